@@ -112,20 +112,22 @@ def become_command(channel: socket.socket, request: Request, fds: list[int]) -> 
 
 def start_command(channel: socket.socket) -> int:
     _, fds, flags, _ = socket.recv_fds(channel, 1, MOST_DESCRIPTORS)
-    if flags & socket.MSG_CTRUNC:
-        raise OSError("too many open files")
-    for fd in fds:
-        os.set_inheritable(fd, False)
-    with channel.makefile("rb") as stream:
-        request = marshal.load(stream)
-    if (pid := os.fork()) == 0:
-        try:
-            become_command(channel, request, fds)
-        finally:
-            os._exit(126)
-    for fd in fds:
-        os.close(fd)
-    return pid
+    try:
+        if flags & socket.MSG_CTRUNC:
+            raise OSError("too many open files")
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        with channel.makefile("rb") as stream:
+            request = marshal.load(stream)
+        if (pid := os.fork()) == 0:
+            try:
+                become_command(channel, request, fds)
+            finally:
+                os._exit(126)
+        return pid
+    finally:
+        for fd in fds:
+            os.close(fd)
 
 
 def keep(channel: socket.socket, whole_tree: bool) -> None:
