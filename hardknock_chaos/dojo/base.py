@@ -1,0 +1,77 @@
+"""Derives what agents start from: the snapshot with a candidate's patch, and its visible part."""
+
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardknock_chaos.dojo.patterns import PathSet
+from hardknock_chaos.dojo.plumbing import GitError, borrow, create_bare
+from hardknock_chaos.dojo.scenery import EMAIL, NAME, Export
+from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.errors import UsageError
+
+# With a fixed date, the same files make the same commit in every trial and every replay.
+_SIGNATURE = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", NAME), ("EMAIL", EMAIL), ("DATE", "2025-01-01T12:00:00Z"))
+}
+
+
+@dataclass(frozen=True)
+class Base:
+    tree: str
+    visible_tree: str
+    hidden: frozenset[str]
+
+
+class Bases:
+    """A run's own repository, which only the harness uses. It reads the store and never writes to it."""
+
+    def __init__(self, root: Path, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.git = create_bare(root / "harness.git")
+        borrow(self.git.directory / "objects", snapshot.store / "objects")
+        self._root = root
+        self._lock = threading.Lock()
+        self._bases: dict[tuple[tuple[str, ...], bytes | None], Base] = {}
+        self._exports: dict[str, Export] = {}
+
+    def derive(self, hidden: tuple[str, ...], patch: bytes | None) -> Base:
+        with self._lock:
+            if (hidden, patch) not in self._bases:
+                self._bases[hidden, patch] = self._derive(PathSet(hidden), patch)
+            return self._bases[hidden, patch]
+
+    def export(self, tree: str) -> Export:
+        with self._lock:
+            if tree not in self._exports:
+                self._exports[tree] = self._export(tree)
+            return self._exports[tree]
+
+    def _derive(self, hidden: PathSet, patch: bytes | None) -> Base:
+        with tempfile.TemporaryDirectory(dir=self._root) as scratch:
+            git = self.git.at(Path(scratch)).with_index(Path(scratch, "index"))
+            git.run("read-tree", self.snapshot.tree)
+            if patch:
+                try:
+                    git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+                except GitError as error:
+                    raise UsageError(
+                        f"The candidate's patch does not apply to the workspace: {error.complaint}",
+                        "Make it again with `git diff --binary --relative`, in the workspace's root.",
+                    ) from error
+            tree = git.line("write-tree")
+            withheld = hidden.among(git.records("ls-files", "-z"))
+            git.drop(withheld)
+            return Base(tree, git.line("write-tree") if withheld else tree, frozenset(withheld))
+
+    def _export(self, tree: str) -> Export:
+        commit = self.git.with_environment(**_SIGNATURE).line("commit-tree", "-m", "Initial commit", tree)
+        # Objects alone are not a repository: there is nothing to push to, and a borrower's gc leaves them be.
+        objects = self._root / "objects" / tree
+        (objects / "pack").mkdir(parents=True, exist_ok=True)
+        options = ("--quiet", "--revs", "--window=0", "--compression=1")
+        self.git.run("pack-objects", *options, str(objects / "pack/pack"), stdin=f"{commit}\n".encode())
+        return Export(commit, objects)

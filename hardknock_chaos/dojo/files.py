@@ -1,0 +1,137 @@
+"""Looks at, copies and removes folders that an agent may have left in any state. No link is followed."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+
+from hardknock_chaos.errors import HarnessError
+
+T = TypeVar("T")
+
+# (mode,) for a folder; (mode, ctime, inode, size) for the rest. Any write moves ctime, and nothing sets it.
+Stamp = tuple[int, ...]
+
+
+async def in_thread(job: str, work: Callable[[], T]) -> T:
+    """Do file work off the event loop, to its end even if cancelled. `job` completes "Could not ..."."""
+    try:
+        return await trio.to_thread.run_sync(work)
+    except OSError as error:
+        raise HarnessError(
+            f"Could not {job}: {error}.",
+            "Check permissions and free space, or point XDG_CACHE_HOME at a folder with both.",
+        ) from error
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
+    return (status.st_mode, status.st_ctime_ns, status.st_ino, status.st_size)
+
+
+def is_folder(stamp: Stamp) -> bool:
+    return stat.S_ISDIR(stamp[0])
+
+
+def is_content(stamp: Stamp) -> bool:
+    """Whether it is a file or a link: not a folder, pipe, socket or device."""
+    return stat.S_ISREG(stamp[0]) or stat.S_ISLNK(stamp[0])
+
+
+def scan(root: Path) -> dict[str, Stamp]:
+    """Everything under `root` but its own .git, parents first. Closed folders are opened on the way."""
+    found: dict[str, Stamp] = {}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        descriptor = os.open(f"{root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for name in os.listdir(descriptor):  # noqa: PTH208 - by descriptor, each lookup is one step
+                path = prefix + name
+                if path == ".git":
+                    continue
+                found[path] = stamp = stamp_of(os.lstat(name, dir_fd=descriptor))
+                if len(stamp) == 1:
+                    _grant(root / path, stamp[0], stat.S_IRWXU)
+                    pending.append(path + "/")
+        except FileNotFoundError as error:
+            raise HarnessError(
+                f"{root / prefix} was changing while it was read.",
+                "Keep services and other background processes from writing in the workspace.",
+            ) from error
+        finally:
+            os.close(descriptor)
+    return found
+
+
+def _grant(path: Path, mode: int, needed: int) -> None:
+    if mode & needed != needed:
+        path.chmod(stat.S_IMODE(mode) | needed)
+
+
+def make_readable(path: Path, stamp: Stamp) -> None:
+    if stat.S_ISREG(stamp[0]):
+        _grant(path, stamp[0], stat.S_IRUSR)
+
+
+def ensure_folder(path: Path) -> None:
+    """Make `path` a real, open folder, whatever has taken its place."""
+    if path.is_symlink() or not path.is_dir():
+        remove(path)
+        path.mkdir()
+    path.chmod(0o755)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or folder, if it is there, however deep or closed."""
+    pending = [path]
+    while pending:
+        try:
+            mode = pending[-1].lstat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            pending.pop()
+            continue
+        if not stat.S_ISDIR(mode):
+            pending.pop().unlink()
+            continue
+        _grant(pending[-1], mode, stat.S_IRWXU)
+        if folders := _unlink_files(pending[-1]):
+            pending += folders
+        else:
+            pending.pop().rmdir()
+
+
+def _unlink_files(folder: Path) -> list[Path]:
+    """Returns the subfolders, which are all that is left."""
+    folders = []
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(Path(entry.path))
+            else:
+                os.unlink(entry.path)  # noqa: PTH108 - a Path for each file costs as much as the call
+    return folders
+
+
+def copy(source: Path, destination: Path, paths: Iterable[str]) -> None:
+    """Copy the named files and links, with their modes and times."""
+    for path in paths:
+        (destination / path).parent.mkdir(parents=True, exist_ok=True)
+        (destination / path).unlink(missing_ok=True)
+        shutil.copy2(source / path, destination / path, follow_symlinks=False)
+
+
+def await_tick(probe: Path) -> None:
+    """Wait for the file system's clock to move, so that no later write can share a ctime with an earlier."""
+    probe.touch()
+    before = probe.stat().st_ctime_ns
+    probe.touch()
+    while probe.stat().st_ctime_ns == before:
+        time.sleep(0.001)
+        probe.touch()

@@ -1,0 +1,63 @@
+"""Path patterns: the globs of a campaign, and ignore rules handed down from a parent folder."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from hardknock_chaos.errors import UsageError
+
+
+class PathSet:
+    """Workspace-relative paths or globs, each with all that lies below it. Only `**` crosses a slash."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [_parts(pattern) for pattern in patterns]
+
+    def __contains__(self, path: str) -> bool:
+        return any(_covers(pattern, path.split("/")) for pattern in self._patterns)
+
+    def among(self, paths: Iterable[str]) -> set[str]:
+        return {path for path in paths if path in self} if self._patterns else set()
+
+    def ignore_rules(self) -> str:
+        return "".join(f"/{'/'.join(pattern)}\n" for pattern in self._patterns)
+
+
+def _parts(pattern: str) -> tuple[str, ...]:
+    path = PurePosixPath(pattern)
+    if not pattern or path.is_absolute() or ".." in path.parts:
+        raise UsageError(
+            f"'{pattern}' is not a path inside the workspace.",
+            "Write it relative to the workspace's root, with no '..', such as tests/secret.",
+        )
+    return path.parts
+
+
+def _covers(pattern: Sequence[str], path: Sequence[str]) -> bool:
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_covers(pattern[1:], path[skipped:]) for skipped in range(len(path)))
+    # A name such as [id].tsx also means itself.
+    matches = bool(path) and (path[0] == pattern[0] or fnmatchcase(path[0], pattern[0]))
+    return matches and _covers(pattern[1:], path[1:])
+
+
+def rules_within(rules: str, child: str) -> str:
+    """A folder's ignore rules, reworded to mean the same from inside its subfolder `child`."""
+    reworded = []
+    for line in re.split(r"\r?\n", rules):
+        if line.strip() and not line.startswith("#"):
+            sign = "!" if line.startswith("!") else ""
+            reworded += [f"{sign}{rule}\n" for rule in _rule_within(line.removeprefix(sign), child)]
+    return "".join(reworded)
+
+
+def _rule_within(rule: str, child: str) -> list[str]:
+    if "/" not in rule.rstrip().removesuffix("/"):
+        return [rule]
+    first, _, rest = rule.removeprefix("/").partition("/")
+    if first == "**":
+        return [rule, *(_rule_within(f"/{rest}", child) if rest else [])]
+    return [f"/{rest}"] if rest.strip() and fnmatchcase(child, first) else []

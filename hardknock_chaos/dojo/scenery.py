@@ -1,0 +1,75 @@
+"""The repository that an agent sees: one commit, an identity, no remote. It is written and never read."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardknock_chaos.dojo.files import remove
+from hardknock_chaos.dojo.plumbing import borrow, create_bare
+
+NAME, EMAIL = "Developer", "developer@example.invalid"
+
+# No background maintenance: it would be a process that the agent did not ask for.
+_CONFIG = f"""\
+[core]
+\trepositoryformatversion = 0
+\tbare = {{bare}}
+\tautocrlf = false
+\tlogAllRefUpdates = true
+[user]
+\tname = {NAME}
+\temail = {EMAIL}
+[commit]
+\tgpgSign = false
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+"""
+
+
+@dataclass(frozen=True)
+class Export:
+    """A commit of the visible files, and an object folder that holds nothing else."""
+
+    commit: str
+    objects: Path
+
+
+@dataclass(frozen=True)
+class Scenery:
+    worktree: Path
+    own_repository: bool
+    export: Export
+    ignore_rules: str
+
+    @property
+    def outside_paths(self) -> tuple[Path, ...]:
+        return (self.export.objects,) if self.own_repository else (self._directory, self.export.objects)
+
+    @property
+    def _directory(self) -> Path:
+        return self.worktree / ".git" if self.own_repository else self.worktree.with_name("repository.git")
+
+    def write(self, index: Path) -> None:
+        directory = self._directory
+        remove(self.worktree / ".git")
+        remove(directory)
+        create_bare(directory)
+        borrow(directory / "objects", self.export.objects)
+        (directory / "hooks").mkdir()
+        (directory / "config").write_text(_CONFIG.format(bare=str(not self.own_repository).lower()))
+        (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
+        (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
+        shutil.copyfile(index, (directory if self.own_repository else self._link()) / "index")
+
+    def _link(self) -> Path:
+        """What `git worktree add` writes. Returns the worktree's own part of the git directory."""
+        linked = self._directory / "worktrees" / self.worktree.name
+        linked.mkdir(parents=True)
+        (linked / "HEAD").write_text("ref: refs/heads/main\n")
+        (linked / "commondir").write_text("../..\n")
+        (linked / "gitdir").write_bytes(os.fsencode(f"{self.worktree}/.git\n"))
+        (self.worktree / ".git").write_bytes(os.fsencode(f"gitdir: {linked}\n"))
+        return linked

@@ -1,0 +1,160 @@
+"""Freezes a workspace as one git tree, with no history, in a private store that outlives the run."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.patterns import rules_within
+from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
+from hardknock_chaos.dojo.revision import Revision
+from hardknock_chaos.dojo.source import Listing, Repository, repository_around
+from hardknock_chaos.errors import UsageError
+
+_STORE = "snapshots.git"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    store: Path
+    tree: str
+    commit: str | None
+    """None, like `dirty`, for a plain folder or a repository with no commits."""
+    dirty: bool | None
+    inherited_ignores: str = ""
+    """For a subfolder of a repository, the rules of the .gitignore files above it."""
+
+
+def cache_root() -> Path:
+    configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (configured if configured.is_absolute() else Path.home() / ".cache").resolve() / "hardknock-chaos"
+
+
+async def take_snapshot(
+    path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
+) -> Snapshot:
+    """The files under `path` at `ref`, or as they are now without the ignored ones. No path is no files."""
+    return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
+
+
+async def find_snapshot(tree: str) -> Snapshot | None:
+    """An earlier snapshot, if the cache still has it."""
+    return await in_thread("look for the snapshot", lambda: _find(tree))
+
+
+def _find(tree: str) -> Snapshot | None:
+    store = cache_root() / _STORE
+    record = store / "taken" / tree
+    if not re.fullmatch(r"[0-9a-f]{40}", tree) or not record.is_file():
+        return None
+    return Snapshot(store, tree, **json.loads(record.read_bytes()))
+
+
+def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snapshot:
+    folder = None if path is None else _checked(path)
+    repository = repository_around(folder) if folder else None
+    if ref is not None and repository is None:
+        raise UsageError(
+            f"The workspace has the ref '{ref}', but {path or 'it'} is not part of a git repository.",
+            "Leave ref out to use the files as they are now.",
+        )
+    store = _open_store()
+    with tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
+        scratch = Path(name)
+        git = Git(store).with_index(scratch / "index")
+        # Output that holds the whole workspace is not output within it.
+        outputs = [output.resolve() for output in (*leave_out, cache_root())]
+        outputs = [output for output in outputs if folder in output.parents]
+        if folder is None:
+            snapshot = Snapshot(store, git.line("write-tree"), None, None)
+        elif ref is not None and repository is not None:
+            snapshot = _of_ref(git.at(scratch / "files"), scratch / "files", repository, ref, outputs)
+        else:
+            snapshot = _of_files(git, folder, repository, outputs)
+        record = {key: getattr(snapshot, key) for key in ("commit", "dirty", "inherited_ignores")}
+        (scratch / "record").write_text(json.dumps(record))
+        (scratch / "record").replace(store / "taken" / snapshot.tree)
+    return snapshot
+
+
+def _checked(path: Path) -> Path:
+    folder = path.resolve()
+    if not folder.is_dir():
+        raise UsageError(f"The workspace {path} is not a folder.", "Name a git repository or a plain folder.")
+    if folder.is_relative_to(cache_root()):
+        raise UsageError(
+            f"The workspace {path} is inside the cache, where old folders are deleted.",
+            "Move the workspace, or point XDG_CACHE_HOME elsewhere.",
+        )
+    return folder
+
+
+def _open_store() -> Path:
+    """Objects are only ever added, each by an atomic rename, so runs share the store with no lock."""
+    root = cache_root()
+    store = root / _STORE
+    if not store.exists():
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The cache may lie in a repository, such as a home folder under version control.
+        (root / ".gitignore").write_text(f"/.gitignore\n/dojo/\n/{_STORE}/\n")
+        with tempfile.TemporaryDirectory(dir=root) as scratch:
+            draft = create_bare(Path(scratch, _STORE)).directory
+            (draft / "taken").mkdir()
+            try:
+                draft.rename(store)
+            except OSError:
+                if not store.exists():
+                    raise
+    return store
+
+
+def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: list[Path]) -> Snapshot:
+    listing = Listing(folder, outputs, git)
+    listing.include(folder, repository)
+    try:
+        git.at(folder).add(listing.paths)
+    except GitError as error:
+        raise UsageError(
+            f"A file in {folder} could not be copied: {error.complaint}",
+            "Make it readable or add it to .gitignore, and check that the disk has room.",
+        ) from error
+    snapshot = Snapshot(git.directory, git.line("write-tree"), None, None)
+    if repository is None:
+        return snapshot
+    commit = repository.resolve("HEAD")
+    ignores = _inherited_ignores(repository, lambda path: _text_if_any(repository.top / path))
+    return replace(
+        snapshot, commit=commit, dirty=listing.dirty if commit else None, inherited_ignores=ignores
+    )
+
+
+def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: list[Path]) -> Snapshot:
+    commit = repository.resolve(ref)
+    if commit is None:
+        raise UsageError(
+            f"'{ref}' is not a commit in {repository.top}.",
+            "Name a branch, tag or commit that has been fetched, or leave ref out to use the files as they are.",
+        )
+    revision = Revision(replace(repository.git, cwd=None), repository.top, commit)
+    prefix = "".join(f"{part}/" for part in repository.folder.relative_to(repository.top).parts)
+    left_out = tuple(f"{output.relative_to(repository.folder)}/" for output in outputs)
+    files.mkdir()
+    git.add(path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out))
+    ignores = _inherited_ignores(repository, revision.read)
+    return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores)
+
+
+def _inherited_ignores(repository: Repository, read: Callable[[str], str]) -> str:
+    rules = parent = ""
+    for child in repository.folder.relative_to(repository.top).parts:
+        rules = rules_within(rules + read(f"{parent}.gitignore"), child)
+        parent += f"{child}/"
+    return rules
+
+
+def _text_if_any(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()) if path.is_file() else ""

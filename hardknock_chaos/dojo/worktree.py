@@ -1,0 +1,210 @@
+"""One pooled worktree: how it starts, how it differs from that now, and how to put it back."""
+
+import os
+import shutil
+import stat
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.base import Base, Bases
+from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
+from hardknock_chaos.dojo.patch import Change, staged_change
+from hardknock_chaos.dojo.patterns import PathSet
+from hardknock_chaos.dojo.plumbing import borrow, is_storable, nul_separated
+from hardknock_chaos.dojo.scenery import Scenery
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which paths get special treatment."""
+
+    hidden: PathSet
+    outputs: PathSet
+    keep: PathSet
+
+
+class Worktree:
+    """Every method blocks. The start is the base's visible files, as `setup` left them."""
+
+    def __init__(
+        self, bases: Bases, base: Base, rules: Rules, *, path: Path, private: Path, own_repository: bool
+    ) -> None:
+        self.path = path
+        self._private = private
+        self._bases = bases
+        self._base = base
+        self._rules = rules
+        git = bases.git.at(path)
+        self._visible = git.with_index(private / "visible.index")
+        # This index has no stat data, so git reads every file that it is asked to add.
+        self._whole = git.with_index(private / "whole.index")
+        self._patched = git.with_index(private / "trial/index").with_environment(
+            GIT_OBJECT_DIRECTORY=str(private / "trial/objects")
+        )
+        self._tree = base.tree
+        self._saved: set[str] = set()  # Made by setup and not in the tree: restored from a plain copy.
+        self._saved_hidden: set[str] = set()
+        path.mkdir(parents=True)
+        private.mkdir(parents=True)
+        self._whole.run("read-tree", base.tree)
+        self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
+        ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
+        self.scenery = Scenery(path, own_repository, bases.export(base.visible_tree), ignore_rules)
+        self._start = self._scan()
+        self._learn_ignore_rules(self._start)
+        self._open()
+
+    def adopt_setup(self) -> None:
+        """Make what is here now the start, so that none of it is taken for an agent's work."""
+        now = self._scan()
+        self._learn_ignore_rules(now)
+        withheld = self._rules.hidden.among(now)
+        written, deleted = self._work_in({path: now[path] for path in now.keys() - withheld})
+        made = {path for path in self._touched(now) if is_content(now[path])} - written
+        for path in made:
+            files.make_readable(self.path / path, now[path])
+        files.copy(self.path, self._private / "saved", made)
+        self._saved, self._saved_hidden = made - withheld, made & withheld
+        for path in sorted(withheld, reverse=True):
+            files.remove(self.path / path)
+        if written or deleted:
+            for git in (self._visible, self._whole):
+                git.drop(deleted)
+                git.add(written)
+            self._tree = self._whole.line("write-tree")
+            self._whole.run("read-tree", self._tree)
+            self.scenery = replace(self.scenery, export=self._bases.export(self._visible.line("write-tree")))
+        self._start = {path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)}
+        self.reset()
+
+    def reset(self) -> None:
+        self._restore()
+        self._open()
+
+    def read_change(self) -> Change:
+        written, deleted = self._work_in(self._scan())
+        if not written and not deleted:
+            return Change()
+        files.remove(self._private / "trial")
+        borrow(self._private / "trial/objects", self._bases.git.directory / "objects")
+        shutil.copyfile(self._private / "whole.index", self._private / "trial/index")
+        self._patched.drop(deleted)
+        self._patched.add(written)
+        return staged_change(self._patched, self._tree)
+
+    def arrange_for_checks(self, change: Change) -> None:
+        """Go back to the start and replay the change from git, so that only what it holds is here."""
+        self._restore()
+        for path in change.deleted - self._base.hidden:
+            self._delete(path)
+        self._patched.check_out(change.written - self._rules.hidden.among(change.written))
+        # Git replaces any file or link that stands where a hidden path needs a folder.
+        self._whole.check_out(self._base.hidden)
+        for path in self._saved_hidden:
+            for parent in reversed(Path(path).parents):
+                files.ensure_folder(self.path / parent)
+        files.copy(self._private / "saved", self.path, self._saved_hidden)
+        self.scenery.write(self._private / "visible.index")
+
+    def put_away(self) -> None:
+        """Leave no hidden file lying in an idle worktree, next to those of running agents."""
+        self._reclaim_root()
+        for path in self._base.hidden | self._saved_hidden:
+            folder = (self.path / path).parent
+            if os.path.realpath(folder) == str(folder):
+                files.remove(self.path / path)
+
+    def copy_to(self, destination: Path) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        for path, stamp in self._scan().items():
+            if is_folder(stamp):
+                files.ensure_folder(destination / path)
+            elif is_content(stamp):
+                files.make_readable(self.path / path, stamp)
+                files.copy(self.path, destination, [path])
+
+    def discard(self) -> None:
+        files.remove(self.path.parent)
+        files.remove(self._private)
+
+    def _reclaim_root(self) -> None:
+        files.ensure_folder(self.path.parent)
+        files.ensure_folder(self.path)
+
+    def _scan(self) -> dict[str, Stamp]:
+        self._reclaim_root()
+        return files.scan(self.path)
+
+    def _open(self) -> None:
+        self.scenery.write(self._private / "visible.index")
+        files.await_tick(self._private / "clock")
+
+    def _touched(self, now: dict[str, Stamp]) -> list[str]:
+        start = self._start
+        return [path for path, stamp in now.items() if start.get(path) != stamp]
+
+    def _restore(self) -> None:
+        now = self._scan()
+        touched = self._touched(now)
+        for path in reversed(touched):
+            if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):
+                files.remove(self.path / path)
+        lost = (self._start.keys() - now.keys()) | (self._start.keys() & touched)
+        folders = {path for path in lost if is_folder(self._start[path])}
+        for path in sorted(folders):
+            (self.path / path).mkdir(exist_ok=True)
+            (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
+        self._visible.check_out(lost - folders - self._saved, "--index")
+        files.copy(self._private / "saved", self.path, lost & self._saved)
+        for path in lost:
+            self._start[path] = files.stamp_of((self.path / path).lstat())
+
+    def _delete(self, path: str) -> None:
+        """As `git apply` does, take along the folders that this empties."""
+        (self.path / path).unlink()
+        for parent in Path(path).parents[:-1]:
+            if any((self.path / parent).iterdir()):
+                break
+            (self.path / parent).rmdir()
+
+    def _work_in(self, now: dict[str, Stamp]) -> tuple[set[str], set[str]]:
+        """The files written and deleted since the start that belong in a patch, made readable."""
+        touched = self._touched(now)
+        written = {path for path in touched if is_content(now[path]) and _git_can_hold(path, now[path])}
+        gone = (self._start.keys() - now.keys()) | (set(touched) - written)
+        deleted = {path for path in gone if self._is_tracked(path)}
+        written -= self._rules.keep.among(written)
+        deleted -= self._rules.keep.among(deleted)
+        new = {path for path in written if not self._is_tracked(path)}
+        written -= self._ignored(new - self._rules.outputs.among(new))
+        for path in written:
+            files.make_readable(self.path / path, now[path])
+        return written, deleted
+
+    def _is_tracked(self, path: str) -> bool:
+        return path in self._start and is_content(self._start[path]) and path not in self._saved
+
+    def _learn_ignore_rules(self, present: dict[str, Stamp]) -> None:
+        """Copy the .gitignore files to a folder of their own, where an agent's edits do not reach."""
+        names = [path for path in present if f"/{path}".endswith("/.gitignore")]
+        folder = self._private / "ignores"
+        files.remove(folder)
+        folder.mkdir()
+        files.copy(self.path, folder, (path for path in names if stat.S_ISREG(present[path][0])))
+        (self._private / "excludes").write_bytes(os.fsencode(self._bases.snapshot.inherited_ignores))
+        self._ignores_any = bool(names or self._bases.snapshot.inherited_ignores)
+
+    def _ignored(self, paths: set[str]) -> set[str]:
+        if not paths or not self._ignores_any:
+            return set()
+        git = replace(
+            self._bases.git, worktree=self._private / "ignores", excludes=self._private / "excludes"
+        )
+        asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
+        answers = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {answer.removeprefix("./") for answer in answers}
+
+
+def _git_can_hold(path: str, stamp: Stamp) -> bool:
+    return is_storable(path) and not (stat.S_ISLNK(stamp[0]) and ".gitmodules" in path.lower().split("/"))
