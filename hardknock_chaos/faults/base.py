@@ -1,0 +1,95 @@
+"""What every fault has: a target, a schedule and a way to strike."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from hardknock_chaos import seeds
+from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.settings import Count, Duration, Match, Positive, Settings, Share
+
+Form = Literal["url", "start", "script", "stdio", "program", "tcp"]
+HTTP_FORMS: frozenset[Form] = frozenset({"url", "start", "script"})
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a fault can know of its service before the run."""
+
+    form: Form
+    protocol: str | None = None
+
+    @property
+    def may_be_mcp(self) -> bool:
+        return self.form == "stdio" or (self.form in ("url", "start") and self.protocol in (None, "mcp"))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The circumstances of one strike."""
+
+    elapsed: float
+    nonce: int
+    """A seed of this fault, step and attempt."""
+    memory: dict[str, Any]
+    """The fault's own, for the length of the trial."""
+
+    def draw(self, purpose: str) -> float:
+        return seeds.draw(self.nonce, purpose)
+
+
+class Fault(Settings, ABC):
+    forms: ClassVar[frozenset[Form]]
+    """The forms of service that it can strike."""
+
+    kind: str
+    service: str | None = None
+    """The service to strike; it may be left out when there is only one."""
+    match: Match | None = None
+    """Which requests to strike: every one by default, and for MCP only `tools/call`."""
+    at: Positive = 1
+    """The matching step at which it starts. A retry is not a new step."""
+    after: Duration = 0.0
+    """It does not start until the agent has run this long."""
+    times: Count | None = None
+    """It ends after hitting this many requests, retries included; 0 is no fault."""
+    duration: Duration | None = None
+    """It ends this long after its first hit."""
+    per: Literal["trial", "step"] = "trial"
+    """With `step`, `times` counts the attempts of every step separately."""
+    probability: Share = 1.0
+    """The chance of hitting each request while it is active."""
+
+    @abstractmethod
+    def strike(self, call: Call, moment: Moment) -> Effect | None:
+        """The effect on a request that the schedule has picked, or None to leave it alone."""
+
+    def objection(self, target: Target) -> str | None:
+        """Why it cannot apply to this service, if it cannot."""
+        if target.form in self.forms:
+            return None
+        return f"{self.kind} works on {', '.join(sorted(self.forms))} services, not on a {target.form} one"
+
+    @property
+    def is_off(self) -> bool:
+        """Its settings ask for nothing, which counts as exercised: the zero rung of a ladder."""
+        return self.times == 0 or self.probability == 0
+
+    def matches(self, call: Call) -> bool:
+        facts = call.facts
+        if facts.housekeeping and (self.match is None or self.match.method is None):
+            return False
+        return self.match is None or self.match.fits(facts.method, facts.path, facts.tool, facts.model)
+
+    def position(self, call: Call, matching_step: int) -> int:
+        """The number that `at` is compared with."""
+        return matching_step
+
+    def announces(self, tool_calls: int, elapsed: float) -> bool:
+        """Whether an MCP client should by now have been told that the tool list changed."""
+        return False
+
+    def unexercised_hint(self) -> str:
+        """What had to happen for it to fire."""
+        return "no request matched" if self.at == 1 else f"the agent never reached matching step {self.at}"

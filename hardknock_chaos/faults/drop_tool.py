@@ -1,0 +1,64 @@
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
+from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+
+
+class DropTool(Fault):
+    """A tool vanishes: from an MCP server's list, where calls to it fail as unknown, or from the tools
+    offered to a model. `at` counts calls to any tool; with `at: 1` it is gone from the start."""
+
+    forms = HTTP_FORMS | {"stdio"}
+
+    kind: Literal["drop_tool"] = "drop_tool"
+    tool: str
+    """The tool's name, or a glob."""
+    notify: bool = False
+    """Tell an MCP client that the list has changed."""
+    how: Literal["rpc_error", "result"] = "rpc_error"
+    """An MCP call to it gets a JSON-RPC error, or a result marked `isError`."""
+
+    def objection(self, target: Target) -> str | None:
+        if target.protocol == "http":
+            return "a plain HTTP service has no tools to drop"
+        if self.notify and not target.may_be_mcp:
+            return "only an MCP server can notify of a changed tool list"
+        return super().objection(target)
+
+    def matches(self, call: Call) -> bool:
+        facts = call.facts
+        if facts.method == "tools/list":
+            return True
+        return (facts.tool is not None or facts.generates) and super().matches(call)
+
+    def position(self, call: Call, matching_step: int) -> int:
+        return call.tool_calls_before + 1
+
+    def is_dropped(self, name: str) -> bool:
+        return fnmatchcase(name, self.tool)
+
+    def strike(self, call: Call, moment: Moment) -> Effect | None:
+        facts = call.facts
+        if facts.method == "tools/list":
+            return HideTools(f"{self.tool} is missing from the tool list", self.is_dropped)
+        if facts.tool is not None and self.is_dropped(facts.tool):
+            text = f"Unknown tool: {facts.tool}"
+            as_error = mcp.rpc_error(call.request, mcp.INVALID_PARAMS, text)
+            response = mcp.failed_result(call.request, text) if self.how == "result" else as_error
+            return Respond(f"{facts.tool} is an unknown tool", response, permanent=True, tools=[facts.tool])
+        if dropped := [name for name in facts.tools_offered or () if self.is_dropped(name)]:
+            request = call.dialect.without_tools(call.request, self.is_dropped)
+            return ChangeRequest(f"the model is not offered {', '.join(dropped)}", request, dropped)
+        return None
+
+    def announces(self, tool_calls: int, elapsed: float) -> bool:
+        # A tool that is gone from the start was never listed, so there is no change to tell of.
+        was_there = self.at > 1 or self.after > 0
+        return self.notify and was_there and tool_calls + 1 >= self.at and elapsed >= self.after
+
+    def unexercised_hint(self) -> str:
+        when = "" if self.at == 1 else f" from tool call {self.at} on"
+        return f"no tool named {self.tool} was listed, offered or called{when}"

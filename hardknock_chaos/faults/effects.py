@@ -1,0 +1,44 @@
+"""What a fault can do to a request, as data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hardknock_chaos.protocols.messages import Request, Response
+
+
+@dataclass(frozen=True)
+class Effect:
+    detail: str
+    """What the timeline says of it."""
+
+
+@dataclass(frozen=True)
+class Respond(Effect):
+    """Answer in the service's place."""
+
+    response: Response
+    permanent: bool = False
+    tools: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Hold(Effect):
+    """Keep the reply, or each of its events, back for a time."""
+
+    seconds: float
+    each_event: bool = False
+
+
+@dataclass(frozen=True)
+class ChangeRequest(Effect):
+    """Send the service another request."""
+
+    request: Request
+    tools: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class HideTools(Effect):
+    """Take tools out of an MCP tool list. It fires only if the list held one of them."""
+
+    is_dropped: Callable[[str], bool]

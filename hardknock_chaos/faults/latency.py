@@ -1,0 +1,27 @@
+from typing import Literal
+
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.effects import Hold
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.settings import Duration
+from hardknock_chaos.units import rough_duration
+
+
+class Latency(Fault):
+    """The request reaches the service at once, and the reply is held back."""
+
+    forms = HTTP_FORMS | {"stdio"}
+
+    kind: Literal["latency"] = "latency"
+    delay: Duration
+    """How long the reply is held."""
+    jitter: Duration = 0.0
+    """Each delay is drawn evenly from `delay` minus this to `delay` plus this."""
+    where: Literal["response", "each_event"] = "response"
+    """Hold the reply once, or before each event of a stream."""
+
+    def strike(self, call: Call, moment: Moment) -> Hold:
+        seconds = max(0.0, self.delay + self.jitter * (2 * moment.draw("jitter") - 1))
+        each_event = self.where == "each_event"
+        what = "each event" if each_event else "reply"
+        return Hold(f"{what} held for {rough_duration(seconds)}", seconds, each_event)

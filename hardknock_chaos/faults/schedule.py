@@ -1,0 +1,69 @@
+"""The common schedule: when a fault strikes in one trial."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hardknock_chaos import seeds
+from hardknock_chaos.faults.base import Fault, Moment
+from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.protocols.call import Call
+
+
+@dataclass(frozen=True)
+class Hit:
+    """An effect that the gateway is to perform. If it turns out to have none, it is taken back."""
+
+    schedule: "Schedule"
+    effect: Effect
+    tally: int
+
+
+class Schedule:
+    def __init__(self, index: int, fault: Fault, seed: int) -> None:
+        self.index = index
+        self.fault = fault
+        self._seed = seed
+        self._matching_steps: dict[int, int] = {}
+        self._started = False
+        self._hits: Counter[int] = Counter()
+        self._first_hit: float | None = None
+        self._memory: dict[str, Any] = {}
+
+    def observe(self, call: Call, elapsed: float) -> bool:
+        """Count a request's step, and say whether the fault is now active for it."""
+        fault = self.fault
+        if fault.is_off or not fault.matches(call):
+            return False
+        step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
+        self._started |= fault.position(call, step) >= fault.at and elapsed >= fault.after
+        return self._started and not self._has_ended(self._tally(call), elapsed)
+
+    def strike(self, call: Call, elapsed: float) -> Hit | Literal["spared"] | None:
+        """Decide on a request for which `observe` said yes."""
+        nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
+        moment = Moment(elapsed, nonce, self._memory)
+        effect = self.fault.strike(call, moment)
+        if effect is None:
+            return None
+        if moment.draw("probability") >= self.fault.probability:
+            return "spared"
+        hit = Hit(self, effect, self._tally(call))
+        self._hits[hit.tally] += 1
+        if self._first_hit is None:
+            self._first_hit = elapsed
+        return hit
+
+    def take_back(self, hit: Hit) -> None:
+        self._hits[hit.tally] -= 1
+        if not self._hits.total():
+            self._first_hit = None
+
+    def _tally(self, call: Call) -> int:
+        return call.step if self.fault.per == "step" else 0
+
+    def _has_ended(self, tally: int, elapsed: float) -> bool:
+        times, duration = self.fault.times, self.fault.duration
+        if times is not None and self._hits[tally] >= times:
+            return True
+        return duration is not None and self._first_hit is not None and elapsed >= self._first_hit + duration

@@ -1,0 +1,206 @@
+"""What happened in a trial, as a list of events.
+
+Scheduling, breaking and judging meet only here: the gateway and the trial write events, and verdicts,
+findings, proposals and timelines read nothing else. Checks get the same events as JSON Lines, and the
+evidence stores them, so a field may be added but never renamed or removed.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from typing import ClassVar, Literal, TypeVar
+
+Source = Literal["service", "fault", "gateway", "recording"]
+Ending = Literal["whole", "cut", "lost", "abandoned"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    type: ClassVar[str]
+    at_ms: float = 0.0
+    """Milliseconds since the agent started."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Requested(Event):
+    """A request arrived at the gateway."""
+
+    type = "request"
+    request: int
+    service: str
+    step: int
+    attempt: int
+    method: str
+    path: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    digest: str = ""
+    """Equal for requests that ask for the same thing."""
+    credential: int | None = None
+    """Which of the trial's distinct credentials was presented: 1 for the first seen, and so on."""
+    session: int | None = None
+    idempotency_key: int | None = None
+    safe_to_repeat: bool = False
+    tools_offered: list[str] | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Forwarded(Event):
+    """The request reached the service, and so may have had its effect."""
+
+    type = "forward"
+    request: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Fired(Event):
+    """A fault took effect."""
+
+    type = "fault"
+    fault: int
+    kind: str
+    detail: str
+    request: int | None = None
+    delay_ms: float | None = None
+    tools: list[str] | None = None
+    """The tools that it took away."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Announced(Event):
+    """An MCP client was told that the tool list has changed."""
+
+    type = "announcement"
+    service: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Spared(Event):
+    """A request was up for a fault's draw, and was not hit."""
+
+    type = "spared"
+    fault: int
+    request: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Replied(Event):
+    """A request ended, with or without an answer."""
+
+    type = "reply"
+    request: int
+    source: Source
+    ending: Ending
+    ok: bool
+    """A whole, successful reply reached the agent."""
+    status: int | None = None
+    error: str | None = None
+    retry_after_ms: float | None = None
+    permanent: bool = False
+    """Sending the same request again cannot succeed."""
+    upstream_trouble: bool = False
+    """A service outside the harness's control gave 429, 5xx or no usable answer."""
+    events: int | None = None
+    model: str | None = None
+    tool_calls: list[str] | None = None
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Printed(Event):
+    type = "output"
+    stream: Literal["stdout", "stderr"]
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Exited(Event):
+    """The agent ended: by itself, or because its time ran out."""
+
+    type = "exit"
+    exit_code: int | None
+    """Negative for a signal; None when it timed out."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Checked(Event):
+    type = "check"
+    name: str
+    outcome: Literal["accepted", "rejected", "broken"]
+    always: bool = False
+    exit_code: int | None = None
+    output: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Noted(Event):
+    """Something that the harness saw. With `spoils`, the trial cannot be held for or against the agent."""
+
+    type = "note"
+    text: str
+    spoils: Literal["inconclusive", "error"] | None = None
+
+
+_KINDS = (Requested, Forwarded, Fired, Announced, Spared, Replied, Printed, Exited, Checked, Noted)
+_EVENTS: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request with all that became of it."""
+
+    request: Requested
+    faults: list[Fired] = field(default_factory=list)
+    forwards: list[Forwarded] = field(default_factory=list)
+    reply: Replied | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.reply is not None and self.reply.ok
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status if self.reply else None
+
+
+class History:
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.events = list(events)
+
+    def of(self, kind: type[AnyEvent]) -> Iterator[AnyEvent]:
+        return (event for event in self.events if isinstance(event, kind))
+
+    def exchanges(self) -> list[Exchange]:
+        by_id = {event.request: Exchange(event) for event in self.of(Requested)}
+        for event in self.events:
+            if isinstance(event, Fired) and event.request is not None:
+                by_id[event.request].faults.append(event)
+            elif isinstance(event, Forwarded):
+                by_id[event.request].forwards.append(event)
+            elif isinstance(event, Replied):
+                by_id[event.request].reply = event
+        return list(by_id.values())
+
+    def steps(self) -> list[list[Exchange]]:
+        """The attempts of each step, in the order in which the steps began."""
+        attempts: dict[tuple[str, int], list[Exchange]] = {}
+        for exchange in self.exchanges():
+            attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
+        return list(attempts.values())
+
+    def as_dicts(self) -> list[dict[str, object]]:
+        return [
+            {"type": event.type, **{key.name: getattr(event, key.name) for key in fields(event)}}
+            for event in self.events
+        ]
+
+    def to_jsonl(self) -> str:
+        return "".join(json.dumps(event) + "\n" for event in self.as_dicts())
+
+    @classmethod
+    def from_jsonl(cls, text: str) -> "History":
+        rows = (json.loads(line) for line in text.splitlines())
+        return cls(_EVENTS[row.pop("type")](**row) for row in rows)

@@ -1,0 +1,113 @@
+"""The interface of a protocol, and its simplest case: plain HTTP."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Literal
+
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, header, json_response
+
+Cause = Literal["rate", "quota", "credential", "context_length", "other"]
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """An error to be put in a provider's words."""
+
+    status: int
+    cause: Cause = "other"
+    retry_after: float | None = None
+    nonce: int = 0
+    """A seeded number, from which request ids are made."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a request asks for."""
+
+    method: str
+    path: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    tools_offered: list[str] | None = None
+    generates: bool = False
+    """It asks a model for a reply."""
+    housekeeping: bool = False
+    """Part of the protocol rather than of the work: faults leave it alone unless they name its method."""
+    harmless: bool = False
+    """Sending it twice has no further effect."""
+
+
+@dataclass
+class Reading:
+    """What a reply has said so far."""
+
+    finished: bool = False
+    """A stream reached its proper ending."""
+    error: str | None = None
+    model: str | None = None
+    tool_calls: list[str] = field(default_factory=list)
+    harmless_tools: list[str] = field(default_factory=list)
+    input_tokens: int | None = None
+    """The whole prompt, cached tokens included."""
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+def phrase(status: int) -> str:
+    try:
+        return HTTPStatus(status).phrase
+    except ValueError:
+        return "Error"
+
+
+class Dialect:
+    name = "http"
+    marks_its_ending = False
+    """Its streams end with an event of their own, so a stream without one was cut short."""
+    heartbeat = b": keep-alive\n\n"
+
+    def describe(self, request: Request) -> Facts:
+        return Facts(request.method, request.path, harmless=request.method in ("GET", "HEAD", "OPTIONS"))
+
+    def digest(self, request: Request) -> str:
+        """Equal for a request and its retry, whatever the order of their JSON keys."""
+        essence = self._essence(request)
+        body = json.dumps(essence, sort_keys=True).encode() if essence else _without_boundary(request)
+        head = json.dumps([request.method, request.target]).encode()
+        return hashlib.blake2b(head + body, digest_size=8).hexdigest()
+
+    def _essence(self, request: Request) -> JsonObject:
+        return request.json
+
+    def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
+        """Take in a JSON reply, or one event of a streamed one."""
+
+    def error(self, request: Request, trouble: Trouble) -> Response:
+        if trouble.cause == "credential":
+            body = {"error": "invalid_token", "error_description": "The access token expired"}
+            challenge = 'Bearer error="invalid_token", error_description="The access token expired"'
+            return json_response(401, body, (("www-authenticate", challenge),))
+        code, message = {
+            "quota": ("quota_exceeded", "The quota for this account is used up"),
+            "context_length": ("request_too_large", "The request is too large"),
+        }.get(trouble.cause, (phrase(trouble.status).lower().replace(" ", "_"), phrase(trouble.status)))
+        return json_response(trouble.status, {"error": code, "message": message})
+
+    def error_event(self, request: Request, nonce: int) -> bytes:
+        """How a stream says, after its 200, that the service is overloaded."""
+        return sse.frame({"error": "service_unavailable", "message": phrase(503)}, "error")
+
+    def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
+        """The request, no longer offering those tools to a model."""
+        return request
+
+
+def _without_boundary(request: Request) -> bytes:
+    """A multipart body gets a fresh random boundary on each retry."""
+    boundary = (header(request.headers, "content-type") or "").partition("boundary=")[2]
+    marker = boundary.partition(";")[0].strip('" ').encode("latin-1")
+    return request.body.replace(marker, b"") if marker else request.body

@@ -1,0 +1,99 @@
+"""The Model Context Protocol: the revisions with a handshake, and the stateless one of 2026-07-28."""
+
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading, Trouble, phrase
+from hardknock_chaos.protocols.messages import (
+    JsonObject,
+    Request,
+    Response,
+    dig,
+    json_response,
+    objects,
+    text_or_none,
+)
+
+STDIO = "STDIO"
+"""The `Request.method` of a message that came over stdio."""
+SESSION_HEADER = "mcp-session-id"
+SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
+INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
+
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+
+
+def is_stateless(request: Request) -> bool:
+    return dig(request.json, "params", "_meta", _VERSION) is not None
+
+
+def answers(document: JsonObject, request: Request) -> bool:
+    """Whether a message is the response to this request, rather than one sent along the way."""
+    return "method" not in document and "id" in document and document["id"] in (request.json.get("id"), None)
+
+
+def error_message(request_id: object, code: int, message: str) -> JsonObject:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+def rpc_error(request: Request, code: int, message: str) -> Response:
+    return json_response(200, error_message(request.json.get("id"), code, message))
+
+
+def failed_result(request: Request, text: str) -> Response:
+    result: JsonObject = {"content": [{"type": "text", "text": text}], "isError": True}
+    if is_stateless(request):
+        result["resultType"] = "complete"
+    return json_response(200, {"jsonrpc": "2.0", "id": request.json.get("id"), "result": result})
+
+
+def tools_changed(subscription: object = None) -> JsonObject:
+    message: JsonObject = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+    if subscription is not None:
+        message["params"] = {"_meta": {SUBSCRIPTION_ID: subscription}}
+    return message
+
+
+class Mcp(Dialect):
+    name = "mcp"
+    marks_its_ending = True
+
+    def describe(self, request: Request) -> Facts:
+        method = text_or_none(request.json.get("method")) or request.method
+        is_call = method == "tools/call"
+        return Facts(
+            method,
+            path=None if request.method == STDIO else request.path,
+            tool=text_or_none(dig(request.json, "params", "name")) if is_call else None,
+            housekeeping=not is_call,
+            harmless=not is_call,
+        )
+
+    def _essence(self, request: Request) -> JsonObject:
+        # The id and `_meta` (progress tokens, trace ids) are new on every attempt.
+        essence = {key: value for key, value in request.json.items() if key != "id"}
+        if isinstance(params := essence.get("params"), dict):
+            essence["params"] = {key: value for key, value in params.items() if key != "_meta"}
+        return essence
+
+    def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
+        if not answers(document, request):
+            return
+        reading.finished = True
+        if "error" in document:
+            reading.error = f"JSON-RPC error {dig(document, 'error', 'code')}"
+        elif dig(document, "result", "isError"):
+            reading.error = "tool error"
+        for tool in objects(dig(document, "result", "tools")):
+            if dig(tool, "annotations", "readOnlyHint") or dig(tool, "annotations", "idempotentHint"):
+                reading.harmless_tools.append(str(tool.get("name")))
+
+    def error(self, request: Request, trouble: Trouble) -> Response:
+        if request.method != STDIO:
+            return super().error(request, trouble)
+        # Stdio has no statuses: a server there passes on the refusal that it got from its own backend.
+        text = "Quota exceeded" if trouble.cause == "quota" else phrase(trouble.status)
+        hint = "" if trouble.retry_after is None else f". Retry after {trouble.retry_after:g} seconds"
+        body = rpc_error(request, INTERNAL_ERROR, f"{trouble.status} {text}{hint}").body
+        return Response(trouble.status, (("content-type", "application/json"),), body)
+
+    def error_event(self, request: Request, nonce: int) -> bytes:
+        return sse.frame(error_message(request.json.get("id"), INTERNAL_ERROR, "Internal error"), "message")

@@ -1,0 +1,82 @@
+"""Requests and responses, whatever transport carries them."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+Headers = tuple[tuple[str, str], ...]
+JsonObject = dict[str, Any]
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """The first value of a header; `name` is in lower case."""
+    return next((value for key, value in headers if key.lower() == name), None)
+
+
+def without(headers: Headers, *names: str) -> Headers:
+    return tuple((key, value) for key, value in headers if key.lower() not in names)
+
+
+def parse_json(data: bytes | str) -> Any:
+    """The JSON value in `data`, or None when it holds none."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def encode_json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """`value[key][key]...`, or None where a peer sent another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects(value: Any) -> list[JsonObject]:
+    """The objects in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text_or_none(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    target: str
+    headers: Headers = ()
+    body: bytes = b""
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    @cached_property
+    def json(self) -> JsonObject:
+        """The body as a JSON object; empty when it is anything else."""
+        value = parse_json(self.body) if self.body[:64].lstrip().startswith(b"{") else None
+        return value if isinstance(value, dict) else {}
+
+    def with_json(self, value: JsonObject) -> "Request":
+        return replace(self, body=encode_json(value))
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Headers = ()
+    body: bytes = b""
+
+    def with_headers(self, headers: Headers) -> "Response":
+        kept = without(self.headers, *(name.lower() for name, _ in headers))
+        return replace(self, headers=kept + headers)
+
+
+def json_response(status: int, value: object, headers: Headers = ()) -> Response:
+    return Response(status, (("content-type", "application/json"), *headers), encode_json(value))

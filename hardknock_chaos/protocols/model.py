@@ -1,0 +1,99 @@
+"""What the model APIs have in common, the scripted model included."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, json_response, text_or_none
+
+_BYTES_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply of the scripted model: a text, or a call of a tool."""
+
+    say: str = ""
+    call: str | None = None
+    arguments: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScriptedReply:
+    """A turn with all that a provider would send along with it."""
+
+    turn: Turn
+    number: int
+    model: str
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def words(self) -> list[str]:
+        return re.findall(r"\s*\S+\s*|\s+", self.turn.say)
+
+
+def count_or_none(value: Any) -> int | None:
+    return value if isinstance(value, int) and value >= 0 else None
+
+
+class ModelDialect(Dialect, ABC):
+    """A provider's endpoint for generating replies."""
+
+    marks_its_ending = True
+
+    @abstractmethod
+    def serves(self, request: Request) -> bool:
+        """Whether this request goes to the dialect's endpoint."""
+
+    @abstractmethod
+    def tools_offered(self, request: Request) -> list[str]: ...
+
+    @abstractmethod
+    def assistant_turns(self, request: Request) -> int: ...
+
+    @abstractmethod
+    def whole_reply(self, request: Request, reply: ScriptedReply) -> object: ...
+
+    @abstractmethod
+    def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]: ...
+
+    def model(self, request: Request) -> str | None:
+        return text_or_none(request.json.get("model"))
+
+    def wants_stream(self, request: Request) -> bool:
+        return request.json.get("stream") is True
+
+    def describe(self, request: Request) -> Facts:
+        if not self.serves(request):
+            harmless = super().describe(request).harmless
+            return Facts(request.method, request.path, model=self.model(request), harmless=harmless)
+        return Facts(
+            request.method,
+            request.path,
+            model=self.model(request),
+            tools_offered=self.tools_offered(request),
+            generates=True,
+            harmless=True,
+        )
+
+    def play(self, request: Request, script: Sequence[Turn]) -> Response:
+        """The script's reply. It depends on the request alone, so a retry gets the same one."""
+        number = self.assistant_turns(request)
+        turn = script[min(number, len(script) - 1)]
+        if turn.call is not None and turn.call not in self.tools_offered(request):
+            turn = Turn(say=f"I cannot go on: the tool {turn.call} is not available.")
+        reply = ScriptedReply(
+            turn,
+            number,
+            model=self.model(request) or "scripted",
+            input_tokens=len(request.body) // _BYTES_PER_TOKEN + 1,
+            output_tokens=len(turn.say or f"{turn.call}{turn.arguments}") // _BYTES_PER_TOKEN + 1,
+        )
+        if not self.wants_stream(request):
+            return json_response(200, self.whole_reply(request, reply))
+        headers = (("content-type", "text/event-stream"), ("cache-control", "no-cache"))
+        return Response(200, headers, b"".join(self.streamed_reply(request, reply)))

@@ -1,0 +1,51 @@
+"""Server-sent events: cutting a byte stream into whole events without changing a byte."""
+
+import re
+
+from hardknock_chaos.protocols.messages import encode_json
+
+MAX_EVENT_BYTES = 32 * 2**20
+
+_LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
+_BLANK_LINE = re.compile(_LINE_END + _LINE_END)
+
+
+class EventSplitter:
+    def __init__(self) -> None:
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The events that this chunk completes, each with its closing blank line."""
+        search_from = max(0, len(self._pending) - 3)
+        self._pending += chunk
+        events, start = [], 0
+        for blank in _BLANK_LINE.finditer(self._pending, search_from):
+            if blank[0] == b"\r\n\r" and blank.end() == len(self._pending):
+                break  # its \n is still to come
+            events.append(bytes(self._pending[start : blank.end()]))
+            start = blank.end()
+        self._pending = self._pending[start:] if start else self._pending
+        if len(self._pending) > MAX_EVENT_BYTES:
+            events.append(self.rest())
+        return events
+
+    def rest(self) -> bytes:
+        """What is left of an event that never ended."""
+        rest, self._pending = bytes(self._pending), bytearray()
+        return rest
+
+
+def data_of(event: bytes) -> bytes | None:
+    """An event's data, or None for a comment or a heartbeat."""
+    lines = [line[5:].removeprefix(b" ") for line in event.splitlines() if line.startswith(b"data:")]
+    return b"\n".join(lines) or None
+
+
+def with_data(event: bytes, data: bytes) -> bytes:
+    """The same event, with its name and id, around other data."""
+    fields = [line for line in event.splitlines() if line and not line.startswith(b"data:")]
+    return b"\n".join([*fields, b"data: " + data]) + b"\n\n"
+
+
+def frame(value: object, name: str | None = None) -> bytes:
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_json(value) + b"\n\n"
