@@ -127,11 +127,11 @@ def copy(source: Path, destination: Path, paths: Iterable[str]) -> None:
         shutil.copy2(source / path, destination / path, follow_symlinks=False)
 
 
-def await_tick(probe: Path) -> None:
-    """Wait for the file system's clock to move, so that no later write can share a ctime with an earlier."""
-    probe.touch()
-    before = probe.stat().st_ctime_ns
-    probe.touch()
-    while probe.stat().st_ctime_ns == before:
-        time.sleep(0.001)
+def await_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
+    """Wait for the file system's clock to move on, so that no later write can leave a stamp as it is."""
+    ctimes = {stamp[1] for stamp in stamps if not is_folder(stamp)}
+    while ctimes:
         probe.touch()
+        if probe.stat().st_ctime_ns not in ctimes:
+            return
+        time.sleep(0.001)

@@ -114,7 +114,7 @@ def execute(
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
-        status, output, complaint = git.Git("/").execute(  # type: ignore[call-overload]
+        status, output, complaint = git.Git("/").execute(
             [*launcher, "git", *arguments],
             istream=source,
             output_stream=into,

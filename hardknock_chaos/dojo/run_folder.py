@@ -13,7 +13,7 @@ from hardknock_chaos.dojo.plumbing import create_bare
 class RunFolder:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path = parent / secrets.token_hex(4)
+        self.path = parent.resolve() / secrets.token_hex(4)
         # Under the parent's lock, no run can see another's folder between its making and its locking.
         gate = _lock(parent, fcntl.LOCK_EX)
         try:

@@ -31,7 +31,8 @@ class Snapshot:
 
 def cache_root() -> Path:
     configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (configured if configured.is_absolute() else Path.home() / ".cache").resolve() / "hardknock-chaos"
+    caches = configured if configured.is_absolute() else Path.home() / ".cache"
+    return (caches / "hardknock-chaos").resolve()
 
 
 async def take_snapshot(
@@ -137,7 +138,7 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
     if commit is None:
         raise UsageError(
             f"'{ref}' is not a commit in {repository.top}.",
-            "Name a branch, tag or commit that has been fetched, or leave ref out to use the files as they are.",
+            "Name a branch, tag or commit that you have, or leave ref out to use the files as they are now.",
         )
     revision = Revision(replace(repository.git, cwd=None), repository.top, commit)
     prefix = "".join(f"{part}/" for part in repository.folder.relative_to(repository.top).parts)

@@ -51,9 +51,10 @@ class Worktree:
         self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
         ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
         self.scenery = Scenery(path, own_repository, bases.export(base.visible_tree), ignore_rules)
-        self._start = self._scan()
+        self._start: dict[str, Stamp] = {}
+        self._trust(self._scan())
         self._learn_ignore_rules(self._start)
-        self._open()
+        self._write_scenery()
 
     def adopt_setup(self) -> None:
         """Make what is here now the start, so that none of it is taken for an agent's work."""
@@ -75,12 +76,13 @@ class Worktree:
             self._tree = self._whole.line("write-tree")
             self._whole.run("read-tree", self._tree)
             self.scenery = replace(self.scenery, export=self._bases.export(self._visible.line("write-tree")))
-        self._start = {path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)}
+        self._start.clear()
+        self._trust({path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)})
         self.reset()
 
     def reset(self) -> None:
         self._restore()
-        self._open()
+        self._write_scenery()
 
     def read_change(self) -> Change:
         written, deleted = self._work_in(self._scan())
@@ -105,7 +107,7 @@ class Worktree:
             for parent in reversed(Path(path).parents):
                 files.ensure_folder(self.path / parent)
         files.copy(self._private / "saved", self.path, self._saved_hidden)
-        self.scenery.write(self._private / "visible.index")
+        self._write_scenery()
 
     def put_away(self) -> None:
         """Leave no hidden file lying in an idle worktree, next to those of running agents."""
@@ -136,9 +138,12 @@ class Worktree:
         self._reclaim_root()
         return files.scan(self.path)
 
-    def _open(self) -> None:
+    def _write_scenery(self) -> None:
         self.scenery.write(self._private / "visible.index")
-        files.await_tick(self._private / "clock")
+
+    def _trust(self, stamps: dict[str, Stamp]) -> None:
+        self._start.update(stamps)
+        files.await_tick(self._private / "clock", stamps.values())
 
     def _touched(self, now: dict[str, Stamp]) -> list[str]:
         start = self._start
@@ -157,8 +162,7 @@ class Worktree:
             (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
         self._visible.check_out(lost - folders - self._saved, "--index")
         files.copy(self._private / "saved", self.path, lost & self._saved)
-        for path in lost:
-            self._start[path] = files.stamp_of((self.path / path).lstat())
+        self._trust({path: files.stamp_of((self.path / path).lstat()) for path in lost})
 
     def _delete(self, path: str) -> None:
         """As `git apply` does, take along the folders that this empties."""
