@@ -1,0 +1,98 @@
+"""aiosqlite under Trio.
+
+aiosqlite needs asyncio, so a private event loop is entered from a worker thread, once for each whole
+transaction. Nothing can cancel a transaction halfway: it commits or it rolls back.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiosqlite
+import trio
+
+from hardknock_chaos.evidence.schema import MIGRATIONS, Migration, migrate, pending
+from hardknock_chaos.evidence.trouble import explained, primary_code
+
+IN_MEMORY = Path(":memory:")
+LOCK_PATIENCE = 30.0
+"""Seconds to wait for another writer."""
+
+T = TypeVar("T")
+Work = Callable[[aiosqlite.Connection], Awaitable[T]]
+
+
+class Database:
+    _connection: aiosqlite.Connection
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._turn = trio.Lock()
+
+    async def query(self, sql: str, *parameters: object) -> list[Any]:
+        async def fetch() -> list[Any]:
+            return list(await self._connection.execute_fetchall(sql, parameters))
+
+        return await self._enter(fetch)
+
+    async def write(self, work: Work[T]) -> T:
+        """Runs `work` as one transaction, even if the caller has been cancelled."""
+        with trio.CancelScope(shield=True):
+            outcome = await self._enter(lambda: self._transaction(work))
+        return outcome
+
+    async def _enter(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        async with self._turn:
+            with explained(self.path):
+                return await trio.to_thread.run_sync(lambda: self._runner.run(start()))
+
+    async def _transaction(self, work: Work[T]) -> T:
+        await self._connection.execute("BEGIN IMMEDIATE")
+        try:
+            outcome = await work(self._connection)
+            await self._connection.commit()
+        except BaseException:
+            await self._connection.rollback()
+            raise
+        return outcome
+
+    async def _connect(self, migrations: Sequence[Migration]) -> None:
+        self._connection = await aiosqlite.connect(self.path, timeout=LOCK_PATIENCE, isolation_level=None)
+        await self._connection.execute("PRAGMA foreign_keys = ON")
+        if await pending(self._connection, self.path, migrations):
+            await self._switch_to_wal()
+            await self._transaction(lambda connection: migrate(connection, self.path, migrations))
+
+    async def _switch_to_wal(self) -> None:
+        # When two processes do this at once, SQLite refuses one of them without waiting.
+        deadline = time.monotonic() + LOCK_PATIENCE
+        while True:
+            try:
+                await self._connection.execute_fetchall("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.02)
+
+    def _close(self) -> None:
+        with explained(self.path), self._runner:
+            if hasattr(self, "_connection"):
+                self._runner.run(self._connection.close())
+
+
+@asynccontextmanager
+async def open_database(path: Path, migrations: Sequence[Migration] = MIGRATIONS) -> AsyncIterator[Database]:
+    database = Database(path)
+    try:
+        await database._enter(lambda: database._connect(migrations))
+        yield database
+    finally:
+        with trio.CancelScope(shield=True):
+            async with database._turn:
+                await trio.to_thread.run_sync(database._close)

@@ -1,0 +1,33 @@
+"""What a typed id means: any unique prefix will do, with or without its letter."""
+
+from collections.abc import Sequence
+
+from hardknock_chaos.errors import UsageError
+
+LAST = "last"
+RUN, TRIAL, REFLEX = "r-", "t-", "x-"
+_NOUNS = {RUN: "run", TRIAL: "trial", REFLEX: "reflex"}
+_MOST_LISTED = 6
+
+
+def prefix_for(typed: str, kind: str) -> str | None:
+    """How an id of this kind must start to be what was typed; None if it cannot be."""
+    text = typed.strip().lower()
+    if not text or not text.isascii():
+        return None
+    return text if text.startswith(kind) else kind + text
+
+
+def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: str) -> str:
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        listed = ", ".join(matches[:_MOST_LISTED]) + (", ..." if len(matches) > _MOST_LISTED else "")
+        raise UsageError(f"'{typed}' is the start of several ids: {listed}", "Type more of it.")
+    *others, final = (_NOUNS[kind] for kind in kinds)
+    nouns = f"{', '.join(others)} or {final}" if others else final
+    raise UsageError(
+        f"there is no {nouns} '{typed}' in {where}",
+        "`hardknock-chaos runs` lists what is stored. Evidence stays in the folder where the run was "
+        "started, unless HARDKNOCK_CHAOS_HOME is set.",
+    )

@@ -1,0 +1,36 @@
+"""Whether a run's process still lives. It holds a lock, which the kernel releases however it dies."""
+
+import fcntl
+from pathlib import Path
+from typing import BinaryIO
+
+
+class Liveness:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: dict[str, BinaryIO] = {}
+
+    def hold(self, run: str) -> None:
+        if run not in self._held:
+            self._folder.mkdir(exist_ok=True)
+            self._held[run] = (self._folder / run).open("wb")
+            fcntl.flock(self._held[run], fcntl.LOCK_EX)
+
+    def release(self, run: str) -> None:
+        if lock := self._held.pop(run, None):
+            with lock:
+                (self._folder / run).unlink(missing_ok=True)
+
+    def release_all(self) -> None:
+        for run in list(self._held):
+            self.release(run)
+
+    def is_alive(self, run: str) -> bool:
+        try:
+            with (self._folder / run).open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False

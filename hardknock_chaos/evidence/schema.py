@@ -1,0 +1,58 @@
+"""The tables, and how a database of any earlier version is brought up to date."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import aiosqlite
+
+from hardknock_chaos.errors import HarnessError
+
+Migration = Sequence[str]
+
+# The version is the number of migrations applied. Append only: users' databases have run the earlier ones.
+MIGRATIONS: Sequence[Migration] = (
+    (
+        """CREATE TABLE runs (
+            position INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            campaign_file BLOB NOT NULL,
+            result TEXT NOT NULL
+        )""",
+        """CREATE TABLE trials (
+            position INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+            trial TEXT NOT NULL
+        )""",
+        "CREATE INDEX trials_by_run ON trials (run)",
+        """CREATE TABLE artifacts (
+            trial TEXT PRIMARY KEY REFERENCES trials (id) ON DELETE CASCADE,
+            history BLOB NOT NULL,
+            stdout BLOB NOT NULL,
+            stderr BLOB NOT NULL,
+            patch BLOB NOT NULL
+        )""",
+    ),
+)
+
+
+async def pending(
+    connection: aiosqlite.Connection, path: Path, migrations: Sequence[Migration]
+) -> Sequence[Migration]:
+    """The migrations that this database has yet to run. One from a later release is refused."""
+    ((version,),) = await connection.execute_fetchall("PRAGMA user_version")
+    if version > len(migrations):
+        raise HarnessError(
+            f"{path} was written by a newer hardknock-chaos "
+            f"(schema {version}; this one reads up to {len(migrations)})",
+            "Upgrade hardknock-chaos, or set HARDKNOCK_CHAOS_HOME to another folder.",
+        )
+    return migrations[version:]
+
+
+async def migrate(connection: aiosqlite.Connection, path: Path, migrations: Sequence[Migration]) -> None:
+    """Call inside a write transaction: of two processes only one then migrates, and wholly or not at all."""
+    for migration in await pending(connection, path, migrations):
+        for statement in migration:
+            await connection.execute(statement)
+    await connection.execute(f"PRAGMA user_version = {len(migrations)}")

@@ -1,0 +1,197 @@
+"""Saves runs and trials, and reads them back."""
+
+import json
+import os
+import zlib
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiosqlite
+import trio
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
+from hardknock_chaos.evidence.ids import LAST, REFLEX, RUN, TRIAL, prefix_for, the_only
+from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.trouble import corrupt, explained
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Record, Reflex, RunResult, Status, Trial
+
+_REFLEXES = """SELECT position, json_extract(value, '$.reflex_id') AS id, value AS reflex
+    FROM runs, json_each(result, '$.reflexes')"""
+_IDS = {RUN: "runs", TRIAL: "trials", REFLEX: f"({_REFLEXES})"}
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+class RunListing(Record):
+    run: str
+    campaign: str
+    campaign_file: str
+    status: Status
+    exit_code: int | None
+    started_at: str
+    duration_ms: float | None
+    trials: int
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    run: str
+    campaign_file: Path
+    trial: Trial
+    artifacts: Artifacts
+
+
+class Evidence:
+    def __init__(self, home: Path, database: Database) -> None:
+        self.home = home
+        self._database = database
+        self._liveness = Liveness(home / "running")
+
+    async def save_run(self, result: RunResult, campaign_file: Path) -> None:
+        """Adds the run or replaces it. Its trials are stored by `save_trial`, not here."""
+        row = (result.run, os.fsencode(campaign_file), _to_json(result.model_copy(update={"trials": []})))
+        upsert = """INSERT INTO runs (id, campaign_file, result) VALUES (?, ?, ?)
+            ON CONFLICT (id) DO UPDATE SET campaign_file = excluded.campaign_file, result = excluded.result"""
+        with explained(self.home):
+            if result.status == "running":
+                self._liveness.hold(result.run)
+            await self._database.write(lambda connection: connection.execute(upsert, row))
+            if result.status != "running":
+                self._liveness.release(result.run)
+
+    async def save_trial(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
+        """One transaction, which cancellation does not stop."""
+
+        async def insert(connection: aiosqlite.Connection) -> None:
+            parts = (
+                artifacts.history.to_jsonl().encode(),
+                artifacts.stdout,
+                artifacts.stderr,
+                artifacts.patch,
+            )
+            await connection.execute(
+                "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)", (trial.id, run, _to_json(trial))
+            )
+            await connection.execute(
+                "INSERT INTO artifacts (trial, history, stdout, stderr, patch) VALUES (?, ?, ?, ?, ?)",
+                (trial.id, *(zlib.compress(part, 1) for part in parts)),
+            )
+
+        await self._database.write(insert)
+
+    async def runs(self) -> list[RunListing]:
+        """Newest first."""
+        rows = await self._database.query(
+            """SELECT result, campaign_file, (SELECT count(*) FROM trials WHERE run = runs.id)
+            FROM runs ORDER BY position DESC"""
+        )
+        listings = []
+        for stored, campaign_file, trials in rows:
+            result = await self._settled(self._parse(RunResult, stored))
+            fields = {**dict(result), "campaign_file": os.fsdecode(campaign_file), "trials": trials}
+            listings.append(RunListing.model_validate(fields))
+        return listings
+
+    async def load_run(self, id: str) -> RunResult:
+        result = await self._settled(await self._stored_run(await self.resolve(id, [RUN])))
+        rows = await self._database.query(
+            "SELECT trial FROM trials WHERE run = ? ORDER BY position", result.run
+        )
+        return result.model_copy(update={"trials": [self._parse(Trial, trial) for (trial,) in rows]})
+
+    async def load_trial(self, id: str) -> StoredTrial:
+        rows = await self._database.query(
+            """SELECT run, campaign_file, trials.trial, history, stdout, stderr, patch
+            FROM trials JOIN runs ON runs.id = run JOIN artifacts ON artifacts.trial = trials.id
+            WHERE trials.id = ?""",
+            await self.resolve(id, [TRIAL]),
+        )
+        with self._decoding():
+            ((run, campaign_file, trial, *packed),) = rows
+            history, stdout, stderr, patch = map(zlib.decompress, packed)
+            artifacts = Artifacts(History.from_jsonl(history.decode()), stdout, stderr, patch)
+        return StoredTrial(run, Path(os.fsdecode(campaign_file)), self._parse(Trial, trial), artifacts)
+
+    async def load_reflex(self, id: str) -> Reflex:
+        """As the newest run to propose it did."""
+        rows = await self._database.query(
+            f"SELECT reflex FROM ({_REFLEXES}) WHERE id = ? ORDER BY position DESC LIMIT 1",
+            await self.resolve(id, [REFLEX]),
+        )
+        return self._parse(Reflex, rows[0][0])
+
+    async def resolve(self, typed: str, kinds: Sequence[str] = (RUN, TRIAL, REFLEX)) -> str:
+        """The whole id that a prefix, or `last`, stands for."""
+        rows: list[Any] = []
+        if typed == LAST and RUN in kinds:
+            rows = await self._database.query("SELECT id FROM runs ORDER BY position DESC LIMIT 1")
+        for kind in kinds:
+            if prefix := prefix_for(typed, kind):
+                starting = f"SELECT DISTINCT id FROM {_IDS[kind]} WHERE id >= ? AND id < ? ORDER BY id"
+                rows += await self._database.query(starting, prefix, prefix + "\x7f")
+        return the_only(typed, [id for (id,) in rows], kinds, str(self.home))
+
+    async def _stored_run(self, run: str) -> RunResult:
+        rows = await self._database.query("SELECT result FROM runs WHERE id = ?", run)
+        return self._parse(RunResult, rows[0][0])
+
+    async def _settled(self, result: RunResult) -> RunResult:
+        """A run that its process left running was interrupted."""
+        with explained(self.home):
+            if result.status != "running" or self._liveness.is_alive(result.run):
+                return result
+        result = await self._stored_run(result.run)  # It may have ended properly since it was read.
+        return result.model_copy(update={"status": "interrupted"}) if result.status == "running" else result
+
+    def _parse(self, kind: type[AnyRecord], text: str) -> AnyRecord:
+        with self._decoding():
+            return kind.model_validate(json.loads(text))
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, KeyError, zlib.error) as error:
+            raise corrupt(self._database.path) from error
+
+
+def _to_json(record: Record) -> str:
+    # Unlike pydantic's writer, this one takes the lone surrogates that stand for undecodable bytes.
+    return json.dumps(record.model_dump(), default=str)
+
+
+def evidence_home() -> Path:
+    return Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser().absolute()
+
+
+@asynccontextmanager
+async def open_evidence(home: Path | None = None, *, create: bool = True) -> AsyncIterator[Evidence]:
+    """Without `create`, a missing folder reads as empty and is not made."""
+    home = home or evidence_home()
+    path = home / "evidence.db"
+    with explained(home):
+        if create:
+            await trio.to_thread.run_sync(_make_home, home)
+        elif not path.exists():
+            path = IN_MEMORY
+    async with open_database(path) as database:
+        evidence = Evidence(home, database)
+        try:
+            yield evidence
+        finally:
+            evidence._liveness.release_all()
+
+
+def _make_home(home: Path) -> None:
+    home.mkdir(parents=True, exist_ok=True)
+    ignore = home / ".gitignore"
+    if not ignore.exists():
+        # A folder that also holds the user's files must not hide those from git.
+        ours = all(
+            entry.name.startswith((".gitignore", "evidence.db", "running")) for entry in home.iterdir()
+        )
+        ignore.write_text("*\n" if ours else "/.gitignore\n/evidence.db*\n/running/\n")
