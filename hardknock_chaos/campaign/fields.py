@@ -1,0 +1,52 @@
+"""The types of value that several parts of a campaign share."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from hardknock_chaos.campaign.variables import is_variable_name
+from hardknock_chaos.settings import Duration
+
+DERIVED = "derived"
+"""Marks a field that the loader fills in, and that is no key of the file."""
+
+
+def _folder(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str) or not info.context:
+        return value
+    if not value.strip():
+        raise ValueError("the path is empty\nWrite . for the campaign's own folder.")
+    try:
+        path: Path = (info.context["folder"] / Path(value).expanduser()).resolve()
+        if path.is_dir():
+            return path
+        trouble = "is not a folder" if path.exists() else "does not exist"
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"cannot open {value}: {error}\nCheck the path and its permissions.") from None
+    raise ValueError(f"{path} {trouble}\nName a folder. A relative path starts at the campaign's own.")
+
+
+def _inner_path(path: str) -> str:
+    if not path or path.startswith(("/", "~/")) or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"'{path}' is not a path inside the folder\nWrite a relative path without '..'.")
+    return path
+
+
+def _variable_name(name: str) -> str:
+    if not is_variable_name(name):
+        shown = name.partition("=")[0] + "=..." if "=" in name else name  # what follows may be a secret
+        raise ValueError(f"{shown!r} is not a variable's name\nWrite the name alone, like OPENAI_API_KEY.")
+    return name
+
+
+def _some_time(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("a time limit of 0 leaves no time at all\nWrite a duration like 30s or 10m.")
+    return seconds
+
+
+Folder = Annotated[Path, BeforeValidator(_folder)]
+InnerPath = Annotated[str, AfterValidator(_inner_path)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+TimeLimit = Annotated[Duration, AfterValidator(_some_time)]

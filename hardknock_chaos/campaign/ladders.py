@@ -1,0 +1,98 @@
+"""Reads the levels of a ladder, such as `{sweep: [1, 2, 4]}`."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from hardknock_chaos.campaign.annotations import alternatives, is_duration
+from hardknock_chaos.campaign.builder import Builder
+from hardknock_chaos.campaign.nodes import Node
+from hardknock_chaos.results import Level
+from hardknock_chaos.settings import Settings
+from hardknock_chaos.units import exact_duration
+
+MAX_LEVELS = 1000
+
+ReadLevel = Callable[[Node], float | None]
+"""Gives the value that the fault's model makes of one level, or None after noting why it makes none."""
+
+
+class Range(Settings):
+    """Evenly spaced levels."""
+
+    start: str = Field(alias="from")
+    """The mildest level."""
+    to: str
+    """The harshest level."""
+    levels: Annotated[int, Field(ge=2, le=MAX_LEVELS)]
+    """How many levels, both ends included."""
+    scale: Literal["linear", "log"] = "linear"
+    """Equal differences between levels, or equal ratios."""
+
+
+def first_level(ladder: Node) -> Node | None:
+    """Where a ladder starts, as far as that can be told before it is checked."""
+    levels = next(iter(ladder.entries.values()), ladder)
+    first = levels.items[0] if levels.items else levels["from"]
+    return Node(first.text, first.line, ladder.label) if first.text else None
+
+
+def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> tuple[Level, ...]:
+    """The levels, with durations in milliseconds; none once a mistake is noted."""
+    builder.check_keys(ladder, "Ladder", ["sweep"])
+    if ladder.entries and "sweep" not in ladder.entries:
+        return ()
+    sweep, note = ladder["sweep"], builder.mistakes.add
+    if not sweep.items and not sweep.entries:
+        fix = "Write {sweep: [1, 2, 4]} or {sweep: {from: 1, to: 9, levels: 5}}."
+        note(sweep.line, f"the ladder of '{ladder.label}' has no list of levels", fix)
+        return ()
+    if len(sweep.items) > MAX_LEVELS:
+        note(sweep.line, f"a ladder has at most {MAX_LEVELS} levels", "Take larger steps.")
+        return ()
+    rungs = sweep.items or _spread(sweep, field, read, builder)
+    values = [value for rung in rungs if (value := read(rung)) is not None]
+    if len(values) < len(rungs):
+        return ()
+    for index, value in enumerate(values):
+        if values.index(value) < index:
+            fix = (
+                "Remove one; `repeats` sets the trials per level." if sweep.items else "Ask for fewer levels."
+            )
+            note(rungs[index].line, f"the level {rungs[index].text} occurs twice", fix)
+            return ()
+    if len({low < high for low, high in pairwise(values)}) > 1:
+        note(sweep.line, "the levels neither rise nor fall", "Put them in order, mildest first.")
+    return tuple(_plain(round(value * 1000, 6) if is_duration(field) else value) for value in values)
+
+
+def _spread(node: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> list[Node]:
+    """A range's levels, as a user would have typed them."""
+    span = builder.build(Range, node)
+    start, end = (read(node[key]) if node[key].text else None for key in ("from", "to"))
+    if span is None or start is None or end is None:
+        return []
+    shares = [step / (span.levels - 1) for step in range(1, span.levels - 1)]
+    if span.scale == "linear":
+        inner = [start + (end - start) * share for share in shares]
+    elif min(start, end) > 0:
+        inner = [start * (end / start) ** share for share in shares]
+    else:
+        builder.mistakes.add(node.line, "a log scale cannot reach 0", "Start above 0, or list the levels.")
+        return []
+    return [node["from"], *(Node(_typed(value, field), node.line) for value in inner), node["to"]]
+
+
+def _typed(value: float, field: FieldInfo) -> str:
+    if alternatives(field.annotation) == [int]:
+        return str(round(value))
+    if is_duration(field):
+        return exact_duration(round(value, 3) if value >= 0.1 else value)
+    return f"{value:.6g}"
+
+
+def _plain(number: float) -> Level:
+    return int(number) if number == int(number) else number

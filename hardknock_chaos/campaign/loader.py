@@ -1,0 +1,88 @@
+"""From a file to a `Campaign`, or to all of the file's mistakes at once."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from hardknock_chaos.campaign.annotations import keys_of
+from hardknock_chaos.campaign.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.document import compose
+from hardknock_chaos.campaign.nodes import Mistakes, Node
+from hardknock_chaos.campaign.profile_reader import read_profile
+from hardknock_chaos.campaign.references import References
+from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.service_reader import read_target
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.source import read_text
+from hardknock_chaos.campaign.tasks import Task
+
+Part = TypeVar("Part")
+
+
+def load_campaign(path: str | Path) -> Campaign:
+    """Read and check a campaign file. CampaignError lists every mistake in it."""
+    path, mistakes = Path(path), Mistakes(str(path))
+    root = compose(read_text(path, mistakes), mistakes)
+    file = path.parent.resolve() / path.name
+    builder = Builder(mistakes, file.parent)
+    campaign = _read_campaign(root, file, builder) if builder.is_mapping(root) else None
+    if campaign is None or mistakes:
+        raise mistakes.as_error()
+    return campaign
+
+
+def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
+    mistakes = builder.mistakes
+    keys = keys_of(Campaign).keys()
+    builder.check_keys(root, "Campaign", {*keys, "agent", "task"})
+    unknown = root.entries.keys() - keys - {"agent", "task"}
+
+    agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
+    if (agents.is_null or agents.value == {}) and not is_misspelt("agent", unknown):
+        mistakes.add(agents.line, "the campaign has no 'agent'", "Add `agent: {command: ...}`.")
+    services = root["services"]
+    targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
+
+    references = References(services, targets, mistakes)
+    references.check_workspace(root["workspace"])
+    for section, check in (
+        (agents, references.check_agent),
+        (tasks, references.check_task),
+        (services, references.check_service),
+    ):
+        for part in section.entries.values():
+            check(part)
+
+    defaults = {} if root.has("name") else {"name": Node(file.stem, root.line, "name")}
+    return builder.build(
+        Campaign,
+        root.without("agent", "task", *unknown).with_entries(defaults),
+        file=file,
+        agents=_by_name(agents, partial(builder.build, Agent), builder),
+        tasks=_by_name(tasks, partial(builder.build, Task), builder) or {"task": Task()},
+        services=_by_name(services, partial(builder.build, Service), builder),
+        profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
+    )
+
+
+def _one_or_many(root: Node, singular: str, mistakes: Mistakes) -> Node:
+    """The map by name, whichever of the two ways it was written."""
+    one, many = root[singular], root[f"{singular}s"]
+    if one.is_null:
+        return many
+    if many.entries or many.items or (many.text and not many.is_null):
+        fix = f"Move the one under `{singular}s`, with a name."
+        mistakes.add(max(one.line, many.line), f"both '{singular}' and '{singular}s' are given", fix)
+    return many.with_entries({singular: one})
+
+
+def _by_name(section: Node, read: Callable[[Node], Part | None], builder: Builder) -> dict[str, Part]:
+    """The parts that could be built. The mistakes of the others are noted."""
+    builder.is_mapping(section)
+    for name, node in section.entries.items():
+        if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]|^\xa0", name):
+            cause = f"the name {name!r} is empty or holds an invisible character"
+            builder.mistakes.add(node.line, cause, "Use one line of visible text.")
+    return {name: part for name, node in section.entries.items() if (part := read(node)) is not None}

@@ -1,0 +1,96 @@
+"""Reads a profile: each fault by the model of its kind, at every level of its ladders."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from hardknock_chaos.campaign import wording
+from hardknock_chaos.campaign.annotations import is_duration, is_number, keys_of
+from hardknock_chaos.campaign.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.ladders import first_level, read_levels
+from hardknock_chaos.campaign.nodes import Mistakes, Node
+from hardknock_chaos.campaign.profiles import Ladder, Profile
+from hardknock_chaos.errors import did_you_mean
+from hardknock_chaos.faults.base import Fault, Target
+from hardknock_chaos.faults.registry import FAULTS
+from hardknock_chaos.results import Axis
+
+Targets = Mapping[str, Target | None]
+"""Every declared service; None for one whose form is in doubt."""
+
+
+def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | None:
+    if not builder.is_mapping(node):
+        return None
+    listed = node["faults"]
+    if listed.entries or (listed.text and not listed.is_null):
+        builder.mistakes.add(listed.line, *wording.mismatch(listed, "tuple"))
+    elif not listed.items and not is_misspelt("faults", node.without("faults").entries):
+        fix = "List at least one, like `faults: [{kind: latency, delay: 1s}]`."
+        builder.mistakes.add(listed.line, f"the profile '{node.label}' has no faults", fix)
+    faults: list[Fault] = []
+    ladders: dict[str, Ladder] = {}
+    for index, item in enumerate(listed.items):
+        fault, own_ladders = _read_fault(item, targets, builder)
+        faults += [fault] if fault else []
+        ladders |= {f"{index}.{ladder.axis.key}": ladder for ladder in own_ladders}
+    return builder.build(Profile, node, faults=faults, ladders=ladders)
+
+
+def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault | None, list[Ladder]]:
+    if not builder.is_mapping(node):
+        return None, []
+    service = _service_of(node, targets, builder.mistakes)
+    if not node.has("kind"):
+        builder.mistakes.add(node.line, "the fault has no 'kind'", did_you_mean("", FAULTS))
+    if not node.has("kind") or (kind := builder.choose(node["kind"], FAULTS)) is None:
+        return None, []
+    keys = keys_of(FAULTS[kind])
+    laddered = [
+        key for key in node.entries if key in keys and is_number(keys[key]) and not node[key].is_scalar
+    ]
+    # A ladder with no first level gets a stand-in, so that the other keys are checked all the same.
+    firsts = {
+        key: first_level(node[key]) or Node("1s" if is_duration(keys[key]) else "1", 0) for key in laddered
+    }
+    mildest = node.with_entries(firsts)
+
+    def build(variant: Node) -> Fault | None:
+        fault = builder.build(FAULTS[kind], variant, service=service)
+        if fault and (target := targets.get(service or "")) and (objection := fault.objection(target)):
+            cause = f"this fault cannot strike '{service}': {objection}"
+            builder.mistakes.add(node.line, cause, "Choose another service or another fault.")
+        return fault
+
+    def read(key: str, level: Node) -> float | None:
+        fault = build(mildest.with_entries({key: replace(level, label=key, bare=False)}))
+        return getattr(fault, key) if fault else None
+
+    ladders = []
+    for key in laddered:
+        if isinstance(node[key].value, list):
+            fix = "To try each value, write {sweep: [...]}."
+            builder.mistakes.add(node[key].line, f"'{key}' takes one value or a ladder, not a list", fix)
+            continue
+        axis = Axis(kind=kind, key=key, service=service, is_duration=is_duration(keys[key]))
+        ladders.append(Ladder("sweep", read_levels(node[key], keys[key], partial(read, key), builder), axis))
+    return build(mildest), ladders
+
+
+def _service_of(fault: Node, targets: Targets, mistakes: Mistakes) -> str | None:
+    named = fault["service"]
+    if named.text in targets:
+        return named.text
+    if named.is_null and len(targets) == 1:
+        return next(iter(targets))
+    if not named.is_scalar:
+        mistakes.add(named.line, "a fault strikes one service", "Write one fault for each service.")
+    elif not named.is_null:
+        mistakes.add(named.line, f"unknown service '{named.text}'", did_you_mean(named.text, targets))
+    elif not targets:
+        mistakes.add(fault.line, "there is no service for this fault to strike", "Add one under `services`.")
+    elif not is_misspelt("service", fault.without("service").entries):
+        mistakes.add(
+            fault.line, "the fault does not say which 'service' it strikes", did_you_mean("", targets)
+        )
+    return None

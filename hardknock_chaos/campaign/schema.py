@@ -1,0 +1,113 @@
+"""The top level of a campaign."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from hardknock_chaos.campaign.fields import DERIVED, Folder, InnerPath, TimeLimit, VariableName
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.settings import Command, Count, Positive, Settings, Share
+
+FORMAT_VERSION = 1
+
+
+class Workspace(Settings):
+    """The files that every trial starts from."""
+
+    path: Folder | None = None
+    """A git repository or a plain folder. With none, trials start in an empty folder."""
+    ref: str | None = None
+    """The commit to start from. With none: the files as they are now, without the ignored ones."""
+    cwd: InnerPath = "."
+    """The folder in the snapshot to work in."""
+    setup: Command | None = None
+    """Prepares each worktree once, with the host's environment."""
+    keep: tuple[str, ...] = ()
+    """The ignored paths that `setup` makes. They are put back if an agent changes them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_what_it_names(self) -> Self:
+        if self.ref is not None and self.path is None:
+            raise ValueError("`ref` names a commit, but of no repository\nAdd `path`.")
+        return self
+
+
+class Agent(Settings):
+    """The program under test."""
+
+    command: Command
+    """Runs the agent once, in the worktree."""
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set."""
+    pass_env: tuple[VariableName, ...] = ()
+    """Variables to pass on from the host."""
+    home_files: dict[InnerPath, str] = Field(default_factory=dict)
+    """Files to write first: the text of each, by its path under the agent's home."""
+    timeout: TimeLimit = 600.0
+    """After this long the agent is killed, and the trial fails."""
+
+
+class Limits(Settings):
+    """Hard bounds on a run."""
+
+    trials: Positive = 500
+    """No further trial starts after this many."""
+    duration: TimeLimit = 3600.0
+    """After this long no trial starts, and those running are cancelled."""
+    concurrency: Positive = 4
+    """How many trials run at once."""
+
+
+class Campaign(Settings):
+    """Which agents do which tasks under which faults."""
+
+    file: Annotated[Path, DERIVED]
+    """The absolute path that it was read from."""
+    version: int = FORMAT_VERSION
+    """The version of the file's format."""
+    name: Annotated[str, Field(min_length=1)]
+    """What reports call it; by default the file's stem."""
+    seed: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
+    """The root of every random draw. With none, one is drawn and recorded."""
+    workspace: Workspace = Field(default_factory=Workspace)
+    """The files that every trial starts from."""
+    agents: dict[str, Agent]
+    """The programs under test, by name. `agent` is short for one of that name."""
+    tasks: dict[str, Task]
+    """What they are asked to do, by name. `task` is short for one of that name."""
+    services: dict[str, Service] = Field(default_factory=dict)
+    """What the agents depend on, by name."""
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    """The trouble to cause, by name."""
+    controls: Count = 3
+    """Fault-free trials per agent and task, run first."""
+    repeats: Positive = 3
+    """Trials per level of a sweep, or per profile with no ladder."""
+    target: Annotated[Share, Field(gt=0)] = 0.8
+    """The success rate that counts as holding."""
+    confidence: Annotated[Share, Field(gt=0, lt=1)] = 0.95
+    """The confidence level that is recorded with the result."""
+    limits: Limits = Field(default_factory=Limits)
+    """Hard bounds on a run."""
+
+    @field_validator("version")
+    @classmethod
+    def _is_readable(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(
+                f"format {version} is not supported by this version\n"
+                f"Write `version: {FORMAT_VERSION}`, or upgrade hardknock-chaos."
+            )
+        return version
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
