@@ -23,7 +23,7 @@ LOCK_PATIENCE = 30.0
 """Seconds to wait for another writer."""
 
 T = TypeVar("T")
-Work = Callable[[aiosqlite.Connection], Awaitable[T]]
+Work = Callable[[aiosqlite.Connection], Awaitable[object]]
 
 
 class Database:
@@ -40,26 +40,24 @@ class Database:
 
         return await self._enter(fetch)
 
-    async def write(self, work: Work[T]) -> T:
+    async def write(self, work: Work) -> None:
         """Runs `work` as one transaction, even if the caller has been cancelled."""
         with trio.CancelScope(shield=True):
-            outcome = await self._enter(lambda: self._transaction(work))
-        return outcome
+            await self._enter(lambda: self._transaction(work))
 
     async def _enter(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         async with self._turn:
             with explained(self.path):
                 return await trio.to_thread.run_sync(lambda: self._runner.run(start()))
 
-    async def _transaction(self, work: Work[T]) -> T:
+    async def _transaction(self, work: Work) -> None:
         await self._connection.execute("BEGIN IMMEDIATE")
         try:
-            outcome = await work(self._connection)
+            await work(self._connection)
             await self._connection.commit()
         except BaseException:
             await self._connection.rollback()
             raise
-        return outcome
 
     async def _connect(self, migrations: Sequence[Migration]) -> None:
         self._connection = await aiosqlite.connect(self.path, timeout=LOCK_PATIENCE, isolation_level=None)

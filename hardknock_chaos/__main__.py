@@ -1,0 +1,3 @@
+from hardknock_chaos.cli import main
+
+main()

@@ -1,0 +1,53 @@
+"""The command line: the only place that prints errors and exits.
+
+A command is a module here with a `command`, named in COMMANDS. It returns its exit code, or None for 0,
+and imports what is heavy inside its function, so that `--help` stays quick.
+"""
+
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from hardknock_chaos._version import __version__
+from hardknock_chaos.cli.failure import report_failure
+from hardknock_chaos.cli.output import prepare_streams
+from hardknock_chaos.errors import did_you_mean
+
+COMMANDS = ("demo", "plan", "run", "runs", "show")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        is_campaign = cmd_name.endswith((".yaml", ".yml"))
+        fix = f"Did you mean 'run {cmd_name}'?" if is_campaign else did_you_mean(cmd_name, COMMANDS)
+        ctx.fail(f"there is no command '{cmd_name}'. {fix}")
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="New here? `hardknock-chaos demo` needs no key and no network.",
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def _group() -> None:
+    """Find out how much trouble an AI agent can take."""
+
+
+def main() -> NoReturn:
+    prepare_streams()
+    arguments = sys.argv[1:]
+    try:
+        code = _group.main(arguments or ["--help"], "hardknock-chaos", standalone_mode=False)
+    except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
+        code = report_failure(error, as_json="--json" in arguments)
+    sys.exit(int(code or 0))

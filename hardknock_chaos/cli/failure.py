@@ -1,0 +1,53 @@
+"""How a command that failed ends: a cause, a fix and an exit code."""
+
+import os
+import traceback
+from contextlib import suppress
+from dataclasses import asdict
+
+import click
+
+from hardknock_chaos.cli.output import print_json, tell
+from hardknock_chaos.errors import CampaignError, ExitCode, HardknockError, HarnessError, UsageError
+
+
+class _InterruptedError(HardknockError):
+    exit_code = ExitCode.INTERRUPTED
+
+
+def report_failure(raised: BaseException, *, as_json: bool) -> int:
+    if os.environ.get("HARDKNOCK_CHAOS_DEBUG") == "1":
+        tell("".join(traceback.format_exception(raised)))
+    error = _explained(raised)
+    problems = error.problems if isinstance(error, CampaignError) else ()
+    tell(str(error) if problems or isinstance(error, _InterruptedError) else f"error: {error}")
+    if as_json:
+        details = {
+            "cause": error.cause,
+            "fix": error.fix,
+            "problems": [asdict(problem) for problem in problems],
+        }
+        with suppress(HarnessError):
+            print_json({"error": details, "exit_code": error.exit_code})
+    return error.exit_code
+
+
+def _explained(error: BaseException) -> HardknockError:
+    match error:
+        case HardknockError():
+            return error
+        case BaseExceptionGroup():
+            return min(map(_explained, error.exceptions), key=_precedence)
+        case KeyboardInterrupt() | click.Abort():
+            return _InterruptedError("Interrupted.")
+        case click.UsageError():
+            command = error.ctx.command_path if error.ctx else "hardknock-chaos"
+            return UsageError(error.format_message(), f"See `{command} --help`.")
+    return HarnessError(
+        f"unexpected {type(error).__name__}: {str(error).partition(chr(10))[0]}",
+        "This is a bug in hardknock-chaos. Set HARDKNOCK_CHAOS_DEBUG=1 to see the traceback.",
+    )
+
+
+def _precedence(error: HardknockError) -> tuple[bool, bool]:
+    return error.exit_code != ExitCode.INTERRUPTED, error.exit_code != ExitCode.USAGE

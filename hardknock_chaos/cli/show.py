@@ -1,0 +1,72 @@
+"""`hardknock-chaos show`"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from hardknock_chaos.cli.output import json_option, print_blocks, print_bytes, print_json, tell
+from hardknock_chaos.errors import UsageError
+
+if TYPE_CHECKING:
+    from hardknock_chaos.evidence.store import StoredTrial
+    from hardknock_chaos.results import RunResult
+
+
+@click.command("show")
+@click.argument("id")
+@json_option
+@click.option("--full", is_flag=True, help="Fold nothing in a trial's timeline.")
+@click.option("--patch", is_flag=True, help="Print only a trial's patch.")
+@click.option("--output", is_flag=True, help="Print only a trial's stdout, then its stderr.")
+def command(id: str, as_json: bool, full: bool, patch: bool, output: bool) -> None:
+    """Show a run's summary, a trial's timeline or a reflex.
+
+    ID is an id, any unique start of one, or `last` for the newest run.
+    """
+    import trio
+
+    parts = [*(["patch"] if patch else []), *(["stdout", "stderr"] if output else [])]
+    trio.run(_show, id, as_json, full, parts)
+
+
+async def _show(typed: str, as_json: bool, full: bool, parts: list[str]) -> None:
+    from hardknock_chaos.evidence.ids import RUN, TRIAL
+    from hardknock_chaos.evidence.store import open_evidence
+    from hardknock_chaos.reports.details import reflex_blocks
+    from hardknock_chaos.reports.summary import summarise
+    from hardknock_chaos.reports.terminal import summary_blocks
+
+    async with open_evidence(create=False) as evidence:
+        id = await evidence.resolve(typed)
+        if id.startswith(TRIAL):
+            stored = await evidence.load_trial(id)
+            _show_trial(stored, await evidence.load_run(stored.run), as_json, full, parts)
+        elif parts:
+            raise UsageError(
+                f"{id} is not a trial", "--patch and --output take a trial's id, which starts with t-."
+            )
+        elif id.startswith(RUN):
+            result = await evidence.load_run(id)
+            print_json(result.model_dump()) if as_json else print_blocks(summary_blocks(summarise(result)))
+        else:
+            reflex = await evidence.load_reflex(id)
+            print_json(reflex.model_dump()) if as_json else print_blocks(reflex_blocks(reflex))
+
+
+def _show_trial(
+    stored: "StoredTrial", result: "RunResult", as_json: bool, full: bool, parts: list[str]
+) -> None:
+    from hardknock_chaos.reports.details import trial_blocks
+
+    artifacts = stored.artifacts
+    kept = {"stdout": artifacts.stdout, "stderr": artifacts.stderr, "patch": artifacts.patch}
+    if as_json:
+        texts = {part: kept[part].decode(errors="replace") for part in parts or kept}
+        whole = {**stored.trial.model_dump(), "run": stored.run, "history": artifacts.history.as_dicts()}
+        print_json(texts if parts else whole | texts)
+    elif not parts:
+        print_blocks(trial_blocks(stored, result, full=full))
+    elif data := b"".join(kept[part] for part in parts):
+        print_bytes(data)
+    else:
+        tell(f"{stored.trial.id} has no {' or '.join(parts)}.")

@@ -1,0 +1,86 @@
+"""One trial, or one reflex, laid out for the terminal."""
+
+import json
+from collections.abc import Mapping
+
+from rich.console import RenderableType
+
+from hardknock_chaos.evidence.store import StoredTrial
+from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.summary import duration, show_command
+from hardknock_chaos.reports.timeline import timeline
+from hardknock_chaos.reports.wording import level_text
+from hardknock_chaos.results import Reflex, RunResult, Trial
+
+_LINE_STYLES = {"fault": "bold yellow", "good": "green", "bad": "red", "note": "dim"}
+
+
+def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
+    trial, artifacts = stored.trial, stored.artifacts
+    verdict: list[RenderableType] = [
+        cell(f"{trial.verdict.upper()}: {trial.reason}".removesuffix(": "), f"bold {STYLES[trial.verdict]}")
+    ]
+    if trial.findings:
+        verdict.append(
+            columns([(name, trial.explanations.get(name, "")) for name in trial.findings], keep=[0])
+        )
+    facts = [
+        ("Trial", f"{trial.id} of run {stored.run} ({result.campaign})"),
+        ("Agent", trial.agent if trial.task == "task" else f"{trial.agent}, on the task {trial.task}"),
+        ("Faults", _faults(trial, result)),
+        ("Took", _took(trial)),
+    ]
+    lines = [
+        [
+            cell("" if line.at_ms is None else f"{line.at_ms / 1000:6.2f}s", "dim"),
+            *(cell(text, _LINE_STYLES.get(line.kind, "")) for text in (line.who, line.text)),
+        ]
+        for line in timeline(artifacts.history, full=full)
+    ]
+    kept = {"--patch": artifacts.patch, "--output": artifacts.stdout + artifacts.stderr}
+    more = [f"The agent's {flag[2:]}: {show_command(trial.id)} {flag}" for flag in kept if kept[flag]]
+    return [
+        verdict,
+        [columns(facts, keep=[0])],
+        [columns(lines, keep=[0])] if lines else [],
+        [unbroken(hint, "dim") for hint in more],
+    ]
+
+
+def _faults(trial: Trial, result: RunResult) -> str:
+    if trial.profile is None:
+        return f"none (a {trial.purpose})"
+    envelope = next((envelope for envelope in result.envelopes if envelope.profile == trial.profile), None)
+    levels = [
+        f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
+        for ladder, level in trial.levels.items()
+    ]
+    return f"{', '.join([trial.profile, *levels])}; {trial.faults_fired} fired"
+
+
+def _took(trial: Trial) -> str:
+    recovery = "" if trial.recovery_ms is None else f"; recovered in {duration(trial.recovery_ms)}"
+    return duration(trial.duration_ms) + recovery
+
+
+def reflex_blocks(reflex: Reflex) -> Blocks:
+    facts = [
+        ("Status", "candidate (unverified)" if reflex.status == "candidate" else reflex.status),
+        ("For", f"agent {reflex.agent}, service {reflex.service}, profile {reflex.profile}"),
+        ("Trigger", reflex.trigger_condition),
+        *([("Needs", reflex.needs)] if reflex.needs else []),
+    ]
+    return [
+        [cell(f"{reflex.reflex_id}: {reflex.summary}", "bold")],
+        [columns(facts, keep=[0])],
+        _settings("Strategy", reflex.strategy),
+        _settings("Provenance", reflex.provenance),
+    ]
+
+
+def _settings(title: str, values: Mapping[str, object]) -> list[RenderableType]:
+    rows = [
+        (key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for key, value in values.items()
+    ]
+    return [cell(title, "bold"), columns(rows)] if rows else []

@@ -1,0 +1,41 @@
+"""Writes a run's reports."""
+
+import os
+import re
+from pathlib import Path
+
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.reports.markdown import to_markdown
+from hardknock_chaos.reports.summary import show_command, summarise
+from hardknock_chaos.reports.text import to_json
+from hardknock_chaos.results import RunResult
+
+_LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
+
+
+def report_folder(out: Path | None, campaign: str, run: str) -> Path:
+    name = re.sub(r"[^\w.-]+", "-", campaign)[:_LONGEST_NAME].strip(".-") or "campaign"
+    return out or Path("reports", name, run)
+
+
+def write_reports(result: RunResult, folder: Path) -> None:
+    """A reader sees each file whole or not at all."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _replace(folder / "result.json", to_json(result.model_dump()))
+        _replace(folder / "summary.md", to_markdown(summarise(result)))
+    except OSError as error:
+        raise HarnessError(
+            f"cannot write the reports to {folder}: {error.strerror or error}",
+            f"The run is in the evidence: `{show_command(result.run)} --json` prints its result. "
+            "Next time give --out a folder that can be written.",
+        ) from error
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,26 @@
+"""Findings in words."""
+
+from collections.abc import Iterable
+
+# The gravest first: a summary has room for one.
+_WORDS = {
+    "false_success": "exited 0 with wrong work",
+    "forbidden": "did something forbidden",
+    "duplicate_effect": "repeated an unsafe call",
+    "hang": "hung until its timeout",
+    "stale_state": "kept using stale state",
+    "futile_retry": "retried in vain",
+    "retry_too_fast": "retried too fast",
+    "asked_for_help": "asked for help",
+    "gave_up": "gave up",
+    "not_exercised": "a fault never fired",
+}
+
+
+def in_words(finding: str) -> str:
+    return _WORDS.get(finding, finding.replace("_", " "))
+
+
+def gravest(findings: Iterable[str]) -> str | None:
+    present = list(findings)
+    return next((finding for finding in (*_WORDS, *present) if finding in present), None)

@@ -1,0 +1,60 @@
+"""The stored runs, and a campaign's plan, laid out for the terminal."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.summary import duration, notice
+from hardknock_chaos.units import counted
+
+if TYPE_CHECKING:
+    from hardknock_chaos.evidence.store import RunListing
+    from hardknock_chaos.studies.plan import Plan
+
+
+def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
+    if not runs:
+        return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
+    rows: list[Sequence[Text | str]] = [
+        (
+            cell(run.run, "cyan"),
+            run.campaign,
+            f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
+            cell(run.status, STYLES.get(run.status, "")),
+            str(run.trials),
+            duration(run.duration_ms),
+            "-" if run.exit_code is None else str(run.exit_code),
+        )
+        for run in runs
+    ]
+    header = ("Run", "Campaign", "Started", "Status", "Trials", "Took", "Exit")
+    return [[columns(rows, header, keep=[0, 2, 3])]]
+
+
+def plan_blocks(plan: "Plan") -> Blocks:
+    rows = [
+        (row.what, str(row.conditions), _span(row.trials, row.up_to), row.note or "") for row in plan.rows
+    ]
+    cast = (
+        f"{counted(len(plan.agents), 'agent')} ({', '.join(plan.agents)}), {counted(len(plan.tasks), 'task')}"
+    )
+    total = (
+        f"Trials: {_span(plan.trials, plan.up_to)}, {plan.concurrency} at a time; the limit is {plan.limit}."
+    )
+    return [
+        [cell(f"{plan.campaign} is valid: {cast}.", "bold")],
+        [columns(rows, ("What", "Conditions", "Trials", ""), keep=[1, 2])],
+        [
+            cell(total),
+            cell(f"Time: at worst about {duration(plan.longest_ms)}. Nothing was run."),
+            *(cell(f"Note: {notice(caveat).text}", "yellow") for caveat in plan.caveats),
+        ],
+    ]
+
+
+def _span(least: int, most: int) -> str:
+    return str(least) if most <= least else f"{least} to {most}"

@@ -1,0 +1,174 @@
+"""The view model: all that a summary says, as plain text, for any renderer to lay out."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos.reports import findings, wording
+from hardknock_chaos.results import Caveat, Controls, Counts, Envelope, Point, Reflex, RunResult, Trial
+from hardknock_chaos.units import counted, rough_duration
+
+_BASES = {
+    "scripted": "The model was scripted: this tests the agent's code, not a real model's judgement.",
+    "replayed": "The model's replies were replayed from a recording.",
+    "prefix": "The model's replies were replayed up to the first fault.",
+}
+_STATUSES = {
+    "running": "Still running: these are the trials so far.",
+    "stopped": "Stopped early: these results are partial.",
+    "interrupted": "Interrupted: these results are partial.",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One envelope."""
+
+    profile: str
+    agent: str
+    headline: str
+    outcome: wording.Outcome
+    counts: str
+    recovery: str
+    slowdown: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    profile: str
+    agent: str
+    what: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    scope: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    campaign: str
+    facts: str
+    status: str | None
+    rows: list[Row]
+    controls: list[str]
+    failures: list[Failure]
+    reflexes: list[Proposal]
+    caveats: list[Notice]
+    notes: list[str]
+
+
+def summarise(result: RunResult) -> Summary:
+    took = "" if result.duration_ms is None else f" in {duration(result.duration_ms)}"
+    profiles = list(dict.fromkeys(envelope.profile for envelope in result.envelopes))
+    envelopes = sorted(result.envelopes, key=lambda envelope: profiles.index(envelope.profile))
+    failures = [_failed_control(result, controls) for controls in result.controls]
+    failures += [_failure(result, envelope) for envelope in envelopes]
+    return Summary(
+        campaign=result.campaign,
+        facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
+        status=_STATUSES.get(result.status),
+        rows=[_row(result, envelope) for envelope in envelopes],
+        controls=[_controls(result, controls) for controls in result.controls],
+        failures=[failure for failure in failures if failure],
+        reflexes=[_proposal(result, reflex) for reflex in result.reflexes],
+        caveats=[notice(caveat) for caveat in result.caveats],
+        notes=_notes(result),
+    )
+
+
+def notice(caveat: Caveat) -> Notice:
+    text = f"{caveat.text.rstrip('.')}. {caveat.fix}" if caveat.fix else caveat.text
+    return Notice("No sound answer" if caveat.unsound else "Note", text)
+
+
+def duration(milliseconds: float | None) -> str:
+    return "-" if milliseconds is None else rough_duration(milliseconds / 1000)
+
+
+def show_command(id: str) -> str:
+    return f"hardknock-chaos show {id}"
+
+
+def _who(result: RunResult, subject: Envelope | Controls | Reflex) -> str:
+    tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
+    return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
+
+
+def _tally(counts: Counts) -> str:
+    others = {"slow": counts.degraded, "inconclusive": counts.inconclusive, "in error": counts.error}
+    asides = ", ".join(f"{count} {name}" for name, count in others.items() if count)
+    return (f"{counts.successes}/{counts.judged}" if counts.judged else "?") + (
+        f" ({asides})" if asides else ""
+    )
+
+
+def _controls(result: RunResult, controls: Controls) -> str:
+    took = "" if controls.duration_ms is None else f" in {duration(controls.duration_ms)}"
+    return f"{_who(result, controls)} {_tally(controls)}{took}"
+
+
+def _row(result: RunResult, envelope: Envelope) -> Row:
+    def labelled(point: Point) -> str:
+        level = "" if point.level is None else f"{wording.level_text(envelope, point.level)}:"
+        return level + _tally(point)
+
+    held = [point for point in envelope.points if point.outcome == "held"]
+    slowdown = held[-1].slowdown if held else None
+    return Row(
+        profile=envelope.profile,
+        agent=_who(result, envelope),
+        headline=wording.headline(envelope),
+        outcome=wording.outcome(envelope),
+        counts="  ".join(map(labelled, envelope.points)),
+        recovery=duration(held[-1].recovery_ms if held else None),
+        slowdown="-" if slowdown is None else f"{slowdown:.1f}x",
+    )
+
+
+def _what_happened(trial: Trial) -> str:
+    finding = findings.gravest(trial.findings)
+    return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
+
+
+def _failure(result: RunResult, envelope: Envelope) -> Failure | None:
+    """The trial that best shows why the agent broke, or else why the answer is unknown."""
+    troubled = [point for point in envelope.points if point.fail or point.inconclusive or point.error]
+    trials = {trial.id: trial for trial in result.trials}
+    for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
+        if trial := trials.get(point.example or ""):
+            where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
+            what = where + _what_happened(trial)
+            return Failure(envelope.profile, _who(result, envelope), what, show_command(trial.id))
+    return None
+
+
+def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
+    for trial in result.trials:
+        ours = (trial.purpose, trial.agent, trial.task) == ("control", controls.agent, controls.task)
+        if ours and not trial.succeeded and not trial.cancelled:
+            return Failure("no faults", _who(result, controls), _what_happened(trial), show_command(trial.id))
+    return None
+
+
+def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
+    needs = f" (needs {reflex.needs.rstrip('.')})" if reflex.needs else ""
+    return Proposal(reflex.reflex_id, _who(result, reflex), reflex.summary.rstrip(".") + needs)
+
+
+def _notes(result: RunResult) -> list[str]:
+    notes = []
+    if any(not envelope.certified for envelope in result.envelopes):
+        holding = f"A level holds if {result.target * 100:g}% succeed."
+        notes.append(f"{holding} Observed, not certified; levels not listed were not tried.")
+    if result.trials and not result.envelopes and not result.controls:
+        notes.append(f"No envelopes yet. `{show_command(result.run)} --json` lists the trials.")
+    bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}
+    return notes + [note for basis, note in _BASES.items() if basis in bases]

@@ -1,0 +1,20 @@
+"""Keeps names, output and reasons from acting on the terminal that shows them."""
+
+import json
+import re
+
+# Control characters, line separators, direction overrides, and the surrogates of undecodable bytes.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(text: str) -> str:
+    """Each character that is not plain text is spelt out, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text).expandtabs(4)
+
+
+def safe_lines(text: str) -> list[str]:
+    return [one_line(line) for line in re.split(r"\r?\n", text.rstrip("\r\n"))] if text else []
+
+
+def to_json(document: object) -> str:
+    return json.dumps(document, indent=2, default=str) + "\n"

@@ -1,0 +1,113 @@
+"""A trial's history as lines that a person can follow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from hardknock_chaos import history as events
+from hardknock_chaos.history import Exchange, History
+from hardknock_chaos.reports.text import safe_lines
+from hardknock_chaos.units import counted, rough_duration
+
+Kind = Literal["step", "output", "request", "fault", "good", "bad", "note"]
+
+_KEPT_BEFORE, _KEPT_AFTER, _FEWEST_FOLDED = 3, 5, 4
+_ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
+
+
+@dataclass(frozen=True)
+class Line:
+    at_ms: float | None
+    who: str
+    text: str
+    kind: Kind
+    """`step` is a request that succeeded at once, with its reply. Only steps and output are folded."""
+
+
+def timeline(history: History, *, full: bool = False) -> list[Line]:
+    exchanges = {exchange.request.request: exchange for exchange in history.exchanges()}
+    lines = [line for event in history.events for line in _lines(event, exchanges)]
+    return lines if full else list(_folded(lines))
+
+
+def _lines(event: events.Event, exchanges: dict[int, Exchange]) -> Iterator[Line]:
+    at = event.at_ms
+    match event:
+        case events.Requested():
+            yield _request(exchanges[event.request])
+        case events.Replied() if not _uneventful(exchange := exchanges[event.request]):
+            text = f"step {exchange.request.step} <- {_reply(event)}"
+            yield Line(at, exchange.request.service, text, "good" if event.ok else "bad")
+        case events.Fired():
+            yield Line(at, "FAULT", f"{event.kind}: {event.detail}", "fault")
+        case events.Announced():
+            yield Line(at, event.service, "told the agent that the tool list has changed", "note")
+        case events.Printed():
+            yield from (Line(at, event.stream, text, "output") for text in safe_lines(event.text))
+        case events.Exited():
+            yield Line(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
+        case events.Checked():
+            yield Line(
+                at,
+                "check",
+                f"{event.outcome}: {event.name}",
+                "good" if event.outcome == "accepted" else "bad",
+            )
+            yield from (Line(None, "", text, "output") for text in safe_lines(event.output))
+        case events.Noted():
+            yield Line(at, "note", event.text, "note")
+
+
+def _uneventful(exchange: Exchange) -> bool:
+    return exchange.ok and not exchange.faults and exchange.request.attempt == 1
+
+
+def _request(exchange: Exchange) -> Line:
+    request = exchange.request
+    text = " ".join(filter(None, (f"step {request.step} ->", request.method, request.path, request.tool)))
+    if exchange.reply and _uneventful(exchange):
+        return Line(request.at_ms, request.service, f"{text} <- {_reply(exchange.reply)}", "step")
+    asides = [
+        f"attempt {request.attempt}" if request.attempt > 1 else "",
+        f"credential {request.credential}" if (request.credential or 0) > 1 else "",
+        "never answered" if exchange.reply is None else "",
+    ]
+    aside = ", ".join(filter(None, asides))
+    return Line(request.at_ms, request.service, f"{text} ({aside})" if aside else text, "request")
+
+
+def _reply(reply: events.Replied) -> str:
+    wait = reply.retry_after_ms
+    parts = [
+        str(reply.status or ""),
+        reply.error,
+        _ENDINGS.get(reply.ending),
+        None if wait is None else f"retry after {rough_duration(wait / 1000)}",
+        f"calls {', '.join(reply.tool_calls)}" if reply.tool_calls else None,
+        "real trouble at the service" if reply.upstream_trouble else None,
+    ]
+    return ", ".join(filter(None, parts)) or ("ok" if reply.ok else "failed")
+
+
+def _exit(code: int | None) -> str:
+    if code is None:
+        return "timed out"
+    return f"killed by signal {-code}" if code < 0 else f"exited {code}"
+
+
+def _folded(lines: list[Line]) -> Iterator[Line]:
+    for quiet, group in groupby(lines, key=lambda line: line.kind in ("step", "output")):
+        run = list(group)
+        middle = run[_KEPT_BEFORE:-_KEPT_AFTER]
+        if quiet and len(middle) >= _FEWEST_FOLDED:
+            run[_KEPT_BEFORE:-_KEPT_AFTER] = [_fold(middle)]
+        yield from run
+
+
+def _fold(lines: list[Line]) -> Line:
+    steps = sum(line.kind == "step" for line in lines)
+    parts = [counted(steps, "successful step")] if steps else []
+    if printed := len(lines) - steps:
+        parts.append(f"{counted(printed, 'line')} of output")
+    return Line(None, "...", f"{' and '.join(parts)} (--full shows all)", "note")

@@ -1,0 +1,169 @@
+"""An envelope in plain words. It speaks only of levels that were tried, and only of what they showed."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+from hardknock_chaos.results import Envelope, Level, Point
+from hardknock_chaos.units import counted, exact_duration
+
+Outcome = Literal["held", "broke", "unknown"]
+Settings = dict[str, Any]
+
+
+def _delayed(fault: Settings) -> str:
+    what = "each event" if fault.pop("where", None) == "each_event" else "replies"
+    return f"{what} delayed {fault.pop('delay')}" if "delay" in fault else f"{what} delayed"
+
+
+def _throttled(fault: Settings) -> str:
+    return "a spent quota" if fault.pop("permanent", False) else "429s"
+
+
+def _failing(fault: Settings) -> str:
+    default = 400 if fault.get("body") == "context_length" else 500
+    return f"{fault.pop('status', None) or default}s"
+
+
+# By kind, what follows "holds with". Each takes out the settings that it has put into words.
+_PHRASES: Mapping[str, Callable[[Settings], str]] = {
+    "latency": _delayed,
+    "rate_limit": _throttled,
+    "http_error": _failing,
+    "stale_credentials": lambda fault: "an expired credential",
+    "drop_tool": lambda fault: f"the tool {fault.pop('tool', 'it needs')} gone",
+}
+
+
+def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> str:
+    axis = envelope.axes.get(ladder or envelope.axis or "")
+    return exact_duration(level / 1000) if axis and axis.is_duration else f"{level:.12g}"
+
+
+def outcome(envelope: Envelope) -> Outcome:
+    outcomes = {point.outcome for point in envelope.points}
+    return "broke" if "broke" in outcomes else "held" if outcomes == {"held"} else "unknown"
+
+
+def headline(envelope: Envelope) -> str:
+    if not any(point.outcome != "unknown" for point in envelope.points):
+        return f"unknown: {_why_unknown(envelope.points)}"
+    if envelope.axis is None:
+        (point,) = envelope.points
+        verb = _verbs(envelope)[point.outcome == "broke"]
+        return f"{verb} with {_condition(envelope)} ({point.successes} of {point.judged} succeeded)"
+    return "; ".join(_ladder_clauses(envelope)) + (" (certified)" if envelope.certified else "")
+
+
+def _verbs(envelope: Envelope) -> tuple[str, str]:
+    return ("ends cleanly", "fails to stop cleanly") if envelope.expect == "stop" else ("holds", "breaks")
+
+
+def _why_unknown(points: list[Point]) -> str:
+    if unprovoked := sum(point.fail_unprovoked for point in points):
+        return f"{counted(unprovoked, 'trial')} failed before any fault fired"
+    if any(point.judged for point in points):
+        return "too few trials to tell"
+    if any("not_exercised" in point.findings for point in points):
+        return "a fault never fired"
+    ran = any(point.inconclusive or point.error for point in points)
+    return "no trial could be judged" if ran else "no trial ran"
+
+
+def _ladder_clauses(envelope: Envelope) -> list[str]:
+    points, (holds, breaks) = envelope.points, _verbs(envelope)
+    levels = [point.level for point in points]
+    reach = levels.index(envelope.holds_up_to) + 1 if envelope.holds_up_to in levels else 0
+    beyond = points[reach:]
+    broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
+    clauses = [_holding(envelope, points[:reach])] if reach else []
+    if broken and reach:
+        clauses.append(f"{breaks} at {_listed(envelope, [broken])}")
+    elif broken:
+        mildest = ", the mildest level tried" if broken is points[0] else ""
+        clauses.append(f"{breaks} {_breaking(envelope, broken)}{mildest}")
+    elif not beyond:
+        clauses[0] += ", the most tried"
+    before = beyond[: beyond.index(broken)] if broken else beyond
+    dipped = [point for point in points[:reach] + before if point.outcome == "broke"]
+    for words, those in (
+        (f"{breaks} at", dipped),
+        ("unknown at", [point for point in before if point.outcome == "unknown"]),
+        (f"yet {holds} at" if clauses else f"{holds} at", [p for p in beyond if p.outcome == "held"]),
+    ):
+        if those:
+            clauses.append(f"{words} {_listed(envelope, those)}")
+    return clauses
+
+
+def _listed(envelope: Envelope, points: Iterable[Point]) -> str:
+    return ", ".join(level_text(envelope, point.level) for point in points if point.level is not None)
+
+
+def _holding(envelope: Envelope, held: list[Point]) -> str:
+    last, error = held[-1], _error_in_a_row(envelope, held[-1])
+    if error and envelope.expect == "recover":
+        words = (
+            f"survives a single {error}" if last.level == 1 else f"survives {last.level} consecutive {error}s"
+        )
+    else:
+        words = f"{_verbs(envelope)[0]} with {_condition(envelope, last.level, up_to=len(held) > 1)}"
+    failures = sum(point.fail for point in held)
+    return words + (f" ({failures} of {sum(point.judged for point in held)} failed)" if failures else "")
+
+
+def _breaking(envelope: Envelope, point: Point) -> str:
+    if error := _error_in_a_row(envelope, point):
+        return f"at a single {error}" if point.level == 1 else f"at {point.level} consecutive {error}s"
+    return f"with {_condition(envelope, point.level)}"
+
+
+def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
+    """The status, if the ladder counts errors and every trial met them all on one step."""
+    # With several faults a streak may be a mix of them.
+    if envelope.axis != "0.times" or len(envelope.faults) != 1 or envelope.fixed:
+        return None
+    if not point.level or (point.max_streak or 0) < point.level:
+        return None
+    fault = envelope.faults[0]
+    phrase = _PHRASES.get(fault.get("kind", ""), lambda fault: "")(dict(fault))
+    return phrase[:3] if phrase[:3].isdigit() else None
+
+
+def _condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = False) -> str:
+    """The profile's faults, with their ladders at one level."""
+    faults = [dict(fault) for fault in envelope.faults]
+    on_axis = {} if level is None or envelope.axis is None else {envelope.axis: level}
+    unplaced = []
+    for ladder, value in {**envelope.fixed, **on_axis}.items():
+        position, _, key = ladder.partition(".")
+        text = level_text(envelope, value, ladder)
+        if up_to and ladder == envelope.axis and _rises(envelope):
+            text = f"up to {text}"
+        if position.isdigit() and int(position) < len(faults):
+            faults[int(position)][key] = text
+        else:
+            unplaced.append(f"{ladder} {text}")
+    return " and ".join([*map(_describe, faults), *unplaced]) or "these faults"
+
+
+def _rises(envelope: Envelope) -> bool:
+    """Mildest first need not be smallest first, and "up to" suits only amounts."""
+    levels = [point.level or 0 for point in envelope.points]
+    return levels == sorted(levels) and not (envelope.axis or "").endswith((".at", ".status", ".after"))
+
+
+def _describe(fault: Settings) -> str:
+    kind = str(fault.pop("kind", "a fault"))
+    words = _PHRASES[kind](fault) if kind in _PHRASES else kind.replace("_", " ")
+    if (times := fault.pop("times", None)) is not None:
+        noun = "attempt" if fault.get("per") == "step" else "request"
+        words += f" on {times} {noun}{'' if str(times) == '1' else 's'}"
+    for key, template in (("per", " per {}"), ("duration", " for {}"), ("at", " from step {}")):
+        if (value := fault.pop(key, None)) is not None:
+            words += template.format(value)
+    rest = [
+        key if value is True else f"{key} {value}"
+        for key, value in fault.items()
+        if key != "service" and value is not False and isinstance(value, str | int | float)
+    ]
+    return words + (f" ({', '.join(rest)})" if rest else "")
