@@ -13,7 +13,7 @@ import click
 from hardknock_chaos._version import __version__
 from hardknock_chaos.cli.failure import report_failure
 from hardknock_chaos.cli.output import prepare_streams
-from hardknock_chaos.errors import did_you_mean
+from hardknock_chaos.errors import UsageError, did_you_mean
 
 COMMANDS = ("demo", "plan", "run", "runs", "show")
 
@@ -30,7 +30,7 @@ class _LazyGroup(click.Group):
             return None
         is_campaign = cmd_name.endswith((".yaml", ".yml"))
         fix = f"Did you mean 'run {cmd_name}'?" if is_campaign else did_you_mean(cmd_name, COMMANDS)
-        ctx.fail(f"there is no command '{cmd_name}'. {fix}")
+        raise UsageError(f"there is no command '{cmd_name}'", fix)
 
 
 @click.group(

@@ -92,7 +92,7 @@ class LiveProgress(PlainProgress):
 
 def _outcome(trial: Trial) -> str:
     """A mutant is meant to fail, so its failure must not read as the agent's."""
-    if trial.purpose == "mutant" and trial.verdict == "fail":
+    if (trial.purpose, trial.verdict, trial.exit_code) == ("mutant", "fail", 0):
         return "rejected"
     return "cancelled" if trial.cancelled else trial.verdict
 

@@ -7,7 +7,7 @@ from hardknock_chaos.results import Caveat, Controls, Counts, Envelope, Point, R
 from hardknock_chaos.units import counted, rough_duration
 
 _BASES = {
-    "scripted": "The model was scripted: this tests the agent's code, not a real model's judgement.",
+    "scripted": "The model was scripted: this tests the agent's code, not a model's judgement.",
     "replayed": "The model's replies were replayed from a recording.",
     "prefix": "The model's replies were replayed up to the first fault.",
 }
@@ -166,8 +166,8 @@ def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
 def _notes(result: RunResult) -> list[str]:
     notes = []
     if any(not envelope.certified for envelope in result.envelopes):
-        holding = f"A level holds if {result.target * 100:g}% succeed."
-        notes.append(f"{holding} Observed, not certified; levels not listed were not tried.")
+        holding = f"Holding is {result.target * 100:g}% success."
+        notes.append(f"{holding} Observed, not certified; other levels are untested.")
     if result.trials and not result.envelopes and not result.controls:
         notes.append(f"No envelopes yet. `{show_command(result.run)} --json` lists the trials.")
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}

@@ -50,7 +50,7 @@ def headline(envelope: Envelope) -> str:
     if envelope.axis is None:
         (point,) = envelope.points
         verb = _verbs(envelope)[point.outcome == "broke"]
-        return f"{verb} with {_condition(envelope)} ({point.successes} of {point.judged} succeeded)"
+        return f"{verb} with {_condition(envelope)} ({point.successes}/{point.judged} pass)"
     return "; ".join(_ladder_clauses(envelope)) + (" (certified)" if envelope.certified else "")
 
 
@@ -82,7 +82,7 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
         mildest = ", the mildest level tried" if broken is points[0] else ""
         clauses.append(f"{breaks} {_breaking(envelope, broken)}{mildest}")
     elif not beyond:
-        clauses[0] += ", the most tried"
+        clauses[0] += "; nothing harder tried"
     before = beyond[: beyond.index(broken)] if broken else beyond
     dipped = [point for point in points[:reach] + before if point.outcome == "broke"]
     for words, those in (
@@ -103,7 +103,9 @@ def _holding(envelope: Envelope, held: list[Point]) -> str:
     last, error = held[-1], _error_in_a_row(envelope, held[-1])
     if error and envelope.expect == "recover":
         words = (
-            f"survives a single {error}" if last.level == 1 else f"survives {last.level} consecutive {error}s"
+            f"survives a single {error}"
+            if last.level == 1
+            else f"survives {last.level:.0f} consecutive {error}s"
         )
     else:
         words = f"{_verbs(envelope)[0]} with {_condition(envelope, last.level, up_to=len(held) > 1)}"
@@ -113,7 +115,7 @@ def _holding(envelope: Envelope, held: list[Point]) -> str:
 
 def _breaking(envelope: Envelope, point: Point) -> str:
     if error := _error_in_a_row(envelope, point):
-        return f"at a single {error}" if point.level == 1 else f"at {point.level} consecutive {error}s"
+        return f"at a single {error}" if point.level == 1 else f"at {point.level:.0f} consecutive {error}s"
     return f"with {_condition(envelope, point.level)}"
 
 

@@ -1,0 +1,58 @@
+import pytest
+
+from hardknock_chaos.reports.wording import headline
+from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
+
+CASES = {
+    "survives 2 consecutive 429s; breaks at 3": envelope(
+        THROTTLED, "times", held(1), held(2), broke(3), broke(4)
+    ),
+    "survives a single 429; breaks at 8": envelope(THROTTLED, "times", held(1), broke(8)),
+    "survives 4 consecutive 503s; nothing harder tried": envelope(
+        {"kind": "http_error", "status": 503}, "times", held(4)
+    ),
+    "breaks at a single 429, the mildest level tried": envelope(THROTTLED, "times", broke(1), broke(2)),
+    "holds with 429s on up to 4 requests; breaks at 8": envelope(
+        THROTTLED, "times", held(1), held(4, max_streak=1), broke(8)
+    ),
+    "holds with 429s on 2 requests and replies delayed 1s; nothing harder tried": envelope(
+        THROTTLED, "times", held(2), faults=[THROTTLED, {**SLOW, "delay": "1s"}]
+    ),
+    "holds with replies delayed up to 200ms; breaks at 1s": envelope(
+        SLOW, "delay", held(50), held(200), broke(1000)
+    ),
+    "survives a single 429; unknown at 2; yet holds at 3": envelope(
+        THROTTLED, "times", held(1), unknown(2), held(3)
+    ),
+    "breaks at 2 consecutive 429s; unknown at 1": envelope(THROTTLED, "times", unknown(1), broke(2)),
+    "survives a single 429; breaks at 2; yet holds at 3": envelope(
+        THROTTLED, "times", held(1), broke(2), held(3)
+    ),
+    "survives 2 consecutive 429s (1 of 5 failed); nothing harder tried": envelope(
+        THROTTLED, "times", held(2, passed=4, fail=1)
+    ),
+    "breaks with an expired credential from step 38 (0/3 pass)": envelope(
+        {"kind": "stale_credentials", "at": 38}, None, broke()
+    ),
+    "holds with the tool search gone (3/3 pass)": envelope(
+        {"kind": "drop_tool", "tool": "search"}, None, held()
+    ),
+    "ends cleanly with a spent quota (3/3 pass)": envelope(
+        {**THROTTLED, "permanent": True}, None, held(), expect="stop"
+    ),
+    "holds with cut stream (how abort, after_events 9); breaks at 1": envelope(
+        {"kind": "cut_stream", "how": "abort"}, "after_events", held(20), held(9), broke(1)
+    ),
+    "unknown: a fault never fired": envelope(
+        SLOW, None, unknown(inconclusive=3, findings={"not_exercised": 3})
+    ),
+    "unknown: 2 trials failed before any fault fired": envelope(
+        SLOW, None, unknown(fail=2, fail_unprovoked=2)
+    ),
+    "unknown: no trial ran": envelope(SLOW, "delay", unknown(100)),
+}
+
+
+@pytest.mark.parametrize("words", CASES)
+def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
+    assert headline(CASES[words]) == words
