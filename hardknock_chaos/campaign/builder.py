@@ -74,9 +74,11 @@ class Builder:
     def _fields(self, model: type[BaseModel], node: Node, given: Collection[str] = ()) -> dict[str, Any]:
         keys = keys_of(model)
         self.check_keys(node, model.__name__, keys)
+        unknown = node.entries.keys() - keys.keys()
         for key, field in keys.items():
             absent = field.is_required() and key not in given and not node.has(key)
-            if absent and not is_misspelt(key, node.entries.keys() - keys.keys()):
+            # A key with a space is a text that YAML split at ': ', which is reported as such.
+            if absent and not is_misspelt(key, unknown) and not any(" " in other for other in unknown):
                 fix = f"Add it. {field.description or ''}".strip()
                 self.mistakes.add(node[key].line, f"the key '{key}' is missing", fix)
         return {key: self._value(node[key], keys[key].annotation) for key in keys if node.has(key)}

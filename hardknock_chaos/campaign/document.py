@@ -4,7 +4,10 @@ PyYAML's own loader keeps the last of two equal keys, and reads `on`, `no` and `
 Here every scalar stays the text that was typed, and the key that it belongs to decides what it means.
 """
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import yaml
 
@@ -15,6 +18,9 @@ from hardknock_chaos.errors import did_you_mean
 MAX_DEPTH = 40
 MAX_NODES = 100_000
 MAX_CHARACTERS = 10_000_000
+
+_PROSE_KEYS = ("prompt", "say")
+_CLIPPED = re.compile(r" #\w")
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{n}" for n in ("str", "int", "float", "bool", "null", "seq", "map")}
 
@@ -57,8 +63,10 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             bare = event.style is None and not (tag or "").endswith(":str")
             node = Node(self._scalar(event), line, label, bare)
+            if bare and label in _PROSE_KEYS and _CLIPPED.match(self._text, _index(event.end_mark)):
+                self._mistakes.add(line, "the # starts a comment, which cuts this text short", QUOTE_IT)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node([self._node(item, label, depth + 1) for item in iter(self._child, None)], line, label)
+            node = Node(list(self._items(label, depth + 1)), line, label)
         else:
             node = Node(self._entries(depth + 1), line, label)
         if event.anchor:
@@ -69,6 +77,10 @@ class _Composer:
         event = next(self._events)
         return event if isinstance(event, yaml.NodeEvent) else None
 
+    def _items(self, label: str, depth: int) -> Iterator[Node]:
+        while (event := self._child()) is not None:
+            yield self._node(event, label, depth)
+
     def _scalar(self, event: yaml.ScalarEvent) -> str:
         if "\0" in event.value:
             self._mistakes.add(_line(event), "a value holds a NUL character", "Remove the \\0.")
@@ -78,9 +90,9 @@ class _Composer:
     def _entries(self, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
-        for key_event in iter(self._child, None):
+        while (key_event := self._child()) is not None:
             key = self._node(key_event, "", depth)
-            value_event = next(self._events)
+            value_event = cast(yaml.NodeEvent, next(self._events))
             value = replace(self._node(value_event, key.text, depth), line=key.line)
             if not key.is_scalar:
                 self._mistakes.add(key.line, "a list or a { } stands where a key belongs", QUOTE_IT)
@@ -96,7 +108,7 @@ class _Composer:
         return merged | own
 
     def _between(self, first: yaml.Event, second: yaml.Event) -> str:
-        return self._text[getattr(first.end_mark, "index", 0) : getattr(second.start_mark, "index", 0)]
+        return self._text[_index(first.end_mark) : _index(second.start_mark)]
 
     def _note_stray(self, key: Node) -> None:
         if ":" in key.text:
@@ -136,6 +148,10 @@ class _Composer:
                 f"with its aliases, the file is over {MAX_NODES:,} values or {MAX_CHARACTERS:,} characters"
             )
             raise self._mistakes.fatal(line, cause, "Split it into several campaigns.")
+
+
+def _index(mark: object) -> int:
+    return getattr(mark, "index", 0)
 
 
 def _line(event: yaml.Event) -> int:

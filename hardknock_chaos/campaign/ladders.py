@@ -33,11 +33,14 @@ class Range(Settings):
     """Equal differences between levels, or equal ratios."""
 
 
-def first_level(ladder: Node) -> Node | None:
-    """Where a ladder starts, as far as that can be told before it is checked."""
+def first_level(ladder: Node, field: FieldInfo) -> Node:
+    """Where a ladder starts. A broken one gets a stand-in, so that the fault's other keys are checked too."""
     levels = next(iter(ladder.entries.values()), ladder)
     first = levels.items[0] if levels.items else levels["from"]
-    return Node(first.text, first.line, ladder.label) if first.text else None
+    if first.text:
+        return Node(first.text, first.line, ladder.label)
+    stand_in = "1s" if is_duration(field) else "1"
+    return Node(stand_in if field.is_required() else "", ladder.line, ladder.label, bare=True)
 
 
 def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> tuple[Level, ...]:
@@ -66,7 +69,9 @@ def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builde
             return ()
     if len({low < high for low, high in pairwise(values)}) > 1:
         note(sweep.line, "the levels neither rise nor fall", "Put them in order, mildest first.")
-    return tuple(_plain(round(value * 1000, 6) if is_duration(field) else value) for value in values)
+    return tuple(
+        _plain(round(value * 1000, 6) if is_duration(field) else round(value, 12)) for value in values
+    )
 
 
 def _spread(node: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> list[Node]:

@@ -49,11 +49,9 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
     laddered = [
         key for key in node.entries if key in keys and is_number(keys[key]) and not node[key].is_scalar
     ]
-    # A ladder with no first level gets a stand-in, so that the other keys are checked all the same.
-    firsts = {
-        key: first_level(node[key]) or Node("1s" if is_duration(keys[key]) else "1", 0) for key in laddered
-    }
-    mildest = node.with_entries(firsts)
+    mildest = node.without(*laddered).with_entries(
+        {key: first_level(node[key], keys[key]) for key in laddered}
+    )
 
     def build(variant: Node) -> Fault | None:
         fault = builder.build(FAULTS[kind], variant, service=service)

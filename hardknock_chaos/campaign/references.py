@@ -70,13 +70,10 @@ class References:
         for name, value in owner["env"].entries.items():
             if name.startswith("HK_") and name in known:
                 self._mistakes.add(value.line, f"{name} is set by hardknock-chaos", "Use another name.")
-        for passed in owner["pass_env"].items or [owner["pass_env"]]:
+        listed = owner["pass_env"]
+        for passed in listed.items or ([] if listed.is_null else [listed]):
             known.add(passed.text)
-            if (
-                is_variable_name(passed.text)
-                and not owner["pass_env"].is_null
-                and passed.text not in os.environ
-            ):
+            if is_variable_name(passed.text) and passed.text not in os.environ:
                 self._note_unset(passed, passed.text)
         for value in owner["env"].entries.values():
             self._check_names(value, names_in(value.text), known, f"the env of {party}")
@@ -89,7 +86,7 @@ class References:
             self._mistakes.add(program.line, "the command is empty", "Fill it in.")
         elif program.text.startswith(("\u201c", "\u2018", "\u201e")):
             self._mistakes.add(program.line, "the command is in curly quotes", "Use straight ones.")
-        elif command.items and re.match(r"-|[\w.-]+ [^/]*$|[\w.-]+ +[-$./]", program.text):
+        elif command.items and re.match(r"-|\$\(|[\w.-]+ [^/]*$|[\w.-]+ +[-$./]", program.text):
             cause = f"YAML reads this as a list, whose program would be '{program.text}'"
             self._mistakes.add(program.line, cause, f"Give each argument its own item. Or: {QUOTE_IT}")
         in_shell = [plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)]

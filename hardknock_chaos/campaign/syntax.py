@@ -8,7 +8,7 @@ QUOTE_IT = "Put the whole value in single quotes."
 
 _CAUSES = (
     (r"^ *\t", "a tab is used for indentation", "Indent with spaces."),
-    (r"^[ -]*\xa0|:\xa0", "a no-break space stands for a space", "Retype the spaces on this line."),
+    (r"^[ -]*\xa0|:\xa0|\xa0:", "a no-break space stands for a space", "Retype the spaces on this line."),
     (r"^(<{7}|={7}|>{7})", "a merge conflict is still in the file", "Resolve it."),
     (r"^```", "a Markdown fence is part of the file", "Remove this line."),
     (r"""[:-] +("[^"]*"|'[^']*') *[^\s,\]}#:]""", "text follows a closing quote", QUOTE_IT),
@@ -22,10 +22,10 @@ class Parser(yaml.SafeLoader):
     """PyYAML refuses every tab between tokens. YAML and JSON forbid only those that indent a block."""
 
     def scan_to_next_token(self) -> None:
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
         while self.buffer[self.pointer] == "\t" and not self._is_indenting():
-            self.forward()  # type: ignore[no-untyped-call]
-            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+            self.forward()
+            super().scan_to_next_token()
 
     def _is_indenting(self) -> bool:
         if self.flow_level or self.buffer[self.pointer - self.column : self.pointer].strip():
@@ -46,7 +46,9 @@ def explain(error: yaml.YAMLError, text: str) -> tuple[int, str, str]:
         return numbers[0], "a backslash in double quotes starts an escape", QUOTE_IT
     if "quoted scalar" in context:
         return numbers[-1], "a quote is never closed", "Add the closing quote."
-    for number in numbers:
+    # A line that lost its colon runs on into the next, where the parser then stumbles.
+    before = [numbers[0] - 1] if "mapping values" in problem and numbers[0] > 1 else []
+    for number in numbers + before:
         for pattern, cause, fix in _CAUSES:
             if re.search(pattern, lines[number - 1][:500]):
                 return number, cause, fix

@@ -1,0 +1,34 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from hardknock_chaos.campaign import fault_reference
+from hardknock_chaos.campaign.annotations import keys_of
+from hardknock_chaos.campaign.ladders import Range
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.schema import Agent, Campaign, Limits, Workspace
+from hardknock_chaos.campaign.services import ScriptItem, Service
+from hardknock_chaos.campaign.tasks import Check, Task
+
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = (DOCS / "campaign.md").read_text()
+
+
+def test_every_campaign_in_the_reference_loads(load, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    blocks = re.findall(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)
+    campaigns = [load(block) for block in blocks if re.search(r"^agents?:", block, re.MULTILINE)]
+    assert campaigns
+
+
+@pytest.mark.parametrize(
+    "model", [Campaign, Workspace, Agent, Limits, Task, Check, Service, ScriptItem, Profile, Range]
+)
+def test_the_reference_names_every_key(model):
+    assert [key for key in keys_of(model) if f"`{key}`" not in REFERENCE] == []
+
+
+def test_the_fault_page_is_current():
+    mend = "python -m hardknock_chaos.campaign.fault_reference > docs/faults.md"
+    assert (DOCS / "faults.md").read_text() == fault_reference.render(), mend

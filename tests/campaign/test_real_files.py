@@ -1,0 +1,127 @@
+"""Files as people really save them: the same result as a clean one, or a message that names the cause."""
+
+import json
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from hardknock_chaos.errors import CampaignError
+
+CLEAN = """\
+name: café 🙂
+agent:
+  command: work
+  env:
+    PORT: "8080"
+services:
+  api:
+    start: serve
+profiles:
+  slow:
+    repeats: 2
+    faults:
+      - kind: rate_limit
+        probability: 0.5
+        retry_after: 500ms
+        times: {sweep: [1, 2]}
+"""
+
+SAME = {
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "document marks": f"---\n{CLEAN}...\n---\n",
+    "json with tabs": json.dumps(yaml.safe_load(CLEAN), indent="\t"),
+    "tabs that do not indent": CLEAN.replace(": ", ":\t").replace("\n", "\t\n\t\n"),
+    "empty sections": CLEAN + "task:\nlimits: {}\nworkspace: ~\nseed: null\n",
+    "merge keys": CLEAN.replace("repeats: 2", "<<: [{repeats: 2}, {repeats: 9, faults: []}]"),
+    "quoted number": CLEAN.replace("repeats: 2", "repeats: '2'"),
+    "bare number": CLEAN.replace('"8080"', "8080"),
+    "spaced unit": CLEAN.replace("500ms", "500 ms"),
+    "percent": CLEAN.replace("0.5", "50%"),
+    "exponent": CLEAN.replace("0.5", "5e-1"),
+    "spelling": CLEAN.replace("rate_limit", "Rate-Limit"),
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_the_same_campaign(load, variant):
+    assert load(SAME[variant]) == load(CLEAN)
+
+
+@pytest.mark.parametrize("text", ["no", "on", "429", "1:30", "010", "1.10", "null", "2026-01-02", "模型"])
+def test_text_stays_as_typed(load, text):
+    campaign = load(CLEAN.replace('"8080"', text).replace("slow", text))
+    assert campaign.agents["agent"].env == {"PORT": text}
+    assert list(campaign.profiles) == [text]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("  command", "\tcommand", 3, "a tab is used for indentation"),
+        ("500ms", "1,5s", 15, "comma"),
+        ("work", '"$HK_PYTHON" a.py', 3, "text follows a closing quote"),
+        ("work", "echo a: b", 3, "holds ': '"),
+        ("work", "! grep bad out", 3, "leading !"),
+        ("work", "!!python/name:os.system x", 3, "leading !"),
+        ("work", "[x, ${HOME}]", 3, "needs quotes"),
+        ("work", r'"grep \d"', 3, "backslash"),
+        ("work", r'"a\0"', 3, "NUL"),
+        ("work", "\u201cwork\u201d", 3, "curly quotes"),
+        ("work", "wo\x07rk", 3, "control character"),
+        ("services:", "task:\n  prompt: Fix bug #12\nservices:", 7, "cuts this text short"),
+        ("agent:\n  command: ", "agent:\n  command:\xa0", 3, "no-break space"),
+        ("serve", "'serve", 8, "never closed"),
+        ("serve", "*serve", 8, "refers to no"),
+        ("serve", "&a [*a]", 8, "refers to no"),
+        ("[1, 2]", "[1, 2", 16, "not closed"),
+        ('\n    PORT: "8080"', " {HOSTS: a,b}", 4, "a comma ends a value"),
+        ('\n    PORT: "8080"', " {PORT:1}", 4, "a space is missing"),
+        ("repeats: 2", "repeats:2", 11, "a space is missing"),
+        ("2]}\n", "2]}\n---\nseed: 1", 18, "second YAML document"),
+    ],
+)
+def test_what_is_ambiguous_is_named(problems, old, new, line, words):
+    (problem,) = problems(CLEAN.replace(old, new))
+    assert (problem.line, words in problem.cause) == (line, True), problem
+
+
+def test_another_encoding_is_not_guessed(problems):
+    (problem,) = problems("agent: {command: x}\nname: café".encode("cp1252"))
+    assert (problem.line, problem.fix) == (2, "Save it as UTF-8.")
+
+
+OVERSIZED = {
+    "larger than": "#" * 1_000_001,
+    "nest more than": "a: " + "[" * 5000,
+    "with its aliases": "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),
+}
+
+
+@pytest.mark.parametrize("words", OVERSIZED)
+def test_size_is_limited(problems, words):
+    (problem,) = problems(OVERSIZED[words])
+    assert words in problem.cause
+
+
+SPLICES = [*"[]{}:,-#&*!|>'\"\t\n\\ %?", "null", "<<: ", "${", "1e999", "[]", "{}", "{sweep: [1]}", "\\ud800"]
+
+
+@settings(
+    derandomize=True, deadline=None, database=None, max_examples=200, suppress_health_check=list(HealthCheck)
+)
+@given(
+    st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), st.sampled_from(SPLICES)), max_size=3)
+)
+def test_any_damage_gives_a_campaign_or_an_explanation(load, edits):
+    text = CLEAN
+    for start, length, splice in edits:
+        text = text[:start] + splice + text[start + length :]
+    try:
+        assert load(text).agents
+    except CampaignError as error:
+        assert error.problems
+        assert all(problem.cause and problem.fix for problem in error.problems)
