@@ -68,3 +68,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word, known, n=1) or get_close_matches(word.lower(), known, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(known)}." if known else "None is declared."
+
+
+def leaves(error: BaseException) -> list[BaseException]:
+    """The errors inside however many exception groups."""
+    if not isinstance(error, BaseExceptionGroup):
+        return [error]
+    return [leaf for inner in error.exceptions for leaf in leaves(inner)]

@@ -41,6 +41,8 @@ class Requested(Event):
     session: int | None = None
     idempotency_key: int | None = None
     safe_to_repeat: bool = False
+    housekeeping: bool = False
+    """Part of the protocol, such as an MCP handshake, rather than of the work."""
     tools_offered: list[str] | None = None
 
 
@@ -164,6 +166,30 @@ class Exchange:
     @property
     def status(self) -> int | None:
         return self.reply.status if self.reply else None
+
+    @property
+    def credential_refused(self) -> bool:
+        # Gemini refuses a bad key with 400.
+        return self.reply is not None and (self.reply.status == 401 or self.reply.error == "API_KEY_INVALID")
+
+    @property
+    def may_have_had_effect(self) -> bool:
+        return bool(self.forwards) and self.status != 429 and not self.credential_refused
+
+    @property
+    def label(self) -> str:
+        request = self.request
+        what = (
+            f"the tool {request.tool}" if request.tool else f"{request.method} {request.path or ''}".strip()
+        )
+        return f"{what} on {request.service}"
+
+
+def effects_of(exchanges: Iterable[Exchange]) -> int:
+    """How often these equal requests may have had their effect. One Idempotency-Key has it once."""
+    reached = [each for each in exchanges if each.may_have_had_effect]
+    keys = {each.request.idempotency_key for each in reached} - {None}
+    return len(keys) + sum(len(each.forwards) for each in reached if each.request.idempotency_key is None)
 
 
 class History:

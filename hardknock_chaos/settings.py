@@ -24,7 +24,7 @@ def _read_duration(value: object) -> float:
 def _read_share(value: object) -> object:
     if isinstance(value, str) and value.strip().endswith("%"):
         try:
-            return float(value.strip()[:-1]) / 100
+            return round(float(value.strip()[:-1]) / 100, 12)
         except ValueError:
             return value
     return value

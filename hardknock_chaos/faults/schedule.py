@@ -30,7 +30,7 @@ class Schedule:
         self._first_hit: float | None = None
         self._memory: dict[str, Any] = {}
 
-    def observe(self, call: Call, elapsed: float) -> bool:
+    def _observe(self, call: Call, elapsed: float) -> bool:
         """Count a request's step, and say whether the fault is now active for it."""
         fault = self.fault
         if fault.is_off or not fault.matches(call):
@@ -40,7 +40,9 @@ class Schedule:
         return self._started and not self._has_ended(self._tally(call), elapsed)
 
     def strike(self, call: Call, elapsed: float) -> Hit | Literal["spared"] | None:
-        """Decide on a request for which `observe` said yes."""
+        """Decide on a request. Every request to the fault's service must come by, to be counted."""
+        if not self._observe(call, elapsed):
+            return None
         nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
         moment = Moment(elapsed, nonce, self._memory)
         effect = self.fault.strike(call, moment)

@@ -45,6 +45,12 @@ def failed_result(request: Request, text: str) -> Response:
     return json_response(200, {"jsonrpc": "2.0", "id": request.json.get("id"), "result": result})
 
 
+def listens_for_tool_changes(request: Request) -> bool:
+    """Whether this request subscribes a stateless client to `tools_changed`."""
+    wanted = dig(request.json, "params", "notifications", "toolsListChanged")
+    return request.json.get("method") == "subscriptions/listen" and bool(wanted)
+
+
 def tools_changed(subscription: object = None) -> JsonObject:
     message: JsonObject = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
     if subscription is not None:

@@ -1,12 +1,16 @@
 """Requests and responses, whatever transport carries them."""
 
 import json
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 Headers = tuple[tuple[str, str], ...]
 JsonObject = dict[str, Any]
+
+MAX_DOCUMENT_BYTES = 64 * 2**20
+"""A larger body passes through unread."""
 
 
 def header(headers: Headers, name: str) -> str | None:
@@ -16,6 +20,24 @@ def header(headers: Headers, name: str) -> str | None:
 
 def without(headers: Headers, *names: str) -> Headers:
     return tuple((key, value) for key, value in headers if key.lower() not in names)
+
+
+def inflater(headers: Headers) -> "zlib._Decompress | None":
+    """What decodes a gzip or deflate body with these headers, if it is one."""
+    compressed = (header(headers, "content-encoding") or "").lower() in ("gzip", "x-gzip", "deflate")
+    return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32) if compressed else None
+
+
+def json_object(headers: Headers, body: bytes) -> JsonObject:
+    """The JSON object in a body, compressed or not; empty when it holds anything else."""
+    if decoder := inflater(headers):
+        try:
+            body = decoder.decompress(body, MAX_DOCUMENT_BYTES)
+        except zlib.error:
+            return {}
+    if len(body) > MAX_DOCUMENT_BYTES or not body[:256].lstrip().startswith(b"{"):
+        return {}
+    return parse_json(body) or {}
 
 
 def parse_json(data: bytes | str) -> Any:
@@ -59,12 +81,10 @@ class Request:
 
     @cached_property
     def json(self) -> JsonObject:
-        """The body as a JSON object; empty when it is anything else."""
-        value = parse_json(self.body) if self.body[:64].lstrip().startswith(b"{") else None
-        return value if isinstance(value, dict) else {}
+        return json_object(self.headers, self.body)
 
     def with_json(self, value: JsonObject) -> "Request":
-        return replace(self, body=encode_json(value))
+        return replace(self, headers=without(self.headers, "content-encoding"), body=encode_json(value))
 
 
 @dataclass(frozen=True)

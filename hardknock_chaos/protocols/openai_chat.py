@@ -73,7 +73,7 @@ class OpenAIChat(ModelDialect):
                 {"tool_calls": [{"index": 0, "function": arguments}]},
             ]
         deltas[0]["role"] = "assistant"
-        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        choices: list[JsonObject] = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": _finish_reason(reply)})
         chunks = [_envelope(reply, "chat.completion.chunk", choices=[choice]) for choice in choices]
         if dig(request.json, "stream_options", "include_usage"):

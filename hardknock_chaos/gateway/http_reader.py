@@ -1,0 +1,139 @@
+"""Reads HTTP/1.1 messages from a stream, as a head followed by pieces of body."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import httptools
+import trio
+
+from hardknock_chaos.protocols.messages import Headers, header, without
+
+MAX_HEAD_BYTES = 256 * 1024
+
+_HOP_BY_HOP = (
+    *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer"),
+    *("transfer-encoding", "upgrade", "expect"),
+)
+STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
+
+
+class BadMessage(Exception):
+    """The peer does not speak HTTP/1.1."""
+
+
+class HungUp(Exception):
+    """The peer closed the connection."""
+
+
+@dataclass(frozen=True)
+class MessageHead:
+    headers: Headers
+    keep_alive: bool
+    version: str
+    method: str = ""
+    target: str = ""
+    status: int = 0
+
+    @property
+    def length(self) -> int | None:
+        declared = header(self.headers, "content-length")
+        return None if declared is None or self.is_chunked else int(declared)
+
+    @property
+    def is_chunked(self) -> bool:
+        return "chunked" in (header(self.headers, "transfer-encoding") or "").lower()
+
+    def end_to_end(self, *also_without: str) -> Headers:
+        """The headers that a proxy passes on."""
+        return without(self.headers, *_HOP_BY_HOP, *also_without)
+
+
+def encode_head(first_line: str, headers: Headers) -> bytes:
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
+    return f"{first_line}\r\n{lines}\r\n".encode("latin-1")
+
+
+class HttpReader:
+    def __init__(self, stream: trio.abc.ReceiveStream, *, of_requests: bool) -> None:
+        self._stream = stream
+        self._parser = (
+            httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
+        )
+        self._ready: deque[MessageHead | bytes] = deque()
+        self._target = b""
+        self._headers: list[tuple[str, str]] = []
+        self._bytes_without_progress = 0
+
+    @property
+    def has_leftovers(self) -> bool:
+        return bool(self._ready)
+
+    async def head(self) -> MessageHead:
+        while not isinstance(item := await self._next(), MessageHead):
+            pass
+        return item
+
+    async def piece(self) -> bytes:
+        """The next piece of the body; empty at its end."""
+        item = await self._next()
+        assert isinstance(item, bytes)
+        return item
+
+    async def _next(self) -> MessageHead | bytes:
+        while not self._ready:
+            try:
+                data = await self._stream.receive_some()
+            except STREAM_ERRORS as error:
+                raise HungUp from error
+            if not data:
+                raise HungUp
+            self._feed(bytes(data))
+        return self._ready.popleft()
+
+    def _feed(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError as error:
+            if not self._ready:
+                raise BadMessage(str(error)) from error
+        self._bytes_without_progress = 0 if self._ready else self._bytes_without_progress + len(data)
+        if self._bytes_without_progress > MAX_HEAD_BYTES:
+            raise BadMessage(f"its headers are over {MAX_HEAD_BYTES // 1024} KB")
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java and curl offer HTTP/2 on a plain request. The parser stops there, before the body."""
+        head = self._ready[-2]
+        if isinstance(head, MessageHead) and header(head.headers, "upgrade") == "h2c":
+            self._ready.pop()
+            self._ready.pop()
+            self._parser = httptools.HttpRequestParser(self)
+            first_line = f"{head.method} {head.target} HTTP/{head.version}"
+            self._feed(encode_head(first_line, without(head.headers, "upgrade", "http2-settings")) + rest)
+
+    def on_message_begin(self) -> None:
+        self._target, self._headers = b"", []
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name.decode("latin-1"), value.decode("latin-1")))
+
+    def on_headers_complete(self) -> None:
+        parser = self._parser
+        common = (tuple(self._headers), parser.should_keep_alive(), parser.get_http_version())
+        if isinstance(parser, httptools.HttpRequestParser):
+            self._ready.append(
+                MessageHead(*common, parser.get_method().decode(), self._target.decode("latin-1"))
+            )
+        else:
+            self._ready.append(MessageHead(*common, status=parser.get_status_code()))
+
+    def on_body(self, piece: bytes) -> None:
+        if piece:
+            self._ready.append(piece)
+
+    def on_message_complete(self) -> None:
+        self._ready.append(b"")

@@ -1,0 +1,139 @@
+"""The agent's side of an HTTP service."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from hardknock_chaos.gateway.http_reader import (
+    STREAM_ERRORS,
+    BadMessage,
+    HttpReader,
+    HungUp,
+    MessageHead,
+    encode_head,
+)
+from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.protocols.dialect import phrase
+from hardknock_chaos.protocols.messages import Request, Response, header, without
+
+MAX_REQUEST_BYTES = 512 * 2**20
+_FORWARDING_GRACE = 1.0
+
+Handler = Callable[[Request, Sink], Awaitable[None]]
+
+
+class _Refused(Exception):
+    def __init__(self, status: int, text: str) -> None:
+        self.response = Response(status, (("content-type", "text/plain"),), f"{text}\n".encode())
+
+
+class HttpSink(Sink):
+    """Writes one reply to the agent's connection."""
+
+    def __init__(self, stream: trio.abc.SendStream, request: MessageHead | None) -> None:
+        self.under_way = trio.Event()
+        self.keep_alive = bool(request and request.keep_alive and request.version == "1.1")
+        self._stream = stream
+        self._is_head_request = bool(request and request.method == "HEAD")
+        self._may_chunk = bool(request and request.version == "1.1")
+        self._chunked = self._bodiless = False
+        self._unsent = b""
+
+    def reached(self) -> None:
+        self.under_way.set()
+
+    async def start(self, head: Head) -> None:
+        self._bodiless = self._is_head_request or head.status in (204, 304)
+        headers = head.headers
+        if not self._bodiless:
+            headers = without(headers, "content-length")
+            self._chunked = head.length is None and self._may_chunk
+            if head.length is not None:
+                headers += (("content-length", str(head.length)),)
+        if self._chunked:
+            headers += (("transfer-encoding", "chunked"),)
+        if not self.keep_alive:
+            headers += (("connection", "close"),)
+        self._unsent = encode_head(f"HTTP/1.1 {head.status} {phrase(head.status)}", headers)
+        if head.length is None or head.is_stream:  # otherwise the body follows at once, in the same write
+            await self._write(b"")
+
+    async def send(self, piece: bytes) -> None:
+        if not self._bodiless:
+            await self._write(b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece)
+
+    async def finish(self) -> None:
+        await self._write(b"0\r\n\r\n" if self._chunked else b"")
+
+    async def _write(self, data: bytes) -> None:
+        data, self._unsent = self._unsent + data, b""
+        if data:
+            try:
+                await self._stream.send_all(data)
+            except STREAM_ERRORS as error:
+                raise HungUp from error
+
+
+async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
+    """Answer the requests of one connection, and stop working on one as soon as the agent hangs up."""
+    reader = HttpReader(stream, of_requests=True)
+    send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
+
+    async def answer_each() -> None:
+        with suppress(Severed, HungUp):
+            async for request, sink in receive:
+                if isinstance(request, Response):
+                    await deliver(request, sink, "gateway")
+                else:
+                    await handle(request, sink)
+                sink.under_way.set()
+                if not sink.keep_alive:
+                    break
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(answer_each)
+        sink = None
+        try:
+            while True:
+                head = await _read_head(reader)
+                request = await _read_request(head, reader, stream)
+                await send.send((request, sink := HttpSink(stream, head)))
+        except _Refused as refusal:
+            await send.send((refusal.response, HttpSink(stream, None)))
+        except (HungUp, *STREAM_ERRORS):
+            # Without the gateway, a request that was sent whole would have reached its service.
+            with trio.move_on_after(_FORWARDING_GRACE):
+                if sink:
+                    await sink.under_way.wait()
+            nursery.cancel_scope.cancel()
+
+
+async def _read_head(reader: HttpReader) -> MessageHead:
+    try:
+        head = await reader.head()
+    except BadMessage as error:
+        raise _Refused(400, f"Bad request: {error}") from error
+    if header(head.headers, "upgrade"):
+        # Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
+        raise _Refused(426, "WebSocket is not available here; use HTTP.")
+    if head.method == "CONNECT":
+        raise _Refused(405, "This address is not a proxy.")
+    return head
+
+
+async def _read_request(head: MessageHead, reader: HttpReader, stream: trio.abc.SendStream) -> Request:
+    if (header(head.headers, "expect") or "").lower() == "100-continue":
+        await stream.send_all(b"HTTP/1.1 100 Continue\r\n\r\n")
+    pieces: list[bytes] = []
+    size = 0
+    try:
+        while max(size, head.length or 0) <= MAX_REQUEST_BYTES:
+            if not (piece := await reader.piece()):
+                return Request(head.method, head.target, head.end_to_end(), b"".join(pieces))
+            pieces.append(piece)
+            size += len(piece)
+    except BadMessage as error:
+        raise _Refused(400, f"Bad request: {error}") from error
+    raise _Refused(413, f"The request is over {MAX_REQUEST_BYTES // 2**20} MB.")

@@ -1,0 +1,53 @@
+"""The one driver that performs the faults' effects, whatever the transport."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardknock_chaos.faults.effects import ChangeRequest, Respond
+from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.reply_effects import wrap
+from hardknock_chaos.gateway.sink import Origin, Sink, deliver
+from hardknock_chaos.gateway.strike import Strike
+from hardknock_chaos.history import Spared
+from hardknock_chaos.protocols.call import Call
+
+
+class Injector:
+    """Faults strike in the order of their profile, and the first that answers a request has it."""
+
+    def __init__(self, schedules: Sequence[Schedule], recorder: Recorder) -> None:
+        self._schedules = schedules
+        self._recorder = recorder
+
+    async def carry(self, call: Call, origin: Origin, sink: Sink) -> None:
+        strikes = self._decide(call)
+        try:
+            for strike in strikes:
+                sink = wrap(sink, strike)
+            for strike in strikes:
+                if isinstance(answer := strike.effect, Respond):
+                    strike.fire(tools=answer.tools)
+                    await deliver(answer.response, sink, "fault", permanent=answer.permanent)
+                    return
+            for strike in strikes:
+                if isinstance(change := strike.effect, ChangeRequest):
+                    strike.fire(tools=change.tools)
+                    call = replace(call, request=change.request)
+            await origin(call, sink)
+        finally:
+            for strike in strikes:
+                strike.close()
+
+    def _decide(self, call: Call) -> list[Strike]:
+        elapsed = self._recorder.elapsed
+        strikes = []
+        for schedule in self._schedules:
+            hit = schedule.strike(call, elapsed)
+            if hit == "spared":
+                self._recorder.add(Spared(fault=schedule.index, request=call.id))
+            elif hit is not None:
+                strikes.append(Strike(hit, call, self._recorder))
+                if isinstance(hit.effect, ChangeRequest):
+                    call = replace(call, request=hit.effect.request)
+        return strikes

@@ -1,0 +1,140 @@
+"""One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import trio
+
+from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.injector import Injector
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.sink import Origin, Severed, Sink
+from hardknock_chaos.gateway.steps import Step, Steps
+from hardknock_chaos.gateway.witness import Witness
+from hardknock_chaos.history import Announced, Requested, Source
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.credentials import credentials_of, tokens_in
+from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.mcp import SESSION_HEADER
+from hardknock_chaos.protocols.messages import Request, header
+from hardknock_chaos.settings import Match
+
+
+@dataclass(frozen=True)
+class LaneSettings:
+    service: str
+    schedules: Sequence[Schedule] = ()
+    safe_to_repeat: Sequence[Match] | None = None
+
+
+class Lane:
+    """It starts calm, passing requests on untouched and unrecorded, and is armed while the agent lives."""
+
+    def __init__(self, settings: LaneSettings, recorder: Recorder) -> None:
+        self.service = settings.service
+        self.recorder = recorder
+        self.armed = False
+        self.tool_change_listeners: list[Callable[[], None]] = []
+        self._settings = settings
+        self._injector = Injector(settings.schedules, recorder)
+        self._steps = Steps()
+        self._harmless_tools: set[str] = set()
+        self._unannounced = [schedule.fault for schedule in settings.schedules]
+        self._in_flight: dict[trio.CancelScope, trio.Event] = {}
+
+    async def carry(self, request: Request, dialect: Dialect, origin: Origin, sink: Sink) -> None:
+        """Get a request its reply. Raises `Severed` when the agent's connection is to break."""
+        facts = dialect.describe(request)
+        credentials = credentials_of(request)
+        self.recorder.redactor.add([*credentials, *tokens_in(request.body)])
+        if not self.armed:
+            await origin(Call(0, request, dialect, facts, step=0, attempt=1), sink)
+            return
+        step = self._steps.attempt(dialect.digest(request), calls_a_tool=facts.tool is not None)
+        call = Call(
+            next(self.recorder.request_ids),
+            request,
+            dialect,
+            facts,
+            step.number,
+            step.attempts,
+            credential=credentials[0] if credentials else None,
+            session=header(request.headers, SESSION_HEADER),
+            safe_to_repeat=self._is_safe_to_repeat(facts),
+            tool_calls_before=step.tool_calls_before,
+        )
+        self._record_request(call, step)
+        self._announce_tool_changes()
+        with trio.CancelScope() as scope:
+            self._in_flight[scope] = trio.Event()
+            try:
+                await self._witness(call, step, origin, sink)
+            finally:
+                self._in_flight.pop(scope).set()
+        if scope.cancelled_caught:
+            raise Severed("gateway")
+
+    async def disarm(self) -> None:
+        """End what is still in flight, so that the history is whole before it is judged."""
+        self.armed = False
+        for scope, ended in list(self._in_flight.items()):
+            scope.cancel()
+            await ended.wait()
+
+    async def _witness(self, call: Call, step: Step, origin: Origin, sink: Sink) -> None:
+        def succeed() -> None:
+            self._steps.settle(step)
+            self._steps.tool_calls += len(witness.reading.tool_calls)
+            self._harmless_tools.update(witness.reading.harmless_tools)
+
+        witness = Witness(sink, call, self.recorder, succeed)
+        severed_by: Source | None = None
+        abandoned = False
+        try:
+            await self._injector.carry(call, origin, witness)
+        except Severed as severed:
+            severed_by = severed.source
+            self._steps.reopen(step)
+            raise
+        except BaseException:
+            abandoned = True
+            raise
+        finally:
+            self.recorder.add(witness.testimony(severed_by, abandoned=abandoned))
+
+    def _is_safe_to_repeat(self, facts: Facts) -> bool:
+        rules = self._settings.safe_to_repeat or ()
+        declared = any(rule.fits(facts.method, facts.path, facts.tool, facts.model) for rule in rules)
+        return declared or facts.harmless or facts.tool in self._harmless_tools
+
+    def _record_request(self, call: Call, step: Step) -> None:
+        facts, number = call.facts, self.recorder.number
+        self.recorder.add(
+            Requested(
+                request=call.id,
+                service=self.service,
+                step=call.step,
+                attempt=call.attempt,
+                method=facts.method,
+                path=facts.path,
+                tool=facts.tool,
+                model=facts.model,
+                digest=step.digest,
+                credential=number("credential", call.credential),
+                session=number("session", call.session),
+                idempotency_key=number("idempotency", header(call.request.headers, "idempotency-key")),
+                safe_to_repeat=call.safe_to_repeat,
+                housekeeping=facts.housekeeping,
+                tools_offered=facts.tools_offered,
+            )
+        )
+
+    def _announce_tool_changes(self) -> None:
+        if not self.tool_change_listeners:
+            return
+        for fault in list(self._unannounced):
+            if not fault.is_off and fault.announces(self._steps.tool_calls, self.recorder.elapsed):
+                self._unannounced.remove(fault)
+                self.recorder.add(Announced(service=self.service))
+                for listener in self.tool_change_listeners:
+                    listener()

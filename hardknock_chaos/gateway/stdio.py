@@ -1,0 +1,216 @@
+"""An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
+
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Protocol
+
+import trio
+
+from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.lane import Lane
+from hardknock_chaos.gateway.shim_link import ShimLink
+from hardknock_chaos.gateway.sink import Severed, Sink, deliver
+from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
+from hardknock_chaos.protocols.messages import Request, Response, dig, encode_json, json_object
+from hardknock_chaos.protocols.recognise import MCP
+
+# How long a server whose client is gone may take to save its state.
+_EXIT_GRACE = 1.0
+_STDERR_KEPT = 4096
+
+
+class ServerProcess(Protocol):
+    @property
+    def stdin(self) -> trio.abc.SendStream | None: ...
+    @property
+    def stdout(self) -> trio.abc.ReceiveStream: ...
+    @property
+    def stderr(self) -> trio.abc.ReceiveStream: ...
+    async def wait(self) -> int: ...
+    async def kill(self) -> None: ...
+
+
+StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
+
+
+class _Outbox:
+    """Lines in the order in which they were put, whichever task put them."""
+
+    def __init__(self) -> None:
+        self._send, self._receive = trio.open_memory_channel[bytes](math.inf)
+
+    def put(self, line: bytes) -> None:
+        with suppress(trio.ClosedResourceError):
+            self._send.send_nowait(line + b"\n")
+
+    def close(self) -> None:
+        self._send.close()
+
+    async def drain(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+        with suppress(HungUp, *STREAM_ERRORS):
+            async for line in self._receive:
+                await write(line)
+
+
+class _LineSink(Sink):
+    def __init__(self, outbox: _Outbox) -> None:
+        self._outbox = outbox
+
+    async def send(self, piece: bytes) -> None:
+        self._outbox.put(piece)
+
+
+class StdioSession:
+    """One run of the shim, and the server that was started for it."""
+
+    def __init__(self, link: ShimLink, server: ServerProcess, lane: Lane) -> None:
+        self._link = link
+        self._server = server
+        self._lane = lane
+        self._to_agent, self._to_server = _Outbox(), _Outbox()
+        self._awaited: dict[bytes, trio.MemorySendChannel[bytes]] = {}
+        self._carrying: dict[bytes, trio.CancelScope] = {}
+        self._listeners: list[Callable[[], None]] = []
+        self._stderr = b""
+        self._server_is_gone = False
+        self._told_to_end = False
+
+    async def run(self) -> None:
+        try:
+            async with trio.open_nursery() as session:
+                session.start_soon(self._feed_server)
+                async with trio.open_nursery() as output:
+                    output.start_soon(self._to_agent.drain, lambda line: self._link.send(STDOUT, line))
+                    async with trio.open_nursery() as self._calls:
+                        session.start_soon(self._read_agent, session.cancel_scope)
+                        exit_code = await self._follow_server()
+                    self._to_agent.close()
+                with suppress(HungUp):
+                    await self._link.send(EXIT, bytes([exit_code if exit_code >= 0 else 128 - exit_code]))
+                session.cancel_scope.cancel()
+        finally:
+            for listener in self._listeners:
+                self._lane.tool_change_listeners.remove(listener)
+
+    async def _follow_server(self) -> int:
+        async with trio.open_nursery() as readers:
+            readers.start_soon(self._read_server)
+            readers.start_soon(self._read_server_errors)
+            exit_code = await self._server.wait()
+            await self._server.kill()
+        self._server_is_gone = True
+        for waiting in self._awaited.values():
+            waiting.close()
+        # A server that exits 126 or 127 never ran, however soon its client gave up on it.
+        if exit_code in (126, 127) or (exit_code != 0 and not self._told_to_end):
+            said = self._stderr.decode(errors="replace").strip()
+            self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
+        return exit_code
+
+    def _note_broken(self, text: str) -> None:
+        self._lane.recorder.add(Noted(text=f"The stdio server {self._lane.service} {text}", spoils="error"))
+
+    async def _feed_server(self) -> None:
+        assert self._server.stdin is not None
+        await self._to_server.drain(self._server.stdin.send_all)
+        await self._server.stdin.aclose()
+
+    async def _read_agent(self, session: trio.CancelScope) -> None:
+        splitter = LineSplitter()
+        with suppress(HungUp, LineTooLong):
+            while True:
+                data = await self._link.receive()
+                for line in splitter.feed(data):
+                    await self._from_agent(line)
+                if not data:
+                    self._end_input()
+        self._end_input()
+        for scope in self._carrying.values():
+            scope.cancel()
+        session.deadline = trio.current_time() + _EXIT_GRACE
+
+    def _end_input(self) -> None:
+        self._told_to_end = True
+        self._to_server.close()
+
+    async def _from_agent(self, line: bytes) -> None:
+        request = Request(mcp.STDIO, "", (), line)
+        message = request.json
+        if self._server_is_gone:
+            return
+        if "method" in message and "id" in message:
+            self._listen_if_asked(request)
+            await self._calls.start(self._carry, request)
+            return
+        if message.get("method") == "notifications/cancelled":
+            cancelled = encode_json(dig(message, "params", "requestId"))
+            self._carrying.get(cancelled, trio.CancelScope()).cancel()
+        self._to_server.put(line)
+
+    def _listen_if_asked(self, request: Request) -> None:
+        subscribes = mcp.listens_for_tool_changes(request)
+        if subscribes or request.json["method"] == "initialize":
+            notice = encode_json(mcp.tools_changed(request.json["id"] if subscribes else None))
+            self._listeners.append(lambda: self._to_agent.put(notice))
+            self._lane.tool_change_listeners.append(self._listeners[-1])
+
+    async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
+        """Nothing awaits between here and `_ask_server`, so the server gets lines in the agent's order."""
+        key = encode_json(request.json["id"])
+        with trio.CancelScope() as self._carrying[key]:
+            task_status.started()
+            try:
+                await self._lane.carry(request, MCP, self._ask_server, _LineSink(self._to_agent))
+            except Severed as severed:
+                if severed.source == "fault":
+                    self._told_to_end = True
+                    await self._server.kill()
+            finally:
+                self._carrying.pop(key, None)
+
+    async def _ask_server(self, call: Call, sink: Sink) -> None:
+        key = encode_json(call.request.json["id"])
+        if self._server_is_gone:
+            raise Severed("service")
+        self._awaited[key], answer = trio.open_memory_channel[bytes](1)
+        self._to_server.put(call.request.body)
+        sink.reached()
+        try:
+            line = await answer.receive()
+        except trio.EndOfChannel:
+            raise Severed("service") from None
+        finally:
+            self._awaited.pop(key, None)
+        await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
+
+    async def _read_server(self) -> None:
+        splitter = LineSplitter()
+        try:
+            while True:
+                data = bytes(await self._server.stdout.receive_some())
+                for line in splitter.feed(data):
+                    self._from_server(line)
+                if not data:
+                    return
+        except LineTooLong as error:
+            self._note_broken(f"was stopped: {error}.")
+            await self._server.kill()
+
+    def _from_server(self, line: bytes) -> None:
+        message = json_object((), line)
+        waiting = None if "method" in message else self._awaited.pop(encode_json(message.get("id")), None)
+        if waiting:
+            waiting.send_nowait(line)
+        else:
+            self._to_agent.put(line)
+
+    async def _read_server_errors(self) -> None:
+        async for data in self._server.stderr:
+            self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
+            with suppress(HungUp):
+                await self._link.send(STDERR, bytes(data))

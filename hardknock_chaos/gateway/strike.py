@@ -1,0 +1,37 @@
+"""A fault's hit on one request."""
+
+from hardknock_chaos.faults.schedule import Hit
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.history import Fired
+from hardknock_chaos.protocols.call import Call
+
+
+class Strike:
+    """It counts only once it has fired: a fault that changed nothing has not been exercised."""
+
+    def __init__(self, hit: Hit, call: Call, recorder: Recorder) -> None:
+        self.effect = hit.effect
+        self.call = call
+        self._hit = hit
+        self._recorder = recorder
+        self._fired = False
+
+    def fire(self, *, delay: float | None = None, tools: list[str] | None = None) -> None:
+        if self._fired:
+            return
+        self._fired = True
+        schedule = self._hit.schedule
+        self._recorder.add(
+            Fired(
+                fault=schedule.index,
+                kind=schedule.fault.kind,
+                detail=self.effect.detail,
+                request=self.call.id,
+                delay_ms=None if delay is None else round(delay * 1000, 1),
+                tools=tools,
+            )
+        )
+
+    def close(self) -> None:
+        if not self._fired:
+            self._hit.schedule.take_back(self._hit)

@@ -1,0 +1,195 @@
+"""A real HTTP service as an origin."""
+
+import select
+import zlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import trio
+
+from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
+from hardknock_chaos.gateway.http_reader import (
+    STREAM_ERRORS,
+    BadMessage,
+    HttpReader,
+    HungUp,
+    MessageHead,
+    encode_head,
+)
+from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Headers, Request, header, inflater, json_response, without
+from hardknock_chaos.units import rough_duration
+
+# Under the 5 s after which common servers close an idle connection, so that we do not race them.
+_IDLE_LIMIT = 4.0
+_SHORTEST_SILENCE = 0.5
+
+T = TypeVar("T")
+
+
+class _NoAnswer(Exception):
+    """The service broke off or spoke garbage."""
+
+
+@dataclass
+class _Connection:
+    stream: trio.abc.Stream
+    reader: HttpReader
+    idle_since: float | None = None
+
+    def is_usable(self) -> bool:
+        transport = self.stream.transport_stream if isinstance(self.stream, trio.SSLStream) else self.stream
+        assert isinstance(transport, trio.SocketStream)
+        poller = select.poll()
+        poller.register(transport.socket.fileno(), select.POLLIN)
+        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not poller.poll(0)
+
+
+class Upstream:
+    """With `is_ours`, the harness started the service, and its error statuses are part of the trial."""
+
+    def __init__(self, service: str, url: str, *, is_ours: bool) -> None:
+        self.address = Address.of(url)
+        self._service = service
+        self._is_ours = is_ours
+        self._idle: list[_Connection] = []
+        self._longest_wait = 0.0
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        try:
+            connection, head = await self._ask(call, sink)
+        except Unreachable as error:
+            await self._answer_for(f"could not be reached: {error}", sink)
+        except _NoAnswer as error:
+            if isinstance(error.__cause__, BadMessage):
+                await self._answer_for(str(error), sink)
+            else:
+                sink.troubled(self._about(str(error)))
+                raise Severed("service") from error
+        else:
+            await self._relay(call, connection, head, sink)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await trio.aclose_forcefully(self._idle.pop().stream)
+
+    def _about(self, text: str) -> str:
+        return f"The service {self._service} at {self.address.url} {text}."
+
+    async def _answer_for(self, problem: str, sink: Sink) -> None:
+        sink.troubled(text := self._about(problem))
+        await deliver(
+            json_response(502, {"error": {"message": text, "type": "bad_gateway"}}), sink, "gateway"
+        )
+
+    async def _connect(self, call: Call, sink: Sink) -> _Connection:
+        while self._idle:
+            if (connection := self._idle.pop()).is_usable():
+                return connection
+            await trio.aclose_forcefully(connection.stream)
+        stream = await self._wait(lambda: dial(self.address), call, sink)
+        return _Connection(stream, HttpReader(stream, of_requests=False))
+
+    async def _ask(self, call: Call, sink: Sink) -> tuple[_Connection, MessageHead]:
+        while True:
+            connection = await self._connect(call, sink)
+            try:
+                # A service may refuse a large request, and hang up, before it has read all of it.
+                with suppress(*STREAM_ERRORS):
+                    await connection.stream.send_all(self._encode(call.request))
+                sink.reached()
+                while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
+                    pass
+            except BaseException as error:
+                await trio.aclose_forcefully(connection.stream)
+                went_stale = isinstance(error, _NoAnswer) and connection.idle_since is not None
+                if not (went_stale and call.facts.harmless):
+                    raise
+            else:
+                return connection, head
+
+    def _encode(self, request: Request) -> bytes:
+        headers = without(request.headers, "host", "content-length", "accept-encoding")
+        headers = (("Host", self.address.authority), *headers, ("Accept-Encoding", "identity"))
+        if request.body or request.method in ("POST", "PUT", "PATCH"):
+            headers += (("Content-Length", str(len(request.body))),)
+        return encode_head(f"{request.method} {request.target} HTTP/1.1", headers) + request.body
+
+    async def _wait(self, operation: Callable[[], Awaitable[T]], call: Call, sink: Sink) -> T:
+        """Wait on the service. If the agent stops waiting first, an unusual silence is the service's."""
+        since = trio.current_time()
+        try:
+            result = await operation()
+        except HungUp as error:
+            raise _NoAnswer("closed the connection before its reply was whole") from error
+        except BadMessage as error:
+            raise _NoAnswer(f"did not answer in HTTP ({error})") from error
+        except trio.Cancelled:
+            waited = trio.current_time() - since
+            is_unusual = waited > max(_SHORTEST_SILENCE, 2 * self._longest_wait)
+            if is_unusual and not self._is_ours and not call.facts.housekeeping:
+                sink.troubled(self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since)
+            raise
+        if not call.facts.housekeeping:
+            self._longest_wait = max(self._longest_wait, trio.current_time() - since)
+        return result
+
+    async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
+        bodiless = call.request.method == "HEAD" or message.status in (204, 304)
+        head = Head(message.status, self._headers(call.request, message), 0 if bodiless else message.length)
+        reusable = False
+        try:
+            if not self._is_ours and (head.status == 429 or head.status >= 500):
+                sink.troubled(self._about(f"really answered {head.status}"))
+            if bodiless:
+                await sink.start(head)
+            else:
+                await self._relay_body(call, connection, message, head, sink)
+                reusable = message.keep_alive and not connection.reader.has_leftovers
+        except (_NoAnswer, zlib.error) as error:
+            sink.troubled(self._about(str(error)))
+            raise Severed("service") from error
+        finally:
+            if reusable:
+                connection.idle_since = trio.current_time()
+                self._idle.append(connection)
+            else:
+                await trio.aclose_forcefully(connection.stream)
+        await sink.finish()
+
+    async def _relay_body(
+        self, call: Call, connection: _Connection, message: MessageHead, head: Head, sink: Sink
+    ) -> None:
+        async def next_piece() -> bytes:
+            try:
+                return await connection.reader.piece()
+            except HungUp:
+                if message.length is None and not message.is_chunked:
+                    return b""  # such a body ends where its connection does
+                raise
+
+        if not head.is_stream:
+            await sink.start(head)
+            while piece := await self._wait(next_piece, call, sink):
+                await sink.send(piece)
+            return
+        splitter, decoder = sse.EventSplitter(), inflater(head.headers)
+        headers = without(head.headers, "content-encoding") if decoder else head.headers
+        await sink.start(replace(head, headers=headers, length=None))
+        while piece := await self._wait(next_piece, call, sink):
+            for event in splitter.feed(decoder.decompress(piece) if decoder else piece):
+                await sink.send(event)
+        if rest := splitter.rest():
+            await sink.send(rest)
+
+    def _headers(self, request: Request, message: MessageHead) -> Headers:
+        """The reply's headers. A redirect to the service itself must not lead around the gateway."""
+        headers, own = message.end_to_end(), self.address.url
+        location, gateway = header(headers, "location") or "", header(request.headers, "host")
+        if gateway in (None, self.address.authority) or not f"{location}/".startswith((f"{own}/", f"{own}?")):
+            return headers
+        return (*without(headers, "location"), ("Location", f"http://{gateway}{location[len(own) :]}"))

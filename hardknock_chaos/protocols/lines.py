@@ -1,0 +1,24 @@
+"""JSON-RPC on stdio is one message a line."""
+
+MAX_LINE_BYTES = 64 * 2**20
+
+
+class LineTooLong(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"a line is over {MAX_LINE_BYTES // 2**20} MB")
+
+
+class LineSplitter:
+    def __init__(self) -> None:
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The lines that this chunk completes, without their newlines. An empty chunk ends the last."""
+        *lines, rest = chunk.split(b"\n") if chunk or not self._pending else (b"", b"")
+        if lines:
+            lines[0] = bytes(self._pending) + lines[0]
+            self._pending.clear()
+        self._pending += rest
+        if len(self._pending) > MAX_LINE_BYTES:
+            raise LineTooLong
+        return lines
