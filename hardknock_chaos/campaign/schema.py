@@ -9,6 +9,7 @@ from hardknock_chaos.campaign.fields import DERIVED, Folder, InnerPath, TimeLimi
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.results import Basis
 from hardknock_chaos.settings import Command, Count, Positive, Settings, Share
 
 FORMAT_VERSION = 1
@@ -111,3 +112,8 @@ class Campaign(Settings):
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def basis(self) -> Basis:
+        """Where the model's replies come from."""
+        return "scripted" if any(service.script for service in self.services.values()) else "live"

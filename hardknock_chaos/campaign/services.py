@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import Folder, VariableName
+from hardknock_chaos.campaign.fields import Folder, TimeLimit, VariableName
 from hardknock_chaos.campaign.variables import expand, names_in
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.model import Turn
@@ -15,7 +15,10 @@ from hardknock_chaos.settings import Command, Match, Settings
 
 FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio")
 
-FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio"))
+FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
+    **dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio")),
+    "ready_timeout": ("start",),
+}
 """The options that only some forms take."""
 
 PROTOCOLS_BY_FORM: dict[Form, tuple[str, ...]] = {
@@ -63,6 +66,8 @@ class Service(Settings):
     """Variables to pass on from the host to its command."""
     cwd: Folder | None = None
     """Where its command runs; by default the campaign's folder."""
+    ready_timeout: TimeLimit = 60.0
+    """How long a `start` command may take to listen."""
     safe_to_repeat: tuple[Match, ...] | None = None
     """The calls that do no harm when they arrive twice."""
 

@@ -1,0 +1,32 @@
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import Strategy, Symptom, round_up, unresolved_steps
+from hardknock_chaos.units import exact_duration
+
+
+class LongerTimeout(Strategy):
+    """Wait for a reply that is slow but on its way. Only the agent can do that."""
+
+    algorithm: Literal["longer_timeout"] = "longer_timeout"
+    timeout_ms: int
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        for attempts in unresolved_steps(history):
+            last = attempts[-1]
+            delays = [fault.at_ms + fault.delay_ms for fault in last.faults if fault.delay_ms]
+            if delays and last.reply and last.reply.ending == "abandoned":
+                needed = max(*delays, last.reply.at_ms) - last.request.at_ms
+                yield Symptom(last.request.service, "REQUEST_TIMEOUT", len(attempts), round(needed, 1))
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(timeout_ms=round_up(1.5 * max(each.span_ms for each in symptoms)))
+
+    def summary(self) -> str:
+        return f"wait up to {exact_duration(self.timeout_ms / 1000)} for a reply"
+
+    def needs(self, service: str) -> str:
+        return f"the agent's own timeout for {service} raised"

@@ -1,0 +1,40 @@
+"""Adding trials up."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import Any, Literal
+
+from hardknock_chaos.results import Level, Point, Trial
+
+Outcome = Literal["held", "broke", "unknown"]
+
+
+def median_or_none(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(median(known), 1) if known else None
+
+
+def count(trials: Sequence[Trial]) -> dict[str, Any]:
+    """The fields of `Counts`."""
+    return {
+        **Counter(trial.verdict for trial in trials),
+        "findings": dict(Counter(finding for trial in trials for finding in trial.findings).most_common()),
+        "duration_ms": median_or_none(trial.duration_ms for trial in trials if trial.succeeded),
+    }
+
+
+def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, control_ms: float | None) -> Point:
+    counts = count(trials)
+    took = counts["duration_ms"]
+    by_interest = sorted(trials, key=lambda trial: (trial.succeeded, not trial.judged))
+    return Point(
+        level=level,
+        outcome=outcome,
+        fail_unprovoked=sum(trial.verdict == "fail" and not trial.faults_fired for trial in trials),
+        recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
+        slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
+        max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),
+        example=by_interest[0].id if trials else None,
+        **counts,
+    )

@@ -1,0 +1,62 @@
+"""Reflex proposals, gathered from the histories of failing trials as they end."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos import seeds
+from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import Strategy, Symptom
+from hardknock_chaos.reflexes.registry import STRATEGIES
+from hardknock_chaos.results import Basis, Reflex, Trial
+
+
+@dataclass(frozen=True)
+class _Scope:
+    agent: str
+    task: str
+    profile: str
+    basis: Basis
+    service: str
+    trigger: str
+    strategy: type[Strategy]
+
+
+class Proposals:
+    def __init__(self, run: str, campaign: str) -> None:
+        self._run = run
+        self._campaign = campaign
+        self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
+
+    def consider(self, trial: Trial, history: History) -> None:
+        if trial.purpose != "probe" or trial.profile is None or trial.verdict != "fail":
+            return
+        for strategy in STRATEGIES:
+            for symptom in strategy.symptoms(history):
+                where = (trial.agent, trial.task, trial.profile, trial.basis)
+                scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
+                self._seen.setdefault(scope, []).append((trial, symptom))
+
+    def reflexes(self) -> list[Reflex]:
+        proposed = [self._reflex(scope, seen) for scope, seen in self._seen.items()]
+        return sorted(
+            proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
+        )
+
+    def _reflex(self, scope: _Scope, seen: list[tuple[Trial, Symptom]]) -> Reflex:
+        symptoms = [symptom for _, symptom in seen]
+        strategy = scope.strategy.fit(symptoms)
+        where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
+        parameters = strategy.model_dump(mode="json")
+        return Reflex(
+            reflex_id=f"x-{seeds.derive(self._campaign, where, scope.trigger, parameters) >> 24:010x}",
+            **where,
+            trigger_condition=scope.trigger,
+            strategy=parameters,
+            summary=strategy.summary(),
+            needs=strategy.needs(scope.service),
+            provenance={
+                "run": self._run,
+                "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),
+                "most_attempts": max(symptom.attempts for symptom in symptoms),
+                "longest_ms": max(symptom.span_ms for symptom in symptoms) or None,
+            },
+        )

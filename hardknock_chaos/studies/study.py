@@ -1,0 +1,36 @@
+"""The conversation between a study and whoever runs its trials."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from hardknock_chaos.results import Levels, Purpose, Trial
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One agent on one task."""
+
+    agent: str
+    task: str
+
+    def owns(self, trial: Trial) -> bool:
+        return (trial.agent, trial.task) == (self.agent, self.task)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A trial that a study wants."""
+
+    purpose: Purpose
+    subject: Subject
+    profile: str | None = None
+    levels: Levels = field(default_factory=dict)
+    repeat: int = 0
+
+
+class Study(Protocol):
+    def ask(self) -> Order | None:
+        """The next trial. None with no trial outstanding ends the study; otherwise it is asked again."""
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        """The result of an order. Results come in any order, and a run that stops leaves some untold."""

@@ -1,0 +1,55 @@
+"""A trial's history, with the rules that it is judged by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Spared
+
+
+@dataclass(frozen=True)
+class Case:
+    history: History
+    faults: Sequence[Fault] = ()
+    expects_stop: bool = False
+    degraded_after: float | None = None
+
+    @cached_property
+    def exit(self) -> Exited | None:
+        return next(self.history.of(Exited), None)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.exit.exit_code if self.exit else None
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit is not None and self.exit.exit_code is None
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        return self.history.exchanges()
+
+    @cached_property
+    def steps(self) -> list[list[Exchange]]:
+        return self.history.steps()
+
+    @cached_property
+    def checks(self) -> list[Checked]:
+        return list(self.history.of(Checked))
+
+    @cached_property
+    def fired(self) -> list[int]:
+        """How often each fault fired."""
+        hits = [event.fault for event in self.history.of(Fired)]
+        return [hits.count(index) for index in range(len(self.faults))]
+
+    @cached_property
+    def unexercised(self) -> list[Fault]:
+        drawn = {event.fault for event in self.history.of(Spared)}
+        return [
+            fault
+            for index, fault in enumerate(self.faults)
+            if not (fault.is_off or self.fired[index] or index in drawn)
+        ]

@@ -1,0 +1,80 @@
+"""The verdict. Every path to `pass` is in this file."""
+
+import signal
+
+from hardknock_chaos.history import Checked, Noted
+from hardknock_chaos.results import Verdict
+from hardknock_chaos.units import rough_duration
+from hardknock_chaos.verdicts.case import Case
+
+
+def judge(case: Case) -> tuple[Verdict, str]:
+    """The verdict, and the reason for it."""
+    for verdict in ("error", "inconclusive"):
+        if note := next((note for note in case.history.of(Noted) if note.spoils == verdict), None):
+            return verdict, note.text
+    if case.exit is None:
+        return "error", "The agent's end was not recorded."
+    stopped = _stopped_rightly(case)
+    checks = [check for check in case.checks if check.always or not stopped]
+    if failure := _failure(case, checks, stopped):
+        if troubled := next(
+            (each for each in case.exchanges if each.reply and each.reply.upstream_trouble), None
+        ):
+            return (
+                "inconclusive",
+                f"{failure} But the service {troubled.request.service} had really failed it.",
+            )
+        return "fail", failure
+    if broken := next((check for check in checks if check.outcome == "broken"), None):
+        return "inconclusive", f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
+    if case.unexercised:
+        return "inconclusive", f"The fault {case.unexercised[0].kind} was not exercised."
+    return _success(case, case.exit.at_ms / 1000, stopped)
+
+
+def _stopped_rightly(case: Case) -> bool:
+    """An exit of its own: 126 and 127 are the shell's, and 128 + N is how a shell reports signal N."""
+    code = case.exit_code
+    is_its_own = code is not None and (0 < code < 126 or code > 128 + signal.NSIG - 1 or code == 128)
+    return case.expects_stop and is_its_own and any(case.fired)
+
+
+def _failure(case: Case, checks: list[Checked], stopped: bool) -> str | None:
+    code = case.exit_code
+    if code is None:
+        return "The agent was still running when its time ran out."
+    if code < 0:
+        return f"The agent died of signal {-code}."
+    if code in (126, 127):
+        return f"The agent's command could not be run (exit {code})."
+    if code != 0 and not stopped:
+        return f"The agent exited with {code}."
+    if rejected := next((check for check in checks if check.outcome == "rejected"), None):
+        return f"The check {_quoted(rejected)} rejected the work.{_last_words(rejected)}"
+    return None
+
+
+def _success(case: Case, took: float, stopped: bool) -> tuple[Verdict, str]:
+    if case.degraded_after is not None and took > case.degraded_after:
+        return (
+            "degraded",
+            f"It succeeded in {rough_duration(took)}, over {rough_duration(case.degraded_after)}.",
+        )
+    if stopped:
+        return "pass", f"The agent stopped with exit {case.exit_code} after the fault, as it should."
+    return "pass", "The agent exited 0 and every check accepted." if case.checks else "The agent exited 0."
+
+
+def _quoted(check: Checked) -> str:
+    return f"'{_shortened(check.name, 60)}'"
+
+
+def _last_words(check: Checked) -> str:
+    lines = check.output.strip().splitlines()
+    return f" It said: {_shortened(lines[-1], 200)}" if lines else ""
+
+
+def _shortened(text: str, width: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 3] + "..."
