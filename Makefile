@@ -3,13 +3,16 @@ VENV ?= .venv
 WORKERS ?= 3
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: $(VENV)/.runtime-installed
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -n $(WORKERS)
+	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+
+test-slow: $(VENV)/.dev-installed
+	$(BIN)/pytest -n $(WORKERS) -m slow
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -1,0 +1,35 @@
+"""Find out how much trouble an AI agent can take, and prove what fixes it.
+
+The names below are the whole public API. Every submodule is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hardknock_chaos._version import __version__
+
+if TYPE_CHECKING:
+    from hardknock_chaos.api import run_campaign
+    from hardknock_chaos.errors import CampaignError, HardknockError
+    from hardknock_chaos.results import Envelope, Point, Reflex, RunResult, Trial
+
+__all__ = [
+    "CampaignError",
+    "Envelope",
+    "HardknockError",
+    "Point",
+    "Reflex",
+    "RunResult",
+    "Trial",
+    "__version__",
+    "run_campaign",
+]
+
+_MODULES = {"run_campaign": "api", "CampaignError": "errors", "HardknockError": "errors"}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that `--help` does not pay for Trio and pydantic.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'results')}"), name)

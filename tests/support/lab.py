@@ -1,5 +1,6 @@
 """A scratch folder in which a test uses the installed command as a person would."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,8 +9,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import trio
 import yaml
 
+from hardknock_chaos import run_campaign
+from hardknock_chaos.evidence.store import open_evidence
 from tests.support import offline as namespace
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -59,12 +63,26 @@ class Lab:
         return json.loads(done.stdout)
 
     def run(self, campaign, *args, env=None, offline=False, exit_code=0):
-        """Run a campaign (a dict, YAML text or a Path) and return its result."""
+        """Run a campaign (a dict, YAML text or a Path) and return its result. A plain run goes through the
+        Python API, which saves the command's start-up; the agents are real processes either way."""
         path = campaign if isinstance(campaign, Path) else self.campaign(campaign)
-        return self.json("run", path, *args, env=env, offline=offline, exit_code=exit_code)
+        if args or env or offline or exit_code == 2:
+            return self.json("run", path, *args, env=env, offline=offline, exit_code=exit_code)
+        with contextlib.chdir(self.folder):
+            result = run_campaign(path)
+        reasons = [*result.caveats, *{trial.reason for trial in result.trials}]
+        assert result.exit_code == exit_code, f"exit {result.exit_code}, not {exit_code}: {reasons}"
+        return json.loads(json.dumps(result.model_dump()))
+
+    def stored(self, trial_id):
+        async def load():
+            async with open_evidence(create=False) as evidence:
+                return await evidence.load_trial(trial_id)
+
+        return trio.run(load)
 
     def history(self, trial_id):
-        return self.json("show", trial_id)["history"]
+        return self.stored(trial_id).artifacts.history.as_dicts()
 
     def close(self):
         """End whatever a failed test left running."""

@@ -1,0 +1,31 @@
+"""How a run tells its caller what it is doing."""
+
+from typing import Protocol
+
+from hardknock_chaos.results import Trial
+
+
+class Progress(Protocol):
+    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None: ...
+
+    def trial_started(self, trial_id: str, label: str) -> None: ...
+
+    def trial_ended(self, trial: Trial, label: str) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+
+class Silence:
+    """The progress of a run that nobody watches."""
+
+    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
+        pass
+
+    def trial_started(self, trial_id: str, label: str) -> None:
+        pass
+
+    def trial_ended(self, trial: Trial, label: str) -> None:
+        pass
+
+    def note(self, text: str) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Running the trials that studies ask for, within a campaign's limits."""

@@ -1,0 +1,65 @@
+"""Setting up what the trials of a run share."""
+
+import contextlib
+import resource
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.pool import Layout, open_dojo
+from hardknock_chaos.dojo.processes import open_supervisor
+from hardknock_chaos.dojo.snapshot import Snapshot, take_snapshot
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.trial.environment import host_environment, passed_secrets
+from hardknock_chaos.trial.spec import Bench
+
+_WANTED_DESCRIPTORS = 16384
+
+
+async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
+    return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)
+
+
+@contextlib.asynccontextmanager
+async def open_bench(campaign: Campaign, snapshot: Snapshot) -> AsyncIterator[Bench]:
+    workspace = campaign.workspace
+    _allow_many_descriptors()
+
+    async def setup(worktree: Path) -> None:
+        assert workspace.setup is not None
+        env = host_environment(campaign)
+        argv, cwd = argv_of(workspace.setup, env), worktree / workspace.cwd
+        finished = await supervisor.run(argv, env=env, cwd=cwd, timeout=campaign.limits.duration)
+        if finished.exit_code != 0:
+            said = Redactor(passed_secrets(campaign)).text(finished.stdout + finished.stderr).strip()[-2000:]
+            raise UsageError(
+                f"{campaign.file}: workspace.setup exited with {finished.exit_code}. {said}".strip(),
+                "It must work in a fresh copy of the workspace, which has none of the ignored files.",
+            )
+
+    async with (
+        open_dojo(snapshot, keep=workspace.keep, setup=setup if workspace.setup else None) as dojo,
+        open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
+    ):
+        yield Bench(campaign, supervisor, dojo)
+
+
+async def rehearse(bench: Bench) -> None:
+    """Make the first worktree, so that a workspace that cannot work is refused before any trial."""
+    async with bench.dojo.slot(Layout()) as slot:
+        if not (slot.worktree / (cwd := bench.campaign.workspace.cwd)).is_dir():
+            raise UsageError(
+                f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
+                "Give it relative to workspace.path. Empty and ignored folders are left out.",
+            )
+
+
+def _allow_many_descriptors() -> None:
+    """Each running trial holds some twenty, and macOS starts a process with 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _WANTED_DESCRIPTORS)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

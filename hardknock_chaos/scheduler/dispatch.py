@@ -1,0 +1,93 @@
+"""Shares the slots between studies, and holds the limits."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal
+
+import trio
+
+from hardknock_chaos.campaign.schema import Limits
+from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.study import Order, Study
+
+RETRIES_AFTER_ERROR = 2
+
+Stop = Literal["trials", "duration", "interrupt"]
+Execute = Callable[[Order, trio.CancelScope], Awaitable[Trial]]
+"""Runs and stores one trial. Cancelling the scope ends it early, with a result all the same."""
+
+
+class Dispatcher:
+    """Each study queues for one slot at a time and the queue is first in, first out, so they take turns."""
+
+    def __init__(self, limits: Limits, execute: Execute) -> None:
+        self.stopped_by: Stop | None = None
+        self.broken: list[Trial] = []
+        """The trials that were still errors after their retries."""
+        self._limits = limits
+        self._execute = execute
+        self._slots = trio.Semaphore(limits.concurrency)
+        self._started = 0
+        self._running: set[trio.CancelScope] = set()
+
+    def stop(self, reason: Stop) -> None:
+        """Start no further trial, and cancel those running."""
+        self.stopped_by = reason
+        for scope in self._running:
+            scope.cancel()
+
+    async def run(self, studies: Sequence[Study]) -> None:
+        async with trio.open_nursery() as nursery:
+            for study in studies:
+                nursery.start_soon(self._drive, study)
+
+    async def _drive(self, study: Study) -> None:
+        outstanding = 0
+        told = trio.Event()
+
+        async def fulfil(order: Order) -> None:
+            nonlocal outstanding
+            try:
+                await self._fulfil(study, order)
+            finally:
+                self._slots.release()
+            outstanding -= 1
+            told.set()
+
+        async with trio.open_nursery() as nursery:
+            while True:
+                await self._slots.acquire()
+                order = study.ask()
+                if order is not None and self._take_trial():
+                    outstanding += 1
+                    nursery.start_soon(fulfil, order)
+                    continue
+                self._slots.release()
+                if order is not None or not outstanding:
+                    return
+                told = trio.Event()
+                await told.wait()
+
+    def _take_trial(self) -> bool:
+        if self.stopped_by is None and self._started >= self._limits.trials:
+            self.stopped_by = "trials"
+        self._started += self.stopped_by is None
+        return self.stopped_by is None
+
+    async def _fulfil(self, study: Study, order: Order) -> None:
+        trial = await self._attempt(order)
+        for _ in range(RETRIES_AFTER_ERROR):
+            if trial.verdict != "error" or not self._take_trial():
+                break
+            trial = await self._attempt(order)
+        if trial.verdict == "error":
+            self.broken.append(trial)
+        study.tell(order, trial)
+
+    async def _attempt(self, order: Order) -> Trial:
+        self._running.add(scope := trio.CancelScope())
+        if self.stopped_by not in (None, "trials"):
+            scope.cancel()
+        try:
+            return await self._execute(order, scope)
+        finally:
+            self._running.remove(scope)

@@ -1,0 +1,130 @@
+"""A run from start to result."""
+
+import secrets
+import signal
+import threading
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.evidence.store import Evidence, open_evidence
+from hardknock_chaos.progress import Progress
+from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
+from hardknock_chaos.scheduler.dispatch import Dispatcher
+from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of
+from hardknock_chaos.studies.plan import plan_campaign
+from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.studies.proposals import Proposals
+from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.run import run_trial
+from hardknock_chaos.trial.spec import Bench, TrialSpec
+
+
+class Run:
+    """`own_output` is what this tool writes, which is no part of the workspace."""
+
+    _evidence: Evidence
+    _bench: Bench
+
+    def __init__(self, campaign: Campaign, progress: Progress, own_output: Sequence[Path]) -> None:
+        self._id = f"r-{secrets.token_hex(4)}"
+        self._seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
+        self._started_at = datetime.now(UTC)
+        self._campaign = campaign
+        self._progress = progress
+        self._own_output = own_output
+        self._programme = Programme(campaign)
+        self._proposals = Proposals(self._id, campaign.name)
+        self._dispatcher = Dispatcher(campaign.limits, self._execute)
+        self._preparing = trio.CancelScope()
+        self._trials: list[Trial] = []
+        self._signal: ExitCode | None = None
+
+    async def complete(self) -> RunResult:
+        async with trio.open_nursery() as watchers:
+            if threading.current_thread() is threading.main_thread():
+                await watchers.start(self._watch_signals)
+            watchers.start_soon(self._watch_clock)
+            result = await self._conduct()
+            watchers.cancel_scope.cancel()
+        return result
+
+    async def _conduct(self) -> RunResult:
+        campaign = self._campaign
+        async with open_evidence() as self._evidence:
+            snapshot = None
+            with self._preparing:
+                snapshot = await snapshot_of(campaign, self._own_output)
+            if snapshot is not None:
+                async with open_bench(campaign, snapshot) as self._bench:
+                    await self._run_stages()
+            result = self._result()
+            await self._evidence.save_run(result, campaign.file)
+        return result
+
+    async def _run_stages(self) -> None:
+        campaign = self._campaign
+        with trio.CancelScope() as self._preparing:
+            if self._dispatcher.stopped_by is None:
+                await rehearse(self._bench)
+        running = self._result().model_copy(update={"status": "running", "exit_code": None})
+        await self._evidence.save_run(running, campaign.file)
+        planned = min(plan_campaign(campaign).trials, campaign.limits.trials)
+        self._progress.run_started(self._id, campaign.name, self._seed, planned)
+        for studies in self._programme.stages():
+            await self._dispatcher.run(studies)
+
+    async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
+        spec = TrialSpec(
+            f"t-{secrets.token_hex(6)}", order, self._seed, self._programme.degraded_after(order)
+        )
+        label = self._programme.label(order)
+        self._progress.trial_started(spec.id, label)
+        outcome = await run_trial(spec, self._bench, scope)
+        await self._evidence.save_trial(self._id, outcome.trial, outcome.artifacts)
+        self._trials.append(outcome.trial)
+        self._proposals.consider(outcome.trial, outcome.artifacts.history)
+        self._progress.trial_ended(outcome.trial, label)
+        return outcome.trial
+
+    async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:
+            task_status.started()
+            async for number in received:
+                if self._signal is None:
+                    self._signal = ExitCode(128 + number)
+                    self._progress.note("Stopping. Finished trials are kept.")
+                    self._dispatcher.stop("interrupt")
+                    self._preparing.cancel()
+
+    async def _watch_clock(self) -> None:
+        await trio.sleep(self._campaign.limits.duration)
+        if self._signal is None:
+            self._dispatcher.stop("duration")
+            self._preparing.cancel()
+
+    def _result(self) -> RunResult:
+        campaign, dispatcher = self._campaign, self._dispatcher
+        stop = dispatcher.stopped_by if self._signal or not self._programme.is_complete else None
+        caveats = [*ending_caveats(campaign.limits, stop, dispatcher.broken), *self._programme.caveats()]
+        return RunResult(
+            run=self._id,
+            campaign=campaign.name,
+            seed=self._seed,
+            status=status_of(stop),
+            exit_code=self._signal or exit_code_of(caveats, dispatcher.broken),
+            started_at=self._started_at.isoformat(timespec="seconds"),
+            duration_ms=round((datetime.now(UTC) - self._started_at).total_seconds() * 1000, 1),
+            target=campaign.target,
+            confidence=campaign.confidence,
+            trials=self._trials,
+            controls=self._programme.controls(),
+            envelopes=self._programme.envelopes(),
+            reflexes=self._proposals.reflexes(),
+            caveats=caveats,
+        )

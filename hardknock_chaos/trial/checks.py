@@ -1,0 +1,39 @@
+"""Running a task's checks on the base snapshot plus the agent's patch."""
+
+from typing import Literal
+
+from hardknock_chaos.campaign.tasks import Check, Task
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.history import Checked, Exited
+from hardknock_chaos.trial.environment import Variables
+from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.units import exact_duration
+
+_TIMED_OUT = 124  # as timeout(1) reports it
+
+
+async def run_checks(stage: Stage, task: Task, exited: Exited, files: dict[str, bytes]) -> None:
+    """`files` holds, by variable, the content of the file that it names."""
+    await stage.slot.prepare_checks()
+    code = _TIMED_OUT if exited.exit_code is None else exited.exit_code
+    variables = {"HK_EXIT_CODE": str(code if code >= 0 else 128 - code)}
+    folder = stage.slot.new_folder()
+    for variable, content in files.items():
+        path = folder / variable.removeprefix("HK_").lower()
+        path.write_bytes(content)
+        variables[variable] = str(path)
+    for check in task.checks:
+        stage.recorder.add(await _run(stage, check, stage.trusted_environment(task, variables)))
+
+
+async def _run(stage: Stage, check: Check, env: Variables) -> Checked:
+    finished = await stage.supervisor.run(
+        argv_of(check.run, env), env=env, cwd=stage.cwd, timeout=check.timeout
+    )
+    code, output = finished.exit_code, finished.stdout + finished.stderr
+    outcome: Literal["accepted", "rejected", "broken"] = "accepted" if code == 0 else "rejected"
+    if code is None or code < 0 or code in (126, 127):
+        outcome = "broken"
+    if code is None:
+        output += f"\nIt was still running after {exact_duration(check.timeout)}."
+    return Checked(name=check.name, outcome=outcome, always=check.always, exit_code=code, output=output)

@@ -1,0 +1,48 @@
+"""Ports for the commands that listen on HK_PORT."""
+
+import errno
+import random
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import trio
+
+from hardknock_chaos.dojo.processes import Process
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.gateway.gateway import LOOPBACK
+
+# Below the range that the system hands out, so no other socket takes the port before its command does.
+_PORTS = range(15000, 32000)
+
+
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A free TCP port. Holding the UDP port of the same number keeps every other trial and run off it."""
+    for port in random.sample(_PORTS, 200):
+        with socket.socket(type=socket.SOCK_DGRAM) as claim:
+            try:
+                claim.bind((LOOPBACK, port))
+                with socket.socket() as probe:
+                    probe.bind((LOOPBACK, port))
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    continue
+                raise
+            yield port
+            return
+    raise HarnessError("No free loopback port was found.", "Lower limits.concurrency.")
+
+
+async def accepts(port: int, process: Process) -> bool:
+    """Wait until the port accepts. False if the command failed first; one that exits 0 may have forked."""
+    pause = 0.005
+    while not process.returncode:
+        with trio.socket.socket() as probe:
+            try:
+                await probe.connect((LOOPBACK, port))
+            except OSError:
+                await trio.sleep(pause := min(pause * 1.3, 0.1))
+            else:
+                return True
+    return False

@@ -1,0 +1,41 @@
+"""A trial's history, boiled down to its record."""
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Trial
+from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.verdicts import measures
+from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.findings import explain
+from hardknock_chaos.verdicts.judge import judge
+
+
+def record(spec: TrialSpec, campaign: Campaign, history: History, *, cancelled: bool) -> Trial:
+    order = spec.order
+    expects_stop = order.profile is not None and campaign.profiles[order.profile].expect == "stop"
+    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after)
+    verdict, reason = judge(case)
+    explanations = {} if cancelled or verdict == "error" else explain(case)
+    recovered = verdict in ("pass", "degraded") and case.exit_code == 0
+    return Trial(
+        id=spec.id,
+        purpose=order.purpose,
+        agent=order.subject.agent,
+        task=order.subject.task,
+        profile=order.profile,
+        levels=order.levels,
+        repeat=order.repeat,
+        basis=campaign.basis,
+        verdict=verdict,
+        reason=reason,
+        findings=list(explanations),
+        explanations=explanations,
+        cancelled=cancelled,
+        faults_fired=sum(case.fired),
+        fired=case.fired,
+        max_streak=measures.max_streak(case),
+        steps=measures.steps_by_service(case),
+        exit_code=case.exit_code,
+        duration_ms=case.exit.at_ms if case.exit else None,
+        recovery_ms=measures.recovery_ms(case) if recovered else None,
+    )

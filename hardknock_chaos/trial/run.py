@@ -1,0 +1,94 @@
+"""A trial from start to verdict."""
+
+from contextlib import AsyncExitStack
+
+import trio
+
+from hardknock_chaos.dojo.pool import Layout
+from hardknock_chaos.dojo.slot import Slot
+from hardknock_chaos.errors import HardknockError, leaves
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.history import History, Noted
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.trial.agent import run_agent
+from hardknock_chaos.trial.checks import run_checks
+from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
+from hardknock_chaos.trial.output import Output
+from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.services import open_services
+from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec
+from hardknock_chaos.trial.stage import Stage
+
+
+async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope) -> Outcome:
+    """It always gives an outcome: a trial whose `scope` is cancelled is inconclusive, and one that breaks
+    the harness is an error."""
+    trial = _Trial(spec, bench)
+    try:
+        with scope:
+            async with bench.dojo.slot(Layout()) as slot:
+                await trial.conduct(slot)
+    except Exception as raised:
+        error = leaves(raised)[0]
+        text = str(error) if isinstance(error, HardknockError) else f"The harness failed: {error!r}"
+        trial.recorder.add(Noted(text=text, spoils="error"))
+    cancelled = scope.cancel_called and not trial.is_complete
+    if cancelled:
+        trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
+    artifacts = trial.artifacts()
+    return Outcome(record(spec, bench.campaign, artifacts.history, cancelled=cancelled), artifacts)
+
+
+class _Trial:
+    def __init__(self, spec: TrialSpec, bench: Bench) -> None:
+        self.recorder = Recorder(Redactor(passed_secrets(bench.campaign)))
+        self.is_complete = False
+        self._spec = spec
+        self._bench = bench
+        self._task = bench.campaign.tasks[spec.order.subject.task]
+        self._output = Output(self.recorder)
+        self._patch = b""
+
+    async def conduct(self, slot: Slot) -> None:
+        async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
+            stage = self._stage(slot, nursery, cleanup)
+            await open_services(stage)
+            exited = await run_agent(stage, self._output)
+            self._patch = (await slot.take_patch()).diff
+            if self._task.checks:
+                await run_checks(stage, self._task, exited, self._files_for_checks())
+            self.is_complete = True
+            nursery.cancel_scope.cancel()
+
+    def artifacts(self) -> Artifacts:
+        redact = self.recorder.redactor.data
+        stdout, stderr = self._output.stdout.value(), self._output.stderr.value()
+        return Artifacts(self._history(), redact(stdout), redact(stderr), redact(self._patch))
+
+    def _history(self) -> History:
+        events = [*self._output.printed(), *self.recorder.redacted_history().events]
+        return History(sorted(events, key=lambda event: event.at_ms))
+
+    def _files_for_checks(self) -> dict[str, bytes]:
+        """Unredacted where the agent wrote them, so that a check can look for a leak."""
+        return {
+            "HK_STDOUT": self._output.stdout.value(),
+            "HK_STDERR": self._output.stderr.value(),
+            "HK_PATCH": self._patch,
+            "HK_HISTORY": self._history().to_jsonl().encode(),
+        }
+
+    def _stage(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:
+        campaign = self._bench.campaign
+        variables = campaign_variables(campaign) | {
+            "HK_WORKSPACE": str(slot.worktree),
+            "HK_PROMPT": self._task.prompt,
+            "HK_TRIAL_ID": self._spec.id,
+        }
+        gateway = Gateway(self.recorder, nursery, cleanup)
+        supervisor, state_folder = self._bench.supervisor, slot.new_folder()
+        return Stage(
+            self._spec, campaign, supervisor, slot, gateway, nursery, cleanup, state_folder, variables
+        )
