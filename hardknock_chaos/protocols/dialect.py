@@ -48,6 +48,8 @@ class Reading:
     finished: bool = False
     """A stream reached its proper ending."""
     error: str | None = None
+    permanent: bool = False
+    """The error says that sending the request again cannot help: a spent quota, or too long a prompt."""
     model: str | None = None
     tool_calls: list[str] = field(default_factory=list)
     harmless_tools: list[str] = field(default_factory=list)
