@@ -47,6 +47,8 @@ def run_campaign(
 def _overridden(campaign: Campaign, jobs: int | None, seed: int | None, only: Sequence[str]) -> Campaign:
     if jobs is not None and jobs < 1:
         raise UsageError(f"{jobs} jobs cannot run a trial", "Ask for 1 or more.")
+    if seed is not None and seed < 0:
+        raise UsageError(f"{seed} cannot be a seed", "Give a whole number from 0.")
     for name in only:
         if name not in campaign.profiles:
             raise UsageError(

@@ -57,5 +57,5 @@ def run_and_report(
         print_json(result.model_dump())
     else:
         tell("\n")
-        print_blocks(summary_blocks(summarise(result), folder))
+        print_blocks(summary_blocks(summarise(result), folder, brief=True))
     return result

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 @click.command("show")
 @click.argument("id")
 @json_option
+@click.option("--trials", is_flag=True, help="List a run's trials with their verdicts.")
 @click.option("--full", is_flag=True, help="Fold nothing in a trial's timeline.")
 @click.option("--patch", is_flag=True, help="Print only a trial's patch.")
 @click.option("--output", is_flag=True, help="Print only a trial's stdout, then its stderr.")
-def command(id: str, as_json: bool, full: bool, patch: bool, output: bool) -> None:
+def command(id: str, as_json: bool, trials: bool, full: bool, patch: bool, output: bool) -> None:
     """Show a run's summary, a trial's timeline or a reflex.
 
     ID is an id, any unique start of one, or `last` for the newest run.
@@ -26,18 +27,18 @@ def command(id: str, as_json: bool, full: bool, patch: bool, output: bool) -> No
     import trio
 
     parts = [*(["patch"] if patch else []), *(["stdout", "stderr"] if output else [])]
-    trio.run(_show, id, as_json, full, parts)
+    trio.run(_show, id, as_json, trials, full, parts)
 
 
-async def _show(typed: str, as_json: bool, full: bool, parts: list[str]) -> None:
+async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]) -> None:
     from hardknock_chaos.evidence.ids import RUN, TRIAL
     from hardknock_chaos.evidence.store import open_evidence
     from hardknock_chaos.reports.details import reflex_blocks
-    from hardknock_chaos.reports.summary import summarise
-    from hardknock_chaos.reports.terminal import summary_blocks
 
     async with open_evidence(create=False) as evidence:
         id = await evidence.resolve(typed)
+        if trials and not id.startswith(RUN):
+            raise UsageError(f"{id} is not a run", "--trials takes a run's id (r-...), or `last`.")
         if id.startswith(TRIAL):
             stored = await evidence.load_trial(id)
             _show_trial(stored, await evidence.load_run(stored.run), as_json, full, parts)
@@ -46,11 +47,27 @@ async def _show(typed: str, as_json: bool, full: bool, parts: list[str]) -> None
                 f"{id} is not a trial", "--patch and --output take a trial's id, which starts with t-."
             )
         elif id.startswith(RUN):
-            result = await evidence.load_run(id)
-            print_json(result.model_dump()) if as_json else print_blocks(summary_blocks(summarise(result)))
+            _show_run(await evidence.load_run(id), as_json, trials)
         else:
             reflex = await evidence.load_reflex(id)
             print_json(reflex.model_dump()) if as_json else print_blocks(reflex_blocks(reflex))
+
+
+def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
+    from hardknock_chaos.reports.details import trial_list_blocks
+    from hardknock_chaos.reports.layout import unbroken
+    from hardknock_chaos.reports.summary import show_command, summarise
+    from hardknock_chaos.reports.terminal import summary_blocks
+
+    if as_json:
+        print_json(result.model_dump()["trials"] if only_trials else result.model_dump())
+    elif only_trials:
+        print_blocks(trial_list_blocks(result))
+    elif result.exit_code is None:  # killed or still running: only the trials are sure to be current
+        print_blocks(summary_blocks(summarise(result)) + trial_list_blocks(result))
+    else:
+        hint = unbroken(f"Every trial: {show_command(result.run)} --trials", "dim")
+        print_blocks([*summary_blocks(summarise(result)), [hint]])
 
 
 def _show_trial(

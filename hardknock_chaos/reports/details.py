@@ -1,4 +1,4 @@
-"""One trial, or one reflex, laid out for the terminal."""
+"""A run's trials, one trial, or one reflex, laid out for the terminal."""
 
 import json
 from collections.abc import Mapping
@@ -7,12 +7,29 @@ from rich.console import RenderableType
 
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.summary import duration, show_command
+from hardknock_chaos.reports.summary import duration, show_command, what_happened
 from hardknock_chaos.reports.timeline import timeline
 from hardknock_chaos.reports.wording import level_text
 from hardknock_chaos.results import Reflex, RunResult, Trial
 
 _LINE_STYLES = {"fault": "bold yellow", "good": "green", "bad": "red", "note": "dim"}
+
+
+def trial_list_blocks(result: RunResult) -> Blocks:
+    several_tasks = len({trial.task for trial in result.trials}) > 1
+    rows = [
+        (
+            cell(trial.id, "cyan"),
+            cell(trial.verdict, STYLES[trial.verdict]),
+            cell(f"{trial.agent} / {trial.task}" if several_tasks else trial.agent),
+            cell(_condition(trial, result)),
+            cell(duration(trial.duration_ms)),
+            cell("" if trial.succeeded else what_happened(trial)),
+        )
+        for trial in result.trials
+    ]
+    header = ("Trial", "Verdict", "Agent", "Condition", "Took", "")
+    return [[columns(rows, header, keep=[0, 1, 4]) if rows else cell(f"{result.run} has no trials.")]]
 
 
 def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
@@ -50,12 +67,16 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
 def _faults(trial: Trial, result: RunResult) -> str:
     if trial.profile is None:
         return f"none (a {trial.purpose})"
+    return f"{_condition(trial, result)}; {trial.faults_fired} fired"
+
+
+def _condition(trial: Trial, result: RunResult) -> str:
     envelope = next((envelope for envelope in result.envelopes if envelope.profile == trial.profile), None)
     levels = [
         f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
         for ladder, level in trial.levels.items()
     ]
-    return f"{', '.join([trial.profile, *levels])}; {trial.faults_fired} fired"
+    return ", ".join([trial.profile or trial.purpose, *levels])
 
 
 def _took(trial: Trial) -> str:

@@ -19,6 +19,14 @@ _STATUSES = {
 
 
 @dataclass(frozen=True)
+class Failure:
+    profile: str
+    agent: str
+    what: str
+    command: str
+
+
+@dataclass(frozen=True)
 class Row:
     """One envelope."""
 
@@ -29,14 +37,7 @@ class Row:
     counts: str
     recovery: str
     slowdown: str
-
-
-@dataclass(frozen=True)
-class Failure:
-    profile: str
-    agent: str
-    what: str
-    command: str
+    failure: Failure | None
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,20 @@ class Notice:
 
 @dataclass(frozen=True)
 class Summary:
+    run: str
     campaign: str
     facts: str
     status: str | None
     rows: list[Row]
     controls: list[str]
-    failures: list[Failure]
+    failed_controls: list[Failure]
     reflexes: list[Proposal]
     caveats: list[Notice]
     notes: list[str]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [*self.failed_controls, *(row.failure for row in self.rows if row.failure)]
 
 
 def summarise(result: RunResult) -> Summary:
@@ -70,14 +76,14 @@ def summarise(result: RunResult) -> Summary:
     profiles = list(dict.fromkeys(envelope.profile for envelope in result.envelopes))
     envelopes = sorted(result.envelopes, key=lambda envelope: profiles.index(envelope.profile))
     failures = [_failed_control(result, controls) for controls in result.controls]
-    failures += [_failure(result, envelope) for envelope in envelopes]
     return Summary(
+        run=result.run,
         campaign=result.campaign,
         facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
         rows=[_row(result, envelope) for envelope in envelopes],
         controls=[_controls(result, controls) for controls in result.controls],
-        failures=[failure for failure in failures if failure],
+        failed_controls=[failure for failure in failures if failure],
         reflexes=[_proposal(result, reflex) for reflex in result.reflexes],
         caveats=[notice(caveat) for caveat in result.caveats],
         notes=_notes(result),
@@ -130,10 +136,11 @@ def _row(result: RunResult, envelope: Envelope) -> Row:
         counts="  ".join(map(labelled, envelope.points)),
         recovery=duration(held[-1].recovery_ms if held else None),
         slowdown="-" if slowdown is None else f"{slowdown:.1f}x",
+        failure=_failure(result, envelope),
     )
 
 
-def _what_happened(trial: Trial) -> str:
+def what_happened(trial: Trial) -> str:
     finding = findings.gravest(trial.findings)
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
 
@@ -145,7 +152,7 @@ def _failure(result: RunResult, envelope: Envelope) -> Failure | None:
     for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
-            what = where + _what_happened(trial)
+            what = where + what_happened(trial)
             return Failure(envelope.profile, _who(result, envelope), what, show_command(trial.id))
     return None
 
@@ -154,7 +161,7 @@ def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
     for trial in result.trials:
         ours = (trial.purpose, trial.agent, trial.task) == ("control", controls.agent, controls.task)
         if ours and not trial.succeeded and not trial.cancelled:
-            return Failure("no faults", _who(result, controls), _what_happened(trial), show_command(trial.id))
+            return Failure("no faults", _who(result, controls), what_happened(trial), show_command(trial.id))
     return None
 
 
@@ -168,7 +175,7 @@ def _notes(result: RunResult) -> list[str]:
     if any(not envelope.certified for envelope in result.envelopes):
         holding = f"Holding is {result.target * 100:g}% success."
         notes.append(f"{holding} Observed, not certified; other levels are untested.")
-    if result.trials and not result.envelopes and not result.controls:
-        notes.append(f"No envelopes yet. `{show_command(result.run)} --json` lists the trials.")
+    if result.exit_code is None:
+        notes.append("The counts may lack the last trials, because the run has not reported its end.")
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}
     return notes + [note for basis, note in _BASES.items() if basis in bases]

@@ -1,4 +1,4 @@
-"""A run's summary, laid out for one screen."""
+"""A run's summary, laid out for the terminal."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,23 +7,23 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.summary import Row, Summary
+from hardknock_chaos.reports.summary import Failure, Row, Summary, show_command
 
 
-def summary_blocks(summary: Summary, folder: Path | None = None) -> Blocks:
+def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
+    """With `brief` it aims at one screen, and leaves the reflexes to `show`."""
     title: list[RenderableType] = [
         cell("").join([cell(summary.campaign, "bold"), cell(f": {summary.facts}")])
     ]
     if summary.status:
         title.append(cell(summary.status, "bold yellow"))
-    return [
-        title,
-        _envelopes(summary),
-        _counts(summary),
-        _failures(summary),
-        _reflexes(summary),
-        _closing(summary, folder),
-    ]
+    envelopes, counts = _envelopes(summary), _counts(summary)
+    caveats: list[RenderableType] = [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats]
+    notes: list[RenderableType] = [cell(note, "dim") for note in summary.notes]
+    reports = [unbroken(f"Reports: {folder}")] if folder else []
+    if brief:
+        return [title + envelopes, [*counts, *notes, *_reflex_count(summary), *reports], caveats]
+    return [title, envelopes, counts, _reflexes(summary), [*caveats, *notes, *reports]]
 
 
 def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
@@ -33,11 +33,18 @@ def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
 
 
 def _envelopes(summary: Summary) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = [
-        (cell(profile, "bold"), row.agent, cell(row.headline, STYLES[row.outcome]))
-        for profile, row in _labelled(summary.rows)
-    ]
+    rows: list[Sequence[Text | str]] = []
+    for profile, row in _labelled(summary.rows):
+        rows.append((cell(profile, "bold"), row.agent, cell(row.headline, STYLES[row.outcome])))
+        if row.failure:
+            rows.append(("", "", _explained(row.failure)))
+    for failure in summary.failed_controls:
+        rows.append((cell(failure.profile, "bold"), failure.agent, _explained(failure)))
     return [columns(rows)] if rows else []
+
+
+def _explained(failure: Failure) -> Text:
+    return cell("").join([cell(f"{failure.what} -> ", "dim"), cell(failure.command, "cyan")])
 
 
 def _counts(summary: Summary) -> list[RenderableType]:
@@ -52,12 +59,11 @@ def _counts(summary: Summary) -> list[RenderableType]:
     return block
 
 
-def _failures(summary: Summary) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = [
-        (f"{failure.profile}, {failure.agent}", failure.what, cell(failure.command, "cyan"))
-        for failure in summary.failures
-    ]
-    return [columns(rows, ("What went wrong", "", ""), keep=[2])] if rows else []
+def _reflex_count(summary: Summary) -> list[RenderableType]:
+    count = len(summary.reflexes)
+    what = f"{count} candidate {'reflex' if count == 1 else 'reflexes'}"
+    line = [cell(f"{what} (unverified) -> "), cell(show_command(summary.run), "cyan")]
+    return [cell("").join(line)] if count else []
 
 
 def _reflexes(summary: Summary) -> list[RenderableType]:
@@ -65,11 +71,3 @@ def _reflexes(summary: Summary) -> list[RenderableType]:
         (cell(reflex.id, "cyan"), reflex.scope, reflex.what) for reflex in summary.reflexes
     ]
     return [cell("Candidate reflexes (unverified)", "bold"), columns(rows, keep=[0])] if rows else []
-
-
-def _closing(summary: Summary, folder: Path | None) -> list[RenderableType]:
-    lines: list[RenderableType] = [
-        cell(f"{caveat.label}: {caveat.text}", "yellow") for caveat in summary.caveats
-    ]
-    lines += [cell(note, "dim") for note in summary.notes]
-    return lines + ([unbroken(f"Reports: {folder}")] if folder else [])

@@ -22,7 +22,7 @@ class Dispatcher:
     def __init__(self, limits: Limits, execute: Execute) -> None:
         self.stopped_by: Stop | None = None
         self.broken: list[Trial] = []
-        """The trials that were still errors after their retries."""
+        """The trials that were still errors after the retries that the limits allowed."""
         self._limits = limits
         self._execute = execute
         self._slots = trio.Semaphore(limits.concurrency)
@@ -79,7 +79,7 @@ class Dispatcher:
             if trial.verdict != "error" or not self._take_trial():
                 break
             trial = await self._attempt(order)
-        if trial.verdict == "error":
+        if trial.verdict == "error" and not trial.cancelled:
             self.broken.append(trial)
         study.tell(order, trial)
 

@@ -16,7 +16,7 @@ def status_of(stop: Stop | None) -> Status:
 def ending_caveats(limits: Limits, stop: Stop | None, broken: Sequence[Trial]) -> Iterator[Caveat]:
     if broken:
         yield Caveat(
-            text=f"{counted(len(broken), 'trial')} could not be run, retries included. {broken[0].reason}",
+            text=f"{counted(len(broken), 'trial')} could not be run. {broken[0].reason}",
             fix=f"See what happened with: hardknock-chaos show {broken[0].id}",
             unsound=True,
         )

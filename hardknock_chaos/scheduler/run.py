@@ -24,6 +24,8 @@ from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
 
+_SECONDS_BETWEEN_SAVES = 2.0
+
 
 class Run:
     """`own_output` is what this tool writes, which is no part of the workspace."""
@@ -72,12 +74,25 @@ class Run:
         with trio.CancelScope() as self._preparing:
             if self._dispatcher.stopped_by is None:
                 await rehearse(self._bench)
-        running = self._result().model_copy(update={"status": "running", "exit_code": None})
-        await self._evidence.save_run(running, campaign.file)
+        await self._save_so_far()
         planned = min(plan_campaign(campaign).trials, campaign.limits.trials)
         self._progress.run_started(self._id, campaign.name, self._seed, planned)
-        for studies in self._programme.stages():
-            await self._dispatcher.run(studies)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_saving)
+            for studies in self._programme.stages():
+                await self._save_so_far()
+                await self._dispatcher.run(studies)
+            nursery.cancel_scope.cancel()
+
+    async def _keep_saving(self) -> None:
+        """So that a run that is killed, or looked at meanwhile, has its envelopes."""
+        while True:
+            await trio.sleep(_SECONDS_BETWEEN_SAVES)
+            await self._save_so_far()
+
+    async def _save_so_far(self) -> None:
+        running = self._result().model_copy(update={"status": "running", "exit_code": None})
+        await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
         spec = TrialSpec(

@@ -113,3 +113,10 @@ def test_a_traceback_is_shown_only_on_request(capsys, monkeypatch, debug):
         int("x")
     report_failure(raised.value, as_json=False)
     assert ("Traceback" in capsys.readouterr().err) == bool(debug)
+
+
+def test_a_runs_trials_are_listed(cli, stored):
+    row = cli("show", "last", "--trials").stdout.decode().splitlines()[1]
+    assert " ".join(row.split()) == f"{FAILED.id} fail naive throttled, times 3 - gave up"
+    assert json.loads(cli("show", "last", "--trials", "--json").stdout) == [FAILED.model_dump()]
+    assert cli("show", FAILED.id, "--trials").returncode == 2

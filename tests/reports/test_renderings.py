@@ -26,7 +26,7 @@ def screen(monkeypatch):
     def show(run, width=100):
         monkeypatch.setenv("COLUMNS", str(width))
         monkeypatch.delenv("FORCE_COLOR", raising=False)
-        return render(summary_blocks(summarise(run), Path("reports/here")), io.StringIO())
+        return render(summary_blocks(summarise(run), Path("reports/here"), brief=True), io.StringIO())
 
     return show
 
@@ -35,8 +35,8 @@ def screen(monkeypatch):
 def test_the_summary_fits_a_screen_and_leads_with_the_envelopes(screen, width):
     text = screen(result(), width)
     lines = text.splitlines()
-    assert len(lines) <= 40 and max(map(len, lines)) <= width and text.isascii()
-    assert [" ".join(line.split()) for line in lines[2:5]] == [
+    assert len(lines) <= (30 if width == 100 else 36) and max(map(len, lines)) <= width and text.isascii()
+    assert [" ".join(line.split()) for line in (lines[1], *lines[3:5])] == [
         "slow-model naive holds with replies delayed 200ms; breaks at 1s",
         "tough holds with replies delayed up to 1s; nothing harder tried",
         "throttled naive survives 2 consecutive 429s; breaks at 3",
