@@ -43,6 +43,10 @@ class MessageHead:
     def is_chunked(self) -> bool:
         return "chunked" in (header(self.headers, "transfer-encoding") or "").lower()
 
+    @property
+    def wants_websocket(self) -> bool:
+        return "websocket" in (header(self.headers, "upgrade") or "").lower()
+
     def end_to_end(self, *also_without: str) -> Headers:
         """The headers that a proxy passes on."""
         return without(self.headers, *_HOP_BY_HOP, *also_without)
@@ -63,10 +67,11 @@ class HttpReader:
         self._target = b""
         self._headers: list[tuple[str, str]] = []
         self._bytes_without_progress = 0
+        self._garbage: BadMessage | None = None
 
     @property
     def has_leftovers(self) -> bool:
-        return bool(self._ready)
+        return bool(self._ready or self._garbage)
 
     async def head(self) -> MessageHead:
         while not isinstance(item := await self._next(), MessageHead):
@@ -81,6 +86,8 @@ class HttpReader:
 
     async def _next(self) -> MessageHead | bytes:
         while not self._ready:
+            if self._garbage:
+                raise self._garbage
             try:
                 data = await self._stream.receive_some()
             except STREAM_ERRORS as error:
@@ -96,16 +103,18 @@ class HttpReader:
         except httptools.HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
         except httptools.HttpParserError as error:
-            if not self._ready:
-                raise BadMessage(str(error)) from error
+            self._garbage = BadMessage(str(error))  # what came before it is still read first
         self._bytes_without_progress = 0 if self._ready else self._bytes_without_progress + len(data)
         if self._bytes_without_progress > MAX_HEAD_BYTES:
             raise BadMessage(f"its headers are over {MAX_HEAD_BYTES // 1024} KB")
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java and curl offer HTTP/2 on a plain request. The parser stops there, before the body."""
+        """Java and curl offer HTTP/2 or TLS on a plain request. The parser stops there, before the body."""
+        if isinstance(self._parser, httptools.HttpResponseParser):
+            self._garbage = BadMessage("it switched protocols unasked")
+            return
         head = self._ready[-2]
-        if isinstance(head, MessageHead) and header(head.headers, "upgrade") == "h2c":
+        if isinstance(head, MessageHead) and header(head.headers, "upgrade") and not head.wants_websocket:
             self._ready.pop()
             self._ready.pop()
             self._parser = httptools.HttpRequestParser(self)

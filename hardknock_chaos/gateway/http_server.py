@@ -32,7 +32,7 @@ class HttpSink(Sink):
     """Writes one reply to the agent's connection."""
 
     def __init__(self, stream: trio.abc.SendStream, request: MessageHead | None) -> None:
-        self.under_way = trio.Event()
+        self.under_way, self.ended = trio.Event(), trio.Event()
         self.keep_alive = bool(request and request.keep_alive and request.version == "1.1")
         self._stream = stream
         self._is_head_request = bool(request and request.method == "HEAD")
@@ -90,6 +90,7 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
                 sink.under_way.set()
                 if not sink.keep_alive:
                     break
+                sink.ended.set()
         nursery.cancel_scope.cancel()
 
     async with trio.open_nursery() as nursery:
@@ -98,7 +99,8 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
         try:
             while True:
                 head = await _read_head(reader)
-                request = await _read_request(head, reader, stream)
+                await _invite_body(head, stream, sink)
+                request = await _read_request(head, reader)
                 await send.send((request, sink := HttpSink(stream, head)))
         except _Refused as refusal:
             await send.send((refusal.response, HttpSink(stream, None)))
@@ -115,7 +117,7 @@ async def _read_head(reader: HttpReader) -> MessageHead:
         head = await reader.head()
     except BadMessage as error:
         raise _Refused(400, f"Bad request: {error}") from error
-    if header(head.headers, "upgrade"):
+    if head.wants_websocket:
         # Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
         raise _Refused(426, "WebSocket is not available here; use HTTP.")
     if head.method == "CONNECT":
@@ -123,9 +125,14 @@ async def _read_head(reader: HttpReader) -> MessageHead:
     return head
 
 
-async def _read_request(head: MessageHead, reader: HttpReader, stream: trio.abc.SendStream) -> Request:
+async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous: HttpSink | None) -> None:
     if (header(head.headers, "expect") or "").lower() == "100-continue":
+        if previous:  # its reply may still be being written
+            await previous.ended.wait()
         await stream.send_all(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+
+async def _read_request(head: MessageHead, reader: HttpReader) -> Request:
     pieces: list[bytes] = []
     size = 0
     try:

@@ -73,8 +73,9 @@ class StdioSession:
         self._server = server
         self._lane = lane
         self._to_agent, self._to_server = _Outbox(), _Outbox()
-        self._awaited: dict[bytes, trio.MemorySendChannel[bytes]] = {}
-        self._carrying: dict[bytes, trio.CancelScope] = {}
+        # The values are JSON-RPC ids, which a careless client repeats when it retries.
+        self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
+        self._carrying: dict[trio.CancelScope, bytes] = {}
         self._listeners: list[Callable[[], None]] = []
         self._stderr = b""
         self._server_is_gone = False
@@ -104,10 +105,11 @@ class StdioSession:
             exit_code = await self._server.wait()
             await self._server.kill()
         self._server_is_gone = True
-        for waiting in self._awaited.values():
+        for waiting in self._awaited:
             waiting.close()
+        crashed = (exit_code != 0 or bool(self._awaited)) and not self._told_to_end
         # A server that exits 126 or 127 never ran, however soon its client gave up on it.
-        if exit_code in (126, 127) or (exit_code != 0 and not self._told_to_end):
+        if exit_code in (126, 127) or crashed:
             said = self._stderr.decode(errors="replace").strip()
             self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
         return exit_code
@@ -130,7 +132,7 @@ class StdioSession:
                 if not data:
                     self._end_input()
         self._end_input()
-        for scope in self._carrying.values():
+        for scope in self._carrying:
             scope.cancel()
         session.deadline = trio.current_time() + _EXIT_GRACE
 
@@ -149,7 +151,9 @@ class StdioSession:
             return
         if message.get("method") == "notifications/cancelled":
             cancelled = encode_json(dig(message, "params", "requestId"))
-            self._carrying.get(cancelled, trio.CancelScope()).cancel()
+            for scope, key in self._carrying.items():
+                if key == cancelled:
+                    scope.cancel()
         self._to_server.put(line)
 
     def _listen_if_asked(self, request: Request) -> None:
@@ -161,8 +165,8 @@ class StdioSession:
 
     async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
         """Nothing awaits between here and `_ask_server`, so the server gets lines in the agent's order."""
-        key = encode_json(request.json["id"])
-        with trio.CancelScope() as self._carrying[key]:
+        with trio.CancelScope() as scope:
+            self._carrying[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
                 await self._lane.carry(request, MCP, self._ask_server, _LineSink(self._to_agent))
@@ -171,13 +175,13 @@ class StdioSession:
                     self._told_to_end = True
                     await self._server.kill()
             finally:
-                self._carrying.pop(key, None)
+                del self._carrying[scope]
 
     async def _ask_server(self, call: Call, sink: Sink) -> None:
-        key = encode_json(call.request.json["id"])
         if self._server_is_gone:
             raise Severed("service")
-        self._awaited[key], answer = trio.open_memory_channel[bytes](1)
+        waiting, answer = trio.open_memory_channel[bytes](1)
+        self._awaited[waiting] = encode_json(call.request.json["id"])
         self._to_server.put(call.request.body)
         sink.reached()
         try:
@@ -185,7 +189,7 @@ class StdioSession:
         except trio.EndOfChannel:
             raise Severed("service") from None
         finally:
-            self._awaited.pop(key, None)
+            self._awaited.pop(waiting, None)
         await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
 
     async def _read_server(self) -> None:
@@ -203,8 +207,9 @@ class StdioSession:
 
     def _from_server(self, line: bytes) -> None:
         message = json_object((), line)
-        waiting = None if "method" in message else self._awaited.pop(encode_json(message.get("id")), None)
-        if waiting:
+        answered = None if "method" in message else encode_json(message.get("id"))
+        if waiting := next((each for each, key in self._awaited.items() if key == answered), None):
+            del self._awaited[waiting]
             waiting.send_nowait(line)
         else:
             self._to_agent.put(line)

@@ -167,8 +167,9 @@ class Upstream:
         async def next_piece() -> bytes:
             try:
                 return await connection.reader.piece()
-            except HungUp:
-                if message.length is None and not message.is_chunked:
+            except HungUp as error:
+                was_reset = error.__cause__ is not None
+                if message.length is None and not message.is_chunked and not was_reset:
                     return b""  # such a body ends where its connection does
                 raise
 
