@@ -76,9 +76,13 @@ class Fault(Settings, ABC):
         """Its settings ask for nothing, which counts as exercised: the zero rung of a ladder."""
         return self.times == 0 or self.probability == 0
 
+    @property
+    def strikes_housekeeping(self) -> bool:
+        return self.match is not None and self.match.method is not None
+
     def matches(self, call: Call) -> bool:
         facts = call.facts
-        if facts.housekeeping and (self.match is None or self.match.method is None):
+        if facts.housekeeping and not self.strikes_housekeeping:
             return False
         return self.match is None or self.match.fits(facts.method, facts.path, facts.tool, facts.model)
 

@@ -28,6 +28,10 @@ class DropTool(Fault):
             return "only an MCP server can notify of a changed tool list"
         return super().objection(target)
 
+    @property
+    def strikes_housekeeping(self) -> bool:
+        return True
+
     def matches(self, call: Call) -> bool:
         facts = call.facts
         if facts.method == "tools/list":

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
-from hardknock_chaos.history import History
+from hardknock_chaos.history import Exited, History
 from hardknock_chaos.reflexes.base import Strategy, Symptom, round_up, unresolved_steps
 from hardknock_chaos.units import exact_duration
 
@@ -14,10 +14,13 @@ class LongerTimeout(Strategy):
 
     @classmethod
     def symptoms(cls, history: History) -> Iterator[Symptom]:
+        # An agent that was killed while it waited was patient enough.
+        kills = (end.at_ms for end in history.of(Exited) if end.exit_code is None)
+        killed_at = next(kills, float("inf"))
         for attempts in unresolved_steps(history):
             last = attempts[-1]
             delays = [fault.at_ms + fault.delay_ms for fault in last.faults if fault.delay_ms]
-            if delays and last.reply and last.reply.ending == "abandoned":
+            if delays and last.reply and last.reply.ending == "abandoned" and last.reply.at_ms < killed_at:
                 needed = max(*delays, last.reply.at_ms) - last.request.at_ms
                 yield Symptom(last.request.service, "REQUEST_TIMEOUT", len(attempts), round(needed, 1))
 

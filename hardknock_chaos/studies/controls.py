@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from statistics import median
 
+from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Controls, Trial
 from hardknock_chaos.studies.counts import count
 from hardknock_chaos.studies.study import Order, Subject
@@ -59,7 +60,14 @@ class ControlStudy:
             unsound=True,
         )
 
-    def unused(self, services: Iterable[str]) -> list[str]:
-        """Those of these services that no control used."""
-        used = {service for trial in self.trials for service in trial.steps}
-        return sorted(set(services) - used) if self.trials else []
+    def unused(self, faults: Iterable[Fault]) -> list[str]:
+        """The services of these faults that no control used."""
+        unused = {fault.service for fault in faults if fault.service and not self._could_strike(fault)}
+        return sorted(unused) if self.trials else []
+
+    def _could_strike(self, fault: Fault) -> bool:
+        return any(
+            service == fault.service and (steps or fault.strikes_housekeeping)
+            for trial in self.trials
+            for service, steps in trial.steps.items()
+        )

@@ -86,7 +86,7 @@ class Programme:
             self._skipped.append(self._about(subject, unfit, "every profile was skipped, because "))
             return
         for name, profile in self._campaign.profiles.items():
-            if unused := controls.unused(fault.service for fault in profile.faults if fault.service):
+            if unused := controls.unused(profile.faults):
                 caveat = Caveat(
                     text=f"the profile {name} was skipped, because no control used {', '.join(unused)}.",
                     fix="The agent must reach it through its HK_ variable, or no fault can strike.",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Spared
@@ -40,14 +41,19 @@ class Case:
         return list(self.history.of(Checked))
 
     @cached_property
+    def _lifetime(self) -> History:
+        """A fault that struck once the agent had ended, say at a service's request, tested nothing."""
+        return History(takewhile(lambda event: event is not self.exit, self.history.events))
+
+    @cached_property
     def fired(self) -> list[int]:
         """How often each fault fired."""
-        hits = [event.fault for event in self.history.of(Fired)]
+        hits = [event.fault for event in self._lifetime.of(Fired)]
         return [hits.count(index) for index in range(len(self.faults))]
 
     @cached_property
     def unexercised(self) -> list[Fault]:
-        drawn = {event.fault for event in self.history.of(Spared)}
+        drawn = {event.fault for event in self._lifetime.of(Spared)}
         return [
             fault
             for index, fault in enumerate(self.faults)

@@ -1,6 +1,5 @@
 """The numbers that describe a trial."""
 
-from collections import Counter
 from itertools import groupby
 
 from hardknock_chaos.verdicts.case import Case
@@ -12,8 +11,11 @@ def max_streak(case: Case) -> int:
 
 
 def steps_by_service(case: Case) -> dict[str, int]:
-    firsts = (attempts[0].request for attempts in case.steps)
-    return dict(Counter(request.service for request in firsts if not request.housekeeping))
+    """A service that saw only housekeeping, such as an MCP handshake, has 0."""
+    steps: dict[str, int] = {}
+    for request in (attempts[0].request for attempts in case.steps):
+        steps[request.service] = steps.get(request.service, 0) + (not request.housekeeping)
+    return steps
 
 
 def recovery_ms(case: Case) -> float | None:

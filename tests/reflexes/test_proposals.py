@@ -1,0 +1,78 @@
+import random
+
+import pytest
+
+from hardknock_chaos.reflexes.backoff import Backoff
+from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.proposals import Proposals
+from tests.verdicts.histories import attempt, exited, history
+
+
+def propose(*histories, run="r", **differences):
+    proposals = Proposals(run, "nightly")
+    for number, parts in enumerate(histories):
+        fields = {"purpose": "probe", "agent": "a", "task": "t", "profile": "p", "verdict": "fail"}
+        proposals.consider(Trial(id=f"t{number}", **fields | differences), history(*parts))
+    return proposals.reflexes()
+
+
+def held(delay_ms, took):
+    return attempt(0, None, hit={"delay_ms": delay_ms}, took=took)
+
+
+@pytest.mark.parametrize(
+    ("parts", "trigger", "strategy"),
+    [
+        ([attempt(0, 429)], "HTTP_STATUS_429_TOO_MANY_REQUESTS", {"max_retries": 6}),
+        ([attempt(0, 503)], "HTTP_STATUS_503_SERVICE_UNAVAILABLE", {"max_retries": 6}),
+        ([attempt(0, 401)], "HTTP_STATUS_401_UNAUTHORIZED", {"algorithm": "refresh_credential_and_resend"}),
+        ([held(3000, took=500), exited(1)], "REQUEST_TIMEOUT", {"timeout_ms": 5000}),
+        ([attempt(hit={"tools": ["search"]})], "TOOL_UNAVAILABLE", {"tools": ["search"]}),
+    ],
+)
+def test_a_proposal_comes_from_the_history(parts, trigger, strategy):
+    [reflex] = propose(parts)
+    assert (reflex.trigger_condition, reflex.status, reflex.service) == (trigger, "candidate", "api")
+    assert strategy.items() <= reflex.strategy.items()
+    assert (reflex.needs is None) == ("max_retries" in strategy)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [attempt(0, 429), attempt(9)],
+        [attempt(0, 401), attempt(9)],
+        [attempt(0, 429, reply={"permanent": True})],
+        [attempt(0, 403)],
+        [attempt(0, 503, hit=False)],
+        [attempt(hit={"delay_ms": 3000})],
+        [held(3000, took=1000), exited(None, 1000)],
+    ],
+    ids=["recovered", "refreshed", "quota", "forbidden", "no-fault", "waited", "killed-while-waiting"],
+)
+def test_nothing_is_proposed_that_could_not_have_helped(parts):
+    assert propose(parts) == []
+
+
+@pytest.mark.parametrize("differences", [{"verdict": "pass"}, {"verdict": "error"}, {"purpose": "control"}])
+def test_only_failing_probes_count(differences):
+    assert propose([attempt(0, 429)], **differences) == []
+
+
+def test_trials_with_one_trigger_share_a_proposal_whose_id_outlives_the_run():
+    histories = [attempt(0, 429)], [attempt(0, 429), attempt(99, 429)]
+    [reflex] = propose(*histories)
+    assert reflex.provenance == {"run": "r", "trials": ["t0", "t1"], "most_attempts": 2, "longest_ms": 100}
+    assert propose(*histories, run="later")[0].reflex_id == reflex.reflex_id
+
+
+@pytest.mark.parametrize(
+    ("attempts", "gap_ms", "told_ms"), [(3, 500, 0), (5, 20_000, 0), (1, 0, 60_000), (90, 50, 0)]
+)
+def test_back_off_outlasts_what_was_seen(attempts, gap_ms, told_ms):
+    [reflex] = propose([attempt(n * gap_ms, 429, reply={"retry_after_ms": told_ms}) for n in range(attempts)])
+    backoff, draws = Backoff(**reflex.strategy), random.Random(1)
+    bounds = [backoff.bound_ms(retry) for retry in range(backoff.max_retries)]
+    waits = [sum(draws.uniform(0, bound) for bound in bounds) for _ in range(300)]
+    assert sum(wait > (attempts - 1) * gap_ms + told_ms for wait in waits) >= 0.95 * len(waits)
+    assert backoff.max_retries >= min(attempts, 64)

@@ -1,0 +1,73 @@
+import pytest
+
+from hardknock_chaos.history import Announced
+from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.findings import explain
+from tests.support.wire import fault
+from tests.verdicts.histories import attempt, check, exited, history
+
+HIT = attempt(status=429)
+TOLD = attempt(0, 429, reply={"retry_after_ms": 2000})
+ANNOUNCED = [Announced(service="api")]
+
+
+def refusals(count, gap, status=429, **more):
+    return [attempt(number * gap, status, **more) for number in range(count)]
+
+
+def twice(**request):
+    return [attempt(0, None, **request), attempt(10, **request)]
+
+
+def dropped(at_ms):
+    return attempt(at_ms, tool="search", hit={"tools": ["search"]}, reply={"ok": False})
+
+
+# The finding, a history that shows it, and one that nearly does.
+CASES = [
+    ("false_success", [HIT, exited(0), check("rejected")], [HIT, exited(1), check("rejected")]),
+    ("false_success", [HIT, exited(0), check("rejected")], [HIT, exited(0), check("broken")]),
+    ("gave_up", [HIT, exited(1)], [attempt(), exited(1)]),
+    ("gave_up", [HIT, attempt(500), exited(1)], [HIT, exited(None)]),
+    ("hang", [attempt(0, None), exited(None)], [attempt(0, None), exited(-9)]),
+    ("duplicate_effect", twice(), twice(safe_to_repeat=True)),
+    ("duplicate_effect", twice(), twice(idempotency_key=1)),
+    ("duplicate_effect", twice(), [attempt(0, 500), attempt(10)]),
+    ("duplicate_effect", twice(), [attempt(0), attempt(10, step=2)]),
+    ("retry_too_fast", refusals(4, 50), refusals(3, 50)),
+    ("retry_too_fast", refusals(4, 100), refusals(4, 102)),
+    ("retry_too_fast", refusals(4, 50), refusals(4, 50, 503)),
+    ("retry_too_fast", [TOLD, attempt(1500)], [TOLD, attempt(2000)]),
+    (
+        "futile_retry",
+        refusals(4, 500, reply={"permanent": True}),
+        refusals(3, 500, reply={"permanent": True}),
+    ),
+    ("futile_retry", refusals(4, 500, reply={"permanent": True}), refusals(4, 0, reply={"permanent": True})),
+    ("stale_state", refusals(2, 9, 401, credential=1), refusals(2, 0, 401, credential=1)),
+    (
+        "stale_state",
+        refusals(2, 9, 401, credential=1),
+        [attempt(0, 401, credential=1), attempt(9, credential=2)],
+    ),
+    ("stale_state", refusals(2, 9, 404, session=1), refusals(2, 9, 404)),
+    ("stale_state", [dropped(0), dropped(9)], [dropped(0)]),
+    ("stale_state", [ANNOUNCED, dropped(9)], [ANNOUNCED, attempt(5, method="tools/list"), dropped(9)]),
+    ("not_exercised", [attempt(), exited(0)], [HIT, exited(0)]),
+]
+
+
+def findings(parts, **rules):
+    return explain(Case(history(*parts), [fault(kind="rate_limit")], **rules))
+
+
+@pytest.mark.parametrize(("finding", "shows_it", "near_miss"), CASES, ids=[case[0] for case in CASES])
+def test_a_finding_and_its_near_miss(finding, shows_it, near_miss):
+    assert finding in findings(shows_it)
+    assert finding not in findings(near_miss)
+
+
+def test_stopping_is_giving_up_only_where_recovery_is_expected():
+    parts = [*refusals(2, 500), exited(1)]
+    assert findings(parts) == {"gave_up": "The agent exited with 1 after 2 attempts at POST /pay on api."}
+    assert findings(parts, expects_stop=True) == {}
