@@ -1,11 +1,15 @@
 """The built-in scripted model as an origin."""
 
+import re
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from hardknock_chaos.gateway.sink import Sink, deliver
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import json_response
+from hardknock_chaos.protocols.dialect import Trouble
+from hardknock_chaos.protocols.messages import Request, Response, json_response
 from hardknock_chaos.protocols.model import ModelDialect, Turn
+from hardknock_chaos.protocols.recognise import likeliest_model_dialect
 
 
 class ScriptedModel:
@@ -13,22 +17,22 @@ class ScriptedModel:
         self._script = script
 
     async def __call__(self, call: Call, sink: Sink) -> None:
-        request = call.request
         sink.reached()
-        if isinstance(call.dialect, ModelDialect) and call.facts.generates:
+        dialect = (
+            call.dialect if isinstance(call.dialect, ModelDialect) else likeliest_model_dialect(call.request)
+        )
+        await deliver(self._answer(call.request, dialect), sink, "service")
+
+    def _answer(self, request: Request, dialect: ModelDialect) -> Response:
+        if dialect.serves(request):
             if request.json:
-                response = call.dialect.play(request, self._script)
-            else:
-                response = json_response(400, _error("The request's body is not a JSON object."))
-        elif request.method == "GET" and request.path.endswith("/models"):
-            model = {"id": "scripted", "object": "model", "created": 0, "owned_by": "system"}
-            response = json_response(200, {"object": "list", "data": [model]})
-        else:
-            response = json_response(
-                404, _error(f"The scripted model has no {request.method} {request.path}.")
+                return dialect.play(request, self._script)
+            return dialect.error(request, Trouble(400, message="The request's body is not a JSON object."))
+        if dialect.counts_tokens(request):
+            return json_response(200, dialect.token_count(request))
+        if request.method == "GET" and (found := re.search(r"/models(?:/(.+))?$", unquote(request.path))):
+            return json_response(
+                200, dialect.model_entry(found[1]) if found[1] else dialect.model_list("scripted")
             )
-        await deliver(response, sink, "service")
-
-
-def _error(message: str) -> object:
-    return {"error": {"message": message, "type": "invalid_request_error", "param": None, "code": None}}
+        message = f"The scripted model has no {request.method} {request.path} in the {dialect.name} protocol."
+        return dialect.error(request, Trouble(404, message=message))

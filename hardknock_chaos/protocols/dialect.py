@@ -8,7 +8,16 @@ from http import HTTPStatus
 from typing import Literal
 
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.messages import JsonObject, Request, Response, header, json_response
+from hardknock_chaos.protocols.messages import (
+    Headers,
+    JsonObject,
+    Request,
+    Response,
+    header,
+    json_response,
+    json_value,
+    objects,
+)
 
 Cause = Literal["rate", "quota", "credential", "context_length", "other"]
 
@@ -22,6 +31,8 @@ class Trouble:
     retry_after: float | None = None
     nonce: int = 0
     """A seeded number, from which request ids are made."""
+    message: str | None = None
+    """What a model's error says in place of the provider's usual words."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +98,12 @@ class Dialect:
 
     def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
         """Take in a JSON reply, or one event of a streamed one."""
+
+    def read_body(self, request: Request, headers: Headers, body: bytes, reading: Reading) -> None:
+        """Take in a whole reply: one document, or the array of them that Gemini streams without SSE."""
+        value = json_value(headers, body, b"{", b"[")
+        for document in objects(value if isinstance(value, list) else [value]):
+            self.read(request, document, reading)
 
     def error(self, request: Request, trouble: Trouble) -> Response:
         if trouble.cause == "credential":

@@ -30,14 +30,19 @@ def inflater(headers: Headers) -> "zlib._Decompress | None":
 
 def json_object(headers: Headers, body: bytes) -> JsonObject:
     """The JSON object in a body, compressed or not; empty when it holds anything else."""
+    return json_value(headers, body, b"{") or {}
+
+
+def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
+    """The JSON in a body, compressed or not, if it starts with one of `openings`; else None."""
     if decoder := inflater(headers):
         try:
             body = decoder.decompress(body, MAX_DOCUMENT_BYTES)
         except zlib.error:
-            return {}
-    if len(body) > MAX_DOCUMENT_BYTES or not body[:256].lstrip().startswith(b"{"):
-        return {}
-    return parse_json(body) or {}
+            return None
+    if len(body) > MAX_DOCUMENT_BYTES or not body[:256].lstrip().startswith(openings):
+        return None
+    return parse_json(body)
 
 
 def parse_json(data: bytes | str) -> Any:

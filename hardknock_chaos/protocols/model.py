@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from hardknock_chaos.protocols.dialect import Dialect, Facts
-from hardknock_chaos.protocols.messages import JsonObject, Request, Response, json_response, text_or_none
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response, text_or_none
 
 _BYTES_PER_TOKEN = 4
 
@@ -40,10 +41,31 @@ def count_or_none(value: Any) -> int | None:
     return value if isinstance(value, int) and value >= 0 else None
 
 
+def total_or_none(usage: object, *keys: str) -> int | None:
+    counts = [count for key in keys if (count := count_or_none(dig(usage, key))) is not None]
+    return sum(counts) if counts else None
+
+
+def names(tools: Iterable[object]) -> list[str]:
+    return [name for tool in tools if (name := text_or_none(dig(tool, "name")))]
+
+
+def count_runs(from_the_model: Iterable[bool]) -> int:
+    """The model's turns in a conversation, where several entries in a row are one turn."""
+    return sum(is_its_turn for is_its_turn, _ in groupby(from_the_model))
+
+
+def prompt_tokens(request: Request) -> int:
+    """The scripted model's estimate."""
+    return len(request.body) // _BYTES_PER_TOKEN + 1
+
+
 class ModelDialect(Dialect, ABC):
     """A provider's endpoint for generating replies."""
 
     marks_its_ending = True
+    counting_endpoint: str
+    """How the path ends at which the provider counts a prompt's tokens."""
 
     @abstractmethod
     def serves(self, request: Request) -> bool:
@@ -61,6 +83,22 @@ class ModelDialect(Dialect, ABC):
     @abstractmethod
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]: ...
 
+    @abstractmethod
+    def token_count(self, request: Request) -> JsonObject: ...
+
+    @abstractmethod
+    def model_entry(self, name: str) -> JsonObject: ...
+
+    @abstractmethod
+    def model_list(self, name: str) -> JsonObject: ...
+
+    def is_unmistakable(self, request: Request) -> bool:
+        """Whether no ordinary API would get this request. A generation may be sent twice; a post may not."""
+        return self.serves(request)
+
+    def counts_tokens(self, request: Request) -> bool:
+        return request.method == "POST" and request.path.endswith(self.counting_endpoint)
+
     def model(self, request: Request) -> str | None:
         return text_or_none(request.json.get("model"))
 
@@ -69,7 +107,7 @@ class ModelDialect(Dialect, ABC):
 
     def describe(self, request: Request) -> Facts:
         if not self.serves(request):
-            harmless = super().describe(request).harmless
+            harmless = super().describe(request).harmless or self.counts_tokens(request)
             return Facts(request.method, request.path, model=self.model(request), harmless=harmless)
         return Facts(
             request.method,
@@ -90,7 +128,7 @@ class ModelDialect(Dialect, ABC):
             turn,
             number,
             model=self.model(request) or "scripted",
-            input_tokens=len(request.body) // _BYTES_PER_TOKEN + 1,
+            input_tokens=prompt_tokens(request),
             output_tokens=len(turn.say or f"{turn.call}{turn.arguments}") // _BYTES_PER_TOKEN + 1,
         )
         if not self.wants_stream(request):

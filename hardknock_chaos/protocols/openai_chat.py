@@ -5,20 +5,17 @@ from collections.abc import Callable
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Reading, Trouble
-from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, objects, text_or_none
-from hardknock_chaos.protocols.model import ModelDialect, ScriptedReply, count_or_none
-from hardknock_chaos.protocols.openai_errors import error_object, error_response
-
-_CREATED = 1_750_000_000
+from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects, text_or_none
+from hardknock_chaos.protocols.model import ScriptedReply, count_or_none
+from hardknock_chaos.protocols.openai_api import CREATED, OpenAIDialect
+from hardknock_chaos.protocols.openai_errors import error_object, read_error
 
 
 def _tool_name(tool: object) -> str:
     return text_or_none(dig(tool, "function", "name") or dig(tool, "custom", "name")) or ""
 
 
-class OpenAIChat(ModelDialect):
-    name = "openai"
-
+class OpenAIChat(OpenAIDialect):
     def serves(self, request: Request) -> bool:
         return request.method == "POST" and request.path.endswith("/chat/completions")
 
@@ -37,7 +34,7 @@ class OpenAIChat(ModelDialect):
 
     def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
         if error := document.get("error"):
-            reading.error = str(dig(error, "code") or dig(error, "type") or "error")
+            read_error(error, reading)
         reading.model = text_or_none(document.get("model")) or reading.model
         for choice in objects(document.get("choices")):
             calls = objects(dig(choice, "message", "tool_calls") or dig(choice, "delta", "tool_calls"))
@@ -47,9 +44,6 @@ class OpenAIChat(ModelDialect):
             reading.input_tokens = count_or_none(dig(usage, "prompt_tokens"))
             reading.cached_input_tokens = count_or_none(dig(usage, "prompt_tokens_details", "cached_tokens"))
             reading.output_tokens = count_or_none(dig(usage, "completion_tokens"))
-
-    def error(self, request: Request, trouble: Trouble) -> Response:
-        return error_response(trouble)
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame({"error": error_object(Trouble(503))})
@@ -82,7 +76,7 @@ class OpenAIChat(ModelDialect):
 
 
 def _envelope(reply: ScriptedReply, kind: str, **content: object) -> JsonObject:
-    identity = {"id": f"chatcmpl-{reply.number:08d}", "object": kind, "created": _CREATED}
+    identity = {"id": f"chatcmpl-{reply.number:08d}", "object": kind, "created": CREATED}
     return {**identity, "model": reply.model, **content}
 
 

@@ -1,20 +1,39 @@
 """OpenAI's error bodies. Clients classify on the wording as well as on the status."""
 
-from hardknock_chaos.protocols.dialect import Trouble, phrase
-from hardknock_chaos.protocols.messages import JsonObject, Response, json_response
+from hardknock_chaos.protocols.dialect import Reading, Trouble, phrase
+from hardknock_chaos.protocols.messages import JsonObject, Response, dig, json_response
 
 _INVALID = "invalid_request_error"
+_PERMANENT = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "usage_limit_reached",
+    "context_length_exceeded",
+)
+
+
+def read_error(error: object, reading: Reading) -> None:
+    code, kind = dig(error, "code"), dig(error, "type")
+    reading.error = str(code or kind or "error")
+    is_too_long = "maximum context length" in str(dig(error, "message"))  # other servers give it no code
+    reading.permanent = code in _PERMANENT or kind in _PERMANENT or is_too_long
 
 
 def error_object(trouble: Trouble) -> JsonObject:
     message, kind, code = _wording(trouble)
     param = "messages" if trouble.cause == "context_length" else None
-    return {"message": message, "type": kind, "param": param, "code": code}
+    return {"message": trouble.message or message, "type": kind, "param": param, "code": code}
 
 
 def error_response(trouble: Trouble) -> Response:
-    request_id = ("x-request-id", f"req_{trouble.nonce:016x}")
-    return json_response(trouble.status, {"error": error_object(trouble)}, (request_id,))
+    headers = [("x-request-id", f"req_{trouble.nonce:016x}")]
+    if trouble.cause == "rate":
+        headers.append(("x-ratelimit-remaining-requests", "0"))
+        if trouble.retry_after is not None:
+            headers.append(("x-ratelimit-reset-requests", f"{trouble.retry_after:g}s"))
+    return json_response(trouble.status, {"error": error_object(trouble)}, tuple(headers))
 
 
 def _wording(trouble: Trouble) -> tuple[str, str, str | None]:

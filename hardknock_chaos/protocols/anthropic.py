@@ -1,0 +1,146 @@
+"""Anthropic's messages."""
+
+import json
+from collections.abc import Callable
+
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.anthropic_errors import error_body, error_response, is_permanent
+from hardknock_chaos.protocols.dialect import Reading, Trouble
+from hardknock_chaos.protocols.messages import (
+    JsonObject,
+    Request,
+    Response,
+    dig,
+    header,
+    objects,
+    text_or_none,
+)
+from hardknock_chaos.protocols.model import (
+    ModelDialect,
+    ScriptedReply,
+    count_or_none,
+    count_runs,
+    names,
+    prompt_tokens,
+    total_or_none,
+)
+
+VERSION_HEADER = "anthropic-version"
+
+
+class Anthropic(ModelDialect):
+    name = "anthropic"
+    heartbeat = sse.frame({"type": "ping"}, "ping")
+    counting_endpoint = "/messages/count_tokens"
+
+    def serves(self, request: Request) -> bool:
+        return request.method == "POST" and request.path.endswith("/messages")
+
+    def is_unmistakable(self, request: Request) -> bool:
+        # A chat app may well keep `model` and `messages`, but it has no use for `max_tokens`.
+        if header(request.headers, VERSION_HEADER):
+            return True
+        has_roles = any("role" in message for message in objects(request.json.get("messages")))
+        is_shaped = has_roles and bool(self.model(request)) and "max_tokens" in request.json
+        return is_shaped and self.serves(request) and request.path.endswith("/v1/messages")
+
+    def tools_offered(self, request: Request) -> list[str]:
+        return names(objects(request.json.get("tools")))
+
+    def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
+        body = dict(request.json)
+        body["tools"] = [
+            tool for tool in objects(body.get("tools")) if not any(map(is_dropped, names([tool])))
+        ]
+        if not body["tools"] or any(map(is_dropped, names([body.get("tool_choice")]))):
+            body.pop("tool_choice", None)
+        if not body["tools"]:
+            del body["tools"]
+        return request.with_json(body)
+
+    def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
+        if error := document.get("error"):
+            reading.error = str(dig(error, "type") or "error")
+            reading.permanent = is_permanent(error)
+        message = document.get("message") if document.get("type") == "message_start" else document
+        reading.model = text_or_none(dig(message, "model")) or reading.model
+        blocks = objects(dig(message, "content")) + objects([document.get("content_block")])
+        reading.tool_calls += names(block for block in blocks if block.get("type") == "tool_use")
+        reading.finished |= document.get("type") in ("message", "message_stop")
+        if usage := dig(message, "usage"):
+            _read_usage(usage, reading)
+
+    def error(self, request: Request, trouble: Trouble) -> Response:
+        return error_response(request, trouble)
+
+    def error_event(self, request: Request, nonce: int) -> bytes:
+        return sse.frame(error_body(request, Trouble(529, nonce=nonce)), "error")
+
+    def assistant_turns(self, request: Request) -> int:
+        return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))
+
+    def token_count(self, request: Request) -> JsonObject:
+        return {"input_tokens": prompt_tokens(request)}
+
+    def model_entry(self, name: str) -> JsonObject:
+        return {"type": "model", "id": name, "display_name": name, "created_at": "2025-01-01T00:00:00Z"}
+
+    def model_list(self, name: str) -> JsonObject:
+        return {"data": [self.model_entry(name)], "has_more": False, "first_id": name, "last_id": name}
+
+    def whole_reply(self, request: Request, reply: ScriptedReply) -> JsonObject:
+        block: JsonObject = {"type": "text", "text": reply.turn.say}
+        if reply.turn.call:
+            call = {"id": f"toolu_{reply.number:08d}", "name": reply.turn.call, "input": reply.turn.arguments}
+            block = {"type": "tool_use", **call}
+        return {
+            "id": f"msg_{reply.number:08d}",
+            "type": "message",
+            "role": "assistant",
+            "model": reply.model,
+            "content": [block],
+            "stop_reason": "tool_use" if reply.turn.call else "end_turn",
+            "stop_sequence": None,
+            "usage": {
+                "input_tokens": reply.input_tokens,
+                "cache_creation_input_tokens": 0,
+                "cache_read_input_tokens": 0,
+                "output_tokens": reply.output_tokens,
+            },
+        }
+
+    def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
+        message = self.whole_reply(request, reply)
+        [block], usage = message["content"], message["usage"]
+        empty: JsonObject = {**block, "text": ""}
+        deltas = [{"type": "text_delta", "text": word} for word in reply.words]
+        if reply.turn.call:
+            empty = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(reply.turn.arguments)}]
+        opening: JsonObject = {
+            **message,
+            "content": [],
+            "stop_reason": None,
+            "usage": {**usage, "output_tokens": 1},
+        }
+        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        events: list[JsonObject] = [
+            {"type": "message_start", "message": opening},
+            {"type": "content_block_start", "index": 0, "content_block": empty},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": ending, "usage": usage},
+            {"type": "message_stop"},
+        ]
+        return [sse.frame(event, event["type"]) for event in events]
+
+
+def _read_usage(usage: object, reading: Reading) -> None:
+    """A stream's counts are cumulative, and a later event may leave some of them out."""
+    prompt = total_or_none(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    if prompt is not None:
+        reading.input_tokens = max(prompt, reading.input_tokens or 0)
+    if (cached := count_or_none(dig(usage, "cache_read_input_tokens"))) is not None:
+        reading.cached_input_tokens = max(cached, reading.cached_input_tokens or 0)
+    if (output := count_or_none(dig(usage, "output_tokens"))) is not None:
+        reading.output_tokens = output
