@@ -34,10 +34,12 @@ class Anthropic(ModelDialect):
     counting_endpoint = "/messages/count_tokens"
 
     def serves(self, request: Request) -> bool:
-        return request.method == "POST" and request.path.endswith("/messages")
+        if request.method != "POST" or not request.path.endswith("/messages"):
+            return False
+        return request.path.endswith("/v1/messages") or "messages" in request.json
 
     def is_unmistakable(self, request: Request) -> bool:
-        # A chat app may well keep `model` and `messages`, but it has no use for `max_tokens`.
+        # A chat app may well keep `model` and `messages`, so it takes the whole shape and path.
         if header(request.headers, VERSION_HEADER):
             return True
         has_roles = any("role" in message for message in objects(request.json.get("messages")))
@@ -83,7 +85,8 @@ class Anthropic(ModelDialect):
         return {"input_tokens": prompt_tokens(request)}
 
     def model_entry(self, name: str) -> JsonObject:
-        return {"type": "model", "id": name, "display_name": name, "created_at": "2025-01-01T00:00:00Z"}
+        life = {"created_at": "2025-01-01T00:00:00Z", "lifecycle": "active"}
+        return {"type": "model", "id": name, "display_name": name, **life}
 
     def model_list(self, name: str) -> JsonObject:
         return {"data": [self.model_entry(name)], "has_more": False, "first_id": name, "last_id": name}

@@ -27,7 +27,7 @@ def error_body(request: Request, trouble: Trouble) -> JsonObject:
         error["details"] = {"error_code": _SPEND_LIMIT}
     elif trouble.cause == "context_length":
         error["message"] = "prompt is too long: 204800 tokens > 200000 maximum"
-    elif trouble.status == 401 and header(request.headers, "authorization"):
+    elif trouble.status == 401 and _uses_oauth(request):
         error["message"] = (
             "OAuth token has expired. Please obtain a new token or refresh your existing token."
         )
@@ -48,3 +48,9 @@ def is_permanent(error: object) -> bool:
         or dig(error, "details", "error_code") == _SPEND_LIMIT
         or any(words in str(dig(error, "message")) for words in _PERMANENT_WORDING)
     )
+
+
+def _uses_oauth(request: Request) -> bool:
+    """The SDK sends an API key as a bearer token too, so the scheme does not tell."""
+    is_oauth_token = "sk-ant-oat" in (header(request.headers, "authorization") or "")
+    return is_oauth_token or "oauth" in (header(request.headers, "anthropic-beta") or "")
