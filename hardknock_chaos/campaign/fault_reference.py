@@ -80,7 +80,9 @@ def _default(field: FieldInfo) -> str:
         return "required"
     if field.default is None or field.default_factory:
         return ""
-    return f"`{exact_duration(field.default) if is_duration(field) else str(field.default).lower()}`"
+    if is_duration(field):
+        return f"`{exact_duration(field.default)}`"
+    return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The types of value that several parts of a campaign share."""
 
+import os
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -27,6 +28,16 @@ def _folder(value: object, info: ValidationInfo) -> object:
     raise ValueError(f"{path} {trouble}\nName a folder. A relative path starts at the campaign's own.")
 
 
+def _file(value: object, info: ValidationInfo) -> object:
+    """A file that need not exist yet."""
+    if not isinstance(value, str) or not info.context:
+        return value
+    path = Path(os.path.normpath(info.context["folder"] / os.path.expanduser(value)))  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's methods, these take any text
+        raise ValueError(f"{path} is a folder\nName a file. A relative path starts at the campaign's folder.")
+    return path
+
+
 def _inner_path(path: str) -> str:
     if not path or path.startswith(("/", "~/")) or ".." in PurePosixPath(path).parts:
         raise ValueError(f"'{path}' is not a path inside the folder\nWrite a relative path without '..'.")
@@ -47,6 +58,7 @@ def _some_time(seconds: float) -> float:
 
 
 Folder = Annotated[Path, BeforeValidator(_folder)]
+File = Annotated[Path, BeforeValidator(_file)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 TimeLimit = Annotated[Duration, AfterValidator(_some_time)]

@@ -51,6 +51,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
         (agents, references.check_agent),
         (tasks, references.check_task),
         (services, references.check_service),
+        (root["profiles"], references.check_profile),
     ):
         for part in section.entries.values():
             check(part)

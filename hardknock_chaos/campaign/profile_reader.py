@@ -6,11 +6,12 @@ from functools import partial
 
 from hardknock_chaos.campaign import wording
 from hardknock_chaos.campaign.annotations import is_duration, is_number, keys_of
-from hardknock_chaos.campaign.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.builder import Builder, is_misspelt, spelled
 from hardknock_chaos.campaign.ladders import first_level, read_levels
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.campaign.profiles import Ladder, Profile
 from hardknock_chaos.errors import did_you_mean
+from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Target
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.results import Axis
@@ -40,7 +41,7 @@ def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | No
 def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault | None, list[Ladder]]:
     if not builder.is_mapping(node):
         return None, []
-    service = _service_of(node, targets, builder.mistakes)
+    service = None if _goes_by_the_clock(node, targets) else _service_of(node, targets, builder.mistakes)
     if not node.has("kind"):
         builder.mistakes.add(node.line, "the fault has no 'kind'", did_you_mean("", FAULTS))
     if not node.has("kind") or (kind := builder.choose(node["kind"], FAULTS)) is None:
@@ -73,6 +74,12 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
         axis = Axis(kind=kind, key=key, service=service, is_duration=is_duration(keys[key]))
         ladders.append(Ladder("sweep", read_levels(node[key], keys[key], partial(read, key), builder), axis))
     return build(mildest), ladders
+
+
+def _goes_by_the_clock(fault: Node, targets: Targets) -> bool:
+    acts = issubclass(FAULTS.get(spelled(fault["kind"].text, FAULTS) or "", Fault), ActingFault)
+    counts_steps = any(map(fault.has, ("service", "at", "match")))
+    return acts and not counts_steps and (fault.has("after") or not targets)
 
 
 def _service_of(fault: Node, targets: Targets, mistakes: Mistakes) -> str | None:

@@ -18,7 +18,10 @@ _ONLY_FOR = {
     "a start service": {"HK_TRIAL_DIR", "HK_PORT"},
     "a stdio service": {"HK_TRIAL_DIR"},
     "a check": {"HK_TRIAL_DIR", "HK_STDOUT", "HK_STDERR", "HK_PATCH", "HK_HISTORY", "HK_EXIT_CODE"},
+    "a drift": {"HK_TRIAL_DIR"},
+    "an agent that is a server": {"HK_PORT", "HK_AGENT_URL"},
 }
+_SUFFIXES = {"stdio": "COMMAND", "tcp": "ADDRESS", "program": None}
 
 # `${HK_X:-default}` is left alone: its writer knows that the name may be unset.
 _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
@@ -30,30 +33,47 @@ class References:
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
+            if (secret := services[name]["auth"]["secret_env"]).text:
+                renewal = (service_variable(name, suffix) for suffix in ("TOKEN_URL", "REFRESH_TOKEN"))
+                claimed = [secret.text, *renewal]
+            else:
+                claimed = []
             if target is None:
-                self._in_a_trial |= {service_variable(name, suffix) for suffix in ("URL", "COMMAND")}
-                continue
-            variable = service_variable(name, "COMMAND" if target.form == "stdio" else "URL")
-            if variable in owners:
-                cause = f"the service '{name}' and {owners[variable]} would share {variable}"
-                mistakes.add(services[name].line, cause, "Rename it: only A-Z and 0-9 tell names apart here.")
-            owners[variable] = f"the service '{name}'"
-            self._in_a_trial.add(variable)
+                self._in_a_trial |= {service_variable(name, each) for each in ("URL", "COMMAND", "ADDRESS")}
+            elif suffix := _SUFFIXES.get(target.form, "URL"):
+                claimed.append(service_variable(name, suffix))
+            else:
+                claimed.append(f"the program {services[name]['program'].text}")
+            for variable in claimed:
+                if variable in owners:
+                    cause = f"the service '{name}' and {owners[variable]} would share {variable}"
+                    fix = "Rename it: only A-Z and 0-9 tell names apart here."
+                    mistakes.add(services[name].line, cause, fix if variable[:3] == "HK_" else "Keep one.")
+                owners[variable] = f"the service '{name}'"
+                self._in_a_trial.add(variable)
 
     def check_workspace(self, workspace: Node) -> None:
         self._check_command(workspace["setup"], _FOR_ALL | os.environ.keys(), "setup")
 
     def check_agent(self, agent: Node) -> None:
-        known = self._check_environment(agent, "an agent")
-        self._check_command(agent["command"], known, "an agent")
+        known = self._check_environment(
+            agent, "an agent that is a server" if agent.has("start") else "an agent"
+        )
+        for key in ("command", "start"):
+            self._check_command(agent[key], known, "an agent")
         for file in agent["home_files"].entries.values():
             self._check_names(file, names_in(file.text), known, "an agent")
 
     def check_service(self, service: Node) -> None:
-        url = service["url"]
-        for name in names_in(url.text):
-            if name not in os.environ:
-                self._note_unset(url, name)
+        for address in (service["url"], service["tcp"]):
+            for name in names_in(address.text):
+                if name not in os.environ:
+                    self._note_unset(address, name)
+        secret = service["auth"]["secret_env"]
+        if is_variable_name(secret.text) and not os.environ.get(secret.text, "").strip():
+            self._note_unset(secret, secret.text)
+        for command in (service["reset"], service["auth"]["refresh"]):
+            self._check_command(command, self._in_a_trial | os.environ.keys(), command.label)
         for form in ("start", "stdio"):
             if service.has(form):
                 party = f"a {form} service"
@@ -63,6 +83,10 @@ class References:
         known = self._check_environment(task, "a check")
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
+
+    def check_profile(self, profile: Node) -> None:
+        for fault in profile["faults"].items:
+            self._check_command(fault["run"], self._in_a_trial | _ONLY_FOR["a drift"], "a drift")
 
     def _check_environment(self, owner: Node, party: str) -> set[str]:
         """Check `pass_env` and `env`, and return every name that the party's commands can use."""

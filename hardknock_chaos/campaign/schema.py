@@ -46,6 +46,8 @@ class Agent(Settings):
 
     command: Command
     """Runs the agent once, in the worktree."""
+    start: Command | None = None
+    """For an agent that is a server: starts it on HK_PORT, and `command` drives it at HK_AGENT_URL."""
     env: dict[VariableName, str] = Field(default_factory=dict)
     """Variables to set."""
     pass_env: tuple[VariableName, ...] = ()
@@ -116,4 +118,13 @@ class Campaign(Settings):
     @property
     def basis(self) -> Basis:
         """Where the model's replies come from."""
-        return "scripted" if any(service.script for service in self.services.values()) else "live"
+        services = self.services.values()
+        if any(service.script for service in services):
+            return "scripted"
+        replays = {service.replay for service in services}
+        return "replayed" if "all" in replays else "prefix" if "prefix" in replays else "live"
+
+    @property
+    def concurrency(self) -> int:
+        """Trials take turns at a service that is reset between them."""
+        return 1 if any(service.reset for service in self.services.values()) else self.limits.concurrency

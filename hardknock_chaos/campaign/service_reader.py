@@ -27,6 +27,6 @@ def read_target(service: Node, mistakes: Mistakes) -> Target | None:
             mistakes.add(service[option].line, f"'{option}' has no effect on a {form} service", fix)
     protocol = spelled(service["protocol"].text, get_args(ProtocolName))
     if protocol and protocol not in (spoken := PROTOCOLS_BY_FORM.get(form, (protocol,))):
-        fix = f"Write {' or '.join(spoken)}, or leave it out."
+        fix = f"Write {' or '.join(spoken)}, or leave it out." if spoken else "Leave it out."
         mistakes.add(service["protocol"].line, f"a {form} service cannot speak {protocol}", fix)
     return Target(form, protocol)

@@ -1,29 +1,34 @@
 """What an agent depends on, and reaches through the gateway."""
 
 import os
-from typing import Annotated, Self
+import re
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.fields import File, Folder, TimeLimit, VariableName
 from hardknock_chaos.campaign.variables import expand, names_in
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.model import Turn
 from hardknock_chaos.protocols.recognise import MODEL_DIALECTS, ProtocolName
 from hardknock_chaos.settings import Command, Match, Settings
 
-FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio")
+FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 
 FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
     **dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio")),
     "ready_timeout": ("start",),
+    "intercept": ("url",),
+    **dict.fromkeys(("auth", "replay", "cassette"), ("url", "start")),
 }
 """The options that only some forms take."""
 
 PROTOCOLS_BY_FORM: dict[Form, tuple[str, ...]] = {
-    "script": tuple(dialect.name for dialect in MODEL_DIALECTS),
+    "script": tuple(dict.fromkeys(dialect.name for dialect in MODEL_DIALECTS)),
     "stdio": ("mcp",),
+    "program": (),
+    "tcp": (),
 }
 """The forms that speak only some protocols."""
 
@@ -47,8 +52,17 @@ class ScriptItem(Settings):
         return self
 
 
+class Auth(Settings):
+    """How a service's credential is kept and renewed."""
+
+    secret_env: VariableName | None = None
+    """The host's variable with the real secret. The agent gets a stand-in in that variable."""
+    refresh: Command | None = None
+    """Prints a fresh credential."""
+
+
 class Service(Settings):
-    """It has exactly one of `url`, `start`, `script` and `stdio`."""
+    """It has exactly one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
 
     url: str | None = None
     """An HTTP or HTTPS service that already runs. `${NAME}` comes from the host's environment."""
@@ -58,6 +72,10 @@ class Service(Settings):
     """The replies of the built-in scripted model."""
     stdio: Command | None = None
     """Starts an MCP server on stdio."""
+    program: str | None = None
+    """The name of a command-line tool on the agent's PATH."""
+    tcp: str | None = None
+    """HOST:PORT of any TCP service. `${NAME}` comes from the host's environment."""
     protocol: ProtocolName | None = None
     """What it speaks; recognised from the requests when left out."""
     env: dict[VariableName, str] = Field(default_factory=dict)
@@ -70,6 +88,44 @@ class Service(Settings):
     """How long a `start` command may take to listen."""
     safe_to_repeat: tuple[Match, ...] | None = None
     """The calls that do no harm when they arrive twice."""
+
+    reset: Command | None = None
+    """Puts a shared, stateful service back before each trial. Trials then run one at a time."""
+    intercept: bool = False
+    """Also catch the service's real address, through proxy variables."""
+    auth: Auth = Field(default_factory=Auth)
+    """How its credential is kept and renewed."""
+    replay: Literal["all", "prefix"] | None = None
+    """Answer from a recording: always, or until the first fault fires."""
+    cassette: File | None = None
+    """The file that keeps the recording between runs."""
+
+    @field_validator("program")
+    @classmethod
+    def _is_a_bare_name(cls, name: str | None) -> str | None:
+        if name is not None and (name in (".", "..") or not re.fullmatch(r"[^/\s]+", name)):
+            raise ValueError(f"'{name}' is not a program's name\nWrite it as the agent calls it, like git.")
+        return name
+
+    @field_validator("tcp")
+    @classmethod
+    def _is_host_and_port(cls, address: str | None) -> str | None:
+        if address is None or any(name not in os.environ for name in names_in(address)):
+            return address
+        found = re.fullmatch(
+            r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", expand(address, os.environ).strip()
+        )
+        if not found or not 0 < int(found[1]) < 2**16:
+            raise ValueError("this is not a host and a port\nWrite it like 127.0.0.1:6379, with no scheme.")
+        return address
+
+    @model_validator(mode="after")
+    def _cassette_is_played(self) -> Self:
+        if self.cassette and not self.replay:
+            raise ValueError(
+                "a cassette has no effect without `replay`\nAdd `replay: all` or `replay: prefix`."
+            )
+        return self
 
     @field_validator("url")
     @classmethod
@@ -106,8 +162,6 @@ class Service(Settings):
     def turns(self) -> tuple[Turn, ...]:
         return tuple(Turn(item.say or "", item.call, item.arguments) for item in self.script or ())
 
-    def resolved_url(self) -> str:
-        """The `url` with its variables filled in. It may hold a secret, so it is not to be stored."""
-        if self.url is None:
-            raise ValueError(f"a {self.form} service has no url")
-        return expand(self.url, os.environ).strip()
+    def resolved_address(self) -> str:
+        """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
+        return expand(self.url or self.tcp or "", os.environ).strip()

@@ -2,10 +2,12 @@
 
 import shlex
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hardknock_chaos.campaign.fields import TimeLimit, VariableName
 from hardknock_chaos.settings import Command, Duration, Settings
+
+MAX_PROMPT_BYTES = 130_000  # Linux takes 128 KB for one variable
 
 
 class Check(Settings):
@@ -44,3 +46,13 @@ class Task(Settings):
     """Variables to pass on from the host to the checks."""
     degraded_after: Duration | None = None
     """A success that takes longer is `degraded`; by default twice the controls' median plus 1s."""
+
+    @field_validator("prompt")
+    @classmethod
+    def _fits_a_variable(cls, prompt: str) -> str:
+        if len(prompt.encode(errors="replace")) > MAX_PROMPT_BYTES:
+            raise ValueError(
+                f"it is over {MAX_PROMPT_BYTES:,} bytes, more than a variable can hold\n"
+                "Put the long part in a file of the workspace."
+            )
+        return prompt

@@ -3,8 +3,8 @@
 KEYS = {
     "Campaign": {"verify_reflexes", "candidates", "prices", "isolation"},
     "Limits": {"cost"},
-    "Agent": {"files", "version", "start"},
-    "Service": {"program", "tcp", "files", "reset", "intercept", "replay", "cassette", "fallback", "auth"},
+    "Agent": {"files", "version"},
+    "Service": {"files", "fallback"},
     "Task": {"decision", "cohort", "files", "outputs", "require", "forbid", "mutants", "noop_passes"}
     | {"hidden", "asks_for_help"},
     "Profile": {"require", "combine"},
@@ -12,9 +12,5 @@ KEYS = {
 }
 """By model. Consulted only for a key that the model lacks."""
 
-VALUES = {
-    "kind": {"cut_stream", "stall", "lost_reply", "corrupt", "tool_error", "expire_session", "network"}
-    | {"drift", "kill_agent"},
-    "protocol": {"anthropic", "gemini"},
-}
+VALUES: dict[str, set[str]] = {}
 """By key. Consulted only for a value that is not among the key's choices."""

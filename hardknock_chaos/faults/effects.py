@@ -42,3 +42,18 @@ class HideTools(Effect):
     """Take tools out of an MCP tool list. It fires only if the list held one of them."""
 
     is_dropped: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Act(Effect):
+    """Something done to the trial itself, before the request goes on."""
+
+
+@dataclass(frozen=True)
+class RunCommand(Act):
+    command: str | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SignalAgent(Act):
+    signal: str

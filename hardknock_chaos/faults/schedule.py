@@ -56,6 +56,10 @@ class Schedule:
             self._first_hit = elapsed
         return hit
 
+    def draws_a_hit(self) -> bool:
+        """For a fault that strikes once, by the clock."""
+        return seeds.draw(self._seed, self.index) < self.fault.probability
+
     def take_back(self, hit: Hit) -> None:
         self._hits[hit.tally] -= 1
         if not self._hits.total():

@@ -61,11 +61,12 @@ def _proxy_credentials(proxy: str) -> Headers:
     return (("proxy-authorization", "Basic " + base64.b64encode(pair.encode()).decode()),)
 
 
-async def dial(address: Address) -> trio.abc.Stream:
+async def dial(address: Address, *, secured: bool = True) -> trio.abc.Stream:
+    """Without `secured`, TLS is left to whoever uses the stream."""
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
             stream = await _open_tcp(address)
-            return await _secure(stream, address) if address.scheme == "https" else stream
+            return await _secure(stream, address) if secured and address.scheme == "https" else stream
     except trio.TooSlowError:
         raise Unreachable(f"no connection within {CONNECT_TIMEOUT:.0f}s") from None
     except (OSError, BadMessage, HungUp, *STREAM_ERRORS) as error:

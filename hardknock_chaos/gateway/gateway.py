@@ -10,7 +10,7 @@ import trio
 
 from hardknock_chaos.gateway import stdio_shim
 from hardknock_chaos.gateway.http_reader import HungUp
-from hardknock_chaos.gateway.http_server import serve_http
+from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.scripted import ScriptedModel
@@ -33,33 +33,39 @@ class Gateway:
 
     def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
         self.recorder = recorder
+        self.ports: dict[int, Serve] = {}
         self._nursery = nursery
         self._cleanup = cleanup
         self._lanes: list[Lane] = []
-        self._ending_with_agent: list[trio.Event] = []
+        self._ending_with_agent: set[trio.Event] = set()
 
     def add_upstream(self, lane: LaneSettings, url: str, protocol: str | None, *, is_ours: bool) -> int:
-        upstream = Upstream(lane.service, url, is_ours=is_ours)
-        self._cleanup.push_async_callback(upstream.aclose)
-        return self._add_http(lane, upstream, protocol)
+        origin = self.upstream(lane.service, url, is_ours=is_ours)
+        return self.listen_http(handler(self.add_lane(lane), origin, protocol))
 
     def add_script(self, lane: LaneSettings, script: Sequence[Turn], protocol: str | None) -> int:
-        return self._add_http(lane, ScriptedModel(script), protocol)
+        return self.listen_http(handler(self.add_lane(lane), ScriptedModel(script), protocol))
 
     def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> None:
         """Writes `executable`, which the agent runs as the server."""
-        lane, token = self._add_lane(settings), secrets.token_hex(16)
+        lane, token = self.add_lane(settings), secrets.token_hex(16)
 
         async def serve(stream: trio.SocketStream) -> None:
-            self._ending_with_agent.append(ended := trio.Event())
-            try:
-                if await (link := ShimLink(stream)).presents(token):
-                    async with start_server() as server:
-                        await StdioSession(link, server, lane).run()
-            finally:
-                ended.set()
+            if await (link := ShimLink(stream)).presents(token):
+                async with start_server() as server:
+                    await StdioSession(link, server, lane).run()
 
-        write_launcher(executable, Path(stdio_shim.__file__), [str(self._listen(serve)), token])
+        port = self.listen(serve, ends_with_agent=True)
+        write_launcher(executable, Path(stdio_shim.__file__), [str(port), token])
+
+    def add_lane(self, settings: LaneSettings) -> Lane:
+        self._lanes.append(Lane(settings, self.recorder))
+        return self._lanes[-1]
+
+    def upstream(self, service: str, url: str, *, is_ours: bool) -> Upstream:
+        upstream = Upstream(service, url, is_ours=is_ours)
+        self._cleanup.push_async_callback(upstream.aclose)
+        return upstream
 
     def arm(self) -> None:
         """The agent starts now."""
@@ -70,31 +76,43 @@ class Gateway:
     async def disarm(self) -> None:
         """The agent is dead. From here on, requests meet no faults and are not recorded."""
         with trio.move_on_after(_DRAIN_LIMIT):
-            for ended in self._ending_with_agent:
+            for ended in list(self._ending_with_agent):
                 await ended.wait()
         for lane in self._lanes:
             await lane.disarm()
 
-    def _add_lane(self, settings: LaneSettings) -> Lane:
-        self._lanes.append(Lane(settings, self.recorder))
-        return self._lanes[-1]
+    def listen_http(self, handle: Handler) -> int:
+        return self.listen(lambda stream: serve_http(stream, handle))
 
-    def _add_http(self, settings: LaneSettings, origin: Origin, protocol: str | None) -> int:
-        lane = self._add_lane(settings)
-
-        async def handle(request: Request, sink: Sink) -> None:
-            await lane.carry(request, recognise(request, protocol), origin, sink)
-
-        return self._listen(lambda stream: serve_http(stream, handle))
-
-    def _listen(self, serve: Serve) -> int:
+    def listen(self, serve: Serve, *, ends_with_agent: bool = False) -> int:
+        """A new port. With `ends_with_agent`, `disarm` gives its connections a moment to wind up."""
         listening = self._cleanup.enter_context(socket.create_server((LOOPBACK, 0), backlog=1024))
 
         async def serve_quietly(stream: trio.SocketStream) -> None:
-            with suppress(HungUp):
-                await serve(stream)
+            ended = trio.Event()
+            if ends_with_agent:
+                self._ending_with_agent.add(ended)
+            try:
+                with suppress(HungUp):
+                    await serve(stream)
+            finally:
+                ended.set()
+                self._ending_with_agent.discard(ended)
 
-        listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
-        self._nursery.start_soon(trio.serve_listeners, serve_quietly, [listener])
         port: int = listening.getsockname()[1]
+        self.ports[port] = serve_quietly
+        self.accept_on(listening)
         return port
+
+    def accept_on(self, listening: socket.socket) -> None:
+        """Serve a socket as the gateway's port of the same number, in whatever namespace it was bound."""
+        serve = self.ports[listening.getsockname()[1]]
+        listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
+        self._nursery.start_soon(trio.serve_listeners, serve, [listener])
+
+
+def handler(lane: Lane, origin: Origin, protocol: str | None) -> Handler:
+    async def handle(request: Request, sink: Sink) -> None:
+        await lane.carry(request, recognise(request, protocol), origin, sink)
+
+    return handle

@@ -1,9 +1,9 @@
 """The one driver that performs the faults' effects, whatever the transport."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from hardknock_chaos.faults.effects import ChangeRequest, Respond
+from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reply_effects import wrap
@@ -12,11 +12,15 @@ from hardknock_chaos.gateway.strike import Strike
 from hardknock_chaos.history import Spared
 from hardknock_chaos.protocols.call import Call
 
+Perform = Callable[[Act, Callable[[], object]], Awaitable[None]]
+"""Does something to the trial, and calls back at the moment when that has taken effect."""
+
 
 class Injector:
     """Faults strike in the order of their profile, and the first that answers a request has it."""
 
-    def __init__(self, schedules: Sequence[Schedule], recorder: Recorder) -> None:
+    def __init__(self, schedules: Sequence[Schedule], recorder: Recorder, perform: Perform | None) -> None:
+        self._perform = perform
         self._schedules = schedules
         self._recorder = recorder
 
@@ -25,6 +29,9 @@ class Injector:
         try:
             for strike in strikes:
                 sink = wrap(sink, strike)
+            for strike in strikes:
+                if isinstance(strike.effect, Act) and self._perform:
+                    await self._perform(strike.effect, strike.fire)
             for strike in strikes:
                 if isinstance(answer := strike.effect, Respond):
                     strike.fire(tools=answer.tools)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import trio
 
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.injector import Injector
+from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Origin, Severed, Sink
 from hardknock_chaos.gateway.steps import Step, Steps
@@ -25,6 +25,7 @@ class LaneSettings:
     service: str
     schedules: Sequence[Schedule] = ()
     safe_to_repeat: Sequence[Match] | None = None
+    perform: Perform | None = None
 
 
 class Lane:
@@ -36,7 +37,7 @@ class Lane:
         self.armed = False
         self.tool_change_listeners: list[Callable[[], None]] = []
         self._settings = settings
-        self._injector = Injector(settings.schedules, recorder)
+        self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._steps = Steps()
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]

@@ -20,9 +20,9 @@ def report_folder(out: Path | None, campaign: str, run: str) -> Path:
 
 
 def own_reports(out: Path | None) -> list[Path]:
-    """Where reports of this run and of earlier ones lie, as paths and globs."""
+    """Where reports of this run and of earlier ones lie."""
     in_out = [out.absolute() / name for name in _REPORTS] if out else []
-    return [Path("reports", "*", "r-????????").absolute(), *in_out]
+    return [*Path("reports").absolute().glob("*/r-????????"), *in_out]
 
 
 def prepare_folder(out: Path | None) -> None:

@@ -19,13 +19,13 @@ Execute = Callable[[Order, trio.CancelScope], Awaitable[Trial]]
 class Dispatcher:
     """Each study queues for one slot at a time and the queue is first in, first out, so they take turns."""
 
-    def __init__(self, limits: Limits, execute: Execute) -> None:
+    def __init__(self, limits: Limits, concurrency: int, execute: Execute) -> None:
         self.stopped_by: Stop | None = None
         self.broken: list[Trial] = []
         """The trials that were still errors after the retries that the limits allowed."""
         self._limits = limits
         self._execute = execute
-        self._slots = trio.Semaphore(limits.concurrency)
+        self._slots = trio.Semaphore(concurrency)
         self._started = 0
         self._running: set[trio.CancelScope] = set()
 

@@ -42,7 +42,7 @@ class Run:
         self._own_output = own_output
         self._programme = Programme(campaign)
         self._proposals = Proposals(self._id, campaign.name)
-        self._dispatcher = Dispatcher(campaign.limits, self._execute)
+        self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
         self._preparing = trio.CancelScope()
         self._trials: list[Trial] = []
         self._signal: ExitCode | None = None

@@ -34,7 +34,7 @@ def plan_campaign(campaign: Campaign) -> Plan:
     limits = campaign.limits
     rows = [_controls(campaign), *(_profile(campaign, name) for name in campaign.profiles)]
     trials, up_to = sum(row.trials for row in rows), sum(row.up_to for row in rows)
-    waves = math.ceil(min(up_to, limits.trials) / limits.concurrency)
+    waves = math.ceil(min(up_to, limits.trials) / campaign.concurrency)
     longest = waves * max(agent.timeout for agent in campaign.agents.values())
     caveats = []
     if trials > limits.trials:
@@ -52,7 +52,7 @@ def plan_campaign(campaign: Campaign) -> Plan:
         trials=trials,
         up_to=up_to,
         limit=limits.trials,
-        concurrency=limits.concurrency,
+        concurrency=campaign.concurrency,
         longest_ms=min(longest, limits.duration) * 1000,
         caveats=caveats,
     )

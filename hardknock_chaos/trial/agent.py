@@ -1,38 +1,79 @@
 """Running the agent until it ends or its time does."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import trio
 
 from hardknock_chaos.campaign.schema import Agent
 from hardknock_chaos.campaign.variables import argv_of, expand
-from hardknock_chaos.history import Exited
+from hardknock_chaos.dojo.processes import Process
+from hardknock_chaos.gateway.gateway import LOOPBACK
+from hardknock_chaos.history import Exited, Noted
+from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables
-from hardknock_chaos.trial.output import Output
-from hardknock_chaos.trial.services import sdk_variables
+from hardknock_chaos.trial.output import Output, Stream
+from hardknock_chaos.trial.ports import accepts, reserved_port
+from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import Stage
 
 
 async def run_agent(stage: Stage, output: Output) -> Exited:
     """When this returns, every process of the agent is dead and the gateway is calm."""
-    agent = stage.campaign.agents[stage.spec.order.subject.agent]
-    home = stage.slot.new_folder()
-    env = stage.environment(agent, sdk_variables(stage), home)
+    agent = stage.agent
+    home, given = stage.new_folder(), sdk_variables(stage, agent)
+    port = stage.cleanup.enter_context(reserved_port()) if agent.start else None
+    if port:
+        given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
+    env = stage.agent_environment(agent, given, home)
     _write_home_files(agent, env, home)
-    exit_code = None
     stage.gateway.arm()
-    async with (
-        stage.supervisor.start(argv_of(agent.command, env), env=env, cwd=stage.cwd) as process,
-        trio.open_nursery() as readers,
-    ):
-        readers.start_soon(output.collect, "stdout", process.stdout)
-        readers.start_soon(output.collect, "stderr", process.stderr)
-        with trio.move_on_after(agent.timeout):
-            exit_code = await process.wait()
-        exited = stage.recorder.add(Exited(exit_code=exit_code))
-        await process.kill()
+    exited = await _Performance(stage, agent, env, output).run(port)
     await stage.gateway.disarm()
     return exited
+
+
+class _Performance:
+    def __init__(self, stage: Stage, agent: Agent, env: Variables, output: Output) -> None:
+        self._stage = stage
+        self._agent = agent
+        self._env = env
+        self._output = output
+        self._deadline = trio.current_time() + agent.timeout
+
+    async def run(self, port: int | None) -> Exited:
+        if self._agent.start is None or port is None:
+            return await self._run_command()
+        # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
+        async with self._running(self._agent.start, stdout_as="stderr") as server:
+            with trio.move_on_at(self._deadline):
+                await accepts(port, server)
+            if server.returncode or trio.current_time() >= self._deadline:
+                self._stage.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
+                return self._stage.recorder.add(Exited(exit_code=server.returncode or None))
+            return await self._run_command()
+
+    async def _run_command(self) -> Exited:
+        exit_code = None
+        async with self._running(self._agent.command, stdout_as="stdout") as process:
+            with trio.move_on_at(self._deadline):
+                exit_code = await process.wait()
+            return self._stage.recorder.add(Exited(exit_code=exit_code))
+
+    @asynccontextmanager
+    async def _running(self, command: Command, stdout_as: Stream) -> AsyncIterator[Process]:
+        stage, env = self._stage, self._env
+        async with (
+            stage.supervisor.start(argv_of(command, env), env=env, cwd=stage.cwd) as process,
+            trio.open_nursery() as readers,
+        ):
+            stage.agent_process = stage.agent_process or process
+            stage.agent_started.set()
+            readers.start_soon(self._output.collect, stdout_as, process.stdout)
+            readers.start_soon(self._output.collect, "stderr", process.stderr)
+            yield process
+            await process.kill()
 
 
 def _write_home_files(agent: Agent, env: Variables, home: Path) -> None:

@@ -17,7 +17,7 @@ async def run_checks(stage: Stage, task: Task, exited: Exited, files: dict[str, 
     await stage.slot.prepare_checks()
     code = _TIMED_OUT if exited.exit_code is None else exited.exit_code
     variables = {"HK_EXIT_CODE": str(code if code >= 0 else 128 - code)}
-    folder = stage.slot.new_folder()
+    folder = stage.new_folder()
     for variable, content in files.items():
         path = folder / variable.removeprefix("HK_").lower()
         path.write_bytes(content)

@@ -45,7 +45,8 @@ def private_environment(party: Party, given: Variables, home: Path, temporary: P
 
 def passed_secrets(campaign: Campaign) -> Iterator[str]:
     parties: list[Party] = [*campaign.agents.values(), *campaign.tasks.values(), *campaign.services.values()]
-    for name in {name for party in parties for name in party.pass_env}:
+    kept = {service.auth.secret_env or "" for service in campaign.services.values()}
+    for name in kept | {name for party in parties for name in party.pass_env}:
         value = os.environ.get(name, "")
         if not os.path.exists(value):  # noqa: PTH110 - unlike Path.exists, it takes any text
             yield value

@@ -8,10 +8,12 @@ from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.errors import HardknockError, leaves
 from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.checks import run_checks
 from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
@@ -54,8 +56,14 @@ class _Trial:
     async def conduct(self, slot: Slot) -> None:
         async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
             stage = self._stage(slot, nursery, cleanup)
-            await open_services(stage)
-            exited = await run_agent(stage, self._output)
+            faults = self._spec.faults(self._bench.campaign)
+            schedules = [Schedule(index, fault, self._spec.seed) for index, fault in enumerate(faults)]
+            await open_services(stage, schedules)
+            async with trio.open_nursery() as clocks:
+                for schedule in schedules:
+                    clocks.start_soon(strike_by_the_clock, stage, schedule)
+                exited = await run_agent(stage, self._output)
+                clocks.cancel_scope.cancel()
             self._patch = (await slot.take_patch()).diff
             if self._task.checks:
                 await run_checks(stage, self._task, exited, self._files_for_checks())
@@ -88,7 +96,4 @@ class _Trial:
             "HK_TRIAL_ID": self._spec.id,
         }
         gateway = Gateway(self.recorder, nursery, cleanup)
-        supervisor, state_folder = self._bench.supervisor, slot.new_folder()
-        return Stage(
-            self._spec, campaign, supervisor, slot, gateway, nursery, cleanup, state_folder, variables
-        )
+        return Stage(self._spec, self._bench, slot, gateway, nursery, cleanup, variables)

@@ -1,33 +1,52 @@
 """What the parts of one trial share."""
 
+import os
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import trio
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.processes import Supervisor
+from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
-from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.trial.spec import Bench, TrialSpec
 
 
 @dataclass
 class Stage:
     spec: TrialSpec
-    campaign: Campaign
-    supervisor: Supervisor
+    bench: Bench
     slot: Slot
     gateway: Gateway
     nursery: trio.Nursery
     cleanup: AsyncExitStack
-    state_folder: Path
-    """HK_TRIAL_DIR, which the agent is not told of."""
-    variables: Variables = field(default_factory=dict)
+    variables: Variables
     """Those that every party gets. Services add their addresses."""
+    agent_variables: Variables = field(default_factory=dict)
+    """Those that only the agent gets, over the others."""
+    side_doors: dict[str, Callable[[], str]] = field(default_factory=dict)
+    """By variable, what opens a way to that service which passes no fault even while the agent runs."""
+    agent_process: Process | None = None
+    """What `kill_agent` signals: the agent's server, or else its command."""
+    agent_started: trio.Event = field(default_factory=trio.Event)
+
+    @property
+    def agent(self) -> Agent:
+        return self.campaign.agents[self.spec.order.subject.agent]
+
+    @property
+    def campaign(self) -> Campaign:
+        return self.bench.campaign
+
+    @property
+    def supervisor(self) -> Supervisor:
+        return self.bench.supervisor
 
     @property
     def recorder(self) -> Recorder:
@@ -37,11 +56,29 @@ class Stage:
     def cwd(self) -> Path:
         return self.slot.worktree / self.campaign.workspace.cwd
 
-    def environment(self, party: Party, given: Variables, home: Path) -> Variables:
-        return private_environment(party, self.variables | given, home, self.slot.new_folder())
+    @cached_property
+    def state_folder(self) -> Path:
+        """HK_TRIAL_DIR, which the agent is not told of."""
+        return self.new_folder()
+
+    @cached_property
+    def calm_variables(self) -> Variables:
+        return {variable: open_door() for variable, open_door in self.side_doors.items()}
+
+    def new_folder(self) -> Path:
+        return self.slot.new_folder()
+
+    def agent_environment(self, agent: Party, given: Variables, home: Path) -> Variables:
+        variables = self.variables | self.agent_variables | given
+        return private_environment(agent, variables, home, self.new_folder())
 
     def trusted_environment(self, party: Party, given: Variables) -> Variables:
-        """For services and checks."""
-        return self.environment(
-            party, {"HK_TRIAL_DIR": str(self.state_folder), **given}, self.slot.new_folder()
-        )
+        """For services and checks. A secret that they ask for by name is the real one, not a stand-in."""
+        shared = {name: value for name, value in self.variables.items() if name not in party.pass_env}
+        variables = shared | {"HK_TRIAL_DIR": str(self.state_folder)} | given
+        return private_environment(party, variables, self.new_folder(), self.new_folder())
+
+    def housekeeping_environment(self) -> Variables:
+        """For `reset` and `refresh`: the host's, with ways to the services that pass no fault."""
+        ours = {name: value for name, value in self.variables.items() if name.startswith("HK_")}
+        return {**os.environ, **ours, **self.calm_variables, "HK_TRIAL_DIR": str(self.state_folder)}

@@ -62,7 +62,7 @@ def test_script_arguments_keep_their_json_types(load):
 def test_a_urls_variables_stay_out_of_the_model(load, monkeypatch):
     monkeypatch.setenv("TENANT", "very-secret")
     campaign = load('agent: {command: x}\nservices: {api: {url: "http://127.0.0.1:1/${TENANT}"}}')
-    assert campaign.services["api"].resolved_url() == "http://127.0.0.1:1/very-secret"
+    assert campaign.services["api"].resolved_address() == "http://127.0.0.1:1/very-secret"
     assert "very-secret" not in campaign.model_dump_json()
 
 

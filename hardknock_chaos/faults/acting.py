@@ -1,0 +1,29 @@
+"""What the faults that act on the trial itself, and not on a reply, have in common."""
+
+from abc import abstractmethod
+from typing import get_args
+
+from hardknock_chaos.faults.base import Fault, Form, Moment
+from hardknock_chaos.faults.effects import Act
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.settings import Count
+from hardknock_chaos.units import exact_duration
+
+
+class ActingFault(Fault):
+    """With no service, it strikes by the clock: once, at `after`."""
+
+    forms = frozenset(get_args(Form)) - {"tcp"}
+
+    times: Count | None = 1
+
+    @abstractmethod
+    def act(self) -> Act: ...
+
+    def strike(self, call: Call, moment: Moment) -> Act:
+        return self.act()
+
+    def unexercised_hint(self) -> str:
+        if self.service is None:
+            return f"the agent had ended before {exact_duration(self.after)}"
+        return super().unexercised_hint()

@@ -1,0 +1,18 @@
+from typing import Literal
+
+from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.effects import RunCommand
+from hardknock_chaos.settings import Command
+
+
+class Drift(ActingFault):
+    """A command changes the worktree under the agent, once unless `times` says otherwise. The request of
+    step `at` waits for it. Given `after` and no `service`, `at` or `match`, it strikes by the clock. What it
+    changes is part of the trial's patch."""
+
+    kind: Literal["drift"] = "drift"
+    run: Command
+    """It runs in the worktree, with a service's variables. If it fails, the trial is an error."""
+
+    def act(self) -> RunCommand:
+        return RunCommand("a command changed the worktree", self.run)

@@ -1,0 +1,56 @@
+"""Performs the effects that act on the trial itself."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import trio
+
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.effects import Act, RunCommand, SignalAgent
+from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.history import Fired, Noted, Spared
+from hardknock_chaos.trial.housekeeping import failure
+from hardknock_chaos.trial.stage import Stage
+
+_DRIFT_TIMEOUT = 60.0
+
+
+@dataclass
+class _Drift:
+    env: dict[str, str] = field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+
+
+async def perform(stage: Stage, act: Act, fire: Callable[[], object]) -> None:
+    if isinstance(act, SignalAgent):
+        if (process := stage.agent_process) and (process.returncode is None or stage.agent.start):
+            fire()
+            await process.signal(signal.Signals[act.signal])
+    elif isinstance(act, RunCommand):
+        env = stage.trusted_environment(_Drift(), stage.calm_variables)
+        argv = argv_of(act.command, env)
+        finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
+        if finished.exit_code == 0:
+            fire()
+        else:
+            stage.recorder.add(Noted(text=f"The command of drift {failure(finished)}", spoils="error"))
+
+
+async def strike_by_the_clock(stage: Stage, schedule: Schedule) -> None:
+    """Start it with the agent, and cancel it when the agent ends."""
+    fault = schedule.fault
+    if not isinstance(fault, ActingFault) or fault.service is not None or fault.is_off:
+        return
+    await stage.agent_started.wait()
+    await trio.sleep(max(0, fault.after - stage.recorder.elapsed))
+    if not schedule.draws_a_hit():
+        stage.recorder.add(Spared(fault=schedule.index))
+        return
+    act = fault.act()
+    await perform(
+        stage,
+        act,
+        lambda: stage.recorder.add(Fired(fault=schedule.index, kind=fault.kind, detail=act.detail)),
+    )

@@ -1,0 +1,1 @@
+"""The forms of service, each put behind a trial's gateway in its own way."""

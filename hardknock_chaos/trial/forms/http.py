@@ -1,0 +1,63 @@
+"""The services that speak HTTP: `url`, `start` and `script`."""
+
+import os
+from functools import partial
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.variables import service_variable
+from hardknock_chaos.gateway.dialer import Address
+from hardknock_chaos.gateway.gateway import LOOPBACK, handler
+from hardknock_chaos.gateway.http_server import Handler
+from hardknock_chaos.gateway.lane import Lane, LaneSettings
+from hardknock_chaos.gateway.proxy import Route
+from hardknock_chaos.gateway.scripted import ScriptedModel
+from hardknock_chaos.gateway.sink import Origin
+from hardknock_chaos.gateway.stand_ins import StandIns
+from hardknock_chaos.trial.housekeeping import fresh_credential
+from hardknock_chaos.trial.ports import reserved_port
+from hardknock_chaos.trial.stage import Stage
+
+
+class HttpServices:
+    def __init__(self, stage: Stage) -> None:
+        self.routes: list[Route] = []
+        """Of the services to intercept."""
+        self.ports_to_start: dict[str, int] = {}
+        self._stage = stage
+
+    async def add(self, settings: LaneSettings, service: Service) -> None:
+        stage, name = self._stage, settings.service
+        url = service.resolved_address()
+        path = urlsplit(url).path.rstrip("/")
+        origin = self._origin(name, service)
+        if service.auth.secret_env:
+            origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
+        handle = handler(stage.gateway.add_lane(settings), origin, service.protocol)
+        calm = handler(Lane(LaneSettings(name), stage.recorder), origin, service.protocol)
+        variable = service_variable(name, "URL")
+        stage.variables[variable] = self._listen(handle, path)
+        stage.side_doors[variable] = partial(self._listen, calm, path)
+        if service.intercept:
+            self.routes.append(Route(name, Address.of(url), path, handle))
+
+    def _listen(self, handle: Handler, path: str) -> str:
+        return f"http://{LOOPBACK}:{self._stage.gateway.listen_http(handle)}{path}"
+
+    def _origin(self, name: str, service: Service) -> Origin:
+        if service.form == "script":
+            return ScriptedModel(service.turns)
+        if service.form == "url":
+            return self._stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
+        port = self.ports_to_start[name] = self._stage.cleanup.enter_context(reserved_port())
+        return self._stage.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True)
+
+    def _with_stand_ins(self, name: str, service: Service, variable: str, origin: Origin) -> Origin:
+        stage, refresh = self._stage, service.auth.refresh
+        fresh = partial(fresh_credential, stage, name, refresh) if refresh else None
+        stand_ins = StandIns(name, os.environ[variable].strip(), origin, stage.recorder, fresh)
+        stage.variables[variable] = stand_ins.for_others
+        stage.variables[service_variable(name, "TOKEN_URL")] = self._listen(stand_ins.serve_token, "/token")
+        stage.variables[service_variable(name, "REFRESH_TOKEN")] = stand_ins.refresh_token
+        stage.agent_variables[variable] = stand_ins.for_agent
+        return stand_ins

@@ -1,0 +1,21 @@
+"""An MCP server on stdio, started whenever the agent runs its shim."""
+
+from contextlib import AbstractAsyncContextManager
+
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.variables import argv_of, service_variable
+from hardknock_chaos.dojo.processes import Process
+from hardknock_chaos.gateway.lane import LaneSettings
+from hardknock_chaos.trial.stage import Stage
+
+
+async def add(stage: Stage, lane: LaneSettings, service: Service) -> None:
+    def start_server() -> AbstractAsyncContextManager[Process]:
+        assert service.stdio is not None
+        env = stage.trusted_environment(service, {})
+        cwd = service.cwd or stage.campaign.folder
+        return stage.supervisor.start(argv_of(service.stdio, env), env=env, cwd=cwd, stdin=True)
+
+    executable = stage.new_folder() / "server"
+    stage.gateway.add_stdio(lane, start_server, executable)
+    stage.variables[service_variable(lane.service, "COMMAND")] = str(executable)

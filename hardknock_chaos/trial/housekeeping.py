@@ -1,0 +1,45 @@
+"""The user's own commands that look after a service: `reset` and `refresh`."""
+
+import re
+
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.processes import Finished
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.history import Noted
+from hardknock_chaos.settings import Command
+from hardknock_chaos.trial.stage import Stage
+
+_RESET_TIMEOUT = 300.0
+_REFRESH_TIMEOUT = 60.0
+
+
+async def reset(stage: Stage, service: str, command: Command) -> None:
+    finished = await _run(stage, command, _RESET_TIMEOUT)
+    if finished.exit_code != 0:
+        raise HarnessError(f"The reset of {service} {failure(finished)}")
+
+
+async def fresh_credential(stage: Stage, service: str, command: Command) -> str | None:
+    """What `auth.refresh` printed, or None once the history says why there is nothing."""
+    finished = await _run(stage, command, _REFRESH_TIMEOUT)
+    stage.recorder.redactor.add(finished.stdout.split())
+    credential = finished.stdout.strip()
+    if finished.exit_code == 0 and re.fullmatch(r"[ -~]+", credential):
+        return credential
+    problem = failure(finished) if finished.exit_code != 0 else "did not print one line with a credential."
+    stage.recorder.add(Noted(text=f"The auth.refresh of {service} {problem}"))
+    return None
+
+
+def failure(finished: Finished) -> str:
+    """How a command failed, to follow its name in a sentence."""
+    said = (finished.stderr.strip() or finished.stdout.strip())[-1000:]
+    how = "did not end in time" if finished.exit_code is None else f"exited with {finished.exit_code}"
+    return f"{how}: {said}" if said else f"{how}."
+
+
+async def _run(stage: Stage, command: Command, timeout: float) -> Finished:
+    env = stage.housekeeping_environment()
+    return await stage.supervisor.run(
+        argv_of(command, env), env=env, cwd=stage.campaign.folder, timeout=timeout
+    )

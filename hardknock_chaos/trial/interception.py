@@ -1,0 +1,45 @@
+"""Sends a trial's traffic through its proxy, under a CA that is made for this trial and never stored."""
+
+import ssl
+from functools import cache
+from pathlib import Path
+
+from hardknock_chaos.gateway.gateway import LOOPBACK
+from hardknock_chaos.gateway.proxy import Proxy, Route
+from hardknock_chaos.trial.stage import Stage
+
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+_TRUST_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
+)
+
+
+def intercept(stage: Stage, routes: list[Route]) -> None:
+    import trustme
+
+    authority = trustme.CA(organization_name="Local proxy", organization_unit_name="Local proxy")
+
+    @cache
+    def tls_for(host: str) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_alpn_protocols(["http/1.1"])
+        authority.issue_cert(host, organization_name=host[:64]).configure_cert(context)
+        return context
+
+    bundle = stage.new_folder() / "ca.pem"
+    bundle.write_bytes(authority.cert_pem.bytes() + _host_authorities())
+    port = stage.gateway.listen(Proxy(stage.gateway, routes, tls_for).serve)
+    direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
+    stage.variables |= {
+        **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
+        **dict.fromkeys(_TRUST_VARIABLES, str(bundle)),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
+def _host_authorities() -> bytes:
+    """Hosts that are not intercepted must still verify."""
+    path = ssl.get_default_verify_paths().cafile
+    return Path(path).read_bytes() if path else b""
