@@ -86,6 +86,10 @@ class Fault(Settings, ABC):
             return False
         return self.match is None or self.match.fits(facts.method, facts.path, facts.tool, facts.model)
 
+    def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
+        """Whether an earlier strike dooms this request too, although it does not match."""
+        return False
+
     def position(self, call: Call, matching_step: int) -> int:
         """The number that `at` is compared with."""
         return matching_step
@@ -97,3 +101,6 @@ class Fault(Settings, ABC):
     def unexercised_hint(self) -> str:
         """What had to happen for it to fire."""
         return "no request matched" if self.at == 1 else f"the agent never reached matching step {self.at}"
+
+    def _no_reply(self, was: str) -> str:
+        return f"no reply{'' if self.at == 1 else f' from matching step {self.at} on'} {was}"

@@ -5,17 +5,19 @@ from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Response
 
 
 class DropTool(Fault):
     """A tool vanishes: from an MCP server's list, where calls to it fail as unknown, or from the tools
-    offered to a model. `at` counts calls to any tool; with `at: 1` it is gone from the start."""
+    offered to a model. A program is not found. `at` counts calls to any tool; with `at: 1` it is gone from
+    the start."""
 
-    forms = HTTP_FORMS | {"stdio"}
+    forms = HTTP_FORMS | {"stdio", "program"}
 
     kind: Literal["drop_tool"] = "drop_tool"
-    tool: str
-    """The tool's name, or a glob."""
+    tool: str | None = None
+    """The tool's name, or a glob. It may be left out only for a program."""
     notify: bool = False
     """Tell an MCP client that the list has changed."""
     how: Literal["rpc_error", "result"] = "rpc_error"
@@ -24,6 +26,11 @@ class DropTool(Fault):
     def objection(self, target: Target) -> str | None:
         if target.protocol == "http":
             return "a plain HTTP service has no tools to drop"
+        if target.form == "program":
+            if self.how == "rpc_error" and "how" in self.model_fields_set:
+                return "a program cannot give a JSON-RPC error"
+        elif self.tool is None and target.form in self.forms:
+            return "drop_tool needs `tool`: the name of the tool to drop, or a glob"
         if self.notify and not target.may_be_mcp:
             return "only an MCP server can notify of a changed tool list"
         return super().objection(target)
@@ -42,13 +49,17 @@ class DropTool(Fault):
         return call.tool_calls_before + 1
 
     def is_dropped(self, name: str) -> bool:
-        return fnmatchcase(name, self.tool)
+        return fnmatchcase(name, self.tool or "*")
 
     def strike(self, call: Call, moment: Moment) -> Effect | None:
         facts = call.facts
         if facts.method == "tools/list":
             return HideTools(f"{self.tool} is missing from the tool list", self.is_dropped)
         if facts.tool is not None and self.is_dropped(facts.tool):
+            if call.dialect.name == "program":
+                return Respond(
+                    f"{facts.tool} is not found", Response(404), permanent=True, tools=[facts.tool]
+                )
             text = f"Unknown tool: {facts.tool}"
             as_error = mcp.rpc_error(call.request, mcp.INVALID_PARAMS, text)
             response = mcp.failed_result(call.request, text) if self.how == "result" else as_error
@@ -65,4 +76,6 @@ class DropTool(Fault):
 
     def unexercised_hint(self) -> str:
         when = "" if self.at == 1 else f" from tool call {self.at} on"
+        if self.tool is None:
+            return f"the program was not run{when}"
         return f"no tool named {self.tool} was listed, offered or called{when}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from hardknock_chaos.protocols.messages import Request, Response
 
@@ -42,6 +43,50 @@ class HideTools(Effect):
     """Take tools out of an MCP tool list. It fires only if the list held one of them."""
 
     is_dropped: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Sever(Effect):
+    """Break the connection before the request reaches the service."""
+
+
+@dataclass(frozen=True)
+class LoseReply(Effect):
+    """Let the service finish, then break the connection with nothing sent."""
+
+
+@dataclass(frozen=True)
+class Interrupt(Effect):
+    """It fires only if the stream had more to say after that many events."""
+
+    after_events: int
+
+
+@dataclass(frozen=True)
+class Cut(Interrupt):
+    aborts: bool = False
+    last_event: bytes = b""
+
+
+@dataclass(frozen=True)
+class FallSilent(Interrupt):
+    keepalive: float | None = None
+
+
+@dataclass(frozen=True)
+class Garble(Effect):
+    """Rewrite a JSON reply, or the events of a stream. It fires only if `rewrite` returns something."""
+
+    rewrite: Callable[[Any], bytes | None]
+    once: bool = False
+
+
+@dataclass(frozen=True)
+class ReplaceBody(Effect):
+    """Put `body` in the place of a successful reply's, or `event` in the place of a whole stream."""
+
+    body: bytes
+    event: bytes
 
 
 @dataclass(frozen=True)

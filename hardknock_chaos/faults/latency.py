@@ -1,6 +1,6 @@
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import Hold
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Duration
@@ -10,7 +10,7 @@ from hardknock_chaos.units import rough_duration
 class Latency(Fault):
     """The request reaches the service at once, and the reply is held back."""
 
-    forms = HTTP_FORMS | {"stdio"}
+    forms = HTTP_FORMS | {"stdio", "program"}
 
     kind: Literal["latency"] = "latency"
     delay: Duration
@@ -19,6 +19,11 @@ class Latency(Fault):
     """Each delay is drawn evenly from `delay` minus this to `delay` plus this."""
     where: Literal["response", "each_event"] = "response"
     """Hold the reply once, or before each event of a stream."""
+
+    def objection(self, target: Target) -> str | None:
+        if target.form == "program" and self.where == "each_event":
+            return "a program's output has no events to hold"
+        return super().objection(target)
 
     def strike(self, call: Call, moment: Moment) -> Hold:
         seconds = max(0.0, self.delay + self.jitter * (2 * moment.draw("jitter") - 1))

@@ -33,7 +33,7 @@ class Schedule:
     def _observe(self, call: Call, elapsed: float) -> bool:
         """Count a request's step, and say whether the fault is now active for it."""
         fault = self.fault
-        if fault.is_off or not fault.matches(call):
+        if fault.is_off or not (fault.matches(call) or fault.pursues(call, self._memory)):
             return False
         step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
         self._started |= fault.position(call, step) >= fault.at and elapsed >= fault.after

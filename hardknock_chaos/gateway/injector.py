@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond
+from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.performer import Concluded
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reply_effects import wrap
-from hardknock_chaos.gateway.sink import Origin, Sink, deliver
+from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
 from hardknock_chaos.gateway.strike import Strike
 from hardknock_chaos.history import Spared
 from hardknock_chaos.protocols.call import Call
@@ -33,6 +34,9 @@ class Injector:
                 if isinstance(strike.effect, Act) and self._perform:
                     await self._perform(strike.effect, strike.fire)
             for strike in strikes:
+                if isinstance(strike.effect, Sever):
+                    strike.fire()
+                    raise Severed("fault")
                 if isinstance(answer := strike.effect, Respond):
                     strike.fire(tools=answer.tools)
                     await deliver(answer.response, sink, "fault", permanent=answer.permanent)
@@ -42,6 +46,8 @@ class Injector:
                     strike.fire(tools=change.tools)
                     call = replace(call, request=change.request)
             await origin(call, sink)
+        except Concluded:
+            pass
         finally:
             for strike in strikes:
                 strike.close()

@@ -19,6 +19,11 @@ class Head:
     permanent: bool = False
 
     @property
+    def is_genuine(self) -> bool:
+        """The service gave it, now or in a recording."""
+        return self.source in ("service", "recording")
+
+    @property
     def is_stream(self) -> bool:
         """Its body is server-sent events, and each piece of it is one whole event."""
         return (header(self.headers, "content-type") or "").lower().startswith("text/event-stream")

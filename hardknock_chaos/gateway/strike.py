@@ -14,12 +14,12 @@ class Strike:
         self.call = call
         self._hit = hit
         self._recorder = recorder
-        self._fired = False
+        self.has_fired = False
 
     def fire(self, *, delay: float | None = None, tools: list[str] | None = None) -> None:
-        if self._fired:
+        if self.has_fired:
             return
-        self._fired = True
+        self.has_fired = True
         schedule = self._hit.schedule
         self._recorder.add(
             Fired(
@@ -33,5 +33,5 @@ class Strike:
         )
 
     def close(self) -> None:
-        if not self._fired:
+        if not self.has_fired:
             self._hit.schedule.take_back(self._hit)

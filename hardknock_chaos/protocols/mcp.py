@@ -45,6 +45,10 @@ def failed_result(request: Request, text: str) -> Response:
     return json_response(200, {"jsonrpc": "2.0", "id": request.json.get("id"), "result": result})
 
 
+def session_not_found() -> Response:
+    return json_response(404, error_message(None, INVALID_REQUEST, "Session not found"))
+
+
 def listens_for_tool_changes(request: Request) -> bool:
     """Whether this request subscribes a stateless client to `tools_changed`."""
     wanted = dig(request.json, "params", "notifications", "toolsListChanged")

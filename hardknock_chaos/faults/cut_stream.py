@@ -1,0 +1,30 @@
+from typing import Literal
+
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.effects import Cut
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.settings import Count
+from hardknock_chaos.units import counted
+
+_ENDINGS = {"clean": "ended", "abort": "was aborted", "error_event": "ended in an error event"}
+
+
+class CutStream(Fault):
+    """A stream of server-sent events ends early. A reply that is no such stream, or is complete by then, is
+    left alone."""
+
+    forms = HTTP_FORMS
+
+    kind: Literal["cut_stream"] = "cut_stream"
+    after_events: Count = 1
+    """How many events get through."""
+    how: Literal["clean", "abort", "error_event"] = "clean"
+    """The body ends in good order, the connection breaks, or the provider's overload event comes last."""
+
+    def strike(self, call: Call, moment: Moment) -> Cut:
+        last = call.dialect.error_event(call.request, moment.nonce) if self.how == "error_event" else b""
+        detail = f"the stream {_ENDINGS[self.how]} after {counted(self.after_events, 'event')}"
+        return Cut(detail, self.after_events, aborts=self.how == "abort", last_event=last)
+
+    def unexercised_hint(self) -> str:
+        return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")

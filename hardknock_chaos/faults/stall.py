@@ -1,0 +1,33 @@
+from typing import Literal
+
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
+from hardknock_chaos.faults.effects import FallSilent
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.settings import Count, Duration
+from hardknock_chaos.units import counted
+
+
+class Stall(Fault):
+    """The request reaches the service, and the reply goes silent for good with the connection open."""
+
+    forms = HTTP_FORMS | {"stdio"}
+
+    kind: Literal["stall"] = "stall"
+    after_events: Count = 0
+    """How many events of a stream get through. Above 0, a reply that is not a stream is left alone."""
+    keepalive: Duration | None = None
+    """The time between heartbeats, if any: the protocol's own in a stream, white space in another body."""
+
+    def objection(self, target: Target) -> str | None:
+        if target.form == "stdio" and (self.after_events or self.keepalive):
+            return "a reply on stdio is one line, so stall takes no `after_events` or `keepalive` there"
+        return super().objection(target)
+
+    def strike(self, call: Call, moment: Moment) -> FallSilent:
+        when = f" after {counted(self.after_events, 'event')}" if self.after_events else ""
+        return FallSilent(f"the reply went silent{when}", self.after_events, self.keepalive)
+
+    def unexercised_hint(self) -> str:
+        if not self.after_events:
+            return super().unexercised_hint()
+        return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")

@@ -1,0 +1,48 @@
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from hardknock_chaos.faults.base import Fault, Moment, Target
+from hardknock_chaos.faults.effects import Effect, Respond, Sever
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Response
+
+
+class ToolError(Fault):
+    """An MCP tool or a program fails, without having done its work."""
+
+    forms = frozenset({"url", "start", "stdio", "program"})
+
+    kind: Literal["tool_error"] = "tool_error"
+    tool: str | None = None
+    """The tool's name, or a glob; any tool by default."""
+    how: Literal["result", "rpc_error", "crash"] = "result"
+    """A result marked `isError` (a program exits non-zero), a JSON-RPC error, or a crash: a stdio server or
+    a program dies, and an HTTP connection closes."""
+
+    def objection(self, target: Target) -> str | None:
+        if target.form == "program":
+            return "a program cannot give a JSON-RPC error" if self.how == "rpc_error" else None
+        if target.form in self.forms and not target.may_be_mcp:
+            return f"tool_error needs an MCP server or a program, and this service speaks {target.protocol}"
+        return super().objection(target)
+
+    def matches(self, call: Call) -> bool:
+        tool = call.facts.tool
+        return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(call)
+
+    def strike(self, call: Call, moment: Moment) -> Effect:
+        tool = call.facts.tool
+        if self.how == "crash":
+            return Sever(f"{tool} crashed")
+        if call.dialect.name == "program":
+            return Respond(f"{tool} failed", Response(500, body=f"{tool}: internal error\n".encode()))
+        if self.how == "rpc_error":
+            error = mcp.rpc_error(call.request, mcp.INTERNAL_ERROR, "Internal error")
+            return Respond(f"{tool} gave a JSON-RPC error", error)
+        return Respond(f"{tool} failed", mcp.failed_result(call.request, f"Error executing tool {tool}"))
+
+    def unexercised_hint(self) -> str:
+        if self.at > 1:
+            return super().unexercised_hint()
+        return f"no tool named {self.tool} was called" if self.tool else "no matching tool was called"

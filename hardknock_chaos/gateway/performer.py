@@ -1,0 +1,24 @@
+"""What the effects on a reply share: each is a sink around the next."""
+
+from typing import Generic, TypeVar
+
+from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.gateway.sink import Relay, Sink
+from hardknock_chaos.gateway.strike import Strike
+
+AnyEffect = TypeVar("AnyEffect", bound=Effect)
+
+
+class Concluded(Exception):
+    """The agent has all of the reply that it is going to get, and the rest is not wanted."""
+
+
+class Performer(Relay, Generic[AnyEffect]):
+    def __init__(self, onward: Sink, strike: Strike, effect: AnyEffect) -> None:
+        super().__init__(onward)
+        self.strike = strike
+        self.effect = effect
+
+    def spoil(self) -> None:
+        self.strike.fire()
+        self.onward.spoiled(self.effect.detail)
