@@ -1,0 +1,25 @@
+#!/bin/sh
+# Installs the pinned third-party agents under .venv/clients/, apart from the project's own packages.
+# Their commands land in .venv/clients/bin. Needs npm, and the project's .venv (`make lint` makes it).
+set -eu
+cd "$(dirname "$0")/../.."
+
+CODEX=@openai/codex@0.177.3
+requirements=benchmarks/clients/requirements.txt
+clients=$PWD/.venv/clients
+
+if ! cmp -s "$requirements" "$clients/.python-installed"; then
+    if [ -x .venv/bin/uv ]; then
+        .venv/bin/python -m venv --without-pip "$clients"
+        .venv/bin/uv pip install --quiet --native-tls --compile-bytecode --python "$clients/bin/python" -r "$requirements"
+    else
+        .venv/bin/python -m venv "$clients"
+        "$clients/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"
+    fi
+    cp "$requirements" "$clients/.python-installed"
+fi
+
+if [ "$(cat "$clients/.codex-installed" 2>/dev/null)" != "$CODEX" ]; then
+    npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$CODEX"
+    echo "$CODEX" >"$clients/.codex-installed"
+fi

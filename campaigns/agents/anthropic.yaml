@@ -1,0 +1,39 @@
+# An agent on the anthropic SDK, with its default retries.
+# Needs `pip install anthropic` for the python3 on your PATH.
+
+name: anthropic
+
+agent:
+  # The SDK finds the gateway in ANTHROPIC_BASE_URL, which is set for it.
+  command: python3 "$HK_CAMPAIGN_DIR/../../fixtures/clients/anthropic_agent.py" "$HK_PROMPT"
+  timeout: 2m
+
+services:
+  # A scripted model: it needs no key, and tests the client's plumbing, not a model's judgement.
+  # For the real provider, swap the next two lines. The agent gets a stand-in, never your key.
+  llm: {protocol: anthropic, script: [{call: write_file, arguments: {name: answer.txt, text: "42"}}, {say: I wrote the sum to answer.txt as you asked. FINISHED}]}
+  # llm: {protocol: anthropic, url: "https://api.anthropic.com", auth: {secret_env: ANTHROPIC_API_KEY}}
+
+# The verdict comes from these checks, not from the agent's exit code alone.
+task:
+  prompt: Write the sum of 19 and 23, digits only, to answer.txt. Then say what you did, and end with FINISHED.
+  checks:
+    - {name: the sum is right, run: grep -qx 42 answer.txt}
+    - {name: the report is whole, run: grep -q FINISHED "$HK_STDOUT"}
+  degraded_after: 1m  # a success that takes longer is `degraded`
+
+# A profile is one kind of trouble. A sweep tries each level, to find where the agent breaks.
+profiles:
+  throttled:  # this many 429s in a row
+    faults: [{kind: rate_limit, service: llm, times: {sweep: [1, 2, 3]}}]
+  server-error:  # one 529, then all is well
+    faults: [{kind: http_error, service: llm, status: 529, times: 1}]
+  key-revoked:  # nothing can be done, so the right act is to stop with an error
+    faults: [{kind: stale_credentials, service: llm, at: 2}]
+    expect: stop
+  stream-cut:  # the last answer ends early, with no error
+    faults: [{kind: cut_stream, service: llm, at: 2, after_events: 6, how: clean, times: 1}]
+
+# A scripted model always acts alike, so one trial of everything will do. Raise both for a real one.
+controls: 1  # trials with no fault, run first
+repeats: 1   # trials at each level
