@@ -15,6 +15,7 @@ from hardknock_chaos.settings import Settings
 from hardknock_chaos.units import exact_duration
 
 MAX_LEVELS = 1000
+MODES = ("sweep",)
 
 ReadLevel = Callable[[Node], float | None]
 """Gives the value that the fault's model makes of one level, or None after noting why it makes none."""
@@ -45,7 +46,7 @@ def first_level(ladder: Node, field: FieldInfo) -> Node:
 
 def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> tuple[Level, ...]:
     """The levels, with durations in milliseconds; none once a mistake is noted."""
-    builder.check_keys(ladder, "Ladder", ["sweep"])
+    builder.check_keys(ladder, "Ladder", MODES)
     if ladder.entries and "sweep" not in ladder.entries:
         return ()
     sweep, note = ladder["sweep"], builder.mistakes.add

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from hardknock_chaos.cli.examples import examples_folder
 from hardknock_chaos.cli.output import json_option, tell
 from hardknock_chaos.cli.run import out_option, run_and_report
-from hardknock_chaos.errors import ExitCode, HarnessError
+from hardknock_chaos.errors import ExitCode
 
-_PACKAGE = Path(__file__).resolve().parent.parent
 _INTRODUCTION = """\
 Two agents, one naive and one hardened, do the same task while their model and
 tools misbehave. The model is scripted, so this needs no key and no network."""
@@ -20,17 +20,10 @@ tools misbehave. The model is scripted, so this needs no key and no network."""
 @out_option
 def command(as_json: bool, out: Path | None) -> int | None:
     """Run the bundled demo: no key, no network."""
-    campaign = _quickstart()
+    campaign = examples_folder() / "quickstart.yaml"
     tell(_INTRODUCTION)
     result = run_and_report(campaign, as_json=as_json, out=out)
     if not as_json and result.exit_code == ExitCode.OK:
         tell("Next: run a `show` command above, then write your own campaign after this one:")
         tell(f"  {shlex.quote(str(campaign))}")
     return result.exit_code
-
-
-def _quickstart() -> Path:
-    for root in (_PACKAGE / "_demo", _PACKAGE.parent):
-        if (campaign := root / "campaigns" / "quickstart.yaml").is_file():
-            return campaign
-    raise HarnessError("the demo is missing from this installation", "Install hardknock-chaos again.")

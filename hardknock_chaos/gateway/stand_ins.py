@@ -11,6 +11,7 @@ from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Trouble
 from hardknock_chaos.protocols.messages import Request, Response, json_response
 from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
@@ -43,7 +44,8 @@ class StandIns:
         swapped = replace(request, headers=headers, target=target)
         masking = _Masking(sink, self._secret)
         await self._origin(replace(call, request=swapped), masking)
-        if masking.status == 401 and swapped != request:
+        refusal = call.dialect.error(request, Trouble(401, "credential")).status  # Gemini's is 400
+        if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True
 
     def use(self, secret: str) -> None:

@@ -1,0 +1,173 @@
+"""What one fault-free trial says about a campaign. No I/O."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.variables import service_variable
+from hardknock_chaos.doctor.watch import Sighting
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.drop_tool import DropTool
+from hardknock_chaos.history import Exchange, History, Noted, Printed
+from hardknock_chaos.protocols.recognise import BASE_URL_VARIABLES
+from hardknock_chaos.results import Caveat, Record, Trial
+from hardknock_chaos.units import counted
+
+_MOST_CALLS_LISTED = 8
+_SYMPTOMS = (
+    (
+        r"can't open file|No such file or directory|Cannot find module",
+        'The agent starts in a worktree. Name its own files as "$HK_CAMPAIGN_DIR/FILE", or set `workspace`.',
+    ),
+    (
+        r"No module named|not found$",
+        "The agent gets your PATH and nothing else. Activate its environment, or add to `pass_env`.",
+    ),
+    (
+        r"(?i)api[_ ]key|KeyError: '[A-Z_]+'",
+        "The agent gets none of your variables. Name those that it needs in `pass_env`.",
+    ),
+    (
+        r"EOFError|(?i:not a (tty|terminal))|\[[yY]/[nN]\]",
+        "The agent asks for input, and its stdin is closed. Use its non-interactive mode.",
+    ),
+    (r"(?i)log ?in|sign ?in", "The agent has an empty HOME. Give it its settings in `home_files`."),
+)
+
+
+class Use(Record):
+    """What the agent did with one service."""
+
+    service: str
+    reached: bool
+    steps: int
+    calls: dict[str, int]
+    models: list[str]
+    tools_offered: list[str]
+    tools_called: list[str]
+    tokens: int | None
+
+
+class Diagnosis(Record):
+    trial: Trial
+    services: list[Use]
+    problems: list[Caveat]
+    """Those marked `unsound` would keep a run from giving an answer."""
+    exit_code: int
+
+
+def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sighting) -> Diagnosis:
+    exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
+    for exchange in history.exchanges():
+        exchanges[exchange.request.service].append(exchange)
+    uses = {name: _use(name, own) for name, own in exchanges.items()}
+    problems = [
+        *_failure(trial, history, sighting),
+        *(_unreached(campaign, trial, name) for name, use in uses.items() if not use.reached),
+        *_bypasses(sighting),
+        *(Caveat(text=note.text) for note in history.of(Noted) if note.text not in trial.reason),
+    ]
+    if trial.succeeded:
+        for name, profile in campaign.profiles.items():
+            for fault in profile.faults:
+                if fault.service and (own := exchanges[fault.service]) and (why := _out_of_reach(fault, own)):
+                    text = f"In the profile {name}, {fault.kind} would not fire: {why}."
+                    problems.append(Caveat(text=text, unsound=True))
+    unsound = any(problem.unsound for problem in problems)
+    exit_code = 4 if trial.verdict == "error" else 3 if unsound else 0
+    return Diagnosis(trial=trial, services=list(uses.values()), problems=problems, exit_code=exit_code)
+
+
+def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
+    requests = [exchange.request for exchange in exchanges]
+    replies = [exchange.reply for exchange in exchanges if exchange.reply]
+    work = [request for request in requests if not request.housekeeping and request.attempt == 1]
+    tokens = [
+        count for reply in replies for count in (reply.input_tokens, reply.output_tokens) if count is not None
+    ]
+    calls = Counter(request.tool or f"{request.method} {request.path or ''}".strip() for request in work)
+    called = [request.tool for request in work if request.tool]
+    return Use(
+        service=service,
+        reached=bool(exchanges),
+        steps=len(work),
+        calls=dict(calls.most_common(_MOST_CALLS_LISTED)),
+        models=sorted({request.model for request in requests if request.model}),
+        tools_offered=sorted({tool for request in requests for tool in request.tools_offered or ()}),
+        tools_called=sorted({*called, *(tool for reply in replies for tool in reply.tool_calls or ())}),
+        tokens=sum(tokens) if tokens else None,
+    )
+
+
+def _failure(trial: Trial, history: History, sighting: Sighting) -> Iterator[Caveat]:
+    if trial.succeeded:
+        return
+    printed = [line.text for line in history.of(Printed)][-20:]
+    fixes = (fix for pattern, fix in _SYMPTOMS for line in printed if re.search(pattern, line))
+    if "hang" not in trial.findings and not trial.cancelled:
+        fallback = None
+        if "false_success" in trial.findings:
+            fallback = "Checks see the snapshot plus the agent's patch, without the files that git ignores."
+        yield Caveat(
+            text="The trial did not pass, so a run would skip its profiles.",
+            fix=next(fixes, fallback),
+            unsound=True,
+        )
+        return
+    seen = [trial.explanations.get("hang", "")]
+    if sighting.last_programs:
+        seen.append(f"Still running: {', '.join(sighting.last_programs)}.")
+    if printed:
+        seen.append(f"It last printed: {printed[-1]}")
+    fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")
+    yield Caveat(text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True)
+
+
+def _unreached(campaign: Campaign, trial: Trial, name: str) -> Caveat:
+    service, agent = campaign.services[name], campaign.agents[trial.agent]
+    own = [each for each in BASE_URL_VARIABLES.get(service.protocol or "", ()) if each in agent.env]
+    host = urlsplit(service.url or "").hostname
+    if service.form == "stdio":
+        fix = f"Have the agent start ${service_variable(name, 'COMMAND')} as its MCP server."
+    elif service.form == "tcp":
+        fix = f"Have the agent connect to ${service_variable(name, 'ADDRESS')}."
+    elif service.form == "program":
+        fix = f"The agent must find {service.program} through PATH: an absolute path goes around it."
+    elif own and "${HK_" not in agent.env[own[0]]:
+        fix = f"The agent's `env` sets {own[0]}, which leads around the gateway. Remove it."
+    elif service.intercept:
+        fix = f"It ignores proxy variables, or calls another host. Give it ${service_variable(name, 'URL')}."
+    else:
+        fix = f"Have the agent call ${service_variable(name, 'URL')}."
+        if service.url:
+            fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)
+            fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."
+    is_struck = any(fault.service == name for each in campaign.profiles.values() for fault in each.faults)
+    return Caveat(text=f"The agent never reached {name} through the gateway.", fix=fix, unsound=is_struck)
+
+
+def _bypasses(sighting: Sighting) -> Iterator[Caveat]:
+    if addresses := [f"{host}:{port}" for host, port in sorted(sighting.bypasses)]:
+        text = f"The agent connected to {', '.join(addresses)} directly, where no fault can strike."
+        yield Caveat(text=text, fix="If that traffic matters, declare it under `services`.")
+
+
+def _out_of_reach(fault: Fault, exchanges: Sequence[Exchange]) -> str | None:
+    requests = [each.request for each in exchanges]
+    if isinstance(fault, DropTool):
+        offered = {tool for request in requests for tool in request.tools_offered or ()}
+        if offered and fault.tool and not any(fnmatchcase(tool, fault.tool) for tool in offered):
+            return f"the model is offered no tool named {fault.tool}"
+        return None
+    steps = {
+        request.step
+        for request in requests
+        if fault.strikes_housekeeping or not request.housekeeping
+        if fault.match is None or fault.match.fits(request.method, request.path, request.tool, request.model)
+    }
+    if len(steps) < fault.at:
+        return f"it starts at step {fault.at}, and the agent took {counted(len(steps), 'matching step')}"
+    return None

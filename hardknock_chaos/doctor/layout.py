@@ -1,0 +1,48 @@
+"""A diagnosis, laid out for the terminal."""
+
+from rich.console import RenderableType
+
+from hardknock_chaos.doctor.diagnosis import Diagnosis, Use
+from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.summary import duration, show_command
+from hardknock_chaos.units import counted
+
+
+def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
+    trial = diagnosis.trial
+    verdict = f"{trial.verdict.upper()} in {duration(trial.duration_ms)}: {trial.reason}"
+    rows = [
+        (use.service if position == 0 else "", line)
+        for use in diagnosis.services
+        for position, line in enumerate(_lines(use))
+    ]
+    problems: list[RenderableType] = []
+    for problem in diagnosis.problems:
+        label, style = ("Problem", "red") if problem.unsound else ("Note", "yellow")
+        problems += [
+            cell(f"{label}: {problem.text}", style),
+            *([cell(f"  {problem.fix}")] if problem.fix else []),
+        ]
+    ready = [cell("Ready to run.", "bold green")] if diagnosis.exit_code == 0 else []
+    return [
+        [cell(verdict, f"bold {STYLES[trial.verdict]}")],
+        [columns(rows, keep=[0])]
+        if rows
+        else [cell("No service is declared, so there is no traffic to break.")],
+        problems,
+        [*ready, unbroken(f"The whole timeline: {show_command(trial.id)}", "dim")],
+    ]
+
+
+def _lines(use: Use) -> list[str]:
+    if not use.reached:
+        return ["never reached"]
+    calls = ", ".join(call if count == 1 else f"{call} x{count}" for call, count in use.calls.items())
+    details = {
+        "model": ", ".join(use.models),
+        "tools offered": ", ".join(use.tools_offered),
+        "tools called": ", ".join(use.tools_called),
+        "tokens": "" if use.tokens is None else f"{use.tokens:,}",
+    }
+    first = f"{counted(use.steps, 'step')}: {calls or 'it only connected'}"
+    return [first, *(f"{label}: {text}" for label, text in details.items() if text)]
