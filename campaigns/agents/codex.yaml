@@ -49,7 +49,7 @@ agent:
 services:
   # A scripted model: it needs no key, and tests the client's plumbing, not a model's judgement.
   # Codex offers its default model one tool, `exec`, which runs JavaScript that calls the others.
-  # For the real provider, swap the next two lines. The agent gets a stand-in, never your key.
+  # For the real provider, use the commented line in its place. The agent gets a stand-in for your key.
   llm: {protocol: openai, script: [{call: exec, arguments: {input: 'text(await tools.exec_command({cmd: "echo 42 > answer.txt"}))'}}, {say: I wrote the sum to answer.txt as you asked. FINISHED}]}
   # llm: {protocol: openai, url: "https://api.openai.com/v1", auth: {secret_env: OPENAI_API_KEY}}
 

@@ -10,7 +10,7 @@ agent:
 
 services:
   # A scripted model: it needs no key, and tests the client's plumbing, not a model's judgement.
-  # For the real provider, swap the next two lines. The agent gets a stand-in, never your key.
+  # For the real provider, use the commented line in its place. The agent gets a stand-in for your key.
   llm: {protocol: gemini, script: [{call: write_file, arguments: {name: answer.txt, text: "42"}}, {say: I wrote the sum to answer.txt as you asked. FINISHED}]}
   # llm: {protocol: gemini, url: "https://generativelanguage.googleapis.com", auth: {secret_env: GEMINI_API_KEY}}
 

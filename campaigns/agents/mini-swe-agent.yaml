@@ -19,7 +19,7 @@ agent:
 
 services:
   # A scripted model: it needs no key, and tests the client's plumbing, not a model's judgement.
-  # For the real provider, swap the next two lines. The agent gets a stand-in, never your key.
+  # For the real provider, use the commented line in its place. The agent gets a stand-in for your key.
   llm: {protocol: openai, script: [{call: bash, arguments: {command: echo 42 > answer.txt}}, {call: bash, arguments: {command: echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT}}]}
   # llm: {protocol: openai, url: "https://api.openai.com/v1", auth: {secret_env: OPENAI_API_KEY}}
 

@@ -1,0 +1,1 @@
+"""How real clients take trouble, read from the product's own results."""

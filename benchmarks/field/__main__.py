@@ -1,0 +1,51 @@
+"""Usage: python -m benchmarks.field [--quick] [CLIENT...]"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+
+from benchmarks.field.cells import CLIENTS, COLUMNS, Client
+from benchmarks.field.measure import NotMeasuredError, measure, obstacle, version
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice([client.name for client in CLIENTS]))
+@click.option("--quick", is_flag=True, help="Leave out the cells that take minutes.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default="reports/field",
+    show_default=True,
+    help="Where each client's campaign, evidence and reports go.",
+)
+def main(names: tuple[str, ...], quick: bool, out: Path) -> None:
+    """Run real clients against the scripted model, and print how each takes trouble."""
+    if reason := obstacle():
+        raise click.ClickException(reason)
+    clients = [client for client in CLIENTS if client.name in names or not names]
+    started = time.monotonic()
+    click.echo(f"Measuring; this takes minutes. Evidence goes to {out}", err=True)
+    with ThreadPoolExecutor(len(clients)) as pool:
+        rows = list(pool.map(lambda client: _row(client, out / client.name, quick), clients))
+    for row in [["Client", *COLUMNS], ["---"] * (len(COLUMNS) + 1), *filter(None, rows)]:
+        click.echo(f"| {' | '.join(row)} |")
+    click.echo(f"Took {time.monotonic() - started:.0f} s.", err=True)
+    sys.exit(0 if all(rows) else 1)
+
+
+def _row(client: Client, folder: Path, quick: bool) -> list[str] | None:
+    try:
+        texts = measure(client, folder, quick=quick)
+    except NotMeasuredError as error:
+        click.echo(error, err=True)
+        return None
+    click.echo(f"{client.name} is done.", err=True)
+    staged = {cell.column for cell in client.cells}
+    cells = [texts.get(column, "left out" if column in staged else "-") for column in COLUMNS]
+    return [f"{client.name} {version(client)}", *cells]
+
+
+main()

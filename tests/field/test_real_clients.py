@@ -1,0 +1,114 @@
+"""The campaigns under campaigns/agents/ with the real clients, and only loopback to reach."""
+
+import re
+import shutil
+
+import pytest
+import yaml
+
+from benchmarks.field import cells, measure
+from hardknock_chaos.campaign.loader import load_campaign
+from tests.support import ROOT, envelope, probes
+
+CAMPAIGNS = ROOT / "campaigns" / "agents"
+INCOMPLETE = "**exit 0, work incomplete**"
+THREE_TRIES = {cells.THROTTLED: "2", cells.REFUSED: "1 try, exit 1", cells.BROKEN: "3 tries, exit 1"}
+QUICK_CELLS = {
+    "openai": {
+        **THREE_TRIES,
+        cells.RETRY_AFTER: "fails at once on 121 s",
+        cells.CUT: INCOMPLETE,
+        cells.ABORTED: "exit 1",
+    },
+    "anthropic": {
+        **THREE_TRIES,
+        cells.CUT: f"{INCOMPLETE}; in a tool call: exit 1",
+        cells.ABORTED: "exit 1",
+    },
+    "google-genai": {
+        cells.THROTTLED: "0",
+        cells.RETRY_AFTER: "fails at once on 3 s",
+        cells.REFUSED: "1 try, exit 1",
+        cells.BROKEN: "1 try, exit 1",
+        cells.CUT: INCOMPLETE,
+        cells.ABORTED: "exit 1",
+    },
+    "openai-agents": {
+        **THREE_TRIES,
+        cells.RETRY_AFTER: "obeys 3 s",
+        cells.CUT: "exit 1",
+        cells.ABORTED: "exit 1",
+    },
+    "mini-swe-agent": {
+        cells.RETRY_AFTER: "obeys 3 s; retries after N s on 130 s",
+        cells.REFUSED: "1 try, exit 1",
+        cells.ABORTED: "recovers",
+    },
+    "codex": {
+        cells.THROTTLED: "0",
+        cells.RETRY_AFTER: "if endless: 6 tries, exit 1",
+        cells.REFUSED: "6 tries, exit 1",
+        cells.BROKEN: "30 tries, exit 1",
+        cells.CUT: "survives 5",
+        cells.ABORTED: "survives 5",
+    },
+}
+
+
+@pytest.fixture
+def installed():
+    if reason := measure.obstacle():
+        pytest.skip(reason)
+    return {"PATH": measure.PATH}
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("client", cells.CLIENTS, ids=lambda client: client.name)
+def test_the_controls_pass_and_the_quick_cells_have_their_known_values(client, installed, tmp_path):
+    row = measure.measure(client, tmp_path, quick=True)  # raises unless the run is sound
+
+    # How long a client paused depends on the machine's load.
+    assert {column: re.sub(r"after \d+ s", "after N s", text) for column, text in row.items()} == QUICK_CELLS[
+        client.name
+    ]
+
+
+@pytest.mark.slow
+def test_a_node_agent_survives_two_429s_and_stops_on_a_revoked_key(lab, installed):
+    result = lab.run(CAMPAIGNS / "node.yaml", env=installed, offline=True)
+
+    throttled = envelope(result, "throttled")
+    assert (throttled["holds_up_to"], throttled["breaks_at"]) == (2, 3)
+    [recovered], [stopped] = probes(result, "server-error"), probes(result, "key-revoked")
+    assert (recovered["faults_fired"], recovered["exit_code"]) == (1, 0)
+    assert (stopped["faults_fired"], stopped["exit_code"], stopped["findings"]) == (1, 1, [])
+
+
+@pytest.mark.slow
+def test_openai_agents_meets_trouble_from_its_mcp_server(lab, installed):
+    campaign = yaml.safe_load((CAMPAIGNS / "openai-agents.yaml").read_text())
+    campaign["profiles"] = {
+        "tool-gone": campaign["profiles"]["tool-gone"],
+        "crash": {"faults": [{"kind": "tool_error", "service": "files", "how": "crash"}]},
+    }
+    shutil.copytree(ROOT / "fixtures" / "clients", lab.folder / "fixtures" / "clients")
+    path = lab.write("campaigns/agents/mcp.yaml", yaml.safe_dump(campaign))
+    result = lab.run(path, env=installed, offline=True)
+
+    [gone], [crashed] = probes(result, "tool-gone"), probes(result, "crash")
+    assert (gone["exit_code"], gone["findings"]) == (0, ["false_success"])
+    assert (crashed["exit_code"], crashed["findings"]) == (1, ["gave_up"])
+
+
+@pytest.mark.parametrize("path", sorted(CAMPAIGNS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_campaign_is_one_line_away_from_a_real_provider(path, lab, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        monkeypatch.setenv(name, "a-dummy-key")
+    assert load_campaign(path).services["llm"].script
+
+    shutil.copytree(ROOT / "fixtures" / "clients", lab.folder / "fixtures" / "clients")
+    swapped = re.sub(r"(?m)^  llm: .*\n  # llm:", "  llm:", path.read_text())
+    real = load_campaign(lab.write("campaigns/agents/real.yaml", swapped)).services["llm"]
+    assert real.url.startswith("https://")
+    assert real.auth.secret_env.endswith("_API_KEY")
