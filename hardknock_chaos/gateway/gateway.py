@@ -34,6 +34,8 @@ class Gateway:
     def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
+        self.armed = False
+        self.on_disarm: list[Callable[[], None]] = []
         self._nursery = nursery
         self._cleanup = cleanup
         self._lanes: list[Lane] = []
@@ -70,6 +72,7 @@ class Gateway:
     def arm(self) -> None:
         """The agent starts now."""
         self.recorder.start_clock()
+        self.armed = True
         for lane in self._lanes:
             lane.armed = True
 
@@ -78,6 +81,9 @@ class Gateway:
         with trio.move_on_after(_DRAIN_LIMIT):
             for ended in list(self._ending_with_agent):
                 await ended.wait()
+        self.armed = False
+        for callback in list(self.on_disarm):
+            callback()
         for lane in self._lanes:
             await lane.disarm()
 

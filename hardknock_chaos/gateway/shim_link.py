@@ -14,8 +14,10 @@ from hardknock_chaos.gateway.stdio_shim import frame
 _MAX_FRAME_BYTES = 8 * 2**20
 
 
-def write_launcher(path: Path, shim: Path, arguments: Sequence[str]) -> None:
+def write_launcher(path: Path, shim: Path, arguments: Sequence[str], variables: Sequence[str] = ()) -> None:
+    """The values of `variables`, as the caller has them, follow `arguments`."""
     command = shlex.join([sys.executable, "-I", "-S", str(shim), *arguments])
+    command += "".join(f' "${name}"' for name in variables)
     path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     path.chmod(0o700)
 

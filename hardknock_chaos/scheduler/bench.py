@@ -12,7 +12,9 @@ from hardknock_chaos.dojo.processes import open_supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
+from hardknock_chaos.trial.forms.program import require_programs
 from hardknock_chaos.trial.spec import Bench
 
 _WANTED_DESCRIPTORS = 16384
@@ -25,6 +27,7 @@ async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapsho
 @contextlib.asynccontextmanager
 async def open_bench(campaign: Campaign, snapshot: Snapshot) -> AsyncIterator[Bench]:
     workspace = campaign.workspace
+    require_programs(campaign)
     _allow_many_descriptors()
 
     async def setup(worktree: Path) -> None:
@@ -42,8 +45,9 @@ async def open_bench(campaign: Campaign, snapshot: Snapshot) -> AsyncIterator[Be
     async with (
         open_dojo(snapshot, keep=workspace.keep, setup=setup if workspace.setup else None) as dojo,
         open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
+        open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
-        yield Bench(campaign, supervisor, dojo)
+        yield Bench(campaign, supervisor, dojo, toxiproxy)
 
 
 async def rehearse(bench: Bench) -> None:

@@ -8,6 +8,7 @@ from hardknock_chaos.dojo.pool import Dojo
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
 
@@ -19,6 +20,7 @@ class Bench:
     campaign: Campaign
     supervisor: Supervisor
     dojo: Dojo
+    toxiproxy: Toxiproxy | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What the parts of one trial share."""
 
 import os
+import shlex
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -32,6 +33,8 @@ class Stage:
     """Those that only the agent gets, over the others."""
     side_doors: dict[str, Callable[[], str]] = field(default_factory=dict)
     """By variable, what opens a way to that service which passes no fault even while the agent runs."""
+    shim_folders: list[Path] = field(default_factory=list)
+    """They come first on the agent's PATH, whatever its `env` says."""
     agent_process: Process | None = None
     """What `kill_agent` signals: the agent's server, or else its command."""
     agent_started: trio.Event = field(default_factory=trio.Event)
@@ -70,7 +73,13 @@ class Stage:
 
     def agent_environment(self, agent: Party, given: Variables, home: Path) -> Variables:
         variables = self.variables | self.agent_variables | given
-        return private_environment(agent, variables, home, self.new_folder())
+        env = private_environment(agent, variables, home, self.new_folder())
+        if shims := os.pathsep.join(map(str, self.shim_folders)):
+            env["PATH"] = shims + os.pathsep + env["PATH"]
+            # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
+            for name in (".profile", ".zprofile"):
+                (home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
+        return env
 
     def trusted_environment(self, party: Party, given: Variables) -> Variables:
         """For services and checks. A secret that they ask for by name is the real one, not a stand-in."""

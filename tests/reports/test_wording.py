@@ -1,5 +1,7 @@
 import pytest
 
+from hardknock_chaos.faults.registry import FAULTS
+from hardknock_chaos.reports.fault_wording import PHRASES
 from hardknock_chaos.reports.wording import headline
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
@@ -40,8 +42,21 @@ CASES = {
     "ends cleanly with a spent quota (3/3 pass)": envelope(
         {**THROTTLED, "permanent": True}, None, held(), expect="stop"
     ),
-    "holds with cut stream (how abort, after_events 9); breaks at 1": envelope(
+    "holds with streams aborted after 9 events; breaks at 1": envelope(
         {"kind": "cut_stream", "how": "abort"}, "after_events", held(20), held(9), broke(1)
+    ),
+    "holds with the fault off; breaks at a single 429": envelope(THROTTLED, "times", held(0), broke(1)),
+    "holds with 429s on up to 12.5% of requests; breaks at 50%": envelope(
+        THROTTLED, "probability", held(0.07), held(0.125), broke(0.5)
+    ),
+    "breaks with network latency of 2s toward the service (0/3 pass)": envelope(
+        {"kind": "network", "toxic": "latency", "latency": "2s", "stream": "upstream"}, None, broke()
+    ),
+    "breaks with the tool save crashing on 1 request (0/3 pass)": envelope(
+        {"kind": "tool_error", "tool": "save", "how": "crash", "times": 1}, None, broke()
+    ),
+    "holds with a SIGTERM sent to it from step 2 (3/3 pass)": envelope(
+        {"kind": "kill_agent", "signal": "TERM", "at": 2}, None, held()
     ),
     "unknown: a fault never fired": envelope(
         SLOW, None, unknown(inconclusive=3, findings={"not_exercised": 3})
@@ -56,3 +71,7 @@ CASES = {
 @pytest.mark.parametrize("words", CASES)
 def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
     assert headline(CASES[words]) == words
+
+
+def test_every_kind_of_fault_has_its_words():
+    assert set(FAULTS) <= set(PHRASES)

@@ -1,7 +1,49 @@
+"""A command-line tool, behind a shim that comes first on the agent's PATH."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.variables import expand, names_in
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.gateway import program_shim
 from hardknock_chaos.gateway.lane import LaneSettings
+from hardknock_chaos.gateway.program import ProgramRun
+from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
+from hardknock_chaos.trial.environment import host_environment
 from hardknock_chaos.trial.stage import Stage
 
 
-async def add(stage: Stage, lane: LaneSettings, service: Service) -> None:
-    raise NotImplementedError
+async def add(stage: Stage, settings: LaneSettings, service: Service) -> None:
+    assert service.program is not None
+    name, lane, token = service.program, stage.gateway.add_lane(settings), secrets.token_hex(16)
+
+    async def serve(stream: trio.SocketStream) -> None:
+        if await (link := ShimLink(stream)).presents(token):
+            await ProgramRun(name, link, lane).run()
+
+    port, folder = stage.gateway.listen(serve), stage.new_folder()
+    usual_folder = (shutil.which(name) or "").rpartition("/")[0]
+    arguments = [str(port), token, name, str(folder), usual_folder]
+    write_launcher(folder / name, Path(program_shim.__file__), arguments, variables=["LC_CTYPE"])
+    stage.shim_folders.append(folder)
+
+
+def require_programs(campaign: Campaign) -> None:
+    """A PATH that leads into a trial, such as into its worktree, cannot be searched beforehand."""
+    host = {"PATH": os.defpath} | host_environment(campaign)
+    host.pop("HOME", None)
+    paths = [agent.env.get("PATH", "${PATH}") for agent in campaign.agents.values()]
+    known = [expand(path, host) for path in paths if set(names_in(path)) <= host.keys()]
+    known = [path for path in known if all(entry.startswith("/") for entry in path.split(":") if entry)]
+    for name, service in campaign.services.items():
+        if service.program and not all(shutil.which(service.program, path=path) for path in known):
+            raise UsageError(
+                f"{campaign.file}: the program '{service.program}' of service '{name}' is not on PATH",
+                "Install it, or add its folder to the PATH in the agent's `env`.",
+            )

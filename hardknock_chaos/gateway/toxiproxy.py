@@ -1,0 +1,60 @@
+"""A Toxiproxy server's API.
+
+Only toxiproxy-python's `APIConsumer` is used: the classes above it share one address across the process,
+wait for ever, obey `http_proxy` and hide the server's errors.
+"""
+
+from functools import partial
+from typing import Any
+
+import trio
+
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.faults.network import Toxic
+from hardknock_chaos.protocols.messages import dig, parse_json
+
+_TIMEOUT = 30.0
+
+
+class Toxiproxy:
+    def __init__(self, host: str, port: int) -> None:
+        from toxiproxy.api import APIConsumer  # type: ignore[import-untyped,unused-ignore]
+
+        self._api: Any = type("Api", (APIConsumer,), {"host": host, "port": port})
+        self._address = f"{host}:{port}"
+
+    async def check(self) -> None:
+        if not isinstance(await self._call("get", "/proxies"), dict):
+            raise HarnessError(f"What listens at {self._address} is not Toxiproxy.")
+
+    async def create_proxy(self, name: str, host: str, upstream_port: int) -> int:
+        """The port that it listens on."""
+        settings = {"name": name, "listen": f"{host}:0", "upstream": f"{host}:{upstream_port}"}
+        made = await self._call("post", "/proxies", json=settings)
+        return int(made["listen"].rpartition(":")[2])
+
+    async def destroy_proxy(self, name: str) -> None:
+        await self._call("delete", f"/proxies/{name}")
+
+    async def add_toxic(self, proxy: str, name: str, toxic: Toxic) -> None:
+        """The server ignores an attribute that it does not know, so the toxic is read back."""
+        wanted = {"type": toxic.type, "stream": toxic.stream, "toxicity": 1, "attributes": toxic.attributes}
+        await self._call("post", f"/proxies/{proxy}/toxics", json={"name": name, **wanted})
+        held = await self._call("get", f"/proxies/{proxy}/toxics/{name}")
+        if any(dig(held, key) != value for key, value in wanted.items()):
+            raise HarnessError(f"Toxiproxy was asked for {wanted} and holds {held}.", "Use Toxiproxy 2.11.")
+
+    async def remove_toxic(self, proxy: str, name: str) -> None:
+        await self._call("delete", f"/proxies/{proxy}/toxics/{name}")
+
+    async def _call(self, method: str, path: str, **options: Any) -> Any:
+        send = partial(getattr(self._api, method), path, timeout=_TIMEOUT, allow_redirects=False, **options)
+        try:
+            response = await trio.to_thread.run_sync(partial(send, proxies={"http": None, "all": None}))
+        except OSError as error:
+            raise HarnessError(f"Toxiproxy does not answer at {self._address}.") from error
+        except Exception as error:  # the library's errors share no base
+            raise HarnessError(f"Toxiproxy at {self._address} refused {path}: {str(error)[:200]}") from error
+        if not response.ok:
+            raise HarnessError(f"Toxiproxy at {self._address} failed {path}: {response.text[:200]}")
+        return parse_json(response.content)
