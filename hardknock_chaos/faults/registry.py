@@ -10,6 +10,7 @@ from hardknock_chaos.faults.http_error import HttpError
 from hardknock_chaos.faults.kill_agent import KillAgent
 from hardknock_chaos.faults.latency import Latency
 from hardknock_chaos.faults.lost_reply import LostReply
+from hardknock_chaos.faults.network import Network
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.stale_credentials import StaleCredentials
 from hardknock_chaos.faults.stall import Stall
@@ -27,6 +28,7 @@ _FAULTS: tuple[type[Fault], ...] = (
     Corrupt,
     ToolError,
     ExpireSession,
+    Network,
     Drift,
     KillAgent,
 )
