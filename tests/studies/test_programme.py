@@ -33,6 +33,8 @@ def simulate(tmp_path):
             for study in stage:
                 while order := study.ask():
                     fields = {"faults_fired": 1, "fired": [1], "duration_ms": 500, **ENDS[left.pop(0)]}
+                    if fields["fired"] == [1]:
+                        fields["fired"] = [order.levels.get("0.times", 1)]
                     fields |= {"steps": {"api": 1} if steps is None else steps, "levels": order.levels}
                     study.tell(
                         order, Trial(id="t", purpose=order.purpose, agent="agent", task="task", **fields)

@@ -204,15 +204,25 @@ async def _open(faults, seed, safe_to_repeat=None):
 
 @asynccontextmanager
 async def open_wire(
-    *faults, service=None, script=None, down=False, protocol=None, is_ours=False, seed=1, safe_to_repeat=None
+    *faults,
+    service=None,
+    script=None,
+    url=None,
+    down=False,
+    protocol=None,
+    is_ours=False,
+    seed=1,
+    safe_to_repeat=None,
 ):
     """An armed gateway with these faults (dicts, as in a campaign) on the service `api`.
 
-    That is `script` (a list of `Turn`), or `async service(request, peer)`, or a port that refuses if `down`.
+    That is `script` (a list of `Turn`), `url`, `async service(request, peer)`, or a dead port if `down`.
     """
     async with _open(faults, seed, safe_to_repeat) as (wire, lane, nursery):
         if script:
             wire.port = wire.gateway.add_script(lane, script, protocol)
+        elif url:
+            wire.port = wire.gateway.add_upstream(lane, url, protocol, is_ours=is_ours)
         else:
             sock = wire._cleanup.enter_context(trio.socket.socket())
             await sock.bind((LOOPBACK, 0))
@@ -251,11 +261,20 @@ async def _started(argv):
 
 
 @asynccontextmanager
-async def open_stdio_wire(folder, argv, *faults, seed=1):
-    """The same before the stdio server `argv`. `wire.shim` is the agent's process; `wire.peer`, its pipes."""
+async def open_stdio_gateway(folder, argv, *faults, seed=1):
+    """The same before the stdio server `argv`, for a client that runs `folder / "server"` itself."""
     async with _open(faults, seed) as (wire, lane, _):
         wire.gateway.add_stdio(lane, partial(_started, argv), folder / "server")
         wire.gateway.arm()
-        async with _started([folder / "server"]) as wire.shim:
-            wire.peer = Peer(trio.StapledStream(wire.shim.stdin, wire.shim.stdout))
-            yield wire
+        yield wire
+
+
+@asynccontextmanager
+async def open_stdio_wire(folder, argv, *faults, seed=1):
+    """With the shim running: `wire.shim` is the agent's process; `wire.peer`, its pipes."""
+    async with (
+        open_stdio_gateway(folder, argv, *faults, seed=seed) as wire,
+        _started([folder / "server"]) as wire.shim,
+    ):
+        wire.peer = Peer(trio.StapledStream(wire.shim.stdin, wire.shim.stdout))
+        yield wire
