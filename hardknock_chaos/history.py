@@ -12,6 +12,8 @@ from typing import ClassVar, Literal, TypeVar
 
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
+SLACK_MS = 100
+"""A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -86,6 +88,16 @@ class Spared(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Forestalled(Event):
+    """A fault was due on a request, and another of the profile left it nothing to strike."""
+
+    type = "forestalled"
+    fault: int
+    by: int
+    request: int
+
+
+@dataclass(slots=True, kw_only=True)
 class Replied(Event):
     """A request ended, with or without an answer."""
 
@@ -101,7 +113,9 @@ class Replied(Event):
     permanent: bool = False
     """Sending the same request again cannot succeed."""
     upstream_trouble: bool = False
-    """A service outside the harness's control gave 429, 5xx or no usable answer."""
+    """The service really gave no usable answer or, if it is outside the harness's control, 429 or 5xx."""
+    own_service: bool = False
+    """That trouble came from a service that the harness started."""
     events: int | None = None
     model: str | None = None
     tool_calls: list[str] | None = None
@@ -143,9 +157,22 @@ class Noted(Event):
     type = "note"
     text: str
     spoils: Literal["inconclusive", "error"] | None = None
+    request: int | None = None
 
 
-_KINDS = (Requested, Forwarded, Fired, Announced, Spared, Replied, Printed, Exited, Checked, Noted)
+_KINDS = (
+    Requested,
+    Forwarded,
+    Fired,
+    Announced,
+    Spared,
+    Forestalled,
+    Replied,
+    Printed,
+    Exited,
+    Checked,
+    Noted,
+)
 _EVENTS: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
@@ -216,6 +243,23 @@ class History:
         for exchange in self.exchanges():
             attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
         return list(attempts.values())
+
+    def waiting_out(self) -> Replied | None:
+        """The refusal whose Retry-After the agent was obeying when its time ran out, if it was."""
+        killed = next((end for end in self.of(Exited) if end.exit_code is None), None)
+        work = [each for each in self.exchanges() if not each.request.housekeeping]
+        if killed is None or not work or (last := work[-1].reply) is None:
+            return None
+        if last.at_ms + (last.retry_after_ms or 0) <= killed.at_ms or not last.retry_after_ms:
+            return None
+        sent = work[-1].request
+        earlier = (each.reply for each in work[:-1] if each.request.service == sent.service)
+        was_hasty = any(
+            reply.at_ms - SLACK_MS < sent.at_ms < reply.at_ms + reply.retry_after_ms - SLACK_MS
+            for reply in earlier
+            if reply and reply.retry_after_ms
+        )
+        return None if was_hasty else last
 
     def as_dicts(self) -> list[dict[str, object]]:
         return [

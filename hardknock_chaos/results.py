@@ -7,12 +7,18 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from hardknock_chaos.units import exact_duration
+
 Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
 Purpose = Literal["control", "mutant", "probe", "pair", "gate"]
 Basis = Literal["live", "prefix", "replayed", "scripted"]
 Status = Literal["running", "complete", "stopped", "interrupted"]
 Level = int | float
 Levels = dict[str, Level]
+
+
+def percentage(share: float) -> str:
+    return f"{share * 100:.10g}%"
 
 
 class Record(BaseModel):
@@ -40,6 +46,8 @@ class Trial(Record):
     faults_fired: int = 0
     fired: list[int] = []
     """How often each of the profile's faults fired."""
+    first_fired_ms: list[float | None] = []
+    """When each of them first did."""
     max_streak: int = 0
     """The most attempts of one step that were hit in a row."""
     steps: dict[str, int] = {}
@@ -111,6 +119,11 @@ class Axis(Record):
     key: str
     service: str | None = None
     is_duration: bool = False
+
+    def text(self, level: Level) -> str:
+        if self.is_duration:
+            return exact_duration(level / 1000)
+        return percentage(level) if self.key == "probability" else f"{level:.12g}"
 
 
 class Envelope(Record):

@@ -50,7 +50,7 @@ class Injector:
             pass
         finally:
             for strike in strikes:
-                strike.close()
+                strike.close(strikes)
 
     def _decide(self, call: Call) -> list[Strike]:
         elapsed = self._recorder.elapsed

@@ -1,12 +1,14 @@
 """One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.injector import Injector, Perform
+from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Origin, Severed, Sink
 from hardknock_chaos.gateway.steps import Step, Steps
@@ -15,7 +17,7 @@ from hardknock_chaos.history import Announced, Requested, Source
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import credentials_of, tokens_in
 from hardknock_chaos.protocols.dialect import Dialect, Facts
-from hardknock_chaos.protocols.mcp import SESSION_HEADER
+from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
 from hardknock_chaos.protocols.messages import Request, header
 from hardknock_chaos.settings import Match
 
@@ -35,7 +37,7 @@ class Lane:
         self.service = settings.service
         self.recorder = recorder
         self.armed = False
-        self.tool_change_listeners: list[Callable[[], None]] = []
+        self.tool_change_listeners: list[Listener] = []
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._steps = Steps()
@@ -92,7 +94,7 @@ class Lane:
         severed_by: Source | None = None
         abandoned = False
         try:
-            await self._injector.carry(call, origin, witness)
+            await self._inject(call, origin, witness)
         except Severed as severed:
             severed_by = severed.source
             self._steps.reopen(step)
@@ -102,6 +104,21 @@ class Lane:
             raise
         finally:
             self.recorder.add(witness.testimony(severed_by, abandoned=abandoned))
+
+    async def _inject(self, call: Call, origin: Origin, sink: Sink) -> None:
+        if call.dialect.name != "mcp" or not opens_notice_stream(call.request):
+            await self._injector.carry(call, origin, sink)
+            return
+        stream = NoticeStream(sink, call.request, self._listen)
+        try:
+            await stream.relay(partial(self._injector.carry, call, origin))
+        finally:
+            if stream.notify in self.tool_change_listeners:
+                self.tool_change_listeners.remove(stream.notify)
+
+    def _listen(self, listener: Listener) -> None:
+        self.tool_change_listeners.append(listener)
+        self._announce_tool_changes()
 
     def _is_safe_to_repeat(self, facts: Facts) -> bool:
         rules = self._settings.safe_to_repeat or ()

@@ -42,7 +42,7 @@ class Sink:
     def reached(self) -> None:
         """The request is with the service."""
 
-    def troubled(self, text: str, *, silent_since: float | None = None) -> None:
+    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         """The service itself misbehaved."""
 
     def spoiled(self, error: str) -> None:
@@ -67,8 +67,8 @@ class Relay(Sink):
     def reached(self) -> None:
         self.onward.reached()
 
-    def troubled(self, text: str, *, silent_since: float | None = None) -> None:
-        self.onward.troubled(text, silent_since=silent_since)
+    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+        self.onward.troubled(text, silent_since=silent_since, is_ours=is_ours)
 
     def spoiled(self, error: str) -> None:
         self.onward.spoiled(error)

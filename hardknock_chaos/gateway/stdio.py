@@ -1,14 +1,14 @@
 """An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
 
-import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Protocol
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
+from hardknock_chaos.gateway.outbox import LineSink, Outbox
 from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Severed, Sink, deliver
 from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
@@ -38,33 +38,6 @@ class ServerProcess(Protocol):
 StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
 
 
-class _Outbox:
-    """Lines in the order in which they were put, whichever task put them."""
-
-    def __init__(self) -> None:
-        self._send, self._receive = trio.open_memory_channel[bytes](math.inf)
-
-    def put(self, line: bytes) -> None:
-        with suppress(trio.ClosedResourceError):
-            self._send.send_nowait(line + b"\n")
-
-    def close(self) -> None:
-        self._send.close()
-
-    async def drain(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        with suppress(HungUp, *STREAM_ERRORS):
-            async for line in self._receive:
-                await write(line)
-
-
-class _LineSink(Sink):
-    def __init__(self, outbox: _Outbox) -> None:
-        self._outbox = outbox
-
-    async def send(self, piece: bytes) -> None:
-        self._outbox.put(piece)
-
-
 class StdioSession:
     """One run of the shim, and the server that was started for it."""
 
@@ -72,7 +45,7 @@ class StdioSession:
         self._link = link
         self._server = server
         self._lane = lane
-        self._to_agent, self._to_server = _Outbox(), _Outbox()
+        self._to_agent, self._to_server = Outbox(), Outbox()
         # The values are JSON-RPC ids, which a careless client repeats when it retries.
         self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
         self._carrying: dict[trio.CancelScope, bytes] = {}
@@ -169,11 +142,13 @@ class StdioSession:
             self._carrying[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._lane.carry(request, MCP, self._ask_server, _LineSink(self._to_agent))
+                await self._lane.carry(request, MCP, self._ask_server, LineSink(self._to_agent))
             except Severed as severed:
                 if severed.source == "fault":
                     self._told_to_end = True
                     await self._server.kill()
+                    for other in self._carrying:  # a reply that is held back dies with its server
+                        other.cancel()
             finally:
                 del self._carrying[scope]
 

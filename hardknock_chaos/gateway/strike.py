@@ -1,9 +1,14 @@
 """A fault's hit on one request."""
 
+from collections.abc import Sequence
+
+from hardknock_chaos.faults.effects import Interrupt, LoseReply, ReplaceBody, Respond, Sever
 from hardknock_chaos.faults.schedule import Hit
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.history import Fired
+from hardknock_chaos.history import Fired, Forestalled
 from hardknock_chaos.protocols.call import Call
+
+_TAKE_THE_REPLY = (Respond, Sever, LoseReply, Interrupt, ReplaceBody)
 
 
 class Strike:
@@ -32,6 +37,13 @@ class Strike:
             )
         )
 
-    def close(self) -> None:
-        if not self.has_fired:
-            self._hit.schedule.take_back(self._hit)
+    def close(self, rivals: "Sequence[Strike]") -> None:
+        """`rivals` are all the strikes on the request."""
+        if self.has_fired:
+            return
+        schedule = self._hit.schedule
+        schedule.take_back(self._hit)
+        takers = (each for each in rivals if each.has_fired and isinstance(each.effect, _TAKE_THE_REPLY))
+        if taker := next(takers, None):
+            by = taker._hit.schedule.index
+            self._recorder.add(Forestalled(fault=schedule.index, by=by, request=self.call.id))

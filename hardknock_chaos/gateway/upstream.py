@@ -68,7 +68,7 @@ class Upstream:
             if isinstance(error.__cause__, BadMessage):
                 await self._answer_for(str(error), sink)
             else:
-                sink.troubled(self._about(str(error)))
+                sink.troubled(self._about(str(error)), is_ours=self._is_ours)
                 raise Severed("service") from error
         else:
             await self._relay(call, connection, head, sink)
@@ -81,7 +81,7 @@ class Upstream:
         return f"The service {self._service} at {self.address.url} {text}."
 
     async def _answer_for(self, problem: str, sink: Sink) -> None:
-        sink.troubled(text := self._about(problem))
+        sink.troubled(text := self._about(problem), is_ours=self._is_ours)
         await deliver(
             json_response(502, {"error": {"message": text, "type": "bad_gateway"}}), sink, "gateway"
         )
@@ -151,7 +151,7 @@ class Upstream:
                 await self._relay_body(call, connection, message, head, sink)
                 reusable = message.keep_alive and not connection.reader.has_leftovers
         except (_NoAnswer, zlib.error) as error:
-            sink.troubled(self._about(str(error)))
+            sink.troubled(self._about(str(error)), is_ours=self._is_ours)
             raise Severed("service") from error
         finally:
             if reusable:

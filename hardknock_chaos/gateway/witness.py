@@ -1,6 +1,8 @@
 """Watches one reply on its way to the agent, and says what the agent got."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Head, Relay, Sink
@@ -27,25 +29,27 @@ class Witness(Relay):
         self._size = 0
         self._events = 0
         self._whole = False
-        self._troubled = False
+        self._troubled = self._is_ours = False
+        self._retry_after_ms: float | None = None
         self._spoiled: str | None = None
 
     def reached(self) -> None:
         self._recorder.add(Forwarded(request=self._call.id))
         super().reached()
 
-    def troubled(self, text: str, *, silent_since: float | None = None) -> None:
+    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         # A request that was merely in flight when a fault stopped the agent says nothing of its service.
         if silent_since is not None and (self._whole or self._recorder.last_fault_time > silent_since):
             return
-        self._troubled = True
-        self._recorder.add(Noted(text=text))
+        self._troubled, self._is_ours = True, is_ours
+        self._recorder.add(Noted(text=text, request=self._call.id))
 
     def spoiled(self, error: str) -> None:
         self._spoiled = error
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
+        self._retry_after_ms = _retry_after_ms(head) if head.status >= 400 else None
         if head.length == 0:
             self._complete()
         await self.onward.start(head)
@@ -89,9 +93,7 @@ class Witness(Relay):
             body = bytes(self._document)
             self._recorder.redactor.add(tokens_in(body))
             if self._call.dialect.marks_its_ending:
-                self._call.dialect.read(
-                    self._call.request, json_object(self._head.headers, body), self.reading
-                )
+                self._call.dialect.read_body(self._call.request, self._head.headers, body, self.reading)
         if self._is_success:
             self._on_success()
 
@@ -115,9 +117,10 @@ class Witness(Relay):
             ok=self._is_success and not severed_by,
             status=head.status if head else None,
             error=self._spoiled or reading.error,
-            retry_after_ms=_retry_after_ms(head) if head and head.status >= 400 else None,
-            permanent=bool(head and head.permanent),
+            retry_after_ms=self._retry_after_ms,
+            permanent=bool(head and head.permanent) or reading.permanent,
             upstream_trouble=self._troubled,
+            own_service=self._is_ours,
             events=self._events if self._is_stream else None,
             model=reading.model,
             tool_calls=reading.tool_calls or None,
@@ -128,5 +131,12 @@ class Witness(Relay):
 
 
 def _retry_after_ms(head: Head) -> float | None:
-    seconds = (header(head.headers, "retry-after") or "").strip()
-    return int(seconds) * 1000.0 if seconds.isascii() and seconds.isdigit() and len(seconds) < 10 else None
+    value = (header(head.headers, "retry-after") or "").strip()
+    if value.isascii() and value.isdigit():
+        return int(value) * 1000.0 if len(value) < 10 else None
+    try:
+        until = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    left = until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)
+    return max(0.0, round(left.total_seconds() * 1000, 1))

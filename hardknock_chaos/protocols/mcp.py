@@ -55,6 +55,11 @@ def listens_for_tool_changes(request: Request) -> bool:
     return request.json.get("method") == "subscriptions/listen" and bool(wanted)
 
 
+def opens_notice_stream(request: Request) -> bool:
+    """Whether, over HTTP, its reply is where `tools_changed` belongs."""
+    return request.method == "GET" or (request.method == "POST" and listens_for_tool_changes(request))
+
+
 def tools_changed(subscription: object = None) -> JsonObject:
     message: JsonObject = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
     if subscription is not None:

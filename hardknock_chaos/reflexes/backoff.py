@@ -26,8 +26,11 @@ class Backoff(Strategy):
 
     @classmethod
     def symptoms(cls, history: History) -> Iterator[Symptom]:
+        obeyed = history.waiting_out()
         for attempts in unresolved_steps(history):
             reply = attempts[-1].reply
+            if reply is obeyed:
+                continue  # it was backing off already
             if reply and reply.status and is_transient(reply.status) and not reply.permanent:
                 trigger = f"HTTP_STATUS_{reply.status}_{phrase(reply.status).upper().replace(' ', '_')}"
                 lasted = span_ms(attempts) + (reply.retry_after_ms or 0)

@@ -1,42 +1,18 @@
 """An envelope in plain words. It speaks only of levels that were tried, and only of what they showed."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
+from hardknock_chaos.reports.fault_wording import PHRASES, describe
 from hardknock_chaos.results import Envelope, Level, Point
-from hardknock_chaos.units import counted, exact_duration
+from hardknock_chaos.units import counted
 
 Outcome = Literal["held", "broke", "unknown"]
-Settings = dict[str, Any]
-
-
-def _delayed(fault: Settings) -> str:
-    what = "each event" if fault.pop("where", None) == "each_event" else "replies"
-    return f"{what} delayed {fault.pop('delay')}" if "delay" in fault else f"{what} delayed"
-
-
-def _throttled(fault: Settings) -> str:
-    return "a spent quota" if fault.pop("permanent", False) else "429s"
-
-
-def _failing(fault: Settings) -> str:
-    default = 400 if fault.get("body") == "context_length" else 500
-    return f"{fault.pop('status', None) or default}s"
-
-
-# By kind, what follows "holds with". Each takes out the settings that it has put into words.
-_PHRASES: Mapping[str, Callable[[Settings], str]] = {
-    "latency": _delayed,
-    "rate_limit": _throttled,
-    "http_error": _failing,
-    "stale_credentials": lambda fault: "an expired credential",
-    "drop_tool": lambda fault: f"the tool {fault.pop('tool', 'it needs')} gone",
-}
 
 
 def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> str:
     axis = envelope.axes.get(ladder or envelope.axis or "")
-    return exact_duration(level / 1000) if axis and axis.is_duration else f"{level:.12g}"
+    return axis.text(level) if axis else f"{level:.12g}"
 
 
 def outcome(envelope: Envelope) -> Outcome:
@@ -76,7 +52,9 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
     beyond = points[reach:]
     broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
     clauses = [_holding(envelope, points[:reach])] if reach else []
-    if broken and reach:
+    if broken and reach == 1 and _is_off(envelope, points[0]):
+        clauses.append(f"{breaks} {_breaking(envelope, broken)}")
+    elif broken and reach:
         clauses.append(f"{breaks} at {_listed(envelope, [broken])}")
     elif broken:
         mildest = ", the mildest level tried" if broken is points[0] else ""
@@ -101,7 +79,9 @@ def _listed(envelope: Envelope, points: Iterable[Point]) -> str:
 
 def _holding(envelope: Envelope, held: list[Point]) -> str:
     last, error = held[-1], _error_in_a_row(envelope, held[-1])
-    if error and envelope.expect == "recover":
+    if _is_off(envelope, last) and len(envelope.faults) == 1:
+        words = "holds with the fault off"
+    elif error and envelope.expect == "recover":
         words = (
             f"survives a single {error}"
             if last.level == 1
@@ -111,6 +91,10 @@ def _holding(envelope: Envelope, held: list[Point]) -> str:
         words = f"{_verbs(envelope)[0]} with {_condition(envelope, last.level, up_to=len(held) > 1)}"
     failures = sum(point.fail for point in held)
     return words + (f" ({failures} of {sum(point.judged for point in held)} failed)" if failures else "")
+
+
+def _is_off(envelope: Envelope, point: Point) -> bool:
+    return point.level == 0 and (envelope.axis or "").endswith((".times", ".probability"))
 
 
 def _breaking(envelope: Envelope, point: Point) -> str:
@@ -127,7 +111,7 @@ def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
     if not point.level or (point.max_streak or 0) < point.level:
         return None
     fault = envelope.faults[0]
-    phrase = _PHRASES.get(fault.get("kind", ""), lambda fault: "")(dict(fault))
+    phrase = PHRASES.get(fault.get("kind", ""), lambda fault: "")(dict(fault))
     return phrase[:3] if phrase[:3].isdigit() else None
 
 
@@ -145,27 +129,12 @@ def _condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = 
             faults[int(position)][key] = text
         else:
             unplaced.append(f"{ladder} {text}")
-    return " and ".join([*map(_describe, faults), *unplaced]) or "these faults"
+    return " and ".join([*map(describe, faults), *unplaced]) or "these faults"
 
 
 def _rises(envelope: Envelope) -> bool:
     """Mildest first need not be smallest first, and "up to" suits only amounts."""
     levels = [point.level or 0 for point in envelope.points]
-    return levels == sorted(levels) and not (envelope.axis or "").endswith((".at", ".status", ".after"))
-
-
-def _describe(fault: Settings) -> str:
-    kind = str(fault.pop("kind", "a fault"))
-    words = _PHRASES[kind](fault) if kind in _PHRASES else kind.replace("_", " ")
-    if (times := fault.pop("times", None)) is not None:
-        noun = "attempt" if fault.get("per") == "step" else "request"
-        words += f" on {times} {noun}{'' if str(times) == '1' else 's'}"
-    for key, template in (("per", " per {}"), ("duration", " for {}"), ("at", " from step {}")):
-        if (value := fault.pop(key, None)) is not None:
-            words += template.format(value)
-    rest = [
-        key if value is True else f"{key} {value}"
-        for key, value in fault.items()
-        if key != "service" and value is not False and isinstance(value, str | int | float)
-    ]
-    return words + (f" ({', '.join(rest)})" if rest else "")
+    return levels == sorted(levels) and not (envelope.axis or "").endswith(
+        (".at", ".status", ".after", ".after_events")
+    )

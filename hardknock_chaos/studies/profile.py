@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Caveat, Envelope, Trial
 from hardknock_chaos.studies.conditions import lines_of
+from hardknock_chaos.studies.shortfalls import shortfalls
 from hardknock_chaos.studies.study import Study, Subject
 from hardknock_chaos.studies.sweep import Sweep
+from hardknock_chaos.verdicts.findings.not_exercised import cause_in
 
 
 class ProfileStudy:
@@ -39,15 +41,19 @@ class ProfileStudy:
         failed = any(trial.verdict == "fail" for trial in trials)
         example = next((trial for trial in trials if not trial.succeeded), trials[0])
         look = f"See what the agent did with: hardknock-chaos show {example.id}"
+        said = " ".join(trial.explanations.get("not_exercised", "") for trial in trials)
         for index in (silent := self._never_fired()):
             fault = self._profile.faults[index]
             was_drawn = not any("not_exercised" in trial.findings for trial in trials)
-            why = "no draw of its probability hit" if was_drawn else fault.unexercised_hint()
+            why = "no draw of its probability hit" if was_drawn else cause_in(said, fault)
             text = f"in the profile {self._name}, {fault.kind} never fired: {why}."
             yield Caveat(text=text, fix=look, unsound=not failed)
         if not silent and not any(trial.judged for trial in trials):
             text = f"no trial of the profile {self._name} could be judged. {example.reason}"
             yield Caveat(text=text, fix=look, unsound=True)
+        if not silent:
+            for sweep in self._sweeps:
+                yield from shortfalls(sweep.line, sweep.held)
 
     def _ended_trials(self) -> list[Trial]:
         trials = (trial for sweep in self._sweeps for trial in sweep.trials)

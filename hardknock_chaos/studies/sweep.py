@@ -51,6 +51,13 @@ class Sweep:
             points=points,
         )
 
+    @property
+    def held(self) -> dict[Level | None, list[Trial]]:
+        """The trials of each level that holds, if the profile was exercised."""
+        return {
+            rung: trials for rung, trials in self._trials.items() if self._outcome(trials, True) == "held"
+        }
+
     def _has_all_repeats(self, trials: Sequence[Trial]) -> bool:
         return sum(not trial.cancelled for trial in trials) >= self._repeats
 

@@ -52,6 +52,11 @@ class Case:
         return [hits.count(index) for index in range(len(self.faults))]
 
     @cached_property
+    def first_fired_ms(self) -> list[float | None]:
+        first = {event.fault: event.at_ms for event in reversed(list(self._lifetime.of(Fired)))}
+        return [first.get(index) for index in range(len(self.faults))]
+
+    @cached_property
     def unexercised(self) -> list[Fault]:
         drawn = {event.fault for event in self._lifetime.of(Spared)}
         return [

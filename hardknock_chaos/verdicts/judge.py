@@ -2,7 +2,7 @@
 
 import signal
 
-from hardknock_chaos.history import Checked, Noted
+from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
@@ -18,19 +18,42 @@ def judge(case: Case) -> tuple[Verdict, str]:
     stopped = _stopped_rightly(case)
     checks = [check for check in case.checks if check.always or not stopped]
     if failure := _failure(case, checks, stopped):
-        if troubled := next(
-            (each for each in case.exchanges if each.reply and each.reply.upstream_trouble), None
-        ):
-            return (
-                "inconclusive",
-                f"{failure} But the service {troubled.request.service} had really failed it.",
-            )
-        return "fail", failure
+        return _excused(case, failure) or ("fail", failure)
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         return "inconclusive", f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
     if case.unexercised:
         return "inconclusive", f"The fault {case.unexercised[0].kind} was not exercised."
     return _success(case, case.exit.at_ms / 1000, stopped)
+
+
+def _excused(case: Case, failure: str) -> tuple[Verdict, str] | None:
+    """A failure after a service's real trouble is not held against the agent."""
+    troubled = [(each, each.reply) for each in case.exchanges if each.reply and each.reply.upstream_trouble]
+    for exchange, reply in troubled:
+        if reply.own_service and not _is_knock_on(case, exchange.request.service, reply.at_ms):
+            return "error", f"{_trouble(case, exchange)} {failure}"
+    for exchange, reply in troubled:
+        if not reply.own_service:
+            service = exchange.request.service
+            blame = f"But the service {service} had really failed it. {_trouble(case, exchange)}"
+            return "inconclusive", f"{failure} {blame}"
+    return None
+
+
+def _is_knock_on(case: Case, service: str, at_ms: float) -> bool:
+    """A fault on another service came first, and a service that depends on that one may break with it."""
+    struck = {each.request.request: each.request.service for each in case.exchanges}
+    return any(
+        (case.faults[fired.fault].service if fired.request is None else struck[fired.request])
+        not in (None, service)
+        for fired in case.history.of(Fired)
+        if fired.at_ms <= at_ms
+    )
+
+
+def _trouble(case: Case, exchange: Exchange) -> str:
+    notes = (note.text for note in case.history.of(Noted) if note.request == exchange.request.request)
+    return next(notes, f"There was no usable answer to {exchange.label}.")
 
 
 def _stopped_rightly(case: Case) -> bool:
@@ -47,9 +70,9 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> str | None:
     if code < 0:
         return f"The agent died of signal {-code}."
     if code in (126, 127):
-        return f"The agent's command could not be run (exit {code})."
+        return f"The agent's command could not be run (exit {code}).{_complaint(case)}"
     if code != 0 and not stopped:
-        return f"The agent exited with {code}."
+        return f"The agent exited with {code}.{_complaint(case)}"
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
         return f"The check {_quoted(rejected)} rejected the work.{_last_words(rejected)}"
     return None
@@ -73,6 +96,14 @@ def _quoted(check: Checked) -> str:
 def _last_words(check: Checked) -> str:
     lines = check.output.strip().splitlines()
     return f" It said: {_shortened(lines[-1], 200)}" if lines else ""
+
+
+def _complaint(case: Case) -> str:
+    lines = [line.text for line in case.history.of(Printed) if line.stream == "stderr"]
+    if not lines:
+        return ""
+    said = _shortened(lines[-1], 200)
+    return f" It said: {said}{'' if said.endswith(('.', '!', '?')) else '.'}"
 
 
 def _shortened(text: str, width: int) -> str:

@@ -1,12 +1,11 @@
 from itertools import pairwise
 
+from hardknock_chaos.history import SLACK_MS
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
 
 _HAMMERING_MS = 100
 _HAMMERING_RETRIES = 3
-# A reply is stamped just after the agent can read it, so a punctual retry can look a little early.
-_SLACK_MS = 100
 
 
 def find(case: Case) -> str | None:
@@ -14,9 +13,9 @@ def find(case: Case) -> str | None:
         running = 0
         for refused, retry in pairwise(attempts):
             reply = refused.reply
-            if reply is None or (waited := retry.request.at_ms - reply.at_ms) < -_SLACK_MS:
+            if reply is None or (waited := retry.request.at_ms - reply.at_ms) < -SLACK_MS:
                 continue  # sent side by side, not in answer to the refusal
-            if reply.retry_after_ms is not None and waited < reply.retry_after_ms - _SLACK_MS:
+            if reply.retry_after_ms is not None and waited < reply.retry_after_ms - SLACK_MS:
                 asked, took = (
                     rough_duration(reply.retry_after_ms / 1000),
                     rough_duration(max(waited, 0) / 1000),
