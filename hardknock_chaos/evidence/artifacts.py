@@ -1,8 +1,9 @@
 """What is kept of a trial besides its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hardknock_chaos.history import History
+from hardknock_chaos.recordings.tape import Tapes
 
 
 @dataclass(frozen=True)
@@ -13,3 +14,5 @@ class Artifacts:
     stdout: bytes
     stderr: bytes
     patch: bytes
+    recordings: Tapes = field(default_factory=dict)
+    """Those that a successful control made."""

@@ -30,7 +30,8 @@ MIGRATIONS: Sequence[Migration] = (
             history BLOB NOT NULL,
             stdout BLOB NOT NULL,
             stderr BLOB NOT NULL,
-            patch BLOB NOT NULL
+            patch BLOB NOT NULL,
+            recordings BLOB NOT NULL
         )""",
     ),
 )

@@ -72,12 +72,14 @@ class Evidence:
                 artifacts.stdout,
                 artifacts.stderr,
                 artifacts.patch,
+                json.dumps(artifacts.recordings).encode(),
             )
             await connection.execute(
                 "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)", (trial.id, run, _to_json(trial))
             )
             await connection.execute(
-                "INSERT INTO artifacts (trial, history, stdout, stderr, patch) VALUES (?, ?, ?, ?, ?)",
+                """INSERT INTO artifacts (trial, history, stdout, stderr, patch, recordings)
+                VALUES (?, ?, ?, ?, ?, ?)""",
                 (trial.id, *(zlib.compress(part, 1) for part in parts)),
             )
 
@@ -105,15 +107,17 @@ class Evidence:
 
     async def load_trial(self, id: str) -> StoredTrial:
         rows = await self._database.query(
-            """SELECT run, campaign_file, trials.trial, history, stdout, stderr, patch
+            """SELECT run, campaign_file, trials.trial, history, stdout, stderr, patch, recordings
             FROM trials JOIN runs ON runs.id = run JOIN artifacts ON artifacts.trial = trials.id
             WHERE trials.id = ?""",
             await self.resolve(id, [TRIAL]),
         )
         with self._decoding():
             ((run, campaign_file, trial, *packed),) = rows
-            history, stdout, stderr, patch = map(zlib.decompress, packed)
-            artifacts = Artifacts(History.from_jsonl(history.decode()), stdout, stderr, patch)
+            history, stdout, stderr, patch, tapes = map(zlib.decompress, packed)
+            artifacts = Artifacts(
+                History.from_jsonl(history.decode()), stdout, stderr, patch, json.loads(tapes)
+            )
         return StoredTrial(run, Path(os.fsdecode(campaign_file)), self._parse(Trial, trial), artifacts)
 
     async def load_reflex(self, id: str) -> Reflex:

@@ -8,8 +8,10 @@ from hardknock_chaos.units import counted, rough_duration
 
 _BASES = {
     "scripted": "The model was scripted: this tests the agent's code, not a model's judgement.",
-    "replayed": "The model's replies were replayed from a recording.",
-    "prefix": "The model's replies were replayed up to the first fault.",
+    "replayed": "The model's replies were replayed from a recording: this tests the agent's code, "
+    "not what a model would do after a fault, nor its speed.",
+    "prefix": "The model's replies were replayed up to the first fault and live after it: "
+    "other ways to reach that fault are untested, and slowdown is not measured.",
 }
 _STATUSES = {
     "running": "Still running: these are the trials so far.",

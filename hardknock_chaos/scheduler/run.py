@@ -17,6 +17,7 @@ from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of
+from hardknock_chaos.scheduler.library import Library
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.programme import Programme
 from hardknock_chaos.studies.proposals import Proposals
@@ -39,8 +40,9 @@ class Run:
         self._started_at = datetime.now(UTC)
         self._campaign = campaign
         self._progress = progress
-        self._own_output = own_output
-        self._programme = Programme(campaign)
+        self._library = Library(campaign)
+        self._own_output = [*own_output, *self._library.cassettes]
+        self._programme = Programme(campaign, self._library.shelf)
         self._proposals = Proposals(self._id, campaign.name)
         self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
         self._preparing = trio.CancelScope()
@@ -100,8 +102,9 @@ class Run:
         )
         label = self._programme.label(order)
         self._progress.trial_started(spec.id, label)
-        outcome = await run_trial(spec, self._bench, scope)
+        outcome = await run_trial(spec, self._bench, scope, self._library.tapes(order))
         await self._evidence.save_trial(self._id, outcome.trial, outcome.artifacts)
+        self._library.keep(outcome.trial, outcome.artifacts.recordings)
         self._trials.append(outcome.trial)
         self._proposals.consider(outcome.trial, outcome.artifacts.history)
         self._progress.trial_ended(outcome.trial, label)
@@ -127,6 +130,7 @@ class Run:
         campaign, dispatcher = self._campaign, self._dispatcher
         stop = dispatcher.stopped_by if self._signal or not self._programme.is_complete else None
         caveats = [*ending_caveats(campaign.limits, stop, dispatcher.broken), *self._programme.caveats()]
+        caveats += self._library.caveats
         return RunResult(
             run=self._id,
             campaign=campaign.name,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.recordings.shelf import Shelf
 from hardknock_chaos.results import Caveat, Controls, Envelope
 from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.profile import ProfileStudy
@@ -11,7 +12,8 @@ from hardknock_chaos.units import exact_duration
 
 
 class Programme:
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, campaign: Campaign, shelf: Shelf | None = None) -> None:
+        self._shelf = shelf or Shelf()
         self._campaign = campaign
         subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
         self._controls = {
@@ -34,7 +36,19 @@ class Programme:
         declared = self._campaign.tasks[order.subject.task].degraded_after
         if declared is not None or order.purpose == "control":
             return declared
-        return self._controls[order.subject].degraded_after
+        # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
+        subject, services = order.subject, self._campaign.services
+        replayed = self._shelf.tapes(subject.agent, subject.task, for_control=True)
+        if any(services[name].replay == "prefix" for name in replayed):
+            return None
+        return self._controls[subject].degraded_after
+
+    def _control_ms(self, subject: Subject) -> float | None:
+        """What a slowdown is measured against: controls that got their replies as the later trials did."""
+        goes_live = any(service.replay == "prefix" for service in self._campaign.services.values())
+        if goes_live or self._shelf.lacking(subject.agent, subject.task, for_control=True):
+            return None
+        return self._controls[subject].summary().duration_ms
 
     def _name(self, subject: Subject) -> str:
         """What to call it, leaving out what the campaign has only one of."""
@@ -61,7 +75,7 @@ class Programme:
         return [
             envelope
             for profile in self._profiles
-            for envelope in profile.envelopes(self._controls[profile.subject].summary().duration_ms)
+            for envelope in profile.envelopes(self._control_ms(profile.subject))
         ]
 
     def caveats(self) -> list[Caveat]:
@@ -83,6 +97,9 @@ class Programme:
         if not controls.is_complete:
             return
         if self._campaign.profiles and (unfit := controls.unfit()):
+            if lacking := self._shelf.lacking(subject.agent, subject.task, for_control=False):
+                text = f"{unfit.text} No control passed, so there is no recording of {', '.join(lacking)}."
+                unfit = unfit.model_copy(update={"text": text})
             self._skipped.append(self._about(subject, unfit, "every profile was skipped, because "))
             return
         for name, profile in self._campaign.profiles.items():

@@ -2,7 +2,7 @@
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
@@ -10,7 +10,7 @@ from hardknock_chaos.verdicts.findings import explain
 from hardknock_chaos.verdicts.judge import judge
 
 
-def record(spec: TrialSpec, campaign: Campaign, history: History, *, cancelled: bool) -> Trial:
+def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, *, cancelled: bool) -> Trial:
     order = spec.order
     expects_stop = order.profile is not None and campaign.profiles[order.profile].expect == "stop"
     case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after)
@@ -25,7 +25,7 @@ def record(spec: TrialSpec, campaign: Campaign, history: History, *, cancelled: 
         profile=order.profile,
         levels=order.levels,
         repeat=order.repeat,
-        basis=campaign.basis,
+        basis=basis,
         verdict=verdict,
         reason=reason,
         findings=list(explanations),

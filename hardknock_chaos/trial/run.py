@@ -1,6 +1,7 @@
 """A trial from start to verdict."""
 
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import trio
 
@@ -12,6 +13,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import History, Noted
+from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
@@ -19,15 +21,18 @@ from hardknock_chaos.trial.checks import run_checks
 from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.replay import Deck, StageWithDeck
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec
 from hardknock_chaos.trial.stage import Stage
 
 
-async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope) -> Outcome:
+async def run_trial(
+    spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tapes: Tapes | None = None
+) -> Outcome:
     """It always gives an outcome: a trial whose `scope` is cancelled is inconclusive, and one that breaks
-    the harness is an error."""
-    trial = _Trial(spec, bench)
+    the harness is an error. `tapes` answer for the services that are replayed."""
+    trial = _Trial(spec, bench, tapes or {})
     try:
         with scope:
             async with bench.dojo.slot(Layout()) as slot:
@@ -40,12 +45,14 @@ async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope) -> O
     if cancelled:
         trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
     artifacts = trial.artifacts()
-    return Outcome(record(spec, bench.campaign, artifacts.history, cancelled=cancelled), artifacts)
+    result = record(spec, bench.campaign, artifacts.history, trial.deck.basis, cancelled=cancelled)
+    return Outcome(result, replace(artifacts, recordings=trial.deck.recordings() if result.succeeded else {}))
 
 
 class _Trial:
-    def __init__(self, spec: TrialSpec, bench: Bench) -> None:
+    def __init__(self, spec: TrialSpec, bench: Bench, tapes: Tapes) -> None:
         self.recorder = Recorder(Redactor(passed_secrets(bench.campaign)))
+        self.deck = Deck(bench.campaign, spec.order, tapes, self.recorder)
         self.is_complete = False
         self._spec = spec
         self._bench = bench
@@ -58,7 +65,7 @@ class _Trial:
             stage = self._stage(slot, nursery, cleanup)
             faults = self._spec.faults(self._bench.campaign)
             schedules = [Schedule(index, fault, self._spec.seed) for index, fault in enumerate(faults)]
-            await open_services(stage, schedules)
+            await open_services(stage, schedules, self.deck)
             async with trio.open_nursery() as clocks:
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
@@ -96,4 +103,6 @@ class _Trial:
             "HK_TRIAL_ID": self._spec.id,
         }
         gateway = Gateway(self.recorder, nursery, cleanup)
-        return Stage(self._spec, self._bench, slot, gateway, nursery, cleanup, variables)
+        return StageWithDeck(
+            self._spec, self._bench, slot, gateway, nursery, cleanup, variables, deck=self.deck
+        )

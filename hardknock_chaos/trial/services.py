@@ -12,13 +12,14 @@ from hardknock_chaos.trial.forms import program, stdio, tcp
 from hardknock_chaos.trial.forms.http import HttpServices
 from hardknock_chaos.trial.housekeeping import reset
 from hardknock_chaos.trial.interception import intercept
+from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.servers import run_service
 from hardknock_chaos.trial.stage import Stage
 
 
-async def open_services(stage: Stage, schedules: Sequence[Schedule]) -> None:
+async def open_services(stage: Stage, schedules: Sequence[Schedule], deck: Deck) -> None:
     """Every service has its address before any starts, since they may call each other."""
-    http = HttpServices(stage)
+    http = HttpServices(stage, deck)
     forms = {
         "stdio": partial(stdio.add, stage),
         "program": partial(program.add, stage),
@@ -32,7 +33,8 @@ async def open_services(stage: Stage, schedules: Sequence[Schedule]) -> None:
         intercept(stage, http.routes)
     async with trio.open_nursery() as starting:
         for name, port in http.ports_to_start.items():
-            starting.start_soon(stage.nursery.start, run_service, stage, name, port)
+            if not deck.replaces(name):
+                starting.start_soon(stage.nursery.start, run_service, stage, name, port)
     for name, service in stage.campaign.services.items():
-        if service.reset:
+        if service.reset and not deck.replaces(name):
             await reset(stage, name, service.reset)

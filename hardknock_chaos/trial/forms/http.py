@@ -16,15 +16,17 @@ from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.trial.housekeeping import fresh_credential
 from hardknock_chaos.trial.ports import reserved_port
+from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.stage import Stage
 
 
 class HttpServices:
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, deck: Deck) -> None:
         self.routes: list[Route] = []
         """Of the services to intercept."""
         self.ports_to_start: dict[str, int] = {}
         self._stage = stage
+        self._deck = deck
 
     async def add(self, settings: LaneSettings, service: Service) -> None:
         stage, name = self._stage, settings.service
@@ -33,6 +35,7 @@ class HttpServices:
         origin = self._origin(name, service)
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
+        origin = self._deck.around(name, origin)
         handle = handler(stage.gateway.add_lane(settings), origin, service.protocol)
         calm = handler(Lane(LaneSettings(name), stage.recorder), origin, service.protocol)
         variable = service_variable(name, "URL")

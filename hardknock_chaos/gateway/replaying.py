@@ -1,0 +1,79 @@
+"""A recording as an origin."""
+
+import trio
+
+from hardknock_chaos.gateway.sink import Head, Origin, Sink, deliver
+from hardknock_chaos.gateway.taping import Setting
+from hardknock_chaos.history import Fired, Noted
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Trouble
+from hardknock_chaos.recordings.playback import Playback
+from hardknock_chaos.recordings.replies import headers_for, pieces_for
+from hardknock_chaos.recordings.tape import Recording
+
+
+class Replaying:
+    """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains."""
+
+    def __init__(
+        self, service: str, recording: Recording, setting: Setting, live: Origin | None, advice: str
+    ) -> None:
+        self._service = service
+        self._playback = Playback(recording)
+        self._setting = setting
+        self._live = live
+        self._advice = advice
+        self._has_played = False
+        self._has_strayed = False
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        if self._live and self._goes_live(call):
+            await self._live(call, sink)
+        elif call.id:
+            await self._play(call, sink)
+        else:
+            # The control's answer would vouch for work that this trial may not have done.
+            text = (
+                f"A check or another service asked {self._service} for {call.request.method} "
+                f"{call.request.path}, but it is replayed and has seen nothing of this trial. "
+                "Take `replay` off it, or give them a service of their own."
+            )
+            await self._refuse(text, call, sink)
+
+    @property
+    def _fault_has_fired(self) -> bool:
+        return any(self._setting.recorder.history.of(Fired))
+
+    def _goes_live(self, call: Call) -> bool:
+        if call.id:
+            return self._fault_has_fired and not self._has_strayed
+        return call.facts.generates or not self._has_played
+
+    async def _play(self, call: Call, sink: Sink) -> None:
+        setting = self._setting
+        question, places = setting.normaliser.question(call, setting.places(), setting.span())
+        reply = self._playback.take(question, call, setting.recorder.history)
+        if reply is None:
+            advice = "To follow it there, use `replay: prefix`." if self._fault_has_fired else self._advice
+            how = self._playback.explain(question)
+            text = f"The agent strayed from the recording of {self._service}: {how}. {advice}"
+            await self._refuse(text, call, sink)
+            return
+        self._has_played = True
+        setting.normaliser.learn(reply)
+        pieces = pieces_for(reply, call.request, places)
+        length = None if reply.events is not None else sum(map(len, pieces))
+        sink.reached()
+        await sink.start(Head(reply.status, headers_for(reply, places), length, "recording"))
+        for piece in filter(None, pieces):
+            await sink.send(piece)
+        if reply.stays_open:
+            await trio.sleep_forever()
+        await sink.finish()
+
+    async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
+        """With a status that clients do not retry."""
+        if not self._has_strayed:
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive"))
+        self._has_strayed = True
+        await deliver(call.dialect.error(call.request, Trouble(400, message=text)), sink, "gateway")

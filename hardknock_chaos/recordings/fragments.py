@@ -1,0 +1,57 @@
+"""The texts that a stream spells out over several events."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.places import Places
+
+_SPELLED = {"delta", "content", "text", "arguments", "partial_json", "input", "refusal"}
+_SPELLED |= {"thinking", "reasoning", "reasoning_content"}
+_TELLING_APART = ("index", "output_index", "content_index", "summary_index", "type")
+
+Fragment = tuple[JsonObject, str]
+"""An object, and the key under which it holds a piece of text."""
+
+
+def threads(documents: Sequence[Any]) -> list[list[Fragment]]:
+    """The fragments of each text. Those of parallel tool calls may be interleaved."""
+    found: dict[str, list[Fragment]] = {}
+    for document in documents:
+        for where, fragment in _fragments(document, ""):
+            found.setdefault(where, []).append(fragment)
+    return list(found.values())
+
+
+def _fragments(value: Any, where: str) -> Iterator[tuple[str, Fragment]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _fragments(item, where)
+    elif isinstance(value, dict):
+        # Only the first piece of a chat's tool call states its type.
+        keys = _TELLING_APART[:-1] if where else _TELLING_APART
+        here = where + repr([value.get(key) for key in keys])
+        for key, item in value.items():
+            if isinstance(item, str) and key in _SPELLED:
+                yield here + key, (value, key)
+            else:
+                yield from _fragments(item, here + key)
+
+
+def joined(thread: Sequence[Fragment]) -> str:
+    return "".join(holder[key] for holder, key in thread)
+
+
+def mark_across(thread: Sequence[Fragment], places: Places, redact: Callable[[str], str]) -> None:
+    """Puts each mark, whole, into the fragment in which its text began, and keeps the other cuts."""
+    text = joined(thread)
+    ends = list(accumulate(len(holder[key]) for holder, key in thread))
+    if (redacted := redact(text)) != text:
+        text, ends = redacted, [len(redacted)] * len(ends)
+    for found in places.pattern.finditer(text):
+        for index in range(bisect_right(ends, found.start()), bisect_right(ends, found.end())):
+            ends[index] = found.end()
+    for (holder, key), start, end in zip(thread, [0, *ends], ends, strict=False):
+        holder[key] = places.mark(text[start:end])

@@ -1,0 +1,86 @@
+"""Normalising requests. What is not known to differ between equal trials is left, and must match."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.credentials import CREDENTIAL_PARAMETERS
+from hardknock_chaos.protocols.messages import Request, header, json_value
+from hardknock_chaos.recordings.places import Places, with_leaves
+from hardknock_chaos.recordings.replies import texts_of
+from hardknock_chaos.recordings.tape import Question, Reply
+from hardknock_chaos.recordings.times import NOW, Span, Times
+
+_UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
+_UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier")
+# Codex numbers each piece of output and names the time zone. mini-swe-agent quotes uname.
+_INCIDENTAL = re.compile(
+    r"(?<=Chunk ID: )[0-9a-f]+"
+    r"|(?<=<timezone>)[^<]*(?=</timezone>)"
+    r"|(?<=<current_date>)[^<]*(?=</current_date>)"
+    r"|(?<=<system_information>)[^<]*(?=</system_information>)"
+)
+
+
+class Normaliser:
+    """For one service in one trial. `base_path` is that of its URL, which may hold a secret."""
+
+    def __init__(self, prompt: str, base_path: str, redact: Callable[[str], str]) -> None:
+        self._given_ids = set(_UUID.findall(prompt))
+        self._base_path = base_path
+        self._redact = redact
+
+    def learn(self, reply: Reply) -> None:
+        """An id that the service handed out is the same in every trial, so another one is a difference."""
+        for text in texts_of(reply):
+            self._given_ids.update(_UUID.findall(text))
+
+    def question(self, call: Call, places: Places, span: Span) -> tuple[Question, Places]:
+        """The request as it is matched, and the places with its fresh ids added, for its reply."""
+        times = Times(span)
+        fresh: dict[str, str] = {}
+
+        def numbered(found: re.Match[str]) -> str:
+            if found[0] in self._given_ids:
+                return found[0]
+            return f"<hk:{fresh.setdefault(found[0], f'id{len(fresh) + 1}')}>"
+
+        def plain(leaf: Any) -> Any:
+            if isinstance(leaf, str):
+                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redact(leaf)))
+                return times.mark(_UUID.sub(numbered, text))
+            return NOW if isinstance(leaf, int | float) and span.holds_count(leaf) else leaf
+
+        target = times.mark(places.mark(self._redact(self._target(call.request))))
+        question = Question(method=call.request.method, target=target, body=with_leaves(_body(call), plain))
+        return question, Places(places.values | {name: id for id, name in fresh.items()})
+
+    def _target(self, request: Request) -> str:
+        pairs = filter(None, request.target.partition("?")[2].split("&"))
+        kept = [pair for pair in pairs if pair.partition("=")[0].lower() not in CREDENTIAL_PARAMETERS]
+        query = "&".join(sorted(kept, key=lambda pair: pair.partition("=")[0]))
+        return (request.path.removeprefix(self._base_path) or "/") + (f"?{query}" if query else "")
+
+
+def _body(call: Call) -> Any:
+    request = call.request
+    document = json_value(request.headers, request.body, b"{", b"[")
+    if document is None:
+        return _opaque(request)
+    if isinstance(document, dict):
+        ignored = _UNSEEN_BY_THE_MODEL if call.facts.generates else ("id",) if "jsonrpc" in document else ()
+        document = {key: item for key, item in document.items() if key not in ignored}
+    return json.loads(json.dumps(document, sort_keys=True))  # ids are numbered in the order of the keys
+
+
+def _opaque(request: Request) -> str | None:
+    body = request.body
+    if found := re.search(r'boundary="?([^";]+)', header(request.headers, "content-type") or ""):
+        body = body.replace(found[1].encode("latin-1"), b"boundary")
+    try:
+        return body.decode() or None
+    except UnicodeDecodeError:
+        return f"sha256:{hashlib.sha256(body).hexdigest()}"

@@ -1,0 +1,54 @@
+"""The texts that belong to one trial, such as its folders and ports, and the marks that stand for them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+_MARK = re.compile(r"<hk:([\w.]+)>")
+_OWN = re.compile(r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CAMPAIGN_DIR|PYTHON|\w+_(URL|COMMAND|ADDRESS))")
+_LOOPBACK = re.compile(r"http://(127\.0\.0\.1:\d+)")
+_SHORTEST = 6  # a shorter value, such as /tmp, turns up in texts that are not about it
+
+
+class Places:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self.values = dict(values)
+        self._names = {
+            spelling: name for name in sorted(values, reverse=True) for spelling in _spellings(values[name])
+        }
+        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        self.pattern = re.compile(rf"(?:{longest_first or '(?!)'})(?![A-Za-z0-9])")
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> "Places":
+        """Those that an agent with these variables knows of."""
+        own = {name: text for name, text in environment.items() if _OWN.fullmatch(name)}
+        hosts = {f"{name}.host": found[1] for name, text in own.items() if (found := _LOOPBACK.match(text))}
+        return cls({name: text for name, text in (own | hosts).items() if len(text) >= _SHORTEST})
+
+    def mark_for(self, found: re.Match[str]) -> str:
+        return f"<hk:{self._names[found[0]]}>"
+
+    def mark(self, text: str) -> str:
+        return self.pattern.sub(self.mark_for, text)
+
+    def fill(self, text: str) -> str:
+        return _MARK.sub(lambda found: self.values.get(found[1], found[0]), text)
+
+
+def _spellings(value: str) -> set[str]:
+    in_json = json.dumps(value)[1:-1]
+    return {value, in_json, in_json.replace("/", "\\/"), quote(value, safe="", errors="replace")}
+
+
+def with_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A JSON value with every key, text and number changed."""
+    if isinstance(value, dict):
+        return {change(key): with_leaves(item, change) for key, item in value.items()}
+    return [with_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    return with_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)

@@ -1,0 +1,47 @@
+"""Which recorded reply a request gets."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos.history import Fired, History, Replied
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.recordings.difference import difference
+from hardknock_chaos.recordings.tape import Question, Recording, Reply
+
+
+@dataclass
+class _Cue:
+    question: Question
+    reply: Reply
+    request: int | None = None
+    """The latest to be given this reply."""
+
+
+class Playback:
+    """Equal requests get their replies in turn. One that never reached the agent is given again."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
+        self._queues: dict[str, list[_Cue]] = {}
+        for cue in self._cues:
+            self._queues.setdefault(cue.question.key, []).append(cue)
+
+    def take(self, question: Question, call: Call, history: History) -> Reply | None:
+        queue = self._queues.get(question.key, [])
+        struck = {fired.request for fired in history.of(Fired) if fired.request is not None}
+        arrived = {
+            reply.request: reply.ending == "whole" and reply.source == "recording"
+            for reply in history.of(Replied)
+        }
+        played = [(cue, cue.request) for cue in queue if cue.request is not None]
+        spoiled = [cue for cue, request in played if not arrived.get(request, request not in struck)]
+        unplayed = [cue for cue in queue if cue.request is None]
+        # An agent may discard a reply that was merely late, and may shake hands as often as it likes.
+        again = [cue for cue, request in played[-1:] if request in struck or call.facts.housekeeping]
+        for cue in (*spoiled, *unplayed, *again):
+            cue.request = call.id
+            return cue.reply
+        return None
+
+    def explain(self, question: Question) -> str:
+        unused = [cue.question for cue in self._cues if cue.request is None]
+        return difference(question, unused, [cue.question for cue in self._cues if cue.request is not None])

@@ -1,0 +1,109 @@
+"""A reply without its trial's places and secrets, and the same reply for another trial."""
+
+import base64
+import json
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
+from hardknock_chaos.recordings.fragments import joined, mark_across, threads
+from hardknock_chaos.recordings.places import Places, with_texts
+from hardknock_chaos.recordings.tape import Reply
+from hardknock_chaos.redaction import Redactor
+
+# Any other header may name an account or carry a credential.
+_KEPT_HEADERS = {"content-type", "content-encoding", "content-range", "content-disposition", "location"}
+_KEPT_HEADERS |= {"link", "etag", "allow", "retry-after", "mcp-protocol-version", "mcp-session-id"}
+
+
+class Scrubber:
+    """Makes the `Reply` that is kept."""
+
+    def __init__(self, call: Call, places: Places, redactor: Redactor) -> None:
+        self._call = call
+        self._places = places
+        self._redactor = redactor
+
+    def whole(self, status: int, headers: Headers, body: bytes) -> Reply:
+        kept = self._headers(headers)
+        if decoder := inflater(headers):
+            with suppress(zlib.error):
+                body = decoder.decompress(body)
+                del kept["content-encoding"]
+        if (document := json_value((), body, b"{", b"[")) is not None:
+            if isinstance(document, list) and self._call.facts.generates:  # Gemini's stream without SSE
+                self._mark_fragments(document)
+            return Reply(status=status, headers=kept, document=with_texts(document, self._text))
+        try:
+            return Reply(status=status, headers=kept, text=self._text(body.decode()) or None)
+        except UnicodeDecodeError:
+            encoded = base64.b64encode(self._redactor.data(body)).decode()
+            return Reply(status=status, headers=kept, base64=encoded)
+
+    def stream(self, status: int, headers: Headers, events: Sequence[bytes], *, stays_open: bool) -> Reply:
+        documents = [_document(event) for event in events]
+        self._mark_fragments(documents)
+        texts = [
+            self._text(event.decode(errors="replace"))
+            if document is None
+            else _changed(event, with_texts(document, self._text)).decode(errors="replace")
+            for event, document in zip(events, documents, strict=True)
+        ]
+        return Reply(status=status, headers=self._headers(headers), events=texts, stays_open=stays_open)
+
+    def _mark_fragments(self, documents: Sequence[Any]) -> None:
+        for thread in threads(documents):
+            mark_across(thread, self._places, self._redactor.text)
+
+    def _headers(self, headers: Headers) -> dict[str, str]:
+        kept = {name.lower(): self._text(value) for name, value in headers if name.lower() in _KEPT_HEADERS}
+        return kept | ({"mcp-session-id": "recorded"} if "mcp-session-id" in kept else {})
+
+    def _text(self, text: str) -> str:
+        return self._places.mark(self._redactor.text(text))
+
+
+def headers_for(reply: Reply, places: Places) -> Headers:
+    return tuple((name, places.fill(value)) for name, value in reply.headers.items())
+
+
+def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
+    """The body that answers `request`: a stream's events, or else one piece."""
+    if reply.events is not None:
+        return [_event_for(event, request, places.fill) for event in reply.events]
+    if reply.document is not None:
+        return [encode_json(_document_for(reply.document, request, places.fill))]
+    if reply.base64 is not None:
+        return [base64.b64decode(reply.base64)]
+    return [places.fill(reply.text or "").encode(errors="replace")]
+
+
+def texts_of(reply: Reply) -> Iterator[str]:
+    yield json.dumps([reply.headers, reply.document, reply.events, reply.text])
+    yield from map(joined, threads([_document(text.encode(errors="replace")) for text in reply.events or ()]))
+
+
+def _event_for(text: str, request: Request, fill: Callable[[str], str]) -> bytes:
+    event = text.encode(errors="replace")
+    if (document := _document(event)) is None:
+        return fill(text).encode(errors="replace")
+    return _changed(event, _document_for(document, request, fill))
+
+
+def _document_for(document: Any, request: Request, fill: Callable[[str], str]) -> Any:
+    filled = with_texts(document, fill)
+    answers_a_call = isinstance(filled, dict) and "jsonrpc" in filled and "method" not in filled
+    return filled | {"id": request.json["id"]} if answers_a_call and "id" in request.json else filled
+
+
+def _document(event: bytes) -> Any:
+    document = parse_json(sse.data_of(event) or b"")
+    return document if isinstance(document, dict | list) else None
+
+
+def _changed(event: bytes, document: Any) -> bytes:
+    return event if document == _document(event) else sse.with_data(event, encode_json(document))

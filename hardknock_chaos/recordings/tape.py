@@ -1,0 +1,101 @@
+"""What a recording holds, and the cassette that keeps recordings between runs."""
+
+import json
+from typing import Any
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.results import Record
+
+FORMAT = 1
+
+Tapes = dict[str, JsonObject]
+"""By service, a `Recording` as plain data."""
+Cassette = dict[str, dict[str, Tapes]]
+"""By agent, then by task."""
+
+
+class _Part(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Question(_Part):
+    """A request, normalised."""
+
+    method: str
+    target: str
+    body: Any = None
+
+    @property
+    def key(self) -> str:
+        return json.dumps([self.method, self.target, self.body], sort_keys=True)
+
+
+class Reply(_Part):
+    """Its body is one of `document`, `events`, `text` and `base64`, or it has none."""
+
+    status: int = Field(ge=200, le=999)
+    headers: dict[str, str] = Field(default_factory=dict)
+    document: Any = None
+    events: list[str] | None = None
+    text: str | None = None
+    base64: str | None = Field(
+        default=None, pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$"
+    )
+    stays_open: bool = False
+    """A stream that the service never ended."""
+
+
+class Entry(_Part):
+    request: Question
+    reply: Reply
+
+
+class Recording(_Part):
+    exchanges: list[Entry]
+
+    def as_data(self) -> JsonObject:
+        return self.model_dump(exclude_defaults=True)
+
+
+class _File(_Part):
+    format: int
+    recordings: dict[str, dict[str, dict[str, Recording]]]
+
+
+class Unreadable(Exception):
+    """Its text completes the sentence "The cassette ..."."""
+
+
+class TooNew(Unreadable):
+    pass
+
+
+def parse_cassette(content: bytes) -> Cassette:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"is not JSON ({error})") from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise TooNew(f"has format {version}, and this version reads only format {FORMAT}")
+    if version != FORMAT:
+        raise Unreadable(f'is some other file: it lacks "format": {FORMAT}')
+    try:
+        _File.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Unreadable(f"is damaged at {'.'.join(map(str, first['loc']))} ({first['msg']})") from None
+    cassette: Cassette = document["recordings"]
+    return cassette
+
+
+def format_cassette(cassette: Cassette) -> bytes:
+    """The same bytes in whatever order the recordings were made."""
+    ordered = {
+        agent: {task: dict(sorted(tapes.items())) for task, tapes in sorted(tasks.items())}
+        for agent, tasks in sorted(cassette.items())
+    }
+    text = json.dumps({"format": FORMAT, "recordings": ordered}, indent=2, ensure_ascii=False)
+    return f"{text}\n".encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does

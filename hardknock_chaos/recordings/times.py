@@ -1,0 +1,65 @@
+"""Readings of the trial's own clock. Any other time is data, and must match."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+NOW, TODAY, ELAPSED = "<hk:now>", "<hk:today>", "<hk:elapsed>"
+_SLACK = 60.0  # a time without seconds is up to a minute behind
+
+_ISO = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
+_EPOCH = re.compile(r"(?<![\w.])\d{10}(?:\.\d+|\d{3}|\d{6}|\d{9})?(?!\w)")
+_STOPWATCH = re.compile(
+    r'(Wall time: |"duration_seconds": ?|\bRan \d+ tests? in |\b\d+ (?:passed|failed|skipped|warnings?) in )'
+    r"\d+(?:\.\d+)?"
+)
+_CLOCK = r"\d\d:\d\d:\d\d"
+
+
+@dataclass(frozen=True)
+class Span:
+    """From the start of a trial to the moment of a request, in seconds since 1970."""
+
+    start: float
+    end: float
+
+    def holds(self, moment: float) -> bool:
+        return self.start - _SLACK <= moment <= self.end + _SLACK
+
+    def holds_count(self, count: float) -> bool:
+        """Whether it is a moment of the trial in seconds, or in milli-, micro- or nanoseconds."""
+        return 0 < count < 1e20 and any(self.holds(count / 1000**power) for power in range(4))
+
+
+class Times:
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        days = [datetime.fromtimestamp(at, zone) for at in (span.start, span.end) for zone in (UTC, None)]
+        # As `date`, HTTP and `ls -l` write them. A worktree's files are older than the trial.
+        stamps = {
+            form
+            for day in days
+            for form in (
+                rf"{day:%a %b} +0?{day.day} {_CLOCK}(?: \S+)? {day.year}",
+                rf"{day:%a, %d %b %Y} {_CLOCK} GMT",
+                rf"{day:%b} +{day.day} \d\d:\d\d(?= \S)",
+            )
+        }
+        self._stamp = re.compile("|".join(sorted(stamps)))
+        self._today = re.compile(
+            "|".join(sorted({rf"(?<!\d){day:%Y-%m-%d}(?![T ]\d\d:|\d)" for day in days}))
+        )
+
+    def mark(self, text: str) -> str:
+        text = _ISO.sub(lambda found: NOW if self._is_now(found[0]) else found[0], text)
+        text = _EPOCH.sub(lambda found: NOW if self._span.holds_count(float(found[0])) else found[0], text)
+        text = self._today.sub(TODAY, self._stamp.sub(NOW, text))
+        return _STOPWATCH.sub(rf"\1{ELAPSED}", text)
+
+    def _is_now(self, text: str) -> bool:
+        try:
+            moment = datetime.fromisoformat(text)
+            readings = (moment, moment.replace(tzinfo=moment.tzinfo or UTC))
+            return any(self._span.holds(reading.timestamp()) for reading in readings)
+        except (ValueError, OverflowError):
+            return False

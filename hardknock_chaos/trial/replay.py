@@ -1,0 +1,83 @@
+"""The services of one trial that are recorded or replayed."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.replaying import Replaying
+from hardknock_chaos.gateway.sink import Origin
+from hardknock_chaos.gateway.taping import Setting, Taping
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.tape import Recording, Tapes
+from hardknock_chaos.results import Basis
+from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.environment import Party, Variables
+from hardknock_chaos.trial.stage import Stage
+
+
+class Deck:
+    """A service with `replay` is answered from its tape. Without one, a control records it."""
+
+    def __init__(self, campaign: Campaign, order: Order, tapes: Tapes, recorder: Recorder) -> None:
+        self._campaign = campaign
+        self._order = order
+        self._tapes = tapes
+        self._recorder = recorder
+        self._started = time.time()
+        self._places = Places({})
+        self._tapings: dict[str, Taping] = {}
+
+    @property
+    def basis(self) -> Basis:
+        if self._campaign.basis == "scripted":
+            return "scripted"
+        modes = {self._campaign.services[name].replay for name in self._tapes}
+        return "replayed" if "all" in modes else "prefix" if "prefix" in modes else "live"
+
+    def replaces(self, name: str) -> bool:
+        """The real service has no part in this trial."""
+        return name in self._tapes and self._campaign.services[name].replay == "all"
+
+    def meet_agent(self, environment: Mapping[str, str]) -> None:
+        if self._tapes or self._tapings:
+            self._places = Places.of(environment)
+
+    def around(self, name: str, origin: Origin) -> Origin:
+        service = self._campaign.services[name]
+        if service.replay is None:
+            return origin
+        prompt = self._campaign.tasks[self._order.subject.task].prompt
+        base_path = urlsplit(service.resolved_address()).path.rstrip("/")
+        normaliser = Normaliser(prompt, base_path, self._recorder.redactor.text)
+        setting = Setting(self._recorder, normaliser, lambda: self._places, self._started)
+        if name in self._tapes:
+            advice = "It must send the same requests whenever nothing goes wrong."
+            if service.cassette:
+                advice = f"If it has changed, delete {service.cassette.name} to record again."
+            live = None if self.replaces(name) else origin
+            return Replaying(name, Recording.model_validate(self._tapes[name]), setting, live, advice)
+        if self._order.purpose != "control":
+            raise HarnessError(f"There is no recording of {name} to replay.")
+        self._tapings[name] = Taping(origin, setting)
+        return self._tapings[name]
+
+    def recordings(self) -> Tapes:
+        return {name: taping.recording().as_data() for name, taping in self._tapings.items()}
+
+
+@dataclass
+class StageWithDeck(Stage):
+    """It shows the deck the agent's variables, which hold the folders and ports that only this trial has."""
+
+    deck: Deck = field(kw_only=True)
+
+    def agent_environment(self, agent: Party, given: Variables, home: Path) -> Variables:
+        environment = super().agent_environment(agent, given, home)
+        self.deck.meet_agent(environment)
+        return environment

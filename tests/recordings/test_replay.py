@@ -1,0 +1,100 @@
+import json
+import sys
+
+import pytest
+
+from hardknock_chaos import run_campaign
+from hardknock_chaos.errors import UsageError
+from tests.support.servers import serving
+
+SECRET = "sk-a-real-secret-key"
+BUSY = {"busy": {"faults": [{"kind": "http_error", "service": "llm", "status": 503, "times": 1}]}}
+ASK = 'ask() { curl -sf "$HK_LLM_URL/ask" -d "$1"; }; '
+FRESH = '"$HOME $TMPDIR $PWD $HK_LLM_URL $HK_TRIAL_ID $(date +%FT%T) $(date +%s)"'
+RETRIES = f"{ASK}ask {FRESH} || ask {FRESH}"
+SDK_AGENT = """
+import os, openai
+messages = [{"role": "user", "content": os.environ["HOME"] + "/note"}]
+stream = openai.OpenAI().chat.completions.create(model="m", messages=messages, stream=True)
+assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == messages[0]["content"]
+"""
+
+
+def campaign(url, command, replay="all", **keys):
+    return {
+        "agent": {"command": command},
+        "services": {"llm": {"url": url, "replay": replay, "cassette": "tapes/llm.json"}},
+        "controls": 1,
+        "repeats": 1,
+        "profiles": BUSY,
+        **keys,
+    }
+
+
+def outcomes(result):
+    return [(each["basis"], each["verdict"].replace("degraded", "pass")) for each in result["trials"]]
+
+
+def test_a_control_pays_once_and_its_cassette_needs_no_service(lab):
+    command = f'{RETRIES}; test "$(ask same)$(ask same)" = 23 && test ! -e tapes/llm.json'
+    with serving(lambda request: (200, str(len(server.seen)))) as server:
+        first = lab.run(content := campaign(server.url, command, workspace="."))
+    assert len(server.seen) == 3
+    assert outcomes(first) == [("live", "pass"), ("replayed", "pass")]
+    assert first["envelopes"][0]["points"][0]["slowdown"] is None
+    kept = json.loads((lab.folder / "tapes/llm.json").read_text())["recordings"]["agent"]["task"]
+    assert lab.stored(first["trials"][0]["id"]).artifacts.recordings == kept
+    assert outcomes(lab.run(content)) == [("replayed", "pass")] * 2
+
+
+@pytest.mark.parametrize("other", ["due 2001-02-04", "due 2001-02-03 late"])
+def test_another_tool_result_is_inconclusive_and_shown(lab, other):
+    with serving(lambda request: (200, "ok")) as server:
+        result = lab.run(
+            campaign(server.url, f"{ASK}ask 'due 2001-02-03' || ask '{other}'; true"), exit_code=3
+        )
+    assert outcomes(result)[1] == ("replayed", "inconclusive")
+    assert f'it has "{other}" where the recording has "due 2001-02-03"' in result["trials"][1]["reason"]
+    assert len(server.seen) == 1
+
+
+def test_a_prefix_goes_live_at_the_first_fault(lab):
+    fault = {**BUSY["busy"]["faults"][0], "match": {"path": "/second"}}
+    command = f'{ASK}ask one; curl -sf "$HK_LLM_URL/second" || ask changed'
+    with serving(lambda request: (200, "ok")) as server:
+        result = lab.run(campaign(server.url, command, "prefix", profiles={"p": {"faults": [fault]}}))
+    assert outcomes(result) == [("live", "pass"), ("prefix", "pass")]
+    assert [request.body for request in server.seen] == [b"one", b"", b"changed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "controls", "words"),
+    [("{", 1, "not JSON"), ('{"format": 2}', 1, "format 2"), (None, 0, "no recording")],
+)
+def test_a_run_that_cannot_replay_is_refused_before_it_pays(lab, text, controls, words):
+    if text:
+        lab.write("tapes/llm.json", text)
+    with serving(lambda request: (200, "ok")) as server, pytest.raises(UsageError, match=words):
+        run_campaign(lab.campaign(campaign(server.url, RETRIES, controls=controls)))
+    assert not server.seen
+
+
+def test_the_openai_sdk_gets_its_own_path_from_a_stream_of_fragments(lab, monkeypatch):
+    def echo(request):
+        text = json.loads(request.body)["messages"][0]["content"]
+        choices = [{"index": 0, "delta": {"content": text[at : at + 5]}} for at in range(0, len(text), 5)]
+        choices.append({"index": 0, "delta": {}, "finish_reason": "stop"})
+        events = [json.dumps({"choices": [choice], "key": SECRET}) for choice in choices]
+        headers = {"content-type": "text/event-stream", "set-cookie": "crumb=1"}
+        return 200, "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), headers
+
+    monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+    with serving(echo) as server:
+        content = campaign(f"{server.url}/v1", [sys.executable, str(lab.write("agent.py", SDK_AGENT))])
+        content["agent"]["pass_env"] = ["OPENAI_API_KEY"]
+        content["services"]["llm"]["protocol"] = "openai"
+        result = lab.run(content)
+    assert outcomes(result) == [("live", "pass"), ("replayed", "pass")]
+    assert len(server.seen) == 1
+    text = (lab.folder / "tapes/llm.json").read_text()
+    assert SECRET not in text and "crumb" not in text
