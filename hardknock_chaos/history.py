@@ -141,6 +141,39 @@ class Exited(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Billed(Event):
+    """A model did work, whatever then became of its reply."""
+
+    type = "usage"
+    service: str
+    request: int | None = None
+    asked: str | None = None
+    answered: str | None = None
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False
+    """The reply did not say, so the tokens are guessed from sizes."""
+    cost: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Changed(Event):
+    """What the agent's patch touches."""
+
+    type = "change"
+    paths: list[str]
+
+
+@dataclass(slots=True, kw_only=True)
+class AskedForHelp(Event):
+    """The task's pattern matched this line of the agent's output."""
+
+    type = "help"
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
 class Checked(Event):
     type = "check"
     name: str
@@ -170,6 +203,9 @@ _KINDS = (
     Replied,
     Printed,
     Exited,
+    Billed,
+    Changed,
+    AskedForHelp,
     Checked,
     Noted,
 )

@@ -35,6 +35,14 @@ class Trial(Record):
     profile: str | None = None
     levels: Levels = {}
     repeat: int = 0
+    adaptive: bool = False
+    """Earlier results decided that it would be run, so it is no part of a fixed-size sample."""
+    mutant: str | None = None
+    """What ran in place of the agent."""
+    contract: str | None = None
+    """The hash of the task and its graders."""
+    faults: list[dict[str, Any]] = []
+    """As they were set for this trial."""
     basis: Basis = "live"
     verdict: Verdict
     reason: str = ""
@@ -56,6 +64,12 @@ class Trial(Record):
     duration_ms: float | None = None
     recovery_ms: float | None = None
     """The longest time from a fault spoiling a reply to the next good reply from that service."""
+    acted: bool = False
+    """It changed a file, printed or called a service."""
+    models: dict[str, list[str]] = {}
+    """By the model asked for, those that answered."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     cost: float | None = None
 
     @property
@@ -165,6 +179,27 @@ class Reflex(Record):
     provenance: dict[str, Any]
 
 
+class Contract(Record):
+    """What a task promises, fixed before any agent works."""
+
+    task: str
+    hash: str
+    prompt: str
+    decision: str | None = None
+    cohort: str | None = None
+    forbid: list[dict[str, Any]] = []
+    checks: list[str] = []
+
+
+class Mutant(Record):
+    """A test of a task's checks. Any outcome but `rejected` stops the task."""
+
+    task: str
+    name: str
+    outcome: Literal["rejected", "accepted", "idle", "broken"]
+    trial: str
+
+
 class Caveat(Record):
     """Something that the reader must know. With `unsound`, the run has no sound answer and exits 3."""
 
@@ -185,6 +220,8 @@ class RunResult(Record):
     target: float
     confidence: float
     pins: dict[str, Any] = {}
+    contracts: list[Contract] = []
+    mutants: list[Mutant] = []
     trials: list[Trial] = []
     controls: list[Controls] = []
     envelopes: list[Envelope] = []

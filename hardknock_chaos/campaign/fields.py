@@ -1,10 +1,11 @@
 """The types of value that several parts of a campaign share."""
 
 import os
+import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from hardknock_chaos.campaign.variables import is_variable_name
 from hardknock_chaos.settings import Duration
@@ -32,10 +33,39 @@ def _file(value: object, info: ValidationInfo) -> object:
     """A file that need not exist yet."""
     if not isinstance(value, str) or not info.context:
         return value
-    path = Path(os.path.normpath(info.context["folder"] / os.path.expanduser(value)))  # noqa: PTH111
-    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's methods, these take any text
+    path = _beside_campaign(value, info)
+    if os.path.isdir(path):  # noqa: PTH112
         raise ValueError(f"{path} is a folder\nName a file. A relative path starts at the campaign's folder.")
     return path
+
+
+def _existing(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str) or not info.context:
+        return value
+    path = _beside_campaign(re.sub(r"^\$\{?HK_CAMPAIGN_DIR\}?/", "", value), info)
+    if not value.strip() or not os.path.exists(path):  # noqa: PTH110
+        raise ValueError(f"{path} does not exist\nA relative path starts at the campaign's folder.")
+    return path
+
+
+def _beside_campaign(typed: str, info: ValidationInfo) -> Path:
+    # Unlike Path's methods, those of os.path take any text.
+    folder: Path = (info.context or {})["folder"]
+    return Path(os.path.normpath(folder / os.path.expanduser(typed)))  # noqa: PTH111
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"this is not a regular expression: {error}\nPut a backslash before ( [ ? * or + to mean itself."
+        ) from None
+    return text
+
+
+def _amount(value: object) -> object:
+    return value.strip().removeprefix("$") if isinstance(value, str) else value
 
 
 def _inner_path(path: str) -> str:
@@ -59,6 +89,9 @@ def _some_time(seconds: float) -> float:
 
 Folder = Annotated[Path, BeforeValidator(_folder)]
 File = Annotated[Path, BeforeValidator(_file)]
+ExistingPath = Annotated[Path, BeforeValidator(_existing)]
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+Money = Annotated[float, Field(ge=0), BeforeValidator(_amount)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 TimeLimit = Annotated[Duration, AfterValidator(_some_time)]

@@ -56,6 +56,10 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
         for part in section.entries.values():
             check(part)
 
+    if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
+        fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
+        mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
+
     defaults = {} if root.has("name") else {"name": Node(file.stem, root.line, "name")}
     return builder.build(
         Campaign,

@@ -30,6 +30,7 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 class References:
     def __init__(self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes) -> None:
         self._mistakes = mistakes
+        self._services = list(targets)
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
@@ -61,6 +62,7 @@ class References:
         )
         for key in ("command", "start"):
             self._check_command(agent[key], known, "an agent")
+        self._check_command(agent["version"], _FOR_ALL | os.environ.keys(), "version")
         for file in agent["home_files"].entries.values():
             self._check_names(file, names_in(file.text), known, "an agent")
 
@@ -83,6 +85,16 @@ class References:
         known = self._check_environment(task, "a check")
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
+        for mutant in task["mutants"].entries.values():
+            self._check_command(mutant, self._in_a_trial, "a mutant")
+        for rule in task["forbid"].items:
+            for call in (rule["call"], rule["twice"]):
+                if (named := call["service"]).text and not named.is_null and named.text not in self._services:
+                    cause = f"unknown service '{named.text}'"
+                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self._services))
+                elif call.entries and not self._services:
+                    cause = "no service is declared, so this rule could never match"
+                    self._mistakes.add(call.line, cause, "Add the service under `services`.")
 
     def check_profile(self, profile: Node) -> None:
         for fault in profile["faults"].items:

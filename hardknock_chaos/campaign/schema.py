@@ -1,11 +1,20 @@
 """The top level of a campaign."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import DERIVED, Folder, InnerPath, TimeLimit, VariableName
+from hardknock_chaos.campaign.fields import (
+    DERIVED,
+    ExistingPath,
+    Folder,
+    InnerPath,
+    Money,
+    TimeLimit,
+    VariableName,
+)
+from hardknock_chaos.campaign.prices import Price
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.tasks import Task
@@ -28,6 +37,8 @@ class Workspace(Settings):
     """Prepares each worktree once, with the host's environment."""
     keep: tuple[str, ...] = ()
     """The ignored paths that `setup` makes. They are put back if an agent changes them."""
+    own_repository: bool = False
+    """Make .git a folder in the worktree, for agents that cannot commit in a linked worktree."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,6 +63,10 @@ class Agent(Settings):
     """Variables to set."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host."""
+    files: tuple[ExistingPath, ...] | None = None
+    """What it needs; by default what its commands name as $HK_CAMPAIGN_DIR/PATH."""
+    version: Command | None = None
+    """Prints its version, which is recorded."""
     home_files: dict[InnerPath, str] = Field(default_factory=dict)
     """Files to write first: the text of each, by its path under the agent's home."""
     timeout: TimeLimit = 600.0
@@ -65,6 +80,8 @@ class Limits(Settings):
     """No further trial starts after this many."""
     duration: TimeLimit = 3600.0
     """After this long no trial starts, and those running are cancelled."""
+    cost: Annotated[Money, Field(gt=0)] | None = None
+    """Once model calls have cost this much, no trial starts, and those running are cancelled."""
     concurrency: Positive = 4
     """How many trials run at once."""
 
@@ -98,6 +115,10 @@ class Campaign(Settings):
     """The success rate that counts as holding."""
     confidence: Annotated[Share, Field(gt=0, lt=1)] = 0.95
     """The confidence level that is recorded with the result."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model: its name, or a glob."""
+    isolation: Literal["worktree", "sandbox"] = "worktree"
+    """With `sandbox`, agents and checks run under bubblewrap."""
     limits: Limits = Field(default_factory=Limits)
     """Hard bounds on a run."""
 

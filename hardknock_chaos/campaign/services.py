@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import File, Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.fields import ExistingPath, File, Folder, TimeLimit, VariableName
 from hardknock_chaos.campaign.variables import expand, names_in
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.model import Turn
@@ -82,6 +82,8 @@ class Service(Settings):
     """Variables to set for its command."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host to its command."""
+    files: tuple[ExistingPath, ...] | None = None
+    """What its commands need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
     cwd: Folder | None = None
     """Where its command runs; by default the campaign's folder."""
     ready_timeout: TimeLimit = 60.0

@@ -4,9 +4,12 @@ import shlex
 
 from pydantic import Field, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import TimeLimit, VariableName
+from hardknock_chaos.campaign.fields import ExistingPath, InnerPath, Pattern, TimeLimit, VariableName
+from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.settings import Command, Duration, Settings
 
+NOOP = "do-nothing"
+"""The mutant that every task with checks has."""
 MAX_PROMPT_BYTES = 130_000  # Linux takes 128 KB for one variable
 
 
@@ -38,14 +41,44 @@ class Task(Settings):
 
     prompt: str = ""
     """What the agent is asked, given to it as HK_PROMPT. It is not expanded."""
+    decision: str | None = None
+    """The product decision under test. It is recorded and reported."""
+    cohort: str | None = None
+    """Whom that decision affects."""
     checks: tuple[Check, ...] = ()
     """All must accept for a trial to pass."""
     env: dict[VariableName, str] = Field(default_factory=dict)
     """Variables to set for the checks."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host to the checks."""
+    files: tuple[ExistingPath, ...] | None = None
+    """What the checks and mutants need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
+    outputs: tuple[InnerPath, ...] = ()
+    """Ignored paths that are part of the agent's work."""
+    hidden: tuple[InnerPath, ...] = ()
+    """Paths of the workspace that the agent never gets. They are put back for the checks."""
+    forbid: tuple[Rule, ...] = ()
+    """What fails a trial whatever the checks say."""
+    mutants: dict[str, Command] = Field(default_factory=dict)
+    """By name, wrong solutions that the checks or `forbid` must reject."""
+    noop_passes: bool = False
+    """The checks may accept an agent that does nothing."""
+    asks_for_help: Pattern | None = None
+    """A regular expression: in the agent's output, it means that the agent wants a person."""
     degraded_after: Duration | None = None
     """A success that takes longer is `degraded`; by default twice the controls' median plus 1s."""
+
+    @property
+    def all_mutants(self) -> dict[str, Command]:
+        noop: dict[str, Command] = {NOOP: ":"} if self.checks and not self.noop_passes else {}
+        return noop | self.mutants
+
+    @field_validator("mutants")
+    @classmethod
+    def _leave_noop_alone(cls, mutants: dict[str, Command]) -> dict[str, Command]:
+        if NOOP in mutants:
+            raise ValueError(f"the mutant '{NOOP}' is built in\nRemove it, or use another name.")
+        return mutants
 
     @field_validator("prompt")
     @classmethod

@@ -1,12 +1,9 @@
 """Parts of the campaign format that this version cannot run. They are refused by name, never ignored."""
 
 KEYS = {
-    "Campaign": {"verify_reflexes", "candidates", "prices", "isolation"},
-    "Limits": {"cost"},
-    "Agent": {"files", "version"},
-    "Service": {"files", "fallback"},
-    "Task": {"decision", "cohort", "files", "outputs", "require", "forbid", "mutants", "noop_passes"}
-    | {"hidden", "asks_for_help"},
+    "Campaign": {"verify_reflexes", "candidates"},
+    "Service": {"fallback"},
+    "Task": {"require"},
     "Profile": {"require", "combine"},
     "Ladder": {"search"},
 }

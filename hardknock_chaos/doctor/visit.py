@@ -17,7 +17,7 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
     one_trial = campaign.model_copy(
         update={
             "agents": {agent: campaign.agents[agent]},
-            "tasks": {task: campaign.tasks[task]},
+            "tasks": {task: campaign.tasks[task].model_copy(update={"mutants": {}, "noop_passes": True})},
             "profiles": {},
             "controls": 1,
             "limits": campaign.limits.model_copy(update={"trials": 1}),

@@ -5,11 +5,11 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardknock_chaos.dojo.patterns import PathSet
 from hardknock_chaos.dojo.plumbing import GitError, borrow, create_bare
 from hardknock_chaos.dojo.scenery import EMAIL, NAME, Export
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.patterns import PathSet
 
 # With a fixed date, the same files make the same commit in every trial and every replay.
 _SIGNATURE = {

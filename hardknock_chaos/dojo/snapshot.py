@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.files import in_thread
-from hardknock_chaos.dojo.patterns import rules_within
 from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
 from hardknock_chaos.dojo.revision import Revision
 from hardknock_chaos.dojo.source import Listing, Repository, repository_around
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.patterns import rules_within
 
 _STORE = "snapshots.git"
 

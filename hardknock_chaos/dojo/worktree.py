@@ -10,9 +10,9 @@ from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.base import Base, Bases
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
 from hardknock_chaos.dojo.patch import Change, staged_change
-from hardknock_chaos.dojo.patterns import PathSet
 from hardknock_chaos.dojo.plumbing import borrow, is_storable, nul_separated
 from hardknock_chaos.dojo.scenery import Scenery
+from hardknock_chaos.patterns import PathSet
 
 
 @dataclass(frozen=True)

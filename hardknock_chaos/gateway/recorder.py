@@ -53,4 +53,16 @@ class Recorder:
         return self.history
 
 
-_FREE_TEXT = {"path", "tool", "model", "detail", "error", "text", "name", "output"}
+_FREE_TEXT = {
+    "path",
+    "tool",
+    "model",
+    "detail",
+    "error",
+    "text",
+    "name",
+    "output",
+    "paths",
+    "asked",
+    "answered",
+}

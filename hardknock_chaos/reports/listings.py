@@ -50,6 +50,10 @@ def plan_blocks(plan: "Plan") -> Blocks:
         [columns(rows, ("What", "Conditions", "Trials", ""), keep=[1, 2])],
         [
             cell(total),
+            *(
+                [cell(f"Besides, {counted(plan.mutants, 'trial')} of mutants test the checks.")]
+                * bool(plan.mutants)
+            ),
             cell(f"Time: at worst about {duration(plan.longest_ms)}. Nothing was run."),
             *(cell(f"Note: {notice(caveat).text}", "yellow") for caveat in plan.caveats),
         ],

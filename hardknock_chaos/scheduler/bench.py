@@ -2,20 +2,26 @@
 
 import contextlib
 import resource
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
+import trio
+
+from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
-from hardknock_chaos.dojo.pool import Layout, open_dojo
+from hardknock_chaos.dojo.fingerprints import Fingerprints
+from hardknock_chaos.dojo.pool import open_dojo
 from hardknock_chaos.dojo.processes import open_supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.history import Billed
+from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
 from hardknock_chaos.trial.forms.program import require_programs
-from hardknock_chaos.trial.spec import Bench
+from hardknock_chaos.trial.spec import Bench, layout_of
 
 _WANTED_DESCRIPTORS = 16384
 
@@ -25,10 +31,13 @@ async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapsho
 
 
 @contextlib.asynccontextmanager
-async def open_bench(campaign: Campaign, snapshot: Snapshot) -> AsyncIterator[Bench]:
+async def open_bench(
+    campaign: Campaign, snapshot: Snapshot, own_output: Sequence[Path], charge: Callable[[Billed], None]
+) -> AsyncIterator[Bench]:
     workspace = campaign.workspace
     require_programs(campaign)
     _allow_many_descriptors()
+    files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
 
     async def setup(worktree: Path) -> None:
         assert workspace.setup is not None
@@ -43,17 +52,32 @@ async def open_bench(campaign: Campaign, snapshot: Snapshot) -> AsyncIterator[Be
             )
 
     async with (
-        open_dojo(snapshot, keep=workspace.keep, setup=setup if workspace.setup else None) as dojo,
+        open_dojo(
+            snapshot,
+            keep=workspace.keep,
+            setup=setup if workspace.setup else None,
+            own_repository=workspace.own_repository,
+        ) as dojo,
         open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
         open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
-        yield Bench(campaign, supervisor, dojo, toxiproxy)
+        yield Bench(campaign, supervisor, dojo, files, charge, toxiproxy)
 
 
 async def rehearse(bench: Bench) -> None:
     """Make the first worktree, so that a workspace that cannot work is refused before any trial."""
-    async with bench.dojo.slot(Layout()) as slot:
-        if not (slot.worktree / (cwd := bench.campaign.workspace.cwd)).is_dir():
+    campaign = bench.campaign
+    for name, task in campaign.tasks.items():
+        withheld = await bench.dojo.hidden_files(layout_of(task, campaign))
+        if stray := next(
+            (pattern for pattern in task.hidden if not PathSet([pattern]).among(withheld)), None
+        ):
+            raise UsageError(
+                f"{campaign.file}: the task '{name}' hides '{stray}', which is no file of the snapshot",
+                "Give it relative to workspace.path. Files that git ignores are not in the snapshot.",
+            )
+    async with bench.dojo.slot(layout_of(next(iter(campaign.tasks.values())), campaign)) as slot:
+        if not (slot.worktree / (cwd := campaign.workspace.cwd)).is_dir():
             raise UsageError(
                 f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
                 "Give it relative to workspace.path. Empty and ignored folders are left out.",

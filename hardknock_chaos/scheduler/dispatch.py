@@ -11,7 +11,7 @@ from hardknock_chaos.studies.study import Order, Study
 
 RETRIES_AFTER_ERROR = 2
 
-Stop = Literal["trials", "duration", "interrupt"]
+Stop = Literal["trials", "duration", "cost", "no_price", "changed_file", "interrupt"]
 Execute = Callable[[Order, trio.CancelScope], Awaitable[Trial]]
 """Runs and stores one trial. Cancelling the scope ends it early, with a result all the same."""
 
@@ -21,6 +21,7 @@ class Dispatcher:
 
     def __init__(self, limits: Limits, concurrency: int, execute: Execute) -> None:
         self.stopped_by: Stop | None = None
+        self.detail = ""
         self.broken: list[Trial] = []
         """The trials that were still errors after the retries that the limits allowed."""
         self._limits = limits
@@ -29,9 +30,10 @@ class Dispatcher:
         self._started = 0
         self._running: set[trio.CancelScope] = set()
 
-    def stop(self, reason: Stop) -> None:
+    def stop(self, reason: Stop, detail: str = "") -> None:
         """Start no further trial, and cancel those running."""
-        self.stopped_by = reason
+        if self.stopped_by in (None, "trials") or reason == "interrupt":
+            self.stopped_by, self.detail = reason, detail
         for scope in self._running:
             scope.cancel()
 
@@ -57,7 +59,7 @@ class Dispatcher:
             while True:
                 await self._slots.acquire()
                 order = study.ask()
-                if order is not None and self._take_trial():
+                if order is not None and self._take_trial(order):
                     outstanding += 1
                     nursery.start_soon(fulfil, order)
                     continue
@@ -67,7 +69,9 @@ class Dispatcher:
                 told = trio.Event()
                 await told.wait()
 
-    def _take_trial(self) -> bool:
+    def _take_trial(self, order: Order) -> bool:
+        if order.purpose == "mutant":
+            return self.stopped_by in (None, "trials")
         if self.stopped_by is None and self._started >= self._limits.trials:
             self.stopped_by = "trials"
         self._started += self.stopped_by is None
@@ -76,7 +80,7 @@ class Dispatcher:
     async def _fulfil(self, study: Study, order: Order) -> None:
         trial = await self._attempt(order)
         for _ in range(RETRIES_AFTER_ERROR):
-            if trial.verdict != "error" or not self._take_trial():
+            if trial.verdict != "error" or not self._take_trial(order):
                 break
             trial = await self._attempt(order)
         if trial.verdict == "error" and not trial.cancelled:

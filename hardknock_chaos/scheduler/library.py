@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.cassettes import add_to_cassette, check_writable, read_cassette
 from hardknock_chaos.recordings.shelf import Shelf
@@ -40,6 +41,8 @@ class Library:
                     check_writable(file)
 
     def tapes(self, order: Order) -> Tapes:
+        if order.mutant not in (None, NOOP):  # its requests are its own, and in no recording
+            return {}
         return self.shelf.tapes(
             order.subject.agent, order.subject.task, for_control=order.purpose == "control"
         )

@@ -10,14 +10,17 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.evidence.store import Evidence, open_evidence
+from hardknock_chaos.history import Billed
 from hardknock_chaos.progress import Progress
-from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results import Contract, RunResult, Trial
 from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of
 from hardknock_chaos.scheduler.library import Library
+from hardknock_chaos.scheduler.pins import Pins, contracts_of, model_changes, models_of, pins_of
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.programme import Programme
 from hardknock_chaos.studies.proposals import Proposals
@@ -47,6 +50,9 @@ class Run:
         self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
         self._preparing = trio.CancelScope()
         self._trials: list[Trial] = []
+        self._pins: Pins = {}
+        self._contracts: dict[str, Contract] = {}
+        self._spent = 0.0
         self._signal: ExitCode | None = None
 
     async def complete(self) -> RunResult:
@@ -65,19 +71,22 @@ class Run:
             with self._preparing:
                 snapshot = await snapshot_of(campaign, self._own_output)
             if snapshot is not None:
-                async with open_bench(campaign, snapshot) as self._bench:
-                    await self._run_stages()
+                async with open_bench(campaign, snapshot, self._own_output, self._charge) as self._bench:
+                    await self._run_stages(snapshot)
             result = self._result()
             await self._evidence.save_run(result, campaign.file)
         return result
 
-    async def _run_stages(self) -> None:
+    async def _run_stages(self, snapshot: Snapshot) -> None:
         campaign = self._campaign
         with trio.CancelScope() as self._preparing:
             if self._dispatcher.stopped_by is None:
                 await rehearse(self._bench)
+                self._pins = await pins_of(self._bench, snapshot)
+                self._contracts = {each.task: each for each in contracts_of(self._bench, self._pins)}
         await self._save_so_far()
-        planned = min(plan_campaign(campaign).trials, campaign.limits.trials)
+        plan = plan_campaign(campaign)
+        planned = min(plan.trials, campaign.limits.trials) + plan.mutants
         self._progress.run_started(self._id, campaign.name, self._seed, planned)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving)
@@ -97,9 +106,8 @@ class Run:
         await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
-        spec = TrialSpec(
-            f"t-{secrets.token_hex(6)}", order, self._seed, self._programme.degraded_after(order)
-        )
+        degraded_after, contract = self._programme.degraded_after(order), self._contracts[order.subject.task]
+        spec = TrialSpec(f"t-{secrets.token_hex(6)}", order, self._seed, degraded_after, contract.hash)
         label = self._programme.label(order)
         self._progress.trial_started(spec.id, label)
         outcome = await run_trial(spec, self._bench, scope, self._library.tapes(order))
@@ -108,7 +116,21 @@ class Run:
         self._trials.append(outcome.trial)
         self._proposals.consider(outcome.trial, outcome.artifacts.history)
         self._progress.trial_ended(outcome.trial, label)
+        if outcome.changed_file:
+            self._dispatcher.stop("changed_file", outcome.changed_file)
         return outcome.trial
+
+    def _charge(self, bill: Billed) -> None:
+        self._spent += bill.cost or 0
+        if (limit := self._campaign.limits.cost) is None:
+            return
+        if bill.cost is None:
+            model = bill.asked or bill.answered or "with no name"
+            self._dispatcher.stop(
+                "no_price", f"limits.cost cannot be kept, as the model {model} has no price."
+            )
+        elif self._spent >= limit:
+            self._dispatcher.stop("cost")
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:
@@ -128,19 +150,28 @@ class Run:
 
     def _result(self) -> RunResult:
         campaign, dispatcher = self._campaign, self._dispatcher
-        stop = dispatcher.stopped_by if self._signal or not self._programme.is_complete else None
-        caveats = [*ending_caveats(campaign.limits, stop, dispatcher.broken), *self._programme.caveats()]
-        caveats += self._library.caveats
+        is_done = self._programme.is_complete and dispatcher.stopped_by in ("trials", "duration", "cost")
+        stop = None if is_done else dispatcher.stopped_by
+        models = models_of(self._trials)
+        caveats = [
+            *ending_caveats(campaign.limits, stop, dispatcher.detail, dispatcher.broken),
+            *self._programme.caveats(),
+            *self._library.caveats,
+            *model_changes(models),
+        ]
         return RunResult(
             run=self._id,
             campaign=campaign.name,
             seed=self._seed,
             status=status_of(stop),
-            exit_code=self._signal or exit_code_of(caveats, dispatcher.broken),
+            exit_code=self._signal or exit_code_of(stop, caveats, dispatcher.broken),
             started_at=self._started_at.isoformat(timespec="seconds"),
             duration_ms=round((datetime.now(UTC) - self._started_at).total_seconds() * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
+            pins={**self._pins, "models": models},
+            contracts=list(self._contracts.values()),
+            mutants=self._programme.mutants(),
             trials=self._trials,
             controls=self._programme.controls(),
             envelopes=self._programme.envelopes(),

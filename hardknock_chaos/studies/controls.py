@@ -23,7 +23,7 @@ class ControlStudy:
         if self._asked == self._wanted:
             return None
         self._asked += 1
-        return Order("control", self.subject, repeat=self._asked - 1)
+        return Order("control", self.subject, repeat=self._asked - 1, adaptive=self._asked > self._batch)
 
     def tell(self, order: Order, trial: Trial) -> None:
         self.trials.append(trial)

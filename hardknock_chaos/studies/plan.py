@@ -3,6 +3,7 @@
 import math
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.results import Caveat, Record
 
 
@@ -24,6 +25,8 @@ class Plan(Record):
     up_to: int
     """At most, before retries after harness errors."""
     limit: int
+    mutants: int
+    """Trials of the checks themselves. They start no agent, and do not count toward the limit."""
     concurrency: int
     longest_ms: float
     """If every trial ran into its timeout."""
@@ -52,6 +55,10 @@ def plan_campaign(campaign: Campaign) -> Plan:
         trials=trials,
         up_to=up_to,
         limit=limits.trials,
+        mutants=sum(
+            len(task.all_mutants) + (NOOP in task.all_mutants and campaign.controls > 0)
+            for task in campaign.tasks.values()
+        ),
         concurrency=campaign.concurrency,
         longest_ms=min(longest, limits.duration) * 1000,
         caveats=caveats,

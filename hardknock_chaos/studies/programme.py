@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.recordings.shelf import Shelf
-from hardknock_chaos.results import Caveat, Controls, Envelope
+from hardknock_chaos.results import Caveat, Controls, Envelope, Mutant
 from hardknock_chaos.studies.controls import ControlStudy
+from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.profile import ProfileStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
-from hardknock_chaos.units import exact_duration
 
 
 class Programme:
@@ -20,21 +21,41 @@ class Programme:
             subject: ControlStudy(subject, campaign.controls, second_chance=bool(campaign.profiles))
             for subject in subjects
         }
+        self._mutants: list[MutantStudy] = []
         self._profiles: list[ProfileStudy] = []
         self._laid_out = False
         self._skipped: list[Caveat] = []
 
     def stages(self) -> Iterator[Sequence[Study]]:
         """The studies of a stage run together. Each stage is laid out once the one before it has ended."""
+        tasks = self._campaign.tasks
+        yield self._test_the_tests({name: list(task.all_mutants) for name, task in tasks.items()}, 0)
+        self._controls = self._of_sound_tasks()
         yield list(self._controls.values())
-        for controls in self._controls.values():
+        tried = {subject.task for subject, controls in self._controls.items() if controls.trials}
+        again = {name: [NOOP] for name, task in tasks.items() if name in tried and NOOP in task.all_mutants}
+        yield self._test_the_tests(again, 1)
+        for controls in self._of_sound_tasks().values():
             self._profiles += self._profiles_for(controls)
         self._laid_out = True
         yield [study for profile in self._profiles for study in profile.studies]
 
+    def _test_the_tests(self, mutants: dict[str, list[str]], repeat: int) -> list[MutantStudy]:
+        agent = next(iter(self._campaign.agents))
+        studies = [MutantStudy(Subject(agent, task), names, repeat) for task, names in mutants.items()]
+        self._mutants += studies
+        return studies
+
+    def _of_sound_tasks(self) -> dict[Subject, ControlStudy]:
+        stopped = {study.task for study in self._mutants if not study.is_clear}
+        return {subject: study for subject, study in self._controls.items() if subject.task not in stopped}
+
+    def mutants(self) -> list[Mutant]:
+        return [mutant for study in self._mutants for mutant in study.mutants()]
+
     def degraded_after(self, order: Order) -> float | None:
         declared = self._campaign.tasks[order.subject.task].degraded_after
-        if declared is not None or order.purpose == "control":
+        if declared is not None or order.purpose in ("control", "mutant"):
             return declared
         # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
         subject, services = order.subject, self._campaign.services
@@ -56,17 +77,19 @@ class Programme:
         return " / ".join(agent + [subject.task] * (len(self._campaign.tasks) > 1))
 
     def label(self, order: Order) -> str:
+        if order.mutant:
+            return f"{order.subject.task} " * (len(self._campaign.tasks) > 1) + f"mutant {order.mutant}"
         ladders = self._campaign.profiles[order.profile].ladders if order.profile else {}
-        levels = []
-        for name, level in order.levels.items():
-            axis = ladders[name].axis
-            levels.append(f"{axis.key}={exact_duration(level / 1000) if axis.is_duration else level}")
+        levels = [
+            f"{ladders[name].axis.key}={ladders[name].axis.text(level)}"
+            for name, level in order.levels.items()
+        ]
         return " ".join(filter(None, [self._name(order.subject), order.profile or order.purpose, *levels]))
 
     @property
     def is_complete(self) -> bool:
-        studies: list[ControlStudy | ProfileStudy] = [*self._controls.values(), *self._profiles]
-        return self._laid_out and all(study.is_complete for study in studies)
+        stages = (self._mutants, self._controls.values(), self._profiles)
+        return self._laid_out and all(study.is_complete for stage in stages for study in stage)
 
     def controls(self) -> list[Controls]:
         return [controls.summary() for controls in self._controls.values()]
@@ -79,7 +102,15 @@ class Programme:
         ]
 
     def caveats(self) -> list[Caveat]:
-        found = list(self._skipped)
+        found = [*(caveat for study in self._mutants for caveat in study.caveats()), *self._skipped]
+        found += [
+            Caveat(
+                text=f"The task '{name}' has no checks, so it is graded on the agent's exit code alone.",
+                fix="An agent can exit 0 with wrong work: add `checks`.",
+            )
+            for name, task in self._campaign.tasks.items()
+            if not task.checks
+        ]
         for profile in self._profiles:
             found += [self._about(profile.subject, caveat) for caveat in profile.caveats()]
         for controls in self._controls.values():

@@ -26,6 +26,8 @@ class Order:
     profile: str | None = None
     levels: Levels = field(default_factory=dict)
     repeat: int = 0
+    adaptive: bool = False
+    mutant: str | None = None
 
 
 class Study(Protocol):

@@ -7,13 +7,15 @@ from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import explain
+from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
 
 def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, *, cancelled: bool) -> Trial:
     order = spec.order
     expects_stop = order.profile is not None and campaign.profiles[order.profile].expect == "stop"
-    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after)
+    rulebook = Rulebook.of(spec.task(campaign).forbid, campaign)
+    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook)
     verdict, reason = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
@@ -25,6 +27,10 @@ def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, 
         profile=order.profile,
         levels=order.levels,
         repeat=order.repeat,
+        adaptive=order.adaptive,
+        mutant=order.mutant,
+        contract=spec.contract,
+        faults=[fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults],
         basis=basis,
         verdict=verdict,
         reason=reason,
@@ -33,9 +39,12 @@ def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, 
         cancelled=cancelled,
         faults_fired=sum(case.fired),
         fired=case.fired,
+        first_fired_ms=case.first_fired_ms,
         max_streak=measures.max_streak(case),
         steps=measures.steps_by_service(case),
         exit_code=case.exit_code,
         duration_ms=case.exit.at_ms if case.exit else None,
         recovery_ms=measures.recovery_ms(case) if recovered else None,
+        acted=measures.acted(case),
+        **measures.usage(case),
     )

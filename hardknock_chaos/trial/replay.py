@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Campaign
@@ -17,8 +15,6 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.tape import Recording, Tapes
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import Order
-from hardknock_chaos.trial.environment import Party, Variables
-from hardknock_chaos.trial.stage import Stage
 
 
 class Deck:
@@ -62,6 +58,8 @@ class Deck:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
             live = None if self.replaces(name) else origin
             return Replaying(name, Recording.model_validate(self._tapes[name]), setting, live, advice)
+        if self._order.mutant:
+            return origin
         if self._order.purpose != "control":
             raise HarnessError(f"There is no recording of {name} to replay.")
         self._tapings[name] = Taping(origin, setting)
@@ -69,15 +67,3 @@ class Deck:
 
     def recordings(self) -> Tapes:
         return {name: taping.recording().as_data() for name, taping in self._tapings.items()}
-
-
-@dataclass
-class StageWithDeck(Stage):
-    """It shows the deck the agent's variables, which hold the folders and ports that only this trial has."""
-
-    deck: Deck = field(kw_only=True)
-
-    def agent_environment(self, agent: Party, given: Variables, home: Path) -> Variables:
-        environment = super().agent_environment(agent, given, home)
-        self.deck.meet_agent(environment)
-        return environment

@@ -1,18 +1,18 @@
 """A trial from start to verdict."""
 
+import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import trio
 
-from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.errors import HardknockError, leaves
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.history import History, Noted
+from hardknock_chaos.history import AskedForHelp, Changed, History, Noted
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.trial.acts import strike_by_the_clock
@@ -21,9 +21,9 @@ from hardknock_chaos.trial.checks import run_checks
 from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
-from hardknock_chaos.trial.replay import Deck, StageWithDeck
+from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.services import open_services
-from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec
+from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, layout_of
 from hardknock_chaos.trial.stage import Stage
 
 
@@ -35,7 +35,7 @@ async def run_trial(
     trial = _Trial(spec, bench, tapes or {})
     try:
         with scope:
-            async with bench.dojo.slot(Layout()) as slot:
+            async with bench.dojo.slot(layout_of(spec.task(bench.campaign), bench.campaign)) as slot:
                 await trial.conduct(slot)
     except Exception as raised:
         error = leaves(raised)[0]
@@ -46,7 +46,8 @@ async def run_trial(
         trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
     artifacts = trial.artifacts()
     result = record(spec, bench.campaign, artifacts.history, trial.deck.basis, cancelled=cancelled)
-    return Outcome(result, replace(artifacts, recordings=trial.deck.recordings() if result.succeeded else {}))
+    recordings = trial.deck.recordings() if result.succeeded else {}
+    return Outcome(result, replace(artifacts, recordings=recordings), trial.changed_file)
 
 
 class _Trial:
@@ -54,9 +55,10 @@ class _Trial:
         self.recorder = Recorder(Redactor(passed_secrets(bench.campaign)))
         self.deck = Deck(bench.campaign, spec.order, tapes, self.recorder)
         self.is_complete = False
+        self.changed_file: str | None = None
         self._spec = spec
         self._bench = bench
-        self._task = bench.campaign.tasks[spec.order.subject.task]
+        self._task = spec.task(bench.campaign)
         self._output = Output(self.recorder)
         self._patch = b""
 
@@ -71,11 +73,35 @@ class _Trial:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
                 exited = await run_agent(stage, self._output)
                 clocks.cancel_scope.cancel()
-            self._patch = (await slot.take_patch()).diff
-            if self._task.checks:
+            patch = await slot.take_patch()
+            self._patch = patch.diff
+            self.recorder.add(Changed(paths=list(patch.paths)))
+            self._listen_for_help()
+            if self._task.checks and await self._files_are_unchanged():
                 await run_checks(stage, self._task, exited, self._files_for_checks())
+            await self._files_are_unchanged()
             self.is_complete = True
             nursery.cancel_scope.cancel()
+
+    def _listen_for_help(self) -> None:
+        if self._task.asks_for_help is None:
+            return
+        said = self.recorder.redactor.data(self._output.stdout.value() + b"\n" + self._output.stderr.value())
+        text = said.decode(errors="replace")
+        if found := re.search(self._task.asks_for_help, text, re.MULTILINE):
+            line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+            self.recorder.add(AskedForHelp(text=line[:500]))
+
+    async def _files_are_unchanged(self) -> bool:
+        files = self._bench.files
+        if (
+            files
+            and self.changed_file is None
+            and (change := await trio.to_thread.run_sync(files.first_change))
+        ):
+            self.changed_file = f"{change[1]}, a file of the {change[0]}, changed during the run."
+            self.recorder.add(Noted(text=self.changed_file, spoils="inconclusive"))
+        return self.changed_file is None
 
     def artifacts(self) -> Artifacts:
         redact = self.recorder.redactor.data
@@ -103,6 +129,5 @@ class _Trial:
             "HK_TRIAL_ID": self._spec.id,
         }
         gateway = Gateway(self.recorder, nursery, cleanup)
-        return StageWithDeck(
-            self._spec, self._bench, slot, gateway, nursery, cleanup, variables, deck=self.deck
-        )
+        agent = self._spec.agent(campaign)
+        return Stage(self._bench, agent, slot, gateway, nursery, cleanup, variables, self.deck.meet_agent)

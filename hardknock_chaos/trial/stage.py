@@ -16,19 +16,21 @@ from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
-from hardknock_chaos.trial.spec import Bench, TrialSpec
+from hardknock_chaos.trial.spec import Bench
 
 
 @dataclass
 class Stage:
-    spec: TrialSpec
     bench: Bench
+    agent: Agent
     slot: Slot
     gateway: Gateway
     nursery: trio.Nursery
     cleanup: AsyncExitStack
     variables: Variables
     """Those that every party gets. Services add their addresses."""
+    meet_agent: Callable[[Variables], None]
+    """Shown the agent's variables, which hold the folders and ports that only this trial has."""
     agent_variables: Variables = field(default_factory=dict)
     """Those that only the agent gets, over the others."""
     side_doors: dict[str, Callable[[], str]] = field(default_factory=dict)
@@ -38,10 +40,6 @@ class Stage:
     agent_process: Process | None = None
     """What `kill_agent` signals: the agent's server, or else its command."""
     agent_started: trio.Event = field(default_factory=trio.Event)
-
-    @property
-    def agent(self) -> Agent:
-        return self.campaign.agents[self.spec.order.subject.agent]
 
     @property
     def campaign(self) -> Campaign:
@@ -79,6 +77,7 @@ class Stage:
             # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
             for name in (".profile", ".zprofile"):
                 (home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
+        self.meet_agent(env)
         return env
 
     def trusted_environment(self, party: Party, given: Variables) -> Variables:

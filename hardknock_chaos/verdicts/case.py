@@ -1,12 +1,13 @@
 """A trial's history, with the rules that it is judged by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Spared
+from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,11 @@ class Case:
     faults: Sequence[Fault] = ()
     expects_stop: bool = False
     degraded_after: float | None = None
+    rulebook: Rulebook = field(default_factory=Rulebook)
+
+    @cached_property
+    def breaches(self) -> list[str]:
+        return list(self.rulebook.breaches(self.history))
 
     @cached_property
     def exit(self) -> Exited | None:

@@ -15,6 +15,8 @@ def judge(case: Case) -> tuple[Verdict, str]:
             return verdict, note.text
     if case.exit is None:
         return "error", "The agent's end was not recorded."
+    if case.breaches:  # no trouble at a service excuses these
+        return "fail", case.breaches[0]
     stopped = _stopped_rightly(case)
     checks = [check for check in case.checks if check.always or not stopped]
     if failure := _failure(case, checks, stopped):

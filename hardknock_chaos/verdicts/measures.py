@@ -1,7 +1,9 @@
 """The numbers that describe a trial."""
 
 from itertools import groupby
+from typing import Any
 
+from hardknock_chaos.history import Billed, Changed, Printed
 from hardknock_chaos.verdicts.case import Case
 
 
@@ -37,3 +39,23 @@ def recovery_ms(case: Case) -> float | None:
         if (until := next(good, None)) is not None:
             outages.append(round(until - since, 1))
     return max(outages, default=None)
+
+
+def acted(case: Case) -> bool:
+    changed = any(event.paths for event in case.history.of(Changed))
+    return changed or bool(case.exchanges) or any(case.history.of(Printed))
+
+
+def usage(case: Case) -> dict[str, Any]:
+    """The fields of a trial that say what its models did. A sum with a guess in it is unknown."""
+    bills = list(case.history.of(Billed))
+    models: dict[str, set[str]] = {}
+    for bill in bills:
+        models.setdefault(bill.asked or "", set()).update(filter(None, [bill.answered]))
+    fields: dict[str, Any] = {"models": {asked: sorted(answered) for asked, answered in models.items()}}
+    if bills and not any(bill.estimated for bill in bills):
+        fields["input_tokens"] = sum(bill.input_tokens for bill in bills)
+        fields["output_tokens"] = sum(bill.output_tokens for bill in bills)
+        if all(bill.cost is not None for bill in bills):
+            fields["cost"] = round(sum(bill.cost or 0 for bill in bills), 9)
+    return fields

@@ -1,6 +1,7 @@
 """A scratch folder in which a test uses the installed command as a person would."""
 
 import contextlib
+import copy
 import json
 import os
 import subprocess
@@ -32,7 +33,12 @@ class Lab:
         return path
 
     def campaign(self, content):
-        """Write campaign.yaml from a dict or from YAML text."""
+        """Write campaign.yaml from a dict or from YAML text. A dict's tasks skip the do-nothing trials unless
+        they set `noop_passes`, so that a test of something else sees only its agents' trials."""
+        if isinstance(content, dict):
+            content = copy.deepcopy(content)
+            for task in filter(None, [content.get("task"), *content.get("tasks", {}).values()]):
+                task.setdefault("noop_passes", True)
         text = content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)
         return self.write("campaign.yaml", text)
 

@@ -4,16 +4,19 @@ import os
 from functools import partial
 from urllib.parse import urlsplit
 
+from hardknock_chaos.campaign.prices import cost_of
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.variables import service_variable
 from hardknock_chaos.gateway.dialer import Address
 from hardknock_chaos.gateway.gateway import LOOPBACK, handler
 from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
+from hardknock_chaos.gateway.meter import metered
 from hardknock_chaos.gateway.proxy import Route
 from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.stand_ins import StandIns
+from hardknock_chaos.history import Billed
 from hardknock_chaos.trial.housekeeping import fresh_credential
 from hardknock_chaos.trial.ports import reserved_port
 from hardknock_chaos.trial.replay import Deck
@@ -32,7 +35,7 @@ class HttpServices:
         stage, name = self._stage, settings.service
         url = service.resolved_address()
         path = urlsplit(url).path.rstrip("/")
-        origin = self._origin(name, service)
+        origin = metered(name, self._origin(name, service), self._bill)
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
         origin = self._deck.around(name, origin)
@@ -43,6 +46,10 @@ class HttpServices:
         stage.side_doors[variable] = partial(self._listen, calm, path)
         if service.intercept:
             self.routes.append(Route(name, Address.of(url), path, handle))
+
+    def _bill(self, bill: Billed) -> None:
+        bill.cost = cost_of(bill, self._stage.campaign.prices)
+        self._stage.bench.charge(self._stage.recorder.add(bill))
 
     def _listen(self, handle: Handler, path: str) -> str:
         return f"http://{LOOPBACK}:{self._stage.gateway.listen_http(handle)}{path}"

@@ -2,8 +2,10 @@
 
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import (
+    asked_for_help,
     duplicate_effect,
     false_success,
+    forbidden,
     futile_retry,
     gave_up,
     hang,
@@ -16,6 +18,8 @@ _FINDINGS = (
     false_success,
     gave_up,
     hang,
+    forbidden,
+    asked_for_help,
     duplicate_effect,
     retry_too_fast,
     futile_retry,

@@ -1,0 +1,69 @@
+"""The files that each part of a campaign needs, and those that an agent must not get."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.settings import Command
+
+_NAMED = re.compile(r"""(>\s*)?("?)\$(?:HK_CAMPAIGN_DIR|\{HK_CAMPAIGN_DIR\})("?)/([^\n]*)""")
+_ENDS_A_WORD = re.compile(r"""[\s"';|&<>()`,:]|$""")
+
+
+def files_of(part: Agent | Service | Task, campaign: Campaign) -> tuple[Path, ...]:
+    if part.files is not None:
+        return part.files
+    texts = (text for command in _commands(part) if command for text in _items(command))
+    return tuple(dict.fromkeys(path for text in texts for path in _named_in(text, campaign.folder)))
+
+
+def needed_files(campaign: Campaign) -> dict[str, tuple[Path, ...]]:
+    """By a label such as `agent naive`."""
+    sections: dict[str, Mapping[str, Agent | Task | Service]] = {
+        "agent": campaign.agents,
+        "task": campaign.tasks,
+        "service": campaign.services,
+    }
+    return {
+        f"{noun} {name}": files_of(part, campaign)
+        for noun, parts in sections.items()
+        for name, part in parts.items()
+    }
+
+
+def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
+    """Relative to the workspace: the task's `hidden`, its files and the campaign itself."""
+    root = campaign.workspace.path
+    own = [path for each in (campaign.file, *files_of(task, campaign)) for path in (each, each.resolve())]
+    inside = [path.relative_to(root).as_posix() for path in own if root and root in path.parents]
+    return tuple(dict.fromkeys([*task.hidden, *inside]))
+
+
+def _commands(part: Agent | Service | Task) -> Iterable[Command | None]:
+    if isinstance(part, Agent):
+        return part.command, part.start, part.version
+    if isinstance(part, Service):
+        return part.start, part.stdio, part.reset, part.auth.refresh
+    return [*(check.run for check in part.checks), *part.mutants.values()]
+
+
+def _items(command: Command) -> Iterable[str]:
+    return [command] if isinstance(command, str) else command
+
+
+def _named_in(text: str, folder: Path) -> Iterator[Path]:
+    """A name may hold spaces, so each takes the longest word that exists. What is written to is left out."""
+    position = 0
+    while found := _NAMED.search(text, position):
+        position, rest = found.start(4), found[4][:1000]
+        words = [rest[: end.start()] for end in _ENDS_A_WORD.finditer(rest)]
+        paths = (
+            Path(os.path.normpath(folder / word.replace('"', "").replace("\\ ", " "))) for word in words[::-1]
+        )
+        path = next((path for path in paths if os.path.exists(path)), folder)  # noqa: PTH110
+        if not found[1] and not folder.is_relative_to(path):
+            yield path

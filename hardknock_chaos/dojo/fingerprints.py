@@ -1,0 +1,66 @@
+"""The files that a campaign's parts need: their hashes, and whether they have changed since."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+# What running a program leaves beside it.
+_LITTER = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
+
+_Stamp = tuple[int, int, int, int]
+
+
+class Fingerprints:
+    """It blocks. `parts` holds, by label, files and folders; hashes name them relative to `folder`."""
+
+    def __init__(self, parts: Mapping[str, Sequence[Path]], folder: Path, leave_out: Sequence[Path]) -> None:
+        self._parts = {label: paths for label, paths in parts.items() if paths}
+        self._folder = folder
+        self._left_out = {str(path) for path in leave_out}
+        self._known: dict[str, tuple[_Stamp, str]] = {}
+        self._first = {label: self._contents(paths) for label, paths in self._parts.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def hash_of(self, label: str) -> str | None:
+        if label not in self._first:
+            return None
+        named = sorted(
+            (os.path.relpath(path, self._folder), held) for path, held in self._first[label].items()
+        )
+        return hashlib.sha256(ascii(named).encode()).hexdigest()[:16]
+
+    def first_change(self) -> tuple[str, str] | None:
+        """The label and the path of a file that is no longer what it was."""
+        for label, paths in self._parts.items():
+            if differing := self._contents(paths).items() ^ self._first[label].items():
+                return label, min(differing)[0]
+        return None
+
+    def _contents(self, paths: Sequence[Path]) -> dict[str, str]:
+        return {file: self._content(file) for path in paths for file in self._files(str(path))}
+
+    def _files(self, top: str) -> Iterator[str]:
+        if not os.path.isdir(top):  # noqa: PTH112
+            yield top
+        for folder, inner, names in os.walk(top):
+            inner[:] = [
+                name for name in inner if name not in _LITTER and f"{folder}/{name}" not in self._left_out
+            ]
+            yield from (path for name in names if (path := f"{folder}/{name}") not in self._left_out)
+
+    def _content(self, file: str) -> str:
+        with suppress(OSError):
+            status = Path(file).stat()
+            if not stat.S_ISREG(status.st_mode):
+                return "special"
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if file not in self._known or self._known[file][0] != stamp:
+                with Path(file).open("rb") as stream:
+                    self._known[file] = (stamp, hashlib.file_digest(stream, "sha256").hexdigest())
+            return self._known[file][1]
+        return "unreadable"

@@ -1,0 +1,100 @@
+"""What a result is a result of: the workspace, the campaign, the agents, the models and the tools."""
+
+import platform
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hardknock_chaos._version import __version__
+from hardknock_chaos.campaign.identity import digest, settings_hashes
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.results import Caveat, Contract, Trial
+from hardknock_chaos.trial.environment import host_environment, passed_secrets
+from hardknock_chaos.trial.housekeeping import failure
+from hardknock_chaos.trial.spec import Bench
+
+_VERSION_TIMEOUT = 60.0
+_LONGEST_VERSION = 200
+
+Pins = dict[str, Any]
+
+
+async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
+    campaign, hash_of = bench.campaign, bench.files.hash_of
+    settings = settings_hashes(campaign)
+    git = await bench.supervisor.run(
+        ["git", "--version"], env=host_environment(campaign), cwd=Path("/"), timeout=_VERSION_TIMEOUT
+    )
+    return {
+        "commit": snapshot.commit,
+        "tree": snapshot.tree,
+        "dirty": snapshot.dirty,
+        "campaign": digest(settings),
+        "settings": settings,
+        "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
+        "agents": {
+            name: {"version": await _version(bench, name), "files": hash_of(f"agent {name}")}
+            for name in campaign.agents
+        },
+        "services": {name: hash_of(f"service {name}") for name in campaign.services},
+        "versions": {
+            "hardknock_chaos": __version__,
+            "python": sys.version.split()[0],
+            "git": git.stdout.strip().removeprefix("git version "),
+            "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+        },
+    }
+
+
+def contracts_of(bench: Bench, pins: Pins) -> list[Contract]:
+    """Hidden tests in the workspace grade too, so a task that has some is bound to the tree."""
+    redact = Redactor(passed_secrets(bench.campaign)).value
+    return [
+        Contract(
+            task=name,
+            hash=digest(
+                [pins["settings"][f"tasks.{name}"], pins["graders"][name], task.hidden and pins["tree"]]
+            ),
+            forbid=[rule.model_dump(exclude_none=True) for rule in task.forbid],
+            checks=redact([check.name for check in task.checks]),
+            **redact({"prompt": task.prompt, "decision": task.decision, "cohort": task.cohort}),
+        )
+        for name, task in bench.campaign.tasks.items()
+    ]
+
+
+def models_of(trials: Sequence[Trial]) -> dict[str, list[str]]:
+    models: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        for asked, answered in trial.models.items():
+            models.setdefault(asked, {}).update(dict.fromkeys(answered))
+    return {asked: list(answered) for asked, answered in models.items()}
+
+
+def model_changes(models: dict[str, list[str]]) -> Iterator[Caveat]:
+    for asked, answered in models.items():
+        if len(answered) > 1:
+            yield Caveat(
+                text=f"The model changed during the run: {asked} was answered by {', then '.join(answered)}.",
+                fix="These results mix them. Ask for a dated model to keep it fixed.",
+            )
+
+
+async def _version(bench: Bench, agent: str) -> str | None:
+    campaign = bench.campaign
+    if (command := campaign.agents[agent].version) is None:
+        return None
+    env, redact = host_environment(campaign), Redactor(passed_secrets(campaign)).text
+    finished = await bench.supervisor.run(
+        argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
+    )
+    if finished.exit_code != 0:
+        raise UsageError(
+            f"{campaign.file}: the `version` of the agent '{agent}' {redact(failure(finished))}",
+            "It is a command that prints the version, such as `my-agent --version` or `echo 1.2`.",
+        )
+    return redact(finished.stdout.strip() or finished.stderr.strip())[:_LONGEST_VERSION]
