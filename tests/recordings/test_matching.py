@@ -1,5 +1,5 @@
 import json
-from uuid import uuid4
+from uuid import NAMESPACE_DNS, uuid5
 
 import pytest
 
@@ -15,7 +15,7 @@ from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.tape import Entry, Recording, Reply
 from hardknock_chaos.recordings.times import Span
 
-GIVEN, A, B = (str(uuid4()) for _ in range(3))
+GIVEN, A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "gab")
 
 
 def call(text="", id=1):
