@@ -11,7 +11,7 @@ from hardknock_chaos.campaign.variables import service_variable
 from hardknock_chaos.doctor.watch import Sighting
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
-from hardknock_chaos.history import Exchange, History, Noted, Printed
+from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied
 from hardknock_chaos.protocols.recognise import BASE_URL_VARIABLES
 from hardknock_chaos.results import Caveat, Record, Trial
 from hardknock_chaos.units import counted
@@ -27,7 +27,7 @@ _SYMPTOMS = (
         "The agent gets your PATH and nothing else. Activate its environment, or add to `pass_env`.",
     ),
     (
-        r"(?i)api[_ ]key|KeyError: '[A-Z_]+'",
+        r"(?i:api[_ ]key)|KeyError: '[A-Z_]+'",
         "The agent gets none of your variables. Name those that it needs in `pass_env`.",
     ),
     (
@@ -44,6 +44,8 @@ class Use(Record):
     service: str
     reached: bool
     steps: int
+    replayed: int
+    """How many replies came from a recording."""
     calls: dict[str, int]
     models: list[str]
     tools_offered: list[str]
@@ -64,9 +66,21 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sight
     for exchange in history.exchanges():
         exchanges[exchange.request.service].append(exchange)
     uses = {name: _use(name, own) for name, own in exchanges.items()}
-    problems = [
-        *_failure(trial, history, sighting),
-        *(_unreached(campaign, trial, name) for name, use in uses.items() if not use.reached),
+    unreached = [name for name, use in uses.items() if not use.reached]
+    if trial.verdict in ("inconclusive", "error") and any(
+        each.upstream_trouble for each in history.of(Replied)
+    ):
+        text = "The trouble was with a service, so this trial says nothing about the agent."
+        problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
+    else:
+        problems = [
+            *_failure(trial, history, sighting),
+            *(
+                _unreached(campaign, trial, name, reached_none=len(unreached) == len(uses))
+                for name in unreached
+            ),
+        ]
+    problems += [
         *_bypasses(sighting),
         *(Caveat(text=note.text) for note in history.of(Noted) if note.text not in trial.reason),
     ]
@@ -94,6 +108,7 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
         service=service,
         reached=bool(exchanges),
         steps=len(work),
+        replayed=sum(reply.source == "recording" for reply in replies),
         calls=dict(calls.most_common(_MOST_CALLS_LISTED)),
         models=sorted({request.model for request in requests if request.model}),
         tools_offered=sorted({tool for request in requests for tool in request.tools_offered or ()}),
@@ -126,7 +141,7 @@ def _failure(trial: Trial, history: History, sighting: Sighting) -> Iterator[Cav
     yield Caveat(text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True)
 
 
-def _unreached(campaign: Campaign, trial: Trial, name: str) -> Caveat:
+def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: bool) -> Caveat:
     service, agent = campaign.services[name], campaign.agents[trial.agent]
     own = [each for each in BASE_URL_VARIABLES.get(service.protocol or "", ()) if each in agent.env]
     host = urlsplit(service.url or "").hostname
@@ -146,7 +161,11 @@ def _unreached(campaign: Campaign, trial: Trial, name: str) -> Caveat:
             fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)
             fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."
     is_struck = any(fault.service == name for each in campaign.profiles.values() for fault in each.faults)
-    return Caveat(text=f"The agent never reached {name} through the gateway.", fix=fix, unsound=is_struck)
+    return Caveat(
+        text=f"The agent never reached {name} through the gateway.",
+        fix=fix,
+        unsound=is_struck or reached_none,
+    )
 
 
 def _bypasses(sighting: Sighting) -> Iterator[Caveat]:

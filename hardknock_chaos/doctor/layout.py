@@ -39,6 +39,8 @@ def _lines(use: Use) -> list[str]:
         return ["never reached"]
     calls = ", ".join(call if count == 1 else f"{call} x{count}" for call, count in use.calls.items())
     details = {
+        "replayed": f"{use.replayed} of its replies came from the cassette, not the service"
+        * bool(use.replayed),
         "model": ", ".join(use.models),
         "tools offered": ", ".join(use.tools_offered),
         "tools called": ", ".join(use.tools_called),

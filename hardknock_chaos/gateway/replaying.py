@@ -13,21 +13,36 @@ from hardknock_chaos.recordings.tape import Recording
 
 
 class Replaying:
-    """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains."""
+    """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains.
+
+    `has_checks`: something will look at the outcome, perhaps where only the real service leaves its mark.
+    """
 
     def __init__(
-        self, service: str, recording: Recording, setting: Setting, live: Origin | None, advice: str
+        self,
+        service: str,
+        recording: Recording,
+        setting: Setting,
+        live: Origin | None,
+        advice: str,
+        *,
+        has_checks: bool,
     ) -> None:
         self._service = service
         self._playback = Playback(recording)
         self._setting = setting
         self._live = live
         self._advice = advice
+        self._has_checks = has_checks
+        self._unperformed: Call | None = None
+        self._has_warned = False
         self._has_played = False
         self._has_strayed = False
 
     async def __call__(self, call: Call, sink: Sink) -> None:
         if self._live and self._goes_live(call):
+            if call.id:
+                self._warn_of_state("the live service", sink)
             await self._live(call, sink)
         elif call.id:
             await self._play(call, sink)
@@ -54,12 +69,19 @@ class Replaying:
         question, places = setting.normaliser.question(call, setting.places(), setting.span())
         reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
-            advice = "To follow it there, use `replay: prefix`." if self._fault_has_fired else self._advice
+            # A fault on this very request cannot have shaped it.
+            follows_a_fault = any(fired.request != call.id for fired in setting.recorder.history.of(Fired))
+            could_go_live = follows_a_fault and not self._live
+            advice = "To follow it there, use `replay: prefix`." if could_go_live else self._advice
             how = self._playback.explain(question)
             text = f"The agent strayed from the recording of {self._service}: {how}. {advice}"
             await self._refuse(text, call, sink)
             return
         self._has_played = True
+        if not (call.safe_to_repeat or call.facts.housekeeping):
+            self._unperformed = self._unperformed or call
+            if self._has_checks:
+                self._warn_of_state("the checks", sink)
         setting.normaliser.learn(reply)
         pieces = pieces_for(reply, call.request, places)
         length = None if reply.events is not None else sum(map(len, pieces))
@@ -70,6 +92,18 @@ class Replaying:
         if reply.stays_open:
             await trio.sleep_forever()
         await sink.finish()
+
+    def _warn_of_state(self, onlooker: str, sink: Sink) -> None:
+        """A failure may now come of a write that never happened, so it is not held against the agent."""
+        if self._unperformed is None or self._has_warned:
+            return
+        self._has_warned = True
+        facts = self._unperformed.facts
+        write = facts.tool or f"{facts.method} {facts.path or ''}".strip()
+        sink.troubled(
+            f"{write} was only replayed, so {onlooker} cannot see its effect. Take `replay` off "
+            f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
+        )
 
     async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
         """With a status that clients do not retry."""

@@ -19,6 +19,7 @@ from hardknock_chaos.gateway.http_reader import (
     encode_head,
 )
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, header, inflater, json_response, without
@@ -141,6 +142,8 @@ class Upstream:
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (204, 304)
         head = Head(message.status, self._headers(call.request, message), 0 if bodiless else message.length)
+        if call.facts.generates and head.status == 200 and not self._is_ours:
+            sink = Vetting(sink, call, self._about)
         reusable = False
         try:
             if not self._is_ours and (head.status == 429 or head.status >= 500):

@@ -88,7 +88,7 @@ class Dialect:
 
     def digest(self, request: Request) -> str:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
-        essence = self._essence(request)
+        essence = self._essence(request) or json_value(request.headers, request.body, b"[")
         body = json.dumps(essence, sort_keys=True).encode() if essence else _without_boundary(request)
         head = json.dumps([request.method, request.target]).encode()
         return hashlib.blake2b(head + body, digest_size=8).hexdigest()

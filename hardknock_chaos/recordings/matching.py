@@ -19,6 +19,7 @@ _UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user
 # Codex numbers each piece of output and names the time zone. mini-swe-agent quotes uname.
 _INCIDENTAL = re.compile(
     r"(?<=Chunk ID: )[0-9a-f]+"
+    r'|(?<="chunk_id":")[0-9a-f]+'
     r"|(?<=<timezone>)[^<]*(?=</timezone>)"
     r"|(?<=<current_date>)[^<]*(?=</current_date>)"
     r"|(?<=<system_information>)[^<]*(?=</system_information>)"

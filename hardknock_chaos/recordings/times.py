@@ -10,8 +10,9 @@ _SLACK = 60.0  # a time without seconds is up to a minute behind
 _ISO = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
 _EPOCH = re.compile(r"(?<![\w.])\d{10}(?:\.\d+|\d{3}|\d{6}|\d{9})?(?!\w)")
 _STOPWATCH = re.compile(
-    r'(Wall time: |"duration_seconds": ?|\bRan \d+ tests? in |\b\d+ (?:passed|failed|skipped|warnings?) in )'
-    r"\d+(?:\.\d+)?"
+    r'(Wall time:? |"(?:duration|wall_time)_seconds": ?'
+    r"|\bRan \d+ tests? in |\b\d+ (?:passed|failed|skipped|warnings?) in )"
+    r"\d+(?:\.\d+)?(?:e-?\d+)?"
 )
 _CLOCK = r"\d\d:\d\d:\d\d"
 

@@ -48,16 +48,17 @@ class Deck:
         service = self._campaign.services[name]
         if service.replay is None:
             return origin
-        prompt = self._campaign.tasks[self._order.subject.task].prompt
+        task = self._campaign.tasks[self._order.subject.task]
         base_path = urlsplit(service.resolved_address()).path.rstrip("/")
-        normaliser = Normaliser(prompt, base_path, self._recorder.redactor.text)
+        normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor.text)
         setting = Setting(self._recorder, normaliser, lambda: self._places, self._started)
         if name in self._tapes:
             advice = "It must send the same requests whenever nothing goes wrong."
             if service.cassette:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
             live = None if self.replaces(name) else origin
-            return Replaying(name, Recording.model_validate(self._tapes[name]), setting, live, advice)
+            recording = Recording.model_validate(self._tapes[name])
+            return Replaying(name, recording, setting, live, advice, has_checks=bool(task.checks))
         if self._order.mutant:
             return origin
         if self._order.purpose != "control":

@@ -1,7 +1,9 @@
 """The campaigns under campaigns/agents/ with the real clients, and only loopback to reach."""
 
+import json
 import re
 import shutil
+import sys
 
 import pytest
 import yaml
@@ -112,3 +114,19 @@ def test_each_campaign_is_one_line_away_from_a_real_provider(path, lab, monkeypa
     real = load_campaign(lab.write("campaigns/agents/real.yaml", swapped)).services["llm"]
     assert real.url.startswith("https://")
     assert real.auth.secret_env.endswith("_API_KEY")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("name", ["codex", "mini-swe-agent"])
+def test_a_real_agent_keeps_to_its_recording(name, lab, installed):
+    campaign = yaml.safe_load((CAMPAIGNS / f"{name}.yaml").read_text())
+    script = json.dumps(campaign["services"]["llm"]["script"])
+    provider = [sys.executable, str(ROOT / "tests" / "field" / "provider.py"), script]
+    campaign["services"]["llm"] = {"protocol": "openai", "start": provider, "replay": "all"}
+    campaign["agent"].setdefault("env", {})["OPENAI_API_KEY"] = "a-dummy-key"
+    campaign["profiles"] = {"server-error": campaign["profiles"]["server-error"]}
+    [probe] = probes(lab.run(campaign, env=installed, offline=True))
+
+    assert (probe["basis"], probe["faults_fired"]) == ("replayed", 1)
+    assert probe["verdict"] in ("pass", "degraded")

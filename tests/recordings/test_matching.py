@@ -35,6 +35,12 @@ def question(text, now=1_700_000_000):
         (f"made {A}", f"made {B}", True),
         ("at 2023-11-14T22:13:21Z", "at 2027-01-15T08:00:02Z", True),
         ("Chunk ID: a1\nWall time: 0.1 seconds", "Chunk ID: b2\nWall time: 2 seconds", True),
+        ("Wall time 0.2 seconds", "Wall time 1.0 seconds", True),
+        (
+            '{"chunk_id":"a7ec78","wall_time_seconds":0.000012}',
+            '{"chunk_id":"0b","wall_time_seconds":9e-6}',
+            True,
+        ),
         (f"deleted {GIVEN}", f"deleted {B}", False),
         (f"{A} is {A}", f"{A} is {B}", False),
         ("due 2020-01-01T10:00:00Z", "due 2020-01-01T11:00:00Z", False),

@@ -98,3 +98,41 @@ def test_the_openai_sdk_gets_its_own_path_from_a_stream_of_fragments(lab, monkey
     assert len(server.seen) == 1
     text = (lab.folder / "tapes/llm.json").read_text()
     assert SECRET not in text and "crumb" not in text
+
+
+@pytest.mark.parametrize(
+    ("replay", "checks", "safe", "verdict", "words"),
+    [
+        ("prefix", [], [], "inconclusive", "POST /ask was only replayed, so the live service"),
+        ("all", ["test -e done"], [], "inconclusive", "POST /ask was only replayed, so the checks"),
+        ("all", [], [], "fail", "exited with"),
+        ("prefix", ["test -e done"], [{"path": "/ask"}], "fail", "exited with"),
+    ],
+)
+def test_a_failure_is_excused_only_where_a_replayed_write_could_be_missed(
+    lab, replay, checks, safe, verdict, words
+):
+    command = f"{ASK}ask create; ask finish && touch done || {{ ask finish; false; }}"
+    profiles = {"p": {"faults": [{**BUSY["busy"]["faults"][0], "at": 2}]}}
+    with serving(lambda request: (200, "ok")) as server:
+        content = campaign(server.url, command, replay, profiles=profiles, task={"checks": checks})
+        content["services"]["llm"]["safe_to_repeat"] = safe
+        probe = run_campaign(lab.campaign(content)).trials[-1]
+    assert probe.verdict == verdict
+    assert words in probe.reason
+
+
+@pytest.mark.parametrize(
+    ("command", "fault", "advised"),
+    [
+        ("ask one || ask two", BUSY["busy"]["faults"][0], True),
+        ("ask $$", {"kind": "lost_reply"}, False),
+    ],
+)
+def test_prefix_is_advised_only_when_a_fault_can_have_led_the_agent_astray(lab, command, fault, advised):
+    with serving(lambda request: (200, "ok")) as server:
+        result = lab.run(
+            campaign(server.url, ASK + command, profiles={"p": {"faults": [fault]}}), exit_code=3
+        )
+    assert "strayed" in (reason := result["trials"][1]["reason"])
+    assert ("replay: prefix" in reason) is advised
