@@ -73,6 +73,6 @@ def test_the_sdks_parse_every_scripted_reply_and_raise_their_own_errors(lab):
     assert seen["models"] == ["scripted", "scripted", "models/scripted", "models/m"]
     assert min(seen["counts"]) > 0
 
-    generations = [event for event in history if event.get("output_tokens")]
+    generations = [event for event in history if event["type"] == "reply" and event["output_tokens"]]
     assert [event.get("tool_calls") for event in generations] == [["add"], None] * 2 * len(APIS)
     assert all(event["ok"] and event["model"] == "m" and event["input_tokens"] for event in generations)

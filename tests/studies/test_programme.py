@@ -25,6 +25,7 @@ def simulate(tmp_path):
     def simulate(ends, fault=SWEEP, steps=None, **keys):
         """Each letter is how a trial ends, in the order of asking, and all must be asked for."""
         content = {"agent": {"command": "true"}, "services": {"api": {"stdio": "cat"}}, "controls": 0}
+        content["task"] = {"checks": ["true"], "noop_passes": True}
         content |= {"profiles": {"p": {"faults": [fault]}}, **keys}
         (file := tmp_path / "campaign.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
         programme, left = Programme(campaign := load_campaign(file)), list(ends.replace(" ", ""))
