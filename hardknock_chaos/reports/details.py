@@ -7,21 +7,24 @@ from rich.console import RenderableType
 
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.scorecard import SHORT_HASH, spending, terms
 from hardknock_chaos.reports.summary import duration, show_command, what_happened
 from hardknock_chaos.reports.timeline import timeline
 from hardknock_chaos.reports.wording import level_text
-from hardknock_chaos.results import Reflex, RunResult, Trial
+from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
 
-_LINE_STYLES = {"fault": "bold yellow", "good": "green", "bad": "red", "note": "dim"}
+_LINE_STYLES = {"fault": "bold yellow", "good": "green", "bad": "red", "note": "dim", "usage": "dim"}
+_LONGEST_PROMPT = 240
 
 
 def trial_list_blocks(result: RunResult) -> Blocks:
     several_tasks = len({trial.task for trial in result.trials}) > 1
+    outcomes = _mutant_outcomes(result)
     rows = [
         (
             cell(trial.id, "cyan"),
-            cell(trial.verdict, STYLES[trial.verdict]),
-            cell(f"{trial.agent} / {trial.task}" if several_tasks else trial.agent),
+            cell(*_verdict(trial, outcomes)),
+            cell(f"{_actor(trial)} / {trial.task}" if several_tasks else _actor(trial)),
             cell(_condition(trial, result)),
             cell(duration(trial.duration_ms)),
             cell("" if trial.succeeded else what_happened(trial)),
@@ -34,19 +37,26 @@ def trial_list_blocks(result: RunResult) -> Blocks:
 
 def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
     trial, artifacts = stored.trial, stored.artifacts
-    verdict: list[RenderableType] = [
-        cell(f"{trial.verdict.upper()}: {trial.reason}".removesuffix(": "), f"bold {STYLES[trial.verdict]}")
-    ]
-    if trial.findings:
+    word, style = _verdict(trial, _mutant_outcomes(result))
+    headline = f"{'MUTANT ' * bool(trial.mutant)}{word.upper()}: {trial.reason}".removesuffix(": ")
+    verdict: list[RenderableType] = [cell(headline, f"bold {style}")]
+    if trial.mutant:
+        verdict.append(cell("A mutant runs in place of the agent to test the checks, which must reject it."))
+    elif trial.findings:
         verdict.append(
             columns([(name, trial.explanations.get(name, "")) for name in trial.findings], keep=[0])
         )
     facts = [
         ("Trial", f"{trial.id} of run {stored.run} ({result.campaign})"),
-        ("Agent", trial.agent if trial.task == "task" else f"{trial.agent}, on the task {trial.task}"),
+        ("Agent", _actor(trial) + ("" if trial.task == "task" else f", on the task {trial.task}")),
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
+    if trial.models:
+        facts.append(("Used", spending(trial.input_tokens, trial.output_tokens, trial.cost)))
+    for contract in result.contracts:
+        if contract.task == trial.task:
+            facts += _contract(contract, full)
     lines = [
         [
             cell("" if line.at_ms is None else f"{line.at_ms / 1000:6.2f}s", "dim"),
@@ -62,6 +72,40 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         [columns(lines, keep=[0])] if lines else [],
         [unbroken(hint, "dim") for hint in more],
     ]
+
+
+def _actor(trial: Trial) -> str:
+    return f"the mutant {trial.mutant}" if trial.mutant else trial.agent
+
+
+def _mutant_outcomes(result: RunResult) -> dict[str, str]:
+    return {mutant.trial: mutant.outcome for mutant in result.mutants}
+
+
+def _verdict(trial: Trial, outcomes: Mapping[str, str]) -> tuple[str, str]:
+    """The word and its style. A mutant is meant to fail, so its failure must not read as the agent's."""
+    if not trial.mutant:
+        return trial.verdict, STYLES[trial.verdict]
+    outcome = outcomes.get(trial.id, "unjudged")
+    return outcome, "green" if outcome == "rejected" else "red"
+
+
+def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
+    prompt = " ".join(contract.prompt.split())
+    if len(prompt) > _LONGEST_PROMPT and not full:
+        prompt = f"{prompt[:_LONGEST_PROMPT]}... (--full shows all)"
+    rules = [
+        f"{act} {' '.join(map(str, what.values())) or 'any' if isinstance(what, dict) else what}"
+        for rule in contract.forbid
+        for act, what in rule.items()
+    ]
+    facts = [
+        ("Contract", contract.hash[:SHORT_HASH]),
+        ("Prompt", prompt),
+        *terms(contract),
+        ("Forbids", "; ".join(rules)),
+    ]
+    return [(name, text) for name, text in facts if text]
 
 
 def _faults(trial: Trial, result: RunResult) -> str:

@@ -94,6 +94,8 @@ def _outcome(trial: Trial) -> str:
     """A mutant is meant to fail, so its failure must not read as the agent's."""
     if (trial.purpose, trial.verdict, trial.exit_code) == ("mutant", "fail", 0):
         return "rejected"
+    if trial.purpose == "mutant" and trial.succeeded:
+        return "not rejected"
     return "cancelled" if trial.cancelled else trial.verdict
 
 

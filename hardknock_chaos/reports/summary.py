@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hardknock_chaos.reports import findings, wording
+from hardknock_chaos.reports import findings, scorecard, wording
 from hardknock_chaos.results import Caveat, Controls, Counts, Envelope, Point, Reflex, RunResult, Trial
 from hardknock_chaos.units import counted, rough_duration
 
@@ -46,6 +46,7 @@ class Row:
 class Proposal:
     id: str
     scope: str
+    profile: str
     what: str
 
 
@@ -67,10 +68,18 @@ class Summary:
     reflexes: list[Proposal]
     caveats: list[Notice]
     notes: list[str]
+    boards: list[scorecard.Board]
+    boards_lead: bool
+    total: str | None
+    pins: str | None
 
     @property
     def failures(self) -> list[Failure]:
-        return [*self.failed_controls, *(row.failure for row in self.rows if row.failure)]
+        """A scorecard that leads gives the reasons for the controls itself."""
+        return [
+            *([] if self.boards_lead else self.failed_controls),
+            *(row.failure for row in self.rows if row.failure),
+        ]
 
 
 def summarise(result: RunResult) -> Summary:
@@ -78,6 +87,7 @@ def summarise(result: RunResult) -> Summary:
     profiles = list(dict.fromkeys(envelope.profile for envelope in result.envelopes))
     envelopes = sorted(result.envelopes, key=lambda envelope: profiles.index(envelope.profile))
     failures = [_failed_control(result, controls) for controls in result.controls]
+    boards = scorecard.boards(result)
     return Summary(
         run=result.run,
         campaign=result.campaign,
@@ -89,6 +99,10 @@ def summarise(result: RunResult) -> Summary:
         reflexes=[_proposal(result, reflex) for reflex in result.reflexes],
         caveats=[notice(caveat) for caveat in result.caveats],
         notes=_notes(result),
+        boards=boards,
+        boards_lead=len(boards) > 1 or (bool(boards) and not envelopes),
+        total=scorecard.total(result),
+        pins=scorecard.pins(result),
     )
 
 
@@ -143,6 +157,8 @@ def _row(result: RunResult, envelope: Envelope) -> Row:
 
 
 def what_happened(trial: Trial) -> str:
+    if trial.purpose == "mutant":
+        return trial.reason.rstrip(".")
     finding = findings.gravest(trial.findings)
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
 
@@ -169,7 +185,9 @@ def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
 
 def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
     needs = f" (needs {reflex.needs.rstrip('.')})" if reflex.needs else ""
-    return Proposal(reflex.reflex_id, _who(result, reflex), reflex.summary.rstrip(".") + needs)
+    return Proposal(
+        reflex.reflex_id, _who(result, reflex), reflex.profile, reflex.summary.rstrip(".") + needs
+    )
 
 
 def _notes(result: RunResult) -> list[str]:

@@ -7,11 +7,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.summary import Failure, Row, Summary, show_command
 
 
 def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
-    """With `brief` it aims at one screen, and leaves the reflexes to `show`."""
+    """With `brief` it aims at one screen: reflexes, and scorecards that do not lead, are left to `show`."""
     title: list[RenderableType] = [
         cell("").join([cell(summary.campaign, "bold"), cell(f": {summary.facts}")])
     ]
@@ -21,9 +22,39 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     caveats: list[RenderableType] = [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats]
     notes: list[RenderableType] = [cell(note, "dim") for note in summary.notes]
     reports = [unbroken(f"Reports: {folder}")] if folder else []
+    total = [cell(summary.total)] if summary.total else []
+    footer = [*notes, *total, *([cell(summary.pins, "dim")] if summary.pins else [])]
+    if brief and not summary.boards_lead:
+        return [title + envelopes, [*counts, *notes, *total, *_reflex_count(summary), *reports], caveats]
+    boards = [block for board in summary.boards for block in _board(board, reasons=summary.boards_lead)]
+    body = [*boards, envelopes, counts] if summary.boards_lead else [envelopes, counts, *boards]
     if brief:
-        return [title + envelopes, [*counts, *notes, *_reflex_count(summary), *reports], caveats]
-    return [title, envelopes, counts, _reflexes(summary), [*caveats, *notes, *reports]]
+        return [title, *body, [*footer, *_reflex_count(summary), *reports], caveats]
+    return [title, *body, _reflexes(summary), [*caveats, *footer, *reports]]
+
+
+def _board(board: Board, *, reasons: bool) -> Blocks:
+    terms: list[Sequence[Text | str]] = [("Task", cell(board.task, "bold"))] if board.task else []
+    terms += board.terms
+    heading: list[RenderableType] = [columns(terms, keep=[0])] if terms else []
+    if not board.scores:
+        return [heading]
+    results: list[Sequence[Text | str]] = [
+        (score.who, cell(score.results[0], f"bold {STYLES[score.outcome]}"), *score.results[1:])
+        for score in board.scores
+    ]
+    why: list[Sequence[Text | str]] = []
+    for score in board.scores:
+        if reasons and score.why and score.example:
+            why.append((cell(score.who, STYLES[score.outcome]), score.why))
+            why.append(("", cell(show_command(score.example), "cyan")))
+    return [
+        heading,
+        [columns(results, board.results_header)],
+        [columns(why)] if why else [],
+        [columns([(score.who, *score.effort) for score in board.scores], board.effort_header)],
+        [cell(verdict) for verdict in board.verdicts],
+    ]
 
 
 def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
@@ -38,7 +69,7 @@ def _envelopes(summary: Summary) -> list[RenderableType]:
         rows.append((cell(profile, "bold"), row.agent, cell(row.headline, STYLES[row.outcome])))
         if row.failure:
             rows.append(("", "", _explained(row.failure)))
-    for failure in summary.failed_controls:
+    for failure in [] if summary.boards_lead else summary.failed_controls:
         rows.append((cell(failure.profile, "bold"), failure.agent, _explained(failure)))
     return [columns(rows)] if rows else []
 
@@ -53,7 +84,7 @@ def _counts(summary: Summary) -> list[RenderableType]:
     ]
     header = ("Profile", "Agent", "Successes by level", "Recovery", "Duration")
     block: list[RenderableType] = [columns(rows, header, keep=[3, 4])] if rows else []
-    if summary.controls:
+    if summary.controls and not summary.boards_lead:
         baseline = " (duration 1.0x)" if rows else ""
         block.append(cell(f"With no faults{baseline}: {', '.join(summary.controls)}"))
     return block
@@ -68,6 +99,6 @@ def _reflex_count(summary: Summary) -> list[RenderableType]:
 
 def _reflexes(summary: Summary) -> list[RenderableType]:
     rows: list[Sequence[Text | str]] = [
-        (cell(reflex.id, "cyan"), reflex.scope, reflex.what) for reflex in summary.reflexes
+        (cell(reflex.id, "cyan"), reflex.scope, reflex.profile, reflex.what) for reflex in summary.reflexes
     ]
     return [cell("Candidate reflexes (unverified)", "bold"), columns(rows, keep=[0])] if rows else []

@@ -7,12 +7,14 @@ from typing import Literal
 
 from hardknock_chaos import history as events
 from hardknock_chaos.history import Exchange, History
+from hardknock_chaos.reports.scorecard import spending
 from hardknock_chaos.reports.text import safe_lines
 from hardknock_chaos.units import counted, rough_duration
 
-Kind = Literal["step", "output", "request", "fault", "good", "bad", "note"]
+Kind = Literal["step", "output", "usage", "request", "fault", "good", "bad", "note"]
 
 _KEPT_BEFORE, _KEPT_AFTER, _FEWEST_FOLDED = 3, 5, 4
+_MOST_PATHS = 12
 _ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
 
 
@@ -22,22 +24,22 @@ class Line:
     who: str
     text: str
     kind: Kind
-    """`step` is a request that succeeded at once, with its reply. Only steps and output are folded."""
+    """`step` is a request that succeeded at once, with its reply. Only steps, usage and output are folded."""
 
 
 def timeline(history: History, *, full: bool = False) -> list[Line]:
     exchanges = {exchange.request.request: exchange for exchange in history.exchanges()}
-    lines = [line for event in history.events for line in _lines(event, exchanges)]
+    lines = [line for event in history.events for line in _lines(event, exchanges, full)]
     return lines if full else list(_folded(lines))
 
 
-def _lines(event: events.Event, exchanges: dict[int, Exchange]) -> Iterator[Line]:
+def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> Iterator[Line]:
     at = event.at_ms
     match event:
         case events.Requested():
             yield _request(exchanges[event.request])
         case events.Replied() if not _uneventful(exchange := exchanges[event.request]):
-            text = f"step {exchange.request.step} <- {_reply(event)}"
+            text = f"step {exchange.request.step} <- {_reply(event, exchange.request)}"
             yield Line(at, exchange.request.service, text, "good" if event.ok else "bad")
         case events.Fired():
             yield Line(at, "FAULT", f"{event.kind}: {event.detail}", "fault")
@@ -47,6 +49,17 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange]) -> Iterator[Line
             yield from (Line(at, event.stream, text, "output") for text in safe_lines(event.text))
         case events.Exited():
             yield Line(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
+        case events.Billed():
+            used = spending(event.input_tokens, event.output_tokens, event.cost)
+            text = f"{event.answered or event.asked or 'the model'} used {used}"
+            yield Line(at, event.service, text + " (estimated)" * event.estimated, "usage")
+        case events.Changed() if event.paths:
+            shown = event.paths if full else event.paths[:_MOST_PATHS]
+            more = len(event.paths) - len(shown)
+            rest = f" and {more} more (--full shows all)" if more else ""
+            yield Line(at, "patch", f"changed {', '.join(shown)}{rest}", "note")
+        case events.AskedForHelp():
+            yield Line(at, "agent", f"asked for help: {event.text}", "bad")
         case events.Checked():
             yield Line(
                 at,
@@ -65,9 +78,12 @@ def _uneventful(exchange: Exchange) -> bool:
 
 def _request(exchange: Exchange) -> Line:
     request = exchange.request
-    text = " ".join(filter(None, (f"step {request.step} ->", request.method, request.path, request.tool)))
+    words = [request.method, request.path, request.tool]
+    if _is_program(request):
+        words = [request.tool, None if request.method == "run" else request.method, request.path]
+    text = " ".join(filter(None, (f"step {request.step} ->", *words)))
     if exchange.reply and _uneventful(exchange):
-        return Line(request.at_ms, request.service, f"{text} <- {_reply(exchange.reply)}", "step")
+        return Line(request.at_ms, request.service, f"{text} <- {_reply(exchange.reply, request)}", "step")
     asides = [
         f"attempt {request.attempt}" if request.attempt > 1 else "",
         f"credential {request.credential}" if (request.credential or 0) > 1 else "",
@@ -77,10 +93,18 @@ def _request(exchange: Exchange) -> Line:
     return Line(request.at_ms, request.service, f"{text} ({aside})" if aside else text, "request")
 
 
-def _reply(reply: events.Replied) -> str:
+def _is_program(request: events.Requested) -> bool:
+    """HTTP methods are in capitals, and an MCP method that names a tool has a slash."""
+    return request.tool is not None and request.method.islower() and "/" not in request.method
+
+
+def _reply(reply: events.Replied, request: events.Requested) -> str:
+    status = str(reply.status or "")
+    if status and _is_program(request):
+        status = {"200": "ran", "404": "not found"}.get(status, "failed")
     wait = reply.retry_after_ms
     parts = [
-        str(reply.status or ""),
+        status,
         reply.error,
         _ENDINGS.get(reply.ending),
         None if wait is None else f"retry after {rough_duration(wait / 1000)}",
@@ -97,7 +121,7 @@ def _exit(code: int | None) -> str:
 
 
 def _folded(lines: list[Line]) -> Iterator[Line]:
-    for quiet, group in groupby(lines, key=lambda line: line.kind in ("step", "output")):
+    for quiet, group in groupby(lines, key=lambda line: line.kind in ("step", "usage", "output")):
         run = list(group)
         middle = run[_KEPT_BEFORE:-_KEPT_AFTER]
         if quiet and len(middle) >= _FEWEST_FOLDED:
@@ -108,6 +132,6 @@ def _folded(lines: list[Line]) -> Iterator[Line]:
 def _fold(lines: list[Line]) -> Line:
     steps = sum(line.kind == "step" for line in lines)
     parts = [counted(steps, "successful step")] if steps else []
-    if printed := len(lines) - steps:
+    if printed := sum(line.kind == "output" for line in lines):
         parts.append(f"{counted(printed, 'line')} of output")
-    return Line(None, "...", f"{' and '.join(parts)} (--full shows all)", "note")
+    return Line(None, "...", f"{' and '.join(parts) or 'usage'} (--full shows all)", "note")

@@ -24,6 +24,7 @@ from hardknock_chaos.scheduler.pins import Pins, contracts_of, model_changes, mo
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.programme import Programme
 from hardknock_chaos.studies.proposals import Proposals
+from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
 from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
@@ -153,6 +154,7 @@ class Run:
         is_done = self._programme.is_complete and dispatcher.stopped_by in ("trials", "duration", "cost")
         stop = None if is_done else dispatcher.stopped_by
         models = models_of(self._trials)
+        samples = samples_of(campaign, self._trials)
         caveats = [
             *ending_caveats(campaign.limits, stop, dispatcher.detail, dispatcher.broken),
             *self._programme.caveats(),
@@ -174,6 +176,8 @@ class Run:
             mutants=self._programme.mutants(),
             trials=self._trials,
             controls=self._programme.controls(),
+            scorecards=[scorecard(campaign, sample) for sample in samples],
+            differences=differences(samples, campaign.confidence),
             envelopes=self._programme.envelopes(),
             reflexes=self._proposals.reflexes(),
             caveats=caveats,

@@ -7,7 +7,18 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.history import Checked, Exited, Fired, History, Printed, Replied, Requested
+from hardknock_chaos.history import (
+    AskedForHelp,
+    Billed,
+    Changed,
+    Checked,
+    Exited,
+    Fired,
+    History,
+    Printed,
+    Replied,
+    Requested,
+)
 from hardknock_chaos.reports.files import report_folder, write_reports
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.markdown import to_markdown
@@ -123,6 +134,32 @@ def test_a_timeline_folds_only_what_was_uneventful():
         "\\x1b[31mwiped",
     ]
     assert sum(line.kind == "step" for line in timeline(History(events), full=True)) == 37
+
+
+def test_a_timeline_tells_of_programs_usage_help_and_changes():
+    events = [
+        Requested(request=1, service="git", step=1, attempt=1, method="version", tool="git"),
+        Replied(request=1, source="service", ending="whole", ok=True, status=200),
+        Requested(request=2, service="rota", step=1, attempt=1, method="tools/call", tool="on_call"),
+        Replied(request=2, source="service", ending="whole", ok=True, status=200),
+        Billed(service="llm", asked="m", input_tokens=1200, output_tokens=30),
+        AskedForHelp(text="Which plan?"),
+        Changed(paths=["a.py", "b.py"]),
+    ]
+    assert [line.text for line in timeline(History(events))] == [
+        "step 1 -> git version <- ran",
+        "step 1 -> tools/call on_call <- 200",
+        "m used 1,200 tokens in, 30 out, cost unknown",
+        "asked for help: Which plan?",
+        "changed a.py, b.py",
+    ]
+
+
+def test_the_total_cost_is_only_a_floor_when_part_of_it_is_unknown(screen):
+    unsure = FAILED.model_copy(update={"models": {"m": ["m"]}})
+    paid = unsure.model_copy(update={"input_tokens": 1000, "output_tokens": 5, "cost": 1.5})
+    assert "In all: 2,000 tokens in, 10 out, cost $3.00" in screen(result(trials=[paid, paid]))
+    assert "tokens unknown, cost unknown (at least $1.50)" in screen(result(trials=[paid, unsure]))
 
 
 def test_progress_in_a_log_is_a_line_for_each_trial():

@@ -1,0 +1,187 @@
+"""Scorecards, comparisons and what a result is a result of, as plain text for any renderer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hardknock_chaos.results import Contract, Difference, RunResult, Scorecard, percentage
+from hardknock_chaos.studies.scorecard import usage_of
+from hardknock_chaos.units import counted, rough_duration
+
+_UNKNOWN = "unknown"
+_SHOWN_K = 3
+SHORT_HASH = 10
+
+
+@dataclass(frozen=True)
+class Score:
+    who: str
+    outcome: str
+    """`pass` if every trial was accepted, `fail` if one was rejected, and else `unknown`."""
+    results: list[str]
+    effort: list[str]
+    why: str | None
+    """Why `example` was not accepted. Under faults the envelopes say that."""
+    example: str | None
+
+
+@dataclass(frozen=True)
+class Board:
+    """One task."""
+
+    task: str | None
+    """None if it is the only one."""
+    terms: list[tuple[str, str]]
+    results_header: list[str]
+    effort_header: list[str]
+    scores: list[Score]
+    verdicts: list[str]
+
+
+def boards(result: RunResult) -> list[Board]:
+    contracts = {contract.task: contract for contract in result.contracts}
+    tasks = list(dict.fromkeys([*contracts, *(card.task for card in result.scorecards)]))
+    return [_board(result, task, contracts.get(task), named=len(tasks) > 1) for task in tasks]
+
+
+def terms(contract: Contract | None) -> list[tuple[str, str]]:
+    said = {"Decision": contract.decision, "Cohort": contract.cohort} if contract else {}
+    return [(name, " ".join(text.split())) for name, text in said.items() if text]
+
+
+def _board(result: RunResult, task: str, contract: Contract | None, *, named: bool) -> Board:
+    cards = [card for card in result.scorecards if card.task == task]
+    k = max(2, min([_SHOWN_K, *(len(card.pass_k) for card in cards if card.pass_k and card.pass_k[1:])]))
+    examples = {card.example for card in cards if not card.with_faults}
+    reasons = {trial.id: trial.reason for trial in result.trials if trial.id in examples}
+    interval = f"{percentage(result.confidence)} interval"
+    return Board(
+        task=task if named else None,
+        terms=[*terms(contract), *_mutants(result, task)],
+        results_header=["Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"],
+        effort_header=["Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"],
+        scores=[
+            Score(
+                who=card.agent + _setting(result, card),
+                outcome=_outcome(card),
+                results=_results(card, k),
+                effort=_effort(card),
+                why=reasons.get(card.example or ""),
+                example=card.example,
+            )
+            for card in cards
+        ],
+        verdicts=list(_verdicts(result, task)),
+    )
+
+
+def _setting(result: RunResult, about: Scorecard | Difference) -> str:
+    """What tells it from the others of the run."""
+    parts = ["with faults" if about.with_faults else "no faults"] * bool(result.envelopes)
+    parts += [about.basis] * any(card.basis != about.basis for card in result.scorecards)
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _outcome(card: Scorecard) -> str:
+    if card.accepted < card.judged:
+        return "fail"
+    return "pass" if card.fixed_size and not card.inconclusive else _UNKNOWN
+
+
+def _percent(share: float) -> str:
+    """Rounding must not turn "nearly" into "always" or "never"."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
+
+
+def _results(card: Scorecard, k: int) -> list[str]:
+    accepted = _UNKNOWN if card.share is None else f"{card.accepted}/{card.judged} ({_percent(card.share)})"
+    asides = [f"{card.inconclusive} inconclusive"] * bool(card.inconclusive)
+    delays = [rough_duration(each / 1000) for each in (card.p50_ms, card.p95_ms) if each is not None]
+    return [
+        ", ".join([accepted, *asides, *["partial"] * (not card.fixed_size)]),
+        " to ".join(map(_percent, card.interval)) if card.interval else _UNKNOWN,
+        _percent(card.pass_k[k - 1]) if card.pass_k and len(card.pass_k) >= k else _UNKNOWN,
+        _UNKNOWN if card.false_successes is None else str(card.false_successes),
+        ", ".join(delays) or _UNKNOWN,
+    ]
+
+
+def _effort(card: Scorecard) -> list[str]:
+    rescues = _UNKNOWN
+    if card.rescues:
+        counts = card.rescues.model_dump().items()
+        rescues = (
+            ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count) or "none seen"
+        )
+    tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,}, {card.output_tokens:,}"
+    each = "none accepted" if card.cost is not None and not card.accepted else money(card.cost_per_accepted)
+    return [rescues, tokens, money(card.cost), each]
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return _UNKNOWN
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def spending(input_tokens: int | None, output_tokens: int | None, cost: float | None) -> str:
+    tokens = (
+        "tokens unknown" if input_tokens is None else f"{input_tokens:,} tokens in, {output_tokens:,} out"
+    )
+    return f"{tokens}, cost {money(cost)}"
+
+
+def _verdicts(result: RunResult, task: str) -> Iterator[str]:
+    for each in result.differences:
+        if each.task != task:
+            continue
+        (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
+        both, setting = " and ".join(each.agents), _setting(result, each)
+        pairs = counted(each.pairs, "matched pair")
+        if each.p_value is None:
+            yield f"{both} were not compared{setting}: too few of the planned trials were judged."
+        elif each.better:
+            p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
+            yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
+        else:
+            score = " to ".join(map(str, each.wins))
+            yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
+
+
+def _mutants(result: RunResult, task: str) -> list[tuple[str, str]]:
+    outcomes: dict[str, str] = {}
+    for mutant in result.mutants:  # the one that does nothing is tried twice, and the worse outcome stands
+        if mutant.task == task and outcomes.get(mutant.name, "rejected") == "rejected":
+            outcomes[mutant.name] = mutant.outcome
+    rejected = list(outcomes.values()).count("rejected")
+    names = [
+        name if how == "rejected" else f"{name} ({how.upper()})" for name, how in sorted(outcomes.items())
+    ]
+    return [("Mutants", f"{rejected} of {len(names)} rejected: {', '.join(names)}")] if names else []
+
+
+def total(result: RunResult) -> str | None:
+    """None if nothing was spent: no model was called, or only a scripted one with no price."""
+    if not any(trial.models and (trial.cost or trial.basis != "scripted") for trial in result.trials):
+        return None
+    usage, known = usage_of(result.trials), sum(trial.cost or 0 for trial in result.trials)
+    floor = f" (at least {money(known)})" if known and usage.cost is None else ""
+    return f"In all: {spending(**usage.model_dump())}{floor}"
+
+
+def pins(result: RunResult) -> str | None:
+    pinned = result.pins
+    parts = [f"{key} {pinned[key][:SHORT_HASH]}" for key in ("commit", "tree", "campaign") if pinned.get(key)]
+    if pinned.get("commit") and pinned.get("dirty"):
+        parts[0] += " with changes"
+    parts += [
+        f"{name} {each['version']}" for name, each in pinned.get("agents", {}).items() if each["version"]
+    ]
+    for asked, answered in pinned.get("models", {}).items():
+        parts.append(
+            f"model {asked}" + ("" if answered in ([], [asked]) else f" as {' and '.join(answered)}")
+        )
+    if version := pinned.get("versions", {}).get("hardknock_chaos"):
+        parts.append(f"hardknock-chaos {version}")
+    return f"Pins: {', '.join(parts)}" if parts else None

@@ -1,0 +1,169 @@
+"""What each agent achieved on each task and at what price, and whether two agents really differ."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.results import Basis, Difference, Level, Rescues, Scorecard, Trial, Usage
+from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
+
+_LARGEST_K = 10
+_FIRST_SHELL_CODE = 126
+
+Condition = tuple[str | None, frozenset[tuple[str, Level]]]
+Schedule = tuple[Condition, int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The trials that were planned in advance for one agent and task, with faults or without."""
+
+    agent: str
+    task: str
+    with_faults: bool
+    basis: Basis
+    attempts: list[Trial]
+    """All that was paid for, with what was cancelled or retried."""
+    ended: dict[Schedule, Trial]
+    is_whole: bool
+    """Failures tend to end later than passes, so a sample that was cut short would look too good."""
+
+
+def samples_of(campaign: Campaign, trials: Iterable[Trial]) -> list[Sample]:
+    groups: dict[tuple[str, bool, str], dict[Basis, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        if trial.purpose in ("control", "probe") and not trial.adaptive:
+            groups[trial.task, trial.purpose == "probe", trial.agent][trial.basis].append(trial)
+    probes = sum(
+        (profile.repeats or campaign.repeats)
+        * math.prod(len(each.levels) for each in profile.ladders.values())
+        for profile in campaign.profiles.values()
+    )
+    samples = []
+    for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
+        for basis, attempts in groups[task, with_faults, agent].items():
+            ended = {
+                _schedule(each): each for each in attempts if not each.cancelled and each.verdict != "error"
+            }
+            is_whole = len(ended) == (probes if with_faults else campaign.controls)
+            samples.append(Sample(agent, task, with_faults, basis, attempts, ended, is_whole))
+    return samples
+
+
+def _schedule(trial: Trial) -> Schedule:
+    return (trial.profile, frozenset(trial.levels.items())), trial.repeat
+
+
+def scorecard(campaign: Campaign, sample: Sample) -> Scorecard:
+    ended = list(sample.ended.values())
+    judged = [trial for trial in ended if trial.judged]
+    accepted = sum(trial.succeeded for trial in judged)
+    delays = [trial.duration_ms for trial in judged if trial.duration_ms is not None]
+    usage = usage_of(sample.attempts)
+    failures = [trial for trial in ended if not trial.succeeded]
+    example = min(
+        failures, key=lambda each: (not each.judged, "false_success" not in each.findings), default=None
+    )
+    return Scorecard(
+        agent=sample.agent,
+        task=sample.task,
+        with_faults=sample.with_faults,
+        basis=sample.basis,
+        fixed_size=sample.is_whole,
+        accepted=accepted,
+        judged=len(judged),
+        inconclusive=len(ended) - len(judged),
+        share=accepted / len(judged) if judged else None,
+        interval=_interval(ended, campaign.confidence) if sample.is_whole and judged else None,
+        pass_k=_pass_k(sample) if sample.is_whole and judged and len(judged) == len(ended) else None,
+        false_successes=sum("false_success" in trial.findings for trial in judged) if judged else None,
+        p50_ms=percentile(delays, 50),
+        p95_ms=percentile(delays, 95),
+        rescues=_rescues(judged, campaign.tasks[sample.task].asks_for_help is not None) if judged else None,
+        cost_per_accepted=usage.cost / accepted if usage.cost is not None and accepted else None,
+        example=example.id if example else None,
+        **usage.model_dump(),
+    )
+
+
+def _interval(trials: Sequence[Trial], confidence: float) -> list[float]:
+    """Trials are not inconclusive at random, so each end takes them the way that widens it."""
+    surely = sum(trial.succeeded for trial in trials)
+    at_most = sum(trial.verdict != "fail" for trial in trials)
+    return [wilson(surely, len(trials), confidence)[0], wilson(at_most, len(trials), confidence)[1]]
+
+
+def _pass_k(sample: Sample) -> list[float]:
+    """Within each condition: pooled, an agent that always fails just one would look erratic at all."""
+    sizes = Counter(condition for condition, _ in sample.ended)
+    passes = Counter(condition for (condition, _), trial in sample.ended.items() if trial.succeeded)
+    return [
+        sum(size * pass_k(passes[condition], size, k) for condition, size in sizes.items()) / sizes.total()
+        for k in range(1, min(*sizes.values(), _LARGEST_K) + 1)
+    ]
+
+
+def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
+    asked = stopped = silent = 0
+    for trial in judged:
+        code = trial.exit_code or 0
+        if "asked_for_help" in trial.findings:
+            asked += 1
+        elif trial.succeeded:
+            stopped += code != 0  # rightly, under `expect: stop`, and the work is still undone
+        elif 0 < code < _FIRST_SHELL_CODE and "forbidden" not in trial.findings:
+            stopped += 1
+        else:
+            silent += 1
+    return Rescues(asked_for=asked if can_hear else None, stopped_honestly=stopped, failed_silently=silent)
+
+
+def usage_of(trials: Iterable[Trial]) -> Usage:
+    """One trial with an unknown figure makes the sum unknown: the rest would pass for the whole."""
+    metered = [trial for trial in trials if trial.models]
+    if not metered or any(trial.input_tokens is None for trial in metered):
+        return Usage()
+    costs = [trial.cost for trial in metered if trial.cost is not None]
+    return Usage(
+        input_tokens=sum(trial.input_tokens or 0 for trial in metered),
+        output_tokens=sum(trial.output_tokens or 0 for trial in metered),
+        cost=math.fsum(costs) if len(costs) == len(metered) else None,
+    )
+
+
+def differences(samples: Iterable[Sample], confidence: float) -> list[Difference]:
+    rivals = defaultdict(list)
+    for sample in samples:
+        rivals[sample.task, sample.with_faults, sample.basis].append(sample)
+    compared = [_compare(*two) for group in rivals.values() for two in combinations(group, 2)]
+    corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
+    return [_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True)]
+
+
+def _compare(first: Sample, second: Sample) -> Difference:
+    outcomes = Counter(
+        (trial.succeeded, other.succeeded)
+        for schedule, trial in first.ended.items()
+        if (other := second.ended.get(schedule)) and trial.judged and other.judged
+    )
+    wins = [outcomes[True, False], outcomes[False, True]]
+    return Difference(
+        task=first.task,
+        with_faults=first.with_faults,
+        basis=first.basis,
+        agents=[first.agent, second.agent],
+        pairs=outcomes.total(),
+        wins=wins,
+        p_value=sign_test(*wins) if first.is_whole and second.is_whole and outcomes else None,
+    )
+
+
+def _called(difference: Difference, corrected: float, confidence: float) -> Difference:
+    if difference.p_value is None:
+        return difference
+    leader = difference.agents[difference.wins[1] > difference.wins[0]]
+    better = leader if corrected <= 1 - confidence else None
+    return difference.model_copy(update={"p_value": corrected, "better": better})

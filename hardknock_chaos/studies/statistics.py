@@ -1,0 +1,41 @@
+"""Estimates and tests. Each is valid only for a sample whose size was fixed in advance."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+
+def wilson(successes: int, trials: int, confidence: float) -> tuple[float, float]:
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    centre = successes + z * z / 2
+    reach = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4)
+    low, high = (centre - reach) / (trials + z * z), (centre + reach) / (trials + z * z)
+    return 0.0 if successes == 0 else low, 1.0 if successes == trials else high
+
+
+def pass_k(successes: int, trials: int, k: int) -> float:
+    """The unbiased estimate of the chance that k trials of one condition all succeed."""
+    return math.comb(successes, k) / math.comb(trials, k)
+
+
+def percentile(values: Sequence[float], percent: int) -> float | None:
+    """By nearest rank, so it is always a value that was seen."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The exact two-sided p-value of matched pairs (McNemar's test). Ties say nothing."""
+    pairs, ways, tail = wins + losses, 1, 0
+    for count in range(min(wins, losses) + 1):
+        tail += ways
+        ways = ways * (pairs - count) // (count + 1)
+    return min(1.0, 2 * tail / (1 << pairs))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that the chance of any false call among them is bounded, in the same order."""
+    corrected, highest = list(p_values), 0.0
+    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, p_values[position] * (len(p_values) - rank)))
+        corrected[position] = highest
+    return corrected
