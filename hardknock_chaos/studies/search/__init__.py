@@ -1,0 +1,1 @@
+"""Choosing levels adaptively and certifying where an agent holds. See docs/certification.md."""

@@ -1,0 +1,82 @@
+"""Looking for dips: levels that fail although a harsher one holds."""
+
+from copy import copy
+from math import log
+from typing import Literal, NamedTuple, Self
+
+from hardknock_chaos.studies.search.ledger import Result
+
+Status = Literal["open", "clear", "dip", "unclear"]
+
+# A longer ladder is audited at this many evenly spread levels, and wherever a trial failed.
+MOST_VISITS = 32
+# A level is given up after this many unclear results in a row.
+PATIENCE = 3
+
+
+class Record(NamedTuple):
+    trials: int = 0
+    successes: int = 0
+    # Evidence for a dip since the level last looked clear, with and without the unclear results.
+    doubt: float = 0.0
+    proof: float = 0.0
+    unclear_in_a_row: int = 0
+
+
+class Audit:
+    def __init__(self, levels: int, target: float, bar: float) -> None:
+        visits = min(levels, MOST_VISITS)
+        spread = (visit * levels // visits for visit in range(visits))
+        self._bar = bar
+        in_a_dip = target / 8
+        self._on_success = log(in_a_dip / target)
+        self._on_failure = log((1 - in_a_dip) / (1 - target))
+        self._records: dict[int, Record] = {}
+        self._suspects: dict[int, Status] = dict.fromkeys(spread, "open")
+        self.given_up: frozenset[int] = frozenset()
+
+    def after(self, level: int, result: Result | None) -> Self:
+        if result is None:
+            return self
+        old = self._records.get(level, Record())
+        clear = result in ("success", "failure")
+        step = self._on_success if result == "success" else self._on_failure
+        record = Record(
+            old.trials + 1,
+            old.successes + (result == "success"),
+            max(0, old.doubt + step),
+            max(0, old.proof + step) if clear else old.proof,
+            0 if clear else old.unclear_in_a_row + 1,
+        )
+        new = copy(self)
+        new._records = {**self._records, level: record}
+        new._suspects = {**self._suspects, level: self._status(record)}
+        if new._suspects[level] == "clear":
+            del new._suspects[level]
+        stuck = record.unclear_in_a_row >= PATIENCE
+        new.given_up = self.given_up | {level} if stuck else self.given_up - {level}
+        return new
+
+    def dips(self, held: int) -> list[int]:
+        return self._having(held, "dip")
+
+    def ceiling(self, held: int) -> int:
+        """The last level up to `held` that is below every dip and every level that could not be checked."""
+        return min(self._having(held, "dip", "unclear"), default=held + 1) - 1
+
+    def remaining(self, held: int) -> list[int]:
+        """The levels to visit before holding up to `held` can be certified."""
+        return self._having(self.ceiling(held), "open")
+
+    def _having(self, held: int, *statuses: Status) -> list[int]:
+        return sorted(
+            level for level, status in self._suspects.items() if level <= held and status in statuses
+        )
+
+    def _status(self, record: Record) -> Status:
+        if record.doubt <= 0 or 2 * record.successes > record.trials:
+            return "clear"
+        if record.proof >= self._bar:
+            return "dip"
+        hopeless = record.unclear_in_a_row >= PATIENCE or record.doubt >= 2 * self._bar
+        return "unclear" if hopeless else "open"

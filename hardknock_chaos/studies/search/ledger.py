@@ -1,0 +1,97 @@
+"""The bets that certify a claim.
+
+Every level keeps the logarithm of its winnings from betting that it holds, and that it is broken. A bet
+is sized before its result is used and is fair at the target. At the first level that is really under the
+target the winnings for holding are thus a supermartingale, and by Ville's inequality they ever reach
+1/risk with a chance of at most risk. The other side is symmetric. The model only sizes the bets: a poor
+model costs trials, never correctness.
+"""
+
+from copy import copy
+from math import ceil, inf, log
+from typing import Literal, Self
+
+from hardknock_chaos.studies.search.model import Model
+
+Result = Literal["success", "failure", "unprovoked", "inconclusive"]
+
+# Failures are strong evidence, so breaking can do with the smaller share of the risk.
+HOLDING_SHARE = 0.8
+# Roughly how many updates of one curve a forecast may cost before it extrapolates.
+FORECAST_WORK = 150_000
+
+
+class Ledger:
+    def __init__(self, levels: int, target: float, confidence: float) -> None:
+        if levels < 1 or not 0 < target < 1 or not 0 < confidence < 1:
+            raise ValueError("A search needs a level, and a target and a confidence between 0 and 1.")
+        self.levels, self.target = levels, target
+        self.hold_bar = -log(HOLDING_SHARE * (1 - confidence))
+        self.break_bar = -log((1 - HOLDING_SHARE) * (1 - confidence))
+        # The evidence that each level still lacks; minus infinity once it has had enough.
+        self._to_hold = [self.hold_bar] * levels
+        self._to_break = [self.break_bar] * levels
+        # Each side reads an unclear result as a loss. They share one model until there is such a result.
+        self.wary = self.hopeful = Model.prior(levels, target)
+        self.held, self.broken = -1, levels
+
+    @property
+    def unknown(self) -> range:
+        return range(self.held + 1, self.broken)
+
+    def after(self, level: int, result: Result | None) -> Self:
+        """The ledger with one more result. None is a cancelled trial: it loses its bets and teaches nothing."""
+        new = copy(self)
+        passed, spared = result == "success", result != "failure"
+        new._bet_on_holding(level, passed)
+        new._bet_on_breaking(level, spared)
+        while new.unknown and new._to_hold[new.held + 1] <= 0:
+            new.held += 1
+        while new.unknown and new._to_break[new.broken - 1] <= 0:
+            new.broken -= 1
+        if result is not None:
+            new.wary = self.wary.after(level, passed)
+            agreed = self.hopeful is self.wary and passed == spared
+            new.hopeful = new.wary if agreed else self.hopeful.after(level, spared)
+        return new
+
+    def need_to_hold(self, level: int) -> float:
+        return max(self._to_hold[self.held + 1 : level + 1])
+
+    def need_to_break(self, level: int) -> float:
+        return max(self._to_break[level : self.broken])
+
+    def passes_to_hold(self, level: int) -> int:
+        """How many passes in a row at this unknown level would certify it."""
+        ledger, passes = self, 0
+        while level in ledger.unknown and passes * len(self.wary.weights) < FORECAST_WORK:
+            ledger, passes = ledger.after(level, "success"), passes + 1
+        if level not in ledger.unknown:
+            return passes
+        rate = ledger.wary.rates_if_holding(level, range(level, level + 1))[0]
+        return passes + ceil(ledger.need_to_hold(level) / log(rate / self.target))
+
+    def failures_to_break(self, level: int) -> int:
+        """How many failures in a row at this unknown level would certify it as broken."""
+        ledger, failures = self, 0
+        while level in ledger.unknown:
+            ledger, failures = ledger.after(level, "failure"), failures + 1
+        return failures
+
+    def _bet_on_holding(self, level: int, success: bool) -> None:
+        milder = range(self.held + 1, min(level + 1, self.broken))
+        self._to_hold = self._to_hold.copy()
+        for index, rate in zip(milder, self.wary.rates_if_holding(level, milder), strict=True):
+            if rate > self.target:
+                self._to_hold[index] = self._settle(self._to_hold[index], rate, success)
+
+    def _bet_on_breaking(self, level: int, success: bool) -> None:
+        harsher = range(max(level, self.held + 1), self.broken)
+        self._to_break = self._to_break.copy()
+        for index, rate in zip(harsher, self.hopeful.rates_if_broken(level, harsher), strict=True):
+            if rate < self.target:
+                self._to_break[index] = self._settle(self._to_break[index], rate, success)
+
+    def _settle(self, need: float, rate: float, success: bool) -> float:
+        need -= log(rate / self.target if success else (1 - rate) / (1 - self.target))
+        return need if need > 0 else -inf

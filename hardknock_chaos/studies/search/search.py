@@ -1,0 +1,148 @@
+"""One adaptive search of a ladder whose levels are 0 to `levels - 1`, mildest first."""
+
+from dataclasses import dataclass
+from random import Random
+
+from hardknock_chaos.seeds import derive
+from hardknock_chaos.studies.search.audit import Audit
+from hardknock_chaos.studies.search.launches import Launches, Ticket
+from hardknock_chaos.studies.search.ledger import Ledger, Result
+from hardknock_chaos.studies.search.steering import next_level
+
+__all__ = ["Claim", "Result", "Search", "Ticket"]
+
+UNLIMITED = 10**6
+# How many outcomes of the trials in flight are imagined before a slot is left empty.
+IMAGININGS = 3
+# Trials kept for the audit beyond one a level, as a failure there takes a second look.
+AUDIT_SPARE = 2
+
+
+@dataclass(frozen=True)
+class Claim:
+    holds_up_to: int | None
+    breaks_at: int | None
+    dips: tuple[int, ...]
+    certified: bool
+    # The level believed to be the last that holds; None if even the first seems broken.
+    best_guess: int | None
+    # Passes in a row that would certify `best_guess`, the audit's included.
+    passes_needed: int
+    # The search, or a level that it still needed, kept giving unclear results.
+    gave_up: bool
+
+
+class Search:
+    def __init__(self, levels: int, target: float, confidence: float, seed: int = 0) -> None:
+        self._ledger = Ledger(levels, target, confidence)
+        self._audit = Audit(levels, target, self._ledger.break_bar)
+        self._launches = Launches()
+        self._seed = seed
+        self._claim: Claim | None = None
+
+    def ask(self, budget: int) -> Ticket | None:
+        """The next trial, given that `budget` more may be started; None if there is none to start now."""
+        level = self._choose(budget)
+        return None if level is None else self._launches.start(level)
+
+    def tell(self, ticket: Ticket, result: Result) -> None:
+        self._end(ticket, result)
+
+    def withdraw(self, ticket: Ticket) -> None:
+        """Cancel a trial. It may have been a slow failure, so it loses its bets if a later result is used."""
+        self._end(ticket, None)
+
+    def recall(self, level: int, result: Result | None) -> None:
+        """Feed a stored trial, in launch order. None is one that was withdrawn."""
+        if not 0 <= level < self._ledger.levels:
+            raise ValueError(f"Level {level} is not on a ladder of {self._ledger.levels}.")
+        self._end(self._launches.start(level), result)
+
+    @property
+    def is_settled(self) -> bool:
+        """More budget would change nothing."""
+        return not self._launches.in_flight and self._choose(UNLIMITED) is None
+
+    @property
+    def is_auditing(self) -> bool:
+        """Both bounds are next to each other, and only the audit is left."""
+        return not self._ledger.unknown and bool(self._audit.remaining(self._ledger.held))
+
+    def claim(self) -> Claim:
+        if self._claim is None:
+            self._claim = self._make_claim()
+        return self._claim
+
+    def _make_claim(self) -> Claim:
+        ledger, audit = self._ledger, self._audit
+        held, dips = audit.ceiling(ledger.held), audit.dips(ledger.held)
+        breaks_at = None if dips or ledger.broken == ledger.levels else ledger.broken
+        guess = held if held < ledger.held else _best_guess(ledger)
+        passes = ledger.passes_to_hold(guess) if guess > held else 0
+        visits = [level for level in audit.remaining(guess) if not passes or level != guess]
+        stuck = any(held < level < ledger.broken for level in audit.given_up)
+        return Claim(
+            holds_up_to=held if held >= 0 else None,
+            breaks_at=breaks_at,
+            dips=tuple(dips),
+            certified=not audit.remaining(held) and (held >= 0 or breaks_at is not None),
+            best_guess=guess if guess >= 0 else None,
+            passes_needed=passes + len(visits),
+            gave_up=self._launches.is_futile or stuck,
+        )
+
+    def _end(self, ticket: Ticket, result: Result | None) -> None:
+        for level, usable in self._launches.end(ticket, result):
+            self._ledger = self._ledger.after(level, usable)
+            self._audit = self._audit.after(level, usable)
+            self._claim = None
+
+    def _choose(self, budget: int) -> int | None:
+        launches = self._launches
+        if budget <= 0 or launches.is_futile:
+            return None
+        if not launches.waiting:
+            return _choose(self._ledger, self._audit, budget, set())
+        random = Random(derive(self._seed, launches.count, launches.in_flight))
+        busy = {ticket.level for ticket in launches.waiting if ticket not in launches.ended}
+        for _ in range(IMAGININGS):
+            if (level := _choose(*self._imagine(random), budget, busy)) is not None:
+                return level
+        return None
+
+    def _imagine(self, random: Random) -> tuple[Ledger, Audit]:
+        """The state as it may be once every trial in flight has ended."""
+        ledger, audit, ended = self._ledger, self._audit, self._launches.ended
+        for ticket in self._launches.waiting:
+            if ticket in ended:
+                result = ended[ticket]
+            else:
+                result = "success" if random.random() < ledger.wary.rate(ticket.level) else "failure"
+            ledger, audit = ledger.after(ticket.level, result), audit.after(ticket.level, result)
+        return ledger, audit
+
+
+def _best_guess(ledger: Ledger) -> int:
+    return min(max(ledger.wary.last_holding(), ledger.held), ledger.broken - 1)
+
+
+def _choose(ledger: Ledger, audit: Audit, budget: int, busy: set[int]) -> int | None:
+    if ledger.unknown and audit.ceiling(ledger.held) == ledger.held:
+        visits = len(audit.remaining(_best_guess(ledger)))
+        reserved = visits + AUDIT_SPARE if visits else 0
+        if (level := next_level(ledger, budget - reserved, audit.given_up)) is not None:
+            return level
+    if not (remaining := audit.remaining(ledger.held)):
+        # The reserve was for a guess that is out of reach; something less may still be within it.
+        return _modest_level(ledger, audit, budget)
+    return next((level for level in remaining if level not in busy), None)
+
+
+def _modest_level(ledger: Ledger, audit: Audit, budget: int) -> int | None:
+    """A level worth trying with the whole budget, if what is left would still pay for its audit."""
+    if audit.ceiling(ledger.held) < ledger.held:
+        return None
+    level = next_level(ledger, budget, audit.given_up)
+    if level is None or level > _best_guess(ledger):
+        return level
+    return next_level(ledger, budget - len(audit.remaining(level - 1)), audit.given_up)

@@ -1,0 +1,50 @@
+"""Which level to try next. No choice made here can make a claim wrong more often."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection
+from math import log
+
+from hardknock_chaos.studies.search.ledger import Ledger
+from hardknock_chaos.studies.search.model import divergence
+
+# A bound is not pursued when the chance of certifying it within the budget is under this.
+LONG_SHOT = 0.05
+# Aim at the furthest level that keeps this share of the nearest level's chance.
+HOLD_REACH = 0.5
+BREAK_REACH = 0.5
+# How much more a level that holds is worth than one that is broken.
+HOLD_WORTH = 2.0
+
+
+def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> int | None:
+    """The most useful level, or None if `budget` trials are unlikely to move either bound."""
+    if budget <= 0:
+        return None
+    levels = [level for level in ledger.unknown if level not in given_up]
+    target = ledger.target
+
+    def to_hold(level: int, trials: float) -> float:
+        return ledger.wary.chance_to_hold(level, ledger.need_to_hold(level) / trials)
+
+    def to_break(level: int, trials: float) -> float:
+        return ledger.hopeful.chance_to_break(level, ledger.need_to_break(level) / trials)
+
+    # Breaking is cheap where it is clear, so look first where a part of the budget would do.
+    brisk = min(budget, max(budget / 4, 3 * ledger.break_bar / -log(1 - target)))
+    low = _furthest(levels, to_hold, budget, budget, HOLD_REACH)
+    high = _furthest(levels[::-1], to_break, budget, brisk, BREAK_REACH)
+    if low is None or high is None:
+        return high if low is None else low
+    hold_pace = divergence(max(ledger.wary.rate(low), target), target) / ledger.need_to_hold(low)
+    break_pace = divergence(min(ledger.hopeful.rate(high), target), target) / ledger.need_to_break(high)
+    holding = HOLD_WORTH * (low - ledger.held) * hold_pace
+    return low if holding > (ledger.broken - high) * break_pace else high
+
+
+def _furthest(
+    levels: list[int], chance: Callable[[int, float], float], budget: int, trials: float, reach: float
+) -> int | None:
+    if not levels or (nearest := chance(levels[0], budget)) < LONG_SHOT:
+        return None
+    enough = reach * nearest
+    return levels[bisect_left(levels, True, lo=1, key=lambda level: chance(level, trials) < enough) - 1]
