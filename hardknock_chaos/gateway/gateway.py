@@ -34,6 +34,10 @@ class Gateway:
     def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
+        self.side_doors: set[int] = set()
+        """The ports that pass no fault. No sandbox has them."""
+        self.inside: dict[int, Serve] = {}
+        """The ports that serve a sandbox otherwise than they serve the host."""
         self.armed = False
         self.on_disarm: list[Callable[[], None]] = []
         self._nursery = nursery
@@ -107,12 +111,16 @@ class Gateway:
 
         port: int = listening.getsockname()[1]
         self.ports[port] = serve_quietly
-        self.accept_on(listening)
+        self._accept(listening, serve_quietly)
         return port
 
     def accept_on(self, listening: socket.socket) -> None:
-        """Serve a socket as the gateway's port of the same number, in whatever namespace it was bound."""
-        serve = self.ports[listening.getsockname()[1]]
+        """Take over a socket that was bound in a sandbox, and serve it as the port of the same number."""
+        self._cleanup.enter_context(listening)
+        port = listening.getsockname()[1]
+        self._accept(listening, self.inside.get(port, self.ports[port]))
+
+    def _accept(self, listening: socket.socket, serve: Serve) -> None:
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 

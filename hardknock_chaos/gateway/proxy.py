@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import trio
 
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
-from hardknock_chaos.gateway.gateway import Gateway
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, BadMessage, HttpReader
+from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway
+from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, BadMessage, HttpReader, HungUp
 from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.sink import Origin, Sink, deliver
 from hardknock_chaos.gateway.splice import splice
@@ -33,8 +33,14 @@ class Route:
 
 class Proxy:
     def __init__(
-        self, gateway: Gateway, routes: list[Route], tls_for: Callable[[str], ssl.SSLContext]
+        self,
+        gateway: Gateway,
+        routes: list[Route],
+        tls_for: Callable[[str], ssl.SSLContext],
+        *,
+        sandboxed: bool = False,
     ) -> None:
+        self._sandboxed = sandboxed
         self._gateway = gateway
         self._routes = routes
         self._tls_for = tls_for
@@ -42,7 +48,7 @@ class Proxy:
         self._said: set[str] = set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
-        with suppress(OSError, BadMessage, *STREAM_ERRORS):
+        with suppress(OSError, BadMessage, HungUp, *STREAM_ERRORS):
             # Of the methods that a proxy is sent, only CONNECT starts with a C.
             if await stream.socket.recv(1, socket.MSG_PEEK) == b"C":
                 await self._connect(stream, (await HttpReader(stream, of_requests=True).head()).target)
@@ -73,7 +79,9 @@ class Proxy:
         await serve_http(inner, lambda request, sink: _best(routes, request).handle(request, sink))
 
     async def _tunnel(self, stream: trio.SocketStream, address: Address) -> None:
-        self._note_bypass(address)
+        if not self._admits(address):
+            await stream.send_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
+            return
         try:
             far_end = await dial(address, secured=False)
         except Unreachable:
@@ -92,14 +100,26 @@ class Proxy:
         if routes := [route for route in self._routes if route.address == address]:
             await _best(routes, request).handle(request, sink)
             return
-        self._note_bypass(address)
+        if not self._admits(address):
+            await deliver(Response(403, body=b"This address is not a declared service.\n"), sink, "gateway")
+            return
         if address not in self._others:
             self._others[address] = self._gateway.upstream(address.host, address.url, is_ours=True)
         await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
 
-    def _note_bypass(self, address: Address) -> None:
-        if not (address.is_loopback and address.port in self._gateway.ports):
-            self._say(f"{address.host_and_port} is not a declared service: it was reached untouched.")
+    def _admits(self, address: Address) -> bool:
+        """Whether an address that is not intercepted may be reached. The timeline names strangers."""
+        gateway = self._gateway
+        if not self._sandboxed:
+            if not (address.is_loopback and address.port in gateway.ports):
+                self._say(f"{address.host_and_port} is not a declared service: it was reached untouched.")
+            return True
+        # On the host, the proxy's own port passes anything on.
+        own = gateway.ports.keys() - gateway.side_doors - gateway.inside.keys()
+        if address.host == LOOPBACK and address.port in own:
+            return True
+        self._say(f"{address.host_and_port} is not a declared service: the sandbox refused it.")
+        return False
 
     def _say(self, text: str) -> None:
         if text not in self._said:

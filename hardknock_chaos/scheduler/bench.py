@@ -11,8 +11,8 @@ from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.fingerprints import Fingerprints
-from hardknock_chaos.dojo.pool import open_dojo
-from hardknock_chaos.dojo.processes import open_supervisor
+from hardknock_chaos.dojo.pool import Dojo, open_dojo
+from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
@@ -22,6 +22,7 @@ from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
 from hardknock_chaos.trial.forms.program import require_programs
 from hardknock_chaos.trial.spec import Bench, layout_of
+from hardknock_chaos.trial.walls import Walls
 
 _WANTED_DESCRIPTORS = 16384
 
@@ -61,7 +62,22 @@ async def open_bench(
         open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
         open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
-        yield Bench(campaign, supervisor, dojo, files, charge, toxiproxy)
+        walls = await _walls(campaign, dojo, supervisor, own_output)
+        yield Bench(campaign, supervisor, dojo, files, charge, toxiproxy, walls)
+
+
+async def _walls(
+    campaign: Campaign, dojo: Dojo, supervisor: Supervisor, own_output: Sequence[Path]
+) -> Walls | None:
+    if campaign.isolation != "sandbox":
+        return None
+    withheld = list(own_output)
+    if root := campaign.workspace.path:
+        for task in campaign.tasks.values():
+            withheld += [root / path for path in await dojo.hidden_files(layout_of(task, campaign))]
+    walls = Walls(campaign, withheld)
+    await walls.prove(supervisor)
+    return walls
 
 
 async def rehearse(bench: Bench) -> None:

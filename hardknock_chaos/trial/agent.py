@@ -6,15 +6,18 @@ from pathlib import Path
 
 import trio
 
+from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent
 from hardknock_chaos.campaign.variables import argv_of, expand
-from hardknock_chaos.dojo.processes import Process
+from hardknock_chaos.dojo.processes import Process, Supervisor
+from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.history import Exited, Noted
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables
 from hardknock_chaos.trial.output import Output, Stream
 from hardknock_chaos.trial.ports import accepts, reserved_port
+from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import Stage
 
@@ -22,25 +25,27 @@ from hardknock_chaos.trial.stage import Stage
 async def run_agent(stage: Stage, output: Output) -> Exited:
     """When this returns, every process of the agent is dead and the gateway is calm."""
     agent = stage.agent
-    home, given = stage.new_folder(), sdk_variables(stage, agent)
+    quarters, given = stage.new_quarters(), sdk_variables(stage, agent)
     port = stage.cleanup.enter_context(reserved_port()) if agent.start else None
     if port:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
-    env = stage.agent_environment(agent, given, home)
-    _write_home_files(agent, env, home)
-    stage.gateway.arm()
-    exited = await _Performance(stage, agent, env, output).run(port)
+    env = stage.agent_environment(agent, given, quarters)
+    _write_home_files(agent, env, quarters.home)
+    async with confined(stage, env, files_of(agent, stage.campaign), quarters) as place:
+        stage.gateway.arm()
+        exited = await _Performance(stage, place, env, output).run(port)
     await stage.gateway.disarm()
     return exited
 
 
 class _Performance:
-    def __init__(self, stage: Stage, agent: Agent, env: Variables, output: Output) -> None:
+    def __init__(self, stage: Stage, place: Supervisor | Sandbox, env: Variables, output: Output) -> None:
         self._stage = stage
-        self._agent = agent
+        self._place = place
+        self._agent = stage.agent
         self._env = env
         self._output = output
-        self._deadline = trio.current_time() + agent.timeout
+        self._deadline = trio.current_time() + stage.agent.timeout
 
     async def run(self, port: int | None) -> Exited:
         if self._agent.start is None or port is None:
@@ -48,7 +53,7 @@ class _Performance:
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
         async with self._running(self._agent.start, stdout_as="stderr") as server:
             with trio.move_on_at(self._deadline):
-                await accepts(port, server)
+                await accepts(port, server, self._place if isinstance(self._place, Sandbox) else None)
             if server.returncode or trio.current_time() >= self._deadline:
                 self._stage.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._stage.recorder.add(Exited(exit_code=server.returncode or None))
@@ -62,10 +67,10 @@ class _Performance:
             return self._stage.recorder.add(Exited(exit_code=exit_code))
 
     @asynccontextmanager
-    async def _running(self, command: Command, stdout_as: Stream) -> AsyncIterator[Process]:
+    async def _running(self, command: Command, stdout_as: Stream) -> AsyncIterator[Process | Inmate]:
         stage, env = self._stage, self._env
         async with (
-            stage.supervisor.start(argv_of(command, env), env=env, cwd=stage.cwd) as process,
+            self._place.start(argv_of(command, env), env=env, cwd=stage.cwd) as process,
             trio.open_nursery() as readers,
         ):
             stage.agent_process = stage.agent_process or process

@@ -2,10 +2,12 @@
 
 from typing import Literal
 
+from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.tasks import Check, Task
 from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.history import Checked, Exited
-from hardknock_chaos.trial.environment import Variables
+from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.stage import Stage
 from hardknock_chaos.units import exact_duration
 
@@ -23,13 +25,15 @@ async def run_checks(stage: Stage, task: Task, exited: Exited, files: dict[str, 
         path.write_bytes(content)
         variables[variable] = str(path)
     for check in task.checks:
-        stage.recorder.add(await _run(stage, check, stage.trusted_environment(task, variables)))
+        quarters = stage.new_quarters()
+        env = stage.trusted_environment(task, variables, quarters)
+        readable = [folder, *files_of(task, stage.campaign)]
+        async with confined(stage, env, readable, [*quarters, stage.state_folder]) as place:
+            finished = await place.run(argv_of(check.run, env), env=env, cwd=stage.cwd, timeout=check.timeout)
+        stage.recorder.add(_judged(check, finished))
 
 
-async def _run(stage: Stage, check: Check, env: Variables) -> Checked:
-    finished = await stage.supervisor.run(
-        argv_of(check.run, env), env=env, cwd=stage.cwd, timeout=check.timeout
-    )
+def _judged(check: Check, finished: Finished) -> Checked:
     code, output = finished.exit_code, finished.stdout + finished.stderr
     outcome: Literal["accepted", "rejected", "broken"] = "accepted" if code == 0 else "rejected"
     if code is None or code < 0 or code in (126, 127):

@@ -30,6 +30,8 @@ def intercept(stage: Stage, routes: list[Route]) -> None:
     bundle = stage.new_folder() / "ca.pem"
     bundle.write_bytes(authority.cert_pem.bytes() + _host_authorities())
     port = stage.gateway.listen(Proxy(stage.gateway, routes, tls_for).serve)
+    stage.gateway.inside[port] = Proxy(stage.gateway, routes, tls_for, sandboxed=True).serve
+    stage.props.append(bundle)
     direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
     stage.variables |= {
         **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import trio
 
 from hardknock_chaos.dojo.processes import Process
+from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.gateway.gateway import LOOPBACK
 
@@ -34,15 +35,20 @@ def reserved_port() -> Iterator[int]:
     raise HarnessError("No free loopback port was found.", "Lower limits.concurrency.")
 
 
-async def accepts(port: int, process: Process) -> bool:
+async def accepts(port: int, process: Process | Inmate, sandbox: Sandbox | None = None) -> bool:
     """Wait until the port accepts. False if the command failed first; one that exits 0 may have forked."""
-    pause = 0.005
+    pause, is_listening = 0.005, sandbox.is_listening if sandbox else _is_listening
     while not process.returncode:
-        with trio.socket.socket() as probe:
-            try:
-                await probe.connect((LOOPBACK, port))
-            except OSError:
-                await trio.sleep(pause := min(pause * 1.3, 0.1))
-            else:
-                return True
+        if await is_listening(port):
+            return True
+        await trio.sleep(pause := min(pause * 1.3, 0.1))
     return False
+
+
+async def _is_listening(port: int) -> bool:
+    with trio.socket.socket() as probe:
+        try:
+            await probe.connect((LOOPBACK, port))
+        except OSError:
+            return False
+        return True

@@ -16,6 +16,7 @@ from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.walls import Walls
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Bench:
     charge: Callable[[Billed], None]
     """Told of each model call as it ends."""
     toxiproxy: Toxiproxy | None = None
+    walls: Walls | None = None
+    """With `isolation: sandbox`."""
 
 
 def layout_of(task: Task, campaign: Campaign) -> Layout:
@@ -59,9 +62,8 @@ class TrialSpec:
         if self.order.mutant is None:
             return agent
         mutant = Agent(command=task.all_mutants[self.order.mutant])
-        return agent.model_copy(
-            update={"command": mutant.command, "start": None, "files": files_of(mutant, campaign)}
-        )
+        files = (*files_of(mutant, campaign), *(task.files or ()))
+        return agent.model_copy(update={"command": mutant.command, "start": None, "files": files})
 
     def faults(self, campaign: Campaign) -> tuple[Fault, ...]:
         profile = self.order.profile

@@ -7,16 +7,24 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import trio
 
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.dojo.processes import Process, Supervisor
+from hardknock_chaos.dojo.sandbox.box import Inmate
+from hardknock_chaos.dojo.sandbox.tools import base_of
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
 from hardknock_chaos.trial.spec import Bench
+
+
+class Quarters(NamedTuple):
+    home: Path
+    temporary: Path
 
 
 @dataclass
@@ -37,9 +45,11 @@ class Stage:
     """By variable, what opens a way to that service which passes no fault even while the agent runs."""
     shim_folders: list[Path] = field(default_factory=list)
     """They come first on the agent's PATH, whatever its `env` says."""
-    agent_process: Process | None = None
+    agent_process: Process | Inmate | None = None
     """What `kill_agent` signals: the agent's server, or else its command."""
     agent_started: trio.Event = field(default_factory=trio.Event)
+    props: list[Path] = field(default_factory=list)
+    """Files of the harness that `variables` name, and which a sandbox must therefore show."""
 
     @property
     def campaign(self) -> Campaign:
@@ -64,27 +74,41 @@ class Stage:
 
     @cached_property
     def calm_variables(self) -> Variables:
-        return {variable: open_door() for variable, open_door in self.side_doors.items()}
+        before = set(self.gateway.ports)
+        variables = {variable: open_door() for variable, open_door in self.side_doors.items()}
+        self.gateway.side_doors |= self.gateway.ports.keys() - before
+        return variables
+
+    @cached_property
+    def kept_pythons(self) -> list[Path]:
+        """Behind the virtual environments that `setup` made. First read before the agent can edit them."""
+        kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
+        return [folder for folder in map(base_of, kept) if folder]
 
     def new_folder(self) -> Path:
         return self.slot.new_folder()
 
-    def agent_environment(self, agent: Party, given: Variables, home: Path) -> Variables:
+    def new_quarters(self) -> Quarters:
+        return Quarters(self.new_folder(), self.new_folder())
+
+    def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
         variables = self.variables | self.agent_variables | given
-        env = private_environment(agent, variables, home, self.new_folder())
+        env = private_environment(agent, variables, *quarters)
         if shims := os.pathsep.join(map(str, self.shim_folders)):
             env["PATH"] = shims + os.pathsep + env["PATH"]
             # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
             for name in (".profile", ".zprofile"):
-                (home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
+                (quarters.home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
         self.meet_agent(env)
         return env
 
-    def trusted_environment(self, party: Party, given: Variables) -> Variables:
+    def trusted_environment(
+        self, party: Party, given: Variables, quarters: Quarters | None = None
+    ) -> Variables:
         """For services and checks. A secret that they ask for by name is the real one, not a stand-in."""
         shared = {name: value for name, value in self.variables.items() if name not in party.pass_env}
         variables = shared | {"HK_TRIAL_DIR": str(self.state_folder)} | given
-        return private_environment(party, variables, self.new_folder(), self.new_folder())
+        return private_environment(party, variables, *(quarters or self.new_quarters()))
 
     def housekeeping_environment(self) -> Variables:
         """For `reset` and `refresh`: the host's, with ways to the services that pass no fault."""

@@ -18,4 +18,5 @@ async def add(stage: Stage, lane: LaneSettings, service: Service) -> None:
 
     executable = stage.new_folder() / "server"
     stage.gateway.add_stdio(lane, start_server, executable)
+    stage.props.append(executable)
     stage.variables[service_variable(lane.service, "COMMAND")] = str(executable)

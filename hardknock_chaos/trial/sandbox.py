@@ -1,0 +1,33 @@
+"""Where an agent or a check runs: in a sandbox of its own, if the campaign asks for one."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.dojo.processes import Supervisor
+from hardknock_chaos.dojo.sandbox.box import Sandbox, open_sandbox
+from hardknock_chaos.trial.environment import Variables
+from hardknock_chaos.trial.stage import Stage
+
+
+@asynccontextmanager
+async def confined(
+    stage: Stage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
+) -> AsyncIterator[Supervisor | Sandbox]:
+    """Besides these paths, a sandbox has the worktree, the shims and the programs on the PATH of `env`."""
+    if (walls := stage.bench.walls) is None:
+        yield stage.supervisor
+        return
+    slot, gateway = stage.slot, stage.gateway
+    *git_own, git_shared = slot.git_paths
+    mounts = await trio.to_thread.run_sync(
+        walls.mounts,
+        [*map(Path, env["PATH"].split(":")), *stage.kept_pythons],
+        [*readable, *stage.props, *stage.shim_folders, git_shared],
+        [*writable, slot.worktree, *git_own],
+    )
+    ports = gateway.ports.keys() - gateway.side_doors
+    async with open_sandbox(stage.supervisor, walls.program, mounts, ports, gateway.accept_on) as sandbox:
+        yield sandbox
