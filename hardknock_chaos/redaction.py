@@ -3,33 +3,70 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
+_SHORTEST_STUB = 4
+_TELLING_PART = 16
+_GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: set[str] = set()
+        self._forms: set[bytes] = set()
         self._pattern: re.Pattern[bytes] | None = None
         self.add(secrets)
+
+    def __bool__(self) -> bool:
+        return bool(self._secrets)
 
     def add(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
             if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
                 self._secrets.add(secret)
+                self._forms |= _spellings(secret)
                 self._pattern = None
 
     def data(self, data: bytes) -> bytes:
         if not self._secrets:
             return data
+        pieces = _GAP.split(self._whole(data))
+        for gap in range(1, len(pieces), 2):
+            pieces[gap - 1] = self._without_last_stub(pieces[gap - 1])
+            pieces[gap + 1] = self._without_first_stub(pieces[gap + 1])
+        return b"".join(pieces)
+
+    def cut_short(self, data: bytes) -> bytes:
+        """For data that may end in the middle of a secret."""
+        return self._without_last_stub(self.data(data))
+
+    def finds_part_in(self, data: bytes) -> bool:
+        """Whether it holds a secret, or enough of one to tell."""
+        step = _TELLING_PART // 2
+        starts = (
+            (form, at) for form in self._forms for at in range(0, max(1, len(form) - _TELLING_PART), step)
+        )
+        return any(form[at : at + _TELLING_PART] in data for form, at in starts)
+
+    def _whole(self, data: bytes) -> bytes:
         if self._pattern is None:
-            forms = {form for secret in self._secrets for form in _spellings(secret)}
-            self._pattern = re.compile(b"|".join(map(re.escape, sorted(forms, key=len, reverse=True))))
+            self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
         return self._pattern.sub(REDACTED.encode(), data)
+
+    def _without_last_stub(self, data: bytes) -> bytes:
+        size = max((size for form, size in self._stubs() if data.endswith(form[:size])), default=0)
+        return data[:-size] + REDACTED.encode() if size else data
+
+    def _without_first_stub(self, data: bytes) -> bytes:
+        size = max((size for form, size in self._stubs() if data.startswith(form[-size:])), default=0)
+        return REDACTED.encode() + data[size:] if size else data
+
+    def _stubs(self) -> Iterator[tuple[bytes, int]]:
+        return ((form, size) for form in self._forms for size in range(_SHORTEST_STUB, len(form)))
 
     def text(self, text: str) -> str:
         return self.data(_encode(text)).decode(errors="replace")
@@ -51,10 +88,12 @@ def _encode(text: str) -> bytes:
 
 
 def _spellings(secret: str) -> set[bytes]:
-    """The secret as programs tend to print it: bare, line by line, in JSON, in a URL and in base64."""
+    """The secret as programs tend to print it: bare, line by line, in JSON, in a URL, UTF-16 and base64."""
     raw = _encode(secret)
     lines = [line.strip() for line in raw.splitlines()]
     encoded = {json.dumps(secret)[1:-1].encode(), quote(raw, safe="").encode()}
-    # The last characters of base64 depend on what follows the secret, such as the newline of an `echo`.
-    in_base64 = base64.b64encode(raw)[: len(raw) // 3 * 4]
-    return {raw, in_base64, *encoded, *(line for line in lines if len(line) >= MIN_SECRET_LENGTH)}
+    # Base64 spells three bytes at a time, and what stands before and after the secret shifts the groups.
+    shifted = (raw[skipped:] for skipped in range(3))
+    in_base64 = (base64.b64encode(rest)[: len(rest) // 3 * 4] for rest in shifted)
+    wide = secret.encode("utf-16-le", errors="replace")[:-1]
+    return {raw, wide, *in_base64, *encoded, *(line for line in lines if len(line) >= MIN_SECRET_LENGTH)}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # What running a program leaves beside it.
-_LITTER = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
+LITTER = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
 
 _Stamp = tuple[int, int, int, int]
 
@@ -49,7 +49,7 @@ class Fingerprints:
             yield top
         for folder, inner, names in os.walk(top):
             inner[:] = [
-                name for name in inner if name not in _LITTER and f"{folder}/{name}" not in self._left_out
+                name for name in inner if name not in LITTER and f"{folder}/{name}" not in self._left_out
             ]
             yield from (path for name in names if (path := f"{folder}/{name}") not in self._left_out)
 

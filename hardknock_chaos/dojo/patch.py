@@ -1,9 +1,12 @@
 """What an agent changed."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hardknock_chaos.dojo.plumbing import Git
+
+_DIFF_OPTIONS = ("--binary", "--full-index", "-M")
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,12 @@ class Patch:
     """A binary diff against the base, for `git apply`."""
     paths: tuple[str, ...]
     r"""Every path touched, both sides of a rename. Bytes that are not UTF-8 are spelt out, as in \xff."""
+    rooted_diff: bytes = b""
+    """The same diff, with paths that start at the root of the user's repository."""
+    ignored: tuple[str, ...] = ()
+    """New files that are left out because git ignores them."""
+    kept: tuple[str, ...] = ()
+    """Changes that are left out because they lie under `keep`."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +30,22 @@ class Change:
     diff: bytes = b""
     written: frozenset[str] = frozenset()
     deleted: frozenset[str] = frozenset()
+    rooted_diff: bytes = b""
+    ignored: frozenset[str] = frozenset()
+    kept: frozenset[str] = frozenset()
 
     def as_patch(self) -> Patch:
-        paths = (os.fsencode(path).decode(errors="backslashreplace") for path in self.written | self.deleted)
-        return Patch(self.diff, tuple(sorted(paths)))
+        paths = _spelt(self.written | self.deleted)
+        return Patch(self.diff, paths, self.rooted_diff, _spelt(self.ignored), _spelt(self.kept))
 
 
-def staged_change(git: Git, tree: str) -> Change:
-    """How the index differs from `tree`."""
-    output = git.run("diff-index", "--cached", "--raw", "-z", "--binary", "--full-index", "-M", tree)
+def _spelt(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths))
+
+
+def staged_change(git: Git, tree: str, prefix: str) -> Change:
+    """How the index differs from `tree`, which is the folder `prefix` of the user's repository."""
+    output = git.run("diff-index", "--cached", "--raw", "-z", *_DIFF_OPTIONS, tree)
     written, deleted = set(), set()
     position = 0
 
@@ -45,4 +61,15 @@ def staged_change(git: Git, tree: str) -> Change:
             deleted.add(field())
         if status != "D":
             written.add(field())
-    return Change(output[position + 1 :], frozenset(written), frozenset(deleted))
+    rooted = diff = output[position + 1 :]
+    if diff and prefix:
+        trees = (_within(git, prefix, each) for each in (tree, git.line("write-tree")))
+        rooted = git.run("diff-tree", "-r", *_DIFF_OPTIONS, *trees)
+    return Change(diff, frozenset(written), frozenset(deleted), rooted)
+
+
+def _within(git: Git, prefix: str, tree: str) -> str:
+    """A tree that holds `tree` at `prefix`. The options that prefix a diff's paths miss its renames."""
+    for name in reversed(prefix.split("/")[:-1]):
+        tree = git.run("mktree", "-z", stdin=os.fsencode(f"040000 tree {tree}\t{name}\0")).decode().strip()
+    return tree

@@ -27,6 +27,8 @@ class Snapshot:
     dirty: bool | None
     inherited_ignores: str = ""
     """For a subfolder of a repository, the rules of the .gitignore files above it."""
+    prefix: str = ""
+    """That subfolder, as in "a/b/"."""
 
 
 def cache_root() -> Path:
@@ -76,7 +78,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
             snapshot = _of_ref(git.at(scratch / "files"), scratch / "files", repository, ref, outputs)
         else:
             snapshot = _of_files(git, folder, repository, outputs)
-        record = {key: getattr(snapshot, key) for key in ("commit", "dirty", "inherited_ignores")}
+        record = {key: getattr(snapshot, key) for key in ("commit", "dirty", "inherited_ignores", "prefix")}
         (scratch / "record").write_text(json.dumps(record))
         (scratch / "record").replace(store / "taken" / snapshot.tree)
     return snapshot
@@ -129,7 +131,11 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
     commit = repository.resolve("HEAD")
     ignores = _inherited_ignores(repository, lambda path: _text_if_any(repository.top / path))
     return replace(
-        snapshot, commit=commit, dirty=listing.dirty if commit else None, inherited_ignores=ignores
+        snapshot,
+        commit=commit,
+        dirty=listing.dirty if commit else None,
+        inherited_ignores=ignores,
+        prefix=repository.prefix,
     )
 
 
@@ -141,12 +147,12 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
             "Name a branch, tag or commit that you have, or leave ref out to use the files as they are now.",
         )
     revision = Revision(replace(repository.git, cwd=None), repository.top, commit)
-    prefix = "".join(f"{part}/" for part in repository.folder.relative_to(repository.top).parts)
+    prefix = repository.prefix
     left_out = tuple(f"{output.relative_to(repository.folder)}/" for output in outputs)
     files.mkdir()
     git.add(path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out))
     ignores = _inherited_ignores(repository, revision.read)
-    return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores)
+    return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores, prefix)
 
 
 def _inherited_ignores(repository: Repository, read: Callable[[str], str]) -> str:

@@ -16,6 +16,10 @@ class Repository:
     top: Path
     folder: Path
 
+    @property
+    def prefix(self) -> str:
+        return "".join(f"{part}/" for part in self.folder.relative_to(self.top).parts)
+
     def resolve(self, ref: str) -> str | None:
         arguments = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         return self.git.line(*arguments, ok=(0, 1, 128)) or None

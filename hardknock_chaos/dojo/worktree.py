@@ -9,8 +9,9 @@ from pathlib import Path
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.base import Base, Bases
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
+from hardknock_chaos.dojo.ignores import Ignores
 from hardknock_chaos.dojo.patch import Change, staged_change
-from hardknock_chaos.dojo.plumbing import borrow, is_storable, nul_separated
+from hardknock_chaos.dojo.plumbing import borrow, is_storable
 from hardknock_chaos.dojo.scenery import Scenery
 from hardknock_chaos.patterns import PathSet
 
@@ -53,15 +54,16 @@ class Worktree:
         self.scenery = Scenery(path, own_repository, bases.export(base.visible_tree), ignore_rules)
         self._start: dict[str, Stamp] = {}
         self._trust(self._scan())
-        self._learn_ignore_rules(self._start)
+        self._ignores = Ignores(bases, path, self._start, private)
         self._write_scenery()
 
     def adopt_setup(self) -> None:
         """Make what is here now the start, so that none of it is taken for an agent's work."""
         now = self._scan()
-        self._learn_ignore_rules(now)
+        self._ignores = Ignores(self._bases, self.path, now, self._private)
         withheld = self._rules.hidden.among(now)
-        written, deleted = self._work_in({path: now[path] for path in now.keys() - withheld})
+        work = self._work_in({path: now[path] for path in now.keys() - withheld})
+        written, deleted = work.written, work.deleted
         made = {path for path in self._touched(now) if is_content(now[path])} - written
         for path in made:
             files.make_readable(self.path / path, now[path])
@@ -85,15 +87,16 @@ class Worktree:
         self._write_scenery()
 
     def read_change(self) -> Change:
-        written, deleted = self._work_in(self._scan())
-        if not written and not deleted:
-            return Change()
+        work = self._work_in(self._scan())
+        if not work.written and not work.deleted:
+            return work
         files.remove(self._private / "trial")
         borrow(self._private / "trial/objects", self._bases.git.directory / "objects")
         shutil.copyfile(self._private / "whole.index", self._private / "trial/index")
-        self._patched.drop(deleted)
-        self._patched.add(written)
-        return staged_change(self._patched, self._tree)
+        self._patched.drop(work.deleted)
+        self._patched.add(work.written)
+        change = staged_change(self._patched, self._tree, self._bases.snapshot.prefix)
+        return replace(change, ignored=work.ignored, kept=work.kept)
 
     def arrange_for_checks(self, change: Change) -> None:
         """Go back to the start and replay the change from git, so that only what it holds is here."""
@@ -172,42 +175,28 @@ class Worktree:
                 break
             (self.path / parent).rmdir()
 
-    def _work_in(self, now: dict[str, Stamp]) -> tuple[set[str], set[str]]:
+    def _work_in(self, now: dict[str, Stamp]) -> Change:
         """The files written and deleted since the start that belong in a patch, made readable."""
         touched = self._touched(now)
         written = {path for path in touched if is_content(now[path]) and _git_can_hold(path, now[path])}
         gone = (self._start.keys() - now.keys()) | (set(touched) - written)
         deleted = {path for path in gone if self._is_tracked(path)}
-        written -= self._rules.keep.among(written)
-        deleted -= self._rules.keep.among(deleted)
-        new = {path for path in written if not self._is_tracked(path)}
-        written -= self._ignored(new - self._rules.outputs.among(new))
+        kept = self._rules.keep.among(written | deleted)
+        withheld = self._base.hidden | self._saved_hidden  # `forbid` must see a write to one, ignored or not
+        new = {path for path in written - kept - withheld if not self._is_tracked(path)}
+        ignored = self._ignores.among(new - self._rules.outputs.among(new))
+        written -= kept | ignored
         for path in written:
             files.make_readable(self.path / path, now[path])
-        return written, deleted
+        return Change(
+            written=frozenset(written),
+            deleted=frozenset(deleted - kept),
+            ignored=frozenset(ignored),
+            kept=frozenset(kept),
+        )
 
     def _is_tracked(self, path: str) -> bool:
         return path in self._start and is_content(self._start[path]) and path not in self._saved
-
-    def _learn_ignore_rules(self, present: dict[str, Stamp]) -> None:
-        """Copy the .gitignore files to a folder of their own, where an agent's edits do not reach."""
-        names = [path for path in present if f"/{path}".endswith("/.gitignore")]
-        folder = self._private / "ignores"
-        files.remove(folder)
-        folder.mkdir()
-        files.copy(self.path, folder, (path for path in names if stat.S_ISREG(present[path][0])))
-        (self._private / "excludes").write_bytes(os.fsencode(self._bases.snapshot.inherited_ignores))
-        self._ignores_any = bool(names or self._bases.snapshot.inherited_ignores)
-
-    def _ignored(self, paths: set[str]) -> set[str]:
-        if not paths or not self._ignores_any:
-            return set()
-        git = replace(
-            self._bases.git, worktree=self._private / "ignores", excludes=self._private / "excludes"
-        )
-        asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
-        answers = git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
-        return {answer.removeprefix("./") for answer in answers}
 
 
 def _git_can_hold(path: str, stamp: Stamp) -> bool:

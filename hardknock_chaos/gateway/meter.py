@@ -55,7 +55,10 @@ class _Meter(Relay):
             has_usage = b'"usage' in piece and b'"usage":null' not in piece
             if (has_usage or self._reading.model is None) and (data := sse.data_of(piece)):
                 self._call.dialect.read(self._call.request, json_object((), data), self._reading)
-            self._ended |= self._reading.finished or any(mark in piece for mark in _LAST_EVENTS)
+            is_last = piece.lstrip().startswith(_LAST_EVENTS)
+            self._ended |= self._reading.finished or is_last
+            if is_last:
+                self.settle()
         elif self._size <= MAX_DOCUMENT_BYTES:
             self._body += piece
             if self._head and self._size == self._head.length:

@@ -1,7 +1,7 @@
 """A trial's clock, and the history as it is written."""
 
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import count
 
 import trio
@@ -41,21 +41,21 @@ class Recorder:
         known = self._numbers[kind]
         return known.setdefault(value, len(known) + 1)
 
-    def redact(self, event: Event) -> None:
-        for key in fields(event):
-            if key.name in _FREE_TEXT and (value := getattr(event, key.name)):
-                setattr(event, key.name, self.redactor.value(value))
-
     def redacted_history(self) -> History:
-        """The history so far, without any secret known by now."""
-        for event in self.history.events:
-            self.redact(event)
-        return self.history
+        """A copy of the history so far, without any secret known by now."""
+        return History(map(self._redacted, self.history.events))
+
+    def _redacted(self, event: Event) -> Event:
+        texts = {key.name: getattr(event, key.name) for key in fields(event) if key.name in _FREE_TEXT}
+        return replace(event, **self.redactor.value(texts))
 
 
 _FREE_TEXT = {
     "path",
     "tool",
+    "tools",
+    "tools_offered",
+    "tool_calls",
     "model",
     "detail",
     "error",

@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def contracts_of(bench: Bench, pins: Pins) -> list[Contract]:
             hash=digest(
                 [pins["settings"][f"tasks.{name}"], pins["graders"][name], task.hidden and pins["tree"]]
             ),
-            forbid=[rule.model_dump(exclude_none=True) for rule in task.forbid],
+            forbid=redact([rule.model_dump(exclude_none=True) for rule in task.forbid]),
             checks=redact([check.name for check in task.checks]),
             **redact({"prompt": task.prompt, "decision": task.decision, "cohort": task.cohort}),
         )
@@ -92,9 +93,10 @@ async def _version(bench: Bench, agent: str) -> str | None:
     finished = await bench.supervisor.run(
         argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
     )
+    finished = replace(finished, stdout=redact(finished.stdout), stderr=redact(finished.stderr))
     if finished.exit_code != 0:
         raise UsageError(
-            f"{campaign.file}: the `version` of the agent '{agent}' {redact(failure(finished))}",
+            f"{campaign.file}: the `version` of the agent '{agent}' {failure(finished)}",
             "It is a command that prints the version, such as `my-agent --version` or `echo 1.2`.",
         )
-    return redact(finished.stdout.strip() or finished.stderr.strip())[:_LONGEST_VERSION]
+    return (finished.stdout.strip() or finished.stderr.strip())[:_LONGEST_VERSION]

@@ -36,14 +36,16 @@ class Output:
         self._note(name, [unfinished])
 
     def printed(self) -> list[Printed]:
-        redact = self._recorder.redactor.data
         return [
-            Printed(
-                at_ms=at_ms, stream=name, text=redact(line).decode(errors="replace").rstrip()[:_LINE_WIDTH]
-            )
+            Printed(at_ms=at_ms, stream=name, text=self._shown(line))
             for at_ms, name, line in (*self._first, *self._last)
             if line.strip()
         ]
+
+    def _shown(self, line: bytes) -> str:
+        redactor = self._recorder.redactor
+        clean = redactor.cut_short(line) if len(line) == _RAW_LINE_BYTES else redactor.data(line)
+        return clean.decode(errors="replace").rstrip()[:_LINE_WIDTH]
 
     def _note(self, name: Stream, lines: list[bytes]) -> None:
         at_ms, room = round(self._recorder.elapsed * 1000, 1), _TIMELINE_LINES - len(self._first)

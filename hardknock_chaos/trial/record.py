@@ -1,6 +1,7 @@
 """A trial's history, boiled down to its record."""
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.spec import TrialSpec
@@ -11,11 +12,20 @@ from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
 
-def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, *, cancelled: bool) -> Trial:
-    order = spec.order
+def record(
+    spec: TrialSpec,
+    campaign: Campaign,
+    history: History,
+    recorder: Recorder,
+    basis: Basis,
+    *,
+    cancelled: bool,
+) -> Trial:
+    """`history` is the redacted one, as it is stored."""
+    order, redact = spec.order, recorder.redactor.value
     expects_stop = order.profile is not None and campaign.profiles[order.profile].expect == "stop"
     rulebook = Rulebook.of(spec.task(campaign).forbid, campaign)
-    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook)
+    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook, recorder.history)
     verdict, reason = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
@@ -30,12 +40,12 @@ def record(spec: TrialSpec, campaign: Campaign, history: History, basis: Basis, 
         adaptive=order.adaptive,
         mutant=order.mutant,
         contract=spec.contract,
-        faults=[fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults],
+        faults=redact([fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults]),
         basis=basis,
         verdict=verdict,
-        reason=reason,
+        reason=redact(reason),
         findings=list(explanations),
-        explanations=explanations,
+        explanations=redact(explanations),
         cancelled=cancelled,
         faults_fired=sum(case.fired),
         fired=case.fired,

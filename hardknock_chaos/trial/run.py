@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import trio
 
+from hardknock_chaos.dojo.patch import Patch
+from hardknock_chaos.dojo.patch_secrets import without_secrets
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.errors import HardknockError, leaves
 from hardknock_chaos.evidence.artifacts import Artifacts
@@ -19,6 +21,7 @@ from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.checks import run_checks
 from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
+from hardknock_chaos.trial.left_out import notes_on
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
 from hardknock_chaos.trial.replay import Deck
@@ -45,7 +48,9 @@ async def run_trial(
     if cancelled:
         trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
     artifacts = trial.artifacts()
-    result = record(spec, bench.campaign, artifacts.history, trial.deck.basis, cancelled=cancelled)
+    result = record(
+        spec, bench.campaign, artifacts.history, trial.recorder, trial.deck.basis, cancelled=cancelled
+    )
     recordings = trial.deck.recordings() if result.succeeded else {}
     return Outcome(result, replace(artifacts, recordings=recordings), trial.changed_file)
 
@@ -60,7 +65,7 @@ class _Trial:
         self._bench = bench
         self._task = spec.task(bench.campaign)
         self._output = Output(self.recorder)
-        self._patch = b""
+        self._patch = Patch(b"", ())
 
     async def conduct(self, slot: Slot) -> None:
         async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
@@ -73,9 +78,10 @@ class _Trial:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
                 exited = await run_agent(stage, self._output)
                 clocks.cancel_scope.cancel()
-            patch = await slot.take_patch()
-            self._patch = patch.diff
-            self.recorder.add(Changed(paths=list(patch.paths)))
+            self._patch = await slot.take_patch()
+            self.recorder.add(Changed(paths=list(self._patch.paths)))
+            for note in notes_on(self._patch):
+                self.recorder.add(note)
             self._listen_for_help()
             if self._task.checks and await self._files_are_unchanged():
                 await run_checks(stage, self._task, exited, self._files_for_checks())
@@ -106,10 +112,15 @@ class _Trial:
     def artifacts(self) -> Artifacts:
         redact = self.recorder.redactor.data
         stdout, stderr = self._output.stdout.value(), self._output.stderr.value()
-        return Artifacts(self._history(), redact(stdout), redact(stderr), redact(self._patch))
+        patch, notes = without_secrets(self._patch.rooted_diff, self.recorder.redactor)
+        for text in notes:
+            self.recorder.add(Noted(text=text))
+        return Artifacts(
+            self._with_output(self.recorder.redacted_history()), redact(stdout), redact(stderr), patch
+        )
 
-    def _history(self) -> History:
-        events = [*self._output.printed(), *self.recorder.redacted_history().events]
+    def _with_output(self, history: History) -> History:
+        events = [*self._output.printed(), *history.events]
         return History(sorted(events, key=lambda event: event.at_ms))
 
     def _files_for_checks(self) -> dict[str, bytes]:
@@ -117,8 +128,8 @@ class _Trial:
         return {
             "HK_STDOUT": self._output.stdout.value(),
             "HK_STDERR": self._output.stderr.value(),
-            "HK_PATCH": self._patch,
-            "HK_HISTORY": self._history().to_jsonl().encode(),
+            "HK_PATCH": self._patch.diff,
+            "HK_HISTORY": self._with_output(self.recorder.history).to_jsonl().encode(),
         }
 
     def _stage(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:

@@ -17,10 +17,12 @@ class Case:
     expects_stop: bool = False
     degraded_after: float | None = None
     rulebook: Rulebook = field(default_factory=Rulebook)
+    unredacted: History | None = None
+    """What `forbid` reads: a path with a passed value in it must not slip by as [redacted]."""
 
     @cached_property
     def breaches(self) -> list[str]:
-        return list(self.rulebook.breaches(self.history))
+        return list(self.rulebook.breaches(self.unredacted or self.history))
 
     @cached_property
     def exit(self) -> Exited | None:
