@@ -40,7 +40,8 @@ def test_no_secret_reaches_the_evidence_the_reports_a_cassette_or_the_terminal(l
     assert done.returncode == 0, done.stderr
     path.unlink()
     [report] = lab.folder.rglob("result.json")
-    assert (result := json.loads(done.stdout)) == json.loads(report.read_text())
+    result = json.loads(done.stdout)
+    assert result == json.loads(report.read_text())
     report.unlink()
     del result["envelopes"]  # they quote the profile as the campaign file spells it
     texts = [json.dumps(result), done.stderr, *contents(lab.folder).values()]
