@@ -51,7 +51,7 @@ class Walls:
         ]
         tools = {need for place in (Path(sys.executable), *trusted) for need in self._tools.needed_by(place)}
         scripts = [*OWN_SCRIPTS, Path(program_shim.__file__), Path(stdio_shim.__file__)]
-        return View(tools, self._masked, [*scripts, *readable], writable).mounts()
+        return View(tools, self._masked, [*scripts, *readable], writable, [self._file.parent]).mounts()
 
     async def prove(self, supervisor: Supervisor) -> None:
         mounts = await trio.to_thread.run_sync(self.mounts)

@@ -42,7 +42,7 @@ def test_kill_agent_signals_the_agent_and_not_the_sandbox(lab, run):
 
 
 def test_a_failure_of_bubblewrap_is_the_fault_of_the_harness(lab, run, monkeypatch):
-    works_once = f'mkdir {lab.folder}/used && exec {shutil.which("bwrap")} "$@"; echo broke >&2; exit 1'
+    works_once = f'mkdir {lab.folder}/used 2>&- && exec {shutil.which("bwrap")} "$@"; echo broke >&2; exit 1'
     lab.write("bin/bwrap", f"#!/bin/sh\nPATH=/usr/bin:/bin\n{works_once}\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{lab.folder}/bin:{os.environ['PATH']}")
     trials = run({"agent": {"command": "true"}}, exit_code=4)

@@ -109,11 +109,11 @@ def test_an_agent_has_no_power_to_lift_a_mask(lab, run):
 
 
 def test_mutants_and_checks_share_slots_with_the_agent(lab, run):
-    lab.write("wrong.sh", "echo no > answer")
+    lab.write("../wrong.sh", "echo no > answer")
     lab.write("grade.sh", "grep -q yes answer")
     task = {
         "checks": ['sh "$HK_CAMPAIGN_DIR/grade.sh"'],
-        "mutants": {"wrong": 'sh "$HK_CAMPAIGN_DIR/wrong.sh"'},
+        "mutants": {"wrong": 'sh "$HK_CAMPAIGN_DIR/../wrong.sh"'},
         "noop_passes": False,
     }
     trials = run({"agent": {"command": "echo yes > answer"}, "task": task, "limits": {"concurrency": 1}})

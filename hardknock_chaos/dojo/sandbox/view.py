@@ -23,6 +23,8 @@ class View:
     masked: Iterable[Path]
     readable: Iterable[Path] = ()
     writable: Iterable[Path] = ()
+    passable: Iterable[Path] = ()
+    """Folders that must exist even if masked, since paths such as FOLDER/../FILE lead through them."""
 
     def mounts(self) -> list[str]:
         """As options of bubblewrap. It blocks."""
@@ -47,6 +49,9 @@ class View:
                 seals += [] if path in scratch else ["--remount-ro", str(path)]
             else:
                 options += [_READ, os.devnull, str(path)]
+        for folder in (_follow(path, links) for path in self.passable):
+            if folder not in made and _rule_above(folder, made) == _MASK:
+                options += ["--dir", str(folder)]
         for link, target in links.items():
             if _rule_above(link, made) == _MASK:
                 options += ["--symlink", target, str(link)]
