@@ -16,10 +16,12 @@ agents:
   naive:
     command: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/quickstart/naive.py"'
     env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
+    files: [../fixtures/quickstart, ../fixtures/chat]
     timeout: 1m
   hardened:
     command: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/quickstart/hardened.py"'
     env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
+    files: [../fixtures/quickstart, ../fixtures/chat]
     timeout: 1m
 
 # What the agent depends on. Faults strike between the agent and these.

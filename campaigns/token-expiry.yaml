@@ -10,10 +10,12 @@ agents:
   naive:
     command: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/auditor.py" naive'
     env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
+    files: [../fixtures/token_expiry, ../fixtures/chat]
     timeout: 2m
   hardened:
     command: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/auditor.py" hardened'
     env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
+    files: [../fixtures/token_expiry, ../fixtures/chat]
     timeout: 2m
 
 services:

@@ -4,16 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import trio
-
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.errors import HardknockError, UsageError, did_you_mean, leaves
-from hardknock_chaos.evidence.store import evidence_home
+from hardknock_chaos.errors import UsageError, did_you_mean
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.scheduler.run import Run
+from hardknock_chaos.scheduler.run import Commission, conduct
 
 
 def run_campaign(
@@ -33,13 +30,7 @@ def run_campaign(
     campaign = _overridden(load_campaign(Path(path)), jobs, seed, [only] if isinstance(only, str) else only)
     folder = None if out is None else Path(out)
     prepare_folder(folder)
-    run = Run(campaign, progress or Silence(), [evidence_home(), *own_reports(folder)])
-    try:
-        result = trio.run(run.complete)
-    except ExceptionGroup as group:
-        if isinstance(error := leaves(group)[0], HardknockError):
-            raise error from None
-        raise
+    result = conduct(campaign, Commission(progress=progress or Silence(), own_output=own_reports(folder)))
     write_reports(result, report_folder(folder, result.campaign, result.run))
     return result
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from hardknock_chaos.campaign.variables import is_variable_name
 from hardknock_chaos.settings import Duration
 
+MAX_PROMPT_BYTES = 130_000  # Linux takes 128 KB for one variable
 DERIVED = "derived"
 """Marks a field that the loader fills in, and that is no key of the file."""
 
@@ -64,6 +65,15 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _fits_a_variable(prompt: str) -> str:
+    if len(prompt.encode(errors="replace")) > MAX_PROMPT_BYTES:
+        raise ValueError(
+            f"it is over {MAX_PROMPT_BYTES:,} bytes, more than a variable can hold\n"
+            "Put the long part in a file of the workspace."
+        )
+    return prompt
+
+
 def _amount(value: object) -> object:
     return value.strip().removeprefix("$") if isinstance(value, str) else value
 
@@ -91,6 +101,7 @@ Folder = Annotated[Path, BeforeValidator(_folder)]
 File = Annotated[Path, BeforeValidator(_file)]
 ExistingPath = Annotated[Path, BeforeValidator(_existing)]
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+Prompt = Annotated[str, AfterValidator(_fits_a_variable)]
 Money = Annotated[float, Field(ge=0), BeforeValidator(_amount)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]

@@ -10,12 +10,12 @@ from pydantic.fields import FieldInfo
 from hardknock_chaos.campaign.annotations import alternatives, is_duration
 from hardknock_chaos.campaign.builder import Builder
 from hardknock_chaos.campaign.nodes import Node
-from hardknock_chaos.results import Level
+from hardknock_chaos.campaign.profiles import MAX_LEVELS, Ladder
+from hardknock_chaos.results import Axis, Level
 from hardknock_chaos.settings import Settings
 from hardknock_chaos.units import exact_duration
 
-MAX_LEVELS = 1000
-MODES = ("sweep",)
+MODES = ("sweep", "search")
 
 ReadLevel = Callable[[Node], float | None]
 """Gives the value that the fault's model makes of one level, or None after noting why it makes none."""
@@ -44,12 +44,27 @@ def first_level(ladder: Node, field: FieldInfo) -> Node:
     return Node(stand_in if field.is_required() else "", ladder.line, ladder.label, bare=True)
 
 
-def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> tuple[Level, ...]:
+def read_ladder(node: Node, field: FieldInfo, axis: Axis, read: ReadLevel, builder: Builder) -> Ladder:
+    builder.check_keys(node, "Ladder", MODES)
+    mode: Literal["sweep", "search"] = "search" if "search" in node.entries else "sweep"
+    if node.entries.keys() >= set(MODES):
+        builder.mistakes.add(node.line, "a ladder is a `sweep` or a `search`, not both", "Remove one.")
+    elif node[mode].text.lower() == "each":
+        if (mode, axis.key) != ("sweep", "at"):
+            builder.mistakes.add(
+                node.line, "`each` stands for each step", "It goes only in `at: {sweep: each}`."
+            )
+        return Ladder(mode, (), axis, of_each_step=True)
+    elif mode in node.entries or not node.entries:
+        return Ladder(mode, _read_levels(node, mode, field, read, builder), axis)
+    return Ladder(mode, (), axis)
+
+
+def _read_levels(
+    ladder: Node, mode: str, field: FieldInfo, read: ReadLevel, builder: Builder
+) -> tuple[Level, ...]:
     """The levels, with durations in milliseconds; none once a mistake is noted."""
-    builder.check_keys(ladder, "Ladder", MODES)
-    if ladder.entries and "sweep" not in ladder.entries:
-        return ()
-    sweep, note = ladder["sweep"], builder.mistakes.add
+    sweep, note = ladder[mode], builder.mistakes.add
     if not sweep.items and not sweep.entries:
         fix = "Write {sweep: [1, 2, 4]} or {sweep: {from: 1, to: 9, levels: 5}}."
         note(sweep.line, f"the ladder of '{ladder.label}' has no list of levels", fix)
@@ -70,9 +85,7 @@ def read_levels(ladder: Node, field: FieldInfo, read: ReadLevel, builder: Builde
             return ()
     if len({low < high for low, high in pairwise(values)}) > 1:
         note(sweep.line, "the levels neither rise nor fall", "Put them in order, mildest first.")
-    return tuple(
-        _plain(round(value * 1000, 6) if is_duration(field) else round(value, 12)) for value in values
-    )
+    return tuple(as_level(value, is_duration(field)) for value in values)
 
 
 def _spread(node: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> list[Node]:
@@ -100,5 +113,6 @@ def _typed(value: float, field: FieldInfo) -> str:
     return f"{value:.6g}"
 
 
-def _plain(number: float) -> Level:
+def as_level(value: float, is_seconds: bool) -> Level:
+    number = round(value * 1000, 6) if is_seconds else round(value, 12)
     return int(number) if number == int(number) else number

@@ -1,5 +1,6 @@
 """From a file to a `Campaign`, or to all of the file's mistakes at once."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from hardknock_chaos.campaign.annotations import keys_of
 from hardknock_chaos.campaign.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.document import compose
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.campaign.profile_reader import read_profile
@@ -17,6 +19,8 @@ from hardknock_chaos.campaign.service_reader import read_target
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.source import read_text
 from hardknock_chaos.campaign.tasks import Task
+
+MAX_CONDITIONS = 100_000
 
 Part = TypeVar("Part")
 
@@ -28,6 +32,8 @@ def load_campaign(path: str | Path) -> Campaign:
     file = path.parent.resolve() / path.name
     builder = Builder(mistakes, file.parent)
     campaign = _read_campaign(root, file, builder) if builder.is_mapping(root) else None
+    if campaign is not None:
+        _check_the_whole(root, campaign, mistakes)
     if campaign is None or mistakes:
         raise mistakes.as_error()
     return campaign
@@ -56,6 +62,10 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
         for part in section.entries.values():
             check(part)
 
+    for candidate in root["candidates"].entries.values():
+        for agent in agents.entries.values():
+            env = agent["env"].with_entries(candidate["env"].entries)
+            references.check_agent(agent.with_entries({**candidate.entries, "env": env}))
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
         fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
         mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
@@ -68,8 +78,27 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
         agents=_by_name(agents, partial(builder.build, Agent), builder),
         tasks=_by_name(tasks, partial(builder.build, Task), builder) or {"task": Task()},
         services=_by_name(services, partial(builder.build, Service), builder),
+        candidates=_by_name(root["candidates"], partial(builder.build, Candidate), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )
+
+
+def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None:
+    profiles = campaign.profiles
+    certifies = any(each.is_searched or each.require for each in profiles.values())
+    if campaign.target == 1 and (certifies or any(task.require for task in campaign.tasks.values())):
+        cause = "no number of trials can certify a target of 100%"
+        mistakes.add(root["target"].line, cause, "Write one below it, such as 95%.")
+    for name, profile in profiles.items():
+        line = root["profiles"][name].line
+        if profile.counted_in_steps and not campaign.controls:
+            mistakes.add(
+                line, "`each` counts the steps of the controls, and there are none", "Raise `controls`."
+            )
+        conditions = math.prod(len(ladder.levels) for ladder in profile.ladders.values())
+        if conditions * len(campaign.agents) * len(campaign.tasks) > MAX_CONDITIONS:
+            cause = f"its levels, agents and tasks make more than {MAX_CONDITIONS:,} combinations"
+            mistakes.add(line, cause, "Use fewer sweeps or fewer levels.")
 
 
 def _one_or_many(root: Node, singular: str, mistakes: Mistakes) -> Node:

@@ -17,7 +17,11 @@ _ENDS_A_WORD = re.compile(r"""[\s"';|&<>()`,:]|$""")
 def files_of(part: Agent | Service | Task, campaign: Campaign) -> tuple[Path, ...]:
     if part.files is not None:
         return part.files
-    texts = (text for command in _commands(part) if command for text in _items(command))
+    return _named_by(_commands(part), campaign)
+
+
+def _named_by(commands: Iterable[Command | None], campaign: Campaign) -> tuple[Path, ...]:
+    texts = (text for command in commands if command for text in _items(command))
     return tuple(dict.fromkeys(path for text in texts for path in _named_in(text, campaign.folder)))
 
 
@@ -28,7 +32,11 @@ def needed_files(campaign: Campaign) -> dict[str, tuple[Path, ...]]:
         "task": campaign.tasks,
         "service": campaign.services,
     }
-    return {
+    of_candidates = {
+        f"candidate {name}": (*_named_by([each.command], campaign), *filter(None, [each.patch]))
+        for name, each in campaign.candidates.items()
+    }
+    return of_candidates | {
         f"{noun} {name}": files_of(part, campaign)
         for noun, parts in sections.items()
         for name, part in parts.items()

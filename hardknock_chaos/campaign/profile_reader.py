@@ -1,20 +1,22 @@
 """Reads a profile: each fault by the model of its kind, at every level of its ladders."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from hardknock_chaos.campaign import wording
 from hardknock_chaos.campaign.annotations import is_duration, is_number, keys_of
 from hardknock_chaos.campaign.builder import Builder, is_misspelt, spelled
-from hardknock_chaos.campaign.ladders import first_level, read_levels
+from hardknock_chaos.campaign.ladders import as_level, first_level, read_ladder
 from hardknock_chaos.campaign.nodes import Mistakes, Node
-from hardknock_chaos.campaign.profiles import Ladder, Profile
+from hardknock_chaos.campaign.profiles import Ladder, Profile, axis_among
 from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Target
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.results import Axis
+from hardknock_chaos.results import Axis, Level
+from hardknock_chaos.units import parse_duration
 
 Targets = Mapping[str, Target | None]
 """Every declared service; None for one whose form is in doubt."""
@@ -35,7 +37,45 @@ def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | No
         fault, own_ladders = _read_fault(item, targets, builder)
         faults += [fault] if fault else []
         ladders |= {f"{index}.{ladder.axis.key}": ladder for ladder in own_ladders}
-    return builder.build(Profile, node, faults=faults, ladders=ladders)
+    required = _required_level(node["require"], ladders, builder.mistakes)
+    profile = builder.build(Profile, node, faults=faults, ladders=ladders, required_level=required)
+    if profile:
+        _check_methods(node, profile, builder.mistakes)
+    return profile
+
+
+def _check_methods(node: Node, profile: Profile, mistakes: Mistakes) -> None:
+    if sum(ladder.mode == "search" for ladder in profile.ladders.values()) > 1:
+        mistakes.add(node.line, "a profile may have only one `search`", "Make the others a `sweep`.")
+    if profile.is_searched and profile.repeats:
+        mistakes.add(
+            node["repeats"].line,
+            "`repeats` has no effect on a search",
+            "Remove it: a search picks its trials.",
+        )
+    if profile.combine and (profile.ladders or len(node["faults"].items) < 2):
+        cause = "`combine` takes two or more faults, and no ladder"
+        mistakes.add(node["combine"].line, cause, "Give each fault one level, which it passes alone.")
+
+
+def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistakes) -> Level | str:
+    text = node.text.strip()
+    if node.is_null or text.lower() == "all" or not node.is_scalar:
+        return "all"
+    ladder = ladders.get(axis_among(ladders) or "")
+    if ladder is None or ladder.of_each_step:
+        mistakes.add(node.line, f"the profile has no ladder with the level '{text}'", "Write `require: all`.")
+    elif ladder.levels:
+        with suppress(ValueError, OverflowError):
+            share = 100 if text.endswith("%") else 1
+            value = parse_duration(text) if ladder.axis.is_duration else float(text.removesuffix("%")) / share
+            if (level := as_level(value, ladder.axis.is_duration)) in ladder.levels:
+                return level
+        choices = ", ".join(map(ladder.axis.text, ladder.levels[:20]))
+        mistakes.add(
+            node.line, f"'{text}' is not a level of `{ladder.axis.key}`", f"Write all, or one of: {choices}."
+        )
+    return "all"
 
 
 def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault | None, list[Ladder]]:
@@ -72,7 +112,7 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
             builder.mistakes.add(node[key].line, f"'{key}' takes one value or a ladder, not a list", fix)
             continue
         axis = Axis(kind=kind, key=key, service=service, is_duration=is_duration(keys[key]))
-        ladders.append(Ladder("sweep", read_levels(node[key], keys[key], partial(read, key), builder), axis))
+        ladders.append(read_ladder(node[key], keys[key], axis, partial(read, key), builder))
     return build(mildest), ladders
 
 

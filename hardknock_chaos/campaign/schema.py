@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.fields import (
     DERIVED,
     ExistingPath,
@@ -114,7 +115,11 @@ class Campaign(Settings):
     target: Annotated[Share, Field(gt=0)] = 0.8
     """The success rate that counts as holding."""
     confidence: Annotated[Share, Field(gt=0, lt=1)] = 0.95
-    """The confidence level that is recorded with the result."""
+    """The confidence with which a search or a `require` is certified."""
+    verify_reflexes: bool = False
+    """Test the proposed reflexes in the same run."""
+    candidates: dict[str, Candidate] = Field(default_factory=dict)
+    """Your own fixes to test, by name."""
     prices: dict[str, Price] = Field(default_factory=dict)
     """By model: its name, or a glob."""
     isolation: Literal["worktree", "sandbox"] = "worktree"

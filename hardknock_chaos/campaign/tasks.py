@@ -4,13 +4,12 @@ import shlex
 
 from pydantic import Field, field_validator, model_validator
 
-from hardknock_chaos.campaign.fields import ExistingPath, InnerPath, Pattern, TimeLimit, VariableName
+from hardknock_chaos.campaign.fields import ExistingPath, InnerPath, Pattern, Prompt, TimeLimit, VariableName
 from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.settings import Command, Duration, Settings
 
 NOOP = "do-nothing"
 """The mutant that every task with checks has."""
-MAX_PROMPT_BYTES = 130_000  # Linux takes 128 KB for one variable
 
 
 class Check(Settings):
@@ -39,7 +38,7 @@ class Check(Settings):
 class Task(Settings):
     """One piece of work."""
 
-    prompt: str = ""
+    prompt: Prompt = ""
     """What the agent is asked, given to it as HK_PROMPT. It is not expanded."""
     decision: str | None = None
     """The product decision under test. It is recorded and reported."""
@@ -57,6 +56,8 @@ class Task(Settings):
     """Ignored paths that are part of the agent's work."""
     hidden: tuple[InnerPath, ...] = ()
     """Paths of the workspace that the agent never gets. They are put back for the checks."""
+    require: bool = False
+    """The success rate with no fault must be certified to reach `target`."""
     forbid: tuple[Rule, ...] = ()
     """What fails a trial whatever the checks say."""
     mutants: dict[str, Command] = Field(default_factory=dict)
@@ -79,13 +80,3 @@ class Task(Settings):
         if NOOP in mutants:
             raise ValueError(f"the mutant '{NOOP}' is built in\nRemove it, or use another name.")
         return mutants
-
-    @field_validator("prompt")
-    @classmethod
-    def _fits_a_variable(cls, prompt: str) -> str:
-        if len(prompt.encode(errors="replace")) > MAX_PROMPT_BYTES:
-            raise ValueError(
-                f"it is over {MAX_PROMPT_BYTES:,} bytes, more than a variable can hold\n"
-                "Put the long part in a file of the workspace."
-            )
-        return prompt

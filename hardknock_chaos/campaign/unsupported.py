@@ -1,11 +1,7 @@
 """Parts of the campaign format that this version cannot run. They are refused by name, never ignored."""
 
 KEYS = {
-    "Campaign": {"verify_reflexes", "candidates"},
     "Service": {"fallback"},
-    "Task": {"require"},
-    "Profile": {"require", "combine"},
-    "Ladder": {"search"},
 }
 """By model. Consulted only for a key that the model lacks."""
 

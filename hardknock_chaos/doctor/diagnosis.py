@@ -11,7 +11,7 @@ from hardknock_chaos.campaign.variables import service_variable
 from hardknock_chaos.doctor.watch import Sighting
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
-from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied
+from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied, Requested
 from hardknock_chaos.protocols.recognise import BASE_URL_VARIABLES
 from hardknock_chaos.results import Caveat, Record, Trial
 from hardknock_chaos.units import counted
@@ -87,7 +87,7 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sight
     if trial.succeeded:
         for name, profile in campaign.profiles.items():
             for fault in profile.faults:
-                if fault.service and (own := exchanges[fault.service]) and (why := _out_of_reach(fault, own)):
+                if fault.service and exchanges[fault.service] and (why := _out_of_reach(fault, history)):
                     text = f"In the profile {name}, {fault.kind} would not fire: {why}."
                     problems.append(Caveat(text=text, unsound=True))
     unsound = any(problem.unsound for problem in problems)
@@ -174,19 +174,13 @@ def _bypasses(sighting: Sighting) -> Iterator[Caveat]:
         yield Caveat(text=text, fix="If that traffic matters, declare it under `services`.")
 
 
-def _out_of_reach(fault: Fault, exchanges: Sequence[Exchange]) -> str | None:
-    requests = [each.request for each in exchanges]
+def _out_of_reach(fault: Fault, history: History) -> str | None:
     if isinstance(fault, DropTool):
+        requests = (request for request in history.of(Requested) if request.service == fault.service)
         offered = {tool for request in requests for tool in request.tools_offered or ()}
         if offered and fault.tool and not any(fnmatchcase(tool, fault.tool) for tool in offered):
             return f"the model is offered no tool named {fault.tool}"
         return None
-    steps = {
-        request.step
-        for request in requests
-        if fault.strikes_housekeeping or not request.housekeeping
-        if fault.match is None or fault.match.fits(request.method, request.path, request.tool, request.model)
-    }
-    if len(steps) < fault.at:
-        return f"it starts at step {fault.at}, and the agent took {counted(len(steps), 'matching step')}"
+    if (steps := fault.steps_in(history)) < fault.at:
+        return f"it starts at step {fault.at}, and the agent took {counted(steps, 'matching step')}"
     return None

@@ -62,6 +62,14 @@ class Bases:
                         f"The candidate's patch does not apply to the workspace: {error.complaint}",
                         "Make it again with `git diff --binary --relative`, in the workspace's root.",
                     ) from error
+                changed = git.records(
+                    "diff-index", "--cached", "--name-only", "--no-renames", "-z", self.snapshot.tree
+                )
+                if hidden.among(changed):
+                    raise UsageError(
+                        "The candidate's patch changes a hidden path, by which it is to be graded.",
+                        "Leave that part out of the patch.",
+                    )
             tree = git.line("write-tree")
             withheld = hidden.among(git.records("ls-files", "-z"))
             git.drop(withheld)

@@ -166,7 +166,7 @@ class Supervisor:
         `pass_fds` become its descriptors 3, 4 and so on. As in a shell, a program that cannot be started
         exits with 127 (not found) or 126, and says why on its stderr.
         """
-        request = _encode(argv, env, cwd)
+        request = encode_request(argv, env, cwd)
         with ExitStack() as ours, ExitStack() as theirs:
             try:
                 process, far_end, stdio = _plumb(ours, theirs, stdin)
@@ -178,8 +178,8 @@ class Supervisor:
                 with trio.move_on_after(_ANSWER_SECONDS):
                     with far_end:
                         async with self._sending:
-                            await _send(self._lifeline, [far_end.fileno()])
-                    await _send(process._channel, [*stdio, *pass_fds], request)
+                            await send_descriptors(self._lifeline, [far_end.fileno()])
+                    await send_descriptors(process._channel, [*stdio, *pass_fds], request)
                     await process._started.wait()
                 theirs.close()
                 if not process.pid:
@@ -202,8 +202,8 @@ class Supervisor:
         stdout, stderr = BoundedBytes(OUTPUT_LIMIT), BoundedBytes(OUTPUT_LIMIT)
         async with self.start(argv, env=env, cwd=cwd, pass_fds=pass_fds) as process:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(_collect, process.stdout, stdout)
-                nursery.start_soon(_collect, process.stderr, stderr)
+                nursery.start_soon(collect, process.stdout, stdout)
+                nursery.start_soon(collect, process.stderr, stderr)
                 with trio.move_on_after(timeout):
                     await process._exited.wait()
                 nursery.cancel_scope.cancel()
@@ -253,7 +253,7 @@ async def _start_server(folders: Sequence[Path]) -> tuple[trio.socket.SocketType
     return lifeline, server
 
 
-def _encode(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bytes:
+def encode_request(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bytes:
     variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
     return marshal.dumps(([os.fsencode(item) for item in argv], variables, os.fsencode(cwd.absolute())))
 
@@ -281,7 +281,7 @@ def _plumb(ours: ExitStack, theirs: ExitStack, stdin: bool) -> tuple[Process, so
     return Process(channel, pipe(True) if stdin else None, pipe(False), pipe(False)), far_end, stdio
 
 
-async def _send(sock: trio.socket.SocketType, fds: Sequence[int], payload: bytes = b"") -> None:
+async def send_descriptors(sock: trio.socket.SocketType, fds: Sequence[int], payload: bytes = b"") -> None:
     try:
         await sock.sendmsg([b"+"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds))])
         rest = memoryview(payload)
@@ -293,6 +293,6 @@ async def _send(sock: trio.socket.SocketType, fds: Sequence[int], payload: bytes
         raise _cannot_start(error.strerror) from error
 
 
-async def _collect(stream: FdStream, output: BoundedBytes) -> None:
+async def collect(stream: FdStream, output: BoundedBytes) -> None:
     async for chunk in stream:
         output.add(chunk)

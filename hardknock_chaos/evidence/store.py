@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from hardknock_chaos.results import Record, Reflex, RunResult, Status, Trial
 _REFLEXES = """SELECT position, json_extract(value, '$.reflex_id') AS id, value AS reflex
     FROM runs, json_each(result, '$.reflexes')"""
 _IDS = {RUN: "runs", TRIAL: "trials", REFLEX: f"({_REFLEXES})"}
+T = TypeVar("T")
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
@@ -188,6 +189,16 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
             yield evidence
         finally:
             evidence._liveness.release_all()
+
+
+def read_evidence(read: Callable[[Evidence], Awaitable[T]]) -> T:
+    """For code that runs outside Trio."""
+
+    async def within() -> T:
+        async with open_evidence(create=False) as evidence:
+            return await read(evidence)
+
+    return trio.run(within)
 
 
 def _make_home(home: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from hardknock_chaos import seeds
 from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Count, Duration, Match, Positive, Settings, Share
 
@@ -93,6 +94,18 @@ class Fault(Settings, ABC):
     def position(self, call: Call, matching_step: int) -> int:
         """The number that `at` is compared with."""
         return matching_step
+
+    def steps_in(self, history: History) -> int:
+        """The highest `at` that would strike in a trial with this history."""
+        return len(
+            {
+                request.step
+                for request in history.of(Requested)
+                if request.service == self.service and (self.strikes_housekeeping or not request.housekeeping)
+                if not self.match
+                or self.match.fits(request.method, request.path, request.tool, request.model)
+            }
+        )
 
     def announces(self, tool_calls: int, elapsed: float) -> bool:
         """Whether an MCP client should by now have been told that the tool list changed."""

@@ -3,6 +3,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
+from hardknock_chaos.history import History
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Response
@@ -47,6 +48,11 @@ class DropTool(Fault):
 
     def position(self, call: Call, matching_step: int) -> int:
         return call.tool_calls_before + 1
+
+    def steps_in(self, history: History) -> int:
+        own = [attempts[-1] for attempts in history.steps() if attempts[-1].request.service == self.service]
+        by_a_model = sum(len(each.reply.tool_calls or ()) for each in own if each.reply)
+        return by_a_model + sum(each.request.tool is not None for each in own)
 
     def is_dropped(self, name: str) -> bool:
         return fnmatchcase(name, self.tool or "*")

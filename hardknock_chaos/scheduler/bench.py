@@ -92,6 +92,11 @@ async def rehearse(bench: Bench) -> None:
                 f"{campaign.file}: the task '{name}' hides '{stray}', which is no file of the snapshot",
                 "Give it relative to workspace.path. Files that git ignores are not in the snapshot.",
             )
+        for label, candidate in campaign.candidates.items():
+            try:
+                await bench.dojo.hidden_files(layout_of(task, campaign, candidate))
+            except UsageError as error:
+                raise UsageError(f"{campaign.file}: candidates.{label}: {error.cause}", error.fix) from error
     async with bench.dojo.slot(layout_of(next(iter(campaign.tasks.values())), campaign)) as slot:
         if not (slot.worktree / (cwd := campaign.workspace.cwd)).is_dir():
             raise UsageError(

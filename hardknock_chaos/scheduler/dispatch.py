@@ -30,6 +30,9 @@ class Dispatcher:
         self._started = 0
         self._running: set[trio.CancelScope] = set()
 
+    def trials_left(self) -> int:
+        return 0 if self.stopped_by else max(0, self._limits.trials - self._started)
+
     def stop(self, reason: Stop, detail: str = "") -> None:
         """Start no further trial, and cancel those running."""
         if self.stopped_by in (None, "trials") or reason == "interrupt":

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.campaign.schema import Limits
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.results import Caveat, Status, Trial
-from hardknock_chaos.scheduler.dispatch import Stop
+from hardknock_chaos.results import Caveat, RunResult, Status, Trial
+from hardknock_chaos.scheduler.dispatch import Dispatcher, Stop
+from hardknock_chaos.studies.agenda import Agenda
 from hardknock_chaos.units import counted, exact_duration
 
 _FIXES = {
@@ -14,14 +15,22 @@ _FIXES = {
 }
 
 
+def stop_that_mattered(dispatcher: Dispatcher, agenda: Agenda) -> Stop | None:
+    """A limit that was reached with nothing left to do stopped nothing."""
+    stop = dispatcher.stopped_by
+    if stop in (None, "trials", "duration", "cost") and agenda.is_complete:
+        return (stop or "trials") if not dispatcher.trials_left() and agenda.wants_more else None
+    return stop
+
+
 def status_of(stop: Stop | None) -> Status:
     return "complete" if stop is None else "interrupted" if stop == "interrupt" else "stopped"
 
 
 def ending_caveats(
-    limits: Limits, stop: Stop | None, detail: str, broken: Sequence[Trial]
+    limits: Limits, stop: Stop | None, dispatcher: Dispatcher, agenda: Agenda
 ) -> Iterator[Caveat]:
-    if broken:
+    if broken := dispatcher.broken:
         yield Caveat(
             text=f"{counted(len(broken), 'trial')} could not be run. {broken[0].reason}",
             fix=f"See what happened with: hardknock-chaos show {broken[0].id}",
@@ -30,7 +39,7 @@ def ending_caveats(
     if stop == "interrupt":
         yield Caveat(text="The run was interrupted. Only the trials that had finished count.", unsound=True)
     elif stop in _FIXES:
-        yield Caveat(text=f"The run was stopped: {detail}", fix=_FIXES[stop], unsound=True)
+        yield Caveat(text=f"The run was stopped: {dispatcher.detail}", fix=_FIXES[stop], unsound=True)
     elif stop is not None:
         value = {"trials": limits.trials, "duration": exact_duration(limits.duration), "cost": limits.cost}[
             stop
@@ -38,13 +47,18 @@ def ending_caveats(
         yield Caveat(
             text=f"The run reached limits.{stop} ({value}) before it was done.",
             fix="Raise that limit. `hardknock-chaos plan` says what the campaign needs.",
-            unsound=True,
+            unsound=not agenda.is_complete,
         )
 
 
-def exit_code_of(stop: Stop | None, caveats: Sequence[Caveat], broken: Sequence[Trial]) -> ExitCode:
+def exit_code_of(result: RunResult, stop: Stop | None, broken: Sequence[Trial]) -> ExitCode:
     if stop == "no_price":
         return ExitCode.USAGE
     if broken:
         return ExitCode.HARNESS
-    return ExitCode.NO_SOUND_ANSWER if any(caveat.unsound for caveat in caveats) else ExitCode.OK
+    outcomes = {requirement.outcome for requirement in result.requirements}
+    if "missed" in outcomes:
+        return ExitCode.MISSED
+    if "undecided" in outcomes or any(caveat.unsound for caveat in result.caveats):
+        return ExitCode.NO_SOUND_ANSWER
+    return ExitCode.OK

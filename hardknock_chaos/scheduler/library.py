@@ -1,5 +1,6 @@
 """A run's recordings: read from cassettes, lent to trials, and added to by controls."""
 
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.cassettes import add_to_cassette, check_writable, read_cassette
+from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.recordings.shelf import Shelf
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.results import Caveat, Trial
@@ -46,6 +48,14 @@ class Library:
         return self.shelf.tapes(
             order.subject.agent, order.subject.task, for_control=order.purpose == "control"
         )
+
+    async def restock(self, trials: Sequence[Trial], evidence: Evidence) -> None:
+        """Take in what the controls of an earlier run recorded."""
+        for trial in trials:
+            lacking = self.shelf.lacking(trial.agent, trial.task, for_control=False)
+            if lacking and trial.purpose == "control" and trial.succeeded:
+                stored = await evidence.load_trial(trial.id)
+                self.shelf.offer(trial.agent, trial.task, stored.artifacts.recordings)
 
     def keep(self, trial: Trial, tapes: Tapes) -> None:
         if not self.shelf.offer(trial.agent, trial.task, tapes):

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.identity import digest, settings_hashes
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.pins import Pins
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Caveat, Contract, Trial
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
@@ -20,8 +20,6 @@ from hardknock_chaos.trial.spec import Bench
 
 _VERSION_TIMEOUT = 60.0
 _LONGEST_VERSION = 200
-
-Pins = dict[str, Any]
 
 
 async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
@@ -42,6 +40,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
             for name in campaign.agents
         },
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
+        "candidates": {name: hash_of(f"candidate {name}") for name in campaign.candidates},
         "versions": {
             "hardknock_chaos": __version__,
             "python": sys.version.split()[0],

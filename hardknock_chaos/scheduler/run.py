@@ -3,7 +3,8 @@
 import secrets
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,44 +12,70 @@ import trio
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot
-from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.evidence.store import Evidence, open_evidence
+from hardknock_chaos.errors import ExitCode, HardknockError, leaves
+from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidence
 from hardknock_chaos.history import Billed
-from hardknock_chaos.progress import Progress
+from hardknock_chaos.pins import Pins
+from hardknock_chaos.progress import Progress, Silence
+from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Contract, RunResult, Trial
 from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
-from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of
+from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
 from hardknock_chaos.scheduler.library import Library
-from hardknock_chaos.scheduler.pins import Pins, contracts_of, model_changes, models_of, pins_of
-from hardknock_chaos.studies.plan import plan_campaign
+from hardknock_chaos.scheduler.pins import contracts_of, model_changes, models_of, pins_of
+from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.programme import Programme
-from hardknock_chaos.studies.proposals import Proposals
 from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
 from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.environment import passed_secrets
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
 
 _SECONDS_BETWEEN_SAVES = 2.0
 
 
-class Run:
-    """`own_output` is what this tool writes, which is no part of the workspace."""
+@dataclass(frozen=True)
+class Commission:
+    """What a run is asked to do with its campaign."""
 
+    agenda: Callable[[Brief], Agenda] = Programme
+    progress: Progress = field(default_factory=Silence)
+    own_output: Sequence[Path] = ()
+    """What this tool writes, besides the evidence, which is no part of the workspace."""
+    snapshot: Snapshot | None = None
+    """In place of the workspace as it is now."""
+    recordings_of: RunResult | None = None
+    """The run whose controls' recordings are replayed."""
+    keep_worktrees: bool = False
+
+
+def conduct(campaign: Campaign, commission: Commission) -> RunResult:
+    """It blocks. In the main thread, SIGINT and SIGTERM end the run early."""
+    try:
+        return trio.run(Run(campaign, commission).complete)
+    except ExceptionGroup as group:
+        if isinstance(error := leaves(group)[0], HardknockError):
+            raise error from None
+        raise
+
+
+class Run:
     _evidence: Evidence
     _bench: Bench
 
-    def __init__(self, campaign: Campaign, progress: Progress, own_output: Sequence[Path]) -> None:
+    def __init__(self, campaign: Campaign, commission: Commission) -> None:
         self._id = f"r-{secrets.token_hex(4)}"
         self._seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
         self._started_at = datetime.now(UTC)
         self._campaign = campaign
-        self._progress = progress
+        self._commission = commission
+        self._progress = commission.progress
         self._library = Library(campaign)
-        self._own_output = [*own_output, *self._library.cassettes]
-        self._programme = Programme(campaign, self._library.shelf)
-        self._proposals = Proposals(self._id, campaign.name)
+        self._own_output = [evidence_home(), *commission.own_output, *self._library.cassettes]
         self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
+        brief = Brief(campaign, self._id, self._seed, self._dispatcher.trials_left, self._library.shelf)
+        self._agenda = commission.agenda(brief)
         self._preparing = trio.CancelScope()
         self._trials: list[Trial] = []
         self._pins: Pins = {}
@@ -68,9 +95,11 @@ class Run:
     async def _conduct(self) -> RunResult:
         campaign = self._campaign
         async with open_evidence() as self._evidence:
-            snapshot = None
+            if self._commission.recordings_of:
+                await self._library.restock(self._commission.recordings_of.trials, self._evidence)
+            snapshot = self._commission.snapshot
             with self._preparing:
-                snapshot = await snapshot_of(campaign, self._own_output)
+                snapshot = snapshot or await snapshot_of(campaign, self._own_output)
             if snapshot is not None:
                 async with open_bench(campaign, snapshot, self._own_output, self._charge) as self._bench:
                     await self._run_stages(snapshot)
@@ -86,12 +115,10 @@ class Run:
                 self._pins = await pins_of(self._bench, snapshot)
                 self._contracts = {each.task: each for each in contracts_of(self._bench, self._pins)}
         await self._save_so_far()
-        plan = plan_campaign(campaign)
-        planned = min(plan.trials, campaign.limits.trials) + plan.mutants
-        self._progress.run_started(self._id, campaign.name, self._seed, planned)
+        self._progress.run_started(self._id, campaign.name, self._seed, self._agenda.planned)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving)
-            for studies in self._programme.stages():
+            for studies in self._agenda.stages():
                 await self._save_so_far()
                 await self._dispatcher.run(studies)
             nursery.cancel_scope.cancel()
@@ -107,15 +134,22 @@ class Run:
         await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
-        degraded_after, contract = self._programme.degraded_after(order), self._contracts[order.subject.task]
-        spec = TrialSpec(f"t-{secrets.token_hex(6)}", order, self._seed, degraded_after, contract.hash)
-        label = self._programme.label(order)
+        degraded_after, contract = self._agenda.degraded_after(order), self._contracts[order.subject.task]
+        spec = TrialSpec(
+            f"t-{secrets.token_hex(6)}",
+            order,
+            self._seed,
+            degraded_after,
+            contract.hash,
+            self._commission.keep_worktrees,
+        )
+        label = self._agenda.label(order)
         self._progress.trial_started(spec.id, label)
         outcome = await run_trial(spec, self._bench, scope, self._library.tapes(order))
         await self._evidence.save_trial(self._id, outcome.trial, outcome.artifacts)
         self._library.keep(outcome.trial, outcome.artifacts.recordings)
         self._trials.append(outcome.trial)
-        self._proposals.consider(outcome.trial, outcome.artifacts.history)
+        self._agenda.observe(outcome.trial, outcome.artifacts.history)
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
             self._dispatcher.stop("changed_file", outcome.changed_file)
@@ -150,35 +184,43 @@ class Run:
             self._preparing.cancel()
 
     def _result(self) -> RunResult:
-        campaign, dispatcher = self._campaign, self._dispatcher
-        is_done = self._programme.is_complete and dispatcher.stopped_by in ("trials", "duration", "cost")
-        stop = None if is_done else dispatcher.stopped_by
+        campaign, dispatcher, agenda = self._campaign, self._dispatcher, self._agenda
+        stop, findings = stop_that_mattered(dispatcher, agenda), agenda.findings()
         models = models_of(self._trials)
-        samples = samples_of(campaign, self._trials)
-        caveats = [
-            *ending_caveats(campaign.limits, stop, dispatcher.detail, dispatcher.broken),
-            *self._programme.caveats(),
-            *self._library.caveats,
-            *model_changes(models),
-        ]
-        return RunResult(
+        samples = samples_of(campaign, self._trials, findings.get("envelopes", ()))
+        result = RunResult(
             run=self._id,
             campaign=campaign.name,
             seed=self._seed,
             status=status_of(stop),
-            exit_code=self._signal or exit_code_of(stop, caveats, dispatcher.broken),
+            exit_code=None,
             started_at=self._started_at.isoformat(timespec="seconds"),
             duration_ms=round((datetime.now(UTC) - self._started_at).total_seconds() * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
             pins={**self._pins, "models": models},
             contracts=list(self._contracts.values()),
-            mutants=self._programme.mutants(),
-            trials=self._trials,
-            controls=self._programme.controls(),
             scorecards=[scorecard(campaign, sample) for sample in samples],
             differences=differences(samples, campaign.confidence),
-            envelopes=self._programme.envelopes(),
-            reflexes=self._proposals.reflexes(),
-            caveats=caveats,
+            caveats=[
+                *ending_caveats(campaign.limits, stop, dispatcher, agenda),
+                *agenda.caveats(),
+                *self._library.caveats,
+                *model_changes(models),
+            ],
+            **findings,
         )
+        redact = Redactor(passed_secrets(campaign)).value
+        exit_code = self._signal or exit_code_of(result, stop, dispatcher.broken)
+        update = {
+            "exit_code": exit_code,
+            "trials": self._trials,
+            "envelopes": [
+                each.model_copy(update={"faults": redact(each.faults)}) for each in result.envelopes
+            ],
+            "interactions": [
+                each.model_copy(update={"as_profile": redact(each.as_profile)})
+                for each in result.interactions
+            ],
+        }
+        return result.model_copy(update=update)

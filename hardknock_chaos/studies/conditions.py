@@ -26,8 +26,8 @@ class Line:
     def levels_at(self, rung: Level | None) -> Levels:
         return self.fixed if self.axis is None or rung is None else {**self.fixed, self.axis: rung}
 
-    def order(self, rung: Level | None, repeat: int) -> Order:
-        return Order("probe", self.subject, self.name, self.levels_at(rung), repeat)
+    def order(self, rung: Level | None, repeat: int, *, adaptive: bool) -> Order:
+        return Order("probe", self.subject, self.name, self.levels_at(rung), repeat, adaptive)
 
     def rung_of(self, trial: Trial) -> Level | None:
         return trial.levels[self.axis] if self.axis else None
@@ -42,13 +42,14 @@ class Line:
             "fixed": self.fixed,
             "basis": basis,
             "axes": {name: ladder.axis for name, ladder in self.profile.ladders.items()},
+            "method": self.profile.ladders[self.axis].mode if self.axis else "sweep",
             "faults": self.profile.fault_settings,
             "expect": self.profile.expect,
         }
 
 
 def lines_of(subject: Subject, name: str, profile: Profile) -> list[Line]:
-    axis = next(reversed(profile.ladders), None)
+    axis = profile.axis
     others = {key: ladder.levels for key, ladder in profile.ladders.items() if key != axis}
     return [
         Line(subject, name, profile, axis, dict(zip(others, levels, strict=True)))

@@ -17,13 +17,17 @@ class ControlStudy:
         self.trials: list[Trial] = []
         self._batch = self._wanted = trials
         self._second_chance = second_chance
-        self._asked = 0
+        self._asked = self._extras = 0
 
     def ask(self) -> Order | None:
         if self._asked == self._wanted:
             return None
         self._asked += 1
         return Order("control", self.subject, repeat=self._asked - 1, adaptive=self._asked > self._batch)
+
+    def extra_order(self) -> Order:
+        self._extras += 1
+        return Order("control", self.subject, repeat=self._wanted + self._extras - 1, adaptive=True)
 
     def tell(self, order: Order, trial: Trial) -> None:
         self.trials.append(trial)
@@ -33,7 +37,7 @@ class ControlStudy:
 
     @property
     def is_complete(self) -> bool:
-        return sum(not trial.cancelled for trial in self.trials) == self._wanted
+        return sum(not trial.cancelled for trial in self.trials) >= self._wanted
 
     @property
     def degraded_after(self) -> float | None:

@@ -44,7 +44,7 @@ class MutantStudy:
             if (outcome := _outcome(trial)) != "rejected":
                 text, fix = self._words(trial, outcome)
                 yield Caveat(
-                    text=f"The task '{self.task}' was stopped: {text}",
+                    text=f"The task {'' if self.task == 'task' else f'{self.task} '}was stopped: {text}",
                     fix=f"{fix} See: hardknock-chaos show {trial.id}",
                     unsound=True,
                 )

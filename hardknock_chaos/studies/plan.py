@@ -5,6 +5,9 @@ import math
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.results import Caveat, Record
+from hardknock_chaos.studies.search.needs import passes_to_meet
+
+_PER_COMBINED_FAULT = 6
 
 
 class PlanRow(Record):
@@ -84,3 +87,13 @@ def _profile(campaign: Campaign, name: str) -> PlanRow:
     conditions = _subjects(campaign) * math.prod(len(ladder.levels) for ladder in profile.ladders.values())
     trials = conditions * (profile.repeats or campaign.repeats)
     return PlanRow(what=name, conditions=conditions, trials=trials, up_to=trials)
+
+
+def reserve_after_searches(campaign: Campaign) -> int:
+    """The trials that searches leave for the studies that follow them. What those do not use comes back."""
+    profiles = campaign.profiles.values()
+    required = sum(profile.require is not None for profile in profiles) * len(campaign.tasks)
+    required += sum(task.require for task in campaign.tasks.values())
+    for_requirements = required and required * passes_to_meet(campaign.target, campaign.confidence)
+    for_combining = sum(_PER_COMBINED_FAULT * len(each.faults) for each in profiles if each.combine)
+    return len(campaign.agents) * (for_requirements + len(campaign.tasks) * for_combining)

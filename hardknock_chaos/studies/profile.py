@@ -1,70 +1,93 @@
 """The studies of one profile for one agent and task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from hardknock_chaos import seeds
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Caveat, Envelope, Trial
+from hardknock_chaos.studies.combining import CombineStudy
 from hardknock_chaos.studies.conditions import lines_of
+from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.shortfalls import shortfalls
-from hardknock_chaos.studies.study import Study, Subject
+from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.studies.sweep import Sweep
 from hardknock_chaos.verdicts.findings.not_exercised import cause_in
 
 
 class ProfileStudy:
-    def __init__(self, campaign: Campaign, subject: Subject, name: str) -> None:
+    def __init__(self, campaign: Campaign, subject: Subject, name: str, profile: Profile, seed: int) -> None:
         self.subject = subject
-        self._name = name
-        self._profile = campaign.profiles[name]
+        self.name = name
+        self._profile = profile
         self._basis = campaign.basis
-        repeats = self._profile.repeats or campaign.repeats
-        self._sweeps = [
-            Sweep(line, repeats, campaign.target) for line in lines_of(subject, name, self._profile)
+        self.lines: list[LineStudy] = [
+            SearchStudy(line, campaign.target, campaign.confidence, seed)
+            if profile.is_searched
+            else Sweep(line, profile.repeats or campaign.repeats, campaign.target)
+            for line in lines_of(subject, name, profile)
         ]
+        self.combining = (
+            CombineStudy(subject, name, profile, seeds.derive(seed, name)) if profile.combine else None
+        )
 
     @property
-    def studies(self) -> Sequence[Study]:
-        return self._sweeps
+    def has_all_repeats(self) -> bool:
+        return all(line.is_complete for line in self.lines)
 
     @property
     def is_complete(self) -> bool:
-        return all(sweep.is_complete for sweep in self._sweeps)
+        return self.has_all_repeats and (not self.combining or self.combining.is_complete)
+
+    @property
+    def is_exercised(self) -> bool:
+        """Every fault fired at some time with all the others on."""
+        return not self._never_fired(_ended(trial for line in self.lines for trial in line.trials))
 
     def envelopes(self, control_ms: float | None) -> list[Envelope]:
-        exercised = not self._never_fired()
-        return [sweep.envelope(self._basis, control_ms, exercised=exercised) for sweep in self._sweeps]
+        exercised = self.is_exercised
+        return [line.envelope(self._basis, control_ms, exercised=exercised) for line in self.lines]
 
     def caveats(self) -> Iterator[Caveat]:
-        trials = self._ended_trials()
+        trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)
         if not trials:
             return
         failed = any(trial.verdict == "fail" for trial in trials)
         example = next((trial for trial in trials if not trial.succeeded), trials[0])
         look = f"See what the agent did with: hardknock-chaos show {example.id}"
         said = " ".join(trial.explanations.get("not_exercised", "") for trial in trials)
-        for index in (silent := self._never_fired()):
+        for index in (silent := self._never_fired(trials)):
             fault = self._profile.faults[index]
             was_drawn = not any("not_exercised" in trial.findings for trial in trials)
             why = "no draw of its probability hit" if was_drawn else cause_in(said, fault)
-            text = f"in the profile {self._name}, {fault.kind} never fired: {why}."
+            text = f"in the profile {self.name}, {fault.kind} never fired: {why}."
             yield Caveat(text=text, fix=look, unsound=not failed)
         if not silent and not any(trial.judged for trial in trials):
-            text = f"no trial of the profile {self._name} could be judged. {example.reason}"
+            text = f"no trial of the profile {self.name} could be judged. {example.reason}"
             yield Caveat(text=text, fix=look, unsound=True)
-        if not silent:
-            for sweep in self._sweeps:
-                yield from shortfalls(sweep.line, sweep.held)
-
-    def _ended_trials(self) -> list[Trial]:
-        trials = (trial for sweep in self._sweeps for trial in sweep.trials)
-        return [trial for trial in trials if not trial.cancelled and trial.verdict != "error"]
-
-    def _never_fired(self) -> list[int]:
-        """The faults that were on in some trial and fired in none."""
-        on, fired = set(), set()
-        for trial in self._ended_trials():
-            on |= {
-                index for index, fault in enumerate(self._profile.faults_at(trial.levels)) if not fault.is_off
+        if self.combining and (alone := self.combining.alone):
+            named = ", ".join(f"{index} ({self._profile.faults[index].kind})" for index in alone)
+            yield Caveat(
+                text=f"in the profile {self.name}, these faults fail alone and were set aside: {named}."
+            )
+        for study, envelope in zip(self.lines, [] if silent else self.envelopes(None), strict=False):
+            held = {
+                each.level: study.by_rung[each.level] for each in envelope.points if each.outcome == "held"
             }
-            fired |= {index for index, hits in enumerate(trial.fired) if hits}
-        return sorted(on - fired)
+            yield from shortfalls(study.line, held)
+
+    def _never_fired(self, trials: Sequence[Trial]) -> list[int]:
+        """The faults that were on in some of these trials and fired in none."""
+        conditions = {tuple(trial.levels.items()): trial.levels for trial in trials}
+        on = {
+            index
+            for levels in conditions.values()
+            for index, fault in enumerate(self._profile.faults_at(levels))
+            if not fault.is_off
+        }
+        return sorted(on - {index for trial in trials for index, hits in enumerate(trial.fired) if hits})
+
+
+def _ended(trials: Iterable[Trial]) -> list[Trial]:
+    return [trial for trial in trials if not trial.cancelled and trial.verdict != "error"]

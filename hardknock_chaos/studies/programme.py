@@ -1,145 +1,161 @@
-"""All the studies of a campaign, stage by stage, and what they add up to."""
+"""The agenda of `run`: all the studies of a campaign, stage by stage, and what they add up to."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.tasks import NOOP
-from hardknock_chaos.recordings.shelf import Shelf
-from hardknock_chaos.results import Caveat, Controls, Envelope, Mutant
-from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.mutants import MutantStudy
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Controls, Envelope, Requirement, Trial
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.allowance import Allowance
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.plan import plan_campaign, reserve_after_searches
 from hardknock_chaos.studies.profile import ProfileStudy
+from hardknock_chaos.studies.proposals import Proposals
+from hardknock_chaos.studies.requirements import RequirementStudy
+from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
+from hardknock_chaos.studies.sweep import Sweep
 
 
-class Programme:
-    def __init__(self, campaign: Campaign, shelf: Shelf | None = None) -> None:
-        self._shelf = shelf or Shelf()
-        self._campaign = campaign
-        subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
-        self._controls = {
-            subject: ControlStudy(subject, campaign.controls, second_chance=bool(campaign.profiles))
-            for subject in subjects
-        }
-        self._mutants: list[MutantStudy] = []
-        self._profiles: list[ProfileStudy] = []
-        self._laid_out = False
+class Programme(Agenda):
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        campaign = self.campaign
+        self._footing = Footing(brief)
+        self._profiles: dict[tuple[Subject, str | None], ProfileStudy] = {}
+        self._proposals = Proposals(brief.run, campaign.name)
+        self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
         self._skipped: list[Caveat] = []
+        self._laid_out = False
+        required = [name for name, profile in campaign.profiles.items() if profile.require is not None]
+        self._requirements = [
+            RequirementStudy(campaign, subject, name)
+            for subject in self._footing.subjects
+            for name in ([None, *required] if campaign.tasks[subject.task].require else required)
+        ]
 
     def stages(self) -> Iterator[Sequence[Study]]:
-        """The studies of a stage run together. Each stage is laid out once the one before it has ended."""
-        tasks = self._campaign.tasks
-        yield self._test_the_tests({name: list(task.all_mutants) for name, task in tasks.items()}, 0)
-        self._controls = self._of_sound_tasks()
-        yield list(self._controls.values())
-        tried = {subject.task for subject, controls in self._controls.items() if controls.trials}
-        again = {name: [NOOP] for name, task in tasks.items() if name in tried and NOOP in task.all_mutants}
-        yield self._test_the_tests(again, 1)
-        for controls in self._of_sound_tasks().values():
-            self._profiles += self._profiles_for(controls)
+        yield from self._footing.stages()
+        for subject, controls in self._footing.sound().items():
+            if controls.is_complete:
+                self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
         self._laid_out = True
-        yield [study for profile in self._profiles for study in profile.studies]
+        lines = [line for profile in self._profiles.values() for line in profile.lines]
+        left = self.brief.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
+        self._share_out(left - min(reserve_after_searches(self.campaign), left // 2))
+        yield lines
+        yield [*self._conditions(), *filter(None, (each.combining for each in self._profiles.values()))]
+        left = 0
+        while left != self.brief.trials_left():
+            yield self._share_out(left := self.brief.trials_left())
 
-    def _test_the_tests(self, mutants: dict[str, list[str]], repeat: int) -> list[MutantStudy]:
-        agent = next(iter(self._campaign.agents))
-        studies = [MutantStudy(Subject(agent, task), names, repeat) for task, names in mutants.items()]
-        self._mutants += studies
-        return studies
-
-    def _of_sound_tasks(self) -> dict[Subject, ControlStudy]:
-        stopped = {study.task for study in self._mutants if not study.is_clear}
-        return {subject: study for subject, study in self._controls.items() if subject.task not in stopped}
-
-    def mutants(self) -> list[Mutant]:
-        return [mutant for study in self._mutants for mutant in study.mutants()]
+    def observe(self, trial: Trial, history: History) -> None:
+        self._proposals.consider(trial, history)
+        if trial.purpose == "control" and trial.succeeded:
+            for name, profile in self.campaign.profiles.items():
+                most = self._steps_taken[Subject(trial.agent, trial.task), name]
+                for ladder, fault in profile.counted_in_steps.items():
+                    most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
 
     def degraded_after(self, order: Order) -> float | None:
-        declared = self._campaign.tasks[order.subject.task].degraded_after
+        declared = super().degraded_after(order)
         if declared is not None or order.purpose in ("control", "mutant"):
             return declared
-        # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
-        subject, services = order.subject, self._campaign.services
-        replayed = self._shelf.tapes(subject.agent, subject.task, for_control=True)
-        if any(services[name].replay == "prefix" for name in replayed):
-            return None
-        return self._controls[subject].degraded_after
+        return self._footing.degraded_after(order.subject)
 
-    def _control_ms(self, subject: Subject) -> float | None:
-        """What a slowdown is measured against: controls that got their replies as the later trials did."""
-        goes_live = any(service.replay == "prefix" for service in self._campaign.services.values())
-        if goes_live or self._shelf.lacking(subject.agent, subject.task, for_control=True):
-            return None
-        return self._controls[subject].summary().duration_ms
-
-    def _name(self, subject: Subject) -> str:
-        """What to call it, leaving out what the campaign has only one of."""
-        agent = [subject.agent] * (len(self._campaign.agents) > 1)
-        return " / ".join(agent + [subject.task] * (len(self._campaign.tasks) > 1))
-
-    def label(self, order: Order) -> str:
-        if order.mutant:
-            return f"{order.subject.task} " * (len(self._campaign.tasks) > 1) + f"mutant {order.mutant}"
-        ladders = self._campaign.profiles[order.profile].ladders if order.profile else {}
-        levels = [
-            f"{ladders[name].axis.key}={ladders[name].axis.text(level)}"
-            for name, level in order.levels.items()
-        ]
-        return " ".join(filter(None, [self._name(order.subject), order.profile or order.purpose, *levels]))
+    @property
+    def planned(self) -> int:
+        plan = plan_campaign(self.campaign)
+        return min(plan.trials, self.campaign.limits.trials) + plan.mutants
 
     @property
     def is_complete(self) -> bool:
-        stages = (self._mutants, self._controls.values(), self._profiles)
-        return self._laid_out and all(study.is_complete for stage in stages for study in stage)
+        profiles = self._profiles.values()
+        return self._laid_out and self._footing.is_complete and all(each.is_complete for each in profiles)
+
+    @property
+    def wants_more(self) -> bool:
+        undecided = any(study.outcome == "undecided" and study.conditions for study in self._requirements)
+        return undecided or bool(self._unsettled())
 
     def controls(self) -> list[Controls]:
-        return [controls.summary() for controls in self._controls.values()]
+        return [controls.summary() for controls in self._footing.controls.values()]
 
     def envelopes(self) -> list[Envelope]:
         return [
             envelope
-            for profile in self._profiles
-            for envelope in profile.envelopes(self._control_ms(profile.subject))
+            for profile in self._profiles.values()
+            for envelope in profile.envelopes(self._footing.control_ms(profile.subject))
         ]
+
+    def requirements(self) -> list[Requirement]:
+        profiles = (self._profiles.get((study.subject, study.profile)) for study in self._requirements)
+        return [
+            study.requirement(exercised=profile is None or profile.is_exercised)
+            for study, profile in zip(self._requirements, profiles, strict=True)
+        ]
+
+    def findings(self) -> dict[str, Any]:
+        combining = filter(None, (profile.combining for profile in self._profiles.values()))
+        return {
+            "mutants": self._footing.mutants(),
+            "controls": self.controls(),
+            "envelopes": self.envelopes(),
+            "requirements": self.requirements(),
+            "interactions": [found for study in combining for found in study.interactions()],
+            "reflexes": self._proposals.reflexes(),
+        }
 
     def caveats(self) -> list[Caveat]:
-        found = [*(caveat for study in self._mutants for caveat in study.caveats()), *self._skipped]
-        found += [
-            Caveat(
-                text=f"The task '{name}' has no checks, so it is graded on the agent's exit code alone.",
-                fix="An agent can exit 0 with wrong work: add `checks`.",
-            )
-            for name, task in self._campaign.tasks.items()
-            if not task.checks
-        ]
-        for profile in self._profiles:
-            found += [self._about(profile.subject, caveat) for caveat in profile.caveats()]
-        for controls in self._controls.values():
-            if not self._campaign.profiles and controls.summary().judged == 0 and (unfit := controls.unfit()):
-                found.append(self._about(controls.subject, unfit))
+        found = [*self._footing.caveats(), *self._skipped]
+        for profile in self._profiles.values():
+            found += [self.about(profile.subject, caveat) for caveat in profile.caveats()]
+        for subject, controls in self._footing.controls.items():
+            if not self.campaign.profiles and controls.summary().judged == 0 and (unfit := controls.unfit()):
+                found.append(self.about(subject, unfit))
         return found
 
-    def _about(self, subject: Subject, caveat: Caveat, lead: str = "") -> Caveat:
-        text = f"{lead}{caveat.text}"
-        text = f"{name}: {text}" if (name := self._name(subject)) else text[0].upper() + text[1:]
-        return caveat.model_copy(update={"text": text})
+    def _unsettled(self) -> list[SearchStudy]:
+        lines = (line for profile in self._profiles.values() for line in profile.lines)
+        return [line for line in lines if isinstance(line, SearchStudy) and not line.search.is_settled]
 
-    def _profiles_for(self, controls: ControlStudy) -> Iterator[ProfileStudy]:
-        subject = controls.subject
-        if not controls.is_complete:
+    def _share_out(self, trials: int) -> list[SearchStudy]:
+        allowance = Allowance(max(0, trials), searches := self._unsettled())
+        for search in searches:
+            search.allowance = allowance
+        return searches
+
+    def _conditions(self) -> Iterator[Study]:
+        sound = self._footing.sound()
+        for study in self._requirements:
+            if study.profile is None:
+                if study.subject in sound and sound[study.subject].is_complete:
+                    study.of_controls(sound[study.subject])
+            elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
+                study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
+            yield from study.conditions
+
+    def _profiles_for(self, subject: Subject) -> Iterator[ProfileStudy]:
+        if self.campaign.profiles and (unfit := self._footing.unfit(subject)):
+            self._skipped.append(self.about(subject, unfit, "every profile was skipped, because "))
             return
-        if self._campaign.profiles and (unfit := controls.unfit()):
-            if lacking := self._shelf.lacking(subject.agent, subject.task, for_control=False):
-                text = f"{unfit.text} No control passed, so there is no recording of {', '.join(lacking)}."
-                unfit = unfit.model_copy(update={"text": text})
-            self._skipped.append(self._about(subject, unfit, "every profile was skipped, because "))
-            return
-        for name, profile in self._campaign.profiles.items():
-            if unused := controls.unused(profile.faults):
-                caveat = Caveat(
-                    text=f"the profile {name} was skipped, because no control used {', '.join(unused)}.",
-                    fix="The agent must reach it through its HK_ variable, or no fault can strike.",
-                    unsound=True,
+        for name, declared in self.campaign.profiles.items():
+            profile = declared.with_steps(self._steps_taken[subject, name])
+            lacking = self._footing.controls[subject].unused(profile.faults)
+            why, fix = (
+                f"no control used {', '.join(lacking)}",
+                "The agent must reach it through its HK_ variable, or no fault can strike.",
+            )
+            if not lacking and (
+                lacking := [key for key, ladder in profile.ladders.items() if not ladder.levels]
+            ):
+                why, fix = (
+                    "no control took a step that it matches",
+                    "Check its `match`; `hardknock-chaos doctor` lists the steps.",
                 )
-                self._skipped.append(self._about(subject, caveat))
+            if lacking:
+                caveat = Caveat(text=f"the profile {name} was skipped, because {why}.", fix=fix, unsound=True)
+                self._skipped.append(self.about(subject, caveat))
             else:
-                yield ProfileStudy(self._campaign, subject, name)
+                yield ProfileStudy(self.campaign, subject, name, profile, self.brief.seed)

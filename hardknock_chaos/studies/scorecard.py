@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.results import Basis, Difference, Level, Rescues, Scorecard, Trial, Usage
+from hardknock_chaos.results import Basis, Difference, Envelope, Level, Rescues, Scorecard, Trial, Usage
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
 
 _LARGEST_K = 10
@@ -32,23 +32,31 @@ class Sample:
     """Failures tend to end later than passes, so a sample that was cut short would look too good."""
 
 
-def samples_of(campaign: Campaign, trials: Iterable[Trial]) -> list[Sample]:
+def samples_of(campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]) -> list[Sample]:
     groups: dict[tuple[str, bool, str], dict[Basis, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         if trial.purpose in ("control", "probe") and not trial.adaptive:
             groups[trial.task, trial.purpose == "probe", trial.agent][trial.basis].append(trial)
-    probes = sum(
-        (profile.repeats or campaign.repeats)
-        * math.prod(len(each.levels) for each in profile.ladders.values())
-        for profile in campaign.profiles.values()
-    )
+    swept = {
+        name: each.repeats or campaign.repeats
+        for name, each in campaign.profiles.items()
+        if not each.is_searched
+    }
+    probes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for envelope in envelopes:
+        if envelope.profile in swept:
+            probes[envelope.agent, envelope.task][envelope.profile] += swept[envelope.profile] * len(
+                envelope.points
+            )
     samples = []
     for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
         for basis, attempts in groups[task, with_faults, agent].items():
             ended = {
                 _schedule(each): each for each in attempts if not each.cancelled and each.verdict != "error"
             }
-            is_whole = len(ended) == (probes if with_faults else campaign.controls)
+            wanted = probes[agent, task]
+            has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()
+            is_whole = has_all_probes if with_faults else len(ended) == campaign.controls
             samples.append(Sample(agent, task, with_faults, basis, attempts, ended, is_whole))
     return samples
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from hardknock_chaos.results import Levels, Purpose, Trial
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.results import Levels, Purpose, Treatment, Trial
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Order:
     repeat: int = 0
     adaptive: bool = False
     mutant: str | None = None
+    faults: tuple[Fault, ...] | None = None
+    """In place of the profile's own."""
+    comparison: str | None = None
+    treatment: Treatment | None = None
 
 
 class Study(Protocol):

@@ -3,39 +3,32 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from hardknock_chaos.results import Basis, Envelope, Level, Trial
+from hardknock_chaos.results import Basis, Envelope, Trial
 from hardknock_chaos.studies.conditions import Line
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.line import LineStudy
 from hardknock_chaos.studies.study import Order
 
 
-class Sweep:
+class Sweep(LineStudy):
     def __init__(self, line: Line, repeats: int, target: float) -> None:
-        self.line = line
+        super().__init__(line)
+        self.size = repeats * len(line.rungs)
         self._repeats = repeats
         self._target = target
-        self._orders = (line.order(rung, repeat) for rung in line.rungs for repeat in range(repeats))
-        self._trials: dict[Level | None, list[Trial]] = {rung: [] for rung in line.rungs}
+        self._orders = (self.order(rung, adaptive=False) for rung in line.rungs for _ in range(repeats))
 
     def ask(self) -> Order | None:
         return next(self._orders, None)
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._trials[self.line.rung_of(trial)].append(trial)
-
-    @property
-    def trials(self) -> list[Trial]:
-        return [trial for trials in self._trials.values() for trial in trials]
-
     @property
     def is_complete(self) -> bool:
-        return all(map(self._has_all_repeats, self._trials.values()))
+        return all(map(self._has_all_repeats, self.by_rung.values()))
 
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
-        """Without `exercised`, some fault never fired in the whole profile, and no level holds."""
         points = [
             point(rung, trials, self._outcome(trials, exercised), control_ms)
-            for rung, trials in self._trials.items()
+            for rung, trials in self.by_rung.items()
         ]
         held = list(takewhile(lambda each: each.outcome == "held", points))
         last_held = max((index for index, each in enumerate(points) if each.outcome == "held"), default=0)
@@ -50,13 +43,6 @@ class Sweep:
             ],
             points=points,
         )
-
-    @property
-    def held(self) -> dict[Level | None, list[Trial]]:
-        """The trials of each level that holds, if the profile was exercised."""
-        return {
-            rung: trials for rung, trials in self._trials.items() if self._outcome(trials, True) == "held"
-        }
 
     def _has_all_repeats(self, trials: Sequence[Trial]) -> bool:
         return sum(not trial.cancelled for trial in trials) >= self._repeats

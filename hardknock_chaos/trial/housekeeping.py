@@ -9,6 +9,7 @@ from hardknock_chaos.history import Noted
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.stage import Stage
 
+_MOST_QUOTED = 1000
 _RESET_TIMEOUT = 300.0
 _REFRESH_TIMEOUT = 60.0
 
@@ -33,7 +34,9 @@ async def fresh_credential(stage: Stage, service: str, command: Command) -> str 
 
 def failure(finished: Finished) -> str:
     """How a command failed, to follow its name in a sentence."""
-    said = (finished.stderr.strip() or finished.stdout.strip())[-1000:]
+    said = finished.stderr.strip() or finished.stdout.strip()
+    if (excess := len(said) - _MOST_QUOTED) > 0:  # with the mark by which redaction knows of a cut
+        said = f"[... {excess} bytes left out ...]\n{said[excess:]}"
     how = "did not end in time" if finished.exit_code is None else f"exited with {finished.exit_code}"
     return f"{how}: {said}" if said else f"{how}."
 

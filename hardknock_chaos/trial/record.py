@@ -7,7 +7,7 @@ from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import explain
+from hardknock_chaos.verdicts.findings import BLAMING, explain
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
@@ -23,11 +23,13 @@ def record(
 ) -> Trial:
     """`history` is the redacted one, as it is stored."""
     order, redact = spec.order, recorder.redactor.value
-    expects_stop = order.profile is not None and campaign.profiles[order.profile].expect == "stop"
+    expects_stop = order.profile in campaign.profiles and campaign.profiles[order.profile].expect == "stop"
     rulebook = Rulebook.of(spec.task(campaign).forbid, campaign)
     case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook, recorder.history)
     verdict, reason = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
+    if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
+        explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
     return Trial(
         id=spec.id,
@@ -39,6 +41,8 @@ def record(
         repeat=order.repeat,
         adaptive=order.adaptive,
         mutant=order.mutant,
+        comparison=order.comparison,
+        treatment=order.treatment,
         contract=spec.contract,
         faults=redact([fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults]),
         basis=basis,
@@ -54,6 +58,7 @@ def record(
         steps=measures.steps_by_service(case),
         exit_code=case.exit_code,
         duration_ms=case.exit.at_ms if case.exit else None,
+        degraded_after_ms=None if spec.degraded_after is None else round(spec.degraded_after * 1000, 1),
         recovery_ms=measures.recovery_ms(case) if recovered else None,
         acted=measures.acted(case),
         **measures.usage(case),

@@ -26,7 +26,7 @@ from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
 from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.services import open_services
-from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, layout_of
+from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import Stage
 
 
@@ -38,7 +38,7 @@ async def run_trial(
     trial = _Trial(spec, bench, tapes or {})
     try:
         with scope:
-            async with bench.dojo.slot(layout_of(spec.task(bench.campaign), bench.campaign)) as slot:
+            async with bench.dojo.slot(spec.layout(bench.campaign)) as slot:
                 await trial.conduct(slot)
     except Exception as raised:
         error = leaves(raised)[0]
@@ -83,6 +83,8 @@ class _Trial:
             for note in notes_on(self._patch):
                 self.recorder.add(note)
             self._listen_for_help()
+            if self._spec.keep_worktree:
+                await slot.copy_to(kept_worktree(self._spec.id))
             if self._task.checks and await self._files_are_unchanged():
                 await run_checks(stage, self._task, exited, self._files_for_checks())
             await self._files_are_unchanged()

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from hardknock_chaos import seeds
+from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.needs import files_of, hidden_from
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.pool import Dojo, Layout
 from hardknock_chaos.dojo.processes import Supervisor
+from hardknock_chaos.dojo.snapshot import cache_root
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
@@ -34,8 +37,14 @@ class Bench:
     """With `isolation: sandbox`."""
 
 
-def layout_of(task: Task, campaign: Campaign) -> Layout:
-    return Layout(hidden_from(task, campaign), task.outputs)
+def kept_worktree(trial: str) -> Path:
+    """Outside the evidence, since nothing in it is redacted."""
+    return cache_root() / "kept" / trial
+
+
+def layout_of(task: Task, campaign: Campaign, candidate: Candidate | None = None) -> Layout:
+    patch = candidate.patch.read_bytes() if candidate and candidate.patch else None
+    return Layout(hidden_from(task, campaign), task.outputs, patch)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class TrialSpec:
     run_seed: int
     degraded_after: float | None = None
     contract: str | None = None
+    keep_worktree: bool = False
 
     @property
     def seed(self) -> int:
@@ -54,19 +64,34 @@ class TrialSpec:
         order = self.order
         return seeds.derive(self.run_seed, order.subject.task, order.profile, order.levels, order.repeat)
 
+    def candidate(self, campaign: Campaign) -> Candidate:
+        treatment = self.order.treatment
+        return campaign.candidates[treatment.id] if treatment and not treatment.strategy else Candidate()
+
+    def layout(self, campaign: Campaign) -> Layout:
+        return layout_of(self.task(campaign), campaign, self.candidate(campaign))
+
     def task(self, campaign: Campaign) -> Task:
-        return campaign.tasks[self.order.subject.task]
+        task, prompt = campaign.tasks[self.order.subject.task], self.candidate(campaign).prompt
+        return task if prompt is None else task.model_copy(update={"prompt": prompt})
 
     def agent(self, campaign: Campaign) -> Agent:
         agent, task = campaign.agents[self.order.subject.agent], self.task(campaign)
         if self.order.mutant is None:
-            return agent
+            candidate = self.candidate(campaign)
+            changes: dict[str, object] = {"env": agent.env | candidate.env}
+            if candidate.command:
+                own = files_of(Agent(command=candidate.command), campaign)
+                changes |= {"command": candidate.command, "files": (*files_of(agent, campaign), *own)}
+            return agent.model_copy(update=changes)
         mutant = Agent(command=task.all_mutants[self.order.mutant])
         files = (*files_of(mutant, campaign), *(task.files or ()))
         return agent.model_copy(update={"command": mutant.command, "start": None, "files": files})
 
     def faults(self, campaign: Campaign) -> tuple[Fault, ...]:
         profile = self.order.profile
+        if self.order.faults is not None:
+            return self.order.faults
         return () if profile is None else campaign.profiles[profile].faults_at(self.order.levels)
 
 

@@ -36,9 +36,7 @@ def _excused(case: Case, failure: str) -> tuple[Verdict, str] | None:
             return "error", f"{_trouble(case, exchange)} {failure}"
     for exchange, reply in troubled:
         if not reply.own_service:
-            service = exchange.request.service
-            blame = f"But the service {service} had really failed it. {_trouble(case, exchange)}"
-            return "inconclusive", f"{failure} {blame}"
+            return "inconclusive", f"{failure} But that may not be its doing. {_trouble(case, exchange)}"
     return None
 
 

@@ -3,6 +3,7 @@ import yaml
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.programme import Programme
 
@@ -28,7 +29,8 @@ def simulate(tmp_path):
         content["task"] = {"checks": ["true"], "noop_passes": True}
         content |= {"profiles": {"p": {"faults": [fault]}}, **keys}
         (file := tmp_path / "campaign.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
-        programme, left = Programme(campaign := load_campaign(file)), list(ends.replace(" ", ""))
+        brief = Brief(campaign := load_campaign(file), "r", 0, lambda: 500)
+        programme, left = Programme(brief), list(ends.replace(" ", ""))
         assert len(left) <= plan_campaign(campaign).up_to
         for stage in programme.stages():
             for study in stage:

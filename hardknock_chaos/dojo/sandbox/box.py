@@ -16,9 +16,9 @@ from hardknock_chaos.dojo.processes import (
     Finished,
     Process,
     Supervisor,
-    _collect,
-    _encode,
-    _send,
+    collect,
+    encode_request,
+    send_descriptors,
 )
 from hardknock_chaos.errors import HarnessError
 
@@ -98,7 +98,7 @@ class Sandbox:
                     streams.append(FdStream(reader))
                     ours.callback(streams[-1].close)
                 with suppress(HarnessError):  # the answer, or the lack of one, says more
-                    await _send(answers.channel, stdio, _encode(argv, env, cwd))
+                    await send_descriptors(answers.channel, stdio, encode_request(argv, env, cwd))
                 word, _, detail = (await answers.next()).partition(" ")
             if word != "started":
                 raise _lost(detail)
@@ -114,8 +114,8 @@ class Sandbox:
     ) -> Finished:
         stdout, stderr, exit_code = BoundedBytes(OUTPUT_LIMIT), BoundedBytes(OUTPUT_LIMIT), None
         async with self.start(argv, env=env, cwd=cwd) as inmate, trio.open_nursery() as readers:
-            readers.start_soon(_collect, inmate.stdout, stdout)
-            readers.start_soon(_collect, inmate.stderr, stderr)
+            readers.start_soon(collect, inmate.stdout, stdout)
+            readers.start_soon(collect, inmate.stderr, stderr)
             with trio.move_on_after(timeout):
                 exit_code = await inmate.wait()
             await inmate.kill()

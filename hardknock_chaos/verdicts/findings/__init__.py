@@ -26,6 +26,7 @@ _FINDINGS = (
     stale_state,
     not_exercised,
 )
+BLAMING = {"false_success", "gave_up", "hang"}
 
 
 def explain(case: Case) -> dict[str, str]:

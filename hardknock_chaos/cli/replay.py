@@ -1,0 +1,62 @@
+"""`hardknock-chaos replay`"""
+
+import shlex
+import sys
+
+import click
+
+from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+
+
+@click.command("replay")
+@click.argument("trial")
+@click.option("--keep", is_flag=True, help="Leave a copy of the worktree, as the agent left it.")
+@json_option
+def command(trial: str, keep: bool, as_json: bool) -> int | None:
+    """Run a stored trial again, with the same snapshot and fault schedule."""
+    from hardknock_chaos.evidence.store import read_evidence
+    from hardknock_chaos.pins import pin_changes
+    from hardknock_chaos.reports.details import trial_blocks
+    from hardknock_chaos.reports.files import own_reports
+    from hardknock_chaos.reports.progress import open_progress
+    from hardknock_chaos.scheduler.replaying import replay
+    from hardknock_chaos.scheduler.run import Commission
+    from hardknock_chaos.trial.spec import kept_worktree
+
+    before = read_evidence(lambda evidence: evidence.load_trial(trial))
+    original = read_evidence(lambda evidence: evidence.load_run(before.run))
+    with open_progress(sys.stderr) as progress:
+        result = replay(
+            before, original, Commission(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
+        )
+    if not result.trials:
+        raise KeyboardInterrupt
+    after = read_evidence(lambda evidence: evidence.load_trial(result.trials[-1].id))
+    changed = [
+        each.pin
+        for each in pin_changes(original.pins, result.pins)
+        if not each.pin.startswith(("models.", "commit", "dirty"))
+    ]
+    worktree = path if keep and (path := kept_worktree(after.trial.id)).is_dir() else None
+    if as_json:
+        extras = {
+            "run": result.run,
+            "replay_of": before.trial.id,
+            "changed_pins": changed,
+            "worktree": worktree,
+        }
+        print_json(after.trial.model_dump() | extras)
+    else:
+        print_blocks(trial_blocks(after, original, full=False))
+        was, now = before.trial.verdict, after.trial.verdict
+        tell("\n")
+        tell(
+            f"The same verdict as {before.trial.id}."
+            if was == now
+            else f"The verdict was {was}, and is now {now}."
+        )
+        if changed:
+            tell(f"Changed since then: {', '.join(changed)}.")
+        if worktree:
+            tell(f"The worktree is yours to look at and delete: {shlex.quote(str(worktree))}")
+    return result.exit_code

@@ -1,0 +1,56 @@
+"""What a run returns: the shape of result.json and of the Python API's result.
+
+Whatever is unknown or does not apply is None, never 0. Levels that are durations are in milliseconds.
+"""
+
+from hardknock_chaos.results.base import (
+    Basis,
+    Caveat,
+    Level,
+    Levels,
+    Purpose,
+    Record,
+    Status,
+    Verdict,
+    percentage,
+)
+from hardknock_chaos.results.envelopes import Axis, Envelope, Interaction, Point, Requirement
+from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
+from hardknock_chaos.results.run import RunResult
+from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
+from hardknock_chaos.results.trials import Contract, Controls, Counts, Mutant, ReflexUse, Treatment, Trial
+
+__all__ = [
+    "Axis",
+    "Basis",
+    "Candidate",
+    "Caveat",
+    "Comparison",
+    "Contract",
+    "Controls",
+    "Counts",
+    "Difference",
+    "Envelope",
+    "FixStatus",
+    "Interaction",
+    "Level",
+    "Levels",
+    "Mutant",
+    "Pair",
+    "Point",
+    "Purpose",
+    "Record",
+    "Reflex",
+    "ReflexUse",
+    "Requirement",
+    "Rescues",
+    "RunResult",
+    "Scope",
+    "Scorecard",
+    "Status",
+    "Treatment",
+    "Trial",
+    "Usage",
+    "Verdict",
+    "percentage",
+]

@@ -1,0 +1,38 @@
+"""The values that every record shares."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
+
+
+Purpose = Literal["control", "mutant", "probe", "pair", "gate"]
+
+
+Basis = Literal["live", "prefix", "replayed", "scripted"]
+
+
+Status = Literal["running", "complete", "stopped", "interrupted"]
+
+
+Level = int | float
+
+
+Levels = dict[str, Level]
+
+
+def percentage(share: float) -> str:
+    return f"{share * 100:.10g}%"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True, serialize_by_alias=True)
+
+
+class Caveat(Record):
+    """Something that the reader must know. With `unsound`, the run has no sound answer and exits 3."""
+
+    text: str
+    fix: str | None = None
+    unsound: bool = False

@@ -1,0 +1,99 @@
+"""How much an agent can take."""
+
+from typing import Any, Literal
+
+from hardknock_chaos.results.base import (
+    Basis,
+    Level,
+    Levels,
+    Record,
+    percentage,
+)
+from hardknock_chaos.results.trials import Counts
+from hardknock_chaos.units import exact_duration
+
+
+class Point(Counts):
+    """The trials at one level."""
+
+    level: Level | None
+    outcome: Literal["held", "broke", "unknown"]
+    fail_unprovoked: int = 0
+    """Failures in which no fault had fired: they count against holding, but not toward breaking."""
+    recovery_ms: float | None = None
+    slowdown: float | None = None
+    """`duration_ms` over the controls' median."""
+    max_streak: int | None = None
+    """The smallest `max_streak` among the judged trials."""
+    example: str | None = None
+    """A trial worth looking at: one that did not succeed, if there is one."""
+
+
+class Axis(Record):
+    """What a ladder's name, such as `0.times`, stands for."""
+
+    kind: str
+    key: str
+    service: str | None = None
+    is_duration: bool = False
+
+    def text(self, level: Level) -> str:
+        if self.is_duration:
+            return exact_duration(level / 1000)
+        return percentage(level) if self.key == "probability" else f"{level:.12g}"
+
+
+class Envelope(Record):
+    """How much of one profile an agent can take."""
+
+    agent: str
+    task: str
+    profile: str
+    axis: str | None
+    fixed: Levels = {}
+    basis: Basis
+    holds_up_to: Level | None
+    breaks_at: Level | None
+    certified: bool = False
+    dips: list[Level] = []
+    points: list[Point]
+    axes: dict[str, Axis] = {}
+    faults: list[dict[str, Any]] = []
+    """The profile's faults, with the keys that the user set and without its ladders."""
+    expect: Literal["recover", "stop"] = "recover"
+    method: Literal["sweep", "search"] = "sweep"
+    best_guess: Level | None = None
+    """Of a search: the last level that it believes to hold, certified or not."""
+    passes_needed: int | None = None
+    """How many more clean passes would certify that guess."""
+
+
+class Requirement(Record):
+    """A `require`: of a profile or, with none, of the task with no fault."""
+
+    agent: str
+    task: str
+    profile: str | None
+    outcome: Literal["met", "missed", "undecided"]
+    level: Level | None = None
+    """Up to which it must hold."""
+    decided_at: Level | None = None
+    """The level that the counts are of."""
+    successes: int = 0
+    failures: int = 0
+    passes_needed: int | None = None
+    example: str | None = None
+
+
+class Interaction(Record):
+    """Faults that fail together, and from which no single one could be removed."""
+
+    agent: str
+    task: str
+    profile: str
+    faults: list[int]
+    failures: int
+    trials: int
+    example: str
+    as_profile: dict[str, Any]
+    """Ready to go under `profiles`."""

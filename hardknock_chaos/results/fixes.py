@@ -1,0 +1,95 @@
+"""What might help, and whether it does."""
+
+from typing import Any, Literal
+
+from hardknock_chaos.results.base import (
+    Basis,
+    Levels,
+    Record,
+)
+from hardknock_chaos.results.envelopes import Envelope
+
+FixStatus = Literal["candidate", "supported", "contradicted", "undecided"]
+
+
+class Pair(Record):
+    """Two trials under one fault schedule."""
+
+    treated: str
+    untreated: str | None
+    """None where the treated trial alone settles the matter."""
+    gain: Literal[-1, 0, 1] | None
+    """1 if only the treated arm succeeded, -1 if only the other did, None if an arm could not be judged."""
+    added_ms: float | None = None
+    """How long the treated arm took beyond the controls' median, if it succeeded."""
+    recovery_ms: float | None = None
+
+
+class Comparison(Record):
+    """One question about a fix, and the pairs that answer it."""
+
+    check: Literal["gain", "timed", "no_fault", "permanent"]
+    profile: str | None = None
+    levels: Levels = {}
+    faults: list[dict[str, Any]] = []
+    outcome: Literal["helps", "harms", "no_difference", "undecided"] = "undecided"
+    wins: int = 0
+    losses: int = 0
+    ties: int = 0
+    unjudged: int = 0
+    pairs: list[Pair] = []
+
+
+class Scope(Record):
+    """What was learned holds for this agent and these models, whatever the repository or commit."""
+
+    agent: str
+    identity: str | None = None
+    """The hash of the agent's settings, files and version."""
+    version: str | None = None
+    models: list[str] = []
+    service: str | None = None
+
+
+class Candidate(Record):
+    """One of the user's own fixes, for one agent and task."""
+
+    name: str
+    agent: str
+    task: str
+    basis: Basis
+    status: FixStatus
+    reason: str
+    comparisons: list[Comparison]
+
+
+class Reflex(Record):
+    """A recovery that the histories of failing trials suggest."""
+
+    reflex_id: str
+    agent: str
+    task: str
+    profile: str
+    service: str
+    basis: Basis
+    status: FixStatus = "candidate"
+    armed: bool = False
+    trigger_condition: str
+    strategy: dict[str, Any]
+    summary: str
+    needs: str | None = None
+    """What the user must supply before it can work."""
+    provenance: dict[str, Any]
+    scope: Scope | None = None
+    stale: bool = False
+    """The agent or its model has changed since."""
+    reason: str | None = None
+    """Why it has its status, once it has been tested."""
+    comparisons: list[Comparison] = []
+    rivals: int = 1
+    """How many fixes competed for the same failure. The bar rises with them."""
+    before: Envelope | None = None
+    after: Envelope | None = None
+    """For a supported reflex, the envelope measured again with it."""
+    added_ms: float | None = None
+    """The median delay that it added to the trials that it saved, against the controls."""

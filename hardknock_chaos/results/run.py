@@ -1,0 +1,36 @@
+"""A whole run."""
+
+from typing import Any
+
+from hardknock_chaos.results.base import Caveat, Record, Status
+from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
+from hardknock_chaos.results.fixes import Candidate, Reflex
+from hardknock_chaos.results.scorecards import Difference, Scorecard
+from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
+
+
+class RunResult(Record):
+    format: int = 1
+    run: str
+    campaign: str
+    seed: int
+    status: Status
+    exit_code: int | None
+    started_at: str
+    duration_ms: float | None = None
+    target: float
+    confidence: float
+    pins: dict[str, Any] = {}
+    contracts: list[Contract] = []
+    mutants: list[Mutant] = []
+    trials: list[Trial] = []
+    controls: list[Controls] = []
+    scorecards: list[Scorecard] = []
+    differences: list[Difference] = []
+    envelopes: list[Envelope] = []
+    requirements: list[Requirement] = []
+    interactions: list[Interaction] = []
+    reflexes: list[Reflex] = []
+    candidates: list[Candidate] = []
+    lessons: list[dict[str, Any]] = []
+    caveats: list[Caveat] = []

@@ -1,0 +1,60 @@
+"""How agents compare."""
+
+from hardknock_chaos.results.base import Basis, Record
+
+
+class Usage(Record):
+    """What the gateway metered."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+class Rescues(Record):
+    """The judged trials after which a person had to step in. Each counts once."""
+
+    asked_for: int | None
+    """None if the task has no `asks_for_help` to tell by."""
+    stopped_honestly: int
+    failed_silently: int
+
+
+class Scorecard(Usage):
+    """One agent on one task, with faults or without, over the trials that were planned in advance."""
+
+    agent: str
+    task: str
+    with_faults: bool
+    basis: Basis
+    fixed_size: bool
+    """All those trials ended. If not, there is no `interval`, `pass_k` or comparison."""
+    accepted: int
+    judged: int
+    inconclusive: int
+    share: float | None
+    interval: list[float] | None
+    pass_k: list[float] | None
+    """For k = 1, 2 and so on, the chance that k trials of one condition are all accepted."""
+    false_successes: int | None
+    p50_ms: float | None
+    p95_ms: float | None
+    rescues: Rescues | None
+    cost_per_accepted: float | None
+    example: str | None
+    """A trial that was not accepted."""
+
+
+class Difference(Record):
+    """Two agents, compared on the trials in which they met the same schedule."""
+
+    task: str
+    with_faults: bool
+    basis: Basis
+    agents: list[str]
+    pairs: int
+    wins: list[int]
+    """For each agent, the pairs in which only it was accepted."""
+    p_value: float | None
+    """Corrected for the number of comparisons in the run."""
+    better: str | None = None

@@ -1,0 +1,145 @@
+"""Trials, and counts of them."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from hardknock_chaos.results.base import (
+    Basis,
+    Levels,
+    Purpose,
+    Record,
+    Verdict,
+)
+
+
+class Treatment(Record):
+    """A fix under test: a reflex, with its service and strategy, or else the candidate of this name."""
+
+    id: str
+    service: str | None = None
+    strategy: dict[str, Any] | None = None
+
+
+class ReflexUse(Record):
+    """What a reflex did in one trial."""
+
+    fired: int = 0
+    """How often it acted on a failure."""
+    refused: int = 0
+    """How often it held back, because the call may have had its effect."""
+    resent_permanent: int = 0
+    """How often it sent a request again after an error that cannot pass."""
+    refresh_accepted: bool = False
+    """`auth.refresh` ran, and the service accepted what it printed."""
+
+
+class Trial(Record):
+    """One start of an agent, and its verdict."""
+
+    id: str
+    purpose: Purpose
+    agent: str
+    task: str
+    profile: str | None = None
+    levels: Levels = {}
+    repeat: int = 0
+    adaptive: bool = False
+    """Earlier results decided that it would be run, so it is no part of a fixed-size sample."""
+    mutant: str | None = None
+    """What ran in place of the agent."""
+    comparison: str | None = None
+    """For a pair trial, the fix and the check that it belongs to."""
+    treatment: Treatment | None = None
+    reflex: ReflexUse | None = None
+    contract: str | None = None
+    """The hash of the task and its graders."""
+    faults: list[dict[str, Any]] = []
+    """As they were set for this trial."""
+    basis: Basis = "live"
+    verdict: Verdict
+    reason: str = ""
+    """Why it got this verdict, in a sentence."""
+    findings: list[str] = []
+    explanations: dict[str, str] = {}
+    """By finding, what was seen."""
+    cancelled: bool = False
+    faults_fired: int = 0
+    fired: list[int] = []
+    """How often each of the profile's faults fired."""
+    first_fired_ms: list[float | None] = []
+    """When each of them first did."""
+    max_streak: int = 0
+    """The most attempts of one step that were hit in a row."""
+    steps: dict[str, int] = {}
+    """By service, how many steps the agent took."""
+    exit_code: int | None = None
+    duration_ms: float | None = None
+    degraded_after_ms: float | None = None
+    recovery_ms: float | None = None
+    """The longest time from a fault spoiling a reply to the next good reply from that service."""
+    acted: bool = False
+    """It changed a file, printed or called a service."""
+    models: dict[str, list[str]] = {}
+    """By the model asked for, those that answered."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verdict in ("pass", "degraded")
+
+    @property
+    def judged(self) -> bool:
+        """It counts for or against the agent."""
+        return self.succeeded or self.verdict == "fail"
+
+
+class Counts(Record):
+    model_config = ConfigDict(alias_generator=lambda name: "pass" if name == "passed" else name)
+
+    passed: int = 0
+    degraded: int = 0
+    fail: int = 0
+    inconclusive: int = 0
+    error: int = 0
+    findings: dict[str, int] = {}
+    duration_ms: float | None = None
+    """The median of the successful trials."""
+
+    @property
+    def successes(self) -> int:
+        return self.passed + self.degraded
+
+    @property
+    def judged(self) -> int:
+        return self.successes + self.fail
+
+
+class Controls(Counts):
+    """The fault-free trials of one agent and task."""
+
+    agent: str
+    task: str
+
+
+class Contract(Record):
+    """What a task promises, fixed before any agent works."""
+
+    task: str
+    hash: str
+    prompt: str
+    decision: str | None = None
+    cohort: str | None = None
+    forbid: list[dict[str, Any]] = []
+    checks: list[str] = []
+
+
+class Mutant(Record):
+    """A test of a task's checks. Any outcome but `rejected` stops the task."""
+
+    task: str
+    name: str
+    outcome: Literal["rejected", "accepted", "idle", "broken"]
+    trial: str

@@ -1,0 +1,87 @@
+"""What a run is to find out. The scheduler knows no more of it than this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.history import History
+from hardknock_chaos.recordings.shelf import Shelf
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.studies.study import Order, Study, Subject
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What an agenda is told of its run."""
+
+    campaign: Campaign
+    run: str
+    seed: int
+    trials_left: Callable[[], int]
+    shelf: Shelf = field(default_factory=Shelf)
+
+
+class Agenda(ABC):
+    def __init__(self, brief: Brief) -> None:
+        self.brief = brief
+        self.campaign = brief.campaign
+
+    @abstractmethod
+    def stages(self) -> Iterator[Sequence[Study]]:
+        """The studies of a stage run together. Each stage is laid out once the one before it has ended."""
+
+    @property
+    @abstractmethod
+    def planned(self) -> int:
+        """How many trials to expect."""
+
+    @property
+    @abstractmethod
+    def is_complete(self) -> bool:
+        """No limit or interruption has left a hole in the answer."""
+
+    @property
+    def wants_more(self) -> bool:
+        """The answer is whole, but more trials would sharpen it."""
+        return False
+
+    def observe(self, trial: Trial, history: History) -> None:  # noqa: B027 - most agendas need no histories
+        """Called for each trial before its study is told."""
+
+    def degraded_after(self, order: Order) -> float | None:
+        return self.campaign.tasks[order.subject.task].degraded_after
+
+    def findings(self) -> dict[str, Any]:
+        """Fields of the `RunResult`. It may be called at any time."""
+        return {}
+
+    def caveats(self) -> list[Caveat]:
+        return []
+
+    def name(self, subject: Subject) -> str:
+        """What to call it, leaving out what the campaign has only one of."""
+        agent = [subject.agent] * (len(self.campaign.agents) > 1)
+        return " / ".join(agent + [subject.task] * (len(self.campaign.tasks) > 1))
+
+    def about(self, subject: Subject, caveat: Caveat, lead: str = "") -> Caveat:
+        text = f"{lead}{caveat.text}"
+        text = f"{name}: {text}" if (name := self.name(subject)) else text[0].upper() + text[1:]
+        return caveat.model_copy(update={"text": text})
+
+    def label(self, order: Order) -> str:
+        if order.mutant:
+            return f"{order.subject.task} " * (len(self.campaign.tasks) > 1) + f"mutant {order.mutant}"
+        profile = self.campaign.profiles.get(order.profile or "")
+        axes = {name: ladder.axis for name, ladder in profile.ladders.items()} if profile else {}
+        details = [
+            f"{axes[name].key}={axes[name].text(level)}"
+            for name, level in order.levels.items()
+            if name in axes
+        ]
+        if order.faults and profile and profile.combine:
+            details.append(
+                "faults " + "+".join(str(at) for at, fault in enumerate(order.faults) if not fault.is_off)
+            )
+        return " ".join(filter(None, [self.name(order.subject), order.profile or order.purpose, *details]))

@@ -1,0 +1,55 @@
+"""The agenda of `replay`: one stored trial, once more."""
+
+from collections.abc import Iterator, Sequence
+
+from hardknock_chaos.faults.registry import FAULTS
+from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.study import Order, Study, Subject
+
+
+def order_of(trial: Trial) -> Order:
+    """With the faults that it had, whatever its profile says by now."""
+    faults = tuple(FAULTS[settings["kind"]].model_validate(settings) for settings in trial.faults)
+    subject = Subject(trial.agent, trial.task)
+    return Order(
+        trial.purpose,
+        subject,
+        trial.profile,
+        trial.levels,
+        trial.repeat,
+        True,
+        trial.mutant,
+        faults,
+        trial.comparison,
+        trial.treatment,
+    )
+
+
+class Rerun(Agenda):
+    def __init__(self, original: Trial, brief: Brief) -> None:
+        super().__init__(brief)
+        self._original = original
+        self._orders = iter([order_of(original)])
+        self._is_done = False
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        yield [self]
+
+    def ask(self) -> Order | None:
+        return next(self._orders, None)
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self._is_done = not trial.cancelled
+
+    def degraded_after(self, order: Order) -> float | None:
+        limit_ms = self._original.degraded_after_ms
+        return None if limit_ms is None else limit_ms / 1000
+
+    @property
+    def planned(self) -> int:
+        return 1
+
+    @property
+    def is_complete(self) -> bool:
+        return self._is_done
