@@ -28,7 +28,7 @@ class Audit:
         visits = min(levels, MOST_VISITS)
         spread = (visit * levels // visits for visit in range(visits))
         self._bar = bar
-        in_a_dip = target / 8
+        in_a_dip = target / 2
         self._on_success = log(in_a_dip / target)
         self._on_failure = log((1 - in_a_dip) / (1 - target))
         self._records: dict[int, Record] = {}

@@ -13,6 +13,9 @@ class Ticket:
     """Leave to run one trial at `level`."""
 
     level: int
+    # Its place in launch order, from 1.
+    number: int
+    is_audit: bool
 
 
 class Launches:
@@ -31,9 +34,9 @@ class Launches:
     def is_futile(self) -> bool:
         return self._inconclusive_in_a_row >= PATIENCE
 
-    def start(self, level: int) -> Ticket:
+    def start(self, level: int, is_audit: bool = False) -> Ticket:
         self.count += 1
-        self.waiting.append(Ticket(level))
+        self.waiting.append(Ticket(level, self.count, is_audit))
         return self.waiting[-1]
 
     def end(self, ticket: Ticket, result: Result | None) -> list[tuple[int, Result | None]]:

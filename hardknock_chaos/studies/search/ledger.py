@@ -34,14 +34,22 @@ class Ledger:
         # Each side reads an unclear result as a loss. They share one model until there is such a result.
         self.wary = self.hopeful = Model.prior(levels, target)
         self.held, self.broken = -1, levels
+        # Forecasts and imagined results mostly come true, so their work is kept.
+        self._futures: dict[tuple[int, Result | None], Self] = {}
 
     @property
     def unknown(self) -> range:
         return range(self.held + 1, self.broken)
 
     def after(self, level: int, result: Result | None) -> Self:
-        """The ledger with one more result. None is a cancelled trial: it loses its bets and teaches nothing."""
+        """The ledger with one more result. None is a cancelled trial: it loses bets and teaches nothing."""
+        if (level, result) not in self._futures:
+            self._futures[level, result] = self._after(level, result)
+        return self._futures[level, result]
+
+    def _after(self, level: int, result: Result | None) -> Self:
         new = copy(self)
+        new._futures = {}
         passed, spared = result == "success", result != "failure"
         new._bet_on_holding(level, passed)
         new._bet_on_breaking(level, spared)

@@ -10,9 +10,12 @@ from operator import mul
 from typing import NamedTuple
 
 # Width of the fall, in sixteenths of the ladder, and its prior weight. Width 0 is a step.
-WIDTHS = {0.0: 0.4, 0.35: 0.2, 0.8: 0.2, 1.6: 0.2}
-# A gradual fall is too wide for its exact place to matter, so a long ladder tries only this many.
-GRADUAL_PLACES = 17
+WIDTHS = {0.0: 0.6, 0.35: 0.25, 1.2: 0.15}
+# The exact place of a gradual fall matters little, so only this many are tried.
+PLACES = {0.35: 17, 1.2: 9}
+# Prior weight of a step down to a rate a little under the target.
+SAGGING = 0.02
+# Keeps every curve alive, so that a mean over any of them exists.
 NEGLIGIBLE = 1e-200
 
 
@@ -20,10 +23,11 @@ class Curve(NamedTuple):
     top: float
     middle: float
     width: float
+    bottom: float = 0.0
 
     def rate(self, level: int) -> float:
         if not self.width:
-            return self.top if level < self.middle else 0.0
+            return self.top if level < self.middle else self.bottom
         return self.top / (1 + exp((level - self.middle) / self.width))
 
 
@@ -34,21 +38,33 @@ def divergence(rate: float, target: float) -> float:
 
 def _priors(levels: int, target: float) -> Iterator[tuple[Curve, float]]:
     slack = 1 - target
-    tops = {1 - 0.005 * slack: 0.75, 1 - 0.2 * slack: 0.15, 1 - 0.5 * slack: 0.075, 0.75 * target: 0.025}
+    tops = {1 - 0.005 * slack: 0.75, 1 - 0.2 * slack: 0.15, 1 - 0.5 * slack: 0.075}
     if levels == 1:
         # A lone level has to be decided however close it is to the target.
         tops |= {1 - share * slack: 0.02 for share in (0.75, 0.9)}
         tops |= {target - share * min(slack, target / 2): 0.01 for share in (0.1, 0.3, 0.6)}
-        tops |= {0.4 * target: 0.1, 0.0: 0.6}
+        tops |= {0.75 * target: 0.025, 0.4 * target: 0.1, 0.0: 0.6}
         yield from ((Curve(top, levels, 0), weight) for top, weight in tops.items())
         return
+    # Trouble may also make an agent merely unreliable.
+    for middle in _places(levels, 17):
+        yield Curve(max(tops), middle, 0, 0.8 * target), SAGGING * max(1, (levels + 1) / 17)
+    for share in (0.4, 0.75):
+        yield Curve(share * target, levels, 0), 0.01 * levels
     for top, top_weight in tops.items():
         yield Curve(top, levels, 0), top_weight * levels / 8
         for width, weight in WIDTHS.items():
-            places = min(levels + 1, GRADUAL_PLACES) if width else levels + 1
-            for place in range(places):
-                curve = Curve(top, place * levels / (places - 1) - 0.5, width * levels / 16)
-                yield curve, top_weight * weight * (levels + 1) / places
+            middles = _places(levels, PLACES.get(width, levels + 1))
+            for middle in middles:
+                yield (
+                    Curve(top, middle, width * levels / 16),
+                    top_weight * weight * (levels + 1) / len(middles),
+                )
+
+
+def _places(levels: int, most: int) -> list[float]:
+    gaps = min(levels, most - 1)
+    return [gap * levels / gaps - 0.5 for gap in range(gaps + 1)]
 
 
 class Column:
@@ -105,7 +121,7 @@ class Model:
         return Model(self.family, [weight * scale + NEGLIGIBLE for weight in weights])
 
     def rate(self, level: int) -> float:
-        return sum(map(mul, self.weights, self.family.column(level).success))
+        return float(sum(map(mul, self.weights, self.family.column(level).success)))
 
     def rates_if_holding(self, level: int, premises: range) -> list[float]:
         """The expected rate at `level`, supposing that each level of `premises` holds."""

@@ -16,7 +16,7 @@ def failures_to_miss(target: float, confidence: float) -> int:
 
 @cache
 def trials_for_a_step(levels: int, target: float, confidence: float) -> int:
-    """Trials, one at a time and with the audit, for an agent that always passes 60% of the ladder and no more."""
+    """Trials, one at a time and audit included, if the first 60% of levels always pass and the rest fail."""
     search, trials = Search(levels, target, confidence), 0
     while ticket := search.ask(UNLIMITED):
         search.tell(ticket, "success" if ticket.level < 0.6 * levels else "failure")

@@ -1,9 +1,10 @@
 """One adaptive search of a ladder whose levels are 0 to `levels - 1`, mildest first."""
 
 from dataclasses import dataclass
-from random import Random
+from functools import lru_cache
+from typing import NamedTuple
 
-from hardknock_chaos.seeds import derive
+from hardknock_chaos.seeds import draw
 from hardknock_chaos.studies.search.audit import Audit
 from hardknock_chaos.studies.search.launches import Launches, Ticket
 from hardknock_chaos.studies.search.ledger import Ledger, Result
@@ -16,6 +17,10 @@ UNLIMITED = 10**6
 IMAGININGS = 3
 # Trials kept for the audit beyond one a level, as a failure there takes a second look.
 AUDIT_SPARE = 2
+# A level is in doubt while its expected rate is further than this from both 0 and 1.
+IN_DOUBT = 0.1
+
+_luck = lru_cache(maxsize=1024)(draw)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,11 @@ class Claim:
     gave_up: bool
 
 
+class Choice(NamedTuple):
+    level: int
+    is_audit: bool
+
+
 class Search:
     def __init__(self, levels: int, target: float, confidence: float, seed: int = 0) -> None:
         self._ledger = Ledger(levels, target, confidence)
@@ -42,8 +52,8 @@ class Search:
 
     def ask(self, budget: int) -> Ticket | None:
         """The next trial, given that `budget` more may be started; None if there is none to start now."""
-        level = self._choose(budget)
-        return None if level is None else self._launches.start(level)
+        choice = self._choose(budget)
+        return self._launches.start(*choice) if choice else None
 
     def tell(self, ticket: Ticket, result: Result) -> None:
         self._end(ticket, result)
@@ -62,11 +72,6 @@ class Search:
     def is_settled(self) -> bool:
         """More budget would change nothing."""
         return not self._launches.in_flight and self._choose(UNLIMITED) is None
-
-    @property
-    def is_auditing(self) -> bool:
-        """Both bounds are next to each other, and only the audit is left."""
-        return not self._ledger.unknown and bool(self._audit.remaining(self._ledger.held))
 
     def claim(self) -> Claim:
         if self._claim is None:
@@ -97,27 +102,38 @@ class Search:
             self._audit = self._audit.after(level, usable)
             self._claim = None
 
-    def _choose(self, budget: int) -> int | None:
+    def _choose(self, budget: int) -> Choice | None:
         launches = self._launches
         if budget <= 0 or launches.is_futile:
             return None
         if not launches.waiting:
             return _choose(self._ledger, self._audit, budget, set())
-        random = Random(derive(self._seed, launches.count, launches.in_flight))
         busy = {ticket.level for ticket in launches.waiting if ticket not in launches.ended}
-        for _ in range(IMAGININGS):
-            if (level := _choose(*self._imagine(random), budget, busy)) is not None:
-                return level
+        for imagining in range(IMAGININGS):
+            if choice := _choose(*self._imagine(imagining), budget, busy):
+                return self._without_crowding(choice, busy)
         return None
 
-    def _imagine(self, random: Random) -> tuple[Ledger, Audit]:
+    def _without_crowding(self, choice: Choice, busy: set[int]) -> Choice:
+        """While a level is in doubt a second trial there may be wasted, whereas the audit is owed anyway."""
+        if choice.level in busy and IN_DOUBT < self._ledger.wary.rate(choice.level) < 1 - IN_DOUBT:
+            owed = [level for level in self._audit.remaining(_best_guess(self._ledger)) if level not in busy]
+            if owed:
+                return Choice(owed[-1], is_audit=True)
+        return choice
+
+    def _imagine(self, imagining: int) -> tuple[Ledger, Audit]:
         """The state as it may be once every trial in flight has ended."""
         ledger, audit, ended = self._ledger, self._audit, self._launches.ended
         for ticket in self._launches.waiting:
             if ticket in ended:
                 result = ended[ticket]
             else:
-                result = "success" if random.random() < ledger.wary.rate(ticket.level) else "failure"
+                result = (
+                    "success"
+                    if _luck(self._seed, ticket.number, imagining) < ledger.wary.rate(ticket.level)
+                    else "failure"
+                )
             ledger, audit = ledger.after(ticket.level, result), audit.after(ticket.level, result)
         return ledger, audit
 
@@ -126,23 +142,18 @@ def _best_guess(ledger: Ledger) -> int:
     return min(max(ledger.wary.last_holding(), ledger.held), ledger.broken - 1)
 
 
-def _choose(ledger: Ledger, audit: Audit, budget: int, busy: set[int]) -> int | None:
+def _choose(ledger: Ledger, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
     if ledger.unknown and audit.ceiling(ledger.held) == ledger.held:
+        # Keep enough to audit what is likely to hold.
+        owed = len(audit.remaining(ledger.held))
         visits = len(audit.remaining(_best_guess(ledger)))
         reserved = visits + AUDIT_SPARE if visits else 0
         if (level := next_level(ledger, budget - reserved, audit.given_up)) is not None:
-            return level
-    if not (remaining := audit.remaining(ledger.held)):
-        # The reserve was for a guess that is out of reach; something less may still be within it.
-        return _modest_level(ledger, audit, budget)
-    return next((level for level in remaining if level not in busy), None)
-
-
-def _modest_level(ledger: Ledger, audit: Audit, budget: int) -> int | None:
-    """A level worth trying with the whole budget, if what is left would still pay for its audit."""
-    if audit.ceiling(ledger.held) < ledger.held:
-        return None
-    level = next_level(ledger, budget, audit.given_up)
-    if level is None or level > _best_guess(ledger):
-        return level
-    return next_level(ledger, budget - len(audit.remaining(level - 1)), audit.given_up)
+            return Choice(level, is_audit=False)
+        if not owed and visits:
+            # Auditing ahead frees the reserve, and the passes count toward holding.
+            ahead = audit.remaining(_best_guess(ledger))[0]
+            if ahead not in busy and next_level(ledger, budget, audit.given_up) is not None:
+                return Choice(ahead, is_audit=True)
+    free = [level for level in audit.remaining(ledger.held) if level not in busy]
+    return Choice(free[0], is_audit=True) if free else None

@@ -10,8 +10,7 @@ from hardknock_chaos.studies.search.model import divergence
 # A bound is not pursued when the chance of certifying it within the budget is under this.
 LONG_SHOT = 0.05
 # Aim at the furthest level that keeps this share of the nearest level's chance.
-HOLD_REACH = 0.5
-BREAK_REACH = 0.5
+REACH = 0.4
 # How much more a level that holds is worth than one that is broken.
 HOLD_WORTH = 2.0
 
@@ -31,8 +30,8 @@ def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> int | 
 
     # Breaking is cheap where it is clear, so look first where a part of the budget would do.
     brisk = min(budget, max(budget / 4, 3 * ledger.break_bar / -log(1 - target)))
-    low = _furthest(levels, to_hold, budget, budget, HOLD_REACH)
-    high = _furthest(levels[::-1], to_break, budget, brisk, BREAK_REACH)
+    low = _furthest(levels, to_hold, budget, budget)
+    high = _furthest(levels[::-1], to_break, budget, brisk)
     if low is None or high is None:
         return high if low is None else low
     hold_pace = divergence(max(ledger.wary.rate(low), target), target) / ledger.need_to_hold(low)
@@ -42,9 +41,9 @@ def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> int | 
 
 
 def _furthest(
-    levels: list[int], chance: Callable[[int, float], float], budget: int, trials: float, reach: float
+    levels: list[int], chance: Callable[[int, float], float], budget: int, trials: float
 ) -> int | None:
     if not levels or (nearest := chance(levels[0], budget)) < LONG_SHOT:
         return None
-    enough = reach * nearest
+    enough = REACH * nearest
     return levels[bisect_left(levels, True, lo=1, key=lambda level: chance(level, trials) < enough) - 1]
