@@ -86,7 +86,7 @@ def grid(repeats: int, needed: int) -> Callable[[list[float], Random], Run]:
 
 
 def scan_then_confirm(rates: list[float], random: Random) -> Run:
-    """Every level once, then a certificate on each side of the first failure, moving outward until it fits."""
+    """Every level once, then a certificate on each side of the first failure, moving outward as needed."""
     edge, trials = grid(1, 1)(rates, random).broken, LEVELS
 
     def is_confirmed(level: int, outcome: str, cap: int) -> bool:

@@ -22,7 +22,8 @@ class Certificate:
             return None
         if not launches.in_flight:
             return launches.start(0)
-        failing = ledger.hopeful.chance_to_hold(0) < 0.5
+        # A few failures decide it, so stay at that many until passing looks likely.
+        failing = ledger.hopeful.chance_to_hold(0) < 0.75
         needed = ledger.failures_to_break(0) if failing else ledger.passes_to_hold(0)
         return launches.start(0) if launches.in_flight < needed else None
 
