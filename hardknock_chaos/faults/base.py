@@ -73,6 +73,11 @@ class Fault(Settings, ABC):
         return f"{self.kind} works on {', '.join(sorted(self.forms))} services, not on a {target.form} one"
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The keys that are set, as JSON."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    @property
     def is_off(self) -> bool:
         """Its settings ask for nothing, which counts as exercised: the zero rung of a ladder."""
         return self.times == 0 or self.probability == 0

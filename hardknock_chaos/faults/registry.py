@@ -1,5 +1,8 @@
 """Every kind of fault. The campaign schema and the reference page follow from this list."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.corrupt import Corrupt
 from hardknock_chaos.faults.cut_stream import CutStream
@@ -34,3 +37,8 @@ _FAULTS: tuple[type[Fault], ...] = (
 )
 
 FAULTS: dict[str, type[Fault]] = {fault.model_fields["kind"].default: fault for fault in _FAULTS}
+
+
+def faults_from(stored: Iterable[Mapping[str, Any]]) -> tuple[Fault, ...]:
+    """The inverse of `Fault.settings`."""
+    return tuple(FAULTS[settings["kind"]].model_validate(settings) for settings in stored)

@@ -32,7 +32,9 @@ class Comparison(Record):
     profile: str | None = None
     levels: Levels = {}
     faults: list[dict[str, Any]] = []
-    outcome: Literal["helps", "harms", "no_difference", "undecided"] = "undecided"
+    outcome: Literal["helps", "harms", "no_gain", "no_harm", "undecided"] = "undecided"
+    harm: str | None = None
+    """A harm that one trial is enough to show, such as a duplicated effect."""
     wins: int = 0
     losses: int = 0
     ties: int = 0
@@ -70,7 +72,7 @@ class Reflex(Record):
     agent: str
     task: str
     profile: str
-    service: str
+    service: str | None
     basis: Basis
     status: FixStatus = "candidate"
     armed: bool = False

@@ -15,7 +15,6 @@ from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, leaves
 from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidence
 from hardknock_chaos.history import Billed
-from hardknock_chaos.pins import Pins
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Contract, RunResult, Trial
@@ -74,11 +73,10 @@ class Run:
         self._library = Library(campaign)
         self._own_output = [evidence_home(), *commission.own_output, *self._library.cassettes]
         self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
-        brief = Brief(campaign, self._id, self._seed, self._dispatcher.trials_left, self._library.shelf)
-        self._agenda = commission.agenda(brief)
+        self._brief = Brief(campaign, self._id, self._seed, self._dispatcher.trials_left, self._library.shelf)
+        self._agenda = commission.agenda(self._brief)
         self._preparing = trio.CancelScope()
         self._trials: list[Trial] = []
-        self._pins: Pins = {}
         self._contracts: dict[str, Contract] = {}
         self._spent = 0.0
         self._signal: ExitCode | None = None
@@ -112,8 +110,8 @@ class Run:
         with trio.CancelScope() as self._preparing:
             if self._dispatcher.stopped_by is None:
                 await rehearse(self._bench)
-                self._pins = await pins_of(self._bench, snapshot)
-                self._contracts = {each.task: each for each in contracts_of(self._bench, self._pins)}
+                self._brief.pins.update(await pins_of(self._bench, snapshot))
+                self._contracts = {each.task: each for each in contracts_of(self._bench, self._brief.pins)}
         await self._save_so_far()
         self._progress.run_started(self._id, campaign.name, self._seed, self._agenda.planned)
         async with trio.open_nursery() as nursery:
@@ -198,7 +196,7 @@ class Run:
             duration_ms=round((datetime.now(UTC) - self._started_at).total_seconds() * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
-            pins={**self._pins, "models": models},
+            pins={**self._brief.pins, "models": models},
             contracts=list(self._contracts.values()),
             scorecards=[scorecard(campaign, sample) for sample in samples],
             differences=differences(samples, campaign.confidence),

@@ -7,8 +7,9 @@ from typing import Any
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
+from hardknock_chaos.pins import Pins
 from hardknock_chaos.recordings.shelf import Shelf
-from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 
@@ -21,6 +22,10 @@ class Brief:
     seed: int
     trials_left: Callable[[], int]
     shelf: Shelf = field(default_factory=Shelf)
+    pins: Pins = field(default_factory=dict)
+    """Filled in, like `known`, before the first stage."""
+    known: dict[str, Reflex] = field(default_factory=dict)
+    """By id, the reflexes in the evidence."""
 
 
 class Agenda(ABC):
@@ -84,4 +89,6 @@ class Agenda(ABC):
             details.append(
                 "faults " + "+".join(str(at) for at, fault in enumerate(order.faults) if not fault.is_off)
             )
+        if order.comparison:
+            details.append(f"with {order.treatment.id}" if order.treatment else "untreated")
         return " ".join(filter(None, [self.name(order.subject), order.profile or order.purpose, *details]))

@@ -1,13 +1,18 @@
 """What must come before any fault: the mutants, the controls, and the do-nothing agent once more."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
 
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.tasks import NOOP
-from hardknock_chaos.results import Caveat, Mutant
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.mutants import MutantStudy
-from hardknock_chaos.studies.study import Study, Subject
+from hardknock_chaos.studies.study import Order, Study, Subject
 
 
 class Footing:
@@ -19,16 +24,28 @@ class Footing:
             subject: ControlStudy(subject, campaign.controls, second_chance=bool(campaign.profiles))
             for subject in self.subjects
         }
+        self.profiles: dict[tuple[Subject, str], Profile] = {}
+        """The campaign's, with `each` spelt out, once the controls have run."""
         self._mutants: list[MutantStudy] = []
+        self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
 
     def stages(self) -> Iterator[Sequence[Study]]:
         tasks = self._campaign.tasks
         yield self._test_the_tests({name: list(task.all_mutants) for name, task in tasks.items()}, 0)
         self.controls = self.sound()
         yield list(self.controls.values())
+        for subject, (name, profile) in product(self.subjects, self._campaign.profiles.items()):
+            self.profiles[subject, name] = profile.with_steps(self._steps_taken[subject, name])
         tried = {subject.task for subject, controls in self.controls.items() if controls.trials}
         again = {name: [NOOP] for name, task in tasks.items() if name in tried and NOOP in task.all_mutants}
         yield self._test_the_tests(again, 1)
+
+    def observe(self, trial: Trial, history: History) -> None:
+        if trial.purpose == "control" and trial.succeeded:
+            for name, profile in self._campaign.profiles.items():
+                most = self._steps_taken[Subject(trial.agent, trial.task), name]
+                for ladder, fault in profile.counted_in_steps.items():
+                    most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
 
     def sound(self) -> dict[Subject, ControlStudy]:
         """The controls of the tasks that no mutant has stopped."""
@@ -39,8 +56,11 @@ class Footing:
     def is_complete(self) -> bool:
         return all(study.is_complete for stage in (self._mutants, self.controls.values()) for study in stage)
 
-    def mutants(self) -> list[Mutant]:
-        return [mutant for study in self._mutants for mutant in study.mutants()]
+    def findings(self) -> dict[str, Any]:
+        return {
+            "mutants": [mutant for study in self._mutants for mutant in study.mutants()],
+            "controls": [controls.summary() for controls in self.controls.values()],
+        }
 
     def caveats(self) -> Iterator[Caveat]:
         for study in self._mutants:
@@ -60,7 +80,10 @@ class Footing:
             return unfit.model_copy(update={"text": text})
         return unfit
 
-    def degraded_after(self, subject: Subject) -> float | None:
+    def degraded_after(self, order: Order) -> float | None:
+        subject, declared = order.subject, self._campaign.tasks[order.subject.task].degraded_after
+        if declared is not None or order.purpose in ("control", "mutant"):
+            return declared
         # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
         replayed = self._shelf.tapes(subject.agent, subject.task, for_control=True)
         if any(self._campaign.services[name].replay == "prefix" for name in replayed):

@@ -1,6 +1,5 @@
 """The agenda of `run`: all the studies of a campaign, stage by stage, and what they add up to."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Controls, Envelope, Requirement, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.allowance import Allowance
+from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.plan import plan_campaign, reserve_after_searches
 from hardknock_chaos.studies.profile import ProfileStudy
-from hardknock_chaos.studies.proposals import Proposals
 from hardknock_chaos.studies.requirements import RequirementStudy
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
@@ -24,8 +23,7 @@ class Programme(Agenda):
         campaign = self.campaign
         self._footing = Footing(brief)
         self._profiles: dict[tuple[Subject, str | None], ProfileStudy] = {}
-        self._proposals = Proposals(brief.run, campaign.name)
-        self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
+        self._workshop = Workshop(brief, self._footing, self._footing.profiles)
         self._skipped: list[Caveat] = []
         self._laid_out = False
         required = [name for name, profile in campaign.profiles.items() if profile.require is not None]
@@ -43,26 +41,20 @@ class Programme(Agenda):
         self._laid_out = True
         lines = [line for profile in self._profiles.values() for line in profile.lines]
         left = self.brief.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
-        self._share_out(left - min(reserve_after_searches(self.campaign), left // 2))
+        self._share_out(left - min(reserve_after_searches(self.campaign) + self._workshop.reserve, left // 2))
         yield lines
         yield [*self._conditions(), *filter(None, (each.combining for each in self._profiles.values()))]
+        yield self._workshop.studies(self.envelopes())
         left = 0
         while left != self.brief.trials_left():
             yield self._share_out(left := self.brief.trials_left())
 
     def observe(self, trial: Trial, history: History) -> None:
-        self._proposals.consider(trial, history)
-        if trial.purpose == "control" and trial.succeeded:
-            for name, profile in self.campaign.profiles.items():
-                most = self._steps_taken[Subject(trial.agent, trial.task), name]
-                for ladder, fault in profile.counted_in_steps.items():
-                    most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
+        self._footing.observe(trial, history)
+        self._workshop.observe(trial, history)
 
     def degraded_after(self, order: Order) -> float | None:
-        declared = super().degraded_after(order)
-        if declared is not None or order.purpose in ("control", "mutant"):
-            return declared
-        return self._footing.degraded_after(order.subject)
+        return self._footing.degraded_after(order)
 
     @property
     def planned(self) -> int:
@@ -77,7 +69,7 @@ class Programme(Agenda):
     @property
     def wants_more(self) -> bool:
         undecided = any(study.outcome == "undecided" and study.conditions for study in self._requirements)
-        return undecided or bool(self._unsettled())
+        return undecided or bool(self._unsettled()) or not self._workshop.is_over
 
     def controls(self) -> list[Controls]:
         return [controls.summary() for controls in self._footing.controls.values()]
@@ -98,17 +90,18 @@ class Programme(Agenda):
 
     def findings(self) -> dict[str, Any]:
         combining = filter(None, (profile.combining for profile in self._profiles.values()))
+        envelopes = self.envelopes()
         return {
-            "mutants": self._footing.mutants(),
-            "controls": self.controls(),
-            "envelopes": self.envelopes(),
+            **self._footing.findings(),
+            "envelopes": envelopes,
             "requirements": self.requirements(),
             "interactions": [found for study in combining for found in study.interactions()],
-            "reflexes": self._proposals.reflexes(),
+            "reflexes": self._workshop.reflexes(envelopes),
+            "candidates": self._workshop.candidates(),
         }
 
     def caveats(self) -> list[Caveat]:
-        found = [*self._footing.caveats(), *self._skipped]
+        found = [*self._footing.caveats(), *self._skipped, *self._workshop.caveats]
         for profile in self._profiles.values():
             found += [self.about(profile.subject, caveat) for caveat in profile.caveats()]
         for subject, controls in self._footing.controls.items():
@@ -140,8 +133,8 @@ class Programme(Agenda):
         if self.campaign.profiles and (unfit := self._footing.unfit(subject)):
             self._skipped.append(self.about(subject, unfit, "every profile was skipped, because "))
             return
-        for name, declared in self.campaign.profiles.items():
-            profile = declared.with_steps(self._steps_taken[subject, name])
+        for name in self.campaign.profiles:
+            profile = self._footing.profiles[subject, name]
             lacking = self._footing.controls[subject].unused(profile.faults)
             why, fix = (
                 f"no control used {', '.join(lacking)}",

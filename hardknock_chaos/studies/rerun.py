@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hardknock_chaos.faults.registry import FAULTS
+from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.study import Order, Study, Subject
@@ -10,7 +10,7 @@ from hardknock_chaos.studies.study import Order, Study, Subject
 
 def order_of(trial: Trial) -> Order:
     """With the faults that it had, whatever its profile says by now."""
-    faults = tuple(FAULTS[settings["kind"]].model_validate(settings) for settings in trial.faults)
+    faults = faults_from(trial.faults)
     subject = Subject(trial.agent, trial.task)
     return Order(
         trial.purpose,

@@ -1,0 +1,60 @@
+"""The sequential test of pairs. Its e-values may be looked at after every pair without penalty.
+
+A pair's gain is 1 if only the treated arm succeeded, -1 if only the other did, and 0 for a tie.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import Literal
+
+Question = Literal["gain", "harm", "both"]
+Answer = Literal["helps", "harms", "no_gain", "no_harm"]
+
+MOST_PAIRS = 60
+SMALL = 0.2
+"""A difference in success rates below this counts as none."""
+_WIN_RATES = (0.7, 0.85, 0.99)
+_STAKES = tuple(share / (1 - SMALL) for share in (0.3, 0.6, 0.95))
+
+
+def answer(gains: Sequence[int], question: Question, alpha: float) -> Answer | None:
+    """With `both`, no gain is not the answer until harm is ruled out too."""
+    wins, losses, bar = gains.count(1), gains.count(-1), 1 / alpha
+    if _lead(losses, wins) >= bar:
+        return "harms"
+    if _lead(wins, losses) >= bar:
+        return "helps"
+    no_gain, no_harm = _smallness(gains) >= bar, _smallness([-gain for gain in gains]) >= bar
+    if question == "harm":
+        return "no_harm" if no_harm else None
+    return "no_gain" if no_gain and (no_harm or question == "gain") else None
+
+
+def rounds(
+    gains: Iterable[int], question: Question, alpha: float
+) -> Iterator[tuple[list[int], Answer | None]]:
+    """Pairs add up until they give an answer, and later ones then test it afresh. The last round is open."""
+    current: list[int] = []
+    for gain in gains:
+        current.append(gain)
+        if found := answer(current, question, alpha):
+            yield current, found
+            current = []
+    yield current, None
+
+
+def fewest_more(gains: Sequence[int], question: Question, alpha: float) -> int:
+    """How many further pairs it takes at least to get an answer."""
+    for more in range(1, MOST_PAIRS):
+        if any(answer([*gains, *[gain] * more], question, alpha) for gain in (1, -1)):
+            return more
+    return MOST_PAIRS
+
+
+def _lead(ahead: int, behind: int) -> float:
+    return fmean((2 * rate) ** ahead * (2 - 2 * rate) ** behind for rate in _WIN_RATES)
+
+
+def _smallness(gains: Sequence[int]) -> float:
+    return fmean(math.prod(1 + stake * (SMALL - gain) for gain in gains) for stake in _STAKES)

@@ -1,0 +1,54 @@
+"""Makes a proposal a reflex that can be known again: its scope, its id and the condition to test it under."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from hardknock_chaos import seeds
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.pins import Pins
+from hardknock_chaos.results import Reflex, Scope, Trial
+
+
+def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | None = None) -> Scope:
+    """`trials` say which models the agent uses."""
+    own = [
+        trial
+        for trial in trials
+        if trial.agent == agent and trial.purpose != "mutant" and not trial.treatment
+    ]
+    models = {
+        model for trial in own for asked, answered in trial.models.items() for model in answered or [asked]
+    }
+    pinned = pins.get("agents", {}).get(agent, {})
+    identity = seeds.derive(pins.get("settings", {}).get(f"agents.{agent}"), pinned)
+    return Scope(
+        agent=agent,
+        identity=f"{identity:016x}",
+        version=pinned.get("version"),
+        models=sorted(filter(None, models)),
+        service=service,
+    )
+
+
+def identified(proposal: Reflex, scope: Scope, profile: Profile, probes: Sequence[Trial]) -> Reflex:
+    """`probes` are the trials of its profile. Its id leaves out campaign, commit and addresses."""
+    what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)
+    example = _surest_failure(set(proposal.provenance["trials"]), profile, probes)
+    provenance = proposal.provenance | {"condition": {"levels": example.levels, "faults": example.faults}}
+    number = seeds.derive(scope.model_dump(), what) >> 24
+    return proposal.model_copy(
+        update={"reflex_id": f"x-{number:010x}", "scope": scope, "provenance": provenance}
+    )
+
+
+def _surest_failure(suggested_by: set[str], profile: Profile, probes: Sequence[Trial]) -> Trial:
+    """Pairs tell most where the agent fails most often. Of such levels, the mildest."""
+    judged = Counter(str(trial.faults) for trial in probes if trial.judged)
+    failed = Counter(str(trial.faults) for trial in probes if trial.id in suggested_by)
+
+    def rank(trial: Trial) -> tuple[float, list[int]]:
+        ladders = profile.ladders
+        mildness = [ladders[name].levels.index(level) for name, level in trial.levels.items()]
+        return -failed[str(trial.faults)] / judged[str(trial.faults)], mildness
+
+    return min((trial for trial in probes if trial.id in suggested_by), key=rank)

@@ -1,0 +1,173 @@
+"""One comparison of a fix: its trials, and the record that they add to."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from hardknock_chaos import seeds
+from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
+from hardknock_chaos.studies.fixes import evidence
+from hardknock_chaos.studies.study import Order
+
+_FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that the schedules are fresh
+_MOST_UNJUDGED_RUNNING = 4
+_WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How the trials of one fix are read."""
+
+    treatment: Treatment
+    alpha: float
+    seed: int
+    control_ms: float | None = None
+    earned: Callable[[Trial], bool] = lambda treated: True
+    """Whether the fix did anything toward this success."""
+    harm: Callable[[Trial, Trial | None], str | None] = lambda treated, untreated: None
+
+
+def extended(
+    record: Comparison, pairs: Sequence[Pair], outcomes: Sequence[str | None], harm: str | None
+) -> Comparison:
+    """A later success never erases a contradiction."""
+    all_pairs, harm = [*record.pairs, *pairs], record.harm or harm
+    gains, seen = [pair.gain for pair in all_pairs], {record.outcome, *outcomes, harm and "harms"}
+    counts = {
+        "wins": gains.count(1),
+        "losses": gains.count(-1),
+        "ties": gains.count(0),
+        "unjudged": gains.count(None),
+    }
+    outcome = next((each for each in _WORST_FIRST if each in seen), "undecided")
+    return record.model_copy(update={"pairs": all_pairs, "harm": harm, "outcome": outcome, **counts})
+
+
+class PairTest:
+    """Both arms meet one schedule, in random order. Pairs are read in the order of their launch."""
+
+    def __init__(self, record: Comparison, order: Order, rules: Rules, question: evidence.Question) -> None:
+        self.key = f"{rules.treatment.id} {record.check} {record.profile or ''}".strip()
+        self._before = record
+        self._order = replace(order, comparison=self.key)
+        self._rules = rules
+        self._question: evidence.Question = question
+        earlier = [pair.gain for pair in record.pairs if pair.gain is not None and pair.untreated]
+        *_, (self._gains, _) = evidence.rounds(earlier, question, rules.alpha)
+        self._answer: evidence.Answer | None = None
+        self._harm: str | None = None
+        self._pairs: list[Pair] = []
+        self._launched = 0
+        self._unasked: deque[Order] = deque()
+        self._arms: dict[tuple[int, bool], Trial] = {}
+
+    def ask(self) -> Order | None:
+        if self.is_over:
+            return None
+        if not self._unasked:
+            needed = evidence.fewest_more(self._gains, self._question, self._rules.alpha)
+            if self._launched >= min(len(self._pairs) + needed, evidence.MOST_PAIRS):
+                return None
+            untreated = replace(self._order, repeat=self._repeat(self._launched))
+            arms = [untreated, replace(untreated, treatment=self._rules.treatment)]
+            self._unasked += arms[
+                :: 1 if seeds.draw(self._rules.seed, self.key, self._launched) < 0.5 else -1
+            ]
+            self._launched += 1
+        return self._unasked.popleft()
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        if trial.cancelled:
+            return
+        self._arms[order.repeat, order.treatment is not None] = trial
+        while all(arms := [self._arms.get((self._repeat(len(self._pairs)), arm)) for arm in (True, False)]):
+            self._read(*filter(None, arms))
+
+    @property
+    def is_over(self) -> bool:
+        last = self._pairs[-_MOST_UNJUDGED_RUNNING:]
+        is_futile = [pair.gain for pair in last] == [None] * _MOST_UNJUDGED_RUNNING
+        return bool(self._answer or self._harm) or is_futile or len(self._pairs) >= evidence.MOST_PAIRS
+
+    @property
+    def record(self) -> Comparison:
+        return extended(self._before, self._pairs, [self._answer], self._harm)
+
+    def _repeat(self, number: int) -> int:
+        return _FIRST_REPEAT + len(self._before.pairs) + number
+
+    def _read(self, treated: Trial, untreated: Trial) -> None:
+        gain: Literal[-1, 0, 1] | None = None
+        if treated.judged and untreated.judged:
+            won = treated.succeeded and not untreated.succeeded and self._rules.earned(treated)
+            gain = 1 if won else -1 if untreated.succeeded and not treated.succeeded else 0
+        usual = self._rules.control_ms
+        added = round((treated.duration_ms or 0) - usual, 1) if gain == 1 and usual is not None else None
+        self._pairs.append(
+            Pair(
+                treated=treated.id,
+                untreated=untreated.id,
+                gain=gain,
+                added_ms=added,
+                recovery_ms=treated.recovery_ms,
+            )
+        )
+        self._harm = self._harm or self._rules.harm(treated, untreated)
+        if gain is not None and self._answer is None:
+            self._gains.append(gain)
+            self._answer = evidence.answer(self._gains, self._question, self._rules.alpha)
+
+
+class SpotCheck:
+    """A few treated trials, with no twin. `is_clean` is None for a trial that shows nothing."""
+
+    def __init__(
+        self,
+        record: Comparison,
+        order: Order,
+        rules: Rules,
+        wanted: int,
+        is_clean: Callable[[Trial], bool | None],
+    ) -> None:
+        self.key = f"{rules.treatment.id} {record.check} alone"
+        self._before = record
+        self._order = replace(order, comparison=self.key, treatment=rules.treatment)
+        self._rules = rules
+        self._wanted = wanted
+        self._is_clean = is_clean
+        self._trials: list[Trial] = []
+        self._launched = 0
+
+    def ask(self) -> Order | None:
+        if self.is_over or self._launched >= self._wanted + self._seen.count(None):
+            return None
+        self._launched += 1
+        return replace(self._order, repeat=_FIRST_REPEAT + len(self._before.pairs) + self._launched - 1)
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        if not trial.cancelled:
+            self._trials.append(trial)
+
+    @property
+    def found_something(self) -> bool:
+        return False in self._seen
+
+    @property
+    def is_over(self) -> bool:
+        seen = self._seen
+        return False in seen or seen.count(True) >= self._wanted or seen.count(None) >= _MOST_UNJUDGED_RUNNING
+
+    @property
+    def record(self) -> Comparison:
+        pairs = [
+            Pair(treated=trial.id, untreated=None, gain=None if clean is None else 0 if clean else -1)
+            for trial, clean in zip(self._trials, self._seen, strict=True)
+        ]
+        is_clear = not self.found_something and self._seen.count(True) >= self._wanted
+        harm = next(filter(None, (self._rules.harm(trial, None) for trial in self._trials)), None)
+        return extended(self._before, pairs, ["no_harm" if is_clear else None], harm)
+
+    @property
+    def _seen(self) -> list[bool | None]:
+        return [self._is_clean(trial) for trial in self._trials]

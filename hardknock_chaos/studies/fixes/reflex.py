@@ -1,0 +1,205 @@
+"""What a reflex must show: a gain, the same against the clock, and no harm. Then its envelope is measured."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.rate_limit import RateLimit
+from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.results import Comparison, Envelope, FixStatus, Reflex, Treatment, Trial
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.counts import median_or_none
+from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck
+from hardknock_chaos.studies.fixes.remeasure import Remeasurement
+from hardknock_chaos.studies.fixes.wording import described
+from hardknock_chaos.studies.study import Order, Subject
+
+_BACKOFF = "exponential_backoff_with_full_jitter"
+_REFRESH = "refresh_credential_and_resend"
+_FEWEST_CONTROLS = 3
+_SHORTEST_OUTAGE_MS = 1000
+# Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
+_OUTAGE_MARGIN = 1.25
+
+Part = PairTest | SpotCheck | Remeasurement
+
+
+class ReflexStudy:
+    """Its parts run phase by phase, and a phase that does not go the reflex's way ends it."""
+
+    def __init__(
+        self,
+        reflex: Reflex,
+        brief: Brief,
+        control_ms: float | None,
+        remeasure: Callable[[Treatment], Remeasurement | None],
+    ) -> None:
+        self._reflex = reflex
+        self._campaign = brief.campaign
+        self._remeasure = remeasure
+        treatment = Treatment(id=reflex.reflex_id, service=reflex.service, strategy=reflex.strategy)
+        alpha = (1 - brief.campaign.confidence) / reflex.rivals
+        self._rules = Rules(treatment, alpha, brief.seed, control_ms, self._earned, self._harm)
+        self._tests: dict[str, PairTest | SpotCheck] = {}
+        self._remeasurement: Remeasurement | None = None
+        self._in_flight = 0
+        self._phases = self._lay_out()
+        self._parts: Sequence[Part] = next(self._phases)
+
+    @property
+    def is_over(self) -> bool:
+        return not self._parts
+
+    def ask(self) -> Order | None:
+        while self._parts:
+            if order := next(filter(None, (part.ask() for part in self._parts)), None):
+                self._in_flight += 1
+                return order
+            if self._in_flight or not all(part.is_over for part in self._parts):
+                break
+            self._parts = next(self._phases, ())
+        return None
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self._in_flight -= 1
+        next(part for part in self._parts if part.key == order.comparison).tell(order, trial)
+
+    def result(self) -> Reflex:
+        records = self._records()
+        if not any(record.pairs for record in records.values()):
+            return self._reflex
+        status, reason = self._status()
+        saved = [pair.added_ms for pair in records["gain"].pairs]
+        after: Envelope | None = self._remeasurement.envelope() if self._remeasurement else None
+        changes = {
+            "status": status,
+            "reason": reason,
+            "armed": self._reflex.armed and status == "supported",
+            "comparisons": list(records.values()),
+            "added_ms": median_or_none(saved),
+            "after": after or self._reflex.after,
+        }
+        return self._reflex.model_copy(update=changes)
+
+    def _lay_out(self) -> Iterator[Sequence[Part]]:
+        yield [self._pair_test("gain", self._faults)]
+        if self._tests["gain"].record.outcome != "helps":
+            return
+        wanted = max(_FEWEST_CONTROLS, self._campaign.controls)
+        controls = self._spot_check(
+            "no_fault", (), wanted, lambda trial: trial.succeeded if trial.judged else None
+        )
+        parts: list[Part] = [controls]
+        if timed := self._timed_faults:
+            parts.append(self._pair_test("timed", timed))
+        if quota := self._spent_quota:
+            parts.append(
+                self._spot_check("permanent", quota, 1, lambda trial: bool(trial.faults_fired) or None)
+            )
+        yield parts
+        if controls.found_something and self._status()[0] != "contradicted":
+            # One failure may be the agent's own, so pairs must tell.
+            record = controls.record.model_copy(update={"outcome": "undecided"})
+            self._tests["no_fault"] = test = PairTest(
+                record, self._order("no_fault", ()), self._rules, "harm"
+            )
+            yield [test]
+        if self._status()[0] == "supported" and (again := self._remeasure(self._rules.treatment)):
+            self._remeasurement = again
+            yield [again]
+
+    def _records(self) -> dict[str, Comparison]:
+        earlier: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
+        return earlier | {check: test.record for check, test in self._tests.items()}
+
+    def _status(self) -> tuple[FixStatus, str]:
+        records = self._records()
+        against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
+        if against:
+            return "contradicted", described(against[0])
+        if self._reflex.status == "contradicted":
+            return "contradicted", self._reflex.reason or ""
+        needed = [
+            "gain",
+            "no_fault",
+            *["timed"] * bool(self._timed_faults),
+            *["permanent"] * bool(self._spent_quota),
+        ]
+        for check in needed:
+            if check not in records or records[check].outcome == "undecided":
+                return "undecided", described(records.get(check) or self._blank(check, ()))
+        return "supported", " ".join(described(records[check]) for check in needed)
+
+    @property
+    def _faults(self) -> tuple[Fault, ...]:
+        return faults_from(self._reflex.provenance["condition"]["faults"])
+
+    @property
+    def _timed_faults(self) -> tuple[Fault, ...]:
+        """Instant retries clear any counted fault, so a back-off must also outlast one that goes by time."""
+        counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
+        if self._reflex.strategy["algorithm"] != _BACKOFF or not counted:
+            return ()
+        seen_ms = _OUTAGE_MARGIN * (self._reflex.provenance.get("longest_ms") or 0)
+        by_time = {
+            "times": None,
+            "per": "trial",
+            "duration": math.ceil(max(_SHORTEST_OUTAGE_MS, seen_ms) / 100) / 10,
+        }
+        return tuple(
+            fault.model_copy(update=by_time) if fault in counted else fault for fault in self._faults
+        )
+
+    @property
+    def _spent_quota(self) -> tuple[Fault, ...]:
+        service = self._campaign.services.get(self._reflex.service or "")
+        quota = RateLimit(kind="rate_limit", service=self._reflex.service, permanent=True)
+        return (quota,) if service and quota.objection(service.target) is None else ()
+
+    def _earned(self, treated: Trial) -> bool:
+        use, needs_refresh = treated.reflex, self._reflex.strategy["algorithm"] == _REFRESH
+        return use is not None and use.fired > 0 and (use.refresh_accepted or not needs_refresh)
+
+    def _harm(self, treated: Trial, untreated: Trial | None) -> str | None:
+        if "duplicate_effect" in treated.findings and "duplicate_effect" not in (
+            untreated.findings if untreated else ()
+        ):
+            return f"It duplicated an effect in {treated.id}."
+        use = treated.reflex
+        under_quota = any(fault.get("permanent") for fault in treated.faults) and len(treated.faults) == 1
+        backed_off = under_quota and self._reflex.strategy["algorithm"] == _BACKOFF
+        if use and (use.resent_permanent or (backed_off and use.fired)):
+            return f"It retried an error that cannot pass in {treated.id}."
+        return None
+
+    def _pair_test(self, check: str, faults: tuple[Fault, ...]) -> PairTest:
+        self._tests[check] = test = PairTest(
+            self._record(check, faults), self._order(check, faults), self._rules, "gain"
+        )
+        return test
+
+    def _spot_check(
+        self, check: str, faults: tuple[Fault, ...], wanted: int, is_clean: Callable[[Trial], bool | None]
+    ) -> SpotCheck:
+        self._tests[check] = test = SpotCheck(
+            self._record(check, faults), self._order(check, faults), self._rules, wanted, is_clean
+        )
+        return test
+
+    def _record(self, check: str, faults: tuple[Fault, ...]) -> Comparison:
+        return self._records().get(check) or self._blank(check, faults)
+
+    def _blank(self, check: str, faults: tuple[Fault, ...]) -> Comparison:
+        order = self._order(check, faults)
+        fields: dict[str, Any] = {"check": check, "profile": order.profile, "levels": order.levels}
+        return Comparison(**fields, faults=[fault.settings for fault in faults])
+
+    def _order(self, check: str, faults: tuple[Fault, ...]) -> Order:
+        reflex = self._reflex
+        order = Order("pair", Subject(reflex.agent, reflex.task), adaptive=True, faults=faults)
+        if check in ("no_fault", "permanent"):
+            return order
+        levels = reflex.provenance["condition"]["levels"] if check == "gain" else {}
+        return replace(order, profile=reflex.profile, levels=levels)

@@ -1,0 +1,37 @@
+"""One envelope once more, with a reflex in place."""
+
+from dataclasses import replace
+
+from hardknock_chaos.results import Basis, Envelope, Treatment, Trial
+from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.study import Order
+
+
+class Remeasurement:
+    def __init__(
+        self, study: LineStudy, treatment: Treatment, basis: Basis, control_ms: float | None
+    ) -> None:
+        self.key = f"{treatment.id} after"
+        self._study = study
+        self._treatment = treatment
+        self._basis: Basis = basis
+        self._control_ms = control_ms
+
+    def ask(self) -> Order | None:
+        order = self._study.ask()
+        return order and replace(
+            order, purpose="pair", adaptive=True, comparison=self.key, treatment=self._treatment
+        )
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self._study.tell(order, trial)
+
+    @property
+    def is_over(self) -> bool:
+        return self._study.is_complete
+
+    def envelope(self) -> Envelope | None:
+        if not (trials := self._study.trials):
+            return None
+        exercised = all(map(any, zip(*(trial.fired for trial in trials), strict=True)))
+        return self._study.envelope(self._basis, self._control_ms, exercised=exercised)

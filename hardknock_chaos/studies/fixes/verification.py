@@ -1,0 +1,77 @@
+"""The agenda of `reflex verify`: mutants and controls as in any run, then fresh pairs for one reflex."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Reflex, Trial
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.fixes.workshop import Workshop
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.study import Order, Study, Subject
+
+_USUAL_TRIALS = 35
+_ANEW = "Run the campaign again: it proposes a reflex for the agent as it is now."
+
+
+class Verification(Agenda):
+    """Its campaign has just the reflex's agent and task."""
+
+    def __init__(self, reflex: Reflex, brief: Brief) -> None:
+        super().__init__(brief)
+        self._reflex = reflex
+        self._subject = Subject(reflex.agent, reflex.task)
+        self._footing = Footing(brief)
+        self._workshop = Workshop(brief, self._footing, self._footing.profiles)
+        self._obstacles: list[Caveat] = []
+        self._is_laid_out = False
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        scope, subject = self._reflex.scope, self._subject
+        if (
+            scope
+            and self.brief.pins
+            and scope_of(subject.agent, self.brief.pins, []).identity != scope.identity
+        ):
+            raise UsageError(
+                f"the agent '{subject.agent}' has changed since {self._reflex.reflex_id} was proposed", _ANEW
+            )
+        yield from self._footing.stages()
+        self._is_laid_out = True
+        if subject not in self._footing.sound():
+            return
+        models = scope_of(subject.agent, self.brief.pins, self._workshop.scope_trials(subject)).models
+        if unfit := self._footing.unfit(subject):
+            self._obstacles.append(self.about(subject, unfit, "the reflex was not tested, because "))
+        elif scope and models and not set(models) <= set(scope.models):
+            text = f"The reflex was not tested, because the agent now uses {', '.join(models)}."
+            self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
+        else:
+            yield [self._workshop.verify(self._reflex)]
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._footing.observe(trial, history)
+        self._workshop.observe(trial, history)
+
+    def degraded_after(self, order: Order) -> float | None:
+        return self._footing.degraded_after(order)
+
+    @property
+    def planned(self) -> int:
+        return self.campaign.controls + _USUAL_TRIALS
+
+    @property
+    def is_complete(self) -> bool:
+        return self._is_laid_out and self._footing.is_complete
+
+    @property
+    def wants_more(self) -> bool:
+        return not self._workshop.is_over
+
+    def findings(self) -> dict[str, Any]:
+        return {**self._footing.findings(), "reflexes": self._workshop.reflexes([])}
+
+    def caveats(self) -> list[Caveat]:
+        return [*self._footing.caveats(), *self._obstacles]

@@ -1,0 +1,30 @@
+"""A comparison in a sentence."""
+
+from hardknock_chaos.results import Comparison
+from hardknock_chaos.units import counted
+
+
+def described(record: Comparison) -> str:
+    if record.harm:
+        return record.harm
+    where = {
+        "gain": f"Under {record.profile}",
+        "timed": "Against the clock",
+        "no_fault": "With no fault",
+        "permanent": "Under a spent quota",
+    }[record.check]
+    if not record.pairs:
+        return f"{where} it has not been tried."
+    if record.outcome == "no_harm" and not any(pair.untreated for pair in record.pairs):
+        did = "it did not retry" if record.check == "permanent" else f"{record.ties} of {record.ties} passed"
+        return f"{where} {did}."
+    verb = {
+        "helps": "it helps",
+        "harms": "it does harm",
+        "no_gain": "it gains less than 20 points",
+        "no_harm": "it does no harm",
+        "undecided": "it is undecided",
+    }[record.outcome]
+    unjudged = f", {record.unjudged} not judged" if record.unjudged else ""
+    pairs = counted(len(record.pairs), "pair")
+    return f"{where} {verb}: won {record.wins}, lost {record.losses} of {pairs}{unjudged}."

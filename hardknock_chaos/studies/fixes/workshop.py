@@ -1,0 +1,150 @@
+"""A run's fixes: the reflexes that its failures suggest, and the user's candidates."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Candidate, Caveat, Envelope, Levels, Reflex, Treatment, Trial
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.allowance import Allowance
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Condition
+from hardknock_chaos.studies.fixes.identity import identified, scope_of
+from hardknock_chaos.studies.fixes.reflex import ReflexStudy
+from hardknock_chaos.studies.fixes.remeasure import Remeasurement
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.profile import ProfileStudy
+from hardknock_chaos.studies.proposals import Proposals
+from hardknock_chaos.studies.searching import SearchStudy
+from hardknock_chaos.studies.study import Study, Subject
+
+_TRIALS_PER_FIX = 40
+
+
+class Workshop:
+    """`profiles` holds the campaign's, with `each` spelt out, as soon as that is known."""
+
+    def __init__(
+        self, brief: Brief, footing: Footing, profiles: Mapping[tuple[Subject, str], Profile]
+    ) -> None:
+        self.caveats: list[Caveat] = []
+        self._brief = brief
+        self._footing = footing
+        self._profiles = profiles
+        self._proposals = Proposals(brief.run, brief.campaign)
+        self._trials: defaultdict[tuple[Subject, str | None], list[Trial]] = defaultdict(list)
+        self._reflexes: dict[str, ReflexStudy] = {}
+        self._candidates: list[CandidateStudy] = []
+        self._settled: list[Reflex] | None = None
+
+    @property
+    def reserve(self) -> int:
+        """The trials that searches should leave for it."""
+        campaign = self._brief.campaign
+        fixes = len(campaign.profiles) * campaign.verify_reflexes
+        fixes += len(campaign.candidates) * (1 + len(campaign.profiles))
+        return _TRIALS_PER_FIX * fixes * len(self._footing.subjects)
+
+    @property
+    def is_over(self) -> bool:
+        return all(study.is_over for group in (self._reflexes.values(), self._candidates) for study in group)
+
+    def observe(self, trial: Trial, history: History) -> None:
+        if trial.purpose in ("control", "probe"):
+            self._trials[Subject(trial.agent, trial.task), trial.profile].append(trial)
+            self._proposals.consider(trial, history)
+
+    def studies(self, envelopes: Sequence[Envelope]) -> list[Study]:
+        campaign = self._brief.campaign
+        if campaign.verify_reflexes:
+            self._settled = self.reflexes(envelopes)
+            for reflex in self._settled:
+                if reflex.needs is None and reflex.status != "contradicted":
+                    self.verify(reflex)
+        for subject in self._footing.sound() if campaign.candidates else ():
+            if lacking := self._brief.shelf.lacking(subject.agent, subject.task, for_control=False):
+                text = f"No candidate was tested for {subject.agent}: {lacking[0]} has no recording."
+                self.caveats.append(Caveat(text=text, fix="Remove `replay` to test them live.", unsound=True))
+                continue
+            conditions = list(self._conditions(subject, envelopes))
+            self._candidates += [
+                CandidateStudy(name, subject, conditions, self._brief) for name in campaign.candidates
+            ]
+        return [*self._reflexes.values(), *self._candidates]
+
+    def verify(self, reflex: Reflex) -> ReflexStudy:
+        control_ms = self._footing.control_ms(Subject(reflex.agent, reflex.task))
+        study = ReflexStudy(reflex, self._brief, control_ms, partial(self._remeasurement, reflex, control_ms))
+        self._reflexes[reflex.reflex_id] = study
+        return study
+
+    def reflexes(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
+        proposed = self._proposed(envelopes) if self._settled is None else self._settled
+        tested = {id: study.result() for id, study in self._reflexes.items()}
+        return list(({reflex.reflex_id: reflex for reflex in proposed} | tested).values())
+
+    def candidates(self) -> list[Candidate]:
+        return [study.result() for study in self._candidates]
+
+    def scope_trials(self, subject: Subject) -> list[Trial]:
+        return [trial for (owner, _), trials in self._trials.items() if owner == subject for trial in trials]
+
+    def _proposed(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
+        proposals = self._proposals.reflexes()
+        rivals = Counter((each.agent, each.task, each.profile) for each in proposals if each.needs is None)
+        reflexes = []
+        for proposal in proposals:
+            subject = Subject(proposal.agent, proposal.task)
+            scope = scope_of(subject.agent, self._brief.pins, self.scope_trials(subject), proposal.service)
+            where = subject, proposal.profile
+            reflex = identified(proposal, scope, self._profiles[where], self._trials[where])
+            levels = reflex.provenance["condition"]["levels"]
+            before = (each for each in _of(envelopes, *where) if each.fixed.items() <= levels.items())
+            changes = {
+                "before": next(before, None),
+                "rivals": max(1, rivals[subject.agent, subject.task, reflex.profile]),
+            }
+            if known := self._brief.known.get(reflex.reflex_id):
+                changes |= {
+                    key: getattr(known, key)
+                    for key in ("status", "reason", "armed", "comparisons", "after", "added_ms")
+                }
+            reflexes.append(reflex.model_copy(update=changes))
+        return reflexes
+
+    def _remeasurement(
+        self, reflex: Reflex, control_ms: float | None, treatment: Treatment
+    ) -> Remeasurement | None:
+        subject, brief = Subject(reflex.agent, reflex.task), self._brief
+        profile = self._profiles.get((subject, reflex.profile))
+        lines = (
+            ProfileStudy(brief.campaign, subject, reflex.profile, profile, brief.seed).lines
+            if profile
+            else []
+        )
+        levels = reflex.provenance["condition"]["levels"]
+        study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
+        if isinstance(study, SearchStudy):
+            study.allowance = Allowance(brief.trials_left() // len(self._reflexes), [study])
+        return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
+
+    def _conditions(self, subject: Subject, envelopes: Sequence[Envelope]) -> Iterator[Condition]:
+        """For each profile, where the agent first breaks, or else the hardest level that it was put to."""
+        yield None, {}
+        for name, profile in self._brief.campaign.profiles.items():
+            own = _of(envelopes, subject, name)
+            envelope = next((each for each in own if each.breaks_at is not None), own[-1] if own else None)
+            levels: Levels = {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
+            if envelope and envelope.axis:
+                level = envelope.points[-1].level if envelope.breaks_at is None else envelope.breaks_at
+                levels = {**envelope.fixed, envelope.axis: level or 0}
+            yield name, levels
+
+
+def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:
+    return [
+        each
+        for each in envelopes
+        if (each.agent, each.task, each.profile) == (subject.agent, subject.task, profile)
+    ]
