@@ -80,7 +80,7 @@ def grid(repeats: int, needed: int) -> Callable[[list[float], Random], Run]:
     def run(rates: list[float], random: Random) -> Run:
         holds = [sum(random.random() < rate for _ in range(repeats)) >= needed for rate in rates]
         broken = [*holds, False].index(False)
-        return Run(broken - 1, broken, repeats * LEVELS, repeats * LEVELS)
+        return Run(broken - 1, broken, repeats * LEVELS, repeats * LEVELS, certified=False)
 
     return run
 
@@ -168,7 +168,9 @@ ROWS = [
 
 
 def main(runs: str = "1000", words: str = "") -> int:
-    print("| Agent | Wrong | Overstated | Trials before audit | Trials (most) | Unknown levels | Certified |")
+    print(
+        "| Agent | Wrong | Overstated | Trials without audit | Trials (most) | Unknown levels | Certified |"
+    )
     print("|---|---|---|---|---|---|---|")
     misses = []
     for row in (row for row in ROWS if words in row.name):
