@@ -1,10 +1,15 @@
 """`hardknock-chaos plan`"""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+
+if TYPE_CHECKING:
+    from hardknock_chaos.results import RunResult
 
 
 @click.command("plan")
@@ -16,8 +21,29 @@ def command(campaign: Path, as_json: bool) -> None:
     from hardknock_chaos.reports.listings import plan_blocks
     from hardknock_chaos.studies.plan import plan_campaign
 
-    plan = plan_campaign(load_campaign(campaign))
+    loaded = load_campaign(campaign)
+    plan = plan_campaign(loaded, _earlier_run(loaded.file))
     if as_json:
         print_json(plan.model_dump())
     else:
         print_blocks(plan_blocks(plan))
+
+
+def _earlier_run(file: Path) -> "RunResult | None":
+    """The newest of this campaign, passing over those of a single trial, such as replays."""
+    home = Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser()
+    if not os.access(home / "evidence.db", os.F_OK):  # Importing the store takes longer than planning.
+        return None
+    from hardknock_chaos.errors import HarnessError, UsageError
+    from hardknock_chaos.evidence.store import Evidence, read_evidence
+
+    async def newest(evidence: Evidence) -> "RunResult | None":
+        ours = [run for run in await evidence.runs() if run.campaign_file == str(file) and run.trials]
+        best = max(ours, key=lambda run: run.trials > 1, default=None)
+        return await evidence.load_run(best.run) if best else None
+
+    try:
+        return read_evidence(newest)
+    except (HarnessError, UsageError) as error:
+        tell(f"No estimate, as the evidence cannot be read: {error}")
+        return None

@@ -49,7 +49,7 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
     else:
         print_blocks(trial_blocks(after, original, full=False))
         was, now = before.trial.verdict, after.trial.verdict
-        tell("\n")
+        tell("")
         tell(
             f"The same verdict as {before.trial.id}."
             if was == now

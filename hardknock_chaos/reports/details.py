@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.scorecard import SHORT_HASH, spending, terms
-from hardknock_chaos.reports.summary import duration, show_command, what_happened
+from hardknock_chaos.reports.summary import duration, replay_command, show_command, what_happened
 from hardknock_chaos.reports.timeline import timeline
 from hardknock_chaos.reports.wording import level_text
 from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
@@ -66,6 +66,8 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
     ]
     kept = {"--patch": artifacts.patch, "--output": artifacts.stdout + artifacts.stderr}
     more = [f"The agent's {flag[2:]}: {show_command(trial.id)} {flag}" for flag in kept if kept[flag]]
+    if not trial.succeeded and not trial.mutant:
+        more.append(f"Run it again: {replay_command(trial.id)}")
     return [
         verdict,
         [columns(facts, keep=[0])],
@@ -120,6 +122,9 @@ def _condition(trial: Trial, result: RunResult) -> str:
         f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
         for ladder, level in trial.levels.items()
     ]
+    on = [fault["kind"] for fault in trial.faults if fault.get("times") != 0]
+    if not levels and 0 < len(on) < len(trial.faults):
+        levels = [f"only {' + '.join(on)}"]
     return ", ".join([trial.profile or trial.purpose, *levels])
 
 

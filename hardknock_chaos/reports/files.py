@@ -10,7 +10,7 @@ from hardknock_chaos.reports.summary import show_command, summarise
 from hardknock_chaos.reports.text import to_json
 from hardknock_chaos.results import RunResult
 
-_REPORTS = ("result.json", "summary.md", "report.html", "junit.xml")
+_REPORTS = ("result.json", "summary.md", "interactions.yaml", "report.html", "junit.xml")
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
 
 
@@ -41,7 +41,11 @@ def write_reports(result: RunResult, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _replace(folder / "result.json", to_json(result.model_dump()))
-        _replace(folder / "summary.md", to_markdown(summarise(result)))
+        _replace(folder / "summary.md", to_markdown(summary := summarise(result)))
+        if summary.interactions:
+            _replace(folder / "interactions.yaml", summary.interactions_yaml)
+        else:
+            (folder / "interactions.yaml").unlink(missing_ok=True)
     except OSError as error:
         raise HarnessError(
             f"cannot write the reports to {folder}: {error.strerror or error}",

@@ -13,6 +13,7 @@ from hardknock_chaos.units import counted
 
 if TYPE_CHECKING:
     from hardknock_chaos.evidence.store import RunListing
+    from hardknock_chaos.studies.forecast import Estimate
     from hardknock_chaos.studies.plan import Plan
 
 
@@ -54,10 +55,22 @@ def plan_blocks(plan: "Plan") -> Blocks:
                 [cell(f"Besides, {counted(plan.mutants, 'trial')} of mutants test the checks.")]
                 * bool(plan.mutants)
             ),
+            *(cell(f"Can certify {each}.") for each in plan.can_certify),
+            *([cell(_estimated(plan.estimate))] if plan.estimate else []),
             cell(f"Time: at worst about {duration(plan.longest_ms)}. Nothing was run."),
             *(cell(f"Note: {notice(caveat).text}", "yellow") for caveat in plan.caveats),
         ],
     ]
+
+
+def _estimated(estimate: "Estimate") -> str:
+    cost = (
+        "an unknown cost"
+        if estimate.cost is None
+        else f"${estimate.cost:,.{2 if estimate.cost >= 0.1 else 4}f}"
+    )
+    trials, time = counted(estimate.trials, "trial"), duration(estimate.duration_ms)
+    return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}."
 
 
 def _span(least: int, most: int) -> str:

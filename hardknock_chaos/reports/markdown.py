@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hardknock_chaos.reports.scorecard import Board
-from hardknock_chaos.reports.summary import Summary, show_command
+from hardknock_chaos.reports.summary import replay_command, show_command
 from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.reports.view import Failure, Summary
 
 # Inline markup, an underscore that is not inside a word, what makes a bare link, and a list's marker.
 _MARKUP = re.compile(
@@ -18,9 +19,20 @@ def escaped(text: str) -> str:
 
 
 def to_markdown(summary: Summary) -> str:
-    envelopes = [map(escaped, (row.profile, row.agent, row.headline)) for row in summary.rows]
+    envelopes = [
+        map(escaped, (row.profile, row.agent, words))
+        for row in summary.rows
+        for words in filter(None, (row.frontier, row.headline))
+    ]
+    requirements = [
+        (
+            f"**{r.outcome}**",
+            *map(escaped, (r.profile, r.agent, r.what)),
+            f"`{replay_command(r.trial)}`" if r.trial else "",
+        )
+        for r in summary.requirements
+    ]
     counts = [map(escaped, (r.profile, r.agent, r.counts, r.recovery, r.slowdown)) for r in summary.rows]
-    failures = [(*map(escaped, (f.profile, f.agent, f.what)), f"`{f.command}`") for f in summary.failures]
     reflexes = [
         map(escaped, (reflex.id, reflex.scope, reflex.profile, reflex.what)) for reflex in summary.reflexes
     ]
@@ -29,8 +41,11 @@ def to_markdown(summary: Summary) -> str:
     blocks = [
         f"# {escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
+        _section(
+            "Requirements", _table(("Outcome", "Profile", "Agent", "Evidence", "Run again"), requirements)
+        ),
         *(boards if summary.boards_lead else []),
-        "## Envelopes" if summary.boards_lead and envelopes else "",
+        "## Envelopes" if (summary.boards_lead or requirements) and envelopes else "",
         _table(("Profile", "Agent", "Envelope"), envelopes),
         escaped(summary.facts),
         _section(
@@ -38,7 +53,9 @@ def to_markdown(summary: Summary) -> str:
         ),
         "Recovery, and duration against the controls, are at the hardest level that held." if counts else "",
         "" if summary.boards_lead else _section("With no faults", _bullets(map(escaped, summary.controls))),
-        _section("What went wrong", _table(("Profile", "Agent", "What happened", "Timeline"), failures)),
+        _section("What went wrong", _failures(summary.failures)),
+        _section("Faults that fail together", _failures(summary.interactions)),
+        _fenced(summary.interactions_yaml),
         *([] if summary.boards_lead else boards),
         _section("Candidate reflexes (unverified)", _table(("Id", "Agent", "Profile", "Reflex"), reflexes)),
         _section("Caveats", _bullets([*caveats, *map(escaped, summary.notes)])),
@@ -47,9 +64,27 @@ def to_markdown(summary: Summary) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _failures(failures: Sequence[Failure]) -> str:
+    rows = [
+        (
+            *map(escaped, (f.profile, f.agent, f.what)),
+            f"`{show_command(f.trial)}`",
+            f"`{replay_command(f.trial)}`",
+        )
+        for f in failures
+    ]
+    return _table(("Profile", "Agent", "What happened", "Timeline", "Run again"), rows)
+
+
+def _fenced(yaml: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", yaml))])
+    return f"Ready to go in the campaign:\n\n{fence}yaml\n{yaml}{fence}" if yaml else ""
+
+
 def _board(board: Board) -> list[str]:
     why = [
-        f"**{escaped(score.who)}:** {escaped(score.why)} `{show_command(score.example)}`"
+        f"**{escaped(score.who)}:** {escaped(score.why)} `{show_command(score.example)}`, "
+        f"`{replay_command(score.example)}`"
         for score in board.scores
         if score.why and score.example
     ]

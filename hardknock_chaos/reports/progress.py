@@ -48,7 +48,7 @@ class PlainProgress:
 
     def _position(self) -> str:
         done = self._verdicts.total()
-        total = str(max(done, self._planned))
+        total = str(self._planned) if done <= self._planned else "?"  # Noise and retries add trials.
         return f"{done:>{len(total)}}/{total}"
 
 
@@ -79,7 +79,8 @@ class LiveProgress(PlainProgress):
         tally = Text(", ").join(
             cell(f"{count} {name}", STYLES.get(name, "")) for name, count in verdicts.items()
         )
-        bar = ProgressBar(self._planned, sum(verdicts.values()), width=24)
+        done = sum(verdicts.values())
+        bar = ProgressBar(max(self._planned, done + len(running)), done, width=24)
         head = Table.grid(padding=(0, 2))
         head.add_row(bar, cell(self._position()), cell(rough_duration(now - self._began), "dim"), tally)
         lines = [

@@ -1,9 +1,19 @@
-"""The view model: all that a summary says, as plain text, for any renderer to lay out."""
+"""Puts a run into words."""
 
-from dataclasses import dataclass
-
-from hardknock_chaos.reports import findings, scorecard, wording
-from hardknock_chaos.results import Caveat, Controls, Counts, Envelope, Point, Reflex, RunResult, Trial
+from hardknock_chaos.reports import decisions, findings, headlines, scorecard, wording
+from hardknock_chaos.reports.view import Decision, Failure, Notice, Proposal, Row, Summary
+from hardknock_chaos.results import (
+    Caveat,
+    Controls,
+    Counts,
+    Envelope,
+    Interaction,
+    Point,
+    Reflex,
+    Requirement,
+    RunResult,
+    Trial,
+)
 from hardknock_chaos.units import counted, rough_duration
 
 _BASES = {
@@ -20,68 +30,6 @@ _STATUSES = {
 }
 
 
-@dataclass(frozen=True)
-class Failure:
-    profile: str
-    agent: str
-    what: str
-    command: str
-
-
-@dataclass(frozen=True)
-class Row:
-    """One envelope."""
-
-    profile: str
-    agent: str
-    headline: str
-    outcome: wording.Outcome
-    counts: str
-    recovery: str
-    slowdown: str
-    failure: Failure | None
-
-
-@dataclass(frozen=True)
-class Proposal:
-    id: str
-    scope: str
-    profile: str
-    what: str
-
-
-@dataclass(frozen=True)
-class Notice:
-    label: str
-    text: str
-
-
-@dataclass(frozen=True)
-class Summary:
-    run: str
-    campaign: str
-    facts: str
-    status: str | None
-    rows: list[Row]
-    controls: list[str]
-    failed_controls: list[Failure]
-    reflexes: list[Proposal]
-    caveats: list[Notice]
-    notes: list[str]
-    boards: list[scorecard.Board]
-    boards_lead: bool
-    total: str | None
-    pins: str | None
-
-    @property
-    def failures(self) -> list[Failure]:
-        """A scorecard that leads gives the reasons for the controls itself."""
-        return [
-            *([] if self.boards_lead else self.failed_controls),
-            *(row.failure for row in self.rows if row.failure),
-        ]
-
-
 def summarise(result: RunResult) -> Summary:
     took = "" if result.duration_ms is None else f" in {duration(result.duration_ms)}"
     profiles = list(dict.fromkeys(envelope.profile for envelope in result.envelopes))
@@ -93,6 +41,12 @@ def summarise(result: RunResult) -> Summary:
         campaign=result.campaign,
         facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
+        requirements=[_decision(result, each) for each in result.requirements],
+        interactions=[
+            Failure(each.profile, _who(result, each), decisions.interaction_text(each), each.example)
+            for each in result.interactions
+        ],
+        interactions_yaml=decisions.interactions_yaml(result.interactions),
         rows=[_row(result, envelope) for envelope in envelopes],
         controls=[_controls(result, controls) for controls in result.controls],
         failed_controls=[failure for failure in failures if failure],
@@ -119,7 +73,24 @@ def show_command(id: str) -> str:
     return f"hardknock-chaos show {id}"
 
 
-def _who(result: RunResult, subject: Envelope | Controls | Reflex) -> str:
+def replay_command(id: str) -> str:
+    return f"hardknock-chaos replay {id}"
+
+
+def _first_envelope(result: RunResult, of: Envelope | Requirement) -> Envelope | None:
+    key = (of.agent, of.task, of.profile)
+    return next((each for each in result.envelopes if (each.agent, each.task, each.profile) == key), None)
+
+
+def _decision(result: RunResult, requirement: Requirement) -> Decision:
+    what = decisions.requirement_text(requirement, _first_envelope(result, requirement))
+    trial = None if requirement.outcome == "met" else requirement.example
+    return Decision(
+        requirement.outcome, requirement.profile or "no faults", _who(result, requirement), what, trial
+    )
+
+
+def _who(result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction) -> str:
     tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
     return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
 
@@ -142,17 +113,20 @@ def _row(result: RunResult, envelope: Envelope) -> Row:
         level = "" if point.level is None else f"{wording.level_text(envelope, point.level)}:"
         return level + _tally(point)
 
-    held = [point for point in envelope.points if point.outcome == "held"]
+    tried = [each for each in envelope.points if envelope.method == "sweep" or each.example]
+    place = f"({wording.fixed_text(envelope, envelope.fixed)}) " if envelope.fixed else ""
+    held = [point for point in envelope.points if point.outcome == "held" and point.successes]
     slowdown = held[-1].slowdown if held else None
     return Row(
         profile=envelope.profile,
         agent=_who(result, envelope),
-        headline=wording.headline(envelope),
+        headline=headlines.headline(envelope, headlines.standard(result.target, result.confidence)),
         outcome=wording.outcome(envelope),
-        counts="  ".join(map(labelled, envelope.points)),
+        counts=place + ("  ".join(map(labelled, tried)) or "?"),
         recovery=duration(held[-1].recovery_ms if held else None),
         slowdown="-" if slowdown is None else f"{slowdown:.1f}x",
         failure=_failure(result, envelope),
+        frontier=headlines.frontier(envelope) if envelope is _first_envelope(result, envelope) else None,
     )
 
 
@@ -171,7 +145,7 @@ def _failure(result: RunResult, envelope: Envelope) -> Failure | None:
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
             what = where + what_happened(trial)
-            return Failure(envelope.profile, _who(result, envelope), what, show_command(trial.id))
+            return Failure(envelope.profile, _who(result, envelope), what, trial.id)
     return None
 
 
@@ -179,7 +153,7 @@ def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
     for trial in result.trials:
         ours = (trial.purpose, trial.agent, trial.task) == ("control", controls.agent, controls.task)
         if ours and not trial.succeeded and not trial.cancelled:
-            return Failure("no faults", _who(result, controls), what_happened(trial), show_command(trial.id))
+            return Failure("no faults", _who(result, controls), what_happened(trial), trial.id)
     return None
 
 
@@ -192,9 +166,17 @@ def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
 
 def _notes(result: RunResult) -> list[str]:
     notes = []
-    if any(not envelope.certified for envelope in result.envelopes):
+    methods = {envelope.method for envelope in result.envelopes}
+    if "sweep" in methods:
         holding = f"Holding is {result.target * 100:g}% success."
-        notes.append(f"{holding} Observed, not certified; other levels are untested.")
+        which = "Without a search it is observed" if "search" in methods else "Observed"
+        notes.append(f"{holding} {which}, not certified; other levels are untested.")
+    if "search" in methods:
+        notes.append(
+            "A search chooses its levels and takes harder ones to be no easier: its counts are no rates."
+        )
+    if result.requirements:
+        notes.append(f"A requirement is met by {headlines.standard(result.target, result.confidence)}.")
     if result.exit_code is None:
         notes.append("The counts may lack the last trials, because the run has not reported its end.")
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}

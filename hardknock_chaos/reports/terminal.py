@@ -1,6 +1,7 @@
 """A run's summary, laid out for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import RenderableType
@@ -8,7 +9,8 @@ from rich.text import Text
 
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.scorecard import Board
-from hardknock_chaos.reports.summary import Failure, Row, Summary, show_command
+from hardknock_chaos.reports.summary import replay_command, show_command
+from hardknock_chaos.reports.view import Failure, Row, Summary
 
 
 def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
@@ -18,6 +20,8 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     ]
     if summary.status:
         title.append(cell(summary.status, "bold yellow"))
+    if summary.requirements:
+        title += [_requirements(summary), cell("")]
     envelopes, counts = _envelopes(summary), _counts(summary)
     caveats: list[RenderableType] = [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats]
     notes: list[RenderableType] = [cell(note, "dim") for note in summary.notes]
@@ -48,6 +52,7 @@ def _board(board: Board, *, reasons: bool) -> Blocks:
         if reasons and score.why and score.example:
             why.append((cell(score.who, STYLES[score.outcome]), score.why))
             why.append(("", cell(show_command(score.example), "cyan")))
+            why.append(("", cell(replay_command(score.example), "cyan")))
     return [
         heading,
         [columns(results, board.results_header)],
@@ -63,19 +68,37 @@ def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
         yield "" if position and rows[position - 1].profile == row.profile else row.profile, row
 
 
+def _requirements(summary: Summary) -> RenderableType:
+    rows: list[Sequence[Text | str]] = []
+    for each in summary.requirements:
+        outcome = cell(each.outcome.upper(), f"bold {STYLES[each.outcome]}")
+        rows.append((outcome, cell(each.profile, "bold"), each.agent, each.what))
+        if each.trial:
+            rows.append(("", "", "", cell(replay_command(each.trial), "cyan")))
+    return columns(rows, keep=[0])
+
+
 def _envelopes(summary: Summary) -> list[RenderableType]:
     rows: list[Sequence[Text | str]] = []
     for profile, row in _labelled(summary.rows):
-        rows.append((cell(profile, "bold"), row.agent, cell(row.headline, STYLES[row.outcome])))
+        headline = cell(row.headline, STYLES[row.outcome])
+        if row.frontier:
+            rows += [(cell(profile, "bold"), row.agent, row.frontier), ("", "", headline)]
+        else:
+            rows.append((cell(profile, "bold"), row.agent, headline))
         if row.failure:
             rows.append(("", "", _explained(row.failure)))
+    for found in summary.interactions:
+        rows.append((cell(found.profile, "bold"), found.agent, cell(found.what, STYLES["broke"])))
+        rows.append(("", "", _explained(replace(found, what="in interactions.yaml"))))
     for failure in [] if summary.boards_lead else summary.failed_controls:
         rows.append((cell(failure.profile, "bold"), failure.agent, _explained(failure)))
     return [columns(rows)] if rows else []
 
 
 def _explained(failure: Failure) -> Text:
-    return cell("").join([cell(f"{failure.what} -> ", "dim"), cell(failure.command, "cyan")])
+    command = cell(replay_command(failure.trial), "cyan")
+    return cell("").join([cell(f"{failure.what} -> ", "dim"), command, cell(" (or show)", "dim")])
 
 
 def _counts(summary: Summary) -> list[RenderableType]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from hardknock_chaos.reports.fault_wording import PHRASES, describe
-from hardknock_chaos.results import Envelope, Level, Point
+from hardknock_chaos.results import Envelope, Level, Levels, Point
 from hardknock_chaos.units import counted
 
 Outcome = Literal["held", "broke", "unknown"]
@@ -15,26 +15,42 @@ def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> s
     return axis.text(level) if axis else f"{level:.12g}"
 
 
+def ladder_name(envelope: Envelope, ladder: str) -> str:
+    """Its key, and its kind of fault too if another ladder has that key."""
+    key = ladder.partition(".")[2]
+    if sum(axis.key == key for axis in envelope.axes.values()) > 1:
+        return f"{envelope.axes[ladder].kind} {key}"
+    return "step" if key == "at" else key
+
+
+def fixed_text(envelope: Envelope, levels: Levels) -> str:
+    return ", ".join(
+        f"{ladder_name(envelope, name)} {level_text(envelope, at, name)}" for name, at in levels.items()
+    )
+
+
 def outcome(envelope: Envelope) -> Outcome:
     outcomes = {point.outcome for point in envelope.points}
+    if envelope.method == "search" and not envelope.certified:
+        outcomes.add("unknown")
     return "broke" if "broke" in outcomes else "held" if outcomes == {"held"} else "unknown"
 
 
 def headline(envelope: Envelope) -> str:
     if not any(point.outcome != "unknown" for point in envelope.points):
-        return f"unknown: {_why_unknown(envelope.points)}"
+        return f"unknown: {why_unknown(envelope.points)}"
     if envelope.axis is None:
         (point,) = envelope.points
-        verb = _verbs(envelope)[point.outcome == "broke"]
-        return f"{verb} with {_condition(envelope)} ({point.successes}/{point.judged} pass)"
-    return "; ".join(_ladder_clauses(envelope)) + (" (certified)" if envelope.certified else "")
+        verb = verbs(envelope)[point.outcome == "broke"]
+        return f"{verb} with {condition(envelope)} ({point.successes}/{point.judged} pass)"
+    return "; ".join(_ladder_clauses(envelope))
 
 
-def _verbs(envelope: Envelope) -> tuple[str, str]:
+def verbs(envelope: Envelope) -> tuple[str, str]:
     return ("ends cleanly", "fails to stop cleanly") if envelope.expect == "stop" else ("holds", "breaks")
 
 
-def _why_unknown(points: list[Point]) -> str:
+def why_unknown(points: list[Point]) -> str:
     if unprovoked := sum(point.fail_unprovoked for point in points):
         return f"{counted(unprovoked, 'trial')} failed before any fault fired"
     if any(point.judged for point in points):
@@ -46,19 +62,19 @@ def _why_unknown(points: list[Point]) -> str:
 
 
 def _ladder_clauses(envelope: Envelope) -> list[str]:
-    points, (holds, breaks) = envelope.points, _verbs(envelope)
+    points, (holds, breaks) = envelope.points, verbs(envelope)
     levels = [point.level for point in points]
     reach = levels.index(envelope.holds_up_to) + 1 if envelope.holds_up_to in levels else 0
     beyond = points[reach:]
     broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
-    clauses = [_holding(envelope, points[:reach])] if reach else []
+    clauses = [holding(envelope, points[:reach])] if reach else []
     if broken and reach == 1 and _is_off(envelope, points[0]):
-        clauses.append(f"{breaks} {_breaking(envelope, broken)}")
+        clauses.append(f"{breaks} {breaking(envelope, broken)}")
     elif broken and reach:
-        clauses.append(f"{breaks} at {_listed(envelope, [broken])}")
+        clauses.append(f"{breaks} at {listed(envelope, [broken])}")
     elif broken:
         mildest = ", the mildest level tried" if broken is points[0] else ""
-        clauses.append(f"{breaks} {_breaking(envelope, broken)}{mildest}")
+        clauses.append(f"{breaks} {breaking(envelope, broken)}{mildest}")
     elif not beyond:
         clauses[0] += "; nothing harder tried"
     before = beyond[: beyond.index(broken)] if broken else beyond
@@ -69,15 +85,15 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
         (f"yet {holds} at" if clauses else f"{holds} at", [p for p in beyond if p.outcome == "held"]),
     ):
         if those:
-            clauses.append(f"{words} {_listed(envelope, those)}")
+            clauses.append(f"{words} {listed(envelope, those)}")
     return clauses
 
 
-def _listed(envelope: Envelope, points: Iterable[Point]) -> str:
+def listed(envelope: Envelope, points: Iterable[Point]) -> str:
     return ", ".join(level_text(envelope, point.level) for point in points if point.level is not None)
 
 
-def _holding(envelope: Envelope, held: list[Point]) -> str:
+def holding(envelope: Envelope, held: list[Point]) -> str:
     last, error = held[-1], _error_in_a_row(envelope, held[-1])
     if _is_off(envelope, last) and len(envelope.faults) == 1:
         words = "holds with the fault off"
@@ -88,7 +104,7 @@ def _holding(envelope: Envelope, held: list[Point]) -> str:
             else f"survives {last.level:.0f} consecutive {error}s"
         )
     else:
-        words = f"{_verbs(envelope)[0]} with {_condition(envelope, last.level, up_to=len(held) > 1)}"
+        words = f"{verbs(envelope)[0]} with {condition(envelope, last.level, up_to=len(held) > 1)}"
     failures = sum(point.fail for point in held)
     return words + (f" ({failures} of {sum(point.judged for point in held)} failed)" if failures else "")
 
@@ -97,10 +113,10 @@ def _is_off(envelope: Envelope, point: Point) -> bool:
     return point.level == 0 and (envelope.axis or "").endswith((".times", ".probability"))
 
 
-def _breaking(envelope: Envelope, point: Point) -> str:
+def breaking(envelope: Envelope, point: Point) -> str:
     if error := _error_in_a_row(envelope, point):
         return f"at a single {error}" if point.level == 1 else f"at {point.level:.0f} consecutive {error}s"
-    return f"with {_condition(envelope, point.level)}"
+    return f"with {condition(envelope, point.level)}"
 
 
 def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
@@ -115,7 +131,7 @@ def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
     return phrase[:3] if phrase[:3].isdigit() else None
 
 
-def _condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = False) -> str:
+def condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = False) -> str:
     """The profile's faults, with their ladders at one level."""
     faults = [dict(fault) for fault in envelope.faults]
     on_axis = {} if level is None or envelope.axis is None else {envelope.axis: level}

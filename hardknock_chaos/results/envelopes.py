@@ -79,6 +79,10 @@ class Requirement(Record):
     """Up to which it must hold."""
     decided_at: Level | None = None
     """The level that the counts are of."""
+    fixed: Levels = {}
+    """The levels of the profile's other ladders there."""
+    by_search: bool = False
+    """The search's own claim decided it, and the counts include the neighbouring levels that bear on it."""
     successes: int = 0
     failures: int = 0
     passes_needed: int | None = None

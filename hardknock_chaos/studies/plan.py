@@ -1,21 +1,23 @@
 """How many trials a campaign may take, worked out without running any."""
 
 import math
+from collections.abc import Iterator
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
-from hardknock_chaos.results import Caveat, Record
-from hardknock_chaos.studies.search.needs import passes_to_meet
-
-_PER_COMBINED_FAULT = 6
-
-
-class PlanRow(Record):
-    what: str
-    conditions: int
-    trials: int
-    up_to: int
-    note: str | None = None
+from hardknock_chaos.results import Caveat, Record, RunResult
+from hardknock_chaos.studies.forecast import Estimate, estimate, steps_seen
+from hardknock_chaos.studies.plan_rows import (
+    PlanRow,
+    combine_rows,
+    controls_row,
+    fix_rows,
+    line_count,
+    passes_per_condition,
+    profile_row,
+    requirement_rows,
+)
+from hardknock_chaos.units import counted
 
 
 class Plan(Record):
@@ -33,16 +35,33 @@ class Plan(Record):
     concurrency: int
     longest_ms: float
     """If every trial ran into its timeout."""
+    can_certify: list[str]
+    estimate: Estimate | None
     caveats: list[Caveat]
 
 
-def plan_campaign(campaign: Campaign) -> Plan:
+def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
     limits = campaign.limits
-    rows = [_controls(campaign), *(_profile(campaign, name) for name in campaign.profiles)]
-    trials, up_to = sum(row.trials for row in rows), sum(row.up_to for row in rows)
+    profiles = {
+        name: each.with_steps(steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
+    }
+    mapping = {name: profile_row(campaign, name, each) for name, each in profiles.items()}
+    searches = [row for name, row in mapping.items() if profiles[name].is_searched]
+    required = list(requirement_rows(campaign, profiles))
+    rows = [
+        controls_row(campaign),
+        *mapping.values(),
+        *required,
+        *combine_rows(campaign),
+        *fix_rows(campaign),
+    ]
+    trials = sum(row.trials for row in rows)
+    up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
     waves = math.ceil(min(up_to, limits.trials) / campaign.concurrency)
     longest = waves * max(agent.timeout for agent in campaign.agents.values())
-    caveats = []
+    left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
+    prospects = list(_prospects(campaign, max(0, left), searches, required))
+    caveats = [each for each in prospects if isinstance(each, Caveat)]
     if trials > limits.trials:
         caveats.append(
             Caveat(
@@ -64,36 +83,48 @@ def plan_campaign(campaign: Campaign) -> Plan:
         ),
         concurrency=campaign.concurrency,
         longest_ms=min(longest, limits.duration) * 1000,
+        can_certify=[each for each in prospects if isinstance(each, str)],
+        estimate=estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
         caveats=caveats,
     )
 
 
-def _subjects(campaign: Campaign) -> int:
-    return len(campaign.agents) * len(campaign.tasks)
-
-
-def _controls(campaign: Campaign) -> PlanRow:
-    trials = _subjects(campaign) * campaign.controls
-    if not (campaign.profiles and trials):
-        return PlanRow(what="controls", conditions=_subjects(campaign), trials=trials, up_to=trials)
-    note = "run again if most fail"
-    return PlanRow(
-        what="controls", conditions=_subjects(campaign), trials=trials, up_to=2 * trials, note=note
-    )
-
-
-def _profile(campaign: Campaign, name: str) -> PlanRow:
-    profile = campaign.profiles[name]
-    conditions = _subjects(campaign) * math.prod(len(ladder.levels) for ladder in profile.ladders.values())
-    trials = conditions * (profile.repeats or campaign.repeats)
-    return PlanRow(what=name, conditions=conditions, trials=trials, up_to=trials)
+def _prospects(
+    campaign: Campaign, left: int, searches: list[PlanRow], required: list[PlanRow]
+) -> Iterator[str | Caveat]:
+    """What the trials left by controls and sweeps can certify, and as caveats what they cannot."""
+    for_searches = left - min(reserve_after_searches(campaign), left // 2)
+    for row in searches:
+        share, needed = (
+            for_searches // sum(each.conditions for each in searches),
+            row.trials // row.conditions,
+        )
+        has = f"{counted(share, 'trial')} for each search"
+        if share >= needed:
+            yield f"{row.what}: a sharp boundary, with {has}; a noisy agent may leave a gap"
+        elif share >= (passes := passes_per_condition(campaign)):
+            yield Caveat(
+                text=f"{row.what} may certify only one bound: it has {has}, and both take about {needed}."
+            )
+        else:
+            yield Caveat(
+                text=f"{row.what} cannot certify that a level holds: it has {has}, and that takes {passes}."
+            )
+    left -= min(for_searches, sum(row.trials for row in searches))
+    if (needed := sum(row.trials for row in required)) > left:
+        yield Caveat(
+            text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left."
+        )
+    elif required:
+        passes = passes_per_condition(campaign)
+        yield f"every `require`, if no trial fails: each condition takes {passes} passes in a row"
 
 
 def reserve_after_searches(campaign: Campaign) -> int:
     """The trials that searches leave for the studies that follow them. What those do not use comes back."""
     profiles = campaign.profiles.values()
-    required = sum(profile.require is not None for profile in profiles) * len(campaign.tasks)
-    required += sum(task.require for task in campaign.tasks.values())
-    for_requirements = required and required * passes_to_meet(campaign.target, campaign.confidence)
-    for_combining = sum(_PER_COMBINED_FAULT * len(each.faults) for each in profiles if each.combine)
-    return len(campaign.agents) * (for_requirements + len(campaign.tasks) * for_combining)
+    required = sum(line_count(campaign, profile) for profile in profiles if profile.require is not None)
+    required += len(campaign.agents) * sum(task.require for task in campaign.tasks.values())
+    return (required and required * passes_per_condition(campaign)) + sum(
+        row.trials for row in combine_rows(campaign)
+    )

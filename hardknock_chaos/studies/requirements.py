@@ -1,14 +1,17 @@
 """Deciding a `require`. It is never read off a few repeats: trials are added until it is certified."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from hardknock_chaos.campaign.profiles import Ladder
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.results import Level, Requirement, Trial
+from hardknock_chaos.results import Level, Levels, Requirement, Trial
 from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.line import LineStudy, result_of
 from hardknock_chaos.studies.search.certificate import Certificate
+from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
 from hardknock_chaos.studies.search.search import Result, Ticket
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Order, Subject
@@ -27,10 +30,14 @@ class Condition:
         next_order: Callable[[], Order],
         count: Callable[[Trial], None],
         read: Callable[[Trial], Result],
+        fixed: Levels | None = None,
+        share_of_risk: float = 1,
     ) -> None:
+        risk = (1 - owner.campaign.confidence) * share_of_risk
+        self.fixed = fixed or {}
         self.level = level
         self.trials = trials
-        self.certificate = Certificate(owner.campaign.target, owner.campaign.confidence)
+        self.certificate = Certificate(owner.campaign.target, 1 - risk)
         self._owner = owner
         self._next_order = next_order
         self._count = count
@@ -55,6 +62,23 @@ class Condition:
             self.certificate.tell(ticket, self._read(trial))
 
 
+@dataclass(frozen=True)
+class Grounds:
+    """The trials that speak for an outcome."""
+
+    outcome: Outcome
+    level: Level | None
+    fixed: Levels
+    trials: Sequence[Trial]
+    passes_needed: int = 0
+    by_search: bool = False
+
+
+def is_unordered(ladder: Ladder) -> bool:
+    """A later step or a higher status is no harder, so one level says nothing of another."""
+    return ladder.mode == "sweep" and ladder.axis.key in ("at", "status")
+
+
 class RequirementStudy:
     """Until it is laid out, as when its profile was skipped, it is undecided."""
 
@@ -64,15 +88,13 @@ class RequirementStudy:
         self.profile = profile
         self.conditions: list[Condition] = []
         self._level: Level | None = None
-        self._laid_out = False
-        self._broken_by_a_search: tuple[Level | None, Sequence[Trial]] | None = None
+        self._from_searches: list[Grounds] = []
 
     def of_controls(self, controls: ControlStudy) -> None:
         read = partial(result_of, has_faults=False)
         self.conditions = [
             Condition(self, None, controls.trials, controls.extra_order, controls.trials.append, read)
         ]
-        self._laid_out = True
 
     def of_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
         for study in lines:
@@ -80,46 +102,65 @@ class RequirementStudy:
             top = len(rungs) - 1 if isinstance(required, str) else rungs.index(required)
             self._level = rungs[top]
             self.conditions += self._conditions(study, top)
-        self._laid_out = True
 
     def _conditions(self, study: LineStudy, top: int) -> Iterator[Condition]:
-        rungs, held = study.line.rungs, -1
-        if isinstance(study, SearchStudy) and (claim := study.search.claim()).certified:
-            held = -1 if claim.holds_up_to is None else claim.holds_up_to
-            if claim.breaks_at is not None and claim.breaks_at <= top:
-                broken = [trial for rung in rungs[claim.breaks_at :] for trial in study.by_rung[rung]]
-                self._broken_by_a_search = rungs[claim.breaks_at], broken
-        for index, rung in enumerate(rungs[: top + 1]):
-            trials = study.by_rung[rung]
-            if (index == top and held < top) or any(trial.verdict == "fail" for trial in trials):
-                next_order = partial(study.order, rung, adaptive=True)
-                yield Condition(self, rung, trials, next_order, study.count, study.result_of)
+        line, needs_top, share = study.line, True, 1.0
+        if isinstance(study, SearchStudy) and (grounds := _decided_by(study, top)):
+            self._from_searches.append(grounds)
+            needs_top = False
+        needs_all = line.axis is not None and is_unordered(line.profile.ladders[line.axis])
+        for index, rung in enumerate(line.rungs[: top + 1]):
+            trials, is_top = study.by_rung[rung], index == top and needs_top
+            if is_top and isinstance(study, SearchStudy):
+                # The search has had its chance to pass this level wrongly: this gets the risk that is left.
+                share = (1 - HOLDING_SHARE) / HOLDING_SHARE
+            if is_top or needs_all or any(trial.verdict == "fail" for trial in trials):
+                order = partial(study.order, rung, adaptive=True)
+                yield Condition(self, rung, trials, order, study.count, study.result_of, line.fixed, share)
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = {condition.certificate.outcome for condition in self.conditions}
-        if self._broken_by_a_search or "missed" in outcomes:
-            return "missed"
-        return "met" if self._laid_out and "undecided" not in outcomes else "undecided"
+        outcomes = {each.certificate.outcome for each in self.conditions}
+        outcomes |= {each.outcome for each in self._from_searches}
+        return "missed" if "missed" in outcomes else "met" if outcomes == {"met"} else "undecided"
 
     def requirement(self, *, exercised: bool) -> Requirement:
         """Without `exercised`, some fault never fired, and passes prove nothing."""
-        outcome = "undecided" if self.outcome == "met" and not exercised else self.outcome
-        deciding = [each for each in self.conditions if each.certificate.outcome == outcome]
-        level, trials = self._broken_by_a_search or next(
-            ((each.level, each.trials) for each in deciding[:: -1 if outcome == "met" else 1]),
-            (self._level, ()),
-        )
-        needed = [each.certificate.passes_needed for each in deciding] if outcome == "undecided" else []
+        outcome = self.outcome
+        deciding = [each for each in self._grounds() if each.outcome == outcome]
+        shown = deciding[-(outcome == "met")] if deciding else Grounds(outcome, self._level, {}, ())
         return Requirement(
             agent=self.subject.agent,
             task=self.subject.task,
             profile=self.profile,
-            outcome=outcome,
+            outcome="undecided" if outcome == "met" and not exercised else outcome,
             level=self._level,
-            decided_at=level,
-            successes=sum(trial.succeeded for trial in trials),
-            failures=sum(trial.verdict == "fail" for trial in trials),
-            passes_needed=sum(filter(None, needed)) or None,
-            example=next((trial.id for trial in trials if trial.verdict == "fail"), None),
+            decided_at=shown.level,
+            fixed=shown.fixed,
+            by_search=shown.by_search,
+            successes=sum(trial.succeeded for trial in shown.trials),
+            failures=sum(trial.verdict == "fail" for trial in shown.trials),
+            passes_needed=sum(each.passes_needed for each in deciding) or None,
+            example=next((trial.id for trial in shown.trials if trial.verdict == "fail"), None),
         )
+
+    def _grounds(self) -> Iterator[Grounds]:
+        for each in self.conditions:
+            certificate = each.certificate
+            yield Grounds(certificate.outcome, each.level, each.fixed, each.trials, certificate.passes_needed)
+        yield from self._from_searches
+
+
+def _decided_by(study: SearchStudy, top: int) -> Grounds | None:
+    claim, rungs = study.search.claim(), study.line.rungs
+    outcome: Outcome
+    if claim.breaks_at is not None and claim.breaks_at <= top:
+        # Failures at a milder level count against a harder one, as passes at a harder one count for a milder.
+        start = 0 if claim.holds_up_to is None else claim.holds_up_to + 1
+        outcome, at, evidence = "missed", claim.breaks_at, rungs[start : claim.breaks_at + 1]
+    elif claim.certified and claim.holds_up_to is not None and claim.holds_up_to >= top:
+        outcome, at, evidence = "met", top, rungs[top : claim.holds_up_to + 1]
+    else:
+        return None
+    trials = [trial for rung in evidence for trial in study.by_rung[rung]]
+    return Grounds(outcome, rungs[at], study.line.fixed, trials, by_search=True)

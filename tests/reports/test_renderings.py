@@ -52,7 +52,7 @@ def test_the_summary_fits_a_screen_and_leads_with_the_envelopes(screen, width):
         "tough holds with replies delayed up to 1s; nothing harder tried",
         "throttled naive survives 2 consecutive 429s; breaks at 3",
     ]
-    for words in ("1:3/3  2:3/3  3:0/3", "2.3x", "at 3: gave up", f"hardknock-chaos show {FAILED.id}"):
+    for words in ("1:3/3  2:3/3  3:0/3", "2.3x", "at 3: gave up", f"hardknock-chaos replay {FAILED.id}"):
         assert words in text
     for words in ("(unverified)", "not certified", "model was scripted", "Reports: reports/here"):
         assert words in text
@@ -171,7 +171,7 @@ def test_progress_in_a_log_is_a_line_for_each_trial():
     assert [" ".join(line.split()) for line in log.getvalue().splitlines()] == [
         "Running nightly: 1 trial planned, seed 7, run r-1",
         f"[1/1] {FAILED.id} fail first (-)",
-        f"[2/2] {FAILED.id} fail retried\\r (-)",
+        f"[2/?] {FAILED.id} fail retried\\r (-)",
     ]
 
 

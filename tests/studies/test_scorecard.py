@@ -6,6 +6,7 @@ from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
+from tests.reports.samples import THROTTLED, envelope, held
 
 VERDICTS = {"+": "pass", "-": "fail", "?": "inconclusive", "!": "error"}
 
@@ -34,8 +35,13 @@ def probes(marks, level, agent="a"):
     return trials(marks, agent, purpose="probe", profile="busy", levels={"0.times": level})
 
 
+def samples(campaign, ran):
+    swept = (envelope(THROTTLED, "times", held(1), held(2), agent=name, profile="busy") for name in "abc")
+    return samples_of(campaign, ran, swept)
+
+
 def cards(campaign, ran):
-    return [scorecard(campaign, sample) for sample in samples_of(campaign, ran)]
+    return [scorecard(campaign, sample) for sample in samples(campaign, ran)]
 
 
 def test_the_statistics_give_known_values():
@@ -69,7 +75,7 @@ def test_a_short_sample_gets_no_estimate_and_no_comparison(campaign, last):
     ran = trials("+++++") + last + trials("------", "b")
     card = cards(campaign, ran)[0]
     assert (card.judged, card.fixed_size, card.interval, card.pass_k) == (5, False, None, None)
-    assert [each.p_value for each in differences(samples_of(campaign, ran), 0.95)] == [None]
+    assert [each.p_value for each in differences(samples(campaign, ran), 0.95)] == [None]
 
 
 def test_inconclusive_trials_widen_the_interval(campaign):
@@ -101,7 +107,7 @@ def test_failures_are_paid_for_and_one_unknown_makes_the_sum_unknown(campaign):
 
 def test_a_difference_must_survive_the_correction(campaign):
     two = probes("---", 1) + probes("---", 2) + probes("+++", 2, "b") + probes("+++", 1, "b")
-    (found,) = differences(samples_of(campaign, two), 0.95)
+    (found,) = differences(samples(campaign, two), 0.95)
     assert (found.wins, found.p_value, found.better) == ([0, 6], 1 / 32, "b")
     three = two + probes("+++", 1, "c") + probes("---", 2, "c")
-    assert [each.better for each in differences(samples_of(campaign, three), 0.95)] == [None] * 3
+    assert [each.better for each in differences(samples(campaign, three), 0.95)] == [None] * 3

@@ -1,0 +1,44 @@
+"""Requirements and interactions in plain words."""
+
+from collections.abc import Sequence
+
+import yaml
+
+from hardknock_chaos.reports import wording
+from hardknock_chaos.reports.fault_wording import describe
+from hardknock_chaos.results import Envelope, Interaction, Requirement
+from hardknock_chaos.units import counted
+
+
+def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str:
+    what = "must hold" if requirement.profile else "must succeed"
+    where = ""
+    if envelope and requirement.level is not None:
+        what += f" up to level {wording.level_text(envelope, requirement.level)}"
+    if envelope and requirement.decided_at is not None:
+        where = f" at {wording.level_text(envelope, requirement.decided_at)}"
+        if requirement.by_search:
+            where += " or harder" if requirement.outcome == "met" else " or milder"
+    if envelope and requirement.fixed:
+        where += f" with {wording.fixed_text(envelope, requirement.fixed)}"
+    judged = requirement.successes + requirement.failures
+    counts = f"{requirement.successes}/{judged} passed{where}" if judged else "no trial was judged"
+    if requirement.passes_needed:
+        counts += f"; needs {counted(requirement.passes_needed, 'more pass', 'more passes')}"
+    elif judged and requirement.outcome == "undecided":
+        counts += ", but a fault never fired"
+    return f"{what}: {counts}"
+
+
+def interaction_text(interaction: Interaction) -> str:
+    faults = " + ".join(describe(dict(fault)) for fault in interaction.as_profile["faults"])
+    failed = f"{interaction.failures} of {interaction.trials} failed"
+    return f"fail together: {faults} ({failed}; no single fault could be removed)"
+
+
+def interactions_yaml(interactions: Sequence[Interaction]) -> str:
+    """A set that several agents fail under is written once."""
+    profiles = {f"{each.profile}-{'-'.join(map(str, each.faults))}": each.as_profile for each in interactions}
+    return (
+        yaml.safe_dump({"profiles": profiles}, sort_keys=False, default_flow_style=None) if profiles else ""
+    )

@@ -1,0 +1,113 @@
+"""The headline of any envelope. Searches and sweeps over steps have words of their own."""
+
+from itertools import groupby
+
+from hardknock_chaos.reports import wording
+from hardknock_chaos.results import Envelope, Point, percentage
+from hardknock_chaos.units import counted
+
+
+def standard(target: float, confidence: float) -> str:
+    return f"{percentage(target)} success at {percentage(confidence)} confidence"
+
+
+def headline(envelope: Envelope, standard: str) -> str:
+    if envelope.method == "search":
+        place = f"{wording.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
+        return place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
+    is_known = any(point.outcome != "unknown" for point in envelope.points)
+    return (
+        _by_step(envelope)
+        if is_known and (envelope.axis or "").endswith(".at")
+        else wording.headline(envelope)
+    )
+
+
+def frontier(envelope: Envelope) -> str | None:
+    """What the searches of one profile, each at other levels of its sweeps, add up to."""
+    if envelope.method != "search" or not envelope.fixed or not envelope.axis:
+        return None
+    swept = " and ".join(wording.ladder_name(envelope, ladder) for ladder in envelope.fixed)
+    return f"frontier: the limit of {wording.ladder_name(envelope, envelope.axis)} at each {swept}"
+
+
+def _certified(envelope: Envelope, standard: str) -> str:
+    points, (holds, breaks) = envelope.points, wording.verbs(envelope)
+    levels = [point.level for point in points]
+    reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
+    end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
+    clauses = []
+    if reach and envelope.fixed:
+        clauses.append(f"{holds} up to {wording.listed(envelope, [points[reach - 1]])}")
+    elif reach:
+        clauses.append(wording.holding(envelope, points[:reach]))
+    if end < len(points):
+        is_plain = reach or envelope.fixed
+        where = (
+            f"at {wording.listed(envelope, [points[end]])}"
+            if is_plain
+            else wording.breaking(envelope, points[end])
+        )
+        clauses.append(f"{breaks} {where}{'' if end else ', the mildest level'}")
+    elif reach == len(points):
+        clauses.append("never broke, and nothing harder tried")
+    said = f"{'; '.join(clauses)} (certified: {standard})"
+    if envelope.dips:
+        return f"{said}; {_dip(envelope)}"
+    if reach < end:
+        said += f"; undecided {_stretch(envelope, points[reach:end])}"
+    if envelope.best_guess is not None and envelope.passes_needed:
+        passes = counted(envelope.passes_needed, "more pass", "more passes")
+        said += (
+            f"; best guess: {holds} at {wording.level_text(envelope, envelope.best_guess)}; needs {passes}"
+        )
+    return said
+
+
+def _uncertified(envelope: Envelope) -> str:
+    judged, failed = (sum(getattr(point, name) for point in envelope.points) for name in ("judged", "fail"))
+    if not judged or (envelope.passes_needed is None and not failed):
+        why = "a fault never fired" if judged else wording.why_unknown(envelope.points)
+        return f"not certified: {why}"
+    clauses = [f"{failed} of {judged} failed" if failed else f"no failure in {counted(judged, 'trial')}"]
+    if envelope.dips:
+        clauses.append(_dip(envelope))
+    if envelope.breaks_at is not None:
+        clauses.append(f"{wording.verbs(envelope)[1]} at {wording.level_text(envelope, envelope.breaks_at)}")
+    if envelope.best_guess is not None:
+        condition = wording.condition(envelope, envelope.best_guess, up_to=True)
+        clauses.append(f"best guess: {wording.verbs(envelope)[0]} with {condition}")
+        if envelope.passes_needed:
+            clauses.append(f"needs {counted(envelope.passes_needed, 'more pass', 'more passes')}")
+    elif unprovoked := sum(point.fail_unprovoked for point in envelope.points):
+        clauses.append(f"{unprovoked} before any fault fired")
+    elif failed and not envelope.dips:
+        clauses.append("best guess: no level holds")
+    return f"not certified: {'; '.join(clauses)}"
+
+
+def _dip(envelope: Envelope) -> str:
+    levels = ", ".join(wording.level_text(envelope, level) for level in envelope.dips)
+    return f"a dip: {wording.verbs(envelope)[1]} at {levels}, though a harder level passed"
+
+
+def _stretch(envelope: Envelope, points: list[Point]) -> str:
+    first, last = (wording.listed(envelope, [point]) for point in (points[0], points[-1]))
+    return f"at {first}" if len(points) == 1 else f"from {first} to {last}"
+
+
+def _by_step(envelope: Envelope) -> str:
+    """A later step is no harder than an earlier one, so there is no boundary to give."""
+    words = {"broke": "fragile", "held": wording.verbs(envelope)[0], "unknown": "unknown"}
+    first, *others = (
+        f"{word} at {_steps(steps)}"
+        for outcome, word in words.items()
+        if (steps := [int(point.level or 0) for point in envelope.points if point.outcome == outcome])
+    )
+    return "; ".join([f"{first} with {wording.condition(envelope)}", *others])
+
+
+def _steps(steps: list[int]) -> str:
+    runs = ([step for _, step in run] for _, run in groupby(enumerate(steps), lambda at: at[1] - at[0]))
+    texts = (f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"step{'s' * (len(steps) > 1)} {', '.join(texts)}"

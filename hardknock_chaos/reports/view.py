@@ -1,0 +1,83 @@
+"""The view model: all that a summary says, as plain text, for any renderer to lay out."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos.reports import scorecard, wording
+
+
+@dataclass(frozen=True)
+class Failure:
+    profile: str
+    agent: str
+    what: str
+    trial: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One requirement."""
+
+    outcome: str
+    profile: str
+    agent: str
+    what: str
+    trial: str | None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One envelope."""
+
+    profile: str
+    agent: str
+    headline: str
+    outcome: wording.Outcome
+    counts: str
+    recovery: str
+    slowdown: str
+    failure: Failure | None
+    frontier: str | None
+    """A heading, on the first row of a frontier."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    scope: str
+    profile: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: str
+    campaign: str
+    facts: str
+    status: str | None
+    requirements: list[Decision]
+    interactions: list[Failure]
+    interactions_yaml: str
+    rows: list[Row]
+    controls: list[str]
+    failed_controls: list[Failure]
+    reflexes: list[Proposal]
+    caveats: list[Notice]
+    notes: list[str]
+    boards: list[scorecard.Board]
+    boards_lead: bool
+    total: str | None
+    pins: str | None
+
+    @property
+    def failures(self) -> list[Failure]:
+        """A scorecard that leads gives the reasons for the controls itself."""
+        return [
+            *([] if self.boards_lead else self.failed_controls),
+            *(row.failure for row in self.rows if row.failure),
+        ]

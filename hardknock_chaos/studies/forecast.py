@@ -1,0 +1,40 @@
+"""What an earlier run of a campaign says of the next one."""
+
+import math
+from statistics import mean
+
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.results import Record, RunResult
+from hardknock_chaos.studies.scorecard import usage_of
+
+
+class Estimate(Record):
+    run: str
+    """The run that it is taken from."""
+    trials: int
+    duration_ms: float
+    cost: float | None
+
+
+def estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | None:
+    ended = [each for each in earlier.trials if each.purpose != "mutant" and not each.cancelled]
+    if not (times := [each.duration_ms for each in ended if each.duration_ms is not None]):
+        return None
+    # The run's own clock also covers worktrees, services and checks, but at the concurrency that it had.
+    by_the_clock = (earlier.duration_ms or 0) * trials / len(ended)
+    cost = usage_of(ended).cost
+    return Estimate(
+        run=earlier.run,
+        trials=trials,
+        duration_ms=round(max(mean(times) * math.ceil(trials / concurrency), by_the_clock)),
+        cost=None if cost is None else cost * trials / len(ended),
+    )
+
+
+def steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[str, int]:
+    """By ladder, how many steps `each` came to."""
+    probes = [trial for trial in earlier.trials if trial.profile == name] if earlier else []
+    return {
+        ladder: int(max((trial.levels.get(ladder, 0) for trial in probes), default=0))
+        for ladder in profile.counted_in_steps
+    }

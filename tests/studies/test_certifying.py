@@ -1,0 +1,161 @@
+"""Searches, requirements and combinations, with a function in place of the agent."""
+
+from collections import Counter
+
+import pytest
+
+from benchmarks.combine import simulate as hunt
+from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.reports.summary import summarise
+from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.scheduler.ending import exit_code_of
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.plan import plan_campaign
+from hardknock_chaos.studies.programme import Programme
+
+LEVELS = [1, 2, 3, 4, 6, 8]
+
+
+def ladder(mode, levels=LEVELS, key="times", **keys):
+    return {"faults": [{"kind": "rate_limit", key: {mode: levels}}], **keys}
+
+
+def up_to(most):
+    return lambda order: max(order.levels.values(), default=0) <= most
+
+
+@pytest.fixture
+def load(lab):
+    def load(profiles, limit=500, **task):
+        content = {"agent": {"command": "true"}, "services": {"api": {"stdio": "cat"}}, "controls": 1}
+        content |= {"task": {"checks": ["true"], **task}, "profiles": profiles, "limits": {"trials": limit}}
+        return load_campaign(lab.campaign(content))
+
+    return load
+
+
+@pytest.fixture
+def simulate(load):
+    def simulate(passes, profiles, limit=500, fires=1, **task):
+        trials = []
+        programme = Programme(Brief(load(profiles, limit, **task), "r", 0, lambda: limit - len(trials)))
+
+        def step(study):
+            if len(trials) == limit or not (order := study.ask()):
+                return False
+            fields = {name: getattr(order, name) for name in ("purpose", "profile", "levels", "repeat")}
+            fields |= {"verdict": "pass" if passes(order) else "fail", "steps": {"api": 1}}
+            fields |= {"faults_fired": fires, "fired": [9 * fires]}
+            trials.append(Trial(id=f"t-{len(trials)}", agent="agent", task="task", **fields))
+            study.tell(order, trials[-1])
+            return True
+
+        for stage in programme.stages():
+            while sum(map(step, stage)):
+                pass
+        fields = {"run": "r", "campaign": "c", "seed": 0, "status": "complete", "started_at": ""}
+        fields |= {"target": 0.8, "confidence": 0.95, "trials": trials, "caveats": programme.caveats()}
+        result = RunResult(exit_code=None, **fields, **programme.findings())
+        return result.model_copy(update={"exit_code": exit_code_of(result, None, [])})
+
+    return simulate
+
+
+def spent(result):
+    return Counter(trial.profile for trial in result.trials)
+
+
+def test_searches_share_a_short_budget_equally(simulate):
+    counts = spent(simulate(up_to(2), dict.fromkeys("abc", ladder("search")), limit=64))
+    shares = [counts[name] for name in "abc"]
+    assert min(shares) >= 18 and max(shares) - min(shares) <= 1
+
+
+def test_what_one_search_and_the_reserve_leave_goes_to_the_other(simulate):
+    profiles = {"quick": ladder("search", require=1), "slow": ladder("search")}
+    result = simulate(lambda order: order.profile != "quick" and up_to(3)(order), profiles, limit=40)
+    assert spent(result)["slow"] > 20
+    assert [(each.certified, each.holds_up_to) for each in result.envelopes] == [(True, None), (True, 3)]
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        ladder("search", require=3),
+        ladder("search", require="all"),
+        ladder("sweep", require=3),
+        ladder("sweep", require="all"),
+        {"faults": [{"kind": "rate_limit"}], "require": "all"},
+        None,
+    ],
+)
+@pytest.mark.parametrize(
+    ("holds", "limit", "outcome", "code"),
+    [(True, 99, "met", 0), (False, 99, "missed", 1), (True, 12, "undecided", 3)],
+)
+def test_every_kind_of_require(simulate, profile, holds, limit, outcome, code):
+    def passes(order):
+        return holds or bool(profile and not order.profile)
+
+    result = simulate(passes, {"p": profile} if profile else {}, limit, require=not profile)
+    [found] = result.requirements
+    assert (found.outcome, result.exit_code) == (outcome, code)
+    assert (found.successes >= 14) == (outcome == "met")
+    assert bool(found.failures) == bool(found.example) == (outcome == "missed")
+    assert summarise(result).requirements[0].outcome == outcome
+
+
+@pytest.mark.parametrize("mode", ["search", "sweep"])
+def test_a_dip_under_the_required_level_misses(simulate, mode):
+    result = simulate(lambda order: order.levels.get("0.times") != 2, {"p": ladder(mode, require="all")})
+    [envelope], [found] = result.envelopes, result.requirements
+    assert (envelope.holds_up_to, envelope.dips) == (1, [2])
+    assert (found.outcome, found.decided_at) == ("missed", 2)
+
+
+def test_every_step_needs_its_own_certificate(simulate):
+    def passes(order):
+        return order.levels.get("0.at") != 1 or order.repeat < 3
+
+    result = simulate(passes, {"p": ladder("sweep", [1, 2, 3], "at", require="all")})
+    assert [(each.outcome, each.decided_at) for each in result.requirements] == [("missed", 1)]
+
+
+def test_passes_under_a_fault_that_never_fired_certify_nothing(simulate):
+    result = simulate(up_to(9), {"p": ladder("search", require="all")}, fires=0)
+    summary = summarise(result)
+    assert (result.exit_code, summary.requirements[0].outcome) == (3, "undecided")
+    assert summary.rows[0].headline == "not certified: a fault never fired"
+
+
+def test_combine_finds_the_exact_pair():
+    assert sum(hunt(seed, 0.9, 0.02)[0] for seed in range(300)) >= 0.97 * 300
+
+
+@pytest.mark.parametrize(
+    ("limit", "said"), [(500, "a sharp boundary"), (18, "only one bound"), (10, "cannot certify")]
+)
+def test_plan_says_what_a_search_can_certify(load, simulate, limit, said):
+    plan = plan_campaign(load({"p": ladder("search")}, limit))
+    assert said in " ".join([*plan.can_certify, *(each.text for each in plan.caveats)])
+    [envelope] = simulate(up_to(3), {"p": ladder("search")}, limit).envelopes
+    assert ((envelope.certified, envelope.holds_up_to, envelope.breaks_at) == (True, 3, 4)) == (limit == 500)
+
+
+@pytest.mark.parametrize(
+    "profile", [ladder("sweep", require=2), ladder("sweep", [1, 2], "at", require="all")]
+)
+def test_plan_counts_what_requirements_take(load, simulate, profile):
+    needed = plan_campaign(load({"p": profile}, require=True)).trials
+    assert needed == len(simulate(up_to(9), {"p": profile}, require=True).trials)
+    assert (
+        "Not every `require`" in plan_campaign(load({"p": profile}, needed - 1, require=True)).caveats[0].text
+    )
+
+
+def test_plan_scales_the_time_and_cost_of_an_earlier_run(load, simulate):
+    result = simulate(up_to(9), {"p": ladder("sweep", [1, 2], repeats=1)})
+    used = {"duration_ms": 1000, "models": {"m": ["m"]}, "input_tokens": 1, "cost": 0.5}
+    earlier = result.model_copy(update={"trials": [each.model_copy(update=used) for each in result.trials]})
+    estimate = plan_campaign(load({"p": ladder("sweep")}), earlier).estimate
+    assert (estimate.trials, estimate.cost, estimate.duration_ms) == (19, 9.5, 5000)
