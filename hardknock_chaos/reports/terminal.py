@@ -98,7 +98,7 @@ def _envelopes(summary: Summary) -> list[RenderableType]:
 
 def _explained(failure: Failure) -> Text:
     command = cell(replay_command(failure.trial), "cyan")
-    return cell("").join([cell(f"{failure.what} -> ", "dim"), command, cell(" (or show)", "dim")])
+    return cell("").join([cell(f"{failure.what} -> ", "dim"), command])
 
 
 def _counts(summary: Summary) -> list[RenderableType]:
