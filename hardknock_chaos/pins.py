@@ -1,18 +1,20 @@
-"""How the pins of two runs differ."""
+"""What a result is a result of, and how that differs between two runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from hardknock_chaos.results import Record
+from hardknock_chaos.results import Trial
+from hardknock_chaos.results.gate import PinChange
 
 Pins = dict[str, Any]
 
 
-class PinChange(Record):
-    pin: str
-    """Such as `tree`, `settings.profiles.throttled` or `agents.naive.version`."""
-    before: Any
-    after: Any
+def models_of(trials: Iterable[Trial]) -> dict[str, list[str]]:
+    models: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        for asked, answered in trial.models.items():
+            models.setdefault(asked, {}).update(dict.fromkeys(answered))
+    return {asked: list(answered) for asked, answered in models.items()}
 
 
 def pin_changes(before: Pins, after: Pins) -> list[PinChange]:

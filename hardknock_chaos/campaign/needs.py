@@ -11,6 +11,7 @@ from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.settings import Command
 
 _NAMED = re.compile(r"""(>\s*)?("?)\$(?:HK_CAMPAIGN_DIR|\{HK_CAMPAIGN_DIR\})("?)/([^\n]*)""")
+_ENTERED = re.compile(r"""\bcd +"?\$\{?HK_CAMPAIGN_DIR\}?([^\s;&|]*)""")
 _ENDS_A_WORD = re.compile(r"""[\s"';|&<>()`,:]|$""")
 
 
@@ -75,3 +76,8 @@ def _named_in(text: str, folder: Path) -> Iterator[Path]:
         path = next((path for path in paths if os.path.exists(path)), folder)  # noqa: PTH110
         if not found[1] and not folder.is_relative_to(path):
             yield path
+    if entered := _ENTERED.search(text):
+        inside = folder / entered[1].replace('"', "").lstrip("/")
+        names = re.findall(r"""(>\s*)?([^\s"';|&<>()`$]+)""", text[entered.end() :])
+        paths = (Path(os.path.normpath(inside / name)) for written, name in names if not written)
+        yield from (path for path in paths if os.path.isfile(path))  # noqa: PTH113

@@ -40,12 +40,13 @@ class Slot:
         self._change = await files.in_thread("read the agent's changes", self._files.read_change)
         return self._change.as_patch()
 
-    async def prepare_checks(self) -> None:
-        """Leave exactly the base and the patch in the worktree, with the hidden paths over them."""
+    async def prepare_checks(self) -> list[str]:
+        """Leave exactly the base and the patch in the worktree, with the hidden paths over them. Returns
+        the agent's links that lead to a hidden path or out of the worktree."""
         change = self._change
         if change is None:
             raise RuntimeError("call take_patch() before prepare_checks()")
-        await files.in_thread("prepare the checks", lambda: self._files.arrange_for_checks(change))
+        return await files.in_thread("prepare the checks", lambda: self._files.arrange_for_checks(change))
 
     async def copy_to(self, destination: Path) -> None:
         """Copy the worktree's files, without its .git, to look at after the run."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.own_output import without_own_output
 from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
 from hardknock_chaos.dojo.revision import Revision
 from hardknock_chaos.dojo.source import Listing, Repository, repository_around
@@ -119,7 +120,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
     listing = Listing(folder, outputs, git)
     listing.include(folder, repository)
     try:
-        git.at(folder).add(listing.paths)
+        git.at(folder).add(without_own_output(folder, listing.paths))
     except GitError as error:
         raise UsageError(
             f"A file in {folder} could not be copied: {error.complaint}",
@@ -150,7 +151,8 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
     prefix = repository.prefix
     left_out = tuple(f"{output.relative_to(repository.folder)}/" for output in outputs)
     files.mkdir()
-    git.add(path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out))
+    exported = [path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out)]
+    git.add(without_own_output(files, exported))
     ignores = _inherited_ignores(repository, revision.read)
     return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores, prefix)
 

@@ -15,6 +15,8 @@ from hardknock_chaos.dojo.plumbing import borrow, is_storable
 from hardknock_chaos.dojo.scenery import Scenery
 from hardknock_chaos.patterns import PathSet
 
+_SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/", "/dev/null")
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -98,8 +100,9 @@ class Worktree:
         change = staged_change(self._patched, self._tree, self._bases.snapshot.prefix)
         return replace(change, ignored=work.ignored, kept=work.kept)
 
-    def arrange_for_checks(self, change: Change) -> None:
-        """Go back to the start and replay the change from git, so that only what it holds is here."""
+    def arrange_for_checks(self, change: Change) -> list[str]:
+        """Go back to the start and replay the change from git, so that only what it holds is here.
+        Returns the agent's links that lead beyond its own work."""
         self._restore()
         for path in change.deleted - self._base.hidden:
             self._delete(path)
@@ -111,6 +114,18 @@ class Worktree:
                 files.ensure_folder(self.path / parent)
         files.copy(self._private / "saved", self.path, self._saved_hidden)
         self._write_scenery()
+        return sorted(filter(self._borrows, change.written - self._rules.hidden.among(change.written)))
+
+    def _borrows(self, path: str) -> bool:
+        """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""
+        if not (self.path / path).is_symlink():
+            return False
+        target = Path(os.path.realpath(self.path / path))
+        if not target.is_relative_to(self.path):
+            return not str(target).startswith(_SYSTEM_FOLDERS)
+        return any(
+            (self.path / each).is_relative_to(target) for each in self._base.hidden | self._saved_hidden
+        )
 
     def put_away(self) -> None:
         """Leave no hidden file lying in an idle worktree, next to those of running agents."""

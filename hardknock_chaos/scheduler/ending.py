@@ -19,7 +19,7 @@ def stop_that_mattered(dispatcher: Dispatcher, agenda: Agenda) -> Stop | None:
     """A limit that was reached with nothing left to do stopped nothing."""
     stop = dispatcher.stopped_by
     if stop in (None, "trials", "duration", "cost") and agenda.is_complete:
-        return (stop or "trials") if not dispatcher.trials_left() and agenda.wants_more else None
+        return (stop or "trials") if (stop or not dispatcher.trials_left()) and agenda.wants_more else None
     return stop
 
 

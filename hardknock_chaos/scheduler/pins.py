@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.pins import Pins
+from hardknock_chaos.pins import models_of as models_of
 from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.results import Caveat, Contract, Trial
+from hardknock_chaos.results import Caveat, Contract
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
 from hardknock_chaos.trial.housekeeping import failure
 from hardknock_chaos.trial.spec import Bench
@@ -65,14 +66,6 @@ def contracts_of(bench: Bench, pins: Pins) -> list[Contract]:
         )
         for name, task in bench.campaign.tasks.items()
     ]
-
-
-def models_of(trials: Sequence[Trial]) -> dict[str, list[str]]:
-    models: dict[str, dict[str, None]] = {}
-    for trial in trials:
-        for asked, answered in trial.models.items():
-            models.setdefault(asked, {}).update(dict.fromkeys(answered))
-    return {asked: list(answered) for asked, answered in models.items()}
 
 
 def model_changes(models: dict[str, list[str]]) -> Iterator[Caveat]:

@@ -1,0 +1,43 @@
+"""Baseline files: small, stable and fit to commit."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.results.gate import Baseline
+
+FORMAT = 1
+MAX_BYTES = 50 * 2**20
+_RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file FILE`."
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        with path.open("rb") as file:
+            data = json.loads(file.read(MAX_BYTES))
+        if isinstance(version := data["format"], int) and version > FORMAT:
+            raise UsageError(
+                f"{path} is a baseline of format {version}, from a newer version", "Upgrade hardknock-chaos."
+            )
+        baseline = Baseline.model_validate(data)
+        for condition in baseline.conditions:
+            faults_from(condition.faults)
+            if not 0 < condition.successes <= condition.trials:
+                raise ValueError("a condition has impossible counts")
+    except OSError as error:
+        raise UsageError(f"the baseline {path} cannot be read: {error.strerror}", _RECORD_AGAIN) from error
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}", _RECORD_AGAIN) from error
+    except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"{path} is not a baseline, or is damaged", _RECORD_AGAIN) from error
+    return baseline
+
+
+def to_text(baseline: Baseline) -> str:
+    """A condition to a line, so that a diff shows which one moved."""
+    head = json.dumps(baseline.model_dump(exclude={"conditions"}), indent=2)
+    rows = ",\n".join(f"    {json.dumps(condition.model_dump())}" for condition in baseline.conditions)
+    return f'{head[:-2]},\n  "conditions": [\n{rows}\n  ]\n}}\n'

@@ -1,0 +1,82 @@
+"""A night's gate in plain words."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos.reports.fault_wording import describe
+from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
+from hardknock_chaos.units import counted
+
+_GRAVEST_FIRST = ("regressed", "unknown", "cleared")
+_LONGEST_VALUE = 40
+
+
+@dataclass(frozen=True)
+class GateRow:
+    outcome: str
+    condition: str
+    what: str
+    trial: str | None
+
+
+@dataclass(frozen=True)
+class GateView:
+    outcome: str
+    """`regressed`, `unknown` or `steady`."""
+    headline: str
+    rows: list[GateRow]
+    """Every condition but the steady ones."""
+    changes: list[str]
+
+
+def gate_view(gate: Gate) -> GateView:
+    notable = [each for outcome in _GRAVEST_FIRST for each in gate.conditions if each.outcome == outcome]
+    conditions = counted(len(gate.conditions), "condition")
+    if gate.regressions:
+        outcome, headline = (
+            "regressed",
+            f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed.",
+        )
+    elif unknown := sum(each.outcome == "unknown" for each in notable):
+        outcome, headline = (
+            "unknown",
+            f"No regression was shown, but {unknown} of {conditions} could not be decided.",
+        )
+    else:
+        outcome, headline = "steady", f"No regression against the baseline in {conditions}."
+    rows = [
+        GateRow(each.outcome, condition_text(each.condition), screened_text(each), each.example)
+        for each in notable
+    ]
+    return GateView(outcome, headline, rows, [change_text(change) for change in gate.changed_pins])
+
+
+def condition_text(condition: Condition) -> str:
+    who = condition.agent if condition.task == "task" else f"{condition.agent} / {condition.task}"
+    faults = " and ".join(describe(dict(fault)) for fault in condition.faults)
+    return f"{who}, {condition.profile}: {faults}" if condition.profile else f"{who}, no fault"
+
+
+def screened_text(screened: Screened) -> str:
+    before = f"{screened.condition.successes}/{screened.condition.trials}"
+    now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
+    if screened.outcome == "cleared":
+        failed = "once" if screened.screen_failures == 1 else "twice"
+        return f"failed {failed}, then passed {now} (was {before}): no drop was shown"
+    return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
+
+
+def change_text(change: PinChange) -> str:
+    """A hash says only that something changed."""
+    name = change.pin.removeprefix("settings.")
+    if change.before is None or change.after is None:
+        return f"{name} ({'new' if change.before is None else 'gone'})"
+    if change.pin.startswith(("settings.", "graders.", "services.", "candidates.")) or name.endswith(
+        (".files", "tree")
+    ):
+        return name
+    return f"{name}: {_value(change.pin, change.before)} -> {_value(change.pin, change.after)}"
+
+
+def _value(pin: str, value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text[: 12 if pin == "commit" else _LONGEST_VALUE]

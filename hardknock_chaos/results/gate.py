@@ -1,0 +1,61 @@
+"""Baselines, and what a night's run finds against one."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from hardknock_chaos.results.base import Basis, Levels, Record
+
+
+class PinChange(Record):
+    pin: str
+    """Such as `tree`, `settings.profiles.throttled` or `agents.naive.version`."""
+    before: Any
+    after: Any
+
+
+class Condition(Record):
+    """One agent and task under one set of faults, and how it fared when the baseline was recorded."""
+
+    agent: str
+    task: str
+    profile: str | None = None
+    levels: Levels = {}
+    faults: list[dict[str, Any]] = []
+    basis: Basis = "live"
+    successes: int = Field(default=0, ge=0)
+    trials: int = Field(default=0, ge=0)
+
+
+class Baseline(Record):
+    """The file that `baseline` writes. It has no id or date, so equal results give an equal file."""
+
+    format: int = 1
+    baseline: str
+    """The campaign's name."""
+    target: float
+    pins: dict[str, Any]
+    conditions: list[Condition]
+
+
+class Screened(Record):
+    """One condition of a baseline, tonight."""
+
+    condition: Condition
+    outcome: Literal["steady", "cleared", "regressed", "unknown"]
+    """A condition with a failure is a suspect, and ends as `cleared` or `regressed`."""
+    screen_failures: int
+    successes: int
+    trials: int
+    """Of a suspect, the fresh trials that tested it; otherwise those that screened it."""
+    p_value: float | None = None
+    example: str | None = None
+
+
+class Gate(Record):
+    conditions: list[Screened]
+    changed_pins: list[PinChange]
+
+    @property
+    def regressions(self) -> list[Screened]:
+        return [each for each in self.conditions if each.outcome == "regressed"]

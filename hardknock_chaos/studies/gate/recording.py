@@ -1,0 +1,124 @@
+"""The agenda of `baseline`: a fixed number of trials of every condition, to find those that hold."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.gate.series import Series
+from hardknock_chaos.studies.study import Order, Study, Subject
+
+_FIRST_REPEAT = 3_000_000
+
+
+class Recording(Agenda):
+    kind = "baseline"
+
+    def __init__(self, trials: int, brief: Brief) -> None:
+        super().__init__(brief)
+        self._trials = trials
+        self._needed = math.ceil(round(trials * self.campaign.target, 9))
+        self._footing = Footing(brief)
+        self._series: list[Series] = []
+        self._skipped: list[Caveat] = []
+        self._is_laid_out = False
+        subjects = self._footing.subjects
+        known = [each for subject in subjects for each in _conditions(subject, self.campaign.profiles)]
+        self._planned = self._require_room(len(known), len(subjects) * self.campaign.controls)
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        yield from self._footing.stages()
+        conditions: list[Condition] = []
+        for subject, controls in self._footing.sound().items():
+            if unfit := self._footing.unfit(subject):
+                self._skipped.append(self.about(subject, unfit, "nothing was recorded, because "))
+            elif controls.is_complete:
+                profiles = {name: self._footing.profiles[subject, name] for name in self.campaign.profiles}
+                conditions += _conditions(subject, profiles)
+        if left := self.brief.trials_left():
+            self._require_room(len(conditions), self.campaign.limits.trials - left)
+        self._series = [Series(condition, _FIRST_REPEAT, self._wanted) for condition in conditions]
+        self._is_laid_out = True
+        yield self._series
+
+    def held(self) -> list[Condition]:
+        return [self._as_recorded(series) for series in self._series if self._holds(series)]
+
+    def dropped(self) -> list[Condition]:
+        return [self._as_recorded(series) for series in self._series if not self._holds(series)]
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._footing.observe(trial, history)
+
+    def degraded_after(self, order: Order) -> float | None:
+        return self._footing.degraded_after(order)
+
+    @property
+    def planned(self) -> int:
+        return self._planned
+
+    @property
+    def is_complete(self) -> bool:
+        return self._is_laid_out and self._footing.is_complete and all(each.is_over for each in self._series)
+
+    def findings(self) -> dict[str, Any]:
+        return self._footing.findings()
+
+    def caveats(self) -> list[Caveat]:
+        found = [*self._footing.caveats(), *self._skipped]
+        for series in self._series:
+            if series.is_futile and (example := series.example):
+                where = series.condition.profile or "no fault"
+                text = (
+                    f"a condition of {where} is left out, as its trials could not be judged. {example.reason}"
+                )
+                subject = Subject(series.condition.agent, series.condition.task)
+                found.append(
+                    self.about(subject, Caveat(text=text, fix=f"See: hardknock-chaos show {example.id}"))
+                )
+        if self.is_complete and self._series and not self.held():
+            found.append(Caveat(text="No condition holds, so there is nothing to guard.", unsound=True))
+        return found
+
+    def _wanted(self, passed: Sequence[bool]) -> int:
+        """A condition is dropped as soon as it cannot reach the target."""
+        failures_left = self._trials - self._needed + 1 - passed.count(False)
+        return max(0, min(failures_left, self._trials - len(passed)))
+
+    def _holds(self, series: Series) -> bool:
+        is_on = [not fault.is_off for fault in series.faults]
+        fired = [any(hits) for hits in zip(*(trial.fired for trial in series.trials), strict=True)]
+        is_whole = len(series.passed) >= self._trials and sum(series.passed) >= self._needed
+        return is_whole and fired == is_on
+
+    def _as_recorded(self, series: Series) -> Condition:
+        counts = {"successes": sum(series.passed), "trials": len(series.passed), "basis": self.campaign.basis}
+        return series.condition.model_copy(update=counts)
+
+    def _require_room(self, conditions: int, other_trials: int) -> int:
+        needed, limit = conditions * self._trials + other_trials, self.campaign.limits.trials
+        if needed > limit:
+            raise UsageError(
+                f"{self.campaign.file}: a baseline of {conditions} conditions takes up to {needed} trials, "
+                f"and limits.trials is {limit}",
+                f"Raise it to {needed}, lower --trials, or pick profiles with --only.",
+            )
+        return needed
+
+
+def _conditions(subject: Subject, profiles: Mapping[str, Profile]) -> Iterator[Condition]:
+    yield Condition(agent=subject.agent, task=subject.task)
+    for name, profile in profiles.items():
+        for values in product(*(ladder.levels for ladder in profile.ladders.values())):
+            levels = dict(zip(profile.ladders, values, strict=True))
+            faults = [fault.settings for fault in profile.faults_at(levels)]
+            yield Condition(
+                agent=subject.agent, task=subject.task, profile=name, levels=levels, faults=faults
+            )

@@ -1,0 +1,126 @@
+"""The agenda of `run --baseline`: a glance at every condition, then a close look at those that failed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hardknock_chaos.history import History
+from hardknock_chaos.pins import models_of, pin_changes
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.gate import Baseline, Gate, Screened
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.gate.confirmation import SCREENING_TRIALS, Confirmation
+from hardknock_chaos.studies.gate.series import Series
+from hardknock_chaos.studies.study import Study, Subject
+
+_FIRST_SCREENING, _FIRST_CONFIRMING = 4_000_000, 5_000_000
+
+
+class Night:
+    """The screening and the confirming, apart from the rest of a run."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self.screens = [
+            Series(condition, _FIRST_SCREENING, lambda passed: max(0, SCREENING_TRIALS - len(passed)))
+            for condition in baseline.conditions
+        ]
+        self._suspects: dict[Series, tuple[Confirmation, Series]] = {}
+
+    def confirming(self) -> list[Series]:
+        suspects = [screen for screen in self.screens if False in screen.passed]
+        for screen in suspects:
+            test = Confirmation(screen.condition.successes, screen.condition.trials, len(suspects))
+            self._suspects[screen] = test, Series(screen.condition, _FIRST_CONFIRMING, test.fewest_more)
+        return [series for _, series in self._suspects.values()]
+
+    @property
+    def is_over(self) -> bool:
+        return all(self._latest(screen).is_over for screen in self.screens)
+
+    def screened(self) -> list[Screened]:
+        return [self._screened(screen) for screen in self.screens]
+
+    def _latest(self, screen: Series) -> Series:
+        return self._suspects[screen][1] if screen in self._suspects else screen
+
+    def _screened(self, screen: Series) -> Screened:
+        passed = self._latest(screen).passed
+        example = self._latest(screen).example or screen.example
+        fields: dict[str, Any] = {"outcome": "steady" if passed == [True] * SCREENING_TRIALS else "unknown"}
+        if screen in self._suspects:
+            test = self._suspects[screen][0]
+            finding = test.finding(passed) or "unknown"
+            fields = {"outcome": finding, "p_value": test.p_value(passed) if finding == "regressed" else None}
+        return Screened(
+            condition=screen.condition,
+            screen_failures=screen.passed.count(False),
+            successes=sum(passed),
+            trials=len(passed),
+            example=example.id if example else None,
+            **fields,
+        )
+
+
+class Screening(Agenda):
+    """The mutants run too, since a grader that has gone blind would pass every night."""
+
+    kind = "gate"
+
+    def __init__(self, baseline: Baseline, brief: Brief) -> None:
+        super().__init__(brief)
+        self._baseline = baseline
+        campaign = self.campaign
+        records = any(
+            brief.shelf.lacking(each.agent, each.task, for_control=False) for each in baseline.conditions
+        )
+        lean = campaign.model_copy(update={"controls": campaign.controls if records else 0})
+        self._footing = Footing(replace(brief, campaign=lean))
+        self._night = Night(baseline)
+        self._trials: list[Trial] = []
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        yield from self._footing.stages()
+        yield [screen for screen in self._night.screens if self._can_run(screen)]
+        yield self._night.confirming()
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._trials.append(trial)
+
+    @property
+    def planned(self) -> int:
+        return SCREENING_TRIALS * len(self._night.screens)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._footing.is_complete and self._night.is_over
+
+    def findings(self) -> dict[str, Any]:
+        before = self._baseline.pins
+        used = models_of(self._trials)
+        changes = pin_changes(before, {**self.brief.pins, "models": used or before.get("models", {})})
+        gate = Gate(conditions=self._night.screened(), changed_pins=changes if self.brief.pins else [])
+        return {"mutants": self._footing.findings()["mutants"], "gate": gate}
+
+    def caveats(self) -> list[Caveat]:
+        found = list(self._footing.caveats())
+        if unknown := [each for each in self._night.screened() if each.outcome == "unknown"]:
+            example = next((each.example for each in unknown if each.example), None)
+            found.append(
+                Caveat(
+                    text=f"{len(unknown)} of the baseline's conditions could not be decided.",
+                    fix=f"See: hardknock-chaos show {example}" if example else None,
+                    unsound=True,
+                )
+            )
+        guarded = {each.profile for each in self._baseline.conditions}
+        if others := [name for name in self.campaign.profiles if name not in guarded]:
+            found.append(
+                Caveat(text=f"The baseline has no condition of {', '.join(others)}, so that was not run.")
+            )
+        return found
+
+    def _can_run(self, screen: Series) -> bool:
+        agent, task = screen.condition.agent, screen.condition.task
+        has_recordings = not self.brief.shelf.lacking(agent, task, for_control=False)
+        return Subject(agent, task) in self._footing.sound() and has_recordings
