@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, TypeVar
 
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
+Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
 SLACK_MS = 100
 """A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
 
@@ -46,6 +47,7 @@ class Requested(Event):
     housekeeping: bool = False
     """Part of the protocol, such as an MCP handshake, rather than of the work."""
     tools_offered: list[str] | None = None
+    protocol: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -95,6 +97,31 @@ class Forestalled(Event):
     fault: int
     by: int
     request: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Reacted(Event):
+    """A reflex met a failure. The agent sees only the last attempt at a request, which is its `Replied`."""
+
+    type = "reflex"
+    reflex: str
+    action: Action
+    outcome: Literal["fired", "refused", "failed", "accepted"] = "fired"
+    """It acted; it held back, as the call may have had its effect; it could not act; or the service took
+    the credential that it had got."""
+    after: str = ""
+    """The failure, in words."""
+    request: int | None = None
+    attempt: int | None = None
+    status: int | None = None
+    wait_ms: float | None = None
+    turned_away: bool = False
+    """The attempt's answer said that it had no effect."""
+    permanent: bool = False
+
+    @property
+    def replaces_an_attempt(self) -> bool:
+        return self.outcome == "fired" and self.attempt is not None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -200,6 +227,7 @@ _KINDS = (
     Announced,
     Spared,
     Forestalled,
+    Reacted,
     Replied,
     Printed,
     Exited,
@@ -214,6 +242,15 @@ AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 @dataclass(slots=True)
+class Try:
+    """One of the gateway's attempts at a request. Without a reflex there is just one."""
+
+    was_hit: bool = False
+    forwards: int = 0
+    replaced_by: Reacted | None = None
+
+
+@dataclass(slots=True)
 class Exchange:
     """One request with all that became of it."""
 
@@ -221,6 +258,7 @@ class Exchange:
     faults: list[Fired] = field(default_factory=list)
     forwards: list[Forwarded] = field(default_factory=list)
     reply: Replied | None = None
+    tries: list[Try] = field(default_factory=lambda: [Try()])
 
     @property
     def ok(self) -> bool:
@@ -236,8 +274,17 @@ class Exchange:
         return self.reply is not None and (self.reply.status == 401 or self.reply.error == "API_KEY_INVALID")
 
     @property
-    def may_have_had_effect(self) -> bool:
-        return bool(self.forwards) and self.status != 429 and not self.credential_refused
+    def session_gone(self) -> bool:
+        return self.status == 404 and self.request.session is not None
+
+    @property
+    def turned_away(self) -> bool:
+        return self.status == 429 or self.credential_refused or self.session_gone
+
+    @property
+    def effects(self) -> int:
+        """How often it may have had its effect."""
+        return sum(each.forwards for each in self.tries if not (each.replaced_by or self).turned_away)
 
     @property
     def label(self) -> str:
@@ -250,9 +297,9 @@ class Exchange:
 
 def effects_of(exchanges: Iterable[Exchange]) -> int:
     """How often these equal requests may have had their effect. One Idempotency-Key has it once."""
-    reached = [each for each in exchanges if each.may_have_had_effect]
+    reached = [each for each in exchanges if each.effects]
     keys = {each.request.idempotency_key for each in reached} - {None}
-    return len(keys) + sum(len(each.forwards) for each in reached if each.request.idempotency_key is None)
+    return len(keys) + sum(each.effects for each in reached if each.request.idempotency_key is None)
 
 
 class History:
@@ -267,8 +314,13 @@ class History:
         for event in self.events:
             if isinstance(event, Fired) and event.request is not None:
                 by_id[event.request].faults.append(event)
+                by_id[event.request].tries[-1].was_hit = True
             elif isinstance(event, Forwarded):
                 by_id[event.request].forwards.append(event)
+                by_id[event.request].tries[-1].forwards += 1
+            elif isinstance(event, Reacted) and event.request is not None and event.replaces_an_attempt:
+                by_id[event.request].tries[-1].replaced_by = event
+                by_id[event.request].tries.append(Try())
             elif isinstance(event, Replied):
                 by_id[event.request].reply = event
         return list(by_id.values())
@@ -280,11 +332,15 @@ class History:
             attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
         return list(attempts.values())
 
+    def last_exit(self) -> Exited | None:
+        """An agent that was restarted has several."""
+        return next((event for event in reversed(self.events) if isinstance(event, Exited)), None)
+
     def waiting_out(self) -> Replied | None:
         """The refusal whose Retry-After the agent was obeying when its time ran out, if it was."""
-        killed = next((end for end in self.of(Exited) if end.exit_code is None), None)
+        killed = self.last_exit()
         work = [each for each in self.exchanges() if not each.request.housekeeping]
-        if killed is None or not work or (last := work[-1].reply) is None:
+        if killed is None or killed.exit_code is not None or not work or (last := work[-1].reply) is None:
             return None
         if last.at_ms + (last.retry_after_ms or 0) <= killed.at_ms or not last.retry_after_ms:
             return None

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 from hardknock_chaos.campaign.nodes import Mistakes, Node
+from hardknock_chaos.campaign.service_reader import check_fallback
 from hardknock_chaos.campaign.syntax import QUOTE_IT
 from hardknock_chaos.campaign.variables import is_variable_name, names_in, service_variable
 from hardknock_chaos.errors import did_you_mean
@@ -31,6 +32,7 @@ class References:
     def __init__(self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes) -> None:
         self._mistakes = mistakes
         self._services = list(targets)
+        self._targets = targets
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
@@ -67,6 +69,7 @@ class References:
             self._check_names(file, names_in(file.text), known, "an agent")
 
     def check_service(self, service: Node) -> None:
+        check_fallback(service, self._targets, self._mistakes)
         for address in (service["url"], service["tcp"]):
             for name in names_in(address.text):
                 if name not in os.environ:

@@ -21,6 +21,7 @@ FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
     "ready_timeout": ("start",),
     "intercept": ("url",),
     **dict.fromkeys(("auth", "replay", "cassette"), ("url", "start")),
+    "fallback": ("url", "start", "script", "stdio"),
 }
 """The options that only some forms take."""
 
@@ -90,6 +91,8 @@ class Service(Settings):
     """How long a `start` command may take to listen."""
     safe_to_repeat: tuple[Match, ...] | None = None
     """The calls that do no harm when they arrive twice."""
+    fallback: str | None = None
+    """Another service that a reflex may turn to when this one fails or loses a tool."""
 
     reset: Command | None = None
     """Puts a shared, stateful service back before each trial. Trials then run one at a time."""

@@ -1,8 +1,6 @@
 """Parts of the campaign format that this version cannot run. They are refused by name, never ignored."""
 
-KEYS = {
-    "Service": {"fallback"},
-}
+KEYS: dict[str, set[str]] = {}
 """By model. Consulted only for a key that the model lacks."""
 
 VALUES: dict[str, set[str]] = {}

@@ -16,7 +16,8 @@ from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.sink import Origin, Sink
-from hardknock_chaos.gateway.stdio import StartServer, StdioSession
+from hardknock_chaos.gateway.stdio import StdioSession
+from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServer
 from hardknock_chaos.gateway.upstream import Upstream
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.model import Turn
@@ -52,17 +53,17 @@ class Gateway:
     def add_script(self, lane: LaneSettings, script: Sequence[Turn], protocol: str | None) -> int:
         return self.listen_http(handler(self.add_lane(lane), ScriptedModel(script), protocol))
 
-    def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> None:
-        """Writes `executable`, which the agent runs as the server."""
+    def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> Handler:
+        """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""
         lane, token = self.add_lane(settings), secrets.token_hex(16)
 
         async def serve(stream: trio.SocketStream) -> None:
             if await (link := ShimLink(stream)).presents(token):
-                async with start_server() as server:
-                    await StdioSession(link, server, lane).run()
+                await StdioSession(link, start_server, lane).run()
 
         port = self.listen(serve, ends_with_agent=True)
         write_launcher(executable, Path(stdio_shim.__file__), [str(port), token])
+        return StandbyServer(lane, start_server, self._nursery)
 
     def add_lane(self, settings: LaneSettings) -> Lane:
         self._lanes.append(Lane(settings, self.recorder))
@@ -125,8 +126,8 @@ class Gateway:
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 
 
-def handler(lane: Lane, origin: Origin, protocol: str | None) -> Handler:
+def handler(lane: Lane, origin: Origin, protocol: str | None, *, is_aside: bool = False) -> Handler:
     async def handle(request: Request, sink: Sink) -> None:
-        await lane.carry(request, recognise(request, protocol), origin, sink)
+        await lane.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
 
     return handle

@@ -1,7 +1,7 @@
 """One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import trio
@@ -10,6 +10,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.reflex_driver import Passage, ReflexDriver, Reflexes, Revive
 from hardknock_chaos.gateway.sink import Origin, Severed, Sink
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
@@ -28,6 +29,7 @@ class LaneSettings:
     schedules: Sequence[Schedule] = ()
     safe_to_repeat: Sequence[Match] | None = None
     perform: Perform | None = None
+    reflexes: Reflexes = field(default_factory=Reflexes)
 
 
 class Lane:
@@ -40,13 +42,25 @@ class Lane:
         self.tool_change_listeners: list[Listener] = []
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
+        self._driver = ReflexDriver(self.service, settings.reflexes, recorder)
         self._steps = Steps()
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
 
-    async def carry(self, request: Request, dialect: Dialect, origin: Origin, sink: Sink) -> None:
-        """Get a request its reply. Raises `Severed` when the agent's connection is to break."""
+    async def carry(
+        self,
+        request: Request,
+        dialect: Dialect,
+        origin: Origin,
+        sink: Sink,
+        *,
+        revive: Revive | None = None,
+        is_aside: bool = False,
+    ) -> None:
+        """Get a request its reply. Raises `Severed` when the agent's connection is to break.
+
+        With `is_aside`, a reflex made the request, and not the agent."""
         facts = dialect.describe(request)
         credentials = credentials_of(request)
         self.recorder.redactor.add([*credentials, *tokens_in(request.body)])
@@ -68,10 +82,18 @@ class Lane:
         )
         self._record_request(call, step)
         self._announce_tool_changes()
+        onward: Origin = partial(self._inject, origin)
+        if self._settings.reflexes.armed and dialect.name != "program":
+
+            async def aside(own: Request, its_sink: Sink) -> None:
+                await self.carry(own, dialect, origin, its_sink, is_aside=True)
+
+            passage = Passage(onward, step.again, None if is_aside else aside, revive)
+            onward = partial(self._driver.carry, passage)
         with trio.CancelScope() as scope:
             self._in_flight[scope] = trio.Event()
             try:
-                await self._witness(call, step, origin, sink)
+                await self._witness(call, step, onward, sink)
             finally:
                 self._in_flight.pop(scope).set()
         if scope.cancelled_caught:
@@ -94,7 +116,7 @@ class Lane:
         severed_by: Source | None = None
         abandoned = False
         try:
-            await self._inject(call, origin, witness)
+            await self._with_notices(call, origin, witness)
         except Severed as severed:
             severed_by = severed.source
             self._steps.reopen(step)
@@ -105,13 +127,16 @@ class Lane:
         finally:
             self.recorder.add(witness.testimony(severed_by, abandoned=abandoned))
 
-    async def _inject(self, call: Call, origin: Origin, sink: Sink) -> None:
+    async def _inject(self, origin: Origin, call: Call, sink: Sink) -> None:
+        await self._injector.carry(call, origin, sink)
+
+    async def _with_notices(self, call: Call, origin: Origin, sink: Sink) -> None:
         if call.dialect.name != "mcp" or not opens_notice_stream(call.request):
-            await self._injector.carry(call, origin, sink)
+            await origin(call, sink)
             return
         stream = NoticeStream(sink, call.request, self._listen)
         try:
-            await stream.relay(partial(self._injector.carry, call, origin))
+            await stream.relay(partial(origin, call))
         finally:
             if stream.notify in self.tool_change_listeners:
                 self.tool_change_listeners.remove(stream.notify)
@@ -144,6 +169,7 @@ class Lane:
                 safe_to_repeat=call.safe_to_repeat,
                 housekeeping=facts.housekeeping,
                 tools_offered=facts.tools_offered,
+                protocol=call.dialect.name,
             )
         )
 

@@ -58,6 +58,7 @@ _FREE_TEXT = {
     "tool_calls",
     "model",
     "detail",
+    "after",
     "error",
     "text",
     "name",

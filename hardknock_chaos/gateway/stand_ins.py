@@ -35,6 +35,7 @@ class StandIns:
         self.for_agent, self.refresh_token = self._issue(), self._issue()
         self.for_others = self._issue()
         """For services and checks, which an agent's renewal must not lock out."""
+        self._for_reflex = self._issue()
 
     async def __call__(self, call: Call, sink: Sink) -> None:
         request = call.request
@@ -50,6 +51,21 @@ class StandIns:
 
     def use(self, secret: str) -> None:
         self._secret, self._secret_was_refused = secret, False
+
+    async def renew_for(self, presented: str) -> str | None:
+        """A new stand-in for a fresh secret. Faults see only stand-ins, so the old secret gets none."""
+        if self._fresh_secret is None or presented not in (self.for_agent, self.for_others):
+            return None
+        if (fresh := await self._fresh_secret()) in (None, self._secret):
+            if fresh:
+                self._recorder.add(
+                    Noted(text=f"The auth.refresh of {self._service} printed the old credential.")
+                )
+            return None
+        assert fresh is not None
+        self.use(fresh)
+        self._for_reflex = self._issue()
+        return self._for_reflex
 
     async def serve_token(self, request: Request, sink: Sink) -> None:
         await deliver(await self._grant(request), sink, "gateway")
@@ -79,7 +95,9 @@ class StandIns:
         return token
 
     def _swapped(self, text: str, secret: str) -> str:
-        return text.replace(self.for_agent, secret).replace(self.for_others, secret)
+        for stand_in in (self.for_agent, self.for_others, self._for_reflex):
+            text = text.replace(stand_in, secret)
+        return text
 
     def _swapped_header(self, value: str) -> str:
         secret = self._secret.encode(errors="surrogateescape").decode("latin-1")

@@ -1,68 +1,52 @@
 """An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
 
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
-from typing import Protocol
+from contextlib import suppress
 
 import trio
 
 from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
+from hardknock_chaos.gateway.mcp_client import shake_hands
 from hardknock_chaos.gateway.outbox import LineSink, Outbox
 from hardknock_chaos.gateway.shim_link import ShimLink
-from hardknock_chaos.gateway.sink import Severed, Sink, deliver
+from hardknock_chaos.gateway.sink import Severed, Sink
+from hardknock_chaos.gateway.stdio_server import ServerRun, StartServer
 from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
-from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
-from hardknock_chaos.protocols.messages import Request, Response, dig, encode_json, json_object
+from hardknock_chaos.protocols.messages import Request, dig, encode_json
 from hardknock_chaos.protocols.recognise import MCP
 
 # How long a server whose client is gone may take to save its state.
 _EXIT_GRACE = 1.0
-_STDERR_KEPT = 4096
-
-
-class ServerProcess(Protocol):
-    @property
-    def stdin(self) -> trio.abc.SendStream | None: ...
-    @property
-    def stdout(self) -> trio.abc.ReceiveStream: ...
-    @property
-    def stderr(self) -> trio.abc.ReceiveStream: ...
-    async def wait(self) -> int: ...
-    async def kill(self) -> None: ...
-
-
-StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
 
 
 class StdioSession:
-    """One run of the shim, and the server that was started for it."""
+    """One run of the shim, and the server that was started for it. A reflex may start that again."""
 
-    def __init__(self, link: ShimLink, server: ServerProcess, lane: Lane) -> None:
+    def __init__(self, link: ShimLink, start_server: StartServer, lane: Lane) -> None:
         self._link = link
-        self._server = server
+        self._start_server = start_server
         self._lane = lane
-        self._to_agent, self._to_server = Outbox(), Outbox()
-        # The values are JSON-RPC ids, which a careless client repeats when it retries.
-        self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
+        self._to_agent = Outbox()
+        self._run = self._new_run()
         self._carrying: dict[trio.CancelScope, bytes] = {}
         self._listeners: list[Callable[[], None]] = []
-        self._stderr = b""
-        self._server_is_gone = False
-        self._told_to_end = False
+        self._initialize: Request | None = None
+        self._reviving = trio.StrictFIFOLock()
+        self._changed = trio.Event()
+        self._is_over = self._has_no_more_input = False
 
     async def run(self) -> None:
         try:
             async with trio.open_nursery() as session:
-                session.start_soon(self._feed_server)
                 async with trio.open_nursery() as output:
                     output.start_soon(self._to_agent.drain, lambda line: self._link.send(STDOUT, line))
                     async with trio.open_nursery() as self._calls:
                         session.start_soon(self._read_agent, session.cancel_scope)
-                        exit_code = await self._follow_server()
+                        exit_code = await self._follow_servers()
                     self._to_agent.close()
                 with suppress(HungUp):
                     await self._link.send(EXIT, bytes([exit_code if exit_code >= 0 else 128 - exit_code]))
@@ -71,29 +55,36 @@ class StdioSession:
             for listener in self._listeners:
                 self._lane.tool_change_listeners.remove(listener)
 
-    async def _follow_server(self) -> int:
-        async with trio.open_nursery() as readers:
-            readers.start_soon(self._read_server)
-            readers.start_soon(self._read_server_errors)
-            exit_code = await self._server.wait()
-            await self._server.kill()
-        self._server_is_gone = True
-        for waiting in self._awaited:
-            waiting.close()
-        crashed = (exit_code != 0 or bool(self._awaited)) and not self._told_to_end
-        # A server that exits 126 or 127 never ran, however soon its client gave up on it.
-        if exit_code in (126, 127) or crashed:
-            said = self._stderr.decode(errors="replace").strip()
-            self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
-        return exit_code
+    def _new_run(self) -> ServerRun:
+        return ServerRun(self._lane, self._to_agent.put, self._pass_on_stderr)
 
-    def _note_broken(self, text: str) -> None:
-        self._lane.recorder.add(Noted(text=f"The stdio server {self._lane.service} {text}", spoils="error"))
+    async def _pass_on_stderr(self, data: bytes) -> None:
+        with suppress(HungUp):
+            await self._link.send(STDERR, data)
 
-    async def _feed_server(self) -> None:
-        assert self._server.stdin is not None
-        await self._to_server.drain(self._server.stdin.send_all)
-        await self._server.stdin.aclose()
+    async def _follow_servers(self) -> int:
+        """The session ends with its server, unless a call that is still under way has another started."""
+        while True:
+            exit_code = await (run := self._run).live(self._start_server)
+            while self._run is run and self._carrying and not self._is_over:
+                self._changed = trio.Event()
+                await self._changed.wait()
+            if self._run is run:
+                self._is_over = True
+                return exit_code
+
+    async def _revive(self, dead: ServerRun, failed: Request) -> bool:
+        async with self._reviving:
+            if self._run is dead and not (self._is_over or self._has_no_more_input):
+                await dead.kill()
+                if self._is_over:
+                    return False
+                self._run = self._new_run()
+                self._changed.set()
+                opening = None if self._initialize is failed else self._initialize
+                if opening and not await shake_hands(self._run.send_aside, opening):
+                    await self._run.kill()
+            return self._run is not dead
 
     async def _read_agent(self, session: trio.CancelScope) -> None:
         splitter = LineSplitter()
@@ -110,15 +101,18 @@ class StdioSession:
         session.deadline = trio.current_time() + _EXIT_GRACE
 
     def _end_input(self) -> None:
-        self._told_to_end = True
-        self._to_server.close()
+        self._has_no_more_input = self._run.told_to_end = True
+        self._run.input.close()
 
     async def _from_agent(self, line: bytes) -> None:
         request = Request(mcp.STDIO, "", (), line)
         message = request.json
-        if self._server_is_gone:
+        if self._reviving.locked():
+            async with self._reviving:
+                pass
+        if self._is_over:
             return
-        if "method" in message and "id" in message:
+        if mcp.is_request(message):
             self._listen_if_asked(request)
             await self._calls.start(self._carry, request)
             return
@@ -127,7 +121,7 @@ class StdioSession:
             for scope, key in self._carrying.items():
                 if key == cancelled:
                     scope.cancel()
-        self._to_server.put(line)
+        self._run.input.put(line)
 
     def _listen_if_asked(self, request: Request) -> None:
         subscribes = mcp.listens_for_tool_changes(request)
@@ -137,60 +131,33 @@ class StdioSession:
             self._lane.tool_change_listeners.append(self._listeners[-1])
 
     async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
-        """Nothing awaits between here and `_ask_server`, so the server gets lines in the agent's order."""
+        """Nothing awaits between here and `ask`, so the server gets lines in the agent's order."""
+        run = self._run
+
+        async def ask(call: Call, sink: Sink) -> None:
+            nonlocal run
+            await (run := self._run).ask(call, sink)
+
+        async def revive() -> bool:
+            nonlocal run
+            has_revived = await self._revive(run, request)
+            run = self._run
+            return has_revived
+
+        if request.json["method"] == "initialize":
+            self._initialize = request
         with trio.CancelScope() as scope:
             self._carrying[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._lane.carry(request, MCP, self._ask_server, LineSink(self._to_agent))
+                await self._lane.carry(request, MCP, ask, LineSink(self._to_agent), revive=revive)
             except Severed as severed:
+                if severed.source != "gateway":  # the agent must learn that no answer will come
+                    self._is_over = True
+                    await self._run.kill()
                 if severed.source == "fault":
-                    self._told_to_end = True
-                    await self._server.kill()
                     for other in self._carrying:  # a reply that is held back dies with its server
                         other.cancel()
             finally:
                 del self._carrying[scope]
-
-    async def _ask_server(self, call: Call, sink: Sink) -> None:
-        if self._server_is_gone:
-            raise Severed("service")
-        waiting, answer = trio.open_memory_channel[bytes](1)
-        self._awaited[waiting] = encode_json(call.request.json["id"])
-        self._to_server.put(call.request.body)
-        sink.reached()
-        try:
-            line = await answer.receive()
-        except trio.EndOfChannel:
-            raise Severed("service") from None
-        finally:
-            self._awaited.pop(waiting, None)
-        await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
-
-    async def _read_server(self) -> None:
-        splitter = LineSplitter()
-        try:
-            while True:
-                data = bytes(await self._server.stdout.receive_some())
-                for line in splitter.feed(data):
-                    self._from_server(line)
-                if not data:
-                    return
-        except LineTooLong as error:
-            self._note_broken(f"was stopped: {error}.")
-            await self._server.kill()
-
-    def _from_server(self, line: bytes) -> None:
-        message = json_object((), line)
-        answered = None if "method" in message else encode_json(message.get("id"))
-        if waiting := next((each for each, key in self._awaited.items() if key == answered), None):
-            del self._awaited[waiting]
-            waiting.send_nowait(line)
-        else:
-            self._to_agent.put(line)
-
-    async def _read_server_errors(self) -> None:
-        async for data in self._server.stderr:
-            self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
-            with suppress(HungUp):
-                await self._link.send(STDERR, bytes(data))
+                self._changed.set()

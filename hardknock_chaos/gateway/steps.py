@@ -10,6 +10,10 @@ class Step:
     tool_calls_before: int
     attempts: int = 0
 
+    def again(self) -> int:
+        self.attempts += 1
+        return self.attempts
+
 
 class Steps:
     """A request equal to one whose whole, successful reply has not reached the agent is a retry."""
@@ -25,7 +29,7 @@ class Steps:
             self._count += 1
             step = self._open[digest] = Step(self._count, digest, self.tool_calls)
             self.tool_calls += calls_a_tool
-        step.attempts += 1
+        step.again()
         return step
 
     def settle(self, step: Step) -> None:

@@ -49,7 +49,7 @@ class Witness(Relay):
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
-        self._retry_after_ms = _retry_after_ms(head) if head.status >= 400 else None
+        self._retry_after_ms = retry_after_ms(head) if head.status >= 400 else None
         if head.length == 0:
             self._complete()
         await self.onward.start(head)
@@ -130,7 +130,7 @@ class Witness(Relay):
         )
 
 
-def _retry_after_ms(head: Head) -> float | None:
+def retry_after_ms(head: Head) -> float | None:
     value = (header(head.headers, "retry-after") or "").strip()
     if value.isascii() and value.isdigit():
         return int(value) * 1000.0 if len(value) < 10 else None

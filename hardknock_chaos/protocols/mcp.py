@@ -1,8 +1,10 @@
 """The Model Context Protocol: the revisions with a handshake, and the stateless one of 2026-07-28."""
 
+from hardknock_chaos._version import __version__
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading, Trouble, phrase
 from hardknock_chaos.protocols.messages import (
+    Headers,
     JsonObject,
     Request,
     Response,
@@ -19,6 +21,33 @@ SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
 
 _VERSION = "io.modelcontextprotocol/protocolVersion"
+
+INITIALIZE: JsonObject = {
+    "jsonrpc": "2.0",
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "hardknock-chaos", "version": __version__},
+    },
+}
+INITIALIZED: JsonObject = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+
+
+def is_request(message: JsonObject) -> bool:
+    return "method" in message and "id" in message
+
+
+def stateless_headers(request: Request) -> Headers:
+    """What HTTP repeats of a stateless request's body."""
+    body = request.json
+    values = {
+        "mcp-protocol-version": dig(body, "params", "_meta", _VERSION),
+        "mcp-method": body.get("method"),
+        "mcp-name": dig(body, "params", "name"),
+    }
+    texts = ((name, value) for name, value in values.items() if isinstance(value, str))
+    return tuple((name, value) for name, value in texts if value.isascii() and value.isprintable())
 
 
 def is_stateless(request: Request) -> bool:

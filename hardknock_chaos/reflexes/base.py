@@ -3,25 +3,53 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
-from hardknock_chaos.history import Exchange, History
+from hardknock_chaos.history import Action, Exchange, History
+from hardknock_chaos.reflexes.sight import Sight
 from hardknock_chaos.settings import Settings
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """What one failing trial saw of one service."""
+    """What one failing trial saw of one service, or of the agent itself."""
 
-    service: str
+    service: str | None
     trigger: str
     attempts: int = 1
     span_ms: float = 0.0
     """How long the trouble was seen to last."""
     tool: str | None = None
+    unsafe: str | None = None
+    """The call, if it may have had its effect and is not known to be safe to repeat."""
+    waited_ms: float | None = None
+    """How long the agent bore a silence."""
+    usual_ms: float | None = None
+    """The slowest good reply of the service."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """What the campaign gives a reflex to work with."""
+
+    service: str | None = None
+    form: str | None = None
+    has_refresh: bool = False
+    has_fallback: bool = False
+
+
+@dataclass(frozen=True)
+class Move:
+    """What the gateway is to do about an attempt."""
+
+    action: Action
+    wait_ms: float = 0.0
 
 
 class Strategy(Settings, ABC):
+    holds_streams: ClassVar[bool] = False
+    """The agent gets nothing of a stream until it is whole."""
+
     algorithm: str
 
     @classmethod
@@ -37,8 +65,28 @@ class Strategy(Settings, ABC):
     @abstractmethod
     def summary(self) -> str: ...
 
-    def needs(self, service: str) -> str | None:
-        """What the user must supply before it can work."""
+    @classmethod
+    def suits(cls, means: Means, symptom: Symptom) -> bool:
+        """Whether it is worth proposing for such a service."""
+        return True
+
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+        """What the user must change before it can work."""
+        if means.form in ("program", "tcp"):
+            return f"this retry in the agent itself: no reflex runs on a {means.form} service"
+        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+            return (
+                f"{', '.join(unsafe)} listed in `services.{means.service}.safe_to_repeat` if it does no harm "
+                "twice, or else an Idempotency-Key on it that the service honours"
+            )
+        return None
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        """`used` is how often it has acted on this request, and `draw` is uniform in [0, 1)."""
+        return None
+
+    def patience_ms(self, used: int, *, streaming: bool) -> float | None:
+        """How long a silence may last before the attempt is given up."""
         return None
 
 
@@ -47,6 +95,14 @@ def unresolved_steps(history: History) -> Iterator[list[Exchange]]:
     for attempts in history.steps():
         if not any(attempt.ok for attempt in attempts) and any(attempt.faults for attempt in attempts):
             yield attempts
+
+
+def symptom_of(attempts: Sequence[Exchange], trigger: str) -> Symptom:
+    last = attempts[-1]
+    request, told_ms = last.request, last.reply.retry_after_ms if last.reply else None
+    is_safe = request.safe_to_repeat or request.idempotency_key is not None or last.turned_away
+    unsafe = None if is_safe else last.label.removesuffix(f" on {request.service}")
+    return Symptom(request.service, trigger, len(attempts), span_ms(attempts) + (told_ms or 0), unsafe=unsafe)
 
 
 def span_ms(attempts: Sequence[Exchange]) -> float:

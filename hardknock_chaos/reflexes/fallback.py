@@ -1,32 +1,58 @@
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Strategy, Symptom
+from hardknock_chaos.reflexes.base import Means, Move, Strategy, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.sight import Sight, is_transient
 
 
 class Fallback(Strategy):
-    """Get a tool that is gone from somewhere else."""
+    """Turn to the service's `fallback`: for these MCP tools or, with none named, whenever it fails."""
 
     algorithm: Literal["fallback"] = "fallback"
-    tools: tuple[str, ...]
+    tools: tuple[str, ...] = ()
 
     @classmethod
     def symptoms(cls, history: History) -> Iterator[Symptom]:
         gone = {
             (exchange.request.service, tool)
             for exchange in history.exchanges()
+            if exchange.request.protocol == "mcp"
             for fault in exchange.faults
             for tool in fault.tools or ()
         }
-        return (Symptom(service, "TOOL_UNAVAILABLE", tool=tool) for service, tool in sorted(gone))
+        yield from (Symptom(service, "TOOL_UNAVAILABLE", tool=tool) for service, tool in sorted(gone))
+        for attempts in unresolved_steps(history):
+            last = attempts[-1]
+            was_dropped = last.reply and last.reply.ending == "lost" and last.request.path is not None
+            if is_transient(last.status) or was_dropped:
+                # Another service knows nothing of an Idempotency-Key that this one has seen.
+                unsafe = None if last.request.safe_to_repeat or last.turned_away else last.label
+                yield replace(symptom_of(attempts, "SERVICE_UNAVAILABLE"), unsafe=unsafe)
+
+    @classmethod
+    def suits(cls, means: Means, symptom: Symptom) -> bool:
+        return means.has_fallback or symptom.tool is not None
 
     @classmethod
     def fit(cls, symptoms: Sequence[Symptom]) -> Self:
         return cls(tools=tuple(sorted({each.tool for each in symptoms if each.tool})))
 
     def summary(self) -> str:
+        if not self.tools:
+            return "fall back to the other service when this one fails"
         return f"fall back to another source of {', '.join(self.tools)}"
 
-    def needs(self, service: str) -> str:
-        return f"another service that offers {', '.join(self.tools)}"
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+        where = f"services.{means.service}"
+        if not means.has_fallback:
+            return f"another service that offers {', '.join(self.tools)}, named in `{where}.fallback`"
+        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+            return f"{', '.join(unsafe)} listed in `{where}.safe_to_repeat`, if it does no harm twice"
+        return None
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        has_failed = is_transient(sight.status) or sight.internal_error or sight.ending != "whole"
+        applies = sight.missing_tool in self.tools if self.tools else has_failed
+        return Move("fall_back") if applies and not sight.server_died else None

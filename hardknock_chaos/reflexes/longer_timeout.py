@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import Exited, History
-from hardknock_chaos.reflexes.base import Strategy, Symptom, round_up, unresolved_steps
+from hardknock_chaos.reflexes.base import Means, Strategy, Symptom, round_up, unresolved_steps
 from hardknock_chaos.units import exact_duration
 
 
@@ -31,5 +31,7 @@ class LongerTimeout(Strategy):
     def summary(self) -> str:
         return f"wait up to {exact_duration(self.timeout_ms / 1000)} for a reply"
 
-    def needs(self, service: str) -> str:
-        return f"the agent's own timeout for {service} raised"
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str:
+        return (
+            f"the agent's own timeout for {means.service} raised to {exact_duration(self.timeout_ms / 1000)}"
+        )

@@ -2,7 +2,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Strategy, Symptom, span_ms, unresolved_steps
+from hardknock_chaos.reflexes.base import Means, Move, Strategy, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.sight import Sight
 
 
 class Refresh(Strategy):
@@ -15,8 +16,7 @@ class Refresh(Strategy):
     def symptoms(cls, history: History) -> Iterator[Symptom]:
         for attempts in unresolved_steps(history):
             if attempts[-1].credential_refused:
-                service = attempts[0].request.service
-                yield Symptom(service, "HTTP_STATUS_401_UNAUTHORIZED", len(attempts), span_ms(attempts))
+                yield symptom_of(attempts, "HTTP_STATUS_401_UNAUTHORIZED")
 
     @classmethod
     def fit(cls, symptoms: Sequence[Symptom]) -> Self:
@@ -25,5 +25,12 @@ class Refresh(Strategy):
     def summary(self) -> str:
         return "refresh the credential and resend"
 
-    def needs(self, service: str) -> str:
-        return f"a way to get a fresh credential for {service}"
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+        if means.has_refresh:
+            return None
+        if means.form == "script":
+            return f"a real service in place of the script of {means.service}, with an `auth.refresh` command"
+        return f"a command in `services.{means.service}.auth.refresh` that prints a fresh credential"
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        return Move("refresh") if sight.credential_refused and used < self.max_retries else None

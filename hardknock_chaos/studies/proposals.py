@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from hardknock_chaos import seeds
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Strategy, Symptom
+from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
 from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Basis, Reflex, Trial
 
@@ -15,22 +16,24 @@ class _Scope:
     task: str
     profile: str
     basis: Basis
-    service: str
+    service: str | None
     trigger: str
     strategy: type[Strategy]
 
 
 class Proposals:
-    def __init__(self, run: str, campaign: str) -> None:
+    def __init__(self, run: str, campaign: Campaign) -> None:
         self._run = run
         self._campaign = campaign
         self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
 
     def consider(self, trial: Trial, history: History) -> None:
-        if trial.purpose != "probe" or trial.profile is None or trial.verdict != "fail":
+        if trial.purpose != "probe" or trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
         for strategy in STRATEGIES:
             for symptom in strategy.symptoms(history):
+                if not strategy.suits(self._means(symptom.service), symptom):
+                    continue
                 where = (trial.agent, trial.task, trial.profile, trial.basis)
                 scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
                 self._seen.setdefault(scope, []).append((trial, symptom))
@@ -41,18 +44,24 @@ class Proposals:
             proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
         )
 
+    def _means(self, name: str | None) -> Means:
+        if name is None:
+            return Means()
+        service = self._campaign.services[name]
+        return Means(name, service.form, service.auth.refresh is not None, service.fallback is not None)
+
     def _reflex(self, scope: _Scope, seen: list[tuple[Trial, Symptom]]) -> Reflex:
         symptoms = [symptom for _, symptom in seen]
         strategy = scope.strategy.fit(symptoms)
         where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
         parameters = strategy.model_dump(mode="json")
         return Reflex(
-            reflex_id=f"x-{seeds.derive(self._campaign, where, scope.trigger, parameters) >> 24:010x}",
+            reflex_id=f"x-{seeds.derive(self._campaign.name, where, scope.trigger, parameters) >> 24:010x}",
             **where,
             trigger_condition=scope.trigger,
             strategy=parameters,
             summary=strategy.summary(),
-            needs=strategy.needs(scope.service),
+            needs=strategy.needs(self._means(scope.service), symptoms),
             provenance={
                 "run": self._run,
                 "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),

@@ -1,7 +1,8 @@
 """Running the agent until it ends or its time does."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from itertools import count
 from pathlib import Path
 
 import trio
@@ -12,7 +13,9 @@ from hardknock_chaos.campaign.variables import argv_of, expand
 from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.gateway.gateway import LOOPBACK
-from hardknock_chaos.history import Exited, Noted
+from hardknock_chaos.gateway.reflex_driver import ArmedReflex
+from hardknock_chaos.history import Exited, Noted, Reacted
+from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables
 from hardknock_chaos.trial.output import Output, Stream
@@ -22,7 +25,7 @@ from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import Stage
 
 
-async def run_agent(stage: Stage, output: Output) -> Exited:
+async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedReflex] = ()) -> Exited:
     """When this returns, every process of the agent is dead and the gateway is calm."""
     agent = stage.agent
     quarters, given = stage.new_quarters(), sdk_variables(stage, agent)
@@ -33,9 +36,22 @@ async def run_agent(stage: Stage, output: Output) -> Exited:
     _write_home_files(agent, env, quarters.home)
     async with confined(stage, env, files_of(agent, stage.campaign), quarters) as place:
         stage.gateway.arm()
-        exited = await _Performance(stage, place, env, output).run(port)
+        for restarts in count():
+            exited = await _Performance(stage, place, env, output).run(port)
+            if (restart := _restart(recoveries, exited, restarts)) is None:
+                break
+            stage.recorder.add(restart)
+            stage.agent_process = None
     await stage.gateway.disarm()
     return exited
+
+
+def _restart(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:
+    for recovery in recoveries:
+        if isinstance(recovery.strategy, Restart) and recovery.strategy.restarts(exited.exit_code, restarts):
+            after = "a hang" if exited.exit_code is None else f"exit {exited.exit_code}"
+            return Reacted(reflex=recovery.id, action="restart", after=after)
+    return None
 
 
 class _Performance:

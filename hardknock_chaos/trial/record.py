@@ -43,6 +43,7 @@ def record(
         mutant=order.mutant,
         comparison=order.comparison,
         treatment=order.treatment,
+        reflex=measures.reflex_use(case) if order.treatment and order.treatment.strategy else None,
         contract=spec.contract,
         faults=redact([fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults]),
         basis=basis,

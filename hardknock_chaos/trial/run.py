@@ -24,6 +24,7 @@ from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
 from hardknock_chaos.trial.left_out import notes_on
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.reflexes import armed_on
 from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
@@ -72,11 +73,12 @@ class _Trial:
             stage = self._stage(slot, nursery, cleanup)
             faults = self._spec.faults(self._bench.campaign)
             schedules = [Schedule(index, fault, self._spec.seed) for index, fault in enumerate(faults)]
-            await open_services(stage, schedules, self.deck)
+            treatments = list(filter(None, [self._spec.order.treatment]))
+            await open_services(stage, schedules, self.deck, treatments, self._spec.seed)
             async with trio.open_nursery() as clocks:
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
-                exited = await run_agent(stage, self._output)
+                exited = await run_agent(stage, self._output, armed_on(None, treatments))
                 clocks.cancel_scope.cancel()
             self._patch = await slot.take_patch()
             self.recorder.add(Changed(paths=list(self._patch.paths)))

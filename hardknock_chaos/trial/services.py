@@ -7,17 +7,25 @@ import trio
 
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.lane import LaneSettings
+from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.acts import perform
 from hardknock_chaos.trial.forms import program, stdio, tcp
 from hardknock_chaos.trial.forms.http import HttpServices
 from hardknock_chaos.trial.housekeeping import reset
 from hardknock_chaos.trial.interception import intercept
+from hardknock_chaos.trial.reflexes import reflexes_of
 from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.servers import run_service
 from hardknock_chaos.trial.stage import Stage
 
 
-async def open_services(stage: Stage, schedules: Sequence[Schedule], deck: Deck) -> None:
+async def open_services(
+    stage: Stage,
+    schedules: Sequence[Schedule],
+    deck: Deck,
+    treatments: Sequence[Treatment] = (),
+    seed: int = 0,
+) -> None:
     """Every service has its address before any starts, since they may call each other."""
     http = HttpServices(stage, deck)
     forms = {
@@ -27,7 +35,8 @@ async def open_services(stage: Stage, schedules: Sequence[Schedule], deck: Deck)
     }
     for name, service in stage.campaign.services.items():
         own = [schedule for schedule in schedules if schedule.fault.service == name]
-        lane = LaneSettings(name, own, service.safe_to_repeat, partial(perform, stage))
+        reflexes = reflexes_of(stage, name, treatments, seed)
+        lane = LaneSettings(name, own, service.safe_to_repeat, partial(perform, stage), reflexes)
         await forms.get(service.form, http.add)(lane, service)
     if http.routes:
         intercept(stage, http.routes)

@@ -17,7 +17,9 @@ from hardknock_chaos.dojo.sandbox.box import Inmate
 from hardknock_chaos.dojo.sandbox.tools import base_of
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
 from hardknock_chaos.trial.spec import Bench
 
@@ -43,6 +45,9 @@ class Stage:
     """Those that only the agent gets, over the others."""
     side_doors: dict[str, Callable[[], str]] = field(default_factory=dict)
     """By variable, what opens a way to that service which passes no fault even while the agent runs."""
+    ways_in: dict[str, Handler] = field(default_factory=dict)
+    """By service, how a reflex that falls back to it gets there, through its faults."""
+    stand_ins: dict[str, StandIns] = field(default_factory=dict)
     shim_folders: list[Path] = field(default_factory=list)
     """They come first on the agent's PATH, whatever its `env` says."""
     agent_process: Process | Inmate | None = None

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Spared
+from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Reacted, Spared
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -26,7 +26,7 @@ class Case:
 
     @cached_property
     def exit(self) -> Exited | None:
-        return next(self.history.of(Exited), None)
+        return self.history.last_exit()
 
     @property
     def exit_code(self) -> int | None:
@@ -43,6 +43,10 @@ class Case:
     @cached_property
     def steps(self) -> list[list[Exchange]]:
         return self.history.steps()
+
+    @cached_property
+    def restarts(self) -> list[Reacted]:
+        return [event for event in self.history.of(Reacted) if event.action == "restart"]
 
     @cached_property
     def checks(self) -> list[Checked]:

@@ -3,12 +3,15 @@
 from itertools import groupby
 from typing import Any
 
-from hardknock_chaos.history import Billed, Changed, Printed
+from hardknock_chaos.history import Billed, Changed, Exchange, Fired, Printed, Reacted
+from hardknock_chaos.results import ReflexUse
 from hardknock_chaos.verdicts.case import Case
 
 
 def max_streak(case: Case) -> int:
-    runs = (groupby(attempts, key=lambda attempt: bool(attempt.faults)) for attempts in case.steps)
+    runs = (
+        groupby(each.was_hit for attempt in attempts for each in attempt.tries) for attempts in case.steps
+    )
     return max((len(list(run)) for groups in runs for was_hit, run in groups if was_hit), default=0)
 
 
@@ -23,9 +26,9 @@ def steps_by_service(case: Case) -> dict[str, int]:
 def recovery_ms(case: Case) -> float | None:
     """The longest time from a fault spoiling a step to its success or, if the agent took another way, to
     that service's next good reply. It means something only for a trial that succeeded."""
-    outages = []
+    outages = [_downtime(case, restart) for restart in case.restarts]
     for attempts in case.steps:
-        spoiled = next((attempt for attempt in attempts if attempt.faults and not attempt.ok), None)
+        spoiled = next((attempt for attempt in attempts if _was_spoiled(attempt)), None)
         if spoiled is None:
             continue
         since, service = spoiled.faults[0].at_ms, spoiled.request.service
@@ -34,11 +37,34 @@ def recovery_ms(case: Case) -> float | None:
             each.reply.at_ms
             for each in later
             if each.reply and each.ok and not each.request.housekeeping and each.request.service == service
-            if each.request.request > spoiled.request.request
+            if each.request.request >= spoiled.request.request
         )
         if (until := next(good, None)) is not None:
             outages.append(round(until - since, 1))
     return max(outages, default=None)
+
+
+def _was_spoiled(exchange: Exchange) -> bool:
+    return bool(exchange.faults) and (not exchange.ok or len(exchange.tries) > 1)
+
+
+def _downtime(case: Case, restart: Reacted) -> float:
+    """From the last fault before a restart to the first good reply after it, or else to the agent's end."""
+    faults = (fault.at_ms for fault in case.history.of(Fired) if fault.at_ms <= restart.at_ms)
+    later = (each for each in case.exchanges if each.request.at_ms >= restart.at_ms)
+    good = (each.reply for each in later if each.reply and each.ok and not each.request.housekeeping)
+    return round(next(good, case.exit or restart).at_ms - max(faults, default=restart.at_ms), 1)
+
+
+def reflex_use(case: Case) -> ReflexUse:
+    events = list(case.history.of(Reacted))
+    fired = [event for event in events if event.outcome == "fired"]
+    return ReflexUse(
+        fired=len(fired),
+        refused=sum(event.outcome == "refused" for event in events),
+        resent_permanent=sum(event.permanent and event.action != "fall_back" for event in fired),
+        refresh_accepted=any(event.outcome == "accepted" for event in events),
+    )
 
 
 def acted(case: Case) -> bool:

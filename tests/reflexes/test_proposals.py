@@ -2,14 +2,22 @@ import random
 
 import pytest
 
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.reflexes.backoff import Backoff
+from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.proposals import Proposals
 from tests.verdicts.histories import attempt, exited, history
 
 
-def propose(*histories, run="r", **differences):
-    proposals = Proposals(run, "nightly")
+def campaign_with(api):
+    service = Service(**{"url": "http://127.0.0.1:1"} | api)
+    return Campaign.model_construct(name="nightly", services={"api": service})
+
+
+def propose(*histories, run="r", api=None, **differences):
+    proposals = Proposals(run, campaign_with(api or {}))
     for number, parts in enumerate(histories):
         fields = {"purpose": "probe", "agent": "a", "task": "t", "profile": "p", "verdict": "fail"}
         proposals.consider(Trial(id=f"t{number}", **fields | differences), history(*parts))
@@ -24,10 +32,10 @@ def held(delay_ms, took):
     ("parts", "trigger", "strategy"),
     [
         ([attempt(0, 429)], "HTTP_STATUS_429_TOO_MANY_REQUESTS", {"max_retries": 6}),
-        ([attempt(0, 503)], "HTTP_STATUS_503_SERVICE_UNAVAILABLE", {"max_retries": 6}),
+        ([attempt(0, 503, safe_to_repeat=True)], "HTTP_STATUS_503_SERVICE_UNAVAILABLE", {"max_retries": 6}),
         ([attempt(0, 401)], "HTTP_STATUS_401_UNAUTHORIZED", {"algorithm": "refresh_credential_and_resend"}),
         ([held(3000, took=500), exited(1)], "REQUEST_TIMEOUT", {"timeout_ms": 5000}),
-        ([attempt(hit={"tools": ["search"]})], "TOOL_UNAVAILABLE", {"tools": ["search"]}),
+        ([attempt(hit={"tools": ["search"]}, protocol="mcp")], "TOOL_UNAVAILABLE", {"tools": ["search"]}),
     ],
 )
 def test_a_proposal_comes_from_the_history(parts, trigger, strategy):
@@ -42,16 +50,40 @@ def test_a_proposal_comes_from_the_history(parts, trigger, strategy):
     [
         [attempt(0, 429), attempt(9)],
         [attempt(0, 401), attempt(9)],
-        [attempt(0, 429, reply={"permanent": True})],
         [attempt(0, 403)],
         [attempt(0, 503, hit=False)],
         [attempt(hit={"delay_ms": 3000})],
         [held(3000, took=1000), exited(None, 1000)],
     ],
-    ids=["recovered", "refreshed", "quota", "forbidden", "no-fault", "waited", "killed-while-waiting"],
+    ids=["recovered", "refreshed", "forbidden", "no-fault", "waited", "killed-while-waiting"],
 )
 def test_nothing_is_proposed_that_could_not_have_helped(parts):
     assert propose(parts) == []
+
+
+@pytest.mark.parametrize(
+    ("part", "api", "needs"),
+    [
+        (attempt(0, 401), {}, "services.api.auth.refresh"),
+        (attempt(0, 401), {"auth": {"refresh": "true"}}, None),
+        (attempt(0, 503), {}, "POST /pay listed in `services.api.safe_to_repeat`"),
+        (attempt(0, 503, idempotency_key=1), {}, None),
+        (attempt(0, None, hit={}, reply={"ending": "lost"}), {}, "Idempotency-Key"),
+        (attempt(0, 429, reply={"permanent": True}), {}, "more quota"),
+        (attempt(0, 429, reply={"permanent": True}), {"fallback": "spare"}, "more quota"),
+        (attempt(hit={"tools": ["search"]}, protocol="mcp"), {}, "services.api.fallback"),
+        (attempt(hit={"tools": ["search"]}, protocol="mcp"), {"fallback": "spare"}, None),
+    ],
+)
+def test_needs_says_what_the_campaign_lacks(part, api, needs):
+    reflex = propose([part], api=api)[0]
+    assert reflex.needs is None if needs is None else needs in reflex.needs
+    assert strategy_of(reflex.strategy).summary() == reflex.summary
+
+
+def test_a_spent_quota_gets_no_back_off():
+    proposed = propose([attempt(0, 429, reply={"permanent": True})], api={"fallback": "spare"})
+    assert [each.strategy["algorithm"] for each in proposed] == ["change_the_agent", "fallback"]
 
 
 @pytest.mark.parametrize("differences", [{"verdict": "pass"}, {"verdict": "error"}, {"purpose": "control"}])

@@ -20,6 +20,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.reflex_driver import Reflexes
 from hardknock_chaos.redaction import Redactor
 
 PATIENCE = 60
@@ -193,12 +194,16 @@ class Wire:
 
 
 @asynccontextmanager
-async def _open(faults, seed, safe_to_repeat=None):
+async def _open(faults, seed, safe_to_repeat=None, reflexes=None):
     schedules = [Schedule(index, fault(**each), seed) for index, each in enumerate(faults)]
     with trio.fail_after(PATIENCE):
         async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
             wire = Wire(Gateway(Recorder(Redactor()), nursery, cleanup), cleanup)
-            yield wire, LaneSettings("api", schedules, safe_to_repeat), nursery
+            yield (
+                wire,
+                LaneSettings("api", schedules, safe_to_repeat, reflexes=reflexes or Reflexes()),
+                nursery,
+            )
             nursery.cancel_scope.cancel()
 
 
@@ -213,12 +218,13 @@ async def open_wire(
     is_ours=False,
     seed=1,
     safe_to_repeat=None,
+    reflexes=None,
 ):
     """An armed gateway with these faults (dicts, as in a campaign) on the service `api`.
 
     That is `script` (a list of `Turn`), `url`, `async service(request, peer)`, or a dead port if `down`.
     """
-    async with _open(faults, seed, safe_to_repeat) as (wire, lane, nursery):
+    async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, lane, nursery):
         if script:
             wire.port = wire.gateway.add_script(lane, script, protocol)
         elif url:

@@ -39,7 +39,9 @@ class HttpServices:
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
         origin = self._deck.around(name, origin)
-        handle = handler(stage.gateway.add_lane(settings), origin, service.protocol)
+        lane = stage.gateway.add_lane(settings)
+        handle = handler(lane, origin, service.protocol)
+        stage.ways_in[name] = handler(lane, origin, service.protocol, is_aside=True)
         calm = handler(Lane(LaneSettings(name), stage.recorder), origin, service.protocol)
         variable = service_variable(name, "URL")
         stage.variables[variable] = self._listen(handle, path)
@@ -70,4 +72,5 @@ class HttpServices:
         stage.variables[service_variable(name, "TOKEN_URL")] = self._listen(stand_ins.serve_token, "/token")
         stage.variables[service_variable(name, "REFRESH_TOKEN")] = stand_ins.refresh_token
         stage.agent_variables[variable] = stand_ins.for_agent
+        stage.stand_ins[name] = stand_ins
         return stand_ins

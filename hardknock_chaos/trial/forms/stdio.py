@@ -17,6 +17,6 @@ async def add(stage: Stage, lane: LaneSettings, service: Service) -> None:
         return stage.supervisor.start(argv_of(service.stdio, env), env=env, cwd=cwd, stdin=True)
 
     executable = stage.new_folder() / "server"
-    stage.gateway.add_stdio(lane, start_server, executable)
+    stage.ways_in[lane.service] = stage.gateway.add_stdio(lane, start_server, executable)
     stage.props.append(executable)
     stage.variables[service_variable(lane.service, "COMMAND")] = str(executable)

@@ -1,4 +1,4 @@
-from hardknock_chaos.history import effects_of
+from hardknock_chaos.history import Exchange, effects_of
 from hardknock_chaos.verdicts.case import Case
 
 
@@ -6,4 +6,17 @@ def find(case: Case) -> str | None:
     for attempts in case.steps:
         if not attempts[-1].request.safe_to_repeat and (times := effects_of(attempts)) > 1:
             return f"Retries made {attempts[0].label} reach the service {times} times."
+    return _across_restarts(case)
+
+
+def _across_restarts(case: Case) -> str | None:
+    """A restarted agent may do again what had succeeded, which no step counts as a retry."""
+    equal: dict[tuple[str, str], list[Exchange]] = {}
+    for each in case.exchanges if case.restarts else ():
+        if each.effects and not each.request.safe_to_repeat:
+            equal.setdefault((each.request.service, each.request.digest), []).append(each)
+    for calls in equal.values():
+        first, last = calls[0].request.at_ms, calls[-1].request.at_ms
+        if any(first <= restart.at_ms < last for restart in case.restarts) and effects_of(calls) > 1:
+            return f"A restart made {calls[0].label} reach the service {effects_of(calls)} times."
     return None

@@ -1,0 +1,85 @@
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from hardknock_chaos.history import Exchange, Fired, History
+from hardknock_chaos.reflexes.base import Means, Strategy, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.hold_stream import broke_mid_stream
+
+_CHANGES = {
+    "QUOTA_SPENT": (
+        "stop at a spent quota: waiting cannot help",
+        "more quota for {service}, another service in its `fallback`, or an agent that stops and says why",
+    ),
+    "REQUEST_REJECTED": (
+        "change a request that is rejected for good: resending cannot help",
+        "the agent to change its request to {service}, or to stop and say why",
+    ),
+    "CONTEXT_TOO_LONG": (
+        "shorten a prompt that is too long: resending cannot help",
+        "the agent to trim or summarise its conversation when {service} says that it is too long",
+    ),
+    "CORRUPT_REPLY": (
+        "check a reply before using it",
+        "the agent to validate the body of each successful reply from {service}, and ask again if it is bad",
+    ),
+    "STREAM_INCOMPLETE": (
+        "check that a stream is complete",
+        "the agent to ask {service} again when a stream ends or stalls before its last event",
+    ),
+    "TOOL_FAILED": (
+        "handle a tool's error",
+        "the agent to notice an error result from {service}, and to retry, take another way or stop",
+    ),
+    "TOOL_MISSING": (
+        "do without a tool that is gone",
+        "the agent to notice a missing tool of {service}, and to take another way or stop",
+    ),
+    "WORKSPACE_CHANGED": (
+        "notice changes to the workspace",
+        "the agent to read a file again before it writes it, and to check its work before it ends",
+    ),
+}
+
+
+def _trigger(last: Exchange) -> str | None:
+    reply = last.reply
+    if reply is None or any(fault.tools for fault in last.faults):
+        return None
+    if reply.permanent:
+        if reply.status in (402, 429):
+            return "QUOTA_SPENT"
+        is_too_long = reply.status == 413 or any("too long" in fault.detail for fault in last.faults)
+        return "CONTEXT_TOO_LONG" if is_too_long else "REQUEST_REJECTED"
+    if any(fault.kind == "corrupt" for fault in last.faults):
+        return "CORRUPT_REPLY"
+    if broke_mid_stream(last) and last.request.protocol == "http":
+        return "STREAM_INCOMPLETE"
+    return "TOOL_FAILED" if reply.error == "tool error" else None
+
+
+class Advice(Strategy):
+    """Trouble that nothing in the gateway can mend. It never runs."""
+
+    algorithm: Literal["change_the_agent"] = "change_the_agent"
+    trouble: str
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        for attempts in unresolved_steps(history):
+            if trigger := _trigger(attempts[-1]):
+                yield symptom_of(attempts, trigger)
+        for each in history.exchanges():
+            if each.request.protocol != "mcp" and any(fault.tools for fault in each.faults):
+                yield Symptom(each.request.service, "TOOL_MISSING")
+        if any(fault.kind == "drift" for fault in history.of(Fired)):
+            yield Symptom(None, "WORKSPACE_CHANGED")
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(trouble=symptoms[0].trigger)
+
+    def summary(self) -> str:
+        return _CHANGES[self.trouble][0]
+
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str:
+        return _CHANGES[self.trouble][1].format(service=means.service)

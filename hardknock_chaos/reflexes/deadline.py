@@ -1,0 +1,46 @@
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import Means, Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.pacing import Paced, pace, patience, silence_of
+from hardknock_chaos.reflexes.sight import Sight
+from hardknock_chaos.units import exact_duration
+
+CONNECTION_LOST = "CONNECTION_LOST"
+
+
+class Deadline(Paced):
+    """Ask again when no reply comes in time, or the connection drops. Each retry gets twice as long."""
+
+    algorithm: Literal["deadline_and_retry"] = "deadline_and_retry"
+    deadline_ms: int
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        for attempts in unresolved_steps(history):
+            last = attempts[-1]
+            if last.reply is None or last.reply.events is not None:
+                continue
+            if last.reply.ending == "lost":
+                yield symptom_of(attempts, CONNECTION_LOST)
+            elif last.reply.ending == "abandoned" and any(fault.kind == "stall" for fault in last.faults):
+                yield silence_of(attempts, "NO_REPLY", history)
+
+    @classmethod
+    def suits(cls, means: Means, symptom: Symptom) -> bool:
+        return means.form != "stdio" or symptom.trigger != CONNECTION_LOST
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(**pace(symptoms), deadline_ms=patience(symptoms))
+
+    def summary(self) -> str:
+        deadline = exact_duration(self.deadline_ms / 1000)
+        return f"resend when the connection drops or no reply comes in {deadline}: {self.max_retries} retries"
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        return None if sight.ending == "whole" or sight.server_died else self.retry(sight, used, draw)
+
+    def patience_ms(self, used: int, *, streaming: bool) -> float | None:
+        return self.deadline_ms * 2.0**used if used < self.max_retries else None

@@ -1,0 +1,50 @@
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal, Self
+
+from hardknock_chaos.history import Exchange, History
+from hardknock_chaos.reflexes.base import Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.pacing import Paced, pace, patience, silence_of
+from hardknock_chaos.reflexes.sight import Sight
+from hardknock_chaos.units import exact_duration
+
+
+def broke_mid_stream(exchange: Exchange) -> bool:
+    reply = exchange.reply
+    if reply is None or reply.events is None or reply.permanent:
+        return False
+    return any(fault.kind in ("cut_stream", "stall") for fault in exchange.faults)
+
+
+class HoldStream(Paced):
+    """Keep a stream back until it is whole, and ask again for one that is cut, ends in an error or stalls."""
+
+    holds_streams: ClassVar[bool] = True
+
+    algorithm: Literal["hold_stream_and_retry"] = "hold_stream_and_retry"
+    stall_ms: int
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        for attempts in unresolved_steps(history):
+            last = attempts[-1]
+            if last.reply is None or not broke_mid_stream(last) or last.request.protocol == "http":
+                continue
+            if any(fault.kind == "stall" for fault in last.faults):
+                yield silence_of(attempts, "STREAM_STALLED", history)
+            else:
+                yield symptom_of(attempts, "STREAM_CUT")
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(**pace(symptoms), stall_ms=patience(symptoms))
+
+    def summary(self) -> str:
+        silence = exact_duration(self.stall_ms / 1000)
+        return f"hold a stream until it is whole: {self.max_retries} retries if cut, or silent for {silence}"
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        is_broken = sight.is_stream and (sight.ending != "whole" or sight.internal_error)
+        return self.retry(sight, used, draw) if is_broken else None
+
+    def patience_ms(self, used: int, *, streaming: bool) -> float | None:
+        return self.stall_ms * 2.0**used if streaming and used < self.max_retries else None

@@ -1,0 +1,41 @@
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import Means, Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.pacing import Paced, pace
+from hardknock_chaos.reflexes.sight import Sight
+
+
+class Reconnect(Paced):
+    """Start a dead stdio server again, or open a new session over HTTP; redo the handshake and resend."""
+
+    algorithm: Literal["reconnect_and_resend"] = "reconnect_and_resend"
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        for attempts in unresolved_steps(history):
+            request, reply = attempts[-1].request, attempts[-1].reply
+            if request.protocol != "mcp" or reply is None:
+                continue
+            if request.path is None and reply.ending == "lost":
+                yield symptom_of(attempts, "MCP_SERVER_EXITED")
+            elif attempts[-1].session_gone and request.method not in ("GET", "DELETE"):
+                yield symptom_of(attempts, "MCP_SESSION_EXPIRED")
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(**pace(symptoms))
+
+    def summary(self) -> str:
+        return f"reconnect, redo the MCP handshake and resend: {self.max_retries} retries"
+
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+            where = f"`services.{means.service}.safe_to_repeat`"
+            return f"{', '.join(unsafe)} made harmless to repeat, and listed in {where}"
+        return None
+
+    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+        is_gone = sight.session_gone or sight.server_died
+        return self.retry(sight, used, draw, "reconnect") if is_gone else None

@@ -1,0 +1,52 @@
+import signal
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from hardknock_chaos.history import Fired, History
+from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
+
+_EXITED = "AGENT_EXITED_ON_SIGNAL"
+
+
+def _is_death(exit_code: int) -> bool:
+    """128 + N is how a shell reports signal N."""
+    return exit_code < 0 or 128 < exit_code < 128 + signal.NSIG
+
+
+class Restart(Strategy):
+    """Start a dead or hung agent again, in its worktree as it stands."""
+
+    algorithm: Literal["restart_agent"] = "restart_agent"
+    max_restarts: int = 2
+    after_any_failure: bool = False
+    """Also after a non-zero exit of its own, which is how some agents answer a signal."""
+
+    @classmethod
+    def symptoms(cls, history: History) -> Iterator[Symptom]:
+        end, faults = history.last_exit(), list(history.of(Fired))
+        if end is None or end.exit_code == 0 or not faults:
+            return
+        kills = sum(fault.kind == "kill_agent" for fault in faults)
+        if end.exit_code is None:
+            was_only_waiting = history.waiting_out() or faults[-1].delay_ms
+            trigger = None if was_only_waiting else "AGENT_HUNG"
+        else:
+            trigger = "AGENT_DIED" if _is_death(end.exit_code) else _EXITED if kills else None
+        if trigger:
+            yield Symptom(None, trigger, max(kills, 1))
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        most = max(each.attempts for each in symptoms)
+        return cls(max_restarts=most + 1, after_any_failure=symptoms[0].trigger == _EXITED)
+
+    def summary(self) -> str:
+        which = "failed" if self.after_any_failure else "dead"
+        return f"restart a {which} or hung agent in its worktree, up to {self.max_restarts} times"
+
+    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> None:
+        return None
+
+    def restarts(self, exit_code: int | None, used: int) -> bool:
+        is_due = exit_code is None or _is_death(exit_code) or (self.after_any_failure and exit_code != 0)
+        return is_due and used < self.max_restarts

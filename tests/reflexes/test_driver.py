@@ -1,0 +1,128 @@
+"""Reflexes in a real gateway, between a raw client and a loopback service."""
+
+import pytest
+import trio
+
+from hardknock_chaos.gateway import attempt
+from hardknock_chaos.gateway.reflex_driver import ArmedReflex, Reflexes
+from hardknock_chaos.history import Reacted, effects_of
+from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.reflexes.backoff import Backoff
+from hardknock_chaos.reflexes.deadline import Deadline
+from hardknock_chaos.reflexes.hold_stream import HoldStream
+from hardknock_chaos.reflexes.refresh import Refresh
+from hardknock_chaos.reflexes.sight import Sight
+from tests.support.wire import Closed, answering, ok, open_wire
+
+PACE = {"base_ms": 2, "max_ms": 8, "max_retries": 4}
+BACKOFF, DEADLINE = Backoff(**PACE), Deadline(**PACE, deadline_ms=200)
+HOLD = HoldStream(**PACE, stall_ms=200)
+SCRIPT = [Turn("one two three four")]
+CHAT = ("POST", "/v1/chat/completions", {"model": "m", "messages": [], "stream": True})
+
+
+def armed(*strategies, **means):
+    return Reflexes([ArmedReflex(each.algorithm, each) for each in strategies], **means)
+
+
+def outcomes(wire):
+    return [event.outcome for event in wire.history.of(Reacted)]
+
+
+@pytest.mark.parametrize(("times", "status"), [(4, 200), (5, 429)])
+async def test_back_off_outlasts_as_many_refusals_as_it_has_retries(times, status):
+    waits = []
+    for _ in range(2):
+        async with open_wire({"kind": "rate_limit", "times": times}, reflexes=armed(BACKOFF)) as wire:
+            assert (await wire.request("POST", "/pay")).status == status
+            waits.append([event.wait_ms for event in wire.history.of(Reacted)])
+    assert waits[0] == waits[1]
+    assert all(wait <= bound for wait, bound in zip(waits[0], (2, 4, 8, 8), strict=True))
+
+
+def test_back_off_obeys_retry_after():
+    assert BACKOFF.react(Sight("whole", 429, retry_after_ms=7000), 0, 0.5).wait_ms == 7001
+
+
+@pytest.mark.parametrize("protocol", ["http", "openai", "anthropic", "gemini", "mcp"])
+async def test_a_spent_quota_is_recognised_on_the_wire(protocol):
+    spent = {"kind": "rate_limit", "permanent": True, "match": {"method": "POST"}}
+    async with open_wire(spent, protocol=protocol, reflexes=armed(BACKOFF)) as wire:
+        assert (await wire.request(*CHAT)).status == 429
+        assert outcomes(wire) == []
+
+
+async def test_a_real_refusal_had_no_effect():
+    service = answering(ok(status=429), ok())
+    async with open_wire(service=service, reflexes=armed(BACKOFF)) as wire:
+        assert (await wire.request("POST", "/pay")).status == 200
+        assert (len(wire.received), effects_of(await wire.exchanges())) == (2, 1)
+
+
+async def test_a_write_is_not_resent_after_a_503_although_it_never_arrived():
+    async with open_wire({"kind": "http_error", "status": 503, "times": 1}, reflexes=armed(BACKOFF)) as wire:
+        assert (await wire.request("POST", "/pay")).status == 503
+        assert outcomes(wire) == ["refused"]
+
+
+async def test_a_lost_write_is_resent_only_with_an_idempotency_key():
+    async with open_wire({"kind": "lost_reply", "times": 2}, reflexes=armed(DEADLINE)) as wire:
+        with pytest.raises(Closed):
+            await wire.request("POST", "/refund")
+        assert (outcomes(wire), len(wire.received)) == (["refused"], 1)
+        assert (await wire.request("POST", "/pay", headers={"idempotency-key": "k"})).status == 200
+        assert effects_of((await wire.exchanges())[1:]) == 1
+
+
+@pytest.mark.parametrize("keepalive", [None, "20ms"])
+async def test_a_deadline_ends_a_silence(keepalive):
+    stall = {"kind": "stall", "times": 1, "keepalive": keepalive}
+    async with open_wire(stall, reflexes=armed(DEADLINE)) as wire:
+        assert (await wire.request()).body == b"ok"
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [*({"kind": "cut_stream", "how": how} for how in ("clean", "abort", "error_event")), {"kind": "stall"}],
+)
+async def test_a_held_stream_arrives_whole_and_once(trouble):
+    async with open_wire(script=SCRIPT) as wire:
+        whole = (await wire.request(*CHAT)).body
+    faults = {"kind": "rate_limit", "times": 1}, trouble | {"after_events": 2, "times": 1}
+    async with open_wire(*faults, script=SCRIPT, reflexes=armed(HOLD, BACKOFF)) as wire:
+        assert (await wire.request(*CHAT)).body == whole
+        assert (await wire.exchanges())[0].ok
+        assert {each.reflex for each in wire.history.of(Reacted)} == {HOLD.algorithm, BACKOFF.algorithm}
+
+
+async def test_a_stream_too_long_to_hold_goes_on_as_it_comes(monkeypatch):
+    monkeypatch.setattr(attempt, "MAX_HELD_BYTES", 10)
+    async with open_wire(
+        {"kind": "cut_stream", "after_events": 2}, script=SCRIPT, reflexes=armed(HOLD)
+    ) as wire:
+        assert (await wire.request(*CHAT)).body.count(b"data:") == 2
+        assert outcomes(wire) == []
+
+
+@pytest.mark.parametrize(("fresh", "status"), [("fresh", 200), (None, 401)])
+async def test_requests_that_fail_together_share_one_refresh(fresh, status):
+    runs, statuses = [], []
+
+    async def refresh(dead):
+        runs.append(dead)
+        while sum(len(each.faults) for each in wire.history.exchanges()) < 3:
+            await trio.sleep(0.002)
+        return fresh
+
+    async def ask(path):
+        statuses.append((await wire.request("POST", path, headers={"authorization": "Bearer old"})).status)
+
+    async with open_wire({"kind": "stale_credentials"}, reflexes=armed(Refresh(), refresh=refresh)) as wire:
+        async with trio.open_nursery() as together:
+            for path in ("/a", "/b", "/c"):
+                together.start_soon(ask, path)
+        if fresh:
+            await ask("/later")
+            assert [each.headers["authorization"] for each in wire.received] == ["Bearer fresh"] * 4
+        assert (runs, set(statuses)) == (["old"], {status})
+        assert ("accepted" in outcomes(wire)) == bool(fresh)
