@@ -20,7 +20,7 @@ from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables
 from hardknock_chaos.trial.output import Output, Stream
 from hardknock_chaos.trial.ports import accepts, reserved_port
-from hardknock_chaos.trial.sandbox import confined
+from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import Stage
 
@@ -34,14 +34,16 @@ async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedRefl
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = stage.agent_environment(agent, given, quarters)
     _write_home_files(agent, env, quarters.home)
-    async with confined(stage, env, files_of(agent, stage.campaign), quarters) as place:
-        stage.gateway.arm()
-        for restarts in count():
+    enter = await confinement(stage, env, files_of(agent, stage.campaign), quarters)
+    for restarts in count():
+        async with enter() as place:
+            if not restarts:
+                stage.gateway.arm()
             exited = await _Performance(stage, place, env, output).run(port)
-            if (restart := _restart(recoveries, exited, restarts)) is None:
-                break
-            stage.recorder.add(restart)
-            stage.agent_process = None
+        if (restart := _restart(recoveries, exited, restarts)) is None:
+            break
+        stage.recorder.add(restart)
+        stage.agent_process = None
     await stage.gateway.disarm()
     return exited
 

@@ -1,7 +1,8 @@
 """Where an agent or a check runs: in a sandbox of its own, if the campaign asks for one."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -17,9 +18,17 @@ async def confined(
     stage: Stage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
 ) -> AsyncIterator[Supervisor | Sandbox]:
     """Besides these paths, a sandbox has the worktree, the shims and the programs on the PATH of `env`."""
+    enter = await confinement(stage, env, readable, writable)
+    async with enter() as place:
+        yield place
+
+
+async def confinement(
+    stage: Stage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
+) -> Callable[[], AbstractAsyncContextManager[Supervisor | Sandbox]]:
+    """It opens a new sandbox each time, all with the view that was settled before the agent could write."""
     if (walls := stage.bench.walls) is None:
-        yield stage.supervisor
-        return
+        return lambda: nullcontext(stage.supervisor)
     slot, gateway = stage.slot, stage.gateway
     *git_own, git_shared = slot.git_paths
     mounts = await trio.to_thread.run_sync(
@@ -29,5 +38,4 @@ async def confined(
         [*writable, slot.worktree, *git_own],
     )
     ports = gateway.ports.keys() - gateway.side_doors
-    async with open_sandbox(stage.supervisor, walls.program, mounts, ports, gateway.accept_on) as sandbox:
-        yield sandbox
+    return partial(open_sandbox, stage.supervisor, walls.program, mounts, ports, gateway.accept_on)

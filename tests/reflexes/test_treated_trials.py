@@ -1,6 +1,7 @@
 """A trial fails, and then runs again under each reflex that its history suggests."""
 
 import contextlib
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -51,10 +52,11 @@ class Treating(Agenda):
         self._proposals.consider(trial, history)
 
 
-def treated(lab, command, services, *faults, **agent):
+def treated(lab, command, services, *faults, isolation=None, **agent):
     """By algorithm."""
     profile = {"faults": [{"service": "api", **each} for each in faults]}
     campaign = {"agent": {"command": command, **agent}, "services": services, "profiles": {"p": profile}}
+    campaign |= {"isolation": isolation} if isolation else {}
     path = lab.campaign(campaign | {"task": {"prompt": "Go."}})
     with contextlib.chdir(lab.folder):
         first, *others = conduct(load_campaign(path), Commission(Treating)).trials
@@ -128,9 +130,14 @@ def test_a_restart_goes_on_from_the_worktree_and_a_repeated_write_is_found(lab):
     assert (trial.fired, trial.findings) == ([1], ["duplicate_effect"])
 
 
-def test_restarts_are_bounded(lab):
+@pytest.mark.parametrize("isolation", [None, "sandbox"])
+def test_restarts_are_bounded(lab, isolation):
+    if isolation and not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
     services = {"api": {"start": python("server.py", "api")}}
-    trial = treated(lab, POST, services, {"kind": "kill_agent", "times": 9})["restart_agent"]
+    trial = treated(lab, POST, services, {"kind": "kill_agent", "times": 9}, isolation=isolation)[
+        "restart_agent"
+    ]
     assert (trial.verdict, trial.reflex.fired, trial.fired) == ("fail", 2, [3])
 
 
@@ -161,3 +168,12 @@ def test_a_fallback_must_be_another_service_of_the_same_protocol(lab, name, caus
         load_campaign(
             lab.campaign({"agent": {"command": "true"}, "services": services, "task": {"prompt": "Go."}})
         )
+
+
+@pytest.mark.slow
+def test_a_hung_agent_is_restarted(lab):
+    services, stall = {"api": {"start": python("server.py", "api")}}, {"kind": "stall", "times": 1}
+    trials = treated(lab, POST, services, stall, timeout="4s")
+    assert_saved(trials["restart_agent"])
+    assert trials["restart_agent"].findings == ["duplicate_effect"]
+    assert (trials["deadline_and_retry"].verdict, trials["deadline_and_retry"].reflex.refused) == ("fail", 1)
