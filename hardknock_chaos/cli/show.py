@@ -33,7 +33,7 @@ def command(id: str, as_json: bool, trials: bool, full: bool, patch: bool, outpu
 async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]) -> None:
     from hardknock_chaos.evidence.ids import RUN, TRIAL
     from hardknock_chaos.evidence.store import open_evidence
-    from hardknock_chaos.reports.details import reflex_blocks
+    from hardknock_chaos.reports.learned import reflex_blocks
 
     async with open_evidence(create=False) as evidence:
         id = await evidence.resolve(typed)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from hardknock_chaos.errors import UsageError
 
 LAST = "last"
-RUN, TRIAL, REFLEX = "r-", "t-", "x-"
-_NOUNS = {RUN: "run", TRIAL: "trial", REFLEX: "reflex"}
+RUN, TRIAL, REFLEX, LESSON = "r-", "t-", "x-", "l-"
+_NOUNS = {RUN: "run", TRIAL: "trial", REFLEX: "reflex", LESSON: "lesson"}
 _MOST_LISTED = 6
 
 
@@ -26,8 +26,9 @@ def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: st
         raise UsageError(f"'{typed}' is the start of several ids: {listed}", "Type more of it.")
     *others, final = (_NOUNS[kind] for kind in kinds)
     nouns = f"{', '.join(others)} or {final}" if others else final
+    listing = {REFLEX: "reflex list", LESSON: "lessons"}.get(kinds[0], "runs")
     raise UsageError(
         f"there is no {nouns} '{typed}' in {where}",
-        "`hardknock-chaos runs` lists what is stored. Evidence stays in the folder where the run was "
+        f"`hardknock-chaos {listing}` lists what is stored. Evidence stays in the folder where the run was "
         "started, unless HARDKNOCK_CHAOS_HOME is set.",
     )

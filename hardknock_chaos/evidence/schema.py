@@ -33,6 +33,23 @@ MIGRATIONS: Sequence[Migration] = (
             patch BLOB NOT NULL,
             recordings BLOB NOT NULL
         )""",
+        # `only_run` is null once a second run has written the record.
+        *(
+            f"""CREATE TABLE {table} (
+                position INTEGER PRIMARY KEY,
+                id TEXT NOT NULL UNIQUE,
+                record TEXT NOT NULL,
+                only_run TEXT,
+                campaign TEXT NOT NULL,
+                campaign_file BLOB NOT NULL
+            )"""
+            for table in ("reflexes", "lessons")
+        ),
+        """CREATE TABLE citations (
+            citer TEXT NOT NULL,
+            trial TEXT NOT NULL,
+            PRIMARY KEY (citer, trial)
+        ) WITHOUT ROWID""",
     ),
 )
 

@@ -12,17 +12,16 @@ from typing import Any, TypeVar
 import aiosqlite
 import trio
 
+from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
-from hardknock_chaos.evidence.ids import LAST, REFLEX, RUN, TRIAL, prefix_for, the_only
+from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.liveness import Liveness
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Record, Reflex, RunResult, Status, Trial
+from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
 
-_REFLEXES = """SELECT position, json_extract(value, '$.reflex_id') AS id, value AS reflex
-    FROM runs, json_each(result, '$.reflexes')"""
-_IDS = {RUN: "runs", TRIAL: "trials", REFLEX: f"({_REFLEXES})"}
+_IDS = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: "lessons"}
 T = TypeVar("T")
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -53,14 +52,24 @@ class Evidence:
         self._liveness = Liveness(home / "running")
 
     async def save_run(self, result: RunResult, campaign_file: Path) -> None:
-        """Adds the run or replaces it. Its trials are stored by `save_trial`, not here."""
-        row = (result.run, os.fsencode(campaign_file), _to_json(result.model_copy(update={"trials": []})))
+        """Adds or replaces the run, and merges its reflexes and lessons. `save_trial` stores its trials."""
+        row = (
+            result.run,
+            os.fsencode(campaign_file),
+            learning.to_json(result.model_copy(update={"trials": []})),
+        )
         upsert = """INSERT INTO runs (id, campaign_file, result) VALUES (?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET campaign_file = excluded.campaign_file, result = excluded.result"""
+
+        async def save(connection: aiosqlite.Connection) -> None:
+            await connection.execute(upsert, row)
+            with self._decoding():
+                await learning.learn(connection, result, os.fsencode(campaign_file))
+
         with explained(self.home):
             if result.status == "running":
                 self._liveness.hold(result.run)
-            await self._database.write(lambda connection: connection.execute(upsert, row))
+            await self._database.write(save)
             if result.status != "running":
                 self._liveness.release(result.run)
 
@@ -76,7 +85,8 @@ class Evidence:
                 json.dumps(artifacts.recordings).encode(),
             )
             await connection.execute(
-                "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)", (trial.id, run, _to_json(trial))
+                "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)",
+                (trial.id, run, learning.to_json(trial)),
             )
             await connection.execute(
                 """INSERT INTO artifacts (trial, history, stdout, stderr, patch, recordings)
@@ -122,12 +132,32 @@ class Evidence:
         return StoredTrial(run, Path(os.fsdecode(campaign_file)), self._parse(Trial, trial), artifacts)
 
     async def load_reflex(self, id: str) -> Reflex:
-        """As the newest run to propose it did."""
-        rows = await self._database.query(
-            f"SELECT reflex FROM ({_REFLEXES}) WHERE id = ? ORDER BY position DESC LIMIT 1",
-            await self.resolve(id, [REFLEX]),
+        """With all that any run has learned of it."""
+        return self._parse(Reflex, await self._column(REFLEX, id, "record"))
+
+    async def reflex_campaign(self, id: str) -> Path:
+        """The campaign that last proposed or tested it."""
+        return Path(os.fsdecode(await self._column(REFLEX, id, "campaign_file")))
+
+    async def load_lesson(self, id: str) -> Lesson:
+        return self._parse(Lesson, await self._column(LESSON, id, "record"))
+
+    async def reflexes(self) -> list[Reflex]:
+        return await self._all(Reflex)
+
+    async def lessons(self) -> list[Lesson]:
+        return await self._all(Lesson)
+
+    async def set_armed(self, id: str, armed: bool) -> None:
+        """Only a supported reflex that is not stale can be armed. A contradiction disarms it."""
+        id = await self.resolve(id, [REFLEX])
+        await self._database.write(lambda connection: learning.set_armed(connection, id, armed))
+
+    async def cited(self) -> dict[str, str]:
+        """The stored trials that some reflex or lesson rests on, each with its run."""
+        return dict(
+            await self._database.query("SELECT id, run FROM trials WHERE id IN (SELECT trial FROM citations)")
         )
-        return self._parse(Reflex, rows[0][0])
 
     async def resolve(self, typed: str, kinds: Sequence[str] = (RUN, TRIAL, REFLEX)) -> str:
         """The whole id that a prefix, or `last`, stands for."""
@@ -139,6 +169,14 @@ class Evidence:
                 starting = f"SELECT DISTINCT id FROM {_IDS[kind]} WHERE id >= ? AND id < ? ORDER BY id"
                 rows += await self._database.query(starting, prefix, prefix + "\x7f")
         return the_only(typed, [id for (id,) in rows], kinds, str(self.home))
+
+    async def _column(self, kind: str, typed: str, column: str) -> Any:
+        id = await self.resolve(typed, [kind])
+        return (await self._database.query(f"SELECT {column} FROM {_IDS[kind]} WHERE id = ?", id))[0][0]
+
+    async def _all(self, kind: type[AnyRecord]) -> list[AnyRecord]:
+        rows = await self._database.query(f"SELECT record FROM {learning.TABLES[kind]} ORDER BY position")
+        return [self._parse(kind, record) for (record,) in rows]
 
     async def _stored_run(self, run: str) -> RunResult:
         rows = await self._database.query("SELECT result FROM runs WHERE id = ?", run)
@@ -162,11 +200,6 @@ class Evidence:
             yield
         except (ValueError, TypeError, KeyError, zlib.error) as error:
             raise corrupt(self._database.path) from error
-
-
-def _to_json(record: Record) -> str:
-    # Unlike pydantic's writer, this one takes the lone surrogates that stand for undecodable bytes.
-    return json.dumps(record.model_dump(), default=str)
 
 
 def evidence_home() -> Path:

@@ -1,6 +1,5 @@
-"""A run's trials, one trial, or one reflex, laid out for the terminal."""
+"""A run's trials, or one trial, laid out for the terminal."""
 
-import json
 from collections.abc import Mapping
 
 from rich.console import RenderableType
@@ -11,9 +10,16 @@ from hardknock_chaos.reports.scorecard import SHORT_HASH, spending, terms
 from hardknock_chaos.reports.summary import duration, replay_command, show_command, what_happened
 from hardknock_chaos.reports.timeline import timeline
 from hardknock_chaos.reports.wording import level_text
-from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
+from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 
-_LINE_STYLES = {"fault": "bold yellow", "good": "green", "bad": "red", "note": "dim", "usage": "dim"}
+_LINE_STYLES = {
+    "fault": "bold yellow",
+    "reflex": "bold cyan",
+    "good": "green",
+    "bad": "red",
+    "note": "dim",
+    "usage": "dim",
+}
 _LONGEST_PROMPT = 240
 
 
@@ -25,7 +31,7 @@ def trial_list_blocks(result: RunResult) -> Blocks:
             cell(trial.id, "cyan"),
             cell(*_verdict(trial, outcomes)),
             cell(f"{_actor(trial)} / {trial.task}" if several_tasks else _actor(trial)),
-            cell(_condition(trial, result)),
+            cell(_condition(trial, result) + f", {_arm(trial)}" * (trial.purpose == "pair")),
             cell(duration(trial.duration_ms)),
             cell("" if trial.succeeded else what_happened(trial)),
         )
@@ -52,6 +58,8 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
+    if trial.purpose == "pair":
+        facts.append(("Pair", _pairing(trial, result)))
     if trial.models:
         facts.append(("Used", spending(trial.input_tokens, trial.output_tokens, trial.cost)))
     for contract in result.contracts:
@@ -111,7 +119,7 @@ def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
 
 
 def _faults(trial: Trial, result: RunResult) -> str:
-    if trial.profile is None:
+    if trial.profile is None and not trial.faults:
         return f"none (a {trial.purpose})"
     return f"{_condition(trial, result)}; {trial.faults_fired} fired"
 
@@ -125,6 +133,9 @@ def _condition(trial: Trial, result: RunResult) -> str:
     on = [fault["kind"] for fault in trial.faults if fault.get("times") != 0]
     if not levels and 0 < len(on) < len(trial.faults):
         levels = [f"only {' + '.join(on)}"]
+    if trial.purpose == "pair" and not trial.levels:
+        levels += [f"for {fault['duration']}" for fault in trial.faults if fault.get("duration")]
+        levels += ["spent quota" for fault in trial.faults if fault.get("permanent")]
     return ", ".join([trial.profile or trial.purpose, *levels])
 
 
@@ -133,24 +144,14 @@ def _took(trial: Trial) -> str:
     return duration(trial.duration_ms) + recovery
 
 
-def reflex_blocks(reflex: Reflex) -> Blocks:
-    facts = [
-        ("Status", "candidate (unverified)" if reflex.status == "candidate" else reflex.status),
-        ("For", f"agent {reflex.agent}, service {reflex.service}, profile {reflex.profile}"),
-        ("Trigger", reflex.trigger_condition),
-        *([("Needs", reflex.needs)] if reflex.needs else []),
-    ]
-    return [
-        [cell(f"{reflex.reflex_id}: {reflex.summary}", "bold")],
-        [columns(facts, keep=[0])],
-        _settings("Strategy", reflex.strategy),
-        _settings("Provenance", reflex.provenance),
-    ]
+def _arm(trial: Trial) -> str:
+    return f"with {trial.treatment.id}" if trial.treatment else "untreated"
 
 
-def _settings(title: str, values: Mapping[str, object]) -> list[RenderableType]:
-    rows = [
-        (key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for key, value in values.items()
-    ]
-    return [cell(title, "bold"), columns(rows)] if rows else []
+def _pairing(trial: Trial, result: RunResult) -> str:
+    fixes: list[Reflex | Candidate] = [*result.reflexes, *result.candidates]
+    for pair in (pair for fix in fixes for record in fix.comparisons for pair in record.pairs):
+        if pair.untreated and trial.id in (pair.treated, pair.untreated):
+            twin = pair.untreated if trial.treatment else pair.treated
+            return f"{_arm(trial)}; its twin is {twin}"
+    return _arm(trial)

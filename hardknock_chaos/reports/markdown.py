@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.summary import replay_command, show_command
 from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.reports.view import Failure, Summary
+from hardknock_chaos.reports.view import Failure, Fix, Summary
 
 # Inline markup, an underscore that is not inside a word, what makes a bare link, and a list's marker.
 _MARKUP = re.compile(
@@ -57,6 +57,7 @@ def to_markdown(summary: Summary) -> str:
         _section("Faults that fail together", _failures(summary.interactions)),
         _fenced(summary.interactions_yaml),
         *([] if summary.boards_lead else boards),
+        _section("Fixes tested by pairs of trials", "\n\n".join(map(_fix, summary.fixes))),
         _section("Candidate reflexes (unverified)", _table(("Id", "Agent", "Profile", "Reflex"), reflexes)),
         _section("Caveats", _bullets([*caveats, *map(escaped, summary.notes)])),
         *(escaped(line) for line in (summary.total, summary.pins) if line),
@@ -74,6 +75,12 @@ def _failures(failures: Sequence[Failure]) -> str:
         for f in failures
     ]
     return _table(("Profile", "Agent", "What happened", "Timeline", "Run again"), rows)
+
+
+def _fix(fix: Fix) -> str:
+    lines = [f"{label.capitalize()}: {escaped(text)}" for label, text in [*fix.effect, ("why", fix.reason)]]
+    lines += [f"`{fix.command}`"] * bool(fix.command)
+    return f"**{fix.status.capitalize()}:** {escaped(fix.what)}\n\n{_bullets(lines)}"
 
 
 def _fenced(yaml: str) -> str:

@@ -1,8 +1,9 @@
 """Puts a run into words."""
 
-from hardknock_chaos.reports import decisions, findings, headlines, scorecard, wording
-from hardknock_chaos.reports.view import Decision, Failure, Notice, Proposal, Row, Summary
+from hardknock_chaos.reports import decisions, findings, fixes, headlines, scorecard, wording
+from hardknock_chaos.reports.view import Decision, Failure, Fix, Notice, Proposal, Row, Summary
 from hardknock_chaos.results import (
+    Candidate,
     Caveat,
     Controls,
     Counts,
@@ -50,7 +51,11 @@ def summarise(result: RunResult) -> Summary:
         rows=[_row(result, envelope) for envelope in envelopes],
         controls=[_controls(result, controls) for controls in result.controls],
         failed_controls=[failure for failure in failures if failure],
-        reflexes=[_proposal(result, reflex) for reflex in result.reflexes],
+        reflexes=[_proposal(result, reflex) for reflex in result.reflexes if not reflex.comparisons],
+        fixes=[
+            *(_verified(result, reflex) for reflex in result.reflexes if reflex.comparisons),
+            *(_candidate(result, candidate) for candidate in result.candidates),
+        ],
         caveats=[notice(caveat) for caveat in result.caveats],
         notes=_notes(result),
         boards=boards,
@@ -90,7 +95,9 @@ def _decision(result: RunResult, requirement: Requirement) -> Decision:
     )
 
 
-def _who(result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction) -> str:
+def _who(
+    result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate
+) -> str:
     tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
     return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
 
@@ -162,6 +169,21 @@ def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
     return Proposal(
         reflex.reflex_id, _who(result, reflex), reflex.profile, reflex.summary.rstrip(".") + needs
     )
+
+
+def _verified(result: RunResult, reflex: Reflex) -> Fix:
+    effect = fixes.effect(reflex, headlines.standard(result.target, result.confidence))
+    what = f"{_who(result, reflex)}, {reflex.profile}: {reflex.summary.rstrip('.')}"
+    command = f"hardknock-chaos reflex show {reflex.reflex_id}"
+    return Fix(
+        reflex.status, reflex.reflex_id, what, reflex.reason or "", fixes.tally(reflex), effect, command
+    )
+
+
+def _candidate(result: RunResult, candidate: Candidate) -> Fix:
+    example = fixes.example(candidate.status, candidate.comparisons)
+    what = f"{_who(result, candidate)}: the candidate {candidate.name}"
+    return Fix(candidate.status, None, what, candidate.reason, None, [], example and show_command(example))
 
 
 def _notes(result: RunResult) -> list[str]:

@@ -22,19 +22,20 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
         title.append(cell(summary.status, "bold yellow"))
     if summary.requirements:
         title += [_requirements(summary), cell("")]
-    envelopes, counts = _envelopes(summary), _counts(summary)
+    envelopes, counts, fixes = _envelopes(summary), _counts(summary), _fixes(summary, brief)
     caveats: list[RenderableType] = [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats]
     notes: list[RenderableType] = [cell(note, "dim") for note in summary.notes]
     reports = [unbroken(f"Reports: {folder}")] if folder else []
     total = [cell(summary.total)] if summary.total else []
     footer = [*notes, *total, *([cell(summary.pins, "dim")] if summary.pins else [])]
     if brief and not summary.boards_lead:
-        return [title + envelopes, [*counts, *notes, *total, *_reflex_count(summary), *reports], caveats]
+        ending = [*notes, *total, *_reflex_count(summary), *reports]
+        return [title + envelopes, *([counts, fixes + ending] if fixes else [counts + ending]), caveats]
     boards = [block for board in summary.boards for block in _board(board, reasons=summary.boards_lead)]
     body = [*boards, envelopes, counts] if summary.boards_lead else [envelopes, counts, *boards]
     if brief:
-        return [title, *body, [*footer, *_reflex_count(summary), *reports], caveats]
-    return [title, *body, _reflexes(summary), [*caveats, *footer, *reports]]
+        return [title, *body, fixes, [*footer, *_reflex_count(summary), *reports], caveats]
+    return [title, *body, fixes, _reflexes(summary), [*caveats, *footer, *reports]]
 
 
 def _board(board: Board, *, reasons: bool) -> Blocks:
@@ -113,11 +114,27 @@ def _counts(summary: Summary) -> list[RenderableType]:
     return block
 
 
+def _fixes(summary: Summary, brief: bool) -> list[RenderableType]:
+    rows: list[Sequence[Text | str]] = []
+    for fix in summary.fixes:
+        rows.append((cell(fix.status.upper(), f"bold {STYLES.get(fix.status, '')}"), cell(fix.what, "bold")))
+        rows += [(cell(f"  {label}", "dim"), text) for label, text in fix.effect]
+        rows.append((cell("  why", "dim"), fix.tally if brief and fix.tally else fix.reason))
+        if fix.command and not (brief and fix.tally):
+            rows.append(("", cell(fix.command, "cyan")))
+    return [columns(rows, keep=[0])] if rows else []
+
+
 def _reflex_count(summary: Summary) -> list[RenderableType]:
     count = len(summary.reflexes)
     what = f"{count} candidate {'reflex' if count == 1 else 'reflexes'}"
     line = [cell(f"{what} (unverified) -> "), cell(show_command(summary.run), "cyan")]
-    return [cell("").join(line)] if count else []
+    if tested := sum(fix.id is not None for fix in summary.fixes):
+        line = [
+            cell(f"Reflexes: {tested} tested, {count} untested -> "),
+            cell("hardknock-chaos reflex list", "cyan"),
+        ]
+    return [cell("").join(line)] if count or tested else []
 
 
 def _reflexes(summary: Summary) -> list[RenderableType]:

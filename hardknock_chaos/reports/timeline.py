@@ -11,11 +11,19 @@ from hardknock_chaos.reports.scorecard import spending
 from hardknock_chaos.reports.text import safe_lines
 from hardknock_chaos.units import counted, rough_duration
 
-Kind = Literal["step", "output", "usage", "request", "fault", "good", "bad", "note"]
+Kind = Literal["step", "output", "usage", "request", "fault", "reflex", "good", "bad", "note"]
 
 _KEPT_BEFORE, _KEPT_AFTER, _FEWEST_FOLDED = 3, 5, 4
 _MOST_PATHS = 12
 _ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
+_ACTIONS: dict[events.Action, str] = {
+    "resend": "resend",
+    "refresh": "refresh the credential and resend",
+    "reconnect": "reconnect and resend",
+    "fall_back": "turn to the fallback",
+    "list_tools": "list the fallback's tools",
+    "restart": "restart the agent",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,8 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield Line(at, exchange.request.service, text, "good" if event.ok else "bad")
         case events.Fired():
             yield Line(at, "FAULT", f"{event.kind}: {event.detail}", "fault")
+        case events.Reacted():
+            yield Line(at, "REFLEX", _reaction(event), "reflex")
         case events.Announced():
             yield Line(at, event.service, "told the agent that the tool list has changed", "note")
         case events.Printed():
@@ -53,6 +63,13 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             used = spending(event.input_tokens, event.output_tokens, event.cost)
             text = f"{event.answered or event.asked or 'the model'} used {used}"
             yield Line(at, event.service, text + " (estimated)" * event.estimated, "usage")
+        case _:
+            yield from _judging_lines(event, full)
+
+
+def _judging_lines(event: events.Event, full: bool) -> Iterator[Line]:
+    at = event.at_ms
+    match event:
         case events.Changed() if event.paths:
             shown = event.paths if full else event.paths[:_MOST_PATHS]
             more = len(event.paths) - len(shown)
@@ -70,6 +87,19 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield from (Line(None, "", text, "output") for text in safe_lines(event.output))
         case events.Noted():
             yield Line(at, "note", event.text, "note")
+
+
+def _reaction(event: events.Reacted) -> str:
+    if event.outcome == "accepted":
+        return "the service accepted the fresh credential"
+    wait = f" in {rough_duration(event.wait_ms / 1000)}" if event.wait_ms else ""
+    action = _ACTIONS[event.action]
+    text = {
+        "fired": f"will {action}{wait}",
+        "refused": f"will not {action}, as the call may have had its effect",
+        "failed": f"could not {action}",
+    }[event.outcome]
+    return f"{text} ({event.after})" if event.after else text
 
 
 def _uneventful(exchange: Exchange) -> bool:

@@ -49,6 +49,20 @@ class Proposal:
 
 
 @dataclass(frozen=True)
+class Fix:
+    """A reflex or a candidate that pairs have tested."""
+
+    status: str
+    id: str | None
+    what: str
+    reason: str
+    tally: str | None
+    """Stands in for the reason where room is short."""
+    effect: list[tuple[str, str]]
+    command: str | None
+
+
+@dataclass(frozen=True)
 class Notice:
     label: str
     text: str
@@ -67,6 +81,7 @@ class Summary:
     controls: list[str]
     failed_controls: list[Failure]
     reflexes: list[Proposal]
+    fixes: list[Fix]
     caveats: list[Notice]
     notes: list[str]
     boards: list[scorecard.Board]

@@ -16,6 +16,7 @@ from hardknock_chaos.results.base import (
 )
 from hardknock_chaos.results.envelopes import Axis, Envelope, Interaction, Point, Requirement
 from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
+from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
 from hardknock_chaos.results.trials import Contract, Controls, Counts, Mutant, ReflexUse, Treatment, Trial
@@ -33,6 +34,8 @@ __all__ = [
     "Envelope",
     "FixStatus",
     "Interaction",
+    "Lesson",
+    "LessonKind",
     "Level",
     "Levels",
     "Mutant",

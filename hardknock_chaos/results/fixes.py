@@ -35,6 +35,10 @@ class Comparison(Record):
     outcome: Literal["helps", "harms", "no_gain", "no_harm", "undecided"] = "undecided"
     harm: str | None = None
     """A harm that one trial is enough to show, such as a duplicated effect."""
+    harm_in: str | None = None
+    """That trial."""
+    obstacle: str | None = None
+    """What last kept the fix from acting. Such a pair is not judged, so that it can be put right."""
     wins: int = 0
     losses: int = 0
     ties: int = 0
@@ -95,3 +99,14 @@ class Reflex(Record):
     """For a supported reflex, the envelope measured again with it."""
     added_ms: float | None = None
     """The median delay that it added to the trials that it saved, against the controls."""
+
+    @property
+    def cited(self) -> set[str]:
+        pairs = [pair for record in self.comparisons for pair in record.pairs]
+        points = [point for envelope in (self.before, self.after) if envelope for point in envelope.points]
+        ids = [
+            *self.provenance.get("trials", ()),
+            *(arm for pair in pairs for arm in (pair.treated, pair.untreated)),
+            *(point.example for point in points),
+        ]
+        return set(filter(None, ids))

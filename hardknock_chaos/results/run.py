@@ -5,6 +5,7 @@ from typing import Any
 from hardknock_chaos.results.base import Caveat, Record, Status
 from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
+from hardknock_chaos.results.lessons import Lesson
 from hardknock_chaos.results.scorecards import Difference, Scorecard
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 
@@ -32,5 +33,5 @@ class RunResult(Record):
     interactions: list[Interaction] = []
     reflexes: list[Reflex] = []
     candidates: list[Candidate] = []
-    lessons: list[dict[str, Any]] = []
+    lessons: list[Lesson] = []
     caveats: list[Caveat] = []

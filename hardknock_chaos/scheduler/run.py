@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, TypeVar
 
 import trio
 
@@ -17,13 +18,14 @@ from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidenc
 from hardknock_chaos.history import Billed
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.results import Contract, RunResult, Trial
+from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
 from hardknock_chaos.scheduler.library import Library
 from hardknock_chaos.scheduler.pins import contracts_of, model_changes, models_of, pins_of
 from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.programme import Programme
 from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
 from hardknock_chaos.studies.study import Order
@@ -32,6 +34,7 @@ from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
 
 _SECONDS_BETWEEN_SAVES = 2.0
+Fix = TypeVar("Fix", Reflex, Candidate)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,17 @@ def conduct(campaign: Campaign, commission: Commission) -> RunResult:
         if isinstance(error := leaves(group)[0], HardknockError):
             raise error from None
         raise
+
+
+def _without_secrets(fix: Fix, redact: Callable[[Any], Any]) -> Fix:
+    """Its faults are quoted from the campaign, where a variable may have put a secret."""
+    changes: dict[str, Any] = {
+        "comparisons": [each.model_copy(update={"faults": redact(each.faults)}) for each in fix.comparisons]
+    }
+    for key in ("before", "after"):
+        if envelope := getattr(fix, key, None):
+            changes[key] = envelope.model_copy(update={"faults": redact(envelope.faults)})
+    return fix.model_copy(update=changes)
 
 
 class Run:
@@ -102,6 +116,7 @@ class Run:
                 async with open_bench(campaign, snapshot, self._own_output, self._charge) as self._bench:
                     await self._run_stages(snapshot)
             result = self._result()
+            result = result.model_copy(update={"lessons": lessons_of(result, await self._evidence.lessons())})
             await self._evidence.save_run(result, campaign.file)
         return result
 
@@ -112,6 +127,7 @@ class Run:
                 await rehearse(self._bench)
                 self._brief.pins.update(await pins_of(self._bench, snapshot))
                 self._contracts = {each.task: each for each in contracts_of(self._bench, self._brief.pins)}
+        self._brief.known.update({each.reflex_id: each for each in await self._evidence.reflexes()})
         await self._save_so_far()
         self._progress.run_started(self._id, campaign.name, self._seed, self._agenda.planned)
         async with trio.open_nursery() as nursery:
@@ -220,5 +236,7 @@ class Run:
                 each.model_copy(update={"as_profile": redact(each.as_profile)})
                 for each in result.interactions
             ],
+            "candidates": [_without_secrets(each, redact) for each in result.candidates],
+            "reflexes": [_without_secrets(each, redact) for each in result.reflexes],
         }
         return result.model_copy(update=update)

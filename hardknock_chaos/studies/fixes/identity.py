@@ -30,6 +30,16 @@ def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | Non
     )
 
 
+def has_changed(then: Scope, now: Scope) -> bool | None:
+    """None while no model has answered. A run may meet only some of the models that an agent uses."""
+    if then.identity != now.identity:
+        return True
+    if then.models and not now.models:
+        return None
+    before, after = set(then.models), set(now.models)
+    return not (before <= after or after <= before)
+
+
 def identified(proposal: Reflex, scope: Scope, profile: Profile, probes: Sequence[Trial]) -> Reflex:
     """`probes` are the trials of its profile. Its id leaves out campaign, commit and addresses."""
     what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)

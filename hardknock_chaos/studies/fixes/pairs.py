@@ -14,6 +14,9 @@ _FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that
 _MOST_UNJUDGED_RUNNING = 4
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
 
+Harm = tuple[str, str]
+"""What was done, and the trial that shows it."""
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -25,15 +28,18 @@ class Rules:
     control_ms: float | None = None
     earned: Callable[[Trial], bool] = lambda treated: True
     """Whether the fix did anything toward this success."""
-    harm: Callable[[Trial, Trial | None], str | None] = lambda treated, untreated: None
+    obstacle: Callable[[Trial], str | None] = lambda treated: None
+    harm: Callable[[Trial, Trial | None], Harm | None] = lambda treated, untreated: None
 
 
 def extended(
-    record: Comparison, pairs: Sequence[Pair], outcomes: Sequence[str | None], harm: str | None
+    record: Comparison, pairs: Sequence[Pair], outcomes: Sequence[str | None], harm: Harm | None
 ) -> Comparison:
     """A later success never erases a contradiction."""
-    all_pairs, harm = [*record.pairs, *pairs], record.harm or harm
-    gains, seen = [pair.gain for pair in all_pairs], {record.outcome, *outcomes, harm and "harms"}
+    all_pairs = [*record.pairs, *pairs]
+    if harm and not record.harm:
+        record = record.model_copy(update={"harm": harm[0], "harm_in": harm[1]})
+    gains, seen = [pair.gain for pair in all_pairs], {record.outcome, *outcomes, record.harm and "harms"}
     counts = {
         "wins": gains.count(1),
         "losses": gains.count(-1),
@@ -41,7 +47,7 @@ def extended(
         "unjudged": gains.count(None),
     }
     outcome = next((each for each in _WORST_FIRST if each in seen), "undecided")
-    return record.model_copy(update={"pairs": all_pairs, "harm": harm, "outcome": outcome, **counts})
+    return record.model_copy(update={"pairs": all_pairs, "outcome": outcome, **counts})
 
 
 class PairTest:
@@ -54,9 +60,12 @@ class PairTest:
         self._rules = rules
         self._question: evidence.Question = question
         earlier = [pair.gain for pair in record.pairs if pair.gain is not None and pair.untreated]
-        *_, (self._gains, _) = evidence.rounds(earlier, question, rules.alpha)
+        *closed, (self._gains, _) = evidence.rounds(earlier, question, rules.alpha)
+        # Runs that were merged may add up to a contradiction that neither saw.
+        self._earlier = [found for _, found in closed if found in ("harms", "no_gain")]
         self._answer: evidence.Answer | None = None
-        self._harm: str | None = None
+        self._harm: Harm | None = None
+        self._obstacle: str | None = None
         self._pairs: list[Pair] = []
         self._launched = 0
         self._unasked: deque[Order] = deque()
@@ -92,7 +101,8 @@ class PairTest:
 
     @property
     def record(self) -> Comparison:
-        return extended(self._before, self._pairs, [self._answer], self._harm)
+        record = extended(self._before, self._pairs, [*self._earlier, self._answer], self._harm)
+        return record.model_copy(update={"obstacle": self._obstacle}) if self._pairs else record
 
     def _repeat(self, number: int) -> int:
         return _FIRST_REPEAT + len(self._before.pairs) + number
@@ -102,6 +112,8 @@ class PairTest:
         if treated.judged and untreated.judged:
             won = treated.succeeded and not untreated.succeeded and self._rules.earned(treated)
             gain = 1 if won else -1 if untreated.succeeded and not treated.succeeded else 0
+        if gain == 0 and (obstacle := self._rules.obstacle(treated)):
+            gain, self._obstacle = None, obstacle
         usual = self._rules.control_ms
         added = round((treated.duration_ms or 0) - usual, 1) if gain == 1 and usual is not None else None
         self._pairs.append(
@@ -166,7 +178,10 @@ class SpotCheck:
         ]
         is_clear = not self.found_something and self._seen.count(True) >= self._wanted
         harm = next(filter(None, (self._rules.harm(trial, None) for trial in self._trials)), None)
-        return extended(self._before, pairs, ["no_harm" if is_clear else None], harm)
+        before = self._before
+        if self.found_something and before.outcome == "no_harm":
+            before = before.model_copy(update={"outcome": "undecided"})
+        return extended(before, pairs, ["no_harm" if is_clear else None], harm)
 
     @property
     def _seen(self) -> list[bool | None]:

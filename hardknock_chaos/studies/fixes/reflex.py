@@ -8,10 +8,11 @@ from typing import Any
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.registry import faults_from
-from hardknock_chaos.results import Comparison, Envelope, FixStatus, Reflex, Treatment, Trial
+from hardknock_chaos.results import Comparison, FixStatus, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.counts import median_or_none
-from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck
+from hardknock_chaos.studies.fixes.evidence import Question
+from hardknock_chaos.studies.fixes.pairs import Harm, PairTest, Rules, SpotCheck
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.study import Order, Subject
@@ -24,6 +25,14 @@ _SHORTEST_OUTAGE_MS = 1000
 _OUTAGE_MARGIN = 1.25
 
 Part = PairTest | SpotCheck | Remeasurement
+
+
+def _passed(trial: Trial) -> bool | None:
+    return trial.succeeded if trial.judged else None
+
+
+def _met_its_fault(trial: Trial) -> bool | None:
+    return (trial.faults_fired > 0 and trial.verdict != "error") or None
 
 
 class ReflexStudy:
@@ -41,7 +50,9 @@ class ReflexStudy:
         self._remeasure = remeasure
         treatment = Treatment(id=reflex.reflex_id, service=reflex.service, strategy=reflex.strategy)
         alpha = (1 - brief.campaign.confidence) / reflex.rivals
-        self._rules = Rules(treatment, alpha, brief.seed, control_ms, self._earned, self._harm)
+        self._rules = Rules(
+            treatment, alpha, brief.seed, control_ms, self._earned, self._obstacle, self._harm
+        )
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
         self._in_flight = 0
@@ -72,14 +83,16 @@ class ReflexStudy:
             return self._reflex
         status, reason = self._status()
         saved = [pair.added_ms for pair in records["gain"].pairs]
-        after: Envelope | None = self._remeasurement.envelope() if self._remeasurement else None
+        after, again = self._reflex.after, self._remeasurement
+        if again and (again.is_over or not after):
+            after = again.envelope()
         changes = {
             "status": status,
             "reason": reason,
             "armed": self._reflex.armed and status == "supported",
             "comparisons": list(records.values()),
             "added_ms": median_or_none(saved),
-            "after": after or self._reflex.after,
+            "after": after if status == "supported" else None,
         }
         return self._reflex.model_copy(update=changes)
 
@@ -87,28 +100,26 @@ class ReflexStudy:
         yield [self._pair_test("gain", self._faults)]
         if self._tests["gain"].record.outcome != "helps":
             return
-        wanted = max(_FEWEST_CONTROLS, self._campaign.controls)
-        controls = self._spot_check(
-            "no_fault", (), wanted, lambda trial: trial.succeeded if trial.judged else None
-        )
-        parts: list[Part] = [controls]
+        parts: list[Part] = []
+        if not self._is_in_doubt:
+            wanted = max(_FEWEST_CONTROLS, self._campaign.controls)
+            parts.append(self._spot_check("no_fault", (), wanted, _passed))
         if timed := self._timed_faults:
             parts.append(self._pair_test("timed", timed))
         if quota := self._spent_quota:
-            parts.append(
-                self._spot_check("permanent", quota, 1, lambda trial: bool(trial.faults_fired) or None)
-            )
+            parts.append(self._spot_check("permanent", quota, 1, _met_its_fault))
         yield parts
-        if controls.found_something and self._status()[0] != "contradicted":
-            # One failure may be the agent's own, so pairs must tell.
-            record = controls.record.model_copy(update={"outcome": "undecided"})
-            self._tests["no_fault"] = test = PairTest(
-                record, self._order("no_fault", ()), self._rules, "harm"
-            )
-            yield [test]
+        if self._is_in_doubt and self._status()[0] != "contradicted":
+            yield [self._pair_test("no_fault", (), "harm")]
         if self._status()[0] == "supported" and (again := self._remeasure(self._rules.treatment)):
             self._remeasurement = again
             yield [again]
+
+    @property
+    def _is_in_doubt(self) -> bool:
+        """A control failed with it. That may be the agent's own doing, so only pairs can clear it."""
+        record = self._record("no_fault", ())
+        return record.outcome == "undecided" and record.losses > 0
 
     def _records(self) -> dict[str, Comparison]:
         earlier: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
@@ -162,21 +173,31 @@ class ReflexStudy:
         use, needs_refresh = treated.reflex, self._reflex.strategy["algorithm"] == _REFRESH
         return use is not None and use.fired > 0 and (use.refresh_accepted or not needs_refresh)
 
-    def _harm(self, treated: Trial, untreated: Trial | None) -> str | None:
+    def _obstacle(self, treated: Trial) -> str | None:
+        use = treated.reflex
+        if treated.succeeded or not treated.faults_fired or use is None:
+            return None
+        if self._reflex.strategy["algorithm"] == _REFRESH and not use.refresh_accepted:
+            return f"`auth.refresh` gave no credential that the service accepted in {treated.id}."
+        if use.refused:
+            return f"It would not resend a call that is not `safe_to_repeat` in {treated.id}."
+        return None
+
+    def _harm(self, treated: Trial, untreated: Trial | None) -> Harm | None:
         if "duplicate_effect" in treated.findings and "duplicate_effect" not in (
             untreated.findings if untreated else ()
         ):
-            return f"It duplicated an effect in {treated.id}."
+            return f"It duplicated an effect in {treated.id}.", treated.id
         use = treated.reflex
         under_quota = any(fault.get("permanent") for fault in treated.faults) and len(treated.faults) == 1
         backed_off = under_quota and self._reflex.strategy["algorithm"] == _BACKOFF
         if use and (use.resent_permanent or (backed_off and use.fired)):
-            return f"It retried an error that cannot pass in {treated.id}."
+            return f"It retried an error that cannot pass in {treated.id}.", treated.id
         return None
 
-    def _pair_test(self, check: str, faults: tuple[Fault, ...]) -> PairTest:
+    def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
         self._tests[check] = test = PairTest(
-            self._record(check, faults), self._order(check, faults), self._rules, "gain"
+            self._record(check, faults), self._order(check, faults), self._rules, question
         )
         return test
 

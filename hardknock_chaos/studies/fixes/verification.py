@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import Means, Symptom
+from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.fixes.identity import scope_of
@@ -14,6 +16,20 @@ from hardknock_chaos.studies.study import Order, Study, Subject
 
 _USUAL_TRIALS = 35
 _ANEW = "Run the campaign again: it proposes a reflex for the agent as it is now."
+
+
+def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
+    """What it lacked when it was proposed, unless the campaign has it by now."""
+    if reflex.needs is None or (service := campaign.services.get(reflex.service or "")) is None:
+        return reflex.needs
+    # Which calls the list covers shows in the trials: the gateway resends no others.
+    if "safe_to_repeat" in reflex.needs and not service.safe_to_repeat:
+        return reflex.needs
+    means = Means(
+        reflex.service, service.form, service.auth.refresh is not None, service.fallback is not None
+    )
+    lacks = strategy_of(reflex.strategy).needs(means, [Symptom(reflex.service, reflex.trigger_condition)])
+    return lacks and reflex.needs
 
 
 class Verification(Agenda):
@@ -35,9 +51,9 @@ class Verification(Agenda):
             and self.brief.pins
             and scope_of(subject.agent, self.brief.pins, []).identity != scope.identity
         ):
-            raise UsageError(
-                f"the agent '{subject.agent}' has changed since {self._reflex.reflex_id} was proposed", _ANEW
-            )
+            text = f"The reflex was not tested, because the agent '{subject.agent}' has changed."
+            self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
+            return
         yield from self._footing.stages()
         self._is_laid_out = True
         if subject not in self._footing.sound():
@@ -49,7 +65,13 @@ class Verification(Agenda):
             text = f"The reflex was not tested, because the agent now uses {', '.join(models)}."
             self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
         else:
-            yield [self._workshop.verify(self._reflex)]
+            yield [self._workshop.verify(self._latest)]
+
+    @property
+    def _latest(self) -> Reflex:
+        """Another run may have added pairs since it was looked up."""
+        known = self.brief.known.get(self._reflex.reflex_id, self._reflex)
+        return known.model_copy(update={"needs": None})
 
     def observe(self, trial: Trial, history: History) -> None:
         self._footing.observe(trial, history)

@@ -26,5 +26,6 @@ def described(record: Comparison) -> str:
         "undecided": "it is undecided",
     }[record.outcome]
     unjudged = f", {record.unjudged} not judged" if record.unjudged else ""
+    why = f" {record.obstacle}" if record.obstacle and record.outcome == "undecided" else ""
     pairs = counted(len(record.pairs), "pair")
-    return f"{where} {verb}: won {record.wins}, lost {record.losses} of {pairs}{unjudged}."
+    return f"{where} {verb}: won {record.wins}, lost {record.losses} of {pairs}{unjudged}.{why}"

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.history import History
@@ -106,12 +107,19 @@ class Workshop:
                 "rivals": max(1, rivals[subject.agent, subject.task, reflex.profile]),
             }
             if known := self._brief.known.get(reflex.reflex_id):
-                changes |= {
-                    key: getattr(known, key)
-                    for key in ("status", "reason", "armed", "comparisons", "after", "added_ms")
-                }
+                changes |= self._carried_over(known)
             reflexes.append(reflex.model_copy(update=changes))
         return reflexes
+
+    def _carried_over(self, known: Reflex) -> dict[str, Any]:
+        """Its pairs add up only if they stay under one condition, and `after` belongs with its `before`."""
+        keys = ["status", "reason", "armed", "comparisons", "after", "added_ms"]
+        services = {fault.get("service") for record in known.comparisons for fault in record.faults}
+        if known.comparisons and services <= {None, *self._brief.campaign.services}:
+            keys.append("provenance")
+        if known.after and not self._brief.campaign.verify_reflexes:
+            keys.append("before")
+        return {key: getattr(known, key) for key in keys}
 
     def _remeasurement(
         self, reflex: Reflex, control_ms: float | None, treatment: Treatment
@@ -123,7 +131,7 @@ class Workshop:
             if profile
             else []
         )
-        levels = reflex.provenance["condition"]["levels"]
+        levels = reflex.before.fixed if reflex.before else reflex.provenance["condition"]["levels"]
         study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
         if isinstance(study, SearchStudy):
             study.allowance = Allowance(brief.trials_left() // len(self._reflexes), [study])

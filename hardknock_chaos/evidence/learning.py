@@ -1,0 +1,107 @@
+"""Reflexes and lessons outlive their runs. Every function here runs inside a write transaction."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import aiosqlite
+
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Scope
+from hardknock_chaos.studies.fixes import merging
+from hardknock_chaos.studies.fixes.identity import has_changed, scope_of
+from hardknock_chaos.studies.lessons import book
+
+Learned = TypeVar("Learned", Reflex, Lesson)
+TABLES: dict[type[Record], str] = {Reflex: "reflexes", Lesson: "lessons"}
+
+
+def to_json(record: Record) -> str:
+    # Unlike pydantic's writer, this one takes the lone surrogates that stand for undecodable bytes.
+    return json.dumps(record.model_dump(), default=str)
+
+
+async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
+    origin = (result.run, json.dumps(result.campaign), campaign_file)
+    await _drop_withdrawn(connection, result)
+    for reflex in result.reflexes:
+        unarmed = reflex.model_copy(update={"armed": False})
+        await _keep(connection, reflex.reflex_id, unarmed, merging.merged, origin)
+    for lesson in result.lessons:
+        await _keep(connection, lesson.lesson_id, lesson, book.merged, origin)
+    await _age(connection, result, origin[1:])
+
+
+async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> None:
+    ((status, is_stale),) = await connection.execute_fetchall(
+        "SELECT json_extract(record, '$.status'), json_extract(record, '$.stale') FROM reflexes WHERE id = ?",
+        (id,),
+    )
+    if armed and is_stale:
+        raise UsageError(f"{id} is stale: its agent or model has changed", "Run the campaign again.")
+    if armed and status != "supported":
+        fix = (
+            "A contradiction is final."
+            if status == "contradicted"
+            else f"Try `hardknock-chaos reflex verify {id}`."
+        )
+        raise UsageError(f"{id} is not supported: its status is {status}", fix)
+    await _change(connection, "reflexes", id, armed=armed)
+
+
+async def _change(connection: aiosqlite.Connection, table: str, id: str, **fields: bool) -> None:
+    ((text,),) = await connection.execute_fetchall(f"SELECT record FROM {table} WHERE id = ?", (id,))
+    await connection.execute(
+        f"UPDATE {table} SET record = ? WHERE id = ?", (json.dumps(json.loads(text) | fields), id)
+    )
+
+
+async def _keep(
+    connection: aiosqlite.Connection,
+    id: str,
+    record: Learned,
+    merge: Callable[[Learned, Learned], Learned],
+    origin: tuple[str, str, bytes],
+) -> None:
+    table = TABLES[type(record)]
+    for (text,) in await connection.execute_fetchall(f"SELECT record FROM {table} WHERE id = ?", (id,)):
+        record = merge(type(record).model_validate(json.loads(text)), record)
+    await connection.execute(
+        f"""INSERT INTO {table} (id, record, only_run, campaign, campaign_file) VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET record = excluded.record, campaign = excluded.campaign,
+            campaign_file = excluded.campaign_file,
+            only_run = CASE WHEN only_run = excluded.only_run THEN only_run END""",
+        (id, to_json(record), *origin),
+    )
+    await _cite(connection, id, record.cited)
+
+
+async def _cite(connection: aiosqlite.Connection, id: str, trials: Iterable[str]) -> None:
+    await connection.execute("DELETE FROM citations WHERE citer = ?", (id,))
+    await connection.executemany("INSERT INTO citations VALUES (?, ?)", [(id, trial) for trial in trials])
+
+
+async def _drop_withdrawn(connection: aiosqlite.Connection, result: RunResult) -> None:
+    """A proposal is fitted anew as failures come in, and its id changes with its parameters."""
+    proposed = {reflex.reflex_id for reflex in result.reflexes}
+    untested = "SELECT id FROM reflexes WHERE only_run = ? AND json_extract(record, '$.status') = 'candidate'"
+    for (id,) in await connection.execute_fetchall(untested, (result.run,)):
+        if id not in proposed:
+            await connection.execute("DELETE FROM reflexes WHERE id = ?", (id,))
+            await _cite(connection, id, ())
+
+
+async def _age(connection: aiosqlite.Connection, result: RunResult, campaign: tuple[Any, ...]) -> None:
+    """Two campaigns may give different agents one name, so a run ages only what its own campaign taught."""
+    now = {agent: scope_of(agent, result.pins, result.trials) for agent in result.pins.get("agents", {})}
+    for table in TABLES.values() if now else ():
+        rows = await connection.execute_fetchall(
+            f"""SELECT id, json_extract(record, '$.scope'), json_extract(record, '$.stale')
+            FROM {table} WHERE campaign = ? OR campaign_file = ?""",
+            campaign,
+        )
+        for id, text, was_stale in rows:
+            if text and (then := Scope.model_validate(json.loads(text))).agent in now:
+                is_stale = has_changed(then, now[then.agent])
+                if is_stale is not None and is_stale != bool(was_stale):
+                    await _change(connection, table, id, stale=is_stale)

@@ -1,0 +1,35 @@
+"""What runs have taught about an agent."""
+
+from typing import Any, Literal
+
+from hardknock_chaos.results.base import Basis, Record
+from hardknock_chaos.results.fixes import Scope
+
+LessonKind = Literal["holds", "breaks", "finding", "interaction", "helps", "harms", "no_gain"]
+
+
+class Lesson(Record):
+    """One claim about one agent under one condition, with every trial that bears on it."""
+
+    lesson_id: str
+    topic: str
+    """Equal for lessons that the same trials bear on."""
+    kind: LessonKind
+    about: str | None = None
+    """The finding, the reflex's id or the candidate's name."""
+    scope: Scope
+    basis: Basis
+    condition: str
+    faults: list[dict[str, Any]] = []
+    claim: str
+    evidence_for: list[str] = []
+    evidence_against: list[str] = []
+    runs: list[str] = []
+    contradicted: bool = False
+    """Some run concluded otherwise."""
+    stale: bool = False
+    """The agent or its model has changed since."""
+
+    @property
+    def cited(self) -> set[str]:
+        return {*self.evidence_for, *self.evidence_against}

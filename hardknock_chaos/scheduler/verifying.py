@@ -1,0 +1,46 @@
+"""Testing a stored reflex with fresh pairs."""
+
+from dataclasses import replace
+from functools import partial
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.results import Reflex, RunResult
+from hardknock_chaos.scheduler.run import Commission, conduct
+from hardknock_chaos.studies.fixes.verification import Verification, still_needs
+
+
+def verify(reflex: Reflex, campaign: Campaign, commission: Commission) -> RunResult:
+    """On the workspace as it is now."""
+    _require_its_parts(reflex, campaign)
+    if needs := still_needs(reflex, campaign):
+        raise UsageError(f"{reflex.reflex_id} cannot be tested yet", f"It needs {needs.rstrip('.')}.")
+    narrowed = {
+        "agents": {reflex.agent: campaign.agents[reflex.agent]},
+        "tasks": {reflex.task: campaign.tasks[reflex.task]},
+        "profiles": {reflex.profile: campaign.profiles[reflex.profile]},
+        "candidates": {},
+    }
+    agenda = partial(Verification, reflex)
+    return conduct(campaign.model_copy(update=narrowed), replace(commission, agenda=agenda))
+
+
+def _require_its_parts(reflex: Reflex, campaign: Campaign) -> None:
+    services = [reflex.service, *(fault.get("service") for fault in reflex.provenance["condition"]["faults"])]
+    needed = [
+        ("agent", reflex.agent, reflex.agent in campaign.agents),
+        ("task", reflex.task, reflex.task in campaign.tasks),
+        ("profile", reflex.profile, reflex.profile in campaign.profiles),
+        *(("service", name, name in campaign.services) for name in services if name),
+    ]
+    for noun, name, is_there in needed:
+        if not is_there:
+            raise UsageError(
+                f"{campaign.file} has no {noun} '{name}', which {reflex.reflex_id} is about",
+                "Put it back, or name another campaign with --campaign.",
+            )
+    if campaign.basis != reflex.basis:
+        raise UsageError(
+            f"the model was {reflex.basis} for the reflex, and is {campaign.basis} in {campaign.file}",
+            "Such evidence is never pooled. Run the campaign: it proposes a reflex of its own.",
+        )

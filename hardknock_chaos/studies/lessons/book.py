@@ -1,0 +1,74 @@
+"""Gives claims their ids, and merges them across runs. An id leaves out campaign, commit and addresses."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from hardknock_chaos import seeds
+from hardknock_chaos.results import Lesson, RunResult
+from hardknock_chaos.studies.lessons.topics import Claim, Topic, topics_of
+
+
+def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
+    """What this run claims, and every known lesson that its trials bear on, for or against."""
+    topics = [(_topic_id(topic), topic) for topic in topics_of(result)]
+    book: defaultdict[str, dict[str, Lesson]] = defaultdict(dict)
+    for lesson in known:
+        book[lesson.topic][lesson.lesson_id] = lesson
+    for id, topic in topics:
+        for claim in topic.claims:
+            lesson = _blank(id, topic, claim)
+            book[id].setdefault(lesson.lesson_id, lesson)
+    touched: dict[str, Lesson] = {}
+    for id, topic in topics:
+        for lesson in book[id].values():
+            evidence_for, evidence_against = topic.evidence(lesson.kind, lesson.about)
+            seen = {
+                "evidence_for": evidence_for,
+                "evidence_against": evidence_against,
+                "runs": [result.run] * bool({*evidence_for, *evidence_against} - lesson.cited),
+                "contradicted": lesson.kind in topic.ruled_out,
+                "stale": False,
+            }
+            touched[lesson.lesson_id] = merged(
+                touched.get(lesson.lesson_id, lesson), lesson.model_copy(update=seen)
+            )
+    return list(touched.values())
+
+
+def merged(stored: Lesson, fresh: Lesson) -> Lesson:
+    lists = {
+        key: list(dict.fromkeys([*getattr(stored, key), *getattr(fresh, key)]))
+        for key in ("evidence_for", "evidence_against", "runs")
+    }
+    return fresh.model_copy(update={**lists, "contradicted": stored.contradicted or fresh.contradicted})
+
+
+def _topic_id(topic: Topic) -> str:
+    what = json.dumps([topic.key, topic.scope.model_dump(), topic.basis, topic.faults], sort_keys=True)
+    return f"{seeds.derive(what):016x}"
+
+
+def _blank(id: str, topic: Topic, claim: Claim) -> Lesson:
+    return Lesson(
+        lesson_id=f"l-{seeds.derive(id, claim.kind, claim.about) >> 24:010x}",
+        topic=id,
+        kind=claim.kind,
+        about=claim.about,
+        scope=topic.scope,
+        basis=topic.basis,
+        condition=" and ".join(map(_in_words, topic.faults)) or "no fault",
+        faults=topic.faults,
+        claim=claim.text,
+    )
+
+
+def _in_words(fault: dict[str, Any]) -> str:
+    keys = [
+        f"{key} {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in fault.items()
+        if key not in ("kind", "service") and value is not None
+    ]
+    where = f" on {fault['service']}" if fault.get("service") else ""
+    return f"{fault['kind']}{where}" + (f" ({', '.join(keys)})" if keys else "")

@@ -1,0 +1,141 @@
+"""The questions that a run's trials bear on, and the answers that it came to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardknock_chaos.results import Basis, Comparison, Envelope, LessonKind, RunResult, Scope, Trial
+from hardknock_chaos.studies.fixes.identity import scope_of
+
+_NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
+_FIX_CLAIMS: dict[LessonKind, str] = {"helps": "helps", "harms": "does harm", "no_gain": "gains nothing much"}
+
+
+@dataclass(frozen=True)
+class Claim:
+    kind: LessonKind
+    text: str
+    about: str | None = None
+
+
+@dataclass(frozen=True)
+class Topic:
+    """Either one condition with its `trials`, or one comparison of a fix."""
+
+    key: object
+    scope: Scope
+    basis: Basis
+    faults: list[dict[str, Any]]
+    claims: list[Claim] = field(default_factory=list)
+    ruled_out: tuple[LessonKind, ...] = ()
+    trials: Sequence[Trial] = ()
+    comparison: Comparison | None = None
+
+    def evidence(self, kind: LessonKind, about: str | None) -> tuple[list[str], list[str]]:
+        """The trials for such a claim, and those against it. A pair is cited by its treated trial."""
+        if record := self.comparison:
+            wanted = {"helps": (1,), "harms": (-1,)}.get(kind, (0, -1))
+            sides = {pair.treated: pair.gain in wanted for pair in record.pairs if pair.gain is not None}
+            if record.harm_in:
+                sides[record.harm_in] = kind == "harms"
+        elif kind == "finding":
+            sides = {trial.id: about in trial.findings for trial in self.trials}
+        else:
+            sides = {trial.id: trial.succeeded == (kind == "holds") for trial in self.trials}
+        return [id for id in sides if sides[id]], [id for id in sides if not sides[id]]
+
+
+def topics_of(result: RunResult) -> Iterator[Topic]:
+    probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
+    for trial in result.trials:
+        if trial.purpose == "probe" and trial.judged and trial.faults_fired:
+            probes[trial.agent, trial.task, trial.profile].append(trial)
+    scopes = {each.agent: scope_of(each.agent, result.pins, result.trials) for each in result.controls}
+    for envelope in result.envelopes:
+        yield from _levels(
+            envelope, scopes[envelope.agent], probes[envelope.agent, envelope.task, envelope.profile]
+        )
+    for found in result.interactions:
+        own = probes[found.agent, found.task, found.profile]
+        for example in (trial for trial in own if trial.id == found.example):
+            faults = [example.faults[index] for index in found.faults]
+            claims = [
+                Claim("interaction", "It fails under these faults together, and needs each of them to.")
+            ]
+            trials = [trial for trial in own if trial.faults == example.faults]
+            scope = _at_service(scopes[found.agent], faults)
+            yield Topic("together", scope, example.basis, faults, claims, trials=trials)
+    for reflex in result.reflexes:
+        for record in reflex.comparisons if reflex.scope else ():
+            assert reflex.scope
+            name = f"The reflex ({reflex.summary})"
+            yield _fix(reflex.reflex_id, name, None, reflex.status, record, reflex.scope, reflex.basis)
+    for candidate in result.candidates:
+        # What a candidate does depends on the code that it is applied to, so it stays with that.
+        pins = result.pins
+        version = [
+            pins.get("settings", {}).get(f"{part}.{name}")
+            for part, name in (("candidates", candidate.name), ("tasks", candidate.task))
+        ]
+        version += [pins.get("candidates", {}).get(candidate.name), pins.get("tree")]
+        for record in candidate.comparisons:
+            scope, name = (
+                _at_service(scopes[candidate.agent], record.faults),
+                f"The candidate {candidate.name}",
+            )
+            yield _fix(candidate.name, name, version, candidate.status, record, scope, candidate.basis)
+
+
+def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
+    """It claims the two edges, and each finding at the mildest level that showed it."""
+    told = set(_NOT_WORTH_A_LESSON)
+    holds, breaks = (
+        ("stops cleanly", "does not stop cleanly") if envelope.expect == "stop" else ("copes", "fails")
+    )
+    for point in envelope.points:
+        levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
+        own = [trial for trial in probes if trial.levels == levels]
+        # A profile that combines also has trials with some of its faults off.
+        whole = next((trial.faults for trial in own if trial.id == point.example), None) if own else None
+        if not (trials := [trial for trial in own if whole in (None, trial.faults)]):
+            continue
+        claims = []
+        if point.outcome == "held" and point.level == envelope.holds_up_to:
+            claims.append(Claim("holds", f"It {holds}."))
+        if point.outcome == "broke" and point.level in (envelope.breaks_at, *envelope.dips):
+            claims.append(Claim("breaks", f"It {breaks}."))
+        for finding in sorted({finding for trial in trials for finding in trial.findings} - told):
+            told.add(finding)
+            claims.append(Claim("finding", f"It shows {finding}.", finding))
+        opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
+        faults, ruled_out = trials[0].faults, opposites.get(point.outcome, ())
+        yield Topic(
+            envelope.expect, _at_service(scope, faults), envelope.basis, faults, claims, ruled_out, trials
+        )
+
+
+def _fix(
+    id: str, name: str, version: object, status: str, record: Comparison, scope: Scope, basis: Basis
+) -> Topic:
+    """A gain is a lesson only once the fix is supported, and a check that found no harm is none."""
+    says = {
+        "helps": status == "supported" and record.check != "timed",
+        "harms": True,
+        "no_gain": status == "contradicted",
+    }
+    claims = [
+        Claim(kind, f"{name} {verb}.", id)
+        for kind, verb in _FIX_CLAIMS.items()
+        if record.outcome == kind and says[kind]
+    ]
+    ruled_out = [kind for kind in _FIX_CLAIMS if record.outcome not in (kind, "undecided")]
+    if status == "contradicted":
+        ruled_out.append("helps")
+    key = [id, version, record.check]
+    return Topic(key, scope, basis, record.faults, claims, tuple(ruled_out), comparison=record)
+
+
+def _at_service(scope: Scope, faults: Sequence[dict[str, Any]]) -> Scope:
+    services = {fault.get("service") for fault in faults}
+    return scope.model_copy(update={"service": services.pop() if len(services) == 1 else None})
