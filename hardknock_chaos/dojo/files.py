@@ -135,3 +135,10 @@ def await_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
         if probe.stat().st_ctime_ns not in ctimes:
             return
         time.sleep(0.001)
+
+
+async def clear_away(folder: Path) -> None:
+    try:
+        folder.rmdir()  # mostly it is empty, and not worth a thread
+    except OSError:
+        await in_thread(f"remove {folder}", lambda: remove(folder))

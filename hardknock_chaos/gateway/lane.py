@@ -165,7 +165,9 @@ class Lane:
                 digest=step.digest,
                 credential=number("credential", call.credential),
                 session=number("session", call.session),
-                idempotency_key=number("idempotency", header(call.request.headers, "idempotency-key")),
+                idempotency_key=number(
+                    "idempotency", header(call.request.headers, "idempotency-key") or None
+                ),
                 safe_to_repeat=call.safe_to_repeat,
                 housekeeping=facts.housekeeping,
                 tools_offered=facts.tools_offered,

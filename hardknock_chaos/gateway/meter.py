@@ -7,9 +7,11 @@ from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, json_object
+from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, dig, json_object
 
 _BYTES_PER_TOKEN = 3  # on the low side, so that a guess errs toward stopping
+_UNSEEN_OUTPUT_TOKENS = 4096
+_OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LAST_EVENTS = (b"data: [DONE]", b"event: message_stop")  # a client may hang up as soon as it has one
 
 
@@ -82,6 +84,8 @@ class _Meter(Relay):
         # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.
         unsure = reading.input_tokens is None or (self._is_stream and not self._ended)
         guessed_output = self._events if self._is_stream else self._size // _BYTES_PER_TOKEN
+        if not self._ended and not self._is_stream and self._size != (self._head and self._head.length):
+            guessed_output = _most_output(call)  # it may have gone on to write all that it was allowed
         guessed_input = len(call.request.body) // _BYTES_PER_TOKEN
         self._bill(
             Billed(
@@ -95,3 +99,9 @@ class _Meter(Relay):
                 estimated=unsure,
             )
         )
+
+
+def _most_output(call: Call) -> int:
+    body = call.request.json
+    caps = (*map(body.get, _OUTPUT_CAPS), dig(body, "generationConfig", "maxOutputTokens"))
+    return min([_UNSEEN_OUTPUT_TOKENS, *(cap for cap in caps if isinstance(cap, int) and cap > 0)])

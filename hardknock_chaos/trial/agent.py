@@ -10,6 +10,7 @@ import trio
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent
 from hardknock_chaos.campaign.variables import argv_of, expand
+from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.gateway.gateway import LOOPBACK
@@ -45,6 +46,8 @@ async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedRefl
         stage.recorder.add(restart)
         stage.agent_process = None
     await stage.gateway.disarm()
+    for folder in quarters:  # what the agent left there is in no patch, so no check may lean on it
+        await files.clear_away(folder)
     return exited
 
 
