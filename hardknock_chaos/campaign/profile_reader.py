@@ -47,6 +47,8 @@ def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | No
 def _check_methods(node: Node, profile: Profile, mistakes: Mistakes) -> None:
     if sum(ladder.mode == "search" for ladder in profile.ladders.values()) > 1:
         mistakes.add(node.line, "a profile may have only one `search`", "Make the others a `sweep`.")
+    if profile.axis:
+        _check_axis(node, profile, profile.axis, mistakes)
     if profile.is_searched and profile.repeats:
         mistakes.add(
             node["repeats"].line,
@@ -58,12 +60,29 @@ def _check_methods(node: Node, profile: Profile, mistakes: Mistakes) -> None:
         mistakes.add(node["combine"].line, cause, "Give each fault one level, which it passes alone.")
 
 
+def _check_axis(node: Node, profile: Profile, name: str, mistakes: Mistakes) -> None:
+    """A search and a `require` let a level vouch for those before it."""
+    ladder = profile.ladders[name]
+    line, key = node["faults"].items[int(name.partition(".")[0])][ladder.axis.key].line, ladder.axis.key
+    if profile.is_searched and key == "status":
+        cause = "`status` cannot be searched: one status says nothing of another"
+        mistakes.add(line, cause, "Make it a `sweep`, and add `require: all` to certify each.")
+    elif (profile.is_searched or profile.require) and ladder.axis.falls(ladder.levels):
+        who = "a search" if profile.is_searched else "`require`"
+        rising = ", ".join(map(ladder.axis.text, sorted(ladder.levels)[:20]))
+        cause = f"the levels of `{key}` fall, and {who} needs the mildest first"
+        mistakes.add(line, cause, f"Turn them round: {rising}{', ...' * (len(ladder.levels) > 20)}.")
+
+
 def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistakes) -> Level | str:
     text = node.text.strip()
     if node.is_null or text.lower() == "all" or not node.is_scalar:
         return "all"
     ladder = ladders.get(axis_among(ladders) or "")
-    if ladder is None or ladder.of_each_step:
+    if ladder and ladder.of_each_step:
+        cause = "`each` takes only `require: all`: its steps are not known until the controls have run"
+        mistakes.add(node.line, cause, "Write that, or list the steps, like `at: {sweep: [1, 2, 3]}`.")
+    elif ladder is None:
         mistakes.add(node.line, f"the profile has no ladder with the level '{text}'", "Write `require: all`.")
     elif ladder.levels:
         with suppress(ValueError, OverflowError):

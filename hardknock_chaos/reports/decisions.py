@@ -23,10 +23,14 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
         where += f" with {wording.fixed_text(envelope, requirement.fixed)}"
     judged = requirement.successes + requirement.failures
     counts = f"{requirement.successes}/{judged} passed{where}" if judged else "no trial was judged"
+    points = [each for each in envelope.points if each.level == requirement.decided_at] if envelope else []
+    is_idle = (envelope and not envelope.exercised) or any("not_exercised" in at.findings for at in points)
     if requirement.passes_needed:
         counts += f"; needs {counted(requirement.passes_needed, 'more pass', 'more passes')}"
-    elif judged and requirement.outcome == "undecided":
-        counts += ", but a fault never fired"
+    elif requirement.outcome == "undecided" and is_idle:
+        counts += ", but a fault never fired" if judged else f"{where}, as a fault never fired"
+    elif requirement.outcome == "undecided" and judged:
+        counts += ", but its last trials said nothing of the fault"
     return f"{what}: {counts}"
 
 

@@ -16,11 +16,7 @@ def headline(envelope: Envelope, standard: str) -> str:
         place = f"{wording.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
         return place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
     is_known = any(point.outcome != "unknown" for point in envelope.points)
-    return (
-        _by_step(envelope)
-        if is_known and (envelope.axis or "").endswith(".at")
-        else wording.headline(envelope)
-    )
+    return _by_step(envelope) if is_known and _is_by_step(envelope) else wording.headline(envelope)
 
 
 def frontier(envelope: Envelope) -> str | None:
@@ -37,6 +33,8 @@ def _certified(envelope: Envelope, standard: str) -> str:
     reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
     end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
     clauses = []
+    by_step = _is_by_step(envelope)
+    first, beyond = ("first step tried", "no later step") if by_step else ("mildest level", "nothing harder")
     if reach and envelope.fixed:
         clauses.append(f"{holds} up to {wording.listed(envelope, [points[reach - 1]])}")
     elif reach:
@@ -48,10 +46,11 @@ def _certified(envelope: Envelope, standard: str) -> str:
             if is_plain
             else wording.breaking(envelope, points[end])
         )
-        clauses.append(f"{breaks} {where}{'' if end else ', the mildest level'}")
+        clauses.append(f"{breaks} {where}{'' if end else f', the {first}'}")
     elif reach == len(points):
-        clauses.append("never broke, and nothing harder tried")
-    said = f"{'; '.join(clauses)} (certified: {standard})"
+        clauses.append(f"never broke, and {beyond} tried")
+    proviso = ", if a later step is never easier" * by_step
+    said = f"{'; '.join(clauses)} (certified: {standard}{proviso})"
     if envelope.dips:
         return f"{said}; {_dip(envelope)}"
     if reach < end:
@@ -88,7 +87,12 @@ def _uncertified(envelope: Envelope) -> str:
 
 def _dip(envelope: Envelope) -> str:
     levels = ", ".join(wording.level_text(envelope, level) for level in envelope.dips)
-    return f"a dip: {wording.verbs(envelope)[1]} at {levels}, though a harder level passed"
+    other = "a later step" if _is_by_step(envelope) else "a harder level"
+    return f"a dip: {wording.verbs(envelope)[1]} at {levels}, though {other} passed"
+
+
+def _is_by_step(envelope: Envelope) -> bool:
+    return (envelope.axis or "").endswith(".at")
 
 
 def _stretch(envelope: Envelope, points: list[Point]) -> str:

@@ -38,7 +38,8 @@ def outcome(envelope: Envelope) -> Outcome:
 
 def headline(envelope: Envelope) -> str:
     if not any(point.outcome != "unknown" for point in envelope.points):
-        return f"unknown: {why_unknown(envelope.points)}"
+        is_idle = not envelope.exercised and not any(point.fail for point in envelope.points)
+        return f"unknown: {'a fault never fired' if is_idle else why_unknown(envelope.points)}"
     if envelope.axis is None:
         (point,) = envelope.points
         verb = verbs(envelope)[point.outcome == "broke"]
@@ -67,13 +68,17 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
     reach = levels.index(envelope.holds_up_to) + 1 if envelope.holds_up_to in levels else 0
     beyond = points[reach:]
     broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
-    clauses = [holding(envelope, points[:reach])] if reach else []
+    axis = envelope.axes.get(envelope.axis or "")
+    falls = axis is not None and axis.falls([level or 0 for level in levels])
+    # Where all held, the harshest is the one to name.
+    held = points[::-1] if falls and not beyond else points[:reach]
+    clauses = [holding(envelope, held)] if reach else []
     if broken and reach == 1 and _is_off(envelope, points[0]):
         clauses.append(f"{breaks} {breaking(envelope, broken)}")
     elif broken and reach:
         clauses.append(f"{breaks} at {listed(envelope, [broken])}")
     elif broken:
-        mildest = ", the mildest level tried" if broken is points[0] else ""
+        mildest = ", the mildest level tried" if broken is points[0] and not falls else ""
         clauses.append(f"{breaks} {breaking(envelope, broken)}{mildest}")
     elif not beyond:
         clauses[0] += "; nothing harder tried"

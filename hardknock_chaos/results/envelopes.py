@@ -1,5 +1,6 @@
 """How much an agent can take."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from hardknock_chaos.results.base import (
@@ -37,6 +38,10 @@ class Axis(Record):
     service: str | None = None
     is_duration: bool = False
 
+    def falls(self, levels: Sequence[Level]) -> bool:
+        """More of it is harsher, and yet these levels go down."""
+        return self.key in ("times", "delay", "duration", "probability") and list(levels) != sorted(levels)
+
     def text(self, level: Level) -> str:
         if self.is_duration:
             return exact_duration(level / 1000)
@@ -55,6 +60,8 @@ class Envelope(Record):
     holds_up_to: Level | None
     breaks_at: Level | None
     certified: bool = False
+    exercised: bool = True
+    """False if one of the profile's faults never fired, so that passes prove nothing."""
     dips: list[Level] = []
     points: list[Point]
     axes: dict[str, Axis] = {}

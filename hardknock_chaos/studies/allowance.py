@@ -5,24 +5,36 @@ from collections.abc import Iterable
 
 
 class Allowance:
-    """Equal shares. What a search leaves unused when it is done goes to those that are not."""
+    """Equal shares. What a search leaves unused when it is done goes to those that are not.
+
+    A search whose share is under the `least` that it can use is offered all that is left, and has it alone.
+    """
 
     def __init__(self, trials: int, searches: Iterable[object]) -> None:
         self._trials = trials
         self._active = set(searches)
         self._used: Counter[object] = Counter()
+        self._pooled_on: object = None
 
-    def left_for(self, search: object) -> int:
-        if search not in self._active:
+    @property
+    def _share(self) -> int:
+        return -(-self._trials // len(self._active))
+
+    def left_for(self, search: object, least: int = 0) -> int:
+        if search not in self._active or self._pooled_on not in (None, search):
             return 0
-        share = -(-self._trials // len(self._active))
+        share = self._trials if self._pooled_on is search or self._share < least else self._share
         unused = self._trials - sum(self._used[each] for each in self._active)
         return max(0, min(share - self._used[search], unused))
 
-    def spend(self, search: object) -> None:
+    def spend(self, search: object, least: int = 0) -> None:
+        if self._share < least:
+            self._pooled_on = search
         self._used[search] += 1
 
     def release(self, search: object) -> None:
+        if self._pooled_on is search:
+            self._pooled_on = None
         if search in self._active:
             self._active.remove(search)
             self._trials -= self._used[search]

@@ -7,6 +7,7 @@ from hardknock_chaos.results import Interaction, Trial
 from hardknock_chaos.studies.combination import Combination, Faults
 from hardknock_chaos.studies.line import result_of
 from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.units import counted
 
 _FIRST_REPEAT = 1_000_000  # clear of those of the whole profile, so that no two trials share a seed
 
@@ -53,6 +54,22 @@ class CombineStudy:
     @property
     def alone(self) -> list[int]:
         return sorted(self._combination.alone)
+
+    @property
+    def lack_of_answer(self) -> str | None:
+        """What it tried, unless it ran to its end and found a set."""
+        sets = sum(len(faults) > 1 for faults in self._trials)
+        tried = (
+            f"{counted(len(self._trials) - sets, 'fault')} alone and {counted(sets, 'set')} of them "
+            f"in {counted(len(self.trials), 'trial')}"
+        )
+        if not self.is_complete:
+            return f"`combine` is unfinished: it tried {tried}."
+        if self._combination.together:
+            return None
+        unjudged = sum(not trial.judged for trial in self.trials)
+        tried += f" ({unjudged} not judged)" * bool(unjudged)
+        return f"`combine` tried {tried}, and found none that fail only together. That certifies nothing."
 
     def interactions(self) -> list[Interaction]:
         return [self._interaction(faults) for faults in self._combination.together]

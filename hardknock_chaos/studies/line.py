@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from hardknock_chaos.results import Basis, Envelope, Level, Trial
 from hardknock_chaos.studies.conditions import Line
 from hardknock_chaos.studies.search.search import Result
 from hardknock_chaos.studies.study import Order
+
+if TYPE_CHECKING:
+    from hardknock_chaos.studies.requirements import RequirementStudy
 
 
 def result_of(trial: Trial, *, has_faults: bool) -> Result:
@@ -21,6 +25,7 @@ class LineStudy(ABC):
     def __init__(self, line: Line) -> None:
         self.line = line
         self.by_rung: dict[Level | None, list[Trial]] = {rung: [] for rung in line.rungs}
+        self.requirement: RequirementStudy | None = None
         self._repeats_used: Counter[Level | None] = Counter()
 
     @abstractmethod

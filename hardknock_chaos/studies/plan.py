@@ -12,6 +12,7 @@ from hardknock_chaos.studies.plan_rows import (
     combine_rows,
     controls_row,
     fix_rows,
+    is_decided_by_search,
     line_count,
     passes_per_condition,
     profile_row,
@@ -63,10 +64,11 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
     prospects = list(_prospects(campaign, max(0, left), searches, required))
     caveats = [each for each in prospects if isinstance(each, Caveat)]
     if trials > limits.trials:
+        has_repeats = len(searches) < len(profiles)
         caveats.append(
             Caveat(
                 text=f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}.",
-                fix="Raise the limit, or lower `repeats` or the number of levels.",
+                fix=f"Raise the limit, or lower {'`repeats` or ' * has_repeats}the number of levels.",
             )
         )
     return Plan(
@@ -94,11 +96,14 @@ def _prospects(
 ) -> Iterator[str | Caveat]:
     """What the trials left by controls and sweeps can certify, and as caveats what they cannot."""
     for_searches = left - min(reserve_after_searches(campaign), left // 2)
+    at_risk = []
     for row in searches:
         share, needed = (
             for_searches // sum(each.conditions for each in searches),
             row.trials // row.conditions,
         )
+        if share < needed and is_decided_by_search(campaign.profiles[row.what]):
+            at_risk.append(row.what)
         has = f"{counted(share, 'trial')} for each search"
         if share >= needed:
             yield f"{row.what}: a sharp boundary, with {has}; a noisy agent may leave a gap"
@@ -115,6 +120,11 @@ def _prospects(
         yield Caveat(
             text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left."
         )
+    elif at_risk:
+        yield Caveat(
+            text=f"The `require` of {', '.join(at_risk)} may stay undecided: its search is short of trials.",
+            fix="Raise limits.trials.",
+        )
     elif required:
         passes = passes_per_condition(campaign)
         yield f"every `require`, if no trial fails: each condition takes {passes} passes in a row"
@@ -122,7 +132,7 @@ def _prospects(
 
 def reserve_after_searches(campaign: Campaign) -> int:
     """The trials that searches leave for the studies that follow them. What those do not use comes back."""
-    profiles = campaign.profiles.values()
+    profiles = (each for each in campaign.profiles.values() if not is_decided_by_search(each))
     required = sum(line_count(campaign, profile) for profile in profiles if profile.require is not None)
     required += len(campaign.agents) * sum(task.require for task in campaign.tasks.values())
     return (required and required * passes_per_condition(campaign)) + sum(

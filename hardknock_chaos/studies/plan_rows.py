@@ -71,6 +71,12 @@ def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:
     return PlanRow(what=name, conditions=lines * rungs, trials=trials, up_to=trials)
 
 
+def is_decided_by_search(profile: Profile) -> bool:
+    """Its `require` is settled by the trials of its search, and needs none of its own."""
+    is_ordered = profile.axis is not None and not is_unordered(profile.ladders[profile.axis])
+    return profile.require is not None and profile.is_searched and is_ordered
+
+
 def requirement_rows(campaign: Campaign, profiles: dict[str, Profile]) -> Iterator[PlanRow]:
     def row(what: str, conditions: int, had: int) -> PlanRow:
         trials = conditions * max(0, passes_per_condition(campaign) - had)
@@ -82,12 +88,12 @@ def requirement_rows(campaign: Campaign, profiles: dict[str, Profile]) -> Iterat
         if profile.require is None:
             continue
         lines, top = line_count(campaign, profile), profile.required_level
-        if profile.is_searched:
+        if is_decided_by_search(profile):
             yield _open_ended(campaign, f"{name}: require", lines, 0, "none if the search decides it")
             continue
         if profile.axis and is_unordered(ladder := profile.ladders[profile.axis]):
             lines *= _rungs(profile) if isinstance(top, str) else ladder.levels.index(top) + 1
-        yield row(name, lines, profile.repeats or campaign.repeats)
+        yield row(name, lines, 0 if profile.is_searched else profile.repeats or campaign.repeats)
 
 
 def combine_rows(campaign: Campaign) -> Iterator[PlanRow]:

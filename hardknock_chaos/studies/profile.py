@@ -49,7 +49,34 @@ class ProfileStudy:
         exercised = self.is_exercised
         return [line.envelope(self._basis, control_ms, exercised=exercised) for line in self.lines]
 
-    def caveats(self) -> Iterator[Caveat]:
+    def caveats(self) -> list[Caveat]:
+        found = list(self._of_trials())
+        if self.combining and (lack := self.combining.lack_of_answer):
+            found.append(Caveat(text=f"in the profile {self.name}, {lack}"))
+        if not any(each.unsound for each in found) and (undecided := self._undecided()):
+            found.append(undecided)
+        if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
+            text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
+            found.append(Caveat(text=text, fix="Raise that limit to certify more."))
+        return found
+
+    def _undecided(self) -> Caveat | None:
+        requirement = self.lines[0].requirement
+        if self._profile.require is None or (
+            requirement and requirement.requirement(exercised=self.is_exercised).outcome != "undecided"
+        ):
+            return None
+        why, fix = "the run ended before it had enough trials", "Raise the limit that ended it."
+        stuck = [each for each in requirement.conditions if each.is_stuck] if requirement else []
+        if stuck or not self.is_exercised:
+            trials = stuck[0].trials if stuck else [trial for line in self.lines for trial in line.trials]
+            last = trials[-1]
+            is_silent = not stuck or "not_exercised" in last.findings or last.judged
+            why = "a fault never fired" if is_silent else "its trials could not be judged"
+            fix = f"See what the agent did with: hardknock-chaos show {last.id}"
+        return Caveat(text=f"the `require` of {self.name} is undecided: {why}.", fix=fix, unsound=True)
+
+    def _of_trials(self) -> Iterator[Caveat]:
         trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)
         if not trials:
             return

@@ -43,12 +43,30 @@ class Condition:
         self._count = count
         self._read = read
         self._in_flight: dict[int, Ticket] = {}
+        self._has_asked = False
         for trial in sorted(trials, key=lambda trial: trial.repeat):
             self.certificate.recall(read(trial))
+
+    @property
+    def speaks_against(self) -> bool:
+        """It is missed, or it is failing and was not merely dropped because another level decided."""
+        if self.certificate.outcome != "undecided":
+            return self.certificate.outcome == "missed"
+        judged = [trial.succeeded for trial in self.trials if trial.judged]
+        is_failing = sum(judged) < self._owner.campaign.target * len(judged)
+        return is_failing and (self._has_asked or self._owner.outcome == "undecided")
+
+    @property
+    def is_stuck(self) -> bool:
+        """Its trials say nothing of the fault, so more of them would not help."""
+        unjudged = [not trial.judged for trial in self.trials if not trial.cancelled]
+        is_blank = bool(unjudged) and all(unjudged) and self.certificate.outcome == "undecided"
+        return self.certificate.gave_up or is_blank
 
     def ask(self) -> Order | None:
         if self._owner.outcome != "undecided" or (ticket := self.certificate.ask()) is None:
             return None
+        self._has_asked = True
         order = self._next_order()
         self._in_flight[order.repeat] = ticket
         return order
@@ -71,12 +89,13 @@ class Grounds:
     fixed: Levels
     trials: Sequence[Trial]
     passes_needed: int = 0
+    is_stuck: bool = False
     by_search: bool = False
 
 
 def is_unordered(ladder: Ladder) -> bool:
     """A later step or a higher status is no harder, so one level says nothing of another."""
-    return ladder.mode == "sweep" and ladder.axis.key in ("at", "status")
+    return ladder.axis.key in ("at", "status")
 
 
 class RequirementStudy:
@@ -100,18 +119,18 @@ class RequirementStudy:
         for study in lines:
             rungs = study.line.rungs
             top = len(rungs) - 1 if isinstance(required, str) else rungs.index(required)
-            self._level = rungs[top]
+            self._level, study.requirement = rungs[top], self
             self.conditions += self._conditions(study, top)
 
     def _conditions(self, study: LineStudy, top: int) -> Iterator[Condition]:
         line, needs_top, share = study.line, True, 1.0
-        if isinstance(study, SearchStudy) and (grounds := _decided_by(study, top)):
+        needs_all = line.axis is not None and is_unordered(line.profile.ladders[line.axis])
+        if isinstance(study, SearchStudy) and not needs_all and (grounds := _decided_by(study, top)):
             self._from_searches.append(grounds)
             needs_top = False
-        needs_all = line.axis is not None and is_unordered(line.profile.ladders[line.axis])
         for index, rung in enumerate(line.rungs[: top + 1]):
             trials, is_top = study.by_rung[rung], index == top and needs_top
-            if is_top and isinstance(study, SearchStudy):
+            if is_top and isinstance(study, SearchStudy) and not needs_all:
                 # The search has had its chance to pass this level wrongly: this gets the risk that is left.
                 share = (1 - HOLDING_SHARE) / HOLDING_SHARE
             if is_top or needs_all or any(trial.verdict == "fail" for trial in trials):
@@ -128,6 +147,9 @@ class RequirementStudy:
         """Without `exercised`, some fault never fired, and passes prove nothing."""
         outcome = self.outcome
         deciding = [each for each in self._grounds() if each.outcome == outcome]
+        stuck = [each for each in deciding if each.is_stuck]
+        deciding = stuck or deciding
+        passes = sum(each.passes_needed for each in deciding) if exercised and not stuck else 0
         shown = deciding[-(outcome == "met")] if deciding else Grounds(outcome, self._level, {}, ())
         return Requirement(
             agent=self.subject.agent,
@@ -140,14 +162,14 @@ class RequirementStudy:
             by_search=shown.by_search,
             successes=sum(trial.succeeded for trial in shown.trials),
             failures=sum(trial.verdict == "fail" for trial in shown.trials),
-            passes_needed=sum(each.passes_needed for each in deciding) or None,
+            passes_needed=passes or None,
             example=next((trial.id for trial in shown.trials if trial.verdict == "fail"), None),
         )
 
     def _grounds(self) -> Iterator[Grounds]:
         for each in self.conditions:
-            certificate = each.certificate
-            yield Grounds(certificate.outcome, each.level, each.fixed, each.trials, certificate.passes_needed)
+            outcome, passes = each.certificate.outcome, each.certificate.passes_needed
+            yield Grounds(outcome, each.level, each.fixed, each.trials, passes, each.is_stuck)
         yield from self._from_searches
 
 

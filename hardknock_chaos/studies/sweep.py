@@ -36,6 +36,7 @@ class Sweep(LineStudy):
             **self.line.heading(basis),
             holds_up_to=held[-1].level if held else None,
             breaks_at=next((each.level for each in points if each.outcome == "broke"), None),
+            exercised=exercised,
             dips=[
                 each.level
                 for each in points[:last_held]

@@ -6,10 +6,12 @@ import pytest
 
 from benchmarks.combine import simulate as hunt
 from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.reports.summary import summarise
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.ending import exit_code_of
 from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.programme import Programme
 
@@ -159,3 +161,91 @@ def test_plan_scales_the_time_and_cost_of_an_earlier_run(load, simulate):
     earlier = result.model_copy(update={"trials": [each.model_copy(update=used) for each in result.trials]})
     estimate = plan_campaign(load({"p": ladder("sweep")}), earlier).estimate
     assert (estimate.trials, estimate.cost, estimate.duration_ms) == (19, 9.5, 5000)
+
+
+def notes(result):
+    return " ".join(each.text for each in result.caveats)
+
+
+@pytest.mark.parametrize(
+    ("profile", "said"),
+    [
+        ({"faults": [{"kind": "http_error", "status": {"search": [500, 503]}}]}, "cannot be searched"),
+        (ladder("search", [3, 2, 1]), "a search needs the mildest first"),
+        (ladder("sweep", [0.5, 0.1], "probability", require="all"), "`require` needs the mildest first"),
+        (ladder("sweep", "each", "at", require=3), "`each` takes only"),
+    ],
+)
+def test_ladders_that_cannot_bear_a_claim_are_refused(load, profile, said):
+    with pytest.raises(HardknockError, match=said):
+        load({"p": profile})
+
+
+def test_a_falling_sweep_does_not_start_at_its_mildest(simulate):
+    broken, held = (
+        summarise(simulate(up_to(most), {"p": ladder("sweep", [3, 1])})).rows[0].headline for most in (1, 3)
+    )
+    assert "mildest" not in broken and "3 requests" in held
+
+
+def test_a_search_over_steps_vouches_for_no_other_step(simulate):
+    profiles = {"p": ladder("search", [1, 2, 3], "at", require="all")}
+
+    def passes(order):
+        return order.levels.get("0.at") != 1 or order.repeat < 3
+
+    result = simulate(passes, profiles)
+    [envelope], [found] = result.envelopes, result.requirements
+    assert (found.outcome, envelope.certified, envelope.holds_up_to, envelope.dips) == (
+        "missed",
+        False,
+        None,
+        [1],
+    )
+    assert "if a later step is never easier" in summarise(simulate(up_to(9), profiles)).rows[0].headline
+
+
+def test_a_level_that_is_failing_but_undecided_suspends_the_claim(simulate):
+    def passes(order):
+        return order.levels.get("0.at") != 1 or (order.repeat % 4 != 3 and order.repeat != 4)
+
+    result = simulate(passes, {"p": ladder("search", [1, 2], "at", require="all")}, limit=50)
+    assert (result.requirements[0].outcome, result.envelopes[0].certified) == ("undecided", False)
+    assert any(each.unsound and "undecided" in each.text for each in result.caveats)
+
+
+@pytest.mark.parametrize("limit", [36, 50, 56])
+def test_a_search_spends_the_trials_of_its_own_require(load, simulate, limit):
+    profiles = dict.fromkeys("ab", ladder("search", [1, 2, 3, 4], require=2))
+    is_promised = any("require" in each for each in plan_campaign(load(profiles, limit)).can_certify)
+    is_met = all(each.outcome == "met" for each in simulate(up_to(2), profiles, limit).requirements)
+    assert is_met == (limit > 36) and is_met >= is_promised >= (limit == 56)
+
+
+def test_no_passes_are_asked_for_under_a_fault_that_never_fired(simulate):
+    result = simulate(up_to(9), {"p": ladder("sweep", [1], require="all")}, fires=0)
+    assert summarise(result).rows[0].headline == "unknown: a fault never fired"
+    short = simulate(up_to(9), {"p": ladder("sweep", [1], require="all")}, limit=9, fires=0)
+    assert short.requirements[0].passes_needed is None
+
+
+def test_a_search_names_the_limit_that_stopped_it(load, simulate):
+    profiles = {"p": ladder("search", [0, 3, 4])}
+    assert "limits.trials" in notes(simulate(up_to(2), profiles, limit=10))
+    assert not notes(simulate(up_to(2), profiles)).count("limits.trials")
+    assert "repeats" not in plan_campaign(load(profiles, 10)).caveats[-1].fix
+
+
+def test_shares_that_are_too_small_are_pooled():
+    allowance = Allowance(18, "abc")
+    assert (allowance.left_for("a"), allowance.left_for("a", least=15)) == (6, 18)
+    allowance.spend("a", least=15)
+    assert (allowance.left_for("a", least=15), allowance.left_for("b", least=15)) == (17, 0)
+    allowance.release("a")
+    assert allowance.left_for("b", least=15) == 17
+
+
+@pytest.mark.parametrize(("limit", "said"), [(5, "is unfinished: it tried 1 fault"), (99, "found none")])
+def test_combine_says_when_it_has_no_answer(simulate, limit, said):
+    profile = {"combine": True, "faults": [{"kind": "rate_limit"}] * 2}
+    assert said in notes(simulate(up_to(9), {"p": profile}, limit))
