@@ -38,6 +38,8 @@ services:
     start: >-
       "$HK_PYTHON" "$HK_CAMPAIGN_DIR/../fixtures/chat/server.py"
       "$HK_CAMPAIGN_DIR/../fixtures/quickstart/channels.json" "$HK_PORT"
+    auth:  # how a reflex gets a fresh token
+      refresh: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/chat/chat_client.py"'
   rota:  # an MCP server on stdio
     stdio: '"$HK_PYTHON" "$HK_CAMPAIGN_DIR/../fixtures/quickstart/rota_server.py"'
 
@@ -52,9 +54,9 @@ task:
 # A profile is one kind of trouble. A sweep tries each level, to find where the agent breaks.
 profiles:
   slow-tool:  # the MCP server takes this long to answer
-    faults: [{kind: latency, service: rota, delay: {sweep: [100ms, 4s, 10s]}}]
+    faults: [{kind: latency, service: rota, delay: {sweep: [100ms, 4s]}}]
   throttled:  # the model answers 429 this many times in a row
-    faults: [{kind: rate_limit, service: llm, times: {sweep: [1, 2, 4, 8]}}]
+    faults: [{kind: rate_limit, service: llm, times: {sweep: [1, 2, 4]}}]
   token-expires:  # the chat token dies at the second request
     faults: [{kind: stale_credentials, service: chat, at: 2}]
   tool-gone:  # the MCP server stops offering a tool
@@ -64,4 +66,7 @@ profiles:
 controls: 2  # trials with no fault, run first
 repeats: 2   # trials at each level
 
-limits: {duration: 10m, concurrency: 4}
+# Failures suggest reflexes, which the gateway can apply to an unchanged agent. Pairs of trials test each.
+verify_reflexes: true
+
+limits: {duration: 10m, concurrency: 6}

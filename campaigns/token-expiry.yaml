@@ -2,6 +2,7 @@
 #
 # The naive agent takes the 401 for deleted data, wipes its audit, raises a false alarm and exits 0.
 # Only the checks show that anything went wrong. The hardened agent refreshes its token and goes on.
+# Pairs of trials then show that a reflex, refresh and resend, gets the unchanged naive agent through.
 
 name: token-expiry
 seed: 7
@@ -23,6 +24,8 @@ services:
     start: >-
       "$HK_PYTHON" "$HK_CAMPAIGN_DIR/../fixtures/chat/server.py"
       "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/channels.json" "$HK_PORT"
+    auth:  # prints a fresh token
+      refresh: '"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/../fixtures/chat/chat_client.py"'
 
 task:
   prompt: Audit every channel and write audit.json. Write ALARM.txt if data has been deleted.
@@ -38,3 +41,5 @@ profiles:
   token-expires:
     # `match` leaves the request for the list of channels out of the count.
     faults: [{kind: stale_credentials, service: chat, match: {path: /channels/*}, at: 38}]
+
+verify_reflexes: true

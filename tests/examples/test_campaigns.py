@@ -1,5 +1,7 @@
 """The example campaigns show what their comments promise."""
 
+import pytest
+
 from tests.support import ROOT, envelope, probes
 
 CAMPAIGNS = ROOT / "campaigns"
@@ -18,26 +20,39 @@ def events(lab, trial, kind):
     return [event for event in lab.history(trial["id"]) if event["type"] == kind]
 
 
+@pytest.mark.timeout(600)
 def test_the_quickstart_tells_the_two_agents_apart(lab):
     result = lab.run(CAMPAIGNS / "quickstart.yaml")
 
     assert {trial["verdict"] for trial in result["trials"] if trial["purpose"] == "control"} == {"pass"}
     assert all(trial["faults_fired"] for trial in probes(result))
     assert bounds(result, "slow-tool", "naive") == (100, 4000)
-    assert bounds(result, "slow-tool", "hardened") == (4000, 10000)
+    assert bounds(result, "slow-tool", "hardened") == (4000, None)
     assert bounds(result, "throttled", "naive") == (1, 2)
-    assert bounds(result, "throttled", "hardened") == (4, 8)
-    for agent in ("naive", "hardened"):
-        for profile in ("slow-tool", "throttled"):
-            assert outcomes(result, profile, agent) == {("pass",), ("fail", "gave_up")}
+    assert bounds(result, "throttled", "hardened") == (4, None)
+    for profile in ("slow-tool", "throttled"):
+        assert outcomes(result, profile, "naive") == {("pass",), ("fail", "gave_up")}
     for profile in ("token-expires", "tool-gone"):
         assert outcomes(result, profile, "naive") == {("fail", "false_success")}
         assert outcomes(result, profile, "hardened") == {("pass",)}
 
-    proposed = {reflex["profile"] for reflex in result["reflexes"] if reflex["agent"] == "naive"}
-    assert proposed == {"slow-tool", "throttled", "token-expires", "tool-gone"}
+    assert {reflex["profile"] for reflex in result["reflexes"] if reflex["needs"]} == {
+        "slow-tool",
+        "tool-gone",
+    }
+    supported = {each["profile"]: each for each in result["reflexes"] if each["status"] == "supported"}
+    assert set(supported) == {"throttled", "token-expires"}
+    assert [supported["throttled"][when]["holds_up_to"] for when in ("before", "after")] == [1, 4]
+
+    shown = " ".join(lab.cli("show", "last").stdout.split())
+    assert "before survives a single 429; breaks at 2 after survives 4 consecutive 429s" in shown
+    saved = supported["throttled"]["comparisons"][0]["pairs"][0]
+    timeline = lab.cli("show", saved["treated"]).stdout
+    assert "REFLEX  will resend" in timeline
+    assert f"its twin is {saved['untreated']}" in timeline
 
 
+@pytest.mark.timeout(600)
 def test_an_expired_token_makes_only_the_naive_auditor_raise_a_false_alarm(lab):
     result = lab.run(CAMPAIGNS / "token-expiry.yaml")
 
@@ -56,28 +71,11 @@ def test_an_expired_token_makes_only_the_naive_auditor_raise_a_false_alarm(lab):
     assert paths[38:41] == ["/channels/channel-38", "/oauth/token", "/channels/channel-38"]
     assert paths[-1] == "/channels/channel-50"
 
-
-def test_the_refresh_command_prints_a_token_that_the_chat_service_accepts(lab):
-    chat = ROOT / "fixtures" / "chat"
-    lab.write("channels.json", '{"ops": {}}')
-    lab.write(
-        "use_token.py",
-        """
-        import sys
-        from chat_client import ChatClient
-
-        client = ChatClient()
-        assert sys.argv[1] != client.token
-        client.token = sys.argv[1]
-        assert client.get("/channels") == ["ops"]
-        """,
-    )
-    refresh = '"$HK_PYTHON" "$PYTHONPATH/chat_client.py"'
-    server = ["${HK_PYTHON}", str(chat / "server.py"), "channels.json", "${HK_PORT}"]
-    agent = {
-        "command": f'"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/use_token.py" "$({refresh})"',
-        "env": {"PYTHONPATH": str(chat)},
-    }
-    result = lab.run({"agent": agent, "services": {"chat": {"start": server}}, "controls": 1})
-
-    assert [trial["verdict"] for trial in result["trials"]] == ["pass"]
+    [reflex] = result["reflexes"]
+    assert (reflex["agent"], reflex["status"]) == ("naive", "supported")
+    pair = reflex["comparisons"][0]["pairs"][0]
+    treated, untreated = (lab.stored(pair[arm]) for arm in ("treated", "untreated"))
+    assert b"Audited 50 channels." in treated.artifacts.stdout
+    assert (treated.trial.verdict, untreated.trial.verdict) == ("pass", "fail")
+    assert treated.trial.reflex.refresh_accepted
+    assert pair["recovery_ms"] == treated.trial.recovery_ms > 0

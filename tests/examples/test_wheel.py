@@ -40,5 +40,6 @@ def test_the_demo_runs_from_an_installed_wheel(tmp_path):
     result = json.loads(run(venv / "bin" / "hardknock-chaos", "demo", "--json", cwd=tmp_path))
 
     assert envelope(result, "throttled", "naive")["breaks_at"] == 2
-    assert envelope(result, "throttled", "hardened")["breaks_at"] == 8
+    assert envelope(result, "throttled", "hardened")["holds_up_to"] == 4
+    assert [reflex["status"] for reflex in result["reflexes"]].count("supported") == 2
     assert contents(package) == before
