@@ -1,14 +1,17 @@
 """Writes a run's reports."""
 
+import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.reports.markdown import to_markdown
 from hardknock_chaos.reports.summary import show_command, summarise
-from hardknock_chaos.reports.text import to_json
-from hardknock_chaos.results import RunResult
+from hardknock_chaos.results import RunResult, Trial
 
 _REPORTS = ("result.json", "summary.md", "interactions.yaml", "report.html", "junit.xml")
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
@@ -36,28 +39,58 @@ def prepare_folder(out: Path | None) -> None:
         )
 
 
-def write_reports(result: RunResult, folder: Path) -> None:
-    """A reader sees each file whole or not at all."""
+def write_reports(result: RunResult, folder: Path) -> list[Path]:
+    """A reader sees each file whole or not at all. Timelines and earlier runs come from the evidence."""
+    from hardknock_chaos.evidence.reading import artifacts_of, runs_before
+    from hardknock_chaos.evidence.store import evidence_home
+    from hardknock_chaos.reports.html.page import write_page
+    from hardknock_chaos.reports.junit import to_junit
+
+    summary, home = summarise(result), evidence_home()
+    texts = {
+        "summary.md": to_markdown(summary),
+        "junit.xml": to_junit(result, summary),
+        "interactions.yaml": summary.interactions_yaml,
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _replace(folder / "result.json", to_json(result.model_dump()))
-        _replace(folder / "summary.md", to_markdown(summary := summarise(result)))
-        if summary.interactions:
-            _replace(folder / "interactions.yaml", summary.interactions_yaml)
-        else:
-            (folder / "interactions.yaml").unlink(missing_ok=True)
+        with _replacing(folder / "result.json") as stream:
+            _write_result(stream, result)
+        for name, text in texts.items():
+            if text:
+                with _replacing(folder / name) as stream:
+                    stream.write(text)
+            else:
+                (folder / name).unlink(missing_ok=True)
+        with _replacing(folder / "report.html") as stream:
+            write_page(stream, result, summary, runs_before(home, result), artifacts_of(home, result.run))
     except OSError as error:
         raise HarnessError(
             f"cannot write the reports to {folder}: {error.strerror or error}",
-            f"The run is in the evidence: `{show_command(result.run)} --json` prints its result. "
-            "Next time give --out a folder that can be written.",
+            f"The run is in the evidence: `{show_command(result.run)} --json` prints its result, and "
+            f"`hardknock-chaos report {result.run} --out DIR` writes its reports to another folder.",
         ) from error
+    return [folder / name for name in ("report.html", "result.json", *filter(texts.get, texts))]
 
 
-def _replace(path: Path, text: str) -> None:
+def _write_result(stream: TextIO, result: RunResult) -> None:
+    """One trial at a time, so that memory stays flat."""
+    document = result.model_copy(update={"trials": []}).model_dump() | {"trials": result.trials}
+    json.dump(
+        document,
+        stream,
+        indent=2,
+        default=lambda each: each.model_dump() if isinstance(each, Trial) else str(each),
+    )
+    stream.write("\n")
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8")
+        with draft.open("w", encoding="utf-8") as stream:
+            yield stream
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,0 +1,30 @@
+"""`hardknock-chaos report`"""
+
+from pathlib import Path
+
+import click
+
+from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.run import out_option
+
+
+@click.command("report")
+@click.argument("run")
+@json_option
+@out_option
+def command(run: str, as_json: bool, out: Path | None) -> None:
+    """Write a run's reports again, from the evidence alone.
+
+    RUN is a run's id, any unique start of one, or `last`. It need not have finished.
+    """
+    from hardknock_chaos.evidence.store import read_evidence
+    from hardknock_chaos.reports.files import prepare_folder, report_folder, write_reports
+    from hardknock_chaos.reports.layout import unbroken
+
+    prepare_folder(out)
+    result = read_evidence(lambda evidence: evidence.load_run(run))
+    written = write_reports(result, report_folder(out, result.campaign, result.run))
+    if as_json:
+        print_json({"run": result.run, "status": result.status, "files": list(map(str, written))})
+    else:
+        print_blocks([[unbroken(str(path)) for path in written]])

@@ -1,0 +1,51 @@
+"""What a report needs beyond a run's result, read a row at a time so that memory stays flat."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.database import LOCK_PATIENCE
+from hardknock_chaos.evidence.trouble import corrupt, explained
+from hardknock_chaos.history import History
+from hardknock_chaos.results import RunResult
+
+
+def artifacts_of(home: Path, run: str) -> Iterator[tuple[str, Artifacts]]:
+    """By trial, without recordings."""
+    sql = """SELECT id, history, stdout, stderr, patch FROM trials JOIN artifacts ON artifacts.trial = id
+        WHERE run = ? ORDER BY position"""
+    for id, *packed in _rows(home, sql, run):
+        try:
+            history, stdout, stderr, patch = map(zlib.decompress, packed)
+            artifacts = Artifacts(History.from_jsonl(history.decode()), stdout, stderr, patch)
+        except (ValueError, TypeError, KeyError, zlib.error) as error:
+            raise corrupt(home / "evidence.db") from error
+        yield id, artifacts
+
+
+def runs_before(home: Path, result: RunResult) -> Iterator[RunResult]:
+    """The campaign's earlier runs, newest first and without their trials. One that is damaged is left out."""
+    sql = """SELECT result FROM runs WHERE position < (SELECT position FROM runs WHERE id = ?)
+        ORDER BY position DESC"""
+    for (stored,) in _rows(home, sql, result.run):
+        try:
+            document = json.loads(stored)
+            if document["campaign"] == result.campaign:
+                yield RunResult.model_validate(document)
+        except (ValueError, TypeError, KeyError):
+            continue
+
+
+def _rows(home: Path, sql: str, *parameters: object) -> Iterator[Any]:
+    # `Database.query` would hold every row at once. A reader of a WAL database blocks no writer.
+    path = home / "evidence.db"
+    with explained(path):
+        if path.exists():
+            with closing(sqlite3.connect(path, timeout=LOCK_PATIENCE)) as connection:
+                connection.execute("PRAGMA query_only = ON")
+                yield from connection.execute(sql, parameters)

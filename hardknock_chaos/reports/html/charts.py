@@ -1,0 +1,126 @@
+"""Envelopes as strips of cells, one for each level. Several strips of one agent make a heat map."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hardknock_chaos.reports import headlines, wording
+from hardknock_chaos.reports.summary import _row, _tally, _who
+from hardknock_chaos.reports.view import Row
+from hardknock_chaos.results import Envelope, Point, RunResult
+
+
+@dataclass(frozen=True)
+class Cell:
+    level: str
+    outcome: str
+    counts: str
+    tally: str
+    trial: str | None
+
+
+@dataclass(frozen=True)
+class Strip:
+    label: str
+    """The levels of the other ladders."""
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    words: str
+    """What it shows, for a reader who cannot see it."""
+    strips: list[Strip]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One profile."""
+
+    profile: str
+    caption: str
+    charts: list[Chart]
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    agents: list[str]
+    rows: list[tuple[str, list[tuple[str, Row] | None]]]
+
+
+def figures(result: RunResult) -> list[Figure]:
+    grouped: dict[str, dict[str, list[Envelope]]] = {}
+    for envelope in result.envelopes:
+        grouped.setdefault(envelope.profile, {}).setdefault(_who(result, envelope), []).append(envelope)
+    return [
+        Figure(
+            profile,
+            caption(next(iter(agents.values()))[0]),
+            [chart(result, who, envelopes) for who, envelopes in agents.items()],
+        )
+        for profile, agents in grouped.items()
+    ]
+
+
+def chart(result: RunResult, title: str, envelopes: Sequence[Envelope]) -> Chart:
+    standard = headlines.standard(result.target, result.confidence)
+    return Chart(
+        title,
+        ". ".join(headlines.headline(envelope, standard) for envelope in envelopes),
+        [
+            Strip(wording.fixed_text(each, each.fixed), [_cell(each, point) for point in each.points])
+            for each in envelopes
+        ],
+    )
+
+
+def caption(envelope: Envelope) -> str:
+    if envelope.axis is None:
+        return wording.condition(envelope)
+    kinds = " + ".join(dict.fromkeys(str(fault.get("kind")) for fault in envelope.faults))
+    how = "searched" if envelope.method == "search" else "swept"
+    return f"{kinds}: {wording.ladder_name(envelope, envelope.axis)}, {how}"
+
+
+def _cell(envelope: Envelope, point: Point) -> Cell:
+    was_tried = point.judged or point.inconclusive or point.error
+    return Cell(
+        level="" if point.level is None else wording.level_text(envelope, point.level),
+        outcome=point.outcome,
+        counts=f"{point.successes}/{point.judged}" if was_tried else "-",
+        tally=_tally(point) if was_tried else "not tried",
+        trial=point.example,
+    )
+
+
+def place(envelope: Envelope) -> str:
+    fixed = wording.fixed_text(envelope, envelope.fixed)
+    return f"{envelope.profile} ({fixed})" if fixed else envelope.profile
+
+
+def limit(envelope: Envelope) -> str:
+    """The shortest true account of an envelope."""
+    if envelope.axis is None or envelope.axis.endswith(".at"):
+        return _counts(envelope.points)
+    ends = {"holds to": envelope.holds_up_to, "breaks at": envelope.breaks_at}
+    said = [f"{words} {wording.level_text(envelope, at)}" for words, at in ends.items() if at is not None]
+    return ", ".join(said) or "unknown"
+
+
+def _counts(points: Iterable[Point]) -> str:
+    successes, judged = map(sum, zip(*((point.successes, point.judged) for point in points), strict=True))
+    return f"{successes}/{judged} pass" if judged else "unknown"
+
+
+def side_by_side(result: RunResult) -> SideBySide | None:
+    agents = list(dict.fromkeys(envelope.agent for envelope in result.envelopes))
+    if len(agents) < 2:
+        return None
+    several_tasks = len({envelope.task for envelope in result.envelopes}) > 1
+    rows: dict[str, dict[str, tuple[str, Row]]] = {}
+    for envelope in result.envelopes:
+        name = place(envelope) + f" / {envelope.task}" * several_tasks
+        rows.setdefault(name, {})[envelope.agent] = (limit(envelope), _row(result, envelope))
+    return SideBySide(
+        agents, [(name, [cells.get(agent) for agent in agents]) for name, cells in rows.items()]
+    )

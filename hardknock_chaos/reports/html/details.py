@@ -1,0 +1,140 @@
+"""Each trial's timeline, output and patch, packed in batches within a budget of bytes."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice, takewhile
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.reports.findings import in_words
+from hardknock_chaos.reports.html.trials import packed
+from hardknock_chaos.reports.text import one_line, safe_lines
+from hardknock_chaos.reports.timeline import timeline
+from hardknock_chaos.results import Trial
+from hardknock_chaos.units import counted
+
+_BATCH = 50
+_LARGEST_PART = 32_000
+_SMALLEST_PART = 40
+_LONGEST_LINE = 400
+_LINE_OVERHEAD = 24
+_LINKED, _TROUBLED, _PLAIN = 100, 6, 1
+"""The shares of a trial that the page links to, of one that did not succeed, and of any other."""
+
+Line = tuple[int | None, str, str, str]
+
+
+@dataclass(frozen=True)
+class Batch:
+    trials: list[str]
+    data: str
+    cut: int
+    """How many of its trials are not whole."""
+
+
+@dataclass(frozen=True)
+class _Text:
+    """The ends of some output, and its whole size."""
+
+    head: bytes
+    tail: bytes
+    size: int
+
+    @classmethod
+    def of(cls, data: bytes) -> "_Text":
+        return cls(data[:_LARGEST_PART], data[-_LARGEST_PART:], len(data))
+
+    def within(self, room: int) -> str:
+        if self.size <= room:
+            return _readable(self.head)
+        head, tail = self.head[: room // 3], self.tail[len(self.tail) - room * 2 // 3 :]
+        gap = f"[... {self.size - len(head) - len(tail):,} bytes cut ...]"
+        return "\n".join(filter(None, (_readable(head), gap, _readable(tail))))
+
+
+@dataclass(frozen=True)
+class _Detail:
+    trial: Trial
+    share: int
+    lines: list[Line]
+    texts: list[_Text]
+
+    def within(self, room: int) -> dict[str, object]:
+        """`room` is for each part. The timeline says most, and gets twice that."""
+        trial, lines = self.trial, _lines_within(self.lines, 2 * room)
+        findings = [f"{in_words(name)}: {text}" for name, text in trial.explanations.items()]
+        reasons = [trial.reason, *([] if trial.mutant else findings)]
+        return {
+            "why": [_clipped(one_line(text), room) for text in reasons if text and room],
+            "lines": lines,
+            "texts": [text.within(room) for text in self.texts],
+            "cut": lines is not self.lines or any(text.size > room for text in self.texts),
+        }
+
+
+def batches(
+    trials: Sequence[Trial], artifacts: Iterable[tuple[str, Artifacts]], linked: Collection[str], budget: int
+) -> Iterator[Batch]:
+    """What a batch leaves of its part of the budget goes to the later ones."""
+
+    def share(trial: Trial) -> int:
+        return _LINKED if trial.id in linked else _PLAIN if trial.succeeded or trial.mutant else _TROUBLED
+
+    by_id, shares = {trial.id: trial for trial in trials}, sum(map(share, trials))
+    details = (_detail(by_id[id], share(by_id[id]), each) for id, each in artifacts if id in by_id)
+    room = float(_LARGEST_PART)
+    while batch := list(islice(details, _BATCH)):
+        ours = sum(detail.share for detail in batch)
+        allowed = budget * ours // shares
+        result = _batch(batch, room)
+        while len(result.data) > allowed and room >= 1:
+            room *= min(0.7, allowed / len(result.data))
+            result = _batch(batch, room)
+        yield result
+        budget, shares = budget - len(result.data), shares - ours
+        room = min(max(room, 1) * min(8, max(1, 0.9 * allowed / len(result.data))), _LARGEST_PART)
+
+
+def _batch(details: Sequence[_Detail], room_per_share: float) -> Batch:
+    rooms = (min(int(room_per_share * detail.share), _LARGEST_PART) for detail in details)
+    fitted = {
+        detail.trial.id: detail.within(room if room >= _SMALLEST_PART else 0)
+        for detail, room in zip(details, rooms, strict=True)
+    }
+    return Batch(list(fitted), packed(fitted), sum(bool(each["cut"]) for each in fitted.values()))
+
+
+def _detail(trial: Trial, share: int, artifacts: Artifacts) -> _Detail:
+    lines = [
+        (
+            None if line.at_ms is None else round(line.at_ms),
+            _plain(line.who),
+            _clipped(_plain(line.text), _LONGEST_LINE),
+            str(line.kind),
+        )
+        for line in timeline(artifacts.history)
+    ]
+    return _Detail(
+        trial, share, lines, list(map(_Text.of, (artifacts.stdout, artifacts.stderr, artifacts.patch)))
+    )
+
+
+def _lines_within(lines: list[Line], room: int) -> list[Line]:
+    sizes = [len(line[2]) + _LINE_OVERHEAD for line in lines]
+    if sum(sizes) <= room:
+        return lines
+    first, last = (len(list(takewhile((room // 2).__ge__, accumulate(way)))) for way in (sizes, sizes[::-1]))
+    gap = (None, "...", f"{counted(len(lines) - first - last, 'line')} cut", "note")
+    return [*lines[:first], gap, *lines[len(lines) - last :]]
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
+
+
+def _plain(text: str) -> str:
+    return text if text.isprintable() else one_line(text)
+
+
+def _readable(data: bytes) -> str:
+    text = data.decode(errors="replace")
+    return text if text.replace("\n", "").isprintable() else "\n".join(safe_lines(text))

@@ -1,0 +1,84 @@
+"""Reflexes and candidates, with the pairs that tested them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hardknock_chaos.reports.fixes import effect, standing
+from hardknock_chaos.reports.headlines import standard
+from hardknock_chaos.reports.html.charts import Chart, chart
+from hardknock_chaos.reports.summary import _who, show_command
+from hardknock_chaos.results import Comparison, Reflex, RunResult
+
+_CHECKS = {
+    "gain": "Under the fault",
+    "timed": "Under a timed outage",
+    "no_fault": "With no fault",
+    "permanent": "Under a permanent error",
+}
+_ORDER = ("supported", "contradicted", "undecided", "candidate")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    outcome: str
+    pairs: str
+    trial: str | None
+
+
+@dataclass(frozen=True)
+class Fix:
+    title: str
+    scope: str
+    status: str
+    standing: str
+    notes: list[str]
+    checks: list[Check]
+    effect: list[tuple[str, str]] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    command: str | None = None
+
+
+def fixes(result: RunResult) -> list[Fix]:
+    candidates = [
+        Fix(
+            f"The candidate {each.name}",
+            _who(result, each),
+            each.status,
+            each.status,
+            [each.reason],
+            _checks(each.comparisons),
+        )
+        for each in result.candidates
+    ]
+    reflexes = [_reflex(result, reflex) for reflex in result.reflexes]
+    return sorted([*candidates, *reflexes], key=lambda fix: _ORDER.index(fix.status))
+
+
+def _reflex(result: RunResult, reflex: Reflex) -> Fix:
+    notes = [reflex.reason, reflex.needs and f"Needs {reflex.needs.rstrip('.')}."]
+    arms = {"before": reflex.before, "after": reflex.after} if reflex.after else {}
+    return Fix(
+        reflex.summary,
+        f"{_who(result, reflex)}, {reflex.profile}",
+        reflex.status,
+        standing(reflex),
+        list(filter(None, notes)),
+        _checks(reflex.comparisons),
+        effect(reflex, standard(result.target, result.confidence)),
+        [chart(result, title, [envelope]) for title, envelope in arms.items() if envelope],
+        show_command(reflex.reflex_id),
+    )
+
+
+def _checks(comparisons: Sequence[Comparison]) -> list[Check]:
+    return [
+        Check(
+            _CHECKS[each.check] + (f" ({each.profile})" if each.profile and each.check == "gain" else ""),
+            each.outcome.replace("_", " ") + (f": {each.harm}" if each.harm else ""),
+            f"{each.wins} won, {each.losses} lost, {each.ties} tied"
+            + f", {each.unjudged} unjudged" * bool(each.unjudged),
+            each.harm_in or next((pair.treated for pair in each.pairs), None),
+        )
+        for each in comparisons
+    ]

@@ -1,0 +1,81 @@
+"""Writes the page."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import TextIO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.reports.html import charts, details, trend, trials
+from hardknock_chaos.reports.html.answer import answer
+from hardknock_chaos.reports.html.fixes import fixes
+from hardknock_chaos.reports.summary import replay_command
+from hardknock_chaos.reports.text import one_line, safe_lines
+from hardknock_chaos.reports.view import Summary
+from hardknock_chaos.results import RunResult
+
+BUDGET = 9_000_000
+"""Bytes for the page and its trials' data. The tags around that data come on top."""
+
+
+def write_page(
+    stream: TextIO,
+    result: RunResult,
+    summary: Summary,
+    earlier: Iterable[RunResult],
+    artifacts: Iterable[tuple[str, Artifacts]],
+    budget: int = BUDGET,
+) -> None:
+    style, script = _asset("report.css"), _asset("report.js")
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            result=result,
+            summary=summary,
+            answer=answer(result, summary),
+            figures=charts.figures(result),
+            side_by_side=charts.side_by_side(result),
+            fixes=fixes(result),
+            trend=trend.trend(result, earlier),
+            index=trials.index(result),
+            style=style,
+            script=script,
+            policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+            "img-src data:; base-uri 'none'; form-action 'none'",
+        )
+    )
+    stream.write(page)
+    linked = set(re.findall(r'href="#(t-\w+)"', page))
+    for batch in details.batches(result.trials, artifacts, linked, budget - len(page.encode())):
+        tag = Markup('<script type="text/plain" data-cut="{}" data-trials="{}">{}</script>\n')
+        stream.write(tag.format(batch.cut, " ".join(batch.trials), batch.data))
+    stream.write("</body>\n</html>\n")
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: one_line(value) if type(value) is str else value,
+    )
+    environment.filters.update(lines=safe_lines, replay=replay_command, started=trend.started)
+    return environment
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / name).read_text(encoding="utf-8"))
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,93 @@
+"""The same conditions over a campaign's earlier runs. It shows what was seen, and tests nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+
+from hardknock_chaos.reports import wording
+from hardknock_chaos.reports.gate import condition_text
+from hardknock_chaos.reports.html.charts import limit, place
+from hardknock_chaos.results import Level, RunResult
+
+_MOST_EARLIER_RUNS = 9
+_GATE = {"steady": "held", "cleared": "held", "regressed": "broke", "unknown": "unknown"}
+Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    outcome: str
+    text: str
+    levels: dict[Level | None, str] = field(default_factory=dict)
+    """The outcome at each."""
+    setting: object = None
+    """Readings of different settings say nothing of each other."""
+
+
+@dataclass(frozen=True)
+class Series:
+    condition: str
+    agent: str
+    readings: list[Reading | None]
+    """Newest first."""
+    change: str | None
+    """`worse` or `better`, against `before`."""
+    before: Reading | None
+
+
+@dataclass(frozen=True)
+class Trend:
+    runs: list[RunResult]
+    series: list[Series]
+
+
+def started(result: RunResult) -> str:
+    return f"{datetime.fromisoformat(result.started_at):%Y-%m-%d %H:%M}"
+
+
+def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
+    """`earlier` is newest first."""
+    now = _readings(result)
+    related = ((run, then) for run in earlier if (then := _readings(run)).keys() & now.keys())
+    past = list(islice(related, _MOST_EARLIER_RUNS))
+    if not past:
+        return None
+    several_tasks = len({task for _, _, task in now if task}) > 1
+    series = []
+    for (condition, agent, task), reading in now.items():
+        readings = [each.get((condition, agent, task)) for _, each in past]
+        before = next((each for each in readings if each and each.outcome != "unknown"), None)
+        who = f"{agent} / {task}" if several_tasks and task else agent
+        series.append(Series(condition, who, [reading, *readings], _change(before, reading), before))
+    series.sort(key=lambda each: ("worse", "better", None).index(each.change))
+    return Trend([result, *(run for run, _ in past)], series)
+
+
+def _readings(result: RunResult) -> dict[Key, Reading]:
+    readings = {}
+    for each in result.controls:
+        if each.judged:
+            outcome = "held" if each.successes / each.judged >= result.target else "broke"
+            text = f"{each.successes}/{each.judged} pass"
+            readings["no faults", each.agent, each.task] = Reading(outcome, text, {None: outcome})
+    for envelope in result.envelopes:
+        readings[place(envelope), envelope.agent, envelope.task] = Reading(
+            wording.outcome(envelope),
+            limit(envelope),
+            {point.level: point.outcome for point in envelope.points},
+            (envelope.faults, envelope.axis, envelope.expect, envelope.basis),
+        )
+    for screened in result.gate.conditions if getattr(result, "gate", None) else ():
+        text = f"{screened.outcome}, {screened.successes}/{screened.trials} pass"
+        readings[f"baseline: {condition_text(screened.condition)}", "", ""] = Reading(
+            _GATE[screened.outcome], text
+        )
+    return readings
+
+
+def _change(before: Reading | None, now: Reading) -> str | None:
+    if before is None or before.setting != now.setting:
+        return None
+    moves = {(before.levels.get(level), outcome) for level, outcome in now.levels.items()}
+    return "worse" if ("held", "broke") in moves else "better" if ("broke", "held") in moves else None

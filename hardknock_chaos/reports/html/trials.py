@@ -1,0 +1,47 @@
+"""The list of trials, as data for report.js."""
+
+import base64
+import json
+import zlib
+
+from hardknock_chaos.reports.details import _actor, _arm, _condition, _mutant_outcomes, _verdict
+from hardknock_chaos.reports.findings import in_words
+from hardknock_chaos.reports.summary import duration, replay_command, show_command, what_happened
+from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.results import RunResult
+
+_LONGEST_FIELD = 120
+
+
+def packed(document: object) -> str:
+    """Base64 cannot end the element that holds it, whatever an agent printed."""
+    return base64.b64encode(zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 4)).decode()
+
+
+def index(result: RunResult) -> str:
+    """A row is an id and the positions of its other fields among `texts`."""
+    texts: dict[str, int] = {}
+    outcomes = _mutant_outcomes(result)
+    several_tasks = len({trial.task for trial in result.trials}) > 1
+    rows = []
+    for trial in result.trials:
+        fields = (
+            _verdict(trial, outcomes)[0],
+            _actor(trial) + f" / {trial.task}" * several_tasks,
+            trial.profile or trial.purpose,
+            _condition(trial, result) + f", {_arm(trial)}" * (trial.purpose == "pair"),
+            duration(trial.duration_ms),
+            "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
+        )
+        findings = [
+            texts.setdefault(in_words(each), len(texts)) for each in trial.findings if not trial.mutant
+        ]
+        rows.append([trial.id, *(texts.setdefault(text, len(texts)) for text in fields), findings])
+    commands = {"replay": replay_command(""), "show": show_command("")}
+    return packed({"texts": [_short(one_line(text)) for text in texts], "rows": rows, **commands})
+
+
+def _short(text: str) -> str:
+    """By bytes, so that the size of the list is bounded in any script."""
+    kept = text.encode()[:_LONGEST_FIELD].decode(errors="ignore")
+    return text if kept == text else f"{kept}..."
