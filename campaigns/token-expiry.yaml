@@ -42,4 +42,6 @@ profiles:
     # `match` leaves the request for the list of channels out of the count.
     faults: [{kind: stale_credentials, service: chat, match: {path: /channels/*}, at: 38}]
 
+controls: 2
+repeats: 2
 verify_reflexes: true

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
 
 import trio
 
@@ -18,12 +17,13 @@ from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidenc
 from hardknock_chaos.history import Billed
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
+from hardknock_chaos.results import Contract, RunResult, Trial
 from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
 from hardknock_chaos.scheduler.library import Library
 from hardknock_chaos.scheduler.pins import contracts_of, model_changes, models_of, pins_of
+from hardknock_chaos.scheduler.secrecy import without_secrets
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.programme import Programme
@@ -34,7 +34,6 @@ from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
 
 _SECONDS_BETWEEN_SAVES = 2.0
-Fix = TypeVar("Fix", Reflex, Candidate)
 
 
 @dataclass(frozen=True)
@@ -60,17 +59,6 @@ def conduct(campaign: Campaign, commission: Commission) -> RunResult:
         if isinstance(error := leaves(group)[0], HardknockError):
             raise error from None
         raise
-
-
-def _without_secrets(fix: Fix, redact: Callable[[Any], Any]) -> Fix:
-    """Its faults are quoted from the campaign, where a variable may have put a secret."""
-    changes: dict[str, Any] = {
-        "comparisons": [each.model_copy(update={"faults": redact(each.faults)}) for each in fix.comparisons]
-    }
-    for key in ("before", "after"):
-        if envelope := getattr(fix, key, None):
-            changes[key] = envelope.model_copy(update={"faults": redact(envelope.faults)})
-    return fix.model_copy(update=changes)
 
 
 class Run:
@@ -226,17 +214,6 @@ class Run:
         )
         redact = Redactor(passed_secrets(campaign)).value
         exit_code = self._signal or exit_code_of(result, stop, dispatcher.broken)
-        update = {
-            "exit_code": exit_code,
-            "trials": self._trials,
-            "envelopes": [
-                each.model_copy(update={"faults": redact(each.faults)}) for each in result.envelopes
-            ],
-            "interactions": [
-                each.model_copy(update={"as_profile": redact(each.as_profile)})
-                for each in result.interactions
-            ],
-            "candidates": [_without_secrets(each, redact) for each in result.candidates],
-            "reflexes": [_without_secrets(each, redact) for each in result.reflexes],
-        }
-        return result.model_copy(update=update)
+        return without_secrets(result, redact).model_copy(
+            update={"exit_code": exit_code, "trials": self._trials}
+        )

@@ -20,6 +20,7 @@ def events(lab, trial, kind):
     return [event for event in lab.history(trial["id"]) if event["type"] == kind]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_quickstart_tells_the_two_agents_apart(lab):
     result = lab.run(CAMPAIGNS / "quickstart.yaml")

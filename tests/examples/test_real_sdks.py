@@ -3,8 +3,11 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import envelope, probes
 
+pytestmark = pytest.mark.slow
 SDK = Path(__file__).with_name("sdk")
 
 

@@ -125,3 +125,13 @@ def test_the_unmodified_openai_sdk_takes_more_with_a_reflex(lab, fault, before, 
     assert reflex["status"] == "supported", reflex["reason"]
     outcomes = [[point["outcome"] for point in reflex[when]["points"]] for when in ("before", "after")]
     assert outcomes == [before, after]
+
+
+def test_faults_that_fail_only_together_leave_a_lesson(lab):
+    content = campaign(f"{ASK} || {ASK}")
+    faults = [REFUSAL | {"times": 1}, {"kind": "http_error", "service": "llm", "status": 500, "times": 1}]
+    result = lab.run(content | {"profiles": {"both": {"faults": faults, "combine": True}}})
+    [found] = result["interactions"]
+    [lesson] = [each for each in result["lessons"] if each["kind"] == "interaction"]
+    assert found["example"] in lesson["evidence_for"]
+    assert [fault["kind"] for fault in lesson["faults"]] == ["rate_limit", "http_error"]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hardknock_chaos.faults.base import Fault
@@ -11,28 +12,19 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Comparison, FixStatus, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.counts import median_or_none
+from hardknock_chaos.studies.fixes import conduct
 from hardknock_chaos.studies.fixes.evidence import Question
-from hardknock_chaos.studies.fixes.pairs import Harm, PairTest, Rules, SpotCheck
+from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.study import Order, Subject
 
-_BACKOFF = "exponential_backoff_with_full_jitter"
-_REFRESH = "refresh_credential_and_resend"
 _FEWEST_CONTROLS = 3
 _SHORTEST_OUTAGE_MS = 1000
 # Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
 _OUTAGE_MARGIN = 1.25
 
 Part = PairTest | SpotCheck | Remeasurement
-
-
-def _passed(trial: Trial) -> bool | None:
-    return trial.succeeded if trial.judged else None
-
-
-def _met_its_fault(trial: Trial) -> bool | None:
-    return (trial.faults_fired > 0 and trial.verdict != "error") or None
 
 
 class ReflexStudy:
@@ -50,8 +42,15 @@ class ReflexStudy:
         self._remeasure = remeasure
         treatment = Treatment(id=reflex.reflex_id, service=reflex.service, strategy=reflex.strategy)
         alpha = (1 - brief.campaign.confidence) / reflex.rivals
+        algorithm = reflex.strategy["algorithm"]
         self._rules = Rules(
-            treatment, alpha, brief.seed, control_ms, self._earned, self._obstacle, self._harm
+            treatment,
+            alpha,
+            brief.seed,
+            control_ms,
+            partial(conduct.earned, algorithm),
+            partial(conduct.obstacle, algorithm),
+            partial(conduct.harm, algorithm),
         )
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
@@ -103,11 +102,11 @@ class ReflexStudy:
         parts: list[Part] = []
         if not self._is_in_doubt:
             wanted = max(_FEWEST_CONTROLS, self._campaign.controls)
-            parts.append(self._spot_check("no_fault", (), wanted, _passed))
+            parts.append(self._spot_check("no_fault", (), wanted, conduct.passed))
         if timed := self._timed_faults:
             parts.append(self._pair_test("timed", timed))
         if quota := self._spent_quota:
-            parts.append(self._spot_check("permanent", quota, 1, _met_its_fault))
+            parts.append(self._spot_check("permanent", quota, 1, conduct.met_its_fault))
         yield parts
         if self._is_in_doubt and self._status()[0] != "contradicted":
             yield [self._pair_test("no_fault", (), "harm")]
@@ -151,7 +150,7 @@ class ReflexStudy:
     def _timed_faults(self) -> tuple[Fault, ...]:
         """Instant retries clear any counted fault, so a back-off must also outlast one that goes by time."""
         counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
-        if self._reflex.strategy["algorithm"] != _BACKOFF or not counted:
+        if self._reflex.strategy["algorithm"] != conduct.BACKOFF or not counted:
             return ()
         seen_ms = _OUTAGE_MARGIN * (self._reflex.provenance.get("longest_ms") or 0)
         by_time = {
@@ -168,32 +167,6 @@ class ReflexStudy:
         service = self._campaign.services.get(self._reflex.service or "")
         quota = RateLimit(kind="rate_limit", service=self._reflex.service, permanent=True)
         return (quota,) if service and quota.objection(service.target) is None else ()
-
-    def _earned(self, treated: Trial) -> bool:
-        use, needs_refresh = treated.reflex, self._reflex.strategy["algorithm"] == _REFRESH
-        return use is not None and use.fired > 0 and (use.refresh_accepted or not needs_refresh)
-
-    def _obstacle(self, treated: Trial) -> str | None:
-        use = treated.reflex
-        if treated.succeeded or not treated.faults_fired or use is None:
-            return None
-        if self._reflex.strategy["algorithm"] == _REFRESH and not use.refresh_accepted:
-            return f"`auth.refresh` gave no credential that the service accepted in {treated.id}."
-        if use.refused:
-            return f"It would not resend a call that is not `safe_to_repeat` in {treated.id}."
-        return None
-
-    def _harm(self, treated: Trial, untreated: Trial | None) -> Harm | None:
-        if "duplicate_effect" in treated.findings and "duplicate_effect" not in (
-            untreated.findings if untreated else ()
-        ):
-            return f"It duplicated an effect in {treated.id}.", treated.id
-        use = treated.reflex
-        under_quota = any(fault.get("permanent") for fault in treated.faults) and len(treated.faults) == 1
-        backed_off = under_quota and self._reflex.strategy["algorithm"] == _BACKOFF
-        if use and (use.resent_permanent or (backed_off and use.fired)):
-            return f"It retried an error that cannot pass in {treated.id}.", treated.id
-        return None
 
     def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
         self._tests[check] = test = PairTest(

@@ -71,7 +71,7 @@ class Verification(Agenda):
     def _latest(self) -> Reflex:
         """Another run may have added pairs since it was looked up."""
         known = self.brief.known.get(self._reflex.reflex_id, self._reflex)
-        return known.model_copy(update={"needs": None})
+        return known.model_copy(update={"needs": None, "stale": False})
 
     def observe(self, trial: Trial, history: History) -> None:
         self._footing.observe(trial, history)

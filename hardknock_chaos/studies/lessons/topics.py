@@ -51,7 +51,10 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
     for trial in result.trials:
         if trial.purpose == "probe" and trial.judged and trial.faults_fired:
             probes[trial.agent, trial.task, trial.profile].append(trial)
-    scopes = {each.agent: scope_of(each.agent, result.pins, result.trials) for each in result.controls}
+    agents = {
+        each.agent for group in (result.envelopes, result.interactions, result.candidates) for each in group
+    }
+    scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}
     for envelope in result.envelopes:
         yield from _levels(
             envelope, scopes[envelope.agent], probes[envelope.agent, envelope.task, envelope.profile]
