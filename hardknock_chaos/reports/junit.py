@@ -53,7 +53,7 @@ def to_junit(result: RunResult, summary: Summary) -> str:
 
 
 def _gate(result: RunResult) -> Iterator[Case]:
-    if getattr(result, "gate", None) is None:
+    if result.gate is None:
         return
     changes = "; ".join(map(change_text, result.gate.changed_pins))
     for each in result.gate.conditions:

@@ -23,7 +23,12 @@ def chromium():
             f'#!/bin/sh\nexec {shlex.join([*offline.PREFIX, shutil.which("chromium")])} "$@"\n'
         )
         launcher.chmod(0o755)
-        flags = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
+        flags = [
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--no-pings",
+            "--disable-lcd-text",
+        ]
         with playwright.chromium.launch(executable_path=launcher, args=flags) as browser:
             yield browser
 

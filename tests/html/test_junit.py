@@ -28,7 +28,7 @@ def cases(run):
     ],
 )
 def test_it_is_red_as_the_exit_code_is(exit_code, fields, failures, errors):
-    run = result(exit_code=exit_code, **fields)
+    run = result(exit_code=exit_code).model_copy(update=fields)
     marks = [type(mark) for case in cases(run) for mark in case.result]
     assert (marks.count(Failure), marks.count(Error)) == (failures, errors)
     assert f'failures="{failures}" errors="{errors}"' in to_junit(run, summarise(run)).splitlines()[1]

@@ -36,11 +36,15 @@ def title(page):
     ],
 )
 def test_the_title_is_the_answer(fields, expected):
-    assert title(page_of(result(**fields))) == expected
+    assert title(page_of(result().model_copy(update=fields))) == expected
 
 
 def test_a_regression_comes_first_with_its_cause_and_what_changed():
-    page = page_of(result(gate=gate("steady", "regressed"), requirements=required("met"), exit_code=1))
+    page = page_of(
+        result(requirements=required("met"), exit_code=1).model_copy(
+            update={"gate": gate("steady", "regressed")}
+        )
+    )
     places = [
         page.index(text) for text in ("was 20/20, now 1/8", "gave up", "1.4 -&gt; 1.5", "<h2>Requirements")
     ]

@@ -33,7 +33,7 @@ def answer(result: RunResult, summary: Summary) -> Answer:
         agent: {profile: min(seen, key=_GRAVEST_FIRST.index) for profile, seen in profiles.items()}
         for agent, profiles in outcomes.items()
     }
-    gate = gate_view(result.gate) if getattr(result, "gate", None) else None
+    gate = gate_view(result.gate) if result.gate else None
     named = {row.trial for row in gate.rows} if gate else set()
     return Answer(
         *_verdict(result, gate, worst),

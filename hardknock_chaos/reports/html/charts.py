@@ -87,7 +87,7 @@ def _cell(envelope: Envelope, point: Point) -> Cell:
     return Cell(
         level="" if point.level is None else wording.level_text(envelope, point.level),
         outcome=point.outcome,
-        counts=f"{point.successes}/{point.judged}" if was_tried else "-",
+        counts=f"{point.successes}/{point.judged}" if was_tried else "",
         tally=_tally(point) if was_tried else "not tried",
         trial=point.example,
     )

@@ -49,7 +49,8 @@ def started(result: RunResult) -> str:
 def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
     """`earlier` is newest first."""
     now = _readings(result)
-    related = ((run, then) for run in earlier if (then := _readings(run)).keys() & now.keys())
+    measured = (run for run in earlier if run.kind != "replay")
+    related = ((run, then) for run in measured if (then := _readings(run)).keys() & now.keys())
     past = list(islice(related, _MOST_EARLIER_RUNS))
     if not past:
         return None
@@ -78,7 +79,7 @@ def _readings(result: RunResult) -> dict[Key, Reading]:
             {point.level: point.outcome for point in envelope.points},
             (envelope.faults, envelope.axis, envelope.expect, envelope.basis),
         )
-    for screened in result.gate.conditions if getattr(result, "gate", None) else ():
+    for screened in result.gate.conditions if result.gate else ():
         text = f"{screened.outcome}, {screened.successes}/{screened.trials} pass"
         readings[f"baseline: {condition_text(screened.condition)}", "", ""] = Reading(
             _GATE[screened.outcome], text
