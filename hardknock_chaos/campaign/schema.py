@@ -1,7 +1,8 @@
 """The top level of a campaign."""
 
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -149,6 +150,20 @@ class Campaign(Settings):
             return "scripted"
         replays = {service.replay for service in services}
         return "replayed" if "all" in replays else "prefix" if "prefix" in replays else "live"
+
+    def first_lacking(
+        self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None
+    ) -> str | None:
+        """Which of these it does not have, in words."""
+        wanted: list[tuple[str, str | None, Collection[str]]] = [
+            ("agent", agent, self.agents),
+            ("task", task, self.tasks),
+            ("profile", profile, self.profiles),
+            *(("service", fault.get("service"), self.services) for fault in faults),
+        ]
+        return next(
+            (f"the {noun} '{name}'" for noun, name, known in wanted if name and name not in known), None
+        )
 
     @property
     def concurrency(self) -> int:

@@ -15,7 +15,21 @@ from hardknock_chaos.cli.failure import report_failure
 from hardknock_chaos.cli.output import prepare_streams
 from hardknock_chaos.errors import UsageError, did_you_mean
 
-COMMANDS = ("demo", "init", "doctor", "plan", "run", "runs", "show", "replay", "reflex", "lessons", "schema")
+COMMANDS = (
+    "demo",
+    "init",
+    "doctor",
+    "plan",
+    "run",
+    "runs",
+    "show",
+    "replay",
+    "report",
+    "baseline",
+    "reflex",
+    "lessons",
+    "schema",
+)
 
 
 class _LazyGroup(click.Group):

@@ -24,6 +24,6 @@ def command(as_json: bool, out: Path | None) -> int | None:
     tell(_INTRODUCTION)
     result = run_and_report(campaign, as_json=as_json, out=out)
     if not as_json and result.exit_code == ExitCode.OK:
-        tell("Next: run a `show` command above, then write your own campaign after this one:")
+        tell("Next: run a `replay` command above, then write your own campaign after this one:")
         tell(f"  {shlex.quote(str(campaign))}")
     return result.exit_code

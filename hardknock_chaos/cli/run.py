@@ -1,9 +1,8 @@
 """`hardknock-chaos run`"""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,31 +17,36 @@ out_option = click.option(
     metavar="DIR",
     help="Where the reports go.  [default: reports/CAMPAIGN/RUN]",
 )
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="How many trials run at once."
+)
+seed_option = click.option("--seed", type=int, metavar="N", help="The root of every random draw.")
+only_option = click.option(
+    "--only", multiple=True, metavar="PROFILE", help="Run just this profile. May be repeated."
+)
 
 
 @click.command("run")
 @click.argument("campaign", type=click.Path(readable=False, path_type=Path))
 @json_option
 @out_option
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="How many trials run at once.")
-@click.option("--seed", type=int, metavar="N", help="The root of every random draw.")
-@click.option("--only", multiple=True, metavar="PROFILE", help="Run just this profile. May be repeated.")
-def command(
-    campaign: Path, as_json: bool, out: Path | None, jobs: int | None, seed: int | None, only: Sequence[str]
-) -> int | None:
+@jobs_option
+@seed_option
+@only_option
+@click.option("--resume", is_flag=True, help="Continue the newest unfinished run, if there is one.")
+@click.option(
+    "--baseline",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Run only its conditions, and exit 1 on a regression.",
+)
+def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> int | None:
     """Run a campaign and report how much each agent can take."""
-    return run_and_report(campaign, as_json=as_json, out=out, jobs=jobs, seed=seed, only=only).exit_code
+    return run_and_report(campaign, as_json=as_json, out=out, **options).exit_code
 
 
-def run_and_report(
-    campaign: Path,
-    *,
-    as_json: bool,
-    out: Path | None,
-    jobs: int | None = None,
-    seed: int | None = None,
-    only: Sequence[str] = (),
-) -> "RunResult":
+def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
+    """`options` are those of `run_campaign`."""
     from hardknock_chaos.api import run_campaign
     from hardknock_chaos.reports.files import report_folder
     from hardknock_chaos.reports.progress import open_progress
@@ -50,7 +54,7 @@ def run_and_report(
     from hardknock_chaos.reports.terminal import summary_blocks
 
     with open_progress(sys.stderr) as progress:
-        result = run_campaign(campaign, out=out, jobs=jobs, seed=seed, only=only, progress=progress)
+        result = run_campaign(campaign, out=out, progress=progress, **options)
     folder = report_folder(out, result.campaign, result.run)
     if as_json:
         tell(f"Reports: {folder}")

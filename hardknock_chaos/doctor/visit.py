@@ -8,6 +8,11 @@ from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.progress import Progress
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.scheduler.run import Commission, conduct
+from hardknock_chaos.studies.programme import Programme
+
+
+class _Visit(Programme):
+    kind = "doctor"
 
 
 def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
@@ -21,12 +26,13 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
                 )
             },
             "profiles": {},
+            "candidates": {},
             "controls": 1,
             "limits": campaign.limits.model_copy(update={"trials": 1}),
         }
     )
     with watching() as sighting:
-        result = conduct(one_trial, Commission(progress=progress, own_output=own_reports(None)))
+        result = conduct(one_trial, Commission(_Visit, progress=progress, own_output=own_reports(None)))
     if not result.trials:
         raise KeyboardInterrupt
     stored = read_evidence(lambda evidence: evidence.load_trial(result.trials[-1].id))

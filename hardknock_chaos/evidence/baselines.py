@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.results.gate import Baseline
 
 FORMAT = 1
@@ -36,7 +37,31 @@ def read_baseline(path: Path) -> Baseline:
     return baseline
 
 
-def to_text(baseline: Baseline) -> str:
+def check_replaceable(path: Path) -> None:
+    """Before any trial is paid for. A file that is no baseline is never written over."""
+    if obstacle := obstacle_to_writing_in(path.parent):
+        raise UsageError(f"the baseline cannot go to {path}: {obstacle}", "Name another file.")
+    if path.exists() and (path.is_dir() or path.stat().st_size):
+        try:
+            read_baseline(path)
+        except UsageError as error:
+            raise UsageError(
+                f"{path} exists, and is no baseline", "Delete it, or name another file."
+            ) from error
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as stream:
+            stream.write(_to_text(baseline))
+    except OSError as error:
+        raise HarnessError(
+            f"cannot write the baseline {path}: {error.strerror}", "Check the disk."
+        ) from error
+
+
+def _to_text(baseline: Baseline) -> str:
     """A condition to a line, so that a diff shows which one moved."""
     head = json.dumps(baseline.model_dump(exclude={"conditions"}), indent=2)
     rows = ",\n".join(f"    {json.dumps(condition.model_dump())}" for condition in baseline.conditions)

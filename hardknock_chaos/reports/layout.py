@@ -12,9 +12,9 @@ from hardknock_chaos.reports.text import one_line
 
 _WIDTH_IN_A_PIPE = 100
 STYLES = {
-    **dict.fromkeys(("pass", "held", "complete", "met", "supported"), "green"),
+    **dict.fromkeys(("pass", "held", "complete", "met", "supported", "steady"), "green"),
     **dict.fromkeys(("degraded", "inconclusive", "unknown", "undecided", "stopped", "interrupted"), "yellow"),
-    **dict.fromkeys(("fail", "broke", "missed", "contradicted"), "red"),
+    **dict.fromkeys(("fail", "broke", "missed", "contradicted", "regressed"), "red"),
     "error": "magenta",
 }
 

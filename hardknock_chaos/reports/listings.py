@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from hardknock_chaos.reports.gate import condition_text
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.summary import duration, notice
+from hardknock_chaos.results import Caveat
+from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.units import counted
 
 if TYPE_CHECKING:
@@ -75,3 +78,18 @@ def _estimated(estimate: "Estimate") -> str:
 
 def _span(least: int, most: int) -> str:
     return str(least) if most <= least else f"{least} to {most}"
+
+
+def baseline_blocks(
+    held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
+) -> Blocks:
+    rows: list[Sequence[Text | str]] = [
+        (cell(word, STYLES[style]), f"{each.successes}/{each.trials}", condition_text(each))
+        for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
+        for each in conditions
+    ]
+    notices = [notice(caveat) for caveat in caveats]
+    return [
+        [columns(rows, keep=[0, 1])] if rows else [],
+        [cell(f"{each.label}: {each.text}", "yellow") for each in notices],
+    ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.summary import replay_command, show_command
 from hardknock_chaos.reports.text import one_line
@@ -41,6 +42,7 @@ def to_markdown(summary: Summary) -> str:
     blocks = [
         f"# {escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
+        *(_gate(summary.gate) if summary.gate else []),
         _section(
             "Requirements", _table(("Outcome", "Profile", "Agent", "Evidence", "Run again"), requirements)
         ),
@@ -63,6 +65,23 @@ def to_markdown(summary: Summary) -> str:
         *(escaped(line) for line in (summary.total, summary.pins) if line),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _gate(gate: GateView) -> list[str]:
+    rows = [
+        (
+            f"**{row.outcome}**",
+            escaped(row.condition),
+            escaped(row.what),
+            f"`{replay_command(row.trial)}`" if row.trial else "",
+        )
+        for row in gate.rows
+    ]
+    return [
+        f"**{escaped(gate.headline)}**",
+        _table(("Outcome", "Condition", "Successes", "Run again"), rows),
+        _section("Changed since the baseline", _bullets(map(escaped, gate.changes))),
+    ]
 
 
 def _failures(failures: Sequence[Failure]) -> str:

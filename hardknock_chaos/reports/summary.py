@@ -1,6 +1,7 @@
 """Puts a run into words."""
 
 from hardknock_chaos.reports import decisions, findings, fixes, headlines, scorecard, wording
+from hardknock_chaos.reports.gate import gate_view
 from hardknock_chaos.reports.view import Decision, Failure, Fix, Notice, Proposal, Row, Summary
 from hardknock_chaos.results import (
     Candidate,
@@ -42,6 +43,7 @@ def summarise(result: RunResult) -> Summary:
         campaign=result.campaign,
         facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
+        gate=gate_view(result.gate) if result.gate else None,
         requirements=[_decision(result, each) for each in result.requirements],
         interactions=[
             Failure(each.profile, _who(result, each), decisions.interaction_text(each), each.example)

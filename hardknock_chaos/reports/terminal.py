@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.console import RenderableType
 from rich.text import Text
 
+from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.summary import replay_command, show_command
@@ -20,6 +21,8 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     ]
     if summary.status:
         title.append(cell(summary.status, "bold yellow"))
+    if summary.gate:
+        title += [*_gate(summary.gate), cell("")]
     if summary.requirements:
         title += [_requirements(summary), cell("")]
     envelopes, counts, fixes = _envelopes(summary), _counts(summary), _fixes(summary, brief)
@@ -67,6 +70,25 @@ def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
     """A profile is named only on the first of its rows."""
     for position, row in enumerate(rows):
         yield "" if position and rows[position - 1].profile == row.profile else row.profile, row
+
+
+def _gate(gate: GateView) -> list[RenderableType]:
+    rows: list[Sequence[Text | str]] = []
+    for row in gate.rows:
+        rows += [
+            (cell(row.outcome.upper(), STYLES.get(row.outcome, "dim")), cell(row.condition, "bold")),
+            ("", row.what),
+        ]
+        if row.trial:
+            rows.append(("", cell(replay_command(row.trial), "cyan")))
+    changed = (
+        f"Changed since the baseline: {'; '.join(gate.changes)}" if gate.changes else "No pin has changed."
+    )
+    return [
+        cell(gate.headline, f"bold {STYLES[gate.outcome]}"),
+        *([columns(rows, keep=[0])] if rows else []),
+        cell(changed),
+    ]
 
 
 def _requirements(summary: Summary) -> RenderableType:

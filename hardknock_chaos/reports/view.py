@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hardknock_chaos.reports import scorecard, wording
+from hardknock_chaos.reports.gate import GateView
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Summary:
     campaign: str
     facts: str
     status: str | None
+    gate: GateView | None
     requirements: list[Decision]
     interactions: list[Failure]
     interactions_yaml: str

@@ -16,6 +16,7 @@ Basis = Literal["live", "prefix", "replayed", "scripted"]
 Status = Literal["running", "complete", "stopped", "interrupted"]
 
 
+Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment"]
 Level = int | float
 
 

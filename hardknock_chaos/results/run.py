@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from hardknock_chaos.results.base import Caveat, Record, Status
+from hardknock_chaos.results.base import Caveat, Kind, Record, Status
 from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
+from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.lessons import Lesson
 from hardknock_chaos.results.scorecards import Difference, Scorecard
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
@@ -13,6 +14,8 @@ from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 class RunResult(Record):
     format: int = 1
     run: str
+    kind: Kind = "run"
+    """The command that made it. `gate` is `run --baseline`."""
     campaign: str
     seed: int
     status: Status
@@ -34,4 +37,5 @@ class RunResult(Record):
     reflexes: list[Reflex] = []
     candidates: list[Candidate] = []
     lessons: list[Lesson] = []
+    gate: Gate | None = None
     caveats: list[Caveat] = []

@@ -57,7 +57,7 @@ def exit_code_of(result: RunResult, stop: Stop | None, broken: Sequence[Trial]) 
     if broken:
         return ExitCode.HARNESS
     outcomes = {requirement.outcome for requirement in result.requirements}
-    if "missed" in outcomes:
+    if "missed" in outcomes or (result.gate and result.gate.regressions):
         return ExitCode.MISSED
     if "undecided" in outcomes or any(caveat.unsound for caveat in result.caveats):
         return ExitCode.NO_SOUND_ANSWER

@@ -12,7 +12,6 @@ from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.pins import Pins
-from hardknock_chaos.pins import models_of as models_of
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Caveat, Contract
 from hardknock_chaos.trial.environment import host_environment, passed_secrets

@@ -26,23 +26,13 @@ def replay(stored: StoredTrial, original: RunResult, commission: Commission) -> 
 
 
 def _require_its_parts(trial: Trial, campaign: Campaign) -> None:
-    task = campaign.tasks.get(trial.task)
-    candidate = trial.treatment.id if trial.treatment and not trial.treatment.strategy else None
-    needed = [
-        ("agent", trial.agent, trial.agent in campaign.agents),
-        ("task", trial.task, task is not None),
-        ("candidate", candidate, candidate in (None, *campaign.candidates)),
-        ("mutant", trial.mutant, trial.mutant in (None, *(task.all_mutants if task else ()))),
-        *(
-            ("service", each.get("service"), each.get("service") in (None, *campaign.services))
-            for each in trial.faults
-        ),
-    ]
-    for noun, name, is_there in needed:
-        if not is_there:
-            raise UsageError(
-                f"{campaign.file} no longer has the {noun} '{name}' of {trial.id}", "Put it back."
-            )
+    lacking = campaign.first_lacking(trial.agent, trial.task, trial.faults)
+    if not lacking and trial.mutant and trial.mutant not in campaign.tasks[trial.task].all_mutants:
+        lacking = f"the mutant '{trial.mutant}'"
+    if (fix := trial.treatment) and not fix.strategy and fix.id not in campaign.candidates:
+        lacking = f"the candidate '{fix.id}'"
+    if lacking:
+        raise UsageError(f"{campaign.file} no longer has {lacking} of {trial.id}", "Put it back.")
 
 
 async def _snapshot(original: RunResult, campaign: Campaign, commission: Commission) -> Snapshot:

@@ -15,6 +15,7 @@ from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, leaves
 from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidence
 from hardknock_chaos.history import Billed
+from hardknock_chaos.pins import models_of
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Contract, RunResult, Trial
@@ -22,7 +23,7 @@ from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
 from hardknock_chaos.scheduler.library import Library
-from hardknock_chaos.scheduler.pins import contracts_of, model_changes, models_of, pins_of
+from hardknock_chaos.scheduler.pins import contracts_of, model_changes, pins_of
 from hardknock_chaos.scheduler.secrecy import without_secrets
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.lessons.book import lessons_of
@@ -49,6 +50,7 @@ class Commission:
     recordings_of: RunResult | None = None
     """The run whose controls' recordings are replayed."""
     keep_worktrees: bool = False
+    resume: bool = False
 
 
 def conduct(campaign: Campaign, commission: Commission) -> RunResult:
@@ -192,6 +194,7 @@ class Run:
         samples = samples_of(campaign, self._trials, findings.get("envelopes", ()))
         result = RunResult(
             run=self._id,
+            kind=agenda.kind,
             campaign=campaign.name,
             seed=self._seed,
             status=status_of(stop),

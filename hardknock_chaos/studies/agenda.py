@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.recordings.shelf import Shelf
 from hardknock_chaos.results import Caveat, Reflex, Trial
+from hardknock_chaos.results.base import Kind
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 
@@ -29,6 +30,8 @@ class Brief:
 
 
 class Agenda(ABC):
+    kind: ClassVar[Kind] = "run"
+
     def __init__(self, brief: Brief) -> None:
         self.brief = brief
         self.campaign = brief.campaign

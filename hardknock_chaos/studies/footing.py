@@ -1,5 +1,6 @@
 """What must come before any fault: the mutants, the controls, and the do-nothing agent once more."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -13,6 +14,8 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
+
+_CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot find module|can't open")
 
 
 class Footing:
@@ -65,11 +68,29 @@ class Footing:
     def caveats(self) -> Iterator[Caveat]:
         for study in self._mutants:
             yield from study.caveats()
+        yield from self._suspicions()
         for name, task in self._campaign.tasks.items():
             if not task.checks:
                 yield Caveat(
                     text=f"The task '{name}' has no checks, so it is graded on the agent's exit code alone.",
                     fix="An agent can exit 0 with wrong work: add `checks`.",
+                )
+
+    def _suspicions(self) -> Iterator[Caveat]:
+        """A check that crashes rejects the mutants and the agents alike, and in the same words."""
+        for name in self._campaign.tasks:
+            mutants = [trial for study in self._mutants if study.task == name for trial in study.trials]
+            controls = [
+                trial
+                for subject, study in self.controls.items()
+                if subject.task == name
+                for trial in study.trials
+            ]
+            reasons = {trial.reason for trial in (*mutants, *controls)}
+            if mutants and controls and len(reasons) == 1 and _CRASH.search(reason := reasons.pop()):
+                yield Caveat(
+                    text=f"Every trial was rejected in the words that doing nothing gets. {reason}",
+                    fix="The check may be broken. In a sandbox it sees only the task's `files`.",
                 )
 
     def unfit(self, subject: Subject) -> Caveat | None:

@@ -16,31 +16,31 @@ class MutantStudy:
         self._repeat = repeat
         self._wanted = len(names)
         self._orders = (Order("mutant", subject, repeat=repeat, mutant=name) for name in names)
-        self._trials: list[Trial] = []
+        self.trials: list[Trial] = []
 
     def ask(self) -> Order | None:
         return next(self._orders, None)
 
     def tell(self, order: Order, trial: Trial) -> None:
         if not trial.cancelled:
-            self._trials.append(trial)
+            self.trials.append(trial)
 
     @property
     def is_complete(self) -> bool:
-        return len(self._trials) == self._wanted
+        return len(self.trials) == self._wanted
 
     @property
     def is_clear(self) -> bool:
-        return self.is_complete and all(_outcome(trial) == "rejected" for trial in self._trials)
+        return self.is_complete and all(_outcome(trial) == "rejected" for trial in self.trials)
 
     def mutants(self) -> list[Mutant]:
         return [
             Mutant(task=self.task, name=trial.mutant or "", outcome=_outcome(trial), trial=trial.id)
-            for trial in self._trials
+            for trial in self.trials
         ]
 
     def caveats(self) -> Iterator[Caveat]:
-        for trial in self._trials:
+        for trial in self.trials:
             if (outcome := _outcome(trial)) != "rejected":
                 text, fix = self._words(trial, outcome)
                 yield Caveat(

@@ -105,8 +105,16 @@ class Programme(Agenda):
         for profile in self._profiles.values():
             found += [self.about(profile.subject, caveat) for caveat in profile.caveats()]
         for subject, controls in self._footing.controls.items():
-            if not self.campaign.profiles and controls.summary().judged == 0 and (unfit := controls.unfit()):
+            has_no_answer = (
+                controls.is_complete and not self.campaign.profiles and not controls.summary().judged
+            )
+            if has_no_answer and (unfit := controls.unfit()):
                 found.append(self.about(subject, unfit))
+        for study in self._requirements:
+            if study.profile is None and study.outcome == "undecided":
+                found.append(
+                    self.about(study.subject, Caveat(text="the task's `require` is undecided.", unsound=True))
+                )
         return found
 
     def _unsettled(self) -> list[SearchStudy]:

@@ -27,6 +27,8 @@ def order_of(trial: Trial) -> Order:
 
 
 class Rerun(Agenda):
+    kind = "replay"
+
     def __init__(self, original: Trial, brief: Brief) -> None:
         super().__init__(brief)
         self._original = original

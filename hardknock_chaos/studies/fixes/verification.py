@@ -35,6 +35,8 @@ def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
 class Verification(Agenda):
     """Its campaign has just the reflex's agent and task."""
 
+    kind = "verify"
+
     def __init__(self, reflex: Reflex, brief: Brief) -> None:
         super().__init__(brief)
         self._reflex = reflex

@@ -89,7 +89,8 @@ class Screening(Agenda):
 
     @property
     def planned(self) -> int:
-        return SCREENING_TRIALS * len(self._night.screens)
+        mutants = sum(len(task.all_mutants) for task in self.campaign.tasks.values())
+        return mutants + SCREENING_TRIALS * len(self._night.screens)
 
     @property
     def is_complete(self) -> bool:

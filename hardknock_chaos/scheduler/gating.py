@@ -1,0 +1,76 @@
+"""Recording a baseline, and preparing a run against one."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import ExitCode, UsageError
+from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline, write_baseline
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.results import Record, RunResult
+from hardknock_chaos.results.gate import Baseline, Condition
+from hardknock_chaos.scheduler.run import Commission, conduct
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.gate.recording import Recording
+from hardknock_chaos.studies.gate.screening import Screening
+from hardknock_chaos.trial.environment import passed_secrets
+
+
+class Recorded(Record):
+    result: RunResult
+    file: str | None
+    """None if the run gave no sound answer, and the file was left as it was."""
+    held: list[Condition]
+    dropped: list[Condition]
+
+
+def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Commission) -> Recorded:
+    check_replaceable(file)
+    recordings: list[Recording] = []
+
+    def agenda(brief: Brief) -> Agenda:
+        recordings.append(Recording(trials, brief))
+        return recordings[0]
+
+    result = conduct(
+        campaign, replace(commission, agenda=agenda, own_output=[*commission.own_output, file.absolute()])
+    )
+    redact = Redactor(passed_secrets(campaign)).value
+    held, dropped = (
+        [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
+        for conditions in (recordings[0].held(), recordings[0].dropped())
+    )
+    if is_sound := result.exit_code == ExitCode.OK:
+        write_baseline(
+            file, Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
+        )
+    return Recorded(result=result, file=str(file) if is_sound else None, held=held, dropped=dropped)
+
+
+def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable[[Brief], Agenda]:
+    """A condition that can no longer be run is refused: leaving it out would read as a pass."""
+    baseline = read_baseline(file)
+    conditions = [each for each in baseline.conditions if not only or each.profile in (None, *only)]
+    again = (
+        f"Put it back, or record the baseline again: hardknock-chaos baseline {campaign.file} --file {file}"
+    )
+    if not conditions:
+        raise UsageError(
+            f"{file} has no condition to run", "Record it again with `hardknock-chaos baseline`."
+        )
+    for each in conditions:
+        if lacking := campaign.first_lacking(each.agent, each.task, each.faults, each.profile):
+            raise UsageError(f"{file} guards {lacking}, which {campaign.file} no longer has", again)
+        if each.basis != campaign.basis:
+            cause = f"{file} is of a {each.basis} model, and {campaign.file} has a {campaign.basis} one"
+            raise UsageError(cause, again)
+    if only:  # the profiles that were not asked for have not changed by being left out
+        asked = {
+            key: value
+            for key, value in baseline.pins.get("settings", {}).items()
+            if not key.startswith("profiles.") or key.removeprefix("profiles.") in only
+        }
+        baseline = baseline.model_copy(update={"pins": baseline.pins | {"settings": asked}})
+    return partial(Screening, baseline.model_copy(update={"conditions": conditions}))
