@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from hardknock_chaos.results import Candidate, Comparison, FixStatus, Levels, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.fixes.conduct import duplication
 from hardknock_chaos.studies.fixes.pairs import PairTest, Rules
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.study import Order, Subject
+
+_RUDE = ("retry_too_fast", "futile_retry")
 
 Condition = tuple[str | None, Levels]
 """A profile with its levels, or no fault."""
@@ -20,7 +23,8 @@ class CandidateStudy:
         self._heading = {"name": name, "agent": subject.agent, "task": subject.task, "basis": campaign.basis}
         # Each candidate has as many chances to help by luck as it has conditions.
         alpha = (1 - campaign.confidence) / len(campaign.candidates) / len(conditions)
-        rules = Rules(Treatment(id=name), alpha, brief.seed)
+        rules = Rules(Treatment(id=name), alpha, brief.seed, harm=duplication)
+        self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
         self._tests = []
         for profile, levels in conditions:
             faults = campaign.profiles[profile].faults_at(levels) if profile else ()
@@ -44,11 +48,16 @@ class CandidateStudy:
 
     def tell(self, order: Order, trial: Trial) -> None:
         next(test for test in self._tests if test.key == order.comparison).tell(order, trial)
+        seen = {
+            finding: trial.explanations.get(finding, "") for finding in trial.findings if finding in _RUDE
+        }
+        self._rude[order.treatment is not None] |= seen
 
     def result(self) -> Candidate:
         records = [test.record for test in self._tests]
         status, deciding = _status(records)
-        reason = " ".join(map(described, deciding))
+        brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
+        reason = " ".join([*map(described, deciding), *(f"But only with it: {text}" for text in brought)])
         return Candidate.model_validate(
             {**self._heading, "status": status, "reason": reason, "comparisons": records}
         )

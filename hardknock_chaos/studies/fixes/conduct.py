@@ -1,4 +1,4 @@
-"""What one treated trial says of a reflex."""
+"""What one treated trial says of a fix."""
 
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
@@ -31,11 +31,16 @@ def obstacle(algorithm: str, treated: Trial) -> str | None:
     return None
 
 
+def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
+    if "duplicate_effect" not in set(treated.findings) - set(untreated.findings if untreated else ()):
+        return None
+    how = treated.explanations.get("duplicate_effect", "")
+    return f"With it, an effect was duplicated in {treated.id}. {how}".strip(), treated.id
+
+
 def harm(algorithm: str, treated: Trial, untreated: Trial | None) -> Harm | None:
-    if "duplicate_effect" in treated.findings and "duplicate_effect" not in (
-        untreated.findings if untreated else ()
-    ):
-        return f"It duplicated an effect in {treated.id}.", treated.id
+    if duplicated := duplication(treated, untreated):
+        return duplicated
     use = treated.reflex
     under_quota = any(fault.get("permanent") for fault in treated.faults) and len(treated.faults) == 1
     backed_off = under_quota and algorithm == BACKOFF

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hardknock_chaos import seeds
 from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Reflex, Scope, Trial
 
@@ -40,12 +41,16 @@ def has_changed(then: Scope, now: Scope) -> bool | None:
     return not (before <= after or after <= before)
 
 
-def identified(proposal: Reflex, scope: Scope, profile: Profile, probes: Sequence[Trial]) -> Reflex:
-    """`probes` are the trials of its profile. Its id leaves out campaign, commit and addresses."""
+def identified(
+    proposal: Reflex, scope: Scope, profile: Profile, probes: Sequence[Trial], campaign: Campaign
+) -> Reflex:
+    """`probes` are the trials of its profile. Its id leaves out the commit and the addresses, but not which
+    calls are safe to repeat, since that decides what it may do."""
+    safe = [rule.model_dump() for each in campaign.services.values() for rule in each.safe_to_repeat or ()]
     what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)
     example = _surest_failure(set(proposal.provenance["trials"]), profile, probes)
     provenance = proposal.provenance | {"condition": {"levels": example.levels, "faults": example.faults}}
-    number = seeds.derive(scope.model_dump(), what) >> 24
+    number = seeds.derive(scope.model_dump(), what, safe) >> 24
     return proposal.model_copy(
         update={"reflex_id": f"x-{number:010x}", "scope": scope, "provenance": provenance}
     )

@@ -23,6 +23,7 @@ _FEWEST_CONTROLS = 3
 _SHORTEST_OUTAGE_MS = 1000
 # Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
 _OUTAGE_MARGIN = 1.25
+_OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 
 Part = PairTest | SpotCheck | Remeasurement
 
@@ -128,7 +129,10 @@ class ReflexStudy:
         records = self._records()
         against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
         if against:
-            return "contradicted", described(against[0])
+            outlasted = (
+                against[0].outcome == "no_gain" and self._reflex.strategy["algorithm"] == conduct.BACKOFF
+            )
+            return "contradicted", described(against[0]) + _OUTLASTED * outlasted
         if self._reflex.status == "contradicted":
             return "contradicted", self._reflex.reason or ""
         needed = [

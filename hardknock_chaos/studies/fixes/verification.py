@@ -19,17 +19,17 @@ _ANEW = "Run the campaign again: it proposes a reflex for the agent as it is now
 
 
 def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
-    """What it lacked when it was proposed, unless the campaign has it by now."""
-    if reflex.needs is None or (service := campaign.services.get(reflex.service or "")) is None:
+    """What the campaign lacks for it as it stands now."""
+    if (service := campaign.services.get(reflex.service or "")) is None:
         return reflex.needs
     # Which calls the list covers shows in the trials: the gateway resends no others.
-    if "safe_to_repeat" in reflex.needs and not service.safe_to_repeat:
+    if "safe_to_repeat" in (reflex.needs or "") and not service.safe_to_repeat:
         return reflex.needs
     means = Means(
         reflex.service, service.form, service.auth.refresh is not None, service.fallback is not None
     )
     lacks = strategy_of(reflex.strategy).needs(means, [Symptom(reflex.service, reflex.trigger_condition)])
-    return lacks and reflex.needs
+    return lacks and (reflex.needs or lacks)
 
 
 class Verification(Agenda):

@@ -99,7 +99,9 @@ class Workshop:
             subject = Subject(proposal.agent, proposal.task)
             scope = scope_of(subject.agent, self._brief.pins, self.scope_trials(subject), proposal.service)
             where = subject, proposal.profile
-            reflex = identified(proposal, scope, self._profiles[where], self._trials[where])
+            reflex = identified(
+                proposal, scope, self._profiles[where], self._trials[where], self._brief.campaign
+            )
             levels = reflex.provenance["condition"]["levels"]
             before = (each for each in _of(envelopes, *where) if each.fixed.items() <= levels.items())
             changes = {

@@ -10,13 +10,14 @@ def find(case: Case) -> str | None:
 
 
 def _across_restarts(case: Case) -> str | None:
-    """A restarted agent may do again what had succeeded, which no step counts as a retry."""
-    equal: dict[tuple[str, str], list[Exchange]] = {}
+    """A restarted agent may do again what had succeeded, which no step counts as a retry. Its new request
+    may carry a fresh id or time, so any write to the same place counts."""
+    equal: dict[str, list[Exchange]] = {}
     for each in case.exchanges if case.restarts else ():
         if each.effects and not each.request.safe_to_repeat:
-            equal.setdefault((each.request.service, each.request.digest), []).append(each)
+            equal.setdefault(each.label, []).append(each)
     for calls in equal.values():
         first, last = calls[0].request.at_ms, calls[-1].request.at_ms
         if any(first <= restart.at_ms < last for restart in case.restarts) and effects_of(calls) > 1:
-            return f"A restart made {calls[0].label} reach the service {effects_of(calls)} times."
+            return f"The agent called {calls[0].label} both before and after a restart."
     return None

@@ -1,0 +1,33 @@
+"""Fixes that win their pairs by doing harm."""
+
+from tests.support.servers import serving
+
+REFUND = 'curl -fsS "$HK_API_URL/refund" -d n=$$'
+
+
+def campaign(api, command, fault, **more):
+    return {
+        "agent": {"command": command},
+        "services": {"api": {"url": api.url}},
+        "profiles": {"p": {"faults": [fault]}},
+        "controls": 1,
+        "repeats": 1,
+        **more,
+    }
+
+
+def test_a_candidate_that_refunds_twice_is_contradicted(lab):
+    with serving(lambda request: (200, "ok")) as api:
+        candidates = {"again": {"command": f"{REFUND} || {REFUND}"}}
+        result = lab.run(campaign(api, REFUND, {"kind": "lost_reply", "times": 1}, candidates=candidates))
+    [candidate] = result["candidates"]
+    assert candidate["status"] == "contradicted"
+    assert "duplicated" in candidate["reason"]
+
+
+def test_a_restart_that_writes_again_with_a_fresh_id_is_contradicted(lab):
+    with serving(lambda request: (200, "ok")) as api:
+        command = f'{REFUND}; curl -s "$HK_API_URL/next"'
+        result = lab.run(campaign(api, command, {"kind": "kill_agent", "at": 2}, verify_reflexes=True))
+    [restart] = [reflex for reflex in result["reflexes"] if reflex["service"] is None]
+    assert restart["status"] == "contradicted"
