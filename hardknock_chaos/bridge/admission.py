@@ -1,0 +1,75 @@
+"""What a caller may ask for. A refusal is shown to the caller, so it quotes nothing of the graders."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from hardknock_chaos.campaign.needs import files_of
+from hardknock_chaos.campaign.profiles import MAX_LEVELS, Ladder
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.errors import UsageError, did_you_mean
+from hardknock_chaos.results import Level, Levels
+from hardknock_chaos.studies.experiment import Question
+from hardknock_chaos.studies.study import Subject
+
+_WORKTREE = "HK_WORKSPACE"
+
+
+class RefusalError(UsageError):
+    """The only error whose words reach a caller."""
+
+
+def question_of(
+    campaign: Campaign, agent: str | None, task: str | None, profile: str | None, levels: Levels
+) -> Question:
+    subject = Subject(_one_of("agent", agent, campaign.agents), _one_of("task", task, campaign.tasks))
+    ladders = {}
+    if profile is not None:
+        ladders = campaign.profiles[_one_of("profile", profile, campaign.profiles)].ladders
+    if levels.keys() != ladders.keys():
+        wanted = ", ".join(ladders) or "nothing"
+        raise RefusalError(f"`levels` must give a level for: {wanted}.", "See describe_campaign.")
+    return Question(subject, profile, {name: _on(each, name, levels[name]) for name, each in ladders.items()})
+
+
+def _one_of(noun: str, name: str | None, declared: Collection[str]) -> str:
+    if name is None and len(declared) == 1:
+        return next(iter(declared))
+    if name is None or name not in declared:
+        cause = f"Say which {noun}." if name is None else f"The campaign declares no such {noun}."
+        raise RefusalError(cause, did_you_mean((name or "")[:200], declared))
+    return name
+
+
+def _on(ladder: Ladder, name: str, level: Level) -> Level:
+    """As the campaign spells it, since 2 and 2.0 would draw different schedules."""
+    declared = tuple(range(1, MAX_LEVELS + 1)) if ladder.of_each_step else ladder.levels
+    if level not in declared:
+        raise RefusalError(f"{level} is not a declared level of {name}.", "See describe_campaign.")
+    return declared[declared.index(level)]
+
+
+def why_no_patch(campaign: Campaign, profile: str | None = None) -> str | None:
+    """How a patch could get to run outside the sandbox."""
+    return next(_ways_out(campaign, profile), None)
+
+
+def _ways_out(campaign: Campaign, profile: str | None) -> Iterator[str]:
+    if campaign.isolation != "sandbox":
+        yield "A patch is code, and the campaign does not have `isolation: sandbox`."
+    if campaign.workspace.setup:
+        yield "`workspace.setup` would run on the patched files, outside the sandbox."
+    if profile and any(fault.kind == "drift" for fault in campaign.profiles[profile].faults):
+        yield f"The `drift` of the profile '{profile}' would run on the patched files, outside the sandbox."
+    for name, service in campaign.services.items():
+        if service.stdio:
+            yield f"The stdio server '{name}' runs outside the sandbox, and a patch could drive its tools."
+        elif _uses_worktree(service, campaign):
+            yield f"The service '{name}' runs outside the sandbox and uses {_WORKTREE}."
+
+
+def _uses_worktree(service: Service, campaign: Campaign) -> bool:
+    if _WORKTREE in repr([service.start, service.reset, service.auth.refresh, service.env]):
+        return True
+    paths = [each for path in files_of(service, campaign) for each in (path, *path.rglob("*"))]
+    return any(_WORKTREE.encode() in path.read_bytes() for path in filter(Path.is_file, paths))

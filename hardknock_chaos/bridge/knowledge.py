@@ -1,0 +1,146 @@
+"""What a caller may read of the campaign and of its evidence. As in `answers`, fields are picked by name."""
+
+import json
+import re
+from collections.abc import Sequence
+from math import log
+from typing import Any
+
+from hardknock_chaos.bridge.admission import why_no_patch
+from hardknock_chaos.bridge.answers import Answer
+from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.evidence.store import Evidence, RunListing
+from hardknock_chaos.reports.headlines import headline, standard
+from hardknock_chaos.results import Envelope, Lesson, Reflex, RunResult
+from hardknock_chaos.studies.fixes.identity import scope_of
+
+_OF_AN_ENVELOPE = {"agent", "task", "profile", "axis", "fixed", "basis", "faults", "expect"}
+_OF_ITS_EDGES = {"holds_up_to", "breaks_at", "certified", "exercised", "dips"}
+_OF_A_POINT = {"level", "outcome", "passed", "degraded", "fail", "inconclusive", "error", "findings"}
+_OF_A_REFLEX = {"agent", "task", "profile", "service", "basis", "status", "armed", "strategy", "summary"}
+_FILLER = {"a", "an", "and", "at", "for", "i", "in", "is", "it", "of", "on", "the", "to", "with"}
+_KINDRED = (
+    {"429", "rate", "ratelimiterror", "throttled", "throttling", "quota"},
+    {"401", "403", "unauthorized", "credentials", "expired", "authenticationerror"},
+    {"500", "502", "503", "529", "unavailable", "overloaded", "internalservererror"},
+    {"timeout", "timed", "stall", "latency", "slow", "hangs", "apitimeouterror"},
+    {"reset", "connection", "disconnect", "cut", "lost", "apiconnectionerror"},
+    {"corrupt", "malformed", "truncated", "jsondecodeerror"},
+)
+
+
+def outline(campaign: Campaign) -> Answer:
+    return {
+        "campaign": campaign.name,
+        "agents": list(campaign.agents),
+        "tasks": list(campaign.tasks),
+        "profiles": {name: _of_profile(profile) for name, profile in campaign.profiles.items()},
+        "patches_refused_because": why_no_patch(campaign),
+    }
+
+
+def _of_profile(profile: Profile) -> Answer:
+    levels = {
+        name: "any step from 1" if ladder.of_each_step else list(ladder.levels)
+        for name, ladder in profile.ladders.items()
+    }
+    return {"faults": _without_commands(profile.fault_settings), "levels": levels}
+
+
+async def newest_envelopes(ground: Ground, evidence: Evidence) -> Answer:
+    for listing in await _own_runs(ground, evidence):
+        if listing.exit_code not in (ExitCode.OK, ExitCode.MISSED):
+            continue
+        run = await evidence.load_run(listing.run)
+        if run.kind == "run" and run.envelopes and not any(caveat.unsound for caveat in run.caveats):
+            envelopes = [_of_envelope(each, run, ground) for each in run.envelopes]
+            lines = [
+                f"{each['agent']} / {each['task']} / {each['profile']}: {each['summary']}"
+                for each in envelopes
+            ]
+            heading = {"run": run.run, "started_at": run.started_at}
+            return heading | {"summary": "\n".join(lines), "envelopes": envelopes}
+    return {"run": None, "summary": "This campaign has no sound run yet.", "envelopes": []}
+
+
+def _of_envelope(envelope: Envelope, run: RunResult, ground: Ground) -> Answer:
+    envelope = envelope.model_copy(update={"faults": _without_commands(envelope.faults)})
+    is_stale = ground.has_outgrown(scope_of(envelope.agent, run.pins, []))
+    words = headline(envelope, standard(run.target, run.confidence))
+    return envelope.model_dump(include=_OF_AN_ENVELOPE | _OF_ITS_EDGES) | {
+        "summary": words + " (stale: the agent has changed since)" * is_stale,
+        "stale": is_stale,
+        "points": [point.model_dump(include=_OF_A_POINT) for point in envelope.points],
+    }
+
+
+async def learned(ground: Ground, query: str, most: int, evidence: Evidence) -> Answer:
+    runs = {listing.run for listing in await _own_runs(ground, evidence)}
+    lessons = [_of_lesson(each, ground) for each in await evidence.lessons() if runs.intersection(each.runs)]
+    reflexes = [
+        _of_reflex(each, ground)
+        for each in await evidence.reflexes()
+        if await evidence.reflex_campaign(each.reflex_id) == ground.campaign.file
+    ]
+    return {"lessons": ranked(lessons, query)[:most], "reflexes": ranked(reflexes, query)[:most]}
+
+
+async def _own_runs(ground: Ground, evidence: Evidence) -> list[RunListing]:
+    return [each for each in await evidence.runs() if each.campaign_file == str(ground.campaign.file)]
+
+
+def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
+    faults = _without_commands(lesson.faults)
+    kinds = " and ".join(fault["kind"] for fault in faults)
+    return lesson.model_dump(include={"kind", "claim", "basis", "contradicted"}) | {
+        "id": lesson.lesson_id,
+        "agent": lesson.scope.agent,
+        "condition": lesson.condition if faults == lesson.faults else kinds,
+        "trials_for": len(lesson.evidence_for),
+        "trials_against": len(lesson.evidence_against),
+        "stale": lesson.stale or ground.has_outgrown(lesson.scope),
+    }
+
+
+def _of_reflex(reflex: Reflex, ground: Ground) -> Answer:
+    return reflex.model_dump(include=_OF_A_REFLEX) | {
+        "id": reflex.reflex_id,
+        "trigger": reflex.trigger_condition,
+        "contradicted": reflex.status == "contradicted",
+        "stale": reflex.stale or bool(reflex.scope and ground.has_outgrown(reflex.scope)),
+    }
+
+
+def _without_commands(faults: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{key: value for key, value in fault.items() if key != "run"} for fault in faults]
+
+
+def ranked(entries: Sequence[Answer], query: str) -> list[Answer]:
+    """What still stands comes first; then the best match, in which rare words count most."""
+    typed = _words(query)
+    wanted = typed.union(*(group for group in _KINDRED if group & typed))
+    texts = ([value for value in each.values() if isinstance(value, str)] for each in entries)
+    matches = [wanted & _words(json.dumps(text, ensure_ascii=False)) for text in texts]
+    weights = {
+        word: log(1 + len(entries) / sum(word in each for each in matches)) * (1 if word in typed else 0.5)
+        for word in set().union(*matches)
+    }
+    found = [
+        (entry, sum(weights[word] for word in words))
+        for entry, words in zip(entries, matches, strict=True)
+        if words or not typed
+    ]
+
+    def rank(scored: tuple[Answer, float]) -> tuple[object, ...]:
+        entry, score = scored
+        is_out = entry["stale"] or entry["contradicted"]
+        return is_out, -score, entry.get("status") != "supported", -entry.get("trials_for", 0)
+
+    return [entry for entry, _ in sorted(found, key=rank)]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower())) - _FILLER

@@ -1,0 +1,103 @@
+"""The MCP server. Its tools block, and the SDK runs each in a thread."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Annotated
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from hardknock_chaos._version import __version__
+from hardknock_chaos.bridge import knowledge
+from hardknock_chaos.bridge.admission import RefusalError, question_of
+from hardknock_chaos.bridge.answers import Answer
+from hardknock_chaos.bridge.desk import Desk
+from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.bridge.patches import vetted
+from hardknock_chaos.evidence.store import read_evidence
+
+_INSTRUCTIONS = (
+    "Evidence of how agents cope with faults. Call find_lessons when you meet an error. "
+    "Trials may cost money, and all requests share one budget: see describe_campaign."
+)
+_Name = Annotated[str | None, Field(description="May be left out if the campaign has only one.")]
+_Profile = Annotated[str | None, Field(description="The trouble to cause. Leave it out for no fault.")]
+_Levels = Annotated[
+    dict[str, float] | None,
+    Field(description='A declared level for each ladder of the profile, such as {"0.times": 2}.'),
+]
+
+
+def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
+    server: MCPServer[None] = MCPServer(
+        "hardknock-chaos", instructions=_INSTRUCTIONS, version=__version__, log_level="ERROR"
+    )
+    # The SDK traces every message, for whatever exporter the environment may have set up.
+    server.middleware[:] = [each for each in server.middleware if "Telemetry" not in type(each).__name__]
+    reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
+
+    @reading
+    def describe_campaign() -> Answer:
+        """The agents, tasks, profiles and levels that may be requested, and what is left of the limits.
+        Levels that are durations are in milliseconds."""
+        with _discreetly():
+            left = {"trials": desk.left.trials, "seconds": int(desk.left.duration), "cost": desk.left.cost}
+            return knowledge.outline(ground.campaign) | {"left": left}
+
+    @reading
+    def read_envelope() -> Answer:
+        """How much of each kind of trouble each agent can take, from the campaign's newest sound run."""
+        with _discreetly():
+            return read_evidence(partial(knowledge.newest_envelopes, ground))
+
+    @reading
+    def find_lessons(query: str = "", limit: Annotated[int, Field(ge=1, le=100)] = 10) -> Answer:
+        """Lessons and reflexes (recoveries) for an error message or a situation, best first; with no query,
+        all. Only a `supported` reflex is proven. `stale` means that the agent or its model has changed."""
+        with _discreetly():
+            return read_evidence(partial(knowledge.learned, ground, query, limit))
+
+    @server.tool()
+    def request_trial(
+        agent: _Name = None, task: _Name = None, profile: _Profile = None, levels: _Levels = None
+    ) -> Answer:
+        """Run an agent once under a profile, after its controls. Returns an id for fetch_result at once."""
+        with _discreetly():
+            return {"id": desk.submit(question_of(ground.campaign, agent, task, profile, levels or {}))}
+
+    @server.tool()
+    def request_experiment(
+        patch: Annotated[str, Field(description="A unified diff, with paths from the workspace's root.")],
+        agent: _Name = None,
+        task: _Name = None,
+        profile: _Profile = None,
+        levels: _Levels = None,
+    ) -> Answer:
+        """Test a patch in pairs of trials with and without it: with no fault, and under the profile.
+        It takes tens of trials. Returns an id for fetch_result at once."""
+        with _discreetly():
+            question = question_of(ground.campaign, agent, task, profile, levels or {})
+            return {"id": desk.submit(question, vetted(patch, question, ground))}
+
+    @reading
+    def fetch_result(id: str, wait_seconds: Annotated[float, Field(ge=0, le=50)] = 0) -> Answer:
+        """A request's `state` (queued, running, done, refused or failed) and, once done, its result."""
+        with _discreetly():
+            return {"id": id, **desk.fetch(id, wait_seconds)}
+
+    return server
+
+
+@contextmanager
+def _discreetly() -> Iterator[None]:
+    try:
+        yield
+    except RefusalError as refusal:
+        raise ToolError(f"{refusal.cause} {refusal.fix}") from None
+    except Exception as error:
+        logging.getLogger(__name__).error("A tool failed: %r", error)
+        raise ToolError("The bridge could not do that. The reason is in its log.") from None

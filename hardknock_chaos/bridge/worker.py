@@ -1,0 +1,82 @@
+"""The process that runs one request. It stops when its stdin closes, as it does however the bridge ends."""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from hardknock_chaos.bridge.answers import Answer, answer_of
+from hardknock_chaos.campaign.candidates import Candidate
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.errors import ExitCode, HardknockError
+from hardknock_chaos.progress import Silence
+from hardknock_chaos.results import Trial
+from hardknock_chaos.scheduler.run import Commission, conduct
+from hardknock_chaos.studies.experiment import Experiment, Question
+
+# With -P, nothing is imported from the current folder, which a caller may be able to write.
+COMMAND = (sys.executable, "-P", "-c", f"from {__name__} import main; main()")
+
+
+@dataclass(frozen=True)
+class Job:
+    campaign: Campaign
+    """Its limits are what the bridge has left."""
+    snapshot: Snapshot
+    own_output: Sequence[Path]
+    question: Question
+    patch: bytes | None
+
+
+class Receipt(Silence):
+    answer: Answer | None = None
+    trials = 0
+    cost = 0.0
+    is_whole = True
+    """False if more may have been spent than it says."""
+
+    def trial_ended(self, trial: Trial, label: str) -> None:
+        self.trials += trial.purpose != "mutant"
+        self.cost += trial.cost or 0
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitCode.TERMINATED))
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        job = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_stop_when_abandoned, daemon=True).start()
+        with tempfile.TemporaryDirectory() as scratch:
+            receipt = _run(job, Path(scratch))
+        os.write(sys.stdout.fileno(), pickle.dumps(receipt))
+
+
+def _stop_when_abandoned() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _run(job: Job, scratch: Path) -> Receipt:
+    campaign, receipt = job.campaign, Receipt()
+    if job.patch:
+        name = f"patch-{hashlib.sha256(job.patch).hexdigest()[:12]}"
+        (file := scratch / name).write_bytes(job.patch)
+        campaign = campaign.model_copy(update={"candidates": {name: Candidate.model_construct(patch=file)}})
+    commission = Commission(partial(Experiment, job.question), receipt, job.own_output, job.snapshot)
+    try:
+        result = conduct(campaign, commission)
+    except HardknockError as error:
+        print(f"error: {error}", file=sys.stderr)
+        receipt.is_whole = not receipt.trials
+    else:
+        receipt.answer = answer_of(result, job.question.profile, is_paired=bool(job.patch))
+        receipt.is_whole = result.exit_code != ExitCode.USAGE  # a model had no price
+    return receipt
