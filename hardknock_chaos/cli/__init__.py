@@ -25,9 +25,12 @@ COMMANDS = (
     "show",
     "replay",
     "report",
+    "compare",
+    "prune",
     "baseline",
     "reflex",
-    "lessons",
+    "lessons", "guard",
+    "bridge",
     "schema",
 )
 

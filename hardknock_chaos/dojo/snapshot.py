@@ -1,13 +1,15 @@
 """Freezes a workspace as one git tree, with no history, in a private store that outlives the run."""
 
+import fcntl
 import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hardknock_chaos.dojo.claims import claim, locked, release
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.own_output import without_own_output
 from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
@@ -50,6 +52,12 @@ async def find_snapshot(tree: str) -> Snapshot | None:
     return await in_thread("look for the snapshot", lambda: _find(tree))
 
 
+async def release_snapshots(home: Path, last_used: Mapping[str, float]) -> int:
+    """This evidence folder no longer needs these trees. It returns the bytes freed."""
+    root = cache_root()
+    return await in_thread("prune the cache", lambda: release(root / _STORE, root / "dojo", home, last_used))
+
+
 def _find(tree: str) -> Snapshot | None:
     store = cache_root() / _STORE
     record = store / "taken" / tree
@@ -67,7 +75,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
             "Leave ref out to use the files as they are now.",
         )
     store = _open_store()
-    with tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
+    with locked(store, fcntl.LOCK_SH), tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
         scratch = Path(name)
         git = Git(store).with_index(scratch / "index")
         # Output that holds the whole workspace is not output within it.
@@ -82,6 +90,8 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
         record = {key: getattr(snapshot, key) for key in ("commit", "dirty", "inherited_ignores", "prefix")}
         (scratch / "record").write_text(json.dumps(record))
         (scratch / "record").replace(store / "taken" / snapshot.tree)
+        for home in (output for output in leave_out if (output / "evidence.db").exists()):
+            claim(store, snapshot.tree, home)
     return snapshot
 
 
@@ -98,7 +108,7 @@ def _checked(path: Path) -> Path:
 
 
 def _open_store() -> Path:
-    """Objects are only ever added, each by an atomic rename, so runs share the store with no lock."""
+    """Each object is added by an atomic rename, so runs share the store. Only pruning locks them out."""
     root = cache_root()
     store = root / _STORE
     if not store.exists():

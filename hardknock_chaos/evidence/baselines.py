@@ -28,6 +28,8 @@ def read_baseline(path: Path) -> Baseline:
             faults_from(condition.faults)
             if not 0 < condition.successes <= condition.trials:
                 raise ValueError("a condition has impossible counts")
+            if bool(condition.profile) != bool(condition.faults):
+                raise ValueError("a condition has lost its profile or its faults")
     except OSError as error:
         raise UsageError(f"the baseline {path} cannot be read: {error.strerror}", _RECORD_AGAIN) from error
     except json.JSONDecodeError as error:

@@ -8,6 +8,7 @@ from hardknock_chaos.units import counted
 
 _GRAVEST_FIRST = ("regressed", "unknown", "cleared")
 _LONGEST_VALUE = 40
+_NOTABLE_DROP = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ def gate_view(gate: Gate) -> GateView:
             "unknown",
             f"No regression was shown, but {unknown} of {conditions} could not be decided.",
         )
+    elif lower := sum(map(_looks_lower, notable)):
+        outcome = "steady"
+        headline = f"No regression was shown in {conditions}, but {lower} did worse than before."
     else:
         outcome, headline = "steady", f"No regression against the baseline in {conditions}."
     rows = [
@@ -61,8 +65,17 @@ def screened_text(screened: Screened) -> str:
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
     if screened.outcome == "cleared":
         failed = "once" if screened.screen_failures == 1 else "twice"
-        return f"failed {failed}, then passed {now} (was {before}): no drop was shown"
+        reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
+        return f"failed {failed}, then passed {now} (was {before}): {reading}"
+    if screened.outcome == "unknown" and screened.trials:
+        why = "too few trials to tell" if screened.screen_failures else "a fault or a trial is missing"
+        return f"was {before}, now {now}: {why}"
     return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
+
+
+def _looks_lower(screened: Screened) -> bool:
+    before = screened.condition.successes / screened.condition.trials
+    return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
 
 
 def change_text(change: PinChange) -> str:

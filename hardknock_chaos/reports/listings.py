@@ -1,10 +1,11 @@
 """The stored runs, and a campaign's plan, laid out for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.filesize import decimal
 from rich.text import Text
 
 from hardknock_chaos.reports.gate import condition_text
@@ -15,18 +16,20 @@ from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.units import counted
 
 if TYPE_CHECKING:
+    from hardknock_chaos.evidence.pruning import Pruned
     from hardknock_chaos.evidence.store import RunListing
     from hardknock_chaos.studies.forecast import Estimate
     from hardknock_chaos.studies.plan import Plan
 
 
-def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
+def runs_blocks(runs: Sequence["RunListing"], kinds: Mapping[str, str], home: Path) -> Blocks:
     if not runs:
         return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
     rows: list[Sequence[Text | str]] = [
         (
             cell(run.run, "cyan"),
             run.campaign,
+            kinds.get(run.run) or "run",
             f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
             cell(run.status, STYLES.get(run.status, "")),
             str(run.trials),
@@ -35,8 +38,26 @@ def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
         )
         for run in runs
     ]
-    header = ("Run", "Campaign", "Started", "Status", "Trials", "Took", "Exit")
-    return [[columns(rows, header, keep=[0, 2, 3])]]
+    header = ("Run", "Campaign", "Kind", "Started", "Status", "Trials", "Took", "Exit")
+    return [[columns(rows, header, keep=[0, 2, 3, 4])]]
+
+
+def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
+    remove, thin = ("Would remove", "thin") if dry_run else ("Removed", "thinned")
+    runs, trials = counted(len(pruned.removed), "run"), counted(pruned.trials_removed, "trial")
+    lines = [f"{remove} {runs} and {thin} {len(pruned.thinned)}: {trials} in all."]
+    if not pruned.removed and not pruned.thinned:
+        lines = ["Nothing to remove."]
+    if pruned.trials_kept:
+        lines.append(f"Kept for lessons and reflexes: {counted(pruned.trials_kept, 'old trial')}.")
+    if pruned.bytes_freed:
+        lines.append(f"Freed {decimal(pruned.bytes_freed)}.")
+    if pruned.is_busy:
+        lines.append("A run is going, so the database keeps its size until the next prune.")
+    rows = [
+        (run, word) for word, ids in (("remove", pruned.removed), ("thin", pruned.thinned)) for run in ids
+    ]
+    return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
 
 
 def plan_blocks(plan: "Plan") -> Blocks:

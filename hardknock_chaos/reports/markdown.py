@@ -1,28 +1,27 @@
 """A run's summary as Markdown, for a pull request or a CI page."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hardknock_chaos.reports.gate import GateView
+from hardknock_chaos.reports.markup import MOST_ROWS, bullets, escaped, folded, section, table
 from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.summary import replay_command, show_command
-from hardknock_chaos.reports.text import one_line
 from hardknock_chaos.reports.view import Failure, Fix, Summary
 
-# Inline markup, an underscore that is not inside a word, what makes a bare link, and a list's marker.
-_MARKUP = re.compile(
-    r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.IGNORECASE
-)
-
-
-def escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text).strip())
+_MOST_BYTES = 55_000
+"""With the footer, it fits the 65,536 characters of a comment on GitHub."""
+_WORDS = {"broke": "broke at some level", "pass": "with every trial accepted", "fail": "with rejected trials"}
 
 
 def to_markdown(summary: Summary) -> str:
+    rows = summary.rows
+    if len(rows) > MOST_ROWS:  # What is left out must be the good news.
+        rows = sorted(rows, key=lambda row: _gravity(row.outcome))
     envelopes = [
         map(escaped, (row.profile, row.agent, words))
-        for row in summary.rows
+        for row in rows
         for words in filter(None, (row.frontier, row.headline))
     ]
     requirements = [
@@ -31,40 +30,80 @@ def to_markdown(summary: Summary) -> str:
             *map(escaped, (r.profile, r.agent, r.what)),
             f"`{replay_command(r.trial)}`" if r.trial else "",
         )
-        for r in summary.requirements
+        for r in sorted(summary.requirements, key=lambda each: _gravity(each.outcome))
     ]
-    counts = [map(escaped, (r.profile, r.agent, r.counts, r.recovery, r.slowdown)) for r in summary.rows]
+    counts = [map(escaped, (r.profile, r.agent, r.counts, r.recovery, r.slowdown)) for r in rows]
     reflexes = [
         map(escaped, (reflex.id, reflex.scope, reflex.profile, reflex.what)) for reflex in summary.reflexes
     ]
     caveats = [f"**{caveat.label}:** {escaped(caveat.text)}" for caveat in summary.caveats]
     boards = [block for board in summary.boards for block in _board(board)]
-    blocks = [
+    answer = [
         f"# {escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
+        f"**{escaped(_answer(summary))}**",
+        bullets(caveats),
         *(_gate(summary.gate) if summary.gate else []),
-        _section(
-            "Requirements", _table(("Outcome", "Profile", "Agent", "Evidence", "Run again"), requirements)
+        section(
+            "Requirements", table(("Outcome", "Profile", "Agent", "Evidence", "Run again"), requirements)
         ),
-        *(boards if summary.boards_lead else []),
-        "## Envelopes" if (summary.boards_lead or requirements) and envelopes else "",
-        _table(("Profile", "Agent", "Envelope"), envelopes),
-        escaped(summary.facts),
-        _section(
-            "Counts", _table(("Profile", "Agent", "Successes by level", "Recovery", "Duration"), counts)
-        ),
-        "Recovery, and duration against the controls, are at the hardest level that held." if counts else "",
-        "" if summary.boards_lead else _section("With no faults", _bullets(map(escaped, summary.controls))),
-        _section("What went wrong", _failures(summary.failures)),
-        _section("Faults that fail together", _failures(summary.interactions)),
-        _fenced(summary.interactions_yaml),
-        *([] if summary.boards_lead else boards),
-        _section("Fixes tested by pairs of trials", "\n\n".join(map(_fix, summary.fixes))),
-        _section("Candidate reflexes (unverified)", _table(("Id", "Agent", "Profile", "Reflex"), reflexes)),
-        _section("Caveats", _bullets([*caveats, *map(escaped, summary.notes)])),
-        *(escaped(line) for line in (summary.total, summary.pins) if line),
+        *(boards if summary.boards_lead and not summary.gate else []),
+        section("Envelopes", table(("Profile", "Agent", "Envelope"), envelopes)),
+        section("Faults that fail together", _failures(summary.interactions)),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    legend = "Recovery, and duration against the controls, are at the hardest level that held."
+    details = [
+        folded("What went wrong", _failures(summary.failures)),
+        folded("Those faults as a profile", _fenced(summary.interactions_yaml)),
+        folded("Fixes tested by pairs of trials", *map(_fix, summary.fixes)),
+        folded(
+            "Counts",
+            table(("Profile", "Agent", "Successes by level", "Recovery", "Duration"), counts),
+            legend if counts else "",
+            "" if summary.boards_lead else section("With no faults", bullets(map(escaped, summary.controls))),
+        ),
+        "" if summary.boards_lead and not summary.gate else folded("Scorecards and mutants", *boards),
+        folded("Candidate reflexes (unverified)", table(("Id", "Agent", "Profile", "Reflex"), reflexes)),
+    ]
+    footer = [
+        bullets(map(escaped, summary.notes)),
+        *(escaped(line) for line in (summary.facts, summary.total, summary.pins) if line),
+    ]
+    return "\n\n".join(filter(None, [*_within_bounds([*answer, *details]), *footer])) + "\n"
+
+
+def _answer(summary: Summary) -> str:
+    unsound = ["No sound answer."] * any(caveat.label != "Note" for caveat in summary.caveats)
+    if summary.gate:
+        return " ".join([*unsound * (summary.gate.outcome != "regressed"), summary.gate.headline])
+    scores = [] if summary.rows else [score for board in summary.boards for score in board.scores]
+    said = [
+        *_tally("Requirements", [each.outcome for each in summary.requirements]),
+        *_tally("Envelopes", [row.outcome for row in summary.rows]),
+        *_tally("Scorecards", [score.outcome for score in scores]),
+    ]
+    return " ".join([*unsound, *said]) or "No envelope or scorecard was measured."
+
+
+def _tally(what: str, outcomes: Sequence[str]) -> list[str]:
+    counts = Counter(sorted(outcomes, key=_gravity))
+    parts = [f"{count} {_WORDS.get(outcome, outcome)}" for outcome, count in counts.items()]
+    return [f"{what}: {', '.join(parts)}."] if parts else []
+
+
+def _gravity(outcome: str) -> int:
+    return 0 if outcome in ("missed", "broke", "fail") else 2 if outcome in ("met", "held", "pass") else 1
+
+
+def _within_bounds(blocks: Iterable[str]) -> list[str]:
+    kept, room, is_cut = [], _MOST_BYTES, False
+    for block in blocks:
+        if (size := len(block.encode(errors="replace")) + 2) <= room:
+            kept.append(block)
+            room -= size
+        else:
+            is_cut = True
+    return [*kept, *["Some sections are too long for this page: see report.html."] * is_cut]
 
 
 def _gate(gate: GateView) -> list[str]:
@@ -78,9 +117,8 @@ def _gate(gate: GateView) -> list[str]:
         for row in gate.rows
     ]
     return [
-        f"**{escaped(gate.headline)}**",
-        _table(("Outcome", "Condition", "Successes", "Run again"), rows),
-        _section("Changed since the baseline", _bullets(map(escaped, gate.changes))),
+        table(("Outcome", "Condition", "Successes", "Run again"), rows),
+        section("Changed since the baseline", bullets(map(escaped, gate.changes))) or "No pin has changed.",
     ]
 
 
@@ -93,13 +131,13 @@ def _failures(failures: Sequence[Failure]) -> str:
         )
         for f in failures
     ]
-    return _table(("Profile", "Agent", "What happened", "Timeline", "Run again"), rows)
+    return table(("Profile", "Agent", "What happened", "Timeline", "Run again"), rows)
 
 
 def _fix(fix: Fix) -> str:
     lines = [f"{label.capitalize()}: {escaped(text)}" for label, text in [*fix.effect, ("why", fix.reason)]]
     lines += [f"`{fix.command}`"] * bool(fix.command)
-    return f"**{fix.status.capitalize()}:** {escaped(fix.what)}\n\n{_bullets(lines)}"
+    return f"**{fix.status.capitalize()}:** {escaped(fix.what)}\n\n{bullets(lines)}"
 
 
 def _fenced(yaml: str) -> str:
@@ -115,24 +153,11 @@ def _board(board: Board) -> list[str]:
         if score.why and score.example
     ]
     blocks = [
-        _bullets(f"**{name}:** {escaped(text)}" for name, text in board.terms),
-        _table(board.results_header, [map(escaped, (each.who, *each.results)) for each in board.scores]),
-        _bullets(why),
-        _table(board.effort_header, [map(escaped, (each.who, *each.effort)) for each in board.scores]),
-        _bullets(map(escaped, board.verdicts)),
+        bullets(f"**{name}:** {escaped(text)}" for name, text in board.terms),
+        table(board.results_header, [map(escaped, (each.who, *each.results)) for each in board.scores]),
+        bullets(why),
+        table(board.effort_header, [map(escaped, (each.who, *each.effort)) for each in board.scores]),
+        bullets(map(escaped, board.verdicts)),
     ]
     title = f"Scorecard: {escaped(board.task)}" if board.task else "Scorecard"
-    return [_section(title, "\n\n".join(filter(None, blocks)))]
-
-
-def _section(title: str, body: str) -> str:
-    return f"## {title}\n\n{body}" if body else ""
-
-
-def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
-
-
-def _table(header: Sequence[str], rows: Sequence[Iterable[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows] if rows else []
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return [section(title, "\n\n".join(filter(None, blocks)))]

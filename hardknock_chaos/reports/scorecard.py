@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hardknock_chaos.results import Contract, Difference, RunResult, Scorecard, percentage
+from hardknock_chaos.reports.rivalry import setting_of, verdicts
+from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
 from hardknock_chaos.studies.scorecard import usage_of
 from hardknock_chaos.units import counted, rough_duration
 
@@ -61,7 +62,7 @@ def _board(result: RunResult, task: str, contract: Contract | None, *, named: bo
         effort_header=["Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"],
         scores=[
             Score(
-                who=card.agent + _setting(result, card),
+                who=card.agent + setting_of(result, card),
                 outcome=_outcome(card),
                 results=_results(card, k),
                 effort=_effort(card),
@@ -70,15 +71,8 @@ def _board(result: RunResult, task: str, contract: Contract | None, *, named: bo
             )
             for card in cards
         ],
-        verdicts=list(_verdicts(result, task)),
+        verdicts=[*verdicts(result, task), *_second_chances(result, task)],
     )
-
-
-def _setting(result: RunResult, about: Scorecard | Difference) -> str:
-    """What tells it from the others of the run."""
-    parts = ["with faults" if about.with_faults else "no faults"] * bool(result.envelopes)
-    parts += [about.basis] * any(card.basis != about.basis for card in result.scorecards)
-    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _outcome(card: Scorecard) -> str:
@@ -132,21 +126,11 @@ def spending(input_tokens: int | None, output_tokens: int | None, cost: float | 
     return f"{tokens}, cost {money(cost)}"
 
 
-def _verdicts(result: RunResult, task: str) -> Iterator[str]:
-    for each in result.differences:
-        if each.task != task:
-            continue
-        (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
-        both, setting = " and ".join(each.agents), _setting(result, each)
-        pairs = counted(each.pairs, "matched pair")
-        if each.p_value is None:
-            yield f"{both} were not compared{setting}: too few of the planned trials were judged."
-        elif each.better:
-            p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
-            yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
-        else:
-            score = " to ".join(map(str, each.wins))
-            yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
+def _second_chances(result: RunResult, task: str) -> Iterator[str]:
+    if again := sum(
+        each.purpose == "control" and each.adaptive and each.task == task for each in result.trials
+    ):
+        yield f"Not counted here: {counted(again, 'more control')} that ran because of earlier results."
 
 
 def _mutants(result: RunResult, task: str) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     if summary.status:
         title.append(cell(summary.status, "bold yellow"))
     if summary.gate:
-        title += [*_gate(summary.gate), cell("")]
+        return _night(summary, title + _gate(summary.gate), folder, brief=brief)
     if summary.requirements:
         title += [_requirements(summary), cell("")]
     envelopes, counts, fixes = _envelopes(summary), _counts(summary), _fixes(summary, brief)
@@ -39,6 +39,20 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     if brief:
         return [title, *body, fixes, [*footer, *_reflex_count(summary), *reports], caveats]
     return [title, *body, fixes, _reflexes(summary), [*caveats, *footer, *reports]]
+
+
+def _night(summary: Summary, answer: list[RenderableType], folder: Path | None, *, brief: bool) -> Blocks:
+    """A gate has no envelopes or scorecards, and its mutants matter only when they raise a caveat."""
+    terms = [f"{name}: {text}" for board in summary.boards for name, text in board.terms]
+    details = [*([] if brief else terms), *summary.notes, summary.total, None if brief else summary.pins]
+    return [
+        answer,
+        [
+            *(cell(line, "dim") for line in details if line),
+            *([unbroken(f"Reports: {folder}")] if folder else []),
+        ],
+        [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats],
+    ]
 
 
 def _board(board: Board, *, reasons: bool) -> Blocks:

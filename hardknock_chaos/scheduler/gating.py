@@ -60,6 +60,8 @@ def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable
         raise UsageError(
             f"{file} has no condition to run", "Record it again with `hardknock-chaos baseline`."
         )
+    if unguarded := sorted(set(only) - {each.profile for each in conditions}):
+        raise UsageError(f"{file} has no condition of {', '.join(unguarded)}", "Leave it out of --only.")
     for each in conditions:
         if lacking := campaign.first_lacking(each.agent, each.task, each.faults, each.profile):
             raise UsageError(f"{file} guards {lacking}, which {campaign.file} no longer has", again)

@@ -11,7 +11,8 @@ from hardknock_chaos.results import Basis, Difference, Envelope, Level, Rescues,
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
 
 _LARGEST_K = 10
-_FIRST_SHELL_CODE = 126
+_KILLED = range(129, 193)
+"""How a shell reports that a signal ended its command."""
 
 Condition = tuple[str | None, frozenset[tuple[str, Level]]]
 Schedule = tuple[Condition, int]
@@ -122,7 +123,7 @@ def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
             asked += 1
         elif trial.succeeded:
             stopped += code != 0  # rightly, under `expect: stop`, and the work is still undone
-        elif 0 < code < _FIRST_SHELL_CODE and "forbidden" not in trial.findings:
+        elif code > 0 and code not in _KILLED and "forbidden" not in trial.findings:
             stopped += 1
         else:
             silent += 1

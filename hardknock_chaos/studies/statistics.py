@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 
 
@@ -30,6 +31,14 @@ def sign_test(wins: int, losses: int) -> float:
         tail += ways
         ways = ways * (pairs - count) // (count + 1)
     return min(1.0, 2 * tail / (1 << pairs))
+
+
+@cache
+def fisher(successes_before: int, trials_before: int, successes: int, trials: int) -> float:
+    """The chance of so few successes now, or fewer, if nothing has changed."""
+    total = successes_before + successes
+    ways = sum(math.comb(trials, now) * math.comb(trials_before, total - now) for now in range(successes + 1))
+    return ways / math.comb(trials_before + trials, total)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -90,7 +90,12 @@ def test_reports_replace_earlier_ones_and_read_back(tmp_path):
     assert RunResult.model_validate(document) == result()
     assert document["envelopes"][0]["points"][0]["pass"] == 3
     assert "survives 2 consecutive 429s; breaks at 3" in (tmp_path / "new/summary.md").read_text()
-    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == ["result.json", "summary.md"]
+    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == [
+        "junit.xml",
+        "report.html",
+        "result.json",
+        "summary.md",
+    ]
 
 
 def test_reports_that_cannot_be_written_point_to_the_evidence(tmp_path):

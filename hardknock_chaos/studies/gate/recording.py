@@ -12,6 +12,7 @@ from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
 from hardknock_chaos.studies.gate.series import Series
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -25,6 +26,11 @@ class Recording(Agenda):
         super().__init__(brief)
         self._trials = trials
         self._needed = math.ceil(round(trials * self.campaign.target, 9))
+        if not Confirmation(self._needed, trials, 1).alarms(0):
+            raise UsageError(
+                f"a baseline of {self._needed} successes in {trials} trials could never show a regression",
+                "Raise --trials.",
+            )
         self._footing = Footing(brief)
         self._series: list[Series] = []
         self._skipped: list[Caveat] = []
@@ -85,7 +91,22 @@ class Recording(Agenda):
                 )
         if self.is_complete and self._series and not self.held():
             found.append(Caveat(text="No condition holds, so there is nothing to guard.", unsound=True))
-        return found
+        return [*found, *self._weakness()]
+
+    def _weakness(self) -> Iterator[Caveat]:
+        held = self.held()
+        # One condition that falls to a fifth must raise an alarm, and so must all of them failing at once.
+        weak = sum(
+            not Confirmation(each.successes, each.trials, 1).alarms(MOST_TRIALS // 5)
+            or not Confirmation(each.successes, each.trials, len(held)).alarms(0)
+            for each in held
+        )
+        if weak:
+            yield Caveat(
+                text=f"With {self._trials} trials each, even a steep drop may raise no alarm "
+                f"in {weak} of the conditions.",
+                fix="Raise --trials.",
+            )
 
     def _wanted(self, passed: Sequence[bool]) -> int:
         """A condition is dropped as soon as it cannot reach the target."""
@@ -93,10 +114,8 @@ class Recording(Agenda):
         return max(0, min(failures_left, self._trials - len(passed)))
 
     def _holds(self, series: Series) -> bool:
-        is_on = [not fault.is_off for fault in series.faults]
-        fired = [any(hits) for hits in zip(*(trial.fired for trial in series.trials), strict=True)]
         is_whole = len(series.passed) >= self._trials and sum(series.passed) >= self._needed
-        return is_whole and fired == is_on
+        return is_whole and series.is_exercised
 
     def _as_recorded(self, series: Series) -> Condition:
         counts = {"successes": sum(series.passed), "trials": len(series.passed), "basis": self.campaign.basis}

@@ -7,24 +7,30 @@ from typing import Any
 from hardknock_chaos.history import History
 from hardknock_chaos.pins import models_of, pin_changes
 from hardknock_chaos.results import Caveat, Trial
-from hardknock_chaos.results.gate import Baseline, Gate, Screened
+from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.footing import Footing
-from hardknock_chaos.studies.gate.confirmation import SCREENING_TRIALS, Confirmation
+from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS, Confirmation
 from hardknock_chaos.studies.gate.series import Series
 from hardknock_chaos.studies.study import Study, Subject
 
 _FIRST_SCREENING, _FIRST_CONFIRMING = 4_000_000, 5_000_000
 
 
+def _screen(condition: Condition) -> Series:
+    def wanted(passed: Sequence[bool]) -> int:
+        awaits_a_fault = all(passed) and not series.is_exercised and len(passed) < MOST_TRIALS
+        return max(int(awaits_a_fault), SCREENING_TRIALS - len(passed))
+
+    series = Series(condition, _FIRST_SCREENING, wanted)
+    return series
+
+
 class Night:
     """The screening and the confirming, apart from the rest of a run."""
 
     def __init__(self, baseline: Baseline) -> None:
-        self.screens = [
-            Series(condition, _FIRST_SCREENING, lambda passed: max(0, SCREENING_TRIALS - len(passed)))
-            for condition in baseline.conditions
-        ]
+        self.screens = [_screen(condition) for condition in baseline.conditions]
         self._suspects: dict[Series, tuple[Confirmation, Series]] = {}
 
     def confirming(self) -> list[Series]:
@@ -47,7 +53,8 @@ class Night:
     def _screened(self, screen: Series) -> Screened:
         passed = self._latest(screen).passed
         example = self._latest(screen).example or screen.example
-        fields: dict[str, Any] = {"outcome": "steady" if passed == [True] * SCREENING_TRIALS else "unknown"}
+        is_steady = len(passed) >= SCREENING_TRIALS and all(passed) and screen.is_exercised
+        fields: dict[str, Any] = {"outcome": "steady" if is_steady else "unknown"}
         if screen in self._suspects:
             test = self._suspects[screen][0]
             finding = test.finding(passed) or "unknown"
@@ -114,12 +121,21 @@ class Screening(Agenda):
                     unsound=True,
                 )
             )
-        guarded = {each.profile for each in self._baseline.conditions}
-        if others := [name for name in self.campaign.profiles if name not in guarded]:
-            found.append(
-                Caveat(text=f"The baseline has no condition of {', '.join(others)}, so that was not run.")
-            )
+        if others := ", ".join(self._unguarded()):
+            found.append(Caveat(text=f"The baseline has no condition of {others}, so that was not run."))
+        campaign = self.campaign
+        if any(each.require is not None for each in campaign.profiles.values()) or any(
+            each.require for each in campaign.tasks.values()
+        ):
+            found.append(Caveat(text="A run against a baseline does not test `require`."))
         return found
+
+    def _unguarded(self) -> Iterator[str]:
+        campaign = self.campaign
+        names = {"agent": [*campaign.agents], "task": [*campaign.tasks], "profile": [*campaign.profiles]}
+        for noun, known in names.items():
+            guarded = {getattr(each, noun) for each in self._baseline.conditions}
+            yield from (f"the {noun} {name}" for name in known if name not in guarded)
 
     def _can_run(self, screen: Series) -> bool:
         agent, task = screen.condition.agent, screen.condition.task

@@ -7,7 +7,7 @@ from hardknock_chaos.results import Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.study import Order, Subject
 
-_MOST_UNJUDGED_RUNNING = 4
+_MOST_UNJUDGED_RUNNING = 8
 
 
 class Series:
@@ -43,6 +43,14 @@ class Series:
     @property
     def passed(self) -> list[bool]:
         return [trial.succeeded for trial in self.trials if trial.judged]
+
+    @property
+    def is_exercised(self) -> bool:
+        """Each of its faults has fired in some trial. If not, its passes are of an easier condition."""
+        return all(
+            fault.is_off or any(any(trial.fired[at : at + 1]) for trial in self.trials)
+            for at, fault in enumerate(self.faults)
+        )
 
     @property
     def is_futile(self) -> bool:

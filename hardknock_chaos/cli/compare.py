@@ -1,0 +1,27 @@
+"""`hardknock-chaos compare`"""
+
+import click
+
+from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+
+
+@click.command("compare")
+@click.argument("before", metavar="RUN")
+@click.argument("after", metavar="RUN")
+@json_option
+def command(before: str, after: str, as_json: bool) -> None:
+    """Say what changed from the first run to the second.
+
+    RUN is a run's id, any unique start of one, or `last`.
+    """
+    from hardknock_chaos.evidence.store import read_evidence
+    from hardknock_chaos.reports.contrast import contrast_blocks
+    from hardknock_chaos.studies.contrast import contrast
+
+    old = read_evidence(lambda evidence: evidence.load_run(before))
+    new = read_evidence(lambda evidence: evidence.load_run(after))
+    found = contrast(old, new)
+    if as_json:
+        print_json(found.model_dump())
+    else:
+        print_blocks(contrast_blocks(found, old, new))

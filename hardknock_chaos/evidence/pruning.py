@@ -1,0 +1,139 @@
+"""Forgetting old runs. One that a lesson or reflex cites is thinned to the trials that they rest on."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import aiosqlite
+
+from hardknock_chaos.evidence.database import Database, open_database
+from hardknock_chaos.evidence.learning import to_json
+from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.trouble import corrupt
+from hardknock_chaos.results import Caveat, RunResult
+
+_THINNED = Caveat(
+    text="This run was pruned to the trials that lessons and reflexes rest on. Its counts are of them all."
+)
+_TRIALS = """SELECT id, json_extract(trial, '$.purpose'), json_extract(trial, '$.basis'),
+    id IN (SELECT trial FROM citations) FROM trials WHERE run = ?"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: str
+    campaign: str
+    ended_at: datetime
+    """For a run that has not ended, when it was last saved."""
+    tree: str | None
+
+
+@dataclass
+class Pruned:
+    removed: list[str] = field(default_factory=list)
+    thinned: list[str] = field(default_factory=list)
+    trials_removed: int = 0
+    trials_kept: int = 0
+    """In the runs that were old enough to go."""
+    bytes_freed: int = 0
+    is_busy: bool = False
+    """A run is going, so the file was not shrunk."""
+    unneeded_trees: dict[str, float] = field(default_factory=dict)
+    """The snapshots of removed runs that no other run has, each with the time of its last use."""
+
+
+def expired(entries: Sequence[Entry], older_than: float | None, keep: int | None) -> Iterator[Entry]:
+    """`entries` are newest first. With both limits, a run must be past both."""
+    newer: Counter[str] = Counter()
+    now = datetime.now(UTC)
+    for entry in entries:
+        is_old = older_than is None or (now - entry.ended_at).total_seconds() > older_than
+        if is_old and newer[entry.campaign] >= (keep or 0):
+            yield entry
+        newer[entry.campaign] += 1
+
+
+async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_run: bool) -> Pruned:
+    pruned, path, liveness = Pruned(), home / "evidence.db", Liveness(home / "running")
+    if not path.exists():
+        return pruned
+    size = _size(home)
+
+    async def forget(run: str, connection: aiosqlite.Connection) -> None:
+        # Asked within the transaction, as a run may have been resumed or cited since it was listed.
+        if not liveness.is_alive(run):
+            await _forget(connection, run, pruned, dry_run=dry_run)
+
+    async with open_database(path) as database:
+        try:
+            entries = await _entries(database)
+            for entry in expired(entries, older_than, keep):
+                await database.write(partial(forget, entry.run))
+        except (ValueError, TypeError) as error:
+            raise corrupt(path) from error
+        if dry_run:
+            return pruned
+        left = await _entries(database)
+        needed = {entry.tree for entry in left}
+        for entry in sorted(entries, key=lambda each: each.ended_at):
+            if entry.tree and entry.tree not in needed:
+                pruned.unneeded_trees[entry.tree] = entry.ended_at.timestamp()
+        # VACUUM locks writers out, for longer than a run might wait.
+        pruned.is_busy = any(liveness.is_alive(entry.run) for entry in left)
+        if not pruned.is_busy:
+            await database.query("VACUUM")
+            await database.query("PRAGMA wal_checkpoint(TRUNCATE)")
+    pruned.bytes_freed = max(0, size - _size(home))
+    return pruned
+
+
+async def _entries(database: Database) -> list[Entry]:
+    fields = ("campaign", "started_at", "duration_ms", "pins.tree")
+    columns = ", ".join(f"json_extract(result, '$.{name}')" for name in fields)
+    rows = await database.query(f"SELECT id, {columns} FROM runs ORDER BY position DESC")
+    return [
+        Entry(run, campaign, datetime.fromisoformat(started) + timedelta(milliseconds=took or 0), tree)
+        for run, campaign, started, took, tree in rows
+    ]
+
+
+async def _forget(connection: aiosqlite.Connection, run: str, pruned: Pruned, *, dry_run: bool) -> None:
+    for (stored,) in await connection.execute_fetchall("SELECT result FROM runs WHERE id = ?", (run,)):
+        result = RunResult.model_validate(json.loads(stored))
+        trials = [tuple(row) for row in await connection.execute_fetchall(_TRIALS, (run,))]
+        kept = _worth_keeping(result, trials)
+        doomed = [(id,) for id, *_ in trials if id not in kept]
+        pruned.trials_removed += len(doomed)
+        pruned.trials_kept += len(trials) - len(doomed)
+        if not kept:
+            pruned.removed.append(run)
+            if not dry_run:
+                await connection.execute("DELETE FROM runs WHERE id = ?", (run,))
+        elif doomed:
+            pruned.thinned.append(run)
+            if not dry_run:
+                caveats = [*(each for each in result.caveats if each != _THINNED), _THINNED]
+                marked = to_json(result.model_copy(update={"caveats": caveats}))
+                await connection.executemany("DELETE FROM trials WHERE id = ?", doomed)
+                await connection.execute("UPDATE runs SET result = ? WHERE id = ?", (marked, run))
+
+
+def _worth_keeping(result: RunResult, trials: Sequence[tuple[str, ...]]) -> set[str]:
+    cited = {id for id, _, _, is_cited in trials if is_cited}
+    if cited and result.status != "complete":  # Resumed from only some of its trials, it would be biased.
+        return {id for id, *_ in trials}
+    comparisons = [each for fix in result.reflexes for each in fix.comparisons]
+    comparisons += [each for fix in result.candidates for each in fix.comparisons]
+    pairs = [pair for each in comparisons for pair in each.pairs]
+    twins = {pair.untreated for pair in pairs if pair.untreated and pair.treated in cited}
+    # The controls hold the recordings that `replay` needs.
+    replays = any(id in cited and basis in ("replayed", "prefix") for id, _, basis, _ in trials)
+    return cited | twins | {id for id, purpose, *_ in trials if replays and purpose == "control"}
+
+
+def _size(home: Path) -> int:
+    return sum(path.stat().st_size for path in home.glob("evidence.db*"))

@@ -1,0 +1,128 @@
+"""Two runs side by side, laid out for the terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from hardknock_chaos.reports import headlines, wording
+from hardknock_chaos.reports.gate import change_text
+from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns
+from hardknock_chaos.results import Envelope, Requirement, RunResult
+from hardknock_chaos.studies.contrast import ConditionChange, Contrast, Tally
+from hardknock_chaos.units import counted
+
+_WORDS = {
+    "worse": ("WORSE", "red"),
+    "better": ("BETTER", "green"),
+    "not_shown": ("may be chance", ""),
+    "untested": ("not tested", "yellow"),
+}
+_Rows = list[Sequence[Text | str]]
+
+
+def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blocks:
+    moved = [each for each in found.conditions if _has_moved(each)]
+    moved.sort(key=lambda each: list(_WORDS).index(each.change))
+    conditions: _Rows = [
+        (cell(*_WORDS[each.change]), _condition(each, [*before.envelopes, *after.envelopes]), _counts(each))
+        for each in moved
+    ]
+    envelopes: _Rows = []
+    for each in found.envelopes:
+        was, now = _headline(each.before, before), _headline(each.after, after)
+        envelopes += [(cell(*_WORDS[each.change]), _who(each.after), f"was: {was}"), ("", "", f"now: {now}")]
+    requirements: _Rows = [
+        (_who(either), _decision(each.before), "->", _decision(each.after))
+        for each in found.requirements
+        if (either := each.after or each.before)
+    ]
+    pins = "; ".join(map(change_text, found.changed_pins))
+    return [
+        [
+            cell(_answer(found), "bold"),
+            cell(f"From {_named(before)} to {_named(after)}."),
+            cell(f"Changed: {pins}" if pins else "No pin has changed."),
+        ],
+        _section("Requirements", requirements),
+        _section("Envelopes", envelopes),
+        _section("Conditions", conditions),
+        [cell(note, "dim") for note in _notes(found, len(found.conditions) - len(moved))],
+    ]
+
+
+def _answer(found: Contrast) -> str:
+    said = []
+    for word in ("worse", "better"):
+        conditions = sum(each.change == word for each in found.conditions)
+        envelopes = sum(each.change == word for each in found.envelopes)
+        if conditions or envelopes:
+            what = counted(conditions, "condition") if conditions else counted(envelopes, "envelope")
+            said.append(f"{what} got {word}")
+    if found.requirements:
+        said.append(f"{counted(len(found.requirements), 'requirement')} changed")
+    if said:
+        return f"{'; '.join(said)}."
+    if not found.conditions:
+        return "These runs have no condition in common."
+    if tested := sum(each.change != "untested" for each in found.conditions):
+        return f"No difference was shown in {counted(tested, 'condition')}, which does not prove them equal."
+    return "No condition could be tested for a difference."
+
+
+def _notes(found: Contrast, unmoved: int) -> list[str]:
+    counts = {
+        "with the same share of successes": unmoved,
+        "only in the first run": found.only_before,
+        "only in the second run": found.only_after,
+    }
+    said = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return [f"Other conditions: {said}."] if said else []
+
+
+def _has_moved(each: ConditionChange) -> bool:
+    old, new = each.before, each.after
+    return old.basis != new.basis or old.successes * new.trials != new.successes * old.trials
+
+
+def _named(run: RunResult) -> str:
+    facts = [run.campaign, *[run.kind] * (run.kind != "run"), *[run.status] * (run.status != "complete")]
+    facts += [f"{len(run.gate.regressions)} regressed"] if run.gate else []
+    return f"{run.run} ({', '.join(facts)})"
+
+
+def _who(of: Envelope | Requirement | ConditionChange) -> str:
+    return f"{of.agent if of.task == 'task' else f'{of.agent} / {of.task}'}, {of.profile or 'no fault'}"
+
+
+def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:
+    if not each.levels:
+        return _who(each)
+    for envelope in envelopes:
+        if envelope.profile == each.profile and each.levels.keys() <= envelope.axes.keys():
+            return f"{_who(each)}: {wording.fixed_text(envelope, each.levels)}"
+    return f"{_who(each)}: {', '.join(f'{name} {level:g}' for name, level in each.levels.items())}"
+
+
+def _counts(each: ConditionChange) -> str:
+    why = each.why_untested if each.p_value is None else f"p = {each.p_value:.2g}"
+    return f"{_tally(each.before)} -> {_tally(each.after)} ({why})"
+
+
+def _tally(tally: Tally) -> str:
+    return f"{tally.successes}/{tally.trials}"
+
+
+def _headline(envelope: Envelope, run: RunResult) -> str:
+    return headlines.headline(envelope, headlines.standard(run.target, run.confidence))
+
+
+def _decision(requirement: Requirement | None) -> Text:
+    if requirement is None:
+        return cell("not asked")
+    level = "" if requirement.level is None else f" (level {requirement.level:g})"
+    return cell(requirement.outcome + level, STYLES[requirement.outcome])
+
+
+def _section(title: str, rows: _Rows) -> list[RenderableType]:
+    return [cell(title, "bold"), columns(rows, keep=[0])] if rows else []

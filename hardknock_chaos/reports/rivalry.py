@@ -1,0 +1,53 @@
+"""Which agents did better than which, in few enough lines to read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from hardknock_chaos.results import Difference, RunResult, Scorecard
+from hardknock_chaos.units import counted
+
+_MOST_SPELT_OUT = 3
+
+
+def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
+    """What tells it from the others of the run."""
+    parts = ["with faults" if about.with_faults else "no faults"] * bool(result.envelopes)
+    parts += [about.basis] * any(card.basis != about.basis for card in result.scorecards)
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def verdicts(result: RunResult, task: str) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[Difference]] = defaultdict(list)
+    for each in result.differences:
+        if each.task == task:
+            call = "untested" if each.p_value is None else "better" if each.better else "level"
+            groups[setting_of(result, each), call].append(each)
+    for (setting, call), group in groups.items():
+        pairs = f"{len(group)} pairs of agents{setting}"
+        if len(group) <= _MOST_SPELT_OUT:
+            yield from _spelt_out(result, group)
+        elif call == "untested":
+            yield f"{pairs} were not compared: too few of the planned trials were judged."
+        elif call == "level":
+            yield f"No difference was shown in {pairs}."
+        else:
+            for leader in dict.fromkeys(each.better for each in group):
+                beaten = [
+                    one for each in group if each.better == leader for one in each.agents if one != leader
+                ]
+                yield f"{leader} did better than {', '.join(beaten)}{setting}."
+
+
+def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
+    for each in differences:
+        (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
+        both, setting = " and ".join(each.agents), setting_of(result, each)
+        pairs = counted(each.pairs, "matched pair")
+        if each.p_value is None:
+            yield f"{both} were not compared{setting}: too few of the planned trials were judged."
+        elif each.better:
+            p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
+            yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
+        else:
+            score = " to ".join(map(str, each.wins))
+            yield f"No difference was shown between {both}{setting}: {score} in {pairs}."

@@ -1,0 +1,51 @@
+import io
+
+import pytest
+
+from hardknock_chaos.reports.contrast import contrast_blocks
+from hardknock_chaos.reports.layout import render
+from hardknock_chaos.results import Requirement
+from hardknock_chaos.studies.contrast import contrast
+from tests.reports.samples import THROTTLED, broke, envelope, held, result
+
+
+def runs(trials, **after):
+    strong = envelope(THROTTLED, "times", held(1), held(2, passed=trials))
+    weak = envelope(THROTTLED, "times", held(1), broke(2, fail=trials), **after)
+    return result(envelopes=[strong]), result(envelopes=[weak])
+
+
+def screen(before, after):
+    return render(contrast_blocks(contrast(before, after), before, after), io.StringIO())
+
+
+@pytest.mark.parametrize(
+    ("trials", "after", "change"),
+    [(3, {}, "not_shown"), (10, {}, "worse"), (10, {"basis": "live"}, "untested")],
+)
+def test_a_difference_is_called_only_on_evidence(trials, after, change):
+    found = contrast(*runs(trials, **after))
+    assert (found.conditions[1].change, found.envelopes[0].change) == (change, change)
+    assert ("WORSE" in screen(*runs(trials, **after))) == (change == "worse")
+
+
+def test_the_order_of_the_runs_is_the_direction():
+    assert screen(*reversed(runs(10))).startswith("1 condition got better.")
+
+
+def test_searches_differ_by_their_certificates_and_not_their_counts():
+    def searched(run):
+        (found,) = run.envelopes
+        return result(envelopes=[found.model_copy(update={"method": "search", "certified": True})])
+
+    found = contrast(*map(searched, runs(10)))
+    assert (found.conditions[1].change, found.envelopes[0].change) == ("untested", "worse")
+
+
+def test_pins_and_requirements_are_named():
+    def run(version, outcome):
+        asked = Requirement(agent="naive", task="task", profile="throttled", outcome=outcome)
+        return result(pins={"agents": {"naive": {"version": version}}}, requirements=[asked])
+
+    text = " ".join(screen(run("1.0", "met"), run("2.0", "missed")).split())
+    assert "agents.naive.version: 1.0 -> 2.0" in text and "met -> missed" in text

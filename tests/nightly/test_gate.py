@@ -1,0 +1,122 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from benchmarks.gate import MIXED, night
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.baselines import read_baseline
+from hardknock_chaos.reports.gate import gate_view
+from hardknock_chaos.results import Trial
+from hardknock_chaos.results.gate import Baseline, Condition, Gate
+from hardknock_chaos.studies.gate.screening import Night
+from tests.nightly.parts import campaign
+from tests.support.lab import ROOT
+
+FAULT = {"kind": "rate_limit", "service": "llm", "times": 1}
+RECORD = ("baseline", "campaign.yaml", "--file", "b.json", "--trials", 5)
+GATE = ("run", "campaign.yaml", "--baseline", "b.json")
+
+
+def baseline(successes=30, trials=30, faults=(FAULT,)):
+    where = {"agent": "agent", "task": "task", "profile": "throttled", "basis": "scripted"}
+    condition = Condition(**where, faults=faults, successes=successes, trials=trials)
+    return Baseline(baseline="night", target=0.8, pins={}, conditions=[condition])
+
+
+def screened(before, results, fired=(1,)):
+    gate, verdicts = Night(before), iter("pass" if each == "+" else "fail" for each in results)
+    for stage in (lambda: gate.screens, gate.confirming):
+        for series in stage():
+            for order in iter(series.ask, None):
+                verdict = next(verdicts)
+                series.tell(
+                    order, Trial(id="t", purpose="gate", agent="a", task="t", verdict=verdict, fired=fired)
+                )
+    return gate.screened()[0]
+
+
+def test_simulated_nights_are_quiet_and_cheap_and_catch_a_drop():
+    alarms, trials = zip(*(night(seed, MIXED) for seed in range(200)), strict=True)
+    assert sum(map(bool, alarms)) <= 2 and sum(trials) / 200 <= 130
+    assert sum(0 in night(seed, [0.95] * 50, 0.2)[0] for seed in range(200)) >= 180
+
+
+def test_a_suspect_that_fails_most_trials_is_never_cleared():
+    assert screened(baseline(3, 3), "--" + "---+" * 5).outcome == "unknown"
+
+
+def test_a_cleared_suspect_that_did_worse_says_so():
+    found = screened(baseline(24), "--" + "+-" * 10)
+    view = gate_view(Gate(conditions=[found], changed_pins=[]))
+    assert found.outcome == "cleared"
+    assert "1 did worse" in view.headline and "may be chance" in view.rows[0].what
+
+
+def test_passes_in_which_a_fault_never_fired_are_not_steady():
+    both = baseline(faults=[FAULT, FAULT])
+    assert screened(both, "+" * 20, fired=[1, 0]).outcome == "unknown"
+    assert screened(both, "++", fired=[1, 1]).outcome == "steady"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[]",
+        baseline().model_dump_json()[:-9],
+        baseline(31).model_dump_json(),
+        baseline(faults=[]).model_dump_json(),
+        baseline(faults=[{"kind": "gremlins"}]).model_dump_json(),
+        baseline(faults=[FAULT | {"times": "many"}]).model_dump_json(),
+    ],
+)
+def test_a_damaged_file_is_refused(lab, text):
+    with pytest.raises(UsageError, match=r"b\.json"):
+        read_baseline(lab.write("b.json", text))
+
+
+@pytest.mark.slow
+def test_a_baseline_is_stable_and_catches_a_regression_on_another_machine(lab):
+    lab.campaign(campaign())
+    recorded = lab.json(*RECORD)
+    assert [len(recorded[key]) for key in ("held", "dropped")] == [2, 1]
+    assert any("steep drop" in each["text"] for each in recorded["caveats"])
+    first = (lab.folder / "b.json").read_text()
+    lab.json(*RECORD)
+    assert (lab.folder / "b.json").read_text() == first
+
+    elsewhere = {"HARDKNOCK_CHAOS_HOME": str(lab.folder / "elsewhere")}
+    quiet = lab.json(*GATE, env=elsewhere)
+    assert (len(quiet["trials"]), quiet["gate"]["changed_pins"]) == (4, [])
+    lab.campaign(campaign(attempts=1))
+    gate = lab.json(*GATE, "--out", "out", env=elsewhere, exit_code=1)["gate"]
+    assert [each["outcome"] for each in gate["conditions"]] == ["steady", "regressed"]
+    assert [each["pin"] for each in gate["changed_pins"]] == ["settings.agents.agent"]
+    assert "1 of 2 conditions regressed" in (lab.folder / "out/summary.md").read_text().splitlines()[2]
+    again = lab.json("replay", gate["conditions"][1]["example"], env=elsewhere)
+    assert (again["verdict"], again["faults_fired"]) == ("fail", 1)
+    assert [run["kind"] for run in lab.json("runs", env=elsewhere)] == ["replay", "gate", "gate"]
+
+
+def test_limits_that_are_too_small_never_read_as_a_pass(lab):
+    lab.campaign(campaign(attempts=1, limits={"trials": 4}))
+    assert "limits.trials is 4" in lab.json(*RECORD, exit_code=2)["error"]["cause"]
+    assert not (lab.folder / "b.json").exists()
+    lab.write("b.json", json.dumps(baseline().model_dump()))
+    assert lab.json(*GATE, exit_code=3)["gate"]["conditions"][0]["outcome"] == "unknown"
+
+
+@pytest.mark.slow
+def test_the_example_passes_its_own_baseline(lab):
+    example = ROOT / "campaigns/nightly.yaml"
+    assert len(lab.json("baseline", example, "--file", "b.json")["held"]) == 4
+    assert "No regression against" in lab.cli("run", example, "--baseline", "b.json").stdout
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
+def test_the_workflow_passes_actionlint():
+    command = ["actionlint", str(ROOT / "docs/nightly-workflow.yml")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
