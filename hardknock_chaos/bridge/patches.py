@@ -55,7 +55,7 @@ def _new_modes(patch: bytes, hidden: tuple[str, ...], ground: Ground) -> dict[st
             git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         except GitError as error:
             raise RefusalError(
-                f"The patch does not apply: {error.complaint[:500]}",
+                f"The patch does not apply: {error.complaint[:500].removeprefix('error: ')}.",
                 "Make it with `git diff --relative`, against the files as they were when the bridge started.",
             ) from error
         fields = list(git.records("diff-index", "--cached", "--raw", "--no-renames", "-z", visible))
