@@ -65,6 +65,8 @@ def _answer(found: Contrast) -> str:
         return f"{'; '.join(said)}."
     if not found.conditions:
         return "These runs have no condition in common."
+    if moved := sum(each.change == "not_shown" for each in found.envelopes):
+        return f"{counted(moved, 'envelope')} moved, on too few trials to rule out chance."
     if tested := sum(each.change != "untested" for each in found.conditions):
         return f"No difference was shown in {counted(tested, 'condition')}, which does not prove them equal."
     return "No condition could be tested for a difference."

@@ -15,7 +15,7 @@ from tests.nightly.parts import campaign
 from tests.support.lab import ROOT
 
 FAULT = {"kind": "rate_limit", "service": "llm", "times": 1}
-RECORD = ("baseline", "campaign.yaml", "--file", "b.json", "--trials", 5)
+RECORD = ("baseline", "campaign.yaml", "--file", "b.json", "--trials", 3)
 GATE = ("run", "campaign.yaml", "--baseline", "b.json")
 
 
