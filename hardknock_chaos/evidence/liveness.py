@@ -1,6 +1,8 @@
 """Whether a run's process still lives. It holds a lock, which the kernel releases however it dies."""
 
 import fcntl
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +17,21 @@ class Liveness:
             self._folder.mkdir(exist_ok=True)
             self._held[run] = (self._folder / run).open("wb")
             fcntl.flock(self._held[run], fcntl.LOCK_EX)
+
+    def claim(self, run: str) -> bool:
+        """Take over a run, unless some process has it."""
+        path = self._folder / run
+        self._folder.mkdir(exist_ok=True)
+        while not self.is_alive(run):
+            lock = path.open("ab")
+            # A reader may have the lock for a moment, and its last holder may have just unlinked it.
+            with suppress(BlockingIOError, FileNotFoundError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.path.samestat(os.fstat(lock.fileno()), path.stat()):
+                    self._held[run] = lock
+                    return True
+            lock.close()
+        return False
 
     def release(self, run: str) -> None:
         if lock := self._held.pop(run, None):

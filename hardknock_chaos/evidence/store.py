@@ -16,6 +16,7 @@ from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
+from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.liveness import Liveness
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
@@ -49,7 +50,7 @@ class Evidence:
     def __init__(self, home: Path, database: Database) -> None:
         self.home = home
         self._database = database
-        self._liveness = Liveness(home / "running")
+        self.liveness = Liveness(home / "running")
 
     async def save_run(self, result: RunResult, campaign_file: Path) -> None:
         """Adds or replaces the run, and merges its reflexes and lessons. `save_trial` stores its trials."""
@@ -68,10 +69,14 @@ class Evidence:
 
         with explained(self.home):
             if result.status == "running":
-                self._liveness.hold(result.run)
+                self.liveness.hold(result.run)
             await self._database.write(save)
             if result.status != "running":
-                self._liveness.release(result.run)
+                self.launch_log(result.run).discard()
+                self.liveness.release(result.run)
+
+    def launch_log(self, run: str) -> LaunchLog:
+        return LaunchLog(self.home / "running", run)
 
     async def save_trial(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
         """One transaction, which cancellation does not stop."""
@@ -185,7 +190,7 @@ class Evidence:
     async def _settled(self, result: RunResult) -> RunResult:
         """A run that its process left running was interrupted."""
         with explained(self.home):
-            if result.status != "running" or self._liveness.is_alive(result.run):
+            if result.status != "running" or self.liveness.is_alive(result.run):
                 return result
         result = await self._stored_run(result.run)  # It may have ended properly since it was read.
         return result.model_copy(update={"status": "interrupted"}) if result.status == "running" else result
@@ -221,7 +226,7 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
         try:
             yield evidence
         finally:
-            evidence._liveness.release_all()
+            evidence.liveness.release_all()
 
 
 def read_evidence(read: Callable[[Evidence], Awaitable[T]]) -> T:

@@ -73,7 +73,7 @@ class LiveProgress(PlainProgress):
             self._console.print(cell(text))
 
     def __rich__(self) -> Group:
-        if not self._planned:
+        if not self._planned and not self._running and not self._verdicts:
             return Group(cell("Preparing...", "dim"))
         now, verdicts, running = monotonic(), dict(self._verdicts), list(self._running.values())
         tally = Text(", ").join(

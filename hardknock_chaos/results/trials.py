@@ -44,6 +44,8 @@ class Trial(Record):
     profile: str | None = None
     levels: Levels = {}
     repeat: int = 0
+    launch: int | None = None
+    """Its place among the trials of its run, in the order that they started, from 1."""
     adaptive: bool = False
     """Earlier results decided that it would be run, so it is no part of a fixed-size sample."""
     mutant: str | None = None

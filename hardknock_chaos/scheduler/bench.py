@@ -1,8 +1,10 @@
 """Setting up what the trials of a run share."""
 
 import contextlib
+import os
 import resource
 from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -11,9 +13,10 @@ from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.fingerprints import Fingerprints
+from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.pool import Dojo, open_dojo
 from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
-from hardknock_chaos.dojo.snapshot import Snapshot, take_snapshot
+from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot, take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
@@ -112,3 +115,13 @@ def _allow_many_descriptors() -> None:
     if 0 <= soft < wanted:
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Snapshot:
+    """The first one, if only the campaign file differs: no agent sees it, and it holds the limits."""
+    root, file = campaign.workspace.path, campaign.file.resolve()
+    if now.tree == tree or root is None or not (first := await find_snapshot(tree)):
+        return now
+    compare = partial(Git(now.store).run, "diff-tree", "-r", "-z", "--name-only", tree, now.tree)
+    changed = os.fsdecode(await trio.to_thread.run_sync(compare)).split("\0")[:-1]
+    return first if [root.resolve() / path for path in changed] == [file] else now

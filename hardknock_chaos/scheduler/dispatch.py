@@ -1,12 +1,14 @@
 """Shares the slots between studies, and holds the limits."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import trio
 
 from hardknock_chaos.campaign.schema import Limits
 from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.earlier import Earlier, is_finished
 from hardknock_chaos.studies.study import Order, Study
 
 RETRIES_AFTER_ERROR = 2
@@ -29,9 +31,24 @@ class Dispatcher:
         self._slots = trio.Semaphore(concurrency)
         self._started = 0
         self._running: set[trio.CancelScope] = set()
+        self._spent = 0.0
+        self._earlier: Earlier | None = None
+
+    def resume(
+        self, earlier: Earlier, observe: Callable[[Trial], Awaitable[None]], started: int, spent: float
+    ) -> None:
+        """Orders are answered from `earlier` where they can be. `observe` is told of each such trial."""
+        self._earlier, self._observe, self._started, self._spent = earlier, observe, started, spent
 
     def trials_left(self) -> int:
-        return 0 if self.stopped_by else max(0, self._limits.trials - self._started)
+        """Stored trials are left until they are asked for, so that a resumed run plans as it first did."""
+        unclaimed = self._earlier.unclaimed if self._earlier else 0
+        return 0 if self.stopped_by else max(0, self._limits.trials - self._started) + unclaimed
+
+    def spend(self, cost: float) -> None:
+        self._spent += cost
+        if self._limits.cost is not None and self._spent >= self._limits.cost:
+            self.stop("cost")
 
     def stop(self, reason: Stop, detail: str = "") -> None:
         """Start no further trial, and cancel those running."""
@@ -61,7 +78,7 @@ class Dispatcher:
         async with trio.open_nursery() as nursery:
             while True:
                 await self._slots.acquire()
-                order = study.ask()
+                order = await self._next_to_run(study)
                 if order is not None and self._take_trial(order):
                     outstanding += 1
                     nursery.start_soon(fulfil, order)
@@ -72,7 +89,16 @@ class Dispatcher:
                 told = trio.Event()
                 await told.wait()
 
+    async def _next_to_run(self, study: Study) -> Order | None:
+        while (order := study.ask()) and self._earlier and (stored := self._earlier.take(order)):
+            for trial in filter(is_finished, stored):
+                await self._observe(trial)
+            study.tell(order if order.series is None else replace(order, recalled=tuple(stored)), stored[0])
+        return order
+
     def _take_trial(self, order: Order) -> bool:
+        if self.stopped_by is None:
+            self.spend(0)  # A resumed run may have spent it all before.
         if order.purpose == "mutant":
             return self.stopped_by in (None, "trials")
         if self.stopped_by is None and self._started >= self._limits.trials:

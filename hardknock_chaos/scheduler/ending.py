@@ -9,6 +9,8 @@ from hardknock_chaos.scheduler.dispatch import Dispatcher, Stop
 from hardknock_chaos.studies.agenda import Agenda
 from hardknock_chaos.units import counted, exact_duration
 
+RESUMABLE = ("run", "gate")
+
 _FIXES = {
     "no_price": "Add it under `prices`, or remove limits.cost.",
     "changed_file": "Leave it alone during a run. If it is meant to change, list `files` without it.",
@@ -30,6 +32,7 @@ def status_of(stop: Stop | None) -> Status:
 def ending_caveats(
     limits: Limits, stop: Stop | None, dispatcher: Dispatcher, agenda: Agenda
 ) -> Iterator[Caveat]:
+    resume = " Continue with --resume." * (agenda.kind in RESUMABLE)
     if broken := dispatcher.broken:
         yield Caveat(
             text=f"{counted(len(broken), 'trial')} could not be run. {broken[0].reason}",
@@ -37,16 +40,21 @@ def ending_caveats(
             unsound=True,
         )
     if stop == "interrupt":
-        yield Caveat(text="The run was interrupted. Only the trials that had finished count.", unsound=True)
+        text = "The run was interrupted. Only the trials that had finished count."
+        yield Caveat(text=text, fix=resume.strip() or None, unsound=True)
     elif stop in _FIXES:
-        yield Caveat(text=f"The run was stopped: {dispatcher.detail}", fix=_FIXES[stop], unsound=True)
+        yield Caveat(
+            text=f"The run was stopped: {dispatcher.detail}",
+            fix=_FIXES[stop] + resume * (stop == "no_price"),
+            unsound=True,
+        )
     elif stop is not None:
         value = {"trials": limits.trials, "duration": exact_duration(limits.duration), "cost": limits.cost}[
             stop
         ]
         yield Caveat(
             text=f"The run reached limits.{stop} ({value}) before it was done.",
-            fix="Raise that limit. `hardknock-chaos plan` says what the campaign needs.",
+            fix=f"Raise that limit. `hardknock-chaos plan` says what the campaign needs.{resume}",
             unsound=not agenda.is_complete,
         )
 

@@ -18,7 +18,9 @@ from hardknock_chaos.studies.study import Order
 class Library:
     """Making one refuses whatever would keep the run from recording or replaying."""
 
-    def __init__(self, campaign: Campaign) -> None:
+    def __init__(self, campaign: Campaign, recorded: Sequence[tuple[Trial, Tapes]] = ()) -> None:
+        """What a resumed run has `recorded` is its own, though it is in a cassette by now."""
+        own = {(trial.agent, trial.task, name) for trial, tapes in recorded for name in tapes}
         self.shelf = Shelf(name for name, service in campaign.services.items() if service.replay)
         self.cassettes: dict[Path, list[str]] = {}
         """With the services that each one keeps."""
@@ -30,7 +32,8 @@ class Library:
         for path, services in self.cassettes.items():
             cassette = read_cassette(path)
             for agent, task in subjects:
-                self.shelf.stock(agent, task, _only(services, cassette.get(agent, {}).get(task, {})))
+                given = [name for name in services if (agent, task, name) not in own]
+                self.shelf.stock(agent, task, _only(given, cassette.get(agent, {}).get(task, {})))
         for agent, task in subjects:
             for name in self.shelf.lacking(agent, task, for_control=True):
                 if not campaign.controls:

@@ -3,62 +3,47 @@
 import secrets
 import signal
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from pathlib import Path
+from itertools import count
 
 import trio
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot
-from hardknock_chaos.errors import ExitCode, HardknockError, leaves
+from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
 from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidence
-from hardknock_chaos.history import Billed
-from hardknock_chaos.pins import models_of
-from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.results import Contract, RunResult, Trial
-from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of
-from hardknock_chaos.scheduler.dispatch import Dispatcher
-from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
-from hardknock_chaos.scheduler.library import Library
-from hardknock_chaos.scheduler.pins import contracts_of, model_changes, pins_of
-from hardknock_chaos.scheduler.secrecy import without_secrets
-from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.scheduler.account import Account
+from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of, snapshot_to_resume
+from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.scheduler.ending import RESUMABLE
+from hardknock_chaos.scheduler.pins import contracts_of, pins_of
+from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
+from hardknock_chaos.studies.earlier import Earlier, as_first_known, counts_against_limit, is_finished
 from hardknock_chaos.studies.lessons.book import lessons_of
-from hardknock_chaos.studies.programme import Programme
-from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
 from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.record import unfinished_record
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Bench, TrialSpec
+from hardknock_chaos.units import counted
+
+__all__ = ["Commission", "conduct"]
 
 _SECONDS_BETWEEN_SAVES = 2.0
 
 
-@dataclass(frozen=True)
-class Commission:
-    """What a run is asked to do with its campaign."""
-
-    agenda: Callable[[Brief], Agenda] = Programme
-    progress: Progress = field(default_factory=Silence)
-    own_output: Sequence[Path] = ()
-    """What this tool writes, besides the evidence, which is no part of the workspace."""
-    snapshot: Snapshot | None = None
-    """In place of the workspace as it is now."""
-    recordings_of: RunResult | None = None
-    """The run whose controls' recordings are replayed."""
-    keep_worktrees: bool = False
-    resume: bool = False
-
-
 def conduct(campaign: Campaign, commission: Commission) -> RunResult:
     """It blocks. In the main thread, SIGINT and SIGTERM end the run early."""
+    run = Run(campaign, commission)
     try:
-        return trio.run(Run(campaign, commission).complete)
+        return trio.run(run.complete)
     except ExceptionGroup as group:
-        if isinstance(error := leaves(group)[0], HardknockError):
+        error = leaves(group)[0]
+        if isinstance(error, HarnessError) and run.can_be_resumed:
+            fix = f"{error.fix or ''} Then continue with --resume.".strip()
+            raise HarnessError(error.cause, fix) from None
+        if isinstance(error, HardknockError):
             raise error from None
         raise
 
@@ -68,21 +53,16 @@ class Run:
     _bench: Bench
 
     def __init__(self, campaign: Campaign, commission: Commission) -> None:
-        self._id = f"r-{secrets.token_hex(4)}"
-        self._seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
-        self._started_at = datetime.now(UTC)
+        self.can_be_resumed = False
         self._campaign = campaign
         self._commission = commission
         self._progress = commission.progress
-        self._library = Library(campaign)
-        self._own_output = [evidence_home(), *commission.own_output, *self._library.cassettes]
-        self._dispatcher = Dispatcher(campaign.limits, campaign.concurrency, self._execute)
-        self._brief = Brief(campaign, self._id, self._seed, self._dispatcher.trials_left, self._library.shelf)
-        self._agenda = commission.agenda(self._brief)
+        self._account = Account(campaign, commission, self._execute)
+        self._own_output = [evidence_home(), *commission.own_output, *self._account.library.cassettes]
+        self._redact = Redactor(passed_secrets(campaign)).value
+        self._resumed: Unfinished | None = None
+        self._launches = count(1)
         self._preparing = trio.CancelScope()
-        self._trials: list[Trial] = []
-        self._contracts: dict[str, Contract] = {}
-        self._spent = 0.0
         self._signal: ExitCode | None = None
 
     async def complete(self) -> RunResult:
@@ -90,41 +70,86 @@ class Run:
             if threading.current_thread() is threading.main_thread():
                 await watchers.start(self._watch_signals)
             watchers.start_soon(self._watch_clock)
-            result = await self._conduct()
+            async with open_evidence() as self._evidence:
+                if self._commission.resume:
+                    await self._claim()
+                result = await self._conduct()
             watchers.cancel_scope.cancel()
         return result
 
+    async def _claim(self) -> None:
+        self._resumed = await claim_unfinished(self._evidence, self._campaign, self._account.agenda)
+        if self._resumed:
+            self._account = Account(self._campaign, self._commission, self._execute, self._resumed)
+        else:
+            self._progress.note("There is no unfinished run to resume, so this is a new one.")
+
     async def _conduct(self) -> RunResult:
-        campaign = self._campaign
-        async with open_evidence() as self._evidence:
-            if self._commission.recordings_of:
-                await self._library.restock(self._commission.recordings_of.trials, self._evidence)
-            snapshot = self._commission.snapshot
-            with self._preparing:
-                snapshot = snapshot or await snapshot_of(campaign, self._own_output)
-            if snapshot is not None:
-                async with open_bench(campaign, snapshot, self._own_output, self._charge) as self._bench:
-                    await self._run_stages(snapshot)
-            result = self._result()
-            result = result.model_copy(update={"lessons": lessons_of(result, await self._evidence.lessons())})
-            await self._evidence.save_run(result, campaign.file)
+        campaign, account = self._campaign, self._account
+        if self._commission.recordings_of:
+            await account.library.restock(self._commission.recordings_of.trials, self._evidence)
+        snapshot = self._commission.snapshot
+        with self._preparing:
+            snapshot = snapshot or await self._take_snapshot()
+        if snapshot is not None:
+            async with open_bench(campaign, snapshot, self._own_output, account.charge) as self._bench:
+                await self._prepare(snapshot)
+                if account.brief.pins or not self._resumed:
+                    await self._run_stages()
+        if self._resumed and not account.brief.pins:  # It was stopped before it could be checked.
+            before = self._resumed.result
+            status = "interrupted" if self._signal else "stopped"
+            return before.model_copy(
+                update={"status": status, "exit_code": self._signal or ExitCode.NO_SOUND_ANSWER}
+            )
+        result = account.result(self._signal)
+        result = result.model_copy(update={"lessons": lessons_of(result, await self._evidence.lessons())})
+        await self._evidence.save_run(result, campaign.file)
         return result
 
-    async def _run_stages(self, snapshot: Snapshot) -> None:
-        campaign = self._campaign
+    async def _take_snapshot(self) -> Snapshot:
+        snapshot = await snapshot_of(self._campaign, self._own_output)
+        if self._resumed:
+            return await snapshot_to_resume(self._campaign, snapshot, self._resumed.result.pins["tree"])
+        return snapshot
+
+    async def _prepare(self, snapshot: Snapshot) -> None:
+        account = self._account
         with trio.CancelScope() as self._preparing:
-            if self._dispatcher.stopped_by is None:
+            if account.dispatcher.stopped_by is None:
                 await rehearse(self._bench)
-                self._brief.pins.update(await pins_of(self._bench, snapshot))
-                self._contracts = {each.task: each for each in contracts_of(self._bench, self._brief.pins)}
-        self._brief.known.update({each.reflex_id: each for each in await self._evidence.reflexes()})
+                account.brief.pins.update(pins := await pins_of(self._bench, snapshot))
+                account.contracts = {each.task: each for each in contracts_of(self._bench, pins)}
+
+    async def _take_up(self, resumed: Unfinished) -> None:
+        account, before = self._account, resumed.result
+        refuse_changes(before, self._campaign, account.brief.pins)
+        account.trials += [*before.trials, *await store_lost_trials(self._evidence, before)]
+        for control, tapes in resumed.recorded:
+            account.library.keep(control, tapes)
+        self._launches = count(1 + max((trial.launch or 0 for trial in account.trials), default=0))
+        earlier = Earlier(account.trials, lambda order: self._blank(TrialSpec("", order, account.seed)))
+        started = sum(map(counts_against_limit, account.trials))
+        account.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
+        kept = sum(map(is_finished, account.trials))
+        self._progress.note(f"Resuming {account.id}, which has {counted(kept, 'finished trial')}.")
+
+    async def _run_stages(self) -> None:
+        account = self._account
+        if self._resumed:
+            await self._take_up(self._resumed)
+        own = {trial.id for trial in account.trials}
+        for reflex in await self._evidence.reflexes():
+            account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
         await self._save_so_far()
-        self._progress.run_started(self._id, campaign.name, self._seed, self._agenda.planned)
+        self.can_be_resumed = account.agenda.kind in RESUMABLE
+        left = max(0, account.agenda.planned - sum(map(is_finished, account.trials)))
+        self._progress.run_started(account.id, self._campaign.name, account.seed, left)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._keep_saving)
-            for studies in self._agenda.stages():
+            for studies in account.agenda.stages():
                 await self._save_so_far()
-                await self._dispatcher.run(studies)
+                await account.dispatcher.run(studies)
             nursery.cancel_scope.cancel()
 
     async def _keep_saving(self) -> None:
@@ -134,42 +159,38 @@ class Run:
             await self._save_so_far()
 
     async def _save_so_far(self) -> None:
-        running = self._result().model_copy(update={"status": "running", "exit_code": None})
+        running = self._account.result(None).model_copy(update={"status": "running", "exit_code": None})
         await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
-        degraded_after, contract = self._agenda.degraded_after(order), self._contracts[order.subject.task]
+        account, agenda = self._account, self._account.agenda
         spec = TrialSpec(
             f"t-{secrets.token_hex(6)}",
             order,
-            self._seed,
-            degraded_after,
-            contract.hash,
+            account.seed,
+            agenda.degraded_after(order),
+            account.contracts[order.subject.task].hash,
             self._commission.keep_worktrees,
+            next(self._launches),
         )
-        label = self._agenda.label(order)
+        self._evidence.launch_log(account.id).add(self._blank(spec))
+        label = agenda.label(order)
         self._progress.trial_started(spec.id, label)
-        outcome = await run_trial(spec, self._bench, scope, self._library.tapes(order))
-        await self._evidence.save_trial(self._id, outcome.trial, outcome.artifacts)
-        self._library.keep(outcome.trial, outcome.artifacts.recordings)
-        self._trials.append(outcome.trial)
-        self._agenda.observe(outcome.trial, outcome.artifacts.history)
+        outcome = await run_trial(spec, self._bench, scope, account.library.tapes(order))
+        await self._evidence.save_trial(account.id, outcome.trial, outcome.artifacts)
+        account.library.keep(outcome.trial, outcome.artifacts.recordings)
+        account.trials.append(outcome.trial)
+        agenda.observe(outcome.trial, outcome.artifacts.history)
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
-            self._dispatcher.stop("changed_file", outcome.changed_file)
+            account.dispatcher.stop("changed_file", outcome.changed_file)
         return outcome.trial
 
-    def _charge(self, bill: Billed) -> None:
-        self._spent += bill.cost or 0
-        if (limit := self._campaign.limits.cost) is None:
-            return
-        if bill.cost is None:
-            model = bill.asked or bill.answered or "with no name"
-            self._dispatcher.stop(
-                "no_price", f"limits.cost cannot be kept, as the model {model} has no price."
-            )
-        elif self._spent >= limit:
-            self._dispatcher.stop("cost")
+    def _blank(self, spec: TrialSpec) -> Trial:
+        return unfinished_record(spec, self._campaign, self._redact)
+
+    async def _observe_again(self, trial: Trial) -> None:
+        self._account.agenda.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts.history)
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:
@@ -178,45 +199,11 @@ class Run:
                 if self._signal is None:
                     self._signal = ExitCode(128 + number)
                     self._progress.note("Stopping. Finished trials are kept.")
-                    self._dispatcher.stop("interrupt")
+                    self._account.dispatcher.stop("interrupt")
                     self._preparing.cancel()
 
     async def _watch_clock(self) -> None:
         await trio.sleep(self._campaign.limits.duration)
         if self._signal is None:
-            self._dispatcher.stop("duration")
+            self._account.dispatcher.stop("duration")
             self._preparing.cancel()
-
-    def _result(self) -> RunResult:
-        campaign, dispatcher, agenda = self._campaign, self._dispatcher, self._agenda
-        stop, findings = stop_that_mattered(dispatcher, agenda), agenda.findings()
-        models = models_of(self._trials)
-        samples = samples_of(campaign, self._trials, findings.get("envelopes", ()))
-        result = RunResult(
-            run=self._id,
-            kind=agenda.kind,
-            campaign=campaign.name,
-            seed=self._seed,
-            status=status_of(stop),
-            exit_code=None,
-            started_at=self._started_at.isoformat(timespec="seconds"),
-            duration_ms=round((datetime.now(UTC) - self._started_at).total_seconds() * 1000, 1),
-            target=campaign.target,
-            confidence=campaign.confidence,
-            pins={**self._brief.pins, "models": models},
-            contracts=list(self._contracts.values()),
-            scorecards=[scorecard(campaign, sample) for sample in samples],
-            differences=differences(samples, campaign.confidence),
-            caveats=[
-                *ending_caveats(campaign.limits, stop, dispatcher, agenda),
-                *agenda.caveats(),
-                *self._library.caveats,
-                *model_changes(models),
-            ],
-            **findings,
-        )
-        redact = Redactor(passed_secrets(campaign)).value
-        exit_code = self._signal or exit_code_of(result, stop, dispatcher.broken)
-        return without_secrets(result, redact).model_copy(
-            update={"exit_code": exit_code, "trials": self._trials}
-        )

@@ -1,7 +1,7 @@
 """Deciding a `require`. It is never read off a few repeats: trials are added until it is certified."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -9,6 +9,7 @@ from hardknock_chaos.campaign.profiles import Ladder
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Level, Levels, Requirement, Trial
 from hardknock_chaos.studies.controls import ControlStudy
+from hardknock_chaos.studies.earlier import is_finished
 from hardknock_chaos.studies.line import LineStudy, result_of
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
@@ -45,7 +46,7 @@ class Condition:
         self._in_flight: dict[int, Ticket] = {}
         self._has_asked = False
         for trial in sorted(trials, key=lambda trial: trial.repeat):
-            self.certificate.recall(read(trial))
+            self._recall(trial)
 
     @property
     def speaks_against(self) -> bool:
@@ -66,18 +67,27 @@ class Condition:
     def ask(self) -> Order | None:
         if self._owner.outcome != "undecided" or (ticket := self.certificate.ask()) is None:
             return None
-        self._has_asked = True
         order = self._next_order()
+        if not self._has_asked:
+            order = replace(order, series=(order.levels,))
+        self._has_asked = True
         self._in_flight[order.repeat] = ticket
         return order
 
     def tell(self, order: Order, trial: Trial) -> None:
         self._count(trial)
         ticket = self._in_flight.pop(order.repeat)
-        if trial.cancelled:
+        if trial.cancelled or (order.recalled and not is_finished(trial)):
             self.certificate.withdraw(ticket)
         else:
             self.certificate.tell(ticket, self._read(trial))
+        for later in order.recalled[1:]:
+            self._next_order()  # Its repeat is taken.
+            self._count(later)
+            self._recall(later)
+
+    def _recall(self, trial: Trial) -> None:
+        self.certificate.recall(None if trial.cancelled else self._read(trial))
 
 
 @dataclass(frozen=True)

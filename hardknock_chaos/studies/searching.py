@@ -1,12 +1,15 @@
 """A line that is searched: the certified search, told of a campaign's trials."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from hardknock_chaos import seeds
 from hardknock_chaos.results import Basis, Envelope, Level, Trial
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.conditions import Line
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.earlier import is_finished
 from hardknock_chaos.studies.line import LineStudy
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search, Ticket
 from hardknock_chaos.studies.study import Order
@@ -16,7 +19,9 @@ class SearchStudy(LineStudy):
     def __init__(self, line: Line, target: float, confidence: float, seed: int) -> None:
         super().__init__(line)
         self.allowance = Allowance(0, ())
-        self.search = Search(len(line.rungs), target, confidence, seeds.derive(seed, line.name, line.fixed))
+        own_seed = seeds.derive(seed, line.name, line.fixed)
+        self._new_search = partial(Search, len(line.rungs), target, confidence, own_seed)
+        self.search = self._new_search()
         self.is_starved = False
         """It stopped because the trials that it was offered could certify nothing more."""
         self._least = 0
@@ -35,15 +40,31 @@ class SearchStudy(LineStudy):
         self.allowance.spend(self, self._least)
         order = self.order(rung := self.line.rungs[ticket.level], adaptive=True)
         self._in_flight[rung, order.repeat] = ticket
+        if ticket.number == 1:
+            return replace(order, series=tuple(map(self.line.levels_at, self.line.rungs)))
         return order
 
     def tell(self, order: Order, trial: Trial) -> None:
+        if order.recalled:
+            self._recall(order.recalled)
+            return
         self.count(trial)
         ticket = self._in_flight.pop((self.line.rung_of(trial), order.repeat))
         if trial.cancelled:
             self.search.withdraw(ticket)
         else:
             self.search.tell(ticket, self.result_of(trial))
+
+    def _recall(self, trials: Sequence[Trial]) -> None:
+        self.search = self._new_search()
+        (rung, _), _ = self._in_flight.popitem()
+        self._repeats_used[rung] -= 1
+        for trial in trials:
+            self.count(trial)
+            result = self.result_of(trial) if is_finished(trial) else None
+            self.search.recall(self.line.rungs.index(self.line.rung_of(trial)), result)
+        for _ in range(sum(map(is_finished, trials)) - 1):  # The order that they answer was paid for.
+            self.allowance.spend(self)
 
     @property
     def is_complete(self) -> bool:

@@ -33,6 +33,10 @@ class Order:
     """In place of the profile's own."""
     comparison: str | None = None
     treatment: Treatment | None = None
+    series: tuple[Levels, ...] | None = None
+    """On the first order of a sequential test, all the levels that the test may try."""
+    recalled: tuple[Trial, ...] = ()
+    """In a resumed run, what that test had launched, in that order. The study is told these in its place."""
 
 
 class Study(Protocol):

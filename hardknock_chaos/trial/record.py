@@ -1,5 +1,8 @@
 """A trial's history, boiled down to its record."""
 
+from collections.abc import Callable
+from typing import Any
+
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import History
@@ -32,20 +35,8 @@ def record(
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
     return Trial(
-        id=spec.id,
-        purpose=order.purpose,
-        agent=order.subject.agent,
-        task=order.subject.task,
-        profile=order.profile,
-        levels=order.levels,
-        repeat=order.repeat,
-        adaptive=order.adaptive,
-        mutant=order.mutant,
-        comparison=order.comparison,
-        treatment=order.treatment,
+        **_heading(spec, campaign, redact),
         reflex=measures.reflex_use(case) if order.treatment and order.treatment.strategy else None,
-        contract=spec.contract,
-        faults=redact([fault.model_dump(mode="json", exclude_unset=True) for fault in case.faults]),
         basis=basis,
         verdict=verdict,
         reason=redact(reason),
@@ -64,3 +55,35 @@ def record(
         acted=measures.acted(case),
         **measures.usage(case),
     )
+
+
+def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> Trial:
+    """What is known of a trial if its run dies while it is under way."""
+    return Trial(
+        **_heading(spec, campaign, redact),
+        basis=campaign.basis,
+        verdict="inconclusive",
+        reason="The run died while the trial was under way.",
+        cancelled=True,
+    )
+
+
+def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> dict[str, Any]:
+    order = spec.order
+    faults = [fault.model_dump(mode="json", exclude_unset=True) for fault in spec.faults(campaign)]
+    return {
+        "id": spec.id,
+        "purpose": order.purpose,
+        "agent": order.subject.agent,
+        "task": order.subject.task,
+        "profile": order.profile,
+        "levels": order.levels,
+        "repeat": order.repeat,
+        "adaptive": order.adaptive,
+        "mutant": order.mutant,
+        "comparison": order.comparison,
+        "treatment": order.treatment,
+        "launch": spec.launch,
+        "contract": spec.contract,
+        "faults": redact(faults),
+    }

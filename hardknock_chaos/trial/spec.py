@@ -57,6 +57,7 @@ class TrialSpec:
     degraded_after: float | None = None
     contract: str | None = None
     keep_worktree: bool = False
+    launch: int | None = None
 
     @property
     def seed(self) -> int:

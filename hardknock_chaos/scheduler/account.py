@@ -1,0 +1,84 @@
+"""What a run has done so far, and the result that this adds up to."""
+
+import secrets
+from datetime import UTC, datetime
+from time import monotonic
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.history import Billed
+from hardknock_chaos.pins import models_of
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.results import Contract, RunResult, Trial
+from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.scheduler.dispatch import Dispatcher, Execute
+from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
+from hardknock_chaos.scheduler.library import Library
+from hardknock_chaos.scheduler.pins import model_changes
+from hardknock_chaos.scheduler.resuming import Unfinished
+from hardknock_chaos.scheduler.secrecy import without_secrets
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
+from hardknock_chaos.trial.environment import passed_secrets
+
+
+class Account:
+    def __init__(
+        self, campaign: Campaign, commission: Commission, execute: Execute, resumed: Unfinished | None = None
+    ) -> None:
+        before = resumed.result if resumed else None
+        fresh_seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
+        self.id = before.run if before else f"r-{secrets.token_hex(4)}"
+        self.seed = before.seed if before else fresh_seed
+        self.library = Library(campaign, resumed.recorded if resumed else ())
+        self.dispatcher = Dispatcher(campaign.limits, campaign.concurrency, execute)
+        self.brief = Brief(campaign, self.id, self.seed, self.dispatcher.trials_left, self.library.shelf)
+        self.agenda = commission.agenda(self.brief)
+        self.trials: list[Trial] = []
+        self.contracts: dict[str, Contract] = {}
+        self._campaign = campaign
+        self._started_at = before.started_at if before else datetime.now(UTC).isoformat(timespec="seconds")
+        self._began = monotonic() - ((before.duration_ms or 0) / 1000 if before else 0)
+
+    def charge(self, bill: Billed) -> None:
+        if bill.cost is not None:
+            self.dispatcher.spend(bill.cost)
+        elif self._campaign.limits.cost is not None:
+            model = bill.asked or bill.answered or "with no name"
+            self.dispatcher.stop(
+                "no_price", f"limits.cost cannot be kept, as the model {model} has no price."
+            )
+
+    def result(self, signal: ExitCode | None) -> RunResult:
+        campaign, dispatcher, agenda = self._campaign, self.dispatcher, self.agenda
+        stop, findings = stop_that_mattered(dispatcher, agenda), agenda.findings()
+        models = models_of(self.trials)
+        samples = samples_of(campaign, self.trials, findings.get("envelopes", ()))
+        result = RunResult(
+            run=self.id,
+            kind=agenda.kind,
+            campaign=campaign.name,
+            seed=self.seed,
+            status=status_of(stop),
+            exit_code=None,
+            started_at=self._started_at,
+            duration_ms=round((monotonic() - self._began) * 1000, 1),
+            target=campaign.target,
+            confidence=campaign.confidence,
+            pins={**self.brief.pins, "models": models},
+            contracts=list(self.contracts.values()),
+            scorecards=[scorecard(campaign, sample) for sample in samples],
+            differences=differences(samples, campaign.confidence),
+            caveats=[
+                *ending_caveats(campaign.limits, stop, dispatcher, agenda),
+                *agenda.caveats(),
+                *self.library.caveats,
+                *model_changes(models),
+            ],
+            **findings,
+        )
+        redact = Redactor(passed_secrets(campaign)).value
+        exit_code = signal or exit_code_of(result, stop, dispatcher.broken)
+        return without_secrets(result, redact).model_copy(
+            update={"exit_code": exit_code, "trials": self.trials}
+        )

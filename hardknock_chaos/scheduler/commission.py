@@ -1,0 +1,26 @@
+"""What a run is asked to do with its campaign."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.progress import Progress, Silence
+from hardknock_chaos.results import RunResult
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.programme import Programme
+
+
+@dataclass(frozen=True)
+class Commission:
+    agenda: Callable[[Brief], Agenda] = Programme
+    progress: Progress = field(default_factory=Silence)
+    own_output: Sequence[Path] = ()
+    """What this tool writes, besides the evidence, which is no part of the workspace."""
+    snapshot: Snapshot | None = None
+    """In place of the workspace as it is now."""
+    recordings_of: RunResult | None = None
+    """The run whose controls' recordings are replayed."""
+    keep_worktrees: bool = False
+    resume: bool = False
+    """Continue the campaign's newest unfinished run, if it has one."""

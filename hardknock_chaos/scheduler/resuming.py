@@ -1,0 +1,99 @@
+"""Finding the run that `--resume` continues, and making sure that it is still the same experiment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import ExitCode, UsageError
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.store import Evidence
+from hardknock_chaos.history import Billed, History, Noted
+from hardknock_chaos.pins import Pins, pin_changes
+from hardknock_chaos.recordings.tape import Tapes
+from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.gate import Gate
+from hardknock_chaos.studies.agenda import Agenda
+from hardknock_chaos.studies.profile import FIX_FOR_STARVED
+
+_MAY_CHANGE = ("commit", "dirty", "models.", "versions.python", "versions.git", "versions.os")
+_IN_WORDS = {"tree": "the workspace's files", "versions.hardknock_chaos": "the version of hardknock-chaos"}
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A stored run whose lock this process holds."""
+
+    result: RunResult
+    recorded: list[tuple[Trial, Tapes]]
+    """Its controls that ran live, with what they recorded."""
+    spent: float
+
+
+async def claim_unfinished(evidence: Evidence, campaign: Campaign, agenda: Agenda) -> Unfinished | None:
+    file, is_newest = campaign.file.resolve(), True
+    for listing in await evidence.runs():
+        if Path(listing.campaign_file).resolve() != file or not (is_newest or listing.status != "complete"):
+            continue
+        if not _has_same_aim(result := await evidence.load_run(listing.run), agenda):
+            continue
+        if _is_unfinished(result, is_newest) and evidence.liveness.claim(listing.run):
+            result = await evidence.load_run(listing.run)  # Another process may have finished it meanwhile.
+            if _is_unfinished(result, is_newest):
+                return await _unfinished(evidence, result)
+            evidence.liveness.release(listing.run)
+        is_newest = False
+    return None
+
+
+def _is_unfinished(run: RunResult, is_newest: bool) -> bool:
+    """A run is owed the trials that broke or that a search lacked, until a later run takes its place."""
+    is_owed = run.exit_code == ExitCode.HARNESS or any(each.fix == FIX_FOR_STARVED for each in run.caveats)
+    return run.status != "complete" or (is_newest and is_owed)
+
+
+def _has_same_aim(result: RunResult, agenda: Agenda) -> bool:
+    """A run that ended before it had pins has no trials either, and is passed over."""
+
+    def guarded(gate: Gate | None) -> list[str]:
+        return [each.condition.model_dump_json() for each in gate.conditions] if gate else []
+
+    is_alike = result.kind == agenda.kind and guarded(result.gate) == guarded(agenda.findings().get("gate"))
+    return is_alike and "tree" in result.pins
+
+
+async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
+    recorded, spent = [], 0.0
+    for trial in result.trials:
+        if trial.purpose == "control" and trial.succeeded:
+            recorded.append((trial, (await evidence.load_trial(trial.id)).artifacts.recordings))
+        if trial.cost is None and trial.models:  # Estimated bills count toward the limit too.
+            history = (await evidence.load_trial(trial.id)).artifacts.history
+            spent += sum(bill.cost or 0 for bill in history.of(Billed))
+        spent += trial.cost or 0
+    return Unfinished(result, recorded, spent)
+
+
+def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins) -> None:
+    changed = [
+        _IN_WORDS.get(change.pin, change.pin.removeprefix("settings."))
+        for change in pin_changes(before.pins, pins)
+        if not change.pin.startswith(_MAY_CHANGE)
+    ]
+    if campaign.seed not in (None, before.seed):
+        changed.append(f"the seed (it was {before.seed})")
+    if changed:
+        only = " and give the same --only" * any(name.startswith("profiles.") for name in changed)
+        raise UsageError(
+            f"{before.run} cannot be resumed, because this has changed since: {', '.join(changed)}",
+            f"Put it back{only}, or start a new run without --resume.",
+        )
+
+
+async def store_lost_trials(evidence: Evidence, run: RunResult) -> list[Trial]:
+    """Those that were under way when the run died become cancelled trials."""
+    stored = {trial.id for trial in run.trials}
+    lost = [trial for trial in evidence.launch_log(run.run).read() if trial.id not in stored]
+    for trial in lost:
+        history = History([Noted(text=trial.reason, spoils="inconclusive")])
+        await evidence.save_trial(run.run, trial, Artifacts(history, b"", b"", b""))
+    return lost
