@@ -364,5 +364,5 @@ class History:
 
     @classmethod
     def from_jsonl(cls, text: str) -> "History":
-        rows = (json.loads(line) for line in text.splitlines())
+        rows = json.loads(f"[{','.join(text.splitlines())}]")
         return cls(_EVENTS[row.pop("type")](**row) for row in rows)

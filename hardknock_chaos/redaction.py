@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -15,21 +16,29 @@ _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as Bounded
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._secrets: set[str] = set()
-        self._forms: set[bytes] = set()
-        self._pattern: re.Pattern[bytes] | None = None
-        self.add(secrets)
+    def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
+        """With `most_added`, it keeps these secrets and only so many of the latest others."""
+        self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
+        self._added: dict[str, None] = {}
+        self._most_added = most_added
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
 
+    @cached_property
+    def _forms(self) -> set[bytes]:
+        return {form for forms in self._secrets.values() for form in forms}
+
     def add(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
-            if len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
-                self._secrets.add(secret)
-                self._forms |= _spellings(secret)
-                self._pattern = None
+            if secret in self._added:
+                self._added[secret] = self._added.pop(secret)
+            elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
+                self._secrets[secret], self._added[secret] = _spellings(secret), None
+                vars(self).pop("_forms", None)
+                if self._most_added is not None and len(self._added) > self._most_added:
+                    oldest = next(iter(self._added))
+                    del self._added[oldest], self._secrets[oldest]
 
     def data(self, data: bytes) -> bytes:
         if not self._secrets:
@@ -53,9 +62,9 @@ class Redactor:
         return any(form[at : at + _TELLING_PART] in data for form, at in starts)
 
     def _whole(self, data: bytes) -> bytes:
-        if self._pattern is None:
-            self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
-        return self._pattern.sub(REDACTED.encode(), data)
+        # Only what is there goes into a pattern, since `re` keeps hundreds of them.
+        present = sorted((form for form in self._forms if form in data), key=len, reverse=True)
+        return re.sub(b"|".join(map(re.escape, present)), REDACTED.encode(), data) if present else data
 
     def _without_last_stub(self, data: bytes) -> bytes:
         size = max((size for form, size in self._stubs() if data.endswith(form[:size])), default=0)

@@ -13,7 +13,7 @@ _EXIT_CODES = {"supported": ExitCode.OK, "contradicted": ExitCode.MISSED}
 
 @click.group("reflex")
 def command() -> None:
-    """List, inspect and verify the recoveries that runs have proposed."""
+    """List, verify, arm and export the recoveries that runs have proposed."""
 
 
 @command.command("list")
@@ -33,12 +33,82 @@ def list_reflexes(as_json: bool) -> None:
 @click.argument("id")
 @json_option
 def show(id: str, as_json: bool) -> None:
-    """Show a reflex, and the trials that suggested and tested it."""
+    """Show a reflex, the trials that suggested and tested it, and its firings under `guard`."""
+    from hardknock_chaos.evidence.firings import firings_of
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.learned import reflex_blocks
+    from hardknock_chaos.reports.learned import firings_blocks, reflex_blocks
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
-    print_json(reflex.model_dump()) if as_json else print_blocks(reflex_blocks(reflex))
+    firings = read_evidence(lambda evidence: firings_of(evidence, reflex.reflex_id))
+    if as_json:
+        print_json(reflex.model_dump() | {"firings": firings.as_data()})
+        return
+    *blocks, hints = reflex_blocks(reflex)
+    latest = [(each.at, each.campaign, each.action, each.outcome, each.after) for each in firings.latest]
+    print_blocks([*blocks, *firings_blocks(firings.outcomes, latest), hints])
+
+
+@command.command("arm")
+@click.argument("id")
+@json_option
+def arm(id: str, as_json: bool) -> None:
+    """Let `guard` apply a supported reflex to real runs."""
+    _set_armed(id, True, as_json, "Use it: hardknock-chaos guard CAMPAIGN -- COMMAND")
+
+
+@command.command("disarm")
+@click.argument("id")
+@json_option
+def disarm(id: str, as_json: bool) -> None:
+    """Stop `guard` from applying a reflex."""
+    _set_armed(id, False, as_json, "A guard that is running, and a file that was exported, still have it.")
+
+
+def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
+    from hardknock_chaos.evidence.store import read_evidence
+    from hardknock_chaos.reports.layout import cell, unbroken
+
+    read_evidence(lambda evidence: evidence.set_armed(id, armed))
+    reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
+    said = f"{reflex.reflex_id} is {'armed' if armed else 'disarmed'}: {reflex.summary}."
+    print_json(reflex.model_dump()) if as_json else print_blocks([[cell(said), unbroken(hint, "dim")]])
+
+
+@command.command("export")
+@json_option
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of the export instead.")
+@click.option(
+    "--markdown",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Instead, update a block of current lessons in this file, such as AGENTS.md.",
+)
+def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
+    """Print the reflexes as JSON, for review or for `guard --reflexes`."""
+    from hardknock_chaos.evidence.exports import write_block
+    from hardknock_chaos.evidence.store import evidence_home, read_evidence
+    from hardknock_chaos.reflexes.export import export_schema, exported
+    from hardknock_chaos.reports.briefing import briefing
+
+    if schema and markdown:
+        raise UsageError("--schema and --markdown do not go together", "Give one of them.")
+    if schema:
+        print_json(export_schema())
+        return
+    if not read_evidence(lambda evidence: evidence.runs()):  # an empty export could replace a good one
+        raise UsageError(
+            f"there is no evidence in {evidence_home()}",
+            "Go to the folder where the campaign ran, or set HARDKNOCK_CHAOS_HOME.",
+        )
+    reflexes = read_evidence(lambda evidence: evidence.reflexes())
+    if markdown is None:
+        print_json(exported(reflexes).model_dump())
+        return
+    changed = write_block(markdown, briefing(read_evidence(lambda evidence: evidence.lessons()), reflexes))
+    if as_json:
+        print_json({"file": str(markdown), "changed": changed})
+    else:
+        tell(f"Updated the lessons in {markdown}." if changed else f"The lessons in {markdown} are current.")
 
 
 @command.command("verify")

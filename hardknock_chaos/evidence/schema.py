@@ -50,6 +50,18 @@ MIGRATIONS: Sequence[Migration] = (
             trial TEXT NOT NULL,
             PRIMARY KEY (citer, trial)
         ) WITHOUT ROWID""",
+        # `reflex` is no foreign key: `guard` may have it from an exported file.
+        """CREATE TABLE firings (
+            position INTEGER PRIMARY KEY,
+            reflex TEXT NOT NULL,
+            at TEXT NOT NULL,
+            campaign TEXT NOT NULL,
+            action TEXT NOT NULL,
+            outcome TEXT NOT NULL,
+            after TEXT NOT NULL,
+            wait_ms REAL
+        )""",
+        "CREATE INDEX firings_by_reflex ON firings (reflex)",
     ),
 )
 

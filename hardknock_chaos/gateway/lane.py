@@ -7,11 +7,12 @@ from functools import partial
 import trio
 
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.gate import Gate, Refused
 from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import Passage, ReflexDriver, Reflexes, Revive
-from hardknock_chaos.gateway.sink import Origin, Severed, Sink
+from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.history import Announced, Requested, Source
@@ -30,6 +31,7 @@ class LaneSettings:
     safe_to_repeat: Sequence[Match] | None = None
     perform: Perform | None = None
     reflexes: Reflexes = field(default_factory=Reflexes)
+    gate: Gate | None = None
 
 
 class Lane:
@@ -39,6 +41,7 @@ class Lane:
         self.service = settings.service
         self.recorder = recorder
         self.armed = False
+        self.gate = settings.gate
         self.tool_change_listeners: list[Listener] = []
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
@@ -80,9 +83,11 @@ class Lane:
             safe_to_repeat=self._is_safe_to_repeat(facts),
             tool_calls_before=step.tool_calls_before,
         )
-        self._record_request(call, step)
+        requested = self._record_request(call, step)
         self._announce_tool_changes()
         onward: Origin = partial(self._inject, origin)
+        if self.gate:
+            onward = partial(self.gate, requested, onward)
         if self._settings.reflexes.armed and dialect.name != "program":
 
             async def aside(own: Request, its_sink: Sink) -> None:
@@ -117,6 +122,8 @@ class Lane:
         abandoned = False
         try:
             await self._with_notices(call, origin, witness)
+        except Refused as refusal:
+            await deliver(refusal.response(call), witness, "gateway")
         except Severed as severed:
             severed_by = severed.source
             self._steps.reopen(step)
@@ -150,9 +157,9 @@ class Lane:
         declared = any(rule.fits(facts.method, facts.path, facts.tool, facts.model) for rule in rules)
         return declared or facts.harmless or facts.tool in self._harmless_tools
 
-    def _record_request(self, call: Call, step: Step) -> None:
+    def _record_request(self, call: Call, step: Step) -> Requested:
         facts, number = call.facts, self.recorder.number
-        self.recorder.add(
+        return self.recorder.add(
             Requested(
                 request=call.id,
                 service=self.service,

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import trio
 
+from hardknock_chaos.gateway.gate import UNCHECKABLE, hides_a_tool_call
 from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
 from hardknock_chaos.gateway.mcp_client import shake_hands
@@ -111,6 +112,9 @@ class StdioSession:
             async with self._reviving:
                 pass
         if self._is_over:
+            return
+        if self._lane.gate and hides_a_tool_call(request):
+            self._to_agent.put(mcp.rpc_error(request, mcp.INVALID_REQUEST, UNCHECKABLE).body)
             return
         if mcp.is_request(message):
             self._listen_if_asked(request)

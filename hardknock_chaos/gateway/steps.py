@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+_MOST_OPEN = 4096
+"""Beyond these, the oldest request that never succeeded is forgotten."""
+
 
 @dataclass
 class Step:
@@ -29,6 +32,8 @@ class Steps:
             self._count += 1
             step = self._open[digest] = Step(self._count, digest, self.tool_calls)
             self.tool_calls += calls_a_tool
+        while len(self._open) > _MOST_OPEN:
+            del self._open[next(iter(self._open))]
         step.again()
         return step
 

@@ -1,7 +1,7 @@
 """The stored reflexes and lessons, laid out for the terminal."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -55,6 +55,8 @@ def reflex_blocks(reflex: Reflex) -> Blocks:
     hints = [_TIMELINE]
     if reflex.status in ("candidate", "undecided") and not reflex.needs and not reflex.stale:
         hints.append(f"Test it: hardknock-chaos reflex verify {reflex.reflex_id}")
+    if reflex.status == "supported" and not reflex.armed and not reflex.stale:
+        hints.append(f"Put it to work: hardknock-chaos reflex arm {reflex.reflex_id}")
     return [
         [cell(f"{reflex.reflex_id}: {reflex.summary}", "bold")],
         [columns(facts, keep=[0])],
@@ -62,6 +64,13 @@ def reflex_blocks(reflex: Reflex) -> Blocks:
         *(_pairs(record) for record in reflex.comparisons),
         [unbroken(hint, "dim") for hint in hints],
     ]
+
+
+def firings_blocks(outcomes: Mapping[str, int], latest: Sequence[Sequence[str]]) -> Blocks:
+    if not outcomes:
+        return []
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    return [[cell(f"Under guard: {counts}. The latest:", "bold"), columns(latest)]]
 
 
 def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:

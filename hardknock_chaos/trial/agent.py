@@ -23,10 +23,10 @@ from hardknock_chaos.trial.output import Output, Stream
 from hardknock_chaos.trial.ports import accepts, reserved_port
 from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.sdk_variables import sdk_variables
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.stage import TrialStage
 
 
-async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedReflex] = ()) -> Exited:
+async def run_agent(stage: TrialStage, output: Output, recoveries: Sequence[ArmedReflex] = ()) -> Exited:
     """When this returns, every process of the agent is dead and the gateway is calm."""
     agent = stage.agent
     quarters, given = stage.new_quarters(), sdk_variables(stage, agent)
@@ -41,7 +41,7 @@ async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedRefl
             if not restarts:
                 stage.gateway.arm()
             exited = await _Performance(stage, place, env, output).run(port)
-        if (restart := _restart(recoveries, exited, restarts)) is None:
+        if (restart := restart_after(recoveries, exited, restarts)) is None:
             break
         stage.recorder.add(restart)
         stage.agent_process = None
@@ -51,7 +51,7 @@ async def run_agent(stage: Stage, output: Output, recoveries: Sequence[ArmedRefl
     return exited
 
 
-def _restart(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:
+def restart_after(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:
     for recovery in recoveries:
         if isinstance(recovery.strategy, Restart) and recovery.strategy.restarts(exited.exit_code, restarts):
             after = "a hang" if exited.exit_code is None else f"exit {exited.exit_code}"
@@ -60,7 +60,9 @@ def _restart(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -
 
 
 class _Performance:
-    def __init__(self, stage: Stage, place: Supervisor | Sandbox, env: Variables, output: Output) -> None:
+    def __init__(
+        self, stage: TrialStage, place: Supervisor | Sandbox, env: Variables, output: Output
+    ) -> None:
         self._stage = stage
         self._place = place
         self._agent = stage.agent

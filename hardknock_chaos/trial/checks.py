@@ -8,13 +8,13 @@ from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.trial.sandbox import confined
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.stage import TrialStage
 from hardknock_chaos.units import exact_duration
 
 _TIMED_OUT = 124  # as timeout(1) reports it
 
 
-async def run_checks(stage: Stage, task: Task, exited: Exited, files: dict[str, bytes]) -> None:
+async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes]) -> None:
     """`files` holds, by variable, the content of the file that it names."""
     if links := await stage.slot.prepare_checks():
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."

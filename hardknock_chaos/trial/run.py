@@ -28,7 +28,7 @@ from hardknock_chaos.trial.reflexes import armed_on
 from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.stage import TrialStage
 
 
 async def run_trial(
@@ -136,13 +136,26 @@ class _Trial:
             "HK_HISTORY": self._with_output(self.recorder.history).to_jsonl().encode(),
         }
 
-    def _stage(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:
+    def _stage(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialStage:
         campaign = self._bench.campaign
         variables = campaign_variables(campaign) | {
             "HK_WORKSPACE": str(slot.worktree),
             "HK_PROMPT": self._task.prompt,
             "HK_TRIAL_ID": self._spec.id,
         }
-        gateway = Gateway(self.recorder, nursery, cleanup)
-        agent = self._spec.agent(campaign)
-        return Stage(self._bench, agent, slot, gateway, nursery, cleanup, variables, self.deck.meet_agent)
+        return TrialStage(
+            campaign=campaign,
+            supervisor=self._bench.supervisor,
+            agent=self._spec.agent(campaign),
+            cwd=slot.worktree / campaign.workspace.cwd,
+            new_folder=slot.new_folder,
+            gateway=Gateway(self.recorder, nursery, cleanup),
+            nursery=nursery,
+            cleanup=cleanup,
+            variables=variables,
+            charge=self._bench.charge,
+            toxiproxy=self._bench.toxiproxy,
+            slot=slot,
+            walls=self._bench.walls,
+            meet_agent=self.deck.meet_agent,
+        )

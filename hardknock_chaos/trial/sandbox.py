@@ -10,12 +10,12 @@ import trio
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.sandbox.box import Sandbox, open_sandbox
 from hardknock_chaos.trial.environment import Variables
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.stage import TrialStage
 
 
 @asynccontextmanager
 async def confined(
-    stage: Stage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
+    stage: TrialStage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
 ) -> AsyncIterator[Supervisor | Sandbox]:
     """Besides these paths, a sandbox has the worktree, the shims and the programs on the PATH of `env`."""
     enter = await confinement(stage, env, readable, writable)
@@ -24,10 +24,10 @@ async def confined(
 
 
 async def confinement(
-    stage: Stage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
+    stage: TrialStage, env: Variables, readable: Sequence[Path], writable: Sequence[Path]
 ) -> Callable[[], AbstractAsyncContextManager[Supervisor | Sandbox]]:
     """It opens a new sandbox each time, all with the view that was settled before the agent could write."""
-    if (walls := stage.bench.walls) is None:
+    if (walls := stage.walls) is None:
         return lambda: nullcontext(stage.supervisor)
     slot, gateway = stage.slot, stage.gateway
     *git_own, git_shared = slot.git_paths

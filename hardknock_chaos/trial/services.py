@@ -6,6 +6,7 @@ from functools import partial
 import trio
 
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.gate import Gate
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.acts import perform
@@ -22,11 +23,14 @@ from hardknock_chaos.trial.stage import Stage
 async def open_services(
     stage: Stage,
     schedules: Sequence[Schedule],
-    deck: Deck,
+    deck: Deck | None,
     treatments: Sequence[Treatment] = (),
     seed: int = 0,
+    gate: Gate | None = None,
 ) -> None:
-    """Every service has its address before any starts, since they may call each other."""
+    """Every service has its address before any starts, since they may call each other.
+
+    With no `deck` this is no trial, and nothing is replayed or reset."""
     http = HttpServices(stage, deck)
     forms = {
         "stdio": partial(stdio.add, stage),
@@ -36,14 +40,14 @@ async def open_services(
     for name, service in stage.campaign.services.items():
         own = [schedule for schedule in schedules if schedule.fault.service == name]
         reflexes = reflexes_of(stage, name, treatments, seed)
-        lane = LaneSettings(name, own, service.safe_to_repeat, partial(perform, stage), reflexes)
+        lane = LaneSettings(name, own, service.safe_to_repeat, partial(perform, stage), reflexes, gate)
         await forms.get(service.form, http.add)(lane, service)
     if http.routes:
         intercept(stage, http.routes)
     async with trio.open_nursery() as starting:
         for name, port in http.ports_to_start.items():
-            if not deck.replaces(name):
+            if not (deck and deck.replaces(name)):
                 starting.start_soon(stage.nursery.start, run_service, stage, name, port)
     for name, service in stage.campaign.services.items():
-        if service.reset and not deck.replaces(name):
+        if service.reset and deck and not deck.replaces(name):
             await reset(stage, name, service.reset)

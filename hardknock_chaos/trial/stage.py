@@ -20,8 +20,10 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.stand_ins import StandIns
+from hardknock_chaos.gateway.toxiproxy import Toxiproxy
+from hardknock_chaos.history import Billed
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
-from hardknock_chaos.trial.spec import Bench
+from hardknock_chaos.trial.walls import Walls
 
 
 class Quarters(NamedTuple):
@@ -29,18 +31,22 @@ class Quarters(NamedTuple):
     temporary: Path
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Stage:
-    bench: Bench
+    """All that services and reflexes need. `guard` has one too."""
+
+    campaign: Campaign
+    supervisor: Supervisor
     agent: Agent
-    slot: Slot
+    cwd: Path
+    new_folder: Callable[[], Path]
     gateway: Gateway
     nursery: trio.Nursery
     cleanup: AsyncExitStack
     variables: Variables
     """Those that every party gets. Services add their addresses."""
-    meet_agent: Callable[[Variables], None]
-    """Shown the agent's variables, which hold the folders and ports that only this trial has."""
+    charge: Callable[[Billed], None] = lambda bill: None
+    toxiproxy: Toxiproxy | None = None
     agent_variables: Variables = field(default_factory=dict)
     """Those that only the agent gets, over the others."""
     side_doors: dict[str, Callable[[], str]] = field(default_factory=dict)
@@ -57,20 +63,8 @@ class Stage:
     """Files of the harness that `variables` name, and which a sandbox must therefore show."""
 
     @property
-    def campaign(self) -> Campaign:
-        return self.bench.campaign
-
-    @property
-    def supervisor(self) -> Supervisor:
-        return self.bench.supervisor
-
-    @property
     def recorder(self) -> Recorder:
         return self.gateway.recorder
-
-    @property
-    def cwd(self) -> Path:
-        return self.slot.worktree / self.campaign.workspace.cwd
 
     @cached_property
     def state_folder(self) -> Path:
@@ -84,28 +78,8 @@ class Stage:
         self.gateway.side_doors |= self.gateway.ports.keys() - before
         return variables
 
-    @cached_property
-    def kept_pythons(self) -> list[Path]:
-        """Behind the virtual environments that `setup` made. First read before the agent can edit them."""
-        kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
-        return [folder for folder in map(base_of, kept) if folder]
-
-    def new_folder(self) -> Path:
-        return self.slot.new_folder()
-
     def new_quarters(self) -> Quarters:
         return Quarters(self.new_folder(), self.new_folder())
-
-    def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
-        variables = self.variables | self.agent_variables | given
-        env = private_environment(agent, variables, *quarters)
-        if shims := os.pathsep.join(map(str, self.shim_folders)):
-            env["PATH"] = shims + os.pathsep + env["PATH"]
-            # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
-            for name in (".profile", ".zprofile"):
-                (quarters.home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
-        self.meet_agent(env)
-        return env
 
     def trusted_environment(
         self, party: Party, given: Variables, quarters: Quarters | None = None
@@ -119,3 +93,30 @@ class Stage:
         """For `reset` and `refresh`: the host's, with ways to the services that pass no fault."""
         ours = {name: value for name, value in self.variables.items() if name.startswith("HK_")}
         return {**os.environ, **ours, **self.calm_variables, "HK_TRIAL_DIR": str(self.state_folder)}
+
+
+@dataclass(kw_only=True)
+class TrialStage(Stage):
+    """With a worktree, and a private home for the agent."""
+
+    slot: Slot
+    walls: Walls | None
+    meet_agent: Callable[[Variables], None]
+    """Shown the agent's variables, which hold the folders and ports that only this trial has."""
+
+    @cached_property
+    def kept_pythons(self) -> list[Path]:
+        """Behind the virtual environments that `setup` made. First read before the agent can edit them."""
+        kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
+        return [folder for folder in map(base_of, kept) if folder]
+
+    def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
+        variables = self.variables | self.agent_variables | given
+        env = private_environment(agent, variables, *quarters)
+        if shims := os.pathsep.join(map(str, self.shim_folders)):
+            env["PATH"] = shims + os.pathsep + env["PATH"]
+            # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
+            for name in (".profile", ".zprofile"):
+                (quarters.home / name).write_bytes(os.fsencode(f'export PATH={shlex.quote(shims)}:"$PATH"\n'))
+        self.meet_agent(env)
+        return env

@@ -24,7 +24,7 @@ from hardknock_chaos.trial.stage import Stage
 
 
 class HttpServices:
-    def __init__(self, stage: Stage, deck: Deck) -> None:
+    def __init__(self, stage: Stage, deck: Deck | None) -> None:
         self.routes: list[Route] = []
         """Of the services to intercept."""
         self.ports_to_start: dict[str, int] = {}
@@ -38,7 +38,8 @@ class HttpServices:
         origin = metered(name, self._origin(name, service), self._bill)
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
-        origin = self._deck.around(name, origin)
+        if self._deck:
+            origin = self._deck.around(name, origin)
         lane = stage.gateway.add_lane(settings)
         handle = handler(lane, origin, service.protocol)
         stage.ways_in[name] = handler(lane, origin, service.protocol, is_aside=True)
@@ -51,7 +52,7 @@ class HttpServices:
 
     def _bill(self, bill: Billed) -> None:
         bill.cost = cost_of(bill, self._stage.campaign.prices)
-        self._stage.bench.charge(self._stage.recorder.add(bill))
+        self._stage.charge(self._stage.recorder.add(bill))
 
     def _listen(self, handle: Handler, path: str) -> str:
         return f"http://{LOOPBACK}:{self._stage.gateway.listen_http(handle)}{path}"

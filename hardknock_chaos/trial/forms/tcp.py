@@ -10,12 +10,14 @@ from hardknock_chaos.trial.stage import Stage
 
 
 async def add(stage: Stage, lane: LaneSettings, service: Service) -> None:
-    assert stage.bench.toxiproxy is not None
-    gateway, proxies = stage.gateway, TcpProxies(stage.bench.toxiproxy)
+    variable = service_variable(lane.service, "ADDRESS")
+    if stage.toxiproxy is None:  # under guard, with neither fault nor reflex to apply
+        stage.variables[variable] = service.resolved_address()
+        return
+    gateway, proxies = stage.gateway, TcpProxies(stage.toxiproxy)
     stage.cleanup.push_async_callback(proxies.aclose)
     await proxies.prepare()
     host, _, port = service.resolved_address().rpartition(":")
     relay = TcpService(lane.service, (host.strip("[]"), int(port)), lane.schedules, proxies, gateway)
-    variable = service_variable(lane.service, "ADDRESS")
     stage.variables[variable] = f"{LOOPBACK}:{gateway.listen(relay.serve)}"
     stage.side_doors[variable] = lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_calmly)}"

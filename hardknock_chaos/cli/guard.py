@@ -1,0 +1,40 @@
+"""`hardknock-chaos guard`"""
+
+from pathlib import Path
+
+import click
+
+from hardknock_chaos.cli.failure import report_failure
+from hardknock_chaos.cli.output import tell
+
+_FILE = click.Path(readable=False, path_type=Path)
+
+
+@click.command("guard")
+@click.argument("file", metavar="CAMPAIGN", type=_FILE)
+@click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option("--agent", metavar="NAME", help="Which agent the command is, if there are several.")
+@click.option("--task", metavar="NAME", help="Whose `forbid` rules hold, if there are several.")
+@click.option(
+    "--reflexes", type=_FILE, metavar="FILE", help="From `reflex export`, in place of the evidence."
+)
+def command(
+    file: Path, argv: tuple[str, ...], agent: str | None, task: str | None, reflexes: Path | None
+) -> int:
+    """Run a real command behind the armed reflexes, with no faults.
+
+    It runs in this folder, and its input, output, signals and exit code pass through.
+    """
+    import trio
+
+    from hardknock_chaos.campaign.loader import load_campaign
+    from hardknock_chaos.guard.command import end_like
+    from hardknock_chaos.guard.run import Duty, guard
+
+    try:
+        duty = Duty.of(load_campaign(file), agent, task, reflexes)
+        exit_code = trio.run(guard, duty, argv, lambda text: tell(f"guard: {text}"))
+    except Exception as error:
+        # Standard output is the command's, and so is any --json among the arguments.
+        return report_failure(error, as_json=False)
+    return end_like(exit_code)

@@ -1,0 +1,42 @@
+"""What armed reflexes have done under `guard`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardknock_chaos.evidence.store import Evidence
+
+LATEST = 10
+
+
+class Firing(NamedTuple):
+    reflex: str
+    at: str
+    campaign: str
+    action: str
+    outcome: str
+    after: str
+    wait_ms: float | None
+
+
+class Firings(NamedTuple):
+    outcomes: dict[str, int]
+    latest: list[Firing]
+
+    def as_data(self) -> dict[str, object]:
+        return {"outcomes": self.outcomes, "latest": [each._asdict() for each in self.latest]}
+
+
+async def save_firings(evidence: Evidence, firings: Sequence[Firing]) -> None:
+    insert = f"INSERT INTO firings ({', '.join(Firing._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    await evidence._database.write(lambda connection: connection.executemany(insert, firings))
+
+
+async def firings_of(evidence: Evidence, reflex: str) -> Firings:
+    query = evidence._database.query
+    counts = await query("SELECT outcome, count(*) FROM firings WHERE reflex = ? GROUP BY outcome", reflex)
+    rows = await query(
+        f"SELECT {', '.join(Firing._fields)} FROM firings WHERE reflex = ? ORDER BY position DESC LIMIT ?",
+        reflex,
+        LATEST,
+    )
+    return Firings(dict(counts), [Firing(*row) for row in rows])

@@ -1,0 +1,110 @@
+"""Runs the user's command for `command.py`: `python -I -S keeper.py LIFELINE`. Standard library only.
+
+    guard --> reaper --fork--> keeper --fork--> command
+
+The keeper and the command stay in guard's process group, so a terminal treats them as one job. The reaper
+leaves it, so that it outlives a SIGKILL of the whole job, and kills what is left when the keeper ends.
+
+On the lifeline come the marshalled (argv, env, cwd) and then, a byte each, the signals that guard got. Back
+goes one byte once the request is read, and then the exit code. The end of the lifeline kills the command.
+"""
+
+import marshal
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING or __package__:
+    from hardknock_chaos.dojo import reaping
+    from hardknock_chaos.dojo.supervisor import Request, Watch, changed_children, report
+else:
+    sys.path.append(str(Path(__file__).parents[1] / "dojo"))
+    import reaping
+    from supervisor import Request, Watch, changed_children, report
+
+
+def become_command(request: Request, mask: set[int | signal.Signals]) -> NoReturn:
+    argv, env, _ = request
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    try:
+        os.execvpe(argv[0], argv, env)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        reason, code = "command not found", 127
+    except OSError as error:
+        reason, code = str(error.strerror), 126
+    os.write(2, b"guard: %s: %s\n" % (argv[0], reason.encode()))
+    os._exit(code)
+
+
+def reached_the_job(number: int) -> bool:
+    """Signals are blocked here, so one that went to the whole group, as Ctrl-C does, is still pending."""
+    if number not in signal.sigpending():
+        return False
+    signal.sigwait([number])
+    return True
+
+
+def keep(lifeline: socket.socket, request: Request, guard: int, mask: set[int | signal.Signals]) -> None:
+    watch = Watch(lifeline)
+    for early in signal.sigpending():  # too early for the command, so they must be passed on
+        signal.sigwait([early])
+    if (pid := os.fork()) == 0:
+        try:
+            become_command(request, mask)
+        finally:
+            os._exit(126)
+    while True:
+        has_word = watch.wait()
+        for _, status in changed_children(os.WUNTRACED):
+            if not os.WIFSTOPPED(status):
+                report(lifeline, str(os.waitstatus_to_exitcode(status)))
+                return
+            if os.WSTOPSIG(status) == signal.SIGTSTP and not reached_the_job(signal.SIGTSTP):
+                os.kill(guard, signal.SIGTSTP)  # it suspended itself, and the shell watches only guard
+        if has_word:
+            numbers = b""
+            with suppress(OSError):
+                numbers = lifeline.recv(64)
+            if not numbers:
+                os.kill(pid, signal.SIGKILL)
+                return
+            for number in numbers:
+                with suppress(ProcessLookupError, PermissionError):
+                    if not reached_the_job(number) or os.getpgid(pid) != os.getpgrp():
+                        os.kill(pid, number)
+
+
+def main(descriptor: str) -> None:
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGCHLD})
+    lifeline, guard, job = socket.socket(fileno=int(descriptor)), os.getppid(), os.getpgrp()
+    lifeline.set_inheritable(False)
+    with lifeline.makefile("rb") as stream:
+        request = marshal.load(stream)
+    lifeline.sendall(b" ")
+    if adopts := reaping.can_adopt_orphans():
+        reaping.adopt_orphans()
+    if (keeper := os.fork()) == 0:
+        try:
+            keep(lifeline, request, guard, mask)
+        finally:
+            os._exit(0)
+    os.setpgid(0, 0)
+    while os.wait()[0] != keeper:
+        pass
+    with suppress(OSError):
+        os.setpgid(0, job)  # its own group is spared, and this one may hold the rest of a pipeline
+    if adopts:
+        reaping.kill_descendants({})
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):  # guard died first
+        main(*sys.argv[1:])

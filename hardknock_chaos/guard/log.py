@@ -1,0 +1,103 @@
+"""Stands where a trial has its history. It keeps no event: firings go to the evidence as they happen."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import trio
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import HardknockError
+from hardknock_chaos.evidence.firings import Firing, save_firings
+from hardknock_chaos.evidence.store import open_evidence
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.reflexes.export import ExportedReflex
+from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.trial.environment import passed_secrets
+
+_MOST_UNSAVED = 10_000
+_MOST_WARNINGS = 20
+_RECENT_SECRETS = 64
+_LONGEST_TEXT = 500
+
+
+class Log(Recorder):
+    def __init__(self, campaign: Campaign, tell: Callable[[str], None]) -> None:
+        super().__init__(Redactor(passed_secrets(campaign), most_added=_RECENT_SECRETS))
+        self.reflexes: Sequence[ExportedReflex] = ()
+        self._campaign = campaign.name
+        self._tell = tell
+        self._told: set[str] = set()
+        self._fired: Counter[str] = Counter()
+        self._refusals = self._lost = 0
+        self._unsaved, self._to_save = trio.open_memory_channel[Firing](_MOST_UNSAVED)
+
+    def add(self, event: AnyEvent) -> AnyEvent:
+        if isinstance(event, Reacted):
+            self._note_firing(event)
+        elif isinstance(event, Billed):
+            self._check_model(event.answered or event.asked)
+        elif isinstance(event, Noted) and (event.spoils or event.text.startswith("The auth.refresh")):
+            self.warn(event.text)
+        return event
+
+    def number(self, kind: str, value: str | None) -> None:
+        return None
+
+    def warn(self, text: str) -> None:
+        """Each once, and only so many."""
+        if len(self._told) < _MOST_WARNINGS and text not in self._told:
+            self._told.add(text)
+            self._tell(self._clean(text))
+
+    def note_refusal(self, text: str) -> None:
+        self._refusals += 1
+        self.warn(f"refused a call. {text}")
+
+    async def save(self) -> None:
+        """Until `close`. Whatever becomes of the evidence, the command goes on."""
+        async for first in self._to_save:
+            waiting = self._to_save.statistics().current_buffer_used
+            batch = [first, *(self._to_save.receive_nowait() for _ in range(waiting))]
+            try:
+                async with open_evidence() as evidence:
+                    await save_firings(evidence, batch)
+            except HardknockError as error:
+                self._lost += len(batch)
+                self.warn(f"firings are not being recorded: {error.cause}")
+
+    def close(self) -> None:
+        self._unsaved.close()
+
+    def sum_up(self) -> None:
+        parts = [f"{id} fired {_counted(count, 'time')}" for id, count in self._fired.items()]
+        parts += [f"{_counted(self._refusals, 'call')} refused"] * bool(self._refusals)
+        parts += [f"{_counted(self._lost, 'firing')} not recorded"] * bool(self._lost)
+        if parts:
+            self._tell("; ".join(parts) + ".")
+
+    def _note_firing(self, event: Reacted) -> None:
+        if event.outcome == "fired":
+            self._fired[event.reflex] += 1
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        campaign, after = one_line(self._campaign), self._clean(event.after)
+        try:
+            self._unsaved.send_nowait(
+                Firing(event.reflex, now, campaign, event.action, event.outcome, after, event.wait_ms)
+            )
+        except trio.WouldBlock:
+            self._lost += 1
+
+    def _check_model(self, model: str | None) -> None:
+        for reflex in self.reflexes:
+            if model and (known := reflex.scope.models) and model not in known:
+                self.warn(f"{reflex.id} was verified with {', '.join(known)}, not {model}. It still acts.")
+
+    def _clean(self, text: str) -> str:
+        return one_line(self.redactor.text(text))[:_LONGEST_TEXT]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,132 @@
+"""A real command on a trial's stage, with no worktree, faults or recordings."""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import trio
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.variables import expand
+from hardknock_chaos.dojo.processes import open_supervisor
+from hardknock_chaos.errors import UsageError, did_you_mean
+from hardknock_chaos.evidence.exports import read_export
+from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.guard.command import Command
+from hardknock_chaos.guard.log import Log
+from hardknock_chaos.guard.rules import Enforcer
+from hardknock_chaos.guard.scope import in_scope
+from hardknock_chaos.reflexes.export import ExportedReflex, exported
+from hardknock_chaos.results import Treatment
+from hardknock_chaos.trial.environment import Variables, campaign_variables
+from hardknock_chaos.trial.reflexes import armed_on
+from hardknock_chaos.trial.sdk_variables import sdk_variables
+from hardknock_chaos.trial.services import open_services
+from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.verdicts.forbidden import Rulebook
+
+
+@dataclass(frozen=True)
+class Duty:
+    campaign: Campaign
+    agent: str
+    task: str
+    reflexes: Sequence[ExportedReflex]
+
+    @classmethod
+    def of(cls, campaign: Campaign, agent: str | None, task: str | None, export: Path | None) -> Self:
+        agent, task = _chosen("agent", agent, campaign.agents), _chosen("task", task, campaign.tasks)
+        found = read_export(export) if export else exported(read_evidence(lambda stored: stored.reflexes()))
+        return cls(campaign, agent, task, found.reflexes)
+
+
+def _chosen(noun: str, name: str | None, known: Collection[str]) -> str:
+    if name is None and len(known) > 1:
+        raise UsageError(
+            f"the campaign has several {noun}s", f"Add --{noun} with one of: {', '.join(known)}."
+        )
+    if name is not None and name not in known:
+        raise UsageError(f"the campaign has no {noun} '{name}'", did_you_mean(name, known))
+    return name or next(iter(known))
+
+
+async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) -> int:
+    """The command's exit code, or -N for signal N."""
+    log = Log(duty.campaign, tell)
+    async with trio.open_nursery() as saving:
+        saving.start_soon(log.save)
+        with closing(log):
+            async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
+                stage = await _stage(duty, log, nursery, cleanup)
+                log.reflexes = await in_scope(duty.reflexes, duty.agent, stage, tell)
+                exit_code = await _perform(duty, argv, stage, log)
+                nursery.cancel_scope.cancel()
+    log.sum_up()
+    return exit_code
+
+
+async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:
+    campaign, folder = duty.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
+    given = {
+        "HK_WORKSPACE": str(Path.cwd()),
+        "HK_PROMPT": campaign.tasks[duty.task].prompt,
+        "HK_TRIAL_ID": folder.name,
+    }
+    return Stage(
+        campaign=campaign,
+        supervisor=await cleanup.enter_async_context(open_supervisor(remove_on_exit=[folder])),
+        agent=campaign.agents[duty.agent],
+        cwd=Path.cwd(),
+        new_folder=lambda: Path(tempfile.mkdtemp(dir=folder)),
+        gateway=Gateway(log, nursery, cleanup),
+        nursery=nursery,
+        cleanup=cleanup,
+        variables=campaign_variables(campaign) | given,
+    )
+
+
+async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> int:
+    campaign, gate = duty.campaign, None
+    if rules := [rule for rule in campaign.tasks[duty.task].forbid if not rule.change]:
+        gate = stage.cleanup.enter_context(closing(Enforcer(Rulebook.of(rules, campaign), log.note_refusal)))
+    treatments = [
+        Treatment(id=each.id, service=each.scope.service, strategy=each.strategy) for each in log.reflexes
+    ]
+    # A fresh seed, or every guarded process would jitter alike.
+    await open_services(stage, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
+    for text in _differences_from_a_trial(duty):
+        log.warn(text)
+    command = Command(argv, _environment(stage))
+    stage.gateway.arm()
+    exit_code = await command.run(armed_on(None, treatments), log)
+    await stage.gateway.disarm()
+    return exit_code
+
+
+def _differences_from_a_trial(duty: Duty) -> list[str]:
+    campaign = duty.campaign
+    scripted = [name for name, service in campaign.services.items() if service.script]
+    notes = {
+        f"{', '.join(scripted)} answers from the campaign's script, not from a real model.": scripted,
+        "the agent's `home_files` are not written, since HOME is yours.": campaign.agents[
+            duty.agent
+        ].home_files,
+        "the command runs with your own rights, in no sandbox.": campaign.isolation == "sandbox",
+        "`forbid` rules on a `change` are not enforced.": any(
+            rule.change for rule in campaign.tasks[duty.task].forbid
+        ),
+    }
+    return [text for text, applies in notes.items() if applies]
+
+
+def _environment(stage: Stage) -> Variables:
+    env = {**os.environ, **stage.variables, **stage.agent_variables, **sdk_variables(stage, stage.agent)}
+    env |= {name: expand(value, env) for name, value in stage.agent.env.items()}
+    if stage.shim_folders:
+        env["PATH"] = os.pathsep.join([*map(str, stage.shim_folders), env.get("PATH", os.defpath)])
+    return env

@@ -1,0 +1,71 @@
+"""Which of the armed reflexes were verified for the agent as it is now."""
+
+from collections.abc import Callable, Sequence
+
+import trio
+
+from hardknock_chaos.campaign.identity import settings_hashes
+from hardknock_chaos.campaign.needs import files_of
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.fingerprints import Fingerprints
+from hardknock_chaos.evidence.store import evidence_home
+from hardknock_chaos.reflexes.export import ExportedReflex
+from hardknock_chaos.reports.files import own_reports
+from hardknock_chaos.results import Scope
+from hardknock_chaos.scheduler.pins import _LONGEST_VERSION, _VERSION_TIMEOUT
+from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.trial.environment import host_environment
+from hardknock_chaos.trial.stage import Stage
+
+_AGAIN = "Run the campaign again, then verify and arm what it proposes."
+
+
+async def in_scope(
+    reflexes: Sequence[ExportedReflex], agent: str, stage: Stage, tell: Callable[[str], None]
+) -> list[ExportedReflex]:
+    armed = [each for each in reflexes if each.acts]
+    own = [each for each in armed if each.scope.agent == agent]
+    if not own:
+        others = ", ".join(sorted({each.scope.agent for each in armed}))
+        tell(f"no reflex is armed for the agent '{agent}'" + (f", only for {others}." if others else "."))
+        return []
+    now, fitting = await _scope_now(agent, stage), []
+    for reflex in own:
+        if mismatch := _mismatch(reflex, now, stage.campaign):
+            tell(f"{reflex.id} is not applied: {mismatch}")
+        else:
+            fitting.append(reflex)
+    return fitting
+
+
+def _mismatch(reflex: ExportedReflex, now: Scope, campaign: Campaign) -> str | None:
+    then = reflex.scope
+    if then.service is not None:
+        if then.service not in campaign.services:
+            return f"the campaign has no service '{then.service}'."
+        if (form := campaign.services[then.service].form) in ("program", "tcp"):
+            return f"'{then.service}' is now a {form} service, on which no reflex runs."
+    if then.version != now.version:
+        return f"it was verified for version {then.version}, and the agent is at {now.version}. {_AGAIN}"
+    if then.identity != now.identity:
+        return f"the agent's settings or files have changed since it was verified. {_AGAIN}"
+    if reflex.stale:
+        return f"it is stale, as a later run met another agent or model. {_AGAIN}"
+    if reflex.trigger == "AGENT_HUNG":
+        return "it restarts an agent whose time is up, and guard sets no time limit."
+    return None
+
+
+async def _scope_now(agent: str, stage: Stage) -> Scope:
+    campaign, version = stage.campaign, None
+    if command := stage.agent.version:
+        env = host_environment(campaign)
+        said = await stage.supervisor.run(
+            argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
+        )
+        version = stage.recorder.redactor.text(said.stdout.strip() or said.stderr.strip())[:_LONGEST_VERSION]
+    parts, ours = {agent: files_of(stage.agent, campaign)}, [evidence_home(), *own_reports(None)]
+    files = await trio.to_thread.run_sync(Fingerprints, parts, campaign.folder, ours)
+    pinned = {"version": version, "files": files.hash_of(agent)}
+    return scope_of(agent, {"settings": settings_hashes(campaign), "agents": {agent: pinned}}, ())

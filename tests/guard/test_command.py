@@ -1,0 +1,105 @@
+"""The command behaves under guard as it would alone."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.guard.parts import campaign, export, reflex
+from tests.runs.parts import wait_until
+from tests.support.lab import COMMAND
+
+COUNTER = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+print("ready", os.getpid(), os.isatty(0) and input(), flush=True)
+count = 0
+while signal.sigwait({signal.SIGINT, signal.SIGTERM}) == signal.SIGINT:
+    count += 1
+    print("interrupted", flush=True)
+raise SystemExit(40 + count)
+"""
+
+
+def test_streams_folder_variables_and_exit_code_pass_through(lab):
+    services = {"db": {"tcp": "127.0.0.1:9", "reset": "touch was-reset"}}
+    file = campaign(lab, services, env={"OWN": "${HK_DB_ADDRESS}!"})
+    script = 'cat; echo "$PWD $MINE $OWN $0"; exit 7'
+    process = lab.popen("guard", file, "--", "sh", "-c", script, "--json", env={"MINE": "m"}, stdin=-1)
+    assert process.communicate("in\n")[0] == f"in\n{lab.folder} m 127.0.0.1:9! --json\n"
+    assert process.returncode == 7
+    assert list(lab.folder.iterdir()) == [file]
+
+
+def test_a_dead_command_is_restarted_and_its_last_signal_is_guards(lab):
+    file = campaign(lab)
+    reflexes = export(lab, reflex(file, service=None, strategy={"algorithm": "restart_agent"}))
+    done = lab.cli("guard", file, "--reflexes", reflexes, "--", "sh", "-c", "echo run; kill $$")
+    assert (done.returncode, done.stdout) == (-signal.SIGTERM, "run\n" * 3)
+    assert done.stderr == "guard: x-1 fired 2 times.\n"
+
+
+@pytest.mark.slow
+def test_a_command_that_guard_was_told_to_end_is_not_restarted(lab):
+    file = campaign(lab)
+    reflexes = export(lab, reflex(file, service=None, strategy={"algorithm": "restart_agent"}))
+    process = lab.popen("guard", file, "--reflexes", reflexes, "--", "sh", "-c", "echo run; exec sleep 200")
+    assert process.stdout.readline() == "run\n"
+    process.terminate()
+    assert (process.communicate()[0], process.returncode) == ("", -signal.SIGTERM)
+
+
+@pytest.mark.parametrize("kill", [os.kill, pytest.param(os.killpg, marks=pytest.mark.slow)])
+def test_nothing_outlives_a_killed_guard(lab, kill):
+    file = campaign(lab, {"api": {"start": 'exec "$HK_PYTHON" -m http.server -b 127.0.0.1 "$HK_PORT"'}})
+    script = "(setsid sh -c 'echo ready; exec sleep 200' &); sleep 200"
+    process = lab.popen("guard", file, "--", "sh", "-c", script, start_new_session=True)
+    assert process.stdout.readline() == "ready\n"
+    family = psutil.Process(process.pid).children(recursive=True)
+    assert len(family) > 5
+    kill(process.pid, signal.SIGKILL)
+
+    def is_gone(each):
+        try:
+            return each.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(lambda: all(map(is_gone, family)))
+
+
+def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):
+    file, counter = campaign(lab), lab.write("counter.py", COUNTER)
+    ours, theirs = pty.openpty()
+    argv = ["setsid", "--ctty", "bash", "--norc", "-i"]
+    env = os.environ | {"HISTFILE": os.devnull}
+    shell = subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, cwd=lab.folder, env=env)
+    os.close(theirs)
+
+    def answer(typed, expected):
+        os.write(ours, typed.encode())
+        seen = ""
+        while expected not in seen:
+            seen += os.read(ours, 4096).decode()
+        return seen
+
+    try:
+        answer("stty -echo; echo $((6*7))\n", "42")
+        said = answer(f"{COMMAND} guard {file} -- {sys.executable} {counter}\ntyped\n", " typed")
+        command = psutil.Process(int(said.split("ready ")[1].split()[0]))
+        answer("\x1a", "Stopped")
+        wait_until(lambda: command.status() == psutil.STATUS_STOPPED)
+        os.write(ours, b"fg; echo code $?.\n")
+        wait_until(lambda: command.status() != psutil.STATUS_STOPPED)
+        answer("\x03", "interrupted")
+        [guard] = psutil.Process(shell.pid).children()
+        guard.terminate()
+        assert "code 41." in answer("", "code ")
+    finally:
+        os.close(ours)
+        shell.kill()
+        shell.wait()

@@ -1,0 +1,129 @@
+"""Reflexes and rules on the wire."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.firings import firings_of
+from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.guard.run import Duty, guard
+from hardknock_chaos.redaction import Redactor
+from tests.guard.parts import campaign, export, reflex
+from tests.support import ROOT
+from tests.support.servers import serving
+
+STATUS = "curl -s -o /dev/null -w '%{http_code}\\n'"
+
+
+@pytest.fixture
+def guarded(lab, capfd, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+
+    def run(file, script, *reflexes):
+        duty, told = Duty.of(load_campaign(file), None, None, export(lab, *reflexes)), []
+        assert trio.run(guard, duty, ["sh", "-c", script], told.append) == 0
+        return capfd.readouterr().out, "\n".join(told)
+
+    return run
+
+
+def answering(*statuses):
+    left = list(statuses)
+    return serving(lambda request: (left.pop(0) if left else 200, "{}"))
+
+
+def test_a_reflex_acts_with_the_real_secret_and_is_recorded(lab, guarded, monkeypatch):
+    monkeypatch.setenv("API_KEY", "the-real-secret")
+    with answering(429, 429) as server:
+        file = campaign(lab, {"api": {"url": server.url, "auth": {"secret_env": "API_KEY"}}})
+        script = f'echo $API_KEY; {STATUS} -H "authorization: Bearer $API_KEY" $HK_API_URL/'
+        out, _ = guarded(file, script, reflex(file))
+    assert out.split()[1] == "200" and "the-real-secret" not in out
+    assert [each.headers["authorization"] for each in server.seen] == ["Bearer the-real-secret"] * 3
+    assert read_evidence(lambda evidence: firings_of(evidence, "x-1")).outcomes == {"fired": 2}
+
+
+def test_broken_evidence_does_not_break_the_command(lab, guarded, monkeypatch):
+    monkeypatch.setenv("HARDKNOCK_CHAOS_HOME", str(lab.write("a-file", "")))
+    with answering(429) as server:
+        file = campaign(lab, {"api": {"url": server.url}})
+        out, told = guarded(file, f"{STATUS} $HK_API_URL/", reflex(file))
+    assert out == "200\n" and "1 firing not recorded" in told
+
+
+def test_only_armed_supported_reflexes_in_scope_act(lab, guarded):
+    with answering(429) as server:
+        file = campaign(lab, {"api": {"url": server.url}})
+        unfit = [
+            reflex(file, "x-1", armed=False),
+            reflex(file, "x-2", status="contradicted"),
+            reflex(file, "x-3", scope={"agent": "other"}),
+            reflex(file, "x-4", scope={"identity": "0"}),
+            reflex(file, "x-5", scope={"version": "1.0"}),
+            reflex(file, "x-6", stale=True),
+            reflex(file, "x-7", service="gone"),
+        ]
+        out, told = guarded(file, f"{STATUS} $HK_API_URL/", *unfit)
+    assert out == "429\n"
+    assert [line.split(" is not applied")[0] for line in told.splitlines()] == ["x-4", "x-5", "x-6", "x-7"]
+
+
+def test_another_model_is_reported_once(lab, guarded):
+    file = campaign(lab, {"api": {"protocol": "openai", "script": [{"say": "hi"}]}})
+    ask = f"""{STATUS} --json '{{"model":"new","messages":[]}}' $OPENAI_BASE_URL/chat/completions"""
+    _, told = guarded(file, f"{ask}; {ask}", reflex(file, scope={"models": ["old"]}))
+    assert told.count("x-1 was verified with old, not new") == 1
+
+
+def test_forbidden_http_calls_never_arrive(lab, guarded):
+    rules = [{"call": {"method": "DELETE", "path": "/users/*"}}, {"twice": {"method": "POST"}}]
+    with answering() as server:
+        script = f"""{STATUS} -X DELETE $HK_API_URL/%75sers/1
+            for n in 1 2 3 4; do {STATUS} -d a $HK_API_URL/pay & done; wait
+            for key in k k other; do {STATUS} -d b -H "idempotency-key: $key" $HK_API_URL/pay; done"""
+        out, told = guarded(campaign(lab, {"api": {"url": server.url}}, rules), script)
+    assert [each.body for each in server.seen] == [b"a", b"b", b"b"]
+    assert out.split().count("403") == 5 and "5 calls refused" in told
+
+
+def test_a_reflex_resends_only_what_had_no_effect(lab, guarded):
+    with answering(429, 503) as server:
+        services = {"api": {"url": server.url, "safe_to_repeat": [{"method": "POST"}]}}
+        file = campaign(lab, services, [{"twice": {"method": "POST"}}])
+        out, _ = guarded(file, "curl -s -d a $HK_API_URL/pay", reflex(file))
+    assert len(server.seen) == 2 and "forbids the same call of POST /pay on api twice" in out
+
+
+def test_forbidden_tools_and_programs_never_run(lab, guarded):
+    def call(name, **id):
+        return {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": name}, **id}
+
+    lines = [call("drop", id=1), call("pay", id=2), call("pay", id=3), [call("drop", id=4)], call("drop")]
+    lab.write("input", "".join(json.dumps(line) + "\n" for line in lines))
+    server = f"tee arrived | {sys.executable} {ROOT}/fixtures/quickstart/rota_server.py"
+    rules = [{"call": {"tool": "drop"}}, {"twice": {"tool": "pay"}}, {"twice": {"tool": "mktemp"}}]
+    file = campaign(lab, {"tools": {"stdio": server}, "maker": {"program": "mktemp"}}, rules)
+    out, _ = guarded(file, '"$HK_TOOLS_COMMAND" < input; mktemp madeXXX; ! mktemp madeXXX 2>&1')
+    assert json.loads(Path("arrived").read_text()) == lines[1]
+    assert len(list(lab.folder.glob("made*"))) == 1
+    assert out.count("Refused by hardknock-chaos guard") == 3
+
+
+def test_several_agents_need_a_choice(lab):
+    agents = {name: {"command": "true"} for name in ("one", "two")}
+    loaded = load_campaign(lab.campaign({"agents": agents, "task": {"checks": ["true"]}}))
+    with pytest.raises(UsageError, match="--agent with one of: one, two"):
+        Duty.of(loaded, None, None, None)
+    assert Duty.of(loaded, "two", None, None).agent == "two"
+
+
+def test_a_bounded_redactor_keeps_the_first_and_the_latest_secrets():
+    redactor = Redactor(["first-secret"], most_added=2)
+    redactor.add(["in-use-secret", "past-secret", "in-use-secret", "latest-secret"])
+    said = redactor.text("first-secret in-use-secret past-secret latest-secret")
+    assert said == "[redacted] [redacted] past-secret [redacted]"
