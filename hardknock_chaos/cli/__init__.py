@@ -29,7 +29,8 @@ COMMANDS = (
     "prune",
     "baseline",
     "reflex",
-    "lessons", "guard",
+    "lessons",
+    "guard",
     "bridge",
     "schema",
 )
