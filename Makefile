@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 WORKERS ?= 3
 BIN := $(VENV)/bin
+PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint bench
 
 demo: $(VENV)/.runtime-installed
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -19,6 +20,15 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.runtime-installed $(PEERS:%=$(VENV)/peers/%.installed)
+	@$(BIN)/python -m benchmarks.harness $(ROWS)
+
+$(VENV)/peers/%.installed: PEER = $(@D)/$(firstword $(subst @, ,$*))
+$(VENV)/peers/%.installed: | $(BIN)/pip
+	$(BIN)/python -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet --disable-pip-version-check $(subst @,==,$*)
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.12")'

@@ -80,6 +80,10 @@ class Trial(Record):
     degraded_after_ms: float | None = None
     recovery_ms: float | None = None
     """The longest time from a fault spoiling a reply to the next good reply from that service."""
+    lag_ms: float | None = None
+    """The longest that the harness was late for a timer while the agent or its checks ran."""
+    load: float | None = None
+    """Meanwhile, the mean number of runnable processes for each of the machine's cores."""
     acted: bool = False
     """It changed a file, printed or called a service."""
     models: dict[str, list[str]] = {}
