@@ -4,6 +4,7 @@ A command is a module here with a `command`, named in COMMANDS. It returns its e
 and imports what is heavy inside its function, so that `--help` stays quick.
 """
 
+import gc
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -62,10 +63,13 @@ def _group() -> None:
 
 
 def main() -> NoReturn:
+    # Start-up makes many objects and no garbage, so collecting every 700 of them is wasted.
+    gc.set_threshold(20_000)
     prepare_streams()
     arguments = sys.argv[1:]
     try:
         code = _group.main(arguments or ["--help"], "hardknock-chaos", standalone_mode=False)
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
         code = report_failure(error, as_json="--json" in arguments)
+    gc.freeze()  # Python would search them all once more on the way out.
     sys.exit(int(code or 0))

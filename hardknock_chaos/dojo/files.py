@@ -58,7 +58,8 @@ def scan(root: Path) -> dict[str, Stamp]:
                     continue
                 found[path] = stamp = stamp_of(os.lstat(name, dir_fd=descriptor))
                 if len(stamp) == 1:
-                    _grant(root / path, stamp[0], stat.S_IRWXU)
+                    if ~stamp[0] & stat.S_IRWXU:
+                        _grant(root / path, stamp[0], stat.S_IRWXU)
                     pending.append(path + "/")
         except FileNotFoundError as error:
             raise HarnessError(

@@ -59,8 +59,19 @@ def _pids() -> list[int]:
     return [int(name) for name in reversed(os.listdir("/proc")) if name.isdigit()]  # noqa: PTH208
 
 
+def _has_children() -> bool:
+    """Mostly there is none, and this spares a look at every process of the machine."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _kill_children(statuses: dict[int, int], spare: Container[int]) -> bool:
     """Whether there was any child. A dead one counts: it may have forked since the listing."""
+    if not _has_children():
+        return False
     found = False
     for pid in _pids():
         if pid in spare:

@@ -1,12 +1,13 @@
-"""The repository that an agent sees: one commit, an identity, no remote. It is written and never read."""
+"""The repository that an agent sees: one commit, an identity, no remote. Nothing in it is trusted."""
 
 import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardknock_chaos.dojo.files import remove
+from hardknock_chaos.dojo.files import Stamp, is_folder, remove, scan, stamp_of
 from hardknock_chaos.dojo.plumbing import borrow, create_bare
+from hardknock_chaos.errors import HarnessError
 
 NAME, EMAIL = "Developer", "developer@example.invalid"
 
@@ -63,6 +64,17 @@ class Scenery:
         (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
         (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
         shutil.copyfile(index, (directory if self.own_repository else self._link()) / "index")
+
+    def stamps(self) -> dict[str, Stamp] | None:
+        """Of all that `write` makes. None if it has been mangled beyond looking at."""
+        directory = self._directory
+        try:
+            tops = {str(path): stamp_of(path.lstat()) for path in (directory, self.worktree / ".git")}
+            if not is_folder(tops[str(directory)]) or os.path.lexists(directory / ".git"):
+                return None
+            return tops | scan(directory)
+        except (OSError, HarnessError):
+            return None
 
     def _link(self) -> Path:
         """What `git worktree add` writes. Returns the worktree's own part of the git directory."""

@@ -11,6 +11,7 @@ On a channel the orchestrator sends one byte carrying the command's descriptors,
 `failed REASON`, `exited CODE`, and last `gone` or `stuck`. The server speaks for a keeper that was killed.
 """
 
+import _signal  # type: ignore[import-not-found]
 import fcntl
 import marshal
 import os
@@ -32,6 +33,7 @@ else:
 MOST_DESCRIPTORS = 253  # what Linux lets one message carry
 Request = tuple[list[bytes], dict[bytes, bytes], bytes]
 _CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+_NOT_DEFAULT = {signal.SIGCHLD, *(each for each in _CATCHABLE if signal.getsignal(each) != signal.SIG_DFL)}
 
 
 def report(channel: socket.socket, line: str) -> None:
@@ -82,7 +84,7 @@ def become_command(channel: socket.socket, request: Request, fds: list[int]) -> 
     try:
         os.setsid()
         signal.set_wakeup_fd(-1)
-        for number in _CATCHABLE:
+        for number in _NOT_DEFAULT:
             signal.signal(number, signal.SIG_DFL)
         # Copies above the targets, so that placing one cannot overwrite another.
         copies = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, len(fds)) for fd in fds]
@@ -97,7 +99,8 @@ def become_command(channel: socket.socket, request: Request, fds: list[int]) -> 
             os.dup2(fd, target)
         os.chdir(cwd)
         subject = argv[0] if argv else b"the command"
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        # The wrapper in `signal` would take longer to name the signals of the old mask than exec takes.
+        _signal.pthread_sigmask(signal.SIG_SETMASK, ())
         try:
             os.execvpe(subject, argv, env)
         except (FileNotFoundError, NotADirectoryError):

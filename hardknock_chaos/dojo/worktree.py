@@ -54,6 +54,7 @@ class Worktree:
         self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
         ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
         self.scenery = Scenery(path, own_repository, bases.export(base.visible_tree), ignore_rules)
+        self._written: tuple[tuple[Scenery, Stamp], dict[str, Stamp]] | None = None
         self._start: dict[str, Stamp] = {}
         self._trust(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
@@ -157,7 +158,16 @@ class Worktree:
         return files.scan(self.path)
 
     def _write_scenery(self) -> None:
-        self.scenery.write(self._private / "visible.index")
+        """Most agents never touch it, and looking costs less than writing."""
+        index = self._private / "visible.index"
+        wanted = (self.scenery, index_stamp := files.stamp_of(index.lstat()))
+        if self._written and self._written == (wanted, self.scenery.stamps()):
+            return
+        self._written = None
+        self.scenery.write(index)
+        if stamps := self.scenery.stamps():
+            files.await_tick(self._private / "clock", [index_stamp, *stamps.values()])
+            self._written = (wanted, stamps)
 
     def _trust(self, stamps: dict[str, Stamp]) -> None:
         self._start.update(stamps)

@@ -11,9 +11,10 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
+from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.learning import to_json
 from hardknock_chaos.evidence.liveness import Liveness
-from hardknock_chaos.evidence.trouble import corrupt
+from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.results import Caveat, RunResult
 
 _THINNED = Caveat(
@@ -77,6 +78,9 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
             raise corrupt(path) from error
         if dry_run:
             return pruned
+        for run in (*pruned.removed, *pruned.thinned):
+            with explained(home):
+                LaunchLog(home / "running", run).discard()
         left = await _entries(database)
         needed = {entry.tree for entry in left}
         for entry in sorted(entries, key=lambda each: each.ended_at):

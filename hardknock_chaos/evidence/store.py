@@ -21,6 +21,7 @@ from hardknock_chaos.evidence.liveness import Liveness
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
+from hardknock_chaos.results.base import Kind
 
 _IDS = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: "lessons"}
 T = TypeVar("T")
@@ -29,6 +30,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 class RunListing(Record):
     run: str
+    kind: Kind
     campaign: str
     campaign_file: str
     status: Status

@@ -40,7 +40,7 @@ def briefing(lessons: Sequence[Lesson], reflexes: Sequence[Reflex]) -> list[str]
 
 def _line(lesson: Lesson, about: str) -> str:
     condition = " and ".join(map(_fault, lesson.faults)) or "no fault"
-    tally = f"{len(lesson.evidence_for)} for, {len(lesson.evidence_against)} against"
+    tally = f"{lesson.trials_for} for, {lesson.trials_against} against"
     claim = _CLAIMS[lesson.kind].format(_name(about))
     return f"- {_name(lesson.scope.agent)} under {condition}: {claim} ({tally}; {_name(lesson.lesson_id)})."
 

@@ -58,6 +58,9 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
+    if trial.lag_ms is not None and trial.load is not None:
+        late = f"the harness ran at most {trial.lag_ms:.0f} ms late"
+        facts.append(("Machine", f"load {trial.load:.1f} for each core; {late}"))
     if trial.purpose == "pair":
         facts.append(("Pair", _pairing(trial, result)))
     if trial.models:

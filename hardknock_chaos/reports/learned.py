@@ -82,8 +82,8 @@ def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
             each.scope.agent,
             each.condition,
             cell(_claim(each), "dim" if each.stale else ""),
-            str(len(each.evidence_for)),
-            str(len(each.evidence_against)),
+            str(each.trials_for),
+            str(each.trials_against),
         )
         for each in sorted(lessons, key=lambda each: (each.stale, each.scope.agent))
     ]
@@ -93,13 +93,17 @@ def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
     ]
 
 
+def _sample(cited: list[str], total: int) -> str:
+    return (" ".join(cited) or "-") + (f" and {total - len(cited)} more" if total > len(cited) else "")
+
+
 def lesson_blocks(lesson: Lesson) -> Blocks:
     facts = [
         *([("Stale", _STALE)] if lesson.stale else []),
         ("About", f"{_scope(lesson.scope)} ({lesson.basis})"),
         ("Under", lesson.condition),
-        ("For", " ".join(lesson.evidence_for) or "-"),
-        ("Against", " ".join(lesson.evidence_against) or "-"),
+        ("For", _sample(lesson.evidence_for, lesson.trials_for)),
+        ("Against", _sample(lesson.evidence_against, lesson.trials_against)),
         ("Runs", " ".join(lesson.runs) or "-"),
     ]
     return [

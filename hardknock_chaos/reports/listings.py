@@ -1,6 +1,6 @@
 """The stored runs, and a campaign's plan, laid out for the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
     from hardknock_chaos.studies.plan import Plan
 
 
-def runs_blocks(runs: Sequence["RunListing"], kinds: Mapping[str, str], home: Path) -> Blocks:
+def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
     if not runs:
         return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
     rows: list[Sequence[Text | str]] = [
         (
             cell(run.run, "cyan"),
             run.campaign,
-            kinds.get(run.run) or "run",
+            run.kind,
             f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
             cell(run.status, STYLES.get(run.status, "")),
             str(run.trials),

@@ -9,7 +9,7 @@ LessonKind = Literal["holds", "breaks", "finding", "interaction", "helps", "harm
 
 
 class Lesson(Record):
-    """One claim about one agent under one condition, with every trial that bears on it."""
+    """One claim about one agent under one condition, with the trials that bear on it."""
 
     lesson_id: str
     topic: str
@@ -24,11 +24,21 @@ class Lesson(Record):
     claim: str
     evidence_for: list[str] = []
     evidence_against: list[str] = []
+    uncited: dict[str, tuple[int, int]] = {}
+    """By run, how many more trials were for it and against it, beyond the sample that is cited."""
     runs: list[str] = []
     contradicted: bool = False
     """Some run concluded otherwise."""
     stale: bool = False
     """The agent or its model has changed since."""
+
+    @property
+    def trials_for(self) -> int:
+        return len(self.evidence_for) + sum(more for more, _ in self.uncited.values())
+
+    @property
+    def trials_against(self) -> int:
+        return len(self.evidence_against) + sum(more for _, more in self.uncited.values())
 
     @property
     def cited(self) -> set[str]:

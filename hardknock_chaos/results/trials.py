@@ -1,5 +1,6 @@
 """Trials, and counts of them."""
 
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import ConfigDict
@@ -32,6 +33,11 @@ class ReflexUse(Record):
     """How often it sent a request again after an error that cannot pass."""
     refresh_accepted: bool = False
     """`auth.refresh` ran, and the service accepted what it printed."""
+
+
+@cache
+def _shared(names: frozenset[str]) -> set[str]:
+    return set(names)
 
 
 class Trial(Record):
@@ -91,6 +97,10 @@ class Trial(Record):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+
+    def model_post_init(self, context: Any, /) -> None:
+        # A run holds all its trials, and pydantic's note of the fields that were given is half of each.
+        object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
 
     @property
     def succeeded(self) -> bool:

@@ -39,8 +39,8 @@ def host_environment(campaign: Campaign) -> Variables:
 def private_environment(party: Party, given: Variables, home: Path, temporary: Path) -> Variables:
     """Nothing of the host's but the basics and the party's own `pass_env`. Its `env` has the last word."""
     basics = {
-        name: value
-        for name, value in os.environ.items()
+        name: os.environ[name]
+        for name in os.environ
         if name in ("PATH", "LANG", "LANGUAGE", "TZ") or name.startswith("LC_")
     }
     own = {"HOME": str(home), "TMPDIR": str(temporary)}

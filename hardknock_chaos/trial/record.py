@@ -8,6 +8,7 @@ from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.trial.strain import Strain
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import BLAMING, explain
@@ -23,6 +24,7 @@ def record(
     basis: Basis,
     *,
     cancelled: bool,
+    strain: Strain,
 ) -> Trial:
     """`history` is the redacted one, as it is stored."""
     order, redact = spec.order, recorder.redactor.value
@@ -52,6 +54,8 @@ def record(
         duration_ms=case.exit.at_ms if case.exit else None,
         degraded_after_ms=None if spec.degraded_after is None else round(spec.degraded_after * 1000, 1),
         recovery_ms=measures.recovery_ms(case) if recovered else None,
+        lag_ms=strain.lag_ms,
+        load=strain.load,
         acted=measures.acted(case),
         **measures.usage(case),
     )

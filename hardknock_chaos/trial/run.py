@@ -29,6 +29,7 @@ from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import TrialStage
+from hardknock_chaos.trial.strain import Strain, monitor
 
 
 async def run_trial(
@@ -50,7 +51,13 @@ async def run_trial(
         trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
     artifacts = trial.artifacts()
     result = record(
-        spec, bench.campaign, artifacts.history, trial.recorder, trial.deck.basis, cancelled=cancelled
+        spec,
+        bench.campaign,
+        artifacts.history,
+        trial.recorder,
+        trial.deck.basis,
+        cancelled=cancelled,
+        strain=trial.strain,
     )
     recordings = trial.deck.recordings() if result.succeeded else {}
     return Outcome(result, replace(artifacts, recordings=recordings), trial.changed_file)
@@ -60,6 +67,7 @@ class _Trial:
     def __init__(self, spec: TrialSpec, bench: Bench, tapes: Tapes) -> None:
         self.recorder = Recorder(Redactor(passed_secrets(bench.campaign)))
         self.deck = Deck(bench.campaign, spec.order, tapes, self.recorder)
+        self.strain = Strain()
         self.is_complete = False
         self.changed_file: str | None = None
         self._spec = spec
@@ -76,6 +84,8 @@ class _Trial:
             treatments = list(filter(None, [self._spec.order.treatment]))
             await open_services(stage, schedules, self.deck, treatments, self._spec.seed)
             async with trio.open_nursery() as clocks:
+                await clocks.start(monitor().stagger, stage.agent_started)
+                cleanup.enter_context(monitor().watching(self.strain))
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
                 exited = await run_agent(stage, self._output, armed_on(None, treatments))

@@ -140,3 +140,24 @@ async def test_a_dead_runs_folder_is_reclaimed_and_a_live_one_is_not(repo):
         assert len(list(live.root.parent.iterdir())) == 2
         async with open_dojo(snapshot) as later:
             assert set(live.root.parent.iterdir()) == {live.root, later.root}
+
+
+@pytest.mark.parametrize("own_repository", [False, True])
+async def test_the_smallest_change_to_the_agents_repository_is_undone(repo, own_repository):
+    look = 'cd "$(git rev-parse --git-common-dir)"; find . | sort; ls -l config | cut -c-10; cat config'
+    damages = [
+        "sed s/Developer/Dave_oper/ config > c; touch -r config c; cp -p c config; rm c",
+        "chmod 600 config",
+        "echo note > .git",
+        "mkdir hooks/empty",
+        "rm info/exclude",
+    ]
+    async with open_dojo(await take_snapshot(repo), own_repository=own_repository) as dojo:
+        async with dojo.slot(Layout()) as slot:
+            pristine = sh(slot.worktree, look)
+        for damage in damages:
+            async with dojo.slot(Layout()) as slot:
+                sh(slot.worktree, f'cd "$(git rev-parse --git-common-dir)"; {damage}')
+                await slot.take_patch()
+                await slot.prepare_checks()
+                assert sh(slot.worktree, look) == pristine

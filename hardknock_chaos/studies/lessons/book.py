@@ -9,6 +9,9 @@ from hardknock_chaos import seeds
 from hardknock_chaos.results import Lesson, RunResult
 from hardknock_chaos.studies.lessons.topics import Claim, Topic, topics_of
 
+MOST_CITED = 20
+"""On each side. `prune` keeps what is cited."""
+
 
 def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     """What this run claims, and every known lesson that its trials bear on, for or against."""
@@ -20,6 +23,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
         for claim in topic.claims:
             lesson = _blank(id, topic, claim)
             book[id].setdefault(lesson.lesson_id, lesson)
+    before = {id: lesson for lessons in book.values() for id, lesson in lessons.items()}
     touched: dict[str, Lesson] = {}
     for id, topic in topics:
         for lesson in book[id].values():
@@ -34,7 +38,20 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
             touched[lesson.lesson_id] = merged(
                 touched.get(lesson.lesson_id, lesson), lesson.model_copy(update=seen)
             )
-    return list(touched.values())
+    # Pairs are few, and come up again in later runs, where only their ids keep them from counting twice.
+    of_pairs = {id for id, topic in topics if topic.comparison}
+    return [
+        lesson if lesson.topic in of_pairs else _sampled(lesson, before[id], result.run)
+        for id, lesson in touched.items()
+    ]
+
+
+def _sampled(lesson: Lesson, before: Lesson, run: str) -> Lesson:
+    """What was cited before stays so, and leads each list. The run's trials fill the room that is left."""
+    sides = {key: getattr(lesson, key) for key in ("evidence_for", "evidence_against")}
+    cited = {key: ids[: max(MOST_CITED, len(getattr(before, key)))] for key, ids in sides.items()}
+    more = tuple(len(sides[key]) - len(cited[key]) for key in sides)
+    return lesson.model_copy(update={**cited, "uncited": lesson.uncited | ({run: more} if any(more) else {})})
 
 
 def merged(stored: Lesson, fresh: Lesson) -> Lesson:
@@ -42,7 +59,8 @@ def merged(stored: Lesson, fresh: Lesson) -> Lesson:
         key: list(dict.fromkeys([*getattr(stored, key), *getattr(fresh, key)]))
         for key in ("evidence_for", "evidence_against", "runs")
     }
-    return fresh.model_copy(update={**lists, "contradicted": stored.contradicted or fresh.contradicted})
+    uncited, contradicted = stored.uncited | fresh.uncited, stored.contradicted or fresh.contradicted
+    return fresh.model_copy(update={**lists, "uncited": uncited, "contradicted": contradicted})
 
 
 def _topic_id(topic: Topic) -> str:
