@@ -239,6 +239,12 @@ _KINDS = (
 )
 _EVENTS: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
 AnyEvent = TypeVar("AnyEvent", bound=Event)
+KEYS = {kind.type: ("type", *(key.name for key in fields(kind))) for kind in _KINDS}
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def _as_dict(event: Event) -> dict[str, object]:
+    return {key: getattr(event, key) for key in KEYS[event.type]}
 
 
 @dataclass(slots=True)
@@ -307,7 +313,7 @@ class History:
         self.events = list(events)
 
     def of(self, kind: type[AnyEvent]) -> Iterator[AnyEvent]:
-        return (event for event in self.events if isinstance(event, kind))
+        return iter([event for event in self.events if isinstance(event, kind)])
 
     def exchanges(self) -> list[Exchange]:
         by_id = {event.request: Exchange(event) for event in self.of(Requested)}
@@ -325,10 +331,10 @@ class History:
                 by_id[event.request].reply = event
         return list(by_id.values())
 
-    def steps(self) -> list[list[Exchange]]:
+    def steps(self, exchanges: Iterable[Exchange] | None = None) -> list[list[Exchange]]:
         """The attempts of each step, in the order in which the steps began."""
         attempts: dict[tuple[str, int], list[Exchange]] = {}
-        for exchange in self.exchanges():
+        for exchange in exchanges or self.exchanges():
             attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
         return list(attempts.values())
 
@@ -339,8 +345,10 @@ class History:
     def waiting_out(self) -> Replied | None:
         """The refusal whose Retry-After the agent was obeying when its time ran out, if it was."""
         killed = self.last_exit()
+        if killed is None or killed.exit_code is not None:
+            return None
         work = [each for each in self.exchanges() if not each.request.housekeeping]
-        if killed is None or killed.exit_code is not None or not work or (last := work[-1].reply) is None:
+        if not work or (last := work[-1].reply) is None:
             return None
         if last.at_ms + (last.retry_after_ms or 0) <= killed.at_ms or not last.retry_after_ms:
             return None
@@ -354,13 +362,10 @@ class History:
         return None if was_hasty else last
 
     def as_dicts(self) -> list[dict[str, object]]:
-        return [
-            {"type": event.type, **{key.name: getattr(event, key.name) for key in fields(event)}}
-            for event in self.events
-        ]
+        return [_as_dict(event) for event in self.events]
 
     def to_jsonl(self) -> str:
-        return "".join(json.dumps(event) + "\n" for event in self.as_dicts())
+        return "".join([_encode(_as_dict(event)) + "\n" for event in self.events])
 
     @classmethod
     def from_jsonl(cls, text: str) -> "History":

@@ -5,7 +5,7 @@ import ipaddress
 import ssl
 import urllib.request
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from urllib.parse import unquote, urlsplit
 
 import trio
@@ -36,7 +36,7 @@ class Address:
     def host_and_port(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
-    @property
+    @cached_property
     def authority(self) -> str:
         """As it stands in a URL or a Host header."""
         return self.host_and_port.removesuffix(":443" if self.scheme == "https" else ":80")

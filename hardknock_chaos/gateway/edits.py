@@ -6,14 +6,23 @@ from hardknock_chaos.faults.effects import Garble, HideTools, ReplaceBody
 from hardknock_chaos.gateway.performer import AnyEffect, Performer
 from hardknock_chaos.gateway.sink import Head
 from hardknock_chaos.protocols import mcp, sse
-from hardknock_chaos.protocols.messages import dig, encode_json, json_object, json_value, objects, without
+from hardknock_chaos.protocols.messages import (
+    MAX_DOCUMENT_BYTES,
+    dig,
+    encode_json,
+    json_object,
+    json_value,
+    objects,
+    without,
+)
 
 
 class _Editing(Performer[AnyEffect]):
-    """Edits each event of a stream as it comes, and any other body once it is whole."""
+    """Edits each event of a stream as it comes, and any other body once it is whole, if not too large."""
 
     _head: Head | None = None
-    _body: bytearray | None = None
+    _held: list[bytes] | None = None
+    _size = 0
 
     def edit(self, data: bytes, head: Head) -> bytes | None:
         """The new body, or an event's new data; None leaves it as it is."""
@@ -26,22 +35,31 @@ class _Editing(Performer[AnyEffect]):
     async def start(self, head: Head) -> None:
         self._head = head if head.is_genuine and head.status < 300 and head.length != 0 else None
         if self._head and not head.is_stream:
-            self._body = bytearray()
+            self._held = []
         else:
             await self.onward.start(replace(head, length=None) if self._head else head)
 
     async def send(self, piece: bytes) -> None:
-        if self._body is not None:
-            self._body += piece
+        if self._held is not None:
+            await self.hold(piece, self._held)
             return
         if self._head and (data := sse.data_of(piece)):
             piece = self.edit_event(piece, data, self._head)
         if piece:
             await self.onward.send(piece)
 
+    async def hold(self, piece: bytes, held: list[bytes]) -> None:
+        held.append(piece)
+        self._size += len(piece)
+        if self._head and max(self._size, self._head.length or 0) > MAX_DOCUMENT_BYTES:
+            head, self._head, self._held = self._head, None, None
+            await self.onward.start(head)
+            for each in held:
+                await self.onward.send(each)
+
     async def finish(self) -> None:
-        if self._head and self._body is not None:
-            head, body = self._head, bytes(self._body)
+        if self._head and self._held is not None:
+            head, body = self._head, b"".join(self._held)
             if body and (edited := self.edit(body, head)) is not None:
                 head, body = replace(head, headers=without(head.headers, "content-encoding", "etag")), edited
             await self.onward.start(replace(head, length=len(body)))
@@ -77,6 +95,10 @@ class Garbling(_Editing[Garble]):
 
 
 class Replacing(_Editing[ReplaceBody]):
+    async def hold(self, piece: bytes, held: list[bytes]) -> None:
+        if not any(held):  # it matters only that there was a body
+            held.append(piece)
+
     def edit(self, data: bytes, head: Head) -> bytes:
         self.spoil()
         return self.effect.body

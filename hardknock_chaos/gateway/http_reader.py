@@ -1,19 +1,20 @@
 """Reads HTTP/1.1 messages from a stream, as a head followed by pieces of body."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import httptools
 import trio
 
+from hardknock_chaos.gateway.transfer import receive
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
 
-_HOP_BY_HOP = (
+_HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect"),
-)
+}
 STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 
@@ -25,7 +26,7 @@ class HungUp(Exception):
     """The peer closed the connection."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class MessageHead:
     headers: Headers
     keep_alive: bool
@@ -33,23 +34,31 @@ class MessageHead:
     method: str = ""
     target: str = ""
     status: int = 0
+    _first_values: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._first_values = {name.lower(): value for name, value in reversed(self.headers)}
 
     @property
     def length(self) -> int | None:
-        declared = header(self.headers, "content-length")
+        declared = self._first_values.get("content-length")
         return None if declared is None or self.is_chunked else int(declared)
 
     @property
     def is_chunked(self) -> bool:
-        return "chunked" in (header(self.headers, "transfer-encoding") or "").lower()
+        return "chunked" in self._first_values.get("transfer-encoding", "").lower()
 
     @property
     def wants_websocket(self) -> bool:
-        return "websocket" in (header(self.headers, "upgrade") or "").lower()
+        return "websocket" in self._first_values.get("upgrade", "").lower()
 
-    def end_to_end(self, *also_without: str) -> Headers:
+    @property
+    def waits_to_continue(self) -> bool:
+        return self._first_values.get("expect", "").lower() == "100-continue"
+
+    def end_to_end(self) -> Headers:
         """The headers that a proxy passes on."""
-        return without(self.headers, *_HOP_BY_HOP, *also_without)
+        return tuple([pair for pair in self.headers if pair[0].lower() not in _HOP_BY_HOP])
 
 
 def encode_head(first_line: str, headers: Headers) -> bytes:
@@ -80,7 +89,7 @@ class HttpReader:
 
     async def piece(self) -> bytes:
         """The next piece of the body; empty at its end."""
-        item = await self._next()
+        item = self._ready.popleft() if self._ready else await self._next()
         assert isinstance(item, bytes)
         return item
 
@@ -89,12 +98,12 @@ class HttpReader:
             if self._garbage:
                 raise self._garbage
             try:
-                data = await self._stream.receive_some()
+                data = await receive(self._stream)
             except STREAM_ERRORS as error:
                 raise HungUp from error
             if not data:
                 raise HungUp
-            self._feed(bytes(data))
+            self._feed(data)
         return self._ready.popleft()
 
     def _feed(self, data: bytes) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import trio
 
+from hardknock_chaos.gateway import transfer
 from hardknock_chaos.gateway.http_reader import (
     STREAM_ERRORS,
     BadMessage,
@@ -15,7 +16,7 @@ from hardknock_chaos.gateway.http_reader import (
 )
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
 from hardknock_chaos.protocols.dialect import phrase
-from hardknock_chaos.protocols.messages import Request, Response, header, without
+from hardknock_chaos.protocols.messages import Request, Response, without
 
 MAX_REQUEST_BYTES = 512 * 2**20
 _FORWARDING_GRACE = 1.0
@@ -70,7 +71,7 @@ class HttpSink(Sink):
         data, self._unsent = self._unsent + data, b""
         if data:
             try:
-                await self._stream.send_all(data)
+                await transfer.send(self._stream, data)
             except STREAM_ERRORS as error:
                 raise HungUp from error
 
@@ -101,7 +102,11 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
                 head = await _read_head(reader)
                 await _invite_body(head, stream, sink)
                 request = await _read_request(head, reader)
-                await send.send((request, sink := HttpSink(stream, head)))
+                sink = HttpSink(stream, head)
+                try:
+                    send.send_nowait((request, sink))
+                except trio.WouldBlock:
+                    await send.send((request, sink))
         except _Refused as refusal:
             await send.send((refusal.response, HttpSink(stream, None)))
         except (HungUp, *STREAM_ERRORS):
@@ -126,7 +131,7 @@ async def _read_head(reader: HttpReader) -> MessageHead:
 
 
 async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous: HttpSink | None) -> None:
-    if (header(head.headers, "expect") or "").lower() == "100-continue":
+    if head.waits_to_continue:
         if previous:  # its reply may still be being written
             await previous.ended.wait()
         await stream.send_all(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -134,9 +139,9 @@ async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous:
 
 async def _read_request(head: MessageHead, reader: HttpReader) -> Request:
     pieces: list[bytes] = []
-    size = 0
+    size, declared = 0, head.length or 0
     try:
-        while max(size, head.length or 0) <= MAX_REQUEST_BYTES:
+        while max(size, declared) <= MAX_REQUEST_BYTES:
             if not (piece := await reader.piece()):
                 return Request(head.method, head.target, head.end_to_end(), b"".join(pieces))
             pieces.append(piece)

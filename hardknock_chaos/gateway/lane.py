@@ -85,7 +85,7 @@ class Lane:
         )
         requested = self._record_request(call, step)
         self._announce_tool_changes()
-        onward: Origin = partial(self._inject, origin)
+        onward: Origin = partial(self._inject, origin) if self._settings.schedules else origin
         if self.gate:
             onward = partial(self.gate, requested, onward)
         if self._settings.reflexes.armed and dialect.name != "program":
@@ -121,7 +121,10 @@ class Lane:
         severed_by: Source | None = None
         abandoned = False
         try:
-            await self._with_notices(call, origin, witness)
+            if call.dialect.name == "mcp" and opens_notice_stream(call.request):
+                await self._with_notices(call, origin, witness)
+            else:
+                await origin(call, witness)
         except Refused as refusal:
             await deliver(refusal.response(call), witness, "gateway")
         except Severed as severed:
@@ -138,9 +141,6 @@ class Lane:
         await self._injector.carry(call, origin, sink)
 
     async def _with_notices(self, call: Call, origin: Origin, sink: Sink) -> None:
-        if call.dialect.name != "mcp" or not opens_notice_stream(call.request):
-            await origin(call, sink)
-            return
         stream = NoticeStream(sink, call.request, self._listen)
         try:
             await stream.relay(partial(origin, call))

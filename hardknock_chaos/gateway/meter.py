@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from hardknock_chaos.gateway.kept_body import KeptBody
 from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, dig, json_object
+from hardknock_chaos.protocols.messages import dig, json_object
 
 _BYTES_PER_TOKEN = 3  # on the low side, so that a guess errs toward stopping
 _UNSEEN_OUTPUT_TOKENS = 4096
@@ -38,7 +39,7 @@ class _Meter(Relay):
         self._reading = Reading()
         self._head: Head | None = None
         self._is_stream = self._is_owed = self._ended = False
-        self._body = bytearray()
+        self._body = KeptBody()
         self._size = self._events = 0
 
     def reached(self) -> None:
@@ -47,6 +48,7 @@ class _Meter(Relay):
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
+        self._body = KeptBody(head.length)
         self._is_owed &= head.status < 300
         await self.onward.start(head)
 
@@ -61,8 +63,8 @@ class _Meter(Relay):
             self._ended |= self._reading.finished or is_last
             if is_last:
                 self.settle()
-        elif self._size <= MAX_DOCUMENT_BYTES:
-            self._body += piece
+        else:
+            self._body.add(piece)
             if self._head and self._size == self._head.length:
                 self.settle()  # before the agent has the reply, and can spend more
         await self.onward.send(piece)
@@ -77,8 +79,8 @@ class _Meter(Relay):
             return
         self._is_owed = False
         call, reading = self._call, self._reading
-        if self._head and self._body:
-            call.dialect.read_body(call.request, self._head.headers, bytes(self._body), reading)
+        if self._head and (body := self._body.value()):
+            call.dialect.read_body(call.request, self._head.headers, body, reading)
         if reading.input_tokens is None and not call.facts.generates:
             return
         # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.

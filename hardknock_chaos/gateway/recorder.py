@@ -1,13 +1,30 @@
 """A trial's clock, and the history as it is written."""
 
 from collections import defaultdict
-from dataclasses import fields, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from itertools import count
+from typing import Any
 
 import trio
 
-from hardknock_chaos.history import AnyEvent, Event, Fired, History
+from hardknock_chaos.history import (
+    KEYS,
+    AnyEvent,
+    Billed,
+    Changed,
+    Checked,
+    Event,
+    Exited,
+    Fired,
+    History,
+    Noted,
+)
 from hardknock_chaos.redaction import Redactor
+
+MAX_EVENTS = 100_000
+"""A trial with a longer history is inconclusive. A call to a model is four events."""
 
 
 class Recorder:
@@ -18,6 +35,8 @@ class Recorder:
         self.last_fault_time = float("-inf")
         self._started: float | None = None
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._is_full = False
+        self._late_bills: dict[tuple[str, bool, bool], Billed] = {}
 
     def start_clock(self) -> None:
         self._started = trio.current_time()
@@ -29,25 +48,64 @@ class Recorder:
 
     def add(self, event: AnyEvent) -> AnyEvent:
         event.at_ms = round(self.elapsed * 1000, 1)
-        self.history.events.append(event)
+        if len(self.history.events) < MAX_EVENTS:
+            self.history.events.append(event)
+        else:
+            self._add_past_the_limit(event)
         if isinstance(event, Fired):
             self.last_fault_time = trio.current_time()
         return event
 
+    def _add_past_the_limit(self, event: Event) -> None:
+        """How the trial ended and what it cost are still kept."""
+        events = self.history.events
+        if not self._is_full:
+            self._is_full = True
+            text = (
+                f"The trial's history passed its limit of {MAX_EVENTS:,} events, so it cannot be judged. "
+                "Give the agent a shorter task, or look for a loop of requests."
+            )
+            events.append(Noted(at_ms=event.at_ms, text=text, spoils="inconclusive"))
+        if isinstance(event, Exited | Changed | Checked) or (
+            isinstance(event, Noted) and event.spoils == "error" and event.request is None
+        ):
+            events.append(event)
+        elif isinstance(event, Billed):
+            self._add_to_late_bills(event)
+
+    def _add_to_late_bills(self, bill: Billed) -> None:
+        key = (bill.service, bill.estimated, bill.cost is None)
+        if (total := self._late_bills.get(key)) is None:
+            self._late_bills[key] = replace(bill, request=None)
+            self.history.events.append(self._late_bills[key])
+            return
+        total.input_tokens += bill.input_tokens
+        total.cached_input_tokens += bill.cached_input_tokens
+        total.output_tokens += bill.output_tokens
+        if total.cost is not None and bill.cost is not None:
+            total.cost += bill.cost
+
     def number(self, kind: str, value: str | None) -> int | None:
         """Stands for a credential or a session in the history: unlike a hash, it gives nothing away."""
-        if value is None:
+        if value is None or self._is_full:
             return None
         known = self._numbers[kind]
         return known.setdefault(value, len(known) + 1)
 
     def redacted_history(self) -> History:
-        """A copy of the history so far, without any secret known by now."""
-        return History(map(self._redacted, self.history.events))
+        """The history so far, without any secret known by now."""
+        redact = cache(self.redactor.text)  # the same few paths and names come again and again
+        return History([_redacted(event, redact) for event in self.history.events])
 
-    def _redacted(self, event: Event) -> Event:
-        texts = {key.name: getattr(event, key.name) for key in fields(event) if key.name in _FREE_TEXT}
-        return replace(event, **self.redactor.value(texts))
+
+def _redacted(event: Event, redact: Callable[[str], str]) -> Event:
+    changes: dict[str, Any] = {}
+    for name in _FREE_TEXT_OF[event.type]:
+        if said := getattr(event, name):
+            clean = redact(said) if isinstance(said, str) else [redact(each) for each in said]
+            if clean != said:
+                changes[name] = clean
+    return replace(event, **changes) if changes else event
 
 
 _FREE_TEXT = {
@@ -67,3 +125,4 @@ _FREE_TEXT = {
     "asked",
     "answered",
 }
+_FREE_TEXT_OF = {kind: _FREE_TEXT.intersection(keys) for kind, keys in KEYS.items()}

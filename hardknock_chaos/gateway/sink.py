@@ -1,7 +1,7 @@
 """Where a reply goes, piece by piece."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hardknock_chaos.history import Source
 from hardknock_chaos.protocols import sse
@@ -9,7 +9,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Response, header
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Head:
     status: int
     headers: Headers
@@ -17,16 +17,17 @@ class Head:
     """Of the body, where that is known up front."""
     source: Source = "service"
     permanent: bool = False
+    is_stream: bool = field(init=False)
+    """Its body is server-sent events, and each piece of it is one whole event."""
+
+    def __post_init__(self) -> None:
+        kind = (header(self.headers, "content-type") or "").lower()
+        self.is_stream = kind.startswith("text/event-stream")
 
     @property
     def is_genuine(self) -> bool:
         """The service gave it, now or in a recording."""
         return self.source in ("service", "recording")
-
-    @property
-    def is_stream(self) -> bool:
-        """Its body is server-sent events, and each piece of it is one whole event."""
-        return (header(self.headers, "content-type") or "").lower().startswith("text/event-stream")
 
 
 class Severed(Exception):

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import trio
 
+from hardknock_chaos.gateway import transfer
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
 from hardknock_chaos.gateway.http_reader import (
     STREAM_ERRORS,
@@ -42,12 +43,14 @@ class _Connection:
     reader: HttpReader
     idle_since: float | None = None
 
-    def is_usable(self) -> bool:
+    def __post_init__(self) -> None:
         transport = self.stream.transport_stream if isinstance(self.stream, trio.SSLStream) else self.stream
         assert isinstance(transport, trio.SocketStream)
-        poller = select.poll()
-        poller.register(transport.socket.fileno(), select.POLLIN)
-        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not poller.poll(0)
+        self._poller = select.poll()
+        self._poller.register(transport.socket.fileno(), select.POLLIN)
+
+    def is_usable(self) -> bool:
+        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self._poller.poll(0)
 
 
 class Upstream:
@@ -101,7 +104,7 @@ class Upstream:
             try:
                 # A service may refuse a large request, and hang up, before it has read all of it.
                 with suppress(*STREAM_ERRORS):
-                    await connection.stream.send_all(self._encode(call.request))
+                    await transfer.send(connection.stream, self._encode(call.request))
                 sink.reached()
                 while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
                     pass
@@ -192,8 +195,10 @@ class Upstream:
 
     def _headers(self, request: Request, message: MessageHead) -> Headers:
         """The reply's headers. A redirect to the service itself must not lead around the gateway."""
-        headers, own = message.end_to_end(), self.address.url
-        location, gateway = header(headers, "location") or "", header(request.headers, "host")
+        headers = message.end_to_end()
+        if not (location := header(headers, "location")):
+            return headers
+        own, gateway = self.address.url, header(request.headers, "host")
         if gateway in (None, self.address.authority) or not f"{location}/".startswith((f"{own}/", f"{own}?")):
             return headers
         return (*without(headers, "location"), ("Location", f"http://{gateway}{location[len(own) :]}"))

@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable
 
+from hardknock_chaos.gateway.kept_body import KeptBody
 from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, header, inflater, json_object, json_value
+from hardknock_chaos.protocols.messages import header, inflater, json_object, json_value
 
 _LAST_EVENTS_KEPT = 64  # usage, annotations and heartbeats may follow the terminal event
 _EVENT_OPENINGS = (b"data:", b"event:", b":")
@@ -26,10 +27,11 @@ class Vetting(Relay):
         self._head = Head(200, ())
         self._is_stream = self._is_settled = False
         self._last_events: deque[bytes] = deque(maxlen=_LAST_EVENTS_KEPT)
-        self._body = bytearray()
+        self._body = KeptBody()
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
+        self._body = KeptBody(head.length)
         if head.length == 0:
             self._vet_body()
         await self.onward.start(head)
@@ -42,9 +44,9 @@ class Vetting(Relay):
             if b'"error"' in piece:
                 self._vet_error(self._read(piece))
         else:
-            self._body += piece
-            self._is_settled = len(self._body) > MAX_DOCUMENT_BYTES
-            if len(self._body) == self._head.length:
+            self._body.add(piece)
+            self._is_settled = self._body.is_too_large
+            if self._body.size == self._head.length:
                 self._vet_body()
         await self.onward.send(piece)
 
@@ -67,16 +69,16 @@ class Vetting(Relay):
         if self._is_settled:
             return
         self._is_settled = True
-        headers, body = self._head.headers, bytes(self._body)
+        headers, body = self._head.headers, self._body.value()
         is_opaque = header(headers, "content-encoding") not in (None, "identity") and not inflater(headers)
         if is_opaque or body[:256].lstrip().startswith(_EVENT_OPENINGS):  # a stream under another type
             return
-        if json_value(headers, body, b"{", b"[") is None:
+        if (value := json_value(headers, body, b"{", b"[")) is None:
             kind = (header(headers, "content-type") or "no content type")[:60]
             self._complain(f"answered {self._head.status} with a body that is not JSON ({kind})")
             return
         reading = Reading()
-        self._call.dialect.read_body(self._call.request, headers, body, reading)
+        self._call.dialect.read_whole(self._call.request, value, reading)
         self._vet_error(reading)
 
     def _vet_error(self, reading: Reading) -> None:

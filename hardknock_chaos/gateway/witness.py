@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from hardknock_chaos.gateway.kept_body import KeptBody
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
@@ -25,8 +26,7 @@ class Witness(Relay):
         self._on_success = on_success
         self._head: Head | None = None
         self._is_stream = False
-        self._document = bytearray()
-        self._size = 0
+        self._body = KeptBody()
         self._events = 0
         self._whole = False
         self._troubled = self._is_ours = False
@@ -49,6 +49,8 @@ class Witness(Relay):
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
+        limit = MAX_DOCUMENT_BYTES if self._call.dialect.marks_its_ending else MAX_OAUTH_BYTES
+        self._body = KeptBody(head.length, limit)
         self._retry_after_ms = retry_after_ms(head) if head.status >= 400 else None
         if head.length == 0:
             self._complete()
@@ -72,25 +74,22 @@ class Witness(Relay):
         if (data := sse.data_of(event)) is None:
             return
         self._events += 1
-        if self._call.dialect.marks_its_ending:
-            self._call.dialect.read(self._call.request, json_object((), data), self.reading)
+        dialect = self._call.dialect
+        if dialect.marks_its_ending and not (self.reading.model and dialect.is_mere_text(data)):
+            dialect.read(self._call.request, json_object((), data), self.reading)
             if self.reading.finished:
                 self._complete()
 
     def _take_body(self, piece: bytes) -> None:
-        self._size += len(piece)
-        limit = MAX_DOCUMENT_BYTES if self._call.dialect.marks_its_ending else MAX_OAUTH_BYTES
-        if self._size <= limit:
-            self._document += piece
-        if self._head and self._size == self._head.length:
+        self._body.add(piece)
+        if self._head and self._body.size == self._head.length:
             self._complete()
 
     def _complete(self) -> None:
         if self._whole or self._head is None:
             return
         self._whole = True
-        if self._document and len(self._document) == self._size:
-            body = bytes(self._document)
+        if body := self._body.value():
             self._recorder.redactor.add(tokens_in(body))
             if self._call.dialect.marks_its_ending:
                 self._call.dialect.read_body(self._call.request, self._head.headers, body, self.reading)

@@ -72,6 +72,9 @@ class Anthropic(ModelDialect):
         if usage := dig(message, "usage"):
             _read_usage(usage, reading)
 
+    def is_mere_text(self, data: bytes) -> bool:
+        return data.startswith(b'{"type":"content_block_delta",') and b'"error"' not in data
+
     def error(self, request: Request, trouble: Trouble) -> Response:
         return error_response(request, trouble)
 

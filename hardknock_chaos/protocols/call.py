@@ -6,7 +6,7 @@ from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.messages import Request
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Call:
     id: int
     request: Request

@@ -23,14 +23,16 @@ _IMPERSONAL_HEADERS = (
 _SHORTEST_QUOTED = 8
 
 MAX_OAUTH_BYTES = 16 * 1024
+_OAUTH_HINT = re.compile(rb'_(?:token|secret)["=]')  # far quicker to look for than a whole field
 _OAUTH_FIELD = re.compile(rb'(?:(?:access|refresh|id)_token|client_secret)(?:"\s*:\s*"|=)([^"&\s\\]+)')
 
 
 def credentials_of(request: Request) -> list[str]:
     """Every credential that the request presents, without schemes such as `Bearer`; the main one first."""
     found = []
+    first_values = {name.lower(): value for name, value in reversed(request.headers)}
     for name in CREDENTIAL_HEADERS:
-        if value := header(request.headers, name):
+        if value := first_values.get(name):
             found.append(value.split(maxsplit=1)[-1] if name == "authorization" else value)
     if query := request.target.partition("?")[2]:
         found += [value for name, value in parse_qsl(query) if name.lower() in CREDENTIAL_PARAMETERS]
@@ -84,6 +86,6 @@ def _is_credential(parameter: str) -> bool:
 
 def tokens_in(body: bytes) -> list[str]:
     """The secrets in an OAuth request or reply, as a form or as JSON."""
-    if len(body) > MAX_OAUTH_BYTES or not (b"_token" in body or b"_secret" in body):
+    if len(body) > MAX_OAUTH_BYTES or not _OAUTH_HINT.search(body):
         return []
     return [token.decode("latin-1") for token in _OAUTH_FIELD.findall(body)]

@@ -21,6 +21,9 @@ from hardknock_chaos.protocols.messages import (
 
 Cause = Literal["rate", "quota", "credential", "context_length", "other"]
 
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
 
 @dataclass(frozen=True)
 class Trouble:
@@ -35,7 +38,7 @@ class Trouble:
     """What a model's error says in place of the provider's usual words."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Facts:
     """What a request asks for."""
 
@@ -52,7 +55,7 @@ class Facts:
     """Sending it twice has no further effect."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Reading:
     """What a reply has said so far."""
 
@@ -71,10 +74,7 @@ class Reading:
 
 
 def phrase(status: int) -> str:
-    try:
-        return HTTPStatus(status).phrase
-    except ValueError:
-        return "Error"
+    return _PHRASES.get(status, "Error")
 
 
 class Dialect:
@@ -89,8 +89,8 @@ class Dialect:
     def digest(self, request: Request) -> str:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
-        body = json.dumps(essence, sort_keys=True).encode() if essence else _without_boundary(request)
-        head = json.dumps([request.method, request.target]).encode()
+        body = _sorted_json(essence).encode() if essence else _without_boundary(request)
+        head = _sorted_json([request.method, request.target]).encode()
         return hashlib.blake2b(head + body, digest_size=8).hexdigest()
 
     def _essence(self, request: Request) -> JsonObject:
@@ -99,9 +99,15 @@ class Dialect:
     def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
         """Take in a JSON reply, or one event of a streamed one."""
 
+    def is_mere_text(self, data: bytes) -> bool:
+        """Whether an event surely only adds to the text, as most do. Such a one need not be parsed."""
+        return False
+
     def read_body(self, request: Request, headers: Headers, body: bytes, reading: Reading) -> None:
+        self.read_whole(request, json_value(headers, body, b"{", b"["), reading)
+
+    def read_whole(self, request: Request, value: object, reading: Reading) -> None:
         """Take in a whole reply: one document, or the array of them that Gemini streams without SSE."""
-        value = json_value(headers, body, b"{", b"[")
         for document in objects(value if isinstance(value, list) else [value]):
             self.read(request, document, reading)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from pydantic_core import from_json
+
 Headers = tuple[tuple[str, str], ...]
 JsonObject = dict[str, Any]
 
@@ -15,11 +17,15 @@ MAX_DOCUMENT_BYTES = 64 * 2**20
 
 def header(headers: Headers, name: str) -> str | None:
     """The first value of a header; `name` is in lower case."""
-    return next((value for key, value in headers if key.lower() == name), None)
+    size = len(name)
+    for key, value in headers:
+        if len(key) == size and key.lower() == name:
+            return value
+    return None
 
 
 def without(headers: Headers, *names: str) -> Headers:
-    return tuple((key, value) for key, value in headers if key.lower() not in names)
+    return tuple([pair for pair in headers if pair[0].lower() not in names])
 
 
 def inflater(headers: Headers) -> "zlib._Decompress | None":
@@ -35,7 +41,7 @@ def json_object(headers: Headers, body: bytes) -> JsonObject:
 
 def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
     """The JSON in a body, compressed or not, if it starts with one of `openings`; else None."""
-    if decoder := inflater(headers):
+    if headers and (decoder := inflater(headers)):
         try:
             body = decoder.decompress(body, MAX_DOCUMENT_BYTES)
         except zlib.error:
@@ -47,6 +53,10 @@ def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
 
 def parse_json(data: bytes | str) -> Any:
     """The JSON value in `data`, or None when it holds none."""
+    try:
+        return from_json(data, cache_strings="keys")
+    except (ValueError, TypeError):
+        pass  # the slower parser also takes a byte order mark, half a surrogate pair and deep nesting
     try:
         return json.loads(data)
     except (ValueError, RecursionError):

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, which many other providers speak too."""
 
 import json
+import re
 from collections.abc import Callable
 
 from hardknock_chaos.protocols import sse
@@ -9,6 +10,8 @@ from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects
 from hardknock_chaos.protocols.model import ScriptedReply, count_or_none
 from hardknock_chaos.protocols.openai_api import CREATED, OpenAIDialect
 from hardknock_chaos.protocols.openai_errors import error_object, read_error
+
+_MORE_THAN_TEXT = re.compile(rb'"(?:error|tool_calls|usage|finish_reason)"(?!: ?null)')
 
 
 def _tool_name(tool: object) -> str:
@@ -44,6 +47,9 @@ class OpenAIChat(OpenAIDialect):
             reading.input_tokens = count_or_none(dig(usage, "prompt_tokens"))
             reading.cached_input_tokens = count_or_none(dig(usage, "prompt_tokens_details", "cached_tokens"))
             reading.output_tokens = count_or_none(dig(usage, "completion_tokens"))
+
+    def is_mere_text(self, data: bytes) -> bool:
+        return not _MORE_THAN_TEXT.search(data)
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame({"error": error_object(Trouble(503))})

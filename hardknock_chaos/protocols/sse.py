@@ -16,6 +16,8 @@ class EventSplitter:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The events that this chunk completes, each with its closing blank line."""
+        if not self._pending and _is_one_event(chunk):
+            return [chunk]
         search_from = max(0, len(self._pending) - 3)
         self._pending += chunk
         events, start = [], 0
@@ -35,8 +37,16 @@ class EventSplitter:
         return rest
 
 
+def _is_one_event(chunk: bytes) -> bool:
+    """As most chunks are, which spares them the slow search for every kind of line ending."""
+    return chunk.endswith(b"\n\n") and chunk.find(b"\n\n") == len(chunk) - 2 and b"\r" not in chunk
+
+
 def data_of(event: bytes) -> bytes | None:
     """An event's data, or None for a comment or a heartbeat."""
+    first, _, rest = event.partition(b"\n")
+    if rest == b"\n" and first.startswith(b"data: ") and b"\r" not in first:  # the usual shape
+        return first[6:] or None
     lines = [line[5:].removeprefix(b" ") for line in event.splitlines() if line.startswith(b"data:")]
     return b"\n".join(lines) or None
 

@@ -42,7 +42,7 @@ class Case:
 
     @cached_property
     def steps(self) -> list[list[Exchange]]:
-        return self.history.steps()
+        return self.history.steps(self.exchanges)
 
     @cached_property
     def restarts(self) -> list[Reacted]:

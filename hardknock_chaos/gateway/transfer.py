@@ -1,0 +1,38 @@
+"""Reading and writing a stream with the fewest turns of the event loop.
+
+Trio's own calls try, yield, and try again, which costs more than all else in passing on a small message.
+"""
+
+import os
+
+import trio
+
+_MOST_AT_ONCE = 2**16
+
+
+async def receive(stream: trio.abc.ReceiveStream) -> bytes:
+    """As `receive_some`. It always yields, so a fast peer starves nobody."""
+    if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
+        await trio.lowlevel.wait_readable(descriptor)
+        try:
+            return os.read(stream.socket.fileno(), _MOST_AT_ONCE)
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise trio.BrokenResourceError from error
+    return bytes(await stream.receive_some())
+
+
+async def send(stream: trio.abc.SendStream, data: bytes) -> None:
+    """As `send_all`, but it yields only if the socket cannot take the data at once."""
+    sent = 0
+    if isinstance(stream, trio.SocketStream):
+        await trio.lowlevel.checkpoint_if_cancelled()
+        try:
+            sent = os.write(stream.socket.fileno(), data)
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise trio.BrokenResourceError from error
+    if sent < len(data):
+        await stream.send_all(memoryview(data)[sent:] if sent else data)
