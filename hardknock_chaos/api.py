@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.overrides import overridden
+from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.scheduler.gating import screening
 from hardknock_chaos.scheduler.run import Commission, conduct
 from hardknock_chaos.studies.programme import Programme
@@ -23,6 +26,7 @@ def run_campaign(
     only: Sequence[str] = (),
     resume: bool = False,
     baseline: str | os.PathLike[str] | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> RunResult:
     """Run a campaign as `hardknock-chaos run` does, store its evidence, write its reports and return it.
@@ -31,11 +35,21 @@ def run_campaign(
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
     """
     only = [only] if isinstance(only, str) else only
-    campaign = overridden(load_campaign(Path(path)), jobs, seed, only)
+    executor = open_local if cluster is None else _on_cluster(cluster)
+    campaign = overridden(load_campaign(Path(path), runs_here=cluster is None), jobs, seed, only)
     folder = None if out is None else Path(out)
     prepare_folder(folder)
     agenda = Programme if baseline is None else screening(campaign, Path(baseline), only)
     own_output = [*own_reports(folder), *([Path(baseline).absolute()] if baseline else [])]
-    result = conduct(campaign, Commission(agenda, progress or Silence(), own_output, resume=resume))
+    commission = Commission(agenda, progress or Silence(), own_output, resume=resume, executor=executor)
+    result = conduct(campaign, commission)
     write_reports(result, report_folder(folder, result.campaign, result.run))
     return result
+
+
+def _on_cluster(typed: str) -> OpenExecutor:
+    address = checked_address(typed)
+    require_dask()
+    from hardknock_chaos.cluster.fleet import open_fleet
+
+    return partial(open_fleet, address)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from hardknock_chaos.campaign import unsupported, wording
+from hardknock_chaos.campaign import wording
 from hardknock_chaos.campaign.annotations import alternatives, choices_of, keys_of
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.errors import did_you_mean
@@ -50,21 +50,13 @@ class Builder:
             return None
         if choice := spelled(node.text, choices):
             return choice
-        if spelled(node.text, unsupported.VALUES.get(node.label, ())):
-            cause = f"the {node.label} '{node.text}' is not supported by this version"
-            self.mistakes.add(node.line, cause, did_you_mean("", choices))
-        else:
-            cause = f"unknown {node.label} '{node.text}'"
-            self.mistakes.add(node.line, cause, did_you_mean(node.text, choices))
+        self.mistakes.add(node.line, f"unknown {node.label} '{node.text}'", did_you_mean(node.text, choices))
         return None
 
-    def check_keys(self, node: Node, owner: str, known: Collection[str]) -> None:
-        """Note each key that is not `known`. `owner` is the model's name."""
+    def check_keys(self, node: Node, known: Collection[str]) -> None:
+        """Note each key that is not `known`."""
         for key, value in node.entries.items():
             if key in known:
-                continue
-            if key in unsupported.KEYS.get(owner, ()):
-                self.mistakes.add(value.line, f"'{key}' is not supported by this version", "Remove it.")
                 continue
             fix = did_you_mean(key, known)
             if " " in key and not get_close_matches(key, known):
@@ -73,7 +65,7 @@ class Builder:
 
     def _fields(self, model: type[BaseModel], node: Node, given: Collection[str] = ()) -> dict[str, Any]:
         keys = keys_of(model)
-        self.check_keys(node, model.__name__, keys)
+        self.check_keys(node, keys)
         unknown = node.entries.keys() - keys.keys()
         for key, field in keys.items():
             absent = field.is_required() and key not in given and not node.has(key)

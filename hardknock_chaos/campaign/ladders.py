@@ -45,7 +45,7 @@ def first_level(ladder: Node, field: FieldInfo) -> Node:
 
 
 def read_ladder(node: Node, field: FieldInfo, axis: Axis, read: ReadLevel, builder: Builder) -> Ladder:
-    builder.check_keys(node, "Ladder", MODES)
+    builder.check_keys(node, MODES)
     mode: Literal["sweep", "search"] = "search" if "search" in node.entries else "sweep"
     if node.entries.keys() >= set(MODES):
         builder.mistakes.add(node.line, "a ladder is a `sweep` or a `search`, not both", "Remove one.")

@@ -25,13 +25,15 @@ MAX_CONDITIONS = 100_000
 Part = TypeVar("Part")
 
 
-def load_campaign(path: str | Path) -> Campaign:
-    """Read and check a campaign file. CampaignError lists every mistake in it."""
+def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
+    """Read and check a campaign file. CampaignError lists every mistake in it.
+
+    Unless it `runs_here`, the variables that it needs are left to `check_this_host`."""
     path, mistakes = Path(path), Mistakes(str(path))
     root = compose(read_text(path, mistakes), mistakes)
     file = path.parent.resolve() / path.name
     builder = Builder(mistakes, file.parent)
-    campaign = _read_campaign(root, file, builder) if builder.is_mapping(root) else None
+    campaign = _read_campaign(root, file, builder, runs_here) if builder.is_mapping(root) else None
     if campaign is not None:
         _check_the_whole(root, campaign, mistakes)
     if campaign is None or mistakes:
@@ -39,10 +41,18 @@ def load_campaign(path: str | Path) -> Campaign:
     return campaign
 
 
-def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
+def check_this_host(path: Path, shown_as: str) -> None:
+    """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
+    mistakes = Mistakes(shown_as)
+    _check_references(compose(read_text(path, mistakes), mistakes), mistakes, runs_here=True)
+    if mistakes:
+        raise mistakes.as_error()
+
+
+def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) -> Campaign | None:
     mistakes = builder.mistakes
     keys = keys_of(Campaign).keys()
-    builder.check_keys(root, "Campaign", {*keys, "agent", "task"})
+    builder.check_keys(root, {*keys, "agent", "task"})
     unknown = root.entries.keys() - keys - {"agent", "task"}
 
     agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
@@ -51,21 +61,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
     services = root["services"]
     targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
 
-    references = References(services, targets, mistakes)
-    references.check_workspace(root["workspace"])
-    for section, check in (
-        (agents, references.check_agent),
-        (tasks, references.check_task),
-        (services, references.check_service),
-        (root["profiles"], references.check_profile),
-    ):
-        for part in section.entries.values():
-            check(part)
-
-    for candidate in root["candidates"].entries.values():
-        for agent in agents.entries.values():
-            env = agent["env"].with_entries(candidate["env"].entries)
-            references.check_agent(agent.with_entries({**candidate.entries, "env": env}))
+    _check_references(root, mistakes, runs_here)
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
         fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
         mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
@@ -81,6 +77,27 @@ def _read_campaign(root: Node, file: Path, builder: Builder) -> Campaign | None:
         candidates=_by_name(root["candidates"], partial(builder.build, Candidate), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )
+
+
+def _check_references(root: Node, mistakes: Mistakes, runs_here: bool) -> None:
+    agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
+    services = root["services"]
+    targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
+    references = References(services, targets, mistakes, runs_here)
+    references.check_workspace(root["workspace"])
+    for section, check in (
+        (agents, references.check_agent),
+        (tasks, references.check_task),
+        (services, references.check_service),
+        (root["profiles"], references.check_profile),
+    ):
+        for part in section.entries.values():
+            check(part)
+
+    for candidate in root["candidates"].entries.values():
+        for agent in agents.entries.values():
+            env = agent["env"].with_entries(candidate["env"].entries)
+            references.check_agent(agent.with_entries({**candidate.entries, "env": env}))
 
 
 def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None:

@@ -44,6 +44,21 @@ def needed_files(campaign: Campaign) -> dict[str, tuple[Path, ...]]:
     }
 
 
+def travelling_files(campaign: Campaign) -> list[Path]:
+    """What another machine needs: each part's files, and those that `setup` and the faults name."""
+    of_faults = _texts([profile.model_dump() for profile in campaign.profiles.values()])
+    named = _named_by([campaign.workspace.setup, *of_faults], campaign)
+    return [*named, *(path for paths in needed_files(campaign).values() for path in paths)]
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
 def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
     """Relative to the workspace: the task's `hidden`, its files and the campaign itself."""
     root = campaign.workspace.path

@@ -29,7 +29,11 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 
 
 class References:
-    def __init__(self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes) -> None:
+    def __init__(
+        self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes, runs_here: bool
+    ) -> None:
+        """Unless it `runs_here`, nothing is asked of this machine's environment."""
+        self._runs_here = runs_here
         self._mistakes = mistakes
         self._services = list(targets)
         self._targets = targets
@@ -56,7 +60,7 @@ class References:
                 self._in_a_trial.add(variable)
 
     def check_workspace(self, workspace: Node) -> None:
-        self._check_command(workspace["setup"], _FOR_ALL | os.environ.keys(), "setup")
+        self._check_command(workspace["setup"], _FOR_ALL | self._of_host(workspace["setup"]), "setup")
 
     def check_agent(self, agent: Node) -> None:
         known = self._check_environment(
@@ -64,7 +68,7 @@ class References:
         )
         for key in ("command", "start"):
             self._check_command(agent[key], known, "an agent")
-        self._check_command(agent["version"], _FOR_ALL | os.environ.keys(), "version")
+        self._check_command(agent["version"], _FOR_ALL | self._of_host(agent["version"]), "version")
         for file in agent["home_files"].entries.values():
             self._check_names(file, names_in(file.text), known, "an agent")
 
@@ -78,7 +82,7 @@ class References:
         if is_variable_name(secret.text) and not os.environ.get(secret.text, "").strip():
             self._note_unset(secret, secret.text)
         for command in (service["reset"], service["auth"]["refresh"]):
-            self._check_command(command, self._in_a_trial | os.environ.keys(), command.label)
+            self._check_command(command, self._in_a_trial | self._of_host(command), command.label)
         for form in ("start", "stdio"):
             if service.has(form):
                 party = f"a {form} service"
@@ -102,6 +106,12 @@ class References:
     def check_profile(self, profile: Node) -> None:
         for fault in profile["faults"].items:
             self._check_command(fault["run"], self._in_a_trial | _ONLY_FOR["a drift"], "a drift")
+
+    def _of_host(self, command: Node) -> set[str]:
+        if self._runs_here:
+            return set(os.environ)
+        in_shell = {plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)}
+        return in_shell | {name for item in command.items for name in names_in(item.text)}
 
     def _check_environment(self, owner: Node, party: str) -> set[str]:
         """Check `pass_env` and `env`, and return every name that the party's commands can use."""
@@ -162,6 +172,8 @@ class References:
             self._mistakes.add(node.line, cause, fix)
 
     def _note_unset(self, node: Node, name: str) -> None:
+        if not self._runs_here:
+            return
         near = get_close_matches(name.upper(), os.environ.keys(), 1, 0.85)
         fix = f"Did you mean '{near[0]}'?" if near else f"Set it first: export {name}=..."
         self._mistakes.add(node.line, f"{name or '${'} is not set in the environment", fix)

@@ -169,4 +169,6 @@ class Service(Settings):
 
     def resolved_address(self) -> str:
         """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
-        return expand(self.url or self.tcp or "", os.environ).strip()
+        address = self.url or self.tcp or ""
+        # Loading refuses an unset name, except on a cluster's coordinator, which calls no service.
+        return expand(address, {name: os.environ.get(name, "") for name in names_in(address)}).strip()

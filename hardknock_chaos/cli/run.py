@@ -40,6 +40,7 @@ only_option = click.option(
     metavar="FILE",
     help="Run only its conditions, and exit 1 on a regression.",
 )
+@click.option("--cluster", metavar="ADDRESS", help="Run the trials on the workers of this Dask scheduler.")
 def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> int | None:
     """Run a campaign and report how much each agent can take."""
     return run_and_report(campaign, as_json=as_json, out=out, **options).exit_code

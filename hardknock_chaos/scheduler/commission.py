@@ -7,6 +7,7 @@ from pathlib import Path
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.programme import Programme
 
@@ -24,3 +25,4 @@ class Commission:
     keep_worktrees: bool = False
     resume: bool = False
     """Continue the campaign's newest unfinished run, if it has one."""
+    executor: OpenExecutor = open_local

@@ -4,6 +4,7 @@ import secrets
 import signal
 import threading
 from itertools import count
+from time import thread_time
 
 import trio
 
@@ -14,23 +15,24 @@ from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidenc
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.account import Account
-from hardknock_chaos.scheduler.bench import open_bench, rehearse, snapshot_of, snapshot_to_resume
+from hardknock_chaos.scheduler.bench import snapshot_of, snapshot_to_resume
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.ending import RESUMABLE
-from hardknock_chaos.scheduler.pins import contracts_of, pins_of
+from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
 from hardknock_chaos.studies.earlier import Earlier, as_first_known, counts_against_limit, is_finished
 from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.environment import passed_secrets
 from hardknock_chaos.trial.record import unfinished_record
-from hardknock_chaos.trial.run import run_trial
-from hardknock_chaos.trial.spec import Bench, TrialSpec
+from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.units import counted
 
 __all__ = ["Commission", "conduct"]
 
 _SECONDS_BETWEEN_SAVES = 2.0
+_SHARE_SPENT_SAVING = 0.005
+"""A result costs more to work out the more trials it has, and nothing else runs meanwhile."""
 
 
 def conduct(campaign: Campaign, commission: Commission) -> RunResult:
@@ -50,7 +52,7 @@ def conduct(campaign: Campaign, commission: Commission) -> RunResult:
 
 class Run:
     _evidence: Evidence
-    _bench: Bench
+    _executor: Executor
 
     def __init__(self, campaign: Campaign, commission: Commission) -> None:
         self.can_be_resumed = False
@@ -62,6 +64,7 @@ class Run:
         self._redact = Redactor(passed_secrets(campaign)).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)
+        self._cost_of_saving = 0.0
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
 
@@ -92,8 +95,9 @@ class Run:
         with self._preparing:
             snapshot = snapshot or await self._take_snapshot()
         if snapshot is not None:
-            async with open_bench(campaign, snapshot, self._own_output, account.charge) as self._bench:
-                await self._prepare(snapshot)
+            job = Job(campaign, snapshot, self._own_output, account.charge, self._progress.note)
+            async with self._commission.executor(job) as self._executor:
+                await self._prepare()
                 if account.brief.pins or not self._resumed:
                     await self._run_stages()
         if self._resumed and not account.brief.pins:  # It was stopped before it could be checked.
@@ -113,13 +117,13 @@ class Run:
             return await snapshot_to_resume(self._campaign, snapshot, self._resumed.result.pins["tree"])
         return snapshot
 
-    async def _prepare(self, snapshot: Snapshot) -> None:
+    async def _prepare(self) -> None:
         account = self._account
         with trio.CancelScope() as self._preparing:
             if account.dispatcher.stopped_by is None:
-                await rehearse(self._bench)
-                account.brief.pins.update(pins := await pins_of(self._bench, snapshot))
-                account.contracts = {each.task: each for each in contracts_of(self._bench, pins)}
+                pins, contracts = await self._executor.prepare()
+                account.brief.pins.update(pins)
+                account.contracts = {each.task: each for each in contracts}
 
     async def _take_up(self, resumed: Unfinished) -> None:
         account, before = self._account, resumed.result
@@ -155,11 +159,13 @@ class Run:
     async def _keep_saving(self) -> None:
         """So that a run that is killed, or looked at meanwhile, has its envelopes."""
         while True:
-            await trio.sleep(_SECONDS_BETWEEN_SAVES)
+            await trio.sleep(max(_SECONDS_BETWEEN_SAVES, self._cost_of_saving / _SHARE_SPENT_SAVING))
             await self._save_so_far()
 
     async def _save_so_far(self) -> None:
+        began = thread_time()
         running = self._account.result(None).model_copy(update={"status": "running", "exit_code": None})
+        self._cost_of_saving = thread_time() - began
         await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
@@ -176,7 +182,7 @@ class Run:
         self._evidence.launch_log(account.id).add(self._blank(spec))
         label = agenda.label(order)
         self._progress.trial_started(spec.id, label)
-        outcome = await run_trial(spec, self._bench, scope, account.library.tapes(order))
+        outcome = await self._executor.run(spec, scope, account.library.tapes(order))
         await self._evidence.save_trial(account.id, outcome.trial, outcome.artifacts)
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)

@@ -1,0 +1,172 @@
+"""The executor: which workers take part in a run, and which of them gets a trial."""
+
+import pickle
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.cluster.address import WAIT_VARIABLE, patience
+from hardknock_chaos.cluster.agreement import Agreement
+from hardknock_chaos.cluster.client import Client, open_client
+from hardknock_chaos.cluster.link import Link
+from hardknock_chaos.cluster.luggage import Luggage, pack
+from hardknock_chaos.cluster.parcels import Parcel
+from hardknock_chaos.cluster.stand_in import without_outcome
+from hardknock_chaos.dojo.run_folder import RunFolder
+from hardknock_chaos.dojo.snapshot import cache_root
+from hardknock_chaos.errors import HardknockError, HarnessError, UsageError
+from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.tape import Tapes
+from hardknock_chaos.scheduler.executor import Job, Prepared
+from hardknock_chaos.trial.spec import Outcome, TrialSpec
+from hardknock_chaos.units import counted
+
+_SECONDS_BETWEEN_ROLL_CALLS = 1.0
+_MOST_LOSSES = 3
+"""Of one trial, and of one worker's address."""
+
+
+class Fleet:
+    def __init__(self, job: Job, client: Client, nursery: trio.Nursery, scratch: Path) -> None:
+        self._job = job
+        self._client = client
+        self._nursery = nursery
+        self._scratch = scratch
+        self._patience = patience()
+        self._agreement = Agreement()
+        self._links: dict[str, Link] = {}
+        self._losses: Counter[str] = Counter()
+        self._refusals: dict[str, HardknockError] = {}
+        self._tapes: dict[int, tuple[JsonObject, Parcel]] = {}
+        self._changed = trio.Event()
+        self._has_begun = False
+
+    async def prepare(self) -> Prepared:
+        """Every worker that is there at the start must be fit. One that comes later unfit is left out."""
+        job = self._job
+        await self._client.connect()
+        packed = await trio.to_thread.run_sync(
+            pack, job.campaign, job.snapshot, job.own_output, self._scratch
+        )
+        self._nursery.start_soon(self._call_the_roll, *packed)
+        first: set[Link] = set()
+        while not self._refusals and not (first and all(link.is_ready for link in first)):
+            await self._changed.wait()
+            first = first.intersection(self._links.values()) or set(self._links.values())
+        if self._refusals:
+            raise next(iter(self._refusals.values()))
+        self._has_begun = True
+        threads, allowed = sum(link.threads for link in first), job.campaign.concurrency
+        has_more = allowed < threads and allowed == job.campaign.limits.concurrency
+        job.note(
+            f"{counted(len(first), 'worker')} with {counted(threads, 'thread')}: "
+            f"{counted(min(threads, allowed), 'trial')} at once." + f" --jobs {threads} uses all." * has_more
+        )
+        return self._agreement.prepared
+
+    async def run(self, spec: TrialSpec, scope: trio.CancelScope, tapes: Tapes) -> Outcome:
+        """A cancelled trial is waited for, so that what it did until then is kept."""
+        cancelled = trio.Event()
+
+        async def watch() -> None:
+            with scope:
+                await trio.sleep_forever()
+            cancelled.set()
+            self._announce()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            outcome = await self._see_through(spec, scope, cancelled, tapes)
+            nursery.cancel_scope.cancel()
+        return outcome or without_outcome(spec, self._job.campaign, scope.cancel_called, _MOST_LOSSES)
+
+    async def _see_through(
+        self, spec: TrialSpec, scope: trio.CancelScope, cancelled: trio.Event, tapes: Tapes
+    ) -> Outcome | None:
+        parcels = {name: self._parcel_of(tape) for name, tape in tapes.items()}
+        for _ in range(_MOST_LOSSES):
+            while not scope.cancel_called and not (link := self._least_busy()):
+                await self._changed.wait()
+            if scope.cancel_called or not link:
+                break
+            link.busy += 1
+            try:
+                if outcome := await link.attempt(spec, parcels, cancelled):
+                    return outcome
+                if not scope.cancel_called:  # Time for the loss to be noticed, and for the agent to be ended.
+                    await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+            finally:
+                link.busy -= 1
+                self._announce()
+        return None
+
+    def _least_busy(self) -> Link | None:
+        free = (link for link in self._links.values() if link.is_ready and link.busy < link.threads)
+        return min(free, key=lambda link: link.busy / link.threads, default=None)
+
+    def _parcel_of(self, tape: JsonObject) -> Parcel:
+        if id(tape) not in self._tapes:
+            (file := self._scratch / f"tape-{len(self._tapes)}").write_bytes(pickle.dumps(tape))
+            self._tapes[id(tape)] = tape, Parcel.of(file)
+        return self._tapes[id(tape)][1]
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()
+
+    async def _call_the_roll(self, luggage: Luggage, files: list[Parcel]) -> None:
+        alone_since = None
+        while True:
+            present = await self._client.threads()
+            for address in present.keys() - self._links.keys() - self._refusals.keys():
+                link = self._links[address] = Link(self._client, address, present[address], self._job.charge)
+                self._nursery.start_soon(self._serve, link, luggage, files)
+                self._announce()
+            for address in self._links.keys() - present.keys():
+                self._links[address].give_up()
+            if self._links:
+                alone_since = None
+            elif alone_since is None:
+                alone_since = trio.current_time()
+                self._job.note(f"Waiting up to {self._patience:g} s for a worker.")
+            elif trio.current_time() - alone_since >= self._patience:
+                raise (HarnessError if self._has_begun else UsageError)(
+                    f"the scheduler at {self._client.address} has no worker that can run trials",
+                    f"Start one with `dask worker {self._client.address}`, or raise {WAIT_VARIABLE}.",
+                )
+            await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+
+    async def _serve(self, link: Link, luggage: Luggage, files: list[Parcel]) -> None:
+        address = link.address
+        try:
+            await link.serve(luggage, files, partial(self._admit, link))
+        except Exception as error:
+            self._losses[address] += 1
+            if isinstance(error, UsageError):
+                self._refusals[address] = error
+            elif self._losses[address] >= _MOST_LOSSES:
+                cause = f"the worker {address} keeps failing: {str(error) or repr(error)}"
+                self._refusals[address] = HarnessError(cause, "See that worker's log.")
+            if self._has_begun:
+                refusal = self._refusals.get(address)
+                lost = f"The worker {address} was lost. The trials that it was running start again."
+                self._job.note(f"A worker is left out: {refusal}" if refusal else lost)
+        del self._links[address]
+        self._announce()
+
+    def _admit(self, link: Link, prepared: Prepared) -> None:
+        self._agreement.admit(link.address, prepared)
+        link.is_ready = True
+        self._announce()
+
+
+@asynccontextmanager
+async def open_fleet(address: str, job: Job) -> AsyncIterator[Fleet]:
+    with closing(RunFolder(cache_root() / "dojo")) as scratch:
+        async with open_client(address) as client, trio.open_nursery() as nursery:
+            yield Fleet(job, client, nursery, scratch.path)
+            nursery.cancel_scope.cancel()

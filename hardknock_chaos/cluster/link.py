@@ -1,0 +1,141 @@
+"""The coordinator's dealings with one worker."""
+
+import pickle
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+import trio
+
+from hardknock_chaos.cluster import parcels, worker
+from hardknock_chaos.cluster.client import SAME_EVERYWHERE, Client, refuse_other_versions
+from hardknock_chaos.cluster.luggage import Luggage
+from hardknock_chaos.cluster.parcels import Parcel
+from hardknock_chaos.errors import HarnessError, UsageError
+from hardknock_chaos.history import Billed
+from hardknock_chaos.scheduler.executor import Prepared
+from hardknock_chaos.trial.spec import Outcome, TrialSpec
+
+_CHUNK_BYTES = 4 * 2**20
+_SECONDS_TO_STOP = 15.0
+
+
+class Link:
+    def __init__(self, client: Client, address: str, threads: int, charge: Callable[[Billed], None]) -> None:
+        self.address = address
+        self.threads = threads
+        self.busy = 0
+        self.is_ready = False
+        self._client = client
+        self._charge = charge
+        self._token = secrets.token_hex(8)
+        self._delivered: set[str] = set()
+        self._delivering = trio.Lock()
+        self._charged: dict[str, int] = {}
+        """By ticket, how many of a running trial's bills have come ahead of its outcome."""
+        self._attempts: set[trio.CancelScope] = set()
+        self._serving = trio.CancelScope()
+
+    async def serve(
+        self, luggage: Luggage, files: Sequence[Parcel], admit: Callable[[Prepared], None]
+    ) -> None:
+        """Until the worker or its child is lost, or refuses the run. It always ends with an error."""
+        try:
+            with self._serving:
+                await self._check_versions()
+                await self._deliver(files)
+                await self._client.ask(self.address, worker.enlist, self._token, pickle.dumps(luggage))
+                await self._listen(admit)
+            raise HarnessError("the process that runs its trials ended")
+        finally:
+            self.is_ready = False
+            for attempt in self._attempts:
+                attempt.cancel()
+            with trio.move_on_after(_SECONDS_TO_STOP, shield=True), suppress(Exception):
+                if self.address in await self._client.threads():
+                    await self._client.ask(self.address, worker.dismiss, self._token)
+
+    def give_up(self) -> None:
+        self._serving.cancel()
+
+    async def _listen(self, admit: Callable[[Prepared], None]) -> None:
+        while (news := await self._client.ask(self.address, worker.news, self._token)) is not None:
+            for kind, ticket, payload in news:
+                told = pickle.loads(payload)
+                if kind == "ready":
+                    admit(told)
+                elif kind == "refused":
+                    is_usage, cause, fix = told
+                    error = UsageError if is_usage else HarnessError
+                    raise error(f"on the worker {self.address}: {cause}", fix)
+                elif ticket in self._charged:
+                    self._charged[ticket] += 1
+                    self._charge(told)
+
+    async def attempt(
+        self, spec: TrialSpec, tapes: Mapping[str, Parcel], cancelled: trio.Event
+    ) -> Outcome | None:
+        """None if no outcome came back. Whatever the worker does afterwards is never heard of."""
+        ticket, answer = secrets.token_hex(8), None
+        order = pickle.dumps((spec, {name: tape.digest for name, tape in tapes.items()}))
+        with self._under_way(ticket) as scope:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._pass_on, cancelled, ticket, scope)
+                with suppress(Exception):  # Dask has many ways to say that a worker has gone.
+                    await self._deliver(list(tapes.values()))
+                    answer = await self._client.run_trial(self.address, self._token, ticket, order)
+                nursery.cancel_scope.cancel()
+            if answer is not None:
+                told: tuple[Outcome, list[Billed]] = pickle.loads(answer)
+                outcome, bills = told
+                for bill in bills[self._charged[ticket] :]:
+                    self._charge(bill)
+                return outcome
+        return None
+
+    @contextmanager
+    def _under_way(self, ticket: str) -> Iterator[trio.CancelScope]:
+        self._attempts.add(scope := trio.CancelScope())
+        self._charged[ticket] = 0
+        try:
+            with scope:
+                yield scope
+        finally:
+            self._attempts.remove(scope)
+            del self._charged[ticket]
+
+    async def _pass_on(self, cancelled: trio.Event, ticket: str, attempt: trio.CancelScope) -> None:
+        await cancelled.wait()
+        attempt.deadline = trio.current_time() + _SECONDS_TO_STOP
+        with suppress(Exception):
+            if not await self._client.ask(self.address, worker.cancel, self._token, ticket):
+                attempt.deadline = (
+                    trio.current_time() + 1
+                )  # It has not started, or its outcome is on the way.
+
+    async def _check_versions(self) -> None:
+        try:
+            theirs = await self._client.ask(self.address, worker.versions)
+        except (ImportError, AttributeError) as error:
+            cause = f"the worker {self.address} cannot run hardknock-chaos: {error}"
+            raise UsageError(cause, SAME_EVERYWHERE) from error
+        refuse_other_versions(f"the worker {self.address}", theirs)
+
+    async def _deliver(self, wanted: Sequence[Parcel]) -> None:
+        for parcel in wanted:
+            async with self._delivering:
+                if parcel.digest in self._delivered:
+                    continue
+                if not await self._client.ask(self.address, parcels.has, parcel.digest):
+                    await self._send(parcel)
+                self._delivered.add(parcel.digest)
+
+    async def _send(self, parcel: Parcel) -> None:
+        with parcel.file.open("rb") as stream:
+            while True:
+                offset, chunk = stream.tell(), await trio.to_thread.run_sync(stream.read, _CHUNK_BYTES)
+                await self._client.ask(
+                    self.address, worker.receive, parcel.digest, self._token, offset, chunk
+                )
+                if not chunk:
+                    return

@@ -1,0 +1,119 @@
+"""A run's campaign, snapshot and files: packed on the coordinator, and unpacked on a worker.
+
+Each file lies at its original absolute path under a new root, so `$HK_CAMPAIGN_DIR/../x` still finds it.
+"""
+
+import io
+import os
+import pickle
+import tarfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hardknock_chaos.campaign.loader import check_this_host
+from hardknock_chaos.campaign.needs import travelling_files
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.cluster.parcels import Parcel, stored
+from hardknock_chaos.dojo.fingerprints import LITTER
+from hardknock_chaos.dojo.plumbing import Git, create_bare
+from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Luggage:
+    campaign: bytes
+    """Pickled so that its paths can be moved."""
+    snapshot: Snapshot
+    objects: str
+    files: str
+
+
+def pack(
+    campaign: Campaign, snapshot: Snapshot, leave_out: Sequence[Path], scratch: Path
+) -> tuple[Luggage, list[Parcel]]:
+    with (scratch / "objects").open("wb") as stream:
+        arguments = ("pack-objects", "--revs", "--stdout", "--threads=1", "--quiet")
+        Git(snapshot.store).run(*arguments, stdin=f"{snapshot.tree}\n".encode(), into=stream)
+    try:
+        _archive(_places(campaign, set(leave_out)), scratch / "files")
+    except OSError as error:
+        cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
+        raise UsageError(cause, "Make it readable, or list `files` without it.") from error
+    objects, files = Parcel.of(scratch / "objects"), Parcel.of(scratch / "files")
+    _Packer(pickled := io.BytesIO()).dump(campaign)
+    return Luggage(pickled.getvalue(), snapshot, objects.digest, files.digest), [objects, files]
+
+
+def unpack(luggage: Luggage, folder: Path) -> tuple[Campaign, Snapshot]:
+    root = folder / "files"
+    with tarfile.open(stored(luggage.files)) as archive:
+        archive.extractall(root, filter="tar")
+    campaign: Campaign = _Unpacker(luggage.campaign, root).load()
+    check_this_host(campaign.file, campaign.file.name)
+    git = create_bare(folder / "snapshot.git")
+    (objects := git.directory / "objects/pack/pack-snapshot.pack").parent.mkdir(exist_ok=True)
+    objects.symlink_to(stored(luggage.objects))
+    git.run("index-pack", str(objects))
+    return campaign, replace(luggage.snapshot, store=git.directory)
+
+
+class _Packer(pickle.Pickler):
+    def persistent_id(self, value: object) -> str | None:
+        return str(value) if isinstance(value, Path) and value.is_absolute() else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, pickled: bytes, root: Path) -> None:
+        super().__init__(io.BytesIO(pickled))
+        self._root = root
+
+    def persistent_load(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+
+def _places(campaign: Campaign, leave_out: Collection[Path]) -> set[Path]:
+    """Links stay links, since a grader is hidden from the agent under its real name too."""
+    places: set[Path] = set()
+
+    def add(path: Path) -> Path:
+        here = Path("/")
+        for part in path.parts[1:]:
+            if (here := here / part).is_symlink():
+                places.add(here)
+                here = Path(os.path.realpath(here))
+        places.add(here)
+        return here
+
+    folders = [campaign.folder, campaign.workspace.path, *(each.cwd for each in campaign.services.values())]
+    for path in filter(None, folders):
+        add(path)
+    for path in (campaign.file, *travelling_files(campaign)):
+        for folder, inner, names in os.walk(add(path)):
+            inner[:] = [name for name in inner if name not in LITTER and Path(folder, name) not in leave_out]
+            places.update(Path(folder, name) for name in inner)
+            for file in (Path(folder, name) for name in names):
+                if file not in leave_out:
+                    add(file)
+    return places
+
+
+def _archive(places: Collection[Path], file: Path) -> None:
+    """With no times or owners, so that the same files make the same parcel."""
+    with tarfile.open(file, "w") as archive:
+        for path in sorted(places):
+            entry = tarfile.TarInfo(str(path).lstrip("/") or ".")
+            entry.mode = 0o700
+            if path.is_symlink():
+                entry.type = tarfile.SYMTYPE
+                entry.linkname = os.path.relpath(os.path.realpath(path), path.parent)
+                archive.addfile(entry)
+            elif path.is_dir():
+                entry.type = tarfile.DIRTYPE
+                archive.addfile(entry)
+            elif path.is_file():
+                status = path.stat()
+                entry.size, entry.mode = status.st_size, status.st_mode & 0o777 | 0o600
+                with path.open("rb") as stream:
+                    archive.addfile(entry, stream)

@@ -1,0 +1,75 @@
+"""What the coordinator has Dask call on a worker. A `token` names one run's child there."""
+
+import asyncio
+import os
+import sys
+from importlib.metadata import version
+
+import dask
+import distributed
+
+from hardknock_chaos._version import __version__
+from hardknock_chaos.cluster import parcels
+from hardknock_chaos.cluster.crew import Crew
+from hardknock_chaos.cluster.messages import Message
+
+_DASKS_HASH_SEED = "6640"
+
+_crews: dict[str, Crew] = {}
+
+
+def versions() -> dict[str, str]:
+    """Every release must keep this function as it is, so that any two can tell that they differ."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return {"hardknock-chaos": __version__, "Python": python, "distributed": version("distributed")}
+
+
+async def receive(digest: str, token: str, offset: int, chunk: bytes) -> None:
+    await asyncio.to_thread(parcels.receive, digest, token, offset, chunk)
+
+
+async def enlist(token: str, luggage: bytes) -> None:
+    await asyncio.to_thread(parcels.discard_unused)
+    _crews[token] = Crew(luggage, _own_environment(), lambda: _crews.pop(token))
+
+
+async def news(token: str) -> list[Message] | None:
+    """None once the child has gone."""
+    return await _crews[token].news() if token in _crews else None
+
+
+def key_of(ticket: str) -> str:
+    return f"trial-{ticket}"
+
+
+def run_trial(token: str, ticket: str, order: bytes) -> bytes | None:
+    """The Dask task. Dask cannot stop one that runs, so it looks whether anyone still waits for it."""
+    worker = distributed.get_worker()
+
+    def is_wanted() -> bool:
+        task = worker.state.tasks.get(key_of(ticket))
+        is_closing = worker.status.name in ("closing", "closed", "failed")
+        return task is not None and task.state != "cancelled" and not is_closing
+
+    crew = _crews.get(token)
+    return crew.run(ticket, order, is_wanted) if crew else None
+
+
+def cancel(token: str, ticket: str) -> bool:
+    return token in _crews and _crews[token].cancel(ticket)
+
+
+async def dismiss(token: str) -> None:
+    if crew := _crews.get(token):
+        crew.dismiss()
+        await crew.ended.wait()
+
+
+def _own_environment() -> dict[str, str]:
+    """The worker's, without what Dask put there."""
+    injected = {"PYTHONHASHSEED": _DASKS_HASH_SEED, **dask.config.get("distributed.nanny.pre-spawn-environ")}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("DASK_") and not (name in injected and value == str(injected[name]))
+    }
