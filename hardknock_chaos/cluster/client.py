@@ -128,9 +128,11 @@ async def open_client(address: str) -> AsyncIterator[Client]:
             runner.run(stop.wait())
 
     warnings.filterwarnings("ignore", module=r"distributed\.")
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    levels = {
+        logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))
+    }
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     (thread := threading.Thread(target=serve, daemon=True)).start()
     client = Client(address, loop)
     try:
@@ -140,7 +142,8 @@ async def open_client(address: str) -> AsyncIterator[Client]:
         loop.call_soon_threadsafe(stop.set)
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(thread.join, _CLOSE_TIMEOUT)
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _security(address: str) -> Any:
