@@ -30,9 +30,9 @@ async def in_thread(job: str, work: Callable[[], T]) -> T:
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
-    if stat.S_ISDIR(status.st_mode):
-        return (status.st_mode,)
-    return (status.st_mode, status.st_ctime_ns, status.st_ino, status.st_size)
+    if stat.S_ISDIR(mode := status.st_mode):
+        return (mode,)
+    return (mode, status.st_ctime_ns, status.st_ino, status.st_size)
 
 
 def is_folder(stamp: Stamp) -> bool:
@@ -47,7 +47,7 @@ def is_content(stamp: Stamp) -> bool:
 def scan(root: Path) -> dict[str, Stamp]:
     """Everything under `root` but its own .git, parents first. Closed folders are opened on the way."""
     found: dict[str, Stamp] = {}
-    pending = [""]
+    pending, lstat = [""], os.lstat
     while pending:
         prefix = pending.pop()
         descriptor = os.open(f"{root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
@@ -56,7 +56,7 @@ def scan(root: Path) -> dict[str, Stamp]:
                 path = prefix + name
                 if path == ".git":
                     continue
-                found[path] = stamp = stamp_of(os.lstat(name, dir_fd=descriptor))
+                found[path] = stamp = stamp_of(lstat(name, dir_fd=descriptor))
                 if len(stamp) == 1:
                     if ~stamp[0] & stat.S_IRWXU:
                         _grant(root / path, stamp[0], stat.S_IRWXU)

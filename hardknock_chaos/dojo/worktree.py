@@ -55,6 +55,7 @@ class Worktree:
         ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
         self.scenery = Scenery(path, own_repository, bases.export(base.visible_tree), ignore_rules)
         self._written: tuple[tuple[Scenery, Stamp], dict[str, Stamp]] | None = None
+        self._left_by_agent: dict[str, Stamp] | None = None
         self._start: dict[str, Stamp] = {}
         self._trust(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
@@ -86,11 +87,13 @@ class Worktree:
         self.reset()
 
     def reset(self) -> None:
-        self._restore()
+        self._left_by_agent = None
+        self._restore(self._scan())
         self._write_scenery()
 
     def read_change(self) -> Change:
-        work = self._work_in(self._scan())
+        self._left_by_agent = self._scan()
+        work = self._work_in(self._left_by_agent)
         if not work.written and not work.deleted:
             return work
         files.remove(self._private / "trial")
@@ -104,7 +107,9 @@ class Worktree:
     def arrange_for_checks(self, change: Change) -> list[str]:
         """Go back to the start and replay the change from git, so that only what it holds is here.
         Returns the agent's links that lead beyond its own work."""
-        self._restore()
+        # The agent was dead when the change was read, so that walk still holds, once.
+        now, self._left_by_agent = self._left_by_agent, None
+        self._restore(now or self._scan())
         for path in change.deleted - self._base.hidden:
             self._delete(path)
         self._patched.check_out(change.written - self._rules.hidden.among(change.written))
@@ -177,8 +182,7 @@ class Worktree:
         start = self._start
         return [path for path, stamp in now.items() if start.get(path) != stamp]
 
-    def _restore(self) -> None:
-        now = self._scan()
+    def _restore(self, now: dict[str, Stamp]) -> None:
         touched = self._touched(now)
         for path in reversed(touched):
             if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):
