@@ -1,0 +1,12 @@
+"""CPU for each event of a model's stream. Events come apart, as a model's do, so each is read by itself."""
+
+from benchmarks.harness.proxies import marginal_microseconds
+from benchmarks.harness.row import Row
+
+
+def measure() -> list[Row]:
+    ours, theirs = marginal_microseconds(lambda count: (1, f"?events={count}"), ours=5000, theirs=2000)
+    work = "CPU per streamed event"
+    return [
+        Row(work, f"{ours:.0f} µs", f"mitmdump: {theirs:.0f} µs", ours / theirs, "no more", ours <= theirs)
+    ]
