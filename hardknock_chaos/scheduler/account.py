@@ -1,6 +1,8 @@
 """What a run has done so far, and the result that this adds up to."""
 
 import secrets
+from collections.abc import Callable
+from copy import deepcopy
 from datetime import UTC, datetime
 from time import monotonic
 
@@ -51,11 +53,14 @@ class Account:
             )
 
     def result(self, signal: ExitCode | None) -> RunResult:
+        return self.draft(signal)()
+
+    def draft(self, signal: ExitCode | None) -> Callable[[], RunResult]:
+        """The result as of now. The call adds what takes every trial, and is safe in a thread."""
         campaign, dispatcher, agenda = self._campaign, self.dispatcher, self.agenda
         stop, findings = stop_that_mattered(dispatcher, agenda), agenda.findings()
-        models = models_of(self.trials)
-        samples = samples_of(campaign, self.trials, findings.get("envelopes", ()))
-        result = RunResult(
+        trials, broken = list(self.trials), list(dispatcher.broken)
+        outline = RunResult(
             run=self.id,
             kind=agenda.kind,
             campaign=campaign.name,
@@ -66,21 +71,31 @@ class Account:
             duration_ms=round((monotonic() - self._began) * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
-            pins={**self.brief.pins, "models": models},
+            pins=deepcopy(self.brief.pins),
             contracts=list(self.contracts.values()),
-            scorecards=[scorecard(campaign, sample) for sample in samples],
-            differences=differences(samples, campaign.confidence),
             caveats=[
                 *ending_caveats(campaign.limits, stop, dispatcher, agenda),
                 *agenda.caveats(),
                 *self.library.caveats,
-                *model_changes(models),
-                *overload_caveats(self.trials),
             ],
             **findings,
         )
-        redact = Redactor(passed_secrets(campaign)).value
-        exit_code = signal or exit_code_of(result, stop, dispatcher.broken)
-        return without_secrets(result, redact).model_copy(
-            update={"exit_code": exit_code, "trials": self.trials}
-        )
+
+        def complete() -> RunResult:
+            result = _with_trials(outline, campaign, trials)
+            return result.model_copy(update={"exit_code": signal or exit_code_of(result, stop, broken)})
+
+        return complete
+
+
+def _with_trials(outline: RunResult, campaign: Campaign, trials: list[Trial]) -> RunResult:
+    models, samples = models_of(trials), samples_of(campaign, trials, outline.envelopes)
+    return without_secrets(outline, Redactor(passed_secrets(campaign)).value).model_copy(
+        update={
+            "pins": {**outline.pins, "models": models},
+            "scorecards": [scorecard(campaign, sample) for sample in samples],
+            "differences": list(differences(samples, campaign.confidence)),
+            "caveats": [*outline.caveats, *model_changes(models), *overload_caveats(trials)],
+            "trials": trials,
+        }
+    )

@@ -4,7 +4,7 @@ import secrets
 import signal
 import threading
 from itertools import count
-from time import thread_time
+from time import process_time
 
 import trio
 
@@ -31,8 +31,8 @@ from hardknock_chaos.units import counted
 __all__ = ["Commission", "conduct"]
 
 _SECONDS_BETWEEN_SAVES = 2.0
-_SHARE_SPENT_SAVING = 0.005
-"""A result costs more to work out the more trials it has, and nothing else runs meanwhile."""
+_SHARE_SPENT_SAVING = 0.01
+"""A result costs more to work out the more trials it has."""
 
 
 def conduct(campaign: Campaign, commission: Commission) -> RunResult:
@@ -163,9 +163,10 @@ class Run:
             await self._save_so_far()
 
     async def _save_so_far(self) -> None:
-        began = thread_time()
-        running = self._account.result(None).model_copy(update={"status": "running", "exit_code": None})
-        self._cost_of_saving = thread_time() - began
+        began = process_time()
+        result = await trio.to_thread.run_sync(self._account.draft(None))
+        self._cost_of_saving = process_time() - began
+        running = result.model_copy(update={"status": "running", "exit_code": None})
         await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
