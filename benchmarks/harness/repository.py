@@ -8,7 +8,7 @@ from benchmarks.harness.running import TRIVIAL_AGENT, cost_of, cost_of_trials, s
 
 FILES, FILES_IN_A_FOLDER = 5000, 25
 FEW, MANY = 5, 55
-ROUNDS = 7
+ROUNDS = 4
 _AGENT = f"{TRIVIAL_AGENT}; echo changed >> package0/module0.py"
 
 
@@ -30,9 +30,10 @@ def _seconds(trials: int, repository: Path) -> float:
 def measure() -> list[Row]:
     with scratch() as folder:
         _make_repository(repository := folder / "repository")
-        ours = (_seconds(MANY, repository) - _seconds(FEW, repository)) / (MANY - FEW)
         plain = "cd repository && git worktree add -q --detach ../tree && git worktree remove ../tree"
-        theirs = median(cost_of(["sh", "-c", plain], folder).seconds for _ in range(ROUNDS))
+        before = [cost_of(["sh", "-c", plain], folder).seconds for _ in range(ROUNDS)]
+        ours = (_seconds(MANY, repository) - _seconds(FEW, repository)) / (MANY - FEW)
+        theirs = median([*before, *(cost_of(["sh", "-c", plain], folder).seconds for _ in range(ROUNDS))])
     return [
         Row(
             f"Each further trial on {FILES:,} files, with patch and check",

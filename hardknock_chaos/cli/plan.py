@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def command(campaign: Path, as_json: bool) -> None:
     """Check a campaign and count its trials. Runs nothing."""
     from hardknock_chaos.campaign.loader import load_campaign
-    from hardknock_chaos.reports.listings import plan_blocks
+    from hardknock_chaos.reports.plan import plan_blocks
     from hardknock_chaos.studies.plan import plan_campaign
 
     loaded = load_campaign(campaign)

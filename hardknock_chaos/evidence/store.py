@@ -18,6 +18,7 @@ from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.trial_writer import TrialWriter
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
@@ -52,6 +53,7 @@ class Evidence:
     def __init__(self, home: Path, database: Database) -> None:
         self.home = home
         self._database = database
+        self._trials = TrialWriter(database)
         self.liveness = Liveness(home / "running")
 
     async def save_run(self, result: RunResult, campaign_file: Path) -> None:
@@ -81,27 +83,8 @@ class Evidence:
         return LaunchLog(self.home / "running", run)
 
     async def save_trial(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
-        """One transaction, which cancellation does not stop."""
-
-        async def insert(connection: aiosqlite.Connection) -> None:
-            parts = (
-                artifacts.history.to_jsonl().encode(),
-                artifacts.stdout,
-                artifacts.stderr,
-                artifacts.patch,
-                json.dumps(artifacts.recordings).encode(),
-            )
-            await connection.execute(
-                "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)",
-                (trial.id, run, learning.to_json(trial)),
-            )
-            await connection.execute(
-                """INSERT INTO artifacts (trial, history, stdout, stderr, patch, recordings)
-                VALUES (?, ?, ?, ?, ?, ?)""",
-                (trial.id, *(zlib.compress(part, 1) for part in parts)),
-            )
-
-        await self._database.write(insert)
+        """Wholly or not at all. Cancellation does not stop it."""
+        await self._trials.write(run, trial, artifacts)
 
     async def runs(self) -> list[RunListing]:
         """Newest first."""

@@ -1,4 +1,4 @@
-"""The stored runs, and a campaign's plan, laid out for the terminal."""
+"""Stored runs, what was pruned, and baselines, laid out for the terminal."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -18,8 +18,6 @@ from hardknock_chaos.units import counted
 if TYPE_CHECKING:
     from hardknock_chaos.evidence.pruning import Pruned
     from hardknock_chaos.evidence.store import RunListing
-    from hardknock_chaos.studies.forecast import Estimate
-    from hardknock_chaos.studies.plan import Plan
 
 
 def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
@@ -58,47 +56,6 @@ def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
         (run, word) for word, ids in (("remove", pruned.removed), ("thin", pruned.thinned)) for run in ids
     ]
     return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
-
-
-def plan_blocks(plan: "Plan") -> Blocks:
-    rows = [
-        (row.what, str(row.conditions), _span(row.trials, row.up_to), row.note or "") for row in plan.rows
-    ]
-    cast = (
-        f"{counted(len(plan.agents), 'agent')} ({', '.join(plan.agents)}), {counted(len(plan.tasks), 'task')}"
-    )
-    total = (
-        f"Trials: {_span(plan.trials, plan.up_to)}, {plan.concurrency} at a time; the limit is {plan.limit}."
-    )
-    return [
-        [cell(f"{plan.campaign} is valid: {cast}.", "bold")],
-        [columns(rows, ("What", "Conditions", "Trials", ""), keep=[1, 2])],
-        [
-            cell(total),
-            *(
-                [cell(f"Besides, {counted(plan.mutants, 'trial')} of mutants test the checks.")]
-                * bool(plan.mutants)
-            ),
-            *(cell(f"Can certify {each}.") for each in plan.can_certify),
-            *([cell(_estimated(plan.estimate))] if plan.estimate else []),
-            cell(f"Time: at worst about {duration(plan.longest_ms)}. Nothing was run."),
-            *(cell(f"Note: {notice(caveat).text}", "yellow") for caveat in plan.caveats),
-        ],
-    ]
-
-
-def _estimated(estimate: "Estimate") -> str:
-    cost = (
-        "an unknown cost"
-        if estimate.cost is None
-        else f"${estimate.cost:,.{2 if estimate.cost >= 0.1 else 4}f}"
-    )
-    trials, time = counted(estimate.trials, "trial"), duration(estimate.duration_ms)
-    return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}."
-
-
-def _span(least: int, most: int) -> str:
-    return str(least) if most <= least else f"{least} to {most}"
 
 
 def baseline_blocks(

@@ -2,6 +2,7 @@
 
 from hardknock_chaos.reports import decisions, findings, fixes, headlines, scorecard, wording
 from hardknock_chaos.reports.gate import gate_view
+from hardknock_chaos.reports.text import with_fix
 from hardknock_chaos.reports.view import Decision, Failure, Fix, Notice, Proposal, Row, Summary
 from hardknock_chaos.results import (
     Candidate,
@@ -68,8 +69,7 @@ def summarise(result: RunResult) -> Summary:
 
 
 def notice(caveat: Caveat) -> Notice:
-    text = f"{caveat.text.rstrip('.')}. {caveat.fix}" if caveat.fix else caveat.text
-    return Notice("No sound answer" if caveat.unsound else "Note", text)
+    return Notice("No sound answer" if caveat.unsound else "Note", with_fix(caveat.text, caveat.fix))
 
 
 def duration(milliseconds: float | None) -> str:

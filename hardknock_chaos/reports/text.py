@@ -16,5 +16,9 @@ def safe_lines(text: str) -> list[str]:
     return [one_line(line) for line in re.split(r"\r?\n", text.rstrip("\r\n"))] if text else []
 
 
+def with_fix(text: str, fix: str | None) -> str:
+    return f"{text.rstrip('.')}. {fix}" if fix else text
+
+
 def to_json(document: object) -> str:
     return json.dumps(document, indent=2, default=str) + "\n"

@@ -84,7 +84,7 @@ class _Trial:
             treatments = list(filter(None, [self._spec.order.treatment]))
             await open_services(stage, schedules, self.deck, treatments, self._spec.seed)
             async with trio.open_nursery() as clocks:
-                await clocks.start(monitor().stagger, stage.agent_started)
+                await clocks.start(monitor().stagger, stage.agent_started, stage.agent_is_busy)
                 cleanup.enter_context(monitor().watching(self.strain))
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)

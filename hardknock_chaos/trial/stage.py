@@ -23,6 +23,7 @@ from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
+from hardknock_chaos.trial.strain import is_computing
 from hardknock_chaos.trial.walls import Walls
 
 
@@ -109,6 +110,10 @@ class TrialStage(Stage):
         """Behind the virtual environments that `setup` made. First read before the agent can edit them."""
         kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
         return [folder for folder in map(base_of, kept) if folder]
+
+    def agent_is_busy(self) -> bool:
+        """A sandbox has process ids of its own, so there it is taken to be."""
+        return not isinstance(self.agent_process, Process) or is_computing(self.agent_process.pid)
 
     def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
         variables = self.variables | self.agent_variables | given

@@ -1,7 +1,7 @@
 """How hard pressed the harness and the machine are, and how start-ups keep from adding to it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,19 @@ def machine_load() -> float:
     except (OSError, ValueError, IndexError):
         return os.getloadavg()[0] / _CORES
     return max(0, runnable - 1) / _CORES
+
+
+def is_computing(pid: int) -> bool:
+    """Whether it or a descendant wants a core or the disk. Where /proc does not say, it may."""
+    pending = [str(pid)]
+    try:
+        for each in pending:
+            if Path(f"/proc/{each}/stat").read_bytes().rpartition(b") ")[2][:1] in b"RD":
+                return True
+            pending += Path(f"/proc/{each}/task/{each}/children").read_text().split()
+    except OSError:
+        return True
+    return False
 
 
 @dataclass(eq=False)
@@ -65,13 +78,15 @@ class Monitor:
         finally:
             strain.add(self._lateness(self._watched.pop(strain)), machine_load())
 
-    async def stagger(self, started: trio.Event, task_status: trio.TaskStatus[None]) -> None:
-        """Waits for a turn to start an agent, and keeps it briefly if the machine is crowded after that."""
+    async def stagger(
+        self, started: trio.Event, is_busy: Callable[[], bool], task_status: trio.TaskStatus[None]
+    ) -> None:
+        """Waits for a turn to start an agent, and keeps it briefly while it adds to a crowded machine."""
         async with self._turns:
             task_status.started()
             with trio.move_on_after(_LONGEST_TURN):
                 await started.wait()
-                while machine_load() >= _CROWDED:
+                while machine_load() >= _CROWDED and is_busy():
                     await trio.sleep(_TICK / 5)
 
     def _lateness(self, since: float) -> float:

@@ -216,3 +216,22 @@ async def test_a_trial_that_cannot_be_written_leaves_no_half(tmp_path, pragma, c
                 run().run, trial("t-02"), Artifacts(History(), os.urandom(10**6), b"", b"")
             )
         assert (await evidence.load_run("last")).trials == [trial("t-01")]
+
+
+async def test_of_trials_saved_together_only_the_faulty_one_is_refused(tmp_path):
+    refused = []
+
+    async def save(evidence, run_id, id):
+        try:
+            await evidence.save_trial(run_id, trial(id), ARTIFACTS)
+        except (HarnessError, sqlite3.IntegrityError):
+            refused.append(id)
+        else:
+            assert sql(tmp_path, f"SELECT count(*) FROM artifacts WHERE trial = '{id}'") == [(1,)]
+
+    async with open_evidence(tmp_path) as evidence:
+        await fill(evidence)
+        async with trio.open_nursery() as nursery:
+            for number in range(12):
+                nursery.start_soon(save, evidence, "r-none" if number == 5 else run().run, f"t-{number}")
+    assert (refused, sql(tmp_path, "SELECT count(*) FROM trials")) == (["t-5"], [(11,)])

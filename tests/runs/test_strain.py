@@ -1,10 +1,13 @@
+import os
+import subprocess
 import time
+from pathlib import Path
 
+import pytest
 import trio
-import trio.testing
 
 from hardknock_chaos.trial import strain
-from hardknock_chaos.trial.strain import Strain, monitor
+from hardknock_chaos.trial.strain import Strain, is_computing, monitor
 
 
 async def test_a_blocked_loop_shows_as_lag_in_the_trials_that_it_held_up():
@@ -18,12 +21,12 @@ async def test_a_blocked_loop_shows_as_lag_in_the_trials_that_it_held_up():
     assert Strain().lag_ms is None
 
 
-async def starts_at(count):
+async def starts_at(count, is_busy=True):
     started, times = trio.Event(), []
     started.set()
     async with trio.open_nursery() as nursery:
         for _ in range(count):
-            await nursery.start(monitor().stagger, started)
+            await nursery.start(monitor().stagger, started, lambda: is_busy)
             times.append(trio.current_time())
     return times
 
@@ -33,7 +36,16 @@ async def test_agents_start_in_turns_only_on_a_crowded_machine(autojump_clock, m
     monkeypatch.setattr(strain, "machine_load", lambda: 0.5)
     assert set(await starts_at(3 * at_once)) == {0}
     monkeypatch.setattr(strain, "machine_load", lambda: 8)
+    assert set(await starts_at(3 * at_once, is_busy=False)) == {0}
     assert await starts_at(3 * at_once) == [0] * at_once + [0.25] * at_once + [0.5] * at_once
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="/proc lists no children")
+def test_a_waiting_tree_is_not_computing():
+    assert is_computing(os.getpid())
+    with subprocess.Popen(["sh", "-c", "cat; true"], stdin=subprocess.PIPE) as waiting:
+        while is_computing(waiting.pid):
+            time.sleep(0.01)
 
 
 def test_a_trial_records_lag_and_load_and_show_prints_them(lab):

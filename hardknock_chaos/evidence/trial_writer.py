@@ -1,0 +1,64 @@
+"""Stores trials. Those that end while one is being written share the next transaction, and its flush."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import aiosqlite
+import trio
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.database import Database
+from hardknock_chaos.evidence.learning import to_json
+from hardknock_chaos.results import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    run: str
+    trial: Trial
+    artifacts: Artifacts
+
+
+class TrialWriter:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._waiting: list[_Entry] = []
+        self._turn = trio.Lock()
+
+    async def write(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
+        """Returns once the trial is committed, even if the caller has been cancelled."""
+        self._waiting.append(own := _Entry(run, trial, artifacts))
+        with trio.CancelScope(shield=True):
+            async with self._turn:
+                if own not in self._waiting:
+                    return
+                self._waiting.remove(own)
+                if others := list(self._waiting):
+                    try:
+                        await self._database.write(partial(_insert, [own, *others]))
+                    except Exception:
+                        pass  # Each tries again by itself, so that an error reaches the trial that has it.
+                    else:
+                        del self._waiting[: len(others)]
+                        return
+                await self._database.write(partial(_insert, [own]))
+
+
+async def _insert(entries: Sequence[_Entry], connection: aiosqlite.Connection) -> None:
+    await connection.executemany(
+        "INSERT INTO trials (id, run, trial) VALUES (?, ?, ?)",
+        [(each.trial.id, each.run, to_json(each.trial)) for each in entries],
+    )
+    await connection.executemany(
+        "INSERT INTO artifacts (trial, history, stdout, stderr, patch, recordings) VALUES (?, ?, ?, ?, ?, ?)",
+        [(each.trial.id, *_packed(each.artifacts)) for each in entries],
+    )
+
+
+def _packed(artifacts: Artifacts) -> list[bytes]:
+    history, recordings = artifacts.history.to_jsonl().encode(), json.dumps(artifacts.recordings).encode()
+    parts = (history, artifacts.stdout, artifacts.stderr, artifacts.patch, recordings)
+    return [zlib.compress(part, 1) for part in parts]
