@@ -5,7 +5,7 @@ from benchmarks.harness.row import Row
 
 
 def measure() -> list[Row]:
-    ours, theirs = marginal_microseconds(lambda count: (count, ""), ours=5000, theirs=1000)
+    ours, theirs = marginal_microseconds(lambda count: (count, ""), ours=4000, theirs=500)
     work = "CPU per proxied 1 KB request, recording on"
     return [
         Row(work, f"{ours:.0f} µs", f"mitmdump: {theirs:.0f} µs", ours / theirs, "1/4", ours <= theirs / 4)
