@@ -17,11 +17,13 @@ from hardknock_chaos.errors import did_you_mean
 Model = TypeVar("Model", bound=BaseModel)
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}\.000")  # thousands, in much of the world
 
 
 class Builder:
     def __init__(self, mistakes: Mistakes, folder: Path) -> None:
         self.mistakes = mistakes
+        self.levels_read = 0
         self._folder = folder
 
     def build(self, model: type[Model], node: Node, **given: object) -> Model | None:
@@ -80,6 +82,9 @@ class Builder:
             return _as_json(node)
         if choices := choices_of(annotation):
             return self.choose(node, choices) or ""
+        if _GROUPED.fullmatch(node.text) and int in alternatives(annotation):
+            fix = f"Write {node.text.replace('.', '')} or {node.text.partition('.')[0]}."
+            self.mistakes.add(node.line, f"the point in '{node.text}' is ambiguous", fix)
         for plain in alternatives(annotation):
             origin, arguments = get_origin(plain), get_args(plain)
             if origin is tuple and isinstance(node.value, list):

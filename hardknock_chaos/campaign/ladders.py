@@ -16,6 +16,7 @@ from hardknock_chaos.settings import Settings
 from hardknock_chaos.units import exact_duration
 
 MODES = ("sweep", "search")
+MAX_LEVELS_IN_ALL = 10_000
 
 ReadLevel = Callable[[Node], float | None]
 """Gives the value that the fault's model makes of one level, or None after noting why it makes none."""
@@ -73,6 +74,10 @@ def _read_levels(
         note(sweep.line, f"a ladder has at most {MAX_LEVELS} levels", "Take larger steps.")
         return ()
     rungs = sweep.items or _spread(sweep, field, read, builder)
+    builder.levels_read += len(rungs)
+    if builder.levels_read > MAX_LEVELS_IN_ALL:
+        cause = f"the ladders have more than {MAX_LEVELS_IN_ALL:,} levels in all"
+        raise builder.mistakes.fatal(sweep.line, cause, "Take larger steps, or split the campaign.")
     values = [value for rung in rungs if (value := read(rung)) is not None]
     if len(values) < len(rungs):
         return ()

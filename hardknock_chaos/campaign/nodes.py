@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from hardknock_chaos.errors import CampaignError, Problem
 
+MAX_MISTAKES = 50
+
 
 @dataclass(frozen=True)
 class Node:
@@ -56,7 +58,14 @@ class Mistakes:
     _found: dict[Problem, None] = field(default_factory=dict)
 
     def add(self, line: int | None, cause: str, fix: str) -> None:
-        self._found[Problem(self.file, line, cause, fix)] = None
+        """It raises one mistake past the most, since each did-you-mean searches every name of the file."""
+        problem = Problem(self.file, line, cause, fix)
+        if len(self._found) >= MAX_MISTAKES and problem not in self._found:
+            more = Problem(
+                self.file, None, f"there are more than {MAX_MISTAKES} mistakes", "Mend these first."
+            )
+            raise CampaignError([*self.as_error().problems, more])
+        self._found[problem] = None
 
     def fatal(self, line: int | None, cause: str, fix: str) -> CampaignError:
         """The error to raise for a mistake past which nothing can be read."""

@@ -38,6 +38,8 @@ def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | No
         faults += [fault] if fault else []
         ladders |= {f"{index}.{ladder.axis.key}": ladder for ladder in own_ladders}
     required = _required_level(node["require"], ladders, builder.mistakes)
+    if node["require"].text.lower() == "all":  # so that its spelling changes no pin
+        node = node.with_entries({"require": replace(node["require"], value="all")})
     profile = builder.build(Profile, node, faults=faults, ladders=ladders, required_level=required)
     if profile:
         _check_methods(node, profile, builder.mistakes)

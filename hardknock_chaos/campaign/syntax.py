@@ -24,7 +24,8 @@ class Parser(yaml.SafeLoader):
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()
         while self.buffer[self.pointer] == "\t" and not self._is_indenting():
-            self.forward()
+            while self.buffer[self.pointer] in " \t":
+                self.forward()
             super().scan_to_next_token()
 
     def _is_indenting(self) -> bool:

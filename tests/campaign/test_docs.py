@@ -13,6 +13,7 @@ from hardknock_chaos.campaign.tasks import Check, Task
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = (DOCS / "campaign.md").read_text()
+SAMPLE = (Path(__file__).with_name("samples") / "every-key.yaml").read_text()
 
 
 def test_every_campaign_in_the_reference_loads(load, monkeypatch):
@@ -25,8 +26,9 @@ def test_every_campaign_in_the_reference_loads(load, monkeypatch):
 @pytest.mark.parametrize(
     "model", [Campaign, Workspace, Agent, Limits, Task, Check, Service, ScriptItem, Profile, Range]
 )
-def test_the_reference_names_every_key(model):
+def test_the_reference_and_the_sample_name_every_key(model):
     assert [key for key in keys_of(model) if f"`{key}`" not in REFERENCE] == []
+    assert [key for key in keys_of(model) if f"{key}:" not in SAMPLE] == []
 
 
 def test_the_fault_page_is_current():

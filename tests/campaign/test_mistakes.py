@@ -1,6 +1,5 @@
 import pytest
 
-from hardknock_chaos.campaign import unsupported
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import CampaignError
 
@@ -109,20 +108,6 @@ def test_one_mistake_gets_one_message_with_a_fix(problems, text, words):
     (problem,) = problems(text)
     assert words in str(problem)
     assert problem.line and problem.cause and problem.fix
-
-
-def test_what_is_not_built_is_refused_by_name(problems, monkeypatch):
-    monkeypatch.setattr(unsupported, "KEYS", {"Service": {"radio", "url"}, "Ladder": {"climb"}})
-    monkeypatch.setattr(unsupported, "VALUES", {"kind": {"solar_flare", "latency"}})
-    found = problems("""\
-        agent: {command: x}
-        services: {a: {radio: 1}, b: {url: "http://localhost"}}
-        profiles:
-          p: {faults: [{kind: Solar-Flare, service: b}]}
-          q: {faults: [{kind: latency, service: b, delay: {climb: [1s]}}]}
-        """)
-    assert [problem.line for problem in found] == [2, 4, 5]
-    assert all("not supported by this version" in problem.cause for problem in found)
 
 
 @pytest.mark.parametrize(

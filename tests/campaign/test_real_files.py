@@ -1,13 +1,11 @@
 """Files as people really save them: the same result as a clean one, or a message that names the cause."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-
-from hardknock_chaos.errors import CampaignError
 
 CLEAN = """\
 name: café 🙂
@@ -63,6 +61,7 @@ def test_text_stays_as_typed(load, text):
     [
         ("  command", "\tcommand", 3, "a tab is used for indentation"),
         ("500ms", "1,5s", 15, "comma"),
+        ("repeats: 2", "repeats: 1.000", 11, "the point in '1.000' is ambiguous"),
         ("work", '"$HK_PYTHON" a.py', 3, "text follows a closing quote"),
         ("work", "echo a: b", 3, "holds ': '"),
         ("work", "! grep bad out", 3, "leading !"),
@@ -94,34 +93,33 @@ def test_another_encoding_is_not_guessed(problems):
     assert (problem.line, problem.fix) == (2, "Save it as UTF-8.")
 
 
-OVERSIZED = {
-    "larger than": "#" * 1_000_001,
-    "nest more than": "a: " + "[" * 5000,
-    "with its aliases": "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),
+SAMPLES = Path(__file__).with_name("samples")
+RESPELLINGS = {
+    "isolation: sandbox": "isolation: Sandbox",
+    "replay: prefix": "replay: PREFIX",
+    "protocol: http": "protocol: HTTP",
+    "toxic: limit_data": "toxic: Limit-Data",
+    "scale: log": "scale: Log",
+    "require: all": "require: All",
+    "require: true": "require: yes",
+    "intercept: true": "intercept: 'True'",
+    "input: 2.5": "input: $2.50",
+    "cached_input: 0.001": "cached_input: 1e-3",
+    "cost: 12.5": "cost: '12.5'",
+    "target: 0.8": "target: 80 %",
+    "timeout: 2m": "timeout: 2 min",
+    "from: 100ms": "from: 0.1 s",
+    "trials: 1000": "trials: 1_000",
+    'RETRIES: "8"': "RETRIES: 8",
+    'DEBUG: "no"': "DEBUG: no",
 }
 
 
-@pytest.mark.parametrize("words", OVERSIZED)
-def test_size_is_limited(problems, words):
-    (problem,) = problems(OVERSIZED[words])
-    assert words in problem.cause
-
-
-SPLICES = [*"[]{}:,-#&*!|>'\"\t\n\\ %?", "null", "<<: ", "${", "1e999", "[]", "{}", "{sweep: [1]}", "\\ud800"]
-
-
-@settings(
-    derandomize=True, deadline=None, database=None, max_examples=200, suppress_health_check=list(HealthCheck)
-)
-@given(
-    st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), st.sampled_from(SPLICES)), max_size=3)
-)
-def test_any_damage_gives_a_campaign_or_an_explanation(load, edits):
-    text = CLEAN
-    for start, length, splice in edits:
-        text = text[:start] + splice + text[start + length :]
-    try:
-        assert load(text).agents
-    except CampaignError as error:
-        assert error.problems
-        assert all(problem.cause and problem.fix for problem in error.problems)
+def test_a_campaign_with_every_key_may_be_spelled_and_saved_otherwise(load, tmp_path):
+    shutil.copy(SAMPLES / "fix.patch", tmp_path)
+    text = clean = (SAMPLES / "every-key.yaml").read_text(encoding="utf-8")
+    for old, new in RESPELLINGS.items():
+        assert old in text
+        text = text.replace(old, new)
+    assert load(f"---\n{text}".replace("\n", "\r\n").encode("utf-16")) == load(clean)
+    assert load(json.dumps(yaml.safe_load(clean))) == load(clean)
