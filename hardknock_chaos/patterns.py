@@ -35,13 +35,17 @@ def _parts(pattern: str) -> tuple[str, ...]:
 
 
 def _covers(pattern: Sequence[str], path: Sequence[str]) -> bool:
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_covers(pattern[1:], path[skipped:]) for skipped in range(len(path)))
-    # A name such as [id].tsx also means itself.
-    matches = bool(path) and (path[0] == pattern[0] or fnmatchcase(path[0], pattern[0]))
-    return matches and _covers(pattern[1:], path[1:])
+    starts = [0]  # where in the path the rest of the pattern may begin
+    for part in pattern:
+        if part == "**":
+            starts = list(range(starts[0], len(path)))
+        else:
+            # A name such as [id].tsx also means itself.
+            names = ((at, path[at]) for at in starts if at < len(path))
+            starts = [at + 1 for at, name in names if name == part or fnmatchcase(name, part)]
+        if not starts:
+            return False
+    return True
 
 
 def rules_within(rules: str, child: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import CREDENTIAL_PARAMETERS
 from hardknock_chaos.protocols.messages import Request, header, json_value
+from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.places import Places, with_leaves
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
@@ -68,7 +69,7 @@ class Normaliser:
 
 def _body(call: Call) -> Any:
     request = call.request
-    document = json_value(request.headers, request.body, b"{", b"[")
+    document = walkable(json_value(request.headers, request.body, b"{", b"["))
     if document is None:
         return _opaque(request)
     if isinstance(document, dict):

@@ -2,14 +2,17 @@
 
 import base64
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import quote
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
+from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.fragments import joined, mark_across, threads
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.tape import Reply
@@ -34,7 +37,7 @@ class Scrubber:
             with suppress(zlib.error):
                 body = decoder.decompress(body)
                 del kept["content-encoding"]
-        if (document := json_value((), body, b"{", b"[")) is not None:
+        if (document := walkable(json_value((), body, b"{", b"["))) is not None:
             if isinstance(document, list) and self._call.facts.generates:  # Gemini's stream without SSE
                 self._mark_fragments(document)
             return Reply(status=status, headers=kept, document=with_texts(document, self._text))
@@ -68,7 +71,12 @@ class Scrubber:
 
 
 def headers_for(reply: Reply, places: Places) -> Headers:
-    return tuple((name, places.fill(value)) for name, value in reply.headers.items())
+    return tuple((name, _for_a_header(places.fill(value))) for name, value in reply.headers.items())
+
+
+def _for_a_header(text: str) -> str:
+    """A place that is filled in, such as a folder, may hold what a header cannot."""
+    return re.sub(r"[^\t\x20-\x7e\x80-\xff]+", lambda found: quote(found[0], errors="replace"), text)
 
 
 def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
@@ -101,7 +109,7 @@ def _document_for(document: Any, request: Request, fill: Callable[[str], str]) -
 
 
 def _document(event: bytes) -> Any:
-    document = parse_json(sse.data_of(event) or b"")
+    document = walkable(parse_json(sse.data_of(event) or b""))
     return document if isinstance(document, dict | list) else None
 
 

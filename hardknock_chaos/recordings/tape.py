@@ -1,14 +1,16 @@
 """What a recording holds, and the cassette that keeps recordings between runs."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.results import Record
 
 FORMAT = 1
+_OWN_DEPTH = 8  # of a body in the file
 
 Tapes = dict[str, JsonObject]
 """By service, a `Recording` as plain data."""
@@ -36,7 +38,7 @@ class Reply(_Part):
     """Its body is one of `document`, `events`, `text` and `base64`, or it has none."""
 
     status: int = Field(ge=200, le=999)
-    headers: dict[str, str] = Field(default_factory=dict)
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")], str] = Field(default_factory=dict)
     document: Any = None
     events: list[str] | None = None
     text: str | None = None
@@ -82,6 +84,8 @@ def parse_cassette(content: bytes) -> Cassette:
         raise TooNew(f"has format {version}, and this version reads only format {FORMAT}")
     if version != FORMAT:
         raise Unreadable(f'is some other file: it lacks "format": {FORMAT}')
+    if nests_deeper(document, _OWN_DEPTH + MAX_JSON_DEPTH):
+        raise Unreadable(f"holds a body that nests more than {MAX_JSON_DEPTH} deep")
     try:
         _File.model_validate(document)
     except ValidationError as error:

@@ -1,0 +1,19 @@
+"""JSON that nests too deep to be walked is kept, and matched, as plain text."""
+
+from typing import Any
+
+MAX_JSON_DEPTH = 100
+
+
+def nests_deeper(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth + 1):
+        if not (holders := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
+def walkable(document: Any) -> Any:
+    """The document, or None."""
+    return None if nests_deeper(document, MAX_JSON_DEPTH) else document
