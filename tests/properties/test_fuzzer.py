@@ -1,0 +1,43 @@
+"""The fuzzer's first cases, and what it has found."""
+
+import pytest
+
+from benchmarks.fuzz import TARGETS, run_case
+from hardknock_chaos.patterns import PathSet
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.recognise import HTTP
+from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
+from hardknock_chaos.recordings.tape import Entry, Recording, Reply, format_cassette, parse_cassette
+from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.redaction import Redactor
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_first_cases_pass(target, tmp_path):
+    for case in range(20):
+        run_case(target, 0, case, tmp_path)
+
+
+def test_a_glob_with_many_double_stars_is_decided():
+    paths = PathSet(["**/a/" * 20 + "b"])
+    assert ("a/" * 60 + "b" in paths, "a/" * 60 + "c" in paths) == (True, False)
+
+
+@pytest.mark.parametrize("depth", [MAX_JSON_DEPTH, MAX_JSON_DEPTH + 1, 600])
+def test_json_of_any_depth_is_recorded_and_played(depth):
+    request, places = Request("POST", "/", body=b"[" * depth + b"]" * depth), Places({})
+    call = Call(1, request, HTTP, HTTP.describe(request), 1, 1)
+    question, _ = Normaliser("", "", str).question(call, places, Span(0, 1))
+    entry = Entry(request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body))
+    cassette = parse_cassette(format_cassette({"a": {"t": {"s": Recording(exchanges=[entry]).as_data()}}}))
+    (kept,) = Recording.model_validate(cassette["a"]["t"]["s"]).exchanges
+    assert (kept.request.key, pieces_for(kept.reply, request, places)) == (question.key, [request.body])
+
+
+def test_a_replayed_header_stays_one_line_of_latin_1():
+    reply = Reply(status=302, headers={"location": "<hk:HOME>/a\r\nb: c"})
+    assert headers_for(reply, Places({"HOME": "/模"})) == (("location", "/%E6%A8%A1/a%0D%0Ab: c"),)
