@@ -1,5 +1,6 @@
 """`hardknock-chaos plan`"""
 
+import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 @json_option
 def command(campaign: Path, as_json: bool) -> None:
     """Check a campaign and count its trials. Runs nothing."""
+    # It lives for a moment and starts no process, so neither setting can leak.
+    gc.disable()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from hardknock_chaos.campaign.loader import load_campaign
     from hardknock_chaos.reports.plan import plan_blocks
     from hardknock_chaos.studies.plan import plan_campaign
