@@ -93,7 +93,9 @@ def through_gateway(
         printed = (folder / "result.json").read_text()
         verdicts = [trial["verdict"] for trial in json.loads(printed or "{}").get("trials", [])]
         if verdicts != [verdict] * trials:
-            sys.exit(f"The trials were not all '{verdict}'.\n{(folder / 'errors').read_text()}{printed[-3000:]}")
+            sys.exit(
+                f"The trials were not all '{verdict}'.\n{(folder / 'errors').read_text()}{printed[-3000:]}"
+            )
         return Passage(_replies(folder), cpu_seconds, peak_bytes)
 
 
