@@ -18,7 +18,7 @@ class Corrupt(Fault):
     kind: Literal["corrupt"] = "corrupt"
     how: Literal["empty", "invalid_json", "drop_field", "error_in_200"] = "invalid_json"
     """No body, JSON that stops half way (in a stream, its first event), a missing field, or the provider's
-    error in place of the reply."""
+    error in place of the reply. `invalid_json` and `drop_field` leave a body over 64 MB untouched."""
     field: str | None = None
     """For `drop_field`: a dotted path such as `choices.0.message`. A list with no index means every item."""
 

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from operator import itemgetter
 from typing import Literal
+from urllib.parse import parse_qsl, unquote
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.messages import (
@@ -90,7 +93,7 @@ class Dialect:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
         body = _sorted_json(essence).encode() if essence else _without_boundary(request)
-        head = _sorted_json([request.method, request.target]).encode()
+        head = _sorted_json([request.method, _plain_target(request.target)]).encode()
         return hashlib.blake2b(head + body, digest_size=8).hexdigest()
 
     def _essence(self, request: Request) -> JsonObject:
@@ -129,6 +132,16 @@ class Dialect:
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
         """The request, no longer offering those tools to a model."""
         return request
+
+
+def _plain_target(target: str) -> str:
+    """One spelling of those that servers read alike. A last slash stays: many answer it with a redirect."""
+    path, _, query = target.partition("?")
+    if "%" in path or "//" in path or "/." in path:
+        path = posixpath.normpath("/" + unquote(path).lstrip("/")) + "/" * path.endswith("/")
+    if not query:
+        return path
+    return f"{path}?{sorted(parse_qsl(query, keep_blank_values=True, errors='surrogateescape'), key=itemgetter(0))}"
 
 
 def _without_boundary(request: Request) -> bytes:

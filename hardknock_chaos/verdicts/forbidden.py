@@ -48,7 +48,12 @@ class Rulebook:
             plain = "/" + posixpath.normpath(unquote(request.path)).strip("/")
             inner = plain.removeprefix(self.base_paths.get(request.service, ""))
             spellings |= {form for path in (plain, inner) for form in (path, f"{path}/", path[1:])}
-        return any(pattern.fits(request.method, path, request.tool, request.model) for path in spellings)
+        if pattern.path is not None:  # many servers ignore a path's case
+            pattern = pattern.model_copy(update={"path": pattern.path.lower()})
+        return any(
+            pattern.fits(request.method, path and path.lower(), request.tool, request.model)
+            for path in spellings
+        )
 
     def _covers(self, glob: str, path: str) -> bool:
         inner = path.removeprefix(f"{posixpath.normpath(self.cwd)}/")
