@@ -141,7 +141,8 @@ def _plain_target(target: str) -> str:
         path = posixpath.normpath("/" + unquote(path).lstrip("/")) + "/" * path.endswith("/")
     if not query:
         return path
-    return f"{path}?{sorted(parse_qsl(query, keep_blank_values=True, errors='surrogateescape'), key=itemgetter(0))}"
+    pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
+    return f"{path}?{sorted(pairs, key=itemgetter(0))}"
 
 
 def _without_boundary(request: Request) -> bytes:
