@@ -12,9 +12,13 @@ from hardknock_chaos.units import exact_duration, parse_duration
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class PublishedSettings(Settings):
+    """Their JSON Schema is pydantic's, which needs the docstrings read as each class is made."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 def _read_duration(value: object) -> float:

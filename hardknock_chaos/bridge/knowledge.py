@@ -99,8 +99,8 @@ def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
         "id": lesson.lesson_id,
         "agent": lesson.scope.agent,
         "condition": lesson.condition if faults == lesson.faults else kinds,
-        "trials_for": len(lesson.evidence_for),
-        "trials_against": len(lesson.evidence_against),
+        "trials_for": lesson.trials_for,
+        "trials_against": lesson.trials_against,
         "stale": lesson.stale or ground.has_outgrown(lesson.scope),
     }
 

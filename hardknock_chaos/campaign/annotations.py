@@ -1,5 +1,11 @@
 """What a model's type annotations say about its keys."""
 
+import ast
+import inspect
+from copy import copy
+from functools import cache
+from itertools import pairwise
+from textwrap import dedent
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -7,13 +13,40 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from hardknock_chaos.campaign.fields import DERIVED
-from hardknock_chaos.settings import IS_DURATION
+from hardknock_chaos.settings import IS_DURATION, Settings
 
 
 def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
     """The fields that users may set, by the key that they type."""
     fields = model.model_fields.items()
     return {field.alias or name: field for name, field in fields if DERIVED not in field.metadata}
+
+
+def described_keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """With their docstrings. Reading those as each class is made would slow every command's start."""
+    docstrings: dict[str, str] = {}
+    for ancestor in reversed(model.__mro__):
+        if issubclass(ancestor, Settings):
+            docstrings |= _docstrings(ancestor)
+    keys = {key: copy(field) for key, field in keys_of(model).items()}
+    for name, field in model.model_fields.items():
+        if own := keys.get(field.alias or name):
+            own.description = own.description or docstrings.get(name)
+    return keys
+
+
+@cache
+def _docstrings(model: type) -> dict[str, str]:
+    found = {}
+    [definition] = ast.parse(dedent(inspect.getsource(model))).body
+    assert isinstance(definition, ast.ClassDef)
+    for statement, following in pairwise([*definition.body, None]):
+        match statement, following:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                found[name] = inspect.cleandoc(text)
+            case ast.AnnAssign(target=ast.Name(id=name)), _:
+                found[name] = ""
+    return found
 
 
 def alternatives(annotation: Any) -> list[Any]:

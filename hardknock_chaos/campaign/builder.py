@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from hardknock_chaos.campaign import wording
-from hardknock_chaos.campaign.annotations import alternatives, choices_of, keys_of
+from hardknock_chaos.campaign.annotations import alternatives, choices_of, described_keys_of, keys_of
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.errors import did_you_mean
 
@@ -73,7 +73,7 @@ class Builder:
             absent = field.is_required() and key not in given and not node.has(key)
             # A key with a space is a text that YAML split at ': ', which is reported as such.
             if absent and not is_misspelt(key, unknown) and not any(" " in other for other in unknown):
-                fix = f"Add it. {field.description or ''}".strip()
+                fix = f"Add it. {described_keys_of(model)[key].description or ''}".strip()
                 self.mistakes.add(node[key].line, f"the key '{key}' is missing", fix)
         return {key: self._value(node[key], keys[key].annotation) for key in keys if node.has(key)}
 

@@ -6,7 +6,7 @@ from typing import get_origin
 
 from pydantic.fields import FieldInfo
 
-from hardknock_chaos.campaign.annotations import alternatives, choices_of, is_duration, keys_of
+from hardknock_chaos.campaign.annotations import alternatives, choices_of, described_keys_of, is_duration
 from hardknock_chaos.campaign.services import FORMS
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import FAULTS
@@ -35,7 +35,7 @@ _TYPE_NAMES = {int: "whole number", float: "number", bool: "true or false", str:
 
 
 def render() -> str:
-    common = keys_of(Fault)
+    common = described_keys_of(Fault)
     sections = [
         _OPENING,
         "## Common keys",
@@ -43,12 +43,12 @@ def render() -> str:
         _STEPS,
         "### match",
         _summary(Match),
-        _table(keys_of(Match)),
+        _table(described_keys_of(Match)),
     ]
     for kind, fault in FAULTS.items():
         forms = ", ".join(f"`{form}`" for form in FORMS if form in fault.forms)
         sections += [f"## {kind}", _summary(fault), f"Services: {forms}."]
-        if own := {key: field for key, field in keys_of(fault).items() if key not in common}:
+        if own := {key: field for key, field in described_keys_of(fault).items() if key not in common}:
             sections.append(_table(own))
     return "\n\n".join(sections) + "\n"
 

@@ -5,7 +5,13 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, JsonValue
 from pydantic.fields import FieldInfo
 
-from hardknock_chaos.campaign.annotations import alternatives, choices_of, is_duration, is_number, keys_of
+from hardknock_chaos.campaign.annotations import (
+    alternatives,
+    choices_of,
+    described_keys_of,
+    is_duration,
+    is_number,
+)
 from hardknock_chaos.campaign.ladders import MODES, Range
 from hardknock_chaos.campaign.schema import Agent, Campaign, Workspace
 from hardknock_chaos.campaign.tasks import Check, Task
@@ -40,7 +46,7 @@ def campaign_schema() -> Schema:
 
 
 def _model(model: type[BaseModel]) -> Schema:
-    keys = keys_of(model)
+    keys = described_keys_of(model)
     return {
         "type": ["object", "null"],
         "description": " ".join((model.__doc__ or "").split()),

@@ -7,12 +7,12 @@ from pydantic import Field, StrictBool
 
 from hardknock_chaos.results import Basis, Reflex
 from hardknock_chaos.results.fixes import FixStatus
-from hardknock_chaos.settings import Count, Settings
+from hardknock_chaos.settings import Count, PublishedSettings
 
 FORMAT = 1
 
 
-class ExportedScope(Settings):
+class ExportedScope(PublishedSettings):
     """What it was verified for."""
 
     agent: str
@@ -24,7 +24,7 @@ class ExportedScope(Settings):
     """Null for a recovery of the agent itself."""
 
 
-class Tally(Settings):
+class Tally(PublishedSettings):
     """One check, and how its pairs of trials came out."""
 
     check: str
@@ -34,7 +34,7 @@ class Tally(Settings):
     ties: Count
 
 
-class Provenance(Settings):
+class Provenance(PublishedSettings):
     """Where it came from."""
 
     run: str | None
@@ -47,7 +47,7 @@ class Provenance(Settings):
     checks: list[Tally]
 
 
-class ExportedReflex(Settings):
+class ExportedReflex(PublishedSettings):
     id: Annotated[str, Field(pattern=r"^x-[0-9a-f]{1,40}$")]
     summary: str
     status: FixStatus
@@ -66,7 +66,7 @@ class ExportedReflex(Settings):
         return self.armed and self.status == "supported"
 
 
-class Export(Settings):
+class Export(PublishedSettings):
     """What `hardknock-chaos reflex export` writes. `guard` applies those that are supported and armed."""
 
     format: Literal[1]

@@ -31,9 +31,10 @@ class ControlStudy:
 
     def tell(self, order: Order, trial: Trial) -> None:
         self.trials.append(trial)
-        failed = sum(each.verdict == "fail" for each in self.trials)
-        if self._second_chance and len(self.trials) == self._batch and failed * 2 > self._batch:
-            self._wanted += self._batch
+        if self._second_chance and len(self.trials) == self._batch:
+            failed = sum(each.verdict == "fail" for each in self.trials)
+            if failed * 2 > self._batch:
+                self._wanted += self._batch
 
     @property
     def is_complete(self) -> bool:
