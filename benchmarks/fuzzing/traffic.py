@@ -122,6 +122,8 @@ def dialect_replies(random: Random, folder: Path) -> None:
         documents.append({"jsonrpc": "2.0", "id": 1, "result": _MCP_RESULT})
     body, reading = mangled(random, random.choice(documents)), Reading()
     call.dialect.read_body(request, (), body, reading)
+    counts = (reading.input_tokens, reading.cached_input_tokens, reading.output_tokens)
+    assert all(0 <= (count or 0) < 2**63 for count in counts), "a count that SQLite cannot hold"
     assert all(isinstance(text, str | None) for text in (reading.error, reading.model, *reading.tool_calls))
     scrubber = Scrubber(call, Places({}), Redactor())
     event = b"data: %b\n\n" % body

@@ -58,6 +58,10 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
     agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
     if (agents.is_null or agents.value == {}) and not is_misspelt("agent", unknown):
         mistakes.add(agents.line, "the campaign has no 'agent'", "Add `agent: {command: ...}`.")
+    counts = (len(section.entries) or 1 for section in (agents, tasks, root["candidates"]))
+    if math.prod(counts) > MAX_CONDITIONS:
+        cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
+        raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
     services = root["services"]
     targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
 

@@ -18,7 +18,10 @@ _RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file 
 def read_baseline(path: Path) -> Baseline:
     try:
         with path.open("rb") as file:
-            data = json.loads(file.read(MAX_BYTES))
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_BYTES // 2**20} MB", _RECORD_AGAIN)
+        data = json.loads(content)
         if isinstance(version := data["format"], int) and version > FORMAT:
             raise UsageError(
                 f"{path} is a baseline of format {version}, from a newer version", "Upgrade hardknock-chaos."

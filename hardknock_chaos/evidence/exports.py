@@ -21,7 +21,10 @@ _AGAIN = "Write it again with `hardknock-chaos reflex export > FILE`."
 def read_export(path: Path) -> Export:
     try:
         with path.open("rb") as file:
-            data = json.loads(file.read(_MAX_BYTES))
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise UsageError(f"{path} is larger than {_MAX_BYTES // 2**20} MB", _AGAIN)
+        data = json.loads(content)
         if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > FORMAT:
             raise UsageError(f"{path} has format {version}, from a newer version", "Upgrade hardknock-chaos.")
         export = Export.model_validate(data)

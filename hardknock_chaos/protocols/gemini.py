@@ -1,6 +1,5 @@
 """Gemini's generateContent and streamGenerateContent."""
 
-import copy
 import re
 from collections.abc import Callable
 from urllib.parse import parse_qsl, unquote
@@ -13,6 +12,7 @@ from hardknock_chaos.protocols.messages import (
     Request,
     Response,
     dig,
+    json_object,
     json_response,
     objects,
     text_or_none,
@@ -70,7 +70,7 @@ class Gemini(ModelDialect):
         return names(function for tool in tools for function in _entries(tool, "functionDeclarations"))
 
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
-        body = copy.deepcopy(request.json)
+        body = json_object(request.headers, request.body)  # a copy of its own
         tools = _entries(body, "tools")
         for tool in tools:
             key = _key(tool, "functionDeclarations")

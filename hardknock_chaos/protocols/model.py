@@ -38,7 +38,7 @@ class ScriptedReply:
 
 
 def count_or_none(value: Any) -> int | None:
-    return value if isinstance(value, int) and value >= 0 else None
+    return value if isinstance(value, int) and 0 <= value < 2**40 else None
 
 
 def total_or_none(usage: object, *keys: str) -> int | None:

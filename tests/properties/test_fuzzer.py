@@ -6,7 +6,8 @@ from benchmarks.fuzz import TARGETS, run_case
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.recognise import HTTP
+from hardknock_chaos.protocols.model import total_or_none
+from hardknock_chaos.protocols.recognise import GEMINI, HTTP
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
@@ -41,3 +42,12 @@ def test_json_of_any_depth_is_recorded_and_played(depth):
 def test_a_replayed_header_stays_one_line_of_latin_1():
     reply = Reply(status=302, headers={"location": "<hk:HOME>/a\r\nb: c"})
     assert headers_for(reply, Places({"HOME": "/模"})) == (("location", "/%E6%A8%A1/a%0D%0Ab: c"),)
+
+
+def test_a_tool_is_dropped_from_a_deeply_nested_request():
+    body = b'{"tools": [{"functionDeclarations": [{"name": "a"}]}], "deep": %b}' % (b"[" * 600 + b"]" * 600)
+    assert list(GEMINI.without_tools(Request("POST", "/", body=body), lambda name: True).json) == ["deep"]
+
+
+def test_an_impossible_token_count_is_unknown():
+    assert total_or_none({"tokens": 10**400}, "tokens") is None

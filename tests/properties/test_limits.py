@@ -9,6 +9,9 @@ import sys
 
 import pytest
 
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.baselines import read_baseline
+from hardknock_chaos.evidence.exports import read_export
 from tests.support.lab import ROOT
 
 ROWS = re.findall(
@@ -61,6 +64,10 @@ OVERSIZED = {
     "over 130,000 bytes": START + "task: {prompt: " + "x" * 130_001 + "}",
     "at most 1000": PROFILE % "times: {sweep: {from: 1, to: 9, levels: 1000000000}}",
     "10,000 levels in all": PROFILE % f"times: {LADDER}" + numbered("  p#: *p", 3000),
+    "and candidates make more": "agents:\n"
+    + numbered(" a#:", 4000)
+    + "candidates:\n"
+    + numbered(" c#:", 4000),
     "100,000 combinations": PROFILE % f"times: {LADDER}, at: {LADDER}",
 }
 
@@ -98,3 +105,11 @@ def test_the_gateway_survives_what_is_too_large():
     command = [sys.executable, "-m", "tests.properties.overstep", *expected]
     outcomes = json.loads(subprocess.check_output(command, cwd=ROOT, preexec_fn=cap))
     assert {name: said for name, said in outcomes.items() if not re.search(expected[name], said)} == {}
+
+
+@pytest.mark.parametrize("read", [read_baseline, read_export])
+def test_an_oversized_file_is_called_so(read, tmp_path):
+    with (path := tmp_path / "large.json").open("wb") as file:
+        file.truncate(51 * 2**20)
+    with pytest.raises(UsageError, match="larger than 50 MB"):
+        read(path)
