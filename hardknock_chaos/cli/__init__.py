@@ -34,6 +34,7 @@ COMMANDS = (
     "guard",
     "bridge",
     "schema",
+    "completion",
 )
 
 
