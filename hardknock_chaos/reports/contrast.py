@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hardknock_chaos.reports import headlines, wording
-from hardknock_chaos.reports.gate import change_text
+from hardknock_chaos.reports.gate import change_text, gate_view
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns
 from hardknock_chaos.results import Envelope, Requirement, RunResult
 from hardknock_chaos.studies.contrast import ConditionChange, Contrast, Tally
@@ -39,6 +39,7 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
     ]
     pins = "; ".join(map(change_text, found.changed_pins))
     return [
+        _gates(before, after),
         [
             cell(_answer(found), "bold"),
             cell(f"From {_named(before)} to {_named(after)}."),
@@ -48,6 +49,15 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
         _section("Envelopes", envelopes),
         _section("Conditions", conditions),
         [cell(note, "dim") for note in _notes(found, len(found.conditions) - len(moved))],
+    ]
+
+
+def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
+    if not (before.gate and after.gate):
+        return []
+    return [
+        cell(f"First gate: {gate_view(before.gate).headline}", "bold"),
+        cell(f"Second gate: {gate_view(after.gate).headline}", "bold"),
     ]
 
 

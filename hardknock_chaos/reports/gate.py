@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hardknock_chaos.reports.fault_wording import describe
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
+from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS
 from hardknock_chaos.units import counted
 
 _GRAVEST_FIRST = ("regressed", "unknown", "cleared")
@@ -68,9 +69,20 @@ def screened_text(screened: Screened) -> str:
         reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
         return f"failed {failed}, then passed {now} (was {before}): {reading}"
     if screened.outcome == "unknown" and screened.trials:
-        why = "too few trials to tell" if screened.screen_failures else "a fault or a trial is missing"
-        return f"was {before}, now {now}: {why}"
+        return f"was {before}, now {now}: {_why_unknown(screened)}"
     return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
+
+
+def _why_unknown(screened: Screened) -> str:
+    if screened.trials >= MOST_TRIALS and 2 * screened.successes >= screened.trials:
+        return "a fault never fired"
+    if screened.screen_failures:
+        return "too few trials to tell"
+    if screened.example:
+        return "its other trials could not be judged"
+    if screened.trials < SCREENING_TRIALS:
+        return f"the run stopped before its {SCREENING_TRIALS} trials had run"
+    return "the run stopped before each fault had fired"
 
 
 def _looks_lower(screened: Screened) -> bool:

@@ -6,6 +6,7 @@ from hardknock_chaos.reports.contrast import contrast_blocks
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.studies.contrast import contrast
+from tests.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 
@@ -49,3 +50,8 @@ def test_pins_and_requirements_are_named():
 
     text = " ".join(screen(run("1.0", "met"), run("2.0", "missed")).split())
     assert "agents.naive.version: 1.0 -> 2.0" in text and "met -> missed" in text
+
+
+def test_two_gate_runs_lead_with_their_outcomes():
+    first, second = screen(result(gate=gate("steady")), result(gate=gate("regressed"))).splitlines()[:2]
+    assert first.startswith("First gate: No regression") and second.startswith("Second gate: Worse")

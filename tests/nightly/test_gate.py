@@ -7,9 +7,9 @@ import pytest
 from benchmarks.gate import MIXED, night
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.baselines import read_baseline
-from hardknock_chaos.reports.gate import gate_view
+from hardknock_chaos.reports.gate import gate_view, screened_text
 from hardknock_chaos.results import Trial
-from hardknock_chaos.results.gate import Baseline, Condition, Gate
+from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.gate.screening import Night
 from tests.nightly.parts import campaign
 from tests.support.lab import ROOT
@@ -58,6 +58,28 @@ def test_passes_in_which_a_fault_never_fired_are_not_steady():
     both = baseline(faults=[FAULT, FAULT])
     assert screened(both, "+" * 20, fired=[1, 0]).outcome == "unknown"
     assert screened(both, "++", fired=[1, 1]).outcome == "steady"
+
+
+def test_passes_in_which_a_fault_never_fired_clear_no_suspect():
+    found = screened(baseline(), "-+" + "+" * 20, fired=[0])
+    assert found.outcome == "unknown"
+    assert screened_text(found).endswith("now 20/20: a fault never fired")
+    assert screened(baseline(), "-+" + "+" * 4).outcome == "cleared"
+
+
+@pytest.mark.parametrize(
+    ("trials", "example", "cause"),
+    [
+        (1, None, "stopped before its 2 trials had run"),
+        (1, "t-1", "could not be judged"),
+        (5, None, "stopped before each fault had fired"),
+        (20, None, "a fault never fired"),
+    ],
+)
+def test_an_unknown_condition_names_its_cause(trials, example, cause):
+    counts = {"screen_failures": 0, "successes": trials, "trials": trials}
+    found = Screened(condition=baseline().conditions[0], outcome="unknown", example=example, **counts)
+    assert screened_text(found).endswith(cause)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,16 @@ def _screen(condition: Condition) -> Series:
     return series
 
 
+def _confirm(condition: Condition, test: Confirmation) -> Series:
+    def wanted(passed: Sequence[bool]) -> int:
+        clears = test.finding(passed) == "cleared"
+        awaits_a_fault = clears and not series.is_exercised and len(passed) < MOST_TRIALS
+        return max(int(awaits_a_fault), test.fewest_more(passed))
+
+    series = Series(condition, _FIRST_CONFIRMING, wanted)
+    return series
+
+
 class Night:
     """The screening and the confirming, apart from the rest of a run."""
 
@@ -37,7 +47,7 @@ class Night:
         suspects = [screen for screen in self.screens if False in screen.passed]
         for screen in suspects:
             test = Confirmation(screen.condition.successes, screen.condition.trials, len(suspects))
-            self._suspects[screen] = test, Series(screen.condition, _FIRST_CONFIRMING, test.fewest_more)
+            self._suspects[screen] = test, _confirm(screen.condition, test)
         return [series for _, series in self._suspects.values()]
 
     @property
@@ -56,8 +66,10 @@ class Night:
         is_steady = len(passed) >= SCREENING_TRIALS and all(passed) and screen.is_exercised
         fields: dict[str, Any] = {"outcome": "steady" if is_steady else "unknown"}
         if screen in self._suspects:
-            test = self._suspects[screen][0]
+            test, series = self._suspects[screen]
             finding = test.finding(passed) or "unknown"
+            if finding == "cleared" and not series.is_exercised:
+                finding = "unknown"
             fields = {"outcome": finding, "p_value": test.p_value(passed) if finding == "regressed" else None}
         return Screened(
             condition=screen.condition,
