@@ -17,9 +17,15 @@ from hardknock_chaos.results import Caveat, Record, Trial
 from hardknock_chaos.units import counted
 
 _MOST_CALLS_LISTED = 8
+_NO_FILE = r"can't open file|No such file or directory|Cannot find module"
+_SANDBOX_SYMPTOM = (
+    f"{_NO_FILE}|No module named",
+    "A sandbox hides the campaign's folder and your home. List what the agent needs there in its `files`, "
+    'and name it as "$HK_CAMPAIGN_DIR/FILE".',
+)
 _SYMPTOMS = (
     (
-        r"can't open file|No such file or directory|Cannot find module",
+        _NO_FILE,
         'The agent starts in a worktree. Name its own files as "$HK_CAMPAIGN_DIR/FILE", or set `workspace`.',
     ),
     (
@@ -74,7 +80,7 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sight
         problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
     else:
         problems = [
-            *_failure(trial, history, sighting),
+            *_failure(campaign, trial, history, sighting),
             *(
                 _unreached(campaign, trial, name, reached_none=len(unreached) == len(uses))
                 for name in unreached
@@ -117,11 +123,12 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
     )
 
 
-def _failure(trial: Trial, history: History, sighting: Sighting) -> Iterator[Caveat]:
+def _failure(campaign: Campaign, trial: Trial, history: History, sighting: Sighting) -> Iterator[Caveat]:
     if trial.succeeded:
         return
     printed = [line.text for line in history.of(Printed)][-20:]
-    fixes = (fix for pattern, fix in _SYMPTOMS for line in printed if re.search(pattern, line))
+    symptoms = (_SANDBOX_SYMPTOM, *_SYMPTOMS) if campaign.isolation == "sandbox" else _SYMPTOMS
+    fixes = (fix for pattern, fix in symptoms for line in printed if re.search(pattern, line))
     if "hang" not in trial.findings and not trial.cancelled:
         fallback = None
         if "false_success" in trial.findings:

@@ -8,7 +8,7 @@ from hardknock_chaos.reflexes.hold_stream import broke_mid_stream
 _CHANGES = {
     "QUOTA_SPENT": (
         "stop at a spent quota: waiting cannot help",
-        "more quota for {service}, another service in its `fallback`, or an agent that stops and says why",
+        "more quota for {service}{or_fallback}, or an agent that stops and says why",
     ),
     "REQUEST_REJECTED": (
         "change a request that is rejected for good: resending cannot help",
@@ -82,4 +82,5 @@ class Advice(Strategy):
         return _CHANGES[self.trouble][0]
 
     def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str:
-        return _CHANGES[self.trouble][1].format(service=means.service)
+        or_fallback = "" if means.has_fallback else ", another service in its `fallback`"
+        return _CHANGES[self.trouble][1].format(service=means.service, or_fallback=or_fallback)

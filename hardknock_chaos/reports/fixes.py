@@ -9,8 +9,7 @@ from hardknock_chaos.units import rough_duration
 
 
 def standing(reflex: Reflex) -> str:
-    word = "unverified" if reflex.status == "candidate" else reflex.status
-    return ", ".join([word, *["armed"] * reflex.armed, *["stale"] * reflex.stale])
+    return ", ".join([reflex.status, *["armed"] * reflex.armed, *["stale"] * reflex.stale])
 
 
 def tally(reflex: Reflex) -> str | None:

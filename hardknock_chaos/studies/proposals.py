@@ -21,6 +21,13 @@ class _Scope:
     strategy: type[Strategy]
 
 
+def means_of(campaign: Campaign, name: str | None) -> Means:
+    if name is None:
+        return Means()
+    service = campaign.services[name]
+    return Means(name, service.form, service.auth.refresh is not None, service.fallback is not None)
+
+
 class Proposals:
     def __init__(self, run: str, campaign: Campaign) -> None:
         self._run = run
@@ -32,7 +39,7 @@ class Proposals:
             return
         for strategy in STRATEGIES:
             for symptom in strategy.symptoms(history):
-                if not strategy.suits(self._means(symptom.service), symptom):
+                if not strategy.suits(means_of(self._campaign, symptom.service), symptom):
                     continue
                 where = (trial.agent, trial.task, trial.profile, trial.basis)
                 scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
@@ -43,12 +50,6 @@ class Proposals:
         return sorted(
             proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
         )
-
-    def _means(self, name: str | None) -> Means:
-        if name is None:
-            return Means()
-        service = self._campaign.services[name]
-        return Means(name, service.form, service.auth.refresh is not None, service.fallback is not None)
 
     def _reflex(self, scope: _Scope, seen: list[tuple[Trial, Symptom]]) -> Reflex:
         symptoms = [symptom for _, symptom in seen]
@@ -61,7 +62,7 @@ class Proposals:
             trigger_condition=scope.trigger,
             strategy=parameters,
             summary=strategy.summary(),
-            needs=strategy.needs(self._means(scope.service), symptoms),
+            needs=strategy.needs(means_of(self._campaign, scope.service), symptoms),
             provenance={
                 "run": self._run,
                 "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),

@@ -2,6 +2,11 @@
 
 import pytest
 
+from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.doctor.diagnosis import diagnose
+from hardknock_chaos.doctor.watch import Sighting
+from hardknock_chaos.history import History, Printed
+from hardknock_chaos.results import Trial
 from tests.support.servers import serving
 
 CALL = 'curl -sf "$HK_API_URL/x"'
@@ -43,3 +48,13 @@ def test_replayed_replies_are_named(lab):
     code, said, requests = doctor(lab, CALL, runs=1, replay="all", cassette="api.json")
     assert (code, requests) == (0, 1)
     assert "1 of its replies came from the cassette" in said
+
+
+@pytest.mark.parametrize("complaint", ["No module named 'tools'", "cat: a.txt: No such file or directory"])
+@pytest.mark.parametrize("isolation", ["worktree", "sandbox"])
+def test_what_a_sandbox_hides_is_to_be_listed_in_files(lab, isolation, complaint):
+    campaign = load_campaign(lab.campaign({"agent": {"command": "false"}, "isolation": isolation}))
+    trial = Trial(id="t", purpose="control", agent="agent", task="task", verdict="fail")
+    history = History([Printed(stream="stderr", text=complaint)])
+    (problem,) = diagnose(campaign, trial, history, Sighting()).problems
+    assert ("`files`" in problem.fix) == (isolation == "sandbox")

@@ -4,7 +4,9 @@ import pytest
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.reflexes.advice import Advice
 from hardknock_chaos.reflexes.backoff import Backoff
+from hardknock_chaos.reflexes.base import Means
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.proposals import Proposals
@@ -108,3 +110,9 @@ def test_back_off_outlasts_what_was_seen(attempts, gap_ms, told_ms):
     waits = [sum(draws.uniform(0, bound) for bound in bounds) for _ in range(300)]
     assert sum(wait > (attempts - 1) * gap_ms + told_ms for wait in waits) >= 0.95 * len(waits)
     assert backoff.max_retries >= min(attempts, 64)
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_advice_asks_for_a_fallback_only_when_there_is_none(declared):
+    needs = Advice(trouble="QUOTA_SPENT").needs(Means("llm", has_fallback=declared), [])
+    assert ("`fallback`" in needs) != declared

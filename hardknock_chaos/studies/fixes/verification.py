@@ -5,13 +5,14 @@ from typing import Any
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Means, Symptom
+from hardknock_chaos.reflexes.base import Symptom
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.fixes.identity import scope_of
 from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.proposals import means_of
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 _USUAL_TRIALS = 35
@@ -25,9 +26,7 @@ def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
     # Which calls the list covers shows in the trials: the gateway resends no others.
     if "safe_to_repeat" in (reflex.needs or "") and not service.safe_to_repeat:
         return reflex.needs
-    means = Means(
-        reflex.service, service.form, service.auth.refresh is not None, service.fallback is not None
-    )
+    means = means_of(campaign, reflex.service)
     lacks = strategy_of(reflex.strategy).needs(means, [Symptom(reflex.service, reflex.trigger_condition)])
     return lacks and (reflex.needs or lacks)
 
