@@ -8,14 +8,14 @@ from typing import TextIO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A link is followed, and the file keeps its mode."""
-    path = path.resolve()
+def replacing(path: Path, *, anew: bool = False) -> Iterator[TextIO]:
+    """A link is followed and the file keeps its mode, unless it is made `anew`."""
+    path = path if anew else path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8", newline="") as stream:
             yield stream
-        if path.exists():
+        if not anew and path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:

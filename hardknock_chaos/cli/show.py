@@ -56,7 +56,8 @@ async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list
 def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
     from hardknock_chaos.reports.details import trial_list_blocks
     from hardknock_chaos.reports.layout import unbroken
-    from hardknock_chaos.reports.summary import show_command, summarise
+    from hardknock_chaos.reports.phrases import show_command
+    from hardknock_chaos.reports.summary import summarise
     from hardknock_chaos.reports.terminal import summary_blocks
 
     if as_json:

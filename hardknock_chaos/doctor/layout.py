@@ -4,7 +4,7 @@ from rich.console import RenderableType
 
 from hardknock_chaos.doctor.diagnosis import Diagnosis, Use
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.summary import duration, show_command
+from hardknock_chaos.reports.phrases import duration, show_command
 from hardknock_chaos.units import counted
 
 

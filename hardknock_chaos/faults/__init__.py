@@ -2,5 +2,7 @@
 
 A fault is its settings plus `strike`, which returns an effect as data (`effects.py`). When it strikes is
 the common schedule's business (`schedule.py`), and the gateway performs the effect on whatever transport
-the request came over. A new fault is one file, one line in `registry.py` and one test.
+the request came over. `in_words` names it in reports.
+
+A new fault is one file, one line in `registry.py` and one test.
 """

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from hardknock_chaos import seeds
 from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Count, Duration, Match, Positive, Settings, Share
@@ -65,6 +66,11 @@ class Fault(Settings, ABC):
     @abstractmethod
     def strike(self, call: Call, moment: Moment) -> Effect | None:
         """The effect on a request that the schedule has picked, or None to leave it alone."""
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        """What follows "holds with". It takes out the settings that it names; a report lists the rest."""
+        return ""
 
     def objection(self, target: Target) -> str | None:
         """Why it cannot apply to this service, if it cannot."""

@@ -4,6 +4,7 @@ from pydantic import model_validator
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import Effect, Garble, ReplaceBody
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Trouble
@@ -57,6 +58,14 @@ class Corrupt(Fault):
     def unexercised_hint(self) -> str:
         needed = {"drop_field": f"had the field {self.field}", "invalid_json": "was a success in JSON"}
         return self._no_reply(needed.get(self.how, "was a success with a body"))
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return {
+            "empty": "empty replies",
+            "drop_field": f"replies that lack {unsaid.pop('field', 'a field')}",
+            "error_in_200": "errors sent as successes",
+        }.get(unsaid.pop("how", ""), "replies in broken JSON")
 
 
 def _first_half(document: Any) -> bytes:

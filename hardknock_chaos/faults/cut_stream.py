@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Cut
+from hardknock_chaos.faults.wording import Unsaid, after_events_in_words
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Count
 from hardknock_chaos.units import counted
@@ -28,3 +29,8 @@ class CutStream(Fault):
 
     def unexercised_hint(self) -> str:
         return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        hows = {"abort": "aborted", "error_event": "ending in an error"}
+        return f"streams {hows.get(unsaid.pop('how', ''), 'cut short')}{after_events_in_words(unsaid)}"

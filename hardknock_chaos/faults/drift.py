@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.effects import RunCommand
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.settings import Command
 
 
@@ -16,3 +17,8 @@ class Drift(ActingFault):
 
     def act(self) -> RunCommand:
         return RunCommand("a command changed the worktree", self.run)
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        unsaid.pop("run", None)
+        return "the worktree changed under it"

@@ -3,6 +3,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
@@ -85,3 +86,8 @@ class DropTool(Fault):
         if self.tool is None:
             return f"the program was not run{when}"
         return f"no tool named {self.tool} was listed, offered or called{when}"
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        tool = unsaid.pop("tool", None)
+        return f"the tool {tool} gone" if tool else f"{unsaid.get('service') or 'the program'} gone"

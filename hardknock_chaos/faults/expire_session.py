@@ -2,6 +2,7 @@ from typing import Any, Literal
 
 from hardknock_chaos.faults.base import Fault, Moment, Target
 from hardknock_chaos.faults.effects import Respond
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 
@@ -29,3 +30,7 @@ class ExpireSession(Fault):
 
     def unexercised_hint(self) -> str:
         return f"no request from matching step {self.at} on had a session id (stateless MCP has none)"
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return "an expired session"

@@ -5,6 +5,7 @@ from pydantic import Field, field_validator
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Trouble, phrase
 from hardknock_chaos.protocols.messages import Response
@@ -53,3 +54,8 @@ class HttpError(Fault):
             response.with_headers(tuple(self.headers.items())),
             permanent=too_long or (status < 500 and status not in _PASSING),
         )
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        default = 400 if unsaid.get("body") == "context_length" else 500
+        return f"{unsaid.pop('status', None) or default}s"

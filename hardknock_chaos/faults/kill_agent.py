@@ -4,6 +4,7 @@ from pydantic import field_validator
 
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.effects import SignalAgent
+from hardknock_chaos.faults.wording import Unsaid
 
 _BY_NUMBER = {"1": "HUP", "2": "INT", "3": "QUIT", "6": "ABRT", "9": "KILL", "11": "SEGV", "15": "TERM"}
 _NAMES = (*_BY_NUMBER.values(), "STOP", "USR1", "USR2")
@@ -28,3 +29,8 @@ class KillAgent(ActingFault):
 
     def act(self) -> SignalAgent:
         return SignalAgent(f"the agent got SIG{self.signal}", f"SIG{self.signal}")
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        signal = str(unsaid.pop("signal", "KILL")).upper().removeprefix("SIG")
+        return f"signal {signal} sent to it" if signal.isdigit() else f"a SIG{signal} sent to it"

@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import Hold
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Duration
 from hardknock_chaos.units import rough_duration
@@ -30,3 +31,8 @@ class Latency(Fault):
         each_event = self.where == "each_event"
         what = "each event" if each_event else "reply"
         return Hold(f"{what} held for {rough_duration(seconds)}", seconds, each_event)
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        what = "each event" if unsaid.pop("where", None) == "each_event" else "replies"
+        return f"{what} delayed {unsaid.pop('delay')}" if "delay" in unsaid else f"{what} delayed"

@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import LoseReply
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 
 
@@ -15,3 +16,7 @@ class LostReply(Fault):
 
     def strike(self, call: Call, moment: Moment) -> LoseReply:
         return LoseReply("the work was done, and its reply lost")
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return "replies lost"

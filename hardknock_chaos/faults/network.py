@@ -5,6 +5,7 @@ from pydantic import model_validator
 
 from hardknock_chaos.faults.base import Fault, Moment
 from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Count, Duration, Positive
 from hardknock_chaos.units import exact_duration
@@ -120,3 +121,22 @@ class Network(Fault):
         }.get(self.toxic, f"carried data {self.stream}")
         since = f" from number {self.at} on" if self.at > 1 else ""
         return f"no connection{since} {what}" + (f" after {exact_duration(self.after)}" if self.after else "")
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        toxic = str(unsaid.pop("toxic", "trouble"))
+        words = {
+            "latency": "network latency",
+            "bandwidth": "limited bandwidth",
+            "slow_close": "connections slow to close",
+            "timeout": "connections going silent",
+            "reset_peer": "connections reset",
+            "slicer": "data sliced into small packets",
+            "limit_data": "connections closed at a data limit",
+        }.get(toxic, f"network {toxic.replace('_', ' ')}")
+        if isinstance(attributes := unsaid.pop("attributes", None), dict):
+            unsaid.update({key: value for key, value in attributes.items() if key not in unsaid})
+        if toxic == "latency" and "latency" in unsaid:
+            words += f" of {unsaid.pop('latency')}"
+        stream = unsaid.pop("stream", "")
+        return words + {"upstream": " toward the service", "downstream": " toward the agent"}.get(stream, "")

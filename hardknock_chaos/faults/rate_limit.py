@@ -5,6 +5,7 @@ from pydantic import AfterValidator, model_validator
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Trouble
 from hardknock_chaos.settings import Duration
@@ -59,6 +60,10 @@ class RateLimit(Fault):
 
     def unexercised_hint(self) -> str:
         return f"the agent stayed under {self.rate}" if self.rate else super().unexercised_hint()
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return "a spent quota" if unsaid.pop("permanent", False) else "429s"
 
 
 def _take_token(rate: str, moment: Moment) -> bool:

@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Trouble
 
@@ -21,3 +22,7 @@ class StaleCredentials(Fault):
 
     def unexercised_hint(self) -> str:
         return f"no request from matching step {self.at} on presented a credential"
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return "an expired credential"

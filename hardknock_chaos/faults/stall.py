@@ -2,6 +2,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import FallSilent
+from hardknock_chaos.faults.wording import Unsaid, after_events_in_words
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.settings import Count, Duration
 from hardknock_chaos.units import counted
@@ -31,3 +32,7 @@ class Stall(Fault):
         if not self.after_events:
             return super().unexercised_hint()
         return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        return f"replies going silent{after_events_in_words(unsaid)}"

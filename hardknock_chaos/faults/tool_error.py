@@ -3,6 +3,7 @@ from typing import Literal
 
 from hardknock_chaos.faults.base import Fault, Moment, Target
 from hardknock_chaos.faults.effects import Effect, Respond, Sever
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Response
@@ -46,3 +47,9 @@ class ToolError(Fault):
         if self.at > 1:
             return super().unexercised_hint()
         return f"no tool named {self.tool} was called" if self.tool else "no matching tool was called"
+
+    @staticmethod
+    def in_words(unsaid: Unsaid) -> str:
+        hows = {"rpc_error": "giving JSON-RPC errors", "crash": "crashing"}
+        which = f"the tool {tool}" if (tool := unsaid.pop("tool", None)) else "tools"
+        return f"{which} {hows.get(unsaid.pop('how', ''), 'failing')}"

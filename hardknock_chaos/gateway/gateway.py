@@ -2,7 +2,7 @@
 
 import secrets
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -13,14 +13,12 @@ from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.sink import Origin, Sink
 from hardknock_chaos.gateway.stdio import StdioSession
 from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServer
 from hardknock_chaos.gateway.upstream import Upstream
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.model import Turn
 from hardknock_chaos.protocols.recognise import recognise
 
 LOOPBACK = "127.0.0.1"
@@ -45,13 +43,6 @@ class Gateway:
         self._cleanup = cleanup
         self._lanes: list[Lane] = []
         self._ending_with_agent: set[trio.Event] = set()
-
-    def add_upstream(self, lane: LaneSettings, url: str, protocol: str | None, *, is_ours: bool) -> int:
-        origin = self.upstream(lane.service, url, is_ours=is_ours)
-        return self.listen_http(handler(self.add_lane(lane), origin, protocol))
-
-    def add_script(self, lane: LaneSettings, script: Sequence[Turn], protocol: str | None) -> int:
-        return self.listen_http(handler(self.add_lane(lane), ScriptedModel(script), protocol))
 
     def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> Handler:
         """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""

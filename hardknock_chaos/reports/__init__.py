@@ -1,5 +1,5 @@
 """Results, for people.
 
-`wording` and `summary` turn a result into plain text, `timeline` does so for a history, and `terminal`
-and `markdown` only lay that text out. The tool's own text is ASCII, and never relies on colour.
+`summary` turns a result into plain text (`view`), which `terminal`, `markdown`, `junit` and `html` lay out,
+and `files` writes. `timeline` words a history. The tool's own text is ASCII, and never relies on colour.
 """

@@ -1,15 +1,20 @@
 """A run's trials, or one trial, laid out for the terminal."""
 
-from collections.abc import Mapping
-
 from rich.console import RenderableType
 
 from hardknock_chaos.evidence.store import StoredTrial
-from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.layout import Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.phrases import duration, replay_command, show_command
 from hardknock_chaos.reports.scorecard import SHORT_HASH, spending, terms
-from hardknock_chaos.reports.summary import duration, replay_command, show_command, what_happened
 from hardknock_chaos.reports.timeline import timeline
-from hardknock_chaos.reports.wording import level_text
+from hardknock_chaos.reports.trial_wording import (
+    actor,
+    arm,
+    condition,
+    mutant_outcomes,
+    verdict_word,
+    what_happened,
+)
 from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 
 _LINE_STYLES = {
@@ -25,13 +30,13 @@ _LONGEST_PROMPT = 240
 
 def trial_list_blocks(result: RunResult) -> Blocks:
     several_tasks = len({trial.task for trial in result.trials}) > 1
-    outcomes = _mutant_outcomes(result)
+    outcomes = mutant_outcomes(result)
     rows = [
         (
             cell(trial.id, "cyan"),
-            cell(*_verdict(trial, outcomes)),
-            cell(f"{_actor(trial)} / {trial.task}" if several_tasks else _actor(trial)),
-            cell(_condition(trial, result) + f", {_arm(trial)}" * (trial.purpose == "pair")),
+            cell(*verdict_word(trial, outcomes)),
+            cell(f"{actor(trial)} / {trial.task}" if several_tasks else actor(trial)),
+            cell(condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair")),
             cell(duration(trial.duration_ms)),
             cell("" if trial.succeeded else what_happened(trial)),
         )
@@ -43,7 +48,7 @@ def trial_list_blocks(result: RunResult) -> Blocks:
 
 def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
     trial, artifacts = stored.trial, stored.artifacts
-    word, style = _verdict(trial, _mutant_outcomes(result))
+    word, style = verdict_word(trial, mutant_outcomes(result))
     headline = f"{'MUTANT ' * bool(trial.mutant)}{word.upper()}: {trial.reason}".removesuffix(": ")
     verdict: list[RenderableType] = [cell(headline, f"bold {style}")]
     if trial.mutant:
@@ -54,7 +59,7 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         )
     facts = [
         ("Trial", f"{trial.id} of run {stored.run} ({result.campaign})"),
-        ("Agent", _actor(trial) + ("" if trial.task == "task" else f", on the task {trial.task}")),
+        ("Agent", actor(trial) + ("" if trial.task == "task" else f", on the task {trial.task}")),
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
@@ -87,22 +92,6 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
     ]
 
 
-def _actor(trial: Trial) -> str:
-    return f"the mutant {trial.mutant}" if trial.mutant else trial.agent
-
-
-def _mutant_outcomes(result: RunResult) -> dict[str, str]:
-    return {mutant.trial: mutant.outcome for mutant in result.mutants}
-
-
-def _verdict(trial: Trial, outcomes: Mapping[str, str]) -> tuple[str, str]:
-    """The word and its style. A mutant is meant to fail, so its failure must not read as the agent's."""
-    if not trial.mutant:
-        return trial.verdict, STYLES[trial.verdict]
-    outcome = outcomes.get(trial.id, "unjudged")
-    return outcome, "green" if outcome == "rejected" else "red"
-
-
 def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
     prompt = " ".join(contract.prompt.split())
     if len(prompt) > _LONGEST_PROMPT and not full:
@@ -124,22 +113,7 @@ def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
 def _faults(trial: Trial, result: RunResult) -> str:
     if trial.profile is None and not trial.faults:
         return f"none (a {trial.purpose})"
-    return f"{_condition(trial, result)}; {trial.faults_fired} fired"
-
-
-def _condition(trial: Trial, result: RunResult) -> str:
-    envelope = next((envelope for envelope in result.envelopes if envelope.profile == trial.profile), None)
-    levels = [
-        f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
-        for ladder, level in trial.levels.items()
-    ]
-    on = [fault["kind"] for fault in trial.faults if fault.get("times") != 0]
-    if not levels and 0 < len(on) < len(trial.faults):
-        levels = [f"only {' + '.join(on)}"]
-    if trial.purpose == "pair" and not trial.levels:
-        levels += [f"for {fault['duration']}" for fault in trial.faults if fault.get("duration")]
-        levels += ["spent quota" for fault in trial.faults if fault.get("permanent")]
-    return ", ".join([trial.profile or trial.purpose, *levels])
+    return f"{condition(trial, result)}; {trial.faults_fired} fired"
 
 
 def _took(trial: Trial) -> str:
@@ -147,14 +121,10 @@ def _took(trial: Trial) -> str:
     return duration(trial.duration_ms) + recovery
 
 
-def _arm(trial: Trial) -> str:
-    return f"with {trial.treatment.id}" if trial.treatment else "untreated"
-
-
 def _pairing(trial: Trial, result: RunResult) -> str:
     fixes: list[Reflex | Candidate] = [*result.reflexes, *result.candidates]
     for pair in (pair for fix in fixes for record in fix.comparisons for pair in record.pairs):
         if pair.untreated and trial.id in (pair.treated, pair.untreated):
             twin = pair.untreated if trial.treatment else pair.treated
-            return f"{_arm(trial)}; its twin is {twin}"
-    return _arm(trial)
+            return f"{arm(trial)}; its twin is {twin}"
+    return arm(trial)

@@ -1,19 +1,18 @@
 """Writes a run's reports."""
 
 import json
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from hardknock_chaos.dojo.own_output import REPORTS
 from hardknock_chaos.errors import HarnessError, UsageError
+from hardknock_chaos.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.summary import show_command, summarise
+from hardknock_chaos.reports.phrases import show_command
+from hardknock_chaos.reports.summary import summarise
 from hardknock_chaos.results import RunResult, Trial
 
-_REPORTS = ("result.json", "summary.md", "interactions.yaml", "report.html", "junit.xml")
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
 
 
@@ -24,19 +23,15 @@ def report_folder(out: Path | None, campaign: str, run: str) -> Path:
 
 def own_reports(out: Path | None) -> list[Path]:
     """Where reports of this run and of earlier ones lie."""
-    in_out = [out.absolute() / name for name in _REPORTS] if out else []
+    in_out = [out.absolute() / name for name in REPORTS] if out else []
     return [*Path("reports").absolute().glob("*/r-????????"), *in_out]
 
 
 def prepare_folder(out: Path | None) -> None:
     """Refuses a place that cannot take the reports, before any trial is paid for."""
     folder = (out or Path("reports")).absolute()
-    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        trouble = "cannot be written" if existing.is_dir() else "is not a folder"
-        raise UsageError(
-            f"the reports cannot go to {folder}: {existing} {trouble}", "Name another folder with --out."
-        )
+    if obstacle := obstacle_to_writing_in(folder):
+        raise UsageError(f"the reports cannot go to {folder}: {obstacle}", "Name another folder with --out.")
 
 
 def write_reports(result: RunResult, folder: Path) -> list[Path]:
@@ -54,15 +49,15 @@ def write_reports(result: RunResult, folder: Path) -> list[Path]:
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _replacing(folder / "result.json") as stream:
+        with replacing(folder / "result.json", anew=True) as stream:
             _write_result(stream, result)
         for name, text in texts.items():
             if text:
-                with _replacing(folder / name) as stream:
+                with replacing(folder / name, anew=True) as stream:
                     stream.write(text)
             else:
                 (folder / name).unlink(missing_ok=True)
-        with _replacing(folder / "report.html") as stream:
+        with replacing(folder / "report.html", anew=True) as stream:
             write_page(stream, result, summary, runs_before(home, result), artifacts_of(home, result.run))
     except OSError as error:
         raise HarnessError(
@@ -83,14 +78,3 @@ def _write_result(stream: TextIO, result: RunResult) -> None:
         default=lambda each: each.model_dump() if isinstance(each, Trial) else str(each),
     )
     stream.write("\n")
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("w", encoding="utf-8") as stream:
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

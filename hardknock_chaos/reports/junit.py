@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 from hardknock_chaos.reports import wording
 from hardknock_chaos.reports.gate import change_text, condition_text, screened_text
-from hardknock_chaos.reports.summary import notice, replay_command, show_command
+from hardknock_chaos.reports.phrases import replay_command, show_command
+from hardknock_chaos.reports.summary import notice
 from hardknock_chaos.reports.text import one_line
 from hardknock_chaos.reports.view import Summary
 from hardknock_chaos.results import RunResult

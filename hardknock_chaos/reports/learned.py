@@ -8,7 +8,7 @@ from rich.text import Text
 
 from hardknock_chaos.reports import fixes
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.summary import show_command
+from hardknock_chaos.reports.phrases import show_command
 from hardknock_chaos.results import Comparison, Lesson, Reflex, Scope
 from hardknock_chaos.studies.fixes.wording import described
 

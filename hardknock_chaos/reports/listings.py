@@ -10,7 +10,8 @@ from rich.text import Text
 
 from hardknock_chaos.reports.gate import condition_text
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.summary import duration, notice
+from hardknock_chaos.reports.phrases import duration
+from hardknock_chaos.reports.summary import notice
 from hardknock_chaos.results import Caveat
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.units import counted

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.markup import MOST_ROWS, bullets, escaped, folded, section, table
+from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.scorecard import Board
-from hardknock_chaos.reports.summary import replay_command, show_command
 from hardknock_chaos.reports.view import Failure, Fix, Summary
 
 _MOST_BYTES = 55_000

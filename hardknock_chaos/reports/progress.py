@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hardknock_chaos.reports.layout import STYLES, cell
-from hardknock_chaos.reports.summary import duration
+from hardknock_chaos.reports.phrases import duration
 from hardknock_chaos.reports.text import one_line
 from hardknock_chaos.results import Trial
 from hardknock_chaos.units import counted, rough_duration

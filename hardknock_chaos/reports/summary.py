@@ -1,23 +1,21 @@
 """Puts a run into words."""
 
-from hardknock_chaos.reports import decisions, findings, fixes, headlines, scorecard, wording
+from hardknock_chaos.reports import decisions, fixes, headlines, scorecard
 from hardknock_chaos.reports.gate import gate_view
+from hardknock_chaos.reports.phrases import duration, show_command
+from hardknock_chaos.reports.rows import envelope_row, first_envelope, tally, who
 from hardknock_chaos.reports.text import with_fix
-from hardknock_chaos.reports.view import Decision, Failure, Fix, Notice, Proposal, Row, Summary
+from hardknock_chaos.reports.trial_wording import what_happened
+from hardknock_chaos.reports.view import Decision, Failure, Fix, Notice, Proposal, Summary
 from hardknock_chaos.results import (
     Candidate,
     Caveat,
     Controls,
-    Counts,
-    Envelope,
-    Interaction,
-    Point,
     Reflex,
     Requirement,
     RunResult,
-    Trial,
 )
-from hardknock_chaos.units import counted, rough_duration
+from hardknock_chaos.units import counted
 
 _BASES = {
     "scripted": "The model was scripted: this tests the agent's code, not a model's judgement.",
@@ -47,11 +45,11 @@ def summarise(result: RunResult) -> Summary:
         gate=gate_view(result.gate) if result.gate else None,
         requirements=[_decision(result, each) for each in result.requirements],
         interactions=[
-            Failure(each.profile, _who(result, each), decisions.interaction_text(each), each.example)
+            Failure(each.profile, who(result, each), decisions.interaction_text(each), each.example)
             for each in result.interactions
         ],
         interactions_yaml=decisions.interactions_yaml(result.interactions),
-        rows=[_row(result, envelope) for envelope in envelopes],
+        rows=[envelope_row(result, envelope) for envelope in envelopes],
         controls=[_controls(result, controls) for controls in result.controls],
         failed_controls=[failure for failure in failures if failure],
         reflexes=[_proposal(result, reflex) for reflex in result.reflexes if not reflex.comparisons],
@@ -72,110 +70,35 @@ def notice(caveat: Caveat) -> Notice:
     return Notice("No sound answer" if caveat.unsound else "Note", with_fix(caveat.text, caveat.fix))
 
 
-def duration(milliseconds: float | None) -> str:
-    return "-" if milliseconds is None else rough_duration(milliseconds / 1000)
-
-
-def show_command(id: str) -> str:
-    return f"hardknock-chaos show {id}"
-
-
-def replay_command(id: str) -> str:
-    return f"hardknock-chaos replay {id}"
-
-
-def _first_envelope(result: RunResult, of: Envelope | Requirement) -> Envelope | None:
-    key = (of.agent, of.task, of.profile)
-    return next((each for each in result.envelopes if (each.agent, each.task, each.profile) == key), None)
-
-
 def _decision(result: RunResult, requirement: Requirement) -> Decision:
-    what = decisions.requirement_text(requirement, _first_envelope(result, requirement))
+    what = decisions.requirement_text(requirement, first_envelope(result, requirement))
     trial = None if requirement.outcome == "met" else requirement.example
     return Decision(
-        requirement.outcome, requirement.profile or "no faults", _who(result, requirement), what, trial
-    )
-
-
-def _who(
-    result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate
-) -> str:
-    tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
-    return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
-
-
-def _tally(counts: Counts) -> str:
-    others = {"slow": counts.degraded, "inconclusive": counts.inconclusive, "in error": counts.error}
-    asides = ", ".join(f"{count} {name}" for name, count in others.items() if count)
-    return (f"{counts.successes}/{counts.judged}" if counts.judged else "?") + (
-        f" ({asides})" if asides else ""
+        requirement.outcome, requirement.profile or "no faults", who(result, requirement), what, trial
     )
 
 
 def _controls(result: RunResult, controls: Controls) -> str:
     took = "" if controls.duration_ms is None else f" in {duration(controls.duration_ms)}"
-    return f"{_who(result, controls)} {_tally(controls)}{took}"
-
-
-def _row(result: RunResult, envelope: Envelope) -> Row:
-    def labelled(point: Point) -> str:
-        level = "" if point.level is None else f"{wording.level_text(envelope, point.level)}:"
-        return level + _tally(point)
-
-    tried = [each for each in envelope.points if envelope.method == "sweep" or each.example]
-    place = f"({wording.fixed_text(envelope, envelope.fixed)}) " if envelope.fixed else ""
-    held = [point for point in envelope.points if point.outcome == "held" and point.successes]
-    slowdown = held[-1].slowdown if held else None
-    return Row(
-        profile=envelope.profile,
-        agent=_who(result, envelope),
-        headline=headlines.headline(envelope, headlines.standard(result.target, result.confidence)),
-        outcome=wording.outcome(envelope),
-        counts=place + ("  ".join(map(labelled, tried)) or "?"),
-        recovery=duration(held[-1].recovery_ms if held else None),
-        slowdown="-" if slowdown is None else f"{slowdown:.1f}x",
-        failure=_failure(result, envelope),
-        frontier=headlines.frontier(envelope) if envelope is _first_envelope(result, envelope) else None,
-    )
-
-
-def what_happened(trial: Trial) -> str:
-    if trial.purpose == "mutant":
-        return trial.reason.rstrip(".")
-    finding = findings.gravest(trial.findings)
-    return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
-
-
-def _failure(result: RunResult, envelope: Envelope) -> Failure | None:
-    """The trial that best shows why the agent broke, or else why the answer is unknown."""
-    troubled = [point for point in envelope.points if point.fail or point.inconclusive or point.error]
-    trials = {trial.id: trial for trial in result.trials}
-    for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
-        if trial := trials.get(point.example or ""):
-            where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
-            what = where + what_happened(trial)
-            return Failure(envelope.profile, _who(result, envelope), what, trial.id)
-    return None
+    return f"{who(result, controls)} {tally(controls)}{took}"
 
 
 def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
     for trial in result.trials:
         ours = (trial.purpose, trial.agent, trial.task) == ("control", controls.agent, controls.task)
         if ours and not trial.succeeded and not trial.cancelled:
-            return Failure("no faults", _who(result, controls), what_happened(trial), trial.id)
+            return Failure("no faults", who(result, controls), what_happened(trial), trial.id)
     return None
 
 
 def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
     needs = f" (needs {reflex.needs.rstrip('.')})" if reflex.needs else ""
-    return Proposal(
-        reflex.reflex_id, _who(result, reflex), reflex.profile, reflex.summary.rstrip(".") + needs
-    )
+    return Proposal(reflex.reflex_id, who(result, reflex), reflex.profile, reflex.summary.rstrip(".") + needs)
 
 
 def _verified(result: RunResult, reflex: Reflex) -> Fix:
     effect = fixes.effect(reflex, headlines.standard(result.target, result.confidence))
-    what = f"{_who(result, reflex)}, {reflex.profile}: {reflex.summary.rstrip('.')}"
+    what = f"{who(result, reflex)}, {reflex.profile}: {reflex.summary.rstrip('.')}"
     command = f"hardknock-chaos reflex show {reflex.reflex_id}"
     return Fix(
         reflex.status, reflex.reflex_id, what, reflex.reason or "", fixes.tally(reflex), effect, command
@@ -184,7 +107,7 @@ def _verified(result: RunResult, reflex: Reflex) -> Fix:
 
 def _candidate(result: RunResult, candidate: Candidate) -> Fix:
     example = fixes.example(candidate.status, candidate.comparisons)
-    what = f"{_who(result, candidate)}: the candidate {candidate.name}"
+    what = f"{who(result, candidate)}: the candidate {candidate.name}"
     return Fix(candidate.status, None, what, candidate.reason, None, [], example and show_command(example))
 
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.scorecard import Board
-from hardknock_chaos.reports.summary import replay_command, show_command
 from hardknock_chaos.reports.view import Failure, Row, Summary
 
 

@@ -109,7 +109,7 @@ def _uneventful(exchange: Exchange) -> bool:
 def _request(exchange: Exchange) -> Line:
     request = exchange.request
     words = [request.method, request.path, request.tool]
-    if _is_program(request):
+    if request.protocol == "program":
         words = [request.tool, None if request.method == "run" else request.method, request.path]
     text = " ".join(filter(None, (f"step {request.step} ->", *words)))
     if exchange.reply and _uneventful(exchange):
@@ -123,14 +123,9 @@ def _request(exchange: Exchange) -> Line:
     return Line(request.at_ms, request.service, f"{text} ({aside})" if aside else text, "request")
 
 
-def _is_program(request: events.Requested) -> bool:
-    """HTTP methods are in capitals, and an MCP method that names a tool has a slash."""
-    return request.tool is not None and request.method.islower() and "/" not in request.method
-
-
 def _reply(reply: events.Replied, request: events.Requested) -> str:
     status = str(reply.status or "")
-    if status and _is_program(request):
+    if status and request.protocol == "program":
         status = {"200": "ran", "404": "not found"}.get(status, "failed")
     wait = reply.retry_after_ms
     parts = [

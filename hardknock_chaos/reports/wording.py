@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from hardknock_chaos.reports.fault_wording import PHRASES, describe
+from hardknock_chaos.reports.fault_wording import describe, phrase
 from hardknock_chaos.results import Envelope, Level, Levels, Point
 from hardknock_chaos.units import counted
 
@@ -132,8 +132,8 @@ def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
     if not point.level or (point.max_streak or 0) < point.level:
         return None
     fault = envelope.faults[0]
-    phrase = PHRASES.get(fault.get("kind", ""), lambda fault: "")(dict(fault))
-    return phrase[:3] if phrase[:3].isdigit() else None
+    status = phrase(fault.get("kind", ""), dict(fault))[:3]
+    return status if status.isdigit() else None
 
 
 def condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = False) -> str:

@@ -14,9 +14,6 @@ class Subject:
     agent: str
     task: str
 
-    def owns(self, trial: Trial) -> bool:
-        return (trial.agent, trial.task) == (self.agent, self.task)
-
 
 @dataclass(frozen=True)
 class Order:

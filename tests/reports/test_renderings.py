@@ -143,7 +143,9 @@ def test_a_timeline_folds_only_what_was_uneventful():
 
 def test_a_timeline_tells_of_programs_usage_help_and_changes():
     events = [
-        Requested(request=1, service="git", step=1, attempt=1, method="version", tool="git"),
+        Requested(
+            request=1, service="git", step=1, attempt=1, method="version", tool="git", protocol="program"
+        ),
         Replied(request=1, source="service", ending="whole", ok=True, status=200),
         Requested(request=2, service="rota", step=1, attempt=1, method="tools/call", tool="on_call"),
         Replied(request=2, source="service", ending="whole", ok=True, status=200),

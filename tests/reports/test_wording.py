@@ -1,7 +1,7 @@
 import pytest
 
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.reports.fault_wording import PHRASES
+from hardknock_chaos.reports.fault_wording import phrase
 from hardknock_chaos.reports.wording import headline
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
@@ -74,4 +74,4 @@ def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
 
 
 def test_every_kind_of_fault_has_its_words():
-    assert set(FAULTS) <= set(PHRASES)
+    assert [kind for kind in FAULTS if not phrase(kind, {})] == []

@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks.search import ROWS
 from hardknock_chaos.studies.search.certificate import Certificate
-from hardknock_chaos.studies.search.needs import failures_to_miss, passes_to_meet, trials_for_a_step
+from hardknock_chaos.studies.search.ledger import Ledger
+from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
 from hardknock_chaos.studies.search.search import Search
 
 
@@ -86,7 +87,7 @@ def test_passes_wait_for_an_earlier_trial_and_a_withdrawal_costs_them():
 def test_plan_quotes_what_a_run_takes():
     for result, outcome, needed in (
         ("success", "met", passes_to_meet),
-        ("failure", "missed", failures_to_miss),
+        ("failure", "missed", lambda *standard: Ledger(1, *standard).failures_to_break(0)),
     ):
         certificate, trials = Certificate(0.8, 0.95), 0
         while tickets := list(iter(certificate.ask, None)):

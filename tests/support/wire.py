@@ -17,10 +17,11 @@ import trio
 
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway
+from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway, handler
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import Reflexes
+from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.redaction import Redactor
 
 PATIENCE = 60
@@ -226,9 +227,9 @@ async def open_wire(
     """
     async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, lane, nursery):
         if script:
-            wire.port = wire.gateway.add_script(lane, script, protocol)
+            origin = ScriptedModel(script)
         elif url:
-            wire.port = wire.gateway.add_upstream(lane, url, protocol, is_ours=is_ours)
+            origin = wire.gateway.upstream(lane.service, url, is_ours=is_ours)
         else:
             sock = wire._cleanup.enter_context(trio.socket.socket())
             await sock.bind((LOOPBACK, 0))
@@ -238,7 +239,8 @@ async def open_wire(
                 serve = partial(wire._serve, service or answering(ok()))
                 nursery.start_soon(trio.serve_listeners, serve, [trio.SocketListener(sock)])
             url = f"http://{LOOPBACK}:{wire.service_port}"
-            wire.port = wire.gateway.add_upstream(lane, url, protocol, is_ours=is_ours)
+            origin = wire.gateway.upstream(lane.service, url, is_ours=is_ours)
+        wire.port = wire.gateway.listen_http(handler(wire.gateway.add_lane(lane), origin, protocol))
         wire.gateway.arm()
         yield wire
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.reports.gate import GateView, gate_view
-from hardknock_chaos.reports.summary import what_happened
+from hardknock_chaos.reports.trial_wording import what_happened
 from hardknock_chaos.reports.view import Row, Summary
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.units import counted

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hardknock_chaos.reports import headlines, wording
-from hardknock_chaos.reports.summary import _row, _tally, _who
+from hardknock_chaos.reports.rows import envelope_row, tally, who
 from hardknock_chaos.reports.view import Row
 from hardknock_chaos.results import Envelope, Point, RunResult
 
@@ -51,7 +51,7 @@ class SideBySide:
 def figures(result: RunResult) -> list[Figure]:
     grouped: dict[str, dict[str, list[Envelope]]] = {}
     for envelope in result.envelopes:
-        grouped.setdefault(envelope.profile, {}).setdefault(_who(result, envelope), []).append(envelope)
+        grouped.setdefault(envelope.profile, {}).setdefault(who(result, envelope), []).append(envelope)
     return [
         Figure(
             profile,
@@ -88,7 +88,7 @@ def _cell(envelope: Envelope, point: Point) -> Cell:
         level="" if point.level is None else wording.level_text(envelope, point.level),
         outcome=point.outcome,
         counts=f"{point.successes}/{point.judged}" if was_tried else "",
-        tally=_tally(point) if was_tried else "not tried",
+        tally=tally(point) if was_tried else "not tried",
         trial=point.example,
     )
 
@@ -120,7 +120,7 @@ def side_by_side(result: RunResult) -> SideBySide | None:
     rows: dict[str, dict[str, tuple[str, Row]]] = {}
     for envelope in result.envelopes:
         name = place(envelope) + f" / {envelope.task}" * several_tasks
-        rows.setdefault(name, {})[envelope.agent] = (limit(envelope), _row(result, envelope))
+        rows.setdefault(name, {})[envelope.agent] = (limit(envelope), envelope_row(result, envelope))
     return SideBySide(
         agents, [(name, [cells.get(agent) for agent in agents]) for name, cells in rows.items()]
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from hardknock_chaos.reports.fixes import effect, standing
 from hardknock_chaos.reports.headlines import standard
 from hardknock_chaos.reports.html.charts import Chart, chart
-from hardknock_chaos.reports.summary import _who, show_command
+from hardknock_chaos.reports.phrases import show_command
+from hardknock_chaos.reports.rows import who
 from hardknock_chaos.results import Comparison, Reflex, RunResult
 
 _CHECKS = {
@@ -43,7 +44,7 @@ def fixes(result: RunResult) -> list[Fix]:
     candidates = [
         Fix(
             f"The candidate {each.name}",
-            _who(result, each),
+            who(result, each),
             each.status,
             each.status,
             [each.reason],
@@ -60,7 +61,7 @@ def _reflex(result: RunResult, reflex: Reflex) -> Fix:
     arms = {"before": reflex.before, "after": reflex.after} if reflex.after else {}
     return Fix(
         reflex.summary,
-        f"{_who(result, reflex)}, {reflex.profile}",
+        f"{who(result, reflex)}, {reflex.profile}",
         reflex.status,
         standing(reflex),
         list(filter(None, notes)),

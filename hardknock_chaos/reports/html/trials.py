@@ -4,10 +4,17 @@ import base64
 import json
 import zlib
 
-from hardknock_chaos.reports.details import _actor, _arm, _condition, _mutant_outcomes, _verdict
 from hardknock_chaos.reports.findings import in_words
-from hardknock_chaos.reports.summary import duration, replay_command, show_command, what_happened
+from hardknock_chaos.reports.phrases import duration, replay_command, show_command
 from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.reports.trial_wording import (
+    actor,
+    arm,
+    condition,
+    mutant_outcomes,
+    verdict_word,
+    what_happened,
+)
 from hardknock_chaos.results import RunResult
 
 _LONGEST_FIELD = 120
@@ -21,15 +28,15 @@ def packed(document: object) -> str:
 def index(result: RunResult) -> str:
     """A row is an id and the positions of its other fields among `texts`."""
     texts: dict[str, int] = {}
-    outcomes = _mutant_outcomes(result)
+    outcomes = mutant_outcomes(result)
     several_tasks = len({trial.task for trial in result.trials}) > 1
     rows = []
     for trial in result.trials:
         fields = (
-            _verdict(trial, outcomes)[0],
-            _actor(trial) + f" / {trial.task}" * several_tasks,
+            verdict_word(trial, outcomes)[0],
+            actor(trial) + f" / {trial.task}" * several_tasks,
             trial.profile or trial.purpose,
-            _condition(trial, result) + f", {_arm(trial)}" * (trial.purpose == "pair"),
+            condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair"),
             duration(trial.duration_ms),
             "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
         )

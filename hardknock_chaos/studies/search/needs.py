@@ -10,10 +10,6 @@ def passes_to_meet(target: float, confidence: float) -> int:
     return Ledger(1, target, confidence).passes_to_hold(0)
 
 
-def failures_to_miss(target: float, confidence: float) -> int:
-    return Ledger(1, target, confidence).failures_to_break(0)
-
-
 @cache
 def trials_for_a_step(levels: int, target: float, confidence: float) -> int:
     """Trials, one at a time and audit included, if the first 60% of levels always pass and the rest fail."""

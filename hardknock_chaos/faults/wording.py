@@ -1,0 +1,15 @@
+"""What the faults share when they put their settings into words."""
+
+from typing import Any
+
+Unsaid = dict[str, Any]
+"""The settings that have no words yet. A value may be a ladder's text, such as "up to 4"."""
+
+
+def amount(number: object, noun: str) -> str:
+    return f"{number} {noun}{'' if str(number) == '1' else 's'}"
+
+
+def after_events_in_words(unsaid: Unsaid) -> str:
+    events = unsaid.pop("after_events", None)
+    return "" if events is None else f" after {amount(events, 'event')}"

@@ -1,0 +1,50 @@
+"""One trial in plain words."""
+
+from collections.abc import Mapping
+
+from hardknock_chaos.reports import findings
+from hardknock_chaos.reports.layout import STYLES
+from hardknock_chaos.reports.wording import level_text
+from hardknock_chaos.results import RunResult, Trial
+
+
+def what_happened(trial: Trial) -> str:
+    if trial.purpose == "mutant":
+        return trial.reason.rstrip(".")
+    finding = findings.gravest(trial.findings)
+    return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
+
+
+def actor(trial: Trial) -> str:
+    return f"the mutant {trial.mutant}" if trial.mutant else trial.agent
+
+
+def arm(trial: Trial) -> str:
+    return f"with {trial.treatment.id}" if trial.treatment else "untreated"
+
+
+def condition(trial: Trial, result: RunResult) -> str:
+    envelope = next((envelope for envelope in result.envelopes if envelope.profile == trial.profile), None)
+    levels = [
+        f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
+        for ladder, level in trial.levels.items()
+    ]
+    on = [fault["kind"] for fault in trial.faults if fault.get("times") != 0]
+    if not levels and 0 < len(on) < len(trial.faults):
+        levels = [f"only {' + '.join(on)}"]
+    if trial.purpose == "pair" and not trial.levels:
+        levels += [f"for {fault['duration']}" for fault in trial.faults if fault.get("duration")]
+        levels += ["spent quota" for fault in trial.faults if fault.get("permanent")]
+    return ", ".join([trial.profile or trial.purpose, *levels])
+
+
+def mutant_outcomes(result: RunResult) -> dict[str, str]:
+    return {mutant.trial: mutant.outcome for mutant in result.mutants}
+
+
+def verdict_word(trial: Trial, outcomes: Mapping[str, str]) -> tuple[str, str]:
+    """The word and its style. A mutant is meant to fail, so its failure must not read as the agent's."""
+    if not trial.mutant:
+        return trial.verdict, STYLES[trial.verdict]
+    outcome = outcomes.get(trial.id, "unjudged")
+    return outcome, "green" if outcome == "rejected" else "red"
