@@ -34,7 +34,7 @@ async def multiplied(source: RunResult, count: int, noise: int) -> RunResult:
     draw = random.Random(noise)
     result = source.model_copy(update={"run": f"r-{draw.randbytes(4).hex()}"})
     async with open_evidence() as evidence:
-        await evidence._database.query("PRAGMA synchronous = OFF")
+        await evidence.database.query("PRAGMA synchronous = OFF")
         await evidence.save_run(result, Path("campaign.yaml"))
         stored = [await evidence.load_trial(trial.id) for trial in source.trials]
         for each in islice(cycle(stored), count):

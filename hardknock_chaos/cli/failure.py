@@ -1,5 +1,6 @@
 """How a command that failed ends: a cause, a fix and an exit code."""
 
+import errno
 import os
 import traceback
 from contextlib import suppress
@@ -33,6 +34,8 @@ def report_failure(raised: BaseException, *, as_json: bool) -> int:
 
 
 def _explained(error: BaseException) -> HardknockError:
+    if _lacked_descriptors(error):
+        return HarnessError("too many open files", "Raise the limit with `ulimit -n`, or lower --jobs.")
     match error:
         case HardknockError():
             return error
@@ -47,6 +50,13 @@ def _explained(error: BaseException) -> HardknockError:
         f"unexpected {type(error).__name__}: {str(error).partition(chr(10))[0]}",
         "This is a bug in hardknock-chaos. Set HARDKNOCK_CHAOS_DEBUG=1 to see the traceback.",
     )
+
+
+def _lacked_descriptors(error: BaseException | None) -> bool:
+    """It can strike anywhere, even in an import, and whatever was being done is not to blame."""
+    while error and not (isinstance(error, OSError) and error.errno == errno.EMFILE):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _precedence(error: HardknockError) -> tuple[bool, bool]:

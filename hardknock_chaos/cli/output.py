@@ -59,7 +59,10 @@ def _print(data: str | bytes) -> None:
     except BrokenPipeError:
         pass  # The reader has seen enough, and the exit code still stands.
     except OSError as error:
-        raise HarnessError(f"cannot write to standard output: {error.strerror}") from error
+        raise HarnessError(
+            f"cannot write to standard output: {error.strerror}",
+            "Send it somewhere else. `hardknock-chaos runs` lists the runs that are stored.",
+        ) from error
 
 
 def _write(stream: TextIO, data: str | bytes) -> None:

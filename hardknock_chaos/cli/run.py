@@ -9,6 +9,7 @@ import click
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
 
 if TYPE_CHECKING:
+    from hardknock_chaos.progress import Progress
     from hardknock_chaos.results import RunResult
 
 out_option = click.option(
@@ -49,13 +50,15 @@ def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> 
 def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
     """`options` are those of `run_campaign`."""
     from hardknock_chaos.api import run_campaign
+    from hardknock_chaos.evidence.debts import Debt
+    from hardknock_chaos.evidence.store import evidence_home
     from hardknock_chaos.reports.files import report_folder
     from hardknock_chaos.reports.progress import open_progress
     from hardknock_chaos.reports.summary import summarise
     from hardknock_chaos.reports.terminal import summary_blocks
 
     with open_progress(sys.stderr) as progress:
-        result = run_campaign(campaign, out=out, progress=progress, **options)
+        result = run_campaign(campaign, out=out, progress=_Owing(progress), **options)
     folder = report_folder(out, result.campaign, result.run)
     if as_json:
         tell(f"Reports: {folder}")
@@ -63,4 +66,22 @@ def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options
     else:
         tell("\n")
         print_blocks(summary_blocks(summarise(result), folder, brief=True))
+    Debt(evidence_home(), result.run).settle()
     return result
+
+
+class _Owing:
+    """Progress that also notes, once the run has an id, that the command owes a report on it."""
+
+    def __init__(self, progress: "Progress") -> None:
+        self._progress = progress
+
+    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
+        from hardknock_chaos.evidence.debts import Debt
+        from hardknock_chaos.evidence.store import evidence_home
+
+        Debt(evidence_home(), run).incur()
+        self._progress.run_started(run, campaign, seed, planned)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._progress, name)

@@ -1,16 +1,18 @@
 """Freezes a workspace as one git tree, with no history, in a private store that outlives the run."""
 
+import errno
 import fcntl
 import json
 import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.claims import claim, locked, release
-from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.files import in_thread, remove
 from hardknock_chaos.dojo.own_output import without_own_output
 from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
 from hardknock_chaos.dojo.revision import Revision
@@ -75,6 +77,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
             "Leave ref out to use the files as they are now.",
         )
     store = _open_store()
+    _sweep(store)
     with locked(store, fcntl.LOCK_SH), tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
         scratch = Path(name)
         git = Git(store).with_index(scratch / "index")
@@ -126,15 +129,24 @@ def _open_store() -> Path:
     return store
 
 
+def _sweep(store: Path) -> None:
+    """While no snapshot is being taken, any scratch folder is that of a run that was killed."""
+    with suppress(OSError), locked(store, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        for scratch in store.glob("tmp-*"):
+            remove(scratch)
+
+
 def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: list[Path]) -> Snapshot:
     listing = Listing(folder, outputs, git)
     listing.include(folder, repository)
     try:
         git.at(folder).add(without_own_output(folder, listing.paths))
     except GitError as error:
+        if "unable to write" in error.complaint or os.strerror(errno.ENOSPC) in error.complaint:
+            raise OSError(error.complaint) from error  # The cache's fault, and not the workspace's.
         raise UsageError(
             f"A file in {folder} could not be copied: {error.complaint}",
-            "Make it readable or add it to .gitignore, and check that the disk has room.",
+            "Make it readable or add it to .gitignore.",
         ) from error
     snapshot = Snapshot(git.directory, git.line("write-tree"), None, None)
     if repository is None:

@@ -28,11 +28,11 @@ class Firings(NamedTuple):
 
 async def save_firings(evidence: Evidence, firings: Sequence[Firing]) -> None:
     insert = f"INSERT INTO firings ({', '.join(Firing._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)"
-    await evidence._database.write(lambda connection: connection.executemany(insert, firings))
+    await evidence.database.write(lambda connection: connection.executemany(insert, firings))
 
 
 async def firings_of(evidence: Evidence, reflex: str) -> Firings:
-    query = evidence._database.query
+    query = evidence.database.query
     counts = await query("SELECT outcome, count(*) FROM firings WHERE reflex = ? GROUP BY outcome", reflex)
     rows = await query(
         f"SELECT {', '.join(Firing._fields)} FROM firings WHERE reflex = ? ORDER BY position DESC LIMIT ?",

@@ -11,6 +11,7 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
+from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.learning import to_json
 from hardknock_chaos.evidence.liveness import Liveness
@@ -81,6 +82,7 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
         for run in (*pruned.removed, *pruned.thinned):
             with explained(home):
                 LaunchLog(home / "running", run).discard()
+                Debt(home, run).settle()
         left = await _entries(database)
         needed = {entry.tree for entry in left}
         for entry in sorted(entries, key=lambda each: each.ended_at):

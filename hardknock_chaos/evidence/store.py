@@ -52,7 +52,7 @@ class StoredTrial:
 class Evidence:
     def __init__(self, home: Path, database: Database) -> None:
         self.home = home
-        self._database = database
+        self.database = database
         self._trials = TrialWriter(database)
         self.liveness = Liveness(home / "running")
 
@@ -74,7 +74,7 @@ class Evidence:
         with explained(self.home):
             if result.status == "running":
                 self.liveness.hold(result.run)
-            await self._database.write(save)
+            await self.database.write(save)
             if result.status != "running":
                 self.launch_log(result.run).discard()
                 self.liveness.release(result.run)
@@ -88,7 +88,7 @@ class Evidence:
 
     async def runs(self) -> list[RunListing]:
         """Newest first."""
-        rows = await self._database.query(
+        rows = await self.database.query(
             """SELECT result, campaign_file, (SELECT count(*) FROM trials WHERE run = runs.id)
             FROM runs ORDER BY position DESC"""
         )
@@ -101,13 +101,13 @@ class Evidence:
 
     async def load_run(self, id: str) -> RunResult:
         result = await self._settled(await self._stored_run(await self.resolve(id, [RUN])))
-        rows = await self._database.query(
+        rows = await self.database.query(
             "SELECT trial FROM trials WHERE run = ? ORDER BY position", result.run
         )
         return result.model_copy(update={"trials": [self._parse(Trial, trial) for (trial,) in rows]})
 
     async def load_trial(self, id: str) -> StoredTrial:
-        rows = await self._database.query(
+        rows = await self.database.query(
             """SELECT run, campaign_file, trials.trial, history, stdout, stderr, patch, recordings
             FROM trials JOIN runs ON runs.id = run JOIN artifacts ON artifacts.trial = trials.id
             WHERE trials.id = ?""",
@@ -141,35 +141,35 @@ class Evidence:
     async def set_armed(self, id: str, armed: bool) -> None:
         """Only a supported reflex that is not stale can be armed. A contradiction disarms it."""
         id = await self.resolve(id, [REFLEX])
-        await self._database.write(lambda connection: learning.set_armed(connection, id, armed))
+        await self.database.write(lambda connection: learning.set_armed(connection, id, armed))
 
     async def cited(self) -> dict[str, str]:
         """The stored trials that some reflex or lesson rests on, each with its run."""
         return dict(
-            await self._database.query("SELECT id, run FROM trials WHERE id IN (SELECT trial FROM citations)")
+            await self.database.query("SELECT id, run FROM trials WHERE id IN (SELECT trial FROM citations)")
         )
 
     async def resolve(self, typed: str, kinds: Sequence[str] = (RUN, TRIAL, REFLEX)) -> str:
         """The whole id that a prefix, or `last`, stands for."""
         rows: list[Any] = []
         if typed == LAST and RUN in kinds:
-            rows = await self._database.query("SELECT id FROM runs ORDER BY position DESC LIMIT 1")
+            rows = await self.database.query("SELECT id FROM runs ORDER BY position DESC LIMIT 1")
         for kind in kinds:
             if prefix := prefix_for(typed, kind):
                 starting = f"SELECT DISTINCT id FROM {_IDS[kind]} WHERE id >= ? AND id < ? ORDER BY id"
-                rows += await self._database.query(starting, prefix, prefix + "\x7f")
+                rows += await self.database.query(starting, prefix, prefix + "\x7f")
         return the_only(typed, [id for (id,) in rows], kinds, str(self.home))
 
     async def _column(self, kind: str, typed: str, column: str) -> Any:
         id = await self.resolve(typed, [kind])
-        return (await self._database.query(f"SELECT {column} FROM {_IDS[kind]} WHERE id = ?", id))[0][0]
+        return (await self.database.query(f"SELECT {column} FROM {_IDS[kind]} WHERE id = ?", id))[0][0]
 
     async def _all(self, kind: type[AnyRecord]) -> list[AnyRecord]:
-        rows = await self._database.query(f"SELECT record FROM {learning.TABLES[kind]} ORDER BY position")
+        rows = await self.database.query(f"SELECT record FROM {learning.TABLES[kind]} ORDER BY position")
         return [self._parse(kind, record) for (record,) in rows]
 
     async def _stored_run(self, run: str) -> RunResult:
-        rows = await self._database.query("SELECT result FROM runs WHERE id = ?", run)
+        rows = await self.database.query("SELECT result FROM runs WHERE id = ?", run)
         return self._parse(RunResult, rows[0][0])
 
     async def _settled(self, result: RunResult) -> RunResult:
@@ -189,7 +189,7 @@ class Evidence:
         try:
             yield
         except (ValueError, TypeError, KeyError, zlib.error) as error:
-            raise corrupt(self._database.path) from error
+            raise corrupt(self.database.path) from error
 
 
 def evidence_home() -> Path:

@@ -7,15 +7,13 @@ import trio
 from hardknock_chaos.campaign.identity import settings_hashes
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.evidence.store import evidence_home
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
-from hardknock_chaos.scheduler.pins import _LONGEST_VERSION, _VERSION_TIMEOUT
+from hardknock_chaos.scheduler.pins import version_of
 from hardknock_chaos.studies.fixes.identity import scope_of
-from hardknock_chaos.trial.environment import host_environment
 from hardknock_chaos.trial.stage import Stage
 
 _AGAIN = "Run the campaign again, then verify and arm what it proposes."
@@ -58,13 +56,8 @@ def _mismatch(reflex: ExportedReflex, now: Scope, campaign: Campaign) -> str | N
 
 
 async def _scope_now(agent: str, stage: Stage) -> Scope:
-    campaign, version = stage.campaign, None
-    if command := stage.agent.version:
-        env = host_environment(campaign)
-        said = await stage.supervisor.run(
-            argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
-        )
-        version = stage.recorder.redactor.text(said.stdout.strip() or said.stderr.strip())[:_LONGEST_VERSION]
+    campaign = stage.campaign
+    version = await version_of(campaign, stage.supervisor, agent)
     parts, ours = {agent: files_of(stage.agent, campaign)}, [evidence_home(), *own_reports(None)]
     files = await trio.to_thread.run_sync(Fingerprints, parts, campaign.folder, ours)
     pinned = {"version": version, "files": files.hash_of(agent)}

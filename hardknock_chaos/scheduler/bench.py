@@ -17,7 +17,7 @@ from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.pool import Dojo, open_dojo
 from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot, take_snapshot
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.redaction import Redactor
@@ -26,8 +26,11 @@ from hardknock_chaos.trial.environment import host_environment, passed_secrets
 from hardknock_chaos.trial.forms.program import require_programs
 from hardknock_chaos.trial.spec import Bench, layout_of
 from hardknock_chaos.trial.walls import Walls
+from hardknock_chaos.units import counted
 
 _WANTED_DESCRIPTORS = 16384
+_DESCRIPTORS_OF_A_RUN = 32
+_DESCRIPTORS_OF_A_TRIAL = 20
 
 
 async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
@@ -40,7 +43,7 @@ async def open_bench(
 ) -> AsyncIterator[Bench]:
     workspace = campaign.workspace
     require_programs(campaign)
-    _allow_many_descriptors()
+    _secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
 
     async def setup(worktree: Path) -> None:
@@ -108,13 +111,20 @@ async def rehearse(bench: Bench) -> None:
             )
 
 
-def _allow_many_descriptors() -> None:
-    """Each running trial holds some twenty, and macOS starts a process with 256."""
+def _secure_descriptors(jobs: int) -> None:
+    """macOS starts a process with 256. A gateway that ran out of them would make a sound agent fail."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _WANTED_DESCRIPTORS)
     if 0 <= soft < wanted:
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < (needed := _DESCRIPTORS_OF_A_RUN + jobs * _DESCRIPTORS_OF_A_TRIAL):
+        fitting = (allowed - _DESCRIPTORS_OF_A_RUN) // _DESCRIPTORS_OF_A_TRIAL
+        raise HarnessError(
+            f"only {allowed} open files are allowed, and {counted(jobs, 'trial')} at once may take {needed}",
+            "Raise the limit with `ulimit -n`" + (f", or pass --jobs {fitting}." if fitting > 0 else "."),
+        )
 
 
 async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Snapshot:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.identity import digest, settings_hashes
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.pins import Pins
@@ -36,7 +38,10 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
         "settings": settings,
         "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
         "agents": {
-            name: {"version": await _version(bench, name), "files": hash_of(f"agent {name}")}
+            name: {
+                "version": await version_of(campaign, bench.supervisor, name),
+                "files": hash_of(f"agent {name}"),
+            }
             for name in campaign.agents
         },
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
@@ -76,12 +81,11 @@ def model_changes(models: dict[str, list[str]]) -> Iterator[Caveat]:
             )
 
 
-async def _version(bench: Bench, agent: str) -> str | None:
-    campaign = bench.campaign
+async def version_of(campaign: Campaign, supervisor: Supervisor, agent: str) -> str | None:
     if (command := campaign.agents[agent].version) is None:
         return None
     env, redact = host_environment(campaign), Redactor(passed_secrets(campaign)).text
-    finished = await bench.supervisor.run(
+    finished = await supervisor.run(
         argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
     )
     finished = replace(finished, stdout=redact(finished.stdout), stderr=redact(finished.stderr))

@@ -18,6 +18,11 @@ from hardknock_chaos.studies.rerun import Rerun
 
 def replay(stored: StoredTrial, original: RunResult, commission: Commission) -> RunResult:
     """The agent, services and checks are those of the campaign file as it is now, so a fix can be tried."""
+    if original.kind == "experiment" and stored.trial.treatment:
+        raise UsageError(
+            f"{stored.trial.id} ran with a patch sent to the bridge, and such patches are not stored",
+            "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
+        )
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     _require_its_parts(stored.trial, campaign)
     snapshot = trio.run(_snapshot, original, campaign, commission)

@@ -6,6 +6,7 @@ from pathlib import Path
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.history import Billed, History, Noted
 from hardknock_chaos.pins import Pins, pin_changes
@@ -36,19 +37,19 @@ async def claim_unfinished(evidence: Evidence, campaign: Campaign, agenda: Agend
             continue
         if not _has_same_aim(result := await evidence.load_run(listing.run), agenda):
             continue
-        if _is_unfinished(result, is_newest) and evidence.liveness.claim(listing.run):
+        if _is_unfinished(evidence, result, is_newest) and evidence.liveness.claim(listing.run):
             result = await evidence.load_run(listing.run)  # Another process may have finished it meanwhile.
-            if _is_unfinished(result, is_newest):
+            if _is_unfinished(evidence, result, is_newest):
                 return await _unfinished(evidence, result)
             evidence.liveness.release(listing.run)
         is_newest = False
     return None
 
 
-def _is_unfinished(run: RunResult, is_newest: bool) -> bool:
-    """A run is owed the trials that broke or that a search lacked, until a later run takes its place."""
+def _is_unfinished(evidence: Evidence, run: RunResult, is_newest: bool) -> bool:
+    """A run is owed its reports, and trials that broke or that a search lacked, until a later run comes."""
     is_owed = run.exit_code == ExitCode.HARNESS or any(each.fix == FIX_FOR_STARVED for each in run.caveats)
-    return run.status != "complete" or (is_newest and is_owed)
+    return run.status != "complete" or (is_newest and (is_owed or Debt(evidence.home, run.run).is_open()))
 
 
 def _has_same_aim(result: RunResult, agenda: Agenda) -> bool:

@@ -65,6 +65,8 @@ class Run:
         self._resumed: Unfinished | None = None
         self._launches = count(1)
         self._cost_of_saving = 0.0
+        self._behind = 0
+        """By how many finished trials the agenda trails the stored summary of a resumed run."""
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
 
@@ -135,7 +137,8 @@ class Run:
         earlier = Earlier(account.trials, lambda order: self._blank(TrialSpec("", order, account.seed)))
         started = sum(map(counts_against_limit, account.trials))
         account.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
-        kept = sum(map(is_finished, account.trials))
+        self._behind = kept = sum(map(is_finished, account.trials))
+        await self._save_as_running(before)
         self._progress.note(f"Resuming {account.id}, which has {counted(kept, 'finished trial')}.")
 
     async def _run_stages(self) -> None:
@@ -163,9 +166,14 @@ class Run:
             await self._save_so_far()
 
     async def _save_so_far(self) -> None:
+        if self._behind > 0:
+            return
         began = process_time()
         result = await trio.to_thread.run_sync(self._account.draft(None))
         self._cost_of_saving = process_time() - began
+        await self._save_as_running(result)
+
+    async def _save_as_running(self, result: RunResult) -> None:
         running = result.model_copy(update={"status": "running", "exit_code": None})
         await self._evidence.save_run(running, self._campaign.file)
 
@@ -180,7 +188,7 @@ class Run:
             self._commission.keep_worktrees,
             next(self._launches),
         )
-        self._evidence.launch_log(account.id).add(self._blank(spec))
+        await self._log_launch(spec)
         label = agenda.label(order)
         self._progress.trial_started(spec.id, label)
         outcome = await self._executor.run(spec, scope, account.library.tapes(order))
@@ -188,16 +196,23 @@ class Run:
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)
         agenda.observe(outcome.trial, outcome.artifacts.history)
+        self._behind -= is_finished(outcome.trial)
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
             account.dispatcher.stop("changed_file", outcome.changed_file)
         return outcome.trial
+
+    async def _log_launch(self, spec: TrialSpec) -> None:
+        """Not once the run is falling: a resume would take it for a trial that died while under way."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self._evidence.launch_log(self._account.id).add(self._blank(spec))
 
     def _blank(self, spec: TrialSpec) -> Trial:
         return unfinished_record(spec, self._campaign, self._redact)
 
     async def _observe_again(self, trial: Trial) -> None:
         self._account.agenda.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts.history)
+        self._behind -= 1
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:

@@ -26,19 +26,12 @@ def verify(reflex: Reflex, campaign: Campaign, commission: Commission) -> RunRes
 
 
 def _require_its_parts(reflex: Reflex, campaign: Campaign) -> None:
-    services = [reflex.service, *(fault.get("service") for fault in reflex.provenance["condition"]["faults"])]
-    needed = [
-        ("agent", reflex.agent, reflex.agent in campaign.agents),
-        ("task", reflex.task, reflex.task in campaign.tasks),
-        ("profile", reflex.profile, reflex.profile in campaign.profiles),
-        *(("service", name, name in campaign.services) for name in services if name),
-    ]
-    for noun, name, is_there in needed:
-        if not is_there:
-            raise UsageError(
-                f"{campaign.file} has no {noun} '{name}', which {reflex.reflex_id} is about",
-                "Put it back, or name another campaign with --campaign.",
-            )
+    faults = [{"service": reflex.service}, *reflex.provenance["condition"]["faults"]]
+    if lacking := campaign.first_lacking(reflex.agent, reflex.task, faults, reflex.profile):
+        raise UsageError(
+            f"{campaign.file} lacks {lacking}, which {reflex.reflex_id} is about",
+            "Put it back, or name another campaign with --campaign.",
+        )
     if campaign.basis != reflex.basis:
         raise UsageError(
             f"the model was {reflex.basis} for the reflex, and is {campaign.basis} in {campaign.file}",

@@ -210,7 +210,7 @@ async def test_a_locked_database_is_explained_and_usable_afterwards(tmp_path, mo
 async def test_a_trial_that_cannot_be_written_leaves_no_half(tmp_path, pragma, cause):
     async with open_evidence(tmp_path) as evidence:
         await fill(evidence, "t-01")
-        await evidence._database.query(f"PRAGMA {pragma}")
+        await evidence.database.query(f"PRAGMA {pragma}")
         with pytest.raises(HarnessError, match=cause):
             await evidence.save_trial(
                 run().run, trial("t-02"), Artifacts(History(), os.urandom(10**6), b"", b"")
