@@ -1,13 +1,16 @@
-"""The demo works from an installed wheel, far from the checkout."""
+"""The package works when it is installed, far from the checkout."""
 
 import json
 import subprocess
 import sys
 import zipfile
+from email import message_from_bytes
 
 import pytest
 
 from tests.support import ROOT, envelope
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def run(*command, cwd):
@@ -16,30 +19,83 @@ def run(*command, cwd):
     return done.stdout
 
 
-def contents(folder):
+def install(project, *arguments):
+    python = project / ".venv/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", *arguments, cwd=project)
+    [package] = project.glob(".venv/lib/*/site-packages/hardknock_chaos")
+    return package
+
+
+def contents(package):
+    files = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {str(path.relative_to(package)): path.read_bytes() for path in files}
+
+
+def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(600)
-def test_the_demo_runs_from_an_installed_wheel(tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path)
-    [wheel] = tmp_path.glob("*.whl")
+def check_the_wheel(wheel, source):
     with zipfile.ZipFile(wheel) as archive:
-        assert not [name for name in archive.namelist() if "__pycache__" in name]
+        names = set(archive.namelist())
+        [metadata] = (name for name in names if name.endswith(".dist-info/METADATA"))
+        assert message_from_bytes(archive.read(metadata))["License-Expression"] == "MIT"
+        licence = archive.read(metadata.replace("METADATA", "licenses/LICENSE"))
+    assert licence == (source / "LICENSE").read_bytes()
+    kept = set(run("git", "ls-files", cwd=source).splitlines())
+    shipped = {name.removeprefix("hardknock_chaos/_demo/") for name in names if ".dist-info/" not in name}
+    assert shipped <= kept
+    assert shipped >= {name for name in kept if name.startswith("hardknock_chaos/")}
+    assert "hardknock_chaos/py.typed" in shipped
+    assert {name.split("/")[0] for name in shipped} == {"hardknock_chaos", "campaigns", "fixtures"}
 
-    # As in a user's project: the environment, and so the demo's workspace, is ignored by git.
-    run("git", "init", cwd=tmp_path)
-    (tmp_path / ".gitignore").write_text(".venv/\n")
-    venv = tmp_path / ".venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=tmp_path)
-    run(sys.executable, "-m", "pip", "--python", venv / "bin" / "python", "install", wheel, cwd=tmp_path)
-    [package] = venv.glob("lib/*/site-packages/hardknock_chaos")
-    before = contents(package)
 
-    result = json.loads(run(venv / "bin" / "hardknock-chaos", "demo", "--json", cwd=tmp_path))
+@pytest.fixture
+def source(tmp_path):
+    """The checkout's files as they are now, committed to a new repository, with litter that git ignores."""
+    source = tmp_path / "source"
+    for name in run("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).write_bytes((ROOT / name).read_bytes())
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m.", cwd=source)
+    run(sys.executable, "-m", "compileall", "fixtures/chat", "hardknock_chaos/cli", cwd=source)
+    return source
 
+
+@pytest.fixture
+def project(tmp_path):
+    """As in a user's project: the environment, and so the demo's workspace, is ignored by git."""
+    project = tmp_path / "project"
+    run("git", "init", project, cwd=tmp_path)
+    (project / ".gitignore").write_text(".venv/\n")
+    run(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=project)
+    return project
+
+
+def test_it_works_from_a_wheel_and_from_a_git_url(source, project):
+    command = project / ".venv/bin/hardknock-chaos"
+    run(sys.executable, "-m", "build", cwd=source)  # the sdist, and from that the wheel
+    [wheel] = source.glob("dist/*.whl")
+    check_the_wheel(wheel, source)
+
+    package = install(project, wheel)
+    from_the_wheel, before = contents(package), stamps(package)
+    result = json.loads(run(command, "demo", "--json", cwd=project))
     assert envelope(result, "throttled", "naive")["breaks_at"] == 2
     assert envelope(result, "throttled", "hardened")["holds_up_to"] == 4
     assert [reflex["status"] for reflex in result["reflexes"]].count("supported") == 2
-    assert contents(package) == before
+    run(command, "init", "--agent", "openai", cwd=project)
+    run(command, "plan", "campaign.yaml", cwd=project)
+    assert stamps(package) == before
+
+    # The same bytes need no second demo.
+    install(project, "--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
+    [origin] = package.parent.glob("hardknock_chaos-*/direct_url.json")
+    assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
+    assert contents(package) == from_the_wheel
+    run(command, "init", "--agent", "openai-agents", "other/campaign.yaml", cwd=project)
+    run(command, "plan", "other/campaign.yaml", cwd=project)
+    assert (project / "other/files_server.py").is_file()
