@@ -8,6 +8,7 @@ from hardknock_chaos.campaign.identity import settings_hashes
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.store import evidence_home
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
@@ -28,7 +29,12 @@ async def in_scope(
         others = ", ".join(sorted({each.scope.agent for each in armed}))
         tell(f"no reflex is armed for the agent '{agent}'" + (f", only for {others}." if others else "."))
         return []
-    now, fitting = await _scope_now(agent, stage), []
+    try:
+        now = await _scope_now(agent, stage)
+    except UsageError as error:  # The agent still has its work to do.
+        tell(f"no reflex is applied: {error.cause}")
+        return []
+    fitting = []
     for reflex in own:
         if mismatch := _mismatch(reflex, now, stage.campaign):
             tell(f"{reflex.id} is not applied: {mismatch}")

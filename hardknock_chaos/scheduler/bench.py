@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,20 +16,16 @@ from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.pool import Dojo, open_dojo
 from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot, take_snapshot
-from hardknock_chaos.errors import HarnessError, UsageError
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
 from hardknock_chaos.trial.forms.program import require_programs
 from hardknock_chaos.trial.spec import Bench, layout_of
 from hardknock_chaos.trial.walls import Walls
-from hardknock_chaos.units import counted
-
-_WANTED_DESCRIPTORS = 16384
-_DESCRIPTORS_OF_A_RUN = 32
-_DESCRIPTORS_OF_A_TRIAL = 20
 
 
 async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
@@ -43,7 +38,7 @@ async def open_bench(
 ) -> AsyncIterator[Bench]:
     workspace = campaign.workspace
     require_programs(campaign)
-    _secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
+    secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
 
     async def setup(worktree: Path) -> None:
@@ -109,22 +104,6 @@ async def rehearse(bench: Bench) -> None:
                 f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
                 "Give it relative to workspace.path. Empty and ignored folders are left out.",
             )
-
-
-def _secure_descriptors(jobs: int) -> None:
-    """macOS starts a process with 256. A gateway that ran out of them would make a sound agent fail."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _WANTED_DESCRIPTORS)
-    if 0 <= soft < wanted:
-        with contextlib.suppress(OSError, ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= allowed < (needed := _DESCRIPTORS_OF_A_RUN + jobs * _DESCRIPTORS_OF_A_TRIAL):
-        fitting = (allowed - _DESCRIPTORS_OF_A_RUN) // _DESCRIPTORS_OF_A_TRIAL
-        raise HarnessError(
-            f"only {allowed} open files are allowed, and {counted(jobs, 'trial')} at once may take {needed}",
-            "Raise the limit with `ulimit -n`" + (f", or pass --jobs {fitting}." if fitting > 0 else "."),
-        )
 
 
 async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Snapshot:

@@ -4,7 +4,6 @@ import secrets
 import signal
 import threading
 from itertools import count
-from time import process_time
 
 import trio
 
@@ -17,9 +16,11 @@ from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.account import Account
 from hardknock_chaos.scheduler.bench import snapshot_of, snapshot_to_resume
 from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
+from hardknock_chaos.scheduler.saving import Saver
 from hardknock_chaos.studies.earlier import Earlier, as_first_known, counts_against_limit, is_finished
 from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.study import Order
@@ -30,13 +31,10 @@ from hardknock_chaos.units import counted
 
 __all__ = ["Commission", "conduct"]
 
-_SECONDS_BETWEEN_SAVES = 2.0
-_SHARE_SPENT_SAVING = 0.01
-"""A result costs more to work out the more trials it has."""
-
 
 def conduct(campaign: Campaign, commission: Commission) -> RunResult:
     """It blocks. In the main thread, SIGINT and SIGTERM end the run early."""
+    secure_descriptors()
     run = Run(campaign, commission)
     try:
         return trio.run(run.complete)
@@ -53,6 +51,7 @@ def conduct(campaign: Campaign, commission: Commission) -> RunResult:
 class Run:
     _evidence: Evidence
     _executor: Executor
+    _saver: Saver
 
     def __init__(self, campaign: Campaign, commission: Commission) -> None:
         self.can_be_resumed = False
@@ -64,9 +63,6 @@ class Run:
         self._redact = Redactor(passed_secrets(campaign)).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)
-        self._cost_of_saving = 0.0
-        self._behind = 0
-        """By how many finished trials the agenda trails the stored summary of a resumed run."""
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
 
@@ -137,45 +133,28 @@ class Run:
         earlier = Earlier(account.trials, lambda order: self._blank(TrialSpec("", order, account.seed)))
         started = sum(map(counts_against_limit, account.trials))
         account.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
-        self._behind = kept = sum(map(is_finished, account.trials))
-        await self._save_as_running(before)
+        self._saver.behind = kept = sum(map(is_finished, account.trials))
+        await self._saver.save_as_running(before)
         self._progress.note(f"Resuming {account.id}, which has {counted(kept, 'finished trial')}.")
 
     async def _run_stages(self) -> None:
         account = self._account
+        self._saver = Saver(self._evidence, account, self._campaign.file)
         if self._resumed:
             await self._take_up(self._resumed)
         own = {trial.id for trial in account.trials}
         for reflex in await self._evidence.reflexes():
             account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
-        await self._save_so_far()
+        await self._saver.save_so_far()
         self.can_be_resumed = account.agenda.kind in RESUMABLE
         left = max(0, account.agenda.planned - sum(map(is_finished, account.trials)))
         self._progress.run_started(account.id, self._campaign.name, account.seed, left)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_saving)
+            nursery.start_soon(self._saver.keep_saving)
             for studies in account.agenda.stages():
-                await self._save_so_far()
+                await self._saver.save_so_far()
                 await account.dispatcher.run(studies)
             nursery.cancel_scope.cancel()
-
-    async def _keep_saving(self) -> None:
-        """So that a run that is killed, or looked at meanwhile, has its envelopes."""
-        while True:
-            await trio.sleep(max(_SECONDS_BETWEEN_SAVES, self._cost_of_saving / _SHARE_SPENT_SAVING))
-            await self._save_so_far()
-
-    async def _save_so_far(self) -> None:
-        if self._behind > 0:
-            return
-        began = process_time()
-        result = await trio.to_thread.run_sync(self._account.draft(None))
-        self._cost_of_saving = process_time() - began
-        await self._save_as_running(result)
-
-    async def _save_as_running(self, result: RunResult) -> None:
-        running = result.model_copy(update={"status": "running", "exit_code": None})
-        await self._evidence.save_run(running, self._campaign.file)
 
     async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
         account, agenda = self._account, self._account.agenda
@@ -196,7 +175,7 @@ class Run:
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)
         agenda.observe(outcome.trial, outcome.artifacts.history)
-        self._behind -= is_finished(outcome.trial)
+        self._saver.behind -= is_finished(outcome.trial)
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
             account.dispatcher.stop("changed_file", outcome.changed_file)
@@ -212,7 +191,7 @@ class Run:
 
     async def _observe_again(self, trial: Trial) -> None:
         self._account.agenda.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts.history)
-        self._behind -= 1
+        self._saver.behind -= 1
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:

@@ -1,0 +1,1 @@
+"""Kills the harness itself, and checks what a resumed run makes of it."""

@@ -1,0 +1,26 @@
+"""Enough file descriptors for a run, and for the trials that it has going at once."""
+
+import contextlib
+import resource
+
+from hardknock_chaos.errors import HarnessError
+
+_WANTED = 16384
+_OF_A_RUN = 32
+_OF_A_TRIAL = 20
+
+
+def secure_descriptors(jobs: int = 0) -> None:
+    """macOS starts a process with 256. A gateway that ran out of them would make a sound agent fail."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED if hard == resource.RLIM_INFINITY else min(hard, _WANTED)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < (needed := _OF_A_RUN + jobs * _OF_A_TRIAL):
+        fitting = (allowed - _OF_A_RUN) // _OF_A_TRIAL
+        raise HarnessError(
+            f"only {allowed} open files are allowed, and the run may take {needed}",
+            "Raise the limit with `ulimit -n`" + (f", or pass --jobs {fitting}." if fitting > 0 else "."),
+        )
