@@ -4,15 +4,15 @@ WORKERS ?= 3
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow lint bench chaos compiled
 
-demo: $(VENV)/.runtime-installed
+demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
 
-test: $(VENV)/.dev-installed
+test: $(VENV)/.dev-installed compiled
 	$(BIN)/pytest -n $(WORKERS) -m "not slow"
 
-test-slow: $(VENV)/.dev-installed
+test-slow: $(VENV)/.dev-installed compiled
 	$(BIN)/pytest -n $(WORKERS) -m slow
 
 lint: $(VENV)/.dev-installed
@@ -21,8 +21,15 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.runtime-installed $(PEERS:%=$(VENV)/peers/%.installed)
+bench: compiled $(PEERS:%=$(VENV)/peers/%.installed)
 	@$(BIN)/python -m benchmarks.harness $(ROWS)
+
+chaos: compiled
+	@$(BIN)/python -m benchmarks.self_chaos
+
+# As an installed package is. Where PYTHONDONTWRITEBYTECODE is set, every start would compile it anew.
+compiled: $(VENV)/.runtime-installed
+	@$(BIN)/python -m compileall -q hardknock_chaos
 
 $(VENV)/peers/%.installed: PEER = $(@D)/$(firstword $(subst @, ,$*))
 $(VENV)/peers/%.installed: | $(BIN)/pip
