@@ -1,1 +1,1 @@
-"""What the harness itself costs, beside its peers. `make bench` runs it; docs/performance.md has the method."""
+"""What the harness itself costs, beside its peers. The method is in docs/performance.md."""
