@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.faults.registry import faults_from
-from hardknock_chaos.files import obstacle_to_writing_in, replacing
+from hardknock_chaos.files import obstacle_to_writing_in, read_json, replacing
 from hardknock_chaos.results.gate import Baseline
 
 FORMAT = 1
@@ -17,11 +17,7 @@ _RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file 
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_BYTES // 2**20} MB", _RECORD_AGAIN)
-        data = json.loads(content)
+        data = read_json(path, MAX_BYTES, _RECORD_AGAIN)
         if isinstance(version := data["format"], int) and version > FORMAT:
             raise UsageError(
                 f"{path} is a baseline of format {version}, from a newer version", "Upgrade hardknock-chaos."
@@ -35,8 +31,6 @@ def read_baseline(path: Path) -> Baseline:
                 raise ValueError("a condition has lost its profile or its faults")
     except OSError as error:
         raise UsageError(f"the baseline {path} cannot be read: {error.strerror}", _RECORD_AGAIN) from error
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}", _RECORD_AGAIN) from error
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UsageError(f"{path} is not a baseline, or is damaged", _RECORD_AGAIN) from error
     return baseline

@@ -1,6 +1,5 @@
 """The files that `reflex export` writes: reflexes as JSON, and a block of lessons in Markdown."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.files import replacing
+from hardknock_chaos.files import read_json, replacing
 from hardknock_chaos.reflexes.export import FORMAT, Export, ExportedReflex
 from hardknock_chaos.reflexes.registry import strategy_of
 
@@ -20,18 +19,12 @@ _AGAIN = "Write it again with `hardknock-chaos reflex export > FILE`."
 
 def read_export(path: Path) -> Export:
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than {_MAX_BYTES // 2**20} MB", _AGAIN)
-        data = json.loads(content)
+        data = read_json(path, _MAX_BYTES, _AGAIN)
         if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > FORMAT:
             raise UsageError(f"{path} has format {version}, from a newer version", "Upgrade hardknock-chaos.")
         export = Export.model_validate(data)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}", _AGAIN) from error
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}", _AGAIN) from error
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is no export of reflexes, or is damaged: {_flaw(error)}", _AGAIN) from error
     seen = set()
