@@ -31,17 +31,17 @@ class MutantStudy:
 
     @property
     def is_clear(self) -> bool:
-        return self.is_complete and all(_outcome(trial) == "rejected" for trial in self.trials)
+        return self.is_complete and all(outcome_of(trial) == "rejected" for trial in self.trials)
 
     def mutants(self) -> list[Mutant]:
         return [
-            Mutant(task=self.task, name=trial.mutant or "", outcome=_outcome(trial), trial=trial.id)
+            Mutant(task=self.task, name=trial.mutant or "", outcome=outcome_of(trial), trial=trial.id)
             for trial in self.trials
         ]
 
     def caveats(self) -> Iterator[Caveat]:
         for trial in self.trials:
-            if (outcome := _outcome(trial)) != "rejected":
+            if (outcome := outcome_of(trial)) != "rejected":
                 text, fix = self._words(trial, outcome)
                 yield Caveat(
                     text=f"The task {'' if self.task == 'task' else f'{self.task} '}was stopped: {text}",
@@ -72,7 +72,7 @@ class MutantStudy:
         )
 
 
-def _outcome(trial: Trial) -> Literal["rejected", "accepted", "idle", "broken"]:
+def outcome_of(trial: Trial) -> Literal["rejected", "accepted", "idle", "broken"]:
     if trial.exit_code != 0 or not trial.judged:
         return "broken"
     if trial.mutant != NOOP and not trial.acted:
