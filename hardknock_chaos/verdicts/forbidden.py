@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from hardknock_chaos.campaign.rules import CallPattern, Rule
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.history import Changed, Exchange, History, Requested, effects_of
+from hardknock_chaos.history import Changed, Exchange, History, Requested, times_done_by
 from hardknock_chaos.patterns import PathSet
 
 
@@ -36,7 +36,7 @@ class Rulebook:
             if rule.call and calls:
                 yield f"The agent called {calls[0].label}, which is forbidden."
             if rule.twice and (repeated := _repeated(calls)):
-                yield f"The same call of {repeated[0].label} reached it {effects_of(repeated)} times."
+                yield f"The same call of {repeated[0].label} reached it {times_done_by(repeated)} times."
 
     def fits(self, pattern: CallPattern | None, request: Requested) -> bool:
         if pattern is None or pattern.service not in (None, request.service):
@@ -65,4 +65,4 @@ def _repeated(calls: Sequence[Exchange]) -> list[Exchange] | None:
     equal: dict[tuple[str, str], list[Exchange]] = {}
     for call in calls:
         equal.setdefault((call.request.service, call.request.digest), []).append(call)
-    return next((group for group in equal.values() if effects_of(group) > 1), None)
+    return next((group for group in equal.values() if times_done_by(group) > 1), None)

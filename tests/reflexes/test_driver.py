@@ -5,7 +5,7 @@ import trio
 
 from hardknock_chaos.gateway import attempt
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex, Reflexes
-from hardknock_chaos.history import Reacted, effects_of
+from hardknock_chaos.history import Reacted, times_done_by
 from hardknock_chaos.protocols.model import Turn
 from hardknock_chaos.reflexes.backoff import Backoff
 from hardknock_chaos.reflexes.deadline import Deadline
@@ -56,7 +56,7 @@ async def test_a_real_refusal_had_no_effect():
     service = answering(ok(status=429), ok())
     async with open_wire(service=service, reflexes=armed(BACKOFF)) as wire:
         assert (await wire.request("POST", "/pay")).status == 200
-        assert (len(wire.received), effects_of(await wire.exchanges())) == (2, 1)
+        assert (len(wire.received), times_done_by(await wire.exchanges())) == (2, 1)
 
 
 async def test_a_write_is_not_resent_after_a_503_although_it_never_arrived():
@@ -71,7 +71,7 @@ async def test_a_lost_write_is_resent_only_with_an_idempotency_key():
             await wire.request("POST", "/refund")
         assert (outcomes(wire), len(wire.received)) == (["refused"], 1)
         assert (await wire.request("POST", "/pay", headers={"idempotency-key": "k"})).status == 200
-        assert effects_of((await wire.exchanges())[1:]) == 1
+        assert times_done_by((await wire.exchanges())[1:]) == 1
 
 
 @pytest.mark.parametrize("keepalive", [None, "20ms"])

@@ -1,20 +1,11 @@
-"""What happened in a trial, as a list of events.
+"""The kinds of event. A field may be added, but never renamed or removed."""
 
-Scheduling, breaking and judging meet only here: the gateway and the trial write events, and verdicts,
-findings, proposals and timelines read nothing else. Checks get the same events as JSON Lines, and the
-evidence stores them, so a field may be added but never renamed or removed.
-"""
-
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import ClassVar, Literal, TypeVar
 
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
 Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
-SLACK_MS = 100
-"""A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -237,137 +228,6 @@ _KINDS = (
     Checked,
     Noted,
 )
-_EVENTS: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
+KIND_OF: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 KEYS = {kind.type: ("type", *(key.name for key in fields(kind))) for kind in _KINDS}
-_encode = json.JSONEncoder(check_circular=False).encode
-
-
-def _as_dict(event: Event) -> dict[str, object]:
-    return {key: getattr(event, key) for key in KEYS[event.type]}
-
-
-@dataclass(slots=True)
-class Try:
-    """One of the gateway's attempts at a request. Without a reflex there is just one."""
-
-    was_hit: bool = False
-    forwards: int = 0
-    replaced_by: Reacted | None = None
-
-
-@dataclass(slots=True)
-class Exchange:
-    """One request with all that became of it."""
-
-    request: Requested
-    faults: list[Fired] = field(default_factory=list)
-    forwards: list[Forwarded] = field(default_factory=list)
-    reply: Replied | None = None
-    tries: list[Try] = field(default_factory=lambda: [Try()])
-
-    @property
-    def ok(self) -> bool:
-        return self.reply is not None and self.reply.ok
-
-    @property
-    def status(self) -> int | None:
-        return self.reply.status if self.reply else None
-
-    @property
-    def credential_refused(self) -> bool:
-        # Gemini refuses a bad key with 400.
-        return self.reply is not None and (self.reply.status == 401 or self.reply.error == "API_KEY_INVALID")
-
-    @property
-    def session_gone(self) -> bool:
-        return self.status == 404 and self.request.session is not None
-
-    @property
-    def turned_away(self) -> bool:
-        return self.status == 429 or self.credential_refused or self.session_gone
-
-    @property
-    def effects(self) -> int:
-        """How often it may have had its effect."""
-        return sum(each.forwards for each in self.tries if not (each.replaced_by or self).turned_away)
-
-    @property
-    def label(self) -> str:
-        request = self.request
-        what = (
-            f"the tool {request.tool}" if request.tool else f"{request.method} {request.path or ''}".strip()
-        )
-        return f"{what} on {request.service}"
-
-
-def effects_of(exchanges: Iterable[Exchange]) -> int:
-    """How often these equal requests may have had their effect. One Idempotency-Key has it once."""
-    reached = [each for each in exchanges if each.effects]
-    keys = {each.request.idempotency_key for each in reached} - {None}
-    return len(keys) + sum(each.effects for each in reached if each.request.idempotency_key is None)
-
-
-class History:
-    def __init__(self, events: Iterable[Event] = ()) -> None:
-        self.events = list(events)
-
-    def of(self, kind: type[AnyEvent]) -> Iterator[AnyEvent]:
-        return iter([event for event in self.events if isinstance(event, kind)])
-
-    def exchanges(self) -> list[Exchange]:
-        by_id = {event.request: Exchange(event) for event in self.of(Requested)}
-        for event in self.events:
-            if isinstance(event, Fired) and event.request is not None:
-                by_id[event.request].faults.append(event)
-                by_id[event.request].tries[-1].was_hit = True
-            elif isinstance(event, Forwarded):
-                by_id[event.request].forwards.append(event)
-                by_id[event.request].tries[-1].forwards += 1
-            elif isinstance(event, Reacted) and event.request is not None and event.replaces_an_attempt:
-                by_id[event.request].tries[-1].replaced_by = event
-                by_id[event.request].tries.append(Try())
-            elif isinstance(event, Replied):
-                by_id[event.request].reply = event
-        return list(by_id.values())
-
-    def steps(self, exchanges: Iterable[Exchange] | None = None) -> list[list[Exchange]]:
-        """The attempts of each step, in the order in which the steps began."""
-        attempts: dict[tuple[str, int], list[Exchange]] = {}
-        for exchange in exchanges or self.exchanges():
-            attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
-        return list(attempts.values())
-
-    def last_exit(self) -> Exited | None:
-        """An agent that was restarted has several."""
-        return next((event for event in reversed(self.events) if isinstance(event, Exited)), None)
-
-    def waiting_out(self) -> Replied | None:
-        """The refusal whose Retry-After the agent was obeying when its time ran out, if it was."""
-        killed = self.last_exit()
-        if killed is None or killed.exit_code is not None:
-            return None
-        work = [each for each in self.exchanges() if not each.request.housekeeping]
-        if not work or (last := work[-1].reply) is None:
-            return None
-        if last.at_ms + (last.retry_after_ms or 0) <= killed.at_ms or not last.retry_after_ms:
-            return None
-        sent = work[-1].request
-        earlier = (each.reply for each in work[:-1] if each.request.service == sent.service)
-        was_hasty = any(
-            reply.at_ms - SLACK_MS < sent.at_ms < reply.at_ms + reply.retry_after_ms - SLACK_MS
-            for reply in earlier
-            if reply and reply.retry_after_ms
-        )
-        return None if was_hasty else last
-
-    def as_dicts(self) -> list[dict[str, object]]:
-        return [_as_dict(event) for event in self.events]
-
-    def to_jsonl(self) -> str:
-        return "".join([_encode(_as_dict(event)) + "\n" for event in self.events])
-
-    @classmethod
-    def from_jsonl(cls, text: str) -> "History":
-        rows = json.loads(f"[{','.join(text.splitlines())}]")
-        return cls(_EVENTS[row.pop("type")](**row) for row in rows)

@@ -1,0 +1,61 @@
+"""What happened in a trial, as a list of events.
+
+Scheduling, breaking and judging meet only here: the gateway and the trial write events, and verdicts,
+findings, proposals and timelines read nothing else. Checks get the same events as JSON Lines, and the
+evidence stores them.
+"""
+
+from hardknock_chaos.history.events import (
+    KEYS,
+    Action,
+    Announced,
+    AnyEvent,
+    AskedForHelp,
+    Billed,
+    Changed,
+    Checked,
+    Ending,
+    Event,
+    Exited,
+    Fired,
+    Forestalled,
+    Forwarded,
+    Noted,
+    Printed,
+    Reacted,
+    Replied,
+    Requested,
+    Source,
+    Spared,
+)
+from hardknock_chaos.history.exchanges import Exchange, Try, times_done_by
+from hardknock_chaos.history.history import SLACK_MS, History
+
+__all__ = [
+    "KEYS",
+    "SLACK_MS",
+    "Action",
+    "Announced",
+    "AnyEvent",
+    "AskedForHelp",
+    "Billed",
+    "Changed",
+    "Checked",
+    "Ending",
+    "Event",
+    "Exchange",
+    "Exited",
+    "Fired",
+    "Forestalled",
+    "Forwarded",
+    "History",
+    "Noted",
+    "Printed",
+    "Reacted",
+    "Replied",
+    "Requested",
+    "Source",
+    "Spared",
+    "Try",
+    "times_done_by",
+]

@@ -1,0 +1,67 @@
+"""A request together with the events that concern it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
+
+
+@dataclass(slots=True)
+class Try:
+    """One of the gateway's attempts at a request. Without a reflex there is just one."""
+
+    was_hit: bool = False
+    forwards: int = 0
+    replaced_by: Reacted | None = None
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request with all that became of it."""
+
+    request: Requested
+    faults: list[Fired] = field(default_factory=list)
+    forwards: list[Forwarded] = field(default_factory=list)
+    reply: Replied | None = None
+    tries: list[Try] = field(default_factory=lambda: [Try()])
+
+    @property
+    def ok(self) -> bool:
+        return self.reply is not None and self.reply.ok
+
+    @property
+    def status(self) -> int | None:
+        return self.reply.status if self.reply else None
+
+    @property
+    def credential_refused(self) -> bool:
+        # Gemini refuses a bad key with 400.
+        return self.reply is not None and (self.reply.status == 401 or self.reply.error == "API_KEY_INVALID")
+
+    @property
+    def session_gone(self) -> bool:
+        return self.status == 404 and self.request.session is not None
+
+    @property
+    def turned_away(self) -> bool:
+        return self.status == 429 or self.credential_refused or self.session_gone
+
+    @property
+    def times_done(self) -> int:
+        """How often it may have had its effect."""
+        return sum(each.forwards for each in self.tries if not (each.replaced_by or self).turned_away)
+
+    @property
+    def label(self) -> str:
+        request = self.request
+        what = (
+            f"the tool {request.tool}" if request.tool else f"{request.method} {request.path or ''}".strip()
+        )
+        return f"{what} on {request.service}"
+
+
+def times_done_by(exchanges: Iterable[Exchange]) -> int:
+    """How often these equal requests may have had their effect. One Idempotency-Key has it once."""
+    reached = [each for each in exchanges if each.times_done]
+    keys = {each.request.idempotency_key for each in reached} - {None}
+    return len(keys) + sum(each.times_done for each in reached if each.request.idempotency_key is None)
