@@ -50,5 +50,6 @@ def rough_duration(seconds: float) -> str:
     return f"{minutes}m{rest:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: int | str, noun: str, plural: str | None = None) -> str:
+    """`count` may be a ladder's text, such as "up to 4"."""
+    return f"{count} {noun if count in (1, '1') else plural or noun + 's'}"

@@ -11,13 +11,14 @@ from random import Random
 
 from benchmarks.fuzzing.damage import damaged, mangled, with_another_value
 from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.dojo.ignores import rules_within
 from hardknock_chaos.dojo.patch_secrets import without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.baselines import read_baseline
 from hardknock_chaos.evidence.cassettes import read_cassette
 from hardknock_chaos.evidence.exports import read_export
 from hardknock_chaos.gateway.http_reader import encode_head
-from hardknock_chaos.patterns import PathSet, rules_within
+from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback

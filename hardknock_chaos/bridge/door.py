@@ -18,7 +18,7 @@ _TOKEN = re.compile(rb"[\w.~+/=-]{16,1000}")
 
 
 def token_in(file: Path) -> bytes:
-    """It is made if it is missing."""
+    """The token in `file`, which is made if it is missing."""
     try:
         anew = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with contextlib.suppress(FileExistsError), os.fdopen(os.open(file, anew, 0o600), "w") as new:

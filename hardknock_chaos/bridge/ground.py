@@ -11,7 +11,7 @@ from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.snapshot import Snapshot
-from hardknock_chaos.evidence.store import evidence_home
+from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.scheduler.bench import snapshot_of

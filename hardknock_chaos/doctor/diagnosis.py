@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import service_variable
-from hardknock_chaos.doctor.watch import Sighting
+from hardknock_chaos.doctor.watch import Observed
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
 from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied, Requested
-from hardknock_chaos.protocols.recognise import BASE_URL_VARIABLES
+from hardknock_chaos.protocols.sdks import BASE_URL_VARIABLES
 from hardknock_chaos.results import Caveat, Record, Trial
 from hardknock_chaos.units import counted
 
@@ -67,7 +67,7 @@ class Diagnosis(Record):
     exit_code: int
 
 
-def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sighting) -> Diagnosis:
+def diagnose(campaign: Campaign, trial: Trial, history: History, observed: Observed) -> Diagnosis:
     exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
     for exchange in history.exchanges():
         exchanges[exchange.request.service].append(exchange)
@@ -80,14 +80,14 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, sighting: Sight
         problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
     else:
         problems = [
-            *_failure(campaign, trial, history, sighting),
+            *_failure(campaign, trial, history, observed),
             *(
                 _unreached(campaign, trial, name, reached_none=len(unreached) == len(uses))
                 for name in unreached
             ),
         ]
     problems += [
-        *_bypasses(sighting),
+        *_bypasses(observed),
         *(Caveat(text=note.text) for note in history.of(Noted) if note.text not in trial.reason),
     ]
     if trial.succeeded:
@@ -123,7 +123,7 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
     )
 
 
-def _failure(campaign: Campaign, trial: Trial, history: History, sighting: Sighting) -> Iterator[Caveat]:
+def _failure(campaign: Campaign, trial: Trial, history: History, observed: Observed) -> Iterator[Caveat]:
     if trial.succeeded:
         return
     printed = [line.text for line in history.of(Printed)][-20:]
@@ -140,8 +140,8 @@ def _failure(campaign: Campaign, trial: Trial, history: History, sighting: Sight
         )
         return
     seen = [trial.explanations.get("hang", "")]
-    if sighting.last_programs:
-        seen.append(f"Still running: {', '.join(sighting.last_programs)}.")
+    if observed.last_programs:
+        seen.append(f"Still running: {', '.join(observed.last_programs)}.")
     if printed:
         seen.append(f"It last printed: {printed[-1]}")
     fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")
@@ -175,8 +175,8 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
     )
 
 
-def _bypasses(sighting: Sighting) -> Iterator[Caveat]:
-    if addresses := [f"{host}:{port}" for host, port in sorted(sighting.bypasses)]:
+def _bypasses(observed: Observed) -> Iterator[Caveat]:
+    if addresses := [f"{host}:{port}" for host, port in sorted(observed.bypasses)]:
         text = f"The agent connected to {', '.join(addresses)} directly, where no fault can strike."
         yield Caveat(text=text, fix="If that traffic matters, declare it under `services`.")
 

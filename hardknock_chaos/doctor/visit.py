@@ -31,12 +31,12 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
             "limits": campaign.limits.model_copy(update={"trials": 1}),
         }
     )
-    with watching() as sighting:
+    with watching() as observed:
         result = conduct(one_trial, Commission(_Visit, progress=progress, own_output=own_reports(None)))
     if not result.trials:
         raise KeyboardInterrupt
     stored = read_evidence(lambda evidence: evidence.load_trial(result.trials[-1].id))
-    diagnosis = diagnose(campaign, stored.trial, stored.artifacts.history, sighting)
+    diagnosis = diagnose(campaign, stored.trial, stored.artifacts.history, observed)
     if result.exit_code in (ExitCode.INTERRUPTED, ExitCode.TERMINATED):
         return diagnosis.model_copy(update={"exit_code": result.exit_code})
     return diagnosis

@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 
 
 @dataclass
-class Sighting:
+class Observed:
     """It is sampled, so a brief connection can be missed."""
 
     bypasses: set[tuple[str, int]] = field(default_factory=set)
@@ -21,24 +21,24 @@ class Sighting:
 
 
 @contextmanager
-def watching() -> Iterator[Sighting]:
-    sighting, done = Sighting(), threading.Event()
+def watching() -> Iterator[Observed]:
+    observed, done = Observed(), threading.Event()
 
     def keep_looking() -> None:
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
             with suppress(psutil.Error):
-                _look(sighting)
+                _look(observed)
 
     thread = threading.Thread(target=keep_looking)
     thread.start()
     try:
-        yield sighting
+        yield observed
     finally:
         done.set()
         thread.join()
 
 
-def _look(sighting: Sighting) -> None:
+def _look(observed: Observed) -> None:
     harness = psutil.Process()
     agents = [process for process in harness.children(recursive=True) if _is_the_agents(process)]
     if not agents:
@@ -46,13 +46,13 @@ def _look(sighting: Sighting) -> None:
     connections = [each for process in agents for each in process.net_connections("tcp")]
     ours = {each.laddr for each in (*harness.net_connections("tcp"), *connections)}
     own_ports = {address.port for address in ours if address}
-    sighting.bypasses |= {
+    observed.bypasses |= {
         (each.raddr.ip, each.raddr.port)
         for each in connections
         if each.raddr and each.raddr.port not in own_ports
     }
     parents = {process.ppid() for process in agents}
-    sighting.last_programs = sorted({process.name() for process in agents if process.pid not in parents})
+    observed.last_programs = sorted({process.name() for process in agents if process.pid not in parents})
 
 
 def _is_the_agents(process: psutil.Process) -> bool:

@@ -6,21 +6,20 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hardknock_chaos.dojo.claims import claim, locked, release
-from hardknock_chaos.dojo.files import in_thread, remove
+from hardknock_chaos.dojo.cache import cache_root, open_store, store_path, sweep
+from hardknock_chaos.dojo.claims import claim
+from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.ignores import rules_within
+from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.own_output import without_own_output
-from hardknock_chaos.dojo.plumbing import Git, GitError, create_bare
+from hardknock_chaos.dojo.plumbing import Git, GitError
 from hardknock_chaos.dojo.revision import Revision
 from hardknock_chaos.dojo.source import Listing, Repository, repository_around
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.patterns import rules_within
-
-_STORE = "snapshots.git"
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,6 @@ class Snapshot:
     """That subfolder, as in "a/b/"."""
 
 
-def cache_root() -> Path:
-    configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    caches = configured if configured.is_absolute() else Path.home() / ".cache"
-    return (caches / "hardknock-chaos").resolve()
-
-
 async def take_snapshot(
     path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
 ) -> Snapshot:
@@ -54,14 +47,8 @@ async def find_snapshot(tree: str) -> Snapshot | None:
     return await in_thread("look for the snapshot", lambda: _find(tree))
 
 
-async def release_snapshots(home: Path, last_used: Mapping[str, float]) -> int:
-    """This evidence folder no longer needs these trees. It returns the bytes freed."""
-    root = cache_root()
-    return await in_thread("prune the cache", lambda: release(root / _STORE, root / "dojo", home, last_used))
-
-
 def _find(tree: str) -> Snapshot | None:
-    store = cache_root() / _STORE
+    store = store_path()
     record = store / "taken" / tree
     if not re.fullmatch(r"[0-9a-f]{40}", tree) or not record.is_file():
         return None
@@ -76,8 +63,8 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
             f"The workspace has the ref '{ref}', but {path or 'it'} is not part of a git repository.",
             "Leave ref out to use the files as they are now.",
         )
-    store = _open_store()
-    _sweep(store)
+    store = open_store()
+    sweep(store)
     with locked(store, fcntl.LOCK_SH), tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
         scratch = Path(name)
         git = Git(store).with_index(scratch / "index")
@@ -108,32 +95,6 @@ def _checked(path: Path) -> Path:
             "Move the workspace, or point XDG_CACHE_HOME elsewhere.",
         )
     return folder
-
-
-def _open_store() -> Path:
-    """Each object is added by an atomic rename, so runs share the store. Only pruning locks them out."""
-    root = cache_root()
-    store = root / _STORE
-    if not store.exists():
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The cache may lie in a repository, such as a home folder under version control.
-        (root / ".gitignore").write_text(f"/.gitignore\n/dojo/\n/{_STORE}/\n")
-        with tempfile.TemporaryDirectory(dir=root) as scratch:
-            draft = create_bare(Path(scratch, _STORE)).directory
-            (draft / "taken").mkdir()
-            try:
-                draft.rename(store)
-            except OSError:
-                if not store.exists():
-                    raise
-    return store
-
-
-def _sweep(store: Path) -> None:
-    """While no snapshot is being taken, any scratch folder is that of a run that was killed."""
-    with suppress(OSError), locked(store, fcntl.LOCK_EX | fcntl.LOCK_NB):
-        for scratch in store.glob("tmp-*"):
-            remove(scratch)
 
 
 def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: list[Path]) -> Snapshot:

@@ -134,8 +134,6 @@ class Network(Fault):
             "slicer": "data sliced into small packets",
             "limit_data": "connections closed at a data limit",
         }.get(toxic, f"network {toxic.replace('_', ' ')}")
-        if isinstance(attributes := unsaid.pop("attributes", None), dict):
-            unsaid.update({key: value for key, value in attributes.items() if key not in unsaid})
         if toxic == "latency" and "latency" in unsaid:
             words += f" of {unsaid.pop('latency')}"
         stream = unsaid.pop("stream", "")

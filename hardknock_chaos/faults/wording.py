@@ -2,14 +2,12 @@
 
 from typing import Any
 
+from hardknock_chaos.units import counted
+
 Unsaid = dict[str, Any]
 """The settings that have no words yet. A value may be a ladder's text, such as "up to 4"."""
 
 
-def amount(number: object, noun: str) -> str:
-    return f"{number} {noun}{'' if str(number) == '1' else 's'}"
-
-
 def after_events_in_words(unsaid: Unsaid) -> str:
     events = unsaid.pop("after_events", None)
-    return "" if events is None else f" after {amount(events, 'event')}"
+    return "" if events is None else f" after {counted(events, 'event')}"

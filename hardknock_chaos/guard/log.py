@@ -16,6 +16,7 @@ from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.text import one_line
 from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.units import counted
 
 _MOST_UNSAVED = 10_000
 _MOST_WARNINGS = 20
@@ -72,9 +73,9 @@ class Log(Recorder):
         self._unsaved.close()
 
     def sum_up(self) -> None:
-        parts = [f"{id} fired {_counted(count, 'time')}" for id, count in self._fired.items()]
-        parts += [f"{_counted(self._refusals, 'call')} refused"] * bool(self._refusals)
-        parts += [f"{_counted(self._lost, 'firing')} not recorded"] * bool(self._lost)
+        parts = [f"{id} fired {counted(count, 'time')}" for id, count in self._fired.items()]
+        parts += [f"{counted(self._refusals, 'call')} refused"] * bool(self._refusals)
+        parts += [f"{counted(self._lost, 'firing')} not recorded"] * bool(self._lost)
         if parts:
             self._tell("; ".join(parts) + ".")
 
@@ -97,7 +98,3 @@ class Log(Recorder):
 
     def _clean(self, text: str) -> str:
         return one_line(self.redactor.text(text))[:_LONGEST_TEXT]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.store import evidence_home
+from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope

@@ -1,8 +1,9 @@
 """One fault's settings in plain words: what follows "holds with"."""
 
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.faults.wording import Unsaid, amount
+from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.results import percentage
+from hardknock_chaos.units import counted
 
 
 def phrase(kind: str, fault: Unsaid) -> str:
@@ -18,7 +19,7 @@ def describe(fault: Unsaid) -> str:
         return f"no {kind.replace('_', ' ')}"
     words = phrase(kind, fault) or kind.replace("_", " ")
     if (times := fault.pop("times", None)) is not None:
-        words += f" on {amount(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
+        words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
     elif "probability" in fault and kind not in ("drift", "kill_agent"):
         words += f" on {fault.pop('probability')} of {'connections' if kind == 'network' else 'requests'}"
     for key, template in (("per", " per {}"), ("duration", " for {}"), ("at", " from step {}")):

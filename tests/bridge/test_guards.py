@@ -11,7 +11,7 @@ from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.desk import Desk
 from hardknock_chaos.bridge.door import token_in
 from hardknock_chaos.bridge.ground import Ground
-from hardknock_chaos.bridge.knowledge import ranked
+from hardknock_chaos.bridge.ranking import ranked
 from hardknock_chaos.bridge.tools import server_for
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.cli.bridge import command

@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.doctor.diagnosis import diagnose
-from hardknock_chaos.doctor.watch import Sighting
+from hardknock_chaos.doctor.watch import Observed
 from hardknock_chaos.history import History, Printed
 from hardknock_chaos.results import Trial
 from tests.support.servers import serving
@@ -56,5 +56,5 @@ def test_what_a_sandbox_hides_is_to_be_listed_in_files(lab, isolation, complaint
     campaign = load_campaign(lab.campaign({"agent": {"command": "false"}, "isolation": isolation}))
     trial = Trial(id="t", purpose="control", agent="agent", task="task", verdict="fail")
     history = History([Printed(stream="stderr", text=complaint)])
-    (problem,) = diagnose(campaign, trial, history, Sighting()).problems
+    (problem,) = diagnose(campaign, trial, history, Observed()).problems
     assert ("`files`" in problem.fix) == (isolation == "sandbox")

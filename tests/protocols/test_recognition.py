@@ -9,8 +9,8 @@ from hardknock_chaos.protocols.recognise import (
     HTTP,
     RESPONSES,
     recognise,
-    sdk_variables,
 )
+from hardknock_chaos.protocols.sdks import base_urls
 from tests.support.wire import open_wire
 
 TALK = [{"role": "user", "content": "Hello"}]
@@ -59,9 +59,7 @@ def test_a_post_to_one_of_anthropics_sessions_is_no_generation():
     ],
 )
 def test_each_sdk_gets_the_address_in_the_form_that_it_expects(protocol, path, paths):
-    assert list(sdk_variables(protocol, f"http://v1{path}").values()) == [
-        f"http://v1{each}" for each in paths
-    ]
+    assert list(base_urls(protocol, f"http://v1{path}").values()) == [f"http://v1{each}" for each in paths]
 
 
 async def test_the_scripted_model_refuses_in_the_askers_dialect():
