@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.evidence.home import evidence_home
 
 if TYPE_CHECKING:
     from hardknock_chaos.results import RunResult
@@ -35,8 +36,8 @@ def command(campaign: Path, as_json: bool) -> None:
 
 def _earlier_run(file: Path) -> "RunResult | None":
     """The newest of this campaign, passing over those of a single trial, such as replays."""
-    home = Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser()
-    if not os.access(home / "evidence.db", os.F_OK):  # Importing the store takes longer than planning.
+    # Importing the store takes longer than planning.
+    if not os.access(evidence_home() / "evidence.db", os.F_OK):
         return None
     from hardknock_chaos.errors import HarnessError, UsageError
     from hardknock_chaos.evidence.store import Evidence, read_evidence

@@ -27,9 +27,9 @@ def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bo
 
 
 async def _prune(age: float | None, keep: int | None, dry_run: bool, as_json: bool) -> None:
-    from hardknock_chaos.dojo.snapshot import release_snapshots
+    from hardknock_chaos.dojo.cache import release_snapshots
+    from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.evidence.pruning import prune
-    from hardknock_chaos.evidence.store import evidence_home
     from hardknock_chaos.reports.listings import pruned_blocks
 
     home = evidence_home()

@@ -86,7 +86,8 @@ def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
 def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
     """Print the reflexes as JSON, for review or for `guard --reflexes`."""
     from hardknock_chaos.evidence.exports import write_block
-    from hardknock_chaos.evidence.store import evidence_home, read_evidence
+    from hardknock_chaos.evidence.home import evidence_home
+    from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reflexes.export import export_schema, exported
     from hardknock_chaos.reports.briefing import briefing
 

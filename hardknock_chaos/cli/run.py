@@ -51,7 +51,7 @@ def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options
     """`options` are those of `run_campaign`."""
     from hardknock_chaos.api import run_campaign
     from hardknock_chaos.evidence.debts import Debt
-    from hardknock_chaos.evidence.store import evidence_home
+    from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.reports.files import report_folder
     from hardknock_chaos.reports.progress import open_progress
     from hardknock_chaos.reports.summary import summarise
@@ -78,7 +78,7 @@ class _Owing:
 
     def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
         from hardknock_chaos.evidence.debts import Debt
-        from hardknock_chaos.evidence.store import evidence_home
+        from hardknock_chaos.evidence.home import evidence_home
 
         Debt(evidence_home(), run).incur()
         self._progress.run_started(run, campaign, seed, planned)

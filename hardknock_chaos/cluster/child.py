@@ -13,8 +13,8 @@ import trio
 from hardknock_chaos.cluster.luggage import unpack
 from hardknock_chaos.cluster.messages import LENGTH, Message
 from hardknock_chaos.cluster.parcels import stored
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.run_folder import RunFolder
-from hardknock_chaos.dojo.snapshot import cache_root
 from hardknock_chaos.errors import HardknockError, UsageError, leaves
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols.messages import JsonObject

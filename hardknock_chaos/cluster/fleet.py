@@ -16,8 +16,8 @@ from hardknock_chaos.cluster.link import Link
 from hardknock_chaos.cluster.luggage import Luggage, pack
 from hardknock_chaos.cluster.parcels import Parcel
 from hardknock_chaos.cluster.stand_in import without_outcome
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.run_folder import RunFolder
-from hardknock_chaos.dojo.snapshot import cache_root
 from hardknock_chaos.errors import HardknockError, HarnessError, UsageError
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.tape import Tapes

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardknock_chaos.dojo.snapshot import cache_root
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.errors import HarnessError
 
 _SECONDS_KEPT = 7 * 24 * 3600

@@ -3,24 +3,15 @@
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.plumbing import Git
 
 _ROUNDING = 1.0
 """A run's start is stored in whole seconds."""
-
-
-@contextmanager
-def locked(folder: Path, operation: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, operation)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def claim(store: Path, tree: str, home: Path) -> None:

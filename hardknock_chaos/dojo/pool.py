@@ -9,10 +9,11 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.dojo.base import Base, Bases
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.run_folder import RunFolder
 from hardknock_chaos.dojo.slot import Slot
-from hardknock_chaos.dojo.snapshot import Snapshot, cache_root
+from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.dojo.worktree import Rules, Worktree
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.patterns import PathSet

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.locks import lock, locked
 from hardknock_chaos.dojo.plumbing import create_bare
 
 
@@ -15,32 +16,19 @@ class RunFolder:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = parent.resolve() / secrets.token_hex(4)
         # Under the parent's lock, no run can see another's folder between its making and its locking.
-        gate = _lock(parent, fcntl.LOCK_EX)
-        try:
+        with locked(parent, fcntl.LOCK_EX):
             others = list(parent.iterdir())
             self.path.mkdir(mode=0o700)
-            self._descriptor = _lock(self.path, fcntl.LOCK_EX)
-        finally:
-            os.close(gate)
+            self._descriptor = lock(self.path, fcntl.LOCK_EX)
         # If an agent deletes its .git, git searches upwards. It must stop here, short of any real repository.
         create_bare(self.path / ".git")
         for other in others:
             with suppress(OSError):  # It is alive, or another run is already removing it.
-                _remove_locked(other, _lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                _remove_locked(other, lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
 
     def close(self) -> None:
         with suppress(OSError):  # The next run tries again; this one's results matter more.
             _remove_locked(self.path, self._descriptor)
-
-
-def _lock(folder: Path, operation: int) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, operation)
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor
 
 
 def _remove_locked(folder: Path, descriptor: int) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from hardknock_chaos.dojo.cache import cache_root, open_store, store_path, sweep
 from hardknock_chaos.dojo.claims import claim
 from hardknock_chaos.dojo.files import in_thread
-from hardknock_chaos.dojo.ignores import rules_within
+from hardknock_chaos.dojo.inherited_ignores import rules_within
 from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.own_output import without_own_output
 from hardknock_chaos.dojo.plumbing import Git, GitError

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from hardknock_chaos.evidence.learning import to_json
+from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trouble import explained
 from hardknock_chaos.results import Trial
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Scope
 from hardknock_chaos.studies.fixes import merging
 from hardknock_chaos.studies.fixes.identity import has_changed, scope_of
@@ -14,11 +15,6 @@ from hardknock_chaos.studies.lessons import book
 
 Learned = TypeVar("Learned", Reflex, Lesson)
 TABLES: dict[type[Record], str] = {Reflex: "reflexes", Lesson: "lessons"}
-
-
-def to_json(record: Record) -> str:
-    # Unlike pydantic's writer, this one takes the lone surrogates that stand for undecodable bytes.
-    return json.dumps(record.model_dump(), default=str)
 
 
 async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:

@@ -13,8 +13,8 @@ import aiosqlite
 from hardknock_chaos.evidence.database import Database, open_database
 from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.launches import LaunchLog
-from hardknock_chaos.evidence.learning import to_json
 from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.results import Caveat, RunResult
 

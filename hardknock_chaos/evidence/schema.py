@@ -1,11 +1,13 @@
-"""The tables, and how a database of any earlier version is brought up to date."""
+"""The tables, the form of a record in them, and how an earlier database is brought up to date."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import aiosqlite
 
 from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.results import Record
 
 Migration = Sequence[str]
 
@@ -64,6 +66,11 @@ MIGRATIONS: Sequence[Migration] = (
         "CREATE INDEX firings_by_reflex ON firings (reflex)",
     ),
 )
+
+
+def to_json(record: Record) -> str:
+    # Unlike pydantic's writer, this one takes the lone surrogates that stand for undecodable bytes.
+    return json.dumps(record.model_dump(), default=str)
 
 
 async def pending(

@@ -15,9 +15,11 @@ import trio
 from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
+from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trial_writer import TrialWriter
 from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
@@ -61,7 +63,7 @@ class Evidence:
         row = (
             result.run,
             os.fsencode(campaign_file),
-            learning.to_json(result.model_copy(update={"trials": []})),
+            to_json(result.model_copy(update={"trials": []})),
         )
         upsert = """INSERT INTO runs (id, campaign_file, result) VALUES (?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET campaign_file = excluded.campaign_file, result = excluded.result"""
@@ -192,10 +194,6 @@ class Evidence:
             raise corrupt(self.database.path) from error
 
 
-def evidence_home() -> Path:
-    return Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser().absolute()
-
-
 @asynccontextmanager
 async def open_evidence(home: Path | None = None, *, create: bool = True) -> AsyncIterator[Evidence]:
     """Without `create`, a missing folder reads as empty and is not made."""
@@ -203,7 +201,7 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
     path = home / "evidence.db"
     with explained(home):
         if create:
-            await trio.to_thread.run_sync(_make_home, home)
+            await trio.to_thread.run_sync(make_home, home)
         elif not path.exists():
             path = IN_MEMORY
     async with open_database(path) as database:
@@ -222,14 +220,3 @@ def read_evidence(read: Callable[[Evidence], Awaitable[T]]) -> T:
             return await read(evidence)
 
     return trio.run(within)
-
-
-def _make_home(home: Path) -> None:
-    home.mkdir(parents=True, exist_ok=True)
-    ignore = home / ".gitignore"
-    if not ignore.exists():
-        # A folder that also holds the user's files must not hide those from git.
-        ours = all(
-            entry.name.startswith((".gitignore", "evidence.db", "running")) for entry in home.iterdir()
-        )
-        ignore.write_text("*\n" if ours else "/.gitignore\n/evidence.db*\n/running/\n")

@@ -11,7 +11,7 @@ import trio
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import Database
-from hardknock_chaos.evidence.learning import to_json
+from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Trial
 
 

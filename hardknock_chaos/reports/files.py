@@ -36,8 +36,8 @@ def prepare_folder(out: Path | None) -> None:
 
 def write_reports(result: RunResult, folder: Path) -> list[Path]:
     """A reader sees each file whole or not at all. Timelines and earlier runs come from the evidence."""
+    from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.evidence.reading import artifacts_of, runs_before
-    from hardknock_chaos.evidence.store import evidence_home
     from hardknock_chaos.reports.html.page import write_page
     from hardknock_chaos.reports.junit import to_junit
 

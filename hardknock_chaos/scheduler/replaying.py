@@ -9,7 +9,8 @@ from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.store import StoredTrial, evidence_home
+from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.bench import snapshot_of
 from hardknock_chaos.scheduler.run import Commission, conduct

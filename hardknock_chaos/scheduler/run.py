@@ -10,7 +10,8 @@ import trio
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
-from hardknock_chaos.evidence.store import Evidence, evidence_home, open_evidence
+from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.account import Account

@@ -9,10 +9,10 @@ from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.needs import files_of, hidden_from
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.pool import Dojo, Layout
 from hardknock_chaos.dojo.processes import Supervisor
-from hardknock_chaos.dojo.snapshot import cache_root
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy

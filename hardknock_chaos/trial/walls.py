@@ -10,11 +10,11 @@ import trio
 
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.sandbox.box import OWN_SCRIPTS, open_sandbox
 from hardknock_chaos.dojo.sandbox.tools import Tools
 from hardknock_chaos.dojo.sandbox.view import ROOT, View, private_places, real, repositories_around
-from hardknock_chaos.dojo.snapshot import cache_root
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.gateway import program_shim, stdio_shim
 

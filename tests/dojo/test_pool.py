@@ -4,8 +4,9 @@ import sys
 import pytest
 import trio
 
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.pool import Layout, open_dojo
-from hardknock_chaos.dojo.snapshot import cache_root, take_snapshot
+from hardknock_chaos.dojo.snapshot import take_snapshot
 from hardknock_chaos.errors import UsageError
 from tests.dojo.repositories import contents, sh, write
 

@@ -12,8 +12,9 @@ from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.evidence import database
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import open_database
+from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.schema import MIGRATIONS
-from hardknock_chaos.evidence.store import evidence_home, open_evidence
+from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.history import Exited, History, Printed
 from hardknock_chaos.results import Reflex, RunResult, Trial
 

@@ -8,7 +8,8 @@ import pytest
 from hardknock_chaos import run_campaign
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.evidence import database as storage
-from hardknock_chaos.evidence.store import evidence_home, read_evidence
+from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.evidence.store import read_evidence
 from tests.runs.parts import campaign
 from tests.self_chaos.parts import AS_A_USER, announced, assert_refused, require, run
 

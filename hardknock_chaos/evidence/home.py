@@ -1,0 +1,19 @@
+"""The evidence's folder. It imports little, so that a command can look for it quickly."""
+
+import os
+from pathlib import Path
+
+
+def evidence_home() -> Path:
+    return Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser().absolute()
+
+
+def make_home(home: Path) -> None:
+    home.mkdir(parents=True, exist_ok=True)
+    ignore = home / ".gitignore"
+    if not ignore.exists():
+        # A folder that also holds the user's files must not hide those from git.
+        ours = all(
+            entry.name.startswith((".gitignore", "evidence.db", "running")) for entry in home.iterdir()
+        )
+        ignore.write_text("*\n" if ours else "/.gitignore\n/evidence.db*\n/running/\n")
