@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hardknock_chaos.bridge.admission import RefusalError, why_no_patch
 from hardknock_chaos.bridge.ground import Ground
-from hardknock_chaos.campaign.needs import hidden_from
+from hardknock_chaos.campaign.hidden import hidden_from
 from hardknock_chaos.dojo.base import Bases
 from hardknock_chaos.dojo.plumbing import GitError
 from hardknock_chaos.history import Changed, History

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from hardknock_chaos.campaign.annotations import keys_of
 from hardknock_chaos.campaign.builder import Builder, is_misspelt
 from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.document import compose
 from hardknock_chaos.campaign.nodes import Mistakes, Node
-from hardknock_chaos.campaign.profile_reader import read_profile
+from hardknock_chaos.campaign.profile_reader import Targets, read_profile
 from hardknock_chaos.campaign.references import References
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.service_reader import read_target
@@ -23,6 +23,20 @@ from hardknock_chaos.campaign.tasks import Task
 MAX_CONDITIONS = 100_000
 
 Part = TypeVar("Part")
+
+
+class _Parts(NamedTuple):
+    """What the rest of a campaign refers to."""
+
+    agents: Node
+    tasks: Node
+    targets: Targets
+
+    @classmethod
+    def of(cls, root: Node, mistakes: Mistakes) -> Self:
+        agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
+        services = root["services"].entries
+        return cls(agents, tasks, {name: read_target(each, mistakes) for name, each in services.items()})
 
 
 def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
@@ -44,7 +58,8 @@ def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
 def check_this_host(path: Path, shown_as: str) -> None:
     """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
     mistakes = Mistakes(shown_as)
-    _check_references(compose(read_text(path, mistakes), mistakes), mistakes, runs_here=True)
+    root = compose(read_text(path, mistakes), mistakes)
+    _check_references(root, _Parts.of(root, mistakes), mistakes, runs_here=True)
     if mistakes:
         raise mistakes.as_error()
 
@@ -55,17 +70,15 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
     builder.check_keys(root, {*keys, "agent", "task"})
     unknown = root.entries.keys() - keys - {"agent", "task"}
 
-    agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
+    agents, tasks, targets = parts = _Parts.of(root, mistakes)
     if (agents.is_null or agents.value == {}) and not is_misspelt("agent", unknown):
         mistakes.add(agents.line, "the campaign has no 'agent'", "Add `agent: {command: ...}`.")
     counts = (len(section.entries) or 1 for section in (agents, tasks, root["candidates"]))
     if math.prod(counts) > MAX_CONDITIONS:
         cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
         raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
-    services = root["services"]
-    targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
 
-    _check_references(root, mistakes, runs_here)
+    _check_references(root, parts, mistakes, runs_here)
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
         fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
         mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
@@ -77,16 +90,15 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         file=file,
         agents=_by_name(agents, partial(builder.build, Agent), builder),
         tasks=_by_name(tasks, partial(builder.build, Task), builder) or {"task": Task()},
-        services=_by_name(services, partial(builder.build, Service), builder),
+        services=_by_name(root["services"], partial(builder.build, Service), builder),
         candidates=_by_name(root["candidates"], partial(builder.build, Candidate), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )
 
 
-def _check_references(root: Node, mistakes: Mistakes, runs_here: bool) -> None:
-    agents, tasks = _one_or_many(root, "agent", mistakes), _one_or_many(root, "task", mistakes)
+def _check_references(root: Node, parts: _Parts, mistakes: Mistakes, runs_here: bool) -> None:
+    agents, tasks, targets = parts
     services = root["services"]
-    targets = {name: read_target(service, mistakes) for name, service in services.entries.items()}
     references = References(services, targets, mistakes, runs_here)
     references.check_workspace(root["workspace"])
     for section, check in (

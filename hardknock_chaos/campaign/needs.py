@@ -1,4 +1,4 @@
-"""The files that each part of a campaign needs, and those that an agent must not get."""
+"""The files that each part of a campaign needs."""
 
 import os
 import re
@@ -57,14 +57,6 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
-
-
-def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
-    """Relative to the workspace: the task's `hidden`, its files and the campaign itself."""
-    root = campaign.workspace.path
-    own = [path for each in (campaign.file, *files_of(task, campaign)) for path in (each, each.resolve())]
-    inside = [path.relative_to(root).as_posix() for path in own if root and root in path.parents]
-    return tuple(dict.fromkeys([*task.hidden, *inside]))
 
 
 def _commands(part: Agent | Service | Task) -> Iterable[Command | None]:

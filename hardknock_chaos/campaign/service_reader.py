@@ -25,7 +25,7 @@ def read_target(service: Node, mistakes: Mistakes) -> Target | None:
     form = forms[0]
     for option, takers in FORMS_BY_OPTION.items():
         if service.has(option) and form not in takers:
-            fix = f"Remove it: it is for {' and '.join(takers)} services."
+            fix = f"Remove it: it is only for these forms: {', '.join(takers)}."
             mistakes.add(service[option].line, f"'{option}' has no effect on a {form} service", fix)
     protocol = spelled(service["protocol"].text, get_args(ProtocolName))
     if protocol and protocol not in (spoken := PROTOCOLS_BY_FORM.get(form, (protocol,))):

@@ -1,16 +1,11 @@
-import signal
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
+from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Fired, History
 from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
 
 _EXITED = "AGENT_EXITED_ON_SIGNAL"
-
-
-def _is_death(exit_code: int) -> bool:
-    """128 + N is how a shell reports signal N."""
-    return exit_code < 0 or 128 < exit_code < 128 + signal.NSIG
 
 
 class Restart(Strategy):
@@ -31,7 +26,7 @@ class Restart(Strategy):
             was_only_waiting = history.waiting_out() or faults[-1].delay_ms
             trigger = None if was_only_waiting else "AGENT_HUNG"
         else:
-            trigger = "AGENT_DIED" if _is_death(end.exit_code) else _EXITED if kills else None
+            trigger = "AGENT_DIED" if ending_of(end.exit_code) == "signal" else _EXITED if kills else None
         if trigger:
             yield Symptom(None, trigger, max(kills, 1))
 
@@ -48,5 +43,9 @@ class Restart(Strategy):
         return None
 
     def restarts(self, exit_code: int | None, used: int) -> bool:
-        is_due = exit_code is None or _is_death(exit_code) or (self.after_any_failure and exit_code != 0)
+        is_due = (
+            exit_code is None
+            or ending_of(exit_code) == "signal"
+            or (self.after_any_failure and exit_code != 0)
+        )
         return is_due and used < self.max_restarts

@@ -107,6 +107,11 @@ class Trial(Record):
         return self.verdict in ("pass", "degraded")
 
     @property
+    def is_finished(self) -> bool:
+        """It ran to its end, so a resumed run keeps it."""
+        return not self.cancelled and self.verdict != "error"
+
+    @property
     def judged(self) -> bool:
         """It counts for or against the agent."""
         return self.succeeded or self.verdict == "fail"

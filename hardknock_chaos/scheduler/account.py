@@ -20,8 +20,9 @@ from hardknock_chaos.scheduler.pins import model_changes
 from hardknock_chaos.scheduler.resuming import Unfinished
 from hardknock_chaos.scheduler.secrecy import without_secrets
 from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.differences import differences
 from hardknock_chaos.studies.overload import overload_caveats
-from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
+from hardknock_chaos.studies.scorecard import samples_of, scorecard
 from hardknock_chaos.trial.environment import passed_secrets
 
 

@@ -8,7 +8,7 @@ import trio
 
 from hardknock_chaos.campaign.schema import Limits
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.earlier import Earlier, is_finished
+from hardknock_chaos.studies.earlier import Earlier
 from hardknock_chaos.studies.study import Order, Study
 
 RETRIES_AFTER_ERROR = 2
@@ -91,7 +91,7 @@ class Dispatcher:
 
     async def _next_to_run(self, study: Study) -> Order | None:
         while (order := study.ask()) and self._earlier and (stored := self._earlier.take(order)):
-            for trial in filter(is_finished, stored):
+            for trial in (each for each in stored if each.is_finished):
                 await self._observe(trial)
             study.tell(order if order.series is None else replace(order, recalled=tuple(stored)), stored[0])
         return order

@@ -22,7 +22,8 @@ from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
 from hardknock_chaos.scheduler.saving import Saver
-from hardknock_chaos.studies.earlier import Earlier, as_first_known, counts_against_limit, is_finished
+from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
+from hardknock_chaos.studies.fixes.merging import as_first_known
 from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.environment import passed_secrets
@@ -134,7 +135,7 @@ class Run:
         earlier = Earlier(account.trials, lambda order: self._blank(TrialSpec("", order, account.seed)))
         started = sum(map(counts_against_limit, account.trials))
         account.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
-        self._saver.behind = kept = sum(map(is_finished, account.trials))
+        self._saver.behind = kept = sum(trial.is_finished for trial in account.trials)
         await self._saver.save_as_running(before)
         self._progress.note(f"Resuming {account.id}, which has {counted(kept, 'finished trial')}.")
 
@@ -148,7 +149,7 @@ class Run:
             account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
         await self._saver.save_so_far()
         self.can_be_resumed = account.agenda.kind in RESUMABLE
-        left = max(0, account.agenda.planned - sum(map(is_finished, account.trials)))
+        left = max(0, account.agenda.planned - sum(trial.is_finished for trial in account.trials))
         self._progress.run_started(account.id, self._campaign.name, account.seed, left)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._saver.keep_saving)
@@ -176,7 +177,7 @@ class Run:
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)
         agenda.observe(outcome.trial, outcome.artifacts.history)
-        self._saver.behind -= is_finished(outcome.trial)
+        self._saver.behind -= outcome.trial.is_finished
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
             account.dispatcher.stop("changed_file", outcome.changed_file)

@@ -5,7 +5,7 @@ from collections import deque
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.results import Interaction, Trial
 from hardknock_chaos.studies.combination import Combination, Faults
-from hardknock_chaos.studies.line import result_of
+from hardknock_chaos.studies.line_study import result_of
 from hardknock_chaos.studies.study import Order, Subject
 from hardknock_chaos.units import counted
 

@@ -1,22 +1,17 @@
 """The trials that a resumed run already has. Each is handed out once, to the order that it answers."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
-from hardknock_chaos.results import Reflex, Trial
-from hardknock_chaos.studies.fixes.pairs import extended
+from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
 
 _WHAT_WAS_ORDERED = {
     *("purpose", "agent", "task", "profile", "levels", "repeat"),
     *("mutant", "faults", "comparison", "treatment"),
 }
-
-
-def is_finished(trial: Trial) -> bool:
-    return not trial.cancelled and trial.verdict != "error"
 
 
 def counts_against_limit(trial: Trial) -> bool:
@@ -39,7 +34,7 @@ class Earlier:
             return []
         taken = [self._trials.pop(key) for key in self._keys(order)]
         self.unclaimed -= sum(map(_is_paid_for, taken))
-        return taken if order.series is not None else list(filter(is_finished, taken))
+        return taken if order.series is not None else [trial for trial in taken if trial.is_finished]
 
     def _keys(self, order: Order) -> list[str]:
         def key(**changes: object) -> str:
@@ -59,18 +54,4 @@ def _key(trial: Trial) -> str:
 
 
 def _is_paid_for(trial: Trial) -> bool:
-    return is_finished(trial) and counts_against_limit(trial)
-
-
-def as_first_known(reflex: Reflex, own: Collection[str]) -> Reflex:
-    """With the pairs that it had before those of the trials `own`, which will be read again.
-
-    A contradicted reflex is not tested again, so it keeps them all.
-    """
-    if reflex.status == "contradicted":
-        return reflex
-    comparisons = []
-    for record in reflex.comparisons:
-        before = list(takewhile(lambda pair: pair.treated not in own, record.pairs))
-        comparisons.append(extended(record.model_copy(update={"pairs": []}), before, [], None))
-    return reflex.model_copy(update={"comparisons": comparisons})
+    return trial.is_finished and counts_against_limit(trial)

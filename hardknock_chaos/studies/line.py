@@ -1,61 +1,57 @@
-"""What a sweep and a search have in common: the trials of one line, level by level."""
+"""A profile's ladders, laid out as lines: one axis, with every other ladder held at one level."""
 
-from abc import ABC, abstractmethod
-from collections import Counter
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
-from hardknock_chaos.results import Basis, Envelope, Level, Trial
-from hardknock_chaos.studies.conditions import Line
-from hardknock_chaos.studies.search.search import Result
-from hardknock_chaos.studies.study import Order
-
-if TYPE_CHECKING:
-    from hardknock_chaos.studies.requirements import RequirementStudy
+from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.results import Basis, Level, Levels, Trial
+from hardknock_chaos.studies.study import Order, Subject
 
 
-def result_of(trial: Trial, *, has_faults: bool) -> Result:
-    if not trial.judged:
-        return "inconclusive"
-    return (
-        "success" if trial.succeeded else "unprovoked" if has_faults and not trial.faults_fired else "failure"
-    )
+@dataclass(frozen=True)
+class Line:
+    """The conditions that one envelope is about."""
 
-
-class LineStudy(ABC):
-    def __init__(self, line: Line) -> None:
-        self.line = line
-        self.by_rung: dict[Level | None, list[Trial]] = {rung: [] for rung in line.rungs}
-        self.requirement: RequirementStudy | None = None
-        self._repeats_used: Counter[Level | None] = Counter()
-
-    @abstractmethod
-    def ask(self) -> Order | None: ...
-
-    @abstractmethod
-    def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
-        """Without `exercised`, some fault never fired in the whole profile, and no level holds."""
+    subject: Subject
+    name: str
+    profile: Profile
+    axis: str | None
+    fixed: Levels
 
     @property
-    @abstractmethod
-    def is_complete(self) -> bool: ...
+    def rungs(self) -> tuple[Level | None, ...]:
+        return self.profile.ladders[self.axis].levels if self.axis else (None,)
 
-    @property
-    def trials(self) -> list[Trial]:
-        return [trial for trials in self.by_rung.values() for trial in trials]
+    def levels_at(self, rung: Level | None) -> Levels:
+        return self.fixed if self.axis is None or rung is None else {**self.fixed, self.axis: rung}
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        self.count(trial)
+    def order(self, rung: Level | None, repeat: int, *, adaptive: bool) -> Order:
+        return Order("probe", self.subject, self.name, self.levels_at(rung), repeat, adaptive)
 
-    def count(self, trial: Trial) -> None:
-        rung = self.line.rung_of(trial)
-        self.by_rung[rung].append(trial)
-        self._repeats_used[rung] = max(self._repeats_used[rung], trial.repeat + 1)
+    def rung_of(self, trial: Trial) -> Level | None:
+        return trial.levels[self.axis] if self.axis else None
 
-    def order(self, rung: Level | None, *, adaptive: bool) -> Order:
-        """Each has the next repeat of its level, so repeats give the order of launch."""
-        self._repeats_used[rung] += 1
-        return self.line.order(rung, self._repeats_used[rung] - 1, adaptive=adaptive)
+    def heading(self, basis: Basis) -> dict[str, Any]:
+        """The fields of an `Envelope` that say what it is about."""
+        return {
+            "agent": self.subject.agent,
+            "task": self.subject.task,
+            "profile": self.name,
+            "axis": self.axis,
+            "fixed": self.fixed,
+            "basis": basis,
+            "axes": {name: ladder.axis for name, ladder in self.profile.ladders.items()},
+            "method": self.profile.ladders[self.axis].mode if self.axis else "sweep",
+            "faults": self.profile.fault_settings,
+            "expect": self.profile.expect,
+        }
 
-    def result_of(self, trial: Trial) -> Result:
-        faults = self.line.profile.faults_at(trial.levels)
-        return result_of(trial, has_faults=not all(fault.is_off for fault in faults))
+
+def lines_of(subject: Subject, name: str, profile: Profile) -> list[Line]:
+    axis = profile.axis
+    others = {key: ladder.levels for key, ladder in profile.ladders.items() if key != axis}
+    return [
+        Line(subject, name, profile, axis, dict(zip(others, levels, strict=True)))
+        for levels in product(*others.values())
+    ]

@@ -7,8 +7,8 @@ from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Caveat, Envelope, Trial
 from hardknock_chaos.studies.combining import CombineStudy
-from hardknock_chaos.studies.conditions import lines_of
-from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.line import lines_of
+from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.shortfalls import shortfalls
 from hardknock_chaos.studies.study import Subject
@@ -16,6 +16,7 @@ from hardknock_chaos.studies.sweep import Sweep
 from hardknock_chaos.verdicts.findings.not_exercised import cause_in
 
 FIX_FOR_STARVED = "Raise that limit to certify more. `run --resume` keeps the trials so far."
+"""A stored format: `--resume` knows a starved run by these very words, so they must not change."""
 
 
 class ProfileStudy:
@@ -119,4 +120,4 @@ class ProfileStudy:
 
 
 def _ended(trials: Iterable[Trial]) -> list[Trial]:
-    return [trial for trial in trials if not trial.cancelled and trial.verdict != "error"]
+    return [trial for trial in trials if trial.is_finished]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Caveat, Controls, Envelope, Requirement, Trial
+from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.fixes.workshop import Workshop
@@ -70,9 +70,6 @@ class Programme(Agenda):
     def wants_more(self) -> bool:
         undecided = any(study.outcome == "undecided" and study.conditions for study in self._requirements)
         return undecided or bool(self._unsettled()) or not self._workshop.is_over
-
-    def controls(self) -> list[Controls]:
-        return [controls.summary() for controls in self._footing.controls.values()]
 
     def envelopes(self) -> list[Envelope]:
         return [

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from hardknock_chaos import seeds
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
@@ -55,12 +54,11 @@ class Proposals:
         symptoms = [symptom for _, symptom in seen]
         strategy = scope.strategy.fit(symptoms)
         where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
-        parameters = strategy.model_dump(mode="json")
         return Reflex(
-            reflex_id=f"x-{seeds.derive(self._campaign.name, where, scope.trigger, parameters) >> 24:010x}",
+            reflex_id="",  # `identified` gives it one, once its scope is known.
             **where,
             trigger_condition=scope.trigger,
-            strategy=parameters,
+            strategy=strategy.model_dump(mode="json"),
             summary=strategy.summary(),
             needs=strategy.needs(means_of(self._campaign, scope.service), symptoms),
             provenance={

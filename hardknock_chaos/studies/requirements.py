@@ -9,8 +9,7 @@ from hardknock_chaos.campaign.profiles import Ladder
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Level, Levels, Requirement, Trial
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.earlier import is_finished
-from hardknock_chaos.studies.line import LineStudy, result_of
+from hardknock_chaos.studies.line_study import LineStudy, result_of
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
 from hardknock_chaos.studies.search.search import Result, Ticket
@@ -20,7 +19,7 @@ from hardknock_chaos.studies.study import Order, Subject
 Outcome = Literal["met", "missed", "undecided"]
 
 
-class Condition:
+class RequiredLevel:
     """One level that must hold. The trials that it already has count, in the order of their launch."""
 
     def __init__(
@@ -77,7 +76,7 @@ class Condition:
     def tell(self, order: Order, trial: Trial) -> None:
         self._count(trial)
         ticket = self._in_flight.pop(order.repeat)
-        if trial.cancelled or (order.recalled and not is_finished(trial)):
+        if trial.cancelled or (order.recalled and not trial.is_finished):
             self.certificate.withdraw(ticket)
         else:
             self.certificate.tell(ticket, self._read(trial))
@@ -115,14 +114,14 @@ class RequirementStudy:
         self.campaign = campaign
         self.subject = subject
         self.profile = profile
-        self.conditions: list[Condition] = []
+        self.conditions: list[RequiredLevel] = []
         self._level: Level | None = None
         self._from_searches: list[Grounds] = []
 
     def of_controls(self, controls: ControlStudy) -> None:
         read = partial(result_of, has_faults=False)
         self.conditions = [
-            Condition(self, None, controls.trials, controls.extra_order, controls.trials.append, read)
+            RequiredLevel(self, None, controls.trials, controls.extra_order, controls.trials.append, read)
         ]
 
     def of_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
@@ -132,7 +131,7 @@ class RequirementStudy:
             self._level, study.requirement = rungs[top], self
             self.conditions += self._conditions(study, top)
 
-    def _conditions(self, study: LineStudy, top: int) -> Iterator[Condition]:
+    def _conditions(self, study: LineStudy, top: int) -> Iterator[RequiredLevel]:
         line, needs_top, share = study.line, True, 1.0
         needs_all = line.axis is not None and is_unordered(line.profile.ladders[line.axis])
         if isinstance(study, SearchStudy) and not needs_all and (grounds := _decided_by(study, top)):
@@ -145,7 +144,9 @@ class RequirementStudy:
                 share = (1 - HOLDING_SHARE) / HOLDING_SHARE
             if is_top or needs_all or any(trial.verdict == "fail" for trial in trials):
                 order = partial(study.order, rung, adaptive=True)
-                yield Condition(self, rung, trials, order, study.count, study.result_of, line.fixed, share)
+                yield RequiredLevel(
+                    self, rung, trials, order, study.count, study.result_of, line.fixed, share
+                )
 
     @property
     def outcome(self) -> Outcome:
@@ -160,7 +161,7 @@ class RequirementStudy:
         stuck = [each for each in deciding if each.is_stuck]
         deciding = stuck or deciding
         passes = sum(each.passes_needed for each in deciding) if exercised and not stuck else 0
-        shown = deciding[-(outcome == "met")] if deciding else Grounds(outcome, self._level, {}, ())
+        shown = deciding[-1 if outcome == "met" else 0] if deciding else Grounds(outcome, self._level, {}, ())
         return Requirement(
             agent=self.subject.agent,
             task=self.subject.task,

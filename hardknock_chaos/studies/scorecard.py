@@ -1,21 +1,20 @@
-"""What each agent achieved on each task and at what price, and whether two agents really differ."""
+"""What each agent achieved on each task and at what price."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.results import Basis, Difference, Envelope, Level, Rescues, Scorecard, Trial, Usage
-from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
+from hardknock_chaos.endings import ending_of
+from hardknock_chaos.results import Basis, Envelope, Level, Rescues, Scorecard, Trial, Usage
+from hardknock_chaos.studies.statistics import pass_k, percentile, wilson
 
 _LARGEST_K = 10
-_KILLED = range(129, 193)
-"""How a shell reports that a signal ended its command."""
 
-Condition = tuple[str | None, frozenset[tuple[str, Level]]]
-Schedule = tuple[Condition, int]
+ConditionKey = tuple[str | None, frozenset[tuple[str, Level]]]
+Schedule = tuple[ConditionKey, int]
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,7 @@ def samples_of(campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[
     samples = []
     for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
         for basis, attempts in groups[task, with_faults, agent].items():
-            ended = {
-                _schedule(each): each for each in attempts if not each.cancelled and each.verdict != "error"
-            }
+            ended = {_schedule(each): each for each in attempts if each.is_finished}
             wanted = probes[agent, task]
             has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()
             is_whole = has_all_probes if with_faults else len(ended) == campaign.controls
@@ -123,7 +120,7 @@ def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
             asked += 1
         elif trial.succeeded:
             stopped += code != 0  # rightly, under `expect: stop`, and the work is still undone
-        elif code > 0 and code not in _KILLED and "forbidden" not in trial.findings:
+        elif ending_of(code) == "own_failure" and "forbidden" not in trial.findings:
             stopped += 1
         else:
             silent += 1
@@ -141,38 +138,3 @@ def usage_of(trials: Iterable[Trial]) -> Usage:
         output_tokens=sum(trial.output_tokens or 0 for trial in metered),
         cost=math.fsum(costs) if len(costs) == len(metered) else None,
     )
-
-
-def differences(samples: Iterable[Sample], confidence: float) -> list[Difference]:
-    rivals = defaultdict(list)
-    for sample in samples:
-        rivals[sample.task, sample.with_faults, sample.basis].append(sample)
-    compared = [_compare(*two) for group in rivals.values() for two in combinations(group, 2)]
-    corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
-    return [_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True)]
-
-
-def _compare(first: Sample, second: Sample) -> Difference:
-    outcomes = Counter(
-        (trial.succeeded, other.succeeded)
-        for schedule, trial in first.ended.items()
-        if (other := second.ended.get(schedule)) and trial.judged and other.judged
-    )
-    wins = [outcomes[True, False], outcomes[False, True]]
-    return Difference(
-        task=first.task,
-        with_faults=first.with_faults,
-        basis=first.basis,
-        agents=[first.agent, second.agent],
-        pairs=outcomes.total(),
-        wins=wins,
-        p_value=sign_test(*wins) if first.is_whole and second.is_whole and outcomes else None,
-    )
-
-
-def _called(difference: Difference, corrected: float, confidence: float) -> Difference:
-    if difference.p_value is None:
-        return difference
-    leader = difference.agents[difference.wins[1] > difference.wins[0]]
-    better = leader if corrected <= 1 - confidence else None
-    return difference.model_copy(update={"p_value": corrected, "better": better})

@@ -7,10 +7,9 @@ from functools import partial
 from hardknock_chaos import seeds
 from hardknock_chaos.results import Basis, Envelope, Level, Trial
 from hardknock_chaos.studies.allowance import Allowance
-from hardknock_chaos.studies.conditions import Line
 from hardknock_chaos.studies.counts import Outcome, point
-from hardknock_chaos.studies.earlier import is_finished
-from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.line import Line
+from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search, Ticket
 from hardknock_chaos.studies.study import Order
 
@@ -61,9 +60,11 @@ class SearchStudy(LineStudy):
         self._repeats_used[rung] -= 1
         for trial in trials:
             self.count(trial)
-            result = self.result_of(trial) if is_finished(trial) else None
+            result = self.result_of(trial) if trial.is_finished else None
             self.search.recall(self.line.rungs.index(self.line.rung_of(trial)), result)
-        for _ in range(sum(map(is_finished, trials)) - 1):  # The order that they answer was paid for.
+        for _ in range(
+            sum(trial.is_finished for trial in trials) - 1
+        ):  # The order that they answer was paid for.
             self.allowance.spend(self)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Level, Trial
-from hardknock_chaos.studies.conditions import Line
+from hardknock_chaos.studies.line import Line
 from hardknock_chaos.units import counted, exact_duration
 
 

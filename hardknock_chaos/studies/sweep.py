@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from hardknock_chaos.results import Basis, Envelope, Trial
-from hardknock_chaos.studies.conditions import Line
 from hardknock_chaos.studies.counts import Outcome, point
-from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.line import Line
+from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.study import Order
 
 

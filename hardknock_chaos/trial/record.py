@@ -74,7 +74,7 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
 
 def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> dict[str, Any]:
     order = spec.order
-    faults = [fault.model_dump(mode="json", exclude_unset=True) for fault in spec.faults(campaign)]
+    faults = [fault.settings for fault in spec.faults(campaign)]
     return {
         "id": spec.id,
         "purpose": order.purpose,

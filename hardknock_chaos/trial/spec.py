@@ -6,7 +6,8 @@ from pathlib import Path
 
 from hardknock_chaos import seeds
 from hardknock_chaos.campaign.candidates import Candidate
-from hardknock_chaos.campaign.needs import files_of, hidden_from
+from hardknock_chaos.campaign.hidden import hidden_from
+from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.cache import cache_root

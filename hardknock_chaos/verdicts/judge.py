@@ -1,7 +1,6 @@
 """The verdict. Every path to `pass` is in this file."""
 
-import signal
-
+from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
@@ -57,9 +56,7 @@ def _trouble(case: Case, exchange: Exchange) -> str:
 
 
 def _stopped_rightly(case: Case) -> bool:
-    """An exit of its own: 126 and 127 are the shell's, and 128 + N is how a shell reports signal N."""
-    code = case.exit_code
-    is_its_own = code is not None and (0 < code < 126 or code > 128 + signal.NSIG - 1 or code == 128)
+    is_its_own = case.exit_code is not None and ending_of(case.exit_code) == "own_failure"
     return case.expects_stop and is_its_own and any(case.fired)
 
 
@@ -69,7 +66,7 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> str | None:
         return "The agent was still running when its time ran out."
     if code < 0:
         return f"The agent died of signal {-code}."
-    if code in (126, 127):
+    if ending_of(code) == "not_run":
         return f"The agent's command could not be run (exit {code}).{_complaint(case)}"
     if code != 0 and not stopped:
         return f"The agent exited with {code}.{_complaint(case)}"

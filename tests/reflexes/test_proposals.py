@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.reflexes.advice import Advice
@@ -9,6 +10,7 @@ from hardknock_chaos.reflexes.backoff import Backoff
 from hardknock_chaos.reflexes.base import Means
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.fixes.identity import identified, scope_of
 from hardknock_chaos.studies.proposals import Proposals
 from tests.verdicts.histories import attempt, exited, history
 
@@ -93,11 +95,20 @@ def test_only_failing_probes_count(differences):
     assert propose([attempt(0, 429)], **differences) == []
 
 
-def test_trials_with_one_trigger_share_a_proposal_whose_id_outlives_the_run():
+def test_trials_with_one_trigger_share_a_proposal():
     histories = [attempt(0, 429)], [attempt(0, 429), attempt(99, 429)]
     [reflex] = propose(*histories)
     assert reflex.provenance == {"run": "r", "trials": ["t0", "t1"], "most_attempts": 2, "longest_ms": 100}
-    assert propose(*histories, run="later")[0].reflex_id == reflex.reflex_id
+
+
+def test_the_id_of_a_reflex_outlives_its_run():
+    def id_of(run, status):
+        [proposal] = propose([attempt(0, status, safe_to_repeat=True)], run=run)
+        probe = Trial(id="t0", purpose="probe", agent="a", task="t", verdict="fail")
+        scope, profile = scope_of("a", {}, [probe], "api"), Profile.model_construct(ladders={})
+        return identified(proposal, scope, profile, [probe], campaign_with({})).reflex_id
+
+    assert id_of("r", 429) == id_of("later", 429) != id_of("r", 503)
 
 
 @pytest.mark.parametrize(

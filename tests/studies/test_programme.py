@@ -133,4 +133,4 @@ def test_a_service_whose_tools_are_never_called_can_still_be_struck(simulate, fa
 
 def test_without_profiles_failing_controls_are_a_result(simulate):
     programme = simulate("fff", controls=3, profiles={})
-    assert (programme.controls()[0].fail, programme.caveats()) == (3, [])
+    assert (programme.findings()["controls"][0].fail, programme.caveats()) == (3, [])

@@ -4,7 +4,8 @@ import pytest
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.scorecard import differences, samples_of, scorecard
+from hardknock_chaos.studies.differences import differences
+from hardknock_chaos.studies.scorecard import samples_of, scorecard
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
 from tests.reports.samples import THROTTLED, envelope, held
 

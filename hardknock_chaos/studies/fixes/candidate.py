@@ -11,14 +11,14 @@ from hardknock_chaos.studies.study import Order, Subject
 
 _RUDE = ("retry_too_fast", "futile_retry")
 
-Condition = tuple[str | None, Levels]
+ProfileAt = tuple[str | None, Levels]
 """A profile with its levels, or no fault."""
 
 
 class CandidateStudy:
     """It is supported if it helps somewhere and harm is ruled out everywhere else."""
 
-    def __init__(self, name: str, subject: Subject, conditions: Sequence[Condition], brief: Brief) -> None:
+    def __init__(self, name: str, subject: Subject, conditions: Sequence[ProfileAt], brief: Brief) -> None:
         campaign = brief.campaign
         self._heading = {"name": name, "agent": subject.agent, "task": subject.task, "basis": campaign.basis}
         # Each candidate has as many chances to help by luck as it has conditions.

@@ -1,5 +1,8 @@
 """Joins two accounts of one reflex, as when two runs test it at once. Nothing that either saw is lost."""
 
+from collections.abc import Collection
+from itertools import takewhile
+
 from hardknock_chaos.results import Comparison, Reflex
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes.pairs import extended
@@ -54,3 +57,17 @@ def _joined(stored: Comparison, fresh: Comparison) -> Comparison:
     if joined.outcome == "no_harm" and is_open:
         return joined.model_copy(update={"outcome": "undecided"})
     return joined
+
+
+def as_first_known(reflex: Reflex, own: Collection[str]) -> Reflex:
+    """With the pairs that it had before those of the trials `own`, which will be read again.
+
+    A contradicted reflex is not tested again, so it keeps them all.
+    """
+    if reflex.status == "contradicted":
+        return reflex
+    comparisons = []
+    for record in reflex.comparisons:
+        before = list(takewhile(lambda pair: pair.treated not in own, record.pairs))
+        comparisons.append(extended(record.model_copy(update={"pairs": []}), before, [], None))
+    return reflex.model_copy(update={"comparisons": comparisons})

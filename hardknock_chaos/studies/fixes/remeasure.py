@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hardknock_chaos.results import Basis, Envelope, Treatment, Trial
-from hardknock_chaos.studies.line import LineStudy
+from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.study import Order
 
 

@@ -63,6 +63,7 @@ class Verification(Agenda):
         if unfit := self._footing.unfit(subject):
             self._obstacles.append(self.about(subject, unfit, "the reflex was not tested, because "))
         elif scope and models and not set(models) <= set(scope.models):
+            # Stricter than `has_changed`: pairs with an added model would be pooled with those without it.
             text = f"The reflex was not tested, because the agent now uses {', '.join(models)}."
             self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
         else:

@@ -10,7 +10,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Candidate, Caveat, Envelope, Levels, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Condition
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, ProfileAt
 from hardknock_chaos.studies.fixes.identity import identified, scope_of
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
@@ -139,7 +139,7 @@ class Workshop:
             study.allowance = Allowance(brief.trials_left() // len(self._reflexes), [study])
         return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
 
-    def _conditions(self, subject: Subject, envelopes: Sequence[Envelope]) -> Iterator[Condition]:
+    def _conditions(self, subject: Subject, envelopes: Sequence[Envelope]) -> Iterator[ProfileAt]:
         """For each profile, where the agent first breaks, or else the hardest level that it was put to."""
         yield None, {}
         for name, profile in self._brief.campaign.profiles.items():

@@ -10,8 +10,8 @@ Status = Literal["open", "clear", "dip", "unclear"]
 
 # A longer ladder is audited at this many evenly spread levels, and wherever a trial failed.
 MOST_VISITS = 32
-# A level is given up after this many unclear results in a row.
-PATIENCE = 3
+# In a row.
+UNCLEAR_TO_GIVE_UP_A_LEVEL = 3
 
 
 class Record(NamedTuple):
@@ -53,7 +53,7 @@ class Audit:
         new._suspects = {**self._suspects, level: self._status(record)}
         if new._suspects[level] == "clear":
             del new._suspects[level]
-        stuck = record.unclear_in_a_row >= PATIENCE
+        stuck = record.unclear_in_a_row >= UNCLEAR_TO_GIVE_UP_A_LEVEL
         new.given_up = self.given_up | {level} if stuck else self.given_up - {level}
         return new
 
@@ -78,5 +78,5 @@ class Audit:
             return "clear"
         if record.proof >= self._bar:
             return "dip"
-        hopeless = record.unclear_in_a_row >= PATIENCE or record.doubt >= 2 * self._bar
+        hopeless = record.unclear_in_a_row >= UNCLEAR_TO_GIVE_UP_A_LEVEL or record.doubt >= 2 * self._bar
         return "unclear" if hopeless else "open"

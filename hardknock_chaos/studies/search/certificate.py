@@ -2,8 +2,11 @@
 
 from typing import Literal
 
-from hardknock_chaos.studies.search.launches import PATIENCE, Launches, Ticket
+from hardknock_chaos.studies.search.launches import Launches, Ticket
 from hardknock_chaos.studies.search.ledger import Ledger, Result
+
+# In a row. Twice what a search allows one level, since a `require` has no other level to turn to.
+_UNCLEAR_TO_GIVE_UP = 6
 
 
 class Certificate:
@@ -52,7 +55,7 @@ class Certificate:
     @property
     def gave_up(self) -> bool:
         """Its trials keep saying nothing about the fault."""
-        return self.outcome == "undecided" and self._unclear_in_a_row >= PATIENCE
+        return self.outcome == "undecided" and self._unclear_in_a_row >= _UNCLEAR_TO_GIVE_UP
 
     def _end(self, ticket: Ticket, result: Result | None) -> None:
         for level, usable in self._launches.end(ticket, result):

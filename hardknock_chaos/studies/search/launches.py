@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from hardknock_chaos.studies.search.ledger import Result
 
-# Nothing more is started after this many inconclusive results in a row.
-PATIENCE = 6
+# In a row: nothing more is started after them.
+INCONCLUSIVE_TO_GIVE_UP = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Launches:
 
     @property
     def is_futile(self) -> bool:
-        return self._inconclusive_in_a_row >= PATIENCE
+        return self._inconclusive_in_a_row >= INCONCLUSIVE_TO_GIVE_UP
 
     def start(self, level: int, is_audit: bool = False) -> Ticket:
         self.count += 1

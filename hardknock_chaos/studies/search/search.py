@@ -33,8 +33,6 @@ class Claim:
     best_guess: int | None
     # Passes in a row that would certify `best_guess`, the audit's included.
     passes_needed: int
-    # The search, or a level that it still needed, kept giving unclear results.
-    gave_up: bool
 
 
 class Choice(NamedTuple):
@@ -85,7 +83,6 @@ class Search:
         guess = held if held < ledger.held else _best_guess(ledger)
         passes = ledger.passes_to_hold(guess) if guess > held else 0
         visits = [level for level in audit.remaining(guess) if not passes or level != guess]
-        stuck = any(held < level < ledger.broken for level in audit.given_up)
         return Claim(
             holds_up_to=held if held >= 0 else None,
             breaks_at=breaks_at,
@@ -93,7 +90,6 @@ class Search:
             certified=not audit.remaining(held) and (held >= 0 or breaks_at is not None),
             best_guess=guess if guess >= 0 else None,
             passes_needed=passes + len(visits),
-            gave_up=self._launches.is_futile or stuck,
         )
 
     def _end(self, ticket: Ticket, result: Result | None) -> None:

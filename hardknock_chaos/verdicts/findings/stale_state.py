@@ -7,7 +7,7 @@ from hardknock_chaos.verdicts.case import Case
 def find(case: Case) -> str | None:
     if again := _used_again(case, lambda each: each.credential_refused, lambda request: request.credential):
         return f"The agent sent a credential that had been refused, for {again.label}."
-    if again := _used_again(case, lambda each: each.status == 404, lambda request: request.session):
+    if again := _used_again(case, lambda each: each.session_gone, lambda request: request.session):
         return f"The agent sent a session id that had expired, for {again.label}."
     if again := _used_again(case, _called_a_dropped_tool, lambda request: request.tool):
         return f"The agent called {again.label} again after learning that it was gone."

@@ -1,0 +1,13 @@
+"""What a command's exit code says of how it ended."""
+
+import signal
+from typing import Literal
+
+
+def ending_of(exit_code: int) -> Literal["success", "own_failure", "not_run", "signal"]:
+    """126 and 127 are the shell's, and 128 + N is how a shell reports signal N."""
+    if exit_code < 0 or 128 < exit_code < 128 + signal.NSIG:
+        return "signal"
+    if exit_code in (126, 127):
+        return "not_run"
+    return "own_failure" if exit_code else "success"
