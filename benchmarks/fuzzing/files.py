@@ -11,7 +11,7 @@ from random import Random
 
 from benchmarks.fuzzing.damage import damaged, mangled, with_another_value
 from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.dojo.ignores import rules_within
+from hardknock_chaos.dojo.inherited_ignores import rules_within
 from hardknock_chaos.dojo.patch_secrets import without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.baselines import read_baseline

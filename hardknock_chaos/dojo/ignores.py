@@ -1,23 +1,30 @@
-"""Ignore rules handed down from a parent folder."""
+"""The workspace's ignore rules as they were at the start, kept where an agent's edits do not reach."""
 
-import re
-from fnmatch import fnmatchcase
+import os
+import stat
+from dataclasses import replace
+from pathlib import Path
 
-
-def rules_within(rules: str, child: str) -> str:
-    """A folder's ignore rules, reworded to mean the same from inside its subfolder `child`."""
-    reworded = []
-    for line in re.split(r"\r?\n", rules):
-        if line.strip() and not line.startswith("#"):
-            sign = "!" if line.startswith("!") else ""
-            reworded += [f"{sign}{rule}\n" for rule in _rule_within(line.removeprefix(sign), child)]
-    return "".join(reworded)
+from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.base import Bases
+from hardknock_chaos.dojo.files import Stamp
+from hardknock_chaos.dojo.plumbing import nul_separated
 
 
-def _rule_within(rule: str, child: str) -> list[str]:
-    if "/" not in rule.rstrip().removesuffix("/"):
-        return [rule]
-    first, _, rest = rule.removeprefix("/").partition("/")
-    if first == "**":
-        return [rule, *(_rule_within(f"/{rest}", child) if rest else [])]
-    return [f"/{rest}"] if rest.strip() and fnmatchcase(child, first) else []
+class Ignores:
+    def __init__(self, bases: Bases, worktree: Path, present: dict[str, Stamp], private: Path) -> None:
+        names = [path for path in present if f"/{path}".endswith("/.gitignore")]
+        folder, excludes = private / "ignores", private / "excludes"
+        files.remove(folder)
+        folder.mkdir()
+        files.copy(worktree, folder, (path for path in names if stat.S_ISREG(present[path][0])))
+        excludes.write_bytes(os.fsencode(bases.snapshot.inherited_ignores))
+        self._git = replace(bases.git, worktree=folder, excludes=excludes)
+        self._has_rules = bool(names or bases.snapshot.inherited_ignores)
+
+    def among(self, paths: set[str]) -> set[str]:
+        if not paths or not self._has_rules:
+            return set()
+        asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
+        answers = self._git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {answer.removeprefix("./") for answer in answers}

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 import trio
 
-from hardknock_chaos.dojo.ignores import rules_within
+from hardknock_chaos.dojo.inherited_ignores import rules_within
 from hardknock_chaos.dojo.pool import Layout, open_dojo
 from hardknock_chaos.dojo.snapshot import find_snapshot, take_snapshot
 from hardknock_chaos.errors import HarnessError, UsageError
