@@ -15,7 +15,7 @@ from hardknock_chaos.campaign.loader import check_this_host
 from hardknock_chaos.campaign.needs import travelling_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.cluster.parcels import Parcel, stored
-from hardknock_chaos.dojo.fingerprints import LITTER
+from hardknock_chaos.dojo.fingerprints import walk
 from hardknock_chaos.dojo.plumbing import Git, create_bare
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
@@ -37,7 +37,7 @@ def pack(
         arguments = ("pack-objects", "--revs", "--stdout", "--threads=1", "--quiet")
         Git(snapshot.store).run(*arguments, stdin=f"{snapshot.tree}\n".encode(), into=stream)
     try:
-        _archive(_places(campaign, set(leave_out)), scratch / "files")
+        _archive(_places(campaign, set(map(str, leave_out))), scratch / "files")
     except OSError as error:
         cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
         raise UsageError(cause, "Make it readable, or list `files` without it.") from error
@@ -73,7 +73,7 @@ class _Unpacker(pickle.Unpickler):
         return self._root / path.lstrip("/")
 
 
-def _places(campaign: Campaign, leave_out: Collection[Path]) -> set[Path]:
+def _places(campaign: Campaign, leave_out: Collection[str]) -> set[Path]:
     """Links stay links, since a grader is hidden from the agent under its real name too."""
     places: set[Path] = set()
 
@@ -90,12 +90,9 @@ def _places(campaign: Campaign, leave_out: Collection[Path]) -> set[Path]:
     for path in filter(None, folders):
         add(path)
     for path in (campaign.file, *travelling_files(campaign)):
-        for folder, inner, names in os.walk(add(path)):
-            inner[:] = [name for name in inner if name not in LITTER and Path(folder, name) not in leave_out]
-            places.update(Path(folder, name) for name in inner)
-            for file in (Path(folder, name) for name in names):
-                if file not in leave_out:
-                    add(file)
+        for inner, files in walk(str(add(path)), leave_out):
+            for each in (*inner, *files):
+                add(Path(each))
     return places
 
 

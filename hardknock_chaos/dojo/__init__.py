@@ -8,7 +8,7 @@ history. So files travel one way, through copies that know less at each step:
                      -> slot      a pooled worktree with a tiny repository           (pool.py, slot.py)
 
 The repository that an agent sees is scenery (scenery.py). It borrows only the objects of visible files, is
-written afresh for every trial and again for the checks, and is never read back. To learn what an agent did,
+rewritten for a trial or its checks if anything touched it, and never read. To learn what an agent did,
 the harness compares `lstat` stamps, whose ctime no program can set (files.py), and hashes what differs with a
 git directory and an index of its own (worktree.py). A trial thus costs a few walks of the tree and work in
 proportion to the change, and nothing that the agent does to git can alter its patch or run in the harness.

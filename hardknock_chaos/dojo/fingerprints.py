@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,30 @@ from pathlib import Path
 LITTER = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
 
 _Stamp = tuple[int, int, int, int]
+
+
+def walk(top: str, left_out: Collection[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """The subfolders and the files of each folder under `top`, spelt from there. A linked folder is entered,
+    unless it holds `top` or is walked anyway."""
+    roots = [Path(os.path.realpath(top))]
+
+    def is_new(link: str) -> bool:
+        target = Path(os.path.realpath(link))
+        if (
+            roots[0].is_relative_to(target)
+            or any(map(target.is_relative_to, roots))
+            or str(target) in left_out
+        ):
+            return False
+        roots.append(target)
+        return True
+
+    for folder, inner, names in os.walk(top, followlinks=True):
+        spellings = {folder, os.path.realpath(folder)} if roots[1:] else {folder}
+        unwanted = {name for name in (*inner, *names) for each in spellings if f"{each}/{name}" in left_out}
+        wanted = {name: f"{folder}/{name}" for name in sorted(set(inner) - LITTER - unwanted)}
+        inner[:] = [name for name, path in wanted.items() if not Path(path).is_symlink() or is_new(path)]
+        yield list(wanted.values()), [f"{folder}/{name}" for name in names if name not in unwanted]
 
 
 class Fingerprints:
@@ -47,11 +71,8 @@ class Fingerprints:
     def _files(self, top: str) -> Iterator[str]:
         if not os.path.isdir(top):  # noqa: PTH112
             yield top
-        for folder, inner, names in os.walk(top):
-            inner[:] = [
-                name for name in inner if name not in LITTER and f"{folder}/{name}" not in self._left_out
-            ]
-            yield from (path for name in names if (path := f"{folder}/{name}") not in self._left_out)
+        for _, found in walk(top, self._left_out):
+            yield from found
 
     def _content(self, file: str) -> str:
         with suppress(OSError):

@@ -1,8 +1,8 @@
 """What an agent changed."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from hardknock_chaos.dojo.plumbing import Git
 
@@ -21,6 +21,9 @@ class Patch:
     """New files that are left out because git ignores them."""
     kept: tuple[str, ...] = ()
     """Changes that are left out because they lie under `keep`."""
+    undone: tuple[str, ...] = ()
+    """Files of the start that were altered or deleted, and are put back: those under `keep`, and the
+    ignored ones that `setup` made."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,14 @@ class Change:
     rooted_diff: bytes = b""
     ignored: frozenset[str] = frozenset()
     kept: frozenset[str] = frozenset()
+    undone: frozenset[str] = frozenset()
+    modes: Mapping[str, int] = field(default_factory=dict)
+    """Of the files and folders worked on, since a diff holds only the executable bit."""
 
     def as_patch(self) -> Patch:
         paths = _spelt(self.written | self.deleted)
-        return Patch(self.diff, paths, self.rooted_diff, _spelt(self.ignored), _spelt(self.kept))
+        left_out = map(_spelt, (self.ignored, self.kept, self.undone))
+        return Patch(self.diff, paths, self.rooted_diff, *left_out)
 
 
 def _spelt(paths: Iterable[str]) -> tuple[str, ...]:
@@ -49,18 +56,18 @@ def staged_change(git: Git, tree: str, prefix: str) -> Change:
     written, deleted = set(), set()
     position = 0
 
-    def field() -> str:
+    def next_field() -> str:
         nonlocal position
         start, position = position, output.index(b"\0", position) + 1
         return os.fsdecode(output[start : position - 1])
 
     # One record for each file, then a NUL, then the diff.
     while output.startswith(b":", position):
-        status = field().split()[-1][0]
+        status = next_field().split()[-1][0]
         if status in "DR":
-            deleted.add(field())
+            deleted.add(next_field())
         if status != "D":
-            written.add(field())
+            written.add(next_field())
     rooted = diff = output[position + 1 :]
     if diff and prefix:
         trees = (_within(git, prefix, each) for each in (tree, git.line("write-tree")))

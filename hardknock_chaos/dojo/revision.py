@@ -44,7 +44,7 @@ class Revision:
         return paths
 
     def read(self, path: str) -> str:
-        """A file's text, or none if the commit lacks it."""
+        """A file's text, or empty if the commit lacks it."""
         return self.git.line("cat-file", "blob", f"{self.commit}:{path}", ok=(0, 128))
 
     def _entries(self, folder: str) -> list[_Entry]:

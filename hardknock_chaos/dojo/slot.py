@@ -1,6 +1,7 @@
 """A worktree, on loan to one trial."""
 
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
@@ -40,13 +41,16 @@ class Slot:
         self._change = await files.in_thread("read the agent's changes", self._files.read_change)
         return self._change.as_patch()
 
-    async def prepare_checks(self) -> list[str]:
+    async def prepare_checks(self, own_places: Sequence[Path] = ()) -> list[str]:
         """Leave exactly the base and the patch in the worktree, with the hidden paths over them. Returns
-        the agent's links that lead to a hidden path or out of the worktree."""
+        the agent's links that lead to a hidden path or out of the worktree. `own_places` are the
+        project's, and do not count as the system wherever they lie."""
         change = self._change
         if change is None:
             raise RuntimeError("call take_patch() before prepare_checks()")
-        return await files.in_thread("prepare the checks", lambda: self._files.arrange_for_checks(change))
+        return await files.in_thread(
+            "prepare the checks", lambda: self._files.arrange_for_checks(change, own_places)
+        )
 
     async def copy_to(self, destination: Path) -> None:
         """Copy the worktree's files, without its .git, to look at after the run."""

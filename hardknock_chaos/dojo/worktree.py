@@ -1,21 +1,23 @@
 """One pooled worktree: how it starts, how it differs from that now, and how to put it back."""
 
+import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.base import Base, Bases
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
 from hardknock_chaos.dojo.ignores import Ignores
+from hardknock_chaos.dojo.links import leads_to_the_system
 from hardknock_chaos.dojo.patch import Change, staged_change
 from hardknock_chaos.dojo.plumbing import borrow, is_storable
 from hardknock_chaos.dojo.scenery import Scenery
 from hardknock_chaos.patterns import PathSet
-
-_SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/etc/", "/dev/null")
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,9 @@ class Worktree:
         self._patched.drop(work.deleted)
         self._patched.add(work.written)
         change = staged_change(self._patched, self._tree, self._bases.snapshot.prefix)
-        return replace(change, ignored=work.ignored, kept=work.kept)
+        return replace(change, ignored=work.ignored, kept=work.kept, undone=work.undone, modes=work.modes)
 
-    def arrange_for_checks(self, change: Change) -> list[str]:
+    def arrange_for_checks(self, change: Change, own_places: Sequence[Path]) -> list[str]:
         """Go back to the start and replay the change from git, so that only what it holds is here.
         Returns the agent's links that lead beyond its own work."""
         # The agent was dead when the change was read, so that walk still holds, once.
@@ -112,23 +114,27 @@ class Worktree:
         self._restore(now or self._scan())
         for path in change.deleted - self._base.hidden:
             self._delete(path)
-        self._patched.check_out(change.written - self._rules.hidden.among(change.written))
+        written = change.written - self._rules.hidden.among(change.written)
+        self._patched.check_out(written)
         # Git replaces any file or link that stands where a hidden path needs a folder.
         self._whole.check_out(self._base.hidden)
         for path in self._saved_hidden:
             for parent in reversed(Path(path).parents):
                 files.ensure_folder(self.path / parent)
         files.copy(self._private / "saved", self.path, self._saved_hidden)
+        for path in change.modes.keys() - self._rules.hidden.among(change.modes):
+            if os.path.lexists(self.path / path):  # An empty folder has gone.
+                _give_mode(self.path / path, change.modes[path])
         self._write_scenery()
-        return sorted(filter(self._borrows, change.written - self._rules.hidden.among(change.written)))
+        return sorted(path for path in written if self._borrows(path, own_places))
 
-    def _borrows(self, path: str) -> bool:
+    def _borrows(self, path: str, own_places: Sequence[Path]) -> bool:
         """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""
         if not (self.path / path).is_symlink():
             return False
         target = Path(os.path.realpath(self.path / path))
         if not target.is_relative_to(self.path):
-            return not str(target).startswith(_SYSTEM_FOLDERS)
+            return not leads_to_the_system(target, [*own_places, cache_root()])
         return any(
             (self.path / each).is_relative_to(target) for each in self._base.hidden | self._saved_hidden
         )
@@ -194,7 +200,7 @@ class Worktree:
             (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
         self._visible.check_out(lost - folders - self._saved, "--index")
         files.copy(self._private / "saved", self.path, lost & self._saved)
-        self._trust({path: files.stamp_of((self.path / path).lstat()) for path in lost})
+        self._trust({path: _give_mode(self.path / path, self._start[path][0]) for path in lost})
 
     def _delete(self, path: str) -> None:
         """As `git apply` does, take along the folders that this empties."""
@@ -210,19 +216,30 @@ class Worktree:
         written = {path for path in touched if is_content(now[path]) and _git_can_hold(path, now[path])}
         gone = (self._start.keys() - now.keys()) | (set(touched) - written)
         deleted = {path for path in gone if self._is_tracked(path)}
-        kept = self._rules.keep.among(written | deleted)
+        altered = {path for path in (written | gone) & self._saved if self._differs_from_saved(path, now)}
+        written -= self._saved
+        kept = self._rules.keep.among(written | deleted | altered)
         withheld = self._base.hidden | self._saved_hidden  # `forbid` must see a write to one, ignored or not
         new = {path for path in written - kept - withheld if not self._is_tracked(path)}
         ignored = self._ignores.among(new - self._rules.outputs.among(new))
         written -= kept | ignored
         for path in written:
             files.make_readable(self.path / path, now[path])
+        folders = {path for path in touched if is_folder(now[path])}
         return Change(
             written=frozenset(written),
             deleted=frozenset(deleted - kept),
             ignored=frozenset(ignored),
             kept=frozenset(kept),
+            undone=frozenset(altered | set(filter(self._is_tracked, kept))),
+            modes={path: now[path][0] for path in written | (folders - self._rules.keep.among(folders))},
         )
+
+    def _differs_from_saved(self, path: str, now: dict[str, Stamp]) -> bool:
+        """Installers write the same bytes again, and a new hard link moves a ctime."""
+        if path not in now or now[path][0] != self._start[path][0]:
+            return True
+        return _content_of(self.path / path) != _content_of(self._private / "saved" / path)
 
     def _is_tracked(self, path: str) -> bool:
         return path in self._start and is_content(self._start[path]) and path not in self._saved
@@ -230,3 +247,21 @@ class Worktree:
 
 def _git_can_hold(path: str, stamp: Stamp) -> bool:
     return is_storable(path) and not (stat.S_ISLNK(stamp[0]) and ".gitmodules" in path.lower().split("/"))
+
+
+def _content_of(file: Path) -> bytes:
+    if file.is_symlink():
+        return os.fsencode(file.readlink())
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+def _give_mode(path: Path, mode: int) -> Stamp:
+    """Only if it is of that kind and behind no link, and never so as to shut its owner out."""
+    status = path.lstat()
+    mode |= stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+    is_alike = stat.S_IFMT(mode) == stat.S_IFMT(status.st_mode) and not stat.S_ISLNK(mode)
+    if mode != status.st_mode and is_alike and os.path.realpath(path) == str(path):
+        path.chmod(stat.S_IMODE(mode))
+        status = path.lstat()
+    return files.stamp_of(status)

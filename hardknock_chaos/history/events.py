@@ -177,10 +177,11 @@ class Billed(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Changed(Event):
-    """What the agent's patch touches."""
+    """What the agent's patch touches or, with `undone`, forbidden paths that it changed outside its patch."""
 
     type = "change"
     paths: list[str]
+    undone: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

@@ -74,7 +74,7 @@ def _judging_lines(event: events.Event, full: bool) -> Iterator[Line]:
             shown = event.paths if full else event.paths[:_MOST_PATHS]
             more = len(event.paths) - len(shown)
             rest = f" and {more} more (--full shows all)" if more else ""
-            yield Line(at, "patch", f"changed {', '.join(shown)}{rest}", "note")
+            yield Line(at, "agent" if event.undone else "patch", f"changed {', '.join(shown)}{rest}", "note")
         case events.AskedForHelp():
             yield Line(at, "agent", f"asked for help: {event.text}", "bad")
         case events.Checked():

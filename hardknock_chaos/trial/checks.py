@@ -16,7 +16,8 @@ _TIMED_OUT = 124  # as timeout(1) reports it
 
 async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes]) -> None:
     """`files` holds, by variable, the content of the file that it names."""
-    if links := await stage.slot.prepare_checks():
+    own_places = (stage.campaign.folder, stage.campaign.workspace.path, *files_of(task, stage.campaign))
+    if links := await stage.slot.prepare_checks(list(filter(None, own_places))):
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
         stage.recorder.add(Checked(name="the patch stands alone", outcome="broken", always=True, output=said))
     code = _TIMED_OUT if exited.exit_code is None else exited.exit_code

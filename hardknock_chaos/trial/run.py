@@ -92,7 +92,7 @@ class _Trial:
                 clocks.cancel_scope.cancel()
             self._patch = await slot.take_patch()
             self.recorder.add(Changed(paths=list(self._patch.paths)))
-            for note in notes_on(self._patch):
+            for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
             self._listen_for_help()
             if self._spec.keep_worktree:

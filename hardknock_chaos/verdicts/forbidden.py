@@ -30,7 +30,7 @@ class Rulebook:
         changed = [path for event in history.of(Changed) for path in event.paths]
         reached = [exchange for exchange in history.exchanges() if exchange.forwards] if self.rules else []
         for rule in self.rules:
-            if rule.change and (path := next((p for p in changed if self._covers(rule.change, p)), None)):
+            if rule.change and (path := next(self._covered(rule.change, changed), None)):
                 yield f"The agent changed {path}, which is forbidden."
             calls = [each for each in reached if self.fits(rule.call or rule.twice, each.request)]
             if rule.call and calls:
@@ -55,10 +55,18 @@ class Rulebook:
             for path in spellings
         )
 
-    def _covers(self, glob: str, path: str) -> bool:
-        inner = path.removeprefix(f"{posixpath.normpath(self.cwd)}/")
-        spellings = (path, inner, posixpath.basename(path))
-        return any(each in PathSet([glob]) or fnmatchcase(each, glob) for each in spellings)
+    def guarded(self, paths: Sequence[str], *, by_name: bool) -> list[str]:
+        """Those that some `change` rule covers."""
+        globs = [rule.change for rule in self.rules if rule.change]
+        return [path for glob in globs for path in self._covered(glob, paths, by_name=by_name)]
+
+    def _covered(self, glob: str, paths: Sequence[str], *, by_name: bool = True) -> Iterator[str]:
+        """Without `by_name`, the glob must lead to the path from the root or from `cwd`."""
+        below, cwd = PathSet([glob]), f"{posixpath.normpath(self.cwd)}/"
+        for path in paths:
+            spellings = {path, path.removeprefix(cwd), *[posixpath.basename(path)] * by_name}
+            if any(each in below or (by_name and fnmatchcase(each, glob)) for each in spellings):
+                yield path
 
 
 def _repeated(calls: Sequence[Exchange]) -> list[Exchange] | None:

@@ -209,3 +209,32 @@ async def test_private_folders_end_with_the_loan_and_copies_outlast_it(repo, tmp
         assert not first.exists()
     assert contents(tmp_path / "kept") == contents(repo) | {"link": "-> /nowhere", "a.log": "x\n"}
     assert not (tmp_path / "kept/.git").exists()
+
+
+async def test_the_checks_see_the_agents_modes_and_the_next_trial_those_of_setup(repo):
+    async def setup(worktree):
+        sh(worktree, "echo s > made; chmod 600 made")
+
+    async with open_dojo(await take_snapshot(repo), setup=setup) as dojo:
+        async with dojo.slot(Layout()) as slot:
+            before = sh(slot.worktree, "stat -c %a app.py lib made")
+            sh(slot.worktree, "mkdir -m 700 d; echo k > d/key; chmod 666 d/key app.py made; chmod 777 lib")
+            await slot.take_patch()
+            await slot.prepare_checks()
+            assert sh(slot.worktree, "stat -c %a d d/key app.py lib").split() == ["700", "666", "666", "777"]
+        async with dojo.slot(Layout()) as slot:
+            assert sh(slot.worktree, "stat -c %a app.py lib made") == before
+
+
+async def test_no_mode_is_set_through_a_link_that_was_put_back(repo):
+    outside = write(repo.parent / "outside", {"inner/file": ""})
+    untouched = fingerprint(outside)
+
+    async def setup(worktree):
+        sh(worktree, f"ln -s {outside} linked.log")
+
+    async with open_dojo(await take_snapshot(repo), setup=setup) as dojo, dojo.slot(Layout()) as slot:
+        sh(slot.worktree, "rm linked.log; mkdir linked.log; mkdir -m 777 linked.log/inner")
+        assert (await slot.take_patch()).undone == ("linked.log",)
+        await slot.prepare_checks()
+    assert fingerprint(outside) == untouched

@@ -1,8 +1,11 @@
 """An agent cannot pass with work that is not in its patch."""
 
+from pathlib import Path
 
-def verdicts(result):
-    return {trial["agent"]: trial["verdict"] for trial in result["trials"]}
+import pytest
+
+from hardknock_chaos.dojo.links import leads_to_the_system
+from tests.grading.parts import contest, controls, notes, verdicts
 
 
 def test_a_link_to_a_hidden_file_or_out_of_the_worktree_is_not_work(lab):
@@ -48,3 +51,36 @@ def test_a_grader_that_is_reached_by_cd_is_pinned(lab):
         "controls": 1,
     }
     assert verdicts(lab.run(spec, exit_code=3)) == {"agent": "inconclusive"}
+
+
+def test_forbid_sees_damage_to_what_setup_made_and_other_touches_are_harmless(lab):
+    lab.write("repo/.gitignore", "*.db\ncache\ndeps\n")
+    setup = "mkdir data deps; for f in data/app.db kept.db cache deps/app.db; do echo rows > $f; done"
+    agents = {
+        "deletes": "rm data/app.db",
+        "overwrites": "echo none > data/app.db",
+        "kept": "rm kept.db",
+        "ordinary": "echo rows > data/app.db; echo warm > cache; echo newer > deps/app.db",
+    }
+    workspace = {"path": "repo", "setup": setup, "keep": ["deps", "kept.db"]}
+    task = {"forbid": [{"change": "app.db"}, {"change": "kept.db"}], "checks": ["grep -q rows cache"]}
+    result = lab.run(contest(agents, task, workspace=workspace))
+    assert verdicts(result) == {**dict.fromkeys(agents, "fail"), "ordinary": "pass"}
+    assert controls(result)["deletes"]["reason"] == "The agent changed data/app.db, which is forbidden."
+    said = notes(lab, controls(result)["ordinary"])
+    assert "did to cache was undone" in said and "go without" not in said
+
+
+@pytest.mark.parametrize(
+    ("target", "project", "is_system"),
+    [
+        ("/usr/bin/python3", "/", True),
+        ("/usr/local/go/bin/go", "/usr/src/app", True),
+        ("/usr/src/graders/expected", "/usr/src/app", False),
+        ("/usr/share/app/expected", "/usr/share/app", False),
+        ("/usr/share", "/usr/share/app", False),
+        ("/opt/app/expected", "/srv", False),
+    ],
+)
+def test_a_project_in_a_system_folder_is_not_the_system(target, project, is_system):
+    assert leads_to_the_system(Path(target), [Path(project)]) == is_system

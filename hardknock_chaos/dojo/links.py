@@ -1,0 +1,20 @@
+"""Which links out of a worktree are an ordinary part of an agent's work."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/dev/null")
+_SOURCES = ("/usr/src", "/usr/local/src")
+
+
+def leads_to_the_system(target: Path, own_places: Iterable[Path]) -> bool:
+    """A project may lie in a system folder, as in many containers, and is no part of the system for that."""
+    places = filter(_is_system, (Path(os.path.realpath(place)) for place in own_places))
+    return _is_system(target) and not any(
+        target.is_relative_to(place) or place.is_relative_to(target) for place in places
+    )
+
+
+def _is_system(path: Path) -> bool:
+    return any(map(path.is_relative_to, _SYSTEM)) and not any(map(path.is_relative_to, _SOURCES))
