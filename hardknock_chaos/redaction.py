@@ -3,15 +3,19 @@
 import base64
 import json
 import re
+import sys
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
 _SHORTEST_STUB = 4
 _TELLING_PART = 16
+_WORD = 8
+_SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
 _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
 
 
@@ -19,26 +23,32 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
         """With `most_added`, it keeps these secrets and only so many of the latest others."""
         self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
-        self._added: dict[str, None] = {}
+        self._added: dict[str, bool] = {}
+        """Whether each is surely a secret."""
         self._most_added = most_added
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
 
     @cached_property
-    def _forms(self) -> set[bytes]:
-        return {form for forms in self._secrets.values() for form in forms}
+    def _forms(self) -> list[bytes]:
+        """The shortest first."""
+        return sorted({form for forms in self._secrets.values() for form in forms}, key=len)
 
-    def add(self, secrets: Iterable[str]) -> None:
+    def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
+        """What only may be a secret is redacted all the same."""
         for secret in secrets:
             if secret in self._added:
-                self._added[secret] = self._added.pop(secret)
+                self._added[secret] = self._added.pop(secret) or surely
             elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
-                self._secrets[secret], self._added[secret] = _spellings(secret), None
+                self._secrets[secret], self._added[secret] = _spellings(secret), surely
                 vars(self).pop("_forms", None)
                 if self._most_added is not None and len(self._added) > self._most_added:
                     oldest = next(iter(self._added))
                     del self._added[oldest], self._secrets[oldest]
+
+    def is_surely_secret(self, text: str) -> bool:
+        return self._added.get(text, text in self._secrets)
 
     def data(self, data: bytes) -> bytes:
         if not self._secrets:
@@ -55,16 +65,25 @@ class Redactor:
 
     def finds_part_in(self, data: bytes) -> bool:
         """Whether it holds a secret, or enough of one to tell."""
-        step = _TELLING_PART // 2
-        starts = (
-            (form, at) for form in self._forms for at in range(0, max(1, len(form) - _TELLING_PART), step)
-        )
-        return any(form[at : at + _TELLING_PART] in data for form, at in starts)
+        return any(part in data for form in self._forms for part in _telling_parts(form))
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where each secret in it starts and ends."""
+        data = _encode(text)
+        for found in pattern.finditer(data) if (pattern := self._pattern_for(data)) else ():
+            start, end = (len(data[:at].decode(errors="surrogateescape")) for at in found.span())
+            yield start, end
 
     def _whole(self, data: bytes) -> bytes:
-        # Only what is there goes into a pattern, since `re` keeps hundreds of them.
-        present = sorted((form for form in self._forms if form in data), key=len, reverse=True)
-        return re.sub(b"|".join(map(re.escape, present)), REDACTED.encode(), data) if present else data
+        return pattern.sub(REDACTED.encode(), data) if (pattern := self._pattern_for(data)) else data
+
+    def _pattern_for(self, data: bytes) -> re.Pattern[bytes] | None:
+        """Only what is there goes into a pattern, since `re` keeps hundreds of them."""
+        forms = self._forms[: bisect_right(self._forms, len(data), key=len)]
+        if len(forms) >= _SIFT_FROM_FORMS and len(data) >= _SIFT_FROM_BYTES:
+            forms = _sifted(forms, data)
+        present = [form for form in reversed(forms) if form in data]
+        return re.compile(b"|".join(map(re.escape, present))) if present else None
 
     def _without_last_stub(self, data: bytes) -> bytes:
         size = max((size for form, size in self._stubs() if data.endswith(form[:size])), default=0)
@@ -81,12 +100,32 @@ class Redactor:
         return self.data(_encode(text)).decode(errors="replace")
 
     def value(self, value: Any) -> Any:
-        """A JSON-like value with every text in it redacted."""
+        """A JSON-like value with every text in it redacted, other than its keys."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
             return {key: self.value(item) for key, item in value.items()}
         return [self.value(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _telling_parts(form: bytes) -> list[bytes]:
+    starts = range(0, len(form) - _TELLING_PART, _TELLING_PART // 2)
+    return [*(form[at : at + _TELLING_PART] for at in starts), form[-_TELLING_PART:]]
+
+
+def _sifted(forms: list[bytes], data: bytes) -> list[bytes]:
+    """Those that may be in it, found in one pass: an agent that signs its requests makes thousands.
+
+    Wherever a form lies, one of the last eight words of 8 bytes in it is at a multiple of 8 in the data."""
+    words = {form: _last_words(form) for form in forms if len(form) >= 2 * _WORD}
+    aligned = memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
+    seen = {word for own in words.values() for word in own}.intersection(aligned)
+    return [form for form in forms if form not in words or not seen.isdisjoint(words[form])]
+
+
+def _last_words(form: bytes) -> list[int]:
+    tail = form[-2 * _WORD :]
+    return [int.from_bytes(tail[at : at + _WORD], sys.byteorder) for at in range(_WORD)]
 
 
 def _encode(text: str) -> bytes:
@@ -100,9 +139,12 @@ def _spellings(secret: str) -> set[bytes]:
     """The secret as programs tend to print it: bare, line by line, in JSON, in a URL, UTF-16 and base64."""
     raw = _encode(secret)
     lines = [line.strip() for line in raw.splitlines()]
-    encoded = {json.dumps(secret)[1:-1].encode(), quote(raw, safe="").encode()}
+    in_json = json.dumps(secret)[1:-1]
+    in_urls = (quote(raw, safe=""), quote(raw), quote_plus(raw))
+    encoded = [each.encode() for each in (in_json, in_json.replace("/", "\\/"), *in_urls)]
     # Base64 spells three bytes at a time, and what stands before and after the secret shifts the groups.
     shifted = (raw[skipped:] for skipped in range(3))
-    in_base64 = (base64.b64encode(rest)[: len(rest) // 3 * 4] for rest in shifted)
+    alphabets = (base64.b64encode, base64.urlsafe_b64encode)
+    in_base64 = (encode(rest)[: len(rest) // 3 * 4] for rest in shifted for encode in alphabets)
     wide = secret.encode("utf-16-le", errors="replace")[:-1]
     return {raw, wide, *in_base64, *encoded, *(line for line in lines if len(line) >= MIN_SECRET_LENGTH)}

@@ -9,6 +9,7 @@ from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Facts
 from hardknock_chaos.settings import Count, Duration, Match, Positive, Settings, Share
 
 Form = Literal["url", "start", "script", "stdio", "program", "tcp"]
@@ -92,11 +93,10 @@ class Fault(Settings, ABC):
     def strikes_housekeeping(self) -> bool:
         return self.match is not None and self.match.method is not None
 
-    def matches(self, call: Call) -> bool:
-        facts = call.facts
-        if facts.housekeeping and not self.strikes_housekeeping:
+    def matches(self, asked: Facts | Requested) -> bool:
+        if asked.housekeeping and not self.strikes_housekeeping:
             return False
-        return self.match is None or self.match.fits(facts.method, facts.path, facts.tool, facts.model)
+        return self.match is None or self.match.fits(asked.method, asked.path, asked.tool, asked.model)
 
     def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
         """Whether an earlier strike dooms this request too, although it does not match."""
@@ -108,15 +108,12 @@ class Fault(Settings, ABC):
 
     def steps_in(self, history: History) -> int:
         """The highest `at` that would strike in a trial with this history."""
-        return len(
-            {
-                request.step
-                for request in history.of(Requested)
-                if request.service == self.service and (self.strikes_housekeeping or not request.housekeeping)
-                if not self.match
-                or self.match.fits(request.method, request.path, request.tool, request.model)
-            }
-        )
+        own = (request for request in history.of(Requested) if request.service == self.service)
+        return len({request.step for request in own if self.matches(request)})
+
+    def doubt(self, memory: dict[str, Any]) -> str | None:
+        """Why, once the agent has ended, it cannot be known whether it struck all that it should."""
+        return None
 
     def announces(self, tool_calls: int, elapsed: float) -> bool:
         """Whether an MCP client should by now have been told that the tool list changed."""

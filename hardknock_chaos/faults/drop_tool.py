@@ -4,9 +4,10 @@ from typing import Literal
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
 from hardknock_chaos.faults.wording import Unsaid
-from hardknock_chaos.history import History
+from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Facts
 from hardknock_chaos.protocols.messages import Response
 
 
@@ -41,11 +42,11 @@ class DropTool(Fault):
     def strikes_housekeeping(self) -> bool:
         return True
 
-    def matches(self, call: Call) -> bool:
-        facts = call.facts
-        if facts.method == "tools/list":
+    def matches(self, asked: Facts | Requested) -> bool:
+        if asked.method == "tools/list":
             return True
-        return (facts.tool is not None or facts.generates) and super().matches(call)
+        generates = isinstance(asked, Facts) and asked.generates
+        return (asked.tool is not None or generates) and super().matches(asked)
 
     def position(self, call: Call, matching_step: int) -> int:
         return call.tool_calls_before + 1

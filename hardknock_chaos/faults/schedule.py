@@ -33,7 +33,7 @@ class Schedule:
     def _observe(self, call: Call, elapsed: float) -> bool:
         """Count a request's step, and say whether the fault is now active for it."""
         fault = self.fault
-        if fault.is_off or not (fault.matches(call) or fault.pursues(call, self._memory)):
+        if fault.is_off or not (fault.matches(call.facts) or fault.pursues(call, self._memory)):
             return False
         step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
         self._started |= fault.position(call, step) >= fault.at and elapsed >= fault.after
@@ -59,6 +59,10 @@ class Schedule:
     def draws_a_hit(self) -> bool:
         """For a fault that strikes once, by the clock."""
         return seeds.draw(self._seed, self.index) < self.fault.probability
+
+    @property
+    def doubt(self) -> str | None:
+        return self.fault.doubt(self._memory)
 
     def take_back(self, hit: Hit) -> None:
         self._hits[hit.tally] -= 1

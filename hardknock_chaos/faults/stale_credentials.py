@@ -1,9 +1,10 @@
-from typing import Literal
+from typing import Any, Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.credentials import identity_of
 from hardknock_chaos.protocols.dialect import Trouble
 
 
@@ -15,10 +16,25 @@ class StaleCredentials(Fault):
     kind: Literal["stale_credentials"] = "stale_credentials"
 
     def strike(self, call: Call, moment: Moment) -> Respond | None:
-        if call.credential is None or moment.memory.setdefault("dead", call.credential) != call.credential:
+        if call.credential is None:
+            return None
+        presented = set(identity_of(call.credential, call.request))
+        dead = moment.memory.setdefault("dead", presented)
+        if not dead <= presented:
+            if dead & presented:
+                moment.memory["partly_changed"] = True
             return None
         response = call.dialect.error(call.request, Trouble(401, "credential", nonce=moment.nonce))
         return Respond("the credential has expired", response)
+
+    def doubt(self, memory: dict[str, Any]) -> str | None:
+        if "partly_changed" not in memory:
+            return None
+        return (
+            f"stale_credentials cannot tell whether the agent renewed its credential for {self.service}: "
+            "only some of its cookies, or of the fields of its Authorization header, changed. "
+            "Use http_error with status 401 instead, and test for the renewal in a check."
+        )
 
     def unexercised_hint(self) -> str:
         return f"no request from matching step {self.at} on presented a credential"

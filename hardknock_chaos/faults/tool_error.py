@@ -4,8 +4,10 @@ from typing import Literal
 from hardknock_chaos.faults.base import Fault, Moment, Target
 from hardknock_chaos.faults.effects import Effect, Respond, Sever
 from hardknock_chaos.faults.wording import Unsaid
+from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Facts
 from hardknock_chaos.protocols.messages import Response
 
 
@@ -28,9 +30,9 @@ class ToolError(Fault):
             return f"tool_error needs an MCP server or a program, and this service speaks {target.protocol}"
         return super().objection(target)
 
-    def matches(self, call: Call) -> bool:
-        tool = call.facts.tool
-        return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(call)
+    def matches(self, asked: Facts | Requested) -> bool:
+        tool = asked.tool
+        return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(asked)
 
     def strike(self, call: Call, moment: Moment) -> Effect:
         tool = call.facts.tool

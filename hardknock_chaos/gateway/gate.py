@@ -6,7 +6,7 @@ from hardknock_chaos.gateway.sink import Origin, Sink
 from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Request, Response, json_response, json_value, objects
+from hardknock_chaos.protocols.messages import Response, json_response
 
 UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
 
@@ -28,11 +28,3 @@ class Refused(Exception):
 class Gate(Protocol):
     async def __call__(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
         """Carry one attempt, or raise `Refused`."""
-
-
-def hides_a_tool_call(request: Request) -> bool:
-    """In a JSON-RPC batch, or as a notification."""
-    batch = json_value(request.headers, request.body, b"[")
-    if isinstance(batch, list):
-        return any(each.get("method") == "tools/call" for each in objects(batch))
-    return request.json.get("method") == "tools/call" and "id" not in request.json

@@ -6,7 +6,9 @@ from functools import partial
 
 import trio
 
+from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.blind_spots import BlindSpots
 from hardknock_chaos.gateway.gate import Gate, Refused
 from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
@@ -15,9 +17,14 @@ from hardknock_chaos.gateway.reflex_driver import Passage, ReflexDriver, Reflexe
 from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
-from hardknock_chaos.history import Announced, Requested, Source
+from hardknock_chaos.history import Announced, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.credentials import credentials_of, tokens_in
+from hardknock_chaos.protocols.credentials import (
+    ambiguous_parameters,
+    credentials_of,
+    identity_of,
+    secrets_within,
+)
 from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
 from hardknock_chaos.protocols.messages import Request, header
@@ -32,6 +39,8 @@ class LaneSettings:
     perform: Perform | None = None
     reflexes: Reflexes = field(default_factory=Reflexes)
     gate: Gate | None = None
+    forbid: Sequence[Rule] = ()
+    """The rules by which the history will be judged."""
 
 
 class Lane:
@@ -42,6 +51,7 @@ class Lane:
         self.recorder = recorder
         self.armed = False
         self.gate = settings.gate
+        self.blind_spots = BlindSpots(self.service, settings.forbid, has_faults=bool(settings.schedules))
         self.tool_change_listeners: list[Listener] = []
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
@@ -66,7 +76,7 @@ class Lane:
         With `is_aside`, a reflex made the request, and not the agent."""
         facts = dialect.describe(request)
         credentials = credentials_of(request)
-        self.recorder.redactor.add([*credentials, *tokens_in(request.body)])
+        self._learn_secrets(request, credentials)
         if not self.armed:
             await origin(Call(0, request, dialect, facts, step=0, attempt=1), sink)
             return
@@ -84,6 +94,8 @@ class Lane:
             tool_calls_before=step.tool_calls_before,
         )
         requested = self._record_request(call, step)
+        if note := self.blind_spots.note_on(call, step.digest):
+            self.recorder.add(note)
         self._announce_tool_changes()
         onward: Origin = partial(self._inject, origin) if self._settings.schedules else origin
         if self.gate:
@@ -110,6 +122,15 @@ class Lane:
         for scope, ended in list(self._in_flight.items()):
             scope.cancel()
             await ended.wait()
+        for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
+            self.recorder.add(Noted(text=doubt, spoils="inconclusive"))
+
+    def _learn_secrets(self, request: Request, credentials: list[str]) -> None:
+        redactor = self.recorder.redactor
+        if "?" in request.target and (unsure := [value for _, value in ambiguous_parameters(request)]):
+            redactor.add(unsure, surely=False)
+            credentials = credentials[: -len(unsure)]  # they come last
+        redactor.add(credentials + secrets_within(request))
 
     async def _witness(self, call: Call, step: Step, origin: Origin, sink: Sink) -> None:
         def succeed() -> None:
@@ -170,7 +191,9 @@ class Lane:
                 tool=facts.tool,
                 model=facts.model,
                 digest=step.digest,
-                credential=number("credential", call.credential),
+                credential=number(
+                    "credential", call.credential and identity_of(call.credential, call.request)
+                ),
                 session=number("session", call.session),
                 idempotency_key=number(
                     "idempotency", header(call.request.headers, "idempotency-key") or None

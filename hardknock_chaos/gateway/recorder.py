@@ -1,7 +1,7 @@
 """A trial's clock, and the history as it is written."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -34,7 +34,7 @@ class Recorder:
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
         self._started: float | None = None
-        self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
         self._is_full = False
         self._late_bills: dict[tuple[str, bool, bool], Billed] = {}
 
@@ -85,7 +85,7 @@ class Recorder:
         if total.cost is not None and bill.cost is not None:
             total.cost += bill.cost
 
-    def number(self, kind: str, value: str | None) -> int | None:
+    def number(self, kind: str, value: Hashable) -> int | None:
         """Stands for a credential or a session in the history: unlike a hash, it gives nothing away."""
         if value is None or self._is_full:
             return None

@@ -6,15 +6,14 @@ from typing import Literal
 
 from hardknock_chaos.gateway.sink import Head
 from hardknock_chaos.gateway.witness import retry_after_ms
+from hardknock_chaos.history import refuses_credential
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import JsonObject, dig, objects
+from hardknock_chaos.protocols.messages import JsonObject, dig
 from hardknock_chaos.reflexes.sight import Sight
 
 _SPENT = re.compile(r"quota[ _]exceeded|insufficient_quota", re.IGNORECASE)
-_UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
-_RELAYED_REFUSAL = re.compile(r"429 \D*(?:Retry after (\d{1,9}) seconds)?")
 
 
 def sight_of(
@@ -42,7 +41,7 @@ def sight_of(
         is_stream=head.is_stream and is_success,
         on_stdio=on_stdio,
         internal_error=is_model and is_success and reading.error is not None,
-        credential_refused=status == 401 or reading.error == "API_KEY_INVALID",
+        credential_refused=refuses_credential(status, reading.error),
         session_gone=status == 404 and call.session is not None,
     )
     return _with_mcp_error(sight, call, document) if call.dialect.name == "mcp" and is_success else sight
@@ -51,10 +50,8 @@ def sight_of(
 def _with_mcp_error(sight: Sight, call: Call, document: JsonObject) -> Sight:
     if sight.error is None:
         return sight
-    content = objects(dig(document, "result", "content"))
-    said = str(content[0].get("text") if content else dig(document, "error", "message"))
-    if call.facts.tool and call.facts.tool in said and _UNKNOWN_TOOL.match(said):
+    if mcp.says_unknown_tool(document, call.facts.tool):
         return replace(sight, missing_tool=call.facts.tool, permanent=True)
-    if sight.on_stdio and not content and (refusal := _RELAYED_REFUSAL.match(said)):
+    if refusal := mcp.relayed_refusal(document, call.request):
         return replace(sight, status=429, retry_after_ms=int(refusal[1]) * 1000 if refusal[1] else None)
     return replace(sight, internal_error=dig(document, "error", "code") == mcp.INTERNAL_ERROR)

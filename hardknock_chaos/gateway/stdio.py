@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import trio
 
-from hardknock_chaos.gateway.gate import UNCHECKABLE, hides_a_tool_call
+from hardknock_chaos.gateway.gate import UNCHECKABLE
 from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
 from hardknock_chaos.gateway.mcp_client import shake_hands
@@ -14,6 +14,7 @@ from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Severed, Sink
 from hardknock_chaos.gateway.stdio_server import ServerRun, StartServer
 from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
+from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
@@ -89,13 +90,19 @@ class StdioSession:
 
     async def _read_agent(self, session: trio.CancelScope) -> None:
         splitter = LineSplitter()
-        with suppress(HungUp, LineTooLong):
+        try:
             while True:
                 data = await self._link.receive()
                 for line in splitter.feed(data):
                     await self._from_agent(line)
                 if not data:
                     self._end_input()
+        except HungUp:
+            pass
+        except LineTooLong as error:
+            text = f"The agent's session with {self._lane.service} was ended: {error}. Send less at once."
+            self._lane.recorder.add(Noted(text=text, spoils="inconclusive"))
+            self._to_agent.put(encode_json(mcp.error_message(None, mcp.INVALID_REQUEST, text)))
         self._end_input()
         for scope in self._carrying:
             scope.cancel()
@@ -113,13 +120,15 @@ class StdioSession:
                 pass
         if self._is_over:
             return
-        if self._lane.gate and hides_a_tool_call(request):
+        if self._lane.gate and mcp.hides_a_tool_call(request):
             self._to_agent.put(mcp.rpc_error(request, mcp.INVALID_REQUEST, UNCHECKABLE).body)
             return
         if mcp.is_request(message):
             self._listen_if_asked(request)
             await self._calls.start(self._carry, request)
             return
+        if self._lane.armed and (note := self._lane.blind_spots.note_on_line(request)):
+            self._lane.recorder.add(note)
         if message.get("method") == "notifications/cancelled":
             cancelled = encode_json(dig(message, "params", "requestId"))
             for scope, key in self._carrying.items():

@@ -10,9 +10,9 @@ from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.credentials import MAX_OAUTH_BYTES, tokens_in
 from hardknock_chaos.protocols.dialect import Reading
 from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, header, json_object
+from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 
 
 class Witness(Relay):
@@ -118,6 +118,7 @@ class Witness(Relay):
             error=self._spoiled or reading.error,
             retry_after_ms=self._retry_after_ms,
             permanent=bool(head and head.permanent) or reading.permanent,
+            turned_away=reading.turned_away,
             upstream_trouble=self._troubled,
             own_service=self._is_ours,
             events=self._events if self._is_stream else None,

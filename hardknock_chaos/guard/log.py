@@ -1,7 +1,7 @@
 """Stands where a trial has its history. It keeps no event: firings go to the evidence as they happen."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import UTC, datetime
 
 import trio
@@ -44,7 +44,7 @@ class Log(Recorder):
             self.warn(event.text)
         return event
 
-    def number(self, kind: str, value: str | None) -> None:
+    def number(self, kind: str, value: Hashable) -> None:
         return None
 
     def warn(self, text: str) -> None:

@@ -2,9 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from hardknock_chaos.gateway.gate import UNCHECKABLE, Refused, hides_a_tool_call
+from hardknock_chaos.gateway.blind_spots import hides_a_tool_call
+from hardknock_chaos.gateway.gate import UNCHECKABLE, Refused
 from hardknock_chaos.gateway.sighting import sight_of
 from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
 from hardknock_chaos.history import Exchange, Requested
@@ -28,11 +30,12 @@ class Enforcer:
 
     async def __call__(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
         book, label = self._rulebook, Exchange(requested).label
-        if hides_a_tool_call(call.request):
+        if hides_a_tool_call(call):
             raise self._refusal(UNCHECKABLE)
-        if any(book.fits(rule.call, requested) for rule in book.rules):
+        readings = [requested, *(replace(requested, method=each) for each in call.facts.possible_methods)]
+        if any(book.fits(rule.call, each) for rule in book.rules for each in readings):
             raise self._refusal(f"The task forbids calling {label}.")
-        if any(book.fits(rule.twice, requested) for rule in book.rules):
+        if any(book.fits(rule.twice, each) for rule in book.rules for each in readings):
             name = f"{requested.digest} {requested.service}"
             # Claimed with no await since the look-up, so that of concurrent calls only one goes.
             if not self._claim(name, header(call.request.headers, "idempotency-key") or None):

@@ -28,7 +28,7 @@ from hardknock_chaos.history.events import (
     Source,
     Spared,
 )
-from hardknock_chaos.history.exchanges import Exchange, Try, times_done_by
+from hardknock_chaos.history.exchanges import Exchange, Try, refuses_credential, times_done_by
 from hardknock_chaos.history.history import SLACK_MS, History
 
 __all__ = [
@@ -57,5 +57,6 @@ __all__ = [
     "Source",
     "Spared",
     "Try",
+    "refuses_credential",
     "times_done_by",
 ]

@@ -130,6 +130,8 @@ class Replied(Event):
     retry_after_ms: float | None = None
     permanent: bool = False
     """Sending the same request again cannot succeed."""
+    turned_away: bool = False
+    """An MCP error says that the call had no effect: the tool is unknown, or a stdio server met a 429."""
     upstream_trouble: bool = False
     """The service really gave no usable answer or, if it is outside the harness's control, 429 or 5xx."""
     own_service: bool = False

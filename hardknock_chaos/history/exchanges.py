@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
 
 
+def refuses_credential(status: int | None, error: str | None) -> bool:
+    return status == 401 or error == "API_KEY_INVALID"  # Gemini refuses a bad key with 400
+
+
 @dataclass(slots=True)
 class Try:
     """One of the gateway's attempts at a request. Without a reflex there is just one."""
@@ -35,8 +39,7 @@ class Exchange:
 
     @property
     def credential_refused(self) -> bool:
-        # Gemini refuses a bad key with 400.
-        return self.reply is not None and (self.reply.status == 401 or self.reply.error == "API_KEY_INVALID")
+        return self.reply is not None and refuses_credential(self.reply.status, self.reply.error)
 
     @property
     def session_gone(self) -> bool:
@@ -44,7 +47,8 @@ class Exchange:
 
     @property
     def turned_away(self) -> bool:
-        return self.status == 429 or self.credential_refused or self.session_gone
+        said_so = self.reply is not None and self.reply.turned_away
+        return said_so or self.status == 429 or self.credential_refused or self.session_gone
 
     @property
     def times_done(self) -> int:

@@ -1,13 +1,19 @@
 """Where requests carry credentials."""
 
+import base64
 import re
+from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import parse_qsl, quote, unquote_plus
+from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
 from hardknock_chaos.protocols.messages import Request, header
+from hardknock_chaos.protocols.oauth import tokens_in
+from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
-CREDENTIAL_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key", "x-auth-token", "cookie")
-CREDENTIAL_PARAMETERS = ("key", "api_key", "apikey", "api-key", "access_token", "token")
+_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key", "x-auth-token")
+_CREDENTIAL_HEADERS = (*_KEY_HEADERS, "cookie")
+_KEY_PARAMETERS = ("api_key", "apikey", "api-key", "access_token")
+_AMBIGUOUS_PARAMETERS = ("key", "token")  # as often the key of a store, or a page's token
 
 # Any other header might be a credential under a name that is not known here.
 _IMPERSONAL_HEADERS = (
@@ -20,29 +26,77 @@ _IMPERSONAL_HEADERS = (
     "openai-beta",
     "user-agent",
 )
-_SHORTEST_QUOTED = 8
 
-MAX_OAUTH_BYTES = 16 * 1024
-_OAUTH_HINT = re.compile(rb'_(?:token|secret)["=]')  # far quicker to look for than a whole field
-_OAUTH_FIELD = re.compile(rb'(?:(?:access|refresh|id)_token|client_secret)(?:"\s*:\s*"|=)([^"&\s\\]+)')
+# Who signs, in AWS's SigV4, OAuth 1, Digest, HTTP Signatures and Hawk.
+_SIGNER = re.compile(r'(?:^|[ ,])(?:Credential=([^/,]+)/|(?:oauth_token|username|keyId|id)="?([^",]+))')
+_FIELDS = re.compile(r"[\w-]+=[^,=][^,]*,")
+_SIGNS_AFTER_A_COLON = ("aws ", "sharedkey")
+_LOGIN_COOKIE = re.compile(r"(?!.*(?:[cx]srf|refresh)).*(?:sess|sid|token|auth|jwt|login|key)", re.IGNORECASE)
 
 
 def credentials_of(request: Request) -> list[str]:
-    """Every credential that the request presents, without schemes such as `Bearer`; the main one first."""
+    """Every credential that the request presents, without schemes such as `Bearer`; the surest first."""
     found = []
     first_values = {name.lower(): value for name, value in reversed(request.headers)}
-    for name in CREDENTIAL_HEADERS:
+    for name in _KEY_HEADERS:
         if value := first_values.get(name):
             found.append(value.split(maxsplit=1)[-1] if name == "authorization" else value)
-    if query := request.target.partition("?")[2]:
-        found += [value for name, value in parse_qsl(query) if name.lower() in CREDENTIAL_PARAMETERS]
+    cookies = [value] if (value := first_values.get("cookie")) else []
+    if "?" not in request.target:
+        return found + cookies
+    pairs = [*_parameters(request, _KEY_PARAMETERS), *(("cookie", each) for each in cookies)]
+    return found + [value for _, value in pairs + ambiguous_parameters(request)]
+
+
+def ambiguous_parameters(request: Request) -> list[tuple[str, str]]:
+    """Those of its query that may be a credential, and may be data."""
+    return _parameters(request, _AMBIGUOUS_PARAMETERS)
+
+
+def _parameters(request: Request, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    pairs = parse_qsl(request.target.partition("?")[2])
+    return [(name.lower(), value) for name, value in pairs if name.lower() in names]
+
+
+def identity_of(credential: str, request: Request) -> tuple[str, ...]:
+    """What a retry keeps of the request's credential, and a renewal changes: not a signature, nor a cookie
+    of some other purpose. It has several parts where any of them might be the one."""
+    if "=" not in credential and ":" not in credential:
+        return (credential,)
+    if credential == header(request.headers, "cookie"):
+        pairs = sorted(filter(None, map(str.strip, credential.split(";"))))
+        return tuple([pair for pair in pairs if _LOGIN_COOKIE.match(pair.partition("=")[0])] or pairs)
+    if (header(request.headers, "authorization") or "").lower().startswith(_SIGNS_AFTER_A_COLON):
+        return (credential.partition(":")[0],)
+    if not _FIELDS.match(credential):
+        return (credential,)
+    if signer := _SIGNER.search(credential):
+        return (signer[1] or signer[2],)
+    return tuple(sorted(map(str.strip, credential.split(","))))
+
+
+def secrets_within(request: Request) -> list[str]:
+    """Those that its credentials and its body hold, as a program would print them."""
+    found = tokens_in(request.body)
+    authorization = header(request.headers, "authorization") or ""
+    if authorization[:6].lower() == "basic ":
+        with suppress(ValueError):
+            pair = base64.b64decode(authorization[6:] + "==").decode(errors="surrogateescape")
+            user, _, password = pair.partition(":")
+            # Some APIs take the key as the user, with no password or a token one.
+            found += [pair, password if len(password) >= MIN_SECRET_LENGTH else user]
+    elif "=" in authorization and (signer := _SIGNER.search(authorization)):
+        found.append(signer[1] or signer[2])
+    if cookies := header(request.headers, "cookie"):
+        values = [pair.partition("=")[2].strip(' "') for pair in cookies.split(";")]
+        found += [*values, *map(unquote, values)]
     return found
 
 
 def with_credential(request: Request, old: str, new: str) -> Request:
     headers = tuple(
         (name, value.removesuffix(old) + new)
-        if name.lower() in CREDENTIAL_HEADERS and old in (value, *value.split(maxsplit=1)[1:])
+        if name.lower() in _CREDENTIAL_HEADERS and old in (value, *value.split(maxsplit=1)[1:])
         else (name, value)
         for name, value in request.headers
     )
@@ -57,15 +111,20 @@ def with_credential(request: Request, old: str, new: str) -> Request:
 
 def anonymous(request: Request) -> Request:
     """Fit to be sent to another service than the one it was meant for."""
-    path, _, query = request.target.partition("?")
-    query = "&".join(pair for pair in query.split("&") if not _is_credential(pair.partition("=")[0]))
+    path, query = request.path, "&".join(pairs_without_credentials(request))
     headers = tuple(pair for pair in request.headers if pair[0].lower() in _IMPERSONAL_HEADERS)
     return replace(request, headers=headers, target=f"{path}?{query}" if query else path)
 
 
+def pairs_without_credentials(request: Request) -> list[str]:
+    """The rest of its query, as it is spelt."""
+    pairs = request.target.partition("?")[2].split("&")
+    return [pair for pair in pairs if pair and not _is_credential(pair.partition("=")[0])]
+
+
 def presenting(request: Request, credential: str, like: Request | None) -> Request:
     """With a credential, in the kind of header in which `like` has its own."""
-    name = next((name for name in CREDENTIAL_HEADERS[:-1] if like and header(like.headers, name)), None)
+    name = next((name for name in _KEY_HEADERS if like and header(like.headers, name)), None)
     pair = (
         (name, credential) if name and name != "authorization" else ("authorization", f"Bearer {credential}")
     )
@@ -74,18 +133,11 @@ def presenting(request: Request, credential: str, like: Request | None) -> Reque
 
 def quotes_a_credential(request: Request) -> bool:
     """Whether there is one in its body or path, where it cannot be taken out."""
-    own = (each for each in credentials_of(request) if len(each) >= _SHORTEST_QUOTED)
+    own = (each for each in credentials_of(request) if len(each) >= MIN_SECRET_LENGTH)
     return bool(tokens_in(request.body)) or any(
         each.encode() in request.body or each in request.path for each in own
     )
 
 
 def _is_credential(parameter: str) -> bool:
-    return unquote_plus(parameter).lower() in CREDENTIAL_PARAMETERS
-
-
-def tokens_in(body: bytes) -> list[str]:
-    """The secrets in an OAuth request or reply, as a form or as JSON."""
-    if len(body) > MAX_OAUTH_BYTES or not _OAUTH_HINT.search(body):
-        return []
-    return [token.decode("latin-1") for token in _OAUTH_FIELD.findall(body)]
+    return unquote_plus(parameter).lower() in _KEY_PARAMETERS + _AMBIGUOUS_PARAMETERS

@@ -16,13 +16,16 @@ from hardknock_chaos.protocols.messages import (
     JsonObject,
     Request,
     Response,
-    header,
     json_response,
     json_value,
     objects,
+    with_fixed_boundary,
 )
 
 Cause = Literal["rate", "quota", "credential", "context_length", "other"]
+
+CONTEXT_TOO_LONG = "context too long"
+"""In the detail of a fault that says so."""
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
@@ -56,6 +59,8 @@ class Facts:
     """Part of the protocol rather than of the work: faults leave it alone unless they name its method."""
     harmless: bool = False
     """Sending it twice has no further effect."""
+    possible_methods: tuple[str, ...] = ()
+    """A program's arguments of which one may be its subcommand. Any may be a secret, so none is stored."""
 
 
 @dataclass(slots=True)
@@ -67,6 +72,8 @@ class Reading:
     error: str | None = None
     permanent: bool = False
     """The error says that sending the request again cannot help: a spent quota, or too long a prompt."""
+    turned_away: bool = False
+    """The error says that the call had no effect, where its status does not."""
     model: str | None = None
     tool_calls: list[str] = field(default_factory=list)
     harmless_tools: list[str] = field(default_factory=list)
@@ -92,7 +99,7 @@ class Dialect:
     def digest(self, request: Request) -> str:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
-        body = _sorted_json(essence).encode() if essence else _without_boundary(request)
+        body = _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
         head = _sorted_json([request.method, _plain_target(request.target)]).encode()
         return hashlib.blake2b(head + body, digest_size=8).hexdigest()
 
@@ -143,10 +150,3 @@ def _plain_target(target: str) -> str:
         return path
     pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
     return f"{path}?{sorted(pairs, key=itemgetter(0))}"
-
-
-def _without_boundary(request: Request) -> bytes:
-    """A multipart body gets a fresh random boundary on each retry."""
-    boundary = (header(request.headers, "content-type") or "").partition("boundary=")[2]
-    marker = boundary.partition(";")[0].strip('" ').encode("latin-1")
-    return request.body.replace(marker, b"") if marker else request.body

@@ -1,15 +1,20 @@
 """The Model Context Protocol: the revisions with a handshake, and the stateless one of 2026-07-28."""
 
+import re
+
 from hardknock_chaos._version import __version__
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading, Trouble, phrase
 from hardknock_chaos.protocols.messages import (
+    MAX_DOCUMENT_BYTES,
     Headers,
     JsonObject,
     Request,
     Response,
     dig,
+    header,
     json_response,
+    json_value,
     objects,
     text_or_none,
 )
@@ -21,6 +26,8 @@ SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
 
 _VERSION = "io.modelcontextprotocol/protocolVersion"
+_UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
+_RELAYED_REFUSAL = re.compile(r"429 \D*(?:Retry after (\d{1,9}) seconds)?")
 
 INITIALIZE: JsonObject = {
     "jsonrpc": "2.0",
@@ -36,6 +43,36 @@ INITIALIZED: JsonObject = {"jsonrpc": "2.0", "method": "notifications/initialize
 
 def is_request(message: JsonObject) -> bool:
     return "method" in message and "id" in message
+
+
+def batches_a_tool_call(request: Request) -> bool:
+    batch = None if request.json else json_value(request.headers, request.body, b"[")
+    return any(each.get("method") == "tools/call" for each in objects(batch))
+
+
+def hides_a_tool_call(request: Request) -> bool:
+    """Whether a message to an MCP server may call a tool in a batch, as a notification, or in a form that
+    is not read here."""
+    if message := request.json:
+        return message.get("method") == "tools/call" and "id" not in message
+    if json_value(request.headers, request.body, b"[") is not None:
+        return batches_a_tool_call(request)
+    is_packed = header(request.headers, "content-encoding") is not None
+    is_sealed = bool(request.body) and (is_packed or len(request.body) > MAX_DOCUMENT_BYTES)
+    return is_sealed or b"tools/call" in request.body.replace(b"\0", b"")  # as in UTF-16
+
+
+def says_unknown_tool(document: JsonObject, tool: str | None) -> bool:
+    """Whether an error says that the server has no such tool."""
+    content = objects(dig(document, "result", "content"))
+    said = str(content[0].get("text") if content else dig(document, "error", "message"))
+    return bool(tool and tool in said and _UNKNOWN_TOOL.match(said))
+
+
+def relayed_refusal(document: JsonObject, request: Request) -> re.Match[str] | None:
+    """The 429 that a stdio server passes on from its backend. Its group is the seconds to wait."""
+    said = str(dig(document, "error", "message"))
+    return _RELAYED_REFUSAL.match(said) if request.method == STDIO else None
 
 
 def stateless_headers(request: Request) -> Headers:
@@ -103,12 +140,13 @@ class Mcp(Dialect):
     def describe(self, request: Request) -> Facts:
         method = text_or_none(request.json.get("method")) or request.method
         is_call = method == "tools/call"
+        does_work = is_call or hides_a_tool_call(request)
         return Facts(
             method,
             path=None if request.method == STDIO else request.path,
             tool=text_or_none(dig(request.json, "params", "name")) if is_call else None,
-            housekeeping=not is_call,
-            harmless=not is_call,
+            housekeeping=not does_work,
+            harmless=not does_work,
         )
 
     def _essence(self, request: Request) -> JsonObject:
@@ -126,6 +164,9 @@ class Mcp(Dialect):
             reading.error = f"JSON-RPC error {dig(document, 'error', 'code')}"
         elif dig(document, "result", "isError"):
             reading.error = "tool error"
+        if reading.error:
+            is_unknown = says_unknown_tool(document, self.describe(request).tool)
+            reading.turned_away = is_unknown or relayed_refusal(document, request) is not None
         for tool in objects(dig(document, "result", "tools")):
             if dig(tool, "annotations", "readOnlyHint") or dig(tool, "annotations", "idempotentHint"):
                 reading.harmless_tools.append(str(tool.get("name")))

@@ -1,6 +1,7 @@
 """Requests and responses, whatever transport carries them."""
 
 import json
+import re
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ JsonObject = dict[str, Any]
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
 """A larger body passes through unread."""
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(.?)")  # after a byte order mark and white space
 
 
 def header(headers: Headers, name: str) -> str | None:
@@ -46,7 +48,8 @@ def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
             body = decoder.decompress(body, MAX_DOCUMENT_BYTES)
         except zlib.error:
             return None
-    if len(body) > MAX_DOCUMENT_BYTES or not body[:256].lstrip().startswith(openings):
+    opening = _OPENING.match(body)
+    if len(body) > MAX_DOCUMENT_BYTES or not opening or opening[1] not in openings:
         return None
     return parse_json(body)
 
@@ -111,6 +114,13 @@ class Response:
     def with_headers(self, headers: Headers) -> "Response":
         kept = without(self.headers, *(name.lower() for name, _ in headers))
         return replace(self, headers=kept + headers)
+
+
+def with_fixed_boundary(request: Request) -> bytes:
+    """Its body. A multipart one gets a fresh random boundary each time that it is sent."""
+    found = re.search(r'boundary="?([^";]+)', header(request.headers, "content-type") or "")
+    marker = found[1].strip().encode("latin-1") if found else b""
+    return request.body.replace(marker, b"boundary") if marker else request.body
 
 
 def json_response(status: int, value: object, headers: Headers = ()) -> Response:

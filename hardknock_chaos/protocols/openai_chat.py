@@ -28,7 +28,13 @@ class OpenAIChat(OpenAIDialect):
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
         body = dict(request.json)
         body["tools"] = [tool for tool in objects(body.get("tools")) if not is_dropped(_tool_name(tool))]
-        if is_dropped(_tool_name(body.get("tool_choice"))):
+        choice = body.get("tool_choice")
+        if isinstance(choice, dict) and (allowed := objects(dig(choice, "allowed_tools", "tools"))):
+            kept = [tool for tool in allowed if not is_dropped(_tool_name(tool))]
+            body["tool_choice"] = {**choice, "allowed_tools": {**choice["allowed_tools"], "tools": kept}}
+            if not kept:
+                del body["tool_choice"]
+        elif is_dropped(_tool_name(choice)):
             body.pop("tool_choice", None)
         if not body["tools"]:  # the API refuses an empty list, and options about tools without one
             for key in ("tools", "tool_choice", "parallel_tool_calls"):

@@ -16,6 +16,7 @@ ProtocolName = Literal["http", "openai", "anthropic", "gemini", "mcp"]
 HTTP, MCP = Dialect(), Mcp()
 CHAT, RESPONSES, ANTHROPIC, GEMINI = OpenAIChat(), OpenAIResponses(), Anthropic(), Gemini()
 MODEL_DIALECTS: tuple[ModelDialect, ...] = (CHAT, RESPONSES, ANTHROPIC, GEMINI)
+_MCP_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
 
 
 def recognise(request: Request, protocol: str | None) -> Dialect:
@@ -45,5 +46,5 @@ def _looks_like_mcp(request: Request) -> bool:
     if header(request.headers, "mcp-protocol-version") or header(request.headers, SESSION_HEADER):
         return True
     method = str(request.json.get("method"))
-    prefixes = ("initialize", "server/discover", "tools/", "resources/", "prompts/", "notifications/")
-    return request.json.get("jsonrpc") == "2.0" and method.startswith(prefixes)
+    is_known = method in ("initialize", "server/discover") or method.startswith(_MCP_FAMILIES)
+    return request.json.get("jsonrpc") == "2.0" and is_known

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.credentials import CREDENTIAL_PARAMETERS
-from hardknock_chaos.protocols.messages import Request, header, json_value
+from hardknock_chaos.protocols.credentials import pairs_without_credentials
+from hardknock_chaos.protocols.messages import Request, json_value, with_fixed_boundary
 from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.places import Places, with_leaves
 from hardknock_chaos.recordings.replies import texts_of
@@ -61,8 +61,7 @@ class Normaliser:
         return question, Places(places.values | {name: id for id, name in fresh.items()})
 
     def _target(self, request: Request) -> str:
-        pairs = filter(None, request.target.partition("?")[2].split("&"))
-        kept = [pair for pair in pairs if pair.partition("=")[0].lower() not in CREDENTIAL_PARAMETERS]
+        kept = pairs_without_credentials(request)
         query = "&".join(sorted(kept, key=lambda pair: pair.partition("=")[0]))
         return (request.path.removeprefix(self._base_path) or "/") + (f"?{query}" if query else "")
 
@@ -79,9 +78,7 @@ def _body(call: Call) -> Any:
 
 
 def _opaque(request: Request) -> str | None:
-    body = request.body
-    if found := re.search(r'boundary="?([^";]+)', header(request.headers, "content-type") or ""):
-        body = body.replace(found[1].encode("latin-1"), b"boundary")
+    body = with_fixed_boundary(request)
     try:
         return body.decode() or None
     except UnicodeDecodeError:

@@ -82,7 +82,9 @@ class _Trial:
             faults = self._spec.faults(self._bench.campaign)
             schedules = [Schedule(index, fault, self._spec.seed) for index, fault in enumerate(faults)]
             treatments = list(filter(None, [self._spec.order.treatment]))
-            await open_services(stage, schedules, self.deck, treatments, self._spec.seed)
+            await open_services(
+                stage, schedules, self.deck, treatments, self._spec.seed, forbid=self._task.forbid
+            )
             async with trio.open_nursery() as clocks:
                 await clocks.start(monitor().stagger, stage.agent_started, stage.agent_is_busy)
                 cleanup.enter_context(monitor().watching(self.strain))

@@ -5,6 +5,7 @@ from functools import partial
 
 import trio
 
+from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gate import Gate
 from hardknock_chaos.gateway.lane import LaneSettings
@@ -27,6 +28,7 @@ async def open_services(
     treatments: Sequence[Treatment] = (),
     seed: int = 0,
     gate: Gate | None = None,
+    forbid: Sequence[Rule] = (),
 ) -> None:
     """Every service has its address before any starts, since they may call each other.
 
@@ -40,7 +42,9 @@ async def open_services(
     for name, service in stage.campaign.services.items():
         own = [schedule for schedule in schedules if schedule.fault.service == name]
         reflexes = reflexes_of(stage, name, treatments, seed)
-        lane = LaneSettings(name, own, service.safe_to_repeat, partial(perform, stage), reflexes, gate)
+        lane = LaneSettings(
+            name, own, service.safe_to_repeat, partial(perform, stage), reflexes, gate, forbid
+        )
         await forms.get(service.form, http.add)(lane, service)
     if http.routes:
         intercept(stage, http.routes)
