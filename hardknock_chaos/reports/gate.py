@@ -65,15 +65,17 @@ def screened_text(screened: Screened) -> str:
     before = f"{screened.condition.successes}/{screened.condition.trials}"
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
     if screened.outcome == "cleared":
-        failed = "once" if screened.screen_failures == 1 else "twice"
+        doubt = ("could not be judged", "failed once", "failed twice")[min(screened.screen_failures, 2)]
         reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
-        return f"failed {failed}, then passed {now} (was {before}): {reading}"
+        return f"{doubt}, then passed {now} (was {before}): {reading}"
     if screened.outcome == "unknown" and screened.trials:
         return f"was {before}, now {now}: {_why_unknown(screened)}"
     return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
 
 
 def _why_unknown(screened: Screened) -> str:
+    if screened.unjudged:
+        return f"{counted(screened.unjudged, 'other trial')} could not be judged"
     if screened.trials >= MOST_TRIALS and 2 * screened.successes >= screened.trials:
         return "a fault never fired"
     if screened.screen_failures:

@@ -43,11 +43,13 @@ class Screened(Record):
 
     condition: Condition
     outcome: Literal["steady", "cleared", "regressed", "unknown"]
-    """A condition with a failure is a suspect, and ends as `cleared` or `regressed`."""
+    """A failure or an unjudged trial makes a suspect, which never ends as `steady`."""
     screen_failures: int
     successes: int
     trials: int
     """Of a suspect, the fresh trials that tested it; otherwise those that screened it."""
+    unjudged: int = 0
+    """Trials, of the screening or fresh, that could not be judged and may hide a failure."""
     p_value: float | None = None
     example: str | None = None
 

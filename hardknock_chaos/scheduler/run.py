@@ -10,6 +10,7 @@ import trio
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
+from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.redaction import Redactor
@@ -95,6 +96,7 @@ class Run:
         with self._preparing:
             snapshot = snapshot or await self._take_snapshot()
         if snapshot is not None:
+            account.surroundings = snapshot.surroundings
             job = Job(campaign, snapshot, self._own_output, account.charge, self._progress.note)
             async with self._commission.executor(job) as self._executor:
                 await self._prepare()
@@ -148,9 +150,13 @@ class Run:
         for reflex in await self._evidence.reflexes():
             account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
         await self._saver.save_so_far()
+        if self._commission.owes_report:
+            Debt(self._evidence.home, account.id).incur()
         self.can_be_resumed = account.agenda.kind in RESUMABLE
         left = max(0, account.agenda.planned - sum(trial.is_finished for trial in account.trials))
         self._progress.run_started(account.id, self._campaign.name, account.seed, left)
+        if (most := account.agenda.most_trials) > account.agenda.planned:
+            self._progress.note(f"What they show may call for more: up to {most} in all.")
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._saver.keep_saving)
             for studies in account.agenda.stages():

@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.recordings.shelf import Shelf
-from hardknock_chaos.results import Caveat, Reflex, Trial
+from hardknock_chaos.results import Caveat, Reflex, Treatment, Trial
 from hardknock_chaos.results.base import Kind
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -43,7 +43,12 @@ class Agenda(ABC):
     @property
     @abstractmethod
     def planned(self) -> int:
-        """How many trials to expect."""
+        """How many trials it sets out to run."""
+
+    @property
+    def most_trials(self) -> int:
+        """How many it may come to, if what it finds is likely to add some."""
+        return self.planned
 
     @property
     @abstractmethod
@@ -92,6 +97,13 @@ class Agenda(ABC):
             details.append(
                 "faults " + "+".join(str(at) for at, fault in enumerate(order.faults) if not fault.is_off)
             )
-        if order.comparison:
-            details.append(f"with {order.treatment.id}" if order.treatment else "untreated")
-        return " ".join(filter(None, [self.name(order.subject), order.profile or order.purpose, *details]))
+        where = order.profile or ("control" if order.purpose == "control" else "no fault")
+        condition = " ".join([where, *details]) + (f", {_arm(order.treatment)}" if order.comparison else "")
+        name = self.name(order.subject)
+        return f"{name}: {condition}" if name else condition
+
+
+def _arm(treatment: Treatment | None) -> str:
+    if treatment is None:
+        return "without the fix"
+    return f"with {'reflex' if treatment.strategy else 'candidate'} {treatment.id}"
