@@ -1,13 +1,15 @@
 """The Python API."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
+from hardknock_chaos.evidence.debts import Debt
+from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
@@ -28,11 +30,15 @@ def run_campaign(
     baseline: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
+    deliver: Callable[[RunResult], object] | None = None,
 ) -> RunResult:
     """Run a campaign as `hardknock-chaos run` does, store its evidence, write its reports and return it.
 
     It blocks; from async code, call it in a thread. A campaign with mistakes raises `CampaignError` before
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
+
+    `deliver` gets the result once the reports are written. If the process dies before it returns, a resume
+    reports the same run again and runs no trial.
     """
     only = [only] if isinstance(only, str) else only
     executor = open_local if cluster is None else _on_cluster(cluster)
@@ -41,9 +47,13 @@ def run_campaign(
     prepare_folder(folder)
     agenda = Programme if baseline is None else screening(campaign, Path(baseline), only)
     own_output = [*own_reports(folder), *([Path(baseline).absolute()] if baseline else [])]
-    commission = Commission(agenda, progress or Silence(), own_output, resume=resume, executor=executor)
+    progress = progress or Silence()
+    commission = Commission(agenda, progress, own_output, resume=resume, owes_report=True, executor=executor)
     result = conduct(campaign, commission)
-    write_reports(result, report_folder(folder, result.campaign, result.run))
+    write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
+    if deliver:
+        deliver(result)
+    Debt(evidence_home(), result.run).settle()
     return result
 
 

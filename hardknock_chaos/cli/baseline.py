@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from hardknock_chaos.cli.options import jobs_option, only_option, seed_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
-from hardknock_chaos.cli.run import jobs_option, only_option, seed_option
 
 
 @click.command("baseline")

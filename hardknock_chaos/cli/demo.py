@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from hardknock_chaos.cli.examples import examples_folder
+from hardknock_chaos.cli.options import out_option
 from hardknock_chaos.cli.output import json_option, tell
-from hardknock_chaos.cli.run import out_option, run_and_report
+from hardknock_chaos.cli.run import run_and_report
 from hardknock_chaos.errors import ExitCode
 
 _INTRODUCTION = """\

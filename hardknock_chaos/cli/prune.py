@@ -9,7 +9,12 @@ from hardknock_chaos.units import parse_duration
 
 @click.command("prune")
 @click.option("--older-than", metavar="DURATION", help="Only runs that ended longer ago, such as 30d.")
-@click.option("--keep", type=click.IntRange(min=0), metavar="N", help="Spare each campaign's newest N runs.")
+@click.option(
+    "--keep",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Spare each campaign's newest N runs of each kind.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
 @json_option
 def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bool) -> None:

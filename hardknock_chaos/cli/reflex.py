@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from hardknock_chaos.cli.options import jobs_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
 from hardknock_chaos.errors import ExitCode, UsageError
 
 _EXIT_CODES = {"supported": ExitCode.OK, "contradicted": ExitCode.MISSED}
 
 
-@click.group("reflex")
+@click.group("reflex", no_args_is_help=False)
 def command() -> None:
     """List, verify, arm and export the recoveries that runs have proposed."""
 
@@ -65,11 +66,18 @@ def disarm(id: str, as_json: bool) -> None:
 
 
 def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
-    from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.layout import cell, unbroken
+    import trio
 
-    read_evidence(lambda evidence: evidence.set_armed(id, armed))
-    reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
+    from hardknock_chaos.evidence.store import open_evidence
+    from hardknock_chaos.reports.layout import cell, unbroken
+    from hardknock_chaos.results import Reflex
+
+    async def change() -> Reflex:
+        async with open_evidence(create=False) as evidence:
+            await evidence.set_armed(id, armed)
+            return await evidence.load_reflex(id)
+
+    reflex = trio.run(change)
     said = f"{reflex.reflex_id} is {'armed' if armed else 'disarmed'}: {reflex.summary}."
     print_json(reflex.model_dump()) if as_json else print_blocks([[cell(said), unbroken(hint, "dim")]])
 
@@ -85,8 +93,8 @@ def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
 )
 def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
     """Print the reflexes as JSON, for review or for `guard --reflexes`."""
-    from hardknock_chaos.evidence.exports import write_block
     from hardknock_chaos.evidence.home import evidence_home
+    from hardknock_chaos.evidence.lesson_block import write_block
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reflexes.export import export_schema, exported
     from hardknock_chaos.reports.briefing import briefing
@@ -122,13 +130,14 @@ def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
     metavar="FILE",
     help="In place of the campaign that proposed it.",
 )
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="How many trials run at once.")
+@jobs_option
 def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     """Test a reflex with fresh pairs of trials, which add to its earlier ones.
 
     It exits 0 if the reflex is supported, 1 if it is contradicted and 3 if it is undecided.
     """
     from hardknock_chaos.campaign.loader import load_campaign
+    from hardknock_chaos.campaign.overrides import overridden
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.learned import reflex_blocks
@@ -144,11 +153,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
         raise UsageError(
             f"{remembered}, the campaign of {id}, is gone", "Say where it is now with --campaign FILE."
         )
-    campaign = load_campaign(file or remembered)
-    if jobs:
-        campaign = campaign.model_copy(
-            update={"limits": campaign.limits.model_copy(update={"concurrency": jobs})}
-        )
+    campaign = overridden(load_campaign(file or remembered), jobs, None, ())
     with open_progress(sys.stderr) as progress:
         result = verifying.verify(
             reflex, campaign, Commission(progress=progress, own_output=own_reports(None))

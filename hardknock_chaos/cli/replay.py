@@ -19,6 +19,7 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
     from hardknock_chaos.reports.details import trial_blocks
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.progress import open_progress
+    from hardknock_chaos.reports.summary import notice
     from hardknock_chaos.scheduler.replaying import replay
     from hardknock_chaos.scheduler.run import Commission
     from hardknock_chaos.trial.spec import kept_worktree
@@ -29,25 +30,27 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
         result = replay(
             before, original, Commission(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
         )
-    if not result.trials:
-        raise KeyboardInterrupt
-    after = read_evidence(lambda evidence: evidence.load_trial(result.trials[-1].id))
+    after = read_evidence(lambda each: each.load_trial(result.trials[-1].id)) if result.trials else None
     changed = [
         each.pin
-        for each in pin_changes(original.pins, result.pins)
+        for each in (pin_changes(original.pins, result.pins) if after else [])
         if not each.pin.startswith(("models.", "commit", "dirty"))
     ]
-    worktree = path if keep and (path := kept_worktree(after.trial.id)).is_dir() else None
+    worktree = path if keep and after and (path := kept_worktree(after.trial.id)).is_dir() else None
     if as_json:
         extras = {
             "run": result.run,
             "replay_of": before.trial.id,
             "changed_pins": changed,
             "worktree": worktree,
+            "caveats": [each.model_dump() for each in result.caveats],
         }
-        print_json(after.trial.model_dump() | extras)
-    else:
-        print_blocks(trial_blocks(after, original, full=False))
+        print_json((after.trial.model_dump() if after else {}) | extras)
+    elif after:
+        # The first run's envelopes put the levels into words, but the task is the one that ran now.
+        print_blocks(
+            trial_blocks(after, original.model_copy(update={"contracts": result.contracts}), full=False)
+        )
         was, now = before.trial.verdict, after.trial.verdict
         tell("")
         tell(
@@ -59,4 +62,6 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
             tell(f"Changed since then: {', '.join(changed)}.")
         if worktree:
             tell(f"The worktree is yours to look at and delete: {shlex.quote(str(worktree))}")
+    for each in map(notice, result.caveats):
+        tell(f"{each.label}: {each.text}")
     return result.exit_code

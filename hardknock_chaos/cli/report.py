@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
-from hardknock_chaos.cli.run import out_option
+from hardknock_chaos.cli.options import out_option
+from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
 
 
 @click.command("report")
@@ -23,7 +23,7 @@ def command(run: str, as_json: bool, out: Path | None) -> None:
 
     prepare_folder(out)
     result = read_evidence(lambda evidence: evidence.load_run(run))
-    written = write_reports(result, report_folder(out, result.campaign, result.run))
+    written = write_reports(result, report_folder(out, result.campaign, result.run), tell)
     if as_json:
         print_json({"run": result.run, "status": result.status, "files": list(map(str, written))})
     else:

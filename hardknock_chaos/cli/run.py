@@ -1,30 +1,17 @@
 """`hardknock-chaos run`"""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from hardknock_chaos.cli.options import jobs_option, only_option, out_option, seed_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
 
 if TYPE_CHECKING:
-    from hardknock_chaos.progress import Progress
     from hardknock_chaos.results import RunResult
-
-out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, writable=True, path_type=Path),
-    metavar="DIR",
-    help="Where the reports go.  [default: reports/CAMPAIGN/RUN]",
-)
-jobs_option = click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="How many trials run at once."
-)
-seed_option = click.option("--seed", type=int, metavar="N", help="The root of every random draw.")
-only_option = click.option(
-    "--only", multiple=True, metavar="PROFILE", help="Run just this profile. May be repeated."
-)
 
 
 @click.command("run")
@@ -50,15 +37,23 @@ def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> 
 def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
     """`options` are those of `run_campaign`."""
     from hardknock_chaos.api import run_campaign
-    from hardknock_chaos.evidence.debts import Debt
-    from hardknock_chaos.evidence.home import evidence_home
-    from hardknock_chaos.reports.files import report_folder
     from hardknock_chaos.reports.progress import open_progress
+
+    with ExitStack() as display:
+
+        def deliver(result: "RunResult") -> None:
+            display.close()
+            _print_result(result, out, as_json=as_json)
+
+        progress = display.enter_context(open_progress(sys.stderr))
+        return run_campaign(campaign, out=out, progress=progress, deliver=deliver, **options)
+
+
+def _print_result(result: "RunResult", out: Path | None, *, as_json: bool) -> None:
+    from hardknock_chaos.reports.files import report_folder
     from hardknock_chaos.reports.summary import summarise
     from hardknock_chaos.reports.terminal import summary_blocks
 
-    with open_progress(sys.stderr) as progress:
-        result = run_campaign(campaign, out=out, progress=_Owing(progress), **options)
     folder = report_folder(out, result.campaign, result.run)
     if as_json:
         tell(f"Reports: {folder}")
@@ -66,22 +61,3 @@ def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options
     else:
         tell("\n")
         print_blocks(summary_blocks(summarise(result), folder, brief=True))
-    Debt(evidence_home(), result.run).settle()
-    return result
-
-
-class _Owing:
-    """Progress that also notes, once the run has an id, that the command owes a report on it."""
-
-    def __init__(self, progress: "Progress") -> None:
-        self._progress = progress
-
-    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
-        from hardknock_chaos.evidence.debts import Debt
-        from hardknock_chaos.evidence.home import evidence_home
-
-        Debt(evidence_home(), run).incur()
-        self._progress.run_started(run, campaign, seed, planned)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._progress, name)

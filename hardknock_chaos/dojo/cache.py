@@ -13,6 +13,7 @@ from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.plumbing import create_bare
 
 _STORE = "snapshots.git"
+_IGNORED = f"/.gitignore\n/dojo/\n/kept/\n/parcels/\n/{_STORE}/\n".encode()
 
 
 def cache_root() -> Path:
@@ -29,10 +30,11 @@ def open_store() -> Path:
     """Each object is added by an atomic rename, so runs share the store. Only pruning locks them out."""
     root = cache_root()
     store = root / _STORE
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The cache may lie in a repository, such as a home folder under version control.
+    if not (ignore := root / ".gitignore").exists() or ignore.read_bytes() != _IGNORED:
+        ignore.write_bytes(_IGNORED)
     if not store.exists():
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The cache may lie in a repository, such as a home folder under version control.
-        (root / ".gitignore").write_text(f"/.gitignore\n/dojo/\n/{_STORE}/\n")
         with tempfile.TemporaryDirectory(dir=root) as scratch:
             draft = create_bare(Path(scratch, _STORE)).directory
             (draft / "taken").mkdir()

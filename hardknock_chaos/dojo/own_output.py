@@ -6,29 +6,46 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-REPORTS = ("result.json", "summary.md", "report.html", "junit.xml", "interactions.yaml")
+_FACTS = rb", seed \d+, run r-[0-9a-f]{8}"
+REPORTS = {
+    "result.json": rb'\{\s*"format": \d+,\s*"run": "r-[0-9a-f]{8}"',
+    "summary.md": rb"# .*" + _FACTS,
+    "report.html": rb"\s*<!doctype html>.*" + _FACTS,
+    "junit.xml": rb'<\?xml .* name="the run gives a sound answer"',
+    "interactions.yaml": rb"profiles:\n  [^\n]*-\d+['\"]?:\n    \w+:",
+}
+"""By name, how each begins."""
+IN_EVIDENCE = ("evidence.db", "evidence.db-wal", "evidence.db-shm", "running", "bridge-token")
 
-_BASELINE = re.compile(rb'\{\s*"format": \d+,\s*"baseline": "')
-_RESULT = re.compile(rb'\{\s*"format": \d+,\s*"run": "r-[0-9a-f]{8}"')
+_BASELINE = rb'\{\s*"format": \d+,\s*"baseline": "'
+_REPORT_HEAD = 2**22
+
+
+def is_report(file: Path) -> bool:
+    return _starts_as(file, REPORTS[file.name], _REPORT_HEAD)
+
+
+def is_users_file(file: Path) -> bool:
+    """Whether something of the user's lies where a report would go."""
+    return file.is_file() and file.stat().st_size > 0 and not is_report(file)
 
 
 def without_own_output(root: Path, paths: Collection[str]) -> list[str]:
     """They name the faults and quote hidden checks, so an agent must not find them in its worktree."""
-    results = (
-        path for path in paths if f"/{path}".endswith(f"/{REPORTS[0]}") and _starts_as(root / path, _RESULT)
-    )
-    reports = {posixpath.join(posixpath.dirname(path), name) for path in results for name in REPORTS}
+    results = (path for path in paths if f"/{path}".endswith("/result.json") and is_report(root / path))
+    beside = (posixpath.join(posixpath.dirname(path), name) for path in results for name in REPORTS)
+    reports = {path for path in beside if not is_users_file(root / path)}
     baselines = {
         path
         for path in paths
-        if (path.endswith(".json") or "baseline" in path) and _starts_as(root / path, _BASELINE)
+        if (path.endswith(".json") or "baseline" in path) and _starts_as(root / path, _BASELINE, 100)
     }
     return [path for path in paths if path not in reports and path not in baselines]
 
 
-def _starts_as(file: Path, start: re.Pattern[bytes]) -> bool:
+def _starts_as(file: Path, start: bytes, within: int) -> bool:
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as stream:
-                return start.match(stream.read(100)) is not None
+                return re.match(start, stream.read(within), re.DOTALL) is not None
     return False

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from hardknock_chaos.dojo.claims import claim
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.inherited_ignores import rules_within
 from hardknock_chaos.dojo.locks import locked
-from hardknock_chaos.dojo.own_output import without_own_output
+from hardknock_chaos.dojo.own_output import IN_EVIDENCE, without_own_output
 from hardknock_chaos.dojo.plumbing import Git, GitError
 from hardknock_chaos.dojo.revision import Revision
 from hardknock_chaos.dojo.source import Listing, Repository, repository_around
@@ -33,6 +33,16 @@ class Snapshot:
     """For a subfolder of a repository, the rules of the .gitignore files above it."""
     prefix: str = ""
     """That subfolder, as in "a/b/"."""
+
+    @property
+    def surroundings(self) -> dict[str, str]:
+        """Equal trees share one record in the store, so a run keeps these for itself."""
+        return {"prefix": self.prefix, "inherited_ignores": self.inherited_ignores}
+
+    def within(self, surroundings: Mapping[str, str]) -> "Snapshot":
+        return replace(
+            self, prefix=surroundings["prefix"], inherited_ignores=surroundings["inherited_ignores"]
+        )
 
 
 async def take_snapshot(
@@ -68,8 +78,10 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
     with locked(store, fcntl.LOCK_SH), tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
         scratch = Path(name)
         git = Git(store).with_index(scratch / "index")
-        # Output that holds the whole workspace is not output within it.
         outputs = [output.resolve() for output in (*leave_out, cache_root())]
+        if folder and folder in outputs:  # The evidence shares the workspace's folder.
+            outputs += [folder / name for name in IN_EVIDENCE]
+        # Output that holds the whole workspace is not output within it.
         outputs = [output for output in outputs if folder in output.parents]
         if folder is None:
             snapshot = Snapshot(store, git.line("write-tree"), None, None)

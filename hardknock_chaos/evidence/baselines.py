@@ -40,7 +40,9 @@ def check_replaceable(path: Path) -> None:
     """Before any trial is paid for. A file that is no baseline is never written over."""
     if obstacle := obstacle_to_writing_in(path.parent):
         raise UsageError(f"the baseline cannot go to {path}: {obstacle}", "Name another file.")
-    if path.exists() and (path.is_dir() or path.stat().st_size):
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} exists, and is no baseline", "Name a plain file.")
+    if path.exists() and path.stat().st_size:
         try:
             read_baseline(path)
         except UsageError as error:

@@ -1,4 +1,4 @@
-"""The runs whose command has yet to report on them. If it dies first, `--resume` reports and runs nothing."""
+"""The runs whose caller has yet to report on them. If it dies first, `--resume` reports and runs nothing."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+_EARLIER_RULES = "/.gitignore\n/evidence.db*\n/running/\n"
+_RULES = _EARLIER_RULES + "/bridge-token\n"
+
 
 def evidence_home() -> Path:
     return Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser().absolute()
@@ -16,4 +19,6 @@ def make_home(home: Path) -> None:
         ours = all(
             entry.name.startswith((".gitignore", "evidence.db", "running")) for entry in home.iterdir()
         )
-        ignore.write_text("*\n" if ours else "/.gitignore\n/evidence.db*\n/running/\n")
+        ignore.write_text("*\n" if ours else _RULES)
+    elif ignore.is_file() and ignore.read_bytes() == _EARLIER_RULES.encode():
+        ignore.write_text(_RULES)

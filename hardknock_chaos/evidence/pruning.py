@@ -32,6 +32,7 @@ class Entry:
     ended_at: datetime
     """For a run that has not ended, when it was last saved."""
     tree: str | None
+    kind: str = "run"
 
 
 @dataclass
@@ -49,14 +50,15 @@ class Pruned:
 
 
 def expired(entries: Sequence[Entry], older_than: float | None, keep: int | None) -> Iterator[Entry]:
-    """`entries` are newest first. With both limits, a run must be past both."""
-    newer: Counter[str] = Counter()
+    """`entries` are newest first. With both limits, a run must be past both. Each kind is counted apart,
+    so that replays do not push out the run that they replay."""
+    newer: Counter[tuple[str, str]] = Counter()
     now = datetime.now(UTC)
     for entry in entries:
         is_old = older_than is None or (now - entry.ended_at).total_seconds() > older_than
-        if is_old and newer[entry.campaign] >= (keep or 0):
+        if is_old and newer[entry.campaign, entry.kind] >= (keep or 0):
             yield entry
-        newer[entry.campaign] += 1
+        newer[entry.campaign, entry.kind] += 1
 
 
 async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_run: bool) -> Pruned:
@@ -98,12 +100,12 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
 
 
 async def _entries(database: Database) -> list[Entry]:
-    fields = ("campaign", "started_at", "duration_ms", "pins.tree")
+    fields = ("campaign", "started_at", "duration_ms", "pins.tree", "kind")
     columns = ", ".join(f"json_extract(result, '$.{name}')" for name in fields)
     rows = await database.query(f"SELECT id, {columns} FROM runs ORDER BY position DESC")
     return [
-        Entry(run, campaign, datetime.fromisoformat(started) + timedelta(milliseconds=took or 0), tree)
-        for run, campaign, started, took, tree in rows
+        Entry(run, campaign, datetime.fromisoformat(started) + timedelta(milliseconds=took or 0), tree, kind)
+        for run, campaign, started, took, tree, kind in rows
     ]
 
 

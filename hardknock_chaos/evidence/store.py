@@ -145,12 +145,6 @@ class Evidence:
         id = await self.resolve(id, [REFLEX])
         await self.database.write(lambda connection: learning.set_armed(connection, id, armed))
 
-    async def cited(self) -> dict[str, str]:
-        """The stored trials that some reflex or lesson rests on, each with its run."""
-        return dict(
-            await self.database.query("SELECT id, run FROM trials WHERE id IN (SELECT trial FROM citations)")
-        )
-
     async def resolve(self, typed: str, kinds: Sequence[str] = (RUN, TRIAL, REFLEX)) -> str:
         """The whole id that a prefix, or `last`, stands for."""
         rows: list[Any] = []

@@ -3,18 +3,11 @@
 from rich.console import RenderableType
 
 from hardknock_chaos.evidence.store import StoredTrial
-from hardknock_chaos.reports.layout import Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.phrases import duration, replay_command, show_command
-from hardknock_chaos.reports.scorecard import SHORT_HASH, spending, terms
+from hardknock_chaos.reports.layout import Blocks, Remarked, cell, columns, unbroken
+from hardknock_chaos.reports.phrases import SHORT_HASH, duration, replay_command, show_command, spending
+from hardknock_chaos.reports.scorecard import terms
 from hardknock_chaos.reports.timeline import timeline
-from hardknock_chaos.reports.trial_wording import (
-    actor,
-    arm,
-    condition,
-    mutant_outcomes,
-    verdict_word,
-    what_happened,
-)
+from hardknock_chaos.reports.trial_wording import actor, arm, condition, trial_rows, verdict_word
 from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 
 _LINE_STYLES = {
@@ -29,26 +22,20 @@ _LONGEST_PROMPT = 240
 
 
 def trial_list_blocks(result: RunResult) -> Blocks:
-    several_tasks = len({trial.task for trial in result.trials}) > 1
-    outcomes = mutant_outcomes(result)
+    listed = list(trial_rows(result))
+    if not listed:
+        return [[cell(f"{result.run} has no trials.")]]
     rows = [
-        (
-            cell(trial.id, "cyan"),
-            cell(*verdict_word(trial, outcomes)),
-            cell(f"{actor(trial)} / {trial.task}" if several_tasks else actor(trial)),
-            cell(condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair")),
-            cell(duration(trial.duration_ms)),
-            cell("" if trial.succeeded else what_happened(trial)),
-        )
-        for trial in result.trials
+        (cell(each.trial.id, "cyan"), cell(*verdict_word(each.trial)), each.agent, each.condition, each.took)
+        for each in listed
     ]
-    header = ("Trial", "Verdict", "Agent", "Condition", "Took", "")
-    return [[columns(rows, header, keep=[0, 1, 4]) if rows else cell(f"{result.run} has no trials.")]]
+    table = columns(rows, ("Trial", "Verdict", "Agent", "Condition", "Took"), keep=[0, 1, 4])
+    return [[Remarked(table, ["", *(each.remark for each in listed)])]]
 
 
 def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
     trial, artifacts = stored.trial, stored.artifacts
-    word, style = verdict_word(trial, mutant_outcomes(result))
+    word, style = verdict_word(trial)
     headline = f"{'MUTANT ' * bool(trial.mutant)}{word.upper()}: {trial.reason}".removesuffix(": ")
     verdict: list[RenderableType] = [cell(headline, f"bold {style}")]
     if trial.mutant:

@@ -1,11 +1,14 @@
 """Writes a run's reports."""
 
 import json
+import os
 import re
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from hardknock_chaos.dojo.own_output import REPORTS
+from hardknock_chaos.dojo.own_output import REPORTS, is_users_file
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.reports.markdown import to_markdown
@@ -24,7 +27,10 @@ def report_folder(out: Path | None, campaign: str, run: str) -> Path:
 def own_reports(out: Path | None) -> list[Path]:
     """Where reports of this run and of earlier ones lie."""
     in_out = [out.absolute() / name for name in REPORTS] if out else []
-    return [*Path("reports").absolute().glob("*/r-????????"), *in_out]
+    return [
+        *Path("reports").absolute().glob("*/r-????????"),
+        *(path for path in in_out if not is_users_file(path)),
+    ]
 
 
 def prepare_folder(out: Path | None) -> None:
@@ -34,7 +40,9 @@ def prepare_folder(out: Path | None) -> None:
         raise UsageError(f"the reports cannot go to {folder}: {obstacle}", "Name another folder with --out.")
 
 
-def write_reports(result: RunResult, folder: Path) -> list[Path]:
+def write_reports(
+    result: RunResult, folder: Path, warn: Callable[[str], None] = lambda _: None
+) -> list[Path]:
     """A reader sees each file whole or not at all. Timelines and earlier runs come from the evidence."""
     from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.evidence.reading import artifacts_of, runs_before
@@ -47,15 +55,18 @@ def write_reports(result: RunResult, folder: Path) -> list[Path]:
         "junit.xml": to_junit(result, summary),
         "interactions.yaml": summary.interactions_yaml,
     }
+    files = [folder / name for name in ("report.html", "result.json", *filter(texts.get, texts))]
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        for file in filter(is_users_file, files):
+            warn(f"{file} was not a report, and is now {_set_aside(file)}. Give --out a folder of its own.")
         with replacing(folder / "result.json", anew=True) as stream:
             _write_result(stream, result)
         for name, text in texts.items():
             if text:
                 with replacing(folder / name, anew=True) as stream:
                     stream.write(text)
-            else:
+            elif not is_users_file(folder / name):
                 (folder / name).unlink(missing_ok=True)
         with replacing(folder / "report.html", anew=True) as stream:
             write_page(stream, result, summary, runs_before(home, result), artifacts_of(home, result.run))
@@ -65,7 +76,12 @@ def write_reports(result: RunResult, folder: Path) -> list[Path]:
             f"The run is in the evidence: `{show_command(result.run)} --json` prints its result, and "
             f"`hardknock-chaos report {result.run} --out DIR` writes its reports to another folder.",
         ) from error
-    return [folder / name for name in ("report.html", "result.json", *filter(texts.get, texts))]
+    return files
+
+
+def _set_aside(file: Path) -> Path:
+    names = (file.with_name(f"{file.name}.{number}") for number in count(1))
+    return file.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def _write_result(stream: TextIO, result: RunResult) -> None:

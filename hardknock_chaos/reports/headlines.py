@@ -16,7 +16,7 @@ def headline(envelope: Envelope, standard: str) -> str:
         place = f"{wording.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
         return place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
     is_known = any(point.outcome != "unknown" for point in envelope.points)
-    return _by_step(envelope) if is_known and _is_by_step(envelope) else wording.headline(envelope)
+    return _by_step(envelope) if is_known and is_by_step(envelope) else wording.headline(envelope)
 
 
 def frontier(envelope: Envelope) -> str | None:
@@ -33,7 +33,7 @@ def _certified(envelope: Envelope, standard: str) -> str:
     reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
     end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
     clauses = []
-    by_step = _is_by_step(envelope)
+    by_step = is_by_step(envelope)
     first, beyond = ("first step tried", "no later step") if by_step else ("mildest level", "nothing harder")
     if reach and envelope.fixed:
         clauses.append(f"{holds} up to {wording.listed(envelope, [points[reach - 1]])}")
@@ -87,11 +87,11 @@ def _uncertified(envelope: Envelope) -> str:
 
 def _dip(envelope: Envelope) -> str:
     levels = ", ".join(wording.level_text(envelope, level) for level in envelope.dips)
-    other = "a later step" if _is_by_step(envelope) else "a harder level"
+    other = "a later step" if is_by_step(envelope) else "a harder level"
     return f"a dip: {wording.verbs(envelope)[1]} at {levels}, though {other} passed"
 
 
-def _is_by_step(envelope: Envelope) -> bool:
+def is_by_step(envelope: Envelope) -> bool:
     return (envelope.axis or "").endswith(".at")
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from hardknock_chaos.reports import wording
 from hardknock_chaos.reports.gate import change_text, condition_text, screened_text
 from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.summary import notice
@@ -86,12 +85,9 @@ def _results(result: RunResult, summary: Summary) -> Iterator[Case]:
         for score in board.scores:
             name = ": ".join(filter(None, ("scorecard", board.task, score.who)))
             yield Case(name, f"accepted {score.results[0]}", trial=score.example)
-    profiles = list(dict.fromkeys(row.profile for row in summary.rows))
-    envelopes = sorted(result.envelopes, key=lambda envelope: profiles.index(envelope.profile))
-    for row, envelope in zip(summary.rows, envelopes, strict=True):
-        fixed = f" ({wording.fixed_text(envelope, envelope.fixed)})" if envelope.fixed else ""
+    for row in summary.rows:
         yield Case(
-            f"envelope: {row.agent}: {row.profile}{fixed}",
+            f"envelope: {row.agent}: {row.place}",
             row.headline + (f". {row.failure.what}" if row.failure else ""),
             "skipped" if row.outcome == "unknown" else None,
             row.failure.trial if row.failure else None,

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TextIO
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -41,6 +43,30 @@ def columns(
     for row in body:
         table.add_row(*row)
     return table
+
+
+@dataclass(frozen=True)
+class Remarked:
+    """A table with a remark for each row: beside it where that fits, and else below it at full width."""
+
+    table: Table
+    """Its first column never wraps and is never empty, which tells where a row starts."""
+    remarks: Sequence[str]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        rows: list[list[Text]] = []
+        for segments in console.render_lines(self.table, options, pad=False):
+            line = Text.assemble(*((each.text, each.style or "") for each in segments))
+            if not rows or not line.plain.startswith(" "):
+                rows.append([])
+            rows[-1].append(line)
+        for lines, text in zip(rows, self.remarks, strict=True):
+            remark = cell(text, "dim")
+            fits = not text or lines[0].cell_len + 2 + remark.cell_len <= options.max_width
+            yield Text.assemble(lines[0], "  ", remark) if text and fits else lines[0]
+            yield from lines[1:]
+            if not fits:
+                yield Padding(remark, (0, 0, 0, 4))
 
 
 def render(blocks: Iterable[Sequence[RenderableType]], stream: TextIO) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.markup import MOST_ROWS, bullets, escaped, folded, section, table
@@ -10,15 +11,14 @@ from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.scorecard import Board
 from hardknock_chaos.reports.view import Failure, Fix, Summary
 
+T = TypeVar("T")
 _MOST_BYTES = 55_000
 """With the footer, it fits the 65,536 characters of a comment on GitHub."""
 _WORDS = {"broke": "broke at some level", "pass": "with every trial accepted", "fail": "with rejected trials"}
 
 
 def to_markdown(summary: Summary) -> str:
-    rows = summary.rows
-    if len(rows) > MOST_ROWS:  # What is left out must be the good news.
-        rows = sorted(rows, key=lambda row: _gravity(row.outcome))
+    rows = _worst_first(summary.rows, lambda row: _gravity(row.outcome))
     envelopes = [
         map(escaped, (row.profile, row.agent, words))
         for row in rows
@@ -36,7 +36,8 @@ def to_markdown(summary: Summary) -> str:
     reflexes = [
         map(escaped, (reflex.id, reflex.scope, reflex.profile, reflex.what)) for reflex in summary.reflexes
     ]
-    caveats = [f"**{caveat.label}:** {escaped(caveat.text)}" for caveat in summary.caveats]
+    notices = _worst_first(summary.caveats, lambda each: not each.unsound)
+    caveats = [f"**{each.label}:** {escaped(each.text)}" for each in notices]
     boards = [block for board in summary.boards for block in _board(board)]
     answer = [
         f"# {escaped(summary.campaign)}",
@@ -73,7 +74,7 @@ def to_markdown(summary: Summary) -> str:
 
 
 def _answer(summary: Summary) -> str:
-    unsound = ["No sound answer."] * any(caveat.label != "Note" for caveat in summary.caveats)
+    unsound = ["No sound answer."] * any(caveat.unsound for caveat in summary.caveats)
     if summary.gate:
         return " ".join([*unsound * (summary.gate.outcome != "regressed"), summary.gate.headline])
     scores = [] if summary.rows else [score for board in summary.boards for score in board.scores]
@@ -89,6 +90,11 @@ def _tally(what: str, outcomes: Sequence[str]) -> list[str]:
     counts = Counter(sorted(outcomes, key=_gravity))
     parts = [f"{count} {_WORDS.get(outcome, outcome)}" for outcome, count in counts.items()]
     return [f"{what}: {', '.join(parts)}."] if parts else []
+
+
+def _worst_first(items: Sequence[T], rank: Callable[[T], int]) -> Sequence[T]:
+    """Only if there are too many to show: what is left out must be the good news."""
+    return sorted(items, key=rank) if len(items) > MOST_ROWS else items
 
 
 def _gravity(outcome: str) -> int:
@@ -146,18 +152,19 @@ def _fenced(yaml: str) -> str:
 
 
 def _board(board: Board) -> list[str]:
+    scores = _worst_first(board.scores, lambda score: _gravity(score.outcome))
     why = [
         f"**{escaped(score.who)}:** {escaped(score.why)} `{show_command(score.example)}`, "
         f"`{replay_command(score.example)}`"
-        for score in board.scores
+        for score in scores
         if score.why and score.example
     ]
     blocks = [
         bullets(f"**{name}:** {escaped(text)}" for name, text in board.terms),
-        table(board.results_header, [map(escaped, (each.who, *each.results)) for each in board.scores]),
+        table(board.results_header, [map(escaped, (each.who, *each.results)) for each in scores]),
         bullets(why),
-        table(board.effort_header, [map(escaped, (each.who, *each.effort)) for each in board.scores]),
-        bullets(map(escaped, board.verdicts)),
+        table(board.effort_header, [map(escaped, (each.who, *each.effort)) for each in scores]),
+        bullets(map(escaped, board.comparisons)),
     ]
     title = f"Scorecard: {escaped(board.task)}" if board.task else "Scorecard"
     return [section(title, "\n\n".join(filter(None, blocks)))]

@@ -2,6 +2,8 @@
 
 from hardknock_chaos.units import rough_duration
 
+SHORT_HASH = 10
+
 
 def duration(milliseconds: float | None) -> str:
     return "-" if milliseconds is None else rough_duration(milliseconds / 1000)
@@ -13,3 +15,18 @@ def show_command(id: str) -> str:
 
 def replay_command(id: str) -> str:
     return f"hardknock-chaos replay {id}"
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def spending(input_tokens: int | None, output_tokens: int | None, cost: float | None) -> str:
+    tokens = (
+        "tokens unknown" if input_tokens is None else f"{input_tokens:,} tokens in, {output_tokens:,} out"
+    )
+    return f"{tokens}, cost {money(cost)}"

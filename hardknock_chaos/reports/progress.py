@@ -15,6 +15,7 @@ from rich.text import Text
 from hardknock_chaos.reports.layout import STYLES, cell
 from hardknock_chaos.reports.phrases import duration
 from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.reports.trial_wording import verdict_word
 from hardknock_chaos.results import Trial
 from hardknock_chaos.units import counted, rough_duration
 
@@ -92,12 +93,9 @@ class LiveProgress(PlainProgress):
 
 
 def _outcome(trial: Trial) -> str:
-    """A mutant is meant to fail, so its failure must not read as the agent's."""
-    if (trial.purpose, trial.verdict, trial.exit_code) == ("mutant", "fail", 0):
-        return "rejected"
-    if trial.purpose == "mutant" and trial.succeeded:
-        return "not rejected"
-    return "cancelled" if trial.cancelled else trial.verdict
+    """Among the agents' verdicts, a mutant's `accepted` would read as good news."""
+    word = "cancelled" if trial.cancelled else verdict_word(trial)[0]
+    return "not rejected" if word == "accepted" else word
 
 
 @contextmanager

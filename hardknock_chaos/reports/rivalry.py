@@ -16,7 +16,7 @@ def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
     return f" ({', '.join(parts)})" if parts else ""
 
 
-def verdicts(result: RunResult, task: str) -> Iterator[str]:
+def comparisons(result: RunResult, task: str) -> Iterator[str]:
     groups: dict[tuple[str, str], list[Difference]] = defaultdict(list)
     for each in result.differences:
         if each.task == task:

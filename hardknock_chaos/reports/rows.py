@@ -23,20 +23,26 @@ def envelope_row(result: RunResult, envelope: Envelope) -> Row:
         return level + tally(point)
 
     tried = [each for each in envelope.points if envelope.method == "sweep" or each.example]
-    place = f"({wording.fixed_text(envelope, envelope.fixed)}) " if envelope.fixed else ""
+    fixed = f"({wording.fixed_text(envelope, envelope.fixed)}) " if envelope.fixed else ""
     held = [point for point in envelope.points if point.outcome == "held" and point.successes]
     slowdown = held[-1].slowdown if held else None
     return Row(
         profile=envelope.profile,
         agent=who(result, envelope),
+        place=place(envelope),
         headline=headlines.headline(envelope, headlines.standard(result.target, result.confidence)),
         outcome=wording.outcome(envelope),
-        counts=place + ("  ".join(map(labelled, tried)) or "?"),
+        counts=fixed + ("  ".join(map(labelled, tried)) or "?"),
         recovery=duration(held[-1].recovery_ms if held else None),
         slowdown="-" if slowdown is None else f"{slowdown:.1f}x",
         failure=_failure(result, envelope),
         frontier=headlines.frontier(envelope) if envelope is first_envelope(result, envelope) else None,
     )
+
+
+def place(envelope: Envelope) -> str:
+    fixed = wording.fixed_text(envelope, envelope.fixed)
+    return f"{envelope.profile} ({fixed})" if fixed else envelope.profile
 
 
 def first_envelope(result: RunResult, of: Envelope | Requirement) -> Envelope | None:
@@ -67,5 +73,5 @@ def _failure(result: RunResult, envelope: Envelope) -> Failure | None:
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
             what = where + what_happened(trial)
-            return Failure(envelope.profile, who(result, envelope), what, trial.id)
+            return Failure(envelope.profile, who(result, envelope), what, trial.id, trial.verdict)
     return None

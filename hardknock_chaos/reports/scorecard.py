@@ -1,16 +1,15 @@
-"""Scorecards, comparisons and what a result is a result of, as plain text for any renderer."""
+"""Scorecards and comparisons, as plain text for any renderer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hardknock_chaos.reports.rivalry import setting_of, verdicts
+from hardknock_chaos.reports.phrases import money
+from hardknock_chaos.reports.rivalry import comparisons, setting_of
 from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
-from hardknock_chaos.studies.scorecard import usage_of
 from hardknock_chaos.units import counted, rough_duration
 
 _UNKNOWN = "unknown"
 _SHOWN_K = 3
-SHORT_HASH = 10
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Board:
     results_header: list[str]
     effort_header: list[str]
     scores: list[Score]
-    verdicts: list[str]
+    comparisons: list[str]
 
 
 def boards(result: RunResult) -> list[Board]:
@@ -71,7 +70,7 @@ def _board(result: RunResult, task: str, contract: Contract | None, *, named: bo
             )
             for card in cards
         ],
-        verdicts=[*verdicts(result, task), *_second_chances(result, task)],
+        comparisons=[*comparisons(result, task), *_second_chances(result, task)],
     )
 
 
@@ -111,21 +110,6 @@ def _effort(card: Scorecard) -> list[str]:
     return [rescues, tokens, money(card.cost), each]
 
 
-def money(cost: float | None) -> str:
-    if cost is None:
-        return _UNKNOWN
-    if 0 < cost < 0.0001:
-        return "<$0.0001"
-    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
-
-
-def spending(input_tokens: int | None, output_tokens: int | None, cost: float | None) -> str:
-    tokens = (
-        "tokens unknown" if input_tokens is None else f"{input_tokens:,} tokens in, {output_tokens:,} out"
-    )
-    return f"{tokens}, cost {money(cost)}"
-
-
 def _second_chances(result: RunResult, task: str) -> Iterator[str]:
     if again := sum(
         each.purpose == "control" and each.adaptive and each.task == task for each in result.trials
@@ -143,29 +127,3 @@ def _mutants(result: RunResult, task: str) -> list[tuple[str, str]]:
         name if how == "rejected" else f"{name} ({how.upper()})" for name, how in sorted(outcomes.items())
     ]
     return [("Mutants", f"{rejected} of {len(names)} rejected: {', '.join(names)}")] if names else []
-
-
-def total(result: RunResult) -> str | None:
-    """None if nothing was spent: no model was called, or only a scripted one with no price."""
-    if not any(trial.models and (trial.cost or trial.basis != "scripted") for trial in result.trials):
-        return None
-    usage, known = usage_of(result.trials), sum(trial.cost or 0 for trial in result.trials)
-    floor = f" (at least {money(known)})" if known and usage.cost is None else ""
-    return f"In all: {spending(**usage.model_dump())}{floor}"
-
-
-def pins(result: RunResult) -> str | None:
-    pinned = result.pins
-    parts = [f"{key} {pinned[key][:SHORT_HASH]}" for key in ("commit", "tree", "campaign") if pinned.get(key)]
-    if pinned.get("commit") and pinned.get("dirty"):
-        parts[0] += " with changes"
-    parts += [
-        f"{name} {each['version']}" for name, each in pinned.get("agents", {}).items() if each["version"]
-    ]
-    for asked, answered in pinned.get("models", {}).items():
-        parts.append(
-            f"model {asked}" + ("" if answered in ([], [asked]) else f" as {' and '.join(answered)}")
-        )
-    if version := pinned.get("versions", {}).get("hardknock_chaos"):
-        parts.append(f"hardknock-chaos {version}")
-    return f"Pins: {', '.join(parts)}" if parts else None

@@ -1,6 +1,6 @@
 """Puts a run into words."""
 
-from hardknock_chaos.reports import decisions, fixes, headlines, scorecard
+from hardknock_chaos.reports import decisions, fixes, footer, headlines, scorecard
 from hardknock_chaos.reports.gate import gate_view
 from hardknock_chaos.reports.phrases import duration, show_command
 from hardknock_chaos.reports.rows import envelope_row, first_envelope, tally, who
@@ -14,6 +14,7 @@ from hardknock_chaos.results import (
     Reflex,
     Requirement,
     RunResult,
+    percentage,
 )
 from hardknock_chaos.units import counted
 
@@ -61,13 +62,13 @@ def summarise(result: RunResult) -> Summary:
         notes=_notes(result),
         boards=boards,
         boards_lead=len(boards) > 1 or (bool(boards) and not envelopes),
-        total=scorecard.total(result),
-        pins=scorecard.pins(result),
+        total=footer.total(result),
+        pins=footer.pins(result),
     )
 
 
 def notice(caveat: Caveat) -> Notice:
-    return Notice("No sound answer" if caveat.unsound else "Note", with_fix(caveat.text, caveat.fix))
+    return Notice(with_fix(caveat.text, caveat.fix), caveat.unsound)
 
 
 def _decision(result: RunResult, requirement: Requirement) -> Decision:
@@ -84,11 +85,14 @@ def _controls(result: RunResult, controls: Controls) -> str:
 
 
 def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
-    for trial in result.trials:
-        ours = (trial.purpose, trial.agent, trial.task) == ("control", controls.agent, controls.task)
-        if ours and not trial.succeeded and not trial.cancelled:
-            return Failure("no faults", who(result, controls), what_happened(trial), trial.id)
-    return None
+    """A trial that the agent failed goes before one that could not be judged."""
+    key = ("control", controls.agent, controls.task)
+    ours = (each for each in result.trials if (each.purpose, each.agent, each.task) == key)
+    troubled = (each for each in ours if not each.succeeded and not each.cancelled)
+    trial = min(troubled, key=lambda each: not each.judged, default=None)
+    if trial is None:
+        return None
+    return Failure("no faults", who(result, controls), what_happened(trial), trial.id, trial.verdict)
 
 
 def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
@@ -115,7 +119,7 @@ def _notes(result: RunResult) -> list[str]:
     notes = []
     methods = {envelope.method for envelope in result.envelopes}
     if "sweep" in methods:
-        holding = f"Holding is {result.target * 100:g}% success."
+        holding = f"Holding is {percentage(result.target)} success."
         which = "Without a search it is observed" if "search" in methods else "Observed"
         notes.append(f"{holding} {which}, not certified; other levels are untested.")
     if "search" in methods:

@@ -76,7 +76,7 @@ def _board(board: Board, *, reasons: bool) -> Blocks:
         [columns(results, board.results_header)],
         [columns(why)] if why else [],
         [columns([(score.who, *score.effort) for score in board.scores], board.effort_header)],
-        [cell(verdict) for verdict in board.verdicts],
+        [cell(line) for line in board.comparisons],
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from hardknock_chaos import history as events
 from hardknock_chaos.history import Exchange, History
-from hardknock_chaos.reports.scorecard import spending
+from hardknock_chaos.reports.phrases import spending
 from hardknock_chaos.reports.text import safe_lines
 from hardknock_chaos.units import counted, rough_duration
 

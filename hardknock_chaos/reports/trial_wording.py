@@ -1,17 +1,19 @@
 """One trial in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from hardknock_chaos.reports import findings
 from hardknock_chaos.reports.layout import STYLES
+from hardknock_chaos.reports.phrases import duration
 from hardknock_chaos.reports.wording import level_text
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.studies.mutants import outcome_of
 
 
 def what_happened(trial: Trial) -> str:
-    if trial.purpose == "mutant":
-        return trial.reason.rstrip(".")
-    finding = findings.gravest(trial.findings)
+    """A finding on the side must not hide why a trial could not be judged."""
+    finding = findings.gravest(trial.findings) if trial.judged and trial.purpose != "mutant" else None
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
 
 
@@ -38,13 +40,29 @@ def condition(trial: Trial, result: RunResult) -> str:
     return ", ".join([trial.profile or trial.purpose, *levels])
 
 
-def mutant_outcomes(result: RunResult) -> dict[str, str]:
-    return {mutant.trial: mutant.outcome for mutant in result.mutants}
-
-
-def verdict_word(trial: Trial, outcomes: Mapping[str, str]) -> tuple[str, str]:
+def verdict_word(trial: Trial) -> tuple[str, str]:
     """The word and its style. A mutant is meant to fail, so its failure must not read as the agent's."""
     if not trial.mutant:
         return trial.verdict, STYLES[trial.verdict]
-    outcome = outcomes.get(trial.id, "unjudged")
+    outcome = "unjudged" if trial.cancelled else outcome_of(trial)
     return outcome, "green" if outcome == "rejected" else "red"
+
+
+class TrialRow(NamedTuple):
+    trial: Trial
+    agent: str
+    condition: str
+    took: str
+    remark: str
+
+
+def trial_rows(result: RunResult) -> Iterator[TrialRow]:
+    several_tasks = len({trial.task for trial in result.trials}) > 1
+    for trial in result.trials:
+        yield TrialRow(
+            trial,
+            actor(trial) + f" / {trial.task}" * several_tasks,
+            condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair"),
+            duration(trial.duration_ms),
+            "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
+        )

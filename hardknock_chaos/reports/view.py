@@ -12,6 +12,7 @@ class Failure:
     agent: str
     what: str
     trial: str
+    verdict: str = "fail"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Row:
 
     profile: str
     agent: str
+    place: str
+    """The profile, with the levels at which its other ladders stand."""
     headline: str
     outcome: wording.Outcome
     counts: str
@@ -65,8 +68,12 @@ class Fix:
 
 @dataclass(frozen=True)
 class Notice:
-    label: str
     text: str
+    unsound: bool
+
+    @property
+    def label(self) -> str:
+        return "No sound answer" if self.unsound else "Note"
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class RunResult(Record):
     target: float
     confidence: float
     pins: dict[str, Any] = {}
+    surroundings: dict[str, str] | None = None
+    """Where the workspace lay in its repository, and the ignore rules from above it."""
     contracts: list[Contract] = []
     mutants: list[Mutant] = []
     trials: list[Trial] = []

@@ -40,6 +40,7 @@ class Account:
         self.agenda = commission.agenda(self.brief)
         self.trials: list[Trial] = []
         self.contracts: dict[str, Contract] = {}
+        self.surroundings: dict[str, str] | None = None
         self._campaign = campaign
         self._started_at = before.started_at if before else datetime.now(UTC).isoformat(timespec="seconds")
         self._began = monotonic() - ((before.duration_ms or 0) / 1000 if before else 0)
@@ -73,6 +74,7 @@ class Account:
             target=campaign.target,
             confidence=campaign.confidence,
             pins=deepcopy(self.brief.pins),
+            surroundings=self.surroundings,
             contracts=list(self.contracts.values()),
             caveats=[
                 *ending_caveats(campaign.limits, stop, dispatcher, agenda),

@@ -113,4 +113,4 @@ async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Sn
         return now
     compare = partial(Git(now.store).run, "diff-tree", "-r", "-z", "--name-only", tree, now.tree)
     changed = os.fsdecode(await trio.to_thread.run_sync(compare)).split("\0")[:-1]
-    return first if [root.resolve() / path for path in changed] == [file] else now
+    return first.within(now.surroundings) if [root.resolve() / path for path in changed] == [file] else now

@@ -25,4 +25,6 @@ class Commission:
     keep_worktrees: bool = False
     resume: bool = False
     """Continue the campaign's newest unfinished run, if it has one."""
+    owes_report: bool = False
+    """The run incurs a `Debt`, which the caller settles once it has reported."""
     executor: OpenExecutor = open_local

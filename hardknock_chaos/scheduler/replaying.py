@@ -54,4 +54,4 @@ async def _snapshot(original: RunResult, campaign: Campaign, commission: Commiss
             else "Run the campaign again."
         )
         raise UsageError("the trial's snapshot is no longer in the cache, and the workspace has changed", fix)
-    return snapshot
+    return snapshot.within(original.surroundings or snapshot.surroundings)

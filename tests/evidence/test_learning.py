@@ -48,15 +48,19 @@ async def test_two_runs_at_once_are_merged_and_a_contradiction_disarms(tmp_path)
             await one.set_armed("x-1", True)
 
 
+async def cited(evidence):
+    return [trial for (trial,) in await evidence.database.query("SELECT trial FROM citations")]
+
+
 async def test_a_proposal_that_its_only_run_withdrew_is_forgotten_with_its_citations(tmp_path):
     early = proposal(provenance={"trials": ["t-a"]})
     async with open_evidence(tmp_path) as evidence:
         await evidence.save_run(run("r-1", early), FILE)
         for id in ("t-a", "t-b"):
             await evidence.save_trial("r-1", control(id), Artifacts(History(), b"", b"", b""))
-        assert await evidence.cited() == {"t-a": "r-1"}
+        assert await cited(evidence) == ["t-a"]
         await evidence.save_run(run("r-1"), FILE)
-        assert (await evidence.reflexes(), await evidence.cited()) == ([], {})
+        assert (await evidence.reflexes(), await cited(evidence)) == ([], [])
 
         for result in (run("r-1", early), run("r-2", early), run("r-2"), run("r-1")):
             await evidence.save_run(result, FILE)

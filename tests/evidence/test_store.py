@@ -11,6 +11,7 @@ import trio
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.evidence import database
 from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.evidence.baselines import check_replaceable
 from hardknock_chaos.evidence.database import open_database
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.schema import MIGRATIONS
@@ -236,3 +237,9 @@ async def test_of_trials_saved_together_only_the_faulty_one_is_refused(tmp_path)
             for number in range(12):
                 nursery.start_soon(save, evidence, "r-none" if number == 5 else run().run, f"t-{number}")
     assert (refused, sql(tmp_path, "SELECT count(*) FROM trials")) == (["t-5"], [(11,)])
+
+
+def test_a_baseline_does_not_replace_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UsageError, match="is no baseline"):
+        check_replaceable(tmp_path / "pipe")

@@ -4,7 +4,8 @@ import jsonschema
 import pytest
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.exports import BEGIN, END, read_export, write_block
+from hardknock_chaos.evidence.exports import read_export
+from hardknock_chaos.evidence.lesson_block import BEGIN, END, write_block
 from hardknock_chaos.reflexes.export import export_schema
 from hardknock_chaos.reports.briefing import briefing
 from hardknock_chaos.results import Lesson, Scope

@@ -18,6 +18,13 @@ def test_a_run_must_be_past_both_limits_within_its_campaign():
         assert [each.run for each in expired(entries, older_than, keep)] == gone
 
 
+async def test_replays_do_not_push_out_the_run_that_they_replay(tmp_path):
+    async with open_evidence(tmp_path) as evidence:
+        for run, kind in (("r-1", "run"), ("r-2", "replay"), ("r-3", "replay")):
+            await evidence.save_run(result(run=run, kind=kind, reflexes=[]), Path("campaign.yaml"))
+    assert (await prune(tmp_path, None, 1, dry_run=True)).removed == ["r-2"]
+
+
 def test_cited_trials_stay_and_the_run_can_still_be_compared(lab):
     run = lab.run(campaign())
     assert lab.json("prune", "--keep", 0, "--dry-run")["trials_removed"] == 1

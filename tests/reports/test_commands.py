@@ -63,6 +63,11 @@ def test_bad_usage_is_exit_2_with_one_json_document(cli, tmp_path, arguments, wo
     assert list(tmp_path.iterdir()) == []
 
 
+def test_reflex_alone_asks_for_a_command(cli):
+    done = cli("reflex")
+    assert done.returncode == 2 and done.stderr.startswith(b"error: Missing command.")
+
+
 def test_stored_evidence_is_listed_and_shown(cli, stored):
     assert b"r-3f9a1c2e  quickstart" in cli("runs").stdout
     assert json.loads(cli("runs", "--json").stdout)[0]["trials"] == 1

@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from hardknock_chaos.dojo.own_output import without_own_output
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.history import (
     AskedForHelp,
@@ -19,15 +20,17 @@ from hardknock_chaos.history import (
     Replied,
     Requested,
 )
-from hardknock_chaos.reports.files import report_folder, write_reports
+from hardknock_chaos.reports.decisions import interactions_yaml
+from hardknock_chaos.reports.files import own_reports, report_folder, write_reports
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.markdown import to_markdown
 from hardknock_chaos.reports.progress import LiveProgress, open_progress
 from hardknock_chaos.reports.summary import summarise
 from hardknock_chaos.reports.terminal import summary_blocks
 from hardknock_chaos.reports.timeline import timeline
-from hardknock_chaos.results import Caveat, RunResult
-from tests.reports.samples import FAILED, result
+from hardknock_chaos.results import Caveat, Interaction, RunResult
+from tests.dojo.repositories import write
+from tests.reports.samples import FAILED, SLOW, result
 
 MARKUP = "[red]a[/] <b>*b*</b> | `c` [d](e) _f_ &lt; \\"
 
@@ -96,6 +99,25 @@ def test_reports_replace_earlier_ones_and_read_back(tmp_path):
         "result.json",
         "summary.md",
     ]
+
+
+def test_the_users_own_files_in_the_folder_are_neither_lost_nor_taken_for_reports(tmp_path):
+    mine = {"summary.md": "# Mine\n", "interactions.yaml": "profiles:\n  mine:\n    faults: []\n"}
+    write(tmp_path, mine)
+    assert tmp_path / "summary.md" not in own_reports(tmp_path)
+    warnings = []
+    for _ in range(2):
+        write_reports(result(), tmp_path, warnings.append)
+    left = without_own_output(tmp_path, [path.name for path in tmp_path.iterdir()])
+    assert {name.removesuffix(".1"): (tmp_path / name).read_text() for name in left} == mine
+    assert len(warnings) == 1 and "summary.md.1" in warnings[0]
+
+
+def test_interactions_of_an_earlier_run_are_removed(tmp_path):
+    found = Interaction.model_construct(profile="storm", faults=[0, 2], as_profile={"faults": [SLOW]})
+    write(tmp_path, {"interactions.yaml": interactions_yaml([found])})
+    write_reports(result(), tmp_path)
+    assert not (tmp_path / "interactions.yaml").exists()
 
 
 def test_reports_that_cannot_be_written_point_to_the_evidence(tmp_path):

@@ -1,9 +1,9 @@
 from itertools import combinations
 
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.rivalry import verdicts
+from hardknock_chaos.reports.rivalry import comparisons
 from hardknock_chaos.reports.summary import summarise
-from hardknock_chaos.results import Difference
+from hardknock_chaos.results import Caveat, Difference
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 
@@ -23,5 +23,10 @@ def test_a_huge_run_fits_a_comment_and_keeps_its_bad_news():
 def test_many_agents_that_do_not_differ_take_one_line():
     tie = {"task": "task", "with_faults": False, "basis": "live", "pairs": 3, "wins": [0, 0], "p_value": 1}
     differences = [Difference(agents=two, **tie) for two in combinations("abcdefghijkl", 2)]
-    said = list(verdicts(result(envelopes=[], differences=differences), "task"))
+    said = list(comparisons(result(envelopes=[], differences=differences), "task"))
     assert said == ["No difference was shown in 66 pairs of agents."]
+
+
+def test_a_caveat_that_spoils_the_answer_is_not_the_one_left_out():
+    caveats = [*[Caveat(text="minor")] * 30, Caveat(text="grave", unsound=True)]
+    assert "**No sound answer:** grave" in to_markdown(summarise(result(caveats=caveats)))

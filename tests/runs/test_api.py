@@ -58,3 +58,17 @@ def test_bad_usage_is_a_plain_error(lab, keys, options, words):
     with pytest.raises(HardknockError, match=words) as raised:
         run_campaign(lab.campaign(campaign(profiles={"slow": SLIGHT}, **keys)), **options)
     assert raised.value.exit_code == 2
+
+
+def test_a_run_that_was_never_delivered_is_reported_again_and_not_run_again(lab):
+    path, lost = lab.campaign(campaign("true")), []
+
+    def die(result):
+        lost.append(result)
+        raise SystemExit
+
+    with pytest.raises(SystemExit):
+        run_campaign(path, deliver=die)
+    again = run_campaign(path, resume=True)
+    assert (again.run, again.trials) == (lost[0].run, lost[0].trials)
+    assert run_campaign(path, resume=True).run != again.run

@@ -1,14 +1,17 @@
-"""What cannot be replayed is refused for its true reason."""
+"""A replay tells the truth of itself, and what cannot be replayed is refused for its true reason."""
 
 from dataclasses import replace
 
 import pytest
+import trio
 
+from hardknock_chaos.dojo.snapshot import take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.trials import Treatment
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.replaying import replay
+from tests.dojo.repositories import make_repository
 from tests.runs.parts import campaign
 
 
@@ -22,3 +25,22 @@ def test_a_patch_from_the_bridge_is_not_said_to_have_left_the_campaign(lab):
     ]:
         with pytest.raises(UsageError, match=cause):
             replay(stored, result.model_copy(update={"kind": kind}), Commission())
+
+
+def test_a_replay_is_worded_by_what_ran_now_and_names_a_limit_that_stopped_it(lab):
+    spec = {"agent": {"command": "echo 1 > a"}, "controls": 1}
+    task = {"prompt": "the old words", "checks": ["test -e a"], "mutants": {"wrong": "echo 1 > b"}}
+    mutant = next(trial["id"] for trial in lab.run({**spec, "task": task})["trials"] if trial["mutant"])
+    lab.campaign({**spec, "task": {**task, "prompt": "the new words"}})
+    shown = lab.cli("replay", mutant).stdout
+    assert shown.startswith("MUTANT REJECTED") and "the new words" in shown
+    lab.campaign({**spec, "task": task, "limits": {"duration": "1ms"}})
+    assert "limits.duration" in lab.json("replay", mutant, exit_code=3)["caveats"][0]["text"]
+
+
+def test_a_replay_keeps_its_folder_when_an_equal_one_was_taken_since(lab):
+    repo = make_repository(lab.folder / "repo", {"a/same": "", "b/same": ""})
+    first = RunResult.model_validate(lab.run(campaign("echo x > new", workspace="repo/a")))
+    trio.run(take_snapshot, repo / "b")
+    again = replay(lab.stored(first.trials[0].id), first, Commission())
+    assert b"+++ b/a/new" in lab.stored(again.trials[0].id).artifacts.patch

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hardknock_chaos.reports import headlines, wording
-from hardknock_chaos.reports.rows import envelope_row, tally, who
+from hardknock_chaos.reports.rows import envelope_row, place, tally, who
 from hardknock_chaos.reports.view import Row
 from hardknock_chaos.results import Envelope, Point, RunResult
 
@@ -93,14 +93,9 @@ def _cell(envelope: Envelope, point: Point) -> Cell:
     )
 
 
-def place(envelope: Envelope) -> str:
-    fixed = wording.fixed_text(envelope, envelope.fixed)
-    return f"{envelope.profile} ({fixed})" if fixed else envelope.profile
-
-
 def limit(envelope: Envelope) -> str:
     """The shortest true account of an envelope."""
-    if envelope.axis is None or envelope.axis.endswith(".at"):
+    if envelope.axis is None or headlines.is_by_step(envelope):
         return _counts(envelope.points)
     ends = {"holds to": envelope.holds_up_to, "breaks at": envelope.breaks_at}
     said = [f"{words} {wording.level_text(envelope, at)}" for words, at in ends.items() if at is not None]

@@ -5,16 +5,9 @@ import json
 import zlib
 
 from hardknock_chaos.reports.findings import in_words
-from hardknock_chaos.reports.phrases import duration, replay_command, show_command
+from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.reports.trial_wording import (
-    actor,
-    arm,
-    condition,
-    mutant_outcomes,
-    verdict_word,
-    what_happened,
-)
+from hardknock_chaos.reports.trial_wording import trial_rows, verdict_word
 from hardknock_chaos.results import RunResult
 
 _LONGEST_FIELD = 120
@@ -28,18 +21,9 @@ def packed(document: object) -> str:
 def index(result: RunResult) -> str:
     """A row is an id and the positions of its other fields among `texts`."""
     texts: dict[str, int] = {}
-    outcomes = mutant_outcomes(result)
-    several_tasks = len({trial.task for trial in result.trials}) > 1
     rows = []
-    for trial in result.trials:
-        fields = (
-            verdict_word(trial, outcomes)[0],
-            actor(trial) + f" / {trial.task}" * several_tasks,
-            trial.profile or trial.purpose,
-            condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair"),
-            duration(trial.duration_ms),
-            "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
-        )
+    for trial, agent, *rest in trial_rows(result):
+        fields = (verdict_word(trial)[0], agent, trial.profile or trial.purpose, *rest)
         findings = [
             texts.setdefault(in_words(each), len(texts)) for each in trial.findings if not trial.mutant
         ]
