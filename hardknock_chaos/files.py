@@ -17,9 +17,12 @@ def replacing(path: Path, *, anew: bool = False) -> Iterator[TextIO]:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8", newline="") as stream:
+            if not anew and path.exists():
+                draft.chmod(path.stat().st_mode)
             yield stream
-        if not anew and path.exists():
-            draft.chmod(path.stat().st_mode)
+            if not anew:  # what it replaces cannot be made again
+                stream.flush()
+                os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -50,6 +50,9 @@ class Fingerprints:
     def __bool__(self) -> bool:
         return bool(self._parts)
 
+    def paths(self) -> set[str]:
+        return {file for held in self._first.values() for file in held}
+
     def hash_of(self, label: str) -> str | None:
         if label not in self._first:
             return None

@@ -1,13 +1,13 @@
 """Cassette files."""
 
-import os
-import secrets
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.files import replacing
 from hardknock_chaos.recordings.tape import (
     Cassette,
     Tapes,
@@ -17,10 +17,16 @@ from hardknock_chaos.recordings.tape import (
     parse_cassette,
 )
 
+MAX_CASSETTE_BYTES = 512 * 2**20
+
 
 def read_cassette(path: Path) -> Cassette:
     """One that does not exist yet is empty."""
     try:
+        status = path.stat()
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):  # it may never end
+            raise Unreadable("is not a plain file")
+        _check_size(status.st_size)
         return parse_cassette(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
@@ -30,6 +36,11 @@ def read_cassette(path: Path) -> Cassette:
     except Unreadable as error:
         fix = "Upgrade hardknock-chaos" if isinstance(error, TooNew) else "Restore it, name another file"
         raise UsageError(f"The cassette {path} {error}.", f"{fix}, or delete it to record again.") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_CASSETTE_BYTES:
+        raise Unreadable(f"is larger than {MAX_CASSETTE_BYTES // 2**20} MB")
 
 
 def check_writable(path: Path) -> None:
@@ -45,18 +56,19 @@ def add_to_cassette(path: Path, agent: str, task: str, tapes: Tapes) -> None:
     """It keeps whatever else the file holds by now, and replaces the file in one step."""
     cassette = read_cassette(path)
     cassette.setdefault(agent, {}).setdefault(task, {}).update(tapes)
+    content = format_cassette(cassette)
+    try:
+        _check_size(len(content))
+        parse_cassette(content)
+    except Unreadable as error:
+        raise UsageError(
+            f"The cassette {path} is left as it was: with this recording it {error}.",
+            "Give each service its own cassette, or split the campaign's agents and tasks over several.",
+        ) from error
     with _writing(path):
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".cassette-{secrets.token_hex(4)}")
-        try:
-            with draft.open("xb") as file:
-                file.write(format_cassette(cassette))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as stream:
+            stream.write(content.decode())
 
 
 @contextmanager

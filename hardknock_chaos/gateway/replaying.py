@@ -7,9 +7,11 @@ from hardknock_chaos.gateway.taping import Setting
 from hardknock_chaos.history import Fired, Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Trouble
+from hardknock_chaos.recordings.details import for_id
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.replies import headers_for, pieces_for
 from hardknock_chaos.recordings.tape import Recording
+from hardknock_chaos.redaction import REDACTED
 
 
 class Replaying:
@@ -29,13 +31,13 @@ class Replaying:
         has_checks: bool,
     ) -> None:
         self._service = service
-        self._playback = Playback(recording)
+        self._playback = Playback(recording, setting.data_ids)
         self._setting = setting
         self._live = live
         self._advice = advice
         self._has_checks = has_checks
         self._unperformed: Call | None = None
-        self._has_warned = False
+        self._has_warned = self._has_warned_of_redaction = False
         self._has_played = False
         self._has_strayed = False
 
@@ -82,11 +84,13 @@ class Replaying:
             self._unperformed = self._unperformed or call
             if self._has_checks:
                 self._warn_of_state("the checks", sink)
-        setting.normaliser.learn(reply)
+        setting.data_ids.update(map(for_id, setting.normaliser.learn(reply)))
         pieces = pieces_for(reply, call.request, places)
+        headers = headers_for(reply, places)
+        self._warn_of_redaction([*pieces, repr(headers).encode()], sink)
         length = None if reply.events is not None else sum(map(len, pieces))
         sink.reached()
-        await sink.start(Head(reply.status, headers_for(reply, places), length, "recording"))
+        await sink.start(Head(reply.status, headers, length, "recording"))
         for piece in filter(None, pieces):
             await sink.send(piece)
         if reply.stays_open:
@@ -104,6 +108,15 @@ class Replaying:
             f"{write} was only replayed, so {onlooker} cannot see its effect. Take `replay` off "
             f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
         )
+
+    def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
+        """Nor is one that may come of a value that the recording lacks."""
+        if not self._has_warned_of_redaction and any(REDACTED.encode() in piece for piece in reply):
+            self._has_warned_of_redaction = True
+            sink.troubled(
+                f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "
+                "secret, write it in the agent's `env` and record again. Otherwise take `replay` off."
+            )
 
     async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
         """With a status that clients do not retry."""

@@ -1,18 +1,24 @@
 """An origin that passes requests on, and keeps what was said."""
 
 import time
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
-from hardknock_chaos.history import Replied
+from hardknock_chaos.history import Noted, Replied
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import inflater
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber
 from hardknock_chaos.recordings.tape import Entry, Recording
 from hardknock_chaos.recordings.times import Span
+
+MAX_RECORDED_BYTES = 256 * 2**20
+"""Of one service's requests and replies in one trial, unpacked."""
 
 
 @dataclass(frozen=True)
@@ -23,38 +29,66 @@ class Setting:
     normaliser: Normaliser
     places: Callable[[], Places]
     started: float
+    data_ids: set[str]
+    """Of the UUIDs that the agent can have read. The trial's services share the set."""
 
     def span(self) -> Span:
         return Span(self.started, time.time())
 
 
 class _Copy(Relay):
-    def __init__(self, onward: Sink, call: Call, span: Span) -> None:
+    """`has_room` is told the size of each piece."""
+
+    def __init__(self, onward: Sink, call: Call, span: Span, has_room: Callable[[int], bool]) -> None:
         super().__init__(onward)
         self.call = call
         self.span = span
         self.head: Head | None = None
         self.pieces: list[bytes] = []
+        self._has_room = has_room
+        self._inflater: zlib._Decompress | None = None
 
     async def start(self, head: Head) -> None:
-        self.head = head
+        self.head, self._inflater = head, inflater(head.headers)
         await self.onward.start(head)
 
     async def send(self, piece: bytes) -> None:
-        self.pieces.append(piece)
+        size = len(piece)
+        if self._inflater:
+            with suppress(zlib.error):
+                size = len(self._inflater.decompress(piece, MAX_RECORDED_BYTES + 1))
+        if self._has_room(size):
+            self.pieces.append(piece)
+        else:
+            self.pieces, self._inflater = [], None
         await self.onward.send(piece)
 
 
 class Taping:
-    def __init__(self, origin: Origin, setting: Setting) -> None:
+    def __init__(self, service: str, origin: Origin, setting: Setting) -> None:
+        self._service = service
         self._origin = origin
         self._setting = setting
         self._copies: list[_Copy] = []
+        self._size = 0
 
     async def __call__(self, call: Call, sink: Sink) -> None:
-        if call.id:  # the others come from checks and housekeeping
-            self._copies.append(sink := _Copy(sink, call, self._setting.span()))
+        # Calls with no id come from checks and housekeeping.
+        if call.id and self._has_room(len(call.request.body)):
+            self._copies.append(sink := _Copy(sink, call, self._setting.span(), self._has_room))
         await self._origin(call, sink)
+
+    def _has_room(self, size: int) -> bool:
+        had_room = self._size <= MAX_RECORDED_BYTES
+        self._size += size
+        if had_room and self._size > MAX_RECORDED_BYTES:
+            self._copies.clear()
+            text = (
+                f"The requests and replies of {self._service} are over {MAX_RECORDED_BYTES // 2**20} MB, "
+                "which is too much to record. Take `replay` off it, or give the agent a shorter task."
+            )
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive"))
+        return self._size <= MAX_RECORDED_BYTES
 
     def recording(self) -> Recording:
         """Call it once, at the end, when every secret is known. The service's own outages are left out."""

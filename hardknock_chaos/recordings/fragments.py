@@ -1,12 +1,13 @@
 """The texts that a stream spells out over several events."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.redaction import Redactor
 
 _SPELLED = {"delta", "content", "text", "arguments", "partial_json", "input", "refusal"}
 _SPELLED |= {"thinking", "reasoning", "reasoning_content"}
@@ -44,14 +45,13 @@ def joined(thread: Sequence[Fragment]) -> str:
     return "".join(holder[key] for holder, key in thread)
 
 
-def mark_across(thread: Sequence[Fragment], places: Places, redact: Callable[[str], str]) -> None:
+def mark_across(thread: Sequence[Fragment], places: Places, redactor: Redactor) -> None:
     """Puts each mark, whole, into the fragment in which its text began, and keeps the other cuts."""
     text = joined(thread)
     ends = list(accumulate(len(holder[key]) for holder, key in thread))
-    if (redacted := redact(text)) != text:
-        text, ends = redacted, [len(redacted)] * len(ends)
-    for found in places.pattern.finditer(text):
-        for index in range(bisect_right(ends, found.start()), bisect_right(ends, found.end())):
-            ends[index] = found.end()
+    spans = [*redactor.spans(text), *(found.span() for found in places.pattern.finditer(text))]
+    for start, end in sorted(spans):
+        for index in range(bisect_right(ends, start), bisect_right(ends, end)):
+            ends[index] = end
     for (holder, key), start, end in zip(thread, [0, *ends], ends, strict=False):
-        holder[key] = places.mark(text[start:end])
+        holder[key] = places.mark(redactor.text(text[start:end]))

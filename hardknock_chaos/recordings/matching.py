@@ -3,17 +3,19 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.credentials import pairs_without_credentials
+from hardknock_chaos.protocols.credentials import ambiguous_parameters, pairs_without_credentials
 from hardknock_chaos.protocols.messages import Request, json_value, with_fixed_boundary
+from hardknock_chaos.protocols.model import ModelDialect
+from hardknock_chaos.recordings import details
 from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.places import Places, with_leaves
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
+from hardknock_chaos.redaction import Redactor
 
 _UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
 _UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier")
@@ -30,15 +32,16 @@ _INCIDENTAL = re.compile(
 class Normaliser:
     """For one service in one trial. `base_path` is that of its URL, which may hold a secret."""
 
-    def __init__(self, prompt: str, base_path: str, redact: Callable[[str], str]) -> None:
+    def __init__(self, prompt: str, base_path: str, redactor: Redactor) -> None:
         self._given_ids = set(_UUID.findall(prompt))
         self._base_path = base_path
-        self._redact = redact
+        self._redactor = redactor
 
-    def learn(self, reply: Reply) -> None:
+    def learn(self, reply: Reply) -> set[str]:
         """An id that the service handed out is the same in every trial, so another one is a difference."""
-        for text in texts_of(reply):
-            self._given_ids.update(_UUID.findall(text))
+        handed_out = {id for text in texts_of(reply) for id in _UUID.findall(text)}
+        self._given_ids |= handed_out
+        return handed_out
 
     def question(self, call: Call, places: Places, span: Span) -> tuple[Question, Places]:
         """The request as it is matched, and the places with its fresh ids added, for its reply."""
@@ -48,17 +51,32 @@ class Normaliser:
         def numbered(found: re.Match[str]) -> str:
             if found[0] in self._given_ids:
                 return found[0]
-            return f"<hk:{fresh.setdefault(found[0], f'id{len(fresh) + 1}')}>"
+            return f"<hk:{fresh.setdefault(found[0], f'{details.ID_PREFIX}{len(fresh) + 1}')}>"
 
         def plain(leaf: Any) -> Any:
             if isinstance(leaf, str):
-                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redact(leaf)))
+                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redactor.text(leaf)))
                 return times.mark(_UUID.sub(numbered, text))
             return NOW if isinstance(leaf, int | float) and span.holds_count(leaf) else leaf
 
-        target = times.mark(places.mark(self._redact(self._target(call.request))))
-        question = Question(method=call.request.method, target=target, body=with_leaves(_body(call), plain))
+        target = times.mark(places.mark(self._redactor.text(self._target(call.request))))
+        body = with_leaves(_body(call), plain)
+        unsure = self._parameters(call, places, times) | {
+            name: details.for_id(id) for id, name in fresh.items()
+        }
+        question = Question(method=call.request.method, target=target, body=body, details=unsure)
         return question, Places(places.values | {name: id for id, name in fresh.items()})
+
+    def _parameters(self, call: Call, places: Places, times: Times) -> dict[str, str]:
+        """A model's `key` is always its credential."""
+        values: dict[str, list[str]] = {}
+        for name, value in (
+            () if isinstance(call.dialect, ModelDialect) else ambiguous_parameters(call.request)
+        ):
+            is_secret = self._redactor.is_surely_secret(value)
+            kept = details.SECRET if is_secret else details.for_parameter(times.mark(places.mark(value)))
+            values.setdefault(name, []).append(kept)
+        return {name: "&".join(each) for name, each in values.items()}
 
     def _target(self, request: Request) -> str:
         kept = pairs_without_credentials(request)

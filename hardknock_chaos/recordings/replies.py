@@ -60,7 +60,7 @@ class Scrubber:
 
     def _mark_fragments(self, documents: Sequence[Any]) -> None:
         for thread in threads(documents):
-            mark_across(thread, self._places, self._redactor.text)
+            mark_across(thread, self._places, self._redactor)
 
     def _headers(self, headers: Headers) -> dict[str, str]:
         kept = {name.lower(): self._text(value) for name, value in headers if name.lower() in _KEPT_HEADERS}

@@ -28,6 +28,8 @@ class Question(_Part):
     method: str
     target: str
     body: Any = None
+    details: dict[str, str] | None = None
+    """What may or may not be data, and so is not in the `key`. Older recordings have None."""
 
     @property
     def key(self) -> str:

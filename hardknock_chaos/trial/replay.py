@@ -2,19 +2,24 @@
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.replaying import Replaying
 from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.taping import Setting, Taping
+from hardknock_chaos.recordings.details import has_ids, ids_in
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.tape import Recording, Tapes
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.data_ids import ids_in_files
+from hardknock_chaos.trial.spec import Bench
 
 
 class Deck:
@@ -27,6 +32,8 @@ class Deck:
         self._recorder = recorder
         self._started = time.time()
         self._places = Places({})
+        self._data_ids: set[str] = set()
+        self._has_ids = False
         self._tapings: dict[str, Taping] = {}
 
     @property
@@ -40,9 +47,17 @@ class Deck:
         """The real service has no part in this trial."""
         return name in self._tapes and self._campaign.services[name].replay == "all"
 
+    async def meet_files(self, bench: Bench, layout: Layout, worktree: Path) -> None:
+        """Call it after `around`, and before the agent starts."""
+        if self._has_ids:
+            self._data_ids |= await ids_in_files(bench, layout, worktree)
+
     def meet_agent(self, environment: Mapping[str, str]) -> None:
         if self._tapes or self._tapings:
             self._places = Places.of(environment)
+        if self._has_ids:
+            agent = self._campaign.agents[self._order.subject.agent]
+            self._data_ids |= ids_in(ascii([agent, dict(environment)]).encode())
 
     def around(self, name: str, origin: Origin) -> Origin:
         service = self._campaign.services[name]
@@ -50,20 +65,21 @@ class Deck:
             return origin
         task = self._campaign.tasks[self._order.subject.task]
         base_path = urlsplit(service.resolved_address()).path.rstrip("/")
-        normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor.text)
-        setting = Setting(self._recorder, normaliser, lambda: self._places, self._started)
+        normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor)
+        setting = Setting(self._recorder, normaliser, lambda: self._places, self._started, self._data_ids)
         if name in self._tapes:
             advice = "It must send the same requests whenever nothing goes wrong."
             if service.cassette:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
             live = None if self.replaces(name) else origin
             recording = Recording.model_validate(self._tapes[name])
+            self._has_ids |= has_ids(entry.request for entry in recording.exchanges)
             return Replaying(name, recording, setting, live, advice, has_checks=bool(task.checks))
         if self._order.mutant:
             return origin
         if self._order.purpose != "control":
             raise HarnessError(f"There is no recording of {name} to replay.")
-        self._tapings[name] = Taping(origin, setting)
+        self._tapings[name] = Taping(name, origin, setting)
         return self._tapings[name]
 
     def recordings(self) -> Tapes:

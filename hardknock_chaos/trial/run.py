@@ -85,6 +85,7 @@ class _Trial:
             await open_services(
                 stage, schedules, self.deck, treatments, self._spec.seed, forbid=self._task.forbid
             )
+            await self.deck.meet_files(self._bench, self._spec.layout(self._bench.campaign), slot.worktree)
             async with trio.open_nursery() as clocks:
                 await clocks.start(monitor().stagger, stage.agent_started, stage.agent_is_busy)
                 cleanup.enter_context(monitor().watching(self.strain))

@@ -14,6 +14,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.tape import Entry, Recording, Reply
 from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.redaction import Redactor
 
 GIVEN, A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "gab")
 
@@ -24,7 +25,7 @@ def call(text="", id=1):
 
 
 def question(text, now=1_700_000_000):
-    normaliser = Normaliser("", "", str)
+    normaliser = Normaliser("", "", Redactor())
     normaliser.learn(Reply(status=200, text=GIVEN))
     return normaliser.question(call(text), Places({}), Span(now, now + 5))[0]
 

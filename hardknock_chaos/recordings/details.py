@@ -1,0 +1,63 @@
+"""The parts of a request that may be data or may be noise: UUIDs, and `key` or `token` in a query."""
+
+import hashlib
+import re
+from collections.abc import Container, Iterable, Sequence
+
+from hardknock_chaos.recordings.tape import Question
+from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED
+
+SECRET = "<hk:secret>"
+"""For a parameter that is known to be a credential. Any value fits it."""
+ID_PREFIX = "id"
+UUID_BYTES = 36
+# It starts at the first hyphen, which is far quicker to look for than a hex digit.
+_UUID_TAIL = re.compile(rb"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
+
+
+def for_id(uuid: str) -> str:
+    """Not the id itself, since some keys are UUIDs."""
+    return _digest(uuid.lower(), 8)
+
+
+def for_parameter(value: str) -> str:
+    """One that may be a secret leaves too little of a hash to confirm a guess."""
+    return value if len(value) < MIN_SECRET_LENGTH or value == REDACTED else f"<hk:hash {_digest(value, 3)}>"
+
+
+def _digest(text: str, size: int) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+
+
+def ids_in(data: bytes) -> set[str]:
+    """As `for_id` gives them."""
+    return {
+        for_id(data[found.end() - UUID_BYTES : found.end()].decode()) for found in _UUID_TAIL.finditer(data)
+    }
+
+
+def has_ids(questions: Iterable[Question]) -> bool:
+    return any(name.startswith(ID_PREFIX) for each in questions for name in each.details or ())
+
+
+def conflict(
+    asked: Question, recorded: Question, alike: Sequence[Question], data_ids: Container[str]
+) -> str | None:
+    """How two requests with one `key` differ, if they do. `alike` are all that were recorded with it."""
+    if asked.details is None or recorded.details is None:
+        return None
+    for name in asked.details | recorded.details:
+        ours, theirs = asked.details.get(name), recorded.details.get(name)
+        if ours == theirs:
+            continue
+        if name.startswith(ID_PREFIX):
+            if ours in data_ids or theirs in data_ids:
+                return "has another UUID than the recording, and one of the two was given to the agent"
+        elif not (ours and theirs and (SECRET in (ours, theirs) or _is_the_only(ours, name, alike))):
+            return f"has {ours or 'nothing'} for `{name}` where the recording has {theirs or 'nothing'}"
+    return None
+
+
+def _is_the_only(value: str, name: str, alike: Sequence[Question]) -> bool:
+    """A replayed reply gives the agent a token redacted. That tells which is meant if there is just one."""
+    return value == REDACTED and len({(each.details or {}).get(name) for each in alike} - {None}) == 1

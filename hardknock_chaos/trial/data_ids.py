@@ -1,0 +1,47 @@
+"""The UUIDs in the files that an agent starts with. In a request they are data, not ids of its own making."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import trio
+
+from hardknock_chaos.dojo.pool import Dojo, Layout
+from hardknock_chaos.patterns import PathSet
+from hardknock_chaos.recordings.details import UUID_BYTES, ids_in
+from hardknock_chaos.trial.spec import Bench
+
+_CHUNK_BYTES = 2**20
+_found: WeakKeyDictionary[Dojo, dict[Layout, set[str]]] = WeakKeyDictionary()
+
+
+async def ids_in_files(bench: Bench, layout: Layout, worktree: Path) -> set[str]:
+    """Call it before the agent starts. A run reads the files once for each layout."""
+    known = _found.setdefault(bench.dojo, {})
+    if layout not in known:
+        known[layout] = await trio.to_thread.run_sync(_search, bench, worktree, abandon_on_cancel=True)
+    return known[layout]
+
+
+def _search(bench: Bench, worktree: Path) -> set[str]:
+    files = [*map(Path, bench.files.paths()), *_files_of(worktree, PathSet(bench.campaign.workspace.keep))]
+    return {id for file in files for chunk in _chunks(file) for id in ids_in(chunk)}
+
+
+def _files_of(worktree: Path, dependencies: PathSet) -> Iterator[Path]:
+    for folder, inner, names in os.walk(worktree):
+        here = Path(folder).relative_to(worktree)
+        inner[:] = [name for name in inner if name != ".git" and str(here / name) not in dependencies]
+        yield from (Path(folder, name) for name in names)
+
+
+def _chunks(file: Path) -> Iterator[bytes]:
+    """They overlap, so that each id is whole in one of them."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                chunk = b""
+                while more := stream.read(_CHUNK_BYTES):
+                    yield (chunk := chunk[-UUID_BYTES:] + more)
