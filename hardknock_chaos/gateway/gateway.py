@@ -9,6 +9,7 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.gateway import stdio_shim
+from hardknock_chaos.gateway.arrival import ask_for_stamps
 from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
@@ -42,6 +43,8 @@ class Gateway:
         self._nursery = nursery
         self._cleanup = cleanup
         self._lanes: list[Lane] = []
+        self._listeners: list[socket.socket] = []
+        self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
 
     def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> Handler:
@@ -57,6 +60,7 @@ class Gateway:
         return StandbyServer(lane, start_server, self._nursery)
 
     def add_lane(self, settings: LaneSettings) -> Lane:
+        self._has_faults |= bool(settings.schedules)
         self._lanes.append(Lane(settings, self.recorder))
         return self._lanes[-1]
 
@@ -71,6 +75,9 @@ class Gateway:
         self.armed = True
         for lane in self._lanes:
             lane.armed = True
+        if self._has_faults:
+            for listening in self._listeners:
+                ask_for_stamps(listening)
 
     async def disarm(self) -> None:
         """The agent is dead. From here on, requests meet no faults and are not recorded."""
@@ -113,6 +120,7 @@ class Gateway:
         self._accept(listening, self.inside.get(port, self.ports[port]))
 
     def _accept(self, listening: socket.socket, serve: Serve) -> None:
+        self._listeners.append(listening)
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import httptools
 import trio
 
-from hardknock_chaos.gateway.transfer import receive
+from hardknock_chaos.gateway.arrival import is_stamped, receive_stamped
+from hardknock_chaos.gateway.transfer import MOST_AT_ONCE, receive
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -68,7 +69,10 @@ def encode_head(first_line: str, headers: Headers) -> bytes:
 
 class HttpReader:
     def __init__(self, stream: trio.abc.ReceiveStream, *, of_requests: bool) -> None:
+        self.last_arrival: float | None = None
+        """Of what was read last, if the socket is stamped."""
         self._stream = stream
+        self._stamped = stream if isinstance(stream, trio.SocketStream) and is_stamped(stream) else None
         self._parser = (
             httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
         )
@@ -98,7 +102,10 @@ class HttpReader:
             if self._garbage:
                 raise self._garbage
             try:
-                data = await receive(self._stream)
+                if self._stamped:
+                    data, self.last_arrival = await receive_stamped(self._stamped, MOST_AT_ONCE)
+                else:
+                    data = await receive(self._stream)
             except STREAM_ERRORS as error:
                 raise HungUp from error
             if not data:

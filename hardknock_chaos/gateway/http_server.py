@@ -103,6 +103,7 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
                 await _invite_body(head, stream, sink)
                 request = await _read_request(head, reader)
                 sink = HttpSink(stream, head)
+                sink.asked_at = reader.last_arrival
                 try:
                     send.send_nowait((request, sink))
                 except trio.WouldBlock:

@@ -31,7 +31,8 @@ class Holding(Performer[Hold]):
 
     async def _hold(self) -> None:
         self.strike.fire(delay=self.effect.seconds)
-        await trio.sleep(self.effect.seconds)
+        lag = None if self._each_event else self.strike.call.lag
+        await trio.sleep(lag.rest_of(self.effect.seconds) if lag else self.effect.seconds)
 
 
 class Losing(Performer[LoseReply]):

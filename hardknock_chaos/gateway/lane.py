@@ -18,7 +18,7 @@ from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.history import Announced, Noted, Requested, Source
-from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.call import Call, Lag
 from hardknock_chaos.protocols.credentials import (
     ambiguous_parameters,
     credentials_of,
@@ -92,6 +92,7 @@ class Lane:
             session=header(request.headers, SESSION_HEADER),
             safe_to_repeat=self._is_safe_to_repeat(facts),
             tool_calls_before=step.tool_calls_before,
+            lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
         )
         requested = self._record_request(call, step)
         if note := self.blind_spots.note_on(call, step.digest):

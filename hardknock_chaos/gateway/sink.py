@@ -40,6 +40,9 @@ class Severed(Exception):
 class Sink:
     """Takes a reply: `start`, any number of `send`, then `finish`."""
 
+    asked_at: float | None = None
+    """When the agent's request was all there, if the transport knows."""
+
     def reached(self) -> None:
         """The request is with the service."""
 

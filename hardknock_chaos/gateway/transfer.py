@@ -7,7 +7,7 @@ import os
 
 import trio
 
-_MOST_AT_ONCE = 2**16
+MOST_AT_ONCE = 2**16
 
 
 async def receive(stream: trio.abc.ReceiveStream) -> bytes:
@@ -15,7 +15,7 @@ async def receive(stream: trio.abc.ReceiveStream) -> bytes:
     if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
         await trio.lowlevel.wait_readable(descriptor)
         try:
-            return os.read(stream.socket.fileno(), _MOST_AT_ONCE)
+            return os.read(stream.socket.fileno(), MOST_AT_ONCE)
         except BlockingIOError:
             pass
         except OSError as error:

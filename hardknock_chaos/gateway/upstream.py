@@ -10,6 +10,7 @@ from typing import TypeVar
 import trio
 
 from hardknock_chaos.gateway import transfer
+from hardknock_chaos.gateway.arrival import ask_for_stamps
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
 from hardknock_chaos.gateway.http_reader import (
     STREAM_ERRORS,
@@ -75,6 +76,8 @@ class Upstream:
                 sink.troubled(self._about(str(error)), is_ours=self._is_ours)
                 raise Severed("service") from error
         else:
+            if call.lag and (arrival := connection.reader.last_arrival):
+                call.lag.seconds += trio.current_time() - arrival
             await self._relay(call, connection, head, sink)
 
     async def aclose(self) -> None:
@@ -96,6 +99,8 @@ class Upstream:
                 return connection
             await trio.aclose_forcefully(connection.stream)
         stream = await self._wait(lambda: dial(self.address), call, sink)
+        if call.lag and isinstance(stream, trio.SocketStream):
+            ask_for_stamps(stream.socket)
         return _Connection(stream, HttpReader(stream, of_requests=False))
 
     async def _ask(self, call: Call, sink: Sink) -> tuple[_Connection, MessageHead]:
