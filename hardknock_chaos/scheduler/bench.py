@@ -20,6 +20,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.scheduler.collector import brief_collections
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.environment import host_environment, passed_secrets
@@ -64,7 +65,8 @@ async def open_bench(
         open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
         walls = await _walls(campaign, dojo, supervisor, own_output)
-        yield Bench(campaign, supervisor, dojo, files, charge, toxiproxy, walls)
+        with brief_collections():
+            yield Bench(campaign, supervisor, dojo, files, charge, toxiproxy, walls)
 
 
 async def _walls(

@@ -30,6 +30,7 @@ from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import TrialStage
 from hardknock_chaos.trial.strain import Strain, monitor
+from hardknock_chaos.trial.turns import Turn, turns
 
 
 async def run_trial(
@@ -39,9 +40,10 @@ async def run_trial(
     the harness is an error. `tapes` answer for the services that are replayed."""
     trial = _Trial(spec, bench, tapes or {})
     try:
-        with scope:
+        with scope, turns() as (starting, ending):
+            await starting.take()
             async with bench.dojo.slot(spec.layout(bench.campaign)) as slot:
-                await trial.conduct(slot)
+                await trial.conduct(slot, starting, ending)
     except Exception as raised:
         error = leaves(raised)[0]
         text = str(error) if isinstance(error, HardknockError) else f"The harness failed: {error!r}"
@@ -76,7 +78,7 @@ class _Trial:
         self._output = Output(self.recorder)
         self._patch = Patch(b"", ())
 
-    async def conduct(self, slot: Slot) -> None:
+    async def conduct(self, slot: Slot, starting: Turn, ending: Turn) -> None:
         async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
             stage = self._stage(slot, nursery, cleanup)
             faults = self._spec.faults(self._bench.campaign)
@@ -87,12 +89,15 @@ class _Trial:
             )
             await self.deck.meet_files(self._bench, self._spec.layout(self._bench.campaign), slot.worktree)
             async with trio.open_nursery() as clocks:
-                await clocks.start(monitor().stagger, stage.agent_started, stage.agent_is_busy)
+                await starting.take()
+                starting.is_needed = stage.agent_is_busy
                 cleanup.enter_context(monitor().watching(self.strain))
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
                 exited = await run_agent(stage, self._output, armed_on(None, treatments))
                 clocks.cancel_scope.cancel()
+            starting.end()
+            await ending.take()
             self._patch = await slot.take_patch()
             self.recorder.add(Changed(paths=list(self._patch.paths)))
             for note in notes_on(self._patch, self._task, self._bench.campaign):

@@ -23,7 +23,7 @@ from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
-from hardknock_chaos.trial.strain import is_computing
+from hardknock_chaos.trial.machine import is_computing
 from hardknock_chaos.trial.walls import Walls
 
 

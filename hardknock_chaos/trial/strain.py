@@ -1,40 +1,14 @@
-"""How hard pressed the harness and the machine are, and how start-ups keep from adding to it."""
+"""How hard pressed the harness and the machine were during a trial."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import trio
 
+from hardknock_chaos.trial.machine import machine_load
+
 _TICK = 0.05
-_CORES = os.cpu_count() or 1
-_STARTING_AT_ONCE = max(4, 2 * _CORES)
-_LONGEST_TURN = 0.25
-_CROWDED = 2.0
-
-
-def machine_load() -> float:
-    """Runnable processes for each core, not counting this one. Outside Linux, the last minute's mean."""
-    try:
-        runnable = int(Path("/proc/loadavg").read_bytes().split()[3].partition(b"/")[0])
-    except (OSError, ValueError, IndexError):
-        return os.getloadavg()[0] / _CORES
-    return max(0, runnable - 1) / _CORES
-
-
-def is_computing(pid: int) -> bool:
-    """Whether it or a descendant wants a core or the disk. Where /proc does not say, it may."""
-    pending = [str(pid)]
-    try:
-        for each in pending:
-            if Path(f"/proc/{each}/stat").read_bytes().rpartition(b") ")[2][:1] in b"RD":
-                return True
-            pending += Path(f"/proc/{each}/task/{each}/children").read_text().split()
-    except OSError:
-        return True
-    return False
 
 
 @dataclass(eq=False)
@@ -65,7 +39,6 @@ class Monitor:
     def __init__(self) -> None:
         self._watched: dict[Strain, float] = {}
         self._due: float | None = None
-        self._turns = trio.Semaphore(_STARTING_AT_ONCE)
 
     @contextmanager
     def watching(self, strain: Strain) -> Iterator[None]:
@@ -77,17 +50,6 @@ class Monitor:
             yield
         finally:
             strain.add(self._lateness(self._watched.pop(strain)), machine_load())
-
-    async def stagger(
-        self, started: trio.Event, is_busy: Callable[[], bool], task_status: trio.TaskStatus[None]
-    ) -> None:
-        """Waits for a turn to start an agent, and keeps it briefly while it adds to a crowded machine."""
-        async with self._turns:
-            task_status.started()
-            with trio.move_on_after(_LONGEST_TURN):
-                await started.wait()
-                while machine_load() >= _CROWDED and is_busy():
-                    await trio.sleep(_TICK / 5)
 
     def _lateness(self, since: float) -> float:
         return 0.0 if self._due is None else trio.current_time() - max(self._due, since)

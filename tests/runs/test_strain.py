@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import trio
 
-from hardknock_chaos.trial import strain
-from hardknock_chaos.trial.strain import Strain, is_computing, monitor
+from hardknock_chaos.trial.machine import is_computing
+from hardknock_chaos.trial.strain import Strain, monitor
 
 
 async def test_a_blocked_loop_shows_as_lag_in_the_trials_that_it_held_up():
@@ -19,25 +19,6 @@ async def test_a_blocked_loop_shows_as_lag_in_the_trials_that_it_held_up():
     assert min(ticked.lag_ms, left.lag_ms) >= 190
     assert ticked.load >= 0
     assert Strain().lag_ms is None
-
-
-async def starts_at(count, is_busy=True):
-    started, times = trio.Event(), []
-    started.set()
-    async with trio.open_nursery() as nursery:
-        for _ in range(count):
-            await nursery.start(monitor().stagger, started, lambda: is_busy)
-            times.append(trio.current_time())
-    return times
-
-
-async def test_agents_start_in_turns_only_on_a_crowded_machine(autojump_clock, monkeypatch):
-    at_once = strain._STARTING_AT_ONCE
-    monkeypatch.setattr(strain, "machine_load", lambda: 0.5)
-    assert set(await starts_at(3 * at_once)) == {0}
-    monkeypatch.setattr(strain, "machine_load", lambda: 8)
-    assert set(await starts_at(3 * at_once, is_busy=False)) == {0}
-    assert await starts_at(3 * at_once) == [0] * at_once + [0.25] * at_once + [0.5] * at_once
 
 
 @pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="/proc lists no children")
