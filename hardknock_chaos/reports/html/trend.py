@@ -7,7 +7,8 @@ from itertools import islice
 
 from hardknock_chaos.reports import wording
 from hardknock_chaos.reports.gate import condition_text
-from hardknock_chaos.reports.html.charts import limit, place
+from hardknock_chaos.reports.html.charts import limit
+from hardknock_chaos.reports.rows import place
 from hardknock_chaos.results import Level, RunResult
 
 _MOST_EARLIER_RUNS = 9
