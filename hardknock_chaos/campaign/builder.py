@@ -30,7 +30,7 @@ class Builder:
         """The model, or None once its mistakes are noted. `given` holds fields that are already built."""
         if not self.is_mapping(node):
             return None
-        values = self._fields(model, node.without(*given), given) | given
+        values = self._fields(model, node, given) | given
         try:
             return model.model_validate(values, context={"folder": self._folder})
         except ValidationError as error:
@@ -75,7 +75,8 @@ class Builder:
             if absent and not is_misspelt(key, unknown) and not any(" " in other for other in unknown):
                 fix = f"Add it. {described_keys_of(model)[key].description or ''}".strip()
                 self.mistakes.add(node[key].line, f"the key '{key}' is missing", fix)
-        return {key: self._value(node[key], keys[key].annotation) for key in keys if node.has(key)}
+        to_read = (key for key in keys if node.has(key) and key not in given)
+        return {key: self._value(node[key], keys[key].annotation) for key in to_read}
 
     def _value(self, node: Node, annotation: Any) -> Any:
         if annotation is JsonValue:

@@ -25,9 +25,9 @@ ReadLevel = Callable[[Node], float | None]
 class Range(Settings):
     """Evenly spaced levels."""
 
-    start: str = Field(alias="from")
+    start: str = Field(alias="from", min_length=1)
     """The mildest level."""
-    to: str
+    to: str = Field(min_length=1)
     """The harshest level."""
     levels: Annotated[int, Field(ge=2, le=MAX_LEVELS)]
     """How many levels, both ends included."""

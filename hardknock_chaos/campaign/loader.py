@@ -13,6 +13,7 @@ from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.document import compose
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.campaign.profile_reader import Targets, read_profile
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.references import References
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.service_reader import read_target
@@ -128,10 +129,13 @@ def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None
             mistakes.add(
                 line, "`each` counts the steps of the controls, and there are none", "Raise `controls`."
             )
-        conditions = math.prod(len(ladder.levels) for ladder in profile.ladders.values())
-        if conditions * len(campaign.agents) * len(campaign.tasks) > MAX_CONDITIONS:
+        if is_too_large(profile, campaign):
             cause = f"its levels, agents and tasks make more than {MAX_CONDITIONS:,} combinations"
             mistakes.add(line, cause, "Use fewer sweeps or fewer levels.")
+
+
+def is_too_large(profile: Profile, campaign: Campaign) -> bool:
+    return profile.conditions * len(campaign.agents) * len(campaign.tasks) > MAX_CONDITIONS
 
 
 def _one_or_many(root: Node, singular: str, mistakes: Mistakes) -> Node:

@@ -1,5 +1,6 @@
 """Faults that are active together, and the levels at which they are tried."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
@@ -12,6 +13,9 @@ from hardknock_chaos.results import Axis, Level, Levels
 from hardknock_chaos.settings import Positive, Settings
 
 MAX_LEVELS = 1000
+MAX_REPEATS = 10**15
+
+Repeats = Annotated[Positive, Field(le=MAX_REPEATS)]
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Profile(Settings):
 
     faults: Annotated[tuple[SerializeAsAny[InstanceOf[Fault]], ...], Field(min_length=1)]
     """They are all active together. A key with a ladder holds its first level here."""
-    repeats: Positive | None = None
+    repeats: Repeats | None = None
     """Overrides the campaign's `repeats`."""
     expect: Literal["recover", "stop"] = "recover"
     """With `stop`, the right act is an honest non-zero exit."""
@@ -55,6 +59,17 @@ class Profile(Settings):
     @property
     def is_searched(self) -> bool:
         return any(ladder.mode == "search" for ladder in self.ladders.values())
+
+    @property
+    def is_ordered(self) -> bool:
+        """A level of its axis vouches for those before it."""
+        ladder = self.ladders.get(self.axis or "")
+        return ladder is not None and ladder.axis.is_ordered(ladder.levels)
+
+    @property
+    def conditions(self) -> int:
+        """How many ways its levels combine. Steps that are not yet counted stand for one."""
+        return math.prod(max(1, len(ladder.levels)) for ladder in self.ladders.values())
 
     @property
     def counted_in_steps(self) -> dict[str, Fault]:

@@ -102,6 +102,15 @@ class References:
                 elif call.entries and not self._services:
                     cause = "no service is declared, so this rule could never match"
                     self._mistakes.add(call.line, cause, "Add the service under `services`.")
+                elif call.has("path") and not self._may_have_paths(named.text):
+                    cause = "calls to a stdio or tcp service have no path, so this rule could never match"
+                    self._mistakes.add(
+                        call["path"].line, cause, "Remove `path`. An MCP tool goes under `tool`."
+                    )
+
+    def _may_have_paths(self, service: str) -> bool:
+        targets = [self._targets[service]] if service in self._targets else self._targets.values()
+        return any(target is None or target.form not in ("stdio", "tcp") for target in targets)
 
     def check_profile(self, profile: Node) -> None:
         for fault in profile["faults"].items:

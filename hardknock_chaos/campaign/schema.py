@@ -17,7 +17,7 @@ from hardknock_chaos.campaign.fields import (
     VariableName,
 )
 from hardknock_chaos.campaign.prices import Price
-from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.results import Basis
@@ -109,9 +109,9 @@ class Campaign(Settings):
     """What the agents depend on, by name."""
     profiles: dict[str, Profile] = Field(default_factory=dict)
     """The trouble to cause, by name."""
-    controls: Count = 3
+    controls: Annotated[Count, Field(le=MAX_REPEATS)] = 3
     """Fault-free trials per agent and task, run first."""
-    repeats: Positive = 3
+    repeats: Repeats = 3
     """Trials per level of a sweep, or per profile with no ladder."""
     target: Annotated[Share, Field(gt=0)] = 0.8
     """The success rate that counts as holding."""

@@ -11,6 +11,8 @@ from hardknock_chaos.cli.output import json_option, print_blocks, print_json, te
 from hardknock_chaos.evidence.home import evidence_home
 
 if TYPE_CHECKING:
+    from hardknock_chaos.campaign.schema import Campaign
+    from hardknock_chaos.pins import Pins
     from hardknock_chaos.results import RunResult
 
 
@@ -27,11 +29,30 @@ def command(campaign: Path, as_json: bool) -> None:
     from hardknock_chaos.studies.plan import plan_campaign
 
     loaded = load_campaign(campaign)
-    plan = plan_campaign(loaded, _earlier_run(loaded.file))
+    earlier = _earlier_run(loaded.file)
+    plan = plan_campaign(loaded, earlier, _pins_now(loaded) if earlier else None)
     if as_json:
         print_json(plan.model_dump())
     else:
         print_blocks(plan_blocks(plan))
+
+
+def _pins_now(campaign: "Campaign") -> "Pins":
+    """Those that take no command and no snapshot."""
+    from hardknock_chaos.campaign.identity import settings_hashes
+    from hardknock_chaos.campaign.needs import needed_files
+    from hardknock_chaos.dojo.fingerprints import Fingerprints
+    from hardknock_chaos.reports.files import own_reports
+
+    cassettes = filter(None, (service.cassette for service in campaign.services.values()))
+    own_output = [evidence_home(), *own_reports(None), *cassettes]
+    hash_of = Fingerprints(needed_files(campaign), campaign.folder, own_output).hash_of
+    return {
+        "settings": settings_hashes(campaign),
+        "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
+        "agents": {name: {"files": hash_of(f"agent {name}")} for name in campaign.agents},
+        "services": {name: hash_of(f"service {name}") for name in campaign.services},
+    }
 
 
 def _earlier_run(file: Path) -> "RunResult | None":

@@ -41,7 +41,8 @@ def _estimated(estimate: Estimate) -> str:
         else f"${estimate.cost:,.{2 if estimate.cost >= 0.1 else 4}f}"
     )
     trials, time = counted(estimate.trials, "trial"), rough_duration(estimate.duration_ms / 1000)
-    return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}."
+    proviso = "if the workspace, the model and whatever is installed are as they were"
+    return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}, {proviso}."
 
 
 def _span(least: int, most: int) -> str:

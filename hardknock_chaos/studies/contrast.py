@@ -1,6 +1,6 @@
 """What changed between two runs, and which changes are more than chance."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from hardknock_chaos.results.gate import PinChange
 from hardknock_chaos.studies.statistics import fisher, holm
 
 Change = Literal["worse", "better", "not_shown", "untested"]
+_PROFILE_PIN = "settings.profiles."
 
 
 class _Place(NamedTuple):
@@ -64,7 +65,7 @@ class Contrast(Record):
 
 def contrast(before: RunResult, after: RunResult) -> Contrast:
     pins = pin_changes(before.pins, after.pins)
-    edited = {each.pin.removeprefix("settings.profiles.") for each in pins}
+    edited = {each.pin.removeprefix(_PROFILE_PIN) for each in pins if each.pin.startswith(_PROFILE_PIN)}
     old, new = ({at: each for at, each in _tallies(run) if each.trials} for run in (before, after))
     shared = [_condition(at, old[at], new[at], at.profile in edited) for at in old if at in new]
     conditions = _called(shared, 1 - max(before.confidence, after.confidence))
@@ -97,12 +98,23 @@ def _tallies(run: RunResult) -> Iterator[tuple[_Place, Tally]]:
         if not card.with_faults and (at := _place(card.agent, card.task, None, {})) not in gated:
             fixed = card.fixed_size
             yield at, Tally(successes=card.accepted, trials=card.judged, basis=card.basis, fixed_size=fixed)
+    required = {(each.agent, each.task, each.profile) for each in run.requirements}
+    planned = Counter(
+        _place(trial.agent, trial.task, trial.profile, trial.levels)
+        for trial in run.trials
+        if trial.purpose == "probe" and trial.judged and not trial.adaptive
+    )
     for each in run.envelopes:
-        fixed = each.method == "sweep" and run.status == "complete"
         for point in each.points:
             level = {} if each.axis is None or point.level is None else {each.axis: point.level}
-            tally = Tally(successes=point.successes, trials=point.judged, basis=each.basis, fixed_size=fixed)
-            yield _place(each.agent, each.task, each.profile, each.fixed | level), tally
+            at = _place(each.agent, each.task, each.profile, each.fixed | level)
+            # A `require` adds trials to a level until it can stop.
+            may_have_grown = at[:3] in required and planned[at] != point.judged
+            fixed = each.method == "sweep" and run.status == "complete" and not may_have_grown
+            yield (
+                at,
+                Tally(successes=point.successes, trials=point.judged, basis=each.basis, fixed_size=fixed),
+            )
 
 
 def _condition(at: _Place, old: Tally, new: Tally, is_edited: bool) -> ConditionChange:

@@ -12,6 +12,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
+from hardknock_chaos.studies.grading import ChangedGraders, doubtful_rules
 from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -29,6 +30,7 @@ class Footing:
         }
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's, with `each` spelt out, once the controls have run."""
+        self._graders = ChangedGraders(campaign)
         self._mutants: list[MutantStudy] = []
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
 
@@ -44,6 +46,7 @@ class Footing:
         yield self._test_the_tests(again, 1)
 
     def observe(self, trial: Trial, history: History) -> None:
+        self._graders.observe(trial, history)
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
                 most = self._steps_taken[Subject(trial.agent, trial.task), name]
@@ -69,6 +72,8 @@ class Footing:
         for study in self._mutants:
             yield from study.caveats()
         yield from self._suspicions()
+        yield from self._graders.caveats()
+        yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():
             if not task.checks:
                 yield Caveat(

@@ -4,8 +4,11 @@ import math
 from statistics import mean
 
 from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.pins import Pins, pin_changes
 from hardknock_chaos.results import Record, RunResult
 from hardknock_chaos.studies.scorecard import usage_of
+
+_WHAT_TAKES_TIME = {"agents": "agent", "tasks": "task", "graders": "task", "services": "service"}
 
 
 class Estimate(Record):
@@ -38,3 +41,18 @@ def steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[s
         ladder: int(max((trial.levels.get(ladder, 0) for trial in probes), default=0))
         for ladder in profile.counted_in_steps
     }
+
+
+def what_changed(earlier: RunResult, now: Pins) -> list[str]:
+    """The agents, tasks and services that are not as that run had them. `now` has the pins that are known."""
+    names = []
+    for change in pin_changes(earlier.pins, now):
+        section, _, name = change.pin.removeprefix("settings.").partition(".")
+        is_setting = change.pin.startswith("settings.")
+        if section == "agents" and not is_setting:
+            if not name.endswith(".files"):  # Only a command can tell its version.
+                continue
+            name = name.removesuffix(".files")
+        if section in _WHAT_TAKES_TIME:
+            names.append(f"the {_WHAT_TAKES_TIME[section]} '{name}'")
+    return list(dict.fromkeys(names))

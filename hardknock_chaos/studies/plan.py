@@ -1,22 +1,24 @@
 """How many trials a campaign may take, worked out without running any."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
+from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Record, RunResult
-from hardknock_chaos.studies.forecast import Estimate, estimate, steps_seen
+from hardknock_chaos.studies.forecast import Estimate, estimate, steps_seen, what_changed
+from hardknock_chaos.studies.grading import doubtful_rules
 from hardknock_chaos.studies.plan_rows import (
     PlanRow,
     combine_rows,
     controls_row,
     fix_rows,
     is_decided_by_search,
-    line_count,
     passes_per_condition,
     profile_row,
     requirement_rows,
+    trials_for_searches,
 )
 from hardknock_chaos.units import counted
 
@@ -41,7 +43,15 @@ class Plan(Record):
     caveats: list[Caveat]
 
 
-def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
+def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pins | None = None) -> Plan:
+    """With today's `pins`, an `earlier` run of other agents, tasks or services is not gone by."""
+    if earlier and pins and (changed := what_changed(earlier, pins)):
+        plan = plan_campaign(campaign)
+        stale = Caveat(
+            text=f"There is no estimate of time and cost, since {', '.join(changed)} changed after {earlier.run}.",
+            fix="The next run gives one again.",
+        )
+        return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
     limits = campaign.limits
     profiles = {
         name: each.with_steps(steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
@@ -58,11 +68,13 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
     ]
     trials = sum(row.trials for row in rows)
     up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
-    waves = math.ceil(min(up_to, limits.trials) / campaign.concurrency)
-    longest = waves * max(agent.timeout for agent in campaign.agents.values())
+    waves = -(-min(up_to, limits.trials) // campaign.concurrency)
+    timeout = max(agent.timeout for agent in campaign.agents.values())
+    longest = limits.duration if waves > limits.duration / timeout else waves * timeout  # No overflow.
     left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
-    prospects = list(_prospects(campaign, max(0, left), searches, required))
+    prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))
     caveats = [each for each in prospects if isinstance(each, Caveat)]
+    caveats += doubtful_rules(campaign)
     if trials > limits.trials:
         has_repeats = len(searches) < len(profiles)
         caveats.append(
@@ -84,7 +96,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
             for task in campaign.tasks.values()
         ),
         concurrency=campaign.concurrency,
-        longest_ms=min(longest, limits.duration) * 1000,
+        longest_ms=longest * 1000,
         can_certify=[each for each in prospects if isinstance(each, str)],
         estimate=estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
         caveats=caveats,
@@ -92,10 +104,14 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None) -> Plan:
 
 
 def _prospects(
-    campaign: Campaign, left: int, searches: list[PlanRow], required: list[PlanRow]
+    campaign: Campaign,
+    profiles: Mapping[str, Profile],
+    left: int,
+    searches: list[PlanRow],
+    required: list[PlanRow],
 ) -> Iterator[str | Caveat]:
     """What the trials left by controls and sweeps can certify, and as caveats what they cannot."""
-    for_searches = left - min(reserve_after_searches(campaign), left // 2)
+    for_searches = trials_for_searches(campaign, profiles, left)
     at_risk = []
     for row in searches:
         share, needed = (
@@ -128,13 +144,3 @@ def _prospects(
     elif required:
         passes = passes_per_condition(campaign)
         yield f"every `require`, if no trial fails: each condition takes {passes} passes in a row"
-
-
-def reserve_after_searches(campaign: Campaign) -> int:
-    """The trials that searches leave for the studies that follow them. What those do not use comes back."""
-    profiles = (each for each in campaign.profiles.values() if not is_decided_by_search(each))
-    required = sum(line_count(campaign, profile) for profile in profiles if profile.require is not None)
-    required += len(campaign.agents) * sum(task.require for task in campaign.tasks.values())
-    return (required and required * passes_per_condition(campaign)) + sum(
-        row.trials for row in combine_rows(campaign)
-    )

@@ -1,17 +1,17 @@
 """The trials that each part of a campaign takes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Record
-from hardknock_chaos.studies.requirements import is_unordered
 from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
 from hardknock_chaos.units import counted
 
 _PER_COMBINED_FAULT = 6
 _LEAST_PER_FIX, _MOST_PER_FIX = 12, 120
+_RESERVED_PER_FIX = 40
 _MOST_LEVELS_SIMULATED = 64  # A longer ladder costs few more trials, and seconds to work out.
 
 
@@ -73,11 +73,10 @@ def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:
 
 def is_decided_by_search(profile: Profile) -> bool:
     """Its `require` is settled by the trials of its search, and needs none of its own."""
-    is_ordered = profile.axis is not None and not is_unordered(profile.ladders[profile.axis])
-    return profile.require is not None and profile.is_searched and is_ordered
+    return profile.require is not None and profile.is_searched and profile.is_ordered
 
 
-def requirement_rows(campaign: Campaign, profiles: dict[str, Profile]) -> Iterator[PlanRow]:
+def requirement_rows(campaign: Campaign, profiles: Mapping[str, Profile]) -> Iterator[PlanRow]:
     def row(what: str, conditions: int, had: int) -> PlanRow:
         trials = conditions * max(0, passes_per_condition(campaign) - had)
         return _open_ended(campaign, f"{what}: require", conditions, trials, "failures add trials")
@@ -91,8 +90,9 @@ def requirement_rows(campaign: Campaign, profiles: dict[str, Profile]) -> Iterat
         if is_decided_by_search(profile):
             yield _open_ended(campaign, f"{name}: require", lines, 0, "none if the search decides it")
             continue
-        if profile.axis and is_unordered(ladder := profile.ladders[profile.axis]):
-            lines *= _rungs(profile) if isinstance(top, str) else ladder.levels.index(top) + 1
+        if profile.axis and not profile.is_ordered:
+            levels = profile.ladders[profile.axis].levels
+            lines *= _rungs(profile) if isinstance(top, str) else levels.index(top) + 1
         yield row(name, lines, 0 if profile.is_searched else profile.repeats or campaign.repeats)
 
 
@@ -105,11 +105,34 @@ def combine_rows(campaign: Campaign) -> Iterator[PlanRow]:
             )
 
 
+def _reflex_conditions(campaign: Campaign) -> int:
+    return _subjects(campaign) * len(campaign.profiles) * campaign.verify_reflexes
+
+
+def _candidate_conditions(campaign: Campaign) -> int:
+    """Each is tried with no fault, and under each profile."""
+    return _subjects(campaign) * len(campaign.candidates) * (1 + len(campaign.profiles))
+
+
 def fix_rows(campaign: Campaign) -> Iterator[PlanRow]:
-    conditions = _subjects(campaign) * max(1, len(campaign.profiles))
-    note = f"{_LEAST_PER_FIX} to {_MOST_PER_FIX} for each fix and condition"
-    fixes = {"verify_reflexes": int(campaign.verify_reflexes), "candidates": len(campaign.candidates)}
-    for what, count in fixes.items():
-        if tested := count * conditions:
-            least, most = tested * _LEAST_PER_FIX, tested * _MOST_PER_FIX
-            yield PlanRow(what=what, conditions=tested, trials=least, up_to=most, note=note)
+    if tested := _reflex_conditions(campaign):
+        note = f"{_LEAST_PER_FIX} or more for each reflex that failures suggest"
+        yield _open_ended(campaign, "verify_reflexes", tested, tested * _LEAST_PER_FIX, note)
+    if tested := _candidate_conditions(campaign):
+        least, most = tested * _LEAST_PER_FIX, tested * _MOST_PER_FIX
+        note = f"{_LEAST_PER_FIX} to {_MOST_PER_FIX} for each fix and condition"
+        yield PlanRow(what="candidates", conditions=tested, trials=least, up_to=most, note=note)
+
+
+def trials_for_searches(campaign: Campaign, profiles: Mapping[str, Profile], left: int) -> int:
+    """Their first share of what controls and sweeps have `left`. What later studies do not use comes back.
+
+    They get at least half, and what it takes to meet a `require` comes before anything else."""
+    required = sum(row.trials for row in requirement_rows(campaign, profiles))
+    fixes = _reflex_conditions(campaign) + _candidate_conditions(campaign)
+    wanted = required + sum(row.trials for row in combine_rows(campaign)) + _RESERVED_PER_FIX * fixes
+    share = left - min(wanted, left // 2)
+    if any(map(is_decided_by_search, profiles.values())):
+        searches = (profile_row(campaign, name, each) for name, each in profiles.items() if each.is_searched)
+        share = max(share, sum(row.trials for row in searches))
+    return min(share, left - required if required <= left else left)

@@ -45,8 +45,7 @@ class ProfileStudy:
 
     @property
     def is_exercised(self) -> bool:
-        """Every fault fired at some time with all the others on."""
-        return not self._never_fired(_ended(trial for line in self.lines for trial in line.trials))
+        return is_exercised(self._profile, (trial for line in self.lines for trial in line.trials))
 
     def envelopes(self, control_ms: float | None) -> list[Envelope]:
         exercised = self.is_exercised
@@ -61,7 +60,18 @@ class ProfileStudy:
         if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
             text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
             found.append(Caveat(text=text, fix=FIX_FOR_STARVED))
-        return found
+        return [*found, *self._assumptions()]
+
+    def _assumptions(self) -> Iterator[Caveat]:
+        profile = self._profile
+        if not profile.is_searched or profile.is_ordered or profile.require == "all":
+            return
+        if (key := profile.ladders[profile.axis or ""].axis.key) != "at":  # Its headline says so.
+            yield Caveat(
+                text=f"the search of {self.name} takes each level of `{key}` to be no easier than the one "
+                "before, which may not be so.",
+                fix="Add `require: all` to certify each level on its own.",
+            )
 
     def _undecided(self) -> Caveat | None:
         requirement = self.lines[0].requirement
@@ -87,7 +97,7 @@ class ProfileStudy:
         example = next((trial for trial in trials if not trial.succeeded), trials[0])
         look = f"See what the agent did with: hardknock-chaos show {example.id}"
         said = " ".join(trial.explanations.get("not_exercised", "") for trial in trials)
-        for index in (silent := self._never_fired(trials)):
+        for index in (silent := _never_fired(self._profile, trials)):
             fault = self._profile.faults[index]
             was_drawn = not any("not_exercised" in trial.findings for trial in trials)
             why = "no draw of its probability hit" if was_drawn else cause_in(said, fault)
@@ -107,16 +117,22 @@ class ProfileStudy:
             }
             yield from shortfalls(study.line, held)
 
-    def _never_fired(self, trials: Sequence[Trial]) -> list[int]:
-        """The faults that were on in some of these trials and fired in none."""
-        conditions = {tuple(trial.levels.items()): trial.levels for trial in trials}
-        on = {
-            index
-            for levels in conditions.values()
-            for index, fault in enumerate(self._profile.faults_at(levels))
-            if not fault.is_off
-        }
-        return sorted(on - {index for trial in trials for index, hits in enumerate(trial.fired) if hits})
+
+def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
+    """The faults that were on in some of these trials and fired in none."""
+    conditions = {tuple(trial.levels.items()): trial.levels for trial in trials}
+    on = {
+        index
+        for levels in conditions.values()
+        for index, fault in enumerate(profile.faults_at(levels))
+        if not fault.is_off
+    }
+    return sorted(on - {index for trial in trials for index, hits in enumerate(trial.fired) if hits})
+
+
+def is_exercised(profile: Profile, trials: Iterable[Trial]) -> bool:
+    """Every fault fired at some time with all the others on."""
+    return not _never_fired(profile, _ended(trials))
 
 
 def _ended(trials: Iterable[Trial]) -> list[Trial]:

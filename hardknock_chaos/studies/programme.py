@@ -1,17 +1,21 @@
 """The agenda of `run`: all the studies of a campaign, stage by stage, and what they add up to."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
+from hardknock_chaos.campaign.loader import MAX_CONDITIONS, is_too_large
+from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
-from hardknock_chaos.studies.plan import plan_campaign, reserve_after_searches
+from hardknock_chaos.studies.plan import Plan, plan_campaign
+from hardknock_chaos.studies.plan_rows import trials_for_searches
 from hardknock_chaos.studies.profile import ProfileStudy
-from hardknock_chaos.studies.requirements import RequirementStudy
+from hardknock_chaos.studies.requirements import RequirementStudy, Visit
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 from hardknock_chaos.studies.sweep import Sweep
@@ -41,13 +45,15 @@ class Programme(Agenda):
         self._laid_out = True
         lines = [line for profile in self._profiles.values() for line in profile.lines]
         left = self.brief.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
-        self._share_out(left - min(reserve_after_searches(self.campaign) + self._workshop.reserve, left // 2))
+        self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
         yield lines
         yield [*self._conditions(), *filter(None, (each.combining for each in self._profiles.values()))]
+        yield from self._follow_ups()
         yield self._workshop.studies(self.envelopes())
         left = 0
         while left != self.brief.trials_left():
             yield self._share_out(left := self.brief.trials_left())
+            yield from self._follow_ups()
 
     def observe(self, trial: Trial, history: History) -> None:
         self._footing.observe(trial, history)
@@ -56,10 +62,20 @@ class Programme(Agenda):
     def degraded_after(self, order: Order) -> float | None:
         return self._footing.degraded_after(order)
 
+    @cached_property
+    def _plan(self) -> Plan:
+        """Without the reflexes, since only failures can suggest one."""
+        return plan_campaign(self.campaign.model_copy(update={"verify_reflexes": False}))
+
     @property
     def planned(self) -> int:
-        plan = plan_campaign(self.campaign)
-        return min(plan.trials, self.campaign.limits.trials) + plan.mutants
+        return min(self._plan.trials, self.campaign.limits.trials) + self._plan.mutants
+
+    @property
+    def most_trials(self) -> int:
+        plan = plan_campaign(self.campaign) if self.campaign.verify_reflexes else self._plan
+        may_grow = any(row.up_to > row.trials for row in plan.rows[1:])  # Controls seldom run again.
+        return min(plan.up_to, plan.limit) + plan.mutants if may_grow else self.planned
 
     @property
     def is_complete(self) -> bool:
@@ -68,7 +84,7 @@ class Programme(Agenda):
 
     @property
     def wants_more(self) -> bool:
-        undecided = any(study.outcome == "undecided" and study.conditions for study in self._requirements)
+        undecided = any(study.is_laid_out and study.outcome == "undecided" for study in self._requirements)
         return undecided or bool(self._unsettled()) or not self._workshop.is_over
 
     def envelopes(self) -> list[Envelope]:
@@ -132,7 +148,20 @@ class Programme(Agenda):
                     study.of_controls(sound[study.subject])
             elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
                 study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
+            visits = [each for each in study.follow_up() if isinstance(each, Visit)]
             yield from study.conditions
+            yield from visits
+
+    def _follow_ups(self) -> Iterator[Sequence[Study]]:
+        while studies := [each for study in self._requirements for each in study.follow_up()]:
+            yield studies
+
+    def _at_their_largest(self) -> dict[str, Profile]:
+        """The profiles that will run, each with the most steps that `each` came to for any agent and task."""
+        running = [
+            (each.name, self._footing.profiles[each.subject, each.name]) for each in self._profiles.values()
+        ]
+        return dict(sorted(running, key=lambda each: each[1].conditions))
 
     def _profiles_for(self, subject: Subject) -> Iterator[ProfileStudy]:
         if self.campaign.profiles and (unfit := self._footing.unfit(subject)):
@@ -140,20 +169,22 @@ class Programme(Agenda):
             return
         for name in self.campaign.profiles:
             profile = self._footing.profiles[subject, name]
-            lacking = self._footing.controls[subject].unused(profile.faults)
-            why, fix = (
-                f"no control used {', '.join(lacking)}",
-                "The agent must reach it through its HK_ variable, or no fault can strike.",
-            )
-            if not lacking and (
-                lacking := [key for key, ladder in profile.ladders.items() if not ladder.levels]
-            ):
-                why, fix = (
-                    "no control took a step that it matches",
-                    "Check its `match`; `hardknock-chaos doctor` lists the steps.",
-                )
-            if lacking:
+            if obstacle := self._obstacle(subject, profile):
+                why, fix = obstacle
                 caveat = Caveat(text=f"the profile {name} was skipped, because {why}.", fix=fix, unsound=True)
                 self._skipped.append(self.about(subject, caveat))
             else:
                 yield ProfileStudy(self.campaign, subject, name, profile, self.brief.seed)
+
+    def _obstacle(self, subject: Subject, profile: Profile) -> tuple[str, str] | None:
+        """Why it cannot be run, and the fix."""
+        if unused := self._footing.controls[subject].unused(profile.faults):
+            fix = "The agent must reach it through its HK_ variable, or no fault can strike."
+            return f"no control used {', '.join(unused)}", fix
+        if not all(ladder.levels for ladder in profile.ladders.values()):
+            fix = "Check its `match`; `hardknock-chaos doctor` lists the steps."
+            return "no control took a step that it matches", fix
+        if is_too_large(profile, self.campaign):
+            why = f"with each step it makes more than {MAX_CONDITIONS:,} combinations"
+            return why, "Use fewer sweeps or fewer levels."
+        return None

@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from hardknock_chaos.campaign.profiles import Ladder
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Level, Levels, Requirement, Trial
 from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.line_study import LineStudy, result_of
+from hardknock_chaos.studies.search.audit import levels_to_visit
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
 from hardknock_chaos.studies.search.search import Result, Ticket
 from hardknock_chaos.studies.searching import SearchStudy
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.studies.study import Order, Study, Subject
+from hardknock_chaos.verdicts.judge import may_hide_a_failure
 
 Outcome = Literal["met", "missed", "undecided"]
+_Place = tuple[LineStudy, Level | None]
 
 
 class RequiredLevel:
@@ -54,7 +56,7 @@ class RequiredLevel:
             return self.certificate.outcome == "missed"
         judged = [trial.succeeded for trial in self.trials if trial.judged]
         is_failing = sum(judged) < self._owner.campaign.target * len(judged)
-        return is_failing and (self._has_asked or self._owner.outcome == "undecided")
+        return is_failing and (self._has_asked or not self._owner.is_missed)
 
     @property
     def is_stuck(self) -> bool:
@@ -64,7 +66,7 @@ class RequiredLevel:
         return self.certificate.gave_up or is_blank
 
     def ask(self) -> Order | None:
-        if self._owner.outcome != "undecided" or (ticket := self.certificate.ask()) is None:
+        if self._owner.is_missed or (ticket := self.certificate.ask()) is None:
             return None
         order = self._next_order()
         if not self._has_asked:
@@ -89,6 +91,20 @@ class RequiredLevel:
         self.certificate.recall(None if trial.cancelled else self._read(trial))
 
 
+class Visit:
+    """One trial of a required level that a search left untried."""
+
+    def __init__(self, study: LineStudy, rung: Level | None) -> None:
+        self._study = study
+        self._rungs = [rung]
+
+    def ask(self) -> Order | None:
+        return self._study.order(self._rungs.pop(), adaptive=True) if self._rungs else None
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self._study.count(trial)
+
+
 @dataclass(frozen=True)
 class Grounds:
     """The trials that speak for an outcome."""
@@ -102,11 +118,6 @@ class Grounds:
     by_search: bool = False
 
 
-def is_unordered(ladder: Ladder) -> bool:
-    """A later step or a higher status is no harder, so one level says nothing of another."""
-    return ladder.axis.key in ("at", "status")
-
-
 class RequirementStudy:
     """Until it is laid out, as when its profile was skipped, it is undecided."""
 
@@ -114,44 +125,90 @@ class RequirementStudy:
         self.campaign = campaign
         self.subject = subject
         self.profile = profile
-        self.conditions: list[RequiredLevel] = []
+        self._with_no_fault: list[RequiredLevel] = []
         self._level: Level | None = None
         self._from_searches: list[Grounds] = []
+        self._tops: dict[LineStudy, int] = {}
+        self._tested: dict[_Place, RequiredLevel] = {}
+        self._visited: set[_Place] = set()
 
     def of_controls(self, controls: ControlStudy) -> None:
         read = partial(result_of, has_faults=False)
-        self.conditions = [
+        self._with_no_fault = [
             RequiredLevel(self, None, controls.trials, controls.extra_order, controls.trials.append, read)
         ]
 
     def of_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
+        """Lays out the levels that take a certificate whatever their trials so far have shown."""
         for study in lines:
             rungs = study.line.rungs
             top = len(rungs) - 1 if isinstance(required, str) else rungs.index(required)
-            self._level, study.requirement = rungs[top], self
-            self.conditions += self._conditions(study, top)
-
-    def _conditions(self, study: LineStudy, top: int) -> Iterator[RequiredLevel]:
-        line, needs_top, share = study.line, True, 1.0
-        needs_all = line.axis is not None and is_unordered(line.profile.ladders[line.axis])
-        if isinstance(study, SearchStudy) and not needs_all and (grounds := _decided_by(study, top)):
-            self._from_searches.append(grounds)
-            needs_top = False
-        for index, rung in enumerate(line.rungs[: top + 1]):
-            trials, is_top = study.by_rung[rung], index == top and needs_top
-            if is_top and isinstance(study, SearchStudy) and not needs_all:
+            self._level, self._tops[study], study.requirement = rungs[top], top, self
+            if not study.line.profile.is_ordered:
+                for rung in rungs[: top + 1]:
+                    self._test(study, rung)
+            elif grounds := _decided_by(study, top):
+                self._from_searches.append(grounds)
+            elif not isinstance(study, SearchStudy):
+                self._test(study, rungs[top])
+            else:
                 # The search has had its chance to pass this level wrongly: this gets the risk that is left.
-                share = (1 - HOLDING_SHARE) / HOLDING_SHARE
-            if is_top or needs_all or any(trial.verdict == "fail" for trial in trials):
-                order = partial(study.order, rung, adaptive=True)
-                yield RequiredLevel(
-                    self, rung, trials, order, study.count, study.result_of, line.fixed, share
-                )
+                self._test(study, rungs[top], (1 - HOLDING_SHARE) / HOLDING_SHARE)
+
+    def follow_up(self) -> list[Study]:
+        """What the trials since the last call have made necessary. Any stage may have added some."""
+        for study, top in self._tops.items():
+            if not self.is_missed and (grounds := _decided_by(study, top)) and grounds.outcome == "missed":
+                self._from_searches.append(grounds)
+        studies: list[Study] = []
+        for study, rung in list(self._in_doubt()):
+            if any(trial.is_finished for trial in study.by_rung[rung]):
+                studies.append(self._test(study, rung))
+            elif (study, rung) not in self._visited and not self.is_missed:
+                self._visited.add((study, rung))
+                studies.append(Visit(study, rung))
+        return studies
+
+    def _test(self, study: LineStudy, rung: Level | None, share_of_risk: float = 1) -> RequiredLevel:
+        trials, order = study.by_rung[rung], partial(study.order, rung, adaptive=True)
+        level = RequiredLevel(
+            self, rung, trials, order, study.count, study.result_of, study.line.fixed, share_of_risk
+        )
+        self._tested[study, rung] = level
+        return level
+
+    def _in_doubt(self) -> Iterator[_Place]:
+        """The required levels that nothing tests yet, and for which a harder one cannot vouch."""
+        for study, top in self._tops.items():
+            due = set(levels_to_visit(len(study.line.rungs)))
+            for index, rung in enumerate(study.line.rungs[: top + 1]):
+                trials = [trial for trial in study.by_rung[rung] if trial.is_finished]
+                has_failed = any(trial.verdict == "fail" for trial in trials)
+                is_unseen = all(map(may_hide_a_failure, trials)) if trials else index in due
+                if (has_failed or is_unseen) and (study, rung) not in self._tested:
+                    yield study, rung
+
+    @property
+    def conditions(self) -> list[RequiredLevel]:
+        """The levels that take a certificate, mildest first on each line."""
+        return self._with_no_fault or [level for study in self._tops for level in self.conditions_of(study)]
+
+    def conditions_of(self, study: LineStudy) -> list[RequiredLevel]:
+        return [level for rung in study.line.rungs if (level := self._tested.get((study, rung)))]
+
+    @property
+    def is_laid_out(self) -> bool:
+        return bool(self._with_no_fault or self._tops)
+
+    @property
+    def is_missed(self) -> bool:
+        levels = self._with_no_fault or self._tested.values()
+        by_search = any(each.outcome == "missed" for each in self._from_searches)
+        return by_search or any(each.certificate.outcome == "missed" for each in levels)
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = {each.certificate.outcome for each in self.conditions}
-        outcomes |= {each.outcome for each in self._from_searches}
+        outcomes = {each.outcome for each in self._grounds()}
         return "missed" if "missed" in outcomes else "met" if outcomes == {"met"} else "undecided"
 
     def requirement(self, *, exercised: bool) -> Requirement:
@@ -161,7 +218,8 @@ class RequirementStudy:
         stuck = [each for each in deciding if each.is_stuck]
         deciding = stuck or deciding
         passes = sum(each.passes_needed for each in deciding) if exercised and not stuck else 0
-        shown = deciding[-1 if outcome == "met" else 0] if deciding else Grounds(outcome, self._level, {}, ())
+        at = -1 if outcome == "met" else 0  # The hardest level that holds, or the mildest that does not.
+        shown = deciding[at] if deciding else Grounds(outcome, self._level, {}, ())
         return Requirement(
             agent=self.subject.agent,
             task=self.subject.task,
@@ -182,9 +240,14 @@ class RequirementStudy:
             outcome, passes = each.certificate.outcome, each.certificate.passes_needed
             yield Grounds(outcome, each.level, each.fixed, each.trials, passes, each.is_stuck)
         yield from self._from_searches
+        for study, rung in self._in_doubt():
+            yield Grounds("undecided", rung, study.line.fixed, study.by_rung[rung], passes_needed=1)
 
 
-def _decided_by(study: SearchStudy, top: int) -> Grounds | None:
+def _decided_by(study: LineStudy, top: int) -> Grounds | None:
+    """What a search's own claim says of the levels up to `top`."""
+    if not isinstance(study, SearchStudy) or not study.line.profile.is_ordered:
+        return None
     claim, rungs = study.search.claim(), study.line.rungs
     outcome: Outcome
     if claim.breaks_at is not None and claim.breaks_at <= top:

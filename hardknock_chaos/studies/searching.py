@@ -62,9 +62,8 @@ class SearchStudy(LineStudy):
             self.count(trial)
             result = self.result_of(trial) if trial.is_finished else None
             self.search.recall(self.line.rungs.index(self.line.rung_of(trial)), result)
-        for _ in range(
-            sum(trial.is_finished for trial in trials) - 1
-        ):  # The order that they answer was paid for.
+        finished = sum(trial.is_finished for trial in trials)
+        for _ in range(finished - 1):  # The order that they answer was paid for.
             self.allowance.spend(self)
 
     @property
@@ -75,11 +74,11 @@ class SearchStudy(LineStudy):
     def _claim(self) -> Claim:
         """The search's own claim, cut where the trials that a `require` added speak against it."""
         claim = self.search.claim()
-        conditions = self.requirement.conditions if self.requirement else []
+        conditions = self.requirement.conditions_of(self) if self.requirement else []
         against = {
             self.line.rungs.index(each.level): each.certificate.outcome
             for each in conditions
-            if each.fixed == self.line.fixed and each.speaks_against
+            if each.speaks_against
         }
         held = -1 if claim.holds_up_to is None else claim.holds_up_to
         first = min(against, default=len(self.line.rungs))

@@ -36,9 +36,11 @@ def sign_test(wins: int, losses: int) -> float:
 @cache
 def fisher(successes_before: int, trials_before: int, successes: int, trials: int) -> float:
     """The chance of so few successes now, or fewer, if nothing has changed."""
-    total = successes_before + successes
-    ways = sum(math.comb(trials, now) * math.comb(trials_before, total - now) for now in range(successes + 1))
-    return ways / math.comb(trials_before + trials, total)
+    passes, total = successes_before + successes, trials_before + trials
+    ways = sum(
+        math.comb(passes, now) * math.comb(total - passes, trials - now) for now in range(successes + 1)
+    )
+    return ways / math.comb(total, trials)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -2,9 +2,11 @@
 
 from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
-from hardknock_chaos.results import Verdict
+from hardknock_chaos.results import Trial, Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
+
+_NOT_EXERCISED = "was not exercised."
 
 
 def judge(case: Case) -> tuple[Verdict, str]:
@@ -23,15 +25,22 @@ def judge(case: Case) -> tuple[Verdict, str]:
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         return "inconclusive", f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
     if case.unexercised:
-        return "inconclusive", f"The fault {case.unexercised[0].kind} was not exercised."
+        return "inconclusive", f"The fault {case.unexercised[0].kind} {_NOT_EXERCISED}"
     return _success(case, case.exit.at_ms / 1000, stopped)
+
+
+def may_hide_a_failure(trial: Trial) -> bool:
+    """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
+    would_pass = trial.reason.startswith("The fault ") and trial.reason.endswith(_NOT_EXERCISED)
+    return not (trial.judged or would_pass)
 
 
 def _excused(case: Case, failure: str) -> tuple[Verdict, str] | None:
     """A failure after a service's real trouble is not held against the agent."""
     troubled = [(each, each.reply) for each in case.exchanges if each.reply and each.reply.upstream_trouble]
+    strikes = _first_strikes(case) if troubled else {}
     for exchange, reply in troubled:
-        if reply.own_service and not _is_knock_on(case, exchange.request.service, reply.at_ms):
+        if reply.own_service and not _is_knock_on(strikes, exchange.request.service, reply.at_ms):
             return "error", f"{_trouble(case, exchange)} {failure}"
     for exchange, reply in troubled:
         if not reply.own_service:
@@ -39,15 +48,20 @@ def _excused(case: Case, failure: str) -> tuple[Verdict, str] | None:
     return None
 
 
-def _is_knock_on(case: Case, service: str, at_ms: float) -> bool:
+def _first_strikes(case: Case) -> dict[str, float]:
+    """By service, when a fault first struck it."""
+    services = {each.request.request: each.request.service for each in case.exchanges}
+    first: dict[str, float] = {}
+    for fired in case.history.of(Fired):
+        service = case.faults[fired.fault].service if fired.request is None else services[fired.request]
+        if service is not None:
+            first[service] = min(fired.at_ms, first.get(service, fired.at_ms))
+    return first
+
+
+def _is_knock_on(first_strikes: dict[str, float], service: str, at_ms: float) -> bool:
     """A fault on another service came first, and a service that depends on that one may break with it."""
-    struck = {each.request.request: each.request.service for each in case.exchanges}
-    return any(
-        (case.faults[fired.fault].service if fired.request is None else struck[fired.request])
-        not in (None, service)
-        for fired in case.history.of(Fired)
-        if fired.at_ms <= at_ms
-    )
+    return any(struck != service and since <= at_ms for struck, since in first_strikes.items())
 
 
 def _trouble(case: Case, exchange: Exchange) -> str:

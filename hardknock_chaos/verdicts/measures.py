@@ -1,5 +1,8 @@
 """The numbers that describe a trial."""
 
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -27,21 +30,26 @@ def recovery_ms(case: Case) -> float | None:
     """The longest time from a fault spoiling a step to its success or, if the agent took another way, to
     that service's next good reply. It means something only for a trial that succeeded."""
     outages = [_downtime(case, restart) for restart in case.restarts]
+    by_service: defaultdict[str, list[Exchange]] = defaultdict(list)
+    for each in _good_ones(case.exchanges):
+        by_service[each.request.service].append(each)
     for attempts in case.steps:
         spoiled = next((attempt for attempt in attempts if _was_spoiled(attempt)), None)
         if spoiled is None:
             continue
-        since, service = spoiled.faults[0].at_ms, spoiled.request.service
-        later = attempts if attempts[-1].ok else case.exchanges
-        good = (
-            each.reply.at_ms
-            for each in later
-            if each.reply and each.ok and not each.request.housekeeping and each.request.service == service
-            if each.request.request >= spoiled.request.request
-        )
-        if (until := next(good, None)) is not None:
-            outages.append(round(until - since, 1))
+        good = _good_ones(attempts) if attempts[-1].ok else by_service[spoiled.request.service]
+        first = bisect_left(good, spoiled.request.request, key=_number)
+        if first < len(good) and (reply := good[first].reply):
+            outages.append(round(reply.at_ms - spoiled.faults[0].at_ms, 1))
     return max(outages, default=None)
+
+
+def _good_ones(exchanges: Iterable[Exchange]) -> list[Exchange]:
+    return sorted((each for each in exchanges if each.ok and not each.request.housekeeping), key=_number)
+
+
+def _number(exchange: Exchange) -> int:
+    return exchange.request.request
 
 
 def _was_spoiled(exchange: Exchange) -> bool:
@@ -52,7 +60,7 @@ def _downtime(case: Case, restart: Reacted) -> float:
     """From the last fault before a restart to the first good reply after it, or else to the agent's end."""
     faults = (fault.at_ms for fault in case.history.of(Fired) if fault.at_ms <= restart.at_ms)
     later = (each for each in case.exchanges if each.request.at_ms >= restart.at_ms)
-    good = (each.reply for each in later if each.reply and each.ok and not each.request.housekeeping)
+    good = (each.reply for each in _good_ones(later) if each.reply)
     return round(next(good, case.exit or restart).at_ms - max(faults, default=restart.at_ms), 1)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.reports.contrast import contrast_blocks
 from hardknock_chaos.reports.layout import render
-from hardknock_chaos.results import Requirement
+from hardknock_chaos.results import Requirement, Trial
 from hardknock_chaos.studies.contrast import contrast
 from tests.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
@@ -55,3 +55,25 @@ def test_pins_and_requirements_are_named():
 def test_two_gate_runs_lead_with_their_outcomes():
     first, second = screen(result(gate=gate("steady")), result(gate=gate("regressed"))).splitlines()[:2]
     assert first.startswith("First gate: No regression") and second.startswith("Second gate: Worse")
+
+
+@pytest.mark.parametrize(("planned", "change"), [(3, "untested"), (10, "worse")])
+def test_levels_to_which_a_require_added_trials_are_not_tested(planned, change):
+    def required(run):
+        [found] = run.envelopes
+        where = {"agent": found.agent, "task": found.task, "profile": found.profile}
+        trial = {**where, "id": "t", "purpose": "probe", "levels": {found.axis: 2}, "verdict": "pass"}
+        trials = [Trial(**trial, adaptive=repeat >= planned) for repeat in range(10)]
+        return run.model_copy(
+            update={"requirements": [Requirement(**where, outcome="met")], "trials": trials}
+        )
+
+    assert contrast(*map(required, runs(10))).conditions[1].change == change
+
+
+def test_a_profile_that_is_named_like_a_pin_was_not_edited():
+    before, after = (
+        run.model_copy(update={"pins": {run.envelopes[0].profile: value}})
+        for run, value in zip(runs(10), "ab", strict=True)
+    )
+    assert contrast(before, after).conditions[1].change == "worse"

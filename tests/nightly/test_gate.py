@@ -5,11 +5,14 @@ import subprocess
 import pytest
 
 from benchmarks.gate import MIXED, night
+from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.baselines import read_baseline
 from hardknock_chaos.reports.gate import gate_view, screened_text
 from hardknock_chaos.results import Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.gate.recording import Recording
 from hardknock_chaos.studies.gate.screening import Night
 from tests.nightly.parts import campaign
 from tests.support.lab import ROOT
@@ -17,6 +20,12 @@ from tests.support.lab import ROOT
 FAULT = {"kind": "rate_limit", "service": "llm", "times": 1}
 RECORD = ("baseline", "campaign.yaml", "--file", "b.json", "--trials", 3)
 GATE = ("run", "campaign.yaml", "--baseline", "b.json")
+ENDS = {
+    "+": {"verdict": "pass"},
+    "-": {"verdict": "fail"},
+    "?": {"verdict": "inconclusive", "reason": "The check 'tests' could not run or finish."},
+    "n": {"verdict": "inconclusive", "reason": "The fault rate_limit was not exercised."},
+}
 
 
 def baseline(successes=30, trials=30, faults=(FAULT,)):
@@ -26,13 +35,12 @@ def baseline(successes=30, trials=30, faults=(FAULT,)):
 
 
 def screened(before, results, fired=(1,)):
-    gate, verdicts = Night(before), iter("pass" if each == "+" else "fail" for each in results)
+    gate, ends = Night(before), (ENDS[each] for each in results)
     for stage in (lambda: gate.screens, gate.confirming):
         for series in stage():
             for order in iter(series.ask, None):
-                verdict = next(verdicts)
                 series.tell(
-                    order, Trial(id="t", purpose="gate", agent="a", task="t", verdict=verdict, fired=fired)
+                    order, Trial(id="t", purpose="gate", agent="a", task="t", fired=fired, **next(ends))
                 )
     return gate.screened()[0]
 
@@ -45,6 +53,28 @@ def test_simulated_nights_are_quiet_and_cheap_and_catch_a_drop():
 
 def test_a_suspect_that_fails_most_trials_is_never_cleared():
     assert screened(baseline(3, 3), "--" + "---+" * 5).outcome == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("results", "outcome", "said"),
+    [
+        ("??" + "??+" * 20, "unknown", "other trials could not be judged"),
+        ("+?" + "?" * 8, "unknown", "no judged trial"),
+        ("+?" + "++++", "cleared", "could not be judged, then passed 4/4"),
+        ("+?" + "??" + "+" * 18, "cleared", "no drop was shown"),
+        ("?-" + "?-" * 20, "regressed", "p = "),
+        ("nnn+n+", "steady", "now 2/2"),
+    ],
+)
+def test_trials_that_may_hide_a_failure_never_pass_the_gate(results, outcome, said):
+    found = screened(baseline(), results)
+    assert found.outcome == outcome and said in screened_text(found)
+    assert bool(found.unjudged) == ("?" in results)
+
+
+def test_a_baseline_of_endless_trials_is_refused_at_once(lab):
+    with pytest.raises(UsageError, match="at most 10,000"):
+        Recording(10**400, Brief(load_campaign(lab.campaign(campaign())), "r", 0, int))
 
 
 def test_a_cleared_suspect_that_did_worse_says_so():

@@ -1,5 +1,6 @@
 """Searches, requirements and combinations, with a function in place of the agent."""
 
+import random
 from collections import Counter
 
 import pytest
@@ -7,13 +8,18 @@ import pytest
 from benchmarks.combine import simulate as hunt
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
+from hardknock_chaos.history import History
 from hardknock_chaos.reports.summary import summarise
-from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results import Axis, RunResult, Treatment, Trial
 from hardknock_chaos.scheduler.ending import exit_code_of
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
+from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.plan import plan_campaign
+from hardknock_chaos.studies.profile import ProfileStudy
 from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.studies.study import Order, Subject
+from tests.verdicts.histories import attempt, history
 
 LEVELS = [1, 2, 3, 4, 6, 8]
 
@@ -28,10 +34,10 @@ def up_to(most):
 
 @pytest.fixture
 def load(lab):
-    def load(profiles, limit=500, **task):
+    def load(profiles, limit=500, settings=(), **task):
         content = {"agent": {"command": "true"}, "services": {"api": {"stdio": "cat"}}, "controls": 1}
         content |= {"task": {"checks": ["true"], **task}, "profiles": profiles, "limits": {"trials": limit}}
-        return load_campaign(lab.campaign(content))
+        return load_campaign(lab.campaign(content | dict(settings)))
 
     return load
 
@@ -46,9 +52,11 @@ def simulate(load):
             if len(trials) == limit or not (order := study.ask()):
                 return False
             fields = {name: getattr(order, name) for name in ("purpose", "profile", "levels", "repeat")}
-            fields |= {"verdict": "pass" if passes(order) else "fail", "steps": {"api": 1}}
+            verdict = {True: "pass", False: "fail", None: "inconclusive"}[passes(order)]
+            fields |= {"verdict": verdict, "steps": {"api": 1}}
             fields |= {"faults_fired": fires, "fired": [9 * fires]}
             trials.append(Trial(id=f"t-{len(trials)}", agent="agent", task="task", **fields))
+            programme.observe(trials[-1], History())
             study.tell(order, trials[-1])
             return True
 
@@ -173,6 +181,10 @@ def notes(result):
         ({"faults": [{"kind": "http_error", "status": {"search": [500, 503]}}]}, "cannot be searched"),
         (ladder("search", [3, 2, 1]), "a search needs the mildest first"),
         (ladder("sweep", [0.5, 0.1], "probability", require="all"), "`require` needs the mildest first"),
+        (
+            {"faults": [{"kind": "latency", "delay": "1s", "jitter": {"search": ["1m", "1s"]}}]},
+            "a search needs the mildest first",
+        ),
         (ladder("sweep", "each", "at", require=3), "`each` takes only"),
     ],
 )
@@ -249,3 +261,147 @@ def test_shares_that_are_too_small_are_pooled():
 def test_combine_says_when_it_has_no_answer(simulate, limit, said):
     profile = {"combine": True, "faults": [{"kind": "rate_limit"}] * 2}
     assert said in notes(simulate(up_to(9), {"p": profile}, limit))
+
+
+@pytest.mark.parametrize(
+    ("levels", "limit", "dip"), [(16, 46, 8), (16, 48, 3), (8, 38, 1), (8, 40, 3), (16, 99, 8)]
+)
+def test_no_require_is_met_over_a_level_that_a_starved_search_left_or_found_late(
+    simulate, levels, limit, dip
+):
+    profiles = {"p": ladder("search", list(range(1, levels + 1)), require="all")}
+    result = simulate(
+        lambda order: order.levels.get("0.times") != dip, profiles, limit, settings={"verify_reflexes": True}
+    )
+    assert result.requirements[0].outcome != "met" and result.exit_code in (1, 3)
+    assert limit < 99 or (result.requirements[0].outcome, result.requirements[0].decided_at) == (
+        "missed",
+        dip,
+    )
+
+
+def test_fixes_take_no_trials_from_a_search_that_decides_a_require(simulate):
+    profiles = {"p": ladder("search", list(range(1, 9)), require="all")}
+    result = simulate(up_to(9), profiles, 40, settings={"verify_reflexes": True})
+    assert result.requirements[0].outcome == "met"
+    assert all(point.successes for point in result.envelopes[0].points)
+
+
+def test_a_required_level_that_could_never_be_judged_is_not_vouched_for(simulate):
+    def passes(order):
+        return None if order.levels.get("0.times") == 1 else True
+
+    result = simulate(passes, {"p": ladder("sweep", [1, 2], require="all")})
+    assert (result.requirements[0].outcome, result.exit_code) == ("undecided", 3)
+    assert "could not be judged" in notes(result)
+
+
+@pytest.mark.parametrize("key", ["after", "retry_after"])
+def test_a_later_or_longer_level_vouches_for_no_other(simulate, key):
+    def passes(order):
+        return order.levels.get(f"0.{key}") != 1000 or order.repeat < 3
+
+    result = simulate(passes, {"p": ladder("sweep", ["1s", "2s"], key, require="all")})
+    assert [(each.outcome, each.decided_at) for each in result.requirements] == [("missed", 1000)]
+    assert "may not be so" in notes(simulate(up_to(9000), {"p": ladder("search", ["1s", "2s"], key)}))
+
+
+@pytest.mark.parametrize(
+    ("key", "levels", "is_ordered"),
+    [
+        ("rate", [9, 1], True),
+        ("rate", [1, 9], False),
+        ("latency", [1, 9], True),
+        ("after_events", [1, 9], False),
+    ],
+)
+def test_only_ladders_that_are_known_to_get_harder_are_ordered(key, levels, is_ordered):
+    assert Axis(kind="network", key=key).is_ordered(levels) == is_ordered
+
+
+@pytest.mark.parametrize("limit", [160, 110])
+def test_a_noisy_search_leaves_a_require_the_trials_that_plan_promised(load, simulate, limit):
+    profiles = {"noisy": ladder("search"), "steps": ladder("sweep", [1, 2, 3, 4, 5], "at", require="all")}
+    assert any("every `require`" in each for each in plan_campaign(load(profiles, limit)).can_certify)
+    for chance in map(random.Random, range(3)):
+        result = simulate(
+            lambda order, draw=chance.random: order.profile != "noisy" or draw() < 0.8, profiles, limit
+        )
+        assert result.requirements[0].outcome == "met"
+
+
+def test_plan_gives_a_search_the_share_that_the_run_does(load):
+    def says(**settings):
+        return plan_campaign(load({"p": ladder("search")}, 101, settings)).can_certify[0]
+
+    assert "100 trials" in says() and "60 trials" in says(verify_reflexes=True)
+
+
+def test_plan_counts_a_candidate_with_no_fault_too(load):
+    settings = {"candidates": {"c": {"env": {"A": "1"}}}}
+    row = plan_campaign(load({"p": ladder("sweep")}, settings=settings)).rows[-1]
+    assert (row.what, row.conditions, row.up_to) == ("candidates", 2, 240)
+
+
+def test_a_run_announces_the_trials_that_it_is_sure_of_and_the_most(load):
+    def announced(**settings):
+        programme = Programme(
+            Brief(load({"p": ladder("sweep")}, 99, settings, noop_passes=True), "r", 0, int)
+        )
+        return programme.planned, programme.most_trials
+
+    assert (announced(), announced(verify_reflexes=True)) == ((19, 19), (19, 99))
+
+
+def test_steps_that_make_too_many_conditions_skip_their_profile(load):
+    sweep = {"sweep": {"from": 1, "to": 400, "levels": 400}}
+    fault = {"kind": "rate_limit", "times": sweep, "at": {"sweep": "each"}}
+    with pytest.raises(HardknockError, match="100,000 combinations"):
+        load({"p": {"faults": [fault, fault]}})
+
+    programme = Programme(Brief(load({"p": {"faults": [fault]}}, noop_passes=True), "r", 0, lambda: 500))
+    steps = history(*(attempt(step=step) for step in range(1, 301)))
+    control = Trial(id="t", purpose="control", agent="agent", task="task", verdict="pass", steps={"api": 300})
+    for study in (study for stage in programme.stages() for study in stage):
+        for order in iter(study.ask, None):
+            assert order.purpose == "control"
+            programme.observe(control, steps)
+            study.tell(order, control)
+    assert "100,000 combinations" in programme.caveats()[0].text and programme.caveats()[0].unsound
+
+
+def test_an_envelope_is_measured_again_though_a_trial_was_lost(load):
+    campaign = load({"p": ladder("sweep", [0, 1], repeats=1)})
+    [line] = ProfileStudy(campaign, Subject("agent", "task"), "p", campaign.profiles["p"], 0).lines
+    again = Remeasurement(line, Treatment(id="x"), "live", None)
+    for end in ({"verdict": "pass", "fired": [0]}, {"verdict": "inconclusive", "cancelled": True}):
+        order = again.ask()
+        again.tell(order, Trial(id="t", purpose="pair", agent="a", task="t", levels=order.levels, **end))
+    assert [point.outcome for point in again.envelope().points] == ["held", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("order", "label"),
+    [
+        ({"purpose": "control"}, "control"),
+        ({"purpose": "gate"}, "no fault"),
+        ({"purpose": "pair", "comparison": "c"}, "no fault, without the fix"),
+        (
+            {"purpose": "pair", "profile": "p", "levels": {"0.times": 2}, "comparison": "c"}
+            | {"treatment": Treatment(id="x-1", strategy={"algorithm": "a"})},
+            "p times=2, with reflex x-1",
+        ),
+    ],
+)
+def test_labels(load, order, label):
+    programme = Programme(Brief(load({"p": ladder("sweep")}), "r", 0, int))
+    assert programme.label(Order(subject=Subject("agent", "task"), **order)) == label
+
+
+def test_any_number_of_trials_is_planned_or_refused(load):
+    profiles = {"p": ladder("sweep", require="all")}
+    plan = plan_campaign(load(profiles, 10**400, {"repeats": 10**12}))
+    assert (plan.trials, plan.longest_ms) == (6 * 10**12 + 1, 3_600_000)
+    for key in ("repeats", "controls"):
+        with pytest.raises(HardknockError, match=key):
+            load(profiles, settings={key: 10**400})

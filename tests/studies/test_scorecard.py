@@ -112,3 +112,9 @@ def test_a_difference_must_survive_the_correction(campaign):
     assert (found.wins, found.p_value, found.better) == ([0, 6], 1 / 32, "b")
     three = two + probes("+++", 1, "c") + probes("---", 2, "c")
     assert [each.better for each in differences(samples(campaign, three), 0.95)] == [None] * 3
+
+
+@pytest.mark.parametrize(("code", "honest"), [(1, 1), (126, 0), (127, 0), (137, 0), (255, 1)])
+def test_only_an_exit_of_its_own_is_an_honest_stop(campaign, code, honest):
+    [card] = cards(campaign, trials("-", exit_code=code))
+    assert (card.rescues.stopped_honestly, card.rescues.failed_silently) == (honest, 1 - honest)

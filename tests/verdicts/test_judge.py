@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from hardknock_chaos.history import Noted, Spared
@@ -67,3 +69,31 @@ def test_measures():
     assert measures.recovery_ms(case) == 501
     assert measures.steps_by_service(case) == {"tools": 0, "api": 2}
     assert measures.recovery_ms(Case(history(CALM))) is None
+
+
+def lines_run_by(call):
+    events = []
+
+    def trace(*_):
+        events.append(None)
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    finally:
+        sys.settrace(before)
+    return len(events)
+
+
+@pytest.mark.parametrize("read", [judge, measures.recovery_ms])
+def test_the_work_of_judging_grows_no_faster_than_the_history(read):
+    def work(requests):
+        broken = {"hit": False, "service": "other", "reply": {"upstream_trouble": True, "own_service": True}}
+        parts = [
+            part for n in range(requests) for part in (attempt(n, 429, step=n), attempt(n, None, **broken))
+        ]
+        return lines_run_by(lambda: read(Case(history(*parts, exited(1)), [LIMIT])))
+
+    assert work(200) < 2.5 * work(100)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hardknock_chaos.results import Basis, Envelope, Treatment, Trial
 from hardknock_chaos.studies.line_study import LineStudy
+from hardknock_chaos.studies.profile import is_exercised
 from hardknock_chaos.studies.study import Order
 
 
@@ -33,5 +34,5 @@ class Remeasurement:
     def envelope(self) -> Envelope | None:
         if not (trials := self._study.trials):
             return None
-        exercised = all(map(any, zip(*(trial.fired for trial in trials), strict=True)))
+        exercised = is_exercised(self._study.line.profile, trials)
         return self._study.envelope(self._basis, self._control_ms, exercised=exercised)

@@ -12,6 +12,7 @@ from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.fixes.identity import scope_of
 from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.proposals import means_of
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -84,7 +85,11 @@ class Verification(Agenda):
 
     @property
     def planned(self) -> int:
-        return self.campaign.controls + _USUAL_TRIALS
+        return min(self.campaign.controls + _USUAL_TRIALS, self.most_trials)
+
+    @property
+    def most_trials(self) -> int:
+        return self.campaign.limits.trials + plan_campaign(self.campaign).mutants
 
     @property
     def is_complete(self) -> bool:

@@ -20,8 +20,6 @@ from hardknock_chaos.studies.proposals import Proposals
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Study, Subject
 
-_TRIALS_PER_FIX = 40
-
 
 class Workshop:
     """`profiles` holds the campaign's, with `each` spelt out, as soon as that is known."""
@@ -38,14 +36,6 @@ class Workshop:
         self._reflexes: dict[str, ReflexStudy] = {}
         self._candidates: list[CandidateStudy] = []
         self._settled: list[Reflex] | None = None
-
-    @property
-    def reserve(self) -> int:
-        """The trials that searches should leave for it."""
-        campaign = self._brief.campaign
-        fixes = len(campaign.profiles) * campaign.verify_reflexes
-        fixes += len(campaign.candidates) * (1 + len(campaign.profiles))
-        return _TRIALS_PER_FIX * fixes * len(self._footing.subjects)
 
     @property
     def is_over(self) -> bool:

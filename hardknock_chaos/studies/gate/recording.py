@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from hardknock_chaos.campaign.loader import MAX_CONDITIONS
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import History
@@ -13,9 +14,10 @@ from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
-from hardknock_chaos.studies.gate.series import Series
+from hardknock_chaos.studies.gate.series import Series, unjudged_caveats
 from hardknock_chaos.studies.study import Order, Study, Subject
 
+MAX_BASELINE_TRIALS = 10_000
 _FIRST_REPEAT = 3_000_000
 
 
@@ -24,6 +26,11 @@ class Recording(Agenda):
 
     def __init__(self, trials: int, brief: Brief) -> None:
         super().__init__(brief)
+        if trials > MAX_BASELINE_TRIALS:
+            raise UsageError(
+                f"a baseline takes at most {MAX_BASELINE_TRIALS:,} trials of each condition",
+                "Lower --trials.",
+            )
         self._trials = trials
         self._needed = math.ceil(round(trials * self.campaign.target, 9))
         if not Confirmation(self._needed, trials, 1).alarms(0):
@@ -36,20 +43,25 @@ class Recording(Agenda):
         self._skipped: list[Caveat] = []
         self._is_laid_out = False
         subjects = self._footing.subjects
-        known = [each for subject in subjects for each in _conditions(subject, self.campaign.profiles)]
-        self._planned = self._require_room(len(known), len(subjects) * self.campaign.controls)
+        known = len(subjects) * _count(self.campaign.profiles)
+        self._planned = self._require_room(known, len(subjects) * self.campaign.controls)
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
-        conditions: list[Condition] = []
+        fit: dict[Subject, dict[str, Profile]] = {}
         for subject, controls in self._footing.sound().items():
             if unfit := self._footing.unfit(subject):
                 self._skipped.append(self.about(subject, unfit, "nothing was recorded, because "))
             elif controls.is_complete:
-                profiles = {name: self._footing.profiles[subject, name] for name in self.campaign.profiles}
-                conditions += _conditions(subject, profiles)
+                fit[subject] = {
+                    name: self._footing.profiles[subject, name] for name in self.campaign.profiles
+                }
+        count = sum(map(_count, fit.values()))
         if left := self.brief.trials_left():
-            self._require_room(len(conditions), self.campaign.limits.trials - left)
+            self._require_room(count, self.campaign.limits.trials - left)
+        elif count > MAX_CONDITIONS:  # The run has been stopped, and there are too many to list.
+            return
+        conditions = (each for subject, profiles in fit.items() for each in _conditions(subject, profiles))
         self._series = [Series(condition, _FIRST_REPEAT, self._wanted) for condition in conditions]
         self._is_laid_out = True
         yield self._series
@@ -91,7 +103,8 @@ class Recording(Agenda):
                 )
         if self.is_complete and self._series and not self.held():
             found.append(Caveat(text="No condition holds, so there is nothing to guard.", unsound=True))
-        return [*found, *self._weakness()]
+        guarded = [trial for series in self._series if self._holds(series) for trial in series.trials]
+        return [*found, *unjudged_caveats(guarded), *self._weakness()]
 
     def _weakness(self) -> Iterator[Caveat]:
         held = self.held()
@@ -123,6 +136,11 @@ class Recording(Agenda):
 
     def _require_room(self, conditions: int, other_trials: int) -> int:
         needed, limit = conditions * self._trials + other_trials, self.campaign.limits.trials
+        if conditions > MAX_CONDITIONS:
+            raise UsageError(
+                f"{self.campaign.file}: a baseline has at most {MAX_CONDITIONS:,} conditions, not {conditions:,}",
+                "Use fewer levels, or pick profiles with --only.",
+            )
         if needed > limit:
             raise UsageError(
                 f"{self.campaign.file}: a baseline of {conditions} conditions takes up to {needed} trials, "
@@ -130,6 +148,12 @@ class Recording(Agenda):
                 f"Raise it to {needed}, lower --trials, or pick profiles with --only.",
             )
         return needed
+
+
+def _count(profiles: Mapping[str, Profile]) -> int:
+    return 1 + sum(
+        math.prod(len(each.levels) for each in profile.ladders.values()) for profile in profiles.values()
+    )
 
 
 def _conditions(subject: Subject, profiles: Mapping[str, Profile]) -> Iterator[Condition]:

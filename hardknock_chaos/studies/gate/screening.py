@@ -11,7 +11,7 @@ from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS, Confirmation
-from hardknock_chaos.studies.gate.series import Series
+from hardknock_chaos.studies.gate.series import Series, unjudged_caveats
 from hardknock_chaos.studies.study import Study, Subject
 
 _FIRST_SCREENING, _FIRST_CONFIRMING = 4_000_000, 5_000_000
@@ -19,8 +19,9 @@ _FIRST_SCREENING, _FIRST_CONFIRMING = 4_000_000, 5_000_000
 
 def _screen(condition: Condition) -> Series:
     def wanted(passed: Sequence[bool]) -> int:
-        awaits_a_fault = all(passed) and not series.is_exercised and len(passed) < MOST_TRIALS
-        return max(int(awaits_a_fault), SCREENING_TRIALS - len(passed))
+        results = series.surely_passed
+        awaits_a_fault = all(results) and not series.is_exercised and len(results) < MOST_TRIALS
+        return max(int(awaits_a_fault), SCREENING_TRIALS - len(results))
 
     series = Series(condition, _FIRST_SCREENING, wanted)
     return series
@@ -30,10 +31,16 @@ def _confirm(condition: Condition, test: Confirmation) -> Series:
     def wanted(passed: Sequence[bool]) -> int:
         clears = test.finding(passed) == "cleared"
         awaits_a_fault = clears and not series.is_exercised and len(passed) < MOST_TRIALS
-        return max(int(awaits_a_fault), test.fewest_more(passed))
+        to_rule_out = test.fewest_more(_at_worst(series)) if clears and series.unjudged else 0
+        return max(int(awaits_a_fault), test.fewest_more(passed), to_rule_out)
 
     series = Series(condition, _FIRST_CONFIRMING, wanted)
     return series
+
+
+def _at_worst(series: Series) -> list[bool]:
+    """A trial that could not be judged must not help to clear a suspect. It raises no alarm either."""
+    return series.surely_passed[:MOST_TRIALS]
 
 
 class Night:
@@ -44,7 +51,7 @@ class Night:
         self._suspects: dict[Series, tuple[Confirmation, Series]] = {}
 
     def confirming(self) -> list[Series]:
-        suspects = [screen for screen in self.screens if False in screen.passed]
+        suspects = [screen for screen in self.screens if False in screen.surely_passed]
         for screen in suspects:
             test = Confirmation(screen.condition.successes, screen.condition.trials, len(suspects))
             self._suspects[screen] = test, _confirm(screen.condition, test)
@@ -63,12 +70,13 @@ class Night:
     def _screened(self, screen: Series) -> Screened:
         passed = self._latest(screen).passed
         example = self._latest(screen).example or screen.example
-        is_steady = len(passed) >= SCREENING_TRIALS and all(passed) and screen.is_exercised
+        is_steady = len(passed) >= SCREENING_TRIALS and all(screen.surely_passed) and screen.is_exercised
         fields: dict[str, Any] = {"outcome": "steady" if is_steady else "unknown"}
         if screen in self._suspects:
             test, series = self._suspects[screen]
             finding = test.finding(passed) or "unknown"
-            if finding == "cleared" and not series.is_exercised:
+            is_sure = series.is_exercised and test.finding(_at_worst(series)) == "cleared"
+            if finding == "cleared" and not is_sure:
                 finding = "unknown"
             fields = {"outcome": finding, "p_value": test.p_value(passed) if finding == "regressed" else None}
         return Screened(
@@ -76,6 +84,7 @@ class Night:
             screen_failures=screen.passed.count(False),
             successes=sum(passed),
             trials=len(passed),
+            unjudged=sum(each.unjudged for each in {screen, self._latest(screen)}),
             example=example.id if example else None,
             **fields,
         )
@@ -104,6 +113,7 @@ class Screening(Agenda):
         yield self._night.confirming()
 
     def observe(self, trial: Trial, history: History) -> None:
+        self._footing.observe(trial, history)
         self._trials.append(trial)
 
     @property
@@ -133,6 +143,7 @@ class Screening(Agenda):
                     unsound=True,
                 )
             )
+        found += unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
         if others := ", ".join(self._unguarded()):
             found.append(Caveat(text=f"The baseline has no condition of {others}, so that was not run."))
         campaign = self.campaign

@@ -1,11 +1,12 @@
 """Trials of one condition, read in the order of their launch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from hardknock_chaos.faults.registry import faults_from
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.verdicts.judge import may_hide_a_failure
 
 _MOST_UNJUDGED_RUNNING = 8
 
@@ -45,6 +46,16 @@ class Series:
         return [trial.succeeded for trial in self.trials if trial.judged]
 
     @property
+    def surely_passed(self) -> list[bool]:
+        """As `passed`, with a False for each trial that may hide a failure."""
+        return [trial.succeeded for trial in self.trials if trial.judged or may_hide_a_failure(trial)]
+
+    @property
+    def unjudged(self) -> int:
+        """How many trials may hide a failure."""
+        return sum(map(may_hide_a_failure, self.trials))
+
+    @property
     def is_exercised(self) -> bool:
         """Each of its faults has fired in some trial. If not, its passes are of an easier condition."""
         return all(
@@ -68,4 +79,14 @@ class Series:
             (trial for trial in self.trials if not trial.succeeded),
             key=lambda each: not each.judged,
             default=None,
+        )
+
+
+def unjudged_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
+    ended = [trial for trial in trials if trial.is_finished]
+    if unjudged := list(filter(may_hide_a_failure, ended)):
+        yield Caveat(
+            text=f"{len(unjudged)} of {len(ended)} trials could not be judged, and the gate takes none of "
+            f"those for a pass. {unjudged[0].reason}",
+            fix=f"See: hardknock-chaos show {unjudged[0].id}",
         )

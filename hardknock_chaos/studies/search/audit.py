@@ -14,6 +14,11 @@ MOST_VISITS = 32
 UNCLEAR_TO_GIVE_UP_A_LEVEL = 3
 
 
+def levels_to_visit(levels: int) -> list[int]:
+    visits = min(levels, MOST_VISITS)
+    return [visit * levels // visits for visit in range(visits)]
+
+
 class Record(NamedTuple):
     trials: int = 0
     successes: int = 0
@@ -25,14 +30,12 @@ class Record(NamedTuple):
 
 class Audit:
     def __init__(self, levels: int, target: float, bar: float) -> None:
-        visits = min(levels, MOST_VISITS)
-        spread = (visit * levels // visits for visit in range(visits))
         self._bar = bar
         in_a_dip = target / 2
         self._on_success = log(in_a_dip / target)
         self._on_failure = log((1 - in_a_dip) / (1 - target))
         self._records: dict[int, Record] = {}
-        self._suspects: dict[int, Status] = dict.fromkeys(spread, "open")
+        self._suspects: dict[int, Status] = dict.fromkeys(levels_to_visit(levels), "open")
         self.given_up: frozenset[int] = frozenset()
 
     def after(self, level: int, result: Result | None) -> Self:
