@@ -10,11 +10,14 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
+import trio
+
 from hardknock_chaos.bridge import worker
 from hardknock_chaos.bridge.admission import RefusalError
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.ground import Ground
 from hardknock_chaos.campaign.schema import Limits
+from hardknock_chaos.dojo.snapshot import find_snapshot
 from hardknock_chaos.studies.experiment import Question
 
 MOST_WAITING = 10
@@ -70,6 +73,8 @@ class Desk:
         campaign = ground.campaign.model_copy(update={"limits": left})
         try:
             self._require_means()
+            if trio.run(find_snapshot, ground.snapshot.tree) is None:
+                raise RefusalError("The bridge's snapshot of the workspace has been pruned.", _RESTART)
             receipt = self._run(worker.Job(campaign, ground.snapshot, ground.own_output, question, patch))
         except RefusalError as refusal:
             return {"state": "refused", "summary": f"{refusal.cause} {refusal.fix}"}

@@ -6,16 +6,14 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.campaign.identity import settings_hashes
 from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.snapshot import Snapshot
-from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.scheduler.bench import snapshot_of
-from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.scheduler.present import own_output_of, scope_now
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,7 @@ class Ground:
         """`private` files are kept from the snapshot, and masked in the sandbox."""
         campaign = campaign.model_copy(update={"candidates": {}})
         own_output = [*own_reports(None), *private]
-        cassettes = [each.cassette for each in campaign.services.values() if each.cassette]
-        left_out = [evidence_home(), *own_output, *cassettes]
+        left_out = own_output_of(campaign, own_output)
         files = Fingerprints(needed_files(campaign), campaign.folder, left_out)
         return cls(campaign, trio.run(snapshot_of, campaign, left_out), files, own_output)
 
@@ -41,6 +38,5 @@ class Ground:
         """The agent's settings or files are no longer those of which this was learned."""
         if scope.agent not in self.campaign.agents:
             return True
-        agent = {"version": scope.version, "files": self.files.hash_of(f"agent {scope.agent}")}
-        pins = {"settings": settings_hashes(self.campaign), "agents": {scope.agent: agent}}
-        return scope_of(scope.agent, pins, []).identity != scope.identity
+        files = self.files.hash_of(f"agent {scope.agent}")
+        return scope_now(self.campaign, scope.agent, scope.version, files).identity != scope.identity

@@ -7,7 +7,7 @@ from pathlib import Path
 from hardknock_chaos.bridge.admission import RefusalError, why_no_patch
 from hardknock_chaos.bridge.ground import Ground
 from hardknock_chaos.campaign.hidden import hidden_from
-from hardknock_chaos.dojo.base import Bases
+from hardknock_chaos.dojo.base import Bases, apply_patch
 from hardknock_chaos.dojo.plumbing import GitError
 from hardknock_chaos.history import Changed, History
 from hardknock_chaos.patterns import PathSet
@@ -44,19 +44,14 @@ def vetted(text: str, question: Question, ground: Ground) -> bytes:
 
 
 def _new_modes(patch: bytes, hidden: tuple[str, ...], ground: Ground) -> dict[str, str]:
-    """By each path that it touches, with both sides of a rename."""
     with tempfile.TemporaryDirectory() as scratch:
         bases = Bases(Path(scratch), ground.snapshot)
         visible = bases.derive(hidden, None).visible_tree
-        (empty := Path(scratch, "empty")).mkdir()
-        git = bases.git.at(empty).with_index(Path(scratch, "index"))
-        git.run("read-tree", visible)
         try:
-            git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+            with bases.staged(visible) as git:
+                return apply_patch(git, visible, patch)
         except GitError as error:
             raise RefusalError(
                 f"The patch does not apply: {error.complaint[:500].removeprefix('error: ')}.",
                 "Make it with `git diff --relative`, against the files as they were when the bridge started.",
             ) from error
-        fields = list(git.records("diff-index", "--cached", "--raw", "--no-renames", "-z", visible))
-    return {path: record.split()[1] for record, path in zip(fields[::2], fields[1::2], strict=True)}

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import service_variable
 from hardknock_chaos.doctor.watch import Observed
+from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
 from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied, Requested
@@ -40,7 +41,10 @@ _SYMPTOMS = (
         r"EOFError|(?i:not a (tty|terminal))|\[[yY]/[nN]\]",
         "The agent asks for input, and its stdin is closed. Use its non-interactive mode.",
     ),
-    (r"(?i)log ?in|sign ?in", "The agent has an empty HOME. Give it its settings in `home_files`."),
+    (
+        r"(?i)(?<![a-z])(log|sign) ?in(?![a-z])",
+        "The agent has an empty HOME. Give it its settings in `home_files`.",
+    ),
 )
 
 
@@ -97,7 +101,9 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, observed: Obser
                     text = f"In the profile {name}, {fault.kind} would not fire: {why}."
                     problems.append(Caveat(text=text, unsound=True))
     unsound = any(problem.unsound for problem in problems)
-    exit_code = 4 if trial.verdict == "error" else 3 if unsound else 0
+    exit_code = ExitCode.NO_SOUND_ANSWER if unsound else ExitCode.OK
+    if trial.verdict == "error":
+        exit_code = ExitCode.HARNESS
     return Diagnosis(trial=trial, services=list(uses.values()), problems=problems, exit_code=exit_code)
 
 
@@ -187,6 +193,9 @@ def _out_of_reach(fault: Fault, history: History) -> str | None:
         offered = {tool for request in requests for tool in request.tools_offered or ()}
         if offered and fault.tool and not any(fnmatchcase(tool, fault.tool) for tool in offered):
             return f"the model is offered no tool named {fault.tool}"
+        # After its last call, an agent may still list the tools, or ask its model once more.
+        if (calls := fault.steps_in(history)) + 1 < fault.at:
+            return f"it starts at tool call {fault.at}, and the agent made {counted(calls, 'tool call')}"
         return None
     if (steps := fault.steps_in(history)) < fault.at:
         return f"it starts at step {fault.at}, and the agent took {counted(steps, 'matching step')}"

@@ -2,10 +2,12 @@
 
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardknock_chaos.dojo.plumbing import GitError, borrow, create_bare
+from hardknock_chaos.dojo.plumbing import Git, GitError, borrow, create_bare
 from hardknock_chaos.dojo.scenery import EMAIL, NAME, Export
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
@@ -50,22 +52,25 @@ class Bases:
                 self._exports[tree] = self._export(tree)
             return self._exports[tree]
 
-    def _derive(self, hidden: PathSet, patch: bytes | None) -> Base:
+    @contextmanager
+    def staged(self, tree: str) -> Iterator[Git]:
+        """Git with a scratch index that holds this tree."""
         with tempfile.TemporaryDirectory(dir=self._root) as scratch:
             git = self.git.at(Path(scratch)).with_index(Path(scratch, "index"))
-            git.run("read-tree", self.snapshot.tree)
+            git.run("read-tree", tree)
+            yield git
+
+    def _derive(self, hidden: PathSet, patch: bytes | None) -> Base:
+        with self.staged(self.snapshot.tree) as git:
             if patch:
                 try:
-                    git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+                    modes = apply_patch(git, self.snapshot.tree, patch)
                 except GitError as error:
                     raise UsageError(
                         f"The candidate's patch does not apply to the workspace: {error.complaint}",
                         "Make it again with `git diff --binary --relative`, in the workspace's root.",
                     ) from error
-                changed = git.records(
-                    "diff-index", "--cached", "--name-only", "--no-renames", "-z", self.snapshot.tree
-                )
-                if hidden.among(changed):
+                if hidden.among(modes):
                     raise UsageError(
                         "The candidate's patch changes a hidden path, by which it is to be graded.",
                         "Leave that part out of the patch.",
@@ -83,3 +88,10 @@ class Bases:
         options = ("--quiet", "--revs", "--window=0", "--compression=1")
         self.git.run("pack-objects", *options, str(objects / "pack/pack"), stdin=f"{commit}\n".encode())
         return Export(commit, objects)
+
+
+def apply_patch(git: Git, tree: str, patch: bytes) -> dict[str, str]:
+    """To an index that holds `tree`. Gives the new mode of each path touched, with both sides of a rename."""
+    git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+    fields = git.records("diff-index", "--cached", "--raw", "--no-renames", "-z", tree)
+    return {path: record.split()[1] for record, path in zip(fields[::2], fields[1::2], strict=True)}

@@ -17,6 +17,8 @@ from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
 FreshSecret = Callable[[], Awaitable[str | None]]
 
+REFRESH_TROUBLE = "The auth.refresh of"
+"""How such a note begins, by which guard knows to show it."""
 _NOT_CACHED = (("cache-control", "no-store"), ("pragma", "no-cache"))
 
 
@@ -59,7 +61,7 @@ class StandIns:
         if (fresh := await self._fresh_secret()) in (None, self._secret):
             if fresh:
                 self._recorder.add(
-                    Noted(text=f"The auth.refresh of {self._service} printed the old credential.")
+                    Noted(text=f"{REFRESH_TROUBLE} {self._service} printed the old credential.")
                 )
             return None
         assert fresh is not None

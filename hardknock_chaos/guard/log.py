@@ -11,6 +11,7 @@ from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.evidence.firings import Firing, save_firings
 from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.stand_ins import REFRESH_TROUBLE
 from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
@@ -30,7 +31,8 @@ class Log(Recorder):
         self.reflexes: Sequence[ExportedReflex] = ()
         self._campaign = campaign.name
         self._tell = tell
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
+        self._refused: set[str] = set()
         self._fired: Counter[str] = Counter()
         self._refusals = self._lost = 0
         self._unsaved, self._to_save = trio.open_memory_channel[Firing](_MOST_UNSAVED)
@@ -40,7 +42,7 @@ class Log(Recorder):
             self._note_firing(event)
         elif isinstance(event, Billed):
             self._check_model(event.answered or event.asked)
-        elif isinstance(event, Noted) and (event.spoils or event.text.startswith("The auth.refresh")):
+        elif isinstance(event, Noted) and (event.spoils or event.text.startswith(REFRESH_TROUBLE)):
             self.warn(event.text)
         return event
 
@@ -48,14 +50,17 @@ class Log(Recorder):
         return None
 
     def warn(self, text: str) -> None:
-        """Each once, and only so many."""
-        if len(self._told) < _MOST_WARNINGS and text not in self._told:
-            self._told.add(text)
-            self._tell(self._clean(text))
+        self._tell_once(text, self._warned)
 
     def note_refusal(self, text: str) -> None:
+        """Refusals have an allowance of their own, so that they crowd out no warning."""
         self._refusals += 1
-        self.warn(f"refused a call. {text}")
+        self._tell_once(f"refused a call. {text}", self._refused)
+
+    def _tell_once(self, text: str, told: set[str]) -> None:
+        if len(told) < _MOST_WARNINGS and text not in told:
+            told.add(text)
+            self._tell(self._clean(text))
 
     async def save(self) -> None:
         """Until `close`. Whatever becomes of the evidence, the command goes on."""

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +10,10 @@ from typing import Self
 
 import trio
 
+from hardknock_chaos.campaign.choosing import chosen
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import expand
 from hardknock_chaos.dojo.processes import open_supervisor
-from hardknock_chaos.errors import UsageError, did_you_mean
 from hardknock_chaos.evidence.exports import read_export
 from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
@@ -40,19 +40,9 @@ class Duty:
 
     @classmethod
     def of(cls, campaign: Campaign, agent: str | None, task: str | None, export: Path | None) -> Self:
-        agent, task = _chosen("agent", agent, campaign.agents), _chosen("task", task, campaign.tasks)
+        agent, task = chosen("agent", agent, campaign.agents), chosen("task", task, campaign.tasks)
         found = read_export(export) if export else exported(read_evidence(lambda stored: stored.reflexes()))
         return cls(campaign, agent, task, found.reflexes)
-
-
-def _chosen(noun: str, name: str | None, known: Collection[str]) -> str:
-    if name is None and len(known) > 1:
-        raise UsageError(
-            f"the campaign has several {noun}s", f"Add --{noun} with one of: {', '.join(known)}."
-        )
-    if name is not None and name not in known:
-        raise UsageError(f"the campaign has no {noun} '{name}'", did_you_mean(name, known))
-    return name or next(iter(known))
 
 
 async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) -> int:

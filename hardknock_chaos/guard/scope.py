@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 
 import trio
 
-from hardknock_chaos.campaign.identity import settings_hashes
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.scheduler.pins import version_of
-from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.scheduler.present import own_output_of, scope_now
 from hardknock_chaos.trial.stage import Stage
 
 _AGAIN = "Run the campaign again, then verify and arm what it proposes."
@@ -64,7 +62,6 @@ def _mismatch(reflex: ExportedReflex, now: Scope, campaign: Campaign) -> str | N
 async def _scope_now(agent: str, stage: Stage) -> Scope:
     campaign = stage.campaign
     version = await version_of(campaign, stage.supervisor, agent)
-    parts, ours = {agent: files_of(stage.agent, campaign)}, [evidence_home(), *own_reports(None)]
+    parts, ours = {agent: files_of(stage.agent, campaign)}, own_output_of(campaign, own_reports(None))
     files = await trio.to_thread.run_sync(Fingerprints, parts, campaign.folder, ours)
-    pinned = {"version": version, "files": files.hash_of(agent)}
-    return scope_of(agent, {"settings": settings_hashes(campaign), "agents": {agent: pinned}}, ())
+    return scope_now(campaign, agent, version, files.hash_of(agent))

@@ -47,7 +47,8 @@ class Fallback(Strategy):
     def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
         where = f"services.{means.service}"
         if not means.has_fallback:
-            return f"another service that offers {', '.join(self.tools)}, named in `{where}.fallback`"
+            offering = f" that offers {', '.join(self.tools)}" if self.tools else ""
+            return f"another service{offering}, named in `{where}.fallback`"
         if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
             return f"{', '.join(unsafe)} listed in `{where}.safe_to_repeat`, if it does no harm twice"
         return None

@@ -11,7 +11,6 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
 from hardknock_chaos.evidence.debts import Debt
-from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import RunResult, Trial
@@ -21,6 +20,7 @@ from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
+from hardknock_chaos.scheduler.present import own_output_of
 from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
 from hardknock_chaos.scheduler.saving import Saver
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
@@ -62,7 +62,7 @@ class Run:
         self._commission = commission
         self._progress = commission.progress
         self._account = Account(campaign, commission, self._execute)
-        self._own_output = [evidence_home(), *commission.own_output, *self._account.library.cassettes]
+        self._own_output = own_output_of(campaign, commission.own_output)
         self._redact = Redactor(passed_secrets(campaign)).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)

@@ -5,6 +5,7 @@ import re
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.gateway.stand_ins import REFRESH_TROUBLE
 from hardknock_chaos.history import Noted
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.stage import Stage
@@ -28,7 +29,7 @@ async def fresh_credential(stage: Stage, service: str, command: Command) -> str 
     if finished.exit_code == 0 and re.fullmatch(r"[ -~]+", credential):
         return credential
     problem = failure(finished) if finished.exit_code != 0 else "did not print one line with a credential."
-    stage.recorder.add(Noted(text=f"The auth.refresh of {service} {problem}"))
+    stage.recorder.add(Noted(text=f"{REFRESH_TROUBLE} {service} {problem}"))
     return None
 
 

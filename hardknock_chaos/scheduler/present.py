@@ -1,0 +1,21 @@
+"""An agent as it is now, outside any run, in the terms in which a run pins it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from hardknock_chaos.campaign.identity import settings_hashes
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.results import Scope
+from hardknock_chaos.studies.fixes.identity import scope_of
+
+
+def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
+    """What the harness writes, which is neither part of the workspace nor one of anybody's files."""
+    cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
+    return [evidence_home(), *more, *cassettes]
+
+
+def scope_now(campaign: Campaign, agent: str, version: str | None, files_hash: str | None) -> Scope:
+    pinned = {"version": version, "files": files_hash}
+    return scope_of(agent, {"settings": settings_hashes(campaign), "agents": {agent: pinned}}, ())
