@@ -1,6 +1,7 @@
 """The process in which a worker runs one run's trials. When its stdin closes, they stop."""
 
 import functools
+import gc
 import math
 import pickle
 import socket
@@ -97,9 +98,10 @@ def _tape(digest: str) -> JsonObject:
     return tape
 
 
-async def _main() -> None:
+async def _live() -> None:
     await _Child(trio.SocketStream(trio.socket.from_stdlib_socket(socket.socket(fileno=0)))).live()
 
 
-if __name__ == "__main__":
-    trio.run(_main)
+def main() -> None:
+    trio.run(_live)
+    gc.freeze()  # Python would search every object once more on the way out, while the coordinator waits.

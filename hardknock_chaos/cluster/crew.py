@@ -15,6 +15,8 @@ from hardknock_chaos.cluster.messages import LENGTH, Message
 LEASE = 30.0
 _LONGEST_SILENCE = 5.0
 _SECONDS_BETWEEN_LOOKS = 0.2
+# Imports make many objects and no garbage, so collecting often would only slow them.
+_START = "import gc; gc.set_threshold(20_000); from hardknock_chaos.cluster.child import main; main()"
 
 
 class Crew:
@@ -26,7 +28,7 @@ class Crew:
         self._lifeline, far_end = socket.socketpair()
         with far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hardknock_chaos.cluster.child"],
+                [sys.executable, "-P", "-c", _START],
                 stdin=far_end.fileno(),
                 env=env,
                 start_new_session=True,

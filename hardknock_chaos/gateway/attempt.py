@@ -72,7 +72,7 @@ class Attempt(Relay):
         if self.head and not self.head.is_stream:
             body = b"".join(self._pieces)
             self._document = json_object(self.head.headers, body)
-            self.call.dialect.read_body(self.call.request, self.head.headers, body, self._reading)
+            self._reading = self.call.read_reply(self.head.headers, body) or self._reading
         return sight_of(self.call, self._ending(), self.head, self._reading, self._document)
 
     async def conclude(self) -> None:

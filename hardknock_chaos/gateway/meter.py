@@ -80,7 +80,7 @@ class _Meter(Relay):
         self._is_owed = False
         call, reading = self._call, self._reading
         if self._head and (body := self._body.value()):
-            call.dialect.read_body(call.request, self._head.headers, body, reading)
+            reading = call.read_reply(self._head.headers, body) or reading
         if reading.input_tokens is None and not call.facts.generates:
             return
         # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.

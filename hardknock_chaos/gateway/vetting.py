@@ -8,7 +8,7 @@ from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import header, inflater, json_object, json_value
+from hardknock_chaos.protocols.messages import header, inflater, json_object
 
 _LAST_EVENTS_KEPT = 64  # usage, annotations and heartbeats may follow the terminal event
 _EVENT_OPENINGS = (b"data:", b"event:", b":")
@@ -73,12 +73,10 @@ class Vetting(Relay):
         is_opaque = header(headers, "content-encoding") not in (None, "identity") and not inflater(headers)
         if is_opaque or body[:256].lstrip().startswith(_EVENT_OPENINGS):  # a stream under another type
             return
-        if (value := json_value(headers, body, b"{", b"[")) is None:
+        if (reading := self._call.read_reply(headers, body)) is None:
             kind = (header(headers, "content-type") or "no content type")[:60]
             self._complain(f"answered {self._head.status} with a body that is not JSON ({kind})")
             return
-        reading = Reading()
-        self._call.dialect.read_whole(self._call.request, value, reading)
         self._vet_error(reading)
 
     def _vet_error(self, reading: Reading) -> None:

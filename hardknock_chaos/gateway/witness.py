@@ -92,7 +92,7 @@ class Witness(Relay):
         if body := self._body.value():
             self._recorder.redactor.add(tokens_in(body))
             if self._call.dialect.marks_its_ending:
-                self._call.dialect.read_body(self._call.request, self._head.headers, body, self.reading)
+                self.reading = self._call.read_reply(self._head.headers, body) or self.reading
         if self._is_success:
             self._on_success()
 

@@ -19,6 +19,7 @@ from hardknock_chaos.history.exchanges import Exchange, Try
 
 SLACK_MS = 100
 """A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
+_BATCH = 500
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -83,7 +84,10 @@ class History:
         return [_as_dict(event) for event in self.events]
 
     def to_jsonl(self) -> str:
-        return "".join([_encode(_as_dict(event)) + "\n" for event in self.events])
+        # One call of the encoder is far quicker than many. No text can hold the seam: its quotes are escaped.
+        batches = (self.events[at : at + _BATCH] for at in range(0, len(self.events), _BATCH))
+        arrays = (_encode([_as_dict(event) for event in batch]) for batch in batches)
+        return "".join(array[1:-1].replace('}, {"type": ', '}\n{"type": ') + "\n" for array in arrays)
 
     @classmethod
     def from_jsonl(cls, text: str) -> "History":

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from hardknock_chaos.protocols.dialect import Dialect, Facts
-from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading
+from hardknock_chaos.protocols.messages import Headers, Request, json_value
+
+_LARGEST_REMEMBERED = 2**16
 
 
 @dataclass(slots=True)
@@ -32,3 +34,14 @@ class Call:
     tool_calls_before: int = 0
     """How many tool calls this service had carried when this step began."""
     lag: Lag | None = None
+    _last_read: tuple[bytes, Reading | None] | None = None
+
+    def read_reply(self, headers: Headers, body: bytes) -> Reading | None:
+        """What a whole reply says, or None if it is not JSON. Several sinks ask, and share the answer."""
+        if self._last_read and self._last_read[0] is body:
+            return self._last_read[1]
+        reading = None
+        if (value := json_value(headers, body, b"{", b"[")) is not None:
+            self.dialect.read_whole(self.request, value, reading := Reading())
+        self._last_read = (body, reading) if len(body) <= _LARGEST_REMEMBERED else None
+        return reading

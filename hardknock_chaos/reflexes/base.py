@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from hardknock_chaos.history import Action, Exchange, History
 from hardknock_chaos.reflexes.sight import Sight
-from hardknock_chaos.settings import PublishedSettings
+from hardknock_chaos.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Move:
     wait_ms: float = 0.0
 
 
-class Strategy(PublishedSettings, ABC):
+class Strategy(Settings, ABC):
     holds_streams: ClassVar[bool] = False
     """The agent gets nothing of a stream until it is whole."""
 
