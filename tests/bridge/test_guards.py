@@ -147,3 +147,10 @@ def test_without_the_sdk_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     error = CliRunner().invoke(command, ["campaign.yaml"]).exception
     assert error.exit_code == 2 and "pip install 'hardknock-chaos[bridge]'" in error.fix
+
+
+def test_a_request_is_refused_once_the_snapshot_is_pruned(lab):
+    ground = Ground.of(load_campaign(campaign(lab)))
+    (ground.snapshot.store / "taken" / ground.snapshot.tree).unlink()
+    answer = ask(server_for(ground, Desk(ground)), "request_trial", how=outcome)
+    assert answer["state"] == "refused" and "start the bridge again" in answer["summary"]

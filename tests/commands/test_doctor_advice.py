@@ -1,11 +1,16 @@
 """The doctor advises only on what it saw."""
 
+import contextlib
+
 import pytest
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.doctor.diagnosis import diagnose
+from hardknock_chaos.doctor.visit import visit
 from hardknock_chaos.doctor.watch import Observed
-from hardknock_chaos.history import History, Printed
+from hardknock_chaos.errors import HardknockError
+from hardknock_chaos.history import History, Printed, Requested
+from hardknock_chaos.progress import Silence
 from hardknock_chaos.results import Trial
 from tests.support.servers import serving
 
@@ -58,3 +63,41 @@ def test_what_a_sandbox_hides_is_to_be_listed_in_files(lab, isolation, complaint
     history = History([Printed(stream="stderr", text=complaint)])
     (problem,) = diagnose(campaign, trial, history, Observed()).problems
     assert ("`files`" in problem.fix) == (isolation == "sandbox")
+
+
+@pytest.mark.parametrize(("said", "advised"), [("Please log in", True), ("assigning a catalog index", False)])
+def test_only_a_login_prompt_gets_the_advice_about_home(lab, said, advised):
+    campaign = load_campaign(lab.campaign({"agent": {"command": "false"}}))
+    trial = Trial(id="t", purpose="control", agent="agent", task="task", verdict="fail")
+    (problem,) = diagnose(
+        campaign, trial, History([Printed(stream="stderr", text=said)]), Observed()
+    ).problems
+    assert ("HOME" in (problem.fix or "")) == advised
+
+
+@pytest.mark.parametrize(
+    ("fault", "exit_code"),
+    [
+        ({"kind": "tool_error", "tool": "typo"}, 3),
+        ({"kind": "tool_error", "tool": "a", "at": 2}, 3),
+        ({"kind": "tool_error", "tool": "b", "at": 3}, 0),
+        ({"kind": "drop_tool", "tool": "a", "at": 6}, 3),
+        ({"kind": "drop_tool", "tool": "a", "at": 5}, 0),
+    ],
+)
+def test_a_tool_fault_that_cannot_fire_is_named(lab, fault, exit_code):
+    content = {"agent": {"command": "true"}, "services": {"s": {"stdio": "cat"}}}
+    campaign = load_campaign(lab.campaign(content | {"profiles": {"p": {"faults": [fault]}}}))
+    trial = Trial(id="t", purpose="control", agent="agent", task="task", verdict="pass")
+    history = History(
+        Requested(request=step, service="s", step=step, attempt=1, method="tools/call", tool=tool)
+        for step, tool in enumerate("abbb", 1)
+    )
+    assert diagnose(campaign, trial, history, Observed()).exit_code == exit_code
+
+
+def test_a_limit_that_is_spent_before_the_trial_is_named(lab):
+    content = {"agent": {"command": "true", "version": "sleep 60"}, "limits": {"duration": "1ms"}}
+    with contextlib.chdir(lab.folder), pytest.raises(HardknockError, match=r"limits\.duration") as raised:
+        visit(load_campaign(lab.campaign(content)), None, None, Silence())
+    assert raised.value.exit_code == 3

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from hardknock_chaos.history import Fired, Forwarded, Noted
+from hardknock_chaos.history import Fired, Forwarded, Noted, times_done_by
+from hardknock_chaos.protocols import lines
 from tests.support.wire import open_stdio_wire
 
 # It answers `slow` only after the next call, and `exit` by exiting.
@@ -39,11 +40,11 @@ async def receive(wire):
 
 
 async def test_lines_pass_byte_for_byte(tmp_path):
-    lines = b'not json \xff\r\n\n{"method":  "notifications/x"}\n' + b"x" * 300_000 + b"\n"
+    sent = b'not json \xff\r\n\n{"method":  "notifications/x"}\n' + b"x" * 300_000 + b"\n"
     async with open_stdio_wire(tmp_path, ["cat"]) as wire:
-        await wire.peer.send(lines)
+        await wire.peer.send(sent)
         await wire.shim.stdin.aclose()
-        assert await wire.peer.until_closed() == lines
+        assert await wire.peer.until_closed() == sent
         assert await wire.shim.wait() == 0
         assert not wire.history.events
 
@@ -106,3 +107,21 @@ async def test_a_tool_vanishes_at_its_call_and_the_client_is_told(tmp_path):
         assert (await receive(wire))["error"] == {"code": -32602, "message": "Unknown tool: search"}
         await send(wire, 5, "tools/list")
         assert (await receive(wire))["result"]["tools"] == [{"name": "read"}]
+
+
+async def test_an_agent_is_told_that_its_line_is_too_long(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 100)
+    async with open_stdio_wire(tmp_path, ["cat"]) as wire:
+        await wire.peer.send(b"x" * 200)
+        said = json.loads(await wire.peer.until_closed())["error"]["message"]
+    [note] = wire.history.of(Noted)
+    assert (note.text, note.spoils) == (said, "inconclusive") and "a line is over" in said
+
+
+@pytest.mark.parametrize(("error", "done"), [("429 Slow down", 0), ("Unknown tool: pay", 0), ("Broken", 1)])
+async def test_a_call_that_the_server_turned_away_had_no_effect(tmp_path, error, done):
+    reply = json.dumps({"jsonrpc": "2.0", "id": 1, "error": {"code": -32603, "message": error}})
+    async with open_stdio_wire(tmp_path, ["sh", "-c", 'read line; echo "$0"; cat', reply]) as wire:
+        await send(wire, 1, name="pay")
+        await receive(wire)
+        assert times_done_by(await wire.exchanges()) == done

@@ -11,8 +11,10 @@ from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
 from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.run import Duty, guard
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.studies.fixes.identity import scope_of
 from tests.guard.parts import campaign, export, reflex
 from tests.support import ROOT
 from tests.support.servers import serving
@@ -127,3 +129,37 @@ def test_a_bounded_redactor_keeps_the_first_and_the_latest_secrets():
     redactor.add(["in-use-secret", "past-secret", "in-use-secret", "latest-secret"])
     said = redactor.text("first-secret in-use-secret past-secret latest-secret")
     assert said == "[redacted] [redacted] past-secret [redacted]"
+
+
+def test_a_failing_version_command_disarms_the_reflexes_and_the_command_still_runs(lab, guarded):
+    with answering(429) as server:
+        file = campaign(lab, {"api": {"url": server.url}}, version="echo no such flag >&2; exit 7")
+        out, told = guarded(file, f"{STATUS} $HK_API_URL/", reflex(file))
+    assert out == "429\n"
+    assert told.startswith("no reflex is applied") and "`version`" in told and "no such flag" in told
+
+
+def test_a_cassette_among_the_agents_files_does_not_change_the_agent(lab, guarded):
+    lab.write("data/prompt.txt", "x")
+    with answering(200, 429) as server:
+        api = {"url": server.url, "replay": "all", "cassette": "data/tape.json"}
+        agent = {"command": "curl -s $HK_API_URL/", "files": ["data"]}
+        file = lab.campaign({"agent": agent, "services": {"api": api}, "controls": 1})
+        verified = scope_of("agent", lab.run(file)["pins"], ())
+        assert Path("data/tape.json").exists()
+        out, _ = guarded(file, f"{STATUS} $HK_API_URL/", reflex(file, scope={"identity": verified.identity}))
+    assert out == "200\n"
+
+
+def test_a_forbidden_subcommand_is_refused_after_an_option(lab, guarded):
+    file = campaign(lab, {"maker": {"program": "mkdir"}}, [{"call": {"method": "forbidden"}}])
+    guarded(file, "mkdir -p allowed && ! mkdir -p forbidden")
+    assert Path("allowed").exists() and not Path("forbidden").exists()
+
+
+def test_refusals_crowd_out_no_warning(lab):
+    log = Log(load_campaign(campaign(lab)), (told := []).append)
+    for number in range(30):
+        log.note_refusal(f"GET /{number}")
+    log.warn("the model has changed")
+    assert (len(told), told[-1]) == (21, "the model has changed")

@@ -69,3 +69,20 @@ async def test_the_scripted_model_refuses_in_the_askers_dialect():
     assert (garbled.status, garbled.json["type"]) == (400, "error")
     assert (unknown.status, unknown.json["error"]["status"]) == (404, "NOT_FOUND")
     assert "no POST /v1beta/models/m:embedContent" in unknown.json["error"]["message"]
+
+
+def test_another_json_rpc_api_is_not_taken_for_mcp():
+    request = Request("POST", "/rpc", (), b'{"jsonrpc": "2.0", "id": 1, "method": "initializePayment"}')
+    assert recognise(request, None) is HTTP
+
+
+@pytest.mark.parametrize(("allowed", "left"), [("ab", "b"), ("a", None)])
+def test_a_dropped_tool_leaves_a_chats_allowed_tools(allowed, left):
+    def tools(names):
+        return [{"type": "function", "function": {"name": name}} for name in names]
+
+    def choice(names):
+        return names and {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools(names)}}
+
+    request = Request("POST", "/").with_json({"tools": tools("ab"), "tool_choice": choice(allowed)})
+    assert CHAT.without_tools(request, lambda name: name == "a").json.get("tool_choice") == choice(left)

@@ -1,10 +1,18 @@
+import gzip
 import json
 import sys
+from uuid import UUID
 
 import pytest
 
 from hardknock_chaos import run_campaign
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.gateway import taping
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.sink import Sink, deliver
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Request, Response
+from hardknock_chaos.redaction import Redactor
 from tests.support.servers import serving
 
 SECRET = "sk-a-real-secret-key"
@@ -136,3 +144,62 @@ def test_prefix_is_advised_only_when_a_fault_can_have_led_the_agent_astray(lab, 
         )
     assert "strayed" in (reason := result["trials"][1]["reason"])
     assert ("replay: prefix" in reason) is advised
+
+
+def test_a_uuid_from_a_file_must_match_and_one_that_the_agent_made_need_not(lab):
+    for number, name in enumerate(["work/a", "work/b", "own/a", "own/b"]):
+        lab.write(name, str(UUID(int=number)))
+    fresh = 'ask "$(printf 11111111-1111-1111-1111-%012d $$)"'
+    agents = {
+        "fresh": {"command": f"{ASK}{fresh} || {fresh}"},
+        "workspace": {"command": f"{ASK}ask @a || ask @b"},
+        "files": {"command": f'{ASK}cd "$HK_CAMPAIGN_DIR"; ask @own/a || ask @own/b', "files": ["own"]},
+    }
+    with serving(lambda request: (200, "ok")) as server:
+        content = campaign(server.url, "", workspace="work", agents=agents)
+        del content["agent"]
+        probes = [each for each in lab.run(content, exit_code=3)["trials"] if each["purpose"] == "probe"]
+    strayed = {each["agent"]: "has another UUID" in each["reason"] for each in probes}
+    assert strayed == {"fresh": False, "workspace": True, "files": True}
+    assert {each["agent"] for each in probes if each["verdict"] in ("pass", "degraded")} == {"fresh"}
+
+
+def test_a_failure_after_a_redacted_reply_is_not_the_agents(lab, monkeypatch):
+    monkeypatch.setenv("REGION", "eu-central-1")
+    get = 'curl -sf "$HK_LLM_URL/?key=$REGION"'
+    with serving(lambda request: (200, "eu-central-1")) as server:
+        content = campaign(server.url, f'test "$({get} || {get})" = "$REGION"')
+        content["agent"]["pass_env"] = ["REGION"]
+        probe = lab.run(content, exit_code=3)["trials"][-1]
+    assert probe["verdict"] == "inconclusive" and "in place of a secret" in probe["reason"]
+    assert '"key": "<hk:secret>"' in (lab.folder / "tapes/llm.json").read_text()
+
+
+def test_a_key_that_is_data_is_not_taken_for_a_credential(lab):
+    command = 'get() { curl -sf "$HK_LLM_URL/kv?key=customer-$1"; }; get a || get b'
+    with serving(lambda request: (200, "ok")) as server:
+        probe = lab.run(campaign(server.url, command), exit_code=3)["trials"][-1]
+    assert probe["verdict"] == "inconclusive" and "for `key` where the recording has" in probe["reason"]
+
+
+def test_a_control_with_too_much_to_record_says_so_and_gets_its_reply(lab, monkeypatch):
+    monkeypatch.setattr(taping, "MAX_RECORDED_BYTES", 1000)
+    with serving(lambda request: (200, "x" * 2000)) as server:
+        result = lab.run(campaign(server.url, 'curl -sf "$HK_LLM_URL"'), exit_code=3)
+    [control] = result["trials"]
+    assert control["verdict"] == "inconclusive" and "too much to record" in control["reason"]
+    assert lab.stored(control["id"]).artifacts.stdout == b"x" * 2000
+    assert not (lab.folder / "tapes").exists()
+
+
+async def test_a_packed_reply_counts_at_its_full_size(monkeypatch):
+    async def origin(call, sink):
+        await deliver(
+            Response(200, (("content-encoding", "gzip"),), gzip.compress(b"x" * 2000)), sink, "service"
+        )
+
+    monkeypatch.setattr(taping, "MAX_RECORDED_BYTES", 1000)
+    recorder = Recorder(Redactor())
+    tape = taping.Taping("api", origin, taping.Setting(recorder, None, None, 0, set()))
+    await tape(Call(1, Request("GET", "/"), None, None, 1, 1), Sink())
+    assert [note.spoils for note in recorder.history.events] == ["inconclusive"]

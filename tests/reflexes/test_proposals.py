@@ -8,6 +8,7 @@ from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.reflexes.advice import Advice
 from hardknock_chaos.reflexes.backoff import Backoff
 from hardknock_chaos.reflexes.base import Means
+from hardknock_chaos.reflexes.fallback import Fallback
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.identity import identified, scope_of
@@ -127,3 +128,7 @@ def test_back_off_outlasts_what_was_seen(attempts, gap_ms, told_ms):
 def test_advice_asks_for_a_fallback_only_when_there_is_none(declared):
     needs = Advice(trouble="QUOTA_SPENT").needs(Means("llm", has_fallback=declared), [])
     assert ("`fallback`" in needs) != declared
+
+
+def test_a_fallback_for_no_tool_in_particular_asks_for_another_service():
+    assert Fallback().needs(Means("llm", "url"), []) == "another service, named in `services.llm.fallback`"
