@@ -1,6 +1,7 @@
 """A campaign's plan, laid out for the terminal. It imports no other report, so that `plan` starts quickly."""
 
 from hardknock_chaos.reports.layout import Blocks, cell, columns
+from hardknock_chaos.reports.phrases import money
 from hardknock_chaos.reports.text import with_fix
 from hardknock_chaos.studies.forecast import Estimate
 from hardknock_chaos.studies.plan import Plan
@@ -35,11 +36,7 @@ def plan_blocks(plan: Plan) -> Blocks:
 
 
 def _estimated(estimate: Estimate) -> str:
-    cost = (
-        "an unknown cost"
-        if estimate.cost is None
-        else f"${estimate.cost:,.{2 if estimate.cost >= 0.1 else 4}f}"
-    )
+    cost = "an unknown cost" if estimate.cost is None else money(estimate.cost)
     trials, time = counted(estimate.trials, "trial"), rough_duration(estimate.duration_ms / 1000)
     proviso = "if the workspace, the model and whatever is installed are as they were"
     return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}, {proviso}."
