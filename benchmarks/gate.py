@@ -11,8 +11,8 @@ from hardknock_chaos.studies.gate.series import Series
 
 CONDITIONS, BASELINE_TRIALS, TARGET = 50, 30, 0.8
 _ENDS = {
-    passed: Trial(id="t", purpose="gate", agent="a", task="t", verdict="pass" if passed else "fail")
-    for passed in (True, False)
+    verdict: Trial(id="t", purpose="gate", agent="a", task="t", verdict=verdict)
+    for verdict in ("pass", "fail", "inconclusive")
 }
 
 
@@ -25,22 +25,42 @@ def recorded(name: int, rate: float, chance: random.Random) -> Condition:
     return Condition(agent=str(name), task="t", successes=successes, trials=BASELINE_TRIALS)
 
 
-def night(seed: int, before: Sequence[float], first_now: float | None = None) -> tuple[set[int], int]:
-    """The conditions that raise an alarm, and the trials that it took. Each night has a fresh baseline."""
+def outcomes(
+    seed: int, before: Sequence[float], now: Sequence[float], otherwise: str = "fail"
+) -> tuple[list[str], int]:
+    """Each condition's outcome, and the trials that it took. Each night has a fresh baseline."""
     chance = random.Random(seed)
     conditions = [recorded(name, rate, chance) for name, rate in enumerate(before)]
-    rates = [before[0] if first_now is None else first_now, *before[1:]]
 
     def run(stage: Sequence[Series]) -> int:
         for series in stage:
             while orders := list(iter(series.ask, None)):
                 for order in orders:
-                    series.tell(order, _ENDS[chance.random() < rates[int(order.subject.agent)]])
+                    passes = chance.random() < now[int(order.subject.agent)]
+                    series.tell(order, _ENDS["pass" if passes else otherwise])
         return sum(len(series.trials) for series in stage)
 
     gate = Night(Baseline(baseline="simulated", target=TARGET, pins={}, conditions=conditions))
     trials = run(gate.screens) + run(gate.confirming())
-    return {int(each.condition.agent) for each in gate.screened() if each.outcome == "regressed"}, trials
+    return [each.outcome for each in gate.screened()], trials
+
+
+def night(seed: int, before: Sequence[float], first_now: float | None = None) -> tuple[set[int], int]:
+    """The conditions that raise an alarm, and the trials that it took."""
+    found, trials = outcomes(seed, before, [before[0] if first_now is None else first_now, *before[1:]])
+    return {name for name, outcome in enumerate(found) if outcome == "regressed"}, trials
+
+
+UNJUDGED = {
+    "5% in all": [0.95] * CONDITIONS,
+    "70% in one": [0.3] + [1.0] * (CONDITIONS - 1),
+    "90% in one": [0.1] + [1.0] * (CONDITIONS - 1),
+}
+
+
+def share_unknown(judged: Sequence[float], nights: int) -> float:
+    found = (outcomes(seed, [1.0] * CONDITIONS, judged, "inconclusive")[0] for seed in range(nights))
+    return sum("unknown" in each for each in found) / nights
 
 
 MIXED = [0.95] * 15 + [0.9] * 5 + [1.0] * 30
@@ -57,6 +77,9 @@ def main(nights: int = 2000) -> None:
     for rate in (0, 0.2, 0.5, 0.7):
         caught = sum(0 in night(seed, [0.95] * CONDITIONS, rate)[0] for seed in range(nights))
         print(f"| {rate} | {caught / nights:.1%} |")
+    print("\n| Unjudged trials, of 50 conditions at 1 | Nights with an `unknown` |\n|---|---|")
+    for name, judged in UNJUDGED.items():
+        print(f"| {name} | {share_unknown(judged, nights):.1%} |")
 
 
 if __name__ == "__main__":
