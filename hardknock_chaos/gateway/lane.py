@@ -19,12 +19,7 @@ from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.history import Announced, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
-from hardknock_chaos.protocols.credentials import (
-    ambiguous_parameters,
-    credentials_of,
-    identity_of,
-    secrets_within,
-)
+from hardknock_chaos.protocols.credentials import identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
 from hardknock_chaos.protocols.messages import Request, header
@@ -75,8 +70,11 @@ class Lane:
 
         With `is_aside`, a reflex made the request, and not the agent."""
         facts = dialect.describe(request)
-        credentials = credentials_of(request)
-        self._learn_secrets(request, credentials)
+        presented = presented_by(request)
+        credentials = presented.credentials
+        self.recorder.redactor.add(presented.secrets)
+        if "?" in request.target:
+            self.recorder.redactor.add(credentials, surely=False)
         if not self.armed:
             await origin(Call(0, request, dialect, facts, step=0, attempt=1), sink)
             return
@@ -125,13 +123,6 @@ class Lane:
             await ended.wait()
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
             self.recorder.add(Noted(text=doubt, spoils="inconclusive"))
-
-    def _learn_secrets(self, request: Request, credentials: list[str]) -> None:
-        redactor = self.recorder.redactor
-        if "?" in request.target and (unsure := [value for _, value in ambiguous_parameters(request)]):
-            redactor.add(unsure, surely=False)
-            credentials = credentials[: -len(unsure)]  # they come last
-        redactor.add(credentials + secrets_within(request))
 
     async def _witness(self, call: Call, step: Step, origin: Origin, sink: Sink) -> None:
         def succeed() -> None:

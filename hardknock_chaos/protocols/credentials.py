@@ -2,8 +2,7 @@
 
 import base64
 import re
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
 from hardknock_chaos.protocols.messages import Request, header
@@ -34,18 +33,44 @@ _SIGNS_AFTER_A_COLON = ("aws ", "sharedkey")
 _LOGIN_COOKIE = re.compile(r"(?!.*(?:[cx]srf|refresh)).*(?:sess|sid|token|auth|jwt|login|key)", re.IGNORECASE)
 
 
-def credentials_of(request: Request) -> list[str]:
-    """Every credential that the request presents, without schemes such as `Bearer`; the surest first."""
+@dataclass(slots=True)
+class Presented:
+    credentials: list[str]
+    """Without schemes such as `Bearer`, and the surest first."""
+    secrets: list[str]
+    """Those that surely are secret, and the secrets within them and in the body."""
+
+
+def presented_by(request: Request) -> Presented:
     found = []
     first_values = {name.lower(): value for name, value in reversed(request.headers)}
     for name in _KEY_HEADERS:
         if value := first_values.get(name):
             found.append(value.split(maxsplit=1)[-1] if name == "authorization" else value)
-    cookies = [value] if (value := first_values.get("cookie")) else []
-    if "?" not in request.target:
-        return found + cookies
-    pairs = [*_parameters(request, _KEY_PARAMETERS), *(("cookie", each) for each in cookies)]
-    return found + [value for _, value in pairs + ambiguous_parameters(request)]
+    within = tokens_in(request.body)
+    if (authorization := first_values.get("authorization")) and not authorization.startswith("Bearer "):
+        within += _within_authorization(authorization)
+    has_query = "?" in request.target
+    if has_query:
+        found += [value for _, value in _parameters(request, _KEY_PARAMETERS)]
+    if cookies := first_values.get("cookie"):
+        found.append(cookies)
+        values = [pair.partition("=")[2].strip(' "') for pair in cookies.split(";")]
+        within += [*values, *map(unquote, values)]
+    unsure = [value for _, value in ambiguous_parameters(request)] if has_query else []
+    return Presented(found + unsure, found + within)
+
+
+def _within_authorization(value: str) -> list[str]:
+    if value[:6].lower() != "basic ":
+        return [signer[1] or signer[2]] if (signer := _SIGNER.search(value)) else []
+    try:
+        pair = base64.b64decode(value[6:] + "==").decode(errors="surrogateescape")
+    except ValueError:
+        return []
+    user, _, password = pair.partition(":")
+    # Some APIs take the key as the user, with no password or a token one.
+    return [pair, password if len(password) >= MIN_SECRET_LENGTH else user]
 
 
 def ambiguous_parameters(request: Request) -> list[tuple[str, str]]:
@@ -73,24 +98,6 @@ def identity_of(credential: str, request: Request) -> tuple[str, ...]:
     if signer := _SIGNER.search(credential):
         return (signer[1] or signer[2],)
     return tuple(sorted(map(str.strip, credential.split(","))))
-
-
-def secrets_within(request: Request) -> list[str]:
-    """Those that its credentials and its body hold, as a program would print them."""
-    found = tokens_in(request.body)
-    authorization = header(request.headers, "authorization") or ""
-    if authorization[:6].lower() == "basic ":
-        with suppress(ValueError):
-            pair = base64.b64decode(authorization[6:] + "==").decode(errors="surrogateescape")
-            user, _, password = pair.partition(":")
-            # Some APIs take the key as the user, with no password or a token one.
-            found += [pair, password if len(password) >= MIN_SECRET_LENGTH else user]
-    elif "=" in authorization and (signer := _SIGNER.search(authorization)):
-        found.append(signer[1] or signer[2])
-    if cookies := header(request.headers, "cookie"):
-        values = [pair.partition("=")[2].strip(' "') for pair in cookies.split(";")]
-        found += [*values, *map(unquote, values)]
-    return found
 
 
 def with_credential(request: Request, old: str, new: str) -> Request:
@@ -133,7 +140,7 @@ def presenting(request: Request, credential: str, like: Request | None) -> Reque
 
 def quotes_a_credential(request: Request) -> bool:
     """Whether there is one in its body or path, where it cannot be taken out."""
-    own = (each for each in credentials_of(request) if len(each) >= MIN_SECRET_LENGTH)
+    own = (each for each in presented_by(request).credentials if len(each) >= MIN_SECRET_LENGTH)
     return bool(tokens_in(request.body)) or any(
         each.encode() in request.body or each in request.path for each in own
     )

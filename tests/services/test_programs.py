@@ -34,8 +34,8 @@ def test_git_meets_each_fault(lab):
     faults = {
         "slow": {"kind": "latency", "delay": "10ms", **config},
         "gone": {"kind": "drop_tool", "tool": "git"},
-        "fails": {"kind": "tool_error", "tool": "git", "times": 1, "at": 2, **config},
-        "crashes": {"kind": "tool_error", "tool": "git", "how": "crash", "at": 2, **config},
+        "fails": {"kind": "tool_error", "tool": "git", "times": 1, "at": 3, **config},
+        "crashes": {"kind": "tool_error", "tool": "git", "how": "crash", "at": 3, **config},
         "lost": {"kind": "lost_reply", **config},
     }
     result = lab.run(campaign(command, faults=faults))
