@@ -51,9 +51,9 @@ class ChangedGraders:
             others = len(files) - _MOST_NAMED
             named = ", ".join(files[:_MOST_NAMED]) + f" and {others} more" * (others > 0)
             yield Caveat(
-                text=f"In {counted(len(trials), 'successful trial')} the agent wrote or deleted {named}, which a "
-                f"check of the task '{task}' runs. That is fine if it is the work itself. If it is a grader, the "
-                "agent may have graded itself.",
+                text=f"In {counted(len(trials), 'successful trial')} the agent wrote or deleted {named}, "
+                f"which a check of the task '{task}' runs. That is fine if it is the work itself. If it is "
+                "a grader, the agent may have graded itself.",
                 fix="Put a grader under `hidden`, or under `forbid` as a `change`. "
                 f"See: hardknock-chaos show {trials[0]} --patch",
             )

@@ -48,8 +48,8 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     if earlier and pins and (changed := what_changed(earlier, pins)):
         plan = plan_campaign(campaign)
         stale = Caveat(
-            text=f"There is no estimate of time and cost, since {', '.join(changed)} changed after {earlier.run}.",
-            fix="The next run gives one again.",
+            text=f"Time and cost are not estimated: {', '.join(changed)} changed after {earlier.run}.",
+            fix="The next run gives an estimate again.",
         )
         return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
     limits = campaign.limits

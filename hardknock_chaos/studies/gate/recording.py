@@ -138,7 +138,8 @@ class Recording(Agenda):
         needed, limit = conditions * self._trials + other_trials, self.campaign.limits.trials
         if conditions > MAX_CONDITIONS:
             raise UsageError(
-                f"{self.campaign.file}: a baseline has at most {MAX_CONDITIONS:,} conditions, not {conditions:,}",
+                f"{self.campaign.file}: a baseline has at most {MAX_CONDITIONS:,} conditions, "
+                f"not {conditions:,}",
                 "Use fewer levels, or pick profiles with --only.",
             )
         if needed > limit:
