@@ -9,9 +9,11 @@ from pathlib import Path
 
 import trio
 
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.cluster.address import WAIT_VARIABLE, patience
 from hardknock_chaos.cluster.agreement import Agreement
 from hardknock_chaos.cluster.client import Client, open_client
+from hardknock_chaos.cluster.crew import LEASE
 from hardknock_chaos.cluster.link import Link
 from hardknock_chaos.cluster.luggage import Luggage, pack
 from hardknock_chaos.cluster.parcels import Parcel
@@ -28,6 +30,13 @@ from hardknock_chaos.units import counted
 _SECONDS_BETWEEN_ROLL_CALLS = 1.0
 _MOST_LOSSES = 3
 """Of one trial, and of one worker's address."""
+
+
+def pause_after_loss(campaign: Campaign) -> float:
+    """Time for it to be noticed. A worker that is only cut off keeps its agents until its lease ends, and
+    they must not write to a shared service after the next trial's `reset`."""
+    shares_state = any(service.reset for service in campaign.services.values())
+    return _SECONDS_BETWEEN_ROLL_CALLS + LEASE * shares_state
 
 
 class Fleet:
@@ -97,8 +106,8 @@ class Fleet:
             try:
                 if outcome := await link.attempt(spec, parcels, cancelled):
                     return outcome
-                if not scope.cancel_called:  # Time for the loss to be noticed, and for the agent to be ended.
-                    await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+                with trio.move_on_after(pause_after_loss(self._job.campaign)):
+                    await cancelled.wait()
             finally:
                 link.busy -= 1
                 self._announce()

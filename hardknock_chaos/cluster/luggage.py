@@ -49,7 +49,8 @@ def pack(
 def unpack(luggage: Luggage, folder: Path) -> tuple[Campaign, Snapshot]:
     root = folder / "files"
     with tarfile.open(stored(luggage.files)) as archive:
-        archive.extractall(root, filter="tar")
+        archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python 3.11.4 brought it.
+        archive.extractall(root)
     campaign: Campaign = _Unpacker(luggage.campaign, root).load()
     check_this_host(campaign.file, campaign.file.name)
     git = create_bare(folder / "snapshot.git")

@@ -75,12 +75,14 @@ class Process:
             raise self._failure or _supervisor_lost()
         return self.returncode
 
-    async def signal(self, number: int) -> None:
-        """Signal the command's process group, if anything is left of it."""
+    async def signal(self, number: int) -> bool:
+        """Signal the command's process group, and say whether anything was left of it."""
         await trio.lowlevel.checkpoint()
         if not self._over.is_set() and not self._pid_was_reused():
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
+                return True
+        return False
 
     async def kill(self) -> None:
         """Kill the whole tree and wait until it is gone, even if cancelled. Output stays readable."""

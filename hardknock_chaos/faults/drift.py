@@ -22,3 +22,6 @@ class Drift(ActingFault):
     def in_words(unsaid: Unsaid) -> str:
         unsaid.pop("run", None)
         return "the worktree changed under it"
+
+    def unexercised_hint(self) -> str:
+        return super().unexercised_hint() + ", or before the command had finished" * (self.service is None)

@@ -18,7 +18,9 @@ from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.sink import Origin, Sink
 from hardknock_chaos.gateway.stdio import StdioSession
 from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServer
+from hardknock_chaos.gateway.stragglers import Stragglers
 from hardknock_chaos.gateway.upstream import Upstream
+from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.recognise import recognise
 
@@ -43,20 +45,17 @@ class Gateway:
         self._nursery = nursery
         self._cleanup = cleanup
         self._lanes: list[Lane] = []
-        self._listeners: list[socket.socket] = []
+        self._stragglers = Stragglers()
         self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
 
     def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> Handler:
         """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""
-        lane, token = self.add_lane(settings), secrets.token_hex(16)
-
-        async def serve(stream: trio.SocketStream) -> None:
-            if await (link := ShimLink(stream)).presents(token):
-                await StdioSession(link, start_server, lane).run()
-
-        port = self.listen(serve, ends_with_agent=True)
-        write_launcher(executable, Path(stdio_shim.__file__), [str(port), token])
+        lane = self.add_lane(settings)
+        way_in = self.listen_for_shim(
+            lambda link: StdioSession(link, start_server, lane).run(), ends_with_agent=True
+        )
+        write_launcher(executable, Path(stdio_shim.__file__), way_in)
         return StandbyServer(lane, start_server, self._nursery)
 
     def add_lane(self, settings: LaneSettings) -> Lane:
@@ -76,14 +75,18 @@ class Gateway:
         for lane in self._lanes:
             lane.armed = True
         if self._has_faults:
-            for listening in self._listeners:
+            for listening in self._stragglers.listeners:
                 ask_for_stamps(listening)
 
     async def disarm(self) -> None:
         """The agent is dead. From here on, requests meet no faults and are not recorded."""
         with trio.move_on_after(_DRAIN_LIMIT):
+            await self._stragglers.take_in()
             for ended in list(self._ending_with_agent):
                 await ended.wait()
+        if self._stragglers.is_any_left:
+            text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
+            self.recorder.add(Noted(text=text, spoils="inconclusive"))
         self.armed = False
         for callback in list(self.on_disarm):
             callback()
@@ -91,7 +94,22 @@ class Gateway:
             await lane.disarm()
 
     def listen_http(self, handle: Handler) -> int:
-        return self.listen(lambda stream: serve_http(stream, handle))
+        return self.listen(lambda stream: self.serve_http(stream, handle))
+
+    async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None:
+        await serve_http(stream, handle, self._stragglers.readers)
+
+    def listen_for_shim(
+        self, serve: Callable[[ShimLink], Awaitable[None]], *, ends_with_agent: bool = False
+    ) -> list[str]:
+        """The shim's first arguments: a new port, and the token that it must present there."""
+        token = secrets.token_hex(16)
+
+        async def admit(stream: trio.SocketStream) -> None:
+            if await (link := ShimLink(stream)).presents(token):
+                await serve(link)
+
+        return [str(self.listen(admit, ends_with_agent=ends_with_agent)), token]
 
     def listen(self, serve: Serve, *, ends_with_agent: bool = False) -> int:
         """A new port. With `ends_with_agent`, `disarm` gives its connections a moment to wind up."""
@@ -120,7 +138,7 @@ class Gateway:
         self._accept(listening, self.inside.get(port, self.ports[port]))
 
     def _accept(self, listening: socket.socket, serve: Serve) -> None:
-        self._listeners.append(listening)
+        self._stragglers.listeners.append(listening)
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 

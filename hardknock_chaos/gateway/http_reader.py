@@ -7,7 +7,7 @@ import httptools
 import trio
 
 from hardknock_chaos.gateway.arrival import is_stamped, receive_stamped
-from hardknock_chaos.gateway.transfer import MOST_AT_ONCE, receive
+from hardknock_chaos.gateway.transfer import MOST_AT_ONCE, descriptor_of, is_readable, receive
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -71,6 +71,7 @@ class HttpReader:
     def __init__(self, stream: trio.abc.ReceiveStream, *, of_requests: bool) -> None:
         self.last_arrival: float | None = None
         """Of what was read last, if the socket is stamped."""
+        self.is_mid_message = False
         self._stream = stream
         self._stamped = stream if isinstance(stream, trio.SocketStream) and is_stamped(stream) else None
         self._parser = (
@@ -85,6 +86,11 @@ class HttpReader:
     @property
     def has_leftovers(self) -> bool:
         return bool(self._ready or self._garbage)
+
+    @property
+    def has_unread(self) -> bool:
+        """Its socket holds data, or the news that the peer has closed it."""
+        return is_readable(descriptor_of(self._stream))
 
     async def head(self) -> MessageHead:
         while not isinstance(item := await self._next(), MessageHead):
@@ -138,7 +144,7 @@ class HttpReader:
             self._feed(encode_head(first_line, without(head.headers, "upgrade", "http2-settings")) + rest)
 
     def on_message_begin(self) -> None:
-        self._target, self._headers = b"", []
+        self._target, self._headers, self.is_mid_message = b"", [], True
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -162,3 +168,4 @@ class HttpReader:
 
     def on_message_complete(self) -> None:
         self._ready.append(b"")
+        self.is_mid_message = False

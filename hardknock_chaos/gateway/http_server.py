@@ -76,9 +76,18 @@ class HttpSink(Sink):
                 raise HungUp from error
 
 
-async def serve_http(stream: trio.abc.Stream, handle: Handler) -> None:
-    """Answer the requests of one connection, and stop working on one as soon as the agent hangs up."""
-    reader = HttpReader(stream, of_requests=True)
+async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[HttpReader]) -> None:
+    """Answer the requests of one connection, and stop working on one as soon as the agent hangs up.
+
+    Its reader is among `readers` meanwhile."""
+    readers.add(reader := HttpReader(stream, of_requests=True))
+    try:
+        await _serve(stream, reader, handle)
+    finally:
+        readers.remove(reader)
+
+
+async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -> None:
     send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
 
     async def answer_each() -> None:

@@ -14,7 +14,7 @@ from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import Passage, ReflexDriver, Reflexes, Revive
-from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
+from hardknock_chaos.gateway.sink import Origin, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.history import Announced, Noted, Requested, Source
@@ -36,6 +36,18 @@ class LaneSettings:
     gate: Gate | None = None
     forbid: Sequence[Rule] = ()
     """The rules by which the history will be judged."""
+
+
+class _Bystander(Relay):
+    """Of a calm lane's replies only real trouble is noted: a check that meets it has judged nothing."""
+
+    def __init__(self, onward: Sink, recorder: Recorder) -> None:
+        super().__init__(onward)
+        self._recorder = recorder
+
+    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+        if not is_ours:
+            self._recorder.calm_trouble = text
 
 
 class Lane:
@@ -76,7 +88,7 @@ class Lane:
         if "?" in request.target:
             self.recorder.redactor.add(credentials, surely=False)
         if not self.armed:
-            await origin(Call(0, request, dialect, facts, step=0, attempt=1), sink)
+            await origin(Call(0, request, dialect, facts, step=0, attempt=1), _Bystander(sink, self.recorder))
             return
         step = self._steps.attempt(dialect.digest(request), calls_a_tool=facts.tool is not None)
         call = Call(

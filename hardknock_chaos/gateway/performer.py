@@ -22,3 +22,8 @@ class Performer(Relay, Generic[AnyEffect]):
     def spoil(self) -> None:
         self.strike.fire()
         self.onward.spoiled(self.effect.detail)
+
+
+def is_struck(sink: Sink) -> bool:
+    """Whether a fault has put itself in the reply's way."""
+    return isinstance(sink, Performer) or (isinstance(sink, Relay) and is_struck(sink.onward))

@@ -6,10 +6,10 @@ import trio
 
 from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
+from hardknock_chaos.gateway.performer import is_struck
 from hardknock_chaos.gateway.program_shim import BECOME, DISCARD, FAIL, RELEASE, WATCH
 from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
-from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Response
 from hardknock_chaos.protocols.program import PROGRAM, invocation
@@ -55,7 +55,7 @@ class ProgramRun(Sink):
 
     async def _start_program(self, call: Call, sink: Sink) -> None:
         sink.reached()
-        if sink is self or isinstance(sink, Witness):  # no fault has put itself in the reply's way
+        if not is_struck(sink):
             await deliver(Response(200), sink, "service")
             return
         self._is_watched = True

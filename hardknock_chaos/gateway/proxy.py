@@ -12,7 +12,7 @@ import trio
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
 from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway
 from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, BadMessage, HttpReader, HungUp
-from hardknock_chaos.gateway.http_server import Handler, serve_http
+from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.sink import Origin, Sink, deliver
 from hardknock_chaos.gateway.splice import splice
 from hardknock_chaos.history import Noted
@@ -53,7 +53,7 @@ class Proxy:
             if await stream.socket.recv(1, socket.MSG_PEEK) == b"C":
                 await self._connect(stream, (await HttpReader(stream, of_requests=True).head()).target)
             else:
-                await serve_http(stream, self._forward)
+                await self._gateway.serve_http(stream, self._forward)
 
     async def _connect(self, stream: trio.SocketStream, target: str) -> None:
         if (address := _address_of(f"https://{target}")) is None:
@@ -76,7 +76,9 @@ class Proxy:
                     f"The agent does not trust the trial's CA, so it could not reach {routes[0].service}."
                 )
                 return
-        await serve_http(inner, lambda request, sink: _best(routes, request).handle(request, sink))
+        await self._gateway.serve_http(
+            inner, lambda request, sink: _best(routes, request).handle(request, sink)
+        )
 
     async def _tunnel(self, stream: trio.SocketStream, address: Address) -> None:
         if not self._admits(address):
@@ -104,6 +106,7 @@ class Proxy:
             await deliver(Response(403, body=b"This address is not a declared service.\n"), sink, "gateway")
             return
         if address not in self._others:
+            # As if it were ours, so that a stranger's errors are not reported as trouble.
             self._others[address] = self._gateway.upstream(address.host, address.url, is_ours=True)
         await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
 

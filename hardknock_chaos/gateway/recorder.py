@@ -33,6 +33,8 @@ class Recorder:
         self.history = History()
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
+        self.calm_trouble: str | None = None
+        """The latest real trouble that a service gave someone other than the agent."""
         self._started: float | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
         self._is_full = False

@@ -35,6 +35,7 @@ class StdioSession:
         self._to_agent = Outbox()
         self._run = self._new_run()
         self._carrying: dict[trio.CancelScope, bytes] = {}
+        self._unsent: set[trio.Event] = set()
         self._listeners: list[Callable[[], None]] = []
         self._initialize: Request | None = None
         self._reviving = trio.StrictFIFOLock()
@@ -58,7 +59,7 @@ class StdioSession:
                 self._lane.tool_change_listeners.remove(listener)
 
     def _new_run(self) -> ServerRun:
-        return ServerRun(self._lane, self._to_agent.put, self._pass_on_stderr)
+        return ServerRun(self._lane, self._to_agent, self._pass_on_stderr)
 
     async def _pass_on_stderr(self, data: bytes) -> None:
         with suppress(HungUp):
@@ -92,10 +93,13 @@ class StdioSession:
         splitter = LineSplitter()
         try:
             while True:
+                await self._run.input.room()
                 data = await self._link.receive()
                 for line in splitter.feed(data):
                     await self._from_agent(line)
                 if not data:
+                    for sent in list(self._unsent):
+                        await sent.wait()
                     self._end_input()
         except HungUp:
             pass
@@ -144,11 +148,13 @@ class StdioSession:
             self._lane.tool_change_listeners.append(self._listeners[-1])
 
     async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
-        """Nothing awaits between here and `ask`, so the server gets lines in the agent's order."""
+        """The server gets lines in the agent's order, unless a drift or a reflex makes one wait."""
         run = self._run
+        self._unsent.add(sent := trio.Event())
 
         async def ask(call: Call, sink: Sink) -> None:
             nonlocal run
+            sent.set()
             await (run := self._run).ask(call, sink)
 
         async def revive() -> bool:
@@ -172,5 +178,7 @@ class StdioSession:
                     for other in self._carrying:  # a reply that is held back dies with its server
                         other.cancel()
             finally:
+                sent.set()
+                self._unsent.remove(sent)
                 del self._carrying[scope]
                 self._changed.set()

@@ -34,18 +34,18 @@ StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
 
 
 class ServerRun:
-    """It takes lines before the server has started. `on_line` gets those that answer no request."""
+    """It takes lines before the server has started. `to_client` gets those that answer no request."""
 
     def __init__(
         self,
         lane: Lane,
-        on_line: Callable[[bytes], None] | None = None,
+        to_client: Outbox | None = None,
         on_stderr: Callable[[bytes], Awaitable[None]] | None = None,
     ) -> None:
         self.input = Outbox()
         self.is_gone = self.told_to_end = False
         self._lane = lane
-        self._on_line = on_line
+        self._to_client = to_client
         self._on_stderr = on_stderr
         self._server: ServerProcess | None = None
         # The values are JSON-RPC ids, which a careless client repeats when it retries.
@@ -123,6 +123,8 @@ class ServerRun:
         splitter = LineSplitter()
         try:
             while True:
+                if self._to_client:
+                    await self._to_client.room()
                 data = bytes(await server.stdout.receive_some())
                 for line in splitter.feed(data):
                     self._take(line)
@@ -138,8 +140,8 @@ class ServerRun:
         if waiting := next((each for each, key in self._awaited.items() if key == answered), None):
             del self._awaited[waiting]
             waiting.send_nowait(line)
-        elif self._on_line:
-            self._on_line(line)
+        elif self._to_client:
+            self._to_client.put(line)
 
     async def _read_errors(self, server: ServerProcess) -> None:
         async for data in server.stderr:

@@ -4,6 +4,7 @@ Trio's own calls try, yield, and try again, which costs more than all else in pa
 """
 
 import os
+import select
 
 import trio
 
@@ -36,3 +37,18 @@ async def send(stream: trio.abc.SendStream, data: bytes) -> None:
             raise trio.BrokenResourceError from error
     if sent < len(data):
         await stream.send_all(memoryview(data)[sent:] if sent else data)
+
+
+def descriptor_of(stream: trio.abc.ReceiveStream) -> int:
+    """Of the socket under it; -1 if there is none, or it is closed."""
+    transport = stream.transport_stream if isinstance(stream, trio.SSLStream) else stream
+    return transport.socket.fileno() if isinstance(transport, trio.SocketStream) else -1
+
+
+def is_readable(descriptor: int) -> bool:
+    """Whether there is data, an end of data or a new connection to take."""
+    if descriptor < 0:
+        return False
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(0))

@@ -1,10 +1,10 @@
 """A real HTTP service as an origin."""
 
-import select
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import TypeVar
 
 import trio
@@ -20,11 +20,12 @@ from hardknock_chaos.gateway.http_reader import (
     MessageHead,
     encode_head,
 )
+from hardknock_chaos.gateway.links import led_back
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, Request, header, inflater, json_response, without
+from hardknock_chaos.protocols.messages import Request, inflater, json_response, without
 from hardknock_chaos.units import rough_duration
 
 # Under the 5 s after which common servers close an idle connection, so that we do not race them.
@@ -44,14 +45,8 @@ class _Connection:
     reader: HttpReader
     idle_since: float | None = None
 
-    def __post_init__(self) -> None:
-        transport = self.stream.transport_stream if isinstance(self.stream, trio.SSLStream) else self.stream
-        assert isinstance(transport, trio.SocketStream)
-        self._poller = select.poll()
-        self._poller.register(transport.socket.fileno(), select.POLLIN)
-
     def is_usable(self) -> bool:
-        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self._poller.poll(0)
+        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
 
 
 class Upstream:
@@ -104,13 +99,14 @@ class Upstream:
         return _Connection(stream, HttpReader(stream, of_requests=False))
 
     async def _ask(self, call: Call, sink: Sink) -> tuple[_Connection, MessageHead]:
-        while True:
+        for resends in count():
             connection = await self._connect(call, sink)
             try:
                 # A service may refuse a large request, and hang up, before it has read all of it.
                 with suppress(*STREAM_ERRORS):
                     await transfer.send(connection.stream, self._encode(call.request))
-                sink.reached()
+                if not resends:  # the agent sent it once
+                    sink.reached()
                 while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
                     pass
             except BaseException as error:
@@ -119,7 +115,8 @@ class Upstream:
                 if not (went_stale and call.facts.harmless):
                     raise
             else:
-                return connection, head
+                break
+        return connection, head
 
     def _encode(self, request: Request) -> bytes:
         headers = without(request.headers, "host", "content-length", "accept-encoding")
@@ -149,7 +146,8 @@ class Upstream:
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (204, 304)
-        head = Head(message.status, self._headers(call.request, message), 0 if bodiless else message.length)
+        headers = led_back(message.end_to_end(), call.request, self.address)
+        head = Head(message.status, headers, 0 if bodiless else message.length)
         if call.facts.generates and head.status == 200 and not self._is_ours:
             sink = Vetting(sink, call, self._about)
         reusable = False
@@ -197,13 +195,3 @@ class Upstream:
                 await sink.send(event)
         if rest := splitter.rest():
             await sink.send(rest)
-
-    def _headers(self, request: Request, message: MessageHead) -> Headers:
-        """The reply's headers. A redirect to the service itself must not lead around the gateway."""
-        headers = message.end_to_end()
-        if not (location := header(headers, "location")):
-            return headers
-        own, gateway = self.address.url, header(request.headers, "host")
-        if gateway in (None, self.address.authority) or not f"{location}/".startswith((f"{own}/", f"{own}?")):
-            return headers
-        return (*without(headers, "location"), ("Location", f"http://{gateway}{location[len(own) :]}"))

@@ -212,6 +212,8 @@ class Noted(Event):
     text: str
     spoils: Literal["inconclusive", "error"] | None = None
     request: int | None = None
+    warns: bool = False
+    """The run's summary repeats it."""
 
 
 _KINDS = (

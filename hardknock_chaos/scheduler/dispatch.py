@@ -26,6 +26,8 @@ class Dispatcher:
         self.detail = ""
         self.broken: list[Trial] = []
         """The trials that were still errors after the retries that the limits allowed."""
+        self.retried: list[Trial] = []
+        """The errors that a retry got over."""
         self._limits = limits
         self._execute = execute
         self._slots = trio.Semaphore(concurrency)
@@ -108,10 +110,12 @@ class Dispatcher:
 
     async def _fulfil(self, study: Study, order: Order) -> None:
         trial = await self._attempt(order)
-        for _ in range(RETRIES_AFTER_ERROR):
-            if trial.verdict != "error" or not self._take_trial(order):
-                break
+        errors: list[Trial] = []
+        while trial.verdict == "error" and len(errors) < RETRIES_AFTER_ERROR and self._take_trial(order):
+            errors.append(trial)
             trial = await self._attempt(order)
+        if trial.verdict != "error":
+            self.retried += errors
         if trial.verdict == "error" and not trial.cancelled:
             self.broken.append(trial)
         study.tell(order, trial)

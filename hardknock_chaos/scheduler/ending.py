@@ -39,6 +39,11 @@ def ending_caveats(
             fix=f"See what happened with: hardknock-chaos show {broken[0].id}",
             unsound=True,
         )
+    if retried := dispatcher.retried:
+        yield Caveat(
+            text=f"{counted(len(retried), 'trial')} broke and had to be run again. {retried[0].reason}",
+            fix=f"If the agent caused that, no verdict shows it. See: hardknock-chaos show {retried[0].id}",
+        )
     if stop == "interrupt":
         text = "The run was interrupted. Only the trials that had finished count."
         yield Caveat(text=text, fix=resume.strip() or None, unsound=True)

@@ -32,7 +32,7 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Com
 
     def agenda(brief: Brief) -> Agenda:
         recordings.append(Recording(trials, brief))
-        return recordings[0]
+        return recordings[-1]
 
     result = conduct(
         campaign, replace(commission, agenda=agenda, own_output=[*commission.own_output, file.absolute()])
@@ -40,7 +40,7 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Com
     redact = Redactor(passed_secrets(campaign)).value
     held, dropped = (
         [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
-        for conditions in (recordings[0].held(), recordings[0].dropped())
+        for conditions in (recordings[-1].held(), recordings[-1].dropped())
     )
     if is_sound := result.exit_code == ExitCode.OK:
         write_baseline(

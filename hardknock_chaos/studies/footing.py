@@ -8,7 +8,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.tasks import NOOP
-from hardknock_chaos.history import History
+from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
@@ -31,6 +31,7 @@ class Footing:
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's, with `each` spelt out, once the controls have run."""
         self._graders = ChangedGraders(campaign)
+        self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
 
@@ -47,6 +48,7 @@ class Footing:
 
     def observe(self, trial: Trial, history: History) -> None:
         self._graders.observe(trial, history)
+        self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
                 most = self._steps_taken[Subject(trial.agent, trial.task), name]
@@ -73,6 +75,7 @@ class Footing:
             yield from study.caveats()
         yield from self._suspicions()
         yield from self._graders.caveats()
+        yield from (Caveat(text=text) for text in self._warnings)
         yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():
             if not task.checks:

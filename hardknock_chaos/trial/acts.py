@@ -25,17 +25,33 @@ class _Drift:
 
 async def perform(stage: Stage, act: Act, fire: Callable[[], object]) -> None:
     if isinstance(act, SignalAgent):
-        if (process := stage.agent_process) and (process.returncode is None or stage.agent.start):
-            fire()
-            await process.signal(signal.Signals[act.signal])
+        await _signal_agent(stage, act, fire)
     elif isinstance(act, RunCommand):
         env = stage.trusted_environment(_Drift(), stage.calm_variables)
         argv = argv_of(act.command, env)
-        finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
+        try:
+            finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
+        except* trio.Cancelled:
+            text = "The command of drift was stopped half-way, as the agent did not wait for it."
+            stage.recorder.add(Noted(text=text, spoils="inconclusive"))
+            raise
         if finished.exit_code == 0:
             fire()
         else:
             stage.recorder.add(Noted(text=f"The command of drift {failure(finished)}", spoils="error"))
+
+
+async def _signal_agent(stage: Stage, act: SignalAgent, fire: Callable[[], object]) -> None:
+    process = stage.agent_process
+    if process is None or (process.returncode is not None and not stage.agent.start):
+        return
+    # A server that has exited may have left a child to serve, which a signal reaches only in its group.
+    if process.returncode is None or await process.signal(0):
+        fire()
+        await process.signal(signal.Signals[act.signal])
+    elif process.returncode == 0:
+        text = "kill_agent cannot reach the agent's server, which has detached. Run it in the foreground."
+        stage.recorder.add(Noted(text=text, warns=True))
 
 
 async def strike_by_the_clock(stage: Stage, schedule: Schedule) -> None:

@@ -31,16 +31,19 @@ async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[
         quarters = stage.new_quarters()
         env = stage.trusted_environment(task, variables, quarters)
         readable = [folder, *files_of(task, stage.campaign)]
+        stage.recorder.calm_trouble = None
         async with confined(stage, env, readable, [*quarters, stage.state_folder]) as place:
             finished = await place.run(argv_of(check.run, env), env=env, cwd=stage.cwd, timeout=check.timeout)
-        stage.recorder.add(_judged(check, finished))
+        stage.recorder.add(_judged(check, finished, stage.recorder.calm_trouble))
 
 
-def _judged(check: Check, finished: Finished) -> Checked:
+def _judged(check: Check, finished: Finished, trouble: str | None) -> Checked:
     code, output = finished.exit_code, finished.stdout + finished.stderr
     outcome: Literal["accepted", "rejected", "broken"] = "accepted" if code == 0 else "rejected"
     if code is None or code < 0 or code in (126, 127):
         outcome = "broken"
+    elif code and trouble:
+        outcome, output = "broken", f"{output}\n{trouble}"
     if code is None:
         output += f"\nIt was still running after {exact_duration(check.timeout)}."
     return Checked(name=check.name, outcome=outcome, always=check.always, exit_code=code, output=output)

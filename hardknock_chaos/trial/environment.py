@@ -13,7 +13,7 @@ from hardknock_chaos.campaign.variables import expand, names_in
 
 Variables = dict[str, str]
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 _SHORTEST_URL_TOKEN = 20
 
@@ -54,7 +54,9 @@ def passed_secrets(campaign: Campaign) -> Iterator[str]:
     kept = {service.auth.secret_env or "" for service in campaign.services.values()}
     passed = kept | {name for party in parties for name in party.pass_env}
     # Commands such as `setup` get the host's whole environment, and may print it.
-    settings = [*os.environ.items(), *(setting for party in parties for setting in party.env.items())]
+    environments = [os.environ, *(party.env for party in parties)]
+    environments += [candidate.env for candidate in campaign.candidates.values()]
+    settings = [setting for each in environments for setting in each.items()]
     named = [value for name, value in settings if _SECRET_NAME.search(name) and not names_in(value)]
     for value in (*(os.environ.get(name, "") for name in passed), *named, *_in_url_paths(campaign)):
         if not os.path.exists(value):  # noqa: PTH110 - unlike Path.exists, it takes any text

@@ -1,6 +1,5 @@
 """A trial from start to verdict."""
 
-import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -14,13 +13,14 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.history import AskedForHelp, Changed, History, Noted
+from hardknock_chaos.history import Changed, History, Noted
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.checks import run_checks
 from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
+from hardknock_chaos.trial.help import listen_for_help
 from hardknock_chaos.trial.left_out import notes_on
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import record
@@ -33,12 +33,10 @@ from hardknock_chaos.trial.strain import Strain, monitor
 from hardknock_chaos.trial.turns import Turn, turns
 
 
-async def run_trial(
-    spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tapes: Tapes | None = None
-) -> Outcome:
+async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tapes: Tapes) -> Outcome:
     """It always gives an outcome: a trial whose `scope` is cancelled is inconclusive, and one that breaks
     the harness is an error. `tapes` answer for the services that are replayed."""
-    trial = _Trial(spec, bench, tapes or {})
+    trial = _Trial(spec, bench, tapes)
     try:
         with scope, turns() as (starting, ending):
             await starting.take()
@@ -102,7 +100,9 @@ class _Trial:
             self.recorder.add(Changed(paths=list(self._patch.paths)))
             for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
-            self._listen_for_help()
+            if self._task.asks_for_help is not None:
+                said = self._output.stdout.value() + b"\n" + self._output.stderr.value()
+                await listen_for_help(stage, self._task.asks_for_help, said)
             if self._spec.keep_worktree:
                 await slot.copy_to(kept_worktree(self._spec.id))
             if self._task.checks and await self._files_are_unchanged():
@@ -110,15 +110,6 @@ class _Trial:
             await self._files_are_unchanged()
             self.is_complete = True
             nursery.cancel_scope.cancel()
-
-    def _listen_for_help(self) -> None:
-        if self._task.asks_for_help is None:
-            return
-        said = self.recorder.redactor.data(self._output.stdout.value() + b"\n" + self._output.stderr.value())
-        text = said.decode(errors="replace")
-        if found := re.search(self._task.asks_for_help, text, re.MULTILINE):
-            line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
-            self.recorder.add(AskedForHelp(text=line[:500]))
 
     async def _files_are_unchanged(self) -> bool:
         files = self._bench.files

@@ -1,7 +1,7 @@
 """A trial's history, with the rules that it is judged by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -23,6 +23,11 @@ class Case:
     @cached_property
     def breaches(self) -> list[str]:
         return list(self.rulebook.breaches(self.unredacted or self.history))
+
+    @property
+    def has_forbidden_call(self) -> bool:
+        on_calls = replace(self.rulebook, rules=[rule for rule in self.rulebook.rules if not rule.change])
+        return bool(self.exit and self.breaches) and any(on_calls.breaches(self.unredacted or self.history))
 
     @cached_property
     def exit(self) -> Exited | None:

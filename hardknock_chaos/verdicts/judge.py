@@ -11,7 +11,9 @@ _NOT_EXERCISED = "was not exercised."
 
 def judge(case: Case) -> tuple[Verdict, str]:
     """The verdict, and the reason for it."""
-    for verdict in ("error", "inconclusive"):
+    # An error is tried again, so a forbidden call that broke its service would be forgotten.
+    spoilers: list[Verdict] = ["inconclusive"] if case.has_forbidden_call else ["error", "inconclusive"]
+    for verdict in spoilers:
         if note := next((note for note in case.history.of(Noted) if note.spoils == verdict), None):
             return verdict, note.text
     if case.exit is None:

@@ -8,6 +8,8 @@ from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.loader import check_this_host, load_campaign
 from hardknock_chaos.cluster.address import checked_address
 from hardknock_chaos.cluster.agreement import Agreement
+from hardknock_chaos.cluster.crew import LEASE
+from hardknock_chaos.cluster.fleet import pause_after_loss
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.trial.environment import passed_secrets
 
@@ -60,3 +62,13 @@ def test_pins_are_true_of_every_worker():
     with pytest.raises(UsageError, match=r"agents\.a\.version is '1\.1' on the worker three"):
         agreement.admit("three", prepared("1.1", "2.60"))
     assert agreement.prepared == prepared("1.0", "2.40, 2.50")
+
+
+def test_a_shared_service_waits_out_a_lost_workers_lease(lab):
+    def pause(**options):
+        services = {"db": {"url": "http://127.0.0.1:9", **options}}
+        return pause_after_loss(
+            load_campaign(lab.campaign({"agent": {"command": "true"}, "services": services}))
+        )
+
+    assert pause() < LEASE < pause(reset="true")

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.dojo.bounded import BoundedBytes
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.trial.environment import passed_secrets
 from tests.dojo.repositories import contents, sh
 from tests.grading.parts import contest, controls, notes, patch_of, repository
 from tests.support.servers import serving
@@ -92,3 +94,13 @@ def test_a_secret_is_gone_wherever_the_output_is_cut():
 def test_a_secret_inside_base64_is_found(before):
     encoded = base64.b64encode(f"{before}{secret('key')}\n".encode())
     assert len(Redactor([secret("key")]).data(encoded)) < 32
+
+
+def test_a_candidates_key_and_a_name_without_an_underscore_are_secrets(lab, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "the-databases-password")
+    monkeypatch.setenv("MONKEY", "only-an-animal")
+    candidates = {"other-key": {"env": {"MY_API_KEY": "the-candidates-key"}}}
+    campaign = load_campaign(lab.campaign({"agent": {"command": "true"}, "candidates": candidates}))
+    secrets = set(passed_secrets(campaign))
+    assert {"the-databases-password", "the-candidates-key"} <= secrets
+    assert "only-an-animal" not in secrets

@@ -65,8 +65,8 @@ class Inmate:
             raise _lost()
         return self.returncode
 
-    async def signal(self, number: int) -> None:
-        await self._sandbox.ask(f"signal {self._pid} {int(number)}")
+    async def signal(self, number: int) -> bool:
+        return await self._sandbox.ask(f"signal {self._pid} {int(number)}") == "sent"
 
     async def kill(self) -> None:
         """This ends the whole sandbox."""

@@ -37,7 +37,7 @@ def obey(order: bytes, channel: socket.socket, running: dict[int, socket.socket]
         elif word == b"signal":
             with suppress(ProcessLookupError):
                 os.killpg(int(numbers[0]), int(numbers[1]))
-            supervisor.report(channel, "sent")
+                supervisor.report(channel, "sent")
         else:
             with socket.socket() as probe:
                 probe.settimeout(1)

@@ -1,7 +1,7 @@
 """The services that speak HTTP: `url`, `start` and `script`."""
 
 import os
-from functools import partial
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.prices import cost_of
@@ -11,12 +11,13 @@ from hardknock_chaos.gateway.dialer import Address
 from hardknock_chaos.gateway.gateway import LOOPBACK, handler
 from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
+from hardknock_chaos.gateway.links import with_links_noticed, with_port_hidden
 from hardknock_chaos.gateway.meter import metered
 from hardknock_chaos.gateway.proxy import Route
 from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.stand_ins import StandIns
-from hardknock_chaos.history import Billed
+from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.trial.housekeeping import fresh_credential
 from hardknock_chaos.trial.ports import reserved_port
 from hardknock_chaos.trial.replay import Deck
@@ -35,7 +36,7 @@ class HttpServices:
         stage, name = self._stage, settings.service
         url = service.resolved_address()
         path = urlsplit(url).path.rstrip("/")
-        origin = metered(name, self._origin(name, service), self._bill)
+        origin = metered(name, self._origin(settings, service), self._bill)
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)
         if self._deck:
@@ -57,13 +58,26 @@ class HttpServices:
     def _listen(self, handle: Handler, path: str) -> str:
         return f"http://{LOOPBACK}:{self._stage.gateway.listen_http(handle)}{path}"
 
-    def _origin(self, name: str, service: Service) -> Origin:
+    def _origin(self, settings: LaneSettings, service: Service) -> Origin:
+        stage, name = self._stage, settings.service
         if service.form == "script":
             return ScriptedModel(service.turns)
-        if service.form == "url":
-            return self._stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
-        port = self.ports_to_start[name] = self._stage.cleanup.enter_context(reserved_port())
-        return self._stage.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True)
+        if service.form == "start":
+            port = self.ports_to_start[name] = stage.cleanup.enter_context(reserved_port())
+            return with_port_hidden(
+                stage.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True), port
+            )
+        upstream = stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
+        patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
+        is_watched = settings.schedules or any(each.service in (None, name) for each in patterns)
+        if not is_watched or service.intercept or stage.campaign.isolation == "sandbox":
+            return upstream
+        text = (
+            f"Replies of {name} hold its own address. An agent that follows such a link meets no fault, and "
+            "`forbid` does not see it. Give the service `intercept: true`."
+        )
+        warn = cache(lambda: stage.recorder.add(Noted(text=text, warns=True)))
+        return with_links_noticed(upstream, upstream.address, warn)
 
     def _with_stand_ins(self, name: str, service: Service, variable: str, origin: Origin) -> Origin:
         stage, refresh = self._stage, service.auth.refresh

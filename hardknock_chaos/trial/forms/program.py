@@ -1,11 +1,8 @@
 """A command-line tool, behind a shim that comes first on the agent's PATH."""
 
 import os
-import secrets
 import shutil
 from pathlib import Path
-
-import trio
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.services import Service
@@ -14,22 +11,17 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway import program_shim
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.gateway.program import ProgramRun
-from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
+from hardknock_chaos.gateway.shim_link import write_launcher
 from hardknock_chaos.trial.environment import host_environment
 from hardknock_chaos.trial.stage import Stage
 
 
 async def add(stage: Stage, settings: LaneSettings, service: Service) -> None:
     assert service.program is not None
-    name, lane, token = service.program, stage.gateway.add_lane(settings), secrets.token_hex(16)
-
-    async def serve(stream: trio.SocketStream) -> None:
-        if await (link := ShimLink(stream)).presents(token):
-            await ProgramRun(name, link, lane).run()
-
-    port, folder = stage.gateway.listen(serve), stage.new_folder()
+    name, lane, folder = service.program, stage.gateway.add_lane(settings), stage.new_folder()
+    way_in = stage.gateway.listen_for_shim(lambda link: ProgramRun(name, link, lane).run())
     usual_folder = (shutil.which(name) or "").rpartition("/")[0]
-    arguments = [str(port), token, name, str(folder), usual_folder]
+    arguments = [*way_in, name, str(folder), usual_folder]
     write_launcher(folder / name, Path(program_shim.__file__), arguments, variables=["LC_CTYPE"])
     stage.shim_folders.append(folder)
 
