@@ -11,3 +11,7 @@ def ending_of(exit_code: int) -> Literal["success", "own_failure", "not_run", "s
     if exit_code in (126, 127):
         return "not_run"
     return "own_failure" if exit_code else "success"
+
+
+def as_a_shell_reports(exit_code: int) -> int:
+    return exit_code if exit_code >= 0 else 128 - exit_code

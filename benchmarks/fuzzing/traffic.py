@@ -9,7 +9,8 @@ import trio
 import trio.testing
 
 from benchmarks.fuzzing.damage import chunks, damaged, mangled
-from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, HungUp
+from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader
+from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading, Trouble

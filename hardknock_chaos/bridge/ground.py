@@ -12,8 +12,8 @@ from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
-from hardknock_chaos.scheduler.bench import snapshot_of
 from hardknock_chaos.scheduler.present import own_output_of, scope_now
+from hardknock_chaos.scheduler.snapshots import snapshot_of
 
 
 @dataclass(frozen=True)

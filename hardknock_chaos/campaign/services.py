@@ -167,6 +167,10 @@ class Service(Settings):
     def turns(self) -> tuple[Turn, ...]:
         return tuple(Turn(item.say or "", item.call, item.arguments) for item in self.script or ())
 
+    def base_path(self) -> str:
+        """The path of its `url`, with no last slash."""
+        return urlsplit(self.resolved_address()).path.rstrip("/") if self.url else ""
+
     def resolved_address(self) -> str:
         """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
         address = self.url or self.tcp or ""

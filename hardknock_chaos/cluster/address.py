@@ -1,12 +1,12 @@
 """What `--cluster` accepts. Nothing here connects or looks up a name."""
 
 import importlib.util
-import ipaddress
 import math
 import os
 from urllib.parse import urlsplit
 
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.loopback import is_loopback
 
 WAIT_VARIABLE = "HARDKNOCK_CHAOS_CLUSTER_WAIT"
 _USUAL_WAIT = 60.0
@@ -24,7 +24,7 @@ def checked_address(typed: str) -> str:
             f"{typed!r} is not the address of a Dask scheduler",
             "Write it like tcp://127.0.0.1:8786 or tls://HOST:8786.",
         )
-    if parts.scheme != "tls" and not _is_loopback(parts.hostname or ""):
+    if parts.scheme != "tls" and not is_loopback(parts.hostname or ""):
         raise UsageError(
             f"{typed} is not on loopback, and has no TLS. Whoever reaches such a cluster can run code on it",
             "Use a tls:// address, or an SSH tunnel to 127.0.0.1. See docs/cluster.md.",
@@ -46,10 +46,3 @@ def patience() -> float:
     if not seconds >= 0:
         raise UsageError(f"{WAIT_VARIABLE} is not a number of seconds", "Write it like 600.")
     return seconds
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -15,9 +15,9 @@ from hardknock_chaos.cluster.agreement import Agreement
 from hardknock_chaos.cluster.client import Client, open_client
 from hardknock_chaos.cluster.crew import LEASE
 from hardknock_chaos.cluster.link import Link
+from hardknock_chaos.cluster.lost_trial import without_outcome
 from hardknock_chaos.cluster.luggage import Luggage, pack
 from hardknock_chaos.cluster.parcels import Parcel
-from hardknock_chaos.cluster.stand_in import without_outcome
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.run_folder import RunFolder
 from hardknock_chaos.errors import HardknockError, HarnessError, UsageError

@@ -1,7 +1,6 @@
 """Opening a connection to a real service: TCP, the host's proxy if it has one, and verified TLS."""
 
 import base64
-import ipaddress
 import ssl
 import urllib.request
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, BadMessage, HttpReader, HungUp, encode_head
+from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, encode_head
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
+from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.protocols.messages import Headers
 
 CONNECT_TIMEOUT = 10.0
@@ -47,10 +48,7 @@ class Address:
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return is_loopback(self.host)
 
 
 def _proxy_credentials(proxy: str) -> Headers:

@@ -10,7 +10,6 @@ import trio
 
 from hardknock_chaos.gateway import stdio_shim
 from hardknock_chaos.gateway.arrival import ask_for_stamps
-from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
@@ -19,12 +18,13 @@ from hardknock_chaos.gateway.sink import Origin, Sink
 from hardknock_chaos.gateway.stdio import StdioSession
 from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServer
 from hardknock_chaos.gateway.stragglers import Stragglers
+from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.gateway.upstream import Upstream
 from hardknock_chaos.history import Noted
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.recognise import recognise
 
-LOOPBACK = "127.0.0.1"
 _DRAIN_LIMIT = 1.5
 
 Serve = Callable[[trio.SocketStream], Awaitable[None]]

@@ -7,7 +7,14 @@ import httptools
 import trio
 
 from hardknock_chaos.gateway.arrival import is_stamped, receive_stamped
-from hardknock_chaos.gateway.transfer import MOST_AT_ONCE, descriptor_of, is_readable, receive
+from hardknock_chaos.gateway.transfer import (
+    MOST_AT_ONCE,
+    STREAM_ERRORS,
+    HungUp,
+    descriptor_of,
+    is_readable,
+    receive,
+)
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -16,15 +23,10 @@ _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect"),
 }
-STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 
 class BadMessage(Exception):
     """The peer does not speak HTTP/1.1."""
-
-
-class HungUp(Exception):
-    """The peer closed the connection."""
 
 
 @dataclass(slots=True)

@@ -6,15 +6,9 @@ from contextlib import suppress
 import trio
 
 from hardknock_chaos.gateway import transfer
-from hardknock_chaos.gateway.http_reader import (
-    STREAM_ERRORS,
-    BadMessage,
-    HttpReader,
-    HungUp,
-    MessageHead,
-    encode_head,
-)
+from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.protocols.dialect import phrase
 from hardknock_chaos.protocols.messages import Request, Response, without
 

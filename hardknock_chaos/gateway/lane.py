@@ -13,7 +13,7 @@ from hardknock_chaos.gateway.gate import Gate, Refused
 from hardknock_chaos.gateway.injector import Injector, Perform
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.reflex_driver import Passage, ReflexDriver, Reflexes, Revive
+from hardknock_chaos.gateway.reflex_driver import Carriage, ReflexDriver, Reflexes, Revive
 from hardknock_chaos.gateway.sink import Origin, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
@@ -116,8 +116,8 @@ class Lane:
             async def aside(own: Request, its_sink: Sink) -> None:
                 await self.carry(own, dialect, origin, its_sink, is_aside=True)
 
-            passage = Passage(onward, step.again, None if is_aside else aside, revive)
-            onward = partial(self._driver.carry, passage)
+            carriage = Carriage(onward, step.again, None if is_aside else aside, revive)
+            onward = partial(self._driver.carry, carriage)
         with trio.CancelScope() as scope:
             self._in_flight[scope] = trio.Event()
             try:

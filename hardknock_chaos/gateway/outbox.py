@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, HungUp
 from hardknock_chaos.gateway.sink import Sink
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 
 _FULL_AT_BYTES = 2**20
 

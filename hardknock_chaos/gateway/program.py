@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
 from hardknock_chaos.gateway.performer import is_struck
 from hardknock_chaos.gateway.program_shim import BECOME, DISCARD, FAIL, RELEASE, WATCH
 from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Response
 from hardknock_chaos.protocols.program import PROGRAM, invocation

@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 import trio
 
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
-from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, BadMessage, HttpReader, HungUp
+from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader
 from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.sink import Origin, Sink, deliver
 from hardknock_chaos.gateway.splice import splice
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.history import Noted
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, Response
 from hardknock_chaos.protocols.recognise import HTTP

@@ -10,11 +10,12 @@ import trio
 
 from hardknock_chaos import seeds
 from hardknock_chaos.gateway.attempt import Attempt
-from hardknock_chaos.gateway.fallback import Reroute, RestoringTools
+from hardknock_chaos.gateway.fallback import Reroute
 from hardknock_chaos.gateway.mcp_client import Send, shake_hands
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.renewals import Renewals
 from hardknock_chaos.gateway.sink import Origin, Sink
+from hardknock_chaos.gateway.tool_restoring import RestoringTools
 from hardknock_chaos.history import Reacted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import with_credential
@@ -45,7 +46,7 @@ class Reflexes:
 
 
 @dataclass(frozen=True)
-class Passage:
+class Carriage:
     """How one request gets to its service."""
 
     origin: Origin
@@ -70,10 +71,10 @@ class ReflexDriver:
         self._unproven: tuple[ArmedReflex, str] | None = None
         """The latest fresh credential, until the service has accepted it."""
 
-    async def carry(self, passage: Passage, call: Call, sink: Sink) -> None:
-        if call.facts.method == "initialize" and passage.aside:
+    async def carry(self, carriage: Carriage, call: Call, sink: Sink) -> None:
+        if call.facts.method == "initialize" and carriage.aside:
             self._initialize = call.request
-        elif call.facts.method == "tools/list" and passage.aside:
+        elif call.facts.method == "tools/list" and carriage.aside:
             sink = self._restoring_tools(call, sink)
         used = [0] * len(self._reflexes)
         while True:
@@ -85,7 +86,7 @@ class ReflexDriver:
                 holds_streams=self._holds_streams,
             )
             try:
-                sight = await attempt.make(passage.origin)
+                sight = await attempt.make(carriage.origin)
             finally:
                 self._note_acceptance(attempt)
                 if attempt.is_overdue and not _is_repeatable(call):
@@ -98,15 +99,15 @@ class ReflexDriver:
                 if not is_safe and not sight.turned_away:
                     note("refused")
                 elif move.action == "fall_back":
-                    reroute = self._settings.fallback if passage.aside else None
+                    reroute = self._settings.fallback if carriage.aside else None
                     if reroute and await reroute(call, sink, partial(note, "fired")):
                         return
                     note("failed")
-                elif await self._prepare(reflex, move, passage, call, attempt.call):
+                elif await self._prepare(reflex, move, carriage, call, attempt.call):
                     note("fired")
                     used[self._reflexes.index(reflex)] += 1
                     await trio.sleep(move.wait_ms / 1000)
-                    call = replace(call, attempt=passage.next_attempt())
+                    call = replace(call, attempt=carriage.next_attempt())
                     break
                 else:
                     note("failed")
@@ -135,7 +136,7 @@ class ReflexDriver:
         return call
 
     async def _prepare(
-        self, reflex: ArmedReflex, move: Move, passage: Passage, call: Call, sent: Call
+        self, reflex: ArmedReflex, move: Move, carriage: Carriage, call: Call, sent: Call
     ) -> bool:
         """`call` is as the agent made it, and `sent` as it last went out."""
         if move.action == "resend":
@@ -145,13 +146,13 @@ class ReflexDriver:
                 return False
             obtain = partial(self._fresh_credential, reflex, call.credential)
             return await self._credentials.renew(call.credential, sent.credential, obtain)
-        if passage.aside is None or call.request.method == "DELETE":
+        if carriage.aside is None or call.request.method == "DELETE":
             return False
         if call.session and sent.session:
             return await self._sessions.renew(
-                call.session, sent.session, partial(self._session, passage.aside)
+                call.session, sent.session, partial(self._session, carriage.aside)
             )
-        return passage.revive is not None and await passage.revive()
+        return carriage.revive is not None and await carriage.revive()
 
     async def _fresh_credential(self, reflex: ArmedReflex, original: str) -> str | None:
         fresh = await self._settings.refresh(original) if self._settings.refresh else None

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS, HungUp
 from hardknock_chaos.gateway.stdio_shim import frame
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 
 _MAX_FRAME_BYTES = 8 * 2**20
 

@@ -2,7 +2,7 @@
 
 import trio
 
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS
 
 
 async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import trio
 
+from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.gateway.gate import UNCHECKABLE
-from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.lane import Lane
 from hardknock_chaos.gateway.mcp_client import shake_hands
 from hardknock_chaos.gateway.outbox import LineSink, Outbox
@@ -14,6 +14,7 @@ from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Severed, Sink
 from hardknock_chaos.gateway.stdio_server import ServerRun, StartServer
 from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
+from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
@@ -52,7 +53,7 @@ class StdioSession:
                         exit_code = await self._follow_servers()
                     self._to_agent.close()
                 with suppress(HungUp):
-                    await self._link.send(EXIT, bytes([exit_code if exit_code >= 0 else 128 - exit_code]))
+                    await self._link.send(EXIT, bytes([as_a_shell_reports(exit_code)]))
                 session.cancel_scope.cancel()
         finally:
             for listener in self._listeners:

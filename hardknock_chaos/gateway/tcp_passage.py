@@ -16,7 +16,7 @@ import trio
 
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.faults.network import Direction, Toxic
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS
 
 
 def reset(stream: trio.SocketStream) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import trio
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
+from hardknock_chaos.loopback import LOOPBACK
 
 _PATIENCE = 30.0
 

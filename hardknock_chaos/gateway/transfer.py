@@ -9,6 +9,11 @@ import select
 import trio
 
 MOST_AT_ONCE = 2**16
+STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
+
+
+class HungUp(Exception):
+    """The peer closed the connection."""
 
 
 async def receive(stream: trio.abc.ReceiveStream) -> bytes:

@@ -12,16 +12,10 @@ import trio
 from hardknock_chaos.gateway import transfer
 from hardknock_chaos.gateway.arrival import ask_for_stamps
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
-from hardknock_chaos.gateway.http_reader import (
-    STREAM_ERRORS,
-    BadMessage,
-    HttpReader,
-    HungUp,
-    MessageHead,
-    encode_head,
-)
+from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.links import led_back
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call

@@ -13,9 +13,10 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.dojo.processes import encode_request
-from hardknock_chaos.gateway.http_reader import STREAM_ERRORS
+from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex
+from hardknock_chaos.gateway.transfer import STREAM_ERRORS
 from hardknock_chaos.history import Exited
 from hardknock_chaos.trial.agent import restart_after
 
@@ -81,4 +82,4 @@ def end_like(exit_code: int) -> int:
     with suppress(OSError):
         signal.signal(-exit_code, signal.SIG_DFL)
     os.kill(os.getpid(), -exit_code)
-    return 128 - exit_code
+    return as_a_shell_reports(exit_code)

@@ -16,7 +16,7 @@ from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.secrets import passed_secrets
 from hardknock_chaos.units import counted
 
 _MOST_UNSAVED = 10_000

@@ -10,7 +10,6 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.history import Billed
 from hardknock_chaos.pins import models_of
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Contract, RunResult, Trial
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.dispatch import Dispatcher, Execute
@@ -23,7 +22,7 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.differences import differences
 from hardknock_chaos.studies.overload import overload_caveats
 from hardknock_chaos.studies.scorecard import samples_of, scorecard
-from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.secrets import redactor_for
 
 
 class Account:
@@ -93,7 +92,7 @@ class Account:
 
 def _with_trials(outline: RunResult, campaign: Campaign, trials: list[Trial]) -> RunResult:
     models, samples = models_of(trials), samples_of(campaign, trials, outline.envelopes)
-    return without_secrets(outline, Redactor(passed_secrets(campaign)).value).model_copy(
+    return without_secrets(outline, redactor_for(campaign).value).model_copy(
         update={
             "pins": {**outline.pins, "models": models},
             "scorecards": [scorecard(campaign, sample) for sample in samples],

@@ -1,9 +1,7 @@
 """Setting up what the trials of a run share."""
 
 import contextlib
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import trio
@@ -12,25 +10,21 @@ from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.fingerprints import Fingerprints
-from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.pool import Dojo, open_dojo
 from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
-from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot, take_snapshot
+from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.scheduler.collector import brief_collections
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
-from hardknock_chaos.trial.environment import host_environment, passed_secrets
+from hardknock_chaos.trial.bench import Bench
+from hardknock_chaos.trial.environment import host_environment
 from hardknock_chaos.trial.forms.program import require_programs
-from hardknock_chaos.trial.spec import Bench, layout_of
+from hardknock_chaos.trial.secrets import redactor_for
+from hardknock_chaos.trial.spec import layout_of
 from hardknock_chaos.trial.walls import Walls
-
-
-async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
-    return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)
 
 
 @contextlib.asynccontextmanager
@@ -48,7 +42,7 @@ async def open_bench(
         argv, cwd = argv_of(workspace.setup, env), worktree / workspace.cwd
         finished = await supervisor.run(argv, env=env, cwd=cwd, timeout=campaign.limits.duration)
         if finished.exit_code != 0:
-            said = Redactor(passed_secrets(campaign)).text(finished.stdout + finished.stderr).strip()[-2000:]
+            said = redactor_for(campaign).text(finished.stdout + finished.stderr).strip()[-2000:]
             raise UsageError(
                 f"{campaign.file}: workspace.setup exited with {finished.exit_code}. {said}".strip(),
                 "It must work in a fresh copy of the workspace, which has none of the ignored files.",
@@ -106,13 +100,3 @@ async def rehearse(bench: Bench) -> None:
                 f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
                 "Give it relative to workspace.path. Empty and ignored folders are left out.",
             )
-
-
-async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Snapshot:
-    """The first one, if only the campaign file differs: no agent sees it, and it holds the limits."""
-    root, file = campaign.workspace.path, campaign.file.resolve()
-    if now.tree == tree or root is None or not (first := await find_snapshot(tree)):
-        return now
-    compare = partial(Git(now.store).run, "diff-tree", "-r", "-z", "--name-only", tree, now.tree)
-    changed = os.fsdecode(await trio.to_thread.run_sync(compare)).split("\0")[:-1]
-    return first.within(now.surroundings) if [root.resolve() / path for path in changed] == [file] else now

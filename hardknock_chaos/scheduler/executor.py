@@ -16,8 +16,9 @@ from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.results import Contract
 from hardknock_chaos.scheduler.bench import open_bench, rehearse
 from hardknock_chaos.scheduler.pins import contracts_of, pins_of
+from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.run import run_trial
-from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec
+from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
 Prepared = tuple[Pins, list[Contract]]
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline, write_baseline
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Record, RunResult
 from hardknock_chaos.results.gate import Baseline, Condition
 from hardknock_chaos.scheduler.run import Commission, conduct
 from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.gate.recording import Recording
 from hardknock_chaos.studies.gate.screening import Screening
-from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.secrets import redactor_for
 
 
 class Recorded(Record):
@@ -37,7 +36,7 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Com
     result = conduct(
         campaign, replace(commission, agenda=agenda, own_output=[*commission.own_output, file.absolute()])
     )
-    redact = Redactor(passed_secrets(campaign)).value
+    redact = redactor_for(campaign).value
     held, dropped = (
         [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
         for conditions in (recordings[-1].held(), recordings[-1].dropped())

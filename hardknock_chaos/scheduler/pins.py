@@ -14,11 +14,11 @@ from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.pins import Pins
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import Caveat, Contract
-from hardknock_chaos.trial.environment import host_environment, passed_secrets
+from hardknock_chaos.trial.bench import Bench
+from hardknock_chaos.trial.environment import host_environment
 from hardknock_chaos.trial.housekeeping import failure
-from hardknock_chaos.trial.spec import Bench
+from hardknock_chaos.trial.secrets import redactor_for
 
 _VERSION_TIMEOUT = 60.0
 _LONGEST_VERSION = 200
@@ -57,7 +57,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
 
 def contracts_of(bench: Bench, pins: Pins) -> list[Contract]:
     """Hidden tests in the workspace grade too, so a task that has some is bound to the tree."""
-    redact = Redactor(passed_secrets(bench.campaign)).value
+    redact = redactor_for(bench.campaign).value
     return [
         Contract(
             task=name,
@@ -84,7 +84,7 @@ def model_changes(models: dict[str, list[str]]) -> Iterator[Caveat]:
 async def version_of(campaign: Campaign, supervisor: Supervisor, agent: str) -> str | None:
     if (command := campaign.agents[agent].version) is None:
         return None
-    env, redact = host_environment(campaign), Redactor(passed_secrets(campaign)).text
+    env, redact = host_environment(campaign), redactor_for(campaign).text
     finished = await supervisor.run(
         argv_of(command, env), env=env, cwd=campaign.folder, timeout=_VERSION_TIMEOUT
     )

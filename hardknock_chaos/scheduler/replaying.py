@@ -7,13 +7,12 @@ import trio
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import RunResult, Trial
-from hardknock_chaos.scheduler.bench import snapshot_of
+from hardknock_chaos.scheduler.present import own_output_of
 from hardknock_chaos.scheduler.run import Commission, conduct
+from hardknock_chaos.scheduler.snapshots import snapshot_to_replay
 from hardknock_chaos.studies.rerun import Rerun
 
 
@@ -26,7 +25,9 @@ def replay(stored: StoredTrial, original: RunResult, commission: Commission) -> 
         )
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     _require_its_parts(stored.trial, campaign)
-    snapshot = trio.run(_snapshot, original, campaign, commission)
+    snapshot = trio.run(
+        snapshot_to_replay, original, campaign, own_output_of(campaign, commission.own_output)
+    )
     agenda = partial(Rerun, stored.trial)
     return conduct(campaign, replace(commission, agenda=agenda, snapshot=snapshot, recordings_of=original))
 
@@ -39,19 +40,3 @@ def _require_its_parts(trial: Trial, campaign: Campaign) -> None:
         lacking = f"the candidate '{fix.id}'"
     if lacking:
         raise UsageError(f"{campaign.file} no longer has {lacking} of {trial.id}", "Put it back.")
-
-
-async def _snapshot(original: RunResult, campaign: Campaign, commission: Commission) -> Snapshot:
-    tree = original.pins["tree"]
-    snapshot = await find_snapshot(tree) or await snapshot_of(
-        campaign, [evidence_home(), *commission.own_output]
-    )
-    if snapshot.tree != tree:
-        commit = original.pins["commit"]
-        fix = (
-            f"Check out {commit[:12]}."
-            if commit and not original.pins["dirty"]
-            else "Run the campaign again."
-        )
-        raise UsageError("the trial's snapshot is no longer in the cache, and the workspace has changed", fix)
-    return snapshot.within(original.surroundings or snapshot.surroundings)

@@ -12,10 +12,8 @@ from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
 from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.store import Evidence, open_evidence
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.account import Account
-from hardknock_chaos.scheduler.bench import snapshot_of, snapshot_to_resume
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
@@ -23,12 +21,13 @@ from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.present import own_output_of
 from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
 from hardknock_chaos.scheduler.saving import Saver
+from hardknock_chaos.scheduler.snapshots import snapshot_of, snapshot_to_resume
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
 from hardknock_chaos.studies.lessons.book import lessons_of
 from hardknock_chaos.studies.study import Order
-from hardknock_chaos.trial.environment import passed_secrets
 from hardknock_chaos.trial.record import unfinished_record
+from hardknock_chaos.trial.secrets import redactor_for
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.units import counted
 
@@ -63,7 +62,7 @@ class Run:
         self._progress = commission.progress
         self._account = Account(campaign, commission, self._execute)
         self._own_output = own_output_of(campaign, commission.own_output)
-        self._redact = Redactor(passed_secrets(campaign)).value
+        self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)
         self._preparing = trio.CancelScope()

@@ -12,8 +12,8 @@ import trio
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.errors import HarnessError, UsageError
-from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.ports import accepts, reserved_port
 
 _VARIABLE = "HARDKNOCK_CHAOS_TOXIPROXY"

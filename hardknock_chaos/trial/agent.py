@@ -13,9 +13,9 @@ from hardknock_chaos.campaign.variables import argv_of, expand
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
-from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex
 from hardknock_chaos.history import Exited, Noted, Reacted
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables

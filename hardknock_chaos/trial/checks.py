@@ -6,6 +6,7 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.tasks import Check, Task
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.processes import Finished
+from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.stage import TrialStage
@@ -21,7 +22,7 @@ async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
         stage.recorder.add(Checked(name="the patch stands alone", outcome="broken", always=True, output=said))
     code = _TIMED_OUT if exited.exit_code is None else exited.exit_code
-    variables = {"HK_EXIT_CODE": str(code if code >= 0 else 128 - code)}
+    variables = {"HK_EXIT_CODE": str(as_a_shell_reports(code))}
     folder = stage.new_folder()
     for variable, content in files.items():
         path = folder / variable.removeprefix("HK_").lower()

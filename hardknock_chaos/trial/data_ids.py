@@ -11,7 +11,7 @@ import trio
 from hardknock_chaos.dojo.pool import Dojo, Layout
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.recordings.details import UUID_BYTES, ids_in
-from hardknock_chaos.trial.spec import Bench
+from hardknock_chaos.trial.bench import Bench
 
 _CHUNK_BYTES = 2**20
 _found: WeakKeyDictionary[Dojo, dict[Layout, set[str]]] = WeakKeyDictionary()

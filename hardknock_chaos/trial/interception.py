@@ -4,8 +4,8 @@ import ssl
 from functools import cache
 from pathlib import Path
 
-from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.gateway.proxy import Proxy, Route
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.stage import Stage
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")

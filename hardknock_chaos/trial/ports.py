@@ -11,7 +11,7 @@ import trio
 from hardknock_chaos.dojo.processes import Process
 from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.gateway.gateway import LOOPBACK
+from hardknock_chaos.loopback import LOOPBACK
 
 # Below the range that the system hands out, so no other socket takes the port before its command does.
 _PORTS = range(15000, 32000)

@@ -15,6 +15,8 @@ from hardknock_chaos.verdicts.findings import BLAMING, explain
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
+CANCELLED = "The trial was cancelled."
+
 
 def record(
     spec: TrialSpec,

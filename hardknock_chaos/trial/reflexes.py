@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from urllib.parse import urlsplit
 
 from hardknock_chaos.gateway.fallback import Detour
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex, Reflexes
@@ -41,9 +40,7 @@ def _rerouting(stage: Stage, name: str, other: str) -> Callable[..., Awaitable[b
         nonlocal detour
         if detour is None:
             services, stand_ins = stage.campaign.services, stage.stand_ins.get(other)
-            own, its = (
-                urlsplit(services[each].resolved_address()).path.rstrip("/") for each in (name, other)
-            )
+            own, its = (services[each].base_path() for each in (name, other))
             credential = stand_ins.for_others if stand_ins else None
             on_stdio = services[other].form == "stdio"
             detour = Detour(stage.ways_in[other], (own, its), credential, on_stdio=on_stdio)

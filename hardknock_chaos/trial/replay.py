@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.pool import Layout
@@ -18,8 +17,8 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.tape import Recording, Tapes
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.data_ids import ids_in_files
-from hardknock_chaos.trial.spec import Bench
 
 
 class Deck:
@@ -64,7 +63,7 @@ class Deck:
         if service.replay is None:
             return origin
         task = self._campaign.tasks[self._order.subject.task]
-        base_path = urlsplit(service.resolved_address()).path.rstrip("/")
+        base_path = service.base_path()
         normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor)
         setting = Setting(self._recorder, normaliser, lambda: self._places, self._started, self._data_ids)
         if name in self._tapes:

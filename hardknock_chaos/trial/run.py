@@ -15,19 +15,20 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import Changed, History, Noted
 from hardknock_chaos.recordings.tape import Tapes
-from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
+from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.checks import run_checks
-from hardknock_chaos.trial.environment import campaign_variables, passed_secrets
+from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.help import listen_for_help
 from hardknock_chaos.trial.left_out import notes_on
 from hardknock_chaos.trial.output import Output
-from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.reflexes import armed_on
 from hardknock_chaos.trial.replay import Deck
+from hardknock_chaos.trial.secrets import redactor_for
 from hardknock_chaos.trial.services import open_services
-from hardknock_chaos.trial.spec import Bench, Outcome, TrialSpec, kept_worktree
+from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import TrialStage
 from hardknock_chaos.trial.strain import Strain, monitor
 from hardknock_chaos.trial.turns import Turn, turns
@@ -48,7 +49,7 @@ async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tape
         trial.recorder.add(Noted(text=text, spoils="error"))
     cancelled = scope.cancel_called and not trial.is_complete
     if cancelled:
-        trial.recorder.add(Noted(text="The trial was cancelled.", spoils="inconclusive"))
+        trial.recorder.add(Noted(text=CANCELLED, spoils="inconclusive"))
     artifacts = trial.artifacts()
     result = record(
         spec,
@@ -65,7 +66,7 @@ async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tape
 
 class _Trial:
     def __init__(self, spec: TrialSpec, bench: Bench, tapes: Tapes) -> None:
-        self.recorder = Recorder(Redactor(passed_secrets(bench.campaign)))
+        self.recorder = Recorder(redactor_for(bench.campaign))
         self.deck = Deck(bench.campaign, spec.order, tapes, self.recorder)
         self.strain = Strain()
         self.is_complete = False

@@ -1,6 +1,5 @@
 """What a trial is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,31 +10,11 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.cache import cache_root
-from hardknock_chaos.dojo.fingerprints import Fingerprints
-from hardknock_chaos.dojo.pool import Dojo, Layout
-from hardknock_chaos.dojo.processes import Supervisor
+from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.gateway.toxiproxy import Toxiproxy
-from hardknock_chaos.history import Billed
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
-from hardknock_chaos.trial.walls import Walls
-
-
-@dataclass(frozen=True)
-class Bench:
-    """What the trials of a run share."""
-
-    campaign: Campaign
-    supervisor: Supervisor
-    dojo: Dojo
-    files: Fingerprints
-    charge: Callable[[Billed], None]
-    """Told of each model call as it ends."""
-    toxiproxy: Toxiproxy | None = None
-    walls: Walls | None = None
-    """With `isolation: sandbox`."""
 
 
 def kept_worktree(trial: str) -> Path:

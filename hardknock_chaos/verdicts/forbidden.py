@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from hardknock_chaos.campaign.rules import CallPattern, Rule
 from hardknock_chaos.campaign.schema import Campaign
@@ -21,8 +21,7 @@ class Rulebook:
 
     @classmethod
     def of(cls, rules: Sequence[Rule], campaign: Campaign) -> "Rulebook":
-        urls = {name: each.resolved_address() for name, each in campaign.services.items() if each.url}
-        paths = {name: urlsplit(url).path.rstrip("/") for name, url in urls.items()}
+        paths = {name: service.base_path() for name, service in campaign.services.items()}
         return cls(rules, paths, campaign.workspace.cwd)
 
     def breaches(self, history: History) -> Iterator[str]:

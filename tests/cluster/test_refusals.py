@@ -11,7 +11,7 @@ from hardknock_chaos.cluster.agreement import Agreement
 from hardknock_chaos.cluster.crew import LEASE
 from hardknock_chaos.cluster.fleet import pause_after_loss
 from hardknock_chaos.errors import CampaignError, UsageError
-from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.secrets import passed_secrets
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 import trio
 import trio.testing
 
-from hardknock_chaos.gateway.http_reader import HungUp
 from hardknock_chaos.gateway.outbox import Outbox
+from hardknock_chaos.gateway.transfer import HungUp
 
 
 @pytest.mark.parametrize("hangs_up", [False, True])

@@ -7,7 +7,7 @@ import pytest
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.dojo.bounded import BoundedBytes
 from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.trial.environment import passed_secrets
+from hardknock_chaos.trial.secrets import passed_secrets
 from tests.dojo.repositories import contents, sh
 from tests.grading.parts import contest, controls, notes, patch_of, repository
 from tests.support.servers import serving

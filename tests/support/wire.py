@@ -17,11 +17,12 @@ import trio
 
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.gateway import LOOPBACK, Gateway, handler
+from hardknock_chaos.gateway.gateway import Gateway, handler
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import Reflexes
 from hardknock_chaos.gateway.scripted import ScriptedModel
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.redaction import Redactor
 
 PATIENCE = 60

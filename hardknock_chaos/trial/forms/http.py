@@ -2,13 +2,12 @@
 
 import os
 from functools import cache, partial
-from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.prices import cost_of
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.variables import service_variable
 from hardknock_chaos.gateway.dialer import Address
-from hardknock_chaos.gateway.gateway import LOOPBACK, handler
+from hardknock_chaos.gateway.gateway import handler
 from hardknock_chaos.gateway.http_server import Handler
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.links import with_links_noticed, with_port_hidden
@@ -18,6 +17,7 @@ from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.history import Billed, Noted
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.housekeeping import fresh_credential
 from hardknock_chaos.trial.ports import reserved_port
 from hardknock_chaos.trial.replay import Deck
@@ -34,8 +34,7 @@ class HttpServices:
 
     async def add(self, settings: LaneSettings, service: Service) -> None:
         stage, name = self._stage, settings.service
-        url = service.resolved_address()
-        path = urlsplit(url).path.rstrip("/")
+        url, path = service.resolved_address(), service.base_path()
         origin = metered(name, self._origin(settings, service), self._bill)
         if service.auth.secret_env:
             origin = self._with_stand_ins(name, service, service.auth.secret_env, origin)

@@ -2,10 +2,10 @@
 
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.variables import service_variable
-from hardknock_chaos.gateway.gateway import LOOPBACK
 from hardknock_chaos.gateway.lane import LaneSettings
 from hardknock_chaos.gateway.tcp import TcpService
 from hardknock_chaos.gateway.tcp_proxies import TcpProxies
+from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.stage import Stage
 
 
