@@ -15,7 +15,7 @@ from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.plan import Plan, plan_campaign
 from hardknock_chaos.studies.plan_rows import trials_for_searches
 from hardknock_chaos.studies.profile import ProfileStudy
-from hardknock_chaos.studies.requirements import RequirementStudy, Visit
+from hardknock_chaos.studies.requirements import RequirementStudy
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 from hardknock_chaos.studies.sweep import Sweep
@@ -47,13 +47,18 @@ class Programme(Agenda):
         left = self.brief.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
         self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
         yield lines
-        yield [*self._conditions(), *filter(None, (each.combining for each in self._profiles.values()))]
-        yield from self._follow_ups()
+        self._lay_out_requirements()
+        if visits := [visit for study in self._requirements for visit in study.visits()]:
+            yield visits  # They are cheap, and may find the level that decides.
+        self._follow_ups()  # Those that it adds are among the conditions.
+        conditions = (each for study in self._requirements for each in study.conditions)
+        yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
         yield self._workshop.studies(self.envelopes())
         left = 0
         while left != self.brief.trials_left():
             yield self._share_out(left := self.brief.trials_left())
-            yield from self._follow_ups()
+            if levels := self._follow_ups():
+                yield levels
 
     def observe(self, trial: Trial, history: History) -> None:
         self._footing.observe(trial, history)
@@ -140,7 +145,7 @@ class Programme(Agenda):
             search.allowance = allowance
         return searches
 
-    def _conditions(self) -> Iterator[Study]:
+    def _lay_out_requirements(self) -> None:
         sound = self._footing.sound()
         for study in self._requirements:
             if study.profile is None:
@@ -148,13 +153,9 @@ class Programme(Agenda):
                     study.of_controls(sound[study.subject])
             elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
                 study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
-            visits = [each for each in study.follow_up() if isinstance(each, Visit)]
-            yield from study.conditions
-            yield from visits
 
-    def _follow_ups(self) -> Iterator[Sequence[Study]]:
-        while studies := [each for study in self._requirements for each in study.follow_up()]:
-            yield studies
+    def _follow_ups(self) -> list[Study]:
+        return [each for study in self._requirements for each in study.follow_up()]
 
     def _at_their_largest(self) -> dict[str, Profile]:
         """The profiles that will run, each with the most steps that `each` came to for any agent and task."""

@@ -14,7 +14,7 @@ from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
 from hardknock_chaos.studies.search.search import Result, Ticket
 from hardknock_chaos.studies.searching import SearchStudy
-from hardknock_chaos.studies.study import Order, Study, Subject
+from hardknock_chaos.studies.study import Order, Subject
 from hardknock_chaos.verdicts.judge import may_hide_a_failure
 
 Outcome = Literal["met", "missed", "undecided"]
@@ -130,7 +130,6 @@ class RequirementStudy:
         self._from_searches: list[Grounds] = []
         self._tops: dict[LineStudy, int] = {}
         self._tested: dict[_Place, RequiredLevel] = {}
-        self._visited: set[_Place] = set()
 
     def of_controls(self, controls: ControlStudy) -> None:
         read = partial(result_of, has_faults=False)
@@ -155,19 +154,16 @@ class RequirementStudy:
                 # The search has had its chance to pass this level wrongly: this gets the risk that is left.
                 self._test(study, rungs[top], (1 - HOLDING_SHARE) / HOLDING_SHARE)
 
-    def follow_up(self) -> list[Study]:
-        """What the trials since the last call have made necessary. Any stage may have added some."""
+    def visits(self) -> list[Visit]:
+        untried = (place for place in self._in_doubt() if not _has_trials(*place))
+        return [] if self.is_missed else [Visit(*place) for place in untried]
+
+    def follow_up(self) -> list[RequiredLevel]:
+        """Adds the levels that the trials since the last call have put in doubt, and returns them."""
         for study, top in self._tops.items():
             if not self.is_missed and (grounds := _decided_by(study, top)) and grounds.outcome == "missed":
                 self._from_searches.append(grounds)
-        studies: list[Study] = []
-        for study, rung in list(self._in_doubt()):
-            if any(trial.is_finished for trial in study.by_rung[rung]):
-                studies.append(self._test(study, rung))
-            elif (study, rung) not in self._visited and not self.is_missed:
-                self._visited.add((study, rung))
-                studies.append(Visit(study, rung))
-        return studies
+        return [self._test(*place) for place in list(self._in_doubt()) if _has_trials(*place)]
 
     def _test(self, study: LineStudy, rung: Level | None, share_of_risk: float = 1) -> RequiredLevel:
         trials, order = study.by_rung[rung], partial(study.order, rung, adaptive=True)
@@ -242,6 +238,10 @@ class RequirementStudy:
         yield from self._from_searches
         for study, rung in self._in_doubt():
             yield Grounds("undecided", rung, study.line.fixed, study.by_rung[rung], passes_needed=1)
+
+
+def _has_trials(study: LineStudy, rung: Level | None) -> bool:
+    return any(trial.is_finished for trial in study.by_rung[rung])
 
 
 def _decided_by(study: LineStudy, top: int) -> Grounds | None:

@@ -18,6 +18,7 @@ from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.profile import ProfileStudy
 from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.studies.requirements import RequirementStudy
 from hardknock_chaos.studies.study import Order, Subject
 from tests.verdicts.histories import attempt, history
 
@@ -263,21 +264,42 @@ def test_combine_says_when_it_has_no_answer(simulate, limit, said):
     assert said in notes(simulate(up_to(9), {"p": profile}, limit))
 
 
-@pytest.mark.parametrize(
-    ("levels", "limit", "dip"), [(16, 46, 8), (16, 48, 3), (8, 38, 1), (8, 40, 3), (16, 99, 8)]
-)
-def test_no_require_is_met_over_a_level_that_a_starved_search_left_or_found_late(
-    simulate, levels, limit, dip
-):
+@pytest.mark.parametrize(("levels", "limit", "dip"), [(8, 30, 1), (8, 48, 3), (16, 44, 3), (16, 54, 8)])
+def test_a_dip_that_a_starved_search_left_untried_misses(simulate, levels, limit, dip):
     profiles = {"p": ladder("search", list(range(1, levels + 1)), require="all")}
     result = simulate(
         lambda order: order.levels.get("0.times") != dip, profiles, limit, settings={"verify_reflexes": True}
     )
-    assert result.requirements[0].outcome != "met" and result.exit_code in (1, 3)
-    assert limit < 99 or (result.requirements[0].outcome, result.requirements[0].decided_at) == (
-        "missed",
-        dip,
-    )
+    assert [(each.outcome, each.decided_at) for each in result.requirements] == [("missed", dip)]
+
+
+def test_a_failure_that_comes_late_reopens_a_require_that_was_met(load):
+    campaign, subject = load({"p": ladder("sweep", [1, 2], require="all")}), Subject("agent", "task")
+    [line] = ProfileStudy(campaign, subject, "p", campaign.profiles["p"], 0).lines
+    study = RequirementStudy(campaign, subject, "p")
+
+    def ended(order, verdict):
+        where = {
+            "purpose": "probe",
+            "agent": "a",
+            "task": "t",
+            "levels": order.levels,
+            "repeat": order.repeat,
+        }
+        return Trial(id="t", verdict=verdict, faults_fired=1, **where)
+
+    def run(studies, verdict):
+        for each in studies:
+            for order in iter(each.ask, None):
+                each.tell(order, ended(order, verdict))
+        return study.outcome
+
+    run([line], "pass")
+    study.of_lines([line], "all")
+    assert run(study.conditions, "pass") == "met"
+    line.count(ended(line.order(1, adaptive=True), "fail"))
+    assert study.outcome == "undecided"
+    assert run(study.follow_up(), "fail") == "missed"
 
 
 def test_fixes_take_no_trials_from_a_search_that_decides_a_require(simulate):
