@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint bench chaos compiled
+.PHONY: demo test test-slow lint clients bench chaos compiled
 
 demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+clients: $(VENV)/.dev-installed
+	benchmarks/clients/install.sh
 
 bench: compiled $(PEERS:%=$(VENV)/peers/%.installed)
 	@$(BIN)/python -m benchmarks.harness $(ROWS)
