@@ -63,13 +63,13 @@ def _check_methods(node: Node, profile: Profile, mistakes: Mistakes) -> None:
 
 
 def _check_axis(node: Node, profile: Profile, name: str, mistakes: Mistakes) -> None:
-    """A search and a `require` let a level vouch for those before it."""
+    """A search, and a `require` up to a level, take the levels before one to be milder."""
     ladder = profile.ladders[name]
     line, key = node["faults"].items[int(name.partition(".")[0])][ladder.axis.key].line, ladder.axis.key
     if profile.is_searched and key == "status":
         cause = "`status` cannot be searched: one status says nothing of another"
         mistakes.add(line, cause, "Make it a `sweep`, and add `require: all` to certify each.")
-    elif (profile.is_searched or profile.require) and ladder.axis.falls(ladder.levels):
+    elif (profile.is_searched or profile.require not in (None, "all")) and ladder.axis.falls(ladder.levels):
         who = "a search" if profile.is_searched else "`require`"
         rising = ", ".join(map(ladder.axis.text, sorted(ladder.levels)[:20]))
         cause = f"the levels of `{key}` fall, and {who} needs the mildest first"

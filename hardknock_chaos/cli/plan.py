@@ -43,9 +43,9 @@ def _pins_now(campaign: "Campaign") -> "Pins":
     from hardknock_chaos.campaign.needs import needed_files
     from hardknock_chaos.dojo.fingerprints import Fingerprints
     from hardknock_chaos.reports.files import own_reports
+    from hardknock_chaos.scheduler.present import own_output_of
 
-    cassettes = filter(None, (service.cassette for service in campaign.services.values()))
-    own_output = [evidence_home(), *own_reports(None), *cassettes]
+    own_output = own_output_of(campaign, own_reports(None))
     hash_of = Fingerprints(needed_files(campaign), campaign.folder, own_output).hash_of
     return {
         "settings": settings_hashes(campaign),

@@ -9,7 +9,7 @@ from pathlib import Path
 _FACTS = rb", seed \d+, run r-[0-9a-f]{8}"
 REPORTS = {
     "result.json": rb'\{\s*"format": \d+,\s*"run": "r-[0-9a-f]{8}"',
-    "summary.md": rb"# .*" + _FACTS,
+    "summary.md": rb"# .*\n\n\d+ trials?[^\n]*" + _FACTS,
     "report.html": rb"\s*<!doctype html>.*" + _FACTS,
     "junit.xml": rb'<\?xml .* name="the run gives a sound answer"',
     "interactions.yaml": rb"profiles:\n  [^\n]*-\d+['\"]?:\n    \w+:",

@@ -60,7 +60,7 @@ class Remarked:
             if not rows or not line.plain.startswith(" "):
                 rows.append([])
             rows[-1].append(line)
-        for lines, text in zip(rows, self.remarks, strict=True):
+        for lines, text in zip(rows, self.remarks, strict=False):  # A width too small leaves no rows.
             remark = cell(text, "dim")
             fits = not text or lines[0].cell_len + 2 + remark.cell_len <= options.max_width
             yield Text.assemble(lines[0], "  ", remark) if text and fits else lines[0]

@@ -39,18 +39,17 @@ class PlainProgress:
 
     def trial_ended(self, trial: Trial, label: str) -> None:
         self._verdicts[trial.verdict] += 1
-        self.note(
-            f"[{self._position()}] {trial.id}  {_outcome(trial):12}  {label} ({duration(trial.duration_ms)})"
-        )
+        done, planned = self._verdicts.total(), self._planned
+        if done == planned + 1:
+            self.note("More trials are needed than were planned, so the count goes on with no total.")
+        whole = f"{planned}/{planned}"
+        position = f"{done}/{planned}" if done <= planned else str(done)
+        took = duration(trial.duration_ms)
+        self.note(f"[{position:>{len(whole)}}] {trial.id}  {_outcome(trial):12}  {label} ({took})")
 
     def note(self, text: str) -> None:
         with suppress(OSError):  # A run outlives whoever was reading its progress.
             print(one_line(text), file=self._stream, flush=True)
-
-    def _position(self) -> str:
-        done = self._verdicts.total()
-        total = str(self._planned) if done <= self._planned else "?"  # Noise and retries add trials.
-        return f"{done:>{len(total)}}/{total}"
 
 
 class LiveProgress(PlainProgress):
@@ -81,9 +80,11 @@ class LiveProgress(PlainProgress):
             cell(f"{count} {name}", STYLES.get(name, "")) for name, count in verdicts.items()
         )
         done = sum(verdicts.values())
-        bar = ProgressBar(max(self._planned, done + len(running)), done, width=24)
+        is_past_plan = done > self._planned  # The end is then unknown.
+        bar = ProgressBar(self._planned, done, width=24, pulse=is_past_plan)
+        position = f"{done} done, {self._planned} planned" if is_past_plan else f"{done}/{self._planned}"
         head = Table.grid(padding=(0, 2))
-        head.add_row(bar, cell(self._position()), cell(rough_duration(now - self._began), "dim"), tally)
+        head.add_row(bar, cell(position), cell(rough_duration(now - self._began), "dim"), tally)
         lines = [
             f"{rough_duration(max(0, now - since)):>7}  {label}" for label, since in running[:_MOST_SHOWN]
         ]

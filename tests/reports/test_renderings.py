@@ -102,7 +102,8 @@ def test_reports_replace_earlier_ones_and_read_back(tmp_path):
 
 
 def test_the_users_own_files_in_the_folder_are_neither_lost_nor_taken_for_reports(tmp_path):
-    mine = {"summary.md": "# Mine\n", "interactions.yaml": "profiles:\n  mine:\n    faults: []\n"}
+    notes = "# Mine\n\nnightly: 3 trials in 1s, seed 7, run r-0123abcd\n"
+    mine = {"summary.md": notes, "interactions.yaml": "profiles:\n  mine:\n    faults: []\n"}
     write(tmp_path, mine)
     assert tmp_path / "summary.md" not in own_reports(tmp_path)
     warnings = []
@@ -194,13 +195,15 @@ def test_the_total_cost_is_only_a_floor_when_part_of_it_is_unknown(screen):
 def test_progress_in_a_log_is_a_line_for_each_trial():
     with open_progress(log := io.StringIO()) as progress:
         progress.run_started("r-1", "nightly", 7, 1)
-        for label in ("first", "retried\r"):
+        for label in ("first", "retried\r", "third"):
             progress.trial_started(FAILED.id, label)
             progress.trial_ended(FAILED, label)
     assert [" ".join(line.split()) for line in log.getvalue().splitlines()] == [
         "Running nightly: 1 trial planned, seed 7, run r-1",
         f"[1/1] {FAILED.id} fail first (-)",
-        f"[2/?] {FAILED.id} fail retried\\r (-)",
+        "More trials are needed than were planned, so the count goes on with no total.",
+        f"[ 2] {FAILED.id} fail retried\\r (-)",
+        f"[ 3] {FAILED.id} fail third (-)",
     ]
 
 
@@ -214,3 +217,7 @@ def test_live_progress_shows_the_verdicts_and_what_is_under_way():
     console.print(progress)
     assert all(words in log.getvalue() for words in ("1/5", "1 fail", "[bold]going"))
     assert "over" not in log.getvalue()
+    for _ in range(5):
+        progress.trial_ended(FAILED, "over")
+    console.print(progress)
+    assert "6 done, 5 planned" in log.getvalue()

@@ -34,6 +34,13 @@ def test_progress_does_not_call_an_idle_mutant_rejected():
     assert " idle " in log.getvalue()
 
 
+def test_trials_are_listed_at_any_width(monkeypatch):
+    for width in range(1, 12):
+        monkeypatch.setenv("COLUMNS", str(width))
+        text = render(trial_list_blocks(result(trials=[UNJUDGED, FAILED])), io.StringIO())
+        assert all(len(line) <= width for line in text.splitlines())
+
+
 @pytest.mark.parametrize(("width", "lines"), [(80, 3), (160, 2)])
 def test_a_listed_trials_reason_is_not_squeezed(monkeypatch, width, lines):
     monkeypatch.setenv("COLUMNS", str(width))

@@ -181,7 +181,7 @@ def notes(result):
     [
         ({"faults": [{"kind": "http_error", "status": {"search": [500, 503]}}]}, "cannot be searched"),
         (ladder("search", [3, 2, 1]), "a search needs the mildest first"),
-        (ladder("sweep", [0.5, 0.1], "probability", require="all"), "`require` needs the mildest first"),
+        (ladder("sweep", [0.5, 0.1], "probability", require=0.5), "`require` needs the mildest first"),
         (
             {"faults": [{"kind": "latency", "delay": "1s", "jitter": {"search": ["1m", "1s"]}}]},
             "a search needs the mildest first",
@@ -192,6 +192,15 @@ def notes(result):
 def test_ladders_that_cannot_bear_a_claim_are_refused(load, profile, said):
     with pytest.raises(HardknockError, match=said):
         load({"p": profile})
+
+
+def test_each_level_of_a_falling_sweep_is_certified_if_all_are_required(simulate):
+    def passes(order):
+        return order.levels.get("0.jitter") != 2000 or order.repeat < 3
+
+    fault = {"kind": "latency", "delay": "2s", "jitter": {"sweep": ["2s", "1s"]}}
+    result = simulate(passes, {"p": {"faults": [fault], "require": "all"}})
+    assert [(each.outcome, each.decided_at) for each in result.requirements] == [("missed", 2000)]
 
 
 def test_a_falling_sweep_does_not_start_at_its_mildest(simulate):
