@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 
 import trio
 
-from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.scheduler.pins import version_of
-from hardknock_chaos.scheduler.present import own_output_of, scope_now
+from hardknock_chaos.scheduler.present import file_hashes, own_output_of, scope_now
 from hardknock_chaos.trial.stage import Stage
 
 _AGAIN = "Run the campaign again, then verify and arm what it proposes."
@@ -28,12 +26,13 @@ async def in_scope(
         tell(f"no reflex is armed for the agent '{agent}'" + (f", only for {others}." if others else "."))
         return []
     try:
-        now = await _scope_now(agent, stage)
+        scopes = await _scopes_now(agent, stage)
     except UsageError as error:  # The agent still has its work to do.
         tell(f"no reflex is applied: {error.cause}")
         return []
     fitting = []
     for reflex in own:
+        now = next((each for each in scopes if each.identity == reflex.scope.identity), scopes[0])
         if mismatch := _mismatch(reflex, now, stage.campaign):
             tell(f"{reflex.id} is not applied: {mismatch}")
         else:
@@ -59,9 +58,9 @@ def _mismatch(reflex: ExportedReflex, now: Scope, campaign: Campaign) -> str | N
     return None
 
 
-async def _scope_now(agent: str, stage: Stage) -> Scope:
+async def _scopes_now(agent: str, stage: Stage) -> list[Scope]:
     campaign = stage.campaign
     version = await version_of(campaign, stage.supervisor, agent)
-    parts, ours = {agent: files_of(stage.agent, campaign)}, own_output_of(campaign, own_reports(None))
-    files = await trio.to_thread.run_sync(Fingerprints, parts, campaign.folder, ours)
-    return scope_now(campaign, agent, version, files.hash_of(agent))
+    ours = own_output_of(campaign, own_reports(None))
+    hashes = await trio.to_thread.run_sync(file_hashes, campaign, agent, ours)
+    return [scope_now(campaign, agent, version, each) for each in hashes]

@@ -1,11 +1,14 @@
 """Testing a stored reflex with fresh pairs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Reflex, RunResult
+from hardknock_chaos.scheduler.present import file_hashes, own_output_of, scope_now
 from hardknock_chaos.scheduler.run import Commission, conduct
 from hardknock_chaos.studies.fixes.verification import Verification, still_needs
 
@@ -22,7 +25,18 @@ def verify(reflex: Reflex, campaign: Campaign, commission: Commission) -> RunRes
         "candidates": {},
     }
     agenda = partial(Verification, reflex)
-    return conduct(campaign.model_copy(update=narrowed), replace(commission, agenda=agenda))
+    own_output = [*commission.own_output, *_left_out_by_its_run(reflex, campaign, commission.own_output)]
+    commission = replace(commission, agenda=agenda, own_output=own_output)
+    return conduct(campaign.model_copy(update=narrowed), commission)
+
+
+def _left_out_by_its_run(reflex: Reflex, campaign: Campaign, own_output: Sequence[Path]) -> list[Path]:
+    for files, more in file_hashes(campaign, reflex.agent, own_output_of(campaign, own_output)).items():
+        if (then := reflex.scope) and scope_now(
+            campaign, then.agent, then.version, files
+        ).identity == then.identity:
+            return more
+    return []
 
 
 def _require_its_parts(reflex: Reflex, campaign: Campaign) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import trio
 
+from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
@@ -14,6 +15,9 @@ from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.run import Duty, guard
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.reflexes.restart import Restart
+from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.scheduler.verifying import verify
 from hardknock_chaos.studies.fixes.identity import scope_of
 from tests.guard.parts import campaign, export, reflex
 from tests.support import ROOT
@@ -73,6 +77,23 @@ def test_only_armed_supported_reflexes_in_scope_act(lab, guarded):
         out, told = guarded(file, f"{STATUS} $HK_API_URL/", *unfit)
     assert out == "429\n"
     assert [line.split(" is not applied")[0] for line in told.splitlines()] == ["x-4", "x-5", "x-6", "x-7"]
+
+
+def test_reports_and_a_baseline_among_the_agents_files_do_not_make_it_another(lab, guarded):
+    lab.write("own/agent.py", "first")
+    profiles = {"p": {"faults": [{"kind": "kill_agent", "after": "1h"}]}}
+    agent = {"command": "true", "files": ["own"]}
+    file = lab.campaign({"agent": agent, "profiles": profiles, "controls": 1, "limits": {"trials": 1}})
+    result = run_campaign(file, out=lab.folder / "own/out")
+    assert (lab.folder / "own/out/result.json").exists()
+    lab.write("own/base.json", '{"format": 1, "baseline": "b"}')
+    scope = scope_of("agent", result.pins, [])
+    learned = reflex(file, service=None, scope=scope, strategy=Restart().model_dump())
+    learned.provenance["condition"] = {"faults": [], "levels": {}}
+    assert guarded(file, "true", learned)[1] == ""
+    assert verify(learned, load_campaign(file), Commission()).pins["agents"] == result.pins["agents"]
+    lab.write("own/agent.py", "second")
+    assert "files have changed" in guarded(file, "true", learned)[1]
 
 
 def test_another_model_is_reported_once(lab, guarded):
