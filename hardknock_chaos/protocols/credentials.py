@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
@@ -31,6 +32,8 @@ _SIGNER = re.compile(r'(?:^|[ ,])(?:Credential=([^/,]+)/|(?:oauth_token|username
 _FIELDS = re.compile(r"[\w-]+=[^,=][^,]*,")
 _SIGNS_AFTER_A_COLON = ("aws ", "sharedkey")
 _LOGIN_COOKIE = re.compile(r"(?!.*(?:[cx]srf|refresh)).*(?:sess|sid|token|auth|jwt|login|key)", re.IGNORECASE)
+_SECRET_COOKIE = re.compile(r"sess|sid|token|auth|jwt|login|key|secret|pass", re.IGNORECASE)
+_SHORTEST_UNNAMED_SECRET = 20  # a shorter value is more likely a time zone or a user's name
 
 
 @dataclass(slots=True)
@@ -55,13 +58,21 @@ def presented_by(request: Request) -> Presented:
         found += [value for _, value in _parameters(request, _KEY_PARAMETERS)]
     if cookies := first_values.get("cookie"):
         found.append(cookies)
-        values = [pair.partition("=")[2].strip(' "') for pair in cookies.split(";")]
-        within += [*values, *map(unquote, values)]
+        within += _within_cookies(cookies)
     unsure = [value for _, value in ambiguous_parameters(request)] if has_query else []
     return Presented(found + unsure, found + within)
 
 
+def _within_cookies(cookies: str) -> Iterator[str]:
+    for name, _, spelt in (pair.partition("=") for pair in cookies.split(";")):
+        value = spelt.strip(' "')
+        if len(value) >= _SHORTEST_UNNAMED_SECRET or _SECRET_COOKIE.search(name):
+            yield from (value, unquote(value))
+
+
 def _within_authorization(value: str) -> list[str]:
+    if value[:7].lower() == "digest ":
+        return []
     if value[:6].lower() != "basic ":
         return [signer[1] or signer[2]] if (signer := _SIGNER.search(value)) else []
     try:
@@ -70,7 +81,8 @@ def _within_authorization(value: str) -> list[str]:
         return []
     user, _, password = pair.partition(":")
     # Some APIs take the key as the user, with no password or a token one.
-    return [pair, password if len(password) >= MIN_SECRET_LENGTH else user]
+    is_key = len(password) < (MIN_SECRET_LENGTH if len(user) >= _SHORTEST_UNNAMED_SECRET else 2)
+    return [pair, user if is_key else password]
 
 
 def ambiguous_parameters(request: Request) -> list[tuple[str, str]]:

@@ -7,6 +7,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from hardknock_chaos.protocols.credentials import presented_by
+from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.redaction import Redactor
 from tests.support.wire import answering, ok, open_wire
 
@@ -33,6 +35,20 @@ async def test_a_secret_is_learned_as_a_program_would_print_it(headers, body, re
     async with open_wire(service=answering(ok(reply))) as wire:
         await wire.request("POST", "/", body, headers)
     assert wire.gateway.recorder.redactor.text("it is 1//the-secret.") == "it is [redacted]."
+
+
+@pytest.mark.parametrize(
+    ("headers", "value", "is_secret"),
+    [
+        ({"cookie": "a=1; zone=Europe/Berlin"}, "Europe/Berlin", False),
+        ({"cookie": "a=1; u=0123456789abcdefghij"}, "0123456789abcdefghij", True),
+        (basic("deploy-bot:test"), "deploy-bot", False),
+        (basic("0123456789abcdefghij:unused"), "0123456789abcdefghij", True),
+        ({"authorization": 'Digest username="deploy-bot", nonce="1"'}, "deploy-bot", False),
+    ],
+)
+def test_a_preference_or_a_users_name_is_no_secret(headers, value, is_secret):
+    assert (value in presented_by(Request("GET", "/", tuple(headers.items()))).secrets) is is_secret
 
 
 @pytest.mark.parametrize(
