@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -98,6 +98,17 @@ class Redactor:
 
     def text(self, text: str) -> str:
         return self.data(_encode(text)).decode(errors="replace")
+
+    def labelled(self, text: str, label: Callable[[str], str]) -> str:
+        """As `text`, but what only may be a secret gives way to its `label`."""
+
+        def replacement(found: re.Match[bytes]) -> bytes:
+            unsure = (each for each, surely in self._added.items() if not surely)
+            labels = (label(each) for each in unsure if found[0] in self._secrets[each])
+            return next(labels, REDACTED).encode()
+
+        pattern = self._pattern_for(data := _encode(text))
+        return self.data(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
 
     def value(self, value: Any) -> Any:
         """A JSON-like value with every text in it redacted, other than its keys."""

@@ -1,5 +1,7 @@
 """A recording as an origin."""
 
+import re
+
 import trio
 
 from hardknock_chaos.gateway.sink import Head, Origin, Sink, deliver
@@ -12,6 +14,9 @@ from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.replies import headers_for, pieces_for
 from hardknock_chaos.recordings.tape import Recording
 from hardknock_chaos.redaction import REDACTED
+
+_ANY_REDACTION = REDACTED.removesuffix("]").encode()
+_REDACTED_TOKEN = re.compile(rb'(?:access|refresh)_token(?:"\s*:\s*"|=)' + re.escape(REDACTED.encode()))
 
 
 class Replaying:
@@ -71,6 +76,9 @@ class Replaying:
         question, places = setting.normaliser.question(call, setting.places(), setting.span())
         reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
+            self._playback.redact_anew(setting.recorder.redactor.text)
+            reply = self._playback.take(question, call, setting.recorder.history)
+        if reply is None:
             # A fault on this very request cannot have shaped it.
             follows_a_fault = any(fired.request != call.id for fired in setting.recorder.history.of(Fired))
             could_go_live = follows_a_fault and not self._live
@@ -110,8 +118,10 @@ class Replaying:
         )
 
     def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
-        """Nor is one that may come of a value that the recording lacks."""
-        if not self._has_warned_of_redaction and any(REDACTED.encode() in piece for piece in reply):
+        """Nor is one that may come of a value that the recording lacks. An OAuth token is only sent back,
+        and a recording accepts any."""
+        pieces = (piece if self._live else _REDACTED_TOKEN.sub(b"", piece) for piece in reply)
+        if not self._has_warned_of_redaction and any(_ANY_REDACTION in piece for piece in pieces):
             self._has_warned_of_redaction = True
             sink.troubled(
                 f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "

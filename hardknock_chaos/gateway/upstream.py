@@ -20,6 +20,7 @@ from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, inflater, json_response, without
+from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.units import rough_duration
 
 # Under the 5 s after which common servers close an idle connection, so that we do not race them.
@@ -148,6 +149,8 @@ class Upstream:
         try:
             if not self._is_ours and (head.status == 429 or head.status >= 500):
                 sink.troubled(self._about(f"really answered {head.status}"))
+            elif head.status >= 400 and call.credential == REDACTED:
+                sink.troubled(self._about(f"refused a replayed token, which is {REDACTED}"))
             if bodiless:
                 await sink.start(head)
             else:

@@ -11,6 +11,7 @@ SECRET = "<hk:secret>"
 """For a parameter that is known to be a credential. Any value fits it."""
 ID_PREFIX = "id"
 UUID_BYTES = 36
+LABEL = re.compile(r"\[redacted-([0-9a-f]{6})\]")
 # It starts at the first hyphen, which is far quicker to look for than a hex digit.
 _UUID_TAIL = re.compile(rb"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 
@@ -22,7 +23,14 @@ def for_id(uuid: str) -> str:
 
 def for_parameter(value: str) -> str:
     """One that may be a secret leaves too little of a hash to confirm a guess."""
-    return value if len(value) < MIN_SECRET_LENGTH or value == REDACTED else f"<hk:hash {_digest(value, 3)}>"
+    if len(value) < MIN_SECRET_LENGTH or value == REDACTED:
+        return value
+    return f"<hk:hash {found[1] if (found := LABEL.fullmatch(value)) else _digest(value, 3)}>"
+
+
+def label_for(value: str) -> str:
+    """Stands for a parameter in a reply, so that the agent can ask for just that page or key."""
+    return f"[redacted-{_digest(value, 3)}]"
 
 
 def _digest(text: str, size: int) -> str:
@@ -59,5 +67,5 @@ def conflict(
 
 
 def _is_the_only(value: str, name: str, alike: Sequence[Question]) -> bool:
-    """A replayed reply gives the agent a token redacted. That tells which is meant if there is just one."""
+    """A replayed stream gives the agent a token with no label. That tells which if there is just one."""
     return value == REDACTED and len({(each.details or {}).get(name) for each in alike} - {None}) == 1

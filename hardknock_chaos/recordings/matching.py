@@ -15,7 +15,7 @@ from hardknock_chaos.recordings.places import Places, with_leaves
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction import REDACTED, Redactor
 
 _UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
 _UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier")
@@ -55,17 +55,20 @@ class Normaliser:
 
         def plain(leaf: Any) -> Any:
             if isinstance(leaf, str):
-                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redactor.text(leaf)))
+                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redacted(leaf)))
                 return times.mark(_UUID.sub(numbered, text))
             return NOW if isinstance(leaf, int | float) and span.holds_count(leaf) else leaf
 
-        target = times.mark(places.mark(self._redactor.text(self._target(call.request))))
+        target = times.mark(places.mark(self._redacted(self._target(call.request))))
         body = with_leaves(_body(call), plain)
         unsure = self._parameters(call, places, times) | {
             name: details.for_id(id) for id, name in fresh.items()
         }
         question = Question(method=call.request.method, target=target, body=body, details=unsure)
         return question, Places(places.values | {name: id for id, name in fresh.items()})
+
+    def _redacted(self, text: str) -> str:
+        return details.LABEL.sub(REDACTED, self._redactor.text(text))
 
     def _parameters(self, call: Call, places: Places, times: Times) -> dict[str, str]:
         """A model's `key` is always its credential."""

@@ -1,12 +1,13 @@
 """Which recorded reply a request gets."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.recordings.details import conflict
 from hardknock_chaos.recordings.difference import difference
+from hardknock_chaos.recordings.places import with_texts
 from hardknock_chaos.recordings.tape import Question, Recording, Reply
 
 
@@ -25,6 +26,17 @@ class Playback:
         """`data_ids` are those that the agent can have read, and so has not made up."""
         self._data_ids = data_ids
         self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
+        self._line_up()
+
+    def redact_anew(self, redact: Callable[[str], str]) -> None:
+        """A recording without `details` was made when fewer values counted as secrets."""
+        for cue in self._cues:
+            if (old := cue.question).details is None:
+                redacted = {"target": redact(old.target), "body": with_texts(old.body, redact)}
+                cue.question = old.model_copy(update=redacted)
+        self._line_up()
+
+    def _line_up(self) -> None:
         self._queues: dict[str, list[_Cue]] = {}
         for cue in self._cues:
             self._queues.setdefault(cue.question.key, []).append(cue)

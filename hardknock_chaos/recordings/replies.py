@@ -13,6 +13,7 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
 from hardknock_chaos.recordings.depth import walkable
+from hardknock_chaos.recordings.details import label_for
 from hardknock_chaos.recordings.fragments import joined, mark_across, threads
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.tape import Reply
@@ -67,7 +68,7 @@ class Scrubber:
         return kept | ({"mcp-session-id": "recorded"} if "mcp-session-id" in kept else {})
 
     def _text(self, text: str) -> str:
-        return self._places.mark(self._redactor.text(text))
+        return self._places.mark(self._redactor.labelled(text, label_for))
 
 
 def headers_for(reply: Reply, places: Places) -> Headers:

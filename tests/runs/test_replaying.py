@@ -1,10 +1,12 @@
 """A replay tells the truth of itself, and what cannot be replayed is refused for its true reason."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 import trio
 
+from hardknock_chaos.dojo.cache import store_path
 from hardknock_chaos.dojo.snapshot import take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import RunResult
@@ -13,6 +15,7 @@ from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.replaying import replay
 from tests.dojo.repositories import make_repository
 from tests.runs.parts import campaign
+from tests.support.servers import serving
 
 
 def test_a_patch_from_the_bridge_is_not_said_to_have_left_the_campaign(lab):
@@ -44,3 +47,17 @@ def test_a_replay_keeps_its_folder_when_an_equal_one_was_taken_since(lab):
     trio.run(take_snapshot, repo / "b")
     again = replay(lab.stored(first.trials[0].id), first, Commission())
     assert b"+++ b/a/new" in lab.stored(again.trials[0].id).artifacts.patch
+
+
+def test_a_snapshot_that_left_the_cache_is_taken_again_without_the_cassette(lab):
+    lab.write("work/file", "")
+    with serving(lambda request: (200, "ok")) as server:
+        services = {"api": {"url": server.url, "replay": "all", "cassette": "work/tape.json"}}
+        content = campaign(
+            'curl -sf "$HK_API_URL" && test ! -e tape.json', workspace="work", services=services
+        )
+        first = RunResult.model_validate(lab.run(content))
+    assert (lab.folder / "work/tape.json").exists()
+    shutil.rmtree(store_path())
+    again = replay(lab.stored(first.trials[0].id), first, Commission())
+    assert again.pins["tree"] == first.pins["tree"] and again.trials[0].succeeded
