@@ -15,12 +15,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-class PublishedSettings(Settings):
-    """Their JSON Schema is pydantic's, which needs the docstrings read as each class is made."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
 def _read_duration(value: object) -> float:
     return parse_duration(str(value))
 

@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import ConfigDict, Field, StrictBool
 
 from hardknock_chaos.results import Basis, Reflex
 from hardknock_chaos.results.fixes import FixStatus
-from hardknock_chaos.settings import Count, PublishedSettings
+from hardknock_chaos.settings import Count, Settings
 
 FORMAT = 1
+
+
+class PublishedSettings(Settings):
+    """Their JSON Schema is pydantic's, which needs the docstrings read as each class is made."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class ExportedScope(PublishedSettings):
