@@ -1,8 +1,9 @@
 """How a run speeds up with workers, and what a trial costs the coordinator. Linux only.
 
-python -m benchmarks.cluster
+python -m benchmarks.cluster [--sleep SECONDS]
 """
 
+import argparse
 import json
 import os
 import resource
@@ -15,7 +16,7 @@ import psutil
 
 from tests.cluster.parts import Cluster
 
-SLEEP, TRIALS, THREADS = 10, 16, 2
+TRIALS, THREADS = 16, 2
 FEW, MANY = 10, 160
 
 
@@ -37,16 +38,19 @@ def run(cluster, command, trials):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sleep", type=int, default=10, help="how many seconds each agent takes")
+    sleep = parser.parse_args().sleep
     with tempfile.TemporaryDirectory() as name:
         (home := Path(name, "coordinator")).mkdir()
         own = {"XDG_CACHE_HOME": str(home / "cache"), "HARDKNOCK_CHAOS_HOME": str(home / "evidence")}
         with closing(Cluster(Path(name), home, env=own)) as cluster:
-            print(f"{TRIALS} trials that sleep {SLEEP} s, {THREADS} threads a worker")
+            print(f"{TRIALS} trials that sleep {sleep} s, {THREADS} threads a worker")
             first = None
             for workers, names in ((1, "a"), (2, "b"), (4, "cd")):
                 cluster.add_workers(*names, threads=THREADS)
                 log = Path(name, f"times-{workers}")
-                command = f'date +%s.%N >> "{log}"; sleep {SLEEP}; date +%s.%N >> "{log}"'
+                command = f'date +%s.%N >> "{log}"; sleep {sleep}; date +%s.%N >> "{log}"'
                 whole = run(cluster, command, TRIALS)[0]
                 times = [float(line) for line in log.read_text().split()]
                 span = max(times) - min(times)
