@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from hardknock_chaos.recordings.tape import Question
@@ -44,7 +45,7 @@ def _written(value: Any) -> str:
 
 def _contrast(ours: Any, theirs: Any) -> str:
     texts = [_written(ours), _written(theirs)]
-    shared = len(commonprefix(texts))  # noqa: RUF071 - these are texts, not paths
+    shared = sum(takewhile(bool, map(eq, *texts)))
     start = max(0, shared - _BEFORE) if max(map(len, texts)) > _SHOWN else 0
     sent, recorded = (
         "..." * (start > 0) + text[start : start + _SHOWN] + "..." * (len(text) > start + _SHOWN)
