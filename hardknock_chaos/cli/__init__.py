@@ -5,6 +5,7 @@ and imports what is heavy inside its function, so that `--help` stays quick.
 """
 
 import gc
+import shlex
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -49,7 +50,8 @@ class _LazyGroup(click.Group):
         if ctx.resilient_parsing:
             return None
         is_campaign = cmd_name.endswith((".yaml", ".yml"))
-        fix = f"Did you mean 'run {cmd_name}'?" if is_campaign else did_you_mean(cmd_name, COMMANDS)
+        run = f"hardknock-chaos run {shlex.quote(cmd_name)}"
+        fix = f"Did you mean `{run}`?" if is_campaign else did_you_mean(cmd_name, COMMANDS)
         raise UsageError(f"there is no command '{cmd_name}'", fix)
 
 

@@ -1,6 +1,7 @@
 """The executor: which workers take part in a run, and which of them gets a trial."""
 
 import pickle
+import shlex
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -143,9 +144,10 @@ class Fleet:
                 alone_since = trio.current_time()
                 self._job.note(f"Waiting up to {self._patience:g} s for a worker.")
             elif trio.current_time() - alone_since >= self._patience:
+                start = shlex.join(["dask", "worker", self._client.address])
                 raise (HarnessError if self._has_begun else UsageError)(
                     f"the scheduler at {self._client.address} has no worker that can run trials",
-                    f"Start one with `dask worker {self._client.address}`, or raise {WAIT_VARIABLE}.",
+                    f"Start one with `{start}`, or raise {WAIT_VARIABLE}.",
                 )
             await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
 

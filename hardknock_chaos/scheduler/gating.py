@@ -1,5 +1,6 @@
 """Recording a baseline, and preparing a run against one."""
 
+import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -52,9 +53,8 @@ def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable
     """A condition that can no longer be run is refused: leaving it out would read as a pass."""
     baseline = read_baseline(file)
     conditions = [each for each in baseline.conditions if not only or each.profile in (None, *only)]
-    again = (
-        f"Put it back, or record the baseline again: hardknock-chaos baseline {campaign.file} --file {file}"
-    )
+    record = shlex.join(["hardknock-chaos", "baseline", str(campaign.file), "--file", str(file)])
+    again = f"Put it back, or record the baseline again: {record}"
     if not conditions:
         raise UsageError(
             f"{file} has no condition to run", "Record it again with `hardknock-chaos baseline`."

@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import subprocess
 
@@ -150,6 +151,14 @@ def test_a_baseline_is_stable_and_catches_a_regression_on_another_machine(lab):
     again = lab.json("replay", gate["conditions"][1]["example"], env=elsewhere)
     assert (again["verdict"], again["faults_fired"]) == ("fail", 1)
     assert [run["kind"] for run in lab.json("runs", env=elsewhere)] == ["replay", "gate", "gate"]
+
+
+def test_the_command_to_record_again_can_be_pasted(lab):
+    file = lab.write("my $HOME agent/campaign.yaml", json.dumps(campaign(profiles={})))
+    lab.write("it's.json", baseline().model_dump_json())
+    fix = lab.json("run", file, "--baseline", "it's.json", exit_code=2)["error"]["fix"]
+    words = shlex.split(fix.partition("again: ")[2])
+    assert words == ["hardknock-chaos", "baseline", str(file), "--file", "it's.json"]
 
 
 def test_limits_that_are_too_small_never_read_as_a_pass(lab):

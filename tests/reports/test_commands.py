@@ -51,6 +51,7 @@ def test_help_imports_nothing_heavy(cli):
     ("arguments", "words"),
     [
         (["rnu"], "Did you mean 'run'?"),
+        (["my $HOME.yaml"], "`hardknock-chaos run 'my $HOME.yaml'`"),
         (["run", "c.yaml", "--jobs", "0"], "--jobs"),
         (["plan", "missing.yaml"], "missing.yaml"),
         (["show", "last"], "there is no run"),
