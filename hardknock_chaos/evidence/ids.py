@@ -1,5 +1,6 @@
 """What a typed id means: any unique prefix will do, with or without its letter."""
 
+import shlex
 from collections.abc import Sequence
 
 from hardknock_chaos.errors import UsageError
@@ -27,6 +28,19 @@ def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: st
     *others, final = (_NOUNS[kind] for kind in kinds)
     nouns = f"{', '.join(others)} or {final}" if others else final
     listing = {REFLEX: "reflex list", LESSON: "lessons"}.get(kinds[0], "runs")
+    text = typed.strip().lower()
+    kind = RUN if text == LAST else text[:2]
+    if kind in _NOUNS and kind not in kinds:
+        what = "stands for the newest run" if text == LAST else f"is the id of a {_NOUNS[kind]}"
+        show = shlex.join(["hardknock-chaos", "lessons" if kind == LESSON else "show", text])
+        where_from = {
+            (RUN, TRIAL): f"`{show} --trials` lists the run's trials.",
+            (TRIAL, RUN): f"`{show}` names the trial's run, and `{LAST}` stands for the newest.",
+        }.get((kind, kinds[0]), f"`hardknock-chaos {listing}` lists them, and `{show}` shows this one.")
+        raise UsageError(
+            f"'{typed}' {what}, and this command takes a {nouns}",
+            f"Give an id like {kinds[0]}3f9a1c2e. {where_from}",
+        )
     raise UsageError(
         f"there is no {nouns} '{typed}' in {where}",
         f"`hardknock-chaos {listing}` lists what is stored. Evidence stays in the folder where the run was "

@@ -64,6 +64,21 @@ def test_bad_usage_is_exit_2_with_one_json_document(cli, tmp_path, arguments, wo
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause", "fix"),
+    [
+        (["replay", "last"], "the newest run, and this command takes a trial", "show last --trials`"),
+        (["replay", "r-3f"], "id of a run, and this command takes a trial", "show r-3f --trials`"),
+        (["report", FAILED.id], "id of a trial, and this command takes a run", f"show {FAILED.id}`"),
+        (["reflex", "show", "l-1"], "id of a lesson, and this command takes a reflex", "lessons l-1`"),
+    ],
+)
+def test_an_id_of_the_wrong_kind_is_not_called_missing(cli, stored, arguments, cause, fix):
+    done = cli(*arguments, "--json")
+    error = json.loads(done.stdout)["error"]
+    assert done.returncode == 2 and cause in error["cause"] and fix in error["fix"]
+
+
 def test_reflex_alone_asks_for_a_command(cli):
     done = cli("reflex")
     assert done.returncode == 2 and done.stderr.startswith(b"error: Missing command.")
