@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -55,19 +55,19 @@ class Builder:
         self.mistakes.add(node.line, f"unknown {node.label} '{node.text}'", did_you_mean(node.text, choices))
         return None
 
-    def check_keys(self, node: Node, known: Collection[str]) -> None:
-        """Note each key that is not `known`."""
+    def check_keys(self, node: Node, known: Collection[str], advice: Mapping[str, str] | None = None) -> None:
+        """Note each key that is not `known`. `advice` has the fix for those that are no misspelling."""
         for key, value in node.entries.items():
             if key in known:
                 continue
-            fix = did_you_mean(key, known)
+            fix = (advice or {}).get(key) or did_you_mean(key, known)
             if " " in key and not get_close_matches(key, known):
                 fix = "If this line is one text, put it in single quotes: ': ' starts a value."
             self.mistakes.add(value.line, f"unknown key {key!r}", fix)
 
     def _fields(self, model: type[BaseModel], node: Node, given: Collection[str] = ()) -> dict[str, Any]:
         keys = keys_of(model)
-        self.check_keys(node, keys)
+        self.check_keys(node, keys, getattr(model, "advice_on_keys", None))
         unknown = node.entries.keys() - keys.keys()
         for key, field in keys.items():
             absent = field.is_required() and key not in given and not node.has(key)

@@ -12,7 +12,7 @@ from typing import cast
 import yaml
 
 from hardknock_chaos.campaign.nodes import Mistakes, Node
-from hardknock_chaos.campaign.syntax import QUOTE_IT, Parser, explain
+from hardknock_chaos.campaign.syntax import QUOTE_IT, Parser, explain, is_cut_fraction
 from hardknock_chaos.errors import did_you_mean
 
 MAX_DEPTH = 40
@@ -79,7 +79,11 @@ class _Composer:
 
     def _items(self, label: str, depth: int) -> Iterator[Node]:
         while (event := self._child()) is not None:
-            yield self._node(event, label, depth)
+            yield replace(self._node(event, label, depth), after_comma=self._is_after_comma(event))
+
+    def _is_after_comma(self, event: yaml.Event) -> bool:
+        start = _index(event.start_mark)
+        return self._text[start - 1 : start] == ","
 
     def _scalar(self, event: yaml.ScalarEvent) -> str:
         if "\0" in event.value:
@@ -98,6 +102,10 @@ class _Composer:
                 self._mistakes.add(key.line, "a list or a { } stands where a key belongs", QUOTE_IT)
             elif value.is_null and ":" not in self._between(key_event, value_event):
                 self._note_stray(key)
+                last = own.get(next(reversed(own), ""))
+                if last and self._is_after_comma(key_event) and is_cut_fraction(last.text, key.text):
+                    # The checks go on with what was meant, or they would blame its first half too.
+                    own[last.label] = replace(last, value=f"{last.text}.{key.text}")
             elif key.bare and key.text == "<<":
                 merged = self._merged(value) | merged
             elif key.text in own:

@@ -1,6 +1,7 @@
 """Reads the levels of a ladder, such as `{sweep: [1, 2, 4]}`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from hardknock_chaos.campaign.annotations import alternatives, is_duration
 from hardknock_chaos.campaign.builder import Builder
 from hardknock_chaos.campaign.nodes import Node
 from hardknock_chaos.campaign.profiles import MAX_LEVELS, Ladder
+from hardknock_chaos.campaign.syntax import is_cut_fraction
 from hardknock_chaos.results import Axis, Level
 from hardknock_chaos.settings import Settings
 from hardknock_chaos.units import exact_duration
@@ -33,6 +35,22 @@ class Range(Settings):
     """How many levels, both ends included."""
     scale: Literal["linear", "log"] = "linear"
     """Equal differences between levels, or equal ratios."""
+
+
+def with_decimal_commas(ladder: Node) -> Node:
+    """A ladder of durations with each 1,5s as one level, so that the comma is blamed and not the 1."""
+    for mode, levels in ladder.entries.items():
+        rungs: list[Node] = []
+        is_mistake = False
+        for item in levels.items:
+            if rungs and item.after_comma and is_cut_fraction(rungs[-1].text, item.text):
+                is_mistake |= bool(rungs[-1].text.strip("0"))  # 0 needs no unit, so [0,5s] is two levels
+                rungs[-1] = replace(rungs[-1], value=f"{rungs[-1].text},{item.text}")
+            else:
+                rungs.append(item)
+        if is_mistake:
+            return ladder.with_entries({mode: replace(levels, value=rungs)})
+    return ladder
 
 
 def first_level(ladder: Node, field: FieldInfo) -> Node:

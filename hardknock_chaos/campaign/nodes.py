@@ -17,6 +17,8 @@ class Node:
     """The key that it, or its list, is the value of."""
     bare: bool = False
     """A scalar without quotes, which may stand for a number, a truth value or nothing."""
+    after_comma: bool = False
+    """An item that follows its comma with no space."""
 
     @property
     def is_null(self) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 from hardknock_chaos.campaign import wording
 from hardknock_chaos.campaign.annotations import is_duration, is_number, keys_of
 from hardknock_chaos.campaign.builder import Builder, is_misspelt, spelled
-from hardknock_chaos.campaign.ladders import as_level, first_level, read_ladder
+from hardknock_chaos.campaign.ladders import as_level, first_level, read_ladder, with_decimal_commas
 from hardknock_chaos.campaign.nodes import Mistakes, Node
 from hardknock_chaos.campaign.profiles import Ladder, Profile, axis_among
 from hardknock_chaos.errors import did_you_mean
@@ -111,6 +111,9 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
     laddered = [
         key for key in node.entries if key in keys and is_number(keys[key]) and not node[key].is_scalar
     ]
+    node = node.with_entries(
+        {key: with_decimal_commas(node[key]) for key in laddered if is_duration(keys[key])}
+    )
     mildest = node.without(*laddered).with_entries(
         {key: first_level(node[key], keys[key]) for key in laddered}
     )

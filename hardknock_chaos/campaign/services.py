@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -44,6 +44,17 @@ class ScriptItem(Settings):
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """The arguments of the call."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_key(cls, item: object) -> object:
+        if isinstance(item, str | list):
+            shown = repr(item[:60]) if isinstance(item, str) else "a list"
+            raise ValueError(
+                f"each item needs `say:` or `call:`, and {shown} has neither\n"
+                "Write {say: TEXT} for an answer, or {call: TOOL} for a tool call."
+            )
+        return item
+
     @model_validator(mode="after")
     def _says_or_calls(self) -> Self:
         if (self.say is None) == (self.call is None):
@@ -64,6 +75,11 @@ class Auth(Settings):
 
 class Service(Settings):
     """It has exactly one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
+
+    advice_on_keys: ClassVar[dict[str, str]] = {
+        "port": "Remove it. A `start` command listens on the port that each trial gives it in $HK_PORT. "
+        "The port of a service that already runs goes in `url` or `tcp`."
+    }
 
     url: str | None = None
     """An HTTP or HTTPS service that already runs. `${NAME}` comes from the host's environment."""

@@ -6,6 +6,8 @@ import yaml
 
 QUOTE_IT = "Put the whole value in single quotes."
 
+_CUT_FRACTION = re.compile(r"[0-9]+,[0-9]+ *([a-zA-Z]+|%)")
+
 _CAUSES = (
     (r"^ *\t", "a tab is used for indentation", "Indent with spaces."),
     (r"^[ -]*\xa0|:\xa0|\xa0:", "a no-break space stands for a space", "Retype the spaces on this line."),
@@ -32,6 +34,11 @@ class Parser(yaml.SafeLoader):
         if self.flow_level or self.buffer[self.pointer - self.column : self.pointer].strip():
             return False
         return re.compile(r"[ \t]*[#\n\0]").match(self.buffer, self.pointer) is None
+
+
+def is_cut_fraction(before: str, after: str) -> bool:
+    """Whether two values around a comma also read as one with a decimal comma and a unit, such as 1,5s."""
+    return _CUT_FRACTION.fullmatch(f"{before},{after}") is not None
 
 
 def explain(error: yaml.YAMLError, text: str) -> tuple[int, str, str]:

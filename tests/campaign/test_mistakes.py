@@ -91,12 +91,18 @@ def test_all_mistakes_come_at_once_each_on_its_line(problems):
         (AGENT + "services: {a: {stdio: x, protocol: openai}}", "cannot speak openai"),
         (AGENT + "services: {a: {script: []}}", "'script' is empty"),
         (AGENT + "services: {a: {script: [{say: a, call: b}]}}", "either `say` or `call`"),
+        (AGENT + "services: {a: {script: [Order tea]}}", "`say:` or `call:`, and 'Order tea' has neither"),
+        (AGENT + "services: {a: {start: x, port: 8123}}", "$HK_PORT"),
         (AGENT + "services: {a-b: {start: x}, a.b: {start: x}}", "would share HK_A_B_URL"),
         (AGENT + "services: {agent: {start: x}}", "would share HK_AGENT_URL"),
         (AGENT + "profiles: {p: {faults: [{kind: rate_limit}]}}", "no service for this fault"),
         (FAULT % "", "has no faults"),
         (FAULT % "{delay: 1s}", "has no 'kind'"),
         (FAULT % "{kind: latency}", "'delay' is missing"),
+        (FAULT % "{kind: latency, delay: 1,5s}", "a comma ends a value"),
+        (FAULT % "{kind: latency, delay: 1s, probability: 12,5%}", "a comma ends a value"),
+        (FAULT % "{kind: latency, delay: {sweep: [1,5s, 2s]}}", "the comma in '1,5s'"),
+        (FAULT % "{kind: latency, delay: {sweep: [1, 5s]}}", "1 has no unit"),
         (FAULT % "{kind: http_error}", "cannot strike 'api'"),
         (FAULT % "{kind: rate_limit, match: {tol: a}}", "Did you mean 'tool'?"),
         (FAULT % "{kind: rate_limit, per: stp}", "Did you mean 'step'?"),
@@ -108,6 +114,15 @@ def test_one_mistake_gets_one_message_with_a_fix(problems, text, words):
     (problem,) = problems(text)
     assert words in str(problem)
     assert problem.line and problem.cause and problem.fix
+
+
+def test_decimal_commas_are_blamed_only_in_a_ladder_that_cannot_load(load, problems):
+    ladder = FAULT % "{kind: latency, delay: {sweep: [%s]}}"
+    assert [each.cause for each in problems(ladder % "0,5s, 1,5s")] == [
+        "delay: the comma in '0,5s' is ambiguous",
+        "delay: the comma in '1,5s' is ambiguous",
+    ]
+    assert load(ladder % "0,5s,10s").profiles["p"].ladders["0.delay"].levels == (0, 5000, 10000)
 
 
 @pytest.mark.parametrize(
