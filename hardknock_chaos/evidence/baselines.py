@@ -46,9 +46,20 @@ def check_replaceable(path: Path) -> None:
         try:
             read_baseline(path)
         except UsageError as error:
-            raise UsageError(
-                f"{path} exists, and is no baseline", "Delete it, or name another file."
-            ) from error
+            if _was_a_baseline(path):
+                cause = f"{path} is a baseline that is damaged, or from a newer version"
+                raise UsageError(cause, "Delete it, or give --file another path.") from error
+            raise UsageError(f"{path} exists, and is no baseline", "Give --file another path.") from error
+
+
+def _was_a_baseline(path: Path) -> bool:
+    """By the keys at its top, which outlast a merge conflict or a cut."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(1000)
+    except OSError:
+        return False
+    return b'"baseline":' in head and b'"pins":' in head
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:

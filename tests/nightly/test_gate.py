@@ -8,7 +8,7 @@ import pytest
 from benchmarks.gate import MIXED, night
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.baselines import read_baseline
+from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline
 from hardknock_chaos.reports.gate import gate_view, screened_text
 from hardknock_chaos.results import Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
@@ -128,6 +128,14 @@ def test_an_unknown_condition_names_its_cause(trials, example, cause):
 def test_a_damaged_file_is_refused(lab, text):
     with pytest.raises(UsageError, match=r"b\.json"):
         read_baseline(lab.write("b.json", text))
+
+
+def test_deleting_is_suggested_only_for_what_was_a_baseline(lab):
+    with pytest.raises(UsageError, match="is no baseline") as raised:
+        check_replaceable(lab.campaign(campaign()))
+    assert raised.value.fix == "Give --file another path."
+    with pytest.raises(UsageError, match="Delete it"):
+        check_replaceable(lab.write("b.json", baseline().model_dump_json()[:-9]))
 
 
 @pytest.mark.slow
