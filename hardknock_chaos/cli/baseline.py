@@ -4,11 +4,16 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from hardknock_chaos.cli.options import jobs_option, only_option, seed_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.units import counted
+
+if TYPE_CHECKING:
+    from hardknock_chaos.results.gate import Condition
 
 
 @click.command("baseline")
@@ -50,13 +55,30 @@ def command(
             loaded, file, trials, Commission(progress=progress, own_output=own_reports(None))
         )
     if as_json:
-        print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result"}))
+        print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result", "lost"}))
     else:
         tell("\n")
         print_blocks(baseline_blocks(recorded.held, recorded.dropped, recorded.result.caveats))
+    if recorded.lost:
+        again = ["hardknock-chaos", "baseline", str(campaign), "--file", str(file), "--trials", str(trials)]
+        _warn_of(recorded.lost, file, only, again + ([] if seed is None else ["--seed", str(seed)]))
     if recorded.file:
         nightly = shlex.join(["hardknock-chaos", "run", str(campaign), "--baseline", str(file)])
-        tell(f"Wrote {file}. Commit it, and each night run:\n  {nightly}")
+        commit = "If that is what you meant, commit it" if recorded.lost else "Commit it"
+        tell(f"Wrote {file}. {commit}, and each night run:\n  {nightly}")
     else:
         tell(f"{file} was not written.")
     return recorded.result.exit_code
+
+
+def _warn_of(lost: "Sequence[Condition]", file: Path, only: Sequence[str], again: Sequence[str]) -> None:
+    from hardknock_chaos.reports.gate import condition_text
+
+    tell(f"Warning: the earlier {file} held {counted(len(lost), 'condition')} that the new one does not:")
+    for each in lost:
+        tell(f"  {condition_text(each)}")
+    if only and any(each.profile not in (None, *only) for each in lost):
+        tell(f"--only replaces the whole file. To guard every profile, run:\n  {shlex.join(again)}")
+    else:
+        tell("What no longer holds, or is no longer in the campaign, is not guarded any more.")
+        tell("To go on guarding it, restore the earlier file from version control.")

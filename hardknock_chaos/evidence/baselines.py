@@ -36,20 +36,21 @@ def read_baseline(path: Path) -> Baseline:
     return baseline
 
 
-def check_replaceable(path: Path) -> None:
-    """Before any trial is paid for. A file that is no baseline is never written over."""
+def check_replaceable(path: Path) -> Baseline | None:
+    """The baseline that is there, if any. Any other file is refused, before a trial is paid for."""
     if obstacle := obstacle_to_writing_in(path.parent):
         raise UsageError(f"the baseline cannot go to {path}: {obstacle}", "Name another file.")
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} exists, and is no baseline", "Name a plain file.")
     if path.exists() and path.stat().st_size:
         try:
-            read_baseline(path)
+            return read_baseline(path)
         except UsageError as error:
             if _was_a_baseline(path):
                 cause = f"{path} is a baseline that is damaged, or from a newer version"
                 raise UsageError(cause, "Delete it, or give --file another path.") from error
             raise UsageError(f"{path} exists, and is no baseline", "Give --file another path.") from error
+    return None
 
 
 def _was_a_baseline(path: Path) -> bool:

@@ -52,7 +52,7 @@ def gate_view(gate: Gate) -> GateView:
         GateRow(each.outcome, condition_text(each.condition), screened_text(each), each.example)
         for each in notable
     ]
-    return GateView(outcome, headline, rows, [change_text(change) for change in gate.changed_pins])
+    return GateView(outcome, headline, rows, list(map(gate_change_text, gate.changed_pins)))
 
 
 def condition_text(condition: Condition) -> str:
@@ -90,6 +90,13 @@ def _why_unknown(screened: Screened) -> str:
 def _looks_lower(screened: Screened) -> bool:
     before = screened.condition.successes / screened.condition.trials
     return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
+
+
+def gate_change_text(change: PinChange) -> str:
+    """A profile that the baseline lacks need not be new: `baseline --only` leaves the others out."""
+    if change.before is None and change.pin.startswith("settings.profiles."):
+        return f"{change.pin.removeprefix('settings.')} (not in the baseline)"
+    return change_text(change)
 
 
 def change_text(change: PinChange) -> str:

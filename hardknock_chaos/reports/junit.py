@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from hardknock_chaos.reports.gate import change_text, condition_text, screened_text
+from hardknock_chaos.reports.gate import condition_text, gate_change_text, screened_text
 from hardknock_chaos.reports.phrases import replay_command, show_command
 from hardknock_chaos.reports.summary import notice
 from hardknock_chaos.reports.text import one_line
@@ -55,7 +55,7 @@ def to_junit(result: RunResult, summary: Summary) -> str:
 def _gate(result: RunResult) -> Iterator[Case]:
     if result.gate is None:
         return
-    changes = "; ".join(map(change_text, result.gate.changed_pins))
+    changes = "; ".join(map(gate_change_text, result.gate.changed_pins))
     for each in result.gate.conditions:
         message = f"{each.outcome}: {screened_text(each)}"
         if changes and each.outcome == "regressed":

@@ -1,5 +1,6 @@
 """Recording a baseline, and preparing a run against one."""
 
+import json
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -24,10 +25,12 @@ class Recorded(Record):
     """None if the run gave no sound answer, and the file was left as it was."""
     held: list[Condition]
     dropped: list[Condition]
+    lost: list[Condition]
+    """Those of the file that was written over, which the new one lacks."""
 
 
 def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Commission) -> Recorded:
-    check_replaceable(file)
+    earlier = check_replaceable(file)
     recordings: list[Recording] = []
 
     def agenda(brief: Brief) -> Agenda:
@@ -46,7 +49,17 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Com
         write_baseline(
             file, Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
         )
-    return Recorded(result=result, file=str(file) if is_sound else None, held=held, dropped=dropped)
+    kept = set(map(_identity, held))
+    lost = (
+        [each for each in earlier.conditions if _identity(each) not in kept] if earlier and is_sound else []
+    )
+    return Recorded(
+        result=result, file=str(file) if is_sound else None, held=held, dropped=dropped, lost=lost
+    )
+
+
+def _identity(condition: Condition) -> str:
+    return json.dumps(condition.model_dump(include={"agent", "task", "profile", "faults"}), sort_keys=True)
 
 
 def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable[[Brief], Agenda]:

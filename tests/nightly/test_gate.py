@@ -161,6 +161,22 @@ def test_a_baseline_is_stable_and_catches_a_regression_on_another_machine(lab):
     assert [run["kind"] for run in lab.json("runs", env=elsewhere)] == ["replay", "gate", "gate"]
 
 
+def test_conditions_that_a_new_baseline_loses_are_named_then_and_at_the_gate(lab):
+    names = ("throttled", "slow", "flaky")
+    lab.campaign(campaign(profiles={name: {"faults": [dict(FAULT)]} for name in names}))
+    assert "Warning" not in lab.cli(*RECORD).stderr
+    done = lab.cli(*RECORD, "--only", "throttled", "--json")
+    assert done.returncode == 0 and "lost" not in json.loads(done.stdout)
+    warning = done.stderr.partition("Warning: ")[2]
+    assert "held 2 conditions that the new one does not" in warning
+    assert [name for name in names if f"agent, {name}: " in warning] == ["slow", "flaky"]
+    assert "  hardknock-chaos baseline campaign.yaml --file b.json --trials 3\n" in warning
+
+    said = " ".join(lab.cli(*GATE).stdout.split())
+    assert "profiles.slow (not in the baseline)" in said and "(new)" not in said
+    assert "no condition of the profiles slow and flaky, so they were not run." in said
+
+
 def test_the_command_to_record_again_can_be_pasted(lab):
     file = lab.write("my $HOME agent/campaign.yaml", json.dumps(campaign(profiles={})))
     lab.write("it's.json", baseline().model_dump_json())

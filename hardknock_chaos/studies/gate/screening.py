@@ -144,8 +144,10 @@ class Screening(Agenda):
                 )
             )
         found += unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
-        if others := ", ".join(self._unguarded()):
-            found.append(Caveat(text=f"The baseline has no condition of {others}, so that was not run."))
+        for noun, names in self._unguarded():
+            which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
+            so = "they were" if names[1:] else "it was"
+            found.append(Caveat(text=f"The baseline has no condition of the {which}, so {so} not run."))
         campaign = self.campaign
         if any(each.require is not None for each in campaign.profiles.values()) or any(
             each.require for each in campaign.tasks.values()
@@ -153,12 +155,13 @@ class Screening(Agenda):
             found.append(Caveat(text="A run against a baseline does not test `require`."))
         return found
 
-    def _unguarded(self) -> Iterator[str]:
+    def _unguarded(self) -> Iterator[tuple[str, list[str]]]:
         campaign = self.campaign
         names = {"agent": [*campaign.agents], "task": [*campaign.tasks], "profile": [*campaign.profiles]}
         for noun, known in names.items():
             guarded = {getattr(each, noun) for each in self._baseline.conditions}
-            yield from (f"the {noun} {name}" for name in known if name not in guarded)
+            if others := [name for name in known if name not in guarded]:
+                yield noun, others
 
     def _can_run(self, screen: Series) -> bool:
         agent, task = screen.condition.agent, screen.condition.task
