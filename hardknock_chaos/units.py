@@ -1,6 +1,7 @@
-"""Durations: seconds in memory, text with a unit wherever people read or write them."""
+"""Amounts as people read and write them. A duration is seconds in memory, and has a unit in text."""
 
 import re
+from collections.abc import Sequence
 
 _UNITS = {
     **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 0.001),
@@ -53,3 +54,7 @@ def rough_duration(seconds: float) -> str:
 def counted(count: int | str, noun: str, plural: str | None = None) -> str:
     """`count` may be a ladder's text, such as "up to 4"."""
     return f"{count} {noun if count in (1, '1') else plural or noun + 's'}"
+
+
+def a_few_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

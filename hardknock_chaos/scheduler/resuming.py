@@ -1,5 +1,6 @@
 """Finding the run that `--resume` continues, and making sure that it is still the same experiment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.studies.agenda import Agenda
 from hardknock_chaos.studies.profile import FIX_FOR_STARVED
+from hardknock_chaos.units import a_few_of
 
 _MAY_CHANGE = ("commit", "dirty", "models.", "versions.python", "versions.git", "versions.os")
 _IN_WORDS = {"tree": "the workspace's files", "versions.hardknock_chaos": "the version of hardknock-chaos"}
@@ -74,9 +76,10 @@ async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
     return Unfinished(result, recorded, spent)
 
 
-def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins) -> None:
+def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins, files: Sequence[str]) -> None:
+    in_words = _IN_WORDS | ({"tree": f"{_IN_WORDS['tree']} ({a_few_of(files)})"} if files else {})
     changed = [
-        _IN_WORDS.get(change.pin, change.pin.removeprefix("settings."))
+        in_words.get(change.pin, change.pin.removeprefix("settings."))
         for change in pin_changes(before.pins, pins)
         if not change.pin.startswith(_MAY_CHANGE)
     ]

@@ -64,6 +64,7 @@ class Run:
         self._own_output = own_output_of(campaign, commission.own_output)
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
+        self._changed_files: list[str] = []
         self._launches = count(1)
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
@@ -115,7 +116,8 @@ class Run:
     async def _take_snapshot(self) -> Snapshot:
         snapshot = await snapshot_of(self._campaign, self._own_output)
         if self._resumed:
-            return await snapshot_to_resume(self._campaign, snapshot, self._resumed.result.pins["tree"])
+            tree = self._resumed.result.pins["tree"]
+            snapshot, self._changed_files = await snapshot_to_resume(self._campaign, snapshot, tree)
         return snapshot
 
     async def _prepare(self) -> None:
@@ -128,7 +130,7 @@ class Run:
 
     async def _take_up(self, resumed: Unfinished) -> None:
         account, before = self._account, resumed.result
-        refuse_changes(before, self._campaign, account.brief.pins)
+        refuse_changes(before, self._campaign, account.brief.pins, self._changed_files)
         account.trials += [*before.trials, *await store_lost_trials(self._evidence, before)]
         for control, tapes in resumed.recorded:
             account.library.keep(control, tapes)

@@ -18,14 +18,19 @@ async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapsho
     return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)
 
 
-async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> Snapshot:
-    """The first one, if only the campaign file differs: no agent sees it, and it holds the limits."""
+async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> tuple[Snapshot, list[str]]:
+    """The first one if nothing that matters differs, or else this one and the files known to differ.
+
+    No agent sees the campaign file, which holds the limits. Bytecode is left by the run's own services.
+    """
     root, file = campaign.workspace.path, campaign.file.resolve()
     if now.tree == tree or root is None or not (first := await find_snapshot(tree)):
-        return now
+        return now, []
     compare = partial(Git(now.store).run, "diff-tree", "-r", "-z", "--name-only", tree, now.tree)
     changed = os.fsdecode(await trio.to_thread.run_sync(compare)).split("\0")[:-1]
-    return first.within(now.surroundings) if [root.resolve() / path for path in changed] == [file] else now
+    root = root.resolve()
+    changed = [path for path in changed if root / path != file and "__pycache__" not in path.split("/")]
+    return (now, changed) if changed else (first.within(now.surroundings), [])
 
 
 async def snapshot_to_replay(original: RunResult, campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:

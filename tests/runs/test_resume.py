@@ -119,8 +119,17 @@ def test_a_change_is_refused_by_name_and_the_run_is_left_alone(lab):
     lab.write("work/a.txt", "2")
     with pytest.raises(UsageError) as refusal:
         run(lab, content | {"target": 0.6}, resume=True, seed=2, only=["p"])
-    assert all(name in refusal.value.cause for name in ("workspace", "target", "seed", "profiles.q"))
+    assert all(name in refusal.value.cause for name in ("files (a.txt)", "target", "seed", "profiles.q"))
     assert stored() == before
+
+
+def test_bytecode_that_a_service_left_is_no_change(lab):
+    lab.write("work/a.py", "")
+    content = campaign(profiles={"p": SLIGHT}, workspace="work", **EASY)
+    first = run(lab, content, Watcher(2))
+    lab.write("work/__pycache__/a.pyc", "compiled")
+    result = run(lab, content, resume=True)
+    assert (result.run, result.pins["tree"], result.exit_code) == (first.run, first.pins["tree"], 0)
 
 
 def test_the_runs_own_cassette_is_no_change(lab):
