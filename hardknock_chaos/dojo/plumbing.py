@@ -1,6 +1,7 @@
 """Runs git so that nothing on the host can change what it does."""
 
 import os
+import signal
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -114,17 +115,20 @@ def execute(
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
-        status, output, complaint = git.Git("/").execute(
-            [*launcher, "git", *arguments],
-            istream=source,
-            output_stream=into,
-            env=environment,
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-            start_new_session=True,  # Ctrl-C is for the orchestrator; here it would pass for a git failure.
-        )
+        for _ in range(2):
+            status, output, complaint = git.Git("/").execute(
+                [*launcher, "git", *arguments],
+                istream=source,
+                output_stream=into,
+                env=environment,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                start_new_session=True,  # Ctrl-C is for the orchestrator; here it would pass for a failure.
+            )
+            if status != -signal.SIGINT:  # It can get one only in the moment before it begins.
+                break
     return status, output, complaint.strip()
 
 

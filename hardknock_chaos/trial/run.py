@@ -45,7 +45,9 @@ async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tape
                 await trial.conduct(slot, starting, ending)
     except Exception as raised:
         error = leaves(raised)[0]
-        text = str(error) if isinstance(error, HardknockError) else f"The harness failed: {error!r}"
+        text = f"The harness failed: {error!r}"
+        if isinstance(error, HardknockError):
+            text = f"{error.cause.rstrip('.')}. {error.fix}" if error.fix else error.cause
         trial.recorder.add(Noted(text=text, spoils="error"))
     cancelled = scope.cancel_called and not trial.is_complete
     if cancelled:

@@ -4,6 +4,7 @@ import pytest
 import trio
 
 from hardknock_chaos.dojo.inherited_ignores import rules_within
+from hardknock_chaos.dojo.plumbing import execute
 from hardknock_chaos.dojo.pool import Layout, open_dojo
 from hardknock_chaos.dojo.snapshot import find_snapshot, take_snapshot
 from hardknock_chaos.errors import HarnessError, UsageError
@@ -221,3 +222,11 @@ async def test_a_partial_clone_is_not_made_to_fetch(repo):
     with pytest.raises(UsageError, match="partial clone"):
         await take_snapshot(repo.parent / "partial", "HEAD~")
     assert fingerprint(repo.parent / "partial") == before
+
+
+def test_git_is_started_again_if_ctrl_c_struck_before_it_began(tmp_path, monkeypatch):
+    execute(["--version"], {})  # GitPython starts git once on import.
+    (fake := tmp_path / "git").write_text('#!/bin/sh\nmkdir "$0.struck" 2>/dev/null && kill -INT $$\ncat\n')
+    fake.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    assert execute(["status"], {}, b"input") == (0, b"input", "")
