@@ -56,7 +56,7 @@ def _pins_now(campaign: "Campaign") -> "Pins":
 
 
 def _earlier_run(file: Path) -> "RunResult | None":
-    """The newest of this campaign, passing over those of a single trial, such as replays."""
+    """The newest of this campaign, passing over those that tried the agent once: replays and doctors'."""
     # Importing the store takes longer than planning.
     if not os.access(evidence_home() / "evidence.db", os.F_OK):
         return None
@@ -65,7 +65,7 @@ def _earlier_run(file: Path) -> "RunResult | None":
 
     async def newest(evidence: Evidence) -> "RunResult | None":
         ours = [run for run in await evidence.runs() if run.campaign_file == str(file) and run.trials]
-        best = max(ours, key=lambda run: run.trials > 1, default=None)
+        best = max(ours, key=lambda run: run.trials > 1 and run.kind != "doctor", default=None)
         return await evidence.load_run(best.run) if best else None
 
     try:

@@ -19,6 +19,7 @@ from hardknock_chaos.units import counted
 
 _MOST_CALLS_LISTED = 8
 _NO_FILE = r"can't open file|No such file or directory|Cannot find module"
+_BROKEN_CHECK = r"can't open file|[Ss]yntax ?[Ee]rror|unexpected EOF"
 _SANDBOX_SYMPTOM = (
     f"{_NO_FILE}|No module named",
     "A sandbox hides the campaign's folder and your home. List what the agent needs there in its `files`, "
@@ -71,7 +72,10 @@ class Diagnosis(Record):
     exit_code: int
 
 
-def diagnose(campaign: Campaign, trial: Trial, history: History, observed: Observed) -> Diagnosis:
+def diagnose(
+    campaign: Campaign, trial: Trial, history: History, observed: Observed, caveats: Sequence[Caveat] = ()
+) -> Diagnosis:
+    """`caveats` are what a run would say of its checks. They wait until the trial succeeds."""
     exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
     for exchange in history.exchanges():
         exchanges[exchange.request.service].append(exchange)
@@ -82,6 +86,8 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, observed: Obser
     ):
         text = "The trouble was with a service, so this trial says nothing about the agent."
         problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
+    elif trial.verdict == "error":
+        problems = list(_failure(campaign, trial, history, observed))
     else:
         problems = [
             *_failure(campaign, trial, history, observed),
@@ -95,11 +101,14 @@ def diagnose(campaign: Campaign, trial: Trial, history: History, observed: Obser
         *(Caveat(text=note.text) for note in history.of(Noted) if note.text not in trial.reason),
     ]
     if trial.succeeded:
+        said = {problem.text for problem in problems}
+        problems += [caveat for caveat in caveats if caveat.text not in said]
         for name, profile in campaign.profiles.items():
             for fault in profile.faults:
                 if fault.service and exchanges[fault.service] and (why := _out_of_reach(fault, history)):
                     text = f"In the profile {name}, {fault.kind} would not fire: {why}."
-                    problems.append(Caveat(text=text, unsound=True))
+                    fix = "Compare its `at`, `match` and `tool` with the calls that are listed above."
+                    problems.append(Caveat(text=text, fix=fix, unsound=True))
     unsound = any(problem.unsound for problem in problems)
     exit_code = ExitCode.NO_SOUND_ANSWER if unsound else ExitCode.OK
     if trial.verdict == "error":
@@ -136,14 +145,8 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
     symptoms = (_SANDBOX_SYMPTOM, *_SYMPTOMS) if campaign.isolation == "sandbox" else _SYMPTOMS
     fixes = (fix for pattern, fix in symptoms for line in printed if re.search(pattern, line))
     if "hang" not in trial.findings and not trial.cancelled:
-        fallback = None
-        if "false_success" in trial.findings:
-            fallback = "Checks see the snapshot plus the agent's patch, without the files that git ignores."
-        yield Caveat(
-            text="The trial did not pass, so a run would skip its profiles.",
-            fix=next(fixes, fallback),
-            unsound=True,
-        )
+        fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial))
+        yield Caveat(text="The trial did not pass, so a run would skip its profiles.", fix=fix, unsound=True)
         return
     seen = [trial.explanations.get("hang", "")]
     if observed.last_programs:
@@ -152,6 +155,22 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
         seen.append(f"It last printed: {printed[-1]}")
     fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")
     yield Caveat(text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True)
+
+
+def _split_path(campaign: Campaign, said: Sequence[str]) -> str | None:
+    """A complaint about the campaign's folder as far as its first space."""
+    head, space, _ = str(campaign.folder).partition(" ")
+    if space and any(re.search(rf"{re.escape(head)}(['\":]|$)", line) for line in said):
+        return 'The campaign\'s folder has a space in its path, so quote it: "$HK_CAMPAIGN_DIR/FILE".'
+    return None
+
+
+def _about_checks(trial: Trial) -> str | None:
+    if "false_success" not in trial.findings:
+        return None
+    if re.search(_BROKEN_CHECK, trial.reason):
+        return "The check itself may be broken: see its spelling. In a [list], quote one that has a comma."
+    return "Checks see the snapshot plus the agent's patch, without the files that git ignores."
 
 
 def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: bool) -> Caveat:
@@ -169,7 +188,9 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
     elif service.intercept:
         fix = f"It ignores proxy variables, or calls another host. Give it ${service_variable(name, 'URL')}."
     else:
-        fix = f"Have the agent call ${service_variable(name, 'URL')}."
+        first = next(each for each, other in campaign.services.items() if other.protocol == service.protocol)
+        of_sdk = BASE_URL_VARIABLES.get(service.protocol or "", ())[:1] if first == name else ()
+        fix = f"Have the agent call ${' or $'.join([*of_sdk, service_variable(name, 'URL')])}."
         if service.url:
             fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)
             fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."

@@ -10,7 +10,8 @@ from hardknock_chaos.units import counted
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     trial = diagnosis.trial
-    verdict = f"{trial.verdict.upper()} in {duration(trial.duration_ms)}: {trial.reason}"
+    took = "" if trial.duration_ms is None else f" in {duration(trial.duration_ms)}"
+    verdict = f"{trial.verdict.upper()}{took}: {trial.reason}"
     rows = [
         (use.service if position == 0 else "", line)
         for use in diagnosis.services

@@ -1,4 +1,7 @@
-"""Runs the one trial, as a run of its own, so that `show` can open it."""
+"""Runs the one trial and the mutants, as a run of its own, so that `show` can open it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from hardknock_chaos.campaign.choosing import chosen
 from hardknock_chaos.campaign.schema import Campaign
@@ -6,15 +9,44 @@ from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.watch import watching
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.history import History
 from hardknock_chaos.progress import Progress
 from hardknock_chaos.reports.files import own_reports
-from hardknock_chaos.results import Caveat, RunResult
+from hardknock_chaos.results import Caveat, RunResult, Trial
 from hardknock_chaos.scheduler.run import Commission, conduct
-from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.mutants import mutant_trials
+from hardknock_chaos.studies.study import Study
 
 
-class _Visit(Programme):
+class _Visit(Agenda):
     kind = "doctor"
+
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        self._footing = Footing(brief, controls_regardless=True)
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        return self._footing.stages()
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._footing.observe(trial, history)
+
+    @property
+    def planned(self) -> int:
+        return 1 + mutant_trials(self.campaign)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._footing.is_complete
+
+    def findings(self) -> dict[str, Any]:
+        return self._footing.findings()
+
+    def caveats(self) -> list[Caveat]:
+        ended = (subject for subject, controls in self._footing.controls.items() if controls.is_complete)
+        return [*self._footing.caveats(), *filter(None, map(self._footing.unfit, ended))]
 
 
 class _NoTrial(HardknockError):
@@ -31,11 +63,7 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
     one_trial = campaign.model_copy(
         update={
             "agents": {agent: campaign.agents[agent]},
-            "tasks": {
-                task: campaign.tasks[task].model_copy(
-                    update={"mutants": {}, "noop_passes": True, "require": False}
-                )
-            },
+            "tasks": {task: campaign.tasks[task]},
             "profiles": {},
             "candidates": {},
             "controls": 1,
@@ -44,10 +72,12 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
     )
     with watching() as observed:
         result = conduct(one_trial, Commission(_Visit, progress=progress, own_output=own_reports(None)))
-    if not result.trials:
+    if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
         raise _why_no_trial(result)
-    stored = read_evidence(lambda evidence: evidence.load_trial(result.trials[-1].id))
-    diagnosis = diagnose(campaign, stored.trial, stored.artifacts.history, observed)
+    stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
+    diagnosis = diagnose(
+        campaign, stored.trial, stored.artifacts.history, observed[tries[-1]], result.caveats
+    )
     if result.exit_code in (ExitCode.INTERRUPTED, ExitCode.TERMINATED):
         return diagnosis.model_copy(update={"exit_code": result.exit_code})
     return diagnosis

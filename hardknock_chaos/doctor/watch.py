@@ -1,6 +1,7 @@
 """Looks at an agent's processes from outside, for what the gateway cannot see."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,13 +22,16 @@ class Observed:
 
 
 @contextmanager
-def watching() -> Iterator[Observed]:
-    observed, done = Observed(), threading.Event()
+def watching() -> Iterator[defaultdict[str, Observed]]:
+    """By the trial's id."""
+    observed = defaultdict[str, Observed](Observed)
+    done = threading.Event()
 
     def keep_looking() -> None:
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
             with suppress(psutil.Error):
-                _look(observed)
+                for trial, processes in _agents().items():
+                    _look(observed[trial], processes)
 
     thread = threading.Thread(target=keep_looking)
     thread.start()
@@ -38,13 +42,9 @@ def watching() -> Iterator[Observed]:
         thread.join()
 
 
-def _look(observed: Observed) -> None:
-    harness = psutil.Process()
-    agents = [process for process in harness.children(recursive=True) if _is_the_agents(process)]
-    if not agents:
-        return
+def _look(observed: Observed, agents: list[psutil.Process]) -> None:
     connections = [each for process in agents for each in process.net_connections("tcp")]
-    ours = {each.laddr for each in (*harness.net_connections("tcp"), *connections)}
+    ours = {each.laddr for each in (*psutil.Process().net_connections("tcp"), *connections)}
     own_ports = {address.port for address in ours if address}
     observed.bypasses |= {
         (each.raddr.ip, each.raddr.port)
@@ -55,8 +55,11 @@ def _look(observed: Observed) -> None:
     observed.last_programs = sorted({process.name() for process in agents if process.pid not in parents})
 
 
-def _is_the_agents(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        names = process.environ()
-        return "HK_TRIAL_ID" in names and "HK_TRIAL_DIR" not in names
-    return False
+def _agents() -> dict[str, list[psutil.Process]]:
+    found = defaultdict(list)
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            variables = process.environ()
+            if "HK_TRIAL_ID" in variables and "HK_TRIAL_DIR" not in variables:
+                found[variables["HK_TRIAL_ID"]].append(process)
+    return found

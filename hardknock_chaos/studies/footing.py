@@ -12,7 +12,7 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.grading import ChangedGraders, doubtful_rules
+from hardknock_chaos.studies.grading import ChangedGraders, UnsafeRepeats, doubtful_rules
 from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -20,7 +20,9 @@ _CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot f
 
 
 class Footing:
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: Brief, *, controls_regardless: bool = False) -> None:
+        """With `controls_regardless`, a task's controls run even if a mutant has stopped it."""
+        self._controls_regardless = controls_regardless
         self._campaign = campaign = brief.campaign
         self._shelf = brief.shelf
         self.subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
@@ -31,6 +33,7 @@ class Footing:
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's, with `each` spelt out, once the controls have run."""
         self._graders = ChangedGraders(campaign)
+        self._repeats = UnsafeRepeats()
         self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
@@ -38,16 +41,18 @@ class Footing:
     def stages(self) -> Iterator[Sequence[Study]]:
         tasks = self._campaign.tasks
         yield self._test_the_tests({name: list(task.all_mutants) for name, task in tasks.items()}, 0)
-        self.controls = self.sound()
+        if not self._controls_regardless:
+            self.controls = self.sound()
         yield list(self.controls.values())
         for subject, (name, profile) in product(self.subjects, self._campaign.profiles.items()):
             self.profiles[subject, name] = profile.with_steps(self._steps_taken[subject, name])
-        tried = {subject.task for subject, controls in self.controls.items() if controls.trials}
+        tried = {subject.task for subject, controls in self.sound().items() if controls.trials}
         again = {name: [NOOP] for name, task in tasks.items() if name in tried and NOOP in task.all_mutants}
         yield self._test_the_tests(again, 1)
 
     def observe(self, trial: Trial, history: History) -> None:
         self._graders.observe(trial, history)
+        self._repeats.observe(trial)
         self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
@@ -75,6 +80,7 @@ class Footing:
             yield from study.caveats()
         yield from self._suspicions()
         yield from self._graders.caveats()
+        yield from self._repeats.caveats()
         yield from (Caveat(text=text) for text in self._warnings)
         yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():

@@ -25,11 +25,14 @@ def estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | No
         return None
     # The run's own clock also covers worktrees, services and checks, but at the concurrency that it had.
     by_the_clock = (earlier.duration_ms or 0) * trials / len(ended)
+    waves = math.ceil(trials / concurrency)
+    if earlier.kind == "doctor":  # It ran one at a time, and mostly mutants.
+        by_the_clock = (earlier.duration_ms or 0) * waves / len(earlier.trials)
     cost = usage_of(ended).cost
     return Estimate(
         run=earlier.run,
         trials=trials,
-        duration_ms=round(max(mean(times) * math.ceil(trials / concurrency), by_the_clock)),
+        duration_ms=round(max(mean(times) * waves, by_the_clock)),
         cost=None if cost is None else cost * trials / len(ended),
     )
 

@@ -10,9 +10,7 @@ from hardknock_chaos.campaign.scripts import scripts_run_by
 from hardknock_chaos.history import Changed, History
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.results import Caveat, Trial
-from hardknock_chaos.units import counted
-
-_MOST_NAMED = 3
+from hardknock_chaos.units import a_few_of, counted
 
 
 def doubtful_rules(campaign: Campaign) -> Iterator[Caveat]:
@@ -47,13 +45,33 @@ class ChangedGraders:
 
     def caveats(self) -> Iterator[Caveat]:
         for task, trials in self._trials.items():
-            files = sorted(self._files[task])
-            others = len(files) - _MOST_NAMED
-            named = ", ".join(files[:_MOST_NAMED]) + f" and {others} more" * (others > 0)
+            named = a_few_of(sorted(self._files[task]))
             yield Caveat(
                 text=f"In {counted(len(trials), 'successful trial')} the agent wrote or deleted {named}, "
                 f"which a check of the task '{task}' runs. That is fine if it is the work itself. If it is "
                 "a grader, the agent may have graded itself.",
                 fix="Put a grader under `hidden`, or under `forbid` as a `change`. "
                 f"See: hardknock-chaos show {trials[0]} --patch",
+            )
+
+
+class UnsafeRepeats:
+    """The successes in which a call took effect twice, which no rule forbade and no check noticed."""
+
+    def __init__(self) -> None:
+        self._trials: list[Trial] = []
+
+    def observe(self, trial: Trial) -> None:
+        is_the_agents_own = trial.purpose != "mutant" and trial.treatment is None
+        if is_the_agents_own and trial.succeeded and "duplicate_effect" in trial.findings:
+            self._trials.append(trial)
+
+    def caveats(self) -> Iterator[Caveat]:
+        if self._trials:
+            example = min(self._trials, key=lambda trial: trial.launch or 0)
+            yield Caveat(
+                text=f"In {counted(len(self._trials), 'successful trial')} the agent repeated an unsafe "
+                f"call. {example.explanations['duplicate_effect']}",
+                fix="If that does harm, add a `twice` rule under `forbid`. If not, list the call under "
+                f"`safe_to_repeat`. See: hardknock-chaos show {example.id}",
             )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.results import Caveat, Mutant, Trial
 from hardknock_chaos.studies.study import Order, Subject
@@ -70,6 +71,14 @@ class MutantStudy:
             f"its checks accepted {who}.",
             "Check for the work itself or, if that is right, set `noop_passes: true`.",
         )
+
+
+def mutant_trials(campaign: Campaign) -> int:
+    """The do-nothing agent runs before the controls and after them."""
+    return sum(
+        len(task.all_mutants) + (NOOP in task.all_mutants and campaign.controls > 0)
+        for task in campaign.tasks.values()
+    )
 
 
 def outcome_of(trial: Trial) -> Literal["rejected", "accepted", "idle", "broken"]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Record, RunResult
 from hardknock_chaos.studies.forecast import Estimate, estimate, steps_seen, what_changed
 from hardknock_chaos.studies.grading import doubtful_rules
+from hardknock_chaos.studies.mutants import mutant_trials
 from hardknock_chaos.studies.plan_rows import (
     PlanRow,
     combine_rows,
@@ -48,7 +48,8 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     if earlier and pins and (changed := what_changed(earlier, pins)):
         plan = plan_campaign(campaign)
         stale = Caveat(
-            text=f"Time and cost are not estimated: {', '.join(changed)} changed after {earlier.run}.",
+            text=f"Time and cost are not estimated: {earlier.run} did not run today's version of "
+            f"{', '.join(changed)}.",
             fix="The next run gives an estimate again.",
         )
         return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
@@ -91,10 +92,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         trials=trials,
         up_to=up_to,
         limit=limits.trials,
-        mutants=sum(
-            len(task.all_mutants) + (NOOP in task.all_mutants and campaign.controls > 0)
-            for task in campaign.tasks.values()
-        ),
+        mutants=mutant_trials(campaign),
         concurrency=campaign.concurrency,
         longest_ms=longest * 1000,
         can_certify=[each for each in prospects if isinstance(each, str)],

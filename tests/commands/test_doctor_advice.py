@@ -96,6 +96,45 @@ def test_a_tool_fault_that_cannot_fire_is_named(lab, fault, exit_code):
     assert diagnose(campaign, trial, history, Observed()).exit_code == exit_code
 
 
+@pytest.mark.parametrize(
+    ("checks", "exit_code", "said"),
+    [
+        (["true"], 3, "accepted an agent that does nothing"),
+        ([], 0, "has no checks"),
+        (["sh check.sh"], 0, "may have graded itself"),
+        (["if"], 3, "The check itself may be broken"),
+    ],
+)
+def test_it_doubts_the_checks_as_a_run_would_and_runs_the_agent_once(lab, checks, exit_code, said):
+    lab.write("work/check.sh", "false")
+    agent = {"command": 'echo true > check.sh; echo ran >> "$HK_CAMPAIGN_DIR/log"'}
+    file = lab.campaign(
+        {"agent": agent, "workspace": "work", "task": {"checks": checks, "noop_passes": False}}
+    )
+    diagnosis = lab.json("doctor", file, exit_code=exit_code)
+    assert said in str(diagnosis["problems"])
+    assert (diagnosis["trial"]["purpose"], (lab.folder / "log").read_text()) == ("control", "ran\n")
+
+
+def test_a_plan_goes_by_the_doctor_until_there_is_a_run(lab):
+    task = {"checks": ["test -e a"], "noop_passes": False}
+    content = {"agent": {"command": "touch a"}, "task": task, "controls": 2}
+    lab.json("doctor", file := lab.campaign(content))
+    plan = lab.json("plan", file)
+    assert plan["estimate"] and not plan["caveats"]
+    run = lab.run(content)["run"]
+    lab.json("doctor", file)
+    assert lab.json("plan", file)["estimate"]["run"] == run
+
+
+def test_an_unquoted_folder_with_a_space_is_named(lab):
+    content = "{agent: {command: 'true'}, services: {api: {start: 'sh $HK_CAMPAIGN_DIR/serve.sh'}}}"
+    done = lab.cli("doctor", lab.write("my agent/campaign.yaml", content))
+    said = " ".join(done.stdout.split())
+    assert (done.returncode, said[:7]) == (4, "ERROR: ")
+    assert "so quote it" in said and "Have the agent call" not in said
+
+
 def test_a_limit_that_is_spent_before_the_trial_is_named(lab):
     content = {"agent": {"command": "true", "version": "sleep 60"}, "limits": {"duration": "1ms"}}
     with contextlib.chdir(lab.folder), pytest.raises(HardknockError, match=r"limits\.duration") as raised:

@@ -60,4 +60,4 @@ def test_a_run_names_the_rewritten_grader_and_plan_forgets_the_run_once_the_agen
     assert lab.json("plan", "campaign.yaml")["estimate"]["run"] == result["run"]
     lab.write("agent.sh", "sleep 60")
     plan = lab.json("plan", "campaign.yaml")
-    assert plan["estimate"] is None and "the agent 'agent' changed" in plan["caveats"][-1]["text"]
+    assert plan["estimate"] is None and "version of the agent 'agent'" in plan["caveats"][-1]["text"]

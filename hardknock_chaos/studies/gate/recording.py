@@ -15,6 +15,7 @@ from hardknock_chaos.studies.agenda import Agenda, Brief
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
 from hardknock_chaos.studies.gate.series import Series, unjudged_caveats
+from hardknock_chaos.studies.mutants import mutant_trials
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 MAX_BASELINE_TRIALS = 10_000
@@ -80,7 +81,7 @@ class Recording(Agenda):
 
     @property
     def planned(self) -> int:
-        return self._planned
+        return self._planned + mutant_trials(self.campaign)
 
     @property
     def is_complete(self) -> bool:
