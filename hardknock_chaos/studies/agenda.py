@@ -97,7 +97,8 @@ class Agenda(ABC):
             details.append(
                 "faults " + "+".join(str(at) for at, fault in enumerate(order.faults) if not fault.is_off)
             )
-        where = order.profile or ("control" if order.purpose == "control" else "no fault")
+        unnamed = " + ".join(fault.kind for fault in order.faults or ()) or "no fault"
+        where = order.profile or ("control" if order.purpose == "control" else unnamed)
         condition = " ".join([where, *details]) + (f", {_arm(order.treatment)}" if order.comparison else "")
         name = self.name(order.subject)
         return f"{name}: {condition}" if name else condition

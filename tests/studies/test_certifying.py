@@ -8,6 +8,7 @@ import pytest
 from benchmarks.combine import simulate as hunt
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
+from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.history import History
 from hardknock_chaos.reports.summary import summarise
 from hardknock_chaos.results import Axis, RunResult, Treatment, Trial
@@ -417,6 +418,7 @@ def test_an_envelope_is_measured_again_though_a_trial_was_lost(load):
         ({"purpose": "control"}, "control"),
         ({"purpose": "gate"}, "no fault"),
         ({"purpose": "pair", "comparison": "c"}, "no fault, without the fix"),
+        ({"purpose": "pair", "faults": (RateLimit(kind="rate_limit", permanent=True),)}, "rate_limit"),
         (
             {"purpose": "pair", "profile": "p", "levels": {"0.times": 2}, "comparison": "c"}
             | {"treatment": Treatment(id="x-1", strategy={"algorithm": "a"})},
