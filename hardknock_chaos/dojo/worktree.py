@@ -111,10 +111,10 @@ class Worktree:
         Returns the agent's links that lead beyond its own work."""
         # The agent was dead when the change was read, so that walk still holds, once.
         now, self._left_by_agent = self._left_by_agent, None
-        self._restore(now or self._scan())
+        written = change.written - self._rules.hidden.among(change.written)
+        self._restore(now or self._scan(), written)
         for path in change.deleted - self._base.hidden:
             self._delete(path)
-        written = change.written - self._rules.hidden.among(change.written)
         self._patched.check_out(written)
         # Git replaces any file or link that stands where a hidden path needs a folder.
         self._whole.check_out(self._base.hidden)
@@ -188,13 +188,15 @@ class Worktree:
         start = self._start
         return [path for path, stamp in now.items() if start.get(path) != stamp]
 
-    def _restore(self, now: dict[str, Stamp]) -> None:
+    def _restore(self, now: dict[str, Stamp], to_be_written: frozenset[str] = frozenset()) -> None:
+        """Files `to_be_written` are only removed. Their old stamps stay, so the next reset restores them."""
         touched = self._touched(now)
         for path in reversed(touched):
             if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):
                 files.remove(self.path / path)
         lost = (self._start.keys() - now.keys()) | (self._start.keys() & touched)
         folders = {path for path in lost if is_folder(self._start[path])}
+        lost -= to_be_written - folders
         for path in sorted(folders):
             (self.path / path).mkdir(exist_ok=True)
             (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))

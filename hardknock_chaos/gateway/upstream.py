@@ -26,6 +26,8 @@ from hardknock_chaos.units import rough_duration
 # Under the 5 s after which common servers close an idle connection, so that we do not race them.
 _IDLE_LIMIT = 4.0
 _SHORTEST_SILENCE = 0.5
+# On loopback the kernel connects at once, so the wait is ours. Only a full backlog delays it, by 1 s or more.
+_LONGEST_OWN_DIAL = 0.5
 
 T = TypeVar("T")
 
@@ -88,9 +90,12 @@ class Upstream:
             if (connection := self._idle.pop()).is_usable():
                 return connection
             await trio.aclose_forcefully(connection.stream)
+        began = trio.current_time()
         stream = await self._wait(lambda: dial(self.address), call, sink)
         if call.lag and isinstance(stream, trio.SocketStream):
             ask_for_stamps(stream.socket)
+            if self.address.is_loopback and (took := trio.current_time() - began) < _LONGEST_OWN_DIAL:
+                call.lag.seconds += took
         return _Connection(stream, HttpReader(stream, of_requests=False))
 
     async def _ask(self, call: Call, sink: Sink) -> tuple[_Connection, MessageHead]:

@@ -7,6 +7,7 @@ import time
 import pytest
 import trio
 
+from hardknock_chaos.gateway import upstream
 from hardknock_chaos.protocols.call import Lag
 from tests.support.wire import ok, open_wire
 
@@ -39,6 +40,24 @@ async def test_a_stalled_gateway_shortens_the_hold_by_as_much(monkeypatch):
         await agent.message()
         assert time.monotonic() - began >= 0.3
     assert lost[-1] >= 0.15
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says when data arrived")
+@pytest.mark.parametrize(("dialling", "is_ours"), [(0.05, True), (1, False)])
+async def test_connecting_on_loopback_is_lag_unless_the_service_held_it_up(monkeypatch, dialling, is_ours):
+    clock, now, dial, lost = [0.0], trio.current_time, upstream.dial, []
+
+    async def slow_dial(address):
+        clock[0] += dialling * 1000
+        return await dial(address)
+
+    monkeypatch.setattr(upstream, "dial", slow_dial)
+    monkeypatch.setattr(upstream, "_LONGEST_OWN_DIAL", upstream._LONGEST_OWN_DIAL * 1000)
+    monkeypatch.setattr(trio, "current_time", lambda: now() + clock[0])
+    monkeypatch.setattr(Lag, "rest_of", lambda lag, delay: lost.append(lag.seconds) or 0)
+    async with open_wire(HELD) as wire:
+        await wire.request()
+    assert (lost[0] >= dialling * 1000) == is_ours
 
 
 async def test_a_slow_service_and_a_second_delay_still_add_up():
