@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+_MOST_NAMED = 3
 _UNITS = {
     **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 0.001),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -56,5 +57,6 @@ def counted(count: int | str, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count in (1, '1') else plural or noun + 's'}"
 
 
-def a_few_of(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+def a_few_of(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

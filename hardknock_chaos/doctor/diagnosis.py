@@ -175,7 +175,8 @@ def _about_checks(trial: Trial) -> str | None:
 
 def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: bool) -> Caveat:
     service, agent = campaign.services[name], campaign.agents[trial.agent]
-    own = [each for each in BASE_URL_VARIABLES.get(service.protocol or "", ()) if each in agent.env]
+    sdk_variables = BASE_URL_VARIABLES.get(service.protocol or "", ())
+    own = [each for each in sdk_variables if each in agent.env]
     host = urlsplit(service.url or "").hostname
     if service.form == "stdio":
         fix = f"Have the agent start ${service_variable(name, 'COMMAND')} as its MCP server."
@@ -189,7 +190,7 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
         fix = f"It ignores proxy variables, or calls another host. Give it ${service_variable(name, 'URL')}."
     else:
         first = next(each for each, other in campaign.services.items() if other.protocol == service.protocol)
-        of_sdk = BASE_URL_VARIABLES.get(service.protocol or "", ())[:1] if first == name else ()
+        of_sdk = sdk_variables[:1] if first == name else ()
         fix = f"Have the agent call ${' or $'.join([*of_sdk, service_variable(name, 'URL')])}."
         if service.url:
             fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)

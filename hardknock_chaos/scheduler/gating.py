@@ -1,12 +1,12 @@
 """Recording a baseline, and preparing a run against one."""
 
-import json
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from hardknock_chaos.campaign.identity import digest
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline, write_baseline
@@ -59,7 +59,7 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, commission: Com
 
 
 def _identity(condition: Condition) -> str:
-    return json.dumps(condition.model_dump(include={"agent", "task", "profile", "faults"}), sort_keys=True)
+    return digest(condition.model_dump(include={"agent", "task", "profile", "faults"}))
 
 
 def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable[[Brief], Agenda]:

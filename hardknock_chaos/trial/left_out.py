@@ -7,9 +7,8 @@ from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.fingerprints import LITTER
 from hardknock_chaos.dojo.patch import Patch
 from hardknock_chaos.history import Changed, Noted
+from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.forbidden import Rulebook
-
-_MOST_NAMED = 3
 
 
 def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
@@ -23,22 +22,17 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
         yield Changed(paths=sorted(guarded), undone=True)
     if ignored := _telling(patch.ignored):
         yield Noted(
-            text=f"Git ignores {_listed(ignored)}, so the patch and the checks go without. "
+            text=f"Git ignores {a_few_of(ignored)}, so the patch and the checks go without. "
             "If that is part of the work, list it under the task's `outputs`."
         )
     if of_setup:
         yield Noted(
-            text=f"What the agent did to {_listed(of_setup)} was undone: git ignores that, so the checks "
+            text=f"What the agent did to {a_few_of(of_setup)} was undone: git ignores that, so the checks "
             "get it as `setup` left it. If it is part of the work, list it under the task's `outputs`."
         )
     if kept:
-        yield Noted(text=f"What the agent did to {_listed(kept)} was undone, because of `workspace.keep`.")
+        yield Noted(text=f"What the agent did to {a_few_of(kept)} was undone, because of `workspace.keep`.")
 
 
 def _telling(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if LITTER.isdisjoint(path.split("/"))]
-
-
-def _listed(paths: list[str]) -> str:
-    rest = len(paths) - _MOST_NAMED
-    return ", ".join(paths[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
