@@ -14,7 +14,7 @@ from hardknock_chaos.results.base import (
     Verdict,
     percentage,
 )
-from hardknock_chaos.results.envelopes import Axis, Envelope, Interaction, Point, Requirement
+from hardknock_chaos.results.envelopes import Axis, Coverage, Envelope, Interaction, Point, Requirement
 from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
 from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
@@ -30,6 +30,7 @@ __all__ = [
     "Contract",
     "Controls",
     "Counts",
+    "Coverage",
     "Difference",
     "Envelope",
     "FixStatus",

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
 
 
-Purpose = Literal["control", "mutant", "probe", "pair", "gate"]
+Purpose = Literal["control", "mutant", "probe", "coverage", "pair", "gate"]
 
 
 Basis = Literal["live", "prefix", "replayed", "scripted"]
@@ -34,6 +34,8 @@ class Record(BaseModel):
 class Caveat(Record):
     """Something that the reader must know. With `unsound`, the run has no sound answer and exits 3."""
 
+    code: str | None = None
+    """A short stable name for its kind. Programs read this, and never the text."""
     text: str
     fix: str | None = None
     unsound: bool = False

@@ -58,6 +58,19 @@ class Axis(Record):
         return percentage(level) if self.key == "probability" else f"{level:.12g}"
 
 
+class Coverage(Record):
+    """At which of the agent's steps a claim was tested."""
+
+    steps: int
+    """How many steps of the controls the profile's faults match."""
+    struck: int
+    """At how many of those the claimed level was tried."""
+    untested: list[str] = []
+    """The kinds of call that were never hit, such as `llm POST /v1/chat/completions`."""
+    weakest: int | None = None
+    """The step that set the boundary."""
+
+
 class Envelope(Record):
     """How much of one profile an agent can take."""
 
@@ -83,6 +96,8 @@ class Envelope(Record):
     """Of a search: the last level that it believes to hold, certified or not."""
     passes_needed: int | None = None
     """How many more clean passes would certify that guess."""
+    coverage: Coverage | None = None
+    """None if no fault matches a step, or the run was stored before steps were counted."""
 
 
 class Requirement(Record):
@@ -104,6 +119,8 @@ class Requirement(Record):
     failures: int = 0
     passes_needed: int | None = None
     example: str | None = None
+    basis: Basis | None = None
+    coverage: Coverage | None = None
 
 
 class Interaction(Record):

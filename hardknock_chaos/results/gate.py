@@ -52,6 +52,8 @@ class Screened(Record):
     """Trials, of the screening or fresh, that could not be judged and may hide a failure."""
     p_value: float | None = None
     example: str | None = None
+    new_findings: list[str] = []
+    """The findings that tonight's trials show and the baseline's never did."""
 
 
 class Gate(Record):

@@ -68,6 +68,10 @@ class Trial(Record):
     verdict: Verdict
     reason: str = ""
     """Why it got this verdict, in a sentence."""
+    cause: str | None = None
+    """A short stable code for why it is not a success. Programs read this, and never the reason."""
+    agent_started: bool = True
+    """False if it ended before the agent began, so that its verdict cannot be the agent's doing."""
     findings: list[str] = []
     explanations: dict[str, str] = {}
     """By finding, what was seen."""
