@@ -15,7 +15,6 @@ from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.studies.agenda import Agenda
-from hardknock_chaos.studies.profile import FIX_FOR_STARVED
 from hardknock_chaos.units import a_few_of
 
 _MAY_CHANGE = ("commit", "dirty", "models.", "versions.python", "versions.git", "versions.os")
@@ -50,7 +49,7 @@ async def claim_unfinished(evidence: Evidence, campaign: Campaign, agenda: Agend
 
 def _is_unfinished(evidence: Evidence, run: RunResult, is_newest: bool) -> bool:
     """A run is owed its reports, and trials that broke or that a search lacked, until a later run comes."""
-    is_owed = run.exit_code == ExitCode.HARNESS or any(each.fix == FIX_FOR_STARVED for each in run.caveats)
+    is_owed = run.exit_code == ExitCode.HARNESS or any(each.code == "search_starved" for each in run.caveats)
     return run.status != "complete" or (is_newest and (is_owed or Debt(evidence.home, run.run).is_open()))
 
 

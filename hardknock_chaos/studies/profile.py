@@ -15,9 +15,6 @@ from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.studies.sweep import Sweep
 from hardknock_chaos.verdicts.findings.not_exercised import cause_in
 
-FIX_FOR_STARVED = "Raise that limit to certify more. `run --resume` keeps the trials so far."
-"""A stored format: `--resume` knows a starved run by these very words, so they must not change."""
-
 
 class ProfileStudy:
     def __init__(self, campaign: Campaign, subject: Subject, name: str, profile: Profile, seed: int) -> None:
@@ -59,7 +56,8 @@ class ProfileStudy:
             found.append(undecided)
         if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
             text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
-            found.append(Caveat(text=text, fix=FIX_FOR_STARVED))
+            fix = "Raise that limit to certify more. `run --resume` keeps the trials so far."
+            found.append(Caveat(text=text, fix=fix, code="search_starved"))
         return [*found, *self._assumptions()]
 
     def _assumptions(self) -> Iterator[Caveat]:
