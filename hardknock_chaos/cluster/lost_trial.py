@@ -10,10 +10,11 @@ from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
 def without_outcome(spec: TrialSpec, campaign: Campaign, cancelled: bool, losses: int) -> Outcome:
     note = (
-        Noted(text=CANCELLED, spoils="inconclusive")
+        Noted(text=CANCELLED, spoils="inconclusive", code="cancelled")
         if cancelled
-        else Noted(text=f"Its worker was lost {losses} times in a row.", spoils="error")
+        else Noted(text=f"Its worker was lost {losses} times in a row.", spoils="error", code="worker_lost")
     )
     blank = unfinished_record(spec, campaign, redactor_for(campaign).value)
-    trial = blank.model_copy(update={"verdict": note.spoils, "reason": note.text, "cancelled": cancelled})
+    ending = {"verdict": note.spoils, "cause": note.code, "reason": note.text, "cancelled": cancelled}
+    trial = blank.model_copy(update=ending)
     return Outcome(trial, Artifacts(History([note]), b"", b"", b""))

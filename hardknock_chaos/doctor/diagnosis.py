@@ -12,7 +12,7 @@ from hardknock_chaos.doctor.watch import Observed
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
-from hardknock_chaos.history import Exchange, History, Noted, Printed, Replied, Requested
+from hardknock_chaos.history import Checked, Exchange, History, Noted, Printed, Requested
 from hardknock_chaos.protocols.sdks import BASE_URL_VARIABLES
 from hardknock_chaos.results import Caveat, Record, Trial
 from hardknock_chaos.units import counted
@@ -81,9 +81,7 @@ def diagnose(
         exchanges[exchange.request.service].append(exchange)
     uses = {name: _use(name, own) for name, own in exchanges.items()}
     unreached = [name for name, use in uses.items() if not use.reached]
-    if trial.verdict in ("inconclusive", "error") and any(
-        each.upstream_trouble for each in history.of(Replied)
-    ):
+    if trial.cause == "upstream_trouble" or (trial.cause == "service_failed" and trial.agent_started):
         text = "The trouble was with a service, so this trial says nothing about the agent."
         problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
     elif trial.verdict == "error":
@@ -144,8 +142,8 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
     printed = [line.text for line in history.of(Printed)][-20:]
     symptoms = (_SANDBOX_SYMPTOM, *_SYMPTOMS) if campaign.isolation == "sandbox" else _SYMPTOMS
     fixes = (fix for pattern, fix in symptoms for line in printed if re.search(pattern, line))
-    if "hang" not in trial.findings and not trial.cancelled:
-        fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial))
+    if trial.cause != "timed_out" and not trial.cancelled:
+        fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial, history))
         yield Caveat(text="The trial did not pass, so a run would skip its profiles.", fix=fix, unsound=True)
         return
     seen = [trial.explanations.get("hang", "")]
@@ -165,10 +163,11 @@ def _split_path(campaign: Campaign, said: Sequence[str]) -> str | None:
     return None
 
 
-def _about_checks(trial: Trial) -> str | None:
-    if "false_success" not in trial.findings:
+def _about_checks(trial: Trial, history: History) -> str | None:
+    if trial.cause != "check_rejected":
         return None
-    if re.search(_BROKEN_CHECK, trial.reason):
+    rejected = next(check for check in history.of(Checked) if check.outcome == "rejected")
+    if re.search(_BROKEN_CHECK, rejected.output.strip().rpartition("\n")[2]):
         return "The check itself may be broken: see its spelling. In a [list], quote one that has a comma."
     return "Checks see the snapshot plus the agent's patch, without the files that git ignores."
 

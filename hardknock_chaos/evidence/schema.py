@@ -7,6 +7,7 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.evidence.format_1_codes import ADD_CODES
 from hardknock_chaos.results import Record
 
 Migration = Sequence[str]
@@ -65,6 +66,7 @@ MIGRATIONS: Sequence[Migration] = (
         )""",
         "CREATE INDEX firings_by_reflex ON firings (reflex)",
     ),
+    ADD_CODES,
 )
 
 

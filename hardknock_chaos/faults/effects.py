@@ -20,6 +20,8 @@ class Respond(Effect):
     response: Response
     permanent: bool = False
     tools: list[str] | None = None
+    code: str | None = None
+    """What the error stands for, where its status does not say."""
 
 
 @dataclass(frozen=True)

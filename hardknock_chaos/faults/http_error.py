@@ -7,7 +7,7 @@ from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import CONTEXT_TOO_LONG, Trouble, phrase
+from hardknock_chaos.protocols.dialect import Trouble, phrase
 from hardknock_chaos.protocols.messages import Response
 
 # What RFC 9110 and the providers' SDKs treat as worth sending again, or as mended by a new credential.
@@ -50,9 +50,10 @@ class HttpError(Fault):
             trouble = Trouble(status, "context_length" if too_long else "other", nonce=moment.nonce)
             response = call.dialect.error(call.request, trouble)
         return Respond(
-            f"{status}, {CONTEXT_TOO_LONG}" if too_long else title,
+            f"{status}, context too long" if too_long else title,
             response.with_headers(tuple(self.headers.items())),
             permanent=too_long or (status < 500 and status not in _PASSING),
+            code="context_length" if too_long else None,
         )
 
     @staticmethod

@@ -49,14 +49,14 @@ class BlindSpots:
             f"The agent sent {self._service} what may be a tool call that faults and `forbid` cannot see: in "
             "a batch, with no id, or unreadable. Have it send each call as a JSON-RPC request of its own."
         )
-        return Noted(text=text, spoils="inconclusive")
+        return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
     def _unseen_method(self, facts: Facts, method: str) -> Noted:
         text = (
             f"The agent ran {facts.tool} with an option first, so whether it broke the `forbid` rule on "
             f"`{method}` is not known. Leave `method` out of the rule, or test for the act in a check."
         )
-        return Noted(text=text, spoils="inconclusive")
+        return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
 
 def _possibly_meant(patterns: Sequence[CallPattern], facts: Facts) -> str | None:

@@ -86,7 +86,7 @@ class Gateway:
                 await ended.wait()
         if self._stragglers.is_any_left:
             text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
-            self.recorder.add(Noted(text=text, spoils="inconclusive"))
+            self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
         self.armed = False
         for callback in list(self.on_disarm):
             callback()

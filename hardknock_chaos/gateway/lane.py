@@ -134,7 +134,7 @@ class Lane:
             scope.cancel()
             await ended.wait()
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
-            self.recorder.add(Noted(text=doubt, spoils="inconclusive"))
+            self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
 
     async def _witness(self, call: Call, step: Step, origin: Origin, sink: Sink) -> None:
         def succeed() -> None:

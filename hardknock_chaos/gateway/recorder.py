@@ -44,6 +44,10 @@ class Recorder:
         self._started = trio.current_time()
 
     @property
+    def agent_started(self) -> bool:
+        return self._started is not None
+
+    @property
     def elapsed(self) -> float:
         """Seconds since the agent started."""
         return 0.0 if self._started is None else trio.current_time() - self._started
@@ -67,7 +71,7 @@ class Recorder:
                 f"The trial's history passed its limit of {MAX_EVENTS:,} events, so it cannot be judged. "
                 "Give the agent a shorter task, or look for a loop of requests."
             )
-            events.append(Noted(at_ms=event.at_ms, text=text, spoils="inconclusive"))
+            events.append(Noted(at_ms=event.at_ms, text=text, spoils="inconclusive", code="history_too_long"))
         if isinstance(event, Exited | Changed | Checked) or (
             isinstance(event, Noted) and event.spoils == "error" and event.request is None
         ):

@@ -131,6 +131,6 @@ class Replaying:
     async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
         """With a status that clients do not retry."""
         if not self._has_strayed:
-            self._setting.recorder.add(Noted(text=text, spoils="inconclusive"))
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
         self._has_strayed = True
         await deliver(call.dialect.error(call.request, Trouble(400, message=text)), sink, "gateway")

@@ -17,8 +17,6 @@ from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
 FreshSecret = Callable[[], Awaitable[str | None]]
 
-REFRESH_TROUBLE = "The auth.refresh of"
-"""How such a note begins, by which guard knows to show it."""
 _NOT_CACHED = (("cache-control", "no-store"), ("pragma", "no-cache"))
 
 
@@ -60,9 +58,8 @@ class StandIns:
             return None
         if (fresh := await self._fresh_secret()) in (None, self._secret):
             if fresh:
-                self._recorder.add(
-                    Noted(text=f"{REFRESH_TROUBLE} {self._service} printed the old credential.")
-                )
+                text = f"The auth.refresh of {self._service} printed the old credential."
+                self._recorder.add(Noted(text=text, code="refresh_failed"))
             return None
         assert fresh is not None
         self.use(fresh)

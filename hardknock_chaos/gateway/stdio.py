@@ -106,7 +106,7 @@ class StdioSession:
             pass
         except LineTooLong as error:
             text = f"The agent's session with {self._lane.service} was ended: {error}. Send less at once."
-            self._lane.recorder.add(Noted(text=text, spoils="inconclusive"))
+            self._lane.recorder.add(Noted(text=text, spoils="inconclusive", code="message_too_large"))
             self._to_agent.put(encode_json(mcp.error_message(None, mcp.INVALID_REQUEST, text)))
         self._end_input()
         for scope in self._carrying:

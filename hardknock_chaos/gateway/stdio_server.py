@@ -112,7 +112,9 @@ class ServerRun:
             self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
 
     def _note_broken(self, text: str) -> None:
-        self._lane.recorder.add(Noted(text=f"The stdio server {self._lane.service} {text}", spoils="error"))
+        self._lane.recorder.add(
+            Noted(text=f"The stdio server {self._lane.service} {text}", spoils="error", code="service_failed")
+        )
 
     async def _feed(self, server: ServerProcess) -> None:
         assert server.stdin is not None

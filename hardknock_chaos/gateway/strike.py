@@ -34,6 +34,7 @@ class Strike:
                 request=self.call.id,
                 delay_ms=None if delay is None else round(delay * 1000, 1),
                 tools=tools,
+                code=self.effect.code if isinstance(self.effect, Respond) else None,
             )
         )
 

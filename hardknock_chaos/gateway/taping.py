@@ -87,7 +87,7 @@ class Taping:
                 f"The requests and replies of {self._service} are over {MAX_RECORDED_BYTES // 2**20} MB, "
                 "which is too much to record. Take `replay` off it, or give the agent a shorter task."
             )
-            self._setting.recorder.add(Noted(text=text, spoils="inconclusive"))
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="recording_too_large"))
         return self._size <= MAX_RECORDED_BYTES
 
     def recording(self) -> Recording:

@@ -82,7 +82,7 @@ class _Connection:
                 self._trouble = "accepts no connection. Is it running at its `tcp` address?"
                 reset(client)
         except* HarnessError as errors:
-            self._recorder.add(Noted(text=str(leaves(errors)[0]), spoils="error"))
+            self._recorder.add(Noted(text=str(leaves(errors)[0]), spoils="error", code="harness_error"))
         finally:
             self._conclude()
 

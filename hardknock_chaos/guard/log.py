@@ -11,7 +11,6 @@ from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.evidence.firings import Firing, save_firings
 from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.stand_ins import REFRESH_TROUBLE
 from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
@@ -42,7 +41,7 @@ class Log(Recorder):
             self._note_firing(event)
         elif isinstance(event, Billed):
             self._check_model(event.answered or event.asked)
-        elif isinstance(event, Noted) and (event.spoils or event.text.startswith(REFRESH_TROUBLE)):
+        elif isinstance(event, Noted) and (event.spoils or event.code == "refresh_failed"):
             self.warn(event.text)
         return event
 

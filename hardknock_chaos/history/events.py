@@ -61,6 +61,8 @@ class Fired(Event):
     delay_ms: float | None = None
     tools: list[str] | None = None
     """The tools that it took away."""
+    code: str | None = None
+    """What the error stands for, where its status does not say: `context_length`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -214,6 +216,8 @@ class Noted(Event):
     request: int | None = None
     warns: bool = False
     """The run's summary repeats it."""
+    code: str | None = None
+    """A short stable name for its kind. With `spoils`, it becomes the trial's `cause`."""
 
 
 _KINDS = (

@@ -24,9 +24,6 @@ from hardknock_chaos.protocols.messages import (
 
 Cause = Literal["rate", "quota", "credential", "context_length", "other"]
 
-CONTEXT_TOO_LONG = "context too long"
-"""In the detail of a fault that says so."""
-
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 

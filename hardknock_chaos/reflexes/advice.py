@@ -2,7 +2,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import Exchange, Fired, History
-from hardknock_chaos.protocols.dialect import CONTEXT_TOO_LONG
 from hardknock_chaos.reflexes.base import Means, Strategy, Symptom, symptom_of, unresolved_steps
 from hardknock_chaos.reflexes.hold_stream import broke_mid_stream
 
@@ -49,7 +48,7 @@ def _trigger(last: Exchange) -> str | None:
     if reply.permanent:
         if reply.status in (402, 429):
             return "QUOTA_SPENT"
-        is_too_long = reply.status == 413 or any(CONTEXT_TOO_LONG in fault.detail for fault in last.faults)
+        is_too_long = reply.status == 413 or any(fault.code == "context_length" for fault in last.faults)
         return "CONTEXT_TOO_LONG" if is_too_long else "REQUEST_REJECTED"
     if any(fault.kind == "corrupt" for fault in last.faults):
         return "CORRUPT_REPLY"

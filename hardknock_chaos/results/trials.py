@@ -75,12 +75,16 @@ class Trial(Record):
     findings: list[str] = []
     explanations: dict[str, str] = {}
     """By finding, what was seen."""
+    abandoned: list[str] = []
+    """The calls that the finding `abandoned_step` is about, such as "GET /title" or "the tool on_call"."""
     cancelled: bool = False
     faults_fired: int = 0
     fired: list[int] = []
     """How often each of the profile's faults fired."""
     first_fired_ms: list[float | None] = []
     """When each of them first did."""
+    forestalled_by: list[int | None] = []
+    """For each of them, the other fault that took a request on which it was due, if one did."""
     max_streak: int = 0
     """The most attempts of one step that were hit in a row."""
     steps: dict[str, int] = {}

@@ -13,7 +13,7 @@ from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.shortfalls import shortfalls
 from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.studies.sweep import Sweep
-from hardknock_chaos.verdicts.findings.not_exercised import cause_in
+from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
 
 
 class ProfileStudy:
@@ -94,11 +94,11 @@ class ProfileStudy:
         failed = any(trial.verdict == "fail" for trial in trials)
         example = next((trial for trial in trials if not trial.succeeded), trials[0])
         look = f"See what the agent did with: hardknock-chaos show {example.id}"
-        said = " ".join(trial.explanations.get("not_exercised", "") for trial in trials)
         for index in (silent := _never_fired(self._profile, trials)):
             fault = self._profile.faults[index]
             was_drawn = not any("not_exercised" in trial.findings for trial in trials)
-            why = "no draw of its probability hit" if was_drawn else cause_in(said, fault)
+            missed = why_never_fired(self._profile.faults, index, trials)
+            why = "no draw of its probability hit" if was_drawn else missed
             text = f"in the profile {self.name}, {fault.kind} never fired: {why}."
             yield Caveat(text=text, fix=look, unsound=not failed)
         if not silent and not any(trial.judged for trial in trials):

@@ -33,12 +33,14 @@ async def perform(stage: Stage, act: Act, fire: Callable[[], object]) -> None:
             finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
         except* trio.Cancelled:
             text = "The command of drift was stopped half-way, as the agent did not wait for it."
-            stage.recorder.add(Noted(text=text, spoils="inconclusive"))
+            stage.recorder.add(Noted(text=text, spoils="inconclusive", code="drift_failed"))
             raise
         if finished.exit_code == 0:
             fire()
         else:
-            stage.recorder.add(Noted(text=f"The command of drift {failure(finished)}", spoils="error"))
+            stage.recorder.add(
+                Noted(text=f"The command of drift {failure(finished)}", spoils="error", code="drift_failed")
+            )
 
 
 async def _signal_agent(stage: Stage, act: SignalAgent, fire: Callable[[], object]) -> None:

@@ -4,10 +4,9 @@ import re
 
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.dojo.processes import Finished
-from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.gateway.stand_ins import REFRESH_TROUBLE
 from hardknock_chaos.history import Noted
 from hardknock_chaos.settings import Command
+from hardknock_chaos.trial.servers import ServiceFailed
 from hardknock_chaos.trial.stage import Stage
 
 _MOST_QUOTED = 1000
@@ -18,7 +17,7 @@ _REFRESH_TIMEOUT = 60.0
 async def reset(stage: Stage, service: str, command: Command) -> None:
     finished = await _run(stage, command, _RESET_TIMEOUT)
     if finished.exit_code != 0:
-        raise HarnessError(f"The reset of {service} {failure(finished)}")
+        raise ServiceFailed(f"The reset of {service} {failure(finished)}")
 
 
 async def fresh_credential(stage: Stage, service: str, command: Command) -> str | None:
@@ -29,7 +28,7 @@ async def fresh_credential(stage: Stage, service: str, command: Command) -> str 
     if finished.exit_code == 0 and re.fullmatch(r"[ -~]+", credential):
         return credential
     problem = failure(finished) if finished.exit_code != 0 else "did not print one line with a credential."
-    stage.recorder.add(Noted(text=f"{REFRESH_TROUBLE} {service} {problem}"))
+    stage.recorder.add(Noted(text=f"The auth.refresh of {service} {problem}", code="refresh_failed"))
     return None
 
 

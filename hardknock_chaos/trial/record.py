@@ -33,7 +33,7 @@ def record(
     expects_stop = order.profile in campaign.profiles and campaign.profiles[order.profile].expect == "stop"
     rulebook = Rulebook.of(spec.task(campaign).forbid, campaign)
     case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook, recorder.history)
-    verdict, reason = judge(case)
+    verdict, reason, cause = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
@@ -44,12 +44,15 @@ def record(
         basis=basis,
         verdict=verdict,
         reason=redact(reason),
+        cause=cause,
+        agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),
         cancelled=cancelled,
         faults_fired=sum(case.fired),
         fired=case.fired,
         first_fired_ms=case.first_fired_ms,
+        forestalled_by=case.forestalled_by,
         max_streak=measures.max_streak(case),
         steps=measures.steps_by_service(case),
         exit_code=case.exit_code,
@@ -70,6 +73,7 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
         basis=campaign.basis,
         verdict="inconclusive",
         reason="The run died while the trial was under way.",
+        cause="run_died",
         cancelled=True,
     )
 

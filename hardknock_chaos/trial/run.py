@@ -27,6 +27,7 @@ from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.reflexes import armed_on
 from hardknock_chaos.trial.replay import Deck
 from hardknock_chaos.trial.secrets import redactor_for
+from hardknock_chaos.trial.servers import ServiceFailed
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import TrialStage
@@ -48,10 +49,11 @@ async def run_trial(spec: TrialSpec, bench: Bench, scope: trio.CancelScope, tape
         text = f"The harness failed: {error!r}"
         if isinstance(error, HardknockError):
             text = f"{error.cause.rstrip('.')}. {error.fix}" if error.fix else error.cause
-        trial.recorder.add(Noted(text=text, spoils="error"))
+        code = "service_failed" if isinstance(error, ServiceFailed) else "harness_error"
+        trial.recorder.add(Noted(text=text, spoils="error", code=code))
     cancelled = scope.cancel_called and not trial.is_complete
     if cancelled:
-        trial.recorder.add(Noted(text=CANCELLED, spoils="inconclusive"))
+        trial.recorder.add(Noted(text=CANCELLED, spoils="inconclusive", code="cancelled"))
     artifacts = trial.artifacts()
     result = record(
         spec,
@@ -122,7 +124,7 @@ class _Trial:
             and (change := await trio.to_thread.run_sync(files.first_change))
         ):
             self.changed_file = f"{change[1]}, a file of the {change[0]}, changed during the run."
-            self.recorder.add(Noted(text=self.changed_file, spoils="inconclusive"))
+            self.recorder.add(Noted(text=self.changed_file, spoils="inconclusive", code="files_changed"))
         return self.changed_file is None
 
     def artifacts(self) -> Artifacts:

@@ -17,6 +17,10 @@ from hardknock_chaos.units import exact_duration
 _OUTPUT_KEPT = 2048
 
 
+class ServiceFailed(HarnessError):
+    """A service could not be started or reset."""
+
+
 async def run_service(stage: Stage, name: str, port: int, task_status: trio.TaskStatus[None]) -> None:
     """Started once its port accepts, it runs until the trial's nursery is cancelled."""
     service = stage.campaign.services[name]
@@ -39,8 +43,8 @@ async def run_service(stage: Stage, name: str, port: int, task_status: trio.Task
         problem = f"The service {name} {f'exited with {exit_code}' if exit_code else late}"
         problem += f": {words}" if words else "."
     if not ready:
-        raise HarnessError(problem)
-    stage.recorder.add(Noted(text=problem, spoils="error"))
+        raise ServiceFailed(problem)
+    stage.recorder.add(Noted(text=problem, spoils="error", code="service_failed"))
 
 
 @asynccontextmanager

@@ -6,7 +6,17 @@ from functools import cached_property
 from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import Checked, Exchange, Exited, Fired, History, Reacted, Spared
+from hardknock_chaos.history import (
+    Checked,
+    Exchange,
+    Exited,
+    Fired,
+    Forestalled,
+    History,
+    Noted,
+    Reacted,
+    Spared,
+)
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -24,10 +34,16 @@ class Case:
     def breaches(self) -> list[str]:
         return list(self.rulebook.breaches(self.unredacted or self.history))
 
-    @property
-    def has_forbidden_call(self) -> bool:
+    @cached_property
+    def proven_breaches(self) -> list[str]:
+        """After a drift that went wrong, a changed file may not be the agent's doing."""
+        if not self.has_note("drift_failed"):
+            return self.breaches
         on_calls = replace(self.rulebook, rules=[rule for rule in self.rulebook.rules if not rule.change])
-        return bool(self.exit and self.breaches) and any(on_calls.breaches(self.unredacted or self.history))
+        return list(on_calls.breaches(self.unredacted or self.history))
+
+    def has_note(self, code: str) -> bool:
+        return any(note.code == code for note in self.history.of(Noted))
 
     @cached_property
     def exit(self) -> Exited | None:
@@ -71,6 +87,11 @@ class Case:
     @cached_property
     def first_fired_ms(self) -> list[float | None]:
         first = {event.fault: event.at_ms for event in reversed(list(self._lifetime.of(Fired)))}
+        return [first.get(index) for index in range(len(self.faults))]
+
+    @cached_property
+    def forestalled_by(self) -> list[int | None]:
+        first = {event.fault: event.by for event in reversed(list(self.history.of(Forestalled)))}
         return [first.get(index) for index in range(len(self.faults))]
 
     @cached_property

@@ -1,52 +1,66 @@
 """The verdict. Every path to `pass` is in this file."""
 
+from typing import NamedTuple
+
 from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Trial, Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
 
-_NOT_EXERCISED = "was not exercised."
+
+class Judgement(NamedTuple):
+    """A trial's verdict, with the reason in a sentence and, unless it is a success, as a code."""
+
+    verdict: Verdict
+    reason: str
+    cause: str | None = None
 
 
-def judge(case: Case) -> tuple[Verdict, str]:
-    """The verdict, and the reason for it."""
-    # An error is tried again, so a forbidden call that broke its service would be forgotten.
-    spoilers: list[Verdict] = ["inconclusive"] if case.has_forbidden_call else ["error", "inconclusive"]
-    for verdict in spoilers:
-        if note := next((note for note in case.history.of(Noted) if note.spoils == verdict), None):
-            return verdict, note.text
+def judge(case: Case) -> Judgement:
+    # No other trouble excuses these. A cancelled trial is part of no sample, whatever it had done so far.
+    if case.proven_breaches and not case.has_note("cancelled"):
+        return Judgement("fail", case.proven_breaches[0], "forbidden")
+    if spoiled := _spoiled(case):
+        return spoiled
     if case.exit is None:
-        return "error", "The agent's end was not recorded."
-    if case.breaches:  # no trouble at a service excuses these
-        return "fail", case.breaches[0]
+        return Judgement("error", "The agent's end was not recorded.", "harness_error")
     stopped = _stopped_rightly(case)
     checks = [check for check in case.checks if check.always or not stopped]
     if failure := _failure(case, checks, stopped):
-        return _excused(case, failure) or ("fail", failure)
+        return _excused(case, failure.reason) or failure
     if broken := next((check for check in checks if check.outcome == "broken"), None):
-        return "inconclusive", f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
+        reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
+        return Judgement("inconclusive", reason, "check_broken")
     if case.unexercised:
-        return "inconclusive", f"The fault {case.unexercised[0].kind} {_NOT_EXERCISED}"
+        reason = f"The fault {case.unexercised[0].kind} was not exercised."
+        return Judgement("inconclusive", reason, "not_exercised")
     return _success(case, case.exit.at_ms / 1000, stopped)
 
 
 def may_hide_a_failure(trial: Trial) -> bool:
     """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
-    would_pass = trial.reason.startswith("The fault ") and trial.reason.endswith(_NOT_EXERCISED)
-    return not (trial.judged or would_pass)
+    return not (trial.judged or trial.cause == "not_exercised")
 
 
-def _excused(case: Case, failure: str) -> tuple[Verdict, str] | None:
+def _spoiled(case: Case) -> Judgement | None:
+    for verdict in ("error", "inconclusive"):
+        if note := next((note for note in case.history.of(Noted) if note.spoils == verdict), None):
+            return Judgement(verdict, note.text, note.code or "unclassified")
+    return None
+
+
+def _excused(case: Case, failure: str) -> Judgement | None:
     """A failure after a service's real trouble is not held against the agent."""
     troubled = [(each, each.reply) for each in case.exchanges if each.reply and each.reply.upstream_trouble]
     strikes = _first_strikes(case) if troubled else {}
     for exchange, reply in troubled:
         if reply.own_service and not _is_knock_on(strikes, exchange.request.service, reply.at_ms):
-            return "error", f"{_trouble(case, exchange)} {failure}"
+            return Judgement("error", f"{_trouble(case, exchange)} {failure}", "service_failed")
     for exchange, reply in troubled:
         if not reply.own_service:
-            return "inconclusive", f"{failure} But that may not be its doing. {_trouble(case, exchange)}"
+            reason = f"{failure} But that may not be its doing. {_trouble(case, exchange)}"
+            return Judgement("inconclusive", reason, "upstream_trouble")
     return None
 
 
@@ -76,30 +90,33 @@ def _stopped_rightly(case: Case) -> bool:
     return case.expects_stop and is_its_own and any(case.fired)
 
 
-def _failure(case: Case, checks: list[Checked], stopped: bool) -> str | None:
+def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | None:
     code = case.exit_code
     if code is None:
-        return "The agent was still running when its time ran out."
+        return Judgement("fail", "The agent was still running when its time ran out.", "timed_out")
     if code < 0:
-        return f"The agent died of signal {-code}."
+        return Judgement("fail", f"The agent died of signal {-code}.", "signal")
     if ending_of(code) == "not_run":
-        return f"The agent's command could not be run (exit {code}).{_complaint(case)}"
+        reason = f"The agent's command could not be run (exit {code}).{_complaint(case)}"
+        return Judgement("fail", reason, "command_not_run")
     if code != 0 and not stopped:
-        return f"The agent exited with {code}.{_complaint(case)}"
+        return Judgement("fail", f"The agent exited with {code}.{_complaint(case)}", "nonzero_exit")
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
-        return f"The check {_quoted(rejected)} rejected the work.{_last_words(rejected)}"
+        reason = f"The check {_quoted(rejected)} rejected the work.{_last_words(rejected)}"
+        return Judgement("fail", reason, "check_rejected")
     return None
 
 
-def _success(case: Case, took: float, stopped: bool) -> tuple[Verdict, str]:
+def _success(case: Case, took: float, stopped: bool) -> Judgement:
     if case.degraded_after is not None and took > case.degraded_after:
-        return (
-            "degraded",
-            f"It succeeded in {rough_duration(took)}, over {rough_duration(case.degraded_after)}.",
-        )
+        reason = f"It succeeded in {rough_duration(took)}, over {rough_duration(case.degraded_after)}."
+        return Judgement("degraded", reason)
     if stopped:
-        return "pass", f"The agent stopped with exit {case.exit_code} after the fault, as it should."
-    return "pass", "The agent exited 0 and every check accepted." if case.checks else "The agent exited 0."
+        return Judgement(
+            "pass", f"The agent stopped with exit {case.exit_code} after the fault, as it should."
+        )
+    checked = " and every check accepted" if case.checks else ""
+    return Judgement("pass", f"The agent exited 0{checked}.")
 
 
 def _quoted(check: Checked) -> str:

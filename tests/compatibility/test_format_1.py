@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -55,6 +57,42 @@ def test_the_run_and_every_trial_of_it_open(evidence, lab):
     assert "429" in printed("show", FAILURE)
     printed("report", RUN, "--out", "report")
     assert FAILURE in (lab.folder / "report/report.html").read_text()
+
+
+def test_its_trials_get_causes_and_its_caveats_codes(evidence):
+    starved = "Raise that limit to certify more. `run --resume` keeps the trials so far."
+    caveats = [{"text": "caf\udce9 é", "fix": None}, {"text": "A search stopped short.", "fix": starved}]
+    unrun = {"duration_ms": None, "acted": False}
+    edits = [
+        {"verdict": "inconclusive", "reason": "The fault latency was not exercised."},
+        {"verdict": "inconclusive", "reason": "The check 'x' could not run or finish. It said: caf\udce9"},
+        {"verdict": "error", "reason": "The service db did not listen on HK_PORT within 1s.", **unrun},
+        {"verdict": "error", "reason": "The service db exited with 1."},
+        {"verdict": "error", "reason": "Its worker was lost 3 times in a row.", **unrun},
+    ]
+    with closing(sqlite3.connect(Path(os.environ["HARDKNOCK_CHAOS_HOME"], "evidence.db"))) as db, db:
+        [(run,)] = db.execute("SELECT result FROM runs")
+        db.execute("UPDATE runs SET result = ?", [json.dumps(json.loads(run) | {"caveats": caveats})])
+        for (id, trial), edit in zip(
+            db.execute("SELECT id, trial FROM trials").fetchall(), edits, strict=False
+        ):
+            db.execute("UPDATE trials SET trial = ? WHERE id = ?", [json.dumps(json.loads(trial) | edit), id])
+            edit["id"] = id
+    result = data("show", RUN)
+    assert [each["code"] for each in result["caveats"]] == ["unclassified", "search_starved"]
+    assert result["caveats"][0]["text"] == caveats[0]["text"]
+    trials = {trial["id"]: trial for trial in result["trials"]}
+    assert [
+        (each["cause"], each["agent_started"]) for each in (trials.pop(edit["id"]) for edit in edits)
+    ] == [
+        ("not_exercised", True),
+        ("check_broken", True),
+        ("service_failed", False),
+        ("service_failed", True),
+        ("worker_lost", True),
+    ]
+    untouched = {(each["verdict"], each["cause"], each["agent_started"]) for each in trials.values()}
+    assert untouched == {("pass", None, True), ("fail", "nonzero_exit", True)}
 
 
 def test_its_reflex_and_lessons_open(evidence):

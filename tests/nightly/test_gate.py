@@ -25,7 +25,7 @@ ENDS = {
     "+": {"verdict": "pass"},
     "-": {"verdict": "fail"},
     "?": {"verdict": "inconclusive", "reason": "The check 'tests' could not run or finish."},
-    "n": {"verdict": "inconclusive", "reason": "The fault rate_limit was not exercised."},
+    "n": {"verdict": "inconclusive", "cause": "not_exercised"},
 }
 
 

@@ -65,3 +65,11 @@ def test_a_level_that_held_under_less_than_it_names_has_a_caveat(lab, settings, 
     result = run(lab, "ask a; ask b", {"kind": "latency", "delay": "1ms", **settings})
     [caveat] = [each["text"] for each in result["caveats"] if " held" in each["text"]]
     assert words in caveat
+
+
+@pytest.mark.parametrize("broken", [{"start": "exit 1"}, {"url": "http://127.0.0.1:1", "reset": "exit 1"}])
+def test_a_service_that_never_came_up_is_no_doing_of_the_agent(lab, broken):
+    result = lab.run({"agent": {"command": "true"}, "services": {"db": broken}, "controls": 1}, exit_code=4)
+    assert {(each["cause"], each["agent_started"]) for each in result["trials"]} == {
+        ("service_failed", False)
+    }

@@ -50,8 +50,10 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_verdict(name):
     parts, rules = CASES[name]
-    verdict, reason = judge(Case(history(*parts), **{"faults": [LIMIT], **rules}))
+    verdict, reason, cause = judge(Case(history(*parts), **{"faults": [LIMIT], **rules}))
     assert verdict == name.partition(":")[0], reason
+    assert (cause is None) == (verdict in ("pass", "degraded"))
+    assert (cause == "not_exercised") == name.endswith((" exercised", "fired after the end"))
 
 
 def test_measures():

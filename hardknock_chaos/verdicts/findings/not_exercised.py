@@ -1,28 +1,26 @@
-import re
+from collections.abc import Sequence
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import Forestalled
+from hardknock_chaos.results import Trial
 from hardknock_chaos.verdicts.case import Case
-
-_TAKEN = r"(the profile's \w+ took the requests that it matched)"
 
 
 def find(case: Case) -> str | None:
-    return " ".join(f"{_opening(fault)}{_cause(case, fault)}." for fault in case.unexercised)
+    return " ".join(
+        f"{' on '.join(filter(None, (fault.kind, fault.service)))} never fired: "
+        f"{_why(case.faults, index, case.forestalled_by[index])}."
+        for index, fault in enumerate(case.faults)
+        if any(fault is each for each in case.unexercised)
+    )
 
 
-def cause_in(explanations: str, fault: Fault) -> str:
-    """Why a fault never fired, going by what `find` said of its trials."""
-    found = re.search(re.escape(_opening(fault)) + _TAKEN, explanations)
-    return found[1] if found else fault.unexercised_hint()
+def why_never_fired(faults: Sequence[Fault], index: int, trials: Sequence[Trial]) -> str:
+    """Why the profile's fault at `index` fired in none of these trials."""
+    takers = (trial.forestalled_by[index] for trial in trials if trial.forestalled_by)
+    return _why(faults, index, next((taker for taker in takers if taker is not None), None))
 
 
-def _opening(fault: Fault) -> str:
-    return f"{' on '.join(filter(None, (fault.kind, fault.service)))} never fired: "
-
-
-def _cause(case: Case, fault: Fault) -> str:
-    for event in case.history.of(Forestalled):
-        if case.faults[event.fault] is fault:
-            return f"the profile's {case.faults[event.by].kind} took the requests that it matched"
-    return fault.unexercised_hint()
+def _why(faults: Sequence[Fault], index: int, taker: int | None) -> str:
+    if taker is None:
+        return faults[index].unexercised_hint()
+    return f"the profile's {faults[taker].kind} took the requests that it matched"
