@@ -23,6 +23,11 @@ Level = int | float
 Levels = dict[str, Level]
 
 
+Placement = tuple[tuple[int, int, int | None], ...]
+"""The faults that were moved to cover other steps: each one's position in its profile, and the first and
+last matching step that it strikes. A last step of None means every step from the first on."""
+
+
 def percentage(share: float) -> str:
     return f"{share * 100:.10g}%"
 

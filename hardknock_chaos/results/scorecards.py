@@ -32,6 +32,12 @@ class Scorecard(Usage):
     accepted: int
     judged: int
     inconclusive: int
+    unjudged: int = 0
+    """The inconclusive trials and errors that may hide a failure. They count as not accepted."""
+    unexercised: int = 0
+    """The accepted trials in which a fault had nothing to strike."""
+    finished: int | None = None
+    """The accepted trials that did the work, and did not rightly stop."""
     share: float | None
     interval: list[float] | None
     pass_k: list[float] | None

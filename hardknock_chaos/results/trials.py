@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 from hardknock_chaos.results.base import (
     Basis,
     Levels,
+    Placement,
     Purpose,
     Record,
     Verdict,
@@ -54,6 +55,11 @@ class Trial(Record):
     """Its place among the trials of its run, in the order that they started, from 1."""
     adaptive: bool = False
     """Earlier results decided that it would be run, so it is no part of a fixed-size sample."""
+    placement: Placement = ()
+    series: str | None = None
+    """The search that it is part of, by which a resumed run finds it."""
+    retry_of: str | None = None
+    """The error that it was run in place of, if the agent had started in that trial."""
     mutant: str | None = None
     """What ran in place of the agent."""
     comparison: str | None = None
@@ -133,6 +139,8 @@ class Counts(Record):
     fail: int = 0
     inconclusive: int = 0
     error: int = 0
+    unjudged: int = 0
+    """The inconclusive trials and errors that may hide a failure."""
     findings: dict[str, int] = {}
     duration_ms: float | None = None
     """The median of the successful trials."""

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any, Literal
 
 from hardknock_chaos.results import Level, Point, Trial
+from hardknock_chaos.studies.sample import may_hide_a_failure
 
 Outcome = Literal["held", "broke", "unknown"]
 
@@ -18,7 +19,8 @@ def median_or_none(values: Iterable[float | None]) -> float | None:
 def count(trials: Sequence[Trial]) -> dict[str, Any]:
     """The fields of `Counts`."""
     return {
-        **Counter(trial.verdict for trial in trials),
+        **Counter("error" if trial.retry_of else trial.verdict for trial in trials),
+        "unjudged": sum(map(may_hide_a_failure, trials)),
         "findings": dict(Counter(finding for trial in trials for finding in trial.findings).most_common()),
         "duration_ms": median_or_none(trial.duration_ms for trial in trials if trial.succeeded),
     }

@@ -1,0 +1,119 @@
+"""The one rule for trials that were not judged, and the sample that reads results in launch order.
+
+A favourable claim counts only the trials that surely succeeded. A damning one counts as failures only those
+that cannot have succeeded. So a trial that was not judged helps neither.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from hardknock_chaos.results import Trial
+
+T = TypeVar("T")
+
+Result = Literal["success", "failure", "unprovoked", "unjudged", "cancelled", "unexercised"]
+"""`unprovoked` failed before any fault fired. `unexercised` would have passed, and only lacked its fault."""
+
+MAX_BLANK_IN_A_ROW = 6
+"""After so many trials that say nothing of the agent, a study gives up."""
+
+
+def result_of(trial: Trial, *, has_faults: bool = False) -> Result:
+    """A retry does not stand in for the error before it, which may have been the agent's doing."""
+    if trial.cancelled:
+        return "cancelled"
+    if trial.retry_of:
+        return "unjudged"
+    if not trial.judged:
+        return "unexercised" if trial.cause == "not_exercised" else "unjudged"
+    if trial.succeeded:
+        return "success"
+    return "unprovoked" if has_faults and not trial.faults_fired else "failure"
+
+
+def surely(result: Result) -> bool | None:
+    """How a favourable claim reads it. None hides no failure and proves nothing: run another."""
+    return None if result == "unexercised" else result == "success"
+
+
+def possibly(result: Result) -> bool:
+    """How a damning claim reads it."""
+    return result != "failure"
+
+
+def surely_succeeded(trial: Trial) -> bool:
+    return bool(surely(result_of(trial)))
+
+
+def possibly_succeeded(trial: Trial) -> bool:
+    return possibly(result_of(trial))
+
+
+def may_hide_a_failure(trial: Trial) -> bool:
+    """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
+    return result_of(trial) in ("unjudged", "cancelled")
+
+
+def sure_outcomes(results: Iterable[Result]) -> list[bool]:
+    return [outcome for outcome in map(surely, results) if outcome is not None]
+
+
+@dataclass(eq=False)
+class Entry(Generic[T]):
+    """The place of one trial in a sample."""
+
+    about: T
+    number: int
+    """In launch order, from 1."""
+    result: Result | None = None
+    """None while it runs."""
+
+
+class Sample(Generic[T]):
+    """Results in launch order. Failures are often slow, so the order of finishing would flatter."""
+
+    def __init__(self) -> None:
+        self.results: list[Result] = []
+        """Those that can be used: every trial launched before them has ended."""
+        self.waiting: list[Entry[T]] = []
+        self.in_flight = 0
+        self._blank_in_a_row = 0
+
+    @property
+    def launched(self) -> int:
+        return len(self.results) + len(self.waiting)
+
+    @property
+    def is_futile(self) -> bool:
+        return self._blank_in_a_row >= MAX_BLANK_IN_A_ROW
+
+    def launch(self, about: T) -> Entry[T]:
+        self.in_flight += 1
+        self.waiting.append(Entry(about, self.launched + 1))
+        return self.waiting[-1]
+
+    def take_back_last(self) -> None:
+        """Undo the latest launch, which no trial answered."""
+        self.in_flight -= 1
+        self.waiting.pop()
+
+    def end(self, entry: Entry[T], result: Result) -> list[tuple[T, Result]]:
+        """The results that this makes usable. A cancelled trial counts only once a later result does."""
+        if entry.result is not None or entry not in self.waiting:
+            raise ValueError("This trial has already ended, or is from another sample.")
+        entry.result = result
+        self.in_flight -= 1
+        usable = 0
+        for position, waiting in enumerate(self.waiting, 1):
+            if waiting.result is None:
+                break
+            if waiting.result != "cancelled":
+                usable = position
+        ready = [(each.about, each.result) for each in self.waiting[:usable] if each.result]
+        del self.waiting[:usable]
+        for _, known in ready:
+            self.results.append(known)
+            if known != "cancelled":
+                self._blank_in_a_row = self._blank_in_a_row + 1 if known in ("unjudged", "unexercised") else 0
+        return ready
