@@ -18,12 +18,17 @@ def models_of(trials: Iterable[Trial]) -> dict[str, list[str]]:
 
 
 def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
-    """The hash of the whole campaign is left out, since `settings` says which part changed."""
+    """`campaign` and `judges` are left out, since other pins say which part changed.
+
+    So is a variable that only one side has: `settings` tells of a new one, and version 0.1.0 pinned none."""
     old, new = dict(_flat(before)), dict(_flat(after))
+    one_sided = {pin for pin in old.keys() ^ new.keys() if pin.startswith("variables.")}
     return [
         PinChange(pin=pin, before=old.get(pin), after=new.get(pin))
         for pin in old | new
-        if old.get(pin) != new.get(pin) and pin != "campaign"
+        if old.get(pin) != new.get(pin)
+        and pin.partition(".")[0] not in ("campaign", "judges")
+        and pin not in one_sided
     ]
 
 

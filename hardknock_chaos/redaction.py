@@ -5,10 +5,12 @@ import json
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
+
+from hardknock_chaos.sensitivity import Sensitivity, is_token, label_of
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
@@ -21,8 +23,11 @@ _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as Bounded
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
-        """With `most_added`, it keeps these secrets and only so many of the latest others."""
+        """They are credentials, unless a mapping gives the `Sensitivity` of each.
+
+        With `most_added`, it keeps these secrets and only so many of the latest others."""
         self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
+        self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
         self._added: dict[str, bool] = {}
         """Whether each is surely a secret."""
         self._most_added = most_added
@@ -38,6 +43,8 @@ class Redactor:
     def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
         """What only may be a secret is redacted all the same."""
         for secret in secrets:
+            if surely:
+                self._sensitivities.pop(secret, None)
             if secret in self._added:
                 self._added[secret] = self._added.pop(secret) or surely
             elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
@@ -47,7 +54,12 @@ class Redactor:
                     oldest = next(iter(self._added))
                     del self._added[oldest], self._secrets[oldest]
 
+    def confirm(self, credentials: Iterable[str]) -> None:
+        """Those of them that are hidden already turn out to be credentials."""
+        self.add(each for each in credentials if each in self._sensitivities)
+
     def is_surely_secret(self, text: str) -> bool:
+        """Whether more is known of it than that a query had it."""
         return self._added.get(text, text in self._secrets)
 
     def data(self, data: bytes) -> bytes:
@@ -99,13 +111,18 @@ class Redactor:
     def text(self, text: str) -> str:
         return self.data(_encode(text)).decode(errors="replace")
 
-    def labelled(self, text: str, label: Callable[[str], str]) -> str:
-        """As `text`, but what only may be a secret gives way to its `label`."""
+    def labelled(self, text: str, label: Callable[[str], str], up_to: Sensitivity = Sensitivity.NAMED) -> str:
+        """As `text`, but a value of `up_to` this sensitivity gives way to a label that tells it from others.
+
+        `label` makes that for a value which only a request has shown."""
 
         def replacement(found: re.Match[bytes]) -> bytes:
-            unsure = (each for each, surely in self._added.items() if not surely)
-            labels = (label(each) for each in unsure if found[0] in self._secrets[each])
-            return next(labels, REDACTED).encode()
+            owners = [each for each, forms in self._secrets.items() if found[0] in forms]
+            secret = min(owners, key=len)  # a longer one merely has it as a line
+            if self._sensitivities.get(secret, Sensitivity.CREDENTIAL) <= up_to:
+                return label_of(secret).encode()
+            is_credential = self._added.get(secret, True) or is_token(secret)
+            return (REDACTED if is_credential else label(secret)).encode()
 
         pattern = self._pattern_for(data := _encode(text))
         return self.data(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")

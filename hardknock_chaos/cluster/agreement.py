@@ -19,7 +19,9 @@ class Agreement:
             self._first, self.prepared = worker, prepared
         ours, theirs = self.prepared[0], prepared[0]
         for change in pin_changes(ours, theirs):
-            if change.pin.removeprefix("versions.") not in _MAY_DIFFER:
+            if change.pin.startswith("variables."):  # Each worker has its own, so it is no pin of the run.
+                del ours["variables"][change.pin.removeprefix("variables.")]
+            elif change.pin.removeprefix("versions.") not in _MAY_DIFFER:
                 raise UsageError(
                     f"{change.pin} is {change.after!r} on the worker {worker}, "
                     f"and {change.before!r} on {self._first}",

@@ -76,7 +76,7 @@ class Replaying:
         question, places = setting.normaliser.question(call, setting.places(), setting.span())
         reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
-            self._playback.redact_anew(setting.recorder.redactor.text)
+            self._playback.redact_anew(setting.normaliser.redacted)
             reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
             # A fault on this very request cannot have shaped it.

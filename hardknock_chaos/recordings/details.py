@@ -1,17 +1,18 @@
-"""The parts of a request that may be data or may be noise: UUIDs, and `key` or `token` in a query."""
+"""The parts of a request that may be data or noise: UUIDs, hidden values, and `key` or `token` in a query."""
 
 import hashlib
 import re
 from collections.abc import Container, Iterable, Sequence
 
-from hardknock_chaos.recordings.tape import Question
+from hardknock_chaos.recordings.tape import LABEL, Question
 from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED
 
 SECRET = "<hk:secret>"
 """For a parameter that is known to be a credential. Any value fits it."""
 ID_PREFIX = "id"
 UUID_BYTES = 36
-LABEL = re.compile(r"\[redacted-([0-9a-f]{6})\]")
+_HIDDEN = re.compile(r"\[redacted(?:-[0-9a-f]{6})?\]")
+_HASH = re.compile(r"(?:\[redacted-|<hk:hash )([0-9a-f]{6})")
 # It starts at the first hyphen, which is far quicker to look for than a hex digit.
 _UUID_TAIL = re.compile(rb"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 
@@ -46,6 +47,32 @@ def ids_in(data: bytes) -> set[str]:
 
 def has_ids(questions: Iterable[Question]) -> bool:
     return any(name.startswith(ID_PREFIX) for each in questions for name in each.details or ())
+
+
+def fits(text: str, recorded: str) -> bool:
+    """Whether they are equal, with anything in place of each `[redacted]` that was recorded."""
+    first, *others = recorded.split(REDACTED)
+    if not others:
+        return text == recorded
+    if not text.startswith(first):
+        return False
+    rest = text.removeprefix(first)
+    for part in others[:-1]:
+        if part not in rest:
+            return False
+        rest = rest[rest.index(part) + len(part) :]
+    return rest.endswith(others[-1])
+
+
+def labels_in(text: str) -> set[str]:
+    """Those of the values of which it has a label or a hash."""
+    return {f"[redacted-{each}]" for each in _HASH.findall(text)}
+
+
+def hidden_values(asked: Question, recorded: Question) -> list[tuple[str, str]]:
+    """What stands for each hidden value of two requests with one `key`, where that differs."""
+    pairs = zip(_HIDDEN.findall(asked.text), _HIDDEN.findall(recorded.text), strict=True)
+    return [(ours, theirs) for ours, theirs in pairs if ours != theirs]
 
 
 def conflict(

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.details import label_for
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.redaction import Redactor
 
@@ -54,4 +55,4 @@ def mark_across(thread: Sequence[Fragment], places: Places, redactor: Redactor) 
         for index in range(bisect_right(ends, start), bisect_right(ends, end)):
             ends[index] = end
     for (holder, key), start, end in zip(thread, [0, *ends], ends, strict=False):
-        holder[key] = places.mark(redactor.text(text[start:end]))
+        holder[key] = places.mark(redactor.labelled(text[start:end], label_for))

@@ -3,19 +3,22 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import parse_qsl
 
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import ambiguous_parameters, pairs_without_credentials
 from hardknock_chaos.protocols.messages import Request, json_value, with_fixed_boundary
 from hardknock_chaos.protocols.model import ModelDialect
-from hardknock_chaos.recordings import details
+from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.places import Places, with_leaves
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
 from hardknock_chaos.redaction import REDACTED, Redactor
+from hardknock_chaos.sensitivity import CREDENTIAL_NAME, Sensitivity, label_of, may_hold_a_secret
 
 _UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
 _UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier")
@@ -28,11 +31,19 @@ _INCIDENTAL = re.compile(
     r"|(?<=<system_information>)[^<]*(?=</system_information>)"
 )
 
+# Those tags with anything but a zone, a date or uname in them are part of somebody's prompt.
+_OWN_USE_OF_A_TAG = re.compile(
+    r"<timezone>(?![\w/+:-]*<)[^<]*|<current_date>(?![\d-]*<)[^<]*"
+    r"|<system_information>(?!\s*(?:Linux|Darwin) [^\n<]*\s*<)[^<]*"
+)
+_LONGEST_SELECTOR = 200
+
 
 class Normaliser:
     """For one service in one trial. `base_path` is that of its URL, which may hold a secret."""
 
     def __init__(self, prompt: str, base_path: str, redactor: Redactor) -> None:
+        self.surroundings = selectors.Surroundings()
         self._given_ids = set(_UUID.findall(prompt))
         self._base_path = base_path
         self._redactor = redactor
@@ -47,6 +58,11 @@ class Normaliser:
         """The request as it is matched, and the places with its fresh ids added, for its reply."""
         times = Times(span)
         fresh: dict[str, str] = {}
+        tagged: list[str] = []
+        document = walkable(json_value(call.request.headers, call.request.body, b"{", b"["))
+        self._redactor.confirm(_named_as_credentials(call.request, document))
+        asks_a_model = selectors.asks_a_model(call, document)
+        labelled = Sensitivity.NAMED if asks_a_model else Sensitivity.UNSURE
 
         def numbered(found: re.Match[str]) -> str:
             if found[0] in self._given_ids:
@@ -55,20 +71,42 @@ class Normaliser:
 
         def plain(leaf: Any) -> Any:
             if isinstance(leaf, str):
-                text = _INCIDENTAL.sub("<hk:any>", places.mark(self._redacted(leaf)))
-                return times.mark(_UUID.sub(numbered, text))
+                text = places.mark(self.redacted(leaf, labelled))
+                tagged.extend(map(times.mark, _OWN_USE_OF_A_TAG.findall(text)))
+                return times.mark(_UUID.sub(numbered, _INCIDENTAL.sub("<hk:any>", text)))
             return NOW if isinstance(leaf, int | float) and span.holds_count(leaf) else leaf
 
-        target = times.mark(places.mark(self._redacted(self._target(call.request))))
-        body = with_leaves(_body(call), plain)
+        target = times.mark(places.mark(self.redacted(self._target(call.request), labelled)))
+        body = with_leaves(_body(call, document), plain)
         unsure = self._parameters(call, places, times) | {
             name: details.for_id(id) for id, name in fresh.items()
         }
-        question = Question(method=call.request.method, target=target, body=body, details=unsure)
+        chosen = self._selectors(call, document, places, tagged) if asks_a_model else {}
+        question = Question(
+            method=call.request.method, target=target, body=body, details=unsure, selectors=chosen
+        )
         return question, Places(places.values | {name: id for id, name in fresh.items()})
 
-    def _redacted(self, text: str) -> str:
-        return details.LABEL.sub(REDACTED, self._redactor.text(text))
+    def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
+        return self._redactor.labelled(text, details.label_for, labelled)
+
+    def _selectors(self, call: Call, document: Any, places: Places, tagged: list[str]) -> dict[str, str]:
+        def kept(value: str) -> str:
+            text = places.mark(self.redacted(value))
+            return label_of(text) if len(text) > _LONGEST_SELECTOR or may_hold_a_secret(text) else text
+
+        around = self.surroundings
+        named = [*selectors.in_headers(call, around.settings), *selectors.in_body(document)]
+        found = {self.redacted(name): kept(value) for name, value in named} | around.server
+        found[selectors.BASE_PATH] = "/".join(map(kept, self.redacted(self._base_path).split("/"))) or "/"
+        if around.host:
+            found[selectors.HOST] = kept(around.host)
+        if tagged:
+            found["the text in <system_information> or a like tag"] = details.label_for("".join(tagged))
+        model = call.facts.model or (document.get("model") if isinstance(document, dict) else None)
+        if isinstance(model, str):  # It is never a credential, whatever its variable is called.
+            found[selectors.MODEL] = label_of(model) if REDACTED in (text := kept(model)) else text
+        return found
 
     def _parameters(self, call: Call, places: Places, times: Times) -> dict[str, str]:
         """A model's `key` is always its credential."""
@@ -87,11 +125,25 @@ class Normaliser:
         return (request.path.removeprefix(self._base_path) or "/") + (f"?{query}" if query else "")
 
 
-def _body(call: Call) -> Any:
-    request = call.request
-    document = walkable(json_value(request.headers, request.body, b"{", b"["))
+def _named_as_credentials(request: Request, document: Any) -> Iterator[str]:
+    """The values of its headers, query parameters and fields that have a name such as `api_key`."""
+    fields = [*request.headers, *parse_qsl(request.target.partition("?")[2]), *_fields(document)]
+    if document is None and b"=" in request.body[:100]:
+        fields += parse_qsl(request.body.decode(errors="replace"))
+    return (value for name, value in fields if CREDENTIAL_NAME.search(name))
+
+
+def _fields(value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        yield from ((key, item) for key, item in value.items() if isinstance(item, str))
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _fields(item)
+
+
+def _body(call: Call, document: Any) -> Any:
     if document is None:
-        return _opaque(request)
+        return _opaque(call.request)
     if isinstance(document, dict):
         ignored = _UNSEEN_BY_THE_MODEL if call.facts.generates else ("id",) if "jsonrpc" in document else ()
         document = {key: item for key, item in document.items() if key not in ignored}

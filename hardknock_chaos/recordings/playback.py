@@ -2,13 +2,20 @@
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass
+from functools import cached_property
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.recordings.details import conflict
+from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.difference import difference
 from hardknock_chaos.recordings.places import with_texts
 from hardknock_chaos.recordings.tape import Question, Recording, Reply
+from hardknock_chaos.redaction import REDACTED
+
+_CANNOT_TELL = (
+    f"cannot be compared with the recording, in which version 0.1.0 wrote {REDACTED} for a passed value. "
+    "That may have been any model or prompt, so the request counts as changed"
+)
 
 
 @dataclass
@@ -25,6 +32,7 @@ class Playback:
     def __init__(self, recording: Recording, data_ids: Container[str] = ()) -> None:
         """`data_ids` are those that the agent can have read, and so has not made up."""
         self._data_ids = data_ids
+        self._recording = recording
         self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
         self._line_up()
 
@@ -61,11 +69,30 @@ class Playback:
     def _compared(self, question: Question) -> list[tuple[_Cue, str | None]]:
         queue = self._queues.get(question.key, [])
         alike = [cue.question for cue in queue]
-        return [(cue, conflict(question, cue.question, alike, self._data_ids)) for cue in queue]
+        return [(cue, self._conflict(question, cue.question, alike)) for cue in queue]
+
+    def _conflict(self, asked: Question, recorded: Question, alike: list[Question]) -> str | None:
+        hidden = details.hidden_values(asked, recorded)
+        if recorded.selectors is None:
+            if any(ours != REDACTED and ours not in self._labels for ours, _ in hidden):
+                return _CANNOT_TELL
+        elif differs := selectors.conflict(asked.selectors or {}, recorded.selectors):
+            return differs
+        elif changed := [(ours, theirs) for ours, theirs in hidden if theirs != REDACTED]:
+            return "has another hidden value than the recording: {} in place of {}".format(*changed[0])
+        return details.conflict(asked, recorded, alike, self._data_ids)
+
+    @cached_property
+    def _labels(self) -> set[str]:
+        """Of the hidden values that the recording is known to have been made with."""
+        return details.labels_in(ascii(self._recording.as_data()))
 
     def explain(self, question: Question) -> str:
         for cue, differs in self._compared(question):
             if differs and cue.request is None:
                 return f"{question.method} {question.target} {differs}"
         unused = [cue.question for cue in self._cues if cue.request is None]
+        older = (each.key for each in unused if each.selectors is None and each.key != question.key)
+        if any(details.fits(question.key, key) for key in older):
+            return f"{question.method} {question.target} {_CANNOT_TELL}"
         return difference(question, unused, [cue.question for cue in self._cues if cue.request is not None])

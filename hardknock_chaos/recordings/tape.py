@@ -1,15 +1,19 @@
 """What a recording holds, and the cassette that keeps recordings between runs."""
 
 import json
+import re
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
+from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.results import Record
 
 FORMAT = 1
+LABEL = re.compile(r"\[redacted-([0-9a-f]{6})\]")
+"""In place of a hidden value that no other may stand in for. Any value fits a bare `[redacted]`."""
 _OWN_DEPTH = 8  # of a body in the file
 
 Tapes = dict[str, JsonObject]
@@ -30,10 +34,17 @@ class Question(_Part):
     body: Any = None
     details: dict[str, str] | None = None
     """What may or may not be data, and so is not in the `key`. Older recordings have None."""
+    selectors: dict[str, str] | None = None
+    """What else chooses the model or the prompt. Recordings of 0.1.0 have None, and have no labels either."""
+
+    @property
+    def text(self) -> str:
+        return json.dumps([self.method, self.target, self.body], sort_keys=True)
 
     @property
     def key(self) -> str:
-        return json.dumps([self.method, self.target, self.body], sort_keys=True)
+        """Requests can match only if this is equal."""
+        return LABEL.sub(REDACTED, self.text)
 
 
 class Reply(_Part):

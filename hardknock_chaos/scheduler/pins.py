@@ -2,23 +2,26 @@
 
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.identity import digest, settings_hashes
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.campaign.variables import argv_of, names_in
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Contract
+from hardknock_chaos.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.trial.bench import Bench
-from hardknock_chaos.trial.environment import host_environment
+from hardknock_chaos.trial.environment import Party, host_environment
 from hardknock_chaos.trial.housekeeping import failure
-from hardknock_chaos.trial.secrets import redactor_for
+from hardknock_chaos.trial.secrets import redactor_for, stored_variables
 
 _VERSION_TIMEOUT = 60.0
 _LONGEST_VERSION = 200
@@ -46,6 +49,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
         },
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
         "candidates": {name: hash_of(f"candidate {name}") for name in campaign.candidates},
+        "variables": dict(_variables(campaign)),
         "versions": {
             "hardknock_chaos": __version__,
             "python": sys.version.split()[0],
@@ -53,6 +57,25 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
             "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         },
     }
+
+
+def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
+    """What the campaign takes from the host's environment, by a name such as `agents.naive.MODEL`."""
+    sections: dict[str, Mapping[str, Party]] = {
+        "agents": campaign.agents,
+        "tasks": campaign.tasks,
+        "services": campaign.services,
+    }
+    for section, parties in sections.items():
+        for owner, party in parties.items():
+            for name, value in stored_variables({}, party.pass_env, campaign).items():
+                yield f"{section}.{owner}.{name}", value
+    for owner, service in campaign.services.items():
+        if names_in(service.url or ""):
+            host = urlsplit(service.resolved_address()).hostname or ""
+            address = ("" if is_loopback(host) else host) + service.base_path()
+            address = redactor_for(campaign).labelled(address, label_of) or "/"
+            yield f"services.{owner}.url", label_of(address) if may_hold_a_secret(address) else address
 
 
 def contracts_of(bench: Bench, pins: Pins) -> list[Contract]:

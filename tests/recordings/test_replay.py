@@ -165,11 +165,11 @@ def test_a_uuid_from_a_file_must_match_and_one_that_the_agent_made_need_not(lab)
 
 
 def test_a_failure_after_a_redacted_reply_is_not_the_agents(lab, monkeypatch):
-    monkeypatch.setenv("REGION", "eu-central-1")
-    get = 'curl -sf "$HK_LLM_URL/?key=$REGION"'
+    monkeypatch.setenv("REGION_KEY", "eu-central-1")
+    get = 'curl -sf "$HK_LLM_URL/?key=$REGION_KEY"'
     with serving(lambda request: (200, "eu-central-1")) as server:
-        content = campaign(server.url, f'test "$({get} || {get})" = "$REGION"')
-        content["agent"]["pass_env"] = ["REGION"]
+        content = campaign(server.url, f'test "$({get} || {get})" = "$REGION_KEY"')
+        content["agent"]["pass_env"] = ["REGION_KEY"]
         probe = lab.run(content, exit_code=3)["trials"][-1]
     assert probe["verdict"] == "inconclusive" and "in place of a secret" in probe["reason"]
     assert '"key": "<hk:secret>"' in (lab.folder / "tapes/llm.json").read_text()

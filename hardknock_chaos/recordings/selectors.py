@@ -1,0 +1,78 @@
+"""What chooses a request's model or prompt, and is missing from its normalised body, or blurred there."""
+
+import json
+import re
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.model import ModelDialect
+from hardknock_chaos.recordings.details import fits
+from hardknock_chaos.sensitivity import Sensitivity, names_a_model, sensitivity_of
+
+HOST, BASE_PATH, MODEL = "the host", "the url's path", "the model"
+
+_FIELDS_FOR_A_MODEL = {"model", "messages", "prompt", "system", "contents", "instructions", "input", "inputs"}
+_SELECTS = re.compile(
+    r"model|beta|prompt|deployment|provider|engine|llm|adapter|variant|(?:api|anthropic)-version|config|target",
+    re.IGNORECASE,
+)
+_VARIES = re.compile(r"^x-stainless-|request|trace|session|span|correlation|retry|user-agent", re.IGNORECASE)
+_STANDARD = re.compile(r"host|connection|accept.*|content-.*|transfer-encoding")
+_STORED_BY_THE_PROVIDER = re.compile(r"(?:prompt|agent|assistant|deployment|model)_?(?:id)?", re.IGNORECASE)
+_SHORTEST_SETTING = 4  # a shorter one, such as 1, is a header's value by chance
+
+
+@dataclass
+class Surroundings:
+    """What a trial knows of a service, other than the requests. It is filled in before the agent starts."""
+
+    host: str | None = None
+    """None on loopback, where an address says nothing of the model."""
+    server: dict[str, str] = field(default_factory=dict)
+    """Of a service that the harness starts: hashes of what it is started with, by what to call each."""
+    settings: set[str] = field(default_factory=set)
+    """The values of the agent's own variables."""
+
+
+def asks_a_model(call: Call, body: Any) -> bool:
+    """Its fields tell, where its protocol is not known."""
+    has_fields = isinstance(body, dict) and not _FIELDS_FOR_A_MODEL.isdisjoint(body)
+    return call.facts.generates or isinstance(call.dialect, ModelDialect) or has_fields
+
+
+def in_headers(call: Call, settings: Container[str]) -> Iterator[tuple[str, str]]:
+    """Most headers differ between equal trials, so one counts only for its name or for its value."""
+    found: dict[str, list[str]] = {}
+    for name, value in ((name.lower(), value) for name, value in call.request.headers):
+        is_set = (len(value) >= _SHORTEST_SETTING and value in settings) or names_a_model(value)
+        is_noise = _STANDARD.fullmatch(name) or (_VARIES.search(name) and "model" not in name)
+        is_secret = sensitivity_of(name, value) >= Sensitivity.NAMED
+        if (is_set or _SELECTS.search(name)) and not (is_noise or is_secret):
+            found.setdefault(name, []).extend(map(str.strip, value.split(",")))
+    return ((f"the header {name}", ",".join(sorted(values))) for name, values in found.items())
+
+
+def in_body(document: Any) -> Iterator[tuple[str, str]]:
+    """The ids of stored prompts and agents, which may look made up, and what a router reads in `metadata`."""
+    if not isinstance(document, dict):
+        return
+    for key, item in document.items():
+        id = item.get("id") if isinstance(item, dict) else item if key.lower().endswith("id") else None
+        if isinstance(id, str) and _STORED_BY_THE_PROVIDER.fullmatch(key):
+            yield f"the id in {key}", id
+    if isinstance(metadata := document.get("metadata"), dict):
+        for key, item in metadata.items():
+            if _SELECTS.search(key) and not _VARIES.search(key):
+                yield f"metadata.{key}", item if isinstance(item, str) else json.dumps(item, sort_keys=True)
+
+
+def conflict(asked: Mapping[str, str], recorded: Mapping[str, str]) -> str | None:
+    for name in {**asked, **recorded}:
+        ours, theirs = asked.get(name), recorded.get(name)
+        if name == HOST and ours is None:  # a stand-in address for a service that is never called
+            continue
+        if ours is None or theirs is None or not fits(ours, theirs):
+            return f"has {ours or 'nothing'} for {name} where the recording has {theirs or 'nothing'}"
+    return None
