@@ -8,13 +8,13 @@ from pathlib import Path
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
-from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.scheduler.gating import screening
+from hardknock_chaos.scheduler.resuming import settle
 from hardknock_chaos.scheduler.run import Commission, conduct
 from hardknock_chaos.studies.programme import Programme
 
@@ -53,7 +53,7 @@ def run_campaign(
     write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
     if deliver:
         deliver(result)
-    Debt(evidence_home(), result.run).settle()
+    settle(evidence_home(), result)
     return result
 
 

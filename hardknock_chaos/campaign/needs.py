@@ -2,8 +2,10 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from string import Template
 
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.services import Service
@@ -13,6 +15,9 @@ from hardknock_chaos.settings import Command
 _NAMED = re.compile(r"""(>\s*)?("?)\$(?:HK_CAMPAIGN_DIR|\{HK_CAMPAIGN_DIR\})("?)/([^\n]*)""")
 _ENTERED = re.compile(r"""\bcd +"?\$\{?HK_CAMPAIGN_DIR\}?([^\s;&|]*)""")
 _ENDS_A_WORD = re.compile(r"""[\s"';|&<>()`,:]|$""")
+_PATH = re.compile(r"""(>\s*["']?)?(?:^|(?<=[\s"'=:,;(<>]))(/(?!/)[^\s"';|&<>()`,:$]*)""")
+_OF_THE_SYSTEM = re.compile(r"/(?:dev|proc|sys|run|var/run)(?:/|$)")
+_SHARED = re.compile(r"/(?:[^/]*|(?:usr|usr/local|opt/homebrew)/(?:s?bin|lib|share)|var/(?:tmp|log|lib))")
 
 
 def files_of(part: Agent | Service | Task, campaign: Campaign) -> tuple[Path, ...]:
@@ -49,6 +54,46 @@ def travelling_files(campaign: Campaign) -> list[Path]:
     of_faults = _texts([profile.model_dump() for profile in campaign.profiles.values()])
     named = _named_by([campaign.workspace.setup, *of_faults], campaign)
     return [*named, *(path for paths in needed_files(campaign).values() for path in paths)]
+
+
+def places_to_load_from(campaign: Campaign, host: Mapping[str, str]) -> list[Path]:
+    """The campaign's folder, and each folder that a command or a variable names, or names a file of.
+
+    Of a folder that all programs share, such as /tmp or /usr/bin, only the named file counts."""
+    parts: list[Agent | Service | Task] = [
+        *campaign.agents.values(),
+        *campaign.tasks.values(),
+        *campaign.services.values(),
+    ]
+    passed = {name: host.get(name, "") for part in parts for name in part.pass_env if name != "PATH"}
+    environments = [each.env for each in (*parts, *campaign.candidates.values())]
+    commands = [command for part in parts for command in _commands(part)]
+    commands += [campaign.workspace.setup, *(each.command for each in campaign.candidates.values())]
+    texts = [text for command in commands if command for text in _items(command)]
+    texts += [*passed.values(), *(value for each in environments for value in each.values())]
+    texts += _texts([each.home_files for each in campaign.agents.values()])
+    named = [path for paths in needed_files(campaign).values() for path in paths]
+    for text in texts:
+        named += _named_in(text, campaign.folder)
+        named += _absolute_paths(Template(text).safe_substitute(passed, HK_CAMPAIGN_DIR=campaign.folder))
+    shared = {Path.home().resolve(), Path(tempfile.gettempdir()).resolve()}
+    places = [campaign.folder.resolve()]
+    for path in (Path(os.path.realpath(each)) for each in named if os.path.exists(each)):  # noqa: PTH110
+        folder = path if path.is_dir() else path.parent
+        if _OF_THE_SYSTEM.match(str(path)):
+            continue
+        if folder not in shared and not _SHARED.fullmatch(str(folder)):
+            places.append(folder)
+        elif path != folder:
+            places.append(path)
+    return list(dict.fromkeys(places))
+
+
+def _absolute_paths(text: str) -> Iterator[Path]:
+    """What is written to is left out. A path with spaces is found if it is quoted, or is the whole text."""
+    wholes = [text, *text.split(":"), *re.findall(r"""(?<!>)(?<!> )["'](/[^"']+)["']""", text)]
+    words = [found[2] for found in _PATH.finditer(text) if not found[1]]
+    return (Path(each) for each in (*wholes, *words) if each.startswith("/"))
 
 
 def _texts(value: object) -> Iterator[str]:

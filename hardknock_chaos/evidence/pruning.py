@@ -12,6 +12,7 @@ import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
 from hardknock_chaos.evidence.debts import Debt
+from hardknock_chaos.evidence.inventories import InventoryFile
 from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.liveness import Liveness
 from hardknock_chaos.evidence.schema import to_json
@@ -85,6 +86,7 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
             with explained(home):
                 LaunchLog(home / "running", run).discard()
                 Debt(home, run).settle()
+                InventoryFile(home, run).discard()
         left = await _entries(database)
         needed = {entry.tree for entry in left}
         for entry in sorted(entries, key=lambda each: each.ended_at):

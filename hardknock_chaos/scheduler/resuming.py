@@ -8,6 +8,7 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.debts import Debt
+from hardknock_chaos.evidence.inventories import InventoryFile
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.history import Billed, History, Noted
 from hardknock_chaos.pins import Pins, pin_changes
@@ -33,8 +34,12 @@ class Unfinished:
 
 async def claim_unfinished(evidence: Evidence, campaign: Campaign, agenda: Agenda) -> Unfinished | None:
     file, is_newest = campaign.file.resolve(), True
-    for listing in await evidence.runs():
-        if Path(listing.campaign_file).resolve() != file or not (is_newest or listing.status != "complete"):
+    listings = [each for each in await evidence.runs() if Path(each.campaign_file).resolve() == file]
+    if agenda.kind == "gate":  # A gate that has completed supersedes the nights before it.
+        done = (at for at, each in enumerate(listings) if (each.kind, each.status) == ("gate", "complete"))
+        listings = listings[: next(done, len(listings)) + 1]
+    for listing in listings:
+        if not (is_newest or listing.status != "complete"):
             continue
         if not _has_same_aim(result := await evidence.load_run(listing.run), agenda):
             continue
@@ -47,10 +52,23 @@ async def claim_unfinished(evidence: Evidence, campaign: Campaign, agenda: Agend
     return None
 
 
+def lacks_trials(run: RunResult) -> bool:
+    """It was cut short, or had trials that broke or a search that stopped short."""
+    is_starved = any(each.code == "search_starved" for each in run.caveats)
+    return run.status != "complete" or run.exit_code == ExitCode.HARNESS or is_starved
+
+
+def settle(home: Path, run: RunResult) -> None:
+    """Call it once the run has been reported on."""
+    Debt(home, run.run).settle()
+    if not lacks_trials(run):
+        InventoryFile(home, run.run).discard()
+
+
 def _is_unfinished(evidence: Evidence, run: RunResult, is_newest: bool) -> bool:
-    """A run is owed its reports, and trials that broke or that a search lacked, until a later run comes."""
-    is_owed = run.exit_code == ExitCode.HARNESS or any(each.code == "search_starved" for each in run.caveats)
-    return run.status != "complete" or (is_newest and (is_owed or Debt(evidence.home, run.run).is_open()))
+    """A complete run is owed its reports, and the trials that it lacks, until a later run comes."""
+    is_owed = is_newest and (lacks_trials(run) or Debt(evidence.home, run.run).is_open())
+    return run.status != "complete" or is_owed
 
 
 def _has_same_aim(result: RunResult, agenda: Agenda) -> bool:
@@ -75,20 +93,39 @@ async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
     return Unfinished(result, recorded, spent)
 
 
-def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins, files: Sequence[str]) -> None:
-    in_words = _IN_WORDS | ({"tree": f"{_IN_WORDS['tree']} ({a_few_of(files)})"} if files else {})
+def refuse_changes(
+    before: RunResult,
+    campaign: Campaign,
+    pins: Pins,
+    in_workspace: Sequence[str],
+    others: Sequence[str] | None,
+) -> None:
+    """The last two are the files that have changed. `others` is None if there is no record of them."""
+    in_words = _IN_WORDS | (
+        {"tree": f"{_IN_WORDS['tree']} ({a_few_of(in_workspace)})"} if in_workspace else {}
+    )
     changed = [
-        in_words.get(change.pin, change.pin.removeprefix("settings."))
+        f"the value of {change.pin.removeprefix('variables.')}"
+        if change.pin.startswith("variables.")
+        else in_words.get(change.pin, change.pin.removeprefix("settings."))
         for change in pin_changes(before.pins, pins)
         if not change.pin.startswith(_MAY_CHANGE)
     ]
+    if others:
+        changed.append(f"files that the agents, checks or services may load ({a_few_of(others)})")
     if campaign.seed not in (None, before.seed):
         changed.append(f"the seed (it was {before.seed})")
     if changed:
-        only = " and give the same --only" * any(name.startswith("profiles.") for name in changed)
+        only = " and give the same --only" if any(name.startswith("profiles.") for name in changed) else ""
+        unloaded = " A file that none of them loads can go in .gitignore." if others else ""
         raise UsageError(
             f"{before.run} cannot be resumed, because this has changed since: {', '.join(changed)}",
-            f"Put it back{only}, or start a new run without --resume.",
+            f"Put it back{only}, or start a new run without --resume.{unloaded}",
+        )
+    if others is None:
+        raise UsageError(
+            f"{before.run} cannot be resumed, because the list of the files that it began with is lost",
+            "Start a new run without --resume. If you move or cache the evidence folder, take all of it.",
         )
 
 

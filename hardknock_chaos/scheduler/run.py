@@ -18,10 +18,17 @@ from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
+from hardknock_chaos.scheduler.inputs import Inputs
 from hardknock_chaos.scheduler.present import own_output_of
-from hardknock_chaos.scheduler.resuming import Unfinished, claim_unfinished, refuse_changes, store_lost_trials
+from hardknock_chaos.scheduler.resuming import (
+    Unfinished,
+    claim_unfinished,
+    lacks_trials,
+    refuse_changes,
+    store_lost_trials,
+)
 from hardknock_chaos.scheduler.saving import Saver
-from hardknock_chaos.scheduler.snapshots import snapshot_of, snapshot_to_resume
+from hardknock_chaos.scheduler.snapshots import snapshot_of
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
 from hardknock_chaos.studies.lessons.book import lessons_of
@@ -29,7 +36,7 @@ from hardknock_chaos.studies.study import Order
 from hardknock_chaos.trial.record import unfinished_record
 from hardknock_chaos.trial.secrets import redactor_for
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.units import counted
+from hardknock_chaos.units import a_few_of, counted
 
 __all__ = ["Commission", "conduct"]
 
@@ -54,6 +61,7 @@ class Run:
     _evidence: Evidence
     _executor: Executor
     _saver: Saver
+    _inputs: Inputs
 
     def __init__(self, campaign: Campaign, commission: Commission) -> None:
         self.can_be_resumed = False
@@ -64,7 +72,6 @@ class Run:
         self._own_output = own_output_of(campaign, commission.own_output)
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
-        self._changed_files: list[str] = []
         self._launches = count(1)
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
@@ -92,6 +99,7 @@ class Run:
         campaign, account = self._campaign, self._account
         if self._commission.recordings_of:
             await account.library.restock(self._commission.recordings_of.trials, self._evidence)
+        self._inputs = Inputs(campaign, self._own_output, self._evidence.home, account.id)
         snapshot = self._commission.snapshot
         with self._preparing:
             snapshot = snapshot or await self._take_snapshot()
@@ -110,14 +118,15 @@ class Run:
             )
         result = account.result(self._signal)
         result = result.model_copy(update={"lessons": lessons_of(result, await self._evidence.lessons())})
+        if lacks_trials(result):
+            await self._inputs.note_outputs()
         await self._evidence.save_run(result, campaign.file)
         return result
 
     async def _take_snapshot(self) -> Snapshot:
         snapshot = await snapshot_of(self._campaign, self._own_output)
         if self._resumed:
-            tree = self._resumed.result.pins["tree"]
-            snapshot, self._changed_files = await snapshot_to_resume(self._campaign, snapshot, tree)
+            return await self._inputs.compare(snapshot, self._resumed.result.pins["tree"])
         return snapshot
 
     async def _prepare(self) -> None:
@@ -130,7 +139,11 @@ class Run:
 
     async def _take_up(self, resumed: Unfinished) -> None:
         account, before = self._account, resumed.result
-        refuse_changes(before, self._campaign, account.brief.pins, self._changed_files)
+        refuse_changes(
+            before, self._campaign, account.brief.pins, self._inputs.in_workspace, self._inputs.others
+        )
+        if names := self._inputs.passed_over:
+            self._progress.note(f"Taken for the run's own output, and not compared: {a_few_of(names)}.")
         account.trials += [*before.trials, *await store_lost_trials(self._evidence, before)]
         for control, tapes in resumed.recorded:
             account.library.keep(control, tapes)
@@ -147,6 +160,8 @@ class Run:
         self._saver = Saver(self._evidence, account, self._campaign.file)
         if self._resumed:
             await self._take_up(self._resumed)
+        if account.agenda.kind in RESUMABLE:
+            await self._inputs.record()
         own = {trial.id for trial in account.trials}
         for reflex in await self._evidence.reflexes():
             account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
@@ -160,6 +175,8 @@ class Run:
             self._progress.note(f"What they show may call for more: up to {most} in all.")
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._saver.keep_saving)
+            if self.can_be_resumed:
+                nursery.start_soon(self._inputs.show_life)
             for studies in account.agenda.stages():
                 await self._saver.save_so_far()
                 await account.dispatcher.run(studies)

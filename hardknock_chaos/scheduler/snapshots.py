@@ -1,7 +1,7 @@
 """Which snapshot a run works on: a fresh one, or that of the run which it resumes or replays."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,9 @@ async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapsho
     return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)
 
 
-async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> tuple[Snapshot, list[str]]:
+async def snapshot_to_resume(
+    campaign: Campaign, now: Snapshot, tree: str, is_output: Callable[[Path], bool]
+) -> tuple[Snapshot, list[str]]:
     """The first one if nothing that matters differs, or else this one and the files known to differ.
 
     No agent sees the campaign file, which holds the limits. Bytecode is left by the run's own services.
@@ -30,6 +32,7 @@ async def snapshot_to_resume(campaign: Campaign, now: Snapshot, tree: str) -> tu
     changed = os.fsdecode(await trio.to_thread.run_sync(compare)).split("\0")[:-1]
     root = root.resolve()
     changed = [path for path in changed if root / path != file and "__pycache__" not in path.split("/")]
+    changed = [path for path in changed if campaign.workspace.ref or not is_output(root / path)]
     return (now, changed) if changed else (first.within(now.surroundings), [])
 
 
