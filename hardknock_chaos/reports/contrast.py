@@ -8,8 +8,15 @@ from rich.text import Text
 from hardknock_chaos.reports import headlines, wording
 from hardknock_chaos.reports.gate import change_text, gate_view
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns
-from hardknock_chaos.results import Envelope, Requirement, RunResult
-from hardknock_chaos.studies.contrast import ConditionChange, Contrast, Tally
+from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
+from hardknock_chaos.studies.contrast import (
+    NOT_FIXED_IN_ADVANCE,
+    ConditionChange,
+    Contrast,
+    EnvelopeChange,
+    RequirementChange,
+    Tally,
+)
 from hardknock_chaos.units import counted
 
 _WORDS = {
@@ -18,6 +25,7 @@ _WORDS = {
     "not_shown": ("may be chance", ""),
     "untested": ("not tested", "yellow"),
 }
+_RECORDED = ("replayed", "prefix")
 _Rows = list[Sequence[Text | str]]
 
 
@@ -32,8 +40,10 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
     for each in found.envelopes:
         was, now = _headline(each.before, before), _headline(each.after, after)
         envelopes += [(cell(*_WORDS[each.change]), _who(each.after), f"was: {was}"), ("", "", f"now: {now}")]
+        if note := each.why_untested or _of_a_recording(each.after.basis):
+            envelopes.append(("", "", f"({note})"))
     requirements: _Rows = [
-        (_who(either), _decision(each.before), "->", _decision(each.after))
+        (_who(either), _decision(each.before), "->", _decision(each.after), _remark(each))
         for each in found.requirements
         if (either := each.after or each.before)
     ]
@@ -62,6 +72,37 @@ def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
 
 
 def _answer(found: Contrast) -> str:
+    """What could not be compared is said in the same line as what was found."""
+    changes: list[ConditionChange | EnvelopeChange | RequirementChange]
+    changes = [*found.conditions, *found.envelopes, *found.requirements]
+    obstacles = dict.fromkeys(each.why_untested for each in changes if _is_incomparable(each))
+    since = "; ".join(filter(None, obstacles))
+    others = [each for each in changes if not _is_incomparable(each)]
+    if obstacles and not others:
+        return f"Not tested, since {since}."
+    answer = _finding(found)
+    bases = {each.after.basis for each in others if each.after}
+    if not bases.isdisjoint(_RECORDED):
+        extent = "This is" if bases.issubset(_RECORDED) else "Some of this is"
+        answer += f" {extent} about a recording of the model; how the live model does was not tested."
+    return f"{answer} The rest was not tested, since {since}." if obstacles else answer
+
+
+def _is_incomparable(each: ConditionChange | EnvelopeChange | RequirementChange) -> bool:
+    return each.why_untested not in (None, NOT_FIXED_IN_ADVANCE)
+
+
+def _of_a_recording(basis: Basis | None) -> str | None:
+    return "on a recording" if basis in _RECORDED else None
+
+
+def _remark(each: RequirementChange) -> Text | str:
+    if each.why_untested:
+        return cell(f"not tested: {each.why_untested}", "yellow")
+    return _of_a_recording(each.after.basis if each.after else None) or ""
+
+
+def _finding(found: Contrast) -> str:
     said = []
     for word in ("worse", "better"):
         conditions = sum(each.change == word for each in found.conditions)
@@ -69,8 +110,8 @@ def _answer(found: Contrast) -> str:
         if conditions or envelopes:
             what = counted(conditions, "condition") if conditions else counted(envelopes, "envelope")
             said.append(f"{what} got {word}")
-    if found.requirements:
-        said.append(f"{counted(len(found.requirements), 'requirement')} changed")
+    if changed := sum(not each.why_untested for each in found.requirements):
+        said.append(f"{counted(changed, 'requirement')} changed")
     if said:
         return f"{'; '.join(said)}."
     if not found.conditions:
@@ -94,7 +135,8 @@ def _notes(found: Contrast, unmoved: int) -> list[str]:
 
 def _has_moved(each: ConditionChange) -> bool:
     old, new = each.before, each.after
-    return old.basis != new.basis or old.successes * new.trials != new.successes * old.trials
+    is_unlike = old.basis != new.basis or bool(old.unjudged or new.unjudged)
+    return is_unlike or old.successes * new.trials != new.successes * old.trials
 
 
 def _named(run: RunResult) -> str:
@@ -118,11 +160,16 @@ def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:
 
 def _counts(each: ConditionChange) -> str:
     why = each.why_untested if each.p_value is None else f"p = {each.p_value:.2g}"
-    return f"{_tally(each.before)} -> {_tally(each.after)} ({why})"
+    notes = ", ".join(
+        filter(None, [why, _of_a_recording(each.after.basis) if each.p_value is not None else None])
+    )
+    return f"{_tally(each.before)} -> {_tally(each.after)} ({notes})"
 
 
 def _tally(tally: Tally) -> str:
-    return f"{tally.successes}/{tally.trials}"
+    return f"{tally.successes}/{tally.trials}" + (
+        f" and {tally.unjudged} not judged" if tally.unjudged else ""
+    )
 
 
 def _headline(envelope: Envelope, run: RunResult) -> str:

@@ -29,6 +29,7 @@ class Inputs:
     def __init__(self, campaign: Campaign, own_output: Sequence[Path], home: Path, run: str) -> None:
         self._campaign = campaign
         self._own_output = [*own_output, *(home / name for name in IN_EVIDENCE), cache_root(), campaign.file]
+        self._own_output.append(next(filter(os.path.ismount, (home, *home.parents))))  # the evidence's volume
         self._stored = InventoryFile(home, run)
         self._inventory: Inventory | None = None
         self._until = 0

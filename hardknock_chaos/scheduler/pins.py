@@ -9,8 +9,11 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.identity import digest, settings_hashes
+from hardknock_chaos.campaign.judges import judges_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of, names_in
+from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
@@ -40,6 +43,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
         "campaign": digest(settings),
         "settings": settings,
         "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
+        "judges": await in_thread("list the workspace's files", lambda: _judges(campaign, snapshot)),
         "agents": {
             name: {
                 "version": await version_of(campaign, bench.supervisor, name),
@@ -57,6 +61,14 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
             "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         },
     }
+
+
+def _judges(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]:
+    listed = (
+        Git(snapshot.store).records("ls-tree", "-r", "-z", snapshot.tree) if campaign.workspace.path else []
+    )
+    files = {path: entry for entry, _, path in (record.partition("\t") for record in listed)}
+    return {name: judges_of(task, files, campaign.workspace.cwd) for name, task in campaign.tasks.items()}
 
 
 def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:

@@ -2,9 +2,12 @@ import io
 
 import pytest
 
+from hardknock_chaos import run_campaign
+from hardknock_chaos.campaign.judges import judges_of
+from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.reports.contrast import contrast_blocks
 from hardknock_chaos.reports.layout import render
-from hardknock_chaos.results import Requirement, Trial
+from hardknock_chaos.results import Coverage, Requirement, Trial
 from hardknock_chaos.studies.contrast import contrast
 from tests.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
@@ -77,3 +80,85 @@ def test_a_profile_that_is_named_like_a_pin_was_not_edited():
         for run, value in zip(runs(10), "ab", strict=True)
     )
     assert contrast(before, after).conditions[1].change == "worse"
+
+
+def swept(point, pins=None, **fields):
+    return result(envelopes=[envelope(THROTTLED, "times", point, **fields)], pins=pins or {})
+
+
+@pytest.mark.parametrize("pins", [{}, {"judges": {}}], ids=["first release", "now"])
+def test_unjudged_trials_count_against_either_claim(pins):
+    hidden = {"inconclusive": 30, "unjudged": 30 if pins else 0}
+    good, bad = swept(held(1, passed=8), pins), swept(broke(1, fail=8), pins)
+    seems_good, seems_bad = swept(held(1, passed=8, **hidden), pins), swept(broke(1, fail=8, **hidden), pins)
+    assert [contrast(*pair).conditions[0].change for pair in ((bad, good), (good, bad))] == [
+        "better",
+        "worse",
+    ]
+    for pair in ((bad, seems_good), (seems_good, bad), (good, seems_bad), (seems_bad, good)):
+        found = contrast(*pair)
+        assert (found.conditions[0].change, found.envelopes[0].change) == ("not_shown", "not_shown")
+        assert "and 30 not judged" in " ".join(screen(*pair).split())
+
+
+@pytest.mark.parametrize(("weakest", "change"), [(None, "worse"), (1, "worse"), (3, "untested")])
+def test_the_first_step_is_not_compared_with_a_later_one(weakest, change):
+    covered = swept(broke(1, fail=10), coverage=Coverage(steps=3, struck=3, weakest=weakest))
+    found = contrast(swept(held(1, passed=10)), covered)
+    assert (found.conditions[0].change, found.envelopes[0].change) == (change, change)
+
+
+def test_a_verdict_on_a_replayed_model_says_so_in_its_own_line():
+    pair = (swept(point, basis="replayed") for point in (broke(1, fail=10), held(1, passed=10)))
+    assert screen(*pair).startswith("1 condition got better. This is about a recording")
+
+
+def test_a_requirement_that_is_met_under_other_checks_has_not_changed():
+    def run(checks, outcome):
+        asked = Requirement(agent="naive", task="task", profile="throttled", outcome=outcome)
+        return result(pins={"judges": {"task": {"checks": checks}}}, requirements=[asked], envelopes=[])
+
+    assert screen(run("a", "missed"), run("b", "met")).startswith(
+        "Not tested, since the runs differ in the task's checks."
+    )
+
+
+@pytest.mark.parametrize(
+    ("check", "graders"),
+    [
+        ("grep -q fixed app.py", []),
+        ('sh -e "$HK_WORKSPACE/judge.sh" app.py', ["judge.sh"]),
+        ("true && ./judge.sh", ["judge.sh"]),
+        ("diff app.py expected.txt", ["expected.txt"]),
+        ("python -m pytest -q", ["tests/data.txt", "test_app.py"]),
+    ],
+)
+def test_the_workspaces_graders_are_told_from_the_work(check, graders):
+    files = dict.fromkeys(["app.py", "judge.sh", "expected.txt", "tests/data.txt", "test_app.py", "key"], "1")
+    task = Task.model_validate({"checks": [check], "hidden": ["key"]})
+    first = judges_of(task, files, ".")
+    assert [path for path in files if judges_of(task, files | {path: "2"}, ".") != first] == [*graders, "key"]
+
+
+def test_only_a_change_to_what_measures_makes_two_real_runs_incomparable(lab, monkeypatch):
+    def run(agent="true", say="a", task=None, files=None, wanted="1"):
+        monkeypatch.setenv("WANTED", wanted)
+        for name, text in ({"work/app": "", "work/key": "", "judge.sh": ""} | (files or {})).items():
+            lab.write(name, text)
+        judged = {"checks": ['sh "$HK_CAMPAIGN_DIR/judge.sh"'], "hidden": ["key"], "pass_env": ["WANTED"]}
+        content = {"agent": {"command": agent}, "task": judged | (task or {}), "workspace": "work"}
+        content |= {"services": {"llm": {"protocol": "openai", "script": [{"say": say}]}}, "controls": 1}
+        return run_campaign(lab.campaign(content), out=lab.folder / "out")
+
+    def why(**changes):
+        return contrast(first, run(**changes)).conditions[0].why_untested
+
+    first = run()
+    assert why(agent=":", files={"work/app": "new"}, task={"decision": "ship?"}) is None
+    assert why(task={"checks": ['sh "$HK_CAMPAIGN_DIR/judge.sh"; true'], "prompt": "p"}).endswith(
+        "checks, prompt"
+    )
+    assert why(files={"judge.sh": "true"}).endswith("checks' files")
+    assert why(files={"work/key": "easier"}).endswith("graders in the workspace")
+    assert why(wanted="2").endswith("variables")
+    assert why(say="b") == "the service llm was changed"
