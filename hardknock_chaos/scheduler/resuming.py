@@ -117,7 +117,7 @@ def refuse_changes(
         changed.append(f"the seed (it was {before.seed})")
     if changed:
         only = " and give the same --only" if any(name.startswith("profiles.") for name in changed) else ""
-        unloaded = " A file that none of them loads can go in .gitignore." if others else ""
+        unloaded = " A new run leaves out the files that git ignores." if others else ""
         raise UsageError(
             f"{before.run} cannot be resumed, because this has changed since: {', '.join(changed)}",
             f"Put it back{only}, or start a new run without --resume.{unloaded}",

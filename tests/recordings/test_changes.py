@@ -5,6 +5,7 @@ from uuid import NAMESPACE_DNS, uuid5
 
 import pytest
 
+from hardknock_chaos import run_campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
@@ -159,6 +160,22 @@ def test_a_gate_on_a_cassette_notices_passed_values_and_not_a_new_key(lab, monke
     assert run(ACME="second-login")["trials"][0]["basis"] == "replayed"
     for name in ("MODEL", "STYLE_KEY", "PLACE"):
         assert "strayed" in run(3, **{name: "something-else"})["trials"][0]["reason"]
+
+
+def test_a_candidate_that_changes_a_hidden_prompt_gets_no_recorded_reply(lab):
+    ask = """curl -fsS "$HK_LLM_URL/chat/completions" -d "{\\"system\\": \\"$STYLE_KEY\\"}" """
+    with serving(lambda request: (200, "{}")) as server:
+        content = {
+            "agent": {"command": ask, "env": {"STYLE_KEY": "careful-clerk"}},
+            "services": {"llm": {"url": server.url, "protocol": "openai", "replay": "all"}},
+            "profiles": {"slow": {"faults": [{"kind": "latency", "delay": "1ms"}]}},
+            "candidates": {"other": {"env": {"STYLE_KEY": "careless-clerk"}}},
+            "controls": 1,
+            "repeats": 1,
+        }
+        trials = run_campaign(lab.campaign(content), out=lab.folder / "out").trials
+    treated = [each for each in trials if each.treatment]
+    assert treated and all("another hidden value" in each.reason for each in treated)
 
 
 def test_a_model_that_the_harness_serves_is_known_by_how_it_is_started(lab):
