@@ -4,10 +4,11 @@ import random
 import statistics
 from collections.abc import Sequence
 
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Trial
-from hardknock_chaos.results.gate import Baseline, Condition
-from hardknock_chaos.studies.gate.screening import Night
-from hardknock_chaos.studies.gate.series import Series
+from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.gate import night as nightly
 
 CONDITIONS, BASELINE_TRIALS, TARGET = 50, 30, 0.8
 _ENDS = {
@@ -32,17 +33,15 @@ def outcomes(
     chance = random.Random(seed)
     conditions = [recorded(name, rate, chance) for name, rate in enumerate(before)]
 
-    def run(stage: Sequence[Series]) -> int:
-        for series in stage:
-            while orders := list(iter(series.ask, None)):
-                for order in orders:
-                    passes = chance.random() < now[int(order.subject.agent)]
-                    series.tell(order, _ENDS["pass" if passes else otherwise])
-        return sum(len(series.trials) for series in stage)
-
-    gate = Night(Baseline(baseline="simulated", target=TARGET, pins={}, conditions=conditions))
-    trials = run(gate.screens) + run(gate.confirming())
-    return [each.outcome for each in gate.screened()], trials
+    brief = Brief(Campaign.model_construct(), "simulated", seed, int)
+    watches, trials = [nightly.Watch(condition, brief) for condition in conditions], 0
+    for study in (study for stage in nightly.night(watches) for study in stage):
+        while orders := list(iter(study.ask, None)):
+            trials += len(orders)
+            for order in orders:
+                passes = chance.random() < now[int(order.subject.agent)]
+                study.tell(order, _ENDS["pass" if passes else otherwise])
+    return [each.screened().outcome for each in watches], trials
 
 
 def night(seed: int, before: Sequence[float], first_now: float | None = None) -> tuple[set[int], int]:

@@ -14,6 +14,7 @@ from random import Random
 from statistics import fmean
 from typing import NamedTuple
 
+from hardknock_chaos.studies.sample import Sample
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.search import Search, Ticket
 
@@ -59,11 +60,11 @@ def adaptive(rates: list[float], random: Random, slots: int = 1, failure_takes: 
     now, started, audits = 0.0, 0, 0
     while True:
         while len(running) < slots and (ticket := search.ask(CAP - started)):
-            passed = random.random() < rates[ticket.level]
+            passed = random.random() < rates[ticket.about.level]
             took = random.uniform(0.5, 1.5) * (1 if passed else failure_takes)
             heapq.heappush(running, (now + took, started, ticket, passed))
             started += 1
-            audits += ticket.is_audit
+            audits += ticket.about.is_audit
         if not running:
             break
         now, _, ticket, passed = heapq.heappop(running)
@@ -91,9 +92,10 @@ def scan_then_confirm(rates: list[float], random: Random) -> Run:
 
     def is_confirmed(level: int, outcome: str, cap: int) -> bool:
         nonlocal trials
-        certificate, cap = Certificate(TARGET, CONFIDENCE), min(cap, trials + CAP // 4)
-        while trials < cap and (ticket := certificate.ask()):
-            certificate.tell(ticket, "success" if random.random() < rates[level] else "failure")
+        sample, cap = Sample(), min(cap, trials + CAP // 4)
+        certificate = Certificate(sample, TARGET, CONFIDENCE)
+        while trials < cap and certificate.wanted():
+            sample.end(sample.launch(None), "success" if random.random() < rates[level] else "failure")
             trials += 1
         return certificate.outcome == outcome
 

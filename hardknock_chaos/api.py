@@ -43,6 +43,8 @@ def run_campaign(
     only = [only] if isinstance(only, str) else only
     executor = open_local if cluster is None else _on_cluster(cluster)
     campaign = overridden(load_campaign(Path(path), runs_here=cluster is None), jobs, seed, only)
+    if baseline is not None:  # With the campaign's seed, every night would draw the same faults.
+        campaign = campaign.model_copy(update={"seed": seed})
     folder = None if out is None else Path(out)
     prepare_folder(folder)
     agenda = Programme if baseline is None else screening(campaign, Path(baseline), only)

@@ -57,6 +57,11 @@ def counted(count: int | str, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count in (1, '1') else plural or noun + 's'}"
 
 
+def ordinal(number: int) -> str:
+    suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
 def a_few_of(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

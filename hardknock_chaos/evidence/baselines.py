@@ -10,7 +10,7 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.files import obstacle_to_writing_in, read_json, replacing
 from hardknock_chaos.results.gate import Baseline
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 50 * 2**20
 _RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file FILE`."
 
@@ -25,7 +25,8 @@ def read_baseline(path: Path) -> Baseline:
         baseline = Baseline.model_validate(data)
         for condition in baseline.conditions:
             faults_from(condition.faults)
-            if not 0 < condition.successes <= condition.trials:
+            counts = [(condition.successes, condition.trials), *filter(None, [condition.later])]
+            if not all(0 < successes <= trials for successes, trials in counts):
                 raise ValueError("a condition has impossible counts")
             if bool(condition.profile) != bool(condition.faults):
                 raise ValueError("a condition has lost its profile or its faults")

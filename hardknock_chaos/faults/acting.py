@@ -14,6 +14,7 @@ class ActingFault(Fault):
     """With no service, it strikes by the clock: once, at `after`."""
 
     forms = frozenset(get_args(Form)) - {"tcp"}
+    happens_once = True
 
     times: Count | None = 1
 

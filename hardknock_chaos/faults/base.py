@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from hardknock_chaos import seeds
 from hardknock_chaos.faults.effects import Effect
@@ -45,6 +47,10 @@ class Moment:
 class Fault(Settings, ABC):
     forms: ClassVar[frozenset[Form]]
     """The forms of service that it can strike."""
+    counts_steps: ClassVar[bool] = True
+    """Its `at` counts matching steps, each of which it can strike."""
+    happens_once: ClassVar[bool] = False
+    """It is one event in a trial, such as the death of a credential, and cannot recur at every step."""
 
     kind: str
     service: str | None = None
@@ -53,6 +59,8 @@ class Fault(Settings, ABC):
     """Which requests to strike: every one by default, and for MCP only `tools/call`."""
     at: Positive = 1
     """The matching step at which it starts. A retry is not a new step."""
+    until: Positive | None = None
+    """The last matching step that it strikes."""
     after: Duration = 0.0
     """It does not start until the agent has run this long."""
     times: Count | None = None
@@ -63,6 +71,12 @@ class Fault(Settings, ABC):
     """With `step`, `times` counts the attempts of every step separately."""
     probability: Share = 1.0
     """The chance of hitting each request while it is active."""
+
+    @model_validator(mode="after")
+    def _starts_before_it_ends(self) -> Self:
+        if self.until is not None and self.until < self.at:
+            raise ValueError(f"`until: {self.until}` comes before `at: {self.at}`\nRaise `until`.")
+        return self
 
     @abstractmethod
     def strike(self, call: Call, moment: Moment) -> Effect | None:
@@ -88,6 +102,33 @@ class Fault(Settings, ABC):
     def is_off(self) -> bool:
         """Its settings ask for nothing, which counts as exercised: the zero rung of a ladder."""
         return self.times == 0 or self.probability == 0
+
+    @property
+    def chosen_steps(self) -> list[str]:
+        """The keys by which the user said which steps it strikes."""
+        return [key for key in ("at", "until", "after", "per") if key in self.model_fields_set]
+
+    @property
+    def is_bounded(self) -> bool:
+        """It ends, so a trial may take steps that it does not strike."""
+        return self.happens_once or self.times is not None or self.duration is not None
+
+    @property
+    def can_strike_each_step(self) -> bool:
+        """With `per: step`, one trial tries it at many steps."""
+        return self.times is not None and self.duration is None and not self.happens_once
+
+    @property
+    def calls_for_waiting(self) -> bool:
+        """Its error stands for trouble that lasts a time, which no instant retry would clear."""
+        return False
+
+    def moved(self, first: int, last: int | None) -> Self:
+        """At one step, or at each of several. With no `last`, at every step from `first` on."""
+        keys: dict[str, Any] = {} if first == 1 else {"at": first}
+        if last != first:
+            keys |= {"per": "step"} | ({} if last is None else {"until": last})
+        return self.model_copy(update=keys)
 
     @property
     def strikes_housekeeping(self) -> bool:

@@ -17,6 +17,7 @@ class DropTool(Fault):
     the start."""
 
     forms = HTTP_FORMS | {"stdio", "program"}
+    counts_steps = False
 
     kind: Literal["drop_tool"] = "drop_tool"
     tool: str | None = None

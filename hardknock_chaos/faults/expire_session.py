@@ -12,6 +12,7 @@ class ExpireSession(Fault):
     goes through. Only streamable HTTP before the revision 2026-07-28 has sessions."""
 
     forms = frozenset({"url", "start"})
+    happens_once = True
 
     kind: Literal["expire_session"] = "expire_session"
 

@@ -7,7 +7,7 @@ from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Trouble, phrase
+from hardknock_chaos.protocols.dialect import Trouble, is_transient, phrase
 from hardknock_chaos.protocols.messages import Response
 
 # What RFC 9110 and the providers' SDKs treat as worth sending again, or as mended by a new credential.
@@ -36,6 +36,10 @@ class HttpError(Fault):
             if name.lower() in ("content-length", "transfer-encoding"):
                 raise ValueError(f"the header {name} follows from the body\nRemove it.")
         return {name: value.strip() for name, value in headers.items()}
+
+    @property
+    def calls_for_waiting(self) -> bool:
+        return self.body != "context_length" and is_transient(self.status or 500)
 
     def strike(self, call: Call, moment: Moment) -> Respond:
         too_long = self.body == "context_length"

@@ -90,6 +90,10 @@ class Network(Fault):
         only_waits = self.toxic in ("latency", "slow_close")
         return super().is_off or (only_waits and not (self.latency or self.jitter or self.delay))
 
+    @property
+    def can_strike_each_step(self) -> bool:
+        return False  # a retry is a new connection, and so a new step
+
     def touches(self, size: int) -> bool:
         """Whether the toxic acts on a piece of this size. The end of the stream has size 0."""
         if self.toxic == "slow_close":

@@ -47,6 +47,10 @@ class RateLimit(Fault):
             raise ValueError("a spent quota does not refill at a rate\nRemove `permanent` or `rate`.")
         return self
 
+    @property
+    def calls_for_waiting(self) -> bool:
+        return not self.permanent
+
     def strike(self, call: Call, moment: Moment) -> Respond | None:
         if self.rate and _take_token(self.rate, moment):
             return None

@@ -36,8 +36,10 @@ class Schedule:
         if fault.is_off or not (fault.matches(call.facts) or fault.pursues(call, self._memory)):
             return False
         step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
-        self._started |= fault.position(call, step) >= fault.at and elapsed >= fault.after
-        return self._started and not self._has_ended(self._tally(call), elapsed)
+        position = fault.position(call, step)
+        self._started |= position >= fault.at and elapsed >= fault.after
+        is_past = fault.until is not None and position > fault.until
+        return self._started and not is_past and not self._has_ended(self._tally(call), elapsed)
 
     def strike(self, call: Call, elapsed: float) -> Hit | Literal["spared"] | None:
         """Decide on a request. Every request to the fault's service must come by, to be counted."""

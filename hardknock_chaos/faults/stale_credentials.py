@@ -12,6 +12,7 @@ class StaleCredentials(Fault):
     """The credential presented at step `at` gets 401 from then on; any other goes through."""
 
     forms = HTTP_FORMS
+    happens_once = True
 
     kind: Literal["stale_credentials"] = "stale_credentials"
 

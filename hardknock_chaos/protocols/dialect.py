@@ -80,6 +80,10 @@ class Reading:
     output_tokens: int | None = None
 
 
+def is_transient(status: int | None) -> bool:
+    return status is not None and (status in (408, 429) or status >= 500)
+
+
 def phrase(status: int) -> str:
     return _PHRASES.get(status, "Error")
 

@@ -2,11 +2,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
-from hardknock_chaos.protocols.dialect import phrase
+from hardknock_chaos.protocols.dialect import is_transient, phrase
 from hardknock_chaos.protocols.mcp import INTERNAL_ERROR
 from hardknock_chaos.reflexes.base import Move, Symptom, symptom_of, unresolved_steps
 from hardknock_chaos.reflexes.pacing import Paced, pace
-from hardknock_chaos.reflexes.sight import Sight, is_transient
+from hardknock_chaos.reflexes.sight import Sight
 from hardknock_chaos.units import exact_duration
 
 

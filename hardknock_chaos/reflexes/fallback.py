@@ -3,8 +3,9 @@ from dataclasses import replace
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
+from hardknock_chaos.protocols.dialect import is_transient
 from hardknock_chaos.reflexes.base import Means, Move, Strategy, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.sight import Sight, is_transient
+from hardknock_chaos.reflexes.sight import Sight
 
 
 class Fallback(Strategy):

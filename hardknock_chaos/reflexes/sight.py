@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hardknock_chaos.protocols.dialect import phrase
+from hardknock_chaos.protocols.dialect import is_transient, phrase
 
 _ENDINGS = {"cut": "a reply cut short", "lost": "a dropped connection", "silent": "silence"}
-
-
-def is_transient(status: int | None) -> bool:
-    return status is not None and (status in (408, 429) or status >= 500)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import yaml
 
-from hardknock_chaos.reports import wording
+from hardknock_chaos.reports import scope, wording
 from hardknock_chaos.reports.fault_wording import describe
 from hardknock_chaos.results import Envelope, Interaction, Requirement
+from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.units import counted
 
 
@@ -23,21 +24,36 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
         where += f" with {wording.fixed_text(envelope, requirement.fixed)}"
     judged = requirement.successes + requirement.failures
     counts = f"{requirement.successes}/{judged} passed{where}" if judged else "no trial was judged"
+    coverage, is_met = requirement.coverage, requirement.outcome == "met"
+    steps = (
+        scope.where_it_held(coverage, envelope.faults if envelope else ())
+        if is_met
+        else scope.where_it_broke(coverage)
+    )
+    counts += f",{steps}" if steps and where else steps
+    if requirement.unjudged and judged:
+        counts += f", and {requirement.unjudged} more could not be judged"
     points = [each for each in envelope.points if each.level == requirement.decided_at] if envelope else []
     is_idle = (envelope and not envelope.exercised) or any("not_exercised" in at.findings for at in points)
     if requirement.passes_needed:
         counts += f"; needs {counted(requirement.passes_needed, 'more pass', 'more passes')}"
     elif requirement.outcome == "undecided" and is_idle:
         counts += ", but a fault never fired" if judged else f"{where}, as a fault never fired"
-    elif requirement.outcome == "undecided" and judged:
+    elif requirement.outcome == "undecided" and requirement.basis in RECORDED and not requirement.unjudged:
+        counts += ", but replays cannot show how often the live model succeeds"
+    elif requirement.outcome == "undecided" and judged and not requirement.unjudged:
         counts += ", but its last trials said nothing of the fault"
-    return f"{what}: {counts}"
+    provisos = [
+        *scope.limits_of_holding(coverage if is_met else None),
+        *scope.recording(requirement.basis, holds=is_met),
+    ]
+    return "; ".join([f"{what}: {counts}", *provisos])
 
 
 def interaction_text(interaction: Interaction) -> str:
     faults = " + ".join(describe(dict(fault)) for fault in interaction.as_profile["faults"])
     failed = f"{interaction.failures} of {interaction.trials} failed"
-    return f"fail together: {faults} ({failed}; no single fault could be removed)"
+    return f"fail together: {faults} ({failed}; less often with any one removed)"
 
 
 def interactions_yaml(interactions: Sequence[Interaction]) -> str:

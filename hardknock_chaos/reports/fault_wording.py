@@ -22,7 +22,12 @@ def describe(fault: Unsaid) -> str:
         words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
     elif "probability" in fault and kind not in ("drift", "kill_agent"):
         words += f" on {fault.pop('probability')} of {'connections' if kind == 'network' else 'requests'}"
-    for key, template in (("per", " per {}"), ("duration", " for {}"), ("at", " from step {}")):
+    for key, template in (
+        ("per", " per {}"),
+        ("duration", " for {}"),
+        ("at", " from step {}"),
+        ("until", " to step {}"),
+    ):
         if (value := fault.pop(key, None)) is not None:
             words += template.format(value)
     rest = [

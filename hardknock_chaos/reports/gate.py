@@ -1,8 +1,13 @@
 """A night's gate in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.reports import findings, scope
 from hardknock_chaos.reports.fault_wording import describe
+from hardknock_chaos.results import Requirement
+from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS
 from hardknock_chaos.units import counted
@@ -26,33 +31,53 @@ class GateView:
     """`regressed`, `unknown` or `steady`."""
     headline: str
     rows: list[GateRow]
-    """Every condition but the steady ones."""
+    """Every condition but the steady ones of which there is nothing to say."""
     changes: list[str]
 
 
-def gate_view(gate: Gate) -> GateView:
+def gate_view(gate: Gate, requirements: Sequence[Requirement] = ()) -> GateView:
     notable = [each for outcome in _GRAVEST_FIRST for each in gate.conditions if each.outcome == outcome]
-    conditions = counted(len(gate.conditions), "condition")
-    if gate.regressions:
-        outcome, headline = (
-            "regressed",
-            f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed.",
-        )
-    elif unknown := sum(each.outcome == "unknown" for each in notable):
-        outcome, headline = (
-            "unknown",
-            f"No regression was shown, but {unknown} of {conditions} could not be decided.",
-        )
-    elif lower := sum(map(_looks_lower, notable)):
-        outcome = "steady"
-        headline = f"No regression was shown in {conditions}, but {lower} did worse than before."
-    else:
-        outcome, headline = "steady", f"No regression against the baseline in {conditions}."
+    notable += [each for each in gate.conditions if each.outcome == "steady" and _is_remarkable(each)]
+    outcome, headline = _verdict(gate)
+    for word, tone in (("undecided", "unknown"), ("missed", "regressed")):
+        if count := sum(each.outcome == word for each in requirements):
+            headline = f"{count} of {counted(len(requirements), 'requirement')} {word}. {headline}"
+            outcome = outcome if outcome == "regressed" else tone
+    unalarming = (each for each in gate.conditions if each.outcome in ("steady", "cleared"))
+    if new := sorted({finding for each in unalarming for finding in each.new_findings}):
+        headline += f" New since the baseline: {', '.join(map(findings.in_words, new))}."
     rows = [
         GateRow(each.outcome, condition_text(each.condition), screened_text(each), each.example)
         for each in notable
     ]
     return GateView(outcome, headline, rows, list(map(gate_change_text, gate.changed_pins)))
+
+
+def _verdict(gate: Gate) -> tuple[str, str]:
+    basis = next((each.condition.basis for each in gate.conditions), None)
+    conditions = counted(len(gate.conditions), "condition") + on_a_recording(basis)
+    if gate.regressions:
+        return "regressed", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
+    if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
+        return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
+    if gate.first_step_only:
+        conditions += ", at the first step only (record the baseline again to guard every step)"
+    if lower := sum(map(_looks_lower, gate.conditions)):
+        return "steady", f"No regression was shown in {conditions}, but {lower} did worse than before."
+    return "steady", f"No regression against the baseline in {conditions}."
+
+
+def _is_remarkable(screened: Screened) -> bool:
+    return bool(screened.new_findings or _limits(screened))
+
+
+def _limits(screened: Screened) -> list[str]:
+    """What a condition that is meant to guard every step left out. The user's own choice goes unsaid."""
+    coverage, condition = screened.coverage, screened.condition
+    is_bounded = any(fault.is_bounded for fault in faults_from(condition.faults))
+    if not (coverage and condition.every_step and is_bounded) or coverage.chosen:
+        return []
+    return list(scope.limits_of_holding(coverage))
 
 
 def condition_text(condition: Condition) -> str:
@@ -62,8 +87,25 @@ def condition_text(condition: Condition) -> str:
 
 
 def screened_text(screened: Screened) -> str:
-    before = f"{screened.condition.successes}/{screened.condition.trials}"
+    clauses = [_counts_text(screened)]
+    if screened.outcome == "steady":
+        clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
+        clauses += _limits(screened)
+    if screened.new_findings:
+        clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
+    return "; ".join(clauses)
+
+
+def _before(screened: Screened) -> tuple[int, int]:
+    condition = screened.condition
+    return (screened.placement and condition.later) or (condition.successes, condition.trials)
+
+
+def _counts_text(screened: Screened) -> str:
+    before = "{}/{}".format(*_before(screened))
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
+    if screened.placement:
+        now += f" with the fault {placement_text(screened.placement)}"
     if screened.outcome == "cleared":
         doubt = ("could not be judged", "failed once", "failed twice")[min(screened.screen_failures, 2)]
         reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
@@ -88,7 +130,8 @@ def _why_unknown(screened: Screened) -> str:
 
 
 def _looks_lower(screened: Screened) -> bool:
-    before = screened.condition.successes / screened.condition.trials
+    successes, trials = _before(screened)
+    before = successes / trials
     return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
 
 

@@ -1,8 +1,9 @@
 """The headline of any envelope. Searches and sweeps over steps have words of their own."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
-from hardknock_chaos.reports import wording
+from hardknock_chaos.reports import scope, wording
 from hardknock_chaos.results import Envelope, Point, percentage
 from hardknock_chaos.units import counted
 
@@ -14,9 +15,23 @@ def standard(target: float, confidence: float) -> str:
 def headline(envelope: Envelope, standard: str) -> str:
     if envelope.method == "search":
         place = f"{wording.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
-        return place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
-    is_known = any(point.outcome != "unknown" for point in envelope.points)
-    return _by_step(envelope) if is_known and is_by_step(envelope) else wording.headline(envelope)
+        said = place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
+    elif all(point.outcome == "unknown" for point in envelope.points):
+        return wording.headline(envelope)
+    else:
+        said = _by_step(envelope) if is_by_step(envelope) else wording.headline(envelope)
+    return "; ".join([said, *_provisos(envelope)])
+
+
+def _provisos(envelope: Envelope) -> Iterator[str]:
+    held = [point for point in envelope.points if point.outcome == "held"]
+    held_at_each_step = is_by_step(envelope) and len(held) == len(envelope.points)
+    coverage = envelope.coverage if held_at_each_step else wording.steps_covered(envelope)
+    if held and coverage:
+        if envelope.method == "sweep" and (coverage.least_trials or held[-1].judged) < held[-1].judged:
+            yield f"later steps were tried {scope.how_often_tried(coverage)}"
+        yield from scope.limits_of_holding(coverage)
+    yield from scope.recording(envelope.basis, holds=bool(held))
 
 
 def frontier(envelope: Envelope) -> str | None:
@@ -32,25 +47,30 @@ def _certified(envelope: Envelope, standard: str) -> str:
     levels = [point.level for point in points]
     reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
     end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
-    clauses = []
+    clauses, coverage = [], wording.steps_covered(envelope)
     by_step = is_by_step(envelope)
     first, beyond = ("first step tried", "no later step") if by_step else ("mildest level", "nothing harder")
     if reach and envelope.fixed:
-        clauses.append(f"{holds} up to {wording.listed(envelope, [points[reach - 1]])}")
+        clauses.append(
+            f"{holds} up to {wording.listed(envelope, [points[reach - 1]])}{scope.where_it_held(coverage)}"
+        )
     elif reach:
         clauses.append(wording.holding(envelope, points[:reach]))
     if end < len(points):
         is_plain = reach or envelope.fixed
-        where = (
-            f"at {wording.listed(envelope, [points[end]])}"
-            if is_plain
-            else wording.breaking(envelope, points[end])
-        )
-        clauses.append(f"{breaks} {where}{'' if end else f', the {first}'}")
+        where = (wording.breaking_later if is_plain else wording.breaking)(envelope, points[end])
+        is_first = not end and not wording.is_the_least(envelope, points[end])
+        clauses.append(f"{breaks} {where}{f', the {first}' if is_first else ''}")
     elif reach == len(points):
         clauses.append(f"never broke, and {beyond} tried")
     proviso = ", if a later step is never easier" * by_step
-    said = f"{'; '.join(clauses)} (certified: {standard}{proviso})"
+    steps = ""
+    if reach and coverage and 0 < coverage.certified < coverage.struck:
+        steps = f" at {coverage.certified} of those"
+        proviso = f"; the others were tried {scope.how_often_tried(coverage)}"
+    said = f"{'; '.join(clauses)} (certified{steps}: {standard}{proviso})"
+    for clause in wording.elsewhere(envelope):
+        said += f"; {clause}, uncertified"
     if envelope.dips:
         return f"{said}; {_dip(envelope)}"
     if reach < end:
@@ -69,6 +89,8 @@ def _uncertified(envelope: Envelope) -> str:
         why = "a fault never fired" if judged else wording.why_unknown(envelope.points)
         return f"not certified: {why}"
     clauses = [f"{failed} of {judged} failed" if failed else f"no failure in {counted(judged, 'trial')}"]
+    if unjudged := sum(point.unjudged for point in envelope.points):
+        clauses.append(f"{unjudged} more could not be judged")
     if envelope.dips:
         clauses.append(_dip(envelope))
     if envelope.breaks_at is not None:

@@ -13,6 +13,7 @@ from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbrok
 from hardknock_chaos.reports.phrases import duration
 from hardknock_chaos.reports.summary import notice
 from hardknock_chaos.results import Caveat
+from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.units import counted
 
@@ -59,11 +60,21 @@ def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
     return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
 
 
+def _steps_text(condition: Condition) -> str:
+    if condition.later:
+        return ", and at later steps {}/{} or better".format(*condition.later)
+    return f", {placement_text(condition.placement)}" if condition.placement else ""
+
+
 def baseline_blocks(
     held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
 ) -> Blocks:
     rows: list[Sequence[Text | str]] = [
-        (cell(word, STYLES[style]), f"{each.successes}/{each.trials}", condition_text(each))
+        (
+            cell(word, STYLES[style]),
+            f"{each.successes}/{each.trials}",
+            condition_text(each) + _steps_text(each),
+        )
         for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
         for each in conditions
     ]

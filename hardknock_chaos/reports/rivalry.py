@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from hardknock_chaos.results import Difference, RunResult, Scorecard
+from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 from hardknock_chaos.units import counted
 
 _MOST_SPELT_OUT = 3
@@ -12,7 +13,10 @@ _MOST_SPELT_OUT = 3
 def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
     """What tells it from the others of the run."""
     parts = ["with faults" if about.with_faults else "no faults"] * bool(result.envelopes)
-    parts += [about.basis] * any(card.basis != about.basis for card in result.scorecards)
+    if about.basis in RECORDED:
+        parts.append(ON_A_RECORDING)
+    elif any(card.basis != about.basis for card in result.scorecards):
+        parts.append(about.basis)
     return f" ({', '.join(parts)})" if parts else ""
 
 
@@ -42,7 +46,9 @@ def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator
     for each in differences:
         (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
         both, setting = " and ".join(each.agents), setting_of(result, each)
-        pairs = counted(each.pairs, "matched pair")
+        pairs = counted(each.pairs, "matched pair") + (
+            f" and {each.unjudged} not judged" if each.unjudged else ""
+        )
         if each.p_value is None:
             yield f"{both} were not compared{setting}: too few of the planned trials were judged."
         elif each.better:

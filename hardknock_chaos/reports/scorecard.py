@@ -86,8 +86,11 @@ def _percent(share: float) -> str:
 
 
 def _results(card: Scorecard, k: int) -> list[str]:
-    accepted = _UNKNOWN if card.share is None else f"{card.accepted}/{card.judged} ({_percent(card.share)})"
-    asides = [f"{card.inconclusive} inconclusive"] * bool(card.inconclusive)
+    planned = card.judged + card.unjudged
+    accepted = _UNKNOWN if card.share is None else f"{card.accepted}/{planned} ({_percent(card.share)})"
+    stopped = 0 if card.finished is None else card.accepted - card.finished
+    counts = {"not judged": card.inconclusive, "met no fault": card.unexercised, "by stopping": stopped}
+    asides = [f"{count} {what}" for what, count in counts.items() if count]
     delays = [rough_duration(each / 1000) for each in (card.p50_ms, card.p95_ms) if each is not None]
     return [
         ", ".join([accepted, *asides, *["partial"] * (not card.fixed_size)]),
@@ -106,7 +109,9 @@ def _effort(card: Scorecard) -> list[str]:
             ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count) or "none seen"
         )
     tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,}, {card.output_tokens:,}"
-    each = "none accepted" if card.cost is not None and not card.accepted else money(card.cost_per_accepted)
+    each = money(card.cost_per_accepted)
+    if card.cost is not None and card.cost_per_accepted is None:
+        each = "none finished" if card.accepted else "none accepted"
     return [rescues, tokens, money(card.cost), each]
 
 

@@ -16,6 +16,7 @@ from hardknock_chaos.results import (
     RunResult,
     percentage,
 )
+from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.units import counted
 
 _BASES = {
@@ -43,7 +44,7 @@ def summarise(result: RunResult) -> Summary:
         campaign=result.campaign,
         facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
-        gate=gate_view(result.gate) if result.gate else None,
+        gate=gate_view(result.gate, result.requirements) if result.gate else None,
         requirements=[_decision(result, each) for each in result.requirements],
         interactions=[
             Failure(each.profile, who(result, each), decisions.interaction_text(each), each.example)
@@ -102,7 +103,9 @@ def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
 
 def _verified(result: RunResult, reflex: Reflex) -> Fix:
     effect = fixes.effect(reflex, headlines.standard(result.target, result.confidence))
-    what = f"{who(result, reflex)}, {reflex.profile}: {reflex.summary.rstrip('.')}"
+    what = (
+        f"{who(result, reflex)}, {reflex.profile}{on_a_recording(reflex.basis)}: {reflex.summary.rstrip('.')}"
+    )
     command = f"hardknock-chaos reflex show {reflex.reflex_id}"
     return Fix(
         reflex.status, reflex.reflex_id, what, reflex.reason or "", fixes.tally(reflex), effect, command
@@ -111,7 +114,7 @@ def _verified(result: RunResult, reflex: Reflex) -> Fix:
 
 def _candidate(result: RunResult, candidate: Candidate) -> Fix:
     example = fixes.example(candidate.status, candidate.comparisons)
-    what = f"{who(result, candidate)}: the candidate {candidate.name}"
+    what = f"{who(result, candidate)}: the candidate {candidate.name}{on_a_recording(candidate.basis)}"
     return Fix(candidate.status, None, what, candidate.reason, None, [], example and show_command(example))
 
 
@@ -128,6 +131,8 @@ def _notes(result: RunResult) -> list[str]:
         )
     if result.requirements:
         notes.append(f"A requirement is met by {headlines.standard(result.target, result.confidence)}.")
+    if result.gate:
+        notes.append(f"Each night draws its faults afresh. To repeat this one, add --seed {result.seed}.")
     if result.exit_code is None:
         notes.append("The counts may lack the last trials, because the run has not reported its end.")
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}

@@ -22,7 +22,8 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
     if summary.status:
         title.append(cell(summary.status, "bold yellow"))
     if summary.gate:
-        return _night(summary, title + _gate(summary.gate), folder, brief=brief)
+        required = [cell(""), _requirements(summary)] if summary.requirements else []
+        return _night(summary, title + _gate(summary.gate) + required, folder, brief=brief)
     if summary.requirements:
         title += [_requirements(summary), cell("")]
     envelopes, counts, fixes = _envelopes(summary), _counts(summary), _fixes(summary, brief)
@@ -42,7 +43,7 @@ def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool 
 
 
 def _night(summary: Summary, answer: list[RenderableType], folder: Path | None, *, brief: bool) -> Blocks:
-    """A gate has no envelopes or scorecards, and its mutants matter only when they raise a caveat."""
+    """A gate's envelopes only serve its requirements, and its mutants matter when they raise a caveat."""
     terms = [f"{name}: {text}" for board in summary.boards for name, text in board.terms]
     details = [*([] if brief else terms), *summary.notes, summary.total, None if brief else summary.pins]
     return [

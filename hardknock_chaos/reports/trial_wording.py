@@ -8,6 +8,7 @@ from hardknock_chaos.reports.layout import STYLES
 from hardknock_chaos.reports.phrases import duration
 from hardknock_chaos.reports.wording import level_text
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.studies.mutants import outcome_of
 
 
@@ -37,7 +38,7 @@ def condition(trial: Trial, result: RunResult) -> str:
     if trial.purpose == "pair" and not trial.levels:
         levels += [f"for {fault['duration']}" for fault in trial.faults if fault.get("duration")]
         levels += ["spent quota" for fault in trial.faults if fault.get("permanent")]
-    return ", ".join([trial.profile or trial.purpose, *levels])
+    return ", ".join(filter(None, [trial.profile or trial.purpose, *levels, placement_text(trial.placement)]))
 
 
 def verdict_word(trial: Trial) -> tuple[str, str]:

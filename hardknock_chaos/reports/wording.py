@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from hardknock_chaos.reports import scope
 from hardknock_chaos.reports.fault_wording import describe, phrase
-from hardknock_chaos.results import Envelope, Level, Levels, Point
+from hardknock_chaos.results import Coverage, Envelope, Level, Levels, Point
 from hardknock_chaos.units import counted
 
 Outcome = Literal["held", "broke", "unknown"]
@@ -29,6 +30,11 @@ def fixed_text(envelope: Envelope, levels: Levels) -> str:
     )
 
 
+def steps_covered(envelope: Envelope) -> Coverage | None:
+    """None where a ladder names the steps, as the sentence then does already."""
+    return None if any(axis.key == "at" for axis in envelope.axes.values()) else envelope.coverage
+
+
 def outcome(envelope: Envelope) -> Outcome:
     outcomes = {point.outcome for point in envelope.points}
     if envelope.method == "search" and not envelope.certified:
@@ -40,11 +46,15 @@ def headline(envelope: Envelope) -> str:
     if not any(point.outcome != "unknown" for point in envelope.points):
         is_idle = not envelope.exercised and not any(point.fail for point in envelope.points)
         return f"unknown: {'a fault never fired' if is_idle else why_unknown(envelope.points)}"
-    if envelope.axis is None:
-        (point,) = envelope.points
-        verb = verbs(envelope)[point.outcome == "broke"]
-        return f"{verb} with {condition(envelope)} ({point.successes}/{point.judged} pass)"
-    return "; ".join(_ladder_clauses(envelope))
+    if envelope.axis is not None:
+        return "; ".join(_ladder_clauses(envelope))
+    (point,) = envelope.points
+    unjudged = f", {point.unjudged} not judged" if point.unjudged else ""
+    counts = f"({point.successes}/{point.judged} pass{unjudged})"
+    if point.outcome == "broke":
+        return "; ".join([f"{verbs(envelope)[1]} {breaking(envelope, point)} {counts}", *elsewhere(envelope)])
+    where = scope.where_it_held(steps_covered(envelope), envelope.faults)
+    return f"{verbs(envelope)[0]} with {condition(envelope, says_steps=bool(where))}{where} {counts}"
 
 
 def verbs(envelope: Envelope) -> tuple[str, str]:
@@ -52,6 +62,13 @@ def verbs(envelope: Envelope) -> tuple[str, str]:
 
 
 def why_unknown(points: list[Point]) -> str:
+    if unjudged := sum(point.unjudged for point in points):
+        ran = unjudged + sum(point.judged for point in points)
+        return (
+            "no trial could be judged"
+            if unjudged == ran
+            else f"{unjudged} of {ran} trials could not be judged"
+        )
     if unprovoked := sum(point.fail_unprovoked for point in points):
         return f"{counted(unprovoked, 'trial')} failed before any fault fired"
     if any(point.judged for point in points):
@@ -76,12 +93,15 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
     if broken and reach == 1 and _is_off(envelope, points[0]):
         clauses.append(f"{breaks} {breaking(envelope, broken)}")
     elif broken and reach:
-        clauses.append(f"{breaks} at {listed(envelope, [broken])}")
+        clauses.append(f"{breaks} {breaking_later(envelope, broken)}")
     elif broken:
-        mildest = ", the mildest level tried" if broken is points[0] and not falls else ""
-        clauses.append(f"{breaks} {breaking(envelope, broken)}{mildest}")
+        is_mildest = broken is points[0] and not falls and not is_the_least(envelope, broken)
+        clauses.append(
+            f"{breaks} {breaking(envelope, broken)}{', the mildest level tried' if is_mildest else ''}"
+        )
     elif not beyond:
         clauses[0] += "; nothing harder tried"
+    clauses += elsewhere(envelope)
     before = beyond[: beyond.index(broken)] if broken else beyond
     dipped = [point for point in points[:reach] + before if point.outcome == "broke"]
     for words, those in (
@@ -90,8 +110,22 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
         (f"yet {holds} at" if clauses else f"{holds} at", [p for p in beyond if p.outcome == "held"]),
     ):
         if those:
-            clauses.append(f"{words} {listed(envelope, those)}")
+            unjudged = sum(point.unjudged for point in those)
+            aside = f" ({counted(unjudged, 'trial')} not judged)" if unjudged else ""
+            clauses.append(f"{words} {listed(envelope, those)}{aside}")
     return clauses
+
+
+def elsewhere(envelope: Envelope) -> list[str]:
+    """How the other steps did, if a later one is the weakest."""
+    coverage = steps_covered(envelope)
+    if coverage is None or not coverage.others or (coverage.weakest or 1) == 1:
+        return []
+    level, verb = coverage.others_hold_to, verbs(envelope)[0]
+    if level is not None:
+        counts_errors = _status_counted(envelope) and envelope.expect == "recover"
+        verb = f"survives {level:.0f}" if counts_errors else f"{verb} at {level_text(envelope, level)}"
+    return [f"{verb} at {scope.the_others(coverage)}"]
 
 
 def listed(envelope: Envelope, points: Iterable[Point]) -> str:
@@ -100,8 +134,9 @@ def listed(envelope: Envelope, points: Iterable[Point]) -> str:
 
 def holding(envelope: Envelope, held: list[Point]) -> str:
     last, error = held[-1], _error_in_a_row(envelope, held[-1])
+    where = scope.where_it_held(steps_covered(envelope), envelope.faults)
     if _is_off(envelope, last) and len(envelope.faults) == 1:
-        words = "holds with the fault off"
+        words, where = "holds with the fault off", ""
     elif error and envelope.expect == "recover":
         words = (
             f"survives a single {error}"
@@ -109,9 +144,16 @@ def holding(envelope: Envelope, held: list[Point]) -> str:
             else f"survives {last.level:.0f} consecutive {error}s"
         )
     else:
-        words = f"{verbs(envelope)[0]} with {condition(envelope, last.level, up_to=len(held) > 1)}"
-    failures = sum(point.fail for point in held)
-    return words + (f" ({failures} of {sum(point.judged for point in held)} failed)" if failures else "")
+        faults = condition(envelope, last.level, up_to=len(held) > 1, says_steps=bool(where))
+        words = f"{verbs(envelope)[0]} with {faults}"
+    failures, unjudged = (sum(getattr(point, key) for point in held) for key in ("fail", "unjudged"))
+    ran = unjudged + sum(point.judged for point in held)
+    asides = [
+        f"{count} of {ran} {what}"
+        for count, what in ((failures, "failed"), (unjudged, "not judged"))
+        if count
+    ]
+    return words + where + (f" ({', '.join(asides)})" if asides else "")
 
 
 def _is_off(envelope: Envelope, point: Point) -> bool:
@@ -119,26 +161,48 @@ def _is_off(envelope: Envelope, point: Point) -> bool:
 
 
 def breaking(envelope: Envelope, point: Point) -> str:
+    where = scope.where_it_broke(steps_covered(envelope))
     if error := _error_in_a_row(envelope, point):
-        return f"at a single {error}" if point.level == 1 else f"at {point.level:.0f} consecutive {error}s"
-    return f"with {condition(envelope, point.level)}"
+        errors = f"a single {error}" if point.level == 1 else f"{point.level:.0f} consecutive {error}s"
+        return f"with {errors}{where}" if where else f"at {errors}"
+    return f"with {condition(envelope, point.level, says_steps=bool(where))}{where}"
+
+
+def breaking_later(envelope: Envelope, point: Point) -> str:
+    """After a clause that has named the faults."""
+    coverage, level = steps_covered(envelope), f"at {listed(envelope, [point])}"
+    is_later = coverage and (coverage.weakest or 1) > 1 and not coverage.chosen
+    return f"{level},{scope.where_it_broke(coverage)}" if is_later else level
+
+
+def is_the_least(envelope: Envelope, point: Point) -> bool:
+    """There is no milder trouble, and the sentence goes on to name a step."""
+    return point.level == 1 and bool(
+        _error_in_a_row(envelope, point) and scope.where_it_broke(steps_covered(envelope))
+    )
 
 
 def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
     """The status, if the ladder counts errors and every trial met them all on one step."""
+    return _status_counted(envelope) if point.level and (point.max_streak or 0) >= point.level else None
+
+
+def _status_counted(envelope: Envelope) -> str | None:
     # With several faults a streak may be a mix of them.
     if envelope.axis != "0.times" or len(envelope.faults) != 1 or envelope.fixed:
-        return None
-    if not point.level or (point.max_streak or 0) < point.level:
         return None
     fault = envelope.faults[0]
     status = phrase(fault.get("kind", ""), dict(fault))[:3]
     return status if status.isdigit() else None
 
 
-def condition(envelope: Envelope, level: Level | None = None, *, up_to: bool = False) -> str:
-    """The profile's faults, with their ladders at one level."""
+def condition(
+    envelope: Envelope, level: Level | None = None, *, up_to: bool = False, says_steps: bool = False
+) -> str:
+    """The profile's faults, with their ladders at one level. With `says_steps`, the caller names steps."""
     faults = [dict(fault) for fault in envelope.faults]
+    if says_steps and len(faults) == 1:
+        faults = [{key: value for key, value in faults[0].items() if key not in ("at", "until")}]
     on_axis = {} if level is None or envelope.axis is None else {envelope.axis: level}
     unplaced = []
     for ladder, value in {**envelope.fixed, **on_axis}.items():

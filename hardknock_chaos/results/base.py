@@ -1,8 +1,8 @@
 """The values that every record shares."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
 
@@ -11,6 +11,11 @@ Purpose = Literal["control", "mutant", "probe", "coverage", "pair", "gate"]
 
 
 Basis = Literal["live", "prefix", "replayed", "scripted"]
+
+
+RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
+"""The bases on which every trial starts from one recorded conversation."""
+ON_A_RECORDING = "on 1 recorded conversation"
 
 
 Status = Literal["running", "complete", "stopped", "interrupted"]
@@ -23,9 +28,30 @@ Level = int | float
 Levels = dict[str, Level]
 
 
-Placement = tuple[tuple[int, int, int | None], ...]
+AS_LIST = PlainSerializer(lambda items: [list(each) if isinstance(each, tuple) else each for each in items])
+"""For a tuple, so that a record's dump equals its JSON."""
+
+
+Placement = Annotated[tuple[tuple[int, int, int | None], ...], AS_LIST]
 """The faults that were moved to cover other steps: each one's position in its profile, and the first and
 last matching step that it strikes. A last step of None means every step from the first on."""
+
+
+def placement_text(placement: Placement) -> str:
+    spans = (
+        "at every step"
+        if last is None
+        else f"at step {first}"
+        if last == first
+        else f"at steps {first} to {last}"
+        for _, first, last in placement
+    )
+    return " and ".join(dict.fromkeys(spans))
+
+
+def on_a_recording(basis: Basis | None) -> str:
+    """What a claim must add to its sentence, with a space before it."""
+    return f" {ON_A_RECORDING}" if basis in RECORDED else ""
 
 
 def percentage(share: float) -> str:

@@ -69,6 +69,21 @@ class Coverage(Record):
     """The kinds of call that were never hit, such as `llm POST /v1/chat/completions`."""
     weakest: int | None = None
     """The step that set the boundary."""
+    calls: str = "call"
+    """What one such step is called, such as `model call`."""
+    only_step: int | None = None
+    """The step, if just one was struck."""
+    chosen: list[str] = []
+    """The keys by which the user chose the steps, such as `at`."""
+    certified: int = 0
+    """How many of the steps a certificate covers."""
+    least_trials: int | None = None
+    """The fewest trials that a later step had at the claimed level."""
+    others: int = 0
+    others_hold_to: Level | None = None
+    """How many steps other than the weakest held at a harder level than it does, and that level."""
+    abandoned: list[str] = []
+    """The calls that never succeeded in a trial that passed at the claimed level."""
 
 
 class Envelope(Record):
@@ -117,6 +132,7 @@ class Requirement(Record):
     """The search's own claim decided it, and the counts include the neighbouring levels that bear on it."""
     successes: int = 0
     failures: int = 0
+    unjudged: int = 0
     passes_needed: int | None = None
     example: str | None = None
     basis: Basis | None = None

@@ -1,10 +1,12 @@
 """What might help, and whether it does."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from hardknock_chaos.results.base import (
+    AS_LIST,
     Basis,
     Levels,
+    Placement,
     Record,
 )
 from hardknock_chaos.results.envelopes import Envelope
@@ -20,18 +22,25 @@ class Pair(Record):
     """None where the treated trial alone settles the matter."""
     gain: Literal[-1, 0, 1] | None
     """1 if only the treated arm succeeded, -1 if only the other did, None if an arm could not be judged."""
+    bounds: Annotated[tuple[int | None, int], AS_LIST] | None = None
+    """Where an arm could not be judged, the least and the most that the gain may have been."""
     added_ms: float | None = None
     """How long the treated arm took beyond the controls' median, if it succeeded."""
     recovery_ms: float | None = None
+
+    @property
+    def may_be_a_loss(self) -> bool:
+        return (self.bounds[0] if self.bounds else self.gain) == -1
 
 
 class Comparison(Record):
     """One question about a fix, and the pairs that answer it."""
 
-    check: Literal["gain", "timed", "no_fault", "permanent"]
+    check: Literal["gain", "timed", "no_fault", "permanent", "steps"]
     profile: str | None = None
     levels: Levels = {}
     faults: list[dict[str, Any]] = []
+    placement: Placement = ()
     outcome: Literal["helps", "harms", "no_gain", "no_harm", "undecided"] = "undecided"
     harm: str | None = None
     """A harm that one trial is enough to show, such as a duplicated effect."""
@@ -44,6 +53,10 @@ class Comparison(Record):
     ties: int = 0
     unjudged: int = 0
     pairs: list[Pair] = []
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.outcome == "undecided" and any(pair.may_be_a_loss for pair in self.pairs)
 
 
 class Scope(Record):

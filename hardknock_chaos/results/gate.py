@@ -1,10 +1,11 @@
 """Baselines, and what a night's run finds against one."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hardknock_chaos.results.base import Basis, Levels, Record
+from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
+from hardknock_chaos.results.envelopes import Coverage
 
 
 class PinChange(Record):
@@ -25,12 +26,20 @@ class Condition(Record):
     basis: Basis = "live"
     successes: int = Field(default=0, ge=0)
     trials: int = Field(default=0, ge=0)
+    every_step: bool = False
+    """It is guarded at every step. In a baseline of format 1, a bounded fault is tried only at the first."""
+    placement: Placement = ()
+    """The steps that its counted trials struck."""
+    later: Annotated[tuple[int, int], AS_LIST] | None = None
+    """The successes and trials of the weakest later step, if each step had trials of its own."""
+    findings: list[str] | None = None
+    """Those that its trials showed. A baseline of format 1 does not say."""
 
 
 class Baseline(Record):
     """The file that `baseline` writes. It has no id or date, so equal results give an equal file."""
 
-    format: int = 1
+    format: int = 2
     baseline: str
     """The campaign's name."""
     target: float
@@ -54,11 +63,16 @@ class Screened(Record):
     example: str | None = None
     new_findings: list[str] = []
     """The findings that tonight's trials show and the baseline's never did."""
+    placement: Placement = ()
+    """Of a suspect, the steps that its fresh trials struck."""
+    coverage: Coverage | None = None
 
 
 class Gate(Record):
     conditions: list[Screened]
     changed_pins: list[PinChange]
+    first_step_only: bool = False
+    """The baseline is of format 1, and has a fault that leaves later steps untried."""
 
     @property
     def regressions(self) -> list[Screened]:

@@ -60,7 +60,9 @@ class Difference(Record):
     agents: list[str]
     pairs: int
     wins: list[int]
-    """For each agent, the pairs in which only it was accepted."""
+    """For each agent, the pairs in which it was accepted and the other failed."""
+    unjudged: int = 0
+    """The pairs with a trial that could not be judged. In the test they count against the leader."""
     p_value: float | None
     """Corrected for the number of comparisons in the run."""
     better: str | None = None

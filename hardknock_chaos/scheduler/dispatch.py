@@ -18,6 +18,12 @@ Execute = Callable[[Order, trio.CancelScope], Awaitable[Trial]]
 """Runs and stores one trial. Cancelling the scope ends it early, with a result all the same."""
 
 
+def _retry(order: Order, error: Trial) -> Order:
+    """Once the agent has started, an error may be its doing, and the study must know of it."""
+    is_late = error.verdict == "error" and error.agent_started and not error.cancelled
+    return replace(order, retry_of=error.retry_of or (error.id if is_late and not order.mutant else None))
+
+
 class Dispatcher:
     """Each study queues for one slot at a time and the queue is first in, first out, so they take turns."""
 
@@ -96,6 +102,8 @@ class Dispatcher:
             for trial in (each for each in stored if each.is_finished):
                 await self._observe(trial)
             study.tell(order if order.series is None else replace(order, recalled=tuple(stored)), stored[0])
+        if order and self._earlier and (error := self._earlier.error_of(order)):
+            return _retry(order, error)
         return order
 
     def _take_trial(self, order: Order) -> bool:
@@ -113,6 +121,7 @@ class Dispatcher:
         errors: list[Trial] = []
         while trial.verdict == "error" and len(errors) < RETRIES_AFTER_ERROR and self._take_trial(order):
             errors.append(trial)
+            order = _retry(order, trial)
             trial = await self._attempt(order)
         if trial.verdict != "error":
             self.retried += errors

@@ -172,7 +172,7 @@ class Run:
         left = max(0, account.agenda.planned - sum(trial.is_finished for trial in account.trials))
         self._progress.run_started(account.id, self._campaign.name, account.seed, left)
         if (most := account.agenda.most_trials) > account.agenda.planned:
-            self._progress.note(f"What they show may call for more: up to {most} in all.")
+            self._progress.note(f"Their results may call for more trials, up to {most} in all.")
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._saver.keep_saving)
             if self.can_be_resumed:

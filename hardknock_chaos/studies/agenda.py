@@ -10,7 +10,8 @@ from hardknock_chaos.history import History
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.recordings.shelf import Shelf
 from hardknock_chaos.results import Caveat, Reflex, Treatment, Trial
-from hardknock_chaos.results.base import Kind
+from hardknock_chaos.results.base import Kind, placement_text
+from hardknock_chaos.studies.coverage.steps import StepLog
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 
@@ -27,6 +28,7 @@ class Brief:
     """Filled in, like `known`, before the first stage."""
     known: dict[str, Reflex] = field(default_factory=dict)
     """By id, the reflexes in the evidence."""
+    steps: StepLog = field(default_factory=StepLog)
 
 
 class Agenda(ABC):
@@ -93,7 +95,9 @@ class Agenda(ABC):
             for name, level in order.levels.items()
             if name in axes
         ]
-        if order.faults and profile and profile.combine:
+        if order.placement:
+            details.append(placement_text(order.placement))
+        elif order.faults and profile and profile.combine:
             details.append(
                 "faults " + "+".join(str(at) for at, fault in enumerate(order.faults) if not fault.is_off)
             )

@@ -1,7 +1,6 @@
 """Finds sets of faults that pass alone and fail together, and shrinks them under noise.
 
-It is written as a generator: it yields the sets to try next, and is sent whether each trial failed (None if
-it could not be judged).
+It is written as a generator: it yields the sets to try next, and is sent the result of each trial.
 """
 
 import math
@@ -9,36 +8,65 @@ import random
 from collections.abc import Generator
 from typing import TypeVar
 
+from hardknock_chaos.studies.fixes import evidence
+from hardknock_chaos.studies.sample import Result
+
 Faults = frozenset[int]
 T = TypeVar("T")
-Steps = Generator[list[Faults], list[bool | None], T]
+Steps = Generator[list[Faults], list[Result], T]
 
 _FOR_A_FAILURE, _FOR_A_SUCCESS, _FAILS_AT, _PASSES_AT = 2, -1, 4, -3
 _MOST_UNJUDGED = 3
 _DRAWS = 12
 """Random halves: so many find a pair that fails 90% of the time with 95% probability."""
 _DRAWS_AT_ONCE = 4
+_MAX_DISMISSED = 2
+"""After so many sets whose failures did not hold up, the agent is taken to fail by chance."""
+_MAX_ROUNDS, _LEAST_LEAD_PER_ROUND = 30, 0.3
 
 
 class Combination:
-    def __init__(self, faults: int, seed: int) -> None:
+    def __init__(self, faults: int, seed: int, confidence: float) -> None:
         self.alone: set[int] = set()
         """The faults that fail by themselves."""
         self.together: list[Faults] = []
-        """Sets that fail, and from which no single fault could be removed."""
+        """Sets that are shown to fail more often than with any one fault removed."""
+        self._risk = 1 - confidence
+        self._dismissed: set[Faults] = set()
         self._all = frozenset(range(faults))
         self._random = random.Random(seed)
-        self._failures: dict[Faults, list[bool | None]] = {}
+        self._results: dict[Faults, list[Result]] = {}
 
     def steps(self) -> Steps[None]:
         for single in (yield from self._screen([frozenset([index]) for index in sorted(self._all)])):
             self.alone |= single
-        while failing := (yield from self._explore()):
+        while len(self._dismissed) < _MAX_DISMISSED and (failing := (yield from self._explore())):
             smallest = yield from self._shrink(failing)
             if len(smallest) == 1:
                 self.alone |= smallest
-            else:
+            elif smallest not in self._dismissed and (yield from self._exceeds_its_parts(smallest)):
                 self.together.append(smallest)
+            else:
+                self._dismissed.add(smallest)
+
+    def _exceeds_its_parts(self, faults: Faults) -> Steps[bool]:
+        """Fresh trials, since the hunt chose this set for its failures. Each set takes half of the risk that
+        is left. It must beat every smaller set, so those need no share of their own."""
+        self._risk /= 2
+        gains: dict[Faults, list[evidence.Gain]] = {faults - {index}: [] for index in sorted(faults)}
+        while gains:
+            rounds = min(evidence.fewest_more(each, "gain", self._risk) for each in gains.values())
+            sets = [faults, *gains] * min(rounds, _DRAWS_AT_ONCE)
+            yield from self._try(sets)
+            latest = {each: self._results[each][-sets.count(each) :] for each in (faults, *gains)}
+            for smaller, own in list(gains.items()):
+                own += map(evidence.gain_of, latest[smaller], latest[faults])
+                lead = sum(gain.at_least or 0 for gain in own)
+                if evidence.answer(own, "gain", self._risk) == "helps":
+                    del gains[smaller]
+                elif len(own) >= _MAX_ROUNDS or lead + 1 < _LEAST_LEAD_PER_ROUND * len(own):
+                    return False
+        return True
 
     def _explore(self) -> Steps[Faults | None]:
         """All at once is likeliest to fail, but one fault can mask another, so random halves follow."""
@@ -68,7 +96,7 @@ class Combination:
         yield from self._try(sets)
         failing = []
         for faults in dict.fromkeys(sets):
-            if True in self._failures[faults] and (yield from self._fails(faults)):
+            if "failure" in self._results[faults] and (yield from self._fails(faults)):
                 failing.append(faults)
         return failing
 
@@ -93,16 +121,18 @@ class Combination:
         return verdict
 
     def _verdict(self, faults: Faults) -> bool | None:
+        """Whether it looks like a set that fails. This only steers the hunt."""
+        results = self._results.get(faults, [])
         if (score := self._score(faults)) >= _FAILS_AT:
             return True
-        gave_up = self._failures.get(faults, []).count(None) >= _MOST_UNJUDGED
+        gave_up = len(results) - results.count("failure") - results.count("success") >= _MOST_UNJUDGED
         return False if score <= _PASSES_AT or gave_up else None
 
     def _score(self, faults: Faults) -> int:
-        failures = self._failures.get(faults, [])
-        return _FOR_A_FAILURE * failures.count(True) + _FOR_A_SUCCESS * failures.count(False)
+        results = self._results.get(faults, [])
+        return _FOR_A_FAILURE * results.count("failure") + _FOR_A_SUCCESS * results.count("success")
 
     def _try(self, sets: list[Faults]) -> Steps[None]:
         if sets:
-            for faults, failed in zip(sets, (yield sets), strict=True):
-                self._failures.setdefault(faults, []).append(failed)
+            for faults, result in zip(sets, (yield sets), strict=True):
+                self._results.setdefault(faults, []).append(result)

@@ -1,95 +1,111 @@
 """A profile with `combine`: the hunt for sets of faults, told of a campaign's trials."""
 
-from collections import deque
+from collections import Counter
+from functools import partial
 
+from hardknock_chaos import seeds
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.results import Interaction, Trial
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.combination import Combination, Faults
-from hardknock_chaos.studies.line_study import result_of
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.studies.sample import Result
+from hardknock_chaos.studies.series import Cell, Series
+from hardknock_chaos.studies.study import Order, Procedure, Stages, Subject
 from hardknock_chaos.units import counted
 
-_FIRST_REPEAT = 1_000_000  # clear of those of the whole profile, so that no two trials share a seed
+# Each set's repeats are clear of the others' and of the whole profile's, so that no two trials share a seed.
+_FIRST_REPEAT, _REPEATS_PER_SET = 1_000_000, 1000
 
 
-class CombineStudy:
-    def __init__(self, subject: Subject, name: str, profile: Profile, seed: int) -> None:
-        self.is_complete = False
+class CombineStudy(Procedure):
+    def __init__(self, subject: Subject, name: str, profile: Profile, brief: Brief) -> None:
+        super().__init__(self._hunt())
         self._subject = subject
         self._name = name
         self._profile = profile
-        self._combination = Combination(len(profile.faults), seed)
-        self._steps = self._combination.steps()
-        self._trials: dict[Faults, list[Trial]] = {}
-        self._next_repeat = _FIRST_REPEAT
-        self._line_up(next(self._steps))
+        seed = seeds.derive(brief.seed, name)
+        self._combination = Combination(len(profile.faults), seed, brief.campaign.confidence)
+        self._cells: dict[Faults, Cell] = {}
 
-    def ask(self) -> Order | None:
-        if not self._unasked:
-            return None
-        repeat = self._unasked.popleft()
-        faults = tuple(
-            fault if index in self._batch[repeat] else fault.model_copy(update={"times": 0})
-            for index, fault in enumerate(self._profile.faults)
-        )
-        return Order("probe", self._subject, self._name, repeat=repeat, adaptive=True, faults=faults)
-
-    def tell(self, order: Order, trial: Trial) -> None:
-        if trial.cancelled:
-            return
-        self._trials.setdefault(self._batch[order.repeat], []).append(trial)
-        self._failed[order.repeat] = {"success": False, "failure": True}.get(
-            result_of(trial, has_faults=True)
-        )
-        if len(self._failed) == len(self._batch):
+    def _hunt(self) -> Stages[None]:
+        steps = self._combination.steps()
+        sets = next(steps)
+        while True:
+            cells = {faults: self._cell(faults) for faults in sets}
+            before = {faults: len(cell.sample.results) for faults, cell in cells.items()}
+            yield [
+                Series(cells[faults], partial(_short_of, cells[faults], before[faults] + more))
+                for faults, more in Counter(sets).items()
+            ]
+            fresh = {faults: iter(cell.sample.results[before[faults] :]) for faults, cell in cells.items()}
+            results: list[Result] = [next(fresh[faults]) for faults in sets]
             try:
-                self._line_up(self._steps.send([self._failed[repeat] for repeat in self._batch]))
+                sets = steps.send(results)
             except StopIteration:
-                self.is_complete = True
+                return
+
+    def _cell(self, on: Faults) -> Cell:
+        if on not in self._cells:
+            faults = tuple(
+                fault if index in on else fault.model_copy(update={"times": 0})
+                for index, fault in enumerate(self._profile.faults)
+            )
+            repeat = _FIRST_REPEAT + _REPEATS_PER_SET * len(self._cells)
+            self._cells[on] = Cell(
+                Order("probe", self._subject, self._name, repeat=repeat, faults=faults), faults
+            )
+        return self._cells[on]
 
     @property
     def trials(self) -> list[Trial]:
-        return [trial for trials in self._trials.values() for trial in trials]
+        return [trial for cell in self._cells.values() for trial in cell.trials if not trial.cancelled]
 
     @property
-    def alone(self) -> list[int]:
-        return sorted(self._combination.alone)
+    def alone(self) -> list[str]:
+        """Each fault that was set aside, with its count of failures."""
+        results = {at: self._cells[frozenset([at])].possible for at in sorted(self._combination.alone)}
+        return [
+            f"{at} ({self._profile.faults[at].kind}, {own.count(False)} of {len(own)})"
+            for at, own in results.items()
+        ]
 
     @property
     def lack_of_answer(self) -> str | None:
         """What it tried, unless it ran to its end and found a set."""
-        sets = sum(len(faults) > 1 for faults in self._trials)
+        sizes = [len(faults) for faults, cell in self._cells.items() if cell.sample.results]
         tried = (
-            f"{counted(len(self._trials) - sets, 'fault')} alone and {counted(sets, 'set')} of them "
-            f"in {counted(len(self.trials), 'trial')}"
+            f"{counted(sizes.count(1), 'fault')} alone and {counted(len(sizes) - sizes.count(1), 'set')} of "
+            f"them in {counted(len(self.trials), 'trial')}"
         )
-        if not self.is_complete:
+        if not self.is_over:
             return f"`combine` is unfinished: it tried {tried}."
         if self._combination.together:
             return None
-        unjudged = sum(not trial.judged for trial in self.trials)
-        tried += f" ({unjudged} not judged)" * bool(unjudged)
-        return f"`combine` tried {tried}, and found none that fail only together. That certifies nothing."
+        if unjudged := sum(not trial.judged for trial in self.trials):
+            tried += f" ({unjudged} not judged)"
+        return (
+            f"`combine` tried {tried}, and found no set that fails more often than its parts. "
+            "That certifies nothing."
+        )
 
     def interactions(self) -> list[Interaction]:
         return [self._interaction(faults) for faults in self._combination.together]
 
     def _interaction(self, faults: Faults) -> Interaction:
-        failed = [trial for trial in self._trials[faults] if trial.verdict == "fail"]
+        cell = self._cells[faults]
         settings = [self._profile.fault_settings[index] for index in sorted(faults)]
+        assert cell.example
         return Interaction(
             agent=self._subject.agent,
             task=self._subject.task,
             profile=self._name,
             faults=sorted(faults),
-            failures=len(failed),
-            trials=len(self._trials[faults]),
-            example=failed[0].id,
+            failures=cell.possible.count(False),
+            trials=len(cell.possible),
+            example=cell.example.id,
             as_profile={"faults": settings, **({"expect": "stop"} if self._profile.expect == "stop" else {})},
         )
 
-    def _line_up(self, sets: list[Faults]) -> None:
-        self._batch = dict(enumerate(sets, self._next_repeat))
-        self._unasked = deque(self._batch)
-        self._failed: dict[int, bool | None] = {}
-        self._next_repeat += len(sets)
+
+def _short_of(cell: Cell, trials: int) -> int:
+    return trials - len(cell.sample.results)

@@ -1,12 +1,19 @@
 """The fault-free trials, without which a failure under a fault would mean nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Controls, Trial
 from hardknock_chaos.studies.counts import count
+from hardknock_chaos.studies.series import Cell
 from hardknock_chaos.studies.study import Order, Subject
+
+
+def _mostly_failed(trials: Sequence[Trial]) -> bool:
+    """Here a retry may stand in for its error: this decides only whether the faults are worth trying."""
+    ended = [trial for trial in trials if not trial.cancelled] or trials
+    return 2 * sum(trial.succeeded for trial in ended) < len(ended)
 
 
 class ControlStudy:
@@ -14,27 +21,22 @@ class ControlStudy:
 
     def __init__(self, subject: Subject, trials: int, *, second_chance: bool) -> None:
         self.subject = subject
-        self.trials: list[Trial] = []
+        self.cell = Cell(Order("control", subject), planned=trials)
         self._batch = self._wanted = trials
         self._second_chance = second_chance
-        self._asked = self._extras = 0
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.cell.trials
 
     def ask(self) -> Order | None:
-        if self._asked == self._wanted:
-            return None
-        self._asked += 1
-        return Order("control", self.subject, repeat=self._asked - 1, adaptive=self._asked > self._batch)
-
-    def extra_order(self) -> Order:
-        self._extras += 1
-        return Order("control", self.subject, repeat=self._wanted + self._extras - 1, adaptive=True)
+        return self.cell.launch() if self.cell.sample.launched < self._wanted else None
 
     def tell(self, order: Order, trial: Trial) -> None:
-        self.trials.append(trial)
-        if self._second_chance and len(self.trials) == self._batch:
-            failed = sum(each.verdict == "fail" for each in self.trials)
-            if failed * 2 > self._batch:
-                self._wanted += self._batch
+        self.cell.tell(order, trial)
+        is_batch_done = self._second_chance and len(self.trials) == self._batch
+        if is_batch_done and _mostly_failed(self.trials) and any(each.judged for each in self.trials):
+            self._wanted += self._batch
 
     @property
     def is_complete(self) -> bool:
@@ -53,13 +55,17 @@ class ControlStudy:
 
     def unfit(self) -> Caveat | None:
         """Why no profile can be judged against these controls."""
+        if not self.trials or not _mostly_failed(self.trials):
+            return None
         judged = [trial for trial in self.trials if trial.judged]
         failed = [trial for trial in judged if not trial.succeeded]
-        if not self.trials or (judged and len(failed) * 2 <= len(judged)):
-            return None
-        example = (failed or self.trials)[0]
-        what = f"{len(failed)} of {len(judged)} controls failed" if judged else "no control could be judged"
+        example = (failed or [trial for trial in self.trials if not trial.judged])[0]
+        what = f"{len(failed)} of {len(self.trials)} controls failed" if failed else ""
+        if unjudged := len(self.trials) - len(judged):
+            what += f" and {unjudged}" if what else f"{unjudged} of {len(self.trials)} controls"
+            what = f"{what} could not be judged" if judged else "no control could be judged"
         return Caveat(
+            code="controls_failed",
             text=f"{what} with no fault. {example.reason}",
             fix=f"See why with: hardknock-chaos show {example.id}",
             unsound=True,

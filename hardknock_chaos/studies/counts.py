@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any, Literal
 
 from hardknock_chaos.results import Level, Point, Trial
-from hardknock_chaos.studies.sample import may_hide_a_failure
+from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
 
 Outcome = Literal["held", "broke", "unknown"]
 
@@ -29,7 +29,7 @@ def count(trials: Sequence[Trial]) -> dict[str, Any]:
 def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, control_ms: float | None) -> Point:
     counts = count(trials)
     took = counts["duration_ms"]
-    by_interest = sorted(trials, key=lambda trial: (trial.succeeded, not trial.judged))
+    example = min(trials, key=lambda each: (surely_succeeded(each), possibly_succeeded(each)), default=None)
     return Point(
         level=level,
         outcome=outcome,
@@ -37,6 +37,6 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),
-        example=by_interest[0].id if trials else None,
+        example=example.retry_of or example.id if example else None,
         **counts,
     )

@@ -1,15 +1,16 @@
 """Whether two agents really differ, from the trials in which both met the same faults."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
 
 from hardknock_chaos.results import Difference
-from hardknock_chaos.studies.scorecard import Sample
+from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded
+from hardknock_chaos.studies.scorecard import Planned, is_accepted
 from hardknock_chaos.studies.statistics import holm, sign_test
 
 
-def differences(samples: Iterable[Sample], confidence: float) -> list[Difference]:
+def differences(samples: Iterable[Planned], confidence: float) -> list[Difference]:
     rivals = defaultdict(list)
     for sample in samples:
         rivals[sample.task, sample.with_faults, sample.basis].append(sample)
@@ -18,21 +19,25 @@ def differences(samples: Iterable[Sample], confidence: float) -> list[Difference
     return [_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True)]
 
 
-def _compare(first: Sample, second: Sample) -> Difference:
-    outcomes = Counter(
-        (trial.succeeded, other.succeeded)
-        for schedule, trial in first.ended.items()
-        if (other := second.ended.get(schedule)) and trial.judged and other.judged
-    )
-    wins = [outcomes[True, False], outcomes[False, True]]
+def _compare(first: Planned, second: Planned) -> Difference:
+    pairs = [
+        (trial, second.ended[schedule]) for schedule, trial in first.ended.items() if schedule in second.ended
+    ]
+    unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
+    # For each agent and pair, the least that it may have gained on the other.
+    gains = [[is_accepted(pair[own]) - possibly_succeeded(pair[1 - own]) for pair in pairs] for own in (0, 1)]
+    wins = [each.count(1) for each in gains]
+    lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
+    is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged
     return Difference(
         task=first.task,
         with_faults=first.with_faults,
         basis=first.basis,
         agents=[first.agent, second.agent],
-        pairs=outcomes.total(),
+        pairs=len(pairs) - unjudged,
         wins=wins,
-        p_value=sign_test(*wins) if first.is_whole and second.is_whole and outcomes else None,
+        unjudged=unjudged,
+        p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
     )
 
 

@@ -2,16 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import count, takewhile
 
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
 
-_WHAT_WAS_ORDERED = {
-    *("purpose", "agent", "task", "profile", "levels", "repeat"),
-    *("mutant", "faults", "comparison", "treatment"),
-}
+_SAME_SEARCH = {"agent", "task", "profile", "comparison", "series"}
+_SAME_ORDER = {*_SAME_SEARCH, "purpose", "levels", "repeat", "mutant", "faults", "treatment"}
 
 
 def counts_against_limit(trial: Trial) -> bool:
@@ -24,33 +20,37 @@ class Earlier:
     def __init__(self, trials: Sequence[Trial], blank: Callable[[Order], Trial]) -> None:
         self._blank = blank
         # An order keeps the place of its first launch, and the result of its last.
-        self._trials = {_key(trial): trial for trial in sorted(trials, key=lambda each: each.launch or 0)}
+        in_order = sorted(trials, key=lambda each: each.launch or 0)
+        self._trials = {_key(trial, _SAME_ORDER): trial for trial in in_order}
         self.unclaimed = sum(map(_is_paid_for, self._trials.values()))
         """How many of them count against `limits.trials` and have yet to be asked for."""
+        self._searches: dict[str, list[str]] = {}
+        for key, trial in self._trials.items():
+            if trial.series:
+                self._searches.setdefault(_key(trial, _SAME_SEARCH), []).append(key)
 
     def take(self, order: Order) -> list[Trial]:
-        """Its finished trial or, for an order of a series, all that the series launched, in that order."""
+        """The trial that answers it or, for an order of a search, all that the search launched, in order."""
         if not self._trials:
             return []
-        taken = [self._trials.pop(key) for key in self._keys(order)]
+        blank = self._blank(order)
+        if order.series:
+            keys = self._searches.pop(_key(blank, _SAME_SEARCH), [])
+        else:
+            stored = self._trials.get(key := _key(blank, _SAME_ORDER))
+            answers = stored and (stored.is_finished or (stored.cancelled and order.is_sequential))
+            keys = [key] if answers else []
+        taken = [self._trials.pop(key) for key in keys]
         self.unclaimed -= sum(map(_is_paid_for, taken))
-        return taken if order.series is not None else [trial for trial in taken if trial.is_finished]
+        return taken
 
-    def _keys(self, order: Order) -> list[str]:
-        def key(**changes: object) -> str:
-            return _key(self._blank(replace(order, **changes)))  # type: ignore[arg-type]
-
-        if order.series is None:
-            return [own] if (own := key()) in self._trials else []
-        keys: set[str] = set()
-        for levels in order.series:
-            repeats = (key(levels=levels, repeat=repeat) for repeat in count(order.repeat))
-            keys.update(takewhile(self._trials.__contains__, repeats))
-        return [each for each in self._trials if each in keys]
+    def error_of(self, order: Order) -> Trial | None:
+        """Its trial that did not finish, if it has one."""
+        return self._trials.pop(_key(self._blank(order), _SAME_ORDER), None) if self._trials else None
 
 
-def _key(trial: Trial) -> str:
-    return json.dumps(trial.model_dump(include=_WHAT_WAS_ORDERED), sort_keys=True, default=str)
+def _key(trial: Trial, fields: set[str]) -> str:
+    return json.dumps(trial.model_dump(include=fields), sort_keys=True, default=str)
 
 
 def _is_paid_for(trial: Trial) -> bool:

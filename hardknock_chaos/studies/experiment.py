@@ -7,7 +7,7 @@ from typing import Any
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Levels, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, ProfileAt
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -54,9 +54,10 @@ class Experiment(Agenda):
             return
         ladders = self._footing.profiles[subject, profile].ladders if profile else {}
         if any(level not in ladders[name].levels for name, level in levels.items()):
-            self._obstacles.append(Caveat(text="No control took as many steps as that.", unsound=True))
+            text = "No control took as many steps as that."
+            self._obstacles.append(Caveat(code="profile_skipped", text=text, unsound=True))
         elif self._name:
-            conditions: list[ProfileAt] = [(None, {}), (profile, levels)] if profile else [(None, {})]
+            conditions = [Where(None, {}), *([Where(profile, levels)] if profile else [])]
             self._pairs = CandidateStudy(self._name, subject, conditions, self.brief)
             yield [self._pairs]
         elif profile and (unfit := self._footing.unfit(subject)):

@@ -25,6 +25,7 @@ class Footing:
         self._controls_regardless = controls_regardless
         self._campaign = campaign = brief.campaign
         self._shelf = brief.shelf
+        self._steps = brief.steps
         self.subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
         self.controls = {
             subject: ControlStudy(subject, campaign.controls, second_chance=bool(campaign.profiles))
@@ -51,6 +52,7 @@ class Footing:
         yield self._test_the_tests(again, 1)
 
     def observe(self, trial: Trial, history: History) -> None:
+        self._steps.observe(trial, history)
         self._graders.observe(trial, history)
         self._repeats.observe(trial)
         self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}

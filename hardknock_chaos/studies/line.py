@@ -1,11 +1,13 @@
 """A profile's ladders, laid out as lines: one axis, with every other ladder held at one level."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.results import Basis, Level, Levels, Trial
+from hardknock_chaos.studies.coverage.trials import Conditions
 from hardknock_chaos.studies.study import Order, Subject
 
 
@@ -26,8 +28,14 @@ class Line:
     def levels_at(self, rung: Level | None) -> Levels:
         return self.fixed if self.axis is None or rung is None else {**self.fixed, self.axis: rung}
 
-    def order(self, rung: Level | None, repeat: int, *, adaptive: bool) -> Order:
-        return Order("probe", self.subject, self.name, self.levels_at(rung), repeat, adaptive)
+    def conditions(self) -> Conditions:
+        return Conditions(
+            lambda rung: Order("probe", self.subject, self.name, self.levels_at(rung)),
+            cache(lambda rung: self.profile.faults_at(self.levels_at(rung))),
+            self.rungs,
+            self.profile.is_ordered,
+            self.profile.expect == "stop",
+        )
 
     def rung_of(self, trial: Trial) -> Level | None:
         return trial.levels[self.axis] if self.axis else None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Record
+from hardknock_chaos.studies.coverage.trials import movable
 from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
 from hardknock_chaos.units import counted
 
@@ -68,6 +69,11 @@ def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:
         return _open_ended(
             campaign, name, lines * rungs, trials, per_step or "if it takes as many steps as last time"
         )
+    if movable(
+        profile.faults_at({key: each.levels[-1] for key, each in profile.ladders.items()}),
+        profile.expect == "stop",
+    ):
+        return _open_ended(campaign, name, lines * rungs, trials, "more, to confirm it at later steps")
     return PlanRow(what=name, conditions=lines * rungs, trials=trials, up_to=trials)
 
 

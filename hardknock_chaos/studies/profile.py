@@ -1,36 +1,35 @@
 """The studies of one profile for one agent and task."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
-from hardknock_chaos import seeds
 from hardknock_chaos.campaign.profiles import Profile
-from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Caveat, Envelope, Trial
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.combining import CombineStudy
 from hardknock_chaos.studies.line import lines_of
 from hardknock_chaos.studies.line_study import LineStudy
+from hardknock_chaos.studies.sample import result_of
+from hardknock_chaos.studies.search.audit import UNCLEAR_TO_GIVE_UP_A_LEVEL
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.shortfalls import shortfalls
 from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.studies.sweep import Sweep
+from hardknock_chaos.units import counted
 from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
 
 
 class ProfileStudy:
-    def __init__(self, campaign: Campaign, subject: Subject, name: str, profile: Profile, seed: int) -> None:
+    def __init__(self, brief: Brief, subject: Subject, name: str, profile: Profile) -> None:
         self.subject = subject
         self.name = name
         self._profile = profile
-        self._basis = campaign.basis
+        self._basis = brief.campaign.basis
         self.lines: list[LineStudy] = [
-            SearchStudy(line, campaign.target, campaign.confidence, seed)
-            if profile.is_searched
-            else Sweep(line, profile.repeats or campaign.repeats, campaign.target)
+            SearchStudy(line, brief) if profile.is_searched else Sweep(line, brief)
             for line in lines_of(subject, name, profile)
         ]
-        self.combining = (
-            CombineStudy(subject, name, profile, seeds.derive(seed, name)) if profile.combine else None
-        )
+        self.combining = CombineStudy(subject, name, profile, brief) if profile.combine else None
 
     @property
     def has_all_repeats(self) -> bool:
@@ -38,7 +37,7 @@ class ProfileStudy:
 
     @property
     def is_complete(self) -> bool:
-        return self.has_all_repeats and (not self.combining or self.combining.is_complete)
+        return self.has_all_repeats and (not self.combining or self.combining.is_over)
 
     @property
     def is_exercised(self) -> bool:
@@ -51,9 +50,9 @@ class ProfileStudy:
     def caveats(self) -> list[Caveat]:
         found = list(self._of_trials())
         if self.combining and (lack := self.combining.lack_of_answer):
-            found.append(Caveat(text=f"in the profile {self.name}, {lack}"))
-        if not any(each.unsound for each in found) and (undecided := self._undecided()):
-            found.append(undecided)
+            found.append(Caveat(code="no_interaction", text=f"in the profile {self.name}, {lack}"))
+        if not any(each.unsound for each in found) and (hidden := self._hidden_failures()):
+            found.append(hidden)
         if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
             text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
             fix = "Raise that limit to certify more. `run --resume` keeps the trials so far."
@@ -66,26 +65,35 @@ class ProfileStudy:
             return
         if (key := profile.ladders[profile.axis or ""].axis.key) != "at":  # Its headline says so.
             yield Caveat(
+                code="ladder_not_ordered",
                 text=f"the search of {self.name} takes each level of `{key}` to be no easier than the one "
                 "before, which may not be so.",
                 fix="Add `require: all` to certify each level on its own.",
             )
 
-    def _undecided(self) -> Caveat | None:
-        requirement = self.lines[0].requirement
-        if self._profile.require is None or (
-            requirement and requirement.requirement(exercised=self.is_exercised).outcome != "undecided"
-        ):
+    def _hidden_failures(self) -> Caveat | None:
+        """Levels under the first break that are unknown, where trials could not be judged."""
+        hiding: list[Trial] = []
+        for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
+            below = takewhile(lambda point: point.outcome != "broke", envelope.points)
+            trials = (
+                each for point in below if point.outcome == "unknown" for each in study.trials_at(point.level)
+            )
+            own = [trial for trial in trials if result_of(trial) == "unjudged"]
+            # A certified search leaves a gap for other reasons too.
+            if not envelope.certified or len(own) >= UNCLEAR_TO_GIVE_UP_A_LEVEL:
+                hiding += own
+        if not hiding:
             return None
-        why, fix = "the run ended before it had enough trials", "Raise the limit that ended it."
-        stuck = [each for each in requirement.conditions if each.is_stuck] if requirement else []
-        if stuck or not self.is_exercised:
-            trials = stuck[0].trials if stuck else [trial for line in self.lines for trial in line.trials]
-            last = trials[-1]
-            is_silent = not stuck or "not_exercised" in last.findings or last.judged
-            why = "a fault never fired" if is_silent else "its trials could not be judged"
-            fix = f"See what the agent did with: hardknock-chaos show {last.id}"
-        return Caveat(text=f"the `require` of {self.name} is undecided: {why}.", fix=fix, unsound=True)
+        example = min(hiding, key=lambda trial: bool(trial.retry_of))
+        why = "It broke, and had to be run again." if example.retry_of else example.reason
+        return Caveat(
+            code="unjudged_trials",
+            text=f"the profile {self.name} is unknown where {counted(len(hiding), 'trial')} could not be "
+            f"judged, since those may hide failures. {why}",
+            fix=f"See what happened with: hardknock-chaos show {example.retry_of or example.id}",
+            unsound=True,
+        )
 
     def _of_trials(self) -> Iterator[Caveat]:
         trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)
@@ -100,20 +108,18 @@ class ProfileStudy:
             missed = why_never_fired(self._profile.faults, index, trials)
             why = "no draw of its probability hit" if was_drawn else missed
             text = f"in the profile {self.name}, {fault.kind} never fired: {why}."
-            yield Caveat(text=text, fix=look, unsound=not failed)
+            yield Caveat(code="fault_never_fired", text=text, fix=look, unsound=not failed)
         if not silent and not any(trial.judged for trial in trials):
             text = f"no trial of the profile {self.name} could be judged. {example.reason}"
-            yield Caveat(text=text, fix=look, unsound=True)
+            yield Caveat(code="unjudged_trials", text=text, fix=look, unsound=True)
         if self.combining and (alone := self.combining.alone):
-            named = ", ".join(f"{index} ({self._profile.faults[index].kind})" for index in alone)
-            yield Caveat(
-                text=f"in the profile {self.name}, these faults fail alone and were set aside: {named}."
+            text = (
+                f"in the profile {self.name}, these faults were set aside, as trials failed with each alone"
             )
+            yield Caveat(code="fails_alone", text=f"{text}: {', '.join(alone)}.")
         for study, envelope in zip(self.lines, [] if silent else self.envelopes(None), strict=False):
-            held = {
-                each.level: study.by_rung[each.level] for each in envelope.points if each.outcome == "held"
-            }
-            yield from shortfalls(study.line, held)
+            held = (point.level for point in envelope.points if point.outcome == "held")
+            yield from shortfalls(study.line, {rung: study.steps.cell(rung).trials for rung in held})
 
 
 def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:

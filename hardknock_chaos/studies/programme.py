@@ -22,23 +22,27 @@ from hardknock_chaos.studies.sweep import Sweep
 
 
 class Programme(Agenda):
-    def __init__(self, brief: Brief) -> None:
+    def __init__(self, brief: Brief, footing: Footing | None = None) -> None:
+        """`footing` is that of an agenda which runs this one as a part, and has run the controls."""
         super().__init__(brief)
         campaign = self.campaign
-        self._footing = Footing(brief)
+        self._footing = footing or Footing(brief)
         self._profiles: dict[tuple[Subject, str | None], ProfileStudy] = {}
         self._workshop = Workshop(brief, self._footing, self._footing.profiles)
         self._skipped: list[Caveat] = []
         self._laid_out = False
         required = [name for name, profile in campaign.profiles.items() if profile.require is not None]
         self._requirements = [
-            RequirementStudy(campaign, subject, name)
+            RequirementStudy(campaign, self._footing.controls[subject], name)
             for subject in self._footing.subjects
             for name in ([None, *required] if campaign.tasks[subject.task].require else required)
         ]
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
+        yield from self.stages_after_controls()
+
+    def stages_after_controls(self) -> Iterator[Sequence[Study]]:
         for subject, controls in self._footing.sound().items():
             if controls.is_complete:
                 self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
@@ -53,7 +57,7 @@ class Programme(Agenda):
         self._follow_ups()  # Those that it adds are among the conditions.
         conditions = (each for study in self._requirements for each in study.conditions)
         yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
-        yield self._workshop.studies(self.envelopes())
+        yield self._workshop.studies(self.envelopes(), self._profiles)
         left = 0
         while left != self.brief.trials_left():
             yield self._share_out(left := self.brief.trials_left())
@@ -89,7 +93,7 @@ class Programme(Agenda):
 
     @property
     def wants_more(self) -> bool:
-        undecided = any(study.is_laid_out and study.outcome == "undecided" for study in self._requirements)
+        undecided = any(study.wants_more for study in self._requirements)
         return undecided or bool(self._unsettled()) or not self._workshop.is_over
 
     def envelopes(self) -> list[Envelope]:
@@ -100,11 +104,11 @@ class Programme(Agenda):
         ]
 
     def requirements(self) -> list[Requirement]:
-        profiles = (self._profiles.get((study.subject, study.profile)) for study in self._requirements)
-        return [
-            study.requirement(exercised=profile is None or profile.is_exercised)
-            for study, profile in zip(self._requirements, profiles, strict=True)
-        ]
+        return [study.requirement(exercised=self._is_exercised(study)) for study in self._requirements]
+
+    def _is_exercised(self, study: RequirementStudy) -> bool:
+        profile = self._profiles.get((study.subject, study.profile))
+        return profile is None or profile.is_exercised
 
     def findings(self) -> dict[str, Any]:
         combining = filter(None, (profile.combining for profile in self._profiles.values()))
@@ -119,30 +123,41 @@ class Programme(Agenda):
         }
 
     def caveats(self) -> list[Caveat]:
-        found = [*self._footing.caveats(), *self._skipped, *self._workshop.caveats]
-        for profile in self._profiles.values():
-            found += [self.about(profile.subject, caveat) for caveat in profile.caveats()]
+        found = [*self._footing.caveats(), *self.caveats_after_controls()]
         for subject, controls in self._footing.controls.items():
             has_no_answer = (
                 controls.is_complete and not self.campaign.profiles and not controls.summary().judged
             )
             if has_no_answer and (unfit := controls.unfit()):
                 found.append(self.about(subject, unfit))
+        return found
+
+    def caveats_after_controls(self) -> list[Caveat]:
+        found = [*self._skipped, *self._workshop.caveats]
+        explained = set()
+        for place, profile in self._profiles.items():
+            found += (own := [self.about(profile.subject, caveat) for caveat in profile.caveats()])
+            if any(caveat.unsound for caveat in own):
+                explained.add(place)
         for study in self._requirements:
-            if study.profile is None and study.outcome == "undecided":
-                found.append(
-                    self.about(study.subject, Caveat(text="the task's `require` is undecided.", unsound=True))
-                )
+            place = study.subject, study.profile
+            has_run = study.profile is None or place in self._profiles
+            if (
+                has_run
+                and place not in explained
+                and (why := study.caveat(exercised=self._is_exercised(study)))
+            ):
+                found.append(self.about(study.subject, why))
         return found
 
     def _unsettled(self) -> list[SearchStudy]:
         lines = (line for profile in self._profiles.values() for line in profile.lines)
-        return [line for line in lines if isinstance(line, SearchStudy) and not line.search.is_settled]
+        return [line for line in lines if isinstance(line, SearchStudy) and not line.is_settled]
 
     def _share_out(self, trials: int) -> list[SearchStudy]:
         allowance = Allowance(max(0, trials), searches := self._unsettled())
         for search in searches:
-            search.allowance = allowance
+            search.allow(allowance)
         return searches
 
     def _lay_out_requirements(self) -> None:
@@ -150,7 +165,7 @@ class Programme(Agenda):
         for study in self._requirements:
             if study.profile is None:
                 if study.subject in sound and sound[study.subject].is_complete:
-                    study.of_controls(sound[study.subject])
+                    study.of_controls()
             elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
                 study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
 
@@ -172,10 +187,11 @@ class Programme(Agenda):
             profile = self._footing.profiles[subject, name]
             if obstacle := self._obstacle(subject, profile):
                 why, fix = obstacle
-                caveat = Caveat(text=f"the profile {name} was skipped, because {why}.", fix=fix, unsound=True)
+                text = f"the profile {name} was skipped, because {why}."
+                caveat = Caveat(code="profile_skipped", text=text, fix=fix, unsound=True)
                 self._skipped.append(self.about(subject, caveat))
             else:
-                yield ProfileStudy(self.campaign, subject, name, profile, self.brief.seed)
+                yield ProfileStudy(self.brief, subject, name, profile)
 
     def _obstacle(self, subject: Subject, profile: Profile) -> tuple[str, str] | None:
         """Why it cannot be run, and the fix."""

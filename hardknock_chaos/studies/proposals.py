@@ -34,7 +34,8 @@ class Proposals:
         self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
 
     def consider(self, trial: Trial, history: History) -> None:
-        if trial.purpose != "probe" or trial.profile is None or trial.verdict != "fail" or trial.treatment:
+        """For a trial of a profile with the faults at one step."""
+        if trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
         for strategy in STRATEGIES:
             for symptom in strategy.symptoms(history):

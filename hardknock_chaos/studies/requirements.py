@@ -1,108 +1,24 @@
 """Deciding a `require`. It is never read off a few repeats: trials are added until it is certified."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.results import Level, Levels, Requirement, Trial
+from hardknock_chaos.results import Basis, Caveat, Coverage, Level, Requirement, Trial
+from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.line_study import LineStudy, result_of
+from hardknock_chaos.studies.coverage.summary import coverage_of
+from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site
+from hardknock_chaos.studies.line_study import LineStudy
+from hardknock_chaos.studies.required_level import SHARE_OF_SECOND_CHANCE, Outcome, RequiredLevel
+from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
 from hardknock_chaos.studies.search.audit import levels_to_visit
-from hardknock_chaos.studies.search.certificate import Certificate
-from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
-from hardknock_chaos.studies.search.search import Result, Ticket
 from hardknock_chaos.studies.searching import SearchStudy
-from hardknock_chaos.studies.study import Order, Subject
-from hardknock_chaos.verdicts.judge import may_hide_a_failure
+from hardknock_chaos.studies.series import Cell, Series, still_to_run
+from hardknock_chaos.studies.study import Subject
 
-Outcome = Literal["met", "missed", "undecided"]
-_Place = tuple[LineStudy, Level | None]
-
-
-class RequiredLevel:
-    """One level that must hold. The trials that it already has count, in the order of their launch."""
-
-    def __init__(
-        self,
-        owner: "RequirementStudy",
-        level: Level | None,
-        trials: Sequence[Trial],
-        next_order: Callable[[], Order],
-        count: Callable[[Trial], None],
-        read: Callable[[Trial], Result],
-        fixed: Levels | None = None,
-        share_of_risk: float = 1,
-    ) -> None:
-        risk = (1 - owner.campaign.confidence) * share_of_risk
-        self.fixed = fixed or {}
-        self.level = level
-        self.trials = trials
-        self.certificate = Certificate(owner.campaign.target, 1 - risk)
-        self._owner = owner
-        self._next_order = next_order
-        self._count = count
-        self._read = read
-        self._in_flight: dict[int, Ticket] = {}
-        self._has_asked = False
-        for trial in sorted(trials, key=lambda trial: trial.repeat):
-            self._recall(trial)
-
-    @property
-    def speaks_against(self) -> bool:
-        """It is missed, or it is failing and was not merely dropped because another level decided."""
-        if self.certificate.outcome != "undecided":
-            return self.certificate.outcome == "missed"
-        judged = [trial.succeeded for trial in self.trials if trial.judged]
-        is_failing = sum(judged) < self._owner.campaign.target * len(judged)
-        return is_failing and (self._has_asked or not self._owner.is_missed)
-
-    @property
-    def is_stuck(self) -> bool:
-        """Its trials say nothing of the fault, so more of them would not help."""
-        unjudged = [not trial.judged for trial in self.trials if not trial.cancelled]
-        is_blank = bool(unjudged) and all(unjudged) and self.certificate.outcome == "undecided"
-        return self.certificate.gave_up or is_blank
-
-    def ask(self) -> Order | None:
-        if self._owner.is_missed or (ticket := self.certificate.ask()) is None:
-            return None
-        order = self._next_order()
-        if not self._has_asked:
-            order = replace(order, series=(order.levels,))
-        self._has_asked = True
-        self._in_flight[order.repeat] = ticket
-        return order
-
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._count(trial)
-        ticket = self._in_flight.pop(order.repeat)
-        if trial.cancelled or (order.recalled and not trial.is_finished):
-            self.certificate.withdraw(ticket)
-        else:
-            self.certificate.tell(ticket, self._read(trial))
-        for later in order.recalled[1:]:
-            self._next_order()  # Its repeat is taken.
-            self._count(later)
-            self._recall(later)
-
-    def _recall(self, trial: Trial) -> None:
-        self.certificate.recall(None if trial.cancelled else self._read(trial))
-
-
-class Visit:
-    """One trial of a required level that a search left untried."""
-
-    def __init__(self, study: LineStudy, rung: Level | None) -> None:
-        self._study = study
-        self._rungs = [rung]
-
-    def ask(self) -> Order | None:
-        return self._study.order(self._rungs.pop(), adaptive=True) if self._rungs else None
-
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._study.count(trial)
+_Place = tuple[LineStudy, Rung]
 
 
 @dataclass(frozen=True)
@@ -110,66 +26,82 @@ class Grounds:
     """The trials that speak for an outcome."""
 
     outcome: Outcome
-    level: Level | None
-    fixed: Levels
+    place: _Place | None
     trials: Sequence[Trial]
-    passes_needed: int = 0
-    is_stuck: bool = False
+    level: RequiredLevel | None = None
     by_search: bool = False
+    site: Site = FIRST
+    """The step that missed."""
+    certifying: Sequence[Cell] = ()
+
+    @property
+    def passes_needed(self) -> int:
+        return self.level.passes_needed if self.level else int(self.outcome == "undecided")
 
 
 class RequirementStudy:
     """Until it is laid out, as when its profile was skipped, it is undecided."""
 
-    def __init__(self, campaign: Campaign, subject: Subject, profile: str | None) -> None:
+    def __init__(self, campaign: Campaign, controls: ControlStudy, profile: str | None) -> None:
         self.campaign = campaign
-        self.subject = subject
+        self.subject: Subject = controls.subject
         self.profile = profile
-        self._with_no_fault: list[RequiredLevel] = []
+        self._controls = controls
         self._level: Level | None = None
         self._from_searches: list[Grounds] = []
         self._tops: dict[LineStudy, int] = {}
-        self._tested: dict[_Place, RequiredLevel] = {}
+        self._tested: dict[_Place | None, RequiredLevel] = {}
 
-    def of_controls(self, controls: ControlStudy) -> None:
-        read = partial(result_of, has_faults=False)
-        self._with_no_fault = [
-            RequiredLevel(self, None, controls.trials, controls.extra_order, controls.trials.append, read)
-        ]
+    @property
+    def basis(self) -> Basis:
+        if self.profile is None:
+            return next((trial.basis for trial in self._controls.trials), self.campaign.basis)
+        return self.campaign.basis
+
+    @property
+    def is_held_back_by_recording(self) -> bool:
+        """Replays are one sample of the model, and a successful one. They cannot vouch for its success
+        rate, nor outweigh live controls that fell short."""
+        if self.basis not in RECORDED:
+            return False
+        live = [surely_succeeded(trial) for trial in self._controls.trials if trial.basis == "live"]
+        return self.profile is None or sum(live) < self.campaign.target * len(live)
+
+    def of_controls(self) -> None:
+        if not self.is_held_back_by_recording:
+            self._tested[None] = RequiredLevel(self.campaign, self._controls.cell, lambda: False)
 
     def of_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
         """Lays out the levels that take a certificate whatever their trials so far have shown."""
         for study in lines:
             rungs = study.line.rungs
             top = len(rungs) - 1 if isinstance(required, str) else rungs.index(required)
-            self._level, self._tops[study], study.requirement = rungs[top], top, self
+            self._level, self._tops[study] = rungs[top], top
+            study.steps.learn_steps()
+            if isinstance(study, SearchStudy):
+                study.objections = partial(self._objections, study)
             if not study.line.profile.is_ordered:
                 for rung in rungs[: top + 1]:
                     self._test(study, rung)
             elif grounds := _decided_by(study, top):
                 self._from_searches.append(grounds)
-            elif not isinstance(study, SearchStudy):
-                self._test(study, rungs[top])
             else:
-                # The search has had its chance to pass this level wrongly: this gets the risk that is left.
-                self._test(study, rungs[top], (1 - HOLDING_SHARE) / HOLDING_SHARE)
+                self._test(study, rungs[top], SHARE_OF_SECOND_CHANCE if isinstance(study, SearchStudy) else 1)
 
-    def visits(self) -> list[Visit]:
-        untried = (place for place in self._in_doubt() if not _has_trials(*place))
-        return [] if self.is_missed else [Visit(*place) for place in untried]
+    def visits(self) -> list[Series]:
+        """One trial of each required level that a search left untried."""
+        untried = (study.steps.cell(rung) for study, rung in self._in_doubt() if not study.trials_at(rung))
+        return [] if self.is_missed else [Series(cell, partial(still_to_run, cell, 1)) for cell in untried]
 
     def follow_up(self) -> list[RequiredLevel]:
         """Adds the levels that the trials since the last call have put in doubt, and returns them."""
         for study, top in self._tops.items():
             if not self.is_missed and (grounds := _decided_by(study, top)) and grounds.outcome == "missed":
                 self._from_searches.append(grounds)
-        return [self._test(*place) for place in list(self._in_doubt()) if _has_trials(*place)]
+        return [self._test(study, rung) for study, rung in list(self._in_doubt()) if study.trials_at(rung)]
 
-    def _test(self, study: LineStudy, rung: Level | None, share_of_risk: float = 1) -> RequiredLevel:
-        trials, order = study.by_rung[rung], partial(study.order, rung, adaptive=True)
-        level = RequiredLevel(
-            self, rung, trials, order, study.count, study.result_of, study.line.fixed, share_of_risk
-        )
+    def _test(self, study: LineStudy, rung: Rung, share_of_risk: float = 1) -> RequiredLevel:
+        level = RequiredLevel(self.campaign, (study.steps, rung), lambda: self.is_missed, share_of_risk)
         self._tested[study, rung] = level
         return level
 
@@ -178,85 +110,151 @@ class RequirementStudy:
         for study, top in self._tops.items():
             due = set(levels_to_visit(len(study.line.rungs)))
             for index, rung in enumerate(study.line.rungs[: top + 1]):
-                trials = [trial for trial in study.by_rung[rung] if trial.is_finished]
-                has_failed = any(trial.verdict == "fail" for trial in trials)
-                is_unseen = all(map(may_hide_a_failure, trials)) if trials else index in due
+                cells = study.steps.cells[rung].values()
+                has_failed = any(False in cell.sure for cell in cells)
+                is_unseen = index in due and not any(cell.sample.results for cell in cells)
                 if (has_failed or is_unseen) and (study, rung) not in self._tested:
                     yield study, rung
+
+    def _objections(self, study: LineStudy) -> dict[Rung, str]:
+        """The levels that are missed, or are failing and were not merely dropped as another decided."""
+        levels = {rung: self._tested.get((study, rung)) for rung in study.line.rungs}
+        return {
+            rung: level.outcome
+            for rung, level in levels.items()
+            if level
+            and level.outcome != "met"
+            and (level.outcome == "missed" or (level.is_failing and (level.has_asked or not self.is_missed)))
+        }
 
     @property
     def conditions(self) -> list[RequiredLevel]:
         """The levels that take a certificate, mildest first on each line."""
-        return self._with_no_fault or [level for study in self._tops for level in self.conditions_of(study)]
+        return [self._tested[place] for place in self._places()]
 
-    def conditions_of(self, study: LineStudy) -> list[RequiredLevel]:
-        return [level for rung in study.line.rungs if (level := self._tested.get((study, rung)))]
-
-    @property
-    def is_laid_out(self) -> bool:
-        return bool(self._with_no_fault or self._tops)
+    def _places(self) -> list[_Place | None]:
+        in_order = ((study, rung) for study in self._tops for rung in study.line.rungs)
+        return [place for place in (None, *in_order) if place in self._tested]
 
     @property
     def is_missed(self) -> bool:
-        levels = self._with_no_fault or self._tested.values()
-        by_search = any(each.outcome == "missed" for each in self._from_searches)
-        return by_search or any(each.certificate.outcome == "missed" for each in levels)
+        outcomes = [each.outcome for each in self._from_searches]
+        return "missed" in outcomes or any(each.outcome == "missed" for each in self._tested.values())
 
     @property
-    def outcome(self) -> Outcome:
+    def wants_more(self) -> bool:
+        return bool(self._tested or self._tops) and self._outcome == "undecided"
+
+    @property
+    def _outcome(self) -> Outcome:
         outcomes = {each.outcome for each in self._grounds()}
         return "missed" if "missed" in outcomes else "met" if outcomes == {"met"} else "undecided"
 
     def requirement(self, *, exercised: bool) -> Requirement:
         """Without `exercised`, some fault never fired, and passes prove nothing."""
-        outcome = self.outcome
+        outcome = self._outcome
         deciding = [each for each in self._grounds() if each.outcome == outcome]
-        stuck = [each for each in deciding if each.is_stuck]
+        stuck = [each for each in deciding if each.level and each.level.is_stuck]
         deciding = stuck or deciding
-        passes = sum(each.passes_needed for each in deciding) if exercised and not stuck else 0
+        can_be_met = exercised and not self.is_held_back_by_recording
+        passes = sum(each.passes_needed for each in deciding) if can_be_met and not stuck else 0
         at = -1 if outcome == "met" else 0  # The hardest level that holds, or the mildest that does not.
-        shown = deciding[at] if deciding else Grounds(outcome, self._level, {}, ())
+        shown = (
+            deciding[at]
+            if deciding
+            else Grounds(outcome, None, () if self.profile else self._controls.trials)
+        )
+        failed = [trial for trial in shown.trials if not possibly_succeeded(trial)]
         return Requirement(
             agent=self.subject.agent,
             task=self.subject.task,
             profile=self.profile,
-            outcome="undecided" if outcome == "met" and not exercised else outcome,
+            outcome="undecided" if outcome == "met" and not can_be_met else outcome,
             level=self._level,
-            decided_at=shown.level,
-            fixed=shown.fixed,
+            decided_at=shown.place[1] if shown.place else self._level,
+            fixed=shown.place[0].line.fixed if shown.place else {},
             by_search=shown.by_search,
-            successes=sum(trial.succeeded for trial in shown.trials),
-            failures=sum(trial.verdict == "fail" for trial in shown.trials),
+            successes=sum(map(surely_succeeded, shown.trials)),
+            failures=len(failed),
+            unjudged=sum(may_hide_a_failure(trial) and not trial.cancelled for trial in shown.trials),
             passes_needed=passes or None,
-            example=next((trial.id for trial in shown.trials if trial.verdict == "fail"), None),
+            example=failed[0].id if failed else None,
+            basis=self.basis,
+            coverage=_coverage(shown) if outcome != "met" else _least_coverage(deciding),
         )
 
+    def caveat(self, *, exercised: bool) -> Caveat | None:
+        """Why it is undecided, if it is."""
+        if self.requirement(exercised=exercised).outcome != "undecided":
+            return None
+        whose = f"the `require` of {self.profile}" if self.profile else "the task's `require`"
+        code, fix = "require_undecided", "Raise the limit that ended it."
+        why = "the run ended before it had enough trials"
+        stuck = [each.trials for each in self._grounds() if each.level and each.level.is_stuck]
+        if self.is_held_back_by_recording:
+            code, fix = "require_on_recording", "Take `replay` off the model to test it."
+            why = "replays of one conversation say nothing of how often the live model succeeds"
+            if self.profile:
+                why += ", and its live controls fell short of the target"
+        elif (
+            trials := stuck[0]
+            if stuck
+            else []
+            if exercised
+            else [t for each in self._tops for t in each.trials]
+        ):
+            last = trials[-1]
+            is_silent = not stuck or not may_hide_a_failure(last)
+            why = "a fault never fired" if is_silent else "its trials could not be judged"
+            fix = f"See what the agent did with: hardknock-chaos show {last.retry_of or last.id}"
+        return Caveat(code=code, text=f"{whose} is undecided: {why}.", fix=fix, unsound=True)
+
     def _grounds(self) -> Iterator[Grounds]:
-        for each in self.conditions:
-            outcome, passes = each.certificate.outcome, each.certificate.passes_needed
-            yield Grounds(outcome, each.level, each.fixed, each.trials, passes, each.is_stuck)
+        for place in self._places():
+            level = self._tested[place]
+            trials = level.latest.trials if level.latest else place[0].trials_at(place[1]) if place else []
+            site = level.latest.order.placement if level.latest else FIRST
+            met = [cell for cell, test in level.tests.items() if test.outcome == "met"]
+            yield Grounds(level.outcome, place, trials, level, site=site, certifying=met)
         yield from self._from_searches
         for study, rung in self._in_doubt():
-            yield Grounds("undecided", rung, study.line.fixed, study.by_rung[rung], passes_needed=1)
+            yield Grounds("undecided", (study, rung), study.trials_at(rung))
 
 
-def _has_trials(study: LineStudy, rung: Level | None) -> bool:
-    return any(trial.is_finished for trial in study.by_rung[rung])
+def _least_coverage(met: Sequence[Grounds]) -> Coverage | None:
+    """A ladder over `at` covers a step with each level. Otherwise the claim is the least covered level's."""
+    study, _ = met[-1].place or (None, None)
+    if study and (study.line.axis or "").endswith(".at"):
+        own = [each for each in met if each.place and each.place[0] is study]
+        cells = [cell for each in own for cell in each.certifying]
+        return coverage_of(study.steps, [each.place[1] for each in own if each.place], certifying=cells)
+    return min(filter(None, map(_coverage, reversed(met))), key=lambda each: each.certified, default=None)
+
+
+def _coverage(grounds: Grounds) -> Coverage | None:
+    if grounds.place is None:
+        return None
+    study, rung = grounds.place
+    if grounds.outcome == "missed":
+        return coverage_of(study.steps, (), (rung, grounds.site))
+    return coverage_of(study.steps, [rung], certifying=grounds.certifying)
 
 
 def _decided_by(study: LineStudy, top: int) -> Grounds | None:
     """What a search's own claim says of the levels up to `top`."""
     if not isinstance(study, SearchStudy) or not study.line.profile.is_ordered:
         return None
-    claim, rungs = study.search.claim(), study.line.rungs
+    claim, rungs = study.claim(), study.line.rungs
+    holds = claim.certified and claim.holds_up_to is not None and claim.holds_up_to >= top
     outcome: Outcome
     if claim.breaks_at is not None and claim.breaks_at <= top:
         # Failures at a milder level count against a harder one, as passes at a harder one count for a milder.
         start = 0 if claim.holds_up_to is None else claim.holds_up_to + 1
         outcome, at, evidence = "missed", claim.breaks_at, rungs[start : claim.breaks_at + 1]
-    elif claim.certified and claim.holds_up_to is not None and claim.holds_up_to >= top:
-        outcome, at, evidence = "met", top, rungs[top : claim.holds_up_to + 1]
+    elif holds and study.certifies_every_step:
+        outcome, at, evidence = "met", top, rungs[top : (claim.holds_up_to or 0) + 1]
     else:
         return None
-    trials = [trial for rung in evidence for trial in study.by_rung[rung]]
-    return Grounds(outcome, rungs[at], study.line.fixed, trials, by_search=True)
+    trials = [trial for rung in evidence for trial in study.evidence_at(rung)]
+    site, cells = study.weakest_at(rungs[at]), list(study.certifying(at))
+    return Grounds(outcome, (study, rungs[at]), trials, by_search=True, site=site, certifying=cells)

@@ -23,6 +23,7 @@ def order_of(trial: Trial) -> Order:
         faults,
         trial.comparison,
         trial.treatment,
+        trial.placement,
     )
 
 

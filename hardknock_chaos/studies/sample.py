@@ -17,6 +17,7 @@ Result = Literal["success", "failure", "unprovoked", "unjudged", "cancelled", "u
 
 MAX_BLANK_IN_A_ROW = 6
 """After so many trials that say nothing of the agent, a study gives up."""
+_WEIGHT_OF_A_MISS = 0.25  # a fault that has fired before is worth more patience
 
 
 def result_of(trial: Trial, *, has_faults: bool = False) -> Result:
@@ -78,7 +79,7 @@ class Sample(Generic[T]):
         """Those that can be used: every trial launched before them has ended."""
         self.waiting: list[Entry[T]] = []
         self.in_flight = 0
-        self._blank_in_a_row = 0
+        self._blank_in_a_row = 0.0
 
     @property
     def launched(self) -> int:
@@ -114,6 +115,8 @@ class Sample(Generic[T]):
         del self.waiting[:usable]
         for _, known in ready:
             self.results.append(known)
-            if known != "cancelled":
+            if known == "unexercised" and "success" in self.results:
+                self._blank_in_a_row += _WEIGHT_OF_A_MISS
+            elif known != "cancelled":
                 self._blank_in_a_row = self._blank_in_a_row + 1 if known in ("unjudged", "unexercised") else 0
         return ready

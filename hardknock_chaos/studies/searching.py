@@ -1,85 +1,177 @@
-"""A line that is searched: the certified search, told of a campaign's trials."""
+"""A line that is searched: the certified search, at the agent's weakest step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
-from hardknock_chaos import seeds
 from hardknock_chaos.results import Basis, Envelope, Level, Trial
+from hardknock_chaos.results.base import placement_text
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.coverage.summary import coverage_of
+from hardknock_chaos.studies.coverage.trials import FIRST, MAX_TRIALS_TO_LOCATE, Rung, Site, StepCell
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
-from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search, Ticket
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
+from hardknock_chaos.studies.search.step_search import StepSearch, weakest_of
+from hardknock_chaos.studies.series import Series, still_to_run
+from hardknock_chaos.studies.study import Order, Procedure, Stages
+
+# Each further search of a line takes this share of the risk of the one before, so that the sum is bounded.
+_SHARE_OF_NEXT_SEARCH = 0.2
+_FAILURES_TO_STOP_STRIKING_ALL = 3
+_NO_CLAIM = Claim(None, None, (), False, None, 0)
 
 
 class SearchStudy(LineStudy):
-    def __init__(self, line: Line, target: float, confidence: float, seed: int) -> None:
-        super().__init__(line)
-        self.allowance = Allowance(0, ())
-        own_seed = seeds.derive(seed, line.name, line.fixed)
-        self._new_search = partial(Search, len(line.rungs), target, confidence, own_seed)
-        self.search = self._new_search()
-        self.is_starved = False
-        """It stopped because the trials that it was offered could certify nothing more."""
+    """With several steps, a few trials first find the likely edge and the weakest step. Where the agent can
+    bear the fault at every step at once, the trials that certify holding strike them all. Otherwise the
+    weakest is certified, and the others are tried."""
+
+    def __init__(self, line: Line, brief: Brief) -> None:
+        super().__init__(line, brief)
+        self.objections: Callable[[], Mapping[Rung, str]] = dict
+        """By level, the outcome of each `require` whose trials speak against it."""
+        self._risk = 1 - brief.campaign.confidence
+        self._allowance = Allowance(0, ())
         self._least = 0
-        self._in_flight: dict[tuple[Level | None, int], Ticket] = {}
+        self._searches: list[StepSearch] = []
+        self._confirmed = -1
+
+    def allow(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+        if self.is_over:
+            self._procedure = Procedure(self._stages())
 
     def ask(self) -> Order | None:
-        ticket = self.search.ask(self.allowance.left_for(self, self._least))
-        if ticket is None:
-            if not self._in_flight:
-                self.allowance.release(self)
-                self.is_starved = not self.search.is_settled
-                # Every search gets an equal share first: finding where it breaks is cheap.
-                self._least = self.search.claim().passes_needed + AUDIT_SPARE if self.is_starved else 0
-            return None
-        self.is_starved = False
-        self.allowance.spend(self, self._least)
-        order = self.order(rung := self.line.rungs[ticket.level], adaptive=True)
-        self._in_flight[rung, order.repeat] = ticket
-        if ticket.number == 1:
-            return replace(order, series=tuple(map(self.line.levels_at, self.line.rungs)))
+        if order := super().ask():
+            self._allowance.spend(self, self._least)
         return order
 
     def tell(self, order: Order, trial: Trial) -> None:
-        if order.recalled:
-            self._recall(order.recalled)
-            return
-        self.count(trial)
-        ticket = self._in_flight.pop((self.line.rung_of(trial), order.repeat))
-        if trial.cancelled:
-            self.search.withdraw(ticket)
-        else:
-            self.search.tell(ticket, self.result_of(trial))
-
-    def _recall(self, trials: Sequence[Trial]) -> None:
-        self.search = self._new_search()
-        (rung, _), _ = self._in_flight.popitem()
-        self._repeats_used[rung] -= 1
-        for trial in trials:
-            self.count(trial)
-            result = self.result_of(trial) if trial.is_finished else None
-            self.search.recall(self.line.rungs.index(self.line.rung_of(trial)), result)
-        finished = sum(trial.is_finished for trial in trials)
-        for _ in range(finished - 1):  # The order that they answer was paid for.
-            self.allowance.spend(self)
+        for _ in range(sum(each.is_finished for each in order.recalled) - 1):  # The order was paid for.
+            self._allowance.spend(self)
+        super().tell(order, trial)
 
     @property
     def is_complete(self) -> bool:
         """Whatever its budget was, its claim stands."""
         return True
 
-    def _claim(self) -> Claim:
-        """The search's own claim, cut where the trials that a `require` added speak against it."""
-        claim = self.search.claim()
-        conditions = self.requirement.conditions_of(self) if self.requirement else []
-        against = {
-            self.line.rungs.index(each.level): each.certificate.outcome
-            for each in conditions
-            if each.speaks_against
-        }
+    @property
+    def is_settled(self) -> bool:
+        return self.is_over and self._searches[-1].search.is_settled
+
+    @property
+    def is_starved(self) -> bool:
+        """It stopped because the trials that it was offered could certify nothing more."""
+        return self.is_over and not self.is_settled
+
+    @property
+    def certifies_every_step(self) -> bool:
+        return self.steps.is_plain(self.line.rungs[-1]) or any(
+            each.strikes_all for each in self._searches[-1:]
+        )
+
+    def _stages(self) -> Stages[None]:
+        steps, rungs = self.steps, self.line.rungs
+        if not self._searches:
+            if not steps.learn_steps() and steps.movable(rungs[-1]):
+                yield from self._try(next(rung for rung in rungs if steps.movable(rung)), FIRST)
+                steps.learn_steps()
+            if steps.is_plain(rungs[-1]):
+                self._begin(FIRST, len(rungs), strikes_all=False)
+            else:
+                yield from self._scout()
+        while (yield from self._search_and_confirm()):
+            pass
+        self._allowance.release(self)
+        # Every search gets an equal share first: finding where it breaks is cheap.
+        search = self._searches[-1].search
+        self._least = 0 if search.is_settled else search.claim().passes_needed + AUDIT_SPARE
+
+    def _scout(self) -> Stages[None]:
+        """Bisect the ladder at the first step, and again at any step that fails where that one passed."""
+        steps, rungs = self.steps, self.line.rungs
+        focus, seen, top = FIRST, [FIRST], len(rungs)
+        while True:
+            passing = 0
+            while passing < top:
+                middle = (passing + top) // 2
+                if (yield from self._try(rungs[middle], focus)):
+                    passing = middle + 1
+                else:
+                    top = middle
+            if not top or (weak := (yield from steps.confirm(rungs[top - 1], skip=seen))) is None:
+                break
+            focus, top = weak, top - 1
+            seen.append(weak)
+        strikes_all = steps.can_strike_all(rungs[-1])
+        if top and not steps.is_plain(rungs[top - 1]):
+            strikes_all = yield from steps.passes_together(rungs[top - 1])
+        self._begin(focus, len(rungs), strikes_all=strikes_all)
+
+    def _try(self, rung: Rung, site: Site) -> Stages[bool]:
+        cell = self.steps.cell(rung, site)
+        yield [Series(cell, lambda: still_to_run(cell, 1))]
+        return cell.reaches(self.target)
+
+    def _search_and_confirm(self) -> Stages[bool]:
+        """Whether there is more to search."""
+        steps, rungs, current = self.steps, self.line.rungs, self._searches[-1]
+        yield [current]
+        if (rung := current.unexplained()) is not None:
+            trials = min(current.pauses + 1, MAX_TRIALS_TO_LOCATE)
+            weak = yield from steps.locate(rungs[rung], steps.sites(rungs[rung]), trials)
+            together = steps.cell(rungs[rung], steps.everywhere(rungs[rung])).sure
+            current.resume(current.focus if weak is None else weak)
+            if weak is None and not any(together) and len(together) >= _FAILURES_TO_STOP_STRIKING_ALL:
+                self._begin(current.focus, len(rungs), strikes_all=False)
+            return True
+        if (held := self._own_claim().holds_up_to) is None:
+            return False
+        searched = [each.focus for each in self._searches if not each.strikes_all]
+        if (weak := (yield from steps.confirm(rungs[held], skip=searched))) is None:
+            self._confirmed = held
+            return False
+        self._confirmed = -1
+        self._begin(weak, held + 1, strikes_all=False)
+        return True
+
+    def _begin(self, focus: Site, levels: int, *, strikes_all: bool) -> None:
+        number = len(self._searches)
+        confidence = 1 - self._risk * _SHARE_OF_NEXT_SEARCH**number
+        search = Search(levels, self.target, confidence, self.seed, one_sided=strikes_all)
+        for level, rung in enumerate(self.line.rungs[:levels]):
+            if cell := self.steps.cells[rung].get(focus):
+                for result in cell.sample.results:
+                    search.hint(level, result)
+        self._searches.append(
+            StepSearch(
+                search,
+                self.steps,
+                focus,
+                f"search {number + 1}" + ("" if strikes_all else f" {placement_text(focus)}".rstrip()),
+                lambda: self._allowance.left_for(self, self._least),
+                strikes_all=strikes_all,
+            )
+        )
+
+    def _own_claim(self) -> Claim:
+        return weakest_of(self._searches) if self._searches else _NO_CLAIM
+
+    def claim(self) -> Claim:
+        """Nothing holds beyond the level that was confirmed at the other steps."""
+        claim = self._own_claim()
+        if claim.holds_up_to is None or claim.holds_up_to <= self._confirmed or self.certifies_every_step:
+            return claim
+        held = self._confirmed if self._confirmed >= 0 else None
+        return replace(claim, holds_up_to=held, certified=False, passes_needed=1)
+
+    def _after_objections(self) -> Claim:
+        """The claim, cut where the trials that a `require` added speak against it."""
+        claim = self.claim()
+        against = {self.line.rungs.index(rung): outcome for rung, outcome in self.objections().items()}
         held = -1 if claim.holds_up_to is None else claim.holds_up_to
         first = min(against, default=len(self.line.rungs))
         below = first - 1 if first else None
@@ -96,8 +188,30 @@ class SearchStudy(LineStudy):
             claim = replace(claim, best_guess=below, passes_needed=0)
         return claim
 
+    def certifying(self, level: int) -> Iterator[StepCell]:
+        """The cells whose passes certify this level."""
+        for search in self._searches:
+            if search is self._searches[-1] or not search.strikes_all:
+                yield from search.cells_for_holding(level)
+
+    def evidence_at(self, rung: Rung) -> list[Trial]:
+        """The trials at the weakest step, and those that struck every step."""
+        focus = self._searches[-1].focus if self._searches else FIRST
+        strikes_all = any(each.strikes_all for each in self._searches[-1:])
+        placements = dict.fromkeys([focus, self.steps.everywhere(rung) if strikes_all else focus])
+        cells = self.steps.cells[rung]
+        return [trial for placement in placements if placement in cells for trial in cells[placement].trials]
+
+    def weakest_at(self, rung: Rung) -> Site:
+        """The step that has failed most often at this level or a milder one."""
+        failures: dict[Site, int] = {}
+        for each in self.line.rungs[: self.line.rungs.index(rung) + 1]:
+            for site, cell in self.steps.singles(each).items():
+                failures[site] = failures.get(site, 0) + cell.possible.count(False)
+        return max(failures, key=failures.__getitem__, default=FIRST)
+
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
-        claim, rungs = self._claim(), self.line.rungs
+        claim, rungs = self._after_objections(), self.line.rungs
         held = claim.holds_up_to if exercised else None
 
         def outcome(index: int) -> Outcome:
@@ -108,6 +222,7 @@ class SearchStudy(LineStudy):
         def rung(index: int | None) -> Level | None:
             return None if index is None else rungs[index]
 
+        end = next((rungs[index] for index in (*claim.dips, claim.breaks_at) if index is not None), None)
         return Envelope(
             **self.line.heading(basis),
             holds_up_to=rung(held),
@@ -118,7 +233,13 @@ class SearchStudy(LineStudy):
             best_guess=rung(claim.best_guess) if exercised else None,
             passes_needed=claim.passes_needed if exercised else None,
             points=[
-                point(level, self.by_rung[level], outcome(index), control_ms)
+                point(level, self.evidence_at(level), outcome(index), control_ms)
                 for index, level in enumerate(rungs)
             ],
+            coverage=coverage_of(
+                self.steps,
+                () if held is None else rungs[: held + 1],
+                None if end is None else (end, self.weakest_at(end)),
+                list(self.certifying(held)) if held is not None and claim.certified else (),
+            ),
         )

@@ -20,7 +20,7 @@ def shortfalls(line: Line, held: dict[Level | None, list[Trial]]) -> Iterator[Ca
                 )
         for fix, (text, *others) in by_fix.items():
             more = f" The same goes for {counted(len(others), 'harder level')}." if others else ""
-            yield Caveat(text=text + more, fix=fix)
+            yield Caveat(code="fault_fell_short", text=text + more, fix=fix)
 
 
 def _shortfall(index: int, fault: Fault, trials: Sequence[Trial]) -> tuple[str, str] | None:

@@ -1,10 +1,16 @@
 """The conversation between a study and whoever runs its trials."""
 
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from itertools import count
+from typing import Protocol, TypeVar
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.results import Levels, Purpose, Treatment, Trial
+from hardknock_chaos.results import Levels, Placement, Purpose, Treatment, Trial
+
+T = TypeVar("T")
+
+new_ticket = count().__next__
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,17 @@ class Order:
     """In place of the profile's own."""
     comparison: str | None = None
     treatment: Treatment | None = None
-    series: tuple[Levels, ...] | None = None
-    """On the first order of a sequential test, all the levels that the test may try."""
+    placement: Placement = ()
+    """Where `faults` were moved to."""
+    series: str | None = None
+    """The name of the search that it is part of."""
     recalled: tuple[Trial, ...] = ()
-    """In a resumed run, what that test had launched, in that order. The study is told these in its place."""
+    """In a resumed run, what that search had launched, in that order. It is told these in its place."""
+    is_sequential: bool = False
+    """It is for a certificate, so a resumed run keeps a trial that was cut short, as it may have failed."""
+    retry_of: str | None = None
+    ticket: int = field(default_factory=new_ticket, compare=False)
+    """Tells it from every other order. A changed copy keeps it."""
 
 
 class Study(Protocol):
@@ -42,3 +55,46 @@ class Study(Protocol):
 
     def tell(self, order: Order, trial: Trial) -> None:
         """The result of an order. Results come in any order, and a run that stops leaves some untold."""
+
+
+class Part(Study, Protocol):
+    """A study that another waits for."""
+
+    @property
+    def is_over(self) -> bool: ...
+
+
+Stages = Generator[Sequence[Part], None, T]
+"""A procedure. It yields parts to run together, and goes on once all of them are over."""
+
+
+class Procedure:
+    """Runs `Stages` as one study. If the run stops, they stay where they are."""
+
+    def __init__(self, stages: Stages[object]) -> None:
+        self._stages = stages
+        self._parts: Sequence[Part] | None = ()
+        self._owners: dict[int, Part] = {}
+
+    @property
+    def is_over(self) -> bool:
+        return self._parts is None
+
+    def ask(self) -> Order | None:
+        self.advance()
+        for part in self._parts or ():
+            if order := part.ask():
+                self._owners[order.ticket] = part
+                return order
+        return self.ask() if self.advance() else None
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self._owners.pop(order.ticket).tell(order, trial)
+        self.advance()
+
+    def advance(self) -> bool:
+        """Go as far as the results so far allow, and say whether that was any further."""
+        has_moved = False
+        while self._parts is not None and not self._owners and all(part.is_over for part in self._parts):
+            self._parts, has_moved = next(self._stages, None), True
+        return has_moved

@@ -1,41 +1,95 @@
 """Every level of a line, a fixed number of times. It observes, and certifies nothing."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
-from hardknock_chaos.results import Basis, Envelope, Trial
+from hardknock_chaos.results import Basis, Envelope
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.coverage.summary import coverage_of
+from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.series import Series, still_to_run
+from hardknock_chaos.studies.study import Stages
+
+_GRAVEST_FIRST = ("broke", "unknown", "held")
 
 
 class Sweep(LineStudy):
-    def __init__(self, line: Line, repeats: int, target: float) -> None:
-        super().__init__(line)
-        self.size = repeats * len(line.rungs)
-        self._repeats = repeats
-        self._target = target
-        self._orders = (self.order(rung, adaptive=False) for rung in line.rungs for _ in range(repeats))
+    """It sweeps the first step, and confirms what held at the others. A step that fails is swept too."""
 
-    def ask(self) -> Order | None:
-        return next(self._orders, None)
+    def __init__(self, line: Line, brief: Brief) -> None:
+        self._repeats = line.profile.repeats or brief.campaign.repeats
+        super().__init__(line, brief, self._repeats)
+        self._swept: dict[Rung, list[Site]] = {rung: [] for rung in line.rungs}
+        self._confirmed: set[Rung] = set()
 
     @property
-    def is_complete(self) -> bool:
-        return all(map(self._has_all_repeats, self.by_rung.values()))
+    def size(self) -> int:
+        """Its trials, if no step is weaker than the first."""
+        steps, hardest = self.steps, self.line.rungs[-1]
+        steps.learn_steps()
+        confirming = self._repeats if steps.can_strike_all(hardest) else len(steps.sample(hardest)) - 1
+        levels = len(self.line.rungs)
+        return self._repeats * levels + confirming * (1 if steps.of.is_ordered else levels)
+
+    def _stages(self) -> Stages[None]:
+        steps, rungs = self.steps, self.line.rungs
+        yield self._sweep(FIRST, rungs)
+        steps.learn_steps()
+        for position, rung in reversed(list(enumerate(rungs))):
+            while all(self._outcome(rung, site) == "held" for site in self._swept[rung]):
+                if (weak := (yield from steps.confirm(rung, self._repeats, self._swept[rung]))) is None:
+                    self._confirmed.update(rungs[: position + 1] if steps.of.is_ordered else [rung])
+                    break
+                yield self._sweep(weak, rungs[: position + 1] if steps.of.is_ordered else [rung])
+
+    def _sweep(self, site: Site, rungs: Sequence[Rung]) -> list[Series]:
+        for rung in rungs:
+            self._swept[rung].append(site)
+        cells = (self.steps.cell(rung, site) for rung in rungs)
+        return [Series(cell, partial(still_to_run, cell, self._repeats)) for cell in cells]
+
+    def weakest_at(self, rung: Rung) -> Site:
+        return self._weakest(rung)[1]
+
+    def _weakest(self, rung: Rung) -> tuple[Outcome, Site]:
+        """Of the steps that were tried alone at this level."""
+        tried = (site for site, cell in self.steps.singles(rung).items() if cell.sure)
+        outcomes = {site: self._outcome(rung, site) for site in (FIRST, *tried)}
+        site = min(outcomes, key=lambda each: _GRAVEST_FIRST.index(outcomes[each]))
+        return outcomes[site], site
+
+    def _outcome(self, rung: Rung, site: Site) -> Outcome:
+        cell = self.steps.cell(rung, site)
+        possible = cell.possible
+        size = max(len(possible), self._repeats)  # a trial that has yet to run may succeed
+        if (size - possible.count(False)) / size < self.target:
+            return "broke"
+        is_whole = len(possible) >= self._repeats or site not in self._swept[rung]
+        return "held" if is_whole and cell.reaches(self.target) else "unknown"
 
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
-        points = [
-            point(rung, trials, self._outcome(trials, exercised), control_ms)
-            for rung, trials in self.by_rung.items()
+        points, broken = [], None
+        for rung in self.line.rungs:
+            outcome, site = self._weakest(rung)
+            is_covered = rung in self._confirmed or (self.steps.learn_steps() and self.steps.is_plain(rung))
+            if outcome == "held" and not (exercised and (is_covered or not self.steps.movable(rung))):
+                outcome = "unknown"
+            if outcome == "broke" and broken is None:
+                broken = rung, site
+            points.append(point(rung, self.steps.cell(rung, site).trials, outcome, control_ms))
+        run = list(takewhile(lambda each: each.outcome == "held", points))
+        held = [
+            each.level for each in (run if self.steps.of.is_ordered else points) if each.outcome == "held"
         ]
-        held = list(takewhile(lambda each: each.outcome == "held", points))
         last_held = max((index for index, each in enumerate(points) if each.outcome == "held"), default=0)
         return Envelope(
             **self.line.heading(basis),
-            holds_up_to=held[-1].level if held else None,
-            breaks_at=next((each.level for each in points if each.outcome == "broke"), None),
+            holds_up_to=run[-1].level if run else None,
+            breaks_at=broken[0] if broken else None,
             exercised=exercised,
             dips=[
                 each.level
@@ -43,17 +97,5 @@ class Sweep(LineStudy):
                 if each.outcome == "broke" and each.level is not None
             ],
             points=points,
+            coverage=coverage_of(self.steps, held, broken),
         )
-
-    def _has_all_repeats(self, trials: Sequence[Trial]) -> bool:
-        return sum(not trial.cancelled for trial in trials) >= self._repeats
-
-    def _outcome(self, trials: Sequence[Trial], exercised: bool) -> Outcome:
-        successes = sum(trial.succeeded for trial in trials)
-        failures = [trial for trial in trials if trial.verdict == "fail"]
-        provoked = sum(trial.faults_fired > 0 for trial in failures)
-        if provoked and successes / (successes + provoked) < self._target:
-            return "broke"
-        # Failures tend to end later than passes, so a level that was cut short would look too good.
-        is_sound = exercised and successes and self._has_all_repeats(trials)
-        return "held" if is_sound and successes / (successes + len(failures)) >= self._target else "unknown"

@@ -43,7 +43,8 @@ class TrialSpec:
     def seed(self) -> int:
         """The agent is no part of it, so that every agent meets the same schedules."""
         order = self.order
-        return seeds.derive(self.run_seed, order.subject.task, order.profile, order.levels, order.repeat)
+        seed = seeds.derive(self.run_seed, order.subject.task, order.profile, order.levels, order.repeat)
+        return seeds.derive(seed, order.placement) if order.placement else seed
 
     def candidate(self, campaign: Campaign) -> Candidate:
         treatment = self.order.treatment

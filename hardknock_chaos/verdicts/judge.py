@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
-from hardknock_chaos.results import Trial, Verdict
+from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
 
@@ -36,11 +36,6 @@ def judge(case: Case) -> Judgement:
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")
     return _success(case, case.exit.at_ms / 1000, stopped)
-
-
-def may_hide_a_failure(trial: Trial) -> bool:
-    """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
-    return not (trial.judged or trial.cause == "not_exercised")
 
 
 def _spoiled(case: Case) -> Judgement | None:

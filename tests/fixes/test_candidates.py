@@ -29,9 +29,34 @@ def test_one_that_breaks_the_build_is_contradicted_and_leaves_a_lesson(lab):
     assert "**Contradicted:** agent: the candidate upgrade" in summary.read_text()
 
 
-@pytest.mark.parametrize(("command", "status"), [(ASK, "contradicted"), (f"{ASK} || {ASK}", "supported")])
-def test_under_a_fault_only_a_candidate_that_does_something_is_supported(lab, command, status):
-    candidates = {"fix": {"command": command}}
-    result = lab.run(campaign(profiles={"p": REFUSAL | {"times": 1}}, candidates=candidates, confidence=0.8))
-    [candidate] = result["candidates"]
-    assert candidate["status"] == status, candidate["reason"]
+STATUS = "curl -so /dev/null -w '%{http_code}' $HK_LLM_URL/models"
+
+
+def asking(tries, wait, *, spares_quota=True, path="models"):
+    """A shell loop that ends in the status of its last try."""
+    quota = "grep -q quota reply && break;" if spares_quota else ""
+    return (
+        f"ok=; for i in $(seq {tries}); do curl -s $HK_LLM_URL/{path} -o reply; "
+        f'grep -q error reply || {{ ok=1; break; }}; {quota} sleep {wait}; done; [ "$ok" ]'
+    )
+
+
+def verdict_on(lab, command, agent=ASK):
+    content = campaign(agent, profiles={"p": REFUSAL | {"times": 1}}, confidence=0.6)
+    [candidate] = lab.run(content | {"candidates": {"fix": {"command": command}}})["candidates"]
+    return candidate["status"], candidate["reason"]
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "said"),
+    [
+        (ASK, "contradicted", "gains less than 20 points"),
+        (asking(40, 0.2), "supported", "Against the clock it helps"),
+        (asking(2, 0), "contradicted", "Against the clock it gains less"),
+        (asking(4, 0.4, spares_quota=False), "contradicted", "retries a spent quota"),
+        (f"{STATUS}; {ASK}", "undecided", "still fails under p at step 2"),
+    ],
+)
+def test_a_candidate_meets_the_checks_of_a_reflex(lab, command, status, said):
+    found, reason = verdict_on(lab, command)
+    assert found == status and said in reason, reason

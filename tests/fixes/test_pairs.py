@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.results import ReflexUse
 from hardknock_chaos.studies.fixes import evidence
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
 from hardknock_chaos.studies.fixes.merging import merged
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.study import Subject
@@ -23,6 +23,10 @@ from tests.fixes.simulation import (
 PASS, FAIL = {"verdict": "pass"}, {"verdict": "fail"}
 
 
+def exactly(gains):
+    return (evidence.Gain(gain, gain) for gain in gains)
+
+
 @pytest.fixture
 def brief(tmp_path):
     return brief_in(tmp_path)
@@ -30,10 +34,10 @@ def brief(tmp_path):
 
 @pytest.mark.parametrize(("wins", "losses"), [(6, 0), (10, 1), (12, 2)])
 def test_the_scores_that_are_just_enough(wins, losses):
-    gains = [-1] * losses + [1] * wins
+    gains = list(exactly([-1] * losses + [1] * wins))
     assert evidence.answer(gains, "gain", 0.05) == "helps"
     assert evidence.answer(gains[:-1], "gain", 0.05) is None
-    assert evidence.answer([-gain for gain in gains], "gain", 0.05) == "harms"
+    assert evidence.answer(list(exactly([1] * losses + [-1] * wins)), "gain", 0.05) == "harms"
 
 
 def test_a_useless_fix_is_rarely_said_to_help_however_often_one_looks():
@@ -41,7 +45,7 @@ def test_a_useless_fix_is_rarely_said_to_help_however_often_one_looks():
 
     def first_answer(treated, untreated):
         gains = ((draw() < treated) - (draw() < untreated) for _ in range(evidence.MOST_PAIRS))
-        return next(evidence.rounds(gains, "gain", 0.05))[1]
+        return next(evidence.rounds(exactly(gains), "gain", 0.05))[1]
 
     assert sum(first_answer(0.5, 0.5) == "helps" for _ in range(runs)) / runs < 0.04
     assert sum(first_answer(0.9, 0.2) == "helps" for _ in range(runs)) / runs > 0.97
@@ -155,5 +159,8 @@ def test_a_failed_control_is_cleared_only_by_pairs(brief):
 )
 def test_a_candidate_must_help_somewhere_and_harm_nowhere(tmp_path, ending, status):
     brief = brief_in(tmp_path, candidates={"fix": {"env": {"A": "1"}}})
-    drive(study := CandidateStudy("fix", Subject("agent", "task"), [(None, {}), ("p", {})], brief), ending)
+    drive(
+        study := CandidateStudy("fix", Subject("agent", "task"), [Where(None, {}), Where("p", {})], brief),
+        ending,
+    )
     assert study.result().status == status

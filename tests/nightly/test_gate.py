@@ -7,14 +7,15 @@ import pytest
 
 from benchmarks.gate import MIXED, night
 from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline
 from hardknock_chaos.reports.gate import gate_view, screened_text
 from hardknock_chaos.results import Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.gate import night as nightly
 from hardknock_chaos.studies.gate.recording import Recording
-from hardknock_chaos.studies.gate.screening import Night
 from tests.nightly.parts import campaign
 from tests.support.lab import ROOT
 
@@ -36,14 +37,12 @@ def baseline(successes=30, trials=30, faults=(FAULT,)):
 
 
 def screened(before, results, fired=(1,)):
-    gate, ends = Night(before), (ENDS[each] for each in results)
-    for stage in (lambda: gate.screens, gate.confirming):
-        for series in stage():
-            for order in iter(series.ask, None):
-                series.tell(
-                    order, Trial(id="t", purpose="gate", agent="a", task="t", fired=fired, **next(ends))
-                )
-    return gate.screened()[0]
+    watch = nightly.Watch(before.conditions[0], Brief(Campaign.model_construct(), "r", 0, int))
+    ends = (ENDS[each] for each in results)
+    for study in (study for stage in nightly.night([watch]) for study in stage):
+        for order in iter(study.ask, None):
+            study.tell(order, Trial(id="t", purpose="gate", agent="a", task="t", fired=fired, **next(ends)))
+    return watch.screened()
 
 
 def test_simulated_nights_are_quiet_and_cheap_and_catch_a_drop():
@@ -174,7 +173,7 @@ def test_conditions_that_a_new_baseline_loses_are_named_then_and_at_the_gate(lab
 
     said = " ".join(lab.cli(*GATE).stdout.split())
     assert "profiles.slow (not in the baseline)" in said and "(new)" not in said
-    assert "no condition of the profiles slow and flaky, so they were not run." in said
+    assert "no condition of the profiles slow and flaky, so they were not checked for a regression." in said
 
 
 def test_the_command_to_record_again_can_be_pasted(lab):

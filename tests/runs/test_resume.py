@@ -107,7 +107,7 @@ def test_a_trial_that_died_with_its_run_counts_against_a_search(lab, monkeypatch
     monkeypatch.setattr(Search, "recall", lambda *args: (recalled.append(args[2]), recall(*args)))
     result = run(lab, content, resume=True)
     assert (result.run, result.status) == (alive.run, "complete")
-    assert recalled == ["success", None] and result.envelopes[0].certified
+    assert recalled == ["success", "cancelled"] and result.envelopes[0].certified
     assert [each.launch for each in result.trials if each.cancelled] == [3]
 
 

@@ -15,6 +15,7 @@ from hardknock_chaos.results import Axis, RunResult, Treatment, Trial
 from hardknock_chaos.scheduler.ending import exit_code_of
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
+from hardknock_chaos.studies.controls import ControlStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.plan import plan_campaign
 from hardknock_chaos.studies.profile import ProfileStudy
@@ -268,7 +269,7 @@ def test_shares_that_are_too_small_are_pooled():
     assert allowance.left_for("b", least=15) == 17
 
 
-@pytest.mark.parametrize(("limit", "said"), [(5, "is unfinished: it tried 1 fault"), (99, "found none")])
+@pytest.mark.parametrize(("limit", "said"), [(5, "is unfinished: it tried 1 fault"), (99, "found no set")])
 def test_combine_says_when_it_has_no_answer(simulate, limit, said):
     profile = {"combine": True, "faults": [{"kind": "rate_limit"}] * 2}
     assert said in notes(simulate(up_to(9), {"p": profile}, limit))
@@ -285,8 +286,8 @@ def test_a_dip_that_a_starved_search_left_untried_misses(simulate, levels, limit
 
 def test_a_failure_that_comes_late_reopens_a_require_that_was_met(load):
     campaign, subject = load({"p": ladder("sweep", [1, 2], require="all")}), Subject("agent", "task")
-    [line] = ProfileStudy(campaign, subject, "p", campaign.profiles["p"], 0).lines
-    study = RequirementStudy(campaign, subject, "p")
+    [line] = ProfileStudy(Brief(campaign, "r", 0, int), subject, "p", campaign.profiles["p"]).lines
+    study = RequirementStudy(campaign, ControlStudy(subject, 0, second_chance=False), "p")
 
     def ended(order, verdict):
         where = {
@@ -302,13 +303,14 @@ def test_a_failure_that_comes_late_reopens_a_require_that_was_met(load):
         for each in studies:
             for order in iter(each.ask, None):
                 each.tell(order, ended(order, verdict))
-        return study.outcome
+        return study.requirement(exercised=True).outcome
 
     run([line], "pass")
     study.of_lines([line], "all")
     assert run(study.conditions, "pass") == "met"
-    line.count(ended(line.order(1, adaptive=True), "fail"))
-    assert study.outcome == "undecided"
+    late = (cell := line.steps.cell(1)).launch()
+    cell.tell(late, ended(late, "fail"))
+    assert run([], None) == "undecided"
     assert run(study.follow_up(), "fail") == "missed"
 
 
@@ -376,13 +378,13 @@ def test_plan_counts_a_candidate_with_no_fault_too(load):
 
 
 def test_a_run_announces_the_trials_that_it_is_sure_of_and_the_most(load):
-    def announced(**settings):
-        programme = Programme(
-            Brief(load({"p": ladder("sweep")}, 99, settings, noop_passes=True), "r", 0, int)
-        )
+    def announced(profile, **settings):
+        programme = Programme(Brief(load({"p": profile}, 99, settings, noop_passes=True), "r", 0, int))
         return programme.planned, programme.most_trials
 
-    assert (announced(), announced(verify_reflexes=True)) == ((19, 19), (19, 99))
+    endless = ladder("sweep", [f"{level}s" for level in LEVELS], "retry_after")
+    assert (announced(endless), announced(endless, verify_reflexes=True)) == ((19, 19), (19, 99))
+    assert announced(ladder("sweep")) == (19, 99)  # later steps may take more
 
 
 def test_steps_that_make_too_many_conditions_skip_their_profile(load):
@@ -404,7 +406,9 @@ def test_steps_that_make_too_many_conditions_skip_their_profile(load):
 
 def test_an_envelope_is_measured_again_though_a_trial_was_lost(load):
     campaign = load({"p": ladder("sweep", [0, 1], repeats=1)})
-    [line] = ProfileStudy(campaign, Subject("agent", "task"), "p", campaign.profiles["p"], 0).lines
+    [line] = ProfileStudy(
+        Brief(campaign, "r", 0, int), Subject("agent", "task"), "p", campaign.profiles["p"]
+    ).lines
     again = Remeasurement(line, Treatment(id="x"), "live", None)
     for end in ({"verdict": "pass", "fired": [0]}, {"verdict": "inconclusive", "cancelled": True}):
         order = again.ask()

@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.plan import plan_campaign
@@ -13,7 +14,13 @@ ENDS = {
     "f": {"verdict": "fail"},
     "u": {"verdict": "fail", "faults_fired": 0, "fired": [0]},
     "s": {"verdict": "pass", "faults_fired": 0, "fired": [0]},
-    "n": {"verdict": "inconclusive", "faults_fired": 0, "fired": [0], "findings": ["not_exercised"]},
+    "n": {
+        "verdict": "inconclusive",
+        "faults_fired": 0,
+        "fired": [0],
+        "findings": ["not_exercised"],
+        "cause": "not_exercised",
+    },
     "i": {"verdict": "inconclusive"},
     "c": {"verdict": "inconclusive", "cancelled": True},
     "e": {"verdict": "error"},
@@ -39,9 +46,9 @@ def simulate(tmp_path):
                     if fields["fired"] == [1]:
                         fields["fired"] = [order.levels.get("0.times", 1)]
                     fields |= {"steps": {"api": 1} if steps is None else steps, "levels": order.levels}
-                    study.tell(
-                        order, Trial(id="t", purpose=order.purpose, agent="agent", task="task", **fields)
-                    )
+                    trial = Trial(id="t", purpose=order.purpose, agent="agent", task="task", **fields)
+                    programme.observe(trial.model_copy(update={"profile": order.profile}), History())
+                    study.tell(order, trial)
         assert not left
         return programme
 

@@ -81,7 +81,7 @@ def test_a_short_sample_gets_no_estimate_and_no_comparison(campaign, last):
 
 def test_inconclusive_trials_widen_the_interval(campaign):
     (card,) = cards(campaign, trials("+++-??"))
-    assert (card.share, card.inconclusive, card.pass_k) == (0.75, 2, None)
+    assert (card.share, card.inconclusive, card.pass_k) == (0.5, 2, None)
     assert card.interval == [wilson(3, 6, 0.95)[0], wilson(5, 6, 0.95)[1]]
     (card,) = cards(campaign, trials("??????"))
     assert [card.share, card.interval, card.false_successes, card.rescues, card.cost] == [None] * 5

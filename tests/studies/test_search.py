@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.search import ROWS
+from hardknock_chaos.studies.sample import Sample
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import Ledger
 from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
@@ -16,7 +17,7 @@ def step(last):
 def drive(search, agent, budget=120):
     history = []
     while ticket := search.ask(budget - len(history)):
-        history.append((ticket.level, agent(ticket.level)))
+        history.append((ticket.about.level, agent(ticket.about.level)))
         search.tell(ticket, history[-1][1])
     return history
 
@@ -58,7 +59,7 @@ def test_a_search_resumes_from_its_results():
     assert second.claim().holds_up_to == 9
 
 
-@pytest.mark.parametrize("result", ["inconclusive", "unprovoked"])
+@pytest.mark.parametrize("result", ["unjudged", "unprovoked"])
 def test_unclear_results_claim_nothing_and_are_given_up(result):
     search = Search(16, 0.8, 0.95)
     assert len(drive(search, lambda level: result)) <= 15
@@ -68,18 +69,18 @@ def test_unclear_results_claim_nothing_and_are_given_up(result):
 
 def test_an_unclear_level_is_not_claimed():
     search = Search(16, 0.8, 0.95)
-    drive(search, lambda level: "inconclusive" if level == 2 else step(9)(level))
+    drive(search, lambda level: "unjudged" if level == 2 else step(9)(level))
     assert search.claim().holds_up_to == 1
     assert search.claim().dips == ()
 
 
 def test_passes_wait_for_an_earlier_trial_and_a_withdrawal_costs_them():
-    certificate = Certificate(0.8, 0.95)
-    slow = certificate.ask()
+    certificate = Certificate(sample := Sample(), 0.8, 0.95)
+    slow = sample.launch(None)
     for _ in range(passes_to_meet(0.8, 0.95)):
-        certificate.recall("success")
+        sample.end(sample.launch(None), "success")
     assert certificate.outcome == "undecided"
-    certificate.withdraw(slow)
+    sample.end(slow, "cancelled")
     assert certificate.outcome == "undecided"
     assert certificate.passes_needed > 0
 
@@ -89,10 +90,9 @@ def test_plan_quotes_what_a_run_takes():
         ("success", "met", passes_to_meet),
         ("failure", "missed", lambda *standard: Ledger(1, *standard).failures_to_break(0)),
     ):
-        certificate, trials = Certificate(0.8, 0.95), 0
-        while tickets := list(iter(certificate.ask, None)):
-            trials += len(tickets)
-            for ticket in reversed(tickets):
-                certificate.tell(ticket, result)
-        assert (certificate.outcome, trials) == (outcome, needed(0.8, 0.95))
+        certificate = Certificate(sample := Sample(), 0.8, 0.95)
+        while entries := [sample.launch(None) for _ in range(certificate.wanted())]:
+            for entry in reversed(entries):
+                sample.end(entry, result)
+        assert (certificate.outcome, sample.launched) == (outcome, needed(0.8, 0.95))
     assert trials_for_a_step(16, 0.8, 0.95) == len(drive(Search(16, 0.8, 0.95), step(9)))

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.reports.gate import GateView, gate_view
+from hardknock_chaos.reports.gate import GateView
 from hardknock_chaos.reports.trial_wording import what_happened
 from hardknock_chaos.reports.view import Row, Summary
 from hardknock_chaos.results import RunResult
@@ -33,7 +33,7 @@ def answer(result: RunResult, summary: Summary) -> Answer:
         agent: {profile: min(seen, key=_GRAVEST_FIRST.index) for profile, seen in profiles.items()}
         for agent, profiles in outcomes.items()
     }
-    gate = gate_view(result.gate) if result.gate else None
+    gate = summary.gate
     named = {row.trial for row in gate.rows} if gate else set()
     return Answer(
         *_verdict(result, gate, worst),

@@ -12,6 +12,7 @@ from hardknock_chaos.results import Comparison, Reflex, RunResult
 
 _CHECKS = {
     "gain": "Under the fault",
+    "steps": "At the other steps",
     "timed": "Under a timed outage",
     "no_fault": "With no fault",
     "permanent": "Under a permanent error",

@@ -1,74 +1,203 @@
 """A user's own fix, against the campaign as it is: with no fault, and under each profile."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from hardknock_chaos.results import Candidate, Comparison, FixStatus, Levels, Treatment, Trial
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.results import (
+    Candidate,
+    Comparison,
+    FixStatus,
+    Levels,
+    Pair,
+    Placement,
+    Treatment,
+    Trial,
+)
 from hardknock_chaos.studies.agenda import Brief
-from hardknock_chaos.studies.fixes.conduct import duplication
-from hardknock_chaos.studies.fixes.pairs import PairTest, Rules
+from hardknock_chaos.studies.coverage.trials import Conditions, Site, StepTrials, is_single, placed
+from hardknock_chaos.studies.fixes import conduct
+from hardknock_chaos.studies.fixes.evidence import Question
+from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, PairTest, Rules, extended
 from hardknock_chaos.studies.fixes.wording import described
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.studies.series import Cell, Series, still_to_run
+from hardknock_chaos.studies.study import Order, Procedure, Stages, Subject
 
 _RUDE = ("retry_too_fast", "futile_retry")
 
-ProfileAt = tuple[str | None, Levels]
-"""A profile with its levels, or no fault."""
+
+@dataclass(frozen=True)
+class Where:
+    """A profile at some levels and steps, or no fault."""
+
+    profile: str | None
+    levels: Levels
+    placement: Placement = ()
+    held: "Where | None" = None
+    """The hardest condition of the profile that the agent bears, if it bears any."""
 
 
-class CandidateStudy:
-    """It is supported if it helps somewhere and harm is ruled out everywhere else."""
+class CandidateStudy(Procedure):
+    """It is supported if it helps somewhere, meets the checks that a reflex does, and harms nowhere."""
 
-    def __init__(self, name: str, subject: Subject, conditions: Sequence[ProfileAt], brief: Brief) -> None:
-        campaign = brief.campaign
-        self._heading = {"name": name, "agent": subject.agent, "task": subject.task, "basis": campaign.basis}
+    def __init__(self, name: str, subject: Subject, conditions: Sequence[Where], brief: Brief) -> None:
+        super().__init__(self._lay_out(conditions))
+        self._name = name
+        self._subject = subject
+        self._brief = brief
         # Each candidate has as many chances to help by luck as it has conditions.
-        alpha = (1 - campaign.confidence) / len(campaign.candidates) / len(conditions)
-        rules = Rules(Treatment(id=name), alpha, brief.seed, harm=duplication)
+        alpha = (1 - brief.campaign.confidence) / len(brief.campaign.candidates) / len(conditions)
+        self._rules = Rules(Treatment(id=name), alpha, brief.seed, harm=conduct.duplication)
         self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
-        self._tests = []
-        for profile, levels in conditions:
-            faults = campaign.profiles[profile].faults_at(levels) if profile else ()
-            record = Comparison(
-                check="gain" if profile else "no_fault",
-                profile=profile,
-                levels=levels,
-                faults=[fault.settings for fault in faults],
-            )
-            order = Order("pair", subject, profile, levels, adaptive=True)
-            self._tests.append(PairTest(record, order, rules, "both"))
+        self._longest_ms: dict[str | None, float] = {}
+        self._tests: list[PairTest] = []
+        self._spot_checks: list[Comparison] = []
+        self.advance()
 
     @property
     def is_over(self) -> bool:
-        return all(test.is_over for test in self._tests) or any(
-            test.record.outcome == "harms" for test in self._tests
-        )
+        return super().is_over or any(record.outcome == "harms" for record in self._records())
 
     def ask(self) -> Order | None:
-        return None if self.is_over else next(filter(None, (test.ask() for test in self._tests)), None)
+        return None if self.is_over else super().ask()
 
     def tell(self, order: Order, trial: Trial) -> None:
-        next(test for test in self._tests if test.key == order.comparison).tell(order, trial)
         seen = {
             finding: trial.explanations.get(finding, "") for finding in trial.findings if finding in _RUDE
         }
         self._rude[order.treatment is not None] |= seen
+        if order.treatment is None:
+            borne = (step.span_ms for step in self._brief.steps.claim(trial) if step.met and not step.ok)
+            self._longest_ms[order.profile] = max([self._longest_ms.get(order.profile, 0), *borne])
+        super().tell(order, trial)
 
     def result(self) -> Candidate:
-        records = [test.record for test in self._tests]
+        records = self._records()
         status, deciding = _status(records)
+        said = list(map(described, deciding))
+        if status == "supported" and not self.is_over:
+            status = "undecided"
+            said.append("The run ended before its other checks were done.")
         brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
-        reason = " ".join([*map(described, deciding), *(f"But only with it: {text}" for text in brought)])
-        return Candidate.model_validate(
-            {**self._heading, "status": status, "reason": reason, "comparisons": records}
+        return Candidate(
+            name=self._name,
+            agent=self._subject.agent,
+            task=self._subject.task,
+            basis=self._brief.campaign.basis,
+            status=status,
+            reason=" ".join([*said, *(f"But only with it: {text}" for text in brought)]),
+            comparisons=records,
         )
+
+    def _records(self) -> list[Comparison]:
+        return [*(test.record for test in self._tests), *self._spot_checks]
+
+    def _lay_out(self, conditions: Sequence[Where]) -> Stages[None]:
+        tests = [self._pair_test("gain" if each.profile else "no_fault", each, "both") for each in conditions]
+        yield tests
+        helped = [
+            each for each, test in zip(conditions, tests, strict=True) if test.record.outcome == "helps"
+        ]
+        services = dict.fromkeys(fault.service for each in helped for fault in self._faults(each))
+        # The cheapest first, since any of them may end it.
+        checks = [
+            *(self._spares_a_spent_quota(service) for service in services),
+            *(self._helps_at_every_step(each) for each in helped),
+            *(self._outlasts_the_clock(each) for each in helped),
+            *(self._keeps_what_held(each) for each in conditions if each.profile and each not in helped),
+        ]
+        for check in checks:
+            if _status(self._records())[0] == "supported":
+                yield from check
+
+    def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
+        if not (quota := conduct.spent_quota(self._brief.campaign, service)):
+            return
+        record, order = self._blank("permanent", Where(None, {}), quota)
+        cells = [Cell(replace(order, treatment=each), quota) for each in (self._rules.treatment, None)]
+        yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
+        treated, untreated = (cell.trials[-1] for cell in cells)
+        is_known = all(map(conduct.met_its_fault, (treated, untreated)))
+        harm = conduct.retried_in_vain(treated, untreated) if is_known else None
+        pair = Pair(treated=treated.id, untreated=untreated.id, gain=-1 if harm else 0 if is_known else None)
+        self._spot_checks.append(extended(record, [pair], ["no_harm" if is_known else None], harm))
+
+    def _helps_at_every_step(self, where: Where) -> Stages[None]:
+        """A gain at one step may come of an added call that takes the fault in its place."""
+        if found := (yield from self._failing_step(where)):
+            site, example = found
+            record, _ = self._blank("steps", replace(where, placement=site))
+            self._spot_checks.append(
+                extended(record, [Pair(treated=example.id, untreated=None, gain=-1)], [], None)
+            )
+
+    def _outlasts_the_clock(self, where: Where) -> Stages[None]:
+        faults = self._faults(where)
+        counted = [fault for fault in faults if fault.times and fault.calls_for_waiting]
+        if timed := conduct.against_the_clock(faults, counted, self._longest_ms.get(where.profile, 0)):
+            yield [self._pair_test("timed", where, "gain", timed)]
+
+    def _keeps_what_held(self, where: Where) -> Stages[None]:
+        """Where the agent breaks, both arms fail and no harm can show."""
+        if (held := where.held) is None:
+            return
+        if (held.levels, held.placement) != (where.levels, where.placement):
+            yield [self._pair_test("gain", held, "harm")]
+        if is_single(held.placement) and (found := (yield from self._failing_step(held))):
+            yield [self._pair_test("gain", replace(held, placement=found[0]), "harm")]
+
+    def _failing_step(self, where: Where) -> Stages[tuple[Site, Trial] | None]:
+        """A step, other than the one in its pairs, at which the agent with the candidate fails."""
+        campaign, typed = self._brief.campaign, replace(where, placement=())
+        _, order = self._blank("steps", typed)
+        conditions = Conditions(
+            lambda _: replace(order, treatment=self._rules.treatment),
+            lambda _: self._faults(typed),
+            expects_stop=bool(where.profile and campaign.profiles[where.profile].expect == "stop"),
+            candidate=self._name,
+        )
+        steps = StepTrials(conditions, self._brief.steps, campaign.target, self._brief.seed)
+        if not steps.learn_steps() or steps.is_plain(None):
+            return None
+        weak = yield from steps.confirm(None, campaign.repeats, skip=[where.placement])
+        example = None if weak is None else steps.cell(None, weak).example
+        return (weak, example) if weak is not None and example else None
+
+    def _faults(self, where: Where) -> tuple[Fault, ...]:
+        if where.profile is None:
+            return ()
+        return placed(self._brief.campaign.profiles[where.profile].faults_at(where.levels), where.placement)
+
+    def _pair_test(
+        self, check: str, where: Where, question: Question, faults: tuple[Fault, ...] = ()
+    ) -> PairTest:
+        self._tests.append(PairTest(*self._blank(check, where, faults), self._rules, question))
+        return self._tests[-1]
+
+    def _blank(self, check: str, where: Where, faults: tuple[Fault, ...] = ()) -> tuple[Comparison, Order]:
+        faults = faults or self._faults(where)
+        record = Comparison.model_validate(
+            {
+                "check": check,
+                "profile": where.profile,
+                "levels": where.levels,
+                "faults": [fault.settings for fault in faults],
+                "placement": where.placement,
+            }
+        )
+        order = Order("pair", self._subject, where.profile, where.levels, FIRST_REPEAT, adaptive=True)
+        comparison = f"{self._name} {check} {where.profile or ''}".strip()
+        return record, replace(order, faults=faults, placement=where.placement, comparison=comparison)
 
 
 def _status(records: list[Comparison]) -> tuple[FixStatus, list[Comparison]]:
     def those(*outcomes: str) -> list[Comparison]:
         return [record for record in records if record.outcome in outcomes]
 
-    if harms := those("harms"):
-        return "contradicted", harms
+    outlasted = [record for record in those("no_gain") if record.check == "timed"]
+    if against := those("harms") or outlasted:
+        return "contradicted", against
     if those("undecided"):
         return "undecided", those("helps", "undecided")
     return ("supported", those("helps")) if those("helps") else ("contradicted", records)

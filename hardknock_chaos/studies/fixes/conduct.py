@@ -1,14 +1,43 @@
-"""What one treated trial says of a fix."""
+"""The checks that every fix must meet, and what one treated trial says of it."""
 
+import math
+from collections.abc import Collection, Sequence
+
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
+from hardknock_chaos.studies.sample import result_of, surely
 
 BACKOFF = "exponential_backoff_with_full_jitter"
 REFRESH = "refresh_credential_and_resend"
+_SHORTEST_OUTAGE_MS = 1000
+# Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
+_OUTAGE_MARGIN = 1.25
+
+
+def against_the_clock(
+    faults: Sequence[Fault], counted: Collection[Fault], longest_ms: float
+) -> tuple[Fault, ...]:
+    """Instant retries clear any counted fault, so a fix must also outlast one that goes by time."""
+    duration = math.ceil(max(_SHORTEST_OUTAGE_MS, _OUTAGE_MARGIN * longest_ms) / 100) / 10
+    by_time = {"times": None, "per": "trial", "duration": duration}
+    return (
+        tuple(fault.model_copy(update=by_time) if fault in counted else fault for fault in faults)
+        if counted
+        else ()
+    )
+
+
+def spent_quota(campaign: Campaign, name: str | None) -> tuple[Fault, ...]:
+    service = campaign.services.get(name or "")
+    quota = RateLimit(kind="rate_limit", service=name, permanent=True)
+    return (quota,) if service and quota.objection(service.target) is None else ()
 
 
 def passed(trial: Trial) -> bool | None:
-    return trial.succeeded if trial.judged else None
+    return surely(result_of(trial))
 
 
 def met_its_fault(trial: Trial) -> bool | None:
@@ -36,6 +65,14 @@ def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
         return None
     how = treated.explanations.get("duplicate_effect", "")
     return f"With it, an effect was duplicated in {treated.id}. {how}".strip(), treated.id
+
+
+def retried_in_vain(treated: Trial, untreated: Trial) -> Harm | None:
+    """Under a spent quota. An agent that already retries it until its time is up can get no worse."""
+    if untreated.exit_code is None or treated.max_streak <= max(1, untreated.max_streak):
+        return None
+    tries = f"{treated.max_streak} attempts in {treated.id}, and {untreated.max_streak} without it"
+    return f"With it, the agent retries a spent quota, which cannot pass: {tries}.", treated.id
 
 
 def harm(algorithm: str, treated: Trial, untreated: Trial | None) -> Harm | None:

@@ -20,7 +20,7 @@ def merged(stored: Reflex, fresh: Reflex) -> Reflex:
     leader = stored if knows_no_more else base
     status, reason = leader.status, leader.reason
     against = [record for record in comparisons if record.outcome in ("harms", "no_gain")]
-    open_ones = [record for record in comparisons if record.outcome == "undecided" and record.losses]
+    open_ones = [record for record in comparisons if record.is_in_doubt]
     if against:
         status, reason = "contradicted", described(against[0])
     elif open_ones:
@@ -51,7 +51,7 @@ def _joined(stored: Comparison, fresh: Comparison) -> Comparison:
         joined = joined.model_copy(update={"obstacle": fresh.obstacle})
     # An all-clear does not stand against a failure that it never saw.
     is_open = any(
-        record.outcome == "undecided" and any(pair.gain == -1 for pair in only_its)
+        record.outcome == "undecided" and any(pair.may_be_a_loss for pair in only_its)
         for record, only_its in ((fresh, new), (stored, unknown_to_fresh))
     )
     if joined.outcome == "no_harm" and is_open:

@@ -8,10 +8,12 @@ from typing import Literal
 from hardknock_chaos import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
 from hardknock_chaos.studies.fixes import evidence
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.sample import Entry, Sample, may_hide_a_failure, result_of
+from hardknock_chaos.studies.study import Order, new_ticket
 
-_FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that the schedules are fresh
+FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that the schedules are fresh
 _MOST_UNJUDGED_RUNNING = 4
+_GAINS: dict[int, Literal[-1, 0, 1]] = {-1: -1, 0: 0, 1: 1}
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
 
 Harm = tuple[str, str]
@@ -59,7 +61,7 @@ class PairTest:
         self._order = replace(order, comparison=self.key)
         self._rules = rules
         self._question: evidence.Question = question
-        earlier = [pair.gain for pair in record.pairs if pair.gain is not None and pair.untreated]
+        earlier = filter(None, (_gain_in(pair) for pair in record.pairs if pair.untreated))
         *closed, (self._gains, _) = evidence.rounds(earlier, question, rules.alpha)
         # Runs that were merged may add up to a contradiction that neither saw.
         self._earlier = [found for _, found in closed if found in ("harms", "no_gain")]
@@ -69,7 +71,10 @@ class PairTest:
         self._pairs: list[Pair] = []
         self._launched = 0
         self._unasked: deque[Order] = deque()
-        self._arms: dict[tuple[int, bool], Trial] = {}
+        self._sample: Sample[Order] = Sample()
+        self._entries: dict[int, Entry[Order]] = {}
+        self._ended: dict[int, Trial] = {}
+        self._arms: dict[bool, Trial] = {}
 
     def ask(self) -> Order | None:
         if self.is_over:
@@ -78,20 +83,24 @@ class PairTest:
             needed = evidence.fewest_more(self._gains, self._question, self._rules.alpha)
             if self._launched >= min(len(self._pairs) + needed, evidence.MOST_PAIRS):
                 return None
-            untreated = replace(self._order, repeat=self._repeat(self._launched))
-            arms = [untreated, replace(untreated, treatment=self._rules.treatment)]
+            untreated = replace(self._order, repeat=self._repeat(self._launched), ticket=new_ticket())
+            arms = [untreated, replace(untreated, treatment=self._rules.treatment, ticket=new_ticket())]
             self._unasked += arms[
                 :: 1 if seeds.draw(self._rules.seed, self.key, self._launched) < 0.5 else -1
             ]
             self._launched += 1
-        return self._unasked.popleft()
+        order = self._unasked.popleft()
+        self._entries[order.ticket] = self._sample.launch(order)
+        return order
 
     def tell(self, order: Order, trial: Trial) -> None:
-        if trial.cancelled:
+        if trial.cancelled:  # the run is stopping, and no later pair is read
             return
-        self._arms[order.repeat, order.treatment is not None] = trial
-        while all(arms := [self._arms.get((self._repeat(len(self._pairs)), arm)) for arm in (True, False)]):
-            self._read(*filter(None, arms))
+        self._ended[order.ticket] = trial
+        for ready, _ in self._sample.end(self._entries.pop(order.ticket), result_of(trial)):
+            self._arms[ready.treatment is not None] = self._ended.pop(ready.ticket)
+            if len(self._arms) == 2:
+                self._read(self._arms.pop(True), self._arms.pop(False))
 
     @property
     def is_over(self) -> bool:
@@ -105,15 +114,17 @@ class PairTest:
         return record.model_copy(update={"obstacle": self._obstacle}) if self._pairs else record
 
     def _repeat(self, number: int) -> int:
-        return _FIRST_REPEAT + len(self._before.pairs) + number
+        return FIRST_REPEAT + len(self._before.pairs) + number
 
     def _read(self, treated: Trial, untreated: Trial) -> None:
-        gain: Literal[-1, 0, 1] | None = None
-        if treated.judged and untreated.judged:
-            won = treated.succeeded and not untreated.succeeded and self._rules.earned(treated)
-            gain = 1 if won else -1 if untreated.succeeded and not treated.succeeded else 0
+        results = result_of(treated), result_of(untreated)
+        found = evidence.gain_of(*results)
+        if found.at_least == 1 and not self._rules.earned(treated):
+            found = evidence.Gain(0, 0)
+        gain = _GAINS[found.at_most] if set(results) <= {"success", "failure"} else None
+        bounds: evidence.Gain | None = found
         if gain == 0 and (obstacle := self._rules.obstacle(treated)):
-            gain, self._obstacle = None, obstacle
+            gain, bounds, self._obstacle = None, None, obstacle
         usual = self._rules.control_ms
         added = round((treated.duration_ms or 0) - usual, 1) if gain == 1 and usual is not None else None
         self._pairs.append(
@@ -121,14 +132,21 @@ class PairTest:
                 treated=treated.id,
                 untreated=untreated.id,
                 gain=gain,
+                bounds=bounds if gain is None else None,
                 added_ms=added,
                 recovery_ms=treated.recovery_ms,
             )
         )
         self._harm = self._harm or self._rules.harm(treated, untreated)
-        if gain is not None and self._answer is None:
-            self._gains.append(gain)
+        if bounds and self._answer is None:
+            self._gains.append(bounds)
             self._answer = evidence.answer(self._gains, self._question, self._rules.alpha)
+
+
+def _gain_in(pair: Pair) -> evidence.Gain | None:
+    if pair.gain is not None:
+        return evidence.Gain(pair.gain, pair.gain)
+    return evidence.Gain(*pair.bounds) if pair.bounds else None
 
 
 class SpotCheck:
@@ -155,7 +173,8 @@ class SpotCheck:
         if self.is_over or self._launched >= self._wanted + self._seen.count(None):
             return None
         self._launched += 1
-        return replace(self._order, repeat=_FIRST_REPEAT + len(self._before.pairs) + self._launched - 1)
+        repeat = FIRST_REPEAT + len(self._before.pairs) + self._launched - 1
+        return replace(self._order, repeat=repeat, ticket=new_ticket())
 
     def tell(self, order: Order, trial: Trial) -> None:
         if not trial.cancelled:
@@ -173,7 +192,9 @@ class SpotCheck:
     @property
     def record(self) -> Comparison:
         pairs = [
-            Pair(treated=trial.id, untreated=None, gain=None if clean is None else 0 if clean else -1)
+            Pair(treated=trial.id, untreated=None, gain=None, bounds=(-1, 0))
+            if clean is False and may_hide_a_failure(trial)
+            else Pair(treated=trial.id, untreated=None, gain=None if clean is None else 0 if clean else -1)
             for trial, clean in zip(self._trials, self._seen, strict=True)
         ]
         is_clear = not self.found_something and self._seen.count(True) >= self._wanted

@@ -1,13 +1,11 @@
 """What a reflex must show: a gain, the same against the clock, and no harm. Then its envelope is measured."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Comparison, FixStatus, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
@@ -17,18 +15,13 @@ from hardknock_chaos.studies.fixes.evidence import Question
 from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.studies.study import Order, Part, Procedure, Stages, Subject
 
 _FEWEST_CONTROLS = 3
-_SHORTEST_OUTAGE_MS = 1000
-# Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
-_OUTAGE_MARGIN = 1.25
 _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 
-Part = PairTest | SpotCheck | Remeasurement
 
-
-class ReflexStudy:
+class ReflexStudy(Procedure):
     """Its parts run phase by phase, and a phase that does not go the reflex's way ends it."""
 
     def __init__(
@@ -55,27 +48,7 @@ class ReflexStudy:
         )
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
-        self._in_flight = 0
-        self._phases = self._lay_out()
-        self._parts: Sequence[Part] = next(self._phases)
-
-    @property
-    def is_over(self) -> bool:
-        return not self._parts
-
-    def ask(self) -> Order | None:
-        while self._parts:
-            if order := next(filter(None, (part.ask() for part in self._parts)), None):
-                self._in_flight += 1
-                return order
-            if self._in_flight or not all(part.is_over for part in self._parts):
-                break
-            self._parts = next(self._phases, ())
-        return None
-
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._in_flight -= 1
-        next(part for part in self._parts if part.key == order.comparison).tell(order, trial)
+        super().__init__(self._lay_out())
 
     def result(self) -> Reflex:
         records = self._records()
@@ -96,7 +69,7 @@ class ReflexStudy:
         }
         return self._reflex.model_copy(update=changes)
 
-    def _lay_out(self) -> Iterator[Sequence[Part]]:
+    def _lay_out(self) -> Stages[None]:
         yield [self._pair_test("gain", self._faults)]
         if self._tests["gain"].record.outcome != "helps":
             return
@@ -118,8 +91,7 @@ class ReflexStudy:
     @property
     def _is_in_doubt(self) -> bool:
         """A control failed with it. That may be the agent's own doing, so only pairs can clear it."""
-        record = self._record("no_fault", ())
-        return record.outcome == "undecided" and record.losses > 0
+        return self._record("no_fault", ()).is_in_doubt
 
     def _records(self) -> dict[str, Comparison]:
         earlier: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
@@ -152,25 +124,16 @@ class ReflexStudy:
 
     @property
     def _timed_faults(self) -> tuple[Fault, ...]:
-        """Instant retries clear any counted fault, so a back-off must also outlast one that goes by time."""
-        counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
-        if self._reflex.strategy["algorithm"] != conduct.BACKOFF or not counted:
+        if self._reflex.strategy["algorithm"] != conduct.BACKOFF:
             return ()
-        seen_ms = _OUTAGE_MARGIN * (self._reflex.provenance.get("longest_ms") or 0)
-        by_time = {
-            "times": None,
-            "per": "trial",
-            "duration": math.ceil(max(_SHORTEST_OUTAGE_MS, seen_ms) / 100) / 10,
-        }
-        return tuple(
-            fault.model_copy(update=by_time) if fault in counted else fault for fault in self._faults
+        counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
+        return conduct.against_the_clock(
+            self._faults, counted, self._reflex.provenance.get("longest_ms") or 0
         )
 
     @property
     def _spent_quota(self) -> tuple[Fault, ...]:
-        service = self._campaign.services.get(self._reflex.service or "")
-        quota = RateLimit(kind="rate_limit", service=self._reflex.service, permanent=True)
-        return (quota,) if service and quota.objection(service.target) is None else ()
+        return conduct.spent_quota(self._campaign, self._reflex.service)
 
     def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
         self._tests[check] = test = PairTest(

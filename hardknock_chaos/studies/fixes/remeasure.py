@@ -29,7 +29,7 @@ class Remeasurement:
 
     @property
     def is_over(self) -> bool:
-        return self._study.is_complete
+        return self._study.is_over
 
     def envelope(self) -> Envelope | None:
         if not (trials := self._study.trials):

@@ -1,14 +1,21 @@
 """A comparison in a sentence."""
 
 from hardknock_chaos.results import Comparison
+from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.units import counted
 
 
 def described(record: Comparison) -> str:
     if record.harm:
         return record.harm
+    under = f"Under {record.profile} {placement_text(record.placement)}".rstrip()
+    if record.check == "steps":
+        step = placement_text(record.placement) or "at step 1"
+        return (
+            f"With it, the agent still fails under {record.profile} {step}, as in {record.pairs[0].treated}."
+        )
     where = {
-        "gain": f"Under {record.profile}",
+        "gain": under,
         "timed": "Against the clock",
         "no_fault": "With no fault",
         "permanent": "Under a spent quota",
@@ -18,6 +25,8 @@ def described(record: Comparison) -> str:
     if record.outcome == "no_harm" and not any(pair.untreated for pair in record.pairs):
         did = "it did not retry" if record.check == "permanent" else f"{record.ties} of {record.ties} passed"
         return f"{where} {did}."
+    if record.outcome == "no_harm" and record.check == "permanent":
+        return f"{where} it retried no more than the agent did."
     verb = {
         "helps": "it helps",
         "harms": "it does harm",

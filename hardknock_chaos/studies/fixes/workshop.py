@@ -1,16 +1,19 @@
 """A run's fixes: the reflexes that its failures suggest, and the user's candidates."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Candidate, Caveat, Envelope, Levels, Reflex, Treatment, Trial
+from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, ProfileAt
+from hardknock_chaos.studies.coverage.trials import is_single
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
 from hardknock_chaos.studies.fixes.identity import identified, scope_of
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
@@ -42,11 +45,13 @@ class Workshop:
         return all(study.is_over for group in (self._reflexes.values(), self._candidates) for study in group)
 
     def observe(self, trial: Trial, history: History) -> None:
-        if trial.purpose in ("control", "probe"):
+        if trial.purpose in ("control", "probe", "coverage") and is_single(trial.placement):
             self._trials[Subject(trial.agent, trial.task), trial.profile].append(trial)
             self._proposals.consider(trial, history)
 
-    def studies(self, envelopes: Sequence[Envelope]) -> list[Study]:
+    def studies(
+        self, envelopes: Sequence[Envelope], mapped: Mapping[tuple[Subject, str | None], ProfileStudy]
+    ) -> list[Study]:
         campaign = self._brief.campaign
         if campaign.verify_reflexes:
             self._settled = self.reflexes(envelopes)
@@ -56,9 +61,14 @@ class Workshop:
         for subject in self._footing.sound() if campaign.candidates else ():
             if lacking := self._brief.shelf.lacking(subject.agent, subject.task, for_control=False):
                 text = f"No candidate was tested for {subject.agent}: {lacking[0]} has no recording."
-                self.caveats.append(Caveat(text=text, fix="Remove `replay` to test them live.", unsound=True))
+                fix = "Remove `replay` to test them live."
+                self.caveats.append(Caveat(code="no_recording", text=text, fix=fix, unsound=True))
                 continue
-            conditions = list(self._conditions(subject, envelopes))
+            under = (
+                _where(name, profile, mapped.get((subject, name)))
+                for name, profile in campaign.profiles.items()
+            )
+            conditions = [Where(None, {}), *under]
             self._candidates += [
                 CandidateStudy(name, subject, conditions, self._brief) for name in campaign.candidates
             ]
@@ -118,28 +128,37 @@ class Workshop:
     ) -> Remeasurement | None:
         subject, brief = Subject(reflex.agent, reflex.task), self._brief
         profile = self._profiles.get((subject, reflex.profile))
-        lines = (
-            ProfileStudy(brief.campaign, subject, reflex.profile, profile, brief.seed).lines
-            if profile
-            else []
-        )
+        lines = ProfileStudy(brief, subject, reflex.profile, profile).lines if profile else []
         levels = reflex.before.fixed if reflex.before else reflex.provenance["condition"]["levels"]
         study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
         if isinstance(study, SearchStudy):
-            study.allowance = Allowance(brief.trials_left() // len(self._reflexes), [study])
+            study.allow(Allowance(brief.trials_left() // len(self._reflexes), [study]))
         return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
 
-    def _conditions(self, subject: Subject, envelopes: Sequence[Envelope]) -> Iterator[ProfileAt]:
-        """For each profile, where the agent first breaks, or else the hardest level that it was put to."""
-        yield None, {}
-        for name, profile in self._brief.campaign.profiles.items():
-            own = _of(envelopes, subject, name)
-            envelope = next((each for each in own if each.breaks_at is not None), own[-1] if own else None)
-            levels: Levels = {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
-            if envelope and envelope.axis:
-                level = envelope.points[-1].level if envelope.breaks_at is None else envelope.breaks_at
-                levels = {**envelope.fixed, envelope.axis: level or 0}
-            yield name, levels
+
+def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> Where:
+    """Where the agent first breaks, or else the hardest level that it was put to."""
+    if mapped is None:
+        return Where(name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()})
+    lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
+    broken = (
+        (study, each) for study, each in lines if any(point.outcome == "broke" for point in each.points)
+    )
+    study, envelope = next(broken, lines[-1])
+
+    def at_every_step(rung: Level | None) -> Where:
+        whole = study.steps.everywhere(rung)
+        bears_it = whole in study.steps.cells[rung] and study.steps.cell(rung, whole).reaches(study.target)
+        return Where(name, study.line.levels_at(rung), whole if bears_it else ())
+
+    below = list(takewhile(lambda point: point.outcome != "broke", envelope.points))
+    held = [at_every_step(point.level) for point in below if point.outcome == "held"]
+    if len(below) == len(envelope.points):
+        where = at_every_step(below[-1].level)
+    else:
+        rung = envelope.points[len(below)].level
+        where = Where(name, study.line.levels_at(rung), study.weakest_at(rung))
+    return replace(where, held=held[-1] if held else None)
 
 
 def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:

@@ -12,14 +12,87 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.coverage.trials import FIRST, StepCell, is_single
 from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.gate.conditions import all_of, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
-from hardknock_chaos.studies.gate.series import Series, unjudged_caveats
 from hardknock_chaos.studies.mutants import mutant_trials
-from hardknock_chaos.studies.study import Order, Study, Subject
+from hardknock_chaos.studies.sample import may_hide_a_failure
+from hardknock_chaos.studies.series import Series, failures_allowed
+from hardknock_chaos.studies.study import Order, Procedure, Stages, Study, Subject
 
 MAX_BASELINE_TRIALS = 10_000
 _FIRST_REPEAT = 3_000_000
+_TRIALS_AT_A_LATER_STEP = 5
+"""Where each step takes trials of its own. After a failure it gets as many as the first."""
+
+
+class Measurement(Procedure):
+    """One condition. It holds if it reaches the target at every step."""
+
+    def __init__(self, condition: Condition, trials: int, brief: Brief) -> None:
+        super().__init__(self._measure())
+        self.holds = False
+        self.steps = trials_of(condition, brief, _FIRST_REPEAT, brief.campaign.target)
+        self.steps.learn_steps()
+        self._condition = condition
+        self._trials = trials
+        self._campaign = brief.campaign
+        self._tested: list[StepCell] = []
+
+    @property
+    def size(self) -> int:
+        """Its trials, if none fails."""
+        later = 0 if self.steps.can_strike_all(None) else len(self.steps.sample(None)) - 1
+        return self._trials + later * min(self._trials, _TRIALS_AT_A_LATER_STEP)
+
+    @property
+    def cell(self) -> StepCell:
+        """The trials that speak for it or, if it does not hold, against it."""
+        latest = self._tested[-1] if self._tested else self.steps.cell(None)
+        return self.steps.cell(None) if self.holds and is_single(latest.order.placement) else latest
+
+    def as_recorded(self) -> Condition:
+        cell = self.cell
+        later = [
+            each.sure for each in self._tested if each.order.placement and is_single(each.order.placement)
+        ]
+        weakest = (
+            min(later, key=lambda sure: (sum(sure) / len(sure), len(sure))) if self.holds and later else None
+        )
+        changes = {
+            "successes": sum(cell.sure),
+            "trials": len(cell.sure),
+            "basis": self._campaign.basis,
+            "every_step": True,
+            "placement": cell.order.placement,
+            "later": (sum(weakest), len(weakest)) if weakest and not cell.order.placement else None,
+            "findings": findings_in(all_of(self.steps)),
+        }
+        return self._condition.model_copy(update=changes)
+
+    def _measure(self) -> Stages[None]:
+        if not self.steps.learn_steps() and self.steps.movable(None):  # there were no controls
+            first = self.steps.cell(None)
+            yield [Series(first, lambda: int(not first.sample.results))]
+            self.steps.learn_steps()
+        self.holds = yield from self.steps.test_every_step(None, self._test)
+
+    def _test(self, cell: StepCell, _: bool) -> Stages[bool]:
+        self._tested.append(cell)
+        placement, target = cell.order.placement, self._campaign.target
+
+        def size() -> int:
+            is_quiet_later_step = placement != FIRST and is_single(placement) and all(cell.sure)
+            return min(self._trials, _TRIALS_AT_A_LATER_STEP) if is_quiet_later_step else self._trials
+
+        def wanted() -> int:
+            """It is dropped as soon as it cannot reach the target."""
+            failures_left = failures_allowed(self._trials, target) + 1 - cell.sure.count(False)
+            return 0 if cell.sample.is_futile else max(0, min(failures_left, size() - len(cell.sure)))
+
+        yield [Series(cell, wanted)]
+        return len(cell.sure) >= size() and cell.reaches(target) and cell.is_exercised
 
 
 class Recording(Agenda):
@@ -40,12 +113,12 @@ class Recording(Agenda):
                 "Raise --trials.",
             )
         self._footing = Footing(brief)
-        self._series: list[Series] = []
+        self._measurements: list[Measurement] = []
         self._skipped: list[Caveat] = []
         self._is_laid_out = False
         subjects = self._footing.subjects
         known = len(subjects) * _count(self.campaign.profiles)
-        self._planned = self._require_room(known, len(subjects) * self.campaign.controls)
+        self._planned = self._require_room(known, known * trials + len(subjects) * self.campaign.controls)
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
@@ -58,20 +131,23 @@ class Recording(Agenda):
                     name: self._footing.profiles[subject, name] for name in self.campaign.profiles
                 }
         count = sum(map(_count, fit.values()))
-        if left := self.brief.trials_left():
-            self._require_room(count, self.campaign.limits.trials - left)
+        spent = self.campaign.limits.trials - self.brief.trials_left()
+        if is_going := self.brief.trials_left() > 0:
+            self._require_room(count, spent + count * self._trials)
         elif count > MAX_CONDITIONS:  # The run has been stopped, and there are too many to list.
             return
         conditions = (each for subject, profiles in fit.items() for each in _conditions(subject, profiles))
-        self._series = [Series(condition, _FIRST_REPEAT, self._wanted) for condition in conditions]
+        self._measurements = [Measurement(condition, self._trials, self.brief) for condition in conditions]
+        if is_going:
+            self._require_room(count, spent + sum(each.size for each in self._measurements))
         self._is_laid_out = True
-        yield self._series
+        yield self._measurements
 
     def held(self) -> list[Condition]:
-        return [self._as_recorded(series) for series in self._series if self._holds(series)]
+        return [each.as_recorded() for each in self._measurements if each.holds]
 
     def dropped(self) -> list[Condition]:
-        return [self._as_recorded(series) for series in self._series if not self._holds(series)]
+        return [each.as_recorded() for each in self._measurements if not each.holds]
 
     def observe(self, trial: Trial, history: History) -> None:
         self._footing.observe(trial, history)
@@ -85,27 +161,40 @@ class Recording(Agenda):
 
     @property
     def is_complete(self) -> bool:
-        return self._is_laid_out and self._footing.is_complete and all(each.is_over for each in self._series)
+        is_measured = all(each.is_over for each in self._measurements)
+        return self._is_laid_out and self._footing.is_complete and is_measured
 
     def findings(self) -> dict[str, Any]:
         return self._footing.findings()
 
     def caveats(self) -> list[Caveat]:
         found = [*self._footing.caveats(), *self._skipped]
-        for series in self._series:
-            if series.is_futile and (example := series.example):
-                where = series.condition.profile or "no fault"
-                text = (
-                    f"a condition of {where} is left out, as its trials could not be judged. {example.reason}"
-                )
-                subject = Subject(series.condition.agent, series.condition.task)
-                found.append(
-                    self.about(subject, Caveat(text=text, fix=f"See: hardknock-chaos show {example.id}"))
-                )
-        if self.is_complete and self._series and not self.held():
-            found.append(Caveat(text="No condition holds, so there is nothing to guard.", unsound=True))
-        guarded = [trial for series in self._series if self._holds(series) for trial in series.trials]
+        for each in self._measurements:
+            if each.is_over and not each.holds and (caveat := self._left_out(each.cell)):
+                found.append(self.about(each.cell.order.subject, caveat))
+        if self.is_complete and self._measurements and not self.held():
+            text = "No condition holds, so there is nothing to guard."
+            found.append(Caveat(code="nothing_holds", text=text, unsound=True))
+        guarded = all_of(*(each.steps for each in self._measurements if each.holds))
         return [*found, *unjudged_caveats(guarded), *self._weakness()]
+
+    def _left_out(self, cell: StepCell) -> Caveat | None:
+        """A condition that is dropped for want of verdicts would go unguarded, though it may well hold."""
+        is_broken = cell.sample.results.count("failure") + cell.sample.results.count("unprovoked") > (
+            failures_allowed(self._trials, self.campaign.target)
+        )
+        unjudged = [trial for trial in cell.trials if not trial.judged or trial.retry_of]
+        if is_broken or not unjudged:
+            return None
+        example = max(unjudged, key=may_hide_a_failure)
+        why = "It broke, and had to be run again." if example.retry_of else example.reason
+        return Caveat(
+            code="unjudged_trials",
+            text=f"a condition of {cell.order.profile or 'no fault'} is left out, as its trials could not be "
+            f"judged. {why}",
+            fix=f"See: hardknock-chaos show {example.retry_of or example.id}",
+            unsound=cell.sample.is_futile and may_hide_a_failure(example),
+        )
 
     def _weakness(self) -> Iterator[Caveat]:
         held = self.held()
@@ -117,26 +206,14 @@ class Recording(Agenda):
         )
         if weak:
             yield Caveat(
+                code="weak_baseline",
                 text=f"With {self._trials} trials each, even a steep drop may raise no alarm "
                 f"in {weak} of the conditions.",
                 fix="Raise --trials.",
             )
 
-    def _wanted(self, passed: Sequence[bool]) -> int:
-        """A condition is dropped as soon as it cannot reach the target."""
-        failures_left = self._trials - self._needed + 1 - passed.count(False)
-        return max(0, min(failures_left, self._trials - len(passed)))
-
-    def _holds(self, series: Series) -> bool:
-        is_whole = len(series.passed) >= self._trials and sum(series.passed) >= self._needed
-        return is_whole and series.is_exercised
-
-    def _as_recorded(self, series: Series) -> Condition:
-        counts = {"successes": sum(series.passed), "trials": len(series.passed), "basis": self.campaign.basis}
-        return series.condition.model_copy(update=counts)
-
-    def _require_room(self, conditions: int, other_trials: int) -> int:
-        needed, limit = conditions * self._trials + other_trials, self.campaign.limits.trials
+    def _require_room(self, conditions: int, needed: int) -> int:
+        limit = self.campaign.limits.trials
         if conditions > MAX_CONDITIONS:
             raise UsageError(
                 f"{self.campaign.file}: a baseline has at most {MAX_CONDITIONS:,} conditions, "

@@ -26,6 +26,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     before = {id: lesson for lessons in book.values() for id, lesson in lessons.items()}
     touched: dict[str, Lesson] = {}
     for id, topic in topics:
+        worded = {(claim.kind, claim.about): claim.text for claim in topic.claims}
         for lesson in book[id].values():
             evidence_for, evidence_against = topic.evidence(lesson.kind, lesson.about)
             seen = {
@@ -34,6 +35,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
                 "runs": [result.run] * bool({*evidence_for, *evidence_against} - lesson.cited),
                 "contradicted": lesson.kind in topic.ruled_out,
                 "stale": False,
+                "claim": worded.get((lesson.kind, lesson.about), lesson.claim),
             }
             touched[lesson.lesson_id] = merged(
                 touched.get(lesson.lesson_id, lesson), lesson.model_copy(update=seen)

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hardknock_chaos.results import Basis, Comparison, Envelope, LessonKind, RunResult, Scope, Trial
+from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
 
 _NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
 _FIX_CLAIMS: dict[LessonKind, str] = {"helps": "helps", "harms": "does harm", "no_gain": "gains nothing much"}
@@ -37,19 +39,26 @@ class Topic:
         if record := self.comparison:
             wanted = {"helps": (1,), "harms": (-1,)}.get(kind, (0, -1))
             sides = {pair.treated: pair.gain in wanted for pair in record.pairs if pair.gain is not None}
+            if kind == "helps":  # what may have been a loss counts against it
+                sides |= {pair.treated: False for pair in record.pairs if pair.may_be_a_loss}
             if record.harm_in:
                 sides[record.harm_in] = kind == "harms"
         elif kind == "finding":
-            sides = {trial.id: about in trial.findings for trial in self.trials}
+            sides = {trial.id: about in trial.findings for trial in self.trials if trial.judged}
+        elif kind == "holds":
+            sides = {trial.id: surely_succeeded(trial) for trial in self.trials}
         else:
-            sides = {trial.id: trial.succeeded == (kind == "holds") for trial in self.trials}
+            sides = {trial.id: not trial.succeeded for trial in self.trials if not may_hide_a_failure(trial)}
         return [id for id in sides if sides[id]], [id for id in sides if not sides[id]]
 
 
 def topics_of(result: RunResult) -> Iterator[Topic]:
     probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
     for trial in result.trials:
-        if trial.purpose == "probe" and trial.judged and trial.faults_fired:
+        is_telling = (trial.judged and trial.faults_fired) or (
+            may_hide_a_failure(trial) and trial.is_finished
+        )
+        if trial.purpose in ("probe", "coverage") and is_telling:
             probes[trial.agent, trial.task, trial.profile].append(trial)
     agents = {
         each.agent for group in (result.envelopes, result.interactions, result.candidates) for each in group
@@ -99,23 +108,46 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
     for point in envelope.points:
         levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
         own = [trial for trial in probes if trial.levels == levels]
-        # A profile that combines also has trials with some of its faults off.
-        whole = next((trial.faults for trial in own if trial.id == point.example), None) if own else None
-        if not (trials := [trial for trial in own if whole in (None, trial.faults)]):
+        # A profile that combines also has trials with some of its faults off, and a later step has its own.
+        example = next((trial for trial in own if trial.id == point.example), own[0] if own else None)
+        if example is None:
             continue
+        trials = [trial for trial in own if trial.faults == example.faults]
         claims = []
         if point.outcome == "held" and point.level == envelope.holds_up_to:
-            claims.append(Claim("holds", f"It {holds}."))
+            claims.append(Claim("holds", f"It {holds}{_limits(envelope)}."))
         if point.outcome == "broke" and point.level in (envelope.breaks_at, *envelope.dips):
-            claims.append(Claim("breaks", f"It {breaks}."))
-        for finding in sorted({finding for trial in trials for finding in trial.findings} - told):
+            claims.append(Claim("breaks", f"It {breaks}{on_a_recording(envelope.basis)}."))
+        for finding in sorted(
+            {finding for trial in trials if trial.judged for finding in trial.findings} - told
+        ):
             told.add(finding)
             claims.append(Claim("finding", f"It shows {finding}.", finding))
         opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
-        faults, ruled_out = trials[0].faults, opposites.get(point.outcome, ())
+        faults, ruled_out = _as_typed(example), opposites.get(point.outcome, ())
         yield Topic(
             envelope.expect, _at_service(scope, faults), envelope.basis, faults, claims, ruled_out, trials
         )
+
+
+def _as_typed(trial: Trial) -> list[dict[str, Any]]:
+    """A lesson is about the profile's faults, whichever step showed it."""
+    moved = {index for index, _, _ in trial.placement}
+    return [
+        {
+            key: value
+            for key, value in fault.items()
+            if index not in moved or key not in ("at", "until", "per")
+        }
+        for index, fault in enumerate(trial.faults)
+    ]
+
+
+def _limits(envelope: Envelope) -> str:
+    coverage = envelope.coverage
+    is_partial = coverage is not None and coverage.struck < coverage.steps
+    steps = f" at {coverage.struck} of its {coverage.steps} steps" if coverage and is_partial else ""
+    return steps + on_a_recording(envelope.basis)
 
 
 def _fix(
@@ -128,7 +160,7 @@ def _fix(
         "no_gain": status == "contradicted",
     }
     claims = [
-        Claim(kind, f"{name} {verb}.", id)
+        Claim(kind, f"{name} {verb}{on_a_recording(basis)}.", id)
         for kind, verb in _FIX_CLAIMS.items()
         if record.outcome == kind and says[kind]
     ]

@@ -4,7 +4,7 @@ from copy import copy
 from math import log
 from typing import Literal, NamedTuple, Self
 
-from hardknock_chaos.studies.search.ledger import Result
+from hardknock_chaos.studies.sample import Result
 
 Status = Literal["open", "clear", "dip", "unclear"]
 
@@ -38,8 +38,8 @@ class Audit:
         self._suspects: dict[int, Status] = dict.fromkeys(levels_to_visit(levels), "open")
         self.given_up: frozenset[int] = frozenset()
 
-    def after(self, level: int, result: Result | None) -> Self:
-        if result is None:
+    def after(self, level: int, result: Result) -> Self:
+        if result == "cancelled":
             return self
         old = self._records.get(level, Record())
         clear = result in ("success", "failure")
@@ -59,6 +59,9 @@ class Audit:
         stuck = record.unclear_in_a_row >= UNCLEAR_TO_GIVE_UP_A_LEVEL
         new.given_up = self.given_up | {level} if stuck else self.given_up - {level}
         return new
+
+    def doubts(self, level: int) -> bool:
+        return self._records.get(level, Record()).doubt > 0
 
     def dips(self, held: int) -> list[int]:
         return self._having(held, "dip")

@@ -1,45 +1,21 @@
-"""Deciding whether one level reaches the target, for `require`."""
+"""Deciding whether one condition reaches the target, for `require`."""
 
 from typing import Literal
 
-from hardknock_chaos.studies.search.launches import Launches, Ticket
-from hardknock_chaos.studies.search.ledger import Ledger, Result
+from hardknock_chaos.studies.sample import Result, Sample
+from hardknock_chaos.studies.search.ledger import Ledger
 
-# In a row. Twice what a search allows one level, since a `require` has no other level to turn to.
-_UNCLEAR_TO_GIVE_UP = 6
+# A few failures decide it, so no more than those are started until passing is this likely.
+_LIKELY_TO_HOLD = 0.75
 
 
 class Certificate:
-    def __init__(self, target: float, confidence: float) -> None:
-        self._ledger = Ledger(1, target, confidence)
-        self._launches = Launches()
-        self._unclear_in_a_row = 0
+    """A sequential test of a sample. It reads all the sample's results, whoever asked for them."""
 
-    def ask(self) -> Ticket | None:
-        """The next trial; None if it is decided or given up, or the trials in flight may well decide it."""
-        ledger, launches = self._ledger, self._launches
-        for ticket in launches.waiting:
-            if ticket in launches.ended:
-                ledger = ledger.after(0, launches.ended[ticket])
-        if self.gave_up or not self._ledger.unknown:
-            return None
-        if not launches.in_flight:
-            return launches.start(0)
-        # A few failures decide it, so stay at that many until passing looks likely.
-        failing = ledger.hopeful.chance_to_hold(0) < 0.75
-        needed = ledger.failures_to_break(0) if failing else ledger.passes_to_hold(0)
-        return launches.start(0) if launches.in_flight < needed else None
-
-    def tell(self, ticket: Ticket, result: Result) -> None:
-        self._end(ticket, result)
-
-    def withdraw(self, ticket: Ticket) -> None:
-        """Cancel a trial. It may have been a slow failure, so it loses its bets if a later result is used."""
-        self._end(ticket, None)
-
-    def recall(self, result: Result | None) -> None:
-        """Feed a stored trial, in launch order. None is one that was withdrawn."""
-        self._end(self._launches.start(0), result)
+    def __init__(self, sample: Sample[None], target: float, confidence: float, suspects: int = 1) -> None:
+        self._sample = sample
+        self._so_far = Ledger(1, target, confidence, suspects)
+        self._read = 0
 
     @property
     def outcome(self) -> Literal["met", "missed", "undecided"]:
@@ -54,11 +30,24 @@ class Certificate:
 
     @property
     def gave_up(self) -> bool:
-        """Its trials keep saying nothing about the fault."""
-        return self.outcome == "undecided" and self._unclear_in_a_row >= _UNCLEAR_TO_GIVE_UP
+        """Its trials keep saying nothing of the agent."""
+        return self.outcome == "undecided" and self._sample.is_futile
 
-    def _end(self, ticket: Ticket, result: Result | None) -> None:
-        for level, usable in self._launches.end(ticket, result):
-            self._ledger = self._ledger.after(level, usable)
-            if usable is not None:
-                self._unclear_in_a_row = 0 if usable in ("success", "failure") else self._unclear_in_a_row + 1
+    def wanted(self) -> int:
+        """How many trials it takes, at the least, beyond the results that it can read."""
+        if self.gave_up or self.outcome != "undecided":
+            return 0
+        early: list[Result] = [each.result for each in self._sample.waiting if each.result]
+        ledger = self._ledger
+        for result in early:
+            ledger = ledger.after(0, result)
+        failing = ledger.hopeful.chance_to_hold(0) < _LIKELY_TO_HOLD
+        needed = ledger.failures_to_break(0) if failing else ledger.passes_to_hold(0)
+        return len(early) + max(1, needed)
+
+    @property
+    def _ledger(self) -> Ledger:
+        for result in self._sample.results[self._read :]:
+            self._so_far = self._so_far.after(0, result)
+        self._read = len(self._sample.results)
+        return self._so_far

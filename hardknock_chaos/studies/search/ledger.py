@@ -11,9 +11,12 @@ from copy import copy
 from math import ceil, inf, log
 from typing import Literal, Self
 
+from hardknock_chaos.studies.sample import Result, possibly, surely
 from hardknock_chaos.studies.search.model import Model
 
-Result = Literal["success", "failure", "unprovoked", "inconclusive"]
+Side = Literal["both", "hold", "break"]
+"""Which bets a trial settles. One that strikes every step can show that all of them hold, but not that any
+one breaks. One that strikes a single step of several can show only that it breaks."""
 
 # Failures are strong evidence, so breaking can do with the smaller share of the risk.
 HOLDING_SHARE = 0.8
@@ -22,12 +25,13 @@ FORECAST_WORK = 150_000
 
 
 class Ledger:
-    def __init__(self, levels: int, target: float, confidence: float) -> None:
+    def __init__(self, levels: int, target: float, confidence: float, suspects: int = 1) -> None:
+        """The risk of a wrong break is shared between `suspects`, of which this is one."""
         if levels < 1 or not 0 < target < 1 or not 0 < confidence < 1:
             raise ValueError("A search needs a level, and a target and a confidence between 0 and 1.")
         self.levels, self.target = levels, target
         self.hold_bar = -log(HOLDING_SHARE * (1 - confidence))
-        self.break_bar = -log((1 - HOLDING_SHARE) * (1 - confidence))
+        self.break_bar = -log((1 - HOLDING_SHARE) * (1 - confidence) / suspects)
         # The evidence that each level still lacks; minus infinity once it has had enough.
         self._to_hold = [self.hold_bar] * levels
         self._to_break = [self.break_bar] * levels
@@ -35,30 +39,32 @@ class Ledger:
         self.wary = self.hopeful = Model.prior(levels, target)
         self.held, self.broken = -1, levels
         # Forecasts and imagined results mostly come true, so their work is kept.
-        self._futures: dict[tuple[int, Result | None], Self] = {}
+        self._futures: dict[tuple[int, Result, Side | None], Self] = {}
 
     @property
     def unknown(self) -> range:
         return range(self.held + 1, self.broken)
 
-    def after(self, level: int, result: Result | None) -> Self:
-        """The ledger with one more result. None is a cancelled trial: it loses bets and teaches nothing."""
-        if (level, result) not in self._futures:
-            self._futures[level, result] = self._after(level, result)
-        return self._futures[level, result]
+    def after(self, level: int, result: Result, side: Side | None = "both") -> Self:
+        """The ledger with one more result. With no `side`, it teaches the model and settles no bet."""
+        if (level, result, side) not in self._futures:
+            self._futures[level, result, side] = self._after(level, result, side)
+        return self._futures[level, result, side]
 
-    def _after(self, level: int, result: Result | None) -> Self:
+    def _after(self, level: int, result: Result, side: Side | None) -> Self:
         new = copy(self)
         new._futures = {}
-        passed, spared = result == "success", result != "failure"
-        new._bet_on_holding(level, passed)
-        new._bet_on_breaking(level, spared)
+        passed, spared = surely(result), possibly(result)
+        if passed is not None and side in ("both", "hold"):
+            new._bet_on_holding(level, passed)
+        if side in ("both", "break"):
+            new._bet_on_breaking(level, spared)
         while new.unknown and new._to_hold[new.held + 1] <= 0:
             new.held += 1
         while new.unknown and new._to_break[new.broken - 1] <= 0:
             new.broken -= 1
-        if result is not None:
-            new.wary = self.wary.after(level, passed)
+        if result != "cancelled":
+            new.wary = self.wary if passed is None else self.wary.after(level, passed)
             agreed = self.hopeful is self.wary and passed == spared
             new.hopeful = new.wary if agreed else self.hopeful.after(level, spared)
         return new

@@ -15,6 +15,6 @@ def trials_for_a_step(levels: int, target: float, confidence: float) -> int:
     """Trials, one at a time and audit included, if the first 60% of levels always pass and the rest fail."""
     search, trials = Search(levels, target, confidence), 0
     while ticket := search.ask(UNLIMITED):
-        search.tell(ticket, "success" if ticket.level < 0.6 * levels else "failure")
+        search.tell(ticket, "success" if ticket.about.level < 0.6 * levels else "failure")
         trials += 1
     return trials

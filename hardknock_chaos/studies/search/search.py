@@ -5,12 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hardknock_chaos.seeds import draw
+from hardknock_chaos.studies.sample import Entry, Result, Sample
 from hardknock_chaos.studies.search.audit import Audit
-from hardknock_chaos.studies.search.launches import Launches, Ticket
-from hardknock_chaos.studies.search.ledger import Ledger, Result
+from hardknock_chaos.studies.search.ledger import Ledger, Side
 from hardknock_chaos.studies.search.steering import next_level
-
-__all__ = ["Claim", "Result", "Search", "Ticket"]
 
 UNLIMITED = 10**6
 # How many outcomes of the trials in flight are imagined before a slot is left empty.
@@ -37,39 +35,56 @@ class Claim:
 
 class Choice(NamedTuple):
     level: int
-    is_audit: bool
+    side: Side
+    is_audit: bool = False
+
+
+Ticket = Entry[Choice]
 
 
 class Search:
-    def __init__(self, levels: int, target: float, confidence: float, seed: int = 0) -> None:
+    """With `one_sided`, each trial is either for holding or for breaking: see `Side`."""
+
+    def __init__(
+        self, levels: int, target: float, confidence: float, seed: int = 0, *, one_sided: bool = False
+    ) -> None:
+        self.sample: Sample[Choice] = Sample()
         self._ledger = Ledger(levels, target, confidence)
         self._audit = Audit(levels, target, self._ledger.break_bar)
-        self._launches = Launches()
         self._seed = seed
+        self._one_sided = one_sided
         self._claim: Claim | None = None
 
     def ask(self, budget: int) -> Ticket | None:
         """The next trial, given that `budget` more may be started; None if there is none to start now."""
         choice = self._choose(budget)
-        return self._launches.start(*choice) if choice else None
+        return self.sample.launch(self._as_run(choice)) if choice else None
 
     def tell(self, ticket: Ticket, result: Result) -> None:
-        self._end(ticket, result)
+        for choice, usable in self.sample.end(ticket, result):
+            self._ledger, self._audit = _after(self._ledger, self._audit, choice, usable)
+            self._claim = None
 
-    def withdraw(self, ticket: Ticket) -> None:
-        """Cancel a trial. It may have been a slow failure, so it loses its bets if a later result is used."""
-        self._end(ticket, None)
-
-    def recall(self, level: int, result: Result | None) -> None:
-        """Feed a stored trial, in launch order. None is one that was withdrawn."""
+    def recall(self, level: int, result: Result, side: Side = "both") -> None:
+        """Feed a stored trial, in launch order."""
         if not 0 <= level < self._ledger.levels:
             raise ValueError(f"Level {level} is not on a ladder of {self._ledger.levels}.")
-        self._end(self._launches.start(level), result)
+        self.tell(self.sample.launch(self._as_run(Choice(level, side))), result)
+
+    def hint(self, level: int, result: Result) -> None:
+        """Steer by a trial from outside the search. It is a visit of the audit, and certifies nothing."""
+        self._ledger = self._ledger.after(level, result, None)
+        if result != "failure":
+            self._audit = self._audit.after(level, result)
+        self._claim = None
+
+    def wants_more(self, budget: int) -> bool:
+        return self._choose(budget) is not None
 
     @property
     def is_settled(self) -> bool:
         """More budget would change nothing."""
-        return not self._launches.in_flight and self._choose(UNLIMITED) is None
+        return not self.sample.in_flight and not self.wants_more(UNLIMITED)
 
     def claim(self) -> Claim:
         if self._claim is None:
@@ -92,19 +107,16 @@ class Search:
             passes_needed=passes + len(visits),
         )
 
-    def _end(self, ticket: Ticket, result: Result | None) -> None:
-        for level, usable in self._launches.end(ticket, result):
-            self._ledger = self._ledger.after(level, usable)
-            self._audit = self._audit.after(level, usable)
-            self._claim = None
+    def _as_run(self, choice: Choice) -> Choice:
+        return choice if self._one_sided else choice._replace(side="both")
 
     def _choose(self, budget: int) -> Choice | None:
-        launches = self._launches
-        if budget <= 0 or launches.is_futile:
+        sample = self.sample
+        if budget <= 0 or sample.is_futile:
             return None
-        if not launches.waiting:
+        if not sample.waiting:
             return _choose(self._ledger, self._audit, budget, set())
-        busy = {ticket.level for ticket in launches.waiting if ticket not in launches.ended}
+        busy = {ticket.about.level for ticket in sample.waiting if ticket.result is None}
         for imagining in range(IMAGININGS):
             if choice := _choose(*self._imagine(imagining), budget, busy):
                 return self._without_crowding(choice, busy)
@@ -115,23 +127,31 @@ class Search:
         if choice.level in busy and IN_DOUBT < self._ledger.wary.rate(choice.level) < 1 - IN_DOUBT:
             owed = [level for level in self._audit.remaining(_best_guess(self._ledger)) if level not in busy]
             if owed:
-                return Choice(owed[-1], is_audit=True)
+                return _visit(self._audit, owed[-1])
         return choice
 
     def _imagine(self, imagining: int) -> tuple[Ledger, Audit]:
         """The state as it may be once every trial in flight has ended."""
-        ledger, audit, ended = self._ledger, self._audit, self._launches.ended
-        for ticket in self._launches.waiting:
-            if ticket in ended:
-                result = ended[ticket]
-            else:
-                result = (
-                    "success"
-                    if _luck(self._seed, ticket.number, imagining) < ledger.wary.rate(ticket.level)
-                    else "failure"
-                )
-            ledger, audit = ledger.after(ticket.level, result), audit.after(ticket.level, result)
+        ledger, audit = self._ledger, self._audit
+        for ticket in self.sample.waiting:
+            result = ticket.result
+            if result is None:
+                is_lucky = _luck(self._seed, ticket.number, imagining) < ledger.wary.rate(ticket.about.level)
+                result = "success" if is_lucky else "failure"
+            ledger, audit = _after(ledger, audit, ticket.about, result)
         return ledger, audit
+
+
+def _after(ledger: Ledger, audit: Audit, choice: Choice, result: Result) -> tuple[Ledger, Audit]:
+    proves_no_dip = choice.side == "hold" and result == "failure"
+    return (
+        ledger.after(choice.level, result, choice.side),
+        audit.after(choice.level, "unprovoked" if proves_no_dip else result),
+    )
+
+
+def _visit(audit: Audit, level: int) -> Choice:
+    return Choice(level, "break" if audit.doubts(level) else "hold", is_audit=True)
 
 
 def _best_guess(ledger: Ledger) -> int:
@@ -144,12 +164,12 @@ def _choose(ledger: Ledger, audit: Audit, budget: int, busy: set[int]) -> Choice
         owed = len(audit.remaining(ledger.held))
         visits = len(audit.remaining(_best_guess(ledger)))
         reserved = visits + AUDIT_SPARE if visits else 0
-        if (level := next_level(ledger, budget - reserved, audit.given_up)) is not None:
-            return Choice(level, is_audit=False)
+        if useful := next_level(ledger, budget - reserved, audit.given_up):
+            return Choice(*useful)
         if not owed and visits:
             # Auditing ahead frees the reserve, and the passes count toward holding.
             ahead = audit.remaining(_best_guess(ledger))[0]
             if ahead not in busy and next_level(ledger, budget, audit.given_up) is not None:
-                return Choice(ahead, is_audit=True)
+                return _visit(audit, ahead)
     free = [level for level in audit.remaining(ledger.held) if level not in busy]
-    return Choice(free[0], is_audit=True) if free else None
+    return _visit(audit, free[0]) if free else None

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection
 from math import log
 
-from hardknock_chaos.studies.search.ledger import Ledger
+from hardknock_chaos.studies.search.ledger import Ledger, Side
 from hardknock_chaos.studies.search.model import divergence
 
 # A bound is not pursued when the chance of certifying it within the budget is under this.
@@ -15,8 +15,9 @@ REACH = 0.4
 HOLD_WORTH = 2.0
 
 
-def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> int | None:
-    """The most useful level, or None if `budget` trials are unlikely to move either bound."""
+def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> tuple[int, Side] | None:
+    """The most useful level and the bound that it is to move, or None if `budget` trials are
+    unlikely to move either."""
     if budget <= 0:
         return None
     levels = [level for level in ledger.unknown if level not in given_up]
@@ -32,12 +33,14 @@ def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> int | 
     brisk = min(budget, max(budget / 4, 3 * ledger.break_bar / -log(1 - target)))
     low = _furthest(levels, to_hold, budget, budget)
     high = _furthest(levels[::-1], to_break, budget, brisk)
-    if low is None or high is None:
-        return high if low is None else low
+    if low is None:
+        return None if high is None else (high, "break")
+    if high is None:
+        return low, "hold"
     hold_pace = divergence(max(ledger.wary.rate(low), target), target) / ledger.need_to_hold(low)
     break_pace = divergence(min(ledger.hopeful.rate(high), target), target) / ledger.need_to_break(high)
     holding = HOLD_WORTH * (low - ledger.held) * hold_pace
-    return low if holding > (ledger.broken - high) * break_pace else high
+    return (low, "hold") if holding > (ledger.broken - high) * break_pace else (high, "break")
 
 
 def _furthest(

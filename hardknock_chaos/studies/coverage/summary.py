@@ -1,0 +1,137 @@
+"""Which steps a claim covers, counted from the trials behind it."""
+
+from collections.abc import Collection, Sequence
+
+from hardknock_chaos.results import Coverage
+from hardknock_chaos.studies.coverage.steps import Step, matching
+from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site, StepCell, StepTrials, step_of
+from hardknock_chaos.studies.series import Cell
+
+_Place = tuple[str, int]
+"""A service, and the number of one of its steps."""
+
+
+def coverage_of(
+    trials: StepTrials,
+    held: Sequence[Rung],
+    broken: tuple[Rung, Site] | None = None,
+    certifying: Collection[Cell] = (),
+) -> Coverage | None:
+    """`held` are the levels that are claimed to hold, and `broken` is where the claim ends."""
+    of = trials.of
+    rung = held[-1] if held else broken[0] if broken else of.rungs[-1]
+    faults = {index: fault for index, fault in enumerate(of.faults_at(rung)) if fault.service}
+    chosen = list(dict.fromkeys(key for fault in faults.values() for key in fault.chosen_steps))
+    if not trials.learn_steps():
+        return Coverage(steps=0, struck=0, chosen=chosen) if trials.movable(rung) else None
+    steps = {index: trials.steps_of(index) for index, fault in faults.items() if fault.counts_steps}
+    if not (everywhere := {_place(step): step for own in steps.values() for step in own}):
+        return None
+    by_step = len({tuple(fault.at for fault in of.faults_at(each)) for each in held}) > 1
+    cells = [cell for each in (held if by_step else [rung]) for cell in trials.vouching(each)]
+    passed = {point for cell in cells for point in _passed_at(trials, rung, cell)}
+    if broken and not held:
+        passed |= {(index, step_of(broken[1])) for index in _faults_at(broken[1], steps)}
+    on = {index: own for index, own in steps.items() if not faults[index].is_off}
+    struck = _places(on, passed) if on else set(everywhere)
+    own = [cell for row in trials.cells.values() for cell in row.values()]
+    certified = {point for cell in own if cell in certifying for point in _passed_at(trials, rung, cell)}
+    hit = {kind for cell in own for kind in cell.kinds_hit}
+    usual = (step for walk in trials.walks for index in steps for step in matching(walk, faults[index]))
+    numbers = {number for _, number in passed}
+    return Coverage(
+        steps=len(everywhere),
+        struck=len(struck),
+        untested=[kind for kind in dict.fromkeys(step.kind for step in usual) if kind not in hit],
+        weakest=_weakest(trials, *broken) if broken else None,
+        calls=_name_of(list(everywhere.values()), any(fault.match for fault in faults.values())),
+        only_step=numbers.pop() if len(numbers) == 1 else None,
+        chosen=chosen,
+        certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
+        least_trials=_least_trials(trials, rung, cells) if held else None,
+        abandoned=_abandoned(cells) if held else [],
+        **(_others(trials, *broken) if broken else {}),
+    )
+
+
+def _place(step: Step) -> _Place:
+    return step.request.service, step.request.step
+
+
+def _faults_at(site: Site, faults: Collection[int]) -> Collection[int]:
+    return [site[0][0]] if site else faults
+
+
+def _places(steps: dict[int, list[Step]], points: Collection[tuple[int, int]]) -> set[_Place]:
+    return {
+        _place(steps[index][number - 1]) for index, number in points if number <= len(steps.get(index, ()))
+    }
+
+
+def _passed_at(trials: StepTrials, rung: Rung, cell: StepCell) -> set[tuple[int, int]]:
+    """A fault that is moved from step to step counts only where it was aimed, and not where it ran on."""
+    aimed = {index: (first, last) for index, first, last in cell.order.placement}
+    points: set[tuple[int, int]] = set()
+    for index in range(len(cell.faults)):
+        own = sorted(number for at, number in cell.passed_at if at == index)
+        first, last = aimed.get(index, (1, 1))
+        is_at_one_step = index in trials.movable(rung) and first == last
+        points.update((index, number) for number in (own[:1] if is_at_one_step else own))
+    return points
+
+
+def _weakest(trials: StepTrials, rung: Rung, site: Site) -> int | None:
+    """None where the failing trials struck many steps, as a fault with no end does."""
+    if trials.movable(rung):
+        return step_of(site)
+    starts = {
+        fault.at if fault.is_bounded and fault.per == "trial" and not fault.after else None
+        for fault in trials.of.faults_at(rung)
+        if not fault.is_off
+    }
+    return starts.pop() if len(starts) == 1 else None
+
+
+def _least_trials(trials: StepTrials, rung: Rung, cells: Sequence[StepCell]) -> int | None:
+    passes: dict[tuple[int, int], int] = {}
+    for cell in cells:
+        for point in _passed_at(trials, rung, cell):
+            passes[point] = passes.get(point, 0) + len(cell.sure)
+    later = [passes[site[0][:2]] for site in trials.sites(rung)[1:] if site[0][:2] in passes]
+    return min(later, default=None)
+
+
+def _abandoned(cells: Sequence[StepCell]) -> list[str]:
+    passed = (trial for cell in cells for trial in cell.trials if trial.succeeded)
+    return sorted({call for trial in passed for call in trial.abandoned})
+
+
+def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
+    """The hardest level at which most of the other steps have held, if the weakest breaks there."""
+    rungs = trials.of.rungs
+    harder = rungs[rungs.index(rung) :] if trials.of.is_ordered else [rung]
+    counts = []
+    for each in harder:
+        unsettled = set(trials.open_sites(each))
+        fine = [site for site in trials.sites(each) if site != weakest and site not in unsettled]
+        counts.append(sum(site == FIRST or trials.is_struck(each, site) for site in fine))
+    count, position = max((count, position) for position, count in enumerate(counts))
+    return {"others": count, "others_hold_to": harder[position]} if count else {}
+
+
+def _name_of(steps: Sequence[Step], is_matched: bool) -> str:
+    requests = [step.request for step in steps]
+    services, calls = {each.service for each in requests}, {step.call for step in steps}
+    if len(services) > 1:
+        return "call"
+    if all(each.method == "connection" for each in requests):
+        return f"connection to {services.pop()}"
+    if all(each.model for each in requests):
+        name = "model call"
+    elif all(each.tool and each.protocol != "program" for each in requests):
+        name = "tool call"
+    else:
+        name = f"call to {services.pop()}"
+    if not is_matched:
+        return name
+    return f"call of {calls.pop()}" if len(calls) == 1 and name != "model call" else f"matching {name}"

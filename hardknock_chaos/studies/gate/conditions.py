@@ -1,0 +1,46 @@
+"""What recording a baseline and checking against one have in common."""
+
+from collections.abc import Iterator, Sequence
+
+from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.coverage.trials import Conditions, StepTrials
+from hardknock_chaos.studies.sample import result_of
+from hardknock_chaos.studies.study import Order, Subject
+
+_SEED_OF_STEPS = 0  # of many steps, each night must try those that the baseline did
+_NO_FAULT_OF_THE_AGENT = ("not_exercised",)
+
+
+def trials_of(condition: Condition, brief: Brief, first_repeat: int, target: float) -> StepTrials:
+    faults, subject = faults_from(condition.faults), Subject(condition.agent, condition.task)
+    order = Order("gate", subject, condition.profile, condition.levels, first_repeat, faults=faults)
+    profile = brief.campaign.profiles.get(condition.profile or "")
+    stops = profile is not None and profile.expect == "stop"
+    conditions = Conditions(lambda _: order, lambda _: faults, expects_stop=stops)
+    return StepTrials(conditions, brief.steps, target, _SEED_OF_STEPS)
+
+
+def all_of(*steps: StepTrials) -> list[Trial]:
+    return [trial for each in steps for cell in each.cells[None].values() for trial in cell.trials]
+
+
+def findings_in(trials: Sequence[Trial]) -> list[str]:
+    return sorted(
+        {finding for trial in trials for finding in trial.findings}.difference(_NO_FAULT_OF_THE_AGENT)
+    )
+
+
+def unjudged_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
+    ended = [trial for trial in trials if trial.is_finished]
+    if unjudged := [trial for trial in ended if result_of(trial) == "unjudged"]:
+        example = unjudged[0]
+        why = "It broke, and had to be run again." if example.retry_of else example.reason
+        yield Caveat(
+            code="unjudged_trials",
+            text=f"{len(unjudged)} of {len(ended)} trials could not be judged, and the gate takes none of "
+            f"those for a pass. {why}",
+            fix=f"See: hardknock-chaos show {example.retry_of or example.id}",
+        )

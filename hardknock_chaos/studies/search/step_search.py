@@ -1,0 +1,115 @@
+"""One search, told of real trials: it chooses their levels, and the step that each of them strikes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from hardknock_chaos.results import Placement, Trial
+from hardknock_chaos.studies.coverage.trials import Site, StepCell, StepTrials, is_single
+from hardknock_chaos.studies.search.ledger import Side
+from hardknock_chaos.studies.search.search import Claim, Search, Ticket
+from hardknock_chaos.studies.study import Order
+
+
+class StepSearch:
+    """Its trials strike the step `focus`. With `strikes_all`, those for holding strike every step instead.
+
+    The claim that some step breaks then needs no correction, and `focus` may change at will: if every step
+    holds, each bet on breaking is a losing one wherever it is placed."""
+
+    def __init__(
+        self,
+        search: Search,
+        steps: StepTrials,
+        focus: Site,
+        name: str,
+        budget: Callable[[], int],
+        *,
+        strikes_all: bool,
+    ) -> None:
+        self.search = search
+        self.focus = focus
+        self.strikes_all = strikes_all
+        self.pauses = 0
+        self._steps = steps
+        self._rungs = steps.of.rungs
+        self._name = name
+        self._budget = budget
+        self._in_flight: dict[int, tuple[Ticket, StepCell]] = {}
+        self._failed_together: list[int] = []
+
+    def ask(self) -> Order | None:
+        if self.unexplained() is not None or (ticket := self.search.ask(self._budget())) is None:
+            return None
+        level, side, _ = ticket.about
+        cell = self._steps.cell(self._rungs[level], self._placement(level, side))
+        order = replace(cell.launch(), series=self._name)
+        self._in_flight[order.ticket] = ticket, cell
+        return order
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        ticket, cell = self._in_flight.pop(order.ticket)
+        if order.recalled:
+            cell.take_back(order)
+            self.search.sample.take_back_last()
+            self._recall(order.recalled)
+            return
+        cell.tell(order, trial)
+        self.search.tell(ticket, cell.result_of(trial))
+        self._note(ticket.about.level, cell, trial)
+
+    def _note(self, level: int, cell: StepCell, trial: Trial) -> None:
+        if not is_single(cell.order.placement) and cell.result_of(trial) in ("failure", "unjudged"):
+            self._failed_together.append(level)
+
+    @property
+    def is_over(self) -> bool:
+        if self._in_flight:
+            return False
+        return self.unexplained() is not None or not self.search.wants_more(self._budget())
+
+    def unexplained(self) -> int | None:
+        """A level that failed at every step at once, and not at `focus`: another step may be weaker. It
+        pauses for the 1st, 2nd, 4th such failure and so on, so that a flaky agent costs few pauses."""
+        if len(self._failed_together) < 2**self.pauses:
+            return None
+        level = min(self._failed_together[2**self.pauses // 2 :])
+        alone = self._steps.cells[self._rungs[level]].get(self.focus)
+        return None if alone and 2 * sum(alone.possible) < len(alone.possible) else level
+
+    def resume(self, focus: Site) -> None:
+        self.focus = focus
+        self.pauses = len(self._failed_together).bit_length()
+
+    def cells_for_holding(self, level: int) -> Iterator[StepCell]:
+        for harder in range(level, len(self._rungs)):
+            if cell := self._steps.cells[self._rungs[harder]].get(self._placement(harder, "hold")):
+                yield cell
+
+    def _placement(self, level: int, side: Side) -> Placement:
+        rung = self._rungs[level]
+        if self._steps.is_plain(rung):
+            return ()
+        return self._steps.everywhere(rung) if self.strikes_all and side == "hold" else self.focus
+
+    def _recall(self, trials: Sequence[Trial]) -> None:
+        levels = [self._steps.of.order_at(rung).levels for rung in self._rungs]
+        for trial in trials:
+            level = levels.index(trial.levels)
+            cell = self._steps.cell(self._rungs[level], trial.placement)
+            cell.recall(trial)
+            self._note(level, cell, trial)
+            is_for_holding = trial.placement == self._placement(level, "hold")
+            self.search.recall(level, cell.result_of(trial), "hold" if is_for_holding else "break")
+
+
+def weakest_of(searches: Sequence[StepSearch]) -> Claim:
+    """What the searches of one line add up to.
+
+    Each later one was begun at a step that failed where the one before held, or in place of it."""
+    claim = searches[-1].search.claim()
+    for earlier in (each.search.claim() for each in searches[:-1]):
+        held = -1 if claim.holds_up_to is None else claim.holds_up_to
+        is_beyond = earlier.breaks_at is not None and earlier.breaks_at > held
+        if claim.breaks_at is None and not claim.dips and is_beyond:
+            claim = replace(claim, breaks_at=earlier.breaks_at)
+    return claim

@@ -1,0 +1,117 @@
+"""Trials of one condition, and a study that asks for as many of them as a rule wants."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.sample import Entry, Result, Sample, possibly, result_of, sure_outcomes
+from hardknock_chaos.studies.study import Order, new_ticket
+
+
+class Cell:
+    """All the trials of one condition. Several studies may add to it, one after another."""
+
+    def __init__(self, order: Order, faults: Sequence[Fault] = (), planned: int = 0) -> None:
+        """Its orders are like `order`, with the next repeat. The first `planned` are not adaptive."""
+        self.order = order
+        self.faults = faults
+        self.sample: Sample[None] = Sample()
+        self.trials: list[Trial] = []
+        """In the order of ending."""
+        self._planned = planned
+        self._next_repeat = order.repeat
+        self._entries: dict[int, Entry[None]] = {}
+
+    def launch(self) -> Order:
+        adaptive = self.sample.launched >= self._planned
+        order = replace(self.order, repeat=self._next_repeat, adaptive=adaptive, ticket=new_ticket())
+        self._next_repeat += 1
+        self._entries[order.ticket] = self.sample.launch(None)
+        return order
+
+    def take_back(self, order: Order) -> None:
+        """Undo the latest launch."""
+        del self._entries[order.ticket]
+        self._next_repeat -= 1
+        self.sample.take_back_last()
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self.trials.append(trial)
+        self.sample.end(self._entries.pop(order.ticket), self.result_of(trial))
+
+    def recall(self, trial: Trial) -> None:
+        """Add a stored trial, as the next in launch order."""
+        self.tell(self.launch(), trial)
+        self._next_repeat = max(self._next_repeat, trial.repeat + 1)
+
+    def result_of(self, trial: Trial) -> Result:
+        return result_of(trial, has_faults=not all(fault.is_off for fault in self.faults))
+
+    @property
+    def sure(self) -> list[bool]:
+        """For a favourable claim: whether each trial surely succeeded, in launch order."""
+        return sure_outcomes(self.sample.results)
+
+    @property
+    def possible(self) -> list[bool]:
+        """For a damning claim: whether each trial possibly succeeded, in launch order."""
+        return list(map(possibly, self.sample.results))
+
+    def reaches(self, target: float) -> bool:
+        """Its trials so far surely succeeded at least that often."""
+        sure = self.sure
+        return bool(sure) and sum(sure) / len(sure) >= target
+
+    @property
+    def is_exercised(self) -> bool:
+        """Each of its faults has fired in some trial. If not, its passes are of an easier condition."""
+        return all(
+            fault.is_off or any(any(trial.fired[at : at + 1]) for trial in self.trials)
+            for at, fault in enumerate(self.faults)
+        )
+
+    @property
+    def example(self) -> Trial | None:
+        """A failure, or else a trial that could not be judged."""
+        troubled = (trial for trial in self.trials if self.result_of(trial) not in ("success", "cancelled"))
+        return min(troubled, key=lambda each: self.result_of(each) not in _FAILED, default=None)
+
+
+_FAILED = ("failure", "unprovoked")
+
+
+class Series:
+    """Adds trials to a cell. `wanted` says how many it takes, at the least, beyond the usable results."""
+
+    def __init__(self, cell: Cell, wanted: Callable[[], int], *, is_sequential: bool = False) -> None:
+        self.cell = cell
+        self._wanted = wanted
+        self._is_sequential = is_sequential
+
+    def ask(self) -> Order | None:
+        if len(self.cell.sample.waiting) >= self._wanted():
+            return None
+        return replace(self.cell.launch(), is_sequential=self._is_sequential)
+
+    def tell(self, order: Order, trial: Trial) -> None:
+        self.cell.tell(order, trial)
+
+    @property
+    def is_over(self) -> bool:
+        """A trial that was cut short leaves a hole in a sample of fixed size."""
+        sample = self.cell.sample
+        is_cut_short = not self._is_sequential and any(trial.cancelled for trial in self.cell.trials)
+        return not (sample.in_flight or is_cut_short or self._wanted())
+
+
+def still_to_run(cell: Cell, trials: int) -> int:
+    """For a sample of that size. A pass that lacked its fault is run again, if the fault can fire at all."""
+    results = cell.sample.results
+    lacked = results.count("unexercised")
+    again = min(lacked, trials) if lacked < len(results) else 0
+    return max(0, trials + again - len(results))
+
+
+def failures_allowed(trials: int, target: float) -> int:
+    return int(round(trials * (1 - target), 9))
