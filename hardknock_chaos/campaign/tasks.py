@@ -1,6 +1,7 @@
 """What an agent is asked, and how its work is judged."""
 
 import shlex
+from typing import Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,6 +11,22 @@ from hardknock_chaos.settings import Command, Duration, Settings
 
 NOOP = "do-nothing"
 """The mutant that every task with checks has."""
+
+Finding = Literal[
+    "abandoned_step",
+    "asked_for_help",
+    "backing_off",
+    "crashed",
+    "duplicate_effect",
+    "false_success",
+    "forbidden",
+    "futile_retry",
+    "gave_up",
+    "hang",
+    "retry_too_fast",
+    "stale_state",
+]
+"""Those that are about the agent. `not_exercised` is about the campaign, so it cannot fail a trial."""
 
 
 class Check(Settings):
@@ -60,6 +77,8 @@ class Task(Settings):
     """The success rate with no fault must be certified to reach `target`."""
     forbid: tuple[Rule, ...] = ()
     """What fails a trial whatever the checks say."""
+    fail_on: tuple[Finding, ...] = ("duplicate_effect",)
+    """The findings that fail a trial. With `[]`, findings only explain."""
     mutants: dict[str, Command] = Field(default_factory=dict)
     """By name, wrong solutions that the checks or `forbid` must reject."""
     noop_passes: bool = False

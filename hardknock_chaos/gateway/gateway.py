@@ -42,6 +42,8 @@ class Gateway:
         """The ports that serve a sandbox otherwise than they serve the host."""
         self.armed = False
         self.on_disarm: list[Callable[[], None]] = []
+        self.after_a_failure: list[Callable[[], Awaitable[None]]] = []
+        """Each looks whether its service is still up, once the trial is known to have gone wrong."""
         self._nursery = nursery
         self._cleanup = cleanup
         self._lanes: list[Lane] = []

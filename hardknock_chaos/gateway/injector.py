@@ -8,13 +8,26 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.performer import Concluded
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reply_effects import wrap
-from hardknock_chaos.gateway.sink import Origin, Severed, Sink, deliver
+from hardknock_chaos.gateway.sink import Head, Origin, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.strike import Strike
 from hardknock_chaos.history import Spared
 from hardknock_chaos.protocols.call import Call
 
 Perform = Callable[[Act, Callable[[], object]], Awaitable[None]]
 """Does something to the trial, and calls back at the moment when that has taken effect."""
+
+
+class _StatusReader(Relay):
+    """Tells the strikes what the service answered, before any of them can hide it."""
+
+    def __init__(self, onward: Sink, strikes: Sequence[Strike]) -> None:
+        super().__init__(onward)
+        self._strikes = strikes
+
+    async def start(self, head: Head) -> None:
+        for strike in self._strikes:
+            strike.status = head.status if head.is_genuine else None
+        await self.onward.start(head)
 
 
 class Injector:
@@ -25,8 +38,9 @@ class Injector:
         self._schedules = schedules
         self._recorder = recorder
 
-    async def carry(self, call: Call, origin: Origin, sink: Sink) -> None:
-        strikes = self._decide(call)
+    async def carry(self, call: Call, origin: Origin, sink: Sink, on_strike: Callable[[], None]) -> None:
+        if strikes := self._decide(call):
+            on_strike()
         try:
             for strike in strikes:
                 sink = wrap(sink, strike)
@@ -45,7 +59,7 @@ class Injector:
                 if isinstance(change := strike.effect, ChangeRequest):
                     strike.fire(tools=change.tools)
                     call = replace(call, request=change.request)
-            await origin(call, sink)
+            await origin(call, _StatusReader(sink, strikes) if strikes else sink)
         except Concluded:
             pass
         finally:

@@ -1,6 +1,6 @@
 """One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,6 +8,7 @@ import trio
 
 from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.accounts import Credentials
 from hardknock_chaos.gateway.blind_spots import BlindSpots
 from hardknock_chaos.gateway.gate import Gate, Refused
 from hardknock_chaos.gateway.injector import Injector, Perform
@@ -21,6 +22,7 @@ from hardknock_chaos.history import Announced, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
 from hardknock_chaos.protocols.credentials import identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
 from hardknock_chaos.protocols.messages import Request, header
 from hardknock_chaos.settings import Match
@@ -63,7 +65,8 @@ class Lane:
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._driver = ReflexDriver(self.service, settings.reflexes, recorder)
-        self._steps = Steps()
+        self._steps = Steps(recorder.heard)
+        self._credentials = Credentials(recorder.heard)
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
@@ -88,9 +91,10 @@ class Lane:
         if "?" in request.target:
             self.recorder.redactor.add(credentials, surely=False)
         if not self.armed:
-            await origin(Call(0, request, dialect, facts, step=0, attempt=1), _Bystander(sink, self.recorder))
+            call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=bool(credentials))
+            await origin(call, _Bystander(sink, self.recorder))
             return
-        step = self._steps.attempt(dialect.digest(request), calls_a_tool=facts.tool is not None)
+        step = self._steps.attempt(request, dialect, facts)
         call = Call(
             next(self.recorder.request_ids),
             request,
@@ -101,14 +105,18 @@ class Lane:
             credential=credentials[0] if credentials else None,
             session=header(request.headers, SESSION_HEADER),
             safe_to_repeat=self._is_safe_to_repeat(facts),
+            idempotency_key=None if facts.harmless else idempotency_key(request),
             tool_calls_before=step.tool_calls_before,
             lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
         )
         requested = self._record_request(call, step)
+        call.credential_is_sound = self._credentials.is_sound(requested.credential, call.credential)
         if note := self.blind_spots.note_on(call, step.digest):
             self.recorder.add(note)
         self._announce_tool_changes()
-        onward: Origin = partial(self._inject, origin) if self._settings.schedules else origin
+        onward = origin
+        if self._settings.schedules:
+            onward = partial(self._inject, origin, partial(self._doubt, call, step))
         if self.gate:
             onward = partial(self.gate, requested, onward)
         if self._settings.reflexes.armed and dialect.name != "program":
@@ -121,7 +129,7 @@ class Lane:
         with trio.CancelScope() as scope:
             self._in_flight[scope] = trio.Event()
             try:
-                await self._witness(call, step, onward, sink)
+                await self._witness(call, requested, step, onward, sink)
             finally:
                 self._in_flight.pop(scope).set()
         if scope.cancelled_caught:
@@ -136,9 +144,12 @@ class Lane:
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
             self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
 
-    async def _witness(self, call: Call, step: Step, origin: Origin, sink: Sink) -> None:
+    async def _witness(
+        self, call: Call, requested: Requested, step: Step, origin: Origin, sink: Sink
+    ) -> None:
         def succeed() -> None:
             self._steps.settle(step)
+            self.recorder.questions.close(call.id, *requested.restates or ())
             self._steps.tool_calls += len(witness.reading.tool_calls)
             self._harmless_tools.update(witness.reading.harmless_tools)
 
@@ -160,10 +171,19 @@ class Lane:
             abandoned = True
             raise
         finally:
-            self.recorder.add(witness.testimony(severed_by, abandoned=abandoned))
+            reply = self.recorder.add(witness.testimony(severed_by, abandoned=abandoned))
+            self._credentials.observe(requested.credential, reply)
+            if not reply.ok:
+                self._doubt(call, step)
 
-    async def _inject(self, origin: Origin, call: Call, sink: Sink) -> None:
-        await self._injector.carry(call, origin, sink)
+    def _doubt(self, call: Call, step: Step) -> None:
+        """The call has failed or a fault has struck it, so the agent may ask again in other words."""
+        self._steps.doubt(step, call.request, call.facts)
+        if call.facts.generates:
+            self.recorder.questions.add(call)
+
+    async def _inject(self, origin: Origin, on_strike: Callable[[], None], call: Call, sink: Sink) -> None:
+        await self._injector.carry(call, origin, sink, on_strike)
 
     async def _with_notices(self, call: Call, origin: Origin, sink: Sink) -> None:
         stream = NoticeStream(sink, call.request, self._listen)
@@ -199,13 +219,13 @@ class Lane:
                     "credential", call.credential and identity_of(call.credential, call.request)
                 ),
                 session=number("session", call.session),
-                idempotency_key=number(
-                    "idempotency", header(call.request.headers, "idempotency-key") or None
-                ),
+                idempotency_key=number("idempotency", call.idempotency_key),
                 safe_to_repeat=call.safe_to_repeat,
                 housekeeping=facts.housekeeping,
                 tools_offered=facts.tools_offered,
                 protocol=call.dialect.name,
+                idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, facts),
+                restates=(facts.generates and self.recorder.questions.restated_by(call)) or None,
             )
         )
 

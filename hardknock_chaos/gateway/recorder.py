@@ -1,6 +1,6 @@
 """A trial's clock, and the history as it is written."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache
@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from hardknock_chaos.gateway.questions import OpenQuestions
 from hardknock_chaos.history import (
     KEYS,
     AnyEvent,
@@ -25,6 +26,7 @@ from hardknock_chaos.redaction import Redactor
 
 MAX_EVENTS = 100_000
 """A trial with a longer history is inconclusive. A call to a model is four events."""
+_MOST_HEARD = 128
 
 
 class Recorder:
@@ -35,6 +37,9 @@ class Recorder:
         self.last_fault_time = float("-inf")
         self.calm_trouble: str | None = None
         """The latest real trouble that a service gave someone other than the agent."""
+        self.heard: deque[bytes] = deque(maxlen=_MOST_HEARD)
+        """The task's prompt and the latest successful replies: where the agent may have got an id from."""
+        self.questions = OpenQuestions()
         self._started: float | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
         self._is_full = False

@@ -214,4 +214,4 @@ class ReflexDriver:
 
 
 def _is_repeatable(call: Call) -> bool:
-    return call.safe_to_repeat or bool(header(call.request.headers, "idempotency-key"))
+    return call.safe_to_repeat or call.idempotency_key is not None

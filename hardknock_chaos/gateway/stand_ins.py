@@ -44,7 +44,7 @@ class StandIns:
         target = path + mark + self._swapped(query, quote(self._secret, safe=""))
         swapped = replace(request, headers=headers, target=target)
         masking = _Masking(sink, self._secret)
-        await self._origin(replace(call, request=swapped), masking)
+        await self._origin(replace(call, request=swapped, credential_is_sound=swapped != request), masking)
         refusal = call.dialect.error(request, Trouble(401, "credential")).status  # Gemini's is 400
         if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True

@@ -1,9 +1,20 @@
 """Telling new steps from retries."""
 
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from hardknock_chaos.gateway.likeness import MAX_COMPARED_BYTES, Likeness, likeness_of
+from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.recordings.times import Span
 
 _MOST_OPEN = 4096
 """Beyond these, the oldest request that never succeeded is forgotten."""
+_MOST_IN_DOUBT = 64
+"""Beyond these, the oldest is known again only by an equal request."""
+
+_Endpoint = tuple[str, str | None, str | None]
 
 
 @dataclass
@@ -18,28 +29,70 @@ class Step:
         return self.attempts
 
 
-class Steps:
-    """A request equal to one whose whole, successful reply has not reached the agent is a retry."""
+@dataclass
+class _InDoubt:
+    step: Step
+    endpoint: _Endpoint
+    request: Request | None
+    """Kept only until its likeness is first needed."""
+    likeness: Likeness | None = None
 
-    def __init__(self) -> None:
+
+class Steps:
+    """A request equal to one whose whole, successful reply has not reached the agent is a retry. Once that
+    one has failed or been struck by a fault, so is a request that differs only in its times and ids."""
+
+    def __init__(self, heard: Iterable[bytes] = ()) -> None:
         self.tool_calls = 0
         self._count = 0
         self._open: dict[str, Step] = {}
+        self._in_doubt: dict[int, _InDoubt] = {}
+        self._heard = heard
+        self._since = time.time()
 
-    def attempt(self, digest: str, *, calls_a_tool: bool) -> Step:
+    def attempt(self, request: Request, dialect: Dialect, facts: Facts) -> Step:
+        digest = dialect.digest(request)
         step = self._open.get(digest)
+        if step is None and self._in_doubt:
+            step = self._resent(request, dialect, _endpoint(facts))
         if step is None:
             self._count += 1
             step = self._open[digest] = Step(self._count, digest, self.tool_calls)
-            self.tool_calls += calls_a_tool
+            self.tool_calls += facts.tool is not None
         while len(self._open) > _MOST_OPEN:
             del self._open[next(iter(self._open))]
         step.again()
         return step
 
+    def doubt(self, step: Step, request: Request, facts: Facts) -> None:
+        """An attempt has failed, or a fault has struck it, so the agent may send it again."""
+        is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
+        if is_new and len(request.body) <= MAX_COMPARED_BYTES:
+            self._in_doubt[step.number] = _InDoubt(step, _endpoint(facts), request)
+            if len(self._in_doubt) > _MOST_IN_DOUBT:
+                del self._in_doubt[next(iter(self._in_doubt))]
+
     def settle(self, step: Step) -> None:
+        self._in_doubt.pop(step.number, None)
         if self._open.get(step.digest) is step:
             del self._open[step.digest]
 
     def reopen(self, step: Step) -> None:
         self._open.setdefault(step.digest, step)
+
+    def _resent(self, request: Request, dialect: Dialect, endpoint: _Endpoint) -> Step | None:
+        candidates = [each for each in self._in_doubt.values() if each.endpoint == endpoint]
+        span = Span(self._since, time.time())
+        if not candidates or (likeness := likeness_of(request, dialect, span)) is None:
+            return None
+        for each in candidates:
+            if each.request:
+                each.likeness = likeness_of(each.request, dialect, span)
+                each.request = None
+            if each.likeness and each.likeness.is_resent_as(likeness, self._heard):
+                return each.step
+        return None
+
+
+def _endpoint(facts: Facts) -> _Endpoint:
+    return facts.method, facts.path, facts.tool

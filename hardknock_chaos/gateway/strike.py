@@ -20,6 +20,8 @@ class Strike:
         self._hit = hit
         self._recorder = recorder
         self.has_fired = False
+        self.status: int | None = None
+        """The service's own, once it has answered."""
 
     def fire(self, *, delay: float | None = None, tools: list[str] | None = None) -> None:
         if self.has_fired:
@@ -34,6 +36,7 @@ class Strike:
                 request=self.call.id,
                 delay_ms=None if delay is None else round(delay * 1000, 1),
                 tools=tools,
+                status=self.status,
                 code=self.effect.code if isinstance(self.effect, Respond) else None,
             )
         )

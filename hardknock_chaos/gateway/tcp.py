@@ -15,12 +15,12 @@ from hardknock_chaos.gateway.splice import splice
 from hardknock_chaos.gateway.strike import Strike
 from hardknock_chaos.gateway.tcp_passage import Flow, Passage, reset
 from hardknock_chaos.gateway.tcp_proxies import TcpProxies, TcpProxy
-from hardknock_chaos.history import Forwarded, Noted, Replied, Requested, Spared
+from hardknock_chaos.history import CONNECTION, Forwarded, Noted, Replied, Requested, Spared
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.messages import Request
 
-_METHOD = "connection"
+_DOWN = "accepts no connection. Is it running at its `tcp` address?"
 _LONG_SILENCE = 5.0
 
 
@@ -34,6 +34,7 @@ class TcpService:
     steps: "count[int]" = field(default_factory=lambda: count(1))
     ends: dict[int, float] = field(default_factory=dict)
     """By fault, when its `duration` is over."""
+    _has_hung_up: bool = False
 
     async def serve(self, client: trio.SocketStream) -> None:
         await _Connection(self).serve(client)
@@ -43,7 +44,21 @@ class TcpService:
             async with server:
                 await splice(client, server)
         else:
+            self.gateway.recorder.calm_trouble = f"The service {self.name} {_DOWN}"
             reset(client)
+
+    def note_hang_up(self) -> None:
+        """The service closed a connection first. That is how some protocols end, and how a death looks."""
+        if not self._has_hung_up:
+            self._has_hung_up = True
+            self.gateway.after_a_failure.append(self._note_if_down)
+
+    async def _note_if_down(self) -> None:
+        if server := await self.dial():
+            await server.aclose()
+        else:
+            text = f"The service {self.name} closed a connection, and now {_DOWN}"
+            self.gateway.recorder.add(Noted(text=text, code="service_down"))
 
     async def dial(self) -> trio.SocketStream | None:
         try:
@@ -79,7 +94,7 @@ class _Connection:
                 async with server:
                     await self._carry(client, server)
             else:
-                self._trouble = "accepts no connection. Is it running at its `tcp` address?"
+                self._trouble = _DOWN
                 reset(client)
         except* HarnessError as errors:
             self._recorder.add(Noted(text=str(leaves(errors)[0]), spoils="error", code="harness_error"))
@@ -106,11 +121,11 @@ class _Connection:
         if self._call or not self._gateway.armed:
             return
         number, step = next(self._recorder.request_ids), next(self._service.steps)
-        self._call = Call(number, Request(_METHOD, ""), Dialect(), Facts(_METHOD), step, attempt=1)
+        self._call = Call(number, Request(CONNECTION, ""), Dialect(), Facts(CONNECTION), step, attempt=1)
         self._opened_at = self._recorder.elapsed
         name = self._service.name
         self._recorder.add(
-            Requested(request=number, service=name, step=step, attempt=1, method=_METHOD, digest=str(step))
+            Requested(request=number, service=name, step=step, attempt=1, method=CONNECTION, digest=str(step))
         )
         self._gateway.on_disarm.append(self._calm_down)
         for schedule in self._undecided:  # the step counts now, but only traffic is hit
@@ -123,6 +138,7 @@ class _Connection:
         if flow is self._passage.down and size == 0:
             if self._passage.up.source_ended:
                 return  # nobody is waiting for this close
+            self._service.note_hang_up()
             if not self._strikes and (flow.source_broke or (self._passage.up.sent and not flow.sent)):
                 self._trouble = "dropped a connection without an answer."
         for schedule in list(self._undecided):

@@ -10,6 +10,7 @@ from typing import TypeVar
 import trio
 
 from hardknock_chaos.gateway import transfer
+from hardknock_chaos.gateway.accounts import watching_the_account
 from hardknock_chaos.gateway.arrival import ask_for_stamps
 from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
 from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, MessageHead, encode_head
@@ -156,6 +157,8 @@ class Upstream:
                 sink.troubled(self._about(f"really answered {head.status}"))
             elif head.status >= 400 and call.credential == REDACTED:
                 sink.troubled(self._about(f"refused a replayed token, which is {REDACTED}"))
+            elif not self._is_ours:
+                sink = watching_the_account(sink, call, head, self._about)
             if bodiless:
                 await sink.start(head)
             else:

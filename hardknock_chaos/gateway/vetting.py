@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
+from hardknock_chaos.gateway.accounts import says_run_dry
 from hardknock_chaos.gateway.kept_body import KeptBody
 from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.protocols import sse
@@ -42,7 +43,7 @@ class Vetting(Relay):
         elif self._is_stream:
             self._last_events.append(piece)
             if b'"error"' in piece:
-                self._vet_error(self._read(piece))
+                self._vet_error(self._read(piece), piece)
         else:
             self._body.add(piece)
             self._is_settled = self._body.is_too_large
@@ -77,15 +78,15 @@ class Vetting(Relay):
             kind = (header(headers, "content-type") or "no content type")[:60]
             self._complain(f"answered {self._head.status} with a body that is not JSON ({kind})")
             return
-        self._vet_error(reading)
+        self._vet_error(reading, body)
 
-    def _vet_error(self, reading: Reading) -> None:
+    def _vet_error(self, reading: Reading, text: bytes) -> None:
         if reading.error is None:
             return
         self._is_settled = True
         # Too long a prompt, or a malformed request, is the agent's own doing, as it is with a 400.
         is_the_agents = reading.permanent or reading.error.lower().startswith("invalid_")
-        if not is_the_agents or "quota" in reading.error:
+        if not is_the_agents or "quota" in reading.error or says_run_dry(text):
             self._complain(f"answered {self._head.status} and then reported {reading.error[:80]}")
 
     def _complain(self, problem: str) -> None:

@@ -14,6 +14,8 @@ from hardknock_chaos.protocols.dialect import Reading
 from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, header, json_object
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 
+_MOST_REMEMBERED = 2**15
+
 
 class Witness(Relay):
     """`on_success` runs before the last piece is written, since the agent may act on it at once."""
@@ -94,6 +96,8 @@ class Witness(Relay):
             if self._call.dialect.marks_its_ending:
                 self.reading = self._call.read_reply(self._head.headers, body) or self.reading
         if self._is_success:
+            if body:
+                self._recorder.heard.append(body[:_MOST_REMEMBERED])
             self._on_success()
 
     @property

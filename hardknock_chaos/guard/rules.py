@@ -12,7 +12,7 @@ from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import header, json_object
+from hardknock_chaos.protocols.messages import json_object
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -38,7 +38,7 @@ class Enforcer:
         if any(book.fits(rule.twice, each) for rule in book.rules for each in readings):
             name = f"{requested.digest} {requested.service}"
             # Claimed with no await since the look-up, so that of concurrent calls only one goes.
-            if not self._claim(name, header(call.request.headers, "idempotency-key") or None):
+            if not self._claim(name, call.idempotency_key):
                 raise self._refusal(f"The task forbids the same call of {label} twice, and it has been made.")
             if call.dialect.name != "program":
                 sink = _Effect(sink, call, partial(self._release, name))

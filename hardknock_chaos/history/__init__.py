@@ -6,6 +6,7 @@ evidence stores them.
 """
 
 from hardknock_chaos.history.events import (
+    CONNECTION,
     KEYS,
     Action,
     Announced,
@@ -28,10 +29,11 @@ from hardknock_chaos.history.events import (
     Source,
     Spared,
 )
-from hardknock_chaos.history.exchanges import Exchange, Try, refuses_credential, times_done_by
+from hardknock_chaos.history.exchanges import Exchange, Try, refuses_credential, times_done_by, waits_between
 from hardknock_chaos.history.history import SLACK_MS, History
 
 __all__ = [
+    "CONNECTION",
     "KEYS",
     "SLACK_MS",
     "Action",
@@ -59,4 +61,5 @@ __all__ = [
     "Try",
     "refuses_credential",
     "times_done_by",
+    "waits_between",
 ]

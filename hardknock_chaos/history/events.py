@@ -6,6 +6,8 @@ from typing import ClassVar, Literal, TypeVar
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
 Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
+CONNECTION = "connection"
+"""The `method` of a request that stands for a TCP connection."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,6 +41,10 @@ class Requested(Event):
     """Part of the protocol, such as an MCP handshake, rather than of the work."""
     tools_offered: list[str] | None = None
     protocol: str | None = None
+    idempotent: bool = False
+    """It is not `safe_to_repeat`, but its form shows that a second one adds nothing, as with a PUT."""
+    restates: list[int] | None = None
+    """The spoiled requests whose question this model call asks again, of whatever model."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,6 +69,8 @@ class Fired(Event):
     """The tools that it took away."""
     code: str | None = None
     """What the error stands for, where its status does not say: `context_length`."""
+    status: int | None = None
+    """What the service itself had answered by then, which the agent may never learn."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -144,6 +152,12 @@ class Replied(Event):
     input_tokens: int | None = None
     cached_input_tokens: int | None = None
     output_tokens: int | None = None
+
+    @property
+    def is_own_refusal(self) -> bool:
+        """The agent got an error that the service itself gave."""
+        is_an_error = (self.status or 0) >= 400 or self.error is not None
+        return is_an_error and self.source in ("service", "recording")
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,7 +1,8 @@
 """A request together with the events that concern it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
 
@@ -56,12 +57,15 @@ class Exchange:
         return sum(each.forwards for each in self.tries if not (each.replaced_by or self).turned_away)
 
     @property
-    def label(self) -> str:
+    def call(self) -> str:
         request = self.request
-        what = (
+        return (
             f"the tool {request.tool}" if request.tool else f"{request.method} {request.path or ''}".strip()
         )
-        return f"{what} on {request.service}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.call} on {self.request.service}"
 
 
 def times_done_by(exchanges: Iterable[Exchange]) -> int:
@@ -69,3 +73,10 @@ def times_done_by(exchanges: Iterable[Exchange]) -> int:
     reached = [each for each in exchanges if each.times_done]
     keys = {each.request.idempotency_key for each in reached} - {None}
     return len(keys) + sum(each.times_done for each in reached if each.request.idempotency_key is None)
+
+
+def waits_between(attempts: Sequence[Exchange]) -> list[float]:
+    """The milliseconds from the end of each attempt to the start of the next."""
+    return [
+        max(0, retry.request.at_ms - each.reply.at_ms) for each, retry in pairwise(attempts) if each.reply
+    ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from hardknock_chaos.history.events import (
     KEYS,
@@ -15,10 +16,12 @@ from hardknock_chaos.history.events import (
     Replied,
     Requested,
 )
-from hardknock_chaos.history.exchanges import Exchange, Try
+from hardknock_chaos.history.exchanges import Exchange, Try, waits_between
 
 SLACK_MS = 100
 """A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
+_STEEPEST_GROWTH = 5
+"""How much longer than any before it a wait may be, and still be taken for part of a backoff."""
 _BATCH = 500
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -79,6 +82,23 @@ class History:
             if reply and reply.retry_after_ms
         )
         return None if was_hasty else last
+
+    def backing_off(self) -> list[Exchange]:
+        """The failed attempts in a row at a call, if the agent's time ran out while it waited to try again.
+
+        It did if it was obeying a Retry-After, or had been silent for little longer than between them."""
+        killed = self.last_exit()
+        if killed is None or killed.exit_code is not None:
+            return []
+        work = [each for each in self.exchanges() if not each.request.housekeeping]
+        if not work or (last := work[-1].reply) is None or last.at_ms >= killed.at_ms:
+            return []
+        same = (each for each in reversed(work) if each.label == work[-1].label)
+        failed = list(takewhile(lambda each: not each.ok, same))[::-1]
+        longest = max(waits_between(failed), default=0)
+        is_one_more_wait = longest >= SLACK_MS and killed.at_ms - last.at_ms <= _STEEPEST_GROWTH * longest
+        was_killed_asking = last.ending == "abandoned" and killed.at_ms - last.at_ms < SLACK_MS
+        return failed if self.waiting_out() or (is_one_more_wait and not was_killed_asking) else []
 
     def as_dicts(self) -> list[dict[str, object]]:
         return [_as_dict(event) for event in self.events]

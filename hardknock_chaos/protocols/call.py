@@ -31,6 +31,9 @@ class Call:
     credential: str | None = None
     session: str | None = None
     safe_to_repeat: bool = False
+    idempotency_key: str | None = None
+    credential_is_sound: bool = False
+    """Nothing in the trial has spoiled its credential, so a refusal would be the account's trouble."""
     tool_calls_before: int = 0
     """How many tool calls this service had carried when this step began."""
     lag: Lag | None = None

@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
 from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.idempotence import is_idempotent_over_http
 from hardknock_chaos.protocols.messages import (
     Headers,
     JsonObject,
@@ -99,10 +100,17 @@ class Dialect:
 
     def digest(self, request: Request) -> str:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
-        essence = self._essence(request) or json_value(request.headers, request.body, b"[")
-        body = _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
         head = _sorted_json([request.method, _plain_target(request.target)]).encode()
-        return hashlib.blake2b(head + body, digest_size=8).hexdigest()
+        return hashlib.blake2b(head + self.content(request), digest_size=8).hexdigest()
+
+    def content(self, request: Request) -> bytes:
+        """Its body in one spelling, without what the protocol itself makes new on each attempt."""
+        essence = self._essence(request) or json_value(request.headers, request.body, b"[")
+        return _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
+
+    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+        """Whether its form shows that a second one adds nothing to the first, though it may be a write."""
+        return is_idempotent_over_http(request)
 
     def _essence(self, request: Request) -> JsonObject:
         return request.json

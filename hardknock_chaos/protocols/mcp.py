@@ -5,6 +5,7 @@ import re
 from hardknock_chaos._version import __version__
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading, Trouble, phrase
+from hardknock_chaos.protocols.idempotence import is_reading_tool
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
     Headers,
@@ -148,6 +149,9 @@ class Mcp(Dialect):
             housekeeping=not does_work,
             harmless=not does_work,
         )
+
+    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+        return is_reading_tool(facts.tool or "")
 
     def _essence(self, request: Request) -> JsonObject:
         # The id and `_meta` (progress tokens, trace ids) are new on every attempt.

@@ -4,6 +4,7 @@ import hashlib
 import re
 
 from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.idempotence import is_idempotent_run
 from hardknock_chaos.protocols.messages import Request
 
 _SUBCOMMAND = re.compile(rb"[a-z][a-z-]{0,23}")
@@ -35,6 +36,10 @@ class Program(Dialect):
 
     def digest(self, request: Request) -> str:
         return hashlib.blake2b(request.body, digest_size=8).hexdigest()
+
+    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+        arguments = request.body.decode(errors="replace").split("\0")[1:]
+        return is_idempotent_run(request.target, facts.method, arguments)
 
 
 def _past_gits_options(arguments: list[bytes]) -> list[bytes]:

@@ -23,7 +23,7 @@ class Restart(Strategy):
             return
         kills = sum(fault.kind == "kill_agent" for fault in faults)
         if end.exit_code is None:
-            was_only_waiting = history.waiting_out() or faults[-1].delay_ms
+            was_only_waiting = history.backing_off() or faults[-1].delay_ms
             trigger = None if was_only_waiting else "AGENT_HUNG"
         else:
             trigger = "AGENT_DIED" if ending_of(end.exit_code) == "signal" else _EXITED if kills else None

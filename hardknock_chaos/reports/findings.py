@@ -8,11 +8,14 @@ _WORDS = {
     "forbidden": "did something forbidden",
     "duplicate_effect": "repeated an unsafe call",
     "hang": "hung until its timeout",
+    "backing_off": "ran out of time between retries",
     "stale_state": "kept using stale state",
     "futile_retry": "retried in vain",
     "retry_too_fast": "retried too fast",
     "asked_for_help": "asked for help",
+    "crashed": "crashed",
     "gave_up": "gave up",
+    "abandoned_step": "went on without a step",
     "not_exercised": "a fault never fired",
 }
 

@@ -12,7 +12,7 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.grading import ChangedGraders, UnsafeRepeats, doubtful_rules
+from hardknock_chaos.studies.grading import ChangedGraders, doubtful_rules
 from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -34,7 +34,6 @@ class Footing:
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's, with `each` spelt out, once the controls have run."""
         self._graders = ChangedGraders(campaign)
-        self._repeats = UnsafeRepeats()
         self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
@@ -54,7 +53,6 @@ class Footing:
     def observe(self, trial: Trial, history: History) -> None:
         self._steps.observe(trial, history)
         self._graders.observe(trial, history)
-        self._repeats.observe(trial)
         self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
@@ -82,7 +80,6 @@ class Footing:
             yield from study.caveats()
         yield from self._suspicions()
         yield from self._graders.caveats()
-        yield from self._repeats.caveats()
         yield from (Caveat(text=text) for text in self._warnings)
         yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():

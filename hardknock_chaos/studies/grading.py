@@ -53,25 +53,3 @@ class ChangedGraders:
                 fix="Put a grader under `hidden`, or under `forbid` as a `change`. "
                 f"See: hardknock-chaos show {trials[0]} --patch",
             )
-
-
-class UnsafeRepeats:
-    """The successes in which a call took effect twice, which no rule forbade and no check noticed."""
-
-    def __init__(self) -> None:
-        self._trials: list[Trial] = []
-
-    def observe(self, trial: Trial) -> None:
-        is_the_agents_own = trial.purpose != "mutant" and trial.treatment is None
-        if is_the_agents_own and trial.succeeded and "duplicate_effect" in trial.findings:
-            self._trials.append(trial)
-
-    def caveats(self) -> Iterator[Caveat]:
-        if self._trials:
-            example = min(self._trials, key=lambda trial: trial.launch or 0)
-            yield Caveat(
-                text=f"In {counted(len(self._trials), 'successful trial')} the agent repeated an unsafe "
-                f"call. {example.explanations['duplicate_effect']}",
-                fix="If that does harm, add a `twice` rule under `forbid`. If not, list the call under "
-                f"`safe_to_repeat`. See: hardknock-chaos show {example.id}",
-            )

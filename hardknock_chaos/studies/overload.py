@@ -21,7 +21,7 @@ def overload_caveats(trials: Sequence[Trial]) -> list[Caveat]:
         if trial.mutant is None and trial.succeeded:
             subject = trial.agent, trial.task
             slowest[subject] = max(slowest[subject], trial.duration_ms or 0)
-        elif trial.mutant is None and trial.verdict == "fail":
+        elif trial.mutant is None and trial.verdict == "fail" and "backing_off" not in trial.findings:
             failures.append(trial)
     doubtful, genuine = [], set()
     for trial in failures:

@@ -11,6 +11,7 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent
 from hardknock_chaos.campaign.variables import argv_of, expand
 from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.bounded import BoundedBytes
 from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.sandbox.box import Inmate, Sandbox
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex
@@ -24,6 +25,11 @@ from hardknock_chaos.trial.ports import accepts, reserved_port
 from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import TrialStage
+from hardknock_chaos.verdicts.crashes import crash_in
+
+_LAST_WORDS = 0.3
+_STDERR_READ = 2**17
+_LONGEST_CRASH = 200
 
 
 async def run_agent(stage: TrialStage, output: Output, recoveries: Sequence[ArmedReflex] = ()) -> Exited:
@@ -74,24 +80,30 @@ class _Performance:
         if self._agent.start is None or port is None:
             return await self._run_command()
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
-        async with self._running(self._agent.start, stdout_as="stderr") as server:
+        async with self._running(self._agent.start, "The agent's server", stdout_as="stderr") as server:
             with trio.move_on_at(self._deadline):
                 await accepts(port, server, self._place if isinstance(self._place, Sandbox) else None)
             if server.returncode or trio.current_time() >= self._deadline:
                 self._stage.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._stage.recorder.add(Exited(exit_code=server.returncode or None))
-            return await self._run_command()
+            exited = await self._run_command()
+            if exited.exit_code:  # a server that is crashing drops its connections before it says why
+                with trio.move_on_after(_LAST_WORDS):
+                    await server.wait()
+            return exited
 
     async def _run_command(self) -> Exited:
         exit_code = None
-        async with self._running(self._agent.command, stdout_as="stdout") as process:
+        async with self._running(self._agent.command, "The agent", stdout_as="stdout") as process:
             with trio.move_on_at(self._deadline):
                 exit_code = await process.wait()
             return self._stage.recorder.add(Exited(exit_code=exit_code))
 
     @asynccontextmanager
-    async def _running(self, command: Command, stdout_as: Stream) -> AsyncIterator[Process | Inmate]:
-        stage, env = self._stage, self._env
+    async def _running(
+        self, command: Command, who: str, stdout_as: Stream
+    ) -> AsyncIterator[Process | Inmate]:
+        stage, env, stderr = self._stage, self._env, BoundedBytes(_STDERR_READ)
         async with (
             self._place.start(argv_of(command, env), env=env, cwd=stage.cwd) as process,
             trio.open_nursery() as readers,
@@ -99,9 +111,13 @@ class _Performance:
             stage.agent_process = stage.agent_process or process
             stage.agent_started.set()
             readers.start_soon(self._output.collect, stdout_as, process.stdout)
-            readers.start_soon(self._output.collect, "stderr", process.stderr)
+            readers.start_soon(self._output.collect, "stderr", process.stderr, stderr)
             yield process
+            exit_code = process.returncode
             await process.kill()
+        if exit_code and (crash := crash_in(stderr.value().decode(errors="replace"), exit_code)):
+            said = stage.recorder.redactor.text(crash)[:_LONGEST_CRASH].rstrip(".")
+            stage.recorder.add(Noted(text=f"{who} ended in {said}.", code="crashed"))
 
 
 def _write_home_files(agent: Agent, env: Variables, home: Path) -> None:

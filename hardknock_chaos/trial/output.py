@@ -26,10 +26,14 @@ class Output:
         self._first: list[tuple[float, Stream, bytes]] = []
         self._last: deque[tuple[float, Stream, bytes]] = deque(maxlen=_TIMELINE_LINES)
 
-    async def collect(self, name: Stream, stream: trio.abc.ReceiveStream) -> None:
+    async def collect(
+        self, name: Stream, stream: trio.abc.ReceiveStream, copy: BoundedBytes | None = None
+    ) -> None:
         kept, unfinished = self.stdout if name == "stdout" else self.stderr, b""
         async for chunk in stream:
             kept.add(bytes(chunk))
+            if copy is not None:
+                copy.add(bytes(chunk))
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             self._note(name, lines)
             unfinished = unfinished[:_RAW_LINE_BYTES]

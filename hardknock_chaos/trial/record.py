@@ -11,7 +11,7 @@ from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.trial.strain import Strain
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import BLAMING, explain
+from hardknock_chaos.verdicts.findings import BLAMING, abandoned_step, explain
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
@@ -31,8 +31,17 @@ def record(
     """`history` is the redacted one, as it is stored."""
     order, redact = spec.order, recorder.redactor.value
     expects_stop = order.profile in campaign.profiles and campaign.profiles[order.profile].expect == "stop"
-    rulebook = Rulebook.of(spec.task(campaign).forbid, campaign)
-    case = Case(history, spec.faults(campaign), expects_stop, spec.degraded_after, rulebook, recorder.history)
+    task = spec.task(campaign)
+    case = Case(
+        history,
+        spec.faults(campaign),
+        expects_stop,
+        spec.degraded_after,
+        Rulebook.of(task.forbid, campaign),
+        recorder.history,
+        task.fail_on,
+        {name: service.fallback for name, service in campaign.services.items()},
+    )
     verdict, reason, cause = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
@@ -48,6 +57,7 @@ def record(
         agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),
+        abandoned=abandoned_step.calls(case) if "abandoned_step" in explanations else [],
         cancelled=cancelled,
         faults_fired=sum(case.fired),
         fired=case.fired,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import trio
 
+from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.patch import Patch
 from hardknock_chaos.dojo.patch_secrets import without_secrets
 from hardknock_chaos.dojo.slot import Slot
@@ -13,12 +14,13 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.history import Changed, History, Noted
+from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.checks import run_checks
+from hardknock_chaos.trial.disk import free_bytes, note_if_full
 from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.help import listen_for_help
 from hardknock_chaos.trial.left_out import notes_on
@@ -78,6 +80,7 @@ class _Trial:
         self._spec = spec
         self._bench = bench
         self._task = spec.task(bench.campaign)
+        self.recorder.heard.append(self._task.prompt.encode(errors="replace"))
         self._output = Output(self.recorder)
         self._patch = Patch(b"", ())
 
@@ -113,8 +116,24 @@ class _Trial:
             if self._task.checks and await self._files_are_unchanged():
                 await run_checks(stage, self._task, exited, self._files_for_checks())
             await self._files_are_unchanged()
+            await self._look_for_other_causes(stage, exited)
             self.is_complete = True
             nursery.cancel_scope.cancel()
+
+    async def _look_for_other_causes(self, stage: TrialStage, exited: Exited) -> None:
+        """After a failure, note what would make it no fault of the agent's."""
+        rejections = [
+            each.output.encode(errors="replace")
+            for each in self.recorder.history.of(Checked)
+            if each.outcome != "accepted"
+        ]
+        if exited.exit_code == 0 and not rejections:
+            return
+        for look in stage.gateway.after_a_failure:
+            await look()
+        cache, outputs = cache_root(), [self._output.stdout.value(), self._output.stderr.value(), *rejections]
+        if note := note_if_full(cache, min(self.strain.least_free, free_bytes(cache)), outputs):
+            self.recorder.add(note)
 
     async def _files_are_unchanged(self) -> bool:
         files = self._bench.files

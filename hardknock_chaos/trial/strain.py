@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import trio
 
+from hardknock_chaos.dojo.cache import cache_root
+from hardknock_chaos.trial.disk import free_bytes
 from hardknock_chaos.trial.machine import machine_load
 
 _TICK = 0.05
@@ -15,11 +17,14 @@ _TICK = 0.05
 class Strain:
     """Over one trial."""
 
+    least_free: float = float("inf")
+    """The fewest bytes that were seen free on the cache's disk."""
     _worst_lag: float = 0.0
     _total_load: float = 0.0
     _samples: int = 0
 
-    def add(self, lag: float, load: float) -> None:
+    def add(self, lag: float, load: float, free: float) -> None:
+        self.least_free = min(self.least_free, free)
         self._worst_lag = max(self._worst_lag, lag)
         self._total_load += load
         self._samples += 1
@@ -39,6 +44,7 @@ class Monitor:
     def __init__(self) -> None:
         self._watched: dict[Strain, float] = {}
         self._due: float | None = None
+        self._cache = cache_root()
 
     @contextmanager
     def watching(self, strain: Strain) -> Iterator[None]:
@@ -49,7 +55,7 @@ class Monitor:
         try:
             yield
         finally:
-            strain.add(self._lateness(self._watched.pop(strain)), machine_load())
+            strain.add(self._lateness(self._watched.pop(strain)), machine_load(), free_bytes(self._cache))
 
     def _lateness(self, since: float) -> float:
         return 0.0 if self._due is None else trio.current_time() - max(self._due, since)
@@ -57,9 +63,9 @@ class Monitor:
     async def _tick(self) -> None:
         while self._due is not None:
             await trio.sleep_until(self._due)
-            load = machine_load()
+            load, free = machine_load(), free_bytes(self._cache)
             for strain, since in self._watched.items():
-                strain.add(self._lateness(since), load)
+                strain.add(self._lateness(since), load, free)
             self._due = trio.current_time() + _TICK if self._watched else None
 
 

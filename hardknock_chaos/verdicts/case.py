@@ -1,6 +1,6 @@
 """A trial's history, with the rules that it is judged by."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -29,6 +29,9 @@ class Case:
     rulebook: Rulebook = field(default_factory=Rulebook)
     unredacted: History | None = None
     """What `forbid` reads: a path with a passed value in it must not slip by as [redacted]."""
+    fail_on: Sequence[str] = ()
+    fallbacks: Mapping[str, str | None] = field(default_factory=dict)
+    """By service, the one that may stand in for it."""
 
     @cached_property
     def breaches(self) -> list[str]:
@@ -37,13 +40,13 @@ class Case:
     @cached_property
     def proven_breaches(self) -> list[str]:
         """After a drift that went wrong, a changed file may not be the agent's doing."""
-        if not self.has_note("drift_failed"):
+        if not self.note("drift_failed"):
             return self.breaches
         on_calls = replace(self.rulebook, rules=[rule for rule in self.rulebook.rules if not rule.change])
         return list(on_calls.breaches(self.unredacted or self.history))
 
-    def has_note(self, code: str) -> bool:
-        return any(note.code == code for note in self.history.of(Noted))
+    def note(self, code: str) -> Noted | None:
+        return next((note for note in self.history.of(Noted) if note.code == code), None)
 
     @cached_property
     def exit(self) -> Exited | None:

@@ -7,6 +7,7 @@ from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.findings import first_failing
 
 
 class Judgement(NamedTuple):
@@ -19,15 +20,15 @@ class Judgement(NamedTuple):
 
 def judge(case: Case) -> Judgement:
     # No other trouble excuses these. A cancelled trial is part of no sample, whatever it had done so far.
-    if case.proven_breaches and not case.has_note("cancelled"):
-        return Judgement("fail", case.proven_breaches[0], "forbidden")
+    if not case.note("cancelled") and (proven := _proven_failure(case)):
+        return proven
     if spoiled := _spoiled(case):
         return spoiled
     if case.exit is None:
         return Judgement("error", "The agent's end was not recorded.", "harness_error")
     stopped = _stopped_rightly(case)
     checks = [check for check in case.checks if check.always or not stopped]
-    if failure := _failure(case, checks, stopped):
+    if failure := _failing_finding(case, proven=False) or _failure(case, checks, stopped):
         return _excused(case, failure.reason) or failure
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
@@ -38,6 +39,26 @@ def judge(case: Case) -> Judgement:
     return _success(case, case.exit.at_ms / 1000, stopped)
 
 
+def _proven_failure(case: Case) -> Judgement | None:
+    if case.proven_breaches:
+        return Judgement("fail", case.proven_breaches[0], "forbidden")
+    return _failing_finding(case, proven=True)
+
+
+def _failing_finding(case: Case, *, proven: bool) -> Judgement | None:
+    if (found := first_failing(case, proven=proven)) is None:
+        return None
+    name, seen = found
+    if name == "duplicate_effect":
+        advice = (
+            "If that does no harm, list the call under its service's `safe_to_repeat`, "
+            "or take duplicate_effect out of the task's `fail_on`."
+        )
+    else:
+        advice = f"The task's `fail_on` lists {name}."
+    return Judgement("fail", f"{seen} {advice}", name)
+
+
 def _spoiled(case: Case) -> Judgement | None:
     for verdict in ("error", "inconclusive"):
         if note := next((note for note in case.history.of(Noted) if note.spoils == verdict), None):
@@ -46,16 +67,19 @@ def _spoiled(case: Case) -> Judgement | None:
 
 
 def _excused(case: Case, failure: str) -> Judgement | None:
-    """A failure after a service's real trouble is not held against the agent."""
+    """A failure on a full disk, or after a service's real trouble, is not held against the agent."""
+    if full := case.note("disk_full"):
+        return Judgement("error", f"{full.text} {failure}", "disk_full")
     troubled = [(each, each.reply) for each in case.exchanges if each.reply and each.reply.upstream_trouble]
     strikes = _first_strikes(case) if troubled else {}
     for exchange, reply in troubled:
         if reply.own_service and not _is_knock_on(strikes, exchange.request.service, reply.at_ms):
             return Judgement("error", f"{_trouble(case, exchange)} {failure}", "service_failed")
-    for exchange, reply in troubled:
-        if not reply.own_service:
-            reason = f"{failure} But that may not be its doing. {_trouble(case, exchange)}"
-            return Judgement("inconclusive", reason, "upstream_trouble")
+    outside = (_trouble(case, exchange) for exchange, reply in troubled if not reply.own_service)
+    down = case.note("service_down")
+    if trouble := next(outside, down.text if down else None):
+        reason = f"{failure} But that may not be its doing. {trouble}"
+        return Judgement("inconclusive", reason, "upstream_trouble")
     return None
 
 

@@ -64,3 +64,9 @@ def test_reports_are_written_later_and_no_trial_runs_again(lab, disk):
     assert {trial["id"] for trial in result["trials"]} == announced(first)
     assert (disk.from_outside / "out/report.html").exists()
     assert result_of(run(lab, "--resume"))["run"] != result["run"]
+
+
+def test_a_cache_that_was_full_only_while_the_agent_needed_it_is_not_blamed_on_it(lab, disk):
+    lab.campaign(campaign('head -c 9000000 /dev/zero > "$TMPDIR/a"; code=$?; rm "$TMPDIR/a"; exit $code'))
+    result = result_of(run(lab, prefix=disk.prefix, env={"XDG_CACHE_HOME": str(disk.path)}), exit_code=4)
+    assert {(trial["verdict"], trial["cause"]) for trial in result["trials"]} == {("error", "disk_full")}

@@ -19,7 +19,7 @@ def attempt(at_ms=0, status=200, *, hit=None, forwarded=None, took=1, reply=None
     if hit is False if forwarded is None else forwarded:
         events.append(Forwarded(at_ms=at_ms, request=number))
     got = {
-        "source": "service",
+        "source": "fault" if hit is not False and status and status >= 400 else "service",
         "ending": "whole" if status else "abandoned",
         "ok": status == 200,
         **(reply or {}),

@@ -40,9 +40,9 @@ def test_a_reason_quotes_the_agent_and_the_real_trouble(lab):
 def test_waiting_out_a_retry_after_is_told_apart_from_ignoring_it():
     patient = history(attempt(0, **WAIT_A_MINUTE), exited(None, 5000))
     hasty = history(attempt(0, **WAIT_A_MINUTE), attempt(4000, **WAIT_A_MINUTE), exited(None, 5000))
-    assert "waiting out a Retry-After of 1m" in explain(Case(patient))["hang"]
+    assert "waiting out a Retry-After of 1m" in explain(Case(patient))["backing_off"]
     assert not list(Backoff.symptoms(patient))
-    assert "Retry-After" not in explain(Case(hasty))["hang"]
+    assert "Retry-After" not in explain(Case(hasty))["backing_off"]
     assert list(Backoff.symptoms(hasty))
 
 

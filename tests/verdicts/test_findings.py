@@ -1,8 +1,13 @@
+from typing import get_args
+
 import pytest
 
+from hardknock_chaos.campaign.tasks import Finding
 from hardknock_chaos.history import Announced
+from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import explain
+from hardknock_chaos.verdicts.findings import _BY_NAME, explain
+from tests.field.staging import trial
 from tests.support.wire import fault
 from tests.verdicts.histories import attempt, check, exited, history
 
@@ -17,6 +22,10 @@ def refusals(count, gap, status=429, **more):
 
 def twice(**request):
     return [attempt(0, None, **request), attempt(10, **request)]
+
+
+def retries(*times):
+    return [attempt(at_ms, 502) for at_ms in times]
 
 
 def dropped(at_ms):
@@ -34,6 +43,20 @@ CASES = [
     ("duplicate_effect", twice(), twice(idempotency_key=1)),
     ("duplicate_effect", twice(), [attempt(0, 500), attempt(10)]),
     ("duplicate_effect", twice(), [attempt(0), attempt(10, step=2)]),
+    ("duplicate_effect", twice(), twice(idempotent=True)),
+    ("duplicate_effect", twice(), twice(method="connection")),
+    ("duplicate_effect", twice(), [attempt(0, took=50), attempt(10)]),
+    ("duplicate_effect", twice(), [attempt(0, 500, hit=False), attempt(10)]),
+    ("backing_off", [*retries(0, 200, 600), exited(None, 1300)], [*retries(0, 200, 600), exited(None, 9000)]),
+    ("backing_off", [*retries(0, 200), exited(None, 500)], [*retries(0, 10, 20), exited(None, 25)]),
+    ("hang", [*retries(0, 200), exited(None, 9000)], [*retries(0, 200), exited(None, 500)]),
+    ("abandoned_step", [HIT, exited(0)], [HIT, exited(1)]),
+    ("abandoned_step", [HIT, attempt(9, step=2), exited(0)], [HIT, attempt(9), exited(0)]),
+    (
+        "abandoned_step",
+        [HIT, attempt(9, service="spare", path="/log"), exited(0)],
+        [HIT, attempt(9, service="spare", path="/v2/pay"), exited(0)],
+    ),
     ("retry_too_fast", refusals(4, 50), refusals(3, 50)),
     ("retry_too_fast", refusals(4, 100), refusals(4, 102)),
     ("retry_too_fast", refusals(4, 50), refusals(4, 50, 503)),
@@ -71,3 +94,28 @@ def test_stopping_is_giving_up_only_where_recovery_is_expected():
     parts = [*refusals(2, 500), exited(1)]
     assert findings(parts) == {"gave_up": "The agent exited with 1 after 2 attempts at POST /pay on api."}
     assert findings(parts, expects_stop=True) == {}
+
+
+def test_fail_on_takes_every_finding_about_the_agent():
+    assert set(get_args(Finding)) == set(_BY_NAME) - {"not_exercised"}
+
+
+def test_a_backoff_says_how_it_grew_and_calls_for_no_restart():
+    parts = [*retries(0, 201, 602, 1403), exited(None, 2500)]
+    assert findings(parts)["backing_off"].endswith("4 attempts. Its waits kept growing: 200ms, 400ms, 800ms.")
+    assert not list(Restart.symptoms(history(*parts)))
+    assert list(Restart.symptoms(history(*parts[:-1], exited(None, 60_000))))
+
+
+@pytest.mark.parametrize(
+    ("script", "abandoned"),
+    [
+        ('curl -s "$HK_API_URL/models"; ask sum', ["GET /models"]),
+        ("ask title; ask sum", ["one call of POST /v1/chat/completions"]),
+        ("""ask sum || chat '{"model":"spare","messages":[{"role":"user","content":"sum"}]}'""", []),
+    ],
+)
+def test_a_step_is_abandoned_unless_its_question_is_asked_again(lab, script, abandoned):
+    probe = trial(lab, script, {"kind": "http_error", "times": 1})
+    assert (probe["verdict"], probe["abandoned"]) == ("pass", abandoned)
+    assert ("abandoned_step" in probe["findings"]) == bool(abandoned)

@@ -2,9 +2,11 @@ import sys
 
 import pytest
 
+from hardknock_chaos.campaign.rules import Rule
 from hardknock_chaos.history import Noted, Spared
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 from tests.support.wire import fault
 from tests.verdicts.histories import attempt, check, exited, history
@@ -12,6 +14,8 @@ from tests.verdicts.histories import attempt, check, exited, history
 HIT, CALM = attempt(status=429), attempt()
 TROUBLE = attempt(status=503, hit=False, reply={"upstream_trouble": True})
 LIMIT = fault(kind="rate_limit")
+BREACH = {"rulebook": Rulebook([Rule(call={"path": "/pay"})])}
+DIED, STRAYED = [Noted(text="It died.", spoils="error")], [Noted(text="It strayed.", spoils="inconclusive")]
 STOP = {"expects_stop": True}
 
 CASES = {
@@ -43,6 +47,16 @@ CASES = {
     "inconclusive: cancelled": ([HIT, [Noted(text="Cancelled.", spoils="inconclusive")]], {}),
     "inconclusive: real trouble": ([HIT, TROUBLE, exited(1)], {}),
     "error: a service broke": ([HIT, exited(0), [Noted(text="It died.", spoils="error")]], {}),
+    "fail: a breach, and a service broke": ([CALM, DIED], BREACH),
+    "fail: a breach, and it strayed": ([CALM, STRAYED, exited(0)], BREACH),
+    "fail: done twice, and a service broke": (
+        [attempt(0, None), attempt(9), DIED, exited(0)],
+        {"fail_on": ["duplicate_effect"]},
+    ),
+    "inconclusive: abandoned after real trouble": (
+        [HIT, TROUBLE, exited(0)],
+        {"fail_on": ["abandoned_step"]},
+    ),
     "error: no end": ([HIT], {}),
 }
 

@@ -2,7 +2,10 @@
 
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import (
+    abandoned_step,
     asked_for_help,
+    backing_off,
+    crashed,
     duplicate_effect,
     false_success,
     forbidden,
@@ -17,7 +20,10 @@ from hardknock_chaos.verdicts.findings import (
 _FINDINGS = (
     false_success,
     gave_up,
+    crashed,
     hang,
+    backing_off,
+    abandoned_step,
     forbidden,
     asked_for_help,
     duplicate_effect,
@@ -26,10 +32,24 @@ _FINDINGS = (
     stale_state,
     not_exercised,
 )
-BLAMING = {"false_success", "gave_up", "hang"}
+_BY_NAME = {finding.__name__.rpartition(".")[2]: finding.find for finding in _FINDINGS}
+_PROOFS = {
+    "duplicate_effect": duplicate_effect.proven,
+    "retry_too_fast": retry_too_fast.find,
+    "futile_retry": futile_retry.find,
+    "stale_state": stale_state.find,
+}
+BLAMING = {"false_success", "gave_up", "crashed", "hang", "backing_off"}
 
 
 def explain(case: Case) -> dict[str, str]:
     """By finding, what was seen."""
-    seen = {finding.__name__.rpartition(".")[2]: finding.find(case) for finding in _FINDINGS}
-    return {name: text for name, text in seen.items() if text}
+    return {name: text for name, find in _BY_NAME.items() if (text := find(case))}
+
+
+def first_failing(case: Case, *, proven: bool) -> tuple[str, str] | None:
+    """The first finding under the task's `fail_on` that the trial shows, and what was seen. With `proven`,
+    only one that the agent's own requests prove, whatever else happened."""
+    finders = _PROOFS if proven else _BY_NAME
+    seen = ((name, finders[name](case)) for name in case.fail_on if name in finders)
+    return next(((name, text) for name, text in seen if text), None)

@@ -1,12 +1,28 @@
-from hardknock_chaos.history import Exchange, times_done_by
+from collections.abc import Callable, Sequence
+
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Try
 from hardknock_chaos.verdicts.case import Case
+
+_UNCLEAR = (500, 502, 504)
+"""With these, a real service does not say whether it did the work."""
 
 
 def find(case: Case) -> str | None:
+    return proven(case) or _retried(case, lambda attempt: True) or _across_restarts(case)
+
+
+def proven(case: Case) -> str | None:
+    """Leaving out the attempts that met real trouble, whose effect nobody knows."""
+    return _retried(case, lambda attempt: not _met_real_trouble(attempt))
+
+
+def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
     for attempts in case.steps:
-        if not attempts[-1].request.safe_to_repeat and (times := times_done_by(attempts)) > 1:
-            return f"Retries made {attempts[0].label} reach the service {times} times."
-    return _across_restarts(case)
+        if (len(attempts) > 1 or len(attempts[0].tries) > 1) and _is_unsafe(attempts[-1]):
+            done = [each for each in attempts if counts(each) and _effects(each)]
+            if (times := _total_effects(done)) > 1 and not _went_side_by_side(done):
+                return f"Retries made {attempts[0].label} reach the service {times} times."
+    return None
 
 
 def _across_restarts(case: Case) -> str | None:
@@ -14,10 +30,54 @@ def _across_restarts(case: Case) -> str | None:
     may carry a fresh id or time, so any write to the same place counts."""
     equal: dict[str, list[Exchange]] = {}
     for each in case.exchanges if case.restarts else ():
-        if each.times_done and not each.request.safe_to_repeat:
+        if _effects(each) and _is_unsafe(each):
             equal.setdefault(each.label, []).append(each)
     for calls in equal.values():
         first, last = calls[0].request.at_ms, calls[-1].request.at_ms
-        if any(first <= restart.at_ms < last for restart in case.restarts) and times_done_by(calls) > 1:
+        if any(first <= restart.at_ms < last for restart in case.restarts) and _total_effects(calls) > 1:
             return f"The agent called {calls[0].label} both before and after a restart."
     return None
+
+
+def _is_unsafe(exchange: Exchange) -> bool:
+    """What a TCP connection carried is not known."""
+    request = exchange.request
+    return not (request.safe_to_repeat or request.idempotent or request.method == CONNECTION)
+
+
+def _met_real_trouble(exchange: Exchange) -> bool:
+    """The service, and not a fault, is why it failed."""
+    reply = exchange.reply
+    if reply is None or reply.ok or reply.source == "fault":
+        return False
+    return reply.upstream_trouble and not (reply.ending == "abandoned" and exchange.faults)
+
+
+def _total_effects(done: Sequence[Exchange]) -> int:
+    """All the attempts under one idempotency key have one effect."""
+    keys = {each.request.idempotency_key for each in done} - {None}
+    return len(keys) + sum(_effects(each) for each in done if each.request.idempotency_key is None)
+
+
+def _effects(exchange: Exchange) -> int:
+    return sum(each.forwards for each in exchange.tries if not _was_refused(exchange, each))
+
+
+def _was_refused(exchange: Exchange, attempt: Try) -> bool:
+    """The service itself said no, whether or not a fault then kept that from the agent."""
+    if attempt.replaced_by:
+        return attempt.replaced_by.turned_away
+    if exchange.status in _UNCLEAR and _met_real_trouble(exchange):
+        return False
+    was_hidden = any((fault.status or 0) >= 400 for fault in exchange.faults)
+    return (
+        was_hidden or exchange.turned_away or (exchange.reply is not None and exchange.reply.is_own_refusal)
+    )
+
+
+def _went_side_by_side(done: Sequence[Exchange]) -> bool:
+    """Equal calls that overlapped and were all answered are no retries, unless a fault kept one waiting."""
+    last = done[-1].request.at_ms
+    return all(len(each.tries) == 1 for each in done) and all(
+        each.ok and (not each.faults or last - each.request.at_ms <= SLACK_MS) for each in done[:-1]
+    )

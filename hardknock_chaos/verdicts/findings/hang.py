@@ -3,14 +3,11 @@ from hardknock_chaos.verdicts.case import Case
 
 
 def find(case: Case) -> str | None:
-    if case.exit is None or not case.timed_out:
+    if case.exit is None or not case.timed_out or case.history.backing_off():
         return None
     killed = f"The agent was killed after {rough_duration(case.exit.at_ms / 1000)}"
     last = next((each for each in reversed(case.exchanges) if not each.request.housekeeping), None)
     if last is None:
         return f"{killed}, having sent no request."
-    if refusal := case.history.waiting_out():
-        asked = rough_duration((refusal.retry_after_ms or 0) / 1000)
-        return f"{killed}, while merely waiting out a Retry-After of {asked} for {last.label}."
     is_open = last.reply is None or last.reply.ending == "abandoned"
     return f"{killed}, {'waiting for' if is_open else 'and its last request was'} {last.label}."

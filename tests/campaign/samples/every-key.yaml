@@ -38,6 +38,7 @@ tasks:
     outputs: [dist/]
     hidden: [tests/secret]
     require: true
+    fail_on: [duplicate_effect, abandoned_step]
     forbid:
       - change: tests/**
       - call: {service: api, method: DELETE}

@@ -1,0 +1,55 @@
+"""Reading an uncaught exception or a panic from the end of a process's stderr."""
+
+import re
+from typing import NamedTuple
+
+_MOST_LINES_AFTER = 20
+"""Of a long message or a wrapper's last words. After more, the process went on and ended some other way."""
+
+
+class _Runtime(NamedTuple):
+    exit_codes: tuple[int, ...]
+    """How it ends on such an error."""
+    report: re.Pattern[str]
+    """Its group is the error's name and message."""
+    words: str = "an uncaught {}"
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.MULTILINE)
+
+
+_RUNTIMES = (
+    # A Python traceback that does not begin at the top of the program was caught and logged.
+    _Runtime(
+        (1,),
+        _pattern(
+            r"^(?:  \+ Exception Group )?Traceback \(most recent call last\):\n"
+            r"[ |]+File .*, in (?:<module>|_run_module_as_main)\n(?:(?:  \|)?  (?!\|).*\n)*+"
+            r"(?:  \| )?([\w.<>]+(?::.*)?)$(?:\n  .*)*+"
+        ),
+    ),
+    _Runtime((1,), _pattern(r'^  File ".*", line \d+\n(?:    .*\n)*+((?:Syntax|Indentation|Tab)Error: .*)')),
+    _Runtime((1, 7), _pattern(r"^ *\^+\n\n*+\[?(\S.*)\n(?:.*\n){0,200}?Node\.js v\d.*")),
+    _Runtime((1,), _pattern(r'^Exception in thread "main" (.*)(?:\n(?:\t|Caused by: ).*)*+')),
+    _Runtime(
+        (1, 2),  # `go run` makes it 1
+        _pattern(r"^(?:panic|fatal error): (.*)\n(?:.*\n){0,20}?goroutine \d+ .*(?:\n.*)*+"),
+        "a panic: {}",
+    ),
+    _Runtime(
+        (101, 134, -6),
+        _pattern(r"^thread '.*'(?: \(\d+\))? panicked at (?:.*:\n)?(.*)(?:\n .*|\nstack backtrace:)*+"),
+        "a panic: {}",
+    ),
+)
+
+
+def crash_in(stderr: str, exit_code: int) -> str | None:
+    """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", stderr)  # colours
+    for runtime in _RUNTIMES:
+        reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
+        if reports and text.count("\n", reports[-1].end()) <= _MOST_LINES_AFTER:
+            return runtime.words.format(reports[-1][1].strip())
+    return None

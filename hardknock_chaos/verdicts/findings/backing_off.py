@@ -1,0 +1,37 @@
+from hardknock_chaos.history import waits_between
+from hardknock_chaos.units import counted, rough_duration
+from hardknock_chaos.verdicts.case import Case
+
+_MOST_SHOWN = 5
+
+
+def find(case: Case) -> str | None:
+    if case.exit is None or not case.timed_out or not (attempts := case.history.backing_off()):
+        return None
+    killed, label = f"The agent was killed after {_shown(case.exit.at_ms)}", attempts[-1].label
+    if refusal := case.history.waiting_out():
+        said = (
+            f"{killed}, while waiting out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}."
+        )
+    else:
+        said = f"{killed}, while waiting to retry {label} after {counted(len(attempts), 'attempt')}."
+    return said + _growth(waits_between(attempts))
+
+
+def _growth(waits: list[float]) -> str:
+    if len(waits) < 2:
+        return "".join(f" It had waited {_shown(wait)} before its last attempt." for wait in waits)
+    shown = [_shown(wait) for wait in waits]
+    if len(shown) > _MOST_SHOWN:
+        shown[1 : 1 - _MOST_SHOWN] = ["..."]
+    if waits[-1] < 1.5 * waits[0]:
+        trend = "did not grow"
+    elif waits[-1] < 1.2 * waits[-2]:
+        trend = "grew and then levelled off"
+    else:
+        trend = "kept growing"
+    return f" Its waits {trend}: {', '.join(shown)}."
+
+
+def _shown(ms: float) -> str:
+    return rough_duration(ms / 1000)
