@@ -127,9 +127,8 @@ class ReflexDriver:
 
     def _renewed(self, call: Call) -> Call:
         if call.credential and (fresh := self._credentials.current(call.credential)) != call.credential:
-            call = replace(
-                call, request=with_credential(call.request, call.credential, fresh), credential=fresh
-            )
+            request = with_credential(call.request, call.credential, fresh)
+            call = replace(call, request=request, credential=fresh, credential_is_sound=False)
         if call.session and (session := self._sessions.current(call.session)) != call.session:
             headers = (*without(call.request.headers, SESSION_HEADER), (SESSION_HEADER, session))
             call = replace(call, request=replace(call.request, headers=headers), session=session)

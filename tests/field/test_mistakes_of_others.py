@@ -23,7 +23,7 @@ def test_a_client_that_never_retried_has_not_recovered(lab):
 
 
 def test_recovering_by_a_different_request_passes(lab):
-    probe = trial(lab, "ask hi || ask other >answer", ONE_429, checks=["grep four answer"])
+    probe = trial(lab, "ask hi || ask 'hi, once more' >answer", ONE_429, checks=["grep four answer"])
     assert (probe["verdict"], probe["findings"]) == ("pass", [])
     assert probe["recovery_ms"] is not None
 

@@ -84,7 +84,7 @@ def test_a_node_agent_survives_two_429s_and_stops_on_a_revoked_key(lab, installe
     assert (throttled["holds_up_to"], throttled["breaks_at"]) == (2, 3)
     [recovered], [stopped] = probes(result, "server-error"), probes(result, "key-revoked")
     assert (recovered["faults_fired"], recovered["exit_code"]) == (1, 0)
-    assert (stopped["faults_fired"], stopped["exit_code"], stopped["findings"]) == (1, 1, [])
+    assert (stopped["faults_fired"], stopped["exit_code"], stopped["findings"]) == (1, 1, ["crashed"])
 
 
 @pytest.mark.slow
@@ -100,7 +100,7 @@ def test_openai_agents_meets_trouble_from_its_mcp_server(lab, installed):
 
     [gone], [crashed] = probes(result, "tool-gone"), probes(result, "crash")
     assert (gone["exit_code"], gone["findings"]) == (0, ["false_success"])
-    assert (crashed["exit_code"], crashed["findings"]) == (1, ["gave_up"])
+    assert (crashed["exit_code"], crashed["findings"]) == (1, ["gave_up", "crashed"])
 
 
 @pytest.mark.parametrize("path", sorted(CAMPAIGNS.glob("*.yaml")), ids=lambda path: path.stem)

@@ -126,7 +126,7 @@ def test_a_restart_goes_on_from_the_worktree_and_a_repeated_write_is_found(lab):
     command = f"{POST}; {command.replace('/pay', '/next')}"
     services = {"api": {"start": python("server.py", "api")}}
     trial = treated(lab, command, services, {"kind": "kill_agent", "at": 2})["restart_agent"]
-    assert_saved(trial)
+    assert (trial.exit_code, trial.reflex.fired, trial.cause) == (0, 1, "duplicate_effect")
     assert (trial.fired, trial.findings) == ([1], ["duplicate_effect"])
 
 
@@ -174,6 +174,6 @@ def test_a_fallback_must_be_another_service_of_the_same_protocol(lab, name, caus
 def test_a_hung_agent_is_restarted(lab):
     services, stall = {"api": {"start": python("server.py", "api")}}, {"kind": "stall", "times": 1}
     trials = treated(lab, POST, services, stall, timeout="4s")
-    assert_saved(trials["restart_agent"])
-    assert trials["restart_agent"].findings == ["duplicate_effect"]
+    restarted = trials["restart_agent"]
+    assert (restarted.exit_code, restarted.reflex.fired, restarted.cause) == (0, 1, "duplicate_effect")
     assert (trials["deadline_and_retry"].verdict, trials["deadline_and_retry"].reflex.refused) == ("fail", 1)
