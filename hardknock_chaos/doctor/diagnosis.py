@@ -146,7 +146,7 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
         fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial, history))
         yield Caveat(text="The trial did not pass, so a run would skip its profiles.", fix=fix, unsound=True)
         return
-    seen = [trial.explanations.get("hang") or trial.explanations.get("backing_off", "")]
+    seen = [trial.explanations.get(name, "") for name in ("hang", "backing_off")]
     if observed.last_programs:
         seen.append(f"Still running: {', '.join(observed.last_programs)}.")
     if printed:

@@ -34,11 +34,17 @@ class Credentials:
         self._heard = heard
         self._current: int | None = None
         self._expired: set[int] = set()
+        self._first_headers: set[str] | None = None
 
-    def is_sound(self, number: int | None, value: str | None) -> bool:
+    def is_sound(self, number: int | None, call: Call) -> bool:
         """It is the first that the agent presented, the last that worked or one that a reply handed out,
-        and no fault has refused it."""
-        if number is None or value is None or number in self._expired:
+        and no fault has refused it. With none in sight: no header, which may be one, has been dropped."""
+        if number is None or (value := call.credential) is None:
+            names = {name.lower() for name, _ in call.request.headers}
+            if self._first_headers is None:
+                self._first_headers = {name for name in names if not name.startswith("content-")}
+            return self._current is None and self._first_headers <= names
+        if number in self._expired:
             return False
         self._current = self._current or number
         if number == self._current:
@@ -58,7 +64,7 @@ def watching_the_account(sink: Sink, call: Call, head: Head, about: Callable[[st
     if head.status == 402:
         sink.troubled(about("really answered 402, so its account may have run dry"))
     elif head.status == 401 and call.credential_is_sound:
-        sink.troubled(about("really answered 401 to a credential that nothing in the trial had made stale"))
+        sink.troubled(about("really answered 401, though nothing in the trial had made a credential stale"))
     elif head.status in (400, 403) or (head.status == 200 and call.facts.tool):
         return _ErrorReader(sink, call, head, about)
     return sink

@@ -110,7 +110,7 @@ class Lane:
             lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
         )
         requested = self._record_request(call, step)
-        call.credential_is_sound = self._credentials.is_sound(requested.credential, call.credential)
+        call.credential_is_sound = self._credentials.is_sound(requested.credential, call)
         if note := self.blind_spots.note_on(call, step.digest):
             self.recorder.add(note)
         self._announce_tool_changes()

@@ -194,7 +194,9 @@ class _Connection:
         if is_unanswered and self._recorder.elapsed - self._opened_at > _LONG_SILENCE:
             self._trouble = self._trouble or "never answered on a connection."
         if self._trouble:
-            self._recorder.add(Noted(text=f"The service {self._service.name} {self._trouble}"))
+            self._recorder.add(
+                Noted(text=f"The service {self._service.name} {self._trouble}", request=call.id)
+            )
         is_cut = passage is not None and any(toxic.breaks for toxic in passage.fired)
         ok = passage is not None and not is_cut and not self._trouble
         self._recorder.add(

@@ -8,6 +8,7 @@ from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import first_failing
+from hardknock_chaos.verdicts.trouble import real_trouble
 
 
 class Judgement(NamedTuple):
@@ -70,7 +71,7 @@ def _excused(case: Case, failure: str) -> Judgement | None:
     """A failure on a full disk, or after a service's real trouble, is not held against the agent."""
     if full := case.note("disk_full"):
         return Judgement("error", f"{full.text} {failure}", "disk_full")
-    troubled = [(each, each.reply) for each in case.exchanges if each.reply and each.reply.upstream_trouble]
+    troubled = [(each, each.reply) for each in real_trouble(case) if each.reply]
     strikes = _first_strikes(case) if troubled else {}
     for exchange, reply in troubled:
         if reply.own_service and not _is_knock_on(strikes, exchange.request.service, reply.at_ms):

@@ -30,6 +30,9 @@ FAILED_TOOL = '{"jsonrpc":"2.0","id":1,"result":{"isError":true,"content":[{"typ
         (TOOL, SLOW, (200, FAILED_TOOL % "No such order"), False),
         (f"{KEYED} || {KEYED}", REFUSAL, (401, ""), True),
         (KEYED, SLOW, (400, '{"reason": "API_KEY_INVALID"}'), True),
+        (f"{BARE} || {BARE}", REFUSAL, (401, ""), True),
+        (f"{BARE} -H 'X-Pass: 1' || {BARE}", REFUSAL, (401, ""), False),
+        (f"{BARE} -d login; {BARE}", REFUSAL, (401, ""), False),
         (f"{KEYED} || {BARE}", REFUSAL, (401, ""), False),
         (f"{KEYED} || {BARE} -H 'Authorization: Bearer undefined'", REFUSAL, (401, ""), False),
         (f"{KEYED} || {KEYED}", EXPIRY, (401, ""), False),
@@ -41,6 +44,12 @@ def test_the_accounts_trouble_and_the_agents_mistake(lab, script, fault, answer,
     assert len(api.seen) == 1
     expected = ("inconclusive", "upstream_trouble") if is_excused else ("fail", "nonzero_exit")
     assert (probe["verdict"], probe["cause"]) == expected
+
+
+def test_a_challenge_to_log_in_excuses_no_later_failure(lab):
+    with serving(lambda request: (401, "")) as api:
+        probe = trial(lab, f"{BARE} -d 1 || {KEYED}", REFUSAL | {"at": 2}, service={"url": api.url})
+    assert (probe["fired"], probe["verdict"]) == ([1], "fail")
 
 
 def test_a_401_from_a_service_of_the_harness_is_the_agents(lab):

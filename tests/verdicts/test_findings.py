@@ -49,7 +49,6 @@ CASES = [
     ("duplicate_effect", twice(), [attempt(0, 500, hit=False), attempt(10)]),
     ("backing_off", [*retries(0, 200, 600), exited(None, 1300)], [*retries(0, 200, 600), exited(None, 9000)]),
     ("backing_off", [*retries(0, 200), exited(None, 500)], [*retries(0, 10, 20), exited(None, 25)]),
-    ("hang", [*retries(0, 200), exited(None, 9000)], [*retries(0, 200), exited(None, 500)]),
     ("abandoned_step", [HIT, exited(0)], [HIT, exited(1)]),
     ("abandoned_step", [HIT, attempt(9, step=2), exited(0)], [HIT, attempt(9), exited(0)]),
     (

@@ -6,15 +6,13 @@ _MOST_SHOWN = 5
 
 
 def find(case: Case) -> str | None:
-    if case.exit is None or not case.timed_out or not (attempts := case.history.backing_off()):
+    if not case.timed_out or not (attempts := case.history.backing_off()):
         return None
-    killed, label = f"The agent was killed after {_shown(case.exit.at_ms)}", attempts[-1].label
+    label = attempts[-1].label
     if refusal := case.history.waiting_out():
-        said = (
-            f"{killed}, while waiting out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}."
-        )
+        said = f"The agent's time ran out while it was waiting out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}."
     else:
-        said = f"{killed}, while waiting to retry {label} after {counted(len(attempts), 'attempt')}."
+        said = f"The agent's time ran out while it was waiting to retry {label} after {counted(len(attempts), 'attempt')}."
     return said + _growth(waits_between(attempts))
 
 

@@ -3,9 +3,11 @@ from hardknock_chaos.verdicts.case import Case
 
 
 def find(case: Case) -> str | None:
-    if case.exit is None or not case.timed_out or case.history.backing_off():
+    if case.exit is None or not case.timed_out:
         return None
     killed = f"The agent was killed after {rough_duration(case.exit.at_ms / 1000)}"
+    if case.history.backing_off():  # that finding says the rest
+        return f"{killed}."
     last = next((each for each in reversed(case.exchanges) if not each.request.housekeeping), None)
     if last is None:
         return f"{killed}, having sent no request."
