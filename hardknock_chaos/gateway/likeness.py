@@ -10,7 +10,7 @@ from hardknock_chaos.protocols.dialect import Dialect
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.times import Span, Times
 
-MAX_COMPARED_BYTES = 4 * 2**20
+MAX_COMPARED_BYTES = 2**20
 """A larger request is a retry only of an equal one."""
 _SHORTEST_UNIQUE = 8
 

@@ -13,6 +13,8 @@ _MOST_OPEN = 4096
 """Beyond these, the oldest request that never succeeded is forgotten."""
 _MOST_IN_DOUBT = 64
 """Beyond these, the oldest is known again only by an equal request."""
+_MOST_SIZE_CHANGE = 512
+"""New times and ids change a body by fewer bytes. This spares a growing conversation a slow comparison."""
 
 _Endpoint = tuple[str, str | None, str | None]
 
@@ -33,6 +35,7 @@ class Step:
 class _InDoubt:
     step: Step
     endpoint: _Endpoint
+    size: int
     request: Request | None
     """Kept only until its likeness is first needed."""
     likeness: Likeness | None = None
@@ -68,7 +71,7 @@ class Steps:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
         is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
         if is_new and len(request.body) <= MAX_COMPARED_BYTES:
-            self._in_doubt[step.number] = _InDoubt(step, _endpoint(facts), request)
+            self._in_doubt[step.number] = _InDoubt(step, _endpoint(facts), len(request.body), request)
             if len(self._in_doubt) > _MOST_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
@@ -81,7 +84,11 @@ class Steps:
         self._open.setdefault(step.digest, step)
 
     def _resent(self, request: Request, dialect: Dialect, endpoint: _Endpoint) -> Step | None:
-        candidates = [each for each in self._in_doubt.values() if each.endpoint == endpoint]
+        candidates = [
+            each
+            for each in self._in_doubt.values()
+            if each.endpoint == endpoint and abs(each.size - len(request.body)) <= _MOST_SIZE_CHANGE
+        ]
         span = Span(self._since, time.time())
         if not candidates or (likeness := likeness_of(request, dialect, span)) is None:
             return None

@@ -3,6 +3,7 @@
 import re
 
 from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES
 
 _IDEMPOTENT_METHODS = ("PUT", "DELETE", "TRACE", "PROPFIND", "QUERY", "REPORT", "SEARCH")
 _READING_PATH = re.compile(
@@ -10,7 +11,6 @@ _READING_PATH = re.compile(
     r"|embedContent|batchEmbedContents|(stream)?rawPredict|converse(-stream)?)/?$",
     re.IGNORECASE,
 )
-_GRANT = re.compile(rb"(^|&)grant_type=")
 _GRAPHQL_QUERY = re.compile(r"(\s|#.*\n)*+(\{|query\b|fragment\b)")
 _WRITING_QUERY = re.compile(rb"(?i)mutation|insert|upsert|update|delete|create|merge|alter|drop|call|exec")
 _READING_TOOL = re.compile(r"(get|list|read|search|lookup|describe)(?![a-z])")
@@ -36,7 +36,7 @@ def is_idempotent_over_http(request: Request) -> bool:
     body = request.json
     if request.method in _IDEMPOTENT_METHODS or _READING_PATH.search(request.path):
         return True
-    if "grant_type" in body or _GRANT.search(request.body[:_LONGEST_SEARCHED]):
+    if "grant_type" in body or b"&grant_type=" in b"&" + request.body[:MAX_OAUTH_BYTES]:
         return True
     if "model" in body and ("messages" in body or "prompt" in body):
         return True

@@ -34,7 +34,7 @@ def test_the_quickstart_tells_the_two_agents_apart(lab):
     for profile in ("slow-tool", "throttled"):
         assert outcomes(result, profile, "naive") == {("pass",), ("fail", "gave_up")}
     for profile in ("token-expires", "tool-gone"):
-        assert outcomes(result, profile, "naive") == {("fail", "false_success")}
+        assert {each[:2] for each in outcomes(result, profile, "naive")} == {("fail", "false_success")}
         assert outcomes(result, profile, "hardened") == {("pass",)}
 
     assert {reflex["profile"] for reflex in result["reflexes"] if reflex["needs"]} == {
@@ -57,7 +57,7 @@ def test_the_quickstart_tells_the_two_agents_apart(lab):
 def test_an_expired_token_makes_only_the_naive_auditor_raise_a_false_alarm(lab):
     result = lab.run(CAMPAIGNS / "token-expiry.yaml")
 
-    assert outcomes(result, "token-expires", "naive") == {("fail", "false_success")}
+    assert outcomes(result, "token-expires", "naive") == {("fail", "false_success", "abandoned_step")}
     naive = probes(result, agent="naive")[0]
     audit, alarm = events(lab, naive, "check")
     assert (audit["outcome"], alarm["outcome"]) == ("rejected", "rejected")

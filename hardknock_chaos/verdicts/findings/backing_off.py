@@ -10,10 +10,10 @@ def find(case: Case) -> str | None:
         return None
     label = attempts[-1].label
     if refusal := case.history.waiting_out():
-        said = f"The agent's time ran out while it was waiting out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}."
+        wait = f"out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}"
     else:
-        said = f"The agent's time ran out while it was waiting to retry {label} after {counted(len(attempts), 'attempt')}."
-    return said + _growth(waits_between(attempts))
+        wait = f"to retry {label} after {counted(len(attempts), 'attempt')}"
+    return f"The agent's time ran out while it was waiting {wait}.{_growth(waits_between(attempts))}"
 
 
 def _growth(waits: list[float]) -> str:
