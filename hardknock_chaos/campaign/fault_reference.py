@@ -28,7 +28,9 @@ faults:
 ```"""
 
 _STEPS = """\
-With no `times` and no `duration`, a fault never ends. A request that equals one whose whole, successful
+A fault that ends, and has no `at`, `until`, `after` or `per`, is
+[confirmed at every step](certification.md#every-step). With no `times` and no `duration`, it never ends.
+A request that equals one whose whole, successful
 reply has not reached the agent is a retry of that step, not a new step."""
 
 _TYPE_NAMES = {int: "whole number", float: "number", bool: "true or false", str: "text", dict: "map"}

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--baseline",
     type=click.Path(readable=False, path_type=Path),
     metavar="FILE",
-    help="Run only its conditions, and exit 1 on a regression.",
+    help="Run its conditions and every `require`; exit 1 on a regression or a miss.",
 )
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on the workers of this Dask scheduler.")
 def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> int | None:
