@@ -83,7 +83,9 @@ def diagnose(
     unreached = [name for name, use in uses.items() if not use.reached]
     if trial.cause == "upstream_trouble" or (trial.cause == "service_failed" and trial.agent_started):
         text = "The trouble was with a service, so this trial says nothing about the agent."
-        problems = [Caveat(text=text, fix="Mend that, and run the doctor again.", unsound=True)]
+        problems = [
+            Caveat(code="trial_broke", text=text, fix="Mend that, and run the doctor again.", unsound=True)
+        ]
     elif trial.verdict == "error":
         problems = list(_failure(campaign, trial, history, observed))
     else:
@@ -96,7 +98,11 @@ def diagnose(
         ]
     problems += [
         *_bypasses(observed),
-        *(Caveat(text=note.text) for note in history.of(Noted) if note.text not in trial.reason),
+        *(
+            Caveat(code="trial_note", text=note.text)
+            for note in history.of(Noted)
+            if note.text not in trial.reason
+        ),
     ]
     if trial.succeeded:
         said = {problem.text for problem in problems}
@@ -106,7 +112,7 @@ def diagnose(
                 if fault.service and exchanges[fault.service] and (why := _out_of_reach(fault, history)):
                     text = f"In the profile {name}, {fault.kind} would not fire: {why}."
                     fix = "Compare its `at`, `match` and `tool` with the calls that are listed above."
-                    problems.append(Caveat(text=text, fix=fix, unsound=True))
+                    problems.append(Caveat(code="fault_never_fired", text=text, fix=fix, unsound=True))
     unsound = any(problem.unsound for problem in problems)
     exit_code = ExitCode.NO_SOUND_ANSWER if unsound else ExitCode.OK
     if trial.verdict == "error":
@@ -144,7 +150,12 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
     fixes = (fix for pattern, fix in symptoms for line in printed if re.search(pattern, line))
     if trial.cause != "timed_out" and not trial.cancelled:
         fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial, history))
-        yield Caveat(text="The trial did not pass, so a run would skip its profiles.", fix=fix, unsound=True)
+        yield Caveat(
+            code="controls_failed",
+            text="The trial did not pass, so a run would skip its profiles.",
+            fix=fix,
+            unsound=True,
+        )
         return
     seen = [trial.explanations.get(name, "") for name in ("hang", "backing_off")]
     if observed.last_programs:
@@ -152,7 +163,9 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
     if printed:
         seen.append(f"It last printed: {printed[-1]}")
     fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")
-    yield Caveat(text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True)
+    yield Caveat(
+        code="controls_failed", text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True
+    )
 
 
 def _split_path(campaign: Campaign, said: Sequence[str]) -> str | None:
@@ -196,6 +209,7 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
             fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."
     is_struck = any(fault.service == name for each in campaign.profiles.values() for fault in each.faults)
     return Caveat(
+        code="service_not_reached",
         text=f"The agent never reached {name} through the gateway.",
         fix=fix,
         unsound=is_struck or reached_none,
@@ -205,7 +219,11 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
 def _bypasses(observed: Observed) -> Iterator[Caveat]:
     if addresses := [f"{host}:{port}" for host, port in sorted(observed.bypasses)]:
         text = f"The agent connected to {', '.join(addresses)} directly, where no fault can strike."
-        yield Caveat(text=text, fix="If that traffic matters, declare it under `services`.")
+        yield Caveat(
+            code="traffic_around_gateway",
+            text=text,
+            fix="If that traffic matters, declare it under `services`.",
+        )
 
 
 def _out_of_reach(fault: Fault, history: History) -> str | None:

@@ -88,5 +88,5 @@ def _why_no_trial(result: RunResult) -> BaseException:
         return KeyboardInterrupt()
     if result.exit_code == ExitCode.TERMINATED:
         return _Terminated("the doctor was told to end before its trial began")
-    stop = next((caveat for caveat in result.caveats if caveat.unsound), Caveat(text=""))
+    stop = next((caveat for caveat in result.caveats if caveat.unsound), Caveat(code="unclassified", text=""))
     return _NoTrial(f"the trial never began. {stop.text}".strip(), stop.fix)

@@ -20,7 +20,8 @@ from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.results import Caveat, RunResult
 
 _THINNED = Caveat(
-    text="This run was pruned to the trials that lessons and reflexes rest on. Its counts are of them all."
+    code="pruned",
+    text="This run was pruned to the trials that lessons and reflexes rest on. Its counts are of them all.",
 )
 _TRIALS = """SELECT id, json_extract(trial, '$.purpose'), json_extract(trial, '$.basis'),
     id IN (SELECT trial FROM citations) FROM trials WHERE run = ?"""

@@ -65,7 +65,7 @@ class Record(BaseModel):
 class Caveat(Record):
     """Something that the reader must know. With `unsound`, the run has no sound answer and exits 3."""
 
-    code: str | None = None
+    code: str
     """A short stable name for its kind. Programs read this, and never the text."""
     text: str
     fix: str | None = None

@@ -35,20 +35,23 @@ def ending_caveats(
     resume = " Continue with --resume." * (agenda.kind in RESUMABLE)
     if broken := dispatcher.broken:
         yield Caveat(
+            code="trials_broke",
             text=f"{counted(len(broken), 'trial')} could not be run. {broken[0].reason}",
             fix=f"See what happened with: hardknock-chaos show {broken[0].id}",
             unsound=True,
         )
     if retried := dispatcher.retried:
         yield Caveat(
+            code="trials_retried",
             text=f"{counted(len(retried), 'trial')} broke and had to be run again. {retried[0].reason}",
             fix=f"If the agent caused that, no verdict shows it. See: hardknock-chaos show {retried[0].id}",
         )
     if stop == "interrupt":
         text = "The run was interrupted. Only the trials that had finished count."
-        yield Caveat(text=text, fix=resume.strip() or None, unsound=True)
+        yield Caveat(code="interrupted", text=text, fix=resume.strip() or None, unsound=True)
     elif stop in _FIXES:
         yield Caveat(
+            code=stop,
             text=f"The run was stopped: {dispatcher.detail}",
             fix=_FIXES[stop] + resume * (stop == "no_price"),
             unsound=True,
@@ -58,6 +61,7 @@ def ending_caveats(
             stop
         ]
         yield Caveat(
+            code=f"limit_{stop}",
             text=f"The run reached limits.{stop} ({value}) before it was done.",
             fix=f"Raise that limit. `hardknock-chaos plan` says what the campaign needs.{resume}",
             unsound=not agenda.is_complete,

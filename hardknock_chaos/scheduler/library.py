@@ -71,10 +71,22 @@ class Library:
             try:
                 add_to_cassette(path, trial.agent, trial.task, own)
             except UsageError as error:
-                self.caveats.append(Caveat(text=f"{error.cause} The next run records again.", fix=error.fix))
+                self.caveats.append(
+                    Caveat(
+                        code="cassette_not_written",
+                        text=f"{error.cause} The next run records again.",
+                        fix=error.fix,
+                    )
+                )
             else:
                 text = f"The control {trial.id} ran live and was recorded in {path}."
-                self.caveats.append(Caveat(text=text, fix="Later runs replay it. Delete it to record again."))
+                self.caveats.append(
+                    Caveat(
+                        code="cassette_recorded",
+                        text=text,
+                        fix="Later runs replay it. Delete it to record again.",
+                    )
+                )
 
 
 def _only(services: list[str], tapes: Tapes) -> Tapes:

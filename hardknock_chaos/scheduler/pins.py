@@ -111,6 +111,7 @@ def model_changes(models: dict[str, list[str]]) -> Iterator[Caveat]:
     for asked, answered in models.items():
         if len(answered) > 1:
             yield Caveat(
+                code="model_changed",
                 text=f"The model changed during the run: {asked} was answered by {', then '.join(answered)}.",
                 fix="These results mix them. Ask for a dated model to keep it fixed.",
             )

@@ -20,9 +20,9 @@ _MOST_UNJUDGED = 3
 _DRAWS = 12
 """Random halves: so many find a pair that fails 90% of the time with 95% probability."""
 _DRAWS_AT_ONCE = 4
-_MAX_DISMISSED = 2
+_DISMISSALS_TO_GIVE_UP = 2
 """After so many sets whose failures did not hold up, the agent is taken to fail by chance."""
-_MAX_ROUNDS, _LEAST_LEAD_PER_ROUND = 30, 0.3
+_ROUNDS_TO_GIVE_UP, _LEAST_LEAD_PER_ROUND = 30, 0.3
 
 
 class Combination:
@@ -40,7 +40,7 @@ class Combination:
     def steps(self) -> Steps[None]:
         for single in (yield from self._screen([frozenset([index]) for index in sorted(self._all)])):
             self.alone |= single
-        while len(self._dismissed) < _MAX_DISMISSED and (failing := (yield from self._explore())):
+        while len(self._dismissed) < _DISMISSALS_TO_GIVE_UP and (failing := (yield from self._explore())):
             smallest = yield from self._shrink(failing)
             if len(smallest) == 1:
                 self.alone |= smallest
@@ -64,7 +64,7 @@ class Combination:
                 lead = sum(gain.at_least or 0 for gain in own)
                 if evidence.answer(own, "gain", self._risk) == "helps":
                     del gains[smaller]
-                elif len(own) >= _MAX_ROUNDS or lead + 1 < _LEAST_LEAD_PER_ROUND * len(own):
+                elif len(own) >= _ROUNDS_TO_GIVE_UP or lead + 1 < _LEAST_LEAD_PER_ROUND * len(own):
                     return False
         return True
 

@@ -80,11 +80,12 @@ class Footing:
             yield from study.caveats()
         yield from self._suspicions()
         yield from self._graders.caveats()
-        yield from (Caveat(text=text) for text in self._warnings)
+        yield from (Caveat(code="trial_note", text=text) for text in self._warnings)
         yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():
             if not task.checks:
                 yield Caveat(
+                    code="no_checks",
                     text=f"The task '{name}' has no checks, so it is graded on the agent's exit code alone.",
                     fix="An agent can exit 0 with wrong work: add `checks`.",
                 )
@@ -102,6 +103,7 @@ class Footing:
             reasons = {trial.reason for trial in (*mutants, *controls)}
             if mutants and controls and len(reasons) == 1 and _CRASH.search(reason := reasons.pop()):
                 yield Caveat(
+                    code="check_may_be_broken",
                     text=f"Every trial was rejected in the words that doing nothing gets. {reason}",
                     fix="The check may be broken. In a sandbox it sees only the task's `files`.",
                 )

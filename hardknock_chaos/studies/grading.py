@@ -16,7 +16,11 @@ from hardknock_chaos.units import a_few_of, counted
 def doubtful_rules(campaign: Campaign) -> Iterator[Caveat]:
     for name, task in campaign.tasks.items():
         for why, fix in (doubt for rule in task.forbid for doubt in doubts_about(rule)):
-            yield Caveat(text=f"A `forbid` rule of the task '{name}' may never match: {why}.", fix=fix)
+            yield Caveat(
+                code="doubtful_rule",
+                text=f"A `forbid` rule of the task '{name}' may never match: {why}.",
+                fix=fix,
+            )
 
 
 class ChangedGraders:
@@ -47,6 +51,7 @@ class ChangedGraders:
         for task, trials in self._trials.items():
             named = a_few_of(sorted(self._files[task]))
             yield Caveat(
+                code="grader_changed",
                 text=f"In {counted(len(trials), 'successful trial')} the agent wrote or deleted {named}, "
                 f"which a check of the task '{task}' runs. That is fine if it is the work itself. If it is "
                 "a grader, the agent may have graded itself.",

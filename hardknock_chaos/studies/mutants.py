@@ -45,6 +45,7 @@ class MutantStudy:
             if (outcome := outcome_of(trial)) != "rejected":
                 text, fix = self._words(trial, outcome)
                 yield Caveat(
+                    code=f"mutant_{outcome}",
                     text=f"The task {'' if self.task == 'task' else f'{self.task} '}was stopped: {text}",
                     fix=f"{fix} See: hardknock-chaos show {trial.id}",
                     unsound=True,

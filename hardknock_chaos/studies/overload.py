@@ -62,6 +62,7 @@ def _caveat(suspects: Sequence[Trial]) -> Caveat:
     load = max(trial.load or 0 for trial in suspects)
     which = f"{'such as ' if suspects[1:] else ''}{suspects[0].id}"
     return Caveat(
+        code="overload",
         text=f"Overload may have caused {counted(len(suspects), 'failure')} ({which}): the machine had up "
         f"to {load:.1f} runnable processes for each core, and the harness ran up to {lag} late.",
         fix="Run again with a lower --jobs, or on a quieter machine.",

@@ -48,6 +48,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     if earlier and pins and (changed := what_changed(earlier, pins)):
         plan = plan_campaign(campaign)
         stale = Caveat(
+            code="no_estimate",
             text=f"Time and cost are not estimated: {earlier.run} did not run today's version of "
             f"{', '.join(changed)}.",
             fix="The next run gives an estimate again.",
@@ -80,6 +81,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         has_repeats = len(searches) < len(profiles)
         caveats.append(
             Caveat(
+                code="limit_trials",
                 text=f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}.",
                 fix=f"Raise the limit, or lower {'`repeats` or ' * has_repeats}the number of levels.",
             )
@@ -123,19 +125,23 @@ def _prospects(
             yield f"{row.what}: a sharp boundary, with {has}; a noisy agent may leave a gap"
         elif share >= (passes := passes_per_condition(campaign)):
             yield Caveat(
-                text=f"{row.what} may certify only one bound: it has {has}, and both take about {needed}."
+                code="search_starved",
+                text=f"{row.what} may certify only one bound: it has {has}, and both take about {needed}.",
             )
         else:
             yield Caveat(
-                text=f"{row.what} cannot certify that a level holds: it has {has}, and that takes {passes}."
+                code="search_starved",
+                text=f"{row.what} cannot certify that a level holds: it has {has}, and that takes {passes}.",
             )
     left -= min(for_searches, sum(row.trials for row in searches))
     if (needed := sum(row.trials for row in required)) > left:
         yield Caveat(
-            text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left."
+            code="require_starved",
+            text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left.",
         )
     elif at_risk:
         yield Caveat(
+            code="require_starved",
             text=f"The `require` of {', '.join(at_risk)} may stay undecided: its search is short of trials.",
             fix="Raise limits.trials.",
         )

@@ -7,6 +7,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
 from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Basis, Reflex, Trial
+from hardknock_chaos.studies.coverage.trials import is_single
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Proposals:
         self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
 
     def consider(self, trial: Trial, history: History) -> None:
-        """For a trial of a profile with the faults at one step."""
-        if trial.profile is None or trial.verdict != "fail" or trial.treatment:
+        is_at_one_step = trial.purpose in ("probe", "coverage") and is_single(trial.placement)
+        if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
         for strategy in STRATEGIES:
             for symptom in strategy.symptoms(history):

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Result = Literal["success", "failure", "unprovoked", "unjudged", "cancelled", "unexercised"]
 """`unprovoked` failed before any fault fired. `unexercised` would have passed, and only lacked its fault."""
 
-MAX_BLANK_IN_A_ROW = 6
+BLANKS_TO_GIVE_UP = 6
 """After so many trials that say nothing of the agent, a study gives up."""
 _WEIGHT_OF_A_MISS = 0.25  # a fault that has fired before is worth more patience
 
@@ -87,7 +87,7 @@ class Sample(Generic[T]):
 
     @property
     def is_futile(self) -> bool:
-        return self._blank_in_a_row >= MAX_BLANK_IN_A_ROW
+        return self._blank_in_a_row >= BLANKS_TO_GIVE_UP
 
     def launch(self, about: T) -> Entry[T]:
         self.in_flight += 1

@@ -9,7 +9,7 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.counts import Outcome, point
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import FIRST, MAX_TRIALS_TO_LOCATE, Rung, Site, StepCell
+from hardknock_chaos.studies.coverage.trials import FIRST, TRIALS_TO_LOCATE, Rung, Site, StepCell
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
@@ -121,7 +121,7 @@ class SearchStudy(LineStudy):
         steps, rungs, current = self.steps, self.line.rungs, self._searches[-1]
         yield [current]
         if (rung := current.unexplained()) is not None:
-            trials = min(current.pauses + 1, MAX_TRIALS_TO_LOCATE)
+            trials = min(current.pauses + 1, TRIALS_TO_LOCATE)
             weak = yield from steps.locate(rungs[rung], steps.sites(rungs[rung]), trials)
             together = steps.cell(rungs[rung], steps.everywhere(rungs[rung])).sure
             current.resume(current.focus if weak is None else weak)

@@ -69,7 +69,7 @@ class Sweep(LineStudy):
         if (size - possible.count(False)) / size < self.target:
             return "broke"
         is_whole = len(possible) >= self._repeats or site not in self._swept[rung]
-        return "held" if is_whole and cell.reaches(self.target) else "unknown"
+        return "held" if is_whole and cell.sure and self.steps.holds(cell) else "unknown"
 
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
         points, broken = [], None

@@ -16,13 +16,13 @@ def cases(run):
     ("exit_code", "fields", "failures", "errors"),
     [
         (0, {}, 0, 0),
-        (0, {"requirements": required("met"), "caveats": [Caveat(text="A note.")]}, 0, 0),
+        (0, {"requirements": required("met"), "caveats": [Caveat(code="note", text="A note.")]}, 0, 0),
         (0, {"gate": gate("steady", "cleared")}, 0, 0),
         (1, {"requirements": required("met", "missed")}, 1, 0),
         (1, {"gate": gate("steady", "regressed")}, 1, 0),
         (3, {"requirements": required("undecided")}, 0, 1),
         (3, {"gate": gate("unknown")}, 0, 1),
-        (3, {"caveats": [Caveat(text="A limit.", unsound=True)]}, 0, 1),
+        (3, {"caveats": [Caveat(code="note", text="A limit.", unsound=True)]}, 0, 1),
         (4, {"requirements": required("missed")}, 1, 1),
         *((code, {"requirements": required("met")}, 0, 1) for code in (2, 3, 4, 130, None)),
     ],
@@ -36,7 +36,7 @@ def test_it_is_red_as_the_exit_code_is(exit_code, fields, failures, errors):
 
 def test_any_text_gives_valid_xml():
     name = MARKUP + "\x00\x1b[31m\udc80\uffff"
-    run = result(name, campaign=name, exit_code=3, caveats=[Caveat(text=name, unsound=True)])
+    run = result(name, campaign=name, exit_code=3, caveats=[Caveat(code="note", text=name, unsound=True)])
     assert cases(run)[0].result[0].message == MARKUP + "\\x00\\x1b[31m\\udc80\ufffd"
 
 

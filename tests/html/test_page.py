@@ -58,7 +58,7 @@ def test_two_axes_make_one_map_with_a_sign_in_each_cell():
 
 
 def test_names_stay_text():
-    page = page_of(result(MARKUP + "\x1b\udc80", campaign=MARKUP, caveats=[Caveat(text=MARKUP)]))
+    page = page_of(result(MARKUP + "\x1b\udc80", campaign=MARKUP, caveats=[Caveat(code="note", text=MARKUP)]))
     assert "&lt;img src=x" in page
     assert not re.search("<img|<!--|\x1b|\udc80", page)
 

@@ -204,3 +204,31 @@ def test_the_workflow_passes_actionlint():
     command = ["actionlint", str(ROOT / "docs/nightly-workflow.yml")]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_night_draws_afresh_and_can_be_repeated(lab):
+    lab.campaign(campaign(seed=8))
+    lab.json(*RECORD)
+    seeds = [lab.json(*GATE, *more)["seed"] for more in ((), (), ("--seed", 8))]
+    assert len(set(seeds)) == 3 and seeds[2] == 8
+
+
+def test_the_gate_tests_the_requirements_of_today(lab):
+    lab.campaign(content := campaign())
+    lab.json(*RECORD)
+    content["profiles"]["outage"] = {"require": "all", "faults": [{"kind": "http_error", "service": "llm"}]}
+    lab.campaign(content)
+    done = lab.cli(*GATE, "--out", "out")
+    assert done.returncode == 1 and "1 of 1 requirement missed. No regression" in done.stdout
+    assert "MISSED" in done.stdout and 'failures="1"' in (lab.folder / "out/junit.xml").read_text()
+
+
+def test_findings_that_the_baseline_never_showed_are_named(lab):
+    ask = "curl -fs $HK_LLM_URL/models"
+    content = campaign(profiles={"p": {"faults": [FAULT | {"retry_after": "1s"}]}})
+    lab.campaign(content | {"agent": {"command": f"{ask} || {{ sleep 1; {ask}; }}"}, "task": {}})
+    lab.json(*RECORD)
+    lab.campaign(content | {"agent": {"command": f"{ask} || {ask}"}, "task": {}})
+    result = lab.json(*GATE, "--out", "out")
+    assert [each["new_findings"] for each in result["gate"]["conditions"]] == [[], ["retry_too_fast"]]
+    assert "New since the baseline: retried too fast" in (lab.folder / "out/summary.md").read_text()

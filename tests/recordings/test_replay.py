@@ -16,7 +16,7 @@ from hardknock_chaos.redaction import Redactor
 from tests.support.servers import serving
 
 SECRET = "sk-a-real-secret-key"
-BUSY = {"busy": {"faults": [{"kind": "http_error", "service": "llm", "status": 503, "times": 1}]}}
+BUSY = {"busy": {"faults": [{"kind": "http_error", "service": "llm", "status": 503, "times": 1, "at": 1}]}}
 ASK = 'ask() { curl -sf "$HK_LLM_URL/ask" -d "$1"; }; '
 FRESH = '"$HOME $TMPDIR $PWD $HK_LLM_URL $HK_TRIAL_ID $(date +%FT%T) $(date +%s)"'
 RETRIES = f"{ASK}ask {FRESH} || ask {FRESH}"
@@ -203,3 +203,29 @@ async def test_a_packed_reply_counts_at_its_full_size(monkeypatch):
     tape = taping.Taping("api", origin, taping.Setting(recorder, None, None, 0, set()))
     await tape(Call(1, Request("GET", "/"), None, None, 1, 1), Sink())
     assert [note.spoils for note in recorder.history.events] == ["inconclusive"]
+
+
+def test_replays_meet_no_requirement_of_the_task_and_are_named_in_any_other(lab):
+    easy = {"target": 0.5, "confidence": 0.5, "profiles": {"busy": BUSY["busy"] | {"require": "all"}}}
+    with serving(lambda request: (200, "ok")) as server:
+        content = campaign(server.url, RETRIES, task={"require": True}, **easy)
+        live = lab.run(content)
+    assert [(each["outcome"], each["basis"]) for each in live["requirements"]] == [
+        ("met", "live"),
+        ("met", "replayed"),
+    ]
+    replayed = lab.run(content, "--out", "out", exit_code=3)
+    assert [each["outcome"] for each in replayed["requirements"]] == ["undecided", "met"]
+    named = "holds on 1 recorded conversation; how often the live model succeeds was not tested"
+    assert (lab.folder / "out/summary.md").read_text().count(named) == 2
+
+
+def test_replays_do_not_outweigh_live_controls_that_fell_short(lab):
+    profiles = {"busy": BUSY["busy"] | {"require": "all"}}
+    with serving(lambda request: (200, "bad" if len(server.seen) == 1 else "ok")) as server:
+        command = f'{ASK}[ "$(ask q || ask q)" = ok ]'
+        result = lab.run(
+            campaign(server.url, command, controls=3, confidence=0.5, profiles=profiles), exit_code=3
+        )
+    assert result["requirements"][0]["outcome"] == "undecided"
+    assert "require_on_recording" in [each["code"] for each in result["caveats"]]

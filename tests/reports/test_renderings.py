@@ -62,7 +62,7 @@ def test_the_summary_fits_a_screen_and_leads_with_the_envelopes(screen, width):
 
 
 def test_a_partial_run_says_so_first_and_gives_its_caveats(screen):
-    caveat = Caveat(text="The limit cut a sweep short", fix="Raise it.", unsound=True)
+    caveat = Caveat(code="note", text="The limit cut a sweep short", fix="Raise it.", unsound=True)
     run = result(status="interrupted", caveats=[caveat])
     assert screen(run).splitlines()[1].startswith("Interrupted")
     assert "No sound answer: The limit cut a sweep short. Raise it." in screen(run)
@@ -77,7 +77,7 @@ def test_names_stay_text_on_the_terminal(screen):
 
 def test_names_stay_text_in_markdown():
     def tokens(name):
-        page = to_markdown(summarise(result(name, campaign=name, caveats=[Caveat(text=name)])))
+        page = to_markdown(summarise(result(name, campaign=name, caveats=[Caveat(code="note", text=name)])))
         blocks = MarkdownIt("commonmark").enable("table").parse(page)
         return [token for block in blocks for token in (block, *(block.children or ()))]
 

@@ -28,5 +28,5 @@ def test_many_agents_that_do_not_differ_take_one_line():
 
 
 def test_a_caveat_that_spoils_the_answer_is_not_the_one_left_out():
-    caveats = [*[Caveat(text="minor")] * 30, Caveat(text="grave", unsound=True)]
+    caveats = [*[Caveat(code="note", text="minor")] * 30, Caveat(code="note", text="grave", unsound=True)]
     assert "**No sound answer:** grave" in to_markdown(summarise(result(caveats=caveats)))

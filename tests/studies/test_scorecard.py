@@ -118,3 +118,23 @@ def test_a_difference_must_survive_the_correction(campaign):
 def test_only_an_exit_of_its_own_is_an_honest_stop(campaign, code, honest):
     [card] = cards(campaign, trials("-", exit_code=code))
     assert (card.rescues.stopped_honestly, card.rescues.failed_silently) == (honest, 1 - honest)
+
+
+def test_a_pass_that_met_no_fault_counts_as_planned(campaign):
+    def run(agent, marks, cause):
+        return [
+            each.model_copy(update={"cause": cause})
+            for level in (1, 2)
+            for each in probes(marks, level, agent)
+        ]
+
+    ran = run("a", "+++", None) + run("b", "???", "not_exercised") + run("c", "???", "check_broken")
+    found = {card.agent: card for card in cards(campaign, ran)}
+    assert [(found[name].share, found[name].unexercised) for name in "ab"] == [(1, 0), (1, 6)]
+    assert [each.better for each in differences(samples(campaign, ran), 0.8)] == [None] * 3
+
+
+def test_an_honest_stop_finishes_no_work(campaign):
+    paid = {"models": {"m": []}, "input_tokens": 1, "output_tokens": 1, "cost": 1.0}
+    (card,) = cards(campaign, trials("++", **paid) + trials("++++", first=2, exit_code=1, **paid))
+    assert (card.accepted, card.finished, card.cost_per_accepted) == (6, 2, 3.0)

@@ -10,9 +10,9 @@ from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Subject
 
-MAX_WALKS = 16
+_WALKS_KEPT = 16
 """For one agent and task. Beyond these, a trial is kept only if it is the longest."""
-_MAX_UNCLAIMED = 2048
+_UNCLAIMED_KEPT = 2048
 _ID_IN_PATH = re.compile(r"(?<=/)(?!v\d)[^/]*\d[^/]*")
 
 
@@ -86,13 +86,13 @@ class StepLog:
         walk = walk_of(history)
         if trial.faults:
             self._unclaimed[trial.id] = walk
-            if len(self._unclaimed) > _MAX_UNCLAIMED:
+            if len(self._unclaimed) > _UNCLAIMED_KEPT:
                 del self._unclaimed[next(iter(self._unclaimed))]
         if trial.succeeded and not trial.exit_code:
             fix = trial.treatment
             whose = Subject(trial.agent, trial.task), fix.id if fix and not fix.strategy else None
             walks = (self._recovered if trial.faults_fired else self._fault_free).setdefault(whose, [])
-            if len(walks) < MAX_WALKS:
+            if len(walks) < _WALKS_KEPT:
                 walks.append(walk)
             elif len(walk) > max(map(len, walks)):
                 walks[-1] = walk

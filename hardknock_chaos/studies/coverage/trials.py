@@ -23,8 +23,8 @@ FIRST: Site = ()
 
 SAMPLED_STEPS = 10
 """Where each step takes trials of its own, an agent with more steps is tried at about this many."""
-MAX_TRIALS_TO_LOCATE = 5
-_MAX_DEAD_ENDS = 2
+TRIALS_TO_LOCATE = 5
+_DEAD_ENDS_TO_GIVE_UP = 2
 
 
 def is_single(placement: Placement) -> bool:
@@ -54,8 +54,9 @@ def placed(faults: Sequence[Fault], placement: Placement) -> tuple[Fault, ...]:
 class StepCell(Cell):
     """A cell that knows which steps its trials struck."""
 
-    def __init__(self, order: Order, faults: Sequence[Fault], planned: int, log: StepLog) -> None:
+    def __init__(self, order: Order, faults: Sequence[Fault], planned: int, log: StepLog, rung: Rung) -> None:
         super().__init__(order, faults, planned)
+        self.rung = rung
         self.passed_at: set[tuple[int, int]] = set()
         """Each is a fault, and a matching step that met it in a trial that passed."""
         self.kinds_hit: set[str] = set()
@@ -122,7 +123,7 @@ class StepTrials:
                 purpose = "coverage" if order.purpose == "probe" else order.purpose
                 order = replace(order, purpose=purpose, faults=faults, placement=placement)
             planned = 0 if placement else self._planned
-            self.cells[rung][placement] = StepCell(order, faults, planned, self._log)
+            self.cells[rung][placement] = StepCell(order, faults, planned, self._log, rung)
         return self.cells[rung][placement]
 
     def singles(self, rung: Rung) -> dict[Site, StepCell]:
@@ -170,12 +171,12 @@ class StepTrials:
         """The cells that have held at this level, or at one known to be no easier."""
         rungs = self.of.rungs
         for each in rungs[rungs.index(rung) :] if self.of.is_ordered else [rung]:
-            yield from filter(self._holds, self.cells[each].values())
+            yield from filter(self.holds, self.cells[each].values())
 
     def open_sites(self, rung: Rung) -> list[Site]:
         """Those for which no trial speaks at this level, or whose own trials there fall short."""
         vouching = list(self.vouching(rung))
-        failing = {site for site, cell in self.singles(rung).items() if cell.trials and not self._holds(cell)}
+        failing = {site for site, cell in self.singles(rung).items() if cell.trials and not self.holds(cell)}
         return [
             site
             for site in self.sites(rung)
@@ -196,14 +197,15 @@ class StepTrials:
         whole = self.everywhere(rung) if together else ()
         if whole and any(self._is_within(site, whole) for site in left()):
             yield [self._series(self.cell(rung, whole), trials, trials)]
-            trials = min(trials, MAX_TRIALS_TO_LOCATE)
-            if not self._holds(self.cell(rung, whole)):
+            if not self.holds(self.cell(rung, whole)):
+                trials = min(2 * trials - 1, TRIALS_TO_LOCATE)  # it takes more to clear a suspect
                 suspects = [site for site in left() if self._is_within(site, whole)]
                 if (found := (yield from self.locate(rung, suspects, trials))) is not None:
                     return found
         else:
             trials = 1
         unsettled = left()
+        trials = min(trials, TRIALS_TO_LOCATE)
         sampled = [site for site in self.sample(rung) if site in unsettled]
         return next(iter((yield from self._failing(rung, sampled, trials))), None)
 
@@ -215,7 +217,7 @@ class StepTrials:
         if len(later) < 2:
             return next(iter((yield from self._failing(rung, later, trials))), None)
         stack, dead_ends = [later], 0
-        while stack and dead_ends < _MAX_DEAD_ENDS:
+        while stack and dead_ends < _DEAD_ENDS_TO_GIVE_UP:
             group = stack.pop()
             halves = {_spanning(half): half for half in (group[: len(group) // 2], group[len(group) // 2 :])}
             failing = yield from self._failing(rung, list(halves), trials)
@@ -231,7 +233,7 @@ class StepTrials:
         if not self.can_strike_all(rung):
             return False
         cell = self.cell(rung, self.everywhere(rung))
-        yield [self._series(cell, 1, MAX_TRIALS_TO_LOCATE)]
+        yield [self._series(cell, 1, TRIALS_TO_LOCATE)]
         return cell.reaches(self._target) and all(self._tried(cell, site) for site in self.sites(rung))
 
     def test_every_step(self, rung: Rung, test: Test) -> Stages[bool]:
@@ -247,7 +249,7 @@ class StepTrials:
         if had_a_chance := (yield from self.passes_together(rung)):
             if (yield from test(self.cell(rung, self.everywhere(rung)), False)):
                 return True
-            if (weak := (yield from self.locate(rung, self.sites(rung), MAX_TRIALS_TO_LOCATE))) is not None:
+            if (weak := (yield from self.locate(rung, self.sites(rung), TRIALS_TO_LOCATE))) is not None:
                 alone.insert(0, weak)
         for site in dict.fromkeys(alone):
             if site not in passed and not (yield from test(self.cell(rung, site), had_a_chance)):
@@ -261,9 +263,21 @@ class StepTrials:
     def _numbers(self, fault: int) -> range:
         return range(1, len(self.steps_of(fault)) + 1)
 
-    def _holds(self, cell: Cell) -> bool:
-        """Or else its fault found nothing to strike, so that there is nothing to hold against."""
-        return cell.reaches(self._target) or bool(cell.sample.results and not cell.sure)
+    def holds(self, cell: StepCell) -> bool:
+        """Each group of steps that fell short counts as a failure against any part of it that has failed too.
+        Otherwise a shaky step would get a new chance with every halving."""
+        sure, placement = cell.sure, cell.order.placement
+        if not sure:  # its fault found nothing to strike, so there is nothing to hold against it
+            return bool(cell.sample.results)
+        if not all(sure) and placement:
+            own = [((index, first, first),) for index, first, _ in placement]
+            own += [((index, last, last),) for index, _, last in placement if last]
+            is_open_ended = any(last is None for _, _, last in placement)
+            for group, other in () if is_open_ended else self.cells[cell.rung].items():
+                is_around = other is not cell and all(self._is_within(site, group) for site in own)
+                if is_around and other.sure and not other.reaches(self._target):
+                    sure.append(False)
+        return sum(sure) / len(sure) >= self._target
 
     def _is_within(self, site: Site, placement: Placement) -> bool:
         if not site:
@@ -285,20 +299,20 @@ class StepTrials:
         """One step alone gets further trials after a failure, which may have been chance."""
         cells = {placement: self.cell(rung, placement) for placement in placements}
         yield [
-            self._series(cell, trials, MAX_TRIALS_TO_LOCATE if is_single(placement) else trials)
+            self._series(cell, trials, TRIALS_TO_LOCATE if is_single(placement) else trials)
             for placement, cell in cells.items()
         ]
-        return [placement for placement, cell in cells.items() if not self._holds(cell)]
+        return [placement for placement, cell in cells.items() if not self.holds(cell)]
 
-    def _series(self, cell: Cell, least: int, most: int) -> Series:
+    def _series(self, cell: StepCell, least: int, most: int) -> Series:
         return Series(cell, partial(self._wanted, cell, least, max(least, most)))
 
-    def _wanted(self, cell: Cell, least: int, most: int) -> int:
+    def _wanted(self, cell: StepCell, least: int, most: int) -> int:
         """It stops once it has held over `least` trials, or cannot within `most`."""
         sure = cell.sure
         if not sure:
             return 0 if cell.sample.results else 1
-        has_held = len(sure) >= least and cell.reaches(self._target)
+        has_held = len(sure) >= least and self.holds(cell)
         is_hopeless = sure.count(False) > failures_allowed(most, self._target) or cell.sample.is_futile
         return 0 if has_held or is_hopeless or len(sure) >= most else max(1, least - len(sure))
 

@@ -54,7 +54,7 @@ class Verification(Agenda):
             and scope_of(subject.agent, self.brief.pins, []).identity != scope.identity
         ):
             text = f"The reflex was not tested, because the agent '{subject.agent}' has changed."
-            self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
+            self._obstacles.append(Caveat(code="agent_changed", text=text, fix=_ANEW, unsound=True))
             return
         yield from self._footing.stages()
         self._is_laid_out = True
@@ -66,7 +66,7 @@ class Verification(Agenda):
         elif scope and models and not set(models) <= set(scope.models):
             # Stricter than `has_changed`: pairs with an added model would be pooled with those without it.
             text = f"The reflex was not tested, because the agent now uses {', '.join(models)}."
-            self._obstacles.append(Caveat(text=text, fix=_ANEW, unsound=True))
+            self._obstacles.append(Caveat(code="model_changed", text=text, fix=_ANEW, unsound=True))
         else:
             yield [self._workshop.verify(self._latest)]
 
