@@ -37,7 +37,7 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
     is_idle = (envelope and not envelope.exercised) or any("not_exercised" in at.findings for at in points)
     if requirement.passes_needed:
         counts += f"; needs {counted(requirement.passes_needed, 'more pass', 'more passes')}"
-    elif requirement.outcome == "undecided" and is_idle:
+    elif requirement.outcome == "undecided" and is_idle and not requirement.unjudged:
         counts += ", but a fault never fired" if judged else f"{where}, as a fault never fired"
     elif requirement.outcome == "undecided" and requirement.basis in RECORDED and not requirement.unjudged:
         counts += ", but replays cannot show how often the live model succeeds"

@@ -203,8 +203,8 @@ class RequirementStudy:
             if exercised
             else [t for each in self._tops for t in each.trials]
         ):
-            last = trials[-1]
-            is_silent = not stuck or not may_hide_a_failure(last)
+            last = next(filter(may_hide_a_failure, reversed(trials)), trials[-1])
+            is_silent = not may_hide_a_failure(last)
             why = "a fault never fired" if is_silent else "its trials could not be judged"
             fix = f"See what the agent did with: hardknock-chaos show {last.retry_of or last.id}"
         return Caveat(code=code, text=f"{whose} is undecided: {why}.", fix=fix, unsound=True)

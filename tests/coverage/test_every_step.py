@@ -12,7 +12,7 @@ for tries in $TRIES; do
   step=$((step + 1)); ok=
   for attempt in $(seq "${tries%\\?}"); do
     curl -fsS -o /dev/null "$HK_LLM_URL/chat/completions" -H content-type:application/json \\
-      -d '{"model": "m", "messages": [], "n": '$step'}' && ok=1 && break
+      -d '{"model": "m", "messages": [{"role": "user", "content": "q'$step'?"}]}' && ok=1 && break
     budget=$((budget - 1)); [ $budget -ge 0 ] || exit 2
     sleep "${WAIT:-0}"
   done
@@ -128,7 +128,7 @@ def test_a_stop_must_be_honest_at_every_step(lab):
 
 def test_a_call_that_is_given_up_is_named(lab):
     lab.run(campaign(lab, "1? 3", {"times": 1}))
-    assert "passes without POST /v1/chat/completions, which never succeeded" in said(lab)
+    assert "passes without one call of POST /chat/completions, which never succeeded" in said(lab)
 
 
 def test_a_limit_that_comes_before_the_other_steps_leaves_no_claim(lab):

@@ -46,7 +46,8 @@ def test_the_quickstart_tells_the_two_agents_apart(lab):
     assert [supported["throttled"][when]["holds_up_to"] for when in ("before", "after")] == [1, 4]
 
     shown = " ".join(lab.cli("show", "last").stdout.split())
-    assert "before survives a single 429; breaks at 2 after survives 4 consecutive 429s" in shown
+    everywhere = "at each of its 5 model calls"
+    assert f"before survives a single 429 {everywhere}; breaks at 2 after survives 4" in shown
     saved = supported["throttled"]["comparisons"][0]["pairs"][0]
     timeline = lab.cli("show", saved["treated"]).stdout
     assert "REFLEX  will resend" in timeline

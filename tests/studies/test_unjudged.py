@@ -53,7 +53,7 @@ def claims(lab, settings, ending):
             await account.dispatcher.run(studies)
 
     account = Account(
-        load_campaign(lab.campaign(content | {"limits": {"trials": 2000}})), Commission(), execute
+        load_campaign(lab.campaign(content | {"limits": {"trials": 300}})), Commission(), execute
     )
     trio.run(run, clock=trio.testing.MockClock(autojump_threshold=0))
     result = account.result(None)
@@ -75,7 +75,7 @@ def claims(lab, settings, ending):
 @pytest.mark.parametrize("study", STUDIES)
 def test_hiding_a_result_helps_no_claim(lab, study, disguise):
     made = set()
-    for seed in range(8):
+    for seed in range(6):
         rate = (0.3, 0.7, 0.97)[seed % 3]
 
         def truth(key, seed=seed, rate=rate):

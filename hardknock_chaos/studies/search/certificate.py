@@ -2,11 +2,14 @@
 
 from typing import Literal
 
-from hardknock_chaos.studies.sample import Result, Sample
+from hardknock_chaos.studies.sample import Result, Sample, possibly, sure_outcomes
 from hardknock_chaos.studies.search.ledger import Ledger
+from hardknock_chaos.studies.statistics import wilson
 
 # A few failures decide it, so no more than those are started until passing is this likely.
 _LIKELY_TO_HOLD = 0.75
+_SURE_ENOUGH_TO_GIVE_UP = 0.99
+_MOST_AHEAD = 64
 
 
 class Certificate:
@@ -30,8 +33,14 @@ class Certificate:
 
     @property
     def gave_up(self) -> bool:
-        """Its trials keep saying nothing of the agent."""
-        return self.outcome == "undecided" and self._sample.is_futile
+        """Its trials keep saying nothing of the agent, or too many do for it to be met or missed."""
+        if self.outcome != "undecided":
+            return False
+        results, target = self._sample.results, self._so_far.target
+        sure = sure_outcomes(results)
+        cannot_be_met = bool(sure) and wilson(sum(sure), len(sure), _SURE_ENOUGH_TO_GIVE_UP)[1] < target
+        cannot_be_missed = sum(map(possibly, results)) >= target * len(results)
+        return self._sample.is_futile or (cannot_be_met and cannot_be_missed)
 
     def wanted(self) -> int:
         """How many trials it takes, at the least, beyond the results that it can read."""
@@ -42,7 +51,9 @@ class Certificate:
         for result in early:
             ledger = ledger.after(0, result)
         failing = ledger.hopeful.chance_to_hold(0) < _LIKELY_TO_HOLD
-        needed = ledger.failures_to_break(0) if failing else ledger.passes_to_hold(0)
+        needed = (
+            ledger.failures_to_break(0, _MOST_AHEAD) if failing else ledger.passes_to_hold(0, _MOST_AHEAD)
+        )
         return len(early) + max(1, needed)
 
     @property

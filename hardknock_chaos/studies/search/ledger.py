@@ -75,20 +75,20 @@ class Ledger:
     def need_to_break(self, level: int) -> float:
         return max(self._to_break[level : self.broken])
 
-    def passes_to_hold(self, level: int) -> int:
-        """How many passes in a row at this unknown level would certify it."""
+    def passes_to_hold(self, level: int, most_played: float = inf) -> int:
+        """How many passes in a row at this unknown level would certify it. Many are extrapolated."""
         ledger, passes = self, 0
-        while level in ledger.unknown and passes * len(self.wary.weights) < FORECAST_WORK:
+        while level in ledger.unknown and passes < min(most_played, FORECAST_WORK / len(self.wary.weights)):
             ledger, passes = ledger.after(level, "success"), passes + 1
         if level not in ledger.unknown:
             return passes
         rate = ledger.wary.rates_if_holding(level, range(level, level + 1))[0]
         return passes + ceil(ledger.need_to_hold(level) / log(rate / self.target))
 
-    def failures_to_break(self, level: int) -> int:
-        """How many failures in a row at this unknown level would certify it as broken."""
+    def failures_to_break(self, level: int, most: float = inf) -> int:
+        """How many failures in a row at this unknown level would certify it as broken, up to `most`."""
         ledger, failures = self, 0
-        while level in ledger.unknown:
+        while level in ledger.unknown and failures < most:
             ledger, failures = ledger.after(level, "failure"), failures + 1
         return failures
 
