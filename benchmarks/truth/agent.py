@@ -1,0 +1,84 @@
+"""What a generated agent does. A simulated trial imports `behave`, and a real one runs this file."""
+
+import json
+import os
+import random
+import socket
+import time
+from collections.abc import Generator
+
+Action = tuple[str, str, str, str | None] | float
+"""A request (service, method, path and idempotency key), or a wait in seconds."""
+Reply = tuple[int, bytes] | None
+"""None if the connection broke."""
+
+POISON = "/poison"
+
+
+def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
+    """`agent` is a `grammar.Agent` as JSON. It returns its exit code and its work: good, bad or endless."""
+    rng, budget = random.Random(luck), agent["budget"]
+    code, is_good = 0, rng.random() >= agent["flake"]
+    hides = agent["hides"] if rng.random() < agent["hidden_share"] else None
+    for number, step in enumerate(agent["steps"], 1):
+        method, key = "POST" if step["writes"] else "GET", f"key-{number}" if step["keyed"] else None
+        request = step["service"], method, f"/{step['name']}", key
+        reply = yield request
+        if not _is_ok(reply) and rng.random() < step["shaky"]:
+            is_good = False
+        retries = step["retries"] if budget is None else min(step["retries"], budget)
+        while retries and not _is_ok(reply) and not (reply and b"quota" in reply[1]):
+            retries -= 1
+            budget = None if budget is None else budget - 1
+            yield step["wait"]
+            reply = yield request
+        if not _is_ok(reply) and step["gives_up"] == "repeat":
+            reply = yield request
+        if not _is_ok(reply) and step["gives_up"] == "exit":
+            code, is_good = 1, False
+            break
+        is_good = is_good and (_is_ok(reply) or not step["needed"])
+    if is_good:
+        return 0, "good"
+    if hides == "service":
+        yield "store", "GET", POISON, None
+    if hides == "slow":
+        yield agent["lingers"]
+    return (0, "endless") if hides == "check" else (code, "bad")
+
+
+def _is_ok(reply: Reply) -> bool:
+    return reply is not None and reply[0] == 200
+
+
+def _send(service: str, method: str, path: str, key: str | None) -> Reply:
+    """By hand, since importing an HTTP client would double the cost of a trial."""
+    host, port = os.environ[f"HK_{service.upper()}_URL"].removeprefix("http://").split(":")
+    head = [f"{method} {path} HTTP/1.1", f"Host: {host}", "Content-Length: 0", "Connection: close"]
+    head.append(f"X-Trial: {os.environ['HK_TRIAL_ID']}")
+    if key:
+        head.append(f"Idempotency-Key: {key}")
+    try:
+        with socket.create_connection((host, int(port))) as connection:
+            connection.sendall("\r\n".join([*head, "", ""]).encode())
+            answer = connection.makefile("rb").read()
+    except ConnectionError:
+        return None
+    return (int(answer.split()[1]), answer.partition(b"\r\n\r\n")[2]) if answer else None
+
+
+def main() -> int:
+    actions, reply = behave(json.loads(os.environ["AGENT"]), os.environ["HK_TRIAL_ID"]), None
+    try:
+        while True:
+            action = actions.send(reply)
+            reply = _send(*action) if isinstance(action, tuple) else time.sleep(action)
+    except StopIteration as end:
+        code, work = end.value
+    with open("work.txt", "w") as file:  # noqa: PTH123 - pathlib is slow to import
+        file.write(work)
+    return code
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

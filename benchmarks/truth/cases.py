@@ -1,0 +1,120 @@
+"""Running one case, and holding all that it claimed against the truth."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.truth import comparisons, levels, nights
+from benchmarks.truth.answers import Answer
+from benchmarks.truth.grammar import Case
+from benchmarks.truth.masking import of_masking
+from benchmarks.truth.real import Real
+from benchmarks.truth.runner import Ran, Runner
+from benchmarks.truth.scenarios import case_of, scenario_of
+from benchmarks.truth.simulation import Simulation
+from benchmarks.truth.without import taken_out
+from hardknock_chaos.results import RunResult
+
+_NIGHTS = 2
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """All that decides a case."""
+
+    seed: int
+    is_real: bool = False
+    without: str | None = None
+
+    @property
+    def scenario(self) -> str:
+        return scenario_of(self.seed, is_real=self.is_real)
+
+    @property
+    def command(self) -> str:
+        words = ["python -m benchmarks.truth", "--real-case" if self.is_real else "--case", str(self.seed)]
+        return " ".join([*words, "--without", self.without] if self.without else words)
+
+
+@dataclass(frozen=True)
+class Cost:
+    trials: int
+    goal: int
+    is_certified: bool
+
+    @property
+    def meets_its_goal(self) -> bool:
+        return self.is_certified and self.trials <= self.goal
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ticket: Ticket
+    answers: list[Answer]
+    trials: int
+    cost: Cost | None
+
+
+def try_case(ticket: Ticket) -> Outcome:
+    with tempfile.TemporaryDirectory(prefix="hardknock-truth-") as folder:
+        return try_case_in(Path(folder), ticket)[0]
+
+
+def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]:
+    case = case_of(ticket.seed, is_real=ticket.is_real)
+    runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
+    try:
+        with taken_out(ticket.without):
+            runs = _nights(case, runner) if case.tonight else [runner.run(case.setup)]
+            answers = list(_of_nights(case, runs) if case.tonight else _of_run(runs[0]))
+            if case.is_masked:
+                answers.append(of_masking(runs[0], folder, ticket.seed))
+    except Exception as error:
+        error.add_note(f"In the case {ticket.scenario}: {ticket.command}")
+        raise
+    if isinstance(runner, Real):
+        answers += runner.agreements
+    cost = _cost(runs[0], case.most_trials) if case.most_trials else None
+    return Outcome(ticket, answers, runner.trials, cost), [each.result for each in runs]
+
+
+def _nights(case: Case, runner: Runner) -> list[Ran]:
+    assert case.tonight
+    runner.record(case.setup)
+    if not runner.baseline.exists():
+        return []
+    return [runner.run(case.tonight, against_baseline=True) for _ in range(_NIGHTS)]
+
+
+def _of_nights(case: Case, runs: list[Ran]) -> Iterator[Answer]:
+    if not runs:
+        yield Answer("gate", is_made=False, is_whole=None if case.setup.agent.flake else False)
+        return
+    for ran in runs:
+        yield from nights.of_night(case.setup, ran)
+        yield from levels.of_requirements(ran)
+    yield nights.of_draws(runs)
+
+
+def _of_run(ran: Ran) -> Iterator[Answer]:
+    setup = ran.setup
+    yield from levels.of_requirements(ran)
+    if setup.profile:
+        yield from levels.of_profile(ran)
+    if len(setup.agents) > 1:
+        yield from comparisons.of_scorecards(ran)
+    if setup.profile and setup.profile.combine:
+        yield comparisons.of_interactions(ran)
+    if setup.candidate:
+        yield comparisons.of_candidate(ran)
+    if setup.keys.get("verify_reflexes"):
+        yield comparisons.of_reflexes(ran)
+
+
+def _cost(ran: Ran, goal: int) -> Cost:
+    """Every start of the agent counts, as it does toward `limits.trials`."""
+    trials = sum(each.purpose != "mutant" for each in ran.result.trials)
+    (envelope,) = ran.result.envelopes
+    is_whole = levels.Ladder(ran, envelope.agent).is_fully_covered(envelope.coverage)
+    return Cost(trials, goal, envelope.certified and is_whole)

@@ -1,0 +1,134 @@
+"""The parts that agents and campaigns are generated from, and the campaign file that they make."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+TARGET = 0.8
+RISK = 0.05
+"""1 - `confidence`. Both are the product's defaults, which the campaigns leave as they are."""
+
+Fault = dict[str, Any]
+"""A fault's keys, with durations in seconds."""
+
+_CHECK = 'case "$(cat work.txt)" in good) exit 0;; endless) exec sleep 60;; esac; exit 1'
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    service: Literal["api", "store"] = "api"
+    """`api` is a `url` service, and `store` one that each trial starts."""
+    retries: int = 0
+    wait: float = 0.0
+    gives_up: Literal["exit", "go_on", "repeat"] = "exit"
+    """`repeat` sends the request once more, at once, and goes on."""
+    needed: bool = True
+    """False for a side call, without which the work is still good."""
+    writes: bool = False
+    keyed: bool = False
+    """It sends an Idempotency-Key, so that a repeated write has its effect once."""
+    shaky: float = 0.0
+    """The chance that trouble at this step spoils the work, even if a retry gets through."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    steps: tuple[Step, ...]
+    budget: int | None = None
+    """The retries that all its steps share."""
+    flake: float = 0.0
+    """The chance that its work is bad for no reason."""
+    hides: Literal["check", "service", "slow"] | None = None
+    """What a failure also does: it hangs the check, kills `store`, or ends late."""
+    hidden_share: float = 1.0
+    lingers: float = 0.0
+    """How late, in seconds."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    faults: tuple[Fault, ...]
+    key: str | None = None
+    """The key of the first fault that the ladder sets."""
+    levels: tuple[float, ...] = ()
+    method: Literal["sweep", "search"] = "sweep"
+    require: float | Literal["all"] | None = None
+    combine: bool = False
+
+    def at(self, level: float | None) -> tuple[Fault, ...]:
+        if self.key is None:
+            return self.faults
+        return (self.faults[0] | {self.key: level}, *self.faults[1:])
+
+    def level_of(self, reported: float | None) -> float | None:
+        """Results give durations in milliseconds."""
+        return reported / 1000 if reported is not None and self.key == "duration" else reported
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One campaign file, and the world that it runs in."""
+
+    agents: dict[str, Agent]
+    profile: Profile | None = None
+    candidate: Agent | None = None
+    requires_task: bool = False
+    keys: dict[str, Any] = field(default_factory=dict)
+    """Further top-level keys of the campaign."""
+    outage_from: int | None = None
+    """`api` really answers 503 to every trial after this many."""
+
+    @property
+    def agent(self) -> Agent:
+        return next(iter(self.agents.values()))
+
+
+@dataclass(frozen=True)
+class Case:
+    setup: Setup
+    tonight: Setup | None = None
+    """If given, `setup` records a baseline, and this runs against it on two nights."""
+    most_trials: int | None = None
+    """The goal for what its search may cost."""
+    is_masked: bool = False
+    """It runs again with some of its verdicts taken away, which must add no claim."""
+
+
+def campaign_of(setup: Setup, api_url: str) -> dict[str, Any]:
+    agents = [*setup.agents.values(), *filter(None, [setup.candidate])]
+    services: dict[str, Any] = {"api": {"url": api_url}}
+    if any(each.hides == "service" or any(step.service == "store" for step in each.steps) for each in agents):
+        services["store"] = {"start": _python("store.py")}
+    campaign = {
+        "agents": {
+            name: {"command": _python("agent.py"), "env": _env(agent)} for name, agent in setup.agents.items()
+        },
+        "services": services,
+        "task": {"checks": [{"run": _CHECK, "timeout": "2s"}], "require": setup.requires_task},
+    }
+    if setup.profile:
+        campaign["profiles"] = {"trouble": _profile(setup.profile)}
+    if setup.candidate:
+        campaign["candidates"] = {"fix": {"env": _env(setup.candidate)}}
+    return campaign | setup.keys
+
+
+def _python(file: str) -> list[str]:
+    return ["${HK_PYTHON}", "-IS", f"${{HK_CAMPAIGN_DIR}}/{file}"]
+
+
+def _env(agent: Agent) -> dict[str, str]:
+    return {"AGENT": json.dumps(asdict(agent))}
+
+
+def _profile(profile: Profile) -> dict[str, Any]:
+    faults = [{key: _typed(key, value) for key, value in fault.items()} for fault in profile.faults]
+    if profile.key:
+        faults[0][profile.key] = {profile.method: [_typed(profile.key, each) for each in profile.levels]}
+    require = profile.require if profile.require in (None, "all") else _typed(profile.key, profile.require)
+    return {"faults": faults, "require": require, "combine": profile.combine}
+
+
+def _typed(key: str | None, value: Any) -> Any:
+    return f"{round(value * 1000)}ms" if key == "duration" else value

@@ -1,0 +1,134 @@
+"""A trial with no process and no socket. The gateway's own lanes carry its requests, strike them, run any
+reflex and write the history, which the product then judges."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import trio
+
+from benchmarks.truth.agent import POISON, Reply, behave
+from benchmarks.truth.oracle import LATENCY_MS
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.lane import Lane, LaneSettings
+from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.reflex_driver import Reflexes
+from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Request, json_response
+from hardknock_chaos.protocols.recognise import HTTP
+from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.results import Trial, Verdict
+from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.reflexes import armed_on
+from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.trial.strain import Strain
+
+_START_UP = 0.1
+_OK, _DOWN = json_response(200, {}), json_response(503, {})
+_CHECKED = {"good": ("accepted", 0), "bad": ("rejected", 1), "endless": ("broken", None)}
+_parsed = lru_cache(maxsize=8)(json.loads)
+
+
+class _Recorder(Recorder):
+    """The agent's waits are added up and slept once, which is far quicker than a sleep for each."""
+
+    skipped = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return super().elapsed + self.skipped
+
+
+class _Client(Sink):
+    status, body = 0, b""
+
+    async def start(self, head: Head) -> None:
+        self.status = head.status
+
+    async def send(self, piece: bytes) -> None:
+        self.body += piece
+
+
+@dataclass
+class SimulatedTrial:
+    spec: TrialSpec
+    campaign: Campaign
+    luck: str
+    """The seed of the agent's own draws."""
+    api_is_down: bool = False
+
+    async def run(self) -> tuple[Trial, History]:
+        self._recorder = recorder = _Recorder(Redactor(()))
+        recorder.start_clock()
+        recorder.skipped = _START_UP
+        code, work = (0, "bad") if self.spec.order.mutant else await self._act()
+        recorder.add(Exited(exit_code=code))
+        recorder.add(Changed(paths=[] if self.spec.order.mutant else ["work.txt"]))
+        (check,), (outcome, check_code) = self.spec.task(self.campaign).checks, _CHECKED[work]
+        if outcome == "broken":
+            recorder.skipped += check.timeout
+        recorder.add(Checked(name=check.name, outcome=outcome, exit_code=check_code))
+        await trio.sleep(recorder.skipped)
+        return self._judged(), recorder.history
+
+    def masked(self, verdict: Verdict) -> Trial:
+        """The trial that has just run, had something kept it from being judged."""
+        self._recorder.add(Noted(text="Its verdict was taken away.", spoils=verdict))
+        return self._judged()
+
+    def _judged(self) -> Trial:
+        recorder = self._recorder
+        return record(
+            self.spec, self.campaign, recorder.history, recorder, "live", cancelled=False, strain=Strain()
+        )
+
+    async def _act(self) -> tuple[int, str]:
+        lanes = {name: self._lane(name) for name in self.campaign.services}
+        actions, reply = behave(_parsed(self.spec.agent(self.campaign).env["AGENT"]), self.luck), None
+        while True:
+            try:
+                action = actions.send(reply)
+            except StopIteration as end:
+                return end.value
+            if isinstance(action, tuple):
+                reply = await self._send(lanes[action[0]], *action[1:])
+            else:
+                self._recorder.skipped += action
+
+    def _lane(self, service: str) -> Lane:
+        spec, seed = self.spec, self.spec.seed
+        faults = enumerate(spec.faults(self.campaign))
+        schedules = [Schedule(index, fault, seed) for index, fault in faults if fault.service == service]
+        reflexes = Reflexes(armed_on(service, list(filter(None, [spec.order.treatment]))), seed)
+        lane = Lane(LaneSettings(service, schedules, reflexes=reflexes), self._recorder)
+        lane.armed = True
+        return lane
+
+    async def _send(self, lane: Lane, method: str, path: str, key: str | None) -> Reply:
+        request, client = Request(method, path, (("idempotency-key", key),) if key else ()), _Client()
+        try:
+            await lane.carry(request, HTTP, partial(self._serve, lane.service), client)
+        except Severed:
+            return None
+        finally:
+            self._recorder.skipped += LATENCY_MS / 1000
+        return client.status, client.body
+
+    async def _serve(self, service: str, call: Call, sink: Sink) -> None:
+        sink.reached()
+        if call.request.path == POISON:
+            sink.troubled("The service store closed the connection.", is_ours=True)
+            raise Severed("service")
+        is_down = service == "api" and self.api_is_down
+        if is_down:
+            sink.troubled("The service api really answered 503.")
+        await deliver(_DOWN if is_down else _OK, sink, "service")
+
+
+def hits_in(history: History) -> Counter[int]:
+    """By the number of the step within its service, how often a fault hit it."""
+    return Counter(each.request.step for each in history.exchanges() for _ in each.faults)

@@ -1,0 +1,117 @@
+"""Campaigns through the product's loader, agendas, dispatcher and account, with simulated trials on a
+virtual clock. All of it follows from the case's seed."""
+
+import random
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+import trio
+from trio.testing import MockClock
+
+from benchmarks.truth.grammar import Setup
+from benchmarks.truth.runner import Ran, Runner
+from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
+from hardknock_chaos.campaign.identity import digest, settings_hashes
+from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.results import RunResult, Trial, Verdict
+from hardknock_chaos.scheduler import gating
+from hardknock_chaos.scheduler.account import Account
+from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.studies.study import Order
+from hardknock_chaos.trial.spec import TrialSpec
+
+Mask = Callable[[Trial, str], Verdict | None]
+"""From a trial and its luck, the verdict that it gets in place of its own."""
+
+_BASELINE_TRIALS = 30
+
+
+class Simulation(Runner):
+    def __init__(self, folder: Path, seed: int, mask: Mask | None = None) -> None:
+        super().__init__(folder)
+        self._rng = random.Random(f"runs {seed}")
+        self._mask = mask
+
+    def run(self, setup: Setup, *, against_baseline: bool = False) -> Ran:
+        campaign, run = self._prepare(setup)
+        commission = Commission()
+        if against_baseline:
+            commission = Commission(gating.screening(campaign, self.baseline, ()))
+        result = run.conduct(campaign, commission)
+        self.trials += len(result.trials)
+        return Ran(setup, result, run.hits)
+
+    def record(self, setup: Setup) -> None:
+        campaign, run = self._prepare(setup)
+        with patch.object(gating, "conduct", run.conduct):
+            recorded = gating.record_baseline(campaign, self.baseline, _BASELINE_TRIALS, Commission())
+        self.trials += len(recorded.result.trials)
+
+    def _prepare(self, setup: Setup) -> tuple[Campaign, "_Run"]:
+        campaign = load_campaign(self.write(setup, "http://127.0.0.1:9"))
+        return campaign, _Run(setup, self._rng.getrandbits(31), self._mask)
+
+
+class _Run:
+    """In place of `scheduler.run.Run`, less its workspace, evidence and signals."""
+
+    def __init__(self, setup: Setup, seed: int, mask: Mask | None) -> None:
+        self.hits: dict[str, Counter[int]] = {}
+        self._setup, self._seed, self._mask = setup, seed, mask
+        self._tries: Counter[str] = Counter()
+        self._launches = self._starts = 0
+
+    def conduct(self, campaign: Campaign, commission: Commission) -> RunResult:
+        self._campaign = campaign
+        with (
+            patch("secrets.randbelow", lambda _: self._seed),
+            # Trio shuffles the tasks that are ready. These two are its hook for tests that must repeat.
+            patch("trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING", True),
+            patch("trio._core._run._r", random.Random(self._seed)),
+        ):
+            self._account = account = Account(campaign, commission, self._execute)
+            account.brief.pins.update(_pins_of(campaign))
+            trio.run(self._run_stages, clock=MockClock(autojump_threshold=0))
+        return account.result(None)
+
+    async def _run_stages(self) -> None:
+        for studies in self._account.agenda.stages():
+            await self._account.dispatcher.run(studies)
+
+    async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
+        account, outage_from = self._account, self._setup.outage_from
+        self._launches += 1
+        self._starts += order.mutant is None
+        degraded_after = account.agenda.degraded_after(order)
+        spec = TrialSpec(f"t-{self._launches}", order, account.seed, degraded_after, launch=self._launches)
+        is_down = outage_from is not None and self._starts > outage_from
+        simulated = SimulatedTrial(spec, self._campaign, luck := self._luck(order), is_down)
+        trial, history = await simulated.run()
+        if self._mask and (verdict := self._mask(trial, luck)):
+            trial = simulated.masked(verdict)
+        self.hits[trial.id] = hits_in(history)
+        account.trials.append(trial)
+        account.agenda.observe(trial, history)
+        return trial
+
+    def _luck(self, order: Order) -> str:
+        """Fresh for every trial, and yet the same for the same order in a second run of the case."""
+        name = repr((self._seed, order.purpose, order.subject, order.profile, order.levels, order.repeat))
+        self._tries[name] += 1
+        return f"{name} {self._tries[name]}"
+
+
+def _pins_of(campaign: Campaign) -> dict[str, object]:
+    settings = settings_hashes(campaign)
+    return {
+        "tree": "",
+        "campaign": digest(settings),
+        "settings": settings,
+        "graders": dict.fromkeys(campaign.tasks, ""),
+        "agents": {name: {"version": None, "files": ""} for name in campaign.agents},
+        "services": dict.fromkeys(campaign.services, ""),
+        "candidates": dict.fromkeys(campaign.candidates, ""),
+    }
