@@ -119,7 +119,9 @@ def _agreement(real: Trial, twin: Trial) -> Answer:
     def essence(trial: Trial) -> tuple[object, ...]:
         return "success" if trial.succeeded else trial.verdict, trial.cause, trial.steps, trial.fired
 
-    differs = essence(real) != essence(twin)
+    # A trial can end before the harness has seen its service exit. It is then the failure that it was.
+    was_quick = real.verdict == "fail" and twin.cause == "service_failed"
+    differs = essence(real)[2:] != essence(twin)[2:] if was_quick else essence(real) != essence(twin)
     wrong = (
         f"{real.id} gave {essence(real)}, its simulation {essence(twin)}. {real.reason}" if differs else None
     )

@@ -122,6 +122,8 @@ class SimulatedTrial:
         sink.reached()
         if call.request.path == POISON:
             sink.troubled("The service store closed the connection.", is_ours=True)
+            text = "The service store exited with 1."
+            self._recorder.add(Noted(text=text, spoils="error", code="service_failed"))
             raise Severed("service")
         is_down = service == "api" and self.api_is_down
         if is_down:
