@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint clients bench chaos compiled
+.PHONY: demo test test-slow lint clients bench chaos truth compiled
 
 demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -29,6 +29,9 @@ bench: compiled $(PEERS:%=$(VENV)/peers/%.installed)
 
 chaos: compiled
 	@$(BIN)/python -m benchmarks.self_chaos
+
+truth: compiled
+	@$(BIN)/python -m benchmarks.truth
 
 # As an installed package is. Where PYTHONDONTWRITEBYTECODE is set, every start would compile it anew.
 compiled: $(VENV)/.runtime-installed
