@@ -74,7 +74,7 @@ class Ladder:
         rates = self.rates[level]
         if not self.is_stepwise or coverage is None or coverage.steps != self.steps:
             return min(rates)
-        covered = getattr(coverage, "certified", coverage.struck) if certified else coverage.struck
+        covered = coverage.certified if certified else coverage.struck
         struck = sorted(
             (rate for step, rate in enumerate(rates, 1) if step in self.struck(level)), reverse=True
         )

@@ -50,7 +50,7 @@ def covers_every_step(faults: Sequence[Fault]) -> bool:
     )
 
 
-_CHOICES = {"at", "after", "per"}
+_CHOICES = {"at", "until", "after", "per"}
 
 
 def rates_by_step(agent: Agent, faults: Sequence[Fault]) -> list[float]:

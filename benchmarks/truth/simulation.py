@@ -1,4 +1,4 @@
-"""Campaigns through the product's loader, agendas, dispatcher and account, with simulated trials on a
+"""Campaigns through the product's API, agendas, dispatcher and account, with simulated trials on a
 virtual clock. All of it follows from the case's seed."""
 
 import random
@@ -13,6 +13,7 @@ from trio.testing import MockClock
 from benchmarks.truth.grammar import Setup
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
+from hardknock_chaos import api
 from hardknock_chaos.campaign.identity import digest, settings_hashes
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
@@ -27,6 +28,7 @@ Mask = Callable[[Trial, str], Verdict | None]
 """From a trial and its luck, the verdict that it gets in place of its own."""
 
 _BASELINE_TRIALS = 30
+_FILE_WORK = ("prepare_folder", "write_reports", "settle")
 
 
 class Simulation(Runner):
@@ -36,23 +38,22 @@ class Simulation(Runner):
         self._mask = mask
 
     def run(self, setup: Setup, *, against_baseline: bool = False) -> Ran:
-        campaign, run = self._prepare(setup)
-        commission = Commission()
-        if against_baseline:
-            commission = Commission(gating.screening(campaign, self.baseline, ()))
-        result = run.conduct(campaign, commission)
+        file, run = self._prepare(setup)
+        with patch.multiple(api, conduct=run.conduct, **dict.fromkeys(_FILE_WORK, lambda *_: None)):
+            result = api.run_campaign(file, baseline=self.baseline if against_baseline else None)
         self.trials += len(result.trials)
         return Ran(setup, result, run.hits)
 
     def record(self, setup: Setup) -> None:
-        campaign, run = self._prepare(setup)
+        file, run = self._prepare(setup)
         with patch.object(gating, "conduct", run.conduct):
-            recorded = gating.record_baseline(campaign, self.baseline, _BASELINE_TRIALS, Commission())
+            recorded = gating.record_baseline(
+                load_campaign(file), self.baseline, _BASELINE_TRIALS, Commission()
+            )
         self.trials += len(recorded.result.trials)
 
-    def _prepare(self, setup: Setup) -> tuple[Campaign, "_Run"]:
-        campaign = load_campaign(self.write(setup, "http://127.0.0.1:9"))
-        return campaign, _Run(setup, self._rng.getrandbits(31), self._mask)
+    def _prepare(self, setup: Setup) -> tuple[Path, "_Run"]:
+        return self.write(setup, "http://127.0.0.1:9"), _Run(setup, self._rng.getrandbits(31), self._mask)
 
 
 class _Run:
