@@ -103,6 +103,8 @@ def of_profile(ran: Ran) -> Iterator[Answer]:
             yield _sweep_by_chance(ladder, envelope)
         if envelope and ladder.is_stepwise and (held := _held(ladder, envelope)):
             yield _coverage(ladder, held[-1], envelope.coverage)
+        if envelope and ladder.is_stepwise and envelope.coverage and envelope.coverage.weakest:
+            yield _weakest(ladder, envelope, envelope.coverage)
 
 
 def of_requirements(ran: Ran) -> Iterator[Answer]:
@@ -202,11 +204,7 @@ def _sweep_for_sure(ladder: Ladder, envelope: Envelope | None) -> Answer:
     held, broke, wrong = _held(ladder, envelope), _broke(ladder, envelope), None
     for level in held:
         assert envelope
-        own = [
-            each
-            for each in ladder.trials_at(level)
-            if each.purpose == "probe" and not _lacked_its_fault(each)
-        ]
+        own = list(filter(_counts_for_its_level, ladder.trials_at(level)))
         successes = sum(each.succeeded for each in own)
         if ladder.rate_claimed(level, envelope.coverage, certified=False) == 0:
             wrong = f"held at {level}, where a step always fails ({envelope.coverage})"
@@ -224,8 +222,10 @@ def _sweep_for_sure(ladder: Ladder, envelope: Envelope | None) -> Answer:
     )
 
 
-def _lacked_its_fault(trial: Trial) -> bool:
-    return trial.cause == "not_exercised"
+def _counts_for_its_level(trial: Trial) -> bool:
+    """An error counts once, however often it is run again. `combine` switches faults off in its trials."""
+    is_whole = trial.purpose == "probe" and all(fault.get("times") != 0 for fault in trial.faults)
+    return is_whole and not trial.retry_of and trial.cause != "not_exercised"
 
 
 def _sweep_by_chance(ladder: Ladder, envelope: Envelope | None) -> Answer:
@@ -239,7 +239,9 @@ def _sweep_by_chance(ladder: Ladder, envelope: Envelope | None) -> Answer:
             wrong = (
                 f"held at {level}, where the rate is {rate:g}" if level in held and rate < TARGET else None
             )
-            favourable = Side(at_least(needed, repeats, weakest), wrong)
+            # A `duration` gives each later step one trial, and the sentence says so.
+            is_tried_once = ladder.profile.key == "duration" and ladder.rates[level][0] > weakest
+            favourable = Side(weakest if is_tried_once else at_least(needed, repeats, weakest), wrong)
     shaky = [level for level in ladder.levels if TARGET <= min(ladder.rates[level]) < 1]
     if shaky:
         all_reach = 1.0
@@ -260,3 +262,22 @@ def _coverage(ladder: Ladder, level: Level, coverage: Coverage | None) -> Answer
     elif coverage.steps != ladder.steps or coverage.struck > struck:
         wrong = f"it struck {struck} of {ladder.steps} steps at {level}, and says {coverage}"
     return Answer("steps covered", is_made=True, favourable=Side(0, wrong))
+
+
+def _weakest(ladder: Ladder, envelope: Envelope, coverage: Coverage) -> Answer:
+    """As in "breaks at its 3rd call; survives 4 at the other two". The second half is an observation."""
+    assert coverage.weakest
+    favourable = damning = None
+    if coverage.others:
+        level = ladder.profile.level_of(coverage.others_hold_to)
+        able = sum(rate > 0 for step, rate in enumerate(ladder.rates[level], 1) if step != coverage.weakest)
+        wrong = f"{coverage.others} other steps survive {level}, and only {able} can"
+        favourable = Side(0, wrong if able < coverage.others else None)
+    if broke := _broke(ladder, envelope):
+        level = min(broke, key=ladder.levels.index)
+        rates = ladder.rates[level]
+        # With a flaky agent, any step may be the one that happened to fail.
+        if max(rates) == 1:
+            wrong = f"step {coverage.weakest} breaks at {level}, and the rates are {rates}"
+            damning = Side(0, wrong if rates[coverage.weakest - 1] == 1 else None)
+    return Answer("weakest step", is_made=True, favourable=favourable, damning=damning)

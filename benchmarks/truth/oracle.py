@@ -22,7 +22,8 @@ class _State(NamedTuple):
 
 
 def rate(agent: Agent, faults: Sequence[Fault] = ()) -> float:
-    """With the faults just as they are: one with no `at` starts at the first step of its service."""
+    """With the faults just as they are, of which at most one loses replies. One with no `at` starts at the
+    first step of its service."""
     states = {_State(agent.budget, (0,) * len(faults), (None,) * len(faults)): 1.0}
     positions: defaultdict[str, int] = defaultdict(int)
     for step in agent.steps:

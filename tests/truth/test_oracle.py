@@ -73,9 +73,8 @@ def test_trials_succeed_as_often_as_the_oracle_says(tmp_path):
         agent = rng.choice(shapes)(scenarios.Dice(seed, is_real=False))
         bounds = [{"times": rng.randint(1, 4)}, {"duration": 0.25}, {"probability": 0.4}]
         bounds += [{"times": 2, "per": "step"}, {"times": 3, "probability": 0.6}]
-        faults = [
-            rng.choice([refusal, lost])(at=1, **rng.choice(bounds)) for _ in range(rng.choice([1, 1, 2]))
-        ]
+        kinds = rng.choice([[refusal], [lost], [lost, refusal], [refusal, refusal]])
+        faults = [kind(at=1, **rng.choice(bounds)) for kind in kinds]
         rate = oracle.rate(agent, faults)
         trials = 3 if rate in (0, 1) else 100
         successes = successes_in(trials, agent, faults, tmp_path)

@@ -1,0 +1,66 @@
+"""A slice of `make truth`, and that it goes red without each rule that it guards."""
+
+import re
+
+import pytest
+
+from benchmarks.truth.__main__ import main
+from benchmarks.truth.cases import Ticket, try_case
+from benchmarks.truth.scenarios import SCENARIOS, scenario_of
+from benchmarks.truth.tally import Tally
+from benchmarks.truth.without import RULES
+
+GUARDS = {
+    "unjudged-trials": ("hidden", 120, {"search", "profile require", "sweep, for sure"}),
+    "every-step": ("weak later", 30, {"search", "profile require", "sweep, for sure", "steps covered"}),
+    "fresh-gate": ("gate: fixed seed", 2, {"gate, a fresh draw"}),
+    "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
+    "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
+    "fair-scorecards": ("rivals: one ends early", 6, {"did better"}),
+    "fair-interactions": ("combine: none", 60, {"interaction"}),
+}
+
+
+def first_seed_of(scenario, *, is_real=False):
+    return next(seed for seed in range(1000) if scenario_of(seed, is_real=is_real) == scenario)
+
+
+def rows_with_false_claims(printed):
+    return set(re.findall(r"^RED ([^:]+): \d+ false", printed, re.MULTILINE))
+
+
+def test_a_case_of_each_scenario_makes_no_false_claim():
+    seeds = [first_seed_of(name) for name, (_, weight) in SCENARIOS.items() if weight]
+    tally = Tally(try_case(Ticket(seed)) for seed in seeds)
+    assert not tally.problems(), tally.table()
+
+
+def test_a_seed_repeats_its_case():
+    ticket = Ticket(first_seed_of("gate: none, flaky"))
+    assert try_case(ticket) == try_case(ticket)
+
+
+def test_real_trials_are_as_simulated():
+    outcome = try_case(Ticket(first_seed_of("sweep: uneven", is_real=True), is_real=True))
+    twins = [each for each in outcome.answers if each.kind == "real trial as simulated"]
+    assert len(twins) == outcome.trials > 10
+    assert [each for each in twins if not each.is_sound] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule", RULES)
+def test_it_goes_red_without_a_rule_and_only_then(rule, capsys):
+    scenario, cases, rows = GUARDS[rule]
+    arguments = ["--only", scenario, "--simulated", str(cases), "--real", "0", "--jobs", "1"]
+    assert main([*arguments, "--without", rule]) == 1
+    assert rows <= rows_with_false_claims(capsys.readouterr().out)
+    assert main(arguments) == 0
+
+
+def test_a_red_row_names_the_command_that_shows_its_case(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert main(["--only", "sweep: weak later", "--simulated", "3", "--without", "every-step"]) == 1
+    command = re.search(r"python -m benchmarks.truth (.*)", capsys.readouterr().out)[1]
+    assert main(command.split()) == 1
+    assert "FALSE steps covered" in capsys.readouterr().out
+    assert list(tmp_path.glob("*/run-1/summary.md"))
