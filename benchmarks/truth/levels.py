@@ -204,7 +204,7 @@ def _sweep_for_sure(ladder: Ladder, envelope: Envelope | None) -> Answer:
     held, broke, wrong = _held(ladder, envelope), _broke(ladder, envelope), None
     for level in held:
         assert envelope
-        own = list(filter(_counts_for_its_level, ladder.trials_at(level)))
+        own = [each for each in ladder.trials_at(level) if _counts_for_its_level(ladder, each)]
         successes = sum(each.succeeded for each in own)
         if ladder.rate_claimed(level, envelope.coverage, certified=False) == 0:
             wrong = f"held at {level}, where a step always fails ({envelope.coverage})"
@@ -222,10 +222,10 @@ def _sweep_for_sure(ladder: Ladder, envelope: Envelope | None) -> Answer:
     )
 
 
-def _counts_for_its_level(trial: Trial) -> bool:
-    """An error counts once, however often it is run again. `combine` switches faults off in its trials."""
-    is_whole = trial.purpose == "probe" and all(fault.get("times") != 0 for fault in trial.faults)
-    return is_whole and not trial.retry_of and trial.cause != "not_exercised"
+def _counts_for_its_level(ladder: Ladder, trial: Trial) -> bool:
+    """An error counts once, however often it is run again. The hunt of `combine` is another study."""
+    is_own = trial.purpose == "probe" and not (ladder.profile.combine and trial.adaptive)
+    return is_own and not trial.retry_of and trial.cause != "not_exercised"
 
 
 def _sweep_by_chance(ladder: Ladder, envelope: Envelope | None) -> Answer:

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.results import Trial
-from hardknock_chaos.studies import sample, scorecard
+from hardknock_chaos.results import Difference, Trial
+from hardknock_chaos.results.gate import Baseline
+from hardknock_chaos.studies import differences, sample
+from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.combination import Combination
-from hardknock_chaos.studies.coverage import trials
+from hardknock_chaos.studies.coverage.summary import coverage_of
+from hardknock_chaos.studies.coverage.trials import movable
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
-from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.studies.gate.screening import Screening
+from hardknock_chaos.studies.scorecard import Planned
+
+_compare, _start_screening = differences._compare, Screening.__init__
 
 
 def _unjudged_is_run_again(trial: Trial, *, has_faults: bool = False) -> str:
@@ -19,12 +26,21 @@ def _unjudged_is_run_again(trial: Trial, *, has_faults: bool = False) -> str:
     return "success" if trial.succeeded else "failure"
 
 
-def _only_a_pass_with_its_fault(trial: Trial) -> bool:
-    return trial.succeeded
+def _keeps_its_seed(campaign: Campaign, *, update: dict[str, Any]) -> Campaign:
+    return super(Campaign, campaign).model_copy(update={} if update == {"seed": None} else update)
 
 
-def _no_stages(*_: object) -> Iterator[Any]:
-    return iter(())
+def _ignores_require(screening: Screening, baseline: Baseline, brief: Brief) -> None:
+    campaign = brief.campaign
+    profiles = {name: each.model_copy(update={"require": None}) for name, each in campaign.profiles.items()}
+    _start_screening(
+        screening, baseline, replace(brief, campaign=campaign.model_copy(update={"profiles": profiles}))
+    )
+
+
+def _compares_only_the_judged(*samples: Planned) -> Difference:
+    judged = ({key: trial for key, trial in each.ended.items() if trial.judged} for each in samples)
+    return _compare(*(replace(each, ended=ended) for each, ended in zip(samples, judged, strict=True)))
 
 
 def _believed_untested(*_: object) -> Iterator[Any]:
@@ -32,35 +48,26 @@ def _believed_untested(*_: object) -> Iterator[Any]:
     return True
 
 
-def _keeps_its_seed(campaign: Campaign, *, update: dict[str, Any]) -> Campaign:
-    return super(Campaign, campaign).model_copy(update={} if update == {"seed": None} else update)
-
-
-# Modules import these functions by name, so it is their code that is replaced.
+# Where modules import a function by name, it is its code that is replaced.
 RULES: dict[str, list[tuple[object, str, object]]] = {
     "unjudged-trials": [(sample.result_of, "__code__", _unjudged_is_run_again.__code__)],
-    "every-step": [(trials.movable, "__code__", (lambda faults, expects_stop: []).__code__)],
+    "every-step": [(movable, "__code__", (lambda *_: []).__code__)],
+    "stated-steps": [
+        (movable, "__code__", (lambda *_: []).__code__),
+        (coverage_of, "__code__", (lambda *_, **__: None).__code__),
+    ],
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
-    "gate-require": [(Programme, "stages_after_controls", _no_stages)],
-    "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _no_stages)],
-    "fair-scorecards": [(scorecard.is_accepted, "__code__", _only_a_pass_with_its_fault.__code__)],
+    "gate-require": [(Screening, "__init__", _ignores_require)],
+    "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],
+    "fair-scorecards": [(differences, "_compare", _compares_only_the_judged)],
     "fair-interactions": [(Combination, "_exceeds_its_parts", _believed_untested)],
 }
 
 
 @contextmanager
 def taken_out(rule: str | None) -> Iterator[None]:
-    with ExitStack() as patches:
+    with ExitStack() as undo:
         for owner, name, value in RULES[rule] if rule else ():
-            patches.enter_context(_replaced(owner, name, value))
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         yield
-
-
-@contextmanager
-def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    original = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)

@@ -60,7 +60,7 @@ def successes_in(trials, agent, faults, folder):
     async def count():
         specs = (TrialSpec("t", Order("probe", Subject("a", "task"), "trouble"), n) for n in range(trials))
         ended = [await SimulatedTrial(spec, campaign, f"luck {spec.run_seed}").run() for spec in specs]
-        return sum(trial.succeeded for trial, _ in ended)
+        return sum(trial.succeeded or trial.cause == "not_exercised" for trial, _ in ended)
 
     return trio.run(count, clock=MockClock(autojump_threshold=0))
 

@@ -11,8 +11,9 @@ from benchmarks.truth.tally import Tally
 from benchmarks.truth.without import RULES
 
 GUARDS = {
-    "unjudged-trials": ("hidden", 120, {"search", "profile require", "sweep, for sure"}),
-    "every-step": ("weak later", 30, {"search", "profile require", "sweep, for sure", "steps covered"}),
+    "unjudged-trials": ("hidden", 120, {"profile require", "task require", "sweep, for sure"}),
+    "every-step": ("gate: later step", 4, {"gate"}),
+    "stated-steps": ("weak later", 30, {"search", "profile require", "sweep, for sure", "steps covered"}),
     "fresh-gate": ("gate: fixed seed", 2, {"gate, a fresh draw"}),
     "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
     "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
@@ -59,7 +60,7 @@ def test_it_goes_red_without_a_rule_and_only_then(rule, capsys):
 
 def test_a_red_row_names_the_command_that_shows_its_case(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert main(["--only", "sweep: weak later", "--simulated", "3", "--without", "every-step"]) == 1
+    assert main(["--only", "sweep: weak later", "--simulated", "3", "--without", "stated-steps"]) == 1
     command = re.search(r"python -m benchmarks.truth (.*)", capsys.readouterr().out)[1]
     assert main(command.split()) == 1
     assert "FALSE steps covered" in capsys.readouterr().out
