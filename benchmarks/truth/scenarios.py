@@ -180,7 +180,9 @@ def require(shape: Shape, dice: Dice) -> Case:
     profile = replace(profile, require=dice.choice(profile.levels[:3]))
     if dice.maybe(0.3):
         profile = Profile(profile.at(profile.require), require="all")
-    return Case(Setup({"a": agent}, profile, keys=dice.keys(_budget(dice))))
+    # Where one trial cannot strike every step, each of up to 6 takes 16 passes of its own.
+    trials = 150 if agent.budget else _budget(dice)
+    return Case(Setup({"a": agent}, profile, keys=dice.keys(trials)))
 
 
 def task_require(flakes: list[float], dice: Dice, *, hides: bool = False) -> Case:
@@ -198,7 +200,8 @@ def outage(dice: Dice) -> Case:
 def cost(steps: int, most_trials: int, dice: Dice) -> Case:
     agent = even(dice, steps, dice.randint(1, 15))
     profile = Profile((_refusal(dice),), "times", tuple(range(1, 17)), "search")
-    return Case(Setup({"a": agent}, profile, keys={"limits": {"concurrency": 1}}), most_trials=most_trials)
+    keys = {"limits": {"concurrency": dice.choice([1, 4])}}
+    return Case(Setup({"a": agent}, profile, keys=keys), most_trials=most_trials)
 
 
 def rivals(trait: str, dice: Dice) -> Case:
@@ -322,7 +325,7 @@ SCENARIOS: dict[str, tuple[Callable[[Dice], Case], int]] = {
     "task: clear": (partial(task_require, [0, 1]), 1),
     "task: near": (partial(task_require, [0.1, 0.2, 0.201, 0.25]), 2),
     "task: hidden": (partial(task_require, [0.25, 0.3], hides=True), 2),
-    "cost: 3 steps": (partial(cost, 3, 40), 1),
+    "cost: 3 steps": (partial(cost, 3, 40), 2),
     **{f"rivals: {trait}": (partial(rivals, trait), weight) for trait, weight in _RIVALS.items()},
     "combine: interaction": (partial(combine, interacts=True), 1),
     "combine: none": (partial(combine, interacts=False), 3),
