@@ -27,13 +27,17 @@ def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
         if not _is_ok(reply) and rng.random() < step["shaky"]:
             is_good = False
         retries = step["retries"] if budget is None else min(step["retries"], budget)
-        while retries and not _is_ok(reply) and not (reply and b"quota" in reply[1]):
-            retries -= 1
+        failures = 0
+        while failures < retries and not _is_ok(reply) and not (reply and b"quota" in reply[1]):
+            failures += 1
             budget = None if budget is None else budget - 1
             yield step["wait"]
             reply = yield request
         if not _is_ok(reply) and step["gives_up"] == "repeat":
+            failures += 1
             reply = yield request
+        if _is_ok(reply) and failures in step["dips"] and rng.random() < 0.5:
+            is_good = False
         if not _is_ok(reply) and step["gives_up"] == "exit":
             code, is_good = 1, False
             break

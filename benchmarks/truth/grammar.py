@@ -30,6 +30,8 @@ class Step:
     """It sends an Idempotency-Key, so that a repeated write has its effect once."""
     shaky: float = 0.0
     """The chance that trouble at this step spoils the work, even if a retry gets through."""
+    dips: tuple[int, ...] = ()
+    """Getting through after just so many failures spoils the work half the time. More failures do not."""
 
 
 @dataclass(frozen=True)

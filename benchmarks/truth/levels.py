@@ -14,6 +14,7 @@ from hardknock_chaos.results.envelopes import Coverage
 
 Level = float | None
 _MOST_TRIED_ONE_BY_ONE = 10
+_SECOND_LOOK = 5
 
 
 class Ladder:
@@ -36,12 +37,6 @@ class Ladder:
 
     def holds(self, level: Level) -> bool:
         return min(self.rates[level]) >= TARGET
-
-    @property
-    def edge(self) -> tuple[Level, Level]:
-        """The true `holds_up_to` and `breaks_at`. No generated agent does better at a harder level."""
-        broken = [level for level in self.levels if not self.holds(level)]
-        return next(filter(self.holds, reversed(self.levels)), None), next(iter(broken), None)
 
     @property
     def is_clear_cut(self) -> bool:
@@ -235,13 +230,11 @@ def _sweep_by_chance(ladder: Ladder, envelope: Envelope | None) -> Answer:
     needed, favourable, damning = ceil(round(repeats * TARGET, 9)), None, None
     for level in [each for each in ladder.levels if not ladder.holds(each)][:1]:
         rate = ladder.rate_claimed(level, envelope and envelope.coverage, certified=False)
-        if weakest := min(ladder.rates[level]):
+        if min(ladder.rates[level]):
             wrong = (
                 f"held at {level}, where the rate is {rate:g}" if level in held and rate < TARGET else None
             )
-            # A `duration` gives each later step one trial, and the sentence says so.
-            is_tried_once = ladder.profile.key == "duration" and ladder.rates[level][0] > weakest
-            favourable = Side(weakest if is_tried_once else at_least(needed, repeats, weakest), wrong)
+            favourable = Side(_chance_to_hold(ladder, level, needed, repeats), wrong)
     shaky = [level for level in ladder.levels if TARGET <= min(ladder.rates[level]) < 1]
     if shaky:
         all_reach = 1.0
@@ -249,6 +242,17 @@ def _sweep_by_chance(ladder: Ladder, envelope: Envelope | None) -> Answer:
             all_reach *= at_least(needed, repeats, rate)
         damning = Side(1 - all_reach, _understated(ladder, [each for each in broke if each in shaky]))
     return Answer("sweep, by chance", bool(held or broke), favourable, damning)
+
+
+def _chance_to_hold(ladder: Ladder, level: Level, needed: int, repeats: int) -> float:
+    """A later step that fails together with others gets a second look, in which it must never fail."""
+    first, weakest = ladder.rates[level][0], min(ladder.rates[level])
+    by_repeats = at_least(needed, repeats, weakest)
+    if first == weakest:
+        return by_repeats
+    if ladder.profile.key == "duration":  # Each later step gets one trial, and the sentence says so.
+        return weakest
+    return by_repeats + (1 - by_repeats) * weakest ** min(2 * repeats - 1, _SECOND_LOOK)
 
 
 def _coverage(ladder: Ladder, level: Level, coverage: Coverage | None) -> Answer:

@@ -93,7 +93,7 @@ def _survivals(
                     )
                 chance *= 1 - share
             if chance and not _duplicates(step, reached + 1):
-                yield _later(state, LATENCY_MS), chance
+                yield _later(state, LATENCY_MS), chance * (0.5 if attempt in step.dips else 1)
         going = failed
     if step.gives_up != "exit" and not step.needed:
         yield from ((state, chance) for (state, _), chance in going.items())

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from benchmarks.truth import oracle
 from benchmarks.truth.grammar import TARGET, Agent, Case, Fault, Profile, Setup, Step
 
 _REFUSALS = ({"kind": "rate_limit"}, {"kind": "http_error", "status": 503})
@@ -280,11 +279,11 @@ def gate(change: str, dice: Dice) -> Case:
 
 
 def masked(dice: Dice) -> Case:
-    """Fixed-size studies of two agents near the target, where one verdict can tip a claim."""
+    """Fixed-size studies of two agents near the target, where one verdict can tip a claim. `at` is typed,
+    since confirming further steps is adaptive."""
     base = even(dice, 2, 3)
     agents = {name: _changed(base, 0, shaky=dice.choice([0.1, 1 - TARGET, 0.4, 0.8])) for name in "ab"}
     profile = Profile((_refusal(dice, at=1),), "times", (1, 2, 3))
-    assert not oracle.covers_every_step(profile.faults)  # Confirming further steps would be adaptive.
     return Case(Setup(agents, profile, keys=dice.keys(500, repeats=dice.randint(3, 6))), is_masked=True)
 
 

@@ -42,6 +42,8 @@ def calls(*retries, **keys):
         (Agent(calls(1, 1), flake=0.2), refusal(probability=0.5), [0.8 * 0.75**2]),
         (Agent((Step("a", retries=1), Step("b", retries=1, shaky=0.4))), refusal(times=1), [1, 0.6]),
         (Agent(calls(2, 1, wait=0.5)), refusal(duration=0.8), [1, 0]),
+        (Agent(calls(3, dips=(2,))), refusal(times=2), [0.5]),
+        (Agent(calls(3, dips=(2,))), refusal(times=3), [1]),
         (Agent(calls(9)), refusal(duration=0.8), [0]),
         (Agent(calls(1, writes=True)), lost(times=1), [0]),
         (Agent(calls(1, writes=True, keyed=True)), lost(times=1), [1]),
