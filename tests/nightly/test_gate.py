@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from benchmarks.gate import MIXED, night
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import UsageError
@@ -17,6 +16,7 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.gate import night as nightly
 from hardknock_chaos.studies.gate.recording import Recording
 from tests.nightly.parts import campaign
+from tests.nightly.simulated_nights import MIXED, night
 from tests.support.lab import ROOT
 
 FAULT = {"kind": "rate_limit", "service": "llm", "times": 1}

@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.combine import simulate as hunt
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.faults.rate_limit import RateLimit
@@ -22,6 +21,7 @@ from hardknock_chaos.studies.profile import ProfileStudy
 from hardknock_chaos.studies.programme import Programme
 from hardknock_chaos.studies.requirements import RequirementStudy
 from hardknock_chaos.studies.study import Order, Subject
+from tests.studies.simulated_hunt import simulate as hunt
 from tests.verdicts.histories import attempt, history
 
 LEVELS = [1, 2, 3, 4, 6, 8]

@@ -1,13 +1,13 @@
-"""The search against simulated agents: a quick, seeded version of benchmarks/search.py."""
+"""The search against simulated agents."""
 
 import pytest
 
-from benchmarks.search import ROWS
 from hardknock_chaos.studies.sample import Sample
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import Ledger
 from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
 from hardknock_chaos.studies.search.search import Search
+from tests.studies.simulated_search import ROWS
 
 
 def step(last):

@@ -1,8 +1,7 @@
-"""How often `combine` finds the exact pair among 12 faults: python -m benchmarks.combine"""
+"""Drives the hunt of `combine` alone, for one failing pair among 12 faults."""
 
 import contextlib
 import random
-import statistics
 
 from hardknock_chaos.studies.combination import Combination
 
@@ -22,15 +21,3 @@ def simulate(seed: int, pair_fails: float, others_fail: float) -> tuple[bool, in
             failed = (chance.random() < (pair_fails if pair <= each else others_fail) for each in sets)
             sets = steps.send(["failure" if each else "success" for each in failed])
     return combination.together == [pair], trials
-
-
-def main(runs: int = 2000) -> None:
-    print("| The pair fails | Other sets fail | Exact pair | Mean trials |\n|---|---|---|---|")
-    for pair_fails, others_fail in ((1, 0), (0.9, 0), (0.9, 0.02), (0.9, 0.05), (0.7, 0.02)):
-        exact, trials = zip(*(simulate(seed, pair_fails, others_fail) for seed in range(runs)), strict=True)
-        found, cost = sum(exact) / runs, statistics.mean(trials)
-        print(f"| {pair_fails:.0%} | {others_fail:.0%} | {found:.1%} | {cost:.0f} |")
-
-
-if __name__ == "__main__":
-    main()
