@@ -20,6 +20,7 @@ from hardknock_chaos.campaign.prices import Price
 from hardknock_chaos.campaign.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.protocols.recognise import MODEL_DIALECTS
 from hardknock_chaos.results import Basis
 from hardknock_chaos.settings import Command, Count, Positive, Settings, Share
 
@@ -146,7 +147,8 @@ class Campaign(Settings):
     def basis(self) -> Basis:
         """Where the model's replies come from."""
         services = self.services.values()
-        if any(service.script for service in services):
+        replays_a_model = any(each.replay and each.protocol in MODEL_DIALECTS for each in services)
+        if any(service.script for service in services) and not replays_a_model:
             return "scripted"
         replays = {service.replay for service in services}
         return "replayed" if "all" in replays else "prefix" if "prefix" in replays else "live"

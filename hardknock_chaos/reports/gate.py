@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.reports import findings, scope
 from hardknock_chaos.reports.fault_wording import describe
 from hardknock_chaos.results import Requirement
@@ -73,11 +72,9 @@ def _is_remarkable(screened: Screened) -> bool:
 
 def _limits(screened: Screened) -> list[str]:
     """What a condition that is meant to guard every step left out. The user's own choice goes unsaid."""
-    coverage, condition = screened.coverage, screened.condition
-    is_bounded = any(fault.is_bounded for fault in faults_from(condition.faults))
-    if not (coverage and condition.every_step and is_bounded) or coverage.chosen:
-        return []
-    return list(scope.limits_of_holding(coverage))
+    coverage = screened.coverage
+    is_guarded = coverage is not None and coverage.moved and screened.condition.every_step
+    return list(scope.limits_of_holding(coverage)) if is_guarded else []
 
 
 def condition_text(condition: Condition) -> str:

@@ -12,7 +12,12 @@ _MOST_SPELT_OUT = 3
 
 def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
     """What tells it from the others of the run."""
-    parts = ["with faults" if about.with_faults else "no faults"] * bool(result.envelopes)
+    parts = []
+    if result.envelopes:
+        parts.append("with faults" if about.with_faults else "no faults")
+    # Only planned trials count, and those strike the first step.
+    if about.with_faults and any(each.coverage and each.coverage.moved for each in result.envelopes):
+        parts[0] += " at the first step"
     if about.basis in RECORDED:
         parts.append(ON_A_RECORDING)
     elif any(card.basis != about.basis for card in result.scorecards):

@@ -75,6 +75,8 @@ class Coverage(Record):
     """The step, if just one was struck."""
     chosen: list[str] = []
     """The keys by which the user chose the steps, such as `at`."""
+    moved: bool = False
+    """A fault that starts at the first step had to be moved to reach the others."""
     certified: int = 0
     """How many of the steps a certificate covers."""
     least_trials: int | None = None

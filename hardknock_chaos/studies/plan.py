@@ -147,4 +147,7 @@ def _prospects(
         )
     elif required:
         passes = passes_per_condition(campaign)
-        yield f"every `require`, if no trial fails: each condition takes {passes} passes in a row"
+        yield (
+            f"every `require`, if no trial fails: each condition takes {passes} passes in a row, "
+            "and more if the agent takes several steps"
+        )

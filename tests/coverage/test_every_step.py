@@ -163,3 +163,15 @@ def test_a_baseline_leaves_out_what_a_later_step_cannot_bear(lab):
     lab.campaign(campaign(lab, "9 1", {"times": 1}))
     recorded = lab.json("baseline", "campaign.yaml", "--file", "b.json", "--trials", 5)
     assert [(each["profile"], each["placement"]) for each in recorded["dropped"]] == [("p", [[0, 2, 2]])]
+
+
+def test_a_step_counts_as_struck_only_if_each_fault_was_tried_there(lab):
+    content = campaign(lab, "3 1 1", {"times": 1, "at": 1})
+    content["profiles"]["p"]["faults"].append({"kind": "latency", "delay": "1ms"})
+    found = envelope(lab.run(content), "p")["coverage"]
+    assert (found["steps"], found["struck"], found["only_step"]) == (3, 1, 1)
+
+
+def test_a_scorecard_says_that_it_is_of_the_first_step(lab):
+    lab.run(campaign(lab, "3 1", {"times": 1}))
+    assert "agent (with faults at the first step) | 1/1" in said(lab)

@@ -6,6 +6,7 @@ from uuid import UUID
 import pytest
 
 from hardknock_chaos import run_campaign
+from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway import taping
 from hardknock_chaos.gateway.recorder import Recorder
@@ -229,3 +230,11 @@ def test_replays_do_not_outweigh_live_controls_that_fell_short(lab):
         )
     assert result["requirements"][0]["outcome"] == "undecided"
     assert "require_on_recording" in [each["code"] for each in result["caveats"]]
+
+
+@pytest.mark.parametrize(("protocol", "basis"), [("openai", "replayed"), ("http", "scripted")])
+def test_a_scripted_model_does_not_hide_a_replayed_one(lab, protocol, basis):
+    content = campaign("http://127.0.0.1:9", "true")
+    content["services"]["llm"]["protocol"] = protocol
+    content["services"]["judge"] = {"script": [{"say": "fine"}]}
+    assert load_campaign(lab.campaign(content)).basis == basis

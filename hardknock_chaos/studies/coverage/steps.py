@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import History, Requested, Spared
+from hardknock_chaos.history import Forestalled, History, Requested, Spared
 from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Subject
 
 _WALKS_KEPT = 16
 """For one agent and task. Beyond these, a trial is kept only if it is the longest."""
-_UNCLAIMED_KEPT = 2048
+_UNCLAIMED_STEPS_KEPT = 100_000
 _ID_IN_PATH = re.compile(r"(?<=/)(?!v\d)[^/]*\d[^/]*")
 
 
@@ -20,7 +20,7 @@ class Step(NamedTuple):
     request: Requested
     """Its first attempt."""
     met: frozenset[int]
-    """The faults that hit it, or that it was up for the draw of."""
+    """The faults that hit it, or would have but for their draw or for another fault."""
     ok: bool
     span_ms: float
     """From its first attempt to its last reply, and any wait that this asked for."""
@@ -44,8 +44,9 @@ Walk = Sequence[Step]
 
 def walk_of(history: History) -> Walk:
     spared: dict[int | None, set[int]] = {}
-    for event in history.of(Spared):
-        spared.setdefault(event.request, set()).add(event.fault)
+    for event in history.events:
+        if isinstance(event, Spared | Forestalled):
+            spared.setdefault(event.request, set()).add(event.fault)
     steps = []
     for attempts in history.steps():
         met = {fired.fault for each in attempts for fired in each.faults}
@@ -79,6 +80,7 @@ class StepLog:
         self._fault_free: dict[tuple[Subject, str | None], list[Walk]] = {}
         self._recovered: dict[tuple[Subject, str | None], list[Walk]] = {}
         self._unclaimed: dict[str, Walk] = {}
+        self._unclaimed_steps = 0
 
     def observe(self, trial: Trial, history: History) -> None:
         if trial.mutant:
@@ -86,8 +88,9 @@ class StepLog:
         walk = walk_of(history)
         if trial.faults:
             self._unclaimed[trial.id] = walk
-            if len(self._unclaimed) > _UNCLAIMED_KEPT:
-                del self._unclaimed[next(iter(self._unclaimed))]
+            self._unclaimed_steps += len(walk)
+            while self._unclaimed_steps > _UNCLAIMED_STEPS_KEPT and len(self._unclaimed) > 1:
+                self._unclaimed_steps -= len(self._unclaimed.pop(next(iter(self._unclaimed))))
         if trial.succeeded and not trial.exit_code:
             fix = trial.treatment
             whose = Subject(trial.agent, trial.task), fix.id if fix and not fix.strategy else None
@@ -104,4 +107,6 @@ class StepLog:
 
     def claim(self, trial: Trial) -> Walk:
         """The steps of a trial with faults. Each trial's are given out once."""
-        return self._unclaimed.pop(trial.id, ())
+        walk = self._unclaimed.pop(trial.id, ())
+        self._unclaimed_steps -= len(walk)
+        return walk

@@ -38,7 +38,7 @@ def coverage_of(
     certified = {point for cell in own if cell in certifying for point in _passed_at(trials, rung, cell)}
     hit = {kind for cell in own for kind in cell.kinds_hit}
     usual = (step for walk in trials.walks for index in steps for step in matching(walk, faults[index]))
-    numbers = {number for _, number in passed}
+    numbers = {number for own in on.values() for number, step in enumerate(own, 1) if _place(step) in struck}
     return Coverage(
         steps=len(everywhere),
         struck=len(struck),
@@ -47,6 +47,7 @@ def coverage_of(
         calls=_name_of(list(everywhere.values()), any(fault.match for fault in faults.values())),
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,
+        moved=not trials.is_plain(rung),
         certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
         abandoned=_abandoned(cells) if held else [],
@@ -63,9 +64,13 @@ def _faults_at(site: Site, faults: Collection[int]) -> Collection[int]:
 
 
 def _places(steps: dict[int, list[Step]], points: Collection[tuple[int, int]]) -> set[_Place]:
-    return {
-        _place(steps[index][number - 1]) for index, number in points if number <= len(steps.get(index, ()))
-    }
+    """Those at which every fault that matches them was tried."""
+    tried = [
+        ((index, number) in points, _place(step))
+        for index, own in steps.items()
+        for number, step in enumerate(own, 1)
+    ]
+    return {place for _, place in tried} - {place for was_tried, place in tried if not was_tried}
 
 
 def _passed_at(trials: StepTrials, rung: Rung, cell: StepCell) -> set[tuple[int, int]]:
