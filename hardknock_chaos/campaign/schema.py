@@ -147,7 +147,8 @@ class Campaign(Settings):
     def basis(self) -> Basis:
         """Where the model's replies come from."""
         services = self.services.values()
-        replays_a_model = any(each.replay and each.protocol in MODEL_DIALECTS for each in services)
+        models = {dialect.name for dialect in MODEL_DIALECTS}
+        replays_a_model = any(each.replay and each.protocol in models for each in services)
         if any(service.script for service in services) and not replays_a_model:
             return "scripted"
         replays = {service.replay for service in services}

@@ -80,13 +80,15 @@ class CandidateStudy(Procedure):
             status = "undecided"
             said.append("The run ended before its other checks were done.")
         brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
+        if brought and status != "contradicted":
+            said.append(f"But only with it: {' '.join(brought)}")
         return Candidate(
             name=self._name,
             agent=self._subject.agent,
             task=self._subject.task,
             basis=self._brief.campaign.basis,
             status=status,
-            reason=" ".join([*said, *(f"But only with it: {text}" for text in brought)]),
+            reason=" ".join(said),
             comparisons=records,
         )
 
