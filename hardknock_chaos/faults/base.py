@@ -47,8 +47,6 @@ class Moment:
 class Fault(Settings, ABC):
     forms: ClassVar[frozenset[Form]]
     """The forms of service that it can strike."""
-    counts_steps: ClassVar[bool] = True
-    """Its `at` counts matching steps, each of which it can strike."""
     happens_once: ClassVar[bool] = False
     """It is one event in a trial, such as the death of a credential, and cannot recur at every step."""
 
@@ -106,12 +104,22 @@ class Fault(Settings, ABC):
     @property
     def chosen_steps(self) -> list[str]:
         """The keys by which the user said which steps it strikes."""
-        return [key for key in ("at", "until", "after", "per") if key in self.model_fields_set]
+        keys: list[str] = [key for key in ("at", "until", "after", "per") if key in self.model_fields_set]
+        return [] if keys == ["until"] else keys
 
     @property
     def is_bounded(self) -> bool:
         """It ends, so a trial may take steps that it does not strike."""
         return self.happens_once or self.times is not None or self.duration is not None
+
+    @property
+    def counts_steps(self) -> bool:
+        """A claim about it says at which steps it was tried."""
+        return True
+
+    def is_a_step(self, request: Requested) -> bool:
+        """Whether `at` counts a step that begins with this request."""
+        return request.service == self.service and self.matches(request)
 
     @property
     def can_strike_each_step(self) -> bool:
@@ -149,8 +157,7 @@ class Fault(Settings, ABC):
 
     def steps_in(self, history: History) -> int:
         """The highest `at` that would strike in a trial with this history."""
-        own = (request for request in history.of(Requested) if request.service == self.service)
-        return len({request.step for request in own if self.matches(request)})
+        return len({request.step for request in history.of(Requested) if self.is_a_step(request)})
 
     def doubt(self, memory: dict[str, Any]) -> str | None:
         """Why, once the agent has ended, it cannot be known whether it struck all that it should."""

@@ -17,7 +17,6 @@ class DropTool(Fault):
     the start."""
 
     forms = HTTP_FORMS | {"stdio", "program"}
-    counts_steps = False
 
     kind: Literal["drop_tool"] = "drop_tool"
     tool: str | None = None
@@ -48,6 +47,13 @@ class DropTool(Fault):
             return True
         generates = isinstance(asked, Facts) and asked.generates
         return (asked.tool is not None or generates) and super().matches(asked)
+
+    @property
+    def counts_steps(self) -> bool:
+        return self.is_bounded  # otherwise the tool is simply gone
+
+    def is_a_step(self, request: Requested) -> bool:
+        return request.service == self.service and request.tool is not None
 
     def position(self, call: Call, matching_step: int) -> int:
         return call.tool_calls_before + 1

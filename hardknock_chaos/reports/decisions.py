@@ -31,6 +31,8 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
         else scope.where_it_broke(coverage)
     )
     counts += f",{steps}" if steps and where else steps
+    if is_met and coverage and coverage.moved and coverage.certified < coverage.struck:
+        counts += f" (certified at {coverage.certified} of those)"
     if requirement.unjudged and judged:
         counts += f", and {requirement.unjudged} more could not be judged"
     points = [each for each in envelope.points if each.level == requirement.decided_at] if envelope else []

@@ -67,7 +67,7 @@ def _verdict(gate: Gate) -> tuple[str, str]:
 
 
 def _is_remarkable(screened: Screened) -> bool:
-    return bool(screened.new_findings or _limits(screened))
+    return bool(screened.new_findings or screened.step_change or _limits(screened))
 
 
 def _limits(screened: Screened) -> list[str]:
@@ -84,7 +84,13 @@ def condition_text(condition: Condition) -> str:
 
 
 def screened_text(screened: Screened) -> str:
+    if screened.step_change == "gone":
+        return "not run, as the agent no longer takes that step"
     clauses = [_counts_text(screened)]
+    if screened.step_change == "new":
+        clauses.append("a new step, held to the counts of an earlier one")
+    if screened.outcome == "unknown" and not (screened.trials or screened.unjudged) and screened.example:
+        clauses.append("its fault found nothing to strike. If the agent's calls have changed, record again")
     if screened.outcome == "steady":
         clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
         clauses += _limits(screened)

@@ -28,7 +28,13 @@ def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
 def comparisons(result: RunResult, task: str) -> Iterator[str]:
     groups: dict[tuple[str, str], list[Difference]] = defaultdict(list)
     for each in result.differences:
-        if each.task == task:
+        if each.task == task and each.weaker_later:
+            both = " and ".join(each.agents)
+            yield (
+                f"{both} were not compared with faults: {each.weaker_later} leads at the first step, "
+                "but breaks at a later one."
+            )
+        elif each.task == task:
             call = "untested" if each.p_value is None else "better" if each.better else "level"
             groups[setting_of(result, each), call].append(each)
     for (setting, call), group in groups.items():

@@ -32,7 +32,8 @@ def where_it_broke(coverage: Coverage | None) -> str:
     """With a space before it. Empty if there is no one step to name."""
     if coverage is None or coverage.weakest is None or coverage.steps < 2:
         return ""
-    return f" at its {ordinal(coverage.weakest)} {coverage.calls}"
+    call = f" ({coverage.weakest_call})" if coverage.weakest_call else ""
+    return f" at its {ordinal(coverage.weakest)} {coverage.calls}{call}"
 
 
 def the_others(coverage: Coverage) -> str:
@@ -53,8 +54,9 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     if not coverage.steps:
         yield "no control showed its other steps, so none was tried"
     elif left := coverage.steps - coverage.struck:
-        others = counted(left, "other was", "others were")
-        yield f"{others} not {'tried' if coverage.chosen else 'hit'}"
+        yield f"{counted(left, 'other was', 'others were')} not tried"
+    if coverage.fails_together:
+        yield "it failed with the fault at all of them in one trial"
     if coverage.abandoned:
         yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
 

@@ -52,7 +52,7 @@ def summarise(result: RunResult) -> Summary:
         ],
         interactions_yaml=decisions.interactions_yaml(result.interactions),
         rows=[envelope_row(result, envelope) for envelope in envelopes],
-        controls=[_controls(result, controls) for controls in result.controls],
+        controls=[_controls(result, controls) for controls in result.controls if tally(controls) != "?"],
         failed_controls=[failure for failure in failures if failure],
         reflexes=[_proposal(result, reflex) for reflex in result.reflexes if not reflex.comparisons],
         fixes=[

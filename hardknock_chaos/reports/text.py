@@ -17,7 +17,9 @@ def safe_lines(text: str) -> list[str]:
 
 
 def with_fix(text: str, fix: str | None) -> str:
-    return f"{text.rstrip('.')}. {fix}" if fix else text
+    if not fix:
+        return text
+    return f"{text} {fix}" if text.endswith(("?", "!")) else f"{text.rstrip('.')}. {fix}"
 
 
 def to_json(document: object) -> str:

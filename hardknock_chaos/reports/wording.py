@@ -121,11 +121,12 @@ def elsewhere(envelope: Envelope) -> list[str]:
     coverage = steps_covered(envelope)
     if coverage is None or not coverage.others or (coverage.weakest or 1) == 1:
         return []
-    level, verb = coverage.others_hold_to, verbs(envelope)[0]
-    if level is not None:
-        counts_errors = _status_counted(envelope) and envelope.expect == "recover"
-        verb = f"survives {level:.0f}" if counts_errors else f"{verb} at {level_text(envelope, level)}"
-    return [f"{verb} at {scope.the_others(coverage)}"]
+    level, verb, others = coverage.others_hold_to, verbs(envelope)[0], scope.the_others(coverage)
+    if level is None:
+        return [f"{verb} at {others}"]
+    if _status_counted(envelope) and envelope.expect == "recover":
+        return [f"survives {level:.0f} at {others}"]
+    return [f"at {others}, it {verb} with {level_text(envelope, level)}"]
 
 
 def listed(envelope: Envelope, points: Iterable[Point]) -> str:

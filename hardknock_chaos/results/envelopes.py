@@ -69,6 +69,10 @@ class Coverage(Record):
     """The kinds of call that were never hit, such as `llm POST /v1/chat/completions`."""
     weakest: int | None = None
     """The step that set the boundary."""
+    weakest_call: str | None = None
+    """What that step is, if it is a later one and the steps are of several kinds."""
+    fails_together: bool = False
+    """It bore the claimed level at each step alone, but never at all of them in one trial."""
     calls: str = "call"
     """What one such step is called, such as `model call`."""
     only_step: int | None = None

@@ -26,6 +26,9 @@ class Condition(Record):
     basis: Basis = "live"
     successes: int = Field(default=0, ge=0)
     trials: int = Field(default=0, ge=0)
+    expect: Literal["recover", "stop"] | None = None
+    of_steps: int | None = None
+    """Under `at: {sweep: each}`, how many steps there were."""
     every_step: bool = False
     """It is guarded at every step. In a baseline of format 1, a bounded fault is tried only at the first."""
     placement: Placement = ()
@@ -66,6 +69,9 @@ class Screened(Record):
     placement: Placement = ()
     """Of a suspect, the steps that its fresh trials struck."""
     coverage: Coverage | None = None
+    step_change: Literal["new", "gone"] | None = None
+    """Under `at: {sweep: each}`, the agent did not take its step when the baseline was recorded, or does not
+    take it now. A new one is held to the counts of the step before it."""
 
 
 class Gate(Record):

@@ -66,3 +66,5 @@ class Difference(Record):
     p_value: float | None
     """Corrected for the number of comparisons in the run."""
     better: str | None = None
+    weaker_later: str | None = None
+    """The leader, if it broke at a later step than these trials struck. There is then no test."""

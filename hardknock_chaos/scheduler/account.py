@@ -96,7 +96,7 @@ def _with_trials(outline: RunResult, campaign: Campaign, trials: list[Trial]) ->
         update={
             "pins": {**outline.pins, "models": models},
             "scorecards": [scorecard(campaign, sample) for sample in samples],
-            "differences": list(differences(samples, campaign.confidence)),
+            "differences": list(differences(samples, campaign.confidence, outline.envelopes)),
             "caveats": [*outline.caveats, *model_changes(models), *overload_caveats(trials)],
             "trials": trials,
         }

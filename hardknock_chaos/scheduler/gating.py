@@ -77,6 +77,9 @@ def screening(campaign: Campaign, file: Path, only: Collection[str]) -> Callable
     for each in conditions:
         if lacking := campaign.first_lacking(each.agent, each.task, each.faults, each.profile):
             raise UsageError(f"{file} guards {lacking}, which {campaign.file} no longer has", again)
+        if each.profile and each.expect not in (None, expect := campaign.profiles[each.profile].expect):
+            cause = f"{file} guards the profile '{each.profile}' with `expect: {each.expect}`"
+            raise UsageError(f"{cause}, and it now has `expect: {expect}`", again)
         if each.basis != campaign.basis:
             cause = f"{file} is of a {each.basis} model, and {campaign.file} has a {campaign.basis} one"
             raise UsageError(cause, again)

@@ -75,7 +75,11 @@ def _has_same_aim(result: RunResult, agenda: Agenda) -> bool:
     """A run that ended before it had pins has no trials either, and is passed over."""
 
     def guarded(gate: Gate | None) -> list[str]:
-        return [each.condition.model_dump_json() for each in gate.conditions] if gate else []
+        return [
+            each.condition.model_dump_json()
+            for each in (gate.conditions if gate else ())
+            if each.step_change != "new"
+        ]
 
     is_alike = result.kind == agenda.kind and guarded(result.gate) == guarded(agenda.findings().get("gate"))
     return is_alike and "tree" in result.pins

@@ -30,7 +30,20 @@ class Comparability:
             return "the profile was edited"
         if self._differ_in_steps(agent, task, profile):
             return "one run tried only the first step, and the other found a later one weakest"
+        if len(self._steps_struck_by_number(agent, task, profile)) > 1:
+            return "the agent takes other steps, so a step's number means another call"
         return None
+
+    def _steps_struck_by_number(self, agent: str, task: str, profile: str | None) -> set[int]:
+        """How many steps the agent took in each run, if a ladder picks them by their number."""
+        return {
+            each.coverage.steps
+            for run in self._runs
+            for each in run.envelopes
+            if (each.agent, each.task, each.profile) == (agent, task, profile)
+            and each.coverage
+            and any(axis.key == "at" for axis in each.axes.values())
+        }
 
     def _changed_judges(self, task: str) -> list[str]:
         old, new = (run.pins.get("judges", {}).get(task) for run in self._runs)

@@ -223,6 +223,8 @@ def _envelopes(
         if (now := new.get(at)) is None or _bounds(was) == _bounds(now):
             continue
         why = _other_basis(was.basis, now.basis) or runs.obstacle(*at[:3])
+        if before.target != after.target:
+            why = why or "the runs differ in target"
         change: Change = "untested" if why else "not_shown"
         if change == "not_shown":
             calls = {
@@ -231,7 +233,7 @@ def _envelopes(
                 if (each.agent, each.task, each.profile) == at[:3]
                 and was.fixed.items() <= each.levels.items()
             }
-            if before.target == after.target and _is_sound(was, before) and _is_sound(now, after):
+            if _is_sound(was, before) and _is_sound(now, after):
                 calls |= {"worse"} if _is_below(now, was) else {"better"} if _is_below(was, now) else set()
             change = "worse" if "worse" in calls else "better" if "better" in calls else change
         yield EnvelopeChange(before=was, after=now, change=change, why_untested=why)

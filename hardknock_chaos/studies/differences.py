@@ -4,17 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
 
-from hardknock_chaos.results import Difference
-from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded
-from hardknock_chaos.studies.scorecard import Planned, is_accepted
+from hardknock_chaos.results import Difference, Envelope
+from hardknock_chaos.studies.fixes.evidence import gain_of
+from hardknock_chaos.studies.sample import may_hide_a_failure, result_of
+from hardknock_chaos.studies.scorecard import Planned
 from hardknock_chaos.studies.statistics import holm, sign_test
 
 
-def differences(samples: Iterable[Planned], confidence: float) -> list[Difference]:
+def differences(
+    samples: Iterable[Planned], confidence: float, envelopes: Iterable[Envelope] = ()
+) -> list[Difference]:
     rivals = defaultdict(list)
     for sample in samples:
         rivals[sample.task, sample.with_faults, sample.basis].append(sample)
-    compared = [_compare(*two) for group in rivals.values() for two in combinations(group, 2)]
+    weaker_later = {
+        (each.agent, each.task)
+        for each in envelopes
+        if each.coverage and each.coverage.moved and (each.coverage.weakest or 1) > 1
+    }
+    compared = [
+        _unless_weaker_later(_compare(*two), weaker_later)
+        for group in rivals.values()
+        for two in combinations(group, 2)
+    ]
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
     return [_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True)]
 
@@ -24,8 +36,11 @@ def _compare(first: Planned, second: Planned) -> Difference:
         (trial, second.ended[schedule]) for schedule, trial in first.ended.items() if schedule in second.ended
     ]
     unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
-    # For each agent and pair, the least that it may have gained on the other.
-    gains = [[is_accepted(pair[own]) - possibly_succeeded(pair[1 - own]) for pair in pairs] for own in (0, 1)]
+    # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
+    # nothing, and still costs the other a failure.
+    gains = [
+        [gain_of(result_of(pair[own]), result_of(pair[1 - own])).at_least for pair in pairs] for own in (0, 1)
+    ]
     wins = [each.count(1) for each in gains]
     lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
     is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged
@@ -39,6 +54,14 @@ def _compare(first: Planned, second: Planned) -> Difference:
         unjudged=unjudged,
         p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
     )
+
+
+def _unless_weaker_later(difference: Difference, weaker_later: set[tuple[str, str]]) -> Difference:
+    """The planned trials strike the first step, which flatters an agent whose weak step comes later."""
+    leader = difference.agents[difference.wins[1] > difference.wins[0]]
+    if difference.with_faults and max(difference.wins) and (leader, difference.task) in weaker_later:
+        return difference.model_copy(update={"p_value": None, "weaker_later": leader})
+    return difference
 
 
 def _called(difference: Difference, corrected: float, confidence: float) -> Difference:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.results import Basis, Level, Levels, Trial
-from hardknock_chaos.studies.coverage.trials import Conditions
+from hardknock_chaos.studies.coverage.placing import Conditions
 from hardknock_chaos.studies.study import Order, Subject
 
 

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from hardknock_chaos import seeds
 from hardknock_chaos.results import Basis, Envelope, Trial
 from hardknock_chaos.studies.agenda import Brief
-from hardknock_chaos.studies.coverage.trials import Rung, Site, StepTrials
+from hardknock_chaos.studies.coverage.placing import Rung, Site
+from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.study import Order, Procedure, Stages
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Record
-from hardknock_chaos.studies.coverage.trials import movable
+from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.search.needs import passes_to_meet, trials_for_a_step
 from hardknock_chaos.units import counted
 

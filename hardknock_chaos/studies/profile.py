@@ -51,8 +51,8 @@ class ProfileStudy:
         found = list(self._of_trials())
         if self.combining and (lack := self.combining.lack_of_answer):
             found.append(Caveat(code="no_interaction", text=f"in the profile {self.name}, {lack}"))
-        if not any(each.unsound for each in found) and (hidden := self._hidden_failures()):
-            found.append(hidden)
+        if not any(each.unsound for each in found):
+            found += filter(None, [self._hidden_failures() or self._unexplained_failures()])
         if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
             text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
             fix = "Raise that limit to certify more. `run --resume` keeps the trials so far."
@@ -94,6 +94,22 @@ class ProfileStudy:
             fix=f"See what happened with: hardknock-chaos show {example.retry_of or example.id}",
             unsound=True,
         )
+
+    def _unexplained_failures(self) -> Caveat | None:
+        for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
+            for point in takewhile(lambda point: point.outcome != "broke", envelope.points):
+                cell = study.steps.unexplained(point.level) if point.outcome == "unknown" else None
+                if cell and cell.example and study.is_over:
+                    failed = f"{cell.sure.count(False)} of {counted(len(cell.sure), 'trial')}"
+                    return Caveat(
+                        code="steps_fail_together",
+                        text=f"in the profile {self.name}, the agent failed {failed} with the fault at every "
+                        "step. Its steps vary between trials, and none could be shown to be the cause.",
+                        fix=f"See where it failed with: hardknock-chaos show {cell.example.id}. Then aim the "
+                        "fault at that call with `match` or `at`, or raise the `timeout` if it ran out.",
+                        unsound=True,
+                    )
+        return None
 
     def _of_trials(self) -> Iterator[Caveat]:
         trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)

@@ -7,7 +7,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
 from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Basis, Reflex, Trial
-from hardknock_chaos.studies.coverage.trials import is_single
+from hardknock_chaos.studies.coverage.placing import is_single
 
 
 @dataclass(frozen=True)

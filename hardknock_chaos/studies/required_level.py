@@ -5,7 +5,8 @@ from typing import Literal
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.coverage.trials import Rung, StepTrials, is_single
+from hardknock_chaos.studies.coverage.placing import Rung, is_single
+from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.search.certificate import Certificate
 from hardknock_chaos.studies.search.ledger import HOLDING_SHARE
 from hardknock_chaos.studies.series import Cell, Series
@@ -86,7 +87,9 @@ class RequiredLevel:
 
     def _certify(self, cell: Cell, had_a_chance: bool) -> Stages[bool]:
         risk = self._risk * (SHARE_OF_SECOND_CHANCE if had_a_chance else 1)
-        self.tests[cell] = test = Certificate(cell.sample, self._campaign.target, 1 - risk, self._suspects)
+        self.tests[cell] = test = Certificate(
+            cell.sample, self._campaign.target, 1 - risk, self._suspects, cell.bears_on_breaking
+        )
 
         def wanted() -> int:
             # Trials that strike every step cannot show a miss, so there is no use in going on with them.

@@ -8,8 +8,8 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.results import Basis, Caveat, Coverage, Level, Requirement, Trial
 from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.controls import ControlStudy
+from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site
 from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.required_level import SHARE_OF_SECOND_CHANCE, Outcome, RequiredLevel
 from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded

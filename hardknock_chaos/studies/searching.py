@@ -1,17 +1,20 @@
 """A line that is searched: the certified search, at the agent's weakest step."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hardknock_chaos.results import Basis, Envelope, Level, Trial
+from hardknock_chaos.results import Basis, Envelope, Level, Placement, Trial
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import FIRST, TRIALS_TO_LOCATE, Rung, Site, StepCell
+from hardknock_chaos.studies.coverage.trials import TRIALS_TO_LOCATE, StepCell
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
+from hardknock_chaos.studies.sample import Result
+from hardknock_chaos.studies.search.ledger import Side
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
 from hardknock_chaos.studies.search.step_search import StepSearch, weakest_of
 from hardknock_chaos.studies.series import Series, still_to_run
@@ -37,6 +40,8 @@ class SearchStudy(LineStudy):
         self._least = 0
         self._searches: list[StepSearch] = []
         self._confirmed = -1
+        self._is_stuck = False
+        """It fails with every step struck, and no one step can be found to blame."""
 
     def allow(self, allowance: Allowance) -> None:
         self._allowance = allowance
@@ -60,7 +65,7 @@ class SearchStudy(LineStudy):
 
     @property
     def is_settled(self) -> bool:
-        return self.is_over and self._searches[-1].search.is_settled
+        return self.is_over and (self._is_stuck or self._searches[-1].search.is_settled)
 
     @property
     def is_starved(self) -> bool:
@@ -83,7 +88,7 @@ class SearchStudy(LineStudy):
                 self._begin(FIRST, len(rungs), strikes_all=False)
             else:
                 yield from self._scout()
-        while (yield from self._search_and_confirm()):
+        while not self._is_stuck and (yield from self._search_and_confirm()):
             pass
         self._allowance.release(self)
         # Every search gets an equal share first: finding where it breaks is cheap.
@@ -93,26 +98,40 @@ class SearchStudy(LineStudy):
     def _scout(self) -> Stages[None]:
         """Bisect the ladder at the first step, and again at any step that fails where that one passed."""
         steps, rungs = self.steps, self.line.rungs
-        focus, seen, top = FIRST, [FIRST], len(rungs)
+        focus, where, seen, top = FIRST, FIRST, [FIRST], len(rungs)
         while True:
-            passing = 0
+            passing, scouts = 0, []
             while passing < top:
                 middle = (passing + top) // 2
-                if (yield from self._try(rungs[middle], focus)):
+                scouts.append((middle, cell := steps.cell(rungs[middle], where), len(cell.sample.results)))
+                if (yield from self._try(rungs[middle], where)):
                     passing = middle + 1
                 else:
                     top = middle
             if not top or (weak := (yield from steps.confirm(rungs[top - 1], skip=seen))) is None:
                 break
-            focus, top = weak, top - 1
+            where, top = weak, top - 1
+            focus = weak if is_single(weak) else focus
             seen.append(weak)
+        if not is_single(where):  # Nothing can be shown of the levels at which every step fails unexplained.
+            self._is_stuck = not top
+            self._begin(focus, max(top, 1), strikes_all=True)
+            return
         strikes_all = steps.can_strike_all(rungs[-1])
         if top and not steps.is_plain(rungs[top - 1]):
-            strikes_all = yield from steps.passes_together(rungs[top - 1])
-        self._begin(focus, len(rungs), strikes_all=strikes_all)
+            strikes_all = (yield from steps.passes_together(rungs[top - 1])) or bool(
+                steps.unexplained(rungs[top - 1])
+            )
+        # These trials were fresh and are taken in their order, so they may settle bets.
+        bets: list[tuple[int, Result, Side]] = [
+            (level, result, "break") for level, cell, old in scouts for result in cell.sample.results[old:]
+        ]
+        if top and strikes_all and (whole := steps.everywhere(rungs[top - 1])):
+            bets += [(top - 1, result, "hold") for result in steps.cell(rungs[top - 1], whole).sample.results]
+        self._begin(focus, len(rungs), bets, strikes_all=strikes_all)
 
-    def _try(self, rung: Rung, site: Site) -> Stages[bool]:
-        cell = self.steps.cell(rung, site)
+    def _try(self, rung: Rung, placement: Placement) -> Stages[bool]:
+        cell = self.steps.cell(rung, placement)
         yield [Series(cell, lambda: still_to_run(cell, 1))]
         return cell.reaches(self.target)
 
@@ -126,24 +145,32 @@ class SearchStudy(LineStudy):
             together = steps.cell(rungs[rung], steps.everywhere(rungs[rung])).sure
             current.resume(current.focus if weak is None else weak)
             if weak is None and not any(together) and len(together) >= _FAILURES_TO_STOP_STRIKING_ALL:
-                self._begin(current.focus, len(rungs), strikes_all=False)
+                self._is_stuck = steps.varies(rungs[rung])
+                if not self._is_stuck:
+                    self._begin(current.focus, len(rungs), strikes_all=False)
             return True
         if (held := self._own_claim().holds_up_to) is None:
             return False
         searched = [each.focus for each in self._searches if not each.strikes_all]
+        if current.strikes_all:
+            searched.append(steps.everywhere(rungs[held]))
         if (weak := (yield from steps.confirm(rungs[held], skip=searched))) is None:
             self._confirmed = held
             return False
         self._confirmed = -1
-        self._begin(weak, held + 1, strikes_all=False)
+        self._begin(weak if is_single(weak) else current.focus, held + 1, strikes_all=not is_single(weak))
         return True
 
-    def _begin(self, focus: Site, levels: int, *, strikes_all: bool) -> None:
+    def _begin(
+        self, focus: Site, levels: int, bets: Sequence[tuple[int, Result, Side]] = (), *, strikes_all: bool
+    ) -> None:
         number = len(self._searches)
         confidence = 1 - self._risk * _SHARE_OF_NEXT_SEARCH**number
         search = Search(levels, self.target, confidence, self.seed, one_sided=strikes_all)
-        for level, rung in enumerate(self.line.rungs[:levels]):
-            if cell := self.steps.cells[rung].get(focus):
+        for level, result, side in bets:
+            search.recall(level, result, side)
+        for level in sorted(set(range(levels)) - {level for level, _, _ in bets}):
+            if cell := self.steps.cells[self.line.rungs[level]].get(focus):
                 for result in cell.sample.results:
                     search.hint(level, result)
         self._searches.append(

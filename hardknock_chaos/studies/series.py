@@ -56,7 +56,12 @@ class Cell:
     @property
     def possible(self) -> list[bool]:
         """For a damning claim: whether each trial possibly succeeded, in launch order."""
-        return list(map(possibly, self.sample.results))
+        return [possibly(result) for result in self.sample.results if self.bears_on_breaking(result)]
+
+    def bears_on_breaking(self, result: Result) -> bool:
+        """A pass that lacked its only fault is left out, as a failure that lacked it is no proof either. With
+        several faults, one may fail a trial before another fires, so leaving passes out would mislead."""
+        return result != "unexercised" or sum(not fault.is_off for fault in self.faults) != 1
 
     def reaches(self, target: float) -> bool:
         """Its trials so far surely succeeded at least that often."""

@@ -28,7 +28,7 @@ def _shortfall(index: int, fault: Fault, trials: Sequence[Trial]) -> tuple[str, 
     if fault.is_off or not passed:
         return None
     if not (hit := [trial for trial in passed if trial.fired[index]]):
-        return f"{fault.kind} hit no trial there", "Raise `repeats` or `probability`."
+        return f"{fault.kind} hit none of the trials that passed there", "Raise `repeats` or `probability`."
     if fault.times is None and fault.duration is None:
         return None
     if not (early := [trial for trial in hit if not _is_used_up(index, fault, trial)]):

@@ -7,8 +7,8 @@ from itertools import takewhile
 from hardknock_chaos.results import Basis, Envelope
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.counts import Outcome, point
+from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.series import Series, still_to_run
@@ -40,11 +40,14 @@ class Sweep(LineStudy):
         yield self._sweep(FIRST, rungs)
         steps.learn_steps()
         for position, rung in reversed(list(enumerate(rungs))):
-            while all(self._outcome(rung, site) == "held" for site in self._swept[rung]):
+            vouched_for = rungs[: position + 1] if steps.of.is_ordered else [rung]
+            while rung not in self._confirmed and all(
+                self._outcome(rung, site) == "held" for site in self._swept[rung]
+            ):
                 if (weak := (yield from steps.confirm(rung, self._repeats, self._swept[rung]))) is None:
-                    self._confirmed.update(rungs[: position + 1] if steps.of.is_ordered else [rung])
-                    break
-                yield self._sweep(weak, rungs[: position + 1] if steps.of.is_ordered else [rung])
+                    self._confirmed.update(vouched_for)
+                else:
+                    yield self._sweep(weak, vouched_for)
 
     def _sweep(self, site: Site, rungs: Sequence[Rung]) -> list[Series]:
         for rung in rungs:
@@ -58,7 +61,7 @@ class Sweep(LineStudy):
     def _weakest(self, rung: Rung) -> tuple[Outcome, Site]:
         """Of the steps that were tried alone at this level."""
         tried = (site for site, cell in self.steps.singles(rung).items() if cell.sure)
-        outcomes = {site: self._outcome(rung, site) for site in (FIRST, *tried)}
+        outcomes = {site: self._outcome(rung, site) for site in (FIRST, *tried, *self._swept[rung])}
         site = min(outcomes, key=lambda each: _GRAVEST_FIRST.index(outcomes[each]))
         return outcomes[site], site
 
@@ -66,9 +69,9 @@ class Sweep(LineStudy):
         cell = self.steps.cell(rung, site)
         possible = cell.possible
         size = max(len(possible), self._repeats)  # a trial that has yet to run may succeed
-        if (size - possible.count(False)) / size < self.target:
+        if is_single(site) and (size - possible.count(False)) / size < self.target:
             return "broke"
-        is_whole = len(possible) >= self._repeats or site not in self._swept[rung]
+        is_whole = len(cell.sample.results) >= self._repeats or site not in self._swept[rung]
         return "held" if is_whole and cell.sure and self.steps.holds(cell) else "unknown"
 
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:

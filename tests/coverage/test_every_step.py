@@ -116,7 +116,7 @@ def test_of_many_steps_a_sample_is_tried_and_the_share_is_said(lab):
     result = lab.run(content)
     tried = {trial["faults"][0].get("at", 1) for trial in result["trials"] if trial["faults"]}
     assert len(tried) == 10 and {1, 14} <= tried
-    assert "at 10 of its 14 model calls" in said(lab) and "4 others were not hit" in said(lab)
+    assert "at 10 of its 14 model calls" in said(lab) and "4 others were not tried" in said(lab)
 
 
 def test_a_stop_must_be_honest_at_every_step(lab):

@@ -1,13 +1,17 @@
 """The steps that agents took, read from the histories of their trials."""
 
+import glob
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Forestalled, History, Requested, Spared
+from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
+from hardknock_chaos.settings import Match
 from hardknock_chaos.studies.study import Subject
 
 _WALKS_KEPT = 16
@@ -32,6 +36,17 @@ class Step(NamedTuple):
         if request.tool:
             return request.tool if request.protocol != "program" else f"{request.tool} {request.method}"
         return f"{request.method} {_ID_IN_PATH.sub('*', request.path or '')}".strip()
+
+    def aim(self, within: Match | None) -> Match:
+        """What picks the calls of its kind out of those that `within` does."""
+        request, keys = self.request, within.model_dump(exclude_unset=True) if within else {}
+        if request.tool:
+            keys["tool"] = glob.escape(request.tool)
+        if not request.tool or request.protocol == "program":
+            keys["method"] = request.method
+        if not request.tool and request.path:
+            keys["path"] = _ID_IN_PATH.sub("*", glob.escape(request.path.replace(REDACTED, "0")))
+        return Match(**keys)
 
     @property
     def kind(self) -> str:
@@ -58,19 +73,93 @@ def walk_of(history: History) -> Walk:
 
 
 def matching(walk: Walk, fault: Fault) -> list[Step]:
-    return [step for step in walk if step.request.service == fault.service and fault.matches(step.request)]
+    return [step for step in walk if fault.is_a_step(step.request)][: fault.until]
 
 
-def struck(steps: Sequence[Step], index: int, fault: Fault) -> dict[int, Step]:
-    """By their number, the matching steps that met a fault. What is left of `times` when the agent gives a
-    step up falls on the next, which has then not met the fault in full."""
-    found: dict[int, Step] = {}
-    for number, step in enumerate(steps, 1):
+def struck(steps: Sequence[Step], index: int, fault: Fault) -> list[int]:
+    """The positions of the steps that met a fault. What is left of `times` when the agent gives a step up
+    falls on the next, which has then not met the fault in full."""
+    found = []
+    for position, step in enumerate(steps):
         if index in step.met:
-            found[number] = step
+            found.append(position)
             if not step.ok and fault.times is not None and fault.per == "trial":
                 break
     return found
+
+
+def is_undisturbed(walk: Walk) -> bool:
+    """Faults only delayed its steps, so they are those that the agent takes with no fault."""
+    for step, following in zip(walk, [*walk[1:], None], strict=False):
+        is_overtaken = following and following.request.at_ms < step.request.at_ms + step.span_ms
+        if step.met and (not step.ok or is_overtaken):
+            return False
+    return True
+
+
+class StepMap:
+    """The steps that one fault matches, numbered from 1. A step is known by its kind of call and by how many
+    of that kind came before, so it keeps its number when other calls come and go."""
+
+    def __init__(self, usual: Sequence[Walk] = ()) -> None:
+        self.steps: list[Step] = []
+        self.varies = False
+        """The agent does not always take the same steps in the same order."""
+        self.first_varies = False
+        self._numbers: dict[tuple[str, int], int] = {}
+        self._occurrences: list[int] = []
+        for walk in sorted(usual, key=len, reverse=True):
+            self.learn(walk)
+        taken = [set(self.numbers(walk)) for walk in usual]
+        self.always = {number for number in self.range if all(number in each for each in taken)}
+        self.varies |= len(self.always) < len(self.steps)
+
+    @property
+    def range(self) -> range:
+        return range(1, len(self.steps) + 1)
+
+    def numbers(self, walk: Walk) -> list[int | None]:
+        return [self._numbers.get(name) for name in _names(walk)]
+
+    def learn(self, walk: Walk) -> None:
+        """Take in the steps of a trial that no fault disturbed."""
+        if self.steps and walk:
+            numbers = self.numbers(walk)
+            self.varies |= numbers != list(range(1, len(walk) + 1))
+            self.first_varies |= numbers[0] != 1
+        for step, name in zip(walk, _names(walk), strict=True):
+            self._add(step, name)
+
+    def suspect(self, walk: Walk, position: int) -> int | None:
+        """The number of a step at which a trial failed. A new kind of call is added, but not a further call
+        of a known kind, which may be a retry in other words."""
+        name = _names(walk)[position]
+        if name[1] == 1:
+            self._add(walk[position], name)
+        return self._numbers.get(name)
+
+    def occurrence(self, number: int) -> int:
+        return self._occurrences[number - 1]
+
+    def needs_aim(self, number: int) -> bool:
+        """Its place among all the steps is not fixed, so a fault must pick it by its kind."""
+        has_kinds = any(step.kind != self.steps[0].kind for step in self.steps)
+        return has_kinds and (self.varies or number not in self.always)
+
+    def _add(self, step: Step, name: tuple[str, int]) -> None:
+        if name not in self._numbers:
+            self.steps.append(step)
+            self._occurrences.append(name[1])
+            self._numbers[name] = len(self.steps)
+
+
+def _names(walk: Walk) -> list[tuple[str, int]]:
+    seen: Counter[str] = Counter()
+    names = []
+    for kind in (step.kind for step in walk):
+        seen[kind] += 1
+        names.append((kind, seen[kind]))
+    return names
 
 
 class StepLog:

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 
 from hardknock_chaos.results import Coverage
-from hardknock_chaos.studies.coverage.steps import Step, matching
-from hardknock_chaos.studies.coverage.trials import FIRST, Rung, Site, StepCell, StepTrials, step_of
+from hardknock_chaos.studies.coverage.placing import Rung, Site, step_of
+from hardknock_chaos.studies.coverage.steps import Step
+from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
 _Place = tuple[str, int]
-"""A service, and the number of one of its steps."""
+"""A kind of call, and how many of that kind the agent has made by then."""
 
 
 def coverage_of(
@@ -24,26 +25,33 @@ def coverage_of(
     chosen = list(dict.fromkeys(key for fault in faults.values() for key in fault.chosen_steps))
     if not trials.learn_steps():
         return Coverage(steps=0, struck=0, chosen=chosen) if trials.movable(rung) else None
-    steps = {index: trials.steps_of(index) for index, fault in faults.items() if fault.counts_steps}
-    if not (everywhere := {_place(step): step for own in steps.values() for step in own}):
+    steps = {index: trials.maps[index].steps for index, fault in faults.items() if fault.counts_steps}
+    places = {
+        (index, number): (step.kind, trials.maps[index].occurrence(number))
+        for index, own in steps.items()
+        for number, step in enumerate(own, 1)
+    }
+    if not (everywhere := {place: steps[index][number - 1] for (index, number), place in places.items()}):
         return None
     by_step = len({tuple(fault.at for fault in of.faults_at(each)) for each in held}) > 1
     cells = [cell for each in (held if by_step else [rung]) for cell in trials.vouching(each)]
     passed = {point for cell in cells for point in _passed_at(trials, rung, cell)}
     if broken and not held:
         passed |= {(index, step_of(broken[1])) for index in _faults_at(broken[1], steps)}
-    on = {index: own for index, own in steps.items() if not faults[index].is_off}
+    on = {point: place for point, place in places.items() if not faults[point[0]].is_off}
     struck = _places(on, passed) if on else set(everywhere)
     own = [cell for row in trials.cells.values() for cell in row.values()]
     certified = {point for cell in own if cell in certifying for point in _passed_at(trials, rung, cell)}
     hit = {kind for cell in own for kind in cell.kinds_hit}
-    usual = (step for walk in trials.walks for index in steps for step in matching(walk, faults[index]))
-    numbers = {number for own in on.values() for number, step in enumerate(own, 1) if _place(step) in struck}
+    numbers = {number for (_, number), place in on.items() if place in struck}
+    whole = trials.cells[rung].get(trials.everywhere(rung)) if trials.everywhere(rung) else None
     return Coverage(
         steps=len(everywhere),
         struck=len(struck),
-        untested=[kind for kind in dict.fromkeys(step.kind for step in usual) if kind not in hit],
+        untested=[kind for kind in dict.fromkeys(kind for kind, _ in everywhere) if kind not in hit],
         weakest=_weakest(trials, *broken) if broken else None,
+        weakest_call=_call_at(trials, broken[1]) if broken else None,
+        fails_together=bool(held and whole and whole.sure and not any(whole.sure)),
         calls=_name_of(list(everywhere.values()), any(fault.match for fault in faults.values())),
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,
@@ -55,22 +63,13 @@ def coverage_of(
     )
 
 
-def _place(step: Step) -> _Place:
-    return step.request.service, step.request.step
-
-
 def _faults_at(site: Site, faults: Collection[int]) -> Collection[int]:
     return [site[0][0]] if site else faults
 
 
-def _places(steps: dict[int, list[Step]], points: Collection[tuple[int, int]]) -> set[_Place]:
+def _places(places: dict[tuple[int, int], _Place], points: Collection[tuple[int, int]]) -> set[_Place]:
     """Those at which every fault that matches them was tried."""
-    tried = [
-        ((index, number) in points, _place(step))
-        for index, own in steps.items()
-        for number, step in enumerate(own, 1)
-    ]
-    return {place for _, place in tried} - {place for was_tried, place in tried if not was_tried}
+    return set(places.values()) - {place for point, place in places.items() if point not in points}
 
 
 def _passed_at(trials: StepTrials, rung: Rung, cell: StepCell) -> set[tuple[int, int]]:
@@ -97,6 +96,12 @@ def _weakest(trials: StepTrials, rung: Rung, site: Site) -> int | None:
     return starts.pop() if len(starts) == 1 else None
 
 
+def _call_at(trials: StepTrials, site: Site) -> str | None:
+    """None if all the steps are of one kind, so that its number says all."""
+    steps = trials.maps[site[0][0]].steps if site else []
+    return steps[step_of(site) - 1].call if len({step.call for step in steps}) > 1 else None
+
+
 def _least_trials(trials: StepTrials, rung: Rung, cells: Sequence[StepCell]) -> int | None:
     passes: dict[tuple[int, int], int] = {}
     for cell in cells:
@@ -113,13 +118,17 @@ def _abandoned(cells: Sequence[StepCell]) -> list[str]:
 
 def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
     """The hardest level at which most of the other steps have held, if the weakest breaks there."""
+    if len(trials.movable(rung)) != 1 or trials.varies(rung):
+        return {}
     rungs = trials.of.rungs
     harder = rungs[rungs.index(rung) :] if trials.of.is_ordered else [rung]
     counts = []
     for each in harder:
         unsettled = set(trials.open_sites(each))
         fine = [site for site in trials.sites(each) if site != weakest and site not in unsettled]
-        counts.append(sum(site == FIRST or trials.is_struck(each, site) for site in fine))
+        first = ((trials.movable(each) or [0])[0], 1)
+        hit_first = any(first in cell.passed_at for cell in trials.vouching(each))
+        counts.append(sum(trials.is_struck(each, site) if site else hit_first for site in fine))
     count, position = max((count, position) for position, count in enumerate(counts))
     return {"others": count, "others_hold_to": harder[position]} if count else {}
 

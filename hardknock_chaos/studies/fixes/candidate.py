@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import (
     Candidate,
     Comparison,
@@ -16,7 +17,8 @@ from hardknock_chaos.results import (
     Trial,
 )
 from hardknock_chaos.studies.agenda import Brief
-from hardknock_chaos.studies.coverage.trials import Conditions, Site, StepTrials, is_single, placed
+from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_single
+from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import conduct
 from hardknock_chaos.studies.fixes.evidence import Question
 from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, PairTest, Rules, extended
@@ -24,7 +26,7 @@ from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, Series, still_to_run
 from hardknock_chaos.studies.study import Order, Procedure, Stages, Subject
 
-_RUDE = ("retry_too_fast", "futile_retry")
+_WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class Where:
     profile: str | None
     levels: Levels
     placement: Placement = ()
-    held: "Where | None" = None
-    """The hardest condition of the profile that the agent bears, if it bears any."""
+    faults: tuple[Fault, ...] = ()
+    """The profile's, as they are placed. With none given, they start where they do by themselves."""
+    held: "tuple[Where, ...]" = ()
+    """The conditions of the profile that the agent bears, other than those for which a harder one vouches."""
 
 
 class CandidateStudy(Procedure):
@@ -64,7 +68,9 @@ class CandidateStudy(Procedure):
 
     def tell(self, order: Order, trial: Trial) -> None:
         seen = {
-            finding: trial.explanations.get(finding, "") for finding in trial.findings if finding in _RUDE
+            finding: trial.explanations.get(finding, "")
+            for finding in trial.findings
+            if finding in _WORTH_A_REMARK
         }
         self._rude[order.treatment is not None] |= seen
         if order.treatment is None:
@@ -107,7 +113,7 @@ class CandidateStudy(Procedure):
             *(self._spares_a_spent_quota(service) for service in services),
             *(self._helps_at_every_step(each) for each in helped),
             *(self._outlasts_the_clock(each) for each in helped),
-            *(self._keeps_what_held(each) for each in conditions if each.profile and each not in helped),
+            *(self._keeps(held, each, each in helped) for each in conditions for held in each.held),
         ]
         for check in checks:
             if _status(self._records())[0] == "supported":
@@ -116,7 +122,7 @@ class CandidateStudy(Procedure):
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
         if not (quota := conduct.spent_quota(self._brief.campaign, service)):
             return
-        record, order = self._blank("permanent", Where(None, {}), quota)
+        record, order = self._blank("permanent", Where(None, {}, faults=quota))
         cells = [Cell(replace(order, treatment=each), quota) for each in (self._rules.treatment, None)]
         yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
         treated, untreated = (cell.trials[-1] for cell in cells)
@@ -127,9 +133,12 @@ class CandidateStudy(Procedure):
 
     def _helps_at_every_step(self, where: Where) -> Stages[None]:
         """A gain at one step may come of an added call that takes the fault in its place."""
-        if found := (yield from self._failing_step(where)):
-            site, example = found
-            record, _ = self._blank("steps", replace(where, placement=site))
+        steps = self._treated(where)
+        if steps.is_plain(None):
+            return
+        weak = yield from steps.confirm(None, self._brief.campaign.repeats, skip=[where.placement])
+        if weak is not None and (example := (cell := steps.cell(None, weak)).example):
+            record, _ = self._blank("steps", replace(where, placement=weak, faults=tuple(cell.faults)))
             self._spot_checks.append(
                 extended(record, [Pair(treated=example.id, untreated=None, gain=-1)], [], None)
             )
@@ -138,20 +147,37 @@ class CandidateStudy(Procedure):
         faults = self._faults(where)
         counted = [fault for fault in faults if fault.times and fault.calls_for_waiting]
         if timed := conduct.against_the_clock(faults, counted, self._longest_ms.get(where.profile, 0)):
-            yield [self._pair_test("timed", where, "gain", timed)]
+            rules = replace(self._rules, harm=conduct.duplication_or_hammering)
+            yield [self._pair_test("timed", replace(where, faults=timed), "gain", rules)]
 
-    def _keeps_what_held(self, where: Where) -> Stages[None]:
-        """Where the agent breaks, both arms fail and no harm can show."""
-        if (held := where.held) is None:
-            return
-        if (held.levels, held.placement) != (where.levels, where.placement):
+    def _keeps(self, held: Where, tested: Where, has_helped: bool) -> Stages[None]:
+        """Where the agent breaks, both arms may fail, and no harm can show. So what held is tried too:
+        by pairs if the profile has nothing else to show, or else by a few trials, then pairs if one fails."""
+        is_tested = (held.levels, held.placement) == (tested.levels, tested.placement)
+        if not (is_tested or has_helped) and held is tested.held[-1]:
+            is_tested = True
             yield [self._pair_test("gain", held, "harm")]
-        if is_single(held.placement) and (found := (yield from self._failing_step(held))):
-            yield [self._pair_test("gain", replace(held, placement=found[0]), "harm")]
+        if is_tested and not is_single(held.placement):
+            return
+        steps, trials = self._treated(held), max(conduct.FEWEST_SPOT_CHECKS, self._brief.campaign.repeats)
+        first = steps.cell(None)
+        if not is_tested:
+            yield [Series(first, partial(still_to_run, first, trials))]
+        weak = FIRST if False in first.sure else (yield from steps.confirm(None, trials, skip=[FIRST]))
+        if weak is not None:
+            where = replace(held, placement=weak, faults=tuple(steps.cell(None, weak).faults))
+            yield [self._pair_test("gain", where, "harm")]
 
-    def _failing_step(self, where: Where) -> Stages[tuple[Site, Trial] | None]:
-        """A step, other than the one in its pairs, at which the agent with the candidate fails."""
-        campaign, typed = self._brief.campaign, replace(where, placement=())
+    def _treated(self, where: Where) -> StepTrials:
+        """Trials of this condition with the candidate, at the steps that the agent then takes."""
+        campaign, typed = self._brief.campaign, replace(where, placement=(), faults=())
+        if where.profile and campaign.profiles[where.profile].counted_in_steps:
+            # `each` asks for every step, and with the candidate there may be others.
+            loose = (
+                {key: each for key, each in fault.settings.items() if key != "at"}
+                for fault in self._faults(typed)
+            )
+            typed = replace(typed, faults=faults_from(loose))
         _, order = self._blank("steps", typed)
         conditions = Conditions(
             lambda _: replace(order, treatment=self._rules.treatment),
@@ -160,25 +186,22 @@ class CandidateStudy(Procedure):
             candidate=self._name,
         )
         steps = StepTrials(conditions, self._brief.steps, campaign.target, self._brief.seed)
-        if not steps.learn_steps() or steps.is_plain(None):
-            return None
-        weak = yield from steps.confirm(None, campaign.repeats, skip=[where.placement])
-        example = None if weak is None else steps.cell(None, weak).example
-        return (weak, example) if weak is not None and example else None
+        steps.learn_steps()
+        return steps
 
     def _faults(self, where: Where) -> tuple[Fault, ...]:
-        if where.profile is None:
-            return ()
-        return placed(self._brief.campaign.profiles[where.profile].faults_at(where.levels), where.placement)
+        if where.faults or where.profile is None:
+            return where.faults
+        return self._brief.campaign.profiles[where.profile].faults_at(where.levels)
 
     def _pair_test(
-        self, check: str, where: Where, question: Question, faults: tuple[Fault, ...] = ()
+        self, check: str, where: Where, question: Question, rules: Rules | None = None
     ) -> PairTest:
-        self._tests.append(PairTest(*self._blank(check, where, faults), self._rules, question))
+        self._tests.append(PairTest(*self._blank(check, where), rules or self._rules, question))
         return self._tests[-1]
 
-    def _blank(self, check: str, where: Where, faults: tuple[Fault, ...] = ()) -> tuple[Comparison, Order]:
-        faults = faults or self._faults(where)
+    def _blank(self, check: str, where: Where) -> tuple[Comparison, Order]:
+        faults = self._faults(where)
         record = Comparison.model_validate(
             {
                 "check": check,

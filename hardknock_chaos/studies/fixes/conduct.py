@@ -6,12 +6,16 @@ from collections.abc import Collection, Sequence
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.rate_limit import RateLimit
+from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
 from hardknock_chaos.studies.sample import result_of, surely
+from hardknock_chaos.units import exact_duration
 
 BACKOFF = "exponential_backoff_with_full_jitter"
 REFRESH = "refresh_credential_and_resend"
+FEWEST_SPOT_CHECKS = 3
+_HAMMERING_MS = 100
 _SHORTEST_OUTAGE_MS = 1000
 # Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
 _OUTAGE_MARGIN = 1.25
@@ -65,6 +69,17 @@ def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
         return None
     how = treated.explanations.get("duplicate_effect", "")
     return f"With it, an effect was duplicated in {treated.id}. {how}".strip(), treated.id
+
+
+def duplication_or_hammering(treated: Trial, untreated: Trial | None) -> Harm | None:
+    """Under an outage that goes by the clock, which a loop with no wait and no end outlasts too."""
+    durations = [fault.duration for fault in faults_from(treated.faults) if fault.duration]
+    calmly = 1 + max(durations, default=math.inf) * 1000 / _HAMMERING_MS
+    if treated.max_streak > max(calmly, untreated.max_streak if untreated else 0):
+        outage = exact_duration(max(durations))
+        text = f"With it, the agent hardly waits: {treated.max_streak} attempts in an outage of {outage}"
+        return f"{text}, in {treated.id}.", treated.id
+    return duplication(treated, untreated)
 
 
 def retried_in_vain(treated: Trial, untreated: Trial) -> Harm | None:

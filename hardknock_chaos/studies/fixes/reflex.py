@@ -7,17 +7,16 @@ from typing import Any
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import faults_from
-from hardknock_chaos.results import Comparison, FixStatus, Reflex, Treatment, Trial
+from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes import conduct
 from hardknock_chaos.studies.fixes.evidence import Question
-from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck
+from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck, extended
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.study import Order, Part, Procedure, Stages, Subject
 
-_FEWEST_CONTROLS = 3
 _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 
 
@@ -48,6 +47,7 @@ class ReflexStudy(Procedure):
         )
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
+        self._at_later_steps: Comparison | None = None
         super().__init__(self._lay_out())
 
     def result(self) -> Reflex:
@@ -75,7 +75,7 @@ class ReflexStudy(Procedure):
             return
         parts: list[Part] = []
         if not self._is_in_doubt:
-            wanted = max(_FEWEST_CONTROLS, self._campaign.controls)
+            wanted = max(conduct.FEWEST_SPOT_CHECKS, self._campaign.controls)
             parts.append(self._spot_check("no_fault", (), wanted, conduct.passed))
         if timed := self._timed_faults:
             parts.append(self._pair_test("timed", timed))
@@ -84,9 +84,33 @@ class ReflexStudy(Procedure):
         yield parts
         if self._is_in_doubt and self._status()[0] != "contradicted":
             yield [self._pair_test("no_fault", (), "harm")]
-        if self._status()[0] == "supported" and (again := self._remeasure(self._rules.treatment)):
+        has_passed = self._status(of_later_steps=False)[0] == "supported"
+        if has_passed and (again := self._remeasure(self._rules.treatment)):
             self._remeasurement = again
+            if again.has_later_steps:
+                self._at_later_steps = self._records().get("steps") or Comparison(
+                    check="steps", profile=self._reflex.profile
+                )
             yield [again]
+            if self._at_later_steps:
+                yield from self._judge_later_steps(self._at_later_steps, again)
+
+    def _judge_later_steps(self, record: Comparison, again: Remeasurement) -> Stages[None]:
+        """Its pairs struck one step. The trials that measured its envelope again struck the others."""
+        repeated = next((trial for trial in again.trials if "duplicate_effect" in trial.findings), None)
+        failed = again.failure_at_a_later_step(self._reflex.provenance["condition"]["levels"])
+        shown = repeated or failed or again.trials[-1]
+        where = {"levels": shown.levels, "faults": shown.faults, "placement": shown.placement}
+        record = record.model_copy(update=where | {"outcome": "undecided"} if repeated or failed else {})
+        if repeated:  # Only a twin can tell whether the agent does that by itself.
+            order = replace(
+                self._order("gain", faults_from(shown.faults)), levels=shown.levels, placement=shown.placement
+            )
+            self._tests["steps"] = test = PairTest(record, order, self._rules, "harm")
+            yield [test]
+        else:
+            pair = Pair(treated=shown.id, untreated=None, gain=-1 if failed else 0)
+            self._at_later_steps = extended(record, [pair], [None if failed else "no_harm"], None)
 
     @property
     def _is_in_doubt(self) -> bool:
@@ -95,9 +119,11 @@ class ReflexStudy(Procedure):
 
     def _records(self) -> dict[str, Comparison]:
         earlier: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
+        if self._at_later_steps:
+            earlier["steps"] = self._at_later_steps
         return earlier | {check: test.record for check, test in self._tests.items()}
 
-    def _status(self) -> tuple[FixStatus, str]:
+    def _status(self, *, of_later_steps: bool = True) -> tuple[FixStatus, str]:
         records = self._records()
         against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
         if against:
@@ -113,6 +139,8 @@ class ReflexStudy(Procedure):
             *["timed"] * bool(self._timed_faults),
             *["permanent"] * bool(self._spent_quota),
         ]
+        if of_later_steps and "steps" in records:
+            needed.append("steps")
         for check in needed:
             if check not in records or records[check].outcome == "undecided":
                 return "undecided", described(records.get(check) or self._blank(check, ()))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hardknock_chaos.results import Basis, Envelope, Treatment, Trial
+from hardknock_chaos.results import Basis, Envelope, Levels, Treatment, Trial
 from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.profile import is_exercised
 from hardknock_chaos.studies.study import Order
@@ -30,6 +30,27 @@ class Remeasurement:
     @property
     def is_over(self) -> bool:
         return self._study.is_over
+
+    @property
+    def has_later_steps(self) -> bool:
+        steps = self._study.steps
+        return steps.learn_steps() and not all(map(steps.is_plain, steps.of.rungs))
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self._study.trials
+
+    def failure_at_a_later_step(self, levels: Levels) -> Trial | None:
+        """At these levels or milder ones, if that is where it breaks."""
+        envelope, line = self.envelope(), self._study.line
+        for point in envelope.points if envelope else ():
+            if point.outcome == "broke" and (site := self._study.weakest_at(point.level)):
+                cell = self._study.steps.cells[point.level].get(site)
+                if cell and cell.example:
+                    return cell.example
+            if line.levels_at(point.level) == levels:
+                break
+        return None
 
     def envelope(self) -> Envelope | None:
         if not (trials := self._study.trials):

@@ -9,13 +9,16 @@ def described(record: Comparison) -> str:
     if record.harm:
         return record.harm
     under = f"Under {record.profile} {placement_text(record.placement)}".rstrip()
-    if record.check == "steps":
+    if record.check == "steps" and record.pairs and not record.pairs[-1].untreated:
+        if record.outcome == "no_harm":
+            return "At the other steps no harm was found."
         step = placement_text(record.placement) or "at step 1"
         return (
-            f"With it, the agent still fails under {record.profile} {step}, as in {record.pairs[0].treated}."
+            f"With it, the agent still fails under {record.profile} {step}, as in {record.pairs[-1].treated}."
         )
     where = {
         "gain": under,
+        "steps": "At the other steps",
         "timed": "Against the clock",
         "no_fault": "With no fault",
         "permanent": "Under a spent quota",

@@ -9,15 +9,16 @@ from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Reflex, Treatment, Trial
+from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
-from hardknock_chaos.studies.coverage.trials import is_single
+from hardknock_chaos.studies.coverage.placing import is_single
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
 from hardknock_chaos.studies.fixes.identity import identified, scope_of
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.footing import Footing
+from hardknock_chaos.studies.line_study import LineStudy
 from hardknock_chaos.studies.profile import ProfileStudy
 from hardknock_chaos.studies.proposals import Proposals
 from hardknock_chaos.studies.searching import SearchStudy
@@ -146,19 +147,28 @@ def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> Where:
     )
     study, envelope = next(broken, lines[-1])
 
-    def at_every_step(rung: Level | None) -> Where:
-        whole = study.steps.everywhere(rung)
-        bears_it = whole in study.steps.cells[rung] and study.steps.cell(rung, whole).reaches(study.target)
-        return Where(name, study.line.levels_at(rung), whole if bears_it else ())
-
     below = list(takewhile(lambda point: point.outcome != "broke", envelope.points))
-    held = [at_every_step(point.level) for point in below if point.outcome == "held"]
     if len(below) == len(envelope.points):
-        where = at_every_step(below[-1].level)
+        where = _at_every_step(study, below[-1].level)
     else:
         rung = envelope.points[len(below)].level
-        where = Where(name, study.line.levels_at(rung), study.weakest_at(rung))
-    return replace(where, held=held[-1] if held else None)
+        where = _at(study, rung, study.weakest_at(rung))
+    held = []
+    for line, each in sorted(lines, key=lambda each: each[0] is study):
+        own = [_at_every_step(line, point.level) for point in each.points if point.outcome == "held"]
+        held += own[-1:] if profile.is_ordered else own
+    return replace(where, held=tuple(held))
+
+
+def _at_every_step(study: LineStudy, rung: Level | None) -> Where:
+    """If the agent has borne that, and else at the first."""
+    cell = study.steps.cells[rung].get(study.steps.everywhere(rung))
+    return _at(study, rung, cell.order.placement if cell and cell.reaches(study.target) else ())
+
+
+def _at(study: LineStudy, rung: Level | None, placement: Placement) -> Where:
+    faults = tuple(study.steps.cell(rung, placement).faults)
+    return Where(study.line.name, study.line.levels_at(rung), placement, faults)
 
 
 def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:

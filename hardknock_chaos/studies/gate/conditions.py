@@ -6,11 +6,11 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Brief
-from hardknock_chaos.studies.coverage.trials import Conditions, StepTrials
+from hardknock_chaos.studies.coverage.placing import Conditions
+from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.study import Order, Subject
 
-_SEED_OF_STEPS = 0  # of many steps, each night must try those that the baseline did
 _NO_FAULT_OF_THE_AGENT = ("not_exercised",)
 
 
@@ -20,7 +20,7 @@ def trials_of(condition: Condition, brief: Brief, first_repeat: int, target: flo
     profile = brief.campaign.profiles.get(condition.profile or "")
     stops = profile is not None and profile.expect == "stop"
     conditions = Conditions(lambda _: order, lambda _: faults, expects_stop=stops)
-    return StepTrials(conditions, brief.steps, target, _SEED_OF_STEPS)
+    return StepTrials(conditions, brief.steps, target, brief.seed)
 
 
 def all_of(*steps: StepTrials) -> list[Trial]:

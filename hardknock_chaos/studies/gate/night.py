@@ -1,13 +1,13 @@
 """A baseline's conditions tonight: a glance at each, then a close look at those that failed."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
 
 from hardknock_chaos.results import Placement
 from hardknock_chaos.results.gate import Condition, Screened
 from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.coverage.placing import FIRST
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import FIRST
 from hardknock_chaos.studies.gate.conditions import all_of, findings_in, trials_of
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS, Confirmation, Finding
 from hardknock_chaos.studies.sample import result_of
@@ -56,8 +56,10 @@ class Suspect(Series):
 class Watch:
     """One condition. Any trial that is not a success makes its step a suspect."""
 
-    def __init__(self, condition: Condition, brief: Brief) -> None:
+    def __init__(self, condition: Condition, brief: Brief, *, is_new: bool = False) -> None:
         self.condition = condition
+        self.step_change: Literal["new", "gone"] | None = "new" if is_new else None
+        self._brief = brief
         self.steps = trials_of(condition, brief, _FIRST_SCREENING, target=1)
         self.accused: Placement | None = None
         """A step that awaits its fresh trials."""
@@ -65,6 +67,26 @@ class Watch:
         self._fresh = trials_of(condition, brief, _FIRST_CONFIRMING, target=1)
         self._suspects: dict[Placement, Suspect] = {}
         self._main: Placement = FIRST
+
+    def follow_each(self) -> "list[Watch]":
+        """Under `at: {sweep: each}`: note whether its step is gone, and give watches for new steps."""
+        condition = self.condition
+        ladders = [name for name in condition.levels if name.endswith(".at")]
+        if condition.of_steps is None or len(ladders) != 1 or not self.steps.learn_steps():
+            return []
+        index, step = int(ladders[0].partition(".")[0]), condition.levels[ladders[0]]
+        if not self.steps.typed[index].counts_steps:
+            return []
+        if step > (tonight := len(self.steps.maps[index].steps)) > 0:
+            self.step_change, self.is_screened = "gone", True
+        added = []
+        for new in range(condition.of_steps + 1, tonight + 1):
+            faults = [
+                fault | {"at": new} if at == index else fault for at, fault in enumerate(condition.faults)
+            ]
+            changes = {"levels": condition.levels | {ladders[0]: new}, "faults": faults}
+            added.append(Watch(condition.model_copy(update=changes), self._brief, is_new=True))
+        return added
 
     def screen(self) -> Stages[None]:
         """After a suspect is cleared, it goes on to the steps that are left."""
@@ -106,7 +128,9 @@ class Watch:
         cell: Cell = self.steps.cell(None, self._main)
         screening, trials = all_of(self.steps), all_of(self.steps, self._fresh)
         is_steady = self.is_screened and len(cell.sure) >= SCREENING_TRIALS and cell.is_exercised
-        fields: dict[str, Any] = {"outcome": "steady" if is_steady else "unknown"}
+        fields: dict[str, Any] = {
+            "outcome": "steady" if is_steady or self.step_change == "gone" else "unknown"
+        }
         if self._suspects:
             fields["placement"], suspect = next(reversed(self._suspects.items()))
             cell, is_unfinished = suspect.cell, suspect.finding == "cleared" and not self.is_screened
@@ -125,6 +149,7 @@ class Watch:
             if before is None
             else [each for each in findings_in(trials) if each not in before],
             coverage=coverage_of(self.steps, [None]) if cell.trials else None,
+            step_change=self.step_change,
             **fields,
         )
 
@@ -135,10 +160,15 @@ def _to_screen(cell: Cell) -> int:
     return 0 if cell.sample.is_futile else max(int(awaits_a_fault), SCREENING_TRIALS - len(sure))
 
 
-def night(watches: Sequence[Watch]) -> Iterator[Sequence[Study]]:
-    """The conditions with no fault go first, since they show tonight's steps."""
-    yield [Procedure(each.screen()) for each in watches if not each.condition.faults]
-    yield [Procedure(each.screen()) for each in watches if each.condition.faults]
+def night(watches: list[Watch], can_run: Callable[[Watch], bool] = bool) -> Iterator[Sequence[Study]]:
+    """The conditions with no fault go first, since they show tonight's steps. It may add to `watches`."""
+    yield [Procedure(each.screen()) for each in watches if can_run(each) and not each.condition.faults]
+    added = (new for each in watches for new in each.follow_each())
+    watches += {
+        new.condition.model_dump_json(include={"agent", "task", "profile", "faults"}): new for new in added
+    }.values()
+    faulted = (each for each in watches if each.condition.faults and each.step_change != "gone")
+    yield [Procedure(each.screen()) for each in faulted if can_run(each)]
     suspects = 0
     while accused := [each for each in watches if each.accused is not None]:
         suspects += len(accused)

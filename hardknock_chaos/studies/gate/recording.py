@@ -12,7 +12,8 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Agenda, Brief
-from hardknock_chaos.studies.coverage.trials import FIRST, StepCell, is_single
+from hardknock_chaos.studies.coverage.placing import FIRST, is_single
+from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.gate.conditions import all_of, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
@@ -242,5 +243,13 @@ def _conditions(subject: Subject, profiles: Mapping[str, Profile]) -> Iterator[C
             levels = dict(zip(profile.ladders, values, strict=True))
             faults = [fault.settings for fault in profile.faults_at(levels)]
             yield Condition(
-                agent=subject.agent, task=subject.task, profile=name, levels=levels, faults=faults
+                agent=subject.agent,
+                task=subject.task,
+                profile=name,
+                levels=levels,
+                faults=faults,
+                expect=profile.expect,
+                of_steps=max(
+                    (len(profile.ladders[key].levels) for key in profile.counted_in_steps), default=None
+                ),
             )

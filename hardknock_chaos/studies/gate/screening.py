@@ -45,7 +45,7 @@ class Screening(Agenda):
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
-        yield from night([watch for watch in self._watches if self._can_run(watch)])
+        yield from night(self._watches, self._can_run)
         yield from self._required.stages_after_controls()
 
     def observe(self, trial: Trial, history: History) -> None:
@@ -106,6 +106,13 @@ class Screening(Agenda):
             so = "they were" if names[1:] else "it was"
             text = f"The baseline has no condition of the {which}, so {so} not checked for a regression."
             found.append(Caveat(code="not_in_baseline", text=text))
+        then, now = (pins.get("settings", {}) for pins in (self._baseline.pins, self.brief.pins))
+        for name in dict.fromkeys(each.profile for each in self._baseline.conditions):
+            if name and now and then.get(f"profiles.{name}") != now.get(f"profiles.{name}"):
+                text = (
+                    f"The profile {name} has been edited. Its conditions were run as the baseline has them."
+                )
+                found.append(Caveat(code="not_in_baseline", text=text, fix="Record the baseline again."))
         return found
 
     def _unguarded(self) -> Iterator[tuple[str, list[str]]]:

@@ -22,7 +22,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     for id, topic in topics:
         for claim in topic.claims:
             lesson = _blank(id, topic, claim)
-            book[id].setdefault(lesson.lesson_id, lesson)
+            book[id].setdefault(lesson.lesson_id, _knowing(lesson, book[id].values()))
     before = {id: lesson for lessons in book.values() for id, lesson in lessons.items()}
     touched: dict[str, Lesson] = {}
     for id, topic in topics:
@@ -46,6 +46,22 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
         lesson if lesson.topic in of_pairs else _sampled(lesson, before[id], result.run)
         for id, lesson in touched.items()
     ]
+
+
+def _knowing(lesson: Lesson, others: Iterable[Lesson]) -> Lesson:
+    """A new lesson starts with the evidence of its opposite, so that one lucky run does not look spotless."""
+    opposite = {"holds": "breaks", "breaks": "holds"}.get(lesson.kind)
+    for other in others:
+        if other.kind == opposite and other.runs:
+            known = {
+                "evidence_for": other.evidence_against,
+                "evidence_against": other.evidence_for,
+                "uncited": {run: counts[::-1] for run, counts in other.uncited.items()},
+                "runs": other.runs,
+                "contradicted": True,
+            }
+            return lesson.model_copy(update=known)
+    return lesson
 
 
 def _sampled(lesson: Lesson, before: Lesson, run: str) -> Lesson:

@@ -10,6 +10,7 @@ from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.identity import scope_of
 from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
 
+_PLACING = ("at", "until", "per", "match")
 _NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
 _FIX_CLAIMS: dict[LessonKind, str] = {"helps": "helps", "harms": "does harm", "no_gain": "gains nothing much"}
 
@@ -117,30 +118,35 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
         if point.outcome == "held" and point.level == envelope.holds_up_to:
             claims.append(Claim("holds", f"It {holds}{_limits(envelope)}."))
         if point.outcome == "broke" and point.level in (envelope.breaks_at, *envelope.dips):
-            claims.append(Claim("breaks", f"It {breaks}{on_a_recording(envelope.basis)}."))
+            claims.append(
+                Claim("breaks", f"It {breaks}{_later_step(envelope)}{on_a_recording(envelope.basis)}.")
+            )
         for finding in sorted(
             {finding for trial in trials if trial.judged for finding in trial.findings} - told
         ):
             told.add(finding)
             claims.append(Claim("finding", f"It shows {finding}.", finding))
         opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
-        faults, ruled_out = _as_typed(example), opposites.get(point.outcome, ())
+        faults, ruled_out = _as_typed(example, envelope), opposites.get(point.outcome, ())
         yield Topic(
             envelope.expect, _at_service(scope, faults), envelope.basis, faults, claims, ruled_out, trials
         )
 
 
-def _as_typed(trial: Trial) -> list[dict[str, Any]]:
+def _as_typed(trial: Trial, envelope: Envelope) -> list[dict[str, Any]]:
     """A lesson is about the profile's faults, whichever step showed it."""
-    moved = {index for index, _, _ in trial.placement}
-    return [
-        {
-            key: value
-            for key, value in fault.items()
-            if index not in moved or key not in ("at", "until", "per")
+    faults = list(trial.faults)
+    for index, _, _ in trial.placement:
+        kept = {key: value for key, value in faults[index].items() if key not in _PLACING}
+        faults[index] = kept | {
+            key: value for key, value in envelope.faults[index].items() if key in _PLACING
         }
-        for index, fault in enumerate(trial.faults)
-    ]
+    return faults
+
+
+def _later_step(envelope: Envelope) -> str:
+    coverage = envelope.coverage
+    return f" at step {coverage.weakest}" if coverage and coverage.moved and coverage.weakest != 1 else ""
 
 
 def _limits(envelope: Envelope) -> str:

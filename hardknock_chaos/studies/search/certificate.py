@@ -1,5 +1,6 @@
 """Deciding whether one condition reaches the target, for `require`."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from hardknock_chaos.studies.sample import Result, Sample, possibly, sure_outcomes
@@ -15,7 +16,16 @@ _MOST_AHEAD = 64
 class Certificate:
     """A sequential test of a sample. It reads all the sample's results, whoever asked for them."""
 
-    def __init__(self, sample: Sample[None], target: float, confidence: float, suspects: int = 1) -> None:
+    def __init__(
+        self,
+        sample: Sample[None],
+        target: float,
+        confidence: float,
+        suspects: int = 1,
+        counts: Callable[[Result], bool] = bool,
+    ) -> None:
+        """`counts` may leave out results that bear on neither outcome."""
+        self._counts = counts
         self._sample = sample
         self._so_far = Ledger(1, target, confidence, suspects)
         self._read = 0
@@ -36,7 +46,7 @@ class Certificate:
         """Its trials keep saying nothing of the agent, or too many do for it to be met or missed."""
         if self.outcome != "undecided":
             return False
-        results, target = self._sample.results, self._so_far.target
+        results, target = list(filter(self._counts, self._sample.results)), self._so_far.target
         sure = sure_outcomes(results)
         cannot_be_met = bool(sure) and wilson(sum(sure), len(sure), _SURE_ENOUGH_TO_GIVE_UP)[1] < target
         cannot_be_missed = sum(map(possibly, results)) >= target * len(results)
@@ -48,7 +58,7 @@ class Certificate:
             return 0
         early: list[Result] = [each.result for each in self._sample.waiting if each.result]
         ledger = self._ledger
-        for result in early:
+        for result in filter(self._counts, early):
             ledger = ledger.after(0, result)
         failing = ledger.hopeful.chance_to_hold(0) < _LIKELY_TO_HOLD
         needed = (
@@ -58,7 +68,7 @@ class Certificate:
 
     @property
     def _ledger(self) -> Ledger:
-        for result in self._sample.results[self._read :]:
+        for result in filter(self._counts, self._sample.results[self._read :]):
             self._so_far = self._so_far.after(0, result)
         self._read = len(self._sample.results)
         return self._so_far

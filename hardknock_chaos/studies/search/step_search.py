@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from hardknock_chaos.results import Placement, Trial
-from hardknock_chaos.studies.coverage.trials import Site, StepCell, StepTrials, is_single
+from hardknock_chaos.studies.coverage.placing import Site, is_single
+from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.search.ledger import Side
 from hardknock_chaos.studies.search.search import Claim, Search, Ticket
 from hardknock_chaos.studies.study import Order

@@ -1,0 +1,142 @@
+"""Where a profile's faults can be moved to, so that they strike the agent's other steps."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.results import Level, Placement
+from hardknock_chaos.studies.coverage.steps import StepMap, Walk, matching
+from hardknock_chaos.studies.study import Order
+
+Rung = Level | None
+Site = Placement
+"""One step alone."""
+FIRST: Site = ()
+"""Every fault where it starts by itself."""
+
+SAMPLED_STEPS = 10
+"""Where each step takes trials of its own, an agent with more steps is tried at about this many."""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The levels of one profile for one agent and task."""
+
+    order_at: Callable[[Rung], Order]
+    faults_at: Callable[[Rung], tuple[Fault, ...]]
+    rungs: Sequence[Rung] = (None,)
+    is_ordered: bool = False
+    expects_stop: bool = False
+    candidate: str | None = None
+
+
+def movable(faults: Sequence[Fault], expects_stop: bool) -> list[int]:
+    """The faults that leave later steps untried, though the user did not ask for that."""
+    return [
+        index
+        for index, fault in enumerate(faults)
+        if fault.counts_steps
+        and not (fault.is_off or fault.chosen_steps)
+        and (fault.is_bounded or expects_stop)
+    ]
+
+
+def is_single(placement: Placement) -> bool:
+    return not placement or (len(placement) == 1 and placement[0][1] == placement[0][2])
+
+
+def step_of(site: Site) -> int:
+    return site[0][1] if site else 1
+
+
+def is_within(site: Site, placement: Placement) -> bool:
+    if not site:
+        return bool(placement) and all(first == 1 and last != 1 for _, first, last in placement)
+    ((fault, step, _),) = site
+    return any(index == fault and first <= step <= (last or step) for index, first, last in placement)
+
+
+def spanning(sites: Sequence[Site]) -> Placement:
+    steps: dict[int, list[int]] = {}
+    for ((fault, step, _),) in sites:
+        steps.setdefault(fault, []).append(step)
+    return tuple((fault, own[0], own[-1]) for fault, own in steps.items())
+
+
+class Places:
+    """The steps that each fault matches, as far as trials have shown them."""
+
+    def __init__(self, of: Conditions, seed: int) -> None:
+        self.of = of
+        self.is_known = False
+        self.typed = of.faults_at(of.rungs[0])
+        self.maps = [StepMap() for _ in self.typed]
+        self._seed = seed
+
+    def start_from(self, usual: Sequence[Walk]) -> None:
+        self.is_known = True
+        self.maps = [StepMap([matching(walk, fault) for walk in usual]) for fault in self.typed]
+
+    def movable(self, rung: Rung) -> list[int]:
+        return movable(self.of.faults_at(rung), self.of.expects_stop)
+
+    def varies(self, rung: Rung) -> bool:
+        return any(self.maps[index].varies for index in self.movable(rung))
+
+    def sites(self, rung: Rung) -> list[Site]:
+        later = (
+            ((index, step, step),)
+            for index in self.movable(rung)
+            for step in self.maps[index].range
+            if step > 1 or self.maps[index].first_varies
+        )
+        return [FIRST, *later]
+
+    def is_plain(self, rung: Rung) -> bool:
+        """The faults as they are leave no step untried."""
+        return all(len(self.maps[index].steps) < 2 for index in self.movable(rung))
+
+    def everywhere(self, rung: Rung) -> Placement:
+        """At every step, for each fault that one trial can repeat."""
+        faults = self.of.faults_at(rung)
+        return tuple(
+            (index, 1, None)
+            for index in self.movable(rung)
+            if faults[index].can_strike_each_step and self.maps[index].steps[1:] and not self.of.expects_stop
+        )
+
+    def can_strike_all(self, rung: Rung) -> bool:
+        """One trial can strike every step."""
+        repeated = {index for index, _, _ in self.everywhere(rung)}
+        return bool(repeated) and all(site[0][0] in repeated for site in self.sites(rung)[1:])
+
+    def sample(self, rung: Rung, size: int = SAMPLED_STEPS, *, rare: bool = True) -> list[Site]:
+        """The first step, the last, one of each kind of call, and others by the seed. With `rare`, any room
+        that is left goes to steps that the agent takes only sometimes."""
+        picked: set[tuple[int, int]] = set()
+        for index in self.movable(rung):
+            steps = self.maps[index]
+            of_each_kind = [number for number in steps.range if steps.occurrence(number) == 1]
+            own = {*of_each_kind[: 2 * size], max(steps.always, default=1)}
+            rest = sorted(steps.always - own)
+            own.update(random.Random(self._seed).sample(rest, min(len(rest), max(0, size - len(own)))))
+            if rare:
+                own.update(
+                    [number for number in steps.range if number not in own][
+                        : max(0, min(size, SAMPLED_STEPS) - len(own))
+                    ]
+                )
+            picked.update((index, number) for number in own)
+        return [site for site in self.sites(rung) if not site or site[0][:2] in picked]
+
+    def faults_at(self, rung: Rung, placement: Placement) -> tuple[Fault, ...]:
+        faults = list(self.of.faults_at(rung))
+        for index, first, last in placement:
+            fault, steps = faults[index], self.maps[index]
+            if first == last and first in steps.range and steps.needs_aim(first):
+                aimed = fault.model_copy(update={"match": steps.steps[first - 1].aim(fault.match)})
+                faults[index] = aimed.moved(steps.occurrence(first), steps.occurrence(first))
+            else:
+                faults[index] = fault.moved(first, last)
+        return tuple(faults)
