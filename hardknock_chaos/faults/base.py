@@ -117,6 +117,11 @@ class Fault(Settings, ABC):
         """A claim about it says at which steps it was tried."""
         return True
 
+    @property
+    def is_narrowed(self) -> bool:
+        """Some of its service's calls are no steps of its."""
+        return self.match is not None
+
     def is_a_step(self, request: Requested) -> bool:
         """Whether `at` counts a step that begins with this request."""
         return request.service == self.service and self.matches(request)

@@ -52,6 +52,10 @@ class DropTool(Fault):
     def counts_steps(self) -> bool:
         return self.is_bounded  # otherwise the tool is simply gone
 
+    @property
+    def is_narrowed(self) -> bool:
+        return False
+
     def is_a_step(self, request: Requested) -> bool:
         return request.service == self.service and request.tool is not None
 

@@ -30,6 +30,10 @@ class ToolError(Fault):
             return f"tool_error needs an MCP server or a program, and this service speaks {target.protocol}"
         return super().objection(target)
 
+    @property
+    def is_narrowed(self) -> bool:
+        return self.tool is not None or super().is_narrowed
+
     def matches(self, asked: Facts | Requested) -> bool:
         tool = asked.tool
         return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(asked)

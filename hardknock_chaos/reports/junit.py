@@ -74,7 +74,10 @@ def _soundness(result: RunResult, summary: Summary, is_red: bool) -> Case:
     reasons = [notice(caveat).text for caveat in result.caveats if caveat.unsound]
     is_explained = result.exit_code in (1, 3) and is_red and not reasons
     if result.exit_code == 0 or is_explained:
-        return Case(name, " ".join([f"{summary.facts}.", *(caveat.text for caveat in summary.caveats)]))
+        gate = [summary.gate.headline] if summary.gate else []
+        return Case(
+            name, " ".join([f"{summary.facts}.", *gate, *(caveat.text for caveat in summary.caveats)])
+        )
     ending = summary.status or f"The run ended with exit code {result.exit_code}."
     return Case(name, " ".join(reasons) or ending, "error")
 

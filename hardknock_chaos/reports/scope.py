@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hardknock_chaos.reports.findings import in_words
 from hardknock_chaos.results import Basis, Coverage
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 from hardknock_chaos.units import a_few_of, counted, ordinal
@@ -59,6 +60,8 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
         yield "it failed with the fault at all of them in one trial"
     if coverage.abandoned:
         yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
+    if coverage.findings:
+        yield f"but it {' and '.join(map(in_words, coverage.findings))}"
 
 
 def recording(basis: Basis | None, *, holds: bool) -> Iterator[str]:

@@ -90,6 +90,8 @@ class Coverage(Record):
     """How many steps other than the weakest held at a harder level than it does, and that level."""
     abandoned: list[str] = []
     """The calls that never succeeded in a trial that passed at the claimed level."""
+    findings: list[str] = []
+    """The findings of rude retries in those trials."""
 
 
 class Envelope(Record):

@@ -188,7 +188,7 @@ class RequirementStudy:
         if self.requirement(exercised=exercised).outcome != "undecided":
             return None
         whose = f"the `require` of {self.profile}" if self.profile else "the task's `require`"
-        code, fix = "require_undecided", "Raise the limit that ended it."
+        code, fix = "require_undecided", "If a limit ended it, raise that. Then continue with --resume."
         why = "the run ended before it had enough trials"
         stuck = [each.trials for each in self._grounds() if each.level and each.level.is_stuck]
         if self.is_held_back_by_recording:

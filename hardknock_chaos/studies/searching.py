@@ -223,8 +223,10 @@ class SearchStudy(LineStudy):
 
     def evidence_at(self, rung: Rung) -> list[Trial]:
         """The trials at the weakest step, and those that struck every step."""
-        focus = self._searches[-1].focus if self._searches else FIRST
-        strikes_all = any(each.strikes_all for each in self._searches[-1:])
+        if not self._searches:
+            return self.trials_at(rung)
+        focus = self._searches[-1].focus
+        strikes_all = self._searches[-1].strikes_all
         placements = dict.fromkeys([focus, self.steps.everywhere(rung) if strikes_all else focus])
         cells = self.steps.cells[rung]
         return [trial for placement in placements if placement in cells for trial in cells[placement].trials]

@@ -175,3 +175,13 @@ def test_a_step_counts_as_struck_only_if_each_fault_was_tried_there(lab):
 def test_a_scorecard_says_that_it_is_of_the_first_step(lab):
     lab.run(campaign(lab, "3 1", {"times": 1}))
     assert "agent (with faults at the first step) | 1/1" in said(lab)
+
+
+def test_a_stop_after_futile_retries_says_so(lab):
+    lab.run(campaign(lab, "9", {"permanent": True}, expect="stop"))
+    assert "; but it retried in vain" in said(lab)
+
+
+def test_with_no_controls_the_steps_are_those_of_a_trial_that_passed(lab):
+    found = envelope(lab.run(campaign(lab, "3 3", {"duration": "1ms"}, settings={"controls": 0})), "p")
+    assert (found["coverage"]["steps"], found["coverage"]["struck"]) == (2, 2)

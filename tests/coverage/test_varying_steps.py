@@ -127,3 +127,20 @@ def test_a_lucky_run_leaves_no_spotless_lesson(lab, campaign):
     lab.run(content)
     [holds] = [each for each in lab.run(content)["lessons"] if each["kind"] == "holds"]
     assert (len(holds["evidence_for"]), len(holds["evidence_against"]), holds["contradicted"]) == (2, 2, True)
+
+
+def test_the_steps_of_a_fallback_are_covered(lab, campaign):
+    content = campaign("open:3 close:1")
+    content["agent"]["command"] = "curl -fs $HK_API_URL/fast || " + content["agent"]["command"]
+    content["profiles"]["p"]["faults"].insert(0, {"kind": "http_error", "match": {"path": "/fast"}})
+    found = envelope(lab.run(content), "p")
+    assert (found["points"][0]["outcome"], found["coverage"]["weakest_call"]) == ("broke", "GET /close")
+
+
+def test_a_candidate_that_pays_twice_under_another_profile_is_contradicted(lab, campaign):
+    content = campaign("a:1 pay:1", confidence=0.5)
+    content["profiles"]["p"]["faults"] = [ONE_503 | {"status": 409}]
+    content["profiles"]["lost"] = {"faults": [{"kind": "lost_reply", "times": 2}]}
+    content["candidates"] = {"fix": {"env": {"PLAN": "a:2 pay:2", "RETRIED": "409 000"}}}
+    [found] = lab.run(content)["candidates"]
+    assert found["status"] == "contradicted" and "duplicated" in found["reason"], found["reason"]

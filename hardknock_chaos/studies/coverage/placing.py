@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
-from hardknock_chaos.studies.coverage.steps import StepMap, Walk, matching
+from hardknock_chaos.studies.coverage.steps import StepLog, StepMap, matching
 from hardknock_chaos.studies.study import Order
 
 Rung = Level | None
@@ -67,16 +67,21 @@ def spanning(sites: Sequence[Site]) -> Placement:
 class Places:
     """The steps that each fault matches, as far as trials have shown them."""
 
-    def __init__(self, of: Conditions, seed: int) -> None:
+    def __init__(self, of: Conditions, log: StepLog, seed: int) -> None:
         self.of = of
-        self.is_known = False
+        self.log = log
         self.typed = of.faults_at(of.rungs[0])
         self.maps = [StepMap() for _ in self.typed]
         self._seed = seed
+        self._is_known = False
 
-    def start_from(self, usual: Sequence[Walk]) -> None:
-        self.is_known = True
-        self.maps = [StepMap([matching(walk, fault) for walk in usual]) for fault in self.typed]
+    def learn_steps(self) -> bool:
+        """Take the agent's steps from the log, once it has them. Its own trials then add to them."""
+        subject = self.of.order_at(self.of.rungs[0]).subject
+        if not self._is_known and (usual := self.log.usual(subject, self.of.candidate)):
+            self._is_known = True
+            self.maps = [StepMap([matching(walk, fault) for walk in usual]) for fault in self.typed]
+        return self._is_known
 
     def movable(self, rung: Rung) -> list[int]:
         return movable(self.of.faults_at(rung), self.of.expects_stop)

@@ -37,6 +37,10 @@ class Step(NamedTuple):
             return request.tool if request.protocol != "program" else f"{request.tool} {request.method}"
         return f"{request.method} {_ID_IN_PATH.sub('*', request.path or '')}".strip()
 
+    @property
+    def is_a_write(self) -> bool:
+        return not (self.request.safe_to_repeat or self.request.idempotent)
+
     def aim(self, within: Match | None) -> Match:
         """What picks the calls of its kind out of those that `within` does."""
         request, keys = self.request, within.model_dump(exclude_unset=True) if within else {}
@@ -88,11 +92,12 @@ def struck(steps: Sequence[Step], index: int, fault: Fault) -> list[int]:
     return found
 
 
-def is_undisturbed(walk: Walk) -> bool:
-    """Faults only delayed its steps, so they are those that the agent takes with no fault."""
+def is_undisturbed(walk: Walk, fault: int) -> bool:
+    """This fault only delayed its steps, so they are those that the agent takes without it. The profile's
+    other faults may have sent the agent another way, such as to a fallback."""
     for step, following in zip(walk, [*walk[1:], None], strict=False):
         is_overtaken = following and following.request.at_ms < step.request.at_ms + step.span_ms
-        if step.met and (not step.ok or is_overtaken):
+        if step.met == {fault} and (not step.ok or is_overtaken):
             return False
     return True
 

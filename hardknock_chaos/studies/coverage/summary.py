@@ -8,6 +8,8 @@ from hardknock_chaos.studies.coverage.steps import Step
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
+_WORTH_A_CLAUSE = ("futile_retry", "retry_too_fast")
+
 _Place = tuple[str, int]
 """A kind of call, and how many of that kind the agent has made by then."""
 
@@ -45,6 +47,7 @@ def coverage_of(
     hit = {kind for cell in own for kind in cell.kinds_hit}
     numbers = {number for (_, number), place in on.items() if place in struck}
     whole = trials.cells[rung].get(trials.everywhere(rung)) if trials.everywhere(rung) else None
+    passes = [trial for cell in cells for trial in cell.trials if trial.succeeded and held]
     return Coverage(
         steps=len(everywhere),
         struck=len(struck),
@@ -52,13 +55,14 @@ def coverage_of(
         weakest=_weakest(trials, *broken) if broken else None,
         weakest_call=_call_at(trials, broken[1]) if broken else None,
         fails_together=bool(held and whole and whole.sure and not any(whole.sure)),
-        calls=_name_of(list(everywhere.values()), any(fault.match for fault in faults.values())),
+        calls=_name_of(list(everywhere.values()), any(fault.is_narrowed for fault in faults.values())),
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,
         moved=not trials.is_plain(rung),
         certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
-        abandoned=_abandoned(cells) if held else [],
+        abandoned=sorted({call for trial in passes for call in trial.abandoned}),
+        findings=[each for each in _WORTH_A_CLAUSE if any(each in trial.findings for trial in passes)],
         **(_others(trials, *broken) if broken else {}),
     )
 
@@ -109,11 +113,6 @@ def _least_trials(trials: StepTrials, rung: Rung, cells: Sequence[StepCell]) -> 
             passes[point] = passes.get(point, 0) + len(cell.sure)
     later = [passes[site[0][:2]] for site in trials.sites(rung)[1:] if site[0][:2] in passes]
     return min(later, default=None)
-
-
-def _abandoned(cells: Sequence[StepCell]) -> list[str]:
-    passed = (trial for cell in cells for trial in cell.trials if trial.succeeded)
-    return sorted({call for trial in passed for call in trial.abandoned})
 
 
 def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:

@@ -34,7 +34,7 @@ _DEAD_ENDS_TO_GIVE_UP = 2
 class StepCell(Cell):
     """A cell that knows which steps its trials struck. A point is a fault, and a step that it matches."""
 
-    def __init__(self, order: Order, rung: Rung, planned: int, places: Places, log: StepLog) -> None:
+    def __init__(self, order: Order, rung: Rung, planned: int, places: Places) -> None:
         super().__init__(order, places.faults_at(rung, order.placement), planned)
         if order.placement:
             self.order = replace(order, faults=tuple(self.faults))
@@ -47,17 +47,16 @@ class StepCell(Cell):
         """The last struck step of each trial that failed."""
         self.kinds_hit: set[str] = set()
         self._places = places
-        self._log = log
 
     def tell(self, order: Order, trial: Trial) -> None:
         super().tell(order, trial)
-        walk = self._log.claim(trial)
+        walk, is_known = self._places.log.claim(trial), self._places.learn_steps()
         result = self.result_of(trial)
-        is_usual = result in ("success", "unexercised") and not trial.exit_code and is_undisturbed(walk)
+        did_the_work = result in ("success", "unexercised") and not trial.exit_code
         for index, (typed, known) in enumerate(zip(self._places.typed, self._places.maps, strict=True)):
             hit = struck(steps := matching(walk, typed), index, self.faults[index])
             self.kinds_hit.update(steps[position].kind for position in hit)
-            if is_usual and self._places.is_known:
+            if did_the_work and is_known and is_undisturbed(walk, index):
                 known.learn(steps)
             if trial.succeeded or result == "unexercised":
                 numbers = known.numbers(steps)
@@ -78,18 +77,10 @@ class StepTrials(Places):
     """The first `planned` trials of each level, with the faults where they start, are not adaptive."""
 
     def __init__(self, of: Conditions, log: StepLog, target: float, seed: int, planned: int = 0) -> None:
-        super().__init__(of, seed)
+        super().__init__(of, log, seed)
         self.cells: dict[Rung, dict[Placement, StepCell]] = {rung: {} for rung in of.rungs}
-        self._log = log
         self._target = target
         self._planned = planned
-
-    def learn_steps(self) -> bool:
-        """Take the agent's steps from the log, once it has them. Its own trials then add to them."""
-        subject = self.of.order_at(self.of.rungs[0]).subject
-        if not self.is_known and (usual := self._log.usual(subject, self.of.candidate)):
-            self.start_from(usual)
-        return self.is_known
 
     def cell(self, rung: Rung, placement: Placement = FIRST) -> StepCell:
         if placement not in self.cells[rung]:
@@ -98,9 +89,7 @@ class StepTrials(Places):
                 purpose = "coverage" if order.purpose == "probe" else order.purpose
                 order = replace(order, purpose=purpose, placement=placement)
             self.learn_steps()
-            self.cells[rung][placement] = StepCell(
-                order, rung, 0 if placement else self._planned, self, self._log
-            )
+            self.cells[rung][placement] = StepCell(order, rung, 0 if placement else self._planned, self)
         return self.cells[rung][placement]
 
     def singles(self, rung: Rung) -> dict[Site, StepCell]:

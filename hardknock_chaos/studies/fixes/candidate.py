@@ -112,6 +112,7 @@ class CandidateStudy(Procedure):
         checks = [
             *(self._spares_a_spent_quota(service) for service in services),
             *(self._helps_at_every_step(each) for each in helped),
+            *(self._duplicates_nothing(each) for each in conditions if each.profile and each not in helped),
             *(self._outlasts_the_clock(each) for each in helped),
             *(self._keeps(held, each, each in helped) for each in conditions for held in each.held),
         ]
@@ -142,6 +143,22 @@ class CandidateStudy(Procedure):
             self._spot_checks.append(
                 extended(record, [Pair(treated=example.id, untreated=None, gain=-1)], [], None)
             )
+
+    def _duplicates_nothing(self, where: Where) -> Stages[None]:
+        """Its pairs may have struck a step that changes nothing, so the writes get a trial each."""
+        steps = self._treated(where)
+        writes = [
+            site
+            for site in steps.sample(None)
+            if site and steps.maps[site[0][0]].steps[site[0][1] - 1].is_a_write
+        ]
+        cells = [steps.cell(None, site) for site in writes if site != where.placement]
+        yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
+        for cell in cells:
+            if any("duplicate_effect" in trial.findings for trial in cell.trials):
+                there = replace(where, placement=cell.order.placement, faults=tuple(cell.faults))
+                yield [self._pair_test("gain", there, "harm")]
+                return
 
     def _outlasts_the_clock(self, where: Where) -> Stages[None]:
         faults = self._faults(where)
