@@ -74,9 +74,9 @@ class SearchStudy(LineStudy):
 
     @property
     def certifies_every_step(self) -> bool:
-        return self.steps.is_plain(self.line.rungs[-1]) or any(
-            each.strikes_all for each in self._searches[-1:]
-        )
+        hardest = self.line.rungs[-1]
+        strikes_all = any(each.strikes_all for each in self._searches[-1:])
+        return self.steps.is_plain(hardest) or (strikes_all and self.steps.can_strike_all(hardest))
 
     def _stages(self) -> Stages[None]:
         steps, rungs = self.steps, self.line.rungs
