@@ -44,7 +44,8 @@ def ending_caveats(
         yield Caveat(
             code="trials_retried",
             text=f"{counted(len(retried), 'trial')} broke and had to be run again. {retried[0].reason}",
-            fix=f"If the agent caused that, no verdict shows it. See: hardknock-chaos show {retried[0].id}",
+            fix="One in which the agent had started counts as not judged. "
+            f"See: hardknock-chaos show {retried[0].id}",
         )
     if stop == "interrupt":
         text = "The run was interrupted. Only the trials that had finished count."
