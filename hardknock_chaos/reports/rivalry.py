@@ -17,7 +17,7 @@ def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
         parts.append("with faults" if about.with_faults else "no faults")
     # Only planned trials count, and those strike the first step.
     if about.with_faults and any(each.coverage and each.coverage.moved for each in result.envelopes):
-        parts[0] += " at the first step"
+        parts[0] = "first-step faults"
     if about.basis in RECORDED:
         parts.append(ON_A_RECORDING)
     elif any(card.basis != about.basis for card in result.scorecards):

@@ -55,6 +55,8 @@ class Gate:
     """Its agents sign in with their worker and pid, and wait until it opens."""
 
     def __init__(self, folder):
+        folder /= "gate"  # of its own: a resume notices changes beside the files that a command names
+        folder.mkdir(exist_ok=True)
         self._book, self._latch = folder / "book", folder / "open"
         self._book.touch()
         command = f'echo $WORKER $$ >> "{self._book}"; until [ -e "{self._latch}" ]; do sleep 0.2; done'

@@ -174,7 +174,7 @@ def test_a_step_counts_as_struck_only_if_each_fault_was_tried_there(lab):
 
 def test_a_scorecard_says_that_it_is_of_the_first_step(lab):
     lab.run(campaign(lab, "3 1", {"times": 1}))
-    assert "agent (with faults at the first step) | 1/1" in said(lab)
+    assert "agent (first-step faults) | 1/1" in said(lab)
 
 
 def test_a_stop_after_futile_retries_says_so(lab):

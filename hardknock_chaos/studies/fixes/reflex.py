@@ -118,10 +118,11 @@ class ReflexStudy(Procedure):
         return self._record("no_fault", ()).is_in_doubt
 
     def _records(self) -> dict[str, Comparison]:
-        earlier: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
-        if self._at_later_steps:
-            earlier["steps"] = self._at_later_steps
-        return earlier | {check: test.record for check, test in self._tests.items()}
+        records: dict[str, Comparison] = {record.check: record for record in self._reflex.comparisons}
+        records |= {check: test.record for check, test in self._tests.items()}
+        if self._at_later_steps and "steps" not in self._tests:
+            records["steps"] = self._at_later_steps
+        return records
 
     def _status(self, *, of_later_steps: bool = True) -> tuple[FixStatus, str]:
         records = self._records()
