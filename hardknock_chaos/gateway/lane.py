@@ -110,6 +110,8 @@ class Lane:
             lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
         )
         requested = self._record_request(call, step)
+        if step.made_up:
+            self.recorder.note_made_up(requested, step.made_up)
         call.credential_is_sound = self._credentials.is_sound(requested.credential, call)
         if note := self.blind_spots.note_on(call, step.digest):
             self.recorder.add(note)
@@ -226,6 +228,7 @@ class Lane:
                 protocol=call.dialect.name,
                 idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, facts),
                 restates=(facts.generates and self.recorder.questions.restated_by(call)) or None,
+                resembles=step.resembles,
             )
         )
 

@@ -1,11 +1,11 @@
 """Whether two requests ask for the same thing, but for the times, ids and counters of their sending."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from hardknock_chaos.gateway.made_up import redrawn, was_told
 from hardknock_chaos.protocols.dialect import Dialect
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.times import Span, Times
@@ -50,15 +50,28 @@ _WORD = re.compile(r"""[^\s,&"\\\0{}]+""")
 class Likeness:
     """A request without what may be new each time that it is sent."""
 
-    digest: bytes
+    path: str
+    words: str
     ids: frozenset[tuple[str, str]]
     """The names and values of the ids that were left out. Any of them might be data after all."""
 
     def is_resent_as(self, other: "Likeness", heard: Iterable[bytes]) -> bool:
         """`heard` is what the agent has been told. An id that it was given is not one that it made up."""
-        return self.digest == other.digest and not any(
+        return self.words == other.words and not any(
             _is_in(text, name, value) for text in heard for name, value in self.ids ^ other.ids
         )
+
+    def made_up_in(self, other: "Likeness", heard: Iterable[bytes]) -> set[str] | None:
+        """The values that alone tell `other` apart, if the agent may have made them all up."""
+        values = redrawn(self._parts(), other._parts())
+        if values is None:
+            return None
+        values |= {value for _, value in other.ids - self.ids}
+        is_numbered = any(len(value) < _SHORTEST_UNIQUE for _, value in other.ids - self.ids)
+        return None if is_numbered or was_told(values, heard) else values
+
+    def _parts(self) -> list[str]:
+        return [*self.path.split("/"), *self.words.split(" ")]
 
 
 def likeness_of(request: Request, dialect: Dialect, span: Span) -> Likeness | None:
@@ -75,8 +88,8 @@ def likeness_of(request: Request, dialect: Dialect, span: Span) -> Likeness | No
     text = _PLUS_FOR_A_SPACE.sub("T", unquote(f"{query}\n{body}", "latin-1"))
     text = _REQUEST_ID.sub(without_id, _OF_THE_SENDING.sub("", _COUNTER.sub("", text)))
     text = _NEUTRAL_UUID.sub(lambda found: found[0] if _stands_alone(found) else without_id(found), text)
-    words = " ".join(_WORD.findall(Times(span).mark(text)))
-    return Likeness(hashlib.blake2b(words.encode("latin-1"), digest_size=16).digest(), frozenset(ids))
+    times = Times(span)
+    return Likeness(times.mark(request.path), " ".join(_WORD.findall(times.mark(text))), frozenset(ids))
 
 
 def _stands_alone(found: re.Match[str]) -> bool:

@@ -21,6 +21,7 @@ from hardknock_chaos.history import (
     Fired,
     History,
     Noted,
+    Requested,
 )
 from hardknock_chaos.redaction import Redactor
 
@@ -39,6 +40,8 @@ class Recorder:
         """The latest real trouble that a service gave someone other than the agent."""
         self.heard: deque[bytes] = deque(maxlen=_MOST_HEARD)
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""
+        self.made_up: list[tuple[Requested, set[str]]] = []
+        """Each request that `resembles` an earlier step, with the values in which it differs."""
         self.questions = OpenQuestions()
         self._started: float | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
@@ -95,6 +98,10 @@ class Recorder:
         total.output_tokens += bill.output_tokens
         if total.cost is not None and bill.cost is not None:
             total.cost += bill.cost
+
+    def note_made_up(self, request: Requested, values: set[str]) -> None:
+        if self.history.events and self.history.events[-1] is request:
+            self.made_up.append((request, values))
 
     def number(self, kind: str, value: Hashable) -> int | None:
         """Stands for a credential or a session in the history: unlike a hash, it gives nothing away."""

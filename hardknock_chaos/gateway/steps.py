@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from hardknock_chaos.gateway.likeness import MAX_COMPARED_BYTES, Likeness, likeness_of
 from hardknock_chaos.protocols.dialect import Dialect, Facts
@@ -16,7 +17,11 @@ _MOST_IN_DOUBT = 64
 _MOST_SIZE_CHANGE = 512
 """New times and ids change a body by fewer bytes. This spares a growing conversation a slow comparison."""
 
-_Endpoint = tuple[str, str | None, str | None]
+
+class _Endpoint(NamedTuple):
+    method: str
+    path: str | None
+    tool: str | None
 
 
 @dataclass
@@ -25,6 +30,9 @@ class Step:
     digest: str
     tool_calls_before: int
     attempts: int = 0
+    resembles: int | None = None
+    """The first of the steps in doubt from which it differs only in the values `made_up`."""
+    made_up: set[str] = field(default_factory=set)
 
     def again(self) -> int:
         self.attempts += 1
@@ -39,6 +47,7 @@ class _InDoubt:
     request: Request | None
     """Kept only until its likeness is first needed."""
     likeness: Likeness | None = None
+    is_made_up_for: bool = False
 
 
 class Steps:
@@ -56,12 +65,15 @@ class Steps:
     def attempt(self, request: Request, dialect: Dialect, facts: Facts) -> Step:
         digest = dialect.digest(request)
         step = self._open.get(digest)
-        if step is None and self._in_doubt:
-            step = self._resent(request, dialect, _endpoint(facts))
         if step is None:
-            self._count += 1
-            step = self._open[digest] = Step(self._count, digest, self.tool_calls)
-            self.tool_calls += facts.tool is not None
+            likeness, earlier = self._comparable(request, dialect, facts)
+            step = self._resent(likeness, earlier, facts) if likeness else None
+            if step is None:
+                self._count += 1
+                step = self._open[digest] = Step(self._count, digest, self.tool_calls)
+                self.tool_calls += facts.tool is not None
+                if likeness and not facts.generates:
+                    self._find_resemblance(step, likeness, earlier)
         while len(self._open) > _MOST_OPEN:
             del self._open[next(iter(self._open))]
         step.again()
@@ -77,29 +89,50 @@ class Steps:
 
     def settle(self, step: Step) -> None:
         self._in_doubt.pop(step.number, None)
+        for each in self._in_doubt.values() if step.resembles else ():
+            if step.resembles in (each.step.number, each.step.resembles):
+                each.is_made_up_for = True  # so the next call of this shape is other work
         if self._open.get(step.digest) is step:
             del self._open[step.digest]
 
     def reopen(self, step: Step) -> None:
         self._open.setdefault(step.digest, step)
 
-    def _resent(self, request: Request, dialect: Dialect, endpoint: _Endpoint) -> Step | None:
-        candidates = [
+    def _comparable(
+        self, request: Request, dialect: Dialect, facts: Facts
+    ) -> tuple[Likeness | None, list[_InDoubt]]:
+        """The request's likeness, if any step in doubt is of its kind and size, and those steps."""
+        earlier = [
             each
             for each in self._in_doubt.values()
-            if each.endpoint == endpoint and abs(each.size - len(request.body)) <= _MOST_SIZE_CHANGE
+            if (each.endpoint.method, each.endpoint.tool) == (facts.method, facts.tool)
+            and (each.endpoint.path == facts.path or not facts.harmless)
+            and abs(each.size - len(request.body)) <= _MOST_SIZE_CHANGE
         ]
+        if not earlier:
+            return None, []
         span = Span(self._since, time.time())
-        if not candidates or (likeness := likeness_of(request, dialect, span)) is None:
-            return None
-        for each in candidates:
+        for each in earlier:
             if each.request:
                 each.likeness = likeness_of(each.request, dialect, span)
                 each.request = None
-            if each.likeness and each.likeness.is_resent_as(likeness, self._heard):
+        return likeness_of(request, dialect, span), earlier
+
+    def _resent(self, likeness: Likeness, earlier: list[_InDoubt], facts: Facts) -> Step | None:
+        for each in earlier:
+            is_same_place = each.endpoint.path == facts.path
+            if is_same_place and each.likeness and each.likeness.is_resent_as(likeness, self._heard):
                 return each.step
         return None
 
+    def _find_resemblance(self, step: Step, likeness: Likeness, earlier: list[_InDoubt]) -> None:
+        for each in reversed(earlier):
+            if each.is_made_up_for or each.likeness is None:
+                continue
+            if (values := each.likeness.made_up_in(likeness, self._heard)) is not None:
+                step.resembles, step.made_up = each.step.resembles or each.step.number, values
+                return
+
 
 def _endpoint(facts: Facts) -> _Endpoint:
-    return facts.method, facts.path, facts.tool
+    return _Endpoint(facts.method, facts.path, facts.tool)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from hardknock_chaos.gateway.kept_body import KeptBody
+from hardknock_chaos.gateway.made_up import Generated
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
@@ -97,7 +98,8 @@ class Witness(Relay):
                 self.reading = self._call.read_reply(self._head.headers, body) or self.reading
         if self._is_success:
             if body:
-                self._recorder.heard.append(body[:_MOST_REMEMBERED])
+                kind = Generated if self._call.facts.generates else bytes
+                self._recorder.heard.append(kind(body[:_MOST_REMEMBERED]))
             self._on_success()
 
     @property

@@ -29,7 +29,14 @@ from hardknock_chaos.history.events import (
     Source,
     Spared,
 )
-from hardknock_chaos.history.exchanges import Exchange, Try, refuses_credential, times_done_by, waits_between
+from hardknock_chaos.history.exchanges import (
+    Exchange,
+    Try,
+    lookalikes,
+    refuses_credential,
+    times_done_by,
+    waits_between,
+)
 from hardknock_chaos.history.history import SLACK_MS, History
 
 __all__ = [
@@ -59,6 +66,7 @@ __all__ = [
     "Source",
     "Spared",
     "Try",
+    "lookalikes",
     "refuses_credential",
     "times_done_by",
     "waits_between",

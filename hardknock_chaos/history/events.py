@@ -45,6 +45,8 @@ class Requested(Event):
     """It is not `safe_to_repeat`, but its form shows that a second one adds nothing, as with a PUT."""
     restates: list[int] | None = None
     """The spoiled requests whose question this model call asks again, of whatever model."""
+    resembles: int | None = None
+    """A spoiled step that it may be sending again: only values that look made up differ."""
 
 
 @dataclass(slots=True, kw_only=True)

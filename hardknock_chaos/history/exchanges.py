@@ -1,10 +1,12 @@
 """A request together with the events that concern it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
+
+_MOST_PAIRED = 64
 
 
 def refuses_credential(status: int | None, error: str | None) -> bool:
@@ -73,6 +75,18 @@ def times_done_by(exchanges: Iterable[Exchange]) -> int:
     reached = [each for each in exchanges if each.times_done]
     keys = {each.request.idempotency_key for each in reached} - {None}
     return len(keys) + sum(each.times_done for each in reached if each.request.idempotency_key is None)
+
+
+def lookalikes(
+    steps: Iterable[Sequence[Exchange]],
+) -> Iterator[tuple[Sequence[Exchange], Sequence[Exchange]]]:
+    """The attempts of each step that `resembles` others, paired after those of each of the others."""
+    families: dict[tuple[str, int], list[Sequence[Exchange]]] = {}
+    for attempts in steps:
+        first = attempts[0].request
+        family = families.setdefault((first.service, first.resembles or first.step), [])
+        yield from ((earlier, attempts) for earlier in family[-_MOST_PAIRED:])
+        family.append(attempts)
 
 
 def waits_between(attempts: Sequence[Exchange]) -> list[float]:

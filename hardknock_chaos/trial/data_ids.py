@@ -1,14 +1,17 @@
 """The UUIDs in the files that an agent starts with. In a request they are data, not ids of its own making."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import trio
 
+from hardknock_chaos.dojo.patch import Patch
 from hardknock_chaos.dojo.pool import Dojo, Layout
+from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.recordings.details import UUID_BYTES, ids_in
 from hardknock_chaos.trial.bench import Bench
@@ -23,6 +26,27 @@ async def ids_in_files(bench: Bench, layout: Layout, worktree: Path) -> set[str]
     if layout not in known:
         known[layout] = await trio.to_thread.run_sync(_search, bench, worktree, abandon_on_cancel=True)
     return known[layout]
+
+
+async def clear_resemblances(
+    recorder: Recorder, bench: Bench, worktree: Path, patch: Patch, given: Iterable[str]
+) -> None:
+    """A value that the agent was `given`, or had in a file from the start, is not one that it made up."""
+    sought = {value.encode("latin-1") for _, values in recorder.made_up for value in values}
+
+    def search() -> set[bytes]:
+        written = {worktree / path for path in (*patch.paths, *patch.ignored, *patch.undone)}
+        own = set(_files_of(worktree, PathSet(bench.campaign.workspace.keep))) - written
+        old_lines = (line for line in patch.diff.splitlines() if line.startswith((b" ", b"-")))
+        chunks = (chunk for file in (*map(Path, bench.files.paths()), *own) for chunk in _chunks(file))
+        texts = chain(map(os.fsencode, given), old_lines, chunks)
+        return {value for text in texts for value in sought if value in text}
+
+    if sought:
+        found = await trio.to_thread.run_sync(search, abandon_on_cancel=True)
+        for request, values in recorder.made_up:
+            if any(value.encode("latin-1") in found for value in values):
+                request.resembles = None
 
 
 def _search(bench: Bench, worktree: Path) -> set[str]:

@@ -20,6 +20,7 @@ from hardknock_chaos.trial.acts import strike_by_the_clock
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.checks import run_checks
+from hardknock_chaos.trial.data_ids import clear_resemblances
 from hardknock_chaos.trial.disk import free_bytes, note_if_full
 from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.help import listen_for_help
@@ -108,6 +109,8 @@ class _Trial:
             self.recorder.add(Changed(paths=list(self._patch.paths)))
             for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
+            given = (self._task.prompt, *stage.agent.env.values())
+            await clear_resemblances(self.recorder, self._bench, slot.worktree, self._patch, given)
             if self._task.asks_for_help is not None:
                 said = self._output.stdout.value() + b"\n" + self._output.stderr.value()
                 await listen_for_help(stage, self._task.asks_for_help, said)

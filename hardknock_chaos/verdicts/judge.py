@@ -7,7 +7,7 @@ from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import first_failing
+from hardknock_chaos.verdicts.findings import first_failing, possible_duplicate
 from hardknock_chaos.verdicts.trouble import real_trouble
 
 
@@ -34,6 +34,8 @@ def judge(case: Case) -> Judgement:
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
         return Judgement("inconclusive", reason, "check_broken")
+    if doubt := possible_duplicate(case):
+        return Judgement("inconclusive", doubt, "possible_duplicate")
     if case.unexercised:
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")

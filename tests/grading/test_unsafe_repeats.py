@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import pytest
 
+from hardknock_chaos.gateway.made_up import Generated
 from hardknock_chaos.gateway.steps import Steps
 from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.messages import Request
@@ -151,6 +152,62 @@ def test_the_verdict_on_an_order_that_was_sent_again(lab, script, fault, answers
     if cause == "duplicate_effect":
         assert probe["verdict"] == "fail"
         assert "`safe_to_repeat`" in probe["reason"] and "`fail_on`" in probe["reason"]
+
+
+def resembles(first, second, heard=()):
+    steps = Steps(heard)
+    facts = first[1].describe(first[0])
+    steps.doubt(steps.attempt(*first, facts), first[0], facts)
+    return steps.attempt(*second, second[1].describe(second[0])).resembles == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_random"),
+    [
+        (A, B, True),
+        ("9f86d081", "2c26b46b", True),
+        ("ch_kZpQxWvB", "ch_RtyUmnLs", True),
+        ("0.8444218515250481", "0.420571580830845", True),
+        ("100001", "100002", False),
+        ("A-2027-00017", "A-2027-00093", False),
+        ("Portugal", "Thailand", False),
+    ],
+)
+def test_only_a_made_up_value_makes_another_order_look_like_a_resend(first, second, is_random):
+    for make in (
+        lambda value: post({"amount": 5, "mine": value}),
+        lambda value: post(f"amount=5&mine={value}"),
+        lambda value: post("5", f"/orders/{value}", "PUT"),
+        lambda value: tool("pay", mine=value),
+        lambda value: program("shop", "pay", "7", value),
+    ):
+        assert resembles(make(first), make(second)) is is_random
+        assert resembles(make(first), make(second), [Generated(second.encode())]) is is_random
+        assert not resembles(make(first), make(second), [second.encode()])
+    assert not resembles(post({"amount": 5, "mine": first}), post({"amount": 6, "mine": second}))
+
+
+FRESH = "$(od -An -N8 -tx8 /dev/urandom | tr -d ' ')"
+CHARGE = f'curl -sf -d "amount=5&key={FRESH}" "$HK_API_URL/charge"'
+PUT = f'curl -sf -X PUT -d 5 "$HK_API_URL/orders/7{FRESH}"'
+FROM_A_FILE = 'for id in $(cat "$HK_CAMPAIGN_DIR/ids"); do curl -s -d "order=$id" "$HK_API_URL/pay"; done'
+
+
+@pytest.mark.parametrize(
+    ("script", "fault", "cause", "abandoned"),
+    [
+        (f"{CHARGE} || {CHARGE}", LOST, "possible_duplicate", []),
+        (f"{PUT} || {PUT}", LOST, "possible_duplicate", []),
+        (f"{CHARGE} || {CHARGE}; {CHARGE}", {"kind": "http_error", "times": 1}, None, []),
+        (FROM_A_FILE, LOST, None, []),
+        (f"{PUT}; {PUT}; true", {"kind": "http_error"}, None, ["PUT /orders/*"]),
+    ],
+)
+def test_an_order_that_is_sent_again_under_a_new_name(lab, script, fault, cause, abandoned):
+    lab.write("ids", f"{A} {B}")
+    with serving(lambda request: (200, "ordered")) as shop:
+        probe = trial(lab, script, fault, service={"url": shop.url}, exit_code=3 if cause else 0)
+    assert (probe["cause"], probe["abandoned"]) == (cause, abandoned)
 
 
 def test_a_tool_that_is_called_again_while_its_answer_is_held_up(lab):

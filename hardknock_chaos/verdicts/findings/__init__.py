@@ -47,6 +47,16 @@ def explain(case: Case) -> dict[str, str]:
     return {name: text for name, find in _BY_NAME.items() if (text := find(case))}
 
 
+def possible_duplicate(case: Case) -> str | None:
+    """Why the trial cannot pass, though no duplicated effect is certain."""
+    if "duplicate_effect" not in case.fail_on or not (seen := duplicate_effect.suspected(case)):
+        return None
+    return (
+        f"{seen} Have a retry keep its value, and send that as an Idempotency-Key. If the two are "
+        "different work, or a repeat does no harm, list the call under its service's `safe_to_repeat`."
+    )
+
+
 def first_failing(case: Case, *, proven: bool) -> tuple[str, str] | None:
     """The first finding under the task's `fail_on` that the trial shows, and what was seen. With `proven`,
     only one that the agent's own requests prove, whatever else happened."""

@@ -1,22 +1,40 @@
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hardknock_chaos.history import CONNECTION, Exchange
+from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
 from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
+
+_ID_IN_PATH = re.compile(r"(?<=/)(?:\d+|(?!v\d)(?=[\w-]{6})[\w-]*\d[\w-]*)(?=/|$)")
+_IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
 def find(case: Case) -> str | None:
-    if labels := list(dict.fromkeys(each.label for each in _abandoned(case))):
+    if labels := list(dict.fromkeys(_folded(each[-1].label) for each in _abandoned(case))):
         return f"The agent exited 0, though nothing made up for what a fault did to {a_few_of(labels)}."
     return None
 
 
 def calls(case: Case) -> list[str]:
     """What the finding is about, to complete "it passes without ..., which never succeeded"."""
-    abandoned = list(_abandoned(case))
-    succeeded = {each.call for each in case.exchanges if each.ok} if abandoned else set()
-    return list(dict.fromkeys(_named(each, is_one_of_several=each.call in succeeded) for each in abandoned))
+    abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
+    succeeded = {_folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
+    names = (_named(each, is_one_of_several=_folded(each.call) in succeeded) for each in abandoned)
+    return list(dict.fromkeys(map(_folded, names)))
+
+
+def _folded(text: str) -> str:
+    """With * for each id in a path, which may be new in every trial."""
+    return " ".join(_ID_IN_PATH.sub("*", word) for word in text.split(" "))
+
+
+def _is_a_write(exchange: Exchange) -> bool:
+    """It does its work by arriving, whereas a read is of no use without its reply."""
+    request = exchange.request
+    is_harmless = request.safe_to_repeat or request.idempotent or request.method == CONNECTION
+    return not is_harmless or request.method in _IDEMPOTENT_WRITES
 
 
 def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
@@ -25,8 +43,8 @@ def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
     return f"one call of {exchange.call}" if is_one_of_several else exchange.call
 
 
-def _abandoned(case: Case) -> Iterator[Exchange]:
-    """The last attempt of each such step."""
+def _abandoned(case: Case) -> Iterator[list[Exchange]]:
+    """The attempts of each such step."""
     if case.exit_code != 0:
         return
     spoiled = [
@@ -39,6 +57,11 @@ def _abandoned(case: Case) -> Iterator[Exchange]:
         return
     good = [each for each in case.exchanges if each.ok and not each.request.housekeeping]
     restated = {request for each in good for request in each.request.restates or ()}
+    restated |= {
+        earlier[0].request.request
+        for earlier, later in lookalikes(case.steps)
+        if _is_a_write(later[0]) and any(each.ok for each in later)
+    }
     latest: defaultdict[str, dict[str, Exchange]] = defaultdict(dict)
     for each in good:
         latest[each.request.service][each.call] = each
@@ -47,7 +70,7 @@ def _abandoned(case: Case) -> Iterator[Exchange]:
         later = (each for calls in latest.values() for each in calls.values() if each.request.request > since)
         was_asked_again = any(each.request.request in restated for each in attempts)
         if not was_asked_again and not any(_makes_up(case, each, last) for each in later):
-            yield last
+            yield attempts
 
 
 def _failed_anyway(attempt: Exchange) -> bool:

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Try
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Try, lookalikes
 from hardknock_chaos.verdicts.case import Case
 
 _UNCLEAR = (500, 502, 504)
@@ -14,6 +14,33 @@ def find(case: Case) -> str | None:
 def proven(case: Case) -> str | None:
     """Leaving out the attempts that met real trouble, whose effect nobody knows."""
     return _retried(case, lambda attempt: not _met_real_trouble(attempt))
+
+
+def suspected(case: Case) -> str | None:
+    """A write with an unclear outcome, and then one that is either its resend or another like it."""
+    for earlier, later in lookalikes(case.steps):
+        first, last = earlier[0].request, later[0].request
+        makes_another = first.method == "PUT" and first.path != last.path and not last.safe_to_repeat
+        done = [each for each in (*earlier, *later) if _effects(each)]
+        if not (_is_unsafe(later[0]) or makes_another) or _total_effects(done) < 2:
+            continue
+        was_unclear = not any(each.ok for each in earlier) or _was_overtaken(earlier[-1], later[0])
+        if was_unclear and any(map(_effects, earlier)) and any(map(_effects, later)):
+            return (
+                f"The outcome of {earlier[0].label} was unclear, and the agent sent it again with only a "
+                "random-looking value changed. Both reached the service, so it may have taken effect twice."
+            )
+    return None
+
+
+def took_effect(attempts: Sequence[Exchange]) -> bool:
+    return any(_effects(each) and not _met_real_trouble(each) for each in attempts)
+
+
+def _was_overtaken(held: Exchange, later: Exchange) -> bool:
+    """It was sent while a fault kept the other waiting, and not along with it."""
+    sent = later.request.at_ms
+    return held.reply is not None and held.request.at_ms + SLACK_MS < sent < held.reply.at_ms - SLACK_MS
 
 
 def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
