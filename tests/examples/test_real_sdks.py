@@ -48,7 +48,7 @@ def test_openai_survives_two_429s_in_a_row_and_breaks_at_three(lab):
     survived, broke = sorted(probes(result), key=lambda trial: trial["levels"]["0.times"])
     assert (survived["max_streak"], broke["max_streak"]) == (2, 3)
     assert survived["recovery_ms"] > 0
-    assert broke["findings"] == ["gave_up"]
+    assert broke["findings"] == ["gave_up", "crashed"]
     assert "RateLimitError" in printed(lab, broke)
 
 
