@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from hardknock_chaos.sensitivity import Sensitivity, is_token, label_of
+from hardknock_chaos import disclosures
+from hardknock_chaos.sensitivity import Sensitivity, is_hard_to_guess, is_token, label_of
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
@@ -18,10 +19,13 @@ _SHORTEST_STUB = 4
 _TELLING_PART = 16
 _WORD = 8
 _SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
+_A_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[a-z]+_[a-z_]+")
 _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
 
 
 class Redactor:
+    """It hides the secrets that it was told of, and those that it finds by their name or shape."""
+
     def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
         """They are credentials, unless a mapping gives the `Sensitivity` of each.
 
@@ -30,6 +34,8 @@ class Redactor:
         self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
         self._added: dict[str, bool] = {}
         """Whether each is surely a secret."""
+        self._found: set[str] = set()
+        """Those of the added of which nothing is known but a name or a shape."""
         self._most_added = most_added
 
     def __bool__(self) -> bool:
@@ -43,6 +49,7 @@ class Redactor:
     def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
         """What only may be a secret is redacted all the same."""
         for secret in secrets:
+            self._found.discard(secret)
             if surely:
                 self._sensitivities.pop(secret, None)
             if secret in self._added:
@@ -53,6 +60,36 @@ class Redactor:
                 if self._most_added is not None and len(self._added) > self._most_added:
                     oldest = next(iter(self._added))
                     del self._added[oldest], self._secrets[oldest]
+                    self._found.discard(oldest)
+
+    def add_found(self, values: Iterable[str]) -> None:
+        """From now on they are hidden under any name. A short one or a plain word is hidden only under its
+        own: elsewhere it is more likely something else."""
+        for value in values:
+            if (
+                value not in self._secrets
+                and len(value) >= MIN_SECRET_LENGTH
+                and not _A_WORD.fullmatch(value)
+            ):
+                self.add([value], surely=False)
+                self._found.add(value)
+
+    def notice(self, text: str | bytes) -> list[disclosures.Found]:
+        """Finds the secrets in a text, and adds them."""
+        found = disclosures.in_text(text if isinstance(text, str) else _decode(text))
+        if found:
+            self.add_found(each.value for each in found)
+        return found
+
+    def notice_within(self, document: Any) -> None:
+        """As `notice`, for a JSON value."""
+
+        def add(value: str) -> str:
+            self.add_found([value])
+            return value
+
+        disclosures.with_fields(document, add)
+        self.notice("\n".join(_texts(document)))
 
     def confirm(self, credentials: Iterable[str]) -> None:
         """Those of them that are hidden already turn out to be credentials."""
@@ -63,6 +100,24 @@ class Redactor:
         return self._added.get(text, text in self._secrets)
 
     def data(self, data: bytes) -> bytes:
+        if found := self.notice(data):
+            data = _encode(self._replaced(_decode(data), found, lambda _: REDACTED))
+        return self.known(data)
+
+    def _replaced(self, text: str, found: Iterable[disclosures.Found], hide: Callable[[str], str]) -> str:
+        """One of which more is known is left for `known` or `labelled`."""
+        pieces, position = [], 0
+        for start, end, value in found:
+            if self._is_undeclared(value) or _encode(text[start:end]) not in self._secrets[value]:
+                pieces += [text[position:start], hide(value)]
+                position = end
+        return "".join(pieces) + text[position:]
+
+    def _is_undeclared(self, value: str) -> bool:
+        return value in self._found or value not in self._secrets
+
+    def known(self, data: bytes) -> bytes:
+        """As `data`, but it looks for no further secrets."""
         if not self._secrets:
             return data
         pieces = _GAP.split(self._whole(data))
@@ -119,21 +174,59 @@ class Redactor:
         def replacement(found: re.Match[bytes]) -> bytes:
             owners = [each for each, forms in self._secrets.items() if found[0] in forms]
             secret = min(owners, key=len)  # a longer one merely has it as a line
+            if secret in self._found:
+                return found_label(secret, label).encode()
             if self._sensitivities.get(secret, Sensitivity.CREDENTIAL) <= up_to:
                 return label_of(secret).encode()
             is_credential = self._added.get(secret, True) or is_token(secret)
             return (REDACTED if is_credential else label(secret)).encode()
 
+        text = self.in_place(text, label if up_to >= Sensitivity.NAMED else None)
         pattern = self._pattern_for(data := _encode(text))
-        return self.data(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
+        return self.known(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
+
+    def in_place(self, text: str, label: Callable[[str], str] | None) -> str:
+        """Hides the undeclared secrets that it names. With no `label`, any value may stand in for them."""
+        return self._replaced(text, self.notice(text), lambda value: found_label(value, label))
+
+    def in_fields(self, document: Any, label: Callable[[str], str] | None) -> Any:
+        """As `in_place`, for the fields of a JSON value."""
+
+        def hide(value: str) -> str:
+            self.add_found([value])
+            return found_label(value, label) if self._is_undeclared(value) else value
+
+        return disclosures.with_fields(document, hide)
 
     def value(self, value: Any) -> Any:
         """A JSON-like value with every text in it redacted, other than its keys."""
+        return self._in_texts(self.in_fields(value, None))
+
+    def _in_texts(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {key: self.value(item) for key, item in value.items()}
-        return [self.value(item) for item in value] if isinstance(value, list | tuple) else value
+            return {key: self._in_texts(item) for key, item in value.items()}
+        return [self._in_texts(item) for item in value] if isinstance(value, list) else value
+
+
+def found_label(value: str, label: Callable[[str], str] | None) -> str:
+    """`label` is quick, so it is only for what cannot be guessed: a reply may list a thousand signed URLs."""
+    if label is None:
+        return REDACTED
+    return label(value) if is_hard_to_guess(value) else label_of(value)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
 
 
 def _telling_parts(form: bytes) -> list[bytes]:

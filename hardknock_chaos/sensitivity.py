@@ -33,7 +33,36 @@ _SETTING_NAME = re.compile(
     r"|region|zone|version|host|name|mode|level|env|environment|stage|format|language|locale|branch|dir)$",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(
+TOKEN_PREFIXES: tuple[str, ...] = (
+    "sk-",
+    "sk_",
+    "rk_",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "hf_",
+)
+TOKEN_PREFIXES += (
+    "gsk_",
+    "xai-",
+    "pplx-",
+    "tvly-",
+    "nvapi-",
+    "r8_",
+    "npm_",
+    "pypi-",
+    "whsec_",
+    "AIza",
+    "ya29.",
+)
+TOKEN_PREFIXES += ("AKIA", "ASIA", "eyJ", "-----BEGIN ")
+"""How each match of `TOKEN` starts."""
+TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|gsk_|xai-|pplx-"
     r"|tvly-|nvapi-|r8_|npm_|pypi-|whsec_|AIza|ya29\.)[\w-]{16,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*)"
@@ -53,6 +82,7 @@ _MODEL = re.compile(
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"-?\d{1,6}(?:\.\d+)?|(?i:true|false|yes|no|on|off)|https?://[\w.:-]+(?:/[\w.-]{0,12})*|")
+_SHORTEST_UNGUESSABLE = 24
 _SENTENCE = re.compile(r"(?=[A-Z#]|.*[.:!?])\S+\s+\S+\s+\S", re.DOTALL)
 
 
@@ -74,7 +104,7 @@ def sensitivity_of(name: str, value: str) -> Sensitivity:
 
 def is_token(value: str) -> bool:
     """Whether it has the shape of a well-known provider's key."""
-    return _TOKEN.match(value) is not None and (" " not in value or value.startswith("-"))
+    return TOKEN.match(value) is not None and (" " not in value or value.startswith("-"))
 
 
 def names_a_model(value: str) -> bool:
@@ -82,13 +112,17 @@ def names_a_model(value: str) -> bool:
 
 
 def may_hold_a_secret(text: str) -> bool:
-    return any(pattern.search(text) for pattern in (_TOKEN, _RANDOM, _HOLDS_A_SECRET))
+    return any(pattern.search(text) for pattern in (TOKEN, _RANDOM, _HOLDS_A_SECRET))
 
 
 def credentials_within(text: str) -> Iterator[str]:
     """Its URL passwords and well-known tokens."""
     yield from _URL_PASSWORD.findall(text)
-    yield from _TOKEN.findall(text)
+    yield from TOKEN.findall(text)
+
+
+def is_hard_to_guess(value: str) -> bool:
+    return len(value) >= _SHORTEST_UNGUESSABLE and _RANDOM.search(value) is not None
 
 
 @lru_cache(maxsize=1024)

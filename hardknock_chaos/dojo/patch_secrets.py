@@ -14,6 +14,7 @@ _BINARY = b"\nGIT binary patch\n"
 
 def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
     """The patch, and a sentence on each way in which it now differs from the agent's work."""
+    redactor.notice(diff)
     if not redactor:
         return diff, []
     kept, notes = [], []
@@ -43,7 +44,8 @@ def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
 def _clean(line: bytes, redactor: Redactor) -> bytes:
     if line.startswith(b"@@ ") and len(line) >= _HEADING_WIDTH:
         return redactor.cut_short(line)
-    return line[:1] + redactor.data(line[1:])
+    # Only values that can be nothing else: hiding the `"password": "test"` of a test would spoil the patch.
+    return line[:1] + redactor.known(line[1:])
 
 
 def _contents(hunks: bytes) -> Iterator[bytes]:

@@ -20,7 +20,7 @@ from hardknock_chaos.gateway.steps import Step, Steps
 from hardknock_chaos.gateway.witness import Witness
 from hardknock_chaos.history import Announced, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
-from hardknock_chaos.protocols.credentials import identity_of, presented_by
+from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
@@ -90,6 +90,8 @@ class Lane:
         self.recorder.redactor.add(presented.secrets)
         if "?" in request.target:
             self.recorder.redactor.add(credentials, surely=False)
+        body = b"" if facts.generates else request.body
+        self.recorder.redactor.add_found(disclosed_in(request.headers, body, request.target))
         if not self.armed:
             call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=bool(credentials))
             await origin(call, _Bystander(sink, self.recorder))

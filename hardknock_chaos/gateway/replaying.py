@@ -15,8 +15,11 @@ from hardknock_chaos.recordings.replies import headers_for, pieces_for
 from hardknock_chaos.recordings.tape import Recording
 from hardknock_chaos.redaction import REDACTED
 
-_ANY_REDACTION = REDACTED.removesuffix("]").encode()
-_REDACTED_TOKEN = re.compile(rb'(?:access|refresh)_token(?:"\s*:\s*"|=)' + re.escape(REDACTED.encode()))
+_ANY_REDACTION = re.compile(rb"(?:\[|%5B)redacted")
+_ONLY_SENT_BACK = re.compile(
+    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted',
+    re.IGNORECASE,
+)
 
 
 class Replaying:
@@ -76,7 +79,8 @@ class Replaying:
         question, places = setting.normaliser.question(call, setting.places(), setting.span())
         reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
-            self._playback.redact_anew(setting.normaliser.redacted)
+            self._playback.redact_anew(setting.normaliser.redacted_anew)
+            self._playback.spell_out(question)
             reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
             # A fault on this very request cannot have shaped it.
@@ -118,10 +122,10 @@ class Replaying:
         )
 
     def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
-        """Nor is one that may come of a value that the recording lacks. An OAuth token is only sent back,
-        and a recording accepts any."""
-        pieces = (piece if self._live else _REDACTED_TOKEN.sub(b"", piece) for piece in reply)
-        if not self._has_warned_of_redaction and any(_ANY_REDACTION in piece for piece in pieces):
+        """Nor is one that may come of a value that the recording lacks. A token or a signature is only
+        sent back, and a recording accepts any."""
+        pieces = (piece if self._live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
+        if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
             self._has_warned_of_redaction = True
             sink.troubled(
                 f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "

@@ -13,7 +13,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import inflater
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.replies import Scrubber
+from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.recordings.tape import Entry, Recording
 from hardknock_chaos.recordings.times import Span
 
@@ -96,6 +96,12 @@ class Taping:
         endings = {
             each.request: each.ending for each in recorder.history.of(Replied) if not each.upstream_trouble
         }
+        for copy in self._copies:
+            normaliser.notice(copy.call.request)
+            if copy.head:
+                notice_in_reply(
+                    recorder.redactor, copy.head.headers, copy.pieces, is_stream=copy.head.is_stream
+                )
         entries = []
         for copy in self._copies:
             call, head, ending = copy.call, copy.head, endings.get(copy.call.id)

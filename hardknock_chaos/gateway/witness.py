@@ -11,6 +11,7 @@ from hardknock_chaos.gateway.sink import Head, Relay, Sink
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.credentials import disclosed_in
 from hardknock_chaos.protocols.dialect import Reading
 from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, header, json_object
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
@@ -92,7 +93,10 @@ class Witness(Relay):
         if self._whole or self._head is None:
             return
         self._whole = True
-        if body := self._body.value():
+        body = self._body.value()
+        if not self._call.facts.generates:
+            self._recorder.redactor.add_found(disclosed_in(self._head.headers, body))
+        if body:
             self._recorder.redactor.add(tokens_in(body))
             if self._call.dialect.marks_its_ending:
                 self.reading = self._call.read_reply(self._head.headers, body) or self.reading

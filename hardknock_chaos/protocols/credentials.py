@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
-from hardknock_chaos.protocols.messages import Request, header
-from hardknock_chaos.protocols.oauth import tokens_in
+from hardknock_chaos import disclosures
+from hardknock_chaos.protocols.messages import Headers, Request, header
+from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key", "x-auth-token")
@@ -33,6 +34,7 @@ _FIELDS = re.compile(r"[\w-]+=[^,=][^,]*,")
 _SIGNS_AFTER_A_COLON = ("aws ", "sharedkey")
 _LOGIN_COOKIE = re.compile(r"(?!.*(?:[cx]srf|refresh)).*(?:sess|sid|token|auth|jwt|login|key)", re.IGNORECASE)
 _SECRET_COOKIE = re.compile(r"sess|sid|token|auth|jwt|login|key|secret|pass", re.IGNORECASE)
+_HINTS_IN_A_BODY = (b"pass", b"secret", b"token", b"key", b"sig", b"jwt", b"credential")
 _SHORTEST_UNNAMED_SECRET = 20  # a shorter value is more likely a time zone or a user's name
 
 
@@ -61,6 +63,18 @@ def presented_by(request: Request) -> Presented:
         within += _within_cookies(cookies)
     unsure = [value for _, value in ambiguous_parameters(request)] if has_query else []
     return Presented(found + unsure, found + within)
+
+
+def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
+    """The secrets that a request or a reply names. Every call pays for it, so a large body is passed over."""
+    found = list(disclosures.in_headers(headers))
+    if "?" in target:
+        found += [each.value for each in disclosures.in_text(target)]
+    if body and len(body) <= MAX_OAUTH_BYTES:
+        lowered = body.lower()
+        if any(map(lowered.__contains__, _HINTS_IN_A_BODY)):
+            found += [each.value for each in disclosures.in_text(body.decode(errors="surrogateescape"))]
+    return found
 
 
 def _within_cookies(cookies: str) -> Iterator[str]:

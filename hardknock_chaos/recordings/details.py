@@ -3,15 +3,19 @@
 import hashlib
 import re
 from collections.abc import Container, Iterable, Sequence
+from urllib.parse import quote
 
 from hardknock_chaos.recordings.tape import LABEL, Question
-from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED
+from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED, found_label
 
 SECRET = "<hk:secret>"
 """For a parameter that is known to be a credential. Any value fits it."""
 ID_PREFIX = "id"
 UUID_BYTES = 36
 _HIDDEN = re.compile(r"\[redacted(?:-[0-9a-f]{6})?\]")
+_ESCAPED = re.compile(r"%5[Bb](redacted(?:-[0-9a-f]{6})?)%5[Dd]")
+_URL = re.compile(r"\?[\w.-]+=[^\s\"'<>?]*")
+_ANCHOR = 20
 _HASH = re.compile(r"(?:\[redacted-|<hk:hash )([0-9a-f]{6})")
 # It starts at the first hyphen, which is far quicker to look for than a hex digit.
 _UUID_TAIL = re.compile(rb"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
@@ -62,6 +66,35 @@ def fits(text: str, recorded: str) -> bool:
             return False
         rest = rest[rest.index(part) + len(part) :]
     return rest.endswith(others[-1])
+
+
+def with_plain_labels(text: str) -> str:
+    """An agent that puts a label into a URL or a form escapes its brackets."""
+    return _ESCAPED.sub(r"[\1]", text)
+
+
+def with_labels_fit_for_urls(text: str) -> str:
+    """Clients refuse brackets in a query, or take them for a pattern."""
+    return _URL.sub(lambda url: _HIDDEN.sub(lambda found: quote(found[0]), url[0]), text)
+
+
+def spells_out(text: str, recorded: str) -> bool:
+    """Whether they are equal, but that `text` has the very values for which `recorded` has labels.
+
+    A recording also hides a value that only a later request named as a secret."""
+    position = 0
+    parts = LABEL.split(recorded)
+    for before, hashed, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        if not text.startswith(before, position):
+            return False
+        start, label = position + len(before), f"[redacted-{hashed}]"
+        if text.startswith(label, start):
+            position = start + len(label)
+            continue
+        position = text.find(after[:_ANCHOR], start + MIN_SECRET_LENGTH)
+        if position < 0 or found_label(text[start:position], label_for) != label:
+            return False
+    return text[position:] == parts[-1]
 
 
 def labels_in(text: str) -> set[str]:

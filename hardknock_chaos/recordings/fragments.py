@@ -13,6 +13,7 @@ from hardknock_chaos.redaction import Redactor
 _SPELLED = {"delta", "content", "text", "arguments", "partial_json", "input", "refusal"}
 _SPELLED |= {"thinking", "reasoning", "reasoning_content"}
 _TELLING_APART = ("index", "output_index", "content_index", "summary_index", "type")
+_NAME_BEFORE = 80
 
 Fragment = tuple[JsonObject, str]
 """An object, and the key under which it holds a piece of text."""
@@ -50,9 +51,12 @@ def mark_across(thread: Sequence[Fragment], places: Places, redactor: Redactor) 
     """Puts each mark, whole, into the fragment in which its text began, and keeps the other cuts."""
     text = joined(thread)
     ends = list(accumulate(len(holder[key]) for holder, key in thread))
+    named = [(start, end) for start, end, _ in redactor.notice(text)]
     spans = [*redactor.spans(text), *(found.span() for found in places.pattern.finditer(text))]
+    # A short secret is known only by its name, so that goes into the same fragment.
+    spans += [(max(0, start - _NAME_BEFORE), end + 2) for start, end in named]
     for start, end in sorted(spans):
         for index in range(bisect_right(ends, start), bisect_right(ends, end)):
-            ends[index] = end
+            ends[index] = min(end, len(text))
     for (holder, key), start, end in zip(thread, [0, *ends], ends, strict=False):
         holder[key] = places.mark(redactor.labelled(text[start:end], label_for))

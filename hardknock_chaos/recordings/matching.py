@@ -13,7 +13,7 @@ from hardknock_chaos.protocols.messages import Request, json_value, with_fixed_b
 from hardknock_chaos.protocols.model import ModelDialect
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.depth import walkable
-from hardknock_chaos.recordings.places import Places, with_leaves
+from hardknock_chaos.recordings.places import Places, with_leaves, with_texts
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
@@ -63,6 +63,7 @@ class Normaliser:
         self._redactor.confirm(_named_as_credentials(call.request, document))
         asks_a_model = selectors.asks_a_model(call, document)
         labelled = Sensitivity.NAMED if asks_a_model else Sensitivity.UNSURE
+        self._notice(call.request, document)
 
         def numbered(found: re.Match[str]) -> str:
             if found[0] in self._given_ids:
@@ -76,8 +77,10 @@ class Normaliser:
                 return times.mark(_UUID.sub(numbered, _INCIDENTAL.sub("<hk:any>", text)))
             return NOW if isinstance(leaf, int | float) and span.holds_count(leaf) else leaf
 
-        target = times.mark(places.mark(self.redacted(self._target(call.request), labelled)))
-        body = with_leaves(_body(call, document), plain)
+        path, mark, query = self._target(call.request).partition("?")
+        target = path + self._redactor.in_place(mark + query, None)
+        target = times.mark(places.mark(self.redacted(target, labelled)))
+        body = with_leaves(self._without_named(_body(call, document), labelled), plain)
         unsure = self._parameters(call, places, times) | {
             name: details.for_id(id) for id, name in fresh.items()
         }
@@ -88,7 +91,26 @@ class Normaliser:
         return question, Places(places.values | {name: id for id, name in fresh.items()})
 
     def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
-        return self._redactor.labelled(text, details.label_for, labelled)
+        return self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
+
+    def redacted_anew(self, old: Question) -> Question:
+        """A request that was recorded when fewer values counted as secrets."""
+        body = with_texts(self._without_named(old.body, Sensitivity.NAMED), self.redacted)
+        return old.model_copy(update={"target": self.redacted(old.target), "body": body})
+
+    def notice(self, request: Request) -> None:
+        """Finds its secrets, so that they are hidden in the exchanges before it too."""
+        self._notice(request, walkable(json_value(request.headers, request.body, b"{", b"[")))
+
+    def _notice(self, request: Request, document: Any) -> None:
+        self._redactor.notice_within(request.body.decode(errors="replace") if document is None else document)
+
+    def _without_named(self, body: Any, labelled: Sensitivity) -> Any:
+        """A model reads what is nested in the body. An `api_key` at the top is for its server."""
+        if isinstance(body, dict):
+            top = {key: item for key, item in body.items() if not isinstance(item, dict | list)}
+            body = body | self._redactor.in_fields(top, None)
+        return self._redactor.in_fields(body, details.label_for if labelled == Sensitivity.NAMED else None)
 
     def _selectors(self, call: Call, document: Any, places: Places, tagged: list[str]) -> dict[str, str]:
         def kept(value: str) -> str:

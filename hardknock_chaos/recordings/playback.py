@@ -8,7 +8,6 @@ from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.difference import difference
-from hardknock_chaos.recordings.places import with_texts
 from hardknock_chaos.recordings.tape import Question, Recording, Reply
 from hardknock_chaos.redaction import REDACTED
 
@@ -36,12 +35,19 @@ class Playback:
         self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
         self._line_up()
 
-    def redact_anew(self, redact: Callable[[str], str]) -> None:
-        """A recording without `details` was made when fewer values counted as secrets."""
+    def redact_anew(self, redact: Callable[[Question], Question]) -> None:
+        """A recording without `selectors` was made when fewer values counted as secrets."""
         for cue in self._cues:
-            if (old := cue.question).details is None:
-                redacted = {"target": redact(old.target), "body": with_texts(old.body, redact)}
-                cue.question = old.model_copy(update=redacted)
+            if cue.question.selectors is None:
+                cue.question = redact(cue.question)
+        self._line_up()
+
+    def spell_out(self, asked: Question) -> None:
+        """Puts its values in place of their labels, in the recorded requests that differ by no more."""
+        text = asked.text
+        for cue in self._cues:
+            if cue.question.key != asked.key and details.spells_out(text, cue.question.text):
+                cue.question = cue.question.model_copy(update={"target": asked.target, "body": asked.body})
         self._line_up()
 
     def _line_up(self) -> None:

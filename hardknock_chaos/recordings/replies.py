@@ -6,14 +6,16 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from hardknock_chaos.disclosures import in_headers
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
 from hardknock_chaos.recordings.depth import walkable
-from hardknock_chaos.recordings.details import label_for
+from hardknock_chaos.recordings.details import label_for, with_labels_fit_for_urls
 from hardknock_chaos.recordings.fragments import joined, mark_across, threads
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.tape import Reply
@@ -34,18 +36,17 @@ class Scrubber:
 
     def whole(self, status: int, headers: Headers, body: bytes) -> Reply:
         kept = self._headers(headers)
-        if decoder := inflater(headers):
-            with suppress(zlib.error):
-                body = decoder.decompress(body)
-                del kept["content-encoding"]
+        if (inflated := _inflated(headers, body)) is not None:
+            body = inflated
+            del kept["content-encoding"]
         if (document := walkable(json_value((), body, b"{", b"["))) is not None:
             if isinstance(document, list) and self._call.facts.generates:  # Gemini's stream without SSE
                 self._mark_fragments(document)
-            return Reply(status=status, headers=kept, document=with_texts(document, self._text))
+            return Reply(status=status, headers=kept, document=self._scrubbed(document))
         try:
             return Reply(status=status, headers=kept, text=self._text(body.decode()) or None)
         except UnicodeDecodeError:
-            encoded = base64.b64encode(self._redactor.data(body)).decode()
+            encoded = base64.b64encode(self._redactor.known(body)).decode()
             return Reply(status=status, headers=kept, base64=encoded)
 
     def stream(self, status: int, headers: Headers, events: Sequence[bytes], *, stays_open: bool) -> Reply:
@@ -54,10 +55,13 @@ class Scrubber:
         texts = [
             self._text(event.decode(errors="replace"))
             if document is None
-            else _changed(event, with_texts(document, self._text)).decode(errors="replace")
+            else _changed(event, self._scrubbed(document)).decode(errors="replace")
             for event, document in zip(events, documents, strict=True)
         ]
         return Reply(status=status, headers=self._headers(headers), events=texts, stays_open=stays_open)
+
+    def _scrubbed(self, document: Any) -> Any:
+        return with_texts(self._redactor.in_fields(document, label_for), self._text)
 
     def _mark_fragments(self, documents: Sequence[Any]) -> None:
         for thread in threads(documents):
@@ -71,8 +75,33 @@ class Scrubber:
         return self._places.mark(self._redactor.labelled(text, label_for))
 
 
+def notice_in_reply(
+    redactor: Redactor, headers: Headers, pieces: Sequence[bytes], *, is_stream: bool
+) -> None:
+    """Finds its secrets, so that they are hidden in the exchanges before it too."""
+    redactor.add_found(in_headers(headers))
+    if is_stream:
+        documents = [_document(event) for event in pieces]
+        redactor.notice_within([documents, list(map(joined, threads(documents)))])
+        return
+    body = _inflated(headers, whole := b"".join(pieces)) or whole
+    document = walkable(json_value((), body, b"{", b"["))
+    redactor.notice_within(body.decode(errors="replace") if document is None else document)
+
+
+def _inflated(headers: Headers, body: bytes) -> bytes | None:
+    if decoder := inflater(headers):
+        with suppress(zlib.error):
+            return decoder.decompress(body)
+    return None
+
+
+def _filled(places: Places, text: str) -> str:
+    return with_labels_fit_for_urls(places.fill(text))
+
+
 def headers_for(reply: Reply, places: Places) -> Headers:
-    return tuple((name, _for_a_header(places.fill(value))) for name, value in reply.headers.items())
+    return tuple((name, _for_a_header(_filled(places, value))) for name, value in reply.headers.items())
 
 
 def _for_a_header(text: str) -> str:
@@ -82,13 +111,14 @@ def _for_a_header(text: str) -> str:
 
 def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
     """The body that answers `request`: a stream's events, or else one piece."""
+    fill = partial(_filled, places)
     if reply.events is not None:
-        return [_event_for(event, request, places.fill) for event in reply.events]
+        return [_event_for(event, request, fill) for event in reply.events]
     if reply.document is not None:
-        return [encode_json(_document_for(reply.document, request, places.fill))]
+        return [encode_json(_document_for(reply.document, request, fill))]
     if reply.base64 is not None:
         return [base64.b64decode(reply.base64)]
-    return [places.fill(reply.text or "").encode(errors="replace")]
+    return [fill(reply.text or "").encode(errors="replace")]
 
 
 def texts_of(reply: Reply) -> Iterator[str]:

@@ -152,6 +152,8 @@ class _Trial:
     def artifacts(self) -> Artifacts:
         redact = self.recorder.redactor.data
         stdout, stderr = self._output.stdout.value(), self._output.stderr.value()
+        for printed in (stdout, stderr):  # One may name a secret that the other, or the patch, has bare.
+            self.recorder.redactor.notice(printed)
         patch, notes = without_secrets(self._patch.rooted_diff, self.recorder.redactor)
         for text in notes:
             self.recorder.add(Noted(text=text))

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import names_in
+from hardknock_chaos.disclosures import in_text, is_secret
 from hardknock_chaos.redaction import REDACTED, Redactor
 from hardknock_chaos.sensitivity import Sensitivity, credentials_within, label_of, sensitivity_of
 from hardknock_chaos.trial.environment import Party
@@ -56,6 +57,9 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
     for name, value in (setting for each in environments for setting in each.items()):
         if _SECRET_NAME.search(name) and not names_in(value):
             yield value, sensitivity_of(name, value)
+        elif not names_in(value) and (is_secret(name, value, "field") or ("@" in value and "://" in value)):
+            within = [each.value for each in in_text(value)] if "://" in value else [value]
+            yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
     for service in campaign.services.values():
         yield os.environ.get(service.auth.secret_env or "", ""), Sensitivity.CREDENTIAL
         for name in names_in(service.url or ""):

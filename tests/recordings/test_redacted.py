@@ -75,10 +75,10 @@ async def test_each_key_from_a_reply_leads_to_its_own_answer():
 
 
 @pytest.mark.parametrize(
-    ("details", "body", "status"), [(None, b"db", 200), (None, b"x", 400), ({}, b"db", 400)]
+    ("selectors", "body", "status"), [(None, b"db", 200), (None, b"x", 400), ({}, b"db", 400)]
 )
-async def test_an_older_recording_may_hold_what_now_counts_as_a_secret(details, body, status):
-    question = Question(method="GET", target="/postgres", body="postgres db", details=details)
+async def test_an_older_recording_may_hold_what_now_counts_as_a_secret(selectors, body, status):
+    question = Question(method="GET", target="/postgres", body="postgres db", details={}, selectors=selectors)
     ask = replaying([Entry(request=question, reply=Reply(status=200))], ["postgres"])
     assert (await ask("/postgres", b"postgres " + body)).status == status
 
