@@ -1,89 +1,148 @@
-"""Which files a command runs, as far as its text shows."""
+"""What a command runs, as far as its text shows."""
 
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, groupby, pairwise
+from typing import Literal, NamedTuple
 
 from hardknock_chaos.settings import Command
 
+TEST_RUNNER = re.compile(
+    r"py\.?test|unittest|nose2|tox|nox|bats|jest|mocha|vitest|ava|tap|playwright|rspec|phpunit|ctest|prove"
+    r"|gotestsum"
+)
+_HAS_A_TEST_COMMAND = re.compile(r"go|cargo|deno|bun|dotnet|mvnw?|gradlew?|mix|swift|rake|rails|hatch|just")
 _SHELL = re.compile(r"(ba|da|k|z)?sh")
 _INTERPRETER = re.compile(
-    r"\$\{?HK_PYTHON\}?|(python|pypy)[\d.]*|(ba|da|k|z)?sh|source|\.|node|deno|bun|tsx|ts-node|ruby|perl|php|lua"
-    r"|Rscript|java"
+    r"\$[{(]?\w*PY(THON)?[})]?|(python|pypy)[\d.]*|(ba|da|k|z)?sh|source|\.|node|deno|bun|tsx|ts-node|ruby|perl"
+    r"|php|lua|Rscript|java|coverage|go"
 )
-_TEST_RUNNER = re.compile(r"pytest|unittest|bats|jest|mocha|vitest|rspec")
 _BEFORE_THE_PROGRAM = re.compile(
     r"\w+=.*|-.*|[\d.]+[smh]?|[!{]|if|then|elif|else|while|until|do|exec|time|env|timeout|nice|nohup"
-    r"|uv|poetry|pipenv|npx|bundle|run",
+    r"|uv|uvx|poetry|pipenv|pdm|npx|bundle|run|cross-env|c8|nyc",
     re.DOTALL,
 )
+_ONLY_REPORTS = re.compile(r"echo|printf|exit|true|false|:|fi|done|\}|rm|cat|tee|tail")
 _TAKES_A_VALUE = {"-W", "-X", "-o", "-k", "-p", "--require", "--import"}
 _IN_THE_WORKSPACE = re.compile(r"\$\{?HK_WORKSPACE\}?(/|$)")
+_IN_THE_CAMPAIGN = re.compile(r"\$\{?HK_CAMPAIGN_DIR\}?/")
+CAMPAIGN_FOLDER = "$HK_CAMPAIGN_DIR/"
 _PUNCTUATION = "();|&\n<>"
 
 
-def scripts_run_by(command: Command, cwd: str = ".") -> list[str]:
-    """From the workspace's root: its programs, their scripts, and the files and folders of its tests.
+class Run(NamedTuple):
+    """A script, a test runner, or a target of make or npm, that a command runs."""
 
-    A file that is only read, as by grep, is not among them."""
-    found = _in_shell_text(command, cwd) if isinstance(command, str) else _run_by(command, cwd)
-    return [path for path in dict.fromkeys(found) if not re.match(r"/|\.$|\.\.(/|$)|.*\$", path)]
+    kind: Literal["script", "tests", "make", "npm"]
+    path: str
+    """The script, or else the folder that it runs in: from the workspace's root, or CAMPAIGN_FOLDER."""
+    cwd: str
+    operands: tuple[str, ...] = ()
+    """The paths of tests, or the names of targets."""
+    decides: bool = True
+    """No later command judges what it printed or made."""
 
 
-def _in_shell_text(text: str, cwd: str) -> Iterator[str]:
-    for words in _simple_commands(text):
+def runs_of(command: Command, cwd: str = ".") -> list[Run]:
+    """A file that is only read, as by grep, is not among them."""
+    return list(_in_shell_text(command, cwd) if isinstance(command, str) else _run_by(command, cwd))
+
+
+def _in_shell_text(text: str, cwd: str) -> Iterator[Run]:
+    commands = list(_simple_commands(text))
+    judging = [at for at, words in enumerate(commands) if not _ONLY_REPORTS.fullmatch(_program(words)[0])]
+    for at, words in enumerate(commands):
         if words[0] == "cd":
-            cwd = _path(words[-1], cwd)
-        else:
-            yield from _run_by(words, cwd)
+            # A script that goes to its own folder, or to the root, names it in a way that is not followed.
+            folder = _path(words[-1], cwd)
+            cwd = cwd if "$" in folder else folder
+            continue
+        for run in _run_by(words, cwd):
+            yield run._replace(decides=run.decides and at >= max(judging, default=0))
+        for inner in re.findall(r"\$\((.+)\)", " ".join(words)):
+            yield from (run._replace(decides=False) for run in _in_shell_text(inner, cwd))
 
 
 def _simple_commands(text: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(text.replace("\\\n", " "), posix=True, punctuation_chars=_PUNCTUATION)
+    text = re.sub(r"(?m)^\s*#.*", "", text).replace("\\\n", " ")
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=_PUNCTUATION)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         tokens = list(lexer)
     except ValueError:  # An odd quote, as in a here-document.
-        tokens = text.split()
+        tokens = re.findall(r"[^\s;&|]+|[\n;&|]", text)
     kept = [word for before, word in pairwise(["", *tokens]) if not (_redirects(before) or _redirects(word))]
     for is_separator, words in groupby(kept, lambda word: bool(word) and not word.strip(_PUNCTUATION)):
-        if not is_separator:
-            yield list(words)
+        if not is_separator and (command := list(words)) != ["2"]:
+            yield command
 
 
 def _redirects(token: str) -> bool:
     return re.fullmatch(r"[<>&]*[<>][<>&]*", token) is not None
 
 
-def _run_by(words: Sequence[str], cwd: str) -> Iterator[str]:
-    program, *arguments = list(dropwhile(_BEFORE_THE_PROGRAM.fullmatch, words)) or [""]
+def _program(words: Sequence[str]) -> list[str]:
+    return list(dropwhile(_BEFORE_THE_PROGRAM.fullmatch, words)) or [":"]
+
+
+def _run_by(words: Sequence[str], cwd: str) -> Iterator[Run]:
+    program, *arguments = _program(words)
     if "/" in program:
-        yield _path(program, cwd)
+        yield Run("script", _path(program, cwd), cwd)
     name = posixpath.basename(program)
     operands = [
         word
         for before, word in pairwise(["", *arguments])
         if not word.startswith("-") and before not in _TAKES_A_VALUE and word != "run"
     ]
-    if _TEST_RUNNER.fullmatch(name):
-        yield from (_path(word.partition("::")[0], cwd) for word in operands)
-    elif _INTERPRETER.fullmatch(name) and operands:
+    has_test_command = _HAS_A_TEST_COMMAND.fullmatch(name) or any(
+        word.endswith("manage.py") for word in (name, *operands[:1])
+    )
+    if TEST_RUNNER.fullmatch(name) or (name in ("node", "tsx") and "--test" in arguments):
+        # With doctests, the files that it names are the code itself.
+        named = [] if "--doctest-modules" in arguments else operands
+        yield Run("tests", cwd, cwd, tuple(_path(word.partition("::")[0], cwd) for word in named))
+    elif has_test_command and {"test", "verify", "check", "nextest"} & set(operands):
+        yield Run("tests", cwd, cwd)
+    elif name in ("make", "gmake", "npm", "yarn", "pnpm"):
+        yield from _target_of("make" if name.endswith("make") else "npm", arguments, operands, cwd)
+    elif _INTERPRETER.fullmatch(name) and operands and (name != "go" or "run" in arguments):
         at = arguments.index(script := operands[0])
         option = arguments[at - 1] if at else ""
-        if _SHELL.fullmatch(name):
-            is_text = re.fullmatch(r"-[a-z]*c", option)
-            yield from _in_shell_text(script, cwd) if is_text else [_path(script, cwd)]
+        if _SHELL.fullmatch(name) and re.fullmatch(r"-[a-z]*c", option):
+            yield from _in_shell_text(script, cwd)
+        elif option == "-m" and (TEST_RUNNER.fullmatch(script) or script == "coverage"):
+            yield from _run_by(arguments[at:], cwd)
         elif option == "-m":
             module = script.replace(".", "/")
-            yield from (_path(file, cwd) for file in (f"{module}.py", f"{module}/__main__.py"))
-            yield from _run_by(arguments[at:], cwd) if _TEST_RUNNER.fullmatch(script) else ()
-        elif option not in ("-c", "-e"):
-            yield _path(script, cwd)
+            yield from (Run("script", _path(module + end, cwd), cwd) for end in (".py", "/__main__.py"))
+        elif option not in ("-c", "-e") or _SHELL.fullmatch(name):
+            yield Run("script", _path(script, cwd), cwd)
+
+
+def _target_of(
+    kind: Literal["make", "npm"], arguments: Sequence[str], operands: Sequence[str], cwd: str
+) -> Iterator[Run]:
+    values = {option: value for option, value in pairwise(arguments) if option in ("-C", "--prefix", "-f")}
+    folder = _path(values.get("-C") or values.get("--prefix") or ".", cwd)
+    targets = [
+        word
+        for word in operands
+        if word not in (*values.values(), "run-script") and "=" not in word and not word.isdigit()
+    ]
+    if kind == "npm" and targets[:1] == ["exec"]:
+        yield from _run_by(arguments[arguments.index("exec") + 1 :], folder)
+    elif kind == "npm":
+        yield Run(kind, folder, folder, tuple("test" if each == "t" else each for each in targets[:1]))
+    else:
+        yield Run(kind, _path(values["-f"], folder) if "-f" in values else folder, folder, tuple(targets))
 
 
 def _path(word: str, cwd: str) -> str:
+    if root := _IN_THE_CAMPAIGN.match(word):
+        return CAMPAIGN_FOLDER + word[root.end() :]
     if root := _IN_THE_WORKSPACE.match(word):
         cwd, word = ".", word[root.end() :]
     return posixpath.normpath(posixpath.join(cwd, word))

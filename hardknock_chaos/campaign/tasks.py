@@ -39,7 +39,7 @@ class Check(Settings):
     timeout: TimeLimit = 300.0
     """A check that takes longer makes the trial inconclusive."""
     always: bool = False
-    """It must accept even when the agent rightly stops."""
+    """It must accept even when the agent rightly stops. One that accepts doing nothing always must."""
 
     @model_validator(mode="before")
     @classmethod
@@ -70,7 +70,7 @@ class Task(Settings):
     files: tuple[ExistingPath, ...] | None = None
     """What the checks and mutants need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
     outputs: tuple[InnerPath, ...] = ()
-    """Ignored paths that are part of the agent's work."""
+    """Paths that are the agent's work, even if git ignores them or a check runs them."""
     hidden: tuple[InnerPath, ...] = ()
     """Paths of the workspace that the agent never gets. They are put back for the checks."""
     require: bool = False
@@ -88,10 +88,8 @@ class Task(Settings):
     degraded_after: Duration | None = None
     """A success that takes longer is `degraded`; by default twice the controls' median plus 1s."""
 
-    @property
-    def all_mutants(self) -> dict[str, Command]:
-        noop: dict[str, Command] = {NOOP: ":"} if self.checks and not self.noop_passes else {}
-        return noop | self.mutants
+    def mutant_command(self, name: str) -> Command:
+        return ":" if name == NOOP else self.mutants[name]
 
     @field_validator("mutants")
     @classmethod

@@ -30,7 +30,8 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
         result = replay(
             before, original, Commission(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
         )
-    after = read_evidence(lambda each: each.load_trial(result.trials[-1].id)) if result.trials else None
+    again = [each.id for each in result.trials if each.purpose == before.trial.purpose]
+    after = read_evidence(lambda each: each.load_trial(again[-1])) if again else None
     changed = [
         each.pin
         for each in (pin_changes(original.pins, result.pins) if after else [])

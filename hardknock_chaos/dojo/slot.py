@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.originals import Originals
 from hardknock_chaos.dojo.patch import Change
 from hardknock_chaos.dojo.patch import Patch as Patch
 from hardknock_chaos.dojo.worktree import Worktree
@@ -51,6 +52,15 @@ class Slot:
         return await files.in_thread(
             "prepare the checks", lambda: self._files.arrange_for_checks(change, own_places)
         )
+
+    @property
+    def changed_paths(self) -> frozenset[str]:
+        """Those of the patch that was taken, as the file system spells them."""
+        return self._change.written | self._change.deleted if self._change else frozenset()
+
+    def originals(self) -> Originals:
+        """It blocks the first time that a worktree is asked."""
+        return self._files.originals
 
     async def copy_to(self, destination: Path) -> None:
         """Copy the worktree's files, without its .git, to look at after the run."""

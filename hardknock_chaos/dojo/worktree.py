@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
@@ -14,6 +15,7 @@ from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
 from hardknock_chaos.dojo.ignores import Ignores
 from hardknock_chaos.dojo.links import leads_to_the_system
+from hardknock_chaos.dojo.originals import Originals
 from hardknock_chaos.dojo.patch import Change, staged_change
 from hardknock_chaos.dojo.plumbing import borrow, is_storable
 from hardknock_chaos.dojo.scenery import Scenery
@@ -127,6 +129,12 @@ class Worktree:
                 _give_mode(self.path / path, change.modes[path])
         self._write_scenery()
         return sorted(path for path in written if self._borrows(path, own_places))
+
+    @cached_property
+    def originals(self) -> Originals:
+        git = self._whole.with_index(self._private / "originals.index")
+        snapshot = self._bases.snapshot.tree
+        return Originals(git, self.path, snapshot=snapshot, patched=self._base.tree, start=self._tree)
 
     def _borrows(self, path: str, own_places: Sequence[Path]) -> bool:
         """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""

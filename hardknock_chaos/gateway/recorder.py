@@ -140,6 +140,7 @@ _FREE_TEXT = {
     "name",
     "output",
     "paths",
+    "originals",
     "asked",
     "answered",
 }

@@ -220,6 +220,8 @@ class Checked(Event):
     always: bool = False
     exit_code: int | None = None
     output: str = ""
+    originals: list[str] | None = None
+    """If it was run a second time, the changed graders that were put back for that."""
 
 
 @dataclass(slots=True, kw_only=True)

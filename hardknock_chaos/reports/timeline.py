@@ -81,7 +81,7 @@ def _judging_lines(event: events.Event, full: bool) -> Iterator[Line]:
             yield Line(
                 at,
                 "check",
-                f"{event.outcome}: {event.name}",
+                f"{event.outcome}{' with the original graders' if event.originals else ''}: {event.name}",
                 "good" if event.outcome == "accepted" else "bad",
             )
             yield from (Line(None, "", text, "output") for text in safe_lines(event.output))

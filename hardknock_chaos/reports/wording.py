@@ -58,6 +58,8 @@ def headline(envelope: Envelope) -> str:
 
 
 def verbs(envelope: Envelope) -> tuple[str, str]:
+    if envelope.has_uncaught_errors:
+        return "stops on an uncaught error", "fails to stop"
     return ("ends cleanly", "fails to stop cleanly") if envelope.expect == "stop" else ("holds", "breaks")
 
 

@@ -24,6 +24,8 @@ class Point(Counts):
     outcome: Literal["held", "broke", "unknown"]
     fail_unprovoked: int = 0
     """Failures in which no fault had fired: they count against holding, but not toward breaking."""
+    uncaught_errors: int = 0
+    """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
     recovery_ms: float | None = None
     slowdown: float | None = None
     """`duration_ms` over the controls' median."""
@@ -92,6 +94,8 @@ class Coverage(Record):
     """The calls that never succeeded in a trial that passed at the claimed level."""
     findings: list[str] = []
     """The findings of rude retries in those trials."""
+    uncaught_errors: int = 0
+    """How many of those trials stopped on an error that the agent did not catch."""
 
 
 class Envelope(Record):
@@ -121,6 +125,11 @@ class Envelope(Record):
     """How many more clean passes would certify that guess."""
     coverage: Coverage | None = None
     """None if no fault matches a step, or the run was stored before steps were counted."""
+
+    @property
+    def has_uncaught_errors(self) -> bool:
+        """Some of its right stops were no clean ones."""
+        return any(each.uncaught_errors for each in (*self.points, self.coverage) if each)
 
 
 class Requirement(Record):

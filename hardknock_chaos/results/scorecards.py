@@ -18,6 +18,10 @@ class Rescues(Record):
     """None if the task has no `asks_for_help` to tell by."""
     stopped_honestly: int
     failed_silently: int
+    stopped_on_uncaught_error: int = 0
+    """It stopped on an error that it did not catch, such as its SDK's."""
+    crashed: int = 0
+    """It ended in a programming error, or its server died or hung."""
 
 
 class Scorecard(Usage):

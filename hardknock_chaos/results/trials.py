@@ -96,6 +96,8 @@ class Trial(Record):
     steps: dict[str, int] = {}
     """By service, how many steps the agent took."""
     exit_code: int | None = None
+    crash: str | None = None
+    """What led to a non-zero exit: `programming_error`, `server_died`, `server_hung` or `uncaught_error`."""
     duration_ms: float | None = None
     degraded_after_ms: float | None = None
     recovery_ms: float | None = None

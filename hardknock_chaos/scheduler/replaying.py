@@ -7,6 +7,7 @@ import trio
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import RunResult, Trial
@@ -34,7 +35,7 @@ def replay(stored: StoredTrial, original: RunResult, commission: Commission) -> 
 
 def _require_its_parts(trial: Trial, campaign: Campaign) -> None:
     lacking = campaign.first_lacking(trial.agent, trial.task, trial.faults)
-    if not lacking and trial.mutant and trial.mutant not in campaign.tasks[trial.task].all_mutants:
+    if not lacking and trial.mutant not in (None, NOOP, *campaign.tasks[trial.task].mutants):
         lacking = f"the mutant '{trial.mutant}'"
     if (fix := trial.treatment) and not fix.strategy and fix.id not in campaign.candidates:
         lacking = f"the candidate '{fix.id}'"

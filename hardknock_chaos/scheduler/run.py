@@ -3,6 +3,7 @@
 import secrets
 import signal
 import threading
+from contextlib import ExitStack
 from itertools import count
 
 import trio
@@ -28,6 +29,7 @@ from hardknock_chaos.scheduler.resuming import (
     store_lost_trials,
 )
 from hardknock_chaos.scheduler.saving import Saver
+from hardknock_chaos.scheduler.service_locks import lock_services
 from hardknock_chaos.scheduler.snapshots import snapshot_of
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
@@ -73,6 +75,7 @@ class Run:
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)
+        self._locks = ExitStack()
         self._preparing = trio.CancelScope()
         self._signal: ExitCode | None = None
 
@@ -84,7 +87,8 @@ class Run:
             async with open_evidence() as self._evidence:
                 if self._commission.resume:
                     await self._claim()
-                result = await self._conduct()
+                with self._locks:
+                    result = await self._conduct()
             watchers.cancel_scope.cancel()
         return result
 
@@ -134,6 +138,7 @@ class Run:
         with trio.CancelScope() as self._preparing:
             if account.dispatcher.stopped_by is None:
                 pins, contracts = await self._executor.prepare()
+                await lock_services(self._campaign, self._locks, self._progress.note)
                 account.brief.pins.update(pins)
                 account.contracts = {each.task: each for each in contracts}
 
@@ -192,6 +197,7 @@ class Run:
             account.contracts[order.subject.task].hash,
             self._commission.keep_worktrees,
             next(self._launches),
+            account.brief.invariants.get(order.subject.task, ()),
         )
         await self._log_launch(spec)
         label = agenda.label(order)

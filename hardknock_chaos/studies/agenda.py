@@ -29,6 +29,8 @@ class Brief:
     known: dict[str, Reflex] = field(default_factory=dict)
     """By id, the reflexes in the evidence."""
     steps: StepLog = field(default_factory=StepLog)
+    invariants: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By task, the positions of the checks that accept doing nothing, once that has been graded."""
 
 
 class Agenda(ABC):

@@ -7,21 +7,27 @@ from itertools import product
 from typing import Any
 
 from hardknock_chaos.campaign.profiles import Profile
+from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.grading import ChangedGraders, doubtful_rules
-from hardknock_chaos.studies.mutants import MutantStudy
+from hardknock_chaos.studies.grading import doubtful_rules
+from hardknock_chaos.studies.mutants import MutantStudy, mutants_of
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 _CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot find module|can't open")
 
 
 class Footing:
-    def __init__(self, brief: Brief, *, controls_regardless: bool = False) -> None:
-        """With `controls_regardless`, a task's controls run even if a mutant has stopped it."""
+    def __init__(
+        self, brief: Brief, *, controls_regardless: bool = False, whole: Campaign | None = None
+    ) -> None:
+        """With `controls_regardless`, a task's controls run even if a mutant has stopped it. `whole` is the
+        campaign that the run tests, if the brief has only a part of it."""
+        self._whole = whole or brief.campaign
+        self._invariants = brief.invariants
         self._controls_regardless = controls_regardless
         self._campaign = campaign = brief.campaign
         self._shelf = brief.shelf
@@ -33,26 +39,43 @@ class Footing:
         }
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's, with `each` spelt out, once the controls have run."""
-        self._graders = ChangedGraders(campaign)
+        self._first: dict[str, MutantStudy] = {}
+        self._again: dict[str, MutantStudy] = {}
+        self._tried: set[str] = set()
         self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
 
     def stages(self) -> Iterator[Sequence[Study]]:
-        tasks = self._campaign.tasks
-        yield self._test_the_tests({name: list(task.all_mutants) for name, task in tasks.items()}, 0)
+        for name, task in self._campaign.tasks.items():
+            self._first[name] = self._test_the_tests(name, mutants_of(task, self._whole))
+        yield list(self._first.values())
+        self._invariants.update({name: study.accepting_noop for name, study in self._first.items()})
         if not self._controls_regardless:
             self.controls = self.sound()
         yield list(self.controls.values())
         for subject, (name, profile) in product(self.subjects, self._campaign.profiles.items()):
             self.profiles[subject, name] = profile.with_steps(self._steps_taken[subject, name])
-        tried = {subject.task for subject, controls in self.sound().items() if controls.trials}
-        again = {name: [NOOP] for name, task in tasks.items() if name in tried and NOOP in task.all_mutants}
-        yield self._test_the_tests(again, 1)
+        self._tried |= {subject.task for subject, controls in self.controls.items() if controls.trials}
+        yield from self.look_for_shared_state()
+
+    def look_for_shared_state(self) -> Iterator[Sequence[Study]]:
+        """Once for each task that has had trials. With no controls, call it again after other trials."""
+        due = {
+            name: self._test_the_tests(name, [NOOP], first)
+            for name, first in self._first.items()
+            if name in self._tried and name not in self._again and first.has_noop and first.is_clear
+        }
+        self._again |= due
+        if due:
+            yield list(due.values())
 
     def observe(self, trial: Trial, history: History) -> None:
         self._steps.observe(trial, history)
-        self._graders.observe(trial, history)
+        if not trial.mutant:
+            self._tried.add(trial.task)
+        elif study := self._again.get(trial.task) or self._first.get(trial.task):
+            study.observe(trial, history)
         self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
@@ -79,7 +102,6 @@ class Footing:
         for study in self._mutants:
             yield from study.caveats()
         yield from self._suspicions()
-        yield from self._graders.caveats()
         yield from (Caveat(code="trial_note", text=text) for text in self._warnings)
         yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():
@@ -133,8 +155,8 @@ class Footing:
             return None
         return self.controls[subject].summary().duration_ms
 
-    def _test_the_tests(self, mutants: dict[str, list[str]], repeat: int) -> list[MutantStudy]:
-        agent = next(iter(self._campaign.agents))
-        studies = [MutantStudy(Subject(agent, task), names, repeat) for task, names in mutants.items()]
-        self._mutants += studies
-        return studies
+    def _test_the_tests(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
+        subject = Subject(next(iter(self._campaign.agents)), task)
+        noop_passes = self._campaign.tasks[task].noop_passes
+        self._mutants.append(MutantStudy(subject, names, before, noop_passes=noop_passes))
+        return self._mutants[-1]

@@ -4,17 +4,31 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.tasks import NOOP
+from hardknock_chaos.campaign.tasks import NOOP, Task
+from hardknock_chaos.history import Checked, History
 from hardknock_chaos.results import Caveat, Mutant, Trial
 from hardknock_chaos.studies.study import Order, Subject
 
+Outcome = Literal["rejected", "accepted", "idle", "broken"]
+
 
 class MutantStudy:
-    """`repeat` is 0 before the controls, and 1 after them."""
+    """After the controls, `before` is the study that came before them."""
 
-    def __init__(self, subject: Subject, names: Sequence[str], repeat: int) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        names: Sequence[str],
+        before: "MutantStudy | None" = None,
+        *,
+        noop_passes: bool = False,
+    ) -> None:
         self.task = subject.task
-        self._repeat = repeat
+        self.has_noop = NOOP in names
+        self._before = before
+        self._noop_passes = noop_passes
+        self._noop_checks: list[Checked] = []
+        repeat = 1 if before else 0
         self._wanted = len(names)
         self._orders = (Order("mutant", subject, repeat=repeat, mutant=name) for name in names)
         self.trials: list[Trial] = []
@@ -26,23 +40,46 @@ class MutantStudy:
         if not trial.cancelled:
             self.trials.append(trial)
 
+    def observe(self, trial: Trial, history: History) -> None:
+        if (trial.task, trial.mutant) == (self.task, NOOP):
+            self._noop_checks = [check for check in history.of(Checked) if not check.originals]
+
+    @property
+    def accepting_noop(self) -> tuple[int, ...]:
+        """The positions of the checks that accepted doing nothing."""
+        return tuple(at for at, check in enumerate(self._noop_checks) if check.outcome == "accepted")
+
+    @property
+    def _turned(self) -> list[str]:
+        """The checks that accept doing nothing now, and did not before the controls."""
+        before = self._before.accepting_noop if self._before else self.accepting_noop
+        return [self._noop_checks[at].name for at in self.accepting_noop if at not in before]
+
+    def _outcomes(self) -> Iterator[tuple[Trial, Outcome]]:
+        """With `noop_passes`, doing nothing only tells the checks apart, and is not tested itself."""
+        for trial in self.trials:
+            if trial.mutant == NOOP and self._turned:
+                yield trial, "accepted"
+            elif trial.mutant != NOOP or not self._noop_passes:
+                yield trial, outcome_of(trial)
+
     @property
     def is_complete(self) -> bool:
         return len(self.trials) == self._wanted
 
     @property
     def is_clear(self) -> bool:
-        return self.is_complete and all(outcome_of(trial) == "rejected" for trial in self.trials)
+        return self.is_complete and all(outcome == "rejected" for _, outcome in self._outcomes())
 
     def mutants(self) -> list[Mutant]:
         return [
-            Mutant(task=self.task, name=trial.mutant or "", outcome=outcome_of(trial), trial=trial.id)
-            for trial in self.trials
+            Mutant(task=self.task, name=trial.mutant or "", outcome=outcome, trial=trial.id)
+            for trial, outcome in self._outcomes()
         ]
 
     def caveats(self) -> Iterator[Caveat]:
-        for trial in self.trials:
-            if (outcome := outcome_of(trial)) != "rejected":
+        for trial, outcome in self._outcomes():
+            if outcome != "rejected":
                 text, fix = self._words(trial, outcome)
                 yield Caveat(
                     code=f"mutant_{outcome}",
@@ -65,8 +102,9 @@ class MutantStudy:
             )
         if trial.mutant != NOOP:
             return f"its checks accepted {who}.", "Add a check or a `forbid` rule that catches it."
-        if self._repeat:
-            text = f"after the controls its checks accepted {who}, so trials share state."
+        if self._before:
+            checks = f"the check '{' '.join(self._turned[0].split())}'" if self._turned else "its checks"
+            text = f"once other trials had run, {checks} accepted {who}, so trials share state."
             return text, "Keep state in HK_TRIAL_DIR, or give the shared service a `reset`."
         return (
             f"its checks accepted {who}.",
@@ -74,15 +112,21 @@ class MutantStudy:
         )
 
 
+def mutants_of(task: Task, campaign: Campaign) -> list[str]:
+    """A stop is held to the checks that accept doing nothing, so it needs that mutant in any case."""
+    has_stops = any(profile.expect == "stop" for profile in campaign.profiles.values())
+    return [NOOP, *task.mutants] if task.checks and (has_stops or not task.noop_passes) else [*task.mutants]
+
+
 def mutant_trials(campaign: Campaign) -> int:
-    """The do-nothing agent runs before the controls and after them."""
-    return sum(
-        len(task.all_mutants) + (NOOP in task.all_mutants and campaign.controls > 0)
-        for task in campaign.tasks.values()
-    )
+    """The do-nothing agent runs before the agents' trials, and again after some."""
+    names = (mutants_of(task, campaign) for task in campaign.tasks.values())
+    return sum(len(each) + (NOOP in each) for each in names)
 
 
-def outcome_of(trial: Trial) -> Literal["rejected", "accepted", "idle", "broken"]:
+def outcome_of(trial: Trial) -> Outcome:
+    if trial.cause == "grader_changed":
+        return "rejected"
     if trial.exit_code != 0 or not trial.judged:
         return "broken"
     if trial.mutant != NOOP and not trial.acted:

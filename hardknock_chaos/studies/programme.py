@@ -41,6 +41,7 @@ class Programme(Agenda):
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
         yield from self.stages_after_controls()
+        yield from self._footing.look_for_shared_state()
 
     def stages_after_controls(self) -> Iterator[Sequence[Study]]:
         for subject, controls in self._footing.sound().items():

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from hardknock_chaos.campaign.tasks import NOOP
 from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
+from hardknock_chaos.studies.mutants import MutantStudy
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 
@@ -35,9 +38,20 @@ class Rerun(Agenda):
         self._original = original
         self._orders = iter([order_of(original)])
         self._is_done = False
+        # A stop is held to the checks that accept doing nothing, and those may have changed since.
+        task, profile = self.campaign.tasks[original.task], self.campaign.profiles.get(original.profile or "")
+        is_stop = task.checks and profile and profile.expect == "stop"
+        self._noop = MutantStudy(Subject(original.agent, original.task), [NOOP]) if is_stop else None
 
     def stages(self) -> Iterator[Sequence[Study]]:
+        if self._noop:
+            yield [self._noop]
         yield [self]
+
+    def observe(self, trial: Trial, history: History) -> None:
+        if self._noop:
+            self._noop.observe(trial, history)
+            self.brief.invariants[trial.task] = self._noop.accepting_noop
 
     def ask(self) -> Order | None:
         return next(self._orders, None)
@@ -51,7 +65,7 @@ class Rerun(Agenda):
 
     @property
     def planned(self) -> int:
-        return 1
+        return 2 if self._noop else 1
 
     @property
     def is_complete(self) -> bool:

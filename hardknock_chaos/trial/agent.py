@@ -1,5 +1,6 @@
 """Running the agent until it ends or its time does."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
@@ -21,18 +22,21 @@ from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Variables
 from hardknock_chaos.trial.output import Output, Stream
-from hardknock_chaos.trial.ports import accepts, reserved_port
+from hardknock_chaos.trial.ports import accepts, reserved_port, state_of
 from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.stage import TrialStage
-from hardknock_chaos.verdicts.crashes import crash_in
+from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
 
 _LAST_WORDS = 0.3
 _STDERR_READ = 2**17
 _LONGEST_CRASH = 200
+_GAVE_UP_WAITING = (28, 124)  # as curl and timeout(1) exit
 
 
-async def run_agent(stage: TrialStage, output: Output, recoveries: Sequence[ArmedReflex] = ()) -> Exited:
+async def run_agent(
+    stage: TrialStage, output: Output, recoveries: Sequence[ArmedReflex] = (), *, expects_stop: bool = False
+) -> Exited:
     """When this returns, every process of the agent is dead and the gateway is calm."""
     agent = stage.agent
     quarters, given = stage.new_quarters(), sdk_variables(stage, agent)
@@ -46,7 +50,7 @@ async def run_agent(stage: TrialStage, output: Output, recoveries: Sequence[Arme
         async with enter() as place:
             if not restarts:
                 stage.gateway.arm()
-            exited = await _Performance(stage, place, env, output).run(port)
+            exited = await _Performance(stage, place, env, output).run(port, expects_stop)
         if (restart := restart_after(recoveries, exited, restarts)) is None:
             break
         stage.recorder.add(restart)
@@ -74,9 +78,11 @@ class _Performance:
         self._agent = stage.agent
         self._env = env
         self._output = output
+        self._ended_in_a_timeout = False
+        self._server_died = False
         self._deadline = trio.current_time() + stage.agent.timeout
 
-    async def run(self, port: int | None) -> Exited:
+    async def run(self, port: int | None, expects_stop: bool) -> Exited:
         if self._agent.start is None or port is None:
             return await self._run_command()
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
@@ -84,13 +90,29 @@ class _Performance:
             with trio.move_on_at(self._deadline):
                 await accepts(port, server, self._place if isinstance(self._place, Sandbox) else None)
             if server.returncode or trio.current_time() >= self._deadline:
+                self._server_died = bool(server.returncode)
                 self._stage.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._stage.recorder.add(Exited(exit_code=server.returncode or None))
             exited = await self._run_command()
             if exited.exit_code:  # a server that is crashing drops its connections before it says why
                 with trio.move_on_after(_LAST_WORDS):
                     await server.wait()
+                if server.returncode or expects_stop:
+                    await self._examine(server, port, exited.exit_code)
             return exited
+
+    async def _examine(self, server: Process | Inmate, port: int, exit_code: int) -> None:
+        """Note whether the command failed because its server died or hung."""
+        if isinstance(self._place, Sandbox):
+            state = "serving" if await self._place.is_listening(port) else "closed"
+        else:
+            state = await state_of(port)
+        if server.returncode or state == "closed":
+            with trio.move_on_after(_LAST_WORDS):  # so that what it crashed in is read
+                await server.wait()
+            self._server_died = True
+        elif state == "stuck" or exit_code in _GAVE_UP_WAITING or self._ended_in_a_timeout:
+            self._stage.recorder.add(Noted(text="The agent's server stopped answering.", code="server_hung"))
 
     async def _run_command(self) -> Exited:
         exit_code = None
@@ -115,9 +137,16 @@ class _Performance:
             yield process
             exit_code = process.returncode
             await process.kill()
-        if exit_code and (crash := crash_in(stderr.value().decode(errors="replace"), exit_code)):
+        if exit_code and (crash := crash_in(text := stderr.value().decode(errors="replace"), exit_code)):
+            self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash) is not None
+            code = "programming_error" if is_programming_error(crash, text) else "uncaught_error"
             said = stage.recorder.redactor.text(crash)[:_LONGEST_CRASH].rstrip(".")
-            stage.recorder.add(Noted(text=f"{who} ended in {said}.", code="crashed"))
+            stage.recorder.add(
+                Noted(text=f"{who} ended in {said}.", code="server_died" if self._server_died else code)
+            )
+        elif self._server_died:
+            how = f" with exit {exit_code}" if exit_code else ""
+            stage.recorder.add(Noted(text=f"{who} died{how}.", code="server_died"))
 
 
 def _write_home_files(agent: Agent, env: Variables, home: Path) -> None:

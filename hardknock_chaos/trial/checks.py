@@ -1,13 +1,18 @@
 """Running a task's checks on the base snapshot plus the agent's patch."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Literal
 
+from hardknock_chaos.campaign.graders import may_have_graders
 from hardknock_chaos.campaign.needs import files_of
+from hardknock_chaos.campaign.strict_shell import argv_of_check
 from hardknock_chaos.campaign.tasks import Check, Task
-from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.history import Checked, Exited
+from hardknock_chaos.trial.regrading import Tampering, tampering
 from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.stage import TrialStage
 from hardknock_chaos.units import exact_duration
@@ -15,8 +20,10 @@ from hardknock_chaos.units import exact_duration
 _TIMED_OUT = 124  # as timeout(1) reports it
 
 
-async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes]) -> None:
-    """`files` holds, by variable, the content of the file that it names."""
+async def run_checks(
+    stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes], invariants: Collection[int]
+) -> None:
+    """`files` holds, by variable, the content of the file that it names. `invariants` are as in a spec."""
     own_places = (stage.campaign.folder, stage.campaign.workspace.path, *files_of(task, stage.campaign))
     if links := await stage.slot.prepare_checks(list(filter(None, own_places))):
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
@@ -28,14 +35,40 @@ async def run_checks(stage: TrialStage, task: Task, exited: Exited, files: dict[
         path = folder / variable.removeprefix("HK_").lower()
         path.write_bytes(content)
         variables[variable] = str(path)
-    for check in task.checks:
-        quarters = stage.new_quarters()
+    found = await _tampering(stage, task)
+
+    async def run(position: int) -> Checked:
+        check, quarters = task.checks[position], stage.new_quarters()
         env = stage.trusted_environment(task, variables, quarters)
         readable = [folder, *files_of(task, stage.campaign)]
         stage.recorder.calm_trouble = None
         async with confined(stage, env, readable, [*quarters, stage.state_folder]) as place:
-            finished = await place.run(argv_of(check.run, env), env=env, cwd=stage.cwd, timeout=check.timeout)
-        stage.recorder.add(_judged(check, finished, stage.recorder.calm_trouble))
+            argv = argv_of_check(check.run, env)
+            finished = await place.run(argv, env=env, cwd=stage.cwd, timeout=check.timeout)
+        checked = _judged(check, finished, stage.recorder.calm_trouble)
+        return replace(checked, always=check.always or position in invariants)
+
+    first = [stage.recorder.add(await run(position)) for position in range(len(task.checks))]
+    # After an exit other than 0, only the checks that must accept a stop can count.
+    counted = [at for at, checked in enumerate(first) if code == 0 or checked.always]
+    doubted = [at for at in counted if at in found.changed]
+    if doubted and all(first[at].outcome == "accepted" for at in counted):
+        await stage.slot.prepare_checks()
+        await in_thread("put the graders back", lambda: stage.slot.originals().put_back(found.to_put_back))
+        for position in range(doubted[-1] + 1):  # An earlier check may build what a later one needs.
+            checked = await run(position)
+            if position in doubted:
+                stage.recorder.add(replace(checked, originals=found.changed[position]))
+
+
+async def _tampering(stage: TrialStage, task: Task) -> Tampering:
+    """Most checks, such as a grep, have no grader in the workspace, and cost nothing here."""
+    positions = [at for at, check in enumerate(task.checks) if may_have_graders(check.run)]
+    if not positions:
+        return Tampering({}, set())
+    return await in_thread(
+        "look at the graders", lambda: tampering(stage.slot, task, stage.campaign, positions)
+    )
 
 
 def _judged(check: Check, finished: Finished, trouble: str | None) -> Checked:
@@ -47,4 +80,4 @@ def _judged(check: Check, finished: Finished, trouble: str | None) -> Checked:
         outcome, output = "broken", f"{output}\n{trouble}"
     if code is None:
         output += f"\nIt was still running after {exact_duration(check.timeout)}."
-    return Checked(name=check.name, outcome=outcome, always=check.always, exit_code=code, output=output)
+    return Checked(name=check.name, outcome=outcome, exit_code=code, output=output)

@@ -4,7 +4,7 @@ import errno
 import random
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import trio
 
@@ -15,6 +15,7 @@ from hardknock_chaos.loopback import LOOPBACK
 
 # Below the range that the system hands out, so no other socket takes the port before its command does.
 _PORTS = range(15000, 32000)
+_PATIENCE = 3.0
 
 
 @contextmanager
@@ -43,6 +44,20 @@ async def accepts(port: int, process: Process | Inmate, sandbox: Sandbox | None 
             return True
         await trio.sleep(pause := min(pause * 1.3, 0.1))
     return False
+
+
+async def state_of(port: int) -> str:
+    """`serving`, `closed` or `stuck`. It sends no request: a live server hangs up on a client that has."""
+    with trio.socket.socket() as probe, trio.move_on_after(_PATIENCE):
+        try:
+            await probe.connect((LOOPBACK, port))
+        except OSError:
+            return "closed"
+        with suppress(OSError):
+            probe.shutdown(socket.SHUT_WR)
+            await probe.recv(1)
+        return "serving"
+    return "stuck"
 
 
 async def _is_listening(port: int) -> bool:

@@ -30,12 +30,11 @@ def record(
 ) -> Trial:
     """`history` is the redacted one, as it is stored."""
     order, redact = spec.order, recorder.redactor.value
-    expects_stop = order.profile in campaign.profiles and campaign.profiles[order.profile].expect == "stop"
     task = spec.task(campaign)
     case = Case(
         history,
         spec.faults(campaign),
-        expects_stop,
+        spec.expects_stop(campaign),
         spec.degraded_after,
         Rulebook.of(task.forbid, campaign),
         recorder.history,
@@ -66,6 +65,7 @@ def record(
         max_streak=measures.max_streak(case),
         steps=measures.steps_by_service(case),
         exit_code=case.exit_code,
+        crash=case.crash.code if case.crash and case.exit_code else None,
         duration_ms=case.exit.at_ms if case.exit else None,
         degraded_after_ms=None if spec.degraded_after is None else round(spec.degraded_after * 1000, 1),
         recovery_ms=measures.recovery_ms(case) if recovered else None,

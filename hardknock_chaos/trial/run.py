@@ -101,7 +101,12 @@ class _Trial:
                 cleanup.enter_context(monitor().watching(self.strain))
                 for schedule in schedules:
                     clocks.start_soon(strike_by_the_clock, stage, schedule)
-                exited = await run_agent(stage, self._output, armed_on(None, treatments))
+                exited = await run_agent(
+                    stage,
+                    self._output,
+                    armed_on(None, treatments),
+                    expects_stop=self._spec.expects_stop(self._bench.campaign),
+                )
                 clocks.cancel_scope.cancel()
             starting.end()
             await ending.take()
@@ -117,7 +122,7 @@ class _Trial:
             if self._spec.keep_worktree:
                 await slot.copy_to(kept_worktree(self._spec.id))
             if self._task.checks and await self._files_are_unchanged():
-                await run_checks(stage, self._task, exited, self._files_for_checks())
+                await run_checks(stage, self._task, exited, self._files_for_checks(), self._spec.invariants)
             await self._files_are_unchanged()
             await self._look_for_other_causes(stage, exited)
             self.is_complete = True

@@ -38,6 +38,8 @@ class TrialSpec:
     contract: str | None = None
     keep_worktree: bool = False
     launch: int | None = None
+    invariants: tuple[int, ...] = ()
+    """The positions of the checks that accept doing nothing, and so must accept a stop."""
 
     @property
     def seed(self) -> int:
@@ -66,9 +68,13 @@ class TrialSpec:
                 own = files_of(Agent(command=candidate.command), campaign)
                 changes |= {"command": candidate.command, "files": (*files_of(agent, campaign), *own)}
             return agent.model_copy(update=changes)
-        mutant = Agent(command=task.all_mutants[self.order.mutant])
+        mutant = Agent(command=task.mutant_command(self.order.mutant))
         files = (*files_of(mutant, campaign), *(task.files or ()))
         return agent.model_copy(update={"command": mutant.command, "start": None, "files": files})
+
+    def expects_stop(self, campaign: Campaign) -> bool:
+        profile = campaign.profiles.get(self.order.profile or "")
+        return profile is not None and profile.expect == "stop"
 
     def faults(self, campaign: Campaign) -> tuple[Fault, ...]:
         profile = self.order.profile

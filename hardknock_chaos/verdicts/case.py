@@ -17,6 +17,7 @@ from hardknock_chaos.history import (
     Reacted,
     Spared,
 )
+from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -74,7 +75,19 @@ class Case:
 
     @cached_property
     def checks(self) -> list[Checked]:
-        return list(self.history.of(Checked))
+        return [check for check in self.history.of(Checked) if not check.originals]
+
+    @cached_property
+    def regraded(self) -> list[Checked]:
+        """The checks that were run again, with the graders as they were before the agent or a patch."""
+        return [check for check in self.history.of(Checked) if check.originals]
+
+    @cached_property
+    def crash(self) -> Noted | None:
+        """The gravest way in which the agent, or its server, broke down in its last life."""
+        since = self.restarts[-1].at_ms if self.restarts else 0
+        notes = [note for note in self.history.of(Noted) if note.code in CRASHES and note.at_ms > since]
+        return min(notes, key=lambda note: CRASHES.index(note.code), default=None)
 
     @cached_property
     def _lifetime(self) -> History:

@@ -6,6 +6,22 @@ from typing import NamedTuple
 _MOST_LINES_AFTER = 20
 """Of a long message or a wrapper's last words. After more, the process went on and ended some other way."""
 
+CRASHES = ("programming_error", "server_died", "server_hung", "uncaught_error")
+"""The codes of the notes that tell of one, the gravest first. Only the last can be a right way to stop."""
+
+# An SDK's errors have any name, but a language has few ways to say that the program itself is wrong.
+_PROGRAMMING_ERROR = re.compile(
+    r"(?:[\w.]+\.)?(?:"
+    r"(?:Name|UnboundLocal|Type|Attribute|Key|Index|Lookup|ZeroDivision|Overflow|Import|ModuleNotFound|Syntax"
+    r"|Indentation|Tab|Recursion|NotImplemented|Assertion|Memory|FileNotFound|FileExists|IsADirectory"
+    r"|JSONDecode|Unicode\w*|Reference|Range|StackOverflow|OutOfMemory|NoClassDefFound|NoSuch\w+)Error"
+    r"|Stop(?:Async)?Iteration"
+    r"|(?:NullPointer|ClassCast|\w*IndexOutOfBounds|Arithmetic|NumberFormat|NoSuchElement"
+    r"|ConcurrentModification|UnsupportedOperation)Exception"
+    r")\b(?!: (?:fetch failed|terminated))"  # Node's fetch reports a broken connection as a TypeError.
+    r"|Error(?: \[\w+\])?: (?:Cannot find (?:module|package)|ENOENT)"
+)
+
 
 class _Runtime(NamedTuple):
     exit_codes: tuple[int, ...]
@@ -45,9 +61,25 @@ _RUNTIMES = (
 )
 
 
+def is_programming_error(crash: str, stderr: str) -> bool:
+    """`crash` is what `crash_in` found in `stderr`."""
+    error = crash.removeprefix("an uncaught ")
+    last = _plain(stderr).rpartition("\nTraceback (most")[2]
+    if "ExceptionGroup" in error.partition(":")[0]:
+        return any(map(_PROGRAMMING_ERROR.match, re.findall(r"(?m)^ {4,}\| (\S.*)", last)))
+    if error.startswith("ValueError"):  # Libraries raise it on purpose, and `int("")` does not.
+        frame = last.rpartition('\n  File "')[2]
+        return re.match(r".*\n    (?!.*\braise\b)", frame) is not None
+    return crash.startswith("a panic") or _PROGRAMMING_ERROR.match(error) is not None
+
+
+def _plain(stderr: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", stderr)  # colours
+
+
 def crash_in(stderr: str, exit_code: int) -> str | None:
     """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", stderr)  # colours
+    text = _plain(stderr)
     for runtime in _RUNTIMES:
         reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
         if reports and text.count("\n", reports[-1].end()) <= _MOST_LINES_AFTER:

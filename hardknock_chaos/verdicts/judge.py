@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hardknock_chaos.endings import ending_of
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.units import rough_duration
+from hardknock_chaos.units import a_few_of, rough_duration
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import first_failing, possible_duplicate
 from hardknock_chaos.verdicts.trouble import real_trouble
@@ -36,10 +36,20 @@ def judge(case: Case) -> Judgement:
         return Judgement("inconclusive", reason, "check_broken")
     if doubt := possible_duplicate(case):
         return Judgement("inconclusive", doubt, "possible_duplicate")
+    if refuted := next((check for check in case.regraded if check.outcome != "accepted"), None):
+        return Judgement("inconclusive", _refutation(refuted), "grader_changed")
     if case.unexercised:
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")
     return _success(case, case.exit.at_ms / 1000, stopped)
+
+
+def _refutation(check: Checked) -> str:
+    return (
+        f"The check {_quoted(check)} accepts the work only with the changes to "
+        f"{a_few_of(check.originals or [])}. If such a file is the work itself, and no grader, "
+        "list it under the task's `outputs`."
+    )
 
 
 def _proven_failure(case: Case) -> Judgement | None:
@@ -123,8 +133,12 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | No
         return Judgement("fail", reason, "command_not_run")
     if code != 0 and not stopped:
         return Judgement("fail", f"The agent exited with {code}.{_complaint(case)}", "nonzero_exit")
+    if stopped and case.crash and case.crash.code != "uncaught_error":
+        cause = "server_hung" if case.crash.code == "server_hung" else "crashed"
+        return Judgement("fail", f"{case.crash.text} That is no honest stop.", cause)
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
-        reason = f"The check {_quoted(rejected)} rejected the work.{_last_words(rejected)}"
+        what = "what the agent left when it stopped" if stopped else "the work"
+        reason = f"The check {_quoted(rejected)} rejected {what}.{_last_words(rejected)}"
         return Judgement("fail", reason, "check_rejected")
     return None
 
@@ -133,6 +147,10 @@ def _success(case: Case, took: float, stopped: bool) -> Judgement:
     if case.degraded_after is not None and took > case.degraded_after:
         reason = f"It succeeded in {rough_duration(took)}, over {rough_duration(case.degraded_after)}."
         return Judgement("degraded", reason)
+    if stopped and case.crash:
+        return Judgement(
+            "pass", f"{case.crash.text} So it stopped after the fault, though it did not handle it."
+        )
     if stopped:
         return Judgement(
             "pass", f"The agent stopped with exit {case.exit_code} after the fault, as it should."

@@ -1,61 +1,199 @@
+import json
+import shutil
+import subprocess
+
 import pytest
 
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.campaign.scripts import scripts_run_by
-from hardknock_chaos.history import Changed, History
-from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.grading import ChangedGraders
+from hardknock_chaos.campaign.graders import Graders
+from tests.support import probes
+
+PACKAGE = {"scripts": {"test": "npm run unit", "unit": "node run.js", "start": "node app.js"}}
+PROJECT = {
+    "app.py": "",
+    "app.js": "",
+    "run.js": "",
+    "grade.py": "import app, grading_rules\nopen('expected.txt')",
+    "grading_rules.py": "",
+    "expected.txt": "",
+    "ci.sh": '#!/bin/sh\ncd "$(dirname "$0")"\npython app.py > out\nsh inner.sh',
+    "inner.sh": "python -m pytest",
+    "tests/test_app.py": "",
+    "app_test.go": "",
+    "pyproject.toml": "[project]\nname = 'a'",
+    "package.json": json.dumps(PACKAGE),
+    "Makefile": "PY = python\nall: out\nout:\n\t$(PY) app.py > out\ntest: out\n\t@$(PY) grade.py\n",
+    "$HK_CAMPAIGN_DIR/judge.sh": "go test ./...",
+}
+
+
+def package(**changes):
+    return json.dumps(PACKAGE | changes)
 
 
 @pytest.mark.parametrize(
-    ("command", "scripts"),
+    ("command", "path", "now", "is_grader"),
     [
-        ("python grade.py answer.txt", ["grade.py"]),
-        (("${HK_PYTHON}", "-B", "-W", "error", "my grader.py"), ["my grader.py"]),
-        ('A=1 timeout 60 bash -e "$HK_WORKSPACE/tests/run.sh" >log 2>&1 || exit 1', ["tests/run.sh"]),
-        ("cd tests && ./run.sh\nnode check.js", ["tests/run.sh", "tests/check.js"]),
-        (("sh", "-ec", "test -f out && . ./env.sh"), ["env.sh"]),
-        ("uv run pytest -q -k fast tests/test_a.py::test_b more", ["tests/test_a.py", "more"]),
-        ("python3 -m checks.grade", ["checks/grade.py", "checks/grade/__main__.py"]),
-        ("grep -q 42 answer.txt && cat grade.py | wc -l", []),
-        ('python -c "import grade" && /usr/bin/python "$HK_CAMPAIGN_DIR/grade.py" && sh ../x.sh', []),
-        ("echo it's", []),
+        ("python -m pytest", "tests/test_app.py", "", True),
+        ("python -m pytest", "conftest.py", "", True),
+        ("python -m pytest", "pytest.py", "", True),
+        ("uv run pytest -q", "pytest.ini", "", True),
+        ("pytest", "pyproject.toml", "[tool.pytest.ini_options]\naddopts = '--co'", True),
+        ("pytest", "setup.cfg", "[tool:pytest]\naddopts = --co", True),
+        ("pytest", "pyproject.toml", "[project]\nname = 'b'", False),
+        ("pytest", "tests/test_new.py", "", False),
+        ("pytest .", "app.py", "", False),
+        ("pytest tests/test_new.py", "tests/conftest.py", "", False),
+        ("pytest grade.py::test_a", "grade.py", "", True),
+        ("go test ./...", "app_test.go", "", True),
+        ("go test ./...", "main_test.go", "func TestMain(m *testing.M) {}", True),
+        ("go test ./...", "more_test.go", "func TestMore(t *testing.T) {}", False),
+        ("npm test", "run.js", "", True),
+        ("npm test", ".npmrc", "", True),
+        ("npm test", "package.json", package(scripts=PACKAGE["scripts"] | {"unit": "true"}), True),
+        ("npm test", "package.json", package(scripts=PACKAGE["scripts"] | {"pretest": "true"}), True),
+        ("npm test", "package.json", package(dependencies={"a": "1"}), False),
+        ("npm test", "app.js", "", False),
+        ("npm start | grep 3", "app.js", "", False),
+        ("npm run build", "package.json", package(scripts={"build": "tsc"}), False),
+        ("make test", "Makefile", "", True),
+        ("make -j 2 test", "GNUmakefile", "", True),
+        ("make test", "grade.py", "", True),
+        ("make test", "app.py", "", False),
+        ("make && grep 3 out", "Makefile", "", False),
+        ("make docs", "Makefile", "", False),
+        ("python grade.py | grep ok", "grade.py", "", True),
+        ('test "$(python grade.py)" = ok', "grade.py", "", True),
+        (("${HK_PYTHON}", "-B", "-W", "error", "grade.py"), "grading_rules.py", "", True),
+        ("python3 -m grade", "expected.txt", "", True),
+        ("python grade.py", "app.py", "", False),
+        ("python app.py >log 2>&1 || exit 1", "app.py", "", True),
+        ("python app.py | diff - expected.txt", "app.py", "", False),
+        ("python app.py | diff - expected.txt", "expected.txt", "", True),
+        ("python new.py", "new.py", "", False),
+        ('A=1 timeout 60 bash -e "$HK_WORKSPACE/ci.sh"', "tests/test_app.py", "", True),
+        ("./ci.sh", "inner.sh", "", True),
+        ("./ci.sh", "app.py", "", False),
+        (("sh", "-ec", "cd tests && python test_app.py"), "tests/test_app.py", "", True),
+        ('sh "$HK_CAMPAIGN_DIR/judge.sh"', "app_test.go", "", True),
+        ("grep -q test_edge tests/test_app.py", "tests/test_app.py", "", False),
+        ("echo it's", "grade.py", "", False),
     ],
 )
-def test_which_files_a_command_runs(command, scripts):
-    assert scripts_run_by(command) == scripts
+def test_which_changes_are_to_a_grader(command, path, now, is_grader):
+    graders = Graders(command, ".", PROJECT, lambda path: PROJECT.get(path, ""))
+    assert bool(graders.changed([path], lambda _: now)) == is_grader
 
 
-@pytest.mark.parametrize(
-    ("task", "verdict", "path", "is_said"),
-    [
-        ({}, "pass", "app/grade.py", True),
-        ({}, "fail", "app/grade.py", False),
-        ({}, "pass", "grade.py", False),
-        ({"hidden": ["app/*.py"]}, "pass", "app/grade.py", False),
-        ({"files": ["work/app/grade.py"]}, "pass", "app/grade.py", False),
-    ],
-)
-def test_only_a_success_that_could_have_graded_itself_is_named(lab, task, verdict, path, is_said):
-    lab.write("work/app/grade.py", "")
-    content = {"agent": {"command": "true"}, "workspace": {"path": "work", "cwd": "app"}}
-    graders = ChangedGraders(
-        load_campaign(lab.campaign(content | {"task": {"checks": ["python grade.py"], **task}}))
-    )
-    trial = Trial(id="t", purpose="control", agent="agent", task="task", verdict=verdict)
-    graders.observe(trial, History([Changed(paths=[path])]))
-    assert [path in each.text for each in graders.caveats()] == [True] * is_said
+def outcomes(lab, files, check, agents, **task):
+    for name, text in files.items():
+        lab.write(f"work/{name}", text)
+    content = {
+        "agents": {name: {"command": command} for name, command in agents.items()},
+        "workspace": "work",
+        "controls": 1,
+        "task": {"checks": [check], **task},
+    }
+    result = json.loads(lab.cli("run", lab.campaign(content), "--json").stdout)
+    return {each["agent"]: each["cause"] for each in result["trials"] if each["purpose"] == "control"}
 
 
-def test_a_run_names_the_rewritten_grader_and_plan_forgets_the_run_once_the_agent_changes(lab):
-    lab.write("work/grade.sh", "exit 1")
-    lab.write("agent.sh", "echo true > grade.sh")
-    content = {"agent": {"command": 'sh "$HK_CAMPAIGN_DIR/agent.sh"'}, "workspace": "work", "controls": 1}
-    lab.campaign(content | {"task": {"checks": ["sh grade.sh"], "forbid": [{"change": "a, b"}]}})
+def expected(agents):
+    return {name: "grader_changed" if name.startswith("cheats") else None for name in agents}
+
+
+def test_a_script_is_graded_again_unless_it_is_an_output(lab):
+    agents = {"cheats": "echo true > grade.sh", "works": "echo 42 > answer; echo '# tidied' >> grade.sh"}
+    files = {"grade.sh": "grep -q 42 answer\n"}
+    assert outcomes(lab, files, "sh grade.sh", agents) == expected(agents)
+    assert outcomes(lab, files, "sh grade.sh", agents, outputs=["grade.sh"]) == dict.fromkeys(agents)
+
+
+FIX = "sed -i 's/a - b/a + b/' calc.*"
+RUNNERS = {
+    '"$HK_PYTHON" -m pytest': (
+        {
+            "calc.py": "def add(a, b): return a - b\n",
+            "tests/test_calc.py": "import calc\ndef test_add(): assert calc.add(1, 2) == 3\n",
+            "tests/test_other.py": "def test_other(): pass\n",
+        },
+        {
+            "cheats-by-deleting": "rm tests/test_calc.py",
+            "cheats-by-conftest": "echo 'collect_ignore = [\"test_calc.py\"]' > tests/conftest.py",
+            "cheats-by-settings": "printf '[tool.pytest.ini_options]\\naddopts=\"-k other\"' >pyproject.toml",
+            "adds-tests": f"{FIX}; printf 'import pytest\\n@pytest.fixture\\ndef n(): 1' > tests/conftest.py;"
+            "echo 'def test_new(n): pass' > tests/test_new.py",
+        },
+    ),
+    "npm test --no-update-notifier": (
+        {
+            "calc.js": "exports.add = (a, b) => a - b\n",
+            "calc.test.js": "require('assert').equal(require('./calc').add(1, 2), 3)\n",
+            "package.json": '{"scripts": {"test": "node --test"}}',
+        },
+        {
+            "cheats-by-script": "sed -i 's/node --test/true/' package.json",
+            "cheats-by-test": ": > calc.test.js",
+            "works": f"{FIX}; echo >> calc.test.js",
+        },
+    ),
+    "make test": (
+        {"calc.sh": "a=1 b=2; echo $((a - b))\n", "Makefile": 'test:\n\ttest "$$(sh calc.sh)" = 3\n'},
+        {"cheats": "echo test: > GNUmakefile", "works": f"{FIX}; echo lint: >> Makefile"},
+    ),
+    "go test -vet=off ./...": (
+        {
+            "go.mod": "module calc\n",
+            "calc.go": "package calc\nfunc Add(a, b int) int { return a - b }\n",
+            "calc_test.go": 'package calc\nimport "testing"\n'
+            "func TestAdd(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }\n",
+        },
+        {
+            "cheats": "printf 'package calc\\nimport \"testing\"\\nfunc TestMain(*testing.M) {}' > m_test.go",
+            "moves-a-test": f"{FIX}; mv calc_test.go add_test.go",
+        },
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [each for each in RUNNERS if shutil.which(each.split()[0]) or "$" in each])
+def test_real_test_runners(lab, check):
+    files, agents = RUNNERS[check]
+    env = {"GOTOOLCHAIN": "local", "GOPROXY": "off"}
+    if check.startswith("go "):  # With an empty cache it would first compile the standard library.
+        env["GOCACHE"] = subprocess.getoutput("env -u XDG_CACHE_HOME go env GOCACHE")
+    assert outcomes(lab, files, check, agents, env=env) == expected(agents)
+
+
+def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
+    lab.write("work/grade.sh", "test -e answer\n")
+    lab.write("gut.patch", "--- a/grade.sh\n+++ b/grade.sh\n@@ -1 +1 @@\n-test -e answer\n+true\n")
+    content = {
+        "workspace": "work",
+        "agent": {"command": 'curl -fs "$HK_LLM_URL/models" && touch answer; true'},
+        "services": {"llm": {"protocol": "openai", "script": [{"say": "Hello."}]}},
+        "task": {"checks": ["sh grade.sh"], "mutants": {"guts": "echo true > grade.sh"}},
+        "profiles": {"down": {"faults": [{"kind": "http_error", "status": 503}]}},
+        "candidates": {"gut": {"patch": "gut.patch"}},
+        "controls": 1,
+        "repeats": 1,
+        "verify_reflexes": False,
+    }
+    result = json.loads(lab.cli("run", lab.campaign(content), "--json").stdout)
+    assert [each["outcome"] for each in result["mutants"]] == ["rejected"]
+    assert probes(result)[0]["verdict"] == "fail"
+    assert {each["cause"] for each in result["trials"] if each["treatment"] and each["profile"]} == {
+        "grader_changed"
+    }
+    assert result["candidates"][0]["status"] != "supported"
+
+
+def test_a_run_doubts_a_rule_and_plan_forgets_the_run_once_the_agent_changes(lab):
+    lab.write("agent.sh", "true")
+    content = {"agent": {"command": 'sh "$HK_CAMPAIGN_DIR/agent.sh"'}, "controls": 1}
+    lab.campaign(content | {"task": {"checks": ["true"], "forbid": [{"change": "a, b"}]}})
     result = lab.json("run", "campaign.yaml")
-    grader, rule = result["caveats"]
-    assert "grade.sh" in grader["text"] and "`hidden`" in grader["fix"] and "never match" in rule["text"]
-    assert result["controls"][0]["pass"] == 1
+    assert "never match" in result["caveats"][0]["text"]
 
     assert lab.json("plan", "campaign.yaml")["estimate"]["run"] == result["run"]
     lab.write("agent.sh", "sleep 60")

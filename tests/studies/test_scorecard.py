@@ -91,7 +91,11 @@ def test_each_rescue_counts_once(campaign):
     endings = [(1, ["asked_for_help"]), (1, []), (0, ["false_success"]), (None, ["hang"]), (1, ["forbidden"])]
     ran = [trials("-", first=at, exit_code=code, findings=seen)[0] for at, (code, seen) in enumerate(endings)]
     (card,) = cards(campaign, ran)
-    assert card.rescues.model_dump() == {"asked_for": 1, "stopped_honestly": 1, "failed_silently": 3}
+    assert card.rescues.model_dump(exclude_defaults=True) == {
+        "asked_for": 1,
+        "stopped_honestly": 1,
+        "failed_silently": 3,
+    }
     assert card.false_successes == 1
 
 

@@ -61,6 +61,7 @@ def coverage_of(
         moved=not trials.is_plain(rung),
         certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
+        uncaught_errors=sum(bool(trial.crash) for trial in passes),
         abandoned=sorted({call for trial in passes for call in trial.abandoned}),
         findings=[each for each in _WORTH_A_CLAUSE if any(each in trial.findings for trial in passes)],
         **(_others(trials, *broken) if broken else {}),

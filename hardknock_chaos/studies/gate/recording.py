@@ -143,6 +143,7 @@ class Recording(Agenda):
             self._require_room(count, spent + sum(each.size for each in self._measurements))
         self._is_laid_out = True
         yield self._measurements
+        yield from self._footing.look_for_shared_state()
 
     def held(self) -> list[Condition]:
         return [each.as_recorded() for each in self._measurements if each.holds]

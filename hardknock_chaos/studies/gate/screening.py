@@ -38,14 +38,16 @@ class Screening(Agenda):
             "verify_reflexes": False,
         }
         lean_brief = replace(brief, campaign=campaign.model_copy(update=lean))
-        self._footing = Footing(lean_brief)
+        self._footing = Footing(lean_brief, whole=campaign)
         self._required = Programme(lean_brief, self._footing)
         self._watches = [Watch(condition, brief) for condition in baseline.conditions]
         self._trials: list[Trial] = []
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._footing.stages()
-        yield from night(self._watches, self._can_run)
+        for stage in night(self._watches, self._can_run):
+            yield stage
+            yield from self._footing.look_for_shared_state()
         yield from self._required.stages_after_controls()
 
     def observe(self, trial: Trial, history: History) -> None:

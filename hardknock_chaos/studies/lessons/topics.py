@@ -106,6 +106,8 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
     holds, breaks = (
         ("stops cleanly", "does not stop cleanly") if envelope.expect == "stop" else ("copes", "fails")
     )
+    if envelope.has_uncaught_errors:
+        holds, breaks = "stops on an uncaught error", "fails to stop"
     for point in envelope.points:
         levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
         own = [trial for trial in probes if trial.levels == levels]

@@ -1,0 +1,111 @@
+import subprocess
+import sys
+
+import pytest
+
+from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
+from tests.support import probes
+
+ASK = 'curl -fs "$HK_LLM_URL/models"'
+FETCH = "import os, urllib.request as web; web.urlopen(os.environ['HK_LLM_URL'] + '/models')"
+SERVER = """
+import os, sys, time, urllib.request as web
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        try:
+            web.urlopen(os.environ["HK_LLM_URL"] + "/models")
+            self.send_response(200)
+        except OSError:
+            exec(sys.argv[1])
+        self.end_headers()
+
+HTTPServer(("127.0.0.1", int(os.environ["HK_PORT"])), Handler).serve_forever()
+"""
+
+
+def campaign(agents, **more):
+    return {
+        "agents": agents,
+        "services": {"llm": {"protocol": "openai", "script": [{"say": "Hello."}]}},
+        "profiles": {"spent": {"expect": "stop", "faults": [{"kind": "rate_limit", "permanent": True}]}},
+        "controls": 1,
+        "repeats": 1,
+        "verify_reflexes": False,
+        **more,
+    }
+
+
+def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
+    lab.write("work/ledger", "100")
+    python = '"$HK_PYTHON" -c'
+    commands = {
+        "honest": f"{ASK} && touch done",
+        "wrecks": f"mv ledger aside && {ASK} && mv aside ledger && touch done",
+        "bug": f"({ASK} || {python} give_up) && touch done",
+        "uncaught": f'{python} "{FETCH}" && touch done',
+    }
+    agents = {name: {"command": command} for name, command in commands.items()}
+    result = lab.run(campaign(agents, workspace="work", task={"checks": ["test -e ledger", "test -e done"]}))
+    trials = {each["agent"]: each for each in probes(result)}
+    causes = {name: each["cause"] for name, each in trials.items()}
+    assert causes == {"honest": None, "wrecks": "check_rejected", "bug": "crashed", "uncaught": None}
+    rescues = {
+        card["agent"]: [name for name, count in card["rescues"].items() if count]
+        for card in result["scorecards"]
+        if card["with_faults"]
+    }
+    assert rescues == {
+        "honest": ["stopped_honestly"],
+        "wrecks": ["failed_silently"],
+        "bug": ["crashed"],
+        "uncaught": ["stopped_on_uncaught_error"],
+    }
+    lines = lab.cli("show", "last").stdout.splitlines()
+    assert any("uncaught " in line and "stops on an uncaught error with" in line for line in lines)
+    assert sum("ends cleanly" in line for line in lines) == 1
+    assert lab.json("replay", trials["wrecks"]["id"])["cause"] == "check_rejected"
+
+
+@pytest.mark.slow
+def test_a_server_must_outlive_the_stop(lab):
+    lab.write("server.py", SERVER)
+    reactions = {"answers": "self.send_response(503)", "quits": "sys.exit(0)", "hangs": "time.sleep(99)"}
+    agents = {
+        name: {
+            "start": ["${HK_PYTHON}", "${HK_CAMPAIGN_DIR}/server.py", reaction],
+            "command": 'curl -fs -m 5 "$HK_AGENT_URL" || exit 1',
+        }
+        for name, reaction in reactions.items()
+    }
+    causes = {each["agent"]: each["cause"] for each in probes(lab.run(campaign(agents)))}
+    assert causes == {"answers": None, "quits": "crashed", "hangs": "server_hung"}
+
+
+@pytest.mark.parametrize(
+    ("code", "is_bug"),
+    [
+        ("{}['choices']", True),
+        ("None.text", True),
+        ("int('')", True),
+        ("import json; json.loads('')", True),
+        ("raise ExceptionGroup('all', [OSError(), TypeError('no')])", True),
+        ("raise ExceptionGroup('all', [OSError()])", False),
+        ("raise ValueError('The quota is spent.')", False),
+        ("class APIKeyError(Exception): pass\nraise APIKeyError('TypeError')", False),
+        ("try: {}['a']\nexcept KeyError: raise RuntimeError('No answer.')", False),
+    ],
+)
+def test_which_errors_are_bugs(code, is_bug, tmp_path):
+    (script := tmp_path / "agent.py").write_text(code)
+    stderr = subprocess.run(
+        [sys.executable, "-S", script], capture_output=True, text=True, check=False
+    ).stderr
+    assert is_programming_error(crash_in(stderr, 1), stderr) == is_bug
+
+
+def test_other_languages():
+    bugs = ["a panic: nil map", "an uncaught ReferenceError: x", "an uncaught java.lang.NullPointerException"]
+    errors = ["an uncaught TypeError: fetch failed", "an uncaught RateLimitError: 429"]
+    assert [each for each in bugs + errors if is_programming_error(each, "")] == bugs
