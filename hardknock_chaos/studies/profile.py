@@ -9,7 +9,7 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.combining import CombineStudy
 from hardknock_chaos.studies.line import lines_of
 from hardknock_chaos.studies.line_study import LineStudy
-from hardknock_chaos.studies.sample import result_of
+from hardknock_chaos.studies.sample import result_of, unjudged_caveat
 from hardknock_chaos.studies.search.audit import UNCLEAR_TO_GIVE_UP_A_LEVEL
 from hardknock_chaos.studies.searching import SearchStudy
 from hardknock_chaos.studies.shortfalls import shortfalls
@@ -85,13 +85,10 @@ class ProfileStudy:
                 hiding += own
         if not hiding:
             return None
-        example = min(hiding, key=lambda trial: bool(trial.retry_of))
-        why = "It broke, and had to be run again." if example.retry_of else example.reason
-        return Caveat(
-            code="unjudged_trials",
-            text=f"the profile {self.name} is unknown where {counted(len(hiding), 'trial')} could not be "
-            f"judged, since those may hide failures. {why}",
-            fix=f"See what happened with: hardknock-chaos show {example.retry_of or example.id}",
+        return unjudged_caveat(
+            f"the profile {self.name} is unknown where {counted(len(hiding), 'trial')} could not be "
+            "judged, since those may hide failures.",
+            min(hiding, key=lambda trial: bool(trial.retry_of)),
             unsound=True,
         )
 

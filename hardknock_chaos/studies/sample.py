@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Caveat, Trial
 
 T = TypeVar("T")
 
@@ -54,6 +54,16 @@ def possibly_succeeded(trial: Trial) -> bool:
 def may_hide_a_failure(trial: Trial) -> bool:
     """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
     return result_of(trial) in ("unjudged", "cancelled")
+
+
+def unjudged_caveat(consequence: str, example: Trial, *, unsound: bool = False) -> Caveat:
+    why = "It broke, and had to be run again." if example.retry_of else example.reason
+    return Caveat(
+        code="unjudged_trials",
+        text=f"{consequence} {why}",
+        fix=f"See what happened with: hardknock-chaos show {example.retry_of or example.id}",
+        unsound=unsound,
+    )
 
 
 def sure_outcomes(results: Iterable[Result]) -> list[bool]:

@@ -8,7 +8,7 @@ from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.coverage.placing import Conditions
 from hardknock_chaos.studies.coverage.trials import StepTrials
-from hardknock_chaos.studies.sample import result_of
+from hardknock_chaos.studies.sample import result_of, unjudged_caveat
 from hardknock_chaos.studies.study import Order, Subject
 
 _NO_FAULT_OF_THE_AGENT = ("not_exercised",)
@@ -36,11 +36,8 @@ def findings_in(trials: Sequence[Trial]) -> list[str]:
 def unjudged_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
     ended = [trial for trial in trials if trial.is_finished]
     if unjudged := [trial for trial in ended if result_of(trial) == "unjudged"]:
-        example = unjudged[0]
-        why = "It broke, and had to be run again." if example.retry_of else example.reason
-        yield Caveat(
-            code="unjudged_trials",
-            text=f"{len(unjudged)} of {len(ended)} trials could not be judged, and the gate takes none of "
-            f"those for a pass. {why}",
-            fix=f"See: hardknock-chaos show {example.retry_of or example.id}",
+        yield unjudged_caveat(
+            f"{len(unjudged)} of {len(ended)} trials could not be judged, and the gate takes none of "
+            "those for a pass.",
+            unjudged[0],
         )

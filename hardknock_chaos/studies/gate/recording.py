@@ -18,7 +18,7 @@ from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.gate.conditions import all_of, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, Confirmation
 from hardknock_chaos.studies.mutants import mutant_trials
-from hardknock_chaos.studies.sample import may_hide_a_failure
+from hardknock_chaos.studies.sample import may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
 from hardknock_chaos.studies.study import Order, Procedure, Stages, Study, Subject
 
@@ -189,12 +189,10 @@ class Recording(Agenda):
         if is_broken or not unjudged:
             return None
         example = max(unjudged, key=may_hide_a_failure)
-        why = "It broke, and had to be run again." if example.retry_of else example.reason
-        return Caveat(
-            code="unjudged_trials",
-            text=f"a condition of {cell.order.profile or 'no fault'} is left out, as its trials could not be "
-            f"judged. {why}",
-            fix=f"See: hardknock-chaos show {example.retry_of or example.id}",
+        return unjudged_caveat(
+            f"a condition of {cell.order.profile or 'no fault'} is left out, as its trials could not be "
+            "judged.",
+            example,
             unsound=cell.sample.is_futile and may_hide_a_failure(example),
         )
 
