@@ -3,12 +3,9 @@
 The names below are the whole public API. Every submodule is private, and may change.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from hardknock_chaos._version import __version__
-
+TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet answer a Ctrl-C
 if TYPE_CHECKING:
+    from hardknock_chaos._version import __version__
     from hardknock_chaos.api import run_campaign
     from hardknock_chaos.errors import CampaignError, HardknockError
     from hardknock_chaos.results import Envelope, Point, Reflex, RunResult, Trial
@@ -25,11 +22,18 @@ __all__ = [
     "run_campaign",
 ]
 
-_MODULES = {"run_campaign": "api", "CampaignError": "errors", "HardknockError": "errors"}
+_MODULES = {
+    "__version__": "_version",
+    "run_campaign": "api",
+    "CampaignError": "errors",
+    "HardknockError": "errors",
+}
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that `--help` does not pay for Trio and pydantic.
+    from importlib import import_module
+
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'results')}"), name)

@@ -1,78 +1,16 @@
 """The command line: the only place that prints errors and exits.
 
-A command is a module here with a `command`, named in COMMANDS. It returns its exit code, or None for 0,
-and imports what is heavy inside its function, so that `--help` stays quick.
+A command is a module here with a `command`, named in `group.COMMANDS`. It returns its exit code, or None for
+0, and imports what is heavy inside its function, so that `--help` stays quick. This file and the package's
+own load nothing from disk, since a Ctrl-C before `main` would end in a traceback.
 """
 
-import gc
-import shlex
-import sys
-from importlib import import_module
-from typing import NoReturn
-
-import click
-
-from hardknock_chaos._version import __version__
-from hardknock_chaos.cli.failure import report_failure
-from hardknock_chaos.cli.output import prepare_streams
-from hardknock_chaos.errors import UsageError, did_you_mean
-
-COMMANDS = (
-    "demo",
-    "init",
-    "doctor",
-    "plan",
-    "run",
-    "runs",
-    "show",
-    "replay",
-    "report",
-    "compare",
-    "prune",
-    "baseline",
-    "reflex",
-    "lessons",
-    "guard",
-    "bridge",
-    "schema",
-    "completion",
-)
+import _signal  # type: ignore[import-not-found]
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+def main() -> None:
+    # A Ctrl-C waits until there is something to report it with.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, {_signal.SIGINT})
+    from hardknock_chaos.cli.group import run
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
-            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-            return command
-        if ctx.resilient_parsing:
-            return None
-        is_campaign = cmd_name.endswith((".yaml", ".yml"))
-        run = f"hardknock-chaos run {shlex.quote(cmd_name)}"
-        fix = f"Did you mean `{run}`?" if is_campaign else did_you_mean(cmd_name, COMMANDS)
-        raise UsageError(f"there is no command '{cmd_name}'", fix)
-
-
-@click.group(
-    cls=_LazyGroup,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="New here? `hardknock-chaos demo` needs no key and no network.",
-)
-@click.version_option(__version__, message="%(prog)s %(version)s")
-def _group() -> None:
-    """Find out how much trouble an AI agent can take."""
-
-
-def main() -> NoReturn:
-    # Start-up makes many objects and no garbage, so collecting every 700 of them is wasted.
-    gc.set_threshold(20_000)
-    prepare_streams()
-    arguments = sys.argv[1:]
-    try:
-        code = _group.main(arguments or ["--help"], "hardknock-chaos", standalone_mode=False)
-    except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
-        code = report_failure(error, as_json="--json" in arguments)
-    gc.freeze()  # Python would search them all once more on the way out.
-    sys.exit(int(code or 0))
+    run(lambda: _signal.pthread_sigmask(_signal.SIG_SETMASK, mask))

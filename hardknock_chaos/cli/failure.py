@@ -3,6 +3,7 @@
 import errno
 import os
 import traceback
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -34,14 +35,17 @@ def report_failure(raised: BaseException, *, as_json: bool) -> int:
 
 
 def _explained(error: BaseException) -> HardknockError:
-    if _lacked_descriptors(error):
+    # Either can strike anywhere, even in an import, and whatever was being done is not to blame.
+    if any(isinstance(each, KeyboardInterrupt) for each in _chain(error)):
+        return _InterruptedError("Interrupted.")
+    if any(isinstance(each, OSError) and each.errno == errno.EMFILE for each in _chain(error)):
         return HarnessError("too many open files", "Raise the limit with `ulimit -n`, or lower --jobs.")
     match error:
         case HardknockError():
             return error
         case BaseExceptionGroup():
             return min(map(_explained, error.exceptions), key=_precedence)
-        case KeyboardInterrupt() | click.Abort():
+        case click.Abort():
             return _InterruptedError("Interrupted.")
         case click.UsageError():
             command = error.ctx.command_path if error.ctx else "hardknock-chaos"
@@ -52,11 +56,10 @@ def _explained(error: BaseException) -> HardknockError:
     )
 
 
-def _lacked_descriptors(error: BaseException | None) -> bool:
-    """It can strike anywhere, even in an import, and whatever was being done is not to blame."""
-    while error and not (isinstance(error, OSError) and error.errno == errno.EMFILE):
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
         error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _precedence(error: HardknockError) -> tuple[bool, bool]:

@@ -18,8 +18,14 @@ _FILE = click.Path(readable=False, path_type=Path)
 @click.option(
     "--reflexes", type=_FILE, metavar="FILE", help="From `reflex export`, in place of the evidence."
 )
+@click.option("--scripted", is_flag=True, help="Let a service's `script` answer in place of a real model.")
 def command(
-    file: Path, argv: tuple[str, ...], agent: str | None, task: str | None, reflexes: Path | None
+    file: Path,
+    argv: tuple[str, ...],
+    agent: str | None,
+    task: str | None,
+    reflexes: Path | None,
+    scripted: bool,
 ) -> int:
     """Run a real command behind the armed reflexes, with no faults.
 
@@ -32,7 +38,7 @@ def command(
     from hardknock_chaos.guard.run import Duty, guard
 
     try:
-        duty = Duty.of(load_campaign(file), agent, task, reflexes)
+        duty = Duty.of(load_campaign(file), agent, task, reflexes, scripted=scripted)
         exit_code = trio.run(guard, duty, argv, lambda text: tell(f"guard: {text}"))
     except Exception as error:
         # Standard output is the command's, and so is any --json among the arguments.

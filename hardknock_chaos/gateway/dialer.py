@@ -1,10 +1,14 @@
 """Opening a connection to a real service: TCP, the host's proxy if it has one, and verified TLS."""
 
 import base64
+import ipaddress
+import os
 import ssl
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import trio
@@ -15,6 +19,10 @@ from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.protocols.messages import Headers
 
 CONNECT_TIMEOUT = 10.0
+TRUST_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
+)
 
 
 class Unreachable(Exception):
@@ -47,11 +55,36 @@ class Address:
         return f"{self.scheme}://{self.authority}"
 
     @property
+    def speaks_http(self) -> bool:
+        return self.scheme in ("http", "https")
+
+    @property
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
 
 
-def _proxy_credentials(proxy: str) -> Headers:
+def trusted_files() -> list[Path]:
+    """The certificates that the user's variables have their programs trust."""
+    named = dict.fromkeys(filter(None, map(os.environ.get, TRUST_VARIABLES)))
+    return [Path(each) for each in named if os.access(each, os.R_OK) and Path(each).is_file()]
+
+
+def proxy_for(address: Address) -> str | None:
+    """The proxy that the host's variables name for an address."""
+    if address.is_loopback:
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address.host_and_port):
+        return None
+    for entry in proxies.get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(address.host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def proxy_credentials(proxy: str) -> Headers:
     parts = urlsplit(proxy)
     if parts.username is None:
         return ()
@@ -59,11 +92,15 @@ def _proxy_credentials(proxy: str) -> Headers:
     return (("proxy-authorization", "Basic " + base64.b64encode(pair.encode()).decode()),)
 
 
-async def dial(address: Address, *, secured: bool = True) -> trio.abc.Stream:
-    """Without `secured`, TLS is left to whoever uses the stream."""
+async def dial(address: Address, *, secured: bool = True, tunnelled: bool = True) -> trio.abc.Stream:
+    """Without `secured`, TLS is left to whoever uses the stream. Without `tunnelled`, no proxy is used."""
+    if not address.speaks_http:
+        raise Unreachable(
+            f"a {address.scheme} proxy is not supported; name an HTTP one, or list the host in NO_PROXY"
+        )
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
-            stream = await _open_tcp(address)
+            stream = await _open_tcp(address, tunnelled=tunnelled)
             return await _secure(stream, address) if secured and address.scheme == "https" else stream
     except trio.TooSlowError:
         raise Unreachable(f"no connection within {CONNECT_TIMEOUT:.0f}s") from None
@@ -71,17 +108,15 @@ async def dial(address: Address, *, secured: bool = True) -> trio.abc.Stream:
         raise Unreachable(_reason(error)) from error
 
 
-async def _open_tcp(address: Address) -> trio.SocketStream:
-    proxy = urllib.request.getproxies().get("https") if address.scheme == "https" else None
-    if proxy is None or address.is_loopback or urllib.request.proxy_bypass(address.host):
+async def _open_tcp(address: Address, *, tunnelled: bool) -> trio.abc.Stream:
+    proxy = proxy_for(address) if tunnelled and address.scheme == "https" else None
+    if proxy is None:
         return await trio.open_tcp_stream(address.host, address.port)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    through = Address.of(proxy)
-    stream = await trio.open_tcp_stream(through.host, through.port)
+    stream = await dial(Address.of(proxy), tunnelled=False)
     try:
         headers = (
             ("host", address.host_and_port),
-            *_proxy_credentials(proxy),
+            *proxy_credentials(proxy),
         )
         await stream.send_all(encode_head(f"CONNECT {address.host_and_port} HTTP/1.1", headers))
         if (status := (await HttpReader(stream, of_requests=False).head()).status) != 200:
@@ -92,7 +127,7 @@ async def _open_tcp(address: Address) -> trio.SocketStream:
     return stream
 
 
-async def _secure(stream: trio.SocketStream, address: Address) -> trio.abc.Stream:
+async def _secure(stream: trio.abc.Stream, address: Address) -> trio.abc.Stream:
     secured = trio.SSLStream(stream, _tls_context(), server_hostname=address.host, https_compatible=True)
     try:
         await secured.do_handshake()
@@ -105,6 +140,9 @@ async def _secure(stream: trio.SocketStream, address: Address) -> trio.abc.Strea
 @cache
 def _tls_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
+    for file in trusted_files():
+        with suppress(ssl.SSLError):
+            context.load_verify_locations(file)
     context.set_alpn_protocols(["http/1.1"])
     return context
 

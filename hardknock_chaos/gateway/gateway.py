@@ -40,6 +40,8 @@ class Gateway:
         """The ports that pass no fault. No sandbox has them."""
         self.inside: dict[int, Serve] = {}
         """The ports that serve a sandbox otherwise than they serve the host."""
+        self.uses_http_proxy = False
+        """Whether the agent has the host's HTTP_PROXY. Otherwise nothing goes there in clear."""
         self.armed = False
         self.on_disarm: list[Callable[[], None]] = []
         self.after_a_failure: list[Callable[[], Awaitable[None]]] = []
@@ -66,7 +68,7 @@ class Gateway:
         return self._lanes[-1]
 
     def upstream(self, service: str, url: str, *, is_ours: bool) -> Upstream:
-        upstream = Upstream(service, url, is_ours=is_ours)
+        upstream = Upstream(service, url, is_ours=is_ours, uses_http_proxy=self.uses_http_proxy)
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
 

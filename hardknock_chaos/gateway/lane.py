@@ -1,7 +1,7 @@
 """One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import trio
@@ -50,6 +50,13 @@ class _Bystander(Relay):
     def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         if not is_ours:
             self._recorder.calm_trouble = text
+
+
+def _key_of(request: Request, facts: Facts) -> str | None:
+    """A key in a generation's body is only something that was said to the model."""
+    if facts.harmless:
+        return None
+    return idempotency_key(replace(request, body=b"") if facts.generates else request)
 
 
 class Lane:
@@ -107,7 +114,7 @@ class Lane:
             credential=credentials[0] if credentials else None,
             session=header(request.headers, SESSION_HEADER),
             safe_to_repeat=self._is_safe_to_repeat(facts),
-            idempotency_key=None if facts.harmless else idempotency_key(request),
+            idempotency_key=_key_of(request, facts),
             tool_calls_before=step.tool_calls_before,
             lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
         )

@@ -9,6 +9,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, header
 
 _LINKING_HEADERS = ("location", "content-location", "link", "operation-location")
+_SOURCE_HEADERS = ("origin", "referer")
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
 
@@ -21,6 +22,17 @@ def led_back(headers: Headers, request: Request, service: Address) -> Headers:
     own = re.compile(rf"(?:^|(?<=<)){re.escape(service.url)}(?=[/?#>]|$)")
     return tuple(
         (name, own.sub(lambda _: f"http://{gateway}", value) if name.lower() in _LINKING_HEADERS else value)
+        for name, value in headers
+    )
+
+
+def led_out(headers: Headers, service: Address) -> Headers:
+    """A request's headers, with the service in place of the gateway as where it came from."""
+    if not any(name.lower() in _SOURCE_HEADERS for name, _ in headers):
+        return headers
+    gateway = re.compile(rf"^http://{re.escape(header(headers, 'host') or '')}(?=[/?#]|$)")
+    return tuple(
+        (name, gateway.sub(lambda _: service.url, value) if name.lower() in _SOURCE_HEADERS else value)
         for name, value in headers
     )
 

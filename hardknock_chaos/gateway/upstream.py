@@ -12,15 +12,16 @@ import trio
 from hardknock_chaos.gateway import transfer
 from hardknock_chaos.gateway.accounts import watching_the_account
 from hardknock_chaos.gateway.arrival import ask_for_stamps
-from hardknock_chaos.gateway.dialer import Address, Unreachable, dial
+from hardknock_chaos.gateway.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, MessageHead, encode_head
-from hardknock_chaos.gateway.links import led_back
-from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.http_server import Handler
+from hardknock_chaos.gateway.links import led_back, led_out
+from hardknock_chaos.gateway.sink import Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Request, inflater, json_response, without
+from hardknock_chaos.protocols.messages import Request, dig, inflater, json_response, parse_json, without
 from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.units import rough_duration
 
@@ -47,11 +48,36 @@ class _Connection:
         return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
 
 
-class Upstream:
-    """With `is_ours`, the harness started the service, and its error statuses are part of the trial."""
+class _Unanswering(Relay):
+    def __init__(self, onward: Sink, tell: Callable[[str], object]) -> None:
+        super().__init__(onward)
+        self._tell = tell
+        self._is_stand_in = False
 
-    def __init__(self, service: str, url: str, *, is_ours: bool) -> None:
+    async def start(self, head: Head) -> None:
+        self._is_stand_in = head.source == "gateway" and head.status == 502
+        if not self._is_stand_in:
+            await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self._is_stand_in:
+            self._tell(str(dig(parse_json(piece), "error", "message")))
+            raise Severed("service")
+        await self.onward.send(piece)
+
+
+def with_outages_unanswered(handle: Handler, tell: Callable[[str], object]) -> Handler:
+    """For a real job, which could take the gateway's 502 for a reply. Its connection breaks instead."""
+    return lambda request, sink: handle(request, _Unanswering(sink, tell))
+
+
+class Upstream:
+    """With `is_ours`, the harness started the service, and its error statuses are part of the trial.
+    With `uses_http_proxy`, a plain-HTTP service is asked through the host's proxy, as the agent would ask."""
+
+    def __init__(self, service: str, url: str, *, is_ours: bool, uses_http_proxy: bool = False) -> None:
         self.address = Address.of(url)
+        self._proxy = proxy_for(self.address) if uses_http_proxy and self.address.scheme == "http" else None
         self._service = service
         self._is_ours = is_ours
         self._idle: list[_Connection] = []
@@ -92,7 +118,8 @@ class Upstream:
                 return connection
             await trio.aclose_forcefully(connection.stream)
         began = trio.current_time()
-        stream = await self._wait(lambda: dial(self.address), call, sink)
+        peer = Address.of(self._proxy) if self._proxy else self.address
+        stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
         if call.lag and isinstance(stream, trio.SocketStream):
             ask_for_stamps(stream.socket)
             if self.address.is_loopback and (took := trio.current_time() - began) < _LONGEST_OWN_DIAL:
@@ -120,11 +147,14 @@ class Upstream:
         return connection, head
 
     def _encode(self, request: Request) -> bytes:
-        headers = without(request.headers, "host", "content-length", "accept-encoding")
+        headers = without(led_out(request.headers, self.address), "host", "content-length", "accept-encoding")
         headers = (("Host", self.address.authority), *headers, ("Accept-Encoding", "identity"))
         if request.body or request.method in ("POST", "PUT", "PATCH"):
             headers += (("Content-Length", str(len(request.body))),)
-        return encode_head(f"{request.method} {request.target} HTTP/1.1", headers) + request.body
+        target = request.target
+        if self._proxy:
+            target, headers = self.address.url + target, headers + proxy_credentials(self._proxy)
+        return encode_head(f"{request.method} {target} HTTP/1.1", headers) + request.body
 
     async def _wait(self, operation: Callable[[], Awaitable[T]], call: Call, sink: Sink) -> T:
         """Wait on the service. If the agent stops waiting first, an unusual silence is the service's."""

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,9 +14,11 @@ import trio
 
 from hardknock_chaos.dojo.processes import encode_request
 from hardknock_chaos.endings import as_a_shell_reports
-from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import ArmedReflex
 from hardknock_chaos.gateway.transfer import STREAM_ERRORS
+from hardknock_chaos.guard.inputs import Inputs
+from hardknock_chaos.guard.keeper import LEAVE_THEM, SOME_LEFT
+from hardknock_chaos.guard.log import Log
 from hardknock_chaos.history import Exited
 from hardknock_chaos.trial.agent import restart_after
 
@@ -27,51 +29,85 @@ _NO_ACCIDENTS = {code for each in (signal.SIGINT, signal.SIGPIPE) for code in (-
 
 
 class Command:
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], recoveries: Sequence[ArmedReflex], log: Log
+    ) -> None:
+        self.left_some_running = False
         self._request = encode_request(argv, env, Path())
+        self._recoveries = recoveries
+        self._log = log
+        self._inputs = Inputs() if recoveries else None
         self._was_told_to_end = False
 
-    async def run(self, recoveries: Sequence[ArmedReflex], recorder: Recorder) -> int:
-        """Its exit code, or -N for signal N. By then every process that it started is dead."""
+    async def run(self) -> int:
+        """Its exit code, or -N for signal N."""
         heeded = [each for each in _PASSED_ON if signal.getsignal(each) != signal.SIG_IGN]  # as under nohup
         with trio.open_signal_receiver(*heeded) as signals:
             for restarts in count():
-                exit_code = await self._run_once(signals)
-                restart = restart_after(recoveries, Exited(exit_code=exit_code), restarts)
-                if restart is None or self._was_told_to_end or exit_code in _NO_ACCIDENTS:
-                    break
-                recorder.add(restart)
+                async with AsyncExitStack() as life:
+                    # The input is settled before a restart is decided, and the keeper is told after that.
+                    async with self._inputs.given() if self._inputs else nullcontext() as stdin:
+                        lifeline = await life.enter_async_context(_kept(stdin))
+                        said = await self._converse(lifeline, signals)
+                    code = said.replace(SOME_LEFT, b"").strip()
+                    exit_code = int(code) if code else -signal.SIGKILL
+                    if not code or not self._restarts(exit_code, restarts):
+                        self.left_some_running = SOME_LEFT in said
+                        if code:
+                            with suppress(*STREAM_ERRORS):
+                                await lifeline.send_all(LEAVE_THEM)
+                        break
+                if self._inputs:
+                    self._inputs.rewind()
         return exit_code
 
-    async def _run_once(self, signals: AsyncIterator[int]) -> int:
-        near_end, far_end = socket.socketpair()
-        with near_end, far_end:
-            far_end.set_inheritable(True)
-            script = Path(__file__).with_name("keeper.py")
-            reaper = await trio.lowlevel.open_process(
-                [sys.executable, "-I", "-S", script, str(far_end.fileno())], close_fds=False
-            )
-            lifeline = trio.SocketStream(trio.socket.socket(fileno=near_end.detach()))
+    def _restarts(self, exit_code: int, restarts: int) -> bool:
+        restart = restart_after(self._recoveries, Exited(exit_code=exit_code), restarts)
+        if not restart or not self._inputs or self._was_told_to_end or exit_code in _NO_ACCIDENTS:
+            return False
+        if obstacle := self._inputs.obstacle():
+            self._log.warn(f"the command is not restarted: {obstacle}")
+            restart.outcome = "refused"
+        self._log.add(restart)
+        return not obstacle
+
+    async def _converse(self, lifeline: trio.SocketStream, signals: AsyncIterator[int]) -> bytes:
+        """All that the keeper says, until the command has ended."""
         said = b""
-        try:
-            async with lifeline, trio.open_nursery() as nursery:
-                with suppress(*STREAM_ERRORS):
-                    await lifeline.send_all(self._request)
-                    said = bytes(await lifeline.receive_some())
-                    nursery.start_soon(self._pass_on, signals, lifeline)
-                    async for data in lifeline:
-                        said += data
-                nursery.cancel_scope.cancel()
-        finally:
-            with trio.CancelScope(shield=True):
-                await reaper.wait()
-        return int(said) if said.strip() else reaper.returncode or -signal.SIGKILL
+        async with trio.open_nursery() as nursery:
+            with suppress(*STREAM_ERRORS):
+                await lifeline.send_all(self._request)
+                said = bytes(await lifeline.receive_some())
+                nursery.start_soon(self._pass_on, signals, lifeline)
+                async for data in lifeline:
+                    said += data
+            nursery.cancel_scope.cancel()
+        return said
 
     async def _pass_on(self, signals: AsyncIterator[int], lifeline: trio.SocketStream) -> None:
         async for number in signals:
             self._was_told_to_end |= number in _ENDING
             with suppress(*STREAM_ERRORS):
                 await lifeline.send_all(bytes([number]))
+
+
+@asynccontextmanager
+async def _kept(stdin: int | None) -> AsyncIterator[trio.SocketStream]:
+    """The lifeline of a new keeper. Afterwards no process of guard's own is left."""
+    near_end, far_end = socket.socketpair()
+    with near_end, far_end:
+        far_end.set_inheritable(True)
+        script = Path(__file__).with_name("keeper.py")
+        reaper = await trio.lowlevel.open_process(
+            [sys.executable, "-I", "-S", script, str(far_end.fileno())], stdin=stdin, close_fds=False
+        )
+        lifeline = trio.SocketStream(trio.socket.socket(fileno=near_end.detach()))
+    try:
+        async with lifeline:
+            yield lifeline
+    finally:
+        with trio.CancelScope(shield=True):
+            await reaper.wait()
 
 
 def end_like(exit_code: int) -> int:

@@ -3,10 +3,12 @@
     guard --> reaper --fork--> keeper --fork--> command
 
 The keeper and the command stay in guard's process group, so a terminal treats them as one job. The reaper
-leaves it, so that it outlives a SIGKILL of the whole job, and kills what is left when the keeper ends.
+leaves it, so that it outlives a SIGKILL of the whole job.
 
 On the lifeline come the marshalled (argv, env, cwd) and then, a byte each, the signals that guard got. Back
-goes one byte once the request is read, and then the exit code. The end of the lifeline kills the command.
+goes one byte once the request is read, the exit code, and SOME_LEFT if processes outlive the command. Guard
+answers LEAVE_THEM unless it restarts the command. Without that, the end of the lifeline kills the command and
+all that it did not detach.
 """
 
 import marshal
@@ -25,6 +27,32 @@ else:
     sys.path.append(str(Path(__file__).parents[1] / "dojo"))
     import reaping
     from supervisor import Request, Watch, changed_children, report
+
+SOME_LEFT = b"+"
+LEAVE_THEM = b"\0"  # no signal has this number
+
+
+class Detached:
+    """The processes meant to outlive the job: in another session, or under a `nohup` of their own."""
+
+    def __contains__(self, pid: object) -> bool:
+        try:
+            status = Path(f"/proc/{pid}/status").read_bytes()
+            ignored = int(status.rpartition(b"\nSigIgn:")[2].split()[0], 16)
+            is_elsewhere = os.getsid(int(str(pid))) != os.getsid(0)
+        except OSError:
+            return False
+        is_under_nohup = bool(ignored >> (signal.SIGHUP - 1) & 1)
+        return is_elsewhere or (is_under_nohup and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+
+
+def has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
 
 
 def become_command(request: Request, mask: set[int | signal.Signals]) -> NoReturn:
@@ -100,9 +128,16 @@ def main(descriptor: str) -> None:
     while os.wait()[0] != keeper:
         pass
     with suppress(OSError):
+        if has_children():
+            lifeline.sendall(SOME_LEFT)
+        lifeline.shutdown(socket.SHUT_WR)
+        while said := lifeline.recv(64):
+            if LEAVE_THEM in said:
+                return
+    with suppress(OSError):
         os.setpgid(0, job)  # its own group is spared, and this one may hold the rest of a pipeline
     if adopts:
-        reaping.kill_descendants({})
+        reaping.kill_descendants({}, spare=Detached())
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ class Log(Recorder):
             self._note_firing(event)
         elif isinstance(event, Billed):
             self._check_model(event.answered or event.asked)
-        elif isinstance(event, Noted) and (event.spoils or event.code == "refresh_failed"):
+        elif isinstance(event, Noted) and (event.spoils or event.code in ("refresh_failed", "outage")):
             self.warn(event.text)
         return event
 
@@ -78,8 +78,10 @@ class Log(Recorder):
 
     def sum_up(self) -> None:
         parts = [f"{id} fired {counted(count, 'time')}" for id, count in self._fired.items()]
-        parts += [f"{counted(self._refusals, 'call')} refused"] * bool(self._refusals)
-        parts += [f"{counted(self._lost, 'firing')} not recorded"] * bool(self._lost)
+        if self._refusals:
+            parts.append(f"{counted(self._refusals, 'call')} refused")
+        if self._lost:
+            parts.append(f"{counted(self._lost, 'firing')} not recorded")
         if parts:
             self._tell("; ".join(parts) + ".")
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,20 +12,19 @@ import trio
 
 from hardknock_chaos.campaign.choosing import chosen
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.variables import expand
 from hardknock_chaos.dojo.processes import open_supervisor
 from hardknock_chaos.evidence.exports import read_export
-from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import Command
+from hardknock_chaos.guard.environment import environment, require_real_services
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.rules import Enforcer
 from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.trial.environment import Variables, campaign_variables
+from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.reflexes import armed_on
-from hardknock_chaos.trial.sdk_variables import sdk_variables
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.stage import Stage
 from hardknock_chaos.verdicts.forbidden import Rulebook
@@ -37,12 +36,36 @@ class Duty:
     agent: str
     task: str
     reflexes: Sequence[ExportedReflex]
+    foreign: Mapping[str, Path]
+    """By reflex, the other campaign that taught it. Agents of two campaigns may share a name."""
 
     @classmethod
-    def of(cls, campaign: Campaign, agent: str | None, task: str | None, export: Path | None) -> Self:
+    def of(
+        cls,
+        campaign: Campaign,
+        agent: str | None,
+        task: str | None,
+        export: Path | None,
+        *,
+        scripted: bool = False,
+    ) -> Self:
         agent, task = chosen("agent", agent, campaign.agents), chosen("task", task, campaign.tasks)
-        found = read_export(export) if export else exported(read_evidence(lambda stored: stored.reflexes()))
-        return cls(campaign, agent, task, found.reflexes)
+        require_real_services(campaign, campaign.agents[agent], scripted=scripted)
+        if export:
+            return cls(campaign, agent, task, read_export(export).reflexes, {})
+
+        async def read(evidence: Evidence) -> Self:
+            armed = [each for each in exported(await evidence.reflexes()).reflexes if each.acts]
+            taught = {each.id: await evidence.reflex_campaign(each.id) for each in armed}
+            # One that is gone was renamed, or moved with its evidence.
+            foreign = {
+                id: file
+                for id, file in taught.items()
+                if os.access(file, os.F_OK) and not file.samefile(campaign.file)
+            }
+            return cls(campaign, agent, task, armed, foreign)
+
+        return read_evidence(read)
 
 
 async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) -> int:
@@ -53,7 +76,7 @@ async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) ->
         with closing(log):
             async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
                 stage = await _stage(duty, log, nursery, cleanup)
-                log.reflexes = await in_scope(duty.reflexes, duty.agent, stage, tell)
+                log.reflexes = await in_scope(duty.reflexes, duty.foreign, duty.agent, stage, tell)
                 exit_code = await _perform(duty, argv, stage, log)
                 nursery.cancel_scope.cancel()
     log.sum_up()
@@ -64,7 +87,7 @@ async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExit
     campaign, folder = duty.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
     given = {
         "HK_WORKSPACE": str(Path.cwd()),
-        "HK_PROMPT": campaign.tasks[duty.task].prompt,
+        "HK_PROMPT": os.environ.get("HK_PROMPT", campaign.tasks[duty.task].prompt),
         "HK_TRIAL_ID": folder.name,
     }
     return Stage(
@@ -91,9 +114,14 @@ async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> i
     await open_services(stage, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
     for text in _differences_from_a_trial(duty):
         log.warn(text)
-    command = Command(argv, _environment(stage))
+    command = Command(argv, environment(stage, log.warn), armed_on(None, treatments), log)
     stage.gateway.arm()
-    exit_code = await command.run(armed_on(None, treatments), log)
+    exit_code = await command.run()
+    if command.left_some_running and stage.gateway.ports:
+        log.warn(
+            "processes that the command started are still running, and the addresses that guard gave "
+            "them stop answering now."
+        )
     await stage.gateway.disarm()
     return exit_code
 
@@ -112,11 +140,3 @@ def _differences_from_a_trial(duty: Duty) -> list[str]:
         ),
     }
     return [text for text, applies in notes.items() if applies]
-
-
-def _environment(stage: Stage) -> Variables:
-    env = {**os.environ, **stage.variables, **stage.agent_variables, **sdk_variables(stage, stage.agent)}
-    env |= {name: expand(value, env) for name, value in stage.agent.env.items()}
-    if stage.shim_folders:
-        env["PATH"] = os.pathsep.join([*map(str, stage.shim_folders), env.get("PATH", os.defpath)])
-    return env

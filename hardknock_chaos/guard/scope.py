@@ -1,6 +1,7 @@
-"""Which of the armed reflexes were verified for the agent as it is now."""
+"""Which of the armed reflexes apply, and what has changed since they were verified."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import trio
 
@@ -13,11 +14,15 @@ from hardknock_chaos.scheduler.pins import version_of
 from hardknock_chaos.scheduler.present import file_hashes, own_output_of, scope_now
 from hardknock_chaos.trial.stage import Stage
 
-_AGAIN = "Run the campaign again, then verify and arm what it proposes."
+_AGAIN = "To renew the evidence, run the campaign again, then verify and arm what it proposes."
 
 
 async def in_scope(
-    reflexes: Sequence[ExportedReflex], agent: str, stage: Stage, tell: Callable[[str], None]
+    reflexes: Sequence[ExportedReflex],
+    foreign: Mapping[str, Path],
+    agent: str,
+    stage: Stage,
+    tell: Callable[[str], None],
 ) -> list[ExportedReflex]:
     armed = [each for each in reflexes if each.acts]
     own = [each for each in armed if each.scope.agent == agent]
@@ -25,37 +30,55 @@ async def in_scope(
         others = ", ".join(sorted({each.scope.agent for each in armed}))
         tell(f"no reflex is armed for the agent '{agent}'" + (f", only for {others}." if others else "."))
         return []
+    fitting = []
+    for reflex in own:
+        if obstacle := _obstacle(reflex, stage.campaign):
+            tell(f"{reflex.id} is not applied: {obstacle}")
+        else:
+            fitting.append(reflex)
+    if not fitting:
+        return []
+    changes: dict[str, list[str]] = {}
     try:
         scopes = await _scopes_now(agent, stage)
     except UsageError as error:  # The agent still has its work to do.
-        tell(f"no reflex is applied: {error.cause}")
-        return []
-    fitting = []
-    for reflex in own:
+        tell(
+            f"this campaign's reflexes are applied, but whether the agent has changed is not known: {error.cause}"
+        )
+        return [each for each in fitting if each.id not in foreign]
+    for reflex in list(fitting):
         now = next((each for each in scopes if each.identity == reflex.scope.identity), scopes[0])
-        if mismatch := _mismatch(reflex, now, stage.campaign):
-            tell(f"{reflex.id} is not applied: {mismatch}")
-        else:
-            fitting.append(reflex)
+        if reflex.id in foreign and reflex.scope.identity != now.identity:
+            fitting.remove(reflex)
+            tell(
+                f"{reflex.id} is not applied: it belongs to {foreign[reflex.id]}, whose agent is not this one. "
+                "To apply it here, export it and give --reflexes."
+            )
+        elif change := _change(reflex, now):
+            changes.setdefault(change, []).append(reflex.id)
+    for change, ids in changes.items():
+        tell(f"still applying {', '.join(ids)}, though {change}. {_AGAIN}")
     return fitting
 
 
-def _mismatch(reflex: ExportedReflex, now: Scope, campaign: Campaign) -> str | None:
-    then = reflex.scope
-    if then.service is not None:
-        if then.service not in campaign.services:
-            return f"the campaign has no service '{then.service}'."
-        if (form := campaign.services[then.service].form) in ("program", "tcp"):
-            return f"'{then.service}' is now a {form} service, on which no reflex runs."
-    if then.version != now.version:
-        return f"it was verified for version {then.version}, and the agent is at {now.version}. {_AGAIN}"
-    if then.identity != now.identity:
-        return f"the agent's settings or files have changed since it was verified. {_AGAIN}"
-    if reflex.stale:
-        return f"it is stale, as a later run met another agent or model. {_AGAIN}"
+def _obstacle(reflex: ExportedReflex, campaign: Campaign) -> str | None:
+    if (service := reflex.scope.service) is not None:
+        if service not in campaign.services:
+            return f"the campaign has no service '{service}'."
+        if (form := campaign.services[service].form) in ("program", "tcp"):
+            return f"'{service}' is now a {form} service, on which no reflex runs."
     if reflex.trigger == "AGENT_HUNG":
         return "it restarts an agent whose time is up, and guard sets no time limit."
     return None
+
+
+def _change(reflex: ExportedReflex, now: Scope) -> str | None:
+    then = reflex.scope
+    if then.version != now.version:
+        return f"the agent has gone from version {then.version} to {now.version} since verification"
+    if then.identity != now.identity:
+        return "the agent's settings or files have changed since verification"
+    return "a later run met another agent or model" if reflex.stale else None
 
 
 async def _scopes_now(agent: str, stage: Stage) -> list[Scope]:

@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
 from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.hosted_tools import acts_at_the_provider
 from hardknock_chaos.protocols.idempotence import is_idempotent_over_http
 from hardknock_chaos.protocols.messages import (
     Headers,
@@ -110,6 +111,8 @@ class Dialect:
 
     def is_idempotent(self, request: Request, facts: Facts) -> bool:
         """Whether its form shows that a second one adds nothing to the first, though it may be a write."""
+        if request.method == "POST" and (facts.generates or "messages" in request.json):
+            return is_idempotent_over_http(request) and not acts_at_the_provider(request.json)
         return is_idempotent_over_http(request)
 
     def _essence(self, request: Request) -> JsonObject:

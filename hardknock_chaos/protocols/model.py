@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.hosted_tools import acts_at_the_provider
 from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response, text_or_none
 
 _BYTES_PER_TOKEN = 4
@@ -115,7 +116,7 @@ class ModelDialect(Dialect, ABC):
             model=self.model(request),
             tools_offered=self.tools_offered(request),
             generates=True,
-            harmless=True,
+            harmless=not acts_at_the_provider(request.json),
         )
 
     def play(self, request: Request, script: Sequence[Turn]) -> Response:

@@ -18,11 +18,15 @@ KEY_VARIABLES: dict[str, tuple[str, ...]] = {
 """By protocol, where its SDKs look for a key. One is enough, and every client reads the first."""
 
 
+def without_version(path: str) -> str:
+    return re.sub(r"/v1(?:alpha|beta)?$", "", path)
+
+
 def base_urls(protocol: str | None, url: str) -> dict[str, str]:
     """The variables that send a protocol's SDKs to `url`, whether or not it ends in the API's version."""
     url = url.rstrip("/")
     path = urlsplit(url).path
-    version = found[0] if (found := re.search(r"/v1(?:alpha|beta)?$", path)) else ""
+    version = path.removeprefix(without_version(path))
     root = url.removesuffix(version)
     # Anthropic's and Google's SDKs add the version themselves. OpenAI's does not, nor litellm for Gemini.
     addresses = {

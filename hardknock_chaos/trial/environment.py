@@ -8,6 +8,7 @@ from typing import Protocol
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import expand
+from hardknock_chaos.loopback import past_proxies
 
 Variables = dict[str, str]
 
@@ -40,4 +41,5 @@ def private_environment(party: Party, given: Variables, home: Path, temporary: P
     own = {"HOME": str(home), "TMPDIR": str(temporary)}
     passed = {name: os.environ[name] for name in party.pass_env if name in os.environ}
     variables = {"PATH": os.defpath, **basics, **own, **passed, **given}
-    return variables | {name: expand(value, variables) for name, value in party.env.items()}
+    variables |= {name: expand(value, variables) for name, value in party.env.items()}
+    return past_proxies(variables, given)

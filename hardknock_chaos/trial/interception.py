@@ -4,15 +4,12 @@ import ssl
 from functools import cache
 from pathlib import Path
 
+from hardknock_chaos.gateway.dialer import TRUST_VARIABLES, trusted_files
 from hardknock_chaos.gateway.proxy import Proxy, Route
 from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.stage import Stage
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-_TRUST_VARIABLES = (
-    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
-    *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
-)
 
 
 def intercept(stage: Stage, routes: list[Route]) -> None:
@@ -36,12 +33,13 @@ def intercept(stage: Stage, routes: list[Route]) -> None:
     stage.variables |= {
         **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
-        **dict.fromkeys(_TRUST_VARIABLES, str(bundle)),
+        **dict.fromkeys(TRUST_VARIABLES, str(bundle)),
         "NODE_USE_ENV_PROXY": "1",
     }
 
 
 def _host_authorities() -> bytes:
     """Hosts that are not intercepted must still verify."""
-    path = ssl.get_default_verify_paths().cafile
-    return Path(path).read_bytes() if path else b""
+    system = ssl.get_default_verify_paths().cafile
+    files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
+    return b"\n".join(file.read_bytes() for file in files)

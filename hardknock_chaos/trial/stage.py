@@ -22,6 +22,7 @@ from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
+from hardknock_chaos.loopback import past_proxies
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
 from hardknock_chaos.trial.machine import is_computing
 from hardknock_chaos.trial.walls import Walls
@@ -93,7 +94,8 @@ class Stage:
     def housekeeping_environment(self) -> Variables:
         """For `reset` and `refresh`: the host's, with ways to the services that pass no fault."""
         ours = {name: value for name, value in self.variables.items() if name.startswith("HK_")}
-        return {**os.environ, **ours, **self.calm_variables, "HK_TRIAL_DIR": str(self.state_folder)}
+        ours |= {**self.calm_variables, "HK_TRIAL_DIR": str(self.state_folder)}
+        return past_proxies({**os.environ, **ours}, ours)
 
 
 @dataclass(kw_only=True)

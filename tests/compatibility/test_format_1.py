@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from hardknock_chaos.cli import _group
+from hardknock_chaos.cli.group import group
 from tests.support import envelope
 from tests.support.servers import serving
 
@@ -35,7 +35,7 @@ def evidence():
 
 def printed(*arguments):
     """In this process, since there are many commands to try."""
-    done = CliRunner().invoke(_group, arguments, catch_exceptions=False)
+    done = CliRunner().invoke(group, arguments, catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.stdout
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.cli import _group
+from hardknock_chaos.cli.group import group
 from tests.docs.pages import PAGES, code_blocks, tokens
 from tests.support import ROOT
 
@@ -73,7 +73,7 @@ def test_every_campaign_loads(text, lab, monkeypatch):
     assert load_campaign(lab.campaign(text)).agents
 
 
-def commands(group=_group, prefix=""):
+def commands(group=group, prefix=""):
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)

@@ -25,6 +25,13 @@ raise SystemExit(40 + count)
 """
 
 
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_streams_folder_variables_and_exit_code_pass_through(lab):
     services = {"db": {"tcp": "127.0.0.1:9", "reset": "touch was-reset"}}
     file = campaign(lab, services, env={"OWN": "${HK_DB_ADDRESS}!"})
@@ -54,22 +61,32 @@ def test_a_command_that_guard_was_told_to_end_is_not_restarted(lab):
 
 
 @pytest.mark.parametrize("kill", [os.kill, pytest.param(os.killpg, marks=pytest.mark.slow)])
-def test_nothing_outlives_a_killed_guard(lab, kill):
+def test_a_killed_guard_takes_the_command_and_its_own_processes_with_it(lab, kill):
     file = campaign(lab, {"api": {"start": 'exec "$HK_PYTHON" -m http.server -b 127.0.0.1 "$HK_PORT"'}})
-    script = "(setsid sh -c 'echo ready; exec sleep 200' &); sleep 200"
+    script = "(sh -c 'echo ready; exec sleep 200' &); sleep 200"
     process = lab.popen("guard", file, "--", "sh", "-c", script, start_new_session=True)
     assert process.stdout.readline() == "ready\n"
     family = psutil.Process(process.pid).children(recursive=True)
     assert len(family) > 5
     kill(process.pid, signal.SIGKILL)
-
-    def is_gone(each):
-        try:
-            return each.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     wait_until(lambda: all(map(is_gone, family)))
+
+
+def test_a_restart_ends_only_what_was_not_detached_and_the_last_life_loses_nothing(lab):
+    file = campaign(lab, {"api": {"url": "http://127.0.0.1:9"}})
+    reflexes = export(lab, reflex(file, service=None, strategy={"algorithm": "restart_agent"}))
+    script = """
+        start() { mkfifo $1; $2 sh -c "echo \\$\\$ > $1; exec sleep 60" >/dev/null 2>&1 & cat $1; }
+        [ -e worker ] || { start worker; start daemon setsid; start kept nohup; kill -9 $$; }
+        start last
+    """
+    done = lab.cli("guard", file, "--reflexes", reflexes, "--", "sh", "-c", script)
+    pids = list(map(int, done.stdout.split()))
+    alive = [pid for pid in pids if psutil.pid_exists(pid) and not is_gone(psutil.Process(pid))]
+    for pid in alive:
+        os.kill(pid, signal.SIGKILL)
+    assert (done.returncode, len(pids), alive) == (0, 4, pids[1:])
+    assert "are still running" in done.stderr
 
 
 def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):

@@ -5,37 +5,24 @@ import sys
 from pathlib import Path
 
 import pytest
-import trio
 
 from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
-from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.evidence.store import open_evidence, read_evidence
 from hardknock_chaos.guard.log import Log
-from hardknock_chaos.guard.run import Duty, guard
+from hardknock_chaos.guard.run import Duty
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.verifying import verify
 from hardknock_chaos.studies.fixes.identity import scope_of
-from tests.guard.parts import campaign, export, reflex
+from tests.guard.parts import campaign, reflex
 from tests.support import ROOT
 from tests.support.servers import serving
 
 STATUS = "curl -s -o /dev/null -w '%{http_code}\\n'"
-
-
-@pytest.fixture
-def guarded(lab, capfd, monkeypatch):
-    monkeypatch.chdir(lab.folder)
-
-    def run(file, script, *reflexes):
-        duty, told = Duty.of(load_campaign(file), None, None, export(lab, *reflexes)), []
-        assert trio.run(guard, duty, ["sh", "-c", script], told.append) == 0
-        return capfd.readouterr().out, "\n".join(told)
-
-    return run
 
 
 def answering(*statuses):
@@ -69,14 +56,28 @@ def test_only_armed_supported_reflexes_in_scope_act(lab, guarded):
             reflex(file, "x-1", armed=False),
             reflex(file, "x-2", status="contradicted"),
             reflex(file, "x-3", scope={"agent": "other"}),
-            reflex(file, "x-4", scope={"identity": "0"}),
-            reflex(file, "x-5", scope={"version": "1.0"}),
-            reflex(file, "x-6", stale=True),
             reflex(file, "x-7", service="gone"),
         ]
         out, told = guarded(file, f"{STATUS} $HK_API_URL/", *unfit)
     assert out == "429\n"
-    assert [line.split(" is not applied")[0] for line in told.splitlines()] == ["x-4", "x-5", "x-6", "x-7"]
+    assert [line.split(" is not applied")[0] for line in told.splitlines()] == ["x-7"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"scope": {"identity": "0"}}, "settings or files have changed"),
+        ({"scope": {"version": "1.0"}}, "from version 1.0"),
+        ({"stale": True}, "a later run"),
+    ],
+)
+def test_reflexes_still_act_after_a_change_which_is_said_once(lab, guarded, change, said):
+    with answering(429) as server:
+        file = campaign(lab, {"api": {"url": server.url}})
+        reflexes = [reflex(file, id, **change) for id in ("x-1", "x-2")]
+        out, told = guarded(file, f"{STATUS} $HK_API_URL/", *reflexes)
+    assert out == "200\n"
+    assert told.count(said) == 1 and "still applying x-1, x-2" in told
 
 
 def test_reports_and_a_baseline_among_the_agents_files_do_not_make_it_another(lab, guarded):
@@ -99,7 +100,7 @@ def test_reports_and_a_baseline_among_the_agents_files_do_not_make_it_another(la
 def test_another_model_is_reported_once(lab, guarded):
     file = campaign(lab, {"api": {"protocol": "openai", "script": [{"say": "hi"}]}})
     ask = f"""{STATUS} --json '{{"model":"new","messages":[]}}' $OPENAI_BASE_URL/chat/completions"""
-    _, told = guarded(file, f"{ask}; {ask}", reflex(file, scope={"models": ["old"]}))
+    _, told = guarded(file, f"{ask}; {ask}", reflex(file, scope={"models": ["old"]}), scripted=True)
     assert told.count("x-1 was verified with old, not new") == 1
 
 
@@ -152,12 +153,12 @@ def test_a_bounded_redactor_keeps_the_first_and_the_latest_secrets():
     assert said == "[redacted] [redacted] past-secret [redacted]"
 
 
-def test_a_failing_version_command_disarms_the_reflexes_and_the_command_still_runs(lab, guarded):
+def test_a_failing_version_command_costs_no_protection(lab, guarded):
     with answering(429) as server:
         file = campaign(lab, {"api": {"url": server.url}}, version="echo no such flag >&2; exit 7")
         out, told = guarded(file, f"{STATUS} $HK_API_URL/", reflex(file))
-    assert out == "429\n"
-    assert told.startswith("no reflex is applied") and "`version`" in told and "no such flag" in told
+    assert out == "200\n"
+    assert "`version`" in told and "no such flag" in told
 
 
 def test_a_cassette_among_the_agents_files_does_not_change_the_agent(lab, guarded):
@@ -184,3 +185,24 @@ def test_refusals_crowd_out_no_warning(lab):
         log.note_refusal(f"GET /{number}")
     log.warn("the model has changed")
     assert (len(told), told[-1]) == (21, "the model has changed")
+
+
+def test_a_stored_reflex_follows_its_own_campaign_and_no_other(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    file = campaign(lab)
+    result = run_campaign(lab.campaign({"agent": {"command": "true"}, "controls": 1}))
+    result.reflexes = [reflex(file, service=None, armed=False, strategy=Restart().model_dump())]
+
+    async def arm():
+        async with open_evidence() as evidence:
+            await evidence.save_run(result, file)
+            await evidence.set_armed("x-1", True)
+
+    def lives_under(file):
+        duty = Duty.of(load_campaign(file), None, None, None)
+        trio.run(guard, duty, ["sh", "-c", f"echo >> {file.stem}.lives; kill -9 $$"], print)
+        return len(Path(f"{file.stem}.lives").read_text())
+
+    trio.run(arm)
+    changed = campaign(lab, timeout="2m")
+    assert (lives_under(changed), lives_under(lab.write("other.yaml", changed.read_text()))) == (3, 1)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from hardknock_chaos.campaign.prices import cost_of
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.variables import service_variable
+from hardknock_chaos.gateway.cookies import Cookies
 from hardknock_chaos.gateway.dialer import Address
 from hardknock_chaos.gateway.gateway import handler
 from hardknock_chaos.gateway.http_server import Handler
@@ -16,6 +17,7 @@ from hardknock_chaos.gateway.proxy import Route
 from hardknock_chaos.gateway.scripted import ScriptedModel
 from hardknock_chaos.gateway.sink import Origin
 from hardknock_chaos.gateway.stand_ins import StandIns
+from hardknock_chaos.gateway.upstream import with_outages_unanswered
 from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.trial.housekeeping import fresh_credential
@@ -31,6 +33,9 @@ class HttpServices:
         self.ports_to_start: dict[str, int] = {}
         self._stage = stage
         self._deck = deck
+        self._cookies = Cookies()
+        passed = {name.lower() for name in stage.agent.pass_env}
+        stage.gateway.uses_http_proxy = deck is None or not passed.isdisjoint(("http_proxy", "all_proxy"))
 
     async def add(self, settings: LaneSettings, service: Service) -> None:
         stage, name = self._stage, settings.service
@@ -42,6 +47,10 @@ class HttpServices:
             origin = self._deck.around(name, origin)
         lane = stage.gateway.add_lane(settings)
         handle = handler(lane, origin, service.protocol)
+        if self._deck is None:
+            handle = with_outages_unanswered(
+                handle, lambda text: stage.recorder.add(Noted(text=text, code="outage"))
+            )
         stage.ways_in[name] = handler(lane, origin, service.protocol, is_aside=True)
         calm = handler(Lane(LaneSettings(name), stage.recorder), origin, service.protocol)
         variable = service_variable(name, "URL")
@@ -63,20 +72,20 @@ class HttpServices:
             return ScriptedModel(service.turns)
         if service.form == "start":
             port = self.ports_to_start[name] = stage.cleanup.enter_context(reserved_port())
-            return with_port_hidden(
-                stage.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True), port
-            )
+            upstream = stage.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True)
+            return with_port_hidden(self._cookies.around(upstream, upstream.address), port)
         upstream = stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
+        origin = self._cookies.around(upstream, upstream.address)
         patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
         is_watched = settings.schedules or any(each.service in (None, name) for each in patterns)
         if not is_watched or service.intercept or stage.campaign.isolation == "sandbox":
-            return upstream
+            return origin
         text = (
             f"Replies of {name} hold its own address. An agent that follows such a link meets no fault, and "
             "`forbid` does not see it. Give the service `intercept: true`."
         )
         warn = cache(lambda: stage.recorder.add(Noted(text=text, warns=True)))
-        return with_links_noticed(upstream, upstream.address, warn)
+        return with_links_noticed(origin, upstream.address, warn)
 
     def _with_stand_ins(self, name: str, service: Service, variable: str, origin: Origin) -> Origin:
         stage, refresh = self._stage, service.auth.refresh

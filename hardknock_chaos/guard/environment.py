@@ -1,0 +1,127 @@
+"""The command's variables: the user's own, with the gateway in the place of the same addresses."""
+
+import os
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.variables import expand, names_in, service_variable
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.gateway.dialer import Address, proxy_for
+from hardknock_chaos.loopback import LOOPBACK, past_proxies
+from hardknock_chaos.protocols import sdks
+from hardknock_chaos.trial.environment import Variables
+from hardknock_chaos.trial.sdk_variables import model_services, sdk_variables
+from hardknock_chaos.trial.stage import Stage
+
+_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://\S+|[\w.-]+:\d{2,5}")
+_PORT_SUFFIXES = {"http": ":80", "https": ":443"}
+_OWN_HOST = "{}.service.invalid"
+"""Stands for a service that has no address until guard starts it."""
+
+
+def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -> None:
+    """Refuses to send the command anywhere else than it would go alone."""
+    services = campaign.services
+    scripts = [name for name, service in services.items() if service.script]
+    for variable, (ours, owner) in _destinations(campaign, agent).items():
+        theirs = os.environ.get(variable, "").strip()
+        if not theirs or (scripted and owner in scripts) or _place(theirs) == _place(ours):
+            continue
+        where, fix = _shown(ours), "Make the two the same"
+        if owner and services[owner].form in ("script", "start"):
+            form = services[owner].form
+            where = f"the `{form}` of the service '{owner}'"
+            fix = f'Give the service `url: "${{{variable}}}"` in place of `{form}`'
+        raise UsageError(
+            f"{variable} is {_shown(theirs)} in your environment, and {campaign.file} would send the "
+            f"command to {where} instead",
+            f"{fix}, or unset {variable}."
+            + (" To answer from the script, add --scripted." if owner in scripts else ""),
+        )
+    for name, service in services.items():
+        proxy = proxy_for(Address.of(service.resolved_address())) if service.url else None
+        if proxy and not Address.of(proxy).speaks_http:
+            raise UsageError(
+                f"your environment reaches the service '{name}' through {_shown(proxy)}, and guard can use "
+                "only an HTTP proxy",
+                "Name one in HTTPS_PROXY and HTTP_PROXY, or list the service's host in NO_PROXY.",
+            )
+    if scripts and not scripted:
+        raise UsageError(
+            f"{campaign.file} would answer the command from the `script` of {', '.join(scripts)}, "
+            "not from a real model",
+            "Give the service its real `url` in place of `script`, or add --scripted.",
+        )
+
+
+def environment(stage: Stage, warn: Callable[[str], None]) -> Variables:
+    env = {**os.environ, **stage.variables, **stage.agent_variables}
+    for name, value in sdk_variables(stage, stage.agent).items():
+        env[name] = _as_the_user_has_it(name, value)
+    settings = {name: expand(value, env) for name, value in stage.agent.env.items()}
+    # A plain value is there for trials, as a dummy key is. One with `${...}` is how the gateway is reached.
+    plain = [name for name, value in stage.agent.env.items() if not names_in(value)]
+    if kept := [name for name in plain if os.environ.get(name, settings[name]) != settings[name]]:
+        warn(f"the command has your own {', '.join(kept)}, not the value in the agent's `env`.")
+    env |= {name: value for name, value in settings.items() if name not in kept}
+    if stage.shim_folders:
+        env["PATH"] = os.pathsep.join([*map(str, stage.shim_folders), env.get("PATH", os.defpath)])
+    return past_proxies(env, stage.variables) if stage.gateway.ports else env
+
+
+def _as_the_user_has_it(name: str, ours: str) -> str:
+    """The user's key stays, and so does the path of their base URL, with or without the API's version."""
+    if not (theirs := os.environ.get(name, "").strip()):
+        return ours
+    if any(name in keys for keys in sdks.KEY_VARIABLES.values()):
+        return theirs
+    if _place(theirs)[1] != _place(ours)[1]:  # under --scripted
+        return ours
+    return urlsplit(ours)._replace(path=urlsplit(theirs).path).geturl()
+
+
+def _destinations(campaign: Campaign, agent: Agent) -> dict[str, tuple[str, str | None]]:
+    """By variable that guard sets to an address, where that leads in the end, and to which service."""
+    found: dict[str, tuple[str, str | None]] = {}
+    for name, service in campaign.services.items():
+        if service.form not in ("stdio", "program"):
+            variable = service_variable(name, "ADDRESS" if service.tcp else "URL")
+            found[variable] = (_address_of(name, service), name)
+    for protocol, name in model_services(campaign).items():
+        urls = sdks.base_urls(protocol, _address_of(name, campaign.services[name]))
+        found |= {variable: (url, name) for variable, url in urls.items()}
+    known = {**os.environ, **{variable: address for variable, (address, _) in found.items()}}
+    own: dict[str, tuple[str, str | None]] = {}
+    for variable, value in agent.env.items():
+        used = names_in(value)
+        address = expand(value, {name: known.get(name, "") for name in used})
+        if _ADDRESS.fullmatch(address):
+            own[variable] = (address, next((found[name][1] for name in used if name in found), None))
+    return found | own
+
+
+def _address_of(name: str, service: Service) -> str:
+    return service.resolved_address() or f"http://{_OWN_HOST.format(name)}"
+
+
+def _parts(address: str) -> tuple[str, str, str]:
+    """Its scheme, host with port, and path. A password or a query may be a secret, and is left out."""
+    scheme, _, rest = address.partition("://") if "://" in address else ("", "", address)
+    host, slash, path = re.split("[?#]", rest.rpartition("@")[2])[0].partition("/")
+    return scheme, host, slash + path
+
+
+def _place(address: str) -> tuple[tuple[str, str], str]:
+    """Equal for two spellings of one address."""
+    scheme, host, path = _parts(address)
+    host = host.lower().removesuffix(_PORT_SUFFIXES.get(scheme.lower(), ""))
+    host = re.sub(r"^localhost(?=:|$)", LOOPBACK, host)
+    return (scheme.lower(), host), sdks.without_version(path.rstrip("/"))
+
+
+def _shown(address: str) -> str:
+    scheme, host, path = _parts(address)
+    return f"{scheme}://{host}{path}" if scheme else host + path
