@@ -42,16 +42,14 @@ async def in_scope(
     try:
         scopes = await _scopes_now(agent, stage)
     except UsageError as error:  # The agent still has its work to do.
-        tell(
-            f"this campaign's reflexes are applied, but whether the agent has changed is not known: {error.cause}"
-        )
+        tell(f"still applying the reflexes, though the agent may have changed: {error.cause}")
         return [each for each in fitting if each.id not in foreign]
     for reflex in list(fitting):
         now = next((each for each in scopes if each.identity == reflex.scope.identity), scopes[0])
         if reflex.id in foreign and reflex.scope.identity != now.identity:
             fitting.remove(reflex)
             tell(
-                f"{reflex.id} is not applied: it belongs to {foreign[reflex.id]}, whose agent is not this one. "
+                f"{reflex.id} is not applied: it belongs to {foreign[reflex.id]}, which has another agent. "
                 "To apply it here, export it and give --reflexes."
             )
         elif change := _change(reflex, now):

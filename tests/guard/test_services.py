@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import trio
 
 from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.loader import load_campaign
@@ -12,7 +13,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
 from hardknock_chaos.evidence.store import open_evidence, read_evidence
 from hardknock_chaos.guard.log import Log
-from hardknock_chaos.guard.run import Duty
+from hardknock_chaos.guard.run import Duty, guard
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.scheduler.commission import Commission
@@ -191,7 +192,7 @@ def test_a_stored_reflex_follows_its_own_campaign_and_no_other(lab, monkeypatch)
     monkeypatch.chdir(lab.folder)
     file = campaign(lab)
     result = run_campaign(lab.campaign({"agent": {"command": "true"}, "controls": 1}))
-    result.reflexes = [reflex(file, service=None, armed=False, strategy=Restart().model_dump())]
+    result.reflexes.append(reflex(file, service=None, armed=False, strategy=Restart().model_dump()))
 
     async def arm():
         async with open_evidence() as evidence:
