@@ -6,7 +6,9 @@ from pathlib import Path
 
 from hardknock_chaos.bridge.admission import RefusalError, why_no_patch
 from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.hidden import hidden_from
+from hardknock_chaos.campaign.outside import why_patch_would_not_run
 from hardknock_chaos.dojo.base import Bases, apply_patch
 from hardknock_chaos.dojo.plumbing import GitError
 from hardknock_chaos.history import Changed, History
@@ -40,6 +42,8 @@ def vetted(text: str, question: Question, ground: Ground) -> bytes:
     for path in modes:
         if path in PathSet(hidden) or any(rules.breaches(History([Changed(paths=[path])]))):
             raise RefusalError(f"The patch may not change {path}.", "Leave that part out.")
+    if error := why_patch_would_not_run(campaign, Candidate(), modes):
+        raise RefusalError(error.cause, "Only the campaign's owner can change that.")
     return patch
 
 

@@ -102,7 +102,7 @@ class Service(Settings):
     files: tuple[ExistingPath, ...] | None = None
     """What its commands need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
     cwd: Folder | None = None
-    """Where its command runs; by default the campaign's folder."""
+    """Where its command runs; by default the campaign's folder, or where the agent starts `stdio`."""
     ready_timeout: TimeLimit = 60.0
     """How long a `start` command may take to listen."""
     safe_to_repeat: tuple[Match, ...] | None = None

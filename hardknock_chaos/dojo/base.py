@@ -26,6 +26,7 @@ class Base:
     tree: str
     visible_tree: str
     hidden: frozenset[str]
+    patched: frozenset[str]
 
 
 class Bases:
@@ -62,6 +63,7 @@ class Bases:
 
     def _derive(self, hidden: PathSet, patch: bytes | None) -> Base:
         with self.staged(self.snapshot.tree) as git:
+            modes: dict[str, str] = {}
             if patch:
                 try:
                     modes = apply_patch(git, self.snapshot.tree, patch)
@@ -78,7 +80,9 @@ class Bases:
             tree = git.line("write-tree")
             withheld = hidden.among(git.records("ls-files", "-z"))
             git.drop(withheld)
-            return Base(tree, git.line("write-tree") if withheld else tree, frozenset(withheld))
+            return Base(
+                tree, git.line("write-tree") if withheld else tree, frozenset(withheld), frozenset(modes)
+            )
 
     def _export(self, tree: str) -> Export:
         commit = self.git.with_environment(**_SIGNATURE).line("commit-tree", "-m", "Initial commit", tree)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hardknock_chaos.dojo.claims import release
 from hardknock_chaos.dojo.files import in_thread, remove
+from hardknock_chaos.dojo.hosts import may_be_in_use_elsewhere
 from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.plumbing import create_bare
 
@@ -47,10 +48,11 @@ def open_store() -> Path:
 
 
 def sweep(store: Path) -> None:
-    """While no snapshot is being taken, any scratch folder is that of a run that was killed."""
+    """While no snapshot is being taken, any scratch folder of this host is that of a run that was killed."""
     with suppress(OSError), locked(store, fcntl.LOCK_EX | fcntl.LOCK_NB):
         for scratch in store.glob("tmp-*"):
-            remove(scratch)
+            if not may_be_in_use_elsewhere(scratch):
+                remove(scratch)
 
 
 async def release_snapshots(home: Path, last_used: Mapping[str, float]) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from hardknock_chaos.dojo.hosts import may_be_in_use_elsewhere
 from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.plumbing import Git
 
@@ -36,7 +37,7 @@ def release(store: Path, run_folders: Path, home: Path, last_used: Mapping[str, 
         run_folders.mkdir(mode=0o700, exist_ok=True)
         # A live run may borrow any object of the store. Under this lock no other can begin.
         with locked(run_folders, fcntl.LOCK_EX):
-            if any(map(_is_in_use, run_folders.iterdir())):
+            if any(map(_is_in_use, [*run_folders.iterdir(), *store.glob("tmp-*")])):
                 return 0
             size = _size(store)
             Git(store).run("prune", "--expire=now", *(each.name for each in (store / "taken").iterdir()))
@@ -48,6 +49,8 @@ def _mark(store: Path, tree: str, home: Path) -> Path:
 
 
 def _is_in_use(folder: Path) -> bool:
+    if may_be_in_use_elsewhere(folder):
+        return True
     with suppress(FileNotFoundError, NotADirectoryError):
         try:
             with locked(folder, fcntl.LOCK_SH | fcntl.LOCK_NB):

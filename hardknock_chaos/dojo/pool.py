@@ -11,6 +11,7 @@ import trio
 from hardknock_chaos.dojo.base import Base, Bases
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.redirection import Checkout, Redirection
 from hardknock_chaos.dojo.run_folder import RunFolder
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.dojo.snapshot import Snapshot
@@ -18,7 +19,7 @@ from hardknock_chaos.dojo.worktree import Rules, Worktree
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.patterns import PathSet
 
-Setup = Callable[[Path], Awaitable[None]]
+Setup = Callable[[Path, Redirection | None], Awaitable[None]]
 
 # Bounds the disk that a campaign of many layouts takes. It is applied only when the pool has to grow.
 _MOST_IDLE = 32
@@ -39,9 +40,16 @@ class Dojo:
     the next."""
 
     def __init__(
-        self, root: Path, bases: Bases, keep: PathSet, setup: Setup | None, own_repository: bool
+        self,
+        root: Path,
+        bases: Bases,
+        keep: PathSet,
+        setup: Setup | None,
+        own_repository: bool,
+        checkout: Checkout | None,
     ) -> None:
         self.root = root
+        self.checkout = checkout
         self._bases = bases
         self._keep = keep
         self._setup = setup
@@ -51,6 +59,9 @@ class Dojo:
     async def hidden_files(self, layout: Layout) -> frozenset[str]:
         """The files that the layout withholds. A bad pattern or patch is refused here as in `slot`."""
         return (await self._base(layout)).hidden
+
+    async def patched_files(self, layout: Layout) -> frozenset[str]:
+        return (await self._base(layout)).patched
 
     @asynccontextmanager
     async def slot(self, layout: Layout) -> AsyncIterator[Slot]:
@@ -93,9 +104,11 @@ class Dojo:
                 self._bases, base, rules, path=path, private=private, own_repository=self._own_repository
             ),
         )
+        if checkout := self.checkout:
+            await in_thread("prepare a worktree's Python", lambda: worktree.redirect_from(checkout))
         if self._setup:
             try:
-                await self._setup(worktree.path)
+                await self._setup(worktree.path, worktree.redirection)
                 await in_thread("record what setup made", worktree.adopt_setup)
             except BaseException:
                 await _discard(worktree)
@@ -110,7 +123,12 @@ async def _discard(worktree: Worktree) -> None:
 
 @asynccontextmanager
 async def open_dojo(
-    snapshot: Snapshot, *, keep: Sequence[str] = (), setup: Setup | None = None, own_repository: bool = False
+    snapshot: Snapshot,
+    *,
+    keep: Sequence[str] = (),
+    setup: Setup | None = None,
+    own_repository: bool = False,
+    checkout: Checkout | None = None,
 ) -> AsyncIterator[Dojo]:
     """`setup` prepares each new worktree, and all that it leaves is part of every trial's start.
 
@@ -121,7 +139,7 @@ async def open_dojo(
     folder = await in_thread("make the run's folder", lambda: RunFolder(cache_root() / "dojo"))
     try:
         bases = await in_thread("make the run's repository", lambda: Bases(folder.path, snapshot))
-        yield Dojo(folder.path, bases, kept, setup, own_repository)
+        yield Dojo(folder.path, bases, kept, setup, own_repository, checkout)
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(folder.close)

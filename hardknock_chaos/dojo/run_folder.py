@@ -2,11 +2,11 @@
 
 import fcntl
 import os
-import secrets
 from contextlib import suppress
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.hosts import may_be_in_use_elsewhere, new_name
 from hardknock_chaos.dojo.locks import lock, locked
 from hardknock_chaos.dojo.plumbing import create_bare
 
@@ -14,10 +14,10 @@ from hardknock_chaos.dojo.plumbing import create_bare
 class RunFolder:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.path = parent.resolve() / secrets.token_hex(4)
+        self.path = parent.resolve() / new_name()
         # Under the parent's lock, no run can see another's folder between its making and its locking.
         with locked(parent, fcntl.LOCK_EX):
-            others = list(parent.iterdir())
+            others = [each for each in parent.iterdir() if not may_be_in_use_elsewhere(each)]
             self.path.mkdir(mode=0o700)
             self._descriptor = lock(self.path, fcntl.LOCK_EX)
         # If an agent deletes its .git, git searches upwards. It must stop here, short of any real repository.

@@ -20,6 +20,8 @@ class Slot:
     def __init__(self, worktree: Worktree, folders: Path) -> None:
         self.worktree = worktree.path
         self.git_paths = worktree.scenery.outside_paths
+        self.redirection = worktree.redirection
+        self.starts_with = worktree.starts_with
         self._files = worktree
         self._folders_root = folders
         self._folders: list[Path] = []

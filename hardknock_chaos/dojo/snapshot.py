@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.cache import cache_root, open_store, store_path, sweep
+from hardknock_chaos.dojo.checkout import turn_links_inward
 from hardknock_chaos.dojo.claims import claim
 from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.hosts import new_name
 from hardknock_chaos.dojo.inherited_ignores import rules_within
 from hardknock_chaos.dojo.locks import locked
 from hardknock_chaos.dojo.own_output import IN_EVIDENCE, without_own_output
@@ -75,7 +77,10 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
         )
     store = open_store()
     sweep(store)
-    with locked(store, fcntl.LOCK_SH), tempfile.TemporaryDirectory(dir=store, prefix="tmp-") as name:
+    with (
+        locked(store, fcntl.LOCK_SH),
+        tempfile.TemporaryDirectory(dir=store, prefix=f"tmp-{new_name()}-") as name,
+    ):
         scratch = Path(name)
         git = Git(store).with_index(scratch / "index")
         outputs = [output.resolve() for output in (*leave_out, cache_root())]
@@ -113,7 +118,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
     listing = Listing(folder, outputs, git)
     listing.include(folder, repository)
     try:
-        git.at(folder).add(without_own_output(folder, listing.paths))
+        git.at(folder).add(paths := list(without_own_output(folder, listing.paths)))
     except GitError as error:
         if "unable to write" in error.complaint or os.strerror(errno.ENOSPC) in error.complaint:
             raise OSError(error.complaint) from error  # The cache's fault, and not the workspace's.
@@ -121,6 +126,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
             f"A file in {folder} could not be copied: {error.complaint}",
             "Make it readable or add it to .gitignore.",
         ) from error
+    turn_links_inward(git.at(folder), folder, paths, folder, repository.top if repository else folder)
     snapshot = Snapshot(git.directory, git.line("write-tree"), None, None)
     if repository is None:
         return snapshot
@@ -147,7 +153,8 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
     left_out = tuple(f"{output.relative_to(repository.folder)}/" for output in outputs)
     files.mkdir()
     exported = [path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out)]
-    git.add(without_own_output(files, exported))
+    git.add(paths := list(without_own_output(files, exported)))
+    turn_links_inward(git, files, paths, repository.folder, repository.top)
     ignores = _inherited_ignores(repository, revision.read)
     return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores, prefix)
 

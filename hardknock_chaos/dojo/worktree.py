@@ -18,7 +18,9 @@ from hardknock_chaos.dojo.links import leads_to_the_system
 from hardknock_chaos.dojo.originals import Originals
 from hardknock_chaos.dojo.patch import Change, staged_change
 from hardknock_chaos.dojo.plumbing import borrow, is_storable
+from hardknock_chaos.dojo.redirection import Checkout, Redirection
 from hardknock_chaos.dojo.scenery import Scenery
+from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.patterns import PathSet
 
 
@@ -38,6 +40,8 @@ class Worktree:
         self, bases: Bases, base: Base, rules: Rules, *, path: Path, private: Path, own_repository: bool
     ) -> None:
         self.path = path
+        self.redirection: Redirection | None = None
+        self._python_stamps: dict[str, Stamp] = {}
         self._private = private
         self._bases = bases
         self._base = base
@@ -65,6 +69,15 @@ class Worktree:
         self._ignores = Ignores(bases, path, self._start, private)
         self._write_scenery()
 
+    def starts_with(self, path: str) -> bool:
+        """Whether this file or folder is there when an agent starts, or is put back for its checks."""
+        hidden = (*self._base.hidden, *self._saved_hidden)
+        return path == "." or path in self._start or any(f"{each}/".startswith(f"{path}/") for each in hidden)
+
+    def redirect_from(self, checkout: Checkout) -> None:
+        self.redirection = checkout.furnish(self.path, self.starts_with)
+        self._python_stamps = self.redirection.stamps()
+
     def adopt_setup(self) -> None:
         """Make what is here now the start, so that none of it is taken for an agent's work."""
         now = self._scan()
@@ -86,11 +99,15 @@ class Worktree:
             self._tree = self._whole.line("write-tree")
             self._whole.run("read-tree", self._tree)
             self.scenery = replace(self.scenery, export=self._bases.export(self._visible.line("write-tree")))
+        if self.redirection:
+            self._python_stamps = self.redirection.stamps()
         self._start.clear()
         self._trust({path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)})
         self.reset()
 
     def reset(self) -> None:
+        if self.redirection and self.redirection.stamps() != self._python_stamps:
+            raise HarnessError("A trial changed the worktree's Python, so it cannot serve another.")
         self._left_by_agent = None
         self._restore(self._scan())
         self._write_scenery()

@@ -15,8 +15,8 @@ from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.sink import Origin, Sink
-from hardknock_chaos.gateway.stdio import StdioSession
-from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServer
+from hardknock_chaos.gateway.stdio import serve_shim
+from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServerFrom
 from hardknock_chaos.gateway.stragglers import Stragglers
 from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.gateway.upstream import Upstream
@@ -53,14 +53,12 @@ class Gateway:
         self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
 
-    def add_stdio(self, settings: LaneSettings, start_server: StartServer, executable: Path) -> Handler:
+    def add_stdio(self, settings: LaneSettings, start_server: StartServerFrom, executable: Path) -> Handler:
         """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""
         lane = self.add_lane(settings)
-        way_in = self.listen_for_shim(
-            lambda link: StdioSession(link, start_server, lane).run(), ends_with_agent=True
-        )
+        way_in = self.listen_for_shim(lambda link: serve_shim(link, start_server, lane), ends_with_agent=True)
         write_launcher(executable, Path(stdio_shim.__file__), way_in)
-        return StandbyServer(lane, start_server, self._nursery)
+        return StandbyServer(lane, lambda: start_server(None), self._nursery)
 
     def add_lane(self, settings: LaneSettings) -> Lane:
         self._has_faults |= bool(settings.schedules)

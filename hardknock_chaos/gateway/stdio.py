@@ -1,7 +1,10 @@
 """An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import trio
 
@@ -12,7 +15,7 @@ from hardknock_chaos.gateway.mcp_client import shake_hands
 from hardknock_chaos.gateway.outbox import LineSink, Outbox
 from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Severed, Sink
-from hardknock_chaos.gateway.stdio_server import ServerRun, StartServer
+from hardknock_chaos.gateway.stdio_server import ServerRun, StartServer, StartServerFrom
 from hardknock_chaos.gateway.stdio_shim import EXIT, STDERR, STDOUT
 from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.history import Noted
@@ -24,6 +27,12 @@ from hardknock_chaos.protocols.recognise import MCP
 
 # How long a server whose client is gone may take to save its state.
 _EXIT_GRACE = 1.0
+
+
+async def serve_shim(link: ShimLink, start_server: StartServerFrom, lane: Lane) -> None:
+    folder = os.fsdecode(await link.receive())
+    started_in = Path(folder) if folder.startswith("/") else None
+    await StdioSession(link, partial(start_server, started_in), lane).run()
 
 
 class StdioSession:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Protocol
 
 import trio
@@ -31,6 +32,8 @@ class ServerProcess(Protocol):
 
 
 StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
+StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[ServerProcess]]
+"""It is told the folder of the client that asks for the server, if one does."""
 
 
 class ServerRun:

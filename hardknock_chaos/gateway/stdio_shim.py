@@ -11,7 +11,8 @@ import posix
 import sys
 
 STDIN, STDOUT, STDERR, EXIT = range(4)
-"""A frame is one of these, a 4-byte length and the data. An empty STDIN frame is the end of input."""
+"""A frame is one of these, a 4-byte length and the data. The shim's first two hold its token and its folder.
+After those, an empty STDIN frame is the end of input."""
 
 
 def frame(channel: int, data: bytes) -> bytes:
@@ -55,6 +56,13 @@ def _write(descriptor: int, data: bytes) -> None:
             return
 
 
+def _folder() -> bytes:
+    try:
+        return posix.getcwdb()
+    except OSError:
+        return b""
+
+
 def main(port: str, token: str) -> None:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
@@ -63,6 +71,7 @@ def main(port: str, token: str) -> None:
     try:
         connection.connect(("127.0.0.1", int(port)))
         connection.sendall(frame(STDIN, token.encode()))
+        connection.sendall(frame(STDIN, _folder()))
         _thread.start_new_thread(_carry_input, (connection,))
         while True:
             head = _receive(connection, 5)

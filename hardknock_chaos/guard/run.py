@@ -11,6 +11,7 @@ from typing import Self
 import trio
 
 from hardknock_chaos.campaign.choosing import chosen
+from hardknock_chaos.campaign.outside import require_server_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.processes import open_supervisor
 from hardknock_chaos.evidence.exports import read_export
@@ -84,6 +85,7 @@ async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) ->
 
 
 async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:
+    require_server_files(duty.campaign, os.path.exists)
     campaign, folder = duty.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
     given = {
         "HK_WORKSPACE": str(Path.cwd()),

@@ -6,12 +6,16 @@ from pathlib import Path
 
 import trio
 
+from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.needs import needed_files
+from hardknock_chaos.campaign.outside import require_server_files, why_patch_would_not_run
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of
+from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.pool import Dojo, open_dojo
 from hardknock_chaos.dojo.processes import Supervisor, open_supervisor
+from hardknock_chaos.dojo.redirection import Redirection
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
@@ -20,8 +24,9 @@ from hardknock_chaos.scheduler.collector import brief_collections
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.bench import Bench
-from hardknock_chaos.trial.environment import host_environment
+from hardknock_chaos.trial.environment import setup_environment
 from hardknock_chaos.trial.forms.program import require_programs
+from hardknock_chaos.trial.real_paths import checkout_of, require_variables_to_turn, why_a_copy_would_run
 from hardknock_chaos.trial.secrets import redactor_for
 from hardknock_chaos.trial.spec import layout_of
 from hardknock_chaos.trial.walls import Walls
@@ -36,11 +41,16 @@ async def open_bench(
     secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
 
-    async def setup(worktree: Path) -> None:
+    checkout = await in_thread(
+        "look at the workspace's Python environments", lambda: checkout_of(campaign, snapshot)
+    )
+
+    async def setup(worktree: Path, redirection: Redirection | None) -> None:
         assert workspace.setup is not None
-        env = host_environment(campaign)
+        env = setup_environment(campaign, redirection)
         argv, cwd = argv_of(workspace.setup, env), worktree / workspace.cwd
-        finished = await supervisor.run(argv, env=env, cwd=cwd, timeout=campaign.limits.duration)
+        with checkout.guarding_pythons(worktree) if checkout else contextlib.nullcontext():
+            finished = await supervisor.run(argv, env=env, cwd=cwd, timeout=campaign.limits.duration)
         if finished.exit_code != 0:
             said = redactor_for(campaign).text(finished.stdout + finished.stderr).strip()[-2000:]
             raise UsageError(
@@ -54,6 +64,7 @@ async def open_bench(
             keep=workspace.keep,
             setup=setup if workspace.setup else None,
             own_repository=workspace.own_repository,
+            checkout=checkout,
         ) as dojo,
         open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
         open_toxiproxy(campaign, supervisor) as toxiproxy,
@@ -72,7 +83,7 @@ async def _walls(
     if root := campaign.workspace.path:
         for task in campaign.tasks.values():
             withheld += [root / path for path in await dojo.hidden_files(layout_of(task, campaign))]
-    walls = Walls(campaign, withheld)
+    walls = Walls(campaign, withheld, dojo.checkout)
     await walls.prove(supervisor)
     return walls
 
@@ -91,7 +102,8 @@ async def rehearse(bench: Bench) -> None:
             )
         for label, candidate in campaign.candidates.items():
             try:
-                await bench.dojo.hidden_files(layout_of(task, campaign, candidate))
+                patched = await bench.dojo.patched_files(layout_of(task, campaign, candidate))
+                await trio.to_thread.run_sync(_require_patch_to_run, bench, candidate, patched)
             except UsageError as error:
                 raise UsageError(f"{campaign.file}: candidates.{label}: {error.cause}", error.fix) from error
     async with bench.dojo.slot(layout_of(next(iter(campaign.tasks.values())), campaign)) as slot:
@@ -100,3 +112,14 @@ async def rehearse(bench: Bench) -> None:
                 f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
                 "Give it relative to workspace.path. Empty and ignored folders are left out.",
             )
+        require_server_files(campaign, lambda path: (slot.worktree / cwd / path).exists())
+        if slot.redirection:
+            require_variables_to_turn(campaign, slot.redirection)
+
+
+def _require_patch_to_run(bench: Bench, candidate: Candidate, patched: frozenset[str]) -> None:
+    campaign, checkout = bench.campaign, bench.dojo.checkout
+    if patched and (error := why_patch_would_not_run(campaign, candidate, patched)):
+        raise error
+    if checkout and not campaign.workspace.setup and (error := why_a_copy_would_run(checkout, patched)):
+        raise error

@@ -31,10 +31,11 @@ async def confinement(
         return lambda: nullcontext(stage.supervisor)
     slot, gateway = stage.slot, stage.gateway
     *git_own, git_shared = slot.git_paths
+    pythons = [slot.redirection.folder] if slot.redirection else []
     mounts = await trio.to_thread.run_sync(
         walls.mounts,
         [*map(Path, env["PATH"].split(":")), *stage.kept_pythons],
-        [*readable, *stage.props, *stage.shim_folders, git_shared],
+        [*readable, *stage.props, *stage.shim_folders, *pythons, git_shared],
         [*writable, slot.worktree, *git_own],
     )
     ports = gateway.ports.keys() - gateway.side_doors

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import trio
 
 from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.processes import Process, Supervisor
 from hardknock_chaos.dojo.sandbox.box import Inmate
 from hardknock_chaos.dojo.sandbox.tools import base_of
@@ -89,7 +91,14 @@ class Stage:
         """For services and checks. A secret that they ask for by name is the real one, not a stand-in."""
         shared = {name: value for name, value in self.variables.items() if name not in party.pass_env}
         variables = shared | {"HK_TRIAL_DIR": str(self.state_folder)} | given
-        return private_environment(party, variables, *(quarters or self.new_quarters()))
+        return self._environment(party, variables, quarters or self.new_quarters())
+
+    def server_folder(self, started_in: Path | None) -> Path:
+        """Where a stdio server runs, if its client starts it from this folder."""
+        return started_in if started_in and started_in.is_dir() else self.cwd
+
+    def _environment(self, party: Party, variables: Variables, quarters: Quarters) -> Variables:
+        return private_environment(party, variables, *quarters)
 
     def housekeeping_environment(self) -> Variables:
         """For `reset` and `refresh`: the host's, with ways to the services that pass no fault."""
@@ -113,13 +122,36 @@ class TrialStage(Stage):
         kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
         return [folder for folder in map(base_of, kept) if folder]
 
+    def server_folder(self, started_in: Path | None) -> Path:
+        if (
+            started_in
+            and (redirection := self.slot.redirection)
+            and not started_in.is_relative_to(self.slot.worktree)
+        ):
+            inner = redirection.checkout.inner(str(started_in))
+            started_in = self.slot.worktree / inner if inner else started_in
+        # The server is outside the sandbox, so its client may not send it to a folder of the host's.
+        if started_in and self.walls and not started_in.resolve().is_relative_to(self.slot.worktree):
+            return self.cwd
+        return super().server_folder(started_in)
+
+    def _environment(self, party: Party, variables: Variables, quarters: Quarters) -> Variables:
+        """A service with a folder of its own is the user's, and has no part in the worktree. What runs
+        outside the sandbox loads no code that an agent could have written."""
+        if isinstance(party, Service) and (party.start or party.cwd):
+            return super()._environment(party, variables, quarters)
+        runs_worktree = self.walls is None or isinstance(party, Agent | Task)
+        return private_environment(
+            party, variables, *quarters, self.slot.redirection, runs_worktree=runs_worktree
+        )
+
     def agent_is_busy(self) -> bool:
         """A sandbox has process ids of its own, so there it is taken to be."""
         return not isinstance(self.agent_process, Process) or is_computing(self.agent_process.pid)
 
     def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
         variables = self.variables | self.agent_variables | given
-        env = private_environment(agent, variables, *quarters)
+        env = self._environment(agent, variables, quarters)
         if shims := os.pathsep.join(map(str, self.shim_folders)):
             env["PATH"] = shims + os.pathsep + env["PATH"]
             # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.

@@ -12,6 +12,7 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.processes import Supervisor
+from hardknock_chaos.dojo.redirection import Checkout
 from hardknock_chaos.dojo.sandbox.box import OWN_SCRIPTS, open_sandbox
 from hardknock_chaos.dojo.sandbox.tools import Tools
 from hardknock_chaos.dojo.sandbox.view import ROOT, View, private_places, real, repositories_around
@@ -22,7 +23,9 @@ _OR_ELSE = "Or remove `isolation: sandbox`, and run the agent with your own righ
 
 
 class Walls:
-    def __init__(self, campaign: Campaign, withheld: Iterable[Path]) -> None:
+    def __init__(
+        self, campaign: Campaign, withheld: Iterable[Path], checkout: Checkout | None = None
+    ) -> None:
         """`withheld` stay masked even inside a folder that a sandbox is shown."""
         self.program = bubblewrap_for(campaign)
         self._file = campaign.file
@@ -36,7 +39,11 @@ class Walls:
         graders = [path for task in campaign.tasks.values() for path in files_of(task, campaign)]
         self._cache = cache_root()
         self._masked = [*private_places(), *folders, *around, self._cache, campaign.file, *graders, *withheld]
-        self._tools = Tools(self._masked)
+        self._tools = Tools(self._masked, campaign.workspace.path)
+        self._generated = checkout.generated_modules if checkout else []
+        # Python drops an editable install whose folder is missing, before it can be turned to the worktree.
+        editable = [path for path in checkout.editable_paths if path.is_dir()] if checkout else []
+        self._passable = [campaign.folder, *editable]
 
     def mounts(
         self, path: Sequence[Path] = (), readable: Sequence[Path] = (), writable: Sequence[Path] = ()
@@ -51,7 +58,9 @@ class Walls:
         ]
         tools = {need for place in (Path(sys.executable), *trusted) for need in self._tools.needed_by(place)}
         scripts = [*OWN_SCRIPTS, Path(program_shim.__file__), Path(stdio_shim.__file__)]
-        return View(tools, self._masked, [*scripts, *readable], writable, [self._file.parent]).mounts()
+        return View(
+            [*tools, *self._generated], self._masked, [*scripts, *readable], writable, self._passable
+        ).mounts()
 
     async def prove(self, supervisor: Supervisor) -> None:
         mounts = await trio.to_thread.run_sync(self.mounts)
@@ -62,7 +71,8 @@ class Walls:
             raise UsageError(
                 f"{self._file}: `isolation: sandbox` cannot be had on this machine. {error.cause}",
                 "It needs bubblewrap 0.8+ and user namespaces: see `sysctl user.max_user_namespaces`, "
-                f"AppArmor's rules on Ubuntu, and a container's seccomp profile. {_OR_ELSE}",
+                f"`kernel.apparmor_restrict_unprivileged_userns` on Ubuntu, "
+                f"and a container's seccomp profile. {_OR_ELSE}",
             ) from error
 
 

@@ -1,10 +1,11 @@
+import os
 import subprocess
 import sys
 
 import pytest
 import trio
 
-from hardknock_chaos.dojo.cache import cache_root
+from hardknock_chaos.dojo.cache import cache_root, release_snapshots
 from hardknock_chaos.dojo.pool import Layout, open_dojo
 from hardknock_chaos.dojo.snapshot import take_snapshot
 from hardknock_chaos.errors import UsageError
@@ -18,7 +19,7 @@ INSTALL = """
 
 
 def running(script, calls):
-    async def setup(worktree):
+    async def setup(worktree, _):
         calls.append((worktree / "app.py").read_text())
         sh(worktree, script)
 
@@ -104,7 +105,7 @@ async def test_concurrent_trials_do_not_meet(repo):
 
 
 async def test_errors_pass_through_unwrapped_and_cancellation_still_cleans_up(repo):
-    async def broken(worktree):
+    async def broken(worktree, _):
         raise LookupError
 
     snapshot = await take_snapshot(repo)
@@ -162,3 +163,19 @@ async def test_the_smallest_change_to_the_agents_repository_is_undone(repo, own_
                 await slot.take_patch()
                 await slot.prepare_checks()
                 assert sh(slot.worktree, look) == pristine
+
+
+async def test_another_hosts_folders_are_left_alone_until_they_are_a_week_old(repo, tmp_path):
+    snapshot = await take_snapshot(repo)
+    # Over NFS the other host's locks do not show, so its live folders look just like these.
+    theirs = [cache_root() / "dojo/0a0a0a-0b0b0b-01234567", snapshot.store / "tmp-0a0a0a-0b0b0b-01234567-x"]
+    for folder in theirs:
+        folder.mkdir(parents=True)
+    (snapshot.store / "taken" / snapshot.tree).unlink()
+    assert await release_snapshots(tmp_path, {}) == 0
+    async with open_dojo(await take_snapshot(repo)):
+        assert all(folder.exists() for folder in theirs)
+    for folder in theirs:
+        os.utime(folder, (0, 0))
+    async with open_dojo(await take_snapshot(repo)):
+        assert not any(folder.exists() for folder in theirs)

@@ -212,7 +212,7 @@ async def test_private_folders_end_with_the_loan_and_copies_outlast_it(repo, tmp
 
 
 async def test_the_checks_see_the_agents_modes_and_the_next_trial_those_of_setup(repo):
-    async def setup(worktree):
+    async def setup(worktree, _):
         sh(worktree, "echo s > made; chmod 600 made")
 
     async with open_dojo(await take_snapshot(repo), setup=setup) as dojo:
@@ -230,7 +230,7 @@ async def test_no_mode_is_set_through_a_link_that_was_put_back(repo):
     outside = write(repo.parent / "outside", {"inner/file": ""})
     untouched = fingerprint(outside)
 
-    async def setup(worktree):
+    async def setup(worktree, _):
         sh(worktree, f"ln -s {outside} linked.log")
 
     async with open_dojo(await take_snapshot(repo), setup=setup) as dojo, dojo.slot(Layout()) as slot:

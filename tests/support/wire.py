@@ -256,9 +256,9 @@ class _Server:
 
 
 @asynccontextmanager
-async def _started(argv):
+async def _started(argv, folder):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    process = await trio.lowlevel.open_process(argv, **pipes)
+    process = await trio.lowlevel.open_process(argv, cwd=folder, **pipes)
     try:
         yield _Server(process)
     finally:

@@ -15,7 +15,9 @@ _OF_A_VERSION_MANAGER = ("bin", "libexec", "plugins", "versions", "version", "in
 class Tools:
     """Every method blocks. What it learns, it keeps for the run."""
 
-    def __init__(self, masked: Iterable[Path]) -> None:
+    def __init__(self, masked: Iterable[Path], workspace: Path | None = None) -> None:
+        """What is installed from `workspace` is imported from the worktree, and so is not needed."""
+        self._workspace = workspace and real(workspace)
         self._masked = {real(path) for path in masked}
         self._known: dict[Path, set[Path]] = {}
 
@@ -70,7 +72,8 @@ class Tools:
         if prefix.name != ".local" and real(prefix) not in self._masked:
             found.add(prefix / "share")
         for packages in prefix.glob("lib/python*/site-packages"):
-            found.update(path for path in _editable_in(packages) if real(path) not in self._masked)
+            code = (path for path in _editable_in(packages) if self._workspace not in real(path).parents)
+            found.update(path for path in code if real(path) not in self._masked)
         if (prefix / "pyvenv.cfg").exists():
             self._add_program(folder / "python", found)
             if home := base_of(prefix):
