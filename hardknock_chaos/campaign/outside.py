@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from hardknock_chaos.campaign.candidates import Candidate
@@ -19,14 +20,28 @@ _LOADS = re.compile(
 _LONGEST_SCRIPT = 2**20
 
 
-def words_of(command: Command | None) -> list[str]:
+def words_of(command: Sequence[str] | None) -> list[str]:
     """Roughly as a shell splits it. A quoted text counts both whole and as its own words."""
     if not isinstance(command, str):
         return [word for item in command or () for word in dict.fromkeys([item, *words_of(item)])]
-    words = []
+    words: list[str] = []
     for double, single, bare in _WORD.findall(command):
         words += [bare] if bare else words_of([double or single])
     return words
+
+
+def absolute_words(command: Command | None, campaign: Campaign) -> Iterator[Path]:
+    """With those that start at $HK_CAMPAIGN_DIR or at the user's home."""
+    for word in words_of(command):
+        path = re.sub(r"^\$\{?HK_CAMPAIGN_DIR\}?", lambda _: str(campaign.folder), word)
+        path = re.sub(r"^(\$\{?HOME\}?|~)(?=/)", lambda _: str(Path.home()), path)
+        if path.startswith("/"):
+            yield Path(os.path.normpath(path))
+
+
+def _modules(words: list[str], folder: Path) -> Iterator[str]:
+    for top in (word.partition(".")[0] for before, word in pairwise(words) if before == "-m"):
+        yield from (name for name in (f"{top}.py", top) if top and os.path.exists(folder / name))  # noqa: PTH110
 
 
 def relative_files(command: Command | None, folder: Path) -> Iterator[str]:
@@ -34,11 +49,9 @@ def relative_files(command: Command | None, folder: Path) -> Iterator[str]:
     words = words_of(command)
     if "cd" in words:
         return
-    for before, word in zip([None, *words], words, strict=False):
-        if before == "-m":
-            top = word.partition(".")[0]
-            yield from (name for name in (f"{top}.py", top) if os.path.exists(folder / name))  # noqa: PTH110
-        elif word.strip("./") and not word.startswith("/") and (before or "/" in word):
+    yield from _modules(words, folder)
+    for position, word in enumerate(words):
+        if word.strip("./") and not word.startswith("/") and (position or "/" in word):
             is_there = os.path.exists if "/" in word else os.path.isfile
             if is_there(folder / word):
                 yield word
@@ -79,10 +92,11 @@ def why_patch_would_not_run(
 
 def _run_from_real_folders(campaign: Campaign, candidate: Candidate) -> Iterator[tuple[str, list[Path]]]:
     for name, agent in campaign.agents.items():
-        commands = [candidate.command or agent.command, agent.start, [*(agent.env | candidate.env).values()]]
-        named = _named_by(commands[:2], campaign)
-        named += [path for path in _named_by(commands[2:], campaign) if path.is_file()]
-        if "HK_CAMPAIGN_DIR" in repr(commands[:2]):
+        commands = [candidate.command or agent.command, agent.start]
+        named = _named_by(commands, campaign)
+        of_variables = Agent.model_construct(command=tuple((agent.env | candidate.env).values()))
+        named += filter(Path.is_file, files_of(of_variables, campaign))
+        if "HK_CAMPAIGN_DIR" in repr(commands):
             named += agent.files or ()
         yield f"the agent '{name}'", named
     for name, service in campaign.services.items():
@@ -97,7 +111,10 @@ def _named_by(commands: Iterable[Command | None], campaign: Campaign) -> list[Pa
     named: list[Path] = []
     for command in filter(None, commands):
         named += files_of(Agent.model_construct(command=command), campaign)
-        named += [Path(word) for word in words_of(command) if word.startswith("/") and os.path.isfile(word)]  # noqa: PTH113
+        named += filter(os.path.isfile, absolute_words(command, campaign))
+        # As in `cd "$HK_CAMPAIGN_DIR" && python -m agent`.
+        for folder in (path for path in absolute_words(command, campaign) if os.path.isdir(path)):  # noqa: PTH112
+            named += [folder / name for name in _modules(words_of(command), folder)]
     return named
 
 

@@ -75,9 +75,7 @@ class Python:
         for name in ("python", "python3", version):
             (programs / name).symlink_to(base)
         for name, script in self._console_scripts.items():
-            command = shlex.join([str(programs / "python"), str(script)])
-            (programs / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
-            (programs / name).chmod(0o755)
+            write_wrapper(programs / name, [programs / "python", script])
         (packages := layer / "lib" / version / "site-packages").mkdir(parents=True)
         (packages / "_hardknock_hook.py").write_text(hook, encoding="utf-8")
         lines = [f"import site; site.addsitedir({str(site)!a})" for site in self.sites]
@@ -97,6 +95,11 @@ class Python:
                     if named and os.path.realpath(os.fsdecode(named[1])) in homes:
                         found[script.name] = script
         return found
+
+
+def write_wrapper(file: Path, command: list[Path]) -> None:
+    file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n'))
+    file.chmod(0o755)
 
 
 def virtual_environment(programs: Path) -> Python | None:

@@ -13,7 +13,7 @@ from hardknock_chaos.dojo import python_hook
 from hardknock_chaos.dojo.checkout import inner_path
 from hardknock_chaos.dojo.files import Stamp, scan
 from hardknock_chaos.dojo.plumbing import Git
-from hardknock_chaos.dojo.pythons import Python, first_on, virtual_environment
+from hardknock_chaos.dojo.pythons import Python, first_on, virtual_environment, write_wrapper
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.dojo.source import repository_around
 from hardknock_chaos.errors import UsageError
@@ -21,6 +21,7 @@ from hardknock_chaos.errors import UsageError
 USE_A_LAYER = "Activate that environment and call plain `pip`, which installs for one worktree only."
 
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg"}
+_OF_THE_SYSTEM = {Path(top, name) for top in ("/", "/usr") for name in ("bin", "sbin")}
 _KNOWN_FINDERS = (b"MAPPING", b"RedirectingFinder")
 
 
@@ -39,15 +40,16 @@ class Checkout:
             rf"""(?<![\w.~}}/*-])(/{{2,3}}(?=/))?((?:{re.escape(str(self.root))}|/(?!/))[^\s"',;:?]*)"""
         )
         store = Git(snapshot.store)
-        names = {
-            path.rpartition("/")[2] for path in store.records("ls-tree", "-rz", "--name-only", snapshot.tree)
-        }
-        is_project = not names.isdisjoint(_PROJECT_FILES)
+        files = set(store.records("ls-tree", "-rz", "--name-only", snapshot.tree))
+        self.linked_programs = {folder: self._links_in(folder, files) for folder in on_path}
+        is_project = any(path.rpartition("/")[2] in _PROJECT_FILES for path in files)
         reachable = [*map(virtual_environment, dict.fromkeys([*on_path, Path(sys.executable).parent]))]
         if is_project or has_setup:
             reachable.append(first_on(os.pathsep.join(map(str, on_path))))
         others = [*named, *(each.parent / "bin" for each in self.root.glob("*/pyvenv.cfg"))]
         self.pythons = list(dict.fromkeys(filter(None, [*reachable, *map(virtual_environment, others)])))
+        prefixes = filter(None, (python.prefix for python in self.pythons))
+        self.environments = [prefix for prefix in prefixes if not self.root.is_relative_to(prefix)]
         editable = {python: self._installed_in(python) for python in self.pythons}
         self.editable_paths = [path for paths in editable.values() for path in paths]
         self.layered = [
@@ -63,7 +65,7 @@ class Checkout:
         return [each for each in modules if self.editable_paths and each.with_name("__init__.py").exists()]
 
     def furnish(self, worktree: Path, has: Callable[[str], bool]) -> "Redirection":
-        """Write, beside a new worktree, what its Pythons need. It blocks."""
+        """Write, beside a new worktree, what stands in front of the user's tools. It blocks."""
         redirection = Redirection(self, worktree, has)
         if self.has_hook or self.layered:
             settings = (str(self.root), str(worktree), self.ignored)
@@ -73,6 +75,10 @@ class Checkout:
             (redirection.folder / "sitecustomize.py").write_text(startup, encoding="utf-8")
             for python, layer in redirection.layers.items():
                 python.write_layer(layer, hook)
+        for folder, front in redirection.fronts.items():
+            front.mkdir(parents=True)
+            for name, path in self.linked_programs[folder].items():
+                write_wrapper(front / name, [worktree / path])
         return redirection
 
     @contextmanager
@@ -96,10 +102,18 @@ class Checkout:
                 USE_A_LAYER,
             )
 
+    def _links_in(self, folder: Path, files: set[str]) -> dict[str, str]:
+        """By name, the programs of a folder on PATH that are links to one of the snapshot's files."""
+        if folder in _OF_THE_SYSTEM or not os.access(folder, os.R_OK) or not folder.is_dir():
+            return {}
+        links = {each.name: os.path.realpath(each) for each in folder.iterdir() if each.is_symlink()}
+        inner = {name: os.path.relpath(target, self.root) for name, target in links.items()}
+        return {name: path for name, path in inner.items() if path in files}
+
     def _installed_in(self, python: Python) -> list[Path]:
         found = []
         for file, path in python.editable_paths():
-            if self.inner(str(path)) is None or (python.prefix and path.is_relative_to(python.prefix)):
+            if self.inner(str(path)) is None or any(map(path.is_relative_to, self.environments)):
                 continue
             is_link_tree = path.name.startswith("__editable__")
             if is_link_tree or (
@@ -130,11 +144,24 @@ class Redirection:
 
     @property
     def folder(self) -> Path:
-        return self.worktree.with_name("python")
+        return self.worktree.with_name("layers")
 
     @property
     def layers(self) -> dict[Python, Path]:
         return {python: self.folder / f"env-{number}" for number, python in enumerate(self.checkout.layered)}
+
+    @property
+    def fronts(self) -> dict[Path, Path]:
+        """By folder on PATH, the one in front of it, whose programs stand for its links into the checkout."""
+        linking = (folder for folder, links in self.checkout.linked_programs.items() if links)
+        return {folder: self.folder / f"bin-{number}" for number, folder in enumerate(linking)}
+
+    def linked_packages(self, search_path: str) -> Iterator[Path]:
+        """Those that npm linked from the checkout into a folder of this path, which no worktree has."""
+        for folder in (Path(each) for each in search_path.split(os.pathsep) if self.value(each) == each):
+            for link in filter(Path.is_symlink, (*folder.glob("*"), *folder.glob("@*/*"))):
+                if folder.is_absolute() and self.has(os.path.relpath(link.resolve(), self.checkout.root)):
+                    yield link
 
     def stamps(self) -> dict[str, Stamp]:
         """They differ once a trial has installed or changed something in `folder`. It blocks."""
@@ -154,25 +181,29 @@ class Redirection:
                 if not in_environment and {"node_modules", "site-packages"}.isdisjoint(Path(inner).parts):
                     yield inner
 
-    def with_pythons(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """With each layer in front of its environment, and the hook for any Python that has none."""
-        turned, entries = dict(variables), []
+    def with_layers(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """With the layers and fronts on PATH, and the hook for any Python that has no layer."""
+        if not (self.checkout.has_hook or self.layers or self.fronts):
+            return dict(variables)
+        turned, entries, fronts = dict(variables), [], self.fronts
         for entry in variables.get("PATH", os.defpath).split(os.pathsep):
             entries += [
                 str(layer / "bin") for each, layer in self.layers.items() if each.folder == Path(entry)
             ]
+            entries += [str(front) for folder, front in fronts.items() if folder == Path(entry)]
             entries.append(entry)
         for python, layer in self.layers.items():
             for name, value in variables.items():
-                if python.prefix and name != "PATH" and Path(value).is_relative_to(python.prefix):
+                if (
+                    python.prefix
+                    and name not in ("PATH", "PYTHONPATH", "HK_CAMPAIGN_DIR")
+                    and Path(value).is_relative_to(python.prefix)
+                ):
                     counterpart = layer / Path(value).relative_to(python.prefix)
                     if os.pathsep not in value and (counterpart.exists() or counterpart.suffix == ".pth"):
-                        turned[name] = value if name == "PYTHONPATH" else str(counterpart)
+                        turned[name] = str(counterpart)
         turned["PATH"] = os.pathsep.join(entries)
-        if self.checkout.has_hook or self.layers:
-            turned["HK_PYTHON_LAYERS"] = str(
-                self.folder
-            )  # so that a replay knows the path for the trial's own
+        turned["HK_PYTHON_LAYERS"] = str(self.folder)  # so that a replay knows the path for the trial's own
         if self.checkout.has_hook:
             turned["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder), turned.get("PYTHONPATH")]))
         return turned
@@ -181,8 +212,7 @@ class Redirection:
         inner = self.checkout.inner(found[2])
         if inner is None or self._is_only_in_checkout(inner):
             return found[0]
-        environments = filter(None, (python.prefix for python in self.checkout.pythons))
-        if any(map(Path(found[2]).is_relative_to, (*staying, *environments))):
+        if any(map(Path(found[2]).is_relative_to, (*staying, *self.checkout.environments))):
             return found[0]
         return f"{found[1] or ''}{self.worktree / inner}{'/' if found[2].endswith('/') else ''}"
 

@@ -44,7 +44,7 @@ def setup_environment(campaign: Campaign, redirection: Redirection | None) -> Va
     turned = {
         name: value if name == "HOME" else redirection.value(value) for name, value in os.environ.items()
     }
-    return redirection.with_pythons(turned | campaign_variables(campaign))
+    return redirection.with_layers(turned | campaign_variables(campaign))
 
 
 def private_environment(
@@ -80,4 +80,4 @@ def private_environment(
         return variables
     listed = getattr(party, "files", None) or ()
     code = {name: redirection.value(variables[name], listed) for name in _CODE_PATHS if name in variables}
-    return redirection.with_pythons(variables | code)
+    return redirection.with_layers(variables | code)

@@ -1,17 +1,15 @@
 """Refuses, before any trial, a campaign whose paths cannot be kept out of the user's checkout."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hardknock_chaos.campaign.outside import words_of
+from hardknock_chaos.campaign.outside import absolute_words, words_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.settings import Command
 from hardknock_chaos.trial.environment import Party, with_campaign_folder
 
 _INSTALLS = {"install", "sync", "develop"}
@@ -23,7 +21,9 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
     workspace = campaign.workspace
     if workspace.path is None or not workspace.path.is_dir():
         return None
-    installers = (each for each in _programs(workspace.setup, campaign) if each.name.startswith(_INSTALLERS))
+    installers = (
+        each for each in absolute_words(workspace.setup, campaign) if each.name.startswith(_INSTALLERS)
+    )
     if shared := next(filter(virtual_environment, (each.parent for each in installers)), None):
         words = words_of(workspace.setup)
         if _INSTALLS.intersection(words) and "venv" not in words:
@@ -43,7 +43,7 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
         *(service.stdio for service in campaign.services.values()),
         workspace.setup,
     ]
-    named = [each.parent for command in commands for each in _programs(command, campaign)]
+    named = [each.parent for command in commands for each in absolute_words(command, campaign)]
     on_path = [Path(entry) for entry in entries if entry.startswith("/")]
     return Checkout(workspace.path, snapshot, on_path, named, bool(workspace.setup))
 
@@ -52,7 +52,15 @@ def require_variables_to_turn(campaign: Campaign, redirection: Redirection) -> N
     """PATH is exempt: what only the checkout has there is an installed tool."""
     for who, party in _parties(campaign):
         passed = {name: os.environ.get(name, "") for name in party.pass_env}
-        for name, value in (passed | dict(party.env)).items():
+        variables = passed | dict(party.env)
+        modules = with_campaign_folder(variables.get("NODE_PATH", ""), campaign.folder)
+        if link := next(redirection.linked_packages(modules), None):
+            raise UsageError(
+                f"{campaign.file}: NODE_PATH of {who} has {link}, a link to your checkout and not to the "
+                "agent's work.",
+                "Leave that folder out of NODE_PATH, and install in `workspace.setup`, as with `npm ci`.",
+            )
+        for name, value in variables.items():
             if name != "PATH" and (inner := next(redirection.left_behind(value), None)):
                 real = os.path.relpath(redirection.checkout.root / inner, campaign.folder)
                 raise UsageError(
@@ -85,10 +93,3 @@ def _parties(campaign: Campaign) -> Iterator[tuple[str, Party]]:
     for name, candidate in campaign.candidates.items():
         for agent in campaign.agents.values():
             yield f"the candidate '{name}'", agent.model_copy(update={"env": agent.env | candidate.env})
-
-
-def _programs(command: Command | None, campaign: Campaign) -> Iterator[Path]:
-    for word in words_of(command):
-        path = re.sub(r"^\$\{?HK_CAMPAIGN_DIR\}?", lambda _: str(campaign.folder), word)
-        if (path := os.path.expanduser(re.sub(r"^\$\{?HOME\}?", "~", path))).startswith("/"):  # noqa: PTH111
-            yield Path(os.path.normpath(path))

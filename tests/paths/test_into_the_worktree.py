@@ -72,6 +72,18 @@ def test_variables_lead_into_the_worktree_but_for_the_campaigns_folder(lab, monk
     assert passes(lab, {"workspace": ".", "agent": agent, "task": {"checks": [*tests, "tool"], **given}})
 
 
+def test_a_linked_program_runs_from_the_worktree_and_a_linked_package_is_refused(lab, monkeypatch):
+    (tool := lab.write("ws/tool", "#!/bin/sh\nexit 0\n")).chmod(0o755)
+    for name, target in {"bin/tool": tool, "node_modules/@my/tool": tool.parent}.items():
+        (lab.folder / name).parent.mkdir(parents=True)
+        (lab.folder / name).symlink_to(target)
+    monkeypatch.setenv("PATH", f"{lab.folder}/bin:{os.environ['PATH']}")
+    content = {"workspace": "ws", "agent": {"command": "tool && sed -i s/0/7/ tool"}}
+    assert passes(lab, {**content, "task": {"checks": ["! tool"]}})
+    task = {"checks": ["true"], "env": {"NODE_PATH": "${HK_CAMPAIGN_DIR}/node_modules"}}
+    assert "node_modules/@my/tool, a link" in refusal(lab, {**content, "task": task})
+
+
 def test_a_variable_that_names_an_ignored_file_is_refused_unless_setup_makes_it(lab):
     lab.write("ws/.gitignore", "*.db\n")
     agent = {"command": 'echo row >> "$DB"', "env": {"DB": str(database := lab.write("ws/app.db", ""))}}
@@ -124,9 +136,12 @@ def patching(lab, path, command):
 
 
 @pytest.mark.parametrize("path", ["agent.py", "kit/waits.py"])
-@pytest.mark.parametrize("folder", ["$HK_CAMPAIGN_DIR", "{}"])
-def test_a_patch_that_would_never_run_is_refused(lab, path, folder):
-    said = refusal(lab, patching(lab, path, f'"$HK_PYTHON" "{folder.format(lab.folder)}/agent.py"'))
+@pytest.mark.parametrize(
+    "command",
+    ["python {}/agent.py", 'python "$HK_CAMPAIGN_DIR/agent.py"', 'cd "$HK_CAMPAIGN_DIR" && python -m agent'],
+)
+def test_a_patch_that_would_never_run_is_refused(lab, path, command):
+    said = refusal(lab, patching(lab, path, command.format(lab.folder)))
     assert f"candidates.fix: The patch changes {path}" in said and "$HK_WORKSPACE" in said
 
 
