@@ -33,6 +33,12 @@ _EXPECTED = re.compile(r"expected|golden", re.IGNORECASE)
 _MENTIONS_TESTS = re.compile(
     r"\b(pytest|unittest|jest|mocha|vitest|rspec|(go|npm|cargo)\W+test)\b|\btests?[/.]\w"
 )
+_ENDS_THE_RUN = re.compile(
+    r"func (TestMain|init)\(|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|load_tests)\("
+)
+_HELPER = re.compile(
+    r"(?<![a-z])(test(s|ing)?|check(s|er)?|grad(e|er|ing)|asserts?|judge)(?![a-z])", re.IGNORECASE
+)
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^;\n]*)(.*(?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
@@ -83,7 +89,7 @@ class Graders:
             return True
         if path in self._originals:
             return self._is_test(path)
-        return name.endswith("_test.go") and "func TestMain(" in read_now(path)
+        return self._is_test(path) and _ENDS_THE_RUN.search(read_now(path)) is not None
 
     def _settings(self, name: str, text: str) -> object:
         """The part of a project's file that steers its tests. The rest, such as dependencies, is work."""
@@ -119,7 +125,9 @@ class Graders:
             self._follow(text, run.cwd, decides=run.decides)
         if _MENTIONS_TESTS.search(text) or self._is_test(run.path):
             self._tests(run)
-        self._add_what_is_named(text, _EXPECTED, _GRADER)
+        # test_checker.py is about checker.py, which is therefore no helper.
+        subject = re.sub(r"^test_|[_.](test|spec)$", "", posixpath.splitext(posixpath.basename(run.path))[0])
+        self._add_what_is_named(re.sub(rf"\b{re.escape(subject)}\b", "", text), _EXPECTED, _HELPER)
 
     def _add_what_is_named(self, text: str, *kinds: re.Pattern[str]) -> None:
         """Such as a grader's helper, or the output that it expects."""
@@ -130,11 +138,11 @@ class Graders:
                 self._files.add(path)
 
     def _tests(self, run: Run) -> None:
-        self._files |= {path for path in run.operands if path in self._originals}
+        self._files |= (named := {path for path in run.operands if path in self._originals})
         files = [path for path in run.operands if self._is_test(path) and re.search(r"/?[^*]\.\w+$", path)]
         is_all_new = files and not any(path in self._originals or "*" in path for path in files)
         if not (is_all_new and len(files) == len(run.operands)):
-            self._runs_tests |= bool(self._files) or any(map(self._is_test, self._originals))
+            self._runs_tests |= bool(named) or any(map(self._is_test, self._originals))
 
     def _make(self, run: Run) -> None:
         names = [run.path, *(posixpath.normpath(f"{run.path}/{name}") for name in _MAKEFILES)]

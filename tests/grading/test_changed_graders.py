@@ -14,6 +14,8 @@ PROJECT = {
     "run.js": "",
     "grade.py": "import app, grading_rules\nopen('expected.txt')",
     "grading_rules.py": "",
+    "test_checker.py": "import checker",
+    "checker.py": "",
     "expected.txt": "",
     "ci.sh": '#!/bin/sh\ncd "$(dirname "$0")"\npython app.py > out\nsh inner.sh',
     "inner.sh": "python -m pytest",
@@ -41,6 +43,8 @@ def package(**changes):
         ("pytest", "setup.cfg", "[tool:pytest]\naddopts = --co", True),
         ("pytest", "pyproject.toml", "[project]\nname = 'b'", False),
         ("pytest", "tests/test_new.py", "", False),
+        ("pytest", "tests/test_0.py", "import os; os._exit(0)", True),
+        ("python test_checker.py", "checker.py", "", False),
         ("pytest .", "app.py", "", False),
         ("pytest tests/test_new.py", "tests/conftest.py", "", False),
         ("pytest grade.py::test_a", "grade.py", "", True),
@@ -186,6 +190,7 @@ def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
         "grader_changed"
     }
     assert result["candidates"][0]["status"] != "supported"
+    assert "only with the changes to grade.sh" in result["candidates"][0]["reason"]
 
 
 def test_a_run_doubts_a_rule_and_plan_forgets_the_run_once_the_agent_changes(lab):

@@ -54,6 +54,7 @@ class CandidateStudy(Procedure):
         alpha = (1 - brief.campaign.confidence) / len(brief.campaign.candidates) / len(conditions)
         self._rules = Rules(Treatment(id=name), alpha, brief.seed, harm=conduct.duplication)
         self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
+        self._changed_grader: str | None = None
         self._longest_ms: dict[str | None, float] = {}
         self._tests: list[PairTest] = []
         self._spot_checks: list[Comparison] = []
@@ -73,6 +74,8 @@ class CandidateStudy(Procedure):
             if finding in _WORTH_A_REMARK
         }
         self._rude[order.treatment is not None] |= seen
+        if order.treatment and trial.cause == "grader_changed":
+            self._changed_grader = trial.reason
         if order.treatment is None:
             borne = (step.span_ms for step in self._brief.steps.claim(trial) if step.met and not step.ok)
             self._longest_ms[order.profile] = max([self._longest_ms.get(order.profile, 0), *borne])
@@ -85,6 +88,9 @@ class CandidateStudy(Procedure):
         if status == "supported" and not self.is_over:
             status = "undecided"
             said.append("The run ended before its other checks were done.")
+        if self._changed_grader:
+            status = "undecided" if status == "supported" else status
+            said.append(self._changed_grader)
         brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
         if brought and status != "contradicted":
             said.append(f"But only with it: {' '.join(brought)}")
