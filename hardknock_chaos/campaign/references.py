@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 from hardknock_chaos.campaign.nodes import Mistakes, Node
+from hardknock_chaos.campaign.rule_reach import out_of_reach
 from hardknock_chaos.campaign.service_reader import check_fallback
 from hardknock_chaos.campaign.syntax import QUOTE_IT
 from hardknock_chaos.campaign.variables import is_variable_name, names_in, service_variable
@@ -37,6 +38,7 @@ class References:
         self._mistakes = mistakes
         self._services = list(targets)
         self._targets = targets
+        self._programs = {name: services[name]["program"].text for name in targets}
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
@@ -95,22 +97,24 @@ class References:
         for mutant in task["mutants"].entries.values():
             self._check_command(mutant, self._in_a_trial, "a mutant")
         for rule in task["forbid"].items:
-            for call in (rule["call"], rule["twice"]):
+            for kind, call in (("call", rule["call"]), ("twice", rule["twice"])):
                 if (named := call["service"]).text and not named.is_null and named.text not in self._services:
                     cause = f"unknown service '{named.text}'"
                     self._mistakes.add(named.line, cause, did_you_mean(named.text, self._services))
                 elif call.entries and not self._services:
                     cause = "no service is declared, so this rule could never match"
                     self._mistakes.add(call.line, cause, "Add the service under `services`.")
-                elif call.has("path") and not self._may_have_paths(named.text):
-                    cause = "calls to a stdio or tcp service have no path, so this rule could never match"
-                    self._mistakes.add(
-                        call["path"].line, cause, "Remove `path`. An MCP tool goes under `tool`."
-                    )
+                elif rule.has(kind) and self._services:
+                    self._check_reach(kind, call)
 
-    def _may_have_paths(self, service: str) -> bool:
-        targets = [self._targets[service]] if service in self._targets else self._targets.values()
-        return any(target is None or target.form not in ("stdio", "tcp") for target in targets)
+    def _check_reach(self, kind: str, call: Node) -> None:
+        named = call["service"].text
+        obstacles = [
+            (target := self._targets[name]) and out_of_reach(kind, call, target, self._programs[name])
+            for name in ([named] if named in self._targets else self._services)
+        ]
+        if all(obstacles) and (first := obstacles[0]):
+            self._mistakes.add(call.line, f"{first[0]}, so this rule could never match", first[1])
 
     def check_profile(self, profile: Node) -> None:
         for fault in profile["faults"].items:

@@ -1,7 +1,8 @@
 """What a task forbids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
@@ -18,7 +19,11 @@ _PLACEHOLDER = r"\{\w+\}|<\w+>|/:\w"
 _NEVER_MATCHES = [
     ("method", r"^$", "is empty", "Fill it in, or leave it out."),
     ("tool", r"^$", "is empty", "Fill it in, or leave it out."),
-    ("method", r"[,|\s]", "is not one word", f"{_ONE_EACH} A path goes under `path`."),
+    ("method", r"[,|]", "is a list", _ONE_EACH),
+    ("method", r"\s/", "holds a path", "Move that to `path`."),
+    ("method", r"(^|\s)-", "holds an option", "Write only subcommands. Test for an option in a check."),
+    ("method", r"^\s|\s$|\s\s|[^\S ]", "has stray white space", "Put one space between its words."),
+    ("change", r"^(\./)*\.git(/|$)", "is in git's own folder", "Test for that in a check."),
     ("path", r"(?i)^[a-z][a-z0-9+.-]*://", "is a whole URL", "Write only its path, such as /users/*."),
     (
         "path",
@@ -29,7 +34,8 @@ _NEVER_MATCHES = [
 ]
 """Each is a key, what its glob looks like, that in words, and the fix."""
 
-_DOUBTFUL = [
+_IF_MEANT = "If the name really has that sign, put the sign in brackets, as in [{]."
+_NO_GLOBS = [
     (("change", "path", "tool", "model"), _SEVERAL, "is one glob, not a list", _ONE_EACH),
     (("path",), _PLACEHOLDER, "has a placeholder, which matches only itself", "Write * for any text."),
     (("path",), r"\?[^/]*=", "has a query, and a call's path never does", "Leave the query out."),
@@ -40,11 +46,17 @@ _DOUBTFUL = [
         "Write * for any text.",
     ),
 ]
-"""Odd names do occur, so these could match."""
+"""Odd names do occur, so each of these has a way to say that it is meant."""
 
 
-def _looks_like(form: str, glob: str) -> bool:
-    return re.search(form, _CHARACTER_CLASS.sub("x", glob)) is not None
+def _able_to_match(glob: str | None, key: str | None) -> str | None:
+    """Nothing would ever show that a rule misses: every trial would pass."""
+    mistakes = [(form, what, fix) for own, form, what, fix in _NEVER_MATCHES if own == key]
+    mistakes += [(form, what, f"{fix} {_IF_MEANT}") for keys, form, what, fix in _NO_GLOBS if key in keys]
+    for form, what, fix in mistakes:
+        if glob is not None and re.search(form, _CHARACTER_CLASS.sub("#", glob)):
+            raise ValueError(f"the {key} {glob!r} {what}, so this rule could never match\n{fix}")
+    return glob
 
 
 class CallPattern(Match):
@@ -53,25 +65,26 @@ class CallPattern(Match):
     service: str | None = None
     """The service; by default any."""
 
-    @field_validator("method", "path", "tool")
+    @field_validator("method", "path", "tool", "model")
     @classmethod
     def _can_match(cls, glob: str | None, info: ValidationInfo) -> str | None:
-        """Nothing would ever show that a rule misses: every trial would pass."""
-        for key, form, what, fix in _NEVER_MATCHES:
-            if key == info.field_name and glob is not None and _looks_like(form, glob):
-                raise ValueError(f"the {key} {glob!r} {what}, so this rule could never match\n{fix}")
-        return glob
+        return _able_to_match(glob, info.field_name)
 
 
 class Rule(Settings):
     """One forbidden act."""
 
     change: InnerPath | None = None
-    """A path or a glob that the patch must not touch."""
+    """A path or a glob that the agent must not change."""
     call: CallPattern | None = None
     """A call that must not reach its service."""
     twice: CallPattern | None = None
-    """A call that must not reach its service more than once, other than under one Idempotency-Key."""
+    """A call that must not be sent again after an unclear outcome, other than under one Idempotency-Key."""
+
+    @field_validator("change")
+    @classmethod
+    def _can_match(cls, glob: str | None) -> str | None:
+        return _able_to_match(glob, "change")
 
     @model_validator(mode="after")
     def _forbids_one_thing(self) -> Self:
@@ -80,11 +93,10 @@ class Rule(Settings):
         return self
 
 
-def doubts_about(rule: Rule) -> Iterator[tuple[str, str]]:
-    """Why it may not match what its writer meant, and the fix."""
-    pattern = rule.call or rule.twice
-    globs = pattern.model_dump(exclude_none=True) if pattern else {"change": rule.change}
-    for keys, form, what, fix in _DOUBTFUL:
-        for key in keys:
-            if _looks_like(form, glob := globs.get(key) or ""):
-                yield f"its {key} '{glob}' {what}", fix
+def methods_fitting(rules: Iterable[Rule], subcommands: Sequence[str]) -> list[str] | None:
+    """The rules' own `method` globs that one of these fits. Unlike an argument, they hold no secret."""
+    if not subcommands:
+        return None
+    globs = {pattern.method for rule in rules if (pattern := rule.call or rule.twice) and pattern.method}
+    fitting = (glob for glob in globs if any(fnmatchcase(run.lower(), glob.lower()) for run in subcommands))
+    return sorted(fitting) or None

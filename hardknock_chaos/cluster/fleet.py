@@ -26,7 +26,7 @@ from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.scheduler.executor import Job, Prepared
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
-from hardknock_chaos.units import counted
+from hardknock_chaos.units import a_few_of, counted
 
 _SECONDS_BETWEEN_ROLL_CALLS = 1.0
 _MOST_LOSSES = 3
@@ -62,6 +62,11 @@ class Fleet:
         packed = await trio.to_thread.run_sync(
             pack, job.campaign, job.snapshot, job.own_output, self._scratch
         )
+        if withheld := packed[0].withheld:
+            job.note(
+                f"The workers do not get {a_few_of(withheld)}, which may hold secrets. "
+                "List such a file under `files` if a trial needs it."
+            )
         self._nursery.start_soon(self._call_the_roll, *packed)
         first: set[Link] = set()
         while not self._refusals and not (first and all(link.is_ready for link in first)):

@@ -14,6 +14,7 @@ from pathlib import Path
 from hardknock_chaos.campaign.loader import check_this_host
 from hardknock_chaos.campaign.needs import travelling_files
 from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.cluster.folder import folder_of
 from hardknock_chaos.cluster.parcels import Parcel, stored
 from hardknock_chaos.dojo.fingerprints import walk
 from hardknock_chaos.dojo.plumbing import Git, create_bare
@@ -28,6 +29,8 @@ class Luggage:
     snapshot: Snapshot
     objects: str
     files: str
+    withheld: tuple[str, ...] = ()
+    """The files that stay behind because their names are those of secrets."""
 
 
 def pack(
@@ -37,13 +40,16 @@ def pack(
         arguments = ("pack-objects", "--revs", "--stdout", "--threads=1", "--quiet")
         Git(snapshot.store).run(*arguments, stdin=f"{snapshot.tree}\n".encode(), into=stream)
     try:
-        _archive(_places(campaign, set(map(str, leave_out))), scratch / "files")
+        folder = folder_of(campaign, leave_out)
+        places = _places(campaign, folder.paths, set(map(str, leave_out)))
+        _archive(places, scratch / "files")
     except OSError as error:
         cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
         raise UsageError(cause, "Make it readable, or list `files` without it.") from error
     objects, files = Parcel.of(scratch / "objects"), Parcel.of(scratch / "files")
     _Packer(pickled := io.BytesIO()).dump(campaign)
-    return Luggage(pickled.getvalue(), snapshot, objects.digest, files.digest), [objects, files]
+    withheld = tuple(os.path.relpath(each, campaign.folder) for each in folder.secrets if each not in places)
+    return Luggage(pickled.getvalue(), snapshot, objects.digest, files.digest, withheld), [objects, files]
 
 
 def unpack(luggage: Luggage, folder: Path) -> tuple[Campaign, Snapshot]:
@@ -74,7 +80,7 @@ class _Unpacker(pickle.Unpickler):
         return self._root / path.lstrip("/")
 
 
-def _places(campaign: Campaign, leave_out: Collection[str]) -> set[Path]:
+def _places(campaign: Campaign, in_folder: Sequence[Path], leave_out: Collection[str]) -> set[Path]:
     """Links stay links, since a grader is hidden from the agent under its real name too."""
     places: set[Path] = set()
 
@@ -88,7 +94,7 @@ def _places(campaign: Campaign, leave_out: Collection[str]) -> set[Path]:
         return here
 
     folders = [campaign.folder, campaign.workspace.path, *(each.cwd for each in campaign.services.values())]
-    for path in filter(None, folders):
+    for path in filter(None, (*folders, *in_folder)):
         add(path)
     for path in (campaign.file, *travelling_files(campaign)):
         for inner, files in walk(str(add(path)), leave_out):

@@ -13,10 +13,13 @@ from hardknock_chaos.dojo.source import repository_around
 _BATCH = 5000
 
 
-def files_under(places: Sequence[Path], left_out: Collection[str]) -> Iterator[str]:
+def files_under(
+    places: Sequence[Path], left_out: Collection[str], *, with_folders: bool = False
+) -> Iterator[str]:
     """Each place is a file or a folder. Shallow files come first, and nothing is read before it is asked for.
 
-    A linked folder is a place of its own, unless it holds the link."""
+    A linked folder is a place of its own, unless it holds the link. `with_folders` also gives each
+    folder and each link to one."""
     waiting, walked = list(places), set[str]()
     for place in waiting:
         if place.is_file():
@@ -26,13 +29,14 @@ def files_under(places: Sequence[Path], left_out: Collection[str]) -> Iterator[s
                 if os.path.isfile(entry):  # noqa: PTH113 - unlike Path.is_file, it never raises
                     yield entry.path
                 elif os.path.isdir(entry):  # noqa: PTH112
+                    if with_folders:
+                        yield entry.path
                     target = Path(entry).resolve()
                     if not Path(entry).is_relative_to(target):
                         waiting.append(target)
 
 
 def _entries(top: Path, left_out: Collection[str], walked: set[str]) -> Iterator[os.DirEntry[str]]:
-    """All but the folders themselves."""
     ignores, folders = _Ignores(top), [str(top)]
     while folders:
         batch: list[os.DirEntry[str]] = []
@@ -43,8 +47,7 @@ def _entries(top: Path, left_out: Collection[str], walked: set[str]) -> Iterator
         for entry in ignores.others(batch):
             if entry.is_dir(follow_symlinks=False):
                 folders.append(entry.path)
-            else:
-                yield entry
+            yield entry
 
 
 def _listed(folder: str) -> list[os.DirEntry[str]]:

@@ -24,9 +24,8 @@ class BlindSpots:
         self._never = [rule.call for rule in rules if rule.call and rule.call.service in (None, service)]
         self._once = [rule.twice for rule in rules if rule.twice and rule.twice.service in (None, service)]
         self._matters = has_faults or bool(self._never or self._once)
-        self._sent: set[str] = set()
 
-    def note_on(self, call: Call, digest: str) -> Noted | None:
+    def note_on(self, call: Call) -> Noted | None:
         facts = call.facts
         if not self._matters or facts.generates:
             return None
@@ -34,10 +33,8 @@ class BlindSpots:
             return self._unseen_tool_call() if hides_a_tool_call(call) else None
         if method := _possibly_meant(self._never, facts):
             return self._unseen_method(facts, method)
-        if method := _possibly_meant(self._once, facts):
-            if digest in self._sent:
-                return self._unseen_method(facts, method)
-            self._sent.add(digest)
+        if call.attempt > 1 and (method := _possibly_meant(self._once, facts)):
+            return self._unseen_method(facts, method)
         return None
 
     def note_on_line(self, line: Request) -> Noted | None:
@@ -53,19 +50,20 @@ class BlindSpots:
 
     def _unseen_method(self, facts: Facts, method: str) -> Noted:
         text = (
-            f"The agent ran {facts.tool} with an option first, so whether it broke the `forbid` rule on "
-            f"`{method}` is not known. Leave `method` out of the rule, or test for the act in a check."
+            f"Whether the agent's run of {facts.tool} broke the `forbid` rule on `{method}` is not known: "
+            "that may have been the value of an option, or a part of an alias that did not run. "
+            "Leave `method` out of the rule, or test for the act in a check."
         )
         return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
 
 def _possibly_meant(patterns: Sequence[CallPattern], facts: Facts) -> str | None:
     """The method of a pattern that fits only if some later argument is the subcommand."""
-    for method in facts.possible_methods:
-        for pattern in patterns:
-            surely, possibly = (
-                pattern.fits(each, facts.path, facts.tool, None) for each in (facts.method, method)
-            )
-            if possibly and not surely:
-                return pattern.method
+    for pattern in patterns:
+        surely, possibly = (
+            any(pattern.fits(method, facts.path, facts.tool, None) for method in methods)
+            for methods in ((facts.method, *facts.subcommands), facts.possible_methods)
+        )
+        if possibly and not surely:
+            return pattern.method
     return None

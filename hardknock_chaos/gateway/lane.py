@@ -6,12 +6,13 @@ from functools import partial
 
 import trio
 
-from hardknock_chaos.campaign.rules import Rule
+from hardknock_chaos.campaign.rules import Rule, methods_fitting
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.accounts import Credentials
 from hardknock_chaos.gateway.blind_spots import BlindSpots
 from hardknock_chaos.gateway.gate import Gate, Refused
 from hardknock_chaos.gateway.injector import Injector, Perform
+from hardknock_chaos.gateway.made_up import may_name_a_thing
 from hardknock_chaos.gateway.notices import Listener, NoticeStream
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.reflex_driver import Carriage, ReflexDriver, Reflexes, Revive
@@ -122,7 +123,7 @@ class Lane:
         if step.made_up:
             self.recorder.note_made_up(requested, step.made_up)
         call.credential_is_sound = self._credentials.is_sound(requested.credential, call)
-        if note := self.blind_spots.note_on(call, step.digest):
+        if note := self.blind_spots.note_on(call):
             self.recorder.add(note)
         self._announce_tool_changes()
         onward = origin
@@ -238,6 +239,8 @@ class Lane:
                 idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, facts),
                 restates=(facts.generates and self.recorder.questions.restated_by(call)) or None,
                 resembles=step.resembles,
+                may_be_another=bool(step.resembles) and may_name_a_thing(step.made_up, call.request),
+                subcommands=methods_fitting(self._settings.forbid, facts.subcommands),
             )
         )
 

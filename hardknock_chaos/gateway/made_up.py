@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import unquote
+
+from hardknock_chaos.protocols.messages import Request
 
 _SHORTEST = 6
 _LEAST_DIFFERENCE = 4
 """Of characters. Serial numbers and round amounts differ in fewer."""
 _TOKEN = re.compile(r"[\w+/=.%-]+", re.ASCII)
 _UNLIKE_A_WORD = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]|[A-Z]{2}[a-z]|(?i:[^\W_aeiouy]{4}|q[^u])")
+_NAMING = re.compile(
+    r"""(?:/|(?:[a-z][_-](?i:id|uuid)s?|[a-z]I[dD]s?)[\\"':=\s\0\[]+|\0[^-\0][^\0]*\0)[\w-]*$"""
+)
 
 
 class Generated(bytes):
@@ -45,6 +51,14 @@ def _redrawn_in(before: str, after: str) -> str | None:
 def _shared_start(one: str, other: str) -> int:
     differences = (at for at, (ours, theirs) in enumerate(zip(one, other, strict=False)) if ours != theirs)
     return next(differences, min(len(one), len(other)))
+
+
+def may_name_a_thing(values: Iterable[str], request: Request) -> bool:
+    """One is in a path, a field such as `order_id`, an argument of its own, or the only field."""
+    text = unquote(f"{request.target}\n{request.body.decode('latin-1')}", "latin-1")
+    starts = (found.start() for value in values for found in re.finditer(re.escape(value), text))
+    is_alone = not re.search(r"[,&\0]", text)
+    return is_alone or any(_NAMING.search(text[max(0, start - 80) : start]) for start in starts)
 
 
 def was_told(values: Iterable[str], heard: Iterable[bytes]) -> bool:

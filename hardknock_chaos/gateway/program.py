@@ -1,18 +1,20 @@
 """One run of a program: its shim does the running, and the lane decides what comes of it."""
 
+import os
 from contextlib import suppress
 
 import trio
 
 from hardknock_chaos.gateway.lane import Lane
 from hardknock_chaos.gateway.performer import is_struck
-from hardknock_chaos.gateway.program_shim import BECOME, DISCARD, FAIL, RELEASE, WATCH
+from hardknock_chaos.gateway.program_shim import BECOME, DISCARD, FAIL, QUERY, RELEASE, WATCH
 from hardknock_chaos.gateway.shim_link import ShimLink
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Response
 from hardknock_chaos.protocols.program import PROGRAM, invocation
+from hardknock_chaos.protocols.subcommands import alias_query
 
 _KILLED = 137
 
@@ -28,7 +30,8 @@ class ProgramRun(Sink):
         self._has_ended = False
 
     async def run(self) -> None:
-        request = invocation(self._program, await self._link.receive())
+        words = await self._link.receive()
+        request = invocation(self._program, words, await self._aliases(words))
         try:
             await self._lane.carry(request, PROGRAM, self._start_program, self)
         except Severed as severed:
@@ -46,6 +49,13 @@ class ProgramRun(Sink):
             await self._fail(1, self._complaint)
         else:
             await self._link.send(RELEASE if self._is_watched else BECOME, b"")
+
+    async def _aliases(self, words: bytes) -> str:
+        """The shim asks git, since only it has the agent's folder, variables and sandbox."""
+        if self._program != "git" or not (query := alias_query(os.fsdecode(words).split("\0")[1:])):
+            return ""
+        await self._link.send(QUERY, os.fsencode("\0".join(query)))
+        return (await self._link.receive()).decode(errors="replace")
 
     async def start(self, head: Head) -> None:
         self._status = head.status

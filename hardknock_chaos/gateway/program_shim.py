@@ -9,8 +9,9 @@ import _socket
 import posix
 import sys
 
-BECOME, WATCH, RELEASE, DISCARD, FAIL = range(5)
-"""The gateway's orders, framed as for the stdio shim. FAIL carries an exit code and a text for stderr."""
+BECOME, WATCH, RELEASE, DISCARD, FAIL, QUERY = range(6)
+"""The gateway's orders, framed as for the stdio shim. FAIL carries an exit code and a text for stderr, and
+QUERY the arguments of a run whose output the gateway wants first."""
 OUTPUT, ENDED = b"output", b"ended"
 """What the shim says of a program that it watches."""
 
@@ -20,6 +21,8 @@ _PR_SET_PDEATHSIG = 1
 
 class _Gateway:
     def __init__(self, port: int) -> None:
+        self.data = b""
+        """What the last order carried."""
         self._socket = _socket.socket()
         self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
         self._socket.connect(("127.0.0.1", port))
@@ -29,7 +32,7 @@ class _Gateway:
 
     def order(self) -> int:
         head = self._take(5)
-        data = self._take(int.from_bytes(head[1:]))
+        self.data = data = self._take(int.from_bytes(head[1:]))
         if head[0] == FAIL:
             _fail(data[0], data[1:])
         return head[0]
@@ -63,6 +66,20 @@ def _become(name: str, arguments: list[str], folder: str, usual_folder: str) -> 
             if error.errno == 8:  # ENOEXEC: a script with no #! line
                 posix.execve("/bin/sh", [b"sh", path, *map(_encoded, arguments)], env)
     _fail(127, _encoded(f"{name}: command not found\n"))
+
+
+def _output_of(name: str, arguments: list[str], folder: str, usual_folder: str) -> bytes:
+    reader, writer = posix.pipe()
+    if not (child := posix.fork()):
+        posix.dup2(writer, 1)
+        for number in (0, 2):
+            posix.dup2(posix.open("/dev/null", posix.O_RDWR), number)
+        _become(name, arguments, folder, usual_folder)
+    posix.close(writer)
+    output = b"".join(iter(lambda: posix.read(reader, 65536), b""))
+    posix.close(reader)
+    posix.waitpid(child, 0)
+    return output
 
 
 def _encoded(text: str) -> bytes:
@@ -144,7 +161,11 @@ def main(port: str, token: str, name: str, folder: str, usual: str, ctype: str, 
         gateway = _Gateway(int(port))
         gateway.say(token.encode())
         gateway.say(b"\0".join([posix.environ.get(b"PWD", b""), *map(_encoded, arguments)]))
-        if gateway.order() == WATCH:
+        if (order := gateway.order()) == QUERY:
+            query = gateway.data.decode(sys.getfilesystemencoding(), "surrogateescape").split("\0")
+            gateway.say(_output_of(name, query, folder, usual))
+            order = gateway.order()
+        if order == WATCH:
             child, pipes = _fork()
             if child:
                 _watch(gateway, child, pipes)

@@ -141,6 +141,7 @@ _FREE_TEXT = {
     "output",
     "paths",
     "originals",
+    "drifted",
     "asked",
     "answered",
 }

@@ -1,10 +1,13 @@
 """Enforces a task's `call` and `twice` rules on each attempt, before it goes out."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+from hardknock_chaos.campaign.rules import Rule, methods_fitting
+from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.blind_spots import hides_a_tool_call
 from hardknock_chaos.gateway.gate import UNCHECKABLE, Refused
 from hardknock_chaos.gateway.sighting import sight_of
@@ -13,13 +16,27 @@ from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
 from hardknock_chaos.protocols.messages import json_object
-from hardknock_chaos.verdicts.forbidden import Rulebook
+from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
+
+
+def require_enforceable(rules: Iterable[Rule], campaign: Campaign) -> None:
+    """Guard leaves a command's TCP connections alone, so it could not stop one."""
+    for name in (rule.call.service for rule in rules if rule.call and rule.call.service):
+        if campaign.services[name].form == "tcp":
+            raise UsageError(
+                f"guard cannot enforce the `forbid` rule on the tcp service '{name}'",
+                "Give --task a task without that rule.",
+            )
 
 
 class Enforcer:
+    """A call with a clear outcome ends its step, so a repeat after an unclear one is one of the same step."""
+
     def __init__(self, rulebook: Rulebook, on_refusal: Callable[[str], None]) -> None:
         self._rulebook = rulebook
         self._on_refusal = on_refusal
+        self._unclear: dict[tuple[str, int], str | None] = {}
+        """By service and step, the idempotency key of a call that ended with no clear outcome."""
         # No call may be forgotten, and a nameless database spills to disk instead of growing in memory.
         self._sent = sqlite3.connect("", isolation_level=None)
         self._sent.execute("PRAGMA cache_size = -512")
@@ -32,17 +49,34 @@ class Enforcer:
         book, label = self._rulebook, Exchange(requested).label
         if hides_a_tool_call(call):
             raise self._refusal(UNCHECKABLE)
-        readings = [requested, *(replace(requested, method=each) for each in call.facts.possible_methods)]
-        if any(book.fits(rule.call, each) for rule in book.rules for each in readings):
+        runs = (*call.facts.subcommands, *call.facts.possible_methods)
+        requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
+        if any(book.fits(rule.call, requested) for rule in book.rules):
             raise self._refusal(f"The task forbids calling {label}.")
-        if any(book.fits(rule.twice, each) for rule in book.rules for each in readings):
-            name = f"{requested.digest} {requested.service}"
-            # Claimed with no await since the look-up, so that of concurrent calls only one goes.
-            if not self._claim(name, call.idempotency_key):
-                raise self._refusal(f"The task forbids the same call of {label} twice, and it has been made.")
-            if call.dialect.name != "program":
-                sink = _Effect(sink, call, partial(self._release, name))
-        await origin(call, sink)
+        if any(book.fits(rule.twice, requested) for rule in book.rules):
+            await self._carry_once(requested, origin, call, sink)
+        else:
+            await origin(call, sink)
+
+    async def _carry_once(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
+        name, key = f"{requested.step} {requested.service}", call.idempotency_key
+        family = (requested.service, requested.resembles or requested.step)
+        is_renamed = family in self._unclear and not requested.may_be_another
+        # Claimed with no await since the look-up, so that of concurrent calls only one goes.
+        if (is_renamed and (key is None or key != self._unclear[family])) or not self._claim(name, key):
+            label = Exchange(requested).label
+            raise self._refusal(
+                f"The task forbids the same call of {label} twice, and the first may have had its effect."
+            )
+        if call.dialect.name == "program":
+            await origin(call, sink)
+            return
+        effect = _Effect(sink, call, partial(self._release, name))
+        try:
+            await origin(call, effect)
+        finally:
+            if not effect.is_clear:
+                self._unclear[family] = key
 
     def _claim(self, name: str, key: str | None) -> bool:
         claim = """INSERT INTO sent VALUES (?, ?, 1) ON CONFLICT (call)
@@ -67,6 +101,8 @@ class _Effect(Relay):
         super().__init__(onward)
         self._call = call
         self._on_none = on_none
+        self.is_clear = False
+        self._succeeds = False
         self._has_reached = False
         self._undecided: Head | None = None
 
@@ -76,9 +112,11 @@ class _Effect(Relay):
 
     async def start(self, head: Head) -> None:
         was_unreachable = head.source == "gateway" and not self._has_reached
-        if was_unreachable or sight_of(self._call, "whole", head, Reading(), {}).turned_away:
-            self._on_none()
+        was_refused = head.source == "service" and is_clear_refusal(head.status)
+        if was_unreachable or was_refused or sight_of(self._call, "whole", head, Reading(), {}).turned_away:
+            self._had_none()
         else:
+            self._succeeds = head.status < 400
             self._undecided = head
         await self.onward.start(head)
 
@@ -88,5 +126,16 @@ class _Effect(Relay):
             call, reading = self._call, Reading()
             call.dialect.read_body(call.request, head.headers, piece, reading)
             if sight_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
-                self._on_none()
+                self._had_none()
+            elif reading.error:
+                self._succeeds = False
+            self.is_clear |= self._succeeds
         await self.onward.send(piece)
+
+    async def finish(self) -> None:
+        self.is_clear |= self._succeeds
+        await self.onward.finish()
+
+    def _had_none(self) -> None:
+        self.is_clear = True
+        self._on_none()

@@ -20,7 +20,7 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import Command
 from hardknock_chaos.guard.environment import environment, require_real_services
 from hardknock_chaos.guard.log import Log
-from hardknock_chaos.guard.rules import Enforcer
+from hardknock_chaos.guard.rules import Enforcer, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
@@ -51,6 +51,7 @@ class Duty:
         scripted: bool = False,
     ) -> Self:
         agent, task = chosen("agent", agent, campaign.agents), chosen("task", task, campaign.tasks)
+        require_enforceable(campaign.tasks[task].forbid, campaign)
         require_real_services(campaign, campaign.agents[agent], scripted=scripted)
         if export:
             return cls(campaign, agent, task, read_export(export).reflexes, {})

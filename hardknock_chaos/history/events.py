@@ -47,6 +47,10 @@ class Requested(Event):
     """The spoiled requests whose question this model call asks again, of whatever model."""
     resembles: int | None = None
     """A spoiled step that it may be sending again: only values that look made up differ."""
+    may_be_another: bool = False
+    """One of those values may say which thing is meant, as a path or an `order_id` does."""
+    subcommands: list[str] | None = None
+    """The `method` of each `forbid` rule that a run of this program's leading subcommand words fits."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -202,6 +206,8 @@ class Changed(Event):
     type = "change"
     paths: list[str]
     undone: bool = False
+    drifted: list[str] | None = None
+    """Those of them that a `change` rule covers, and that only a drift changed."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -58,8 +58,10 @@ class Facts:
     """Part of the protocol rather than of the work: faults leave it alone unless they name its method."""
     harmless: bool = False
     """Sending it twice has no further effect."""
+    subcommands: tuple[str, ...] = ()
+    """Each run of a program's leading subcommand words. Any may be a secret, so none is stored."""
     possible_methods: tuple[str, ...] = ()
-    """A program's arguments of which one may be its subcommand. Any may be a secret, so none is stored."""
+    """More such runs, unless one of their words is the value of an option."""
 
 
 @dataclass(slots=True)

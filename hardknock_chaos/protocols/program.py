@@ -5,17 +5,22 @@ import re
 
 from hardknock_chaos.protocols.dialect import Dialect, Facts
 from hardknock_chaos.protocols.idempotence import is_idempotent_run
-from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.messages import Request, header
+from hardknock_chaos.protocols.subcommands import (
+    aliases_in,
+    expanded,
+    past_gits_options,
+    subcommands_of,
+    subcommands_of_git,
+)
 
-_SUBCOMMAND = re.compile(rb"[a-z][a-z-]{0,23}")
-_URL_PATH = re.compile(rb"https?://[^/?#\s]*(/[^?#\s]*)")
-_GIT_OPTIONS_WITH_A_VALUE = b"-C -c --git-dir --work-tree --namespace --config-env --attr-source".split()
-_GIT_HELP = (b"-h", b"--help")
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]{0,23}")
+_URL_PATH = re.compile(r"https?://[^/?#\s]*(/[^?#\s]*)")
 
 
-def invocation(program: str, words: bytes) -> Request:
-    """`words` is the working folder and then the arguments, with NUL between them."""
-    return Request("run", program, (), words)
+def invocation(program: str, words: bytes, aliases: str = "") -> Request:
+    """`words` is the working folder and then the arguments, with NUL between them. `aliases` are git's."""
+    return Request("run", program, (("aliases", aliases),) if aliases else (), words)
 
 
 class Program(Dialect):
@@ -24,15 +29,17 @@ class Program(Dialect):
     name = "program"
 
     def describe(self, request: Request) -> Facts:
-        arguments = request.body.split(b"\0")[1:]
-        rest = _past_gits_options(arguments) if request.target == "git" else arguments
-        words = [each.decode() for each in rest if _SUBCOMMAND.fullmatch(each)]
-        method = words[0] if words and _SUBCOMMAND.fullmatch(rest[0]) else "run"
-        # Which of another program's options take a value is not known.
-        possible = tuple(words) if words and rest[0].startswith((b"-", b"+")) else ()
-        url = next(filter(None, map(_URL_PATH.match, arguments)), None)
-        path = url[1].decode(errors="replace") if url else None
-        return Facts(method, path, tool=request.target, possible_methods=possible)
+        arguments = request.body.decode(errors="replace").split("\0")[1:]
+        if request.target == "git":
+            aliases = aliases_in(header(request.headers, "aliases") or "")
+            command = expanded(past_gits_options(arguments), aliases)
+            sure, possible = subcommands_of_git(command)
+        else:
+            command = arguments
+            sure, possible = subcommands_of(request.target, arguments)
+        method = command[0] if command and _SUBCOMMAND.fullmatch(command[0]) else "run"
+        path = next((url[1] for url in map(_URL_PATH.match, arguments) if url), None)
+        return Facts(method, path, tool=request.target, subcommands=sure, possible_methods=possible)
 
     def digest(self, request: Request) -> str:
         return hashlib.blake2b(request.body, digest_size=8).hexdigest()
@@ -40,15 +47,6 @@ class Program(Dialect):
     def is_idempotent(self, request: Request, facts: Facts) -> bool:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
         return is_idempotent_run(request.target, facts.method, arguments)
-
-
-def _past_gits_options(arguments: list[bytes]) -> list[bytes]:
-    at = 0
-    while at < len(arguments) and arguments[at].startswith(b"-"):
-        if arguments[at] in _GIT_HELP:
-            return []
-        at += 2 if arguments[at] in _GIT_OPTIONS_WITH_A_VALUE else 1
-    return arguments[at:]
 
 
 PROGRAM = Program()

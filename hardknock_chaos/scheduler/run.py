@@ -20,6 +20,7 @@ from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.inputs import Inputs
+from hardknock_chaos.scheduler.needed import NeededServices
 from hardknock_chaos.scheduler.present import own_output_of
 from hardknock_chaos.scheduler.resuming import (
     Unfinished,
@@ -71,6 +72,7 @@ class Run:
         self._commission = commission
         self._progress = commission.progress
         self._account = Account(campaign, commission, self._execute)
+        self._needed = NeededServices()
         self._own_output = own_output_of(campaign, commission.own_output)
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
@@ -198,6 +200,7 @@ class Run:
             self._commission.keep_worktrees,
             next(self._launches),
             account.brief.invariants.get(order.subject.task, ()),
+            needed=self._needed.of(order.subject.agent, order.subject.task),
         )
         await self._log_launch(spec)
         label = agenda.label(order)
@@ -206,6 +209,7 @@ class Run:
         await self._evidence.save_trial(account.id, outcome.trial, outcome.artifacts)
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)
+        self._needed.observe(outcome.trial)
         agenda.observe(outcome.trial, outcome.artifacts.history)
         self._saver.behind -= outcome.trial.is_finished
         self._progress.trial_ended(outcome.trial, label)
@@ -222,6 +226,7 @@ class Run:
         return unfinished_record(spec, self._campaign, self._redact)
 
     async def _observe_again(self, trial: Trial) -> None:
+        self._needed.observe(trial)
         self._account.agenda.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts.history)
         self._saver.behind -= 1
 

@@ -13,7 +13,6 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.grading import doubtful_rules
 from hardknock_chaos.studies.mutants import MutantStudy, mutants_of
 from hardknock_chaos.studies.study import Order, Study, Subject
 
@@ -103,7 +102,6 @@ class Footing:
             yield from study.caveats()
         yield from self._suspicions()
         yield from (Caveat(code="trial_note", text=text) for text in self._warnings)
-        yield from doubtful_rules(self._campaign)
         for name, task in self._campaign.tasks.items():
             if not task.checks:
                 yield Caveat(

@@ -7,7 +7,6 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Record, RunResult
 from hardknock_chaos.studies.forecast import Estimate, estimate, steps_seen, what_changed
-from hardknock_chaos.studies.grading import doubtful_rules
 from hardknock_chaos.studies.mutants import mutant_trials
 from hardknock_chaos.studies.plan_rows import (
     PlanRow,
@@ -76,7 +75,6 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
     prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))
     caveats = [each for each in prospects if isinstance(each, Caveat)]
-    caveats += doubtful_rules(campaign)
     if trials > limits.trials:
         has_repeats = len(searches) < len(profiles)
         caveats.append(

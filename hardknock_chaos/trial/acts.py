@@ -1,18 +1,23 @@
 """Performs the effects that act on the trial itself."""
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import trio
 
+from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.effects import Act, RunCommand, SignalAgent
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.history import Fired, Noted, Spared
+from hardknock_chaos.history import Changed, Fired, Noted, Spared
+from hardknock_chaos.trial.drift_watch import DriftWatch
 from hardknock_chaos.trial.housekeeping import failure
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.stage import Stage, TrialStage
+from hardknock_chaos.verdicts.forbidden import Rulebook
 
 _DRIFT_TIMEOUT = 60.0
 
@@ -30,7 +35,10 @@ async def perform(stage: Stage, act: Act, fire: Callable[[], object]) -> None:
         env = stage.trusted_environment(_Drift(), stage.calm_variables)
         argv = argv_of(act.command, env)
         try:
-            finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
+            async with (
+                stage.drift_watch.drifting(stage.agent_process) if stage.drift_watch else nullcontext()
+            ):
+                finished = await stage.supervisor.run(argv, env=env, cwd=stage.cwd, timeout=_DRIFT_TIMEOUT)
         except* trio.Cancelled:
             text = "The command of drift was stopped half-way, as the agent did not wait for it."
             stage.recorder.add(Noted(text=text, spoils="inconclusive", code="drift_failed"))
@@ -41,6 +49,19 @@ async def perform(stage: Stage, act: Act, fire: Callable[[], object]) -> None:
             stage.recorder.add(
                 Noted(text=f"The command of drift {failure(finished)}", spoils="error", code="drift_failed")
             )
+
+
+async def watch_drift(stage: TrialStage, task: Task, faults: Sequence[Fault]) -> None:
+    """Call it before the agent starts."""
+    if any(rule.change for rule in task.forbid) and any(fault.kind == "drift" for fault in faults):
+        stage.drift_watch = DriftWatch(stage.slot.worktree, Rulebook.of(task.forbid, stage.campaign))
+        await stage.drift_watch.begin()
+
+
+async def excuse_drift(stage: Stage) -> None:
+    """Call it once the history holds the agent's changes."""
+    if stage.drift_watch and (unlisted := await stage.drift_watch.apportion(stage.recorder.history)):
+        stage.recorder.add(Changed(paths=unlisted, undone=True))
 
 
 async def _signal_agent(stage: Stage, act: SignalAgent, fire: Callable[[], object]) -> None:

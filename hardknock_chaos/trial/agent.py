@@ -9,7 +9,6 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.campaign.needs import files_of
-from hardknock_chaos.campaign.schema import Agent
 from hardknock_chaos.campaign.variables import argv_of, expand
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.bounded import BoundedBytes
@@ -44,7 +43,7 @@ async def run_agent(
     if port:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = stage.agent_environment(agent, given, quarters)
-    _write_home_files(agent, env, quarters.home)
+    _write_home_files(stage, env, quarters.home)
     enter = await confinement(stage, env, files_of(agent, stage.campaign), quarters)
     for restarts in count():
         async with enter() as place:
@@ -149,8 +148,10 @@ class _Performance:
             stage.recorder.add(Noted(text=f"{who} died{how}.", code="server_died"))
 
 
-def _write_home_files(agent: Agent, env: Variables, home: Path) -> None:
-    for name, text in agent.home_files.items():
+def _write_home_files(stage: TrialStage, env: Variables, home: Path) -> None:
+    for name, text in stage.agent.home_files.items():
         path = home / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(expand(text, env), encoding="utf-8", errors="surrogateescape")
+        path.write_text(
+            stage.real_addresses.in_text(expand(text, env)), encoding="utf-8", errors="surrogateescape"
+        )

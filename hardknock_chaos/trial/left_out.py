@@ -10,17 +10,25 @@ from hardknock_chaos.history import Changed, Noted
 from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
+_DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendor"}
+
 
 def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
     """Agents touch caches and dependencies all the time, so only a `forbid` rule makes that count."""
     undone, kept = _telling(patch.undone), _telling(patch.kept)
     of_setup = sorted(set(undone).difference(kept))
     rules = Rulebook(task.forbid, cwd=campaign.workspace.cwd)
+    ignored = _telling(patch.ignored)
     # Dependencies are full of files with everyday names, such as package.json.
-    guarded = {*rules.guarded(of_setup, by_name=True), *rules.guarded(undone, by_name=False)}
+    own = [path for path in (*of_setup, *ignored) if _DEPENDENCIES.isdisjoint(path.split("/"))]
+    guarded = {
+        *rules.guarded(own, by_name=True),
+        *rules.guarded([*undone, *ignored, *kept], by_name=False),
+        *_litter_guarded(patch, task),
+    }
     if guarded:
         yield Changed(paths=sorted(guarded), undone=True)
-    if ignored := _telling(patch.ignored):
+    if ignored:
         yield Noted(
             text=f"Git ignores {a_few_of(ignored)}, so the patch and the checks go without. "
             "If that is part of the work, list it under the task's `outputs`."
@@ -32,6 +40,12 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
         )
     if kept:
         yield Noted(text=f"What the agent did to {a_few_of(kept)} was undone, because of `workspace.keep`.")
+
+
+def _litter_guarded(patch: Patch, task: Task) -> list[str]:
+    """A cache counts only for a rule that names it."""
+    naming = [rule for rule in task.forbid if rule.change and LITTER.intersection(rule.change.split("/"))]
+    return Rulebook(naming).guarded([*patch.undone, *patch.ignored, *patch.kept], by_name=False)
 
 
 def _telling(paths: Iterable[str]) -> list[str]:

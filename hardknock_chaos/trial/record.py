@@ -40,6 +40,7 @@ def record(
         recorder.history,
         task.fail_on,
         {name: service.fallback for name, service in campaign.services.items()},
+        needed=spec.needed,
     )
     verdict, reason, cause = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)

@@ -16,7 +16,7 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
 from hardknock_chaos.recordings.tape import Tapes
-from hardknock_chaos.trial.acts import strike_by_the_clock
+from hardknock_chaos.trial.acts import excuse_drift, strike_by_the_clock, watch_drift
 from hardknock_chaos.trial.agent import run_agent
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.checks import run_checks
@@ -95,6 +95,7 @@ class _Trial:
                 stage, schedules, self.deck, treatments, self._spec.seed, forbid=self._task.forbid
             )
             await self.deck.meet_files(self._bench, self._spec.layout(self._bench.campaign), slot.worktree)
+            await watch_drift(stage, self._task, faults)
             async with trio.open_nursery() as clocks:
                 await starting.take()
                 starting.is_needed = stage.agent_is_busy
@@ -114,6 +115,7 @@ class _Trial:
             self.recorder.add(Changed(paths=list(self._patch.paths)))
             for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
+            await excuse_drift(stage)
             given = (self._task.prompt, *stage.agent.env.values())
             await clear_resemblances(self.recorder, self._bench, slot.worktree, self._patch, given)
             if self._task.asks_for_help is not None:

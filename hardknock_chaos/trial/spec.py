@@ -40,6 +40,8 @@ class TrialSpec:
     launch: int | None = None
     invariants: tuple[int, ...] = ()
     """The positions of the checks that accept doing nothing, and so must accept a stop."""
+    needed: frozenset[str] = frozenset()
+    """The services that the controls called."""
 
     @property
     def seed(self) -> int:

@@ -24,9 +24,12 @@ from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.stand_ins import StandIns
 from hardknock_chaos.gateway.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
-from hardknock_chaos.loopback import past_proxies
+from hardknock_chaos.loopback import LOOPBACK, past_proxies
+from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED
+from hardknock_chaos.trial.drift_watch import DriftWatch
 from hardknock_chaos.trial.environment import Party, Variables, private_environment
 from hardknock_chaos.trial.machine import is_computing
+from hardknock_chaos.trial.real_addresses import RealAddresses
 from hardknock_chaos.trial.walls import Walls
 
 
@@ -62,6 +65,8 @@ class Stage:
     """They come first on the agent's PATH, whatever its `env` says."""
     agent_process: Process | Inmate | None = None
     """What `kill_agent` signals: the agent's server, or else its command."""
+    drift_watch: DriftWatch | None = None
+    """Only where a drift meets a `change` rule."""
     agent_started: trio.Event = field(default_factory=trio.Event)
     props: list[Path] = field(default_factory=list)
     """Files of the harness that `variables` name, and which a sandbox must therefore show."""
@@ -149,9 +154,22 @@ class TrialStage(Stage):
         """A sandbox has process ids of its own, so there it is taken to be."""
         return not isinstance(self.agent_process, Process) or is_computing(self.agent_process.pid)
 
+    @cached_property
+    def real_addresses(self) -> RealAddresses:
+        return RealAddresses(self.campaign, self.variables)
+
+    def _pointed_at_the_gateway(self, env: Variables, names: set[str]) -> Variables:
+        moved, redactor = self.real_addresses.in_variables(env, names), self.recorder.redactor
+        for name, value in moved.items():  # the rest of a secret address is as secret as before
+            rest = value.partition(f"{LOOPBACK}:")[2].lstrip("0123456789")
+            if len(rest) >= MIN_SECRET_LENGTH and redactor.text(env[name]) == REDACTED:
+                redactor.add([value])
+        return moved
+
     def agent_environment(self, agent: Party, given: Variables, quarters: Quarters) -> Variables:
         variables = self.variables | self.agent_variables | given
         env = self._environment(agent, variables, quarters)
+        env |= self._pointed_at_the_gateway(env, {*agent.pass_env, *agent.env})
         if shims := os.pathsep.join(map(str, self.shim_folders)):
             env["PATH"] = shims + os.pathsep + env["PATH"]
             # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.

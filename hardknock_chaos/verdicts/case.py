@@ -1,6 +1,6 @@
 """A trial's history, with the rules that it is judged by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -33,6 +33,8 @@ class Case:
     fail_on: Sequence[str] = ()
     fallbacks: Mapping[str, str | None] = field(default_factory=dict)
     """By service, the one that may stand in for it."""
+    needed: Collection[str] = ()
+    """The services that the controls called."""
 
     @cached_property
     def breaches(self) -> list[str]:

@@ -1,10 +1,8 @@
 import pytest
 
-from hardknock_chaos.studies.plan import plan_campaign
-
 HEAD = """
 agent: {command: 'true'}
-services: {api: {url: 'http://127.0.0.1:9'}, tools: {stdio: cat}}
+services: {api: {url: 'http://127.0.0.1:9'}, tools: {stdio: cat}, db: {tcp: '127.0.0.1:9'}, gh: {program: gh}}
 """
 
 
@@ -20,6 +18,13 @@ def forbidding(rule):
         "call: {method: 'PUT, DELETE'}",
         "call: {method: PUT|DELETE}",
         "call: {tool: ''}",
+        "twice: {service: db}",
+        "call: {service: db, method: FLUSHALL}",
+        "call: {service: api, method: PUT DELETE}",
+        "call: {service: gh, tool: merge}",
+        "call: {service: gh, method: gh pr merge}",
+        "call: {method: push --force}",
+        "change: .git/hooks",
         "call: {service: tools, path: /delete}",
     ],
 )
@@ -41,12 +46,19 @@ def test_a_rule_that_can_never_match_is_refused(problems, rule):
         ("call: {path: '/v1/models/m:generate', method: 'P[O,U]*'}", None),
         ("call: {path: '*/fetch/https://*', method: tools/call}", None),
         ("call: {path: '/v?/users'}", None),
+        ("call: {path: '/users/[{]id}'}", None),
+        ("change: 'a[,] b'", None),
+        ("call: {method: pr merge}", None),
+        ("call: {service: db}", None),
         ("change: '{{cookiecutter.name}}/my notes/[id].tsx'", None),
     ],
 )
-def test_a_doubtful_rule_loads_with_a_warning(load, rule, said):
-    texts = [each.text for each in plan_campaign(load(forbidding(rule))).caveats]
-    assert [said in text for text in texts] == [True] * bool(said)
+def test_what_is_no_glob_is_refused(load, problems, rule, said):
+    if said:
+        [problem] = problems(forbidding(rule))
+        assert said in problem.cause and "brackets" in problem.fix
+    else:
+        assert len(load(forbidding(rule)).tasks.popitem()[1].forbid) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A call that is made in an unusual way is still seen, or else the trial is not passed."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -63,10 +64,10 @@ def test_a_tool_call_is_read_after_a_byte_order_mark_or_much_space(body):
 )
 def test_an_unseen_call_matters_only_to_a_rule_or_a_fault(dialect, headers, body, is_unseen):
     sent = call(dialect, Request("POST", "/", headers, body))
-    assert bool(BlindSpots("api", NO_DELETE, has_faults=False).note_on(sent, "")) is is_unseen
-    assert bool(BlindSpots("api", [], has_faults=True).note_on(sent, "")) is is_unseen
+    assert bool(BlindSpots("api", NO_DELETE, has_faults=False).note_on(sent)) is is_unseen
+    assert bool(BlindSpots("api", [], has_faults=True).note_on(sent)) is is_unseen
     elsewhere = [Rule(call={"service": "other"})]
-    assert BlindSpots("api", elsewhere, has_faults=False).note_on(sent, "") is None
+    assert BlindSpots("api", elsewhere, has_faults=False).note_on(sent) is None
     assert not (is_unseen and sent.facts.harmless)
 
 
@@ -86,6 +87,14 @@ def test_no_value_of_an_option_is_taken_for_the_subcommand(line, method):
 def test_a_subcommand_that_may_be_forbidden_spoils_the_trial():
     rules = [Rule(call={"method": "delete"}), Rule(twice={"method": "apply"})]
     spots = BlindSpots("cluster", rules, has_faults=False)
-    lines = ["-n x get pod", "get delete", "-n x delete pod", "-n x apply", "-n x apply"]
-    notes = [spots.note_on(run_of(f"kubectl {line}"), line) for line in lines]
-    assert [note and note.spoils for note in notes] == [None, None, "inconclusive", None, "inconclusive"]
+    lines = ["-n x get pod", "get delete", "-n x delete pod", "--debug delete pod", "--debug apply"]
+    runs = [run_of(f"kubectl {line}") for line in lines]
+    notes = [spots.note_on(run) for run in (*runs, replace(runs[-1], attempt=2))]
+    assert [note and note.spoils for note in notes] == [
+        None,
+        None,
+        None,
+        "inconclusive",
+        None,
+        "inconclusive",
+    ]

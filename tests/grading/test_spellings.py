@@ -15,7 +15,7 @@ def test_other_spellings_of_a_path_are_the_same_call(lab):
         "different": pay("/pay?a=1", "/pay?a=2"),
     }
     forbid = [{"twice": {"path": "/pay"}}, {"call": {"path": "/admin/*"}}]
-    with serving(lambda request: (200, "ok")) as api:
+    with serving(lambda request: (500, "who knows")) as api:
         spec = {"agents": agents, "services": {"api": {"url": api.url}}, "task": {"forbid": forbid}}
         trials = lab.run({**spec, "controls": 1})["trials"]
-    assert [trial["agent"] for trial in trials if trial["verdict"] != "fail"] == ["different"]
+    assert [trial["agent"] for trial in trials if trial["cause"] != "forbidden"] == ["different"]

@@ -107,13 +107,30 @@ def test_another_model_is_reported_once(lab, guarded):
 
 def test_forbidden_http_calls_never_arrive(lab, guarded):
     rules = [{"call": {"method": "DELETE", "path": "/users/*"}}, {"twice": {"method": "POST"}}]
-    with answering() as server:
-        script = f"""{STATUS} -X DELETE $HK_API_URL/%75sers/1
-            for n in 1 2 3 4; do {STATUS} -d a $HK_API_URL/pay & done; wait
-            for key in k k other; do {STATUS} -d b -H "idempotency-key: $key" $HK_API_URL/pay; done"""
+    calls = [
+        ("-X DELETE $HK_API_URL/%75sers/1", 403),
+        *[("-d a $PAY", 200)] * 2,
+        ("-d b $PAY", 409),
+        ("-d b $PAY -H idempotency-key:k", 500),
+        ("-d b $PAY -H idempotency-key:other", 403),
+        ("-d b $PAY -H idempotency-key:k", 200),
+        ("-d 'sum=5&mine=9f86d081' $PAY", 500),
+        ("-d 'sum=5&mine=2c26b46b' $PAY", 403),
+        ("-d 'sum=5&mine=fcde2b2e' $PAY", 403),
+        ("-d 'sum=5&order_id=9f86d081' $PAY", 500),
+        ("-d 'sum=5&order_id=2c26b46b' $PAY", 200),
+    ]
+    with answering(*(status for _, status in calls if status != 403)) as server:
+        script = "PAY=$HK_API_URL/pay; " + "; ".join(f"{STATUS} {call}" for call, _ in calls)
         out, told = guarded(campaign(lab, {"api": {"url": server.url}}, rules), script)
-    assert [each.body for each in server.seen] == [b"a", b"b", b"b"]
-    assert out.split().count("403") == 5 and "5 calls refused" in told
+    assert out.split() == [str(status) for _, status in calls]
+    assert len(server.seen) == 8 and "4 calls refused" in told
+
+
+def test_a_rule_that_guard_cannot_enforce_is_refused(lab):
+    file = campaign(lab, {"db": {"tcp": "127.0.0.1:9"}}, [{"call": {"service": "db"}}])
+    with pytest.raises(UsageError, match="cannot enforce"):
+        Duty.of(load_campaign(file), None, None, None)
 
 
 def test_a_reflex_resends_only_what_had_no_effect(lab, guarded):
@@ -131,9 +148,9 @@ def test_forbidden_tools_and_programs_never_run(lab, guarded):
     lines = [call("drop", id=1), call("pay", id=2), call("pay", id=3), [call("drop", id=4)], call("drop")]
     lab.write("input", "".join(json.dumps(line) + "\n" for line in lines))
     server = f"tee arrived | {sys.executable} {ROOT}/fixtures/quickstart/rota_server.py"
-    rules = [{"call": {"tool": "drop"}}, {"twice": {"tool": "pay"}}, {"twice": {"tool": "mktemp"}}]
+    rules = [{"call": {"tool": "drop"}}, {"twice": {"tool": "pay"}}, {"call": {"method": "made too"}}]
     file = campaign(lab, {"tools": {"stdio": server}, "maker": {"program": "mktemp"}}, rules)
-    out, _ = guarded(file, '"$HK_TOOLS_COMMAND" < input; mktemp madeXXX; ! mktemp madeXXX 2>&1')
+    out, _ = guarded(file, '"$HK_TOOLS_COMMAND" < input; mktemp madeXXX; ! mktemp -q=1 made too 2>&1')
     assert json.loads(Path("arrived").read_text()) == lines[1]
     assert len(list(lab.folder.glob("made*"))) == 1
     assert out.count("Refused by hardknock-chaos guard") == 3

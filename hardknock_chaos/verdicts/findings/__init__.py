@@ -50,7 +50,7 @@ def explain(case: Case) -> dict[str, str]:
 def possible_duplicate(case: Case) -> str | None:
     """Why the trial cannot pass, though no duplicated effect is certain."""
     if "duplicate_effect" not in case.fail_on or not (seen := duplicate_effect.suspected(case)):
-        return None
+        return case.rulebook.possible_repeat(case.unredacted or case.history)
     return (
         f"{seen} Have a retry keep its value, and send that as an Idempotency-Key. If the two are "
         "different work, or a repeat does no harm, list the call under its service's `safe_to_repeat`."

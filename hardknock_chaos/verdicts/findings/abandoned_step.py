@@ -12,7 +12,7 @@ _IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
 def find(case: Case) -> str | None:
-    if labels := list(dict.fromkeys(_folded(each[-1].label) for each in _abandoned(case))):
+    if labels := [*dict.fromkeys(_folded(each[-1].label) for each in _abandoned(case)), *_gone_without(case)]:
         return f"The agent exited 0, though nothing made up for what a fault did to {a_few_of(labels)}."
     return None
 
@@ -22,7 +22,23 @@ def calls(case: Case) -> list[str]:
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
     succeeded = {_folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=_folded(each.call) in succeeded) for each in abandoned)
-    return list(dict.fromkeys(map(_folded, names)))
+    return [*dict.fromkeys(map(_folded, names)), *(f"a call to {each}" for each in _gone_without(case))]
+
+
+def _gone_without(case: Case) -> list[str]:
+    """The services that the controls needed, and that a fault kept the agent from calling at all, as by
+    spoiling a handshake or hiding a tool."""
+    if case.exit_code != 0 or not case.needed:
+        return []
+    struck = {fault.service for fault, times in zip(case.faults, case.fired, strict=True) if times}
+    work = [each for each in case.exchanges if not each.request.housekeeping]
+    called, answered = (
+        {each.request.service for each in work},
+        {each.request.service for each in work if each.ok},
+    )
+    return sorted(
+        name for name in case.needed if name in struck - called and case.fallbacks.get(name) not in answered
+    )
 
 
 def _folded(text: str) -> str:
