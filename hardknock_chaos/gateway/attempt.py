@@ -35,6 +35,8 @@ class Attempt(Relay):
         self.call = call
         self.head: Head | None = None
         self.is_released = False
+        self.longest_silence = 0.0
+        self._heard_at = trio.current_time()
         self._patience = patience
         self._may_give_up = may_give_up
         self._holds_streams = holds_streams
@@ -127,7 +129,9 @@ class Attempt(Relay):
 
     def _expect_more(self) -> None:
         if not self._is_endless:
-            self._due = trio.current_time() + self._patience(bool(self.head and self.head.is_stream))
+            now = trio.current_time()
+            self.longest_silence, self._heard_at = max(self.longest_silence, now - self._heard_at), now
+            self._due = now + self._patience(bool(self.head and self.head.is_stream))
             if self._may_give_up:
                 self._scope.deadline = self._due
 

@@ -25,6 +25,8 @@ from hardknock_chaos.reflexes.base import Move, Strategy
 from hardknock_chaos.reflexes.fallback import Fallback
 from hardknock_chaos.reflexes.sight import Sight
 
+_MARGIN = 1.5
+
 Revive = Callable[[], Awaitable[bool]]
 
 
@@ -67,6 +69,8 @@ class ReflexDriver:
         self._holds_streams = any(each.strategy.holds_streams for each in self._reflexes)
         self._recorder = recorder
         self._credentials, self._sessions = Renewals(), Renewals()
+        self._slowest = 0.0
+        """The longest silence before a good reply to a resend. A service may be slower than in trials."""
         self._initialize: Request | None = None
         self._unproven: tuple[ArmedReflex, str] | None = None
         """The latest fresh credential, until the service has accepted it."""
@@ -91,6 +95,9 @@ class ReflexDriver:
                 self._note_acceptance(attempt)
                 if attempt.is_overdue and not _is_repeatable(call):
                     self._note_silence_borne(attempt, used)
+            is_good = attempt.head and attempt.head.status < 400 and (not sight or sight.ending == "whole")
+            if is_good and any(used):
+                self._slowest = max(self._slowest, attempt.longest_silence)
             if sight is None:
                 return
             for reflex, move in self._moves(call, sight, used):
@@ -123,7 +130,7 @@ class ReflexDriver:
     def _patience(self, used: list[int], streaming: bool) -> float:
         pairs = zip(self._reflexes, used, strict=True)
         limits = (each.strategy.patience_ms(count, streaming=streaming) for each, count in pairs)
-        return min(filter(None, limits), default=math.inf) / 1000
+        return max(min(filter(None, limits), default=math.inf) / 1000, _MARGIN * self._slowest)
 
     def _renewed(self, call: Call) -> Call:
         if call.credential and (fresh := self._credentials.current(call.credential)) != call.credential:

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.schema import Agent, Campaign
@@ -58,7 +60,7 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
 
 
 def environment(stage: Stage, warn: Callable[[str], None]) -> Variables:
-    env = {**os.environ, **stage.variables, **stage.agent_variables}
+    env = {**_users_own(), **stage.variables, **stage.agent_variables}
     for name, value in sdk_variables(stage, stage.agent).items():
         env[name] = _as_the_user_has_it(name, value)
     settings = {name: expand(value, env) for name, value in stage.agent.env.items()}
@@ -70,6 +72,17 @@ def environment(stage: Stage, warn: Callable[[str], None]) -> Variables:
     if stage.shim_folders:
         env["PATH"] = os.pathsep.join([*map(str, stage.shim_folders), env.get("PATH", os.defpath)])
     return past_proxies(env, stage.variables) if stage.gateway.ports else env
+
+
+def _users_own() -> Variables:
+    """Under the C locale, as in cron, Python sets LC_CTYPE for itself. That changes what `sed` does."""
+    env = dict(os.environ)
+    with suppress(OSError):
+        at_start = map(os.fsdecode, Path("/proc/self/environ").read_bytes().split(b"\0"))
+        original = dict(each.split("=", 1) for each in at_start if each.startswith("LC_CTYPE="))
+        env.pop("LC_CTYPE", None)
+        env |= original
+    return env
 
 
 def _as_the_user_has_it(name: str, ours: str) -> str:

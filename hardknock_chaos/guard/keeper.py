@@ -11,6 +11,7 @@ answers LEAVE_THEM unless it restarts the command. Without that, the end of the 
 all that it did not detach.
 """
 
+import errno
 import marshal
 import os
 import signal
@@ -55,6 +56,15 @@ def has_children() -> bool:
     return True
 
 
+def execute(argv: list[bytes], env: dict[bytes, bytes]) -> NoReturn:
+    try:
+        os.execvpe(argv[0], argv, env)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    os.execve("/bin/sh", [b"sh", b"-c", b'exec "$0" "$@"', *argv], env)  # a script with no `#!`
+
+
 def become_command(request: Request, mask: set[int | signal.Signals]) -> NoReturn:
     argv, env, _ = request
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
@@ -63,7 +73,7 @@ def become_command(request: Request, mask: set[int | signal.Signals]) -> NoRetur
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     try:
-        os.execvpe(argv[0], argv, env)
+        execute(argv, env)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         reason, code = "command not found", 127
     except OSError as error:

@@ -48,6 +48,7 @@ def test_another_address_is_refused_naming_both(lab, monkeypatch, service, env, 
     assert f"{variable} is https://real.invalid/v1 " in said and named in said and "hunter2" not in said
 
 
+@pytest.mark.slow
 def test_a_script_answers_only_when_asked_for(lab):
     file = campaign(lab, {"llm": SCRIPT})
     ask = ["--", "sh", "-c", """curl -s --json '{"messages":[]}' $OPENAI_BASE_URL/chat/completions"""]

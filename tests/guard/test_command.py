@@ -42,6 +42,13 @@ def test_streams_folder_variables_and_exit_code_pass_through(lab):
     assert list(lab.folder.iterdir()) == [file]
 
 
+@pytest.mark.slow
+def test_a_script_with_no_interpreter_line_runs_in_the_users_locale(lab):
+    lab.write("job", 'echo "$1 $LC_CTYPE"').chmod(0o755)
+    done = lab.cli("guard", campaign(lab), "--", "./job", "a  b", env={"LC_ALL": "", "LC_CTYPE": "C"})
+    assert (done.returncode, done.stdout) == (0, "a  b C\n")
+
+
 def test_a_dead_command_is_restarted_and_its_last_signal_is_guards(lab):
     file = campaign(lab)
     reflexes = export(lab, reflex(file, service=None, strategy={"algorithm": "restart_agent"}))

@@ -1,5 +1,7 @@
 """Reflexes in a real gateway, between a raw client and a loopback service."""
 
+from contextlib import suppress
+
 import pytest
 import trio
 
@@ -79,6 +81,21 @@ async def test_a_deadline_ends_a_silence(keepalive):
     stall = {"kind": "stall", "times": 1, "keepalive": keepalive}
     async with open_wire(stall, reflexes=armed(DEADLINE)) as wire:
         assert (await wire.request()).body == b"ok"
+
+
+async def test_a_service_that_is_slower_than_the_deadline_is_cut_off_only_until_that_is_known():
+    async def slow(request, peer):
+        await trio.sleep(delay)
+        with suppress(trio.BrokenResourceError):
+            await peer.send(ok())
+
+    hasty = Deadline(**PACE | {"max_retries": 1}, deadline_ms=20)
+    async with open_wire(service=slow, reflexes=armed(hasty)) as wire:
+        delay = 1.0
+        assert (await wire.request()).body == b"ok"
+        delay = 0.05
+        assert (await wire.request()).body == b"ok"
+    assert outcomes(wire) == ["fired"]
 
 
 @pytest.mark.parametrize(
