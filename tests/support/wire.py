@@ -256,7 +256,7 @@ class _Server:
 
 
 @asynccontextmanager
-async def _started(argv, folder):
+async def _started(argv, folder=None):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     process = await trio.lowlevel.open_process(argv, cwd=folder, **pipes)
     try:
