@@ -20,15 +20,19 @@ def models_of(trials: Iterable[Trial]) -> dict[str, list[str]]:
 def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
     """`campaign` and `judges` are left out, since other pins say which part changed.
 
-    So is a variable that only one side has: `settings` tells of a new one, and version 0.1.0 pinned none."""
+    So is a variable or an agent's code that only one side has: `settings` tells of a new one, and version
+    0.1.0 pinned neither. Nor is a change of code told twice."""
     old, new = dict(_flat(before)), dict(_flat(after))
-    one_sided = {pin for pin in old.keys() ^ new.keys() if pin.startswith("variables.")}
+    left_out = {pin for pin in old.keys() ^ new.keys() if pin.startswith(("variables.", "code."))}
+    for agent in after.get("code", ()):
+        if any(old.get(pin) != new.get(pin) for pin in (f"agents.{agent}.files", f"settings.agents.{agent}")):
+            left_out.add(f"code.{agent}")
     return [
         PinChange(pin=pin, before=old.get(pin), after=new.get(pin))
         for pin in old | new
         if old.get(pin) != new.get(pin)
         and pin.partition(".")[0] not in ("campaign", "judges")
-        and pin not in one_sided
+        and pin not in left_out
     ]
 
 

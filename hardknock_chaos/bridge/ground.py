@@ -1,6 +1,6 @@
 """The campaign and its workspace as they were when the bridge started."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,10 @@ from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
+from hardknock_chaos.scheduler.code import code_hashes
 from hardknock_chaos.scheduler.present import own_output_of, scope_now
 from hardknock_chaos.scheduler.snapshots import snapshot_of
+from hardknock_chaos.studies.fixes.identity import is_another_agent
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Ground:
     snapshot: Snapshot
     files: Fingerprints
     own_output: Sequence[Path]
+    code: Mapping[str, str]
 
     @classmethod
     def of(cls, campaign: Campaign, private: Sequence[Path] = ()) -> "Ground":
@@ -32,11 +35,13 @@ class Ground:
         own_output = [*own_reports(None), *private]
         left_out = own_output_of(campaign, own_output)
         files = Fingerprints(needed_files(campaign), campaign.folder, left_out)
-        return cls(campaign, trio.run(snapshot_of, campaign, left_out), files, own_output)
+        snapshot = trio.run(snapshot_of, campaign, left_out)
+        return cls(campaign, snapshot, files, own_output, code_hashes(campaign, snapshot))
 
     def has_outgrown(self, scope: Scope) -> bool:
-        """The agent's settings or files are no longer those of which this was learned."""
+        """The agent's settings, files or code are no longer those of which this was learned."""
         if scope.agent not in self.campaign.agents:
             return True
         files = self.files.hash_of(f"agent {scope.agent}")
-        return scope_now(self.campaign, scope.agent, scope.version, files).identity != scope.identity
+        now = scope_now(self.campaign, scope.agent, scope.version, files, self.code[scope.agent])
+        return is_another_agent(scope, now)

@@ -84,7 +84,7 @@ async def _own_runs(ground: Ground, evidence: Evidence) -> list[RunListing]:
 def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
     faults = _without_commands(lesson.faults)
     kinds = " and ".join(fault["kind"] for fault in faults)
-    return lesson.model_dump(include={"kind", "claim", "basis", "contradicted"}) | {
+    return lesson.model_dump(include={"kind", "task", "claim", "basis", "contradicted"}) | {
         "id": lesson.lesson_id,
         "agent": lesson.scope.agent,
         "condition": lesson.condition if faults == lesson.faults else kinds,

@@ -1,12 +1,15 @@
-"""Reflexes and lessons outlive their runs. Every function here runs inside a write transaction."""
+"""Reflexes and lessons outlive their runs. A function that takes a connection runs in a write transaction."""
 
 import json
+import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import aiosqlite
 
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.database import Database
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Scope
 from hardknock_chaos.studies.fixes import merging
@@ -17,6 +20,39 @@ Learned = TypeVar("Learned", Reflex, Lesson)
 TABLES: dict[type[Record], str] = {Reflex: "reflexes", Lesson: "lessons"}
 
 
+class Unpinned(NamedTuple):
+    """A lesson or reflex that was stored before agents' code was pinned."""
+
+    table: str
+    id: str
+    agent: str
+    identity: str
+    tree: str | None
+    """Of the last run that it came from."""
+    campaign_file: Path
+
+
+async def unpinned(database: Database) -> list[Unpinned]:
+    found = []
+    for table, last_run in (("lessons", "$.runs[#-1]"), ("reflexes", "$.provenance.run")):
+        rows = await database.query(
+            f"""SELECT id, json_extract(record, '$.scope.agent'), json_extract(record, '$.scope.identity'),
+                (SELECT json_extract(result, '$.pins.tree') FROM runs
+                WHERE runs.id = json_extract(record, '{last_run}') AND json_valid(result)), campaign_file
+            FROM {table} WHERE json_valid(record) AND json_extract(record, '$.scope.code') IS NULL"""
+        )
+        for id, agent, identity, tree, file in rows:
+            found.append(Unpinned(table, id, agent, identity, tree, Path(os.fsdecode(file))))
+    return found
+
+
+async def pin_code(record: Unpinned, code: str, connection: aiosqlite.Connection) -> None:
+    await connection.execute(
+        f"UPDATE {record.table} SET record = json_set(record, '$.scope.code', ?) WHERE id = ?",
+        (code, record.id),
+    )
+
+
 async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
     origin = (result.run, json.dumps(result.campaign), campaign_file)
     await _drop_withdrawn(connection, result)
@@ -25,7 +61,7 @@ async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_fi
         await _keep(connection, reflex.reflex_id, unarmed, merging.merged, origin)
     for lesson in result.lessons:
         await _keep(connection, lesson.lesson_id, lesson, book.merged, origin)
-    await _age(connection, result, origin[1:])
+    await _age(connection, result, campaign_file)
 
 
 async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> None:
@@ -87,14 +123,14 @@ async def _drop_withdrawn(connection: aiosqlite.Connection, result: RunResult) -
             await _cite(connection, id, ())
 
 
-async def _age(connection: aiosqlite.Connection, result: RunResult, campaign: tuple[Any, ...]) -> None:
+async def _age(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
     """Two campaigns may give different agents one name, so a run ages only what its own campaign taught."""
     now = {agent: scope_of(agent, result.pins, result.trials) for agent in result.pins.get("agents", {})}
     for table in TABLES.values() if now else ():
         rows = await connection.execute_fetchall(
             f"""SELECT id, json_extract(record, '$.scope'), json_extract(record, '$.stale')
-            FROM {table} WHERE campaign = ? OR campaign_file = ?""",
-            campaign,
+            FROM {table} WHERE campaign_file = ?""",
+            (campaign_file,),
         )
         for id, text, was_stale in rows:
             if text and (then := Scope.model_validate(json.loads(text))).agent in now:

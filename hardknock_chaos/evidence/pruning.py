@@ -1,6 +1,7 @@
 """Forgetting old runs. One that a lesson or reflex cites is thinned to the trials that they rest on."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ _TRIALS = """SELECT id, json_extract(trial, '$.purpose'), json_extract(trial, '$
 class Entry:
     run: str
     campaign: str
+    """Its file."""
     ended_at: datetime
     """For a run that has not ended, when it was last saved."""
     tree: str | None
@@ -103,12 +105,18 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
 
 
 async def _entries(database: Database) -> list[Entry]:
-    fields = ("campaign", "started_at", "duration_ms", "pins.tree", "kind")
+    fields = ("started_at", "duration_ms", "pins.tree", "kind")
     columns = ", ".join(f"json_extract(result, '$.{name}')" for name in fields)
-    rows = await database.query(f"SELECT id, {columns} FROM runs ORDER BY position DESC")
+    rows = await database.query(f"SELECT id, campaign_file, {columns} FROM runs ORDER BY position DESC")
     return [
-        Entry(run, campaign, datetime.fromisoformat(started) + timedelta(milliseconds=took or 0), tree, kind)
-        for run, campaign, started, took, tree, kind in rows
+        Entry(
+            run,
+            os.fsdecode(file),
+            datetime.fromisoformat(started) + timedelta(milliseconds=took or 0),
+            tree,
+            kind,
+        )
+        for run, file, started, took, tree, kind in rows
     ]
 
 

@@ -1,6 +1,7 @@
 """What a report needs beyond a run's result, read a row at a time so that memory stays flat."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -30,15 +31,19 @@ def artifacts_of(home: Path, run: str) -> Iterator[tuple[str, Artifacts]]:
 
 def runs_before(home: Path, result: RunResult) -> Iterator[RunResult]:
     """The campaign's earlier runs, newest first and without their trials. One that is damaged is left out."""
-    sql = """SELECT result FROM runs WHERE position < (SELECT position FROM runs WHERE id = ?)
-        ORDER BY position DESC"""
+    sql = """SELECT earlier.result FROM runs AS earlier JOIN runs AS this USING (campaign_file)
+        WHERE this.id = ? AND earlier.position < this.position ORDER BY earlier.position DESC"""
     for (stored,) in _rows(home, sql, result.run):
         try:
-            document = json.loads(stored)
-            if document["campaign"] == result.campaign:
-                yield RunResult.model_validate(document)
+            yield RunResult.model_validate(json.loads(stored))
         except (ValueError, TypeError, KeyError):
             continue
+
+
+def campaign_files(home: Path) -> dict[str, Path]:
+    """By run, the oldest first."""
+    rows = _rows(home, "SELECT id, campaign_file FROM runs ORDER BY position")
+    return {run: Path(os.fsdecode(file)) for run, file in rows}
 
 
 def _rows(home: Path, sql: str, *parameters: object) -> Iterator[Any]:

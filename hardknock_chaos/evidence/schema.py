@@ -1,16 +1,17 @@
 """The tables, the form of a record in them, and how an earlier database is brought up to date."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import aiosqlite
 
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.evidence.format_1_codes import ADD_CODES
+from hardknock_chaos.evidence.format_1_lessons import add_tasks
 from hardknock_chaos.results import Record
 
-Migration = Sequence[str]
+Migration = Sequence[str | Callable[[aiosqlite.Connection], Awaitable[None]]]
 
 # The version is the number of migrations applied. Append only: users' databases have run the earlier ones.
 MIGRATIONS: Sequence[Migration] = (
@@ -67,6 +68,8 @@ MIGRATIONS: Sequence[Migration] = (
         "CREATE INDEX firings_by_reflex ON firings (reflex)",
     ),
     ADD_CODES,
+    # `home` has one row: where the evidence folder last lay.
+    (add_tasks, "CREATE TABLE home (path BLOB NOT NULL)"),
 )
 
 
@@ -93,5 +96,5 @@ async def migrate(connection: aiosqlite.Connection, path: Path, migrations: Sequ
     """Call inside a write transaction: of two processes only one then migrates, and wholly or not at all."""
     for migration in await pending(connection, path, migrations):
         for statement in migration:
-            await connection.execute(statement)
+            await (connection.execute(statement) if isinstance(statement, str) else statement(connection))
     await connection.execute(f"PRAGMA user_version = {len(migrations)}")

@@ -19,6 +19,7 @@ from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.launches import LaunchLog
 from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.moving import follow_move
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trial_writer import TrialWriter
 from hardknock_chaos.evidence.trouble import corrupt, explained
@@ -199,6 +200,7 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
         elif not path.exists():
             path = IN_MEMORY
     async with open_database(path) as database:
+        await follow_move(database, home)
         evidence = Evidence(home, database)
         try:
             yield evidence

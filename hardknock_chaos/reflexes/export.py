@@ -65,6 +65,8 @@ class ExportedReflex(PublishedSettings):
     strategy: dict[str, Any]
     """Its `algorithm`, and that algorithm's parameters."""
     scope: ExportedScope
+    code: str | None = None
+    """The hash of the code that the agent ran, if that is known."""
     provenance: Provenance
 
     @property
@@ -89,11 +91,12 @@ def exported(reflexes: Iterable[Reflex]) -> Export:
 
 def _exported(reflex: Reflex) -> ExportedReflex:
     unknown: dict[str, Any] = {"agent": reflex.agent, "identity": None, "version": None, "models": []}
-    scope = reflex.scope.model_dump() if reflex.scope else unknown
+    scope = reflex.scope.model_dump(exclude={"code"}) if reflex.scope else unknown
     return ExportedReflex(
         id=reflex.reflex_id,
         trigger=reflex.trigger_condition,
         scope=ExportedScope.model_validate(scope | {"service": reflex.service}),
+        code=reflex.scope.code if reflex.scope else None,
         provenance=Provenance(
             run=reflex.provenance.get("run"),
             trials=reflex.provenance.get("trials", []),

@@ -42,7 +42,11 @@ def _line(lesson: Lesson, about: str) -> str:
     condition = " and ".join(map(_fault, lesson.faults)) or "no fault"
     tally = f"{lesson.trials_for} for, {lesson.trials_against} against"
     claim = _CLAIMS[lesson.kind].format(_name(about))
-    return f"- {_name(lesson.scope.agent)} under {condition}: {claim} ({tally}; {_name(lesson.lesson_id)})."
+    task = f" on {_name(lesson.task)}" if lesson.task not in (None, "task") else ""
+    if lesson.kind == "holds" and " step" in lesson.claim:
+        claim += ", though not every step was tried"
+    who = _name(lesson.scope.agent) + task
+    return f"- {who} under {condition}: {claim} ({tally}; {_name(lesson.lesson_id)})."
 
 
 def _fault(fault: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
+from hardknock_chaos import seeds
 from hardknock_chaos.dojo.own_output import REPORTS, is_users_file
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.files import obstacle_to_writing_in, replacing
@@ -20,8 +21,24 @@ _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
 
 
 def report_folder(out: Path | None, campaign: str, run: str) -> Path:
-    name = re.sub(r"[^\w.-]+", "-", campaign)[:_LONGEST_NAME].strip(".-") or "campaign"
-    return out or Path("reports", name, run)
+    """Of campaigns with one name, the first to have reports here keeps it. Others add their own folder's."""
+    if out:
+        return out
+    # Importing the store takes longer than checking a folder.
+    from hardknock_chaos.evidence.home import evidence_home
+    from hardknock_chaos.evidence.reading import campaign_files
+
+    files = campaign_files(evidence_home())
+    own = files.get(run)
+    names = [campaign]
+    if own:
+        names += [f"{own.parent.name}-{campaign}", f"{seeds.derive(str(own)) >> 40:06x}-{campaign}"]
+    for name in names:
+        folder = Path("reports", re.sub(r"[^\w.-]+", "-", name)[:_LONGEST_NAME].strip(".-") or "campaign")
+        present = {each.name for each in folder.glob("r-*")}
+        if not own or next((file for each, file in files.items() if each in present), own) == own:
+            break
+    return folder / run
 
 
 def own_reports(out: Path | None) -> list[Path]:

@@ -80,15 +80,16 @@ def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
         (
             cell(each.lesson_id, "cyan"),
             each.scope.agent,
+            each.task or "-",
             each.condition,
             cell(_claim(each), "dim" if each.stale else ""),
             str(each.trials_for),
             str(each.trials_against),
         )
-        for each in sorted(lessons, key=lambda each: (each.stale, each.scope.agent))
+        for each in sorted(lessons, key=lambda each: (each.stale, each.scope.agent, each.task or ""))
     ]
     return [
-        [columns(rows, ("Lesson", "Agent", "Under", "Claim", "For", "Against"), keep=[0, 4, 5])],
+        [columns(rows, ("Lesson", "Agent", "Task", "Under", "Claim", "For", "Against"), keep=[0, 5, 6])],
         [unbroken("Its trials: hardknock-chaos lessons ID", "dim")],
     ]
 
@@ -101,6 +102,7 @@ def lesson_blocks(lesson: Lesson) -> Blocks:
     facts = [
         *([("Stale", _STALE)] if lesson.stale else []),
         ("About", f"{_scope(lesson.scope)} ({lesson.basis})"),
+        ("Task", lesson.task or "-"),
         ("Under", lesson.condition),
         ("For", _sample(lesson.evidence_for, lesson.trials_for)),
         ("Against", _sample(lesson.evidence_against, lesson.trials_against)),
@@ -114,7 +116,7 @@ def lesson_blocks(lesson: Lesson) -> Blocks:
 
 
 def _claim(lesson: Lesson) -> str:
-    marks = ", ".join(["contradicted"] * lesson.contradicted + ["stale"] * lesson.stale)
+    marks = ", ".join(mark for mark in ("contradicted", "stale") if getattr(lesson, mark))
     return f"{lesson.claim} ({marks})" if marks else lesson.claim
 
 

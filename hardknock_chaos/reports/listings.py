@@ -1,5 +1,6 @@
 """Stored runs, what was pruned, and baselines, laid out for the terminal."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -25,10 +26,13 @@ if TYPE_CHECKING:
 def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
     if not runs:
         return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
+    files: dict[str, set[str]] = {}
+    for run in runs:
+        files.setdefault(run.campaign, set()).add(run.campaign_file)
     rows: list[Sequence[Text | str]] = [
         (
             cell(run.run, "cyan"),
-            run.campaign,
+            run.campaign if len(files[run.campaign]) == 1 else os.path.relpath(run.campaign_file),
             run.kind,
             f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
             cell(run.status, STYLES.get(run.status, "")),

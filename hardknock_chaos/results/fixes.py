@@ -65,6 +65,8 @@ class Scope(Record):
     agent: str
     identity: str | None = None
     """The hash of the agent's settings, files and version."""
+    code: str | None = None
+    """The hash of the code that it runs: empty if there is none, and None if that is not known."""
     version: str | None = None
     models: list[str] = []
     service: str | None = None

@@ -9,7 +9,7 @@ LessonKind = Literal["holds", "breaks", "finding", "interaction", "helps", "harm
 
 
 class Lesson(Record):
-    """One claim about one agent under one condition, with the trials that bear on it."""
+    """One claim about one agent on one task under one condition, with the trials that bear on it."""
 
     lesson_id: str
     topic: str
@@ -18,6 +18,8 @@ class Lesson(Record):
     about: str | None = None
     """The finding, the reflex's id or the candidate's name."""
     scope: Scope
+    task: str | None = None
+    """None only in the result of a run of version 0.1.0."""
     basis: Basis
     condition: str
     faults: list[dict[str, Any]] = []

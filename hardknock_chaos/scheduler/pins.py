@@ -20,6 +20,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Contract
+from hardknock_chaos.scheduler.code import code_hashes
 from hardknock_chaos.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.environment import Party, host_environment
@@ -51,6 +52,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
             }
             for name in campaign.agents
         },
+        "code": await in_thread("read the agents' code", lambda: code_hashes(campaign, snapshot)),
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
         "candidates": {name: hash_of(f"candidate {name}") for name in campaign.candidates},
         "variables": dict(_variables(campaign)),

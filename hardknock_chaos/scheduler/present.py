@@ -19,9 +19,12 @@ def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
     return [evidence_home(), *more, *cassettes]
 
 
-def scope_now(campaign: Campaign, agent: str, version: str | None, files_hash: str | None) -> Scope:
+def scope_now(
+    campaign: Campaign, agent: str, version: str | None, files_hash: str | None, code: str | None = None
+) -> Scope:
     pinned = {"version": version, "files": files_hash}
-    return scope_of(agent, {"settings": settings_hashes(campaign), "agents": {agent: pinned}}, ())
+    pins = {"settings": settings_hashes(campaign), "agents": {agent: pinned}, "code": {agent: code}}
+    return scope_of(agent, pins, ())
 
 
 def file_hashes(campaign: Campaign, agent: str, left_out: Sequence[Path]) -> dict[str | None, list[Path]]:

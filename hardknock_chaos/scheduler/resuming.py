@@ -18,7 +18,8 @@ from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.studies.agenda import Agenda
 from hardknock_chaos.units import a_few_of
 
-_MAY_CHANGE = ("commit", "dirty", "models.", "versions.python", "versions.git", "versions.os")
+# Changed code is named by its file.
+_MAY_CHANGE = ("commit", "dirty", "code.", "models.", "versions.python", "versions.git", "versions.os")
 _IN_WORDS = {"tree": "the workspace's files", "versions.hardknock_chaos": "the version of hardknock-chaos"}
 
 

@@ -15,6 +15,7 @@ from hardknock_chaos.evidence.debts import Debt
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.account import Account
+from hardknock_chaos.scheduler.adopting import adopt_unpinned
 from hardknock_chaos.scheduler.commission import Commission
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
@@ -169,6 +170,8 @@ class Run:
             await self._take_up(self._resumed)
         if account.agenda.kind in RESUMABLE:
             await self._inputs.record()
+        if account.brief.pins:
+            await adopt_unpinned(self._evidence, self._campaign, account.brief.pins)
         own = {trial.id for trial in account.trials}
         for reflex in await self._evidence.reflexes():
             account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex

@@ -1,7 +1,7 @@
 """Makes a proposal a reflex that can be known again: its scope, its id and the condition to test it under."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hardknock_chaos import seeds
 from hardknock_chaos.campaign.profiles import Profile
@@ -25,15 +25,21 @@ def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | Non
     return Scope(
         agent=agent,
         identity=f"{identity:016x}",
+        code=pins.get("code", {}).get(agent),
         version=pinned.get("version"),
         models=sorted(filter(None, models)),
         service=service,
     )
 
 
+def is_another_agent(then: Scope, now: Scope) -> bool:
+    """By its settings, files, version and code."""
+    return then.identity != now.identity or (None not in (then.code, now.code) and then.code != now.code)
+
+
 def has_changed(then: Scope, now: Scope) -> bool | None:
     """None while no model has answered. A run may meet only some of the models that an agent uses."""
-    if then.identity != now.identity:
+    if is_another_agent(then, now):
         return True
     if then.models and not now.models:
         return None
@@ -42,7 +48,12 @@ def has_changed(then: Scope, now: Scope) -> bool | None:
 
 
 def identified(
-    proposal: Reflex, scope: Scope, profile: Profile, probes: Sequence[Trial], campaign: Campaign
+    proposal: Reflex,
+    scope: Scope,
+    profile: Profile,
+    probes: Sequence[Trial],
+    campaign: Campaign,
+    known: Mapping[str, Reflex],
 ) -> Reflex:
     """`probes` are the trials of its profile. Its id leaves out the commit and the addresses, but not which
     calls are safe to repeat, since that decides what it may do."""
@@ -50,10 +61,16 @@ def identified(
     what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)
     example = _surest_failure(set(proposal.provenance["trials"]), profile, probes)
     provenance = proposal.provenance | {"condition": {"levels": example.levels, "faults": example.faults}}
-    number = seeds.derive(scope.model_dump(), what, safe) >> 24
-    return proposal.model_copy(
-        update={"reflex_id": f"x-{number:010x}", "scope": scope, "provenance": provenance}
-    )
+    parts = (scope.model_dump(exclude={"code"}), what, safe)
+    id = _reflex_id(*parts)
+    # One that was stored before code was pinned keeps its id.
+    if scope.code and not (id in known and known[id].scope == scope):
+        id = _reflex_id(*parts, scope.code)
+    return proposal.model_copy(update={"reflex_id": id, "scope": scope, "provenance": provenance})
+
+
+def _reflex_id(*parts: object) -> str:
+    return f"x-{seeds.derive(*parts) >> 24:010x}"
 
 
 def _surest_failure(suggested_by: set[str], profile: Profile, probes: Sequence[Trial]) -> Trial:

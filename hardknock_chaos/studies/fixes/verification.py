@@ -9,7 +9,7 @@ from hardknock_chaos.reflexes.base import Symptom
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
-from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.fixes.identity import is_another_agent, scope_of
 from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.plan import plan_campaign
@@ -51,7 +51,7 @@ class Verification(Agenda):
         if (
             scope
             and self.brief.pins
-            and scope_of(subject.agent, self.brief.pins, []).identity != scope.identity
+            and is_another_agent(scope, scope_of(subject.agent, self.brief.pins, []))
         ):
             text = f"The reflex was not tested, because the agent '{subject.agent}' has changed."
             self._obstacles.append(Caveat(code="agent_changed", text=text, fix=_ANEW, unsound=True))

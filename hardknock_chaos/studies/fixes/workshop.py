@@ -101,7 +101,12 @@ class Workshop:
             scope = scope_of(subject.agent, self._brief.pins, self.scope_trials(subject), proposal.service)
             where = subject, proposal.profile
             reflex = identified(
-                proposal, scope, self._profiles[where], self._trials[where], self._brief.campaign
+                proposal,
+                scope,
+                self._profiles[where],
+                self._trials[where],
+                self._brief.campaign,
+                self._brief.known,
             )
             levels = reflex.provenance["condition"]["levels"]
             before = (each for each in _of(envelopes, *where) if each.fixed.items() <= levels.items())

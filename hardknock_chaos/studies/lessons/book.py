@@ -2,11 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hardknock_chaos import seeds
-from hardknock_chaos.results import Lesson, RunResult
+from hardknock_chaos.results import Lesson, LessonKind, RunResult
 from hardknock_chaos.studies.lessons.topics import Claim, Topic, topics_of
 
 MOST_CITED = 20
@@ -15,14 +15,15 @@ MOST_CITED = 20
 
 def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     """What this run claims, and every known lesson that its trials bear on, for or against."""
-    topics = [(_topic_id(topic), topic) for topic in topics_of(result)]
     book: defaultdict[str, dict[str, Lesson]] = defaultdict(dict)
     for lesson in known:
         book[lesson.topic][lesson.lesson_id] = lesson
+    topics = [(_topic_id(topic, book), topic) for topic in topics_of(result)]
     for id, topic in topics:
         for claim in topic.claims:
             lesson = _blank(id, topic, claim)
-            book[id].setdefault(lesson.lesson_id, _knowing(lesson, book[id].values()))
+            if not any((each.kind, each.about) == (claim.kind, claim.about) for each in book[id].values()):
+                book[id][lesson.lesson_id] = _knowing(lesson, book[id].values())
     before = {id: lesson for lessons in book.values() for id, lesson in lessons.items()}
     touched: dict[str, Lesson] = {}
     for id, topic in topics:
@@ -81,18 +82,36 @@ def merged(stored: Lesson, fresh: Lesson) -> Lesson:
     return fresh.model_copy(update={**lists, "uncited": uncited, "contradicted": contradicted})
 
 
-def _topic_id(topic: Topic) -> str:
-    what = json.dumps([topic.key, topic.scope.model_dump(), topic.basis, topic.faults], sort_keys=True)
-    return f"{seeds.derive(what):016x}"
+def _topic_id(topic: Topic, book: Mapping[str, Mapping[str, Lesson]]) -> str:
+    """The ids of format 1 left out the task and the code. A lesson that has such an id keeps it."""
+    scope = topic.scope.model_dump(exclude={"code"})
+    oldest = f"{seeds.derive(json.dumps([topic.key, scope, topic.basis, topic.faults], sort_keys=True)):016x}"
+    for id in (oldest, of_task := topic_for(oldest, topic.task)):
+        if any(
+            (each.task, each.scope.code) == (topic.task, topic.scope.code)
+            for each in book.get(id, {}).values()
+        ):
+            return id
+    return topic_for(of_task, topic.scope.code or "")
+
+
+def topic_for(topic: str, part: str) -> str:
+    """The id of a narrower topic."""
+    return f"{seeds.derive(topic, part):016x}"
+
+
+def lesson_id(topic: str, kind: LessonKind, about: str | None) -> str:
+    return f"l-{seeds.derive(topic, kind, about) >> 24:010x}"
 
 
 def _blank(id: str, topic: Topic, claim: Claim) -> Lesson:
     return Lesson(
-        lesson_id=f"l-{seeds.derive(id, claim.kind, claim.about) >> 24:010x}",
+        lesson_id=lesson_id(id, claim.kind, claim.about),
         topic=id,
         kind=claim.kind,
         about=claim.about,
         scope=topic.scope,
+        task=topic.task,
         basis=topic.basis,
         condition=" and ".join(map(_in_words, topic.faults)) or "no fault",
         faults=topic.faults,

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hardknock_chaos.results import Basis, Comparison, Envelope, LessonKind, RunResult, Scope, Trial
+from hardknock_chaos.results import (
+    Basis,
+    Candidate,
+    Comparison,
+    Envelope,
+    LessonKind,
+    Reflex,
+    RunResult,
+    Scope,
+    Trial,
+)
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.identity import scope_of
 from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
@@ -28,6 +38,7 @@ class Topic:
 
     key: object
     scope: Scope
+    task: str
     basis: Basis
     faults: list[dict[str, Any]]
     claims: list[Claim] = field(default_factory=list)
@@ -78,12 +89,12 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
             ]
             trials = [trial for trial in own if trial.faults == example.faults]
             scope = _at_service(scopes[found.agent], faults)
-            yield Topic("together", scope, example.basis, faults, claims, trials=trials)
+            yield Topic("together", scope, found.task, example.basis, faults, claims, trials=trials)
     for reflex in result.reflexes:
         for record in reflex.comparisons if reflex.scope else ():
             assert reflex.scope
             name = f"The reflex ({reflex.summary})"
-            yield _fix(reflex.reflex_id, name, None, reflex.status, record, reflex.scope, reflex.basis)
+            yield _fix(reflex.reflex_id, name, None, record, reflex.scope, reflex)
     for candidate in result.candidates:
         # What a candidate does depends on the code that it is applied to, so it stays with that.
         pins = result.pins
@@ -97,7 +108,7 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
                 _at_service(scopes[candidate.agent], record.faults),
                 f"The candidate {candidate.name}",
             )
-            yield _fix(candidate.name, name, version, candidate.status, record, scope, candidate.basis)
+            yield _fix(candidate.name, name, version, record, scope, candidate)
 
 
 def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
@@ -131,7 +142,14 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
         opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
         faults, ruled_out = _as_typed(example, envelope), opposites.get(point.outcome, ())
         yield Topic(
-            envelope.expect, _at_service(scope, faults), envelope.basis, faults, claims, ruled_out, trials
+            envelope.expect,
+            _at_service(scope, faults),
+            envelope.task,
+            envelope.basis,
+            faults,
+            claims,
+            ruled_out,
+            trials,
         )
 
 
@@ -159,9 +177,10 @@ def _limits(envelope: Envelope) -> str:
 
 
 def _fix(
-    id: str, name: str, version: object, status: str, record: Comparison, scope: Scope, basis: Basis
+    id: str, name: str, version: object, record: Comparison, scope: Scope, fix: Reflex | Candidate
 ) -> Topic:
     """A gain is a lesson only once the fix is supported, and a check that found no harm is none."""
+    status, basis = fix.status, fix.basis
     says = {
         "helps": status == "supported" and record.check != "timed",
         "harms": True,
@@ -176,7 +195,7 @@ def _fix(
     if status == "contradicted":
         ruled_out.append("helps")
     key = [id, version, record.check]
-    return Topic(key, scope, basis, record.faults, claims, tuple(ruled_out), comparison=record)
+    return Topic(key, scope, fix.task, basis, record.faults, claims, tuple(ruled_out), comparison=record)
 
 
 def _at_service(scope: Scope, faults: Sequence[dict[str, Any]]) -> Scope:

@@ -1,0 +1,1 @@
+curl -fs "$HK_LLM_URL/models" > answer; true
