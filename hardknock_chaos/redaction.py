@@ -104,6 +104,10 @@ class Redactor:
             data = _encode(self._replaced(_decode(data), found, lambda _: REDACTED))
         return self.known(data)
 
+    def together(self, *streams: bytes) -> list[bytes]:
+        """As `data` for each. One may name a secret that another has bare."""
+        return list(map(self.known, [self.data(each) for each in streams]))
+
     def _replaced(self, text: str, found: Iterable[disclosures.Found], hide: Callable[[str], str]) -> str:
         """One of which more is known is left for `known` or `labelled`."""
         pieces, position = [], 0

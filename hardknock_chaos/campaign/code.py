@@ -16,6 +16,7 @@ _LAUNCHER = re.compile(
     r"|exec|env|command|time|timeout|nohup|nice|xargs|uvx?|poetry|pdm|pipenv|hatch|bundle|dotenv|run|streamlit"
     r"|uvicorn|gunicorn|hypercorn|flask|fastapi|if|then|else|elif|while|until|do|!|\{|\w+=.*|-.*|[\d.]+[smh]?"
 )
+_INTERPRETER = re.compile(r"(?:\S*/)?(?:(?:ba)?sh|python[\d.]*|node|ruby)")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';|&()`])+|[;|&()`\n]""")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _OWN_FOLDER = re.compile(
@@ -120,8 +121,15 @@ class CodeFinder:
                 self._enter(rest[:1])
                 return
             elif name != "export" and not (_LAUNCHER.fullmatch(name) or _LAUNCHER.fullmatch(word)):
-                found = list(self._program(word.lstrip("@<"), rest, is_launched=index > 0))
+                if before == "-m":
+                    found = [*self._module(word), *self._module(f"{word}.__main__")]
+                else:
+                    found = list(self._program(word.lstrip("@<"), rest, is_launched=index > 0))
                 yield from found
+                if not found and (
+                    inner := [at for at, each in enumerate(rest) if _INTERPRETER.fullmatch(each)]
+                ):
+                    yield from self._in_command(rest[inner[0] :])  # as in `some-wrapper -- python agent.py`
                 if found or not before.startswith("-") or before == "-m":  # else it was an option's value
                     return
             elif word.startswith("./") or word.endswith("/run"):  # a script that has a launcher's name
@@ -145,8 +153,7 @@ class CodeFinder:
         elif (found := self._existing(word)) or (found := list(self._console_script(word))):
             yield from found
         elif is_launched:
-            module = word.partition(":")[0]
-            yield from (*self._module(module), *self._module(f"{module}.__main__"), *self._script(word))
+            yield from (*self._module(word.partition(":")[0]), *self._script(word))
 
     def _text_of(self, name: str) -> str:
         return "".join(self._files.texts(self._existing(name)).values())

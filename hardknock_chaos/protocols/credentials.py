@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
 from hardknock_chaos import disclosures
 from hardknock_chaos.protocols.messages import Headers, Request, header
-from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
+from hardknock_chaos.protocols.oauth import tokens_in
 from hardknock_chaos.redaction import MIN_SECRET_LENGTH
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key", "x-auth-token")
@@ -34,7 +34,19 @@ _FIELDS = re.compile(r"[\w-]+=[^,=][^,]*,")
 _SIGNS_AFTER_A_COLON = ("aws ", "sharedkey")
 _LOGIN_COOKIE = re.compile(r"(?!.*(?:[cx]srf|refresh)).*(?:sess|sid|token|auth|jwt|login|key)", re.IGNORECASE)
 _SECRET_COOKIE = re.compile(r"sess|sid|token|auth|jwt|login|key|secret|pass", re.IGNORECASE)
-_HINTS_IN_A_BODY = (b"pass", b"secret", b"token", b"key", b"sig", b"jwt", b"credential")
+_HINTS_IN_A_BODY = (
+    b"passw",
+    b"secret",
+    b'token"',
+    b"token=",
+    b"_key",
+    b"apikey",
+    b"sig=",
+    b"signature=",
+    b"jwt",
+)
+_HINT_IN_A_QUERY = re.compile("pass|pwd|secret|token|key|sig|auth|cred|jwt|hmac")
+_LARGEST_SEARCHED = 4096
 _SHORTEST_UNNAMED_SECRET = 20  # a shorter value is more likely a time zone or a user's name
 
 
@@ -68,9 +80,9 @@ def presented_by(request: Request) -> Presented:
 def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
     """The secrets that a request or a reply names. Every call pays for it, so a large body is passed over."""
     found = list(disclosures.in_headers(headers))
-    if "?" in target:
+    if "?" in target and _HINT_IN_A_QUERY.search(target.lower()):
         found += [each.value for each in disclosures.in_text(target)]
-    if body and len(body) <= MAX_OAUTH_BYTES:
+    if body and len(body) <= _LARGEST_SEARCHED:
         lowered = body.lower()
         if any(map(lowered.__contains__, _HINTS_IN_A_BODY)):
             found += [each.value for each in disclosures.in_text(body.decode(errors="surrogateescape"))]

@@ -157,16 +157,13 @@ class _Trial:
         return self.changed_file is None
 
     def artifacts(self) -> Artifacts:
-        redact = self.recorder.redactor.data
-        stdout, stderr = self._output.stdout.value(), self._output.stderr.value()
-        for printed in (stdout, stderr):  # One may name a secret that the other, or the patch, has bare.
-            self.recorder.redactor.notice(printed)
+        stdout, stderr = self.recorder.redactor.together(
+            self._output.stdout.value(), self._output.stderr.value()
+        )
         patch, notes = without_secrets(self._patch.rooted_diff, self.recorder.redactor)
         for text in notes:
             self.recorder.add(Noted(text=text))
-        return Artifacts(
-            self._with_output(self.recorder.redacted_history()), redact(stdout), redact(stderr), patch
-        )
+        return Artifacts(self._with_output(self.recorder.redacted_history()), stdout, stderr, patch)
 
     def _with_output(self, history: History) -> History:
         events = [*self._output.printed(), *history.events]

@@ -37,6 +37,7 @@ NEVER_CODE = ["calc.py", "README.md", "tickets.csv", "campaign.yaml"]
         (["${HK_PYTHON}", "-m", "bot", "calc.py"], ".", ["lib/retry.sh"]),
         ("uv run --python 3.12 bot calc.py", ".", ["src/bot/net.py"]),
         ("cd src && python -c 'from bot import net' ../calc.py", ".", ["src/bot/net.py"]),
+        ("with-secrets --env dev -- python main.py", ".", ["helper.py"]),
         ("npm start -- calc.py", ".", ["web/util.ts"]),
         ("installed-agent --fix calc.py < tickets.csv", ".", []),
     ],

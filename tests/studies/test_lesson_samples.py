@@ -10,7 +10,7 @@ def test_a_lesson_cites_a_sample_and_counts_every_trial_once(monkeypatch):
             for number, verdict in enumerate(["fail"] * failures + ["pass"] * passes)
         ]
         scope = Scope.model_construct(agent="a")
-        topic = Topic("key", scope, "live", [], [Claim("holds", "It copes.")], trials=trials)
+        topic = Topic("key", scope, "task", "live", [], [Claim("holds", "It copes.")], trials=trials)
         monkeypatch.setattr(book, "topics_of", lambda result: [topic])
         [lesson] = book.lessons_of(RunResult.model_construct(run=run), known)
         return book.merged(known[0], lesson) if known else lesson
