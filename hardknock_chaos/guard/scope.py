@@ -6,12 +6,15 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
+from hardknock_chaos.scheduler.code import code_hashes
 from hardknock_chaos.scheduler.pins import version_of
 from hardknock_chaos.scheduler.present import file_hashes, own_output_of, scope_now
+from hardknock_chaos.scheduler.snapshots import snapshot_of
+from hardknock_chaos.studies.fixes.identity import is_another_agent
 from hardknock_chaos.trial.stage import Stage
 
 _AGAIN = "To renew the evidence, run the campaign again, then verify and arm what it proposes."
@@ -40,13 +43,13 @@ async def in_scope(
         return []
     changes: dict[str, list[str]] = {}
     try:
-        scopes = await _scopes_now(agent, stage)
-    except UsageError as error:  # The agent still has its work to do.
+        scopes = await _scopes_now(agent, stage, with_code=any(each.code for each in fitting))
+    except HardknockError as error:  # The agent still has its work to do.
         tell(f"still applying the reflexes, though the agent may have changed: {error.cause}")
         return [each for each in fitting if each.id not in foreign]
     for reflex in list(fitting):
         now = next((each for each in scopes if each.identity == reflex.scope.identity), scopes[0])
-        if reflex.id in foreign and reflex.scope.identity != now.identity:
+        if reflex.id in foreign and _is_of_another_agent(reflex, now):
             fitting.remove(reflex)
             tell(
                 f"{reflex.id} is not applied: it belongs to {foreign[reflex.id]}, which has another agent. "
@@ -70,18 +73,29 @@ def _obstacle(reflex: ExportedReflex, campaign: Campaign) -> str | None:
     return None
 
 
+def _is_of_another_agent(reflex: ExportedReflex, now: Scope) -> bool:
+    return is_another_agent(Scope(**reflex.scope.model_dump(), code=reflex.code), now)
+
+
 def _change(reflex: ExportedReflex, now: Scope) -> str | None:
     then = reflex.scope
     if then.version != now.version:
         return f"the agent has gone from version {then.version} to {now.version} since verification"
     if then.identity != now.identity:
         return "the agent's settings or files have changed since verification"
+    if _is_of_another_agent(reflex, now):
+        return "the agent's code has changed since verification"
     return "a later run met another agent or model" if reflex.stale else None
 
 
-async def _scopes_now(agent: str, stage: Stage) -> list[Scope]:
+async def _scopes_now(agent: str, stage: Stage, *, with_code: bool) -> list[Scope]:
     campaign = stage.campaign
     version = await version_of(campaign, stage.supervisor, agent)
     ours = own_output_of(campaign, own_reports(None))
     hashes = await trio.to_thread.run_sync(file_hashes, campaign, agent, ours)
-    return [scope_now(campaign, agent, version, each) for each in hashes]
+    code = None
+    if with_code:  # It takes a snapshot of the workspace.
+        code = (await trio.to_thread.run_sync(code_hashes, campaign, await snapshot_of(campaign, ours)))[
+            agent
+        ]
+    return [scope_now(campaign, agent, version, each, code) for each in hashes]

@@ -49,6 +49,9 @@ def test_an_unchanged_agent_keeps_its_lessons_and_its_armed_reflex(lab):
     ]
     [after] = data("reflex", "list")
     assert (after["reflex_id"], after["armed"], after["stale"]) == (reflex["reflex_id"], True, False)
+    assert "still applying" not in lab.cli("guard", "campaign.yaml", "--scripted", "--", "true").stderr
+    lab.write("agent/agent.sh", "true")
+    assert "code has changed" in lab.cli("guard", "campaign.yaml", "--scripted", "--", "true").stderr
 
 
 @pytest.mark.slow
