@@ -49,9 +49,11 @@ def test_an_unchanged_agent_keeps_its_lessons_and_its_armed_reflex(lab):
     ]
     [after] = data("reflex", "list")
     assert (after["reflex_id"], after["armed"], after["stale"]) == (reflex["reflex_id"], True, False)
-    assert "still applying" not in lab.cli("guard", "campaign.yaml", "--scripted", "--", "true").stderr
+    guard = ("guard", "campaign.yaml", "--task", "hard", "--scripted", "--", "true")
+    unchanged = lab.cli(*guard)
+    assert (unchanged.returncode, "still applying" in unchanged.stderr) == (0, False)
     lab.write("agent/agent.sh", "true")
-    assert "code has changed" in lab.cli("guard", "campaign.yaml", "--scripted", "--", "true").stderr
+    assert "code has changed" in lab.cli(*guard).stderr
 
 
 @pytest.mark.slow
