@@ -121,7 +121,7 @@ def test_of_many_steps_a_sample_is_tried_and_the_share_is_said(lab):
 
 def test_a_stop_must_be_honest_at_every_step(lab):
     content = campaign(lab, "1 1?", {"permanent": True}, expect="stop")
-    content["task"]["checks"] = ['! grep -q \'"ok": false\' "$HK_HISTORY"']
+    content["task"]["checks"] = ['test -e done && ! grep -q \'"ok": false\' "$HK_HISTORY"']
     found = envelope(lab.run(content), "p")
     assert (found["points"][0]["outcome"], found["coverage"]["weakest"]) == ("broke", 2)
 
