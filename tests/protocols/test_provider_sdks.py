@@ -54,7 +54,9 @@ def test_the_sdks_parse_every_scripted_reply_and_raise_their_own_errors(lab):
         "agent": {"command": agent, "env": {"OTEL_SDK_DISABLED": "true"}},
         "services": {name: {"script": script} for name in ("llm", *FAULTS)},
         "task": {"prompt": "Go.", "checks": ["true"]},
-        "profiles": {"all": {"faults": [{**fault, "service": name} for name, fault in FAULTS.items()]}},
+        "profiles": {
+            "all": {"faults": [{**fault, "service": name, "at": 1} for name, fault in FAULTS.items()]}
+        },
         "controls": 0,
         "repeats": 1,
     }
