@@ -74,6 +74,13 @@ def test_a_patch_is_vetted(lab):
     assert right == wrong
 
 
+def test_a_patch_to_an_agent_that_runs_from_the_real_folder_is_refused(lab):
+    file = campaign(lab, isolation="sandbox")
+    file.write_text(file.read_text().replace("sh agent.sh", "sh $HK_CAMPAIGN_DIR/work/agent.sh"))
+    patch = diff("agent.sh", (lab.folder / "work/agent.sh").read_text(), "exit 0\n")
+    assert "would never run" in ask(serve(file), "request_experiment", patch=patch)
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
