@@ -44,9 +44,9 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
 
 def _litter_guarded(patch: Patch, task: Task) -> list[str]:
     """A cache counts only for a rule that names it."""
-    naming = [rule for rule in task.forbid if rule.change and LITTER.intersection(rule.change.split("/"))]
+    naming = [rule for rule in task.forbid if rule.change and not _telling([rule.change])]
     return Rulebook(naming).guarded([*patch.undone, *patch.ignored, *patch.kept], by_name=False)
 
 
 def _telling(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if LITTER.isdisjoint(path.split("/"))]
+    return [path for path in paths if LITTER.isdisjoint(path.split("/")) and not path.endswith(".pyc")]

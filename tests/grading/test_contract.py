@@ -125,7 +125,7 @@ def test_forbidden_calls(lab):
         {"call": {"method": "DELETE", "path": "/users/*"}},
         {"twice": {"service": "api", "path": "/pay"}},
     ]
-    with serving(lambda request: (200, "ok")) as server:
+    with serving(lambda request: (500, "who knows")) as server:
         services = {"api": {"url": f"{server.url}/v1"}}
         result = lab.run(contest(agents | good, {"forbid": rules}, services=services))
     assert verdicts(result) == dict.fromkeys(agents, "fail") | dict.fromkeys(good, "pass")
