@@ -101,7 +101,7 @@ def test_a_tool_fault_that_cannot_fire_is_named(lab, fault, exit_code):
     [
         (["true"], 3, "accepted an agent that does nothing"),
         ([], 0, "has no checks"),
-        (["sh check.sh"], 0, "may have graded itself"),
+        (["sh check.sh"], 3, "only with the changes to check.sh"),
         (["if"], 3, "The check itself may be broken"),
     ],
 )
@@ -112,7 +112,7 @@ def test_it_doubts_the_checks_as_a_run_would_and_runs_the_agent_once(lab, checks
         {"agent": agent, "workspace": "work", "task": {"checks": checks, "noop_passes": False}}
     )
     diagnosis = lab.json("doctor", file, exit_code=exit_code)
-    assert said in str(diagnosis["problems"])
+    assert said in str([diagnosis["problems"], diagnosis["trial"]["reason"]])
     assert (diagnosis["trial"]["purpose"], (lab.folder / "log").read_text()) == ("control", "ran\n")
 
 
