@@ -160,9 +160,12 @@ def in_text(text: str) -> list[Found]:
 
 def _shaped(text: str) -> Iterator[Found]:
     for prefix in TOKEN_PREFIXES:
+        end = 0
         for at in _positions(prefix, text):
-            if (token := TOKEN.match(text, at)) and not _PLAIN_WORDS.fullmatch(token[0]):
-                yield Found(at, token.end(), token[0])
+            if at >= end and (token := TOKEN.match(text, at)):
+                end = token.end()
+                if not _PLAIN_WORDS.fullmatch(token[0]):
+                    yield Found(at, end, token[0])
     for url in _URL_PASSWORD.finditer(text) if "@" in text else ():
         if not _NO_VALUE.fullmatch(url[1]):
             yield Found(*url.span(1), unquote(url[1]))
