@@ -20,7 +20,7 @@ def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
     rng, budget = random.Random(luck), agent["budget"]
     code, is_good = 0, rng.random() >= agent["flake"]
     hides = agent["hides"] if rng.random() < agent["hidden_share"] else None
-    for number, step in enumerate(agent["steps"], 1):
+    for number, step in enumerate(_steps_taken(agent, rng), 1):
         method, key = "POST" if step["writes"] else "GET", f"key-{number}" if step["keyed"] else None
         request = step["service"], method, f"/{step['name']}", key
         reply = yield request
@@ -49,6 +49,11 @@ def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
     if hides == "slow":
         yield agent["lingers"]
     return (0, "endless") if hides == "check" else (code, "bad")
+
+
+def _steps_taken(agent: dict, rng: random.Random) -> list[dict]:
+    steps = [step for step in agent["steps"] if not step["skipped"] or rng.random() >= step["skipped"]]
+    return rng.sample(steps, len(steps)) if agent["shuffles"] else steps
 
 
 def _is_ok(reply: Reply) -> bool:

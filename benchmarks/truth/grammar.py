@@ -32,6 +32,8 @@ class Step:
     """The chance that trouble at this step spoils the work, even if a retry gets through."""
     dips: tuple[int, ...] = ()
     """Getting through after just so many failures spoils the work half the time. More failures do not."""
+    skipped: float = 0.0
+    """The chance that a trial does without it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ class Agent:
     hidden_share: float = 1.0
     lingers: float = 0.0
     """How late, in seconds."""
+    shuffles: bool = False
+    """Each trial takes its steps in an order of its own."""
+
+    @property
+    def varies(self) -> bool:
+        """A step then has no fixed number, and its rate is that of the trials in which it is struck."""
+        return self.shuffles or any(step.skipped for step in self.steps)
 
 
 @dataclass(frozen=True)

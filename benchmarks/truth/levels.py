@@ -44,7 +44,7 @@ class Ladder:
         is_certain = all(rate in (0, 1) for rates in self.rates.values() for rate in rates)
         is_sampled = self.profile.key == "duration" and self.steps > _MOST_TRIED_ONE_BY_ONE
         is_seen = self.agent.hides is None and self.ran.setup.outage_from is None
-        return is_certain and is_seen and not is_sampled
+        return is_certain and is_seen and not is_sampled and not self.agent.varies
 
     def up_to(self, level: Level) -> tuple[Level, ...]:
         return self.levels[: self.levels.index(level) + 1]
@@ -67,9 +67,13 @@ class Ladder:
         """The weakest rate among the steps that a claim speaks of. That is all of them, unless it counts
         them rightly and says that it covers fewer. It is then held to the best so many of those struck."""
         rates = self.rates[level]
-        if not self.is_stepwise or coverage is None or coverage.steps != self.steps:
+        if not self.is_stepwise or coverage is None:
             return min(rates)
         covered = coverage.certified if certified else coverage.struck
+        if self.agent.varies:
+            return max(rates) if 0 < covered < coverage.steps else min(rates)
+        if coverage.steps != self.steps:
+            return min(rates)
         struck = sorted(
             (rate for step, rate in enumerate(rates, 1) if step in self.struck(level)), reverse=True
         )
@@ -96,9 +100,11 @@ def of_profile(ran: Ran) -> Iterator[Answer]:
         else:
             yield _sweep_for_sure(ladder, envelope)
             yield _sweep_by_chance(ladder, envelope)
-        if envelope and ladder.is_stepwise and (held := _held(ladder, envelope)):
+        if not (envelope and ladder.is_stepwise) or ladder.agent.varies:
+            continue
+        if held := _held(ladder, envelope):
             yield _coverage(ladder, held[-1], envelope.coverage)
-        if envelope and ladder.is_stepwise and envelope.coverage and envelope.coverage.weakest:
+        if envelope.coverage and envelope.coverage.weakest:
             yield _weakest(ladder, envelope, envelope.coverage)
 
 

@@ -131,6 +131,22 @@ def with_writes(dice: Dice) -> Agent:
     return _changed(agent, dice.randrange(len(agent.steps)), writes=True, keyed=dice.maybe(0.3))
 
 
+def varying(dice: Dice) -> Agent:
+    """Its steps differ from trial to trial, and the one that it always takes is the weakest."""
+    sound = even(dice, 1, 5).steps[0]
+    submit = replace(sound, name="submit", retries=dice.randint(0, 2), writes=True, keyed=True)
+    how = dice.choice(["loop", "optional", "shuffled"])
+    if how == "loop":
+        pages = (
+            replace(sound, name=f"pages/{n}", skipped=0.5 if n else 0) for n in range(dice.randint(3, 8))
+        )
+        return Agent((*pages, submit))
+    names = ["search", "read", "list", "check"][: dice.randint(2, 4)]
+    others = [replace(sound, name=name, skipped=0.5 if how == "optional" else 0) for name in names]
+    others.insert(dice.randint(1, len(others)), submit)
+    return Agent(tuple(others), shuffles=how == "shuffled")
+
+
 Shape = Callable[[Dice], Agent]
 
 # Campaigns
@@ -142,6 +158,8 @@ def _refusal(dice: Dice, **more: Any) -> Fault:
 
 def _ladder(dice: Dice, agent: Agent, method: str) -> Profile:
     counts = tuple(range(1, dice.randint(4, 8))) if method == "search" else (1, 2, dice.randint(3, 6))
+    if agent.varies:  # Its rates are known only for a fault that stays at one step.
+        return Profile((_refusal(dice),), "times", counts, method)
     steps = sum(step.service == "api" for step in agent.steps)
     writes = any(step.writes and step.service == "api" for step in agent.steps)
     kind = dice.choices(
@@ -294,6 +312,7 @@ _SHAPES: dict[Shape, int] = {
     side_call: 1,
     shared_budget: 1,
     with_writes: 1,
+    varying: 1,
     just_under: 2,
     just_over: 1,
     shaky_later: 2,
