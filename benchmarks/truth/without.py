@@ -11,8 +11,8 @@ from hardknock_chaos.results.gate import Baseline
 from hardknock_chaos.studies import differences, sample
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.combination import Combination
-from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.coverage.placing import movable
+from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
 from hardknock_chaos.studies.gate.screening import Screening
 from hardknock_chaos.studies.scorecard import Planned
