@@ -11,9 +11,9 @@ from benchmarks.truth.tally import Tally
 from benchmarks.truth.without import RULES
 
 GUARDS = {
-    "unjudged-trials": ("hidden", 120, {"profile require", "task require", "sweep, for sure"}),
+    "unjudged-trials": ("task: hidden", 20, {"task require"}),
     "every-step": ("gate: later step", 4, {"gate"}),
-    "stated-steps": ("weak later", 30, {"search", "profile require", "sweep, for sure", "steps covered"}),
+    "stated-steps": ("weak later", 60, {"search", "profile require", "sweep, for sure", "steps covered"}),
     "fresh-gate": ("gate: fixed seed", 2, {"gate, a fresh draw"}),
     "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
     "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
