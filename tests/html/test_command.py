@@ -28,7 +28,7 @@ def rebuild(lab, *arguments):
 
 def test_reports_are_rebuilt_from_the_evidence_alone(lab):
     first = lab.run(campaign("echo hello"))
-    lab.run(campaign("echo other", name="other"))
+    lab.run(lab.campaign(campaign("echo other")).rename(lab.folder / "other.yaml"))
     second = lab.run(campaign("echo hello"))
     lab.run(campaign("echo later"))
     (lab.folder / "campaign.yaml").unlink()
