@@ -13,7 +13,7 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.controls import ControlStudy
-from hardknock_chaos.studies.mutants import MutantStudy, mutants_of
+from hardknock_chaos.studies.mutants import MutantStudy, lasting_reads, mutants_of
 from hardknock_chaos.studies.study import Order, Study, Subject
 
 _CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot find module|can't open")
@@ -155,6 +155,9 @@ class Footing:
 
     def _test_the_tests(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
         subject = Subject(next(iter(self._campaign.agents)), task)
-        noop_passes = self._campaign.tasks[task].noop_passes
-        self._mutants.append(MutantStudy(subject, names, before, noop_passes=noop_passes))
+        spec = self._campaign.tasks[task]
+        lasting = lasting_reads(spec, self._campaign)
+        self._mutants.append(
+            MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=lasting)
+        )
         return self._mutants[-1]

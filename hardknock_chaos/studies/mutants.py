@@ -1,8 +1,9 @@
 """Testing the test: a task's checks must reject an agent that does nothing, and each declared mutant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from hardknock_chaos.campaign.lasting_state import lasting_service_read_by
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import NOOP, Task
 from hardknock_chaos.history import Checked, History
@@ -13,7 +14,7 @@ Outcome = Literal["rejected", "accepted", "idle", "broken"]
 
 
 class MutantStudy:
-    """After the controls, `before` is the study that came before them."""
+    """After the controls, `before` is the study that came before them. `lasting` is from `lasting_reads`."""
 
     def __init__(
         self,
@@ -22,7 +23,9 @@ class MutantStudy:
         before: "MutantStudy | None" = None,
         *,
         noop_passes: bool = False,
+        lasting: Mapping[int, str] | None = None,
     ) -> None:
+        self._lasting = lasting or {}
         self.task = subject.task
         self.has_noop = NOOP in names
         self._before = before
@@ -55,10 +58,15 @@ class MutantStudy:
         before = self._before.accepting_noop if self._before else self.accepting_noop
         return [self._noop_checks[at].name for at in self.accepting_noop if at not in before]
 
+    @property
+    def _stale(self) -> list[int]:
+        """The checks that may accept doing nothing because of what an earlier run left in a service."""
+        return [at for at in self.accepting_noop if at in self._lasting]
+
     def _outcomes(self) -> Iterator[tuple[Trial, Outcome]]:
         """With `noop_passes`, doing nothing only tells the checks apart, and is not tested itself."""
         for trial in self.trials:
-            if trial.mutant == NOOP and self._turned:
+            if trial.mutant == NOOP and (self._turned or self._stale):
                 yield trial, "accepted"
             elif trial.mutant != NOOP or not self._noop_passes:
                 yield trial, outcome_of(trial)
@@ -106,6 +114,14 @@ class MutantStudy:
             checks = f"the check '{' '.join(self._turned[0].split())}'" if self._turned else "its checks"
             text = f"once other trials had run, {checks} accepted {who}, so trials share state."
             return text, "Keep state in HK_TRIAL_DIR, or give the shared service a `reset`."
+        if self._stale:
+            check, service = self._noop_checks[self._stale[0]].name, self._lasting[self._stale[0]]
+            return (
+                f"the check '{' '.join(check.split())}' accepted {who}. It reads the service '{service}', "
+                "where an earlier run may have left the work.",
+                "Give the service a `reset`. If the check should accept when nothing is done, set "
+                "`always: true` on it.",
+            )
         return (
             f"its checks accepted {who}.",
             "Check for the work itself or, if that is right, set `noop_passes: true`.",
@@ -116,6 +132,15 @@ def mutants_of(task: Task, campaign: Campaign) -> list[str]:
     """A stop is held to the checks that accept doing nothing, so it needs that mutant in any case."""
     has_stops = any(profile.expect == "stop" for profile in campaign.profiles.values())
     return [NOOP, *task.mutants] if task.checks and (has_stops or not task.noop_passes) else [*task.mutants]
+
+
+def lasting_reads(task: Task, campaign: Campaign) -> dict[int, str]:
+    """By a check's position, the service in which it could find an earlier run's work."""
+    return {
+        at: service
+        for at, check in enumerate(task.checks)
+        if not (check.always or task.noop_passes) and (service := lasting_service_read_by(check, campaign))
+    }
 
 
 def mutant_trials(campaign: Campaign) -> int:

@@ -4,6 +4,10 @@ import time
 
 import pytest
 
+from tests.support.servers import serving
+
+READS = 'curl -fs "$HK_API_URL/tickets" | grep -q refund-7'
+
 
 def leaky(lab, **more):
     """One check sees what any earlier trial left, and the other still rejects doing nothing."""
@@ -23,6 +27,29 @@ def assert_stopped(result):
 def test_one_check_that_turns_stops_the_task(lab):
     (lab.folder / "state").mkdir()
     assert_stopped(lab.run(leaky(lab), exit_code=3))
+
+
+@pytest.mark.parametrize(
+    ("check", "reset", "exit_code"),
+    [
+        ({"run": READS}, None, 3),
+        ({"run": 'sh "$HK_CAMPAIGN_DIR/filed.sh"'}, None, 3),
+        ({"run": READS, "always": True}, None, 0),
+        ({"run": READS}, "true", 0),
+    ],
+)
+def test_what_an_earlier_run_left_in_a_service_passes_no_trial(lab, check, reset, exit_code):
+    lab.write("filed.sh", READS)
+    with serving(lambda request: (200, "refund-7")) as server:
+        content = {
+            "agent": {"command": "touch done"},
+            "services": {"api": {"url": server.url, "reset": reset}},
+            "task": {"checks": ["test -e done", check], "noop_passes": False},
+            "controls": 1,
+        }
+        result = lab.run(content, exit_code=exit_code)
+    stops = [each["text"] for each in result["caveats"] if each["code"] == "mutant_accepted"]
+    assert ["reads the service 'api'" in text for text in stops] == [True] * bool(exit_code)
 
 
 @pytest.mark.slow
