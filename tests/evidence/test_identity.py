@@ -5,10 +5,9 @@ import json
 import shutil
 
 import pytest
-from click.testing import CliRunner
 
 from hardknock_chaos import run_campaign
-from hardknock_chaos.cli import _group
+from tests.compatibility.test_format_1 import data, printed
 
 CALL = 'curl -fs "$HK_LLM_URL/models" > answer'
 CAMPAIGN = {
@@ -18,11 +17,6 @@ CAMPAIGN = {
     "controls": 1,
     "repeats": 1,
 }
-
-
-def data(*arguments):
-    done = CliRunner().invoke(_group, [*arguments, "--json"], catch_exceptions=False)
-    return json.loads(done.stdout)
 
 
 def staleness():
@@ -55,7 +49,7 @@ def test_two_campaigns_with_one_name_are_two_and_a_moved_one_is_itself(lab, monk
         )
         with contextlib.chdir(lab.folder / checkout):
             id = run_campaign(file, out=None).run
-            CliRunner().invoke(_group, ["report", id], catch_exceptions=False)
+            printed("report", id)
             [page] = (lab.folder / checkout).glob(f"reports/*/{id}/report.html")
             return id, page.parent.parent.name, page.read_text(), staleness()
 
@@ -67,7 +61,7 @@ def test_two_campaigns_with_one_name_are_two_and_a_moved_one_is_itself(lab, monk
     assert (folder, billing in page, search in page) == ("c", True, False)
     assert stale == [True, False, False] * 2
     monkeypatch.chdir(lab.folder / "new")
-    CliRunner().invoke(_group, ["prune", "--keep", "1"], catch_exceptions=False)
+    printed("prune", "--keep", "1")
     pruned = [
         id for id in (billing, search) if "pruned" in [each["code"] for each in data("show", id)["caveats"]]
     ]
