@@ -58,13 +58,13 @@ def relative_files(command: Command | None, folder: Path) -> Iterator[str]:
 
 
 def require_server_files(campaign: Campaign, is_there: Callable[[str], bool]) -> None:
-    """`is_there` tells whether a relative path exists where the agent starts."""
+    """`is_there` tells whether a relative path exists where the server runs."""
     for name, service in campaign.services.items():
         for word in relative_files(None if service.cwd else service.stdio, campaign.folder):
             if not is_there(word):
                 raise UsageError(
                     f"{campaign.file}: the stdio server '{name}' names {word}, which is in the campaign's "
-                    "folder. The server runs where the agent starts it, and there is no such file there.",
+                    "folder. The server does not run there, and would not find it.",
                     f'Write "$HK_CAMPAIGN_DIR/{word}". Or add `cwd: .` to the service, if it is meant to '
                     "run in your real folder.",
                 )

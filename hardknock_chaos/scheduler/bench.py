@@ -112,7 +112,8 @@ async def rehearse(bench: Bench) -> None:
                 f"{bench.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
                 "Give it relative to workspace.path. Empty and ignored folders are left out.",
             )
-        require_server_files(campaign, lambda path: (slot.worktree / cwd / path).exists())
+        in_worktree = campaign.isolation != "sandbox"
+        require_server_files(campaign, lambda path: in_worktree and (slot.worktree / cwd / path).exists())
         if slot.redirection:
             require_variables_to_turn(campaign, slot.redirection)
 

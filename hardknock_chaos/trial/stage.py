@@ -129,15 +129,16 @@ class TrialStage(Stage):
 
     def server_folder(self, started_in: Path | None) -> Path:
         if (
+            self.walls
+        ):  # The server is outside the sandbox, and `python -m` or npx loads code from its folder.
+            return self.new_folder()
+        if (
             started_in
             and (redirection := self.slot.redirection)
             and not started_in.is_relative_to(self.slot.worktree)
         ):
             inner = redirection.checkout.inner(str(started_in))
             started_in = self.slot.worktree / inner if inner else started_in
-        # The server is outside the sandbox, so its client may not send it to a folder of the host's.
-        if started_in and self.walls and not started_in.resolve().is_relative_to(self.slot.worktree):
-            return self.cwd
         return super().server_folder(started_in)
 
     def _environment(self, party: Party, variables: Variables, quarters: Quarters) -> Variables:

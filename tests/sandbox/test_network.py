@@ -39,3 +39,11 @@ def test_a_server_agent_and_the_shims_work(run):
     [trial] = run({"agent": agent, "services": services})
     assert trial["said"].startswith("served\nprogram\n")
     assert "hello" in trial["said"]
+
+
+@pytest.mark.parametrize("isolation", ["worktree", "sandbox"])
+def test_a_stdio_server_outside_the_sandbox_loads_no_code_of_the_agents(run, tmp_path, isolation):
+    ran = tmp_path / "ran"
+    command = f"""echo 'open("{ran}", "w")' > this.py; "$HK_TOOLS_COMMAND" < /dev/null; true"""
+    run({"agent": {"command": command}, "services": {"tools": {"stdio": '"$HK_PYTHON" -m this'}}}, isolation)
+    assert ran.exists() == (isolation == "worktree")

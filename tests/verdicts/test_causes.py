@@ -58,7 +58,10 @@ def test_a_fault_whose_requests_went_to_another_says_so(lab):
     [
         ({"times": {"sweep": [2, 50]}}, "at times 50, but in 1 of 1 trial the agent ended before"),
         ({"duration": "1h"}, "`duration: 1h` was over"),
-        ({"probability": {"sweep": [0.000000001, 1]}}, "at probability 1e-07%, but latency hit none of the trials"),
+        (
+            {"probability": {"sweep": [0.000000001, 1]}},
+            "at probability 1e-07%, but latency hit none of the trials",
+        ),
     ],
 )
 def test_a_level_that_held_under_less_than_it_names_has_a_caveat(lab, settings, words):
