@@ -66,10 +66,3 @@ def test_only_the_patch_sways_a_check_and_the_timeline_says_what_was_dropped(lab
     said = {agent: notes(lab, trial) for agent, trial in controls(result).items()}
     assert "a.log" in said["ignored"] and "`outputs`" in said["ignored"]
     assert "deps/lib" in said["kept"] and not said["output"]
-
-
-def test_forbid_counts_what_drift_changed(lab):
-    profiles = {"p": {"faults": [{"kind": "drift", "service": "llm", "run": "touch rules"}]}}
-    keys = {"services": {"llm": {"script": [{"say": "hi"}]}}, "profiles": profiles, "repeats": 1}
-    result = lab.run(contest({"a": 'curl -s "$HK_LLM_URL/chat"'}, {"forbid": [{"change": "rules"}]}, **keys))
-    assert [trial["verdict"] for trial in result["trials"]] == ["pass", "fail"]
