@@ -40,6 +40,7 @@ class Flow:
     source_broke: bool = False
     is_over: bool = False
     progress: trio.Event = field(default_factory=trio.Event)
+    preparing: trio.Lock = field(default_factory=trio.Lock)
 
 
 class Passage:
@@ -66,11 +67,13 @@ class Passage:
     async def _feed(self, flow: Flow) -> None:
         with suppress(*STREAM_ERRORS):  # Toxiproxy has closed, which `_drain` deals with
             while data := await self._receive(flow):
-                await self._prepare(flow, len(data))
+                async with flow.preparing:
+                    await self._prepare(flow, len(data))
                 flow.sent += len(data)
                 await flow.inlet.send_all(data)
             flow.source_ended = True
-            await self._prepare(flow, 0)
+            async with flow.preparing:
+                await self._prepare(flow, 0)
             if any(_closes(toxic) and toxic.stream == flow.direction for toxic in self.fired):
                 await flow.inlet.send_eof()
                 return
@@ -97,8 +100,10 @@ class Passage:
                     return
                 flow.delivered += len(data)
                 flow.progress.set()
-        if not any(map(_closes, self.fired)):
-            raise HarnessError("Toxiproxy dropped a connection that no toxic was to close.")
+        # A toxic can close the connection before Toxiproxy has answered that it was added.
+        async with self.up.preparing, self.down.preparing:
+            if not any(map(_closes, self.fired)):
+                raise HarnessError("Toxiproxy dropped a connection that no toxic was to close.")
         # Toxiproxy sends a reset only if the toxic was there before the connection.
         if any(toxic.type == "reset_peer" for toxic in self.fired):
             self.abort()

@@ -111,6 +111,7 @@ def test_every_toxic_reaches_the_agent(lab, echo):
     }
     broken = {
         "timeout": {"toxic": "timeout", "timeout": "50ms"},
+        "timeout_at_once": {"toxic": "timeout", "timeout": "1ms"},
         "reset_peer": {"toxic": "reset_peer"},
         "reset_up": {"toxic": "reset_peer", "stream": "upstream"},
         "limit_data": {"toxic": "limit_data", "bytes": 30},
@@ -120,7 +121,7 @@ def test_every_toxic_reaches_the_agent(lab, echo):
     for name in slow:
         size, seconds = said(lab, result, name)
         assert size == "100" and float(seconds) >= 0.09, name
-    assert [said(lab, result, name)[0] for name in broken] == ["0", "reset", "reset", "30"]
+    assert [said(lab, result, name)[0] for name in broken] == ["0", "0", "reset", "reset", "30"]
 
 
 @needs("toxiproxy-server")
