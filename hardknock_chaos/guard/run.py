@@ -19,6 +19,7 @@ from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import Command
 from hardknock_chaos.guard.environment import environment, require_real_services
+from hardknock_chaos.guard.forbidden_files import ForbiddenFiles
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.rules import Enforcer, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
@@ -28,6 +29,7 @@ from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.reflexes import armed_on
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -118,8 +120,13 @@ async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> i
     for text in _differences_from_a_trial(duty):
         log.warn(text)
     command = Command(argv, environment(stage, log.warn), armed_on(None, treatments), log)
+    rulebook = Rulebook.of(campaign.tasks[duty.task].forbid, campaign)
+    files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, stage.cwd)
     stage.gateway.arm()
     exit_code = await command.run()
+    if changed := await trio.to_thread.run_sync(files.changed):
+        log.warn(f"{a_few_of(changed)} changed while the command ran, which the task forbids.")
+        exit_code = exit_code or 1
     if command.left_some_running and stage.gateway.ports:
         log.warn(
             "processes that the command started are still running, and the addresses that guard gave "
@@ -138,8 +145,5 @@ def _differences_from_a_trial(duty: Duty) -> list[str]:
             duty.agent
         ].home_files,
         "the command runs with your own rights, in no sandbox.": campaign.isolation == "sandbox",
-        "`forbid` rules on a `change` are not enforced.": any(
-            rule.change for rule in campaign.tasks[duty.task].forbid
-        ),
     }
     return [text for text, applies in notes.items() if applies]

@@ -10,7 +10,7 @@ from hardknock_chaos.history import Changed, Noted
 from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
-_DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendor"}
+DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendor"}
 
 
 def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
@@ -20,7 +20,7 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
     rules = Rulebook(task.forbid, cwd=campaign.workspace.cwd)
     ignored = _telling(patch.ignored)
     # Dependencies are full of files with everyday names, such as package.json.
-    own = [path for path in (*of_setup, *ignored) if _DEPENDENCIES.isdisjoint(path.split("/"))]
+    own = [path for path in (*of_setup, *ignored) if DEPENDENCIES.isdisjoint(path.split("/"))]
     guarded = {
         *rules.guarded(own, by_name=True),
         *rules.guarded([*undone, *ignored, *kept], by_name=False),

@@ -2,7 +2,6 @@
 
 import json
 import time
-from uuid import uuid4
 
 import pytest
 
@@ -18,7 +17,7 @@ from tests.support.servers import serving
 
 LOST = {"kind": "lost_reply", "times": 1}
 ORDER = 'curl -sf -d "order=7&at=$(date +%s%N)" "$HK_API_URL/order"'
-A, B = str(uuid4()), str(uuid4())
+A, B = "fb5e58e4-7673-41f8-a301-4710e730be3a", "d7ef85a8-c09e-40df-821f-e2946fce9fc1"
 
 
 def post(body, target="/pay", method="POST", headers=()):

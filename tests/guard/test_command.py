@@ -127,3 +127,14 @@ def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):
         os.close(ours)
         shell.kill()
         shell.wait()
+
+
+@pytest.mark.parametrize(
+    ("script", "exit_code"),
+    [("touch tests/a.py; echo > other", 0), ("echo > tests/a.py", 1), ("rm tests/a.py; exit 7", 7)],
+)
+def test_a_forbidden_change_fails_the_job(lab, script, exit_code):
+    lab.write("tests/a.py", "assert False")
+    done = lab.cli("guard", campaign(lab, forbid=[{"change": "tests/**"}]), "--", "sh", "-c", script)
+    assert done.returncode == exit_code
+    assert ("tests/a.py changed while the command ran" in done.stderr) == bool(exit_code)
