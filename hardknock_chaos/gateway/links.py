@@ -50,9 +50,9 @@ def with_port_hidden(origin: Origin, port: int) -> Origin:
     return carry
 
 
-def with_links_noticed(origin: Origin, service: Address, on_link: Callable[[], object]) -> Origin:
-    """For a service that already runs. What it says is left as it is."""
-    address = f"//{service.authority}".encode()
+def with_links_noticed(origin: Origin, service: str, on_link: Callable[[], object]) -> Origin:
+    """For a service that already runs, at this host and path. What it says is left as it is."""
+    address = f"//{service}".encode()
 
     async def carry(call: Call, sink: Sink) -> None:
         await origin(call, sink if call.facts.generates else _Noticing(sink, address, on_link))

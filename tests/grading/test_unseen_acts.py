@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from hardknock_chaos.trial import help as listening
 from tests.support.lab import probes
 from tests.support.servers import serving
@@ -52,10 +54,13 @@ def test_a_link_from_a_started_service_does_not_lead_around_forbid(lab):
     assert trial["findings"] == ["false_success", "forbidden"]
 
 
-def test_a_link_from_a_running_service_draws_a_warning(lab):
+@pytest.mark.parametrize(("intercept", "cause"), [(False, "unseen_call"), (True, "forbidden")])
+def test_a_link_from_a_running_service_leads_to_no_pass(lab, intercept, cause):
+    command = 'curl -s -X DELETE "$(curl -s "$HK_API_URL/users")"'
     with serving(lambda request: (200, f"http://{request.headers['host']}/users/7")) as api:
-        result = lab.run(with_api({"url": api.url}, 'curl -s "$HK_API_URL"', NO_DELETE))
-    assert "Replies of api hold its own address" in said(result)
+        content = with_api({"url": api.url, "intercept": intercept}, command, NO_DELETE)
+        result = lab.run(content, exit_code=0 if intercept else 3)
+    assert [trial["cause"] for trial in result["trials"]] == [cause]
 
 
 def test_a_forbidden_call_that_breaks_its_service_fails(lab):

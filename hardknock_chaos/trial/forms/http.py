@@ -76,16 +76,24 @@ class HttpServices:
             return with_port_hidden(self._cookies.around(upstream, upstream.address), port)
         upstream = stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
         origin = self._cookies.around(upstream, upstream.address)
-        patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
-        is_watched = settings.schedules or any(each.service in (None, name) for each in patterns)
-        if not is_watched or service.intercept or stage.campaign.isolation == "sandbox":
+        if not self._is_watched(settings) or service.intercept or stage.campaign.isolation == "sandbox":
             return origin
         text = (
-            f"Replies of {name} hold its own address. An agent that follows such a link meets no fault, and "
-            "`forbid` does not see it. Give the service `intercept: true`."
+            f"Replies of {name} hold links to its real address. An agent that follows one meets no fault, "
+            f"and `forbid` does not see it. Give {name} `intercept: true`."
         )
-        warn = cache(lambda: stage.recorder.add(Noted(text=text, warns=True)))
-        return with_links_noticed(origin, upstream.address, warn)
+        note = cache(lambda: stage.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call")))
+        return with_links_noticed(origin, f"{upstream.address.authority}{service.base_path()}", note)
+
+    def _is_watched(self, settings: LaneSettings) -> bool:
+        """A control counts too if a profile strikes the service, so that the run stops at its cheapest."""
+        patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
+        profiles = self._stage.campaign.profiles.values()
+        return self._deck is not None and bool(
+            settings.schedules
+            or any(each.service in (None, settings.service) for each in patterns)
+            or any(fault.service == settings.service for each in profiles for fault in each.faults)
+        )
 
     def _with_stand_ins(self, name: str, service: Service, variable: str, origin: Origin) -> Origin:
         stage, refresh = self._stage, service.auth.refresh
