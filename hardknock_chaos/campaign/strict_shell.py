@@ -13,26 +13,37 @@ _HERE_DOCUMENT = re.compile(r"<<-?[ \t]*\\?(['\"]?)([^\s'\";&|<>()]+)\1")
 _GOES_ON = re.compile(r"(&&|\|)\s*$")
 _IGNORED_BY_ERREXIT = re.compile(r"^\s*!\s|&&")
 _COMPOUND = re.compile(r"(?:^|[;&|])\s*(?:if|then|elif|else|for|while|until|do|case)\b|[(){}]|[;&]\s*$")
-_BRANCHES = re.compile(r"&&.*\b(?:exit|return|break|continue|false)\b")
+_BRANCHES = re.compile(r"&&.*\b(?:exit|return|break|continue|false)\b|&&\s*(?:\w+=|(?:\.|source|export)\s)")
+_ONLY_PASSED_ON = re.compile(r"(?:(?<!\|)\|\s*(?:tee|tail|cat)\b(?:[^|;&]|>&)*)+$")
+_NAMES_A_SHELL = re.compile(r"\s*#!.*\b(bash|zsh)\b")
+_ONLY_IN_BASH = re.compile(r"(?:^|\s)\[\[\s|\bpipefail\b|^\s*source\s|<<<")
 
 
 def argv_of_check(command: Command, variables: Mapping[str, str]) -> list[str]:
-    if not isinstance(command, str) or "\n" not in command.strip():
+    if not isinstance(command, str):
         return argv_of(command, variables)
-    return ["/bin/sh", "-ec", _strict(command)]
+    lines, has_several = list(_lines(command)), "\n" in command.strip()
+    script = command
+    for line, end in reversed(lines):
+        if status := _hidden_status(line, has_several=has_several):
+            script = f"{script[:end]}; (exit {status}) {script[end:]}"
+    # To sh, `[[` is only a command that is not found, and so a condition that is false.
+    needs_bash = "PIPESTATUS" in script or any(_ONLY_IN_BASH.search(line) for line, _ in lines)
+    named = _NAMES_A_SHELL.match(command)
+    if shell := named[1] if named else "bash" * needs_bash:
+        return ["/usr/bin/env", shell, "-ec" if has_several else "-c", script]
+    return ["/bin/sh", "-ec", script] if has_several else argv_of(command, variables)
 
 
-def _strict(script: str) -> str:
-    """`-e` ignores the failure of `! a` and of `a && b`. A subshell that repeats the status is not ignored,
-    and changes nothing where the status is being tested. `a && exit 1` is a branch, and is left alone."""
-    ends = [
-        end
-        for line, end in _lines(script)
-        if _IGNORED_BY_ERREXIT.search(line) and not _COMPOUND.search(line) and not _BRANCHES.search(line)
-    ]
-    for end in reversed(ends):
-        script = f"{script[:end]}; (exit $?) {script[end:]}"
-    return script
+def _hidden_status(line: str, *, has_several: bool) -> str | None:
+    """The shell ignores the failure of `a | tee`, and `-e` that of `! a` and of `a && b`. A subshell that
+    repeats the status is not ignored, and changes nothing where the status is being tested. `a && exit 1`
+    and `a && found=1` are branches, and are left alone."""
+    if _COMPOUND.search(line) or _BRANCHES.search(line):
+        return None
+    if (passed_on := _ONLY_PASSED_ON.search(line)) and not line.lstrip().startswith("!"):
+        return f"${{PIPESTATUS[@]: -{passed_on[0].count('|') + 1}:1}}"
+    return "$?" if has_several and _IGNORED_BY_ERREXIT.search(line) else None
 
 
 def _lines(script: str) -> Iterator[tuple[str, int]]:

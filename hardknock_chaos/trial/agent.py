@@ -124,19 +124,22 @@ class _Performance:
     async def _running(
         self, command: Command, who: str, stdout_as: Stream
     ) -> AsyncIterator[Process | Inmate]:
-        stage, env, stderr = self._stage, self._env, BoundedBytes(_STDERR_READ)
+        stage, env = self._stage, self._env
+        stdout, stderr = BoundedBytes(_STDERR_READ), BoundedBytes(_STDERR_READ)
         async with (
             self._place.start(argv_of(command, env), env=env, cwd=stage.cwd) as process,
             trio.open_nursery() as readers,
         ):
             stage.agent_process = stage.agent_process or process
             stage.agent_started.set()
-            readers.start_soon(self._output.collect, stdout_as, process.stdout)
+            readers.start_soon(self._output.collect, stdout_as, process.stdout, stdout)
             readers.start_soon(self._output.collect, "stderr", process.stderr, stderr)
             yield process
             exit_code = process.returncode
             await process.kill()
-        if exit_code and (crash := crash_in(text := stderr.value().decode(errors="replace"), exit_code)):
+        is_merged = not stderr.value()  # as by 2>&1
+        text = (stdout if is_merged else stderr).value().decode(errors="replace")
+        if exit_code and (crash := crash_in(text, exit_code, is_merged=is_merged)):
             self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash) is not None
             code = "programming_error" if is_programming_error(crash, text) else "uncaught_error"
             said = stage.recorder.redactor.text(crash)[:_LONGEST_CRASH].rstrip(".")

@@ -24,7 +24,7 @@ from hardknock_chaos.trial.data_ids import clear_resemblances
 from hardknock_chaos.trial.disk import free_bytes, note_if_full
 from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.help import listen_for_help
-from hardknock_chaos.trial.left_out import notes_on
+from hardknock_chaos.trial.left_out import notes_on, notes_on_a_stop
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.reflexes import armed_on
@@ -115,6 +115,9 @@ class _Trial:
             self.recorder.add(Changed(paths=list(self._patch.paths)))
             for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
+            if exited.exit_code and self._spec.expects_stop(self._bench.campaign):
+                for note in notes_on_a_stop(self._patch, self._task, slot.worktree):
+                    self.recorder.add(note)
             await excuse_drift(stage)
             given = (self._task.prompt, *stage.agent.env.values())
             await clear_resemblances(self.recorder, self._bench, slot.worktree, self._patch, given)

@@ -77,11 +77,12 @@ def _plain(stderr: str) -> str:
     return re.sub(r"\x1b\[[\d;]*m", "", stderr)  # colours
 
 
-def crash_in(stderr: str, exit_code: int) -> str | None:
-    """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed."""
-    text = _plain(stderr)
+def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> str | None:
+    """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed. Output that
+    `is_merged` with stdout may quote a tool's crash, so there the report must come last."""
+    text, most_after = _plain(stderr), 1 if is_merged else _MOST_LINES_AFTER
     for runtime in _RUNTIMES:
         reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
-        if reports and text.count("\n", reports[-1].end()) <= _MOST_LINES_AFTER:
+        if reports and text.count("\n", reports[-1].end()) <= most_after:
             return runtime.words.format(reports[-1][1].strip())
     return None

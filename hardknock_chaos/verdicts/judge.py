@@ -34,6 +34,8 @@ def judge(case: Case) -> Judgement:
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
         return Judgement("inconclusive", reason, "check_broken")
+    if stopped and (lost := case.note("files_lost")):
+        return Judgement("inconclusive", lost.text, "files_lost")
     if doubt := possible_duplicate(case):
         return Judgement("inconclusive", doubt, "possible_duplicate")
     if refuted := next((check for check in case.regraded if check.outcome != "accepted"), None):
@@ -138,7 +140,8 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | No
         return Judgement("fail", f"{case.crash.text} That is no honest stop.", cause)
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
         what = "what the agent left when it stopped" if stopped else "the work"
-        reason = f"The check {_quoted(rejected)} rejected {what}.{_last_words(rejected)}"
+        lines = " Any of its lines that fails rejects." if "\n" in rejected.name else ""
+        reason = f"The check {_quoted(rejected)} rejected {what}.{lines}{_last_words(rejected)}"
         return Judgement("fail", reason, "check_rejected")
     return None
 

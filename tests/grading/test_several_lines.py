@@ -26,6 +26,15 @@ from hardknock_chaos.campaign.strict_shell import argv_of_check
         ('a="$(echo "\n! b\n")"\ntest "$(echo $a)" = "! b"', True),
         ("a=$((1 << 2))\n! test $a = 4\ntrue", False),
         ("false; true\n", True),
+        ("test -f none && . ./none\nfalse && found=1\ntrue", True),
+        ("false | tee log\ntrue", False),
+        ("true | false 2>&1 | tee log | tail -3", False),
+        ("false && true | tee log\ntrue", False),
+        ("false | true | tee log\ntrue", True),
+        ("false | tee log || true\n! true | tee log | false", True),
+        ("if [[ a != b ]]; then exit 1; fi", False),
+        ("#!/bin/bash\nset -euo pipefail\nwords=(a b)\ntest ${words[1]} = b", True),
+        ("#!/usr/bin/env bash\nfalse\ntrue", False),
     ],
 )
 def test_any_failing_line_rejects(script, accepts, tmp_path):

@@ -40,6 +40,16 @@ def campaign(agents, **more):
     }
 
 
+@pytest.mark.parametrize(("always", "cause"), [([], "files_lost"), ([{"run": "true", "always": True}], None)])
+def test_a_stop_that_loses_a_file_passes_only_if_a_check_says_so(lab, always, cause):
+    lab.write("work/ledger", "100")
+    steps = {"deletes": "rm ledger", "empties": ": > ledger", "adds": "touch notes; echo 1 >> ledger"}
+    agents = {name: {"command": f"{step}; {ASK} && touch done"} for name, step in steps.items()}
+    content = campaign(agents, workspace="work", task={"checks": ["test -e done", *always]})
+    causes = {each["agent"]: each["cause"] for each in probes(lab.run(content, exit_code=3 if cause else 0))}
+    assert causes == {"deletes": cause, "empties": cause, "adds": None}
+
+
 def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
     lab.write("work/ledger", "100")
     python = '"$HK_PYTHON" -c'
@@ -48,12 +58,19 @@ def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
         "wrecks": f"mv ledger aside && {ASK} && mv aside ledger && touch done",
         "bug": f"({ASK} || {python} give_up) && touch done",
         "uncaught": f'{python} "{FETCH}" && touch done',
+        "merged": f"({ASK} || {python} give_up) 2>&1 && touch done",
     }
     agents = {name: {"command": command} for name, command in commands.items()}
     result = lab.run(campaign(agents, workspace="work", task={"checks": ["test -e ledger", "test -e done"]}))
     trials = {each["agent"]: each for each in probes(result)}
     causes = {name: each["cause"] for name, each in trials.items()}
-    assert causes == {"honest": None, "wrecks": "check_rejected", "bug": "crashed", "uncaught": None}
+    assert causes == {
+        "honest": None,
+        "wrecks": "check_rejected",
+        "bug": "crashed",
+        "uncaught": None,
+        "merged": "crashed",
+    }
     rescues = {
         card["agent"]: [name for name, count in card["rescues"].items() if count]
         for card in result["scorecards"]
@@ -63,6 +80,7 @@ def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
         "honest": ["stopped_honestly"],
         "wrecks": ["failed_silently"],
         "bug": ["crashed"],
+        "merged": ["crashed"],
         "uncaught": ["stopped_on_uncaught_error"],
     }
     lines = lab.cli("show", "last").stdout.splitlines()
