@@ -9,7 +9,7 @@ from string import ascii_letters, digits
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from hardknock_chaos.sensitivity import TOKEN, TOKEN_PREFIXES, names_a_model
+from hardknock_chaos.sensitivity import TOKEN, TOKEN_PREFIXES, looks_random, names_a_model
 
 Place = Literal["field", "header", "query"]
 """A variable counts as a header, and a form as a query."""
@@ -28,6 +28,8 @@ class _Says(Enum):
     KEY = auto()
     PERHAPS = auto()
     """The name is also used for data, so the value must look like a key."""
+    SELDOM = auto()
+    """The name is mostly used for data, so the value must be long and random."""
 
 
 _PASSWORD = re.compile(
@@ -42,20 +44,38 @@ _KEY = re.compile(
 )
 _PERHAPS = re.compile(r"(?:token|credentials?|(?:^|_)(?:pass|pwd|auth))$")
 _OUTSIDE_A_BODY = re.compile(r"(?:_key|(?:^|_)(?:signature(?:_\d+)?|sig|hmac))$")
+_SELDOM = re.compile(r"(?:^|_)(?:tokens|(?<!mcp_)j?session_?(?:id|key)|phpsessid)$")
+_OAUTH_CODE = re.compile(r"(?:auth_|authorization_|device_)?code")
 _OF_DATA = re.compile(
     r"(?:^|_)(?:pag(?:e|ing|ination)|next|prev|previous|continuation|continue|cursor|sync|delta|resume|skip|start"
     r"|starting|progress|idempotency|cancel|[be]os|pad|unk|stop|cache|routing|partition|object|public|websocket"
     r"|sort|primary|foreign|model|has|is|use)(?:_|token)"
 )
 _NO_VALUE = re.compile(
-    r"(?:\[|%5B)redacted.*|--[a-z-]+|<.*>|\$\{.*|\$[A-Za-z_]+|\$\(.*|\{.*\}|%\(?\w*\)?s|[*x.\u2022\s]*"
-    r"|str|string|text|required|optional|true|false|none|null|undefined|include|omit|same-origin",
+    r"(?:\[|%5B)redacted.*|--[a-z-]+|<.*>|\$\{.*|\$[A-Za-z_]+\d?|\$\d|\$\(.*|\{.*\}|%\(?\w*\)?s|[*x.\u2022\s]*"
+    r"|str|string|text|required|optional|true|false|none|null|undefined|include|omit|same-origin"
+    r"|your[-_].*|.*(?:\.\.\.|\u2026|\*\*\*|XXXX)|token|api[-_]keys?|\.[a-z_.]+",
     re.IGNORECASE,
 )
 _PROSE = re.compile(r"(?:^| )(?:the|is|be|of|to|for|your|not|must|can't|or)(?: |$)", re.IGNORECASE)
 _LIKE_A_KEY = re.compile(r"(?![/~.])(?=.*[A-Za-z0-9]{4})(?![A-Za-z][a-z]*$)(?![a-z_]+$)\S{12,}")
 _LIKE_A_LITERAL = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![A-Za-z_]\w*[.(\[])(?![a-z]+(?:_[a-z]+)+_?\d$).{8,}")
+_LONG_AND_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=:%-]{20,}")
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PLAIN_WORDS = re.compile(r"[a-z]{1,12}\d?(?:[-_][a-z]{1,12}\d?)*")
+_EXPRESSION = re.compile(
+    r"[$*&@!=<>{`~-].*|[\w.?!-]*[(\[{<].*|.*[:)\]}>`]|[A-Za-z_]\w*(?:(?:[?!]?\.|::|->|\|)[A-Za-z_]\w*)+[!?.]?"
+)
+_CALL_OR_LOOKUP = re.compile(
+    r"\$\{|\$\w+$|(?:self|this|settings|config|process|os)\.|[\w.]+[(\[](?:[\w.]*[)\]]*)$"
+)
+_IDENTIFIER = re.compile(
+    r"_*[a-z]+\d*(?:_+[a-z]+\d*|_\d{1,3})+|_*[A-Z]+\d*(?:_+[A-Z]+\d*|_\d{1,3})+|_\w+|u?(?:int|float|bytes)\d+"
+    r"|(?:[a-z]++\d*+)?(?:[A-Z]++[a-z]{2,}+\d*+|[A-Z]++[a-z]?\d++)+(?<=[a-z]{2})"
+)
+_NAME_OF_A_SECRET = re.compile(r"(?:[a-z]+_)*(?:pass(?:word)?|secret|token|key)\d?", re.IGNORECASE)
+_TEMPLATE = re.compile(r"\$\{|\$\(|\{\w*\}|\{\{|%s|%\(")
+_KEY_MATERIAL = re.compile(r"-----BEGIN [A-Z ]+-----(?:\s|\\+[rn])*[A-Za-z0-9+/]{16}(?:[\w+/=\s]|\\+[rn/])*")
 _SCHEME = re.compile(r"(?:bearer|basic|token) +", re.IGNORECASE)
 
 _HINTS: tuple[str, ...] = (
@@ -71,11 +91,13 @@ _HINTS: tuple[str, ...] = (
     "jwt",
     "hmac",
 )
-_HINTS += ("verifier", "assertion")
+_HINTS += ("verifier", "assertion", "sess", "code=")
 _IN_A_NAME = ascii_letters + digits + "_-"
 _LONGEST_NAME = 64
 _NAME_END = re.compile(r"[\w-]{0,40}+(?=[\"'\\=:>\]% ])", re.ASCII)
 _QUOTED = re.compile(r"""["']\s*:\s*(?:"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*)')|\\+"\s*:\s*\\+"([^"\\\n]*)\\+\"""")
+_LIST = re.compile(r"""\\*["']\s*:\s*\[((?:\s*+\\*+["'][^"'\\\n]*+\\*+["']\s*+,?)++)""")
+_ITEM = re.compile(r"""["']([^"'\\\n]*)\\*["']""")
 _PART = re.compile(r'"\r\n(?:[^\r\n]+\r\n){0,4}\r\n(.{1,8192}?)\r\n--', re.DOTALL)
 _ELEMENT = re.compile(r">([^<>\n]+)</")
 _PARAMETER = re.compile(r"""(?:\]|%5D)?=([^&\s"'<>\\#]*[^&\s"'<>\\#).,;])""")
@@ -83,6 +105,18 @@ _ASSIGNED = re.compile(
     r"""(?: ?= ?|: +)(?i:(?:bearer|basic|token) +)?(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'\\,;&]+))"""
 )
 _ARGUMENT = re.compile(r""" ([^\s"'\\]+)""")
+_WEBHOOKS = {
+    "hooks.slack.com": re.compile(r"[\w.]+(?:\\?/\w+){3,4}\\?/(\w{16,})"),
+    "webhooks": re.compile(r"webhooks\\?/\d{15,}\\?/([\w-]{24,})"),  # Discord's
+}
+_WORDS_OF_A_COMMAND = r"(?:[^\n;|&]|\\\n){0,400}?"
+_COMMAND_PASSWORDS = {
+    "curl ": re.compile(
+        rf"""curl{_WORDS_OF_A_COMMAND} (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])\\?["']?"""
+        r"""[^\s:"']*:([^\s"'\\;`]+)"""
+    ),
+    "mysql": re.compile(rf"""mysql(?:dump|admin)?(?= ){_WORDS_OF_A_COMMAND} -p\\?["']?([^\s"'\\;`]+)"""),
+}
 _URL_PASSWORD = re.compile(r"://[^/:@\s\"']*:([^/\s\"']+)@")
 
 
@@ -95,15 +129,27 @@ def _what_it_says(name: str, place: Place) -> _Says | None:
         return _Says.KEY
     # In a body, `signature` is a model's seal on its thinking, and `..._key` names a record.
     is_named = _PERHAPS.search(words) or (place != "field" and _OUTSIDE_A_BODY.search(words))
-    return _Says.PERHAPS if is_named and not _OF_DATA.search(words) else None
+    if _OF_DATA.search(words):
+        return None
+    if is_named:
+        return _Says.PERHAPS
+    is_seldom = _SELDOM.search(words) or (place != "field" and _OAUTH_CODE.fullmatch(words))
+    return _Says.SELDOM if is_seldom else None
 
 
 def is_secret(name: str, value: str, place: Place) -> bool:
     says = _what_it_says(name, place) if len(name) <= _LONGEST_NAME else None
     if says is None or _NO_VALUE.fullmatch(value):
         return False
+    if says is _Says.SELDOM:
+        # A session with a UUID is as a rule a conversation.
+        if not _LONG_AND_RANDOM.fullmatch(value) or ("sess" in name.lower() and _UUID.search(value)):
+            return False
+        return looks_random(value) or not (value.islower() or value.isupper() or _IDENTIFIER.fullmatch(value))
     if says is _Says.PERHAPS:
         return _LIKE_A_KEY.fullmatch(value) is not None and not names_a_model(value) and "://" not in value
+    if _TEMPLATE.search(value):
+        return False
     if " " not in value or value.startswith("-----"):
         return True
     return (says is _Says.PASSWORD or "=" in value) and not _PROSE.search(value)
@@ -135,6 +181,7 @@ def with_fields(value: Any, change: Callable[[str], str], name: str = "") -> Any
         names = {
             "value": owner if isinstance(owner, str) else "",
             "token": "" if "logprob" in value else "token",
+            "tokens": "" if "token_logprobs" in value else "tokens",
         }
         return {key: with_fields(item, change, names.get(key, str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -151,8 +198,17 @@ def with_fields(value: Any, change: Callable[[str], str], name: str = "") -> Any
 
 def in_text(text: str) -> list[Found]:
     """In JSON, URLs, forms, multipart, XML, header lines and settings. In order, and with no overlap."""
+    return _in_order({*_named(text), *_shaped(text), *_unnamed_passwords(text)})
+
+
+def by_shape(text: str) -> list[Found]:
+    """As `in_text`, but only the well-known tokens."""
+    return _in_order(set(_shaped(text)))
+
+
+def _in_order(candidates: set[Found]) -> list[Found]:
     found: list[Found] = []
-    for each in sorted({*_named(text), *_shaped(text)}, key=lambda each: (each.start, -each.end)):
+    for each in sorted(candidates, key=lambda each: (each.start, -each.end)):
         if not found or each.start >= found[-1].end:
             found.append(each)
     return found
@@ -162,13 +218,43 @@ def _shaped(text: str) -> Iterator[Found]:
     for prefix in TOKEN_PREFIXES:
         end = 0
         for at in _positions(prefix, text):
+            # A program that reads keys has their first line, with code after it.
             if at >= end and (token := TOKEN.match(text, at)):
+                if prefix.startswith("-") and not (
+                    token := _KEY_MATERIAL.match(token.string, at, token.end())
+                ):
+                    continue
                 end = token.end()
-                if not _PLAIN_WORDS.fullmatch(token[0]):
+                if not _is_made_up(token[0], prefix):
                     yield Found(at, end, token[0])
+    yield from (each for each in _after(_WEBHOOKS, text) if not _is_made_up(each.value, ""))
+
+
+def _after(patterns: dict[str, re.Pattern[str]], text: str) -> Iterator[Found]:
+    """Each pattern is tried where its word is."""
+    for word, pattern in patterns.items():
+        for at in _positions(word, text):
+            if found := pattern.match(text, at):
+                yield Found(*found.span(1), found[1])
+
+
+def _is_made_up(token: str, prefix: str) -> bool:
+    """Whether it is a name in code, or an example, that only starts as a token does."""
+    rest = token.removeprefix(prefix)
+    is_name = _PLAIN_WORDS.fullmatch(token) or (_IDENTIFIER.fullmatch(token) and not looks_random(rest))
+    return bool(is_name) or token.endswith("EXAMPLE") or len(set(rest[-16:])) == 1
+
+
+def _unnamed_passwords(text: str) -> Iterator[Found]:
+    """Those of commands and URLs."""
+    yield from (each for each in _after(_COMMAND_PASSWORDS, text) if not _is_a_placeholder(each.value))
     for url in _URL_PASSWORD.finditer(text) if "@" in text else ():
-        if not _NO_VALUE.fullmatch(url[1]):
+        if not _is_a_placeholder(url[1]):
             yield Found(*url.span(1), unquote(url[1]))
+
+
+def _is_a_placeholder(value: str) -> bool:
+    return bool(_NO_VALUE.fullmatch(value) or _TEMPLATE.search(value)) or _names_a_secret(value)
 
 
 def _positions(word: str, text: str) -> Iterator[int]:
@@ -188,6 +274,14 @@ def _named(text: str) -> Iterator[Found]:
                 start = at - len(lead) + len(lead.rstrip(_IN_A_NAME))
                 if _what_it_says(name := text[start : rest.end()], "header"):
                     yield from _value_of(name, text, start, rest.end())
+                    yield from _items_of(name, text, rest.end())
+
+
+def _items_of(name: str, text: str, end: int) -> Iterator[Found]:
+    for item in _ITEM.finditer(text, *found.span(1)) if (found := _LIST.match(text, end)) else ():
+        # A list under a password's name is as often one of rules or errors.
+        if _LIKE_A_LITERAL.fullmatch(item[1]) and is_secret(name, item[1], "field"):
+            yield Found(*item.span(1), item[1])
 
 
 def _value_of(name: str, text: str, start: int, end: int) -> Iterator[Found]:
@@ -204,6 +298,9 @@ def _value_of(name: str, text: str, start: int, end: int) -> Iterator[Found]:
         value = found[1]
     elif (found := _PARAMETER.match(text, end)) and (is_parameter or text.startswith("&", found.end())):
         value, place = unquote_plus(found[1]), "query"
+        is_in_a_query = before.endswith(("?", "&")) or text.startswith("&", found.end())
+        if not is_in_a_query and (_CALL_OR_LOOKUP.match(found[1]) or _names_a_secret(value)):
+            return
     elif found := _ASSIGNED.match(text, end) or (_ARGUMENT.match(text, end) if name[:2] == "--" else None):
         value = found[found.lastindex or 0]
         is_variable = name.isupper() and text[end] == "=" and not re.search(r"[(\[]|^\$", value)
@@ -211,13 +308,32 @@ def _value_of(name: str, text: str, start: int, end: int) -> Iterator[Found]:
         place = "header" if is_variable or is_header else "field"
         # Source code and test logs are full of `password=password` and `PASS: test_1`.
         is_setting = is_variable or (is_header and len(value) >= 8) or _LIKE_A_LITERAL.fullmatch(value)
-        if not is_setting or name.lower() in ("pass", "cookie", "set-cookie"):
+        if not is_setting or name.lower() in ("pass", "cookie", "set-cookie") or _is_code(name, found, value):
             return
     else:
         return
     if is_secret(name, bare := without_scheme(value), place):
         first, last = found.span(found.lastindex or 0)
         yield Found(first + len(value) - len(bare), last, bare)
+
+
+def _is_code(name: str, assigned: re.Match[str], value: str) -> bool:
+    """Whether it is an annotation, an expression or a test's literal, and no setting."""
+    text = assigned.string
+    is_quoted = assigned[0].endswith(("'", '"'))
+    ends_an_argument = text.startswith((",", ")"), assigned.end())
+    is_setting = "-" in name or (name.isupper() and assigned[0][0] == "=" and not ends_an_argument)
+    if is_quoted:
+        return not is_setting and (assigned[0][0] != ":" or ends_an_argument) and not looks_random(value)
+    if _EXPRESSION.fullmatch(value):
+        # A generated password may have any punctuation.
+        return not (is_setting or looks_random(value)) or _CALL_OR_LOOKUP.match(value) is not None
+    return _names_a_secret(value) or (not is_setting and _IDENTIFIER.fullmatch(value) is not None)
+
+
+def _names_a_secret(value: str) -> bool:
+    """As a variable or a placeholder does: `db_password`, `token2`."""
+    return _NAME_OF_A_SECRET.fullmatch(value) is not None
 
 
 def _unescaped(spelt: str) -> str:

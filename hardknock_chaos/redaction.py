@@ -20,6 +20,7 @@ _TELLING_PART = 16
 _WORD = 8
 _SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
 _A_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[a-z]+_[a-z_]+")
+_VARIABLE_LINE = re.compile(r"(?:^|\\n|\t)(?:export )?[A-Z][A-Z0-9_]*=\S+", re.MULTILINE)
 _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
 
 
@@ -36,6 +37,10 @@ class Redactor:
         """Whether each is surely a secret."""
         self._found: set[str] = set()
         """Those of the added of which nothing is known but a name or a shape."""
+        self._quoted: set[str] = set()
+        """Those of the found that only a prompt or output has named. They may be part of a program."""
+        self._generated: list[str] = []
+        self._find = disclosures.in_text
         self._most_added = most_added
 
     def __bool__(self) -> bool:
@@ -50,6 +55,7 @@ class Redactor:
         """What only may be a secret is redacted all the same."""
         for secret in secrets:
             self._found.discard(secret)
+            self._quoted.discard(secret)
             if surely:
                 self._sensitivities.pop(secret, None)
             if secret in self._added:
@@ -61,11 +67,14 @@ class Redactor:
                     oldest = next(iter(self._added))
                     del self._added[oldest], self._secrets[oldest]
                     self._found.discard(oldest)
+                    self._quoted.discard(oldest)
 
-    def add_found(self, values: Iterable[str]) -> None:
+    def add_found(self, values: Iterable[str], *, quoted: bool = False) -> None:
         """From now on they are hidden under any name. A short one or a plain word is hidden only under its
-        own: elsewhere it is more likely something else."""
+        own: elsewhere it is more likely something else. What is only `quoted` is not hidden in work."""
         for value in values:
+            if not quoted:
+                self._quoted.discard(value)
             if (
                 value not in self._secrets
                 and len(value) >= MIN_SECRET_LENGTH
@@ -73,23 +82,48 @@ class Redactor:
             ):
                 self.add([value], surely=False)
                 self._found.add(value)
+                if quoted:
+                    self._quoted.add(value)
+
+    def for_work(self) -> "Redactor":
+        """One for what a model generated and for patches, which must stay as they were written.
+
+        It hides what is known from elsewhere and well-known tokens, and goes by no name."""
+        work = Redactor()
+        work._secrets = {each: forms for each, forms in self._secrets.items() if each not in self._quoted}
+        work._sensitivities, work._added = dict(self._sensitivities), dict(self._added)
+        work._found = self._found - self._quoted
+        work._find = disclosures.by_shape
+        return work
 
     def notice(self, text: str | bytes) -> list[disclosures.Found]:
         """Finds the secrets in a text, and adds them."""
-        found = disclosures.in_text(text if isinstance(text, str) else _decode(text))
+        found = self._find(text if isinstance(text, str) else _decode(text))
         if found:
-            self.add_found(each.value for each in found)
+            self.add_found((each.value for each in found), quoted=True)
         return found
 
     def notice_within(self, document: Any) -> None:
-        """As `notice`, for a JSON value."""
+        """Adds the secrets of a JSON value that a service was sent or has answered."""
+        self.add_found(each for each in _values_in(document) if not self._was_generated(each))
 
-        def add(value: str) -> str:
-            self.add_found([value])
-            return value
+    def notice_prompt(self, document: Any) -> None:
+        """A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
+        if not (values := _values_in(document)):
+            return
+        self.add_found(values, quoted=True)
+        if unsure := self._quoted.intersection(values):
+            variables = "\n".join(line for text in _texts(document) for line in _VARIABLE_LINE.findall(text))
+            real = (each for each in unsure if is_hard_to_guess(each) or each in variables)
+            self.add_found(each for each in real if not self._was_generated(each))
 
-        disclosures.with_fields(document, add)
-        self.notice("\n".join(_texts(document)))
+    def notice_generated(self, document: Any) -> None:
+        """What a model made up does not become a secret when a later request repeats it."""
+        self._generated.append(text := "\n".join(_texts(document)))
+        self.add_found(each.value for each in disclosures.by_shape(text))
+
+    def _was_generated(self, value: str) -> bool:
+        return any(value in text for text in self._generated)
 
     def confirm(self, credentials: Iterable[str]) -> None:
         """Those of them that are hidden already turn out to be credentials."""
@@ -197,7 +231,7 @@ class Redactor:
         """As `in_place`, for the fields of a JSON value."""
 
         def hide(value: str) -> str:
-            self.add_found([value])
+            self.add_found([value], quoted=True)
             return found_label(value, label) if self._is_undeclared(value) else value
 
         return disclosures.with_fields(document, hide)
@@ -219,6 +253,17 @@ def found_label(value: str, label: Callable[[str], str] | None) -> str:
     if label is None:
         return REDACTED
     return label(value) if is_hard_to_guess(value) else label_of(value)
+
+
+def _values_in(document: Any) -> list[str]:
+    values: list[str] = []
+
+    def note(value: str) -> str:
+        values.append(value)
+        return value
+
+    disclosures.with_fields(document, note)
+    return values + [each.value for each in disclosures.in_text("\n".join(_texts(document)))]
 
 
 def _texts(value: Any) -> Iterator[str]:

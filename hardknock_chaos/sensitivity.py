@@ -121,8 +121,12 @@ def credentials_within(text: str) -> Iterator[str]:
     yield from TOKEN.findall(text)
 
 
+def looks_random(value: str) -> bool:
+    return _RANDOM.search(value) is not None
+
+
 def is_hard_to_guess(value: str) -> bool:
-    return len(value) >= _SHORTEST_UNGUESSABLE and _RANDOM.search(value) is not None
+    return len(value) >= _SHORTEST_UNGUESSABLE and looks_random(value)
 
 
 @lru_cache(maxsize=1024)

@@ -8,17 +8,27 @@ from collections.abc import Iterator
 from hardknock_chaos.redaction import Redactor
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
+_OF_CREDENTIALS = re.compile(
+    rb"diff --git .*(?:\.env(?:\.(?!example|sample|template|test)\w+)*"
+    rb"|/\.(?:envrc|npmrc|pypirc|git-credentials)"
+    rb'|/(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?)"?\n'
+)
 _HEADING_WIDTH = 80  # git cuts the line that it quotes after a hunk's @@
 _BINARY = b"\nGIT binary patch\n"
 
 
 def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
     """The patch, and a sentence on each way in which it now differs from the agent's work."""
+    sections = list(filter(None, _FILE_START.split(diff)))
+    for section in filter(_OF_CREDENTIALS.match, sections):
+        contents = b"\n".join(line[1:] for line in section.split(b"\n"))
+        redactor.add_found(each.value for each in redactor.notice(contents))
+    redactor = redactor.for_work()
     redactor.notice(diff)
     if not redactor:
         return diff, []
     kept, notes = [], []
-    for section in filter(None, _FILE_START.split(diff)):
+    for section in sections:
         head, marker, hunks = section.partition(_BINARY)
         if marker and any(map(redactor.finds_part_in, _contents(hunks))):
             name = head.partition(b"\n")[0].rpartition(b" b/")[2] or head.partition(b"\n")[0]

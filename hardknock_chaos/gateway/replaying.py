@@ -17,7 +17,7 @@ from hardknock_chaos.redaction import REDACTED
 
 _ANY_REDACTION = re.compile(rb"(?:\[|%5B)redacted")
 _ONLY_SENT_BACK = re.compile(
-    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted',
+    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential|session_?id|code)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted',
     re.IGNORECASE,
 )
 

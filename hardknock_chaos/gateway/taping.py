@@ -97,10 +97,14 @@ class Taping:
             each.request: each.ending for each in recorder.history.of(Replied) if not each.upstream_trouble
         }
         for copy in self._copies:
-            normaliser.notice(copy.call.request)
+            normaliser.notice(copy.call)
             if copy.head:
                 notice_in_reply(
-                    recorder.redactor, copy.head.headers, copy.pieces, is_stream=copy.head.is_stream
+                    recorder.redactor,
+                    copy.call,
+                    copy.head.headers,
+                    copy.pieces,
+                    is_stream=copy.head.is_stream,
                 )
         entries = []
         for copy in self._copies:

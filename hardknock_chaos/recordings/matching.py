@@ -63,7 +63,7 @@ class Normaliser:
         self._redactor.confirm(_named_as_credentials(call.request, document))
         asks_a_model = selectors.asks_a_model(call, document)
         labelled = Sensitivity.NAMED if asks_a_model else Sensitivity.UNSURE
-        self._notice(call.request, document)
+        self._notice(call, document)
 
         def numbered(found: re.Match[str]) -> str:
             if found[0] in self._given_ids:
@@ -98,12 +98,16 @@ class Normaliser:
         body = with_texts(self._without_named(old.body, Sensitivity.NAMED), self.redacted)
         return old.model_copy(update={"target": self.redacted(old.target), "body": body})
 
-    def notice(self, request: Request) -> None:
+    def notice(self, call: Call) -> None:
         """Finds its secrets, so that they are hidden in the exchanges before it too."""
-        self._notice(request, walkable(json_value(request.headers, request.body, b"{", b"[")))
+        self._notice(call, walkable(json_value(call.request.headers, call.request.body, b"{", b"[")))
 
-    def _notice(self, request: Request, document: Any) -> None:
-        self._redactor.notice_within(request.body.decode(errors="replace") if document is None else document)
+    def _notice(self, call: Call, document: Any) -> None:
+        if selectors.has_a_prompt(call, document):
+            self._redactor.notice_prompt(document)
+        else:
+            body = call.request.body
+            self._redactor.notice_within(body.decode(errors="replace") if document is None else document)
 
     def _without_named(self, body: Any, labelled: Sensitivity) -> Any:
         """A model reads what is nested in the body. An `api_key` at the top is for its server."""

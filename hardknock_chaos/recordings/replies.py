@@ -18,6 +18,7 @@ from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.details import label_for, with_labels_fit_for_urls
 from hardknock_chaos.recordings.fragments import joined, mark_across, threads
 from hardknock_chaos.recordings.places import Places, with_texts
+from hardknock_chaos.recordings.selectors import has_a_prompt
 from hardknock_chaos.recordings.tape import Reply
 from hardknock_chaos.redaction import Redactor
 
@@ -32,7 +33,8 @@ class Scrubber:
     def __init__(self, call: Call, places: Places, redactor: Redactor) -> None:
         self._call = call
         self._places = places
-        self._redactor = redactor
+        self._is_work = _is_answered_by_a_model(call)
+        self._redactor = redactor.for_work() if self._is_work else redactor
 
     def whole(self, status: int, headers: Headers, body: bytes) -> Reply:
         kept = self._headers(headers)
@@ -61,7 +63,8 @@ class Scrubber:
         return Reply(status=status, headers=self._headers(headers), events=texts, stays_open=stays_open)
 
     def _scrubbed(self, document: Any) -> Any:
-        return with_texts(self._redactor.in_fields(document, label_for), self._text)
+        fields = document if self._is_work else self._redactor.in_fields(document, label_for)
+        return with_texts(fields, self._text)
 
     def _mark_fragments(self, documents: Sequence[Any]) -> None:
         for thread in threads(documents):
@@ -76,17 +79,23 @@ class Scrubber:
 
 
 def notice_in_reply(
-    redactor: Redactor, headers: Headers, pieces: Sequence[bytes], *, is_stream: bool
+    redactor: Redactor, call: Call, headers: Headers, pieces: Sequence[bytes], *, is_stream: bool
 ) -> None:
     """Finds its secrets, so that they are hidden in the exchanges before it too."""
     redactor.add_found(in_headers(headers))
+    notice = redactor.notice_generated if _is_answered_by_a_model(call) else redactor.notice_within
     if is_stream:
         documents = [_document(event) for event in pieces]
-        redactor.notice_within([documents, list(map(joined, threads(documents)))])
+        notice([documents, list(map(joined, threads(documents)))])
         return
     body = _inflated(headers, whole := b"".join(pieces)) or whole
     document = walkable(json_value((), body, b"{", b"["))
-    redactor.notice_within(body.decode(errors="replace") if document is None else document)
+    notice(body.decode(errors="replace") if document is None else document)
+
+
+def _is_answered_by_a_model(call: Call) -> bool:
+    request = call.request
+    return call.facts.generates or has_a_prompt(call, json_value(request.headers, request.body, b"{", b"["))
 
 
 def _inflated(headers: Headers, body: bytes) -> bytes | None:

@@ -42,6 +42,12 @@ def asks_a_model(call: Call, body: Any) -> bool:
     return call.facts.generates or isinstance(call.dialect, ModelDialect) or has_fields
 
 
+def has_a_prompt(call: Call, body: Any) -> bool:
+    """Whether a model writes the reply. A call that only names a model may be answered with a credential."""
+    names_one = isinstance(body, dict) and "model" in body
+    return call.facts.generates or (names_one and not {"messages", "prompt", "input"}.isdisjoint(body))
+
+
 def in_headers(call: Call, settings: Container[str]) -> Iterator[tuple[str, str]]:
     """Most headers differ between equal trials, so one counts only for its name or for its value."""
     found: dict[str, list[str]] = {}

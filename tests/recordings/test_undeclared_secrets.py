@@ -37,6 +37,14 @@ NAMED = [
     "tool login --token %s",
     "postgres://ann:%s@db/shop",
     "the key is ghp_%s.",
+    "https://hooks.slack.com/services/T0123/B0456/%s",
+    "https://discord.com/api/webhooks/123456789012345678/%s-0aB_cdEf",
+    "curl -sS -X POST -u ann:%s https://shop.example",
+    "mysql -h db -u root -p%s shop",
+    '{"tokens": ["first0%s"]}',
+    '{"api_keys": ["one", "%s"]}',
+    '{"session_id": "sess%s"}',
+    "https://shop.example/back?state=1&code=4%%2F0A%s",
 ]
 ORDINARY = [
     '{"model": "gpt-4o-mini", "max_tokens": 100, "prompt_tokens": 12345678}',
@@ -49,6 +57,10 @@ ORDINARY = [
     '{"key": "customer-0012345678", "idempotency_key": "order-0012345678"}',
     "def login(password: str, token=None): return post(password=password, api_key=os.environ['K1'])",
     "--- PASS: TestLogin2Factor\nPWD=/srv/app1/checkout\nAPI_KEY=$OTHER_KEY",
+    '{"tokens": ["Hello", " world", "internationalization"], "usage": {"tokens": 1234567}}',
+    '{"session_id": "0b9f6c1e-52a7-4c1d-9e0b-3f1a2b4c5d6e", "code": "E1234567890123456789012"}',
+    "/items?code=SKU-2024-000123&country_code=DE&session_id=42",
+    'curl -u "$USER:$PASSWORD" x; mysql -p shop; mysql -p"$PW"; mkdir -pv a; docker run -u 1000:1000 x',
     "pip install sk-learn-compatible-estimators; hf_hub_download_to_cache()",
 ]
 
@@ -77,6 +89,12 @@ def test_a_secret_is_kept_out_of_output_requests_and_replies(form):
 def test_an_ordinary_value_stays(text):
     kept = [Redactor().text(text), ask(text), reply(text), ask(prompt(text)), reply(prompt(text))]
     assert "redacted" not in repr(kept)
+
+
+@pytest.mark.parametrize("password", ["mysecretpassword1", "ann.lee1984", "!Summer2024", "two_words_9"])
+@pytest.mark.parametrize("form", ["A=1\nDB_PASSWORD=%s", "user=ann&password=%s", "postgres://ann:%s@db"])
+def test_a_setting_is_hidden_though_it_could_be_read_as_code(form, password):
+    assert password not in Redactor().text(form % password)
 
 
 def test_a_weak_password_is_hidden_under_its_name_and_is_an_ordinary_word_elsewhere():

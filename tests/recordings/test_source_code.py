@@ -1,0 +1,95 @@
+"""Source code passes through redaction unchanged, so a replay writes the files that the live trial wrote."""
+
+import json
+
+import pytest
+
+from hardknock_chaos.dojo.patch_secrets import without_secrets
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
+from hardknock_chaos.redaction import Redactor
+from tests.recordings.test_redacted import call
+from tests.recordings.test_undeclared_secrets import S, ask, prompt
+
+CODE = [
+    "def login(access_token: OAuth2Token):",
+    "def sign(private_key: Ed25519PrivateKey, secret: bytes32) -> None:",
+    "password_hash = pbkdf2_sha256",
+    "SECRET_KEY=get_secret_key",
+    "api_key = settings.KEY_V2\npassword = rows[0]\nsecret = b64decode(raw)",
+    "connect(password=password2, API_KEY=config.key1)",
+    'password = "hunter2-test"\nmake(password="testpass123")',
+    "interface Login { apiKey: Base64String; password: Uint8Array }",
+    "cfg := Config{Password: opts.Pass1, APIKey: &key256value}",
+    "UPDATE users SET password = sha256(:given) WHERE api_key = $1;",
+    "password: ${{ secrets.DB_2 }}\nAPI_KEY=${KEY_2:-none}\nPASSWORD=$PW2",
+    'url = f"postgres://{user}:{password}@db/x?token={token}"',
+    'if pem.startswith("-----BEGIN PRIVATE KEY-----"):\n    return load(pem)',
+]
+WRITTEN = [
+    'login({"password": "hunter2-test"})',
+    "POSTGRES_PASSWORD=changeme123",
+    "DATABASE_URL=postgres://app:devpass123@db/app",
+    f'api_key = "{S}"',
+]
+
+
+def recorded(*turns):
+    """The model's replies as they are kept. Each turn is a prompt and the document that answers it."""
+    redactor = Redactor()
+    exchanges = [(call("/", prompt(asked).encode()), json.dumps(said).encode()) for asked, said in turns]
+    for asked, said in exchanges:
+        Normaliser("", "", redactor).notice(asked)
+        notice_in_reply(redactor, asked, (), [said], is_stream=False)
+    return [Scrubber(asked, Places({}), redactor).whole(200, (), said).document for asked, said in exchanges]
+
+
+def patch(text, name="a.py"):
+    return "".join([f"diff --git a/{name} b/{name}\n", *(f"+{line}\n" for line in text.split("\n"))]).encode()
+
+
+@pytest.mark.parametrize("code", CODE)
+def test_code_stays_in_output_and_in_a_prompt(code):
+    assert Redactor().text(code) == code
+    assert ask(prompt(code)).body["messages"][0]["content"] == code
+
+
+@pytest.mark.parametrize("code", CODE + WRITTEN)
+def test_what_a_model_wrote_stays_though_the_next_prompt_repeats_it(code):
+    said = {"text": code, "input": {"password": "made-up-1"}}
+    assert recorded(("write it", said), (code, said)) == [said, said]
+
+
+@pytest.mark.parametrize("code", CODE + WRITTEN)
+def test_a_patch_stays_though_the_agent_printed_it(code):
+    redactor = Redactor()
+    redactor.text(code)
+    assert without_secrets(patch(code), redactor) == (patch(code), [])
+
+
+def test_a_streamed_reply_stays():
+    events = [b"data: %b\n\n" % json.dumps({"delta": each}).encode() for each in "\n".join(CODE + WRITTEN)]
+    scrubber = Scrubber(call("/", prompt("write it").encode()), Places({}), Redactor())
+    assert scrubber.stream(200, (), events, stays_open=False).events == [each.decode() for each in events]
+
+
+def test_a_model_may_copy_a_literal_of_a_test_that_it_read():
+    assert recorded((WRITTEN[0], {"text": WRITTEN[0]})) == [{"text": WRITTEN[0]}]
+
+
+@pytest.mark.parametrize(
+    ("asked", "secret"),
+    [
+        ("A=1\nDB_PASSWORD=weak-one1\n", "weak-one1"),
+        (f'{{"access_token": "{S}{S}"}}', S + S),
+        ("", f"ghp_{S}"),
+    ],
+)
+def test_a_real_secret_that_a_model_repeats_is_hidden(asked, secret):
+    assert secret not in repr(recorded((asked, {"text": f"I used {secret} there."})))
+
+
+def test_a_patch_hides_what_a_file_of_credentials_names():
+    diff = patch(f'connect("{S}")') + patch(f"DB_PASSWORD={S}", "app/.env")
+    assert S.encode() not in without_secrets(diff, Redactor())[0]
