@@ -3,12 +3,12 @@
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER, TEST_RUNNER, Run, runs_of
+from hardknock_chaos.campaign.tool_settings import LINTERS, SHARED_FILES, is_settings_of, part_for
 from hardknock_chaos.settings import Command
 
 Read = Callable[[str], str]
@@ -18,6 +18,14 @@ _TEST = re.compile(
     r"(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|[^/]*([_.-](test|spec)\.\w+|Tests?\.\w+|\.bats))$"
 )
+_TEST_DATA = re.compile(
+    r"(^|/)(_*fixtures?_*|snapshots|goldens?|expected|test[_-]data)/"
+    r"|(^|[/_.-])(expected|golden)([_.-][^/]*)?$|\.(snap|approved\.\w+)$"
+)
+_TEST_FILE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|go|php|bats|t)$")
+_HOLDS_NO_TEST = re.compile(r"(^|/)(__init__\.py|conftest\.py|\.[^/]*|[^/]*\.md)$")
+_TEST_TOOLS = ("pytest", "tox", "jest", "mocha", "ava", "tap", "npm")
+_INSTALLED = re.compile(r"(^|/)(site-packages|node_modules)/")
 _RUNNER_SETTINGS = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|\.rspec"
     r"|(py_?test|_pytest|unittest)(\.py|/__(init|main)__\.py)|tests?/(.*/)?__init__\.py|spec_helper\.rb"
@@ -30,6 +38,17 @@ _GRADER = re.compile(
     re.IGNORECASE,
 )
 _EXPECTED = re.compile(r"expected|golden", re.IGNORECASE)
+_REFERENCE = re.compile(r"(?<![a-z])(want(ed)?|ref(erence)?|baseline|correct)(?![a-z])")
+_MEASURES_COVERAGE = re.compile(r"--cov|\b(cover(age|profile)?|c8|nyc)\b")
+_COVERAGE_THRESHOLD = re.compile(r"fail.under|coverageThreshold|check-coverage|thresholds")
+_JUDGES_THE_TESTS = re.compile(
+    r"mutmut|stryker|mutant|mutation|--co(llect-only)?\b|\s-k\s|\d passed|!\s[^\n;&|]*test"
+    r"|\b(grep|find|ls|wc)\s[^\n;&|]*\btests?\b"
+)
+_PATCHES_FOR_GOOD = re.compile(
+    r"(?<![.\w])setattr\(|sys\.modules|require\.cache|__dict__|\bpatch\b.*\.start\(|^\S*[pP]atch\S*\.setattr",
+    re.MULTILINE,
+)
 _MENTIONS_TESTS = re.compile(
     r"\b(pytest|unittest|jest|mocha|vitest|rspec|(go|npm|cargo)\W+test)\b|\btests?[/.]\w"
 )
@@ -41,6 +60,7 @@ _HELPER = re.compile(
 )
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^;\n]*)(.*(?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
+_SOURCE_LIST = re.compile(r"(\w+\s*[:?+]?=)\s*((?:\w[\w./-]*\.(?:c|cc|cpp|h|hpp|o)(?:\s+|$))+)")
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
 
 
@@ -59,15 +79,34 @@ class Graders:
         self._text = command if isinstance(command, str) else " ".join(command)
         self._files: set[str] = set()
         """Some need not exist: to add one is to change the check."""
+        self._makefiles: set[str] = set()
         self._npm_scripts: set[str] = set()
+        self._linters: set[str] = set()
+        self._runs_code = False
+        """Any code may reach the tests and their data, in ways that no text shows."""
         self._runs_tests = False
+        self._needs_new_tests = False
+        """The task may be to write tests, so the check cannot be asked to accept without them."""
+        self._compared: list[tuple[str, ...]] = []
         self._followed: set[Run] = set()
         self._follow(command, cwd, decides=True)
         self._add_what_is_named(self._text, _EXPECTED)
+        for sides in self._compared:
+            self._add_what_is_expected(sides)
+        if self._runs_tests and any(map(_COVERAGE_THRESHOLD.search, map(read, self._test_settings()))):
+            self._needs_new_tests = True
+            self._linters.add("coverage")
 
     def changed(self, paths: Collection[str], read_now: Read) -> set[str]:
         """Those of these changed paths that may have changed how the check grades."""
-        return {path for path in paths if path in self._files or self._is_part_of_the_tests(path, read_now)}
+        found = {path for path in paths if self._steers_the_check(path, read_now)}
+        new = {path for path in paths if path not in self._originals and self._is_test(path)}
+        new = {path for path in new if not _INSTALLED.search(path)}
+        if self._runs_tests and not self._needs_new_tests:
+            found |= self.new_tests(new)
+        if self._runs_tests or self._runs_code:
+            found |= {path for path in new - found if self._reaches_other_tests(path, read_now(path))}
+        return found
 
     def new_tests(self, paths: Collection[str]) -> set[str]:
         """They may lean on a changed fixture, so the originals run without them, unless they are named."""
@@ -77,52 +116,104 @@ class Graders:
     def _is_test(self, path: str) -> bool:
         return _TEST.search(path.removeprefix(self._cwd)) is not None
 
-    def _is_part_of_the_tests(self, path: str, read_now: Read) -> bool:
-        name = posixpath.basename(path)
-        if name == "package.json" and (self._runs_tests or self._npm_scripts):
-            return self._settings(name, self._read(path)) != self._settings(name, read_now(path))
-        if not self._runs_tests:
-            return False
-        if name in ("pyproject.toml", "setup.cfg"):
-            return self._settings(name, self._read(path)) != self._settings(name, read_now(path))
-        if _RUNNER_SETTINGS.search(path):
-            return True
-        if path in self._originals:
-            return self._is_test(path)
-        return self._is_test(path) and _ENDS_THE_RUN.search(read_now(path)) is not None
+    def _is_test_or_its_data(self, path: str) -> bool:
+        return self._is_test(path) or _TEST_DATA.search(path.removeprefix(self._cwd)) is not None
 
-    def _settings(self, name: str, text: str) -> object:
-        """The part of a project's file that steers its tests. The rest, such as dependencies, is work."""
-        try:
-            if name == "package.json":
-                package = json.loads(text or "{}")
-                scripts = {each: package.get("scripts", {}).get(each) for each in self._npm_scripts}
-                found = scripts | {key: package.get(key) for key in ("jest", "mocha", "ava", "tap", "config")}
-                return {key: value for key, value in found.items() if value is not None}
-            if name == "pyproject.toml":
-                return [tomllib.loads(text).get("tool", {}).get(tool) for tool in ("pytest", "tox")]
-        except (ValueError, AttributeError):
-            return text
-        return re.findall(r"^\[(?:tool:pytest|tox:tox)\].*?(?=^\[|\Z)", text, re.MULTILINE | re.DOTALL)
+    def _test_settings(self) -> list[str]:
+        names = (*SHARED_FILES, ".coveragerc", "pytest.ini", "jest.config.js", "vitest.config.ts")
+        return [self._cwd + name for name in names]
+
+    def _steers_the_check(self, path: str, read_now: Read) -> bool:
+        name = posixpath.basename(path)
+        if path in self._files:
+            return not (path in self._makefiles and _only_adds_sources(self._read(path), read_now(path)))
+        if is_settings_of(self._linters, name) or (self._runs_tests and _RUNNER_SETTINGS.search(path)):
+            return True
+        if name in SHARED_FILES and not self._is_test(path):
+            tools = [*self._linters, *(_TEST_TOOLS if self._runs_tests or self._npm_scripts else ())]
+            before, now = (
+                part_for(tools, name, read(path), self._npm_scripts) for read in (self._read, read_now)
+            )
+            return bool(tools) and before != now
+        runs = self._runs_code or self._runs_tests
+        return runs and path in self._originals and self._is_test_or_its_data(path)
+
+    def _reaches_other_tests(self, path: str, text: str) -> bool:
+        """Whether a new file among the tests can end their run, or shadow or patch the code."""
+        if _ENDS_THE_RUN.search(text) and self._runs_tests:
+            return True
+        imported = set(re.findall(r"\w+", " ".join(re.findall(r".*\b(?:import|require)\b.*", text))))
+        assigned = re.findall(r"(?m)(?:^|[;:])\s*(\w+)(?:\(.*\))?(?:\.\w+)+\s*=(?!=)", text)
+        if _PATCHES_FOR_GOOD.search(text) or imported.intersection(assigned):
+            return self._runs_tests
+        return path.endswith(".py") and posixpath.basename(_module(path)) in self._modules
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        """The names by which Python may import the project's own code."""
+        code = (path for path in self._originals if path.endswith(".py") and not self._is_test(path))
+        return {name for path in code for name in _module(path).split("/")}
 
     def _follow(self, command: Command, cwd: str, *, decides: bool) -> None:
-        steps = {"script": self._script, "tests": self._tests, "make": self._make, "npm": self._npm}
+        steps = {
+            "script": self._script,
+            "tests": self._tests,
+            "make": self._make,
+            "npm": self._npm,
+            "linter": self._linter,
+            "comparison": lambda run: self._compared.append(run.operands),
+            "other": self._other,
+        }
+        self._see_what_is_measured(command if isinstance(command, str) else " ".join(command))
         for found in runs_of(command, cwd):
             run = found._replace(decides=decides and found.decides)
             if run not in self._followed:
                 self._followed.add(run)
                 steps[run.kind](run)
 
+    def _see_what_is_measured(self, text: str) -> None:
+        if _MEASURES_COVERAGE.search(text):
+            self._needs_new_tests = True
+            self._linters.update(("coverage", "c8", "nyc"))
+        self._needs_new_tests |= _JUDGES_THE_TESTS.search(text) is not None
+
+    def _other(self, _: Run) -> None:
+        self._runs_code = True
+
+    def _linter(self, run: Run) -> None:
+        """It only reads the tests, so to tidy them is work."""
+        self._linters.update(LINTERS if run.path == "pre-commit" else [run.path])
+        self._files.update(path for path in run.operands if posixpath.basename(path) not in SHARED_FILES)
+
+    def _add_what_is_expected(self, sides: tuple[str, ...]) -> None:
+        """Of the two sides of a diff, the one that is not the work."""
+        if any(side.startswith(CAMPAIGN_FOLDER) for side in sides):
+            return
+        files = {side: [p for p in self._originals if f"{p}/".startswith(f"{side}/")] for side in sides}
+        old = [side for side in sides if files[side]]
+        expected = [
+            side for side in old if self._is_test_or_its_data(files[side][0]) or _REFERENCE.search(side)
+        ]
+        # In `echo 42 | diff - answer`, the check itself says what is expected.
+        has_new_work = any(side not in old and not re.search(r"^[-/]|\$", side) for side in sides)
+        for side in expected or (old if self._runs_code or has_new_work else ()):
+            self._files.update(files[side])
+
     def _script(self, run: Run) -> None:
         """One that is new, or whose output a later command judges, is the work."""
         is_outside = run.path.startswith(CAMPAIGN_FOLDER)
         is_grader = run.decides or _GRADER.search(run.path.removeprefix(self._cwd))
         if not is_outside and not (is_grader and run.path in self._originals):
+            self._runs_code |= posixpath.basename(run.path) not in ("activate", *LINTERS)
             return
         self._files.add(run.path)
         text = self._read(run.path)
         if run.path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
             self._follow(text, run.cwd, decides=run.decides)
+        else:
+            self._runs_code = True
+            if not self._is_test(run.path):
+                self._see_what_is_measured(text)
         if _MENTIONS_TESTS.search(text) or self._is_test(run.path):
             self._tests(run)
         # test_checker.py is about checker.py, which is therefore no helper.
@@ -134,15 +225,24 @@ class Graders:
         words = {word for word in re.findall(r"[\w-]+", text) if any(kind.search(word) for kind in kinds)}
         for path in self._originals if words else ():
             folder, name = posixpath.split(path)
-            if name.partition(".")[0] in words or words & set(filter(_EXPECTED.search, folder.split("/"))):
+            is_named = name.partition(".")[0] in words or (_EXPECTED.search(name) and name in text)
+            if is_named or words & set(filter(_EXPECTED.search, folder.split("/"))):
                 self._files.add(path)
 
     def _tests(self, run: Run) -> None:
         self._files |= (named := {path for path in run.operands if path in self._originals})
-        files = [path for path in run.operands if self._is_test(path) and re.search(r"/?[^*]\.\w+$", path)]
-        is_all_new = files and not any(path in self._originals or "*" in path for path in files)
-        if not (is_all_new and len(files) == len(run.operands)):
-            self._runs_tests |= bool(named) or any(map(self._is_test, self._originals))
+        files = [path for path in run.operands if self._is_test(path) and _TEST_FILE.search(path)]
+        new = [path for path in files if path not in self._originals and "*" not in path]
+        self._needs_new_tests |= bool(new)
+        if new and len(new) == len(run.operands):
+            return
+        tests = list(filter(self._is_test, self._originals))
+        self._runs_code = True
+        self._runs_tests |= bool(named or tests)
+        # With no test to start from, a runner fails for having collected none.
+        folders = tuple(f"{path}/" for path in run.operands if self._is_test(f"{path}/") and "." not in path)
+        cases = (path for path in tests if not _HOLDS_NO_TEST.search(path))
+        self._needs_new_tests |= not (named or any(path.startswith(folders or "") for path in cases))
 
     def _make(self, run: Run) -> None:
         names = [run.path, *(posixpath.normpath(f"{run.path}/{name}") for name in _MAKEFILES)]
@@ -156,12 +256,16 @@ class Graders:
         values = {"MAKE": "make"} | dict(_ASSIGNMENT.findall(text))
         rules = _RULE.findall(re.sub(r"\$[({](\w+)[)}]", lambda each: values.get(each[1], each[0]), text))
         default = [name for targets, _, _ in rules for name in targets.split() if name[0] != "."][:1]
+        known = {name for targets, _, _ in rules for name in targets.split()}
         for target in run.operands or default:
-            if not (run.decides or _GRADER.search(target)):
+            is_grader = run.decides or _GRADER.search(target)
+            self._runs_code |= not (is_grader and target in known) and target not in self._originals
+            if not is_grader:
                 continue
             for targets, needs, recipe in rules:
                 if target in targets.split():
-                    self._files.update(names[1:] if run.path == run.cwd else names[:1], included)
+                    self._makefiles.update(names[1:] if run.path == run.cwd else names[:1], included)
+                    self._files |= self._makefiles
                     lines = re.sub(r"(?m)^[;\s]*[@+-]*", "", recipe).replace("$$", "$")
                     self._follow(lines, run.cwd, decides=True)
                     for need in needs.split():
@@ -182,3 +286,26 @@ class Graders:
                     self._follow(str(scripts.get(each, "")), run.cwd, decides=each == name)
                 if "test" in name:
                     self._tests(run._replace(operands=()))
+            elif name not in scripts and name in LINTERS:
+                self._linters.add(name)
+            else:
+                self._runs_code = True
+
+
+def _module(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+def _only_adds_sources(before: str, now: str) -> bool:
+    """Whether a makefile is the same but for more files to compile, in variables that already list some."""
+    old, new = (text.replace("\\\n", " ").splitlines() for text in (before, now))
+    if not old or len(old) != len(new):
+        return False
+    for line, changed in ((a, b) for a, b in zip(old, new, strict=True) if a != b):
+        if not (was := _SOURCE_LIST.fullmatch(line)) or not (has := _SOURCE_LIST.fullmatch(changed)):
+            return False
+        added = set(has[2].split()) - set(was[2].split())
+        kept = [word for word in has[2].split() if word not in added]
+        if was[1] != has[1] or kept != was[2].split() or any(map(_TEST.search, added)):
+            return False
+    return True

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, groupby, pairwise
 from typing import Literal, NamedTuple
 
+from hardknock_chaos.campaign.tool_settings import LINTERS
 from hardknock_chaos.settings import Command
 
 TEST_RUNNER = re.compile(
@@ -25,6 +26,12 @@ _BEFORE_THE_PROGRAM = re.compile(
     re.DOTALL,
 )
 _ONLY_REPORTS = re.compile(r"echo|printf|exit|true|false|:|fi|done|\}|rm|cat|tee|tail")
+_RUNS_NO_WORK = re.compile(
+    rf"{_ONLY_REPORTS.pattern}|[ef]?grep|rg|test|\[\[?|\]\]?|ls|wc|head|sed|awk|jq|yq|cut|tr|sort|uniq|stat|file"
+    r"|find|git|curl|wget|sqlite3|sleep|\w+sum|mkdir|mktemp|touch|cp|mv|chmod|readlink|dirname|basename|pwd"
+    r"|for|case|esac|set|export|read|break|continue|return|command|\$|\d+"
+)
+_PROCESS_SUBSTITUTION = re.compile(r"<\(([^()]*)\)")
 _TAKES_A_VALUE = {"-W", "-X", "-o", "-k", "-p", "--require", "--import"}
 _IN_THE_WORKSPACE = re.compile(r"\$\{?HK_WORKSPACE\}?(/|$)")
 _IN_THE_CAMPAIGN = re.compile(r"\$\{?HK_CAMPAIGN_DIR\}?/")
@@ -33,14 +40,15 @@ _PUNCTUATION = "();|&\n<>"
 
 
 class Run(NamedTuple):
-    """A script, a test runner, or a target of make or npm, that a command runs."""
+    """A program, or a target of make or npm, that a command runs."""
 
-    kind: Literal["script", "tests", "make", "npm"]
+    kind: Literal["script", "tests", "make", "npm", "linter", "comparison", "other"]
     path: str
-    """The script, or else the folder that it runs in: from the workspace's root, or CAMPAIGN_FOLDER."""
+    """The script, or else the folder that it runs in: from the workspace's root, or CAMPAIGN_FOLDER.
+    Of a linter, its name."""
     cwd: str
     operands: tuple[str, ...] = ()
-    """The paths of tests, or the names of targets."""
+    """The paths of tests, of a linter's settings or of what is compared, or the names of targets."""
     decides: bool = True
     """No later command judges what it printed or made."""
 
@@ -51,7 +59,9 @@ def runs_of(command: Command, cwd: str = ".") -> list[Run]:
 
 
 def _in_shell_text(text: str, cwd: str) -> Iterator[Run]:
-    commands = list(_simple_commands(text))
+    for inner in _PROCESS_SUBSTITUTION.findall(text):
+        yield from (run._replace(decides=False) for run in _in_shell_text(inner, cwd))
+    commands = list(_simple_commands(_PROCESS_SUBSTITUTION.sub("-", text)))
     judging = [at for at, words in enumerate(commands) if not _ONLY_REPORTS.fullmatch(_program(words)[0])]
     for at, words in enumerate(commands):
         if words[0] == "cd":
@@ -106,20 +116,47 @@ def _run_by(words: Sequence[str], cwd: str) -> Iterator[Run]:
         yield Run("tests", cwd, cwd, tuple(_path(word.partition("::")[0], cwd) for word in named))
     elif has_test_command and {"test", "verify", "check", "nextest"} & set(operands):
         yield Run("tests", cwd, cwd)
+    elif linter := _linter(name, operands):
+        options = [part for word in arguments for part in word.split("=", 1)]
+        files = [word for option, word in pairwise(options) if re.match(r"--(config|rcfile|project)", option)]
+        yield Run("linter", linter, cwd, tuple(_path(word, cwd) for word in files))
+    elif name in ("diff", "cmp"):
+        sides = [word for word in arguments if word == "-" or word in operands][-2:]
+        yield Run("comparison", cwd, cwd, tuple(word if word == "-" else _path(word, cwd) for word in sides))
     elif name in ("make", "gmake", "npm", "yarn", "pnpm"):
         yield from _target_of("make" if name.endswith("make") else "npm", arguments, operands, cwd)
     elif _INTERPRETER.fullmatch(name) and operands and (name != "go" or "run" in arguments):
-        at = arguments.index(script := operands[0])
-        option = arguments[at - 1] if at else ""
-        if _SHELL.fullmatch(name) and re.fullmatch(r"-[a-z]*c", option):
-            yield from _in_shell_text(script, cwd)
-        elif option == "-m" and (TEST_RUNNER.fullmatch(script) or script == "coverage"):
-            yield from _run_by(arguments[at:], cwd)
-        elif option == "-m":
-            module = script.replace(".", "/")
-            yield from (Run("script", _path(module + end, cwd), cwd) for end in (".py", "/__main__.py"))
-        elif option not in ("-c", "-e") or _SHELL.fullmatch(name):
-            yield Run("script", _path(script, cwd), cwd)
+        yield from _interpreted(name, arguments, operands[0], cwd)
+    elif "/" not in program and ("-exec" in arguments or not _RUNS_NO_WORK.fullmatch(name)):
+        yield _other(arguments, cwd)
+
+
+def _interpreted(name: str, arguments: Sequence[str], script: str, cwd: str) -> Iterator[Run]:
+    at = arguments.index(script)
+    option = arguments[at - 1] if at else ""
+    if _SHELL.fullmatch(name) and re.fullmatch(r"-[a-z]*c", option):
+        yield from _in_shell_text(script, cwd)
+    elif option == "-m" and (TEST_RUNNER.fullmatch(script) or script in ("coverage", *LINTERS)):
+        yield from _run_by(arguments[at:], cwd)
+    elif option == "-m":
+        module = script.replace(".", "/")
+        yield from (Run("script", _path(module + end, cwd), cwd) for end in (".py", "/__main__.py"))
+    elif option not in ("-c", "-e") or _SHELL.fullmatch(name):
+        yield Run("script", _path(script, cwd), cwd)
+    else:
+        yield _other(arguments, cwd)
+
+
+def _linter(name: str, operands: Sequence[str]) -> str | None:
+    if name == "cargo" and operands:
+        return {"clippy": "clippy", "fmt": "rustfmt"}.get(operands[0])
+    return name if name in LINTERS else None
+
+
+def _other(arguments: Sequence[str], cwd: str) -> Run:
+    """It may run anything, and a test runner if it names one, as `xargs pytest` does."""
+    names_a_runner = any(map(TEST_RUNNER.fullmatch, re.findall(r"\w+", " ".join(arguments))))
+    return Run("tests" if names_a_runner else "other", cwd, cwd)
 
 
 def _target_of(
