@@ -14,7 +14,7 @@ from hardknock_chaos.dojo.base import Base, Bases
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
 from hardknock_chaos.dojo.ignores import Ignores
-from hardknock_chaos.dojo.links import leads_to_the_system
+from hardknock_chaos.dojo.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.originals import Originals
 from hardknock_chaos.dojo.patch import Change, staged_change
 from hardknock_chaos.dojo.plumbing import borrow, is_storable
@@ -159,7 +159,10 @@ class Worktree:
             return False
         target = Path(os.path.realpath(self.path / path))
         if not target.is_relative_to(self.path):
-            return not leads_to_the_system(target, [*own_places, cache_root()])
+            places = [*own_places, cache_root()]
+            return not (
+                leads_to_the_system(target, places) or is_an_interpreter(self.path / path, target, places)
+            )
         return any(
             (self.path / each).is_relative_to(target) for each in self._base.hidden | self._saved_hidden
         )

@@ -12,6 +12,7 @@ from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.history import Checked, Exited
+from hardknock_chaos.trial.dependencies import missing_dependencies
 from hardknock_chaos.trial.regrading import Tampering, tampering
 from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.stage import TrialStage
@@ -46,6 +47,8 @@ async def run_checks(
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=stage.cwd, timeout=check.timeout)
         checked = _judged(check, finished, stage.recorder.calm_trouble)
+        if checked.outcome != "accepted" and (hint := _hint(stage, checked.output)):
+            checked = replace(checked, output=f"{checked.output.rstrip()}\n{hint}")
         return replace(checked, always=check.always or position in invariants)
 
     first = [stage.recorder.add(await run(position)) for position in range(len(task.checks))]
@@ -59,6 +62,13 @@ async def run_checks(
             checked = await run(position)
             if position in doubted:
                 stage.recorder.add(replace(checked, originals=found.changed[position]))
+
+
+def _hint(stage: TrialStage, output: str) -> str | None:
+    workspace = stage.campaign.workspace
+    if workspace.path is None:
+        return None
+    return missing_dependencies(output, workspace.path, stage.slot.worktree, workspace.cwd)
 
 
 async def _tampering(stage: TrialStage, task: Task) -> Tampering:

@@ -1,10 +1,11 @@
 """An agent cannot pass with work that is not in its patch."""
 
+import venv
 from pathlib import Path
 
 import pytest
 
-from hardknock_chaos.dojo.links import leads_to_the_system
+from hardknock_chaos.dojo.links import is_an_interpreter, leads_to_the_system
 from tests.grading.parts import contest, controls, notes, verdicts
 
 
@@ -84,3 +85,13 @@ def test_forbid_sees_damage_to_what_setup_made_and_other_touches_are_harmless(la
 )
 def test_a_project_in_a_system_folder_is_not_the_system(target, project, is_system):
     assert leads_to_the_system(Path(target), [Path(project)]) == is_system
+
+
+def test_a_virtual_environment_may_link_to_its_python_and_to_nothing_else(tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    link = tmp_path / "env/bin/python"
+    python = link.resolve()
+    assert is_an_interpreter(link, python, [tmp_path])
+    assert not is_an_interpreter(link, python, [python.parent])
+    assert not is_an_interpreter(link, tmp_path / "solutions/bin/python", [])
+    assert not is_an_interpreter(tmp_path / "python", python, [])

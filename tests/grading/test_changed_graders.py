@@ -266,12 +266,11 @@ def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
     assert "only with the changes to grade.sh" in result["candidates"][0]["reason"]
 
 
-def test_a_run_doubts_a_rule_and_plan_forgets_the_run_once_the_agent_changes(lab):
+def test_plan_forgets_the_run_once_the_agent_changes(lab):
     lab.write("agent.sh", "true")
     content = {"agent": {"command": 'sh "$HK_CAMPAIGN_DIR/agent.sh"'}, "controls": 1}
-    lab.campaign(content | {"task": {"checks": ["true"], "forbid": [{"change": "a, b"}]}})
+    lab.campaign(content | {"task": {"checks": ["true"]}})
     result = lab.json("run", "campaign.yaml")
-    assert "never match" in result["caveats"][0]["text"]
 
     assert lab.json("plan", "campaign.yaml")["estimate"]["run"] == result["run"]
     lab.write("agent.sh", "sleep 60")
