@@ -113,9 +113,11 @@ _WORDS_OF_A_COMMAND = r"(?:[^\n;|&]|\\\n){0,400}?"
 _COMMAND_PASSWORDS = {
     "curl ": re.compile(
         rf"""curl{_WORDS_OF_A_COMMAND} (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])\\?["']?"""
-        r"""[^\s:"']*:([^\s"'\\;`]+)"""
+        r"""[\w.@/${}-]*:([^\s"'\\;`]+)"""
     ),
-    "mysql": re.compile(rf"""mysql(?:dump|admin)?(?= ){_WORDS_OF_A_COMMAND} -p\\?["']?([^\s"'\\;`]+)"""),
+    "mysql": re.compile(
+        rf"""mysql(?:dump|admin)?(?= ){_WORDS_OF_A_COMMAND} -p(?!\d+:\d)\\?["']?([^\s"'\\;`]+)"""
+    ),
 }
 _URL_PASSWORD = re.compile(r"://[^/:@\s\"']*:([^/\s\"']+)@")
 

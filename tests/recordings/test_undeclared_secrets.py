@@ -61,6 +61,7 @@ ORDINARY = [
     '{"session_id": "0b9f6c1e-52a7-4c1d-9e0b-3f1a2b4c5d6e", "code": "E1234567890123456789012"}',
     "/items?code=SKU-2024-000123&country_code=DE&session_id=42",
     'curl -u "$USER:$PASSWORD" x; mysql -p shop; mysql -p"$PW"; mkdir -pv a; docker run -u 1000:1000 x',
+    'curl "$URL/$(date -u +%H:%M)"; docker run --name mysql -p3306:3306 x',
     "pip install sk-learn-compatible-estimators; hf_hub_download_to_cache()",
 ]
 
