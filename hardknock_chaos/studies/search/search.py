@@ -136,8 +136,9 @@ class Search:
         for ticket in self.sample.waiting:
             result = ticket.result
             if result is None:
-                is_lucky = _luck(self._seed, ticket.number, imagining) < ledger.wary.rate(ticket.about.level)
-                result = "success" if is_lucky else "failure"
+                # The first guess is the likeliest, since trials that are started on a wrong one are wasted.
+                luck = _luck(self._seed, ticket.number, imagining) if imagining else 0.5
+                result = "success" if luck < ledger.wary.rate(ticket.about.level) else "failure"
             ledger, audit = _after(ledger, audit, ticket.about, result)
         return ledger, audit
 
