@@ -112,7 +112,7 @@ class Passage:
     async def _end(self, flow: Flow) -> None:
         if flow.source_broke:
             self.abort()
-        with suppress(*STREAM_ERRORS):
+        with suppress(*STREAM_ERRORS, trio.BusyResourceError):  # Both its source and a toxic may end it.
             await flow.destination.send_eof()
         flow.is_over = True
         if self.up.is_over and self.down.is_over:

@@ -47,9 +47,9 @@ async def test_a_stalled_gateway_shortens_the_hold_by_as_much(monkeypatch):
 async def test_connecting_on_loopback_is_lag_unless_the_service_held_it_up(monkeypatch, dialling, is_ours):
     clock, now, dial, lost = [0.0], trio.current_time, upstream.dial, []
 
-    async def slow_dial(address):
+    async def slow_dial(address, **how):
         clock[0] += dialling * 1000
-        return await dial(address)
+        return await dial(address, **how)
 
     monkeypatch.setattr(upstream, "dial", slow_dial)
     monkeypatch.setattr(upstream, "_LONGEST_OWN_DIAL", upstream._LONGEST_OWN_DIAL * 1000)

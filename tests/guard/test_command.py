@@ -87,7 +87,9 @@ def test_a_restart_ends_only_what_was_not_detached_and_the_last_life_loses_nothi
         [ -e worker ] || { start worker; start daemon setsid; start kept nohup; kill -9 $$; }
         start last
     """
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under nohup themselves.
     done = lab.cli("guard", file, "--reflexes", reflexes, "--", "sh", "-c", script)
+    signal.signal(signal.SIGHUP, inherited)
     pids = list(map(int, done.stdout.split()))
     alive = [pid for pid in pids if psutil.pid_exists(pid) and not is_gone(psutil.Process(pid))]
     for pid in alive:

@@ -107,7 +107,7 @@ def test_the_id_of_a_reflex_outlives_its_run():
         [proposal] = propose([attempt(0, status, safe_to_repeat=True)], run=run)
         probe = Trial(id="t0", purpose="probe", agent="a", task="t", verdict="fail")
         scope, profile = scope_of("a", {}, [probe], "api"), Profile.model_construct(ladders={})
-        return identified(proposal, scope, profile, [probe], campaign_with({})).reflex_id
+        return identified(proposal, scope, profile, [probe], campaign_with({}), {}).reflex_id
 
     assert id_of("r", 429) == id_of("later", 429) != id_of("r", 503)
 
