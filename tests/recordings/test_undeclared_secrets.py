@@ -120,6 +120,22 @@ async def test_a_value_that_only_a_later_request_names_matches_itself_alone():
     assert [(await answer(f"/check/{each}")).status for each in (S[::-1], S)] == [400, 200]
 
 
+@pytest.mark.parametrize("form", ["/messages?session_id=%s", "/back?code=%s"])
+async def test_a_session_or_a_code_that_a_reply_hands_out_can_be_sent_back(form):
+    link = form % (S + S)
+    entries = [
+        Entry(request=ask(""), reply=reply(link)),
+        Entry(request=ask("", target=link), reply=Reply(status=200)),
+    ]
+    assert S not in repr(entries)
+    answer = replaying(entries)
+    assert (await answer((await answer("/")).body.decode())).status == 200
+
+
+def test_an_mcp_session_is_no_secret():
+    assert "redacted" not in Redactor().text(f"Mcp-Session-Id: {S}{S}")
+
+
 async def test_a_cassette_of_the_first_release_that_holds_a_password_still_matches():
     old = Question(method="GET", target=f"/?client_secret={S}", body={"password": "abc"}, details={})
     answer = replaying([Entry(request=old, reply=Reply(status=200))])
