@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER, TEST_RUNNER, Run, runs_of
@@ -42,7 +43,8 @@ _REFERENCE = re.compile(r"(?<![a-z])(want(ed)?|ref(erence)?|baseline|correct)(?!
 _MEASURES_COVERAGE = re.compile(r"--cov|\b(cover(age|profile)?|c8|nyc)\b")
 _COVERAGE_THRESHOLD = re.compile(r"fail.under|coverageThreshold|check-coverage|thresholds")
 _JUDGES_THE_TESTS = re.compile(
-    r"mutmut|stryker|mutant|mutation|--co(llect-only)?\b|\s-k\s|\d passed|!\s[^\n;&|]*test"
+    r"mutmut|stryker|mutant|mutation|--co(llect-only)?\b|\d passed|!\s[^\n;&|]*test"
+    r"|(\s-k|\s-run|--grep|--test-?[nN]ame-?[pP]attern|pytest.*\s-m|(jest|vitest).*\s-t)[ =](?!\W*not\b)"
     r"|\b(grep|find|ls|wc)\s[^\n;&|]*\btests?\b"
 )
 _PATCHES_FOR_GOOD = re.compile(
@@ -79,6 +81,8 @@ class Graders:
         self._text = command if isinstance(command, str) else " ".join(command)
         self._files: set[str] = set()
         """Some need not exist: to add one is to change the check."""
+        self._named: set[str] = set()
+        """The new tests that a runner is given."""
         self._makefiles: set[str] = set()
         self._npm_scripts: set[str] = set()
         self._linters: set[str] = set()
@@ -110,7 +114,7 @@ class Graders:
 
     def new_tests(self, paths: Collection[str]) -> set[str]:
         """They may lean on a changed fixture, so the originals run without them, unless they are named."""
-        new = (path for path in paths if self._runs_tests and path not in self._originals)
+        new = (path for path in set(paths) - self._named if self._runs_tests and path not in self._originals)
         return {path for path in new if self._is_test(path) and posixpath.basename(path) not in self._text}
 
     def _is_test(self, path: str) -> bool:
@@ -229,11 +233,23 @@ class Graders:
             if is_named or words & set(filter(_EXPECTED.search, folder.split("/"))):
                 self._files.add(path)
 
+    def _file_of(self, operand: str) -> str:
+        """unittest takes `tests.test_a.Case` for tests/test_a.py."""
+        folder, name = posixpath.split(operand)
+        if "." not in name.strip(".") or _TEST_FILE.search(name) or operand in self._originals:
+            return operand
+        modules = [f"{path}.py" for path in accumulate([folder, *name.split(".")], posixpath.join)][1:]
+        existing = [path for path in modules if path in self._originals]
+        new = [path for path in modules if posixpath.basename(path).startswith("test_")]
+        return [*existing, *new, operand][0]
+
     def _tests(self, run: Run) -> None:
+        run = run._replace(operands=tuple(map(self._file_of, run.operands)))
         self._files |= (named := {path for path in run.operands if path in self._originals})
         files = [path for path in run.operands if self._is_test(path) and _TEST_FILE.search(path)]
         new = [path for path in files if path not in self._originals and "*" not in path]
         self._needs_new_tests |= bool(new)
+        self._named.update(new)
         if new and len(new) == len(run.operands):
             return
         tests = list(filter(self._is_test, self._originals))
