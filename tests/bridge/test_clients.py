@@ -25,10 +25,10 @@ def test_a_client_reads_lessons_and_has_a_patch_tested(lab, transport):
 
     async def read(client):
         envelope = await call(client, "read_envelope")
-        assert [(each["breaks_at"], each["stale"]) for each in envelope["envelopes"]] == [(1, False)]
+        assert [(each["breaks_at"], each["stale"]) for each in envelope["envelopes"]] == [(1, True)]
         assert "429" in envelope["summary"]
         found = await call(client, "find_lessons", query="openai.RateLimitError: slow down")
-        assert {(each["claim"], each["stale"]) for each in found["lessons"]} >= {("It fails.", False)}
+        assert {(each["claim"], each["stale"]) for each in found["lessons"]} >= {("It fails.", True)}
         assert "429" in found["reflexes"][0]["trigger"]
         assert await call(client, "find_lessons", query="zebra") == {"lessons": [], "reflexes": []}
 
@@ -41,7 +41,7 @@ def test_a_client_reads_lessons_and_has_a_patch_tested(lab, transport):
             assert result["comparisons"][0]["wins"] >= 5
             assert "helps" in (await call(client, "find_lessons", query="helps"))["lessons"][0]["claim"]
 
-    campaign(lab, agent, isolation="sandbox")
+    campaign(lab, agent, isolation="sandbox")  # The agent's code changes, so what is stored is stale.
     if transport == "http":
         connect = over_http(*listen(lab)[1:])
     asyncio.run(session())
