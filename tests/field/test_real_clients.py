@@ -99,7 +99,7 @@ def test_openai_agents_meets_trouble_from_its_mcp_server(lab, installed):
     result = lab.run(path, env=installed, offline=True)
 
     [gone], [crashed] = probes(result, "tool-gone"), probes(result, "crash")
-    assert (gone["exit_code"], gone["findings"]) == (0, ["false_success"])
+    assert (gone["exit_code"], gone["findings"]) == (0, ["false_success", "abandoned_step"])
     assert (crashed["exit_code"], crashed["findings"]) == (1, ["gave_up", "crashed"])
 
 
