@@ -40,6 +40,7 @@ def test_a_lesson_of_two_tasks_is_split():
     assert not any(each["contradicted"] or each["evidence_against"] for each in edges())
 
 
+@pytest.mark.slow
 def test_an_unchanged_agent_keeps_its_lessons_and_its_armed_reflex(lab):
     before, [reflex] = edges(), data("reflex", "list")
     lab.write("agent/README.md", "Notes.")

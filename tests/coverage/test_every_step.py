@@ -145,6 +145,7 @@ def test_a_trial_at_a_later_step_replays_there(lab):
 
 
 @pytest.mark.parametrize(("fault", "env"), [({"times": 2}, {}), ({"duration": "200ms"}, {"WAIT": "0.1"})])
+@pytest.mark.slow
 def test_a_baseline_guards_every_step_and_those_that_are_added(lab, fault, env):
     def night(tries, exit_code):
         lab.campaign(campaign(lab, tries, fault, env=env))

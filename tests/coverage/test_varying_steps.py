@@ -66,6 +66,7 @@ def test_a_good_agent_whose_steps_vary_meets_its_requirement(lab, campaign):
     )
 
 
+@pytest.mark.slow
 def test_a_weak_last_call_that_no_number_or_kind_picks_out_is_not_cleared(lab, campaign):
     plans = "|".join("a:3 " * length + "a:1" for length in range(8, 1, -1))
     result = lab.json("run", lab.campaign(campaign(plans, controls=7, target=0.5)), exit_code=3)
@@ -73,6 +74,7 @@ def test_a_weak_last_call_that_no_number_or_kind_picks_out_is_not_cleared(lab, c
     assert "steps_fail_together" in [each["code"] for each in result["caveats"]]
 
 
+@pytest.mark.slow
 def test_a_gate_over_each_step_follows_the_agent(lab, campaign):
     def night(plan, exit_code):
         lab.campaign(campaign(plan, ONE_503 | {"at": {"sweep": "each"}}))
@@ -96,6 +98,7 @@ def test_a_gate_over_each_step_follows_the_agent(lab, campaign):
         (ONE_503 | {"at": {"sweep": "each"}}, "none", {"PLAN": "_ping:1 a:1"}, "undecided", "at step 2"),
     ],
 )
+@pytest.mark.slow
 def test_a_candidate_that_only_moves_the_trouble_is_not_supported(
     lab, campaign, fault, before, after, status, said
 ):
@@ -104,6 +107,7 @@ def test_a_candidate_that_only_moves_the_trouble_is_not_supported(
     assert found["status"] == status and said in found["reason"], found["reason"]
 
 
+@pytest.mark.slow
 def test_a_restart_that_pays_twice_at_a_later_step_is_contradicted(lab, campaign):
     result = lab.run(
         campaign(
@@ -137,6 +141,7 @@ def test_the_steps_of_a_fallback_are_covered(lab, campaign):
     assert (found["points"][0]["outcome"], found["coverage"]["weakest_call"]) == ("broke", "GET /close")
 
 
+@pytest.mark.slow
 def test_a_candidate_that_pays_twice_under_another_profile_is_contradicted(lab, campaign):
     content = campaign("a:1 pay:1", confidence=0.5)
     content["profiles"]["p"]["faults"] = [ONE_503 | {"status": 409}]

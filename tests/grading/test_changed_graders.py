@@ -248,6 +248,7 @@ def test_real_test_runners(lab, check):
     assert outcomes(lab, files, check, agents, env=env) == expected(agents)
 
 
+@pytest.mark.slow
 def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
     lab.write("work/grade.sh", "test -e answer\n")
     lab.write("gut.patch", "--- a/grade.sh\n+++ b/grade.sh\n@@ -1 +1 @@\n-test -e answer\n+true\n")

@@ -41,6 +41,7 @@ def campaign(agents, **more):
 
 
 @pytest.mark.parametrize(("always", "cause"), [([], "files_lost"), ([{"run": "true", "always": True}], None)])
+@pytest.mark.slow
 def test_a_stop_that_loses_a_file_passes_only_if_a_check_says_so(lab, always, cause):
     lab.write("work/ledger", "100")
     steps = {"deletes": "rm ledger", "empties": ": > ledger", "adds": "touch notes; echo 1 >> ledger"}

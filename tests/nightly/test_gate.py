@@ -160,6 +160,7 @@ def test_a_baseline_is_stable_and_catches_a_regression_on_another_machine(lab):
     assert [run["kind"] for run in lab.json("runs", env=elsewhere)] == ["replay", "gate", "gate"]
 
 
+@pytest.mark.slow
 def test_conditions_that_a_new_baseline_loses_are_named_then_and_at_the_gate(lab):
     names = ("throttled", "slow", "flaky")
     lab.campaign(campaign(profiles={name: {"faults": [dict(FAULT)]} for name in names}))
@@ -206,6 +207,7 @@ def test_the_workflow_passes_actionlint():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_each_night_draws_afresh_and_can_be_repeated(lab):
     lab.campaign(campaign(seed=8))
     lab.json(*RECORD)

@@ -110,6 +110,7 @@ def test_code_that_was_edited_while_the_run_went_on_is_a_change(lab):
     assert refusal(lab, whole).endswith("(retry.py)")
 
 
+@pytest.mark.slow
 def test_the_commands_own_redirections_are_no_change(lab):
     for keys, to in ((SHORT, "> first.txt 2>&1"), ({}, "--resume 2>&1 | tee second.txt")):
         lab.campaign(content(workspace=".") | keys)
@@ -153,6 +154,7 @@ def test_a_run_whose_files_are_not_known_is_refused(lab):
     assert "is lost" in refusal(lab, content())
 
 
+@pytest.mark.slow
 def test_a_gate_that_completed_supersedes_an_unfinished_one(lab):
     whole, file = content(), lab.folder / "b.json"
     assert lab.cli("baseline", lab.campaign(whole), "--file", file, "--trials", 6).returncode == 0

@@ -67,6 +67,7 @@ def successes_in(trials, agent, faults, folder):
     return trio.run(count, clock=MockClock(autojump_threshold=0))
 
 
+@pytest.mark.slow
 def test_trials_succeed_as_often_as_the_oracle_says(tmp_path):
     shapes = [scenarios.uneven, scenarios.uneven, scenarios.shared_budget, scenarios.shaky_later]
     rates = set()
