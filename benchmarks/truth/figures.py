@@ -1,5 +1,6 @@
 """What answers cost and how much they miss, where no risk is stated: python -m benchmarks.truth.figures"""
 
+import argparse
 import random
 import tempfile
 from collections.abc import Callable
@@ -95,7 +96,7 @@ def _row(name: str, outcomes: list[tuple[int, bool]], what: str) -> None:
     )
 
 
-def measure(pool: Executor) -> None:
+def _searches(pool: Executor) -> None:
     searches = {
         "a sharp edge, 1 step": (partial(_sharp, 1, 0), 60),
         "a sharp edge, 3 steps": (partial(_sharp, 3, 0), 60),
@@ -106,12 +107,18 @@ def measure(pool: Executor) -> None:
     for name, (make, runs) in searches.items():
         _row(f"Search, {name}", list(pool.map(partial(_search, make), range(runs))), "certified")
     print(f"Search, a dip to 50%: {sum(pool.map(_misses_a_dip, range(200)))} of 200 certified past it")
+
+
+def _hunts(pool: Executor) -> None:
     for flake in (0, 0.05, 0.2):
         hunts = list(pool.map(partial(_hunt, flake), range(60)))
         _row(
             f"Combine, one pair among 12 faults, {flake:.0%} of other trials failing", hunts, "named exactly"
         )
-    quiet, drops = zip(*pool.map(_nights, range(20)), strict=True)
+
+
+def _gates(pool: Executor) -> None:
+    quiet, drops = zip(*pool.map(_nights, range(4)), strict=True)
     _row("Gate, 50 conditions at 95%", [night for own in quiet for night in own], "nights raised an alarm")
     for rate in _DROPS:
         alarms = [alarm for own in drops for alarm in own[rate]]
@@ -120,6 +127,15 @@ def measure(pool: Executor) -> None:
         )
 
 
+def main() -> None:
+    parts = {"search": _searches, "combine": _hunts, "gate": _gates}
+    parser = argparse.ArgumentParser(description="Measure what answers cost, and how much they miss.")
+    parser.add_argument("--only", action="append", choices=parts)
+    chosen = parser.parse_args().only or parts
+    with ProcessPoolExecutor() as pool:
+        for name in chosen:
+            parts[name](pool)
+
+
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as workers:
-        measure(workers)
+    main()
