@@ -9,10 +9,9 @@ requirements=benchmarks/clients/requirements.txt
 clients=$PWD/.venv/clients
 
 if ! cmp -s "$requirements" "$clients/.python-installed"; then
-    if [ -x .venv/bin/uv ]; then
-        .venv/bin/python -m venv --without-pip "$clients"
-        .venv/bin/uv pip install --quiet --native-tls --compile-bytecode --python "$clients/bin/python" -r "$requirements"
-    else
+    .venv/bin/python -m venv --without-pip "$clients"
+    # uv saves minutes, but reads none of pip's settings.
+    if ! .venv/bin/uv pip install --quiet --system-certs --compile-bytecode --python "$clients/bin/python" -r "$requirements"; then
         .venv/bin/python -m venv "$clients"
         "$clients/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"
     fi
