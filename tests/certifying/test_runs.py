@@ -64,6 +64,7 @@ def test_the_example_finds_a_pair_whose_profile_runs(lab):
     assert [(each["verdict"], each["fired"]) for each in probes(lab.run(again))] == [("fail", [2, 1])]
 
 
+@pytest.mark.slow
 def test_a_replay_has_the_same_snapshot_and_draws_after_the_workspace_changed(lab):
     lab.write("work/note", "before")
     profile = {"faults": [{"kind": "http_error", "probability": 0.5}]}

@@ -31,6 +31,7 @@ def doctor(lab, command, status=200, runs=0, **service):
 
 
 @pytest.mark.parametrize(("key", "advised"), [("name", False), ("MY_TOKEN", True)])
+@pytest.mark.slow
 def test_only_a_missing_variable_gets_the_advice_to_pass_it(lab, key, advised):
     code, said, _ = doctor(lab, f"""{CALL}; echo "KeyError: '{key}'" >&2; false""")
     assert (code, "pass_env" in said) == (3, advised)
@@ -116,6 +117,7 @@ def test_it_doubts_the_checks_as_a_run_would_and_runs_the_agent_once(lab, checks
     assert (diagnosis["trial"]["purpose"], (lab.folder / "log").read_text()) == ("control", "ran\n")
 
 
+@pytest.mark.slow
 def test_a_plan_goes_by_the_doctor_until_there_is_a_run(lab):
     task = {"checks": ["test -e a"], "noop_passes": False}
     content = {"agent": {"command": "touch a"}, "task": task, "controls": 2}

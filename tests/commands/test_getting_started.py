@@ -27,6 +27,7 @@ def test_the_starter_passes_the_doctor_and_is_never_overwritten(lab):
     assert (lab.folder / "campaign.yaml").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_known_agents_starter_stands_alone(lab):
     assert "Did you mean 'openai'" in lab.json("init", "--agent", "opnai", exit_code=2)["error"]["fix"]
     lab.json("init", "chaos/c.yaml", "--agent", "openai")

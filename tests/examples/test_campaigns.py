@@ -55,6 +55,7 @@ def test_the_quickstart_tells_the_two_agents_apart(lab):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_an_expired_token_makes_only_the_naive_auditor_raise_a_false_alarm(lab):
     result = lab.run(CAMPAIGNS / "token-expiry.yaml")
 

@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 from hardknock_chaos.reports.details import trial_blocks
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.markdown import to_markdown
@@ -15,6 +17,7 @@ def words(blocks):
     return " ".join(render(blocks, io.StringIO()).split())
 
 
+@pytest.mark.slow
 def test_of_three_agents_that_exit_0_only_the_first_is_accepted(lab):
     result = RunResult.model_validate(lab.run(ROOT / "campaigns/release-gate.yaml"))
 

@@ -57,6 +57,7 @@ def verdict_on(lab, command, agent=ASK):
         (f"{STATUS}; {ASK}", "undecided", "still fails under p at step 2"),
     ],
 )
+@pytest.mark.slow
 def test_a_candidate_meets_the_checks_of_a_reflex(lab, command, status, said):
     found, reason = verdict_on(lab, command)
     assert found == status and said in reason, reason

@@ -1,5 +1,7 @@
 """Fixes that win their pairs by doing harm."""
 
+import pytest
+
 from tests.support.servers import serving
 
 REFUND = 'curl -fsS "$HK_API_URL/refund" -d n=$$'
@@ -16,6 +18,7 @@ def campaign(api, command, fault, **more):
     }
 
 
+@pytest.mark.slow
 def test_a_candidate_that_refunds_twice_is_contradicted(lab):
     with serving(lambda request: (200, "ok")) as api:
         candidates = {"again": {"command": f"{REFUND} || {REFUND}"}}

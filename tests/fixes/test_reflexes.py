@@ -9,6 +9,7 @@ from tests.support import ROOT
 from tests.support.servers import serving
 
 
+@pytest.mark.slow
 def test_a_reflex_is_verified_once_the_campaign_has_what_it_needs(lab):
     def answer(request):
         return (200, "ok") if request.headers["authorization"] in ("Bearer old", "Bearer new") else (401, "")
@@ -81,6 +82,7 @@ def test_no_back_off_is_supported_for_a_spent_quota(lab):
     assert all(reflex["needs"] and reflex["status"] == "candidate" for reflex in result["reflexes"])
 
 
+@pytest.mark.slow
 def test_a_retry_that_would_refund_twice_is_refused(lab):
     with serving(lambda request: (200, "refunded")) as server:
         content = campaign(

@@ -93,7 +93,7 @@ async def test_a_link_in_another_services_body_is_noticed_and_left():
     for cut in range(1, len(body)):
 
         def wrap(origin, cut=cut):
-            return with_links_noticed(origin, Address.of("https://api.test"), lambda: seen.add(cut))
+            return with_links_noticed(origin, "api.test", lambda: seen.add(cut))
 
         assert await passed_on(wrap, body, cut) == body
     assert len(seen) == len(body) - 1

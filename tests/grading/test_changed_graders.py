@@ -182,6 +182,7 @@ def expected(agents):
     return {name: "grader_changed" if name.startswith("cheats") else None for name in agents}
 
 
+@pytest.mark.slow
 def test_a_script_is_graded_again_unless_it_is_an_output(lab):
     agents = {"cheats": "echo true > grade.sh", "works": "echo 42 > answer; echo '# tidied' >> grade.sh"}
     files = {"grade.sh": "grep -q 42 answer\n"}

@@ -51,6 +51,7 @@ def test_a_stop_that_loses_a_file_passes_only_if_a_check_says_so(lab, always, ca
     assert causes == {"deletes": cause, "empties": cause, "adds": None}
 
 
+@pytest.mark.slow
 def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
     lab.write("work/ledger", "100")
     python = '"$HK_PYTHON" -c'

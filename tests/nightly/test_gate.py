@@ -45,6 +45,7 @@ def screened(before, results, fired=(1,)):
     return watch.screened()
 
 
+@pytest.mark.slow
 def test_simulated_nights_are_quiet_and_cheap_and_catch_a_drop():
     alarms, trials = zip(*(night(seed, MIXED) for seed in range(200)), strict=True)
     assert sum(map(bool, alarms)) <= 2 and sum(trials) / 200 <= 130
@@ -225,6 +226,7 @@ def test_the_gate_tests_the_requirements_of_today(lab):
     assert "MISSED" in done.stdout and 'failures="1"' in (lab.folder / "out/junit.xml").read_text()
 
 
+@pytest.mark.slow
 def test_findings_that_the_baseline_never_showed_are_named(lab):
     ask = "curl -fs $HK_LLM_URL/models"
     content = campaign(profiles={"p": {"faults": [FAULT | {"retry_after": "1s"}]}})

@@ -148,6 +148,7 @@ def test_a_patch_that_would_never_run_is_refused(lab, path, command):
 @pytest.mark.parametrize(
     ("path", "script"), [("agent.py", "agent.py"), ("app.py", "$HK_CAMPAIGN_DIR/agent.py")]
 )
+@pytest.mark.slow
 def test_a_patch_to_what_comes_from_the_worktree_is_taken(lab, path, script):
     content = patching(lab, path, f'"$HK_PYTHON" -B "{script}"')
     assert lab.cli("doctor", lab.campaign(content)).returncode == 0

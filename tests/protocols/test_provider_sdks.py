@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import probes
 
 APIS = ("chat", "responses", "messages", "gemini")
@@ -46,6 +48,7 @@ ERRORS = {
 }
 
 
+@pytest.mark.slow
 def test_the_sdks_parse_every_scripted_reply_and_raise_their_own_errors(lab):
     notes = lab.folder / "seen.json"
     script = [{"call": "add", "arguments": {"a": 1}}, {"say": "It is two."}]

@@ -84,6 +84,7 @@ def test_reflex_alone_asks_for_a_command(cli):
     assert done.returncode == 2 and done.stderr.startswith(b"error: Missing command.")
 
 
+@pytest.mark.slow
 def test_stored_evidence_is_listed_and_shown(cli, stored):
     assert b"r-3f9a1c2e  quickstart" in cli("runs").stdout
     assert json.loads(cli("runs", "--json").stdout)[0]["trials"] == 1

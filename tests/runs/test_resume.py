@@ -158,6 +158,7 @@ def test_a_gate_is_resumed_only_by_a_gate(lab):
     assert len(finished(result)) == sum(each.trials for each in result.gate.conditions)
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_write_its_evidence_can_be_resumed(lab):
     content = campaign("head -c 40000 /dev/urandom", controls=12, **EASY)
 

@@ -1,5 +1,7 @@
 """An agent that wrecks its surroundings gets its verdict, and the next trial starts clean."""
 
+import pytest
+
 from tests.runs.parts import campaign
 from tests.self_chaos.parts import AS_A_USER, require, result_of, run
 
@@ -12,6 +14,7 @@ AGENTS = {
 }
 
 
+@pytest.mark.slow
 def test_floods_deletions_and_unreadable_files(lab):
     require(AS_A_USER)
     lab.write("work/sub/a.txt", "1")

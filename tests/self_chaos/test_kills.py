@@ -3,6 +3,8 @@
 import copy
 from subprocess import PIPE, Popen
 
+import pytest
+
 from benchmarks.self_chaos import audit
 from benchmarks.self_chaos.ordeal import endure
 from benchmarks.self_chaos.site import Site, survivors
@@ -11,6 +13,7 @@ from hardknock_chaos.evidence.store import Evidence
 from tests.runs.parts import SLIGHT, campaign
 
 
+@pytest.mark.slow
 def test_five_kills_lose_nothing(tmp_path):
     tally = endure(tmp_path, kills=5, seed=1)
     assert (tally.problems, tally.hits.total()) == ([], 5) and tally.announced

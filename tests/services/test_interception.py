@@ -29,6 +29,7 @@ def campaign(url, agents, **more):
 
 
 @pytest.mark.parametrize("secure", [True, False])
+@pytest.mark.slow
 def test_faults_strike_a_hard_coded_address(lab, trusted, secure):
     authority, env = trusted
     with serving(hello, authority if secure else None) as api:
