@@ -6,7 +6,7 @@ from hardknock_chaos.gateway.sink import Origin, Sink
 from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Response, json_response
+from hardknock_chaos.protocols.messages import Response, header, json_response
 
 UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
 
@@ -22,7 +22,8 @@ class Refused(Exception):
             return mcp.failed_result(call.request, text)
         if call.request.method == mcp.STDIO:
             return mcp.rpc_error(call.request, mcp.INVALID_REQUEST, text)
-        return json_response(403, {"error": {"message": text, "type": "forbidden", "code": "forbidden"}})
+        status = 426 if header(call.request.headers, "upgrade") else 403  # so that it falls back to HTTP
+        return json_response(status, {"error": {"message": text, "type": "forbidden", "code": "forbidden"}})
 
 
 class Gate(Protocol):

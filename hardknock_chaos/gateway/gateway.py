@@ -14,7 +14,7 @@ from hardknock_chaos.gateway.http_server import Handler, serve_http
 from hardknock_chaos.gateway.lane import Lane, LaneSettings
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
-from hardknock_chaos.gateway.sink import Origin, Sink
+from hardknock_chaos.gateway.sink import Origin, Sink, deliver
 from hardknock_chaos.gateway.stdio import serve_shim
 from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServerFrom
 from hardknock_chaos.gateway.stragglers import Stragglers
@@ -22,10 +22,14 @@ from hardknock_chaos.gateway.transfer import HungUp
 from hardknock_chaos.gateway.upstream import Upstream
 from hardknock_chaos.history import Noted
 from hardknock_chaos.loopback import LOOPBACK
-from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.recognise import recognise
 
 _DRAIN_LIMIT = 1.5
+# Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
+_NO_WEBSOCKET = Response(
+    426, (("content-type", "text/plain"),), b"WebSocket is not available here; use HTTP.\n"
+)
 
 Serve = Callable[[trio.SocketStream], Awaitable[None]]
 
@@ -145,8 +149,18 @@ class Gateway:
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 
 
-def handler(lane: Lane, origin: Origin, protocol: str | None, *, is_aside: bool = False) -> Handler:
+def handler(
+    lane: Lane,
+    origin: Origin,
+    protocol: str | None,
+    *,
+    is_aside: bool = False,
+    passes_websocket: bool = False,
+) -> Handler:
     async def handle(request: Request, sink: Sink) -> None:
-        await lane.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
+        if not passes_websocket and header(request.headers, "upgrade"):
+            await deliver(_NO_WEBSOCKET, sink, "gateway")
+        else:
+            await lane.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
 
     return handle

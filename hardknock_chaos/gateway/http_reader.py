@@ -61,7 +61,9 @@ class MessageHead:
 
     def end_to_end(self) -> Headers:
         """The headers that a proxy passes on."""
-        return tuple([pair for pair in self.headers if pair[0].lower() not in _HOP_BY_HOP])
+        is_handshake = self.status in (0, 101) and self.wants_websocket
+        dropped = _HOP_BY_HOP - {"connection", "upgrade"} if is_handshake else _HOP_BY_HOP
+        return tuple([pair for pair in self.headers if pair[0].lower() not in dropped])
 
 
 def encode_head(first_line: str, headers: Headers) -> bytes:
@@ -74,6 +76,8 @@ class HttpReader:
         self.last_arrival: float | None = None
         """Of what was read last, if the socket is stamped."""
         self.is_mid_message = False
+        self.after_upgrade = b""
+        """What was read beyond a WebSocket handshake. It is not HTTP."""
         self._stream = stream
         self._stamped = stream if isinstance(stream, trio.SocketStream) and is_stamped(stream) else None
         self._parser = (
@@ -125,7 +129,8 @@ class HttpReader:
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
-            self._decline_upgrade(data[upgrade.args[0] :])
+            self.after_upgrade = data[upgrade.args[0] :]
+            self._decline_upgrade(self.after_upgrade)
         except httptools.HttpParserError as error:
             self._garbage = BadMessage(str(error))  # what came before it is still read first
         self._bytes_without_progress = 0 if self._ready else self._bytes_without_progress + len(data)
@@ -141,7 +146,7 @@ class HttpReader:
         if isinstance(head, MessageHead) and header(head.headers, "upgrade") and not head.wants_websocket:
             self._ready.pop()
             self._ready.pop()
-            self._parser = httptools.HttpRequestParser(self)
+            self._parser, self.after_upgrade = httptools.HttpRequestParser(self), b""
             first_line = f"{head.method} {head.target} HTTP/{head.version}"
             self._feed(encode_head(first_line, without(head.headers, "upgrade", "http2-settings")) + rest)
 

@@ -8,6 +8,7 @@ import trio
 from hardknock_chaos.gateway import transfer
 from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.splice import splice
 from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.protocols.dialect import phrase
 from hardknock_chaos.protocols.messages import Request, Response, without
@@ -28,7 +29,10 @@ class HttpSink(Sink):
 
     def __init__(self, stream: trio.abc.SendStream, request: MessageHead | None) -> None:
         self.under_way, self.ended = trio.Event(), trio.Event()
-        self.keep_alive = bool(request and request.keep_alive and request.version == "1.1")
+        self.keep_alive = bool(
+            request and request.keep_alive and request.version == "1.1" and not request.wants_websocket
+        )
+        self.switched: tuple[trio.abc.Stream, bytes] | None = None
         self._stream = stream
         self._is_head_request = bool(request and request.method == "HEAD")
         self._may_chunk = bool(request and request.version == "1.1")
@@ -39,7 +43,8 @@ class HttpSink(Sink):
         self.under_way.set()
 
     async def start(self, head: Head) -> None:
-        self._bodiless = self._is_head_request or head.status in (204, 304)
+        self._bodiless = self._is_head_request or head.status in (101, 204, 304)
+        self.switched = head.switched
         headers = head.headers
         if not self._bodiless:
             headers = without(headers, "content-length")
@@ -48,7 +53,7 @@ class HttpSink(Sink):
                 headers += (("content-length", str(head.length)),)
         if self._chunked:
             headers += (("transfer-encoding", "chunked"),)
-        if not self.keep_alive:
+        if not self.keep_alive and not self.switched:
             headers += (("connection", "close"),)
         self._unsent = encode_head(f"HTTP/1.1 {head.status} {phrase(head.status)}", headers)
         if head.length is None or head.is_stream:  # otherwise the body follows at once, in the same write
@@ -76,12 +81,20 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[Http
     Its reader is among `readers` meanwhile."""
     readers.add(reader := HttpReader(stream, of_requests=True))
     try:
-        await _serve(stream, reader, handle)
+        last = await _serve(stream, reader, handle)
     finally:
         readers.remove(reader)
+    if last and last.switched:
+        service, unsent = last.switched
+        with suppress(*STREAM_ERRORS):
+            async with service:
+                await stream.send_all(unsent)
+                await service.send_all(reader.after_upgrade)
+                await splice(stream, service)
 
 
-async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -> None:
+async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -> HttpSink | None:
+    """Gives the sink of the last request."""
     send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
 
     async def answer_each() -> None:
@@ -111,6 +124,8 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
                     send.send_nowait((request, sink))
                 except trio.WouldBlock:
                     await send.send((request, sink))
+                if head.wants_websocket:
+                    break
         except _Refused as refusal:
             await send.send((refusal.response, HttpSink(stream, None)))
         except (HungUp, *STREAM_ERRORS):
@@ -119,6 +134,7 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
                 if sink:
                     await sink.under_way.wait()
             nursery.cancel_scope.cancel()
+    return sink
 
 
 async def _read_head(reader: HttpReader) -> MessageHead:
@@ -126,9 +142,6 @@ async def _read_head(reader: HttpReader) -> MessageHead:
         head = await reader.head()
     except BadMessage as error:
         raise _Refused(400, f"Bad request: {error}") from error
-    if head.wants_websocket:
-        # Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
-        raise _Refused(426, "WebSocket is not available here; use HTTP.")
     if head.method == "CONNECT":
         raise _Refused(405, "This address is not a proxy.")
     return head

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+import trio
+
 from hardknock_chaos.history import Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
@@ -17,6 +19,8 @@ class Head:
     """Of the body, where that is known up front."""
     source: Source = "service"
     permanent: bool = False
+    switched: tuple[trio.abc.Stream, bytes] | None = None
+    """After a 101, the service's connection and what was read from it too soon. The last sink closes it."""
     is_stream: bool = field(init=False)
     """Its body is server-sent events, and each piece of it is one whole event."""
 

@@ -14,6 +14,8 @@ async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
                 await destination.send_all(data)
             if isinstance(destination, trio.abc.HalfCloseableStream):
                 await destination.send_eof()
+            else:  # TLS can tell of an end only by closing
+                nursery.cancel_scope.cancel()
         except STREAM_ERRORS:
             nursery.cancel_scope.cancel()
 

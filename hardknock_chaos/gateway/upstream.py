@@ -21,7 +21,15 @@ from hardknock_chaos.gateway.transfer import STREAM_ERRORS, HungUp
 from hardknock_chaos.gateway.vetting import Vetting
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Request, dig, inflater, json_response, parse_json, without
+from hardknock_chaos.protocols.messages import (
+    Request,
+    dig,
+    header,
+    inflater,
+    json_response,
+    parse_json,
+    without,
+)
 from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.units import rough_duration
 
@@ -136,7 +144,8 @@ class Upstream:
                 if not resends:  # the agent sent it once
                     sink.reached()
                 while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
-                    pass
+                    if head.status == 101 and header(call.request.headers, "upgrade"):
+                        break
             except BaseException as error:
                 await trio.aclose_forcefully(connection.stream)
                 went_stale = isinstance(error, _NoAnswer) and connection.idle_since is not None
@@ -176,9 +185,11 @@ class Upstream:
         return result
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
-        bodiless = call.request.method == "HEAD" or message.status in (204, 304)
+        bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
         headers = led_back(message.end_to_end(), call.request, self.address)
         head = Head(message.status, headers, 0 if bodiless else message.length)
+        if head.status == 101:
+            head.switched = (connection.stream, connection.reader.after_upgrade)
         if call.facts.generates and head.status == 200 and not self._is_ours:
             sink = Vetting(sink, call, self._about)
         reusable = False
@@ -201,7 +212,7 @@ class Upstream:
             if reusable:
                 connection.idle_since = trio.current_time()
                 self._idle.append(connection)
-            else:
+            elif not head.switched:
                 await trio.aclose_forcefully(connection.stream)
         await sink.finish()
 

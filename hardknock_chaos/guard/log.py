@@ -11,7 +11,7 @@ from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.evidence.firings import Firing, save_firings
 from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted
+from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted, Replied
 from hardknock_chaos.redaction import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.text import one_line
@@ -41,6 +41,8 @@ class Log(Recorder):
             self._note_firing(event)
         elif isinstance(event, Billed):
             self._check_model(event.answered or event.asked)
+        elif isinstance(event, Replied) and event.status == 101 and self.reflexes:
+            self.warn("the command opened a WebSocket. No reflex acts on what passes inside it.")
         elif isinstance(event, Noted) and (event.spoils or event.code in ("refresh_failed", "outage")):
             self.warn(event.text)
         return event

@@ -15,7 +15,7 @@ from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Reading
-from hardknock_chaos.protocols.messages import json_object
+from hardknock_chaos.protocols.messages import header, json_object
 from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
 
 
@@ -49,6 +49,11 @@ class Enforcer:
         book, label = self._rulebook, Exchange(requested).label
         if hides_a_tool_call(call):
             raise self._refusal(UNCHECKABLE)
+        if header(call.request.headers, "upgrade") and self._looks_into_messages(requested.service):
+            raise self._refusal(
+                "A `forbid` rule on a tool or a model cannot be checked inside a WebSocket. "
+                f"If the rule is not meant for {requested.service}, give it a `service`."
+            )
         runs = (*call.facts.subcommands, *call.facts.possible_methods)
         requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
         if any(book.fits(rule.call, requested) for rule in book.rules):
@@ -57,6 +62,10 @@ class Enforcer:
             await self._carry_once(requested, origin, call, sink)
         else:
             await origin(call, sink)
+
+    def _looks_into_messages(self, service: str) -> bool:
+        patterns = filter(None, (rule.call or rule.twice for rule in self._rulebook.rules))
+        return any((each.tool or each.model) and each.service in (None, service) for each in patterns)
 
     async def _carry_once(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
         name, key = f"{requested.step} {requested.service}", call.idempotency_key

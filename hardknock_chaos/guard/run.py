@@ -105,13 +105,15 @@ async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExit
         nursery=nursery,
         cleanup=cleanup,
         variables=campaign_variables(campaign) | given,
+        is_guarded=True,
     )
 
 
 async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> int:
     campaign, gate = duty.campaign, None
-    if rules := [rule for rule in campaign.tasks[duty.task].forbid if not rule.change]:
-        gate = stage.cleanup.enter_context(closing(Enforcer(Rulebook.of(rules, campaign), log.note_refusal)))
+    rulebook = Rulebook.of(campaign.tasks[duty.task].forbid, campaign)
+    if not all(rule.change for rule in rulebook.rules):
+        gate = stage.cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
     treatments = [
         Treatment(id=each.id, service=each.scope.service, strategy=each.strategy) for each in log.reflexes
     ]
@@ -120,7 +122,6 @@ async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> i
     for text in _differences_from_a_trial(duty):
         log.warn(text)
     command = Command(argv, environment(stage, log.warn), armed_on(None, treatments), log)
-    rulebook = Rulebook.of(campaign.tasks[duty.task].forbid, campaign)
     files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, stage.cwd)
     stage.gateway.arm()
     exit_code = await command.run()

@@ -32,7 +32,7 @@ async def open_services(
 ) -> None:
     """Every service has its address before any starts, since they may call each other.
 
-    With no `deck` this is no trial, and nothing is replayed or reset."""
+    With no `deck`, nothing is replayed or reset."""
     http = HttpServices(stage, deck)
     forms = {
         "stdio": partial(stdio.add, stage),

@@ -52,6 +52,8 @@ class Stage:
     cleanup: AsyncExitStack
     variables: Variables
     """Those that every party gets. Services add their addresses."""
+    is_guarded: bool = False
+    """A real job under `guard`, and no trial."""
     charge: Callable[[Billed], None] = lambda bill: None
     toxiproxy: Toxiproxy | None = None
     agent_variables: Variables = field(default_factory=dict)

@@ -35,7 +35,7 @@ class HttpServices:
         self._deck = deck
         self._cookies = Cookies()
         passed = {name.lower() for name in stage.agent.pass_env}
-        stage.gateway.uses_http_proxy = deck is None or not passed.isdisjoint(("http_proxy", "all_proxy"))
+        stage.gateway.uses_http_proxy = stage.is_guarded or not passed.isdisjoint(("http_proxy", "all_proxy"))
 
     async def add(self, settings: LaneSettings, service: Service) -> None:
         stage, name = self._stage, settings.service
@@ -46,8 +46,9 @@ class HttpServices:
         if self._deck:
             origin = self._deck.around(name, origin)
         lane = stage.gateway.add_lane(settings)
-        handle = handler(lane, origin, service.protocol)
-        if self._deck is None:
+        is_real = stage.is_guarded and service.form != "script"
+        handle = handler(lane, origin, service.protocol, passes_websocket=is_real)
+        if stage.is_guarded:
             handle = with_outages_unanswered(
                 handle, lambda text: stage.recorder.add(Noted(text=text, code="outage"))
             )
@@ -89,7 +90,7 @@ class HttpServices:
         """A control counts too if a profile strikes the service, so that the run stops at its cheapest."""
         patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
         profiles = self._stage.campaign.profiles.values()
-        return self._deck is not None and bool(
+        return not self._stage.is_guarded and bool(
             settings.schedules
             or any(each.service in (None, settings.service) for each in patterns)
             or any(fault.service == settings.service for each in profiles for fault in each.faults)
