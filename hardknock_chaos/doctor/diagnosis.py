@@ -98,11 +98,7 @@ def diagnose(
         ]
     problems += [
         *_bypasses(observed),
-        *(
-            Caveat(code="trial_note", text=note.text)
-            for note in history.of(Noted)
-            if note.text not in trial.reason
-        ),
+        *(_of_note(campaign, note) for note in history.of(Noted) if note.text not in trial.reason),
     ]
     if trial.succeeded:
         said = {problem.text for problem in problems}
@@ -207,13 +203,23 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
         if service.url:
             fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)
             fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."
-    is_struck = any(fault.service == name for each in campaign.profiles.values() for fault in each.faults)
     return Caveat(
         code="service_not_reached",
         text=f"The agent never reached {name} through the gateway.",
         fix=fix,
-        unsound=is_struck or reached_none,
+        unsound=_is_struck(campaign, name) or reached_none,
     )
+
+
+def _of_note(campaign: Campaign, note: Noted) -> Caveat:
+    if note.code == "links_to_itself" and _is_struck(campaign, note.service):
+        text = f"{note.text} Until then, a run's trials are inconclusive."
+        return Caveat(code="unseen_call", text=text, unsound=True)
+    return Caveat(code="trial_note", text=note.text)
+
+
+def _is_struck(campaign: Campaign, service: str | None) -> bool:
+    return any(fault.service == service for each in campaign.profiles.values() for fault in each.faults)
 
 
 def _bypasses(observed: Observed) -> Iterator[Caveat]:

@@ -238,6 +238,7 @@ class Noted(Event):
     text: str
     spoils: Literal["inconclusive", "error"] | None = None
     request: int | None = None
+    service: str | None = None
     warns: bool = False
     """The run's summary repeats it."""
     code: str | None = None

@@ -50,6 +50,21 @@ def test_an_agent_that_reaches_no_service_is_not_ready(lab):
     assert "Problem: The agent never reached api" in said
 
 
+@pytest.mark.parametrize(
+    ("intercept", "struck", "code"), [(False, "api", 3), (False, "b", 0), (True, "api", 0)]
+)
+def test_links_that_would_spoil_a_run_are_foreseen(lab, intercept, struck, code):
+    with serving(lambda request: (200, f"{api.url}/x/7")) as api:
+        content = {
+            "agent": {"command": f'{CALL} "$HK_B_URL"'},
+            "services": {"api": {"url": api.url, "intercept": intercept}, "b": {"url": f"{api.url}/b"}},
+            "profiles": {"p": {"faults": [{"kind": "rate_limit", "service": struck, "times": 1}]}},
+        }
+        diagnosis = visit(load_campaign(lab.campaign(content)), None, None, Silence())
+    assert diagnosis.exit_code == code
+    assert any("Give api `intercept: true`" in each.text for each in diagnosis.problems) != intercept
+
+
 def test_replayed_replies_are_named(lab):
     code, said, requests = doctor(lab, CALL, runs=1, replay="all", cassette="api.json")
     assert (code, requests) == (0, 1)

@@ -77,20 +77,23 @@ class HttpServices:
             return with_port_hidden(self._cookies.around(upstream, upstream.address), port)
         upstream = stage.gateway.upstream(name, service.resolved_address(), is_ours=False)
         origin = self._cookies.around(upstream, upstream.address)
-        if not self._is_watched(settings) or service.intercept or stage.campaign.isolation == "sandbox":
+        if stage.is_guarded or service.intercept or stage.campaign.isolation == "sandbox":
             return origin
         text = (
             f"Replies of {name} hold links to its real address. An agent that follows one meets no fault, "
             f"and `forbid` does not see it. Give {name} `intercept: true`."
         )
-        note = cache(lambda: stage.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call")))
+        noted = Noted(text=text, service=name, code="links_to_itself")
+        if self._is_watched(settings):
+            noted = Noted(text=text, spoils="inconclusive", code="unseen_call")
+        note = cache(lambda: stage.recorder.add(noted))
         return with_links_noticed(origin, f"{upstream.address.authority}{service.base_path()}", note)
 
     def _is_watched(self, settings: LaneSettings) -> bool:
         """A control counts too if a profile strikes the service, so that the run stops at its cheapest."""
         patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
         profiles = self._stage.campaign.profiles.values()
-        return not self._stage.is_guarded and bool(
+        return bool(
             settings.schedules
             or any(each.service in (None, settings.service) for each in patterns)
             or any(fault.service == settings.service for each in profiles for fault in each.faults)
