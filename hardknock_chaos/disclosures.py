@@ -104,6 +104,10 @@ _PARAMETER = re.compile(r"""(?:\]|%5D)?=([^&\s"'<>\\#]*[^&\s"'<>\\#).,;])""")
 _ASSIGNED = re.compile(
     r"""(?: ?= ?|: +)(?i:(?:bearer|basic|token) +)?(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'\\,;&]+))"""
 )
+_LITERAL = re.compile(  # after a name, which may be a subscript or have a type
+    r"""(?:\\*["']\])?(?: *(?::=|=>|={1,3}|:)|: *[\w.&|\[\] ]{1,40}=) *"""
+    r"""[bru]?(\\*["'])(?![ +,.;)])((?:(?!\1)[^\n\\]){1,200})\1"""
+)
 _ARGUMENT = re.compile(r""" ([^\s"'\\]+)""")
 _WEBHOOKS = {
     "hooks.slack.com": re.compile(r"[\w.]+(?:\\?/\w+){3,4}\\?/(\w{16,})"),
@@ -198,9 +202,11 @@ def with_fields(value: Any, change: Callable[[str], str], name: str = "") -> Any
     return value
 
 
-def in_text(text: str) -> list[Found]:
-    """In JSON, URLs, forms, multipart, XML, header lines and settings. In order, and with no overlap."""
-    return _in_order({*_named(text), *_shaped(text), *_unnamed_passwords(text)})
+def in_text(text: str, *, literals: bool = False) -> list[Found]:
+    """In JSON, URLs, forms, multipart, XML, header lines and settings. In order, and with no overlap.
+
+    With `literals`, also in source code, where one may as well be a test's made-up password."""
+    return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text)})
 
 
 def by_shape(text: str) -> list[Found]:
@@ -267,7 +273,7 @@ def _positions(word: str, text: str) -> Iterator[int]:
         at = text.find(word, at + len(word))
 
 
-def _named(text: str) -> Iterator[Found]:
+def _named(text: str, literals: bool) -> Iterator[Found]:
     lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` may change the length
     for hint in _HINTS:
         for at in _positions(hint, lowered) if hint in lowered else ():
@@ -277,6 +283,20 @@ def _named(text: str) -> Iterator[Found]:
                 if _what_it_says(name := text[start : rest.end()], "header"):
                     yield from _value_of(name, text, start, rest.end())
                     yield from _items_of(name, text, rest.end())
+                    if literals and (found := _LITERAL.match(text, rest.end())):
+                        yield from _literal_of(name, found)
+
+
+def _literal_of(name: str, found: re.Match[str]) -> Iterator[Found]:
+    """Code also keeps the names of variables and headers, and the labels of forms, under such a name."""
+    bare = without_scheme(found[2])
+    as_a_name = re.sub(r"^[Xx]-.*-| ", "_", bare.rstrip(": ")).strip("_")
+    if (
+        is_secret(name, bare, "field")
+        and not _names_a_secret(as_a_name)
+        and not _SCHEME.fullmatch(f"{bare} ")
+    ):
+        yield Found(found.end(2) - len(bare), found.end(2), bare)
 
 
 def _items_of(name: str, text: str, end: int) -> Iterator[Found]:

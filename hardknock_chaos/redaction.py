@@ -6,7 +6,7 @@ import re
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -16,6 +16,7 @@ from hardknock_chaos.sensitivity import Sensitivity, is_hard_to_guess, is_token,
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
 _SHORTEST_STUB = 4
+_SHORTEST_DISTINCT = 6
 _TELLING_PART = 16
 _WORD = 8
 _SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
@@ -40,7 +41,7 @@ class Redactor:
         self._quoted: set[str] = set()
         """Those of the found that only a prompt or output has named. They may be part of a program."""
         self._generated: list[str] = []
-        self._find = disclosures.in_text
+        self._find: Callable[[str], list[disclosures.Found]] = partial(disclosures.in_text, literals=True)
         self._most_added = most_added
 
     def __bool__(self) -> bool:
@@ -105,17 +106,21 @@ class Redactor:
 
     def notice_within(self, document: Any) -> None:
         """Adds the secrets of a JSON value that a service was sent or has answered."""
-        self.add_found(each for each in _values_in(document) if not self._was_generated(each))
+        if values := _values_in(document, literals=True):
+            self.add_found(values, quoted=True)
+            self.add_found(each for each in _values_in(document) if not self._was_generated(each))
 
-    def notice_prompt(self, document: Any) -> None:
-        """A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
-        if not (values := _values_in(document)):
-            return
+    def notice_prompt(self, document: Any) -> list[str]:
+        """Adds its secrets, and gives them.
+
+        A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
+        values = _values_in(document, literals=True)
         self.add_found(values, quoted=True)
         if unsure := self._quoted.intersection(values):
             variables = "\n".join(line for text in _texts(document) for line in _VARIABLE_LINE.findall(text))
             real = (each for each in unsure if is_hard_to_guess(each) or each in variables)
             self.add_found(each for each in real if not self._was_generated(each))
+        return values
 
     def notice_generated(self, document: Any) -> None:
         """What a model made up does not become a secret when a later request repeats it."""
@@ -248,6 +253,11 @@ class Redactor:
         return [self._in_texts(item) for item in value] if isinstance(value, list) else value
 
 
+def is_distinct(value: str) -> bool:
+    """Whether a text that holds it can be taken to mean it."""
+    return len(value) >= _SHORTEST_DISTINCT and not _A_WORD.fullmatch(value)
+
+
 def found_label(value: str, label: Callable[[str], str] | None) -> str:
     """`label` is quick, so it is only for what cannot be guessed: a reply may list a thousand signed URLs."""
     if label is None:
@@ -255,7 +265,7 @@ def found_label(value: str, label: Callable[[str], str] | None) -> str:
     return label(value) if is_hard_to_guess(value) else label_of(value)
 
 
-def _values_in(document: Any) -> list[str]:
+def _values_in(document: Any, *, literals: bool = False) -> list[str]:
     values: list[str] = []
 
     def note(value: str) -> str:
@@ -263,7 +273,9 @@ def _values_in(document: Any) -> list[str]:
         return value
 
     disclosures.with_fields(document, note)
-    return values + [each.value for each in disclosures.in_text("\n".join(_texts(document)))]
+    return values + [
+        each.value for each in disclosures.in_text("\n".join(_texts(document)), literals=literals)
+    ]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import ambiguous_parameters, pairs_without_credentials
@@ -17,7 +17,7 @@ from hardknock_chaos.recordings.places import Places, with_leaves, with_texts
 from hardknock_chaos.recordings.replies import texts_of
 from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
-from hardknock_chaos.redaction import REDACTED, Redactor
+from hardknock_chaos.redaction import REDACTED, Redactor, found_label, is_distinct
 from hardknock_chaos.sensitivity import CREDENTIAL_NAME, Sensitivity, label_of, may_hold_a_secret
 
 _UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
@@ -47,6 +47,8 @@ class Normaliser:
         self._given_ids = set(_UUID.findall(prompt))
         self._base_path = base_path
         self._redactor = redactor
+        self._shown: dict[str, str] = {}
+        """By label, the secrets that the agent has shown its model. A replay gives them back to it."""
 
     def learn(self, reply: Reply) -> set[str]:
         """An id that the service handed out is the same in every trial, so another one is a difference."""
@@ -55,7 +57,7 @@ class Normaliser:
         return handed_out
 
     def question(self, call: Call, places: Places, span: Span) -> tuple[Question, Places]:
-        """The request as it is matched, and the places with its fresh ids added, for its reply."""
+        """The request as it is matched, and the places for its reply, with fresh ids and secrets added."""
         times = Times(span)
         fresh: dict[str, str] = {}
         tagged: list[str] = []
@@ -63,7 +65,10 @@ class Normaliser:
         self._redactor.confirm(_named_as_credentials(call.request, document))
         asks_a_model = selectors.asks_a_model(call, document)
         labelled = Sensitivity.NAMED if asks_a_model else Sensitivity.UNSURE
-        self._notice(call, document)
+        for value in filter(is_distinct, self._notice(call, document)):
+            if json.dumps(value) == f'"{value}"':  # so it fits into a tool call's arguments as it is
+                spellings = (value, quote(value, safe=""))
+                self._shown |= {found_label(each, details.label_for): each for each in spellings}
 
         def numbered(found: re.Match[str]) -> str:
             if found[0] in self._given_ids:
@@ -88,7 +93,7 @@ class Normaliser:
         question = Question(
             method=call.request.method, target=target, body=body, details=unsure, selectors=chosen
         )
-        return question, Places(places.values | {name: id for id, name in fresh.items()})
+        return question, Places(places.values | self._shown | {name: id for id, name in fresh.items()})
 
     def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
         return self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
@@ -102,12 +107,13 @@ class Normaliser:
         """Finds its secrets, so that they are hidden in the exchanges before it too."""
         self._notice(call, walkable(json_value(call.request.headers, call.request.body, b"{", b"[")))
 
-    def _notice(self, call: Call, document: Any) -> None:
+    def _notice(self, call: Call, document: Any) -> list[str]:
+        """Gives the secrets of a prompt."""
         if selectors.has_a_prompt(call, document):
-            self._redactor.notice_prompt(document)
-        else:
-            body = call.request.body
-            self._redactor.notice_within(body.decode(errors="replace") if document is None else document)
+            return self._redactor.notice_prompt(document)
+        body = call.request.body
+        self._redactor.notice_within(body.decode(errors="replace") if document is None else document)
+        return []
 
     def _without_named(self, body: Any, labelled: Sensitivity) -> Any:
         """A model reads what is nested in the body. An `api_key` at the top is for its server."""

@@ -6,17 +6,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-_MARK = re.compile(r"<hk:([\w.]+)>")
+_MARK = re.compile(r"<hk:([\w.]+)>|\[redacted-[0-9a-f]{6}\]")
 _OWN = re.compile(r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CAMPAIGN_DIR|PYTHON\w*|\w+_(URL|COMMAND|ADDRESS))")
 _LOOPBACK = re.compile(r"http://(127\.0\.0\.1:\d+)")
 _SHORTEST = 6  # a shorter value, such as /tmp, turns up in texts that are not about it
 
 
 class Places:
+    """A value whose name is a secret's label has that label as its mark."""
+
     def __init__(self, values: Mapping[str, str]) -> None:
         self.values = dict(values)
         self._names = {
-            spelling: name for name in sorted(values, reverse=True) for spelling in _spellings(values[name])
+            spelling: name
+            for name in sorted(values, reverse=True)
+            for spelling in ({values[name]} if name.startswith("[") else _spellings(values[name]))
         }
         longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         self.pattern = re.compile(rf"(?:{longest_first or '(?!)'})(?![A-Za-z0-9])")
@@ -29,13 +33,14 @@ class Places:
         return cls({name: text for name, text in (own | hosts).items() if len(text) >= _SHORTEST})
 
     def mark_for(self, found: re.Match[str]) -> str:
-        return f"<hk:{self._names[found[0]]}>"
+        name = self._names[found[0]]
+        return name if name.startswith("[") else f"<hk:{name}>"
 
     def mark(self, text: str) -> str:
         return self.pattern.sub(self.mark_for, text)
 
     def fill(self, text: str) -> str:
-        return _MARK.sub(lambda found: self.values.get(found[1], found[0]), text)
+        return _MARK.sub(lambda found: self.values.get(found[1] or found[0], found[0]), text)
 
 
 def _spellings(value: str) -> set[str]:

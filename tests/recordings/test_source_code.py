@@ -1,4 +1,4 @@
-"""Source code passes through redaction unchanged, so a replay writes the files that the live trial wrote."""
+"""Source code keeps all but its passwords, and a replay writes the files that the live trial wrote."""
 
 import json
 
@@ -9,8 +9,10 @@ from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.sensitivity import label_of
 from tests.recordings.test_redacted import call
 from tests.recordings.test_undeclared_secrets import S, ask, prompt
+from tests.support.servers import serving
 
 CODE = [
     "def login(access_token: OAuth2Token):",
@@ -19,7 +21,9 @@ CODE = [
     "SECRET_KEY=get_secret_key",
     "api_key = settings.KEY_V2\npassword = rows[0]\nsecret = b64decode(raw)",
     "connect(password=password2, API_KEY=config.key1)",
-    'password = "hunter2-test"\nmake(password="testpass123")',
+    'print("password=" + given + "!", "api_key="+key+"&x=")\npassword = ""\npassword = f"{given}1"',
+    'API_KEY = "OPENAI_API_KEY"\nAUTH = "x-api-key"\nlabels = {password: "Enter password:"}',
+    'token = "identifier"\nauthorization = "Bearer " + key\npassword_field = "pw1"\ncache_key = "users-7"',
     "interface Login { apiKey: Base64String; password: Uint8Array }",
     "cfg := Config{Password: opts.Pass1, APIKey: &key256value}",
     "UPDATE users SET password = sha256(:given) WHERE api_key = $1;",
@@ -27,7 +31,19 @@ CODE = [
     'url = f"postgres://{user}:{password}@db/x?token={token}"',
     'if pem.startswith("-----BEGIN PRIVATE KEY-----"):\n    return load(pem)',
 ]
+LITERALS = [
+    'password = "%s"',
+    "PASSWORD: str = '%s'",
+    'connect(host="db", password="%s")',
+    'api_key: Optional[str] = "%s"',
+    'os.environ["DB_PASSWORD"] = "%s"',
+    'secret := b"%s"',
+    "const db = {password: '%s', port: 1}",
+    'if password == "%s":',
+    json.dumps({"text": 'password = "%s"'}),
+]
 WRITTEN = [
+    'password = "hunter2-test"\nmake(password="testpass123")',
     'login({"password": "hunter2-test"})',
     "POSTGRES_PASSWORD=changeme123",
     "DATABASE_URL=postgres://app:devpass123@db/app",
@@ -66,6 +82,57 @@ def test_a_patch_stays_though_the_agent_printed_it(code):
     redactor = Redactor()
     redactor.text(code)
     assert without_secrets(patch(code), redactor) == (patch(code), [])
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "swordfish", "Tr0ub4dor&3"])
+@pytest.mark.parametrize("code", LITERALS)
+def test_a_literal_is_hidden_in_output_and_in_a_prompt(code, secret):
+    assert Redactor().text(code % secret) == code % "[redacted]"
+    assert ask(prompt(code % secret)).body["messages"][0]["content"] == code % label_of(secret)
+
+
+def test_a_literal_that_a_service_was_sent_stays_in_a_patch():
+    redactor, code = Redactor(), WRITTEN[0]
+    redactor.notice_within({"name": "write_file", "arguments": {"text": code}})
+    assert "testpass123" not in redactor.text("logged in with testpass123")
+    assert without_secrets(patch(code), redactor) == (patch(code), [])
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_replayed_agent_edits_a_file_whose_password_the_cassette_lacks(lab, streams):
+    before, after = 'connect(password="hunter2")', 'connect(password="hunter2", retries=3)'
+    script = f"""
+import json, os, pathlib, urllib.request
+file = pathlib.Path("db.py")
+file.write_text({before!r})
+asked = {{"model": "m", "stream": {streams}, "messages": [{{"role": "user", "content": file.read_text()}}]}}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+lines = urllib.request.urlopen(url, json.dumps(asked).encode()).read().decode().splitlines()
+choices = [json.loads(line.removeprefix("data: "))["choices"][0] for line in lines if "choices" in line]
+file.write_text("".join(each["delta" if {streams} else "message"]["content"] for each in choices))
+"""
+
+    def answer(request):
+        if not streams:
+            return 200, json.dumps({"choices": [{"message": {"content": after}}]})
+        choices = [{"delta": {"content": each}} for each in [*after, ""]]
+        choices[-1]["finish_reason"] = "stop"
+        events = [json.dumps({"choices": [each]}) for each in choices] + ["[DONE]"]
+        return 200, "".join(f"data: {each}\n\n" for each in events), {"content-type": "text/event-stream"}
+
+    with serving(answer) as model:
+        llm = {"protocol": "openai", "url": f"{model.url}/v1", "replay": "all", "cassette": "tape.json"}
+        content = {
+            "agent": {"command": f'"$HK_PYTHON" {lab.write("agent.py", script)}'},
+            "services": {"llm": llm},
+            "task": {"checks": [f"cmp db.py {lab.write('expected', after)}"]},
+            "controls": 1,
+        }
+        results = [lab.run(content) for _ in range(2)]
+    assert [each["trials"][0]["verdict"] for each in results] == ["pass", "pass"]
+    assert len(model.seen) == 1
+    tape = (lab.folder / "tape.json").read_text()
+    assert tape.count(label_of("hunter2")) == 2 and "hunter2" not in tape
 
 
 def test_a_streamed_reply_stays():
