@@ -113,8 +113,8 @@ def _of_run(ran: Ran) -> Iterator[Answer]:
 
 
 def _cost(ran: Ran, goal: int) -> Cost:
-    """The search's trials, at every step. The controls come with any campaign, and are left out."""
-    trials = sum(each.purpose not in ("mutant", "control") for each in ran.result.trials)
+    """How often the agent was started, the controls included."""
+    trials = sum(each.purpose != "mutant" for each in ran.result.trials)
     (envelope,) = ran.result.envelopes
     is_whole = levels.Ladder(ran, envelope.agent).is_fully_covered(envelope.coverage)
     return Cost(trials, goal, envelope.certified and is_whole)

@@ -1,6 +1,6 @@
 """A line that is searched: the certified search, at the agent's weakest step."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from hardknock_chaos.results import Basis, Envelope, Level, Placement, Trial
@@ -13,8 +13,6 @@ from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.coverage.trials import TRIALS_TO_LOCATE, StepCell
 from hardknock_chaos.studies.line import Line
 from hardknock_chaos.studies.line_study import LineStudy
-from hardknock_chaos.studies.sample import Result
-from hardknock_chaos.studies.search.ledger import Side
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
 from hardknock_chaos.studies.search.step_search import StepSearch, weakest_of
 from hardknock_chaos.studies.series import Series, still_to_run
@@ -100,10 +98,9 @@ class SearchStudy(LineStudy):
         steps, rungs = self.steps, self.line.rungs
         focus, where, seen, top = FIRST, FIRST, [FIRST], len(rungs)
         while True:
-            passing, scouts = 0, []
+            passing = 0
             while passing < top:
                 middle = (passing + top) // 2
-                scouts.append((middle, cell := steps.cell(rungs[middle], where), len(cell.sample.results)))
                 if (yield from self._try(rungs[middle], where)):
                     passing = middle + 1
                 else:
@@ -122,13 +119,11 @@ class SearchStudy(LineStudy):
             strikes_all = (yield from steps.passes_together(rungs[top - 1])) or bool(
                 steps.unexplained(rungs[top - 1])
             )
-        # These trials were fresh and are taken in their order, so they may settle bets.
-        bets: list[tuple[int, Result, Side]] = [
-            (level, result, "break") for level, cell, old in scouts for result in cell.sample.results[old:]
-        ]
+        self._begin(focus, len(rungs), strikes_all=strikes_all)
         if top and strikes_all and (whole := steps.everywhere(rungs[top - 1])):
-            bets += [(top - 1, result, "hold") for result in steps.cell(rungs[top - 1], whole).sample.results]
-        self._begin(focus, len(rungs), bets, strikes_all=strikes_all)
+            # These trials were fresh and are taken in their order, so they may settle bets.
+            for result in steps.cell(rungs[top - 1], whole).sample.results:
+                self._searches[-1].search.recall(top - 1, result, "hold")
 
     def _try(self, rung: Rung, placement: Placement) -> Stages[bool]:
         cell = self.steps.cell(rung, placement)
@@ -161,15 +156,11 @@ class SearchStudy(LineStudy):
         self._begin(weak if is_single(weak) else current.focus, held + 1, strikes_all=not is_single(weak))
         return True
 
-    def _begin(
-        self, focus: Site, levels: int, bets: Sequence[tuple[int, Result, Side]] = (), *, strikes_all: bool
-    ) -> None:
+    def _begin(self, focus: Site, levels: int, *, strikes_all: bool) -> None:
         number = len(self._searches)
         confidence = 1 - self._risk * _SHARE_OF_NEXT_SEARCH**number
         search = Search(levels, self.target, confidence, self.seed, one_sided=strikes_all)
-        for level, result, side in bets:
-            search.recall(level, result, side)
-        for level in sorted(set(range(levels)) - {level for level, _, _ in bets}):
+        for level in range(levels):
             if cell := self.steps.cells[self.line.rungs[level]].get(focus):
                 for result in cell.sample.results:
                     search.hint(level, result)

@@ -1,5 +1,7 @@
 """The search against simulated agents."""
 
+from itertools import cycle
+
 import pytest
 
 from hardknock_chaos.studies.sample import Sample
@@ -72,6 +74,14 @@ def test_an_unclear_level_is_not_claimed():
     drive(search, lambda level: "unjudged" if level == 2 else step(9)(level))
     assert search.claim().holds_up_to == 1
     assert search.claim().dips == ()
+
+
+@pytest.mark.parametrize("budget", [40, 120])
+def test_a_level_is_not_claimed_while_its_own_trials_fall_short(budget):
+    shaky = cycle(["failure", "success", "success"])
+    search = Search(16, 0.8, 0.95)
+    drive(search, lambda level: next(shaky) if level == 2 else step(9)(level), budget)
+    assert search.claim().holds_up_to == 1
 
 
 def test_passes_wait_for_an_earlier_trial_and_a_withdrawal_costs_them():

@@ -12,6 +12,8 @@ Status = Literal["open", "clear", "dip", "unclear"]
 MOST_VISITS = 32
 # In a row.
 UNCLEAR_TO_GIVE_UP_A_LEVEL = 3
+# A level a little under the target neither clears nor proves a dip, and would use up the budget.
+TRIALS_TO_GIVE_UP_A_LEVEL = 25
 
 
 def levels_to_visit(levels: int) -> list[int]:
@@ -30,7 +32,7 @@ class Record(NamedTuple):
 
 class Audit:
     def __init__(self, levels: int, target: float, bar: float) -> None:
-        self._bar = bar
+        self._target, self._bar = target, bar
         in_a_dip = target / 2
         self._on_success = log(in_a_dip / target)
         self._on_failure = log((1 - in_a_dip) / (1 - target))
@@ -70,6 +72,10 @@ class Audit:
         """The last level up to `held` that is below every dip and every level that could not be checked."""
         return min(self._having(held, "dip", "unclear"), default=held + 1) - 1
 
+    def claimable(self, held: int) -> int:
+        """The last level up to `held` that is below every level whose own trials fall short."""
+        return min({held + 1} | (self._suspects.keys() & self._records.keys())) - 1
+
     def remaining(self, held: int) -> list[int]:
         """The levels to visit before holding up to `held` can be certified."""
         return self._having(self.ceiling(held), "open")
@@ -80,9 +86,10 @@ class Audit:
         )
 
     def _status(self, record: Record) -> Status:
-        if record.doubt <= 0 or 2 * record.successes > record.trials:
+        # Otherwise a level would be claimed whose own trials fall short of the target.
+        if record.successes >= self._target * record.trials:
             return "clear"
         if record.proof >= self._bar:
             return "dip"
         hopeless = record.unclear_in_a_row >= UNCLEAR_TO_GIVE_UP_A_LEVEL or record.doubt >= 2 * self._bar
-        return "unclear" if hopeless else "open"
+        return "unclear" if hopeless or record.trials >= TRIALS_TO_GIVE_UP_A_LEVEL else "open"

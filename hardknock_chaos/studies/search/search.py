@@ -74,8 +74,7 @@ class Search:
     def hint(self, level: int, result: Result) -> None:
         """Steer by a trial from outside the search. It is a visit of the audit, and certifies nothing."""
         self._ledger = self._ledger.after(level, result, None)
-        if result != "failure":
-            self._audit = self._audit.after(level, result)
+        self._audit = self._audit.after(level, result)
         self._claim = None
 
     def wants_more(self, budget: int) -> bool:
@@ -93,7 +92,7 @@ class Search:
 
     def _make_claim(self) -> Claim:
         ledger, audit = self._ledger, self._audit
-        held, dips = audit.ceiling(ledger.held), audit.dips(ledger.held)
+        held, dips = audit.claimable(ledger.held), audit.dips(ledger.held)
         breaks_at = None if dips or ledger.broken == ledger.levels else ledger.broken
         guess = held if held < ledger.held else _best_guess(ledger)
         passes = ledger.passes_to_hold(guess) if guess > held else 0
@@ -125,7 +124,8 @@ class Search:
     def _without_crowding(self, choice: Choice, busy: set[int]) -> Choice:
         """While a level is in doubt a second trial there may be wasted, whereas the audit is owed anyway."""
         if choice.level in busy and IN_DOUBT < self._ledger.wary.rate(choice.level) < 1 - IN_DOUBT:
-            owed = [level for level in self._audit.remaining(_best_guess(self._ledger)) if level not in busy]
+            begun = {ticket.about.level for ticket in self.sample.waiting}
+            owed = [level for level in self._audit.remaining(_best_guess(self._ledger)) if level not in begun]
             if owed:
                 return _visit(self._audit, owed[-1])
         return choice
