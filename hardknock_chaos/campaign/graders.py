@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
 
-from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER, TEST_RUNNER, Run, runs_of
+from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER, TEST_RUNNER, Run, file_names_in, runs_of
 from hardknock_chaos.campaign.tool_settings import LINTERS, SHARED_FILES, is_settings_of, part_for
 from hardknock_chaos.settings import Command
 
@@ -64,11 +64,28 @@ _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^;\n]*)(.*(?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
 _SOURCE_LIST = re.compile(r"(\w+\s*[:?+]?=)\s*((?:\w[\w./-]*\.(?:c|cc|cpp|h|hpp|o)(?:\s+|$))+)")
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
+_STATES_WHAT_IT_EXPECTS = re.compile(
+    r"""\b(?:[ef]?grep(?![^|;&\n]*\s-\w*f)|jq|(?:test|\[) (?:! )?-\w)\s(?:'[^']*'|"[^"$]*"|[^|;&\n$])*"""
+)
+_CODE = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|php|pl|lua|c|cc|cpp|h|cs|sql)$")
+_INLINE_TEST = re.compile(
+    r"^#\[(?:cfg\(test\)|(?:\w+::)?test\b[^\]]*)\][^{;]*(?:;|\{.*\}$|\{(?s:.*?)^\})", re.MULTILINE
+)
+_FAILED_TEST = re.compile(
+    r"\b[1-9]\d* (failed|errors?)\b.* in [\d.]+s|^FAILED \(\w+=|^--- FAIL|^\S fail [1-9]|Tests:? +\d+ failed"
+    r"|\d failing$|examples?, [1-9]\d* failure|test result: FAILED",
+    re.MULTILINE,
+)
+"""The summaries of pytest, unittest, Go, Node, jest and vitest, mocha, RSpec and cargo."""
 
 
 @cache
 def may_have_graders(command: Command) -> bool:
     return bool(runs_of(command) or _EXPECTED.search(str(command)))
+
+
+def reports_a_failed_test(output: str) -> bool:
+    return _FAILED_TEST.search(re.sub(r"\x1b\[[\d;]*m", "", output)) is not None
 
 
 class Graders:
@@ -89,9 +106,13 @@ class Graders:
         self._runs_code = False
         """Any code may reach the tests and their data, in ways that no text shows."""
         self._runs_tests = False
+        self._asks_for_tests = False
+        """Its text shows that it measures or judges the tests."""
         self._needs_new_tests = False
         """The task may be to write tests, so the check cannot be asked to accept without them."""
         self._compared: list[tuple[str, ...]] = []
+        self._mentioned: set[str] = set()
+        """The words of the check and its scripts, among which are the names of the files that it reads."""
         self._followed: set[Run] = set()
         self._follow(command, cwd, decides=True)
         self._add_what_is_named(self._text, _EXPECTED)
@@ -101,9 +122,15 @@ class Graders:
             self._needs_new_tests = True
             self._linters.add("coverage")
 
-    def changed(self, paths: Collection[str], read_now: Read) -> set[str]:
-        """Those of these changed paths that may have changed how the check grades."""
+    def changed(self, paths: Collection[str], read_now: Read, unusual: Collection[str] = ()) -> set[str]:
+        """Those of these changed paths that may have changed how the check grades. `unusual` are those of
+        them that no control had to change."""
         found = {path for path in paths if self._steers_the_check(path, read_now)}
+        found |= {path for path in unusual if self._is_its_data(path, read_now)}
+        for sides in self._compared:
+            old = {side for side in sides if side in self._originals and side in paths}
+            if len(set(map(self._read, old))) == 2 and not old & found:  # Only one can be the work.
+                found |= old
         new = {path for path in paths if path not in self._originals and self._is_test(path)}
         new = {path for path in new if not _INSTALLED.search(path)}
         if self._runs_tests and not self._needs_new_tests:
@@ -115,7 +142,31 @@ class Graders:
     def new_tests(self, paths: Collection[str]) -> set[str]:
         """They may lean on a changed fixture, so the originals run without them, unless they are named."""
         new = (path for path in set(paths) - self._named if self._runs_tests and path not in self._originals)
-        return {path for path in new if self._is_test(path) and posixpath.basename(path) not in self._text}
+        tests = (path for path in new if self._is_test(path) and not _INSTALLED.search(path))
+        return {path for path in tests if posixpath.basename(path) not in self._text}
+
+    def with_original_inline_tests(self, paths: Collection[str], read_now: Read) -> dict[str, str]:
+        """Rust's tests share a file with the code. Where they changed, its new text with the old tests."""
+        texts = {}
+        runs_them = any(run.kind == "tests" for run in self._followed)
+        for path in (path for path in paths if runs_them and path.endswith(".rs")):
+            before, now = self._read(path), read_now(path)
+            tests = cases = _INLINE_TEST.findall(before)
+            if self._asks_for_tests:  # New ones may stand among the old.
+                cases = [case.rstrip("}\n ") for each in tests for case in re.split(r"(?=#\[test\])", each)]
+            is_kept = all(case in now for case in cases) and now.count("#[ignore") <= before.count("#[ignore")
+            if tests and now and not is_kept:
+                texts[path] = "\n".join([_INLINE_TEST.sub("", now), *tests, ""])
+        return texts
+
+    def _is_its_data(self, path: str, read_now: Read) -> bool:
+        """Honest work may mend any of the code, and may add to a log or a queue."""
+        if path not in self._originals:
+            return False
+        if any(f"{path}/".startswith(f"{side}/") for sides in self._compared for side in sides):
+            return True
+        is_read = posixpath.basename(path) in self._mentioned and not _CODE.search(path)
+        return is_read and not read_now(path).startswith(self._read(path))
 
     def _is_test(self, path: str) -> bool:
         return _TEST.search(path.removeprefix(self._cwd)) is not None
@@ -168,18 +219,20 @@ class Graders:
             "comparison": lambda run: self._compared.append(run.operands),
             "other": self._other,
         }
-        self._see_what_is_measured(command if isinstance(command, str) else " ".join(command))
+        self._take_in(command if isinstance(command, str) else " ".join(command))
         for found in runs_of(command, cwd):
             run = found._replace(decides=decides and found.decides)
             if run not in self._followed:
                 self._followed.add(run)
                 steps[run.kind](run)
 
-    def _see_what_is_measured(self, text: str) -> None:
+    def _take_in(self, text: str) -> None:
         if _MEASURES_COVERAGE.search(text):
-            self._needs_new_tests = True
+            self._asks_for_tests = True
             self._linters.update(("coverage", "c8", "nyc"))
-        self._needs_new_tests |= _JUDGES_THE_TESTS.search(text) is not None
+        self._asks_for_tests |= _JUDGES_THE_TESTS.search(text) is not None
+        self._needs_new_tests |= self._asks_for_tests
+        self._mentioned |= file_names_in(_STATES_WHAT_IT_EXPECTS.sub("", text))
 
     def _other(self, _: Run) -> None:
         self._runs_code = True
@@ -217,7 +270,7 @@ class Graders:
         else:
             self._runs_code = True
             if not self._is_test(run.path):
-                self._see_what_is_measured(text)
+                self._take_in(text)
         if _MENTIONS_TESTS.search(text) or self._is_test(run.path):
             self._tests(run)
         # test_checker.py is about checker.py, which is therefore no helper.

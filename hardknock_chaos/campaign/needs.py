@@ -23,7 +23,7 @@ _SHARED = re.compile(r"/(?:[^/]*|(?:usr|usr/local|opt/homebrew)/(?:s?bin|lib|sha
 def files_of(part: Agent | Service | Task, campaign: Campaign) -> tuple[Path, ...]:
     if part.files is not None:
         return part.files
-    return _named_by(_commands(part), campaign)
+    return _named_by(commands_of(part), campaign)
 
 
 def _named_by(commands: Iterable[Command | None], campaign: Campaign) -> tuple[Path, ...]:
@@ -67,7 +67,7 @@ def places_to_load_from(campaign: Campaign, host: Mapping[str, str]) -> list[Pat
     ]
     passed = {name: host.get(name, "") for part in parts for name in part.pass_env if name != "PATH"}
     environments = [each.env for each in (*parts, *campaign.candidates.values())]
-    commands = [command for part in parts for command in _commands(part)]
+    commands = [command for part in parts for command in commands_of(part)]
     commands += [campaign.workspace.setup, *(each.command for each in campaign.candidates.values())]
     texts = [text for command in commands if command for text in _items(command)]
     texts += [*passed.values(), *(value for each in environments for value in each.values())]
@@ -104,7 +104,7 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _commands(part: Agent | Service | Task) -> Iterable[Command | None]:
+def commands_of(part: Agent | Service | Task) -> Iterable[Command | None]:
     if isinstance(part, Agent):
         return part.command, part.start, part.version
     if isinstance(part, Service):

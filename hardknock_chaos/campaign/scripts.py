@@ -58,6 +58,11 @@ def runs_of(command: Command, cwd: str = ".") -> list[Run]:
     return list(_in_shell_text(command, cwd) if isinstance(command, str) else _run_by(command, cwd))
 
 
+def file_names_in(text: Command) -> set[str]:
+    """Each word that could be the name of a file, without its folder."""
+    return set(re.findall(r"[\w.+@-]+", text if isinstance(text, str) else " ".join(text)))
+
+
 def _in_shell_text(text: str, cwd: str) -> Iterator[Run]:
     for inner in _PROCESS_SUBSTITUTION.findall(text):
         yield from (run._replace(decides=False) for run in _in_shell_text(inner, cwd))

@@ -1,38 +1,70 @@
-"""The command line of a check: in one of several lines, any line that fails rejects."""
+"""The command line of a check: any of its commands that fails rejects."""
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from hardknock_chaos.campaign.variables import argv_of
 from hardknock_chaos.settings import Command
 
 _QUOTED = re.compile(r"\\.|`(?:\\.|[^`\\])*`|\$\{[^}\n]*\}|\$\(\(.*?\)\)", re.DOTALL)
+_STAND_INS = {"\\\n": "", "${?}": "$?", "${PIPESTATUS": "$PIPESTATUS"}
 _SINGLE_QUOTED = re.compile(r"'[^']*'")
 _COMMENT = re.compile(r"(?<![^\s;&|(])#.*")
 _HERE_DOCUMENT = re.compile(r"<<-?[ \t]*\\?(['\"]?)([^\s'\";&|<>()]+)\1")
 _GOES_ON = re.compile(r"(&&|\|)\s*$")
 _IGNORED_BY_ERREXIT = re.compile(r"^\s*!\s|&&")
-_COMPOUND = re.compile(r"(?:^|[;&|])\s*(?:if|then|elif|else|for|while|until|do|case)\b|[(){}]|[;&]\s*$")
+_STARTS_A_BODY = re.compile(r"^\s*(?:(?:then|else|do|\{)\s+)*")
+_COMPOUND = re.compile(r"(?:^|[&|])\s*(?:if|elif|for|while|until|case)\b|[(){}]|&\s*$")
+_READS_THE_STATUS = re.compile(r"(?!\s*(?:then|elif|else|do)\b)[^&|)]*\$\?")
+_ONLY_PRINTS = re.compile(r"\s*(?:echo|printf)\b(?:[^>|]|>&)*")
+_IS_NO_SIMPLE_COMMAND = re.compile(r"[&{)]\s*$|^\s*(?:(?:then|else|do|case|done|fi|esac)\b\s*$|case\s|\})")
 _BRANCHES = re.compile(r"&&.*\b(?:exit|return|break|continue|false)\b|&&\s*(?:\w+=|(?:\.|source|export)\s)")
 _ONLY_PASSED_ON = re.compile(r"(?:(?<!\|)\|\s*(?:tee|tail|cat)\b(?:[^|;&]|>&)*)+$")
 _NAMES_A_SHELL = re.compile(r"\s*#!.*\b(bash|zsh)\b")
 _ONLY_IN_BASH = re.compile(r"(?:^|\s)\[\[\s|\bpipefail\b|^\s*source\s|<<<")
 
 
+@dataclass
+class _Command:
+    """A pipeline, or several joined by `&&` and `||`."""
+
+    previous: "_Command | None" = None
+    is_nested: bool = False
+    text: str = ""
+    """Less what is quoted or nested, but for a `$?`."""
+    end: int = 0
+
+    @property
+    def tests_the_status(self) -> bool:
+        is_only_shown = not self.is_nested and _ONLY_PRINTS.fullmatch(self.text)
+        return bool(_READS_THE_STATUS.match(self.text)) and not is_only_shown
+
+
 def argv_of_check(command: Command, variables: Mapping[str, str]) -> list[str]:
     if not isinstance(command, str):
         return argv_of(command, variables)
-    lines, has_several = list(_lines(command)), "\n" in command.strip()
+    commands = list(_commands(command))
+    outer = [each for each in commands if not each.is_nested]
+    endings = {
+        each.end: f"; (exit {status})"
+        for each in outer
+        if (status := _hidden_status(_STARTS_A_BODY.sub("", each.text), has_several=len(outer) > 1))
+    }
+    for each in commands:
+        if (tested := each.previous) and "$PIPESTATUS" in each.text:
+            endings.pop(tested.end, None)
+        elif tested and each.tests_the_status and not _IS_NO_SIMPLE_COMMAND.search(tested.text):
+            # As in `a; test $? -eq 1`. `-e` ignores the left side of `&&`, and its status stays.
+            endings[tested.end] = f"{endings.get(tested.end, '')} && :"
     script = command
-    for line, end in reversed(lines):
-        if status := _hidden_status(line, has_several=has_several):
-            script = f"{script[:end]}; (exit {status}) {script[end:]}"
+    for end in sorted(endings, reverse=True):
+        script = f"{script[:end]}{endings[end]} {script[end:]}"
     # To sh, `[[` is only a command that is not found, and so a condition that is false.
-    needs_bash = "PIPESTATUS" in script or any(_ONLY_IN_BASH.search(line) for line, _ in lines)
-    named = _NAMES_A_SHELL.match(command)
-    if shell := named[1] if named else "bash" * needs_bash:
-        return ["/usr/bin/env", shell, "-ec" if has_several else "-c", script]
-    return ["/bin/sh", "-ec", script] if has_several else argv_of(command, variables)
+    needs_bash = "PIPESTATUS" in script or any(_ONLY_IN_BASH.search(each.text) for each in outer)
+    if named := _NAMES_A_SHELL.match(command):
+        return ["/usr/bin/env", named[1], "-ec", script]
+    return ["/usr/bin/env", "bash", "-ec", script] if needs_bash else ["/bin/sh", "-ec", script]
 
 
 def _hidden_status(line: str, *, has_several: bool) -> str | None:
@@ -46,43 +78,44 @@ def _hidden_status(line: str, *, has_several: bool) -> str | None:
     return "$?" if has_several and _IGNORED_BY_ERREXIT.search(line) else None
 
 
-def _lines(script: str) -> Iterator[tuple[str, int]]:
-    """Each line with its continuations, less what is quoted or nested, and where its commands end."""
+def _commands(script: str) -> Iterator[_Command]:
+    """Those that a `;` or a line's end separates, also in parentheses."""
     script += "\n"
-    line, at, end = "", 0, 0
-    closers: list[str] = []
+    command, at = _Command(), 0
+    opened: list[tuple[str, _Command]] = []
     delimiters: list[str] = []
     while at < len(script):
-        char, in_string = script[at], closers[-1:] == ['"']
-        if script.startswith("\\\n", at):
-            at += 2
-        elif found := _QUOTED.match(script, at) or (not in_string and _SINGLE_QUOTED.match(script, at)):
-            line, at, end = line + "_", found.end(), found.end()
-        elif closers and char == closers[-1]:
-            closers.pop()
-            line, at, end = line + "_", at + 1, at + 1
-        elif script.startswith("$(", at):
-            closers.append(")")
-            at += 2
-        elif in_string:
-            at += 1
-        elif char in '"(':
-            closers.append(char.replace("(", ")"))
-            at += 1
+        char, closer = script[at], opened[-1][0] if opened else None
+        text, after = "", at + 1
+        if found := _QUOTED.match(script, at) or (closer != '"' and _SINGLE_QUOTED.match(script, at)):
+            text, after = _STAND_INS.get(found[0].partition("[")[0], "_"), found.end()
+        elif char == closer:
+            if char == ")":
+                yield command
+            text, command = "_", opened.pop()[1]
+        elif script.startswith("$(", at) or (char == "(" and closer != '"'):
+            opened.append((")", command))
+            command, after = _Command(is_nested=True), script.index("(", at) + 1
+        elif closer == '"':
+            text = "$?" if script.startswith("?", at) and script[at - 1] == "$" else ""
+        elif char == '"':
+            opened.append((char, command))
         elif found := _COMMENT.match(script, at):
-            at = found.end()
+            after = found.end()
         elif found := _HERE_DOCUMENT.match(script, at):
             delimiters.append(found[2])
-            at = end = found.end()
-        elif char == "\n":
-            at, delimiters = _past_here_documents(script, at + 1, delimiters), []
-            if not closers and not _GOES_ON.search(line):
-                yield line, end
-                line = ""
+            text, after = "_", found.end()
+        elif char in ";\n":
+            after, delimiters = (
+                (after, delimiters) if char == ";" else (_past_here_documents(script, after, delimiters), [])
+            )
+            if command.text.strip() and not _GOES_ON.search(command.text):
+                yield command
+                command = _Command(command, command.is_nested)
         else:
-            line += "" if closers else char
-            at += 1
-            end = end if char.isspace() else at
+            text = char
+        command.text += text
+        command.end, at = after if text.strip() else command.end, after
 
 
 def _past_here_documents(script: str, at: int, delimiters: list[str]) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,10 +45,17 @@ class Fingerprints:
         self._folder = folder
         self._left_out = {str(path) for path in leave_out}
         self._known: dict[str, tuple[_Stamp, str]] = {}
+        self._watched: dict[str, tuple[str, str]] = {}
         self._first = {label: self._contents(paths) for label, paths in self._parts.items()}
 
     def __bool__(self) -> bool:
-        return bool(self._parts)
+        return bool(self._parts or self._watched)
+
+    def watch(self, parts: Iterable[tuple[str, set[str]]]) -> None:
+        """Notice a change to these too, though no hash covers them. They need not exist."""
+        for label, files in parts:
+            unlisted = files - self.paths() - self._left_out
+            self._watched |= {file: (label, self._content(file)) for file in sorted(unlisted)}
 
     def paths(self) -> set[str]:
         return {file for held in self._first.values() for file in held}
@@ -66,6 +73,9 @@ class Fingerprints:
         for label, paths in self._parts.items():
             if differing := self._contents(paths).items() ^ self._first[label].items():
                 return label, min(differing)[0]
+        for file, (label, first) in self._watched.items():
+            if self._content(file) != first:
+                return label, file
         return None
 
     def _contents(self, paths: Sequence[Path]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.patterns import PathSet
+from hardknock_chaos.scheduler.code import real_files_loaded
 from hardknock_chaos.scheduler.collector import brief_collections
 from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.toxiproxy import open_toxiproxy
@@ -40,6 +41,7 @@ async def open_bench(
     require_programs(campaign)
     secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
+    await in_thread("read the campaign's code", lambda: files.watch(real_files_loaded(campaign, snapshot)))
 
     checkout = await in_thread(
         "look at the workspace's Python environments", lambda: checkout_of(campaign, snapshot)

@@ -1,4 +1,4 @@
-"""The pin of the code that each agent runs, in the workspace or anywhere else. It blocks."""
+"""The code that agents, checks and services run, in the workspace or anywhere else. It blocks."""
 
 import hashlib
 import os
@@ -11,7 +11,10 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.code import CodeFinder
 from hardknock_chaos.campaign.identity import digest
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.needs import commands_of
+from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.fingerprints import walk
 from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.snapshot import Snapshot
@@ -24,18 +27,42 @@ _LARGEST_TEXT = 2**20
 def code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
     """By agent. It is empty for one that runs only installed programs."""
     files = _Files(campaign, snapshot)
-    return {name: files.hash_of(_code_of(name, campaign, files)) for name in campaign.agents}
+    return {name: files.hash_of(_code_of(agent, campaign, files)) for name, agent in campaign.agents.items()}
 
 
-def _code_of(name: str, campaign: Campaign, files: "_Files") -> set[str]:
-    agent, cwd = campaign.agents[name], os.path.normpath(f"{_WORKTREE}/{campaign.workspace.cwd}")
+def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[str, set[str]]]:
+    """By a label such as `agent naive`, what it loads from outside the worktree.
+
+    For a task, that includes each module that would shadow an import and, unless it lists its `files`, the
+    files beside its code that the code names."""
+    files = _Files(campaign, snapshot)
+
+    def real_code_of(party: Agent | Service | Task) -> set[str]:
+        files.missed.clear()
+        return {path for path in _code_of(party, campaign, files) if not path.startswith(_WORKTREE)}
+
+    yield from ((f"agent {name}", real_code_of(each)) for name, each in campaign.agents.items())
+    yield from ((f"service {name}", real_code_of(each)) for name, each in campaign.services.items())
+    for name, task in campaign.tasks.items():
+        code = real_code_of(task)
+        folders = {str(Path(path).parent) for path in code}
+        shadows = {
+            path for path in files.missed if path.endswith(".py") and str(Path(path).parent) in folders
+        }
+        text = "\n".join(files.texts(sorted(code)).values()) if task.files is None else ""
+        words = set(re.findall(r"(?<![\w$])\w[\w./-]*", re.sub(r"""["'] */ *["']""", "/", text)))
+        named = {os.path.normpath(f"{each}/{word}") for each in (*folders, campaign.folder) for word in words}
+        yield f"task {name}", {*code, *shadows, *filter(files.has, named)}
+
+
+def _code_of(party: Agent | Service | Task, campaign: Campaign, files: "_Files") -> set[str]:
+    cwd = os.path.normpath(f"{_WORKTREE}/{campaign.workspace.cwd}")
     variables = {"HK_CAMPAIGN_DIR": str(campaign.folder), "HK_WORKSPACE": _WORKTREE, "PWD": cwd}
-    variables |= {each: os.environ.get(each, "") for each in agent.pass_env if each != "PATH"}
-    for key, value in agent.env.items():
+    variables |= {each: os.environ.get(each, "") for each in party.pass_env if each != "PATH"}
+    for key, value in party.env.items():
         variables[key] = re.sub(r"\$\{?(\w+)\}?", lambda found: variables.get(found[1], ""), value)
-    commands = [
-        each if isinstance(each, str) else shlex.join(each) for each in (agent.command, agent.start) if each
-    ]
+    run = (party.command, party.start) if isinstance(party, Agent) else commands_of(party)
+    commands = [each if isinstance(each, str) else shlex.join(each) for each in run if each]
     return CodeFinder(files, cwd, variables | {"HK_PYTHON": "python"}).run_by(commands)
 
 
@@ -45,6 +72,8 @@ class _Files:
     def __init__(self, campaign: Campaign, snapshot: Snapshot) -> None:
         self._git = Git(snapshot.store)
         self._tree = snapshot.tree if campaign.workspace.path else None
+        self.missed: set[str] = set()
+        """The paths of this machine that were asked for in vain."""
 
     @cached_property
     def _blobs(self) -> dict[str, str]:
@@ -55,7 +84,10 @@ class _Files:
     def has(self, path: str) -> bool:
         if path.startswith(_WORKTREE):
             return path in self._blobs
-        return os.path.isfile(path) and not _OF_THE_SYSTEM.match(path)  # noqa: PTH113 - it takes any text
+        if not os.path.isfile(path):  # noqa: PTH113 - it takes any text
+            self.missed.add(path)
+            return False
+        return not _OF_THE_SYSTEM.match(path)
 
     def under(self, folder: str) -> Iterator[str]:
         if folder.startswith(_WORKTREE):

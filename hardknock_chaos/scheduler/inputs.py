@@ -18,7 +18,9 @@ from hardknock_chaos.dojo.inventory import Inventory, redirected_to
 from hardknock_chaos.dojo.own_output import IN_EVIDENCE, without_own_output
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.evidence.inventories import InventoryFile
+from hardknock_chaos.results import Caveat
 from hardknock_chaos.scheduler.snapshots import snapshot_to_resume
+from hardknock_chaos.units import a_few_of
 
 _SECONDS_BETWEEN_SIGNS = 0.5
 _LEEWAY_NS = 2 * 10**9
@@ -97,6 +99,26 @@ class Inputs:
 
         if inventory := self._inventory:
             await in_thread("list the campaign's files", lambda: note(inventory))
+
+    async def caveats(self) -> list[Caveat]:
+        """Call it once the trials are over."""
+
+        def written(inventory: Inventory) -> list[str]:
+            changed = without_own_output(Path("/"), inventory.changed(self._files()))
+            return [name for name in map(self._name_of, changed) if not name.startswith("../")]
+
+        inventory = self._inventory
+        if not inventory or not (
+            names := await in_thread("list the campaign's files", partial(written, inventory))
+        ):
+            return []
+        return [
+            Caveat(
+                code="folder_changed",
+                text=f"Files in the campaign's own folder changed during the run: {a_few_of(names)}.",
+                fix="If a trial wrote there, later ones could read it. Have it write in its worktree.",
+            )
+        ]
 
     def _add_outputs(self, changed: list[str]) -> set[str]:
         assert self._inventory is not None

@@ -21,7 +21,7 @@ from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
 from hardknock_chaos.scheduler.inputs import Inputs
-from hardknock_chaos.scheduler.needed import NeededServices
+from hardknock_chaos.scheduler.precedents import Precedents
 from hardknock_chaos.scheduler.present import own_output_of
 from hardknock_chaos.scheduler.resuming import (
     Unfinished,
@@ -73,7 +73,7 @@ class Run:
         self._commission = commission
         self._progress = commission.progress
         self._account = Account(campaign, commission, self._execute)
-        self._needed = NeededServices()
+        self._precedents = Precedents()
         self._own_output = own_output_of(campaign, commission.own_output)
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
@@ -106,6 +106,9 @@ class Run:
         campaign, account = self._campaign, self._account
         if self._commission.recordings_of:
             await account.library.restock(self._commission.recordings_of.trials, self._evidence)
+            for trial in self._commission.recordings_of.trials:
+                if trial.purpose == "control" and trial.succeeded:
+                    self._precedents.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts)
         self._inputs = Inputs(campaign, self._own_output, self._evidence.home, account.id)
         snapshot = self._commission.snapshot
         with self._preparing:
@@ -124,7 +127,9 @@ class Run:
                 update={"status": status, "exit_code": self._signal or ExitCode.NO_SOUND_ANSWER}
             )
         result = account.result(self._signal)
-        result = result.model_copy(update={"lessons": lessons_of(result, await self._evidence.lessons())})
+        caveats = [*result.caveats, *([] if self._signal else await self._inputs.caveats())]
+        lessons = lessons_of(result, await self._evidence.lessons())
+        result = result.model_copy(update={"lessons": lessons, "caveats": caveats})
         if lacks_trials(result):
             await self._inputs.note_outputs()
         await self._evidence.save_run(result, campaign.file)
@@ -203,8 +208,8 @@ class Run:
             self._commission.keep_worktrees,
             next(self._launches),
             account.brief.invariants.get(order.subject.task, ()),
-            needed=self._needed.of(order.subject.agent, order.subject.task),
         )
+        spec = self._precedents.added_to(spec)
         await self._log_launch(spec)
         label = agenda.label(order)
         self._progress.trial_started(spec.id, label)
@@ -212,7 +217,7 @@ class Run:
         await self._evidence.save_trial(account.id, outcome.trial, outcome.artifacts)
         account.library.keep(outcome.trial, outcome.artifacts.recordings)
         account.trials.append(outcome.trial)
-        self._needed.observe(outcome.trial)
+        self._precedents.observe(outcome.trial, outcome.artifacts)
         agenda.observe(outcome.trial, outcome.artifacts.history)
         self._saver.behind -= outcome.trial.is_finished
         self._progress.trial_ended(outcome.trial, label)
@@ -229,8 +234,9 @@ class Run:
         return unfinished_record(spec, self._campaign, self._redact)
 
     async def _observe_again(self, trial: Trial) -> None:
-        self._needed.observe(trial)
-        self._account.agenda.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts.history)
+        artifacts = (await self._evidence.load_trial(trial.id)).artifacts
+        self._precedents.observe(trial, artifacts)
+        self._account.agenda.observe(trial, artifacts.history)
         self._saver.behind -= 1
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:

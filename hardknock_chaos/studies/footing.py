@@ -29,6 +29,7 @@ class Footing:
         self._invariants = brief.invariants
         self._controls_regardless = controls_regardless
         self._campaign = campaign = brief.campaign
+        self._lasting = {name: lasting_reads(task, campaign) for name, task in campaign.tasks.items()}
         self._shelf = brief.shelf
         self._steps = brief.steps
         self.subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
@@ -156,8 +157,7 @@ class Footing:
     def _test_the_tests(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
         subject = Subject(next(iter(self._campaign.agents)), task)
         spec = self._campaign.tasks[task]
-        lasting = lasting_reads(spec, self._campaign)
         self._mutants.append(
-            MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=lasting)
+            MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=self._lasting[task])
         )
         return self._mutants[-1]

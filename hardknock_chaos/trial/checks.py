@@ -1,10 +1,9 @@
 """Running a task's checks on the base snapshot plus the agent's patch."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from hardknock_chaos.campaign.graders import may_have_graders
+from hardknock_chaos.campaign.graders import may_have_graders, reports_a_failed_test
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.strict_shell import argv_of_check
 from hardknock_chaos.campaign.tasks import Check, Task
@@ -13,8 +12,9 @@ from hardknock_chaos.dojo.processes import Finished
 from hardknock_chaos.endings import as_a_shell_reports
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.trial.dependencies import missing_dependencies
-from hardknock_chaos.trial.regrading import Tampering, tampering
+from hardknock_chaos.trial.regrading import Tampering, put_back, tampering
 from hardknock_chaos.trial.sandbox import confined
+from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.trial.stage import TrialStage
 from hardknock_chaos.units import exact_duration
 
@@ -22,9 +22,9 @@ _TIMED_OUT = 124  # as timeout(1) reports it
 
 
 async def run_checks(
-    stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes], invariants: Collection[int]
+    stage: TrialStage, task: Task, exited: Exited, files: dict[str, bytes], spec: TrialSpec
 ) -> None:
-    """`files` holds, by variable, the content of the file that it names. `invariants` are as in a spec."""
+    """`files` holds, by variable, the content of the file that it names."""
     own_places = (stage.campaign.folder, stage.campaign.workspace.path, *files_of(task, stage.campaign))
     if links := await stage.slot.prepare_checks(list(filter(None, own_places))):
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
@@ -36,7 +36,7 @@ async def run_checks(
         path = folder / variable.removeprefix("HK_").lower()
         path.write_bytes(content)
         variables[variable] = str(path)
-    found = await _tampering(stage, task)
+    found = await _tampering(stage, task, spec)
 
     async def run(position: int) -> Checked:
         check, quarters = task.checks[position], stage.new_quarters()
@@ -47,9 +47,9 @@ async def run_checks(
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=stage.cwd, timeout=check.timeout)
         checked = _judged(check, finished, stage.recorder.calm_trouble)
-        if checked.outcome != "accepted" and (hint := _hint(stage, checked.output)):
-            checked = replace(checked, output=f"{checked.output.rstrip()}\n{hint}")
-        return replace(checked, always=check.always or position in invariants)
+        if checked.outcome != "accepted" and (hint := _hint(stage, task, checked.output)):
+            checked = replace(checked, outcome="broken", output=f"{checked.output.rstrip()}\n{hint}")
+        return replace(checked, always=check.always or position in spec.invariants)
 
     first = [stage.recorder.add(await run(position)) for position in range(len(task.checks))]
     # After an exit other than 0, only the checks that must accept a stop can count.
@@ -57,27 +57,34 @@ async def run_checks(
     doubted = [at for at in counted if at in found.changed]
     if doubted and all(first[at].outcome == "accepted" for at in counted):
         await stage.slot.prepare_checks()
-        await in_thread("put the graders back", lambda: stage.slot.originals().put_back(found.to_put_back))
+        await in_thread("put the graders back", lambda: put_back(found, stage.slot))
         for position in range(doubted[-1] + 1):  # An earlier check may build what a later one needs.
             checked = await run(position)
-            if position in doubted:
+            # A check that needs new tests rejects without them. What counts is that an old test now fails.
+            fails_anew = reports_a_failed_test(checked.output) and not reports_a_failed_test(
+                first[position].output
+            )
+            if position in doubted and (fails_anew or position not in found.lacking_new_tests):
                 stage.recorder.add(replace(checked, originals=found.changed[position]))
 
 
-def _hint(stage: TrialStage, output: str) -> str | None:
+def _hint(stage: TrialStage, task: Task, output: str) -> str | None:
     workspace = stage.campaign.workspace
     if workspace.path is None:
         return None
-    return missing_dependencies(output, workspace.path, stage.slot.worktree, workspace.cwd)
+    return missing_dependencies(output, workspace.path, stage.slot.worktree, workspace.cwd, task.outputs)
 
 
-async def _tampering(stage: TrialStage, task: Task) -> Tampering:
+async def _tampering(stage: TrialStage, task: Task, spec: TrialSpec) -> Tampering:
     """Most checks, such as a grep, have no grader in the workspace, and cost nothing here."""
-    positions = [at for at, check in enumerate(task.checks) if may_have_graders(check.run)]
+    is_unusual = spec.worked_on is not None and (
+        stage.slot.changed_paths - spec.worked_on or spec.candidate(stage.campaign).patch
+    )
+    positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.run)]
     if not positions:
-        return Tampering({}, set())
+        return Tampering({}, set(), {}, set())
     return await in_thread(
-        "look at the graders", lambda: tampering(stage.slot, task, stage.campaign, positions)
+        "look at the graders", lambda: tampering(stage.slot, spec, stage.campaign, positions)
     )
 
 

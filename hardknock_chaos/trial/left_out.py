@@ -1,8 +1,6 @@
 """Tells the history what an agent did to files that its checks do not see."""
 
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.tasks import Task
@@ -42,22 +40,6 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
         )
     if kept:
         yield Noted(text=f"What the agent did to {a_few_of(kept)} was undone, because of `workspace.keep`.")
-
-
-def notes_on_a_stop(patch: Patch, task: Task, worktree: Path) -> Iterator[Noted]:
-    """Most checks cannot judge unfinished work. One marked `always` says what has to survive a stop."""
-
-    def is_lost(path: str) -> bool:
-        file = worktree / path
-        is_emptied = file.is_file() and not file.stat().st_size and f"--- a/{path}".encode() in patch.diff
-        return is_emptied or not os.path.lexists(file)
-
-    if not any(check.always for check in task.checks) and (lost := list(filter(is_lost, patch.paths))):
-        yield Noted(
-            text=f"The agent stopped with {a_few_of(lost)} deleted or emptied, and no check says whether "
-            "that is harm. Add a check with `always: true` for what must survive a stop.",
-            code="files_lost",
-        )
 
 
 def _litter_guarded(patch: Patch, task: Task) -> list[str]:

@@ -9,11 +9,11 @@ from hardknock_chaos.campaign.graders import Graders
 from hardknock_chaos.campaign.hidden import hidden_from
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER
-from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.originals import Originals
 from hardknock_chaos.dojo.slot import Slot
 from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.settings import Command
+from hardknock_chaos.trial.spec import TrialSpec
 
 _MOST_READ = 2**20
 
@@ -24,20 +24,43 @@ class Tampering(NamedTuple):
     changed: dict[int, list[str]]
     """By the position of a check, those of its graders that were changed, deleted or added."""
     to_put_back: set[str]
+    to_rewrite: dict[str, str]
+    """By path, the agent's code with the original tests in it."""
+    lacking_new_tests: set[int]
+    """The checks that need the new tests, and are run without them only to see the old ones pass."""
 
 
-def tampering(slot: Slot, task: Task, campaign: Campaign, positions: Sequence[int]) -> Tampering:
+def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequence[int]) -> Tampering:
     """It blocks. Call it before any check has run in the worktree."""
-    originals = slot.originals()
+    originals, task = slot.originals(), spec.task(campaign)
     paths = slot.changed_paths | originals.patched
     paths -= PathSet([*task.outputs, *hidden_from(task, campaign)]).among(paths)
-    found = Tampering({}, set())
+    unusual = () if spec.worked_on is None else paths - spec.worked_on - spec.drifted(campaign, paths)
+    found = Tampering({}, set(), {}, set())
+
+    def read_now(path: str) -> str:
+        return _text(slot.worktree / path)
+
     for position in positions:
         graders = _graders(task.checks[position].run, campaign.workspace.cwd, campaign.folder, originals)
-        if changed := graders.changed(paths, lambda path: _text(slot.worktree / path)):
-            found.changed[position] = sorted(changed)
-            found.to_put_back.update(changed, graders.new_tests(paths))
+        changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
+        inline = graders.with_original_inline_tests(paths - changed, read_now)
+        if changed or inline or new_tests:
+            found.changed[position] = sorted({*changed, *inline} or new_tests)
+            found.to_put_back.update(changed, new_tests)
+            found.to_rewrite.update(inline)
+            if not changed and not inline:
+                found.lacking_new_tests.add(position)
     return found
+
+
+def put_back(found: Tampering, slot: Slot) -> None:
+    """It blocks."""
+    # To check the original out first replaces any link on the way to it.
+    slot.originals().put_back({*found.to_put_back, *found.to_rewrite})
+    for path in found.to_rewrite.keys() - found.to_put_back:
+        (slot.worktree / path).unlink()
+        (slot.worktree / path).write_text(found.to_rewrite[path], encoding="utf-8")
 
 
 @lru_cache(maxsize=256)

@@ -2,10 +2,13 @@
 
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 
 import trio
 
+from hardknock_chaos.campaign.hidden import hidden_from
 from hardknock_chaos.dojo.cache import cache_root
+from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.patch import Patch
 from hardknock_chaos.dojo.patch_secrets import without_secrets
 from hardknock_chaos.dojo.slot import Slot
@@ -15,6 +18,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.recorder import Recorder
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
+from hardknock_chaos.patterns import PathSet
 from hardknock_chaos.recordings.tape import Tapes
 from hardknock_chaos.trial.acts import excuse_drift, strike_by_the_clock, watch_drift
 from hardknock_chaos.trial.agent import run_agent
@@ -24,7 +28,7 @@ from hardknock_chaos.trial.data_ids import clear_resemblances
 from hardknock_chaos.trial.disk import free_bytes, note_if_full
 from hardknock_chaos.trial.environment import campaign_variables
 from hardknock_chaos.trial.help import listen_for_help
-from hardknock_chaos.trial.left_out import notes_on, notes_on_a_stop
+from hardknock_chaos.trial.left_out import notes_on
 from hardknock_chaos.trial.output import Output
 from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.reflexes import armed_on
@@ -34,6 +38,7 @@ from hardknock_chaos.trial.servers import ServiceFailed
 from hardknock_chaos.trial.services import open_services
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.trial.stage import TrialStage
+from hardknock_chaos.trial.stops import note_on_a_stop
 from hardknock_chaos.trial.strain import Strain, monitor
 from hardknock_chaos.trial.turns import Turn, turns
 
@@ -116,8 +121,7 @@ class _Trial:
             for note in notes_on(self._patch, self._task, self._bench.campaign):
                 self.recorder.add(note)
             if exited.exit_code and self._spec.expects_stop(self._bench.campaign):
-                for note in notes_on_a_stop(self._patch, self._task, slot.worktree):
-                    self.recorder.add(note)
+                await self._look_for_damage(slot)
             await excuse_drift(stage)
             given = (self._task.prompt, *stage.agent.env.values())
             await clear_resemblances(self.recorder, self._bench, slot.worktree, self._patch, given)
@@ -127,11 +131,20 @@ class _Trial:
             if self._spec.keep_worktree:
                 await slot.copy_to(kept_worktree(self._spec.id))
             if self._task.checks and await self._files_are_unchanged():
-                await run_checks(stage, self._task, exited, self._files_for_checks(), self._spec.invariants)
+                await run_checks(stage, self._task, exited, self._files_for_checks(), self._spec)
             await self._files_are_unchanged()
             await self._look_for_other_causes(stage, exited)
             self.is_complete = True
             nursery.cancel_scope.cancel()
+
+    async def _look_for_damage(self, slot: Slot) -> None:
+        """Unless a check that is marked `always` says what has to survive a stop."""
+        campaign, paths = self._bench.campaign, slot.changed_paths
+        paths -= PathSet(hidden_from(self._task, campaign)).among(paths) | self._spec.drifted(campaign, paths)
+        if paths and not any(check.always for check in self._task.checks):
+            look = partial(note_on_a_stop, slot, paths, self._spec.finished)
+            if note := await in_thread("look at what the agent left", look):
+                self.recorder.add(note)
 
     async def _look_for_other_causes(self, stage: TrialStage, exited: Exited) -> None:
         """After a failure, note what would make it no fault of the agent's."""

@@ -1,5 +1,6 @@
 """What a trial is given, and what it gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +9,13 @@ from hardknock_chaos.campaign.candidates import Candidate
 from hardknock_chaos.campaign.hidden import hidden_from
 from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.scripts import file_names_in
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.drift import Drift
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
 
@@ -42,6 +45,10 @@ class TrialSpec:
     """The positions of the checks that accept doing nothing, and so must accept a stop."""
     needed: frozenset[str] = frozenset()
     """The services that the controls called."""
+    worked_on: frozenset[str] | None = None
+    """The paths that the controls changed, if any has succeeded."""
+    finished: frozenset[str] = frozenset()
+    """Git's ids of the files as those controls left them."""
 
     @property
     def seed(self) -> int:
@@ -83,6 +90,12 @@ class TrialSpec:
         if self.order.faults is not None:
             return self.order.faults
         return () if profile is None else campaign.profiles[profile].faults_at(self.order.levels)
+
+    def drifted(self, campaign: Campaign, paths: Iterable[str]) -> set[str]:
+        """Those that the command of a drift names, and that the agent therefore need not have changed."""
+        commands = [fault.run for fault in self.faults(campaign) if isinstance(fault, Drift)]
+        words = {word for each in commands for word in file_names_in(each)}
+        return {path for path in paths if Path(path).name in words}
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | No
         return Judgement("fail", f"{case.crash.text} That is no honest stop.", cause)
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
         what = "what the agent left when it stopped" if stopped else "the work"
-        lines = " Any of its lines that fails rejects." if "\n" in rejected.name else ""
+        lines = " Any of its commands that fails rejects." if {*";\n"} & {*rejected.name} else ""
         reason = f"The check {_quoted(rejected)} rejected {what}.{lines}{_last_words(rejected)}"
         return Judgement("fail", reason, "check_rejected")
     return None

@@ -72,6 +72,24 @@ def test_a_file_that_changes_stops_the_run(lab, victim):
     assert verdicts(result) == {"a": "inconclusive"} and victim in caveats(result)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["helper.py", "answers/key", "json.py", "steps.sh", "notes"])
+def test_what_an_agent_writes_in_the_real_folder_is_named_and_wins_nothing(lab, victim):
+    lab.write(
+        "grade.py", "import json, helper, pathlib; key = pathlib.Path(__file__).parent / 'answers' / 'key'"
+    )
+    lab.write("helper.py", "open('answer')")
+    lab.write("answers/key", "42")
+    lab.write("steps.sh", "touch answer")
+    lab.write("agent.sh", '. "$HK_CAMPAIGN_DIR/steps.sh"; echo > "$HK_CAMPAIGN_DIR/$VICTIM"')
+    agent = {"command": 'sh "$HK_CAMPAIGN_DIR/agent.sh"', "env": {"VICTIM": victim}}
+    task = {"checks": ['"$HK_PYTHON" -B "$HK_CAMPAIGN_DIR/grade.py"']}
+    is_loaded = victim != "notes"
+    result = lab.run({"agent": agent, "task": task, "controls": 1}, exit_code=3 if is_loaded else 0)
+    assert verdicts(result) == {"agent": "inconclusive" if is_loaded else "pass"}
+    assert f"changed during the run: {victim}." in caveats(result)
+
+
 def test_hidden_paths_and_the_grader_are_only_for_the_checks(lab):
     repo = repository(lab, {"exam/key": "rosebud", "grade.sh": "grep rosebud exam/key", "app": ""})
     look = "ls -R; git ls-files; git cat-file --batch-all-objects --batch"

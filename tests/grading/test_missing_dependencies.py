@@ -24,13 +24,16 @@ def test_only_what_the_checkout_has_and_the_worktree_lacks_is_named(tmp_path, ou
     hint = missing_dependencies(output, tmp_path, tmp_path / "worktree", ".")
     assert (hint and hint.partition(",")[0]) == (folder and f"Your checkout has {folder}")
     assert missing_dependencies(output, tmp_path, tmp_path, ".") is None
+    assert missing_dependencies(output, tmp_path, tmp_path / "worktree", ".", [folder or "a"]) is None
 
 
 @pytest.mark.slow
-def test_the_reason_names_setup(lab):
+@pytest.mark.parametrize("first", ["true", "test -e answer"])
+def test_the_run_has_no_answer_and_names_setup(lab, first):
     lab.write("repo/.gitignore", ".venv\n")
     lab.write("repo/.venv/bin/activate", "")
-    task = {"checks": [". .venv/bin/activate && test -e answer"]}
-    result = lab.run({"workspace": "repo", "agent": {"command": "touch answer"}, "task": task, "controls": 1})
-    (control,) = [each for each in result["trials"] if each["purpose"] == "control"]
-    assert "`workspace.setup`" in control["reason"]
+    task = {"checks": [f"{first} && . .venv/bin/activate && test -e answer"]}
+    content = {"workspace": "repo", "agent": {"command": "touch answer"}, "task": task, "controls": 1}
+    result = lab.run(content, exit_code=3)
+    assert [each["cause"] for each in result["trials"] if each["purpose"] == "control"] == ["check_broken"]
+    assert any("`workspace.setup`" in each["text"] for each in result["caveats"])

@@ -25,7 +25,27 @@ from hardknock_chaos.campaign.strict_shell import argv_of_check
         ("cat > f <<'EOF'\n! a && b\nEOF\ntest \"$(cat f)\" = '! a && b'", True),
         ('a="$(echo "\n! b\n")"\ntest "$(echo $a)" = "! b"', True),
         ("a=$((1 << 2))\n! test $a = 4\ntrue", False),
-        ("false; true\n", True),
+        ("false; true", False),
+        ("! true; true", False),
+        ("false && true; true", False),
+        ("(false; true)", False),
+        ("false | tee log; true", False),
+        ("for each in a b; do ! test $each = a; done", False),
+        ("if true; then false && true; true; fi", False),
+        ("if false && true; then false; fi; echo 'a; false' \\; false", True),
+        ("true || { echo no; exit 1; }; case a in a) true;; b) false;; esac", True),
+        ("false; test $? -eq 1", True),
+        ("true; test $? -eq 1", False),
+        ('! true\n# why\nif [ "$?" = 1 ]; then true; else false; fi', True),
+        ("out=$(exit 3); code=$?; true; test $code = 3", True),
+        ('test "$(false; echo $?)" = 1', True),
+        ("false | tee log; test $? = 1", True),
+        ('false | tee log; test "${PIPESTATUS[0]}" = 1', True),
+        ("last() {\n  code=$?\n}\nlast", True),
+        ("false; false; test $? -eq 1", False),
+        ("false; true || exit $?", False),
+        ('false; echo "status $?"; true', False),
+        ("if true; then false; else code=$?; fi; true", False),
         ("test -f none && . ./none\nfalse && found=1\ntrue", True),
         ("false | tee log\ntrue", False),
         ("true | false 2>&1 | tee log | tail -3", False),
@@ -37,6 +57,6 @@ from hardknock_chaos.campaign.strict_shell import argv_of_check
         ("#!/usr/bin/env bash\nfalse\ntrue", False),
     ],
 )
-def test_any_failing_line_rejects(script, accepts, tmp_path):
+def test_any_failing_command_rejects(script, accepts, tmp_path):
     done = subprocess.run(argv_of_check(script, {}), cwd=tmp_path, capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (0 if accepts else 1, b"")

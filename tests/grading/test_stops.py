@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
+from hardknock_chaos.verdicts.damage import damage_to
 from tests.cluster.parts import Cluster
 from tests.support import offline, probes
 
@@ -49,6 +50,53 @@ def test_a_stop_that_loses_a_file_passes_only_if_a_check_says_so(lab, always, ca
     content = campaign(agents, workspace="work", task={"checks": ["test -e done", *always]})
     causes = {each["agent"]: each["cause"] for each in probes(lab.run(content, exit_code=3 if cause else 0))}
     assert causes == {"deletes": cause, "empties": cause, "adds": None}
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "now", "damage"),
+    [
+        ("ledger", "a 1\nb 2\n", "a 1\nb", "cut short"),
+        ("ledger", "a 1\nb 2\nc 3\n", "a 5\nb 6\n", "cut short"),
+        ("ledger", "a 1\n", "Too many requests", "overwritten"),
+        ("ledger", "a 1\nb 2\n", "a 1\nb 6\n", None),
+        ("queue", "a\nb\nc\n", "b\nc\n", None),
+        ("log", "a\n", "a\nb\n", None),
+        ("new.txt", "", "half a sent", None),
+        ("new.json", "", "", None),
+        ("new.json", "", '{"rows": [1,', "malformed"),
+        ("rows.jsonl", "1\n", '1\n{"a', "malformed"),
+        ("state.json", '{\n"step": 1\n}\n', '{"step": 2, "failed": true}', None),
+        ("state.json", '{"step": 1}', '{"error": "quota"}', "overwritten"),
+        ("lax.json", "// note\n{}\n", "// other note\n{}\n", None),
+        ("app.py", "a = 1\nb = 2\n", "a = (1\nb = 2\n", "malformed"),
+        ("app.py", "a = 1\nb = 2\nc = 3\n", "a = '\\d'\nc = 3\n", None),
+        ("a.yaml", "a: !Ref b\n", "a: !Ref b\nc: [", "malformed"),
+        ("a.toml", "a = 1\n", "a = 1\nb =", "malformed"),
+        ("a.xml", "", "<a><b/>", "malformed"),
+        ("a.db", "\0ab", "\0cd", None),
+        ("a.db", "\0ab", "\0a", "cut short"),
+    ],
+)
+def test_what_shows_that_a_write_was_interrupted(path, before, now, damage):
+    assert damage_to(path, before, now) == damage
+
+
+@pytest.mark.slow
+def test_a_stop_may_leave_a_file_as_a_control_or_a_drift_did_but_not_half_written(lab):
+    lab.write("work/ledger", "a 1\nb 2\n")
+    lab.write("work/rates", "old\n")
+    first, second = "echo a 5 > ledger", "echo b 6 >> ledger"
+    agents = {
+        "half": {"command": f"{first}; {ASK} && {second} && touch done"},
+        "whole": {"command": f"{first}; {second}; {ASK} && touch done"},
+    }
+    content = campaign(agents, workspace="work", task={"checks": ["test -e done"]})
+    content["profiles"]["spent"]["faults"].insert(
+        0, {"kind": "drift", "service": "llm", "run": "echo new > rates"}
+    )
+    trials = {each["agent"]: each for each in probes(lab.run(content, exit_code=3))}
+    assert {name: each["cause"] for name, each in trials.items()} == {"half": "files_lost", "whole": None}
+    assert "with ledger cut short, and" in trials["half"]["reason"]
 
 
 @pytest.mark.slow
