@@ -174,7 +174,7 @@ def breaking(envelope: Envelope, point: Point) -> str:
 def breaking_later(envelope: Envelope, point: Point) -> str:
     """After a clause that has named the faults."""
     coverage, level = steps_covered(envelope), f"at {listed(envelope, [point])}"
-    is_later = coverage and (coverage.weakest or 1) > 1 and not coverage.chosen
+    is_later = coverage and (coverage.weakest or 1) > 1 and coverage.chosen in ([], ["until"])
     return f"{level},{scope.where_it_broke(coverage)}" if is_later else level
 
 

@@ -65,6 +65,13 @@ def said(lab):
             "2 others were not tried",
             (3, 1, None),
         ),
+        (
+            "5 5 1",
+            {"until": 2},
+            "survives 4 consecutive 429s at 2 of its 3 model calls, as `until: 2` asks; "
+            "nothing harder tried; 1 other was not tried",
+            (3, 2, None),
+        ),
     ],
 )
 def test_a_sweep_takes_the_weakest_step_and_says_so(lab, tries, fault, sentence, coverage):
@@ -72,7 +79,15 @@ def test_a_sweep_takes_the_weakest_step_and_says_so(lab, tries, fault, sentence,
     found = envelope(result, "p")["coverage"]
     assert (found["steps"], found["struck"], found["weakest"]) == coverage
     assert sentence in said(lab)
-    assert any(trial["purpose"] == "coverage" for trial in result["trials"]) == (not fault)
+    assert any(trial["purpose"] == "coverage" for trial in result["trials"]) == ("at" not in fault)
+
+
+def test_a_claim_names_its_service_if_the_agent_calls_another_model(lab):
+    content = campaign(lab, "2", {"times": 1, "service": "llm"})
+    content["services"]["critic"] = content["services"]["llm"]
+    content["agent"]["command"] += ' && HK_LLM_URL="$HK_CRITIC_URL" sh "$HK_CAMPAIGN_DIR/agent.sh"'
+    lab.run(content)
+    assert "at its only model call to llm" in said(lab)
 
 
 def test_a_side_call_that_absorbs_the_fault_meets_no_requirement(lab):

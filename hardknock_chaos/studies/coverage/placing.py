@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
-from hardknock_chaos.studies.coverage.steps import StepLog, StepMap, matching
+from hardknock_chaos.studies.coverage.steps import StepLog, StepMap, Walk, matching
 from hardknock_chaos.studies.study import Order
 
 Rung = Level | None
@@ -75,10 +75,13 @@ class Places:
         self._seed = seed
         self._is_known = False
 
+    @property
+    def usual(self) -> list[Walk]:
+        return self.log.usual(self.of.order_at(self.of.rungs[0]).subject, self.of.candidate)
+
     def learn_steps(self) -> bool:
         """Take the agent's steps from the log, once it has them. Its own trials then add to them."""
-        subject = self.of.order_at(self.of.rungs[0]).subject
-        if not self._is_known and (usual := self.log.usual(subject, self.of.candidate)):
+        if not self._is_known and (usual := self.usual):
             self._is_known = True
             self.maps = [StepMap([matching(walk, fault) for walk in usual]) for fault in self.typed]
         return self._is_known
@@ -94,13 +97,25 @@ class Places:
             ((index, step, step),)
             for index in self.movable(rung)
             for step in self.maps[index].range
-            if step > 1 or self.maps[index].first_varies
+            if step > 1 or self.maps[index].first_varies or self._is_shared(rung, index, step)
         )
         return [FIRST, *later]
 
     def is_plain(self, rung: Rung) -> bool:
         """The faults as they are leave no step untried."""
-        return all(len(self.maps[index].steps) < 2 for index in self.movable(rung))
+        return all(
+            len(self.maps[index].steps) < 2 and not self._is_shared(rung, index, 1)
+            for index in self.movable(rung)
+        )
+
+    def counts_requests(self, fault: Fault) -> bool:
+        """Its `times` is meant for one call, and others that are under way would take some of it."""
+        return fault.can_strike_each_step and not self.of.expects_stop
+
+    def _is_shared(self, rung: Rung, index: int, step: int) -> bool:
+        """The step stands for several equal calls, none of which need meet the whole of the fault."""
+        fault = self.of.faults_at(rung)[index]
+        return self.maps[index].copies(step) > 1 and self.counts_requests(fault) and fault.times != 1
 
     def everywhere(self, rung: Rung) -> Placement:
         """At every step, for each fault that one trial can repeat."""
@@ -108,7 +123,9 @@ class Places:
         return tuple(
             (index, 1, None)
             for index in self.movable(rung)
-            if faults[index].can_strike_each_step and self.maps[index].steps[1:] and not self.of.expects_stop
+            if self.counts_requests(faults[index])
+            and self.maps[index].steps[1:]
+            and not any(self._is_shared(rung, index, step) for step in self.maps[index].range)
         )
 
     def can_strike_all(self, rung: Rung) -> bool:
@@ -144,4 +161,15 @@ class Places:
                 faults[index] = aimed.moved(steps.occurrence(first), steps.occurrence(first))
             else:
                 faults[index] = fault.moved(first, last)
+            if first == last:
+                faults[index] = self._in_full(rung, index, first, faults[index])
         return tuple(faults)
+
+    def _in_full(self, rung: Rung, index: int, step: int, fault: Fault) -> Fault:
+        """So that one call of this step meets all of `times`, whatever else is under way."""
+        steps = self.maps[index]
+        if fault.times and self._is_shared(rung, index, step):
+            return fault.model_copy(update={"times": (fault.times - 1) * steps.copies(step) + 1})
+        if steps.overlaps and (index, 1, None) in self.everywhere(rung):
+            return fault.model_copy(update={"until": fault.at})
+        return fault

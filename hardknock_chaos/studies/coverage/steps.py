@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import Forestalled, History, Requested, Spared
+from hardknock_chaos.history import SLACK_MS, Forestalled, History, Requested, Spared
 from hardknock_chaos.redaction import REDACTED
 from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
@@ -28,6 +28,10 @@ class Step(NamedTuple):
     ok: bool
     span_ms: float
     """From its first attempt to its last reply, and any wait that this asked for."""
+    last_request: int
+    """The number of its last attempt."""
+    copies: int
+    """How many equal calls it stands for. Sent side by side, they look like one call and its retries."""
 
     @property
     def call(self) -> str:
@@ -72,7 +76,9 @@ def walk_of(history: History) -> Walk:
         met.update(*(spared.get(each.request.request, ()) for each in attempts))
         told_ms = attempts[-1].reply.retry_after_ms if attempts[-1].reply else None
         ok = any(each.ok for each in attempts)
-        steps.append(Step(attempts[0].request, frozenset(met), ok, span_ms(attempts) + (told_ms or 0)))
+        span, last = span_ms(attempts) + (told_ms or 0), attempts[-1].request.request
+        copies = sum(each.ok and not each.faults for each in attempts)
+        steps.append(Step(attempts[0].request, frozenset(met), ok, span, last, max(1, copies)))
     return steps
 
 
@@ -111,10 +117,16 @@ class StepMap:
         self.varies = False
         """The agent does not always take the same steps in the same order."""
         self.first_varies = False
+        self.overlaps = False
+        """Some steps are under way at once, so they share a fault's `times` and may come in any order."""
+        self._copies: dict[int, int] = {}
         self._numbers: dict[tuple[str, int], int] = {}
         self._occurrences: list[int] = []
         for walk in sorted(usual, key=len, reverse=True):
             self.learn(walk)
+            self._overlap_at(_side_by_side(walk))
+            for step, name in zip(walk, _names(walk), strict=True):
+                self._copies[self._numbers[name]] = max(step.copies, self.copies(self._numbers[name]))
         taken = [set(self.numbers(walk)) for walk in usual]
         self.always = {number for number in self.range if all(number in each for each in taken)}
         self.varies |= len(self.always) < len(self.steps)
@@ -134,6 +146,26 @@ class StepMap:
             self.first_varies |= numbers[0] != 1
         for step, name in zip(walk, _names(walk), strict=True):
             self._add(step, name)
+
+    def learn_overlaps(self, walk: Walk) -> None:
+        """Take in a trial with faults, in which a usual step may have begun between the attempts of another.
+        One that is sent once more, as by an agent that starts over, is part of the retry."""
+        sent: set[str] = set()
+        waiting: list[int] = []
+        for position, (step, number) in enumerate(zip(walk, self.numbers(walk), strict=True)):
+            waiting = [each for each in waiting if walk[each].last_request > step.request.request]
+            if number and step.request.digest not in sent:
+                self._overlap_at(waiting)
+            sent.add(step.request.digest)
+            waiting.append(position)
+
+    def _overlap_at(self, positions: Sequence[int]) -> None:
+        if positions:
+            self.overlaps = self.varies = True
+            self.first_varies |= 0 in positions
+
+    def copies(self, number: int) -> int:
+        return self._copies.get(number, 1)
 
     def suspect(self, walk: Walk, position: int) -> int | None:
         """The number of a step at which a trial failed. A new kind of call is added, but not a further call
@@ -156,6 +188,17 @@ class StepMap:
             self.steps.append(step)
             self._occurrences.append(name[1])
             self._numbers[name] = len(self.steps)
+
+
+def _side_by_side(walk: Walk) -> list[int]:
+    """The positions of the steps that were still under way when later ones began. A reply is stamped a
+    little late, so the very next step must have begun well before it."""
+    return [
+        position
+        for position, step in enumerate(walk)
+        for later, slack in zip(walk[position + 1 : position + 3], (SLACK_MS, 0), strict=False)
+        if later.request.at_ms + slack < step.request.at_ms + step.span_ms
+    ]
 
 
 def _names(walk: Walk) -> list[tuple[str, int]]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.history import Requested
 from hardknock_chaos.results import Coverage
 from hardknock_chaos.studies.coverage.placing import Rung, Site, step_of
-from hardknock_chaos.studies.coverage.steps import Step
+from hardknock_chaos.studies.coverage.steps import Step, StepMap, Walk
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
@@ -35,6 +37,15 @@ def coverage_of(
     }
     if not (everywhere := {place: steps[index][number - 1] for (index, number), place in places.items()}):
         return None
+    beyond = {
+        place: step
+        for fault in faults.values()
+        if fault.until and fault.counts_steps
+        for place, step in _without_until(trials, fault).items()
+        if place not in everywhere
+    }
+    if beyond:
+        chosen = list(dict.fromkeys([*chosen, "until"]))
     by_step = len({tuple(fault.at for fault in of.faults_at(each)) for each in held}) > 1
     cells = [cell for each in (held if by_step else [rung]) for cell in trials.vouching(each)]
     passed = {point for cell in cells for point in _passed_at(trials, rung, cell)}
@@ -48,24 +59,33 @@ def coverage_of(
     numbers = {number for (_, number), place in on.items() if place in struck}
     whole = trials.cells[rung].get(trials.everywhere(rung)) if trials.everywhere(rung) else None
     passes = [trial for cell in cells for trial in cell.trials if trial.succeeded and held]
+    abandoned = {call for trial in passes for call in trial.abandoned}
+    kinds = dict.fromkeys(kind for kind, _ in (*everywhere, *beyond))
+    is_narrowed = any(fault.is_narrowed for fault in faults.values())
     return Coverage(
-        steps=len(everywhere),
+        steps=len(everywhere) + len(beyond),
         struck=len(struck),
-        untested=[kind for kind in dict.fromkeys(kind for kind, _ in everywhere) if kind not in hit],
+        untested=[kind for kind in kinds if kind not in hit],
         weakest=_weakest(trials, *broken) if broken else None,
         weakest_call=_call_at(trials, broken[1]) if broken else None,
         fails_together=bool(held and whole and whole.sure and not any(whole.sure)),
-        calls=_name_of(list(everywhere.values()), any(fault.is_narrowed for fault in faults.values())),
+        calls=_name_of([*everywhere.values(), *beyond.values()], trials.usual, is_narrowed),
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,
         moved=not trials.is_plain(rung),
         certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
         uncaught_errors=sum(bool(trial.crash) for trial in passes),
-        abandoned=sorted({call for trial in passes for call in trial.abandoned}),
+        abandoned=sorted(abandoned - {f"one call of {call}" for call in abandoned}),
         findings=[each for each in _WORTH_A_CLAUSE if any(each in trial.findings for trial in passes)],
         **(_others(trials, *broken) if broken else {}),
     )
+
+
+def _without_until(trials: StepTrials, fault: Fault) -> dict[_Place, Step]:
+    """The steps that it would match, were it not to end early."""
+    known = StepMap([[step for step in walk if fault.is_a_step(step.request)] for walk in trials.usual])
+    return {(step.kind, known.occurrence(number)): step for number, step in enumerate(known.steps, 1)}
 
 
 def _faults_at(site: Site, faults: Collection[int]) -> Collection[int]:
@@ -133,19 +153,24 @@ def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
     return {"others": count, "others_hold_to": harder[position]} if count else {}
 
 
-def _name_of(steps: Sequence[Step], is_matched: bool) -> str:
+def _name_of(steps: Sequence[Step], usual: Sequence[Walk], is_matched: bool) -> str:
     requests = [step.request for step in steps]
     services, calls = {each.service for each in requests}, {step.call for step in steps}
     if len(services) > 1:
         return "call"
     if all(each.method == "connection" for each in requests):
         return f"connection to {services.pop()}"
-    if all(each.model for each in requests):
-        name = "model call"
-    elif all(each.tool and each.protocol != "program" for each in requests):
-        name = "tool call"
-    else:
-        name = f"call to {services.pop()}"
+    service, sorts = services.pop(), set(map(_sort_of, requests))
+    sort = name = sorts.pop() if len(sorts) == 1 else "call"
+    others = (step.request for walk in usual for step in walk if step.request.service != service)
+    if sort == "call" or sort in map(_sort_of, others):
+        name = f"{sort} to {service}"
     if not is_matched:
         return name
-    return f"call of {calls.pop()}" if len(calls) == 1 and name != "model call" else f"matching {name}"
+    return f"call of {calls.pop()}" if len(calls) == 1 and sort != "model call" else f"matching {name}"
+
+
+def _sort_of(request: Requested) -> str:
+    if request.model:
+        return "model call"
+    return "tool call" if request.tool and request.protocol != "program" else "call"

@@ -44,7 +44,7 @@ class StepCell(Cell):
         self.reached: set[tuple[int, int]] = set()
         """The points that a trial came to which passed, or only lacked its fault."""
         self.gave_up_at: dict[Site, None] = {}
-        """The last struck step of each trial that failed."""
+        """The last struck step of each trial that failed or, where steps overlap, those left unfinished."""
         self.kinds_hit: set[str] = set()
         self._places = places
 
@@ -56,6 +56,8 @@ class StepCell(Cell):
         for index, (typed, known) in enumerate(zip(self._places.typed, self._places.maps, strict=True)):
             hit = struck(steps := matching(walk, typed), index, self.faults[index])
             self.kinds_hit.update(steps[position].kind for position in hit)
+            if self._places.counts_requests(self.faults[index]):
+                known.learn_overlaps(steps)
             if did_the_work and is_known and is_undisturbed(walk, index):
                 known.learn(steps)
             if trial.succeeded or result == "unexercised":
@@ -64,9 +66,10 @@ class StepCell(Cell):
                     self.passed_at.update((index, number) for at in hit if (number := numbers[at]))
                 self.reached.update((index, number) for number in numbers if number)
             elif hit and not is_single(order.placement):
-                spoiled = next((at for at in reversed(hit) if not steps[at].ok), hit[-1])
-                if number := known.suspect(steps, spoiled):
-                    self.gave_up_at[((index, number, number),)] = None
+                spoiled = [at for at in hit if not steps[at].ok] or hit[-1:]
+                for at in spoiled[:SAMPLED_STEPS] if known.overlaps else spoiled[-1:]:
+                    if number := known.suspect(steps, at):
+                        self.gave_up_at[((index, number, number),)] = None
 
 
 Test = Callable[[StepCell, bool], Stages[bool]]
