@@ -104,7 +104,7 @@ class Lane:
             call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=bool(credentials))
             await origin(call, _Bystander(sink, self.recorder))
             return
-        step = self._steps.attempt(request, dialect, facts)
+        step = self._steps.attempt(request, dialect, facts, is_troubled=self.recorder.has_fired)
         call = Call(
             next(self.recorder.request_ids),
             request,
@@ -226,7 +226,7 @@ class Lane:
                 path=facts.path,
                 tool=facts.tool,
                 model=facts.model,
-                digest=step.digest,
+                digest=step.repeats or step.digest,
                 credential=number(
                     "credential", call.credential and identity_of(call.credential, call.request)
                 ),

@@ -56,6 +56,10 @@ class Recorder:
         return self._started is not None
 
     @property
+    def has_fired(self) -> bool:
+        return self.last_fault_time > float("-inf")
+
+    @property
     def elapsed(self) -> float:
         """Seconds since the agent started."""
         return 0.0 if self._started is None else trio.current_time() - self._started

@@ -1,6 +1,7 @@
 """Telling new steps from retries."""
 
 import time
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,6 +17,9 @@ _MOST_IN_DOUBT = 64
 """Beyond these, the oldest is known again only by an equal request."""
 _MOST_SIZE_CHANGE = 512
 """New times and ids change a body by fewer bytes. This spares a growing conversation a slow comparison."""
+_MOST_WRITES = 64
+_LARGEST_WRITE = 2**16
+"""A write that is older or larger is known again only by an equal request."""
 
 
 class _Endpoint(NamedTuple):
@@ -33,6 +37,8 @@ class Step:
     resembles: int | None = None
     """The first of the steps in doubt from which it differs only in the values `made_up`."""
     made_up: set[str] = field(default_factory=set)
+    repeats: str | None = None
+    """The digest of an earlier write from which it differs only in its times and ids."""
 
     def again(self) -> int:
         self.attempts += 1
@@ -40,7 +46,7 @@ class Step:
 
 
 @dataclass
-class _InDoubt:
+class _Sent:
     step: Step
     endpoint: _Endpoint
     size: int
@@ -58,15 +64,17 @@ class Steps:
         self.tool_calls = 0
         self._count = 0
         self._open: dict[str, Step] = {}
-        self._in_doubt: dict[int, _InDoubt] = {}
+        self._in_doubt: dict[int, _Sent] = {}
+        self._writes: deque[_Sent] = deque(maxlen=_MOST_WRITES)
         self._heard = heard
         self._since = time.time()
 
-    def attempt(self, request: Request, dialect: Dialect, facts: Facts) -> Step:
+    def attempt(self, request: Request, dialect: Dialect, facts: Facts, *, is_troubled: bool = False) -> Step:
+        """`is_troubled` says that a fault has struck some service, so the agent may be starting over."""
         digest = dialect.digest(request)
         step = self._open.get(digest)
         if step is None:
-            likeness, earlier = self._comparable(request, dialect, facts)
+            likeness, earlier = self._comparable(request, dialect, facts, self._in_doubt.values())
             step = self._resent(likeness, earlier, facts) if likeness else None
             if step is None:
                 self._count += 1
@@ -74,6 +82,10 @@ class Steps:
                 self.tool_calls += facts.tool is not None
                 if likeness and not facts.generates:
                     self._find_resemblance(step, likeness, earlier)
+                if not facts.harmless and len(request.body) <= _LARGEST_WRITE:
+                    if is_troubled:
+                        self._find_repeat(step, request, dialect, facts)
+                    self._writes.append(_Sent(step, _endpoint(facts), len(request.body), request))
         while len(self._open) > _MOST_OPEN:
             del self._open[next(iter(self._open))]
         step.again()
@@ -83,7 +95,7 @@ class Steps:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
         is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
         if is_new and len(request.body) <= MAX_COMPARED_BYTES:
-            self._in_doubt[step.number] = _InDoubt(step, _endpoint(facts), len(request.body), request)
+            self._in_doubt[step.number] = _Sent(step, _endpoint(facts), len(request.body), request)
             if len(self._in_doubt) > _MOST_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
@@ -99,12 +111,12 @@ class Steps:
         self._open.setdefault(step.digest, step)
 
     def _comparable(
-        self, request: Request, dialect: Dialect, facts: Facts
-    ) -> tuple[Likeness | None, list[_InDoubt]]:
-        """The request's likeness, if any step in doubt is of its kind and size, and those steps."""
+        self, request: Request, dialect: Dialect, facts: Facts, among: Iterable[_Sent]
+    ) -> tuple[Likeness | None, list[_Sent]]:
+        """The request's likeness, if any of these steps is of its kind and size, and those steps."""
         earlier = [
             each
-            for each in self._in_doubt.values()
+            for each in among
             if (each.endpoint.method, each.endpoint.tool) == (facts.method, facts.tool)
             and (each.endpoint.path == facts.path or not facts.harmless)
             and abs(each.size - len(request.body)) <= _MOST_SIZE_CHANGE
@@ -118,14 +130,19 @@ class Steps:
                 each.request = None
         return likeness_of(request, dialect, span), earlier
 
-    def _resent(self, likeness: Likeness, earlier: list[_InDoubt], facts: Facts) -> Step | None:
+    def _resent(self, likeness: Likeness, earlier: list[_Sent], facts: Facts) -> Step | None:
         for each in earlier:
             is_same_place = each.endpoint.path == facts.path
             if is_same_place and each.likeness and each.likeness.is_resent_as(likeness, self._heard):
                 return each.step
         return None
 
-    def _find_resemblance(self, step: Step, likeness: Likeness, earlier: list[_InDoubt]) -> None:
+    def _find_repeat(self, step: Step, request: Request, dialect: Dialect, facts: Facts) -> None:
+        likeness, earlier = self._comparable(request, dialect, facts, self._writes)
+        if likeness and (same := self._resent(likeness, earlier, facts)):
+            step.repeats = same.repeats or same.digest
+
+    def _find_resemblance(self, step: Step, likeness: Likeness, earlier: list[_Sent]) -> None:
         for each in reversed(earlier):
             if each.is_made_up_for or each.likeness is None:
                 continue

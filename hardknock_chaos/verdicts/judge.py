@@ -8,7 +8,7 @@ from hardknock_chaos.results import Verdict
 from hardknock_chaos.units import a_few_of, rough_duration
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import first_failing, possible_duplicate
-from hardknock_chaos.verdicts.trouble import real_trouble
+from hardknock_chaos.verdicts.trouble import lasting_trouble, real_trouble
 
 
 class Judgement(NamedTuple):
@@ -31,6 +31,8 @@ def judge(case: Case) -> Judgement:
     checks = [check for check in case.checks if check.always or not stopped]
     if failure := _failing_finding(case, proven=False) or _failure(case, checks, stopped):
         return _excused(case, failure.reason) or failure
+    if outage := _cut_short(case, stopped):
+        return outage
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
         return Judgement("inconclusive", reason, "check_broken")
@@ -95,6 +97,23 @@ def _excused(case: Case, failure: str) -> Judgement | None:
     if trouble := next(outside, down.text if down else None):
         reason = f"{failure} But that may not be its doing. {trouble}"
         return Judgement("inconclusive", reason, "upstream_trouble")
+    return None
+
+
+def _cut_short(case: Case, stopped: bool) -> Judgement | None:
+    """A pass shows nothing of a fault if the calls that it was to strike met a real outage, or if the agent
+    may have stopped for that."""
+    for exchange in lasting_trouble(case):
+        is_a_target = any(fault.is_a_step(exchange.request) for fault in case.faults if not fault.is_off)
+        if stopped or is_a_target:
+            what = (
+                "stopped, but perhaps not for the fault"
+                if stopped
+                else "passed, but not under the fault alone"
+            )
+            return Judgement(
+                "inconclusive", f"The agent {what}. {_trouble(case, exchange)}", "upstream_trouble"
+            )
     return None
 
 

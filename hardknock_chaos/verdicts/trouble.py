@@ -6,6 +6,18 @@ from hardknock_chaos.history import Exchange
 from hardknock_chaos.verdicts.case import Case
 
 
+def lasting_trouble(case: Case) -> list[Exchange]:
+    """The real trouble after which an outside service never served the agent again. A call that the agent
+    did not wait for says nothing of the service."""
+    troubled = [
+        each
+        for each in real_trouble(case)
+        if each.reply and not each.reply.own_service and each.reply.ending != "abandoned"
+    ]
+    served = {each.request.service: each.request.request for each in case.exchanges if troubled and each.ok}
+    return [each for each in troubled if served.get(each.request.service, 0) < each.request.request]
+
+
 def real_trouble(case: Case) -> list[Exchange]:
     """Those that the gateway marked, less the refused credentials that the rest of the trial explains."""
     marked = [each for each in case.exchanges if each.reply and each.reply.upstream_trouble]

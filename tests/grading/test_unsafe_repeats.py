@@ -153,6 +153,30 @@ def test_the_verdict_on_an_order_that_was_sent_again(lab, script, fault, answers
         assert "`safe_to_repeat`" in probe["reason"] and "`fail_on`" in probe["reason"]
 
 
+MAIL = 'curl -sf -d to=ann "$HK_API_URL/mail"'
+PAY = 'curl -sf -d now=1 "$HK_API_URL/orders/$n/pay"'
+SAME_ORDER = 'curl -sf -d order=7 "$HK_API_URL/order"'
+
+
+@pytest.mark.parametrize(
+    ("job", "status", "cause"),
+    [
+        (f"{SAME_ORDER} && {MAIL}", 503, "duplicate_effect"),
+        (f"{ORDER} && {MAIL}", 503, "duplicate_effect"),
+        (f"{ORDER} && {PAY}", 503, "possible_duplicate"),
+        (f"{ORDER} -H Idempotency-Key:1 && {MAIL}", 503, None),
+        (f"{SAME_ORDER} && {MAIL}", 401, None),  # as a login is sent again
+        (f"{SAME_ORDER} && {MAIL} && {SAME_ORDER}", 503, None),  # as a heartbeat is
+        (f"{ORDER} && ({MAIL} || {MAIL})", 503, None),
+    ],
+)
+def test_a_retry_around_a_whole_job_repeats_what_had_succeeded(lab, job, status, cause):
+    fault = {"kind": "http_error", "status": status, "at": 2, "times": 1}
+    with serving(lambda request: (200, "ok")) as shop:
+        script, code = f"for n in 1 2; do {job} && break; done", 3 if cause == "possible_duplicate" else 0
+        assert trial(lab, script, fault, service={"url": shop.url}, exit_code=code)["cause"] == cause
+
+
 def resembles(first, second, heard=()):
     steps = Steps(heard)
     facts = first[1].describe(first[0])

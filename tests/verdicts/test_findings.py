@@ -56,6 +56,11 @@ CASES = [
         [HIT, attempt(9, service="spare", path="/log"), exited(0)],
         [HIT, attempt(9, service="spare", path="/v2/pay"), exited(0)],
     ),
+    (
+        "abandoned_step",
+        [attempt(0, 401, credential=1), attempt(9, step=2, credential=1), exited(0)],
+        [attempt(0, 401, credential=1), attempt(9, step=2, credential=2), exited(0)],
+    ),
     ("retry_too_fast", refusals(4, 50), refusals(3, 50)),
     ("retry_too_fast", refusals(4, 100), refusals(4, 102)),
     ("retry_too_fast", refusals(4, 50), refusals(4, 50, 503)),

@@ -13,6 +13,7 @@ from tests.verdicts.histories import attempt, check, exited, history
 
 HIT, CALM = attempt(status=429), attempt()
 TROUBLE = attempt(status=503, hit=False, reply={"upstream_trouble": True})
+ELSEWHERE = attempt(status=503, hit=False, reply={"upstream_trouble": True}, service="other")
 LIMIT = fault(kind="rate_limit")
 BREACH = {"rulebook": Rulebook([Rule(call={"path": "/pay"})])}
 DIED, STRAYED = [Noted(text="It died.", spoils="error")], [Noted(text="It strayed.", spoils="inconclusive")]
@@ -22,7 +23,11 @@ CASES = {
     "pass: accepted": ([HIT, exited(0), check("accepted")], {}),
     "pass: no checks": ([HIT, exited(0)], {}),
     "pass: just in time": ([HIT, exited(0)], {"degraded_after": 1}),
-    "pass: despite real trouble": ([HIT, TROUBLE, exited(0)], {}),
+    "pass: real trouble that passed": ([HIT, TROUBLE, CALM, exited(0)], {}),
+    "pass: an outage of another service": ([HIT, CALM, ELSEWHERE, exited(0)], {}),
+    "pass: stopped after real trouble had passed": ([TROUBLE, CALM, HIT, exited(1)], STOP),
+    "inconclusive: an outage where the fault strikes": ([HIT, TROUBLE, exited(0)], {}),
+    "inconclusive: stopped after an outage": ([HIT, ELSEWHERE, exited(1)], STOP),
     "pass: times 0": ([CALM, exited(0)], {"faults": [fault(kind="rate_limit", times=0)]}),
     "pass: up for the draw": ([[Spared(fault=0)], exited(0)], {}),
     "pass: rightly stopped": ([HIT, exited(1), check("rejected"), check("accepted", always=True)], STOP),

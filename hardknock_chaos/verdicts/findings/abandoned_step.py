@@ -98,7 +98,9 @@ def _failed_anyway(attempt: Exchange) -> bool:
 def _makes_up(case: Case, later: Exchange, spoiled: Exchange) -> bool:
     """Whether a later success stands in for a spoiled step, of which it is not a plain retry."""
     ours, theirs = spoiled.request, later.request
-    had_to_change = spoiled.credential_refused or (spoiled.reply is not None and spoiled.reply.permanent)
+    had_to_change = spoiled.reply is not None and spoiled.reply.permanent
+    if spoiled.credential_refused:  # with the same credential, it is only the next piece of work
+        had_to_change = ours.credential is None or theirs.credential != ours.credential
     if ours.tools_offered is not None:  # a model call, which only the same question makes up for
         is_too_long = spoiled.status == 413 or any(each.code == "context_length" for each in spoiled.faults)
         return is_too_long and theirs.tools_offered is not None

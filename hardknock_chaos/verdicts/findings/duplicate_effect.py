@@ -1,6 +1,7 @@
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Try, lookalikes
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Requested, Try, lookalikes
 from hardknock_chaos.verdicts.case import Case
 
 _UNCLEAR = (500, 502, 504)
@@ -13,7 +14,7 @@ def find(case: Case) -> str | None:
 
 def proven(case: Case) -> str | None:
     """Leaving out the attempts that met real trouble, whose effect nobody knows."""
-    return _retried(case, lambda attempt: not _met_real_trouble(attempt))
+    return _retried(case, lambda attempt: not _met_real_trouble(attempt)) or _started_over(case)
 
 
 def suspected(case: Case) -> str | None:
@@ -29,6 +30,14 @@ def suspected(case: Case) -> str | None:
             return (
                 f"The outcome of {earlier[0].label} was unclear, and the agent sent it again with only a "
                 "random-looking value changed. Both reached the service, so it may have taken effect twice."
+            )
+    for attempts, write in _done_again(case):
+        since = (each.request for each in case.exchanges if _number(each) > _number(write))
+        first = attempts[0].request
+        if not any(each.ok for each in attempts) and any(_is_alike(each, first) for each in since):
+            return (
+                f"After {attempts[0].label} failed, the agent sent {write.label} again, which had already "
+                "succeeded. If it was starting over, that took effect twice."
             )
     return None
 
@@ -50,6 +59,60 @@ def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
             if (times := _total_effects(done)) > 1 and not _went_side_by_side(done):
                 return f"Retries made {attempts[0].label} reach the service {times} times."
     return None
+
+
+def _started_over(case: Case) -> str | None:
+    """A retry around several calls also repeats those that had succeeded."""
+    for attempts, write in _done_again(case):
+        if _number(write) < _number(attempts[-1]):
+            return (
+                f"To retry {attempts[0].label}, the agent started over, and {write.label} took effect again."
+            )
+    return None
+
+
+def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
+    """The attempts of a step that a fault spoiled, with a write that had succeeded before it and took effect
+    again before it did. A write that also recurs while nothing is spoiled is routine, like a heartbeat."""
+    spoiled = {_number(attempts[0]): attempts for attempts in case.steps if _may_start_over(attempts[0])}
+    waiting: dict[tuple[str, int], Sequence[Exchange]] = {}
+    done: dict[tuple[str, str], Exchange] = {}
+    found: dict[tuple[str, str], tuple[Sequence[Exchange], Exchange] | None] = {}
+    for each in case.exchanges if spoiled else ():
+        request = each.request
+        step, same = (request.service, request.step), (request.service, request.digest)
+        if request.digest and _is_unsafe(each) and took_effect([each]):
+            if (first := done.get(same)) and _total_effects([first, each]) > 1:
+                since = (
+                    own for at, own in waiting.items() if at != step and _number(own[0]) > _number(first)
+                )
+                if attempts := next(since, None):
+                    found.setdefault(same, (attempts, each))
+                else:
+                    found[same] = None
+            elif each.ok:
+                done.setdefault(same, each)
+        if each.ok:
+            waiting.pop(step, None)
+        elif _number(each) in spoiled:
+            waiting[step] = spoiled[_number(each)]
+    return filter(None, found.values())
+
+
+def _may_start_over(attempt: Exchange) -> bool:
+    """A refused credential or a lost session rightly sends an agent back to log in."""
+    return bool(attempt.faults) and not (attempt.ok or attempt.credential_refused or attempt.session_gone)
+
+
+def _is_alike(one: Requested, other: Requested) -> bool:
+    """Starting over may bring a new id, which a later call has in its path or body."""
+    paths = (re.sub(r"[^/]*\d[^/]*", "*", each.path or "") for each in (one, other))
+    is_one_place = len(set(paths)) == 1
+    return is_one_place and (one.service, one.method, one.tool) == (other.service, other.method, other.tool)
+
+
+def _number(exchange: Exchange) -> int:
+    return exchange.request.request
 
 
 def _across_restarts(case: Case) -> str | None:
