@@ -21,9 +21,9 @@ from hardknock_chaos.units import counted
 
 _BASES = {
     "scripted": "The model was scripted: this tests the agent's code, not a model's judgement.",
-    "replayed": "The model's replies were replayed from a recording: this tests the agent's code, "
-    "not what a model would do after a fault, nor its speed.",
-    "prefix": "The model's replies were replayed up to the first fault and live after it: "
+    "replayed": "Replies were replayed from a recording: this tests the agent's code, "
+    "not what the live model or service would do after a fault, nor its speed.",
+    "prefix": "Replies were replayed up to the first fault and live after it: "
     "other ways to reach that fault are untested, and slowdown is not measured.",
 }
 _STATUSES = {
