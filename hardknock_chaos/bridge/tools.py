@@ -57,7 +57,8 @@ def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
     @reading
     def find_lessons(query: str = "", limit: Annotated[int, Field(ge=1, le=100)] = 10) -> Answer:
         """Lessons and reflexes (recoveries) for an error message or a situation, best first; with no query,
-        all. Only a `supported` reflex is proven. `stale` means that the agent or its model has changed."""
+        all. Only a `supported` reflex is proven. `stale` means that the agent, its model or
+        the task's checks have changed."""
         with _discreetly():
             return read_evidence(partial(knowledge.learned, ground, query, limit))
 

@@ -13,7 +13,7 @@ from hardknock_chaos.evidence.database import Database
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Scope
 from hardknock_chaos.studies.fixes import merging
-from hardknock_chaos.studies.fixes.identity import has_changed, scope_of
+from hardknock_chaos.studies.fixes.identity import for_task, has_changed, scope_of
 from hardknock_chaos.studies.lessons import book
 
 Learned = TypeVar("Learned", Reflex, Lesson)
@@ -70,7 +70,7 @@ async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> N
         (id,),
     )
     if armed and is_stale:
-        raise UsageError(f"{id} is stale: its agent or model has changed", "Run the campaign again.")
+        raise UsageError(f"{id} is stale: its agent, model or checks have changed", "Run the campaign again.")
     if armed and status != "supported":
         fix = (
             "A contradiction is final."
@@ -128,12 +128,12 @@ async def _age(connection: aiosqlite.Connection, result: RunResult, campaign_fil
     now = {agent: scope_of(agent, result.pins, result.trials) for agent in result.pins.get("agents", {})}
     for table in TABLES.values() if now else ():
         rows = await connection.execute_fetchall(
-            f"""SELECT id, json_extract(record, '$.scope'), json_extract(record, '$.stale')
-            FROM {table} WHERE campaign_file = ?""",
+            f"""SELECT id, json_extract(record, '$.scope'), json_extract(record, '$.stale'),
+            json_extract(record, '$.task') FROM {table} WHERE campaign_file = ?""",
             (campaign_file,),
         )
-        for id, text, was_stale in rows:
+        for id, text, was_stale, task in rows:
             if text and (then := Scope.model_validate(json.loads(text))).agent in now:
-                is_stale = has_changed(then, now[then.agent])
+                is_stale = has_changed(then, for_task(now[then.agent], result.pins, task))
                 if is_stale is not None and is_stale != bool(was_stale):
                     await _change(connection, table, id, stale=is_stale)

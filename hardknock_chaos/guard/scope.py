@@ -85,7 +85,7 @@ def _change(reflex: ExportedReflex, now: Scope) -> str | None:
         return "the agent's settings or files have changed since verification"
     if _is_of_another_agent(reflex, now):
         return "the agent's code has changed since verification"
-    return "a later run met another agent or model" if reflex.stale else None
+    return "a later run met another agent, model or checks" if reflex.stale else None
 
 
 async def _scopes_now(agent: str, stage: Stage, *, with_code: bool) -> list[Scope]:

@@ -59,7 +59,7 @@ class ExportedReflex(PublishedSettings):
     status: FixStatus
     armed: StrictBool
     stale: StrictBool
-    """A later run met another agent or model."""
+    """A later run met another agent, model or checks."""
     trigger: str
     """The failure that suggested it."""
     strategy: dict[str, Any]
@@ -91,7 +91,7 @@ def exported(reflexes: Iterable[Reflex]) -> Export:
 
 def _exported(reflex: Reflex) -> ExportedReflex:
     unknown: dict[str, Any] = {"agent": reflex.agent, "identity": None, "version": None, "models": []}
-    scope = reflex.scope.model_dump(exclude={"code"}) if reflex.scope else unknown
+    scope = reflex.scope.model_dump(exclude={"code", "checks"}) if reflex.scope else unknown
     return ExportedReflex(
         id=reflex.reflex_id,
         trigger=reflex.trigger_condition,

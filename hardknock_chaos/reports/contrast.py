@@ -1,6 +1,6 @@
 """Two runs side by side, laid out for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -51,7 +51,7 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
     return [
         _gates(before, after),
         [
-            cell(_answer(found), "bold"),
+            cell(" ".join([_answer(found), *_shortfalls(found, before, after)]), "bold"),
             cell(f"From {_named(before)} to {_named(after)}."),
             cell(f"Changed: {pins}" if pins else "No pin has changed."),
         ],
@@ -86,6 +86,15 @@ def _answer(found: Contrast) -> str:
         extent = "This is" if bases.issubset(_RECORDED) else "Some of this is"
         answer += f" {extent} about a recording of the model; how the live model does was not tested."
     return f"{answer} The rest was not tested, since {since}." if obstacles else answer
+
+
+def _shortfalls(found: Contrast, before: RunResult, after: RunResult) -> Iterator[str]:
+    """An agent that fails its controls meets no fault, and leaves little that could have got worse."""
+    if found.only_before and found.conditions:
+        yield f"The second run lacks {counted(found.only_before, 'other condition')} of the first."
+    for which, run in (("first", before), ("second", after)):
+        if unsound := next((each for each in run.caveats if each.unsound), None):
+            yield f"The {which} run gave no sound answer: {unsound.text}"
 
 
 def _is_incomparable(each: ConditionChange | EnvelopeChange | RequirementChange) -> bool:

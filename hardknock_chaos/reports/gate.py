@@ -8,12 +8,15 @@ from hardknock_chaos.reports.fault_wording import describe
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
-from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS
+from hardknock_chaos.studies.gate.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
 from hardknock_chaos.units import counted
 
 _GRAVEST_FIRST = ("regressed", "unknown", "cleared")
 _LONGEST_VALUE = 40
 _NOTABLE_DROP = 0.25
+_WHAT_A_NIGHT_SEES = (
+    f"At {SCREENING_TRIALS} trials each, one night catches breakage, and often misses a fall to 50% success."
+)
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,14 @@ def _verdict(gate: Gate) -> tuple[str, str]:
         return "regressed", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
     if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
         return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
+    if gate.changed_checks:
+        return "unknown", f"No regression was shown in {conditions}, but the checks are not the baseline's."
     if gate.first_step_only:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
-        return "steady", f"No regression was shown in {conditions}, but {lower} did worse than before."
-    return "steady", f"No regression against the baseline in {conditions}."
+        conditions += f", but {lower} did worse than before"
+    tests = " The workspace's tests or graders have changed since the baseline." if gate.changed_tests else ""
+    return "steady", f"No regression was shown in {conditions}.{tests} {_WHAT_A_NIGHT_SEES}"
 
 
 def _is_remarkable(screened: Screened) -> bool:
@@ -121,7 +127,7 @@ def _counts_text(screened: Screened) -> str:
 def _why_unknown(screened: Screened) -> str:
     if screened.unjudged:
         return f"{counted(screened.unjudged, 'other trial')} could not be judged"
-    if screened.trials >= MOST_TRIALS and 2 * screened.successes >= screened.trials:
+    if screened.trials >= TRIALS_TO_AWAIT_A_FAULT and screened.successes == screened.trials:
         return "a fault never fired"
     if screened.screen_failures:
         return "too few trials to tell"
@@ -150,9 +156,9 @@ def change_text(change: PinChange) -> str:
     name = change.pin.removeprefix("settings.")
     if change.before is None or change.after is None:
         return f"{name} ({'new' if change.before is None else 'gone'})"
-    if change.pin.startswith(("settings.", "graders.", "services.", "candidates.")) or name.endswith(
-        (".files", "tree")
-    ):
+    if change.pin.startswith(
+        ("settings.", "graders.", "services.", "candidates.", "judges.")
+    ) or name.endswith((".files", "tree")):
         return name
     return f"{name}: {_value(change.pin, change.before)} -> {_value(change.pin, change.after)}"
 

@@ -14,7 +14,7 @@ from hardknock_chaos.studies.fixes.wording import described
 
 _GAINS = {1: "won", 0: "tied", -1: "lost", None: "not judged"}
 _ALONE = {0: "clean", -1: "failed", None: "not judged"}
-_STALE = "The agent or its model has changed since. Run the campaign again."
+_STALE = "The agent, its model or the task's checks have changed since. Run the campaign again."
 _TIMELINE = f"A trial's timeline: {show_command('TRIAL')}"
 
 

@@ -51,6 +51,7 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
                     one for each in group if each.better == leader for one in each.agents if one != leader
                 ]
                 yield f"{leader} did better than {', '.join(beaten)}{setting}."
+                yield from (_but(each) for each in group if each.better == leader and each.worse_under)
 
 
 def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
@@ -65,6 +66,13 @@ def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator
         elif each.better:
             p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
             yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
+            if each.worse_under:
+                yield _but(each)
         else:
             score = " to ".join(map(str, each.wins))
             yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
+
+
+def _but(difference: Difference) -> str:
+    (other,) = (agent for agent in difference.agents if agent != difference.better)
+    return f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."

@@ -67,6 +67,8 @@ class Scope(Record):
     """The hash of the agent's settings, files and version."""
     code: str | None = None
     """The hash of the code that it runs: empty if there is none, and None if that is not known."""
+    checks: str | None = None
+    """The hash of what its task accepts as a success. None if that is not known."""
     version: str | None = None
     models: list[str] = []
     service: str | None = None
@@ -103,7 +105,7 @@ class Reflex(Record):
     provenance: dict[str, Any]
     scope: Scope | None = None
     stale: bool = False
-    """The agent or its model has changed since."""
+    """The agent, its model or the task's checks have changed since."""
     reason: str | None = None
     """Why it has its status, once it has been tested."""
     comparisons: list[Comparison] = []

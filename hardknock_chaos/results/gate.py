@@ -79,6 +79,10 @@ class Gate(Record):
     changed_pins: list[PinChange]
     first_step_only: bool = False
     """The baseline is of format 1, and has a fault that leaves later steps untried."""
+    changed_checks: list[str] = []
+    """The tasks whose checks, `forbid` or `fail_on` are not the baseline's, so that a pass proves less."""
+    changed_tests: list[str] = []
+    """The tasks for which the workspace's files that grade have changed, as they do in everyday work."""
 
     @property
     def regressions(self) -> list[Screened]:

@@ -32,7 +32,7 @@ class Lesson(Record):
     contradicted: bool = False
     """Some run concluded otherwise."""
     stale: bool = False
-    """The agent or its model has changed since."""
+    """The agent, its model or the task's checks have changed since."""
 
     @property
     def trials_for(self) -> int:

@@ -72,3 +72,5 @@ class Difference(Record):
     better: str | None = None
     weaker_later: str | None = None
     """The leader, if it broke at a later step than these trials struck. There is then no test."""
+    worse_under: list[str] = []
+    """The profiles under which the agent that did `better` broke at a level at which the other held."""

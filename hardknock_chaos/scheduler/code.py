@@ -30,6 +30,18 @@ def code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
     return {name: files.hash_of(_code_of(agent, campaign, files)) for name, agent in campaign.agents.items()}
 
 
+def check_code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
+    """By task. What its checks import from the workspace, or share with an agent, may be the work itself."""
+    files = _Files(campaign, snapshot)
+    of_agents = {path for agent in campaign.agents.values() for path in _code_of(agent, campaign, files)}
+    return {
+        name: files.hash_of(
+            path for path in _code_of(task, campaign, files) - of_agents if not path.startswith(_WORKTREE)
+        )
+        for name, task in campaign.tasks.items()
+    }
+
+
 def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[str, set[str]]]:
     """By a label such as `agent naive`, what it loads from outside the worktree.
 

@@ -20,7 +20,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Contract
-from hardknock_chaos.scheduler.code import code_hashes
+from hardknock_chaos.scheduler.code import check_code_hashes, code_hashes
 from hardknock_chaos.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.environment import Party, host_environment
@@ -70,7 +70,11 @@ def _judges(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]
         Git(snapshot.store).records("ls-tree", "-r", "-z", snapshot.tree) if campaign.workspace.path else []
     )
     files = {path: entry for entry, _, path in (record.partition("\t") for record in listed)}
-    return {name: judges_of(task, files, campaign.workspace.cwd) for name, task in campaign.tasks.items()}
+    code = check_code_hashes(campaign, snapshot)
+    return {
+        name: judges_of(task, files, campaign.workspace.cwd) | ({"code": code[name]} if code[name] else {})
+        for name, task in campaign.tasks.items()
+    }
 
 
 def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,12 @@ from hardknock_chaos.pins import pin_changes
 from hardknock_chaos.results import Envelope, RunResult
 
 _CHOOSE_THE_STEP = {"at", "after", "per"}
-_IN_WORDS = {"workspace": "tests or graders in the workspace", "pass_env": "variables", "env": "variables"}
+_IN_WORDS = {
+    "code": "checks' files",
+    "workspace": "tests or graders in the workspace",
+    "pass_env": "variables",
+    "env": "variables",
+}
 
 
 def is_of_first_release(run: RunResult) -> bool:

@@ -1,8 +1,8 @@
 """Whether two agents really differ, from the trials in which both met the same faults."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Sequence
+from itertools import combinations, permutations
 
 from hardknock_chaos.results import Difference, Envelope
 from hardknock_chaos.studies.fixes.evidence import gain_of
@@ -12,7 +12,7 @@ from hardknock_chaos.studies.statistics import holm, sign_test
 
 
 def differences(
-    samples: Iterable[Planned], confidence: float, envelopes: Iterable[Envelope] = ()
+    samples: Iterable[Planned], confidence: float, envelopes: Sequence[Envelope] = ()
 ) -> list[Difference]:
     rivals = defaultdict(list)
     for sample in samples:
@@ -28,7 +28,8 @@ def differences(
         for two in combinations(group, 2)
     ]
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
-    return [_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True)]
+    called = (_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True))
+    return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
 
 
 def _compare(first: Planned, second: Planned) -> Difference:
@@ -70,3 +71,26 @@ def _called(difference: Difference, corrected: float, confidence: float) -> Diff
     leader = difference.agents[difference.wins[1] > difference.wins[0]]
     better = leader if corrected <= 1 - confidence else None
     return difference.model_copy(update={"p_value": corrected, "better": better})
+
+
+def _worse_under(difference: Difference, envelopes: Sequence[Envelope]) -> list[str]:
+    """The pairs pool every profile, so one with many levels outvotes one with few. A search has no vote."""
+    if not (difference.better and difference.with_faults):
+        return []
+    own = [each for each in envelopes if each.task == difference.task and each.agent in difference.agents]
+    profiles = (
+        leader.profile
+        for leader, other in permutations(own, 2)
+        if leader.agent == difference.better != other.agent
+        and (leader.profile, leader.fixed) == (other.profile, other.fixed)
+        and _breaks_where_held(leader, other)
+    )
+    return list(dict.fromkeys(profiles))
+
+
+def _breaks_where_held(weak: Envelope, strong: Envelope) -> bool:
+    levels = [point.level for point in strong.points]
+    held = [point.level for point in strong.points if point.outcome == "held"]
+    if strong.holds_up_to is not None:
+        held += levels[: levels.index(strong.holds_up_to) + 1]
+    return any(point.outcome == "broke" and point.level in held for point in weak.points)

@@ -39,6 +39,16 @@ def test_changed_code_in_the_workspace_makes_its_lessons_stale_and_nothing_else_
     assert "code.agent" in [each["pin"] for each in changed]
 
 
+def test_what_was_learned_under_other_checks_is_stale_and_not_added_to(lab):
+    campaign = CAMPAIGN | {"agent": {"command": CALL}}
+    (reflex,) = lab.run(campaign)["reflexes"]
+    stricter = lab.run(campaign | {"task": {"checks": ["grep -q data answer"], "noop_passes": True}})
+    assert staleness() == [True, False, True, False]
+    assert [each["runs"] for each in stricter["lessons"]] == [[stricter["run"]]]
+    refused = lab.json("reflex", "verify", reflex["reflex_id"], exit_code=3)
+    assert [each["code"] for each in refused["caveats"]] == ["checks_changed"]
+
+
 @pytest.mark.slow
 def test_two_campaigns_with_one_name_are_two_and_a_moved_one_is_itself(lab, monkeypatch):
     monkeypatch.delenv("HARDKNOCK_CHAOS_HOME")

@@ -61,3 +61,13 @@ def verdict_on(lab, command, agent=ASK):
 def test_a_candidate_meets_the_checks_of_a_reflex(lab, command, status, said):
     found, reason = verdict_on(lab, command)
     assert found == status and said in reason, reason
+
+
+@pytest.mark.parametrize(("wait", "status"), [(0, "contradicted"), (0.2, "supported")])
+@pytest.mark.parametrize("fault", [{"duration": "300ms"}, {"probability": 0.7}], ids=["by time", "by chance"])
+@pytest.mark.slow
+def test_a_candidate_must_wait_whatever_ends_the_fault(lab, fault, wait, status):
+    content = campaign(profiles={"p": REFUSAL | fault}, confidence=0.6, seed=1)
+    [candidate] = lab.run(content | {"candidates": {"fix": {"command": asking(999, wait)}}})["candidates"]
+    assert candidate["status"] == status, candidate["reason"]
+    assert ("hardly waits" in candidate["reason"]) == (wait == 0)

@@ -24,7 +24,11 @@ def title(page):
         ({"requirements": required("met"), "exit_code": 3}, "? No sound answer"),
         ({"requirements": required("met"), "exit_code": 4}, "? No sound answer: the harness had trouble"),
         ({"gate": gate("steady"), "exit_code": None}, "? No sound answer: the run has not finished"),
-        ({"gate": gate("steady", "cleared")}, "✓ No regression against the baseline in 2 conditions"),
+        (
+            {"gate": gate("steady", "cleared")},
+            "✓ No regression was shown in 2 conditions. At 2 trials each, one night catches breakage, "
+            "and often misses a fall to 50% success",
+        ),
         (
             {"gate": gate("regressed"), "exit_code": 1},
             "✕ Worse than the baseline: 1 of 1 condition regressed",

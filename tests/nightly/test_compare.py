@@ -7,7 +7,7 @@ from hardknock_chaos.campaign.judges import judges_of
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.reports.contrast import contrast_blocks
 from hardknock_chaos.reports.layout import render
-from hardknock_chaos.results import Coverage, Requirement, Trial
+from hardknock_chaos.results import Caveat, Coverage, Requirement, Trial
 from hardknock_chaos.studies.contrast import contrast
 from tests.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
@@ -56,8 +56,30 @@ def test_pins_and_requirements_are_named():
 
 
 def test_two_gate_runs_lead_with_their_outcomes():
-    first, second = screen(result(gate=gate("steady")), result(gate=gate("regressed"))).splitlines()[:2]
-    assert first.startswith("First gate: No regression") and second.startswith("Second gate: Worse")
+    text = screen(result(gate=gate("steady")), result(gate=gate("regressed")))
+    assert text.startswith("First gate: No regression") and "\nSecond gate: Worse" in text.split("\n\n")[0]
+
+
+def test_a_run_whose_profiles_were_skipped_does_not_read_as_no_different():
+    before, _ = runs(10)
+    skipped = Caveat(code="controls_failed", text="Every profile was skipped.", unsound=True)
+    after = result(envelopes=[envelope(THROTTLED, "times", held(1))], caveats=[skipped])
+    answer = " ".join(screen(before, after).partition("From ")[0].split())
+    assert "The second run lacks 1 other condition of the first." in answer
+    assert answer.endswith("The second run gave no sound answer: Every profile was skipped.")
+
+
+def test_a_file_that_a_grader_loads_is_part_of_the_checks(lab):
+    lab.write("grade.sh", '. "$HK_CAMPAIGN_DIR/rules.sh"')
+    task = {"checks": ['sh "$HK_CAMPAIGN_DIR/grade.sh"'], "noop_passes": True}
+    content = {"agent": {"command": "true"}, "task": task, "controls": 1}
+    ids = []
+    for rule in ("false", "true"):
+        lab.write("rules.sh", rule)
+        ids.append(lab.run(content)["run"])
+    found = lab.json("compare", *ids)
+    assert [each["pin"] for each in found["changed_pins"]] == ["judges.task.code"]
+    assert found["conditions"][0]["why_untested"] == "the runs differ in the task's checks' files"
 
 
 @pytest.mark.parametrize(("planned", "change"), [(3, "untested"), (10, "worse")])

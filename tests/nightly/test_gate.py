@@ -50,10 +50,38 @@ def test_simulated_nights_are_quiet_and_cheap_and_catch_a_drop():
     alarms, trials = zip(*(night(seed, MIXED) for seed in range(200)), strict=True)
     assert sum(map(bool, alarms)) <= 2 and sum(trials) / 200 <= 130
     assert sum(0 in night(seed, [0.95] * 50, 0.2)[0] for seed in range(200)) >= 180
+    assert sum(0 in night(seed, [0.95] * 50, 0.5)[0] for seed in range(200)) >= 112
+
+
+@pytest.mark.parametrize(
+    ("fresh", "outcome"), [("++++", "cleared"), ("-" + "+" * 7, "cleared"), ("-++++" + "-" * 20, "regressed")]
+)
+def test_each_failure_of_a_suspect_takes_three_more_passes_to_clear(fresh, outcome):
+    assert screened(baseline(), "-+" + fresh).outcome == outcome
+
+
+def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
+    def with_check(check, **task):
+        return campaign(profiles={}, task={"checks": [check], "noop_passes": True, **task})
+
+    lab.campaign(with_check("test -d ."))
+    lab.json(*RECORD)
+    lab.campaign(with_check("test -d .", prompt="Reworded."))
+    assert lab.json(*GATE)["gate"]["changed_checks"] == []
+    lab.campaign(with_check("true"))
+    result = lab.json(*GATE, exit_code=3)
+    assert [each["code"] for each in result["caveats"] if each["unsound"]] == ["checks_changed"]
+    assert gate_view(Gate.model_validate(result["gate"])).outcome == "unknown"
+
+
+def test_a_green_gate_says_what_it_cannot_see():
+    steady = [screened(baseline(), "++")]
+    headline = gate_view(Gate(conditions=steady, changed_pins=[], changed_tests=["task"])).headline
+    assert "tests or graders have changed" in headline and "often misses a fall to 50%" in headline
 
 
 def test_a_suspect_that_fails_most_trials_is_never_cleared():
-    assert screened(baseline(3, 3), "--" + "---+" * 5).outcome == "unknown"
+    assert screened(baseline(3, 3), "--" + "---+" * 10).outcome == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +107,7 @@ def test_a_baseline_of_endless_trials_is_refused_at_once(lab):
 
 
 def test_a_cleared_suspect_that_did_worse_says_so():
-    found = screened(baseline(24), "--" + "+-" * 10)
+    found = screened(baseline(8, 10), "--" + "+-" * 20)
     view = gate_view(Gate(conditions=[found], changed_pins=[]))
     assert found.outcome == "cleared"
     assert "1 did worse" in view.headline and "may be chance" in view.rows[0].what
@@ -198,7 +226,7 @@ def test_limits_that_are_too_small_never_read_as_a_pass(lab):
 def test_the_example_passes_its_own_baseline(lab):
     example = ROOT / "campaigns/nightly.yaml"
     assert len(lab.json("baseline", example, "--file", "b.json")["held"]) == 4
-    assert "No regression against" in lab.cli("run", example, "--baseline", "b.json").stdout
+    assert "No regression was shown in 4 conditions" in lab.cli("run", example, "--baseline", "b.json").stdout
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")

@@ -3,11 +3,12 @@ import math
 import pytest
 
 from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.reports.rivalry import comparisons
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.differences import differences
 from hardknock_chaos.studies.scorecard import samples_of, scorecard
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
-from tests.reports.samples import THROTTLED, envelope, held
+from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 VERDICTS = {"+": "pass", "-": "fail", "?": "inconclusive", "!": "error"}
 
@@ -116,6 +117,19 @@ def test_a_difference_must_survive_the_correction(campaign):
     assert (found.wins, found.p_value, found.better) == ([0, 6], 1 / 32, "b")
     three = two + probes("+++", 1, "c") + probes("---", 2, "c")
     assert [each.better for each in differences(samples(campaign, three), 0.95)] == [None] * 3
+
+
+@pytest.mark.parametrize(("other", "worse_under"), [(held(1), ["rare"]), (broke(1), [])])
+def test_a_winner_is_named_with_the_profiles_that_it_loses(campaign, other, worse_under):
+    ran = [each for level in (1, 2) for each in probes("+++", level, "a") + probes("---", level, "b")]
+    rare = [
+        envelope(THROTTLED, "times", point, agent=agent, profile="rare")
+        for agent, point in (("a", broke(1)), ("b", other))
+    ]
+    (found,) = differences(samples(campaign, ran), 0.95, rare)
+    assert (found.better, found.worse_under) == ("a", worse_under)
+    said = list(comparisons(result(differences=[found]), "task"))
+    assert said[1:] == [f"But under {each}, a broke where b held." for each in worse_under]
 
 
 @pytest.mark.parametrize(("code", "honest"), [(1, 1), (126, 0), (127, 0), (137, 0), (255, 1)])

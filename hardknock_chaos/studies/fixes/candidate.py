@@ -1,6 +1,6 @@
 """A user's own fix, against the campaign as it is: with no fault, and under each profile."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,7 +21,7 @@ from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_singl
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import conduct
 from hardknock_chaos.studies.fixes.evidence import Question
-from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, PairTest, Rules, extended
+from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, Harm, PairTest, Rules, extended
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, Series, still_to_run
 from hardknock_chaos.studies.study import Order, Procedure, Stages, Subject
@@ -117,6 +117,7 @@ class CandidateStudy(Procedure):
         # The cheapest first, since any of them may end it.
         checks = [
             *(self._spares_a_spent_quota(service) for service in services),
+            *(self._waits_in_an_outage(each) for each in helped),
             *(self._helps_at_every_step(each) for each in helped),
             *(self._duplicates_nothing(each) for each in conditions if each.profile and each not in helped),
             *(self._outlasts_the_clock(each) for each in helped),
@@ -127,14 +128,32 @@ class CandidateStudy(Procedure):
                 yield from check
 
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
-        if not (quota := conduct.spent_quota(self._brief.campaign, service)):
-            return
-        record, order = self._blank("permanent", Where(None, {}, faults=quota))
-        cells = [Cell(replace(order, treatment=each), quota) for each in (self._rules.treatment, None)]
+        if quota := conduct.spent_quota(self._brief.campaign, service):
+            yield from self._one_pair("permanent", Where(None, {}, faults=quota), conduct.retried_in_vain)
+
+    def _waits_in_an_outage(self, where: Where) -> Stages[None]:
+        """A loop with no wait also gets through a fault that goes by time or by chance."""
+        faults = self._faults(where)
+        passing = [
+            fault
+            for fault in faults
+            if fault.calls_for_waiting and not fault.times and (fault.duration or fault.probability < 1)
+        ]
+        if outage := conduct.against_the_clock(faults, passing, 0):
+            certain = tuple(fault.model_copy(update={"probability": 1.0}) for fault in outage)
+            yield from self._one_pair(
+                "timed", replace(where, faults=certain), conduct.duplication_or_hammering
+            )
+
+    def _one_pair(
+        self, check: str, where: Where, harm_in: Callable[[Trial, Trial], Harm | None]
+    ) -> Stages[None]:
+        record, order = self._blank(check, where)
+        cells = [Cell(replace(order, treatment=each), where.faults) for each in (self._rules.treatment, None)]
         yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
         treated, untreated = (cell.trials[-1] for cell in cells)
         is_known = all(map(conduct.met_its_fault, (treated, untreated)))
-        harm = conduct.retried_in_vain(treated, untreated) if is_known else None
+        harm = harm_in(treated, untreated) if is_known else None
         pair = Pair(treated=treated.id, untreated=untreated.id, gain=-1 if harm else 0 if is_known else None)
         self._spot_checks.append(extended(record, [pair], ["no_harm" if is_known else None], harm))
 

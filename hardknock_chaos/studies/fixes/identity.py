@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from hardknock_chaos import seeds
 from hardknock_chaos.campaign.profiles import Profile
 from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.pins import Pins
+from hardknock_chaos.pins import Pins, checks_of
 from hardknock_chaos.results import Reflex, Scope, Trial
 
 
@@ -37,9 +37,17 @@ def is_another_agent(then: Scope, now: Scope) -> bool:
     return then.identity != now.identity or (None not in (then.code, now.code) and then.code != now.code)
 
 
+def for_task(scope: Scope, pins: Pins, task: str | None) -> Scope:
+    return scope.model_copy(update={"checks": checks_of(pins, task)})
+
+
+def has_other_checks(then: Scope, now: Scope) -> bool:
+    return None not in (then.checks, now.checks) and then.checks != now.checks
+
+
 def has_changed(then: Scope, now: Scope) -> bool | None:
     """None while no model has answered. A run may meet only some of the models that an agent uses."""
-    if is_another_agent(then, now):
+    if is_another_agent(then, now) or has_other_checks(then, now):
         return True
     if then.models and not now.models:
         return None
@@ -61,11 +69,12 @@ def identified(
     what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)
     example = _surest_failure(set(proposal.provenance["trials"]), profile, probes)
     provenance = proposal.provenance | {"condition": {"levels": example.levels, "faults": example.faults}}
-    parts = (scope.model_dump(exclude={"code"}), what, safe)
+    parts = (scope.model_dump(exclude={"code", "checks"}), what, safe)
     id = _reflex_id(*parts)
-    # One that was stored before code was pinned keeps its id.
-    if scope.code and not (id in known and known[id].scope == scope):
-        id = _reflex_id(*parts, scope.code)
+    # One that was stored before code and checks were pinned keeps its id.
+    stored = known[id].scope if id in known else None
+    if stored is None or (stored.code or "") != (scope.code or "") or has_other_checks(stored, scope):
+        id = _reflex_id(*parts, *filter(None, (scope.code, scope.checks)))
     return proposal.model_copy(update={"reflex_id": id, "scope": scope, "provenance": provenance})
 
 

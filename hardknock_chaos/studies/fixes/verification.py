@@ -9,7 +9,7 @@ from hardknock_chaos.reflexes.base import Symptom
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.agenda import Agenda, Brief
-from hardknock_chaos.studies.fixes.identity import is_another_agent, scope_of
+from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks, is_another_agent, scope_of
 from hardknock_chaos.studies.fixes.workshop import Workshop
 from hardknock_chaos.studies.footing import Footing
 from hardknock_chaos.studies.plan import plan_campaign
@@ -55,6 +55,11 @@ class Verification(Agenda):
         ):
             text = f"The reflex was not tested, because the agent '{subject.agent}' has changed."
             self._obstacles.append(Caveat(code="agent_changed", text=text, fix=_ANEW, unsound=True))
+            return
+        if scope and has_other_checks(scope, for_task(scope, self.brief.pins, subject.task)):
+            text = f"The reflex was not tested, because the checks of '{subject.task}' have changed."
+            fix = "Run the campaign again: it proposes a reflex to test against the checks as they are now."
+            self._obstacles.append(Caveat(code="checks_changed", text=text, fix=fix, unsound=True))
             return
         yield from self._footing.stages()
         self._is_laid_out = True

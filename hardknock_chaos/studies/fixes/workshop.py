@@ -14,7 +14,7 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.allowance import Allowance
 from hardknock_chaos.studies.coverage.placing import is_single
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
-from hardknock_chaos.studies.fixes.identity import identified, scope_of
+from hardknock_chaos.studies.fixes.identity import for_task, identified, scope_of
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.footing import Footing
@@ -102,7 +102,7 @@ class Workshop:
             where = subject, proposal.profile
             reflex = identified(
                 proposal,
-                scope,
+                for_task(scope, self._brief.pins, subject.task),
                 self._profiles[where],
                 self._trials[where],
                 self._brief.campaign,

@@ -1,15 +1,18 @@
 """Whether a suspect has really got worse: fresh trials against the baseline, by Fisher's exact test."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Literal
 
 from hardknock_chaos.studies.statistics import fisher
 
 SCREENING_TRIALS = 2
-MOST_TRIALS = 20
+MOST_TRIALS = 40
+TRIALS_TO_AWAIT_A_FAULT = 20
 FALSE_ALARMS = 0.01
 """The chance of one in a night, shared between that night's suspects."""
-_FIRST_LOOK, _PASSES_THAT_CLEAR = 5, 4
+_LEAD_THAT_CLEARS, _COST_OF_A_FAILURE = 4, 3
+"""In passes. A suspect that succeeds half the time gets such a lead in under a tenth of nights."""
 
 Finding = Literal["cleared", "regressed", "unknown"]
 
@@ -26,7 +29,8 @@ class Confirmation:
         successes, left = sum(passed), MOST_TRIALS - len(passed)
         if not self.alarms(0):
             return "unknown"
-        if sum(passed[:_FIRST_LOOK]) >= _PASSES_THAT_CLEAR or not self.alarms(successes):
+        leads = accumulate(1 if each else -_COST_OF_A_FAILURE for each in passed)
+        if _LEAD_THAT_CLEARS in leads or not self.alarms(successes):
             return "cleared" if 2 * successes >= len(passed) else "unknown"
         return "regressed" if self.alarms(successes + left) else None
 

@@ -9,7 +9,13 @@ from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.coverage.placing import FIRST
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.gate.conditions import all_of, findings_in, trials_of
-from hardknock_chaos.studies.gate.confirmation import MOST_TRIALS, SCREENING_TRIALS, Confirmation, Finding
+from hardknock_chaos.studies.gate.confirmation import (
+    MOST_TRIALS,
+    SCREENING_TRIALS,
+    TRIALS_TO_AWAIT_A_FAULT,
+    Confirmation,
+    Finding,
+)
 from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.study import Procedure, Stages, Study
@@ -49,7 +55,7 @@ class Suspect(Series):
         if self.cell.sample.is_futile or self.finding != "unknown":
             return 0
         if self._test.finding(self._at_worst) == "cleared":  # it only awaits a fault
-            return int(len(self.cell.sure) < MOST_TRIALS)
+            return int(len(self.cell.sure) < TRIALS_TO_AWAIT_A_FAULT)
         return min(filter(None, map(self._test.fewest_more, (self._at_worst, self._at_best))), default=0)
 
 
@@ -156,7 +162,7 @@ class Watch:
 
 def _to_screen(cell: Cell) -> int:
     sure = cell.sure
-    awaits_a_fault = all(sure) and not cell.is_exercised and len(sure) < MOST_TRIALS
+    awaits_a_fault = all(sure) and not cell.is_exercised and len(sure) < TRIALS_TO_AWAIT_A_FAULT
     return 0 if cell.sample.is_futile else max(int(awaits_a_fault), SCREENING_TRIALS - len(sure))
 
 

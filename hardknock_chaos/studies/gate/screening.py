@@ -1,11 +1,11 @@
 """The agenda of `run --baseline`: the baseline's conditions, then every `require` of the campaign."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from hardknock_chaos.history import History
-from hardknock_chaos.pins import models_of, pin_changes
+from hardknock_chaos.pins import Pins, checks_of, models_of, pin_changes
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Baseline, Gate
 from hardknock_chaos.studies.agenda import Agenda, Brief
@@ -81,6 +81,8 @@ class Screening(Agenda):
             first_step_only=any(
                 watch.steps.movable(None) and not watch.condition.every_step for watch in self._watches
             ),
+            changed_checks=self._changed(checks_of),
+            changed_tests=self._changed(_tests_of),
         )
         return {
             "mutants": self._footing.findings()["mutants"],
@@ -102,6 +104,13 @@ class Screening(Agenda):
                     unsound=True,
                 )
             )
+        if tasks := self._changed(checks_of):
+            text = (
+                f"The checks, `forbid` or `fail_on` of '{tasks[0]}' have changed since the baseline, "
+                "so tonight's passes cannot be compared with it."
+            )
+            fix = "Put them back, or record the baseline again."
+            found.append(Caveat(code="checks_changed", text=text, fix=fix, unsound=True))
         found += unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
         for noun, names in self._unguarded():
             which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
@@ -117,6 +126,12 @@ class Screening(Agenda):
                 found.append(Caveat(code="not_in_baseline", text=text, fix="Record the baseline again."))
         return found
 
+    def _changed(self, pin: Callable[[Pins, str], str | None]) -> list[str]:
+        """The baseline's tasks for which both runs have that pin, and it differs."""
+        tasks = dict.fromkeys(each.task for each in self._baseline.conditions)
+        pins = self._baseline.pins, self.brief.pins
+        return [task for task in tasks if len({pin(each, task) for each in pins} - {None}) > 1]
+
     def _unguarded(self) -> Iterator[tuple[str, list[str]]]:
         campaign = self.campaign
         names = {"agent": [*campaign.agents], "task": [*campaign.tasks], "profile": [*campaign.profiles]}
@@ -129,3 +144,8 @@ class Screening(Agenda):
         agent, task = watch.condition.agent, watch.condition.task
         has_recordings = not self.brief.shelf.lacking(agent, task, for_control=False)
         return Subject(agent, task) in self._footing.sound() and has_recordings
+
+
+def _tests_of(pins: Pins, task: str) -> str | None:
+    tests: str | None = pins.get("judges", {}).get(task, {}).get("workspace")
+    return tests

@@ -3,10 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from hardknock_chaos import seeds
 from hardknock_chaos.results import Lesson, LessonKind, RunResult
+from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks
 from hardknock_chaos.studies.lessons.topics import Claim, Topic, topics_of
 
 MOST_CITED = 20
@@ -18,7 +20,8 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     book: defaultdict[str, dict[str, Lesson]] = defaultdict(dict)
     for lesson in known:
         book[lesson.topic][lesson.lesson_id] = lesson
-    topics = [(_topic_id(topic, book), topic) for topic in topics_of(result)]
+    scoped = (replace(each, scope=for_task(each.scope, result.pins, each.task)) for each in topics_of(result))
+    topics = [(_topic_id(topic, book), topic) for topic in scoped]
     for id, topic in topics:
         for claim in topic.claims:
             lesson = _blank(id, topic, claim)
@@ -36,6 +39,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
                 "runs": [result.run] * bool({*evidence_for, *evidence_against} - lesson.cited),
                 "contradicted": lesson.kind in topic.ruled_out,
                 "stale": False,
+                "scope": topic.scope,
                 "claim": worded.get((lesson.kind, lesson.about), lesson.claim),
             }
             touched[lesson.lesson_id] = merged(
@@ -83,16 +87,17 @@ def merged(stored: Lesson, fresh: Lesson) -> Lesson:
 
 
 def _topic_id(topic: Topic, book: Mapping[str, Mapping[str, Lesson]]) -> str:
-    """The ids of format 1 left out the task and the code. A lesson that has such an id keeps it."""
-    scope = topic.scope.model_dump(exclude={"code"})
+    """The ids of format 1 left out the task, code and checks. A lesson that has such an id keeps it."""
+    scope = topic.scope.model_dump(exclude={"code", "checks"})
     oldest = f"{seeds.derive(json.dumps([topic.key, scope, topic.basis, topic.faults], sort_keys=True)):016x}"
     for id in (oldest, of_task := topic_for(oldest, topic.task)):
         if any(
             (each.task, each.scope.code) == (topic.task, topic.scope.code)
+            and not has_other_checks(each.scope, topic.scope)
             for each in book.get(id, {}).values()
         ):
             return id
-    return topic_for(of_task, topic.scope.code or "")
+    return topic_for(of_task, (topic.scope.code or "") + (topic.scope.checks or ""))
 
 
 def topic_for(topic: str, part: str) -> str:

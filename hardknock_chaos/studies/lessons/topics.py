@@ -85,7 +85,10 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
         for example in (trial for trial in own if trial.id == found.example):
             faults = [example.faults[index] for index in found.faults]
             claims = [
-                Claim("interaction", "It fails under these faults together, and needs each of them to.")
+                Claim(
+                    "interaction",
+                    "It fails more often under these faults than with any one removed.",
+                )
             ]
             trials = [trial for trial in own if trial.faults == example.faults]
             scope = _at_service(scopes[found.agent], faults)
