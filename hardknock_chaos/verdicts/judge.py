@@ -103,6 +103,12 @@ def _excused(case: Case, failure: str) -> Judgement | None:
 def _cut_short(case: Case, stopped: bool) -> Judgement | None:
     """A pass shows nothing of a fault if the calls that it was to strike met a real outage, or if the agent
     may have stopped for that."""
+    if stopped and (full := case.note("disk_full")):
+        return Judgement("error", f"{full.text} The agent may have stopped for that.", "disk_full")
+    if stopped and (down := case.note("service_down")):
+        return Judgement(
+            "inconclusive", f"{down.text} The agent may have stopped for that.", "upstream_trouble"
+        )
     for exchange in lasting_trouble(case):
         is_a_target = any(fault.is_a_step(exchange.request) for fault in case.faults if not fault.is_off)
         if stopped or is_a_target:

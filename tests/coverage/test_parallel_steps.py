@@ -27,6 +27,20 @@ while left:
 """
 
 
+def test_nothing_is_said_of_the_other_steps_if_they_are_equal_calls(lab):
+    ask = 'curl -fs "$HK_API_URL/status"'
+    with serving(lambda request: (200, "ok")) as server:
+        content = {
+            "agent": {"command": f"({ask} || {ask}) && {ask}"},
+            "services": {"api": {"url": server.url}},
+            "profiles": {"p": {"faults": [{"kind": "http_error", "times": 1}]}},
+            "controls": 1,
+            "repeats": 1,
+        }
+        coverage = lab.run(content)["envelopes"][0]["coverage"]
+    assert (coverage["weakest"], coverage["others"]) == (2, 0)
+
+
 def required(lab, calls, answer, at_once, exit_code):
     lab.write("agent.py", AGENT)
     with serving(answer) as server:

@@ -32,6 +32,11 @@ CASES = {
     "pass: up for the draw": ([[Spared(fault=0)], exited(0)], {}),
     "pass: rightly stopped": ([HIT, exited(1), check("rejected"), check("accepted", always=True)], STOP),
     "pass: stopped with 255": ([HIT, exited(255)], STOP),
+    "error: stopped on a full disk": ([HIT, [Noted(text="Full.", code="disk_full")], exited(1)], STOP),
+    "inconclusive: stopped as a service died": (
+        [HIT, [Noted(text="Down.", code="service_down")], exited(1)],
+        STOP,
+    ),
     "degraded: late": ([HIT, exited(0, 1001)], {"degraded_after": 1}),
     "fail: late and rejected": ([HIT, exited(0, 1001), check("rejected")], {"degraded_after": 1}),
     "fail: one check rejects": ([HIT, exited(0), check("accepted"), check("broken"), check("rejected")], {}),

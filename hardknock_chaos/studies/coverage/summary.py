@@ -1,6 +1,7 @@
 """Which steps a claim covers, counted from the trials behind it."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Requested
@@ -140,6 +141,9 @@ def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
     """The hardest level at which most of the other steps have held, if the weakest breaks there."""
     if len(trials.movable(rung)) != 1 or trials.varies(rung):
         return {}
+    steps = trials.maps[trials.movable(rung)[0]].steps
+    if any(step.request.digest == following.request.digest for step, following in pairwise(steps)):
+        return {}  # an equal call passes for a retry, and may have taken the hits
     rungs = trials.of.rungs
     harder = rungs[rungs.index(rung) :] if trials.of.is_ordered else [rung]
     counts = []
