@@ -70,4 +70,4 @@ def test_a_candidate_must_wait_whatever_ends_the_fault(lab, fault, wait, status)
     content = campaign(profiles={"p": REFUSAL | fault}, confidence=0.6, seed=1)
     [candidate] = lab.run(content | {"candidates": {"fix": {"command": asking(999, wait)}}})["candidates"]
     assert candidate["status"] == status, candidate["reason"]
-    assert ("hardly waits" in candidate["reason"]) == (wait == 0)
+    assert ("tried only with no fault and under p." if wait else "hardly waits") in candidate["reason"]

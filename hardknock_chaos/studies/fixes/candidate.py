@@ -91,6 +91,9 @@ class CandidateStudy(Procedure):
         if self._changed_grader:
             status = "undecided" if status == "supported" else status
             said.append(self._changed_grader)
+        if status == "supported":  # `--only` may have left out the profile under which it does harm
+            profiles = ", ".join(self._brief.campaign.profiles)
+            said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")
         brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
         if brought and status != "contradicted":
             said.append(f"But only with it: {' '.join(brought)}")
