@@ -39,6 +39,8 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
     is_idle = (envelope and not envelope.exercised) or any("not_exercised" in at.findings for at in points)
     if requirement.passes_needed:
         counts += f"; needs {counted(requirement.passes_needed, 'more pass', 'more passes')}"
+    elif requirement.outcome == "undecided" and requirement.failures and coverage and coverage.fails_together:
+        counts += " with the fault at every step, and no one step was shown to be the cause"
     elif requirement.outcome == "undecided" and is_idle and not requirement.unjudged:
         counts += ", but a fault never fired" if judged else f"{where}, as a fault never fired"
     elif requirement.outcome == "undecided" and requirement.basis in RECORDED and not requirement.unjudged:

@@ -63,7 +63,13 @@ class RequiredLevel:
     def passes_needed(self) -> int:
         if self.outcome != "undecided":
             return 0
+        if self.latest and not is_single(self.latest.order.placement) and self._never_passed:
+            return 0  # such trials cannot show a miss, and are not pursued
         return max(1, self.tests[self.latest].passes_needed) if self.latest else 1
+
+    @property
+    def _never_passed(self) -> bool:
+        return bool(self.latest and self.latest.sure and not any(self.latest.sure))
 
     @property
     def is_failing(self) -> bool:

@@ -75,6 +75,16 @@ def test_a_weak_last_call_that_no_number_or_kind_picks_out_is_not_cleared(lab, c
 
 
 @pytest.mark.slow
+def test_a_requirement_that_always_fails_at_no_known_step_is_not_one_pass_away(lab, campaign):
+    plans = "|".join("a:3 " * length + "a:1" for length in range(8, 1, -1))
+    content = campaign(plans, controls=7, target=0.5, confidence=0.7, profile={"require": "all"})
+    [required] = lab.run(content, exit_code=3)["requirements"]
+    assert (required["outcome"], required["passes_needed"]) == ("undecided", None)
+    [page] = lab.folder.glob("reports/*/*/summary.md")
+    assert "no one step was shown to be the cause" in page.read_text()
+
+
+@pytest.mark.slow
 def test_a_gate_over_each_step_follows_the_agent(lab, campaign):
     def night(plan, exit_code):
         lab.campaign(campaign(plan, ONE_503 | {"at": {"sweep": "each"}}))
