@@ -2,17 +2,19 @@
 
 from math import inf
 
-from hardknock_chaos.history import Exchange
+from hardknock_chaos.history import CONNECTION, Exchange
 from hardknock_chaos.verdicts.case import Case
 
 
 def lasting_trouble(case: Case) -> list[Exchange]:
     """The real trouble after which an outside service never served the agent again. A call that the agent
-    did not wait for says nothing of the service."""
+    did not wait for says nothing of the service, nor does a connection that it accepted: some protocols
+    have no answers."""
     troubled = [
         each
         for each in real_trouble(case)
         if each.reply and not each.reply.own_service and each.reply.ending != "abandoned"
+        if not (each.request.method == CONNECTION and each.forwards)
     ]
     served = {each.request.service: each.request.request for each in case.exchanges if troubled and each.ok}
     return [each for each in troubled if served.get(each.request.service, 0) < each.request.request]

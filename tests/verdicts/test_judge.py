@@ -25,6 +25,14 @@ CASES = {
     "pass: just in time": ([HIT, exited(0)], {"degraded_after": 1}),
     "pass: real trouble that passed": ([HIT, TROUBLE, CALM, exited(0)], {}),
     "pass: an outage of another service": ([HIT, CALM, ELSEWHERE, exited(0)], {}),
+    "pass: a connection with no answer": (
+        [
+            HIT,
+            attempt(status=503, hit=False, reply={"upstream_trouble": True}, method="connection"),
+            exited(0),
+        ],
+        {},
+    ),
     "pass: stopped after real trouble had passed": ([TROUBLE, CALM, HIT, exited(1)], STOP),
     "inconclusive: an outage where the fault strikes": ([HIT, TROUBLE, exited(0)], {}),
     "inconclusive: stopped after an outage": ([HIT, ELSEWHERE, exited(1)], STOP),
