@@ -41,6 +41,7 @@ def record(
         task.fail_on,
         {name: service.fallback for name, service in campaign.services.items()},
         needed=spec.needed,
+        routine=spec.routine,
     )
     verdict, reason, cause = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)

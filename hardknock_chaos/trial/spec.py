@@ -1,7 +1,7 @@
 """What a trial is given, and what it gives back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hardknock_chaos import seeds
@@ -18,6 +18,7 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
+from hardknock_chaos.verdicts.routine import Routine
 
 
 def kept_worktree(trial: str) -> Path:
@@ -45,6 +46,7 @@ class TrialSpec:
     """The positions of the checks that accept doing nothing, and so must accept a stop."""
     needed: frozenset[str] = frozenset()
     """The services that the controls called."""
+    routine: Routine = field(default_factory=Routine)
     worked_on: frozenset[str] | None = None
     """The paths that the controls changed, if any has succeeded."""
     finished: frozenset[str] = frozenset()

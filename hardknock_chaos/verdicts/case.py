@@ -19,6 +19,7 @@ from hardknock_chaos.history import (
 )
 from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
+from hardknock_chaos.verdicts.routine import Routine
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Case:
     """By service, the one that may stand in for it."""
     needed: Collection[str] = ()
     """The services that the controls called."""
+    routine: Routine = field(default_factory=Routine)
 
     @cached_property
     def breaches(self) -> list[str]:

@@ -6,7 +6,8 @@ from hardknock_chaos.campaign.tasks import Finding
 from hardknock_chaos.history import Announced
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import _BY_NAME, explain
+from hardknock_chaos.verdicts.findings import _BY_NAME, abandoned_step, explain
+from hardknock_chaos.verdicts.routine import Routine
 from tests.field.staging import trial
 from tests.support.wire import fault
 from tests.verdicts.histories import attempt, check, exited, history
@@ -123,3 +124,31 @@ def test_a_step_is_abandoned_unless_its_question_is_asked_again(lab, script, aba
     probe = trial(lab, script, {"kind": "http_error", "times": 1})
     assert (probe["verdict"], probe["abandoned"]) == ("pass", abandoned)
     assert ("abandoned_step" in probe["findings"]) == bool(abandoned)
+
+
+def asking(*digests, **kind):
+    return [attempt(9, step=step, digest=each, **kind) for step, each in enumerate(digests, 2)]
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"),
+    [(400, {}), (413, {"tools_offered": []}), (503, {"tools_offered": [], "restates": [1]})],
+)
+@pytest.mark.parametrize(
+    ("controls", "afterwards", "is_abandoned"),
+    [
+        (["abc", "abc"], "bc", True),
+        (["abc", "def"], "xy", True),  # each request carries the time
+        (["abc", "abcbc"], "bc", True),
+        (["abc", "abc"], "xbc", False),  # the first item, shortened
+        (["abc", "abc"], "bbc", False),
+        (["abc", "defg"], "xy", False),  # a live model takes more turns or fewer
+    ],
+)
+def test_the_next_item_does_not_make_up_for_a_dropped_one(status, kind, controls, afterwards, is_abandoned):
+    routine = Routine()
+    for control in controls:
+        routine = routine.including(history(*asking(*control, **kind)).exchanges())
+    refused = attempt(0, status, digest="a", reply={"permanent": status < 500}, **kind)
+    case = Case(history(refused, *asking(*afterwards, **kind), exited(0)), routine=routine)
+    assert bool(abandoned_step.find(case)) == is_abandoned

@@ -1,18 +1,17 @@
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
 from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
+from hardknock_chaos.verdicts.routine import content_of, folded, kind_of, tally
 
-_ID_IN_PATH = re.compile(r"(?<=/)(?:\d+|(?!v\d)(?=[\w-]{6})[\w-]*\d[\w-]*)(?=/|$)")
 _IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
 def find(case: Case) -> str | None:
-    if labels := [*dict.fromkeys(_folded(each[-1].label) for each in _abandoned(case)), *_gone_without(case)]:
+    if labels := [*dict.fromkeys(folded(each[-1].label) for each in _abandoned(case)), *_gone_without(case)]:
         return f"The agent exited 0, though nothing made up for what a fault did to {a_few_of(labels)}."
     return None
 
@@ -20,9 +19,9 @@ def find(case: Case) -> str | None:
 def calls(case: Case) -> list[str]:
     """What the finding is about, to complete "it passes without ..., which never succeeded"."""
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
-    succeeded = {_folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
-    names = (_named(each, is_one_of_several=_folded(each.call) in succeeded) for each in abandoned)
-    return [*dict.fromkeys(map(_folded, names)), *(f"a call to {each}" for each in _gone_without(case))]
+    succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
+    names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
+    return [*dict.fromkeys(map(folded, names)), *(f"a call to {each}" for each in _gone_without(case))]
 
 
 def _gone_without(case: Case) -> list[str]:
@@ -39,11 +38,6 @@ def _gone_without(case: Case) -> list[str]:
     return sorted(
         name for name in case.needed if name in struck - called and case.fallbacks.get(name) not in answered
     )
-
-
-def _folded(text: str) -> str:
-    """With * for each id in a path, which may be new in every trial."""
-    return " ".join(_ID_IN_PATH.sub("*", word) for word in text.split(" "))
 
 
 def _is_a_write(exchange: Exchange) -> bool:
@@ -71,22 +65,36 @@ def _abandoned(case: Case) -> Iterator[list[Exchange]]:
     ]
     if not spoiled:
         return
+    got = tally(case.exchanges)
     good = [each for each in case.exchanges if each.ok and not each.request.housekeeping]
-    restated = {request for each in good for request in each.request.restates or ()}
-    restated |= {
+    restated = defaultdict[int, list[Exchange]](list)
+    latest: dict[tuple[str, bool], Exchange] = {}
+    for each in good:
+        for request in each.request.restates or ():
+            restated[request].append(each)
+        latest[each.label, _is_routine(case, got, each)] = each
+    resent = {
         earlier[0].request.request
         for earlier, later in lookalikes(case.steps)
         if _is_a_write(later[0]) and any(each.ok for each in later)
     }
-    latest: defaultdict[str, dict[str, Exchange]] = defaultdict(dict)
-    for each in good:
-        latest[each.request.service][each.call] = each
     for attempts in spoiled:
         since, last = attempts[0].request.request, attempts[-1]
-        later = (each for calls in latest.values() for each in calls.values() if each.request.request > since)
-        was_asked_again = any(each.request.request in restated for each in attempts)
-        if not was_asked_again and not any(_makes_up(case, each, last) for each in later):
+        later = [each for each in latest.values() if each.request.request > since]
+        stand_ins = [each for each in later if _makes_up(case, each, last)]
+        stand_ins += [each for attempt in attempts for each in restated[attempt.request.request]]
+        kind = kind_of(last)
+        if got[kind] < case.routine.fewest(kind):  # one is missing, so those that came were other work
+            stand_ins = [each for each in stand_ins if kind_of(each) != kind]
+        was_asked_again = since in resent or not all(_is_routine(case, got, each) for each in stand_ins)
+        if not was_asked_again and not any(_looks_after(each, last) for each in later):
             yield attempts
+
+
+def _is_routine(case: Case, got: Counter[str], good: Exchange) -> bool:
+    """A control made this very request as often, with no fault to make up for."""
+    content = content_of(good)
+    return good.request.method != CONNECTION and got[content] <= case.routine.most(content)
 
 
 def _failed_anyway(attempt: Exchange) -> bool:
@@ -107,7 +115,11 @@ def _makes_up(case: Case, later: Exchange, spoiled: Exchange) -> bool:
     if ours.service != theirs.service:
         is_a_fallback = theirs.service == case.fallbacks.get(ours.service)
         return is_a_fallback or later.call.rpartition("/")[2] == spoiled.call.rpartition("/")[2]
-    if later.call == spoiled.call:
-        return had_to_change or ours.method == CONNECTION
-    # A write that arrived and whose reply was spoiled is rightly followed by a look, and not by a resend.
-    return bool(spoiled.times_done) and not ours.safe_to_repeat and theirs.safe_to_repeat
+    return later.call == spoiled.call and (had_to_change or ours.method == CONNECTION)
+
+
+def _looks_after(later: Exchange, spoiled: Exchange) -> bool:
+    """A write that arrived and whose reply was spoiled is rightly followed by a look, and not by a resend."""
+    ours, theirs = spoiled.request, later.request
+    is_a_look = ours.service == theirs.service and theirs.safe_to_repeat and later.call != spoiled.call
+    return is_a_look and bool(spoiled.times_done) and not ours.safe_to_repeat and ours.tools_offered is None

@@ -1,0 +1,45 @@
+"""The good replies that an agent gets with no fault, which tell its next piece of work from a second try."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from hardknock_chaos.history import Exchange
+
+_ID_IN_PATH = re.compile(r"(?<=/)(?:\d+|(?!v\d)(?=[\w-]{6})[\w-]*\d[\w-]*)(?=/|$)")
+
+
+@dataclass(frozen=True)
+class Routine:
+    """For each control, how many good replies it got, by `kind_of` and by `content_of` request."""
+
+    controls: tuple[dict[str, int], ...] = field(default=(), hash=False)
+
+    def including(self, control: Sequence[Exchange]) -> "Routine":
+        return Routine((*self.controls, dict(tally(control))))
+
+    def most(self, key: str) -> int:
+        return max((each.get(key, 0) for each in self.controls), default=0)
+
+    def fewest(self, key: str) -> int:
+        """Where the controls differ, as a live model makes them, so may a trial by as much again."""
+        least = min((each.get(key, 0) for each in self.controls), default=0)
+        return least - (self.most(key) - least)
+
+
+def tally(exchanges: Iterable[Exchange]) -> Counter[str]:
+    return Counter(key for each in exchanges if each.ok for key in (kind_of(each), content_of(each)))
+
+
+def kind_of(exchange: Exchange) -> str:
+    return f"{folded(exchange.label)} {exchange.request.model}"
+
+
+def content_of(exchange: Exchange) -> str:
+    return f"{exchange.request.service} {exchange.request.digest}"
+
+
+def folded(text: str) -> str:
+    """With * for each id in a path, which may be new in every trial."""
+    return " ".join(_ID_IN_PATH.sub("*", word) for word in text.split(" "))
