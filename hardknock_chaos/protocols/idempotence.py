@@ -11,6 +11,9 @@ _READING_PATH = re.compile(
     r"|embedContent|batchEmbedContents|(stream)?rawPredict|converse(-stream)?)/?$",
     re.IGNORECASE,
 )
+_LOGIN_PATH = re.compile(
+    r"/((log|sign)[_-]?in|authenticate|o?auth/(token|refresh)|token/refresh)/?$", re.IGNORECASE
+)
 _GRAPHQL_QUERY = re.compile(r"(\s|#.*\n)*+(\{|query\b|fragment\b)")
 _WRITING_QUERY = re.compile(rb"(?i)mutation|insert|upsert|update|delete|create|merge|alter|drop|call|exec")
 _READING_TOOL = re.compile(r"(get|list|read|search|lookup|describe)(?![a-z])")
@@ -37,6 +40,8 @@ def is_idempotent_over_http(request: Request) -> bool:
     if request.method in _IDEMPOTENT_METHODS or _READING_PATH.search(request.path):
         return True
     if "grant_type" in body or b"&grant_type=" in b"&" + request.body[:MAX_OAUTH_BYTES]:
+        return True
+    if _LOGIN_PATH.search(request.path) or ("password" in body and "/session" in request.path):
         return True
     if "model" in body and ("messages" in body or "prompt" in body):
         return True

@@ -22,10 +22,11 @@ class Routine:
     def most(self, key: str) -> int:
         return max((each.get(key, 0) for each in self.controls), default=0)
 
-    def fewest(self, key: str) -> int:
+    def usual(self, key: str) -> range:
         """Where the controls differ, as a live model makes them, so may a trial by as much again."""
         least = min((each.get(key, 0) for each in self.controls), default=0)
-        return least - (self.most(key) - least)
+        spread = self.most(key) - least
+        return range(least - spread, self.most(key) + spread + 1)
 
 
 def tally(exchanges: Iterable[Exchange]) -> Counter[str]:
@@ -33,7 +34,7 @@ def tally(exchanges: Iterable[Exchange]) -> Counter[str]:
 
 
 def kind_of(exchange: Exchange) -> str:
-    return f"{folded(exchange.label)} {exchange.request.model}"
+    return f"{folded(exchange.label)} {exchange.request.method} {exchange.request.model}"
 
 
 def content_of(exchange: Exchange) -> str:

@@ -100,6 +100,8 @@ def test_an_id_that_the_agent_was_given_says_which_thing_is_meant(name, ids):
         (post("1", method="PUT"), post("1", method="PATCH")),
         (post("grant_type=client_credentials", "/token"), post("amount=1", "/token")),
         (post({"query": "# mine\nquery { a }"}, "/graphql"), post({"query": "mutation { a }"}, "/graphql")),
+        (post({"key": "a"}, "/v1/login"), post({"key": "a"}, "/logins/7/revoke")),
+        (post({"password": "a"}, "/sessions"), post({"price": 1}, "/checkout/sessions")),
         (post({"q": "a"}, "/books/_search"), post({"q": "a"}, "/research")),
         (post({"sql": "select 1"}, "/query"), post({"sql": "INSERT INTO a"}, "/query")),
         (post({"model": "m", "prompt": "a"}, "/api/generate"), post({"model": "m"}, "/cars")),

@@ -6,8 +6,8 @@ from hardknock_chaos.campaign.tasks import Finding
 from hardknock_chaos.history import Announced
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import _BY_NAME, abandoned_step, explain
-from hardknock_chaos.verdicts.routine import Routine
+from hardknock_chaos.verdicts.findings import _BY_NAME, abandoned_step, duplicate_effect, explain
+from hardknock_chaos.verdicts.routine import Routine, tally
 from tests.field.staging import trial
 from tests.support.wire import fault
 from tests.verdicts.histories import attempt, check, exited, history
@@ -152,3 +152,19 @@ def test_the_next_item_does_not_make_up_for_a_dropped_one(status, kind, controls
     refused = attempt(0, status, digest="a", reply={"permanent": status < 500}, **kind)
     case = Case(history(refused, *asking(*afterwards, **kind), exited(0)), routine=routine)
     assert bool(abandoned_step.find(case)) == is_abandoned
+
+
+@pytest.mark.parametrize(
+    ("controls", "afterwards", "is_suspect"),
+    [
+        (["ab", "ab"], "xb", True),
+        (["ab", "ab"], "b", False),
+        (["ab", "abc"], "xyz", False),
+        ([], "xb", False),
+    ],
+)
+def test_a_write_sent_again_in_other_words_is_one_too_many(controls, afterwards, is_suspect):
+    routine = Routine(tuple(tally(history(*asking(*each)).exchanges()) for each in controls))
+    lost = attempt(0, None, hit={}, forwarded=True, digest="a")
+    case = Case(history(lost, *asking(*afterwards), exited(0)), routine=routine)
+    assert bool(duplicate_effect.suspected(case)) == is_suspect

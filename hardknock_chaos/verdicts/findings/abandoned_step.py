@@ -84,7 +84,7 @@ def _abandoned(case: Case) -> Iterator[list[Exchange]]:
         stand_ins = [each for each in later if _makes_up(case, each, last)]
         stand_ins += [each for attempt in attempts for each in restated[attempt.request.request]]
         kind = kind_of(last)
-        if got[kind] < case.routine.fewest(kind):  # one is missing, so those that came were other work
+        if got[kind] < case.routine.usual(kind).start:  # one is missing, so those that came were other work
             stand_ins = [each for each in stand_ins if kind_of(each) != kind]
         was_asked_again = since in resent or not all(_is_routine(case, got, each) for each in stand_ins)
         if not was_asked_again and not any(_looks_after(each, last) for each in later):

@@ -1,8 +1,10 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Requested, Try, lookalikes
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.routine import kind_of
 
 _UNCLEAR = (500, 502, 504)
 """With these, a real service does not say whether it did the work."""
@@ -38,6 +40,28 @@ def suspected(case: Case) -> str | None:
             return (
                 f"After {attempts[0].label} failed, the agent sent {write.label} again, which had already "
                 "succeeded. If it was starting over, that took effect twice."
+            )
+    return _one_too_many(case)
+
+
+def _one_too_many(case: Case) -> str | None:
+    """A model that sends a write again seldom uses the same words, so only the count gives it away."""
+    done: dict[str, list[Exchange]] = {}
+    for each in case.exchanges:
+        if _is_unsafe(each) and took_effect([each]):
+            done.setdefault(kind_of(each), []).append(each)
+    for kind, writes in done.items():
+        was_unclear = any(
+            each.faults and (not each.ok or _was_overtaken(each, later)) for each, later in pairwise(writes)
+        )
+        if (
+            was_unclear
+            and case.routine.most(kind)
+            and _total_effects(writes) >= case.routine.usual(kind).stop
+        ):
+            return (
+                f"The outcome of {writes[0].label} was unclear, and it then reached the service more often "
+                "than in any control. If the agent sent it again in other words, it took effect twice."
             )
     return None
 
