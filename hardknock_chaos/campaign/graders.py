@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
@@ -56,6 +56,9 @@ _MENTIONS_TESTS = re.compile(
 )
 _ENDS_THE_RUN = re.compile(
     r"func (TestMain|init)\(|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|load_tests)\("
+)
+_ESCAPES_A_TEST = re.compile(
+    r"\bpytest\.(?:skip|xfail|exit)\(|\braise (?:\w+\.)*SkipTest|^os\._exit\(", re.MULTILINE
 )
 _HELPER = re.compile(
     r"(?<![a-z])(test(s|ing)?|check(s|er)?|grad(e|er|ing)|asserts?|judge)(?![a-z])", re.IGNORECASE
@@ -139,6 +142,16 @@ class Graders:
             found |= {path for path in new - found if self._reaches_other_tests(path, read_now(path))}
         return found
 
+    def existing(self, hashes: Mapping[str, str]) -> dict[str, object]:
+        """By path, the hash of each original that grades, or the part of a shared file that does."""
+        return {
+            path: self._part_of(path, self._read)
+            if posixpath.basename(path) in SHARED_FILES
+            else hashes[path]
+            for path in hashes
+            if self._steers_the_check(path, lambda _: "")
+        }
+
     def new_tests(self, paths: Collection[str]) -> set[str]:
         """They may lean on a changed fixture, so the originals run without them, unless they are named."""
         new = (path for path in set(paths) - self._named if self._runs_tests and path not in self._originals)
@@ -185,13 +198,17 @@ class Graders:
         if is_settings_of(self._linters, name) or (self._runs_tests and _RUNNER_SETTINGS.search(path)):
             return True
         if name in SHARED_FILES and not self._is_test(path):
-            tools = [*self._linters, *(_TEST_TOOLS if self._runs_tests or self._npm_scripts else ())]
-            before, now = (
-                part_for(tools, name, read(path), self._npm_scripts) for read in (self._read, read_now)
-            )
-            return bool(tools) and before != now
+            return self._part_of(path, self._read) != self._part_of(path, read_now)
+        is_tested_code = self._runs_tests and path.endswith(".py") and not self._is_test(path)
+        escapes = is_tested_code and len(_ESCAPES_A_TEST.findall(read_now(path)))
+        if escapes and escapes > len(_ESCAPES_A_TEST.findall(self._read(path))):
+            return True
         runs = self._runs_code or self._runs_tests
         return runs and path in self._originals and self._is_test_or_its_data(path)
+
+    def _part_of(self, path: str, read: Read) -> object:
+        tools = [*self._linters, *(_TEST_TOOLS if self._runs_tests or self._npm_scripts else ())]
+        return part_for(tools, posixpath.basename(path), read(path), self._npm_scripts) if tools else None
 
     def _reaches_other_tests(self, path: str, text: str) -> bool:
         """Whether a new file among the tests can end their run, or shadow or patch the code."""

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from hardknock_chaos.campaign.graders import Graders, Read
 from hardknock_chaos.campaign.identity import digest
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.patterns import PathSet
@@ -21,12 +22,17 @@ _TEST = re.compile(r"(?:^|[/_.-])(?:tests?|spec|conftest|pytest)(?:$|[/_.-])", r
 _FOR_GRADING = re.compile(r"check|grade|verif|expect|golden|schema", re.IGNORECASE)
 
 
-def judges_of(task: Task, workspace: Mapping[str, str], cwd: str) -> dict[str, str]:
+def judges_of(
+    task: Task, workspace: Mapping[str, str], cwd: str, read: Read, loaded: Iterable[str]
+) -> dict[str, str]:
     """A hash for each of its keys that is set, and for `workspace`: the files there that grade.
 
-    `workspace` has the hash of each file by its path."""
+    `workspace` has the hash of each file by its path. `loaded` is its code that only the checks load."""
     keys = task.model_dump(exclude=_DECIDE_NO_VERDICT, exclude_defaults=True, mode="json")
-    graders = {path: workspace[path] for path in _graders(task, workspace, cwd)}
+    graders = {path: workspace[path] for path in {*_graders(task, workspace, cwd), *loaded}}
+    for position, check in enumerate(task.checks):
+        found = Graders(check.run, cwd, workspace, read).existing(workspace)
+        graders |= {f"{position}:{path}": repr(content) for path, content in found.items()}
     return {key: digest(value) for key, value in (keys | {"workspace": graders}).items()}
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 from hardknock_chaos.reports import headlines, wording
 from hardknock_chaos.reports.gate import change_text, gate_view
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns
+from hardknock_chaos.reports.scope import abandoned_in
 from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
 from hardknock_chaos.studies.contrast import (
     NOT_FIXED_IN_ADVANCE,
@@ -17,7 +18,7 @@ from hardknock_chaos.studies.contrast import (
     RequirementChange,
     Tally,
 )
-from hardknock_chaos.units import counted
+from hardknock_chaos.units import a_few_of, counted
 
 _WORDS = {
     "worse": ("WORSE", "red"),
@@ -92,6 +93,8 @@ def _shortfalls(found: Contrast, before: RunResult, after: RunResult) -> Iterato
     """An agent that fails its controls meets no fault, and leaves little that could have got worse."""
     if found.only_before and found.conditions:
         yield f"The second run lacks {counted(found.only_before, 'other condition')} of the first."
+    if calls := sorted(abandoned_in(after.envelopes) - abandoned_in(before.envelopes)):
+        yield f"Only the second run passes without {a_few_of(calls)}, which never succeeded."
     for which, run in (("first", before), ("second", after)):
         if unsound := next((each for each in run.caveats if each.unsound), None):
             yield f"The {which} run gave no sound answer: {unsound.text}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hardknock_chaos.reports import headlines
 from hardknock_chaos.results import Comparison, Reflex
 from hardknock_chaos.studies.counts import median_or_none
+from hardknock_chaos.studies.fixes.wording import abandonment
 from hardknock_chaos.units import rough_duration
 
 
@@ -22,7 +23,7 @@ def tally(reflex: Reflex) -> str | None:
         for each in reflex.comparisons
         if each.check in where
     ]
-    return f"won {' and '.join(won)}; no harm found"
+    return f"won {' and '.join(won)}{abandonment(reflex.comparisons)}; no harm found"
 
 
 def effect(reflex: Reflex, standard: str) -> list[tuple[str, str]]:

@@ -68,8 +68,12 @@ def _verdict(gate: Gate) -> tuple[str, str]:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
         conditions += f", but {lower} did worse than before"
-    tests = " The workspace's tests or graders have changed since the baseline." if gate.changed_tests else ""
-    return "steady", f"No regression was shown in {conditions}.{tests} {_WHAT_A_NIGHT_SEES}"
+    if gate.changed_tests:
+        conditions += (
+            ", by checks whose tests, graders or code in the workspace have changed since the baseline: "
+            "a weaker one would hide a regression"
+        )
+    return "steady", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
 
 
 def _is_remarkable(screened: Screened) -> bool:

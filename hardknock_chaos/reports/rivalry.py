@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from hardknock_chaos.reports.scope import abandoned_in
 from hardknock_chaos.results import Difference, RunResult, Scorecard
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
-from hardknock_chaos.units import counted
+from hardknock_chaos.units import a_few_of, counted
 
 _MOST_SPELT_OUT = 3
 
@@ -51,7 +52,7 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
                     one for each in group if each.better == leader for one in each.agents if one != leader
                 ]
                 yield f"{leader} did better than {', '.join(beaten)}{setting}."
-                yield from (_but(each) for each in group if each.better == leader and each.worse_under)
+                yield from (but for each in group if each.better == leader for but in _buts(result, each))
 
 
 def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
@@ -66,13 +67,18 @@ def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator
         elif each.better:
             p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
             yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
-            if each.worse_under:
-                yield _but(each)
+            yield from _buts(result, each)
         else:
             score = " to ".join(map(str, each.wins))
             yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
 
 
-def _but(difference: Difference) -> str:
+def _buts(result: RunResult, difference: Difference) -> Iterator[str]:
     (other,) = (agent for agent in difference.agents if agent != difference.better)
-    return f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."
+    if difference.worse_under:
+        yield f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."
+    own = (
+        each for each in result.envelopes if (each.agent, each.task) == (difference.better, difference.task)
+    )
+    if difference.with_faults and (calls := sorted(abandoned_in(own))):
+        yield f"But {difference.better} passes without {a_few_of(calls)}, which never succeeded."

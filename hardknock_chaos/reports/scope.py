@@ -1,11 +1,11 @@
 """What a claim covers, in words: which of the agent's steps, and whether the model was only replayed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hardknock_chaos.reports.findings import in_words
-from hardknock_chaos.results import Basis, Coverage
+from hardknock_chaos.results import Basis, Coverage, Envelope
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 from hardknock_chaos.units import a_few_of, counted, ordinal
 
@@ -62,6 +62,10 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
         yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
     if coverage.findings:
         yield f"but it {' and '.join(map(in_words, coverage.findings))}"
+
+
+def abandoned_in(envelopes: Iterable[Envelope]) -> set[str]:
+    return {call for each in envelopes if each.coverage for call in each.coverage.abandoned}
 
 
 def recording(basis: Basis | None, *, holds: bool) -> Iterator[str]:

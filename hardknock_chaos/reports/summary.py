@@ -17,6 +17,7 @@ from hardknock_chaos.results import (
     percentage,
 )
 from hardknock_chaos.results.base import on_a_recording
+from hardknock_chaos.studies.fixes.wording import abandonment
 from hardknock_chaos.units import counted
 
 _BASES = {
@@ -115,6 +116,8 @@ def _verified(result: RunResult, reflex: Reflex) -> Fix:
 def _candidate(result: RunResult, candidate: Candidate) -> Fix:
     example = fixes.example(candidate.status, candidate.comparisons)
     what = f"{who(result, candidate)}: the candidate {candidate.name}{on_a_recording(candidate.basis)}"
+    if candidate.status == "supported" and (how := abandonment(candidate.comparisons)):
+        what += f", which helps{how}"
     return Fix(candidate.status, None, what, candidate.reason, None, [], example and show_command(example))
 
 

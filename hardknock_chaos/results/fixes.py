@@ -27,6 +27,8 @@ class Pair(Record):
     added_ms: float | None = None
     """How long the treated arm took beyond the controls' median, if it succeeded."""
     recovery_ms: float | None = None
+    abandoned: bool = False
+    """The treated arm went on without a step that never succeeded."""
 
     @property
     def may_be_a_loss(self) -> bool:

@@ -6,13 +6,15 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from hardknock_chaos.campaign.code import CodeFinder
 from hardknock_chaos.campaign.identity import digest
+from hardknock_chaos.campaign.judges import judges_of
 from hardknock_chaos.campaign.needs import commands_of
 from hardknock_chaos.campaign.schema import Agent, Campaign
+from hardknock_chaos.campaign.scripts import CAMPAIGN_FOLDER
 from hardknock_chaos.campaign.services import Service
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.dojo.fingerprints import walk
@@ -30,16 +32,26 @@ def code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
     return {name: files.hash_of(_code_of(agent, campaign, files)) for name, agent in campaign.agents.items()}
 
 
-def check_code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
-    """By task. What its checks import from the workspace, or share with an agent, may be the work itself."""
+def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]:
+    """By task. `code` is what its checks load from outside the workspace, and share with no agent."""
     files = _Files(campaign, snapshot)
     of_agents = {path for agent in campaign.agents.values() for path in _code_of(agent, campaign, files)}
-    return {
-        name: files.hash_of(
-            path for path in _code_of(task, campaign, files) - of_agents if not path.startswith(_WORKTREE)
-        )
-        for name, task in campaign.tasks.items()
-    }
+    workspace = {path.removeprefix(f"{_WORKTREE}/"): blob for path, blob in files.blobs.items()}
+
+    @cache
+    def read(path: str) -> str:
+        real = f"{campaign.folder}/{path.removeprefix(CAMPAIGN_FOLDER)}"
+        path = real if path.startswith(CAMPAIGN_FOLDER) else f"{_WORKTREE}/{path}"
+        return files.texts([path]).get(path, "")
+
+    found = {}
+    for name, task in campaign.tasks.items():
+        code = _code_of(task, campaign, files) - of_agents
+        loaded = (path.removeprefix(f"{_WORKTREE}/") for path in code if path in files.blobs)
+        found[name] = judges_of(task, workspace, campaign.workspace.cwd, read, loaded)
+        if outside := files.hash_of(code - files.blobs.keys()):
+            found[name]["code"] = outside
+    return found
 
 
 def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[str, set[str]]]:
@@ -88,14 +100,14 @@ class _Files:
         """The paths of this machine that were asked for in vain."""
 
     @cached_property
-    def _blobs(self) -> dict[str, str]:
+    def blobs(self) -> dict[str, str]:
         records = self._git.records("ls-tree", "-r", "-z", self._tree) if self._tree else []
         entries = (record.partition("\t") for record in records)
         return {f"{_WORKTREE}/{path}": entry.split()[2] for entry, _, path in entries}
 
     def has(self, path: str) -> bool:
         if path.startswith(_WORKTREE):
-            return path in self._blobs
+            return path in self.blobs
         if not os.path.isfile(path):  # noqa: PTH113 - it takes any text
             self.missed.add(path)
             return False
@@ -103,11 +115,11 @@ class _Files:
 
     def under(self, folder: str) -> Iterator[str]:
         if folder.startswith(_WORKTREE):
-            return (path for path in self._blobs if path.startswith(f"{folder}/"))
+            return (path for path in self.blobs if path.startswith(f"{folder}/"))
         return (path for _, paths in walk(folder, ()) for path in paths)
 
     def texts(self, paths: Sequence[str]) -> Mapping[str, str]:
-        contents = dict(self._stored([path for path in paths if path in self._blobs]))
+        contents = dict(self._stored([path for path in paths if path in self.blobs]))
         for path in paths:
             with suppress(OSError):
                 if path not in contents and Path(path).stat().st_size <= _LARGEST_TEXT:
@@ -119,7 +131,7 @@ class _Files:
         }
 
     def _stored(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        ids = "".join(f"{self._blobs[path]}\n" for path in paths).encode()
+        ids = "".join(f"{self.blobs[path]}\n" for path in paths).encode()
         output, position = self._git.run("cat-file", "--batch", stdin=ids) if paths else b"", 0
         for path in paths:
             start = output.index(b"\n", position) + 1
@@ -129,7 +141,7 @@ class _Files:
 
     def hash_of(self, paths: Iterable[str]) -> str:
         """Folders are left out, so that a checkout may move."""
-        named = sorted((Path(path).name, self._blobs.get(path) or _content_hash(path)) for path in paths)
+        named = sorted((Path(path).name, self.blobs.get(path) or _content_hash(path)) for path in paths)
         return digest(named) if named else ""
 
 

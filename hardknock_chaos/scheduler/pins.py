@@ -9,18 +9,16 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.identity import digest, settings_hashes
-from hardknock_chaos.campaign.judges import judges_of
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.campaign.variables import argv_of, names_in
 from hardknock_chaos.dojo.files import in_thread
-from hardknock_chaos.dojo.plumbing import Git
 from hardknock_chaos.dojo.processes import Supervisor
 from hardknock_chaos.dojo.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.loopback import is_loopback
 from hardknock_chaos.pins import Pins
 from hardknock_chaos.results import Caveat, Contract
-from hardknock_chaos.scheduler.code import check_code_hashes, code_hashes
+from hardknock_chaos.scheduler.code import code_hashes, judge_hashes
 from hardknock_chaos.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.trial.bench import Bench
 from hardknock_chaos.trial.environment import Party, host_environment
@@ -44,7 +42,7 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
         "campaign": digest(settings),
         "settings": settings,
         "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
-        "judges": await in_thread("list the workspace's files", lambda: _judges(campaign, snapshot)),
+        "judges": await in_thread("list the workspace's files", lambda: judge_hashes(campaign, snapshot)),
         "agents": {
             name: {
                 "version": await version_of(campaign, bench.supervisor, name),
@@ -62,18 +60,6 @@ async def pins_of(bench: Bench, snapshot: Snapshot) -> Pins:
             "git": git.stdout.strip().removeprefix("git version "),
             "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         },
-    }
-
-
-def _judges(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]:
-    listed = (
-        Git(snapshot.store).records("ls-tree", "-r", "-z", snapshot.tree) if campaign.workspace.path else []
-    )
-    files = {path: entry for entry, _, path in (record.partition("\t") for record in listed)}
-    code = check_code_hashes(campaign, snapshot)
-    return {
-        name: judges_of(task, files, campaign.workspace.cwd) | ({"code": code[name]} if code[name] else {})
-        for name, task in campaign.tasks.items()
     }
 
 

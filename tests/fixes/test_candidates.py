@@ -71,3 +71,14 @@ def test_a_candidate_must_wait_whatever_ends_the_fault(lab, fault, wait, status)
     [candidate] = lab.run(content | {"candidates": {"fix": {"command": asking(999, wait)}}})["candidates"]
     assert candidate["status"] == status, candidate["reason"]
     assert ("tried only with no fault and under p." if wait else "hardly waits") in candidate["reason"]
+
+
+@pytest.mark.slow
+def test_a_candidate_that_swallows_the_error_is_never_plainly_supported(lab):
+    content = campaign(profiles={"p": REFUSAL | {"times": 1}}, confidence=0.6)
+    result = lab.run(content | {"candidates": {"fix": {"command": f"{ASK}; true"}}})
+    [candidate], [summary] = result["candidates"], lab.folder.glob("reports/*/*/summary.md")
+    [lesson] = (each for each in result["lessons"] if each["kind"] == "helps")
+    said = "helps, but goes on without a step that never succeeded"
+    assert said in candidate["reason"] and said in lesson["claim"]
+    assert f"the candidate fix, which {said}" in summary.read_text()

@@ -1,13 +1,18 @@
 import io
+import json
 
 import pytest
+import trio
 
 from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.judges import judges_of
+from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.campaign.tasks import Task
 from hardknock_chaos.reports.contrast import contrast_blocks
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.results import Caveat, Coverage, Requirement, Trial
+from hardknock_chaos.scheduler.code import judge_hashes
+from hardknock_chaos.scheduler.snapshots import snapshot_of
 from hardknock_chaos.studies.contrast import contrast
 from tests.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
@@ -152,14 +157,59 @@ def test_a_requirement_that_is_met_under_other_checks_has_not_changed():
         ('sh -e "$HK_WORKSPACE/judge.sh" app.py', ["judge.sh"]),
         ("true && ./judge.sh", ["judge.sh"]),
         ("diff app.py expected.txt", ["expected.txt"]),
-        ("python -m pytest -q", ["tests/data.txt", "test_app.py"]),
+        ("python -m pytest -q", ["expected.txt", "tests/data.txt", "test_app.py"]),
     ],
 )
 def test_the_workspaces_graders_are_told_from_the_work(check, graders):
     files = dict.fromkeys(["app.py", "judge.sh", "expected.txt", "tests/data.txt", "test_app.py", "key"], "1")
     task = Task.model_validate({"checks": [check], "hidden": ["key"]})
-    first = judges_of(task, files, ".")
-    assert [path for path in files if judges_of(task, files | {path: "2"}, ".") != first] == [*graders, "key"]
+    first, *others = (judges_of(task, files | {path: "2"}, ".", lambda _: "", ()) for path in ["", *files])
+    assert [path for path, each in zip(files, others, strict=True) if each != first] == [*graders, "key"]
+
+
+@pytest.mark.parametrize(
+    ("check", "file", "grades"),
+    [
+        ("python grade.py", "rules.py", True),
+        ("make test", "Makefile", True),
+        ("pytest", "pyproject.toml", True),
+        ("npm test", "package.json", True),
+        ("pytest", "setup.cfg", False),
+        ("python grade.py", "agent.py", False),
+    ],
+)
+def test_what_a_check_loads_from_the_workspace_is_pinned(tmp_path, check, file, grades):
+    files = {
+        "grade.py": "import agent, rules",
+        "rules.py": "LEAST = 1",
+        "agent.py": "TRIES = 1",
+        "test_a.py": "",
+        "Makefile": "test:\n\tgrep 1 out\n",
+        "pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k 1'",
+        "package.json": '{"scripts": {"test": "grep 1 out"}}',
+        "setup.cfg": "[metadata]\nversion = 1",
+    }
+    (workspace := tmp_path / "graded").mkdir()
+    settings = {
+        "workspace": str(workspace),
+        "agent": {"command": "python agent.py"},
+        "task": {"checks": [check]},
+    }
+    (path := tmp_path / "graded.yaml").write_text(json.dumps(settings))
+    campaign, pins = load_campaign(path), []
+    for texts in (files, files | {file: files[file].replace("1", "0")}):
+        for name, text in texts.items():
+            (workspace / name).write_text(text)
+        pins.append(judge_hashes(campaign, trio.run(snapshot_of, campaign, ())))
+    assert (pins[0] != pins[1]) == grades
+
+
+def test_passes_that_newly_go_without_a_step_are_named_in_the_first_line():
+    after, before = runs(10)
+    coverage = Coverage(steps=1, struck=1, calls="call", abandoned=["GET /title"])
+    after = result(envelopes=[after.envelopes[0].model_copy(update={"coverage": coverage})])
+    said = "Only the second run passes without GET /title"
+    assert said in screen(before, after) and said not in screen(after, after)
 
 
 def test_only_a_change_to_what_measures_makes_two_real_runs_incomparable(lab, monkeypatch):

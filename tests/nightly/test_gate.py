@@ -77,7 +77,7 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
 def test_a_green_gate_says_what_it_cannot_see():
     steady = [screened(baseline(), "++")]
     headline = gate_view(Gate(conditions=steady, changed_pins=[], changed_tests=["task"])).headline
-    assert "tests or graders have changed" in headline and "often misses a fall to 50%" in headline
+    assert "a weaker one would hide a regression" in headline and "often misses a fall to 50%" in headline
 
 
 def test_a_suspect_that_fails_most_trials_is_never_cleared():

@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.campaign.loader import load_campaign
 from hardknock_chaos.reports.rivalry import comparisons
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Coverage, Trial
 from hardknock_chaos.studies.differences import differences
 from hardknock_chaos.studies.scorecard import samples_of, scorecard
 from hardknock_chaos.studies.statistics import holm, pass_k, percentile, sign_test, wilson
@@ -130,6 +130,9 @@ def test_a_winner_is_named_with_the_profiles_that_it_loses(campaign, other, wors
     assert (found.better, found.worse_under) == ("a", worse_under)
     said = list(comparisons(result(differences=[found]), "task"))
     assert said[1:] == [f"But under {each}, a broke where b held." for each in worse_under]
+    coverage = Coverage(steps=1, struck=1, calls="call", abandoned=["GET /title"])
+    swallowing = result(differences=[found], envelopes=[rare[0].model_copy(update={"coverage": coverage})])
+    assert "But a passes without GET /title, which never succeeded." in comparisons(swallowing, "task")
 
 
 @pytest.mark.parametrize(("code", "honest"), [(1, 1), (126, 0), (127, 0), (137, 0), (255, 1)])

@@ -135,6 +135,7 @@ class PairTest:
                 bounds=bounds if gain is None else None,
                 added_ms=added,
                 recovery_ms=treated.recovery_ms,
+                abandoned=bool(treated.abandoned),
             )
         )
         self._harm = self._harm or self._rules.harm(treated, untreated)

@@ -1,8 +1,19 @@
 """A comparison in a sentence."""
 
+from collections.abc import Iterable
+
 from hardknock_chaos.results import Comparison
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.units import counted
+
+
+def abandonment(records: Iterable[Comparison]) -> str:
+    """A swallowed error wins wherever the checks accept work that lacks the step. Empty if none did."""
+    wins = [
+        pair.abandoned for each in records if each.outcome == "helps" for pair in each.pairs if pair.gain == 1
+    ]
+    extent = "" if all(wins) else "sometimes "
+    return f", but {extent}goes on without a step that never succeeded" if any(wins) else ""
 
 
 def described(record: Comparison) -> str:
@@ -31,7 +42,7 @@ def described(record: Comparison) -> str:
     if record.outcome == "no_harm" and record.check == "permanent":
         return f"{where} it retried no more than the agent did."
     verb = {
-        "helps": "it helps",
+        "helps": f"it helps{abandonment([record])}",
         "harms": "it does harm",
         "no_gain": "it gains less than 20 points",
         "no_harm": "it does no harm",

@@ -18,7 +18,9 @@ from hardknock_chaos.results import (
 )
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.fixes.wording import abandonment
 from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
+from hardknock_chaos.units import a_few_of
 
 _PLACING = ("at", "until", "per", "match")
 _NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
@@ -176,6 +178,8 @@ def _limits(envelope: Envelope) -> str:
     coverage = envelope.coverage
     is_partial = coverage is not None and coverage.struck < coverage.steps
     steps = f" at {coverage.struck} of its {coverage.steps} steps" if coverage and is_partial else ""
+    if coverage and coverage.abandoned:
+        steps += f", but without {a_few_of(coverage.abandoned)}, which never succeeded"
     return steps + on_a_recording(envelope.basis)
 
 
@@ -190,7 +194,7 @@ def _fix(
         "no_gain": status == "contradicted",
     }
     claims = [
-        Claim(kind, f"{name} {verb}{on_a_recording(basis)}.", id)
+        Claim(kind, f"{name} {verb}{abandonment([record])}{on_a_recording(basis)}.", id)
         for kind, verb in _FIX_CLAIMS.items()
         if record.outcome == kind and says[kind]
     ]
