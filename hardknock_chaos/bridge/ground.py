@@ -10,12 +10,13 @@ from hardknock_chaos.campaign.needs import needed_files
 from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.dojo.fingerprints import Fingerprints
 from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.pins import Pins
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
-from hardknock_chaos.scheduler.code import code_hashes
+from hardknock_chaos.scheduler.code import code_hashes, judge_hashes
 from hardknock_chaos.scheduler.present import own_output_of, scope_now
 from hardknock_chaos.scheduler.snapshots import snapshot_of
-from hardknock_chaos.studies.fixes.identity import is_another_agent
+from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks, is_another_agent
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Ground:
     files: Fingerprints
     own_output: Sequence[Path]
     code: Mapping[str, str]
+    check_pins: Pins
 
     @classmethod
     def of(cls, campaign: Campaign, private: Sequence[Path] = ()) -> "Ground":
@@ -36,12 +38,14 @@ class Ground:
         left_out = own_output_of(campaign, own_output)
         files = Fingerprints(needed_files(campaign), campaign.folder, left_out)
         snapshot = trio.run(snapshot_of, campaign, left_out)
-        return cls(campaign, snapshot, files, own_output, code_hashes(campaign, snapshot))
+        graders = {name: files.hash_of(f"task {name}") for name in campaign.tasks}
+        check_pins = {"judges": judge_hashes(campaign, snapshot), "graders": graders}
+        return cls(campaign, snapshot, files, own_output, code_hashes(campaign, snapshot), check_pins)
 
-    def has_outgrown(self, scope: Scope) -> bool:
-        """The agent's settings, files or code are no longer those of which this was learned."""
+    def has_outgrown(self, scope: Scope, task: str | None) -> bool:
+        """The agent's settings, files or code, or the task's checks, have changed since."""
         if scope.agent not in self.campaign.agents:
             return True
         files = self.files.hash_of(f"agent {scope.agent}")
         now = scope_now(self.campaign, scope.agent, scope.version, files, self.code[scope.agent])
-        return is_another_agent(scope, now)
+        return is_another_agent(scope, now) or has_other_checks(scope, for_task(now, self.check_pins, task))

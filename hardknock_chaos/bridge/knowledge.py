@@ -13,7 +13,7 @@ from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.evidence.store import Evidence, RunListing
 from hardknock_chaos.reports.headlines import headline, standard
 from hardknock_chaos.results import Envelope, Lesson, Reflex, RunResult
-from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.fixes.identity import for_task, scope_of
 
 _OF_AN_ENVELOPE = {"agent", "task", "profile", "axis", "fixed", "basis", "faults", "expect"}
 _OF_ITS_EDGES = {"holds_up_to", "breaks_at", "certified", "exercised", "dips"}
@@ -57,10 +57,11 @@ async def newest_envelopes(ground: Ground, evidence: Evidence) -> Answer:
 
 def _of_envelope(envelope: Envelope, run: RunResult, ground: Ground) -> Answer:
     envelope = envelope.model_copy(update={"faults": _without_commands(envelope.faults)})
-    is_stale = ground.has_outgrown(scope_of(envelope.agent, run.pins, []))
+    scope = for_task(scope_of(envelope.agent, run.pins, []), run.pins, envelope.task)
+    is_stale = ground.has_outgrown(scope, envelope.task)
     words = headline(envelope, standard(run.target, run.confidence))
     return envelope.model_dump(include=_OF_AN_ENVELOPE | _OF_ITS_EDGES) | {
-        "summary": words + " (stale: the agent has changed since)" * is_stale,
+        "summary": words + " (stale: the agent or its checks have changed since)" * is_stale,
         "stale": is_stale,
         "points": [point.model_dump(include=_OF_A_POINT) for point in envelope.points],
     }
@@ -90,7 +91,7 @@ def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
         "condition": lesson.condition if faults == lesson.faults else kinds,
         "trials_for": lesson.trials_for,
         "trials_against": lesson.trials_against,
-        "stale": lesson.stale or ground.has_outgrown(lesson.scope),
+        "stale": lesson.stale or ground.has_outgrown(lesson.scope, lesson.task),
     }
 
 
@@ -99,7 +100,7 @@ def _of_reflex(reflex: Reflex, ground: Ground) -> Answer:
         "id": reflex.reflex_id,
         "trigger": reflex.trigger_condition,
         "contradicted": reflex.status == "contradicted",
-        "stale": reflex.stale or bool(reflex.scope and ground.has_outgrown(reflex.scope)),
+        "stale": reflex.stale or bool(reflex.scope and ground.has_outgrown(reflex.scope, reflex.task)),
     }
 
 

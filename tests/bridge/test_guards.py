@@ -113,6 +113,13 @@ def test_a_changed_agent_makes_evidence_stale_and_stops_requests(lab):
     assert ask(other, "find_lessons") == {"lessons": [], "reflexes": []}
 
 
+def test_changed_checks_make_evidence_stale_before_the_next_run(lab):
+    lab.run(campaign(lab))
+    server = serve(campaign(lab, task={"checks": ["test -s answer"]}))
+    assert {each["stale"] for found in ask(server, "find_lessons").values() for each in found} == {True}
+    assert "stale" in ask(server, "read_envelope")["summary"]
+
+
 @pytest.mark.slow
 def test_checks_that_accept_anything_give_no_verdict(lab):
     task = {"checks": [f"echo {CANARY}"], "noop_passes": False}
