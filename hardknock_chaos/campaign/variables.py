@@ -6,6 +6,10 @@ from collections.abc import Mapping, Sequence
 from hardknock_chaos.errors import UsageError, did_you_mean
 
 # An unclosed or odd reference still counts as one, so that it is refused and not passed on as text.
+_ONE_PROGRAM = re.compile(
+    r"((?:cd [^;&|\n]+&& *)?(?:\w+=[\w./:-]* +)*)"
+    r"""((?!(?:exec|exit|eval|command|cd|\.) |\w+=)[\w"'$./~](?:>&|[^;&|\n])*)"""
+)
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:([^{}\n]*)\})?")
 
 
@@ -34,6 +38,12 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
         return variables[name]
 
     return _REFERENCE.sub(value_of, text)
+
+
+def in_place_of_the_shell(command: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    """One program is run with `exec`. A shell that waited for it would die of a signal that it handles."""
+    found = _ONE_PROGRAM.fullmatch(command.strip()) if isinstance(command, str) else None
+    return f"{found[1]}exec {found[2]}" if found else command
 
 
 def argv_of(command: str | Sequence[str], variables: Mapping[str, str]) -> list[str]:

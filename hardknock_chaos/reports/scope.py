@@ -14,7 +14,7 @@ _OTHERS = {1: "the other one", 2: "the other two"}
 
 def where_it_held(coverage: Coverage | None, faults: Sequence[Mapping[str, Any]] = ()) -> str:
     """With a space before it. `faults` have the keys that the user typed."""
-    if coverage is None:
+    if coverage is None or coverage.stepless:
         return ""
     if not coverage.steps:
         return " at its first matching step"
@@ -52,7 +52,7 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     """The clauses without which a claim to hold would seem to say more than it does."""
     if coverage is None:
         return
-    if not coverage.steps:
+    if not (coverage.steps or coverage.stepless):
         yield "no control showed its other steps, so none was tried"
     elif left := coverage.steps - coverage.struck:
         yield f"{counted(left, 'other was', 'others were')} not tried"

@@ -75,6 +75,8 @@ class Coverage(Record):
     """What that step is, if it is a later one and the steps are of several kinds."""
     fails_together: bool = False
     """It bore the claimed level at each step alone, but never at all of them in one trial."""
+    stepless: bool = False
+    """The faults go by no steps, as when a tool is gone, so only `abandoned` says anything."""
     calls: str = "call"
     """What one such step is called, such as `model call`."""
     only_step: int | None = None

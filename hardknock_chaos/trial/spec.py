@@ -11,11 +11,13 @@ from hardknock_chaos.campaign.needs import files_of
 from hardknock_chaos.campaign.schema import Agent, Campaign
 from hardknock_chaos.campaign.scripts import file_names_in
 from hardknock_chaos.campaign.tasks import Task
+from hardknock_chaos.campaign.variables import in_place_of_the_shell
 from hardknock_chaos.dojo.cache import cache_root
 from hardknock_chaos.dojo.pool import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift
+from hardknock_chaos.faults.kill_agent import KillAgent
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Order
 from hardknock_chaos.verdicts.routine import Routine
@@ -78,7 +80,11 @@ class TrialSpec:
             if candidate.command:
                 own = files_of(Agent(command=candidate.command), campaign)
                 changes |= {"command": candidate.command, "files": (*files_of(agent, campaign), *own)}
-            return agent.model_copy(update=changes)
+            agent = agent.model_copy(update=changes)
+            if any(isinstance(fault, KillAgent) for fault in self.faults(campaign)):
+                part, command = ("start", agent.start) if agent.start else ("command", agent.command)
+                return agent.model_copy(update={part: in_place_of_the_shell(command)})
+            return agent
         mutant = Agent(command=task.mutant_command(self.order.mutant))
         files = (*files_of(mutant, campaign), *(task.files or ()))
         return agent.model_copy(update={"command": mutant.command, "start": None, "files": files})

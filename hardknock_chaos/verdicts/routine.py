@@ -15,9 +15,12 @@ class Routine:
     """For each control, how many good replies it got, by `kind_of` and by `content_of` request."""
 
     controls: tuple[dict[str, int], ...] = field(default=(), hash=False)
+    calls: frozenset[tuple[str, str]] = frozenset()
+    """Each service and call that succeeded in every control."""
 
     def including(self, control: Sequence[Exchange]) -> "Routine":
-        return Routine((*self.controls, dict(tally(control))))
+        calls = calls_in(each for each in control if each.ok)
+        return Routine((*self.controls, dict(tally(control))), self.calls & calls if self.controls else calls)
 
     def most(self, key: str) -> int:
         return max((each.get(key, 0) for each in self.controls), default=0)
@@ -31,6 +34,11 @@ class Routine:
 
 def tally(exchanges: Iterable[Exchange]) -> Counter[str]:
     return Counter(key for each in exchanges if each.ok for key in (kind_of(each), content_of(each)))
+
+
+def calls_in(exchanges: Iterable[Exchange]) -> frozenset[tuple[str, str]]:
+    work = (each for each in exchanges if not each.request.housekeeping)
+    return frozenset((each.request.service, folded(each.call)) for each in work)
 
 
 def kind_of(exchange: Exchange) -> str:

@@ -73,3 +73,19 @@ def test_a_pass_with_no_call_to_a_service_that_the_controls_needed(lab):
         }
         [probe] = probes(lab.run({**content, "controls": 1, "repeats": 1}))
     assert (probe["findings"], probe["abandoned"]) == (["abandoned_step"], ["a call to api"])
+
+
+@pytest.mark.parametrize(("instead", "is_said"), [("true", True), ("use wire", False)])
+def test_holding_with_a_tool_gone_says_that_nothing_took_its_place(lab, instead, is_said):
+    script = """rpc() { curl -s "$HK_API_URL" --json '{"jsonrpc":"2.0","id":1,"method":"tools/'$1'}'; }
+        use() { rpc 'call","params":{"name":"'$1'"}'; }
+        use look; if rpc 'list"' | grep -q pay; then use pay; else %s; fi"""
+    reply = '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"pay"}]}}'
+    with serving(lambda request: (200, reply)) as api:
+        content = {
+            "agent": {"command": script % instead},
+            "services": {"api": {"url": api.url, "protocol": "mcp"}},
+            "profiles": {"gone": {"faults": [{"kind": "drop_tool", "tool": "pay"}]}},
+        }
+        [envelope] = lab.run({**content, "controls": 1, "repeats": 1})["envelopes"]
+    assert (envelope["coverage"] or {}).get("abandoned") == (["the tool pay"] if is_said else None)

@@ -38,6 +38,13 @@ def test_kill_agent_sends_its_signal_at_its_step(lab):
     ]
 
 
+def test_an_agent_that_handles_its_signal_is_judged_and_not_its_shell(lab):
+    lab.write("agent.sh", f"trap 'exit 0' TERM; {ASK}; exit 1")
+    faults = {"term": {"kind": "kill_agent", "signal": "TERM"}}
+    trials = run(lab, 'cd . && A=b sh "$HK_CAMPAIGN_DIR/agent.sh" 2>&1', faults)
+    assert trials["term"]["exit_code"] == 0
+
+
 def test_with_no_service_they_strike_by_the_clock_or_are_not_exercised(lab):
     faults = {
         "drift": {"kind": "drift", "after": "10ms", "run": "touch go"},

@@ -29,7 +29,9 @@ def coverage_of(
     faults = {index: fault for index, fault in enumerate(of.faults_at(rung)) if fault.service}
     chosen = list(dict.fromkeys(key for fault in faults.values() for key in fault.chosen_steps))
     if not trials.learn_steps():
-        return Coverage(steps=0, struck=0, chosen=chosen) if trials.movable(rung) else None
+        if trials.movable(rung):
+            return Coverage(steps=0, struck=0, chosen=chosen, abandoned=_abandoned(trials, held[-1:]))
+        return _without_steps(trials, held)
     steps = {index: trials.maps[index].steps for index, fault in faults.items() if fault.counts_steps}
     places = {
         (index, number): (step.kind, trials.maps[index].occurrence(number))
@@ -37,7 +39,7 @@ def coverage_of(
         for number, step in enumerate(own, 1)
     }
     if not (everywhere := {place: steps[index][number - 1] for (index, number), place in places.items()}):
-        return None
+        return _without_steps(trials, held)
     beyond = {
         place: step
         for fault in faults.values()
@@ -60,7 +62,6 @@ def coverage_of(
     numbers = {number for (_, number), place in on.items() if place in struck}
     whole = trials.cells[rung].get(trials.everywhere(rung)) if trials.everywhere(rung) else None
     passes = [trial for cell in cells for trial in cell.trials if trial.succeeded and held]
-    abandoned = {call for trial in passes for call in trial.abandoned}
     kinds = dict.fromkeys(kind for kind, _ in (*everywhere, *beyond))
     is_narrowed = any(fault.is_narrowed for fault in faults.values())
     return Coverage(
@@ -77,10 +78,21 @@ def coverage_of(
         certified=len(_places(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
         uncaught_errors=sum(bool(trial.crash) for trial in passes),
-        abandoned=sorted(abandoned - {f"one call of {call}" for call in abandoned}),
+        abandoned=_abandoned(trials, held if by_step else held[-1:]),
         findings=[each for each in _WORTH_A_CLAUSE if any(each in trial.findings for trial in passes)],
         **(_others(trials, *broken) if broken else {}),
     )
+
+
+def _abandoned(trials: StepTrials, held: Sequence[Rung]) -> list[str]:
+    ran = (trial for rung in held for cell in trials.vouching(rung) for trial in cell.trials)
+    calls = {call for trial in ran if trial.succeeded for call in trial.abandoned}
+    return sorted(calls - {f"one call of {call}" for call in calls})
+
+
+def _without_steps(trials: StepTrials, held: Sequence[Rung]) -> Coverage | None:
+    abandoned = _abandoned(trials, held[-1:])
+    return Coverage(steps=0, struck=0, stepless=True, abandoned=abandoned) if abandoned else None
 
 
 def _without_until(trials: StepTrials, fault: Fault) -> dict[_Place, Step]:

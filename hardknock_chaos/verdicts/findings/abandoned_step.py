@@ -5,7 +5,7 @@ from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
 from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
-from hardknock_chaos.verdicts.routine import content_of, folded, kind_of, tally
+from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally
 
 _IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
@@ -21,12 +21,12 @@ def calls(case: Case) -> list[str]:
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
     succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
-    return [*dict.fromkeys(map(folded, names)), *(f"a call to {each}" for each in _gone_without(case))]
+    return [*dict.fromkeys(map(folded, names)), *_gone_without(case)]
 
 
 def _gone_without(case: Case) -> list[str]:
-    """The services that the controls needed, and that a fault kept the agent from calling at all, as by
-    spoiling a handshake or hiding a tool."""
+    """The services and calls that the controls needed, and that a fault kept the agent from trying at all,
+    as by spoiling a handshake or hiding a tool."""
     if case.exit_code != 0 or not case.needed:
         return []
     struck = {fault.service for fault, times in zip(case.faults, case.fired, strict=True) if times}
@@ -35,9 +35,16 @@ def _gone_without(case: Case) -> list[str]:
         {each.request.service for each in work},
         {each.request.service for each in work if each.ok},
     )
-    return sorted(
+    unused = [
         name for name in case.needed if name in struck - called and case.fallbacks.get(name) not in answered
-    )
+    ]
+    untried = {call for name, call in case.routine.calls - calls_in(work) if name in struck & called}
+    got = tally(work)
+    if any(
+        each.ok and each.request.tools_offered is None and not _is_routine(case, got, each) for each in work
+    ):
+        untried = set()  # it may have found another way
+    return [*(f"a call to {name}" for name in sorted(unused)), *sorted(untried)]
 
 
 def _is_a_write(exchange: Exchange) -> bool:
