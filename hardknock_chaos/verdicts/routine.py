@@ -15,8 +15,8 @@ class Routine:
     """For each control, how many good replies it got, by `kind_of` and by `content_of` request."""
 
     controls: tuple[dict[str, int], ...] = field(default=(), hash=False)
-    calls: frozenset[tuple[str, str]] = frozenset()
-    """Each service and call that succeeded in every control."""
+    calls: frozenset[tuple[str, str, str]] = frozenset()
+    """The `calls_in` that succeeded in every control."""
 
     def including(self, control: Sequence[Exchange]) -> "Routine":
         calls = calls_in(each for each in control if each.ok)
@@ -36,9 +36,14 @@ def tally(exchanges: Iterable[Exchange]) -> Counter[str]:
     return Counter(key for each in exchanges if each.ok for key in (kind_of(each), content_of(each)))
 
 
-def calls_in(exchanges: Iterable[Exchange]) -> frozenset[tuple[str, str]]:
-    work = (each for each in exchanges if not each.request.housekeeping)
-    return frozenset((each.request.service, folded(each.call)) for each in work)
+def calls_in(exchanges: Iterable[Exchange]) -> frozenset[tuple[str, str, str]]:
+    """Each service and call, alone and with the digest of each write."""
+    return frozenset(
+        (each.request.service, folded(each.call), digest)
+        for each in exchanges
+        if not each.request.housekeeping
+        for digest in ("", "" if each.request.safe_to_repeat else each.request.digest)
+    )
 
 
 def kind_of(exchange: Exchange) -> str:

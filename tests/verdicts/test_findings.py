@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 
 from hardknock_chaos.campaign.tasks import Finding
-from hardknock_chaos.history import Announced
+from hardknock_chaos.history import Announced, Fired
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import _BY_NAME, abandoned_step, duplicate_effect, explain
@@ -168,3 +168,15 @@ def test_a_write_sent_again_in_other_words_is_one_too_many(controls, afterwards,
     lost = attempt(0, None, hit={}, forwarded=True, digest="a")
     case = Case(history(lost, *asking(*afterwards), exited(0)), routine=routine)
     assert bool(duplicate_effect.suspected(case)) == is_suspect
+
+
+@pytest.mark.parametrize(
+    ("sent", "abandoned", "is_suspect"),
+    [("abc", [], False), ("ab", ["one call of POST /pay"], False), ("ababc", [], True)],
+)
+def test_after_a_signal_a_batch_is_neither_cut_short_nor_started_over(sent, abandoned, is_suspect):
+    routine = Routine().including(history(*asking(*"abc")).exchanges())
+    signal = [Fired(fault=0, kind="kill_agent", detail="")]
+    events = history([*attempt(digest=sent[0]), *signal], *asking(*sent[1:]), exited(0))
+    case = Case(events, [fault(kind="kill_agent", service="api")], needed=["api"], routine=routine)
+    assert (abandoned_step.calls(case), bool(duplicate_effect.suspected(case))) == (abandoned, is_suspect)

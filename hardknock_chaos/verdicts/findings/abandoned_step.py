@@ -21,7 +21,7 @@ def calls(case: Case) -> list[str]:
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
     succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
-    return [*dict.fromkeys(map(folded, names)), *_gone_without(case)]
+    return [*dict.fromkeys([*map(folded, names), *_gone_without(case)])]
 
 
 def _gone_without(case: Case) -> list[str]:
@@ -38,7 +38,12 @@ def _gone_without(case: Case) -> list[str]:
     unused = [
         name for name in case.needed if name in struck - called and case.fallbacks.get(name) not in answered
     ]
-    untried = {call for name, call in case.routine.calls - calls_in(work) if name in struck & called}
+    tried = calls_in(work)
+    untried = {
+        f"one call of {call}" if (name, call, "") in tried else call
+        for name, call, _ in case.routine.calls - tried
+        if name in struck & called
+    }
     got = tally(work)
     if any(
         each.ok and each.request.tools_offered is None and not _is_routine(case, got, each) for each in work

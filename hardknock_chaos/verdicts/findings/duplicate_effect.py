@@ -2,7 +2,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Requested, Try, lookalikes
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested, Try, lookalikes
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.routine import kind_of
 
@@ -50,8 +50,9 @@ def _one_too_many(case: Case) -> str | None:
     for each in case.exchanges:
         if _is_unsafe(each) and took_effect([each]):
             done.setdefault(kind_of(each), []).append(each)
+    was_killed = any(each.kind == "kill_agent" for each in case.history.of(Fired))
     for kind, writes in done.items():
-        was_unclear = any(
+        was_unclear = was_killed or any(
             each.faults and (not each.ok or _was_overtaken(each, later)) for each, later in pairwise(writes)
         )
         if (
@@ -61,7 +62,7 @@ def _one_too_many(case: Case) -> str | None:
         ):
             return (
                 f"The outcome of {writes[0].label} was unclear, and it then reached the service more often "
-                "than in any control. If the agent sent it again in other words, it took effect twice."
+                "than in any control. If the agent started over or reworded a resend, it took effect twice."
             )
     return None
 
