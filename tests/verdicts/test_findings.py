@@ -180,3 +180,14 @@ def test_after_a_signal_a_batch_is_neither_cut_short_nor_started_over(sent, aban
     events = history([*attempt(digest=sent[0]), *signal], *asking(*sent[1:]), exited(0))
     case = Case(events, [fault(kind="kill_agent", service="api")], needed=["api"], routine=routine)
     assert (abandoned_step.calls(case), bool(duplicate_effect.suspected(case))) == (abandoned, is_suspect)
+
+
+@pytest.mark.parametrize(("credential", "is_accused"), [(1, True), (2, False), (None, False)])
+def test_starting_over_after_a_401_may_repeat_only_the_login(credential, is_accused):
+    events = history(
+        attempt(0, digest="a", credential=credential),
+        attempt(9, 401, step=2, digest="b", credential=1),
+        attempt(20, step=3, digest="a", credential=3),
+        attempt(30, step=2, digest="b", credential=3),
+    )
+    assert bool(duplicate_effect.find(Case(events))) == is_accused

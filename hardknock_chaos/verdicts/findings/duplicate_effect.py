@@ -111,7 +111,7 @@ def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
                 since = (
                     own for at, own in waiting.items() if at != step and _number(own[0]) > _number(first)
                 )
-                if attempts := next(since, None):
+                if (attempts := next(since, None)) and not _may_be_a_login(first, attempts[0]):
                     found.setdefault(same, (attempts, each))
                 else:
                     found[same] = None
@@ -125,8 +125,14 @@ def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
 
 
 def _may_start_over(attempt: Exchange) -> bool:
-    """A refused credential or a lost session rightly sends an agent back to log in."""
-    return bool(attempt.faults) and not (attempt.ok or attempt.credential_refused or attempt.session_gone)
+    """A lost session rightly sends an agent back to set it up again."""
+    return bool(attempt.faults) and not (attempt.ok or attempt.session_gone)
+
+
+def _may_be_a_login(write: Exchange, spoiled: Exchange) -> bool:
+    """A write that was made with the refused credential is not how the agent got it."""
+    refused = spoiled.request.credential
+    return spoiled.credential_refused and (refused is None or write.request.credential != refused)
 
 
 def _is_alike(one: Requested, other: Requested) -> bool:
