@@ -21,6 +21,8 @@ _ONLY_PRINTS = re.compile(r"\s*(?:echo|printf)\b(?:[^>|]|>&)*")
 _IS_NO_SIMPLE_COMMAND = re.compile(r"[&{)]\s*$|^\s*(?:(?:then|else|do|case|done|fi|esac)\b\s*$|case\s|\})")
 _BRANCHES = re.compile(r"&&.*\b(?:exit|return|break|continue|false)\b|&&\s*(?:\w+=|(?:\.|source|export)\s)")
 _ONLY_PASSED_ON = re.compile(r"(?:(?<!\|)\|\s*(?:tee|tail|cat)\b(?:[^|;&]|>&)*)+$")
+_ASSIGNS = re.compile(r"(\w+)=_+\s*")
+_COUNTS = re.compile(r"grep(?:\s+-\S+)*?\s+(?:-[a-zA-Z]*c|--count)")
 _NAMES_A_SHELL = re.compile(r"\s*#!.*\b(bash|zsh)\b")
 _ONLY_IN_BASH = re.compile(r"(?:^|\s)\[\[\s|\bpipefail\b|^\s*source\s|<<<")
 
@@ -57,6 +59,10 @@ def argv_of_check(command: Command, variables: Mapping[str, str]) -> list[str]:
         elif tested and each.tests_the_status and not _IS_NO_SIMPLE_COMMAND.search(tested.text):
             # As in `a; test $? -eq 1`. `-e` ignores the left side of `&&`, and its status stays.
             endings[tested.end] = f"{endings.get(tested.end, '')} && :"
+        elif tested and (name := _ASSIGNS.fullmatch(_STARTS_A_BODY.sub("", tested.text))):
+            start = tested.previous.end if tested.previous else 0
+            if _COUNTS.search(command, start, tested.end):
+                endings[tested.end] = f' || [ "${name[1]}" = 0 ]'  # grep exits 1 when it counts none
     script = command
     for end in sorted(endings, reverse=True):
         script = f"{script[:end]}{endings[end]} {script[end:]}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 from rich.text import Text
 
+from hardknock_chaos.reports.findings import in_words
 from hardknock_chaos.reports.gate import condition_text
 from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.phrases import duration
@@ -70,6 +71,10 @@ def _steps_text(condition: Condition) -> str:
     return f", {placement_text(condition.placement)}" if condition.placement else ""
 
 
+def _abandoning(condition: Condition) -> str:
+    return f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
+
+
 def baseline_blocks(
     held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
 ) -> Blocks:
@@ -77,7 +82,7 @@ def baseline_blocks(
         (
             cell(word, STYLES[style]),
             f"{each.successes}/{each.trials}",
-            condition_text(each) + _steps_text(each),
+            condition_text(each) + _steps_text(each) + _abandoning(each),
         )
         for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
         for each in conditions

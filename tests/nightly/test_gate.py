@@ -1,3 +1,4 @@
+import io
 import json
 import shlex
 import shutil
@@ -10,6 +11,8 @@ from hardknock_chaos.campaign.schema import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline
 from hardknock_chaos.reports.gate import gate_view, screened_text
+from hardknock_chaos.reports.layout import render
+from hardknock_chaos.reports.listings import baseline_blocks
 from hardknock_chaos.results import Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.agenda import Brief
@@ -67,7 +70,10 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
     lab.campaign(with_check("test -d ."))
     lab.json(*RECORD)
     lab.campaign(with_check("test -d .", prompt="Reworded."))
-    assert lab.json(*GATE)["gate"]["changed_checks"] == []
+    gate = lab.json(*GATE)["gate"]
+    assert gate["changed_checks"] == gate["changed_tests"] == []
+    lab.campaign(with_check("test -d .", outputs=["tests"]))
+    assert lab.json(*GATE)["gate"]["changed_tests"] == ["task"]
     lab.campaign(with_check("true"))
     result = lab.json(*GATE, exit_code=3)
     assert [each["code"] for each in result["caveats"] if each["unsound"]] == ["checks_changed"]
@@ -78,6 +84,12 @@ def test_a_green_gate_says_what_it_cannot_see():
     steady = [screened(baseline(), "++")]
     headline = gate_view(Gate(conditions=steady, changed_pins=[], changed_tests=["task"])).headline
     assert "a weaker one would hide a regression" in headline and "often misses a fall to 50%" in headline
+
+
+@pytest.mark.parametrize("findings", [[], ["abandoned_step"]])
+def test_a_baseline_names_a_condition_that_holds_without_a_step(findings):
+    held = screened(baseline(), "++").condition.model_copy(update={"findings": findings})
+    assert ("without a step" in render(baseline_blocks([held], [], []), io.StringIO())) == bool(findings)
 
 
 def test_a_suspect_that_fails_most_trials_is_never_cleared():

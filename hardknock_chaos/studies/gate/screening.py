@@ -147,5 +147,6 @@ class Screening(Agenda):
 
 
 def _tests_of(pins: Pins, task: str) -> str | None:
-    tests: str | None = pins.get("judges", {}).get(task, {}).get("workspace")
-    return tests
+    """A path under `outputs` is the agent's to rewrite, and so grades no more."""
+    judges = pins.get("judges", {}).get(task)
+    return None if judges is None else f"{judges.get('workspace')} {judges.get('outputs')}"
