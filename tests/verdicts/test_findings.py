@@ -191,3 +191,10 @@ def test_starting_over_after_a_401_may_repeat_only_the_login(credential, is_accu
         attempt(30, step=2, digest="b", credential=3),
     )
     assert bool(duplicate_effect.find(Case(events))) == is_accused
+
+
+@pytest.mark.parametrize(("afterwards", "is_suspect"), [("ab", True), ("b", False)])
+def test_starting_over_in_a_new_session_is_in_doubt(afterwards, is_suspect):
+    routine = Routine().including(history(*asking(*"ab")).exchanges())
+    events = history(attempt(digest="a"), attempt(5, 404, step=9, session=1), *asking(*afterwards))
+    assert bool(duplicate_effect.suspected(Case(events, routine=routine))) == is_suspect

@@ -45,14 +45,16 @@ def suspected(case: Case) -> str | None:
 
 
 def _one_too_many(case: Case) -> str | None:
-    """A model that sends a write again seldom uses the same words, so only the count gives it away."""
+    """A model that sends a write again seldom uses the same words, and a job that starts over may have
+    no spoiled step. Only the count gives them away."""
     done: dict[str, list[Exchange]] = {}
     for each in case.exchanges:
         if _is_unsafe(each) and took_effect([each]):
             done.setdefault(kind_of(each), []).append(each)
     was_killed = any(each.kind == "kill_agent" for each in case.history.of(Fired))
+    lost_its_place = was_killed or any(each.faults and each.session_gone for each in case.exchanges)
     for kind, writes in done.items():
-        was_unclear = was_killed or any(
+        was_unclear = lost_its_place or any(
             each.faults and (not each.ok or _was_overtaken(each, later)) for each, later in pairwise(writes)
         )
         if (
@@ -61,8 +63,8 @@ def _one_too_many(case: Case) -> str | None:
             and _total_effects(writes) >= case.routine.usual(kind).stop
         ):
             return (
-                f"The outcome of {writes[0].label} was unclear, and it then reached the service more often "
-                "than in any control. If the agent started over or reworded a resend, it took effect twice."
+                f"After the fault, {writes[0].label} had reached the service more often than in any control. "
+                "If the agent started over or reworded a resend, it took effect twice."
             )
     return None
 
