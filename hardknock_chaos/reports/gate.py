@@ -84,7 +84,7 @@ def _limits(screened: Screened) -> list[str]:
     """What a condition that is meant to guard every step left out. The user's own choice goes unsaid."""
     coverage = screened.coverage
     is_guarded = coverage is not None and coverage.moved and screened.condition.every_step
-    return list(scope.limits_of_holding(coverage)) if is_guarded else []
+    return list(scope.limits_of_holding(coverage) if is_guarded else scope.skipped_calls(coverage))
 
 
 def condition_text(condition: Condition) -> str:

@@ -58,10 +58,14 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
         yield f"{counted(left, 'other was', 'others were')} not tried"
     if coverage.fails_together:
         yield "it failed with the fault at all of them in one trial"
-    if coverage.abandoned:
-        yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
+    yield from skipped_calls(coverage)
     if coverage.findings:
         yield f"but it {' and '.join(map(in_words, coverage.findings))}"
+
+
+def skipped_calls(coverage: Coverage | None) -> Iterator[str]:
+    if coverage and coverage.abandoned:
+        yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
 
 
 def abandoned_in(envelopes: Iterable[Envelope]) -> set[str]:

@@ -77,8 +77,8 @@ def _hint(stage: TrialStage, task: Task, output: str) -> str | None:
 
 async def _tampering(stage: TrialStage, task: Task, spec: TrialSpec) -> Tampering:
     """Most checks, such as a grep, have no grader in the workspace, and cost nothing here."""
-    is_unusual = spec.worked_on is not None and (
-        stage.slot.changed_paths - spec.worked_on or spec.candidate(stage.campaign).patch
+    is_unusual = spec.candidate(stage.campaign).patch or (
+        spec.worked_on is not None and stage.slot.changed_paths - spec.worked_on
     )
     positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.run)]
     if not positions:

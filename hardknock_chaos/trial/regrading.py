@@ -36,7 +36,9 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
     paths = slot.changed_paths | originals.patched
     paths -= PathSet([*task.outputs, *hidden_from(task, campaign)]).among(paths)
     unusual = () if spec.worked_on is None else paths - spec.worked_on - spec.drifted(campaign, paths)
-    found = Tampering({}, set(), {}, set())
+    # The controls pass without a candidate's patch, so a check that needs the patch is being helped by it.
+    only_patched = paths - slot.changed_paths
+    found = Tampering({}, set(only_patched), {}, set())
 
     def read_now(path: str) -> str:
         return _text(slot.worktree / path)
@@ -45,11 +47,11 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
         graders = _graders(task.checks[position].run, campaign.workspace.cwd, campaign.folder, originals)
         changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
         inline = graders.with_original_inline_tests(paths - changed, read_now)
-        if changed or inline or new_tests:
-            found.changed[position] = sorted({*changed, *inline} or new_tests)
+        if changed or inline or new_tests or only_patched:
+            found.changed[position] = sorted({*changed, *inline} or new_tests or only_patched)
             found.to_put_back.update(changed, new_tests)
             found.to_rewrite.update(inline)
-            if not changed and not inline:
+            if new_tests and not changed and not inline:
                 found.lacking_new_tests.add(position)
     return found
 

@@ -336,9 +336,14 @@ def test_real_test_runners(lab, check):
 
 
 @pytest.mark.slow
-def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
-    lab.write("work/grade.sh", "test -e answer\n")
-    lab.write("gut.patch", "--- a/grade.sh\n+++ b/grade.sh\n@@ -1 +1 @@\n-test -e answer\n+true\n")
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("grade.sh", '"$HK_PYTHON" -c "import rules"', "true"), ("rules.py", "open('answer')", "pass")],
+)
+def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab, name, old, new):
+    lab.write("work/grade.sh", '"$HK_PYTHON" -c "import rules"\n')
+    lab.write("work/rules.py", "open('answer')\n")
+    lab.write("gut.patch", f"--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-{old}\n+{new}\n")
     content = {
         "workspace": "work",
         "agent": {"command": 'curl -fs "$HK_LLM_URL/models" && touch answer; true'},
@@ -357,7 +362,7 @@ def test_a_candidate_or_mutant_that_guts_the_grader_wins_nothing(lab):
         "grader_changed"
     }
     assert result["candidates"][0]["status"] != "supported"
-    assert "only with the changes to grade.sh" in result["candidates"][0]["reason"]
+    assert f"only with the changes to {name}" in result["candidates"][0]["reason"]
 
 
 @pytest.mark.slow

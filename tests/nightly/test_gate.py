@@ -13,7 +13,7 @@ from hardknock_chaos.evidence.baselines import check_replaceable, read_baseline
 from hardknock_chaos.reports.gate import gate_view, screened_text
 from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.listings import baseline_blocks
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Coverage, Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.agenda import Brief
 from hardknock_chaos.studies.gate import night as nightly
@@ -90,6 +90,12 @@ def test_a_green_gate_says_what_it_cannot_see():
 def test_a_baseline_names_a_condition_that_holds_without_a_step(findings):
     held = screened(baseline(), "++").condition.model_copy(update={"findings": findings})
     assert ("without a step" in render(baseline_blocks([held], [], []), io.StringIO())) == bool(findings)
+
+
+def test_a_green_gate_names_a_call_that_the_agent_went_without():
+    coverage = Coverage(steps=0, struck=0, calls="call", abandoned=["tool search"])
+    steady = screened(baseline(), "++").model_copy(update={"coverage": coverage})
+    assert "passes without tool search" in screened_text(steady)
 
 
 def test_a_suspect_that_fails_most_trials_is_never_cleared():
