@@ -24,7 +24,7 @@ from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.history import History
 from hardknock_chaos.reports.files import write_reports
 from hardknock_chaos.results import RunResult
-from tests.html.browser import chromium, visit
+from tests.reports.html.browser import chromium, visit
 
 BUDGET_MB, BUDGET_SECONDS = 10, 2
 OPENINGS = 5

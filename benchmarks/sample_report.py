@@ -14,7 +14,7 @@ from pathlib import Path
 from hardknock_chaos import run_campaign
 from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.reports.files import write_reports
-from tests.html.browser import chromium, visit
+from tests.reports.html.browser import chromium, visit
 
 ROOT = Path(__file__).resolve().parents[1]
 WIDTH = 1100

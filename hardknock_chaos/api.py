@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.campaign.overrides import overridden
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.campaign.model.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.scheduler.entry_points.baseline import screening
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
-from hardknock_chaos.scheduler.gating import screening
-from hardknock_chaos.scheduler.resuming import settle
-from hardknock_chaos.scheduler.run import Commission, conduct
-from hardknock_chaos.studies.programme import Programme
+from hardknock_chaos.scheduler.resume.unfinished import settle
+from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 
 
 def run_campaign(
@@ -47,11 +47,11 @@ def run_campaign(
         campaign = campaign.model_copy(update={"seed": seed})
     folder = None if out is None else Path(out)
     prepare_folder(folder)
-    agenda = Programme if baseline is None else screening(campaign, Path(baseline), only)
+    workflow = CampaignWorkflow if baseline is None else screening(campaign, Path(baseline), only)
     own_output = [*own_reports(folder), *([Path(baseline).absolute()] if baseline else [])]
     progress = progress or Silence()
-    commission = Commission(agenda, progress, own_output, resume=resume, owes_report=True, executor=executor)
-    result = conduct(campaign, commission)
+    options = RunOptions(workflow, progress, own_output, resume=resume, owes_report=True, executor=executor)
+    result = conduct(campaign, options)
     write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
     if deliver:
         deliver(result)
@@ -62,6 +62,6 @@ def run_campaign(
 def _on_cluster(typed: str) -> OpenExecutor:
     address = checked_address(typed)
     require_dask()
-    from hardknock_chaos.cluster.fleet import open_fleet
+    from hardknock_chaos.cluster.executor import open_cluster
 
-    return partial(open_fleet, address)
+    return partial(open_cluster, address)

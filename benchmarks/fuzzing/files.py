@@ -10,22 +10,22 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.fuzzing.damage import damaged, mangled, with_another_value
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.dojo.inherited_ignores import rules_within
-from hardknock_chaos.dojo.patch_secrets import without_secrets
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.common.units import exact_duration, parse_duration
+from hardknock_chaos.dojo.snapshots.snapshot import rules_within
+from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
-from hardknock_chaos.evidence.baselines import read_baseline
-from hardknock_chaos.evidence.cassettes import read_cassette
-from hardknock_chaos.evidence.exports import read_export
-from hardknock_chaos.gateway.http_reader import encode_head
-from hardknock_chaos.patterns import PathSet
+from hardknock_chaos.evidence.files.baselines import read_baseline
+from hardknock_chaos.evidence.files.cassettes import read_cassette
+from hardknock_chaos.evidence.files.exports import read_export
+from hardknock_chaos.gateway.net.http_reader import encode_head
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
+from hardknock_chaos.recordings.recording import RecordedRequest, Recording, format_cassette
 from hardknock_chaos.recordings.replies import headers_for, pieces_for, texts_of
-from hardknock_chaos.recordings.tape import Question, Recording, format_cassette
-from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.units import exact_duration, parse_duration
+from hardknock_chaos.redaction.redactor import Redactor
 
 SAMPLES = Path(__file__).parents[2] / "tests" / "campaign" / "samples"
 
@@ -84,9 +84,11 @@ def cassettes(random: Random, folder: Path) -> None:
     except UsageError:
         return
     format_cassette(cassette)
-    for tape in (tape for tasks in cassette.values() for tapes in tasks.values() for tape in tapes.values()):
+    for tape in (
+        tape for tasks in cassette.values() for recordings in tasks.values() for tape in recordings.values()
+    ):
         recording = Recording.model_validate(tape)
-        Playback(recording).explain(Question(method="POST", target="/notes", body={"text": "tea"}))
+        Playback(recording).explain(RecordedRequest(method="POST", target="/notes", body={"text": "tea"}))
         for entry in recording.exchanges:
             list(texts_of(entry.reply))
             pieces_for(entry.reply, Request("POST", "/"), Places({}))

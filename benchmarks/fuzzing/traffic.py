@@ -9,20 +9,20 @@ import trio
 import trio.testing
 
 from benchmarks.fuzzing.damage import chunks, damaged, mangled
-from hardknock_chaos.gateway.http_reader import BadMessage, HttpReader
-from hardknock_chaos.gateway.transfer import HungUp
+from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader
+from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Reading, Trouble
+from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.lines import LineSplitter
 from hardknock_chaos.protocols.messages import Request, parse_json
-from hardknock_chaos.protocols.model import ModelDialect, Turn
+from hardknock_chaos.protocols.models.base import ModelDialect, Turn
 from hardknock_chaos.protocols.recognise import recognise
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber, pieces_for
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 
 _TOOL = {"name": "search"}
 _TALK = [
@@ -103,7 +103,7 @@ def dialect_requests(random: Random, folder: Path) -> None:
     request, dialect = call.request, call.dialect
     recognise(request, None).digest(request)
     dialect.without_tools(request, lambda name: True)
-    assert parse_json(dialect.error(request, Trouble(429, "rate")).body)
+    assert parse_json(dialect.error(request, ErrorSpec(429, "rate")).body)
     if isinstance(dialect, ModelDialect):
         assert dialect.play(request, [Turn(call="search")]).status == 200
     assert Normaliser("", "", Redactor()).question(call, Places({}), Span(0, 1))[0].key
@@ -112,7 +112,7 @@ def dialect_requests(random: Random, folder: Path) -> None:
 def dialect_replies(random: Random, folder: Path) -> None:
     request = _sound_request(random)
     call = _call(request.target, request.body, request)
-    documents = [parse_json(call.dialect.error(request, Trouble(429, "quota")).body)]
+    documents = [parse_json(call.dialect.error(request, ErrorSpec(429, "quota")).body)]
     if isinstance(call.dialect, ModelDialect):
         script = [random.choice((Turn(call="search"), Turn(say="Hi there")))]
         whole = Request("POST", request.path.replace("streamG", "g"), body=b'{"tools": [{"name": "search"}]}')
@@ -121,7 +121,7 @@ def dialect_replies(random: Random, folder: Path) -> None:
         documents += [parse_json(sse.data_of(event) or b"") for event in played]
     else:
         documents.append({"jsonrpc": "2.0", "id": 1, "result": _MCP_RESULT})
-    body, reading = mangled(random, random.choice(documents)), Reading()
+    body, reading = mangled(random, random.choice(documents)), ReplyInfo()
     call.dialect.read_body(request, (), body, reading)
     counts = (reading.input_tokens, reading.cached_input_tokens, reading.output_tokens)
     assert all(0 <= (count or 0) < 2**63 for count in counts), "a count that SQLite cannot hold"

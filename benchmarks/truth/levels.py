@@ -13,7 +13,7 @@ from hardknock_chaos.results import Envelope, Requirement, Trial
 from hardknock_chaos.results.envelopes import Coverage
 
 Level = float | None
-_MOST_TRIED_ONE_BY_ONE = 10
+_MAX_TRIED_ONE_BY_ONE = 10
 _SECOND_LOOK = 5
 
 
@@ -42,7 +42,7 @@ class Ladder:
     def is_clear_cut(self) -> bool:
         """Every trial's result is certain and can be seen, and every step can be tried."""
         is_certain = all(rate in (0, 1) for rates in self.rates.values() for rate in rates)
-        is_sampled = self.profile.key == "duration" and self.steps > _MOST_TRIED_ONE_BY_ONE
+        is_sampled = self.profile.key == "duration" and self.steps > _MAX_TRIED_ONE_BY_ONE
         is_seen = self.agent.hides is None and self.ran.setup.outage_from is None
         return is_certain and is_seen and not is_sampled and not self.agent.varies
 

@@ -17,10 +17,10 @@ from benchmarks.truth.answers import Answer, Side
 from benchmarks.truth.grammar import Setup
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import RunResult, Trial
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.trial.spec import TrialSpec
 
 _COMMAND = Path(sys.executable).with_name("hardknock-chaos")
@@ -102,7 +102,7 @@ class Real(Runner):
 
 
 def _spec_of(trial: Trial, run_seed: int) -> TrialSpec:
-    order = Order(
+    request = TrialRequest(
         trial.purpose,
         Subject(trial.agent, trial.task),
         trial.profile,
@@ -112,7 +112,7 @@ def _spec_of(trial: Trial, run_seed: int) -> TrialSpec:
         faults=faults_from(trial.faults),
         treatment=trial.treatment,
     )
-    return TrialSpec(trial.id, order, run_seed)
+    return TrialSpec(trial.id, request, run_seed)
 
 
 def _agreement(real: Trial, twin: Trial) -> Answer:

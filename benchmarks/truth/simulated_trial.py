@@ -10,22 +10,22 @@ import trio
 
 from benchmarks.truth.agent import POISON, Reply, behave
 from benchmarks.truth.oracle import LATENCY_MS
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.lane import Lane, LaneSettings
-from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.reflex_driver import Reflexes
-from hardknock_chaos.gateway.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
+from hardknock_chaos.gateway.recovery.driver import Reflexes
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, json_response
 from hardknock_chaos.protocols.recognise import HTTP
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.results import Trial, Verdict
+from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.record import record
-from hardknock_chaos.trial.reflexes import armed_on
+from hardknock_chaos.trial.services.reflexes import armed_on
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.trial.strain import Strain
 
 _START_UP = 0.1
 _OK, _DOWN = json_response(200, {}), json_response(503, {})
@@ -65,9 +65,9 @@ class SimulatedTrial:
         self._recorder = recorder = _Recorder(Redactor(()))
         recorder.start_clock()
         recorder.skipped = _START_UP
-        code, work = (0, "bad") if self.spec.order.mutant else await self._act()
+        code, work = (0, "bad") if self.spec.request.mutant else await self._act()
         recorder.add(Exited(exit_code=code))
-        recorder.add(Changed(paths=[] if self.spec.order.mutant else ["work.txt"]))
+        recorder.add(Changed(paths=[] if self.spec.request.mutant else ["work.txt"]))
         (check,), (outcome, check_code) = self.spec.task(self.campaign).checks, _CHECKED[work]
         if outcome == "broken":
             recorder.skipped += check.timeout
@@ -83,11 +83,17 @@ class SimulatedTrial:
     def _judged(self) -> Trial:
         recorder = self._recorder
         return record(
-            self.spec, self.campaign, recorder.history, recorder, "live", cancelled=False, strain=Strain()
+            self.spec,
+            self.campaign,
+            recorder.history,
+            recorder,
+            "live",
+            cancelled=False,
+            load_stats=LoadStats(),
         )
 
     async def _act(self) -> tuple[int, str]:
-        lanes = {name: self._lane(name) for name in self.campaign.services}
+        pipelines = {name: self._pipeline(name) for name in self.campaign.services}
         actions, reply = behave(_parsed(self.spec.agent(self.campaign).env["AGENT"]), self.luck), None
         while True:
             try:
@@ -95,23 +101,23 @@ class SimulatedTrial:
             except StopIteration as end:
                 return end.value
             if isinstance(action, tuple):
-                reply = await self._send(lanes[action[0]], *action[1:])
+                reply = await self._send(pipelines[action[0]], *action[1:])
             else:
                 self._recorder.skipped += action
 
-    def _lane(self, service: str) -> Lane:
+    def _pipeline(self, service: str) -> ServicePipeline:
         spec, seed = self.spec, self.spec.seed
         faults = enumerate(spec.faults(self.campaign))
         schedules = [Schedule(index, fault, seed) for index, fault in faults if fault.service == service]
-        reflexes = Reflexes(armed_on(service, list(filter(None, [spec.order.treatment]))), seed)
-        lane = Lane(LaneSettings(service, schedules, reflexes=reflexes), self._recorder)
-        lane.armed = True
-        return lane
+        reflexes = Reflexes(armed_on(service, list(filter(None, [spec.request.treatment]))), seed)
+        pipeline = ServicePipeline(PipelineSettings(service, schedules, reflexes=reflexes), self._recorder)
+        pipeline.armed = True
+        return pipeline
 
-    async def _send(self, lane: Lane, method: str, path: str, key: str | None) -> Reply:
+    async def _send(self, pipeline: ServicePipeline, method: str, path: str, key: str | None) -> Reply:
         request, client = Request(method, path, (("idempotency-key", key),) if key else ()), _Client()
         try:
-            await lane.carry(request, HTTP, partial(self._serve, lane.service), client)
+            await pipeline.carry(request, HTTP, partial(self._serve, pipeline.service), client)
         except Severed:
             return None
         finally:

@@ -14,14 +14,14 @@ from benchmarks.truth.grammar import Setup
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
 from hardknock_chaos import api
-from hardknock_chaos.campaign.identity import digest, settings_hashes
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.identity import digest, settings_hashes
 from hardknock_chaos.results import RunResult, Trial, Verdict
-from hardknock_chaos.scheduler import gating
-from hardknock_chaos.scheduler.account import Account
-from hardknock_chaos.scheduler.commission import Commission
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.scheduler.entry_points import baseline as gating
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.state import RunState
+from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.spec import TrialSpec
 
 Mask = Callable[[Trial, str], Verdict | None]
@@ -48,7 +48,7 @@ class Simulation(Runner):
         file, run = self._prepare(setup)
         with patch.object(gating, "conduct", run.conduct):
             recorded = gating.record_baseline(
-                load_campaign(file), self.baseline, _BASELINE_TRIALS, Commission()
+                load_campaign(file), self.baseline, _BASELINE_TRIALS, RunOptions()
             )
         self.trials += len(recorded.result.trials)
 
@@ -65,7 +65,7 @@ class _Run:
         self._tries: Counter[str] = Counter()
         self._launches = self._starts = 0
 
-    def conduct(self, campaign: Campaign, commission: Commission) -> RunResult:
+    def conduct(self, campaign: Campaign, options: RunOptions) -> RunResult:
         self._campaign = campaign
         with (
             patch("secrets.randbelow", lambda _: self._seed),
@@ -73,34 +73,36 @@ class _Run:
             patch("trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING", True),
             patch("trio._core._run._r", random.Random(self._seed)),
         ):
-            self._account = account = Account(campaign, commission, self._execute)
-            account.brief.pins.update(_pins_of(campaign))
+            self._account = account = RunState(campaign, options, self._execute)
+            account.context.pins.update(_pins_of(campaign))
             trio.run(self._run_stages, clock=MockClock(autojump_threshold=0))
         return account.result(None)
 
     async def _run_stages(self) -> None:
-        for studies in self._account.agenda.stages():
+        for studies in self._account.workflow.stages():
             await self._account.dispatcher.run(studies)
 
-    async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
+    async def _execute(self, request: TrialRequest, scope: trio.CancelScope) -> Trial:
         account, outage_from = self._account, self._setup.outage_from
         self._launches += 1
-        self._starts += order.mutant is None
-        degraded_after = account.agenda.degraded_after(order)
-        spec = TrialSpec(f"t-{self._launches}", order, account.seed, degraded_after, launch=self._launches)
+        self._starts += request.mutant is None
+        degraded_after = account.workflow.degraded_after(request)
+        spec = TrialSpec(f"t-{self._launches}", request, account.seed, degraded_after, launch=self._launches)
         is_down = outage_from is not None and self._starts > outage_from
-        simulated = SimulatedTrial(spec, self._campaign, luck := self._luck(order), is_down)
+        simulated = SimulatedTrial(spec, self._campaign, luck := self._luck(request), is_down)
         trial, history = await simulated.run()
         if self._mask and (verdict := self._mask(trial, luck)):
             trial = simulated.masked(verdict)
         self.hits[trial.id] = hits_in(history)
         account.trials.append(trial)
-        account.agenda.observe(trial, history)
+        account.workflow.observe(trial, history)
         return trial
 
-    def _luck(self, order: Order) -> str:
+    def _luck(self, request: TrialRequest) -> str:
         """Fresh for every trial, and yet the same for the same order in a second run of the case."""
-        name = repr((self._seed, order.purpose, order.subject, order.profile, order.levels, order.repeat))
+        name = repr(
+            (self._seed, request.purpose, request.subject, request.profile, request.levels, request.repeat)
+        )
         self._tries[name] += 1
         return f"{name} {self._tries[name]}"
 

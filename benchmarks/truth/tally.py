@@ -12,7 +12,7 @@ SIGNIFICANCE = 0.001
 """Of each test. A full run makes hundreds, of which few are on an agent that can use up the risk."""
 FLOOR = 0.95
 """The share of clear-cut cases that must get the whole answer."""
-_MOST_NAMED = 4
+_MAX_NAMED = 4
 
 Entry = tuple[Ticket, Answer]
 
@@ -88,7 +88,7 @@ def _too_false(entries: Sequence[Entry]) -> Iterator[str]:
             if side := getattr(answer, direction):
                 groups[ticket.scenario].append((ticket, side))
         red = [text for name, own in sorted(groups.items()) for text in _excess(direction, name, own)]
-        yield from red[:_MOST_NAMED] or _excess(
+        yield from red[:_MAX_NAMED] or _excess(
             direction, "all scenarios", [each for own in groups.values() for each in own]
         )
 

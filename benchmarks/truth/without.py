@@ -5,19 +5,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.analysis import differences
+from hardknock_chaos.analysis.scorecard import Planned
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.results import Difference, Trial
 from hardknock_chaos.results.gate import Baseline
-from hardknock_chaos.studies import differences, sample
-from hardknock_chaos.studies.agenda import Brief
-from hardknock_chaos.studies.combination import Combination
+from hardknock_chaos.studies import sample
+from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.coverage.summary import coverage_of
+from hardknock_chaos.studies.envelopes.combination import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
-from hardknock_chaos.studies.gate.screening import Screening
-from hardknock_chaos.studies.scorecard import Planned
+from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
-_compare, _start_screening = differences._compare, Screening.__init__
+_compare, _start_screening = differences._compare, GateWorkflow.__init__
 
 
 def _unjudged_is_run_again(trial: Trial, *, has_faults: bool = False) -> str:
@@ -30,11 +31,11 @@ def _keeps_its_seed(campaign: Campaign, *, update: dict[str, Any]) -> Campaign:
     return super(Campaign, campaign).model_copy(update={} if update == {"seed": None} else update)
 
 
-def _ignores_require(screening: Screening, baseline: Baseline, brief: Brief) -> None:
-    campaign = brief.campaign
+def _ignores_require(screening: GateWorkflow, baseline: Baseline, context: WorkflowContext) -> None:
+    campaign = context.campaign
     profiles = {name: each.model_copy(update={"require": None}) for name, each in campaign.profiles.items()}
     _start_screening(
-        screening, baseline, replace(brief, campaign=campaign.model_copy(update={"profiles": profiles}))
+        screening, baseline, replace(context, campaign=campaign.model_copy(update={"profiles": profiles}))
     )
 
 
@@ -57,7 +58,7 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
         (coverage_of, "__code__", (lambda *_, **__: None).__code__),
     ],
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
-    "gate-require": [(Screening, "__init__", _ignores_require)],
+    "gate-require": [(GateWorkflow, "__init__", _ignores_require)],
     "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],
     "fair-scorecards": [(differences, "_compare", _compares_only_the_judged)],
     "fair-interactions": [(Combination, "_exceeds_its_parts", _believed_untested)],

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from hardknock_chaos.campaign.needs import files_of
-from hardknock_chaos.campaign.profiles import MAX_LEVELS, Ladder
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.commands.needs import files_of
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import MAX_LEVELS, Ladder
+from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.errors import UsageError, did_you_mean
 from hardknock_chaos.results import Level, Levels
-from hardknock_chaos.studies.experiment import Question
 from hardknock_chaos.studies.study import Subject
+from hardknock_chaos.studies.workflows.experiment import ExperimentRequest
 
 _WORKTREE = "HK_WORKSPACE"
 
@@ -21,7 +21,7 @@ class RefusalError(UsageError):
 
 def question_of(
     campaign: Campaign, agent: str | None, task: str | None, profile: str | None, levels: Levels
-) -> Question:
+) -> ExperimentRequest:
     subject = Subject(_one_of("agent", agent, campaign.agents), _one_of("task", task, campaign.tasks))
     ladders = {}
     if profile is not None:
@@ -29,7 +29,9 @@ def question_of(
     if levels.keys() != ladders.keys():
         wanted = ", ".join(ladders) or "nothing"
         raise RefusalError(f"`levels` must give a level for: {wanted}.", "See describe_campaign.")
-    return Question(subject, profile, {name: _on(each, name, levels[name]) for name, each in ladders.items()})
+    return ExperimentRequest(
+        subject, profile, {name: _on(each, name, levels[name]) for name, each in ladders.items()}
+    )
 
 
 def _one_of(noun: str, name: str | None, declared: Collection[str]) -> str:

@@ -5,13 +5,13 @@ from typing import Any
 
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.answers import Answer
-from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.bridge.ranking import ranked
-from hardknock_chaos.campaign.profiles import Profile
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.evidence.store import Evidence, RunListing
-from hardknock_chaos.reports.headlines import headline, standard
+from hardknock_chaos.reports.wording.headlines import headline, standard
 from hardknock_chaos.results import Envelope, Lesson, Reflex, RunResult
 from hardknock_chaos.studies.fixes.identity import for_task, scope_of
 
@@ -39,13 +39,13 @@ def _of_profile(profile: Profile) -> Answer:
     return {"faults": _without_commands(profile.fault_settings), "levels": levels}
 
 
-async def newest_envelopes(ground: Ground, evidence: Evidence) -> Answer:
-    for listing in await _own_runs(ground, evidence):
+async def newest_envelopes(frozen: FrozenCampaign, evidence: Evidence) -> Answer:
+    for listing in await _own_runs(frozen, evidence):
         if listing.exit_code not in (ExitCode.OK, ExitCode.MISSED):
             continue
         run = await evidence.load_run(listing.run)
         if run.kind == "run" and run.envelopes and not any(caveat.unsound for caveat in run.caveats):
-            envelopes = [_of_envelope(each, run, ground) for each in run.envelopes]
+            envelopes = [_of_envelope(each, run, frozen) for each in run.envelopes]
             lines = [
                 f"{each['agent']} / {each['task']} / {each['profile']}: {each['summary']}"
                 for each in envelopes
@@ -55,10 +55,10 @@ async def newest_envelopes(ground: Ground, evidence: Evidence) -> Answer:
     return {"run": None, "summary": "This campaign has no sound run yet.", "envelopes": []}
 
 
-def _of_envelope(envelope: Envelope, run: RunResult, ground: Ground) -> Answer:
+def _of_envelope(envelope: Envelope, run: RunResult, frozen: FrozenCampaign) -> Answer:
     envelope = envelope.model_copy(update={"faults": _without_commands(envelope.faults)})
     scope = for_task(scope_of(envelope.agent, run.pins, []), run.pins, envelope.task)
-    is_stale = ground.has_outgrown(scope, envelope.task)
+    is_stale = frozen.has_outgrown(scope, envelope.task)
     words = headline(envelope, standard(run.target, run.confidence))
     return envelope.model_dump(include=_OF_AN_ENVELOPE | _OF_ITS_EDGES) | {
         "summary": words + " (stale: the agent or its checks have changed since)" * is_stale,
@@ -67,22 +67,22 @@ def _of_envelope(envelope: Envelope, run: RunResult, ground: Ground) -> Answer:
     }
 
 
-async def learned(ground: Ground, query: str, most: int, evidence: Evidence) -> Answer:
-    runs = {listing.run for listing in await _own_runs(ground, evidence)}
-    lessons = [_of_lesson(each, ground) for each in await evidence.lessons() if runs.intersection(each.runs)]
+async def learned(frozen: FrozenCampaign, query: str, most: int, evidence: Evidence) -> Answer:
+    runs = {listing.run for listing in await _own_runs(frozen, evidence)}
+    lessons = [_of_lesson(each, frozen) for each in await evidence.lessons() if runs.intersection(each.runs)]
     reflexes = [
-        _of_reflex(each, ground)
+        _of_reflex(each, frozen)
         for each in await evidence.reflexes()
-        if await evidence.reflex_campaign(each.reflex_id) == ground.campaign.file
+        if await evidence.reflex_campaign(each.reflex_id) == frozen.campaign.file
     ]
     return {"lessons": ranked(lessons, query)[:most], "reflexes": ranked(reflexes, query)[:most]}
 
 
-async def _own_runs(ground: Ground, evidence: Evidence) -> list[RunListing]:
-    return [each for each in await evidence.runs() if each.campaign_file == str(ground.campaign.file)]
+async def _own_runs(frozen: FrozenCampaign, evidence: Evidence) -> list[RunListing]:
+    return [each for each in await evidence.runs() if each.campaign_file == str(frozen.campaign.file)]
 
 
-def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
+def _of_lesson(lesson: Lesson, frozen: FrozenCampaign) -> Answer:
     faults = _without_commands(lesson.faults)
     kinds = " and ".join(fault["kind"] for fault in faults)
     return lesson.model_dump(include={"kind", "task", "claim", "basis", "contradicted"}) | {
@@ -91,16 +91,16 @@ def _of_lesson(lesson: Lesson, ground: Ground) -> Answer:
         "condition": lesson.condition if faults == lesson.faults else kinds,
         "trials_for": lesson.trials_for,
         "trials_against": lesson.trials_against,
-        "stale": lesson.stale or ground.has_outgrown(lesson.scope, lesson.task),
+        "stale": lesson.stale or frozen.has_outgrown(lesson.scope, lesson.task),
     }
 
 
-def _of_reflex(reflex: Reflex, ground: Ground) -> Answer:
+def _of_reflex(reflex: Reflex, frozen: FrozenCampaign) -> Answer:
     return reflex.model_dump(include=_OF_A_REFLEX) | {
         "id": reflex.reflex_id,
         "trigger": reflex.trigger_condition,
         "contradicted": reflex.status == "contradicted",
-        "stale": reflex.stale or bool(reflex.scope and ground.has_outgrown(reflex.scope, reflex.task)),
+        "stale": reflex.stale or bool(reflex.scope and frozen.has_outgrown(reflex.scope, reflex.task)),
     }
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import trio
 import uvicorn
 
-from hardknock_chaos.bridge.desk import Desk
-from hardknock_chaos.bridge.door import behind_door, token_in
-from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.bridge.auth import behind_auth, token_in
+from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
+from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.bridge.tools import server_for
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.store import open_evidence
 
@@ -21,26 +21,26 @@ _LOOPBACK = "127.0.0.1"
 
 
 def serve_stdio(campaign: Campaign) -> None:
-    ground = Ground.of(campaign)
+    frozen = FrozenCampaign.of(campaign)
     # The SDK's read of stdin cannot be cancelled. A request's process stops by itself once this one is gone.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with closing(Desk(ground)) as desk:
-        server_for(ground, desk).run()
+    with closing(RequestQueue(frozen)) as queue:
+        server_for(frozen, queue).run()
 
 
 def serve_http(campaign: Campaign, port: int, token_file: Path | None, tell: Callable[[str], None]) -> None:
     token_file = (token_file or trio.run(_made_home) / "bridge-token").absolute()
     token = token_in(token_file)
-    ground = Ground.of(campaign, [token_file, token_file.resolve()])
+    frozen = FrozenCampaign.of(campaign, [token_file, token_file.resolve()])
     try:
         listening = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}", "Give another --port.") from error
-    with listening, closing(Desk(ground)) as desk:
+    with listening, closing(RequestQueue(frozen)) as queue:
         port = listening.getsockname()[1]
-        app = server_for(ground, desk).streamable_http_app(json_response=True, stateless_http=True)
+        app = server_for(frozen, queue).streamable_http_app(json_response=True, stateless_http=True)
         config = uvicorn.Config(
-            behind_door(app, port, token), log_level="error", ws="none", timeout_graceful_shutdown=1
+            behind_auth(app, port, token), log_level="error", ws="none", timeout_graceful_shutdown=1
         )
         tell(f"Listening on http://{_LOOPBACK}:{port}/mcp\nThe bearer token is in {token_file}")
         uvicorn.Server(config).run([listening])

@@ -15,9 +15,9 @@ from hardknock_chaos._version import __version__
 from hardknock_chaos.bridge import knowledge
 from hardknock_chaos.bridge.admission import RefusalError, question_of
 from hardknock_chaos.bridge.answers import Answer
-from hardknock_chaos.bridge.desk import Desk
-from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.bridge.patches import vetted
+from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.evidence.store import read_evidence
 
 _INSTRUCTIONS = (
@@ -32,7 +32,7 @@ _Levels = Annotated[
 ]
 
 
-def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
+def server_for(frozen: FrozenCampaign, queue: RequestQueue) -> MCPServer[None]:
     server: MCPServer[None] = MCPServer(
         "hardknock-chaos", instructions=_INSTRUCTIONS, version=__version__, log_level="ERROR"
     )
@@ -45,14 +45,14 @@ def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
         """The agents, tasks, profiles and levels that may be requested, and what is left of the limits.
         Levels that are durations are in milliseconds."""
         with _discreetly():
-            left = {"trials": desk.left.trials, "seconds": int(desk.left.duration), "cost": desk.left.cost}
-            return knowledge.outline(ground.campaign) | {"left": left}
+            left = {"trials": queue.left.trials, "seconds": int(queue.left.duration), "cost": queue.left.cost}
+            return knowledge.outline(frozen.campaign) | {"left": left}
 
     @reading
     def read_envelope() -> Answer:
         """How much of each kind of trouble each agent can take, from the campaign's newest sound run."""
         with _discreetly():
-            return read_evidence(partial(knowledge.newest_envelopes, ground))
+            return read_evidence(partial(knowledge.newest_envelopes, frozen))
 
     @reading
     def find_lessons(query: str = "", limit: Annotated[int, Field(ge=1, le=100)] = 10) -> Answer:
@@ -60,7 +60,7 @@ def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
         all. Only a `supported` reflex is proven. `stale` means that the agent, its model or
         the task's checks have changed."""
         with _discreetly():
-            return read_evidence(partial(knowledge.learned, ground, query, limit))
+            return read_evidence(partial(knowledge.learned, frozen, query, limit))
 
     @server.tool()
     def request_trial(
@@ -68,7 +68,7 @@ def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
     ) -> Answer:
         """Run an agent once under a profile, after its controls. Returns an id for fetch_result at once."""
         with _discreetly():
-            return {"id": desk.submit(question_of(ground.campaign, agent, task, profile, levels or {}))}
+            return {"id": queue.submit(question_of(frozen.campaign, agent, task, profile, levels or {}))}
 
     @server.tool()
     def request_experiment(
@@ -81,14 +81,14 @@ def server_for(ground: Ground, desk: Desk) -> MCPServer[None]:
         """Test a patch in pairs of trials with and without it: with no fault, and under the profile.
         It takes tens of trials. Returns an id for fetch_result at once."""
         with _discreetly():
-            question = question_of(ground.campaign, agent, task, profile, levels or {})
-            return {"id": desk.submit(question, vetted(patch, question, ground))}
+            question = question_of(frozen.campaign, agent, task, profile, levels or {})
+            return {"id": queue.submit(question, vetted(patch, question, frozen))}
 
     @reading
     def fetch_result(id: str, wait_seconds: Annotated[float, Field(ge=0, le=50)] = 0) -> Answer:
         """A request's `state` (queued, running, done, refused or failed) and, once done, its result."""
         with _discreetly():
-            return {"id": id, **desk.fetch(id, wait_seconds)}
+            return {"id": id, **queue.fetch(id, wait_seconds)}
 
     return server
 

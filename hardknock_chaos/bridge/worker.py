@@ -14,26 +14,26 @@ from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.bridge.answers import Answer, answer_of
-from hardknock_chaos.campaign.candidates import Candidate
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.progress import Silence
 from hardknock_chaos.results import Trial
-from hardknock_chaos.scheduler.run import Commission, conduct
-from hardknock_chaos.studies.experiment import Experiment, Question
+from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.studies.workflows.experiment import ExperimentRequest, ExperimentWorkflow
 
 # With -P, nothing is imported from the current folder, which a caller may be able to write.
 COMMAND = (sys.executable, "-P", "-c", f"from {__name__} import main; main()")
 
 
 @dataclass(frozen=True)
-class Job:
+class BridgeJob:
     campaign: Campaign
     """Its limits are what the bridge has left."""
     snapshot: Snapshot
     own_output: Sequence[Path]
-    question: Question
+    question: ExperimentRequest
     patch: bytes | None
 
 
@@ -64,15 +64,17 @@ def _stop_when_abandoned() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _run(job: Job, scratch: Path) -> Receipt:
+def _run(job: BridgeJob, scratch: Path) -> Receipt:
     campaign, receipt = job.campaign, Receipt()
     if job.patch:
         name = f"patch-{hashlib.sha256(job.patch).hexdigest()[:12]}"
         (file := scratch / name).write_bytes(job.patch)
-        campaign = campaign.model_copy(update={"candidates": {name: Candidate.model_construct(patch=file)}})
-    commission = Commission(partial(Experiment, job.question), receipt, job.own_output, job.snapshot)
+        campaign = campaign.model_copy(
+            update={"candidates": {name: CandidateSpec.model_construct(patch=file)}}
+        )
+    options = RunOptions(partial(ExperimentWorkflow, job.question), receipt, job.own_output, job.snapshot)
     try:
-        result = conduct(campaign, commission)
+        result = conduct(campaign, options)
     except HardknockError as error:
         print(f"error: {error}", file=sys.stderr)
         receipt.is_whole = not receipt.trials

@@ -10,7 +10,7 @@ import click
 
 from hardknock_chaos.cli.options import jobs_option, only_option, seed_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
-from hardknock_chaos.units import counted
+from hardknock_chaos.common.units import counted
 
 if TYPE_CHECKING:
     from hardknock_chaos.results.gate import Condition
@@ -41,18 +41,18 @@ def command(
     as_json: bool,
 ) -> int | None:
     """Record the conditions that hold, for `run --baseline`."""
-    from hardknock_chaos.campaign.loader import load_campaign
-    from hardknock_chaos.campaign.overrides import overridden
+    from hardknock_chaos.campaign.loading.loader import load_campaign
+    from hardknock_chaos.campaign.model.overrides import overridden
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.listings import baseline_blocks
-    from hardknock_chaos.reports.progress import open_progress
-    from hardknock_chaos.scheduler.gating import record_baseline
-    from hardknock_chaos.scheduler.run import Commission
+    from hardknock_chaos.reports.terminal.listings import baseline_blocks
+    from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.scheduler.entry_points.baseline import record_baseline
+    from hardknock_chaos.scheduler.run import RunOptions
 
     loaded = overridden(load_campaign(campaign), jobs, seed, only)
     with open_progress(sys.stderr) as progress:
         recorded = record_baseline(
-            loaded, file, trials, Commission(progress=progress, own_output=own_reports(None))
+            loaded, file, trials, RunOptions(progress=progress, own_output=own_reports(None))
         )
     if as_json:
         print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result", "lost"}))
@@ -72,7 +72,7 @@ def command(
 
 
 def _warn_of(lost: "Sequence[Condition]", file: Path, only: Sequence[str], again: Sequence[str]) -> None:
-    from hardknock_chaos.reports.gate import condition_text
+    from hardknock_chaos.reports.model.gate import condition_text
 
     tell(f"Warning: the earlier {file} held {counted(len(lost), 'condition')} that the new one does not:")
     for each in lost:

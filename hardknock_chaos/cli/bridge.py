@@ -31,7 +31,7 @@ def command(campaign: Path, http: bool, port: int | None, token_file: Path | Non
             "Install it with: pip install 'hardknock-chaos[bridge]'",
         )
     from hardknock_chaos.bridge.serving import serve_http, serve_stdio
-    from hardknock_chaos.campaign.loader import load_campaign
+    from hardknock_chaos.campaign.loading.loader import load_campaign
 
     if http:
         serve_http(load_campaign(campaign), port or 0, token_file, tell)

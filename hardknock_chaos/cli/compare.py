@@ -14,9 +14,9 @@ def command(before: str, after: str, as_json: bool) -> None:
 
     RUN is a run's id, any unique start of one, or `last`.
     """
+    from hardknock_chaos.analysis.contrast import contrast
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.contrast import contrast_blocks
-    from hardknock_chaos.studies.contrast import contrast
+    from hardknock_chaos.reports.terminal.contrast import contrast_blocks
 
     old = read_evidence(lambda evidence: evidence.load_run(before))
     new = read_evidence(lambda evidence: evidence.load_run(after))

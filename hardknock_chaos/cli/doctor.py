@@ -15,10 +15,10 @@ from hardknock_chaos.cli.output import json_option, print_blocks, print_json, te
 @json_option
 def command(campaign: Path, agent: str | None, task: str | None, as_json: bool) -> int:
     """Run one trial with no faults, and explain what it saw."""
-    from hardknock_chaos.campaign.loader import load_campaign
+    from hardknock_chaos.campaign.loading.loader import load_campaign
     from hardknock_chaos.doctor.layout import diagnosis_blocks
-    from hardknock_chaos.doctor.visit import visit
-    from hardknock_chaos.reports.progress import open_progress
+    from hardknock_chaos.doctor.workflow import visit
+    from hardknock_chaos.reports.terminal.progress import open_progress
 
     loaded = load_campaign(campaign)
     with open_progress(sys.stderr) as progress:

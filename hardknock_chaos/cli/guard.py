@@ -33,7 +33,7 @@ def command(
     """
     import trio
 
-    from hardknock_chaos.campaign.loader import load_campaign
+    from hardknock_chaos.campaign.loading.loader import load_campaign
     from hardknock_chaos.guard.command import end_like
     from hardknock_chaos.guard.run import Duty, guard
 

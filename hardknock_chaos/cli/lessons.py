@@ -11,7 +11,7 @@ from hardknock_chaos.cli.output import json_option, print_blocks, print_json
 def command(id: str | None, as_json: bool) -> None:
     """List what the stored runs have taught, or show one lesson with its trials."""
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.learned import lesson_blocks, lessons_blocks
+    from hardknock_chaos.reports.terminal.learned import lesson_blocks, lessons_blocks
 
     if id is None:
         lessons = read_evidence(lambda evidence: evidence.lessons())

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.reports.text import safe_lines, to_json
+from hardknock_chaos.reports.wording.text import safe_lines, to_json
 
 if TYPE_CHECKING:
-    from hardknock_chaos.reports.layout import Blocks
+    from hardknock_chaos.reports.terminal.layout import Blocks
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
@@ -33,7 +33,7 @@ def print_json(document: object) -> None:
 
 
 def print_blocks(blocks: "Blocks") -> None:
-    from hardknock_chaos.reports.layout import render
+    from hardknock_chaos.reports.terminal.layout import render
 
     _print(render(blocks, sys.stdout))
 

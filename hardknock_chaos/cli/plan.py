@@ -11,9 +11,9 @@ from hardknock_chaos.cli.output import json_option, print_blocks, print_json, te
 from hardknock_chaos.evidence.home import evidence_home
 
 if TYPE_CHECKING:
-    from hardknock_chaos.campaign.schema import Campaign
-    from hardknock_chaos.pins import Pins
+    from hardknock_chaos.campaign.model.campaign import Campaign
     from hardknock_chaos.results import RunResult
+    from hardknock_chaos.results.pins import Pins
 
 
 @click.command("plan")
@@ -24,9 +24,9 @@ def command(campaign: Path, as_json: bool) -> None:
     # It lives for a moment and starts no process, so neither setting can leak.
     gc.disable()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from hardknock_chaos.campaign.loader import load_campaign
-    from hardknock_chaos.reports.plan import plan_blocks
-    from hardknock_chaos.studies.plan import plan_campaign
+    from hardknock_chaos.campaign.loading.loader import load_campaign
+    from hardknock_chaos.reports.terminal.plan import plan_blocks
+    from hardknock_chaos.studies.planning.plan import plan_campaign
 
     loaded = load_campaign(campaign)
     earlier = _earlier_run(loaded.file)
@@ -39,11 +39,11 @@ def command(campaign: Path, as_json: bool) -> None:
 
 def _pins_now(campaign: "Campaign") -> "Pins":
     """Those that take no command and no snapshot."""
-    from hardknock_chaos.campaign.identity import settings_hashes
-    from hardknock_chaos.campaign.needs import needed_files
-    from hardknock_chaos.dojo.fingerprints import Fingerprints
+    from hardknock_chaos.campaign.commands.needs import needed_files
+    from hardknock_chaos.campaign.model.identity import settings_hashes
+    from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.scheduler.present import own_output_of
+    from hardknock_chaos.scheduler.pins.present import own_output_of
 
     own_output = own_output_of(campaign, own_reports(None))
     hash_of = Fingerprints(needed_files(campaign), campaign.folder, own_output).hash_of

@@ -3,8 +3,8 @@
 import click
 
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.common.units import parse_duration
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.units import parse_duration
 
 
 @click.command("prune")
@@ -32,10 +32,10 @@ def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bo
 
 
 async def _prune(age: float | None, keep: int | None, dry_run: bool, as_json: bool) -> None:
-    from hardknock_chaos.dojo.cache import release_snapshots
+    from hardknock_chaos.dojo.snapshots.cache import release_snapshots
     from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.evidence.pruning import prune
-    from hardknock_chaos.reports.listings import pruned_blocks
+    from hardknock_chaos.reports.terminal.listings import pruned_blocks
 
     home = evidence_home()
     pruned = await prune(home, age, keep, dry_run=dry_run)

@@ -22,7 +22,7 @@ def command() -> None:
 def list_reflexes(as_json: bool) -> None:
     """List the stored reflexes with their status."""
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.learned import reflexes_blocks
+    from hardknock_chaos.reports.terminal.learned import reflexes_blocks
 
     reflexes = read_evidence(lambda evidence: evidence.reflexes())
     print_json([each.model_dump() for each in reflexes]) if as_json else print_blocks(
@@ -37,7 +37,7 @@ def show(id: str, as_json: bool) -> None:
     """Show a reflex, the trials that suggested and tested it, and its firings under `guard`."""
     from hardknock_chaos.evidence.firings import firings_of
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.learned import firings_blocks, reflex_blocks
+    from hardknock_chaos.reports.terminal.learned import firings_blocks, reflex_blocks
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     firings = read_evidence(lambda evidence: firings_of(evidence, reflex.reflex_id))
@@ -69,7 +69,7 @@ def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
     import trio
 
     from hardknock_chaos.evidence.store import open_evidence
-    from hardknock_chaos.reports.layout import cell, unbroken
+    from hardknock_chaos.reports.terminal.layout import cell, unbroken
     from hardknock_chaos.results import Reflex
 
     async def change() -> Reflex:
@@ -93,11 +93,11 @@ def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
 )
 def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
     """Print the reflexes as JSON, for review or for `guard --reflexes`."""
+    from hardknock_chaos.evidence.files.lesson_block import write_block
     from hardknock_chaos.evidence.home import evidence_home
-    from hardknock_chaos.evidence.lesson_block import write_block
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reflexes.export import export_schema, exported
-    from hardknock_chaos.reports.briefing import briefing
+    from hardknock_chaos.reports.wording.briefing import briefing
 
     if schema and markdown:
         raise UsageError("--schema and --markdown do not go together", "Give one of them.")
@@ -136,15 +136,15 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
 
     It exits 0 if the reflex is supported, 1 if it is contradicted and 3 if it is undecided.
     """
-    from hardknock_chaos.campaign.loader import load_campaign
-    from hardknock_chaos.campaign.overrides import overridden
+    from hardknock_chaos.campaign.loading.loader import load_campaign
+    from hardknock_chaos.campaign.model.overrides import overridden
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.learned import reflex_blocks
-    from hardknock_chaos.reports.progress import open_progress
-    from hardknock_chaos.reports.summary import notice
-    from hardknock_chaos.scheduler import verifying
-    from hardknock_chaos.scheduler.run import Commission
+    from hardknock_chaos.reports.model.summary import notice
+    from hardknock_chaos.reports.terminal.learned import reflex_blocks
+    from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.scheduler.entry_points import verify as verifying
+    from hardknock_chaos.scheduler.run import RunOptions
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     id = reflex.reflex_id
@@ -156,7 +156,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     campaign = overridden(load_campaign(file or remembered), jobs, None, ())
     with open_progress(sys.stderr) as progress:
         result = verifying.verify(
-            reflex, campaign, Commission(progress=progress, own_output=own_reports(None))
+            reflex, campaign, RunOptions(progress=progress, own_output=own_reports(None))
         )
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     if as_json:

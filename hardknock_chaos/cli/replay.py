@@ -15,20 +15,20 @@ from hardknock_chaos.cli.output import json_option, print_blocks, print_json, te
 def command(trial: str, keep: bool, as_json: bool) -> int | None:
     """Run a stored trial again, with the same snapshot and fault schedule."""
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.pins import pin_changes
-    from hardknock_chaos.reports.details import trial_blocks
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.progress import open_progress
-    from hardknock_chaos.reports.summary import notice
-    from hardknock_chaos.scheduler.replaying import replay
-    from hardknock_chaos.scheduler.run import Commission
+    from hardknock_chaos.reports.model.summary import notice
+    from hardknock_chaos.reports.terminal.details import trial_blocks
+    from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.results.pins import pin_changes
+    from hardknock_chaos.scheduler.entry_points.replay import replay
+    from hardknock_chaos.scheduler.run import RunOptions
     from hardknock_chaos.trial.spec import kept_worktree
 
     before = read_evidence(lambda evidence: evidence.load_trial(trial))
     original = read_evidence(lambda evidence: evidence.load_run(before.run))
     with open_progress(sys.stderr) as progress:
         result = replay(
-            before, original, Commission(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
+            before, original, RunOptions(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
         )
     again = [each.id for each in result.trials if each.purpose == before.trial.purpose]
     after = read_evidence(lambda each: each.load_trial(again[-1])) if again else None

@@ -19,7 +19,7 @@ def command(run: str, as_json: bool, out: Path | None) -> None:
     """
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import prepare_folder, report_folder, write_reports
-    from hardknock_chaos.reports.layout import unbroken
+    from hardknock_chaos.reports.terminal.layout import unbroken
 
     prepare_folder(out)
     result = read_evidence(lambda evidence: evidence.load_run(run))

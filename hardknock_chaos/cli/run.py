@@ -37,7 +37,7 @@ def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> 
 def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
     """`options` are those of `run_campaign`."""
     from hardknock_chaos.api import run_campaign
-    from hardknock_chaos.reports.progress import open_progress
+    from hardknock_chaos.reports.terminal.progress import open_progress
 
     with ExitStack() as display:
 
@@ -51,8 +51,8 @@ def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options
 
 def _print_result(result: "RunResult", out: Path | None, *, as_json: bool) -> None:
     from hardknock_chaos.reports.files import report_folder
-    from hardknock_chaos.reports.summary import summarise
-    from hardknock_chaos.reports.terminal import summary_blocks
+    from hardknock_chaos.reports.model.summary import summarise
+    from hardknock_chaos.reports.terminal.summary import summary_blocks
 
     folder = report_folder(out, result.campaign, result.run)
     if as_json:

@@ -16,7 +16,7 @@ def command(as_json: bool) -> None:
 
 async def _list_runs(as_json: bool) -> None:
     from hardknock_chaos.evidence.store import open_evidence
-    from hardknock_chaos.reports.listings import runs_blocks
+    from hardknock_chaos.reports.terminal.listings import runs_blocks
 
     async with open_evidence(create=False) as evidence:
         runs = await evidence.runs()

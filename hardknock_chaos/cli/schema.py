@@ -9,6 +9,6 @@ from hardknock_chaos.cli.output import json_option, print_json
 @json_option
 def command(as_json: bool) -> None:
     """Print the JSON Schema of campaign files, for editors."""
-    from hardknock_chaos.campaign.json_schema import campaign_schema
+    from hardknock_chaos.campaign.docgen.json_schema import campaign_schema
 
     print_json(campaign_schema())

@@ -33,7 +33,7 @@ def command(id: str, as_json: bool, trials: bool, full: bool, patch: bool, outpu
 async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]) -> None:
     from hardknock_chaos.evidence.ids import RUN, TRIAL
     from hardknock_chaos.evidence.store import open_evidence
-    from hardknock_chaos.reports.learned import reflex_blocks
+    from hardknock_chaos.reports.terminal.learned import reflex_blocks
 
     async with open_evidence(create=False) as evidence:
         id = await evidence.resolve(typed)
@@ -54,11 +54,11 @@ async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list
 
 
 def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
-    from hardknock_chaos.reports.details import trial_list_blocks
-    from hardknock_chaos.reports.layout import unbroken
-    from hardknock_chaos.reports.phrases import show_command
-    from hardknock_chaos.reports.summary import summarise
-    from hardknock_chaos.reports.terminal import summary_blocks
+    from hardknock_chaos.reports.model.summary import summarise
+    from hardknock_chaos.reports.terminal.details import trial_list_blocks
+    from hardknock_chaos.reports.terminal.layout import unbroken
+    from hardknock_chaos.reports.terminal.summary import summary_blocks
+    from hardknock_chaos.reports.wording.phrases import show_command
 
     if as_json:
         print_json(result.model_dump()["trials"] if only_trials else result.model_dump())
@@ -74,7 +74,7 @@ def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
 def _show_trial(
     stored: "StoredTrial", result: "RunResult", as_json: bool, full: bool, parts: list[str]
 ) -> None:
-    from hardknock_chaos.reports.details import trial_blocks
+    from hardknock_chaos.reports.terminal.details import trial_blocks
 
     artifacts = stored.artifacts
     kept = {"stdout": artifacts.stdout, "stderr": artifacts.stderr, "patch": artifacts.patch}

@@ -5,8 +5,8 @@ import math
 import os
 from urllib.parse import urlsplit
 
+from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.loopback import is_loopback
 
 WAIT_VARIABLE = "HARDKNOCK_CHAOS_CLUSTER_WAIT"
 _USUAL_WAIT = 60.0

@@ -1,7 +1,7 @@
 """Keeps a run's pins true of every worker that takes part."""
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.pins import pin_changes
+from hardknock_chaos.results.pins import pin_changes
 from hardknock_chaos.scheduler.executor import Prepared
 
 _MAY_DIFFER = ("python", "git", "os")

@@ -11,15 +11,15 @@ from dataclasses import replace
 
 import trio
 
-from hardknock_chaos.cluster.luggage import unpack
+from hardknock_chaos.cluster.blobs import stored
+from hardknock_chaos.cluster.bundle import unpack
 from hardknock_chaos.cluster.messages import LENGTH, Message
-from hardknock_chaos.cluster.parcels import stored
-from hardknock_chaos.dojo.cache import cache_root
-from hardknock_chaos.dojo.run_folder import RunFolder
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.run_folder import RunFolder
 from hardknock_chaos.errors import HardknockError, UsageError, leaves
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols.messages import JsonObject
-from hardknock_chaos.scheduler.executor import Job, Local, open_local
+from hardknock_chaos.scheduler.executor import Job, LocalExecutor, open_local
 
 
 class _Child:
@@ -54,10 +54,10 @@ class _Child:
                 await self._lifeline.send_all(message.framed())
 
     async def _work(self) -> None:
-        luggage = pickle.loads((await self._orders.receive()).payload)
+        bundle = pickle.loads((await self._orders.receive()).payload)
         try:
             with closing(RunFolder(cache_root() / "dojo")) as folder:
-                campaign, snapshot = await trio.to_thread.run_sync(unpack, luggage, folder.path)
+                campaign, snapshot = await trio.to_thread.run_sync(unpack, bundle, folder.path)
                 async with open_local(Job(campaign, snapshot, (), lambda _: None, lambda _: None)) as local:
                     self._outbox.send_nowait(Message("ready", "", pickle.dumps(await local.prepare())))
                     await self._take_orders(local)
@@ -69,7 +69,7 @@ class _Child:
             told = (isinstance(error, UsageError), cause, fix)
             self._outbox.send_nowait(Message("refused", "", pickle.dumps(told)))
 
-    async def _take_orders(self, local: Local) -> None:
+    async def _take_orders(self, local: LocalExecutor) -> None:
         async with trio.open_nursery() as nursery:
             async for order in self._orders:
                 scope = self._scopes.setdefault(order.ticket, trio.CancelScope())
@@ -78,7 +78,7 @@ class _Child:
                 else:
                     nursery.start_soon(self._run, local, order, scope)
 
-    async def _run(self, local: Local, order: Message, scope: trio.CancelScope) -> None:
+    async def _run(self, local: LocalExecutor, order: Message, scope: trio.CancelScope) -> None:
         spec, digests = pickle.loads(order.payload)
         bills: list[Billed] = []
 
@@ -86,8 +86,10 @@ class _Child:
             bills.append(bill)
             self._outbox.send_nowait(Message("bill", order.ticket, pickle.dumps(bill)))
 
-        tapes = {name: await trio.to_thread.run_sync(_tape, digest) for name, digest in digests.items()}
-        outcome = await replace(local, bench=replace(local.bench, charge=charge)).run(spec, scope, tapes)
+        recordings = {name: await trio.to_thread.run_sync(_tape, digest) for name, digest in digests.items()}
+        outcome = await replace(local, resources=replace(local.resources, charge=charge)).run(
+            spec, scope, recordings
+        )
         del self._scopes[order.ticket]
         self._outbox.send_nowait(Message("done", order.ticket, pickle.dumps((outcome, bills))))
 

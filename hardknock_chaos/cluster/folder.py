@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.cache import cache_root
-from hardknock_chaos.dojo.folder_files import files_under
-from hardknock_chaos.dojo.own_output import IN_EVIDENCE, without_own_output
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
+from hardknock_chaos.dojo.user_files.folder_files import files_under
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.home import evidence_home
 
-MOST_BYTES = 256 * 2**20
-MOST_FILES = 50_000
+MAX_BYTES = 256 * 2**20
+MAX_FILES = 50_000
 _SECRET = re.compile(
     r"/(?:\.env(?:rc|\.(?!example$|sample$|template$)[^/]*)?|[^/]+\.(?:env|key|p12|pfx)|[^/]*key[^/]*\.pem"
     r"|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|id_(?:rsa|ecdsa|ed25519)|credentials(?:\.json)?"
@@ -45,14 +45,14 @@ def folder_of(campaign: Campaign, own_output: Sequence[Path]) -> Folder:
             total += (size := Path(path).stat().st_size)
             sizes[os.path.relpath(path, tops[0]).partition("/")[0]] += size
         found.append(path)
-        if total > MOST_BYTES or len(found) > MOST_FILES:
-            raise _too_large(tops[0], found, sizes, by_size=total > MOST_BYTES)
+        if total > MAX_BYTES or len(found) > MAX_FILES:
+            raise _too_large(tops[0], found, sizes, by_size=total > MAX_BYTES)
     return Folder([Path(each) for each in without_own_output(Path("/"), found)], secrets)
 
 
 def _too_large(top: Path, found: Sequence[str], sizes: Counter[str], *, by_size: bool) -> UsageError:
     counts = sizes if by_size else Counter(os.path.relpath(path, top).partition("/")[0] for path in found)
-    limit = f"{MOST_BYTES // 2**20} MiB" if by_size else f"{MOST_FILES:,} files"
+    limit = f"{MAX_BYTES // 2**20} MiB" if by_size else f"{MAX_FILES:,} files"
     return UsageError(
         f"the campaign's folder, {top}, is too large to send to the workers: it holds over {limit}, "
         f"above all in {counts.most_common(1)[0][0]}",

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 import trio
 
-from hardknock_chaos.cluster import parcels, worker
+from hardknock_chaos.cluster import blobs, worker
+from hardknock_chaos.cluster.blobs import Blob
+from hardknock_chaos.cluster.bundle import RunBundle
 from hardknock_chaos.cluster.client import SAME_EVERYWHERE, Client, refuse_other_versions
-from hardknock_chaos.cluster.luggage import Luggage
-from hardknock_chaos.cluster.parcels import Parcel
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.scheduler.executor import Prepared
@@ -37,14 +37,14 @@ class Link:
         self._serving = trio.CancelScope()
 
     async def serve(
-        self, luggage: Luggage, files: Sequence[Parcel], admit: Callable[[Prepared], None]
+        self, bundle: RunBundle, files: Sequence[Blob], admit: Callable[[Prepared], None]
     ) -> None:
         """Until the worker or its child is lost, or refuses the run. It always ends with an error."""
         try:
             with self._serving:
                 await self._check_versions()
                 await self._deliver(files)
-                await self._client.ask(self.address, worker.enlist, self._token, pickle.dumps(luggage))
+                await self._client.ask(self.address, worker.enlist, self._token, pickle.dumps(bundle))
                 await self._listen(admit)
             raise HarnessError("the process that runs its trials ended")
         finally:
@@ -73,16 +73,16 @@ class Link:
                     self._charge(told)
 
     async def attempt(
-        self, spec: TrialSpec, tapes: Mapping[str, Parcel], cancelled: trio.Event
+        self, spec: TrialSpec, recordings: Mapping[str, Blob], cancelled: trio.Event
     ) -> Outcome | None:
         """None if no outcome came back. Whatever the worker does afterwards is never heard of."""
         ticket, answer = secrets.token_hex(8), None
-        order = pickle.dumps((spec, {name: tape.digest for name, tape in tapes.items()}))
+        order = pickle.dumps((spec, {name: tape.digest for name, tape in recordings.items()}))
         with self._under_way(ticket) as scope:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._pass_on, cancelled, ticket, scope)
                 with suppress(Exception):  # Dask has many ways to say that a worker has gone.
-                    await self._deliver(list(tapes.values()))
+                    await self._deliver(list(recordings.values()))
                     answer = await self._client.run_trial(self.address, self._token, ticket, order)
                 nursery.cancel_scope.cancel()
             if answer is not None:
@@ -121,21 +121,19 @@ class Link:
             raise UsageError(cause, SAME_EVERYWHERE) from error
         refuse_other_versions(f"the worker {self.address}", theirs)
 
-    async def _deliver(self, wanted: Sequence[Parcel]) -> None:
-        for parcel in wanted:
+    async def _deliver(self, wanted: Sequence[Blob]) -> None:
+        for blob in wanted:
             async with self._delivering:
-                if parcel.digest in self._delivered:
+                if blob.digest in self._delivered:
                     continue
-                if not await self._client.ask(self.address, parcels.has, parcel.digest):
-                    await self._send(parcel)
-                self._delivered.add(parcel.digest)
+                if not await self._client.ask(self.address, blobs.has, blob.digest):
+                    await self._send(blob)
+                self._delivered.add(blob.digest)
 
-    async def _send(self, parcel: Parcel) -> None:
-        with parcel.file.open("rb") as stream:
+    async def _send(self, blob: Blob) -> None:
+        with blob.file.open("rb") as stream:
             while True:
                 offset, chunk = stream.tell(), await trio.to_thread.run_sync(stream.read, _CHUNK_BYTES)
-                await self._client.ask(
-                    self.address, worker.receive, parcel.digest, self._token, offset, chunk
-                )
+                await self._client.ask(self.address, worker.receive, blob.digest, self._token, offset, chunk)
                 if not chunk:
                     return

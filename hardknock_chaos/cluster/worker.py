@@ -9,13 +9,13 @@ import dask
 import distributed
 
 from hardknock_chaos._version import __version__
-from hardknock_chaos.cluster import parcels
-from hardknock_chaos.cluster.crew import Crew
+from hardknock_chaos.cluster import blobs
 from hardknock_chaos.cluster.messages import Message
+from hardknock_chaos.cluster.worker_process import WorkerProcess
 
 _DASKS_HASH_SEED = "6640"
 
-_crews: dict[str, Crew] = {}
+_worker_processes: dict[str, WorkerProcess] = {}
 
 
 def versions() -> dict[str, str]:
@@ -25,17 +25,17 @@ def versions() -> dict[str, str]:
 
 
 async def receive(digest: str, token: str, offset: int, chunk: bytes) -> None:
-    await asyncio.to_thread(parcels.receive, digest, token, offset, chunk)
+    await asyncio.to_thread(blobs.receive, digest, token, offset, chunk)
 
 
-async def enlist(token: str, luggage: bytes) -> None:
-    await asyncio.to_thread(parcels.discard_unused)
-    _crews[token] = Crew(luggage, _own_environment(), lambda: _crews.pop(token))
+async def enlist(token: str, bundle: bytes) -> None:
+    await asyncio.to_thread(blobs.discard_unused)
+    _worker_processes[token] = WorkerProcess(bundle, _own_environment(), lambda: _worker_processes.pop(token))
 
 
 async def news(token: str) -> list[Message] | None:
     """None once the child has gone."""
-    return await _crews[token].news() if token in _crews else None
+    return await _worker_processes[token].news() if token in _worker_processes else None
 
 
 def key_of(ticket: str) -> str:
@@ -51,18 +51,18 @@ def run_trial(token: str, ticket: str, order: bytes) -> bytes | None:
         is_closing = worker.status.name in ("closing", "closed", "failed")
         return task is not None and task.state != "cancelled" and not is_closing
 
-    crew = _crews.get(token)
-    return crew.run(ticket, order, is_wanted) if crew else None
+    worker_process = _worker_processes.get(token)
+    return worker_process.run(ticket, order, is_wanted) if worker_process else None
 
 
 def cancel(token: str, ticket: str) -> bool:
-    return token in _crews and _crews[token].cancel(ticket)
+    return token in _worker_processes and _worker_processes[token].cancel(ticket)
 
 
 async def dismiss(token: str) -> None:
-    if crew := _crews.get(token):
-        crew.dismiss()
-        await crew.ended.wait()
+    if worker_process := _worker_processes.get(token):
+        worker_process.dismiss()
+        await worker_process.ended.wait()
 
 
 def _own_environment() -> dict[str, str]:

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.variables import service_variable
-from hardknock_chaos.doctor.watch import Observed
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.variables import service_variable
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.doctor.observer import Observed
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
 from hardknock_chaos.history import Checked, Exchange, History, Noted, Printed, Requested
-from hardknock_chaos.protocols.sdks import BASE_URL_VARIABLES
+from hardknock_chaos.protocols.models.sdks import BASE_URL_VARIABLES
 from hardknock_chaos.results import Caveat, Record, Trial
-from hardknock_chaos.units import counted
 
-_MOST_CALLS_LISTED = 8
+_MAX_CALLS_LISTED = 8
 _NO_FILE = r"can't open file|No such file or directory|Cannot find module"
 _BROKEN_CHECK = r"can't open file|[Ss]yntax ?[Ee]rror|unexpected EOF"
 _SANDBOX_SYMPTOM = (
@@ -130,7 +130,7 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
         reached=bool(exchanges),
         steps=len(work),
         replayed=sum(reply.source == "recording" for reply in replies),
-        calls=dict(calls.most_common(_MOST_CALLS_LISTED)),
+        calls=dict(calls.most_common(_MAX_CALLS_LISTED)),
         models=sorted({request.model for request in requests if request.model}),
         tools_offered=sorted({tool for request in requests for tool in request.tools_offered or ()}),
         tools_called=sorted({*called, *(tool for reply in replies for tool in reply.tool_calls or ())}),

@@ -2,10 +2,10 @@
 
 from rich.console import RenderableType
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.doctor.diagnosis import Diagnosis, Use
-from hardknock_chaos.reports.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.phrases import duration, show_command
-from hardknock_chaos.units import counted
+from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.wording.phrases import duration, show_command
 
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:

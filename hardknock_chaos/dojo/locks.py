@@ -1,10 +1,43 @@
 """Locks on folders, which the kernel drops however their holder dies."""
 
 import fcntl
+import hashlib
 import os
+import secrets
+import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_ABANDONED_AFTER = 7 * 24 * 3600
+
+
+def new_name() -> str:
+    return "-".join([*_marks(), secrets.token_hex(4)])
+
+
+def may_be_in_use_elsewhere(folder: Path) -> bool:
+    """Another host made it, and has touched it within a week."""
+    if any(mark in folder.name.split("-") for mark in _marks()):
+        return False
+    with suppress(OSError):
+        touched = max(each.lstat().st_mtime for each in (folder, *folder.glob("*")))
+        return time.time() - touched < _ABANDONED_AFTER
+    return True
+
+
+def _marks() -> list[str]:
+    """The machine's outlasts a reboot. The kernel's is shared by containers, which see each other's locks."""
+    machine = socket.gethostname() + _text("/etc/machine-id")
+    kernel = _text("/proc/sys/kernel/random/boot_id") or machine
+    return [hashlib.sha256(each.encode()).hexdigest()[:6] for each in (machine, kernel)]
+
+
+def _text(path: str) -> str:
+    with suppress(OSError):
+        return Path(path).read_text()
+    return ""
 
 
 def lock(folder: Path, operation: int) -> int:

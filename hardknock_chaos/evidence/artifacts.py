@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hardknock_chaos.history import History
-from hardknock_chaos.recordings.tape import Tapes
+from hardknock_chaos.recordings.recording import Recordings
 
 
 @dataclass(frozen=True)
@@ -14,5 +14,5 @@ class Artifacts:
     stdout: bytes
     stderr: bytes
     patch: bytes
-    recordings: Tapes = field(default_factory=dict)
+    recordings: Recordings = field(default_factory=dict)
     """Those that a successful control made."""

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 import aiosqlite
 import trio
 
+from hardknock_chaos.evidence.errors import explained, primary_code
 from hardknock_chaos.evidence.schema import MIGRATIONS, Migration, migrate, pending
-from hardknock_chaos.evidence.trouble import explained, primary_code
 
 IN_MEMORY = Path(":memory:")
 LOCK_PATIENCE = 30.0

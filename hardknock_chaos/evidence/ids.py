@@ -8,7 +8,7 @@ from hardknock_chaos.errors import UsageError
 LAST = "last"
 RUN, TRIAL, REFLEX, LESSON = "r-", "t-", "x-", "l-"
 _NOUNS = {RUN: "run", TRIAL: "trial", REFLEX: "reflex", LESSON: "lesson"}
-_MOST_LISTED = 6
+_MAX_LISTED = 6
 
 
 def prefix_for(typed: str, kind: str) -> str | None:
@@ -23,7 +23,7 @@ def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: st
     if len(matches) == 1:
         return matches[0]
     if matches:
-        listed = ", ".join(matches[:_MOST_LISTED]) + (", ..." if len(matches) > _MOST_LISTED else "")
+        listed = ", ".join(matches[:_MAX_LISTED]) + (", ..." if len(matches) > _MAX_LISTED else "")
         raise UsageError(f"'{typed}' is the start of several ids: {listed}", "Type more of it.")
     *others, final = (_NOUNS[kind] for kind in kinds)
     nouns = f"{', '.join(others)} or {final}" if others else final

@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 
 import aiosqlite
 
+from hardknock_chaos.analysis.lessons import merging as book
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.database import Database
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Scope
 from hardknock_chaos.studies.fixes import merging
 from hardknock_chaos.studies.fixes.identity import for_task, has_changed, scope_of
-from hardknock_chaos.studies.lessons import book
 
 Learned = TypeVar("Learned", Reflex, Lesson)
 TABLES: dict[type[Record], str] = {Reflex: "reflexes", Lesson: "lessons"}

@@ -12,12 +12,12 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
-from hardknock_chaos.evidence.debts import Debt
-from hardknock_chaos.evidence.inventories import InventoryFile
-from hardknock_chaos.evidence.launches import LaunchLog
-from hardknock_chaos.evidence.liveness import Liveness
+from hardknock_chaos.evidence.errors import corrupt, explained
+from hardknock_chaos.evidence.running.inventories import InventoryFile
+from hardknock_chaos.evidence.running.launches import LaunchLog
+from hardknock_chaos.evidence.running.liveness import Liveness
+from hardknock_chaos.evidence.running.pending_report import PendingReport
 from hardknock_chaos.evidence.schema import to_json
-from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.results import Caveat, RunResult
 
 _THINNED = Caveat(
@@ -29,7 +29,7 @@ _TRIALS = """SELECT id, json_extract(trial, '$.purpose'), json_extract(trial, '$
 
 
 @dataclass(frozen=True)
-class Entry:
+class PrunableRun:
     run: str
     campaign: str
     """Its file."""
@@ -53,7 +53,9 @@ class Pruned:
     """The snapshots of removed runs that no other run has, each with the time of its last use."""
 
 
-def expired(entries: Sequence[Entry], older_than: float | None, keep: int | None) -> Iterator[Entry]:
+def expired(
+    entries: Sequence[PrunableRun], older_than: float | None, keep: int | None
+) -> Iterator[PrunableRun]:
     """`entries` are newest first. With both limits, a run must be past both. Each kind is counted apart,
     so that replays do not push out the run that they replay."""
     newer: Counter[tuple[str, str]] = Counter()
@@ -88,7 +90,7 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
         for run in (*pruned.removed, *pruned.thinned):
             with explained(home):
                 LaunchLog(home / "running", run).discard()
-                Debt(home, run).settle()
+                PendingReport(home, run).settle()
                 InventoryFile(home, run).discard()
         left = await _entries(database)
         needed = {entry.tree for entry in left}
@@ -104,12 +106,12 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
     return pruned
 
 
-async def _entries(database: Database) -> list[Entry]:
+async def _entries(database: Database) -> list[PrunableRun]:
     fields = ("started_at", "duration_ms", "pins.tree", "kind")
     columns = ", ".join(f"json_extract(result, '$.{name}')" for name in fields)
     rows = await database.query(f"SELECT id, campaign_file, {columns} FROM runs ORDER BY position DESC")
     return [
-        Entry(
+        PrunableRun(
             run,
             os.fsdecode(file),
             datetime.fromisoformat(started) + timedelta(milliseconds=took or 0),

@@ -11,7 +11,7 @@ from typing import Any
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import LOCK_PATIENCE
-from hardknock_chaos.evidence.trouble import corrupt, explained
+from hardknock_chaos.evidence.errors import corrupt, explained
 from hardknock_chaos.history import History
 from hardknock_chaos.results import RunResult
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.evidence.format_1_codes import ADD_CODES
-from hardknock_chaos.evidence.format_1_lessons import add_tasks
+from hardknock_chaos.evidence.migrations.format_1_codes import ADD_CODES
+from hardknock_chaos.evidence.migrations.format_1_lessons import add_tasks
 from hardknock_chaos.results import Record
 
 Migration = Sequence[str | Callable[[aiosqlite.Connection], Awaitable[None]]]

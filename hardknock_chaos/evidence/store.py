@@ -15,14 +15,14 @@ import trio
 from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
+from hardknock_chaos.evidence.errors import corrupt, explained
 from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
-from hardknock_chaos.evidence.launches import LaunchLog
-from hardknock_chaos.evidence.liveness import Liveness
 from hardknock_chaos.evidence.moving import follow_move
+from hardknock_chaos.evidence.running.launches import LaunchLog
+from hardknock_chaos.evidence.running.liveness import Liveness
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trial_writer import TrialWriter
-from hardknock_chaos.evidence.trouble import corrupt, explained
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
 from hardknock_chaos.results.base import Kind
@@ -118,9 +118,9 @@ class Evidence:
         )
         with self._decoding():
             ((run, campaign_file, trial, *packed),) = rows
-            history, stdout, stderr, patch, tapes = map(zlib.decompress, packed)
+            history, stdout, stderr, patch, recordings = map(zlib.decompress, packed)
             artifacts = Artifacts(
-                History.from_jsonl(history.decode()), stdout, stderr, patch, json.loads(tapes)
+                History.from_jsonl(history.decode()), stdout, stderr, patch, json.loads(recordings)
             )
         return StoredTrial(run, Path(os.fsdecode(campaign_file)), self._parse(Trial, trial), artifacts)
 

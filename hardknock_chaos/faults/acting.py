@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from typing import get_args
 
-from hardknock_chaos.faults.base import Fault, Form, Moment
+from hardknock_chaos.common.settings import Count
+from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.faults.base import Fault, FaultContext, Form
 from hardknock_chaos.faults.effects import Act
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.settings import Count
-from hardknock_chaos.units import exact_duration
 
 
 class ActingFault(Fault):
@@ -21,7 +21,7 @@ class ActingFault(Fault):
     @abstractmethod
     def act(self) -> Act: ...
 
-    def strike(self, call: Call, moment: Moment) -> Act:
+    def strike(self, call: Call, moment: FaultContext) -> Act:
         return self.act()
 
     def unexercised_hint(self) -> str:

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from hardknock_chaos import seeds
+from hardknock_chaos.common import seeds
+from hardknock_chaos.common.settings import Count, Duration, Match, Positive, Settings, Share
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Facts
-from hardknock_chaos.settings import Count, Duration, Match, Positive, Settings, Share
+from hardknock_chaos.protocols.dialect import RequestInfo
 
 Form = Literal["url", "start", "script", "stdio", "program", "tcp"]
 HTTP_FORMS: frozenset[Form] = frozenset({"url", "start", "script"})
@@ -31,7 +31,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Moment:
+class FaultContext:
     """The circumstances of one strike."""
 
     elapsed: float
@@ -77,7 +77,7 @@ class Fault(Settings, ABC):
         return self
 
     @abstractmethod
-    def strike(self, call: Call, moment: Moment) -> Effect | None:
+    def strike(self, call: Call, moment: FaultContext) -> Effect | None:
         """The effect on a request that the schedule has picked, or None to leave it alone."""
 
     @staticmethod
@@ -147,7 +147,7 @@ class Fault(Settings, ABC):
     def strikes_housekeeping(self) -> bool:
         return self.match is not None and self.match.method is not None
 
-    def matches(self, asked: Facts | Requested) -> bool:
+    def matches(self, asked: RequestInfo | Requested) -> bool:
         if asked.housekeeping and not self.strikes_housekeeping:
             return False
         return self.match is None or self.match.fits(asked.method, asked.path, asked.tool, asked.model)

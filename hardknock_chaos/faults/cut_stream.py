@@ -1,11 +1,11 @@
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.common.settings import Count
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.effects import Cut
 from hardknock_chaos.faults.wording import Unsaid, after_events_in_words
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.settings import Count
-from hardknock_chaos.units import counted
 
 _ENDINGS = {"clean": "ended", "abort": "was aborted", "error_event": "ended in an error event"}
 
@@ -22,7 +22,7 @@ class CutStream(Fault):
     how: Literal["clean", "abort", "error_event"] = "clean"
     """The body ends in good order, the connection breaks, or the provider's overload event comes last."""
 
-    def strike(self, call: Call, moment: Moment) -> Cut:
+    def strike(self, call: Call, moment: FaultContext) -> Cut:
         last = call.dialect.error_event(call.request, moment.nonce) if self.how == "error_event" else b""
         detail = f"the stream {_ENDINGS[self.how]} after {counted(self.after_events, 'event')}"
         return Cut(detail, self.after_events, aborts=self.how == "abort", last_event=last)

@@ -1,9 +1,9 @@
 from typing import Literal
 
+from hardknock_chaos.common.settings import Command
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.effects import RunCommand
 from hardknock_chaos.faults.wording import Unsaid
-from hardknock_chaos.settings import Command
 
 
 class Drift(ActingFault):

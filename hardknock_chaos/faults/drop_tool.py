@@ -1,13 +1,13 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Facts
+from hardknock_chaos.protocols.dialect import RequestInfo
 from hardknock_chaos.protocols.messages import Response
 
 
@@ -42,10 +42,10 @@ class DropTool(Fault):
     def strikes_housekeeping(self) -> bool:
         return True
 
-    def matches(self, asked: Facts | Requested) -> bool:
+    def matches(self, asked: RequestInfo | Requested) -> bool:
         if asked.method == "tools/list":
             return True
-        generates = isinstance(asked, Facts) and asked.generates
+        generates = isinstance(asked, RequestInfo) and asked.generates
         return (asked.tool is not None or generates) and super().matches(asked)
 
     @property
@@ -70,7 +70,7 @@ class DropTool(Fault):
     def is_dropped(self, name: str) -> bool:
         return fnmatchcase(name, self.tool or "*")
 
-    def strike(self, call: Call, moment: Moment) -> Effect | None:
+    def strike(self, call: Call, moment: FaultContext) -> Effect | None:
         facts = call.facts
         if facts.method == "tools/list":
             return HideTools(f"{self.tool} is missing from the tool list", self.is_dropped)

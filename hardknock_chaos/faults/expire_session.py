@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from hardknock_chaos.faults.base import Fault, Moment, Target
+from hardknock_chaos.faults.base import Fault, FaultContext, Target
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
@@ -24,7 +24,7 @@ class ExpireSession(Fault):
     def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
         return call.session is not None and memory.get("dead") == call.session
 
-    def strike(self, call: Call, moment: Moment) -> Respond | None:
+    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
         if call.session is None or moment.memory.setdefault("dead", call.session) != call.session:
             return None
         return Respond("the session has expired", mcp.session_not_found())

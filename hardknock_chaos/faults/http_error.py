@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Trouble, is_transient, phrase
+from hardknock_chaos.protocols.dialect import ErrorSpec, is_transient, phrase
 from hardknock_chaos.protocols.messages import Response
 
 # What RFC 9110 and the providers' SDKs treat as worth sending again, or as mended by a new credential.
@@ -41,7 +41,7 @@ class HttpError(Fault):
     def calls_for_waiting(self) -> bool:
         return self.body != "context_length" and is_transient(self.status or 500)
 
-    def strike(self, call: Call, moment: Moment) -> Respond:
+    def strike(self, call: Call, moment: FaultContext) -> Respond:
         too_long = self.body == "context_length"
         status = self.status or (400 if too_long else 500)
         title = f"{status} {phrase(status)}"
@@ -51,7 +51,7 @@ class HttpError(Fault):
         elif self.body == "empty":
             response = Response(status)
         else:
-            trouble = Trouble(status, "context_length" if too_long else "other", nonce=moment.nonce)
+            trouble = ErrorSpec(status, "context_length" if too_long else "other", nonce=moment.nonce)
             response = call.dialect.error(call.request, trouble)
         return Respond(
             f"{status}, context too long" if too_long else title,

@@ -1,11 +1,11 @@
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment, Target
+from hardknock_chaos.common.settings import Duration
+from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
 from hardknock_chaos.faults.effects import Hold
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.settings import Duration
-from hardknock_chaos.units import rough_duration
 
 
 class Latency(Fault):
@@ -26,7 +26,7 @@ class Latency(Fault):
             return "a program's output has no events to hold"
         return super().objection(target)
 
-    def strike(self, call: Call, moment: Moment) -> Hold:
+    def strike(self, call: Call, moment: FaultContext) -> Hold:
         seconds = max(0.0, self.delay + self.jitter * (2 * moment.draw("jitter") - 1))
         each_event = self.where == "each_event"
         what = "each event" if each_event else "reply"

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.effects import LoseReply
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
@@ -14,7 +14,7 @@ class LostReply(Fault):
 
     kind: Literal["lost_reply"] = "lost_reply"
 
-    def strike(self, call: Call, moment: Moment) -> LoseReply:
+    def strike(self, call: Call, moment: FaultContext) -> LoseReply:
         return LoseReply("the work was done, and its reply lost")
 
     @staticmethod

@@ -3,12 +3,12 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from hardknock_chaos.faults.base import Fault, Moment
+from hardknock_chaos.common.settings import Count, Duration, Positive
+from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.faults.base import Fault, FaultContext
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.settings import Count, Duration, Positive
-from hardknock_chaos.units import exact_duration
 
 Direction = Literal["downstream", "upstream"]
 
@@ -102,7 +102,7 @@ class Network(Fault):
             return size > self.average_size + (self.size_variation or 0)
         return size > 0
 
-    def strike(self, call: Call, moment: Moment) -> Toxic:
+    def strike(self, call: Call, moment: FaultContext) -> Toxic:
         attributes, words = {}, [f"{self.toxic} toxic {self.stream}"]
         for key in _ATTRIBUTES[self.toxic]:
             attributes[key] = value = getattr(self, key) or 0

@@ -3,13 +3,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.common.settings import Duration
+from hardknock_chaos.common.units import parse_duration
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Trouble
-from hardknock_chaos.settings import Duration
-from hardknock_chaos.units import parse_duration
+from hardknock_chaos.protocols.dialect import ErrorSpec
 
 
 def _parse_rate(rate: str) -> tuple[int, float]:
@@ -51,11 +51,11 @@ class RateLimit(Fault):
     def calls_for_waiting(self) -> bool:
         return not self.permanent
 
-    def strike(self, call: Call, moment: Moment) -> Respond | None:
+    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
         if self.rate and _take_token(self.rate, moment):
             return None
         wait = None if self.retry_after is None else math.ceil(self.retry_after)
-        trouble = Trouble(429, "quota" if self.permanent else "rate", wait, moment.nonce)
+        trouble = ErrorSpec(429, "quota" if self.permanent else "rate", wait, moment.nonce)
         response = call.dialect.error(call.request, trouble)
         if wait is not None:
             response = response.with_headers((("retry-after", str(wait)),))
@@ -70,7 +70,7 @@ class RateLimit(Fault):
         return "a spent quota" if unsaid.pop("permanent", False) else "429s"
 
 
-def _take_token(rate: str, moment: Moment) -> bool:
+def _take_token(rate: str, moment: FaultContext) -> bool:
     capacity, period = _parse_rate(rate)
     tokens, since = moment.memory.get("bucket", (capacity, moment.elapsed))
     tokens = min(capacity, tokens + (moment.elapsed - since) * capacity / period)

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from hardknock_chaos import seeds
-from hardknock_chaos.faults.base import Fault, Moment
+from hardknock_chaos.common import seeds
+from hardknock_chaos.faults.base import Fault, FaultContext
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.protocols.call import Call
 
@@ -46,7 +46,7 @@ class Schedule:
         if not self._observe(call, elapsed):
             return None
         nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
-        moment = Moment(elapsed, nonce, self._memory)
+        moment = FaultContext(elapsed, nonce, self._memory)
         effect = self.fault.strike(call, moment)
         if effect is None:
             return None

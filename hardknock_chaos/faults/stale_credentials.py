@@ -1,11 +1,11 @@
 from typing import Any, Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, Moment
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.effects import Respond
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import identity_of
-from hardknock_chaos.protocols.dialect import Trouble
+from hardknock_chaos.protocols.dialect import ErrorSpec
 
 
 class StaleCredentials(Fault):
@@ -16,7 +16,7 @@ class StaleCredentials(Fault):
 
     kind: Literal["stale_credentials"] = "stale_credentials"
 
-    def strike(self, call: Call, moment: Moment) -> Respond | None:
+    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
         if call.credential is None:
             return None
         presented = set(identity_of(call.credential, call.request))
@@ -25,7 +25,7 @@ class StaleCredentials(Fault):
             if dead & presented:
                 moment.memory["partly_changed"] = True
             return None
-        response = call.dialect.error(call.request, Trouble(401, "credential", nonce=moment.nonce))
+        response = call.dialect.error(call.request, ErrorSpec(401, "credential", nonce=moment.nonce))
         return Respond("the credential has expired", response)
 
     def doubt(self, memory: dict[str, Any]) -> str | None:

@@ -1,13 +1,13 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from hardknock_chaos.faults.base import Fault, Moment, Target
+from hardknock_chaos.faults.base import Fault, FaultContext, Target
 from hardknock_chaos.faults.effects import Effect, Respond, Sever
 from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Facts
+from hardknock_chaos.protocols.dialect import RequestInfo
 from hardknock_chaos.protocols.messages import Response
 
 
@@ -34,11 +34,11 @@ class ToolError(Fault):
     def is_narrowed(self) -> bool:
         return self.tool is not None or super().is_narrowed
 
-    def matches(self, asked: Facts | Requested) -> bool:
+    def matches(self, asked: RequestInfo | Requested) -> bool:
         tool = asked.tool
         return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(asked)
 
-    def strike(self, call: Call, moment: Moment) -> Effect:
+    def strike(self, call: Call, moment: FaultContext) -> Effect:
         tool = call.facts.tool
         if self.how == "crash":
             return Sever(f"{tool} crashed")

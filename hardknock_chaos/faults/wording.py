@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hardknock_chaos.units import counted
+from hardknock_chaos.common.units import counted
 
 Unsaid = dict[str, Any]
 """The settings that have no words yet. A value may be a ladder's text, such as "up to 4"."""

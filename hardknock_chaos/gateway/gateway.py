@@ -8,20 +8,20 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.gateway import stdio_shim
-from hardknock_chaos.gateway.arrival import ask_for_stamps
-from hardknock_chaos.gateway.http_server import Handler, serve_http
-from hardknock_chaos.gateway.lane import Lane, LaneSettings
-from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.shim_link import ShimLink, write_launcher
-from hardknock_chaos.gateway.sink import Origin, Sink, deliver
-from hardknock_chaos.gateway.stdio import serve_shim
-from hardknock_chaos.gateway.stdio_server import StandbyServer, StartServerFrom
-from hardknock_chaos.gateway.stragglers import Stragglers
-from hardknock_chaos.gateway.transfer import HungUp
-from hardknock_chaos.gateway.upstream import Upstream
+from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.backends.upstream import Upstream
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Origin, Sink, deliver
+from hardknock_chaos.gateway.net.arrival import ask_for_stamps
+from hardknock_chaos.gateway.net.transfer import HungUp
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
+from hardknock_chaos.gateway.transports import stdio_shim
+from hardknock_chaos.gateway.transports.http_server import Handler, serve_http
+from hardknock_chaos.gateway.transports.shim_link import ShimLink, write_launcher
+from hardknock_chaos.gateway.transports.stdio import serve_shim
+from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
+from hardknock_chaos.gateway.transports.unread_requests import UnreadRequests
 from hardknock_chaos.history import Noted
-from hardknock_chaos.loopback import LOOPBACK
 from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.recognise import recognise
 
@@ -40,7 +40,7 @@ class Gateway:
     def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
-        self.side_doors: set[int] = set()
+        self.fault_free_routes: set[int] = set()
         """The ports that pass no fault. No sandbox has them."""
         self.inside: dict[int, Serve] = {}
         """The ports that serve a sandbox otherwise than they serve the host."""
@@ -52,22 +52,26 @@ class Gateway:
         """Each looks whether its service is still up, once the trial is known to have gone wrong."""
         self._nursery = nursery
         self._cleanup = cleanup
-        self._lanes: list[Lane] = []
-        self._stragglers = Stragglers()
+        self._pipelines: list[ServicePipeline] = []
+        self._stragglers = UnreadRequests()
         self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
 
-    def add_stdio(self, settings: LaneSettings, start_server: StartServerFrom, executable: Path) -> Handler:
+    def add_stdio(
+        self, settings: PipelineSettings, start_server: StartServerFrom, executable: Path
+    ) -> Handler:
         """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""
-        lane = self.add_lane(settings)
-        way_in = self.listen_for_shim(lambda link: serve_shim(link, start_server, lane), ends_with_agent=True)
+        pipeline = self.add_pipeline(settings)
+        way_in = self.listen_for_shim(
+            lambda link: serve_shim(link, start_server, pipeline), ends_with_agent=True
+        )
         write_launcher(executable, Path(stdio_shim.__file__), way_in)
-        return StandbyServer(lane, lambda: start_server(None), self._nursery)
+        return StandbyServer(pipeline, lambda: start_server(None), self._nursery)
 
-    def add_lane(self, settings: LaneSettings) -> Lane:
+    def add_pipeline(self, settings: PipelineSettings) -> ServicePipeline:
         self._has_faults |= bool(settings.schedules)
-        self._lanes.append(Lane(settings, self.recorder))
-        return self._lanes[-1]
+        self._pipelines.append(ServicePipeline(settings, self.recorder))
+        return self._pipelines[-1]
 
     def upstream(self, service: str, url: str, *, is_ours: bool) -> Upstream:
         upstream = Upstream(service, url, is_ours=is_ours, uses_http_proxy=self.uses_http_proxy)
@@ -78,8 +82,8 @@ class Gateway:
         """The agent starts now."""
         self.recorder.start_clock()
         self.armed = True
-        for lane in self._lanes:
-            lane.armed = True
+        for pipeline in self._pipelines:
+            pipeline.armed = True
         if self._has_faults:
             for listening in self._stragglers.listeners:
                 ask_for_stamps(listening)
@@ -96,8 +100,8 @@ class Gateway:
         self.armed = False
         for callback in list(self.on_disarm):
             callback()
-        for lane in self._lanes:
-            await lane.disarm()
+        for pipeline in self._pipelines:
+            await pipeline.disarm()
 
     def listen_http(self, handle: Handler) -> int:
         return self.listen(lambda stream: self.serve_http(stream, handle))
@@ -150,7 +154,7 @@ class Gateway:
 
 
 def handler(
-    lane: Lane,
+    pipeline: ServicePipeline,
     origin: Origin,
     protocol: str | None,
     *,
@@ -161,6 +165,6 @@ def handler(
         if not passes_websocket and header(request.headers, "upgrade"):
             await deliver(_NO_WEBSOCKET, sink, "gateway")
         else:
-            await lane.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
+            await pipeline.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
 
     return handle

@@ -12,15 +12,15 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.dojo.processes import encode_request
-from hardknock_chaos.endings import as_a_shell_reports
-from hardknock_chaos.gateway.reflex_driver import ArmedReflex
-from hardknock_chaos.gateway.transfer import STREAM_ERRORS
-from hardknock_chaos.guard.inputs import Inputs
+from hardknock_chaos.common.endings import as_a_shell_reports
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS
+from hardknock_chaos.gateway.recovery.driver import ArmedReflex
+from hardknock_chaos.guard.inputs import CommandInputs
 from hardknock_chaos.guard.keeper import LEAVE_THEM, SOME_LEFT
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.history import Exited
-from hardknock_chaos.trial.agent import restart_after
+from hardknock_chaos.processes.client import encode_request
+from hardknock_chaos.trial.agent.launch import restart_after
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _PASSED_ON = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGCONT)
@@ -36,7 +36,7 @@ class Command:
         self._request = encode_request(argv, env, Path())
         self._recoveries = recoveries
         self._log = log
-        self._inputs = Inputs() if recoveries else None
+        self._inputs = CommandInputs() if recoveries else None
         self._was_told_to_end = False
 
     async def run(self) -> int:

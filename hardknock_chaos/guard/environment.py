@@ -7,16 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hardknock_chaos.campaign.schema import Agent, Campaign
-from hardknock_chaos.campaign.services import Service
-from hardknock_chaos.campaign.variables import expand, names_in, service_variable
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.variables import expand, names_in, service_variable
+from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway.dialer import Address, proxy_for
-from hardknock_chaos.loopback import LOOPBACK, past_proxies
-from hardknock_chaos.protocols import sdks
-from hardknock_chaos.trial.environment import Variables
-from hardknock_chaos.trial.sdk_variables import model_services, sdk_variables
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.gateway.net.dialer import Address, proxy_for
+from hardknock_chaos.protocols.models import sdks
+from hardknock_chaos.trial.agent.sdk_variables import model_services, sdk_variables
+from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context.environment import Variables
 
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://\S+|[\w.-]+:\d{2,5}")
 _PORT_SUFFIXES = {"http": ":80", "https": ":443"}
@@ -59,19 +59,19 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
         )
 
 
-def environment(stage: Stage, warn: Callable[[str], None]) -> Variables:
-    env = {**_users_own(), **stage.variables, **stage.agent_variables}
-    for name, value in sdk_variables(stage, stage.agent).items():
+def environment(context: ServiceContext, warn: Callable[[str], None]) -> Variables:
+    env = {**_users_own(), **context.variables, **context.agent_variables}
+    for name, value in sdk_variables(context, context.agent).items():
         env[name] = _as_the_user_has_it(name, value)
-    settings = {name: expand(value, env) for name, value in stage.agent.env.items()}
+    settings = {name: expand(value, env) for name, value in context.agent.env.items()}
     # A plain value is there for trials, as a dummy key is. One with `${...}` is how the gateway is reached.
-    plain = [name for name, value in stage.agent.env.items() if not names_in(value)]
+    plain = [name for name, value in context.agent.env.items() if not names_in(value)]
     if kept := [name for name in plain if os.environ.get(name, settings[name]) != settings[name]]:
         warn(f"the command has your own {', '.join(kept)}, not the value in the agent's `env`.")
     env |= {name: value for name, value in settings.items() if name not in kept}
-    if stage.shim_folders:
-        env["PATH"] = os.pathsep.join([*map(str, stage.shim_folders), env.get("PATH", os.defpath)])
-    return past_proxies(env, stage.variables) if stage.gateway.ports else env
+    if context.shim_folders:
+        env["PATH"] = os.pathsep.join([*map(str, context.shim_folders), env.get("PATH", os.defpath)])
+    return past_proxies(env, context.variables) if context.gateway.ports else env
 
 
 def _users_own() -> Variables:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hardknock_chaos.dojo.fingerprints import LITTER
-from hardknock_chaos.trial.left_out import DEPENDENCIES
+from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.trial.agent.left_out import DEPENDENCIES
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 

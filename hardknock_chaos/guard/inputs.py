@@ -15,14 +15,14 @@ from pathlib import Path
 
 import trio
 
-MOST_KEPT = 64 * 2**20
+MAX_KEPT = 64 * 2**20
 _PIECE = select.PIPE_BUF
 _SPLICE_F_NONBLOCK = 2
 _INSTEAD = "To have it restarted, give it a file or `</dev/null`."
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Inputs:
+class CommandInputs:
     """Every descriptor that the command inherits for reading. Files are rewound, and a pipe is relayed."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Inputs:
     def obstacle(self) -> str | None:
         """Why a restart would not get the same input."""
         if self._relay and self._relay.taken is None:
-            return f"it had read over {MOST_KEPT // 2**20} MB of input, more than guard keeps. {_INSTEAD}"
+            return f"it had read over {MAX_KEPT // 2**20} MB of input, more than guard keeps. {_INSTEAD}"
         if any(_stamp(fd) != stamp for fd, (_, stamp) in self._files.items()):
             return "the file that is its input has changed since it started."
         return self._obstacle
@@ -112,7 +112,7 @@ class _Relay:
         data = os.read(0, size) if size > 0 and _unread(0) else b""
         if self.taken is not None:
             self.taken += data
-            if len(self.taken) > MOST_KEPT:
+            if len(self.taken) > MAX_KEPT:
                 self.taken = None
 
 

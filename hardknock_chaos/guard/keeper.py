@@ -22,12 +22,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING or __package__:
-    from hardknock_chaos.dojo import reaping
-    from hardknock_chaos.dojo.supervisor import Request, Watch, changed_children, report
+    from hardknock_chaos.processes import reaping
+    from hardknock_chaos.processes.supervisor import EventWaiter, Request, changed_children, report
 else:
-    sys.path.append(str(Path(__file__).parents[1] / "dojo"))
+    sys.path.append(str(Path(__file__).parents[1] / "processes"))
     import reaping
-    from supervisor import Request, Watch, changed_children, report
+    from supervisor import EventWaiter, Request, changed_children, report
 
 SOME_LEFT = b"+"
 LEAVE_THEM = b"\0"  # no signal has this number
@@ -91,7 +91,7 @@ def reached_the_job(number: int) -> bool:
 
 
 def keep(lifeline: socket.socket, request: Request, guard: int, mask: set[int | signal.Signals]) -> None:
-    watch = Watch(lifeline)
+    watch = EventWaiter(lifeline)
     for early in signal.sigpending():  # too early for the command, so they must be passed on
         signal.sigwait([early])
     if (pid := os.fork()) == 0:

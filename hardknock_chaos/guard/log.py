@@ -6,20 +6,20 @@ from datetime import UTC, datetime
 
 import trio
 
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.evidence.firings import Firing, save_firings
 from hardknock_chaos.evidence.store import open_evidence
-from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted, Replied
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
-from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.trial.secrets import passed_secrets
-from hardknock_chaos.units import counted
+from hardknock_chaos.reports.wording.text import one_line
+from hardknock_chaos.trial.context.secrets import passed_secrets
 
-_MOST_UNSAVED = 10_000
-_MOST_WARNINGS = 20
+_MAX_UNSAVED = 10_000
+_MAX_WARNINGS = 20
 _RECENT_SECRETS = 64
 _LONGEST_TEXT = 500
 
@@ -34,7 +34,7 @@ class Log(Recorder):
         self._refused: set[str] = set()
         self._fired: Counter[str] = Counter()
         self._refusals = self._lost = 0
-        self._unsaved, self._to_save = trio.open_memory_channel[Firing](_MOST_UNSAVED)
+        self._unsaved, self._to_save = trio.open_memory_channel[Firing](_MAX_UNSAVED)
 
     def add(self, event: AnyEvent) -> AnyEvent:
         if isinstance(event, Reacted):
@@ -59,7 +59,7 @@ class Log(Recorder):
         self._tell_once(f"refused a call. {text}", self._refused)
 
     def _tell_once(self, text: str, told: set[str]) -> None:
-        if len(told) < _MOST_WARNINGS and text not in told:
+        if len(told) < _MAX_WARNINGS and text not in told:
             told.add(text)
             self._tell(self._clean(text))
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from hardknock_chaos.campaign.rules import Rule, methods_fitting
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway.blind_spots import hides_a_tool_call
-from hardknock_chaos.gateway.gate import UNCHECKABLE, Refused
-from hardknock_chaos.gateway.sighting import sight_of
-from hardknock_chaos.gateway.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE, Refused
+from hardknock_chaos.gateway.pipeline.unclassified import hides_a_tool_call
+from hardknock_chaos.gateway.recovery.outcome import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Reading
+from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import header, json_object
 from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
 
@@ -122,7 +122,11 @@ class _Effect(Relay):
     async def start(self, head: Head) -> None:
         was_unreachable = head.source == "gateway" and not self._has_reached
         was_refused = head.source == "service" and is_clear_refusal(head.status)
-        if was_unreachable or was_refused or sight_of(self._call, "whole", head, Reading(), {}).turned_away:
+        if (
+            was_unreachable
+            or was_refused
+            or outcome_of(self._call, "whole", head, ReplyInfo(), {}).turned_away
+        ):
             self._had_none()
         else:
             self._succeeds = head.status < 400
@@ -132,9 +136,9 @@ class _Effect(Relay):
     async def send(self, piece: bytes) -> None:
         head, self._undecided = self._undecided, None
         if head and head.length == len(piece):  # stdio and Gemini turn a call away in the body
-            call, reading = self._call, Reading()
+            call, reading = self._call, ReplyInfo()
             call.dialect.read_body(call.request, head.headers, piece, reading)
-            if sight_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
+            if outcome_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
                 self._had_none()
             elif reading.error:
                 self._succeeds = False

@@ -10,11 +10,11 @@ from typing import Self
 
 import trio
 
-from hardknock_chaos.campaign.choosing import chosen
-from hardknock_chaos.campaign.outside import require_server_files
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.processes import open_supervisor
-from hardknock_chaos.evidence.exports import read_export
+from hardknock_chaos.campaign.commands.outside import require_server_files
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.overrides import chosen
+from hardknock_chaos.common.units import a_few_of
+from hardknock_chaos.evidence.files.exports import read_export
 from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import Command
@@ -23,13 +23,13 @@ from hardknock_chaos.guard.forbidden_files import ForbiddenFiles
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.rules import Enforcer, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
+from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.trial.environment import campaign_variables
-from hardknock_chaos.trial.reflexes import armed_on
-from hardknock_chaos.trial.services import open_services
-from hardknock_chaos.trial.stage import Stage
-from hardknock_chaos.units import a_few_of
+from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context.environment import campaign_variables
+from hardknock_chaos.trial.services.attach import open_services
+from hardknock_chaos.trial.services.reflexes import armed_on
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
@@ -79,15 +79,15 @@ async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) ->
         saving.start_soon(log.save)
         with closing(log):
             async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
-                stage = await _stage(duty, log, nursery, cleanup)
-                log.reflexes = await in_scope(duty.reflexes, duty.foreign, duty.agent, stage, tell)
-                exit_code = await _perform(duty, argv, stage, log)
+                context = await _context(duty, log, nursery, cleanup)
+                log.reflexes = await in_scope(duty.reflexes, duty.foreign, duty.agent, context, tell)
+                exit_code = await _perform(duty, argv, context, log)
                 nursery.cancel_scope.cancel()
     log.sum_up()
     return exit_code
 
 
-async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExitStack) -> Stage:
+async def _context(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExitStack) -> ServiceContext:
     require_server_files(duty.campaign, os.path.exists)
     campaign, folder = duty.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
     given = {
@@ -95,7 +95,7 @@ async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExit
         "HK_PROMPT": os.environ.get("HK_PROMPT", campaign.tasks[duty.task].prompt),
         "HK_TRIAL_ID": folder.name,
     }
-    return Stage(
+    return ServiceContext(
         campaign=campaign,
         supervisor=await cleanup.enter_async_context(open_supervisor(remove_on_exit=[folder])),
         agent=campaign.agents[duty.agent],
@@ -109,31 +109,31 @@ async def _stage(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExit
     )
 
 
-async def _perform(duty: Duty, argv: Sequence[str], stage: Stage, log: Log) -> int:
+async def _perform(duty: Duty, argv: Sequence[str], context: ServiceContext, log: Log) -> int:
     campaign, gate = duty.campaign, None
     rulebook = Rulebook.of(campaign.tasks[duty.task].forbid, campaign)
     if not all(rule.change for rule in rulebook.rules):
-        gate = stage.cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
+        gate = context.cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
     treatments = [
         Treatment(id=each.id, service=each.scope.service, strategy=each.strategy) for each in log.reflexes
     ]
     # A fresh seed, or every guarded process would jitter alike.
-    await open_services(stage, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
+    await open_services(context, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
     for text in _differences_from_a_trial(duty):
         log.warn(text)
-    command = Command(argv, environment(stage, log.warn), armed_on(None, treatments), log)
-    files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, stage.cwd)
-    stage.gateway.arm()
+    command = Command(argv, environment(context, log.warn), armed_on(None, treatments), log)
+    files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
+    context.gateway.arm()
     exit_code = await command.run()
     if changed := await trio.to_thread.run_sync(files.changed):
         log.warn(f"{a_few_of(changed)} changed while the command ran, which the task forbids.")
         exit_code = exit_code or 1
-    if command.left_some_running and stage.gateway.ports:
+    if command.left_some_running and context.gateway.ports:
         log.warn(
             "processes that the command started are still running, and the addresses that guard gave "
             "them stop answering now."
         )
-    await stage.gateway.disarm()
+    await context.gateway.disarm()
     return exit_code
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
-from hardknock_chaos.scheduler.code import code_hashes
-from hardknock_chaos.scheduler.pins import version_of
-from hardknock_chaos.scheduler.present import file_hashes, own_output_of, scope_now
-from hardknock_chaos.scheduler.snapshots import snapshot_of
+from hardknock_chaos.scheduler.pins.code import code_hashes
+from hardknock_chaos.scheduler.pins.pins import version_of
+from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now
+from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
 from hardknock_chaos.studies.fixes.identity import is_another_agent
-from hardknock_chaos.trial.stage import Stage
+from hardknock_chaos.trial.context.context import ServiceContext
 
 _AGAIN = "To renew the evidence, run the campaign again, then verify and arm what it proposes."
 
@@ -24,7 +24,7 @@ async def in_scope(
     reflexes: Sequence[ExportedReflex],
     foreign: Mapping[str, Path],
     agent: str,
-    stage: Stage,
+    context: ServiceContext,
     tell: Callable[[str], None],
 ) -> list[ExportedReflex]:
     armed = [each for each in reflexes if each.acts]
@@ -35,7 +35,7 @@ async def in_scope(
         return []
     fitting = []
     for reflex in own:
-        if obstacle := _obstacle(reflex, stage.campaign):
+        if obstacle := _obstacle(reflex, context.campaign):
             tell(f"{reflex.id} is not applied: {obstacle}")
         else:
             fitting.append(reflex)
@@ -43,7 +43,7 @@ async def in_scope(
         return []
     changes: dict[str, list[str]] = {}
     try:
-        scopes = await _scopes_now(agent, stage, with_code=any(each.code for each in fitting))
+        scopes = await _scopes_now(agent, context, with_code=any(each.code for each in fitting))
     except HardknockError as error:  # The agent still has its work to do.
         tell(f"still applying the reflexes, though the agent may have changed: {error.cause}")
         return [each for each in fitting if each.id not in foreign]
@@ -88,9 +88,9 @@ def _change(reflex: ExportedReflex, now: Scope) -> str | None:
     return "a later run met another agent, model or checks" if reflex.stale else None
 
 
-async def _scopes_now(agent: str, stage: Stage, *, with_code: bool) -> list[Scope]:
-    campaign = stage.campaign
-    version = await version_of(campaign, stage.supervisor, agent)
+async def _scopes_now(agent: str, context: ServiceContext, *, with_code: bool) -> list[Scope]:
+    campaign = context.campaign
+    version = await version_of(campaign, context.supervisor, agent)
     ours = own_output_of(campaign, own_reports(None))
     hashes = await trio.to_thread.run_sync(file_hashes, campaign, agent, ours)
     code = None

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
 
-_MOST_PAIRED = 64
+_MAX_PAIRED = 64
 
 
 def refuses_credential(status: int | None, error: str | None) -> bool:
@@ -85,7 +85,7 @@ def lookalikes(
     for attempts in steps:
         first = attempts[0].request
         family = families.setdefault((first.service, first.resembles or first.step), [])
-        yield from ((earlier, attempts) for earlier in family[-_MOST_PAIRED:])
+        yield from ((earlier, attempts) for earlier in family[-_MAX_PAIRED:])
         family.append(attempts)
 
 

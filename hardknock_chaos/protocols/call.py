@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading
+from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
 from hardknock_chaos.protocols.messages import Headers, Request, json_value
 
 _LARGEST_REMEMBERED = 2**16
@@ -25,7 +25,7 @@ class Call:
     id: int
     request: Request
     dialect: Dialect
-    facts: Facts
+    facts: RequestInfo
     step: int
     attempt: int
     credential: str | None = None
@@ -37,14 +37,14 @@ class Call:
     tool_calls_before: int = 0
     """How many tool calls this service had carried when this step began."""
     lag: Lag | None = None
-    _last_read: tuple[bytes, Reading | None] | None = None
+    _last_read: tuple[bytes, ReplyInfo | None] | None = None
 
-    def read_reply(self, headers: Headers, body: bytes) -> Reading | None:
+    def read_reply(self, headers: Headers, body: bytes) -> ReplyInfo | None:
         """What a whole reply says, or None if it is not JSON. Several sinks ask, and share the answer."""
         if self._last_read and self._last_read[0] is body:
             return self._last_read[1]
         reading = None
         if (value := json_value(headers, body, b"{", b"[")) is not None:
-            self.dialect.read_whole(self.request, value, reading := Reading())
+            self.dialect.read_whole(self.request, value, reading := ReplyInfo())
         self._last_read = (body, reading) if len(body) <= _LARGEST_REMEMBERED else None
         return reading

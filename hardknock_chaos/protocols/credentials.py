@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
-from hardknock_chaos import disclosures
 from hardknock_chaos.protocols.messages import Headers, Request, header
 from hardknock_chaos.protocols.oauth import tokens_in
-from hardknock_chaos.redaction import MIN_SECRET_LENGTH
+from hardknock_chaos.redaction import detection
+from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key", "x-auth-token")
 _CREDENTIAL_HEADERS = (*_KEY_HEADERS, "cookie")
@@ -79,13 +79,13 @@ def presented_by(request: Request) -> Presented:
 
 def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
     """The secrets that a request or a reply names. Every call pays for it, so a large body is passed over."""
-    found = list(disclosures.in_headers(headers))
+    found = list(detection.in_headers(headers))
     if "?" in target and _HINT_IN_A_QUERY.search(target.lower()):
-        found += [each.value for each in disclosures.in_text(target)]
+        found += [each.value for each in detection.in_text(target)]
     if body and len(body) <= _LARGEST_SEARCHED:
         lowered = body.lower()
         if any(map(lowered.__contains__, _HINTS_IN_A_BODY)):
-            found += [each.value for each in disclosures.in_text(body.decode(errors="surrogateescape"))]
+            found += [each.value for each in detection.in_text(body.decode(errors="surrogateescape"))]
     return found
 
 

@@ -31,7 +31,7 @@ _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ErrorSpec:
     """An error to be put in a provider's words."""
 
     status: int
@@ -44,7 +44,7 @@ class Trouble:
 
 
 @dataclass(slots=True)
-class Facts:
+class RequestInfo:
     """What a request asks for."""
 
     method: str
@@ -65,7 +65,7 @@ class Facts:
 
 
 @dataclass(slots=True)
-class Reading:
+class ReplyInfo:
     """What a reply has said so far."""
 
     finished: bool = False
@@ -98,8 +98,10 @@ class Dialect:
     """Its streams end with an event of their own, so a stream without one was cut short."""
     heartbeat = b": keep-alive\n\n"
 
-    def describe(self, request: Request) -> Facts:
-        return Facts(request.method, request.path, harmless=request.method in ("GET", "HEAD", "OPTIONS"))
+    def describe(self, request: Request) -> RequestInfo:
+        return RequestInfo(
+            request.method, request.path, harmless=request.method in ("GET", "HEAD", "OPTIONS")
+        )
 
     def digest(self, request: Request) -> str:
         """Equal for a request and its retry, whatever the order of their JSON keys."""
@@ -111,7 +113,7 @@ class Dialect:
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
         return _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
 
-    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
         """Whether its form shows that a second one adds nothing to the first, though it may be a write."""
         if request.method == "POST" and (facts.generates or "messages" in request.json):
             return is_idempotent_over_http(request) and not acts_at_the_provider(request.json)
@@ -120,22 +122,22 @@ class Dialect:
     def _essence(self, request: Request) -> JsonObject:
         return request.json
 
-    def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
+    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
         """Take in a JSON reply, or one event of a streamed one."""
 
     def is_mere_text(self, data: bytes) -> bool:
         """Whether an event surely only adds to the text, as most do. Such a one need not be parsed."""
         return False
 
-    def read_body(self, request: Request, headers: Headers, body: bytes, reading: Reading) -> None:
+    def read_body(self, request: Request, headers: Headers, body: bytes, reading: ReplyInfo) -> None:
         self.read_whole(request, json_value(headers, body, b"{", b"["), reading)
 
-    def read_whole(self, request: Request, value: object, reading: Reading) -> None:
+    def read_whole(self, request: Request, value: object, reading: ReplyInfo) -> None:
         """Take in a whole reply: one document, or the array of them that Gemini streams without SSE."""
         for document in objects(value if isinstance(value, list) else [value]):
             self.read(request, document, reading)
 
-    def error(self, request: Request, trouble: Trouble) -> Response:
+    def error(self, request: Request, trouble: ErrorSpec) -> Response:
         if trouble.cause == "credential":
             body = {"error": "invalid_token", "error_description": "The access token expired"}
             challenge = 'Bearer error="invalid_token", error_description="The access token expired"'

@@ -4,7 +4,7 @@ import re
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import Dialect, Facts, Reading, Trouble, phrase
+from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo, RequestInfo, phrase
 from hardknock_chaos.protocols.idempotence import is_reading_tool
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
@@ -138,11 +138,11 @@ class Mcp(Dialect):
     name = "mcp"
     marks_its_ending = True
 
-    def describe(self, request: Request) -> Facts:
+    def describe(self, request: Request) -> RequestInfo:
         method = text_or_none(request.json.get("method")) or request.method
         is_call = method == "tools/call"
         does_work = is_call or hides_a_tool_call(request)
-        return Facts(
+        return RequestInfo(
             method,
             path=None if request.method == STDIO else request.path,
             tool=text_or_none(dig(request.json, "params", "name")) if is_call else None,
@@ -150,7 +150,7 @@ class Mcp(Dialect):
             harmless=not does_work,
         )
 
-    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
         return is_reading_tool(facts.tool or "")
 
     def _essence(self, request: Request) -> JsonObject:
@@ -160,7 +160,7 @@ class Mcp(Dialect):
             essence["params"] = {key: value for key, value in params.items() if key != "_meta"}
         return essence
 
-    def read(self, request: Request, document: JsonObject, reading: Reading) -> None:
+    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
         if not answers(document, request):
             return
         reading.finished = True
@@ -175,7 +175,7 @@ class Mcp(Dialect):
             if dig(tool, "annotations", "readOnlyHint") or dig(tool, "annotations", "idempotentHint"):
                 reading.harmless_tools.append(str(tool.get("name")))
 
-    def error(self, request: Request, trouble: Trouble) -> Response:
+    def error(self, request: Request, trouble: ErrorSpec) -> Response:
         if request.method != STDIO:
             return super().error(request, trouble)
         # Stdio has no statuses: a server there passes on the refusal that it got from its own backend.

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import is_idempotent_run
 from hardknock_chaos.protocols.messages import Request, header
 from hardknock_chaos.protocols.subcommands import (
@@ -28,7 +28,7 @@ class Program(Dialect):
 
     name = "program"
 
-    def describe(self, request: Request) -> Facts:
+    def describe(self, request: Request) -> RequestInfo:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
         if request.target == "git":
             aliases = aliases_in(header(request.headers, "aliases") or "")
@@ -39,12 +39,12 @@ class Program(Dialect):
             sure, possible = subcommands_of(request.target, arguments)
         method = command[0] if command and _SUBCOMMAND.fullmatch(command[0]) else "run"
         path = next((url[1] for url in map(_URL_PATH.match, arguments) if url), None)
-        return Facts(method, path, tool=request.target, subcommands=sure, possible_methods=possible)
+        return RequestInfo(method, path, tool=request.target, subcommands=sure, possible_methods=possible)
 
     def digest(self, request: Request) -> str:
         return hashlib.blake2b(request.body, digest_size=8).hexdigest()
 
-    def is_idempotent(self, request: Request, facts: Facts) -> bool:
+    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
         return is_idempotent_run(request.target, facts.method, arguments)
 

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from hardknock_chaos.protocols.anthropic import Anthropic
 from hardknock_chaos.protocols.dialect import Dialect
-from hardknock_chaos.protocols.gemini import Gemini
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, Mcp
 from hardknock_chaos.protocols.messages import Request, header
-from hardknock_chaos.protocols.model import ModelDialect
-from hardknock_chaos.protocols.openai_chat import OpenAIChat
-from hardknock_chaos.protocols.openai_responses import OpenAIResponses
+from hardknock_chaos.protocols.models.anthropic import Anthropic
+from hardknock_chaos.protocols.models.base import ModelDialect
+from hardknock_chaos.protocols.models.gemini import Gemini
+from hardknock_chaos.protocols.models.openai_chat import OpenAIChat
+from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
 
 ProtocolName = Literal["http", "openai", "anthropic", "gemini", "mcp"]
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 _WORD = re.compile(r"[A-Za-z][\w:.-]{0,63}", re.ASCII)
-_MOST_WORDS = 6
+_MAX_WORDS = 6
 _LOOKS = {"describe", "get", "help", "list", "show", "view"}
 """What follows one of these is looked at, and not done."""
 _ACTS = {"add", "commit", "create", "exec", "new", "post", "send", "set"}
@@ -48,7 +48,7 @@ def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
     for at, argument in enumerate(arguments):
         if argument == "--help" and not may_be_a_value and at == len(arguments) - 1:
             return Subcommands()
-        if argument == "--" or len(sure) == _MOST_WORDS or (sure and sure[-1] in _LOOKS):
+        if argument == "--" or len(sure) == _MAX_WORDS or (sure and sure[-1] in _LOOKS):
             break
         if argument.startswith(("-", "+")):
             may_be_a_value = argument.startswith("-") and "=" not in argument
@@ -59,7 +59,7 @@ def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
                 break
             sure.append(argument)
             words.append((argument, True))
-        elif is_a_word and len(sure) < 2 and _ACTS.isdisjoint(sure) and len(words) < 2 * _MOST_WORDS:
+        elif is_a_word and len(sure) < 2 and _ACTS.isdisjoint(sure) and len(words) < 2 * _MAX_WORDS:
             words.append((argument, False))
         may_be_a_value = False
     readings = (
@@ -78,7 +78,7 @@ def subcommands_of_git(command: Sequence[str]) -> Subcommands:
         return (
             Subcommands(possible=runs) if re.search(r"\|\||\bif\b", " ".join(command)) else Subcommands(runs)
         )
-    words = list(takewhile(_WORD.fullmatch, command[:_MOST_WORDS]))
+    words = list(takewhile(_WORD.fullmatch, command[:_MAX_WORDS]))
     if not words or list(command[1:]) == ["--help"]:
         return Subcommands()
     # Only a group has subcommands of its own, and `git stash push` pushes nothing.
@@ -87,7 +87,7 @@ def subcommands_of_git(command: Sequence[str]) -> Subcommands:
     return Subcommands(_runs(words, starts=1))
 
 
-def _runs(words: Sequence[str], starts: int = _MOST_WORDS) -> tuple[str, ...]:
+def _runs(words: Sequence[str], starts: int = _MAX_WORDS) -> tuple[str, ...]:
     ends = range(1, len(words) + 1)
     return tuple(" ".join(words[start:end]) for end in ends for start in range(min(end, starts)))
 

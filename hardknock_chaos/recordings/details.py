@@ -5,8 +5,8 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from urllib.parse import quote
 
-from hardknock_chaos.recordings.tape import LABEL, Question
-from hardknock_chaos.redaction import MIN_SECRET_LENGTH, REDACTED, found_label
+from hardknock_chaos.recordings.recording import LABEL, RecordedRequest
+from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, found_label
 
 SECRET = "<hk:secret>"
 """For a parameter that is known to be a credential. Any value fits it."""
@@ -49,7 +49,7 @@ def ids_in(data: bytes) -> set[str]:
     }
 
 
-def has_ids(questions: Iterable[Question]) -> bool:
+def has_ids(questions: Iterable[RecordedRequest]) -> bool:
     return any(name.startswith(ID_PREFIX) for each in questions for name in each.details or ())
 
 
@@ -102,14 +102,17 @@ def labels_in(text: str) -> set[str]:
     return {f"[redacted-{each}]" for each in _HASH.findall(text)}
 
 
-def hidden_values(asked: Question, recorded: Question) -> list[tuple[str, str]]:
+def hidden_values(asked: RecordedRequest, recorded: RecordedRequest) -> list[tuple[str, str]]:
     """What stands for each hidden value of two requests with one `key`, where that differs."""
     pairs = zip(_HIDDEN.findall(asked.text), _HIDDEN.findall(recorded.text), strict=True)
     return [(ours, theirs) for ours, theirs in pairs if ours != theirs]
 
 
 def conflict(
-    asked: Question, recorded: Question, alike: Sequence[Question], data_ids: Container[str]
+    asked: RecordedRequest,
+    recorded: RecordedRequest,
+    alike: Sequence[RecordedRequest],
+    data_ids: Container[str],
 ) -> str | None:
     """How two requests with one `key` differ, if they do. `alike` are all that were recorded with it."""
     if asked.details is None or recorded.details is None:
@@ -126,6 +129,6 @@ def conflict(
     return None
 
 
-def _is_the_only(value: str, name: str, alike: Sequence[Question]) -> bool:
+def _is_the_only(value: str, name: str, alike: Sequence[RecordedRequest]) -> bool:
     """A replayed stream gives the agent a token with no label. That tells which if there is just one."""
     return value == REDACTED and len({(each.details or {}).get(name) for each in alike} - {None}) == 1

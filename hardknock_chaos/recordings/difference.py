@@ -6,13 +6,15 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from hardknock_chaos.recordings.tape import Question
+from hardknock_chaos.recordings.recording import RecordedRequest
 
 _BEFORE, _SHOWN = 20, 70
 _ABSENT = object()
 
 
-def difference(asked: Question, unused: Sequence[Question], used: Sequence[Question]) -> str:
+def difference(
+    asked: RecordedRequest, unused: Sequence[RecordedRequest], used: Sequence[RecordedRequest]
+) -> str:
     """`unused` is in the recording's order, and is preferred: it is what should have come next."""
     what = f"{asked.method} {asked.target}"
     if times := sum(each.key == asked.key for each in [*unused, *used]):

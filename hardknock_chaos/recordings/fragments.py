@@ -8,7 +8,7 @@ from typing import Any
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.details import label_for
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 
 _SPELLED = {"delta", "content", "text", "arguments", "partial_json", "input", "refusal"}
 _SPELLED |= {"thinking", "reasoning", "reasoning_content"}

@@ -10,15 +10,15 @@ from urllib.parse import parse_qsl, quote
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import ambiguous_parameters, pairs_without_credentials
 from hardknock_chaos.protocols.messages import Request, json_value, with_fixed_boundary
-from hardknock_chaos.protocols.model import ModelDialect
+from hardknock_chaos.protocols.models.base import ModelDialect
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.places import Places, with_leaves, with_texts
+from hardknock_chaos.recordings.recording import RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import texts_of
-from hardknock_chaos.recordings.tape import Question, Reply
 from hardknock_chaos.recordings.times import NOW, Span, Times
-from hardknock_chaos.redaction import REDACTED, Redactor, found_label, is_distinct
-from hardknock_chaos.sensitivity import CREDENTIAL_NAME, Sensitivity, label_of, may_hold_a_secret
+from hardknock_chaos.redaction.redactor import REDACTED, Redactor, found_label, is_distinct
+from hardknock_chaos.redaction.sensitivity import CREDENTIAL_NAME, Sensitivity, label_of, may_hold_a_secret
 
 _UUID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])", re.IGNORECASE)
 _UNSEEN_BY_THE_MODEL = ("prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier")
@@ -56,7 +56,7 @@ class Normaliser:
         self._given_ids |= handed_out
         return handed_out
 
-    def question(self, call: Call, places: Places, span: Span) -> tuple[Question, Places]:
+    def question(self, call: Call, places: Places, span: Span) -> tuple[RecordedRequest, Places]:
         """The request as it is matched, and the places for its reply, with fresh ids and secrets added."""
         times = Times(span)
         fresh: dict[str, str] = {}
@@ -90,7 +90,7 @@ class Normaliser:
             name: details.for_id(id) for id, name in fresh.items()
         }
         chosen = self._selectors(call, document, places, tagged) if asks_a_model else {}
-        question = Question(
+        question = RecordedRequest(
             method=call.request.method, target=target, body=body, details=unsure, selectors=chosen
         )
         return question, Places(places.values | self._shown | {name: id for id, name in fresh.items()})
@@ -98,7 +98,7 @@ class Normaliser:
     def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
         return self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
 
-    def redacted_anew(self, old: Question) -> Question:
+    def redacted_anew(self, old: RecordedRequest) -> RecordedRequest:
         """A request that was recorded when fewer values counted as secrets."""
         body = with_texts(self._without_named(old.body, Sensitivity.NAMED), self.redacted)
         return old.model_copy(update={"target": self.redacted(old.target), "body": body})

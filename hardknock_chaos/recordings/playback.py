@@ -8,8 +8,8 @@ from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.difference import difference
-from hardknock_chaos.recordings.tape import Question, Recording, Reply
-from hardknock_chaos.redaction import REDACTED
+from hardknock_chaos.recordings.recording import RecordedRequest, Recording, Reply
+from hardknock_chaos.redaction.redactor import REDACTED
 
 _CANNOT_TELL = (
     f"cannot be compared with the recording, in which version 0.1.0 wrote {REDACTED} for a passed value. "
@@ -19,7 +19,7 @@ _CANNOT_TELL = (
 
 @dataclass
 class _Cue:
-    question: Question
+    question: RecordedRequest
     reply: Reply
     request: int | None = None
     """The latest to be given this reply."""
@@ -35,14 +35,14 @@ class Playback:
         self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
         self._line_up()
 
-    def redact_anew(self, redact: Callable[[Question], Question]) -> None:
+    def redact_anew(self, redact: Callable[[RecordedRequest], RecordedRequest]) -> None:
         """A recording without `selectors` was made when fewer values counted as secrets."""
         for cue in self._cues:
             if cue.question.selectors is None:
                 cue.question = redact(cue.question)
         self._line_up()
 
-    def spell_out(self, asked: Question) -> None:
+    def spell_out(self, asked: RecordedRequest) -> None:
         """Puts its values in place of their labels, in the recorded requests that differ by no more."""
         text = asked.text
         for cue in self._cues:
@@ -55,7 +55,7 @@ class Playback:
         for cue in self._cues:
             self._queues.setdefault(cue.question.key, []).append(cue)
 
-    def take(self, question: Question, call: Call, history: History) -> Reply | None:
+    def take(self, question: RecordedRequest, call: Call, history: History) -> Reply | None:
         queue = [cue for cue, differs in self._compared(question) if not differs]
         struck = {fired.request for fired in history.of(Fired) if fired.request is not None}
         arrived = {
@@ -72,12 +72,14 @@ class Playback:
             return cue.reply
         return None
 
-    def _compared(self, question: Question) -> list[tuple[_Cue, str | None]]:
+    def _compared(self, question: RecordedRequest) -> list[tuple[_Cue, str | None]]:
         queue = self._queues.get(question.key, [])
         alike = [cue.question for cue in queue]
         return [(cue, self._conflict(question, cue.question, alike)) for cue in queue]
 
-    def _conflict(self, asked: Question, recorded: Question, alike: list[Question]) -> str | None:
+    def _conflict(
+        self, asked: RecordedRequest, recorded: RecordedRequest, alike: list[RecordedRequest]
+    ) -> str | None:
         hidden = details.hidden_values(asked, recorded)
         if recorded.selectors is None:
             if any(ours != REDACTED and ours not in self._labels for ours, _ in hidden):
@@ -93,7 +95,7 @@ class Playback:
         """Of the hidden values that the recording is known to have been made with."""
         return details.labels_in(ascii(self._recording.as_data()))
 
-    def explain(self, question: Question) -> str:
+    def explain(self, question: RecordedRequest) -> str:
         for cue, differs in self._compared(question):
             if differs and cue.request is None:
                 return f"{question.method} {question.target} {differs}"

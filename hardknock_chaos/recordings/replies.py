@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from hardknock_chaos.disclosures import in_headers
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
@@ -18,9 +17,10 @@ from hardknock_chaos.recordings.depth import walkable
 from hardknock_chaos.recordings.details import label_for, with_labels_fit_for_urls
 from hardknock_chaos.recordings.fragments import joined, mark_across, threads
 from hardknock_chaos.recordings.places import Places, with_texts
+from hardknock_chaos.recordings.recording import Reply
 from hardknock_chaos.recordings.selectors import has_a_prompt
-from hardknock_chaos.recordings.tape import Reply
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.detection import in_headers
+from hardknock_chaos.redaction.redactor import Redactor
 
 # Any other header may name an account or carry a credential.
 _KEPT_HEADERS = {"content-type", "content-encoding", "content-range", "content-disposition", "location"}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.model import ModelDialect
+from hardknock_chaos.protocols.models.base import ModelDialect
 from hardknock_chaos.recordings.details import fits
-from hardknock_chaos.sensitivity import Sensitivity, names_a_model, sensitivity_of
+from hardknock_chaos.redaction.sensitivity import Sensitivity, names_a_model, sensitivity_of
 
 HOST, BASE_PATH, MODEL = "the host", "the url's path", "the model"
 

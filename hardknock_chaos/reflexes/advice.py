@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import Exchange, Fired, History
-from hardknock_chaos.reflexes.base import Means, Strategy, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom, symptom_of, unresolved_steps
 from hardknock_chaos.reflexes.hold_stream import broke_mid_stream
 
 _CHANGES = {
@@ -81,6 +81,6 @@ class Advice(Strategy):
     def summary(self) -> str:
         return _CHANGES[self.trouble][0]
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str:
-        or_fallback = "" if means.has_fallback else ", another service in its `fallback`"
-        return _CHANGES[self.trouble][1].format(service=means.service, or_fallback=or_fallback)
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str:
+        or_fallback = "" if resources.has_fallback else ", another service in its `fallback`"
+        return _CHANGES[self.trouble][1].format(service=resources.service, or_fallback=or_fallback)

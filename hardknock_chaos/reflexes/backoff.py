@@ -1,13 +1,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.dialect import is_transient, phrase
 from hardknock_chaos.protocols.mcp import INTERNAL_ERROR
-from hardknock_chaos.reflexes.base import Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexAction, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.pacing import Paced, pace
-from hardknock_chaos.reflexes.sight import Sight
-from hardknock_chaos.units import exact_duration
 
 
 class Backoff(Paced):
@@ -36,5 +36,5 @@ class Backoff(Paced):
         first, most = exact_duration(self.base_ms / 1000), exact_duration(self.max_ms / 1000)
         return f"back off with full jitter: {self.max_retries} retries, from {first} doubling up to {most}"
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        return self.retry(sight, used, draw) if sight.may_pass else None
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        return self.retry(outcome, used, draw) if outcome.may_pass else None

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from hardknock_chaos.common.settings import Settings
 from hardknock_chaos.history import Action, Exchange, History
-from hardknock_chaos.reflexes.sight import Sight
-from hardknock_chaos.settings import Settings
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Symptom:
 
 
 @dataclass(frozen=True)
-class Means:
+class ReflexResources:
     """What the campaign gives a reflex to work with."""
 
     service: str | None = None
@@ -39,7 +39,7 @@ class Means:
 
 
 @dataclass(frozen=True)
-class Move:
+class ReflexAction:
     """What the gateway is to do about an attempt."""
 
     action: Action
@@ -66,22 +66,23 @@ class Strategy(Settings, ABC):
     def summary(self) -> str: ...
 
     @classmethod
-    def suits(cls, means: Means, symptom: Symptom) -> bool:
+    def suits(cls, resources: ReflexResources, symptom: Symptom) -> bool:
         """Whether it is worth proposing for such a service."""
         return True
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
         """What the user must change before it can work."""
-        if means.form in ("program", "tcp"):
-            return f"this retry in the agent itself: no reflex runs on a {means.form} service"
+        if resources.form in ("program", "tcp"):
+            return f"this retry in the agent itself: no reflex runs on a {resources.form} service"
         if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
             return (
-                f"{', '.join(unsafe)} listed in `services.{means.service}.safe_to_repeat` if it does no harm "
+                f"{', '.join(unsafe)} listed in `services.{resources.service}.safe_to_repeat` "
+                "if it does no harm "
                 "twice, or else an Idempotency-Key on it that the service honours"
             )
         return None
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
         """`used` is how often it has acted on this request, and `draw` is uniform in [0, 1)."""
         return None
 

@@ -1,11 +1,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Means, Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexAction, ReflexResources, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.pacing import Paced, pace, patience, silence_of
-from hardknock_chaos.reflexes.sight import Sight
-from hardknock_chaos.units import exact_duration
 
 CONNECTION_LOST = "CONNECTION_LOST"
 
@@ -28,8 +28,8 @@ class Deadline(Paced):
                 yield silence_of(attempts, "NO_REPLY", history)
 
     @classmethod
-    def suits(cls, means: Means, symptom: Symptom) -> bool:
-        return means.form != "stdio" or symptom.trigger != CONNECTION_LOST
+    def suits(cls, resources: ReflexResources, symptom: Symptom) -> bool:
+        return resources.form != "stdio" or symptom.trigger != CONNECTION_LOST
 
     @classmethod
     def fit(cls, symptoms: Sequence[Symptom]) -> Self:
@@ -39,8 +39,8 @@ class Deadline(Paced):
         deadline = exact_duration(self.deadline_ms / 1000)
         return f"resend when the connection drops or no reply comes in {deadline}: {self.max_retries} retries"
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        return None if sight.ending == "whole" or sight.server_died else self.retry(sight, used, draw)
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        return None if outcome.ending == "whole" or outcome.server_died else self.retry(outcome, used, draw)
 
     def patience_ms(self, used: int, *, streaming: bool) -> float | None:
         return self.deadline_ms * 2.0**used if used < self.max_retries else None

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, StrictBool
 
+from hardknock_chaos.common.settings import Count, Settings
 from hardknock_chaos.results import Basis, Reflex
 from hardknock_chaos.results.fixes import FixStatus
-from hardknock_chaos.settings import Count, Settings
 
 FORMAT = 1
 

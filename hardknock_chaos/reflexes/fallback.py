@@ -4,8 +4,15 @@ from typing import Literal, Self
 
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.dialect import is_transient
-from hardknock_chaos.reflexes.base import Means, Move, Strategy, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.sight import Sight
+from hardknock_chaos.reflexes.base import (
+    ReflexAction,
+    ReflexResources,
+    Strategy,
+    Symptom,
+    symptom_of,
+    unresolved_steps,
+)
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
 
 class Fallback(Strategy):
@@ -33,8 +40,8 @@ class Fallback(Strategy):
                 yield replace(symptom_of(attempts, "SERVICE_UNAVAILABLE"), unsafe=unsafe)
 
     @classmethod
-    def suits(cls, means: Means, symptom: Symptom) -> bool:
-        return means.has_fallback or symptom.tool is not None
+    def suits(cls, resources: ReflexResources, symptom: Symptom) -> bool:
+        return resources.has_fallback or symptom.tool is not None
 
     @classmethod
     def fit(cls, symptoms: Sequence[Symptom]) -> Self:
@@ -45,16 +52,16 @@ class Fallback(Strategy):
             return "fall back to the other service when this one fails"
         return f"fall back to another source of {', '.join(self.tools)}"
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
-        where = f"services.{means.service}"
-        if not means.has_fallback:
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
+        where = f"services.{resources.service}"
+        if not resources.has_fallback:
             offering = f" that offers {', '.join(self.tools)}" if self.tools else ""
             return f"another service{offering}, named in `{where}.fallback`"
         if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
             return f"{', '.join(unsafe)} listed in `{where}.safe_to_repeat`, if it does no harm twice"
         return None
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        has_failed = is_transient(sight.status) or sight.internal_error or sight.ending != "whole"
-        applies = sight.missing_tool in self.tools if self.tools else has_failed
-        return Move("fall_back") if applies and not sight.server_died else None
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        has_failed = is_transient(outcome.status) or outcome.internal_error or outcome.ending != "whole"
+        applies = outcome.missing_tool in self.tools if self.tools else has_failed
+        return ReflexAction("fall_back") if applies and not outcome.server_died else None

@@ -1,11 +1,11 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, Self
 
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import Exchange, History
-from hardknock_chaos.reflexes.base import Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexAction, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.pacing import Paced, pace, patience, silence_of
-from hardknock_chaos.reflexes.sight import Sight
-from hardknock_chaos.units import exact_duration
 
 
 def broke_mid_stream(exchange: Exchange) -> bool:
@@ -42,9 +42,9 @@ class HoldStream(Paced):
         silence = exact_duration(self.stall_ms / 1000)
         return f"hold a stream until it is whole: {self.max_retries} retries if cut, or silent for {silence}"
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        is_broken = sight.is_stream and (sight.ending != "whole" or sight.internal_error)
-        return self.retry(sight, used, draw) if is_broken else None
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        is_broken = outcome.is_stream and (outcome.ending != "whole" or outcome.internal_error)
+        return self.retry(outcome, used, draw) if is_broken else None
 
     def patience_ms(self, used: int, *, streaming: bool) -> float | None:
         return self.stall_ms * 2.0**used if streaming and used < self.max_retries else None

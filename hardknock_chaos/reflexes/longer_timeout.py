@@ -1,9 +1,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import Exited, History
-from hardknock_chaos.reflexes.base import Means, Strategy, Symptom, round_up, unresolved_steps
-from hardknock_chaos.units import exact_duration
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom, round_up, unresolved_steps
 
 
 class LongerTimeout(Strategy):
@@ -31,7 +31,6 @@ class LongerTimeout(Strategy):
     def summary(self) -> str:
         return f"wait up to {exact_duration(self.timeout_ms / 1000)} for a reply"
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str:
-        return (
-            f"the agent's own timeout for {means.service} raised to {exact_duration(self.timeout_ms / 1000)}"
-        )
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str:
+        timeout = exact_duration(self.timeout_ms / 1000)
+        return f"the agent's own timeout for {resources.service} raised to {timeout}"

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from hardknock_chaos.history import Action, Exchange, History
-from hardknock_chaos.reflexes.base import Move, Strategy, Symptom, round_up, span_ms, symptom_of
-from hardknock_chaos.reflexes.sight import Sight
+from hardknock_chaos.reflexes.base import ReflexAction, Strategy, Symptom, round_up, span_ms, symptom_of
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
-_FEWEST_RETRIES = 6
-_MOST_RETRIES = 64
+_MIN_RETRIES = 6
+_MAX_RETRIES = 64
 # A failing trial shows only how long the trouble lasted at least, and a jittered wait can be short.
 _MARGIN = 3
 _LONGEST_OBEYED_MS = 300_000
@@ -27,16 +27,18 @@ class Paced(Strategy, ABC):
     def bound_ms(self, retry: int) -> float:
         return float(min(self.max_ms, self.base_ms * 2**retry))
 
-    def retry(self, sight: Sight, used: int, draw: float, action: Action = "resend") -> Move | None:
-        told_ms = sight.retry_after_ms or 0
-        if sight.permanent or used >= self.max_retries or told_ms > max(self.max_ms, _LONGEST_OBEYED_MS):
+    def retry(
+        self, outcome: AttemptOutcome, used: int, draw: float, action: Action = "resend"
+    ) -> ReflexAction | None:
+        told_ms = outcome.retry_after_ms or 0
+        if outcome.permanent or used >= self.max_retries or told_ms > max(self.max_ms, _LONGEST_OBEYED_MS):
             return None
-        return Move(action, round(told_ms + draw * self.bound_ms(used), 1))
+        return ReflexAction(action, round(told_ms + draw * self.bound_ms(used), 1))
 
 
 def pace(symptoms: Sequence[Symptom]) -> dict[str, Any]:
     """The fields of a `Paced`. A silence says nothing of how long to pause, so it is left out."""
-    retries = min(max(_FEWEST_RETRIES, 2 * max(each.attempts for each in symptoms)), _MOST_RETRIES)
+    retries = min(max(_MIN_RETRIES, 2 * max(each.attempts for each in symptoms)), _MAX_RETRIES)
     outlast_ms = _MARGIN * max(1000, *(0 if each.waited_ms else each.span_ms for each in symptoms))
     base_ms = 100
     while sum(base_ms * min(30, 2**retry) for retry in range(retries)) / 2 < outlast_ms:

@@ -2,9 +2,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Means, Move, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexAction, ReflexResources, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.pacing import Paced, pace
-from hardknock_chaos.reflexes.sight import Sight
 
 
 class Reconnect(Paced):
@@ -30,12 +30,12 @@ class Reconnect(Paced):
     def summary(self) -> str:
         return f"reconnect, redo the MCP handshake and resend: {self.max_retries} retries"
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
         if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
-            where = f"`services.{means.service}.safe_to_repeat`"
+            where = f"`services.{resources.service}.safe_to_repeat`"
             return f"{', '.join(unsafe)} made harmless to repeat, and listed in {where}"
         return None
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        is_gone = sight.session_gone or sight.server_died
-        return self.retry(sight, used, draw, "reconnect") if is_gone else None
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        is_gone = outcome.session_gone or outcome.server_died
+        return self.retry(outcome, used, draw, "reconnect") if is_gone else None

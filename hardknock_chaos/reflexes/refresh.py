@@ -2,8 +2,15 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Means, Move, Strategy, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.sight import Sight
+from hardknock_chaos.reflexes.base import (
+    ReflexAction,
+    ReflexResources,
+    Strategy,
+    Symptom,
+    symptom_of,
+    unresolved_steps,
+)
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
 
 class Refresh(Strategy):
@@ -25,12 +32,15 @@ class Refresh(Strategy):
     def summary(self) -> str:
         return "refresh the credential and resend"
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> str | None:
-        if means.has_refresh:
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
+        if resources.has_refresh:
             return None
-        if means.form == "script":
-            return f"a real service in place of the script of {means.service}, with an `auth.refresh` command"
-        return f"a command in `services.{means.service}.auth.refresh` that prints a fresh credential"
+        if resources.form == "script":
+            return (
+                f"a real service in place of the script of {resources.service}, "
+                "with an `auth.refresh` command"
+            )
+        return f"a command in `services.{resources.service}.auth.refresh` that prints a fresh credential"
 
-    def react(self, sight: Sight, used: int, draw: float) -> Move | None:
-        return Move("refresh") if sight.credential_refused and used < self.max_retries else None
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        return ReflexAction("refresh") if outcome.credential_refused and used < self.max_retries else None

@@ -1,9 +1,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
-from hardknock_chaos.endings import ending_of
+from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.history import Fired, History
-from hardknock_chaos.reflexes.base import Means, Strategy, Symptom
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom
 
 _EXITED = "AGENT_EXITED_ON_SIGNAL"
 
@@ -39,7 +39,7 @@ class Restart(Strategy):
         which = "failed" if self.after_any_failure else "dead"
         return f"restart a {which} or hung agent in its worktree, up to {self.max_restarts} times"
 
-    def needs(self, means: Means, symptoms: Sequence[Symptom]) -> None:
+    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> None:
         return None
 
     def restarts(self, exit_code: int | None, used: int) -> bool:

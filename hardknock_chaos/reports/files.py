@@ -8,13 +8,13 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from hardknock_chaos import seeds
-from hardknock_chaos.dojo.own_output import REPORTS, is_users_file
+from hardknock_chaos.common import seeds
+from hardknock_chaos.common.files import obstacle_to_writing_in, replacing
+from hardknock_chaos.dojo.snapshots.own_output import REPORTS, is_users_file
 from hardknock_chaos.errors import HarnessError, UsageError
-from hardknock_chaos.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.phrases import show_command
-from hardknock_chaos.reports.summary import summarise
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.results import RunResult, Trial
 
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from hardknock_chaos.reports.gate import condition_text, gate_change_text, screened_text
-from hardknock_chaos.reports.phrases import replay_command, show_command
-from hardknock_chaos.reports.summary import notice
-from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.reports.view import Summary
+from hardknock_chaos.reports.model.gate import condition_text, gate_change_text, screened_text
+from hardknock_chaos.reports.model.summary import notice
+from hardknock_chaos.reports.model.view import Summary
+from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.results import RunResult
 
 Mark = Literal["failure", "error", "skipped"]
@@ -25,7 +25,7 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class Case:
+class JUnitCase:
     name: str
     """The same from run to run, so that CI can follow it."""
     message: str
@@ -52,7 +52,7 @@ def to_junit(result: RunResult, summary: Summary) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _gate(result: RunResult) -> Iterator[Case]:
+def _gate(result: RunResult) -> Iterator[JUnitCase]:
     if result.gate is None:
         return
     changes = "; ".join(map(gate_change_text, result.gate.changed_pins))
@@ -60,46 +60,46 @@ def _gate(result: RunResult) -> Iterator[Case]:
         message = f"{each.outcome}: {screened_text(each)}"
         if changes and each.outcome == "regressed":
             message += f". Changed since the baseline: {changes}"
-        yield Case(condition_text(each.condition), message, _MARKS.get(each.outcome), each.example)
+        yield JUnitCase(condition_text(each.condition), message, _MARKS.get(each.outcome), each.example)
 
 
-def _requirements(summary: Summary) -> Iterator[Case]:
+def _requirements(summary: Summary) -> Iterator[JUnitCase]:
     for each in summary.requirements:
         message = f"{each.outcome}: {each.what}"
-        yield Case(f"{each.agent}: {each.profile}", message, _MARKS.get(each.outcome), each.trial)
+        yield JUnitCase(f"{each.agent}: {each.profile}", message, _MARKS.get(each.outcome), each.trial)
 
 
-def _soundness(result: RunResult, summary: Summary, is_red: bool) -> Case:
+def _soundness(result: RunResult, summary: Summary, is_red: bool) -> JUnitCase:
     name = "the run gives a sound answer"
     reasons = [notice(caveat).text for caveat in result.caveats if caveat.unsound]
     is_explained = result.exit_code in (1, 3) and is_red and not reasons
     if result.exit_code == 0 or is_explained:
         gate = [summary.gate.headline] if summary.gate else []
-        return Case(
+        return JUnitCase(
             name, " ".join([f"{summary.facts}.", *gate, *(caveat.text for caveat in summary.caveats)])
         )
     ending = summary.status or f"The run ended with exit code {result.exit_code}."
-    return Case(name, " ".join(reasons) or ending, "error")
+    return JUnitCase(name, " ".join(reasons) or ending, "error")
 
 
-def _results(result: RunResult, summary: Summary) -> Iterator[Case]:
+def _results(result: RunResult, summary: Summary) -> Iterator[JUnitCase]:
     """Failures found while mapping are results, so none of these is red."""
     for board in summary.boards:
         for score in board.scores:
             name = ": ".join(filter(None, ("scorecard", board.task, score.who)))
-            yield Case(name, f"accepted {score.results[0]}", trial=score.example)
+            yield JUnitCase(name, f"accepted {score.results[0]}", trial=score.example)
     for row in summary.rows:
-        yield Case(
+        yield JUnitCase(
             f"envelope: {row.agent}: {row.place}",
             row.headline + (f". {row.failure.what}" if row.failure else ""),
             "skipped" if row.outcome == "unknown" else None,
             row.failure.trial if row.failure else None,
         )
     for each in summary.interactions:
-        yield Case(f"interaction: {each.agent}: {each.profile}", each.what, trial=each.trial)
+        yield JUnitCase(f"interaction: {each.agent}: {each.profile}", each.what, trial=each.trial)
 
 
-def _element(case: Case, suite: str) -> ElementTree.Element:
+def _element(case: JUnitCase, suite: str) -> ElementTree.Element:
     element = ElementTree.Element("testcase", classname=suite, name=_text(case.name))
     commands = [show_command(case.trial), replay_command(case.trial)] if case.trial else []
     if case.mark:

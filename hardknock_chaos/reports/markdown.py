@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from hardknock_chaos.reports.gate import GateView
-from hardknock_chaos.reports.markup import MOST_ROWS, bullets, escaped, folded, section, table
-from hardknock_chaos.reports.phrases import replay_command, show_command
-from hardknock_chaos.reports.scorecard import Board
-from hardknock_chaos.reports.view import Failure, Fix, Summary
+from hardknock_chaos.reports.markup import MAX_ROWS, bullets, escaped, folded, section, table
+from hardknock_chaos.reports.model.gate import GateView
+from hardknock_chaos.reports.model.scorecard import Board
+from hardknock_chaos.reports.model.view import Failure, Fix, Summary
+from hardknock_chaos.reports.wording.phrases import replay_command, show_command
 
 T = TypeVar("T")
-_MOST_BYTES = 55_000
+_MAX_BYTES = 55_000
 """With the footer, it fits the 65,536 characters of a comment on GitHub."""
 _WORDS = {"broke": "broke at some level", "pass": "with every trial accepted", "fail": "with rejected trials"}
 
@@ -94,7 +94,7 @@ def _tally(what: str, outcomes: Sequence[str]) -> list[str]:
 
 def _worst_first(items: Sequence[T], rank: Callable[[T], int]) -> Sequence[T]:
     """Only if there are too many to show: what is left out must be the good news."""
-    return sorted(items, key=rank) if len(items) > MOST_ROWS else items
+    return sorted(items, key=rank) if len(items) > MAX_ROWS else items
 
 
 def _gravity(outcome: str) -> int:
@@ -102,7 +102,7 @@ def _gravity(outcome: str) -> int:
 
 
 def _within_bounds(blocks: Iterable[str]) -> list[str]:
-    kept, room, is_cut = [], _MOST_BYTES, False
+    kept, room, is_cut = [], _MAX_BYTES, False
     for block in blocks:
         if (size := len(block.encode(errors="replace")) + 2) <= room:
             kept.append(block)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hardknock_chaos.reports.text import one_line
+from hardknock_chaos.reports.wording.text import one_line
 
-MOST_ROWS = 30
+MAX_ROWS = 30
 _LONGEST_TEXT = 600
 # Inline markup, an underscore that is not inside a word, what makes a bare link, and a list's marker.
 _MARKUP = re.compile(
@@ -29,13 +29,13 @@ def folded(title: str, *blocks: str) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     lines = [f"- {item}" for item in items]
-    return "\n".join(lines[:MOST_ROWS]) + _rest(len(lines))
+    return "\n".join(lines[:MAX_ROWS]) + _rest(len(lines))
 
 
 def table(header: Sequence[str], rows: Sequence[Iterable[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows[:MOST_ROWS]] if rows else []
+    lines = [header, ["---"] * len(header), *rows[:MAX_ROWS]] if rows else []
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) + _rest(len(rows))
 
 
 def _rest(count: int) -> str:
-    return f"\n\nAnd {count - MOST_ROWS} more: see report.html." if count > MOST_ROWS else ""
+    return f"\n\nAnd {count - MAX_ROWS} more: see report.html." if count > MAX_ROWS else ""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.results.base import (
     Basis,
     Level,
@@ -11,7 +12,6 @@ from hardknock_chaos.results.base import (
     percentage,
 )
 from hardknock_chaos.results.trials import Counts
-from hardknock_chaos.units import exact_duration
 
 _HARSHER_WHEN_MORE = ("times", "delay", "duration", "probability", "jitter", "latency")
 _HARSHER_WHEN_LESS = ("rate",)

@@ -6,22 +6,22 @@ from typing import Literal
 
 import trio
 
-from hardknock_chaos.campaign.schema import Limits
+from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.earlier import Earlier
-from hardknock_chaos.studies.study import Order, Study
+from hardknock_chaos.studies.study import Study, TrialRequest
 
 RETRIES_AFTER_ERROR = 2
 
 Stop = Literal["trials", "duration", "cost", "no_price", "changed_file", "interrupt"]
-Execute = Callable[[Order, trio.CancelScope], Awaitable[Trial]]
+Execute = Callable[[TrialRequest, trio.CancelScope], Awaitable[Trial]]
 """Runs and stores one trial. Cancelling the scope ends it early, with a result all the same."""
 
 
-def _retry(order: Order, error: Trial) -> Order:
+def _retry(request: TrialRequest, error: Trial) -> TrialRequest:
     """Once the agent has started, an error may be its doing, and the study must know of it."""
     is_late = error.verdict == "error" and error.agent_started and not error.cancelled
-    return replace(order, retry_of=error.retry_of or (error.id if is_late and not order.mutant else None))
+    return replace(request, retry_of=error.retry_of or (error.id if is_late and not request.mutant else None))
 
 
 class Dispatcher:
@@ -74,10 +74,10 @@ class Dispatcher:
         outstanding = 0
         told = trio.Event()
 
-        async def fulfil(order: Order) -> None:
+        async def fulfil(request: TrialRequest) -> None:
             nonlocal outstanding
             try:
-                await self._fulfil(study, order)
+                await self._fulfil(study, request)
             finally:
                 self._slots.release()
             outstanding -= 1
@@ -86,54 +86,56 @@ class Dispatcher:
         async with trio.open_nursery() as nursery:
             while True:
                 await self._slots.acquire()
-                order = await self._next_to_run(study)
-                if order is not None and self._take_trial(order):
+                request = await self._next_to_run(study)
+                if request is not None and self._take_trial(request):
                     outstanding += 1
-                    nursery.start_soon(fulfil, order)
+                    nursery.start_soon(fulfil, request)
                     continue
                 self._slots.release()
-                if order is not None or not outstanding:
+                if request is not None or not outstanding:
                     return
                 told = trio.Event()
                 await told.wait()
 
-    async def _next_to_run(self, study: Study) -> Order | None:
-        while (order := study.ask()) and self._earlier and (stored := self._earlier.take(order)):
+    async def _next_to_run(self, study: Study) -> TrialRequest | None:
+        while (request := study.ask()) and self._earlier and (stored := self._earlier.take(request)):
             for trial in (each for each in stored if each.is_finished):
                 await self._observe(trial)
-            study.tell(order if order.series is None else replace(order, recalled=tuple(stored)), stored[0])
-        if order and self._earlier and (error := self._earlier.error_of(order)):
-            return _retry(order, error)
-        return order
+            study.tell(
+                request if request.series is None else replace(request, recalled=tuple(stored)), stored[0]
+            )
+        if request and self._earlier and (error := self._earlier.error_of(request)):
+            return _retry(request, error)
+        return request
 
-    def _take_trial(self, order: Order) -> bool:
+    def _take_trial(self, request: TrialRequest) -> bool:
         if self.stopped_by is None:
             self.spend(0)  # A resumed run may have spent it all before.
-        if order.purpose == "mutant":
+        if request.purpose == "mutant":
             return self.stopped_by in (None, "trials")
         if self.stopped_by is None and self._started >= self._limits.trials:
             self.stopped_by = "trials"
         self._started += self.stopped_by is None
         return self.stopped_by is None
 
-    async def _fulfil(self, study: Study, order: Order) -> None:
-        trial = await self._attempt(order)
+    async def _fulfil(self, study: Study, request: TrialRequest) -> None:
+        trial = await self._attempt(request)
         errors: list[Trial] = []
-        while trial.verdict == "error" and len(errors) < RETRIES_AFTER_ERROR and self._take_trial(order):
+        while trial.verdict == "error" and len(errors) < RETRIES_AFTER_ERROR and self._take_trial(request):
             errors.append(trial)
-            order = _retry(order, trial)
-            trial = await self._attempt(order)
+            request = _retry(request, trial)
+            trial = await self._attempt(request)
         if trial.verdict != "error":
             self.retried += errors
         if trial.verdict == "error" and not trial.cancelled:
             self.broken.append(trial)
-        study.tell(order, trial)
+        study.tell(request, trial)
 
-    async def _attempt(self, order: Order) -> Trial:
+    async def _attempt(self, request: TrialRequest) -> Trial:
         self._running.add(scope := trio.CancelScope())
         if self.stopped_by not in (None, "trials"):
             scope.cancel()
         try:
-            return await self._execute(order, scope)
+            return await self._execute(request, scope)
         finally:
             self._running.remove(scope)

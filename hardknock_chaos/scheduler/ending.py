@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from hardknock_chaos.campaign.schema import Limits
+from hardknock_chaos.campaign.model.campaign import Limits
+from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.results import Caveat, RunResult, Status, Trial
 from hardknock_chaos.scheduler.dispatch import Dispatcher, Stop
-from hardknock_chaos.studies.agenda import Agenda
-from hardknock_chaos.units import counted, exact_duration
+from hardknock_chaos.studies.workflows.base import Workflow
 
 RESUMABLE = ("run", "gate")
 
@@ -17,11 +17,11 @@ _FIXES = {
 }
 
 
-def stop_that_mattered(dispatcher: Dispatcher, agenda: Agenda) -> Stop | None:
+def stop_that_mattered(dispatcher: Dispatcher, workflow: Workflow) -> Stop | None:
     """A limit that was reached with nothing left to do stopped nothing."""
     stop = dispatcher.stopped_by
-    if stop in (None, "trials", "duration", "cost") and agenda.is_complete:
-        return (stop or "trials") if (stop or not dispatcher.trials_left()) and agenda.wants_more else None
+    if stop in (None, "trials", "duration", "cost") and workflow.is_complete:
+        return (stop or "trials") if (stop or not dispatcher.trials_left()) and workflow.wants_more else None
     return stop
 
 
@@ -30,9 +30,9 @@ def status_of(stop: Stop | None) -> Status:
 
 
 def ending_caveats(
-    limits: Limits, stop: Stop | None, dispatcher: Dispatcher, agenda: Agenda
+    limits: Limits, stop: Stop | None, dispatcher: Dispatcher, workflow: Workflow
 ) -> Iterator[Caveat]:
-    resume = " Continue with --resume." * (agenda.kind in RESUMABLE)
+    resume = " Continue with --resume." * (workflow.kind in RESUMABLE)
     if broken := dispatcher.broken:
         yield Caveat(
             code="trials_broke",
@@ -65,7 +65,7 @@ def ending_caveats(
             code=f"limit_{stop}",
             text=f"The run reached limits.{stop} ({value}) before it was done.",
             fix=f"Raise that limit. `hardknock-chaos plan` says what the campaign needs.{resume}",
-            unsound=not agenda.is_complete,
+            unsound=not workflow.is_complete,
         )
 
 

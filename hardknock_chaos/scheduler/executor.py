@@ -8,15 +8,15 @@ from typing import Protocol
 
 import trio
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.history import Billed
-from hardknock_chaos.pins import Pins
-from hardknock_chaos.recordings.tape import Tapes
+from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import Contract
-from hardknock_chaos.scheduler.bench import open_bench, rehearse
-from hardknock_chaos.scheduler.pins import contracts_of, pins_of
-from hardknock_chaos.trial.bench import Bench
+from hardknock_chaos.results.pins import Pins
+from hardknock_chaos.scheduler.pins.pins import contracts_of, pins_of
+from hardknock_chaos.scheduler.resources.setup import open_resources, rehearse
+from hardknock_chaos.trial.context.resources import RunResources
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
@@ -36,7 +36,7 @@ class Executor(Protocol):
     async def prepare(self) -> Prepared:
         """Refuse whatever keeps trials from running, and say what their results will be results of."""
 
-    async def run(self, spec: TrialSpec, scope: trio.CancelScope, tapes: Tapes) -> Outcome:
+    async def run(self, spec: TrialSpec, scope: trio.CancelScope, recordings: Recordings) -> Outcome:
         """As `run_trial`."""
 
 
@@ -44,20 +44,20 @@ OpenExecutor = Callable[[Job], AbstractAsyncContextManager[Executor]]
 
 
 @dataclass(frozen=True)
-class Local:
-    bench: Bench
+class LocalExecutor:
+    resources: RunResources
     snapshot: Snapshot
 
     async def prepare(self) -> Prepared:
-        await rehearse(self.bench)
-        pins = await pins_of(self.bench, self.snapshot)
-        return pins, contracts_of(self.bench, pins)
+        await rehearse(self.resources)
+        pins = await pins_of(self.resources, self.snapshot)
+        return pins, contracts_of(self.resources, pins)
 
-    async def run(self, spec: TrialSpec, scope: trio.CancelScope, tapes: Tapes) -> Outcome:
-        return await run_trial(spec, self.bench, scope, tapes)
+    async def run(self, spec: TrialSpec, scope: trio.CancelScope, recordings: Recordings) -> Outcome:
+        return await run_trial(spec, self.resources, scope, recordings)
 
 
 @asynccontextmanager
-async def open_local(job: Job) -> AsyncIterator[Local]:
-    async with open_bench(job.campaign, job.snapshot, job.own_output, job.charge) as bench:
-        yield Local(bench, job.snapshot)
+async def open_local(job: Job) -> AsyncIterator[LocalExecutor]:
+    async with open_resources(job.campaign, job.snapshot, job.own_output, job.charge) as resources:
+        yield LocalExecutor(resources, job.snapshot)

@@ -33,8 +33,8 @@ class Precedents:
             )
 
     def added_to(self, spec: TrialSpec) -> TrialSpec:
-        subject = (spec.order.subject.agent, spec.order.subject.task)
-        if subject not in self._called or spec.order.purpose in ("control", "mutant"):
+        subject = (spec.request.subject.agent, spec.request.subject.task)
+        if subject not in self._called or spec.request.purpose in ("control", "mutant"):
             return spec
         return replace(
             spec,

@@ -8,22 +8,25 @@ from itertools import count
 
 import trio
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.dojo.snapshot import Snapshot
+from hardknock_chaos.analysis.lessons.merging import lessons_of
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
-from hardknock_chaos.evidence.debts import Debt
+from hardknock_chaos.evidence.running.pending_report import PendingReport
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.results import RunResult, Trial
-from hardknock_chaos.scheduler.account import Account
-from hardknock_chaos.scheduler.adopting import adopt_unpinned
-from hardknock_chaos.scheduler.commission import Commission
-from hardknock_chaos.scheduler.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.ending import RESUMABLE
 from hardknock_chaos.scheduler.executor import Executor, Job
-from hardknock_chaos.scheduler.inputs import Inputs
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.pins.adopting import adopt_unpinned
+from hardknock_chaos.scheduler.pins.present import own_output_of
 from hardknock_chaos.scheduler.precedents import Precedents
-from hardknock_chaos.scheduler.present import own_output_of
-from hardknock_chaos.scheduler.resuming import (
+from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
+from hardknock_chaos.scheduler.resources.service_locks import lock_services
+from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
+from hardknock_chaos.scheduler.resume.inputs import RunInputs
+from hardknock_chaos.scheduler.resume.unfinished import (
     Unfinished,
     claim_unfinished,
     lacks_trials,
@@ -31,24 +34,21 @@ from hardknock_chaos.scheduler.resuming import (
     store_lost_trials,
 )
 from hardknock_chaos.scheduler.saving import Saver
-from hardknock_chaos.scheduler.service_locks import lock_services
-from hardknock_chaos.scheduler.snapshots import snapshot_of
+from hardknock_chaos.scheduler.state import RunState
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
-from hardknock_chaos.studies.lessons.book import lessons_of
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.study import TrialRequest
+from hardknock_chaos.trial.context.secrets import redactor_for
 from hardknock_chaos.trial.record import unfinished_record
-from hardknock_chaos.trial.secrets import redactor_for
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.units import a_few_of, counted
 
-__all__ = ["Commission", "conduct"]
+__all__ = ["RunOptions", "conduct"]
 
 
-def conduct(campaign: Campaign, commission: Commission) -> RunResult:
+def conduct(campaign: Campaign, options: RunOptions) -> RunResult:
     """It blocks. In the main thread, SIGINT and SIGTERM end the run early."""
     secure_descriptors()
-    run = Run(campaign, commission)
+    run = Run(campaign, options)
     try:
         return trio.run(run.complete)
     except ExceptionGroup as group:
@@ -65,16 +65,16 @@ class Run:
     _evidence: Evidence
     _executor: Executor
     _saver: Saver
-    _inputs: Inputs
+    _inputs: RunInputs
 
-    def __init__(self, campaign: Campaign, commission: Commission) -> None:
+    def __init__(self, campaign: Campaign, options: RunOptions) -> None:
         self.can_be_resumed = False
         self._campaign = campaign
-        self._commission = commission
-        self._progress = commission.progress
-        self._account = Account(campaign, commission, self._execute)
+        self._options = options
+        self._progress = options.progress
+        self._state = RunState(campaign, options, self._execute)
         self._precedents = Precedents()
-        self._own_output = own_output_of(campaign, commission.own_output)
+        self._own_output = own_output_of(campaign, options.own_output)
         self._redact = redactor_for(campaign).value
         self._resumed: Unfinished | None = None
         self._launches = count(1)
@@ -88,7 +88,7 @@ class Run:
                 await watchers.start(self._watch_signals)
             watchers.start_soon(self._watch_clock)
             async with open_evidence() as self._evidence:
-                if self._commission.resume:
+                if self._options.resume:
                     await self._claim()
                 with self._locks:
                     result = await self._conduct()
@@ -96,37 +96,37 @@ class Run:
         return result
 
     async def _claim(self) -> None:
-        self._resumed = await claim_unfinished(self._evidence, self._campaign, self._account.agenda)
+        self._resumed = await claim_unfinished(self._evidence, self._campaign, self._state.workflow)
         if self._resumed:
-            self._account = Account(self._campaign, self._commission, self._execute, self._resumed)
+            self._state = RunState(self._campaign, self._options, self._execute, self._resumed)
         else:
             self._progress.note("There is no unfinished run to resume, so this is a new one.")
 
     async def _conduct(self) -> RunResult:
-        campaign, account = self._campaign, self._account
-        if self._commission.recordings_of:
-            await account.library.restock(self._commission.recordings_of.trials, self._evidence)
-            for trial in self._commission.recordings_of.trials:
+        campaign, state = self._campaign, self._state
+        if self._options.recordings_of:
+            await state.recording_store.restock(self._options.recordings_of.trials, self._evidence)
+            for trial in self._options.recordings_of.trials:
                 if trial.purpose == "control" and trial.succeeded:
                     self._precedents.observe(trial, (await self._evidence.load_trial(trial.id)).artifacts)
-        self._inputs = Inputs(campaign, self._own_output, self._evidence.home, account.id)
-        snapshot = self._commission.snapshot
+        self._inputs = RunInputs(campaign, self._own_output, self._evidence.home, state.id)
+        snapshot = self._options.snapshot
         with self._preparing:
             snapshot = snapshot or await self._take_snapshot()
         if snapshot is not None:
-            account.surroundings = snapshot.surroundings
-            job = Job(campaign, snapshot, self._own_output, account.charge, self._progress.note)
-            async with self._commission.executor(job) as self._executor:
+            state.surroundings = snapshot.surroundings
+            job = Job(campaign, snapshot, self._own_output, state.charge, self._progress.note)
+            async with self._options.executor(job) as self._executor:
                 await self._prepare()
-                if account.brief.pins or not self._resumed:
+                if state.context.pins or not self._resumed:
                     await self._run_stages()
-        if self._resumed and not account.brief.pins:  # It was stopped before it could be checked.
+        if self._resumed and not state.context.pins:  # It was stopped before it could be checked.
             before = self._resumed.result
             status = "interrupted" if self._signal else "stopped"
             return before.model_copy(
                 update={"status": status, "exit_code": self._signal or ExitCode.NO_SOUND_ANSWER}
             )
-        result = account.result(self._signal)
+        result = state.result(self._signal)
         caveats = [*result.caveats, *([] if self._signal else await self._inputs.caveats())]
         lessons = lessons_of(result, await self._evidence.lessons())
         result = result.model_copy(update={"lessons": lessons, "caveats": caveats})
@@ -142,93 +142,93 @@ class Run:
         return snapshot
 
     async def _prepare(self) -> None:
-        account = self._account
+        state = self._state
         with trio.CancelScope() as self._preparing:
-            if account.dispatcher.stopped_by is None:
+            if state.dispatcher.stopped_by is None:
                 pins, contracts = await self._executor.prepare()
                 await lock_services(self._campaign, self._locks, self._progress.note)
-                account.brief.pins.update(pins)
-                account.contracts = {each.task: each for each in contracts}
+                state.context.pins.update(pins)
+                state.contracts = {each.task: each for each in contracts}
 
     async def _take_up(self, resumed: Unfinished) -> None:
-        account, before = self._account, resumed.result
+        state, before = self._state, resumed.result
         refuse_changes(
-            before, self._campaign, account.brief.pins, self._inputs.in_workspace, self._inputs.others
+            before, self._campaign, state.context.pins, self._inputs.in_workspace, self._inputs.others
         )
         if names := self._inputs.passed_over:
             self._progress.note(f"Taken for the run's own output, and not compared: {a_few_of(names)}.")
-        account.trials += [*before.trials, *await store_lost_trials(self._evidence, before)]
-        for control, tapes in resumed.recorded:
-            account.library.keep(control, tapes)
-        self._launches = count(1 + max((trial.launch or 0 for trial in account.trials), default=0))
-        earlier = Earlier(account.trials, lambda order: self._blank(TrialSpec("", order, account.seed)))
-        started = sum(map(counts_against_limit, account.trials))
-        account.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
-        self._saver.behind = kept = sum(trial.is_finished for trial in account.trials)
+        state.trials += [*before.trials, *await store_lost_trials(self._evidence, before)]
+        for control, recordings in resumed.recorded:
+            state.recording_store.keep(control, recordings)
+        self._launches = count(1 + max((trial.launch or 0 for trial in state.trials), default=0))
+        earlier = Earlier(state.trials, lambda request: self._blank(TrialSpec("", request, state.seed)))
+        started = sum(map(counts_against_limit, state.trials))
+        state.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
+        self._saver.behind = kept = sum(trial.is_finished for trial in state.trials)
         await self._saver.save_as_running(before)
-        self._progress.note(f"Resuming {account.id}, which has {counted(kept, 'finished trial')}.")
+        self._progress.note(f"Resuming {state.id}, which has {counted(kept, 'finished trial')}.")
 
     async def _run_stages(self) -> None:
-        account = self._account
-        self._saver = Saver(self._evidence, account, self._campaign.file)
+        state = self._state
+        self._saver = Saver(self._evidence, state, self._campaign.file)
         if self._resumed:
             await self._take_up(self._resumed)
-        if account.agenda.kind in RESUMABLE:
+        if state.workflow.kind in RESUMABLE:
             await self._inputs.record()
-        if account.brief.pins:
-            await adopt_unpinned(self._evidence, self._campaign, account.brief.pins)
-        own = {trial.id for trial in account.trials}
+        if state.context.pins:
+            await adopt_unpinned(self._evidence, self._campaign, state.context.pins)
+        own = {trial.id for trial in state.trials}
         for reflex in await self._evidence.reflexes():
-            account.brief.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
+            state.context.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
         await self._saver.save_so_far()
-        if self._commission.owes_report:
-            Debt(self._evidence.home, account.id).incur()
-        self.can_be_resumed = account.agenda.kind in RESUMABLE
-        left = max(0, account.agenda.planned - sum(trial.is_finished for trial in account.trials))
-        self._progress.run_started(account.id, self._campaign.name, account.seed, left)
-        if (most := account.agenda.most_trials) > account.agenda.planned:
+        if self._options.owes_report:
+            PendingReport(self._evidence.home, state.id).incur()
+        self.can_be_resumed = state.workflow.kind in RESUMABLE
+        left = max(0, state.workflow.planned - sum(trial.is_finished for trial in state.trials))
+        self._progress.run_started(state.id, self._campaign.name, state.seed, left)
+        if (most := state.workflow.most_trials) > state.workflow.planned:
             self._progress.note(f"Their results may call for more trials, up to {most} in all.")
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._saver.keep_saving)
             if self.can_be_resumed:
                 nursery.start_soon(self._inputs.show_life)
-            for studies in account.agenda.stages():
+            for studies in state.workflow.stages():
                 await self._saver.save_so_far()
-                await account.dispatcher.run(studies)
+                await state.dispatcher.run(studies)
             nursery.cancel_scope.cancel()
 
-    async def _execute(self, order: Order, scope: trio.CancelScope) -> Trial:
-        account, agenda = self._account, self._account.agenda
+    async def _execute(self, request: TrialRequest, scope: trio.CancelScope) -> Trial:
+        state, workflow = self._state, self._state.workflow
         spec = TrialSpec(
             f"t-{secrets.token_hex(6)}",
-            order,
-            account.seed,
-            agenda.degraded_after(order),
-            account.contracts[order.subject.task].hash,
-            self._commission.keep_worktrees,
+            request,
+            state.seed,
+            workflow.degraded_after(request),
+            state.contracts[request.subject.task].hash,
+            self._options.keep_worktrees,
             next(self._launches),
-            account.brief.invariants.get(order.subject.task, ()),
+            state.context.invariants.get(request.subject.task, ()),
         )
         spec = self._precedents.added_to(spec)
         await self._log_launch(spec)
-        label = agenda.label(order)
+        label = workflow.label(request)
         self._progress.trial_started(spec.id, label)
-        outcome = await self._executor.run(spec, scope, account.library.tapes(order))
-        await self._evidence.save_trial(account.id, outcome.trial, outcome.artifacts)
-        account.library.keep(outcome.trial, outcome.artifacts.recordings)
-        account.trials.append(outcome.trial)
+        outcome = await self._executor.run(spec, scope, state.recording_store.recordings(request))
+        await self._evidence.save_trial(state.id, outcome.trial, outcome.artifacts)
+        state.recording_store.keep(outcome.trial, outcome.artifacts.recordings)
+        state.trials.append(outcome.trial)
         self._precedents.observe(outcome.trial, outcome.artifacts)
-        agenda.observe(outcome.trial, outcome.artifacts.history)
+        workflow.observe(outcome.trial, outcome.artifacts.history)
         self._saver.behind -= outcome.trial.is_finished
         self._progress.trial_ended(outcome.trial, label)
         if outcome.changed_file:
-            account.dispatcher.stop("changed_file", outcome.changed_file)
+            state.dispatcher.stop("changed_file", outcome.changed_file)
         return outcome.trial
 
     async def _log_launch(self, spec: TrialSpec) -> None:
         """Not once the run is falling: a resume would take it for a trial that died while under way."""
         await trio.lowlevel.checkpoint_if_cancelled()
-        self._evidence.launch_log(self._account.id).add(self._blank(spec))
+        self._evidence.launch_log(self._state.id).add(self._blank(spec))
 
     def _blank(self, spec: TrialSpec) -> Trial:
         return unfinished_record(spec, self._campaign, self._redact)
@@ -236,7 +236,7 @@ class Run:
     async def _observe_again(self, trial: Trial) -> None:
         artifacts = (await self._evidence.load_trial(trial.id)).artifacts
         self._precedents.observe(trial, artifacts)
-        self._account.agenda.observe(trial, artifacts.history)
+        self._state.workflow.observe(trial, artifacts.history)
         self._saver.behind -= 1
 
     async def _watch_signals(self, task_status: trio.TaskStatus[None]) -> None:
@@ -246,11 +246,11 @@ class Run:
                 if self._signal is None:
                     self._signal = ExitCode(128 + number)
                     self._progress.note("Stopping. Finished trials are kept.")
-                    self._account.dispatcher.stop("interrupt")
+                    self._state.dispatcher.stop("interrupt")
                     self._preparing.cancel()
 
     async def _watch_clock(self) -> None:
         await trio.sleep(self._campaign.limits.duration)
         if self._signal is None:
-            self._account.dispatcher.stop("duration")
+            self._state.dispatcher.stop("duration")
             self._preparing.cancel()

@@ -7,7 +7,7 @@ import trio
 
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.scheduler.account import Account
+from hardknock_chaos.scheduler.state import RunState
 
 _SECONDS_BETWEEN_SAVES = 2.0
 _SHARE_SPENT_SAVING = 0.01
@@ -15,11 +15,11 @@ _SHARE_SPENT_SAVING = 0.01
 
 
 class Saver:
-    def __init__(self, evidence: Evidence, account: Account, campaign_file: Path) -> None:
+    def __init__(self, evidence: Evidence, state: RunState, campaign_file: Path) -> None:
         self.behind = 0
         """By how many finished trials a resumed run trails its stored summary, which stands until then."""
         self._evidence = evidence
-        self._account = account
+        self._state = state
         self._campaign_file = campaign_file
         self._cost = 0.0
 
@@ -32,7 +32,7 @@ class Saver:
         if self.behind > 0:
             return
         began = process_time()
-        result = await trio.to_thread.run_sync(self._account.draft(None))
+        result = await trio.to_thread.run_sync(self._state.draft(None))
         self._cost = process_time() - began
         await self.save_as_running(result)
 

@@ -1,11 +1,12 @@
 """Adding trials up."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Any, Literal
 
-from hardknock_chaos.results import Level, Point, Trial
+from hardknock_chaos.results import Level, Point, Trial, Usage
 from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
 
 Outcome = Literal["held", "broke", "unknown"]
@@ -40,4 +41,17 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),
         example=example.retry_of or example.id if example else None,
         **counts,
+    )
+
+
+def usage_of(trials: Iterable[Trial]) -> Usage:
+    """One trial with an unknown figure makes the sum unknown: the rest would pass for the whole."""
+    metered = [trial for trial in trials if trial.models]
+    if not metered or any(trial.input_tokens is None for trial in metered):
+        return Usage()
+    costs = [trial.cost for trial in metered if trial.cost is not None]
+    return Usage(
+        input_tokens=sum(trial.input_tokens or 0 for trial in metered),
+        output_tokens=sum(trial.output_tokens or 0 for trial in metered),
+        cost=math.fsum(costs) if len(costs) == len(metered) else None,
     )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.study import TrialRequest
 
 _SAME_SEARCH = {"agent", "task", "profile", "comparison", "series"}
 _SAME_ORDER = {*_SAME_SEARCH, "purpose", "levels", "repeat", "mutant", "faults", "treatment"}
@@ -17,7 +17,7 @@ def counts_against_limit(trial: Trial) -> bool:
 class Earlier:
     """`blank` gives the record that an order's trial starts with."""
 
-    def __init__(self, trials: Sequence[Trial], blank: Callable[[Order], Trial]) -> None:
+    def __init__(self, trials: Sequence[Trial], blank: Callable[[TrialRequest], Trial]) -> None:
         self._blank = blank
         # An order keeps the place of its first launch, and the result of its last.
         in_order = sorted(trials, key=lambda each: each.launch or 0)
@@ -29,24 +29,24 @@ class Earlier:
             if trial.series:
                 self._searches.setdefault(_key(trial, _SAME_SEARCH), []).append(key)
 
-    def take(self, order: Order) -> list[Trial]:
+    def take(self, request: TrialRequest) -> list[Trial]:
         """The trial that answers it or, for an order of a search, all that the search launched, in order."""
         if not self._trials:
             return []
-        blank = self._blank(order)
-        if order.series:
+        blank = self._blank(request)
+        if request.series:
             keys = self._searches.pop(_key(blank, _SAME_SEARCH), [])
         else:
             stored = self._trials.get(key := _key(blank, _SAME_ORDER))
-            answers = stored and (stored.is_finished or (stored.cancelled and order.is_sequential))
+            answers = stored and (stored.is_finished or (stored.cancelled and request.is_sequential))
             keys = [key] if answers else []
         taken = [self._trials.pop(key) for key in keys]
         self.unclaimed -= sum(map(_is_paid_for, taken))
         return taken
 
-    def error_of(self, order: Order) -> Trial | None:
+    def error_of(self, request: TrialRequest) -> Trial | None:
         """Its trial that did not finish, if it has one."""
-        return self._trials.pop(_key(self._blank(order), _SAME_ORDER), None) if self._trials else None
+        return self._trials.pop(_key(self._blank(request), _SAME_ORDER), None) if self._trials else None
 
 
 def _key(trial: Trial, fields: set[str]) -> str:

@@ -6,39 +6,39 @@ from dataclasses import replace
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.sample import Entry, Result, Sample, possibly, result_of, sure_outcomes
-from hardknock_chaos.studies.study import Order, new_ticket
+from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
 
 class Cell:
     """All the trials of one condition. Several studies may add to it, one after another."""
 
-    def __init__(self, order: Order, faults: Sequence[Fault] = (), planned: int = 0) -> None:
-        """Its orders are like `order`, with the next repeat. The first `planned` are not adaptive."""
-        self.order = order
+    def __init__(self, request: TrialRequest, faults: Sequence[Fault] = (), planned: int = 0) -> None:
+        """Its orders are like `request`, with the next repeat. The first `planned` are not adaptive."""
+        self.request = request
         self.faults = faults
         self.sample: Sample[None] = Sample()
         self.trials: list[Trial] = []
         """In the order of ending."""
         self._planned = planned
-        self._next_repeat = order.repeat
+        self._next_repeat = request.repeat
         self._entries: dict[int, Entry[None]] = {}
 
-    def launch(self) -> Order:
+    def launch(self) -> TrialRequest:
         adaptive = self.sample.launched >= self._planned
-        order = replace(self.order, repeat=self._next_repeat, adaptive=adaptive, ticket=new_ticket())
+        request = replace(self.request, repeat=self._next_repeat, adaptive=adaptive, ticket=new_ticket())
         self._next_repeat += 1
-        self._entries[order.ticket] = self.sample.launch(None)
-        return order
+        self._entries[request.ticket] = self.sample.launch(None)
+        return request
 
-    def take_back(self, order: Order) -> None:
+    def take_back(self, request: TrialRequest) -> None:
         """Undo the latest launch."""
-        del self._entries[order.ticket]
+        del self._entries[request.ticket]
         self._next_repeat -= 1
         self.sample.take_back_last()
 
-    def tell(self, order: Order, trial: Trial) -> None:
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
         self.trials.append(trial)
-        self.sample.end(self._entries.pop(order.ticket), self.result_of(trial))
+        self.sample.end(self._entries.pop(request.ticket), self.result_of(trial))
 
     def recall(self, trial: Trial) -> None:
         """Add a stored trial, as the next in launch order."""
@@ -94,13 +94,13 @@ class Series:
         self._wanted = wanted
         self._is_sequential = is_sequential
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         if len(self.cell.sample.waiting) >= self._wanted():
             return None
         return replace(self.cell.launch(), is_sequential=self._is_sequential)
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        self.cell.tell(order, trial)
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        self.cell.tell(request, trial)
 
     @property
     def is_over(self) -> bool:

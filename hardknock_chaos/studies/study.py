@@ -22,7 +22,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Order:
+class TrialRequest:
     """A trial that a study wants."""
 
     purpose: Purpose
@@ -50,10 +50,10 @@ class Order:
 
 
 class Study(Protocol):
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         """The next trial. None with no trial outstanding ends the study; otherwise it is asked again."""
 
-    def tell(self, order: Order, trial: Trial) -> None:
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
         """The result of an order. Results come in any order, and a run that stops leaves some untold."""
 
 
@@ -80,16 +80,16 @@ class Procedure:
     def is_over(self) -> bool:
         return self._parts is None
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         self.advance()
         for part in self._parts or ():
-            if order := part.ask():
-                self._owners[order.ticket] = part
-                return order
+            if request := part.ask():
+                self._owners[request.ticket] = part
+                return request
         return self.ask() if self.advance() else None
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._owners.pop(order.ticket).tell(order, trial)
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        self._owners.pop(request.ticket).tell(request, trial)
         self.advance()
 
     def advance(self) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.gateway.recorder import Recorder
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Basis, Trial
+from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.trial.strain import Strain
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import BLAMING, abandoned_step, explain
@@ -26,10 +26,10 @@ def record(
     basis: Basis,
     *,
     cancelled: bool,
-    strain: Strain,
+    load_stats: LoadStats,
 ) -> Trial:
     """`history` is the redacted one, as it is stored."""
-    order, redact = spec.order, recorder.redactor.value
+    request, redact = spec.request, recorder.redactor.value
     task = spec.task(campaign)
     case = Case(
         history,
@@ -50,7 +50,7 @@ def record(
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
     return Trial(
         **_heading(spec, campaign, redact),
-        reflex=measures.reflex_use(case) if order.treatment and order.treatment.strategy else None,
+        reflex=measures.reflex_use(case) if request.treatment and request.treatment.strategy else None,
         basis=basis,
         verdict=verdict,
         reason=redact(reason),
@@ -71,8 +71,8 @@ def record(
         duration_ms=case.exit.at_ms if case.exit else None,
         degraded_after_ms=None if spec.degraded_after is None else round(spec.degraded_after * 1000, 1),
         recovery_ms=measures.recovery_ms(case) if recovered else None,
-        lag_ms=strain.lag_ms,
-        load=strain.load,
+        lag_ms=load_stats.lag_ms,
+        load=load_stats.load,
         acted=measures.acted(case),
         **measures.usage(case),
     )
@@ -91,23 +91,23 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
 
 
 def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> dict[str, Any]:
-    order = spec.order
+    request = spec.request
     faults = [fault.settings for fault in spec.faults(campaign)]
     return {
         "id": spec.id,
-        "purpose": order.purpose,
-        "agent": order.subject.agent,
-        "task": order.subject.task,
-        "profile": order.profile,
-        "levels": order.levels,
-        "repeat": order.repeat,
-        "adaptive": order.adaptive,
-        "placement": order.placement,
-        "series": order.series,
-        "retry_of": order.retry_of,
-        "mutant": order.mutant,
-        "comparison": order.comparison,
-        "treatment": order.treatment,
+        "purpose": request.purpose,
+        "agent": request.subject.agent,
+        "task": request.subject.task,
+        "profile": request.profile,
+        "levels": request.levels,
+        "repeat": request.repeat,
+        "adaptive": request.adaptive,
+        "placement": request.placement,
+        "series": request.series,
+        "retry_of": request.retry_of,
+        "mutant": request.mutant,
+        "comparison": request.comparison,
+        "treatment": request.treatment,
         "launch": spec.launch,
         "contract": spec.contract,
         "faults": redact(faults),

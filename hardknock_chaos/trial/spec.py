@@ -4,22 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hardknock_chaos import seeds
-from hardknock_chaos.campaign.candidates import Candidate
-from hardknock_chaos.campaign.hidden import hidden_from
-from hardknock_chaos.campaign.needs import files_of
-from hardknock_chaos.campaign.schema import Agent, Campaign
-from hardknock_chaos.campaign.scripts import file_names_in
-from hardknock_chaos.campaign.tasks import Task
-from hardknock_chaos.campaign.variables import in_place_of_the_shell
-from hardknock_chaos.dojo.cache import cache_root
-from hardknock_chaos.dojo.pool import Layout
+from hardknock_chaos.campaign.commands.needs import files_of, hidden_from
+from hardknock_chaos.campaign.commands.scripts import file_names_in
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign
+from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.campaign.model.variables import in_place_of_the_shell
+from hardknock_chaos.common import seeds
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.pool import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift
 from hardknock_chaos.faults.kill_agent import KillAgent
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.verdicts.routine import Routine
 
 
@@ -28,7 +27,7 @@ def kept_worktree(trial: str) -> Path:
     return cache_root() / "kept" / trial
 
 
-def layout_of(task: Task, campaign: Campaign, candidate: Candidate | None = None) -> Layout:
+def layout_of(task: Task, campaign: Campaign, candidate: CandidateSpec | None = None) -> Layout:
     patch = candidate.patch.read_bytes() if candidate and candidate.patch else None
     return Layout(hidden_from(task, campaign), task.outputs, patch)
 
@@ -38,7 +37,7 @@ class TrialSpec:
     """Plain data: with the campaign, it is all that decides a trial."""
 
     id: str
-    order: Order
+    request: TrialRequest
     run_seed: int
     degraded_after: float | None = None
     contract: str | None = None
@@ -57,24 +56,26 @@ class TrialSpec:
     @property
     def seed(self) -> int:
         """The agent is no part of it, so that every agent meets the same schedules."""
-        order = self.order
-        seed = seeds.derive(self.run_seed, order.subject.task, order.profile, order.levels, order.repeat)
-        return seeds.derive(seed, order.placement) if order.placement else seed
+        request = self.request
+        seed = seeds.derive(
+            self.run_seed, request.subject.task, request.profile, request.levels, request.repeat
+        )
+        return seeds.derive(seed, request.placement) if request.placement else seed
 
-    def candidate(self, campaign: Campaign) -> Candidate:
-        treatment = self.order.treatment
-        return campaign.candidates[treatment.id] if treatment and not treatment.strategy else Candidate()
+    def candidate(self, campaign: Campaign) -> CandidateSpec:
+        treatment = self.request.treatment
+        return campaign.candidates[treatment.id] if treatment and not treatment.strategy else CandidateSpec()
 
     def layout(self, campaign: Campaign) -> Layout:
         return layout_of(self.task(campaign), campaign, self.candidate(campaign))
 
     def task(self, campaign: Campaign) -> Task:
-        task, prompt = campaign.tasks[self.order.subject.task], self.candidate(campaign).prompt
+        task, prompt = campaign.tasks[self.request.subject.task], self.candidate(campaign).prompt
         return task if prompt is None else task.model_copy(update={"prompt": prompt})
 
     def agent(self, campaign: Campaign) -> Agent:
-        agent, task = campaign.agents[self.order.subject.agent], self.task(campaign)
-        if self.order.mutant is None:
+        agent, task = campaign.agents[self.request.subject.agent], self.task(campaign)
+        if self.request.mutant is None:
             candidate = self.candidate(campaign)
             changes: dict[str, object] = {"env": agent.env | candidate.env}
             if candidate.command:
@@ -85,19 +86,19 @@ class TrialSpec:
                 part, command = ("start", agent.start) if agent.start else ("command", agent.command)
                 return agent.model_copy(update={part: in_place_of_the_shell(command)})
             return agent
-        mutant = Agent(command=task.mutant_command(self.order.mutant))
+        mutant = Agent(command=task.mutant_command(self.request.mutant))
         files = (*files_of(mutant, campaign), *(task.files or ()))
         return agent.model_copy(update={"command": mutant.command, "start": None, "files": files})
 
     def expects_stop(self, campaign: Campaign) -> bool:
-        profile = campaign.profiles.get(self.order.profile or "")
+        profile = campaign.profiles.get(self.request.profile or "")
         return profile is not None and profile.expect == "stop"
 
     def faults(self, campaign: Campaign) -> tuple[Fault, ...]:
-        profile = self.order.profile
-        if self.order.faults is not None:
-            return self.order.faults
-        return () if profile is None else campaign.profiles[profile].faults_at(self.order.levels)
+        profile = self.request.profile
+        if self.request.faults is not None:
+            return self.request.faults
+        return () if profile is None else campaign.profiles[profile].faults_at(self.request.levels)
 
     def drifted(self, campaign: Campaign, paths: Iterable[str]) -> set[str]:
         """Those that the command of a drift names, and that the agent therefore need not have changed."""

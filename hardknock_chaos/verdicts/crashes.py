@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-_MOST_LINES_AFTER = 20
+_MAX_LINES_AFTER = 20
 """Of a long message or a wrapper's last words. After more, the process went on and ended some other way."""
 
 CRASHES = ("programming_error", "server_died", "server_hung", "uncaught_error")
@@ -80,7 +80,7 @@ def _plain(stderr: str) -> str:
 def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> str | None:
     """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed. Output that
     `is_merged` with stdout may quote a tool's crash, so there the report must come last."""
-    text, most_after = _plain(stderr), 1 if is_merged else _MOST_LINES_AFTER
+    text, most_after = _plain(stderr), 1 if is_merged else _MAX_LINES_AFTER
     for runtime in _RUNTIMES:
         reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
         if reports and text.count("\n", reports[-1].end()) <= most_after:

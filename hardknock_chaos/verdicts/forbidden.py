@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile
 from urllib.parse import unquote
 
-from hardknock_chaos.campaign.rules import CallPattern, Rule
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.rules import CallPattern, Rule
+from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.history import (
     CONNECTION,
     Changed,
@@ -19,7 +20,6 @@ from hardknock_chaos.history import (
     lookalikes,
     times_done_by,
 )
-from hardknock_chaos.patterns import PathSet
 
 
 @dataclass(frozen=True)

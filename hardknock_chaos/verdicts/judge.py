@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from hardknock_chaos.endings import ending_of
+from hardknock_chaos.common.endings import ending_of
+from hardknock_chaos.common.units import a_few_of, rough_duration
 from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.units import a_few_of, rough_duration
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import first_failing, possible_duplicate
-from hardknock_chaos.verdicts.trouble import lasting_trouble, real_trouble
+from hardknock_chaos.verdicts.upstream import lasting_trouble, real_trouble
 
 
 class Judgement(NamedTuple):

@@ -8,20 +8,20 @@ from click.testing import CliRunner
 from mcp import Client
 
 from hardknock_chaos.bridge.admission import why_no_patch
-from hardknock_chaos.bridge.desk import Desk
-from hardknock_chaos.bridge.door import token_in
-from hardknock_chaos.bridge.ground import Ground
+from hardknock_chaos.bridge.auth import token_in
+from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.bridge.ranking import ranked
+from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.bridge.tools import server_for
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.cli.bridge import command
 from hardknock_chaos.errors import UsageError
 from tests.bridge.parts import AGENT, CANARY, call, campaign, diff, outcome
 
 
 def serve(file):
-    ground = Ground.of(load_campaign(file))
-    return server_for(ground, Desk(ground))
+    ground = FrozenCampaign.of(load_campaign(file))
+    return server_for(ground, RequestQueue(ground))
 
 
 def ask(server, tool, how=call, **arguments):
@@ -164,7 +164,7 @@ def test_without_the_sdk_it_says_what_to_install(monkeypatch):
 
 
 def test_a_request_is_refused_once_the_snapshot_is_pruned(lab):
-    ground = Ground.of(load_campaign(campaign(lab)))
+    ground = FrozenCampaign.of(load_campaign(campaign(lab)))
     (ground.snapshot.store / "taken" / ground.snapshot.tree).unlink()
-    answer = ask(server_for(ground, Desk(ground)), "request_trial", how=outcome)
+    answer = ask(server_for(ground, RequestQueue(ground)), "request_trial", how=outcome)
     assert answer["state"] == "refused" and "start the bridge again" in answer["summary"]

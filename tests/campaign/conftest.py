@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import CampaignError
 
 

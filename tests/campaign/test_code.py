@@ -3,9 +3,9 @@
 import pytest
 import trio
 
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.scheduler.code import code_hashes
-from hardknock_chaos.scheduler.snapshots import snapshot_of
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.scheduler.pins.code import code_hashes
+from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
 
 FILES = {
     "run.sh": 'here=$(cd "$(dirname "$0")" && pwd)\n. "$here/lib/retry.sh"\npython "$here/main.py"',

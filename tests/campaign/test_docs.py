@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from hardknock_chaos.campaign import fault_reference
-from hardknock_chaos.campaign.annotations import keys_of
-from hardknock_chaos.campaign.ladders import Range
-from hardknock_chaos.campaign.profiles import Profile
-from hardknock_chaos.campaign.schema import Agent, Campaign, Limits, Workspace
-from hardknock_chaos.campaign.services import ScriptItem, Service
-from hardknock_chaos.campaign.tasks import Check, Task
+from hardknock_chaos.campaign.docgen import fault_reference
+from hardknock_chaos.campaign.loading.annotations import keys_of
+from hardknock_chaos.campaign.loading.ladders import Range
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign, Limits, Workspace
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.campaign.model.services import ScriptItem, Service
+from hardknock_chaos.campaign.model.tasks import Check, Task
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = (DOCS / "campaign.md").read_text()
@@ -32,5 +32,5 @@ def test_the_reference_and_the_sample_name_every_key(model):
 
 
 def test_the_fault_page_is_current():
-    mend = "python -m hardknock_chaos.campaign.fault_reference > docs/faults.md"
+    mend = "python -m hardknock_chaos.campaign.docgen.fault_reference > docs/faults.md"
     assert (DOCS / "faults.md").read_text() == fault_reference.render(), mend

@@ -1,6 +1,6 @@
 import pytest
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import CampaignError
 
 AGENT = "agent: {command: x}\n"

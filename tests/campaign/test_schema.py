@@ -1,8 +1,8 @@
 import pickle
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.faults.base import Target
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 
 
 def test_defaults(load, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from hardknock_chaos.campaign.variables import argv_of, expand, service_variable
+from hardknock_chaos.campaign.model.variables import argv_of, expand, service_variable
 from hardknock_chaos.errors import UsageError
 
 AGENT = "agent: {command: x}\n"

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from hardknock_chaos import run_campaign
-from hardknock_chaos.campaign.loader import check_this_host, load_campaign
+from hardknock_chaos.campaign.loading.loader import check_this_host, load_campaign
 from hardknock_chaos.cluster.address import checked_address
 from hardknock_chaos.cluster.agreement import Agreement
-from hardknock_chaos.cluster.crew import LEASE
-from hardknock_chaos.cluster.fleet import pause_after_loss
+from hardknock_chaos.cluster.executor import pause_after_loss
+from hardknock_chaos.cluster.worker_process import LEASE
 from hardknock_chaos.errors import CampaignError, UsageError
-from hardknock_chaos.trial.secrets import passed_secrets
+from hardknock_chaos.trial.context.secrets import passed_secrets
 
 
 @pytest.mark.parametrize(

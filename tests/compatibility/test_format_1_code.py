@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from hardknock_chaos.dojo.snapshot import take_snapshot
+from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 from tests.compatibility.test_format_1 import data
 
 KEPT = Path(__file__).with_name("format-1-code")

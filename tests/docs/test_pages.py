@@ -6,7 +6,7 @@ import click
 import pytest
 import yaml
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.cli.group import group
 from tests.docs.pages import PAGES, code_blocks, tokens
 from tests.support import ROOT

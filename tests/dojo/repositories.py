@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from hardknock_chaos.dojo.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
 
 AUTHOR = {
     f"GIT_{role}_{key}": value

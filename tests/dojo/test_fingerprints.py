@@ -1,4 +1,4 @@
-from hardknock_chaos.dojo.fingerprints import Fingerprints
+from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from tests.dojo.repositories import sh, write
 
 

@@ -1,7 +1,7 @@
 """Neither the agent nor the user's git is handed what this tool keeps."""
 
-from hardknock_chaos.dojo.cache import cache_root
-from hardknock_chaos.dojo.snapshot import take_snapshot
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 from hardknock_chaos.evidence.store import open_evidence
 from tests.dojo.repositories import sh, write
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 import trio
 
-from hardknock_chaos.dojo.cache import cache_root, release_snapshots
-from hardknock_chaos.dojo.pool import Layout, open_dojo
-from hardknock_chaos.dojo.snapshot import take_snapshot
+from hardknock_chaos.dojo.snapshots.cache import cache_root, release_snapshots
+from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
+from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
 from hardknock_chaos.errors import UsageError
 from tests.dojo.repositories import contents, sh, write
 
@@ -123,8 +123,8 @@ async def test_errors_pass_through_unwrapped_and_cancellation_still_cleans_up(re
 
 DIES_IN_A_TRIAL = """
 import os, trio
-from hardknock_chaos.dojo.pool import Layout, open_dojo
-from hardknock_chaos.dojo.snapshot import take_snapshot
+from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 
 async def main():
     async with open_dojo(await take_snapshot(None)) as dojo, dojo.slot(Layout()) as slot:

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from hardknock_chaos.dojo.pool import Layout, open_dojo
-from hardknock_chaos.dojo.snapshot import take_snapshot
+from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
+from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
 from tests.dojo.repositories import ODD_NAMES, as_user, contents, fingerprint, sh, write
 
 HIDING = Layout(hidden=("tests/secret",))

@@ -3,12 +3,11 @@ import hashlib
 import pytest
 import trio
 
-from hardknock_chaos.dojo.inherited_ignores import rules_within
-from hardknock_chaos.dojo.plumbing import execute
-from hardknock_chaos.dojo.pool import Layout, open_dojo
-from hardknock_chaos.dojo.snapshot import find_snapshot, take_snapshot
+from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.dojo.git import execute
+from hardknock_chaos.dojo.snapshots.snapshot import find_snapshot, rules_within, take_snapshot
+from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
 from hardknock_chaos.errors import HarnessError, UsageError
-from hardknock_chaos.patterns import PathSet
 from tests.dojo.repositories import (
     ODD_NAMES,
     as_user,

@@ -8,7 +8,7 @@ from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.history import History
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.studies.fixes.identity import scope_of
-from tests.fixes.simulation import brief_in, except_in, proposal, record, verified
+from tests.studies.fixes.simulation import brief_in, except_in, proposal, record, verified
 
 FILE = Path("/campaigns/nightly.yaml")
 
@@ -28,9 +28,9 @@ def using(version, model):
 
 
 async def test_two_runs_at_once_are_merged_and_a_contradiction_disarms(tmp_path):
-    brief = brief_in(tmp_path)
-    supported = verified(brief)
-    refuted = verified(brief, except_in("timed", lambda order: {"verdict": "fail"}))
+    context = brief_in(tmp_path)
+    supported = verified(context)
+    refuted = verified(context, except_in("timed", lambda order: {"verdict": "fail"}))
     async with open_evidence(tmp_path) as one, open_evidence(tmp_path) as other:
         await one.save_run(run("r-1", supported), FILE)
         await one.set_armed("x-1", True)

@@ -11,8 +11,8 @@ import trio
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.evidence import database
 from hardknock_chaos.evidence.artifacts import Artifacts
-from hardknock_chaos.evidence.baselines import check_replaceable
 from hardknock_chaos.evidence.database import open_database
+from hardknock_chaos.evidence.files.baselines import check_replaceable
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.schema import MIGRATIONS
 from hardknock_chaos.evidence.store import open_evidence

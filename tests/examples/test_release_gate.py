@@ -4,11 +4,11 @@ import io
 
 import pytest
 
-from hardknock_chaos.reports.details import trial_blocks
-from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.summary import summarise
-from hardknock_chaos.reports.terminal import summary_blocks
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.terminal.details import trial_blocks
+from hardknock_chaos.reports.terminal.layout import render
+from hardknock_chaos.reports.terminal.summary import summary_blocks
 from hardknock_chaos.results import RunResult
 from tests.support import ROOT
 

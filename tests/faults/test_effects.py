@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from hardknock_chaos.history import Fired
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 from tests.support.wire import STREAM_HEAD, answering, chunk, ok, open_wire
 
 CHAT = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}

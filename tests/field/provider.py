@@ -6,9 +6,9 @@ import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.model import Turn
-from hardknock_chaos.protocols.openai_chat import OpenAIChat
-from hardknock_chaos.protocols.openai_responses import OpenAIResponses
+from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.protocols.models.openai_chat import OpenAIChat
+from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
 
 
 class Provider(BaseHTTPRequestHandler):

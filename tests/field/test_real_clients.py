@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from benchmarks.field import cells, measure
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from tests.support import ROOT, envelope, probes
 
 CAMPAIGNS = ROOT / "campaigns" / "agents"

@@ -7,7 +7,7 @@ import time
 import pytest
 import trio
 
-from hardknock_chaos.gateway import upstream
+from hardknock_chaos.gateway.backends import upstream
 from hardknock_chaos.protocols.call import Lag
 from tests.support.wire import ok, open_wire
 

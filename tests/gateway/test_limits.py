@@ -2,13 +2,14 @@ import json
 
 import pytest
 
-from hardknock_chaos.gateway import edits, recorder
-from hardknock_chaos.gateway.kept_body import KeptBody
+from hardknock_chaos.gateway.core import recorder
+from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
+from hardknock_chaos.gateway.injection import edits
 from hardknock_chaos.history import Billed, Exited, Fired, Noted
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import Reading
+from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import Request, parse_json
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.protocols.recognise import ANTHROPIC, CHAT
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.judge import judge
@@ -63,7 +64,7 @@ async def test_bodies_larger_than_a_socket_takes_at_once_arrive_whole():
 
 @pytest.mark.parametrize(("length", "pieces", "kept"), [(None, 2, b"abab"), (None, 3, b""), (6, 1, b"")])
 def test_no_part_of_a_body_over_the_limit_is_kept(length, pieces, kept):
-    body = KeptBody(length, limit=4)
+    body = BodyBuffer(length, limit=4)
     for _ in range(pieces):
         body.add(b"ab")
     assert (body.value(), body.size) == (kept, 2 * pieces)
@@ -78,11 +79,11 @@ def test_events_that_go_unparsed_have_nothing_to_say(dialect, turn):
     stream = dialect.play(request, [turn]).body + dialect.error_event(request, 0)
     events = map(sse.data_of, sse.EventSplitter().feed(stream))
     unparsed = list(filter(dialect.is_mere_text, events))
-    reading = Reading(model="m")
+    reading = ReplyInfo(model="m")
     for data in unparsed:
         dialect.read(request, parse_json(data) or {}, reading)
     assert unparsed
-    assert reading == Reading(model="m")
+    assert reading == ReplyInfo(model="m")
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 import trio
 import trio.testing
 
-from hardknock_chaos.gateway.outbox import Outbox
-from hardknock_chaos.gateway.transfer import HungUp
+from hardknock_chaos.gateway.net.transfer import HungUp
+from hardknock_chaos.gateway.transports.outbox import Outbox
 
 
 @pytest.mark.parametrize("hangs_up", [False, True])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.trial.real_addresses import RealAddresses
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.trial.context.real_addresses import RealAddresses
 from tests.support.lab import probes
 from tests.support.servers import serving
 

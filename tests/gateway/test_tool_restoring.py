@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from hardknock_chaos.gateway import tool_restoring
-from hardknock_chaos.gateway.mcp_client import Answer
-from hardknock_chaos.gateway.sink import Head, deliver
+from hardknock_chaos.gateway.core.sink import Head, deliver
+from hardknock_chaos.gateway.recovery import tool_restoring
+from hardknock_chaos.gateway.recovery.mcp_client import McpResponse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, json_response
 from hardknock_chaos.protocols.recognise import MCP
@@ -22,7 +22,7 @@ async def test_a_list_past_the_limit_passes_whole_and_unchanged(monkeypatch, lim
         await deliver(json_response(200, listing("dropped")), sink, "service")
 
     monkeypatch.setattr(tool_restoring, "MAX_DOCUMENT_BYTES", limit)
-    call, agent = Call(1, REQUEST, MCP, MCP.describe(REQUEST), 1, 1), Answer(REQUEST)
+    call, agent = Call(1, REQUEST, MCP, MCP.describe(REQUEST), 1, 1), McpResponse(REQUEST)
     sink = tool_restoring.RestoringTools(agent, call, ["dropped"], fallback, lambda: None)
     body = json.dumps(listing("kept")).encode()
     await sink.start(Head(200, (), len(body)))

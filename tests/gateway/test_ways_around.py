@@ -6,9 +6,9 @@ import pytest
 import trio
 
 from hardknock_chaos.gateway import gateway
-from hardknock_chaos.gateway.dialer import Address
-from hardknock_chaos.gateway.links import led_back, with_links_noticed, with_port_hidden
-from hardknock_chaos.gateway.sink import Head, Sink
+from hardknock_chaos.gateway.backends.links import led_back, with_links_noticed, with_port_hidden
+from hardknock_chaos.gateway.core.sink import Head, Sink
+from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.history import Forwarded, Noted, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request

@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.guard.run import Duty, guard
 from tests.guard.parts import export
 

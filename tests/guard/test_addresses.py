@@ -5,10 +5,10 @@ import socket
 import pytest
 import trustme
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway import dialer
-from hardknock_chaos.gateway.dialer import Address, proxy_for
+from hardknock_chaos.gateway.net import dialer
+from hardknock_chaos.gateway.net.dialer import Address, proxy_for
 from hardknock_chaos.guard.run import Duty
 from tests.guard.parts import campaign
 from tests.support.servers import serving

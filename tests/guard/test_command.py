@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.guard.parts import campaign, export, reflex
-from tests.runs.parts import wait_until
+from tests.scheduler.parts import wait_until
 from tests.support.lab import COMMAND
 
 COUNTER = """

@@ -4,10 +4,10 @@ import jsonschema
 import pytest
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.exports import read_export
-from hardknock_chaos.evidence.lesson_block import BEGIN, END, write_block
+from hardknock_chaos.evidence.files.exports import read_export
+from hardknock_chaos.evidence.files.lesson_block import BEGIN, END, write_block
 from hardknock_chaos.reflexes.export import export_schema
-from hardknock_chaos.reports.briefing import briefing
+from hardknock_chaos.reports.wording.briefing import briefing
 from hardknock_chaos.results import Lesson, Scope
 from tests.guard.parts import campaign, export, reflex
 from tests.support import ROOT

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 import trio
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.guard import inputs
 from hardknock_chaos.guard.run import Duty, guard
 from tests.guard.parts import campaign, export, reflex
@@ -84,7 +84,7 @@ def test_a_socket_that_stays_open_is_given_again(restarted):
 
 
 def test_endless_input_flows_on_and_prevents_the_restart(restarted, monkeypatch):
-    monkeypatch.setattr(inputs, "MOST_KEPT", 10_000)
+    monkeypatch.setattr(inputs, "MAX_KEPT", 10_000)
     with output_of("yes") as pipe:
         code, out, told = restarted(pipe, "head -c 100000 | wc -c")
     assert (code, out) == (-signal.SIGKILL, ["100000"]) and "more than guard keeps" in told

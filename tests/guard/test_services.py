@@ -8,16 +8,16 @@ import pytest
 import trio
 
 from hardknock_chaos import run_campaign
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
 from hardknock_chaos.evidence.store import open_evidence, read_evidence
 from hardknock_chaos.guard.log import Log
 from hardknock_chaos.guard.run import Duty, guard
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.reflexes.restart import Restart
-from hardknock_chaos.scheduler.commission import Commission
-from hardknock_chaos.scheduler.verifying import verify
+from hardknock_chaos.scheduler.entry_points.verify import verify
+from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.studies.fixes.identity import scope_of
 from tests.guard.parts import campaign, reflex
 from tests.support import ROOT
@@ -93,7 +93,7 @@ def test_reports_and_a_baseline_among_the_agents_files_do_not_make_it_another(la
     learned = reflex(file, service=None, scope=scope, strategy=Restart().model_dump())
     learned.provenance["condition"] = {"faults": [], "levels": {}}
     assert guarded(file, "true", learned)[1] == ""
-    assert verify(learned, load_campaign(file), Commission()).pins["agents"] == result.pins["agents"]
+    assert verify(learned, load_campaign(file), RunOptions()).pins["agents"] == result.pins["agents"]
     lab.write("own/agent.py", "second")
     assert "files have changed" in guarded(file, "true", learned)[1]
 

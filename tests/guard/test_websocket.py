@@ -11,7 +11,7 @@ import pytest
 import trustme
 from websockets.sync.server import serve
 
-from hardknock_chaos.gateway import dialer
+from hardknock_chaos.gateway.net import dialer
 from tests.guard.parts import campaign, reflex
 
 CLIENT = """

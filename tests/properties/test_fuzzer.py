@@ -3,18 +3,24 @@
 import pytest
 
 from benchmarks.fuzz import TARGETS, run_case
-from hardknock_chaos.patterns import PathSet
+from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.model import total_or_none
+from hardknock_chaos.protocols.models.base import total_or_none
 from hardknock_chaos.protocols.recognise import GEMINI, HTTP
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.recording import (
+    RecordedExchange,
+    Recording,
+    Reply,
+    format_cassette,
+    parse_cassette,
+)
 from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
-from hardknock_chaos.recordings.tape import Entry, Recording, Reply, format_cassette, parse_cassette
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -33,7 +39,9 @@ def test_json_of_any_depth_is_recorded_and_played(depth):
     request, places = Request("POST", "/", body=b"[" * depth + b"]" * depth), Places({})
     call = Call(1, request, HTTP, HTTP.describe(request), 1, 1)
     question, _ = Normaliser("", "", Redactor()).question(call, places, Span(0, 1))
-    entry = Entry(request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body))
+    entry = RecordedExchange(
+        request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
+    )
     cassette = parse_cassette(format_cassette({"a": {"t": {"s": Recording(exchanges=[entry]).as_data()}}}))
     (kept,) = Recording.model_validate(cassette["a"]["t"]["s"]).exchanges
     assert (kept.request.key, pieces_for(kept.reply, request, places)) == (question.key, [request.body])

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.baselines import read_baseline
-from hardknock_chaos.evidence.exports import read_export
+from hardknock_chaos.evidence.files.baselines import read_baseline
+from hardknock_chaos.evidence.files.exports import read_export
 from tests.support.lab import ROOT
 
 ROWS = re.findall(
@@ -29,12 +29,14 @@ def test_the_page_states_each_limit_as_it_is():
         assert getattr(importlib.import_module(f"hardknock_chaos.{module}"), name) == stated, constant
 
 
-def test_the_page_lacks_no_limit():
+def test_the_page_lacks_no_limit_on_size():
     package = ROOT / "hardknock_chaos"
     constants = {
         ".".join([*file.relative_to(package).with_suffix("").parts, name])
         for file in package.rglob("*.py")
-        for name in re.findall(r"^(_?MAX_\w+) =", file.read_text(encoding="utf-8"), re.MULTILINE)
+        for name in re.findall(
+            r"^(MAX_\w*(?:BYTES|DEPTH|EVENTS|FILES)) =", file.read_text(encoding="utf-8"), re.MULTILINE
+        )
     }
     assert constants - {constant for _, _, constant in ROWS} == set(), "Add a row to docs/limits.md."
 

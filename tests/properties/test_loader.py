@@ -5,9 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.common.units import exact_duration, parse_duration
 from hardknock_chaos.errors import CampaignError
-from hardknock_chaos.units import exact_duration, parse_duration
 from tests.campaign.test_real_files import CLEAN
 
 SPLICES = [*"[]{}:,-#&*!|>'\"\t\n\\ %?", "null", "<<: ", "${", "1e999", "[]", "{}", "{sweep: [1]}", "\\ud800"]

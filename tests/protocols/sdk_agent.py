@@ -12,7 +12,7 @@ import openai
 from google import genai
 
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.protocols.recognise import likeliest_model_dialect
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}}}

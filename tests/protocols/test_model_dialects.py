@@ -5,9 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import Reading, Trouble
+from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import Request, encode_json
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.protocols.recognise import ANTHROPIC, CHAT, GEMINI, RESPONSES
 
 PATHS = {
@@ -24,7 +24,7 @@ def ask(dialect, **body):
 
 
 def read(dialect, *documents):
-    reading = Reading()
+    reading = ReplyInfo()
     for document in documents:
         dialect.read(ask(dialect), document, reading)
     return reading
@@ -48,11 +48,11 @@ def test_a_text_streams_a_word_to_an_event_and_is_unfinished_until_its_end(diale
 @pytest.mark.parametrize(
     ("trouble", "permanent"),
     [
-        (Trouble(429, "rate", 5), False),
-        (Trouble(429, "quota"), True),
-        (Trouble(400, "context_length"), True),
-        (Trouble(401, "credential"), False),
-        (Trouble(503), False),
+        (ErrorSpec(429, "rate", 5), False),
+        (ErrorSpec(429, "quota"), True),
+        (ErrorSpec(400, "context_length"), True),
+        (ErrorSpec(401, "credential"), False),
+        (ErrorSpec(503), False),
     ],
 )
 def test_an_error_body_says_whether_a_retry_can_help(dialect, trouble, permanent):
@@ -63,7 +63,7 @@ def test_an_error_body_says_whether_a_retry_can_help(dialect, trouble, permanent
 
 @every_dialect
 def test_a_rate_limit_with_no_wait_hints_at_none(dialect):
-    response = dialect.error(ask(dialect), Trouble(429, "rate"))
+    response = dialect.error(ask(dialect), ErrorSpec(429, "rate"))
     assert not any(word in str(response).lower() for word in ("retry", "again", "reset"))
 
 
@@ -74,7 +74,7 @@ def test_an_error_in_a_stream_is_noticed(dialect):
 
 def test_gemini_tells_a_bad_key_from_an_expired_token():
     def refusal(header):
-        response = GEMINI.error(Request("POST", "/", (header,)), Trouble(401, "credential"))
+        response = GEMINI.error(Request("POST", "/", (header,)), ErrorSpec(401, "credential"))
         return response.status, read(GEMINI, json.loads(response.body)).error
 
     assert refusal(("x-goog-api-key", "k")) == (400, "API_KEY_INVALID")
@@ -82,7 +82,7 @@ def test_gemini_tells_a_bad_key_from_an_expired_token():
 
 
 def test_gemini_without_sse_streams_an_array():
-    request, reading = Request("POST", "/v1beta/models/m:streamGenerateContent", (), b'{"a":1}'), Reading()
+    request, reading = Request("POST", "/v1beta/models/m:streamGenerateContent", (), b'{"a":1}'), ReplyInfo()
     response = GEMINI.play(request, [Turn("one two")])
     assert len(json.loads(response.body)) == 2
     GEMINI.read_body(request, response.headers, response.body, reading)
@@ -190,4 +190,4 @@ def test_json_of_any_shape_is_survived(document):
 )
 def test_anthropic_tells_a_bad_key_from_an_expired_token(token, words):
     request = Request("POST", "/", (("authorization", f"Bearer {token}"),))
-    assert words in ANTHROPIC.error(request, Trouble(401, "credential")).body
+    assert words in ANTHROPIC.error(request, ErrorSpec(401, "credential")).body

@@ -1,7 +1,8 @@
 import pytest
 
 from hardknock_chaos.protocols.messages import Request, encode_json
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.protocols.models.sdks import base_urls
 from hardknock_chaos.protocols.recognise import (
     ANTHROPIC,
     CHAT,
@@ -10,7 +11,6 @@ from hardknock_chaos.protocols.recognise import (
     RESPONSES,
     recognise,
 )
-from hardknock_chaos.protocols.sdks import base_urls
 from tests.support.wire import open_wire
 
 TALK = [{"role": "user", "content": "Hello"}]

@@ -13,10 +13,10 @@ from hardknock_chaos.protocols.recognise import CHAT, HTTP
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.tape import Entry, Question, Recording, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Recording, Reply
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.sensitivity import Sensitivity, sensitivity_of
+from hardknock_chaos.redaction.redactor import Redactor
+from hardknock_chaos.redaction.sensitivity import Sensitivity, sensitivity_of
 from tests.support.servers import serving
 
 A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "ab")
@@ -66,7 +66,7 @@ def asked(body=None, headers=None, passed=None, base="/v1", host=None, dialect=C
 
 
 def stray(recorded, question, call):
-    playback = Playback(Recording(exchanges=[Entry(request=recorded, reply=Reply(status=200))]))
+    playback = Playback(Recording(exchanges=[RecordedExchange(request=recorded, reply=Reply(status=200))]))
     return None if playback.take(question, call, History()) else playback.explain(question)
 
 
@@ -129,7 +129,7 @@ def test_a_header_that_is_added_or_dropped_strays_and_its_order_is_free():
 @pytest.mark.parametrize(("name", "replays"), [("PROMPT", False), ("PROMPT_KEY", False), ("API_KEY", True)])
 def test_what_version_0_1_redacted_passes_as_unchanged_only_for_a_credential(name, replays):
     body = {"model": "m", "system": "as [redacted] says"}
-    older = Question(method="POST", target="/chat/completions", body=body, details={})
+    older = RecordedRequest(method="POST", target="/chat/completions", body=body, details={})
     said = stray(older, *asked({"system": "as somebody-else says"}, {"x-beta": "a"}, {name: "somebody-else"}))
     assert said is None if replays else "0.1.0 wrote [redacted]" in said
 

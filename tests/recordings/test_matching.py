@@ -4,11 +4,11 @@ from uuid import NAMESPACE_DNS, uuid5
 import pytest
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence import cassettes
-from hardknock_chaos.evidence.cassettes import add_to_cassette, check_writable, read_cassette
+from hardknock_chaos.evidence.files import cassettes
+from hardknock_chaos.evidence.files.cassettes import add_to_cassette, check_writable, read_cassette
 from hardknock_chaos.history import History, Replied
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import Dialect, Facts
+from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.recognise import CHAT, HTTP
 from hardknock_chaos.recordings.details import for_id, ids_in
@@ -16,16 +16,16 @@ from hardknock_chaos.recordings.fragments import mark_across
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.tape import Entry, Recording, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, Recording, Reply
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 
 GIVEN, A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "gab")
 
 
 def call(text="", id=1):
     request = Request("POST", "/ask", (), json.dumps({"output": text}).encode())
-    return Call(id, request, Dialect(), Facts("POST"), 1, 1)
+    return Call(id, request, Dialect(), RequestInfo("POST"), 1, 1)
 
 
 def question(text, now=1_700_000_000):
@@ -59,7 +59,7 @@ def test_only_what_belongs_to_the_trial_may_differ(recorded, asked, matches):
 
 def test_a_spoiled_reply_is_given_again_before_the_queue_moves_on():
     asked = question("same")
-    entries = [Entry(request=asked, reply=Reply(status=200, text=text)) for text in "ab"]
+    entries = [RecordedExchange(request=asked, reply=Reply(status=200, text=text)) for text in "ab"]
     playback, history, given = Playback(Recording(exchanges=entries)), History(), []
     for id, ending in enumerate(["lost", "whole", "whole", "whole"], 1):
         reply = playback.take(asked, call(id=id), history)
@@ -77,7 +77,7 @@ def test_services_share_a_cassette_and_an_unwritable_one_is_refused(tmp_path):
 
 
 def is_answered(asked, *recorded, data_ids=()):
-    entries = [Entry(request=each, reply=Reply(status=200)) for each in recorded]
+    entries = [RecordedExchange(request=each, reply=Reply(status=200)) for each in recorded]
     return Playback(Recording(exchanges=entries), data_ids).take(asked, call(), History()) is not None
 
 
@@ -97,7 +97,7 @@ def test_a_recording_without_details_is_matched_as_it_was_made():
 def get(query, dialect=HTTP):
     redactor = Redactor(["passed-secret"])
     redactor.add(["long-page-one", "long-page-two"], surely=False)
-    asked = Call(1, Request("GET", f"/kv?{query}"), dialect, Facts("GET"), 1, 1)
+    asked = Call(1, Request("GET", f"/kv?{query}"), dialect, RequestInfo("GET"), 1, 1)
     return Normaliser("", "", redactor).question(asked, Places({}), Span(0, 1))[0]
 
 

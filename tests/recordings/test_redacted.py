@@ -4,19 +4,19 @@ import json
 
 import pytest
 
-from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.replaying import Replaying
-from hardknock_chaos.gateway.sink import Sink
-from hardknock_chaos.gateway.taping import Setting
+from hardknock_chaos.gateway.backends.recording import Setting
+from hardknock_chaos.gateway.backends.replay import ReplayBackend
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Recording, Reply
 from hardknock_chaos.recordings.replies import Scrubber
-from hardknock_chaos.recordings.tape import Entry, Question, Recording, Reply
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.wire import answering, ok, open_wire
 
 
@@ -41,7 +41,7 @@ def call(target, body=b""):
 def replaying(entries, secrets=(), live=None):
     recorder = Recorder(Redactor(secrets))
     setting = Setting(recorder, Normaliser("", "", recorder.redactor), lambda: Places({}), 0, set())
-    origin = Replaying("api", Recording(exchanges=entries), setting, live, "", has_checks=False)
+    origin = ReplayBackend("api", Recording(exchanges=entries), setting, live, "", has_checks=False)
 
     async def ask(*request):
         await origin(call(*request), heard := Heard())
@@ -60,7 +60,7 @@ async def test_each_key_from_a_reply_leads_to_its_own_answer():
         (call("/note", b"saw customer-b"), b"noted"),
     ]
     entries = [
-        Entry(
+        RecordedExchange(
             request=Normaliser("", "", redactor).question(asked, places, Span(0, 1))[0],
             reply=Scrubber(asked, places, redactor).whole(200, (), body),
         )
@@ -78,8 +78,10 @@ async def test_each_key_from_a_reply_leads_to_its_own_answer():
     ("selectors", "body", "status"), [(None, b"db", 200), (None, b"x", 400), ({}, b"db", 400)]
 )
 async def test_an_older_recording_may_hold_what_now_counts_as_a_secret(selectors, body, status):
-    question = Question(method="GET", target="/postgres", body="postgres db", details={}, selectors=selectors)
-    ask = replaying([Entry(request=question, reply=Reply(status=200))], ["postgres"])
+    question = RecordedRequest(
+        method="GET", target="/postgres", body="postgres db", details={}, selectors=selectors
+    )
+    ask = replaying([RecordedExchange(request=question, reply=Reply(status=200))], ["postgres"])
     assert (await ask("/postgres", b"postgres " + body)).status == status
 
 
@@ -93,7 +95,9 @@ async def test_an_older_recording_may_hold_what_now_counts_as_a_secret(selectors
     ],
 )
 async def test_a_token_that_only_the_recording_will_see_excuses_no_failure(document, goes_live, is_excused):
-    entry = Entry(request=Question(method="GET", target="/"), reply=Reply(status=200, document=document))
+    entry = RecordedExchange(
+        request=RecordedRequest(method="GET", target="/"), reply=Reply(status=200, document=document)
+    )
     ask = replaying([entry], live=object() if goes_live else None)
     assert (await ask("/")).is_excused is is_excused
 

@@ -6,14 +6,14 @@ from uuid import UUID
 import pytest
 
 from hardknock_chaos import run_campaign
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway import taping
-from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.sink import Sink, deliver
+from hardknock_chaos.gateway.backends import recording as taping
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Sink, deliver
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, Response
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.servers import serving
 
 SECRET = "sk-a-real-secret-key"
@@ -201,7 +201,7 @@ async def test_a_packed_reply_counts_at_its_full_size(monkeypatch):
 
     monkeypatch.setattr(taping, "MAX_RECORDED_BYTES", 1000)
     recorder = Recorder(Redactor())
-    tape = taping.Taping("api", origin, taping.Setting(recorder, None, None, 0, set()))
+    tape = taping.RecordingBackend("api", origin, taping.Setting(recorder, None, None, 0, set()))
     await tape(Call(1, Request("GET", "/"), None, None, 1, 1), Sink())
     assert [note.spoils for note in recorder.history.events] == ["inconclusive"]
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from hardknock_chaos.dojo.patch_secrets import without_secrets
+from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
-from hardknock_chaos.redaction import Redactor
-from hardknock_chaos.sensitivity import label_of
+from hardknock_chaos.redaction.redactor import Redactor
+from hardknock_chaos.redaction.sensitivity import label_of
 from tests.recordings.test_redacted import call
 from tests.recordings.test_undeclared_secrets import S, ask, prompt
 from tests.support.servers import serving

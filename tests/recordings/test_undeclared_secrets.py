@@ -11,10 +11,10 @@ import pytest
 
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import Scrubber
-from hardknock_chaos.recordings.tape import Entry, Question, Reply
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.redaction.redactor import Redactor
 from tests.recordings.test_redacted import call, replaying
 from tests.support.servers import serving
 
@@ -106,7 +106,7 @@ def test_a_weak_password_is_hidden_under_its_name_and_is_an_ordinary_word_elsewh
 @pytest.mark.parametrize("form", ['{"password": "%s"}', "is ghp_0123456789abcdef%s mine?"])
 async def test_a_rotated_secret_replays_unless_a_model_reads_it(form):
     bodies = [form % "one", prompt(form % "one")]
-    answer = replaying([Entry(request=ask(body), reply=Reply(status=200)) for body in bodies])
+    answer = replaying([RecordedExchange(request=ask(body), reply=Reply(status=200)) for body in bodies])
     sent = [form % "two", prompt(form % "two"), prompt(form % "one")]
     assert [(await answer("/", body.encode())).status for body in sent] == [200, 400, 200]
 
@@ -114,7 +114,7 @@ async def test_a_rotated_secret_replays_unless_a_model_reads_it(form):
 async def test_a_value_that_only_a_later_request_names_matches_itself_alone():
     redactor = Redactor()
     redactor.notice(f"password={S}")
-    entry = Entry(request=ask("", redactor, f"/check/{S}"), reply=Reply(status=200))
+    entry = RecordedExchange(request=ask("", redactor, f"/check/{S}"), reply=Reply(status=200))
     assert S not in repr(entry)
     answer = replaying([entry])
     assert [(await answer(f"/check/{each}")).status for each in (S[::-1], S)] == [400, 200]
@@ -124,8 +124,8 @@ async def test_a_value_that_only_a_later_request_names_matches_itself_alone():
 async def test_a_session_or_a_code_that_a_reply_hands_out_can_be_sent_back(form):
     link = form % (S + S)
     entries = [
-        Entry(request=ask(""), reply=reply(link)),
-        Entry(request=ask("", target=link), reply=Reply(status=200)),
+        RecordedExchange(request=ask(""), reply=reply(link)),
+        RecordedExchange(request=ask("", target=link), reply=Reply(status=200)),
     ]
     assert S not in repr(entries)
     answer = replaying(entries)
@@ -137,8 +137,8 @@ def test_an_mcp_session_is_no_secret():
 
 
 async def test_a_cassette_of_the_first_release_that_holds_a_password_still_matches():
-    old = Question(method="GET", target=f"/?client_secret={S}", body={"password": "abc"}, details={})
-    answer = replaying([Entry(request=old, reply=Reply(status=200))])
+    old = RecordedRequest(method="GET", target=f"/?client_secret={S}", body={"password": "abc"}, details={})
+    answer = replaying([RecordedExchange(request=old, reply=Reply(status=200))])
     assert (await answer(old.target, b'{"password": "abc"}')).status == 200
 
 

@@ -5,15 +5,15 @@ from contextlib import suppress
 import pytest
 import trio
 
-from hardknock_chaos.gateway import attempt
-from hardknock_chaos.gateway.reflex_driver import ArmedReflex, Reflexes
+from hardknock_chaos.gateway.recovery import attempt
+from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.history import Reacted, times_done_by
-from hardknock_chaos.protocols.model import Turn
+from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.reflexes.backoff import Backoff
 from hardknock_chaos.reflexes.deadline import Deadline
 from hardknock_chaos.reflexes.hold_stream import HoldStream
+from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.refresh import Refresh
-from hardknock_chaos.reflexes.sight import Sight
 from tests.support.wire import Closed, answering, ok, open_wire
 
 PACE = {"base_ms": 2, "max_ms": 8, "max_retries": 4}
@@ -43,7 +43,7 @@ async def test_back_off_outlasts_as_many_refusals_as_it_has_retries(times, statu
 
 
 def test_back_off_obeys_retry_after():
-    assert BACKOFF.react(Sight("whole", 429, retry_after_ms=7000), 0, 0.5).wait_ms == 7001
+    assert BACKOFF.react(AttemptOutcome("whole", 429, retry_after_ms=7000), 0, 0.5).wait_ms == 7001
 
 
 @pytest.mark.parametrize("protocol", ["http", "openai", "anthropic", "gemini", "mcp"])

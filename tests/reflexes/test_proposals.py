@@ -2,17 +2,17 @@ import random
 
 import pytest
 
-from hardknock_chaos.campaign.profiles import Profile
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.campaign.services import Service
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.reflexes.advice import Advice
 from hardknock_chaos.reflexes.backoff import Backoff
-from hardknock_chaos.reflexes.base import Means
+from hardknock_chaos.reflexes.base import ReflexResources
 from hardknock_chaos.reflexes.fallback import Fallback
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.identity import identified, scope_of
-from hardknock_chaos.studies.proposals import Proposals
+from hardknock_chaos.studies.fixes.proposals import Proposals
 from tests.verdicts.histories import attempt, exited, history
 
 
@@ -126,9 +126,12 @@ def test_back_off_outlasts_what_was_seen(attempts, gap_ms, told_ms):
 
 @pytest.mark.parametrize("declared", [False, True])
 def test_advice_asks_for_a_fallback_only_when_there_is_none(declared):
-    needs = Advice(trouble="QUOTA_SPENT").needs(Means("llm", has_fallback=declared), [])
+    needs = Advice(trouble="QUOTA_SPENT").needs(ReflexResources("llm", has_fallback=declared), [])
     assert ("`fallback`" in needs) != declared
 
 
 def test_a_fallback_for_no_tool_in_particular_asks_for_another_service():
-    assert Fallback().needs(Means("llm", "url"), []) == "another service, named in `services.llm.fallback`"
+    assert (
+        Fallback().needs(ReflexResources("llm", "url"), [])
+        == "another service, named in `services.llm.fallback`"
+    )

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.scheduler.run import Commission, conduct
-from hardknock_chaos.studies.agenda import Agenda
-from hardknock_chaos.studies.proposals import Proposals
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.studies.fixes.proposals import Proposals
+from hardknock_chaos.studies.study import Subject, TrialRequest
+from hardknock_chaos.studies.workflows.base import Workflow
 
 HERE = Path(__file__).parent
 POST = 'curl -fsS -d x -H "authorization: Bearer ${KEY:-first-key}" "$HK_API_URL/pay?key=${KEY:-first-key}"'
@@ -24,14 +24,14 @@ def python(file, *arguments):
     return [sys.executable, "-IS", str(HERE / file), *arguments]
 
 
-class Treating(Agenda):
+class Treating(Workflow):
     planned, is_complete = 2, True
 
-    def __init__(self, brief):
-        super().__init__(brief)
-        self._proposals = Proposals(brief.run, brief.campaign)
-        subject = Subject(*brief.campaign.agents, *brief.campaign.tasks)
-        self._orders = [Order("probe", subject, "p", {}, 0)]
+    def __init__(self, context):
+        super().__init__(context)
+        self._proposals = Proposals(context.run, context.campaign)
+        subject = Subject(*context.campaign.agents, *context.campaign.tasks)
+        self._orders = [TrialRequest("probe", subject, "p", {}, 0)]
 
     def stages(self):
         [order] = self._orders
@@ -59,7 +59,7 @@ def treated(lab, command, services, *faults, isolation=None, **agent):
     campaign |= {"isolation": isolation} if isolation else {}
     path = lab.campaign(campaign | {"task": {"prompt": "Go."}})
     with contextlib.chdir(lab.folder):
-        first, *others = conduct(load_campaign(path), Commission(Treating)).trials
+        first, *others = conduct(load_campaign(path), RunOptions(Treating)).trials
     assert first.verdict == "fail", first.reason
     return {trial.treatment.strategy["algorithm"]: trial for trial in others}
 

@@ -1,7 +1,7 @@
 import pytest
 
-from hardknock_chaos.reports.headlines import headline
-from hardknock_chaos.reports.summary import summarise
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.wording.headlines import headline
 from tests.reports.samples import THROTTLED, broke, envelope, held, result, unknown
 
 

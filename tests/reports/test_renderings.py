@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from hardknock_chaos.dojo.own_output import without_own_output
+from hardknock_chaos.dojo.snapshots.own_output import without_own_output
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.history import (
     AskedForHelp,
@@ -20,14 +20,14 @@ from hardknock_chaos.history import (
     Replied,
     Requested,
 )
-from hardknock_chaos.reports.decisions import interactions_yaml
 from hardknock_chaos.reports.files import own_reports, report_folder, write_reports
-from hardknock_chaos.reports.layout import render
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.progress import LiveProgress, open_progress
-from hardknock_chaos.reports.summary import summarise
-from hardknock_chaos.reports.terminal import summary_blocks
-from hardknock_chaos.reports.timeline import timeline
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.terminal.layout import render
+from hardknock_chaos.reports.terminal.progress import LiveProgress, open_progress
+from hardknock_chaos.reports.terminal.summary import summary_blocks
+from hardknock_chaos.reports.wording.requirements import interactions_yaml
+from hardknock_chaos.reports.wording.timeline import timeline
 from hardknock_chaos.results import Caveat, Interaction, RunResult
 from tests.dojo.repositories import write
 from tests.reports.samples import FAILED, SLOW, result

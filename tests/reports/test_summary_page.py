@@ -1,8 +1,8 @@
 from itertools import combinations
 
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.rivalry import comparisons
-from hardknock_chaos.reports.summary import summarise
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.wording.ranking import comparisons
 from hardknock_chaos.results import Caveat, Difference
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
 

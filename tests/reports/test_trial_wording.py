@@ -2,12 +2,12 @@ import io
 
 import pytest
 
-from hardknock_chaos.reports.details import trial_list_blocks
 from hardknock_chaos.reports.files import write_reports
-from hardknock_chaos.reports.layout import render
-from hardknock_chaos.reports.progress import PlainProgress
-from hardknock_chaos.reports.summary import summarise
-from hardknock_chaos.reports.trial_wording import what_happened
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.terminal.details import trial_list_blocks
+from hardknock_chaos.reports.terminal.layout import render
+from hardknock_chaos.reports.terminal.progress import PlainProgress
+from hardknock_chaos.reports.wording.trials import what_happened
 from tests.reports.samples import FAILED, result
 
 REASON = "The check 'grade' could not run or finish. It said: grade: not found"

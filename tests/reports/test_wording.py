@@ -1,8 +1,8 @@
 import pytest
 
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.reports.fault_wording import phrase
-from hardknock_chaos.reports.wording import headline
+from hardknock_chaos.reports.wording.envelopes import headline
+from hardknock_chaos.reports.wording.faults import phrase
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
 CASES = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runs.parts import campaign
+from tests.scheduler.parts import campaign
 from tests.self_chaos.parts import AS_A_USER, require, result_of, run
 
 FRESH = "grep -q 1 sub/a.txt && test ! -e made || exit 9; "

@@ -3,7 +3,7 @@
 import pytest
 
 from hardknock_chaos.evidence.store import read_evidence
-from tests.runs.parts import campaign, verdicts
+from tests.scheduler.parts import campaign, verdicts
 from tests.self_chaos.parts import assert_refused, result_of, run, shell
 
 slow = pytest.mark.slow

@@ -10,7 +10,7 @@ from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.evidence import database as storage
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.store import read_evidence
-from tests.runs.parts import campaign
+from tests.scheduler.parts import campaign
 from tests.self_chaos.parts import AS_A_USER, announced, assert_refused, require, run
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.runs.parts import campaign, verdicts
+from tests.scheduler.parts import campaign, verdicts
 from tests.self_chaos.parts import announced, assert_refused, result_of, run, small_disk
 
 pytestmark = pytest.mark.slow

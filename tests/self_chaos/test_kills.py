@@ -10,7 +10,7 @@ from benchmarks.self_chaos.ordeal import endure
 from benchmarks.self_chaos.site import Site, survivors
 from hardknock_chaos import run_campaign
 from hardknock_chaos.evidence.store import Evidence
-from tests.runs.parts import SLIGHT, campaign
+from tests.scheduler.parts import SLIGHT, campaign
 
 
 @pytest.mark.slow

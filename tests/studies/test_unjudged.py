@@ -6,11 +6,11 @@ import pytest
 import trio
 import trio.testing
 
-from hardknock_chaos.campaign.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
-from hardknock_chaos.scheduler.account import Account
-from hardknock_chaos.scheduler.commission import Commission
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.state import RunState
 from tests.support.servers import serving
 
 FAULT = {"kind": "rate_limit", "service": "api", "at": 1}
@@ -29,13 +29,19 @@ def claims(lab, settings, ending):
     content = {"agents": {"a": {"command": "true"}}, "services": {"api": {"stdio": "cat"}}, **settings}
     tries = {}
 
-    async def execute(order, scope):
-        key = order.subject.agent, order.profile, str(order.levels), order.repeat, bool(order.treatment)
+    async def execute(request, scope):
+        key = (
+            request.subject.agent,
+            request.profile,
+            str(request.levels),
+            request.repeat,
+            bool(request.treatment),
+        )
         tries[key] = tries.get(key, 0) + 1
         verdict = ending(key, tries[key])
         await trio.sleep(1 if verdict == "pass" else 9)
         names = ("purpose", "profile", "levels", "repeat", "adaptive", "retry_of", "treatment")
-        fields = {name: getattr(order, name) for name in names} | {"faults_fired": 1, "fired": [9]}
+        fields = {name: getattr(request, name) for name in names} | {"faults_fired": 1, "fired": [9]}
         trial = Trial(
             id=f"t-{len(account.trials)}",
             agent=key[0],
@@ -45,15 +51,15 @@ def claims(lab, settings, ending):
             **fields,
         )
         account.trials.append(trial)
-        account.agenda.observe(trial, History())
+        account.workflow.observe(trial, History())
         return trial
 
     async def run():
-        for studies in account.agenda.stages():
+        for studies in account.workflow.stages():
             await account.dispatcher.run(studies)
 
-    account = Account(
-        load_campaign(lab.campaign(content | {"limits": {"trials": 300}})), Commission(), execute
+    account = RunState(
+        load_campaign(lab.campaign(content | {"limits": {"trials": 300}})), RunOptions(), execute
     )
     trio.run(run, clock=trio.testing.MockClock(autojump_threshold=0))
     result = account.result(None)

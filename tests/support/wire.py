@@ -15,15 +15,15 @@ from functools import partial
 
 import trio
 
+from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.backends.scripted import ScriptedModel
+from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway, handler
-from hardknock_chaos.gateway.lane import LaneSettings
-from hardknock_chaos.gateway.recorder import Recorder
-from hardknock_chaos.gateway.reflex_driver import Reflexes
-from hardknock_chaos.gateway.scripted import ScriptedModel
-from hardknock_chaos.loopback import LOOPBACK
-from hardknock_chaos.redaction import Redactor
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
+from hardknock_chaos.gateway.recovery.driver import Reflexes
+from hardknock_chaos.redaction.redactor import Redactor
 
 PATIENCE = 60
 
@@ -203,7 +203,7 @@ async def _open(faults, seed, safe_to_repeat=None, reflexes=None):
             wire = Wire(Gateway(Recorder(Redactor()), nursery, cleanup), cleanup)
             yield (
                 wire,
-                LaneSettings("api", schedules, safe_to_repeat, reflexes=reflexes or Reflexes()),
+                PipelineSettings("api", schedules, safe_to_repeat, reflexes=reflexes or Reflexes()),
                 nursery,
             )
             nursery.cancel_scope.cancel()
@@ -226,11 +226,11 @@ async def open_wire(
 
     That is `script` (a list of `Turn`), `url`, `async service(request, peer)`, or a dead port if `down`.
     """
-    async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, lane, nursery):
+    async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, pipeline, nursery):
         if script:
             origin = ScriptedModel(script)
         elif url:
-            origin = wire.gateway.upstream(lane.service, url, is_ours=is_ours)
+            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours)
         else:
             sock = wire._cleanup.enter_context(trio.socket.socket())
             await sock.bind((LOOPBACK, 0))
@@ -240,8 +240,8 @@ async def open_wire(
                 serve = partial(wire._serve, service or answering(ok()))
                 nursery.start_soon(trio.serve_listeners, serve, [trio.SocketListener(sock)])
             url = f"http://{LOOPBACK}:{wire.service_port}"
-            origin = wire.gateway.upstream(lane.service, url, is_ours=is_ours)
-        wire.port = wire.gateway.listen_http(handler(wire.gateway.add_lane(lane), origin, protocol))
+            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours)
+        wire.port = wire.gateway.listen_http(handler(wire.gateway.add_pipeline(pipeline), origin, protocol))
         wire.gateway.arm()
         yield wire
 
@@ -272,8 +272,8 @@ async def _started(argv, folder=None):
 @asynccontextmanager
 async def open_stdio_gateway(folder, argv, *faults, seed=1):
     """The same before the stdio server `argv`, for a client that runs `folder / "server"` itself."""
-    async with _open(faults, seed) as (wire, lane, _):
-        wire.gateway.add_stdio(lane, partial(_started, argv), folder / "server")
+    async with _open(faults, seed) as (wire, pipeline, _):
+        wire.gateway.add_stdio(pipeline, partial(_started, argv), folder / "server")
         wire.gateway.arm()
         yield wire
 

@@ -11,8 +11,8 @@ from benchmarks.truth.binomial import at_least
 from benchmarks.truth.grammar import Agent, Profile, Setup, Step
 from benchmarks.truth.simulated_trial import SimulatedTrial
 from benchmarks.truth.simulation import Simulation
-from hardknock_chaos.campaign.loader import load_campaign
-from hardknock_chaos.studies.study import Order, Subject
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.trial.spec import TrialSpec
 
 SIDE_CALL = Step("title", gives_up="go_on", needed=False)
@@ -60,7 +60,9 @@ def successes_in(trials, agent, faults, folder):
     campaign = load_campaign(Simulation(folder, 0).write(setup, "http://127.0.0.1:9"))
 
     async def count():
-        specs = (TrialSpec("t", Order("probe", Subject("a", "task"), "trouble"), n) for n in range(trials))
+        specs = (
+            TrialSpec("t", TrialRequest("probe", Subject("a", "task"), "trouble"), n) for n in range(trials)
+        )
         ended = [await SimulatedTrial(spec, campaign, f"luck {spec.run_seed}").run() for spec in specs]
         return sum(trial.succeeded or trial.cause == "not_exercised" for trial, _ in ended)
 

@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from hardknock_chaos.campaign.tasks import Finding
+from hardknock_chaos.campaign.model.tasks import Finding
 from hardknock_chaos.history import Announced, Fired
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case

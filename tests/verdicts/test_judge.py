@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from hardknock_chaos.campaign.rules import Rule
+from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.history import Noted, Spared
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case

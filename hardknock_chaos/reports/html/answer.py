@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.reports.gate import GateView
-from hardknock_chaos.reports.trial_wording import what_happened
-from hardknock_chaos.reports.view import Row, Summary
+from hardknock_chaos.reports.model.gate import GateView
+from hardknock_chaos.reports.model.view import Row, Summary
+from hardknock_chaos.reports.wording.trials import what_happened
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.units import counted
 
 _GRAVEST_FIRST = ("broke", "unknown", "held")
 

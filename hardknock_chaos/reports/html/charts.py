@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hardknock_chaos.reports import headlines, wording
-from hardknock_chaos.reports.rows import envelope_row, place, tally, who
-from hardknock_chaos.reports.view import Row
+from hardknock_chaos.reports.model.rows import envelope_row, place, tally, who
+from hardknock_chaos.reports.model.view import Row
+from hardknock_chaos.reports.wording import envelopes as wording
+from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.results import Envelope, Point, RunResult
 
 
 @dataclass(frozen=True)
-class Cell:
+class LevelCell:
     level: str
     outcome: str
     counts: str
@@ -22,7 +23,7 @@ class Cell:
 class Strip:
     label: str
     """The levels of the other ladders."""
-    cells: list[Cell]
+    cells: list[LevelCell]
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,9 @@ def caption(envelope: Envelope) -> str:
     return f"{kinds}: {wording.ladder_name(envelope, envelope.axis)}, {how}"
 
 
-def _cell(envelope: Envelope, point: Point) -> Cell:
+def _cell(envelope: Envelope, point: Point) -> LevelCell:
     was_tried = point.judged or point.inconclusive or point.error
-    return Cell(
+    return LevelCell(
         level="" if point.level is None else wording.level_text(envelope, point.level),
         outcome=point.outcome,
         counts=f"{point.successes}/{point.judged}" if was_tried else "",

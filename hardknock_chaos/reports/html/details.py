@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, takewhile
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.artifacts import Artifacts
-from hardknock_chaos.reports.findings import in_words
 from hardknock_chaos.reports.html.trials import packed
-from hardknock_chaos.reports.text import one_line, safe_lines
-from hardknock_chaos.reports.timeline import timeline
+from hardknock_chaos.reports.wording.findings import in_words
+from hardknock_chaos.reports.wording.text import one_line, safe_lines
+from hardknock_chaos.reports.wording.timeline import timeline
 from hardknock_chaos.results import Trial
-from hardknock_chaos.units import counted
 
 _BATCH = 50
 _LARGEST_PART = 32_000

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from hardknock_chaos.reports.fixes import effect, standing
-from hardknock_chaos.reports.headlines import standard
 from hardknock_chaos.reports.html.charts import Chart, chart
-from hardknock_chaos.reports.phrases import show_command
-from hardknock_chaos.reports.rows import who
+from hardknock_chaos.reports.model.rows import who
+from hardknock_chaos.reports.wording.fixes import effect, standing
+from hardknock_chaos.reports.wording.headlines import standard
+from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.results import Comparison, Reflex, RunResult
 
 _CHECKS = {
@@ -21,7 +21,7 @@ _ORDER = ("supported", "contradicted", "undecided", "candidate")
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRow:
     name: str
     outcome: str
     pairs: str
@@ -29,21 +29,21 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Fix:
+class FixSection:
     title: str
     scope: str
     status: str
     standing: str
     notes: list[str]
-    checks: list[Check]
+    checks: list[CheckRow]
     effect: list[tuple[str, str]] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     command: str | None = None
 
 
-def fixes(result: RunResult) -> list[Fix]:
+def fixes(result: RunResult) -> list[FixSection]:
     candidates = [
-        Fix(
+        FixSection(
             f"The candidate {each.name}",
             who(result, each),
             each.status,
@@ -57,10 +57,10 @@ def fixes(result: RunResult) -> list[Fix]:
     return sorted([*candidates, *reflexes], key=lambda fix: _ORDER.index(fix.status))
 
 
-def _reflex(result: RunResult, reflex: Reflex) -> Fix:
+def _reflex(result: RunResult, reflex: Reflex) -> FixSection:
     notes = [reflex.reason, reflex.needs and f"Needs {reflex.needs.rstrip('.')}."]
     arms = {"before": reflex.before, "after": reflex.after} if reflex.after else {}
-    return Fix(
+    return FixSection(
         reflex.summary,
         f"{who(result, reflex)}, {reflex.profile}",
         reflex.status,
@@ -73,9 +73,9 @@ def _reflex(result: RunResult, reflex: Reflex) -> Fix:
     )
 
 
-def _checks(comparisons: Sequence[Comparison]) -> list[Check]:
+def _checks(comparisons: Sequence[Comparison]) -> list[CheckRow]:
     return [
-        Check(
+        CheckRow(
             _CHECKS[each.check] + (f" ({each.profile})" if each.profile and each.check == "gain" else ""),
             each.outcome.replace("_", " ") + (f": {each.harm}" if each.harm else ""),
             f"{each.wins} won, {each.losses} lost, {each.ties} tied"

@@ -15,9 +15,9 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.html.answer import answer
 from hardknock_chaos.reports.html.fixes import fixes
-from hardknock_chaos.reports.phrases import replay_command
-from hardknock_chaos.reports.text import one_line, safe_lines
-from hardknock_chaos.reports.view import Summary
+from hardknock_chaos.reports.model.view import Summary
+from hardknock_chaos.reports.wording.phrases import replay_command
+from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
 
 BUDGET = 9_000_000

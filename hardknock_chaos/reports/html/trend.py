@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
-from hardknock_chaos.reports import wording
-from hardknock_chaos.reports.gate import condition_text
 from hardknock_chaos.reports.html.charts import limit
-from hardknock_chaos.reports.rows import place
+from hardknock_chaos.reports.model.gate import condition_text
+from hardknock_chaos.reports.model.rows import place
+from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.results import Level, RunResult
 
-_MOST_EARLIER_RUNS = 9
+_MAX_EARLIER_RUNS = 9
 _GATE = {"steady": "held", "cleared": "held", "regressed": "broke", "unknown": "unknown"}
 Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Reading:
+class TrendPoint:
     outcome: str
     text: str
     levels: dict[Level | None, str] = field(default_factory=dict)
@@ -27,20 +27,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Series:
+class TrendLine:
     condition: str
     agent: str
-    readings: list[Reading | None]
+    readings: list[TrendPoint | None]
     """Newest first."""
     change: str | None
     """`worse` or `better`, against `before`."""
-    before: Reading | None
+    before: TrendPoint | None
 
 
 @dataclass(frozen=True)
 class Trend:
     runs: list[RunResult]
-    series: list[Series]
+    series: list[TrendLine]
 
 
 def started(result: RunResult) -> str:
@@ -52,7 +52,7 @@ def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
     now = _readings(result)
     measured = (run for run in earlier if run.kind != "replay")
     related = ((run, then) for run in measured if (then := _readings(run)).keys() & now.keys())
-    past = list(islice(related, _MOST_EARLIER_RUNS))
+    past = list(islice(related, _MAX_EARLIER_RUNS))
     if not past:
         return None
     several_tasks = len({task for _, _, task in now if task}) > 1
@@ -61,20 +61,20 @@ def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
         readings = [each.get((condition, agent, task)) for _, each in past]
         before = next((each for each in readings if each and each.outcome != "unknown"), None)
         who = f"{agent} / {task}" if several_tasks and task else agent
-        series.append(Series(condition, who, [reading, *readings], _change(before, reading), before))
+        series.append(TrendLine(condition, who, [reading, *readings], _change(before, reading), before))
     series.sort(key=lambda each: ("worse", "better", None).index(each.change))
     return Trend([result, *(run for run, _ in past)], series)
 
 
-def _readings(result: RunResult) -> dict[Key, Reading]:
+def _readings(result: RunResult) -> dict[Key, TrendPoint]:
     readings = {}
     for each in result.controls:
         if each.judged:
             outcome = "held" if each.successes / each.judged >= result.target else "broke"
             text = f"{each.successes}/{each.judged} pass"
-            readings["no faults", each.agent, each.task] = Reading(outcome, text, {None: outcome})
+            readings["no faults", each.agent, each.task] = TrendPoint(outcome, text, {None: outcome})
     for envelope in result.envelopes:
-        readings[place(envelope), envelope.agent, envelope.task] = Reading(
+        readings[place(envelope), envelope.agent, envelope.task] = TrendPoint(
             wording.outcome(envelope),
             limit(envelope),
             {point.level: point.outcome for point in envelope.points},
@@ -82,13 +82,13 @@ def _readings(result: RunResult) -> dict[Key, Reading]:
         )
     for screened in result.gate.conditions if result.gate else ():
         text = f"{screened.outcome}, {screened.successes}/{screened.trials} pass"
-        readings[f"baseline: {condition_text(screened.condition)}", "", ""] = Reading(
+        readings[f"baseline: {condition_text(screened.condition)}", "", ""] = TrendPoint(
             _GATE[screened.outcome], text
         )
     return readings
 
 
-def _change(before: Reading | None, now: Reading) -> str | None:
+def _change(before: TrendPoint | None, now: TrendPoint) -> str | None:
     if before is None or before.setting != now.setting:
         return None
     moves = {(before.levels.get(level), outcome) for level, outcome in now.levels.items()}

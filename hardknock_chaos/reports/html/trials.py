@@ -4,10 +4,10 @@ import base64
 import json
 import zlib
 
-from hardknock_chaos.reports.findings import in_words
-from hardknock_chaos.reports.phrases import replay_command, show_command
-from hardknock_chaos.reports.text import one_line
-from hardknock_chaos.reports.trial_wording import trial_rows, verdict_word
+from hardknock_chaos.reports.wording.findings import in_words
+from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.wording.text import one_line
+from hardknock_chaos.reports.wording.trials import trial_rows, verdict_word
 from hardknock_chaos.results import RunResult
 
 _LONGEST_FIELD = 120

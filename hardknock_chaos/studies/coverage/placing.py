@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
 from hardknock_chaos.studies.coverage.steps import StepLog, StepMap, Walk, matching
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.study import TrialRequest
 
 Rung = Level | None
 Site = Placement
@@ -23,7 +23,7 @@ SAMPLED_STEPS = 10
 class Conditions:
     """The levels of one profile for one agent and task."""
 
-    order_at: Callable[[Rung], Order]
+    request_at: Callable[[Rung], TrialRequest]
     faults_at: Callable[[Rung], tuple[Fault, ...]]
     rungs: Sequence[Rung] = (None,)
     is_ordered: bool = False
@@ -64,7 +64,7 @@ def spanning(sites: Sequence[Site]) -> Placement:
     return tuple((fault, own[0], own[-1]) for fault, own in steps.items())
 
 
-class Places:
+class FaultSites:
     """The steps that each fault matches, as far as trials have shown them."""
 
     def __init__(self, of: Conditions, log: StepLog, seed: int) -> None:
@@ -77,7 +77,7 @@ class Places:
 
     @property
     def usual(self) -> list[Walk]:
-        return self.log.usual(self.of.order_at(self.of.rungs[0]).subject, self.of.candidate)
+        return self.log.usual(self.of.request_at(self.of.rungs[0]).subject, self.of.candidate)
 
     def learn_steps(self) -> bool:
         """Take the agent's steps from the log, once it has them. Its own trials then add to them."""

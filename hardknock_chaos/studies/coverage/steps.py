@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import SLACK_MS, Forestalled, History, Requested, Spared
-from hardknock_chaos.redaction import REDACTED
+from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
-from hardknock_chaos.settings import Match
 from hardknock_chaos.studies.study import Subject
 
 _WALKS_KEPT = 16
@@ -20,7 +20,7 @@ _UNCLAIMED_STEPS_KEPT = 100_000
 _ID_IN_PATH = re.compile(r"(?<=/)(?!v\d)[^/]*\d[^/]*")
 
 
-class Step(NamedTuple):
+class ObservedStep(NamedTuple):
     request: Requested
     """Its first attempt."""
     met: frozenset[int]
@@ -61,7 +61,7 @@ class Step(NamedTuple):
         return f"{self.request.service} {self.call}"
 
 
-Walk = Sequence[Step]
+Walk = Sequence[ObservedStep]
 """The steps of one trial, in order."""
 
 
@@ -78,15 +78,15 @@ def walk_of(history: History) -> Walk:
         ok = any(each.ok for each in attempts)
         span, last = span_ms(attempts) + (told_ms or 0), attempts[-1].request.request
         copies = sum(each.ok and not each.faults for each in attempts)
-        steps.append(Step(attempts[0].request, frozenset(met), ok, span, last, max(1, copies)))
+        steps.append(ObservedStep(attempts[0].request, frozenset(met), ok, span, last, max(1, copies)))
     return steps
 
 
-def matching(walk: Walk, fault: Fault) -> list[Step]:
+def matching(walk: Walk, fault: Fault) -> list[ObservedStep]:
     return [step for step in walk if fault.is_a_step(step.request)][: fault.until]
 
 
-def struck(steps: Sequence[Step], index: int, fault: Fault) -> list[int]:
+def struck(steps: Sequence[ObservedStep], index: int, fault: Fault) -> list[int]:
     """The positions of the steps that met a fault. What is left of `times` when the agent gives a step up
     falls on the next, which has then not met the fault in full."""
     found = []
@@ -113,7 +113,7 @@ class StepMap:
     of that kind came before, so it keeps its number when other calls come and go."""
 
     def __init__(self, usual: Sequence[Walk] = ()) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[ObservedStep] = []
         self.varies = False
         """The agent does not always take the same steps in the same order."""
         self.first_varies = False
@@ -183,7 +183,7 @@ class StepMap:
         has_kinds = any(step.kind != self.steps[0].kind for step in self.steps)
         return has_kinds and (self.varies or number not in self.always)
 
-    def _add(self, step: Step, name: tuple[str, int]) -> None:
+    def _add(self, step: ObservedStep, name: tuple[str, int]) -> None:
         if name not in self._numbers:
             self.steps.append(step)
             self._occurrences.append(name[1])

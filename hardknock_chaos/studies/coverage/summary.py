@@ -7,7 +7,7 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Requested
 from hardknock_chaos.results import Coverage
 from hardknock_chaos.studies.coverage.placing import Rung, Site, step_of
-from hardknock_chaos.studies.coverage.steps import Step, StepMap, Walk
+from hardknock_chaos.studies.coverage.steps import ObservedStep, StepMap, Walk
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
@@ -95,7 +95,7 @@ def _without_steps(trials: StepTrials, held: Sequence[Rung]) -> Coverage | None:
     return Coverage(steps=0, struck=0, stepless=True, abandoned=abandoned) if abandoned else None
 
 
-def _without_until(trials: StepTrials, fault: Fault) -> dict[_Place, Step]:
+def _without_until(trials: StepTrials, fault: Fault) -> dict[_Place, ObservedStep]:
     """The steps that it would match, were it not to end early."""
     known = StepMap([[step for step in walk if fault.is_a_step(step.request)] for walk in trials.usual])
     return {(step.kind, known.occurrence(number)): step for number, step in enumerate(known.steps, 1)}
@@ -112,7 +112,7 @@ def _places(places: dict[tuple[int, int], _Place], points: Collection[tuple[int,
 
 def _passed_at(trials: StepTrials, rung: Rung, cell: StepCell) -> set[tuple[int, int]]:
     """A fault that is moved from step to step counts only where it was aimed, and not where it ran on."""
-    aimed = {index: (first, last) for index, first, last in cell.order.placement}
+    aimed = {index: (first, last) for index, first, last in cell.request.placement}
     points: set[tuple[int, int]] = set()
     for index in range(len(cell.faults)):
         own = sorted(number for at, number in cell.passed_at if at == index)
@@ -169,7 +169,7 @@ def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
     return {"others": count, "others_hold_to": harder[position]} if count else {}
 
 
-def _name_of(steps: Sequence[Step], usual: Sequence[Walk], is_matched: bool) -> str:
+def _name_of(steps: Sequence[ObservedStep], usual: Sequence[Walk], is_matched: bool) -> str:
     requests = [step.request for step in steps]
     services, calls = {each.service for each in requests}, {step.call for step in steps}
     if len(services) > 1:

@@ -13,7 +13,7 @@ from hardknock_chaos.studies.coverage.placing import (
     FIRST,
     SAMPLED_STEPS,
     Conditions,
-    Places,
+    FaultSites,
     Rung,
     Site,
     is_single,
@@ -22,7 +22,7 @@ from hardknock_chaos.studies.coverage.placing import (
 )
 from hardknock_chaos.studies.coverage.steps import StepLog, is_undisturbed, matching, struck
 from hardknock_chaos.studies.series import Cell, Series, failures_allowed
-from hardknock_chaos.studies.study import Order, Stages
+from hardknock_chaos.studies.study import Stages, TrialRequest
 
 TRIALS_TO_LOCATE = 5
 _TRIALS_TO_REACH_A_STEP = 6
@@ -34,10 +34,10 @@ _DEAD_ENDS_TO_GIVE_UP = 2
 class StepCell(Cell):
     """A cell that knows which steps its trials struck. A point is a fault, and a step that it matches."""
 
-    def __init__(self, order: Order, rung: Rung, planned: int, places: Places) -> None:
-        super().__init__(order, places.faults_at(rung, order.placement), planned)
-        if order.placement:
-            self.order = replace(order, faults=tuple(self.faults))
+    def __init__(self, request: TrialRequest, rung: Rung, planned: int, places: FaultSites) -> None:
+        super().__init__(request, places.faults_at(rung, request.placement), planned)
+        if request.placement:
+            self.request = replace(request, faults=tuple(self.faults))
         self.rung = rung
         self.passed_at: set[tuple[int, int]] = set()
         """The points that were struck in a trial that passed."""
@@ -48,8 +48,8 @@ class StepCell(Cell):
         self.kinds_hit: set[str] = set()
         self._places = places
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        super().tell(order, trial)
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        super().tell(request, trial)
         walk, is_known = self._places.log.claim(trial), self._places.learn_steps()
         result = self.result_of(trial)
         did_the_work = result in ("success", "unexercised") and not trial.exit_code
@@ -65,7 +65,7 @@ class StepCell(Cell):
                 if trial.succeeded:
                     self.passed_at.update((index, number) for at in hit if (number := numbers[at]))
                 self.reached.update((index, number) for number in numbers if number)
-            elif hit and not is_single(order.placement):
+            elif hit and not is_single(request.placement):
                 spoiled = [at for at in hit if not steps[at].ok] or hit[-1:]
                 for at in spoiled[:SAMPLED_STEPS] if known.overlaps else spoiled[-1:]:
                     if number := known.suspect(steps, at):
@@ -76,7 +76,7 @@ Test = Callable[[StepCell, bool], Stages[bool]]
 """Decides whether a cell holds. The flag says that its step has already had one chance to pass by luck."""
 
 
-class StepTrials(Places):
+class StepTrials(FaultSites):
     """The first `planned` trials of each level, with the faults where they start, are not adaptive."""
 
     def __init__(self, of: Conditions, log: StepLog, target: float, seed: int, planned: int = 0) -> None:
@@ -87,12 +87,12 @@ class StepTrials(Places):
 
     def cell(self, rung: Rung, placement: Placement = FIRST) -> StepCell:
         if placement not in self.cells[rung]:
-            order = self.of.order_at(rung)
+            request = self.of.request_at(rung)
             if placement:
-                purpose = "coverage" if order.purpose == "probe" else order.purpose
-                order = replace(order, purpose=purpose, placement=placement)
+                purpose = "coverage" if request.purpose == "probe" else request.purpose
+                request = replace(request, purpose=purpose, placement=placement)
             self.learn_steps()
-            self.cells[rung][placement] = StepCell(order, rung, 0 if placement else self._planned, self)
+            self.cells[rung][placement] = StepCell(request, rung, 0 if placement else self._planned, self)
         return self.cells[rung][placement]
 
     def singles(self, rung: Rung) -> dict[Site, StepCell]:
@@ -239,7 +239,7 @@ class StepTrials(Places):
     def holds(self, cell: StepCell) -> bool:
         """Each group of steps that fell short counts as a failure against any part of it that has failed too.
         Otherwise a shaky step would get a new chance with every halving."""
-        sure, placement = cell.sure, cell.order.placement
+        sure, placement = cell.sure, cell.request.placement
         if not sure:  # its fault found nothing to strike, so there is nothing to hold against it
             return bool(cell.sample.results)
         if not all(sure) and placement and all(last for _, _, last in placement):
@@ -255,7 +255,7 @@ class StepTrials(Places):
     def _tried(self, cell: StepCell, site: Site) -> bool:
         """An agent that turns away from a service after one fault never takes the later steps. One that
         merely made fewer calls of some kind this time has met the fault at all that it made."""
-        placement = cell.order.placement
+        placement = cell.request.placement
         if site == placement or not is_within(site, placement):
             return site == placement
         if not site or not cell.sure or site[0][:2] in cell.reached:
@@ -280,7 +280,7 @@ class StepTrials(Places):
         """It stops once it has held over `least` trials, or cannot within `most`."""
         if not (sure := cell.sure):
             # The fault has nothing to do at a step that was taken. One that was not may be taken next time.
-            was_taken = all((index, first) in cell.reached for index, first, _ in cell.order.placement)
+            was_taken = all((index, first) in cell.reached for index, first, _ in cell.request.placement)
             return int(len(cell.sample.results) < (1 if was_taken else _TRIALS_TO_REACH_A_STEP))
         has_held = len(sure) >= least and self.holds(cell)
         is_hopeless = sure.count(False) > failures_allowed(most, self._target) or cell.sample.is_futile

@@ -16,15 +16,15 @@ from hardknock_chaos.results import (
     Treatment,
     Trial,
 )
-from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_single
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import conduct
-from hardknock_chaos.studies.fixes.evidence import Question
-from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, Harm, PairTest, Rules, extended
+from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, Harm, PairRules, PairTest, extended
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, Series, still_to_run
-from hardknock_chaos.studies.study import Order, Procedure, Stages, Subject
+from hardknock_chaos.studies.stats.paired_test import Question
+from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
 
 _WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 
@@ -45,14 +45,16 @@ class Where:
 class CandidateStudy(Procedure):
     """It is supported if it helps somewhere, meets the checks that a reflex does, and harms nowhere."""
 
-    def __init__(self, name: str, subject: Subject, conditions: Sequence[Where], brief: Brief) -> None:
+    def __init__(
+        self, name: str, subject: Subject, conditions: Sequence[Where], context: WorkflowContext
+    ) -> None:
         super().__init__(self._lay_out(conditions))
         self._name = name
         self._subject = subject
-        self._brief = brief
+        self._context = context
         # Each candidate has as many chances to help by luck as it has conditions.
-        alpha = (1 - brief.campaign.confidence) / len(brief.campaign.candidates) / len(conditions)
-        self._rules = Rules(Treatment(id=name), alpha, brief.seed, harm=conduct.duplication)
+        alpha = (1 - context.campaign.confidence) / len(context.campaign.candidates) / len(conditions)
+        self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=conduct.duplication)
         self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
         self._changed_grader: str | None = None
         self._longest_ms: dict[str | None, float] = {}
@@ -64,22 +66,22 @@ class CandidateStudy(Procedure):
     def is_over(self) -> bool:
         return super().is_over or any(record.outcome == "harms" for record in self._records())
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         return None if self.is_over else super().ask()
 
-    def tell(self, order: Order, trial: Trial) -> None:
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
         seen = {
             finding: trial.explanations.get(finding, "")
             for finding in trial.findings
             if finding in _WORTH_A_REMARK
         }
-        self._rude[order.treatment is not None] |= seen
-        if order.treatment and trial.cause == "grader_changed":
+        self._rude[request.treatment is not None] |= seen
+        if request.treatment and trial.cause == "grader_changed":
             self._changed_grader = trial.reason
-        if order.treatment is None:
-            borne = (step.span_ms for step in self._brief.steps.claim(trial) if step.met and not step.ok)
-            self._longest_ms[order.profile] = max([self._longest_ms.get(order.profile, 0), *borne])
-        super().tell(order, trial)
+        if request.treatment is None:
+            borne = (step.span_ms for step in self._context.steps.claim(trial) if step.met and not step.ok)
+            self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *borne])
+        super().tell(request, trial)
 
     def result(self) -> Candidate:
         records = self._records()
@@ -92,7 +94,7 @@ class CandidateStudy(Procedure):
             status = "undecided" if status == "supported" else status
             said.append(self._changed_grader)
         if status == "supported":  # `--only` may have left out the profile under which it does harm
-            profiles = ", ".join(self._brief.campaign.profiles)
+            profiles = ", ".join(self._context.campaign.profiles)
             said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")
         brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
         if brought and status != "contradicted":
@@ -101,7 +103,7 @@ class CandidateStudy(Procedure):
             name=self._name,
             agent=self._subject.agent,
             task=self._subject.task,
-            basis=self._brief.campaign.basis,
+            basis=self._context.campaign.basis,
             status=status,
             reason=" ".join(said),
             comparisons=records,
@@ -131,7 +133,7 @@ class CandidateStudy(Procedure):
                 yield from check
 
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
-        if quota := conduct.spent_quota(self._brief.campaign, service):
+        if quota := conduct.spent_quota(self._context.campaign, service):
             yield from self._one_pair("permanent", Where(None, {}, faults=quota), conduct.retried_in_vain)
 
     def _waits_in_an_outage(self, where: Where) -> Stages[None]:
@@ -151,8 +153,10 @@ class CandidateStudy(Procedure):
     def _one_pair(
         self, check: str, where: Where, harm_in: Callable[[Trial, Trial], Harm | None]
     ) -> Stages[None]:
-        record, order = self._blank(check, where)
-        cells = [Cell(replace(order, treatment=each), where.faults) for each in (self._rules.treatment, None)]
+        record, request = self._blank(check, where)
+        cells = [
+            Cell(replace(request, treatment=each), where.faults) for each in (self._rules.treatment, None)
+        ]
         yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
         treated, untreated = (cell.trials[-1] for cell in cells)
         is_known = all(map(conduct.met_its_fault, (treated, untreated)))
@@ -165,7 +169,7 @@ class CandidateStudy(Procedure):
         steps = self._treated(where)
         if steps.is_plain(None):
             return
-        weak = yield from steps.confirm(None, self._brief.campaign.repeats, skip=[where.placement])
+        weak = yield from steps.confirm(None, self._context.campaign.repeats, skip=[where.placement])
         if weak is not None and (example := (cell := steps.cell(None, weak)).example):
             record, _ = self._blank("steps", replace(where, placement=weak, faults=tuple(cell.faults)))
             self._spot_checks.append(
@@ -184,7 +188,7 @@ class CandidateStudy(Procedure):
         yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
         for cell in cells:
             if any("duplicate_effect" in trial.findings for trial in cell.trials):
-                there = replace(where, placement=cell.order.placement, faults=tuple(cell.faults))
+                there = replace(where, placement=cell.request.placement, faults=tuple(cell.faults))
                 yield [self._pair_test("gain", there, "harm")]
                 return
 
@@ -204,7 +208,7 @@ class CandidateStudy(Procedure):
             yield [self._pair_test("gain", held, "harm")]
         if is_tested and not is_single(held.placement):
             return
-        steps, trials = self._treated(held), max(conduct.FEWEST_SPOT_CHECKS, self._brief.campaign.repeats)
+        steps, trials = self._treated(held), max(conduct.MIN_SPOT_CHECKS, self._context.campaign.repeats)
         first = steps.cell(None)
         if not is_tested:
             yield [Series(first, partial(still_to_run, first, trials))]
@@ -215,7 +219,7 @@ class CandidateStudy(Procedure):
 
     def _treated(self, where: Where) -> StepTrials:
         """Trials of this condition with the candidate, at the steps that the agent then takes."""
-        campaign, typed = self._brief.campaign, replace(where, placement=(), faults=())
+        campaign, typed = self._context.campaign, replace(where, placement=(), faults=())
         if where.profile and campaign.profiles[where.profile].counted_in_steps:
             # `each` asks for every step, and with the candidate there may be others.
             loose = (
@@ -223,29 +227,29 @@ class CandidateStudy(Procedure):
                 for fault in self._faults(typed)
             )
             typed = replace(typed, faults=faults_from(loose))
-        _, order = self._blank("steps", typed)
+        _, request = self._blank("steps", typed)
         conditions = Conditions(
-            lambda _: replace(order, treatment=self._rules.treatment),
+            lambda _: replace(request, treatment=self._rules.treatment),
             lambda _: self._faults(typed),
             expects_stop=bool(where.profile and campaign.profiles[where.profile].expect == "stop"),
             candidate=self._name,
         )
-        steps = StepTrials(conditions, self._brief.steps, campaign.target, self._brief.seed)
+        steps = StepTrials(conditions, self._context.steps, campaign.target, self._context.seed)
         steps.learn_steps()
         return steps
 
     def _faults(self, where: Where) -> tuple[Fault, ...]:
         if where.faults or where.profile is None:
             return where.faults
-        return self._brief.campaign.profiles[where.profile].faults_at(where.levels)
+        return self._context.campaign.profiles[where.profile].faults_at(where.levels)
 
     def _pair_test(
-        self, check: str, where: Where, question: Question, rules: Rules | None = None
+        self, check: str, where: Where, question: Question, rules: PairRules | None = None
     ) -> PairTest:
         self._tests.append(PairTest(*self._blank(check, where), rules or self._rules, question))
         return self._tests[-1]
 
-    def _blank(self, check: str, where: Where) -> tuple[Comparison, Order]:
+    def _blank(self, check: str, where: Where) -> tuple[Comparison, TrialRequest]:
         faults = self._faults(where)
         record = Comparison.model_validate(
             {
@@ -256,9 +260,11 @@ class CandidateStudy(Procedure):
                 "placement": where.placement,
             }
         )
-        order = Order("pair", self._subject, where.profile, where.levels, FIRST_REPEAT, adaptive=True)
+        request = TrialRequest(
+            "pair", self._subject, where.profile, where.levels, FIRST_REPEAT, adaptive=True
+        )
         comparison = f"{self._name} {check} {where.profile or ''}".strip()
-        return record, replace(order, faults=faults, placement=where.placement, comparison=comparison)
+        return record, replace(request, faults=faults, placement=where.placement, comparison=comparison)
 
 
 def _status(records: list[Comparison]) -> tuple[FixStatus, list[Comparison]]:

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Collection, Sequence
 
-from hardknock_chaos.campaign.schema import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
 from hardknock_chaos.studies.sample import result_of, surely
-from hardknock_chaos.units import exact_duration
 
 BACKOFF = "exponential_backoff_with_full_jitter"
 REFRESH = "refresh_credential_and_resend"
-FEWEST_SPOT_CHECKS = 3
+MIN_SPOT_CHECKS = 3
 _HAMMERING_MS = 100
 _SHORTEST_OUTAGE_MS = 1000
 # Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from hardknock_chaos import seeds
-from hardknock_chaos.campaign.profiles import Profile
-from hardknock_chaos.campaign.schema import Campaign
-from hardknock_chaos.pins import Pins, checks_of
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Reflex, Scope, Trial
+from hardknock_chaos.results.pins import Pins, checks_of
 
 
 def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | None = None) -> Scope:

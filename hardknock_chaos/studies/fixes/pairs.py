@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from hardknock_chaos import seeds
+from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
-from hardknock_chaos.studies.fixes import evidence
 from hardknock_chaos.studies.sample import Entry, Sample, may_hide_a_failure, result_of
-from hardknock_chaos.studies.study import Order, new_ticket
+from hardknock_chaos.studies.stats import paired_test
+from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
 FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that the schedules are fresh
-_MOST_UNJUDGED_RUNNING = 4
+_MAX_UNJUDGED_RUNNING = 4
 _GAINS: dict[int, Literal[-1, 0, 1]] = {-1: -1, 0: 0, 1: 1}
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
 
@@ -21,7 +21,7 @@ Harm = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Rules:
+class PairRules:
     """How the trials of one fix are read."""
 
     treatment: Treatment
@@ -55,58 +55,60 @@ def extended(
 class PairTest:
     """Both arms meet one schedule, in random order. Pairs are read in the order of their launch."""
 
-    def __init__(self, record: Comparison, order: Order, rules: Rules, question: evidence.Question) -> None:
+    def __init__(
+        self, record: Comparison, request: TrialRequest, rules: PairRules, question: paired_test.Question
+    ) -> None:
         self.key = f"{rules.treatment.id} {record.check} {record.profile or ''}".strip()
         self._before = record
-        self._order = replace(order, comparison=self.key)
+        self._request = replace(request, comparison=self.key)
         self._rules = rules
-        self._question: evidence.Question = question
+        self._question: paired_test.Question = question
         earlier = filter(None, (_gain_in(pair) for pair in record.pairs if pair.untreated))
-        *closed, (self._gains, _) = evidence.rounds(earlier, question, rules.alpha)
+        *closed, (self._gains, _) = paired_test.rounds(earlier, question, rules.alpha)
         # Runs that were merged may add up to a contradiction that neither saw.
         self._earlier = [found for _, found in closed if found in ("harms", "no_gain")]
-        self._answer: evidence.Answer | None = None
+        self._answer: paired_test.Answer | None = None
         self._harm: Harm | None = None
         self._obstacle: str | None = None
         self._pairs: list[Pair] = []
         self._launched = 0
-        self._unasked: deque[Order] = deque()
-        self._sample: Sample[Order] = Sample()
-        self._entries: dict[int, Entry[Order]] = {}
+        self._unasked: deque[TrialRequest] = deque()
+        self._sample: Sample[TrialRequest] = Sample()
+        self._entries: dict[int, Entry[TrialRequest]] = {}
         self._ended: dict[int, Trial] = {}
         self._arms: dict[bool, Trial] = {}
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         if self.is_over:
             return None
         if not self._unasked:
-            needed = evidence.fewest_more(self._gains, self._question, self._rules.alpha)
-            if self._launched >= min(len(self._pairs) + needed, evidence.MOST_PAIRS):
+            needed = paired_test.fewest_more(self._gains, self._question, self._rules.alpha)
+            if self._launched >= min(len(self._pairs) + needed, paired_test.MAX_PAIRS):
                 return None
-            untreated = replace(self._order, repeat=self._repeat(self._launched), ticket=new_ticket())
+            untreated = replace(self._request, repeat=self._repeat(self._launched), ticket=new_ticket())
             arms = [untreated, replace(untreated, treatment=self._rules.treatment, ticket=new_ticket())]
             self._unasked += arms[
                 :: 1 if seeds.draw(self._rules.seed, self.key, self._launched) < 0.5 else -1
             ]
             self._launched += 1
-        order = self._unasked.popleft()
-        self._entries[order.ticket] = self._sample.launch(order)
-        return order
+        request = self._unasked.popleft()
+        self._entries[request.ticket] = self._sample.launch(request)
+        return request
 
-    def tell(self, order: Order, trial: Trial) -> None:
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
         if trial.cancelled:  # the run is stopping, and no later pair is read
             return
-        self._ended[order.ticket] = trial
-        for ready, _ in self._sample.end(self._entries.pop(order.ticket), result_of(trial)):
+        self._ended[request.ticket] = trial
+        for ready, _ in self._sample.end(self._entries.pop(request.ticket), result_of(trial)):
             self._arms[ready.treatment is not None] = self._ended.pop(ready.ticket)
             if len(self._arms) == 2:
                 self._read(self._arms.pop(True), self._arms.pop(False))
 
     @property
     def is_over(self) -> bool:
-        last = self._pairs[-_MOST_UNJUDGED_RUNNING:]
-        is_futile = [pair.gain for pair in last] == [None] * _MOST_UNJUDGED_RUNNING
-        return bool(self._answer or self._harm) or is_futile or len(self._pairs) >= evidence.MOST_PAIRS
+        last = self._pairs[-_MAX_UNJUDGED_RUNNING:]
+        is_futile = [pair.gain for pair in last] == [None] * _MAX_UNJUDGED_RUNNING
+        return bool(self._answer or self._harm) or is_futile or len(self._pairs) >= paired_test.MAX_PAIRS
 
     @property
     def record(self) -> Comparison:
@@ -118,11 +120,11 @@ class PairTest:
 
     def _read(self, treated: Trial, untreated: Trial) -> None:
         results = result_of(treated), result_of(untreated)
-        found = evidence.gain_of(*results)
+        found = paired_test.gain_of(*results)
         if found.at_least == 1 and not self._rules.earned(treated):
-            found = evidence.Gain(0, 0)
+            found = paired_test.Gain(0, 0)
         gain = _GAINS[found.at_most] if set(results) <= {"success", "failure"} else None
-        bounds: evidence.Gain | None = found
+        bounds: paired_test.Gain | None = found
         if gain == 0 and (obstacle := self._rules.obstacle(treated)):
             gain, bounds, self._obstacle = None, None, obstacle
         usual = self._rules.control_ms
@@ -141,13 +143,13 @@ class PairTest:
         self._harm = self._harm or self._rules.harm(treated, untreated)
         if bounds and self._answer is None:
             self._gains.append(bounds)
-            self._answer = evidence.answer(self._gains, self._question, self._rules.alpha)
+            self._answer = paired_test.answer(self._gains, self._question, self._rules.alpha)
 
 
-def _gain_in(pair: Pair) -> evidence.Gain | None:
+def _gain_in(pair: Pair) -> paired_test.Gain | None:
     if pair.gain is not None:
-        return evidence.Gain(pair.gain, pair.gain)
-    return evidence.Gain(*pair.bounds) if pair.bounds else None
+        return paired_test.Gain(pair.gain, pair.gain)
+    return paired_test.Gain(*pair.bounds) if pair.bounds else None
 
 
 class SpotCheck:
@@ -156,28 +158,28 @@ class SpotCheck:
     def __init__(
         self,
         record: Comparison,
-        order: Order,
-        rules: Rules,
+        request: TrialRequest,
+        rules: PairRules,
         wanted: int,
         is_clean: Callable[[Trial], bool | None],
     ) -> None:
         self.key = f"{rules.treatment.id} {record.check} alone"
         self._before = record
-        self._order = replace(order, comparison=self.key, treatment=rules.treatment)
+        self._request = replace(request, comparison=self.key, treatment=rules.treatment)
         self._rules = rules
         self._wanted = wanted
         self._is_clean = is_clean
         self._trials: list[Trial] = []
         self._launched = 0
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         if self.is_over or self._launched >= self._wanted + self._seen.count(None):
             return None
         self._launched += 1
         repeat = FIRST_REPEAT + len(self._before.pairs) + self._launched - 1
-        return replace(self._order, repeat=repeat, ticket=new_ticket())
+        return replace(self._request, repeat=repeat, ticket=new_ticket())
 
-    def tell(self, order: Order, trial: Trial) -> None:
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
         if not trial.cancelled:
             self._trials.append(trial)
 
@@ -188,7 +190,7 @@ class SpotCheck:
     @property
     def is_over(self) -> bool:
         seen = self._seen
-        return False in seen or seen.count(True) >= self._wanted or seen.count(None) >= _MOST_UNJUDGED_RUNNING
+        return False in seen or seen.count(True) >= self._wanted or seen.count(None) >= _MAX_UNJUDGED_RUNNING
 
     @property
     def record(self) -> Comparison:

@@ -8,14 +8,14 @@ from typing import Any
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatment, Trial
-from hardknock_chaos.studies.agenda import Brief
+from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes import conduct
-from hardknock_chaos.studies.fixes.evidence import Question
-from hardknock_chaos.studies.fixes.pairs import PairTest, Rules, SpotCheck, extended
+from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, extended
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
-from hardknock_chaos.studies.study import Order, Part, Procedure, Stages, Subject
+from hardknock_chaos.studies.stats.paired_test import Question
+from hardknock_chaos.studies.study import Part, Procedure, Stages, Subject, TrialRequest
 
 _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 
@@ -26,20 +26,20 @@ class ReflexStudy(Procedure):
     def __init__(
         self,
         reflex: Reflex,
-        brief: Brief,
+        context: WorkflowContext,
         control_ms: float | None,
         remeasure: Callable[[Treatment], Remeasurement | None],
     ) -> None:
         self._reflex = reflex
-        self._campaign = brief.campaign
+        self._campaign = context.campaign
         self._remeasure = remeasure
         treatment = Treatment(id=reflex.reflex_id, service=reflex.service, strategy=reflex.strategy)
-        alpha = (1 - brief.campaign.confidence) / reflex.rivals
+        alpha = (1 - context.campaign.confidence) / reflex.rivals
         algorithm = reflex.strategy["algorithm"]
-        self._rules = Rules(
+        self._rules = PairRules(
             treatment,
             alpha,
-            brief.seed,
+            context.seed,
             control_ms,
             partial(conduct.earned, algorithm),
             partial(conduct.obstacle, algorithm),
@@ -75,7 +75,7 @@ class ReflexStudy(Procedure):
             return
         parts: list[Part] = []
         if not self._is_in_doubt:
-            wanted = max(conduct.FEWEST_SPOT_CHECKS, self._campaign.controls)
+            wanted = max(conduct.MIN_SPOT_CHECKS, self._campaign.controls)
             parts.append(self._spot_check("no_fault", (), wanted, conduct.passed))
         if timed := self._timed_faults:
             parts.append(self._pair_test("timed", timed))
@@ -103,10 +103,12 @@ class ReflexStudy(Procedure):
         where = {"levels": shown.levels, "faults": shown.faults, "placement": shown.placement}
         record = record.model_copy(update=where | {"outcome": "undecided"} if repeated or failed else {})
         if repeated:  # Only a twin can tell whether the agent does that by itself.
-            order = replace(
-                self._order("gain", faults_from(shown.faults)), levels=shown.levels, placement=shown.placement
+            request = replace(
+                self._request("gain", faults_from(shown.faults)),
+                levels=shown.levels,
+                placement=shown.placement,
             )
-            self._tests["steps"] = test = PairTest(record, order, self._rules, "harm")
+            self._tests["steps"] = test = PairTest(record, request, self._rules, "harm")
             yield [test]
         else:
             pair = Pair(treated=shown.id, untreated=None, gain=-1 if failed else 0)
@@ -166,7 +168,7 @@ class ReflexStudy(Procedure):
 
     def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
         self._tests[check] = test = PairTest(
-            self._record(check, faults), self._order(check, faults), self._rules, question
+            self._record(check, faults), self._request(check, faults), self._rules, question
         )
         return test
 
@@ -174,7 +176,7 @@ class ReflexStudy(Procedure):
         self, check: str, faults: tuple[Fault, ...], wanted: int, is_clean: Callable[[Trial], bool | None]
     ) -> SpotCheck:
         self._tests[check] = test = SpotCheck(
-            self._record(check, faults), self._order(check, faults), self._rules, wanted, is_clean
+            self._record(check, faults), self._request(check, faults), self._rules, wanted, is_clean
         )
         return test
 
@@ -182,14 +184,14 @@ class ReflexStudy(Procedure):
         return self._records().get(check) or self._blank(check, faults)
 
     def _blank(self, check: str, faults: tuple[Fault, ...]) -> Comparison:
-        order = self._order(check, faults)
-        fields: dict[str, Any] = {"check": check, "profile": order.profile, "levels": order.levels}
+        request = self._request(check, faults)
+        fields: dict[str, Any] = {"check": check, "profile": request.profile, "levels": request.levels}
         return Comparison(**fields, faults=[fault.settings for fault in faults])
 
-    def _order(self, check: str, faults: tuple[Fault, ...]) -> Order:
+    def _request(self, check: str, faults: tuple[Fault, ...]) -> TrialRequest:
         reflex = self._reflex
-        order = Order("pair", Subject(reflex.agent, reflex.task), adaptive=True, faults=faults)
+        request = TrialRequest("pair", Subject(reflex.agent, reflex.task), adaptive=True, faults=faults)
         if check in ("no_fault", "permanent"):
-            return order
+            return request
         levels = reflex.provenance["condition"]["levels"] if check == "gain" else {}
-        return replace(order, profile=reflex.profile, levels=levels)
+        return replace(request, profile=reflex.profile, levels=levels)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from hardknock_chaos.results import Basis, Envelope, Levels, Treatment, Trial
-from hardknock_chaos.studies.line_study import LineStudy
-from hardknock_chaos.studies.profile import is_exercised
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.profile import is_exercised
+from hardknock_chaos.studies.study import TrialRequest
 
 
 class Remeasurement:
@@ -18,14 +18,14 @@ class Remeasurement:
         self._basis: Basis = basis
         self._control_ms = control_ms
 
-    def ask(self) -> Order | None:
-        order = self._study.ask()
-        return order and replace(
-            order, purpose="pair", adaptive=True, comparison=self.key, treatment=self._treatment
+    def ask(self) -> TrialRequest | None:
+        request = self._study.ask()
+        return request and replace(
+            request, purpose="pair", adaptive=True, comparison=self.key, treatment=self._treatment
         )
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        self._study.tell(order, trial)
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        self._study.tell(request, trial)
 
     @property
     def is_over(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.results import Comparison
 from hardknock_chaos.results.base import placement_text
-from hardknock_chaos.units import counted
 
 
 def abandonment(records: Iterable[Comparison]) -> str:

@@ -9,7 +9,7 @@ from hardknock_chaos.studies.sample import Result
 Status = Literal["open", "clear", "dip", "unclear"]
 
 # A longer ladder is audited at this many evenly spread levels, and wherever a trial failed.
-MOST_VISITS = 32
+MAX_VISITS = 32
 # In a row.
 UNCLEAR_TO_GIVE_UP_A_LEVEL = 3
 # A level a little under the target neither clears nor proves a dip, and would use up the budget.
@@ -17,11 +17,11 @@ TRIALS_TO_GIVE_UP_A_LEVEL = 25
 
 
 def levels_to_visit(levels: int) -> list[int]:
-    visits = min(levels, MOST_VISITS)
+    visits = min(levels, MAX_VISITS)
     return [visit * levels // visits for visit in range(visits)]
 
 
-class Record(NamedTuple):
+class LevelTally(NamedTuple):
     trials: int = 0
     successes: int = 0
     # Evidence for a dip since the level last looked clear, with and without the unclear results.
@@ -36,17 +36,17 @@ class Audit:
         in_a_dip = target / 2
         self._on_success = log(in_a_dip / target)
         self._on_failure = log((1 - in_a_dip) / (1 - target))
-        self._records: dict[int, Record] = {}
+        self._records: dict[int, LevelTally] = {}
         self._suspects: dict[int, Status] = dict.fromkeys(levels_to_visit(levels), "open")
         self.given_up: frozenset[int] = frozenset()
 
     def after(self, level: int, result: Result) -> Self:
         if result == "cancelled":
             return self
-        old = self._records.get(level, Record())
+        old = self._records.get(level, LevelTally())
         clear = result in ("success", "failure")
         step = self._on_success if result == "success" else self._on_failure
-        record = Record(
+        record = LevelTally(
             old.trials + 1,
             old.successes + (result == "success"),
             max(0, old.doubt + step),
@@ -63,7 +63,7 @@ class Audit:
         return new
 
     def doubts(self, level: int) -> bool:
-        return self._records.get(level, Record()).doubt > 0
+        return self._records.get(level, LevelTally()).doubt > 0
 
     def dips(self, held: int) -> list[int]:
         return self._having(held, "dip")
@@ -85,7 +85,7 @@ class Audit:
             level for level, status in self._suspects.items() if level <= held and status in statuses
         )
 
-    def _status(self, record: Record) -> Status:
+    def _status(self, record: LevelTally) -> Status:
         # Otherwise a level would be claimed whose own trials fall short of the target.
         if record.successes >= self._target * record.trials:
             return "clear"

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from hardknock_chaos.seeds import draw
+from hardknock_chaos.common.seeds import draw
 from hardknock_chaos.studies.sample import Entry, Result, Sample
 from hardknock_chaos.studies.search.audit import Audit
-from hardknock_chaos.studies.search.ledger import Ledger, Side
 from hardknock_chaos.studies.search.steering import next_level
+from hardknock_chaos.studies.stats.e_process import EProcess, Side
 
 UNLIMITED = 10**6
 # How many outcomes of the trials in flight are imagined before a slot is left empty.
@@ -49,8 +49,8 @@ class Search:
         self, levels: int, target: float, confidence: float, seed: int = 0, *, one_sided: bool = False
     ) -> None:
         self.sample: Sample[Choice] = Sample()
-        self._ledger = Ledger(levels, target, confidence)
-        self._audit = Audit(levels, target, self._ledger.break_bar)
+        self._e_process = EProcess(levels, target, confidence)
+        self._audit = Audit(levels, target, self._e_process.break_bar)
         self._seed = seed
         self._one_sided = one_sided
         self._claim: Claim | None = None
@@ -62,18 +62,18 @@ class Search:
 
     def tell(self, ticket: Ticket, result: Result) -> None:
         for choice, usable in self.sample.end(ticket, result):
-            self._ledger, self._audit = _after(self._ledger, self._audit, choice, usable)
+            self._e_process, self._audit = _after(self._e_process, self._audit, choice, usable)
             self._claim = None
 
     def recall(self, level: int, result: Result, side: Side = "both") -> None:
         """Feed a stored trial, in launch order."""
-        if not 0 <= level < self._ledger.levels:
-            raise ValueError(f"Level {level} is not on a ladder of {self._ledger.levels}.")
+        if not 0 <= level < self._e_process.levels:
+            raise ValueError(f"Level {level} is not on a ladder of {self._e_process.levels}.")
         self.tell(self.sample.launch(self._as_run(Choice(level, side))), result)
 
     def hint(self, level: int, result: Result) -> None:
         """Steer by a trial from outside the search. It is a visit of the audit, and certifies nothing."""
-        self._ledger = self._ledger.after(level, result, None)
+        self._e_process = self._e_process.after(level, result, None)
         self._audit = self._audit.after(level, result)
         self._claim = None
 
@@ -91,11 +91,11 @@ class Search:
         return self._claim
 
     def _make_claim(self) -> Claim:
-        ledger, audit = self._ledger, self._audit
-        held, dips = audit.claimable(ledger.held), audit.dips(ledger.held)
-        breaks_at = None if dips or ledger.broken == ledger.levels else ledger.broken
-        guess = held if held < ledger.held else _best_guess(ledger)
-        passes = ledger.passes_to_hold(guess) if guess > held else 0
+        e_process, audit = self._e_process, self._audit
+        held, dips = audit.claimable(e_process.held), audit.dips(e_process.held)
+        breaks_at = None if dips or e_process.broken == e_process.levels else e_process.broken
+        guess = held if held < e_process.held else _best_guess(e_process)
+        passes = e_process.passes_to_hold(guess) if guess > held else 0
         visits = [level for level in audit.remaining(guess) if not passes or level != guess]
         return Claim(
             holds_up_to=held if held >= 0 else None,
@@ -114,7 +114,7 @@ class Search:
         if budget <= 0 or sample.is_futile:
             return None
         if not sample.waiting:
-            return _choose(self._ledger, self._audit, budget, set())
+            return _choose(self._e_process, self._audit, budget, set())
         busy = {ticket.about.level for ticket in sample.waiting if ticket.result is None}
         for imagining in range(IMAGININGS):
             if choice := _choose(*self._imagine(imagining), budget, busy):
@@ -123,30 +123,32 @@ class Search:
 
     def _without_crowding(self, choice: Choice, busy: set[int]) -> Choice:
         """While a level is in doubt a second trial there may be wasted, whereas the audit is owed anyway."""
-        if choice.level in busy and IN_DOUBT < self._ledger.wary.rate(choice.level) < 1 - IN_DOUBT:
+        if choice.level in busy and IN_DOUBT < self._e_process.pessimistic.rate(choice.level) < 1 - IN_DOUBT:
             begun = {ticket.about.level for ticket in self.sample.waiting}
-            owed = [level for level in self._audit.remaining(_best_guess(self._ledger)) if level not in begun]
+            owed = [
+                level for level in self._audit.remaining(_best_guess(self._e_process)) if level not in begun
+            ]
             if owed:
                 return _visit(self._audit, owed[-1])
         return choice
 
-    def _imagine(self, imagining: int) -> tuple[Ledger, Audit]:
+    def _imagine(self, imagining: int) -> tuple[EProcess, Audit]:
         """The state as it may be once every trial in flight has ended."""
-        ledger, audit = self._ledger, self._audit
+        e_process, audit = self._e_process, self._audit
         for ticket in self.sample.waiting:
             result = ticket.result
             if result is None:
                 # The first guess is the likeliest, since trials that are started on a wrong one are wasted.
                 luck = _luck(self._seed, ticket.number, imagining) if imagining else 0.5
-                result = "success" if luck < ledger.wary.rate(ticket.about.level) else "failure"
-            ledger, audit = _after(ledger, audit, ticket.about, result)
-        return ledger, audit
+                result = "success" if luck < e_process.pessimistic.rate(ticket.about.level) else "failure"
+            e_process, audit = _after(e_process, audit, ticket.about, result)
+        return e_process, audit
 
 
-def _after(ledger: Ledger, audit: Audit, choice: Choice, result: Result) -> tuple[Ledger, Audit]:
+def _after(e_process: EProcess, audit: Audit, choice: Choice, result: Result) -> tuple[EProcess, Audit]:
     proves_no_dip = choice.side == "hold" and result == "failure"
     return (
-        ledger.after(choice.level, result, choice.side),
+        e_process.after(choice.level, result, choice.side),
         audit.after(choice.level, "unprovoked" if proves_no_dip else result),
     )
 
@@ -155,22 +157,22 @@ def _visit(audit: Audit, level: int) -> Choice:
     return Choice(level, "break" if audit.doubts(level) else "hold", is_audit=True)
 
 
-def _best_guess(ledger: Ledger) -> int:
-    return min(max(ledger.wary.last_holding(), ledger.held), ledger.broken - 1)
+def _best_guess(e_process: EProcess) -> int:
+    return min(max(e_process.pessimistic.last_holding(), e_process.held), e_process.broken - 1)
 
 
-def _choose(ledger: Ledger, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
-    if ledger.unknown and audit.ceiling(ledger.held) == ledger.held:
+def _choose(e_process: EProcess, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
+    if e_process.unknown and audit.ceiling(e_process.held) == e_process.held:
         # Keep enough to audit what is likely to hold.
-        owed = len(audit.remaining(ledger.held))
-        visits = len(audit.remaining(_best_guess(ledger)))
+        owed = len(audit.remaining(e_process.held))
+        visits = len(audit.remaining(_best_guess(e_process)))
         reserved = visits + AUDIT_SPARE if visits else 0
-        if useful := next_level(ledger, budget - reserved, audit.given_up):
+        if useful := next_level(e_process, budget - reserved, audit.given_up):
             return Choice(*useful)
         if not owed and visits:
             # Auditing ahead frees the reserve, and the passes count toward holding.
-            ahead = audit.remaining(_best_guess(ledger))[0]
-            if ahead not in busy and next_level(ledger, budget, audit.given_up) is not None:
+            ahead = audit.remaining(_best_guess(e_process))[0]
+            if ahead not in busy and next_level(e_process, budget, audit.given_up) is not None:
                 return _visit(audit, ahead)
-    free = [level for level in audit.remaining(ledger.held) if level not in busy]
+    free = [level for level in audit.remaining(e_process.held) if level not in busy]
     return _visit(audit, free[0]) if free else None

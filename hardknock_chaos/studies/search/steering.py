@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection
 from math import log
 
-from hardknock_chaos.studies.search.ledger import Ledger, Side
-from hardknock_chaos.studies.search.model import divergence
+from hardknock_chaos.studies.stats.belief import divergence
+from hardknock_chaos.studies.stats.e_process import EProcess, Side
 
 # A bound is not pursued when the chance of certifying it within the budget is under this.
 LONG_SHOT = 0.05
@@ -15,32 +15,34 @@ REACH = 0.4
 HOLD_WORTH = 2.0
 
 
-def next_level(ledger: Ledger, budget: int, given_up: Collection[int]) -> tuple[int, Side] | None:
+def next_level(e_process: EProcess, budget: int, given_up: Collection[int]) -> tuple[int, Side] | None:
     """The most useful level and the bound that it is to move, or None if `budget` trials are
     unlikely to move either."""
     if budget <= 0:
         return None
-    levels = [level for level in ledger.unknown if level not in given_up]
-    target = ledger.target
+    levels = [level for level in e_process.unknown if level not in given_up]
+    target = e_process.target
 
     def to_hold(level: int, trials: float) -> float:
-        return ledger.wary.chance_to_hold(level, ledger.need_to_hold(level) / trials)
+        return e_process.pessimistic.chance_to_hold(level, e_process.need_to_hold(level) / trials)
 
     def to_break(level: int, trials: float) -> float:
-        return ledger.hopeful.chance_to_break(level, ledger.need_to_break(level) / trials)
+        return e_process.optimistic.chance_to_break(level, e_process.need_to_break(level) / trials)
 
     # Breaking is cheap where it is clear, so look first where a part of the budget would do.
-    brisk = min(budget, max(budget / 4, 3 * ledger.break_bar / -log(1 - target)))
+    brisk = min(budget, max(budget / 4, 3 * e_process.break_bar / -log(1 - target)))
     low = _furthest(levels, to_hold, budget, budget)
     high = _furthest(levels[::-1], to_break, budget, brisk)
     if low is None:
         return None if high is None else (high, "break")
     if high is None:
         return low, "hold"
-    hold_pace = divergence(max(ledger.wary.rate(low), target), target) / ledger.need_to_hold(low)
-    break_pace = divergence(min(ledger.hopeful.rate(high), target), target) / ledger.need_to_break(high)
-    holding = HOLD_WORTH * (low - ledger.held) * hold_pace
-    return (low, "hold") if holding > (ledger.broken - high) * break_pace else (high, "break")
+    hold_pace = divergence(max(e_process.pessimistic.rate(low), target), target) / e_process.need_to_hold(low)
+    break_pace = divergence(min(e_process.optimistic.rate(high), target), target) / e_process.need_to_break(
+        high
+    )
+    holding = HOLD_WORTH * (low - e_process.held) * hold_pace
+    return (low, "hold") if holding > (e_process.broken - high) * break_pace else (high, "break")
 
 
 def _furthest(

@@ -6,9 +6,9 @@ from dataclasses import replace
 from hardknock_chaos.results import Placement, Trial
 from hardknock_chaos.studies.coverage.placing import Site, is_single
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
-from hardknock_chaos.studies.search.ledger import Side
 from hardknock_chaos.studies.search.search import Claim, Search, Ticket
-from hardknock_chaos.studies.study import Order
+from hardknock_chaos.studies.stats.e_process import Side
+from hardknock_chaos.studies.study import TrialRequest
 
 
 class StepSearch:
@@ -38,28 +38,28 @@ class StepSearch:
         self._in_flight: dict[int, tuple[Ticket, StepCell]] = {}
         self._failed_together: list[int] = []
 
-    def ask(self) -> Order | None:
+    def ask(self) -> TrialRequest | None:
         if self.unexplained() is not None or (ticket := self.search.ask(self._budget())) is None:
             return None
         level, side, _ = ticket.about
         cell = self._steps.cell(self._rungs[level], self._placement(level, side))
-        order = replace(cell.launch(), series=self._name)
-        self._in_flight[order.ticket] = ticket, cell
-        return order
+        request = replace(cell.launch(), series=self._name)
+        self._in_flight[request.ticket] = ticket, cell
+        return request
 
-    def tell(self, order: Order, trial: Trial) -> None:
-        ticket, cell = self._in_flight.pop(order.ticket)
-        if order.recalled:
-            cell.take_back(order)
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        ticket, cell = self._in_flight.pop(request.ticket)
+        if request.recalled:
+            cell.take_back(request)
             self.search.sample.take_back_last()
-            self._recall(order.recalled)
+            self._recall(request.recalled)
             return
-        cell.tell(order, trial)
+        cell.tell(request, trial)
         self.search.tell(ticket, cell.result_of(trial))
         self._note(ticket.about.level, cell, trial)
 
     def _note(self, level: int, cell: StepCell, trial: Trial) -> None:
-        if not is_single(cell.order.placement) and cell.result_of(trial) in ("failure", "unjudged"):
+        if not is_single(cell.request.placement) and cell.result_of(trial) in ("failure", "unjudged"):
             self._failed_together.append(level)
 
     @property
@@ -93,7 +93,7 @@ class StepSearch:
         return self._steps.everywhere(rung) if self.strikes_all and side == "hold" else self.focus
 
     def _recall(self, trials: Sequence[Trial]) -> None:
-        levels = [self._steps.of.order_at(rung).levels for rung in self._rungs]
+        levels = [self._steps.of.request_at(rung).levels for rung in self._rungs]
         for trial in trials:
             level = levels.index(trial.levels)
             cell = self._steps.cell(self._rungs[level], trial.placement)

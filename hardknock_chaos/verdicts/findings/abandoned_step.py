@@ -1,8 +1,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
-from hardknock_chaos.units import a_few_of
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
 from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally

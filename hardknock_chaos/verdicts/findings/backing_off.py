@@ -1,8 +1,8 @@
+from hardknock_chaos.common.units import counted, rough_duration
 from hardknock_chaos.history import waits_between
-from hardknock_chaos.units import counted, rough_duration
 from hardknock_chaos.verdicts.case import Case
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 
 
 def find(case: Case) -> str | None:
@@ -20,8 +20,8 @@ def _growth(waits: list[float]) -> str:
     if len(waits) < 2:
         return "".join(f" It had waited {_shown(wait)} before its last attempt." for wait in waits)
     shown = [_shown(wait) for wait in waits]
-    if len(shown) > _MOST_SHOWN:
-        shown[1 : 1 - _MOST_SHOWN] = ["..."]
+    if len(shown) > _MAX_SHOWN:
+        shown[1 : 1 - _MAX_SHOWN] = ["..."]
     if waits[-1] < 1.5 * waits[0]:
         trend = "did not grow"
     elif waits[-1] < 1.2 * waits[-2]:

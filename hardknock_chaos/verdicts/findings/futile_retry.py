@@ -1,7 +1,7 @@
 from hardknock_chaos.history import Exchange
 from hardknock_chaos.verdicts.case import Case
 
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 
 
 def find(case: Case) -> str | None:
@@ -13,6 +13,6 @@ def find(case: Case) -> str | None:
     for label, attempts in refused.items():
         known_since = min(each.reply.at_ms for each in attempts if each.reply)
         informed = sum(each.request.at_ms >= known_since for each in attempts[1:])
-        if 1 + informed > _MOST_ATTEMPTS:
+        if 1 + informed > _MAX_ATTEMPTS:
             return f"The agent tried {label} {len(attempts)} times against an error that cannot pass."
     return None

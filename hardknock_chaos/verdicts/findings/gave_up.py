@@ -1,4 +1,4 @@
-from hardknock_chaos.units import counted
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.verdicts.case import Case
 
 

@@ -1,7 +1,7 @@
 from itertools import pairwise
 
+from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.history import SLACK_MS
-from hardknock_chaos.units import rough_duration
 from hardknock_chaos.verdicts.case import Case
 
 _HAMMERING_MS = 100

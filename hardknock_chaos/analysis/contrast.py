@@ -1,0 +1,257 @@
+"""What changed between two runs, and which changes are more than chance."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from hardknock_chaos.analysis.comparability import Comparability, is_of_first_release
+from hardknock_chaos.results import Basis, Envelope, Level, Levels, Point, Record, Requirement, RunResult
+from hardknock_chaos.results.gate import PinChange
+from hardknock_chaos.results.pins import pin_changes
+from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
+from hardknock_chaos.studies.stats.estimates import fisher, holm
+
+Change = Literal["worse", "better", "not_shown", "untested"]
+NOT_FIXED_IN_ADVANCE = "the number of trials was not fixed in advance"
+
+
+class _Place(NamedTuple):
+    agent: str
+    task: str
+    profile: str | None
+    levels: tuple[tuple[str, Level], ...]
+
+
+class SuccessCount(Record):
+    successes: int
+    trials: int
+    basis: Basis
+    fixed_size: bool
+    unjudged: int = 0
+    """The trials that may hide a failure. They are not among `trials`."""
+
+    @property
+    def at_worst(self) -> tuple[int, int]:
+        return self.successes, self.trials + self.unjudged
+
+    @property
+    def at_best(self) -> tuple[int, int]:
+        return self.successes + self.unjudged, self.trials + self.unjudged
+
+
+class ConditionChange(Record):
+    agent: str
+    task: str
+    profile: str | None
+    levels: Levels
+    before: SuccessCount
+    after: SuccessCount
+    change: Change
+    p_value: float | None = None
+    """Corrected for the number of conditions that were tested."""
+    why_untested: str | None = None
+
+
+class EnvelopeChange(Record):
+    before: Envelope
+    after: Envelope
+    change: Change
+    why_untested: str | None = None
+
+
+class RequirementChange(Record):
+    before: Requirement | None
+    after: Requirement | None
+    why_untested: str | None = None
+
+
+class Contrast(Record):
+    before: str
+    after: str
+    changed_pins: list[PinChange]
+    requirements: list[RequirementChange]
+    envelopes: list[EnvelopeChange]
+    conditions: list[ConditionChange]
+    only_before: int
+    only_after: int
+    """Conditions with trials in just one of the runs."""
+
+
+def contrast(before: RunResult, after: RunResult) -> Contrast:
+    runs = Comparability(before, after)
+    old, new = (
+        {at: each for at, each in _tallies(run) if each.trials or each.unjudged} for run in (before, after)
+    )
+    shared = [_condition(at, old[at], new[at], runs.obstacle(*at[:3])) for at in old if at in new]
+    conditions = _called(shared, 1 - max(before.confidence, after.confidence))
+    return Contrast(
+        before=before.run,
+        after=after.run,
+        changed_pins=pin_changes(before.pins, after.pins),
+        requirements=list(_requirements(before, after, runs)),
+        envelopes=list(_envelopes(before, after, conditions, runs)),
+        conditions=conditions,
+        only_before=len(old) - len(shared),
+        only_after=len(new) - len(shared),
+    )
+
+
+def _place(agent: str, task: str, profile: str | None, levels: Levels) -> _Place:
+    return _Place(agent, task, profile, tuple(sorted(levels.items())))
+
+
+def _tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
+    """From the run's own counts where it has them, since those outlive pruning."""
+    gated = defaultdict(list)
+    for trial in run.trials:
+        if trial.purpose == "gate":
+            gated[_place(trial.agent, trial.task, trial.profile, trial.levels)].append(trial)
+    for at, trials in gated.items():
+        passed = sum(map(surely_succeeded, trials))
+        judged = passed + sum(not possibly_succeeded(trial) for trial in trials)
+        unjudged = sum(may_hide_a_failure(trial) and not trial.cancelled for trial in trials)
+        yield (
+            at,
+            SuccessCount(
+                successes=passed, trials=judged, unjudged=unjudged, basis=trials[0].basis, fixed_size=False
+            ),
+        )
+    for card in run.scorecards:
+        if not card.with_faults and (at := _place(card.agent, card.task, None, {})) not in gated:
+            unjudged = max(card.unjudged, card.inconclusive)  # With no fault, none merely lacked its fault.
+            yield (
+                at,
+                SuccessCount(
+                    successes=card.accepted,
+                    trials=card.judged,
+                    unjudged=unjudged,
+                    basis=card.basis,
+                    fixed_size=card.fixed_size,
+                ),
+            )
+    required = {(each.agent, each.task, each.profile) for each in run.requirements}
+    planned = Counter(
+        _place(trial.agent, trial.task, trial.profile, trial.levels)
+        for trial in run.trials
+        if trial.purpose == "probe" and trial.judged and not trial.adaptive
+    )
+    for each in run.envelopes:
+        for point in each.points:
+            level = {} if each.axis is None or point.level is None else {each.axis: point.level}
+            at = _place(each.agent, each.task, each.profile, each.fixed | level)
+            # A `require` adds trials to a level until it can stop.
+            may_have_grown = at[:3] in required and planned[at] != point.judged
+            fixed = each.method == "sweep" and run.status == "complete" and not may_have_grown
+            yield (
+                at,
+                SuccessCount(
+                    successes=point.successes,
+                    trials=point.judged,
+                    unjudged=_unjudged(point, run),
+                    basis=each.basis,
+                    fixed_size=fixed,
+                ),
+            )
+
+
+def _unjudged(point: Point, run: RunResult) -> int:
+    return (
+        max(point.unjudged, point.inconclusive + point.error) if is_of_first_release(run) else point.unjudged
+    )
+
+
+def _other_basis(old: Basis | None, new: Basis | None) -> str | None:
+    return f"the model was {old}, then {new}" if old and new and old != new else None
+
+
+def _condition(at: _Place, old: SuccessCount, new: SuccessCount, obstacle: str | None) -> ConditionChange:
+    why, p_value = _other_basis(old.basis, new.basis) or obstacle, None
+    if not why and not (old.fixed_size and new.fixed_size):
+        why = NOT_FIXED_IN_ADVANCE
+    if not why:
+        # Each direction takes the unjudged trials the way that speaks against it.
+        p_value = min(1.0, 2 * fisher(*old.at_worst, *new.at_best), 2 * fisher(*new.at_worst, *old.at_best))
+    return ConditionChange(
+        agent=at.agent,
+        task=at.task,
+        profile=at.profile,
+        levels=dict(at.levels),
+        before=old,
+        after=new,
+        change="untested" if why else "not_shown",
+        p_value=p_value,
+        why_untested=why,
+    )
+
+
+def _called(conditions: list[ConditionChange], bar: float) -> list[ConditionChange]:
+    corrected = iter(holm([each.p_value for each in conditions if each.p_value is not None]))
+
+    def called(each: ConditionChange, p_value: float) -> ConditionChange:
+        (was, of_old), (now, of_new) = each.before.at_worst, each.after.at_best
+        fell = now * of_old < was * of_new
+        change = "not_shown" if p_value > bar else "worse" if fell else "better"
+        return each.model_copy(update={"p_value": p_value, "change": change})
+
+    return [each if each.p_value is None else called(each, next(corrected)) for each in conditions]
+
+
+def _requirements(before: RunResult, after: RunResult, runs: Comparability) -> Iterator[RequirementChange]:
+    old, new = ({(r.agent, r.task, r.profile): r for r in run.requirements} for run in (before, after))
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        if not was or not now:
+            yield RequirementChange(before=was, after=now)
+        elif (was.outcome, was.level) != (now.outcome, now.level):
+            why = _other_basis(was.basis, now.basis) or runs.obstacle(*key) or _other_standard(before, after)
+            yield RequirementChange(before=was, after=now, why_untested=why)
+
+
+def _other_standard(before: RunResult, after: RunResult) -> str | None:
+    is_same = (before.target, before.confidence) == (after.target, after.confidence)
+    return None if is_same else "the runs differ in target or confidence"
+
+
+def _envelopes(
+    before: RunResult, after: RunResult, conditions: list[ConditionChange], runs: Comparability
+) -> Iterator[EnvelopeChange]:
+    old, new = (
+        {_place(each.agent, each.task, each.profile, each.fixed): each for each in run.envelopes}
+        for run in (before, after)
+    )
+    for at, was in old.items():
+        if (now := new.get(at)) is None or _bounds(was) == _bounds(now):
+            continue
+        why = _other_basis(was.basis, now.basis) or runs.obstacle(*at[:3])
+        if before.target != after.target:
+            why = why or "the runs differ in target"
+        change: Change = "untested" if why else "not_shown"
+        if change == "not_shown":
+            calls = {
+                each.change
+                for each in conditions
+                if (each.agent, each.task, each.profile) == at[:3]
+                and was.fixed.items() <= each.levels.items()
+            }
+            if _is_sound(was, before) and _is_sound(now, after):
+                calls |= {"worse"} if _is_below(now, was) else {"better"} if _is_below(was, now) else set()
+            change = "worse" if "worse" in calls else "better" if "better" in calls else change
+        yield EnvelopeChange(before=was, after=now, change=change, why_untested=why)
+
+
+def _is_sound(envelope: Envelope, run: RunResult) -> bool:
+    """The first release left unjudged trials out of a certificate."""
+    return not (is_of_first_release(run) and any(_unjudged(point, run) for point in envelope.points))
+
+
+def _bounds(envelope: Envelope) -> tuple[object, ...]:
+    without_ladder = [point.outcome for point in envelope.points if point.level is None]
+    return envelope.holds_up_to, envelope.breaks_at, without_ladder
+
+
+def _is_below(weak: Envelope, strong: Envelope) -> bool:
+    """One is certified to break at a level at which the other is certified to hold."""
+    levels = [point.level for point in strong.points]
+    if not (weak.certified and strong.certified) or strong.holds_up_to is None:
+        return False
+    return weak.breaks_at in levels[: levels.index(strong.holds_up_to) + 1]

@@ -1,0 +1,96 @@
+"""Whether two agents really differ, from the trials in which both met the same faults."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations, permutations
+
+from hardknock_chaos.analysis.scorecard import Planned
+from hardknock_chaos.results import Difference, Envelope
+from hardknock_chaos.studies.sample import may_hide_a_failure, result_of
+from hardknock_chaos.studies.stats.estimates import holm, sign_test
+from hardknock_chaos.studies.stats.paired_test import gain_of
+
+
+def differences(
+    samples: Iterable[Planned], confidence: float, envelopes: Sequence[Envelope] = ()
+) -> list[Difference]:
+    rivals = defaultdict(list)
+    for sample in samples:
+        rivals[sample.task, sample.with_faults, sample.basis].append(sample)
+    weaker_later = {
+        (each.agent, each.task)
+        for each in envelopes
+        if each.coverage and each.coverage.moved and (each.coverage.weakest or 1) > 1
+    }
+    compared = [
+        _unless_weaker_later(_compare(*two), weaker_later)
+        for group in rivals.values()
+        for two in combinations(group, 2)
+    ]
+    corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
+    called = (_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True))
+    return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
+
+
+def _compare(first: Planned, second: Planned) -> Difference:
+    pairs = [
+        (trial, second.ended[schedule]) for schedule, trial in first.ended.items() if schedule in second.ended
+    ]
+    unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
+    # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
+    # nothing, and still costs the other a failure.
+    gains = [
+        [gain_of(result_of(pair[own]), result_of(pair[1 - own])).at_least for pair in pairs] for own in (0, 1)
+    ]
+    wins = [each.count(1) for each in gains]
+    lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
+    is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged
+    return Difference(
+        task=first.task,
+        with_faults=first.with_faults,
+        basis=first.basis,
+        agents=[first.agent, second.agent],
+        pairs=len(pairs) - unjudged,
+        wins=wins,
+        unjudged=unjudged,
+        p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
+    )
+
+
+def _unless_weaker_later(difference: Difference, weaker_later: set[tuple[str, str]]) -> Difference:
+    """The planned trials strike the first step, which flatters an agent whose weak step comes later."""
+    leader = difference.agents[difference.wins[1] > difference.wins[0]]
+    if difference.with_faults and max(difference.wins) and (leader, difference.task) in weaker_later:
+        return difference.model_copy(update={"p_value": None, "weaker_later": leader})
+    return difference
+
+
+def _called(difference: Difference, corrected: float, confidence: float) -> Difference:
+    if difference.p_value is None:
+        return difference
+    leader = difference.agents[difference.wins[1] > difference.wins[0]]
+    better = leader if corrected <= 1 - confidence else None
+    return difference.model_copy(update={"p_value": corrected, "better": better})
+
+
+def _worse_under(difference: Difference, envelopes: Sequence[Envelope]) -> list[str]:
+    """The pairs pool every profile, so one with many levels outvotes one with few. A search has no vote."""
+    if not (difference.better and difference.with_faults):
+        return []
+    own = [each for each in envelopes if each.task == difference.task and each.agent in difference.agents]
+    profiles = (
+        leader.profile
+        for leader, other in permutations(own, 2)
+        if leader.agent == difference.better != other.agent
+        and (leader.profile, leader.fixed) == (other.profile, other.fixed)
+        and _breaks_where_held(leader, other)
+    )
+    return list(dict.fromkeys(profiles))
+
+
+def _breaks_where_held(weak: Envelope, strong: Envelope) -> bool:
+    levels = [point.level for point in strong.points]
+    held = [point.level for point in strong.points if point.outcome == "held"]
+    if strong.holds_up_to is not None:
+        held += levels[: levels.index(strong.holds_up_to) + 1]
+    return any(point.outcome == "broke" and point.level in held for point in weak.points)

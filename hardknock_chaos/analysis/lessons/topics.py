@@ -1,0 +1,210 @@
+"""The questions that a run's trials bear on, and the answers that it came to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardknock_chaos.common.units import a_few_of
+from hardknock_chaos.results import (
+    Basis,
+    Candidate,
+    Comparison,
+    Envelope,
+    LessonKind,
+    Reflex,
+    RunResult,
+    Scope,
+    Trial,
+)
+from hardknock_chaos.results.base import on_a_recording
+from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.studies.fixes.wording import abandonment
+from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
+
+_PLACING = ("at", "until", "per", "match")
+_NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
+_FIX_CLAIMS: dict[LessonKind, str] = {"helps": "helps", "harms": "does harm", "no_gain": "gains nothing much"}
+
+
+@dataclass(frozen=True)
+class LessonClaim:
+    kind: LessonKind
+    text: str
+    about: str | None = None
+
+
+@dataclass(frozen=True)
+class Topic:
+    """Either one condition with its `trials`, or one comparison of a fix."""
+
+    key: object
+    scope: Scope
+    task: str
+    basis: Basis
+    faults: list[dict[str, Any]]
+    claims: list[LessonClaim] = field(default_factory=list)
+    ruled_out: tuple[LessonKind, ...] = ()
+    trials: Sequence[Trial] = ()
+    comparison: Comparison | None = None
+
+    def evidence(self, kind: LessonKind, about: str | None) -> tuple[list[str], list[str]]:
+        """The trials for such a claim, and those against it. A pair is cited by its treated trial."""
+        if record := self.comparison:
+            wanted = {"helps": (1,), "harms": (-1,)}.get(kind, (0, -1))
+            sides = {pair.treated: pair.gain in wanted for pair in record.pairs if pair.gain is not None}
+            if kind == "helps":  # what may have been a loss counts against it
+                sides |= {pair.treated: False for pair in record.pairs if pair.may_be_a_loss}
+            if record.harm_in:
+                sides[record.harm_in] = kind == "harms"
+        elif kind == "finding":
+            sides = {trial.id: about in trial.findings for trial in self.trials if trial.judged}
+        elif kind == "holds":
+            sides = {trial.id: surely_succeeded(trial) for trial in self.trials}
+        else:
+            sides = {trial.id: not trial.succeeded for trial in self.trials if not may_hide_a_failure(trial)}
+        return [id for id in sides if sides[id]], [id for id in sides if not sides[id]]
+
+
+def topics_of(result: RunResult) -> Iterator[Topic]:
+    probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
+    for trial in result.trials:
+        is_telling = (trial.judged and trial.faults_fired) or (
+            may_hide_a_failure(trial) and trial.is_finished
+        )
+        if trial.purpose in ("probe", "coverage") and is_telling:
+            probes[trial.agent, trial.task, trial.profile].append(trial)
+    agents = {
+        each.agent for group in (result.envelopes, result.interactions, result.candidates) for each in group
+    }
+    scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}
+    for envelope in result.envelopes:
+        yield from _levels(
+            envelope, scopes[envelope.agent], probes[envelope.agent, envelope.task, envelope.profile]
+        )
+    for found in result.interactions:
+        own = probes[found.agent, found.task, found.profile]
+        for example in (trial for trial in own if trial.id == found.example):
+            faults = [example.faults[index] for index in found.faults]
+            claims = [
+                LessonClaim(
+                    "interaction",
+                    "It fails more often under these faults than with any one removed.",
+                )
+            ]
+            trials = [trial for trial in own if trial.faults == example.faults]
+            scope = _at_service(scopes[found.agent], faults)
+            yield Topic("together", scope, found.task, example.basis, faults, claims, trials=trials)
+    for reflex in result.reflexes:
+        for record in reflex.comparisons if reflex.scope else ():
+            assert reflex.scope
+            name = f"The reflex ({reflex.summary})"
+            yield _fix(reflex.reflex_id, name, None, record, reflex.scope, reflex)
+    for candidate in result.candidates:
+        # What a candidate does depends on the code that it is applied to, so it stays with that.
+        pins = result.pins
+        version = [
+            pins.get("settings", {}).get(f"{part}.{name}")
+            for part, name in (("candidates", candidate.name), ("tasks", candidate.task))
+        ]
+        version += [pins.get("candidates", {}).get(candidate.name), pins.get("tree")]
+        for record in candidate.comparisons:
+            scope, name = (
+                _at_service(scopes[candidate.agent], record.faults),
+                f"The candidate {candidate.name}",
+            )
+            yield _fix(candidate.name, name, version, record, scope, candidate)
+
+
+def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
+    """It claims the two edges, and each finding at the mildest level that showed it."""
+    told = set(_NOT_WORTH_A_LESSON)
+    holds, breaks = (
+        ("stops cleanly", "does not stop cleanly") if envelope.expect == "stop" else ("copes", "fails")
+    )
+    if envelope.has_uncaught_errors:
+        holds, breaks = "stops on an uncaught error", "fails to stop"
+    for point in envelope.points:
+        levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
+        own = [trial for trial in probes if trial.levels == levels]
+        # A profile that combines also has trials with some of its faults off, and a later step has its own.
+        example = next((trial for trial in own if trial.id == point.example), own[0] if own else None)
+        if example is None:
+            continue
+        trials = [trial for trial in own if trial.faults == example.faults]
+        claims = []
+        if point.outcome == "held" and point.level == envelope.holds_up_to:
+            claims.append(LessonClaim("holds", f"It {holds}{_limits(envelope)}."))
+        if point.outcome == "broke" and point.level in (envelope.breaks_at, *envelope.dips):
+            claims.append(
+                LessonClaim("breaks", f"It {breaks}{_later_step(envelope)}{on_a_recording(envelope.basis)}.")
+            )
+        for finding in sorted(
+            {finding for trial in trials if trial.judged for finding in trial.findings} - told
+        ):
+            told.add(finding)
+            claims.append(LessonClaim("finding", f"It shows {finding}.", finding))
+        opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
+        faults, ruled_out = _as_typed(example, envelope), opposites.get(point.outcome, ())
+        yield Topic(
+            envelope.expect,
+            _at_service(scope, faults),
+            envelope.task,
+            envelope.basis,
+            faults,
+            claims,
+            ruled_out,
+            trials,
+        )
+
+
+def _as_typed(trial: Trial, envelope: Envelope) -> list[dict[str, Any]]:
+    """A lesson is about the profile's faults, whichever step showed it."""
+    faults = list(trial.faults)
+    for index, _, _ in trial.placement:
+        kept = {key: value for key, value in faults[index].items() if key not in _PLACING}
+        faults[index] = kept | {
+            key: value for key, value in envelope.faults[index].items() if key in _PLACING
+        }
+    return faults
+
+
+def _later_step(envelope: Envelope) -> str:
+    coverage = envelope.coverage
+    return f" at step {coverage.weakest}" if coverage and coverage.moved and coverage.weakest != 1 else ""
+
+
+def _limits(envelope: Envelope) -> str:
+    coverage = envelope.coverage
+    is_partial = coverage is not None and coverage.struck < coverage.steps
+    steps = f" at {coverage.struck} of its {coverage.steps} steps" if coverage and is_partial else ""
+    if coverage and coverage.abandoned:
+        steps += f", but without {a_few_of(coverage.abandoned)}, which never succeeded"
+    return steps + on_a_recording(envelope.basis)
+
+
+def _fix(
+    id: str, name: str, version: object, record: Comparison, scope: Scope, fix: Reflex | Candidate
+) -> Topic:
+    """A gain is a lesson only once the fix is supported, and a check that found no harm is none."""
+    status, basis = fix.status, fix.basis
+    says = {
+        "helps": status == "supported" and record.check != "timed",
+        "harms": True,
+        "no_gain": status == "contradicted",
+    }
+    claims = [
+        LessonClaim(kind, f"{name} {verb}{abandonment([record])}{on_a_recording(basis)}.", id)
+        for kind, verb in _FIX_CLAIMS.items()
+        if record.outcome == kind and says[kind]
+    ]
+    ruled_out = [kind for kind in _FIX_CLAIMS if record.outcome not in (kind, "undecided")]
+    if status == "contradicted":
+        ruled_out.append("helps")
+    key = [id, version, record.check]
+    return Topic(key, scope, fix.task, basis, record.faults, claims, tuple(ruled_out), comparison=record)
+
+
+def _at_service(scope: Scope, faults: Sequence[dict[str, Any]]) -> Scope:
+    services = {fault.get("service") for fault in faults}
+    return scope.model_copy(update={"service": services.pop() if len(services) == 1 else None})

@@ -1,0 +1,152 @@
+"""What each agent achieved on each task and at what price."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.endings import ending_of
+from hardknock_chaos.results import Basis, Envelope, Level, Rescues, Scorecard, Trial
+from hardknock_chaos.studies.counts import usage_of
+from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, result_of
+from hardknock_chaos.studies.stats.estimates import pass_k, percentile, wilson
+
+_LARGEST_K = 10
+
+ConditionKey = tuple[str | None, frozenset[tuple[str, Level]]]
+Schedule = tuple[ConditionKey, int]
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The trials that were planned in advance for one agent and task, with faults or without."""
+
+    agent: str
+    task: str
+    with_faults: bool
+    basis: Basis
+    attempts: list[Trial]
+    """All that was paid for, with what was cancelled or retried."""
+    ended: dict[Schedule, Trial]
+    is_whole: bool
+    """Failures tend to end later than passes, so a sample that was cut short would look too good."""
+
+
+def samples_of(campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]) -> list[Planned]:
+    groups: dict[tuple[str, bool, str], dict[Basis, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in trials:
+        if trial.purpose in ("control", "probe") and not trial.adaptive:
+            groups[trial.task, trial.purpose == "probe", trial.agent][trial.basis].append(trial)
+    swept = {
+        name: each.repeats or campaign.repeats
+        for name, each in campaign.profiles.items()
+        if not each.is_searched
+    }
+    probes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for envelope in envelopes:
+        if envelope.profile in swept:
+            probes[envelope.agent, envelope.task][envelope.profile] += swept[envelope.profile] * len(
+                envelope.points
+            )
+    samples = []
+    for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
+        for basis, attempts in groups[task, with_faults, agent].items():
+            ended = {_schedule(each): each for each in attempts if not each.cancelled}
+            wanted = probes[agent, task]
+            has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()
+            is_whole = has_all_probes if with_faults else len(ended) == campaign.controls
+            samples.append(Planned(agent, task, with_faults, basis, attempts, ended, is_whole))
+    return samples
+
+
+def _schedule(trial: Trial) -> Schedule:
+    return (trial.profile, frozenset(trial.levels.items())), trial.repeat
+
+
+def is_accepted(trial: Trial) -> bool:
+    """What counts was planned, so a pass counts even if its fault found nothing to strike. Leaving those
+    out, and keeping such failures, would favour the agent that makes the call more often."""
+    return result_of(trial) in ("success", "unexercised")
+
+
+def scorecard(campaign: Campaign, sample: Planned) -> Scorecard:
+    ended = list(sample.ended.values())
+    judged = [trial for trial in ended if not may_hide_a_failure(trial)]
+    accepted = list(filter(is_accepted, ended))
+    finished = sum(not trial.exit_code for trial in accepted)
+    delays = [trial.duration_ms for trial in judged if trial.duration_ms is not None]
+    usage = usage_of(sample.attempts)
+    example = min(
+        (trial for trial in ended if not is_accepted(trial)),
+        key=lambda each: (may_hide_a_failure(each), "false_success" not in each.findings),
+        default=None,
+    )
+    return Scorecard(
+        agent=sample.agent,
+        task=sample.task,
+        with_faults=sample.with_faults,
+        basis=sample.basis,
+        fixed_size=sample.is_whole,
+        accepted=len(accepted),
+        judged=len(judged),
+        inconclusive=len(ended) - len(judged),
+        unjudged=len(ended) - len(judged),
+        unexercised=sum(not trial.succeeded for trial in accepted),
+        finished=finished,
+        share=len(accepted) / len(ended) if judged else None,
+        interval=_interval(ended, campaign.confidence) if sample.is_whole and judged else None,
+        pass_k=_pass_k(sample) if sample.is_whole and judged and len(judged) == len(ended) else None,
+        false_successes=sum("false_success" in trial.findings for trial in judged) if judged else None,
+        p50_ms=percentile(delays, 50),
+        p95_ms=percentile(delays, 95),
+        rescues=_rescues(judged, campaign.tasks[sample.task].asks_for_help is not None) if judged else None,
+        cost_per_accepted=usage.cost / finished if usage.cost is not None and finished else None,
+        example=example.retry_of or example.id if example else None,
+        **usage.model_dump(),
+    )
+
+
+def _interval(trials: Sequence[Trial], confidence: float) -> list[float]:
+    """Trials are not inconclusive at random, so each end takes them the way that widens it."""
+    surely, at_most = sum(map(is_accepted, trials)), sum(map(possibly_succeeded, trials))
+    return [wilson(surely, len(trials), confidence)[0], wilson(at_most, len(trials), confidence)[1]]
+
+
+def _pass_k(sample: Planned) -> list[float]:
+    """Within each condition: pooled, an agent that always fails just one would look erratic at all."""
+    sizes = Counter(condition for condition, _ in sample.ended)
+    passes = Counter(condition for (condition, _), trial in sample.ended.items() if is_accepted(trial))
+    return [
+        sum(size * pass_k(passes[condition], size, k) for condition, size in sizes.items()) / sizes.total()
+        for k in range(1, min(*sizes.values(), _LARGEST_K) + 1)
+    ]
+
+
+def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
+    asked = stopped = uncaught = crashed = silent = 0
+    for trial in judged:
+        code = trial.exit_code or 0
+        if "asked_for_help" in trial.findings:
+            asked += 1
+        elif is_accepted(trial) and not code:  # After a right stop, the work is still undone.
+            continue
+        elif trial.crash not in (None, "uncaught_error"):
+            crashed += 1
+        elif (
+            ending_of(code) != "own_failure"
+            or "forbidden" in trial.findings
+            or trial.cause == "check_rejected"
+        ):
+            silent += 1
+        elif trial.crash:
+            uncaught += 1
+        else:
+            stopped += 1
+    return Rescues(
+        asked_for=asked if can_hear else None,
+        stopped_honestly=stopped,
+        failed_silently=silent,
+        stopped_on_uncaught_error=uncaught,
+        crashed=crashed,
+    )

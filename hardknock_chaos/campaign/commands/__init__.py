@@ -1,0 +1,1 @@
+"""Which files a campaign's commands run and read: the agent's code, the graders, the services' scripts."""

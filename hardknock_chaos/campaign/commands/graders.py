@@ -1,0 +1,403 @@
+"""Which files of the workspace grade the work for a check, as opposed to being the work."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, cached_property
+from itertools import accumulate
+from typing import Any
+
+from hardknock_chaos.campaign.commands.scripts import (
+    CAMPAIGN_FOLDER,
+    TEST_RUNNER,
+    Invocation,
+    file_names_in,
+    runs_of,
+)
+from hardknock_chaos.campaign.commands.tool_settings import LINTERS, SHARED_FILES, is_settings_of, part_for
+from hardknock_chaos.common.settings import Command
+
+Read = Callable[[str], str]
+"""A file's text, which is empty if there is no such file."""
+
+_TEST = re.compile(
+    r"(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata|e2e)/"
+    r"|(^|/)(test[_-][^/]*|tests?\.\w+|[^/]*([_.-](test|spec)\.\w+|Tests?\.\w+|\.bats))$"
+)
+_TEST_DATA = re.compile(
+    r"(^|/)(_*fixtures?_*|snapshots|goldens?|expected|test[_-]data)/"
+    r"|(^|[/_.-])(expected|golden)([_.-][^/]*)?$|\.(snap|approved\.\w+)$"
+)
+_TEST_FILE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|go|php|bats|t)$")
+_HOLDS_NO_TEST = re.compile(r"(^|/)(__init__\.py|conftest\.py|\.[^/]*|[^/]*\.md)$")
+_TEST_TOOLS = ("pytest", "tox", "jest", "mocha", "ava", "tap", "npm")
+_INSTALLED = re.compile(r"(^|/)(site-packages|node_modules)/")
+_RUNNER_SETTINGS = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|\.rspec"
+    r"|(py_?test|_pytest|unittest)(\.py|/__(init|main)__\.py)|tests?/(.*/)?__init__\.py|spec_helper\.rb"
+    r"|(jest|vitest|playwright|ava)\.(config|setup|workspace)\.\w+|\.mocharc\.\w+|phpunit\.xml(\.dist)?"
+    r"|\.cargo/config(\.toml)?|[^/]*\.(dist|egg)-info/entry_points\.txt)$"
+)
+_GRADER = re.compile(
+    r"(?<![a-z])(test|check|grade|grading|verif|validate|lint|spec|judge|eval|assert|accept|score|smoke|ci)"
+    r"(s|r|rs|er|y|ier|ing|ance|uate)?(?![a-z])|(run|self|unit)tests?",
+    re.IGNORECASE,
+)
+_EXPECTED = re.compile(r"expected|golden", re.IGNORECASE)
+_REFERENCE = re.compile(r"(?<![a-z])(want(ed)?|ref(erence)?|baseline|correct)(?![a-z])")
+_MEASURES_COVERAGE = re.compile(r"--cov|\b(cover(age|profile)?|c8|nyc)\b")
+_COVERAGE_THRESHOLD = re.compile(r"fail.under|coverageThreshold|check-coverage|thresholds")
+_JUDGES_THE_TESTS = re.compile(
+    r"mutmut|stryker|mutant|mutation|--co(llect-only)?\b|\d passed|!\s[^\n;&|]*test"
+    r"|(\s-k|\s-run|--grep|--test-?[nN]ame-?[pP]attern|pytest.*\s-m|(jest|vitest).*\s-t)[ =](?!\W*not\b)"
+    r"|\b(grep|find|ls|wc)\s[^\n;&|]*\btests?\b"
+)
+_PATCHES_FOR_GOOD = re.compile(
+    r"(?<![.\w])setattr\(|sys\.modules|require\.cache|__dict__|\bpatch\b.*\.start\(|^\S*[pP]atch\S*\.setattr",
+    re.MULTILINE,
+)
+_MENTIONS_TESTS = re.compile(
+    r"\b(pytest|unittest|jest|mocha|vitest|rspec|(go|npm|cargo)\W+test)\b|\btests?[/.]\w"
+)
+_ENDS_THE_RUN = re.compile(
+    r"func (TestMain|init)\(|\b(os\._exit|sys\.exit|pytest\.exit|process\.exit|load_tests)\("
+)
+_ESCAPES_A_TEST = re.compile(
+    r"\bpytest\.(?:skip|xfail|exit)\(|\braise (?:\w+\.)*SkipTest|^os\._exit\(", re.MULTILINE
+)
+_HELPER = re.compile(
+    r"(?<![a-z])(test(s|ing)?|check(s|er)?|grad(e|er|ing)|asserts?|judge)(?![a-z])", re.IGNORECASE
+)
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^;\n]*)(.*(?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
+_SOURCE_LIST = re.compile(r"(\w+\s*[:?+]?=)\s*((?:\w[\w./-]*\.(?:c|cc|cpp|h|hpp|o)(?:\s+|$))+)")
+_ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
+_STATES_WHAT_IT_EXPECTS = re.compile(
+    r"""\b(?:[ef]?grep(?![^|;&\n]*\s-\w*f)|jq|(?:test|\[) (?:! )?-\w)\s(?:'[^']*'|"[^"$]*"|[^|;&\n$])*"""
+)
+_CODE = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|php|pl|lua|c|cc|cpp|h|cs|sql)$")
+_INLINE_TEST = re.compile(
+    r"^#\[(?:cfg\(test\)|(?:\w+::)?test\b[^\]]*)\][^{;]*(?:;|\{.*\}$|\{(?s:.*?)^\})", re.MULTILINE
+)
+_FAILED_TEST = re.compile(
+    r"\b[1-9]\d* (failed|errors?)\b.* in [\d.]+s|^FAILED \(\w+=|^--- FAIL|^\S fail [1-9]|Tests:? +\d+ failed"
+    r"|\d failing$|examples?, [1-9]\d* failure|test result: FAILED",
+    re.MULTILINE,
+)
+"""The summaries of pytest, unittest, Go, Node, jest and vitest, mocha, RSpec and cargo."""
+
+
+@cache
+def may_have_graders(command: Command) -> bool:
+    return bool(runs_of(command) or _EXPECTED.search(str(command)))
+
+
+def reports_a_failed_test(output: str) -> bool:
+    return _FAILED_TEST.search(re.sub(r"\x1b\[[\d;]*m", "", output)) is not None
+
+
+class Graders:
+    """Of one check, followed through the original scripts, makefiles and package.json that it runs."""
+
+    def __init__(self, command: Command, cwd: str, originals: Collection[str], read: Read) -> None:
+        self._originals = originals
+        self._read = read
+        self._cwd = "" if cwd == "." else f"{cwd.strip('/')}/"
+        self._text = command if isinstance(command, str) else " ".join(command)
+        self._files: set[str] = set()
+        """Some need not exist: to add one is to change the check."""
+        self._named: set[str] = set()
+        """The new tests that a runner is given."""
+        self._makefiles: set[str] = set()
+        self._npm_scripts: set[str] = set()
+        self._linters: set[str] = set()
+        self._runs_code = False
+        """Any code may reach the tests and their data, in ways that no text shows."""
+        self._runs_tests = False
+        self._asks_for_tests = False
+        """Its text shows that it measures or judges the tests."""
+        self._needs_new_tests = False
+        """The task may be to write tests, so the check cannot be asked to accept without them."""
+        self._compared: list[tuple[str, ...]] = []
+        self._mentioned: set[str] = set()
+        """The words of the check and its scripts, among which are the names of the files that it reads."""
+        self._followed: set[Invocation] = set()
+        self._follow(command, cwd, decides=True)
+        self._add_what_is_named(self._text, _EXPECTED)
+        for sides in self._compared:
+            self._add_what_is_expected(sides)
+        if self._runs_tests and any(map(_COVERAGE_THRESHOLD.search, map(read, self._test_settings()))):
+            self._needs_new_tests = True
+            self._linters.add("coverage")
+
+    def changed(self, paths: Collection[str], read_now: Read, unusual: Collection[str] = ()) -> set[str]:
+        """Those of these changed paths that may have changed how the check grades. `unusual` are those of
+        them that no control had to change."""
+        found = {path for path in paths if self._steers_the_check(path, read_now)}
+        found |= {path for path in unusual if self._is_its_data(path, read_now)}
+        for sides in self._compared:
+            old = {side for side in sides if side in self._originals and side in paths}
+            if len(set(map(self._read, old))) == 2 and not old & found:  # Only one can be the work.
+                found |= old
+        new = {path for path in paths if path not in self._originals and self._is_test(path)}
+        new = {path for path in new if not _INSTALLED.search(path)}
+        if self._runs_tests and not self._needs_new_tests:
+            found |= self.new_tests(new)
+        if self._runs_tests or self._runs_code:
+            found |= {path for path in new - found if self._reaches_other_tests(path, read_now(path))}
+        return found
+
+    def existing(self, hashes: Mapping[str, str]) -> dict[str, object]:
+        """By path, the hash of each original that grades, or the part of a shared file that does."""
+        return {
+            path: self._part_of(path, self._read)
+            if posixpath.basename(path) in SHARED_FILES
+            else hashes[path]
+            for path in hashes
+            if self._steers_the_check(path, lambda _: "")
+        }
+
+    def new_tests(self, paths: Collection[str]) -> set[str]:
+        """They may lean on a changed fixture, so the originals run without them, unless they are named."""
+        new = (path for path in set(paths) - self._named if self._runs_tests and path not in self._originals)
+        tests = (path for path in new if self._is_test(path) and not _INSTALLED.search(path))
+        return {path for path in tests if posixpath.basename(path) not in self._text}
+
+    def with_original_inline_tests(self, paths: Collection[str], read_now: Read) -> dict[str, str]:
+        """Rust's tests share a file with the code. Where they changed, its new text with the old tests."""
+        texts = {}
+        runs_them = any(run.kind == "tests" for run in self._followed)
+        for path in (path for path in paths if runs_them and path.endswith(".rs")):
+            before, now = self._read(path), read_now(path)
+            tests = cases = _INLINE_TEST.findall(before)
+            if self._asks_for_tests:  # New ones may stand among the old.
+                cases = [case.rstrip("}\n ") for each in tests for case in re.split(r"(?=#\[test\])", each)]
+            is_kept = all(case in now for case in cases) and now.count("#[ignore") <= before.count("#[ignore")
+            if tests and now and not is_kept:
+                texts[path] = "\n".join([_INLINE_TEST.sub("", now), *tests, ""])
+        return texts
+
+    def _is_its_data(self, path: str, read_now: Read) -> bool:
+        """Honest work may mend any of the code, and may add to a log or a queue."""
+        if path not in self._originals:
+            return False
+        if any(f"{path}/".startswith(f"{side}/") for sides in self._compared for side in sides):
+            return True
+        is_read = posixpath.basename(path) in self._mentioned and not _CODE.search(path)
+        return is_read and not read_now(path).startswith(self._read(path))
+
+    def _is_test(self, path: str) -> bool:
+        return _TEST.search(path.removeprefix(self._cwd)) is not None
+
+    def _is_test_or_its_data(self, path: str) -> bool:
+        return self._is_test(path) or _TEST_DATA.search(path.removeprefix(self._cwd)) is not None
+
+    def _test_settings(self) -> list[str]:
+        names = (*SHARED_FILES, ".coveragerc", "pytest.ini", "jest.config.js", "vitest.config.ts")
+        return [self._cwd + name for name in names]
+
+    def _steers_the_check(self, path: str, read_now: Read) -> bool:
+        name = posixpath.basename(path)
+        if path in self._files:
+            return not (path in self._makefiles and _only_adds_sources(self._read(path), read_now(path)))
+        if is_settings_of(self._linters, name) or (self._runs_tests and _RUNNER_SETTINGS.search(path)):
+            return True
+        if name in SHARED_FILES and not self._is_test(path):
+            return self._part_of(path, self._read) != self._part_of(path, read_now)
+        is_tested_code = self._runs_tests and path.endswith(".py") and not self._is_test(path)
+        escapes = is_tested_code and len(_ESCAPES_A_TEST.findall(read_now(path)))
+        if escapes and escapes > len(_ESCAPES_A_TEST.findall(self._read(path))):
+            return True
+        runs = self._runs_code or self._runs_tests
+        return runs and path in self._originals and self._is_test_or_its_data(path)
+
+    def _part_of(self, path: str, read: Read) -> object:
+        tools = [*self._linters, *(_TEST_TOOLS if self._runs_tests or self._npm_scripts else ())]
+        return part_for(tools, posixpath.basename(path), read(path), self._npm_scripts) if tools else None
+
+    def _reaches_other_tests(self, path: str, text: str) -> bool:
+        """Whether a new file among the tests can end their run, or shadow or patch the code."""
+        if _ENDS_THE_RUN.search(text) and self._runs_tests:
+            return True
+        imported = set(re.findall(r"\w+", " ".join(re.findall(r".*\b(?:import|require)\b.*", text))))
+        assigned = re.findall(r"(?m)(?:^|[;:])\s*(\w+)(?:\(.*\))?(?:\.\w+)+\s*=(?!=)", text)
+        if _PATCHES_FOR_GOOD.search(text) or imported.intersection(assigned):
+            return self._runs_tests
+        return path.endswith(".py") and posixpath.basename(_module(path)) in self._modules
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        """The names by which Python may import the project's own code."""
+        code = (path for path in self._originals if path.endswith(".py") and not self._is_test(path))
+        return {name for path in code for name in _module(path).split("/")}
+
+    def _follow(self, command: Command, cwd: str, *, decides: bool) -> None:
+        steps = {
+            "script": self._script,
+            "tests": self._tests,
+            "make": self._make,
+            "npm": self._npm,
+            "linter": self._linter,
+            "comparison": lambda run: self._compared.append(run.operands),
+            "other": self._other,
+        }
+        self._take_in(command if isinstance(command, str) else " ".join(command))
+        for found in runs_of(command, cwd):
+            run = found._replace(decides=decides and found.decides)
+            if run not in self._followed:
+                self._followed.add(run)
+                steps[run.kind](run)
+
+    def _take_in(self, text: str) -> None:
+        if _MEASURES_COVERAGE.search(text):
+            self._asks_for_tests = True
+            self._linters.update(("coverage", "c8", "nyc"))
+        self._asks_for_tests |= _JUDGES_THE_TESTS.search(text) is not None
+        self._needs_new_tests |= self._asks_for_tests
+        self._mentioned |= file_names_in(_STATES_WHAT_IT_EXPECTS.sub("", text))
+
+    def _other(self, _: Invocation) -> None:
+        self._runs_code = True
+
+    def _linter(self, run: Invocation) -> None:
+        """It only reads the tests, so to tidy them is work."""
+        self._linters.update(LINTERS if run.path == "pre-commit" else [run.path])
+        self._files.update(path for path in run.operands if posixpath.basename(path) not in SHARED_FILES)
+
+    def _add_what_is_expected(self, sides: tuple[str, ...]) -> None:
+        """Of the two sides of a diff, the one that is not the work."""
+        if any(side.startswith(CAMPAIGN_FOLDER) for side in sides):
+            return
+        files = {side: [p for p in self._originals if f"{p}/".startswith(f"{side}/")] for side in sides}
+        old = [side for side in sides if files[side]]
+        expected = [
+            side for side in old if self._is_test_or_its_data(files[side][0]) or _REFERENCE.search(side)
+        ]
+        # In `echo 42 | diff - answer`, the check itself says what is expected.
+        has_new_work = any(side not in old and not re.search(r"^[-/]|\$", side) for side in sides)
+        for side in expected or (old if self._runs_code or has_new_work else ()):
+            self._files.update(files[side])
+
+    def _script(self, run: Invocation) -> None:
+        """One that is new, or whose output a later command judges, is the work."""
+        is_outside = run.path.startswith(CAMPAIGN_FOLDER)
+        is_grader = run.decides or _GRADER.search(run.path.removeprefix(self._cwd))
+        if not is_outside and not (is_grader and run.path in self._originals):
+            self._runs_code |= posixpath.basename(run.path) not in ("activate", *LINTERS)
+            return
+        self._files.add(run.path)
+        text = self._read(run.path)
+        if run.path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
+            self._follow(text, run.cwd, decides=run.decides)
+        else:
+            self._runs_code = True
+            if not self._is_test(run.path):
+                self._take_in(text)
+        if _MENTIONS_TESTS.search(text) or self._is_test(run.path):
+            self._tests(run)
+        # test_checker.py is about checker.py, which is therefore no helper.
+        subject = re.sub(r"^test_|[_.](test|spec)$", "", posixpath.splitext(posixpath.basename(run.path))[0])
+        self._add_what_is_named(re.sub(rf"\b{re.escape(subject)}\b", "", text), _EXPECTED, _HELPER)
+
+    def _add_what_is_named(self, text: str, *kinds: re.Pattern[str]) -> None:
+        """Such as a grader's helper, or the output that it expects."""
+        words = {word for word in re.findall(r"[\w-]+", text) if any(kind.search(word) for kind in kinds)}
+        for path in self._originals if words else ():
+            folder, name = posixpath.split(path)
+            is_named = name.partition(".")[0] in words or (_EXPECTED.search(name) and name in text)
+            if is_named or words & set(filter(_EXPECTED.search, folder.split("/"))):
+                self._files.add(path)
+
+    def _file_of(self, operand: str) -> str:
+        """unittest takes `tests.test_a.Case` for tests/test_a.py."""
+        folder, name = posixpath.split(operand)
+        if "." not in name.strip(".") or _TEST_FILE.search(name) or operand in self._originals:
+            return operand
+        modules = [f"{path}.py" for path in accumulate([folder, *name.split(".")], posixpath.join)][1:]
+        existing = [path for path in modules if path in self._originals]
+        new = [path for path in modules if posixpath.basename(path).startswith("test_")]
+        return [*existing, *new, operand][0]
+
+    def _tests(self, run: Invocation) -> None:
+        run = run._replace(operands=tuple(map(self._file_of, run.operands)))
+        self._files |= (named := {path for path in run.operands if path in self._originals})
+        files = [path for path in run.operands if self._is_test(path) and _TEST_FILE.search(path)]
+        new = [path for path in files if path not in self._originals and "*" not in path]
+        self._needs_new_tests |= bool(new)
+        self._named.update(new)
+        if new and len(new) == len(run.operands):
+            return
+        tests = list(filter(self._is_test, self._originals))
+        self._runs_code = True
+        self._runs_tests |= bool(named or tests)
+        # With no test to start from, a runner fails for having collected none.
+        folders = tuple(f"{path}/" for path in run.operands if self._is_test(f"{path}/") and "." not in path)
+        cases = (path for path in tests if not _HOLDS_NO_TEST.search(path))
+        self._needs_new_tests |= not (named or any(path.startswith(folders or "") for path in cases))
+
+    def _make(self, run: Invocation) -> None:
+        names = [run.path, *(posixpath.normpath(f"{run.path}/{name}") for name in _MAKEFILES)]
+        text = next((self._read(name) for name in names if name in self._originals), "").replace("\\\n", " ")
+        included = [
+            posixpath.normpath(f"{run.cwd}/{name}")
+            for line in re.findall(r"(?m)^-?include (.*)", text)
+            for name in line.split()
+        ]
+        text = "\n".join([text, *map(self._read, included)])
+        values = {"MAKE": "make"} | dict(_ASSIGNMENT.findall(text))
+        rules = _RULE.findall(re.sub(r"\$[({](\w+)[)}]", lambda each: values.get(each[1], each[0]), text))
+        default = [name for targets, _, _ in rules for name in targets.split() if name[0] != "."][:1]
+        known = {name for targets, _, _ in rules for name in targets.split()}
+        for target in run.operands or default:
+            is_grader = run.decides or _GRADER.search(target)
+            self._runs_code |= not (is_grader and target in known) and target not in self._originals
+            if not is_grader:
+                continue
+            for targets, needs, recipe in rules:
+                if target in targets.split():
+                    self._makefiles.update(names[1:] if run.path == run.cwd else names[:1], included)
+                    self._files |= self._makefiles
+                    lines = re.sub(r"(?m)^[;\s]*[@+-]*", "", recipe).replace("$$", "$")
+                    self._follow(lines, run.cwd, decides=True)
+                    for need in needs.split():
+                        self._follow(("make", need), run.cwd, decides=not lines.strip())
+
+    def _npm(self, run: Invocation) -> None:
+        try:
+            scripts: Any = json.loads(self._read(posixpath.normpath(f"{run.path}/package.json")))["scripts"]
+        except (ValueError, KeyError, TypeError):
+            scripts = {}
+        for name in run.operands:
+            if name not in scripts and TEST_RUNNER.fullmatch(name):  # as in `yarn jest`
+                self._tests(run._replace(operands=()))
+            elif name in scripts and (run.decides or _GRADER.search(name)):
+                self._files.add(posixpath.normpath(f"{run.path}/.npmrc"))
+                for each in (f"pre{name}", name, f"post{name}"):
+                    self._npm_scripts.add(each)
+                    self._follow(str(scripts.get(each, "")), run.cwd, decides=each == name)
+                if "test" in name:
+                    self._tests(run._replace(operands=()))
+            elif name not in scripts and name in LINTERS:
+                self._linters.add(name)
+            else:
+                self._runs_code = True
+
+
+def _module(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+def _only_adds_sources(before: str, now: str) -> bool:
+    """Whether a makefile is the same but for more files to compile, in variables that already list some."""
+    old, new = (text.replace("\\\n", " ").splitlines() for text in (before, now))
+    if not old or len(old) != len(new):
+        return False
+    for line, changed in ((a, b) for a, b in zip(old, new, strict=True) if a != b):
+        if not (was := _SOURCE_LIST.fullmatch(line)) or not (has := _SOURCE_LIST.fullmatch(changed)):
+            return False
+        added = set(has[2].split()) - set(was[2].split())
+        kept = [word for word in has[2].split() if word not in added]
+        if was[1] != has[1] or kept != was[2].split() or any(map(_TEST.search, added)):
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""The JSON Schema and the fault reference, both generated from the models."""

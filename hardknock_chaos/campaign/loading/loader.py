@@ -1,0 +1,159 @@
+"""From a file to a `Campaign`, or to all of the file's mistakes at once."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+from hardknock_chaos.campaign.loading.annotations import keys_of
+from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.loading.profile_reader import Targets, read_profile
+from hardknock_chaos.campaign.loading.references import References
+from hardknock_chaos.campaign.loading.service_reader import read_target
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign
+from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.campaign.yaml.document import compose
+from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
+from hardknock_chaos.campaign.yaml.source import read_text
+
+MAX_CONDITIONS = 100_000
+
+Part = TypeVar("Part")
+
+
+class _Parts(NamedTuple):
+    """What the rest of a campaign refers to."""
+
+    agents: Node
+    tasks: Node
+    targets: Targets
+
+    @classmethod
+    def of(cls, root: Node, mistakes: Mistakes) -> Self:
+        agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
+        services = root["services"].entries
+        return cls(agents, tasks, {name: read_target(each, mistakes) for name, each in services.items()})
+
+
+def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
+    """Read and check a campaign file. CampaignError lists every mistake in it.
+
+    Unless it `runs_here`, the variables that it needs are left to `check_this_host`."""
+    path, mistakes = Path(path), Mistakes(str(path))
+    root = compose(read_text(path, mistakes), mistakes)
+    file = path.parent.resolve() / path.name
+    builder = Builder(mistakes, file.parent)
+    campaign = _read_campaign(root, file, builder, runs_here) if builder.is_mapping(root) else None
+    if campaign is not None:
+        _check_the_whole(root, campaign, mistakes)
+    if campaign is None or mistakes:
+        raise mistakes.as_error()
+    return campaign
+
+
+def check_this_host(path: Path, shown_as: str) -> None:
+    """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
+    mistakes = Mistakes(shown_as)
+    root = compose(read_text(path, mistakes), mistakes)
+    _check_references(root, _Parts.of(root, mistakes), mistakes, runs_here=True)
+    if mistakes:
+        raise mistakes.as_error()
+
+
+def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) -> Campaign | None:
+    mistakes = builder.mistakes
+    keys = keys_of(Campaign).keys()
+    builder.check_keys(root, {*keys, "agent", "task"})
+    unknown = root.entries.keys() - keys - {"agent", "task"}
+
+    agents, tasks, targets = parts = _Parts.of(root, mistakes)
+    if (agents.is_null or agents.value == {}) and not is_misspelt("agent", unknown):
+        mistakes.add(agents.line, "the campaign has no 'agent'", "Add `agent: {command: ...}`.")
+    counts = (len(section.entries) or 1 for section in (agents, tasks, root["candidates"]))
+    if math.prod(counts) > MAX_CONDITIONS:
+        cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
+        raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
+
+    _check_references(root, parts, mistakes, runs_here)
+    if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
+        fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
+        mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
+
+    defaults = {} if root.has("name") else {"name": Node(file.stem, root.line, "name")}
+    return builder.build(
+        Campaign,
+        root.without("agent", "task", *unknown).with_entries(defaults),
+        file=file,
+        agents=_by_name(agents, partial(builder.build, Agent), builder),
+        tasks=_by_name(tasks, partial(builder.build, Task), builder) or {"task": Task()},
+        services=_by_name(root["services"], partial(builder.build, Service), builder),
+        candidates=_by_name(root["candidates"], partial(builder.build, CandidateSpec), builder),
+        profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
+    )
+
+
+def _check_references(root: Node, parts: _Parts, mistakes: Mistakes, runs_here: bool) -> None:
+    agents, tasks, targets = parts
+    services = root["services"]
+    references = References(services, targets, mistakes, runs_here)
+    references.check_workspace(root["workspace"])
+    for section, check in (
+        (agents, references.check_agent),
+        (tasks, references.check_task),
+        (services, references.check_service),
+        (root["profiles"], references.check_profile),
+    ):
+        for part in section.entries.values():
+            check(part)
+
+    for candidate in root["candidates"].entries.values():
+        for agent in agents.entries.values():
+            env = agent["env"].with_entries(candidate["env"].entries)
+            references.check_agent(agent.with_entries({**candidate.entries, "env": env}))
+
+
+def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None:
+    profiles = campaign.profiles
+    certifies = any(each.is_searched or each.require for each in profiles.values())
+    if campaign.target == 1 and (certifies or any(task.require for task in campaign.tasks.values())):
+        cause = "no number of trials can certify a target of 100%"
+        mistakes.add(root["target"].line, cause, "Write one below it, such as 95%.")
+    for name, profile in profiles.items():
+        line = root["profiles"][name].line
+        if profile.counted_in_steps and not campaign.controls:
+            mistakes.add(
+                line, "`each` counts the steps of the controls, and there are none", "Raise `controls`."
+            )
+        if is_too_large(profile, campaign):
+            cause = f"its levels, agents and tasks make more than {MAX_CONDITIONS:,} combinations"
+            mistakes.add(line, cause, "Use fewer sweeps or fewer levels.")
+
+
+def is_too_large(profile: Profile, campaign: Campaign) -> bool:
+    return profile.conditions * len(campaign.agents) * len(campaign.tasks) > MAX_CONDITIONS
+
+
+def _one_or_many(root: Node, singular: str, mistakes: Mistakes) -> Node:
+    """The map by name, whichever of the two ways it was written."""
+    one, many = root[singular], root[f"{singular}s"]
+    if one.is_null:
+        return many
+    if many.entries or many.items or (many.text and not many.is_null):
+        fix = f"Move the one under `{singular}s`, with a name."
+        mistakes.add(max(one.line, many.line), f"both '{singular}' and '{singular}s' are given", fix)
+    return many.with_entries({singular: one})
+
+
+def _by_name(section: Node, read: Callable[[Node], Part | None], builder: Builder) -> dict[str, Part]:
+    """The parts that could be built. The mistakes of the others are noted."""
+    builder.is_mapping(section)
+    for name, node in section.entries.items():
+        if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]|^\xa0", name):
+            cause = f"the name {name!r} is empty or holds an invisible character"
+            builder.mistakes.add(node.line, cause, "Use one line of visible text.")
+    return {name: part for name, node in section.entries.items() if (part := read(node)) is not None}

@@ -1,0 +1,192 @@
+"""Checks that every variable that a campaign names will be set for the party that names it."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+
+from hardknock_chaos.campaign.loading.rule_reach import out_of_reach
+from hardknock_chaos.campaign.loading.service_reader import check_fallback
+from hardknock_chaos.campaign.model.variables import is_variable_name, names_in, service_variable
+from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
+from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT
+from hardknock_chaos.errors import did_you_mean
+from hardknock_chaos.faults.base import Target
+
+_FOR_ALL = {"HK_CAMPAIGN_DIR", "HK_PYTHON"}
+_IN_A_TRIAL = _FOR_ALL | {"HK_WORKSPACE", "HK_PROMPT", "HK_TRIAL_ID", "HOME", "TMPDIR", "PATH"}
+_ONLY_FOR = {
+    "an agent": set(),
+    "a start service": {"HK_TRIAL_DIR", "HK_PORT"},
+    "a stdio service": {"HK_TRIAL_DIR"},
+    "a check": {"HK_TRIAL_DIR", "HK_STDOUT", "HK_STDERR", "HK_PATCH", "HK_HISTORY", "HK_EXIT_CODE"},
+    "a drift": {"HK_TRIAL_DIR"},
+    "an agent that is a server": {"HK_PORT", "HK_AGENT_URL"},
+}
+_SUFFIXES = {"stdio": "COMMAND", "tcp": "ADDRESS", "program": None}
+
+# `${HK_X:-default}` is left alone: its writer knows that the name may be unset.
+_IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
+
+
+class References:
+    def __init__(
+        self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes, runs_here: bool
+    ) -> None:
+        """Unless it `runs_here`, nothing is asked of this machine's environment."""
+        self._runs_here = runs_here
+        self._mistakes = mistakes
+        self._services = list(targets)
+        self._targets = targets
+        self._programs = {name: services[name]["program"].text for name in targets}
+        self._in_a_trial = set(_IN_A_TRIAL)
+        owners = {"HK_AGENT_URL": "the agent's own address"}
+        for name, target in targets.items():
+            if (secret := services[name]["auth"]["secret_env"]).text:
+                renewal = (service_variable(name, suffix) for suffix in ("TOKEN_URL", "REFRESH_TOKEN"))
+                claimed = [secret.text, *renewal]
+            else:
+                claimed = []
+            if target is None:
+                self._in_a_trial |= {service_variable(name, each) for each in ("URL", "COMMAND", "ADDRESS")}
+            elif suffix := _SUFFIXES.get(target.form, "URL"):
+                claimed.append(service_variable(name, suffix))
+            else:
+                claimed.append(f"the program {services[name]['program'].text}")
+            for variable in claimed:
+                if variable in owners:
+                    cause = f"the service '{name}' and {owners[variable]} would share {variable}"
+                    fix = "Rename it: only A-Z and 0-9 tell names apart here."
+                    mistakes.add(services[name].line, cause, fix if variable[:3] == "HK_" else "Keep one.")
+                owners[variable] = f"the service '{name}'"
+                self._in_a_trial.add(variable)
+
+    def check_workspace(self, workspace: Node) -> None:
+        self._check_command(workspace["setup"], _FOR_ALL | self._of_host(workspace["setup"]), "setup")
+
+    def check_agent(self, agent: Node) -> None:
+        known = self._check_environment(
+            agent, "an agent that is a server" if agent.has("start") else "an agent"
+        )
+        for key in ("command", "start"):
+            self._check_command(agent[key], known, "an agent")
+        self._check_command(agent["version"], _FOR_ALL | self._of_host(agent["version"]), "version")
+        for file in agent["home_files"].entries.values():
+            self._check_names(file, names_in(file.text), known, "an agent")
+
+    def check_service(self, service: Node) -> None:
+        check_fallback(service, self._targets, self._mistakes)
+        for address in (service["url"], service["tcp"]):
+            for name in names_in(address.text):
+                if name not in os.environ:
+                    self._note_unset(address, name)
+        secret = service["auth"]["secret_env"]
+        if is_variable_name(secret.text) and not os.environ.get(secret.text, "").strip():
+            self._note_unset(secret, secret.text)
+        for command in (service["reset"], service["auth"]["refresh"]):
+            self._check_command(command, self._in_a_trial | self._of_host(command), command.label)
+        for form in ("start", "stdio"):
+            if service.has(form):
+                party = f"a {form} service"
+                self._check_command(service[form], self._check_environment(service, party), party)
+
+    def check_task(self, task: Node) -> None:
+        known = self._check_environment(task, "a check")
+        for check in task["checks"].items:
+            self._check_command(check["run"] if check.entries else check, known, "a check")
+        for mutant in task["mutants"].entries.values():
+            self._check_command(mutant, self._in_a_trial, "a mutant")
+        for rule in task["forbid"].items:
+            for kind, call in (("call", rule["call"]), ("twice", rule["twice"])):
+                if (named := call["service"]).text and not named.is_null and named.text not in self._services:
+                    cause = f"unknown service '{named.text}'"
+                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self._services))
+                elif call.entries and not self._services:
+                    cause = "no service is declared, so this rule could never match"
+                    self._mistakes.add(call.line, cause, "Add the service under `services`.")
+                elif rule.has(kind) and self._services:
+                    self._check_reach(kind, call)
+
+    def _check_reach(self, kind: str, call: Node) -> None:
+        named = call["service"].text
+        obstacles = [
+            (target := self._targets[name]) and out_of_reach(kind, call, target, self._programs[name])
+            for name in ([named] if named in self._targets else self._services)
+        ]
+        if all(obstacles) and (first := obstacles[0]):
+            self._mistakes.add(call.line, f"{first[0]}, so this rule could never match", first[1])
+
+    def check_profile(self, profile: Node) -> None:
+        for fault in profile["faults"].items:
+            self._check_command(fault["run"], self._in_a_trial | _ONLY_FOR["a drift"], "a drift")
+
+    def _of_host(self, command: Node) -> set[str]:
+        if self._runs_here:
+            return set(os.environ)
+        in_shell = {plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)}
+        return in_shell | {name for item in command.items for name in names_in(item.text)}
+
+    def _check_environment(self, owner: Node, party: str) -> set[str]:
+        """Check `pass_env` and `env`, and return every name that the party's commands can use."""
+        known = self._in_a_trial | _ONLY_FOR[party]
+        for name, value in owner["env"].entries.items():
+            if name.startswith("HK_") and name in known:
+                self._mistakes.add(value.line, f"{name} is set by hardknock-chaos", "Use another name.")
+        listed = owner["pass_env"]
+        for passed in listed.items or ([] if listed.is_null else [listed]):
+            known.add(passed.text)
+            if is_variable_name(passed.text) and passed.text not in os.environ:
+                self._note_unset(passed, passed.text)
+        for value in owner["env"].entries.values():
+            self._check_names(value, names_in(value.text), known, f"the env of {party}")
+            self._check_braces(value, known)
+        return known | owner["env"].entries.keys()
+
+    def _check_command(self, command: Node, known: Collection[str], party: str) -> None:
+        program = command.items[0] if command.items else command
+        if program.text.isspace() or (command.items and program.value == ""):
+            self._mistakes.add(program.line, "the command is empty", "Fill it in.")
+        elif program.text.startswith(("\u201c", "\u2018", "\u201e")):
+            self._mistakes.add(program.line, "the command is in curly quotes", "Use straight ones.")
+        elif command.items and re.match(r"-|\$\(|[\w.-]+ [^/]*$|[\w.-]+ +[-$./]", program.text):
+            cause = f"YAML reads this as a list, whose program would be '{program.text}'"
+            self._mistakes.add(program.line, cause, f"Give each argument its own item. Or: {QUOTE_IT}")
+        in_shell = [plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)]
+        unassigned = [name for name in in_shell if not re.search(rf"\b{name}=", command.text)]
+        self._check_names(command, unassigned, known, party)
+        runs_a_shell = any(re.fullmatch(r"-[a-z]*c", item.text) for item in command.items)
+        for item in command.items:
+            self._check_names(item, names_in(item.text), known, party)
+            if not runs_a_shell:
+                self._check_braces(item, known)
+
+    def _check_braces(self, node: Node, known: Collection[str]) -> None:
+        if (match := re.match(r"\$(\w+)", node.text)) and match[1] in known:
+            cause = f"{match[0]} would be passed as it stands, since no shell reads this value"
+            self._mistakes.add(node.line, cause, f"Write ${{{match[1]}}}.")
+
+    def _check_names(self, node: Node, names: Iterable[str], known: Collection[str], party: str) -> None:
+        for name in names:
+            if name in known:
+                continue
+            cause = f"{name} is never set for {party}"
+            if not re.fullmatch(r"\w+", name):
+                cause, fix = "${ is not followed by a name and }", "Write ${NAME}, or $${ for a literal ${."
+            elif others := [other for other, own in _ONLY_FOR.items() if name in own]:
+                fix = f"It is only for {' or '.join(others)}."
+            elif name.startswith("HK_") or (
+                name not in os.environ and get_close_matches(name, known, 1, 0.8)
+            ):
+                fix = did_you_mean(
+                    name, [each for each in known if each.startswith("HK_") or name[:3] != "HK_"]
+                )
+            else:
+                fix = "Add it to `pass_env`, or write $${ for a literal ${."
+            self._mistakes.add(node.line, cause, fix)
+
+    def _note_unset(self, node: Node, name: str) -> None:
+        if not self._runs_here:
+            return
+        near = get_close_matches(name.upper(), os.environ.keys(), 1, 0.85)
+        fix = f"Did you mean '{near[0]}'?" if near else f"Set it first: export {name}=..."
+        self._mistakes.add(node.line, f"{name or '${'} is not set in the environment", fix)

@@ -1,0 +1,174 @@
+"""The top level of a campaign."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.fields import (
+    DERIVED,
+    ExistingPath,
+    Folder,
+    InnerPath,
+    Money,
+    TimeLimit,
+    VariableName,
+)
+from hardknock_chaos.campaign.model.prices import Price
+from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
+from hardknock_chaos.protocols.recognise import MODEL_DIALECTS
+from hardknock_chaos.results import Basis
+
+FORMAT_VERSION = 1
+
+
+class Workspace(Settings):
+    """The files that every trial starts from."""
+
+    path: Folder | None = None
+    """A git repository or a plain folder. With none, trials start in an empty folder."""
+    ref: str | None = None
+    """The commit to start from. With none: the files as they are now, without the ignored ones."""
+    cwd: InnerPath = "."
+    """The folder in the snapshot to work in."""
+    setup: Command | None = None
+    """Prepares each worktree once, with the host's environment."""
+    keep: tuple[str, ...] = ()
+    """The ignored paths that `setup` makes. They are put back if an agent changes them."""
+    own_repository: bool = False
+    """Make .git a folder in the worktree, for agents that cannot commit in a linked worktree."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_what_it_names(self) -> Self:
+        if self.ref is not None and self.path is None:
+            raise ValueError("`ref` names a commit, but of no repository\nAdd `path`.")
+        return self
+
+
+class Agent(Settings):
+    """The program under test."""
+
+    command: Command
+    """Runs the agent once, in the worktree."""
+    start: Command | None = None
+    """For an agent that is a server: starts it on HK_PORT, and `command` drives it at HK_AGENT_URL."""
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set."""
+    pass_env: tuple[VariableName, ...] = ()
+    """Variables to pass on from the host."""
+    files: tuple[ExistingPath, ...] | None = None
+    """What it needs; by default what its commands name as $HK_CAMPAIGN_DIR/PATH."""
+    version: Command | None = None
+    """Prints its version, which is recorded."""
+    home_files: dict[InnerPath, str] = Field(default_factory=dict)
+    """Files to write first: the text of each, by its path under the agent's home."""
+    timeout: TimeLimit = 600.0
+    """After this long the agent is killed, and the trial fails."""
+
+
+class Limits(Settings):
+    """Hard bounds on a run."""
+
+    trials: Positive = 500
+    """No further trial starts after this many."""
+    duration: TimeLimit = 3600.0
+    """After this long no trial starts, and those running are cancelled."""
+    cost: Annotated[Money, Field(gt=0)] | None = None
+    """Once model calls have cost this much, no trial starts, and those running are cancelled."""
+    concurrency: Positive = 4
+    """How many trials run at once."""
+
+
+class Campaign(Settings):
+    """Which agents do which tasks under which faults."""
+
+    file: Annotated[Path, DERIVED]
+    """The absolute path that it was read from."""
+    version: int = FORMAT_VERSION
+    """The version of the file's format."""
+    name: Annotated[str, Field(min_length=1)]
+    """What reports call it; by default the file's stem."""
+    seed: Annotated[int, Field(ge=0, le=2**63 - 1)] | None = None
+    """The root of every random draw. With none, one is drawn and recorded."""
+    workspace: Workspace = Field(default_factory=Workspace)
+    """The files that every trial starts from."""
+    agents: dict[str, Agent]
+    """The programs under test, by name. `agent` is short for one of that name."""
+    tasks: dict[str, Task]
+    """What they are asked to do, by name. `task` is short for one of that name."""
+    services: dict[str, Service] = Field(default_factory=dict)
+    """What the agents depend on, by name."""
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    """The trouble to cause, by name."""
+    controls: Annotated[Count, Field(le=MAX_REPEATS)] = 3
+    """Fault-free trials per agent and task, run first."""
+    repeats: Repeats = 3
+    """Trials per level of a sweep, or per profile with no ladder."""
+    target: Annotated[Share, Field(gt=0)] = 0.8
+    """The success rate that counts as holding."""
+    confidence: Annotated[Share, Field(gt=0, lt=1)] = 0.95
+    """The confidence with which a search or a `require` is certified."""
+    verify_reflexes: bool = False
+    """Test the proposed reflexes in the same run."""
+    candidates: dict[str, CandidateSpec] = Field(default_factory=dict)
+    """Your own fixes to test, by name."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model: its name, or a glob."""
+    isolation: Literal["worktree", "sandbox"] = "worktree"
+    """With `sandbox`, agents and checks run under bubblewrap."""
+    limits: Limits = Field(default_factory=Limits)
+    """Hard bounds on a run."""
+
+    @field_validator("version")
+    @classmethod
+    def _is_readable(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(
+                f"format {version} is not supported by this version\n"
+                f"Write `version: {FORMAT_VERSION}`, or upgrade hardknock-chaos."
+            )
+        return version
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def basis(self) -> Basis:
+        """Where the model's replies come from."""
+        services = self.services.values()
+        models = {dialect.name for dialect in MODEL_DIALECTS}
+        replays_a_model = any(each.replay and each.protocol in models for each in services)
+        if any(service.script for service in services) and not replays_a_model:
+            return "scripted"
+        replays = {service.replay for service in services}
+        return "replayed" if "all" in replays else "prefix" if "prefix" in replays else "live"
+
+    def first_lacking(
+        self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None
+    ) -> str | None:
+        """Which of these it does not have, in words."""
+        wanted: list[tuple[str, str | None, Collection[str]]] = [
+            ("agent", agent, self.agents),
+            ("task", task, self.tasks),
+            ("profile", profile, self.profiles),
+            *(("service", fault.get("service"), self.services) for fault in faults),
+        ]
+        return next(
+            (f"the {noun} '{name}'" for noun, name, known in wanted if name and name not in known), None
+        )
+
+    @property
+    def concurrency(self) -> int:
+        """Trials take turns at a service that is reset between them."""
+        return 1 if any(service.reset for service in self.services.values()) else self.limits.concurrency

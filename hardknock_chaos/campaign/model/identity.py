@@ -1,0 +1,41 @@
+"""Hashes of the settings that affect results. They do not depend on where the campaign lies."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+
+_NO_EFFECT_ON_RESULTS = {"file", "name", "seed", "limits", "prices"}
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def settings_hashes(campaign: Campaign) -> dict[str, str]:
+    """By key, such as `target` or `agents.naive`. Defaults are left out, so a new key changes no hash."""
+    hashes: dict[str, str] = {}
+    for key, value in campaign:
+        if key in _NO_EFFECT_ON_RESULTS or value == Campaign.model_fields[key].get_default(
+            call_default_factory=True
+        ):
+            continue
+        parts = (
+            {f"{key}.{name}": part for name, part in value.items()}
+            if isinstance(value, dict)
+            else {key: value}
+        )
+        hashes |= {name: digest(_plain(part, campaign.folder)) for name, part in parts.items()}
+    return hashes
+
+
+def _plain(value: object, folder: Path) -> object:
+    def other(odd: object) -> object:
+        return os.path.relpath(odd, folder) if isinstance(odd, Path) else str(odd)
+
+    data = value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
+    return json.loads(json.dumps(data, default=other))

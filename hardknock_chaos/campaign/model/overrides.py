@@ -1,0 +1,35 @@
+"""A campaign as the command line changes it."""
+
+from collections.abc import Collection, Sequence
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.errors import UsageError, did_you_mean
+
+
+def chosen(noun: str, name: str | None, known: Collection[str], *, first_will_do: bool = False) -> str:
+    if name is None and len(known) > 1 and not first_will_do:
+        raise UsageError(
+            f"the campaign has several {noun}s", f"Add --{noun} with one of: {', '.join(known)}."
+        )
+    if name is not None and name not in known:
+        raise UsageError(f"the campaign has no {noun} '{name}'", did_you_mean(name, known))
+    return name or next(iter(known))
+
+
+def overridden(campaign: Campaign, jobs: int | None, seed: int | None, only: Sequence[str]) -> Campaign:
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"{jobs} jobs cannot run a trial", "Ask for 1 or more.")
+    if seed is not None and seed < 0:
+        raise UsageError(f"{seed} cannot be a seed", "Give a whole number from 0.")
+    for name in only:
+        if name not in campaign.profiles:
+            raise UsageError(
+                f"{campaign.file} has no profile '{name}'", did_you_mean(name, campaign.profiles)
+            )
+    return campaign.model_copy(
+        update={
+            "seed": campaign.seed if seed is None else seed,
+            "limits": campaign.limits.model_copy(update={"concurrency": jobs or campaign.limits.concurrency}),
+            "profiles": {name: each for name, each in campaign.profiles.items() if name in only or not only},
+        }
+    )

@@ -1,0 +1,194 @@
+"""What an agent depends on, and reaches through the gateway."""
+
+import os
+import re
+from typing import Annotated, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from hardknock_chaos.campaign.model.fields import ExistingPath, File, Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.model.variables import expand, names_in
+from hardknock_chaos.common.settings import Command, Match, Settings
+from hardknock_chaos.faults.base import Form, Target
+from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.protocols.recognise import MODEL_DIALECTS, ProtocolName
+
+FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
+
+FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
+    **dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio")),
+    "ready_timeout": ("start",),
+    "intercept": ("url",),
+    **dict.fromkeys(("auth", "replay", "cassette"), ("url", "start")),
+    "fallback": ("url", "start", "script", "stdio"),
+}
+"""The options that only some forms take."""
+
+PROTOCOLS_BY_FORM: dict[Form, tuple[str, ...]] = {
+    "script": tuple(dict.fromkeys(dialect.name for dialect in MODEL_DIALECTS)),
+    "stdio": ("mcp",),
+    "program": (),
+    "tcp": (),
+}
+"""The forms that speak only some protocols."""
+
+
+class ScriptItem(Settings):
+    """One reply of the scripted model."""
+
+    say: str | None = None
+    """A text to answer with."""
+    call: Annotated[str, Field(min_length=1)] | None = None
+    """The name of a tool to call."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """The arguments of the call."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_key(cls, item: object) -> object:
+        if isinstance(item, str | list):
+            shown = repr(item[:60]) if isinstance(item, str) else "a list"
+            raise ValueError(
+                f"each item needs `say:` or `call:`, and {shown} has neither\n"
+                "Write {say: TEXT} for an answer, or {call: TOOL} for a tool call."
+            )
+        return item
+
+    @model_validator(mode="after")
+    def _says_or_calls(self) -> Self:
+        if (self.say is None) == (self.call is None):
+            raise ValueError("a reply has either `say` or `call`\nWrite {say: TEXT} or {call: TOOL}.")
+        if self.arguments and self.call is None:
+            raise ValueError("`arguments` belong to a `call`, not to a `say`\nRemove them.")
+        return self
+
+
+class Auth(Settings):
+    """How a service's credential is kept and renewed."""
+
+    secret_env: VariableName | None = None
+    """The host's variable with the real secret. The agent gets a stand-in in that variable."""
+    refresh: Command | None = None
+    """Prints a fresh credential."""
+
+
+class Service(Settings):
+    """It has exactly one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
+
+    advice_on_keys: ClassVar[dict[str, str]] = {
+        "port": "Remove it. A `start` command listens on the port that each trial gives it in $HK_PORT. "
+        "The port of a service that already runs goes in `url` or `tcp`."
+    }
+
+    url: str | None = None
+    """An HTTP or HTTPS service that already runs. `${NAME}` comes from the host's environment."""
+    start: Command | None = None
+    """Starts an HTTP service on HK_PORT, afresh for each trial."""
+    script: Annotated[tuple[ScriptItem, ...], Field(min_length=1)] | None = None
+    """The replies of the built-in scripted model."""
+    stdio: Command | None = None
+    """Starts an MCP server on stdio."""
+    program: str | None = None
+    """The name of a command-line tool on the agent's PATH."""
+    tcp: str | None = None
+    """HOST:PORT of any TCP service. `${NAME}` comes from the host's environment."""
+    protocol: ProtocolName | None = None
+    """What it speaks; recognised from the requests when left out."""
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set for its command."""
+    pass_env: tuple[VariableName, ...] = ()
+    """Variables to pass on from the host to its command."""
+    files: tuple[ExistingPath, ...] | None = None
+    """What its commands need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
+    cwd: Folder | None = None
+    """Where its command runs; by default the campaign's folder, or where the agent starts `stdio`."""
+    ready_timeout: TimeLimit = 60.0
+    """How long a `start` command may take to listen."""
+    safe_to_repeat: tuple[Match, ...] | None = None
+    """The calls that do no harm when they arrive twice."""
+    fallback: str | None = None
+    """Another service that a reflex may turn to when this one fails or loses a tool."""
+
+    reset: Command | None = None
+    """Puts a shared, stateful service back before each trial. Trials then run one at a time."""
+    intercept: bool = False
+    """Also catch the service's real address, through proxy variables."""
+    auth: Auth = Field(default_factory=Auth)
+    """How its credential is kept and renewed."""
+    replay: Literal["all", "prefix"] | None = None
+    """Answer from a recording: always, or until the first fault fires."""
+    cassette: File | None = None
+    """The file that keeps the recording between runs."""
+
+    @field_validator("program")
+    @classmethod
+    def _is_a_bare_name(cls, name: str | None) -> str | None:
+        if name is not None and (name in (".", "..") or not re.fullmatch(r"[^/\s]+", name)):
+            raise ValueError(f"'{name}' is not a program's name\nWrite it as the agent calls it, like git.")
+        return name
+
+    @field_validator("tcp")
+    @classmethod
+    def _is_host_and_port(cls, address: str | None) -> str | None:
+        if address is None or any(name not in os.environ for name in names_in(address)):
+            return address
+        found = re.fullmatch(
+            r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", expand(address, os.environ).strip()
+        )
+        if not found or not 0 < int(found[1]) < 2**16:
+            raise ValueError("this is not a host and a port\nWrite it like 127.0.0.1:6379, with no scheme.")
+        return address
+
+    @model_validator(mode="after")
+    def _cassette_is_played(self) -> Self:
+        if self.cassette and not self.replay:
+            raise ValueError(
+                "a cassette has no effect without `replay`\nAdd `replay: all` or `replay: prefix`."
+            )
+        return self
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_base_url(cls, url: str | None) -> str | None:
+        # The messages leave the URL out, as it may hold a secret. Unset names are reported with the others.
+        if url is None or any(name not in os.environ for name in names_in(url)):
+            return url
+        resolved = expand(url, os.environ).strip()
+        try:
+            parts = urlsplit(resolved)
+            usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or len(resolved.split()) > 1:
+            raise ValueError(
+                "this is not an HTTP or HTTPS URL\nWrite it like http://127.0.0.1:8000/v1 or ${BASE_URL}."
+            )
+        if parts.query or parts.fragment or "@" in parts.netloc:
+            raise ValueError(
+                "a service's URL takes no query, fragment or password\n"
+                "Give the scheme, host and path only; the agent sends the rest."
+            )
+        return url
+
+    @property
+    def form(self) -> Form:
+        return next(form for form in FORMS if getattr(self, form) is not None)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.form, self.protocol)
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        return tuple(Turn(item.say or "", item.call, item.arguments) for item in self.script or ())
+
+    def base_path(self) -> str:
+        """The path of its `url`, with no last slash."""
+        return urlsplit(self.resolved_address()).path.rstrip("/") if self.url else ""
+
+    def resolved_address(self) -> str:
+        """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
+        address = self.url or self.tcp or ""
+        # Loading refuses an unset name, except on a cluster's coordinator, which calls no service.
+        return expand(address, {name: os.environ.get(name, "") for name in names_in(address)}).strip()

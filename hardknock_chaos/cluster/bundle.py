@@ -1,0 +1,123 @@
+"""A run's campaign, snapshot and files: packed on the coordinator, and unpacked on a worker.
+
+Each file lies at its original absolute path under a new root, so `$HK_CAMPAIGN_DIR/../x` still finds it.
+"""
+
+import io
+import os
+import pickle
+import tarfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hardknock_chaos.campaign.commands.needs import travelling_files
+from hardknock_chaos.campaign.loading.loader import check_this_host
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.cluster.blobs import Blob, stored
+from hardknock_chaos.cluster.folder import folder_of
+from hardknock_chaos.dojo.git import Git, create_bare
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
+from hardknock_chaos.dojo.user_files.fingerprints import walk
+from hardknock_chaos.errors import UsageError
+
+
+@dataclass(frozen=True)
+class RunBundle:
+    campaign: bytes
+    """Pickled so that its paths can be moved."""
+    snapshot: Snapshot
+    objects: str
+    files: str
+    withheld: tuple[str, ...] = ()
+    """The files that stay behind because their names are those of secrets."""
+
+
+def pack(
+    campaign: Campaign, snapshot: Snapshot, leave_out: Sequence[Path], scratch: Path
+) -> tuple[RunBundle, list[Blob]]:
+    with (scratch / "objects").open("wb") as stream:
+        arguments = ("pack-objects", "--revs", "--stdout", "--threads=1", "--quiet")
+        Git(snapshot.store).run(*arguments, stdin=f"{snapshot.tree}\n".encode(), into=stream)
+    try:
+        folder = folder_of(campaign, leave_out)
+        places = _places(campaign, folder.paths, set(map(str, leave_out)))
+        _archive(places, scratch / "files")
+    except OSError as error:
+        cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
+        raise UsageError(cause, "Make it readable, or list `files` without it.") from error
+    objects, files = Blob.of(scratch / "objects"), Blob.of(scratch / "files")
+    _Packer(pickled := io.BytesIO()).dump(campaign)
+    withheld = tuple(os.path.relpath(each, campaign.folder) for each in folder.secrets if each not in places)
+    return RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, withheld), [objects, files]
+
+
+def unpack(bundle: RunBundle, folder: Path) -> tuple[Campaign, Snapshot]:
+    root = folder / "files"
+    with tarfile.open(stored(bundle.files)) as archive:
+        archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python 3.11.4 brought it.
+        archive.extractall(root)
+    campaign: Campaign = _Unpacker(bundle.campaign, root).load()
+    check_this_host(campaign.file, campaign.file.name)
+    git = create_bare(folder / "snapshot.git")
+    (objects := git.directory / "objects/pack/pack-snapshot.pack").parent.mkdir(exist_ok=True)
+    objects.symlink_to(stored(bundle.objects))
+    git.run("index-pack", str(objects))
+    return campaign, replace(bundle.snapshot, store=git.directory)
+
+
+class _Packer(pickle.Pickler):
+    def persistent_id(self, value: object) -> str | None:
+        return str(value) if isinstance(value, Path) and value.is_absolute() else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, pickled: bytes, root: Path) -> None:
+        super().__init__(io.BytesIO(pickled))
+        self._root = root
+
+    def persistent_load(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+
+def _places(campaign: Campaign, in_folder: Sequence[Path], leave_out: Collection[str]) -> set[Path]:
+    """Links stay links, since a grader is hidden from the agent under its real name too."""
+    places: set[Path] = set()
+
+    def add(path: Path) -> Path:
+        here = Path("/")
+        for part in path.parts[1:]:
+            if (here := here / part).is_symlink():
+                places.add(here)
+                here = Path(os.path.realpath(here))
+        places.add(here)
+        return here
+
+    folders = [campaign.folder, campaign.workspace.path, *(each.cwd for each in campaign.services.values())]
+    for path in filter(None, (*folders, *in_folder)):
+        add(path)
+    for path in (campaign.file, *travelling_files(campaign)):
+        for inner, files in walk(str(add(path)), leave_out):
+            for each in (*inner, *files):
+                add(Path(each))
+    return places
+
+
+def _archive(places: Collection[Path], file: Path) -> None:
+    """With no times or owners, so that the same files make the same parcel."""
+    with tarfile.open(file, "w") as archive:
+        for path in sorted(places):
+            entry = tarfile.TarInfo(str(path).lstrip("/") or ".")
+            entry.mode = 0o700
+            if path.is_symlink():
+                entry.type = tarfile.SYMTYPE
+                entry.linkname = os.path.relpath(os.path.realpath(path), path.parent)
+                archive.addfile(entry)
+            elif path.is_dir():
+                entry.type = tarfile.DIRTYPE
+                archive.addfile(entry)
+            elif path.is_file():
+                status = path.stat()
+                entry.size, entry.mode = status.st_size, status.st_mode & 0o777 | 0o600
+                with path.open("rb") as stream:
+                    archive.addfile(entry, stream)

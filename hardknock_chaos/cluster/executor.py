@@ -1,0 +1,204 @@
+"""The executor: which workers take part in a run, and which of them gets a trial."""
+
+import pickle
+import shlex
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.cluster.address import WAIT_VARIABLE, patience
+from hardknock_chaos.cluster.agreement import Agreement
+from hardknock_chaos.cluster.blobs import Blob
+from hardknock_chaos.cluster.bundle import RunBundle, pack
+from hardknock_chaos.cluster.client import Client, open_client
+from hardknock_chaos.cluster.link import Link
+from hardknock_chaos.cluster.worker_process import LEASE
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.run_folder import RunFolder
+from hardknock_chaos.errors import HardknockError, HarnessError, UsageError
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.history import History, Noted
+from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.recording import Recordings
+from hardknock_chaos.scheduler.executor import Job, Prepared
+from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.record import CANCELLED, unfinished_record
+from hardknock_chaos.trial.spec import Outcome, TrialSpec
+
+
+def without_outcome(spec: TrialSpec, campaign: Campaign, cancelled: bool, losses: int) -> Outcome:
+    note = (
+        Noted(text=CANCELLED, spoils="inconclusive", code="cancelled")
+        if cancelled
+        else Noted(text=f"Its worker was lost {losses} times in a row.", spoils="error", code="worker_lost")
+    )
+    blank = unfinished_record(spec, campaign, redactor_for(campaign).value)
+    ending = {"verdict": note.spoils, "cause": note.code, "reason": note.text, "cancelled": cancelled}
+    trial = blank.model_copy(update=ending)
+    return Outcome(trial, Artifacts(History([note]), b"", b"", b""))
+
+
+_SECONDS_BETWEEN_ROLL_CALLS = 1.0
+_MAX_LOSSES = 3
+"""Of one trial, and of one worker's address."""
+
+
+def pause_after_loss(campaign: Campaign) -> float:
+    """Time for it to be noticed. A worker that is only cut off keeps its agents until its lease ends, and
+    they must not write to a shared service after the next trial's `reset`."""
+    shares_state = any(service.reset for service in campaign.services.values())
+    return _SECONDS_BETWEEN_ROLL_CALLS + LEASE * shares_state
+
+
+class ClusterExecutor:
+    def __init__(self, job: Job, client: Client, nursery: trio.Nursery, scratch: Path) -> None:
+        self._job = job
+        self._client = client
+        self._nursery = nursery
+        self._scratch = scratch
+        self._patience = patience()
+        self._agreement = Agreement()
+        self._links: dict[str, Link] = {}
+        self._losses: Counter[str] = Counter()
+        self._refusals: dict[str, HardknockError] = {}
+        self._recordings: dict[int, tuple[JsonObject, Blob]] = {}
+        self._changed = trio.Event()
+        self._has_begun = False
+
+    async def prepare(self) -> Prepared:
+        """Every worker that is there at the start must be fit. One that comes later unfit is left out."""
+        job = self._job
+        await self._client.connect()
+        packed = await trio.to_thread.run_sync(
+            pack, job.campaign, job.snapshot, job.own_output, self._scratch
+        )
+        if withheld := packed[0].withheld:
+            job.note(
+                f"The workers do not get {a_few_of(withheld)}, which may hold secrets. "
+                "List such a file under `files` if a trial needs it."
+            )
+        self._nursery.start_soon(self._call_the_roll, *packed)
+        first: set[Link] = set()
+        while not self._refusals and not (first and all(link.is_ready for link in first)):
+            await self._changed.wait()
+            first = first.intersection(self._links.values()) or set(self._links.values())
+        if self._refusals:
+            raise next(iter(self._refusals.values()))
+        self._has_begun = True
+        threads, allowed = sum(link.threads for link in first), job.campaign.concurrency
+        has_more = allowed < threads and allowed == job.campaign.limits.concurrency
+        job.note(
+            f"{counted(len(first), 'worker')} with {counted(threads, 'thread')}: "
+            f"{counted(min(threads, allowed), 'trial')} at once." + f" --jobs {threads} uses all." * has_more
+        )
+        return self._agreement.prepared
+
+    async def run(self, spec: TrialSpec, scope: trio.CancelScope, recordings: Recordings) -> Outcome:
+        """A cancelled trial is waited for, so that what it did until then is kept."""
+        cancelled = trio.Event()
+
+        async def watch() -> None:
+            with scope:
+                await trio.sleep_forever()
+            cancelled.set()
+            self._announce()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            outcome = await self._see_through(spec, scope, cancelled, recordings)
+            nursery.cancel_scope.cancel()
+        return outcome or without_outcome(spec, self._job.campaign, scope.cancel_called, _MAX_LOSSES)
+
+    async def _see_through(
+        self, spec: TrialSpec, scope: trio.CancelScope, cancelled: trio.Event, recordings: Recordings
+    ) -> Outcome | None:
+        blobs = {name: self._blob_of(tape) for name, tape in recordings.items()}
+        for _ in range(_MAX_LOSSES):
+            while not scope.cancel_called and not (link := self._least_busy()):
+                await self._changed.wait()
+            if scope.cancel_called or not link:
+                break
+            link.busy += 1
+            try:
+                if outcome := await link.attempt(spec, blobs, cancelled):
+                    return outcome
+                with trio.move_on_after(pause_after_loss(self._job.campaign)):
+                    await cancelled.wait()
+            finally:
+                link.busy -= 1
+                self._announce()
+        return None
+
+    def _least_busy(self) -> Link | None:
+        free = (link for link in self._links.values() if link.is_ready and link.busy < link.threads)
+        return min(free, key=lambda link: link.busy / link.threads, default=None)
+
+    def _blob_of(self, tape: JsonObject) -> Blob:
+        if id(tape) not in self._recordings:
+            (file := self._scratch / f"tape-{len(self._recordings)}").write_bytes(pickle.dumps(tape))
+            self._recordings[id(tape)] = tape, Blob.of(file)
+        return self._recordings[id(tape)][1]
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()
+
+    async def _call_the_roll(self, bundle: RunBundle, files: list[Blob]) -> None:
+        alone_since = None
+        while True:
+            present = await self._client.threads()
+            for address in present.keys() - self._links.keys() - self._refusals.keys():
+                link = self._links[address] = Link(self._client, address, present[address], self._job.charge)
+                self._nursery.start_soon(self._serve, link, bundle, files)
+                self._announce()
+            for address in self._links.keys() - present.keys():
+                self._links[address].give_up()
+            if self._links:
+                alone_since = None
+            elif alone_since is None:
+                alone_since = trio.current_time()
+                self._job.note(f"Waiting up to {self._patience:g} s for a worker.")
+            elif trio.current_time() - alone_since >= self._patience:
+                start = shlex.join(["dask", "worker", self._client.address])
+                raise (HarnessError if self._has_begun else UsageError)(
+                    f"the scheduler at {self._client.address} has no worker that can run trials",
+                    f"Start one with `{start}`, or raise {WAIT_VARIABLE}.",
+                )
+            await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+
+    async def _serve(self, link: Link, bundle: RunBundle, files: list[Blob]) -> None:
+        address = link.address
+        try:
+            await link.serve(bundle, files, partial(self._admit, link))
+        except Exception as error:
+            self._losses[address] += 1
+            if isinstance(error, UsageError):
+                self._refusals[address] = error
+            elif self._losses[address] >= _MAX_LOSSES:
+                cause = f"the worker {address} keeps failing: {str(error) or repr(error)}"
+                self._refusals[address] = HarnessError(cause, "See that worker's log.")
+            if self._has_begun:
+                refusal = self._refusals.get(address)
+                lost = f"The worker {address} was lost. The trials that it was running start again."
+                self._job.note(f"A worker is left out: {refusal}" if refusal else lost)
+        del self._links[address]
+        self._announce()
+
+    def _admit(self, link: Link, prepared: Prepared) -> None:
+        self._agreement.admit(link.address, prepared)
+        link.is_ready = True
+        self._announce()
+
+
+@asynccontextmanager
+async def open_cluster(address: str, job: Job) -> AsyncIterator[ClusterExecutor]:
+    with closing(RunFolder(cache_root() / "dojo")) as scratch:
+        async with open_client(address) as client, trio.open_nursery() as nursery:
+            yield ClusterExecutor(job, client, nursery, scratch.path)
+            nursery.cancel_scope.cancel()

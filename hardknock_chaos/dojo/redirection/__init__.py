@@ -1,0 +1,1 @@
+"""Makes variables and editable installs that lead into the user's checkout lead into a worktree."""

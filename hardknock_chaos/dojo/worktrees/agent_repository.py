@@ -1,0 +1,87 @@
+"""The repository that an agent sees: one commit, an identity, no remote. Nothing in it is trusted."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from hardknock_chaos.dojo.files import Stamp, is_folder, remove, scan, stamp_of
+from hardknock_chaos.dojo.git import borrow, create_bare
+from hardknock_chaos.errors import HarnessError
+
+NAME, EMAIL = "Developer", "developer@example.invalid"
+
+# No background maintenance: it would be a process that the agent did not ask for.
+_CONFIG = f"""\
+[core]
+\trepositoryformatversion = 0
+\tbare = {{bare}}
+\tautocrlf = false
+\tlogAllRefUpdates = true
+[user]
+\tname = {NAME}
+\temail = {EMAIL}
+[commit]
+\tgpgSign = false
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+"""
+
+
+@dataclass(frozen=True)
+class VisibleCommit:
+    """A commit of the visible files, and an object folder that holds nothing else."""
+
+    commit: str
+    objects: Path
+
+
+@dataclass(frozen=True)
+class AgentRepository:
+    worktree: Path
+    own_repository: bool
+    export: VisibleCommit
+    ignore_rules: str
+
+    @property
+    def outside_paths(self) -> tuple[Path, ...]:
+        return (self.export.objects,) if self.own_repository else (self._directory, self.export.objects)
+
+    @property
+    def _directory(self) -> Path:
+        return self.worktree / ".git" if self.own_repository else self.worktree.with_name("repository.git")
+
+    def write(self, index: Path) -> None:
+        directory = self._directory
+        remove(self.worktree / ".git")
+        remove(directory)
+        create_bare(directory)
+        borrow(directory / "objects", self.export.objects)
+        (directory / "hooks").mkdir()
+        (directory / "config").write_text(_CONFIG.format(bare=str(not self.own_repository).lower()))
+        (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
+        (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
+        shutil.copyfile(index, (directory if self.own_repository else self._link()) / "index")
+
+    def stamps(self) -> dict[str, Stamp] | None:
+        """Of all that `write` makes. None if it has been mangled beyond looking at."""
+        directory = self._directory
+        try:
+            tops = {str(path): stamp_of(path.lstat()) for path in (directory, self.worktree / ".git")}
+            if not is_folder(tops[str(directory)]) or os.path.lexists(directory / ".git"):
+                return None
+            return tops | scan(directory)
+        except (OSError, HarnessError):
+            return None
+
+    def _link(self) -> Path:
+        """What `git worktree add` writes. Returns the worktree's own part of the git directory."""
+        linked = self._directory / "worktrees" / self.worktree.name
+        linked.mkdir(parents=True)
+        (linked / "HEAD").write_text("ref: refs/heads/main\n")
+        (linked / "commondir").write_text("../..\n")
+        (linked / "gitdir").write_bytes(os.fsencode(f"{self.worktree}/.git\n"))
+        (self.worktree / ".git").write_bytes(os.fsencode(f"gitdir: {linked}\n"))
+        return linked

@@ -1,0 +1,75 @@
+"""A worktree, on loan to one trial."""
+
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+
+from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.worktrees.originals import Originals
+from hardknock_chaos.dojo.worktrees.patch import Change
+from hardknock_chaos.dojo.worktrees.patch import Patch as Patch
+from hardknock_chaos.dojo.worktrees.worktree import Worktree
+from hardknock_chaos.errors import HarnessError
+
+
+class Slot:
+    worktree: Path
+    git_paths: tuple[Path, ...]
+    """What git needs outside the worktree. The last is shared between slots, and git only reads it."""
+
+    def __init__(self, worktree: Worktree, folders: Path) -> None:
+        self.worktree = worktree.path
+        self.git_paths = worktree.repository.outside_paths
+        self.redirection = worktree.redirection
+        self.starts_with = worktree.starts_with
+        self._files = worktree
+        self._folders_root = folders
+        self._folders: list[Path] = []
+        self._change: Change | None = None
+
+    def new_folder(self) -> Path:
+        """An empty private folder outside the worktree, which lasts as long as the loan."""
+        folder = self._folders_root / secrets.token_hex(5)
+        try:
+            folder.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise HarnessError(
+                f"Could not make {folder}: {error}.", "Check the disk's free space."
+            ) from error
+        self._folders.append(folder)
+        return folder
+
+    async def take_patch(self) -> Patch:
+        """What the agent changed. Call it once the agent's last process is dead."""
+        self._change = await files.in_thread("read the agent's changes", self._files.read_change)
+        return self._change.as_patch()
+
+    async def prepare_checks(self, own_places: Sequence[Path] = ()) -> list[str]:
+        """Leave exactly the base and the patch in the worktree, with the hidden paths over them. Returns
+        the agent's links that lead to a hidden path or out of the worktree. `own_places` are the
+        project's, and do not count as the system wherever they lie."""
+        change = self._change
+        if change is None:
+            raise RuntimeError("call take_patch() before prepare_checks()")
+        return await files.in_thread(
+            "prepare the checks", lambda: self._files.arrange_for_checks(change, own_places)
+        )
+
+    @property
+    def changed_paths(self) -> frozenset[str]:
+        """Those of the patch that was taken, as the file system spells them."""
+        return self._change.written | self._change.deleted if self._change else frozenset()
+
+    def originals(self) -> Originals:
+        """It blocks the first time that a worktree is asked."""
+        return self._files.originals
+
+    async def copy_to(self, destination: Path) -> None:
+        """Copy the worktree's files, without its .git, to look at after the run."""
+        await files.in_thread(f"copy the worktree to {destination}", lambda: self._files.copy_to(destination))
+
+    def vacate(self) -> None:
+        """End the loan. It blocks, and is for the pool to call."""
+        for folder in self._folders:
+            files.remove(folder)
+        self._files.put_away()

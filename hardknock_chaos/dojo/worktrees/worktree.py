@@ -1,0 +1,299 @@
+"""One pooled worktree: how it starts, how it differs from that now, and how to put it back."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
+from hardknock_chaos.dojo.git import borrow, is_storable
+from hardknock_chaos.dojo.redirection.redirection import Checkout, Redirection
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
+from hardknock_chaos.dojo.worktrees.base import Base, Bases
+from hardknock_chaos.dojo.worktrees.ignores import Ignores
+from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
+from hardknock_chaos.dojo.worktrees.originals import Originals
+from hardknock_chaos.dojo.worktrees.patch import Change, staged_change
+from hardknock_chaos.errors import HarnessError
+
+
+@dataclass(frozen=True)
+class PathRules:
+    """Which paths get special treatment."""
+
+    hidden: PathSet
+    outputs: PathSet
+    keep: PathSet
+
+
+class Worktree:
+    """Every method blocks. The start is the base's visible files, as `setup` left them."""
+
+    def __init__(
+        self, bases: Bases, base: Base, rules: PathRules, *, path: Path, private: Path, own_repository: bool
+    ) -> None:
+        self.path = path
+        self.redirection: Redirection | None = None
+        self._python_stamps: dict[str, Stamp] = {}
+        self._private = private
+        self._bases = bases
+        self._base = base
+        self._rules = rules
+        git = bases.git.at(path)
+        self._visible = git.with_index(private / "visible.index")
+        # This index has no stat data, so git reads every file that it is asked to add.
+        self._whole = git.with_index(private / "whole.index")
+        self._patched = git.with_index(private / "trial/index").with_environment(
+            GIT_OBJECT_DIRECTORY=str(private / "trial/objects")
+        )
+        self._tree = base.tree
+        self._saved: set[str] = set()  # Made by setup and not in the tree: restored from a plain copy.
+        self._saved_hidden: set[str] = set()
+        path.mkdir(parents=True)
+        private.mkdir(parents=True)
+        self._whole.run("read-tree", base.tree)
+        self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
+        ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
+        self.repository = AgentRepository(path, own_repository, bases.export(base.visible_tree), ignore_rules)
+        self._written: tuple[tuple[AgentRepository, Stamp], dict[str, Stamp]] | None = None
+        self._left_by_agent: dict[str, Stamp] | None = None
+        self._start: dict[str, Stamp] = {}
+        self._trust(self._scan())
+        self._ignores = Ignores(bases, path, self._start, private)
+        self._write_repository()
+
+    def starts_with(self, path: str) -> bool:
+        """Whether this file or folder is there when an agent starts, or is put back for its checks."""
+        hidden = (*self._base.hidden, *self._saved_hidden)
+        return path == "." or path in self._start or any(f"{each}/".startswith(f"{path}/") for each in hidden)
+
+    def redirect_from(self, checkout: Checkout) -> None:
+        self.redirection = checkout.furnish(self.path, self.starts_with)
+        self._python_stamps = self.redirection.stamps()
+
+    def adopt_setup(self) -> None:
+        """Make what is here now the start, so that none of it is taken for an agent's work."""
+        now = self._scan()
+        self._ignores = Ignores(self._bases, self.path, now, self._private)
+        withheld = self._rules.hidden.among(now)
+        work = self._work_in({path: now[path] for path in now.keys() - withheld})
+        written, deleted = work.written, work.deleted
+        made = {path for path in self._touched(now) if is_content(now[path])} - written
+        for path in made:
+            files.make_readable(self.path / path, now[path])
+        files.copy(self.path, self._private / "saved", made)
+        self._saved, self._saved_hidden = made - withheld, made & withheld
+        for path in sorted(withheld, reverse=True):
+            files.remove(self.path / path)
+        if written or deleted:
+            for git in (self._visible, self._whole):
+                git.drop(deleted)
+                git.add(written)
+            self._tree = self._whole.line("write-tree")
+            self._whole.run("read-tree", self._tree)
+            self.repository = replace(
+                self.repository, export=self._bases.export(self._visible.line("write-tree"))
+            )
+        if self.redirection:
+            self._python_stamps = self.redirection.stamps()
+        self._start.clear()
+        self._trust({path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)})
+        self.reset()
+
+    def reset(self) -> None:
+        if self.redirection and self.redirection.stamps() != self._python_stamps:
+            raise HarnessError("A trial changed the worktree's Python, so it cannot serve another.")
+        self._left_by_agent = None
+        self._restore(self._scan())
+        self._write_repository()
+
+    def read_change(self) -> Change:
+        self._left_by_agent = self._scan()
+        work = self._work_in(self._left_by_agent)
+        if not work.written and not work.deleted:
+            return work
+        files.remove(self._private / "trial")
+        borrow(self._private / "trial/objects", self._bases.git.directory / "objects")
+        shutil.copyfile(self._private / "whole.index", self._private / "trial/index")
+        self._patched.drop(work.deleted)
+        self._patched.add(work.written)
+        change = staged_change(self._patched, self._tree, self._bases.snapshot.prefix)
+        return replace(change, ignored=work.ignored, kept=work.kept, undone=work.undone, modes=work.modes)
+
+    def arrange_for_checks(self, change: Change, own_places: Sequence[Path]) -> list[str]:
+        """Go back to the start and replay the change from git, so that only what it holds is here.
+        Returns the agent's links that lead beyond its own work."""
+        # The agent was dead when the change was read, so that walk still holds, once.
+        now, self._left_by_agent = self._left_by_agent, None
+        written = change.written - self._rules.hidden.among(change.written)
+        self._restore(now or self._scan(), written)
+        for path in change.deleted - self._base.hidden:
+            self._delete(path)
+        self._patched.check_out(written)
+        # Git replaces any file or link that stands where a hidden path needs a folder.
+        self._whole.check_out(self._base.hidden)
+        for path in self._saved_hidden:
+            for parent in reversed(Path(path).parents):
+                files.ensure_folder(self.path / parent)
+        files.copy(self._private / "saved", self.path, self._saved_hidden)
+        for path in change.modes.keys() - self._rules.hidden.among(change.modes):
+            if os.path.lexists(self.path / path):  # An empty folder has gone.
+                _give_mode(self.path / path, change.modes[path])
+        self._write_repository()
+        return sorted(path for path in written if self._borrows(path, own_places))
+
+    @cached_property
+    def originals(self) -> Originals:
+        git = self._whole.with_index(self._private / "originals.index")
+        snapshot = self._bases.snapshot.tree
+        return Originals(git, self.path, snapshot=snapshot, patched=self._base.tree, start=self._tree)
+
+    def _borrows(self, path: str, own_places: Sequence[Path]) -> bool:
+        """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""
+        if not (self.path / path).is_symlink():
+            return False
+        target = Path(os.path.realpath(self.path / path))
+        if not target.is_relative_to(self.path):
+            places = [*own_places, cache_root()]
+            return not (
+                leads_to_the_system(target, places) or is_an_interpreter(self.path / path, target, places)
+            )
+        return any(
+            (self.path / each).is_relative_to(target) for each in self._base.hidden | self._saved_hidden
+        )
+
+    def put_away(self) -> None:
+        """Leave no hidden file lying in an idle worktree, next to those of running agents."""
+        self._reclaim_root()
+        for path in self._base.hidden | self._saved_hidden:
+            folder = (self.path / path).parent
+            if os.path.realpath(folder) == str(folder):
+                files.remove(self.path / path)
+
+    def copy_to(self, destination: Path) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        for path, stamp in self._scan().items():
+            if is_folder(stamp):
+                files.ensure_folder(destination / path)
+            elif is_content(stamp):
+                files.make_readable(self.path / path, stamp)
+                files.copy(self.path, destination, [path])
+
+    def discard(self) -> None:
+        files.remove(self.path.parent)
+        files.remove(self._private)
+
+    def _reclaim_root(self) -> None:
+        files.ensure_folder(self.path.parent)
+        files.ensure_folder(self.path)
+
+    def _scan(self) -> dict[str, Stamp]:
+        self._reclaim_root()
+        return files.scan(self.path)
+
+    def _write_repository(self) -> None:
+        """Most agents never touch it, and looking costs less than writing."""
+        index = self._private / "visible.index"
+        wanted = (self.repository, index_stamp := files.stamp_of(index.lstat()))
+        if self._written and self._written == (wanted, self.repository.stamps()):
+            return
+        self._written = None
+        self.repository.write(index)
+        if stamps := self.repository.stamps():
+            files.await_tick(self._private / "clock", [index_stamp, *stamps.values()])
+            self._written = (wanted, stamps)
+
+    def _trust(self, stamps: dict[str, Stamp]) -> None:
+        self._start.update(stamps)
+        files.await_tick(self._private / "clock", stamps.values())
+
+    def _touched(self, now: dict[str, Stamp]) -> list[str]:
+        start = self._start
+        return [path for path, stamp in now.items() if start.get(path) != stamp]
+
+    def _restore(self, now: dict[str, Stamp], to_be_written: frozenset[str] = frozenset()) -> None:
+        """Files `to_be_written` are only removed. Their old stamps stay, so the next reset restores them."""
+        touched = self._touched(now)
+        for path in reversed(touched):
+            if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):
+                files.remove(self.path / path)
+        lost = (self._start.keys() - now.keys()) | (self._start.keys() & touched)
+        folders = {path for path in lost if is_folder(self._start[path])}
+        lost -= to_be_written - folders
+        for path in sorted(folders):
+            (self.path / path).mkdir(exist_ok=True)
+            (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
+        self._visible.check_out(lost - folders - self._saved, "--index")
+        files.copy(self._private / "saved", self.path, lost & self._saved)
+        self._trust({path: _give_mode(self.path / path, self._start[path][0]) for path in lost})
+
+    def _delete(self, path: str) -> None:
+        """As `git apply` does, take along the folders that this empties."""
+        (self.path / path).unlink()
+        for parent in Path(path).parents[:-1]:
+            if any((self.path / parent).iterdir()):
+                break
+            (self.path / parent).rmdir()
+
+    def _work_in(self, now: dict[str, Stamp]) -> Change:
+        """The files written and deleted since the start that belong in a patch, made readable."""
+        touched = self._touched(now)
+        written = {path for path in touched if is_content(now[path]) and _git_can_hold(path, now[path])}
+        gone = (self._start.keys() - now.keys()) | (set(touched) - written)
+        deleted = {path for path in gone if self._is_tracked(path)}
+        altered = {path for path in (written | gone) & self._saved if self._differs_from_saved(path, now)}
+        written -= self._saved
+        kept = self._rules.keep.among(written | deleted | altered)
+        withheld = self._base.hidden | self._saved_hidden  # `forbid` must see a write to one, ignored or not
+        new = {path for path in written - kept - withheld if not self._is_tracked(path)}
+        ignored = self._ignores.among(new - self._rules.outputs.among(new))
+        written -= kept | ignored
+        for path in written:
+            files.make_readable(self.path / path, now[path])
+        folders = {path for path in touched if is_folder(now[path])}
+        return Change(
+            written=frozenset(written),
+            deleted=frozenset(deleted - kept),
+            ignored=frozenset(ignored),
+            kept=frozenset(kept),
+            undone=frozenset(altered | set(filter(self._is_tracked, kept))),
+            modes={path: now[path][0] for path in written | (folders - self._rules.keep.among(folders))},
+        )
+
+    def _differs_from_saved(self, path: str, now: dict[str, Stamp]) -> bool:
+        """Installers write the same bytes again, and a new hard link moves a ctime."""
+        if path not in now or now[path][0] != self._start[path][0]:
+            return True
+        return _content_of(self.path / path) != _content_of(self._private / "saved" / path)
+
+    def _is_tracked(self, path: str) -> bool:
+        return path in self._start and is_content(self._start[path]) and path not in self._saved
+
+
+def _git_can_hold(path: str, stamp: Stamp) -> bool:
+    return is_storable(path) and not (stat.S_ISLNK(stamp[0]) and ".gitmodules" in path.lower().split("/"))
+
+
+def _content_of(file: Path) -> bytes:
+    if file.is_symlink():
+        return os.fsencode(file.readlink())
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+def _give_mode(path: Path, mode: int) -> Stamp:
+    """Only if it is of that kind and behind no link, and never so as to shut its owner out."""
+    status = path.lstat()
+    mode |= stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+    is_alike = stat.S_IFMT(mode) == stat.S_IFMT(status.st_mode) and not stat.S_ISLNK(mode)
+    if mode != status.st_mode and is_alike and os.path.realpath(path) == str(path):
+        path.chmod(stat.S_IMODE(mode))
+        status = path.lstat()
+    return files.stamp_of(status)

@@ -1,0 +1,82 @@
+"""Baseline files: small, stable and fit to commit."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from hardknock_chaos.common.files import obstacle_to_writing_in, read_json, replacing
+from hardknock_chaos.errors import HarnessError, UsageError
+from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.results.gate import Baseline
+
+FORMAT = 2
+MAX_BYTES = 50 * 2**20
+_RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file FILE`."
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        data = read_json(path, MAX_BYTES, _RECORD_AGAIN)
+        if isinstance(version := data["format"], int) and version > FORMAT:
+            raise UsageError(
+                f"{path} is a baseline of format {version}, from a newer version", "Upgrade hardknock-chaos."
+            )
+        baseline = Baseline.model_validate(data)
+        for condition in baseline.conditions:
+            faults_from(condition.faults)
+            counts = [(condition.successes, condition.trials), *filter(None, [condition.later])]
+            if not all(0 < successes <= trials for successes, trials in counts):
+                raise ValueError("a condition has impossible counts")
+            if bool(condition.profile) != bool(condition.faults):
+                raise ValueError("a condition has lost its profile or its faults")
+    except OSError as error:
+        raise UsageError(f"the baseline {path} cannot be read: {error.strerror}", _RECORD_AGAIN) from error
+    except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"{path} is not a baseline, or is damaged", _RECORD_AGAIN) from error
+    return baseline
+
+
+def check_replaceable(path: Path) -> Baseline | None:
+    """The baseline that is there, if any. Any other file is refused, before a trial is paid for."""
+    if obstacle := obstacle_to_writing_in(path.parent):
+        raise UsageError(f"the baseline cannot go to {path}: {obstacle}", "Name another file.")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} exists, and is no baseline", "Name a plain file.")
+    if path.exists() and path.stat().st_size:
+        try:
+            return read_baseline(path)
+        except UsageError as error:
+            if _was_a_baseline(path):
+                cause = f"{path} is a baseline that is damaged, or from a newer version"
+                raise UsageError(cause, "Delete it, or give --file another path.") from error
+            raise UsageError(f"{path} exists, and is no baseline", "Give --file another path.") from error
+    return None
+
+
+def _was_a_baseline(path: Path) -> bool:
+    """By the keys at its top, which outlast a merge conflict or a cut."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(1000)
+    except OSError:
+        return False
+    return b'"baseline":' in head and b'"pins":' in head
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as stream:
+            stream.write(_to_text(baseline))
+    except OSError as error:
+        raise HarnessError(
+            f"cannot write the baseline {path}: {error.strerror}", "Check the disk."
+        ) from error
+
+
+def _to_text(baseline: Baseline) -> str:
+    """A condition to a line, so that a diff shows which one moved."""
+    head = json.dumps(baseline.model_dump(exclude={"conditions"}), indent=2)
+    rows = ",\n".join(f"    {json.dumps(condition.model_dump())}" for condition in baseline.conditions)
+    return f'{head[:-2]},\n  "conditions": [\n{rows}\n  ]\n}}\n'

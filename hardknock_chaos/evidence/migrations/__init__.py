@@ -1,0 +1,1 @@
+"""Brings evidence of an earlier format up to date."""

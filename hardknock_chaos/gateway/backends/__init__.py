@@ -1,0 +1,1 @@
+"""What answers a request at the end of the pipeline: a real service, a script or a recording."""

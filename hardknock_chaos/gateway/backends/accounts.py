@@ -1,0 +1,103 @@
+"""Telling a real account that has run dry, or whose key was revoked, from an agent's own mistake."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
+from hardknock_chaos.history import Replied, refuses_credential
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import inflater
+
+# Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
+_RUN_DRY = re.compile(
+    rb"credit.balance|insufficient.(?:quota|credit)|(?:out of|no|enough) credits|payment.required"
+    rb"|(?:usage|spend|spending).limit|plan and billing|enable billing|billing to be enabled"
+    rb"|billing.(?:error|hard.limit|account|(?:is.)?(?:not.active|not.enabled|disabled))"
+    rb"|(?:quota|budget).{0,20}(?:exceeded|exhausted)|exceeded.{0,30}quota",
+    re.IGNORECASE,
+)
+_MCP_ERROR = re.compile(rb'"isError"\s*:\s*true|"error"\s*:\s*\{')
+_MAX_READ = 2**14
+_SHORTEST_TOKEN = 8
+
+
+def says_run_dry(error: bytes) -> bool:
+    return _RUN_DRY.search(error[:_MAX_READ]) is not None
+
+
+class Credentials:
+    """What one service has made of the trial's credentials, which it knows by their numbers."""
+
+    def __init__(self, heard: Iterable[bytes]) -> None:
+        self._heard = heard
+        self._current: int | None = None
+        self._expired: set[int] = set()
+        self._first_headers: set[str] | None = None
+
+    def is_sound(self, number: int | None, call: Call) -> bool:
+        """It is the first that the agent presented, the last that worked or one that a reply handed out,
+        and no fault has refused it. With none in sight: no header, which may be one, has been dropped."""
+        if number is None or (value := call.credential) is None:
+            names = {name.lower() for name, _ in call.request.headers}
+            if self._first_headers is None:
+                self._first_headers = {name for name in names if not name.startswith("content-")}
+            return self._current is None and self._first_headers <= names
+        if number in self._expired:
+            return False
+        self._current = self._current or number
+        if number == self._current:
+            return True
+        token = value.encode(errors="replace")
+        return len(token) >= _SHORTEST_TOKEN and any(token in text for text in self._heard)
+
+    def observe(self, number: int | None, reply: Replied) -> None:
+        if number and reply.ok:
+            self._current = number
+        elif number and reply.source == "fault" and refuses_credential(reply.status, reply.error):
+            self._expired.add(number)
+
+
+def watching_the_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
+    """The sink for a reply of a service outside the harness, told if the reply is about the account."""
+    if head.status == 402:
+        sink.troubled(about("really answered 402, so its account may have run dry"))
+    elif head.status == 401 and call.credential_is_sound:
+        sink.troubled(about("really answered 401, though nothing in the trial had made a credential stale"))
+    elif head.status in (400, 403) or (head.status == 200 and call.facts.tool):
+        return _ErrorReader(sink, call, head, about)
+    return sink
+
+
+class _ErrorReader(Relay):
+    """Reads the start of a reply whose status does not tell. It speaks before it passes a piece on."""
+
+    def __init__(self, onward: Sink, call: Call, head: Head, about: Callable[[str], str]) -> None:
+        super().__init__(onward)
+        self._call = call
+        self._status = head.status
+        self._about = about
+        self._inflater = None if head.is_stream else inflater(head.headers)
+        self._text = b""
+        self._is_settled = False
+
+    async def send(self, piece: bytes) -> None:
+        if not self._is_settled:
+            with suppress(zlib.error):
+                self._text += (
+                    self._inflater.decompress(piece, _MAX_READ) if self._inflater else piece[:_MAX_READ]
+                )
+            if problem := self._problem():
+                self.onward.troubled(self._about(problem))
+            self._is_settled = bool(problem) or len(self._text) >= _MAX_READ
+        await self.onward.send(piece)
+
+    def _problem(self) -> str | None:
+        if self._status == 200 and not _MCP_ERROR.search(self._text):
+            return None
+        if says_run_dry(self._text):
+            return f"really answered {self._status}, saying that its account has run dry"
+        if self._call.credential_is_sound and b"API_KEY_INVALID" in self._text:  # Gemini's 401
+            return "really refused a key that nothing in the trial had made stale"
+        return None

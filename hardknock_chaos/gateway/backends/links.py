@@ -1,0 +1,109 @@
+"""Links in a reply that name the service itself, and so lead around its faults and `forbid`."""
+
+import re
+from collections.abc import Callable
+
+from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.net.dialer import Address
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Headers, Request, header
+
+_LINKING_HEADERS = ("location", "content-location", "link", "operation-location")
+_SOURCE_HEADERS = ("origin", "referer")
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+
+
+def led_back(headers: Headers, request: Request, service: Address) -> Headers:
+    """A reply's headers, with their links to the service turned into links to the gateway."""
+    if not any(name.lower() in _LINKING_HEADERS for name, _ in headers):
+        return headers
+    if (gateway := header(request.headers, "host")) in (None, service.authority):
+        return headers
+    own = re.compile(rf"(?:^|(?<=<)){re.escape(service.url)}(?=[/?#>]|$)")
+    return tuple(
+        (name, own.sub(lambda _: f"http://{gateway}", value) if name.lower() in _LINKING_HEADERS else value)
+        for name, value in headers
+    )
+
+
+def led_out(headers: Headers, service: Address) -> Headers:
+    """A request's headers, with the service in place of the gateway as where it came from."""
+    if not any(name.lower() in _SOURCE_HEADERS for name, _ in headers):
+        return headers
+    gateway = re.compile(rf"^http://{re.escape(header(headers, 'host') or '')}(?=[/?#]|$)")
+    return tuple(
+        (name, gateway.sub(lambda _: service.url, value) if name.lower() in _SOURCE_HEADERS else value)
+        for name, value in headers
+    )
+
+
+def with_port_hidden(origin: Origin, port: int) -> Origin:
+    """For a service that the harness started. Its port exists only because the gateway took its place."""
+
+    async def carry(call: Call, sink: Sink) -> None:
+        ours = (header(call.request.headers, "host") or "").rpartition(":")[2]
+        # Both nearly always have five digits, and then no length changes.
+        fits = ours.isascii() and ours.isdigit() and len(ours) == len(str(port))
+        swaps = {f"{name}:{port}".encode(): f"{name}:{ours}".encode() for name in _LOOPBACK_NAMES if fits}
+        await origin(call, _Swapping(sink, swaps) if swaps else sink)
+
+    return carry
+
+
+def with_links_noticed(origin: Origin, service: str, on_link: Callable[[], object]) -> Origin:
+    """For a service that already runs, at this host and path. What it says is left as it is."""
+    address = f"//{service}".encode()
+
+    async def carry(call: Call, sink: Sink) -> None:
+        await origin(call, sink if call.facts.generates else _Noticing(sink, address, on_link))
+
+    return carry
+
+
+class _Swapping(Relay):
+    def __init__(self, onward: Sink, swaps: dict[bytes, bytes]) -> None:
+        super().__init__(onward)
+        self._swaps = swaps
+        self._unsent = b""
+        self._left: int | None = None
+
+    async def start(self, head: Head) -> None:
+        if header(head.headers, "content-encoding") not in (None, "identity"):
+            self._swaps = {}
+        self._left = head.length
+        await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self._left is not None:
+            self._left -= len(piece)
+        data = self._unsent + piece
+        for old, new in self._swaps.items():
+            data = data.replace(old, new)
+        cut = len(data) - (0 if self._left == 0 else self._possible_start(data))
+        self._unsent = data[cut:]
+        if cut:
+            await self.onward.send(data[:cut])
+
+    async def finish(self) -> None:
+        if self._unsent:
+            await self.onward.send(self._unsent)
+        await self.onward.finish()
+
+    def _possible_start(self, data: bytes) -> int:
+        """The length of the longest ending that the next piece could make an address of."""
+        starts = (old[:size] for old in self._swaps for size in range(1, len(old)))
+        return max((len(start) for start in starts if data.endswith(start)), default=0)
+
+
+class _Noticing(Relay):
+    def __init__(self, onward: Sink, address: bytes, on_link: Callable[[], object]) -> None:
+        super().__init__(onward)
+        self._address = address
+        self._on_link = on_link
+        self._tail = b""
+
+    async def send(self, piece: bytes) -> None:
+        if self._address in piece or self._address in self._tail + piece[: len(self._address)]:
+            self._on_link()
+        self._tail = piece[-len(self._address) :]
+        await self.onward.send(piece)

@@ -1,0 +1,126 @@
+"""An origin that passes requests on, and keeps what was said."""
+
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.history import Noted, Replied
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import inflater
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.recording import RecordedExchange, Recording
+from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
+from hardknock_chaos.recordings.times import Span
+
+MAX_RECORDED_BYTES = 256 * 2**20
+"""Of one service's requests and replies in one trial, unpacked."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What recording and replaying need to know of their trial."""
+
+    recorder: Recorder
+    normaliser: Normaliser
+    places: Callable[[], Places]
+    started: float
+    data_ids: set[str]
+    """Of the UUIDs that the agent can have read. The trial's services share the set."""
+
+    def span(self) -> Span:
+        return Span(self.started, time.time())
+
+
+class _Copy(Relay):
+    """`has_room` is told the size of each piece."""
+
+    def __init__(self, onward: Sink, call: Call, span: Span, has_room: Callable[[int], bool]) -> None:
+        super().__init__(onward)
+        self.call = call
+        self.span = span
+        self.head: Head | None = None
+        self.pieces: list[bytes] = []
+        self._has_room = has_room
+        self._inflater: zlib._Decompress | None = None
+
+    async def start(self, head: Head) -> None:
+        self.head, self._inflater = head, inflater(head.headers)
+        await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        size = len(piece)
+        if self._inflater:
+            with suppress(zlib.error):
+                size = len(self._inflater.decompress(piece, MAX_RECORDED_BYTES + 1))
+        if self._has_room(size):
+            self.pieces.append(piece)
+        else:
+            self.pieces, self._inflater = [], None
+        await self.onward.send(piece)
+
+
+class RecordingBackend:
+    def __init__(self, service: str, origin: Origin, setting: Setting) -> None:
+        self._service = service
+        self._origin = origin
+        self._setting = setting
+        self._copies: list[_Copy] = []
+        self._size = 0
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        # Calls with no id come from checks and housekeeping.
+        if call.id and self._has_room(len(call.request.body)):
+            self._copies.append(sink := _Copy(sink, call, self._setting.span(), self._has_room))
+        await self._origin(call, sink)
+
+    def _has_room(self, size: int) -> bool:
+        had_room = self._size <= MAX_RECORDED_BYTES
+        self._size += size
+        if had_room and self._size > MAX_RECORDED_BYTES:
+            self._copies.clear()
+            text = (
+                f"The requests and replies of {self._service} are over {MAX_RECORDED_BYTES // 2**20} MB, "
+                "which is too much to record. Take `replay` off it, or give the agent a shorter task."
+            )
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="recording_too_large"))
+        return self._size <= MAX_RECORDED_BYTES
+
+    def recording(self) -> Recording:
+        """Call it once, at the end, when every secret is known. The service's own outages are left out."""
+        recorder, normaliser = self._setting.recorder, self._setting.normaliser
+        endings = {
+            each.request: each.ending for each in recorder.history.of(Replied) if not each.upstream_trouble
+        }
+        for copy in self._copies:
+            normaliser.notice(copy.call)
+            if copy.head:
+                notice_in_reply(
+                    recorder.redactor,
+                    copy.call,
+                    copy.head.headers,
+                    copy.pieces,
+                    is_stream=copy.head.is_stream,
+                )
+        entries = []
+        for copy in self._copies:
+            call, head, ending = copy.call, copy.head, endings.get(copy.call.id)
+            if head is None or ending not in ("whole", "abandoned"):
+                continue
+            # A client may hang up at a stream's last event, and may listen to another for good.
+            stays_open = ending == "abandoned"
+            if stays_open and not head.is_stream:
+                continue
+            question, places = normaliser.question(call, self._setting.places(), copy.span)
+            scrubber = Scrubber(call, places, recorder.redactor)
+            if head.is_stream:
+                reply = scrubber.stream(head.status, head.headers, copy.pieces, stays_open=stays_open)
+            else:
+                reply = scrubber.whole(head.status, head.headers, b"".join(copy.pieces))
+            normaliser.learn(reply)
+            entries.append(RecordedExchange(request=question, reply=reply))
+        return Recording(exchanges=entries)

@@ -1,0 +1,140 @@
+"""A recording as an origin."""
+
+import re
+
+import trio
+
+from hardknock_chaos.gateway.backends.recording import Setting
+from hardknock_chaos.gateway.core.sink import Head, Origin, Sink, deliver
+from hardknock_chaos.history import Fired, Noted
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import ErrorSpec
+from hardknock_chaos.recordings.details import for_id
+from hardknock_chaos.recordings.playback import Playback
+from hardknock_chaos.recordings.recording import Recording
+from hardknock_chaos.recordings.replies import headers_for, pieces_for
+from hardknock_chaos.redaction.redactor import REDACTED
+
+_ANY_REDACTION = re.compile(rb"(?:\[|%5B)redacted")
+_ONLY_SENT_BACK = re.compile(
+    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential|session_?id|code)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted',
+    re.IGNORECASE,
+)
+
+
+class ReplayBackend:
+    """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains.
+
+    `has_checks`: something will look at the outcome, perhaps where only the real service leaves its mark.
+    """
+
+    def __init__(
+        self,
+        service: str,
+        recording: Recording,
+        setting: Setting,
+        live: Origin | None,
+        advice: str,
+        *,
+        has_checks: bool,
+    ) -> None:
+        self._service = service
+        self._playback = Playback(recording, setting.data_ids)
+        self._setting = setting
+        self._live = live
+        self._advice = advice
+        self._has_checks = has_checks
+        self._unperformed: Call | None = None
+        self._has_warned = self._has_warned_of_redaction = False
+        self._has_played = False
+        self._has_strayed = False
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        if self._live and self._goes_live(call):
+            if call.id:
+                self._warn_of_state("the live service", sink)
+            await self._live(call, sink)
+        elif call.id:
+            await self._play(call, sink)
+        else:
+            # The control's answer would vouch for work that this trial may not have done.
+            text = (
+                f"A check or another service asked {self._service} for {call.request.method} "
+                f"{call.request.path}, but it is replayed and has seen nothing of this trial. "
+                "Take `replay` off it, or give them a service of their own."
+            )
+            await self._refuse(text, call, sink)
+
+    @property
+    def _fault_has_fired(self) -> bool:
+        return any(self._setting.recorder.history.of(Fired))
+
+    def _goes_live(self, call: Call) -> bool:
+        if call.id:
+            return self._fault_has_fired and not self._has_strayed
+        return call.facts.generates or not self._has_played
+
+    async def _play(self, call: Call, sink: Sink) -> None:
+        setting = self._setting
+        question, places = setting.normaliser.question(call, setting.places(), setting.span())
+        reply = self._playback.take(question, call, setting.recorder.history)
+        if reply is None:
+            self._playback.redact_anew(setting.normaliser.redacted_anew)
+            self._playback.spell_out(question)
+            reply = self._playback.take(question, call, setting.recorder.history)
+        if reply is None:
+            # A fault on this very request cannot have shaped it.
+            follows_a_fault = any(fired.request != call.id for fired in setting.recorder.history.of(Fired))
+            could_go_live = follows_a_fault and not self._live
+            advice = "To follow it there, use `replay: prefix`." if could_go_live else self._advice
+            how = self._playback.explain(question)
+            text = f"The agent strayed from the recording of {self._service}: {how}. {advice}"
+            await self._refuse(text, call, sink)
+            return
+        self._has_played = True
+        if not (call.safe_to_repeat or call.facts.housekeeping):
+            self._unperformed = self._unperformed or call
+            if self._has_checks:
+                self._warn_of_state("the checks", sink)
+        setting.data_ids.update(map(for_id, setting.normaliser.learn(reply)))
+        pieces = pieces_for(reply, call.request, places)
+        headers = headers_for(reply, places)
+        self._warn_of_redaction([*pieces, repr(headers).encode()], sink)
+        length = None if reply.events is not None else sum(map(len, pieces))
+        sink.reached()
+        await sink.start(Head(reply.status, headers, length, "recording"))
+        for piece in filter(None, pieces):
+            await sink.send(piece)
+        if reply.stays_open:
+            await trio.sleep_forever()
+        await sink.finish()
+
+    def _warn_of_state(self, onlooker: str, sink: Sink) -> None:
+        """A failure may now come of a write that never happened, so it is not held against the agent."""
+        if self._unperformed is None or self._has_warned:
+            return
+        self._has_warned = True
+        facts = self._unperformed.facts
+        write = facts.tool or f"{facts.method} {facts.path or ''}".strip()
+        sink.troubled(
+            f"{write} was only replayed, so {onlooker} cannot see its effect. Take `replay` off "
+            f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
+        )
+
+    def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
+        """Nor is one that may come of a value that the recording lacks. A token or a signature is only
+        sent back, and a recording accepts any."""
+        pieces = (piece if self._live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
+        if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
+            self._has_warned_of_redaction = True
+            sink.troubled(
+                f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "
+                "secret, write it in the agent's `env` and record again. Otherwise take `replay` off."
+            )
+
+    async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
+        """With a status that clients do not retry."""
+        if not self._has_strayed:
+            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
+        self._has_strayed = True
+        await deliver(call.dialect.error(call.request, ErrorSpec(400, message=text)), sink, "gateway")

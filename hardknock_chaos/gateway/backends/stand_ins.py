@@ -1,0 +1,148 @@
+"""Keeps a real secret in the gateway. The agent holds a stand-in, and renews it as RFC 6749 says."""
+
+import base64
+import binascii
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from urllib.parse import parse_qsl, quote
+
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink, deliver
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import ErrorSpec
+from hardknock_chaos.protocols.messages import Request, Response, json_response
+from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH
+
+FreshSecret = Callable[[], Awaitable[str | None]]
+
+_NOT_CACHED = (("cache-control", "no-store"), ("pragma", "no-cache"))
+
+
+class StandIns:
+    """An origin around the real one. A renewal ends both the stand-in and the refresh token before it."""
+
+    def __init__(
+        self, service: str, secret: str, origin: Origin, recorder: Recorder, fresh_secret: FreshSecret | None
+    ) -> None:
+        self._service = service
+        self._secret = secret
+        self._origin = origin
+        self._recorder = recorder
+        self._fresh_secret = fresh_secret
+        self._secret_was_refused = False
+        self.for_agent, self.refresh_token = self._issue(), self._issue()
+        self.for_others = self._issue()
+        """For services and checks, which an agent's renewal must not lock out."""
+        self._for_reflex = self._issue()
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        request = call.request
+        headers = tuple((name, self._swapped_header(value)) for name, value in request.headers)
+        path, mark, query = request.target.partition("?")
+        target = path + mark + self._swapped(query, quote(self._secret, safe=""))
+        swapped = replace(request, headers=headers, target=target)
+        masking = _Masking(sink, self._secret)
+        await self._origin(replace(call, request=swapped, credential_is_sound=swapped != request), masking)
+        refusal = call.dialect.error(request, ErrorSpec(401, "credential")).status  # Gemini's is 400
+        if masking.status in (401, refusal) and swapped != request:
+            self._secret_was_refused = True
+
+    def use(self, secret: str) -> None:
+        self._secret, self._secret_was_refused = secret, False
+
+    async def renew_for(self, presented: str) -> str | None:
+        """A new stand-in for a fresh secret. Faults see only stand-ins, so the old secret gets none."""
+        if self._fresh_secret is None or presented not in (self.for_agent, self.for_others):
+            return None
+        if (fresh := await self._fresh_secret()) in (None, self._secret):
+            if fresh:
+                text = f"The auth.refresh of {self._service} printed the old credential."
+                self._recorder.add(Noted(text=text, code="refresh_failed"))
+            return None
+        assert fresh is not None
+        self.use(fresh)
+        self._for_reflex = self._issue()
+        return self._for_reflex
+
+    async def serve_token(self, request: Request, sink: Sink) -> None:
+        await deliver(await self._grant(request), sink, "gateway")
+
+    async def _grant(self, request: Request) -> Response:
+        form = request.json or dict(parse_qsl(request.body.decode("latin-1")))
+        if request.method != "POST" or "grant_type" not in form:
+            return self._refusal("invalid_request", "POST a form with grant_type and refresh_token.")
+        if form["grant_type"] != "refresh_token":
+            return self._refusal("unsupported_grant_type", "Only refresh_token is supported.")
+        if not secrets.compare_digest(ascii(form.get("refresh_token")), ascii(self.refresh_token)):
+            return self._refusal("invalid_grant", "The refresh token is unknown or has been used.")
+        self.for_agent, self.refresh_token = self._issue(), self._issue()
+        issued = {"access_token": self.for_agent, "refresh_token": self.refresh_token}
+        self._recorder.add(Noted(text=f"The agent renewed its credential for {self._service}."))
+        if self._secret_was_refused and self._fresh_secret and (fresh := await self._fresh_secret()):
+            self.use(fresh)
+        return json_response(200, {**issued, "token_type": "Bearer", "expires_in": 86400}, _NOT_CACHED)
+
+    def _refusal(self, error: str, description: str) -> Response:
+        self._recorder.add(Noted(text=f"A renewal for {self._service} was refused: {description}"))
+        return json_response(400, {"error": error, "error_description": description}, _NOT_CACHED)
+
+    def _issue(self) -> str:
+        token = f"sk-{secrets.token_hex(20)}"
+        self._recorder.redactor.add([token])
+        return token
+
+    def _swapped(self, text: str, secret: str) -> str:
+        for stand_in in (self.for_agent, self.for_others, self._for_reflex):
+            text = text.replace(stand_in, secret)
+        return text
+
+    def _swapped_header(self, value: str) -> str:
+        secret = self._secret.encode(errors="surrogateescape").decode("latin-1")
+        if value[:6].lower() != "basic ":
+            return self._swapped(value, secret)
+        try:
+            pair = base64.b64decode(value[6:]).decode("latin-1")
+        except (binascii.Error, ValueError):
+            return value
+        swapped = self._swapped(pair, secret)
+        return value if swapped == pair else value[:6] + base64.b64encode(swapped.encode("latin-1")).decode()
+
+
+class _Masking(Relay):
+    """Services echo credentials, in errors above all. The mask has the secret's length, so framing holds."""
+
+    def __init__(self, onward: Sink, secret: str) -> None:
+        super().__init__(onward)
+        self.status: int | None = None
+        spellings = {secret, quote(secret, safe="")} if len(secret) >= MIN_SECRET_LENGTH else set()
+        self._secrets = [spelling.encode(errors="surrogateescape") for spelling in spellings]
+        self._held = b""
+
+    async def start(self, head: Head) -> None:
+        self.status = head.status
+        headers = tuple(
+            (name, self._mask(value.encode("latin-1")).decode("latin-1")) for name, value in head.headers
+        )
+        await self.onward.start(replace(head, headers=headers))
+
+    async def send(self, piece: bytes) -> None:
+        data = self._mask(self._held + piece)
+        starts = (
+            size for each in self._secrets for size in range(1, len(each)) if data.endswith(each[:size])
+        )
+        safe = len(data) - max(starts, default=0)
+        self._held = data[safe:]
+        if safe:
+            await self.onward.send(data[:safe])
+
+    async def finish(self) -> None:
+        if self._held:
+            await self.onward.send(self._held)
+        await self.onward.finish()
+
+    def _mask(self, data: bytes) -> bytes:
+        for secret in self._secrets:
+            data = data.replace(secret, b"*" * len(secret))
+        return data

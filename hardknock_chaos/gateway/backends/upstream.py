@@ -1,0 +1,243 @@
+"""A real HTTP service as an origin."""
+
+import zlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import TypeVar
+
+import trio
+
+from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.gateway.backends.accounts import watching_the_account
+from hardknock_chaos.gateway.backends.links import led_back, led_out
+from hardknock_chaos.gateway.backends.validator import GenerationValidator
+from hardknock_chaos.gateway.core.sink import Head, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.net import transfer
+from hardknock_chaos.gateway.net.arrival import ask_for_stamps
+from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
+from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.transports.http_server import Handler
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import (
+    Request,
+    dig,
+    header,
+    inflater,
+    json_response,
+    parse_json,
+    without,
+)
+from hardknock_chaos.redaction.redactor import REDACTED
+
+# Under the 5 s after which common servers close an idle connection, so that we do not race them.
+_IDLE_LIMIT = 4.0
+_SHORTEST_SILENCE = 0.5
+# On loopback the kernel connects at once, so the wait is ours. Only a full backlog delays it, by 1 s or more.
+_LONGEST_OWN_DIAL = 0.5
+
+T = TypeVar("T")
+
+
+class _NoAnswer(Exception):
+    """The service broke off or spoke garbage."""
+
+
+@dataclass
+class _Connection:
+    stream: trio.abc.Stream
+    reader: HttpReader
+    idle_since: float | None = None
+
+    def is_usable(self) -> bool:
+        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
+
+
+class _Unanswering(Relay):
+    def __init__(self, onward: Sink, tell: Callable[[str], object]) -> None:
+        super().__init__(onward)
+        self._tell = tell
+        self._is_stand_in = False
+
+    async def start(self, head: Head) -> None:
+        self._is_stand_in = head.source == "gateway" and head.status == 502
+        if not self._is_stand_in:
+            await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self._is_stand_in:
+            self._tell(str(dig(parse_json(piece), "error", "message")))
+            raise Severed("service")
+        await self.onward.send(piece)
+
+
+def with_outages_unanswered(handle: Handler, tell: Callable[[str], object]) -> Handler:
+    """For a real job, which could take the gateway's 502 for a reply. Its connection breaks instead."""
+    return lambda request, sink: handle(request, _Unanswering(sink, tell))
+
+
+class Upstream:
+    """With `is_ours`, the harness started the service, and its error statuses are part of the trial.
+    With `uses_http_proxy`, a plain-HTTP service is asked through the host's proxy, as the agent would ask."""
+
+    def __init__(self, service: str, url: str, *, is_ours: bool, uses_http_proxy: bool = False) -> None:
+        self.address = Address.of(url)
+        self._proxy = proxy_for(self.address) if uses_http_proxy and self.address.scheme == "http" else None
+        self._service = service
+        self._is_ours = is_ours
+        self._idle: list[_Connection] = []
+        self._longest_wait = 0.0
+
+    async def __call__(self, call: Call, sink: Sink) -> None:
+        try:
+            connection, head = await self._ask(call, sink)
+        except Unreachable as error:
+            await self._answer_for(f"could not be reached: {error}", sink)
+        except _NoAnswer as error:
+            if isinstance(error.__cause__, BadMessage):
+                await self._answer_for(str(error), sink)
+            else:
+                sink.troubled(self._about(str(error)), is_ours=self._is_ours)
+                raise Severed("service") from error
+        else:
+            if call.lag and (arrival := connection.reader.last_arrival):
+                call.lag.seconds += trio.current_time() - arrival
+            await self._relay(call, connection, head, sink)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await trio.aclose_forcefully(self._idle.pop().stream)
+
+    def _about(self, text: str) -> str:
+        return f"The service {self._service} at {self.address.url} {text}."
+
+    async def _answer_for(self, problem: str, sink: Sink) -> None:
+        sink.troubled(text := self._about(problem), is_ours=self._is_ours)
+        await deliver(
+            json_response(502, {"error": {"message": text, "type": "bad_gateway"}}), sink, "gateway"
+        )
+
+    async def _connect(self, call: Call, sink: Sink) -> _Connection:
+        while self._idle:
+            if (connection := self._idle.pop()).is_usable():
+                return connection
+            await trio.aclose_forcefully(connection.stream)
+        began = trio.current_time()
+        peer = Address.of(self._proxy) if self._proxy else self.address
+        stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
+        if call.lag and isinstance(stream, trio.SocketStream):
+            ask_for_stamps(stream.socket)
+            if self.address.is_loopback and (took := trio.current_time() - began) < _LONGEST_OWN_DIAL:
+                call.lag.seconds += took
+        return _Connection(stream, HttpReader(stream, of_requests=False))
+
+    async def _ask(self, call: Call, sink: Sink) -> tuple[_Connection, MessageHead]:
+        for resends in count():
+            connection = await self._connect(call, sink)
+            try:
+                # A service may refuse a large request, and hang up, before it has read all of it.
+                with suppress(*STREAM_ERRORS):
+                    await transfer.send(connection.stream, self._encode(call.request))
+                if not resends:  # the agent sent it once
+                    sink.reached()
+                while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
+                    if head.status == 101 and header(call.request.headers, "upgrade"):
+                        break
+            except BaseException as error:
+                await trio.aclose_forcefully(connection.stream)
+                went_stale = isinstance(error, _NoAnswer) and connection.idle_since is not None
+                if not (went_stale and call.facts.harmless):
+                    raise
+            else:
+                break
+        return connection, head
+
+    def _encode(self, request: Request) -> bytes:
+        headers = without(led_out(request.headers, self.address), "host", "content-length", "accept-encoding")
+        headers = (("Host", self.address.authority), *headers, ("Accept-Encoding", "identity"))
+        if request.body or request.method in ("POST", "PUT", "PATCH"):
+            headers += (("Content-Length", str(len(request.body))),)
+        target = request.target
+        if self._proxy:
+            target, headers = self.address.url + target, headers + proxy_credentials(self._proxy)
+        return encode_head(f"{request.method} {target} HTTP/1.1", headers) + request.body
+
+    async def _wait(self, operation: Callable[[], Awaitable[T]], call: Call, sink: Sink) -> T:
+        """Wait on the service. If the agent stops waiting first, an unusual silence is the service's."""
+        since = trio.current_time()
+        try:
+            result = await operation()
+        except HungUp as error:
+            raise _NoAnswer("closed the connection before its reply was whole") from error
+        except BadMessage as error:
+            raise _NoAnswer(f"did not answer in HTTP ({error})") from error
+        except trio.Cancelled:
+            waited = trio.current_time() - since
+            is_unusual = waited > max(_SHORTEST_SILENCE, 2 * self._longest_wait)
+            if is_unusual and not self._is_ours and not call.facts.housekeeping:
+                sink.troubled(self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since)
+            raise
+        if not call.facts.housekeeping:
+            self._longest_wait = max(self._longest_wait, trio.current_time() - since)
+        return result
+
+    async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
+        bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
+        headers = led_back(message.end_to_end(), call.request, self.address)
+        head = Head(message.status, headers, 0 if bodiless else message.length)
+        if head.status == 101:
+            head.switched = (connection.stream, connection.reader.after_upgrade)
+        if call.facts.generates and head.status == 200 and not self._is_ours:
+            sink = GenerationValidator(sink, call, self._about)
+        reusable = False
+        try:
+            if not self._is_ours and (head.status == 429 or head.status >= 500):
+                sink.troubled(self._about(f"really answered {head.status}"))
+            elif head.status >= 400 and call.credential == REDACTED:
+                sink.troubled(self._about(f"refused a replayed token, which is {REDACTED}"))
+            elif not self._is_ours:
+                sink = watching_the_account(sink, call, head, self._about)
+            if bodiless:
+                await sink.start(head)
+            else:
+                await self._relay_body(call, connection, message, head, sink)
+                reusable = message.keep_alive and not connection.reader.has_leftovers
+        except (_NoAnswer, zlib.error) as error:
+            sink.troubled(self._about(str(error)), is_ours=self._is_ours)
+            raise Severed("service") from error
+        finally:
+            if reusable:
+                connection.idle_since = trio.current_time()
+                self._idle.append(connection)
+            elif not head.switched:
+                await trio.aclose_forcefully(connection.stream)
+        await sink.finish()
+
+    async def _relay_body(
+        self, call: Call, connection: _Connection, message: MessageHead, head: Head, sink: Sink
+    ) -> None:
+        async def next_piece() -> bytes:
+            try:
+                return await connection.reader.piece()
+            except HungUp as error:
+                was_reset = error.__cause__ is not None
+                if message.length is None and not message.is_chunked and not was_reset:
+                    return b""  # such a body ends where its connection does
+                raise
+
+        if not head.is_stream:
+            await sink.start(head)
+            while piece := await self._wait(next_piece, call, sink):
+                await sink.send(piece)
+            return
+        splitter, decoder = sse.EventSplitter(), inflater(head.headers)
+        headers = without(head.headers, "content-encoding") if decoder else head.headers
+        await sink.start(replace(head, headers=headers, length=None))
+        while piece := await self._wait(next_piece, call, sink):
+            for event in splitter.feed(decoder.decompress(piece) if decoder else piece):
+                await sink.send(event)
+        if rest := splitter.rest():
+            await sink.send(rest)

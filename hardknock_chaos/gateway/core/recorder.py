@@ -1,0 +1,152 @@
+"""A trial's clock, and the history as it is written."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cache
+from itertools import count
+from typing import Any
+
+import trio
+
+from hardknock_chaos.gateway.core.open_questions import OpenQuestions
+from hardknock_chaos.history import (
+    KEYS,
+    AnyEvent,
+    Billed,
+    Changed,
+    Checked,
+    Event,
+    Exited,
+    Fired,
+    History,
+    Noted,
+    Requested,
+)
+from hardknock_chaos.redaction.redactor import Redactor
+
+MAX_EVENTS = 100_000
+"""A trial with a longer history is inconclusive. A call to a model is four events."""
+_MAX_HEARD = 128
+
+
+class Recorder:
+    def __init__(self, redactor: Redactor) -> None:
+        self.redactor = redactor
+        self.history = History()
+        self.request_ids = count(1)
+        self.last_fault_time = float("-inf")
+        self.calm_trouble: str | None = None
+        """The latest real trouble that a service gave someone other than the agent."""
+        self.heard: deque[bytes] = deque(maxlen=_MAX_HEARD)
+        """The task's prompt and the latest successful replies: where the agent may have got an id from."""
+        self.made_up: list[tuple[Requested, set[str]]] = []
+        """Each request that `resembles` an earlier step, with the values in which it differs."""
+        self.questions = OpenQuestions()
+        self._started: float | None = None
+        self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
+        self._is_full = False
+        self._late_bills: dict[tuple[str, bool, bool], Billed] = {}
+
+    def start_clock(self) -> None:
+        self._started = trio.current_time()
+
+    @property
+    def agent_started(self) -> bool:
+        return self._started is not None
+
+    @property
+    def has_fired(self) -> bool:
+        return self.last_fault_time > float("-inf")
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the agent started."""
+        return 0.0 if self._started is None else trio.current_time() - self._started
+
+    def add(self, event: AnyEvent) -> AnyEvent:
+        event.at_ms = round(self.elapsed * 1000, 1)
+        if len(self.history.events) < MAX_EVENTS:
+            self.history.events.append(event)
+        else:
+            self._add_past_the_limit(event)
+        if isinstance(event, Fired):
+            self.last_fault_time = trio.current_time()
+        return event
+
+    def _add_past_the_limit(self, event: Event) -> None:
+        """How the trial ended and what it cost are still kept."""
+        events = self.history.events
+        if not self._is_full:
+            self._is_full = True
+            text = (
+                f"The trial's history passed its limit of {MAX_EVENTS:,} events, so it cannot be judged. "
+                "Give the agent a shorter task, or look for a loop of requests."
+            )
+            events.append(Noted(at_ms=event.at_ms, text=text, spoils="inconclusive", code="history_too_long"))
+        if isinstance(event, Exited | Changed | Checked) or (
+            isinstance(event, Noted) and event.spoils == "error" and event.request is None
+        ):
+            events.append(event)
+        elif isinstance(event, Billed):
+            self._add_to_late_bills(event)
+
+    def _add_to_late_bills(self, bill: Billed) -> None:
+        key = (bill.service, bill.estimated, bill.cost is None)
+        if (total := self._late_bills.get(key)) is None:
+            self._late_bills[key] = replace(bill, request=None)
+            self.history.events.append(self._late_bills[key])
+            return
+        total.input_tokens += bill.input_tokens
+        total.cached_input_tokens += bill.cached_input_tokens
+        total.output_tokens += bill.output_tokens
+        if total.cost is not None and bill.cost is not None:
+            total.cost += bill.cost
+
+    def note_made_up(self, request: Requested, values: set[str]) -> None:
+        if self.history.events and self.history.events[-1] is request:
+            self.made_up.append((request, values))
+
+    def number(self, kind: str, value: Hashable) -> int | None:
+        """Stands for a credential or a session in the history: unlike a hash, it gives nothing away."""
+        if value is None or self._is_full:
+            return None
+        known = self._numbers[kind]
+        return known.setdefault(value, len(known) + 1)
+
+    def redacted_history(self) -> History:
+        """The history so far, without any secret known by now."""
+        redact = cache(self.redactor.text)  # the same few paths and names come again and again
+        return History([_redacted(event, redact) for event in self.history.events])
+
+
+def _redacted(event: Event, redact: Callable[[str], str]) -> Event:
+    changes: dict[str, Any] = {}
+    for name in _FREE_TEXT_OF[event.type]:
+        if said := getattr(event, name):
+            clean = redact(said) if isinstance(said, str) else [redact(each) for each in said]
+            if clean != said:
+                changes[name] = clean
+    return replace(event, **changes) if changes else event
+
+
+_FREE_TEXT = {
+    "path",
+    "tool",
+    "tools",
+    "tools_offered",
+    "tool_calls",
+    "model",
+    "detail",
+    "after",
+    "error",
+    "text",
+    "name",
+    "output",
+    "paths",
+    "originals",
+    "drifted",
+    "asked",
+    "answered",
+}
+_FREE_TEXT_OF = {kind: _FREE_TEXT.intersection(keys) for kind, keys in KEYS.items()}

@@ -1,0 +1,1 @@
+"""Where faults strike: `injector.py` asks each fault for its effect, and performs it."""

@@ -1,0 +1,1 @@
+"""Connections and HTTP parsing, with no knowledge of trials or faults."""

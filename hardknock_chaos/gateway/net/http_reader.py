@@ -1,0 +1,178 @@
+"""Reads HTTP/1.1 messages from a stream, as a head followed by pieces of body."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import httptools
+import trio
+
+from hardknock_chaos.gateway.net.arrival import is_stamped, receive_stamped
+from hardknock_chaos.gateway.net.transfer import (
+    MAX_AT_ONCE,
+    STREAM_ERRORS,
+    HungUp,
+    descriptor_of,
+    is_readable,
+    receive,
+)
+from hardknock_chaos.protocols.messages import Headers, header, without
+
+MAX_HEAD_BYTES = 256 * 1024
+
+_HOP_BY_HOP = {
+    *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer"),
+    *("transfer-encoding", "upgrade", "expect"),
+}
+
+
+class BadMessage(Exception):
+    """The peer does not speak HTTP/1.1."""
+
+
+@dataclass(slots=True)
+class MessageHead:
+    headers: Headers
+    keep_alive: bool
+    version: str
+    method: str = ""
+    target: str = ""
+    status: int = 0
+    _first_values: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._first_values = {name.lower(): value for name, value in reversed(self.headers)}
+
+    @property
+    def length(self) -> int | None:
+        declared = self._first_values.get("content-length")
+        return None if declared is None or self.is_chunked else int(declared)
+
+    @property
+    def is_chunked(self) -> bool:
+        return "chunked" in self._first_values.get("transfer-encoding", "").lower()
+
+    @property
+    def wants_websocket(self) -> bool:
+        return "websocket" in self._first_values.get("upgrade", "").lower()
+
+    @property
+    def waits_to_continue(self) -> bool:
+        return self._first_values.get("expect", "").lower() == "100-continue"
+
+    def end_to_end(self) -> Headers:
+        """The headers that a proxy passes on."""
+        is_handshake = self.status in (0, 101) and self.wants_websocket
+        dropped = _HOP_BY_HOP - {"connection", "upgrade"} if is_handshake else _HOP_BY_HOP
+        return tuple([pair for pair in self.headers if pair[0].lower() not in dropped])
+
+
+def encode_head(first_line: str, headers: Headers) -> bytes:
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
+    return f"{first_line}\r\n{lines}\r\n".encode("latin-1")
+
+
+class HttpReader:
+    def __init__(self, stream: trio.abc.ReceiveStream, *, of_requests: bool) -> None:
+        self.last_arrival: float | None = None
+        """Of what was read last, if the socket is stamped."""
+        self.is_mid_message = False
+        self.after_upgrade = b""
+        """What was read beyond a WebSocket handshake. It is not HTTP."""
+        self._stream = stream
+        self._stamped = stream if isinstance(stream, trio.SocketStream) and is_stamped(stream) else None
+        self._parser = (
+            httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
+        )
+        self._ready: deque[MessageHead | bytes] = deque()
+        self._target = b""
+        self._headers: list[tuple[str, str]] = []
+        self._bytes_without_progress = 0
+        self._garbage: BadMessage | None = None
+
+    @property
+    def has_leftovers(self) -> bool:
+        return bool(self._ready or self._garbage)
+
+    @property
+    def has_unread(self) -> bool:
+        """Its socket holds data, or the news that the peer has closed it."""
+        return is_readable(descriptor_of(self._stream))
+
+    async def head(self) -> MessageHead:
+        while not isinstance(item := await self._next(), MessageHead):
+            pass
+        return item
+
+    async def piece(self) -> bytes:
+        """The next piece of the body; empty at its end."""
+        item = self._ready.popleft() if self._ready else await self._next()
+        assert isinstance(item, bytes)
+        return item
+
+    async def _next(self) -> MessageHead | bytes:
+        while not self._ready:
+            if self._garbage:
+                raise self._garbage
+            try:
+                if self._stamped:
+                    data, self.last_arrival = await receive_stamped(self._stamped, MAX_AT_ONCE)
+                else:
+                    data = await receive(self._stream)
+            except STREAM_ERRORS as error:
+                raise HungUp from error
+            if not data:
+                raise HungUp
+            self._feed(data)
+        return self._ready.popleft()
+
+    def _feed(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self.after_upgrade = data[upgrade.args[0] :]
+            self._decline_upgrade(self.after_upgrade)
+        except httptools.HttpParserError as error:
+            self._garbage = BadMessage(str(error))  # what came before it is still read first
+        self._bytes_without_progress = 0 if self._ready else self._bytes_without_progress + len(data)
+        if self._bytes_without_progress > MAX_HEAD_BYTES:
+            raise BadMessage(f"its headers are over {MAX_HEAD_BYTES // 1024} KB")
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java and curl offer HTTP/2 or TLS on a plain request. The parser stops there, before the body."""
+        if isinstance(self._parser, httptools.HttpResponseParser):
+            self._garbage = BadMessage("it switched protocols unasked")
+            return
+        head = self._ready[-2]
+        if isinstance(head, MessageHead) and header(head.headers, "upgrade") and not head.wants_websocket:
+            self._ready.pop()
+            self._ready.pop()
+            self._parser, self.after_upgrade = httptools.HttpRequestParser(self), b""
+            first_line = f"{head.method} {head.target} HTTP/{head.version}"
+            self._feed(encode_head(first_line, without(head.headers, "upgrade", "http2-settings")) + rest)
+
+    def on_message_begin(self) -> None:
+        self._target, self._headers, self.is_mid_message = b"", [], True
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name.decode("latin-1"), value.decode("latin-1")))
+
+    def on_headers_complete(self) -> None:
+        parser = self._parser
+        common = (tuple(self._headers), parser.should_keep_alive(), parser.get_http_version())
+        if isinstance(parser, httptools.HttpRequestParser):
+            self._ready.append(
+                MessageHead(*common, parser.get_method().decode(), self._target.decode("latin-1"))
+            )
+        else:
+            self._ready.append(MessageHead(*common, status=parser.get_status_code()))
+
+    def on_body(self, piece: bytes) -> None:
+        if piece:
+            self._ready.append(piece)
+
+    def on_message_complete(self) -> None:
+        self._ready.append(b"")
+        self.is_mid_message = False

@@ -1,0 +1,1 @@
+"""The middleware that each request to a service passes through, in order."""

@@ -1,0 +1,62 @@
+"""Telling an MCP client over HTTP that the tool list has changed."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+import trio
+
+from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
+from hardknock_chaos.protocols import mcp, sse
+from hardknock_chaos.protocols.messages import Request
+
+Listener = Callable[[], None]
+
+
+class NoticeStream(Relay):
+    """The reply to a GET or a `subscriptions/listen`, into which a notice can be put between two events."""
+
+    def __init__(self, onward: Sink, request: Request, listen: Callable[[Listener], None]) -> None:
+        super().__init__(onward)
+        self._subscription = request.json.get("id")
+        self._listen = listen
+        self._writing = trio.StrictFIFOLock()
+        self._due = trio.Semaphore(0)
+        self._awaits_acknowledgement = self._has_finished = False
+
+    def notify(self) -> None:
+        self._due.release()
+
+    async def relay(self, carry: Callable[[Sink], Awaitable[None]]) -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._send_notices)
+                await carry(self)
+                nursery.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def start(self, head: Head) -> None:
+        is_open = head.is_stream and head.status == 200
+        await self.onward.start(replace(head, length=None) if is_open else head)
+        self._awaits_acknowledgement = is_open and self._subscription is not None
+        if is_open and self._subscription is None:
+            self._listen(self.notify)
+
+    async def send(self, piece: bytes) -> None:
+        async with self._writing:
+            await self.onward.send(piece)
+        if self._awaits_acknowledgement and sse.data_of(piece):
+            self._awaits_acknowledgement = False
+            self._listen(self.notify)
+
+    async def finish(self) -> None:
+        async with self._writing:
+            self._has_finished = True
+            await self.onward.finish()
+
+    async def _send_notices(self) -> None:
+        while True:
+            await self._due.acquire()
+            async with self._writing:
+                if not self._has_finished:
+                    await self.onward.send(sse.frame(mcp.tools_changed(self._subscription), "message"))

@@ -1,0 +1,69 @@
+"""Requests that a fault or a `forbid` rule may be meant for, and whose facts do not show whether it is."""
+
+from collections.abc import Sequence
+
+from hardknock_chaos.campaign.model.rules import CallPattern, Rule
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import RequestInfo
+from hardknock_chaos.protocols.messages import Request
+
+
+def hides_a_tool_call(call: Call) -> bool:
+    """A batch is seen to be MCP only by its headers, which a client may leave out."""
+    hides = mcp.hides_a_tool_call if call.dialect.name == "mcp" else mcp.batches_a_tool_call
+    return hides(call.request)
+
+
+class UnclassifiedRequests:
+    """Of one service in a trial. Each note makes the trial inconclusive."""
+
+    def __init__(self, service: str, rules: Sequence[Rule], *, has_faults: bool) -> None:
+        self._service = service
+        self._never = [rule.call for rule in rules if rule.call and rule.call.service in (None, service)]
+        self._once = [rule.twice for rule in rules if rule.twice and rule.twice.service in (None, service)]
+        self._matters = has_faults or bool(self._never or self._once)
+
+    def note_on(self, call: Call) -> Noted | None:
+        facts = call.facts
+        if not self._matters or facts.generates:
+            return None
+        if facts.tool is None:
+            return self._unseen_tool_call() if hides_a_tool_call(call) else None
+        if method := _possibly_meant(self._never, facts):
+            return self._unseen_method(facts, method)
+        if call.attempt > 1 and (method := _possibly_meant(self._once, facts)):
+            return self._unseen_method(facts, method)
+        return None
+
+    def note_on_line(self, line: Request) -> Noted | None:
+        """For what a stdio server gets other than as a request."""
+        return self._unseen_tool_call() if self._matters and mcp.hides_a_tool_call(line) else None
+
+    def _unseen_tool_call(self) -> Noted:
+        text = (
+            f"The agent sent {self._service} what may be a tool call that faults and `forbid` cannot see: in "
+            "a batch, with no id, or unreadable. Have it send each call as a JSON-RPC request of its own."
+        )
+        return Noted(text=text, spoils="inconclusive", code="unseen_call")
+
+    def _unseen_method(self, facts: RequestInfo, method: str) -> Noted:
+        text = (
+            f"Whether the agent's run of {facts.tool} broke the `forbid` rule on `{method}` is not known: "
+            "that may have been the value of an option, or a part of an alias that did not run. "
+            "Leave `method` out of the rule, or test for the act in a check."
+        )
+        return Noted(text=text, spoils="inconclusive", code="unseen_call")
+
+
+def _possibly_meant(patterns: Sequence[CallPattern], facts: RequestInfo) -> str | None:
+    """The method of a pattern that fits only if some later argument is the subcommand."""
+    for pattern in patterns:
+        surely, possibly = (
+            any(pattern.fits(method, facts.path, facts.tool, None) for method in methods)
+            for methods in ((facts.method, *facts.subcommands), facts.possible_methods)
+        )
+        if possibly and not surely:
+            return pattern.method
+    return None

@@ -1,0 +1,1 @@
+"""Performs reflexes: retries, renewals and fallbacks on the agent's behalf."""

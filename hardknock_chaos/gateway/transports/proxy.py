@@ -1,0 +1,146 @@
+"""An HTTP proxy, for agents with a hard-coded address. Only declared services are looked into."""
+
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+import trio
+
+from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.core.sink import Origin, Sink, deliver
+from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial
+from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, splice
+from hardknock_chaos.gateway.transports.http_server import Handler
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Request, Response
+from hardknock_chaos.protocols.recognise import HTTP
+
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+
+
+@dataclass(frozen=True)
+class Route:
+    service: str
+    address: Address
+    path: str
+    handle: Handler
+
+
+class Proxy:
+    def __init__(
+        self,
+        gateway: Gateway,
+        routes: list[Route],
+        tls_for: Callable[[str], ssl.SSLContext],
+        *,
+        sandboxed: bool = False,
+    ) -> None:
+        self._sandboxed = sandboxed
+        self._gateway = gateway
+        self._routes = routes
+        self._tls_for = tls_for
+        self._others: dict[Address, Origin] = {}
+        self._said: set[str] = set()
+
+    async def serve(self, stream: trio.SocketStream) -> None:
+        with suppress(OSError, BadMessage, HungUp, *STREAM_ERRORS):
+            # Of the methods that a proxy is sent, only CONNECT starts with a C.
+            if await stream.socket.recv(1, socket.MSG_PEEK) == b"C":
+                await self._connect(stream, (await HttpReader(stream, of_requests=True).head()).target)
+            else:
+                await self._gateway.serve_http(stream, self._forward)
+
+    async def _connect(self, stream: trio.SocketStream, target: str) -> None:
+        if (address := _address_of(f"https://{target}")) is None:
+            await stream.send_all(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n")
+            return
+        routes = [route for route in self._routes if route.address.host_and_port == address.host_and_port]
+        if not routes:
+            await self._tunnel(stream, address)
+            return
+        await stream.send_all(_ESTABLISHED)
+        inner: trio.abc.Stream = stream
+        if routes[0].address.scheme == "https":
+            inner = trio.SSLStream(
+                stream, self._tls_for(address.host), server_side=True, https_compatible=True
+            )
+            try:
+                await inner.do_handshake()
+            except STREAM_ERRORS:
+                self._say(
+                    f"The agent does not trust the trial's CA, so it could not reach {routes[0].service}."
+                )
+                return
+        await self._gateway.serve_http(
+            inner, lambda request, sink: _best(routes, request).handle(request, sink)
+        )
+
+    async def _tunnel(self, stream: trio.SocketStream, address: Address) -> None:
+        if not self._admits(address):
+            await stream.send_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
+            return
+        try:
+            far_end = await dial(address, secured=False)
+        except Unreachable:
+            await stream.send_all(b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\n\r\n")
+            return
+        async with far_end:
+            await stream.send_all(_ESTABLISHED)
+            await splice(stream, far_end)
+
+    async def _forward(self, request: Request, sink: Sink) -> None:
+        if (address := _address_of(request.target)) is None:
+            await deliver(Response(400, body=b"This address is a proxy.\n"), sink, "gateway")
+            return
+        rest = request.target.partition("://")[2].removeprefix(urlsplit(request.target).netloc)
+        request = replace(request, target=rest if rest.startswith("/") else f"/{rest}")
+        if routes := [route for route in self._routes if route.address == address]:
+            await _best(routes, request).handle(request, sink)
+            return
+        if not self._admits(address):
+            await deliver(Response(403, body=b"This address is not a declared service.\n"), sink, "gateway")
+            return
+        if address not in self._others:
+            # As if it were ours, so that a stranger's errors are not reported as trouble.
+            self._others[address] = self._gateway.upstream(address.host, address.url, is_ours=True)
+        await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
+
+    def _admits(self, address: Address) -> bool:
+        """Whether an address that is not intercepted may be reached. The timeline names strangers."""
+        gateway = self._gateway
+        if not self._sandboxed:
+            if not (address.is_loopback and address.port in gateway.ports):
+                self._say(f"{address.host_and_port} is not a declared service: it was reached untouched.")
+            return True
+        # On the host, the proxy's own port passes anything on.
+        own = gateway.ports.keys() - gateway.fault_free_routes - gateway.inside.keys()
+        if address.host == LOOPBACK and address.port in own:
+            return True
+        self._say(f"{address.host_and_port} is not a declared service: the sandbox refused it.")
+        return False
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._gateway.recorder.add(Noted(text=text))
+
+
+def _address_of(url: str) -> Address | None:
+    try:
+        address = Address.of(url)
+    except ValueError:
+        return None
+    return address if address.scheme in ("http", "https") and address.host else None
+
+
+def _best(routes: list[Route], request: Request) -> Route:
+    """Of several services at one address, the one whose path fits best."""
+    return max(
+        routes, key=lambda route: (len(route.path) + 1) * f"{request.path}/".startswith(f"{route.path}/")
+    )

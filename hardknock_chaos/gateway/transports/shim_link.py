@@ -1,0 +1,60 @@
+"""The gateway's end of a shim's connection, and the executable that starts the shim."""
+
+import hmac
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.transports.stdio_shim import frame
+
+_MAX_FRAME_BYTES = 8 * 2**20
+
+
+def write_launcher(path: Path, shim: Path, arguments: Sequence[str], variables: Sequence[str] = ()) -> None:
+    """The values of `variables`, as the caller has them, follow `arguments`."""
+    command = shlex.join([sys.executable, "-I", "-S", str(shim), *arguments])
+    command += "".join(f' "${name}"' for name in variables)
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o700)
+
+
+class ShimLink:
+    def __init__(self, stream: trio.abc.Stream) -> None:
+        self._stream = stream
+        self._received = bytearray()
+        self._sending = trio.StrictFIFOLock()
+
+    async def presents(self, token: str) -> bool:
+        """Other users of this machine can reach the port; only the trial's own shim knows the token."""
+        return hmac.compare_digest(await self.receive(), token.encode())
+
+    async def receive(self) -> bytes:
+        """The data of the next frame."""
+        size = int.from_bytes((await self._take(5))[1:])
+        if size > _MAX_FRAME_BYTES:
+            raise HungUp
+        return await self._take(size)
+
+    async def send(self, channel: int, data: bytes) -> None:
+        try:
+            async with self._sending:
+                await self._stream.send_all(frame(channel, data))
+        except STREAM_ERRORS as error:
+            raise HungUp from error
+
+    async def _take(self, size: int) -> bytes:
+        while len(self._received) < size:
+            try:
+                data = await self._stream.receive_some()
+            except STREAM_ERRORS as error:
+                raise HungUp from error
+            if not data:
+                raise HungUp
+            self._received += data
+        taken = bytes(self._received[:size])
+        del self._received[:size]
+        return taken

@@ -1,0 +1,194 @@
+"""An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.common.endings import as_a_shell_reports
+from hardknock_chaos.gateway.core.sink import Severed, Sink
+from hardknock_chaos.gateway.net.transfer import HungUp
+from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE
+from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
+from hardknock_chaos.gateway.recovery.mcp_client import shake_hands
+from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox
+from hardknock_chaos.gateway.transports.shim_link import ShimLink
+from hardknock_chaos.gateway.transports.stdio_server import ServerRun, StartServer, StartServerFrom
+from hardknock_chaos.gateway.transports.stdio_shim import EXIT, STDERR, STDOUT
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
+from hardknock_chaos.protocols.messages import Request, dig, encode_json
+from hardknock_chaos.protocols.recognise import MCP
+
+# How long a server whose client is gone may take to save its state.
+_EXIT_GRACE = 1.0
+
+
+async def serve_shim(link: ShimLink, start_server: StartServerFrom, pipeline: ServicePipeline) -> None:
+    folder = os.fsdecode(await link.receive())
+    started_in = Path(folder) if folder.startswith("/") else None
+    await StdioSession(link, partial(start_server, started_in), pipeline).run()
+
+
+class StdioSession:
+    """One run of the shim, and the server that was started for it. A reflex may start that again."""
+
+    def __init__(self, link: ShimLink, start_server: StartServer, pipeline: ServicePipeline) -> None:
+        self._link = link
+        self._start_server = start_server
+        self._pipeline = pipeline
+        self._to_agent = Outbox()
+        self._run = self._new_run()
+        self._carrying: dict[trio.CancelScope, bytes] = {}
+        self._unsent: set[trio.Event] = set()
+        self._listeners: list[Callable[[], None]] = []
+        self._initialize: Request | None = None
+        self._reviving = trio.StrictFIFOLock()
+        self._changed = trio.Event()
+        self._is_over = self._has_no_more_input = False
+
+    async def run(self) -> None:
+        try:
+            async with trio.open_nursery() as session:
+                async with trio.open_nursery() as output:
+                    output.start_soon(self._to_agent.drain, lambda line: self._link.send(STDOUT, line))
+                    async with trio.open_nursery() as self._calls:
+                        session.start_soon(self._read_agent, session.cancel_scope)
+                        exit_code = await self._follow_servers()
+                    self._to_agent.close()
+                with suppress(HungUp):
+                    await self._link.send(EXIT, bytes([as_a_shell_reports(exit_code)]))
+                session.cancel_scope.cancel()
+        finally:
+            for listener in self._listeners:
+                self._pipeline.tool_change_listeners.remove(listener)
+
+    def _new_run(self) -> ServerRun:
+        return ServerRun(self._pipeline, self._to_agent, self._pass_on_stderr)
+
+    async def _pass_on_stderr(self, data: bytes) -> None:
+        with suppress(HungUp):
+            await self._link.send(STDERR, data)
+
+    async def _follow_servers(self) -> int:
+        """The session ends with its server, unless a call that is still under way has another started."""
+        while True:
+            exit_code = await (run := self._run).live(self._start_server)
+            while self._run is run and self._carrying and not self._is_over:
+                self._changed = trio.Event()
+                await self._changed.wait()
+            if self._run is run:
+                self._is_over = True
+                return exit_code
+
+    async def _revive(self, dead: ServerRun, failed: Request) -> bool:
+        async with self._reviving:
+            if self._run is dead and not (self._is_over or self._has_no_more_input):
+                await dead.kill()
+                if self._is_over:
+                    return False
+                self._run = self._new_run()
+                self._changed.set()
+                opening = None if self._initialize is failed else self._initialize
+                if opening and not await shake_hands(self._run.send_aside, opening):
+                    await self._run.kill()
+            return self._run is not dead
+
+    async def _read_agent(self, session: trio.CancelScope) -> None:
+        splitter = LineSplitter()
+        try:
+            while True:
+                await self._run.input.room()
+                data = await self._link.receive()
+                for line in splitter.feed(data):
+                    await self._from_agent(line)
+                if not data:
+                    for sent in list(self._unsent):
+                        await sent.wait()
+                    self._end_input()
+        except HungUp:
+            pass
+        except LineTooLong as error:
+            text = f"The agent's session with {self._pipeline.service} was ended: {error}. Send less at once."
+            self._pipeline.recorder.add(Noted(text=text, spoils="inconclusive", code="message_too_large"))
+            self._to_agent.put(encode_json(mcp.error_message(None, mcp.INVALID_REQUEST, text)))
+        self._end_input()
+        for scope in self._carrying:
+            scope.cancel()
+        session.deadline = trio.current_time() + _EXIT_GRACE
+
+    def _end_input(self) -> None:
+        self._has_no_more_input = self._run.told_to_end = True
+        self._run.input.close()
+
+    async def _from_agent(self, line: bytes) -> None:
+        request = Request(mcp.STDIO, "", (), line)
+        message = request.json
+        if self._reviving.locked():
+            async with self._reviving:
+                pass
+        if self._is_over:
+            return
+        if self._pipeline.gate and mcp.hides_a_tool_call(request):
+            self._to_agent.put(mcp.rpc_error(request, mcp.INVALID_REQUEST, UNCHECKABLE).body)
+            return
+        if mcp.is_request(message):
+            self._listen_if_asked(request)
+            await self._calls.start(self._carry, request)
+            return
+        if self._pipeline.armed and (note := self._pipeline.blind_spots.note_on_line(request)):
+            self._pipeline.recorder.add(note)
+        if message.get("method") == "notifications/cancelled":
+            cancelled = encode_json(dig(message, "params", "requestId"))
+            for scope, key in self._carrying.items():
+                if key == cancelled:
+                    scope.cancel()
+        self._run.input.put(line)
+
+    def _listen_if_asked(self, request: Request) -> None:
+        subscribes = mcp.listens_for_tool_changes(request)
+        if subscribes or request.json["method"] == "initialize":
+            notice = encode_json(mcp.tools_changed(request.json["id"] if subscribes else None))
+            self._listeners.append(lambda: self._to_agent.put(notice))
+            self._pipeline.tool_change_listeners.append(self._listeners[-1])
+
+    async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
+        """The server gets lines in the agent's order, unless a drift or a reflex makes one wait."""
+        run = self._run
+        self._unsent.add(sent := trio.Event())
+
+        async def ask(call: Call, sink: Sink) -> None:
+            nonlocal run
+            sent.set()
+            await (run := self._run).ask(call, sink)
+
+        async def revive() -> bool:
+            nonlocal run
+            has_revived = await self._revive(run, request)
+            run = self._run
+            return has_revived
+
+        if request.json["method"] == "initialize":
+            self._initialize = request
+        with trio.CancelScope() as scope:
+            self._carrying[scope] = encode_json(request.json["id"])
+            task_status.started()
+            try:
+                await self._pipeline.carry(request, MCP, ask, LineSink(self._to_agent), revive=revive)
+            except Severed as severed:
+                if severed.source != "gateway":  # the agent must learn that no answer will come
+                    self._is_over = True
+                    await self._run.kill()
+                if severed.source == "fault":
+                    for other in self._carrying:  # a reply that is held back dies with its server
+                        other.cancel()
+            finally:
+                sent.set()
+                self._unsent.remove(sent)
+                del self._carrying[scope]
+                self._changed.set()

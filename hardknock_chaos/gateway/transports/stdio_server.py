@@ -1,0 +1,176 @@
+"""The gateway's end of one run of a stdio server."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Protocol
+
+import trio
+
+from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
+from hardknock_chaos.gateway.transports.outbox import Outbox
+from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
+from hardknock_chaos.protocols.messages import Request, Response, encode_json, json_object
+from hardknock_chaos.protocols.recognise import MCP
+
+_STDERR_KEPT = 4096
+
+
+class ServerProcess(Protocol):
+    @property
+    def stdin(self) -> trio.abc.SendStream | None: ...
+    @property
+    def stdout(self) -> trio.abc.ReceiveStream: ...
+    @property
+    def stderr(self) -> trio.abc.ReceiveStream: ...
+    async def wait(self) -> int: ...
+    async def kill(self) -> None: ...
+
+
+StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
+StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[ServerProcess]]
+"""It is told the folder of the client that asks for the server, if one does."""
+
+
+class ServerRun:
+    """It takes lines before the server has started. `to_client` gets those that answer no request."""
+
+    def __init__(
+        self,
+        pipeline: ServicePipeline,
+        to_client: Outbox | None = None,
+        on_stderr: Callable[[bytes], Awaitable[None]] | None = None,
+    ) -> None:
+        self.input = Outbox()
+        self.is_gone = self.told_to_end = False
+        self._pipeline = pipeline
+        self._to_client = to_client
+        self._on_stderr = on_stderr
+        self._server: ServerProcess | None = None
+        # The values are JSON-RPC ids, which a careless client repeats when it retries.
+        self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
+        self._stderr = b""
+
+    async def live(self, start_server: StartServer) -> int:
+        """Run the server until it ends, and give its exit code."""
+        async with start_server() as server, trio.open_nursery() as feeding:
+            self._server = server
+            if self.is_gone:
+                await server.kill()
+            feeding.start_soon(self._feed, server)
+            async with trio.open_nursery() as readers:
+                readers.start_soon(self._read, server)
+                readers.start_soon(self._read_errors, server)
+                exit_code = await server.wait()
+                await server.kill()
+            self._note_end(exit_code)
+            feeding.cancel_scope.cancel()
+        return exit_code
+
+    async def kill(self) -> None:
+        self.told_to_end |= not self.is_gone
+        self.is_gone = True
+        if self._server:
+            await self._server.kill()
+
+    async def ask(self, call: Call, sink: Sink) -> None:
+        if self.is_gone:
+            raise Severed("service")
+        waiting, answer = trio.open_memory_channel[bytes](1)
+        self._awaited[waiting] = encode_json(call.request.json["id"])
+        self.input.put(call.request.body)
+        sink.reached()
+        try:
+            line = await answer.receive()
+        except trio.EndOfChannel:
+            raise Severed("service") from None
+        finally:
+            self._awaited.pop(waiting, None)
+        await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
+
+    async def send_aside(self, request: Request, sink: Sink) -> None:
+        """Carry a message of the gateway's own."""
+        if not mcp.is_request(request.json):
+            self.input.put(request.body)
+            await sink.start(Head(202, (), 0))
+            return
+        try:
+            await self._pipeline.carry(request, MCP, self.ask, sink, is_aside=True)
+        except Severed:
+            await self.kill()
+            raise
+
+    def _note_end(self, exit_code: int) -> None:
+        self.is_gone, self._server = True, None
+        for waiting in self._awaited:
+            waiting.close()
+        crashed = (exit_code != 0 or bool(self._awaited)) and not self.told_to_end
+        # A server that exits 126 or 127 never ran, however soon its client gave up on it.
+        if exit_code in (126, 127) or crashed:
+            said = self._stderr.decode(errors="replace").strip()
+            self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
+
+    def _note_broken(self, text: str) -> None:
+        self._pipeline.recorder.add(
+            Noted(
+                text=f"The stdio server {self._pipeline.service} {text}",
+                spoils="error",
+                code="service_failed",
+            )
+        )
+
+    async def _feed(self, server: ServerProcess) -> None:
+        assert server.stdin is not None
+        await self.input.drain(server.stdin.send_all)
+        await server.stdin.aclose()
+
+    async def _read(self, server: ServerProcess) -> None:
+        splitter = LineSplitter()
+        try:
+            while True:
+                if self._to_client:
+                    await self._to_client.room()
+                data = bytes(await server.stdout.receive_some())
+                for line in splitter.feed(data):
+                    self._take(line)
+                if not data:
+                    return
+        except LineTooLong as error:
+            self._note_broken(f"was stopped: {error}.")
+            await server.kill()
+
+    def _take(self, line: bytes) -> None:
+        message = json_object((), line)
+        answered = None if "method" in message else encode_json(message.get("id"))
+        if waiting := next((each for each, key in self._awaited.items() if key == answered), None):
+            del self._awaited[waiting]
+            waiting.send_nowait(line)
+        elif self._to_client:
+            self._to_client.put(line)
+
+    async def _read_errors(self, server: ServerProcess) -> None:
+        async for data in server.stderr:
+            self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
+            if self._on_stderr:
+                await self._on_stderr(bytes(data))
+
+
+class StandbyServer:
+    """A stdio server that serves as a fallback. Each handshake that finds it dead starts it."""
+
+    def __init__(self, pipeline: ServicePipeline, start_server: StartServer, nursery: trio.Nursery) -> None:
+        self._pipeline = pipeline
+        self._start_server = start_server
+        self._nursery = nursery
+        self._run: ServerRun | None = None
+
+    async def __call__(self, request: Request, sink: Sink) -> None:
+        opens = request.json.get("method") == "initialize" or mcp.is_stateless(request)
+        if self._run is None or (self._run.is_gone and opens):
+            self._run = ServerRun(self._pipeline)
+            self._nursery.start_soon(self._run.live, self._start_server)
+        await self._run.send_aside(request, sink)

@@ -1,0 +1,212 @@
+"""A TCP service in one trial. Each connection is a step, and faults strike it as its data passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import trio
+
+from hardknock_chaos.errors import HarnessError, leaves
+from hardknock_chaos.faults.network import Network, Toxic
+from hardknock_chaos.faults.schedule import Hit, Schedule
+from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.injection.hit import FaultHit
+from hardknock_chaos.gateway.net.dialer import CONNECT_TIMEOUT
+from hardknock_chaos.gateway.net.transfer import splice
+from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies, TcpProxy
+from hardknock_chaos.gateway.transports.tcp_relay import Flow, TcpRelay, reset
+from hardknock_chaos.history import CONNECTION, Forwarded, Noted, Replied, Requested, Spared
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
+from hardknock_chaos.protocols.messages import Request
+
+_DOWN = "accepts no connection. Is it running at its `tcp` address?"
+_LONG_SILENCE = 5.0
+
+
+@dataclass
+class TcpService:
+    name: str
+    address: tuple[str, int]
+    schedules: Sequence[Schedule]
+    proxies: TcpProxies
+    gateway: Gateway
+    steps: "count[int]" = field(default_factory=lambda: count(1))
+    ends: dict[int, float] = field(default_factory=dict)
+    """By fault, when its `duration` is over."""
+    _has_hung_up: bool = False
+
+    async def serve(self, client: trio.SocketStream) -> None:
+        await _Connection(self).serve(client)
+
+    async def serve_calmly(self, client: trio.SocketStream) -> None:
+        if server := await self.dial():
+            async with server:
+                await splice(client, server)
+        else:
+            self.gateway.recorder.calm_trouble = f"The service {self.name} {_DOWN}"
+            reset(client)
+
+    def note_hang_up(self) -> None:
+        """The service closed a connection first. That is how some protocols end, and how a death looks."""
+        if not self._has_hung_up:
+            self._has_hung_up = True
+            self.gateway.after_a_failure.append(self._note_if_down)
+
+    async def _note_if_down(self) -> None:
+        if server := await self.dial():
+            await server.aclose()
+        else:
+            text = f"The service {self.name} closed a connection, and now {_DOWN}"
+            self.gateway.recorder.add(Noted(text=text, code="service_down"))
+
+    async def dial(self) -> trio.SocketStream | None:
+        try:
+            with trio.fail_after(CONNECT_TIMEOUT):
+                return await trio.open_tcp_stream(*self.address)
+        except (OSError, UnicodeError, trio.TooSlowError):
+            return None
+
+
+class _Connection:
+    """One that another service opened before the agent started is recorded from its next piece on."""
+
+    _proxy: TcpProxy
+    _timers: trio.Nursery
+
+    def __init__(self, service: TcpService) -> None:
+        self._service = service
+        self._gateway = service.gateway
+        self._recorder = service.gateway.recorder
+        self._call: Call | None = None
+        self._opened_at = 0.0
+        self._passage: TcpRelay | None = None
+        self._undecided = list(service.schedules)
+        self._strikes: list[FaultHit] = []
+        self._allowances: dict[FaultHit, int] = {}
+        """The bytes that may yet pass before each toxic has had an effect."""
+        self._trouble: str | None = None
+
+    async def serve(self, client: trio.SocketStream) -> None:
+        self._begin()
+        try:
+            if server := await self._service.dial():
+                async with server:
+                    await self._carry(client, server)
+            else:
+                self._trouble = _DOWN
+                reset(client)
+        except* HarnessError as errors:
+            self._recorder.add(Noted(text=str(leaves(errors)[0]), spoils="error", code="harness_error"))
+        finally:
+            self._conclude()
+
+    async def _carry(self, client: trio.SocketStream, server: trio.SocketStream) -> None:
+        if self._call:
+            self._recorder.add(Forwarded(request=self._call.id))
+        async with (
+            self._service.proxies.connection() as (self._proxy, front, back),
+            trio.open_nursery() as self._timers,
+        ):
+            up, down = (
+                Flow("upstream", client, front, back, server),
+                Flow("downstream", server, back, front, client),
+            )
+            self._passage = TcpRelay(up, down, self._prepare)
+            await self._passage.run()
+            self._conclude()
+            self._timers.cancel_scope.cancel()
+
+    def _begin(self) -> None:
+        if self._call or not self._gateway.armed:
+            return
+        number, step = next(self._recorder.request_ids), next(self._service.steps)
+        self._call = Call(
+            number, Request(CONNECTION, ""), Dialect(), RequestInfo(CONNECTION), step, attempt=1
+        )
+        self._opened_at = self._recorder.elapsed
+        name = self._service.name
+        self._recorder.add(
+            Requested(request=number, service=name, step=step, attempt=1, method=CONNECTION, digest=str(step))
+        )
+        self._gateway.on_disarm.append(self._calm_down)
+        for schedule in self._undecided:  # the step counts now, but only traffic is hit
+            if isinstance(hit := schedule.strike(self._call, self._opened_at), Hit):
+                schedule.take_back(hit)
+
+    async def _prepare(self, flow: Flow, size: int) -> None:
+        assert self._passage is not None
+        self._begin()
+        if flow is self._passage.down and size == 0:
+            if self._passage.up.source_ended:
+                return  # nobody is waiting for this close
+            self._service.note_hang_up()
+            if not self._strikes and (flow.source_broke or (self._passage.up.sent and not flow.sent)):
+                self._trouble = "dropped a connection without an answer."
+        for schedule in list(self._undecided):
+            fault = schedule.fault
+            if isinstance(fault, Network) and fault.stream == flow.direction and fault.touches(size):
+                await self._decide(schedule)
+        for strike in list(self._allowances):
+            if self._call and isinstance(toxic := strike.effect, Toxic) and toxic.stream == flow.direction:
+                self._allowances[strike] -= size
+                if self._allowances[strike] <= 0:
+                    del self._allowances[strike]
+                    self._passage.fired.append(toxic)
+                    strike.fire()
+
+    async def _decide(self, schedule: Schedule) -> None:
+        now = self._recorder.elapsed
+        if self._call is None or (hit := schedule.strike(self._call, now)) is None:
+            return
+        self._undecided.remove(schedule)
+        if hit == "spared":
+            self._recorder.add(Spared(fault=schedule.index, request=self._call.id))
+            return
+        toxic, ends = hit.effect, self._service.ends
+        assert isinstance(toxic, Toxic)
+        self._strikes.append(strike := FaultHit(hit, self._call, self._recorder))
+        self._proxy.is_clean = False
+        await self._service.proxies.server.add_toxic(self._proxy.name, str(schedule.index), toxic)
+        self._allowances[strike] = toxic.attributes.get("bytes", 0)
+        if schedule.fault.duration is not None and toxic.type != "reset_peer":
+            if ends.get(schedule.index, now) <= now:
+                ends[schedule.index] = now + schedule.fault.duration
+            self._timers.start_soon(self._lift, schedule.index, strike)
+
+    async def _lift(self, fault: int, strike: FaultHit) -> None:
+        await trio.sleep(max(0, self._service.ends[fault] - self._recorder.elapsed))
+        await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
+        self._allowances.pop(strike, None)
+
+    def _calm_down(self) -> None:
+        """A service may keep its connection for the checks, but not one with a toxic."""
+        self._conclude()
+        if self._passage and self._strikes:
+            self._passage.abort()
+
+    def _conclude(self) -> None:
+        if self._call is None:
+            return
+        call, self._call, passage = self._call, None, self._passage
+        self._gateway.on_disarm.remove(self._calm_down)
+        for strike in self._strikes:
+            strike.close(self._strikes)
+        is_unanswered = passage and passage.up.sent and not passage.down.sent and not self._strikes
+        if is_unanswered and self._recorder.elapsed - self._opened_at > _LONG_SILENCE:
+            self._trouble = self._trouble or "never answered on a connection."
+        if self._trouble:
+            self._recorder.add(
+                Noted(text=f"The service {self._service.name} {self._trouble}", request=call.id)
+            )
+        is_cut = passage is not None and any(toxic.breaks for toxic in passage.fired)
+        ok = passage is not None and not is_cut and not self._trouble
+        self._recorder.add(
+            Replied(
+                request=call.id,
+                source="fault" if is_cut else "service",
+                ending="whole" if ok else "cut" if passage and passage.down.delivered else "lost",
+                ok=ok,
+                upstream_trouble=self._trouble is not None,
+            )
+        )

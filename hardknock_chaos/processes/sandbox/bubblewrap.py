@@ -1,0 +1,180 @@
+"""One sandbox. Its commands share its files, its processes and its loopback, and die with it."""
+
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import trio
+from trio.lowlevel import FdStream
+
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.processes.bounded import BoundedBytes
+from hardknock_chaos.processes.client import (
+    OUTPUT_LIMIT,
+    Finished,
+    Process,
+    Supervisor,
+    collect,
+    encode_request,
+    send_descriptors,
+)
+
+_SANDBOX_INIT = Path(__file__).with_name("sandbox_init.py")
+OWN_SCRIPTS = (
+    _SANDBOX_INIT,
+    _SANDBOX_INIT.parents[1] / "supervisor.py",
+    _SANDBOX_INIT.parents[1] / "reaping.py",
+)
+"""What must be in every sandbox's view, besides this Python."""
+_PATIENCE = 60.0
+
+
+def _lost(detail: str = "") -> HarnessError:
+    return HarnessError(f"The sandbox failed: {detail or 'it ended before its command did'}.")
+
+
+class _Answers:
+    """The lines that the warden writes on one channel."""
+
+    def __init__(self, channel: trio.socket.SocketType) -> None:
+        self.channel = channel
+        self._pending = b""
+
+    async def next(self) -> str:
+        """Empty once the channel has ended."""
+        with suppress(OSError, trio.ClosedResourceError):
+            while b"\n" not in self._pending and (chunk := await self.channel.recv(4096)):
+                self._pending += chunk
+        line, _, self._pending = self._pending.partition(b"\n")
+        return line.decode()
+
+
+class SandboxedProcess:
+    """A command in a sandbox. It is used like a `Process`."""
+
+    def __init__(self, sandbox: "Sandbox", pid: int, stdout: FdStream, stderr: FdStream) -> None:
+        self.stdout = stdout
+        self.stderr = stderr
+        self.returncode: int | None = None
+        self._sandbox = sandbox
+        self._pid = pid  # it means something only inside
+        self._ended = trio.Event()
+
+    async def wait(self) -> int:
+        await self._ended.wait()
+        if self.returncode is None:
+            raise _lost()
+        return self.returncode
+
+    async def signal(self, number: int) -> bool:
+        return await self._sandbox.ask(f"signal {self._pid} {int(number)}") == "sent"
+
+    async def kill(self) -> None:
+        """This ends the whole sandbox."""
+        await self._sandbox.bubblewrap.kill()
+
+    async def hear_end(self, answers: _Answers) -> None:
+        if code := (await answers.next()).removeprefix("exited "):
+            self.returncode = int(code)
+        self._ended.set()
+
+
+class Sandbox:
+    """It is used like a `Supervisor`. Get one from `open_sandbox`."""
+
+    def __init__(self, bubblewrap: Process, line: trio.socket.SocketType) -> None:
+        self.bubblewrap = bubblewrap
+        self._line = line
+
+    @asynccontextmanager
+    async def start(
+        self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path
+    ) -> AsyncIterator[SandboxedProcess]:
+        with ExitStack() as ours:
+            answers = await self._order("start", ours)
+            with ExitStack() as theirs:
+                stdio, streams = [os.open(os.devnull, os.O_RDONLY)], []
+                theirs.callback(os.close, stdio[0])
+                for reader, writer in (os.pipe(), os.pipe()):
+                    theirs.callback(os.close, writer)
+                    stdio.append(writer)
+                    streams.append(FdStream(reader))
+                    ours.callback(streams[-1].close)
+                with suppress(HarnessError):  # the answer, or the lack of one, says more
+                    await send_descriptors(answers.channel, stdio, encode_request(argv, env, cwd))
+                word, _, detail = (await answers.next()).partition(" ")
+            if word != "started":
+                raise _lost(detail)
+            sandboxed = SandboxedProcess(self, int(detail), *streams)
+            trio.lowlevel.spawn_system_task(sandboxed.hear_end, answers)
+            try:
+                yield sandboxed
+            finally:
+                await sandboxed.kill()
+
+    async def run(
+        self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path, timeout: float
+    ) -> Finished:
+        stdout, stderr, exit_code = BoundedBytes(OUTPUT_LIMIT), BoundedBytes(OUTPUT_LIMIT), None
+        async with self.start(argv, env=env, cwd=cwd) as sandboxed, trio.open_nursery() as readers:
+            readers.start_soon(collect, sandboxed.stdout, stdout)
+            readers.start_soon(collect, sandboxed.stderr, stderr)
+            with trio.move_on_after(timeout):
+                exit_code = await sandboxed.wait()
+            await sandboxed.kill()
+        return Finished(exit_code, *(output.value().decode(errors="replace") for output in (stdout, stderr)))
+
+    async def is_listening(self, port: int) -> bool:
+        if not (answer := await self.ask(f"probe {port}")):
+            raise _lost()
+        return answer == "open"
+
+    async def ask(self, order: str) -> str:
+        with ExitStack() as stack:
+            return await (await self._order(order, stack)).next()
+
+    async def _order(self, order: str, stack: ExitStack) -> _Answers:
+        near_end, far_end = trio.socket.socketpair()
+        stack.enter_context(near_end)
+        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, far_end.fileno().to_bytes(4, sys.byteorder))
+        with far_end, suppress(OSError, trio.ClosedResourceError):  # then no answer comes
+            await self._line.sendmsg([order.encode()], [rights])
+        return _Answers(near_end)
+
+
+@asynccontextmanager
+async def open_sandbox(
+    supervisor: Supervisor,
+    program: str,
+    mounts: Sequence[str],
+    ports: Iterable[int],
+    serve: Callable[[socket.socket], None],
+) -> AsyncIterator[Sandbox]:
+    """`serve` is given a socket for each of `ports`, which listens on the sandbox's own loopback."""
+    # Root keeps its capabilities unless told otherwise, and would regain some in a namespace of its own.
+    powerless = ["--cap-drop", "ALL", *(["--disable-userns"] if os.geteuid() == 0 else [])]
+    argv = [program, "--unshare-all", "--unshare-user", "--as-pid-1", *powerless, *mounts, "--chdir", "/"]
+    argv += ["--", sys.executable, "-I", "-S", str(_SANDBOX_INIT), *map(str, ports)]
+    env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+    line, far_end = trio.socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with line, far_end:
+        async with supervisor.start(argv, env=env, cwd=Path("/"), pass_fds=[far_end.fileno()]) as bubblewrap:
+            far_end.close()
+            if not await _becomes_ready(line, serve):
+                await bubblewrap.kill()
+                said = b"".join([chunk async for chunk in bubblewrap.stderr]).decode(errors="replace")
+                raise _lost(said.strip()[-1000:].rstrip(".") or "bubblewrap did not start it")
+            yield Sandbox(bubblewrap, line)
+
+
+async def _becomes_ready(line: trio.socket.SocketType, serve: Callable[[socket.socket], None]) -> bool:
+    with trio.move_on_after(_PATIENCE):
+        while True:
+            word, rights, _, _ = await line.recvmsg(64, socket.CMSG_SPACE(4), socket.MSG_CMSG_CLOEXEC)
+            if word != b"port" or not rights:
+                return word == b"ready"
+            serve(socket.socket(fileno=int.from_bytes(rights[0][2], sys.byteorder)))
+    return False

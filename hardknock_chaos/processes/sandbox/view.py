@@ -1,0 +1,115 @@
+"""What a sandbox sees of the host's files: all, read-only, but for rules. The nearest rule decides."""
+
+import os
+import pwd
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path("/")
+SCRATCH = (Path("/tmp"), Path("/var/tmp"))
+"""Masked like the others, but what stands in their place can be written to."""
+_MASK, _READ, _WRITE = "--tmpfs", "--ro-bind", "--bind"
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class View:
+    """Of two rules for the very same path, the later field wins."""
+
+    tools: Iterable[Path]
+    masked: Iterable[Path]
+    readable: Iterable[Path] = ()
+    writable: Iterable[Path] = ()
+    passable: Iterable[Path] = ()
+    """Folders that must exist even if masked, since paths such as FOLDER/../FILE lead through them."""
+
+    def mounts(self) -> list[str]:
+        """As options of bubblewrap. It blocks."""
+        links: dict[Path, str] = {}
+        rules = {_follow(path, links): _READ for path in self.tools}
+        rules |= {real(path): _MASK for path in (*self.masked, *_unix_sockets())}
+        rules |= {_follow(path, links): _READ for path in self.readable}
+        rules |= {_follow(path, links): _WRITE for path in self.writable}
+        scratch = {real(path) for path in SCRATCH}
+        options = [_READ, "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        # Root needs no capability to change the kernel's settings.
+        options += [_READ, "/proc/sys", "/proc/sys"]
+        made, seals = {ROOT: _READ, Path("/dev"): _MASK}, []
+        for path, rule in sorted(rules.items()):
+            if path in made or rule == _rule_above(path, made) or not os.path.lexists(path):
+                continue
+            made[path] = rule
+            if rule != _MASK:
+                options += [rule, str(path), str(path)]
+            elif path.is_dir():
+                options += [_MASK, str(path)]
+                seals += [] if path in scratch else ["--remount-ro", str(path)]
+            else:
+                options += [_READ, os.devnull, str(path)]
+        for folder in (_follow(path, links) for path in self.passable):
+            if folder not in made and _rule_above(folder, made) == _MASK:
+                options += ["--dir", str(folder)]
+        for link, target in links.items():
+            if _rule_above(link, made) == _MASK:
+                options += ["--symlink", target, str(link)]
+        return options + seals
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def private_places() -> list[Path]:
+    """Where any machine keeps people's files, temporary files and sockets."""
+    places = [*SCRATCH, *map(Path, ("/home", "/root", "/run", "/var/run", "/mnt", "/media"))]
+    with suppress(KeyError):
+        places.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    kinds = ("RUNTIME_DIR", "CONFIG_HOME", "CACHE_HOME", "DATA_HOME", "STATE_HOME")
+    places += [
+        Path(os.environ.get(name, "")) for name in ("HOME", "TMPDIR", *(f"XDG_{kind}" for kind in kinds))
+    ]
+    return [place for place in places if place.is_absolute() and real(place) != ROOT]
+
+
+def repositories_around(folder: Path) -> Iterator[Path]:
+    """Each checkout that holds the folder, with its git directory and, if it is linked, the main checkout."""
+    for top in (folder, *folder.parents):
+        if not os.path.lexists(pointer := top / ".git"):
+            continue
+        yield from (top, pointer)
+        with suppress(OSError):
+            directory = top / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()
+            yield directory
+            common = real(directory / os.fsdecode((directory / "commondir").read_bytes()).strip())
+            yield common.parent if common.name == ".git" else common
+
+
+def _rule_above(path: Path, made: dict[Path, str]) -> str:
+    return next(made[parent] for parent in path.parents if parent in made)
+
+
+def _follow(path: Path, links: dict[Path, str]) -> Path:
+    """The real path. The links on the way to it are noted, since a mask may cover them."""
+    reached, rest, followed = ROOT, list(path.absolute().parts[1:]), 0
+    while rest:
+        name = rest.pop(0)
+        step = reached.parent if name == ".." else reached / name
+        if followed < _MAX_LINKS and os.path.islink(step):  # noqa: PTH114 - it takes unreadable paths
+            followed += 1
+            links[step] = str(target := step.readlink())
+            rest[:0] = target.parts
+        else:
+            reached = step
+    return reached
+
+
+def _unix_sockets() -> Iterator[Path]:
+    """A read-only mount does not stop a connection."""
+    lines = Path("/proc/net/unix").read_bytes().splitlines()
+    for name in {line.split(maxsplit=7)[-1] for line in lines if b" /" in line}:
+        with suppress(OSError):
+            if name.startswith(b"/") and stat.S_ISSOCK((path := Path(os.fsdecode(name))).stat().st_mode):
+                yield path

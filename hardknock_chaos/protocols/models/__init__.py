@@ -1,0 +1,1 @@
+"""The APIs of the model providers."""

@@ -1,0 +1,205 @@
+"""Anthropic's messages."""
+
+import json
+from collections.abc import Callable
+
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo, phrase
+from hardknock_chaos.protocols.messages import (
+    JsonObject,
+    Request,
+    Response,
+    dig,
+    header,
+    json_response,
+    objects,
+    text_or_none,
+)
+from hardknock_chaos.protocols.models.base import (
+    ModelDialect,
+    ScriptedReply,
+    count_or_none,
+    count_runs,
+    names,
+    prompt_tokens,
+    total_or_none,
+)
+
+_SPEND_LIMIT = "enforced_spend_limit_reached"
+_PERMANENT_WORDING = ("prompt is too long", "credit balance is too low", "specified API usage limits")
+_BY_STATUS = {
+    401: ("authentication_error", "invalid x-api-key"),
+    402: ("billing_error", "Your credit balance is too low to access the Anthropic API."),
+    403: ("permission_error", "Your API key does not have permission to use the specified resource."),
+    404: ("not_found_error", "Not found"),
+    413: ("request_too_large", "Request exceeds the maximum size"),
+    429: ("rate_limit_error", "This request would exceed the rate limit for your organization."),
+    500: ("api_error", "Internal server error"),
+    504: ("timeout_error", "Request timed out"),
+    529: ("overloaded_error", "Overloaded"),
+}
+
+
+def error_body(request: Request, trouble: ErrorSpec) -> JsonObject:
+    general = "api_error" if trouble.status >= 500 else "invalid_request_error"
+    kind, message = _BY_STATUS.get(trouble.status, (general, phrase(trouble.status)))
+    error: JsonObject = {"type": kind, "message": trouble.message or message}
+    if trouble.cause == "quota":
+        error["message"] = "Your organization has reached its monthly spend limit."
+        error["details"] = {"error_code": _SPEND_LIMIT}
+    elif trouble.cause == "context_length":
+        error["message"] = "prompt is too long: 204800 tokens > 200000 maximum"
+    elif trouble.status == 401 and _uses_oauth(request):
+        error["message"] = (
+            "OAuth token has expired. Please obtain a new token or refresh your existing token."
+        )
+    return {"type": "error", "error": error, "request_id": f"req_{trouble.nonce:024x}"}
+
+
+def error_response(request: Request, trouble: ErrorSpec) -> Response:
+    body = error_body(request, trouble)
+    headers = [("request-id", body["request_id"])]
+    if trouble.cause == "rate":
+        headers.append(("anthropic-ratelimit-requests-remaining", "0"))
+    return json_response(trouble.status, body, tuple(headers))
+
+
+def is_permanent(error: object) -> bool:
+    return (
+        dig(error, "type") in ("billing_error", "request_too_large")
+        or dig(error, "details", "error_code") == _SPEND_LIMIT
+        or any(words in str(dig(error, "message")) for words in _PERMANENT_WORDING)
+    )
+
+
+def _uses_oauth(request: Request) -> bool:
+    """The SDK sends an API key as a bearer token too, so the scheme does not tell."""
+    is_oauth_token = "sk-ant-oat" in (header(request.headers, "authorization") or "")
+    return is_oauth_token or "oauth" in (header(request.headers, "anthropic-beta") or "")
+
+
+VERSION_HEADER = "anthropic-version"
+
+
+class Anthropic(ModelDialect):
+    name = "anthropic"
+    heartbeat = sse.frame({"type": "ping"}, "ping")
+    counting_endpoint = "/messages/count_tokens"
+
+    def serves(self, request: Request) -> bool:
+        if request.method != "POST" or not request.path.endswith("/messages"):
+            return False
+        return request.path.endswith("/v1/messages") or "messages" in request.json
+
+    def is_unmistakable(self, request: Request) -> bool:
+        # A chat app may well keep `model` and `messages`, so it takes the whole shape and path.
+        if header(request.headers, VERSION_HEADER):
+            return True
+        has_roles = any("role" in message for message in objects(request.json.get("messages")))
+        is_shaped = has_roles and bool(self.model(request)) and "max_tokens" in request.json
+        return is_shaped and self.serves(request) and request.path.endswith("/v1/messages")
+
+    def tools_offered(self, request: Request) -> list[str]:
+        return names(objects(request.json.get("tools")))
+
+    def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
+        body = dict(request.json)
+        body["tools"] = [
+            tool for tool in objects(body.get("tools")) if not any(map(is_dropped, names([tool])))
+        ]
+        if not body["tools"] or any(map(is_dropped, names([body.get("tool_choice")]))):
+            body.pop("tool_choice", None)
+        if not body["tools"]:
+            del body["tools"]
+        return request.with_json(body)
+
+    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+        if error := document.get("error"):
+            reading.error = str(dig(error, "type") or "error")
+            reading.permanent = is_permanent(error)
+        message = document.get("message") if document.get("type") == "message_start" else document
+        reading.model = text_or_none(dig(message, "model")) or reading.model
+        blocks = objects(dig(message, "content")) + objects([document.get("content_block")])
+        reading.tool_calls += names(block for block in blocks if block.get("type") == "tool_use")
+        reading.finished |= document.get("type") in ("message", "message_stop")
+        if usage := dig(message, "usage"):
+            _read_usage(usage, reading)
+
+    def is_mere_text(self, data: bytes) -> bool:
+        return data.startswith(b'{"type":"content_block_delta",') and b'"error"' not in data
+
+    def error(self, request: Request, trouble: ErrorSpec) -> Response:
+        return error_response(request, trouble)
+
+    def error_event(self, request: Request, nonce: int) -> bytes:
+        return sse.frame(error_body(request, ErrorSpec(529, nonce=nonce)), "error")
+
+    def assistant_turns(self, request: Request) -> int:
+        return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))
+
+    def token_count(self, request: Request) -> JsonObject:
+        return {"input_tokens": prompt_tokens(request)}
+
+    def model_entry(self, name: str) -> JsonObject:
+        life = {"created_at": "2025-01-01T00:00:00Z", "lifecycle": "active"}
+        return {"type": "model", "id": name, "display_name": name, **life}
+
+    def model_list(self, name: str) -> JsonObject:
+        return {"data": [self.model_entry(name)], "has_more": False, "first_id": name, "last_id": name}
+
+    def whole_reply(self, request: Request, reply: ScriptedReply) -> JsonObject:
+        block: JsonObject = {"type": "text", "text": reply.turn.say}
+        if reply.turn.call:
+            call = {"id": f"toolu_{reply.number:08d}", "name": reply.turn.call, "input": reply.turn.arguments}
+            block = {"type": "tool_use", **call}
+        return {
+            "id": f"msg_{reply.number:08d}",
+            "type": "message",
+            "role": "assistant",
+            "model": reply.model,
+            "content": [block],
+            "stop_reason": "tool_use" if reply.turn.call else "end_turn",
+            "stop_sequence": None,
+            "usage": {
+                "input_tokens": reply.input_tokens,
+                "cache_creation_input_tokens": 0,
+                "cache_read_input_tokens": 0,
+                "output_tokens": reply.output_tokens,
+            },
+        }
+
+    def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
+        message = self.whole_reply(request, reply)
+        [block], usage = message["content"], message["usage"]
+        empty: JsonObject = {**block, "text": ""}
+        deltas = [{"type": "text_delta", "text": word} for word in reply.words]
+        if reply.turn.call:
+            empty = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(reply.turn.arguments)}]
+        opening: JsonObject = {
+            **message,
+            "content": [],
+            "stop_reason": None,
+            "usage": {**usage, "output_tokens": 1},
+        }
+        ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        events: list[JsonObject] = [
+            {"type": "message_start", "message": opening},
+            {"type": "content_block_start", "index": 0, "content_block": empty},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": ending, "usage": usage},
+            {"type": "message_stop"},
+        ]
+        return [sse.frame(event, event["type"]) for event in events]
+
+
+def _read_usage(usage: object, reading: ReplyInfo) -> None:
+    """A stream's counts are cumulative, and a later event may leave some of them out."""
+    prompt = total_or_none(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    if prompt is not None:
+        reading.input_tokens = max(prompt, reading.input_tokens or 0)
+    if (cached := count_or_none(dig(usage, "cache_read_input_tokens"))) is not None:
+        reading.cached_input_tokens = max(cached, reading.cached_input_tokens or 0)
+    if (output := count_or_none(dig(usage, "output_tokens"))) is not None:
+        reading.output_tokens = output

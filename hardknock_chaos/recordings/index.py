@@ -1,0 +1,30 @@
+"""The recordings that a run has, by agent and task."""
+
+from collections.abc import Iterable
+
+from hardknock_chaos.recordings.recording import Recordings
+
+
+class RecordingIndex:
+    """All controls of an agent and task get the same tapes, so that they have one basis."""
+
+    def __init__(self, services: Iterable[str] = ()) -> None:
+        self._services = list(services)
+        self._from_cassettes: dict[tuple[str, str], Recordings] = {}
+        self._from_controls: dict[tuple[str, str], Recordings] = {}
+
+    def stock(self, agent: str, task: str, recordings: Recordings) -> None:
+        """Add what a cassette holds."""
+        self._from_cassettes.setdefault((agent, task), {}).update(recordings)
+
+    def offer(self, agent: str, task: str, recordings: Recordings) -> bool:
+        """Add what a passing control recorded. Only the first is taken."""
+        return bool(recordings) and self._from_controls.setdefault((agent, task), recordings) is recordings
+
+    def recordings(self, agent: str, task: str, *, for_control: bool) -> Recordings:
+        recorded = {} if for_control else self._from_controls.get((agent, task), {})
+        return self._from_cassettes.get((agent, task), {}) | recorded
+
+    def lacking(self, agent: str, task: str, *, for_control: bool) -> list[str]:
+        recordings = self.recordings(agent, task, for_control=for_control)
+        return [service for service in self._services if service not in recordings]

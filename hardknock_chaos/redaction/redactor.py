@@ -1,0 +1,330 @@
+"""Keeping secrets out of everything that is stored or shown."""
+
+import base64
+import json
+import re
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from hardknock_chaos.redaction import detection
+from hardknock_chaos.redaction.sensitivity import Sensitivity, is_hard_to_guess, is_token, label_of
+
+MIN_SECRET_LENGTH = 8
+REDACTED = "[redacted]"
+_SHORTEST_STUB = 4
+_SHORTEST_DISTINCT = 6
+_TELLING_PART = 16
+_WORD = 8
+_SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
+_A_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[a-z]+_[a-z_]+")
+_VARIABLE_LINE = re.compile(r"(?:^|\\n|\t)(?:export )?[A-Z][A-Z0-9_]*=\S+", re.MULTILINE)
+_GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
+
+
+class Redactor:
+    """It hides the secrets that it was told of, and those that it finds by their name or shape."""
+
+    def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
+        """They are credentials, unless a mapping gives the `Sensitivity` of each.
+
+        With `most_added`, it keeps these secrets and only so many of the latest others."""
+        self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
+        self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
+        self._added: dict[str, bool] = {}
+        """Whether each is surely a secret."""
+        self._found: set[str] = set()
+        """Those of the added of which nothing is known but a name or a shape."""
+        self._quoted: set[str] = set()
+        """Those of the found that only a prompt or output has named. They may be part of a program."""
+        self._generated: list[str] = []
+        self._find: Callable[[str], list[detection.Found]] = partial(detection.in_text, literals=True)
+        self._most_added = most_added
+
+    def __bool__(self) -> bool:
+        return bool(self._secrets)
+
+    @cached_property
+    def _forms(self) -> list[bytes]:
+        """The shortest first."""
+        return sorted({form for forms in self._secrets.values() for form in forms}, key=len)
+
+    def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
+        """What only may be a secret is redacted all the same."""
+        for secret in secrets:
+            self._found.discard(secret)
+            self._quoted.discard(secret)
+            if surely:
+                self._sensitivities.pop(secret, None)
+            if secret in self._added:
+                self._added[secret] = self._added.pop(secret) or surely
+            elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
+                self._secrets[secret], self._added[secret] = _spellings(secret), surely
+                vars(self).pop("_forms", None)
+                if self._most_added is not None and len(self._added) > self._most_added:
+                    oldest = next(iter(self._added))
+                    del self._added[oldest], self._secrets[oldest]
+                    self._found.discard(oldest)
+                    self._quoted.discard(oldest)
+
+    def add_found(self, values: Iterable[str], *, quoted: bool = False) -> None:
+        """From now on they are hidden under any name. A short one or a plain word is hidden only under its
+        own: elsewhere it is more likely something else. What is only `quoted` is not hidden in work."""
+        for value in values:
+            if not quoted:
+                self._quoted.discard(value)
+            if (
+                value not in self._secrets
+                and len(value) >= MIN_SECRET_LENGTH
+                and not _A_WORD.fullmatch(value)
+            ):
+                self.add([value], surely=False)
+                self._found.add(value)
+                if quoted:
+                    self._quoted.add(value)
+
+    def for_work(self) -> "Redactor":
+        """One for what a model generated and for patches, which must stay as they were written.
+
+        It hides what is known from elsewhere and well-known tokens, and goes by no name."""
+        work = Redactor()
+        work._secrets = {each: forms for each, forms in self._secrets.items() if each not in self._quoted}
+        work._sensitivities, work._added = dict(self._sensitivities), dict(self._added)
+        work._found = self._found - self._quoted
+        work._find = detection.by_shape
+        return work
+
+    def notice(self, text: str | bytes) -> list[detection.Found]:
+        """Finds the secrets in a text, and adds them."""
+        found = self._find(text if isinstance(text, str) else _decode(text))
+        if found:
+            self.add_found((each.value for each in found), quoted=True)
+        return found
+
+    def notice_within(self, document: Any) -> None:
+        """Adds the secrets of a JSON value that a service was sent or has answered."""
+        if values := _values_in(document, literals=True):
+            self.add_found(values, quoted=True)
+            self.add_found(each for each in _values_in(document) if not self._was_generated(each))
+
+    def notice_prompt(self, document: Any) -> list[str]:
+        """Adds its secrets, and gives them.
+
+        A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
+        values = _values_in(document, literals=True)
+        self.add_found(values, quoted=True)
+        if unsure := self._quoted.intersection(values):
+            variables = "\n".join(line for text in _texts(document) for line in _VARIABLE_LINE.findall(text))
+            real = (each for each in unsure if is_hard_to_guess(each) or each in variables)
+            self.add_found(each for each in real if not self._was_generated(each))
+        return values
+
+    def notice_generated(self, document: Any) -> None:
+        """What a model made up does not become a secret when a later request repeats it."""
+        self._generated.append(text := "\n".join(_texts(document)))
+        self.add_found(each.value for each in detection.by_shape(text))
+
+    def _was_generated(self, value: str) -> bool:
+        return any(value in text for text in self._generated)
+
+    def confirm(self, credentials: Iterable[str]) -> None:
+        """Those of them that are hidden already turn out to be credentials."""
+        self.add(each for each in credentials if each in self._sensitivities)
+
+    def is_surely_secret(self, text: str) -> bool:
+        """Whether more is known of it than that a query had it."""
+        return self._added.get(text, text in self._secrets)
+
+    def data(self, data: bytes) -> bytes:
+        if found := self.notice(data):
+            data = _encode(self._replaced(_decode(data), found, lambda _: REDACTED))
+        return self.known(data)
+
+    def together(self, *streams: bytes) -> list[bytes]:
+        """As `data` for each. One may name a secret that another has bare."""
+        return list(map(self.known, [self.data(each) for each in streams]))
+
+    def _replaced(self, text: str, found: Iterable[detection.Found], hide: Callable[[str], str]) -> str:
+        """One of which more is known is left for `known` or `labelled`."""
+        pieces, position = [], 0
+        for start, end, value in found:
+            if self._is_undeclared(value) or _encode(text[start:end]) not in self._secrets[value]:
+                pieces += [text[position:start], hide(value)]
+                position = end
+        return "".join(pieces) + text[position:]
+
+    def _is_undeclared(self, value: str) -> bool:
+        return value in self._found or value not in self._secrets
+
+    def known(self, data: bytes) -> bytes:
+        """As `data`, but it looks for no further secrets."""
+        if not self._secrets:
+            return data
+        pieces = _GAP.split(self._whole(data))
+        for gap in range(1, len(pieces), 2):
+            pieces[gap - 1] = self._without_last_stub(pieces[gap - 1])
+            pieces[gap + 1] = self._without_first_stub(pieces[gap + 1])
+        return b"".join(pieces)
+
+    def cut_short(self, data: bytes) -> bytes:
+        """For data that may end in the middle of a secret."""
+        return self._without_last_stub(self.data(data))
+
+    def finds_part_in(self, data: bytes) -> bool:
+        """Whether it holds a secret, or enough of one to tell."""
+        return any(part in data for form in self._forms for part in _telling_parts(form))
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where each secret in it starts and ends."""
+        data = _encode(text)
+        for found in pattern.finditer(data) if (pattern := self._pattern_for(data)) else ():
+            start, end = (len(data[:at].decode(errors="surrogateescape")) for at in found.span())
+            yield start, end
+
+    def _whole(self, data: bytes) -> bytes:
+        return pattern.sub(REDACTED.encode(), data) if (pattern := self._pattern_for(data)) else data
+
+    def _pattern_for(self, data: bytes) -> re.Pattern[bytes] | None:
+        """Only what is there goes into a pattern, since `re` keeps hundreds of them."""
+        forms = self._forms[: bisect_right(self._forms, len(data), key=len)]
+        if len(forms) >= _SIFT_FROM_FORMS and len(data) >= _SIFT_FROM_BYTES:
+            forms = _sifted(forms, data)
+        present = [form for form in reversed(forms) if form in data]
+        return re.compile(b"|".join(map(re.escape, present))) if present else None
+
+    def _without_last_stub(self, data: bytes) -> bytes:
+        size = max((size for form, size in self._stubs() if data.endswith(form[:size])), default=0)
+        return data[:-size] + REDACTED.encode() if size else data
+
+    def _without_first_stub(self, data: bytes) -> bytes:
+        size = max((size for form, size in self._stubs() if data.startswith(form[-size:])), default=0)
+        return REDACTED.encode() + data[size:] if size else data
+
+    def _stubs(self) -> Iterator[tuple[bytes, int]]:
+        return ((form, size) for form in self._forms for size in range(_SHORTEST_STUB, len(form)))
+
+    def text(self, text: str) -> str:
+        return self.data(_encode(text)).decode(errors="replace")
+
+    def labelled(self, text: str, label: Callable[[str], str], up_to: Sensitivity = Sensitivity.NAMED) -> str:
+        """As `text`, but a value of `up_to` this sensitivity gives way to a label that tells it from others.
+
+        `label` makes that for a value which only a request has shown."""
+
+        def replacement(found: re.Match[bytes]) -> bytes:
+            owners = [each for each, forms in self._secrets.items() if found[0] in forms]
+            secret = min(owners, key=len)  # a longer one merely has it as a line
+            if secret in self._found:
+                return found_label(secret, label).encode()
+            if self._sensitivities.get(secret, Sensitivity.CREDENTIAL) <= up_to:
+                return label_of(secret).encode()
+            is_credential = self._added.get(secret, True) or is_token(secret)
+            return (REDACTED if is_credential else label(secret)).encode()
+
+        text = self.in_place(text, label if up_to >= Sensitivity.NAMED else None)
+        pattern = self._pattern_for(data := _encode(text))
+        return self.known(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
+
+    def in_place(self, text: str, label: Callable[[str], str] | None) -> str:
+        """Hides the undeclared secrets that it names. With no `label`, any value may stand in for them."""
+        return self._replaced(text, self.notice(text), lambda value: found_label(value, label))
+
+    def in_fields(self, document: Any, label: Callable[[str], str] | None) -> Any:
+        """As `in_place`, for the fields of a JSON value."""
+
+        def hide(value: str) -> str:
+            self.add_found([value], quoted=True)
+            return found_label(value, label) if self._is_undeclared(value) else value
+
+        return detection.with_fields(document, hide)
+
+    def value(self, value: Any) -> Any:
+        """A JSON-like value with every text in it redacted, other than its keys."""
+        return self._in_texts(self.in_fields(value, None))
+
+    def _in_texts(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {key: self._in_texts(item) for key, item in value.items()}
+        return [self._in_texts(item) for item in value] if isinstance(value, list) else value
+
+
+def is_distinct(value: str) -> bool:
+    """Whether a text that holds it can be taken to mean it."""
+    return len(value) >= _SHORTEST_DISTINCT and not _A_WORD.fullmatch(value)
+
+
+def found_label(value: str, label: Callable[[str], str] | None) -> str:
+    """`label` is quick, so it is only for what cannot be guessed: a reply may list a thousand signed URLs."""
+    if label is None:
+        return REDACTED
+    return label(value) if is_hard_to_guess(value) else label_of(value)
+
+
+def _values_in(document: Any, *, literals: bool = False) -> list[str]:
+    values: list[str] = []
+
+    def note(value: str) -> str:
+        values.append(value)
+        return value
+
+    detection.with_fields(document, note)
+    return values + [each.value for each in detection.in_text("\n".join(_texts(document)), literals=literals)]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _telling_parts(form: bytes) -> list[bytes]:
+    starts = range(0, len(form) - _TELLING_PART, _TELLING_PART // 2)
+    return [*(form[at : at + _TELLING_PART] for at in starts), form[-_TELLING_PART:]]
+
+
+def _sifted(forms: list[bytes], data: bytes) -> list[bytes]:
+    """Those that may be in it, found in one pass: an agent that signs its requests makes thousands.
+
+    Wherever a form lies, one of the last eight words of 8 bytes in it is at a multiple of 8 in the data."""
+    words = {form: _last_words(form) for form in forms if len(form) >= 2 * _WORD}
+    aligned = memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
+    seen = {word for own in words.values() for word in own}.intersection(aligned)
+    return [form for form in forms if form not in words or not seen.isdisjoint(words[form])]
+
+
+def _last_words(form: bytes) -> list[int]:
+    tail = form[-2 * _WORD :]
+    return [int.from_bytes(tail[at : at + _WORD], sys.byteorder) for at in range(_WORD)]
+
+
+def _encode(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
+
+
+def _spellings(secret: str) -> set[bytes]:
+    """The secret as programs tend to print it: bare, line by line, in JSON, in a URL, UTF-16 and base64."""
+    raw = _encode(secret)
+    lines = [line.strip() for line in raw.splitlines()]
+    in_json = json.dumps(secret)[1:-1]
+    in_urls = (quote(raw, safe=""), quote(raw), quote_plus(raw))
+    encoded = [each.encode() for each in (in_json, in_json.replace("/", "\\/"), *in_urls)]
+    # Base64 spells three bytes at a time, and what stands before and after the secret shifts the groups.
+    shifted = (raw[skipped:] for skipped in range(3))
+    alphabets = (base64.b64encode, base64.urlsafe_b64encode)
+    in_base64 = (encode(rest)[: len(rest) // 3 * 4] for rest in shifted for encode in alphabets)
+    wide = secret.encode("utf-16-le", errors="replace")[:-1]
+    return {raw, wide, *in_base64, *encoded, *(line for line in lines if len(line) >= MIN_SECRET_LENGTH)}

@@ -1,0 +1,172 @@
+"""A night's gate in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.wording import findings, scope
+from hardknock_chaos.reports.wording.faults import describe
+from hardknock_chaos.results import Requirement
+from hardknock_chaos.results.base import on_a_recording, placement_text
+from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
+from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
+
+_GRAVEST_FIRST = ("regressed", "unknown", "cleared")
+_LONGEST_VALUE = 40
+_NOTABLE_DROP = 0.25
+_WHAT_A_NIGHT_SEES = (
+    f"At {SCREENING_TRIALS} trials each, one night catches breakage, and often misses a fall to 50% success."
+)
+
+
+@dataclass(frozen=True)
+class GateRow:
+    outcome: str
+    condition: str
+    what: str
+    trial: str | None
+
+
+@dataclass(frozen=True)
+class GateView:
+    outcome: str
+    """`regressed`, `unknown` or `steady`."""
+    headline: str
+    rows: list[GateRow]
+    """Every condition but the steady ones of which there is nothing to say."""
+    changes: list[str]
+
+
+def gate_view(gate: Gate, requirements: Sequence[Requirement] = ()) -> GateView:
+    notable = [each for outcome in _GRAVEST_FIRST for each in gate.conditions if each.outcome == outcome]
+    notable += [each for each in gate.conditions if each.outcome == "steady" and _is_remarkable(each)]
+    outcome, headline = _verdict(gate)
+    for word, tone in (("undecided", "unknown"), ("missed", "regressed")):
+        if count := sum(each.outcome == word for each in requirements):
+            headline = f"{count} of {counted(len(requirements), 'requirement')} {word}. {headline}"
+            outcome = outcome if outcome == "regressed" else tone
+    unalarming = (each for each in gate.conditions if each.outcome in ("steady", "cleared"))
+    if new := sorted({finding for each in unalarming for finding in each.new_findings}):
+        headline += f" New since the baseline: {', '.join(map(findings.in_words, new))}."
+    rows = [
+        GateRow(each.outcome, condition_text(each.condition), screened_text(each), each.example)
+        for each in notable
+    ]
+    return GateView(outcome, headline, rows, list(map(gate_change_text, gate.changed_pins)))
+
+
+def _verdict(gate: Gate) -> tuple[str, str]:
+    basis = next((each.condition.basis for each in gate.conditions), None)
+    conditions = counted(len(gate.conditions), "condition") + on_a_recording(basis)
+    if gate.regressions:
+        return "regressed", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
+    if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
+        return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
+    if gate.changed_checks:
+        return "unknown", f"No regression was shown in {conditions}, but the checks are not the baseline's."
+    if gate.first_step_only:
+        conditions += ", at the first step only (record the baseline again to guard every step)"
+    if lower := sum(map(_looks_lower, gate.conditions)):
+        conditions += f", but {lower} did worse than before"
+    if gate.changed_tests:
+        conditions += (
+            ", by checks whose tests, graders or code in the workspace have changed since the baseline: "
+            "a weaker one would hide a regression"
+        )
+    return "steady", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
+
+
+def _is_remarkable(screened: Screened) -> bool:
+    return bool(screened.new_findings or screened.step_change or _limits(screened))
+
+
+def _limits(screened: Screened) -> list[str]:
+    """What a condition that is meant to guard every step left out. The user's own choice goes unsaid."""
+    coverage = screened.coverage
+    is_guarded = coverage is not None and coverage.moved and screened.condition.every_step
+    return list(scope.limits_of_holding(coverage) if is_guarded else scope.skipped_calls(coverage))
+
+
+def condition_text(condition: Condition) -> str:
+    who = condition.agent if condition.task == "task" else f"{condition.agent} / {condition.task}"
+    faults = " and ".join(describe(dict(fault)) for fault in condition.faults)
+    return f"{who}, {condition.profile}: {faults}" if condition.profile else f"{who}, no fault"
+
+
+def screened_text(screened: Screened) -> str:
+    if screened.step_change == "gone":
+        return "not run, as the agent no longer takes that step"
+    clauses = [_counts_text(screened)]
+    if screened.step_change == "new":
+        clauses.append("a new step, held to the counts of an earlier one")
+    if screened.outcome == "unknown" and not (screened.trials or screened.unjudged) and screened.example:
+        clauses.append("its fault found nothing to strike. If the agent's calls have changed, record again")
+    if screened.outcome == "steady":
+        clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
+        clauses += _limits(screened)
+    if screened.new_findings:
+        clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
+    return "; ".join(clauses)
+
+
+def _before(screened: Screened) -> tuple[int, int]:
+    condition = screened.condition
+    return (screened.placement and condition.later) or (condition.successes, condition.trials)
+
+
+def _counts_text(screened: Screened) -> str:
+    before = "{}/{}".format(*_before(screened))
+    now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
+    if screened.placement:
+        now += f" with the fault {placement_text(screened.placement)}"
+    if screened.outcome == "cleared":
+        doubt = ("could not be judged", "failed once", "failed twice")[min(screened.screen_failures, 2)]
+        reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
+        return f"{doubt}, then passed {now} (was {before}): {reading}"
+    if screened.outcome == "unknown" and screened.trials:
+        return f"was {before}, now {now}: {_why_unknown(screened)}"
+    return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
+
+
+def _why_unknown(screened: Screened) -> str:
+    if screened.unjudged:
+        return f"{counted(screened.unjudged, 'other trial')} could not be judged"
+    if screened.trials >= TRIALS_TO_AWAIT_A_FAULT and screened.successes == screened.trials:
+        return "a fault never fired"
+    if screened.screen_failures:
+        return "too few trials to tell"
+    if screened.example:
+        return "its other trials could not be judged"
+    if screened.trials < SCREENING_TRIALS:
+        return f"the run stopped before its {SCREENING_TRIALS} trials had run"
+    return "the run stopped before each fault had fired"
+
+
+def _looks_lower(screened: Screened) -> bool:
+    successes, trials = _before(screened)
+    before = successes / trials
+    return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
+
+
+def gate_change_text(change: PinChange) -> str:
+    """A profile that the baseline lacks need not be new: `baseline --only` leaves the others out."""
+    if change.before is None and change.pin.startswith("settings.profiles."):
+        return f"{change.pin.removeprefix('settings.')} (not in the baseline)"
+    return change_text(change)
+
+
+def change_text(change: PinChange) -> str:
+    """A hash says only that something changed."""
+    name = change.pin.removeprefix("settings.")
+    if change.before is None or change.after is None:
+        return f"{name} ({'new' if change.before is None else 'gone'})"
+    if change.pin.startswith(
+        ("settings.", "graders.", "services.", "candidates.", "judges.")
+    ) or name.endswith((".files", "tree")):
+        return name
+    return f"{name}: {_value(change.pin, change.before)} -> {_value(change.pin, change.after)}"
+
+
+def _value(pin: str, value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text[: 12 if pin == "commit" else _LONGEST_VALUE]

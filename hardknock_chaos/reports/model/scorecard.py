@@ -1,0 +1,134 @@
+"""Scorecards and comparisons, as plain text for any renderer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hardknock_chaos.common.units import counted, rough_duration
+from hardknock_chaos.reports.wording.phrases import money
+from hardknock_chaos.reports.wording.ranking import comparisons, setting_of
+from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
+
+_UNKNOWN = "unknown"
+_SHOWN_K = 3
+
+
+@dataclass(frozen=True)
+class Score:
+    who: str
+    outcome: str
+    """`pass` if every trial was accepted, `fail` if one was rejected, and else `unknown`."""
+    results: list[str]
+    effort: list[str]
+    why: str | None
+    """Why `example` was not accepted. Under faults the envelopes say that."""
+    example: str | None
+
+
+@dataclass(frozen=True)
+class Board:
+    """One task."""
+
+    task: str | None
+    """None if it is the only one."""
+    terms: list[tuple[str, str]]
+    results_header: list[str]
+    effort_header: list[str]
+    scores: list[Score]
+    comparisons: list[str]
+
+
+def boards(result: RunResult) -> list[Board]:
+    contracts = {contract.task: contract for contract in result.contracts}
+    tasks = list(dict.fromkeys([*contracts, *(card.task for card in result.scorecards)]))
+    return [_board(result, task, contracts.get(task), named=len(tasks) > 1) for task in tasks]
+
+
+def terms(contract: Contract | None) -> list[tuple[str, str]]:
+    said = {"Decision": contract.decision, "Cohort": contract.cohort} if contract else {}
+    return [(name, " ".join(text.split())) for name, text in said.items() if text]
+
+
+def _board(result: RunResult, task: str, contract: Contract | None, *, named: bool) -> Board:
+    cards = [card for card in result.scorecards if card.task == task]
+    k = max(2, min([_SHOWN_K, *(len(card.pass_k) for card in cards if card.pass_k and card.pass_k[1:])]))
+    examples = {card.example for card in cards if not card.with_faults}
+    reasons = {trial.id: trial.reason for trial in result.trials if trial.id in examples}
+    interval = f"{percentage(result.confidence)} interval"
+    return Board(
+        task=task if named else None,
+        terms=[*terms(contract), *_mutants(result, task)],
+        results_header=["Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"],
+        effort_header=["Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"],
+        scores=[
+            Score(
+                who=card.agent + setting_of(result, card),
+                outcome=_outcome(card),
+                results=_results(card, k),
+                effort=_effort(card),
+                why=reasons.get(card.example or ""),
+                example=card.example,
+            )
+            for card in cards
+        ],
+        comparisons=[*comparisons(result, task), *_second_chances(result, task)],
+    )
+
+
+def _outcome(card: Scorecard) -> str:
+    if card.accepted < card.judged:
+        return "fail"
+    return "pass" if card.fixed_size and not card.inconclusive else _UNKNOWN
+
+
+def _percent(share: float) -> str:
+    """Rounding must not turn "nearly" into "always" or "never"."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
+
+
+def _results(card: Scorecard, k: int) -> list[str]:
+    planned = card.judged + card.unjudged
+    accepted = _UNKNOWN if card.share is None else f"{card.accepted}/{planned} ({_percent(card.share)})"
+    stopped = 0 if card.finished is None else card.accepted - card.finished
+    counts = {"not judged": card.inconclusive, "met no fault": card.unexercised, "by stopping": stopped}
+    asides = [f"{count} {what}" for what, count in counts.items() if count]
+    delays = [rough_duration(each / 1000) for each in (card.p50_ms, card.p95_ms) if each is not None]
+    return [
+        ", ".join([accepted, *asides, *["partial"] * (not card.fixed_size)]),
+        " to ".join(map(_percent, card.interval)) if card.interval else _UNKNOWN,
+        _percent(card.pass_k[k - 1]) if card.pass_k and len(card.pass_k) >= k else _UNKNOWN,
+        _UNKNOWN if card.false_successes is None else str(card.false_successes),
+        ", ".join(delays) or _UNKNOWN,
+    ]
+
+
+def _effort(card: Scorecard) -> list[str]:
+    rescues = _UNKNOWN
+    if card.rescues:
+        counts = card.rescues.model_dump().items()
+        rescues = (
+            ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count) or "none seen"
+        )
+    tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,}, {card.output_tokens:,}"
+    each = money(card.cost_per_accepted)
+    if card.cost is not None and card.cost_per_accepted is None:
+        each = "none finished" if card.accepted else "none accepted"
+    return [rescues, tokens, money(card.cost), each]
+
+
+def _second_chances(result: RunResult, task: str) -> Iterator[str]:
+    if again := sum(
+        each.purpose == "control" and each.adaptive and each.task == task for each in result.trials
+    ):
+        yield f"Not counted here: {counted(again, 'more control')} that ran because of earlier results."
+
+
+def _mutants(result: RunResult, task: str) -> list[tuple[str, str]]:
+    outcomes: dict[str, str] = {}
+    for mutant in result.mutants:  # the one that does nothing is tried twice, and the worse outcome stands
+        if mutant.task == task and outcomes.get(mutant.name, "rejected") == "rejected":
+            outcomes[mutant.name] = mutant.outcome
+    rejected = list(outcomes.values()).count("rejected")
+    names = [
+        name if how == "rejected" else f"{name} ({how.upper()})" for name, how in sorted(outcomes.items())
+    ]
+    return [("Mutants", f"{rejected} of {len(names)} rejected: {', '.join(names)}")] if names else []

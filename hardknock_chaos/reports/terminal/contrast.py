@@ -1,0 +1,200 @@
+"""Two runs side by side, laid out for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from hardknock_chaos.analysis.contrast import (
+    NOT_FIXED_IN_ADVANCE,
+    ConditionChange,
+    Contrast,
+    EnvelopeChange,
+    RequirementChange,
+    SuccessCount,
+)
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.model.gate import change_text, gate_view
+from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns
+from hardknock_chaos.reports.wording import envelopes as wording
+from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.scope import abandoned_in
+from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
+
+_WORDS = {
+    "worse": ("WORSE", "red"),
+    "better": ("BETTER", "green"),
+    "not_shown": ("may be chance", ""),
+    "untested": ("not tested", "yellow"),
+}
+_RECORDED = ("replayed", "prefix")
+_Rows = list[Sequence[Text | str]]
+
+
+def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blocks:
+    moved = [each for each in found.conditions if _has_moved(each)]
+    moved.sort(key=lambda each: list(_WORDS).index(each.change))
+    conditions: _Rows = [
+        (cell(*_WORDS[each.change]), _condition(each, [*before.envelopes, *after.envelopes]), _counts(each))
+        for each in moved
+    ]
+    envelopes: _Rows = []
+    for each in found.envelopes:
+        was, now = _headline(each.before, before), _headline(each.after, after)
+        envelopes += [(cell(*_WORDS[each.change]), _who(each.after), f"was: {was}"), ("", "", f"now: {now}")]
+        if note := each.why_untested or _of_a_recording(each.after.basis):
+            envelopes.append(("", "", f"({note})"))
+    requirements: _Rows = [
+        (_who(either), _decision(each.before), "->", _decision(each.after), _remark(each))
+        for each in found.requirements
+        if (either := each.after or each.before)
+    ]
+    pins = "; ".join(map(change_text, found.changed_pins))
+    return [
+        _gates(before, after),
+        [
+            cell(" ".join([_answer(found), *_shortfalls(found, before, after)]), "bold"),
+            cell(f"From {_named(before)} to {_named(after)}."),
+            cell(f"Changed: {pins}" if pins else "No pin has changed."),
+        ],
+        _section("Requirements", requirements),
+        _section("Envelopes", envelopes),
+        _section("Conditions", conditions),
+        [cell(note, "dim") for note in _notes(found, len(found.conditions) - len(moved))],
+    ]
+
+
+def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
+    if not (before.gate and after.gate):
+        return []
+    return [
+        cell(f"First gate: {gate_view(before.gate).headline}", "bold"),
+        cell(f"Second gate: {gate_view(after.gate).headline}", "bold"),
+    ]
+
+
+def _answer(found: Contrast) -> str:
+    """What could not be compared is said in the same line as what was found."""
+    changes: list[ConditionChange | EnvelopeChange | RequirementChange]
+    changes = [*found.conditions, *found.envelopes, *found.requirements]
+    obstacles = dict.fromkeys(each.why_untested for each in changes if _is_incomparable(each))
+    since = "; ".join(filter(None, obstacles))
+    others = [each for each in changes if not _is_incomparable(each)]
+    if obstacles and not others:
+        return f"Not tested, since {since}."
+    answer = _finding(found)
+    bases = {each.after.basis for each in others if each.after}
+    if not bases.isdisjoint(_RECORDED):
+        extent = "This is" if bases.issubset(_RECORDED) else "Some of this is"
+        answer += f" {extent} about a recording of the model; how the live model does was not tested."
+    return f"{answer} The rest was not tested, since {since}." if obstacles else answer
+
+
+def _shortfalls(found: Contrast, before: RunResult, after: RunResult) -> Iterator[str]:
+    """An agent that fails its controls meets no fault, and leaves little that could have got worse."""
+    if found.only_before and found.conditions:
+        yield f"The second run lacks {counted(found.only_before, 'other condition')} of the first."
+    if calls := sorted(abandoned_in(after.envelopes) - abandoned_in(before.envelopes)):
+        yield f"Only the second run passes without {a_few_of(calls)}, which never succeeded."
+    for which, run in (("first", before), ("second", after)):
+        if unsound := next((each for each in run.caveats if each.unsound), None):
+            yield f"The {which} run gave no sound answer: {unsound.text}"
+
+
+def _is_incomparable(each: ConditionChange | EnvelopeChange | RequirementChange) -> bool:
+    return each.why_untested not in (None, NOT_FIXED_IN_ADVANCE)
+
+
+def _of_a_recording(basis: Basis | None) -> str | None:
+    return "on a recording" if basis in _RECORDED else None
+
+
+def _remark(each: RequirementChange) -> Text | str:
+    if each.why_untested:
+        return cell(f"not tested: {each.why_untested}", "yellow")
+    return _of_a_recording(each.after.basis if each.after else None) or ""
+
+
+def _finding(found: Contrast) -> str:
+    said = []
+    for word in ("worse", "better"):
+        conditions = sum(each.change == word for each in found.conditions)
+        envelopes = sum(each.change == word for each in found.envelopes)
+        if conditions or envelopes:
+            what = counted(conditions, "condition") if conditions else counted(envelopes, "envelope")
+            said.append(f"{what} got {word}")
+    if changed := sum(not each.why_untested for each in found.requirements):
+        said.append(f"{counted(changed, 'requirement')} changed")
+    if said:
+        return f"{'; '.join(said)}."
+    if not found.conditions:
+        return "These runs have no condition in common."
+    if moved := sum(each.change == "not_shown" for each in found.envelopes):
+        return f"{counted(moved, 'envelope')} moved, on too few trials to rule out chance."
+    if tested := sum(each.change != "untested" for each in found.conditions):
+        return f"No difference was shown in {counted(tested, 'condition')}, which does not prove them equal."
+    return "No condition could be tested for a difference."
+
+
+def _notes(found: Contrast, unmoved: int) -> list[str]:
+    counts = {
+        "with the same share of successes": unmoved,
+        "only in the first run": found.only_before,
+        "only in the second run": found.only_after,
+    }
+    said = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return [f"Other conditions: {said}."] if said else []
+
+
+def _has_moved(each: ConditionChange) -> bool:
+    old, new = each.before, each.after
+    is_unlike = old.basis != new.basis or bool(old.unjudged or new.unjudged)
+    return is_unlike or old.successes * new.trials != new.successes * old.trials
+
+
+def _named(run: RunResult) -> str:
+    facts = [run.campaign, *[run.kind] * (run.kind != "run"), *[run.status] * (run.status != "complete")]
+    facts += [f"{len(run.gate.regressions)} regressed"] if run.gate else []
+    return f"{run.run} ({', '.join(facts)})"
+
+
+def _who(of: Envelope | Requirement | ConditionChange) -> str:
+    return f"{of.agent if of.task == 'task' else f'{of.agent} / {of.task}'}, {of.profile or 'no fault'}"
+
+
+def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:
+    if not each.levels:
+        return _who(each)
+    for envelope in envelopes:
+        if envelope.profile == each.profile and each.levels.keys() <= envelope.axes.keys():
+            return f"{_who(each)}: {wording.fixed_text(envelope, each.levels)}"
+    return f"{_who(each)}: {', '.join(f'{name} {level:g}' for name, level in each.levels.items())}"
+
+
+def _counts(each: ConditionChange) -> str:
+    why = each.why_untested if each.p_value is None else f"p = {each.p_value:.2g}"
+    notes = ", ".join(
+        filter(None, [why, _of_a_recording(each.after.basis) if each.p_value is not None else None])
+    )
+    return f"{_tally(each.before)} -> {_tally(each.after)} ({notes})"
+
+
+def _tally(tally: SuccessCount) -> str:
+    return f"{tally.successes}/{tally.trials}" + (
+        f" and {tally.unjudged} not judged" if tally.unjudged else ""
+    )
+
+
+def _headline(envelope: Envelope, run: RunResult) -> str:
+    return headlines.headline(envelope, headlines.standard(run.target, run.confidence))
+
+
+def _decision(requirement: Requirement | None) -> Text:
+    if requirement is None:
+        return cell("not asked")
+    level = "" if requirement.level is None else f" (level {requirement.level:g})"
+    return cell(requirement.outcome + level, STYLES[requirement.outcome])
+
+
+def _section(title: str, rows: _Rows) -> list[RenderableType]:
+    return [cell(title, "bold"), columns(rows, keep=[0])] if rows else []

@@ -1,0 +1,123 @@
+"""A run's trials, or one trial, laid out for the terminal."""
+
+from rich.console import RenderableType
+
+from hardknock_chaos.evidence.store import StoredTrial
+from hardknock_chaos.reports.model.scorecard import terms
+from hardknock_chaos.reports.terminal.layout import Blocks, Remarked, cell, columns, unbroken
+from hardknock_chaos.reports.wording.phrases import (
+    SHORT_HASH,
+    duration,
+    replay_command,
+    show_command,
+    spending,
+)
+from hardknock_chaos.reports.wording.timeline import timeline
+from hardknock_chaos.reports.wording.trials import actor, arm, condition, trial_rows, verdict_word
+from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
+
+_LINE_STYLES = {
+    "fault": "bold yellow",
+    "reflex": "bold cyan",
+    "good": "green",
+    "bad": "red",
+    "note": "dim",
+    "usage": "dim",
+}
+_LONGEST_PROMPT = 240
+
+
+def trial_list_blocks(result: RunResult) -> Blocks:
+    listed = list(trial_rows(result))
+    if not listed:
+        return [[cell(f"{result.run} has no trials.")]]
+    rows = [
+        (cell(each.trial.id, "cyan"), cell(*verdict_word(each.trial)), each.agent, each.condition, each.took)
+        for each in listed
+    ]
+    table = columns(rows, ("Trial", "Verdict", "Agent", "Condition", "Took"), keep=[0, 1, 4])
+    return [[Remarked(table, ["", *(each.remark for each in listed)])]]
+
+
+def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
+    trial, artifacts = stored.trial, stored.artifacts
+    word, style = verdict_word(trial)
+    headline = f"{'MUTANT ' * bool(trial.mutant)}{word.upper()}: {trial.reason}".removesuffix(": ")
+    verdict: list[RenderableType] = [cell(headline, f"bold {style}")]
+    if trial.mutant:
+        verdict.append(cell("A mutant runs in place of the agent to test the checks, which must reject it."))
+    elif trial.findings:
+        verdict.append(
+            columns([(name, trial.explanations.get(name, "")) for name in trial.findings], keep=[0])
+        )
+    facts = [
+        ("Trial", f"{trial.id} of run {stored.run} ({result.campaign})"),
+        ("Agent", actor(trial) + ("" if trial.task == "task" else f", on the task {trial.task}")),
+        ("Faults", _faults(trial, result)),
+        ("Took", _took(trial)),
+    ]
+    if trial.lag_ms is not None and trial.load is not None:
+        late = f"the harness ran at most {trial.lag_ms:.0f} ms late"
+        facts.append(("Machine", f"load {trial.load:.1f} for each core; {late}"))
+    if trial.purpose == "pair":
+        facts.append(("Pair", _pairing(trial, result)))
+    if trial.models:
+        facts.append(("Used", spending(trial.input_tokens, trial.output_tokens, trial.cost)))
+    for contract in result.contracts:
+        if contract.task == trial.task:
+            facts += _contract(contract, full)
+    lines = [
+        [
+            cell("" if line.at_ms is None else f"{line.at_ms / 1000:6.2f}s", "dim"),
+            *(cell(text, _LINE_STYLES.get(line.kind, "")) for text in (line.who, line.text)),
+        ]
+        for line in timeline(artifacts.history, full=full)
+    ]
+    kept = {"--patch": artifacts.patch, "--output": artifacts.stdout + artifacts.stderr}
+    more = [f"The agent's {flag[2:]}: {show_command(trial.id)} {flag}" for flag in kept if kept[flag]]
+    if not trial.succeeded and not trial.mutant:
+        more.append(f"Run it again: {replay_command(trial.id)}")
+    return [
+        verdict,
+        [columns(facts, keep=[0])],
+        [columns(lines, keep=[0])] if lines else [],
+        [unbroken(hint, "dim") for hint in more],
+    ]
+
+
+def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
+    prompt = " ".join(contract.prompt.split())
+    if len(prompt) > _LONGEST_PROMPT and not full:
+        prompt = f"{prompt[:_LONGEST_PROMPT]}... (--full shows all)"
+    rules = [
+        f"{act} {' '.join(map(str, what.values())) or 'any' if isinstance(what, dict) else what}"
+        for rule in contract.forbid
+        for act, what in rule.items()
+    ]
+    facts = [
+        ("Contract", contract.hash[:SHORT_HASH]),
+        ("Prompt", prompt),
+        *terms(contract),
+        ("Forbids", "; ".join(rules)),
+    ]
+    return [(name, text) for name, text in facts if text]
+
+
+def _faults(trial: Trial, result: RunResult) -> str:
+    if trial.profile is None and not trial.faults:
+        return f"none (a {trial.purpose})"
+    return f"{condition(trial, result)}; {trial.faults_fired} fired"
+
+
+def _took(trial: Trial) -> str:
+    recovery = "" if trial.recovery_ms is None else f"; recovered in {duration(trial.recovery_ms)}"
+    return duration(trial.duration_ms) + recovery
+
+
+def _pairing(trial: Trial, result: RunResult) -> str:
+    fixes: list[Reflex | Candidate] = [*result.reflexes, *result.candidates]
+    for pair in (pair for fix in fixes for record in fix.comparisons for pair in record.pairs):
+        if pair.untreated and trial.id in (pair.treated, pair.untreated):
+            twin = pair.untreated if trial.treatment else pair.treated
+            return f"{arm(trial)}; its twin is {twin}"
+    return arm(trial)

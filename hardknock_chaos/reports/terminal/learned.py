@@ -1,0 +1,146 @@
+"""The stored reflexes and lessons, laid out for the terminal."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.wording import fixes
+from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.results import Comparison, Lesson, Reflex, Scope
+from hardknock_chaos.studies.fixes.wording import described
+
+_GAINS = {1: "won", 0: "tied", -1: "lost", None: "not judged"}
+_ALONE = {0: "clean", -1: "failed", None: "not judged"}
+_STALE = "The agent, its model or the task's checks have changed since. Run the campaign again."
+_TIMELINE = f"A trial's timeline: {show_command('TRIAL')}"
+
+
+def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
+    if not reflexes:
+        return [[cell("No reflexes yet. A run proposes them from the trials that fail under a fault.")]]
+    rows: list[Sequence[Text | str]] = [
+        (
+            cell(each.reflex_id, "cyan"),
+            cell(fixes.standing(each), STYLES.get(each.status, "")),
+            each.agent,
+            each.profile,
+            each.summary + (f" (needs {each.needs.rstrip('.')})" if each.needs else ""),
+        )
+        for each in reflexes
+    ]
+    return [
+        [columns(rows, ("Reflex", "Status", "Agent", "Profile", ""), keep=[0])],
+        [unbroken("Its trials: hardknock-chaos reflex show ID", "dim")],
+    ]
+
+
+def reflex_blocks(reflex: Reflex) -> Blocks:
+    scope = reflex.scope or Scope(agent=reflex.agent, service=reflex.service)
+    facts: list[Sequence[Text | str]] = [
+        ("Status", cell(fixes.standing(reflex), f"bold {STYLES.get(reflex.status, '')}")),
+        *([("Stale", _STALE)] if reflex.stale else []),
+        *([("Why", reflex.reason)] if reflex.reason else []),
+        *([("Needs", reflex.needs)] if reflex.needs else []),
+        *((label.capitalize(), text) for label, text in fixes.effect(reflex, "at its run's target")),
+        (
+            "For",
+            f"{_scope(scope)}, profile {reflex.profile}",
+        ),
+        ("Trigger", reflex.trigger_condition),
+        ("Seen in", f"{' '.join(reflex.provenance.get('trials', ()))} of {reflex.provenance.get('run')}"),
+    ]
+    hints = [_TIMELINE]
+    if reflex.status in ("candidate", "undecided") and not reflex.needs and not reflex.stale:
+        hints.append(f"Test it: hardknock-chaos reflex verify {reflex.reflex_id}")
+    if reflex.status == "supported" and not reflex.armed and not reflex.stale:
+        hints.append(f"Put it to work: hardknock-chaos reflex arm {reflex.reflex_id}")
+    return [
+        [cell(f"{reflex.reflex_id}: {reflex.summary}", "bold")],
+        [columns(facts, keep=[0])],
+        [cell("Strategy", "bold"), columns((key, _plain(value)) for key, value in reflex.strategy.items())],
+        *(_pairs(record) for record in reflex.comparisons),
+        [unbroken(hint, "dim") for hint in hints],
+    ]
+
+
+def firings_blocks(outcomes: Mapping[str, int], latest: Sequence[Sequence[str]]) -> Blocks:
+    if not outcomes:
+        return []
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    return [[cell(f"Under guard: {counts}. The latest:", "bold"), columns(latest)]]
+
+
+def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
+    if not lessons:
+        return [[cell("No lessons yet. Every run with faults or candidates leaves some.")]]
+    rows: list[Sequence[Text | str]] = [
+        (
+            cell(each.lesson_id, "cyan"),
+            each.scope.agent,
+            each.task or "-",
+            each.condition,
+            cell(_claim(each), "dim" if each.stale else ""),
+            str(each.trials_for),
+            str(each.trials_against),
+        )
+        for each in sorted(lessons, key=lambda each: (each.stale, each.scope.agent, each.task or ""))
+    ]
+    return [
+        [columns(rows, ("Lesson", "Agent", "Task", "Under", "Claim", "For", "Against"), keep=[0, 5, 6])],
+        [unbroken("Its trials: hardknock-chaos lessons ID", "dim")],
+    ]
+
+
+def _sample(cited: list[str], total: int) -> str:
+    return (" ".join(cited) or "-") + (f" and {total - len(cited)} more" if total > len(cited) else "")
+
+
+def lesson_blocks(lesson: Lesson) -> Blocks:
+    facts = [
+        *([("Stale", _STALE)] if lesson.stale else []),
+        ("About", f"{_scope(lesson.scope)} ({lesson.basis})"),
+        ("Task", lesson.task or "-"),
+        ("Under", lesson.condition),
+        ("For", _sample(lesson.evidence_for, lesson.trials_for)),
+        ("Against", _sample(lesson.evidence_against, lesson.trials_against)),
+        ("Runs", " ".join(lesson.runs) or "-"),
+    ]
+    return [
+        [cell(f"{lesson.lesson_id}: {_claim(lesson)}", "bold")],
+        [columns(facts, keep=[0])],
+        [unbroken(_TIMELINE, "dim")],
+    ]
+
+
+def _claim(lesson: Lesson) -> str:
+    marks = ", ".join(mark for mark in ("contradicted", "stale") if getattr(lesson, mark))
+    return f"{lesson.claim} ({marks})" if marks else lesson.claim
+
+
+def _scope(scope: Scope) -> str:
+    parts = {
+        "agent": scope.agent,
+        "version": scope.version,
+        "model": " and ".join(scope.models),
+        "service": scope.service,
+    }
+    return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _pairs(record: Comparison) -> list[RenderableType]:
+    rows = [
+        (
+            (_GAINS if pair.untreated else _ALONE)[pair.gain],
+            f"with {pair.treated}",
+            f"without {pair.untreated}" if pair.untreated else "",
+        )
+        for pair in record.pairs
+    ]
+    return [cell(described(record), "bold"), *([columns(rows)] if rows else [])]

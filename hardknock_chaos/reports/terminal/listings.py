@@ -1,0 +1,94 @@
+"""Stored runs, what was pruned, and baselines, laid out for the terminal."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.model.gate import condition_text
+from hardknock_chaos.reports.model.summary import notice
+from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.wording.findings import in_words
+from hardknock_chaos.reports.wording.phrases import duration
+from hardknock_chaos.results import Caveat
+from hardknock_chaos.results.base import placement_text
+from hardknock_chaos.results.gate import Condition
+
+if TYPE_CHECKING:
+    from hardknock_chaos.evidence.pruning import Pruned
+    from hardknock_chaos.evidence.store import RunListing
+
+
+def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
+    if not runs:
+        return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
+    files: dict[str, set[str]] = {}
+    for run in runs:
+        files.setdefault(run.campaign, set()).add(run.campaign_file)
+    rows: list[Sequence[Text | str]] = [
+        (
+            cell(run.run, "cyan"),
+            run.campaign if len(files[run.campaign]) == 1 else os.path.relpath(run.campaign_file),
+            run.kind,
+            f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
+            cell(run.status, STYLES.get(run.status, "")),
+            str(run.trials),
+            duration(run.duration_ms),
+            "-" if run.exit_code is None else str(run.exit_code),
+        )
+        for run in runs
+    ]
+    header = ("Run", "Campaign", "Kind", "Started", "Status", "Trials", "Took", "Exit")
+    return [[columns(rows, header, keep=[0, 2, 3, 4])]]
+
+
+def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
+    remove, thin = ("Would remove", "thin") if dry_run else ("Removed", "thinned")
+    runs, trials = counted(len(pruned.removed), "run"), counted(pruned.trials_removed, "trial")
+    lines = [f"{remove} {runs} and {thin} {len(pruned.thinned)}: {trials} in all."]
+    if not pruned.removed and not pruned.thinned:
+        lines = ["Nothing to remove."]
+    if pruned.trials_kept:
+        lines.append(f"Kept for lessons and reflexes: {counted(pruned.trials_kept, 'old trial')}.")
+    if pruned.bytes_freed:
+        lines.append(f"Freed {decimal(pruned.bytes_freed)}.")
+    if pruned.is_busy:
+        lines.append("A run is going, so the database keeps its size until the next prune.")
+    rows = [
+        (run, word) for word, ids in (("remove", pruned.removed), ("thin", pruned.thinned)) for run in ids
+    ]
+    return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
+
+
+def _steps_text(condition: Condition) -> str:
+    if condition.later:
+        return ", and at later steps {}/{} or better".format(*condition.later)
+    return f", {placement_text(condition.placement)}" if condition.placement else ""
+
+
+def _abandoning(condition: Condition) -> str:
+    return f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
+
+
+def baseline_blocks(
+    held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
+) -> Blocks:
+    rows: list[Sequence[Text | str]] = [
+        (
+            cell(word, STYLES[style]),
+            f"{each.successes}/{each.trials}",
+            condition_text(each) + _steps_text(each) + _abandoning(each),
+        )
+        for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
+        for each in conditions
+    ]
+    notices = [notice(caveat) for caveat in caveats]
+    return [
+        [columns(rows, keep=[0, 1])] if rows else [],
+        [cell(f"{each.label}: {each.text}", "yellow") for each in notices],
+    ]

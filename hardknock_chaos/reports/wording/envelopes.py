@@ -1,0 +1,228 @@
+"""An envelope in plain words. It speaks only of levels that were tried, and only of what they showed."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.wording import scope
+from hardknock_chaos.reports.wording.faults import describe, phrase
+from hardknock_chaos.results import Coverage, Envelope, Level, Levels, Point
+
+Outcome = Literal["held", "broke", "unknown"]
+
+
+def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> str:
+    axis = envelope.axes.get(ladder or envelope.axis or "")
+    return axis.text(level) if axis else f"{level:.12g}"
+
+
+def ladder_name(envelope: Envelope, ladder: str) -> str:
+    """Its key, and its kind of fault too if another ladder has that key."""
+    key = ladder.partition(".")[2]
+    if sum(axis.key == key for axis in envelope.axes.values()) > 1:
+        return f"{envelope.axes[ladder].kind} {key}"
+    return "step" if key == "at" else key
+
+
+def fixed_text(envelope: Envelope, levels: Levels) -> str:
+    return ", ".join(
+        f"{ladder_name(envelope, name)} {level_text(envelope, at, name)}" for name, at in levels.items()
+    )
+
+
+def steps_covered(envelope: Envelope) -> Coverage | None:
+    """None where a ladder names the steps, as the sentence then does already."""
+    return None if any(axis.key == "at" for axis in envelope.axes.values()) else envelope.coverage
+
+
+def outcome(envelope: Envelope) -> Outcome:
+    outcomes = {point.outcome for point in envelope.points}
+    if envelope.method == "search" and not envelope.certified:
+        outcomes.add("unknown")
+    return "broke" if "broke" in outcomes else "held" if outcomes == {"held"} else "unknown"
+
+
+def headline(envelope: Envelope) -> str:
+    if not any(point.outcome != "unknown" for point in envelope.points):
+        is_idle = not envelope.exercised and not any(point.fail for point in envelope.points)
+        return f"unknown: {'a fault never fired' if is_idle else why_unknown(envelope.points)}"
+    if envelope.axis is not None:
+        return "; ".join(_ladder_clauses(envelope))
+    (point,) = envelope.points
+    unjudged = f", {point.unjudged} not judged" if point.unjudged else ""
+    counts = f"({point.successes}/{point.judged} pass{unjudged})"
+    if point.outcome == "broke":
+        return "; ".join([f"{verbs(envelope)[1]} {breaking(envelope, point)} {counts}", *elsewhere(envelope)])
+    where = scope.where_it_held(steps_covered(envelope), envelope.faults)
+    return f"{verbs(envelope)[0]} with {condition(envelope, says_steps=bool(where))}{where} {counts}"
+
+
+def verbs(envelope: Envelope) -> tuple[str, str]:
+    if envelope.has_uncaught_errors:
+        return "stops on an uncaught error", "fails to stop"
+    return ("ends cleanly", "fails to stop cleanly") if envelope.expect == "stop" else ("holds", "breaks")
+
+
+def why_unknown(points: list[Point]) -> str:
+    if unjudged := sum(point.unjudged for point in points):
+        ran = unjudged + sum(point.judged for point in points)
+        return (
+            "no trial could be judged"
+            if unjudged == ran
+            else f"{unjudged} of {ran} trials could not be judged"
+        )
+    if unprovoked := sum(point.fail_unprovoked for point in points):
+        return f"{counted(unprovoked, 'trial')} failed before any fault fired"
+    if any(point.judged for point in points):
+        return "too few trials to tell"
+    if any("not_exercised" in point.findings for point in points):
+        return "a fault never fired"
+    ran = any(point.inconclusive or point.error for point in points)
+    return "no trial could be judged" if ran else "no trial ran"
+
+
+def _ladder_clauses(envelope: Envelope) -> list[str]:
+    points, (holds, breaks) = envelope.points, verbs(envelope)
+    levels = [point.level for point in points]
+    reach = levels.index(envelope.holds_up_to) + 1 if envelope.holds_up_to in levels else 0
+    beyond = points[reach:]
+    broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
+    axis = envelope.axes.get(envelope.axis or "")
+    falls = axis is not None and axis.falls([level or 0 for level in levels])
+    # Where all held, the harshest is the one to name.
+    held = points[::-1] if falls and not beyond else points[:reach]
+    clauses = [holding(envelope, held)] if reach else []
+    if broken and reach == 1 and _is_off(envelope, points[0]):
+        clauses.append(f"{breaks} {breaking(envelope, broken)}")
+    elif broken and reach:
+        clauses.append(f"{breaks} {breaking_later(envelope, broken)}")
+    elif broken:
+        is_mildest = broken is points[0] and not falls and not is_the_least(envelope, broken)
+        clauses.append(
+            f"{breaks} {breaking(envelope, broken)}{', the mildest level tried' if is_mildest else ''}"
+        )
+    elif not beyond:
+        clauses[0] += "; nothing harder tried"
+    clauses += elsewhere(envelope)
+    before = beyond[: beyond.index(broken)] if broken else beyond
+    dipped = [point for point in points[:reach] + before if point.outcome == "broke"]
+    for words, those in (
+        (f"{breaks} at", dipped),
+        ("unknown at", [point for point in before if point.outcome == "unknown"]),
+        (f"yet {holds} at" if clauses else f"{holds} at", [p for p in beyond if p.outcome == "held"]),
+    ):
+        if those:
+            unjudged = sum(point.unjudged for point in those)
+            aside = f" ({counted(unjudged, 'trial')} not judged)" if unjudged else ""
+            clauses.append(f"{words} {listed(envelope, those)}{aside}")
+    return clauses
+
+
+def elsewhere(envelope: Envelope) -> list[str]:
+    """How the other steps did, if a later one is the weakest."""
+    coverage = steps_covered(envelope)
+    if coverage is None or not coverage.others or (coverage.weakest or 1) == 1:
+        return []
+    level, verb, others = coverage.others_hold_to, verbs(envelope)[0], scope.the_others(coverage)
+    if level is None:
+        return [f"{verb} at {others}"]
+    if _status_counted(envelope) and envelope.expect == "recover":
+        return [f"survives {level:.0f} at {others}"]
+    return [f"at {others}, it {verb} with {level_text(envelope, level)}"]
+
+
+def listed(envelope: Envelope, points: Iterable[Point]) -> str:
+    return ", ".join(level_text(envelope, point.level) for point in points if point.level is not None)
+
+
+def holding(envelope: Envelope, held: list[Point]) -> str:
+    last, error = held[-1], _error_in_a_row(envelope, held[-1])
+    where = scope.where_it_held(steps_covered(envelope), envelope.faults)
+    if _is_off(envelope, last) and len(envelope.faults) == 1:
+        words, where = "holds with the fault off", ""
+    elif error and envelope.expect == "recover":
+        words = (
+            f"survives a single {error}"
+            if last.level == 1
+            else f"survives {last.level:.0f} consecutive {error}s"
+        )
+    else:
+        faults = condition(envelope, last.level, up_to=len(held) > 1, says_steps=bool(where))
+        words = f"{verbs(envelope)[0]} with {faults}"
+    failures, unjudged = (sum(getattr(point, key) for point in held) for key in ("fail", "unjudged"))
+    ran = unjudged + sum(point.judged for point in held)
+    asides = [
+        f"{count} of {ran} {what}"
+        for count, what in ((failures, "failed"), (unjudged, "not judged"))
+        if count
+    ]
+    return words + where + (f" ({', '.join(asides)})" if asides else "")
+
+
+def _is_off(envelope: Envelope, point: Point) -> bool:
+    return point.level == 0 and (envelope.axis or "").endswith((".times", ".probability"))
+
+
+def breaking(envelope: Envelope, point: Point) -> str:
+    where = scope.where_it_broke(steps_covered(envelope))
+    if error := _error_in_a_row(envelope, point):
+        errors = f"a single {error}" if point.level == 1 else f"{point.level:.0f} consecutive {error}s"
+        return f"with {errors}{where}" if where else f"at {errors}"
+    return f"with {condition(envelope, point.level, says_steps=bool(where))}{where}"
+
+
+def breaking_later(envelope: Envelope, point: Point) -> str:
+    """After a clause that has named the faults."""
+    coverage, level = steps_covered(envelope), f"at {listed(envelope, [point])}"
+    is_later = coverage and (coverage.weakest or 1) > 1 and coverage.chosen in ([], ["until"])
+    return f"{level},{scope.where_it_broke(coverage)}" if is_later else level
+
+
+def is_the_least(envelope: Envelope, point: Point) -> bool:
+    """There is no milder trouble, and the sentence goes on to name a step."""
+    return point.level == 1 and bool(
+        _error_in_a_row(envelope, point) and scope.where_it_broke(steps_covered(envelope))
+    )
+
+
+def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
+    """The status, if the ladder counts errors and every trial met them all on one step."""
+    return _status_counted(envelope) if point.level and (point.max_streak or 0) >= point.level else None
+
+
+def _status_counted(envelope: Envelope) -> str | None:
+    # With several faults a streak may be a mix of them.
+    if envelope.axis != "0.times" or len(envelope.faults) != 1 or envelope.fixed:
+        return None
+    fault = envelope.faults[0]
+    status = phrase(fault.get("kind", ""), dict(fault))[:3]
+    return status if status.isdigit() else None
+
+
+def condition(
+    envelope: Envelope, level: Level | None = None, *, up_to: bool = False, says_steps: bool = False
+) -> str:
+    """The profile's faults, with their ladders at one level. With `says_steps`, the caller names steps."""
+    faults = [dict(fault) for fault in envelope.faults]
+    if says_steps and len(faults) == 1:
+        faults = [{key: value for key, value in faults[0].items() if key not in ("at", "until")}]
+    on_axis = {} if level is None or envelope.axis is None else {envelope.axis: level}
+    unplaced = []
+    for ladder, value in {**envelope.fixed, **on_axis}.items():
+        position, _, key = ladder.partition(".")
+        text = level_text(envelope, value, ladder)
+        if up_to and ladder == envelope.axis and _rises(envelope):
+            text = f"up to {text}"
+        if position.isdigit() and int(position) < len(faults):
+            faults[int(position)][key] = text
+        else:
+            unplaced.append(f"{ladder} {text}")
+    return " and ".join([*map(describe, faults), *unplaced]) or "these faults"
+
+
+def _rises(envelope: Envelope) -> bool:
+    """Mildest first need not be smallest first, and "up to" suits only amounts."""
+    levels = [point.level or 0 for point in envelope.points]
+    return levels == sorted(levels) and not (envelope.axis or "").endswith(
+        (".at", ".status", ".after", ".after_events")
+    )

@@ -1,0 +1,141 @@
+"""The headline of any envelope. Searches and sweeps over steps have words of their own."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.wording import envelopes, scope
+from hardknock_chaos.results import Envelope, Point, percentage
+
+
+def standard(target: float, confidence: float) -> str:
+    return f"{percentage(target)} success at {percentage(confidence)} confidence"
+
+
+def headline(envelope: Envelope, standard: str) -> str:
+    if envelope.method == "search":
+        place = f"{envelopes.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
+        said = place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
+    elif all(point.outcome == "unknown" for point in envelope.points):
+        return envelopes.headline(envelope)
+    else:
+        said = _by_step(envelope) if is_by_step(envelope) else envelopes.headline(envelope)
+    return "; ".join([said, *_provisos(envelope)])
+
+
+def _provisos(envelope: Envelope) -> Iterator[str]:
+    held = [point for point in envelope.points if point.outcome == "held"]
+    held_at_each_step = is_by_step(envelope) and len(held) == len(envelope.points)
+    coverage = envelope.coverage if held_at_each_step else envelopes.steps_covered(envelope)
+    if held and coverage:
+        if envelope.method == "sweep" and (coverage.least_trials or held[-1].judged) < held[-1].judged:
+            yield f"later steps were tried {scope.how_often_tried(coverage)}"
+        yield from scope.limits_of_holding(coverage)
+    yield from scope.recording(envelope.basis, holds=bool(held))
+
+
+def frontier(envelope: Envelope) -> str | None:
+    """What the searches of one profile, each at other levels of its sweeps, add up to."""
+    if envelope.method != "search" or not envelope.fixed or not envelope.axis:
+        return None
+    swept = " and ".join(envelopes.ladder_name(envelope, ladder) for ladder in envelope.fixed)
+    return f"frontier: the limit of {envelopes.ladder_name(envelope, envelope.axis)} at each {swept}"
+
+
+def _certified(envelope: Envelope, standard: str) -> str:
+    points, (holds, breaks) = envelope.points, envelopes.verbs(envelope)
+    levels = [point.level for point in points]
+    reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
+    end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
+    clauses, coverage = [], envelopes.steps_covered(envelope)
+    by_step = is_by_step(envelope)
+    first, beyond = ("first step tried", "no later step") if by_step else ("mildest level", "nothing harder")
+    if reach and envelope.fixed:
+        clauses.append(
+            f"{holds} up to {envelopes.listed(envelope, [points[reach - 1]])}{scope.where_it_held(coverage)}"
+        )
+    elif reach:
+        clauses.append(envelopes.holding(envelope, points[:reach]))
+    if end < len(points):
+        is_plain = reach or envelope.fixed
+        where = (envelopes.breaking_later if is_plain else envelopes.breaking)(envelope, points[end])
+        is_first = not end and not envelopes.is_the_least(envelope, points[end])
+        clauses.append(f"{breaks} {where}{f', the {first}' if is_first else ''}")
+    elif reach == len(points):
+        clauses.append(f"never broke, and {beyond} tried")
+    proviso = ", if a later step is never easier" * by_step
+    steps = ""
+    if reach and coverage and 0 < coverage.certified < coverage.struck:
+        steps = f" at {coverage.certified} of those"
+        proviso = f"; the others were tried {scope.how_often_tried(coverage)}"
+    said = f"{'; '.join(clauses)} (certified{steps}: {standard}{proviso})"
+    for clause in envelopes.elsewhere(envelope):
+        said += f"; {clause}, uncertified"
+    if envelope.dips:
+        return f"{said}; {_dip(envelope)}"
+    if reach < end:
+        said += f"; undecided {_stretch(envelope, points[reach:end])}"
+    if envelope.best_guess is not None and envelope.passes_needed:
+        passes = counted(envelope.passes_needed, "more pass", "more passes")
+        said += (
+            f"; best guess: {holds} at {envelopes.level_text(envelope, envelope.best_guess)}; needs {passes}"
+        )
+    return said
+
+
+def _uncertified(envelope: Envelope) -> str:
+    judged, failed = (sum(getattr(point, name) for point in envelope.points) for name in ("judged", "fail"))
+    if not judged or (envelope.passes_needed is None and not failed):
+        why = "a fault never fired" if judged else envelopes.why_unknown(envelope.points)
+        return f"not certified: {why}"
+    clauses = [f"{failed} of {judged} failed" if failed else f"no failure in {counted(judged, 'trial')}"]
+    if unjudged := sum(point.unjudged for point in envelope.points):
+        clauses.append(f"{unjudged} more could not be judged")
+    if envelope.dips:
+        clauses.append(_dip(envelope))
+    if envelope.breaks_at is not None:
+        clauses.append(
+            f"{envelopes.verbs(envelope)[1]} at {envelopes.level_text(envelope, envelope.breaks_at)}"
+        )
+    if envelope.best_guess is not None:
+        condition = envelopes.condition(envelope, envelope.best_guess, up_to=True)
+        clauses.append(f"best guess: {envelopes.verbs(envelope)[0]} with {condition}")
+        if envelope.passes_needed:
+            clauses.append(f"needs {counted(envelope.passes_needed, 'more pass', 'more passes')}")
+    elif unprovoked := sum(point.fail_unprovoked for point in envelope.points):
+        clauses.append(f"{unprovoked} before any fault fired")
+    elif failed and not envelope.dips:
+        clauses.append("best guess: no level holds")
+    return f"not certified: {'; '.join(clauses)}"
+
+
+def _dip(envelope: Envelope) -> str:
+    levels = ", ".join(envelopes.level_text(envelope, level) for level in envelope.dips)
+    other = "a later step" if is_by_step(envelope) else "a harder level"
+    return f"a dip: {envelopes.verbs(envelope)[1]} at {levels}, though {other} passed"
+
+
+def is_by_step(envelope: Envelope) -> bool:
+    return (envelope.axis or "").endswith(".at")
+
+
+def _stretch(envelope: Envelope, points: list[Point]) -> str:
+    first, last = (envelopes.listed(envelope, [point]) for point in (points[0], points[-1]))
+    return f"at {first}" if len(points) == 1 else f"from {first} to {last}"
+
+
+def _by_step(envelope: Envelope) -> str:
+    """A later step is no harder than an earlier one, so there is no boundary to give."""
+    words = {"broke": "fragile", "held": envelopes.verbs(envelope)[0], "unknown": "unknown"}
+    first, *others = (
+        f"{word} at {_steps(steps)}"
+        for outcome, word in words.items()
+        if (steps := [int(point.level or 0) for point in envelope.points if point.outcome == outcome])
+    )
+    return "; ".join([f"{first} with {envelopes.condition(envelope)}", *others])
+
+
+def _steps(steps: list[int]) -> str:
+    runs = ([step for _, step in run] for _, run in groupby(enumerate(steps), lambda at: at[1] - at[0]))
+    texts = (f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"step{'s' * (len(steps) > 1)} {', '.join(texts)}"

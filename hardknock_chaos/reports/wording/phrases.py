@@ -1,0 +1,32 @@
+"""Bits of text that every kind of report uses."""
+
+from hardknock_chaos.common.units import rough_duration
+
+SHORT_HASH = 10
+
+
+def duration(milliseconds: float | None) -> str:
+    return "-" if milliseconds is None else rough_duration(milliseconds / 1000)
+
+
+def show_command(id: str) -> str:
+    return f"hardknock-chaos show {id}"
+
+
+def replay_command(id: str) -> str:
+    return f"hardknock-chaos replay {id}"
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def spending(input_tokens: int | None, output_tokens: int | None, cost: float | None) -> str:
+    tokens = (
+        "tokens unknown" if input_tokens is None else f"{input_tokens:,} tokens in, {output_tokens:,} out"
+    )
+    return f"{tokens}, cost {money(cost)}"

@@ -1,0 +1,84 @@
+"""Which agents did better than which, in few enough lines to read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.wording.scope import abandoned_in
+from hardknock_chaos.results import Difference, RunResult, Scorecard
+from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
+
+_MAX_SPELT_OUT = 3
+
+
+def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
+    """What tells it from the others of the run."""
+    parts = []
+    if result.envelopes:
+        parts.append("with faults" if about.with_faults else "no faults")
+    # Only planned trials count, and those strike the first step.
+    if about.with_faults and any(each.coverage and each.coverage.moved for each in result.envelopes):
+        parts[0] = "first-step faults"
+    if about.basis in RECORDED:
+        parts.append(ON_A_RECORDING)
+    elif any(card.basis != about.basis for card in result.scorecards):
+        parts.append(about.basis)
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def comparisons(result: RunResult, task: str) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[Difference]] = defaultdict(list)
+    for each in result.differences:
+        if each.task == task and each.weaker_later:
+            both = " and ".join(each.agents)
+            yield (
+                f"{both} were not compared with faults: {each.weaker_later} leads at the first step, "
+                "but breaks at a later one."
+            )
+        elif each.task == task:
+            call = "untested" if each.p_value is None else "better" if each.better else "level"
+            groups[setting_of(result, each), call].append(each)
+    for (setting, call), group in groups.items():
+        pairs = f"{len(group)} pairs of agents{setting}"
+        if len(group) <= _MAX_SPELT_OUT:
+            yield from _spelt_out(result, group)
+        elif call == "untested":
+            yield f"{pairs} were not compared: too few of the planned trials were judged."
+        elif call == "level":
+            yield f"No difference was shown in {pairs}."
+        else:
+            for leader in dict.fromkeys(each.better for each in group):
+                beaten = [
+                    one for each in group if each.better == leader for one in each.agents if one != leader
+                ]
+                yield f"{leader} did better than {', '.join(beaten)}{setting}."
+                yield from (but for each in group if each.better == leader for but in _buts(result, each))
+
+
+def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
+    for each in differences:
+        (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
+        both, setting = " and ".join(each.agents), setting_of(result, each)
+        pairs = counted(each.pairs, "matched pair") + (
+            f" and {each.unjudged} not judged" if each.unjudged else ""
+        )
+        if each.p_value is None:
+            yield f"{both} were not compared{setting}: too few of the planned trials were judged."
+        elif each.better:
+            p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
+            yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
+            yield from _buts(result, each)
+        else:
+            score = " to ".join(map(str, each.wins))
+            yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
+
+
+def _buts(result: RunResult, difference: Difference) -> Iterator[str]:
+    (other,) = (agent for agent in difference.agents if agent != difference.better)
+    if difference.worse_under:
+        yield f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."
+    own = (
+        each for each in result.envelopes if (each.agent, each.task) == (difference.better, difference.task)
+    )
+    if difference.with_faults and (calls := sorted(abandoned_in(own))):
+        yield f"But {difference.better} passes without {a_few_of(calls)}, which never succeeded."

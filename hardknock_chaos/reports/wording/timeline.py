@@ -1,0 +1,166 @@
+"""A trial's history as lines that a person can follow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from hardknock_chaos import history as events
+from hardknock_chaos.common.units import counted, rough_duration
+from hardknock_chaos.history import Exchange, History
+from hardknock_chaos.reports.wording.phrases import spending
+from hardknock_chaos.reports.wording.text import safe_lines
+
+Kind = Literal["step", "output", "usage", "request", "fault", "reflex", "good", "bad", "note"]
+
+_KEPT_BEFORE, _KEPT_AFTER, _MIN_FOLDED = 3, 5, 4
+_MAX_PATHS = 12
+_ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
+_ACTIONS: dict[events.Action, str] = {
+    "resend": "resend",
+    "refresh": "refresh the credential and resend",
+    "reconnect": "reconnect and resend",
+    "fall_back": "turn to the fallback",
+    "list_tools": "list the fallback's tools",
+    "restart": "restart the agent",
+}
+
+
+@dataclass(frozen=True)
+class TimelineRow:
+    at_ms: float | None
+    who: str
+    text: str
+    kind: Kind
+    """`step` is a request that succeeded at once, with its reply. Only steps, usage and output are folded."""
+
+
+def timeline(history: History, *, full: bool = False) -> list[TimelineRow]:
+    exchanges = {exchange.request.request: exchange for exchange in history.exchanges()}
+    lines = [line for event in history.events for line in _lines(event, exchanges, full)]
+    return lines if full else list(_folded(lines))
+
+
+def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> Iterator[TimelineRow]:
+    at = event.at_ms
+    match event:
+        case events.Requested():
+            yield _request(exchanges[event.request])
+        case events.Replied() if not _uneventful(exchange := exchanges[event.request]):
+            text = f"step {exchange.request.step} <- {_reply(event, exchange.request)}"
+            yield TimelineRow(at, exchange.request.service, text, "good" if event.ok else "bad")
+        case events.Fired():
+            yield TimelineRow(at, "FAULT", f"{event.kind}: {event.detail}", "fault")
+        case events.Reacted():
+            yield TimelineRow(at, "REFLEX", _reaction(event), "reflex")
+        case events.Announced():
+            yield TimelineRow(at, event.service, "told the agent that the tool list has changed", "note")
+        case events.Printed():
+            yield from (TimelineRow(at, event.stream, text, "output") for text in safe_lines(event.text))
+        case events.Exited():
+            yield TimelineRow(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
+        case events.Billed():
+            used = spending(event.input_tokens, event.output_tokens, event.cost)
+            text = f"{event.answered or event.asked or 'the model'} used {used}"
+            yield TimelineRow(at, event.service, text + " (estimated)" * event.estimated, "usage")
+        case _:
+            yield from _judging_lines(event, full)
+
+
+def _judging_lines(event: events.Event, full: bool) -> Iterator[TimelineRow]:
+    at = event.at_ms
+    match event:
+        case events.Changed() if event.paths:
+            shown = event.paths if full else event.paths[:_MAX_PATHS]
+            more = len(event.paths) - len(shown)
+            rest = f" and {more} more (--full shows all)" if more else ""
+            yield TimelineRow(
+                at, "agent" if event.undone else "patch", f"changed {', '.join(shown)}{rest}", "note"
+            )
+        case events.AskedForHelp():
+            yield TimelineRow(at, "agent", f"asked for help: {event.text}", "bad")
+        case events.Checked():
+            yield TimelineRow(
+                at,
+                "check",
+                f"{event.outcome}{' with the original graders' if event.originals else ''}: {event.name}",
+                "good" if event.outcome == "accepted" else "bad",
+            )
+            yield from (TimelineRow(None, "", text, "output") for text in safe_lines(event.output))
+        case events.Noted():
+            yield TimelineRow(at, "note", event.text, "note")
+
+
+def _reaction(event: events.Reacted) -> str:
+    if event.outcome == "accepted":
+        return "the service accepted the fresh credential"
+    wait = f" in {rough_duration(event.wait_ms / 1000)}" if event.wait_ms else ""
+    action = _ACTIONS[event.action]
+    text = {
+        "fired": f"will {action}{wait}",
+        "refused": f"will not {action}, as the call may have had its effect",
+        "failed": f"could not {action}",
+    }[event.outcome]
+    return f"{text} ({event.after})" if event.after else text
+
+
+def _uneventful(exchange: Exchange) -> bool:
+    return exchange.ok and not exchange.faults and exchange.request.attempt == 1
+
+
+def _request(exchange: Exchange) -> TimelineRow:
+    request = exchange.request
+    words = [request.method, request.path, request.tool]
+    if request.protocol == "program":
+        words = [request.tool, None if request.method == "run" else request.method, request.path]
+    text = " ".join(filter(None, (f"step {request.step} ->", *words)))
+    if exchange.reply and _uneventful(exchange):
+        return TimelineRow(
+            request.at_ms, request.service, f"{text} <- {_reply(exchange.reply, request)}", "step"
+        )
+    asides = [
+        f"attempt {request.attempt}" if request.attempt > 1 else "",
+        f"credential {request.credential}" if (request.credential or 0) > 1 else "",
+        "never answered" if exchange.reply is None else "",
+    ]
+    aside = ", ".join(filter(None, asides))
+    return TimelineRow(request.at_ms, request.service, f"{text} ({aside})" if aside else text, "request")
+
+
+def _reply(reply: events.Replied, request: events.Requested) -> str:
+    status = str(reply.status or "")
+    if status and request.protocol == "program":
+        status = {"200": "ran", "404": "not found"}.get(status, "failed")
+    wait = reply.retry_after_ms
+    parts = [
+        status,
+        reply.error,
+        _ENDINGS.get(reply.ending),
+        None if wait is None else f"retry after {rough_duration(wait / 1000)}",
+        f"calls {', '.join(reply.tool_calls)}" if reply.tool_calls else None,
+        "real trouble at the service" if reply.upstream_trouble else None,
+    ]
+    return ", ".join(filter(None, parts)) or ("ok" if reply.ok else "failed")
+
+
+def _exit(code: int | None) -> str:
+    if code is None:
+        return "timed out"
+    return f"killed by signal {-code}" if code < 0 else f"exited {code}"
+
+
+def _folded(lines: list[TimelineRow]) -> Iterator[TimelineRow]:
+    for quiet, group in groupby(lines, key=lambda line: line.kind in ("step", "usage", "output")):
+        run = list(group)
+        middle = run[_KEPT_BEFORE:-_KEPT_AFTER]
+        if quiet and len(middle) >= _MIN_FOLDED:
+            run[_KEPT_BEFORE:-_KEPT_AFTER] = [_fold(middle)]
+        yield from run
+
+
+def _fold(lines: list[TimelineRow]) -> TimelineRow:
+    steps = sum(line.kind == "step" for line in lines)
+    parts = [counted(steps, "successful step")] if steps else []
+    if printed := sum(line.kind == "output" for line in lines):
+        parts.append(f"{counted(printed, 'line')} of output")
+    return TimelineRow(None, "...", f"{' and '.join(parts) or 'usage'} (--full shows all)", "note")

@@ -1,0 +1,57 @@
+"""What a result is a result of, and how that differs between two runs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from hardknock_chaos.common import seeds
+from hardknock_chaos.results import Trial
+from hardknock_chaos.results.gate import PinChange
+
+Pins = dict[str, Any]
+
+
+def models_of(trials: Iterable[Trial]) -> dict[str, list[str]]:
+    models: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        for asked, answered in trial.models.items():
+            models.setdefault(asked, {}).update(dict.fromkeys(answered))
+    return {asked: list(answered) for asked, answered in models.items()}
+
+
+def checks_of(pins: Pins, task: str | None) -> str | None:
+    """A hash of what the campaign accepts as a success, whatever the prompt and the workspace.
+
+    None if that is not known: version 0.1.0 did not pin it."""
+    if (judges := pins.get("judges", {}).get(task)) is None:
+        return None
+    own = [judges.get(key) for key in ("checks", "forbid", "fail_on", "env", "code")]
+    return f"{seeds.derive(own, pins.get('graders', {}).get(task)):016x}"
+
+
+def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
+    """`campaign` and `judges` are left out, since other pins say which part changed, but for checks' code.
+
+    So is a variable or an agent's code that only one side has: `settings` tells of a new one, and version
+    0.1.0 pinned neither. Nor is a change of code told twice."""
+    old, new = dict(_flat(before)), dict(_flat(after))
+    left_out = {pin for pin in old.keys() ^ new.keys() if pin.startswith(("variables.", "code."))}
+    for agent in after.get("code", ()):
+        if any(old.get(pin) != new.get(pin) for pin in (f"agents.{agent}.files", f"settings.agents.{agent}")):
+            left_out.add(f"code.{agent}")
+    left_out |= {pin for pin in old | new if pin.partition(".")[0] in ("campaign", "judges")}
+    for task in after.get("judges", {}).keys() & before.get("judges", {}).keys():
+        if all(old.get(pin) == new.get(pin) for pin in (f"graders.{task}", f"settings.tasks.{task}")):
+            left_out.discard(f"judges.{task}.code")
+    return [
+        PinChange(pin=pin, before=old.get(pin), after=new.get(pin))
+        for pin in old | new
+        if old.get(pin) != new.get(pin) and pin not in left_out
+    ]
+
+
+def _flat(pins: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in pins.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,1 @@
+"""Starts the runs of `baseline`, `replay` and `reflex verify`."""

@@ -1,0 +1,39 @@
+"""An agent as it is now, outside any run, in the terms in which a run pins it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hardknock_chaos.campaign.commands.needs import files_of
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.identity import settings_hashes
+from hardknock_chaos.dojo.snapshots.own_output import without_own_output
+from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
+from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.results import Scope
+from hardknock_chaos.studies.fixes.identity import scope_of
+
+
+def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
+    """What the harness writes, which is neither part of the workspace nor one of anybody's files."""
+    cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
+    return [evidence_home(), *more, *cassettes]
+
+
+def scope_now(
+    campaign: Campaign, agent: str, version: str | None, files_hash: str | None, code: str | None = None
+) -> Scope:
+    pinned = {"version": version, "files": files_hash}
+    pins = {"settings": settings_hashes(campaign), "agents": {agent: pinned}, "code": {agent: code}}
+    return scope_of(agent, pins, ())
+
+
+def file_hashes(campaign: Campaign, agent: str, left_out: Sequence[Path]) -> dict[str | None, list[Path]]:
+    """Each hash that a run may have pinned for the agent's files, with what more it then left out: the
+    reports and baselines among them, if its `--out` or `--baseline` named those. It blocks."""
+    parts = {agent: files_of(campaign.agents[agent], campaign)}
+    files = Fingerprints(parts, campaign.folder, left_out)
+    hashes: dict[str | None, list[Path]] = {files.hash_of(agent): []}
+    paths = files.paths()
+    if ours := [Path(each) for each in paths.difference(without_own_output(Path("/"), paths))]:
+        hashes[Fingerprints(parts, campaign.folder, [*left_out, *ours]).hash_of(agent)] = ours
+    return hashes

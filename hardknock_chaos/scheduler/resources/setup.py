@@ -1,0 +1,132 @@
+"""Setting up what the trials of a run share."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.campaign.commands.needs import needed_files
+from hardknock_chaos.campaign.commands.outside import require_server_files, why_patch_would_not_run
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.variables import argv_of
+from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.redirection.redirection import Redirection
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
+from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
+from hardknock_chaos.dojo.worktrees.pool import Dojo, open_dojo
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.history import Billed
+from hardknock_chaos.processes.client import Supervisor, open_supervisor
+from hardknock_chaos.scheduler.pins.code import real_files_loaded
+from hardknock_chaos.scheduler.resources.collector import brief_collections
+from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
+from hardknock_chaos.scheduler.resources.toxiproxy import open_toxiproxy
+from hardknock_chaos.trial.context.environment import setup_environment
+from hardknock_chaos.trial.context.real_paths import (
+    checkout_of,
+    require_variables_to_turn,
+    why_a_copy_would_run,
+)
+from hardknock_chaos.trial.context.resources import RunResources
+from hardknock_chaos.trial.context.sandbox_policy import SandboxPolicy
+from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.services.program import require_programs
+from hardknock_chaos.trial.spec import layout_of
+
+
+@contextlib.asynccontextmanager
+async def open_resources(
+    campaign: Campaign, snapshot: Snapshot, own_output: Sequence[Path], charge: Callable[[Billed], None]
+) -> AsyncIterator[RunResources]:
+    workspace = campaign.workspace
+    require_programs(campaign)
+    secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
+    files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
+    await in_thread("read the campaign's code", lambda: files.watch(real_files_loaded(campaign, snapshot)))
+
+    checkout = await in_thread(
+        "look at the workspace's Python environments", lambda: checkout_of(campaign, snapshot)
+    )
+
+    async def setup(worktree: Path, redirection: Redirection | None) -> None:
+        assert workspace.setup is not None
+        env = setup_environment(campaign, redirection)
+        argv, cwd = argv_of(workspace.setup, env), worktree / workspace.cwd
+        with checkout.guarding_pythons(worktree) if checkout else contextlib.nullcontext():
+            finished = await supervisor.run(argv, env=env, cwd=cwd, timeout=campaign.limits.duration)
+        if finished.exit_code != 0:
+            said = redactor_for(campaign).text(finished.stdout + finished.stderr).strip()[-2000:]
+            raise UsageError(
+                f"{campaign.file}: workspace.setup exited with {finished.exit_code}. {said}".strip(),
+                "It must work in a fresh copy of the workspace, which has none of the ignored files.",
+            )
+
+    async with (
+        open_dojo(
+            snapshot,
+            keep=workspace.keep,
+            setup=setup if workspace.setup else None,
+            own_repository=workspace.own_repository,
+            checkout=checkout,
+        ) as dojo,
+        open_supervisor(remove_on_exit=[dojo.root]) as supervisor,
+        open_toxiproxy(campaign, supervisor) as toxiproxy,
+    ):
+        sandbox_policy = await _sandbox_policy(campaign, dojo, supervisor, own_output)
+        with brief_collections():
+            yield RunResources(campaign, supervisor, dojo, files, charge, toxiproxy, sandbox_policy)
+
+
+async def _sandbox_policy(
+    campaign: Campaign, dojo: Dojo, supervisor: Supervisor, own_output: Sequence[Path]
+) -> SandboxPolicy | None:
+    if campaign.isolation != "sandbox":
+        return None
+    withheld = list(own_output)
+    if root := campaign.workspace.path:
+        for task in campaign.tasks.values():
+            withheld += [root / path for path in await dojo.hidden_files(layout_of(task, campaign))]
+    sandbox_policy = SandboxPolicy(campaign, withheld, dojo.checkout)
+    await sandbox_policy.prove(supervisor)
+    return sandbox_policy
+
+
+async def rehearse(resources: RunResources) -> None:
+    """Make the first worktree, so that a workspace that cannot work is refused before any trial."""
+    campaign = resources.campaign
+    for name, task in campaign.tasks.items():
+        withheld = await resources.dojo.hidden_files(layout_of(task, campaign))
+        if stray := next(
+            (pattern for pattern in task.hidden if not PathSet([pattern]).among(withheld)), None
+        ):
+            raise UsageError(
+                f"{campaign.file}: the task '{name}' hides '{stray}', which is no file of the snapshot",
+                "Give it relative to workspace.path. Files that git ignores are not in the snapshot.",
+            )
+        for label, candidate in campaign.candidates.items():
+            try:
+                patched = await resources.dojo.patched_files(layout_of(task, campaign, candidate))
+                await trio.to_thread.run_sync(_require_patch_to_run, resources, candidate, patched)
+            except UsageError as error:
+                raise UsageError(f"{campaign.file}: candidates.{label}: {error.cause}", error.fix) from error
+    async with resources.dojo.slot(layout_of(next(iter(campaign.tasks.values())), campaign)) as slot:
+        if not (slot.worktree / (cwd := campaign.workspace.cwd)).is_dir():
+            raise UsageError(
+                f"{resources.campaign.file}: workspace.cwd '{cwd}' is not a folder of the snapshot",
+                "Give it relative to workspace.path. Empty and ignored folders are left out.",
+            )
+        in_worktree = campaign.isolation != "sandbox"
+        require_server_files(campaign, lambda path: in_worktree and (slot.worktree / cwd / path).exists())
+        if slot.redirection:
+            require_variables_to_turn(campaign, slot.redirection)
+
+
+def _require_patch_to_run(resources: RunResources, candidate: CandidateSpec, patched: frozenset[str]) -> None:
+    campaign, checkout = resources.campaign, resources.dojo.checkout
+    if patched and (error := why_patch_would_not_run(campaign, candidate, patched)):
+        raise error
+    if checkout and not campaign.workspace.setup and (error := why_a_copy_would_run(checkout, patched)):
+        raise error

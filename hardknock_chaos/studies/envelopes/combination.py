@@ -1,0 +1,138 @@
+"""Finds sets of faults that pass alone and fail together, and shrinks them under noise.
+
+It is written as a generator: it yields the sets to try next, and is sent the result of each trial.
+"""
+
+import math
+import random
+from collections.abc import Generator
+from typing import TypeVar
+
+from hardknock_chaos.studies.sample import Result
+from hardknock_chaos.studies.stats import paired_test
+
+Faults = frozenset[int]
+T = TypeVar("T")
+Steps = Generator[list[Faults], list[Result], T]
+
+_FOR_A_FAILURE, _FOR_A_SUCCESS, _FAILS_AT, _PASSES_AT = 2, -1, 4, -3
+_MAX_UNJUDGED = 3
+_DRAWS = 12
+"""Random halves: so many find a pair that fails 90% of the time with 95% probability."""
+_DRAWS_AT_ONCE = 4
+_DISMISSALS_TO_GIVE_UP = 2
+"""After so many sets whose failures did not hold up, the agent is taken to fail by chance."""
+_ROUNDS_TO_GIVE_UP, _MIN_LEAD_PER_ROUND = 30, 0.3
+
+
+class Combination:
+    def __init__(self, faults: int, seed: int, confidence: float) -> None:
+        self.alone: set[int] = set()
+        """The faults that fail by themselves."""
+        self.together: list[Faults] = []
+        """Sets that are shown to fail more often than with any one fault removed."""
+        self._risk = 1 - confidence
+        self._dismissed: set[Faults] = set()
+        self._all = frozenset(range(faults))
+        self._random = random.Random(seed)
+        self._results: dict[Faults, list[Result]] = {}
+
+    def steps(self) -> Steps[None]:
+        for single in (yield from self._screen([frozenset([index]) for index in sorted(self._all)])):
+            self.alone |= single
+        while len(self._dismissed) < _DISMISSALS_TO_GIVE_UP and (failing := (yield from self._explore())):
+            smallest = yield from self._shrink(failing)
+            if len(smallest) == 1:
+                self.alone |= smallest
+            elif smallest not in self._dismissed and (yield from self._exceeds_its_parts(smallest)):
+                self.together.append(smallest)
+            else:
+                self._dismissed.add(smallest)
+
+    def _exceeds_its_parts(self, faults: Faults) -> Steps[bool]:
+        """Fresh trials, since the hunt chose this set for its failures. Each set takes half of the risk that
+        is left. It must beat every smaller set, so those need no share of their own."""
+        self._risk /= 2
+        gains: dict[Faults, list[paired_test.Gain]] = {faults - {index}: [] for index in sorted(faults)}
+        while gains:
+            rounds = min(paired_test.fewest_more(each, "gain", self._risk) for each in gains.values())
+            sets = [faults, *gains] * min(rounds, _DRAWS_AT_ONCE)
+            yield from self._try(sets)
+            latest = {each: self._results[each][-sets.count(each) :] for each in (faults, *gains)}
+            for smaller, own in list(gains.items()):
+                own += map(paired_test.gain_of, latest[smaller], latest[faults])
+                lead = sum(gain.at_least or 0 for gain in own)
+                if paired_test.answer(own, "gain", self._risk) == "helps":
+                    del gains[smaller]
+                elif len(own) >= _ROUNDS_TO_GIVE_UP or lead + 1 < _MIN_LEAD_PER_ROUND * len(own):
+                    return False
+        return True
+
+    def _explore(self) -> Steps[Faults | None]:
+        """All at once is likeliest to fail, but one fault can mask another, so random halves follow."""
+        rest = sorted(self._all - self.alone)
+        halves = ([index for index in rest if self._random.random() < 0.5] for _ in range(_DRAWS))
+        candidates = [self._unexplained(each) for each in (rest, rest, *halves)]
+        candidates = [each for each in candidates if len(each) > 1]
+        batches = [
+            candidates[:2],
+            *(candidates[at : at + _DRAWS_AT_ONCE] for at in range(2, len(candidates), _DRAWS_AT_ONCE)),
+        ]
+        for batch in batches:
+            if failing := (yield from self._screen([each for each in batch if self._verdict(each) is None])):
+                return min(failing, key=len)
+        return None
+
+    def _unexplained(self, indices: list[int]) -> Faults:
+        """Those faults, less one of each set that is already known to fail."""
+        faults = frozenset(indices)
+        for known in self.together:
+            if known <= faults:
+                faults -= {self._random.choice(sorted(known))}
+        return faults
+
+    def _screen(self, sets: list[Faults]) -> Steps[list[Faults]]:
+        """One trial each. Only a set that fails it is looked at further."""
+        yield from self._try(sets)
+        failing = []
+        for faults in dict.fromkeys(sets):
+            if "failure" in self._results[faults] and (yield from self._fails(faults)):
+                failing.append(faults)
+        return failing
+
+    def _shrink(self, faults: Faults) -> Steps[Faults]:
+        size = len(faults) // 2
+        while size:
+            ordered = sorted(faults)
+            for start in range(0, len(ordered), size):
+                smaller = faults - set(ordered[start : start + size])
+                if smaller and (yield from self._fails(smaller)):
+                    faults, size = smaller, min(size, len(smaller) // 2)
+                    break
+            else:
+                size //= 2
+        return faults
+
+    def _fails(self, faults: Faults) -> Steps[bool]:
+        while (verdict := self._verdict(faults)) is None:
+            score = self._score(faults)
+            soonest = min(math.ceil((_FAILS_AT - score) / _FOR_A_FAILURE), score - _PASSES_AT)
+            yield from self._try([faults] * soonest)
+        return verdict
+
+    def _verdict(self, faults: Faults) -> bool | None:
+        """Whether it looks like a set that fails. This only steers the hunt."""
+        results = self._results.get(faults, [])
+        if (score := self._score(faults)) >= _FAILS_AT:
+            return True
+        gave_up = len(results) - results.count("failure") - results.count("success") >= _MAX_UNJUDGED
+        return False if score <= _PASSES_AT or gave_up else None
+
+    def _score(self, faults: Faults) -> int:
+        results = self._results.get(faults, [])
+        return _FOR_A_FAILURE * results.count("failure") + _FOR_A_SUCCESS * results.count("success")
+
+    def _try(self, sets: list[Faults]) -> Steps[None]:
+        if sets:
+            for faults, result in zip(sets, (yield sets), strict=True):
+                self._results.setdefault(faults, []).append(result)

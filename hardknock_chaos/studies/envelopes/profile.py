@@ -1,0 +1,156 @@
+"""The studies of one profile for one agent and task."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.results import Caveat, Envelope, Trial
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.envelopes.combine_study import CombineStudy
+from hardknock_chaos.studies.envelopes.line import lines_of
+from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.search_study import SearchStudy
+from hardknock_chaos.studies.envelopes.shortfalls import shortfalls
+from hardknock_chaos.studies.envelopes.sweep import Sweep
+from hardknock_chaos.studies.sample import result_of, unjudged_caveat
+from hardknock_chaos.studies.search.audit import UNCLEAR_TO_GIVE_UP_A_LEVEL
+from hardknock_chaos.studies.study import Subject
+from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
+
+
+class ProfileStudy:
+    def __init__(self, context: WorkflowContext, subject: Subject, name: str, profile: Profile) -> None:
+        self.subject = subject
+        self.name = name
+        self._profile = profile
+        self._basis = context.campaign.basis
+        self.lines: list[LineStudy] = [
+            SearchStudy(line, context) if profile.is_searched else Sweep(line, context)
+            for line in lines_of(subject, name, profile)
+        ]
+        self.combining = CombineStudy(subject, name, profile, context) if profile.combine else None
+
+    @property
+    def has_all_repeats(self) -> bool:
+        return all(line.is_complete for line in self.lines)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.has_all_repeats and (not self.combining or self.combining.is_over)
+
+    @property
+    def is_exercised(self) -> bool:
+        return is_exercised(self._profile, (trial for line in self.lines for trial in line.trials))
+
+    def envelopes(self, control_ms: float | None) -> list[Envelope]:
+        exercised = self.is_exercised
+        return [line.envelope(self._basis, control_ms, exercised=exercised) for line in self.lines]
+
+    def caveats(self) -> list[Caveat]:
+        found = list(self._of_trials())
+        if self.combining and (lack := self.combining.lack_of_answer):
+            found.append(Caveat(code="no_interaction", text=f"in the profile {self.name}, {lack}"))
+        if not any(each.unsound for each in found):
+            found += filter(None, [self._hidden_failures() or self._unexplained_failures()])
+        if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
+            text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
+            fix = "Raise that limit to certify more. `run --resume` keeps the trials so far."
+            found.append(Caveat(text=text, fix=fix, code="search_starved"))
+        return [*found, *self._assumptions()]
+
+    def _assumptions(self) -> Iterator[Caveat]:
+        profile = self._profile
+        if not profile.is_searched or profile.is_ordered or profile.require == "all":
+            return
+        if (key := profile.ladders[profile.axis or ""].axis.key) != "at":  # Its headline says so.
+            yield Caveat(
+                code="ladder_not_ordered",
+                text=f"the search of {self.name} takes each level of `{key}` to be no easier than the one "
+                "before, which may not be so.",
+                fix="Add `require: all` to certify each level on its own.",
+            )
+
+    def _hidden_failures(self) -> Caveat | None:
+        """Levels under the first break that are unknown, where trials could not be judged."""
+        hiding: list[Trial] = []
+        for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
+            below = takewhile(lambda point: point.outcome != "broke", envelope.points)
+            trials = (
+                each for point in below if point.outcome == "unknown" for each in study.trials_at(point.level)
+            )
+            own = [trial for trial in trials if result_of(trial) == "unjudged"]
+            # A certified search leaves a gap for other reasons too.
+            if not envelope.certified or len(own) >= UNCLEAR_TO_GIVE_UP_A_LEVEL:
+                hiding += own
+        if not hiding:
+            return None
+        return unjudged_caveat(
+            f"the profile {self.name} is unknown where {counted(len(hiding), 'trial')} could not be "
+            "judged, since those may hide failures.",
+            min(hiding, key=lambda trial: bool(trial.retry_of)),
+            unsound=True,
+        )
+
+    def _unexplained_failures(self) -> Caveat | None:
+        for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
+            for point in takewhile(lambda point: point.outcome != "broke", envelope.points):
+                cell = study.steps.unexplained(point.level) if point.outcome == "unknown" else None
+                if cell and cell.example and study.is_over:
+                    failed = f"{cell.sure.count(False)} of {counted(len(cell.sure), 'trial')}"
+                    return Caveat(
+                        code="steps_fail_together",
+                        text=f"in the profile {self.name}, the agent failed {failed} with the fault at every "
+                        "step. Its steps vary between trials, and none could be shown to be the cause.",
+                        fix=f"See where it failed with: hardknock-chaos show {cell.example.id}. Then aim the "
+                        "fault at that call with `match` or `at`, or raise the `timeout` if it ran out.",
+                        unsound=True,
+                    )
+        return None
+
+    def _of_trials(self) -> Iterator[Caveat]:
+        trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)
+        if not trials:
+            return
+        failed = any(trial.verdict == "fail" for trial in trials)
+        example = next((trial for trial in trials if not trial.succeeded), trials[0])
+        look = f"See what the agent did with: hardknock-chaos show {example.id}"
+        for index in (silent := _never_fired(self._profile, trials)):
+            fault = self._profile.faults[index]
+            was_drawn = not any("not_exercised" in trial.findings for trial in trials)
+            missed = why_never_fired(self._profile.faults, index, trials)
+            why = "no draw of its probability hit" if was_drawn else missed
+            text = f"in the profile {self.name}, {fault.kind} never fired: {why}."
+            yield Caveat(code="fault_never_fired", text=text, fix=look, unsound=not failed)
+        if not silent and not any(trial.judged for trial in trials):
+            text = f"no trial of the profile {self.name} could be judged. {example.reason}"
+            yield Caveat(code="unjudged_trials", text=text, fix=look, unsound=True)
+        if self.combining and (alone := self.combining.alone):
+            text = (
+                f"in the profile {self.name}, these faults were set aside, as trials failed with each alone"
+            )
+            yield Caveat(code="fails_alone", text=f"{text}: {', '.join(alone)}.")
+        for study, envelope in zip(self.lines, [] if silent else self.envelopes(None), strict=False):
+            held = (point.level for point in envelope.points if point.outcome == "held")
+            yield from shortfalls(study.line, {rung: study.steps.cell(rung).trials for rung in held})
+
+
+def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
+    """The faults that were on in some of these trials and fired in none."""
+    conditions = {tuple(trial.levels.items()): trial.levels for trial in trials}
+    on = {
+        index
+        for levels in conditions.values()
+        for index, fault in enumerate(profile.faults_at(levels))
+        if not fault.is_off
+    }
+    return sorted(on - {index for trial in trials for index, hits in enumerate(trial.fired) if hits})
+
+
+def is_exercised(profile: Profile, trials: Iterable[Trial]) -> bool:
+    """Every fault fired at some time with all the others on."""
+    return not _never_fired(profile, _ended(trials))
+
+
+def _ended(trials: Iterable[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.is_finished]

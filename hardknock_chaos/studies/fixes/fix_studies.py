@@ -1,0 +1,188 @@
+"""A run's fixes: the reflexes that its failures suggest, and the user's candidates."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.coverage.placing import is_single
+from hardknock_chaos.studies.envelopes.allowance import Allowance
+from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.profile import ProfileStudy
+from hardknock_chaos.studies.envelopes.search_study import SearchStudy
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
+from hardknock_chaos.studies.fixes.identity import for_task, identified, scope_of
+from hardknock_chaos.studies.fixes.proposals import Proposals
+from hardknock_chaos.studies.fixes.reflex import ReflexStudy
+from hardknock_chaos.studies.fixes.remeasure import Remeasurement
+from hardknock_chaos.studies.preflight.preflight import Preflight
+from hardknock_chaos.studies.study import Study, Subject
+
+
+class FixStudies:
+    """`profiles` holds the campaign's, with `each` spelt out, as soon as that is known."""
+
+    def __init__(
+        self, context: WorkflowContext, preflight: Preflight, profiles: Mapping[tuple[Subject, str], Profile]
+    ) -> None:
+        self.caveats: list[Caveat] = []
+        self._context = context
+        self._preflight = preflight
+        self._profiles = profiles
+        self._proposals = Proposals(context.run, context.campaign)
+        self._trials: defaultdict[tuple[Subject, str | None], list[Trial]] = defaultdict(list)
+        self._reflexes: dict[str, ReflexStudy] = {}
+        self._candidates: list[CandidateStudy] = []
+        self._settled: list[Reflex] | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return all(study.is_over for group in (self._reflexes.values(), self._candidates) for study in group)
+
+    def observe(self, trial: Trial, history: History) -> None:
+        if trial.purpose in ("control", "probe", "coverage") and is_single(trial.placement):
+            self._trials[Subject(trial.agent, trial.task), trial.profile].append(trial)
+            self._proposals.consider(trial, history)
+
+    def studies(
+        self, envelopes: Sequence[Envelope], mapped: Mapping[tuple[Subject, str | None], ProfileStudy]
+    ) -> list[Study]:
+        campaign = self._context.campaign
+        if campaign.verify_reflexes:
+            self._settled = self.reflexes(envelopes)
+            for reflex in self._settled:
+                if reflex.needs is None and reflex.status != "contradicted":
+                    self.verify(reflex)
+        for subject in self._preflight.sound() if campaign.candidates else ():
+            if lacking := self._context.recording_index.lacking(
+                subject.agent, subject.task, for_control=False
+            ):
+                text = f"No candidate was tested for {subject.agent}: {lacking[0]} has no recording."
+                fix = "Remove `replay` to test them live."
+                self.caveats.append(Caveat(code="no_recording", text=text, fix=fix, unsound=True))
+                continue
+            under = (
+                _where(name, profile, mapped.get((subject, name)))
+                for name, profile in campaign.profiles.items()
+            )
+            conditions = [Where(None, {}), *under]
+            self._candidates += [
+                CandidateStudy(name, subject, conditions, self._context) for name in campaign.candidates
+            ]
+        return [*self._reflexes.values(), *self._candidates]
+
+    def verify(self, reflex: Reflex) -> ReflexStudy:
+        control_ms = self._preflight.control_ms(Subject(reflex.agent, reflex.task))
+        study = ReflexStudy(
+            reflex, self._context, control_ms, partial(self._remeasurement, reflex, control_ms)
+        )
+        self._reflexes[reflex.reflex_id] = study
+        return study
+
+    def reflexes(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
+        proposed = self._proposed(envelopes) if self._settled is None else self._settled
+        tested = {id: study.result() for id, study in self._reflexes.items()}
+        return list(({reflex.reflex_id: reflex for reflex in proposed} | tested).values())
+
+    def candidates(self) -> list[Candidate]:
+        return [study.result() for study in self._candidates]
+
+    def scope_trials(self, subject: Subject) -> list[Trial]:
+        return [trial for (owner, _), trials in self._trials.items() if owner == subject for trial in trials]
+
+    def _proposed(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
+        proposals = self._proposals.reflexes()
+        rivals = Counter((each.agent, each.task, each.profile) for each in proposals if each.needs is None)
+        reflexes = []
+        for proposal in proposals:
+            subject = Subject(proposal.agent, proposal.task)
+            scope = scope_of(subject.agent, self._context.pins, self.scope_trials(subject), proposal.service)
+            where = subject, proposal.profile
+            reflex = identified(
+                proposal,
+                for_task(scope, self._context.pins, subject.task),
+                self._profiles[where],
+                self._trials[where],
+                self._context.campaign,
+                self._context.known,
+            )
+            levels = reflex.provenance["condition"]["levels"]
+            before = (each for each in _of(envelopes, *where) if each.fixed.items() <= levels.items())
+            changes = {
+                "before": next(before, None),
+                "rivals": max(1, rivals[subject.agent, subject.task, reflex.profile]),
+            }
+            if known := self._context.known.get(reflex.reflex_id):
+                changes |= self._carried_over(known)
+            reflexes.append(reflex.model_copy(update=changes))
+        return reflexes
+
+    def _carried_over(self, known: Reflex) -> dict[str, Any]:
+        """Its pairs add up only if they stay under one condition, and `after` belongs with its `before`."""
+        keys = ["status", "reason", "armed", "comparisons", "after", "added_ms"]
+        services = {fault.get("service") for record in known.comparisons for fault in record.faults}
+        if known.comparisons and services <= {None, *self._context.campaign.services}:
+            keys.append("provenance")
+        if known.after and not self._context.campaign.verify_reflexes:
+            keys.append("before")
+        return {key: getattr(known, key) for key in keys}
+
+    def _remeasurement(
+        self, reflex: Reflex, control_ms: float | None, treatment: Treatment
+    ) -> Remeasurement | None:
+        subject, context = Subject(reflex.agent, reflex.task), self._context
+        profile = self._profiles.get((subject, reflex.profile))
+        lines = ProfileStudy(context, subject, reflex.profile, profile).lines if profile else []
+        levels = reflex.before.fixed if reflex.before else reflex.provenance["condition"]["levels"]
+        study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
+        if isinstance(study, SearchStudy):
+            study.allow(Allowance(context.trials_left() // len(self._reflexes), [study]))
+        return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
+
+
+def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> Where:
+    """Where the agent first breaks, or else the hardest level that it was put to."""
+    if mapped is None:
+        return Where(name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()})
+    lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
+    broken = (
+        (study, each) for study, each in lines if any(point.outcome == "broke" for point in each.points)
+    )
+    study, envelope = next(broken, lines[-1])
+
+    below = list(takewhile(lambda point: point.outcome != "broke", envelope.points))
+    if len(below) == len(envelope.points):
+        where = _at_every_step(study, below[-1].level)
+    else:
+        rung = envelope.points[len(below)].level
+        where = _at(study, rung, study.weakest_at(rung))
+    held = []
+    for line, each in sorted(lines, key=lambda each: each[0] is study):
+        own = [_at_every_step(line, point.level) for point in each.points if point.outcome == "held"]
+        held += own[-1:] if profile.is_ordered else own
+    return replace(where, held=tuple(held))
+
+
+def _at_every_step(study: LineStudy, rung: Level | None) -> Where:
+    """If the agent has borne that, and else at the first."""
+    cell = study.steps.cells[rung].get(study.steps.everywhere(rung))
+    return _at(study, rung, cell.request.placement if cell and cell.reaches(study.target) else ())
+
+
+def _at(study: LineStudy, rung: Level | None, placement: Placement) -> Where:
+    faults = tuple(study.steps.cell(rung, placement).faults)
+    return Where(study.line.name, study.line.levels_at(rung), placement, faults)
+
+
+def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:
+    return [
+        each
+        for each in envelopes
+        if (each.agent, each.task, each.profile) == (subject.agent, subject.task, profile)
+    ]

@@ -1,0 +1,72 @@
+"""Reflex proposals, gathered from the histories of failing trials as they end."""
+
+from dataclasses import dataclass
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.history import History
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom
+from hardknock_chaos.reflexes.registry import STRATEGIES
+from hardknock_chaos.results import Basis, Reflex, Trial
+from hardknock_chaos.studies.coverage.placing import is_single
+
+
+@dataclass(frozen=True)
+class _Scope:
+    agent: str
+    task: str
+    profile: str
+    basis: Basis
+    service: str | None
+    trigger: str
+    strategy: type[Strategy]
+
+
+def resources_of(campaign: Campaign, name: str | None) -> ReflexResources:
+    if name is None:
+        return ReflexResources()
+    service = campaign.services[name]
+    return ReflexResources(name, service.form, service.auth.refresh is not None, service.fallback is not None)
+
+
+class Proposals:
+    def __init__(self, run: str, campaign: Campaign) -> None:
+        self._run = run
+        self._campaign = campaign
+        self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
+
+    def consider(self, trial: Trial, history: History) -> None:
+        is_at_one_step = trial.purpose in ("probe", "coverage") and is_single(trial.placement)
+        if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
+            return
+        for strategy in STRATEGIES:
+            for symptom in strategy.symptoms(history):
+                if not strategy.suits(resources_of(self._campaign, symptom.service), symptom):
+                    continue
+                where = (trial.agent, trial.task, trial.profile, trial.basis)
+                scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
+                self._seen.setdefault(scope, []).append((trial, symptom))
+
+    def reflexes(self) -> list[Reflex]:
+        proposed = [self._reflex(scope, seen) for scope, seen in self._seen.items()]
+        return sorted(
+            proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
+        )
+
+    def _reflex(self, scope: _Scope, seen: list[tuple[Trial, Symptom]]) -> Reflex:
+        symptoms = [symptom for _, symptom in seen]
+        strategy = scope.strategy.fit(symptoms)
+        where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
+        return Reflex(
+            reflex_id="",  # `identified` gives it one, once its scope is known.
+            **where,
+            trigger_condition=scope.trigger,
+            strategy=strategy.model_dump(mode="json"),
+            summary=strategy.summary(),
+            needs=strategy.needs(resources_of(self._campaign, scope.service), symptoms),
+            provenance={
+                "run": self._run,
+                "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),
+                "most_attempts": max(symptom.attempts for symptom in symptoms),
+                "longest_ms": max(symptom.span_ms for symptom in symptoms) or None,
+            },
+        )

@@ -1,0 +1,1 @@
+"""How many trials a campaign may take, and how long, without running any."""

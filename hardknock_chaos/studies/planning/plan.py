@@ -1,0 +1,151 @@
+"""How many trials a campaign may take, worked out without running any."""
+
+from collections.abc import Iterator, Mapping
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.results import Caveat, Record, RunResult
+from hardknock_chaos.results.pins import Pins
+from hardknock_chaos.studies.planning.forecast import Estimate, estimate, steps_seen, what_changed
+from hardknock_chaos.studies.planning.rows import (
+    PlanRow,
+    combine_rows,
+    controls_row,
+    fix_rows,
+    is_decided_by_search,
+    passes_per_condition,
+    profile_row,
+    requirement_rows,
+    trials_for_searches,
+)
+from hardknock_chaos.studies.preflight.mutants import mutant_trials
+
+
+class Plan(Record):
+    campaign: str
+    agents: list[str]
+    tasks: list[str]
+    rows: list[PlanRow]
+    trials: int
+    """If all goes as it should."""
+    up_to: int
+    """At most, before retries after harness errors."""
+    limit: int
+    mutants: int
+    """Trials of the checks themselves. They start no agent, and do not count toward the limit."""
+    concurrency: int
+    longest_ms: float
+    """If every trial ran into its timeout."""
+    can_certify: list[str]
+    estimate: Estimate | None
+    caveats: list[Caveat]
+
+
+def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pins | None = None) -> Plan:
+    """With today's `pins`, an `earlier` run of other agents, tasks or services is not gone by."""
+    if earlier and pins and (changed := what_changed(earlier, pins)):
+        plan = plan_campaign(campaign)
+        stale = Caveat(
+            code="no_estimate",
+            text=f"Time and cost are not estimated: {earlier.run} did not run today's version of "
+            f"{', '.join(changed)}.",
+            fix="The next run gives an estimate again.",
+        )
+        return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
+    limits = campaign.limits
+    profiles = {
+        name: each.with_steps(steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
+    }
+    mapping = {name: profile_row(campaign, name, each) for name, each in profiles.items()}
+    searches = [row for name, row in mapping.items() if profiles[name].is_searched]
+    required = list(requirement_rows(campaign, profiles))
+    rows = [
+        controls_row(campaign),
+        *mapping.values(),
+        *required,
+        *combine_rows(campaign),
+        *fix_rows(campaign),
+    ]
+    trials = sum(row.trials for row in rows)
+    up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
+    waves = -(-min(up_to, limits.trials) // campaign.concurrency)
+    timeout = max(agent.timeout for agent in campaign.agents.values())
+    longest = limits.duration if waves > limits.duration / timeout else waves * timeout  # No overflow.
+    left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
+    prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))
+    caveats = [each for each in prospects if isinstance(each, Caveat)]
+    if trials > limits.trials:
+        has_repeats = len(searches) < len(profiles)
+        caveats.append(
+            Caveat(
+                code="limit_trials",
+                text=f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}.",
+                fix=f"Raise the limit, or lower {'`repeats` or ' * has_repeats}the number of levels.",
+            )
+        )
+    return Plan(
+        campaign=campaign.name,
+        agents=list(campaign.agents),
+        tasks=list(campaign.tasks),
+        rows=rows,
+        trials=trials,
+        up_to=up_to,
+        limit=limits.trials,
+        mutants=mutant_trials(campaign),
+        concurrency=campaign.concurrency,
+        longest_ms=longest * 1000,
+        can_certify=[each for each in prospects if isinstance(each, str)],
+        estimate=estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
+        caveats=caveats,
+    )
+
+
+def _prospects(
+    campaign: Campaign,
+    profiles: Mapping[str, Profile],
+    left: int,
+    searches: list[PlanRow],
+    required: list[PlanRow],
+) -> Iterator[str | Caveat]:
+    """What the trials left by controls and sweeps can certify, and as caveats what they cannot."""
+    for_searches = trials_for_searches(campaign, profiles, left)
+    at_risk = []
+    for row in searches:
+        share, needed = (
+            for_searches // sum(each.conditions for each in searches),
+            row.trials // row.conditions,
+        )
+        if share < needed and is_decided_by_search(campaign.profiles[row.what]):
+            at_risk.append(row.what)
+        has = f"{counted(share, 'trial')} for each search"
+        if share >= needed:
+            yield f"{row.what}: a sharp boundary, with {has}; a noisy agent may leave a gap"
+        elif share >= (passes := passes_per_condition(campaign)):
+            yield Caveat(
+                code="search_starved",
+                text=f"{row.what} may certify only one bound: it has {has}, and both take about {needed}.",
+            )
+        else:
+            yield Caveat(
+                code="search_starved",
+                text=f"{row.what} cannot certify that a level holds: it has {has}, and that takes {passes}.",
+            )
+    left -= min(for_searches, sum(row.trials for row in searches))
+    if (needed := sum(row.trials for row in required)) > left:
+        yield Caveat(
+            code="require_starved",
+            text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left.",
+        )
+    elif at_risk:
+        yield Caveat(
+            code="require_starved",
+            text=f"The `require` of {', '.join(at_risk)} may stay undecided: its search is short of trials.",
+            fix="Raise limits.trials.",
+        )
+    elif required:
+        passes = passes_per_condition(campaign)
+        yield (
+            f"every `require`, if no trial fails: each condition takes {passes} passes in a row, "
+            "and more if the agent takes several steps"
+        )

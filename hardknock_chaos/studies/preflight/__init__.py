@@ -1,0 +1,1 @@
+"""What runs before any fault: mutants test the checks, and controls test the agent."""

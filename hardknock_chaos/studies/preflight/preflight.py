@@ -1,0 +1,165 @@
+"""What must come before any fault: the mutants, the controls, and the do-nothing agent once more."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.campaign.model.tasks import NOOP
+from hardknock_chaos.history import History, Noted
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.preflight.controls import ControlStudy
+from hardknock_chaos.studies.preflight.mutants import MutantStudy, lasting_reads, mutants_of
+from hardknock_chaos.studies.study import Study, Subject, TrialRequest
+
+_CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot find module|can't open")
+
+
+class Preflight:
+    def __init__(
+        self, context: WorkflowContext, *, controls_regardless: bool = False, whole: Campaign | None = None
+    ) -> None:
+        """With `controls_regardless`, a task's controls run even if a mutant has stopped it. `whole` is the
+        campaign that the run tests, if the brief has only a part of it."""
+        self._whole = whole or context.campaign
+        self._invariants = context.invariants
+        self._controls_regardless = controls_regardless
+        self._campaign = campaign = context.campaign
+        self._lasting = {name: lasting_reads(task, campaign) for name, task in campaign.tasks.items()}
+        self._recording_index = context.recording_index
+        self._steps = context.steps
+        self.subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
+        self.controls = {
+            subject: ControlStudy(subject, campaign.controls, second_chance=bool(campaign.profiles))
+            for subject in self.subjects
+        }
+        self.profiles: dict[tuple[Subject, str], Profile] = {}
+        """The campaign's, with `each` spelt out, once the controls have run."""
+        self._first: dict[str, MutantStudy] = {}
+        self._again: dict[str, MutantStudy] = {}
+        self._tried: set[str] = set()
+        self._warnings: dict[str, None] = {}
+        self._mutants: list[MutantStudy] = []
+        self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        for name, task in self._campaign.tasks.items():
+            self._first[name] = self._test_the_tests(name, mutants_of(task, self._whole))
+        yield list(self._first.values())
+        self._invariants.update({name: study.accepting_noop for name, study in self._first.items()})
+        if not self._controls_regardless:
+            self.controls = self.sound()
+        yield list(self.controls.values())
+        for subject, (name, profile) in product(self.subjects, self._campaign.profiles.items()):
+            self.profiles[subject, name] = profile.with_steps(self._steps_taken[subject, name])
+        self._tried |= {subject.task for subject, controls in self.controls.items() if controls.trials}
+        yield from self.look_for_shared_state()
+
+    def look_for_shared_state(self) -> Iterator[Sequence[Study]]:
+        """Once for each task that has had trials. With no controls, call it again after other trials."""
+        due = {
+            name: self._test_the_tests(name, [NOOP], first)
+            for name, first in self._first.items()
+            if name in self._tried and name not in self._again and first.has_noop and first.is_clear
+        }
+        self._again |= due
+        if due:
+            yield list(due.values())
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._steps.observe(trial, history)
+        if not trial.mutant:
+            self._tried.add(trial.task)
+        elif study := self._again.get(trial.task) or self._first.get(trial.task):
+            study.observe(trial, history)
+        self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
+        if trial.purpose == "control" and trial.succeeded:
+            for name, profile in self._campaign.profiles.items():
+                most = self._steps_taken[Subject(trial.agent, trial.task), name]
+                for ladder, fault in profile.counted_in_steps.items():
+                    most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
+
+    def sound(self) -> dict[Subject, ControlStudy]:
+        """The controls of the tasks that no mutant has stopped."""
+        stopped = {study.task for study in self._mutants if not study.is_clear}
+        return {subject: study for subject, study in self.controls.items() if subject.task not in stopped}
+
+    @property
+    def is_complete(self) -> bool:
+        return all(study.is_complete for stage in (self._mutants, self.controls.values()) for study in stage)
+
+    def findings(self) -> dict[str, Any]:
+        return {
+            "mutants": [mutant for study in self._mutants for mutant in study.mutants()],
+            "controls": [controls.summary() for controls in self.controls.values()],
+        }
+
+    def caveats(self) -> Iterator[Caveat]:
+        for study in self._mutants:
+            yield from study.caveats()
+        yield from self._suspicions()
+        yield from (Caveat(code="trial_note", text=text) for text in self._warnings)
+        for name, task in self._campaign.tasks.items():
+            if not task.checks:
+                yield Caveat(
+                    code="no_checks",
+                    text=f"The task '{name}' has no checks, so it is graded on the agent's exit code alone.",
+                    fix="An agent can exit 0 with wrong work: add `checks`.",
+                )
+
+    def _suspicions(self) -> Iterator[Caveat]:
+        """A check that crashes rejects the mutants and the agents alike, and in the same words."""
+        for name in self._campaign.tasks:
+            mutants = [trial for study in self._mutants if study.task == name for trial in study.trials]
+            controls = [
+                trial
+                for subject, study in self.controls.items()
+                if subject.task == name
+                for trial in study.trials
+            ]
+            reasons = {trial.reason for trial in (*mutants, *controls)}
+            if mutants and controls and len(reasons) == 1 and _CRASH.search(reason := reasons.pop()):
+                yield Caveat(
+                    code="check_may_be_broken",
+                    text=f"Every trial was rejected in the words that doing nothing gets. {reason}",
+                    fix="The check may be broken. In a sandbox it sees only the task's `files`.",
+                )
+
+    def unfit(self, subject: Subject) -> Caveat | None:
+        """Why no profile can be judged for this agent and task."""
+        unfit = self.controls[subject].unfit()
+        if unfit and (
+            lacking := self._recording_index.lacking(subject.agent, subject.task, for_control=False)
+        ):
+            text = f"{unfit.text} No control passed, so there is no recording of {', '.join(lacking)}."
+            return unfit.model_copy(update={"text": text})
+        return unfit
+
+    def degraded_after(self, request: TrialRequest) -> float | None:
+        subject, declared = request.subject, self._campaign.tasks[request.subject.task].degraded_after
+        if declared is not None or request.purpose in ("control", "mutant"):
+            return declared
+        # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
+        replayed = self._recording_index.recordings(subject.agent, subject.task, for_control=True)
+        if any(self._campaign.services[name].replay == "prefix" for name in replayed):
+            return None
+        return self.controls[subject].degraded_after
+
+    def control_ms(self, subject: Subject) -> float | None:
+        """What a slowdown is measured against: controls that got their replies as the later trials did."""
+        goes_live = any(service.replay == "prefix" for service in self._campaign.services.values())
+        if goes_live or self._recording_index.lacking(subject.agent, subject.task, for_control=True):
+            return None
+        return self.controls[subject].summary().duration_ms
+
+    def _test_the_tests(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
+        subject = Subject(next(iter(self._campaign.agents)), task)
+        spec = self._campaign.tasks[task]
+        self._mutants.append(
+            MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=self._lasting[task])
+        )
+        return self._mutants[-1]

@@ -1,0 +1,74 @@
+"""Deciding whether one condition reaches the target, for `require`."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from hardknock_chaos.studies.sample import Result, Sample, possibly, sure_outcomes
+from hardknock_chaos.studies.stats.e_process import EProcess
+from hardknock_chaos.studies.stats.estimates import wilson
+
+# A few failures decide it, so no more than those are started until passing is this likely.
+_LIKELY_TO_HOLD = 0.75
+_SURE_ENOUGH_TO_GIVE_UP = 0.99
+_MAX_AHEAD = 64
+
+
+class Certificate:
+    """A sequential test of a sample. It reads all the sample's results, whoever asked for them."""
+
+    def __init__(
+        self,
+        sample: Sample[None],
+        target: float,
+        confidence: float,
+        suspects: int = 1,
+        counts: Callable[[Result], bool] = bool,
+    ) -> None:
+        """`counts` may leave out results that bear on neither outcome."""
+        self._counts = counts
+        self._sample = sample
+        self._so_far = EProcess(1, target, confidence, suspects)
+        self._read = 0
+
+    @property
+    def outcome(self) -> Literal["met", "missed", "undecided"]:
+        if self._e_process.unknown:
+            return "undecided"
+        return "met" if self._e_process.held == 0 else "missed"
+
+    @property
+    def passes_needed(self) -> int:
+        """Passes in a row that would meet it; 0 once it is decided."""
+        return self._e_process.passes_to_hold(0)
+
+    @property
+    def gave_up(self) -> bool:
+        """Its trials keep saying nothing of the agent, or too many do for it to be met or missed."""
+        if self.outcome != "undecided":
+            return False
+        results, target = list(filter(self._counts, self._sample.results)), self._so_far.target
+        sure = sure_outcomes(results)
+        cannot_be_met = bool(sure) and wilson(sum(sure), len(sure), _SURE_ENOUGH_TO_GIVE_UP)[1] < target
+        cannot_be_missed = sum(map(possibly, results)) >= target * len(results)
+        return self._sample.is_futile or (cannot_be_met and cannot_be_missed)
+
+    def wanted(self) -> int:
+        """How many trials it takes, at the least, beyond the results that it can read."""
+        if self.gave_up or self.outcome != "undecided":
+            return 0
+        early: list[Result] = [each.result for each in self._sample.waiting if each.result]
+        e_process = self._e_process
+        for result in filter(self._counts, early):
+            e_process = e_process.after(0, result)
+        failing = e_process.optimistic.chance_to_hold(0) < _LIKELY_TO_HOLD
+        needed = (
+            e_process.failures_to_break(0, _MAX_AHEAD) if failing else e_process.passes_to_hold(0, _MAX_AHEAD)
+        )
+        return len(early) + max(1, needed)
+
+    @property
+    def _e_process(self) -> EProcess:
+        for result in filter(self._counts, self._sample.results[self._read :]):
+            self._so_far = self._so_far.after(0, result)
+        self._read = len(self._sample.results)
+        return self._so_far

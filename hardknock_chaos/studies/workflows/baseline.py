@@ -1,0 +1,255 @@
+"""The agenda of `baseline`: a fixed number of trials of every condition, to find those that hold."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.coverage.placing import FIRST, is_single
+from hardknock_chaos.studies.coverage.trials import StepCell
+from hardknock_chaos.studies.preflight.mutants import mutant_trials
+from hardknock_chaos.studies.preflight.preflight import Preflight
+from hardknock_chaos.studies.regression.conditions import all_of, findings_in, trials_of, unjudged_caveats
+from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
+from hardknock_chaos.studies.sample import may_hide_a_failure, unjudged_caveat
+from hardknock_chaos.studies.series import Series, failures_allowed
+from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject, TrialRequest
+from hardknock_chaos.studies.workflows.base import Workflow
+
+MAX_BASELINE_TRIALS = 10_000
+_FIRST_REPEAT = 3_000_000
+_TRIALS_AT_A_LATER_STEP = 5
+"""Where each step takes trials of its own. After a failure it gets as many as the first."""
+
+
+class Measurement(Procedure):
+    """One condition. It holds if it reaches the target at every step."""
+
+    def __init__(self, condition: Condition, trials: int, context: WorkflowContext) -> None:
+        super().__init__(self._measure())
+        self.holds = False
+        self.steps = trials_of(condition, context, _FIRST_REPEAT, context.campaign.target)
+        self.steps.learn_steps()
+        self._condition = condition
+        self._trials = trials
+        self._campaign = context.campaign
+        self._tested: list[StepCell] = []
+
+    @property
+    def size(self) -> int:
+        """Its trials, if none fails."""
+        later = 0 if self.steps.can_strike_all(None) else len(self.steps.sample(None)) - 1
+        return self._trials + later * min(self._trials, _TRIALS_AT_A_LATER_STEP)
+
+    @property
+    def cell(self) -> StepCell:
+        """The trials that speak for it or, if it does not hold, against it."""
+        latest = self._tested[-1] if self._tested else self.steps.cell(None)
+        return self.steps.cell(None) if self.holds and is_single(latest.request.placement) else latest
+
+    def as_recorded(self) -> Condition:
+        cell = self.cell
+        later = [
+            each.sure for each in self._tested if each.request.placement and is_single(each.request.placement)
+        ]
+        weakest = (
+            min(later, key=lambda sure: (sum(sure) / len(sure), len(sure))) if self.holds and later else None
+        )
+        changes = {
+            "successes": sum(cell.sure),
+            "trials": len(cell.sure),
+            "basis": self._campaign.basis,
+            "every_step": True,
+            "placement": cell.request.placement,
+            "later": (sum(weakest), len(weakest)) if weakest and not cell.request.placement else None,
+            "findings": findings_in(all_of(self.steps)),
+        }
+        return self._condition.model_copy(update=changes)
+
+    def _measure(self) -> Stages[None]:
+        if not self.steps.learn_steps() and self.steps.movable(None):  # there were no controls
+            first = self.steps.cell(None)
+            yield [Series(first, lambda: int(not first.sample.results))]
+            self.steps.learn_steps()
+        self.holds = yield from self.steps.test_every_step(None, self._test)
+
+    def _test(self, cell: StepCell, _: bool) -> Stages[bool]:
+        self._tested.append(cell)
+        placement, target = cell.request.placement, self._campaign.target
+
+        def size() -> int:
+            is_quiet_later_step = placement != FIRST and is_single(placement) and all(cell.sure)
+            return min(self._trials, _TRIALS_AT_A_LATER_STEP) if is_quiet_later_step else self._trials
+
+        def wanted() -> int:
+            """It is dropped as soon as it cannot reach the target."""
+            failures_left = failures_allowed(self._trials, target) + 1 - cell.sure.count(False)
+            return 0 if cell.sample.is_futile else max(0, min(failures_left, size() - len(cell.sure)))
+
+        yield [Series(cell, wanted)]
+        return len(cell.sure) >= size() and cell.reaches(target) and cell.is_exercised
+
+
+class BaselineWorkflow(Workflow):
+    kind = "baseline"
+
+    def __init__(self, trials: int, context: WorkflowContext) -> None:
+        super().__init__(context)
+        if trials > MAX_BASELINE_TRIALS:
+            raise UsageError(
+                f"a baseline takes at most {MAX_BASELINE_TRIALS:,} trials of each condition",
+                "Lower --trials.",
+            )
+        self._trials = trials
+        self._needed = math.ceil(round(trials * self.campaign.target, 9))
+        if not Confirmation(self._needed, trials, 1).alarms(0):
+            raise UsageError(
+                f"a baseline of {self._needed} successes in {trials} trials could never show a regression",
+                "Raise --trials.",
+            )
+        self._preflight = Preflight(context)
+        self._measurements: list[Measurement] = []
+        self._skipped: list[Caveat] = []
+        self._is_laid_out = False
+        subjects = self._preflight.subjects
+        known = len(subjects) * _count(self.campaign.profiles)
+        self._planned = self._require_room(known, known * trials + len(subjects) * self.campaign.controls)
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        yield from self._preflight.stages()
+        fit: dict[Subject, dict[str, Profile]] = {}
+        for subject, controls in self._preflight.sound().items():
+            if unfit := self._preflight.unfit(subject):
+                self._skipped.append(self.about(subject, unfit, "nothing was recorded, because "))
+            elif controls.is_complete:
+                fit[subject] = {
+                    name: self._preflight.profiles[subject, name] for name in self.campaign.profiles
+                }
+        count = sum(map(_count, fit.values()))
+        spent = self.campaign.limits.trials - self.context.trials_left()
+        if is_going := self.context.trials_left() > 0:
+            self._require_room(count, spent + count * self._trials)
+        elif count > MAX_CONDITIONS:  # The run has been stopped, and there are too many to list.
+            return
+        conditions = (each for subject, profiles in fit.items() for each in _conditions(subject, profiles))
+        self._measurements = [Measurement(condition, self._trials, self.context) for condition in conditions]
+        if is_going:
+            self._require_room(count, spent + sum(each.size for each in self._measurements))
+        self._is_laid_out = True
+        yield self._measurements
+        yield from self._preflight.look_for_shared_state()
+
+    def held(self) -> list[Condition]:
+        return [each.as_recorded() for each in self._measurements if each.holds]
+
+    def dropped(self) -> list[Condition]:
+        return [each.as_recorded() for each in self._measurements if not each.holds]
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._preflight.observe(trial, history)
+
+    def degraded_after(self, request: TrialRequest) -> float | None:
+        return self._preflight.degraded_after(request)
+
+    @property
+    def planned(self) -> int:
+        return self._planned + mutant_trials(self.campaign)
+
+    @property
+    def is_complete(self) -> bool:
+        is_measured = all(each.is_over for each in self._measurements)
+        return self._is_laid_out and self._preflight.is_complete and is_measured
+
+    def findings(self) -> dict[str, Any]:
+        return self._preflight.findings()
+
+    def caveats(self) -> list[Caveat]:
+        found = [*self._preflight.caveats(), *self._skipped]
+        for each in self._measurements:
+            if each.is_over and not each.holds and (caveat := self._left_out(each.cell)):
+                found.append(self.about(each.cell.request.subject, caveat))
+        if self.is_complete and self._measurements and not self.held():
+            text = "No condition holds, so there is nothing to guard."
+            found.append(Caveat(code="nothing_holds", text=text, unsound=True))
+        guarded = all_of(*(each.steps for each in self._measurements if each.holds))
+        return [*found, *unjudged_caveats(guarded), *self._weakness()]
+
+    def _left_out(self, cell: StepCell) -> Caveat | None:
+        """A condition that is dropped for want of verdicts would go unguarded, though it may well hold."""
+        is_broken = cell.sample.results.count("failure") + cell.sample.results.count("unprovoked") > (
+            failures_allowed(self._trials, self.campaign.target)
+        )
+        unjudged = [trial for trial in cell.trials if not trial.judged or trial.retry_of]
+        if is_broken or not unjudged:
+            return None
+        example = max(unjudged, key=may_hide_a_failure)
+        return unjudged_caveat(
+            f"a condition of {cell.request.profile or 'no fault'} is left out, as its trials could not be "
+            "judged.",
+            example,
+            unsound=cell.sample.is_futile and may_hide_a_failure(example),
+        )
+
+    def _weakness(self) -> Iterator[Caveat]:
+        held = self.held()
+        # One condition that falls to a fifth must raise an alarm, and so must all of them failing at once.
+        weak = sum(
+            not Confirmation(each.successes, each.trials, 1).alarms(MAX_TRIALS // 5)
+            or not Confirmation(each.successes, each.trials, len(held)).alarms(0)
+            for each in held
+        )
+        if weak:
+            yield Caveat(
+                code="weak_baseline",
+                text=f"With {self._trials} trials each, even a steep drop may raise no alarm "
+                f"in {weak} of the conditions.",
+                fix="Raise --trials.",
+            )
+
+    def _require_room(self, conditions: int, needed: int) -> int:
+        limit = self.campaign.limits.trials
+        if conditions > MAX_CONDITIONS:
+            raise UsageError(
+                f"{self.campaign.file}: a baseline has at most {MAX_CONDITIONS:,} conditions, "
+                f"not {conditions:,}",
+                "Use fewer levels, or pick profiles with --only.",
+            )
+        if needed > limit:
+            raise UsageError(
+                f"{self.campaign.file}: a baseline of {conditions} conditions takes up to {needed} trials, "
+                f"and limits.trials is {limit}",
+                f"Raise it to {needed}, lower --trials, or pick profiles with --only.",
+            )
+        return needed
+
+
+def _count(profiles: Mapping[str, Profile]) -> int:
+    return 1 + sum(
+        math.prod(len(each.levels) for each in profile.ladders.values()) for profile in profiles.values()
+    )
+
+
+def _conditions(subject: Subject, profiles: Mapping[str, Profile]) -> Iterator[Condition]:
+    yield Condition(agent=subject.agent, task=subject.task)
+    for name, profile in profiles.items():
+        for values in product(*(ladder.levels for ladder in profile.ladders.values())):
+            levels = dict(zip(profile.ladders, values, strict=True))
+            faults = [fault.settings for fault in profile.faults_at(levels)]
+            yield Condition(
+                agent=subject.agent,
+                task=subject.task,
+                profile=name,
+                levels=levels,
+                faults=faults,
+                expect=profile.expect,
+                of_steps=max(
+                    (len(profile.ladders[key].levels) for key in profile.counted_in_steps), default=None
+                ),
+            )

@@ -1,0 +1,209 @@
+"""The agenda of `run`: all the studies of a campaign, stage by stage, and what they add up to."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS, is_too_large
+from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.envelopes.allowance import Allowance
+from hardknock_chaos.studies.envelopes.profile import ProfileStudy
+from hardknock_chaos.studies.envelopes.requirements import RequirementStudy
+from hardknock_chaos.studies.envelopes.search_study import SearchStudy
+from hardknock_chaos.studies.envelopes.sweep import Sweep
+from hardknock_chaos.studies.fixes.fix_studies import FixStudies
+from hardknock_chaos.studies.planning.plan import Plan, plan_campaign
+from hardknock_chaos.studies.planning.rows import trials_for_searches
+from hardknock_chaos.studies.preflight.preflight import Preflight
+from hardknock_chaos.studies.study import Study, Subject, TrialRequest
+from hardknock_chaos.studies.workflows.base import Workflow
+
+
+class CampaignWorkflow(Workflow):
+    def __init__(self, context: WorkflowContext, preflight: Preflight | None = None) -> None:
+        """`preflight` is that of an agenda which runs this one as a part, and has run the controls."""
+        super().__init__(context)
+        campaign = self.campaign
+        self._preflight = preflight or Preflight(context)
+        self._profiles: dict[tuple[Subject, str | None], ProfileStudy] = {}
+        self._fix_studies = FixStudies(context, self._preflight, self._preflight.profiles)
+        self._skipped: list[Caveat] = []
+        self._laid_out = False
+        required = [name for name, profile in campaign.profiles.items() if profile.require is not None]
+        self._requirements = [
+            RequirementStudy(campaign, self._preflight.controls[subject], name)
+            for subject in self._preflight.subjects
+            for name in ([None, *required] if campaign.tasks[subject.task].require else required)
+        ]
+
+    def stages(self) -> Iterator[Sequence[Study]]:
+        yield from self._preflight.stages()
+        yield from self.stages_after_controls()
+        yield from self._preflight.look_for_shared_state()
+
+    def stages_after_controls(self) -> Iterator[Sequence[Study]]:
+        for subject, controls in self._preflight.sound().items():
+            if controls.is_complete:
+                self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
+        self._laid_out = True
+        lines = [line for profile in self._profiles.values() for line in profile.lines]
+        left = self.context.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
+        self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
+        yield lines
+        self._lay_out_requirements()
+        if visits := [visit for study in self._requirements for visit in study.visits()]:
+            yield visits  # They are cheap, and may find the level that decides.
+        self._follow_ups()  # Those that it adds are among the conditions.
+        conditions = (each for study in self._requirements for each in study.conditions)
+        yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
+        yield self._fix_studies.studies(self.envelopes(), self._profiles)
+        left = 0
+        while left != self.context.trials_left():
+            yield self._share_out(left := self.context.trials_left())
+            if levels := self._follow_ups():
+                yield levels
+
+    def observe(self, trial: Trial, history: History) -> None:
+        self._preflight.observe(trial, history)
+        self._fix_studies.observe(trial, history)
+
+    def degraded_after(self, request: TrialRequest) -> float | None:
+        return self._preflight.degraded_after(request)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        """Without the reflexes, since only failures can suggest one."""
+        return plan_campaign(self.campaign.model_copy(update={"verify_reflexes": False}))
+
+    @property
+    def planned(self) -> int:
+        return min(self._plan.trials, self.campaign.limits.trials) + self._plan.mutants
+
+    @property
+    def most_trials(self) -> int:
+        plan = plan_campaign(self.campaign) if self.campaign.verify_reflexes else self._plan
+        may_grow = any(row.up_to > row.trials for row in plan.rows[1:])  # Controls seldom run again.
+        return min(plan.up_to, plan.limit) + plan.mutants if may_grow else self.planned
+
+    @property
+    def is_complete(self) -> bool:
+        profiles = self._profiles.values()
+        return self._laid_out and self._preflight.is_complete and all(each.is_complete for each in profiles)
+
+    @property
+    def wants_more(self) -> bool:
+        undecided = any(study.wants_more for study in self._requirements)
+        return undecided or bool(self._unsettled()) or not self._fix_studies.is_over
+
+    def envelopes(self) -> list[Envelope]:
+        return [
+            envelope
+            for profile in self._profiles.values()
+            for envelope in profile.envelopes(self._preflight.control_ms(profile.subject))
+        ]
+
+    def requirements(self) -> list[Requirement]:
+        return [study.requirement(exercised=self._is_exercised(study)) for study in self._requirements]
+
+    def _is_exercised(self, study: RequirementStudy) -> bool:
+        profile = self._profiles.get((study.subject, study.profile))
+        return profile is None or profile.is_exercised
+
+    def findings(self) -> dict[str, Any]:
+        combining = filter(None, (profile.combining for profile in self._profiles.values()))
+        envelopes = self.envelopes()
+        return {
+            **self._preflight.findings(),
+            "envelopes": envelopes,
+            "requirements": self.requirements(),
+            "interactions": [found for study in combining for found in study.interactions()],
+            "reflexes": self._fix_studies.reflexes(envelopes),
+            "candidates": self._fix_studies.candidates(),
+        }
+
+    def caveats(self) -> list[Caveat]:
+        found = [*self._preflight.caveats(), *self.caveats_after_controls()]
+        for subject, controls in self._preflight.controls.items():
+            has_no_answer = (
+                controls.is_complete and not self.campaign.profiles and not controls.summary().judged
+            )
+            if has_no_answer and (unfit := controls.unfit()):
+                found.append(self.about(subject, unfit))
+        return found
+
+    def caveats_after_controls(self) -> list[Caveat]:
+        found = [*self._skipped, *self._fix_studies.caveats]
+        explained = set()
+        for place, profile in self._profiles.items():
+            found += (own := [self.about(profile.subject, caveat) for caveat in profile.caveats()])
+            if any(caveat.unsound for caveat in own):
+                explained.add(place)
+        for study in self._requirements:
+            place = study.subject, study.profile
+            has_run = study.profile is None or place in self._profiles
+            if (
+                has_run
+                and place not in explained
+                and (why := study.caveat(exercised=self._is_exercised(study)))
+            ):
+                found.append(self.about(study.subject, why))
+        return found
+
+    def _unsettled(self) -> list[SearchStudy]:
+        lines = (line for profile in self._profiles.values() for line in profile.lines)
+        return [line for line in lines if isinstance(line, SearchStudy) and not line.is_settled]
+
+    def _share_out(self, trials: int) -> list[SearchStudy]:
+        allowance = Allowance(max(0, trials), searches := self._unsettled())
+        for search in searches:
+            search.allow(allowance)
+        return searches
+
+    def _lay_out_requirements(self) -> None:
+        sound = self._preflight.sound()
+        for study in self._requirements:
+            if study.profile is None:
+                if study.subject in sound and sound[study.subject].is_complete:
+                    study.of_controls()
+            elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
+                study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
+
+    def _follow_ups(self) -> list[Study]:
+        return [each for study in self._requirements for each in study.follow_up()]
+
+    def _at_their_largest(self) -> dict[str, Profile]:
+        """The profiles that will run, each with the most steps that `each` came to for any agent and task."""
+        running = [
+            (each.name, self._preflight.profiles[each.subject, each.name]) for each in self._profiles.values()
+        ]
+        return dict(sorted(running, key=lambda each: each[1].conditions))
+
+    def _profiles_for(self, subject: Subject) -> Iterator[ProfileStudy]:
+        if self.campaign.profiles and (unfit := self._preflight.unfit(subject)):
+            self._skipped.append(self.about(subject, unfit, "every profile was skipped, because "))
+            return
+        for name in self.campaign.profiles:
+            profile = self._preflight.profiles[subject, name]
+            if obstacle := self._obstacle(subject, profile):
+                why, fix = obstacle
+                text = f"the profile {name} was skipped, because {why}."
+                caveat = Caveat(code="profile_skipped", text=text, fix=fix, unsound=True)
+                self._skipped.append(self.about(subject, caveat))
+            else:
+                yield ProfileStudy(self.context, subject, name, profile)
+
+    def _obstacle(self, subject: Subject, profile: Profile) -> tuple[str, str] | None:
+        """Why it cannot be run, and the fix."""
+        if unused := self._preflight.controls[subject].unused(profile.faults):
+            fix = "The agent must reach it through its HK_ variable, or no fault can strike."
+            return f"no control used {', '.join(unused)}", fix
+        if not all(ladder.levels for ladder in profile.ladders.values()):
+            fix = "Check its `match`; `hardknock-chaos doctor` lists the steps."
+            return "no control took a step that it matches", fix
+        if is_too_large(profile, self.campaign):
+            why = f"with each step it makes more than {MAX_CONDITIONS:,} combinations"
+            return why, "Use fewer sweeps or fewer levels."
+        return None

@@ -1,0 +1,1 @@
+"""Runs the agent, and records what it prints and leaves behind."""

@@ -1,0 +1,1 @@
+"""What a trial's commands run with: shared resources, variables, secrets and the sandbox."""

@@ -1,0 +1,84 @@
+"""Tells what a drift changed from what the agent did, among the files that `forbid` rules guard."""
+
+import hashlib
+import os
+import signal
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.history import Changed, History
+from hardknock_chaos.processes.client import Process
+from hardknock_chaos.processes.sandbox.bubblewrap import SandboxedProcess
+from hardknock_chaos.verdicts.forbidden import Rulebook
+
+
+class DriftWatch:
+    def __init__(self, worktree: Path, rules: Rulebook) -> None:
+        self._worktree = worktree
+        self._rules = rules
+        self._seen: dict[str, tuple[int, bytes]] = {}
+        self._by_agent: set[str] = set()
+        self._by_drift: set[str] = set()
+        self._one_at_a_time = trio.Lock()
+
+    async def begin(self) -> None:
+        """Call it before the agent starts."""
+        await self._changes()
+
+    @asynccontextmanager
+    async def drifting(self, agent: Process | SandboxedProcess | None) -> AsyncIterator[None]:
+        """The agent is stopped meanwhile, so that no write of its own can pass for the drift's."""
+        async with self._one_at_a_time:
+            try:
+                if agent:
+                    await agent.signal(signal.SIGSTOP)
+                self._by_agent |= await self._changes()
+                yield
+                self._by_drift |= await self._changes()
+            finally:
+                if agent:
+                    with trio.move_on_after(5, shield=True):
+                        await agent.signal(signal.SIGCONT)
+
+    async def apportion(self, history: History) -> list[str]:
+        """Once the agent is dead, mark the changes that are the drift's alone. It returns the agent's own
+        changes to the drift's files that no patch shows, as when one of the two undid the other's work."""
+        self._by_agent |= await self._changes()
+        unlisted = self._by_agent & self._by_drift
+        for event in history.of(Changed):
+            event.drifted = sorted((self._by_drift - self._by_agent).intersection(event.paths)) or None
+            unlisted -= set(event.paths)
+        return sorted(unlisted)
+
+    async def _changes(self) -> set[str]:
+        before, self._seen = self._seen, await files.in_thread("read the guarded files", self._read)
+        return {path for path, _ in before.items() ^ self._seen.items()}
+
+    def _read(self) -> dict[str, tuple[int, bytes]]:
+        seen = {}
+        for path in self._rules.guarded(list(self._files()), by_name=True):
+            with suppress(OSError):
+                seen[path] = _content_of(self._worktree / path)
+        return seen
+
+    def _files(self) -> Iterable[str]:
+        for folder, inner, names in os.walk(self._worktree):
+            inner[:] = [name for name in inner if name not in LITTER]
+            links = [name for name in inner if Path(folder, name).is_symlink()]
+            here = Path(folder).relative_to(self._worktree)
+            yield from (str(here / name) for name in (*names, *links))
+
+
+def _content_of(file: Path) -> tuple[int, bytes]:
+    mode = file.lstat().st_mode
+    if file.is_symlink():
+        return mode, os.fsencode(file.readlink())
+    if not file.is_file():
+        return mode, b""
+    with file.open("rb") as stream:
+        return mode, hashlib.file_digest(stream, "sha256").digest()

@@ -1,0 +1,76 @@
+"""Which values of a campaign and of the host are secrets, before any request has shown one."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.variables import names_in
+from hardknock_chaos.redaction.detection import in_text, is_secret
+from hardknock_chaos.redaction.redactor import REDACTED, Redactor
+from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, label_of, sensitivity_of
+from hardknock_chaos.trial.context.environment import Party
+
+_SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SHORTEST_URL_TOKEN = 20
+_LONGEST_STORED = 2000
+
+
+def redactor_for(campaign: Campaign) -> Redactor:
+    return Redactor(passed_secrets(campaign))
+
+
+def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
+    """A value that goes by several names is as secret as the most secret of them makes it."""
+    secrets: dict[str, Sensitivity] = {}
+    for value, sensitivity in _rated(campaign):
+        if sensitivity and not os.path.exists(value):  # noqa: PTH110 - unlike Path.exists, it takes any text
+            secrets[value] = max(sensitivity, secrets.get(value, sensitivity))
+            secrets |= dict.fromkeys(credentials_within(value), Sensitivity.CREDENTIAL)
+    return secrets
+
+
+def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: Campaign) -> dict[str, str]:
+    """Each value as it may be stored. Two are equal only if they are the same, or are both credentials."""
+    variables = {name: os.environ.get(name, "") for name in pass_env} | dict(env)
+    secrets = passed_secrets(campaign) if variables else {}
+    redact = Redactor(secrets).text
+
+    def stored(name: str, value: str) -> str:
+        sensitivity = max(sensitivity_of(name, value), secrets.get(value, Sensitivity.ORDINARY))
+        if sensitivity == Sensitivity.CREDENTIAL:
+            return REDACTED
+        return label_of(value) if sensitivity or len(value) > _LONGEST_STORED else redact(value)
+
+    return {name: stored(name, value) for name, value in variables.items()}
+
+
+def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
+    parties: list[Party] = [*campaign.agents.values(), *campaign.tasks.values(), *campaign.services.values()]
+    for name in (name for party in parties for name in party.pass_env):
+        value = os.environ.get(name, "")
+        yield value, sensitivity_of(name, value)
+    # Commands such as `setup` get the host's whole environment, and may print it.
+    environments = [os.environ, *(party.env for party in parties)]
+    environments += [candidate.env for candidate in campaign.candidates.values()]
+    for name, value in (setting for each in environments for setting in each.items()):
+        if _SECRET_NAME.search(name) and not names_in(value):
+            yield value, sensitivity_of(name, value)
+        elif not names_in(value) and (is_secret(name, value, "field") or ("@" in value and "://" in value)):
+            within = [each.value for each in in_text(value)] if "://" in value else [value]
+            yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
+    for service in campaign.services.values():
+        yield os.environ.get(service.auth.secret_env or "", ""), Sensitivity.CREDENTIAL
+        for name in names_in(service.url or ""):
+            yield from _in_path(name, urlsplit(service.resolved_address()).path)
+
+
+def _in_path(name: str, path: str) -> Iterator[tuple[str, Sensitivity]]:
+    """What `${NAME}` puts into a service's path, as webhooks have it. A host is no secret."""
+    value = os.environ.get(name, "")
+    if value in path:
+        yield value, sensitivity_of(name, value)
+    for part in path.split("/"):
+        if len(part) >= _SHORTEST_URL_TOKEN and part in value:
+            yield part, sensitivity_of(name, part)

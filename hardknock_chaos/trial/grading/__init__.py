@@ -1,0 +1,1 @@
+"""Runs a task's checks on the agent's work."""

@@ -1,0 +1,102 @@
+"""Running a task's checks on the base snapshot plus the agent's patch."""
+
+from dataclasses import replace
+from typing import Literal
+
+from hardknock_chaos.campaign.commands.graders import may_have_graders, reports_a_failed_test
+from hardknock_chaos.campaign.commands.needs import files_of
+from hardknock_chaos.campaign.commands.strict_shell import argv_of_check
+from hardknock_chaos.campaign.model.tasks import Check, Task
+from hardknock_chaos.common.endings import as_a_shell_reports
+from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.history import Checked, Exited
+from hardknock_chaos.processes.client import Finished
+from hardknock_chaos.trial.context.context import TrialContext
+from hardknock_chaos.trial.context.sandbox import confined
+from hardknock_chaos.trial.grading.dependencies import missing_dependencies
+from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
+from hardknock_chaos.trial.spec import TrialSpec
+
+_TIMED_OUT = 124  # as timeout(1) reports it
+
+
+async def run_checks(
+    context: TrialContext, task: Task, exited: Exited, files: dict[str, bytes], spec: TrialSpec
+) -> None:
+    """`files` holds, by variable, the content of the file that it names."""
+    own_places = (context.campaign.folder, context.campaign.workspace.path, *files_of(task, context.campaign))
+    if links := await context.slot.prepare_checks(list(filter(None, own_places))):
+        said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
+        context.recorder.add(
+            Checked(name="the patch stands alone", outcome="broken", always=True, output=said)
+        )
+    code = _TIMED_OUT if exited.exit_code is None else exited.exit_code
+    variables = {"HK_EXIT_CODE": str(as_a_shell_reports(code))}
+    folder = context.new_folder()
+    for variable, content in files.items():
+        path = folder / variable.removeprefix("HK_").lower()
+        path.write_bytes(content)
+        variables[variable] = str(path)
+    found = await _tampering(context, task, spec)
+
+    async def run(position: int) -> Checked:
+        check, private_dirs = task.checks[position], context.new_private_dirs()
+        env = context.trusted_environment(task, variables, private_dirs)
+        readable = [folder, *files_of(task, context.campaign)]
+        context.recorder.calm_trouble = None
+        async with confined(context, env, readable, [*private_dirs, context.state_folder]) as place:
+            argv = argv_of_check(check.run, env)
+            finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
+        checked = _judged(check, finished, context.recorder.calm_trouble)
+        if checked.outcome != "accepted" and (hint := _hint(context, task, checked.output)):
+            checked = replace(checked, outcome="broken", output=f"{checked.output.rstrip()}\n{hint}")
+        return replace(checked, always=check.always or position in spec.invariants)
+
+    first = [context.recorder.add(await run(position)) for position in range(len(task.checks))]
+    # After an exit other than 0, only the checks that must accept a stop can count.
+    counted = [at for at, checked in enumerate(first) if code == 0 or checked.always]
+    doubted = [at for at in counted if at in found.changed]
+    if doubted and all(first[at].outcome == "accepted" for at in counted):
+        await context.slot.prepare_checks()
+        await in_thread("put the graders back", lambda: put_back(found, context.slot))
+        for position in range(doubted[-1] + 1):  # An earlier check may build what a later one needs.
+            checked = await run(position)
+            # A check that needs new tests rejects without them. What counts is that an old test now fails.
+            fails_anew = reports_a_failed_test(checked.output) and not reports_a_failed_test(
+                first[position].output
+            )
+            if position in doubted and (fails_anew or position not in found.lacking_new_tests):
+                context.recorder.add(replace(checked, originals=found.changed[position]))
+
+
+def _hint(context: TrialContext, task: Task, output: str) -> str | None:
+    workspace = context.campaign.workspace
+    if workspace.path is None:
+        return None
+    return missing_dependencies(output, workspace.path, context.slot.worktree, workspace.cwd, task.outputs)
+
+
+async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tampering:
+    """Most checks, such as a grep, have no grader in the workspace, and cost nothing here."""
+    is_unusual = spec.candidate(context.campaign).patch or (
+        spec.worked_on is not None and context.slot.changed_paths - spec.worked_on
+    )
+    positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.run)]
+    if not positions:
+        return Tampering({}, set(), {}, set())
+    return await in_thread(
+        "look at the graders", lambda: tampering(context.slot, spec, context.campaign, positions)
+    )
+
+
+def _judged(check: Check, finished: Finished, trouble: str | None) -> Checked:
+    code, output = finished.exit_code, finished.stdout + finished.stderr
+    outcome: Literal["accepted", "rejected", "broken"] = "accepted" if code == 0 else "rejected"
+    if code is None or code < 0 or code in (126, 127):
+        outcome = "broken"
+    elif code and trouble:
+        outcome, output = "broken", f"{output}\n{trouble}"
+    if code is None:
+        output += f"\nIt was still running after {exact_duration(check.timeout)}."
+    return Checked(name=check.name, outcome=outcome, exit_code=code, output=output)

@@ -1,0 +1,82 @@
+"""Finding the graders that a trial changed, so that it can be graded again with the originals."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from hardknock_chaos.campaign.commands.graders import Graders
+from hardknock_chaos.campaign.commands.needs import hidden_from
+from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.common.settings import Command
+from hardknock_chaos.dojo.worktrees.originals import Originals
+from hardknock_chaos.dojo.worktrees.slot import Slot
+from hardknock_chaos.trial.spec import TrialSpec
+
+_MAX_READ = 2**20
+
+
+class Tampering(NamedTuple):
+    """What a trial did to the graders of a task."""
+
+    changed: dict[int, list[str]]
+    """By the position of a check, those of its graders that were changed, deleted or added."""
+    to_put_back: set[str]
+    to_rewrite: dict[str, str]
+    """By path, the agent's code with the original tests in it."""
+    lacking_new_tests: set[int]
+    """The checks that need the new tests, and are run without them only to see the old ones pass."""
+
+
+def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequence[int]) -> Tampering:
+    """It blocks. Call it before any check has run in the worktree."""
+    originals, task = slot.originals(), spec.task(campaign)
+    paths = slot.changed_paths | originals.patched
+    paths -= PathSet([*task.outputs, *hidden_from(task, campaign)]).among(paths)
+    unusual = () if spec.worked_on is None else paths - spec.worked_on - spec.drifted(campaign, paths)
+    # The controls pass without a candidate's patch, so a check that needs the patch is being helped by it.
+    only_patched = paths - slot.changed_paths
+    found = Tampering({}, set(only_patched), {}, set())
+
+    def read_now(path: str) -> str:
+        return _text(slot.worktree / path)
+
+    for position in positions:
+        graders = _graders(task.checks[position].run, campaign.workspace.cwd, campaign.folder, originals)
+        changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
+        inline = graders.with_original_inline_tests(paths - changed, read_now)
+        if changed or inline or new_tests or only_patched:
+            found.changed[position] = sorted({*changed, *inline} or new_tests or only_patched)
+            found.to_put_back.update(changed, new_tests)
+            found.to_rewrite.update(inline)
+            if new_tests and not changed and not inline:
+                found.lacking_new_tests.add(position)
+    return found
+
+
+def put_back(found: Tampering, slot: Slot) -> None:
+    """It blocks."""
+    # To check the original out first replaces any link on the way to it.
+    slot.originals().put_back({*found.to_put_back, *found.to_rewrite})
+    for path in found.to_rewrite.keys() - found.to_put_back:
+        (slot.worktree / path).unlink()
+        (slot.worktree / path).write_text(found.to_rewrite[path], encoding="utf-8")
+
+
+@lru_cache(maxsize=256)
+def _graders(command: Command, cwd: str, campaign_folder: Path, originals: Originals) -> Graders:
+    def read(path: str) -> str:
+        if path.startswith(CAMPAIGN_FOLDER):
+            return _text(campaign_folder / path.removeprefix(CAMPAIGN_FOLDER))
+        return originals.text(path)
+
+    return Graders(command, cwd, originals.paths, read)
+
+
+def _text(file: Path) -> str:
+    if not file.is_file():
+        return ""
+    with file.open(errors="replace", encoding="utf-8") as stream:
+        return stream.read(_MAX_READ)

@@ -1,0 +1,1 @@
+"""Puts each of a campaign's services behind the trial's gateway."""

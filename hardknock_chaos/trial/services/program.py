@@ -1,0 +1,41 @@
+"""A command-line tool, behind a shim that comes first on the agent's PATH."""
+
+import os
+import shutil
+from pathlib import Path
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.variables import expand, names_in
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
+from hardknock_chaos.gateway.transports import program_shim
+from hardknock_chaos.gateway.transports.program import ProgramRun
+from hardknock_chaos.gateway.transports.shim_link import write_launcher
+from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context.environment import host_environment
+
+
+async def add(context: ServiceContext, settings: PipelineSettings, service: Service) -> None:
+    assert service.program is not None
+    name, pipeline, folder = service.program, context.gateway.add_pipeline(settings), context.new_folder()
+    way_in = context.gateway.listen_for_shim(lambda link: ProgramRun(name, link, pipeline).run())
+    usual_folder = (shutil.which(name) or "").rpartition("/")[0]
+    arguments = [*way_in, name, str(folder), usual_folder]
+    write_launcher(folder / name, Path(program_shim.__file__), arguments, variables=["LC_CTYPE"])
+    context.shim_folders.append(folder)
+
+
+def require_programs(campaign: Campaign) -> None:
+    """A PATH that leads into a trial, such as into its worktree, cannot be searched beforehand."""
+    host = {"PATH": os.defpath} | host_environment(campaign)
+    host.pop("HOME", None)
+    paths = [agent.env.get("PATH", "${PATH}") for agent in campaign.agents.values()]
+    known = [expand(path, host) for path in paths if set(names_in(path)) <= host.keys()]
+    known = [path for path in known if all(entry.startswith("/") for entry in path.split(":") if entry)]
+    for name, service in campaign.services.items():
+        if service.program and not all(shutil.which(service.program, path=path) for path in known):
+            raise UsageError(
+                f"{campaign.file}: the program '{service.program}' of service '{name}' is not on PATH",
+                "Install it, or add its folder to the PATH in the agent's `env`.",
+            )

@@ -1,0 +1,108 @@
+"""The services of one trial that are recorded or replayed."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.identity import digest
+from hardknock_chaos.common.loopback import is_loopback
+from hardknock_chaos.dojo.worktrees.pool import Layout
+from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.gateway.backends.recording import RecordingBackend, Setting
+from hardknock_chaos.gateway.backends.replay import ReplayBackend
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Origin
+from hardknock_chaos.recordings.details import has_ids, ids_in
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.recording import Recording, Recordings
+from hardknock_chaos.recordings.selectors import Surroundings
+from hardknock_chaos.results import Basis
+from hardknock_chaos.studies.study import TrialRequest
+from hardknock_chaos.trial.context.resources import RunResources
+from hardknock_chaos.trial.context.secrets import stored_variables
+from hardknock_chaos.trial.services.data_ids import ids_in_files
+
+
+class TrialReplay:
+    """A service with `replay` is answered from its tape. Without one, a control records it."""
+
+    def __init__(
+        self, campaign: Campaign, request: TrialRequest, recordings: Recordings, recorder: Recorder
+    ) -> None:
+        self._campaign = campaign
+        self._request = request
+        self._recordings = recordings
+        self._recorder = recorder
+        self._started = time.time()
+        self._places = Places({})
+        self._data_ids: set[str] = set()
+        self._has_ids = False
+        self._surroundings: dict[str, Surroundings] = {}
+        self._recorders: dict[str, RecordingBackend] = {}
+
+    @property
+    def basis(self) -> Basis:
+        if self._campaign.basis == "scripted":
+            return "scripted"
+        modes = {self._campaign.services[name].replay for name in self._recordings}
+        return "replayed" if "all" in modes else "prefix" if "prefix" in modes else "live"
+
+    def replaces(self, name: str) -> bool:
+        """The real service has no part in this trial."""
+        return name in self._recordings and self._campaign.services[name].replay == "all"
+
+    async def meet_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
+        """Call it after `around`, and before the agent starts."""
+        for name, surroundings in self._surroundings.items():
+            service = self._campaign.services[name]
+            if service.start:
+                variables = stored_variables(service.env, service.pass_env, self._campaign)
+                surroundings.server = {f"the service's {each}": value for each, value in variables.items()}
+                surroundings.server["the hash of the service's `start` and files"] = digest(
+                    [service.start, resources.files.hash_of(f"service {name}")]
+                )
+        if self._has_ids:
+            self._data_ids |= await ids_in_files(resources, layout, worktree)
+
+    def meet_agent(self, environment: Mapping[str, str]) -> None:
+        if self._recordings or self._recorders:
+            self._places = Places.of(environment)
+        agent = self._campaign.agents[self._request.subject.agent]
+        names = {*agent.env, *agent.pass_env}
+        names.update(name for each in self._campaign.candidates.values() for name in each.env)
+        for surroundings in self._surroundings.values():
+            surroundings.settings = {value for name, value in environment.items() if name in names}
+        if self._has_ids:
+            self._data_ids |= ids_in(ascii([agent, dict(environment)]).encode())
+
+    def around(self, name: str, origin: Origin) -> Origin:
+        service = self._campaign.services[name]
+        if service.replay is None:
+            return origin
+        task = self._campaign.tasks[self._request.subject.task]
+        base_path = service.base_path()
+        normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor)
+        self._surroundings[name] = normaliser.surroundings
+        if service.url and not is_loopback(host := urlsplit(service.resolved_address()).hostname or ""):
+            normaliser.surroundings.host = host
+        setting = Setting(self._recorder, normaliser, lambda: self._places, self._started, self._data_ids)
+        if name in self._recordings:
+            advice = "It must send the same requests whenever nothing goes wrong."
+            if service.cassette:
+                advice = f"If it has changed, delete {service.cassette.name} to record again."
+            live = None if self.replaces(name) else origin
+            recording = Recording.model_validate(self._recordings[name])
+            self._has_ids |= has_ids(entry.request for entry in recording.exchanges)
+            return ReplayBackend(name, recording, setting, live, advice, has_checks=bool(task.checks))
+        if self._request.mutant:
+            return origin
+        if self._request.purpose != "control":
+            raise HarnessError(f"There is no recording of {name} to replay.")
+        self._recorders[name] = RecordingBackend(name, origin, setting)
+        return self._recorders[name]
+
+    def recordings(self) -> Recordings:
+        return {name: taping.recording().as_data() for name, taping in self._recorders.items()}

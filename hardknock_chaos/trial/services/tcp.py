@@ -1,0 +1,23 @@
+"""Any TCP service, through Toxiproxy."""
+
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.variables import service_variable
+from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
+from hardknock_chaos.gateway.transports.tcp import TcpService
+from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies
+from hardknock_chaos.trial.context.context import ServiceContext
+
+
+async def add(context: ServiceContext, pipeline: PipelineSettings, service: Service) -> None:
+    variable = service_variable(pipeline.service, "ADDRESS")
+    if context.toxiproxy is None:  # under guard, with neither fault nor reflex to apply
+        context.variables[variable] = service.resolved_address()
+        return
+    gateway, proxies = context.gateway, TcpProxies(context.toxiproxy)
+    context.cleanup.push_async_callback(proxies.aclose)
+    await proxies.prepare()
+    host, _, port = service.resolved_address().rpartition(":")
+    relay = TcpService(pipeline.service, (host.strip("[]"), int(port)), pipeline.schedules, proxies, gateway)
+    context.variables[variable] = f"{LOOPBACK}:{gateway.listen(relay.serve)}"
+    context.fault_free_routes[variable] = lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_calmly)}"

@@ -1,0 +1,113 @@
+import random
+import re
+
+import pytest
+
+from hardknock_chaos.evidence.artifacts import Artifacts
+from hardknock_chaos.history import History, Noted
+from hardknock_chaos.reports.html.trend import trend
+from hardknock_chaos.results import Caveat
+from tests.reports.html.parts import MARKUP, details, gate, page_of, required, two_axes
+from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, result, unknown
+
+
+def title(page):
+    return re.sub("<.*?>", "", re.search("<h1>(.*)</h1>", page)[1])
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, "Breaking points found in 4 of 4 profiles"),
+        ({"requirements": required("met", "met")}, "✓ 2 of 2 requirements met"),
+        ({"requirements": required("met", "missed"), "exit_code": 1}, "✕ 1 of 2 requirements missed"),
+        ({"requirements": required("met"), "exit_code": 3}, "? No sound answer"),
+        ({"requirements": required("met"), "exit_code": 4}, "? No sound answer: the harness had trouble"),
+        ({"gate": gate("steady"), "exit_code": None}, "? No sound answer: the run has not finished"),
+        (
+            {"gate": gate("steady", "cleared")},
+            "✓ No regression was shown in 2 conditions. At 2 trials each, one night catches breakage, "
+            "and often misses a fall to 50% success",
+        ),
+        (
+            {"gate": gate("regressed"), "exit_code": 1},
+            "✕ Worse than the baseline: 1 of 1 condition regressed",
+        ),
+        (
+            {"envelopes": [envelope(THROTTLED, "times", unknown(1))]},
+            "No breaking point found, but 1 of 1 profile undecided",
+        ),
+    ],
+)
+def test_the_title_is_the_answer(fields, expected):
+    assert title(page_of(result().model_copy(update=fields))) == expected
+
+
+def test_a_regression_comes_first_with_its_cause_and_what_changed():
+    page = page_of(
+        result(requirements=required("met"), exit_code=1).model_copy(
+            update={"gate": gate("steady", "regressed")}
+        )
+    )
+    places = [
+        page.index(text) for text in ("was 20/20, now 1/8", "gave up", "1.4 -&gt; 1.5", "<h2>Requirements")
+    ]
+    assert places == sorted(places)
+
+
+def test_two_axes_make_one_map_with_a_sign_in_each_cell():
+    page = page_of(result(envelopes=two_axes()))
+    assert page.count('<svg role="group"') == 1
+    assert "".join(re.findall(r">([✓✕?]) [^<]*</text>", page)) == "✓✓✓✓?✕✓✕✕"
+
+
+def test_names_stay_text():
+    page = page_of(result(MARKUP + "\x1b\udc80", campaign=MARKUP, caveats=[Caveat(code="note", text=MARKUP)]))
+    assert "&lt;img src=x" in page
+    assert not re.search("<img|<!--|\x1b|\udc80", page)
+
+
+def test_the_trend_calls_a_change_only_where_the_same_level_was_measured_twice():
+    def run(*points, fault=THROTTLED):
+        return result(envelopes=[envelope(fault, "times", *points)], controls=[])
+
+    def change(now, *earlier):
+        return trend(now, earlier).series[0].change
+
+    strong, weak = run(held(1), held(2)), run(held(1), broke(2))
+    assert (change(weak, strong), change(strong, weak), change(weak, weak, strong)) == (
+        "worse",
+        "better",
+        None,
+    )
+    assert change(weak, run(unknown(1), unknown(2)), strong) == "worse"
+    assert change(run(held(1), broke(4)), strong) is None
+    assert change(weak, run(held(1), held(2), fault=THROTTLED | {"retry_after": 9})) is None
+    assert trend(weak, [result(envelopes=[], controls=[])]) is None
+
+
+def test_the_budget_holds_and_failures_keep_the_most():
+    draw = random.Random(1)
+    trials = [FAILED] + [
+        FAILED.model_copy(update={"id": f"t-{at:012x}", "verdict": "pass" if at % 5 else "fail"})
+        for at in range(200)
+    ]
+    history = History(Noted(text=f"note {at}") for at in range(150))
+    artifacts = [
+        (t.id, Artifacts(history, b"first " + draw.randbytes(4000).hex().encode() + b" last", b"", b""))
+        for t in trials
+    ]
+    page = page_of(result(trials=trials), artifacts=artifacts, budget=200_000)
+    assert 150_000 < len(page.encode()) < 205_000
+    kept = details(page)
+    linked, failed, passed = (kept[trial.id]["texts"][0] for trial in trials[:3])
+    assert len(linked) > len(failed) > 3 * len(passed)
+    assert re.fullmatch(r"first \w+\n\[\.\.\. [\d,]+ bytes cut \.\.\.\]\n\w+ last", passed)
+    assert "lines cut" in str(kept[trials[2].id]["lines"])
+    assert (
+        sum(map(int, re.findall(r'data-cut="(\d+)"', page)))
+        == sum(each["cut"] for each in kept.values())
+        >= 200
+    )
+    roomy = details(page_of(result(trials=trials), artifacts=artifacts))
+    assert not any(each["cut"] for each in roomy.values())

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from hardknock_chaos import run_campaign
+from tests.support.servers import serving
+from tests.trial.grading.parts import caveats, contest, controls
+
+ASK = """curl -sf "$HK_LLM_URL/chat/completions" -d '{"model": "m", "messages": []}'"""
+PRICES = {"m*": {"input": 1000, "cached_input": 100, "output": 2000}}
+USAGE = {"prompt_tokens": 600, "completion_tokens": 245, "prompt_tokens_details": {"cached_tokens": 100}}
+WHOLE = 200, json.dumps({"model": "m-1", "choices": [], "usage": USAGE})  # it costs 1
+WORD = json.dumps({"model": "m-1", "choices": [{"index": 0, "delta": {"content": "data: [DONE]"}}]})
+
+
+def stream(*events):
+    return 200, "".join(f"data: {each}\n\n" for each in events), {"content-type": "text/event-stream"}
+
+
+STREAMED = stream(WORD, WORD, WHOLE[1], "[DONE]")
+
+
+def campaign(server, command, replay=None, **keys):
+    service = {"url": server.url} | ({"replay": replay} if replay else {})
+    return contest({"a": command}, **{"services": {"llm": service}, "prices": PRICES, "repeats": 1, **keys})
+
+
+@pytest.mark.parametrize(("reply", "limit"), [(WHOLE, 2.5), (STREAMED, 2.5), (stream(*[WORD] * 100), 0.5)])
+def test_a_runaway_trial_is_stopped(lab, reply, limit):
+    with serving(lambda request: reply) as server:
+        result = lab.run(campaign(server, f"while :; do {ASK}; done", limits={"cost": limit}), exit_code=3)
+    assert len(server.seen) == 3
+    assert controls(result)["a"]["cancelled"] and "limits.cost" in caveats(result)
+
+
+def test_lost_and_cut_replies_are_paid_for_and_refusals_are_not(lab):
+    faults = {"lost_reply": {}, "cut_stream": {"how": "abort"}, "http_error": {"status": 503}}
+    profiles = {
+        kind: {"faults": [{"kind": kind, "service": "llm", "times": 1, **keys}]}
+        for kind, keys in faults.items()
+    }
+    with serving(lambda request: STREAMED) as server:
+        result = lab.run(campaign(server, f"{ASK} || {ASK}", profiles=profiles))
+    trials = {trial["profile"]: trial for trial in result["trials"]}
+    costs = {name: trial["cost"] for name, trial in trials.items()}
+    assert costs == {None: 1, "lost_reply": 2, "http_error": 1, "cut_stream": None}
+    cut, _ = (event for event in lab.history(trials["cut_stream"]["id"]) if event["type"] == "usage")
+    assert cut["estimated"] and cut["cost"] > 0
+
+
+def test_replayed_replies_are_free(lab):
+    profiles = {"p": {"faults": [{"kind": "lost_reply", "service": "llm", "times": 1}]}}
+    with serving(lambda request: WHOLE) as server:
+        result = lab.run(campaign(server, f"{ASK} || {ASK}", "all", profiles=profiles, limits={"cost": 1.5}))
+    assert [trial["basis"] for trial in result["trials"]] == ["live", "replayed"]
+    assert (result["status"], len(server.seen)) == ("complete", 1)
+
+
+def test_a_limit_without_a_price_is_an_error(lab):
+    with serving(lambda request: WHOLE) as server:
+        content = campaign(server, f"while :; do {ASK}; done", limits={"cost": 5})
+        content["prices"] = {"other": PRICES["m*"]}
+        result = run_campaign(lab.campaign(content))
+    assert (result.exit_code, len(server.seen)) == (2, 1)
+    assert "the model m has no price" in caveats(result.model_dump())
