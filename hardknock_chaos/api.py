@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
-from hardknock_chaos.campaign.model.overrides import overridden
+from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.progress import Progress, Silence

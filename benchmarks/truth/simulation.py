@@ -14,9 +14,9 @@ from benchmarks.truth.grammar import Setup
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
 from hardknock_chaos import api
+from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import digest, settings_hashes
 from hardknock_chaos.results import RunResult, Trial, Verdict
 from hardknock_chaos.scheduler.entry_points import baseline as gating
 from hardknock_chaos.scheduler.options import RunOptions

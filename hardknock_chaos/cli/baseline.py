@@ -42,7 +42,7 @@ def command(
 ) -> int | None:
     """Record the conditions that hold, for `run --baseline`."""
     from hardknock_chaos.campaign.loading.loader import load_campaign
-    from hardknock_chaos.campaign.model.overrides import overridden
+    from hardknock_chaos.campaign.overrides import overridden
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.terminal.listings import baseline_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress

@@ -40,7 +40,7 @@ def command(campaign: Path, as_json: bool) -> None:
 def _pins_now(campaign: "Campaign") -> "Pins":
     """Those that take no command and no snapshot."""
     from hardknock_chaos.campaign.commands.needs import needed_files
-    from hardknock_chaos.campaign.model.identity import settings_hashes
+    from hardknock_chaos.campaign.hashes import settings_hashes
     from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.scheduler.pins.present import own_output_of

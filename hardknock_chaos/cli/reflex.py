@@ -137,7 +137,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     It exits 0 if the reflex is supported, 1 if it is contradicted and 3 if it is undecided.
     """
     from hardknock_chaos.campaign.loading.loader import load_campaign
-    from hardknock_chaos.campaign.model.overrides import overridden
+    from hardknock_chaos.campaign.overrides import overridden
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.model.summary import notice

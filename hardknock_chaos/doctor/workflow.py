@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.overrides import chosen
+from hardknock_chaos.campaign.overrides import chosen
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
 from hardknock_chaos.errors import ExitCode, HardknockError

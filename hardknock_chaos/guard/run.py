@@ -12,7 +12,7 @@ import trio
 
 from hardknock_chaos.campaign.commands.outside import require_server_files
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.overrides import chosen
+from hardknock_chaos.campaign.overrides import chosen
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.evidence.files.exports import read_export
 from hardknock_chaos.evidence.store import Evidence, read_evidence

@@ -6,8 +6,8 @@ import trio
 
 from hardknock_chaos import run_campaign
 from hardknock_chaos.analysis.contrast import contrast
+from hardknock_chaos.campaign.commands.grading_hashes import judges_of
 from hardknock_chaos.campaign.loading.loader import load_campaign
-from hardknock_chaos.campaign.model.judges import judges_of
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.reports.terminal.contrast import contrast_blocks
 from hardknock_chaos.reports.terminal.layout import render

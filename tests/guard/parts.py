@@ -2,8 +2,8 @@
 
 import json
 
+from hardknock_chaos.campaign.hashes import settings_hashes
 from hardknock_chaos.campaign.loading.loader import load_campaign
-from hardknock_chaos.campaign.model.identity import settings_hashes
 from hardknock_chaos.reflexes.export import exported
 from hardknock_chaos.results import Reflex
 from hardknock_chaos.studies.fixes.identity import scope_of

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import digest
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, read_baseline, write_baseline
 from hardknock_chaos.results import Record, RunResult

@@ -10,11 +10,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.code import CodeFinder
+from hardknock_chaos.campaign.commands.grading_hashes import judges_of
 from hardknock_chaos.campaign.commands.needs import commands_of
 from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
-from hardknock_chaos.campaign.model.identity import digest
-from hardknock_chaos.campaign.model.judges import judges_of
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.dojo.git import Git

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos._version import __version__
+from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import digest, settings_hashes
 from hardknock_chaos.campaign.model.variables import argv_of, names_in
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.files import in_thread

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.needs import files_of
+from hardknock_chaos.campaign.hashes import settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import settings_hashes
 from hardknock_chaos.dojo.snapshots.own_output import without_own_output
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.evidence.home import evidence_home

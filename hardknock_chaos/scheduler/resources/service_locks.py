@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import trio
 
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import digest
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.dojo.files import in_thread

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.identity import digest
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.worktrees.pool import Layout
 from hardknock_chaos.errors import HarnessError

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from hardknock_chaos.campaign.commands.graders import Graders, Read
-from hardknock_chaos.campaign.model.identity import digest
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.patterns import PathSet
 
