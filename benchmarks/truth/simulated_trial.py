@@ -24,7 +24,7 @@ from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.results import Trial, Verdict
 from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.record import record
-from hardknock_chaos.trial.services.reflexes import armed_on
+from hardknock_chaos.trial.services.reflexes import armed_reflexes
 from hardknock_chaos.trial.spec import TrialSpec
 
 _START_UP = 0.1
@@ -109,7 +109,7 @@ class SimulatedTrial:
         spec, seed = self.spec, self.spec.seed
         faults = enumerate(spec.faults(self.campaign))
         schedules = [Schedule(index, fault, seed) for index, fault in faults if fault.service == service]
-        reflexes = Reflexes(armed_on(service, list(filter(None, [spec.request.treatment]))), seed)
+        reflexes = Reflexes(armed_reflexes(service, list(filter(None, [spec.request.treatment]))), seed)
         pipeline = ServicePipeline(PipelineSettings(service, schedules, reflexes=reflexes), self._recorder)
         pipeline.armed = True
         return pipeline

@@ -35,11 +35,11 @@ def command(
 
     from hardknock_chaos.campaign.loading.loader import load_campaign
     from hardknock_chaos.guard.command import end_like
-    from hardknock_chaos.guard.run import Duty, guard
+    from hardknock_chaos.guard.run import GuardedJob, guard
 
     try:
-        duty = Duty.of(load_campaign(file), agent, task, reflexes, scripted=scripted)
-        exit_code = trio.run(guard, duty, argv, lambda text: tell(f"guard: {text}"))
+        job = GuardedJob.of(load_campaign(file), agent, task, reflexes, scripted=scripted)
+        exit_code = trio.run(guard, job, argv, lambda text: tell(f"guard: {text}"))
     except Exception as error:
         # Standard output is the command's, and so is any --json among the arguments.
         return report_failure(error, as_json=False)

@@ -27,7 +27,7 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.scheduler.executor import Job, Prepared
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import CANCELLED, unfinished_record
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
 

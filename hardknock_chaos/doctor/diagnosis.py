@@ -49,7 +49,7 @@ _SYMPTOMS = (
 )
 
 
-class Use(Record):
+class ServiceUse(Record):
     """What the agent did with one service."""
 
     service: str
@@ -66,7 +66,7 @@ class Use(Record):
 
 class Diagnosis(Record):
     trial: Trial
-    services: list[Use]
+    services: list[ServiceUse]
     problems: list[Caveat]
     """Those marked `unsound` would keep a run from giving an answer."""
     exit_code: int
@@ -116,7 +116,7 @@ def diagnose(
     return Diagnosis(trial=trial, services=list(uses.values()), problems=problems, exit_code=exit_code)
 
 
-def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
+def _use(service: str, exchanges: Sequence[Exchange]) -> ServiceUse:
     requests = [exchange.request for exchange in exchanges]
     replies = [exchange.reply for exchange in exchanges if exchange.reply]
     work = [request for request in requests if not request.housekeeping and request.attempt == 1]
@@ -125,7 +125,7 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> Use:
     ]
     calls = Counter(request.tool or f"{request.method} {request.path or ''}".strip() for request in work)
     called = [request.tool for request in work if request.tool]
-    return Use(
+    return ServiceUse(
         service=service,
         reached=bool(exchanges),
         steps=len(work),

@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.doctor.diagnosis import Diagnosis, Use
+from hardknock_chaos.doctor.diagnosis import Diagnosis, ServiceUse
 from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
 from hardknock_chaos.reports.wording.phrases import duration, show_command
 
@@ -35,7 +35,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     ]
 
 
-def _lines(use: Use) -> list[str]:
+def _lines(use: ServiceUse) -> list[str]:
     if not use.reached:
         return ["never reached"]
     calls = ", ".join(call if count == 1 else f"{call} x{count}" for call, count in use.calls.items())

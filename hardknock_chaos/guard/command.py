@@ -16,8 +16,8 @@ from hardknock_chaos.common.endings import as_a_shell_reports
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
 from hardknock_chaos.guard.inputs import CommandInputs
-from hardknock_chaos.guard.keeper import LEAVE_THEM, SOME_LEFT
-from hardknock_chaos.guard.log import Log
+from hardknock_chaos.guard.log import GuardLog
+from hardknock_chaos.guard.monitor import LEAVE_THEM, SOME_LEFT
 from hardknock_chaos.history import Exited
 from hardknock_chaos.processes.client import encode_request
 from hardknock_chaos.trial.agent.launch import restart_after
@@ -28,9 +28,9 @@ _PASSED_ON = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.S
 _NO_ACCIDENTS = {code for each in (signal.SIGINT, signal.SIGPIPE) for code in (-each, 128 + each)}
 
 
-class Command:
+class GuardedCommand:
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], recoveries: Sequence[ArmedReflex], log: Log
+        self, argv: Sequence[str], env: Mapping[str, str], recoveries: Sequence[ArmedReflex], log: GuardLog
     ) -> None:
         self.left_some_running = False
         self._request = encode_request(argv, env, Path())
@@ -97,7 +97,7 @@ async def _kept(stdin: int | None) -> AsyncIterator[trio.SocketStream]:
     near_end, far_end = socket.socketpair()
     with near_end, far_end:
         far_end.set_inheritable(True)
-        script = Path(__file__).with_name("keeper.py")
+        script = Path(__file__).with_name("monitor.py")
         reaper = await trio.lowlevel.open_process(
             [sys.executable, "-I", "-S", script, str(far_end.fileno())], stdin=stdin, close_fds=False
         )

@@ -15,8 +15,8 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net.dialer import Address, proxy_for
 from hardknock_chaos.protocols.models import sdks
 from hardknock_chaos.trial.agent.sdk_variables import model_services, sdk_variables
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.context.environment import Variables
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import Variables
 
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://\S+|[\w.-]+:\d{2,5}")
 _PORT_SUFFIXES = {"http": ":80", "https": ":443"}

@@ -16,7 +16,7 @@ from hardknock_chaos.history import AnyEvent, Billed, Noted, Reacted, Replied
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.reflexes.export import ExportedReflex
 from hardknock_chaos.reports.wording.text import one_line
-from hardknock_chaos.trial.context.secrets import passed_secrets
+from hardknock_chaos.trial.environment.secrets import passed_secrets
 
 _MAX_UNSAVED = 10_000
 _MAX_WARNINGS = 20
@@ -24,7 +24,7 @@ _RECENT_SECRETS = 64
 _LONGEST_TEXT = 500
 
 
-class Log(Recorder):
+class GuardLog(Recorder):
     def __init__(self, campaign: Campaign, tell: Callable[[str], None]) -> None:
         super().__init__(Redactor(passed_secrets(campaign), most_added=_RECENT_SECRETS))
         self.reflexes: Sequence[ExportedReflex] = ()

@@ -17,24 +17,24 @@ from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.evidence.files.exports import read_export
 from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
-from hardknock_chaos.guard.command import Command
+from hardknock_chaos.guard.command import GuardedCommand
 from hardknock_chaos.guard.environment import environment, require_real_services
 from hardknock_chaos.guard.forbidden_files import ForbiddenFiles
-from hardknock_chaos.guard.log import Log
+from hardknock_chaos.guard.log import GuardLog
 from hardknock_chaos.guard.rules import Enforcer, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.context.environment import campaign_variables
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import campaign_variables
 from hardknock_chaos.trial.services.attach import open_services
-from hardknock_chaos.trial.services.reflexes import armed_on
+from hardknock_chaos.trial.services.reflexes import armed_reflexes
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
 @dataclass(frozen=True)
-class Duty:
+class GuardedJob:
     campaign: Campaign
     agent: str
     task: str
@@ -72,33 +72,35 @@ class Duty:
         return read_evidence(read)
 
 
-async def guard(duty: Duty, argv: Sequence[str], tell: Callable[[str], None]) -> int:
+async def guard(job: GuardedJob, argv: Sequence[str], tell: Callable[[str], None]) -> int:
     """The command's exit code, or -N for signal N."""
-    log = Log(duty.campaign, tell)
+    log = GuardLog(job.campaign, tell)
     async with trio.open_nursery() as saving:
         saving.start_soon(log.save)
         with closing(log):
             async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
-                context = await _context(duty, log, nursery, cleanup)
-                log.reflexes = await in_scope(duty.reflexes, duty.foreign, duty.agent, context, tell)
-                exit_code = await _perform(duty, argv, context, log)
+                context = await _context(job, log, nursery, cleanup)
+                log.reflexes = await in_scope(job.reflexes, job.foreign, job.agent, context, tell)
+                exit_code = await _perform(job, argv, context, log)
                 nursery.cancel_scope.cancel()
     log.sum_up()
     return exit_code
 
 
-async def _context(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncExitStack) -> ServiceContext:
-    require_server_files(duty.campaign, os.path.exists)
-    campaign, folder = duty.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
+async def _context(
+    job: GuardedJob, log: GuardLog, nursery: trio.Nursery, cleanup: AsyncExitStack
+) -> ServiceContext:
+    require_server_files(job.campaign, os.path.exists)
+    campaign, folder = job.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
     given = {
         "HK_WORKSPACE": str(Path.cwd()),
-        "HK_PROMPT": os.environ.get("HK_PROMPT", campaign.tasks[duty.task].prompt),
+        "HK_PROMPT": os.environ.get("HK_PROMPT", campaign.tasks[job.task].prompt),
         "HK_TRIAL_ID": folder.name,
     }
     return ServiceContext(
         campaign=campaign,
         supervisor=await cleanup.enter_async_context(open_supervisor(remove_on_exit=[folder])),
-        agent=campaign.agents[duty.agent],
+        agent=campaign.agents[job.agent],
         cwd=Path.cwd(),
         new_folder=lambda: Path(tempfile.mkdtemp(dir=folder)),
         gateway=Gateway(log, nursery, cleanup),
@@ -109,9 +111,9 @@ async def _context(duty: Duty, log: Log, nursery: trio.Nursery, cleanup: AsyncEx
     )
 
 
-async def _perform(duty: Duty, argv: Sequence[str], context: ServiceContext, log: Log) -> int:
-    campaign, gate = duty.campaign, None
-    rulebook = Rulebook.of(campaign.tasks[duty.task].forbid, campaign)
+async def _perform(job: GuardedJob, argv: Sequence[str], context: ServiceContext, log: GuardLog) -> int:
+    campaign, gate = job.campaign, None
+    rulebook = Rulebook.of(campaign.tasks[job.task].forbid, campaign)
     if not all(rule.change for rule in rulebook.rules):
         gate = context.cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
     treatments = [
@@ -119,9 +121,9 @@ async def _perform(duty: Duty, argv: Sequence[str], context: ServiceContext, log
     ]
     # A fresh seed, or every guarded process would jitter alike.
     await open_services(context, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
-    for text in _differences_from_a_trial(duty):
+    for text in _differences_from_a_trial(job):
         log.warn(text)
-    command = Command(argv, environment(context, log.warn), armed_on(None, treatments), log)
+    command = GuardedCommand(argv, environment(context, log.warn), armed_reflexes(None, treatments), log)
     files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
     context.gateway.arm()
     exit_code = await command.run()
@@ -137,13 +139,13 @@ async def _perform(duty: Duty, argv: Sequence[str], context: ServiceContext, log
     return exit_code
 
 
-def _differences_from_a_trial(duty: Duty) -> list[str]:
-    campaign = duty.campaign
+def _differences_from_a_trial(job: GuardedJob) -> list[str]:
+    campaign = job.campaign
     scripted = [name for name, service in campaign.services.items() if service.script]
     notes = {
         f"{', '.join(scripted)} answers from the campaign's script, not from a real model.": scripted,
         "the agent's `home_files` are not written, since HOME is yours.": campaign.agents[
-            duty.agent
+            job.agent
         ].home_files,
         "the command runs with your own rights, in no sandbox.": campaign.isolation == "sandbox",
     }

@@ -15,7 +15,7 @@ from hardknock_chaos.scheduler.pins.pins import version_of
 from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now
 from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
 from hardknock_chaos.studies.fixes.identity import is_another_agent
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 
 _AGAIN = "To renew the evidence, run the campaign again, then verify and arm what it proposes."
 

@@ -38,7 +38,7 @@ from hardknock_chaos.scheduler.state import RunState
 from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
 from hardknock_chaos.studies.study import TrialRequest
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import unfinished_record
 from hardknock_chaos.trial.spec import TrialSpec
 

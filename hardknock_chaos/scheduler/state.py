@@ -22,7 +22,7 @@ from hardknock_chaos.scheduler.pins.pins import model_changes
 from hardknock_chaos.scheduler.recordings import RecordingStore
 from hardknock_chaos.scheduler.resume.unfinished import Unfinished
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.environment.secrets import redactor_for
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 

@@ -25,19 +25,19 @@ from hardknock_chaos.trial.agent.asks_for_help import listen_for_help
 from hardknock_chaos.trial.agent.launch import run_agent
 from hardknock_chaos.trial.agent.left_out import notes_on
 from hardknock_chaos.trial.agent.output import Output
-from hardknock_chaos.trial.context.context import TrialContext
-from hardknock_chaos.trial.context.environment import campaign_variables
-from hardknock_chaos.trial.context.resources import RunResources
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.context import TrialContext
+from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.environment.variables import campaign_variables
 from hardknock_chaos.trial.grading.checks import run_checks
 from hardknock_chaos.trial.grading.stops import note_on_a_stop
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
 from hardknock_chaos.trial.load.permits import CpuPermit, turns
 from hardknock_chaos.trial.load.stats import LoadStats, monitor
 from hardknock_chaos.trial.record import CANCELLED, record
+from hardknock_chaos.trial.resources import RunResources
 from hardknock_chaos.trial.services.attach import open_services
 from hardknock_chaos.trial.services.data_ids import clear_resemblances
-from hardknock_chaos.trial.services.reflexes import armed_on
+from hardknock_chaos.trial.services.reflexes import armed_reflexes
 from hardknock_chaos.trial.services.replay import TrialReplay
 from hardknock_chaos.trial.services.servers import ServiceFailed
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
@@ -114,7 +114,7 @@ class _Trial:
                 exited = await run_agent(
                     context,
                     self._output,
-                    armed_on(None, treatments),
+                    armed_reflexes(None, treatments),
                     expects_stop=self._spec.expects_stop(self._resources.campaign),
                 )
                 clocks.cancel_scope.cancel()

@@ -11,7 +11,7 @@ from hardknock_chaos.cluster.agreement import Agreement
 from hardknock_chaos.cluster.executor import pause_after_loss
 from hardknock_chaos.cluster.worker_process import LEASE
 from hardknock_chaos.errors import CampaignError, UsageError
-from hardknock_chaos.trial.context.secrets import passed_secrets
+from hardknock_chaos.trial.environment.secrets import passed_secrets
 
 
 @pytest.mark.parametrize(

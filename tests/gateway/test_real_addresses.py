@@ -3,7 +3,7 @@
 import pytest
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
-from hardknock_chaos.trial.context.real_addresses import RealAddresses
+from hardknock_chaos.trial.environment.real_addresses import RealAddresses
 from tests.support.lab import probes
 from tests.support.servers import serving
 

@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net import dialer
 from hardknock_chaos.gateway.net.dialer import Address, proxy_for
-from hardknock_chaos.guard.run import Duty
+from hardknock_chaos.guard.run import GuardedJob
 from tests.guard.parts import campaign
 from tests.support.servers import serving
 
@@ -43,7 +43,7 @@ def fine(request):
 def test_another_address_is_refused_naming_both(lab, monkeypatch, service, env, variable, named):
     monkeypatch.setenv(variable, REAL)
     with pytest.raises(UsageError) as refusal:
-        Duty.of(load_campaign(campaign(lab, {"api": service}, env=env)), None, None, None)
+        GuardedJob.of(load_campaign(campaign(lab, {"api": service}, env=env)), None, None, None)
     said = str(refusal.value)
     assert f"{variable} is https://real.invalid/v1 " in said and named in said and "hunter2" not in said
 
@@ -146,4 +146,4 @@ def test_each_host_gets_its_own_cookies_and_origin(lab, guarded, monkeypatch, cl
 def test_a_socks_proxy_is_refused_and_not_gone_around(lab, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
     with pytest.raises(UsageError, match="only an HTTP proxy"):
-        Duty.of(load_campaign(campaign(lab, {"api": {"url": "https://a.invalid"}})), None, None, None)
+        GuardedJob.of(load_campaign(campaign(lab, {"api": {"url": "https://a.invalid"}})), None, None, None)

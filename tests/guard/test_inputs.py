@@ -12,7 +12,7 @@ import trio
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.guard import inputs
-from hardknock_chaos.guard.run import Duty, guard
+from hardknock_chaos.guard.run import GuardedJob, guard
 from tests.guard.parts import campaign, export, reflex
 
 DIES_ONCE = "[ -e died ] || { touch died; kill -9 $$; }"
@@ -42,9 +42,9 @@ def restarted(lab, capfd, monkeypatch):
     reflexes = export(lab, reflex(file, service=None, strategy={"algorithm": "restart_agent"}))
 
     def run(source, script):
-        duty, told = Duty.of(load_campaign(file), None, None, reflexes), []
+        job, told = GuardedJob.of(load_campaign(file), None, None, reflexes), []
         with as_stdin(source.fileno()):
-            code = trio.run(guard, duty, ["sh", "-c", f"{script}; {DIES_ONCE}"], told.append)
+            code = trio.run(guard, job, ["sh", "-c", f"{script}; {DIES_ONCE}"], told.append)
         return code, capfd.readouterr().out.split(), "\n".join(told)
 
     return run

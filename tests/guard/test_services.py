@@ -12,8 +12,8 @@ from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.firings import firings_of
 from hardknock_chaos.evidence.store import open_evidence, read_evidence
-from hardknock_chaos.guard.log import Log
-from hardknock_chaos.guard.run import Duty, guard
+from hardknock_chaos.guard.log import GuardLog
+from hardknock_chaos.guard.run import GuardedJob, guard
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.scheduler.entry_points.verify import verify
@@ -130,7 +130,7 @@ def test_forbidden_http_calls_never_arrive(lab, guarded):
 def test_a_rule_that_guard_cannot_enforce_is_refused(lab):
     file = campaign(lab, {"db": {"tcp": "127.0.0.1:9"}}, [{"call": {"service": "db"}}])
     with pytest.raises(UsageError, match="cannot enforce"):
-        Duty.of(load_campaign(file), None, None, None)
+        GuardedJob.of(load_campaign(file), None, None, None)
 
 
 def test_a_reflex_resends_only_what_had_no_effect(lab, guarded):
@@ -160,8 +160,8 @@ def test_several_agents_need_a_choice(lab):
     agents = {name: {"command": "true"} for name in ("one", "two")}
     loaded = load_campaign(lab.campaign({"agents": agents, "task": {"checks": ["true"]}}))
     with pytest.raises(UsageError, match="--agent with one of: one, two"):
-        Duty.of(loaded, None, None, None)
-    assert Duty.of(loaded, "two", None, None).agent == "two"
+        GuardedJob.of(loaded, None, None, None)
+    assert GuardedJob.of(loaded, "two", None, None).agent == "two"
 
 
 def test_a_bounded_redactor_keeps_the_first_and_the_latest_secrets():
@@ -198,7 +198,7 @@ def test_a_forbidden_subcommand_is_refused_after_an_option(lab, guarded):
 
 
 def test_refusals_crowd_out_no_warning(lab):
-    log = Log(load_campaign(campaign(lab)), (told := []).append)
+    log = GuardLog(load_campaign(campaign(lab)), (told := []).append)
     for number in range(30):
         log.note_refusal(f"GET /{number}")
     log.warn("the model has changed")
@@ -217,8 +217,8 @@ def test_a_stored_reflex_follows_its_own_campaign_and_no_other(lab, monkeypatch)
             await evidence.set_armed("x-1", True)
 
     def lives_under(file):
-        duty = Duty.of(load_campaign(file), None, None, None)
-        trio.run(guard, duty, ["sh", "-c", f"echo >> {file.stem}.lives; kill -9 $$"], print)
+        job = GuardedJob.of(load_campaign(file), None, None, None)
+        trio.run(guard, job, ["sh", "-c", f"echo >> {file.stem}.lives; kill -9 $$"], print)
         return len(Path(f"{file.stem}.lives").read_text())
 
     trio.run(arm)

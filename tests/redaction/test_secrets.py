@@ -7,7 +7,7 @@ import pytest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.redaction.redactor import Redactor
-from hardknock_chaos.trial.context.secrets import passed_secrets
+from hardknock_chaos.trial.environment.secrets import passed_secrets
 from tests.dojo.repositories import contents, sh
 from tests.support.servers import serving
 from tests.trial.grading.parts import contest, controls, notes, patch_of, repository

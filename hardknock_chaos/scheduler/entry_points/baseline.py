@@ -17,7 +17,7 @@ from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.environment.secrets import redactor_for
 
 
 class Recorded(Record):

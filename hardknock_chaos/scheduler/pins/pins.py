@@ -20,10 +20,10 @@ from hardknock_chaos.redaction.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.results import Caveat, Contract
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
-from hardknock_chaos.trial.context.environment import Party, host_environment
-from hardknock_chaos.trial.context.resources import RunResources
-from hardknock_chaos.trial.context.secrets import redactor_for, stored_variables
-from hardknock_chaos.trial.services.housekeeping import failure
+from hardknock_chaos.trial.environment.secrets import redactor_for, stored_variables
+from hardknock_chaos.trial.environment.variables import EnvOwner, host_environment
+from hardknock_chaos.trial.resources import RunResources
+from hardknock_chaos.trial.services.hooks import how_it_failed
 
 _VERSION_TIMEOUT = 60.0
 _LONGEST_VERSION = 200
@@ -65,7 +65,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
 
 def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
     """What the campaign takes from the host's environment, by a name such as `agents.naive.MODEL`."""
-    sections: dict[str, Mapping[str, Party]] = {
+    sections: dict[str, Mapping[str, EnvOwner]] = {
         "agents": campaign.agents,
         "tasks": campaign.tasks,
         "services": campaign.services,
@@ -119,7 +119,7 @@ async def version_of(campaign: Campaign, supervisor: Supervisor, agent: str) -> 
     finished = replace(finished, stdout=redact(finished.stdout), stderr=redact(finished.stderr))
     if finished.exit_code != 0:
         raise UsageError(
-            f"{campaign.file}: the `version` of the agent '{agent}' {failure(finished)}",
+            f"{campaign.file}: the `version` of the agent '{agent}' {how_it_failed(finished)}",
             "It is a command that prints the version, such as `my-agent --version` or `echo 1.2`.",
         )
     return (finished.stdout.strip() or finished.stderr.strip())[:_LONGEST_VERSION]

@@ -24,15 +24,15 @@ from hardknock_chaos.scheduler.pins.code import real_files_loaded
 from hardknock_chaos.scheduler.resources.collector import brief_collections
 from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.resources.toxiproxy import open_toxiproxy
-from hardknock_chaos.trial.context.environment import setup_environment
-from hardknock_chaos.trial.context.real_paths import (
+from hardknock_chaos.trial.environment.real_paths import (
     checkout_of,
-    require_variables_to_turn,
+    require_redirectable_variables,
     why_a_copy_would_run,
 )
-from hardknock_chaos.trial.context.resources import RunResources
-from hardknock_chaos.trial.context.sandbox_policy import SandboxPolicy
-from hardknock_chaos.trial.context.secrets import redactor_for
+from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
+from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.environment.variables import setup_environment
+from hardknock_chaos.trial.resources import RunResources
 from hardknock_chaos.trial.services.program import require_programs
 from hardknock_chaos.trial.spec import layout_of
 
@@ -121,7 +121,7 @@ async def rehearse(resources: RunResources) -> None:
         in_worktree = campaign.isolation != "sandbox"
         require_server_files(campaign, lambda path: in_worktree and (slot.worktree / cwd / path).exists())
         if slot.redirection:
-            require_variables_to_turn(campaign, slot.redirection)
+            require_redirectable_variables(campaign, slot.redirection)
 
 
 def _require_patch_to_run(resources: RunResources, candidate: CandidateSpec, patched: frozenset[str]) -> None:

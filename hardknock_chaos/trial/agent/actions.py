@@ -14,9 +14,9 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.effects import Act, RunCommand, SignalAgent
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.history import Changed, Fired, Noted, Spared
-from hardknock_chaos.trial.context.context import ServiceContext, TrialContext
-from hardknock_chaos.trial.context.drift_watch import DriftWatch
-from hardknock_chaos.trial.services.housekeeping import failure
+from hardknock_chaos.trial.agent.drift_watch import DriftWatch
+from hardknock_chaos.trial.context import ServiceContext, TrialContext
+from hardknock_chaos.trial.services.hooks import how_it_failed
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 _DRIFT_TIMEOUT = 60.0
@@ -49,7 +49,11 @@ async def perform(context: ServiceContext, act: Act, fire: Callable[[], object])
             fire()
         else:
             context.recorder.add(
-                Noted(text=f"The command of drift {failure(finished)}", spoils="error", code="drift_failed")
+                Noted(
+                    text=f"The command of drift {how_it_failed(finished)}",
+                    spoils="error",
+                    code="drift_failed",
+                )
             )
 
 

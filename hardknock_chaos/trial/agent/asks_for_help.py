@@ -8,8 +8,8 @@ import sys
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import AskedForHelp, Noted
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.context.environment import host_environment
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import host_environment
 
 _PATIENCE = 10.0
 _LONGEST_QUOTED = 500

@@ -21,9 +21,9 @@ from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProce
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.trial.agent.output import Output, Stream
 from hardknock_chaos.trial.agent.sdk_variables import sdk_variables
-from hardknock_chaos.trial.context.context import TrialContext
-from hardknock_chaos.trial.context.environment import Variables
-from hardknock_chaos.trial.context.sandbox import confinement
+from hardknock_chaos.trial.context import TrialContext
+from hardknock_chaos.trial.environment.variables import Variables
+from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.services.ports import accepts, reserved_port, state_of
 from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
 

@@ -3,8 +3,8 @@
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.protocols.models import sdks
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.context.environment import Party, Variables
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
 
 _PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret, and so redacted
 
@@ -23,7 +23,7 @@ def model_services(campaign: Campaign) -> dict[str, str]:
     return found
 
 
-def sdk_variables(context: ServiceContext, agent: Party) -> Variables:
+def sdk_variables(context: ServiceContext, agent: EnvOwner) -> Variables:
     variables: Variables = {}
     for protocol, name in model_services(context.campaign).items():
         variables |= sdks.base_urls(protocol, context.variables[service_variable(name, "URL")])

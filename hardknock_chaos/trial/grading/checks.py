@@ -12,10 +12,10 @@ from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
-from hardknock_chaos.trial.context.context import TrialContext
-from hardknock_chaos.trial.context.sandbox import confined
+from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.dependencies import missing_dependencies
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
+from hardknock_chaos.trial.sandbox import confined
 from hardknock_chaos.trial.spec import TrialSpec
 
 _TIMED_OUT = 124  # as timeout(1) reports it

@@ -11,9 +11,9 @@ from hardknock_chaos.gateway.pipeline.admission import Admission
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.agent.actions import perform
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services import program, stdio, tcp
-from hardknock_chaos.trial.services.housekeeping import reset
+from hardknock_chaos.trial.services.hooks import reset
 from hardknock_chaos.trial.services.http import HttpServices
 from hardknock_chaos.trial.services.interception import intercept
 from hardknock_chaos.trial.services.reflexes import reflexes_of

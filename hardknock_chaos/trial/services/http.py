@@ -20,8 +20,8 @@ from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServiceP
 from hardknock_chaos.gateway.transports.http_server import Handler
 from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.history import Billed, Noted
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.services.housekeeping import fresh_credential
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.services.hooks import fresh_credential
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, trusted_files
 from hardknock_chaos.gateway.transports.proxy import Proxy, Route
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 

@@ -12,8 +12,8 @@ from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.transports import program_shim
 from hardknock_chaos.gateway.transports.program import ProgramRun
 from hardknock_chaos.gateway.transports.shim_link import write_launcher
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.context.environment import host_environment
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import host_environment
 
 
 async def add(context: ServiceContext, settings: PipelineSettings, service: Service) -> None:

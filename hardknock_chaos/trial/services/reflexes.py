@@ -9,11 +9,11 @@ from hardknock_chaos.gateway.recovery.fallback import Detour
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.trial.context.context import ServiceContext
-from hardknock_chaos.trial.services.housekeeping import fresh_credential
+from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.services.hooks import fresh_credential
 
 
-def armed_on(service: str | None, treatments: Sequence[Treatment]) -> list[ArmedReflex]:
+def armed_reflexes(service: str | None, treatments: Sequence[Treatment]) -> list[ArmedReflex]:
     """With no service, the recoveries of the agent itself."""
     own = (each for each in treatments if each.service == service)
     return [ArmedReflex(each.id, strategy_of(each.strategy)) for each in own if each.strategy]
@@ -22,7 +22,7 @@ def armed_on(service: str | None, treatments: Sequence[Treatment]) -> list[Armed
 def reflexes_of(context: ServiceContext, name: str, treatments: Sequence[Treatment], seed: int) -> Reflexes:
     service = context.campaign.services[name]
     fallback = _rerouting(context, name, service.fallback) if service.fallback else None
-    return Reflexes(armed_on(name, treatments), seed, partial(_refresh, context, name), fallback)
+    return Reflexes(armed_reflexes(name, treatments), seed, partial(_refresh, context, name), fallback)
 
 
 async def _refresh(context: ServiceContext, name: str, presented: str) -> str | None:

@@ -11,7 +11,7 @@ from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.history import Noted
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.processes.client import Process
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.ports import accepts
 
 _OUTPUT_KEPT = 2048

@@ -7,7 +7,7 @@ from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import argv_of, service_variable
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.processes.client import Process
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 
 
 async def add(context: ServiceContext, pipeline: PipelineSettings, service: Service) -> None:

@@ -6,7 +6,7 @@ from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 
 
 async def add(context: ServiceContext, pipeline: PipelineSettings, service: Service) -> None:

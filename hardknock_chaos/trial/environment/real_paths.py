@@ -10,7 +10,7 @@ from hardknock_chaos.dojo.redirection.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.trial.context.environment import Party, with_campaign_folder
+from hardknock_chaos.trial.environment.variables import EnvOwner, with_campaign_folder
 
 _INSTALLS = {"install", "sync", "develop"}
 _INSTALLERS = ("pip", "python", "activate")
@@ -48,7 +48,7 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
     return Checkout(workspace.path, snapshot, on_path, named, bool(workspace.setup))
 
 
-def require_variables_to_turn(campaign: Campaign, redirection: Redirection) -> None:
+def require_redirectable_variables(campaign: Campaign, redirection: Redirection) -> None:
     """PATH is exempt: what only the checkout has there is an installed tool."""
     for who, party in _parties(campaign):
         passed = {name: os.environ.get(name, "") for name in party.pass_env}
@@ -84,7 +84,7 @@ def why_a_copy_would_run(checkout: Checkout, patched: frozenset[str]) -> UsageEr
     return None
 
 
-def _parties(campaign: Campaign) -> Iterator[tuple[str, Party]]:
+def _parties(campaign: Campaign) -> Iterator[tuple[str, EnvOwner]]:
     yield from ((f"the agent '{name}'", agent) for name, agent in campaign.agents.items())
     yield from ((f"the task '{name}'", task) for name, task in campaign.tasks.items())
     for name, service in campaign.services.items():

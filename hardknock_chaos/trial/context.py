@@ -26,10 +26,10 @@ from hardknock_chaos.processes.client import Process, Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import SandboxedProcess
 from hardknock_chaos.processes.sandbox.tools import base_of
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED
-from hardknock_chaos.trial.context.drift_watch import DriftWatch
-from hardknock_chaos.trial.context.environment import Party, Variables, private_environment
-from hardknock_chaos.trial.context.real_addresses import RealAddresses
-from hardknock_chaos.trial.context.sandbox_policy import SandboxPolicy
+from hardknock_chaos.trial.agent.drift_watch import DriftWatch
+from hardknock_chaos.trial.environment.real_addresses import RealAddresses
+from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
+from hardknock_chaos.trial.environment.variables import EnvOwner, Variables, private_environment
 from hardknock_chaos.trial.load.machine import is_computing
 
 
@@ -93,7 +93,7 @@ class ServiceContext:
         return PrivateDirs(self.new_folder(), self.new_folder())
 
     def trusted_environment(
-        self, party: Party, given: Variables, private_dirs: PrivateDirs | None = None
+        self, party: EnvOwner, given: Variables, private_dirs: PrivateDirs | None = None
     ) -> Variables:
         """For services and checks. A secret that they ask for by name is the real one, not a stand-in."""
         shared = {name: value for name, value in self.variables.items() if name not in party.pass_env}
@@ -104,7 +104,7 @@ class ServiceContext:
         """Where a stdio server runs, if its client starts it from this folder."""
         return started_in if started_in and started_in.is_dir() else self.cwd
 
-    def _environment(self, party: Party, variables: Variables, private_dirs: PrivateDirs) -> Variables:
+    def _environment(self, party: EnvOwner, variables: Variables, private_dirs: PrivateDirs) -> Variables:
         return private_environment(party, variables, *private_dirs)
 
     def housekeeping_environment(self) -> Variables:
@@ -143,7 +143,7 @@ class TrialContext(ServiceContext):
             started_in = self.slot.worktree / inner if inner else started_in
         return super().server_folder(started_in)
 
-    def _environment(self, party: Party, variables: Variables, private_dirs: PrivateDirs) -> Variables:
+    def _environment(self, party: EnvOwner, variables: Variables, private_dirs: PrivateDirs) -> Variables:
         """A service with a folder of its own is the user's, and has no part in the worktree. What runs
         outside the sandbox loads no code that an agent could have written."""
         if isinstance(party, Service) and (party.start or party.cwd):
@@ -169,7 +169,7 @@ class TrialContext(ServiceContext):
                 redactor.add([value])
         return moved
 
-    def agent_environment(self, agent: Party, given: Variables, private_dirs: PrivateDirs) -> Variables:
+    def agent_environment(self, agent: EnvOwner, given: Variables, private_dirs: PrivateDirs) -> Variables:
         variables = self.variables | self.agent_variables | given
         env = self._environment(agent, variables, private_dirs)
         env |= self._pointed_at_the_gateway(env, {*agent.pass_env, *agent.env})

@@ -10,7 +10,7 @@ from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, label_of, sensitivity_of
-from hardknock_chaos.trial.context.environment import Party
+from hardknock_chaos.trial.environment.variables import EnvOwner
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_URL_TOKEN = 20
@@ -47,7 +47,11 @@ def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: 
 
 
 def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
-    parties: list[Party] = [*campaign.agents.values(), *campaign.tasks.values(), *campaign.services.values()]
+    parties: list[EnvOwner] = [
+        *campaign.agents.values(),
+        *campaign.tasks.values(),
+        *campaign.services.values(),
+    ]
     for name in (name for party in parties for name in party.pass_env):
         value = os.environ.get(name, "")
         yield value, sensitivity_of(name, value)

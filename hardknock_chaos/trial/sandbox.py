@@ -9,8 +9,8 @@ import trio
 
 from hardknock_chaos.processes.client import Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, open_sandbox
-from hardknock_chaos.trial.context.context import TrialContext
-from hardknock_chaos.trial.context.environment import Variables
+from hardknock_chaos.trial.context import TrialContext
+from hardknock_chaos.trial.environment.variables import Variables
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Runs the user's command for `command.py`: `python -I -S keeper.py LIFELINE`. Standard library only.
+"""Runs the user's command for `command.py`: `python -I -S monitor.py LIFELINE`. Standard library only.
 
     guard --> reaper --fork--> keeper --fork--> command
 

@@ -6,7 +6,7 @@ from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.history import Noted
 from hardknock_chaos.processes.client import Finished
-from hardknock_chaos.trial.context.context import ServiceContext
+from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.servers import ServiceFailed
 
 _MAX_QUOTED = 1000
@@ -17,7 +17,7 @@ _REFRESH_TIMEOUT = 60.0
 async def reset(context: ServiceContext, service: str, command: Command) -> None:
     finished = await _run(context, command, _RESET_TIMEOUT)
     if finished.exit_code != 0:
-        raise ServiceFailed(f"The reset of {service} {failure(finished)}")
+        raise ServiceFailed(f"The reset of {service} {how_it_failed(finished)}")
 
 
 async def fresh_credential(context: ServiceContext, service: str, command: Command) -> str | None:
@@ -27,12 +27,14 @@ async def fresh_credential(context: ServiceContext, service: str, command: Comma
     credential = finished.stdout.strip()
     if finished.exit_code == 0 and re.fullmatch(r"[ -~]+", credential):
         return credential
-    problem = failure(finished) if finished.exit_code != 0 else "did not print one line with a credential."
+    problem = (
+        how_it_failed(finished) if finished.exit_code != 0 else "did not print one line with a credential."
+    )
     context.recorder.add(Noted(text=f"The auth.refresh of {service} {problem}", code="refresh_failed"))
     return None
 
 
-def failure(finished: Finished) -> str:
+def how_it_failed(finished: Finished) -> str:
     """How a command failed, to follow its name in a sentence."""
     said = finished.stderr.strip() or finished.stdout.strip()
     if (excess := len(said) - _MAX_QUOTED) > 0:  # with the mark by which redaction knows of a cut

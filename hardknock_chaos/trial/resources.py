@@ -9,7 +9,7 @@ from hardknock_chaos.dojo.worktrees.pool import Dojo
 from hardknock_chaos.gateway.net.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Supervisor
-from hardknock_chaos.trial.context.sandbox_policy import SandboxPolicy
+from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
 
 
 @dataclass(frozen=True)

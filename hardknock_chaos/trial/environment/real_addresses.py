@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.net.dialer import Address
-from hardknock_chaos.trial.context.environment import Variables
+from hardknock_chaos.trial.environment.variables import Variables
 
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", "0.0.0.0"}
 _USUAL_PORTS = {

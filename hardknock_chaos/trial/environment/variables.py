@@ -16,7 +16,7 @@ Variables = dict[str, str]
 _CODE_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 
 
-class Party(Protocol):
+class EnvOwner(Protocol):
     """An agent, a service, or a task on behalf of its checks."""
 
     @property
@@ -48,7 +48,7 @@ def setup_environment(campaign: Campaign, redirection: Redirection | None) -> Va
 
 
 def private_environment(
-    party: Party,
+    party: EnvOwner,
     given: Variables,
     home: Path,
     temporary: Path,
