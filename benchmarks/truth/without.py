@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hardknock_chaos.analysis import differences
-from hardknock_chaos.analysis.scorecard import Planned
+from hardknock_chaos.analysis.scorecard import PlannedSample
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.results import Difference, Trial
 from hardknock_chaos.results.gate import Baseline
@@ -14,7 +14,7 @@ from hardknock_chaos.studies import sample
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.envelopes.combination import Combination
+from hardknock_chaos.studies.envelopes.combine import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
@@ -39,7 +39,7 @@ def _ignores_require(screening: GateWorkflow, baseline: Baseline, context: Workf
     )
 
 
-def _compares_only_the_judged(*samples: Planned) -> Difference:
+def _compares_only_the_judged(*samples: PlannedSample) -> Difference:
     judged = ({key: trial for key, trial in each.ended.items() if trial.judged} for each in samples)
     return _compare(*(replace(each, ended=ended) for each, ended in zip(samples, judged, strict=True)))
 

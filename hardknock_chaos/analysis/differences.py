@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations, permutations
 
-from hardknock_chaos.analysis.scorecard import Planned
+from hardknock_chaos.analysis.scorecard import PlannedSample
 from hardknock_chaos.results import Difference, Envelope
 from hardknock_chaos.studies.sample import may_hide_a_failure, result_of
 from hardknock_chaos.studies.stats.estimates import holm, sign_test
@@ -12,7 +12,7 @@ from hardknock_chaos.studies.stats.paired_test import gain_of
 
 
 def differences(
-    samples: Iterable[Planned], confidence: float, envelopes: Sequence[Envelope] = ()
+    samples: Iterable[PlannedSample], confidence: float, envelopes: Sequence[Envelope] = ()
 ) -> list[Difference]:
     rivals = defaultdict(list)
     for sample in samples:
@@ -32,7 +32,7 @@ def differences(
     return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
 
 
-def _compare(first: Planned, second: Planned) -> Difference:
+def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
     pairs = [
         (trial, second.ended[schedule]) for schedule, trial in first.ended.items() if schedule in second.ended
     ]

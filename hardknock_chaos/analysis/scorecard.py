@@ -19,7 +19,7 @@ Schedule = tuple[ConditionKey, int]
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedSample:
     """The trials that were planned in advance for one agent and task, with faults or without."""
 
     agent: str
@@ -33,7 +33,9 @@ class Planned:
     """Failures tend to end later than passes, so a sample that was cut short would look too good."""
 
 
-def samples_of(campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]) -> list[Planned]:
+def samples_of(
+    campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]
+) -> list[PlannedSample]:
     groups: dict[tuple[str, bool, str], dict[Basis, list[Trial]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
         if trial.purpose in ("control", "probe") and not trial.adaptive:
@@ -56,7 +58,7 @@ def samples_of(campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[
             wanted = probes[agent, task]
             has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()
             is_whole = has_all_probes if with_faults else len(ended) == campaign.controls
-            samples.append(Planned(agent, task, with_faults, basis, attempts, ended, is_whole))
+            samples.append(PlannedSample(agent, task, with_faults, basis, attempts, ended, is_whole))
     return samples
 
 
@@ -70,7 +72,7 @@ def is_accepted(trial: Trial) -> bool:
     return result_of(trial) in ("success", "unexercised")
 
 
-def scorecard(campaign: Campaign, sample: Planned) -> Scorecard:
+def scorecard(campaign: Campaign, sample: PlannedSample) -> Scorecard:
     ended = list(sample.ended.values())
     judged = [trial for trial in ended if not may_hide_a_failure(trial)]
     accepted = list(filter(is_accepted, ended))
@@ -113,7 +115,7 @@ def _interval(trials: Sequence[Trial], confidence: float) -> list[float]:
     return [wilson(surely, len(trials), confidence)[0], wilson(at_most, len(trials), confidence)[1]]
 
 
-def _pass_k(sample: Planned) -> list[float]:
+def _pass_k(sample: PlannedSample) -> list[float]:
     """Within each condition: pooled, an agent that always fails just one would look erratic at all."""
     sizes = Counter(condition for condition, _ in sample.ended)
     passes = Counter(condition for (condition, _), trial in sample.ended.items() if is_accepted(trial))

@@ -8,7 +8,7 @@ import trio
 
 from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.earlier import Earlier
+from hardknock_chaos.studies.stored_trials import StoredTrials
 from hardknock_chaos.studies.study import Study, TrialRequest
 
 RETRIES_AFTER_ERROR = 2
@@ -40,10 +40,10 @@ class Dispatcher:
         self._started = 0
         self._running: set[trio.CancelScope] = set()
         self._spent = 0.0
-        self._earlier: Earlier | None = None
+        self._earlier: StoredTrials | None = None
 
     def resume(
-        self, earlier: Earlier, observe: Callable[[Trial], Awaitable[None]], started: int, spent: float
+        self, earlier: StoredTrials, observe: Callable[[Trial], Awaitable[None]], started: int, spent: float
     ) -> None:
         """Orders are answered from `earlier` where they can be. `observe` is told of each such trial."""
         self._earlier, self._observe, self._started, self._spent = earlier, observe, started, spent

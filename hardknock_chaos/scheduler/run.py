@@ -35,8 +35,8 @@ from hardknock_chaos.scheduler.resume.unfinished import (
 )
 from hardknock_chaos.scheduler.saving import Saver
 from hardknock_chaos.scheduler.state import RunState
-from hardknock_chaos.studies.earlier import Earlier, counts_against_limit
 from hardknock_chaos.studies.fixes.merging import as_first_known
+from hardknock_chaos.studies.stored_trials import StoredTrials, counts_against_limit
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import unfinished_record
@@ -161,7 +161,7 @@ class Run:
         for control, recordings in resumed.recorded:
             state.recording_store.keep(control, recordings)
         self._launches = count(1 + max((trial.launch or 0 for trial in state.trials), default=0))
-        earlier = Earlier(state.trials, lambda request: self._blank(TrialSpec("", request, state.seed)))
+        earlier = StoredTrials(state.trials, lambda request: self._blank(TrialSpec("", request, state.seed)))
         started = sum(map(counts_against_limit, state.trials))
         state.dispatcher.resume(earlier, self._observe_again, started, resumed.spent)
         self._saver.behind = kept = sum(trial.is_finished for trial in state.trials)

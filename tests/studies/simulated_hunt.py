@@ -3,7 +3,7 @@
 import contextlib
 import random
 
-from hardknock_chaos.studies.envelopes.combination import Combination
+from hardknock_chaos.studies.envelopes.combine import Combination
 
 FAULTS = 12
 

@@ -4,8 +4,7 @@ from hardknock_chaos.common.units import counted, rough_duration
 from hardknock_chaos.reports.terminal.layout import Blocks, cell, columns
 from hardknock_chaos.reports.wording.phrases import money
 from hardknock_chaos.reports.wording.text import with_fix
-from hardknock_chaos.studies.planning.forecast import Estimate
-from hardknock_chaos.studies.planning.plan import Plan
+from hardknock_chaos.studies.planning.plan import Estimate, Plan
 
 
 def plan_blocks(plan: Plan) -> Blocks:

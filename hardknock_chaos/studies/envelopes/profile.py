@@ -7,9 +7,8 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.results import Caveat, Envelope, Trial
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.envelopes.combine_study import CombineStudy
-from hardknock_chaos.studies.envelopes.line import lines_of
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.combine import CombineStudy
+from hardknock_chaos.studies.envelopes.line import LineStudy, lines_of
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.envelopes.shortfalls import shortfalls
 from hardknock_chaos.studies.envelopes.sweep import Sweep

@@ -9,7 +9,7 @@ from hardknock_chaos.results import Basis, Caveat, Coverage, Level, Requirement,
 from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.line import LineStudy
 from hardknock_chaos.studies.envelopes.required_level import SHARE_OF_SECOND_CHANCE, Outcome, RequiredLevel
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.preflight.controls import ControlStudy
@@ -67,11 +67,11 @@ class RequirementStudy:
         live = [surely_succeeded(trial) for trial in self._controls.trials if trial.basis == "live"]
         return self.profile is None or sum(live) < self.campaign.target * len(live)
 
-    def of_controls(self) -> None:
+    def start_on_controls(self) -> None:
         if not self.is_held_back_by_recording:
             self._tested[None] = RequiredLevel(self.campaign, self._controls.cell, lambda: False)
 
-    def of_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
+    def start_on_lines(self, lines: Sequence[LineStudy], required: Level | str) -> None:
         """Lays out the levels that take a certificate whatever their trials so far have shown."""
         for study in lines:
             rungs = study.line.rungs
@@ -88,7 +88,7 @@ class RequirementStudy:
             else:
                 self._test(study, rungs[top], SHARE_OF_SECOND_CHANCE if isinstance(study, SearchStudy) else 1)
 
-    def visits(self) -> list[Series]:
+    def audit_trials(self) -> list[Series]:
         """One trial of each required level that a search left untried."""
         untried = (study.steps.cell(rung) for study, rung in self._in_doubt() if not study.trials_at(rung))
         return [] if self.is_missed else [Series(cell, partial(still_to_run, cell, 1)) for cell in untried]
@@ -128,7 +128,7 @@ class RequirementStudy:
         }
 
     @property
-    def conditions(self) -> list[RequiredLevel]:
+    def required_levels(self) -> list[RequiredLevel]:
         """The levels that take a certificate, mildest first on each line."""
         return [self._tested[place] for place in self._places()]
 

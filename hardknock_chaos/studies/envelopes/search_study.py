@@ -10,11 +10,10 @@ from hardknock_chaos.studies.counts import Outcome, point
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.coverage.trials import TRIALS_TO_LOCATE, StepCell
-from hardknock_chaos.studies.envelopes.allowance import Allowance
-from hardknock_chaos.studies.envelopes.line import Line
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.budget import SharedBudget
+from hardknock_chaos.studies.envelopes.line import Line, LineStudy
+from hardknock_chaos.studies.envelopes.step_search import StepSearch, weakest_of
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
-from hardknock_chaos.studies.search.step_search import StepSearch, weakest_of
 from hardknock_chaos.studies.series import Series, still_to_run
 from hardknock_chaos.studies.study import Procedure, Stages, TrialRequest
 
@@ -34,14 +33,14 @@ class SearchStudy(LineStudy):
         self.objections: Callable[[], Mapping[Rung, str]] = dict
         """By level, the outcome of each `require` whose trials speak against it."""
         self._risk = 1 - context.campaign.confidence
-        self._allowance = Allowance(0, ())
+        self._allowance = SharedBudget(0, ())
         self._least = 0
         self._searches: list[StepSearch] = []
         self._confirmed = -1
         self._is_stuck = False
         """It fails with every step struck, and no one step can be found to blame."""
 
-    def allow(self, allowance: Allowance) -> None:
+    def grant(self, allowance: SharedBudget) -> None:
         self._allowance = allowance
         if self.is_over:
             self._procedure = Procedure(self._stages())

@@ -9,8 +9,7 @@ from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import Outcome, point
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.envelopes.line import Line
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.line import Line, LineStudy
 from hardknock_chaos.studies.series import Series, still_to_run
 from hardknock_chaos.studies.study import Stages
 

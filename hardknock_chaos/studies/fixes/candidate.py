@@ -16,11 +16,12 @@ from hardknock_chaos.results import (
     Treatment,
     Trial,
 )
+from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_single
 from hardknock_chaos.studies.coverage.trials import StepTrials
-from hardknock_chaos.studies.fixes import conduct
-from hardknock_chaos.studies.fixes.pairs import FIRST_REPEAT, Harm, PairRules, PairTest, extended
+from hardknock_chaos.studies.fixes import criteria
+from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, extended
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, Series, still_to_run
 from hardknock_chaos.studies.stats.paired_test import Question
@@ -30,7 +31,7 @@ _WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 
 
 @dataclass(frozen=True)
-class Where:
+class FixCondition:
     """A profile at some levels and steps, or no fault."""
 
     profile: str | None
@@ -38,7 +39,7 @@ class Where:
     placement: Placement = ()
     faults: tuple[Fault, ...] = ()
     """The profile's, as they are placed. With none given, they start where they do by themselves."""
-    held: "tuple[Where, ...]" = ()
+    held: "tuple[FixCondition, ...]" = ()
     """The conditions of the profile that the agent bears, other than those for which a harder one vouches."""
 
 
@@ -46,7 +47,7 @@ class CandidateStudy(Procedure):
     """It is supported if it helps somewhere, meets the checks that a reflex does, and harms nowhere."""
 
     def __init__(
-        self, name: str, subject: Subject, conditions: Sequence[Where], context: WorkflowContext
+        self, name: str, subject: Subject, conditions: Sequence[FixCondition], context: WorkflowContext
     ) -> None:
         super().__init__(self._lay_out(conditions))
         self._name = name
@@ -54,7 +55,7 @@ class CandidateStudy(Procedure):
         self._context = context
         # Each candidate has as many chances to help by luck as it has conditions.
         alpha = (1 - context.campaign.confidence) / len(context.campaign.candidates) / len(conditions)
-        self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=conduct.duplication)
+        self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=criteria.duplication)
         self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
         self._changed_grader: str | None = None
         self._longest_ms: dict[str | None, float] = {}
@@ -112,7 +113,7 @@ class CandidateStudy(Procedure):
     def _records(self) -> list[Comparison]:
         return [*(test.record for test in self._tests), *self._spot_checks]
 
-    def _lay_out(self, conditions: Sequence[Where]) -> Stages[None]:
+    def _lay_out(self, conditions: Sequence[FixCondition]) -> Stages[None]:
         tests = [self._pair_test("gain" if each.profile else "no_fault", each, "both") for each in conditions]
         yield tests
         helped = [
@@ -133,10 +134,12 @@ class CandidateStudy(Procedure):
                 yield from check
 
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
-        if quota := conduct.spent_quota(self._context.campaign, service):
-            yield from self._one_pair("permanent", Where(None, {}, faults=quota), conduct.retried_in_vain)
+        if quota := criteria.spent_quota(self._context.campaign, service):
+            yield from self._one_pair(
+                "permanent", FixCondition(None, {}, faults=quota), criteria.retried_in_vain
+            )
 
-    def _waits_in_an_outage(self, where: Where) -> Stages[None]:
+    def _waits_in_an_outage(self, where: FixCondition) -> Stages[None]:
         """A loop with no wait also gets through a fault that goes by time or by chance."""
         faults = self._faults(where)
         passing = [
@@ -144,14 +147,14 @@ class CandidateStudy(Procedure):
             for fault in faults
             if fault.calls_for_waiting and not fault.times and (fault.duration or fault.probability < 1)
         ]
-        if outage := conduct.against_the_clock(faults, passing, 0):
+        if outage := criteria.against_the_clock(faults, passing, 0):
             certain = tuple(fault.model_copy(update={"probability": 1.0}) for fault in outage)
             yield from self._one_pair(
-                "timed", replace(where, faults=certain), conduct.duplication_or_hammering
+                "timed", replace(where, faults=certain), criteria.duplication_or_hammering
             )
 
     def _one_pair(
-        self, check: str, where: Where, harm_in: Callable[[Trial, Trial], Harm | None]
+        self, check: str, where: FixCondition, harm_in: Callable[[Trial, Trial], Harm | None]
     ) -> Stages[None]:
         record, request = self._blank(check, where)
         cells = [
@@ -159,12 +162,12 @@ class CandidateStudy(Procedure):
         ]
         yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
         treated, untreated = (cell.trials[-1] for cell in cells)
-        is_known = all(map(conduct.met_its_fault, (treated, untreated)))
+        is_known = all(map(criteria.met_its_fault, (treated, untreated)))
         harm = harm_in(treated, untreated) if is_known else None
         pair = Pair(treated=treated.id, untreated=untreated.id, gain=-1 if harm else 0 if is_known else None)
         self._spot_checks.append(extended(record, [pair], ["no_harm" if is_known else None], harm))
 
-    def _helps_at_every_step(self, where: Where) -> Stages[None]:
+    def _helps_at_every_step(self, where: FixCondition) -> Stages[None]:
         """A gain at one step may come of an added call that takes the fault in its place."""
         steps = self._treated(where)
         if steps.is_plain(None):
@@ -176,7 +179,7 @@ class CandidateStudy(Procedure):
                 extended(record, [Pair(treated=example.id, untreated=None, gain=-1)], [], None)
             )
 
-    def _duplicates_nothing(self, where: Where) -> Stages[None]:
+    def _duplicates_nothing(self, where: FixCondition) -> Stages[None]:
         """Its pairs may have struck a step that changes nothing, so the writes get a trial each."""
         steps = self._treated(where)
         writes = [
@@ -192,14 +195,14 @@ class CandidateStudy(Procedure):
                 yield [self._pair_test("gain", there, "harm")]
                 return
 
-    def _outlasts_the_clock(self, where: Where) -> Stages[None]:
+    def _outlasts_the_clock(self, where: FixCondition) -> Stages[None]:
         faults = self._faults(where)
         counted = [fault for fault in faults if fault.times and fault.calls_for_waiting]
-        if timed := conduct.against_the_clock(faults, counted, self._longest_ms.get(where.profile, 0)):
-            rules = replace(self._rules, harm=conduct.duplication_or_hammering)
+        if timed := criteria.against_the_clock(faults, counted, self._longest_ms.get(where.profile, 0)):
+            rules = replace(self._rules, harm=criteria.duplication_or_hammering)
             yield [self._pair_test("timed", replace(where, faults=timed), "gain", rules)]
 
-    def _keeps(self, held: Where, tested: Where, has_helped: bool) -> Stages[None]:
+    def _keeps(self, held: FixCondition, tested: FixCondition, has_helped: bool) -> Stages[None]:
         """Where the agent breaks, both arms may fail, and no harm can show. So what held is tried too:
         by pairs if the profile has nothing else to show, or else by a few trials, then pairs if one fails."""
         is_tested = (held.levels, held.placement) == (tested.levels, tested.placement)
@@ -208,7 +211,7 @@ class CandidateStudy(Procedure):
             yield [self._pair_test("gain", held, "harm")]
         if is_tested and not is_single(held.placement):
             return
-        steps, trials = self._treated(held), max(conduct.MIN_SPOT_CHECKS, self._context.campaign.repeats)
+        steps, trials = self._treated(held), max(criteria.MIN_SPOT_CHECKS, self._context.campaign.repeats)
         first = steps.cell(None)
         if not is_tested:
             yield [Series(first, partial(still_to_run, first, trials))]
@@ -217,7 +220,7 @@ class CandidateStudy(Procedure):
             where = replace(held, placement=weak, faults=tuple(steps.cell(None, weak).faults))
             yield [self._pair_test("gain", where, "harm")]
 
-    def _treated(self, where: Where) -> StepTrials:
+    def _treated(self, where: FixCondition) -> StepTrials:
         """Trials of this condition with the candidate, at the steps that the agent then takes."""
         campaign, typed = self._context.campaign, replace(where, placement=(), faults=())
         if where.profile and campaign.profiles[where.profile].counted_in_steps:
@@ -238,18 +241,18 @@ class CandidateStudy(Procedure):
         steps.learn_steps()
         return steps
 
-    def _faults(self, where: Where) -> tuple[Fault, ...]:
+    def _faults(self, where: FixCondition) -> tuple[Fault, ...]:
         if where.faults or where.profile is None:
             return where.faults
         return self._context.campaign.profiles[where.profile].faults_at(where.levels)
 
     def _pair_test(
-        self, check: str, where: Where, question: Question, rules: PairRules | None = None
+        self, check: str, where: FixCondition, question: Question, rules: PairRules | None = None
     ) -> PairTest:
         self._tests.append(PairTest(*self._blank(check, where), rules or self._rules, question))
         return self._tests[-1]
 
-    def _blank(self, check: str, where: Where) -> tuple[Comparison, TrialRequest]:
+    def _blank(self, check: str, where: FixCondition) -> tuple[Comparison, TrialRequest]:
         faults = self._faults(where)
         record = Comparison.model_validate(
             {
@@ -261,7 +264,7 @@ class CandidateStudy(Procedure):
             }
         )
         request = TrialRequest(
-            "pair", self._subject, where.profile, where.levels, FIRST_REPEAT, adaptive=True
+            "pair", self._subject, where.profile, where.levels, seed_spaces.FIX_PAIRS, adaptive=True
         )
         comparison = f"{self._name} {check} {where.profile or ''}".strip()
         return record, replace(request, faults=faults, placement=where.placement, comparison=comparison)

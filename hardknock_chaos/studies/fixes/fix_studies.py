@@ -12,11 +12,11 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import is_single
-from hardknock_chaos.studies.envelopes.allowance import Allowance
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.budget import SharedBudget
+from hardknock_chaos.studies.envelopes.line import LineStudy
 from hardknock_chaos.studies.envelopes.profile import ProfileStudy
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
 from hardknock_chaos.studies.fixes.identity import for_task, identified, scope_of
 from hardknock_chaos.studies.fixes.proposals import Proposals
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
@@ -71,7 +71,7 @@ class FixStudies:
                 _where(name, profile, mapped.get((subject, name)))
                 for name, profile in campaign.profiles.items()
             )
-            conditions = [Where(None, {}), *under]
+            conditions = [FixCondition(None, {}), *under]
             self._candidates += [
                 CandidateStudy(name, subject, conditions, self._context) for name in campaign.candidates
             ]
@@ -142,14 +142,16 @@ class FixStudies:
         levels = reflex.before.fixed if reflex.before else reflex.provenance["condition"]["levels"]
         study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
         if isinstance(study, SearchStudy):
-            study.allow(Allowance(context.trials_left() // len(self._reflexes), [study]))
+            study.grant(SharedBudget(context.trials_left() // len(self._reflexes), [study]))
         return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
 
 
-def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> Where:
+def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:
     """Where the agent first breaks, or else the hardest level that it was put to."""
     if mapped is None:
-        return Where(name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()})
+        return FixCondition(
+            name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
+        )
     lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
     broken = (
         (study, each) for study, each in lines if any(point.outcome == "broke" for point in each.points)
@@ -169,15 +171,15 @@ def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> Where:
     return replace(where, held=tuple(held))
 
 
-def _at_every_step(study: LineStudy, rung: Level | None) -> Where:
+def _at_every_step(study: LineStudy, rung: Level | None) -> FixCondition:
     """If the agent has borne that, and else at the first."""
     cell = study.steps.cells[rung].get(study.steps.everywhere(rung))
     return _at(study, rung, cell.request.placement if cell and cell.reaches(study.target) else ())
 
 
-def _at(study: LineStudy, rung: Level | None, placement: Placement) -> Where:
+def _at(study: LineStudy, rung: Level | None, placement: Placement) -> FixCondition:
     faults = tuple(study.steps.cell(rung, placement).faults)
-    return Where(study.line.name, study.line.levels_at(rung), placement, faults)
+    return FixCondition(study.line.name, study.line.levels_at(rung), placement, faults)
 
 
 def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:

@@ -7,11 +7,11 @@ from typing import Literal
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
+from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.sample import Entry, Sample, may_hide_a_failure, result_of
 from hardknock_chaos.studies.stats import paired_test
 from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
-FIRST_REPEAT = 2_000_000  # clear of the trials that suggested the fix, so that the schedules are fresh
 _MAX_UNJUDGED_RUNNING = 4
 _GAINS: dict[int, Literal[-1, 0, 1]] = {-1: -1, 0: 0, 1: 1}
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
@@ -116,7 +116,7 @@ class PairTest:
         return record.model_copy(update={"obstacle": self._obstacle}) if self._pairs else record
 
     def _repeat(self, number: int) -> int:
-        return FIRST_REPEAT + len(self._before.pairs) + number
+        return seed_spaces.FIX_PAIRS + len(self._before.pairs) + number
 
     def _read(self, treated: Trial, untreated: Trial) -> None:
         results = result_of(treated), result_of(untreated)
@@ -176,7 +176,7 @@ class SpotCheck:
         if self.is_over or self._launched >= self._wanted + self._seen.count(None):
             return None
         self._launched += 1
-        repeat = FIRST_REPEAT + len(self._before.pairs) + self._launched - 1
+        repeat = seed_spaces.FIX_PAIRS + len(self._before.pairs) + self._launched - 1
         return replace(self._request, repeat=repeat, ticket=new_ticket())
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:

@@ -10,7 +10,7 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatment, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import median_or_none
-from hardknock_chaos.studies.fixes import conduct
+from hardknock_chaos.studies.fixes import criteria
 from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, extended
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
@@ -41,9 +41,9 @@ class ReflexStudy(Procedure):
             alpha,
             context.seed,
             control_ms,
-            partial(conduct.earned, algorithm),
-            partial(conduct.obstacle, algorithm),
-            partial(conduct.harm, algorithm),
+            partial(criteria.earned, algorithm),
+            partial(criteria.obstacle, algorithm),
+            partial(criteria.harm, algorithm),
         )
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
@@ -75,12 +75,12 @@ class ReflexStudy(Procedure):
             return
         parts: list[Part] = []
         if not self._is_in_doubt:
-            wanted = max(conduct.MIN_SPOT_CHECKS, self._campaign.controls)
-            parts.append(self._spot_check("no_fault", (), wanted, conduct.passed))
+            wanted = max(criteria.MIN_SPOT_CHECKS, self._campaign.controls)
+            parts.append(self._spot_check("no_fault", (), wanted, criteria.passed))
         if timed := self._timed_faults:
             parts.append(self._pair_test("timed", timed))
         if quota := self._spent_quota:
-            parts.append(self._spot_check("permanent", quota, 1, conduct.met_its_fault))
+            parts.append(self._spot_check("permanent", quota, 1, criteria.met_its_fault))
         yield parts
         if self._is_in_doubt and self._status()[0] != "contradicted":
             yield [self._pair_test("no_fault", (), "harm")]
@@ -131,7 +131,7 @@ class ReflexStudy(Procedure):
         against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
         if against:
             outlasted = (
-                against[0].outcome == "no_gain" and self._reflex.strategy["algorithm"] == conduct.BACKOFF
+                against[0].outcome == "no_gain" and self._reflex.strategy["algorithm"] == criteria.BACKOFF
             )
             return "contradicted", described(against[0]) + _OUTLASTED * outlasted
         if self._reflex.status == "contradicted":
@@ -155,16 +155,16 @@ class ReflexStudy(Procedure):
 
     @property
     def _timed_faults(self) -> tuple[Fault, ...]:
-        if self._reflex.strategy["algorithm"] != conduct.BACKOFF:
+        if self._reflex.strategy["algorithm"] != criteria.BACKOFF:
             return ()
         counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
-        return conduct.against_the_clock(
+        return criteria.against_the_clock(
             self._faults, counted, self._reflex.provenance.get("longest_ms") or 0
         )
 
     @property
     def _spent_quota(self) -> tuple[Fault, ...]:
-        return conduct.spent_quota(self._campaign, self._reflex.service)
+        return criteria.spent_quota(self._campaign, self._reflex.service)
 
     def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
         self._tests[check] = test = PairTest(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hardknock_chaos.results import Basis, Envelope, Levels, Treatment, Trial
-from hardknock_chaos.studies.envelopes.line_study import LineStudy
+from hardknock_chaos.studies.envelopes.line import LineStudy
 from hardknock_chaos.studies.envelopes.profile import is_exercised
 from hardknock_chaos.studies.study import TrialRequest
 

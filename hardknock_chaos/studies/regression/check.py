@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from hardknock_chaos.results import Placement
 from hardknock_chaos.results.gate import Condition, Screened
+from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.regression.conditions import all_of, findings_in, trials_of
+from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of
 from hardknock_chaos.studies.regression.confirmation import (
     MAX_TRIALS,
     SCREENING_TRIALS,
@@ -19,8 +20,6 @@ from hardknock_chaos.studies.regression.confirmation import (
 from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.study import Procedure, Stages, Study
-
-_FIRST_SCREENING, _FIRST_CONFIRMING = 4_000_000, 5_000_000
 
 
 class Suspect(Series):
@@ -66,11 +65,11 @@ class RegressionCheck:
         self.condition = condition
         self.step_change: Literal["new", "gone"] | None = "new" if is_new else None
         self._context = context
-        self.steps = trials_of(condition, context, _FIRST_SCREENING, target=1)
+        self.steps = trials_of(condition, context, seed_spaces.GATE_SCREENING, target=1)
         self.accused: Placement | None = None
         """A step that awaits its fresh trials."""
         self.is_screened = False
-        self._fresh = trials_of(condition, context, _FIRST_CONFIRMING, target=1)
+        self._fresh = trials_of(condition, context, seed_spaces.GATE_CONFIRMATION, target=1)
         self._suspects: dict[Placement, Suspect] = {}
         self._main: Placement = FIRST
 
@@ -132,7 +131,7 @@ class RegressionCheck:
 
     def screened(self) -> Screened:
         cell: Cell = self.steps.cell(None, self._main)
-        screening, trials = all_of(self.steps), all_of(self.steps, self._fresh)
+        screening, trials = all_trials(self.steps), all_trials(self.steps, self._fresh)
         is_steady = self.is_screened and len(cell.sure) >= SCREENING_TRIALS and cell.is_exercised
         fields: dict[str, Any] = {
             "outcome": "steady" if is_steady or self.step_change == "gone" else "unknown"
@@ -166,7 +165,7 @@ def _to_screen(cell: Cell) -> int:
     return 0 if cell.sample.is_futile else max(int(awaits_a_fault), SCREENING_TRIALS - len(sure))
 
 
-def night(
+def gate_stages(
     watches: list[RegressionCheck], can_run: Callable[[RegressionCheck], bool] = bool
 ) -> Iterator[Sequence[Study]]:
     """The conditions with no fault go first, since they show tonight's steps. It may add to `watches`."""

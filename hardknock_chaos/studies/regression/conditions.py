@@ -23,7 +23,7 @@ def trials_of(condition: Condition, context: WorkflowContext, first_repeat: int,
     return StepTrials(conditions, context.steps, target, context.seed)
 
 
-def all_of(*steps: StepTrials) -> list[Trial]:
+def all_trials(*steps: StepTrials) -> list[Trial]:
     return [trial for each in steps for cell in each.cells[None].values() for trial in cell.trials]
 
 

@@ -11,12 +11,13 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, is_single
 from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.regression.conditions import all_of, findings_in, trials_of, unjudged_caveats
+from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
 from hardknock_chaos.studies.sample import may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
@@ -24,7 +25,6 @@ from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject, Tri
 from hardknock_chaos.studies.workflows.base import Workflow
 
 MAX_BASELINE_TRIALS = 10_000
-_FIRST_REPEAT = 3_000_000
 _TRIALS_AT_A_LATER_STEP = 5
 """Where each step takes trials of its own. After a failure it gets as many as the first."""
 
@@ -35,7 +35,7 @@ class Measurement(Procedure):
     def __init__(self, condition: Condition, trials: int, context: WorkflowContext) -> None:
         super().__init__(self._measure())
         self.holds = False
-        self.steps = trials_of(condition, context, _FIRST_REPEAT, context.campaign.target)
+        self.steps = trials_of(condition, context, seed_spaces.BASELINE, context.campaign.target)
         self.steps.learn_steps()
         self._condition = condition
         self._trials = trials
@@ -69,7 +69,7 @@ class Measurement(Procedure):
             "every_step": True,
             "placement": cell.request.placement,
             "later": (sum(weakest), len(weakest)) if weakest and not cell.request.placement else None,
-            "findings": findings_in(all_of(self.steps)),
+            "findings": findings_in(all_trials(self.steps)),
         }
         return self._condition.model_copy(update=changes)
 
@@ -178,7 +178,7 @@ class BaselineWorkflow(Workflow):
         if self.is_complete and self._measurements and not self.held():
             text = "No condition holds, so there is nothing to guard."
             found.append(Caveat(code="nothing_holds", text=text, unsound=True))
-        guarded = all_of(*(each.steps for each in self._measurements if each.holds))
+        guarded = all_trials(*(each.steps for each in self._measurements if each.holds))
         return [*found, *unjudged_caveats(guarded), *self._weakness()]
 
     def _left_out(self, cell: StepCell) -> Caveat | None:

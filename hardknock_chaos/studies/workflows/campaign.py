@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.envelopes.allowance import Allowance
+from hardknock_chaos.studies.envelopes.budget import SharedBudget
 from hardknock_chaos.studies.envelopes.profile import ProfileStudy
 from hardknock_chaos.studies.envelopes.requirements import RequirementStudy
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
@@ -54,10 +54,10 @@ class CampaignWorkflow(Workflow):
         self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
         yield lines
         self._lay_out_requirements()
-        if visits := [visit for study in self._requirements for visit in study.visits()]:
+        if visits := [visit for study in self._requirements for visit in study.audit_trials()]:
             yield visits  # They are cheap, and may find the level that decides.
         self._follow_ups()  # Those that it adds are among the conditions.
-        conditions = (each for study in self._requirements for each in study.conditions)
+        conditions = (each for study in self._requirements for each in study.required_levels)
         yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
         yield self._fix_studies.studies(self.envelopes(), self._profiles)
         left = 0
@@ -157,9 +157,9 @@ class CampaignWorkflow(Workflow):
         return [line for line in lines if isinstance(line, SearchStudy) and not line.is_settled]
 
     def _share_out(self, trials: int) -> list[SearchStudy]:
-        allowance = Allowance(max(0, trials), searches := self._unsettled())
+        budget = SharedBudget(max(0, trials), searches := self._unsettled())
         for search in searches:
-            search.allow(allowance)
+            search.grant(budget)
         return searches
 
     def _lay_out_requirements(self) -> None:
@@ -167,9 +167,9 @@ class CampaignWorkflow(Workflow):
         for study in self._requirements:
             if study.profile is None:
                 if study.subject in sound and sound[study.subject].is_complete:
-                    study.of_controls()
+                    study.start_on_controls()
             elif (profile := self._profiles.get((study.subject, study.profile))) and profile.has_all_repeats:
-                study.of_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
+                study.start_on_lines(profile.lines, self.campaign.profiles[study.profile].required_level)
 
     def _follow_ups(self) -> list[Study]:
         return [each for study in self._requirements for each in study.follow_up()]

@@ -7,7 +7,7 @@ from typing import Any
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Levels, Trial
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -58,7 +58,7 @@ class ExperimentWorkflow(Workflow):
             text = "No control took as many steps as that."
             self._obstacles.append(Caveat(code="profile_skipped", text=text, unsound=True))
         elif self._name:
-            conditions = [Where(None, {}), *([Where(profile, levels)] if profile else [])]
+            conditions = [FixCondition(None, {}), *([FixCondition(profile, levels)] if profile else [])]
             self._pairs = CandidateStudy(self._name, subject, conditions, self.context)
             yield [self._pairs]
         elif profile and (unfit := self._preflight.unfit(subject)):

@@ -10,7 +10,7 @@ from hardknock_chaos.results.gate import Baseline, Gate
 from hardknock_chaos.results.pins import Pins, checks_of, models_of, pin_changes
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.regression.check import RegressionCheck, night
+from hardknock_chaos.studies.regression.check import RegressionCheck, gate_stages
 from hardknock_chaos.studies.regression.conditions import unjudged_caveats
 from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
@@ -47,7 +47,7 @@ class GateWorkflow(Workflow):
 
     def stages(self) -> Iterator[Sequence[Study]]:
         yield from self._preflight.stages()
-        for stage in night(self._watches, self._can_run):
+        for stage in gate_stages(self._watches, self._can_run):
             yield stage
             yield from self._preflight.look_for_shared_state()
         yield from self._required.stages_after_controls()

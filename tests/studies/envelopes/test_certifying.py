@@ -13,7 +13,7 @@ from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.results import Axis, RunResult, Treatment, Trial
 from hardknock_chaos.scheduler.ending import exit_code_of
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.envelopes.allowance import Allowance
+from hardknock_chaos.studies.envelopes.budget import SharedBudget
 from hardknock_chaos.studies.envelopes.profile import ProfileStudy
 from hardknock_chaos.studies.envelopes.requirements import RequirementStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
@@ -263,12 +263,12 @@ def test_a_search_names_the_limit_that_stopped_it(load, simulate):
 
 
 def test_shares_that_are_too_small_are_pooled():
-    allowance = Allowance(18, "abc")
-    assert (allowance.left_for("a"), allowance.left_for("a", least=15)) == (6, 18)
-    allowance.spend("a", least=15)
-    assert (allowance.left_for("a", least=15), allowance.left_for("b", least=15)) == (17, 0)
-    allowance.release("a")
-    assert allowance.left_for("b", least=15) == 17
+    budget = SharedBudget(18, "abc")
+    assert (budget.left_for("a"), budget.left_for("a", least=15)) == (6, 18)
+    budget.spend("a", least=15)
+    assert (budget.left_for("a", least=15), budget.left_for("b", least=15)) == (17, 0)
+    budget.release("a")
+    assert budget.left_for("b", least=15) == 17
 
 
 @pytest.mark.parametrize(("limit", "said"), [(5, "is unfinished: it tried 1 fault"), (99, "found no set")])
@@ -311,8 +311,8 @@ def test_a_failure_that_comes_late_reopens_a_require_that_was_met(load):
         return study.requirement(exercised=True).outcome
 
     run([line], "pass")
-    study.of_lines([line], "all")
-    assert run(study.conditions, "pass") == "met"
+    study.start_on_lines([line], "all")
+    assert run(study.required_levels, "pass") == "met"
     late = (cell := line.steps.cell(1)).launch()
     cell.tell(late, ended(late, "fail"))
     assert run([], None) == "undecided"

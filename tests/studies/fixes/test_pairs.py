@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hardknock_chaos.results import ReflexUse
-from hardknock_chaos.studies.fixes.candidate import CandidateStudy, Where
+from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
 from hardknock_chaos.studies.fixes.merging import merged
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.stats import paired_test
@@ -162,7 +162,9 @@ def test_a_failed_control_is_cleared_only_by_pairs(context):
 def test_a_candidate_must_help_somewhere_and_harm_nowhere(tmp_path, ending, status):
     context = brief_in(tmp_path, candidates={"fix": {"env": {"A": "1"}}})
     drive(
-        study := CandidateStudy("fix", Subject("agent", "task"), [Where(None, {}), Where("p", {})], context),
+        study := CandidateStudy(
+            "fix", Subject("agent", "task"), [FixCondition(None, {}), FixCondition("p", {})], context
+        ),
         ending,
     )
     assert study.result().status == status

@@ -32,7 +32,7 @@ def outcomes(seed: int, before: Sequence[float], now: Sequence[float]) -> tuple[
 
     context = WorkflowContext(Campaign.model_construct(), "simulated", seed, int)
     watches, trials = [nightly.RegressionCheck(condition, context) for condition in conditions], 0
-    for study in (study for stage in nightly.night(watches) for study in stage):
+    for study in (study for stage in nightly.gate_stages(watches) for study in stage):
         while requests := list(iter(study.ask, None)):
             trials += len(requests)
             for request in requests:

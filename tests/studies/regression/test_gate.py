@@ -44,7 +44,7 @@ def screened(before, results, fired=(1,)):
         before.conditions[0], WorkflowContext(Campaign.model_construct(), "r", 0, int)
     )
     ends = (ENDS[each] for each in results)
-    for study in (study for stage in nightly.night([watch]) for study in stage):
+    for study in (study for stage in nightly.gate_stages([watch]) for study in stage):
         for request in iter(study.ask, None):
             study.tell(request, Trial(id="t", purpose="gate", agent="a", task="t", fired=fired, **next(ends)))
     return watch.screened()

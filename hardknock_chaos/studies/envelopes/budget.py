@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 
-class Allowance:
+class SharedBudget:
     """Equal shares. What a search leaves unused when it is done goes to those that are not.
 
     A search whose share is under the `least` that it can use is offered all that is left, and has it alone.

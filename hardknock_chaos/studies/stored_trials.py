@@ -14,7 +14,7 @@ def counts_against_limit(trial: Trial) -> bool:
     return not trial.cancelled and trial.purpose != "mutant"
 
 
-class Earlier:
+class StoredTrials:
     """`blank` gives the record that an order's trial starts with."""
 
     def __init__(self, trials: Sequence[Trial], blank: Callable[[TrialRequest], Trial]) -> None:
