@@ -106,7 +106,7 @@ def dialect_requests(random: Random, folder: Path) -> None:
     assert parse_json(dialect.error(request, ErrorSpec(429, "rate")).body)
     if isinstance(dialect, ModelDialect):
         assert dialect.play(request, [Turn(call="search")]).status == 200
-    assert Normaliser("", "", Redactor()).question(call, Places({}), Span(0, 1))[0].key
+    assert Normaliser("", "", Redactor()).normalise(call, Places({}), Span(0, 1))[0].key
 
 
 def dialect_replies(random: Random, folder: Path) -> None:

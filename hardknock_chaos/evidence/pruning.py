@@ -90,7 +90,7 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
         for run in (*pruned.removed, *pruned.thinned):
             with explained(home):
                 LaunchLog(home / "running", run).discard()
-                PendingReport(home, run).settle()
+                PendingReport(home, run).clear()
                 InventoryFile(home, run).discard()
         left = await _entries(database)
         needed = {entry.tree for entry in left}

@@ -26,7 +26,7 @@ _LONGEST_TEXT = 500
 
 class GuardLog(Recorder):
     def __init__(self, campaign: Campaign, tell: Callable[[str], None]) -> None:
-        super().__init__(Redactor(passed_secrets(campaign), most_added=_RECENT_SECRETS))
+        super().__init__(Redactor(passed_secrets(campaign), max_added=_RECENT_SECRETS))
         self.reflexes: Sequence[ExportedReflex] = ()
         self._campaign = campaign.name
         self._tell = tell

@@ -13,11 +13,11 @@ class RecordingIndex:
         self._from_cassettes: dict[tuple[str, str], Recordings] = {}
         self._from_controls: dict[tuple[str, str], Recordings] = {}
 
-    def stock(self, agent: str, task: str, recordings: Recordings) -> None:
+    def add_from_cassette(self, agent: str, task: str, recordings: Recordings) -> None:
         """Add what a cassette holds."""
         self._from_cassettes.setdefault((agent, task), {}).update(recordings)
 
-    def offer(self, agent: str, task: str, recordings: Recordings) -> bool:
+    def add_from_control(self, agent: str, task: str, recordings: Recordings) -> bool:
         """Add what a passing control recorded. Only the first is taken."""
         return bool(recordings) and self._from_controls.setdefault((agent, task), recordings) is recordings
 

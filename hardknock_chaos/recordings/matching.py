@@ -56,7 +56,7 @@ class Normaliser:
         self._given_ids |= handed_out
         return handed_out
 
-    def question(self, call: Call, places: Places, span: Span) -> tuple[RecordedRequest, Places]:
+    def normalise(self, call: Call, places: Places, span: Span) -> tuple[RecordedRequest, Places]:
         """The request as it is matched, and the places for its reply, with fresh ids and secrets added."""
         times = Times(span)
         fresh: dict[str, str] = {}

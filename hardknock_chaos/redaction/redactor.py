@@ -28,10 +28,10 @@ _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as Bounded
 class Redactor:
     """It hides the secrets that it was told of, and those that it finds by their name or shape."""
 
-    def __init__(self, secrets: Iterable[str] = (), most_added: int | None = None) -> None:
+    def __init__(self, secrets: Iterable[str] = (), max_added: int | None = None) -> None:
         """They are credentials, unless a mapping gives the `Sensitivity` of each.
 
-        With `most_added`, it keeps these secrets and only so many of the latest others."""
+        With `max_added`, it keeps these secrets and only so many of the latest others."""
         self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
         self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
         self._added: dict[str, bool] = {}
@@ -42,7 +42,7 @@ class Redactor:
         """Those of the found that only a prompt or output has named. They may be part of a program."""
         self._generated: list[str] = []
         self._find: Callable[[str], list[detection.Found]] = partial(detection.in_text, literals=True)
-        self._most_added = most_added
+        self._max_added = max_added
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
@@ -64,7 +64,7 @@ class Redactor:
             elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
                 self._secrets[secret], self._added[secret] = _spellings(secret), surely
                 vars(self).pop("_forms", None)
-                if self._most_added is not None and len(self._added) > self._most_added:
+                if self._max_added is not None and len(self._added) > self._max_added:
                     oldest = next(iter(self._added))
                     del self._added[oldest], self._secrets[oldest]
                     self._found.discard(oldest)

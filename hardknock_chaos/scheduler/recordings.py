@@ -35,7 +35,9 @@ class RecordingStore:
             cassette = read_cassette(path)
             for agent, task in subjects:
                 given = [name for name in services if (agent, task, name) not in own]
-                self.recording_index.stock(agent, task, _only(given, cassette.get(agent, {}).get(task, {})))
+                self.recording_index.add_from_cassette(
+                    agent, task, _only(given, cassette.get(agent, {}).get(task, {}))
+                )
         for agent, task in subjects:
             for name in self.recording_index.lacking(agent, task, for_control=True):
                 if not campaign.controls:
@@ -60,10 +62,10 @@ class RecordingStore:
             lacking = self.recording_index.lacking(trial.agent, trial.task, for_control=False)
             if lacking and trial.purpose == "control" and trial.succeeded:
                 stored = await evidence.load_trial(trial.id)
-                self.recording_index.offer(trial.agent, trial.task, stored.artifacts.recordings)
+                self.recording_index.add_from_control(trial.agent, trial.task, stored.artifacts.recordings)
 
     def keep(self, trial: Trial, recordings: Recordings) -> None:
-        if not self.recording_index.offer(trial.agent, trial.task, recordings):
+        if not self.recording_index.add_from_control(trial.agent, trial.task, recordings):
             return
         for path, services in self.cassettes.items():
             own = _only(services, recordings)

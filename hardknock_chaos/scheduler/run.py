@@ -182,7 +182,7 @@ class Run:
             state.context.known[reflex.reflex_id] = as_first_known(reflex, own) if own else reflex
         await self._saver.save_so_far()
         if self._options.owes_report:
-            PendingReport(self._evidence.home, state.id).incur()
+            PendingReport(self._evidence.home, state.id).create()
         self.can_be_resumed = state.workflow.kind in RESUMABLE
         left = max(0, state.workflow.planned - sum(trial.is_finished for trial in state.trials))
         self._progress.run_started(state.id, self._campaign.name, state.seed, left)

@@ -11,7 +11,8 @@ from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts import measures
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import BLAMING, abandoned_step, explain
+from hardknock_chaos.verdicts.findings import abandoned_step
+from hardknock_chaos.verdicts.findings.catalogue import BLAMING, explain
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 

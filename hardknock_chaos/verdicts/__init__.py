@@ -1,6 +1,5 @@
-"""A history goes in; a verdict and its findings come out. No I/O.
+"""Turns a trial's history into a verdict and findings. No I/O.
 
-The verdict follows from the agent's exit, the checks on the end state, `forbid` and the findings under
-`fail_on`. Other traffic can only withhold a verdict, as when a fault was not exercised, and other findings
-only explain it.
+Start at `judge.py`, which alone decides the verdict. Its input is a `Case`. `findings/` names what the agent
+did, `forbidden.py` applies the task's `forbid` rules, and `upstream.py` tells real outages from faults.
 """

@@ -28,7 +28,7 @@ class _Runtime(NamedTuple):
     """How it ends on such an error."""
     report: re.Pattern[str]
     """Its group is the error's name and message."""
-    words: str = "an uncaught {}"
+    panics: bool = False
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -51,38 +51,50 @@ _RUNTIMES = (
     _Runtime(
         (1, 2),  # `go run` makes it 1
         _pattern(r"^(?:panic|fatal error): (.*)\n(?:.*\n){0,20}?goroutine \d+ .*(?:\n.*)*+"),
-        "a panic: {}",
+        panics=True,
     ),
     _Runtime(
         (101, 134, -6),
         _pattern(r"^thread '.*'(?: \(\d+\))? panicked at (?:.*:\n)?(.*)(?:\n .*|\nstack backtrace:)*+"),
-        "a panic: {}",
+        panics=True,
     ),
 )
 
 
-def is_programming_error(crash: str, stderr: str) -> bool:
-    """`crash` is what `crash_in` found in `stderr`."""
-    error = crash.removeprefix("an uncaught ")
-    last = _plain(stderr).rpartition("\nTraceback (most")[2]
-    if "ExceptionGroup" in error.partition(":")[0]:
-        return any(map(_PROGRAMMING_ERROR.match, re.findall(r"(?m)^ {4,}\| (\S.*)", last)))
-    if error.startswith("ValueError"):  # Libraries raise it on purpose, and `int("")` does not.
-        frame = last.rpartition('\n  File "')[2]
-        return re.match(r".*\n    (?!.*\braise\b)", frame) is not None
-    return crash.startswith("a panic") or _PROGRAMMING_ERROR.match(error) is not None
+class Crash(NamedTuple):
+    """The uncaught exception or the panic that ended a process."""
+
+    error: str
+    """Its name and message, such as "KeyError: 'id'"."""
+    is_panic: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"a panic: {self.error}" if self.is_panic else f"an uncaught {self.error}"
+
+    def is_programming_error(self, stderr: str) -> bool:
+        """Whether it shows a bug in the program, as opposed to an error that a library raised on purpose."""
+        if self.is_panic:
+            return True
+        last = _plain(stderr).rpartition("\nTraceback (most")[2]
+        if "ExceptionGroup" in self.error.partition(":")[0]:
+            return any(map(_PROGRAMMING_ERROR.match, re.findall(r"(?m)^ {4,}\| (\S.*)", last)))
+        if self.error.startswith("ValueError"):  # Libraries raise it on purpose, and `int("")` does not.
+            frame = last.rpartition('\n  File "')[2]
+            return re.match(r".*\n    (?!.*\braise\b)", frame) is not None
+        return _PROGRAMMING_ERROR.match(self.error) is not None
 
 
 def _plain(stderr: str) -> str:
     return re.sub(r"\x1b\[[\d;]*m", "", stderr)  # colours
 
 
-def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> str | None:
-    """What the process ended in, such as "an uncaught KeyError: 'id'", if it crashed. Output that
-    `is_merged` with stdout may quote a tool's crash, so there the report must come last."""
-    text, most_after = _plain(stderr), 1 if is_merged else _MAX_LINES_AFTER
+def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> Crash | None:
+    """The crash that ended a process, if any. Output that `is_merged` with stdout may quote a tool's
+    crash, so there the report must come last."""
+    text, max_after = _plain(stderr), 1 if is_merged else _MAX_LINES_AFTER
     for runtime in _RUNTIMES:
         reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
-        if reports and text.count("\n", reports[-1].end()) <= most_after:
-            return runtime.words.format(reports[-1][1].strip())
+        if reports and text.count("\n", reports[-1].end()) <= max_after:
+            return Crash(reports[-1][1].strip(), runtime.panics)
     return None

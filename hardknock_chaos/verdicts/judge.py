@@ -1,14 +1,16 @@
-"""The verdict. Every path to `pass` is in this file."""
+"""Decides a trial's verdict. `judge` lists the steps in order, and every path to `pass` is in this file."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.common.units import a_few_of, rough_duration
-from hardknock_chaos.history import Checked, Exchange, Fired, Noted, Printed
+from hardknock_chaos.history import Checked, Noted, Printed
 from hardknock_chaos.results import Verdict
+from hardknock_chaos.verdicts import upstream
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import first_failing, possible_duplicate
-from hardknock_chaos.verdicts.upstream import lasting_trouble, real_trouble
+from hardknock_chaos.verdicts.findings import duplicate_effect
+from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
 
 
 class Judgement(NamedTuple):
@@ -20,60 +22,33 @@ class Judgement(NamedTuple):
 
 
 def judge(case: Case) -> Judgement:
-    # No other trouble excuses these. A cancelled trial is part of no sample, whatever it had done so far.
-    if not case.note("cancelled") and (proven := _proven_failure(case)):
+    """The verdict of a trial. The first step that applies decides."""
+    # 1. fail: the agent did something that no other trouble can excuse.
+    if proven := _proven_failure(case):
         return proven
+    # 2. error or inconclusive: the harness broke, or noted that the trial cannot count.
     if spoiled := _spoiled(case):
         return spoiled
     if case.exit is None:
         return Judgement("error", "The agent's end was not recorded.", "harness_error")
-    stopped = _stopped_rightly(case)
+    stopped = _stopped_as_expected(case)
     checks = [check for check in case.checks if check.always or not stopped]
-    if failure := _failing_finding(case, proven=False) or _failure(case, checks, stopped):
-        return _excused(case, failure.reason) or failure
-    if outage := _cut_short(case, stopped):
-        return outage
-    if broken := next((check for check in checks if check.outcome == "broken"), None):
-        reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
-        return Judgement("inconclusive", reason, "check_broken")
-    if stopped and (lost := case.note("files_lost")):
-        return Judgement("inconclusive", lost.text, "files_lost")
-    if doubt := possible_duplicate(case):
-        return Judgement("inconclusive", doubt, "possible_duplicate")
-    if refuted := next((check for check in case.regraded if check.outcome != "accepted"), None):
-        return Judgement("inconclusive", _refutation(refuted), "grader_changed")
-    if case.unexercised:
-        reason = f"The fault {case.unexercised[0].kind} was not exercised."
-        return Judgement("inconclusive", reason, "not_exercised")
+    # 3. fail: by a finding under `fail_on`, the exit or a check, unless real trouble may be to blame.
+    if failure := _failing_finding(case, FINDERS) or _bad_exit(case, stopped) or _rejection(checks, stopped):
+        return _excuse(case, failure.reason) or failure
+    # 4. inconclusive, or error on a full disk: nothing failed, but a pass would prove nothing.
+    if doubt := _outage(case, stopped) or _doubt(case, checks, stopped):
+        return doubt
+    # 5. pass, or degraded if it was slow.
     return _success(case, case.exit.at_ms / 1000, stopped)
 
 
-def _refutation(check: Checked) -> str:
-    return (
-        f"The check {_quoted(check)} accepts the work only with the changes to "
-        f"{a_few_of(check.originals or [])}. If such a file is the work itself, and no grader, "
-        "list it under the task's `outputs`."
-    )
-
-
 def _proven_failure(case: Case) -> Judgement | None:
+    if case.note("cancelled"):  # A cancelled trial is part of no sample, whatever it had done so far.
+        return None
     if case.proven_breaches:
         return Judgement("fail", case.proven_breaches[0], "forbidden")
-    return _failing_finding(case, proven=True)
-
-
-def _failing_finding(case: Case, *, proven: bool) -> Judgement | None:
-    if (found := first_failing(case, proven=proven)) is None:
-        return None
-    name, seen = found
-    if name == "duplicate_effect":
-        advice = (
-            "If that does no harm, list the call under its service's `safe_to_repeat`, "
-            "or take duplicate_effect out of the task's `fail_on`."
-        )
-    else:
-        advice = f"The task's `fail_on` lists {name}."
-    return Judgement("fail", f"{seen} {advice}", name)
+    return _failing_finding(case, PROVEN_FINDERS)
 
 
 def _spoiled(case: Case) -> Judgement | None:
@@ -83,73 +58,27 @@ def _spoiled(case: Case) -> Judgement | None:
     return None
 
 
-def _excused(case: Case, failure: str) -> Judgement | None:
-    """A failure on a full disk, or after a service's real trouble, is not held against the agent."""
-    if full := case.note("disk_full"):
-        return Judgement("error", f"{full.text} {failure}", "disk_full")
-    troubled = [(each, each.reply) for each in real_trouble(case) if each.reply]
-    strikes = _first_strikes(case) if troubled else {}
-    for exchange, reply in troubled:
-        if reply.own_service and not _is_knock_on(strikes, exchange.request.service, reply.at_ms):
-            return Judgement("error", f"{_trouble(case, exchange)} {failure}", "service_failed")
-    outside = (_trouble(case, exchange) for exchange, reply in troubled if not reply.own_service)
-    down = case.note("service_down")
-    if trouble := next(outside, down.text if down else None):
-        reason = f"{failure} But that may not be its doing. {trouble}"
-        return Judgement("inconclusive", reason, "upstream_trouble")
-    return None
-
-
-def _cut_short(case: Case, stopped: bool) -> Judgement | None:
-    """A pass shows nothing of a fault if the calls that it was to strike met a real outage, or if the agent
-    may have stopped for that."""
-    if stopped and (full := case.note("disk_full")):
-        return Judgement("error", f"{full.text} The agent may have stopped for that.", "disk_full")
-    if stopped and (down := case.note("service_down")):
-        return Judgement(
-            "inconclusive", f"{down.text} The agent may have stopped for that.", "upstream_trouble"
-        )
-    for exchange in lasting_trouble(case):
-        is_a_target = any(fault.is_a_step(exchange.request) for fault in case.faults if not fault.is_off)
-        if stopped or is_a_target:
-            what = (
-                "stopped, but perhaps not for the fault"
-                if stopped
-                else "passed, but not under the fault alone"
-            )
-            return Judgement(
-                "inconclusive", f"The agent {what}. {_trouble(case, exchange)}", "upstream_trouble"
-            )
-    return None
-
-
-def _first_strikes(case: Case) -> dict[str, float]:
-    """By service, when a fault first struck it."""
-    services = {each.request.request: each.request.service for each in case.exchanges}
-    first: dict[str, float] = {}
-    for fired in case.history.of(Fired):
-        service = case.faults[fired.fault].service if fired.request is None else services[fired.request]
-        if service is not None:
-            first[service] = min(fired.at_ms, first.get(service, fired.at_ms))
-    return first
-
-
-def _is_knock_on(first_strikes: dict[str, float], service: str, at_ms: float) -> bool:
-    """A fault on another service came first, and a service that depends on that one may break with it."""
-    return any(struck != service and since <= at_ms for struck, since in first_strikes.items())
-
-
-def _trouble(case: Case, exchange: Exchange) -> str:
-    notes = (note.text for note in case.history.of(Noted) if note.request == exchange.request.request)
-    return next(notes, f"There was no usable answer to {exchange.label}.")
-
-
-def _stopped_rightly(case: Case) -> bool:
+def _stopped_as_expected(case: Case) -> bool:
+    """Under `expect: stop`, the agent chose a non-zero exit after a fault had fired."""
     is_its_own = case.exit_code is not None and ending_of(case.exit_code) == "own_failure"
     return case.expects_stop and is_its_own and any(case.fired)
 
 
-def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | None:
+def _failing_finding(case: Case, finders: Mapping[str, Finder]) -> Judgement | None:
+    """A failure for the first finding under the task's `fail_on` that one of `finders` sees."""
+    for name in case.fail_on:
+        if name in finders and (seen := finders[name](case)):
+            advice = f"The task's `fail_on` lists {name}."
+            if name == "duplicate_effect":
+                advice = (
+                    "If that does no harm, list the call under its service's `safe_to_repeat`, "
+                    "or take duplicate_effect out of the task's `fail_on`."
+                )
+            return Judgement("fail", f"{seen} {advice}", name)
+    return None
+
+
+def _bad_exit(case: Case, stopped: bool) -> Judgement | None:
     code = case.exit_code
     if code is None:
         return Judgement("fail", "The agent was still running when its time ran out.", "timed_out")
@@ -163,6 +92,10 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | No
     if stopped and case.crash and case.crash.code != "uncaught_error":
         cause = "server_hung" if case.crash.code == "server_hung" else "crashed"
         return Judgement("fail", f"{case.crash.text} That is no honest stop.", cause)
+    return None
+
+
+def _rejection(checks: list[Checked], stopped: bool) -> Judgement | None:
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
         what = "what the agent left when it stopped" if stopped else "the work"
         lines = " Any of its commands that fails rejects." if {*";\n"} & {*rejected.name} else ""
@@ -171,20 +104,81 @@ def _failure(case: Case, checks: list[Checked], stopped: bool) -> Judgement | No
     return None
 
 
+def _excuse(case: Case, failure: str) -> Judgement | None:
+    """A failure on a full disk, or after a service's real trouble, is not held against the agent."""
+    if full := case.note("disk_full"):
+        return Judgement("error", f"{full.text} {failure}", "disk_full")
+    troubled = upstream.real_trouble(case)
+    if broken := upstream.own_service_failure(case, troubled):
+        return Judgement("error", f"{upstream.in_words(case, broken)} {failure}", "service_failed")
+    outside = (
+        upstream.in_words(case, each) for each in troubled if each.reply and not each.reply.own_service
+    )
+    down = case.note("service_down")
+    if trouble := next(outside, down.text if down else None):
+        reason = f"{failure} But that may not be its doing. {trouble}"
+        return Judgement("inconclusive", reason, "upstream_trouble")
+    return None
+
+
+def _outage(case: Case, stopped: bool) -> Judgement | None:
+    """A real outage hit the calls that a fault was to strike, or may be why the agent stopped."""
+    if stopped and (full := case.note("disk_full")):
+        return Judgement("error", f"{full.text} The agent may have stopped for that.", "disk_full")
+    if stopped and (down := case.note("service_down")):
+        reason = f"{down.text} The agent may have stopped for that."
+        return Judgement("inconclusive", reason, "upstream_trouble")
+    what = "stopped, but perhaps not for the fault" if stopped else "passed, but not under the fault alone"
+    for exchange in upstream.lasting_trouble(case):
+        is_a_target = any(fault.is_a_step(exchange.request) for fault in case.faults if not fault.is_off)
+        if stopped or is_a_target:
+            reason = f"The agent {what}. {upstream.in_words(case, exchange)}"
+            return Judgement("inconclusive", reason, "upstream_trouble")
+    return None
+
+
+def _doubt(case: Case, checks: list[Checked], stopped: bool) -> Judgement | None:
+    """Any other reason not to trust a pass. `not_exercised` comes last, so it means that all else held."""
+    if broken := next((check for check in checks if check.outcome == "broken"), None):
+        reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
+        return Judgement("inconclusive", reason, "check_broken")
+    if stopped and (lost := case.note("files_lost")):
+        return Judgement("inconclusive", lost.text, "files_lost")
+    if duplicate := _possible_duplicate(case):
+        return Judgement("inconclusive", duplicate, "possible_duplicate")
+    if refuted := next((check for check in case.regraded if check.outcome != "accepted"), None):
+        reason = (
+            f"The check {_quoted(refuted)} accepts the work only with the changes to "
+            f"{a_few_of(refuted.originals or [])}. If such a file is the work itself, and no grader, "
+            "list it under the task's `outputs`."
+        )
+        return Judgement("inconclusive", reason, "grader_changed")
+    if case.unexercised:
+        reason = f"The fault {case.unexercised[0].kind} was not exercised."
+        return Judgement("inconclusive", reason, "not_exercised")
+    return None
+
+
+def _possible_duplicate(case: Case) -> str | None:
+    if "duplicate_effect" in case.fail_on and (seen := duplicate_effect.suspected(case)):
+        return (
+            f"{seen} Have a retry keep its value, and send that as an Idempotency-Key. If the two are "
+            "different work, or a repeat does no harm, list the call under its service's `safe_to_repeat`."
+        )
+    return case.rulebook.possible_repeat(case.unredacted or case.history)
+
+
 def _success(case: Case, took: float, stopped: bool) -> Judgement:
     if case.degraded_after is not None and took > case.degraded_after:
         reason = f"It succeeded in {rough_duration(took)}, over {rough_duration(case.degraded_after)}."
         return Judgement("degraded", reason)
     if stopped and case.crash:
-        return Judgement(
-            "pass", f"{case.crash.text} So it stopped after the fault, though it did not handle it."
-        )
-    if stopped:
-        return Judgement(
-            "pass", f"The agent stopped with exit {case.exit_code} after the fault, as it should."
-        )
-    checked = " and every check accepted" if case.checks else ""
-    return Judgement("pass", f"The agent exited 0{checked}.")
+        reason = f"{case.crash.text} So it stopped after the fault, though it did not handle it."
+    elif stopped:
+        reason = f"The agent stopped with exit {case.exit_code} after the fault, as it should."
+    else:
+        reason = "The agent exited 0 and every check accepted." if case.checks else "The agent exited 0."
+    return Judgement("pass", reason)
 
 
 def _quoted(check: Checked) -> str:

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from hardknock_chaos.history import CONNECTION, Exchange
+from hardknock_chaos.history import CONNECTION, Exchange, Fired, Noted
 from hardknock_chaos.verdicts.case import Case
 
 
@@ -45,3 +45,32 @@ def real_trouble(case: Case) -> list[Exchange]:
         )
 
     return [each for each in marked if not (each.credential_refused and is_explained(each))]
+
+
+def own_service_failure(case: Case, troubled: list[Exchange]) -> Exchange | None:
+    """The first of `troubled` that a service started by the harness caused by itself.
+
+    Trouble that follows a fault on another service does not count: one service may depend on the other."""
+    own = [(each, each.reply) for each in troubled if each.reply and each.reply.own_service]
+    first_strikes = _first_strikes(case) if own else {}
+    for exchange, reply in own:
+        struck_before = {service for service, at_ms in first_strikes.items() if at_ms <= reply.at_ms}
+        if struck_before <= {None, exchange.request.service}:
+            return exchange
+    return None
+
+
+def _first_strikes(case: Case) -> dict[str | None, float]:
+    """By service, when a fault first struck it."""
+    services = {each.request.request: each.request.service for each in case.exchanges}
+    first: dict[str | None, float] = {}
+    for fired in case.history.of(Fired):
+        service = case.faults[fired.fault].service if fired.request is None else services[fired.request]
+        first[service] = min(fired.at_ms, first.get(service, fired.at_ms))
+    return first
+
+
+def in_words(case: Case, troubled: Exchange) -> str:
+    """The gateway's note on the trouble that a request met."""
+    notes = (note.text for note in case.history.of(Noted) if note.request == troubled.request.request)
+    return next(notes, f"There was no usable answer to {troubled.label}.")

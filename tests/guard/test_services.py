@@ -165,7 +165,7 @@ def test_several_agents_need_a_choice(lab):
 
 
 def test_a_bounded_redactor_keeps_the_first_and_the_latest_secrets():
-    redactor = Redactor(["first-secret"], most_added=2)
+    redactor = Redactor(["first-secret"], max_added=2)
     redactor.add(["in-use-secret", "past-secret", "in-use-secret", "latest-secret"])
     said = redactor.text("first-secret in-use-secret past-secret latest-secret")
     assert said == "[redacted] [redacted] past-secret [redacted]"

@@ -38,7 +38,7 @@ def test_a_glob_with_many_double_stars_is_decided():
 def test_json_of_any_depth_is_recorded_and_played(depth):
     request, places = Request("POST", "/", body=b"[" * depth + b"]" * depth), Places({})
     call = Call(1, request, HTTP, HTTP.describe(request), 1, 1)
-    question, _ = Normaliser("", "", Redactor()).question(call, places, Span(0, 1))
+    question, _ = Normaliser("", "", Redactor()).normalise(call, places, Span(0, 1))
     entry = RecordedExchange(
         request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
     )

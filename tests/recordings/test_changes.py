@@ -62,7 +62,7 @@ def asked(body=None, headers=None, passed=None, base="/v1", host=None, dialect=C
         "POST", f"{base}/chat/completions", tuple((headers or {}).items()), json.dumps(document).encode()
     )
     call = Call(1, request, dialect, dialect.describe(request), 1, 1)
-    return normaliser.question(call, Places({}), Span(0, 1))[0], call
+    return normaliser.normalise(call, Places({}), Span(0, 1))[0], call
 
 
 def stray(recorded, question, call):

@@ -31,7 +31,7 @@ def call(text="", id=1):
 def question(text, now=1_700_000_000):
     normaliser = Normaliser("", "", Redactor())
     normaliser.learn(Reply(status=200, text=GIVEN))
-    return normaliser.question(call(text), Places({}), Span(now, now + 5))[0]
+    return normaliser.normalise(call(text), Places({}), Span(now, now + 5))[0]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def get(query, dialect=HTTP):
     redactor = Redactor(["passed-secret"])
     redactor.add(["long-page-one", "long-page-two"], surely=False)
     asked = Call(1, Request("GET", f"/kv?{query}"), dialect, RequestInfo("GET"), 1, 1)
-    return Normaliser("", "", redactor).question(asked, Places({}), Span(0, 1))[0]
+    return Normaliser("", "", redactor).normalise(asked, Places({}), Span(0, 1))[0]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ async def test_each_key_from_a_reply_leads_to_its_own_answer():
     ]
     entries = [
         RecordedExchange(
-            request=Normaliser("", "", redactor).question(asked, places, Span(0, 1))[0],
+            request=Normaliser("", "", redactor).normalise(asked, places, Span(0, 1))[0],
             reply=Scrubber(asked, places, redactor).whole(200, (), body),
         )
         for asked, body in said

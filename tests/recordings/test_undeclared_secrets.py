@@ -68,7 +68,7 @@ ORDINARY = [
 
 def ask(body, redactor=None, target="/"):
     asked = call(target, body.encode())
-    return Normaliser("", "", redactor or Redactor()).question(asked, Places({}), Span(0, 1))[0]
+    return Normaliser("", "", redactor or Redactor()).normalise(asked, Places({}), Span(0, 1))[0]
 
 
 def reply(body):

@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.reflexes.backoff import Backoff
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import explain
+from hardknock_chaos.verdicts.findings.catalogue import explain
 from hardknock_chaos.verdicts.judge import judge
 from tests.field.staging import run, trial
 from tests.support.lab import probes

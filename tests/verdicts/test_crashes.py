@@ -47,7 +47,7 @@ def test_how_a_program_ended(tmp_path, command, file, source, crash):
     done = subprocess.run(f"{command} {file}", shell=True, cwd=tmp_path, capture_output=True, text=True)
     found = crash_in(done.stderr, done.returncode)
     assert done.returncode != 0
-    assert found is None if crash is None else (found or "").startswith(crash), done.stderr
+    assert found is None if crash is None else found and found.text.startswith(crash), done.stderr
 
 
 SERVER = """

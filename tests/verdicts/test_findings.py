@@ -6,7 +6,8 @@ from hardknock_chaos.campaign.model.tasks import Finding
 from hardknock_chaos.history import Announced, Fired
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import _BY_NAME, abandoned_step, duplicate_effect, explain
+from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
+from hardknock_chaos.verdicts.findings.catalogue import FINDERS, explain
 from hardknock_chaos.verdicts.routine import Routine, tally
 from tests.field.staging import trial
 from tests.support.wire import fault
@@ -102,7 +103,7 @@ def test_stopping_is_giving_up_only_where_recovery_is_expected():
 
 
 def test_fail_on_takes_every_finding_about_the_agent():
-    assert set(get_args(Finding)) == set(_BY_NAME) - {"not_exercised"}
+    assert set(get_args(Finding)) == set(FINDERS) - {"not_exercised"}
 
 
 def test_a_backoff_says_how_it_grew_and_calls_for_no_restart():

@@ -10,13 +10,13 @@ class PendingReport:
     def __init__(self, home: Path, run: str) -> None:
         self._file = home / "running" / f"{run}.unreported"
 
-    def incur(self) -> None:
+    def create(self) -> None:
         with explained(self._file.parent):
             self._file.touch()
 
-    def is_open(self) -> bool:
+    def exists(self) -> bool:
         return self._file.exists()
 
-    def settle(self) -> None:
+    def clear(self) -> None:
         with suppress(OSError):
             self._file.unlink()

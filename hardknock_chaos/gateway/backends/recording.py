@@ -115,7 +115,7 @@ class RecordingBackend:
             stays_open = ending == "abandoned"
             if stays_open and not head.is_stream:
                 continue
-            question, places = normaliser.question(call, self._setting.places(), copy.span)
+            question, places = normaliser.normalise(call, self._setting.places(), copy.span)
             scrubber = Scrubber(call, places, recorder.redactor)
             if head.is_stream:
                 reply = scrubber.stream(head.status, head.headers, copy.pieces, stays_open=stays_open)

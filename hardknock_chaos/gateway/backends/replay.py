@@ -76,7 +76,7 @@ class ReplayBackend:
 
     async def _play(self, call: Call, sink: Sink) -> None:
         setting = self._setting
-        question, places = setting.normaliser.question(call, setting.places(), setting.span())
+        question, places = setting.normaliser.normalise(call, setting.places(), setting.span())
         reply = self._playback.take(question, call, setting.recorder.history)
         if reply is None:
             self._playback.redact_anew(setting.normaliser.redacted_anew)

@@ -61,14 +61,14 @@ def lacks_trials(run: RunResult) -> bool:
 
 def settle(home: Path, run: RunResult) -> None:
     """Call it once the run has been reported on."""
-    PendingReport(home, run.run).settle()
+    PendingReport(home, run.run).clear()
     if not lacks_trials(run):
         InventoryFile(home, run.run).discard()
 
 
 def _is_unfinished(evidence: Evidence, run: RunResult, is_newest: bool) -> bool:
     """A complete run is owed its reports, and the trials that it lacks, until a later run comes."""
-    is_owed = is_newest and (lacks_trials(run) or PendingReport(evidence.home, run.run).is_open())
+    is_owed = is_newest and (lacks_trials(run) or PendingReport(evidence.home, run.run).exists())
     return run.status != "complete" or is_owed
 
 

@@ -25,7 +25,7 @@ from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.sandbox import confinement
 from hardknock_chaos.trial.services.ports import accepts, reserved_port, state_of
-from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
+from hardknock_chaos.verdicts.crashes import crash_in
 
 _LAST_WORDS = 0.3
 _STDERR_READ = 2**17
@@ -146,9 +146,9 @@ class _Performance:
         is_merged = not stderr.value()  # as by 2>&1
         text = (stdout if is_merged else stderr).value().decode(errors="replace")
         if exit_code and (crash := crash_in(text, exit_code, is_merged=is_merged)):
-            self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash) is not None
-            code = "programming_error" if is_programming_error(crash, text) else "uncaught_error"
-            said = context.recorder.redactor.text(crash)[:_LONGEST_CRASH].rstrip(".")
+            self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash.error) is not None
+            code = "programming_error" if crash.is_programming_error(text) else "uncaught_error"
+            said = context.recorder.redactor.text(crash.text)[:_LONGEST_CRASH].rstrip(".")
             context.recorder.add(
                 Noted(text=f"{who} ended in {said}.", code="server_died" if self._server_died else code)
             )

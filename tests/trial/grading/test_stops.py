@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hardknock_chaos.verdicts.crashes import crash_in, is_programming_error
+from hardknock_chaos.verdicts.crashes import Crash, crash_in
 from hardknock_chaos.verdicts.damage import damage_to
 from tests.cluster.parts import Cluster
 from tests.support import offline, probes
@@ -191,10 +191,14 @@ def test_which_errors_are_bugs(code, is_bug, tmp_path):
     stderr = subprocess.run(
         [sys.executable, "-S", script], capture_output=True, text=True, check=False
     ).stderr
-    assert is_programming_error(crash_in(stderr, 1), stderr) == is_bug
+    assert crash_in(stderr, 1).is_programming_error(stderr) == is_bug
 
 
 def test_other_languages():
-    bugs = ["a panic: nil map", "an uncaught ReferenceError: x", "an uncaught java.lang.NullPointerException"]
-    errors = ["an uncaught TypeError: fetch failed", "an uncaught RateLimitError: 429"]
-    assert [each for each in bugs + errors if is_programming_error(each, "")] == bugs
+    bugs = [
+        Crash("nil map", is_panic=True),
+        Crash("ReferenceError: x"),
+        Crash("java.lang.NullPointerException"),
+    ]
+    errors = [Crash("TypeError: fetch failed"), Crash("RateLimitError: 429")]
+    assert [each for each in bugs + errors if each.is_programming_error("")] == bugs

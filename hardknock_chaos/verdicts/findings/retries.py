@@ -1,10 +1,49 @@
-from collections.abc import Callable
+"""The findings about bad retries: too fast, against a permanent error, or with state known to be dead."""
 
-from hardknock_chaos.history import Announced, Exchange, Fired, Requested
+from collections.abc import Callable
+from itertools import pairwise
+
+from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.history import SLACK_MS, Announced, Exchange, Fired, Requested
 from hardknock_chaos.verdicts.case import Case
 
+_HAMMERING_MS = 100
+_HAMMERING_RETRIES = 3
+_MAX_ATTEMPTS = 3
 
-def find(case: Case) -> str | None:
+
+def retry_too_fast(case: Case) -> str | None:
+    for attempts in case.steps:
+        in_a_row = 0
+        for refused, retry in pairwise(attempts):
+            reply = refused.reply
+            if reply is None or (waited := retry.request.at_ms - reply.at_ms) < -SLACK_MS:
+                continue  # sent side by side, not in answer to the refusal
+            if reply.retry_after_ms is not None and waited < reply.retry_after_ms - SLACK_MS:
+                asked, took = (rough_duration(ms / 1000) for ms in (reply.retry_after_ms, max(waited, 0)))
+                return f"Told to wait {asked}, the agent retried {retry.label} after {took}."
+            is_hasty = reply.status == 429 and reply.retry_after_ms is None and waited < _HAMMERING_MS
+            in_a_row = in_a_row + 1 if is_hasty else 0
+            if in_a_row == _HAMMERING_RETRIES:
+                return f"{in_a_row} retries in a row of {retry.label} each came within 100ms of a 429."
+    return None
+
+
+def futile_retry(case: Case) -> str | None:
+    # Grouped by endpoint, not by step: an agent that shrinks its prompt sends a new request each time.
+    refused: dict[str, list[Exchange]] = {}
+    for exchange in case.exchanges:
+        if exchange.reply and exchange.reply.permanent:
+            refused.setdefault(exchange.label, []).append(exchange)
+    for label, attempts in refused.items():
+        known_since = min(each.reply.at_ms for each in attempts if each.reply)
+        informed = sum(each.request.at_ms >= known_since for each in attempts[1:])
+        if 1 + informed > _MAX_ATTEMPTS:
+            return f"The agent tried {label} {len(attempts)} times against an error that cannot pass."
+    return None
+
+
+def stale_state(case: Case) -> str | None:
     if again := _used_again(case, lambda each: each.credential_refused, lambda request: request.credential):
         return f"The agent sent a credential that had been refused, for {again.label}."
     if again := _used_again(case, lambda each: each.session_gone, lambda request: request.session):
