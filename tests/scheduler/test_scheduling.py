@@ -1,3 +1,5 @@
+import pytest
+
 from tests.scheduler.parts import ASK, MODEL, REFUSAL, SLIGHT, campaign, caveats, verdicts
 from tests.support.lab import envelope, probes
 
@@ -121,3 +123,14 @@ def test_the_seed_alone_decides_which_requests_are_hit(lab):
     assert set(first) == set(b".x")
     assert hits(1, concurrency=1) == {first}
     assert first not in hits(2, concurrency=2)
+
+
+@pytest.mark.parametrize(("per", "answers"), [("step", b"xx.xx.xx."), ("trial", b"xx...")])
+def test_per_step_strikes_each_step_afresh(lab, per, answers):
+    ask = ASK.replace('"m"', "\"m'$step'\"")
+    command = f"for step in 1 2 3; do until {ask} >/dev/null; do printf x; done; printf .; done"
+    fault = REFUSAL | {"times": 2, "per": per}
+    result = lab.run(campaign(command, profiles={"p": fault}))
+    probe = probes(result)[0]
+    assert lab.stored(probe["id"]).artifacts.stdout == answers
+    assert (probe["verdict"], probe["steps"], probe["fired"]) == ("pass", {"llm": 3}, [answers.count(b"x")])
