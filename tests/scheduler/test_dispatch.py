@@ -9,7 +9,7 @@ from trio.testing import MockClock
 from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.results import Trial
 from hardknock_chaos.scheduler.dispatch import Dispatcher
-from hardknock_chaos.studies.earlier import Earlier
+from hardknock_chaos.studies.stored_trials import StoredTrials
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
 
@@ -54,7 +54,7 @@ class Rig:
         self.dispatcher = self.budget = self.errors = Dispatcher(limits, concurrency, self.run)
         if stored:
             started = sum(not each.cancelled for each in stored)
-            self.dispatcher.resume(Earlier(stored, record), self.recall, started, spent)
+            self.dispatcher.resume(StoredTrials(stored, record), self.recall, started, spent)
 
     async def run(self, request, scope):
         self.launched.append(request)
