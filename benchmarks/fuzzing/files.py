@@ -17,13 +17,13 @@ from hardknock_chaos.dojo.snapshots.snapshot import rules_within
 from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.files.baselines import read_baseline
-from hardknock_chaos.evidence.files.cassettes import read_cassette
+from hardknock_chaos.evidence.files.cassettes import format_cassette, read_cassette
 from hardknock_chaos.evidence.files.exports import read_export
 from hardknock_chaos.gateway.net.http_reader import encode_head
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import RecordedRequest, Recording, format_cassette
+from hardknock_chaos.recordings.recording import RecordedRequest, Recording
 from hardknock_chaos.recordings.replies import headers_for, pieces_for, texts_of
 from hardknock_chaos.redaction.redactor import Redactor
 

@@ -1,13 +1,10 @@
 """Files that users keep: written whole or not at all, and read within a limit."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
-
-from hardknock_chaos.errors import UsageError
+from typing import TextIO
 
 
 @contextmanager
@@ -35,15 +32,3 @@ def obstacle_to_writing_in(folder: Path) -> str | None:
     if not existing.is_dir():
         return f"{existing} is not a folder"
     return None if os.access(existing, os.W_OK | os.X_OK) else f"{existing} cannot be written"
-
-
-def read_json(path: Path, max_bytes: int, fix: str) -> Any:
-    """A file that is too large or not JSON is refused with `fix`. Other errors are the caller's to word."""
-    with path.open("rb") as file:
-        content = file.read(max_bytes + 1)
-    if len(content) > max_bytes:
-        raise UsageError(f"{path} is larger than {max_bytes // 2**20} MB", fix)
-    try:
-        return json.loads(content)
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}", fix) from error

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.fuzz import TARGETS, run_case
 from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.evidence.files.cassettes import CASSETTE, format_cassette
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.models.base import total_or_none
@@ -15,8 +16,6 @@ from hardknock_chaos.recordings.recording import (
     RecordedExchange,
     Recording,
     Reply,
-    format_cassette,
-    parse_cassette,
 )
 from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
 from hardknock_chaos.recordings.times import Span
@@ -42,7 +41,8 @@ def test_json_of_any_depth_is_recorded_and_played(depth):
     entry = RecordedExchange(
         request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
     )
-    cassette = parse_cassette(format_cassette({"a": {"t": {"s": Recording(exchanges=[entry]).as_data()}}}))
+    content = format_cassette({"a": {"t": {"s": Recording(exchanges=[entry]).as_data()}}})
+    cassette = CASSETTE.parse(content, "c.json")
     (kept,) = Recording.model_validate(cassette["a"]["t"]["s"]).exchanges
     assert (kept.request.key, pieces_for(kept.reply, request, places)) == (question.key, [request.body])
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from uuid import NAMESPACE_DNS, uuid5
 
 import pytest
@@ -148,7 +149,7 @@ def test_no_cassette_is_written_that_could_not_be_read(tmp_path, monkeypatch, ta
     add_to_cassette(path := tmp_path / "c.json", "agent", "task", {"a": {"exchanges": []}})
     before = path.read_bytes()
     if "exchanges" in tape:
-        monkeypatch.setattr(cassettes, "MAX_CASSETTE_BYTES", len(before))
+        monkeypatch.setattr(cassettes, "CASSETTE", replace(cassettes.CASSETTE, max_bytes=len(before)))
     with pytest.raises(UsageError, match="is left as it was"):
         add_to_cassette(path, "agent", "task", {"b": tape})
     assert path.read_bytes() == before

@@ -2,38 +2,33 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
-
-from hardknock_chaos.common.files import obstacle_to_writing_in, read_json, replacing
+from hardknock_chaos.common.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.errors import HarnessError, UsageError
+from hardknock_chaos.evidence.files.versioned import VersionedJson
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results.gate import Baseline
 
 FORMAT = 2
 MAX_BYTES = 50 * 2**20
-_RECORD_AGAIN = "Record it again with `hardknock-chaos baseline CAMPAIGN --file FILE`."
 
 
 def read_baseline(path: Path) -> Baseline:
-    try:
-        data = read_json(path, MAX_BYTES, _RECORD_AGAIN)
-        if isinstance(version := data["format"], int) and version > FORMAT:
-            raise UsageError(
-                f"{path} is a baseline of format {version}, from a newer version", "Upgrade hardknock-chaos."
-            )
-        baseline = Baseline.model_validate(data)
-        for condition in baseline.conditions:
-            faults_from(condition.faults)
-            counts = [(condition.successes, condition.trials), *filter(None, [condition.later])]
-            if not all(0 < successes <= trials for successes, trials in counts):
-                raise ValueError("a condition has impossible counts")
-            if bool(condition.profile) != bool(condition.faults):
-                raise ValueError("a condition has lost its profile or its faults")
-    except OSError as error:
-        raise UsageError(f"the baseline {path} cannot be read: {error.strerror}", _RECORD_AGAIN) from error
-    except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UsageError(f"{path} is not a baseline, or is damaged", _RECORD_AGAIN) from error
+    fix = "Record it again with `hardknock-chaos baseline CAMPAIGN --file FILE`."
+    return VersionedJson("baseline", FORMAT, MAX_BYTES, _build, fix).read(path)
+
+
+def _build(document: dict[str, Any]) -> Baseline:
+    """Format 1 needs no more than the model's defaults, which say what that format meant."""
+    baseline = Baseline.model_validate(document)
+    for condition in baseline.conditions:
+        faults_from(condition.faults)
+        counts = [(condition.successes, condition.trials), *filter(None, [condition.later])]
+        if not all(0 < successes <= trials for successes, trials in counts):
+            raise ValueError("a condition has impossible counts")
+        if bool(condition.profile) != bool(condition.faults):
+            raise ValueError("a condition has lost its profile or its faults")
     return baseline
 
 

@@ -1,50 +1,72 @@
-"""Cassette files."""
+"""Cassettes: the files that keep recordings between runs."""
 
+import json
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
 
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.recordings.recording import (
-    Cassette,
-    Recordings,
-    TooNew,
-    Unreadable,
-    format_cassette,
-    parse_cassette,
-)
+from hardknock_chaos.evidence.files.versioned import VersionedJson
+from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
+from hardknock_chaos.recordings.recording import Recording, Recordings
+from hardknock_chaos.results import Record
 
+FORMAT = 1
 MAX_CASSETTE_BYTES = 512 * 2**20
+_DEPTH_OF_A_BODY = 8
+
+Cassette = dict[str, dict[str, Recordings]]
+"""By agent, then by task."""
+
+
+class _File(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    format: int
+    recordings: dict[str, dict[str, dict[str, Recording]]]
+
+
+def _build(document: dict[str, Any]) -> Cassette:
+    if nests_deeper(document, _DEPTH_OF_A_BODY + MAX_JSON_DEPTH):
+        raise ValueError(f"it holds a body that nests more than {MAX_JSON_DEPTH} deep")
+    _File.model_validate(document)
+    return dict(document["recordings"])
+
+
+_FIX = "Restore it, name another file, or delete it to record again."
+CASSETTE = VersionedJson("cassette", FORMAT, MAX_CASSETTE_BYTES, _build, _FIX)
 
 
 def read_cassette(path: Path) -> Cassette:
-    """One that does not exist yet is empty."""
-    try:
-        status = path.stat()
-        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):  # it may never end
-            raise Unreadable("is not a plain file")
-        _check_size(status.st_size)
-        return parse_cassette(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except OSError as error:
-        cause = f"The cassette {path} cannot be read: {error.strerror}."
-        raise UsageError(cause, "Check its permissions.") from error
-    except Unreadable as error:
-        fix = "Upgrade hardknock-chaos" if isinstance(error, TooNew) else "Restore it, name another file"
-        raise UsageError(f"The cassette {path} {error}.", f"{fix}, or delete it to record again.") from error
+    """The recordings in a cassette. One that does not exist yet is empty."""
+    with suppress(OSError):  # Reading meets any other error again, and explains it.
+        try:
+            mode = path.stat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        if not stat.S_ISREG(mode):  # A pipe may never end.
+            raise UsageError(f"the cassette {path} is not a plain file", CASSETTE.fix)
+    return CASSETTE.read(path)
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_CASSETTE_BYTES:
-        raise Unreadable(f"is larger than {MAX_CASSETTE_BYTES // 2**20} MB")
+def format_cassette(cassette: Cassette) -> bytes:
+    """A cassette's bytes, which are the same in whatever order the recordings were made."""
+    ordered = {
+        agent: {task: dict(sorted(recordings.items())) for task, recordings in sorted(tasks.items())}
+        for agent, tasks in sorted(cassette.items())
+    }
+    text = json.dumps({"format": FORMAT, "recordings": ordered}, indent=2, ensure_ascii=False)
+    return f"{text}\n".encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does
 
 
 def check_writable(path: Path) -> None:
-    """It leaves nothing behind, not even a folder."""
+    """Refuses a cassette that could not be written. The test leaves nothing behind, not even a folder."""
     with _writing(path):
         nearest = next(folder for folder in path.resolve().parents if folder.exists())
         tempfile.TemporaryFile(dir=nearest).close()
@@ -53,16 +75,15 @@ def check_writable(path: Path) -> None:
 
 
 def add_to_cassette(path: Path, agent: str, task: str, recordings: Recordings) -> None:
-    """It keeps whatever else the file holds by now, and replaces the file in one step."""
+    """Adds recordings to whatever the file holds by now, and replaces the file in one step."""
     cassette = read_cassette(path)
     cassette.setdefault(agent, {}).setdefault(task, {}).update(recordings)
     content = format_cassette(cassette)
     try:
-        _check_size(len(content))
-        parse_cassette(content)
-    except Unreadable as error:
+        CASSETTE.parse(content, "with this recording it")
+    except UsageError as error:
         raise UsageError(
-            f"The cassette {path} is left as it was: with this recording it {error}.",
+            f"The cassette {path} is left as it was: {error.cause}.",
             "Give each service its own cassette, or split the campaign's agents and tasks over several.",
         ) from error
     with _writing(path):
