@@ -111,13 +111,13 @@ class SimulatedTrial:
         schedules = [Schedule(index, fault, seed) for index, fault in faults if fault.service == service]
         reflexes = Reflexes(armed_reflexes(service, list(filter(None, [spec.request.treatment]))), seed)
         pipeline = ServicePipeline(PipelineSettings(service, schedules, reflexes=reflexes), self._recorder)
-        pipeline.armed = True
+        pipeline.injecting = True
         return pipeline
 
     async def _send(self, pipeline: ServicePipeline, method: str, path: str, key: str | None) -> Reply:
         request, client = Request(method, path, (("idempotency-key", key),) if key else ()), _Client()
         try:
-            await pipeline.carry(request, HTTP, partial(self._serve, pipeline.service), client)
+            await pipeline.handle(request, HTTP, partial(self._serve, pipeline.service), client)
         except Severed:
             return None
         finally:
@@ -127,13 +127,13 @@ class SimulatedTrial:
     async def _serve(self, service: str, call: Call, sink: Sink) -> None:
         sink.reached()
         if call.request.path == POISON:
-            sink.troubled("The service store closed the connection.", is_ours=True)
+            sink.blame_service("The service store closed the connection.", is_ours=True)
             text = "The service store exited with 1."
             self._recorder.add(Noted(text=text, spoils="error", code="service_failed"))
             raise Severed("service")
         is_down = service == "api" and self.api_is_down
         if is_down:
-            sink.troubled("The service api really answered 503.")
+            sink.blame_service("The service api really answered 503.")
         await deliver(_DOWN if is_down else _OK, sink, "service")
 
 

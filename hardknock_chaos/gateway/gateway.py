@@ -11,12 +11,12 @@ import trio
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.upstream import Upstream
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Origin, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
 from hardknock_chaos.gateway.net.arrival import ask_for_stamps
 from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports import stdio_shim
-from hardknock_chaos.gateway.transports.http_server import Handler, serve_http
+from hardknock_chaos.gateway.transports.http_server import serve_http
 from hardknock_chaos.gateway.transports.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.transports.stdio import serve_shim
 from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
@@ -46,8 +46,8 @@ class Gateway:
         """The ports that serve a sandbox otherwise than they serve the host."""
         self.uses_http_proxy = False
         """Whether the agent has the host's HTTP_PROXY. Otherwise nothing goes there in clear."""
-        self.armed = False
-        self.on_disarm: list[Callable[[], None]] = []
+        self.injecting = False
+        self.on_stop: list[Callable[[], None]] = []
         self.after_a_failure: list[Callable[[], Awaitable[None]]] = []
         """Each looks whether its service is still up, once the trial is known to have gone wrong."""
         self._nursery = nursery
@@ -78,17 +78,17 @@ class Gateway:
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
 
-    def arm(self) -> None:
+    def start_injecting(self) -> None:
         """The agent starts now."""
         self.recorder.start_clock()
-        self.armed = True
+        self.injecting = True
         for pipeline in self._pipelines:
-            pipeline.armed = True
+            pipeline.injecting = True
         if self._has_faults:
             for listening in self._stragglers.listeners:
                 ask_for_stamps(listening)
 
-    async def disarm(self) -> None:
+    async def stop_injecting(self) -> None:
         """The agent is dead. From here on, requests meet no faults and are not recorded."""
         with trio.move_on_after(_DRAIN_LIMIT):
             await self._stragglers.take_in()
@@ -97,11 +97,11 @@ class Gateway:
         if self._stragglers.is_any_left:
             text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
             self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
-        self.armed = False
-        for callback in list(self.on_disarm):
+        self.injecting = False
+        for callback in list(self.on_stop):
             callback()
         for pipeline in self._pipelines:
-            await pipeline.disarm()
+            await pipeline.stop_injecting()
 
     def listen_http(self, handle: Handler) -> int:
         return self.listen(lambda stream: self.serve_http(stream, handle))
@@ -122,7 +122,7 @@ class Gateway:
         return [str(self.listen(admit, ends_with_agent=ends_with_agent)), token]
 
     def listen(self, serve: Serve, *, ends_with_agent: bool = False) -> int:
-        """A new port. With `ends_with_agent`, `disarm` gives its connections a moment to wind up."""
+        """A new port. With `ends_with_agent`, `stop_injecting` gives its connections a moment to wind up."""
         listening = self._cleanup.enter_context(socket.create_server((LOOPBACK, 0), backlog=1024))
 
         async def serve_quietly(stream: trio.SocketStream) -> None:
@@ -141,6 +141,11 @@ class Gateway:
         self._accept(listening, serve_quietly)
         return port
 
+    def listens_on(self, port: int, *, for_sandbox: bool) -> bool:
+        """A sandbox may reach neither a fault-free port nor the host's proxy, which passes anything on."""
+        is_barred = for_sandbox and (port in self.fault_free_routes or port in self.inside)
+        return port in self.ports and not is_barred
+
     def accept_on(self, listening: socket.socket) -> None:
         """Take over a socket that was bound in a sandbox, and serve it as the port of the same number."""
         self._cleanup.enter_context(listening)
@@ -155,16 +160,16 @@ class Gateway:
 
 def handler(
     pipeline: ServicePipeline,
-    origin: Origin,
+    backend: Backend,
     protocol: str | None,
     *,
-    is_aside: bool = False,
+    by_reflex: bool = False,
     passes_websocket: bool = False,
 ) -> Handler:
     async def handle(request: Request, sink: Sink) -> None:
         if not passes_websocket and header(request.headers, "upgrade"):
             await deliver(_NO_WEBSOCKET, sink, "gateway")
         else:
-            await pipeline.carry(request, recognise(request, protocol), origin, sink, is_aside=is_aside)
+            await pipeline.handle(request, recognise(request, protocol), backend, sink, by_reflex=by_reflex)
 
     return handle

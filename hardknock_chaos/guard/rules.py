@@ -8,9 +8,8 @@ from functools import partial
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE, Refused
-from hardknock_chaos.gateway.pipeline.unclassified import hides_a_tool_call
 from hardknock_chaos.gateway.recovery.outcome import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
@@ -45,9 +44,9 @@ class Enforcer:
     def close(self) -> None:
         self._sent.close()
 
-    async def __call__(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
+    async def __call__(self, requested: Requested, origin: Backend, call: Call, sink: Sink) -> None:
         book, label = self._rulebook, Exchange(requested).label
-        if hides_a_tool_call(call):
+        if call.dialect.hides_a_tool_call(call.request):
             raise self._refusal(UNCHECKABLE)
         if header(call.request.headers, "upgrade") and self._looks_into_messages(requested.service):
             raise self._refusal(
@@ -67,7 +66,7 @@ class Enforcer:
         patterns = filter(None, (rule.call or rule.twice for rule in self._rulebook.rules))
         return any((each.tool or each.model) and each.service in (None, service) for each in patterns)
 
-    async def _carry_once(self, requested: Requested, origin: Origin, call: Call, sink: Sink) -> None:
+    async def _carry_once(self, requested: Requested, origin: Backend, call: Call, sink: Sink) -> None:
         name, key = f"{requested.step} {requested.service}", call.idempotency_key
         family = (requested.service, requested.resembles or requested.step)
         is_renamed = family in self._unclear and not requested.may_be_another
@@ -77,7 +76,7 @@ class Enforcer:
             raise self._refusal(
                 f"The task forbids the same call of {label} twice, and the first may have had its effect."
             )
-        if call.dialect.name == "program":
+        if not call.dialect.has_visible_replies:
             await origin(call, sink)
             return
         effect = _Effect(sink, call, partial(self._release, name))

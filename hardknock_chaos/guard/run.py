@@ -125,7 +125,7 @@ async def _perform(job: GuardedJob, argv: Sequence[str], context: ServiceContext
         log.warn(text)
     command = GuardedCommand(argv, environment(context, log.warn), armed_reflexes(None, treatments), log)
     files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
-    context.gateway.arm()
+    context.gateway.start_injecting()
     exit_code = await command.run()
     if changed := await trio.to_thread.run_sync(files.changed):
         log.warn(f"{a_few_of(changed)} changed while the command ran, which the task forbids.")
@@ -135,7 +135,7 @@ async def _perform(job: GuardedJob, argv: Sequence[str], context: ServiceContext
             "processes that the command started are still running, and the addresses that guard gave "
             "them stop answering now."
         )
-    await context.gateway.disarm()
+    await context.gateway.stop_injecting()
     return exit_code
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from operator import itemgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from hardknock_chaos.protocols import sse
@@ -18,6 +18,7 @@ from hardknock_chaos.protocols.messages import (
     JsonObject,
     Request,
     Response,
+    header,
     json_response,
     json_value,
     objects,
@@ -84,6 +85,16 @@ class ReplyInfo:
     output_tokens: int | None = None
 
 
+class ErrorDiagnosis(NamedTuple):
+    """What an error inside a successful reply means to a reflex."""
+
+    missing_tool: str | None = None
+    relayed_status: int | None = None
+    """The status with which the server's own backend refused the call."""
+    retry_after_ms: int | None = None
+    is_internal: bool = False
+
+
 def is_transient(status: int | None) -> bool:
     return status is not None and (status in (408, 429) or status >= 500)
 
@@ -97,6 +108,11 @@ class Dialect:
     marks_its_ending = False
     """Its streams end with an event of their own, so a stream without one was cut short."""
     heartbeat = b": keep-alive\n\n"
+    is_model = False
+    has_visible_replies = True
+    """The gateway sees what the service answers, so a reflex can act on the answer."""
+    needs_handshake = False
+    """A fallback is asked in a session that the gateway opens, and not by passing the request on."""
 
     def describe(self, request: Request) -> RequestInfo:
         return RequestInfo(
@@ -147,6 +163,37 @@ class Dialect:
             "context_length": ("request_too_large", "The request is too large"),
         }.get(trouble.cause, (phrase(trouble.status).lower().replace(" ", "_"), phrase(trouble.status)))
         return json_response(trouble.status, {"error": code, "message": message})
+
+    def refusal(self, request: Request, text: str) -> Response:
+        """The reply to a request that `guard` forbids."""
+        status = 426 if header(request.headers, "upgrade") else 403  # so that the client falls back to HTTP
+        return json_response(status, {"error": {"message": text, "type": "forbidden", "code": "forbidden"}})
+
+    def diagnose(self, request: Request, document: JsonObject) -> ErrorDiagnosis:
+        """Interpret the document in which a successful reply reported an error."""
+        return ErrorDiagnosis(is_internal=self.is_model)
+
+    def is_answer(self, request: Request, document: object) -> bool:
+        """Whether a document of the reply answers the request, and is no message sent along the way."""
+        return True
+
+    def always_ends(self, request: Request) -> bool:
+        """Whether the reply, even a streamed one, is sure to end. That of a generation always is."""
+        return False
+
+    def is_subscription(self, request: Request) -> bool:
+        """Whether the reply is meant to stay open, so that silence is no failure."""
+        return False
+
+    def opens_notice_stream(self, request: Request) -> bool:
+        """Whether, over HTTP, the reply is where a change of the tool list is announced."""
+        return False
+
+    def hides_a_tool_call(self, request: Request) -> bool:
+        """Whether the request may call a tool that `describe` does not name. An MCP batch is recognised
+        as MCP only by its headers, which a client may leave out."""
+        batch = None if request.json else json_value(request.headers, request.body, b"[")
+        return any(each.get("method") == "tools/call" for each in objects(batch))
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         """How a stream says, after its 200, that the service is overloaded."""

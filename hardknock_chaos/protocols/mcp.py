@@ -4,7 +4,14 @@ import re
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo, RequestInfo, phrase
+from hardknock_chaos.protocols.dialect import (
+    Dialect,
+    ErrorDiagnosis,
+    ErrorSpec,
+    ReplyInfo,
+    RequestInfo,
+    phrase,
+)
 from hardknock_chaos.protocols.idempotence import is_reading_tool
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
@@ -44,23 +51,6 @@ INITIALIZED: JsonObject = {"jsonrpc": "2.0", "method": "notifications/initialize
 
 def is_request(message: JsonObject) -> bool:
     return "method" in message and "id" in message
-
-
-def batches_a_tool_call(request: Request) -> bool:
-    batch = None if request.json else json_value(request.headers, request.body, b"[")
-    return any(each.get("method") == "tools/call" for each in objects(batch))
-
-
-def hides_a_tool_call(request: Request) -> bool:
-    """Whether a message to an MCP server may call a tool in a batch, as a notification, or in a form that
-    is not read here."""
-    if message := request.json:
-        return message.get("method") == "tools/call" and "id" not in message
-    if json_value(request.headers, request.body, b"[") is not None:
-        return batches_a_tool_call(request)
-    is_packed = header(request.headers, "content-encoding") is not None
-    is_sealed = bool(request.body) and (is_packed or len(request.body) > MAX_DOCUMENT_BYTES)
-    return is_sealed or b"tools/call" in request.body.replace(b"\0", b"")  # as in UTF-16
 
 
 def says_unknown_tool(document: JsonObject, tool: str | None) -> bool:
@@ -122,11 +112,6 @@ def listens_for_tool_changes(request: Request) -> bool:
     return request.json.get("method") == "subscriptions/listen" and bool(wanted)
 
 
-def opens_notice_stream(request: Request) -> bool:
-    """Whether, over HTTP, its reply is where `tools_changed` belongs."""
-    return request.method == "GET" or (request.method == "POST" and listens_for_tool_changes(request))
-
-
 def tools_changed(subscription: object = None) -> JsonObject:
     message: JsonObject = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
     if subscription is not None:
@@ -137,11 +122,12 @@ def tools_changed(subscription: object = None) -> JsonObject:
 class Mcp(Dialect):
     name = "mcp"
     marks_its_ending = True
+    needs_handshake = True
 
     def describe(self, request: Request) -> RequestInfo:
         method = text_or_none(request.json.get("method")) or request.method
         is_call = method == "tools/call"
-        does_work = is_call or hides_a_tool_call(request)
+        does_work = is_call or self.hides_a_tool_call(request)
         return RequestInfo(
             method,
             path=None if request.method == STDIO else request.path,
@@ -183,6 +169,43 @@ class Mcp(Dialect):
         hint = "" if trouble.retry_after is None else f". Retry after {trouble.retry_after:g} seconds"
         body = rpc_error(request, INTERNAL_ERROR, f"{trouble.status} {text}{hint}").body
         return Response(trouble.status, (("content-type", "application/json"),), body)
+
+    def refusal(self, request: Request, text: str) -> Response:
+        if self.describe(request).tool:
+            return failed_result(request, text)
+        if request.method == STDIO:
+            return rpc_error(request, INVALID_REQUEST, text)
+        return super().refusal(request, text)
+
+    def diagnose(self, request: Request, document: JsonObject) -> ErrorDiagnosis:
+        if says_unknown_tool(document, tool := self.describe(request).tool):
+            return ErrorDiagnosis(missing_tool=tool)
+        if refusal := relayed_refusal(document, request):
+            wait = int(refusal[1]) * 1000 if refusal[1] else None
+            return ErrorDiagnosis(relayed_status=429, retry_after_ms=wait)
+        return ErrorDiagnosis(is_internal=dig(document, "error", "code") == INTERNAL_ERROR)
+
+    def is_answer(self, request: Request, document: object) -> bool:
+        return isinstance(document, dict) and answers(document, request)
+
+    def always_ends(self, request: Request) -> bool:
+        return not self.is_subscription(request)
+
+    def is_subscription(self, request: Request) -> bool:
+        return request.method == "GET" or request.json.get("method") == "subscriptions/listen"
+
+    def opens_notice_stream(self, request: Request) -> bool:
+        return request.method == "GET" or (request.method == "POST" and listens_for_tool_changes(request))
+
+    def hides_a_tool_call(self, request: Request) -> bool:
+        """It may do so in a batch, as a notification, or in a form that is not read here."""
+        if message := request.json:
+            return message.get("method") == "tools/call" and "id" not in message
+        if json_value(request.headers, request.body, b"[") is not None:
+            return super().hides_a_tool_call(request)
+        is_packed = header(request.headers, "content-encoding") is not None
+        is_sealed = bool(request.body) and (is_packed or len(request.body) > MAX_DOCUMENT_BYTES)
+        return is_sealed or b"tools/call" in request.body.replace(b"\0", b"")  # as in UTF-16
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame(error_message(request.json.get("id"), INTERNAL_ERROR, "Internal error"), "message")

@@ -5,7 +5,7 @@ import re
 
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import is_idempotent_run
-from hardknock_chaos.protocols.messages import Request, header
+from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.subcommands import (
     aliases_in,
     expanded,
@@ -27,6 +27,7 @@ class Program(Dialect):
     """Arguments may hold secrets, so its facts keep only a subcommand and the path of a URL."""
 
     name = "program"
+    has_visible_replies = False
 
     def describe(self, request: Request) -> RequestInfo:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
@@ -40,6 +41,9 @@ class Program(Dialect):
         method = command[0] if command and _SUBCOMMAND.fullmatch(command[0]) else "run"
         path = next((url[1] for url in map(_URL_PATH.match, arguments) if url), None)
         return RequestInfo(method, path, tool=request.target, subcommands=sure, possible_methods=possible)
+
+    def refusal(self, request: Request, text: str) -> Response:
+        return Response(403, (), text.encode(errors="replace"))
 
     def digest(self, request: Request) -> str:
         return hashlib.blake2b(request.body, digest_size=8).hexdigest()

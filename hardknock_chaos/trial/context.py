@@ -18,9 +18,9 @@ from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
 from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
 from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Handler
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.net.toxiproxy import Toxiproxy
-from hardknock_chaos.gateway.transports.http_server import Handler
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Process, Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import SandboxedProcess

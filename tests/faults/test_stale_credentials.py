@@ -25,7 +25,7 @@ async def test_a_retry_that_is_spelt_anew_is_no_renewal(target, name, value):
         for n, who in enumerate(["old", "old", "new"]):
             await wire.request("GET", target.format(n=n, who=who), headers={name: value.format(n=n, who=who)})
         seen = [(each.status, each.request.credential) for each in await wire.exchanges()]
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
     assert seen == [(401, 1), (401, 1), (200, 2)]
     assert not list(wire.history.of(Noted))
 
@@ -37,6 +37,6 @@ async def test_a_credential_that_changes_in_part_spoils_the_trial(name, value):
     async with open_wire({"kind": "stale_credentials"}) as wire:
         for n in range(2):
             await wire.request(headers={name: value.format(n)})
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
     [note] = wire.history.of(Noted)
     assert note.spoils == "inconclusive" and "cannot tell" in note.text

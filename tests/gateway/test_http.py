@@ -200,7 +200,7 @@ async def test_a_reset_does_not_pass_for_the_end_of_a_body():
 
 
 @pytest.mark.parametrize(
-    "end", [lambda wire, agent: agent.close(), lambda wire, agent: wire.gateway.disarm()]
+    "end", [lambda wire, agent: agent.close(), lambda wire, agent: wire.gateway.stop_injecting()]
 )
 async def test_a_hold_ends_with_the_agent(end):
     async with open_wire({"kind": "latency", "delay": "1h"}) as wire:
@@ -215,7 +215,7 @@ async def test_a_hold_ends_with_the_agent(end):
 
 async def test_once_disarmed_nothing_is_struck_or_recorded():
     async with open_wire({"kind": "rate_limit"}) as wire:
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
         assert (await wire.request()).status == 200
         assert not wire.history.events
 

@@ -27,7 +27,7 @@ async def test_a_history_past_its_limit_stops_growing_and_is_not_judged(monkeypa
     async with open_wire(service=answering(ok())) as wire:
         peer = await wire.connect()
         assert [(await peer.request()).status for _ in range(10)] == [200] * 10
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
         for _ in range(5):
             wire.gateway.recorder.add(Billed(service="api", output_tokens=3, cost=0.5))
         wire.gateway.recorder.add(Exited(exit_code=0))

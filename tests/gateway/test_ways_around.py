@@ -1,12 +1,13 @@
 """Requests that could reach a service without the history showing them, or show there twice."""
 
 import os
+from functools import partial
 
 import pytest
 import trio
 
 from hardknock_chaos.gateway import gateway
-from hardknock_chaos.gateway.backends.links import led_back, with_links_noticed, with_port_hidden
+from hardknock_chaos.gateway.backends.links import hide_port, led_back, notice_links
 from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.history import Forwarded, Noted, Requested
@@ -24,7 +25,7 @@ async def test_a_request_sent_just_before_the_end_is_recorded(size):
         agent = await wire.connect()
         await agent.ask("PUT", "/users/7", b"x" * size)
         agent.stream.socket.close()
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
         assert [each.path for each in wire.history.of(Requested)] == ["/users/7"]
         assert list(wire.history.of(Forwarded))
         assert not list(wire.history.of(Noted))
@@ -36,7 +37,7 @@ async def test_a_request_that_never_ends_spoils_the_trial(monkeypatch):
         caller = await wire.connect()
         await caller.request()
         os.write(caller.stream.socket.fileno(), b"PUT / HTTP/1.1\r\ncontent-length: 9\r\n\r\nhalf")
-        await wire.gateway.disarm()
+        await wire.gateway.stop_injecting()
         assert [note.spoils for note in wire.history.of(Noted)] == ["inconclusive"]
 
 
@@ -67,15 +68,15 @@ class Kept(Sink):
         self.body += piece
 
 
-async def passed_on(wrap, body, cut, length=None):
-    async def origin(call, sink):
+async def passed_on(middleware, body, cut, length=None):
+    async def backend(call, sink):
         await sink.start(Head(200, (), length))
         for piece in (body[:cut], body[cut:]):
             await sink.send(piece)
         await sink.finish()
 
     call = Call(1, THROUGH_THE_GATEWAY, HTTP, HTTP.describe(THROUGH_THE_GATEWAY), step=1, attempt=1)
-    await wrap(origin)(call, sink := Kept())
+    await middleware(backend, call, sink := Kept())
     await trio.lowlevel.checkpoint()
     return sink.body
 
@@ -84,16 +85,12 @@ async def test_a_started_services_port_is_hidden_wherever_the_reply_is_cut():
     body = b"15000 http://127.0.0.1:15000/a localhost:15000 127.0.0.1:15001 127.0"
     for cut in range(1, len(body)):
         for length in (None, len(body)):
-            passed = await passed_on(lambda origin: with_port_hidden(origin, 15000), body, cut, length)
+            passed = await passed_on(partial(hide_port, 15000), body, cut, length)
             assert passed == body.replace(b":15000", b":40000")
 
 
 async def test_a_link_in_another_services_body_is_noticed_and_left():
     body, seen = b'{"next": "https://api.test/x"}', set()
     for cut in range(1, len(body)):
-
-        def wrap(origin, cut=cut):
-            return with_links_noticed(origin, "api.test", lambda: seen.add(cut))
-
-        assert await passed_on(wrap, body, cut) == body
+        assert await passed_on(partial(notice_links, "api.test", partial(seen.add, cut)), body, cut) == body
     assert len(seen) == len(body) - 1

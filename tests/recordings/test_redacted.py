@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hardknock_chaos.gateway.backends.recording import Setting
-from hardknock_chaos.gateway.backends.replay import ReplayBackend
+from hardknock_chaos.gateway.backends.recording import RecordingContext
+from hardknock_chaos.gateway.backends.replay import ReplayMiddleware
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.protocols.call import Call
@@ -23,7 +23,7 @@ from tests.support.wire import answering, ok, open_wire
 class Heard(Sink):
     status, body, is_excused = None, b"", False
 
-    def troubled(self, text, **_):
+    def blame_service(self, text, **_):
         self.is_excused = True
 
     async def start(self, head):
@@ -40,11 +40,13 @@ def call(target, body=b""):
 
 def replaying(entries, secrets=(), live=None):
     recorder = Recorder(Redactor(secrets))
-    setting = Setting(recorder, Normaliser("", "", recorder.redactor), lambda: Places({}), 0, set())
-    origin = ReplayBackend("api", Recording(exchanges=entries), setting, live, "", has_checks=False)
+    setting = RecordingContext(recorder, Normaliser("", "", recorder.redactor), lambda: Places({}), 0, set())
+    origin = ReplayMiddleware(
+        "api", Recording(exchanges=entries), setting, "", may_go_live=bool(live), has_checks=False
+    )
 
     async def ask(*request):
-        await origin(call(*request), heard := Heard())
+        await origin(live, call(*request), heard := Heard())
         return heard
 
     return ask

@@ -201,8 +201,8 @@ async def test_a_packed_reply_counts_at_its_full_size(monkeypatch):
 
     monkeypatch.setattr(taping, "MAX_RECORDED_BYTES", 1000)
     recorder = Recorder(Redactor())
-    tape = taping.RecordingBackend("api", origin, taping.Setting(recorder, None, None, 0, set()))
-    await tape(Call(1, Request("GET", "/"), None, None, 1, 1), Sink())
+    tape = taping.RecordingMiddleware("api", taping.RecordingContext(recorder, None, None, 0, set()))
+    await tape(origin, Call(1, Request("GET", "/"), None, None, 1, 1), Sink())
     assert [note.spoils for note in recorder.history.events] == ["inconclusive"]
 
 

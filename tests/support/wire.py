@@ -242,7 +242,7 @@ async def open_wire(
             url = f"http://{LOOPBACK}:{wire.service_port}"
             origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours)
         wire.port = wire.gateway.listen_http(handler(wire.gateway.add_pipeline(pipeline), origin, protocol))
-        wire.gateway.arm()
+        wire.gateway.start_injecting()
         yield wire
 
 
@@ -274,7 +274,7 @@ async def open_stdio_gateway(folder, argv, *faults, seed=1):
     """The same before the stdio server `argv`, for a client that runs `folder / "server"` itself."""
     async with _open(faults, seed) as (wire, pipeline, _):
         wire.gateway.add_stdio(pipeline, partial(_started, argv), folder / "server")
-        wire.gateway.arm()
+        wire.gateway.start_injecting()
         yield wire
 
 

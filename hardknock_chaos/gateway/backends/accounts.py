@@ -62,9 +62,11 @@ class Credentials:
 def watching_the_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
     """The sink for a reply of a service outside the harness, told if the reply is about the account."""
     if head.status == 402:
-        sink.troubled(about("really answered 402, so its account may have run dry"))
+        sink.blame_service(about("really answered 402, so its account may have run dry"))
     elif head.status == 401 and call.credential_is_sound:
-        sink.troubled(about("really answered 401, though nothing in the trial had made a credential stale"))
+        sink.blame_service(
+            about("really answered 401, though nothing in the trial had made a credential stale")
+        )
     elif head.status in (400, 403) or (head.status == 200 and call.facts.tool):
         return _ErrorReader(sink, call, head, about)
     return sink
@@ -89,7 +91,7 @@ class _ErrorReader(Relay):
                     self._inflater.decompress(piece, _MAX_READ) if self._inflater else piece[:_MAX_READ]
                 )
             if problem := self._problem():
-                self.onward.troubled(self._about(problem))
+                self.onward.blame_service(self._about(problem))
             self._is_settled = bool(problem) or len(self._text) >= _MAX_READ
         await self.onward.send(piece)
 

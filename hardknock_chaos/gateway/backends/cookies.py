@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, header, without
@@ -32,21 +32,18 @@ class Cookies:
         # A jar holds one value for a name. So each stands also for those of other hosts that it replaced.
         self._meanings: OrderedDict[Pair, dict[_Scope, tuple[str, bool]]] = OrderedDict()
 
-    def around(self, origin: Origin, service: Address) -> Origin:
-        async def carry(call: Call, sink: Sink) -> None:
-            headers = call.request.headers
-            if header(headers, "host") == service.authority:  # intercepted, so the jar knows the host
-                await origin(call, sink)
-                return
-            lines = (value for name, value in headers if name.lower() == "cookie")
-            held = [each.strip() for line in lines for each in line.split(";") if each.strip()]
-            if held:
-                due = "; ".join(each for cookie in held for each in self._due(cookie, service))
-                headers = without(headers, "cookie") + ((("Cookie", due),) if due else ())
-                call = replace(call, request=replace(call.request, headers=headers))
-            await origin(call, _Setting(sink, self, service, dict(map(_pair, held))))
-
-        return carry
+    async def handle(self, service: Address, onward: Backend, call: Call, sink: Sink) -> None:
+        headers = call.request.headers
+        if header(headers, "host") == service.authority:  # intercepted, so the jar knows the host
+            await onward(call, sink)
+            return
+        lines = (value for name, value in headers if name.lower() == "cookie")
+        held = [each.strip() for line in lines for each in line.split(";") if each.strip()]
+        if held:
+            due = "; ".join(each for cookie in held for each in self._due(cookie, service))
+            headers = without(headers, "cookie") + ((("Cookie", due),) if due else ())
+            call = replace(call, request=replace(call.request, headers=headers))
+        await onward(call, _Setting(sink, self, service, dict(map(_pair, held))))
 
     def _due(self, cookie: str, service: Address) -> list[str]:
         if (pair := _pair(cookie)) not in self._meanings:

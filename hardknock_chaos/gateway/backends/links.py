@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, header
@@ -37,27 +37,20 @@ def led_out(headers: Headers, service: Address) -> Headers:
     )
 
 
-def with_port_hidden(origin: Origin, port: int) -> Origin:
-    """For a service that the harness started. Its port exists only because the gateway took its place."""
-
-    async def carry(call: Call, sink: Sink) -> None:
-        ours = (header(call.request.headers, "host") or "").rpartition(":")[2]
-        # Both nearly always have five digits, and then no length changes.
-        fits = ours.isascii() and ours.isdigit() and len(ours) == len(str(port))
-        swaps = {f"{name}:{port}".encode(): f"{name}:{ours}".encode() for name in _LOOPBACK_NAMES if fits}
-        await origin(call, _Swapping(sink, swaps) if swaps else sink)
-
-    return carry
+async def hide_port(port: int, onward: Backend, call: Call, sink: Sink) -> None:
+    """Middleware that puts the gateway's port in place of that of a service which the harness started."""
+    ours = (header(call.request.headers, "host") or "").rpartition(":")[2]
+    # Both nearly always have five digits, and then no length changes.
+    fits = ours.isascii() and ours.isdigit() and len(ours) == len(str(port))
+    swaps = {f"{name}:{port}".encode(): f"{name}:{ours}".encode() for name in _LOOPBACK_NAMES if fits}
+    await onward(call, _Swapping(sink, swaps) if swaps else sink)
 
 
-def with_links_noticed(origin: Origin, service: str, on_link: Callable[[], object]) -> Origin:
-    """For a service that already runs, at this host and path. What it says is left as it is."""
-    address = f"//{service}".encode()
-
-    async def carry(call: Call, sink: Sink) -> None:
-        await origin(call, sink if call.facts.generates else _Noticing(sink, address, on_link))
-
-    return carry
+async def notice_links(
+    service: str, on_link: Callable[[], object], onward: Backend, call: Call, sink: Sink
+) -> None:
+    """Middleware that reports links to `service`, a host and a path, and leaves the reply as it is."""
+    await onward(call, sink if call.facts.generates else _Noticing(sink, f"//{service}".encode(), on_link))
 
 
 class _Swapping(Relay):

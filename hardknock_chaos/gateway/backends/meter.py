@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
@@ -16,18 +16,17 @@ _OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LAST_EVENTS = (b"data: [DONE]", b"event: message_stop")  # a client may hang up as soon as it has one
 
 
-def metered(service: str, origin: Origin, bill: Callable[[Billed], None]) -> Origin:
-    async def carry(call: Call, sink: Sink) -> None:
-        if not (call.facts.generates or call.facts.model):
-            await origin(call, sink)
-            return
-        meter = _Meter(sink, service, call, bill)
-        try:
-            await origin(call, meter)
-        finally:
-            meter.settle()
-
-    return carry
+async def meter_tokens(
+    service: str, bill: Callable[[Billed], None], onward: Backend, call: Call, sink: Sink
+) -> None:
+    if not (call.facts.generates or call.facts.model):
+        await onward(call, sink)
+        return
+    meter = _Meter(sink, service, call, bill)
+    try:
+        await onward(call, meter)
+    finally:
+        meter.settle()
 
 
 class _Meter(Relay):

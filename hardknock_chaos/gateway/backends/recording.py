@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.history import Noted, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import inflater
@@ -22,7 +22,7 @@ MAX_RECORDED_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Setting:
+class RecordingContext:
     """What recording and replaying need to know of their trial."""
 
     recorder: Recorder
@@ -64,19 +64,18 @@ class _Copy(Relay):
         await self.onward.send(piece)
 
 
-class RecordingBackend:
-    def __init__(self, service: str, origin: Origin, setting: Setting) -> None:
+class RecordingMiddleware:
+    def __init__(self, service: str, setting: RecordingContext) -> None:
         self._service = service
-        self._origin = origin
         self._setting = setting
         self._copies: list[_Copy] = []
         self._size = 0
 
-    async def __call__(self, call: Call, sink: Sink) -> None:
+    async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
         # Calls with no id come from checks and housekeeping.
         if call.id and self._has_room(len(call.request.body)):
             self._copies.append(sink := _Copy(sink, call, self._setting.span(), self._has_room))
-        await self._origin(call, sink)
+        await onward(call, sink)
 
     def _has_room(self, size: int) -> bool:
         had_room = self._size <= MAX_RECORDED_BYTES

@@ -4,8 +4,8 @@ import re
 
 import trio
 
-from hardknock_chaos.gateway.backends.recording import Setting
-from hardknock_chaos.gateway.core.sink import Head, Origin, Sink, deliver
+from hardknock_chaos.gateway.backends.recording import RecordingContext
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Fired, Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
@@ -22,7 +22,7 @@ _ONLY_SENT_BACK = re.compile(
 )
 
 
-class ReplayBackend:
+class ReplayMiddleware:
     """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains.
 
     `has_checks`: something will look at the outcome, perhaps where only the real service leaves its mark.
@@ -32,16 +32,16 @@ class ReplayBackend:
         self,
         service: str,
         recording: Recording,
-        setting: Setting,
-        live: Origin | None,
+        setting: RecordingContext,
         advice: str,
         *,
+        may_go_live: bool,
         has_checks: bool,
     ) -> None:
         self._service = service
         self._playback = Playback(recording, setting.data_ids)
         self._setting = setting
-        self._live = live
+        self._may_go_live = may_go_live
         self._advice = advice
         self._has_checks = has_checks
         self._unperformed: Call | None = None
@@ -49,11 +49,11 @@ class ReplayBackend:
         self._has_played = False
         self._has_strayed = False
 
-    async def __call__(self, call: Call, sink: Sink) -> None:
-        if self._live and self._goes_live(call):
+    async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
+        if self._may_go_live and self._goes_live(call):
             if call.id:
                 self._warn_of_state("the live service", sink)
-            await self._live(call, sink)
+            await onward(call, sink)
         elif call.id:
             await self._play(call, sink)
         else:
@@ -85,7 +85,7 @@ class ReplayBackend:
         if reply is None:
             # A fault on this very request cannot have shaped it.
             follows_a_fault = any(fired.request != call.id for fired in setting.recorder.history.of(Fired))
-            could_go_live = follows_a_fault and not self._live
+            could_go_live = follows_a_fault and not self._may_go_live
             advice = "To follow it there, use `replay: prefix`." if could_go_live else self._advice
             how = self._playback.explain(question)
             text = f"The agent strayed from the recording of {self._service}: {how}. {advice}"
@@ -116,7 +116,7 @@ class ReplayBackend:
         self._has_warned = True
         facts = self._unperformed.facts
         write = facts.tool or f"{facts.method} {facts.path or ''}".strip()
-        sink.troubled(
+        sink.blame_service(
             f"{write} was only replayed, so {onlooker} cannot see its effect. Take `replay` off "
             f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
         )
@@ -124,10 +124,10 @@ class ReplayBackend:
     def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
         """Nor is one that may come of a value that the recording lacks. A token or a signature is only
         sent back, and a recording accepts any."""
-        pieces = (piece if self._live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
+        pieces = (piece if self._may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
         if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
             self._has_warned_of_redaction = True
-            sink.troubled(
+            sink.blame_service(
                 f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "
                 "secret, write it in the agent's `env` and record again. Otherwise take `replay` off."
             )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, quote
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
@@ -24,11 +24,10 @@ class StandIns:
     """An origin around the real one. A renewal ends both the stand-in and the refresh token before it."""
 
     def __init__(
-        self, service: str, secret: str, origin: Origin, recorder: Recorder, fresh_secret: FreshSecret | None
+        self, service: str, secret: str, recorder: Recorder, fresh_secret: FreshSecret | None
     ) -> None:
         self._service = service
         self._secret = secret
-        self._origin = origin
         self._recorder = recorder
         self._fresh_secret = fresh_secret
         self._secret_was_refused = False
@@ -37,14 +36,14 @@ class StandIns:
         """For services and checks, which an agent's renewal must not lock out."""
         self._for_reflex = self._issue()
 
-    async def __call__(self, call: Call, sink: Sink) -> None:
+    async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
         request = call.request
         headers = tuple((name, self._swapped_header(value)) for name, value in request.headers)
         path, mark, query = request.target.partition("?")
         target = path + mark + self._swapped(query, quote(self._secret, safe=""))
         swapped = replace(request, headers=headers, target=target)
         masking = _Masking(sink, self._secret)
-        await self._origin(replace(call, request=swapped, credential_is_sound=swapped != request), masking)
+        await onward(replace(call, request=swapped, credential_is_sound=swapped != request), masking)
         refusal = call.dialect.error(request, ErrorSpec(401, "credential")).status  # Gemini's is 400
         if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True

@@ -13,13 +13,12 @@ from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.gateway.backends.accounts import watching_the_account
 from hardknock_chaos.gateway.backends.links import led_back, led_out
 from hardknock_chaos.gateway.backends.validator import GenerationValidator
-from hardknock_chaos.gateway.core.sink import Head, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.arrival import ask_for_stamps
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
-from hardknock_chaos.gateway.transports.http_server import Handler
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import (
@@ -74,9 +73,9 @@ class _Unanswering(Relay):
         await self.onward.send(piece)
 
 
-def with_outages_unanswered(handle: Handler, tell: Callable[[str], object]) -> Handler:
-    """For a real job, which could take the gateway's 502 for a reply. Its connection breaks instead."""
-    return lambda request, sink: handle(request, _Unanswering(sink, tell))
+async def sever_on_outage(tell: Callable[[str], object], onward: Backend, call: Call, sink: Sink) -> None:
+    """Middleware for a real job, which could take the gateway's 502 for the service's own reply."""
+    await onward(call, _Unanswering(sink, tell))
 
 
 class Upstream:
@@ -100,7 +99,7 @@ class Upstream:
             if isinstance(error.__cause__, BadMessage):
                 await self._answer_for(str(error), sink)
             else:
-                sink.troubled(self._about(str(error)), is_ours=self._is_ours)
+                sink.blame_service(self._about(str(error)), is_ours=self._is_ours)
                 raise Severed("service") from error
         else:
             if call.lag and (arrival := connection.reader.last_arrival):
@@ -115,7 +114,7 @@ class Upstream:
         return f"The service {self._service} at {self.address.url} {text}."
 
     async def _answer_for(self, problem: str, sink: Sink) -> None:
-        sink.troubled(text := self._about(problem), is_ours=self._is_ours)
+        sink.blame_service(text := self._about(problem), is_ours=self._is_ours)
         await deliver(
             json_response(502, {"error": {"message": text, "type": "bad_gateway"}}), sink, "gateway"
         )
@@ -178,7 +177,9 @@ class Upstream:
             waited = trio.current_time() - since
             is_unusual = waited > max(_SHORTEST_SILENCE, 2 * self._longest_wait)
             if is_unusual and not self._is_ours and not call.facts.housekeeping:
-                sink.troubled(self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since)
+                sink.blame_service(
+                    self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since
+                )
             raise
         if not call.facts.housekeeping:
             self._longest_wait = max(self._longest_wait, trio.current_time() - since)
@@ -195,9 +196,9 @@ class Upstream:
         reusable = False
         try:
             if not self._is_ours and (head.status == 429 or head.status >= 500):
-                sink.troubled(self._about(f"really answered {head.status}"))
+                sink.blame_service(self._about(f"really answered {head.status}"))
             elif head.status >= 400 and call.credential == REDACTED:
-                sink.troubled(self._about(f"refused a replayed token, which is {REDACTED}"))
+                sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
             elif not self._is_ours:
                 sink = watching_the_account(sink, call, head, self._about)
             if bodiless:
@@ -206,7 +207,7 @@ class Upstream:
                 await self._relay_body(call, connection, message, head, sink)
                 reusable = message.keep_alive and not connection.reader.has_leftovers
         except (_NoAnswer, zlib.error) as error:
-            sink.troubled(self._about(str(error)), is_ours=self._is_ours)
+            sink.blame_service(self._about(str(error)), is_ours=self._is_ours)
             raise Severed("service") from error
         finally:
             if reusable:

@@ -90,4 +90,4 @@ class GenerationValidator(Relay):
             self._complain(f"answered {self._head.status} and then reported {reading.error[:80]}")
 
     def _complain(self, problem: str) -> None:
-        self.onward.troubled(self._about(problem))
+        self.onward.blame_service(self._about(problem))

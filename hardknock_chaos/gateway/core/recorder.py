@@ -36,7 +36,7 @@ class Recorder:
         self.history = History()
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
-        self.calm_trouble: str | None = None
+        self.passthrough_problem: str | None = None
         """The latest real trouble that a service gave someone other than the agent."""
         self.heard: deque[bytes] = deque(maxlen=_MAX_HEARD)
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""

@@ -1,28 +1,32 @@
-"""Where a reply goes, piece by piece."""
+"""The gateway's three interfaces: a `Sink` takes a reply, a `Backend` gives one, `Middleware` is between."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import trio
 
 from hardknock_chaos.history import Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, Response, header
+from hardknock_chaos.protocols.messages import Headers, Request, Response, header
 
 
 @dataclass(slots=True)
 class Head:
+    """A reply's status and headers, and who made the reply."""
+
     status: int
     headers: Headers
     length: int | None = None
-    """Of the body, where that is known up front."""
+    """The body's length, if it is known up front."""
     source: Source = "service"
     permanent: bool = False
     switched: tuple[trio.abc.Stream, bytes] | None = None
     """After a 101, the service's connection and what was read from it too soon. The last sink closes it."""
     is_stream: bool = field(init=False)
-    """Its body is server-sent events, and each piece of it is one whole event."""
+    """The body is server-sent events, and each piece is one whole event."""
 
     def __post_init__(self) -> None:
         kind = (header(self.headers, "content-type") or "").lower()
@@ -30,30 +34,41 @@ class Head:
 
     @property
     def is_genuine(self) -> bool:
-        """The service gave it, now or in a recording."""
+        """The service gave this reply, now or in a recording."""
         return self.source in ("service", "recording")
+
+    def retry_after_ms(self) -> float | None:
+        value = (header(self.headers, "retry-after") or "").strip()
+        if value.isascii() and value.isdigit():
+            return int(value) * 1000.0 if len(value) < 10 else None
+        try:
+            until = parsedate_to_datetime(value)
+        except (ValueError, OverflowError):
+            return None
+        left = until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)
+        return max(0.0, round(left.total_seconds() * 1000, 1))
 
 
 class Severed(Exception):
-    """The reply breaks off here, and the agent's connection with it."""
+    """A break in a reply, which also breaks the agent's connection."""
 
     def __init__(self, source: Source) -> None:
         self.source: Source = source
 
 
 class Sink:
-    """Takes a reply: `start`, any number of `send`, then `finish`."""
+    """The receiver of one reply: `start`, any number of `send`, then `finish`."""
 
     asked_at: float | None = None
     """When the agent's request was all there, if the transport knows."""
 
     def reached(self) -> None:
-        """The request is with the service."""
+        """The request has reached the service."""
 
-    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+    def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         """The service itself misbehaved."""
 
-    def spoiled(self, error: str) -> None:
+    def blame_fault(self, error: str) -> None:
         """A fault is about to ruin this reply, whatever its status says."""
 
     async def start(self, head: Head) -> None:
@@ -67,7 +82,7 @@ class Sink:
 
 
 class Relay(Sink):
-    """Passes a reply on to another sink. Subclasses change it on the way."""
+    """A sink that passes a reply on to another. Subclasses read or change the reply on the way."""
 
     def __init__(self, onward: Sink) -> None:
         self.onward = onward
@@ -75,11 +90,11 @@ class Relay(Sink):
     def reached(self) -> None:
         self.onward.reached()
 
-    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
-        self.onward.troubled(text, silent_since=silent_since, is_ours=is_ours)
+    def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+        self.onward.blame_service(text, silent_since=silent_since, is_ours=is_ours)
 
-    def spoiled(self, error: str) -> None:
-        self.onward.spoiled(error)
+    def blame_fault(self, error: str) -> None:
+        self.onward.blame_fault(error)
 
     async def start(self, head: Head) -> None:
         await self.onward.start(head)
@@ -91,8 +106,13 @@ class Relay(Sink):
         await self.onward.finish()
 
 
-Origin = Callable[[Call, Sink], Awaitable[None]]
-"""Gets a call its reply."""
+Handler = Callable[[Request, Sink], Awaitable[None]]
+"""What a transport hands each request to."""
+Backend = Callable[[Call, Sink], Awaitable[None]]
+"""What pushes the reply to a call into a sink."""
+Middleware = Callable[[Backend, Call, Sink], Awaitable[None]]
+"""One stage of a pipeline. It may change the call, wrap the sink, and call the rest of the pipeline, its
+first argument, any number of times."""
 
 
 async def deliver(response: Response, sink: Sink, source: Source, *, permanent: bool = False) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hardknock_chaos.faults.effects import Garble, HideTools, ReplaceBody
 from hardknock_chaos.gateway.core.sink import Head
 from hardknock_chaos.gateway.injection.performer import AnyEffect, Performer
-from hardknock_chaos.protocols import mcp, sse
+from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
     dig,
@@ -87,7 +87,7 @@ class Garbling(_Editing[Garble]):
             return None
         if (document := json_value(head.headers, data, b"{", b"[")) is None:
             return None
-        if call.dialect.name == "mcp" and not any(mcp.answers(d, call.request) for d in objects([document])):
+        if not call.dialect.is_answer(call.request, document):
             return None
         if (garbled := self.effect.rewrite(document)) is not None:
             self.spoil()

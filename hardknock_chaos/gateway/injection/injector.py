@@ -8,7 +8,7 @@ from hardknock_chaos.faults import effects
 from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.edits import Garbling, HidingTools, Replacing
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.gateway.injection.interruptions import Cutting, Holding, Losing, Stalling
@@ -58,7 +58,7 @@ class Injector:
         self._schedules = schedules
         self._recorder = recorder
 
-    async def carry(self, call: Call, origin: Origin, sink: Sink, on_strike: Callable[[], None]) -> None:
+    async def handle(self, on_strike: Callable[[], None], onward: Backend, call: Call, sink: Sink) -> None:
         if strikes := self._decide(call):
             on_strike()
         try:
@@ -79,7 +79,7 @@ class Injector:
                 if isinstance(change := strike.effect, ChangeRequest):
                     strike.fire(tools=change.tools)
                     call = replace(call, request=change.request)
-            await origin(call, _StatusReader(sink, strikes) if strikes else sink)
+            await onward(call, _StatusReader(sink, strikes) if strikes else sink)
         except Concluded:
             pass
         finally:

@@ -21,7 +21,7 @@ class Performer(Relay, Generic[AnyEffect]):
 
     def spoil(self) -> None:
         self.strike.fire()
-        self.onward.spoiled(self.effect.detail)
+        self.onward.blame_fault(self.effect.detail)
 
 
 def is_struck(sink: Sink) -> bool:

@@ -1,8 +1,6 @@
 """Watches one reply on its way to the agent, and says what the agent got."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
 from hardknock_chaos.gateway.core.generated_values import Generated
@@ -13,7 +11,7 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import disclosed_in
 from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, header, json_object
+from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, json_object
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 
 _MAX_REMEMBERED = 2**15
@@ -41,21 +39,21 @@ class ReplyObserver(Relay):
         self._recorder.add(Forwarded(request=self._call.id))
         super().reached()
 
-    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+    def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         # A request that was merely in flight when a fault stopped the agent says nothing of its service.
         if silent_since is not None and (self._whole or self._recorder.last_fault_time > silent_since):
             return
         self._troubled, self._is_ours = True, is_ours
         self._recorder.add(Noted(text=text, request=self._call.id))
 
-    def spoiled(self, error: str) -> None:
+    def blame_fault(self, error: str) -> None:
         self._spoiled = error
 
     async def start(self, head: Head) -> None:
         self._head, self._is_stream = head, head.is_stream
         limit = MAX_DOCUMENT_BYTES if self._call.dialect.marks_its_ending else MAX_OAUTH_BYTES
         self._body = BodyBuffer(head.length, limit)
-        self._retry_after_ms = retry_after_ms(head) if head.status >= 400 else None
+        self._retry_after_ms = head.retry_after_ms() if head.status >= 400 else None
         if head.length == 0:
             self._complete()
         await self.onward.start(head)
@@ -138,15 +136,3 @@ class ReplyObserver(Relay):
             cached_input_tokens=reading.cached_input_tokens,
             output_tokens=reading.output_tokens,
         )
-
-
-def retry_after_ms(head: Head) -> float | None:
-    value = (header(head.headers, "retry-after") or "").strip()
-    if value.isascii() and value.isdigit():
-        return int(value) * 1000.0 if len(value) < 10 else None
-    try:
-        until = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    left = until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)
-    return max(0.0, round(left.total_seconds() * 1000, 1))

@@ -1,6 +1,6 @@
-"""One service's part of the gateway in one trial: steps are counted, faults strike, history is written."""
+"""The way of a request through the gateway. `ServicePipeline._middleware` lists the stages in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.accounts import Credentials
 from hardknock_chaos.gateway.core.generated_values import may_name_a_thing
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Origin, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
 from hardknock_chaos.gateway.pipeline.admission import Admission, Refused
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
@@ -25,50 +25,42 @@ from hardknock_chaos.protocols.call import Call, Lag
 from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import idempotency_key
-from hardknock_chaos.protocols.mcp import SESSION_HEADER, opens_notice_stream
+from hardknock_chaos.protocols.mcp import SESSION_HEADER
 from hardknock_chaos.protocols.messages import Request, header
 
 
 @dataclass(frozen=True)
 class PipelineSettings:
+    """The parts of one service's pipeline. `ServicePipeline._middleware` says what each does."""
+
     service: str
     schedules: Sequence[Schedule] = ()
     safe_to_repeat: Sequence[Match] | None = None
     perform: Perform | None = None
     reflexes: Reflexes = field(default_factory=Reflexes)
-    gate: Admission | None = None
+    admission: Admission | None = None
     forbid: Sequence[Rule] = ()
     """The rules by which the history will be judged."""
-
-
-class _Bystander(Relay):
-    """Of a calm lane's replies only real trouble is noted: a check that meets it has judged nothing."""
-
-    def __init__(self, onward: Sink, recorder: Recorder) -> None:
-        super().__init__(onward)
-        self._recorder = recorder
-
-    def troubled(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
-        if not is_ours:
-            self._recorder.calm_trouble = text
-
-
-def _key_of(request: Request, facts: RequestInfo) -> str | None:
-    """A key in a generation's body is only something that was said to the model."""
-    if facts.harmless:
-        return None
-    return idempotency_key(replace(request, body=b"") if facts.generates else request)
+    outages: Middleware | None = None
+    replay: Middleware | None = None
+    stand_ins: Middleware | None = None
+    meter: Middleware | None = None
+    links: Middleware | None = None
+    cookies: Middleware | None = None
 
 
 class ServicePipeline:
-    """It starts calm, passing requests on untouched and unrecorded, and is armed while the agent lives."""
+    """The handler of one service's requests during a trial.
+
+    Faults, reflexes and the history are on only while it is `injecting`, which is while the agent runs.
+    Before and after, it is a passthrough."""
 
     def __init__(self, settings: PipelineSettings, recorder: Recorder) -> None:
         self.service = settings.service
         self.recorder = recorder
-        self.armed = False
-        self.gate = settings.gate
-        self.blind_spots = UnclassifiedRequests(
+        self.injecting = False
+        self.admission = settings.admission
+        self.unclassified = UnclassifiedRequests(
             self.service, settings.forbid, has_faults=bool(settings.schedules)
         )
         self.tool_change_listeners: list[Listener] = []
@@ -81,32 +73,100 @@ class ServicePipeline:
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
 
-    async def carry(
+    async def handle(
         self,
         request: Request,
         dialect: Dialect,
-        origin: Origin,
+        backend: Backend,
         sink: Sink,
         *,
         revive: Revive | None = None,
-        is_aside: bool = False,
+        by_reflex: bool = False,
     ) -> None:
-        """Get a request its reply. Raises `Severed` when the agent's connection is to break.
+        """Push a request's reply into `sink`. Raises `Severed` if the agent's connection is to break.
 
-        With `is_aside`, a reflex made the request, and not the agent."""
+        `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent."""
         facts = dialect.describe(request)
-        presented = presented_by(request)
-        credentials = presented.credentials
-        self.recorder.redactor.add(presented.secrets)
+        credential = self._learn_secrets(request, facts)
+        if self.injecting:
+            call, tracked = self._track(request, dialect, facts, credential, sink.asked_at)
+        else:
+            is_sound, tracked = credential is not None, None
+            call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=is_sound)
+        onward = backend
+        for middleware in reversed(self._middleware(call, tracked, backend, revive, by_reflex=by_reflex)):
+            if middleware:
+                onward = partial(middleware, onward)
+        await onward(call, sink)
+
+    def _middleware(
+        self,
+        call: Call,
+        tracked: tuple[Step, Requested] | None,
+        backend: Backend,
+        revive: Revive | None,
+        *,
+        by_reflex: bool,
+    ) -> list[Middleware | None]:
+        """Every stage from the agent to the backend, in order. The reply comes back through them."""
+        settings, dialect = self._settings, call.dialect
+        stages = [None if by_reflex else settings.outages]  # under `guard`, an outage breaks the connection
+        if tracked is None:
+            stages.append(self._pass_through)
+        else:
+            step, requested = tracked
+            # The history shows the reply as the agent gets it.
+            stages.append(partial(self._record_reply, step, requested))
+            if dialect.opens_notice_stream(call.request):
+                stages.append(self._add_notices)
+            # A REFLEX ACTS HERE. Each attempt that it makes passes all the later stages anew.
+            if settings.reflexes.armed and dialect.has_visible_replies:
+                own = None if by_reflex else partial(self._handle_for_reflex, dialect, backend)
+                stages.append(partial(self._driver.handle, RetryRoute(step.again, own, revive)))
+            # `guard` refuses what the task forbids.
+            if settings.admission:
+                stages.append(partial(settings.admission, requested))
+            # A FAULT STRIKES HERE.
+            if settings.schedules:
+                stages.append(partial(self._injector.handle, partial(self._doubt, call, step)))
+        stages += (
+            settings.replay,  # answers from a recording, or makes one
+            settings.stand_ins,  # puts the real secret in place of the agent's stand-in
+            settings.meter,  # bills tokens, even those of a reply that a fault then cuts
+            settings.links,  # finds the service's real address in replies
+            settings.cookies,  # keeps the services' cookies apart
+        )
+        return stages
+
+    async def stop_injecting(self) -> None:
+        """End the requests still in flight, so that the history is whole before it is judged."""
+        self.injecting = False
+        for scope, ended in list(self._in_flight.items()):
+            scope.cancel()
+            await ended.wait()
+        for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
+            self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
+
+    def _learn_secrets(self, request: Request, facts: RequestInfo) -> str | None:
+        """Tell the redactor the request's secrets, and return the request's credential."""
+        presented, redactor = presented_by(request), self.recorder.redactor
+        redactor.add(presented.secrets)
         if "?" in request.target:
-            self.recorder.redactor.add(credentials, surely=False)
+            redactor.add(presented.credentials, surely=False)
         body = b"" if facts.generates else request.body
-        self.recorder.redactor.add_found(disclosed_in(request.headers, body, request.target))
-        if not self.armed:
-            call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=bool(credentials))
-            await origin(call, _Bystander(sink, self.recorder))
-            return
-        step = self._steps.attempt(request, dialect, facts, is_troubled=self.recorder.has_fired)
+        redactor.add_found(disclosed_in(request.headers, body, request.target))
+        return presented.credentials[0] if presented.credentials else None
+
+    def _track(
+        self,
+        request: Request,
+        dialect: Dialect,
+        facts: RequestInfo,
+        credential: str | None,
+        asked_at: float | None,
+    ) -> tuple[Call, tuple[Step, Requested]]:
+        """Count the request as a new step or a retry, and write it into the history."""
+        step = self._steps.attempt(request, dialect, facts, after_a_fault=self.recorder.has_fired)
         call = Call(
             next(self.recorder.request_ids),
             request,
@@ -114,52 +174,32 @@ class ServicePipeline:
             facts,
             step.number,
             step.attempts,
-            credential=credentials[0] if credentials else None,
+            credential=credential,
             session=header(request.headers, SESSION_HEADER),
             safe_to_repeat=self._is_safe_to_repeat(facts),
-            idempotency_key=_key_of(request, facts),
+            idempotency_key=_idempotency_key(request, facts),
             tool_calls_before=step.tool_calls_before,
-            lag=None if sink.asked_at is None else Lag(trio.current_time() - sink.asked_at),
+            lag=None if asked_at is None else Lag(trio.current_time() - asked_at),
         )
         requested = self._record_request(call, step)
         if step.made_up:
             self.recorder.note_made_up(requested, step.made_up)
         call.credential_is_sound = self._credentials.is_sound(requested.credential, call)
-        if note := self.blind_spots.note_on(call):
+        if note := self.unclassified.note_on(call):
             self.recorder.add(note)
         self._announce_tool_changes()
-        onward = origin
-        if self._settings.schedules:
-            onward = partial(self._inject, origin, partial(self._doubt, call, step))
-        if self.gate:
-            onward = partial(self.gate, requested, onward)
-        if self._settings.reflexes.armed and dialect.name != "program":
+        return call, (step, requested)
 
-            async def aside(own: Request, its_sink: Sink) -> None:
-                await self.carry(own, dialect, origin, its_sink, is_aside=True)
+    async def _pass_through(self, onward: Backend, call: Call, sink: Sink) -> None:
+        await onward(call, _Passthrough(sink, self.recorder))
 
-            route = RetryRoute(onward, step.again, None if is_aside else aside, revive)
-            onward = partial(self._driver.carry, route)
-        with trio.CancelScope() as scope:
-            self._in_flight[scope] = trio.Event()
-            try:
-                await self._observer(call, requested, step, onward, sink)
-            finally:
-                self._in_flight.pop(scope).set()
-        if scope.cancelled_caught:
-            raise Severed("gateway")
+    async def _handle_for_reflex(
+        self, dialect: Dialect, backend: Backend, request: Request, sink: Sink
+    ) -> None:
+        await self.handle(request, dialect, backend, sink, by_reflex=True)
 
-    async def disarm(self) -> None:
-        """End what is still in flight, so that the history is whole before it is judged."""
-        self.armed = False
-        for scope, ended in list(self._in_flight.items()):
-            scope.cancel()
-            await ended.wait()
-        for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
-            self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
-
-    async def _observer(
-        self, call: Call, requested: Requested, step: Step, origin: Origin, sink: Sink
+    async def _record_reply(
+        self, step: Step, requested: Requested, onward: Backend, call: Call, sink: Sink
     ) -> None:
         def succeed() -> None:
             self._steps.settle(step)
@@ -170,25 +210,28 @@ class ServicePipeline:
         observer = ReplyObserver(sink, call, self.recorder, succeed)
         severed_by: Source | None = None
         abandoned = False
-        try:
-            if call.dialect.name == "mcp" and opens_notice_stream(call.request):
-                await self._with_notices(call, origin, observer)
-            else:
-                await origin(call, observer)
-        except Refused as refusal:
-            await deliver(refusal.response(call), observer, "gateway")
-        except Severed as severed:
-            severed_by = severed.source
-            self._steps.reopen(step)
-            raise
-        except BaseException:
-            abandoned = True
-            raise
-        finally:
-            reply = self.recorder.add(observer.to_event(severed_by, abandoned=abandoned))
-            self._credentials.observe(requested.credential, reply)
-            if not reply.ok:
-                self._doubt(call, step)
+        with trio.CancelScope() as scope:
+            self._in_flight[scope] = trio.Event()
+            try:
+                await onward(call, observer)
+            except Refused as refusal:
+                text = f"Refused by hardknock-chaos guard. {refusal}"
+                await deliver(call.dialect.refusal(call.request, text), observer, "gateway")
+            except Severed as severed:
+                severed_by = severed.source
+                self._steps.reopen(step)
+                raise
+            except BaseException:
+                abandoned = True
+                raise
+            finally:
+                self._in_flight.pop(scope).set()
+                reply = self.recorder.add(observer.to_event(severed_by, abandoned=abandoned))
+                self._credentials.observe(requested.credential, reply)
+                if not reply.ok:
+                    self._doubt(call, step)
+        if scope.cancelled_caught:
+            raise Severed("gateway")
 
     def _doubt(self, call: Call, step: Step) -> None:
         """The call has failed or a fault has struck it, so the agent may ask again in other words."""
@@ -196,13 +239,10 @@ class ServicePipeline:
         if call.facts.generates:
             self.recorder.questions.add(call)
 
-    async def _inject(self, origin: Origin, on_strike: Callable[[], None], call: Call, sink: Sink) -> None:
-        await self._injector.carry(call, origin, sink, on_strike)
-
-    async def _with_notices(self, call: Call, origin: Origin, sink: Sink) -> None:
+    async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
         stream = NoticeStream(sink, call.request, self._listen)
         try:
-            await stream.relay(partial(origin, call))
+            await stream.relay(partial(onward, call))
         finally:
             if stream.notify in self.tool_change_listeners:
                 self.tool_change_listeners.remove(stream.notify)
@@ -255,3 +295,22 @@ class ServicePipeline:
                 self.recorder.add(Announced(service=self.service))
                 for listener in self.tool_change_listeners:
                     listener()
+
+
+class _Passthrough(Relay):
+    """A sink that notes only a service's own failure: a check that meets one has judged nothing."""
+
+    def __init__(self, onward: Sink, recorder: Recorder) -> None:
+        super().__init__(onward)
+        self._recorder = recorder
+
+    def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
+        if not is_ours:
+            self._recorder.passthrough_problem = text
+
+
+def _idempotency_key(request: Request, facts: RequestInfo) -> str | None:
+    """A key in a generation's body does not count: it is only something that was said to the model."""
+    if facts.harmless:
+        return None
+    return idempotency_key(replace(request, body=b"") if facts.generates else request)

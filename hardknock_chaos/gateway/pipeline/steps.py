@@ -70,9 +70,9 @@ class Steps:
         self._since = time.time()
 
     def attempt(
-        self, request: Request, dialect: Dialect, facts: RequestInfo, *, is_troubled: bool = False
+        self, request: Request, dialect: Dialect, facts: RequestInfo, *, after_a_fault: bool = False
     ) -> Step:
-        """`is_troubled` says that a fault has struck some service, so the agent may be starting over."""
+        """`after_a_fault` says that a fault has struck some service, so the agent may be starting over."""
         digest = dialect.digest(request)
         step = self._open.get(digest)
         if step is None:
@@ -85,7 +85,7 @@ class Steps:
                 if likeness and not facts.generates:
                     self._find_resemblance(step, likeness, earlier)
                 if not facts.harmless and len(request.body) <= _LARGEST_WRITE:
-                    if is_troubled:
+                    if after_a_fault:
                         self._find_repeat(step, request, dialect, facts)
                     self._writes.append(_Sent(step, _endpoint(facts), len(request.body), request))
         while len(self._open) > _MAX_OPEN:

@@ -4,16 +4,10 @@ from collections.abc import Sequence
 
 from hardknock_chaos.campaign.model.rules import CallPattern, Rule
 from hardknock_chaos.history import Noted
-from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
 from hardknock_chaos.protocols.messages import Request
-
-
-def hides_a_tool_call(call: Call) -> bool:
-    """A batch is seen to be MCP only by its headers, which a client may leave out."""
-    hides = mcp.hides_a_tool_call if call.dialect.name == "mcp" else mcp.batches_a_tool_call
-    return hides(call.request)
+from hardknock_chaos.protocols.recognise import MCP
 
 
 class UnclassifiedRequests:
@@ -30,7 +24,7 @@ class UnclassifiedRequests:
         if not self._matters or facts.generates:
             return None
         if facts.tool is None:
-            return self._unseen_tool_call() if hides_a_tool_call(call) else None
+            return self._unseen_tool_call() if call.dialect.hides_a_tool_call(call.request) else None
         if method := _possibly_meant(self._never, facts):
             return self._unseen_method(facts, method)
         if call.attempt > 1 and (method := _possibly_meant(self._once, facts)):
@@ -39,7 +33,7 @@ class UnclassifiedRequests:
 
     def note_on_line(self, line: Request) -> Noted | None:
         """For what a stdio server gets other than as a request."""
-        return self._unseen_tool_call() if self._matters and mcp.hides_a_tool_call(line) else None
+        return self._unseen_tool_call() if self._matters and MCP.hides_a_tool_call(line) else None
 
     def _unseen_tool_call(self) -> Noted:
         text = (

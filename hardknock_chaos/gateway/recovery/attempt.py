@@ -6,7 +6,7 @@ from typing import Literal
 
 import trio
 
-from hardknock_chaos.gateway.core.sink import Head, Origin, Relay, Severed, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink
 from hardknock_chaos.gateway.recovery.outcome import outcome_of
 from hardknock_chaos.protocols import mcp, sse
 from hardknock_chaos.protocols.call import Call
@@ -40,11 +40,8 @@ class Attempt(Relay):
         self._patience = patience
         self._may_give_up = may_give_up
         self._holds_streams = holds_streams
-        is_mcp = call.dialect.name == "mcp"
-        self._is_endless = is_mcp and (
-            call.request.method == "GET" or call.facts.method == "subscriptions/listen"
-        )
-        self._will_end = call.facts.generates or (is_mcp and not self._is_endless)
+        self._is_endless = call.dialect.is_subscription(call.request)
+        self._will_end = call.facts.generates or call.dialect.always_ends(call.request)
         self._scope = trio.CancelScope()
         self._due = math.inf
         self._pieces: list[bytes] = []
@@ -59,7 +56,7 @@ class Attempt(Relay):
     def is_overdue(self) -> bool:
         return trio.current_time() >= self._due
 
-    async def make(self, origin: Origin) -> AttemptOutcome | None:
+    async def make(self, origin: Backend) -> AttemptOutcome | None:
         """What came of it, unless the agent has the reply already."""
         self._expect_more()
         try:
@@ -84,10 +81,10 @@ class Attempt(Relay):
             raise self._severed or Severed("gateway")
         await self.onward.finish()
 
-    def spoiled(self, error: str) -> None:
+    def blame_fault(self, error: str) -> None:
         self._spoiled = error
         if self.is_released:
-            self.onward.spoiled(error)
+            self.onward.blame_fault(error)
 
     async def start(self, head: Head) -> None:
         self.head = head
@@ -149,7 +146,7 @@ class Attempt(Relay):
         self.is_released = True
         self._scope.deadline = self._due = math.inf
         if self._spoiled:
-            self.onward.spoiled(self._spoiled)
+            self.onward.blame_fault(self._spoiled)
         if self.head:
             await self.onward.start(self.head)
         pieces, self._pieces = self._pieces, []

@@ -10,10 +10,10 @@ import trio
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Origin, Sink
+from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.recovery.attempt import Attempt
 from hardknock_chaos.gateway.recovery.fallback import Reroute
-from hardknock_chaos.gateway.recovery.mcp_client import Send, shake_hands
+from hardknock_chaos.gateway.recovery.mcp_client import shake_hands
 from hardknock_chaos.gateway.recovery.renewals import Renewals
 from hardknock_chaos.gateway.recovery.tool_restoring import RestoringTools
 from hardknock_chaos.history import Reacted
@@ -51,9 +51,8 @@ class Reflexes:
 class RetryRoute:
     """How one request gets to its service."""
 
-    origin: Origin
     next_attempt: Callable[[], int]
-    aside: Send | None
+    aside: Handler | None
     """Carries a request of the gateway's own. None if this is one: it neither reconnects nor falls back."""
     revive: Revive | None = None
     """Starts a stdio server again."""
@@ -75,7 +74,7 @@ class ReflexDriver:
         self._unproven: tuple[ArmedReflex, str] | None = None
         """The latest fresh credential, until the service has accepted it."""
 
-    async def carry(self, route: RetryRoute, call: Call, sink: Sink) -> None:
+    async def handle(self, route: RetryRoute, onward: Backend, call: Call, sink: Sink) -> None:
         if call.facts.method == "initialize" and route.aside:
             self._initialize = call.request
         elif call.facts.method == "tools/list" and route.aside:
@@ -90,7 +89,7 @@ class ReflexDriver:
                 holds_streams=self._holds_streams,
             )
             try:
-                outcome = await attempt.make(route.origin)
+                outcome = await attempt.make(onward)
             finally:
                 self._note_acceptance(attempt)
                 if attempt.is_overdue and not _is_repeatable(call):
@@ -168,7 +167,7 @@ class ReflexDriver:
             self._unproven = (reflex, fresh)
         return fresh
 
-    async def _session(self, send: Send) -> str | None:
+    async def _session(self, send: Handler) -> str | None:
         answer = await shake_hands(send, self._initialize) if self._initialize else None
         return header(answer.head.headers, SESSION_HEADER) if answer and answer.head else None
 

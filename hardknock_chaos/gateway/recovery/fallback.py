@@ -6,8 +6,8 @@ from itertools import count
 
 import trio
 
-from hardknock_chaos.gateway.core.sink import Relay, Sink, deliver
-from hardknock_chaos.gateway.recovery.mcp_client import Send, ask, shake_hands
+from hardknock_chaos.gateway.core.sink import Handler, Relay, Sink, deliver
+from hardknock_chaos.gateway.recovery.mcp_client import ask, shake_hands
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import anonymous, presenting, quotes_a_credential
@@ -31,11 +31,13 @@ class _Elsewhere(Relay):
         """That it reached the fallback is for the fallback's lane to record."""
 
 
-class Detour:
+class FallbackRoute:
     """The way to a fallback. `paths` are the base paths of the failing service and of the fallback, whose
     own `credential` is the only one that it gets."""
 
-    def __init__(self, send: Send, paths: tuple[str, str], credential: str | None, *, on_stdio: bool) -> None:
+    def __init__(
+        self, send: Handler, paths: tuple[str, str], credential: str | None, *, on_stdio: bool
+    ) -> None:
         self._send = send
         self._paths = paths
         self._credential = credential
@@ -47,7 +49,7 @@ class Detour:
     async def __call__(self, call: Call, sink: Sink, on_going: Callable[[], object]) -> bool:
         if quotes_a_credential(call.request):
             return False
-        if call.dialect.name == "mcp":
+        if call.dialect.needs_handshake:
             if call.facts.method not in ("tools/call", "tools/list"):
                 return False
             if not (message := await self._ask(call.request)):

@@ -1,8 +1,6 @@
 """The gateway as an MCP client, for the requests that a reflex makes of its own accord."""
 
-from collections.abc import Awaitable, Callable
-
-from hardknock_chaos.gateway.core.sink import Head, Severed, Sink
+from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink
 from hardknock_chaos.protocols import mcp, sse
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
@@ -12,8 +10,6 @@ from hardknock_chaos.protocols.messages import (
     json_object,
     without,
 )
-
-Send = Callable[[Request, Sink], Awaitable[None]]
 
 
 class McpResponse(Sink):
@@ -43,7 +39,7 @@ class McpResponse(Sink):
             self.message = message
 
 
-async def ask(send: Send, request: Request) -> McpResponse:
+async def ask(send: Handler, request: Request) -> McpResponse:
     answer = McpResponse(request)
     try:
         await send(request, answer)
@@ -52,7 +48,7 @@ async def ask(send: Send, request: Request) -> McpResponse:
     return answer
 
 
-async def shake_hands(send: Send, initialize: Request) -> McpResponse | None:
+async def shake_hands(send: Handler, initialize: Request) -> McpResponse | None:
     """The server's answer to `initialize`, once it has been told that the client is ready."""
     answer = await ask(send, initialize)
     if answer.head is None or "result" not in answer.message:

@@ -1,11 +1,10 @@
 """The agent's side of an HTTP service."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
 
-from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, splice
@@ -14,8 +13,6 @@ from hardknock_chaos.protocols.messages import Request, Response, without
 
 MAX_REQUEST_BYTES = 512 * 2**20
 _FORWARDING_GRACE = 1.0
-
-Handler = Callable[[Request, Sink], Awaitable[None]]
 
 
 class _Refused(Exception):

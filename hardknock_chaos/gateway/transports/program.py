@@ -33,7 +33,7 @@ class ProgramRun(Sink):
         words = await self._link.receive()
         request = invocation(self._program, words, await self._aliases(words))
         try:
-            await self._pipeline.carry(request, PROGRAM, self._start_program, self)
+            await self._pipeline.handle(request, PROGRAM, self._start_program, self)
         except Severed as severed:
             if severed.source != "fault":
                 return

@@ -5,23 +5,33 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Protocol
 from urllib.parse import urlsplit
 
 import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
-from hardknock_chaos.gateway.core.sink import Origin, Sink, deliver
-from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, splice
-from hardknock_chaos.gateway.transports.http_server import Handler
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, Response
 from hardknock_chaos.protocols.recognise import HTTP
 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+
+
+class ProxyHost(Protocol):
+    """What the proxy needs of its gateway."""
+
+    recorder: Recorder
+
+    def listens_on(self, port: int, *, for_sandbox: bool) -> bool: ...
+    def upstream(self, service: str, url: str, *, is_ours: bool) -> Backend: ...
+    async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Route:
 class Proxy:
     def __init__(
         self,
-        gateway: Gateway,
+        gateway: ProxyHost,
         routes: list[Route],
         tls_for: Callable[[str], ssl.SSLContext],
         *,
@@ -45,7 +55,7 @@ class Proxy:
         self._gateway = gateway
         self._routes = routes
         self._tls_for = tls_for
-        self._others: dict[Address, Origin] = {}
+        self._others: dict[Address, Backend] = {}
         self._said: set[str] = set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
@@ -113,14 +123,12 @@ class Proxy:
 
     def _admits(self, address: Address) -> bool:
         """Whether an address that is not intercepted may be reached. The timeline names strangers."""
-        gateway = self._gateway
+        is_own_port = self._gateway.listens_on(address.port, for_sandbox=self._sandboxed)
         if not self._sandboxed:
-            if not (address.is_loopback and address.port in gateway.ports):
+            if not (address.is_loopback and is_own_port):
                 self._say(f"{address.host_and_port} is not a declared service: it was reached untouched.")
             return True
-        # On the host, the proxy's own port passes anything on.
-        own = gateway.ports.keys() - gateway.fault_free_routes - gateway.inside.keys()
-        if address.host == LOOPBACK and address.port in own:
+        if address.host == LOOPBACK and is_own_port:
             return True
         self._say(f"{address.host_and_port} is not a declared service: the sandbox refused it.")
         return False

@@ -134,14 +134,14 @@ class StdioSession:
                 pass
         if self._is_over:
             return
-        if self._pipeline.gate and mcp.hides_a_tool_call(request):
+        if self._pipeline.admission and MCP.hides_a_tool_call(request):
             self._to_agent.put(mcp.rpc_error(request, mcp.INVALID_REQUEST, UNCHECKABLE).body)
             return
         if mcp.is_request(message):
             self._listen_if_asked(request)
             await self._calls.start(self._carry, request)
             return
-        if self._pipeline.armed and (note := self._pipeline.blind_spots.note_on_line(request)):
+        if self._pipeline.injecting and (note := self._pipeline.unclassified.note_on_line(request)):
             self._pipeline.recorder.add(note)
         if message.get("method") == "notifications/cancelled":
             cancelled = encode_json(dig(message, "params", "requestId"))
@@ -179,7 +179,7 @@ class StdioSession:
             self._carrying[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._pipeline.carry(request, MCP, ask, LineSink(self._to_agent), revive=revive)
+                await self._pipeline.handle(request, MCP, ask, LineSink(self._to_agent), revive=revive)
             except Severed as severed:
                 if severed.source != "gateway":  # the agent must learn that no answer will come
                     self._is_over = True

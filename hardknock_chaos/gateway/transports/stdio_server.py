@@ -99,7 +99,7 @@ class ServerRun:
             await sink.start(Head(202, (), 0))
             return
         try:
-            await self._pipeline.carry(request, MCP, self.ask, sink, is_aside=True)
+            await self._pipeline.handle(request, MCP, self.ask, sink, by_reflex=True)
         except Severed:
             await self.kill()
             raise

@@ -1,15 +1,16 @@
 """A TCP service in one trial. Each connection is a step, and faults strike it as its data passes."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Protocol
 
 import trio
 
 from hardknock_chaos.errors import HarnessError, leaves
 from hardknock_chaos.faults.network import Network, Toxic
 from hardknock_chaos.faults.schedule import Hit, Schedule
-from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.gateway.net.dialer import CONNECT_TIMEOUT
 from hardknock_chaos.gateway.net.transfer import splice
@@ -24,13 +25,22 @@ _DOWN = "accepts no connection. Is it running at its `tcp` address?"
 _LONG_SILENCE = 5.0
 
 
+class TcpHost(Protocol):
+    """What a TCP service needs of its gateway."""
+
+    recorder: Recorder
+    injecting: bool
+    on_stop: list[Callable[[], None]]
+    after_a_failure: list[Callable[[], Awaitable[None]]]
+
+
 @dataclass
 class TcpService:
     name: str
     address: tuple[str, int]
     schedules: Sequence[Schedule]
     proxies: TcpProxies
-    gateway: Gateway
+    gateway: TcpHost
     steps: "count[int]" = field(default_factory=lambda: count(1))
     ends: dict[int, float] = field(default_factory=dict)
     """By fault, when its `duration` is over."""
@@ -39,12 +49,12 @@ class TcpService:
     async def serve(self, client: trio.SocketStream) -> None:
         await _Connection(self).serve(client)
 
-    async def serve_calmly(self, client: trio.SocketStream) -> None:
+    async def serve_passthrough(self, client: trio.SocketStream) -> None:
         if server := await self.dial():
             async with server:
                 await splice(client, server)
         else:
-            self.gateway.recorder.calm_trouble = f"The service {self.name} {_DOWN}"
+            self.gateway.recorder.passthrough_problem = f"The service {self.name} {_DOWN}"
             reset(client)
 
     def note_hang_up(self) -> None:
@@ -118,7 +128,7 @@ class _Connection:
             self._timers.cancel_scope.cancel()
 
     def _begin(self) -> None:
-        if self._call or not self._gateway.armed:
+        if self._call or not self._gateway.injecting:
             return
         number, step = next(self._recorder.request_ids), next(self._service.steps)
         self._call = Call(
@@ -129,7 +139,7 @@ class _Connection:
         self._recorder.add(
             Requested(request=number, service=name, step=step, attempt=1, method=CONNECTION, digest=str(step))
         )
-        self._gateway.on_disarm.append(self._calm_down)
+        self._gateway.on_stop.append(self._calm_down)
         for schedule in self._undecided:  # the step counts now, but only traffic is hit
             if isinstance(hit := schedule.strike(self._call, self._opened_at), Hit):
                 schedule.take_back(hit)
@@ -189,7 +199,7 @@ class _Connection:
         if self._call is None:
             return
         call, self._call, passage = self._call, None, self._passage
-        self._gateway.on_disarm.remove(self._calm_down)
+        self._gateway.on_stop.remove(self._calm_down)
         for strike in self._strikes:
             strike.close(self._strikes)
         is_unanswered = passage and passage.up.sent and not passage.down.sent and not self._strikes

@@ -65,6 +65,7 @@ class ModelDialect(Dialect, ABC):
     """A provider's endpoint for generating replies."""
 
     marks_its_ending = True
+    is_model = True
     counting_endpoint: str
     """How the path ends at which the provider counts a prompt's tokens."""
 

@@ -52,13 +52,13 @@ async def run_agent(
     for restarts in count():
         async with enter() as place:
             if not restarts:
-                context.gateway.arm()
+                context.gateway.start_injecting()
             exited = await _Performance(context, place, env, output).run(port, expects_stop)
         if (restart := restart_after(recoveries, exited, restarts)) is None:
             break
         context.recorder.add(restart)
         context.agent_process = None
-    await context.gateway.disarm()
+    await context.gateway.stop_injecting()
     for folder in private_dirs:  # what the agent left there is in no patch, so no check may lean on it
         await files.clear_away(folder)
     return exited

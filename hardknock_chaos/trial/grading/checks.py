@@ -44,11 +44,11 @@ async def run_checks(
         check, private_dirs = task.checks[position], context.new_private_dirs()
         env = context.trusted_environment(task, variables, private_dirs)
         readable = [folder, *files_of(task, context.campaign)]
-        context.recorder.calm_trouble = None
+        context.recorder.passthrough_problem = None
         async with confined(context, env, readable, [*private_dirs, context.state_folder]) as place:
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
-        checked = _judged(check, finished, context.recorder.calm_trouble)
+        checked = _judged(check, finished, context.recorder.passthrough_problem)
         if checked.outcome != "accepted" and (hint := _hint(context, task, checked.output)):
             checked = replace(checked, outcome="broken", output=f"{checked.output.rstrip()}\n{hint}")
         return replace(checked, always=check.always or position in spec.invariants)

@@ -5,7 +5,7 @@ from functools import partial
 
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
-from hardknock_chaos.gateway.recovery.fallback import Detour
+from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
@@ -34,7 +34,7 @@ async def _refresh(context: ServiceContext, name: str, presented: str) -> str | 
 
 def _rerouting(context: ServiceContext, name: str, other: str) -> Callable[..., Awaitable[bool]]:
     """The fallback may be declared later, so the way to it is laid at the first use."""
-    detour: Detour | None = None
+    detour: FallbackRoute | None = None
 
     async def reroute(call: Call, sink: Sink, on_going: Callable[[], object]) -> bool:
         nonlocal detour
@@ -43,7 +43,7 @@ def _rerouting(context: ServiceContext, name: str, other: str) -> Callable[..., 
             own, its = (services[each].base_path() for each in (name, other))
             credential = stand_ins.for_others if stand_ins else None
             on_stdio = services[other].form == "stdio"
-            detour = Detour(context.ways_in[other], (own, its), credential, on_stdio=on_stdio)
+            detour = FallbackRoute(context.ways_in[other], (own, its), credential, on_stdio=on_stdio)
         return await detour(call, sink, on_going)
 
     return reroute

@@ -10,10 +10,10 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.worktrees.pool import Layout
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.gateway.backends.recording import RecordingBackend, Setting
-from hardknock_chaos.gateway.backends.replay import ReplayBackend
+from hardknock_chaos.gateway.backends.recording import RecordingContext, RecordingMiddleware
+from hardknock_chaos.gateway.backends.replay import ReplayMiddleware
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Origin
+from hardknock_chaos.gateway.core.sink import Middleware
 from hardknock_chaos.recordings.details import has_ids, ids_in
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
@@ -41,7 +41,7 @@ class TrialReplay:
         self._data_ids: set[str] = set()
         self._has_ids = False
         self._surroundings: dict[str, Surroundings] = {}
-        self._recorders: dict[str, RecordingBackend] = {}
+        self._recorders: dict[str, RecordingMiddleware] = {}
 
     @property
     def basis(self) -> Basis:
@@ -55,7 +55,7 @@ class TrialReplay:
         return name in self._recordings and self._campaign.services[name].replay == "all"
 
     async def meet_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
-        """Call it after `around`, and before the agent starts."""
+        """Call it after `middleware`, and before the agent starts."""
         for name, surroundings in self._surroundings.items():
             service = self._campaign.services[name]
             if service.start:
@@ -78,30 +78,34 @@ class TrialReplay:
         if self._has_ids:
             self._data_ids |= ids_in(ascii([agent, dict(environment)]).encode())
 
-    def around(self, name: str, origin: Origin) -> Origin:
+    def middleware(self, name: str) -> Middleware | None:
         service = self._campaign.services[name]
         if service.replay is None:
-            return origin
+            return None
         task = self._campaign.tasks[self._request.subject.task]
         base_path = service.base_path()
         normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor)
         self._surroundings[name] = normaliser.surroundings
         if service.url and not is_loopback(host := urlsplit(service.resolved_address()).hostname or ""):
             normaliser.surroundings.host = host
-        setting = Setting(self._recorder, normaliser, lambda: self._places, self._started, self._data_ids)
+        setting = RecordingContext(
+            self._recorder, normaliser, lambda: self._places, self._started, self._data_ids
+        )
         if name in self._recordings:
             advice = "It must send the same requests whenever nothing goes wrong."
             if service.cassette:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
-            live = None if self.replaces(name) else origin
+            live = not self.replaces(name)
             recording = Recording.model_validate(self._recordings[name])
             self._has_ids |= has_ids(entry.request for entry in recording.exchanges)
-            return ReplayBackend(name, recording, setting, live, advice, has_checks=bool(task.checks))
+            return ReplayMiddleware(
+                name, recording, setting, advice, may_go_live=live, has_checks=bool(task.checks)
+            )
         if self._request.mutant:
-            return origin
+            return None
         if self._request.purpose != "control":
             raise HarnessError(f"There is no recording of {name} to replay.")
-        self._recorders[name] = RecordingBackend(name, origin, setting)
+        self._recorders[name] = RecordingMiddleware(name, setting)
         return self._recorders[name]
 
     def recordings(self) -> Recordings:

@@ -20,4 +20,4 @@ async def add(context: ServiceContext, pipeline: PipelineSettings, service: Serv
     host, _, port = service.resolved_address().rpartition(":")
     relay = TcpService(pipeline.service, (host.strip("[]"), int(port)), pipeline.schedules, proxies, gateway)
     context.variables[variable] = f"{LOOPBACK}:{gateway.listen(relay.serve)}"
-    context.fault_free_routes[variable] = lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_calmly)}"
+    context.fault_free_routes[variable] = lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_passthrough)}"
