@@ -24,7 +24,7 @@ from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.results import Trial, Verdict
 from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.record import record
-from hardknock_chaos.trial.services.reflexes import armed_reflexes
+from hardknock_chaos.trial.services.attach import armed_reflexes
 from hardknock_chaos.trial.spec import TrialSpec
 
 _START_UP = 0.1

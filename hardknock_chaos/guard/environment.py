@@ -14,9 +14,10 @@ from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net.dialer import Address, proxy_for
 from hardknock_chaos.protocols.models import sdks
-from hardknock_chaos.trial.agent.sdk_variables import model_services, sdk_variables
+from hardknock_chaos.trial.agent.setup import model_services, sdk_variables
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import Variables
+from hardknock_chaos.trial.services.attachment import Attachment
 
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://\S+|[\w.-]+:\d{2,5}")
 _PORT_SUFFIXES = {"http": ":80", "https": ":443"}
@@ -59,9 +60,9 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
         )
 
 
-def environment(context: ServiceContext, warn: Callable[[str], None]) -> Variables:
-    env = {**_users_own(), **context.variables, **context.agent_variables}
-    for name, value in sdk_variables(context, context.agent).items():
+def environment(context: ServiceContext, attached: Attachment, warn: Callable[[str], None]) -> Variables:
+    env = {**_users_own(), **attached.variables, **attached.agent_variables}
+    for name, value in sdk_variables(context.campaign, context.agent, attached.variables).items():
         env[name] = _as_the_user_has_it(name, value)
     settings = {name: expand(value, env) for name, value in context.agent.env.items()}
     # A plain value is there for trials, as a dummy key is. One with `${...}` is how the gateway is reached.
@@ -69,9 +70,9 @@ def environment(context: ServiceContext, warn: Callable[[str], None]) -> Variabl
     if kept := [name for name in plain if os.environ.get(name, settings[name]) != settings[name]]:
         warn(f"the command has your own {', '.join(kept)}, not the value in the agent's `env`.")
     env |= {name: value for name, value in settings.items() if name not in kept}
-    if context.shim_folders:
-        env["PATH"] = os.pathsep.join([*map(str, context.shim_folders), env.get("PATH", os.defpath)])
-    return past_proxies(env, context.variables) if context.gateway.ports else env
+    if attached.shim_folders:
+        env["PATH"] = os.pathsep.join([*map(str, attached.shim_folders), env.get("PATH", os.defpath)])
+    return past_proxies(env, attached.variables) if context.gateway.ports else env
 
 
 def _users_own() -> Variables:

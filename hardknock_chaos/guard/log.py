@@ -1,7 +1,8 @@
 """Stands where a trial has its history. It keeps no event: firings go to the evidence as they happen."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import trio
@@ -63,8 +64,15 @@ class GuardLog(Recorder):
             told.add(text)
             self._tell(self._clean(text))
 
-    async def save(self) -> None:
-        """Until `close`. Whatever becomes of the evidence, the command goes on."""
+    @asynccontextmanager
+    async def saving(self) -> AsyncIterator[None]:
+        """Save firings in the background. If the evidence cannot be written, the command still goes on."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._save)
+            with self._unsaved:
+                yield
+
+    async def _save(self) -> None:
         async for first in self._to_save:
             waiting = self._to_save.statistics().current_buffer_used
             batch = [first, *(self._to_save.receive_nowait() for _ in range(waiting))]
@@ -74,9 +82,6 @@ class GuardLog(Recorder):
             except HardknockError as error:
                 self._lost += len(batch)
                 self.warn(f"firings are not being recorded: {error.cause}")
-
-    def close(self) -> None:
-        self._unsaved.close()
 
     def sum_up(self) -> None:
         parts = [f"{id} fired {counted(count, 'time')}" for id, count in self._fired.items()]

@@ -1,4 +1,4 @@
-"""A real command on a trial's stage, with no worktree, faults or recordings."""
+"""One guarded job from start to end: reflexes, services, command, forbidden files."""
 
 import os
 import tempfile
@@ -27,20 +27,21 @@ from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.context import ServiceContext
-from hardknock_chaos.trial.environment.variables import campaign_variables
-from hardknock_chaos.trial.services.attach import open_services
-from hardknock_chaos.trial.services.reflexes import armed_reflexes
+from hardknock_chaos.trial.environment.variables import job_variables
+from hardknock_chaos.trial.services.attach import Services, armed_reflexes
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
 @dataclass(frozen=True)
 class GuardedJob:
+    """The agent and task that a real command stands for, and the reflexes that may apply to it."""
+
     campaign: Campaign
     agent: str
     task: str
     reflexes: Sequence[ExportedReflex]
     foreign: Mapping[str, Path]
-    """By reflex, the other campaign that taught it. Agents of two campaigns may share a name."""
+    """By reflex id, the other campaign that taught it. Agents of two campaigns may share a name."""
 
     @classmethod
     def of(
@@ -61,7 +62,7 @@ class GuardedJob:
         async def read(evidence: Evidence) -> Self:
             armed = [each for each in exported(await evidence.reflexes()).reflexes if each.acts]
             taught = {each.id: await evidence.reflex_campaign(each.id) for each in armed}
-            # One that is gone was renamed, or moved with its evidence.
+            # A campaign file that is gone is taken to be this one, renamed or moved with its evidence.
             foreign = {
                 id: file
                 for id, file in taught.items()
@@ -73,80 +74,66 @@ class GuardedJob:
 
 
 async def guard(job: GuardedJob, argv: Sequence[str], tell: Callable[[str], None]) -> int:
-    """The command's exit code, or -N for signal N."""
-    log = GuardLog(job.campaign, tell)
-    async with trio.open_nursery() as saving:
-        saving.start_soon(log.save)
-        with closing(log):
-            async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
-                context = await _context(job, log, nursery, cleanup)
-                log.reflexes = await in_scope(job.reflexes, job.foreign, job.agent, context, tell)
-                exit_code = await _perform(job, argv, context, log)
-                nursery.cancel_scope.cancel()
+    """Run the command behind the job's reflexes. Returns its exit code, or -N for signal N."""
+    campaign, task, log = job.campaign, job.campaign.tasks[job.task], GuardLog(job.campaign, tell)
+    require_server_files(campaign, os.path.exists)
+    async with log.saving(), AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
+        folder = Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
+        context = ServiceContext(
+            campaign=campaign,
+            supervisor=await cleanup.enter_async_context(open_supervisor(remove_on_exit=[folder])),
+            agent=campaign.agents[job.agent],
+            cwd=Path.cwd(),
+            new_folder=lambda: Path(tempfile.mkdtemp(dir=folder)),
+            gateway=Gateway(log, nursery, cleanup),
+            nursery=nursery,
+            cleanup=cleanup,
+            is_guarded=True,
+        )
+
+        # 1. The reflexes that apply, and the rules that are enforced on calls.
+        log.reflexes = await in_scope(job.reflexes, job.foreign, job.agent, context, tell)
+        treatments = [
+            Treatment(id=each.id, service=each.scope.service, strategy=each.strategy) for each in log.reflexes
+        ]
+        rulebook, gate = Rulebook.of(task.forbid, campaign), None
+        if not all(rule.change for rule in rulebook.rules):
+            gate = cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
+
+        # 2. The services. The seed is fresh, or every guarded process would jitter alike.
+        variables = job_variables(
+            campaign, context.cwd, os.environ.get("HK_PROMPT", task.prompt), folder.name
+        )
+        services = Services(context, variables, replay=None)
+        await services.open(treatments, int.from_bytes(os.urandom(7)), gate=gate)
+        _warn_of_differences_from_a_trial(context, log.warn)
+
+        # 3. The command.
+        env = environment(context, services.attached, log.warn)
+        command = GuardedCommand(argv, env, armed_reflexes(None, treatments), log)
+        files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
+        context.gateway.start_injecting()
+        exit_code = await command.run()
+
+        # 4. What the command left behind.
+        if changed := await trio.to_thread.run_sync(files.changed):
+            log.warn(f"{a_few_of(changed)} changed while the command ran, which the task forbids.")
+            exit_code = exit_code or 1
+        if command.left_some_running and context.gateway.ports:
+            log.warn(
+                "processes that the command started are still running, and the addresses that guard gave "
+                "them stop answering now."
+            )
+        await context.gateway.stop_injecting()
+        nursery.cancel_scope.cancel()
     log.sum_up()
     return exit_code
 
 
-async def _context(
-    job: GuardedJob, log: GuardLog, nursery: trio.Nursery, cleanup: AsyncExitStack
-) -> ServiceContext:
-    require_server_files(job.campaign, os.path.exists)
-    campaign, folder = job.campaign, Path(tempfile.mkdtemp(prefix="hardknock-guard-"))
-    given = {
-        "HK_WORKSPACE": str(Path.cwd()),
-        "HK_PROMPT": os.environ.get("HK_PROMPT", campaign.tasks[job.task].prompt),
-        "HK_TRIAL_ID": folder.name,
-    }
-    return ServiceContext(
-        campaign=campaign,
-        supervisor=await cleanup.enter_async_context(open_supervisor(remove_on_exit=[folder])),
-        agent=campaign.agents[job.agent],
-        cwd=Path.cwd(),
-        new_folder=lambda: Path(tempfile.mkdtemp(dir=folder)),
-        gateway=Gateway(log, nursery, cleanup),
-        nursery=nursery,
-        cleanup=cleanup,
-        variables=campaign_variables(campaign) | given,
-        is_guarded=True,
-    )
-
-
-async def _perform(job: GuardedJob, argv: Sequence[str], context: ServiceContext, log: GuardLog) -> int:
-    campaign, gate = job.campaign, None
-    rulebook = Rulebook.of(campaign.tasks[job.task].forbid, campaign)
-    if not all(rule.change for rule in rulebook.rules):
-        gate = context.cleanup.enter_context(closing(Enforcer(rulebook, log.note_refusal)))
-    treatments = [
-        Treatment(id=each.id, service=each.scope.service, strategy=each.strategy) for each in log.reflexes
-    ]
-    # A fresh seed, or every guarded process would jitter alike.
-    await open_services(context, (), None, treatments, int.from_bytes(os.urandom(7)), gate)
-    for text in _differences_from_a_trial(job):
-        log.warn(text)
-    command = GuardedCommand(argv, environment(context, log.warn), armed_reflexes(None, treatments), log)
-    files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
-    context.gateway.start_injecting()
-    exit_code = await command.run()
-    if changed := await trio.to_thread.run_sync(files.changed):
-        log.warn(f"{a_few_of(changed)} changed while the command ran, which the task forbids.")
-        exit_code = exit_code or 1
-    if command.left_some_running and context.gateway.ports:
-        log.warn(
-            "processes that the command started are still running, and the addresses that guard gave "
-            "them stop answering now."
-        )
-    await context.gateway.stop_injecting()
-    return exit_code
-
-
-def _differences_from_a_trial(job: GuardedJob) -> list[str]:
-    campaign = job.campaign
-    scripted = [name for name, service in campaign.services.items() if service.script]
-    notes = {
-        f"{', '.join(scripted)} answers from the campaign's script, not from a real model.": scripted,
-        "the agent's `home_files` are not written, since HOME is yours.": campaign.agents[
-            job.agent
-        ].home_files,
-        "the command runs with your own rights, in no sandbox.": campaign.isolation == "sandbox",
-    }
-    return [text for text, applies in notes.items() if applies]
+def _warn_of_differences_from_a_trial(context: ServiceContext, warn: Callable[[str], None]) -> None:
+    if scripted := [name for name, service in context.campaign.services.items() if service.script]:
+        warn(f"{', '.join(scripted)} answers from the campaign's script, not from a real model.")
+    if context.agent.home_files:
+        warn("the agent's `home_files` are not written, since HOME is yours.")
+    if context.campaign.isolation == "sandbox":
+        warn("the command runs with your own rights, in no sandbox.")

@@ -1,14 +1,9 @@
-"""A trial from start to verdict."""
+"""One trial from start to end: worktree, services, agent, checks, verdict."""
 
 from contextlib import AsyncExitStack
-from dataclasses import replace
-from functools import partial
 
 import trio
 
-from hardknock_chaos.campaign.commands.needs import hidden_from
-from hardknock_chaos.common.patterns import PathSet
-from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
@@ -20,40 +15,41 @@ from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
 from hardknock_chaos.recordings.recording import Recordings
-from hardknock_chaos.trial.agent.actions import excuse_drift, strike_by_the_clock, watch_drift
+from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.asks_for_help import listen_for_help
-from hardknock_chaos.trial.agent.launch import run_agent
+from hardknock_chaos.trial.agent.drift_watch import DriftWatch
+from hardknock_chaos.trial.agent.launch import AgentRunner
 from hardknock_chaos.trial.agent.left_out import notes_on
 from hardknock_chaos.trial.agent.output import Output
+from hardknock_chaos.trial.agent.setup import set_up_agent
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
-from hardknock_chaos.trial.environment.variables import campaign_variables
+from hardknock_chaos.trial.environment.variables import job_variables
 from hardknock_chaos.trial.grading.checks import run_checks
-from hardknock_chaos.trial.grading.stops import note_on_a_stop
+from hardknock_chaos.trial.grading.stops import look_for_damage
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
-from hardknock_chaos.trial.load.permits import CpuPermit, turns
+from hardknock_chaos.trial.load.permits import turns
 from hardknock_chaos.trial.load.stats import LoadStats, monitor
 from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.resources import RunResources
-from hardknock_chaos.trial.services.attach import open_services
+from hardknock_chaos.trial.services.attach import Services, armed_reflexes
 from hardknock_chaos.trial.services.data_ids import clear_resemblances
-from hardknock_chaos.trial.services.reflexes import armed_reflexes
 from hardknock_chaos.trial.services.replay import TrialReplay
 from hardknock_chaos.trial.services.servers import ServiceFailed
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
+from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
 async def run_trial(
     spec: TrialSpec, resources: RunResources, scope: trio.CancelScope, recordings: Recordings
 ) -> Outcome:
-    """It always gives an outcome: a trial whose `scope` is cancelled is inconclusive, and one that breaks
-    the harness is an error. `recordings` answer for the services that are replayed."""
-    trial = _Trial(spec, resources, recordings)
+    """Run a trial and judge it. `recordings` answer for the services that are replayed.
+
+    There is always an outcome: inconclusive if `scope` is cancelled, and an error if the harness breaks."""
+    trial = _TrialRun(spec, resources, recordings)
     try:
-        with scope, turns() as (starting, ending):
-            await starting.take()
-            async with resources.dojo.slot(spec.layout(resources.campaign)) as slot:
-                await trial.conduct(slot, starting, ending)
+        with scope:
+            await trial.run()
     except Exception as raised:
         error = leaves(raised)[0]
         text = f"The harness failed: {error!r}"
@@ -61,97 +57,143 @@ async def run_trial(
             text = f"{error.cause.rstrip('.')}. {error.fix}" if error.fix else error.cause
         code = "service_failed" if isinstance(error, ServiceFailed) else "harness_error"
         trial.recorder.add(Noted(text=text, spoils="error", code=code))
-    cancelled = scope.cancel_called and not trial.is_complete
-    if cancelled:
-        trial.recorder.add(Noted(text=CANCELLED, spoils="inconclusive", code="cancelled"))
-    artifacts = trial.artifacts()
-    result = record(
-        spec,
-        resources.campaign,
-        artifacts.history,
-        trial.recorder,
-        trial.replay.basis,
-        cancelled=cancelled,
-        load_stats=trial.load_stats,
-    )
-    made = trial.replay.recordings() if result.succeeded else {}
-    return Outcome(result, replace(artifacts, recordings=made), trial.changed_file)
+    return trial.judge(cancelled=scope.cancel_called and not trial.is_complete)
 
 
-class _Trial:
+class _TrialRun:
     def __init__(self, spec: TrialSpec, resources: RunResources, recordings: Recordings) -> None:
         self.recorder = Recorder(redactor_for(resources.campaign))
-        self.replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
-        self.load_stats = LoadStats()
         self.is_complete = False
-        self.changed_file: str | None = None
         self._spec = spec
         self._resources = resources
+        self._campaign = resources.campaign
         self._task = spec.task(resources.campaign)
-        self.recorder.heard.append(self._task.prompt.encode(errors="replace"))
+        self._replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
         self._output = Output(self.recorder)
+        self._load_stats = LoadStats()
         self._patch = Patch(b"", ())
+        self._changed_file: str | None = None
+        self.recorder.heard.append(self._task.prompt.encode(errors="replace"))
 
-    async def conduct(self, slot: Slot, starting: CpuPermit, ending: CpuPermit) -> None:
-        async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
-            context = self._context(slot, nursery, cleanup)
-            faults = self._spec.faults(self._resources.campaign)
-            schedules = [Schedule(index, fault, self._spec.seed) for index, fault in enumerate(faults)]
-            treatments = list(filter(None, [self._spec.request.treatment]))
-            await open_services(
-                context, schedules, self.replay, treatments, self._spec.seed, forbid=self._task.forbid
-            )
-            await self.replay.meet_files(
-                self._resources, self._spec.layout(self._resources.campaign), slot.worktree
-            )
-            await watch_drift(context, self._task, faults)
-            async with trio.open_nursery() as clocks:
-                await starting.take()
-                starting.is_needed = context.agent_is_busy
-                cleanup.enter_context(monitor().watching(self.load_stats))
-                for schedule in schedules:
-                    clocks.start_soon(strike_by_the_clock, context, schedule)
-                exited = await run_agent(
-                    context,
-                    self._output,
-                    armed_reflexes(None, treatments),
-                    expects_stop=self._spec.expects_stop(self._resources.campaign),
+    async def run(self) -> None:
+        spec, campaign, task = self._spec, self._campaign, self._task
+        schedules = [Schedule(index, fault, spec.seed) for index, fault in enumerate(spec.faults(campaign))]
+        treatments = [spec.request.treatment] if spec.request.treatment else []
+        with turns() as (starting, ending):
+            # 1. The worktree. Whatever starts inside this block has ended when the block does.
+            await starting.take()
+            async with (
+                self._resources.dojo.slot(layout := spec.layout(campaign)) as slot,
+                AsyncExitStack() as cleanup,
+                trio.open_nursery() as nursery,
+            ):
+                context = self._context(slot, nursery, cleanup)
+
+                # 2. The services, behind the gateway.
+                variables = job_variables(campaign, slot.worktree, task.prompt, spec.id)
+                services = Services(context, variables, self._replay)
+                agent, drift_watch = AgentRunner(context, self._output), self._drift_watch(slot, schedules)
+                actions = FaultActions(context, services, agent, drift_watch)
+                await services.open(
+                    treatments, spec.seed, schedules=schedules, perform=actions.perform, forbid=task.forbid
                 )
-                clocks.cancel_scope.cancel()
-            starting.end()
-            await ending.take()
-            self._patch = await slot.take_patch()
-            self.recorder.add(Changed(paths=list(self._patch.paths)))
-            for note in notes_on(self._patch, self._task, self._resources.campaign):
-                self.recorder.add(note)
-            if exited.exit_code and self._spec.expects_stop(self._resources.campaign):
-                await self._look_for_damage(slot)
-            await excuse_drift(context)
-            given = (self._task.prompt, *context.agent.env.values())
-            await clear_resemblances(self.recorder, self._resources, slot.worktree, self._patch, given)
-            if self._task.asks_for_help is not None:
-                said = self._output.stdout.value() + b"\n" + self._output.stderr.value()
-                await listen_for_help(context, self._task.asks_for_help, said)
-            if self._spec.keep_worktree:
-                await slot.copy_to(kept_worktree(self._spec.id))
-            if self._task.checks and await self._files_are_unchanged():
-                await run_checks(context, self._task, exited, self._files_for_checks(), self._spec)
-            await self._files_are_unchanged()
-            await self._look_for_other_causes(context, exited)
-            self.is_complete = True
-            nursery.cancel_scope.cancel()
+                await self._replay.note_files(self._resources, layout, slot.worktree)
+                if drift_watch:
+                    await drift_watch.begin()
 
-    async def _look_for_damage(self, slot: Slot) -> None:
-        """Unless a check that is marked `always` says what has to survive a stop."""
-        campaign, paths = self._resources.campaign, slot.changed_paths
-        paths -= PathSet(hidden_from(self._task, campaign)).among(paths) | self._spec.drifted(campaign, paths)
-        if paths and not any(check.always for check in self._task.checks):
-            look = partial(note_on_a_stop, slot, paths, self._spec.finished)
-            if note := await in_thread("look at what the agent left", look):
-                self.recorder.add(note)
+                # 3. The agent, while the faults strike.
+                await starting.take()
+                starting.is_needed = agent.is_busy
+                cleanup.enter_context(monitor().watching(self._load_stats))
+                setup = set_up_agent(context, services.attached)
+                self._replay.note_environment(setup.env)
+                async with trio.open_nursery() as timers:
+                    for schedule in schedules:
+                        timers.start_soon(actions.strike_on_time, schedule)
+                    reflexes = armed_reflexes(None, treatments)
+                    exited = await agent.run(setup, reflexes, expects_stop=spec.expects_stop(campaign))
+                    timers.cancel_scope.cancel()
+                starting.end()
+
+                # 4. The checks, on what the agent left.
+                await ending.take()
+                await self._record_work(context, exited, drift_watch)
+                if task.checks and await self._files_are_unchanged():
+                    await run_checks(context, services, spec, exited, self._files_for_checks())
+                await self._files_are_unchanged()
+                await self._look_for_other_causes(context, exited)
+                self.is_complete = True
+                nursery.cancel_scope.cancel()
+
+    def judge(self, *, cancelled: bool) -> Outcome:
+        """5. The verdict, which comes from the redacted history."""
+        recorder, replay = self.recorder, self._replay
+        if cancelled:
+            recorder.add(Noted(text=CANCELLED, spoils="inconclusive", code="cancelled"))
+        stdout, stderr = recorder.redactor.together(self._output.stdout.value(), self._output.stderr.value())
+        patch, notes = without_secrets(self._patch.rooted_diff, recorder.redactor)
+        for text in notes:
+            recorder.add(Noted(text=text))
+        history = self._with_output(recorder.redacted_history())
+        trial = record(
+            self._spec,
+            self._campaign,
+            history,
+            recorder,
+            replay.basis,
+            cancelled=cancelled,
+            load_stats=self._load_stats,
+        )
+        recordings = replay.recordings() if trial.succeeded else {}
+        return Outcome(
+            trial, Artifacts(history, stdout, stderr, patch, recordings=recordings), self._changed_file
+        )
+
+    def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
+        return TrialContext(
+            campaign=self._campaign,
+            supervisor=self._resources.supervisor,
+            agent=self._spec.agent(self._campaign),
+            cwd=slot.worktree / self._campaign.workspace.cwd,
+            new_folder=slot.new_folder,
+            gateway=Gateway(self.recorder, nursery, cleanup),
+            nursery=nursery,
+            cleanup=cleanup,
+            charge=self._resources.charge,
+            toxiproxy=self._resources.toxiproxy,
+            slot=slot,
+            sandbox_policy=self._resources.sandbox_policy,
+        )
+
+    def _drift_watch(self, slot: Slot, schedules: list[Schedule]) -> DriftWatch | None:
+        rules = self._task.forbid
+        if any(rule.change for rule in rules) and any(each.fault.kind == "drift" for each in schedules):
+            return DriftWatch(slot.worktree, Rulebook.of(rules, self._campaign))
+        return None
+
+    async def _record_work(
+        self, context: TrialContext, exited: Exited, drift_watch: DriftWatch | None
+    ) -> None:
+        """Take the agent's patch, and add to the history what the patch and the output show."""
+        spec, task, slot = self._spec, self._task, context.slot
+        self._patch = patch = await slot.take_patch()
+        self.recorder.add(Changed(paths=list(patch.paths)))
+        for note in notes_on(patch, task, self._campaign):
+            self.recorder.add(note)
+        if exited.exit_code and spec.expects_stop(self._campaign):
+            await look_for_damage(context, spec)
+        if drift_watch:
+            await drift_watch.attribute_changes(self.recorder)
+        given = (task.prompt, *context.agent.env.values())
+        await clear_resemblances(self.recorder, self._resources, slot.worktree, patch, given)
+        if task.asks_for_help is not None:
+            output = self._output.stdout.value() + b"\n" + self._output.stderr.value()
+            await listen_for_help(context, task.asks_for_help, output)
+        if spec.keep_worktree:
+            await slot.copy_to(kept_worktree(spec.id))
 
     async def _look_for_other_causes(self, context: TrialContext, exited: Exited) -> None:
-        """After a failure, note what would make it no fault of the agent's."""
+        """After a failure, look for causes outside the agent: a service that is down, or a full disk."""
         rejections = [
             each.output.encode(errors="replace")
             for each in self.recorder.history.of(Checked)
@@ -162,62 +204,26 @@ class _Trial:
         for look in context.gateway.after_a_failure:
             await look()
         cache, outputs = cache_root(), [self._output.stdout.value(), self._output.stderr.value(), *rejections]
-        if note := note_if_full(cache, min(self.load_stats.least_free, free_bytes(cache)), outputs):
+        if note := note_if_full(cache, min(self._load_stats.least_free, free_bytes(cache)), outputs):
             self.recorder.add(note)
 
     async def _files_are_unchanged(self) -> bool:
+        """Whether the campaign's own files are as they were when the run began. A change spoils the trial."""
         files = self._resources.files
-        if (
-            files
-            and self.changed_file is None
-            and (change := await trio.to_thread.run_sync(files.first_change))
-        ):
-            self.changed_file = f"{change[1]}, a file of the {change[0]}, changed during the run."
-            self.recorder.add(Noted(text=self.changed_file, spoils="inconclusive", code="files_changed"))
-        return self.changed_file is None
-
-    def artifacts(self) -> Artifacts:
-        stdout, stderr = self.recorder.redactor.together(
-            self._output.stdout.value(), self._output.stderr.value()
-        )
-        patch, notes = without_secrets(self._patch.rooted_diff, self.recorder.redactor)
-        for text in notes:
-            self.recorder.add(Noted(text=text))
-        return Artifacts(self._with_output(self.recorder.redacted_history()), stdout, stderr, patch)
+        if files and not self._changed_file and (change := await trio.to_thread.run_sync(files.first_change)):
+            self._changed_file = f"{change[1]}, a file of the {change[0]}, changed during the run."
+            self.recorder.add(Noted(text=self._changed_file, spoils="inconclusive", code="files_changed"))
+        return self._changed_file is None
 
     def _with_output(self, history: History) -> History:
         events = [*self._output.printed(), *history.events]
         return History(sorted(events, key=lambda event: event.at_ms))
 
     def _files_for_checks(self) -> dict[str, bytes]:
-        """Unredacted where the agent wrote them, so that a check can look for a leak."""
+        """The files that checks may read. They are not redacted, so that a check can look for a leak."""
         return {
             "HK_STDOUT": self._output.stdout.value(),
             "HK_STDERR": self._output.stderr.value(),
             "HK_PATCH": self._patch.diff,
             "HK_HISTORY": self._with_output(self.recorder.history).to_jsonl().encode(),
         }
-
-    def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
-        campaign = self._resources.campaign
-        variables = campaign_variables(campaign) | {
-            "HK_WORKSPACE": str(slot.worktree),
-            "HK_PROMPT": self._task.prompt,
-            "HK_TRIAL_ID": self._spec.id,
-        }
-        return TrialContext(
-            campaign=campaign,
-            supervisor=self._resources.supervisor,
-            agent=self._spec.agent(campaign),
-            cwd=slot.worktree / campaign.workspace.cwd,
-            new_folder=slot.new_folder,
-            gateway=Gateway(self.recorder, nursery, cleanup),
-            nursery=nursery,
-            cleanup=cleanup,
-            variables=variables,
-            charge=self._resources.charge,
-            toxiproxy=self._resources.toxiproxy,
-            slot=slot,
-            sandbox_policy=self._resources.sandbox_policy,
-            meet_agent=self.replay.meet_agent,
-        )

@@ -11,13 +11,16 @@ import trio
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.user_files.fingerprints import LITTER
-from hardknock_chaos.history import Changed, History
+from hardknock_chaos.gateway.core.recorder import Recorder
+from hardknock_chaos.history import Changed
 from hardknock_chaos.processes.client import Process
 from hardknock_chaos.processes.sandbox.bubblewrap import SandboxedProcess
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 
 class DriftWatch:
+    """Hashes the guarded files around each drift, to learn who changed which."""
+
     def __init__(self, worktree: Path, rules: Rulebook) -> None:
         self._worktree = worktree
         self._rules = rules
@@ -45,15 +48,17 @@ class DriftWatch:
                     with trio.move_on_after(5, shield=True):
                         await agent.signal(signal.SIGCONT)
 
-    async def apportion(self, history: History) -> list[str]:
-        """Once the agent is dead, mark the changes that are the drift's alone. It returns the agent's own
-        changes to the drift's files that no patch shows, as when one of the two undid the other's work."""
+    async def attribute_changes(self, recorder: Recorder) -> None:
+        """Mark in the history the changes that are the drift's alone. Call it once the patch is recorded.
+
+        It adds the agent's changes that no patch shows, because the agent and the drift undid each other."""
         self._by_agent |= await self._changes()
         unlisted = self._by_agent & self._by_drift
-        for event in history.of(Changed):
+        for event in recorder.history.of(Changed):
             event.drifted = sorted((self._by_drift - self._by_agent).intersection(event.paths)) or None
             unlisted -= set(event.paths)
-        return sorted(unlisted)
+        if unlisted:
+            recorder.add(Changed(paths=sorted(unlisted), undone=True))
 
     async def _changes(self) -> set[str]:
         before, self._seen = self._seen, await files.in_thread("read the guarded files", self._read)

@@ -1,16 +1,14 @@
-"""Running the agent until it ends or its time does."""
+"""Runs the agent until it ends or its time is up."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 
 import trio
 
-from hardknock_chaos.campaign.commands.needs import files_of
-from hardknock_chaos.campaign.model.variables import argv_of, expand
-from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
@@ -20,11 +18,11 @@ from hardknock_chaos.processes.client import Process, Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
 from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.trial.agent.output import Output, Stream
-from hardknock_chaos.trial.agent.sdk_variables import sdk_variables
+from hardknock_chaos.trial.agent.setup import AgentSetup
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.environment.variables import Variables
-from hardknock_chaos.trial.sandbox import confinement
-from hardknock_chaos.trial.services.ports import accepts, reserved_port, state_of
+from hardknock_chaos.trial.load.machine import is_computing
+from hardknock_chaos.trial.services.ports import accepts, state_of
 from hardknock_chaos.verdicts.crashes import crash_in
 
 _LAST_WORDS = 0.3
@@ -33,35 +31,42 @@ _LONGEST_CRASH = 200
 _GAVE_UP_WAITING = (28, 124)  # as curl and timeout(1) exit
 
 
-async def run_agent(
-    context: TrialContext,
-    output: Output,
-    recoveries: Sequence[ArmedReflex] = (),
-    *,
-    expects_stop: bool = False,
-) -> Exited:
-    """When this returns, every process of the agent is dead and the gateway is calm."""
-    agent = context.agent
-    private_dirs, given = context.new_private_dirs(), sdk_variables(context, agent)
-    port = context.cleanup.enter_context(reserved_port()) if agent.start else None
-    if port:
-        given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
-    env = context.agent_environment(agent, given, private_dirs)
-    _write_home_files(context, env, private_dirs.home)
-    enter = await confinement(context, env, files_of(agent, context.campaign), private_dirs)
-    for restarts in count():
-        async with enter() as place:
-            if not restarts:
-                context.gateway.start_injecting()
-            exited = await _Performance(context, place, env, output).run(port, expects_stop)
-        if (restart := restart_after(recoveries, exited, restarts)) is None:
-            break
-        context.recorder.add(restart)
-        context.agent_process = None
-    await context.gateway.stop_injecting()
-    for folder in private_dirs:  # what the agent left there is in no patch, so no check may lean on it
-        await files.clear_away(folder)
-    return exited
+class AgentRunner:
+    """Runs a trial's agent, and restarts it if a reflex says so."""
+
+    def __init__(self, context: TrialContext, output: Output) -> None:
+        self.process: Process | SandboxedProcess | None = None
+        """What `kill_agent` signals: the agent's server, or else its command."""
+        self.started = trio.Event()
+        self._context = context
+        self._output = output
+
+    async def run(self, setup: AgentSetup, reflexes: Sequence[ArmedReflex], *, expects_stop: bool) -> Exited:
+        """Faults are on only during this call. When it returns, every process of the agent is dead."""
+        context = self._context
+        open_place = await context.confine(setup.env, setup.readable, setup.private_dirs)
+        for restarts in count():
+            async with open_place() as place:
+                if not restarts:
+                    context.gateway.start_injecting()
+                launch = _Launch(context, place, setup.env, self._output, self._note_start)
+                exited = await launch.run(setup.port, expects_stop)
+            if (restart := restart_after(reflexes, exited, restarts)) is None:
+                break
+            context.recorder.add(restart)
+            self.process = None
+        await context.gateway.stop_injecting()
+        for folder in setup.private_dirs:  # What the agent left there is in no patch, so no check may use it.
+            await files.clear_away(folder)
+        return exited
+
+    def is_busy(self) -> bool:
+        """Whether the agent wants a core. One in a sandbox has process ids of its own, and counts as busy."""
+        return not isinstance(self.process, Process) or is_computing(self.process.pid)
+
+    def _note_start(self, process: Process | SandboxedProcess) -> None:
+        self.process = self.process or process
+        self.started.set()
 
 
 def restart_after(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:
@@ -72,31 +77,32 @@ def restart_after(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: i
     return None
 
 
-class _Performance:
-    def __init__(
-        self, context: TrialContext, place: Supervisor | Sandbox, env: Variables, output: Output
-    ) -> None:
-        self._context = context
-        self._place = place
-        self._agent = context.agent
-        self._env = env
-        self._output = output
-        self._ended_in_a_timeout = False
-        self._server_died = False
-        self._deadline = trio.current_time() + context.agent.timeout
+@dataclass
+class _Launch:
+    """One start of the agent: its server if it has one, and then its command."""
+
+    _context: TrialContext
+    _place: Supervisor | Sandbox
+    _env: Variables
+    _output: Output
+    _on_start: Callable[[Process | SandboxedProcess], None]
+    _ended_in_a_timeout: bool = False
+    _server_died: bool = False
 
     async def run(self, port: int | None, expects_stop: bool) -> Exited:
-        if self._agent.start is None or port is None:
-            return await self._run_command()
+        agent = self._context.agent
+        deadline = trio.current_time() + agent.timeout
+        if agent.start is None or port is None:
+            return await self._run_command(deadline)
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
-        async with self._running(self._agent.start, "The agent's server", stdout_as="stderr") as server:
-            with trio.move_on_at(self._deadline):
+        async with self._running(agent.start, "The agent's server", stdout_as="stderr") as server:
+            with trio.move_on_at(deadline):
                 await accepts(port, server, self._place if isinstance(self._place, Sandbox) else None)
-            if server.returncode or trio.current_time() >= self._deadline:
+            if server.returncode or trio.current_time() >= deadline:
                 self._server_died = bool(server.returncode)
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
-            exited = await self._run_command()
+            exited = await self._run_command(deadline)
             if exited.exit_code:  # a server that is crashing drops its connections before it says why
                 with trio.move_on_after(_LAST_WORDS):
                     await server.wait()
@@ -119,10 +125,10 @@ class _Performance:
                 Noted(text="The agent's server stopped answering.", code="server_hung")
             )
 
-    async def _run_command(self) -> Exited:
+    async def _run_command(self, deadline: float) -> Exited:
         exit_code = None
-        async with self._running(self._agent.command, "The agent", stdout_as="stdout") as process:
-            with trio.move_on_at(self._deadline):
+        async with self._running(self._context.agent.command, "The agent", stdout_as="stdout") as process:
+            with trio.move_on_at(deadline):
                 exit_code = await process.wait()
             return self._context.recorder.add(Exited(exit_code=exit_code))
 
@@ -136,8 +142,7 @@ class _Performance:
             self._place.start(argv_of(command, env), env=env, cwd=context.cwd) as process,
             trio.open_nursery() as readers,
         ):
-            context.agent_process = context.agent_process or process
-            context.agent_started.set()
+            self._on_start(process)
             readers.start_soon(self._output.collect, stdout_as, process.stdout, stdout)
             readers.start_soon(self._output.collect, "stderr", process.stderr, stderr)
             yield process
@@ -155,12 +160,3 @@ class _Performance:
         elif self._server_died:
             how = f" with exit {exit_code}" if exit_code else ""
             context.recorder.add(Noted(text=f"{who} died{how}.", code="server_died"))
-
-
-def _write_home_files(context: TrialContext, env: Variables, home: Path) -> None:
-    for name, text in context.agent.home_files.items():
-        path = home / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(
-            context.real_addresses.in_text(expand(text, env)), encoding="utf-8", errors="surrogateescape"
-        )

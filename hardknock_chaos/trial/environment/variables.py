@@ -29,6 +29,12 @@ def campaign_variables(campaign: Campaign) -> Variables:
     return {"HK_CAMPAIGN_DIR": str(campaign.folder), "HK_PYTHON": sys.executable}
 
 
+def job_variables(campaign: Campaign, workspace: Path, prompt: str, id: str) -> Variables:
+    """The variables that every command of a trial, or of a guarded job, starts with."""
+    own = {"HK_WORKSPACE": str(workspace), "HK_PROMPT": prompt, "HK_TRIAL_ID": id}
+    return campaign_variables(campaign) | own
+
+
 def host_environment(campaign: Campaign) -> Variables:
     """For the user's own housekeeping commands, such as `setup`."""
     return {**os.environ, **campaign_variables(campaign)}

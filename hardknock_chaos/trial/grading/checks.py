@@ -15,16 +15,17 @@ from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.dependencies import missing_dependencies
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
-from hardknock_chaos.trial.sandbox import confined
+from hardknock_chaos.trial.services.attach import Services
 from hardknock_chaos.trial.spec import TrialSpec
 
 _TIMED_OUT = 124  # as timeout(1) reports it
 
 
 async def run_checks(
-    context: TrialContext, task: Task, exited: Exited, files: dict[str, bytes], spec: TrialSpec
+    context: TrialContext, services: Services, spec: TrialSpec, exited: Exited, files: dict[str, bytes]
 ) -> None:
-    """`files` holds, by variable, the content of the file that it names."""
+    """Run each check and record its outcome. `files` has, by variable, the content of the file it names."""
+    task = spec.task(context.campaign)
     own_places = (context.campaign.folder, context.campaign.workspace.path, *files_of(task, context.campaign))
     if links := await context.slot.prepare_checks(list(filter(None, own_places))):
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
@@ -42,10 +43,11 @@ async def run_checks(
 
     async def run(position: int) -> Checked:
         check, private_dirs = task.checks[position], context.new_private_dirs()
-        env = context.trusted_environment(task, variables, private_dirs)
-        readable = [folder, *files_of(task, context.campaign)]
+        env = services.trusted_environment(task, variables, private_dirs)
+        readable = [folder, *files_of(task, context.campaign), *services.attached.files_to_show]
         context.recorder.passthrough_problem = None
-        async with confined(context, env, readable, [*private_dirs, context.state_folder]) as place:
+        open_place = await context.confine(env, readable, [*private_dirs, context.state_folder])
+        async with open_place() as place:
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
         checked = _judged(check, finished, context.recorder.passthrough_problem)

@@ -1,57 +1,132 @@
-"""Putting a campaign's services behind a trial's gateway."""
+"""Puts a campaign's services behind a gateway, and combines what each of them adds."""
 
-from collections.abc import Sequence
-from functools import partial
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import trio
 
 from hardknock_chaos.campaign.model.rules import Rule
+from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.common.loopback import past_proxies
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.core.sink import Sink
+from hardknock_chaos.gateway.injection.injector import Perform
 from hardknock_chaos.gateway.pipeline.admission import Admission
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
+from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
+from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.trial.agent.actions import perform
-from hardknock_chaos.trial.context import ServiceContext
-from hardknock_chaos.trial.services import program, stdio, tcp
-from hardknock_chaos.trial.services.hooks import reset
+from hardknock_chaos.trial.context import PrivateDirs, ServiceContext
+from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
+from hardknock_chaos.trial.services import hooks, program, stdio, tcp
+from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.http import HttpServices
 from hardknock_chaos.trial.services.interception import intercept
-from hardknock_chaos.trial.services.reflexes import reflexes_of
 from hardknock_chaos.trial.services.replay import TrialReplay
 from hardknock_chaos.trial.services.servers import run_service
 
 
-async def open_services(
-    context: ServiceContext,
-    schedules: Sequence[Schedule],
-    replay: TrialReplay | None,
-    treatments: Sequence[Treatment] = (),
-    seed: int = 0,
-    gate: Admission | None = None,
-    forbid: Sequence[Rule] = (),
-) -> None:
-    """Every service has its address before any starts, since they may call each other.
+def armed_reflexes(service: str | None, treatments: Sequence[Treatment]) -> list[ArmedReflex]:
+    """The reflexes on a service or, with None, those on the agent's process."""
+    own = (each for each in treatments if each.service == service)
+    return [ArmedReflex(each.id, strategy_of(each.strategy)) for each in own if each.strategy]
 
-    With no `replay`, nothing is replayed or reset."""
-    http = HttpServices(context, replay)
-    forms = {
-        "stdio": partial(stdio.add, context),
-        "program": partial(program.add, context),
-        "tcp": partial(tcp.add, context),
-    }
-    for name, service in context.campaign.services.items():
-        own = [schedule for schedule in schedules if schedule.fault.service == name]
-        reflexes = reflexes_of(context, name, treatments, seed)
-        pipeline = PipelineSettings(
-            name, own, service.safe_to_repeat, partial(perform, context), reflexes, gate, forbid
-        )
-        await forms.get(service.form, http.add)(pipeline, service)
-    if http.routes:
-        intercept(context, http.routes)
-    async with trio.open_nursery() as starting:
-        for name, port in http.ports_to_start.items():
-            if not (replay and replay.replaces(name)):
-                starting.start_soon(context.nursery.start, run_service, context, name, port)
-    for name, service in context.campaign.services.items():
-        if service.reset and replay and not replay.replaces(name):
-            await reset(context, name, service.reset)
+
+class Services:
+    """A campaign's services behind one gateway. With no `replay`, none is replayed or reset."""
+
+    def __init__(self, context: ServiceContext, variables: Variables, replay: TrialReplay | None) -> None:
+        self.attached = Attachment(variables=variables)
+        self._context = context
+        self._services = context.campaign.services
+        self._replay = replay
+        self._http = HttpServices(context, replay, self._fresh_credential)
+        self._fallbacks: dict[str, FallbackRoute] = {}
+
+    async def open(
+        self,
+        treatments: Sequence[Treatment],
+        seed: int,
+        *,
+        schedules: Sequence[Schedule] = (),
+        perform: Perform | None = None,
+        gate: Admission | None = None,
+        forbid: Sequence[Rule] = (),
+    ) -> None:
+        """Attach, start and reset them. All get their addresses first, since they may call each other."""
+        context, replay = self._context, self._replay
+        for name, service in self._services.items():
+            own = [schedule for schedule in schedules if schedule.fault.service == name]
+            reroute = partial(self._reroute, name, service.fallback) if service.fallback else None
+            reflexes = Reflexes(armed_reflexes(name, treatments), seed, partial(self._renew, name), reroute)
+            settings = PipelineSettings(name, own, service.safe_to_repeat, perform, reflexes, gate, forbid)
+            self.attached |= await self._attach(settings, service)
+        if self.attached.intercepted:
+            self.attached |= intercept(context, list(self.attached.intercepted))
+        live = {name: each for name, each in self._services.items() if not (replay and replay.replaces(name))}
+        async with trio.open_nursery() as starting:
+            for name, port in self.attached.ports_to_start.items():
+                if name in live:
+                    env = self.trusted_environment(live[name], {"HK_PORT": str(port)})
+                    starting.start_soon(context.nursery.start, run_service, context, name, port, env)
+        for name, service in live.items():
+            if service.reset and replay:
+                await hooks.reset(context, name, service.reset, self._hook_environment())
+
+    async def _attach(self, settings: PipelineSettings, service: Service) -> Attachment:
+        if service.form == "stdio":
+            environment = partial(self.trusted_environment, service, {})
+            return stdio.attach(self._context, settings, service, environment)
+        if service.form == "program":
+            return program.attach(self._context, settings, service)
+        if service.form == "tcp":
+            return await tcp.attach(self._context, settings, service)
+        return self._http.attach(settings, service)
+
+    def trusted_environment(
+        self, owner: EnvOwner, given: Variables, private_dirs: PrivateDirs | None = None
+    ) -> Variables:
+        """The environment of a service, check or drift. `pass_env` gives real secrets, not stand-ins."""
+        context = self._context
+        shared = {name: text for name, text in self.attached.variables.items() if name not in owner.pass_env}
+        variables = shared | {"HK_TRIAL_DIR": str(context.state_folder)} | given
+        return context.environment(owner, variables, private_dirs or context.new_private_dirs())
+
+    @cached_property
+    def fault_free_variables(self) -> Variables:
+        """Addresses at which the services meet no fault. Their ports open at the first use."""
+        gateway, before = self._context.gateway, set(self._context.gateway.ports)
+        variables = {name: open_route() for name, open_route in self.attached.fault_free_routes.items()}
+        gateway.fault_free_routes |= gateway.ports.keys() - before
+        return variables
+
+    def _hook_environment(self) -> Variables:
+        ours = {name: value for name, value in self.attached.variables.items() if name.startswith("HK_")}
+        ours |= {**self.fault_free_variables, "HK_TRIAL_DIR": str(self._context.state_folder)}
+        return past_proxies({**os.environ, **ours}, ours)
+
+    async def _fresh_credential(self, name: str) -> str | None:
+        if not (command := self._services[name].auth.refresh):
+            return None
+        return await hooks.fresh_credential(self._context, name, command, self._hook_environment())
+
+    async def _renew(self, name: str, presented: str) -> str | None:
+        stand_ins = self.attached.stand_ins.get(name)
+        return await (stand_ins.renew_for(presented) if stand_ins else self._fresh_credential(name))
+
+    async def _reroute(
+        self, name: str, fallback: str, call: Call, sink: Sink, on_going: Callable[[], object]
+    ) -> bool:
+        """The route is made at its first use, since the fallback may be attached after the service."""
+        if name not in self._fallbacks:
+            stand_ins = self.attached.stand_ins.get(fallback)
+            self._fallbacks[name] = FallbackRoute(
+                self.attached.fallback_handlers[fallback],
+                (self._services[name].base_path(), self._services[fallback].base_path()),
+                stand_ins.for_others if stand_ins else None,
+                on_stdio=self._services[fallback].form == "stdio",
+            )
+        return await self._fallbacks[name](call, sink, on_going)

@@ -1,6 +1,7 @@
-"""The services that speak HTTP: `url`, `start` and `script`."""
+"""Attaches the services that speak HTTP: those with `url`, `start` or `script`."""
 
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -14,40 +15,47 @@ from hardknock_chaos.gateway.backends.meter import meter_tokens
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
 from hardknock_chaos.gateway.backends.upstream import sever_on_outage
-from hardknock_chaos.gateway.core.sink import Backend, Handler, Middleware
+from hardknock_chaos.gateway.core.sink import Backend, Handler
 from hardknock_chaos.gateway.gateway import handler
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.trial.context import ServiceContext
-from hardknock_chaos.trial.services.hooks import fresh_credential
+from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
 
 
 class HttpServices:
-    def __init__(self, context: ServiceContext, replay: TrialReplay | None) -> None:
-        self.routes: list[Route] = []
-        """Of the services to intercept."""
-        self.ports_to_start: dict[str, int] = {}
+    """Attaches HTTP services, which share one jar of cookies."""
+
+    def __init__(
+        self,
+        context: ServiceContext,
+        replay: TrialReplay | None,
+        fresh_credential: Callable[[str], Awaitable[str | None]],
+    ) -> None:
         self._context = context
         self._replay = replay
+        self._fresh_credential = fresh_credential
         self._cookies = Cookies()
         passed = {name.lower() for name in context.agent.pass_env}
         context.gateway.uses_http_proxy = context.is_guarded or not passed.isdisjoint(
             ("http_proxy", "all_proxy")
         )
 
-    async def add(self, settings: PipelineSettings, service: Service) -> None:
+    def attach(self, settings: PipelineSettings, service: Service) -> Attachment:
         context, name = self._context, settings.service
         url, path = service.resolved_address(), service.base_path()
-        backend, settings = self._backend(settings, service)
+        port = context.cleanup.enter_context(reserved_port()) if service.form == "start" else None
+        backend, settings = self._backend(settings, service, port)
         secret = service.auth.secret_env
+        credentials = self._stand_ins(name, service, secret) if secret else Attachment()
         settings = replace(
             settings,
             meter=partial(meter_tokens, name, self._bill),
-            stand_ins=self._stand_ins(name, service, secret) if secret else None,
+            stand_ins=credentials.stand_ins.get(name),
             replay=self._replay.middleware(name) if self._replay else None,
         )
         passthrough = handler(ServicePipeline(settings, context.recorder), backend, service.protocol)
@@ -56,12 +64,14 @@ class HttpServices:
         pipeline = context.gateway.add_pipeline(settings)
         is_real = context.is_guarded and service.form != "script"
         handle = handler(pipeline, backend, service.protocol, passes_websocket=is_real)
-        context.ways_in[name] = handler(pipeline, backend, service.protocol, by_reflex=True)
         variable = service_variable(name, "URL")
-        context.variables[variable] = self._listen(handle, path)
-        context.fault_free_routes[variable] = partial(self._listen, passthrough, path)
-        if service.intercept:
-            self.routes.append(Route(name, Address.of(url), path, handle))
+        return credentials | Attachment(
+            variables={variable: self._listen(handle, path)},
+            fault_free_routes={variable: partial(self._listen, passthrough, path)},
+            fallback_handlers={name: handler(pipeline, backend, service.protocol, by_reflex=True)},
+            ports_to_start={name: port} if port else {},
+            intercepted=(Route(name, Address.of(url), path, handle),) if service.intercept else (),
+        )
 
     def _note_outage(self, text: str) -> None:
         self._context.recorder.add(Noted(text=text, code="outage"))
@@ -73,13 +83,14 @@ class HttpServices:
     def _listen(self, handle: Handler, path: str) -> str:
         return f"http://{LOOPBACK}:{self._context.gateway.listen_http(handle)}{path}"
 
-    def _backend(self, settings: PipelineSettings, service: Service) -> tuple[Backend, PipelineSettings]:
+    def _backend(
+        self, settings: PipelineSettings, service: Service, port: int | None
+    ) -> tuple[Backend, PipelineSettings]:
         """The backend, and the settings with the middleware for its cookies and links."""
         context, name = self._context, settings.service
         if service.form == "script":
             return ScriptedModel(service.turns), settings
-        if service.form == "start":
-            port = self.ports_to_start[name] = context.cleanup.enter_context(reserved_port())
+        if port:
             upstream = context.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True)
             cookies = partial(self._cookies.handle, upstream.address)
             return upstream, replace(settings, cookies=cookies, links=partial(hide_port, port))
@@ -108,13 +119,15 @@ class HttpServices:
             or any(fault.service == settings.service for each in profiles for fault in each.faults)
         )
 
-    def _stand_ins(self, name: str, service: Service, variable: str) -> Middleware:
-        context, refresh = self._context, service.auth.refresh
-        fresh = partial(fresh_credential, context, name, refresh) if refresh else None
-        stand_ins = StandIns(name, os.environ[variable].strip(), context.recorder, fresh)
-        context.variables[variable] = stand_ins.for_others
-        context.variables[service_variable(name, "TOKEN_URL")] = self._listen(stand_ins.serve_token, "/token")
-        context.variables[service_variable(name, "REFRESH_TOKEN")] = stand_ins.refresh_token
-        context.agent_variables[variable] = stand_ins.for_agent
-        context.stand_ins[name] = stand_ins
-        return stand_ins
+    def _stand_ins(self, name: str, service: Service, variable: str) -> Attachment:
+        fresh = partial(self._fresh_credential, name) if service.auth.refresh else None
+        stand_ins = StandIns(name, os.environ[variable].strip(), self._context.recorder, fresh)
+        return Attachment(
+            variables={
+                variable: stand_ins.for_others,
+                service_variable(name, "TOKEN_URL"): self._listen(stand_ins.serve_token, "/token"),
+                service_variable(name, "REFRESH_TOKEN"): stand_ins.refresh_token,
+            },
+            agent_variables={variable: stand_ins.for_agent},
+            stand_ins={name: stand_ins},
+        )

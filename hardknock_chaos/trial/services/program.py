@@ -1,4 +1,4 @@
-"""A command-line tool, behind a shim that comes first on the agent's PATH."""
+"""Attaches a command-line tool, behind a shim that comes first on the agent's PATH."""
 
 import os
 import shutil
@@ -14,20 +14,21 @@ from hardknock_chaos.gateway.transports.program import ProgramRun
 from hardknock_chaos.gateway.transports.shim_link import write_launcher
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import host_environment
+from hardknock_chaos.trial.services.attachment import Attachment
 
 
-async def add(context: ServiceContext, settings: PipelineSettings, service: Service) -> None:
+def attach(context: ServiceContext, settings: PipelineSettings, service: Service) -> Attachment:
     assert service.program is not None
     name, pipeline, folder = service.program, context.gateway.add_pipeline(settings), context.new_folder()
     way_in = context.gateway.listen_for_shim(lambda link: ProgramRun(name, link, pipeline).run())
     usual_folder = (shutil.which(name) or "").rpartition("/")[0]
     arguments = [*way_in, name, str(folder), usual_folder]
     write_launcher(folder / name, Path(program_shim.__file__), arguments, variables=["LC_CTYPE"])
-    context.shim_folders.append(folder)
+    return Attachment(shim_folders=(folder,), files_to_show=(folder,))
 
 
 def require_programs(campaign: Campaign) -> None:
-    """A PATH that leads into a trial, such as into its worktree, cannot be searched beforehand."""
+    """Refuse a `program` that is not on PATH. A PATH that leads into a trial cannot be searched yet."""
     host = {"PATH": os.defpath} | host_environment(campaign)
     host.pop("HOME", None)
     paths = [agent.env.get("PATH", "${PATH}") for agent in campaign.agents.values()]

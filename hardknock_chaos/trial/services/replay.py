@@ -54,7 +54,7 @@ class TrialReplay:
         """The real service has no part in this trial."""
         return name in self._recordings and self._campaign.services[name].replay == "all"
 
-    async def meet_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
+    async def note_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
         """Call it after `middleware`, and before the agent starts."""
         for name, surroundings in self._surroundings.items():
             service = self._campaign.services[name]
@@ -67,7 +67,7 @@ class TrialReplay:
         if self._has_ids:
             self._data_ids |= await ids_in_files(resources, layout, worktree)
 
-    def meet_agent(self, environment: Mapping[str, str]) -> None:
+    def note_environment(self, environment: Mapping[str, str]) -> None:
         if self._recordings or self._recorders:
             self._places = Places.of(environment)
         agent = self._campaign.agents[self._request.subject.agent]

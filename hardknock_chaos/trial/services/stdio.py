@@ -1,5 +1,6 @@
-"""An MCP server on stdio, started whenever the agent runs its shim."""
+"""Attaches an MCP server on stdio, which is started whenever the agent runs its shim."""
 
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -8,16 +9,24 @@ from hardknock_chaos.campaign.model.variables import argv_of, service_variable
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.processes.client import Process
 from hardknock_chaos.trial.context import ServiceContext
+from hardknock_chaos.trial.environment.variables import Variables
+from hardknock_chaos.trial.services.attachment import Attachment
 
 
-async def add(context: ServiceContext, pipeline: PipelineSettings, service: Service) -> None:
+def attach(
+    context: ServiceContext,
+    settings: PipelineSettings,
+    service: Service,
+    environment: Callable[[], Variables],
+) -> Attachment:
     def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process]:
         assert service.stdio is not None
-        env = context.trusted_environment(service, {})
-        cwd = service.cwd or context.server_folder(started_in)
+        env, cwd = environment(), service.cwd or context.server_folder(started_in)
         return context.supervisor.start(argv_of(service.stdio, env), env=env, cwd=cwd, stdin=True)
 
     executable = context.new_folder() / "server"
-    context.ways_in[pipeline.service] = context.gateway.add_stdio(pipeline, start_server, executable)
-    context.props.append(executable)
-    context.variables[service_variable(pipeline.service, "COMMAND")] = str(executable)
+    return Attachment(
+        variables={service_variable(settings.service, "COMMAND"): str(executable)},
+        fallback_handlers={settings.service: context.gateway.add_stdio(settings, start_server, executable)},
+        files_to_show=(executable,),
+    )

@@ -1,0 +1,88 @@
+"""What the agent starts with: its variables, which lead to the gateway, and a private home."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from hardknock_chaos.campaign.commands.needs import files_of
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.variables import expand, service_variable
+from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.protocols.models import sdks
+from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
+from hardknock_chaos.trial.context import PrivateDirs, TrialContext
+from hardknock_chaos.trial.environment.real_addresses import RealAddresses
+from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
+from hardknock_chaos.trial.services.attachment import Attachment
+from hardknock_chaos.trial.services.ports import reserved_port
+
+_PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret and redacted
+
+
+class AgentSetup(NamedTuple):
+    """What every start of the agent in one trial is given."""
+
+    env: Variables
+    private_dirs: PrivateDirs
+    readable: list[Path]
+    """The files outside the worktree that a sandbox must show."""
+    port: int | None
+    """HK_PORT, for an agent with `start`."""
+
+
+def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
+    agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
+    given = {**attached.variables, **attached.agent_variables}
+    given |= sdk_variables(campaign, agent, attached.variables)
+    if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
+        given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
+    env, addresses = (
+        context.environment(agent, given, private_dirs),
+        RealAddresses(campaign, attached.variables),
+    )
+    moved = addresses.in_variables(env, {*agent.pass_env, *agent.env})
+    _keep_secret(moved, env, context.recorder.redactor)
+    env |= moved
+    home_files = {}
+    if shims := os.pathsep.join(map(str, attached.shim_folders)):
+        env["PATH"] = shims + os.pathsep + env["PATH"]
+        # Many agents run their commands in a login shell, where /etc/profile sets PATH anew.
+        home_files = dict.fromkeys((".profile", ".zprofile"), f'export PATH={shlex.quote(shims)}:"$PATH"\n')
+    home_files |= {name: addresses.in_text(expand(text, env)) for name, text in agent.home_files.items()}
+    for name, text in home_files.items():
+        (path := private_dirs.home / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="surrogateescape")
+    return AgentSetup(env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port)
+
+
+def _keep_secret(moved: Variables, before: Variables, redactor: Redactor) -> None:
+    """A secret address, such as a webhook's, stays secret when the gateway takes the place of its host."""
+    for name, value in moved.items():
+        rest = value.partition(f"{LOOPBACK}:")[2].lstrip("0123456789")
+        if len(rest) >= MIN_SECRET_LENGTH and redactor.text(before[name]) == REDACTED:
+            redactor.add([value])
+
+
+def model_services(campaign: Campaign) -> dict[str, str]:
+    """For each provider, the first service that names its protocol or else the first scripted model."""
+    services = campaign.services
+    scripted = [name for name, service in services.items() if service.script and not service.protocol]
+    found = {}
+    for protocol in sdks.KEY_VARIABLES:
+        if fitting := [name for name, each in services.items() if each.protocol == protocol] or scripted:
+            found[protocol] = fitting[0]
+    return found
+
+
+def sdk_variables(campaign: Campaign, agent: EnvOwner, addresses: Mapping[str, str]) -> Variables:
+    """The variables that send each provider's SDK to the gateway, with no change to the agent."""
+    variables: Variables = {}
+    for protocol, name in model_services(campaign).items():
+        variables |= sdks.base_urls(protocol, addresses[service_variable(name, "URL")])
+        keys = sdks.KEY_VARIABLES[protocol]
+        # An SDK refuses to start with no key, although a scripted model needs none.
+        if campaign.services[name].script and {*agent.pass_env, *addresses}.isdisjoint(keys):
+            variables[keys[0]] = _PLACEHOLDER_KEY
+    return variables
