@@ -19,9 +19,8 @@ from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import GuardedCommand
 from hardknock_chaos.guard.environment import environment, require_real_services
-from hardknock_chaos.guard.forbidden_files import ForbiddenFiles
 from hardknock_chaos.guard.log import GuardLog
-from hardknock_chaos.guard.rules import Enforcer, require_enforceable
+from hardknock_chaos.guard.rules import Enforcer, ForbiddenFiles, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.reflexes.export import ExportedReflex, exported

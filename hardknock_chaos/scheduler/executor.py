@@ -16,7 +16,7 @@ from hardknock_chaos.results import Contract
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.pins import contracts_of, pins_of
 from hardknock_chaos.scheduler.resources.setup import open_resources, rehearse
-from hardknock_chaos.trial.resources import RunResources
+from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
 

@@ -12,6 +12,8 @@ import trio
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
+from hardknock_chaos.dojo.worktrees.pool import Dojo
 from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
@@ -22,6 +24,20 @@ from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, open_sandbox
 from hardknock_chaos.processes.sandbox.tools import base_of
 from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables, private_environment
+
+
+@dataclass(frozen=True)
+class RunResources:
+    campaign: Campaign
+    supervisor: Supervisor
+    dojo: Dojo
+    files: Fingerprints
+    charge: Callable[[Billed], None]
+    """Told of each model call as it ends."""
+    toxiproxy: Toxiproxy | None = None
+    sandbox_policy: SandboxPolicy | None = None
+    """With `isolation: sandbox`."""
+
 
 OpenPlace = Callable[[], AbstractAsyncContextManager[Supervisor | Sandbox]]
 

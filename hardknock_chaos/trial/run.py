@@ -16,26 +16,24 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.trial.agent.actions import FaultActions
-from hardknock_chaos.trial.agent.asks_for_help import listen_for_help
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
-from hardknock_chaos.trial.agent.left_out import notes_on
 from hardknock_chaos.trial.agent.output import Output
 from hardknock_chaos.trial.agent.setup import set_up_agent
-from hardknock_chaos.trial.context import TrialContext
+from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
+from hardknock_chaos.trial.grading.asks_for_help import listen_for_help
+from hardknock_chaos.trial.grading.changes import look_for_damage, notes_on
 from hardknock_chaos.trial.grading.checks import run_checks
-from hardknock_chaos.trial.grading.stops import look_for_damage
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
 from hardknock_chaos.trial.load.permits import turns
 from hardknock_chaos.trial.load.stats import LoadStats, monitor
 from hardknock_chaos.trial.record import CANCELLED, record
-from hardknock_chaos.trial.resources import RunResources
 from hardknock_chaos.trial.services.attach import Services, armed_reflexes
+from hardknock_chaos.trial.services.commands import ServiceFailed
 from hardknock_chaos.trial.services.data_ids import clear_resemblances
 from hardknock_chaos.trial.services.replay import TrialReplay
-from hardknock_chaos.trial.services.servers import ServiceFailed
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.verdicts.forbidden import Rulebook
 

@@ -20,10 +20,10 @@ from hardknock_chaos.redaction.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.results import Caveat, Contract
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
+from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.secrets import redactor_for, stored_variables
 from hardknock_chaos.trial.environment.variables import EnvOwner, host_environment
-from hardknock_chaos.trial.resources import RunResources
-from hardknock_chaos.trial.services.hooks import how_it_failed
+from hardknock_chaos.trial.services.commands import how_it_failed
 
 _VERSION_TIMEOUT = 60.0
 _LONGEST_VERSION = 200

@@ -24,6 +24,7 @@ from hardknock_chaos.scheduler.pins.code import real_files_loaded
 from hardknock_chaos.scheduler.resources.collector import brief_collections
 from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
 from hardknock_chaos.scheduler.resources.toxiproxy import open_toxiproxy
+from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.real_paths import (
     checkout_of,
     require_redirectable_variables,
@@ -32,8 +33,7 @@ from hardknock_chaos.trial.environment.real_paths import (
 from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import setup_environment
-from hardknock_chaos.trial.resources import RunResources
-from hardknock_chaos.trial.services.program import require_programs
+from hardknock_chaos.trial.services.shims import require_programs
 from hardknock_chaos.trial.spec import layout_of
 
 

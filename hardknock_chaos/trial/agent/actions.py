@@ -17,7 +17,7 @@ from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attach import Services
-from hardknock_chaos.trial.services.hooks import how_it_failed
+from hardknock_chaos.trial.services.commands import how_it_failed
 
 _DRIFT_TIMEOUT = 60.0
 

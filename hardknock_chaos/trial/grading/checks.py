@@ -1,6 +1,9 @@
 """Running a task's checks on the base snapshot plus the agent's patch."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from hardknock_chaos.campaign.commands.graders import may_have_graders, reports_a_failed_test
@@ -8,15 +11,44 @@ from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.commands.strict_shell import argv_of_check
 from hardknock_chaos.campaign.model.tasks import Check, Task
 from hardknock_chaos.common.endings import as_a_shell_reports
+from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.trial.context import TrialContext
-from hardknock_chaos.trial.grading.dependencies import missing_dependencies
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
 from hardknock_chaos.trial.services.attach import Services
 from hardknock_chaos.trial.spec import TrialSpec
+
+_FOLDERS = (".venv", "venv", "node_modules")
+_NOT_FOUND = re.compile(
+    r"""(?:Cannot find (?:module|package)|No module named) ['"]?([\w@][\w-]*)"""
+    r"""|\s([\w-]+): (?:command )?not found"""
+)
+_PLACES = ("{}", ".bin/{}", "bin/{}", "lib/*/site-packages/{}", "lib/*/site-packages/{}.py")
+
+
+def missing_dependencies(
+    output: str, checkout: Path, worktree: Path, cwd: str, outputs: Sequence[str] = ()
+) -> str | None:
+    """A sentence with the fix, if the output misses such a folder, or a package or program in it.
+    One under `outputs` is the agent's to make."""
+    names = {module or program for module, program in _NOT_FOUND.findall(output)}
+    for name in _FOLDERS:
+        is_named = re.search(rf"(?<![\w.]){re.escape(name)}/.*(No such file|not found)", output)
+        for folder in (Path(cwd, name), Path(name)) if is_named or names else ():
+            is_work = PathSet(outputs).among([str(folder)])
+            if is_work or (worktree / folder).exists() or not (checkout / folder).is_dir():
+                continue
+            globs = (place.format(each) for each in names for place in _PLACES)
+            if is_named or any(any((checkout / folder).glob(glob)) for glob in globs):
+                return (
+                    f"Your checkout has {folder}, but a trial gets no ignored files. "
+                    "Install the dependencies in `workspace.setup`, and list it under `workspace.keep`."
+                )
+    return None
+
 
 _TIMED_OUT = 124  # as timeout(1) reports it
 

@@ -21,12 +21,12 @@ from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.context import PrivateDirs, ServiceContext
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
-from hardknock_chaos.trial.services import hooks, program, stdio, tcp
+from hardknock_chaos.trial.services import commands, shims, tcp
 from hardknock_chaos.trial.services.attachment import Attachment
+from hardknock_chaos.trial.services.commands import run_service
 from hardknock_chaos.trial.services.http import HttpServices
 from hardknock_chaos.trial.services.interception import intercept
 from hardknock_chaos.trial.services.replay import TrialReplay
-from hardknock_chaos.trial.services.servers import run_service
 
 
 def armed_reflexes(service: str | None, treatments: Sequence[Treatment]) -> list[ArmedReflex]:
@@ -74,14 +74,14 @@ class Services:
                     starting.start_soon(context.nursery.start, run_service, context, name, port, env)
         for name, service in live.items():
             if service.reset and replay:
-                await hooks.reset(context, name, service.reset, self._hook_environment())
+                await commands.reset(context, name, service.reset, self._hook_environment())
 
     async def _attach(self, settings: PipelineSettings, service: Service) -> Attachment:
         if service.form == "stdio":
             environment = partial(self.trusted_environment, service, {})
-            return stdio.attach(self._context, settings, service, environment)
+            return shims.attach_stdio(self._context, settings, service, environment)
         if service.form == "program":
-            return program.attach(self._context, settings, service)
+            return shims.attach_program(self._context, settings, service)
         if service.form == "tcp":
             return await tcp.attach(self._context, settings, service)
         return self._http.attach(settings, service)
@@ -111,7 +111,7 @@ class Services:
     async def _fresh_credential(self, name: str) -> str | None:
         if not (command := self._services[name].auth.refresh):
             return None
-        return await hooks.fresh_credential(self._context, name, command, self._hook_environment())
+        return await commands.fresh_credential(self._context, name, command, self._hook_environment())
 
     async def _renew(self, name: str, presented: str) -> str | None:
         stand_ins = self.attached.stand_ins.get(name)

@@ -14,7 +14,7 @@ from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.pool import Dojo, Layout
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.recordings.details import UUID_BYTES, ids_in
-from hardknock_chaos.trial.resources import RunResources
+from hardknock_chaos.trial.context import RunResources
 
 _CHUNK_BYTES = 2**20
 _found: WeakKeyDictionary[Dojo, dict[Layout, set[str]]] = WeakKeyDictionary()

@@ -21,8 +21,8 @@ from hardknock_chaos.recordings.recording import Recording, Recordings
 from hardknock_chaos.recordings.selectors import Surroundings
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import TrialRequest
+from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.secrets import stored_variables
-from hardknock_chaos.trial.resources import RunResources
 from hardknock_chaos.trial.services.data_ids import ids_in_files
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hardknock_chaos.trial.grading.dependencies import missing_dependencies
+from hardknock_chaos.trial.grading.checks import missing_dependencies
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hardknock_chaos.trial.agent import asks_for_help as listening
+from hardknock_chaos.trial.grading import asks_for_help as listening
 from tests.support.lab import probes
 from tests.support.servers import serving
 
