@@ -8,7 +8,7 @@ from hardknock_chaos.bridge.admission import RefusalError, why_no_patch
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.campaign.commands.needs import hidden_from
 from hardknock_chaos.campaign.commands.outside import why_patch_would_not_run
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import CandidateSpec
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.git import GitError
 from hardknock_chaos.dojo.worktrees.base import Bases, apply_patch

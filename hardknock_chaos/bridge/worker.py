@@ -14,8 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.bridge.answers import Answer, answer_of
-from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import Campaign, CandidateSpec
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.progress import Silence

@@ -13,10 +13,8 @@ import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
 from hardknock_chaos.evidence.errors import corrupt, explained
-from hardknock_chaos.evidence.running.inventories import InventoryFile
-from hardknock_chaos.evidence.running.launches import LaunchLog
 from hardknock_chaos.evidence.running.liveness import Liveness
-from hardknock_chaos.evidence.running.pending_report import PendingReport
+from hardknock_chaos.evidence.running.run_files import InventoryFile, LaunchLog, PendingReport
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Caveat, RunResult
 

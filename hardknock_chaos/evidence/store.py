@@ -19,8 +19,8 @@ from hardknock_chaos.evidence.errors import corrupt, explained
 from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.moving import follow_move
-from hardknock_chaos.evidence.running.launches import LaunchLog
 from hardknock_chaos.evidence.running.liveness import Liveness
+from hardknock_chaos.evidence.running.run_files import LaunchLog
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trial_writer import TrialWriter
 from hardknock_chaos.history import History

@@ -13,7 +13,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
-from hardknock_chaos.evidence.running.pending_report import PendingReport
+from hardknock_chaos.evidence.running.run_files import PendingReport
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.scheduler.ending import RESUMABLE

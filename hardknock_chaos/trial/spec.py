@@ -6,8 +6,7 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.commands.needs import files_of, hidden_from
 from hardknock_chaos.campaign.commands.scripts import file_names_in
-from hardknock_chaos.campaign.model.campaign import Agent, Campaign
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.model.variables import in_place_of_the_shell
 from hardknock_chaos.common import seeds

@@ -8,8 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.needs import files_of
-from hardknock_chaos.campaign.model.campaign import Agent, Campaign
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.errors import UsageError
 

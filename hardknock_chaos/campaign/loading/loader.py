@@ -12,8 +12,7 @@ from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
 from hardknock_chaos.campaign.loading.profile_reader import Targets, read_profile
 from hardknock_chaos.campaign.loading.references import References
 from hardknock_chaos.campaign.loading.service_reader import read_target
-from hardknock_chaos.campaign.model.campaign import Agent, Campaign
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task

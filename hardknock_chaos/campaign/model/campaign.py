@@ -1,4 +1,4 @@
-"""The top level of a campaign."""
+"""The top level of a campaign, with its workspace, agents, candidates and limits."""
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
 from hardknock_chaos.campaign.model.fields import (
     DERIVED,
     ExistingPath,
     Folder,
     InnerPath,
     Money,
+    Prompt,
     TimeLimit,
     VariableName,
 )
@@ -23,6 +23,33 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
 from hardknock_chaos.protocols.recognise import MODEL_DIALECTS
 from hardknock_chaos.results import Basis
+
+
+class CandidateSpec(Settings):
+    """What differs from the campaign as it is. It is tested for every agent and task."""
+
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set for the agent, over its own."""
+    prompt: Prompt | None = None
+    """In place of the task's."""
+    patch: ExistingPath | None = None
+    """A file with a diff, applied to the workspace before the agent starts."""
+    command: Command | None = None
+    """In place of the agent's."""
+
+    @field_validator("patch", mode="before")
+    @classmethod
+    def _names_a_file(cls, patch: object) -> object:
+        if isinstance(patch, str) and "\n" in patch.strip():
+            raise ValueError("it takes the name of a file, not a diff\nSave it with `git diff > fix.patch`.")
+        return patch
+
+    @model_validator(mode="after")
+    def _patch_is_no_folder(self) -> Self:
+        if self.patch and not self.patch.is_file():
+            raise ValueError(f"{self.patch} is not a file\nName a diff, made with `git diff > fix.patch`.")
+        return self
+
 
 FORMAT_VERSION = 1
 

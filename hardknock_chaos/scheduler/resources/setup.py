@@ -8,8 +8,7 @@ import trio
 
 from hardknock_chaos.campaign.commands.needs import needed_files
 from hardknock_chaos.campaign.commands.outside import require_server_files, why_patch_would_not_run
-from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.candidates import CandidateSpec
+from hardknock_chaos.campaign.model.campaign import Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.files import in_thread

@@ -18,7 +18,7 @@ from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_o
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.user_files.folder_files import files_under
 from hardknock_chaos.dojo.user_files.inventory import Inventory, redirected_to
-from hardknock_chaos.evidence.running.inventories import InventoryFile
+from hardknock_chaos.evidence.running.run_files import InventoryFile
 from hardknock_chaos.results import Caveat
 from hardknock_chaos.scheduler.resources.snapshots import snapshot_to_resume
 

@@ -8,8 +8,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
-from hardknock_chaos.evidence.running.inventories import InventoryFile
-from hardknock_chaos.evidence.running.pending_report import PendingReport
+from hardknock_chaos.evidence.running.run_files import InventoryFile, PendingReport
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.history import Billed, History, Noted
 from hardknock_chaos.recordings.recording import Recordings

@@ -1,4 +1,4 @@
-"""What `--resume` needs to know of a run's files. It is kept for as long as the run may be resumed."""
+"""The small files by which a run that has died can be resumed."""
 
 import json
 from contextlib import suppress
@@ -7,6 +7,24 @@ from typing import Any
 
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.evidence.errors import explained
+from hardknock_chaos.evidence.schema import to_json
+from hardknock_chaos.results import Trial
+
+
+class PendingReport:
+    def __init__(self, home: Path, run: str) -> None:
+        self._file = home / "running" / f"{run}.unreported"
+
+    def create(self) -> None:
+        with explained(self._file.parent):
+            self._file.touch()
+
+    def exists(self) -> bool:
+        return self._file.exists()
+
+    def clear(self) -> None:
+        with suppress(OSError):
+            self._file.unlink()
 
 
 class InventoryFile:
@@ -38,3 +56,23 @@ class InventoryFile:
 def _write(file: Path, value: object) -> None:
     with replacing(file, anew=True) as stream:
         stream.write(json.dumps(value))
+
+
+class LaunchLog:
+    def __init__(self, folder: Path, run: str) -> None:
+        self._file = folder / f"{run}.launches"
+
+    def add(self, trial: Trial) -> None:
+        with explained(self._file.parent), self._file.open("a", encoding="ascii") as stream:
+            stream.write(f"\n{to_json(trial)}")
+
+    def read(self) -> list[Trial]:
+        trials = []
+        with explained(self._file.parent), suppress(FileNotFoundError):
+            for line in self._file.read_bytes().splitlines():
+                with suppress(ValueError):  # A full disk cut it short, and the trial never started.
+                    trials.append(Trial.model_validate(json.loads(line)))
+        return trials
+
+    def discard(self) -> None:
+        self._file.unlink(missing_ok=True)
