@@ -64,6 +64,8 @@ class Process:
         self.returncode: int | None = None
         self._channel = channel
         self._failure: HarnessError | None = None
+        self._was_started = False
+        """True even if the command killed its reaper before the pid was reported."""
         self._started = trio.Event()
         self._exited = trio.Event()
         self._over = trio.Event()
@@ -78,7 +80,7 @@ class Process:
     async def signal(self, number: int) -> bool:
         """Signal the command's process group, and say whether anything was left of it."""
         await trio.lowlevel.checkpoint()
-        if not self._over.is_set() and not self._pid_was_reused():
+        if self.pid and not self._over.is_set() and not self._pid_was_reused():
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
                 return True
@@ -117,9 +119,9 @@ class Process:
                         return
             self._failure = self._failure or _supervisor_lost()
         finally:
-            if self.pid and self.returncode is None:
-                # Its keeper was killed, and took the exit code along.
-                if self._failure or not TRACKS_DESCENDANTS:
+            if self._was_started and self.returncode is None:
+                # The command's reaper was killed, and the exit code is lost.
+                if self.pid and (self._failure or not TRACKS_DESCENDANTS):
                     reaping.kill_group(self.pid)
                 if not self._failure:
                     self.returncode = -signal.SIGKILL.value
@@ -129,14 +131,16 @@ class Process:
     def _hear(self, line: str) -> bool:
         """Take in one report, and say whether it was the last."""
         word, _, detail = line.partition(" ")
-        if word == "started":
-            self.pid = int(detail)
+        if word == "spawning":
+            self._was_started = True
+        elif word == "started":
+            self._was_started, self.pid = True, int(detail)
             self._started.set()
         elif word == "exited":
             self.returncode = int(detail)
             self._exited.set()
         elif word == "failed":
-            self._failure = _cannot_start(detail)
+            self._was_started, self._failure = False, _cannot_start(detail)
             self._started.set()
         elif word == "stuck":
             self._failure = HarnessError(
@@ -184,7 +188,7 @@ class Supervisor:
                     await send_descriptors(process._channel, [*stdio, *pass_fds], request)
                     await process._started.wait()
                 theirs.close()
-                if not process.pid:
+                if not process.pid and process.returncode is None:
                     raise process._failure or _supervisor_lost()
                 yield process
             finally:

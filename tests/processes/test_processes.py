@@ -214,6 +214,24 @@ async def test_a_command_that_kills_its_keeper_is_killed():
     assert (await run(sh("kill -9 $PPID; sleep 200"))).exit_code == -signal.SIGKILL
 
 
+async def test_commands_share_a_reaper_and_inherit_nothing_from_each_other(tmp_path, observer):
+    (tmp_path / "gone").mkdir()
+    first = sh("echo $PPID; kill -TERM $PPID; rmdir ../gone; sleep 200 &")
+    async with open_supervisor() as supervisor:
+        options = {
+            "env": {**HERE["env"], "FIRST": "1"},
+            "cwd": tmp_path / "gone",
+            "pass_fds": [observer.writer],
+        }
+        parents = [(await supervisor.run(first, timeout=100, **options)).stdout]
+        assert observer.all_dead()
+        while len(parents) < 20 and parents[0] not in parents[1:]:
+            later = await supervisor.run(sh("echo $PPID$FIRST; ! (: >&3)"), timeout=100, **HERE)
+            assert later.exit_code == 0
+            parents.append(later.stdout)
+    assert parents[0] in parents[1:]
+
+
 async def test_an_exception_leaves_both_blocks_unwrapped(observer):
     with pytest.raises(KeyError):
         async with started(sh("sleep 200"), pass_fds=[observer.writer]):
