@@ -5,6 +5,7 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,20 +48,22 @@ def is_content(stamp: Stamp) -> bool:
 def scan(root: Path) -> dict[str, Stamp]:
     """Everything under `root` but its own .git, parents first. Closed folders are opened on the way."""
     found: dict[str, Stamp] = {}
-    pending, lstat = [""], os.lstat
+    pending, lstat, is_dir = [""], os.lstat, stat.S_ISDIR
     while pending:
         prefix = pending.pop()
         descriptor = os.open(f"{root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
         try:
             for name in os.listdir(descriptor):  # noqa: PTH208 - by descriptor, each lookup is one step
-                path = prefix + name
-                if path == ".git":
+                if (path := prefix + name) == ".git":
                     continue
-                found[path] = stamp = stamp_of(lstat(name, dir_fd=descriptor))
-                if len(stamp) == 1:
-                    if ~stamp[0] & stat.S_IRWXU:
-                        _grant(root / path, stamp[0], stat.S_IRWXU)
+                status = lstat(name, dir_fd=descriptor)
+                if is_dir(mode := status.st_mode):
+                    found[path] = (mode,)
+                    if ~mode & stat.S_IRWXU:
+                        _grant(root / path, mode, stat.S_IRWXU)
                     pending.append(path + "/")
+                else:  # `stamp_of`, written out because this line runs for every file of every trial
+                    found[path] = (mode, status.st_ctime_ns, status.st_ino, status.st_size)
         except FileNotFoundError as error:
             raise HarnessError(
                 f"{root / prefix} was changing while it was read.",
@@ -81,11 +84,18 @@ def make_readable(path: Path, stamp: Stamp) -> None:
         _grant(path, stamp[0], stat.S_IRUSR)
 
 
+def make_folder(path: Path) -> None:
+    """Make `path` a real folder, whatever has taken its place."""
+    with suppress(FileNotFoundError):
+        if stat.S_ISDIR(path.lstat().st_mode):
+            return
+        path.unlink()
+    path.mkdir()
+
+
 def ensure_folder(path: Path) -> None:
-    """Make `path` a real, open folder, whatever has taken its place."""
-    if path.is_symlink() or not path.is_dir():
-        remove(path)
-        path.mkdir()
+    """Make `path` a real folder that is open to its owner."""
+    make_folder(path)
     path.chmod(0o755)
 
 

@@ -43,6 +43,11 @@ AGENTS = {
         "rm -r app.py lib; mkdir app.py; echo x > app.py/x; echo y > lib",
         ("app.py", "app.py/x", "lib", "lib/long.txt"),
     ),
+    "names that git sorts around a folder": (
+        "mkdir -p a/b; for f in a/b/c a/b.c a.b a0; do echo $f > $f; done; ln -s ./a// to",
+        ("a.b", "a/b.c", "a/b/c", "a0", "to"),
+    ),
+    "a large file": ("head -c 300000 /dev/urandom > large; : > app.py", ("app.py", "large")),
     "closes files": ("echo x > lib/new; chmod 0 lib/new lib app.py .", ("lib/new",)),
     "makes pipes": ("rm app.py; mkfifo app.py pipe", ("app.py",)),
 }

@@ -5,10 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.git import Git, GitError, borrow, create_bare
+from hardknock_chaos.dojo.objects import list_tree
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.worktrees.agent_repository import EMAIL, NAME, VisibleCommit
 from hardknock_chaos.errors import UsageError
@@ -36,6 +38,8 @@ class Bases:
         self.snapshot = snapshot
         self.git = create_bare(root / "harness.git")
         borrow(self.git.directory / "objects", snapshot.store / "objects")
+        self.files_of = lru_cache(8)(partial(list_tree, self.git))
+        """The files of a tree, shared by the worktrees that start from it."""
         self._root = root
         self._lock = threading.Lock()
         self._bases: dict[tuple[tuple[str, ...], bytes | None], Base] = {}

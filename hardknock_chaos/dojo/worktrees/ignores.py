@@ -21,10 +21,18 @@ class Ignores:
         excludes.write_bytes(os.fsencode(bases.snapshot.inherited_ignores))
         self._git = replace(bases.git, worktree=folder, excludes=excludes)
         self._has_rules = bool(names or bases.snapshot.inherited_ignores)
+        self._answers: dict[str, bool] = {}
+        """Trials mostly write the same paths, and the rules never change."""
 
     def among(self, paths: set[str]) -> set[str]:
-        if not paths or not self._has_rules:
+        if not self._has_rules:
             return set()
-        asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
-        answers = self._git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
-        return {answer.removeprefix("./") for answer in answers}
+        known = self._answers
+        if new := paths - known.keys():
+            asked = nul_separated(f"./{path}" for path in new)  # A leading colon would be pathspec magic.
+            ignored = set(
+                self._git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
+            )
+            # Only the latest trial's paths are remembered, so that random names cannot fill the memory.
+            self._answers = {path: known.get(path, f"./{path}" in ignored) for path in paths}
+        return {path for path in paths if self._answers[path]}

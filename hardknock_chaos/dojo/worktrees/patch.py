@@ -1,12 +1,15 @@
 """What an agent changed."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.git import Git
+from hardknock_chaos.dojo.objects import ScratchObjects, TreeEntry, parents_of
 
-_DIFF_OPTIONS = ("--binary", "--full-index", "-M")
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # Git knows it without an object.
 
 
 @dataclass(frozen=True)
@@ -50,33 +53,55 @@ def _spelt(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths))
 
 
-def staged_change(git: Git, tree: str, prefix: str) -> Change:
-    """How the index differs from `tree`, which is the folder `prefix` of the user's repository."""
-    output = git.run("diff-index", "--cached", "--raw", "-z", *_DIFF_OPTIONS, tree)
-    written, deleted = set(), set()
-    position = 0
+class Differ:
+    """Compares a worktree's changed files with a tree, and keeps their content to write it back later.
 
-    def next_field() -> str:
-        nonlocal position
-        start, position = position, output.index(b"\0", position) + 1
-        return os.fsdecode(output[start : position - 1])
+    Git is shown two small trees of the changed paths alone, so the cost does not grow with the workspace."""
 
-    # One record for each file, then a NUL, then the diff.
-    while output.startswith(b":", position):
-        status = next_field().split()[-1][0]
-        if status in "DR":
-            deleted.add(next_field())
-        if status != "D":
-            written.add(next_field())
-    rooted = diff = output[position + 1 :]
-    if diff and prefix:
-        trees = (_within(git, prefix, each) for each in (tree, git.line("write-tree")))
-        rooted = git.run("diff-tree", "-r", *_DIFF_OPTIONS, *trees)
-    return Change(diff, frozenset(written), frozenset(deleted), rooted)
+    def __init__(self, git: Git, entries: Mapping[str, TreeEntry], scratch: Path, prefix: str) -> None:
+        """`entries` are the files of the tree, which is the folder `prefix` of the user's repository."""
+        self._entries = entries
+        self._folders = {parent for path in entries for parent in parents_of(path)}
+        self._objects = ScratchObjects(scratch, git)
+        self._prefix = prefix
+        self._written: dict[str, TreeEntry] = {}
 
+    def compare(self, worktree: Path, change: Change) -> Change:
+        """The change with its diff, and without the files that were written but are as they were."""
+        self._objects.clear()
+        stored = {path: self._objects.add_file(worktree / path) for path in change.written}
+        self._written = new = {
+            path: entry for path, entry in stored.items() if self._entries.get(path) != entry
+        }
+        deleted = {path for path in change.deleted | self._displaced_by(new) if path in self._entries}
+        old = {path: self._entries[path] for path in deleted | new.keys() if path in self._entries}
+        diff = rooted = self._diff(old, new, "")
+        if self._prefix:  # The options that prefix a diff's paths miss its renames.
+            rooted = self._diff(old, new, self._prefix)
+        return replace(
+            change, diff=diff, rooted_diff=rooted, written=frozenset(new), deleted=frozenset(deleted)
+        )
 
-def _within(git: Git, prefix: str, tree: str) -> str:
-    """A tree that holds `tree` at `prefix`. The options that prefix a diff's paths miss its renames."""
-    for name in reversed(prefix.split("/")[:-1]):
-        tree = git.run("mktree", "-z", stdin=os.fsencode(f"040000 tree {tree}\t{name}\0")).decode().strip()
-    return tree
+    def write_back(self, worktree: Path, paths: Iterable[str]) -> None:
+        """Create these files as `compare` last saw them, in place of whatever is in their way."""
+        folders: set[str] = set()
+        for path in sorted(paths):
+            for parent in sorted(set(parents_of(path)) - folders):
+                files.make_folder(worktree / parent)
+                folders.add(parent)
+            files.remove(worktree / path)
+            self._objects.check_out(self._written[path], worktree / path)
+
+    def _displaced_by(self, written: Collection[str]) -> set[str]:
+        """The paths that cannot be files beside these: those above them, and the tree's files below them."""
+        displaced = {parent for path in written for parent in parents_of(path)}
+        if replaced := tuple(f"{path}/" for path in self._folders.intersection(written)):
+            displaced |= {path for path in self._entries if path.startswith(replaced)}
+        return displaced
+
+    def _diff(self, old: Mapping[str, TreeEntry], new: Mapping[str, TreeEntry], prefix: str) -> bytes:
+        if not old and not new:
+            return b""
+        sides = ({prefix + path: entry for path, entry in side.items()} for side in (old, new))
+        trees = [self._objects.add_tree(side) if side else _EMPTY_TREE for side in sides]
+        return self._objects.git.run("diff-tree", "-r", "--binary", "--full-index", "-M", *trees)

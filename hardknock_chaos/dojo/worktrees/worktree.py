@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from pathlib import Path
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.files import Stamp, is_content, is_folder
-from hardknock_chaos.dojo.git import borrow, is_storable
+from hardknock_chaos.dojo.git import is_storable
 from hardknock_chaos.dojo.redirection.redirection import Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
@@ -20,7 +19,7 @@ from hardknock_chaos.dojo.worktrees.base import Base, Bases
 from hardknock_chaos.dojo.worktrees.ignores import Ignores
 from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.worktrees.originals import Originals
-from hardknock_chaos.dojo.worktrees.patch import Change, staged_change
+from hardknock_chaos.dojo.worktrees.patch import Change, Differ
 from hardknock_chaos.errors import HarnessError
 
 
@@ -50,9 +49,6 @@ class Worktree:
         self._visible = git.with_index(private / "visible.index")
         # This index has no stat data, so git reads every file that it is asked to add.
         self._whole = git.with_index(private / "whole.index")
-        self._patched = git.with_index(private / "trial/index").with_environment(
-            GIT_OBJECT_DIRECTORY=str(private / "trial/objects")
-        )
         self._tree = base.tree
         self._saved: set[str] = set()  # Made by setup and not in the tree: restored from a plain copy.
         self._saved_hidden: set[str] = set()
@@ -116,16 +112,13 @@ class Worktree:
 
     def read_change(self) -> Change:
         self._left_by_agent = self._scan()
-        work = self._work_in(self._left_by_agent)
-        if not work.written and not work.deleted:
-            return work
-        files.remove(self._private / "trial")
-        borrow(self._private / "trial/objects", self._bases.git.directory / "objects")
-        shutil.copyfile(self._private / "whole.index", self._private / "trial/index")
-        self._patched.drop(work.deleted)
-        self._patched.add(work.written)
-        change = staged_change(self._patched, self._tree, self._bases.snapshot.prefix)
-        return replace(change, ignored=work.ignored, kept=work.kept, undone=work.undone, modes=work.modes)
+        return self._differ.compare(self.path, self._work_in(self._left_by_agent))
+
+    @cached_property
+    def _differ(self) -> Differ:
+        """Made on first use, since `setup` may change the tree."""
+        entries = self._bases.files_of(self._tree)
+        return Differ(self._bases.git, entries, self._private / "objects", self._bases.snapshot.prefix)
 
     def arrange_for_checks(self, change: Change, own_places: Sequence[Path]) -> list[str]:
         """Go back to the start and replay the change from git, so that only what it holds is here.
@@ -136,7 +129,7 @@ class Worktree:
         self._restore(now or self._scan(), written)
         for path in change.deleted - self._base.hidden:
             self._delete(path)
-        self._patched.check_out(written)
+        self._differ.write_back(self.path, written)
         # Git replaces any file or link that stands where a hidden path needs a folder.
         self._whole.check_out(self._base.hidden)
         for path in self._saved_hidden:
