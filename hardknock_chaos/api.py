@@ -8,15 +8,17 @@ from pathlib import Path
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
+from hardknock_chaos.evidence.files.baselines import read_baseline
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.scheduler.entry_points.baseline import screening
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
+from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.resume.unfinished import settle
-from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
+from hardknock_chaos.studies.workflows.gate import gate_for
 
 
 def run_campaign(
@@ -47,11 +49,12 @@ def run_campaign(
         campaign = campaign.model_copy(update={"seed": seed})
     folder = None if out is None else Path(out)
     prepare_folder(folder)
-    workflow = CampaignWorkflow if baseline is None else screening(campaign, Path(baseline), only)
-    own_output = [*own_reports(folder), *([Path(baseline).absolute()] if baseline else [])]
+    file = None if baseline is None else Path(baseline)
+    workflow = gate_for(read_baseline(file), file, campaign, only) if file else CampaignWorkflow
+    own_output = [*own_reports(folder), *([file.absolute()] if file else [])]
     progress = progress or Silence()
     options = RunOptions(workflow, progress, own_output, resume=resume, owes_report=True, executor=executor)
-    result = conduct(campaign, options)
+    result = run_workflow(campaign, options)
     write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
     if deliver:
         deliver(result)

@@ -1,4 +1,4 @@
-"""Campaigns through the product's API, agendas, dispatcher and account, with simulated trials on a
+"""Campaigns through the product's API, workflows, dispatcher and run state, with simulated trials on a
 virtual clock. All of it follows from the case's seed."""
 
 import random
@@ -18,7 +18,9 @@ from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.results import RunResult, Trial, Verdict
-from hardknock_chaos.scheduler.entry_points import baseline as gating
+from hardknock_chaos.scheduler import commands
+from hardknock_chaos.scheduler.budget import RunBudget
+from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.state import RunState
 from hardknock_chaos.studies.study import TrialRequest
@@ -39,15 +41,15 @@ class Simulation(Runner):
 
     def run(self, setup: Setup, *, against_baseline: bool = False) -> Ran:
         file, run = self._prepare(setup)
-        with patch.multiple(api, conduct=run.conduct, **dict.fromkeys(_FILE_WORK, lambda *_: None)):
+        with patch.multiple(api, run_workflow=run.run_workflow, **dict.fromkeys(_FILE_WORK, lambda *_: None)):
             result = api.run_campaign(file, baseline=self.baseline if against_baseline else None)
         self.trials += len(result.trials)
         return Ran(setup, result, run.hits)
 
     def record(self, setup: Setup) -> None:
         file, run = self._prepare(setup)
-        with patch.object(gating, "conduct", run.conduct):
-            recorded = gating.record_baseline(
+        with patch.object(commands, "run_workflow", run.run_workflow):
+            recorded = commands.record_baseline(
                 load_campaign(file), self.baseline, _BASELINE_TRIALS, RunOptions()
             )
         self.trials += len(recorded.result.trials)
@@ -57,7 +59,7 @@ class Simulation(Runner):
 
 
 class _Run:
-    """In place of `scheduler.run.Run`, less its workspace, evidence and signals."""
+    """Stands in for `run_workflow` and its trial runner, with no workspace, evidence or signals."""
 
     def __init__(self, setup: Setup, seed: int, mask: Mask | None) -> None:
         self.hits: dict[str, Counter[int]] = {}
@@ -65,7 +67,7 @@ class _Run:
         self._tries: Counter[str] = Counter()
         self._launches = self._starts = 0
 
-    def conduct(self, campaign: Campaign, options: RunOptions) -> RunResult:
+    def run_workflow(self, campaign: Campaign, options: RunOptions) -> RunResult:
         self._campaign = campaign
         with (
             patch("secrets.randbelow", lambda _: self._seed),
@@ -73,29 +75,30 @@ class _Run:
             patch("trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING", True),
             patch("trio._core._run._r", random.Random(self._seed)),
         ):
-            self._account = account = RunState(campaign, options, self._execute)
-            account.context.pins.update(_pins_of(campaign))
+            self._state = state = RunState(campaign, options.workflow, RunBudget(campaign.limits))
+            state.start(_pins_of(campaign))
             trio.run(self._run_stages, clock=MockClock(autojump_threshold=0))
-        return account.result(None)
+        return state.result()
 
     async def _run_stages(self) -> None:
-        for studies in self._account.workflow.stages():
-            await self._account.dispatcher.run(studies)
+        state = self._state
+        dispatcher = Dispatcher(self, state.budget, state.errors, self._campaign.concurrency)
+        for studies in state.workflow.stages():
+            await dispatcher.run(studies)
 
-    async def _execute(self, request: TrialRequest, scope: trio.CancelScope) -> Trial:
-        account, outage_from = self._account, self._setup.outage_from
+    async def run(self, request: TrialRequest, scope: trio.CancelScope) -> Trial:
+        state, outage_from = self._state, self._setup.outage_from
         self._launches += 1
         self._starts += request.mutant is None
-        degraded_after = account.workflow.degraded_after(request)
-        spec = TrialSpec(f"t-{self._launches}", request, account.seed, degraded_after, launch=self._launches)
+        degraded_after = state.workflow.degraded_after(request)
+        spec = TrialSpec(f"t-{self._launches}", request, state.seed, degraded_after, launch=self._launches)
         is_down = outage_from is not None and self._starts > outage_from
         simulated = SimulatedTrial(spec, self._campaign, luck := self._luck(request), is_down)
         trial, history = await simulated.run()
         if self._mask and (verdict := self._mask(trial, luck)):
             trial = simulated.masked(verdict)
         self.hits[trial.id] = hits_in(history)
-        account.trials.append(trial)
-        account.workflow.observe(trial, history)
+        state.add(trial, history)
         return trial
 
     def _luck(self, request: TrialRequest) -> str:

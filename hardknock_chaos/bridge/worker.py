@@ -19,7 +19,8 @@ from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.progress import Silence
 from hardknock_chaos.results import Trial
-from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.workflows.experiment import ExperimentRequest, ExperimentWorkflow
 
 # With -P, nothing is imported from the current folder, which a caller may be able to write.
@@ -73,7 +74,7 @@ def _run(job: BridgeJob, scratch: Path) -> Receipt:
         )
     options = RunOptions(partial(ExperimentWorkflow, job.question), receipt, job.own_output, job.snapshot)
     try:
-        result = conduct(campaign, options)
+        result = run_workflow(campaign, options)
     except HardknockError as error:
         print(f"error: {error}", file=sys.stderr)
         receipt.is_whole = not receipt.trials

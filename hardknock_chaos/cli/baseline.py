@@ -46,8 +46,8 @@ def command(
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.terminal.listings import baseline_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
-    from hardknock_chaos.scheduler.entry_points.baseline import record_baseline
-    from hardknock_chaos.scheduler.run import RunOptions
+    from hardknock_chaos.scheduler.commands import record_baseline
+    from hardknock_chaos.scheduler.options import RunOptions
 
     loaded = overridden(load_campaign(campaign), jobs, seed, only)
     with open_progress(sys.stderr) as progress:

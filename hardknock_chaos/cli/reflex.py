@@ -143,8 +143,8 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     from hardknock_chaos.reports.model.summary import notice
     from hardknock_chaos.reports.terminal.learned import reflex_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
-    from hardknock_chaos.scheduler.entry_points import verify as verifying
-    from hardknock_chaos.scheduler.run import RunOptions
+    from hardknock_chaos.scheduler import commands
+    from hardknock_chaos.scheduler.options import RunOptions
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     id = reflex.reflex_id
@@ -155,7 +155,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
         )
     campaign = overridden(load_campaign(file or remembered), jobs, None, ())
     with open_progress(sys.stderr) as progress:
-        result = verifying.verify(
+        result = commands.verify(
             reflex, campaign, RunOptions(progress=progress, own_output=own_reports(None))
         )
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))

@@ -20,8 +20,8 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
     from hardknock_chaos.reports.terminal.details import trial_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
     from hardknock_chaos.results.pins import pin_changes
-    from hardknock_chaos.scheduler.entry_points.replay import replay
-    from hardknock_chaos.scheduler.run import RunOptions
+    from hardknock_chaos.scheduler.commands import replay
+    from hardknock_chaos.scheduler.options import RunOptions
     from hardknock_chaos.trial.spec import kept_worktree
 
     before = read_evidence(lambda evidence: evidence.load_trial(trial))

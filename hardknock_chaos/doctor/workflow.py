@@ -1,7 +1,6 @@
 """Runs the one trial and the mutants, as a run of its own, so that `show` can open it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.overrides import chosen
@@ -9,45 +8,32 @@ from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.evidence.store import read_evidence
-from hardknock_chaos.history import History
 from hardknock_chaos.progress import Progress
 from hardknock_chaos.reports.files import own_reports
-from hardknock_chaos.results import Caveat, RunResult, Trial
-from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.results import Caveat, RunResult
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.study import Study
 from hardknock_chaos.studies.workflows.base import Workflow
 
 
-class _Visit(Workflow):
+class DoctorWorkflow(Workflow):
+    """Just the preflight, whose one control runs whatever the mutants show."""
+
     kind = "doctor"
 
     def __init__(self, context: WorkflowContext) -> None:
-        super().__init__(context)
-        self._preflight = Preflight(context, controls_regardless=True)
-
-    def stages(self) -> Iterator[Sequence[Study]]:
-        return self._preflight.stages()
-
-    def observe(self, trial: Trial, history: History) -> None:
-        self._preflight.observe(trial, history)
+        super().__init__(context, Preflight(context, controls_regardless=True))
 
     @property
     def planned(self) -> int:
         return 1 + mutant_trials(self.campaign)
 
-    @property
-    def is_complete(self) -> bool:
-        return self._preflight.is_complete
-
-    def findings(self) -> dict[str, Any]:
-        return self._preflight.findings()
-
-    def caveats(self) -> list[Caveat]:
-        ended = (subject for subject, controls in self._preflight.controls.items() if controls.is_complete)
-        return [*self._preflight.caveats(), *filter(None, map(self._preflight.unfit, ended))]
+    def own_caveats(self) -> Iterator[Caveat]:
+        ended = (subject for subject, controls in self.preflight.controls.items() if controls.is_complete)
+        return filter(None, map(self.preflight.unfit, ended))
 
 
 class _NoTrial(HardknockError):
@@ -72,7 +58,9 @@ def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Pro
         }
     )
     with watching() as observed:
-        result = conduct(one_trial, RunOptions(_Visit, progress=progress, own_output=own_reports(None)))
+        result = run_workflow(
+            one_trial, RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
+        )
     if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))

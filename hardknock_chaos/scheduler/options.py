@@ -15,17 +15,19 @@ from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 
 @dataclass(frozen=True)
 class RunOptions:
+    """Which workflow to run, and how."""
+
     workflow: Callable[[WorkflowContext], Workflow] = CampaignWorkflow
     progress: Progress = field(default_factory=Silence)
     own_output: Sequence[Path] = ()
-    """What this tool writes, besides the evidence, which is no part of the workspace."""
+    """What this tool writes besides the evidence. It is left out of the workspace."""
     snapshot: Snapshot | None = None
-    """In place of the workspace as it is now."""
+    """The files to run on, in place of the workspace as it is now."""
     recordings_of: RunResult | None = None
     """The run whose controls' recordings are replayed."""
     keep_worktrees: bool = False
     resume: bool = False
     """Continue the campaign's newest unfinished run, if it has one."""
     owes_report: bool = False
-    """The run incurs a `Debt`, which the caller settles once it has reported."""
+    """The run creates a `PendingReport`, which the caller settles once it has written the reports."""
     executor: OpenExecutor = open_local

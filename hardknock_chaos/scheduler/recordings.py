@@ -8,7 +8,6 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import NOOP
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.cassettes import add_to_cassette, check_writable, read_cassette
-from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.recordings.index import RecordingIndex
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import Caveat, Trial
@@ -21,9 +20,7 @@ class RecordingStore:
     def __init__(self, campaign: Campaign, recorded: Sequence[tuple[Trial, Recordings]] = ()) -> None:
         """What a resumed run has `recorded` is its own, though it is in a cassette by now."""
         own = {(trial.agent, trial.task, name) for trial, recordings in recorded for name in recordings}
-        self.recording_index = RecordingIndex(
-            name for name, service in campaign.services.items() if service.replay
-        )
+        self.index = RecordingIndex(name for name, service in campaign.services.items() if service.replay)
         self.cassettes: dict[Path, list[str]] = {}
         """With the services that each one keeps."""
         self.caveats: list[Caveat] = []
@@ -35,11 +32,9 @@ class RecordingStore:
             cassette = read_cassette(path)
             for agent, task in subjects:
                 given = [name for name in services if (agent, task, name) not in own]
-                self.recording_index.add_from_cassette(
-                    agent, task, _only(given, cassette.get(agent, {}).get(task, {}))
-                )
+                self.index.add_from_cassette(agent, task, _only(given, cassette.get(agent, {}).get(task, {})))
         for agent, task in subjects:
-            for name in self.recording_index.lacking(agent, task, for_control=True):
+            for name in self.index.lacking(agent, task, for_control=True):
                 if not campaign.controls:
                     raise UsageError(
                         f"{campaign.file}: there is no recording of the service '{name}' for the agent "
@@ -52,20 +47,17 @@ class RecordingStore:
     def recordings(self, request: TrialRequest) -> Recordings:
         if request.mutant not in (None, NOOP):  # its requests are its own, and in no recording
             return {}
-        return self.recording_index.recordings(
+        return self.index.recordings(
             request.subject.agent, request.subject.task, for_control=request.purpose == "control"
         )
 
-    async def restock(self, trials: Sequence[Trial], evidence: Evidence) -> None:
-        """Take in what the controls of an earlier run recorded."""
-        for trial in trials:
-            lacking = self.recording_index.lacking(trial.agent, trial.task, for_control=False)
-            if lacking and trial.purpose == "control" and trial.succeeded:
-                stored = await evidence.load_trial(trial.id)
-                self.recording_index.add_from_control(trial.agent, trial.task, stored.artifacts.recordings)
+    def restock(self, control: Trial, recordings: Recordings) -> None:
+        """Take in what a control of an earlier run recorded, and write no cassette."""
+        if self.index.lacking(control.agent, control.task, for_control=False):
+            self.index.add_from_control(control.agent, control.task, recordings)
 
     def keep(self, trial: Trial, recordings: Recordings) -> None:
-        if not self.recording_index.add_from_control(trial.agent, trial.task, recordings):
+        if not self.index.add_from_control(trial.agent, trial.task, recordings):
             return
         for path, services in self.cassettes.items():
             own = _only(services, recordings)

@@ -1,8 +1,9 @@
 """What a run has done so far, and the result that this adds up to."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, datetime
 from time import monotonic
 from typing import Any, TypeVar
@@ -11,18 +12,29 @@ from hardknock_chaos.analysis.differences import differences
 from hardknock_chaos.analysis.overload import overload_caveats
 from hardknock_chaos.analysis.scorecard import samples_of, scorecard
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.history import Billed
-from hardknock_chaos.results import Contract, Record, RunResult, Trial
-from hardknock_chaos.results.pins import models_of
-from hardknock_chaos.scheduler.dispatch import Dispatcher, Execute
-from hardknock_chaos.scheduler.ending import ending_caveats, exit_code_of, status_of, stop_that_mattered
-from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.history import History
+from hardknock_chaos.results import Contract, Record, Reflex, RunResult, Trial
+from hardknock_chaos.results.pins import Pins, models_of
+from hardknock_chaos.scheduler.budget import RunBudget
+from hardknock_chaos.scheduler.dispatch import TrialErrors
+from hardknock_chaos.scheduler.ending import (
+    error_caveats,
+    exit_code_of,
+    status_of,
+    stop_caveat,
+    stop_that_mattered,
+)
 from hardknock_chaos.scheduler.pins.pins import model_changes
+from hardknock_chaos.scheduler.precedents import Precedents
 from hardknock_chaos.scheduler.recordings import RecordingStore
 from hardknock_chaos.scheduler.resume.unfinished import Unfinished
 from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.fixes.merging import as_first_known
+from hardknock_chaos.studies.stored_trials import StoredTrials, counts_against_limit
+from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.record import unfinished_record
+from hardknock_chaos.trial.spec import TrialSpec
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -45,43 +57,86 @@ def without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResul
 
 
 class RunState:
+    """What a run has done so far. A workflow that cannot run is refused here, before any work is done."""
+
     def __init__(
-        self, campaign: Campaign, options: RunOptions, execute: Execute, resumed: Unfinished | None = None
+        self,
+        campaign: Campaign,
+        make_workflow: Callable[[WorkflowContext], Workflow],
+        budget: RunBudget,
+        resumed: Unfinished | None = None,
     ) -> None:
         before = resumed.result if resumed else None
         fresh_seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
         self.id = before.run if before else f"r-{secrets.token_hex(4)}"
         self.seed = before.seed if before else fresh_seed
+        self.campaign = campaign
+        self.budget = budget
+        self.resumed = resumed
         self.recording_store = RecordingStore(campaign, resumed.recorded if resumed else ())
-        self.dispatcher = Dispatcher(campaign.limits, campaign.concurrency, execute)
-        self.context = WorkflowContext(
-            campaign, self.id, self.seed, self.dispatcher.trials_left, self.recording_store.recording_index
-        )
-        self.workflow = options.workflow(self.context)
+        self.precedents = Precedents()
+        self.errors = TrialErrors()
         self.trials: list[Trial] = []
+        self.pins: Pins = {}
         self.contracts: dict[str, Contract] = {}
-        self.surroundings: dict[str, str] | None = None
-        self._campaign = campaign
+        self._surroundings: dict[str, str] | None = None
+        self._make_workflow = make_workflow
+        self.workflow = make_workflow(
+            WorkflowContext(campaign, self.id, self.seed, budget.trials_left, self.recording_store.index)
+        )
+        self._redact = redactor_for(campaign).value
+        self._trials_behind = 0
         self._started_at = before.started_at if before else datetime.now(UTC).isoformat(timespec="seconds")
         self._began = monotonic() - ((before.duration_ms or 0) / 1000 if before else 0)
 
-    def charge(self, bill: Billed) -> None:
-        if bill.cost is not None:
-            self.dispatcher.spend(bill.cost)
-        elif self._campaign.limits.cost is not None:
-            model = bill.asked or bill.answered or "with no name"
-            self.dispatcher.stop(
-                "no_price", f"limits.cost cannot be kept, as the model {model} has no price."
+    def start(
+        self,
+        pins: Pins,
+        contracts: Iterable[Contract] = (),
+        surroundings: dict[str, str] | None = None,
+        reflexes: Iterable[Reflex] = (),
+        stored: Sequence[Trial] = (),
+    ) -> None:
+        """Build the workflow anew with what preparing the run found. `stored` are a resumed run's trials."""
+        self.pins, self._surroundings = pins, surroundings
+        self.contracts = {each.task: each for each in contracts}
+        own = {trial.id for trial in stored}
+        known = {each.reflex_id: as_first_known(each, own) if own else each for each in reflexes}
+        self.workflow = self._make_workflow(replace(self.workflow.context, pins=pins, known=known))
+        if self.resumed:  # Only now, since the workflow must be laid out as it was the first time.
+            for control, recordings in self.resumed.recorded:
+                self.recording_store.keep(control, recordings)
+            self.trials += stored
+            self._trials_behind = sum(trial.is_finished for trial in stored)
+            answers = StoredTrials(
+                stored, lambda each: self.unfinished_record(TrialSpec("", each, self.seed))
             )
+            self.budget.resume(answers, sum(map(counts_against_limit, stored)), self.resumed.spent)
 
-    def result(self, signal: ExitCode | None) -> RunResult:
-        return self.draft(signal)()
+    def add(self, trial: Trial, history: History) -> None:
+        self.trials.append(trial)
+        self.observe(trial, history)
 
-    def draft(self, signal: ExitCode | None) -> Callable[[], RunResult]:
-        """The result as of now. The call adds what takes every trial, and is safe in a thread."""
-        campaign, dispatcher, workflow = self._campaign, self.dispatcher, self.workflow
-        stop, findings = stop_that_mattered(dispatcher, workflow), workflow.findings()
-        trials, broken = list(self.trials), list(dispatcher.broken)
+    def observe(self, trial: Trial, history: History) -> None:
+        self.workflow.observe(trial, history)
+        self._trials_behind -= trial.is_finished
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether a resumed run's workflow has seen fewer trials than its stored summary rests on."""
+        return self._trials_behind > 0
+
+    def unfinished_record(self, spec: TrialSpec) -> Trial:
+        return unfinished_record(spec, self.campaign, self._redact)
+
+    def result(self) -> RunResult:
+        return self.draft()()
+
+    def draft(self) -> Callable[[], RunResult]:
+        """The result as of now. Calling it does the slow part, which reads every trial, in any thread."""
+        campaign, workflow, signal = self.campaign, self.workflow, self.budget.signal
+        stop, findings = stop_that_mattered(self.budget, workflow), workflow.findings()
+        trials, broken = list(self.trials), list(self.errors.broken)
         outline = RunResult(
             run=self.id,
             kind=workflow.kind,
@@ -93,11 +148,12 @@ class RunState:
             duration_ms=round((monotonic() - self._began) * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
-            pins=deepcopy(self.context.pins),
-            surroundings=self.surroundings,
+            pins=deepcopy(self.pins),
+            surroundings=self._surroundings,
             contracts=list(self.contracts.values()),
             caveats=[
-                *ending_caveats(campaign.limits, stop, dispatcher, workflow),
+                *error_caveats(self.errors),
+                *([stop_caveat(stop, self.budget, workflow)] if stop else []),
                 *workflow.caveats(),
                 *self.recording_store.caveats,
             ],

@@ -1,6 +1,6 @@
 """What the studies of a run are told about that run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -12,7 +12,7 @@ from hardknock_chaos.studies.coverage.steps import StepLog
 
 @dataclass(frozen=True)
 class WorkflowContext:
-    """What an agenda is told of its run."""
+    """The facts of a run that its workflow and studies read."""
 
     campaign: Campaign
     run: str
@@ -20,9 +20,7 @@ class WorkflowContext:
     trials_left: Callable[[], int]
     recording_index: RecordingIndex = field(default_factory=RecordingIndex)
     pins: Pins = field(default_factory=dict)
-    """Filled in, like `known`, before the first stage."""
-    known: dict[str, Reflex] = field(default_factory=dict)
+    """Empty if the run was stopped before it could be pinned."""
+    known: Mapping[str, Reflex] = field(default_factory=dict)
     """By id, the reflexes in the evidence."""
     steps: StepLog = field(default_factory=StepLog)
-    invariants: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    """By task, the positions of the checks that accept doing nothing, once that has been graded."""

@@ -16,7 +16,7 @@ from hardknock_chaos.guard.log import GuardLog
 from hardknock_chaos.guard.run import GuardedJob, guard
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.reflexes.restart import Restart
-from hardknock_chaos.scheduler.entry_points.verify import verify
+from hardknock_chaos.scheduler.commands import verify
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.studies.fixes.identity import scope_of
 from tests.guard.parts import campaign, reflex

@@ -11,7 +11,8 @@ import pytest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.results import Treatment
-from hardknock_chaos.scheduler.run import RunOptions, conduct
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.fixes.proposals import Proposals
 from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -59,7 +60,7 @@ def treated(lab, command, services, *faults, isolation=None, **agent):
     campaign |= {"isolation": isolation} if isolation else {}
     path = lab.campaign(campaign | {"task": {"prompt": "Go."}})
     with contextlib.chdir(lab.folder):
-        first, *others = conduct(load_campaign(path), RunOptions(Treating)).trials
+        first, *others = run_workflow(load_campaign(path), RunOptions(Treating)).trials
     assert first.verdict == "fail", first.reason
     return {trial.treatment.strategy["algorithm"]: trial for trial in others}
 

@@ -8,7 +8,8 @@ from trio.testing import MockClock
 
 from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.results import Trial
-from hardknock_chaos.scheduler.dispatch import Dispatcher
+from hardknock_chaos.scheduler.budget import RunBudget
+from hardknock_chaos.scheduler.dispatch import Dispatcher, TrialErrors
 from hardknock_chaos.studies.stored_trials import StoredTrials
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
@@ -51,10 +52,11 @@ class Rig:
         self._endings = list(endings)
         self._cost = cost
         limits = Limits().model_copy(update={"trials": 100, "cost": limits.pop("cost_limit", None), **limits})
-        self.dispatcher = self.budget = self.errors = Dispatcher(limits, concurrency, self.run)
+        self.budget, self.errors = RunBudget(limits), TrialErrors()
+        self.dispatcher = Dispatcher(self, self.budget, self.errors, concurrency)
         if stored:
             started = sum(not each.cancelled for each in stored)
-            self.dispatcher.resume(StoredTrials(stored, record), self.recall, started, spent)
+            self.budget.resume(StoredTrials(stored, record), started, spent)
 
     async def run(self, request, scope):
         self.launched.append(request)

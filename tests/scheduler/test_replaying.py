@@ -11,7 +11,7 @@ from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.trials import Treatment
-from hardknock_chaos.scheduler.entry_points.replay import replay
+from hardknock_chaos.scheduler.commands import replay
 from hardknock_chaos.scheduler.options import RunOptions
 from tests.dojo.repositories import make_repository
 from tests.scheduler.parts import campaign

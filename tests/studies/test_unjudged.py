@@ -1,6 +1,7 @@
 """One rule for trials that were not judged, in every study, through the real dispatcher."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 import trio
@@ -9,8 +10,10 @@ import trio.testing
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
-from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.budget import RunBudget
+from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.state import RunState
+from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 from tests.support.servers import serving
 
 FAULT = {"kind": "rate_limit", "service": "api", "at": 1}
@@ -43,26 +46,27 @@ def claims(lab, settings, ending):
         names = ("purpose", "profile", "levels", "repeat", "adaptive", "retry_of", "treatment")
         fields = {name: getattr(request, name) for name in names} | {"faults_fired": 1, "fired": [9]}
         trial = Trial(
-            id=f"t-{len(account.trials)}",
+            id=f"t-{len(state.trials)}",
             agent=key[0],
             task="task",
             verdict=verdict,
             steps={"api": 1},
             **fields,
         )
-        account.trials.append(trial)
-        account.workflow.observe(trial, History())
+        state.add(trial, History())
         return trial
 
     async def run():
-        for studies in account.workflow.stages():
-            await account.dispatcher.run(studies)
+        dispatcher = Dispatcher(
+            SimpleNamespace(run=execute), state.budget, state.errors, campaign.concurrency
+        )
+        for studies in state.workflow.stages():
+            await dispatcher.run(studies)
 
-    account = RunState(
-        load_campaign(lab.campaign(content | {"limits": {"trials": 300}})), RunOptions(), execute
-    )
+    campaign = load_campaign(lab.campaign(content | {"limits": {"trials": 300}}))
+    state = RunState(campaign, CampaignWorkflow, RunBudget(campaign.limits))
     trio.run(run, clock=trio.testing.MockClock(autojump_threshold=0))
-    result = account.result(None)
+    result = state.result()
     said = {(point.outcome, point.level) for each in result.envelopes for point in each.points}
     said |= {(each.outcome, None) for each in result.requirements}
     said |= {(each.status, None) for each in result.candidates}

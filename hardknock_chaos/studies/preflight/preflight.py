@@ -26,7 +26,6 @@ class Preflight:
         """With `controls_regardless`, a task's controls run even if a mutant has stopped it. `whole` is the
         campaign that the run tests, if the brief has only a part of it."""
         self._whole = whole or context.campaign
-        self._invariants = context.invariants
         self._controls_regardless = controls_regardless
         self._campaign = campaign = context.campaign
         self._lasting = {name: lasting_reads(task, campaign) for name, task in campaign.tasks.items()}
@@ -41,6 +40,7 @@ class Preflight:
         """The campaign's, with `each` spelt out, once the controls have run."""
         self._first: dict[str, MutantStudy] = {}
         self._again: dict[str, MutantStudy] = {}
+        self._invariants: dict[str, tuple[int, ...]] = {}
         self._tried: set[str] = set()
         self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
@@ -50,7 +50,7 @@ class Preflight:
         for name, task in self._campaign.tasks.items():
             self._first[name] = self._test_the_tests(name, mutants_of(task, self._whole))
         yield list(self._first.values())
-        self._invariants.update({name: study.accepting_noop for name, study in self._first.items()})
+        self._invariants = {name: study.accepting_noop for name, study in self._first.items()}
         if not self._controls_regardless:
             self.controls = self.sound()
         yield list(self.controls.values())
@@ -82,6 +82,10 @@ class Preflight:
                 most = self._steps_taken[Subject(trial.agent, trial.task), name]
                 for ladder, fault in profile.counted_in_steps.items():
                     most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
+
+    def invariants(self, task: str) -> tuple[int, ...]:
+        """The positions of the task's checks that accept doing nothing."""
+        return self._invariants.get(task, ())
 
     def sound(self) -> dict[Subject, ControlStudy]:
         """The controls of the tasks that no mutant has stopped."""

@@ -1,36 +1,33 @@
-"""The agenda of `baseline`: a fixed number of trials of every condition, to find those that hold."""
+"""The workflow of `baseline`."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.history import History
-from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results import Caveat
 from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, is_single
 from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
-from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
 from hardknock_chaos.studies.sample import may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
-from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject, TrialRequest
+from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 MAX_BASELINE_TRIALS = 10_000
 _TRIALS_AT_A_LATER_STEP = 5
-"""Where each step takes trials of its own. After a failure it gets as many as the first."""
+"""For a fault that cannot strike every step at once. A step that fails gets as many trials as the first."""
 
 
 class Measurement(Procedure):
-    """One condition. It holds if it reaches the target at every step."""
+    """The trials of one condition, which holds if it reaches the target at every step."""
 
     def __init__(self, condition: Condition, trials: int, context: WorkflowContext) -> None:
         super().__init__(self._measure())
@@ -44,13 +41,13 @@ class Measurement(Procedure):
 
     @property
     def size(self) -> int:
-        """Its trials, if none fails."""
+        """How many trials it takes if none fails."""
         later = 0 if self.steps.can_strike_all(None) else len(self.steps.sample(None)) - 1
         return self._trials + later * min(self._trials, _TRIALS_AT_A_LATER_STEP)
 
     @property
     def cell(self) -> StepCell:
-        """The trials that speak for it or, if it does not hold, against it."""
+        """The trials that show that the condition holds, or else that it does not."""
         latest = self._tested[-1] if self._tested else self.steps.cell(None)
         return self.steps.cell(None) if self.holds and is_single(latest.request.placement) else latest
 
@@ -89,7 +86,7 @@ class Measurement(Procedure):
             return min(self._trials, _TRIALS_AT_A_LATER_STEP) if is_quiet_later_step else self._trials
 
         def wanted() -> int:
-            """It is dropped as soon as it cannot reach the target."""
+            """No more trials once the condition cannot reach the target."""
             failures_left = failures_allowed(self._trials, target) + 1 - cell.sure.count(False)
             return 0 if cell.sample.is_futile else max(0, min(failures_left, size() - len(cell.sure)))
 
@@ -98,6 +95,8 @@ class Measurement(Procedure):
 
 
 class BaselineWorkflow(Workflow):
+    """A fixed number of trials of every condition, to find the conditions that hold."""
+
     kind = "baseline"
 
     def __init__(self, trials: int, context: WorkflowContext) -> None:
@@ -114,23 +113,20 @@ class BaselineWorkflow(Workflow):
                 f"a baseline of {self._needed} successes in {trials} trials could never show a regression",
                 "Raise --trials.",
             )
-        self._preflight = Preflight(context)
         self._measurements: list[Measurement] = []
-        self._skipped: list[Caveat] = []
         self._is_laid_out = False
-        subjects = self._preflight.subjects
+        subjects = self.preflight.subjects
         known = len(subjects) * _count(self.campaign.profiles)
         self._planned = self._require_room(known, known * trials + len(subjects) * self.campaign.controls)
 
-    def stages(self) -> Iterator[Sequence[Study]]:
-        yield from self._preflight.stages()
+    def own_stages(self) -> Iterator[Sequence[Study]]:
         fit: dict[Subject, dict[str, Profile]] = {}
-        for subject, controls in self._preflight.sound().items():
-            if unfit := self._preflight.unfit(subject):
-                self._skipped.append(self.about(subject, unfit, "nothing was recorded, because "))
+        for subject, controls in self.preflight.sound().items():
+            if unfit := self.preflight.unfit(subject):
+                self.obstacles.append(self.about(subject, unfit, "nothing was recorded, because "))
             elif controls.is_complete:
                 fit[subject] = {
-                    name: self._preflight.profiles[subject, name] for name in self.campaign.profiles
+                    name: self.preflight.profiles[subject, name] for name in self.campaign.profiles
                 }
         count = sum(map(_count, fit.values()))
         spent = self.campaign.limits.trials - self.context.trials_left()
@@ -144,7 +140,7 @@ class BaselineWorkflow(Workflow):
             self._require_room(count, spent + sum(each.size for each in self._measurements))
         self._is_laid_out = True
         yield self._measurements
-        yield from self._preflight.look_for_shared_state()
+        yield from self.preflight.look_for_shared_state()
 
     def held(self) -> list[Condition]:
         return [each.as_recorded() for each in self._measurements if each.holds]
@@ -152,34 +148,23 @@ class BaselineWorkflow(Workflow):
     def dropped(self) -> list[Condition]:
         return [each.as_recorded() for each in self._measurements if not each.holds]
 
-    def observe(self, trial: Trial, history: History) -> None:
-        self._preflight.observe(trial, history)
-
-    def degraded_after(self, request: TrialRequest) -> float | None:
-        return self._preflight.degraded_after(request)
-
     @property
     def planned(self) -> int:
         return self._planned + mutant_trials(self.campaign)
 
     @property
-    def is_complete(self) -> bool:
-        is_measured = all(each.is_over for each in self._measurements)
-        return self._is_laid_out and self._preflight.is_complete and is_measured
+    def own_stages_are_complete(self) -> bool:
+        return self._is_laid_out and all(each.is_over for each in self._measurements)
 
-    def findings(self) -> dict[str, Any]:
-        return self._preflight.findings()
-
-    def caveats(self) -> list[Caveat]:
-        found = [*self._preflight.caveats(), *self._skipped]
+    def own_caveats(self) -> Iterator[Caveat]:
         for each in self._measurements:
             if each.is_over and not each.holds and (caveat := self._left_out(each.cell)):
-                found.append(self.about(each.cell.request.subject, caveat))
+                yield self.about(each.cell.request.subject, caveat)
         if self.is_complete and self._measurements and not self.held():
             text = "No condition holds, so there is nothing to guard."
-            found.append(Caveat(code="nothing_holds", text=text, unsound=True))
-        guarded = all_trials(*(each.steps for each in self._measurements if each.holds))
-        return [*found, *unjudged_caveats(guarded), *self._weakness()]
+            yield Caveat(code="nothing_holds", text=text, unsound=True)
+        yield from unjudged_caveats(all_trials(*(each.steps for each in self._measurements if each.holds)))
+        yield from self._weakness()
 
     def _left_out(self, cell: StepCell) -> Caveat | None:
         """A condition that is dropped for want of verdicts would go unguarded, though it may well hold."""

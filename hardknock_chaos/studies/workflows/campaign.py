@@ -1,4 +1,4 @@
-"""The agenda of `run`: all the studies of a campaign, stage by stage, and what they add up to."""
+"""The workflow of `run`."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,37 +18,35 @@ from hardknock_chaos.studies.fixes.fix_studies import FixStudies
 from hardknock_chaos.studies.planning.plan import Plan, plan_campaign
 from hardknock_chaos.studies.planning.rows import trials_for_searches
 from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.study import Study, Subject, TrialRequest
+from hardknock_chaos.studies.study import Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 
 class CampaignWorkflow(Workflow):
+    """All the studies of a campaign: envelopes, then requirements and interactions, then fixes."""
+
+    is_resumable = True
+
     def __init__(self, context: WorkflowContext, preflight: Preflight | None = None) -> None:
-        """`preflight` is that of an agenda which runs this one as a part, and has run the controls."""
-        super().__init__(context)
+        super().__init__(context, preflight)
         campaign = self.campaign
-        self._preflight = preflight or Preflight(context)
         self._profiles: dict[tuple[Subject, str | None], ProfileStudy] = {}
-        self._fix_studies = FixStudies(context, self._preflight, self._preflight.profiles)
-        self._skipped: list[Caveat] = []
-        self._laid_out = False
+        self._fix_studies = FixStudies(context, self.preflight, self.preflight.profiles)
         required = [name for name, profile in campaign.profiles.items() if profile.require is not None]
         self._requirements = [
-            RequirementStudy(campaign, self._preflight.controls[subject], name)
-            for subject in self._preflight.subjects
+            RequirementStudy(campaign, self.preflight.controls[subject], name)
+            for subject in self.preflight.subjects
             for name in ([None, *required] if campaign.tasks[subject.task].require else required)
         ]
 
     def stages(self) -> Iterator[Sequence[Study]]:
-        yield from self._preflight.stages()
-        yield from self.stages_after_controls()
-        yield from self._preflight.look_for_shared_state()
+        yield from super().stages()
+        yield from self.preflight.look_for_shared_state()
 
-    def stages_after_controls(self) -> Iterator[Sequence[Study]]:
-        for subject, controls in self._preflight.sound().items():
+    def own_stages(self) -> Iterator[Sequence[Study]]:
+        for subject, controls in self.preflight.sound().items():
             if controls.is_complete:
                 self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
-        self._laid_out = True
         lines = [line for profile in self._profiles.values() for line in profile.lines]
         left = self.context.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
         self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
@@ -56,7 +54,7 @@ class CampaignWorkflow(Workflow):
         self._lay_out_requirements()
         if visits := [visit for study in self._requirements for visit in study.audit_trials()]:
             yield visits  # They are cheap, and may find the level that decides.
-        self._follow_ups()  # Those that it adds are among the conditions.
+        self._follow_ups()  # The levels that this adds are run among `required_levels`.
         conditions = (each for study in self._requirements for each in study.required_levels)
         yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
         yield self._fix_studies.studies(self.envelopes(), self._profiles)
@@ -67,15 +65,12 @@ class CampaignWorkflow(Workflow):
                 yield levels
 
     def observe(self, trial: Trial, history: History) -> None:
-        self._preflight.observe(trial, history)
+        super().observe(trial, history)
         self._fix_studies.observe(trial, history)
-
-    def degraded_after(self, request: TrialRequest) -> float | None:
-        return self._preflight.degraded_after(request)
 
     @cached_property
     def _plan(self) -> Plan:
-        """Without the reflexes, since only failures can suggest one."""
+        """The plan without reflexes, since only failures can suggest one."""
         return plan_campaign(self.campaign.model_copy(update={"verify_reflexes": False}))
 
     @property
@@ -89,9 +84,8 @@ class CampaignWorkflow(Workflow):
         return min(plan.up_to, plan.limit) + plan.mutants if may_grow else self.planned
 
     @property
-    def is_complete(self) -> bool:
-        profiles = self._profiles.values()
-        return self._laid_out and self._preflight.is_complete and all(each.is_complete for each in profiles)
+    def own_stages_are_complete(self) -> bool:
+        return all(each.is_complete for each in self._profiles.values())
 
     @property
     def wants_more(self) -> bool:
@@ -102,7 +96,7 @@ class CampaignWorkflow(Workflow):
         return [
             envelope
             for profile in self._profiles.values()
-            for envelope in profile.envelopes(self._preflight.control_ms(profile.subject))
+            for envelope in profile.envelopes(self.preflight.control_ms(profile.subject))
         ]
 
     def requirements(self) -> list[Requirement]:
@@ -116,7 +110,7 @@ class CampaignWorkflow(Workflow):
         combining = filter(None, (profile.combining for profile in self._profiles.values()))
         envelopes = self.envelopes()
         return {
-            **self._preflight.findings(),
+            **super().findings(),
             "envelopes": envelopes,
             "requirements": self.requirements(),
             "interactions": [found for study in combining for found in study.interactions()],
@@ -125,8 +119,8 @@ class CampaignWorkflow(Workflow):
         }
 
     def caveats(self) -> list[Caveat]:
-        found = [*self._preflight.caveats(), *self.caveats_after_controls()]
-        for subject, controls in self._preflight.controls.items():
+        found = super().caveats()
+        for subject, controls in self.preflight.controls.items():
             has_no_answer = (
                 controls.is_complete and not self.campaign.profiles and not controls.summary().judged
             )
@@ -134,11 +128,11 @@ class CampaignWorkflow(Workflow):
                 found.append(self.about(subject, unfit))
         return found
 
-    def caveats_after_controls(self) -> list[Caveat]:
-        found = [*self._skipped, *self._fix_studies.caveats]
+    def own_caveats(self) -> Iterator[Caveat]:
+        yield from self._fix_studies.caveats
         explained = set()
         for place, profile in self._profiles.items():
-            found += (own := [self.about(profile.subject, caveat) for caveat in profile.caveats()])
+            yield from (own := [self.about(profile.subject, caveat) for caveat in profile.caveats()])
             if any(caveat.unsound for caveat in own):
                 explained.add(place)
         for study in self._requirements:
@@ -149,8 +143,7 @@ class CampaignWorkflow(Workflow):
                 and place not in explained
                 and (why := study.caveat(exercised=self._is_exercised(study)))
             ):
-                found.append(self.about(study.subject, why))
-        return found
+                yield self.about(study.subject, why)
 
     def _unsettled(self) -> list[SearchStudy]:
         lines = (line for profile in self._profiles.values() for line in profile.lines)
@@ -163,7 +156,7 @@ class CampaignWorkflow(Workflow):
         return searches
 
     def _lay_out_requirements(self) -> None:
-        sound = self._preflight.sound()
+        sound = self.preflight.sound()
         for study in self._requirements:
             if study.profile is None:
                 if study.subject in sound and sound[study.subject].is_complete:
@@ -177,27 +170,27 @@ class CampaignWorkflow(Workflow):
     def _at_their_largest(self) -> dict[str, Profile]:
         """The profiles that will run, each with the most steps that `each` came to for any agent and task."""
         running = [
-            (each.name, self._preflight.profiles[each.subject, each.name]) for each in self._profiles.values()
+            (each.name, self.preflight.profiles[each.subject, each.name]) for each in self._profiles.values()
         ]
         return dict(sorted(running, key=lambda each: each[1].conditions))
 
     def _profiles_for(self, subject: Subject) -> Iterator[ProfileStudy]:
-        if self.campaign.profiles and (unfit := self._preflight.unfit(subject)):
-            self._skipped.append(self.about(subject, unfit, "every profile was skipped, because "))
+        if self.campaign.profiles and (unfit := self.preflight.unfit(subject)):
+            self.obstacles.append(self.about(subject, unfit, "every profile was skipped, because "))
             return
         for name in self.campaign.profiles:
-            profile = self._preflight.profiles[subject, name]
+            profile = self.preflight.profiles[subject, name]
             if obstacle := self._obstacle(subject, profile):
                 why, fix = obstacle
                 text = f"the profile {name} was skipped, because {why}."
                 caveat = Caveat(code="profile_skipped", text=text, fix=fix, unsound=True)
-                self._skipped.append(self.about(subject, caveat))
+                self.obstacles.append(self.about(subject, caveat))
             else:
                 yield ProfileStudy(self.context, subject, name, profile)
 
     def _obstacle(self, subject: Subject, profile: Profile) -> tuple[str, str] | None:
-        """Why it cannot be run, and the fix."""
-        if unused := self._preflight.controls[subject].unused(profile.faults):
+        """Why the profile cannot be run, and the fix."""
+        if unused := self.preflight.controls[subject].unused(profile.faults):
             fix = "The agent must reach it through its HK_ variable, or no fault can strike."
             return f"no control used {', '.join(unused)}", fix
         if not all(ladder.levels for ladder in profile.ladders.values()):

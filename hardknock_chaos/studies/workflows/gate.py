@@ -1,9 +1,14 @@
-"""The agenda of `run --baseline`: the baseline's conditions, then every `require` of the campaign."""
+"""The workflow of `run --baseline`."""
 
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Baseline, Gate
@@ -19,57 +24,56 @@ from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 
 
 class GateWorkflow(Workflow):
-    """The mutants run too, since a grader that has gone blind would pass every night."""
+    """The baseline's conditions, then every `require` of the campaign.
+
+    The mutants run too, since a grader that has gone blind would pass every night."""
 
     kind = "gate"
+    is_resumable = True
 
     def __init__(self, baseline: Baseline, context: WorkflowContext) -> None:
-        super().__init__(context)
-        self._baseline = baseline
-        campaign = self.campaign
+        campaign = context.campaign
         required = {name: each for name, each in campaign.profiles.items() if each.require is not None}
-        self._has_require = bool(required) or any(task.require for task in campaign.tasks.values())
+        has_require = bool(required) or any(task.require for task in campaign.tasks.values())
         records = any(
             context.recording_index.lacking(each.agent, each.task, for_control=False)
             for each in baseline.conditions
         )
         lean = {
-            "controls": campaign.controls if records or self._has_require else 0,
+            "controls": campaign.controls if records or has_require else 0,
             "profiles": {name: each.model_copy(update={"combine": False}) for name, each in required.items()},
             "candidates": {},
             "verify_reflexes": False,
         }
         lean_context = replace(context, campaign=campaign.model_copy(update=lean))
-        self._preflight = Preflight(lean_context, whole=campaign)
-        self._required = CampaignWorkflow(lean_context, self._preflight)
-        self._watches = [RegressionCheck(condition, context) for condition in baseline.conditions]
+        super().__init__(context, Preflight(lean_context, whole=campaign))
+        self._baseline = baseline
+        self._required = CampaignWorkflow(lean_context, self.preflight)
+        self._checks = [RegressionCheck(condition, context) for condition in baseline.conditions]
         self._trials: list[Trial] = []
 
-    def stages(self) -> Iterator[Sequence[Study]]:
-        yield from self._preflight.stages()
-        for stage in gate_stages(self._watches, self._can_run):
+    def own_stages(self) -> Iterator[Sequence[Study]]:
+        for stage in gate_stages(self._checks, self._can_run):
             yield stage
-            yield from self._preflight.look_for_shared_state()
-        yield from self._required.stages_after_controls()
+            yield from self.preflight.look_for_shared_state()
+        yield from self._required.own_stages()
 
     def observe(self, trial: Trial, history: History) -> None:
-        self._preflight.observe(trial, history)
+        super().observe(trial, history)
         self._trials.append(trial)
 
     def degraded_after(self, request: TrialRequest) -> float | None:
-        return (
-            super().degraded_after(request)
-            if request.purpose == "gate"
-            else self._preflight.degraded_after(request)
-        )
+        if request.purpose == "gate":  # The baseline's conditions are not timed against tonight's controls.
+            return self.campaign.tasks[request.subject.task].degraded_after
+        return super().degraded_after(request)
 
     @property
     def planned(self) -> int:
-        return self._required.planned + SCREENING_TRIALS * len(self._watches)
+        return self._required.planned + SCREENING_TRIALS * len(self._checks)
 
     @property
-    def is_complete(self) -> bool:
-        return self._required.is_complete and all(watch.is_over for watch in self._watches)
+    def own_stages_are_complete(self) -> bool:
+        return self._required.own_stages_are_complete and all(check.is_over for check in self._checks)
 
     @property
     def wants_more(self) -> bool:
@@ -80,33 +84,32 @@ class GateWorkflow(Workflow):
         used = models_of(self._trials)
         changes = pin_changes(before, {**self.context.pins, "models": used or before.get("models", {})})
         gate = Gate(
-            conditions=[watch.screened() for watch in self._watches],
+            conditions=[check.screened() for check in self._checks],
             changed_pins=changes if self.context.pins else [],
             first_step_only=any(
-                watch.steps.movable(None) and not watch.condition.every_step for watch in self._watches
+                check.steps.movable(None) and not check.condition.every_step for check in self._checks
             ),
             changed_checks=self._changed(checks_of),
             changed_tests=self._changed(_tests_of),
         )
         return {
-            "mutants": self._preflight.findings()["mutants"],
+            "mutants": self.preflight.findings()["mutants"],
             "gate": gate,
             "requirements": self._required.requirements(),
             "envelopes": self._required.envelopes(),
         }
 
-    def caveats(self) -> list[Caveat]:
-        found = [*self._preflight.caveats(), *self._required.caveats_after_controls()]
-        screened = (watch.screened() for watch in self._watches)
+    def own_caveats(self) -> Iterator[Caveat]:
+        yield from self._required.obstacles
+        yield from self._required.own_caveats()
+        screened = (check.screened() for check in self._checks)
         if unknown := [each for each in screened if each.outcome == "unknown"]:
             example = next((each.example for each in unknown if each.example), None)
-            found.append(
-                Caveat(
-                    code="gate_undecided",
-                    text=f"{len(unknown)} of the baseline's conditions could not be decided.",
-                    fix=f"See: hardknock-chaos show {example}" if example else None,
-                    unsound=True,
-                )
+            yield Caveat(
+                code="gate_undecided",
+                text=f"{len(unknown)} of the baseline's conditions could not be decided.",
+                fix=f"See: hardknock-chaos show {example}" if example else None,
+                unsound=True,
             )
         if tasks := self._changed(checks_of):
             text = (
@@ -114,24 +117,23 @@ class GateWorkflow(Workflow):
                 "so tonight's passes cannot be compared with it."
             )
             fix = "Put them back, or record the baseline again."
-            found.append(Caveat(code="checks_changed", text=text, fix=fix, unsound=True))
-        found += unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
+            yield Caveat(code="checks_changed", text=text, fix=fix, unsound=True)
+        yield from unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
         for noun, names in self._unguarded():
             which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
             so = "they were" if names[1:] else "it was"
             text = f"The baseline has no condition of the {which}, so {so} not checked for a regression."
-            found.append(Caveat(code="not_in_baseline", text=text))
+            yield Caveat(code="not_in_baseline", text=text)
         then, now = (pins.get("settings", {}) for pins in (self._baseline.pins, self.context.pins))
         for name in dict.fromkeys(each.profile for each in self._baseline.conditions):
             if name and now and then.get(f"profiles.{name}") != now.get(f"profiles.{name}"):
                 text = (
                     f"The profile {name} has been edited. Its conditions were run as the baseline has them."
                 )
-                found.append(Caveat(code="not_in_baseline", text=text, fix="Record the baseline again."))
-        return found
+                yield Caveat(code="not_in_baseline", text=text, fix="Record the baseline again.")
 
     def _changed(self, pin: Callable[[Pins, str], str | None]) -> list[str]:
-        """The baseline's tasks for which both runs have that pin, and it differs."""
+        """The baseline's tasks whose pin differs between the two runs, where both have one."""
         tasks = dict.fromkeys(each.task for each in self._baseline.conditions)
         pins = self._baseline.pins, self.context.pins
         return [task for task in tasks if len({pin(each, task) for each in pins} - {None}) > 1]
@@ -144,10 +146,42 @@ class GateWorkflow(Workflow):
             if others := [name for name in known if name not in guarded]:
                 yield noun, others
 
-    def _can_run(self, watch: RegressionCheck) -> bool:
-        agent, task = watch.condition.agent, watch.condition.task
+    def _can_run(self, check: RegressionCheck) -> bool:
+        agent, task = check.condition.agent, check.condition.task
         has_recordings = not self.context.recording_index.lacking(agent, task, for_control=False)
-        return Subject(agent, task) in self._preflight.sound() and has_recordings
+        return Subject(agent, task) in self.preflight.sound() and has_recordings
+
+
+def gate_for(
+    baseline: Baseline, file: Path, campaign: Campaign, only: Collection[str]
+) -> Callable[[WorkflowContext], Workflow]:
+    """The gate for the baseline in `file`. It refuses what it cannot run, lest that read as a pass."""
+    conditions = [each for each in baseline.conditions if not only or each.profile in (None, *only)]
+    record = shlex.join(["hardknock-chaos", "baseline", str(campaign.file), "--file", str(file)])
+    again = f"Put it back, or record the baseline again: {record}"
+    if not conditions:
+        raise UsageError(
+            f"{file} has no condition to run", "Record it again with `hardknock-chaos baseline`."
+        )
+    if unguarded := sorted(set(only) - {each.profile for each in conditions}):
+        raise UsageError(f"{file} has no condition of {', '.join(unguarded)}", "Leave it out of --only.")
+    for each in conditions:
+        if lacking := campaign.first_lacking(each.agent, each.task, each.faults, each.profile):
+            raise UsageError(f"{file} guards {lacking}, which {campaign.file} no longer has", again)
+        if each.profile and each.expect not in (None, expect := campaign.profiles[each.profile].expect):
+            cause = f"{file} guards the profile '{each.profile}' with `expect: {each.expect}`"
+            raise UsageError(f"{cause}, and it now has `expect: {expect}`", again)
+        if each.basis != campaign.basis:
+            cause = f"{file} is of a {each.basis} model, and {campaign.file} has a {campaign.basis} one"
+            raise UsageError(cause, again)
+    if only:  # the profiles that were not asked for have not changed by being left out
+        asked = {
+            key: value
+            for key, value in baseline.pins.get("settings", {}).items()
+            if not key.startswith("profiles.") or key.removeprefix("profiles.") in only
+        }
+        baseline = baseline.model_copy(update={"pins": baseline.pins | {"settings": asked}})
+    return partial(GateWorkflow, baseline.model_copy(update={"conditions": conditions}))
 
 
 def _tests_of(pins: Pins, task: str) -> str | None:

@@ -1,19 +1,34 @@
-"""The agenda of `replay`: one stored trial, once more."""
+"""The workflow of `replay`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import NOOP
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.mutants import MutantStudy
+from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
-from hardknock_chaos.studies.workflows.base import Workflow
+from hardknock_chaos.studies.workflows.base import SingleTrial, Workflow
+
+
+def require_replayable(trial: Trial, campaign: Campaign) -> None:
+    """Refuse a trial whose agent, task, services, mutant or candidate the campaign no longer has."""
+    lacking = campaign.first_lacking(trial.agent, trial.task, trial.faults)
+    if not lacking and trial.mutant not in (None, NOOP, *campaign.tasks[trial.task].mutants):
+        lacking = f"the mutant '{trial.mutant}'"
+    if (fix := trial.treatment) and not fix.strategy and fix.id not in campaign.candidates:
+        lacking = f"the candidate '{fix.id}'"
+    if lacking:
+        raise UsageError(f"{campaign.file} no longer has {lacking} of {trial.id}", "Put it back.")
 
 
 def request_of(trial: Trial) -> TrialRequest:
-    """With the faults that it had, whatever its profile says by now."""
+    """The request for the same trial, with the faults that it had, whatever its profile says by now."""
     faults = faults_from(trial.faults)
     subject = Subject(trial.agent, trial.task)
     return TrialRequest(
@@ -32,33 +47,31 @@ def request_of(trial: Trial) -> TrialRequest:
 
 
 class ReplayWorkflow(Workflow):
+    """One stored trial, once more. It runs no controls, so its preflight has no tasks."""
+
     kind = "replay"
 
     def __init__(self, original: Trial, context: WorkflowContext) -> None:
-        super().__init__(context)
+        no_tasks = context.campaign.model_copy(update={"tasks": {}})
+        super().__init__(context, Preflight(replace(context, campaign=no_tasks)))
         self._original = original
-        self._requests = iter([request_of(original)])
-        self._is_done = False
+        self._again = SingleTrial(request_of(original))
         # A stop is held to the checks that accept doing nothing, and those may have changed since.
         task, profile = self.campaign.tasks[original.task], self.campaign.profiles.get(original.profile or "")
         is_stop = task.checks and profile and profile.expect == "stop"
         self._noop = MutantStudy(Subject(original.agent, original.task), [NOOP]) if is_stop else None
 
-    def stages(self) -> Iterator[Sequence[Study]]:
+    def own_stages(self) -> Iterator[Sequence[Study]]:
         if self._noop:
             yield [self._noop]
-        yield [self]
+        yield [self._again]
 
     def observe(self, trial: Trial, history: History) -> None:
         if self._noop:
             self._noop.observe(trial, history)
-            self.context.invariants[trial.task] = self._noop.accepting_noop
 
-    def ask(self) -> TrialRequest | None:
-        return next(self._requests, None)
-
-    def tell(self, request: TrialRequest, trial: Trial) -> None:
-        self._is_done = not trial.cancelled
+    def invariants(self, task: str) -> tuple[int, ...]:
+        return self._noop.accepting_noop if self._noop else ()
 
     def degraded_after(self, request: TrialRequest) -> float | None:
         limit_ms = self._original.degraded_after_ms
@@ -69,5 +82,5 @@ class ReplayWorkflow(Workflow):
         return 2 if self._noop else 1
 
     @property
-    def is_complete(self) -> bool:
-        return self._is_done
+    def own_stages_are_complete(self) -> bool:
+        return self._again.is_over

@@ -1,9 +1,10 @@
-"""The agenda of `reflex verify`: mutants and controls as in any run, then fresh pairs for one reflex."""
+"""The workflow of `reflex verify`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import Symptom
 from hardknock_chaos.reflexes.registry import strategy_of
@@ -13,16 +14,32 @@ from hardknock_chaos.studies.fixes.fix_studies import FixStudies
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks, is_another_agent, scope_of
 from hardknock_chaos.studies.fixes.proposals import resources_of
 from hardknock_chaos.studies.planning.plan import plan_campaign
-from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.study import Study, Subject, TrialRequest
+from hardknock_chaos.studies.study import Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 _USUAL_TRIALS = 35
 _ANEW = "Run the campaign again: it proposes a reflex for the agent as it is now."
 
 
-def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
-    """What the campaign lacks for it as it stands now."""
+def require_testable(reflex: Reflex, campaign: Campaign) -> None:
+    """Refuse a reflex that cannot be tested in the campaign as it is now."""
+    faults = [{"service": reflex.service}, *reflex.provenance["condition"]["faults"]]
+    if lacking := campaign.first_lacking(reflex.agent, reflex.task, faults, reflex.profile):
+        raise UsageError(
+            f"{campaign.file} lacks {lacking}, which {reflex.reflex_id} is about",
+            "Put it back, or name another campaign with --campaign.",
+        )
+    if campaign.basis != reflex.basis:
+        raise UsageError(
+            f"the model was {reflex.basis} for the reflex, and is {campaign.basis} in {campaign.file}",
+            "Such evidence is never pooled. Run the campaign: it proposes a reflex of its own.",
+        )
+    if needs := _still_needs(reflex, campaign):
+        raise UsageError(f"{reflex.reflex_id} cannot be tested yet", f"It needs {needs.rstrip('.')}.")
+
+
+def _still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
+    """What the reflex needs and the campaign still lacks."""
     if (service := campaign.services.get(reflex.service or "")) is None:
         return reflex.needs
     # Which calls the list covers shows in the trials: the gateway resends no others.
@@ -34,7 +51,7 @@ def still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
 
 
 class VerifyWorkflow(Workflow):
-    """Its campaign has just the reflex's agent and task."""
+    """Fresh pairs of trials for one stored reflex. Its campaign has just the reflex's agent and task."""
 
     kind = "verify"
 
@@ -42,52 +59,44 @@ class VerifyWorkflow(Workflow):
         super().__init__(context)
         self._reflex = reflex
         self._subject = Subject(reflex.agent, reflex.task)
-        self._preflight = Preflight(context)
-        self._fix_studies = FixStudies(context, self._preflight, self._preflight.profiles)
-        self._obstacles: list[Caveat] = []
-        self._is_laid_out = False
+        self._fix_studies = FixStudies(context, self.preflight, self.preflight.profiles)
 
     def stages(self) -> Iterator[Sequence[Study]]:
-        scope, subject = self._reflex.scope, self._subject
-        if (
-            scope
-            and self.context.pins
-            and is_another_agent(scope, scope_of(subject.agent, self.context.pins, []))
-        ):
-            text = f"The reflex was not tested, because the agent '{subject.agent}' has changed."
-            self._obstacles.append(Caveat(code="agent_changed", text=text, fix=_ANEW, unsound=True))
-            return
-        if scope and has_other_checks(scope, for_task(scope, self.context.pins, subject.task)):
-            text = f"The reflex was not tested, because the checks of '{subject.task}' have changed."
+        scope, subject, pins = self._reflex.scope, self._subject, self.context.pins
+        if scope and pins and is_another_agent(scope, scope_of(subject.agent, pins, [])):
+            self._skip("agent_changed", f"the agent '{subject.agent}' has changed")
+        elif scope and has_other_checks(scope, for_task(scope, pins, subject.task)):
             fix = "Run the campaign again: it proposes a reflex to test against the checks as they are now."
-            self._obstacles.append(Caveat(code="checks_changed", text=text, fix=fix, unsound=True))
-            return
-        yield from self._preflight.stages()
-        self._is_laid_out = True
-        if subject not in self._preflight.sound():
+            self._skip("checks_changed", f"the checks of '{subject.task}' have changed", fix)
+        else:
+            yield from super().stages()
+
+    def own_stages(self) -> Iterator[Sequence[Study]]:
+        scope, subject = self._reflex.scope, self._subject
+        if subject not in self.preflight.sound():
             return
         models = scope_of(subject.agent, self.context.pins, self._fix_studies.scope_trials(subject)).models
-        if unfit := self._preflight.unfit(subject):
-            self._obstacles.append(self.about(subject, unfit, "the reflex was not tested, because "))
+        if unfit := self.preflight.unfit(subject):
+            self.obstacles.append(self.about(subject, unfit, "the reflex was not tested, because "))
         elif scope and models and not set(models) <= set(scope.models):
             # Stricter than `has_changed`: pairs with an added model would be pooled with those without it.
-            text = f"The reflex was not tested, because the agent now uses {', '.join(models)}."
-            self._obstacles.append(Caveat(code="model_changed", text=text, fix=_ANEW, unsound=True))
+            self._skip("model_changed", f"the agent now uses {', '.join(models)}")
         else:
             yield [self._fix_studies.verify(self._latest)]
 
+    def _skip(self, code: str, why: str, fix: str = _ANEW) -> None:
+        text = f"The reflex was not tested, because {why}."
+        self.obstacles.append(Caveat(code=code, text=text, fix=fix, unsound=True))
+
     @property
     def _latest(self) -> Reflex:
-        """Another run may have added pairs since it was looked up."""
+        """The reflex as now stored, since another run may have added pairs after it was looked up."""
         known = self.context.known.get(self._reflex.reflex_id, self._reflex)
         return known.model_copy(update={"needs": None, "stale": False})
 
     def observe(self, trial: Trial, history: History) -> None:
-        self._preflight.observe(trial, history)
+        super().observe(trial, history)
         self._fix_studies.observe(trial, history)
-
-    def degraded_after(self, request: TrialRequest) -> float | None:
-        return self._preflight.degraded_after(request)
 
     @property
     def planned(self) -> int:
@@ -98,15 +107,8 @@ class VerifyWorkflow(Workflow):
         return self.campaign.limits.trials + plan_campaign(self.campaign).mutants
 
     @property
-    def is_complete(self) -> bool:
-        return self._is_laid_out and self._preflight.is_complete
-
-    @property
     def wants_more(self) -> bool:
         return not self._fix_studies.is_over
 
     def findings(self) -> dict[str, Any]:
-        return {**self._preflight.findings(), "reflexes": self._fix_studies.reflexes([])}
-
-    def caveats(self) -> list[Caveat]:
-        return [*self._preflight.caveats(), *self._obstacles]
+        return {**super().findings(), "reflexes": self._fix_studies.reflexes([])}

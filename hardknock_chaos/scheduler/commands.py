@@ -1,0 +1,115 @@
+"""The runs behind the commands `baseline`, `replay` and `reflex verify`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.campaign.hashes import digest
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.errors import ExitCode, UsageError
+from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
+from hardknock_chaos.evidence.store import StoredTrial
+from hardknock_chaos.results import Record, Reflex, RunResult
+from hardknock_chaos.results.gate import Baseline, Condition
+from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now
+from hardknock_chaos.scheduler.resources.snapshots import snapshot_to_replay
+from hardknock_chaos.scheduler.run import run_workflow
+from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.workflows.base import Workflow
+from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
+from hardknock_chaos.studies.workflows.replay import ReplayWorkflow, require_replayable
+from hardknock_chaos.studies.workflows.verify import VerifyWorkflow, require_testable
+from hardknock_chaos.trial.environment.secrets import redactor_for
+
+
+class RecordedBaseline(Record):
+    """A run of `baseline`, with the conditions that it found to hold and those that it dropped."""
+
+    result: RunResult
+    file: str | None
+    """None if the run gave no sound answer, and the file was left as it was."""
+    held: list[Condition]
+    dropped: list[Condition]
+    lost: list[Condition]
+    """The conditions that the earlier file had and the new one lacks."""
+
+
+def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOptions) -> RecordedBaseline:
+    earlier = check_replaceable(file)
+    workflows: list[BaselineWorkflow] = []
+
+    def workflow(context: WorkflowContext) -> Workflow:
+        workflows.append(BaselineWorkflow(trials, context))
+        return workflows[-1]
+
+    result = run_workflow(
+        campaign, replace(options, workflow=workflow, own_output=[*options.own_output, file.absolute()])
+    )
+    redact = redactor_for(campaign).value
+    held, dropped = (
+        [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
+        for conditions in (workflows[-1].held(), workflows[-1].dropped())
+    )
+    if is_sound := result.exit_code == ExitCode.OK:
+        write_baseline(
+            file, Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
+        )
+    kept = set(map(_identity, held))
+    lost = (
+        [each for each in earlier.conditions if _identity(each) not in kept] if earlier and is_sound else []
+    )
+    return RecordedBaseline(
+        result=result, file=str(file) if is_sound else None, held=held, dropped=dropped, lost=lost
+    )
+
+
+def _identity(condition: Condition) -> str:
+    return digest(condition.model_dump(include={"agent", "task", "profile", "faults"}))
+
+
+def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> RunResult:
+    """Run a stored trial again, on its snapshot and with its fault schedule.
+
+    The agent, services and checks are those of the campaign file as it is now, so that a fix can be tried."""
+    if original.kind == "experiment" and stored.trial.treatment:
+        raise UsageError(
+            f"{stored.trial.id} ran with a patch sent to the bridge, and such patches are not stored",
+            "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
+        )
+    campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
+    require_replayable(stored.trial, campaign)
+    snapshot = trio.run(snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
+    workflow = partial(ReplayWorkflow, stored.trial)
+    return run_workflow(
+        campaign, replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original)
+    )
+
+
+def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult:
+    """Test a stored reflex with fresh pairs, on the workspace as it is now."""
+    require_testable(reflex, campaign)
+    narrowed = {
+        "agents": {reflex.agent: campaign.agents[reflex.agent]},
+        "tasks": {reflex.task: campaign.tasks[reflex.task]},
+        "profiles": {reflex.profile: campaign.profiles[reflex.profile]},
+        "candidates": {},
+    }
+    workflow = partial(VerifyWorkflow, reflex)
+    own_output = [*options.own_output, *_left_out_by_its_run(reflex, campaign, options.own_output)]
+    options = replace(options, workflow=workflow, own_output=own_output)
+    return run_workflow(campaign.model_copy(update=narrowed), options)
+
+
+def _left_out_by_its_run(reflex: Reflex, campaign: Campaign, own_output: Sequence[Path]) -> list[Path]:
+    """The reports and baselines that the reflex's run did not count among the agent's files."""
+    for files, more in file_hashes(campaign, reflex.agent, own_output_of(campaign, own_output)).items():
+        if (then := reflex.scope) and scope_now(
+            campaign, then.agent, then.version, files
+        ).identity == then.identity:
+            return more
+    return []

@@ -1,1 +1,0 @@
-"""Starts the runs of `baseline`, `replay` and `reflex verify`."""
