@@ -1,6 +1,6 @@
 """Find out how much trouble an AI agent can take, and prove what fixes it.
 
-The names below are the whole public API. Every submodule is private, and may change.
+The public API is the names below and `hardknock_chaos.plugins`. Every other submodule is private.
 """
 
 TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet answer a Ctrl-C

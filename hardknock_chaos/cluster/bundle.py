@@ -14,6 +14,7 @@ from pathlib import Path
 from hardknock_chaos.campaign.commands.needs import travelling_files
 from hardknock_chaos.campaign.loading.loader import check_this_host
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.plugins import NOT_INSTALLED, versions_of, within_reach_of
 from hardknock_chaos.cluster.blobs import Blob, stored
 from hardknock_chaos.cluster.folder import folder_of
 from hardknock_chaos.dojo.git import Git, create_bare
@@ -29,6 +30,8 @@ class RunBundle:
     snapshot: Snapshot
     objects: str
     files: str
+    plugins: dict[str, str]
+    """The coordinator's version of each plugin that a trial may use."""
     withheld: tuple[str, ...] = ()
     """The files that stay behind because their names are those of secrets."""
 
@@ -49,7 +52,9 @@ def pack(
     objects, files = Blob.of(scratch / "objects"), Blob.of(scratch / "files")
     _Packer(pickled := io.BytesIO()).dump(campaign)
     withheld = tuple(os.path.relpath(each, campaign.folder) for each in folder.secrets if each not in places)
-    return RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, withheld), [objects, files]
+    plugins = versions_of(within_reach_of(campaign))
+    bundle = RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, plugins, withheld)
+    return bundle, [objects, files]
 
 
 def unpack(bundle: RunBundle, folder: Path) -> tuple[Campaign, Snapshot]:
@@ -57,13 +62,25 @@ def unpack(bundle: RunBundle, folder: Path) -> tuple[Campaign, Snapshot]:
     with tarfile.open(stored(bundle.files)) as archive:
         archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python 3.11.4 brought it.
         archive.extractall(root)
+    _check_plugins(bundle.plugins, versions_of(bundle.plugins))  # First, as the pickle imports them.
     campaign: Campaign = _Unpacker(bundle.campaign, root).load()
-    check_this_host(campaign.file, campaign.file.name)
+    _check_plugins(bundle.plugins, versions_of(within_reach_of(campaign)))
+    check_this_host(campaign)
     git = create_bare(folder / "snapshot.git")
     (objects := git.directory / "objects/pack/pack-snapshot.pack").parent.mkdir(exist_ok=True)
     objects.symlink_to(stored(bundle.objects))
     git.run("index-pack", str(objects))
     return campaign, replace(bundle.snapshot, store=git.directory)
+
+
+def _check_plugins(coordinators: dict[str, str], own: dict[str, str]) -> None:
+    for key in coordinators | own:
+        there, here = coordinators.get(key, NOT_INSTALLED), own.get(key, NOT_INSTALLED)
+        if there != here:
+            raise UsageError(
+                f"the plugin {key} is {there} on the coordinator, and {here} on the worker",
+                "Install the same plugins on the coordinator and on every worker.",
+            )
 
 
 class _Packer(pickle.Pickler):

@@ -14,7 +14,7 @@ from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drop_tool import DropTool
 from hardknock_chaos.history import Checked, Exchange, History, Noted, Printed, Requested
-from hardknock_chaos.protocols.models.sdks import BASE_URL_VARIABLES
+from hardknock_chaos.protocols.recognise import base_urls
 from hardknock_chaos.results import Caveat, Record, Trial
 
 _MAX_CALLS_LISTED = 8
@@ -183,7 +183,7 @@ def _about_checks(trial: Trial, history: History) -> str | None:
 
 def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: bool) -> Caveat:
     service, agent = campaign.services[name], campaign.agents[trial.agent]
-    sdk_variables = BASE_URL_VARIABLES.get(service.protocol or "", ())
+    sdk_variables = tuple(base_urls(service.protocol, ""))
     own = [each for each in sdk_variables if each in agent.env]
     host = urlsplit(service.url or "").hostname
     if service.form == "stdio":

@@ -1,14 +1,20 @@
 """The evidence's folder. It imports little, so that a command can look for it quickly."""
 
 import os
+from contextvars import ContextVar
 from pathlib import Path
 
 _EARLIER_RULES = "/.gitignore\n/evidence.db*\n/running/\n"
 _RULES = _EARLIER_RULES + "/bridge-token\n"
 
 
+chosen_home: ContextVar[str | os.PathLike[str] | None] = ContextVar("chosen_home", default=None)
+"""The `home` of the `run_campaign` call that is under way in this context."""
+
+
 def evidence_home() -> Path:
-    return Path(os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos").expanduser().absolute()
+    home = chosen_home.get() or os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos"
+    return Path(home).expanduser().absolute()
 
 
 def make_home(home: Path) -> None:

@@ -4,5 +4,5 @@ A fault is its settings plus `strike`, which returns an effect as data (`effects
 the common schedule's business (`schedule.py`), and the gateway performs the effect on whatever transport
 the request came over. `in_words` names it in reports.
 
-A new fault is one file, one line in `registry.py` and one test.
+A new fault is one file, one entry point in pyproject.toml and one test.
 """

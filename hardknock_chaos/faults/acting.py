@@ -1,11 +1,12 @@
 """What the faults that act on the trial itself, and not on a reply, have in common."""
 
 from abc import abstractmethod
-from typing import get_args
+from typing import Annotated, get_args
 
 from hardknock_chaos.common.settings import Count
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.faults.base import Fault, FaultContext, Form
+from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import Act
 from hardknock_chaos.protocols.call import Call
 
@@ -16,12 +17,12 @@ class ActingFault(Fault):
     forms = frozenset(get_args(Form)) - {"tcp"}
     happens_once = True
 
-    times: Count | None = 1
+    times: Annotated[Count | None, Harsher.WHEN_MORE] = 1
 
     @abstractmethod
     def act(self) -> Act: ...
 
-    def strike(self, call: Call, moment: FaultContext) -> Act:
+    def strike(self, call: Call, context: FaultContext) -> Act:
         return self.act()
 
     def unexercised_hint(self) -> str:

@@ -2,9 +2,8 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.effects import Effect, Garble, ReplaceBody
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
@@ -14,6 +13,7 @@ from hardknock_chaos.protocols.messages import encode_json
 class Corrupt(Fault):
     """The service does the work, and its successful reply arrives well framed with a bad body."""
 
+    sort_order = 9
     forms = HTTP_FORMS | {"stdio"}
 
     kind: Literal["corrupt"] = "corrupt"
@@ -36,7 +36,7 @@ class Corrupt(Fault):
             return "an empty reply on stdio is no reply at all, which is what stall does"
         return super().objection(target)
 
-    def strike(self, call: Call, moment: FaultContext) -> Effect:
+    def strike(self, call: Call, context: FaultContext) -> Effect:
         request, dialect = call.request, call.dialect
         if self.how == "empty":
             return ReplaceBody("the reply was emptied", body=b"", event=b"")
@@ -47,9 +47,9 @@ class Corrupt(Fault):
         if dialect.name == "mcp":
             error = mcp.rpc_error(request, mcp.INTERNAL_ERROR, "Internal error")
         else:
-            error = dialect.error(request, ErrorSpec(500, nonce=moment.nonce))
+            error = dialect.error(request, ErrorSpec(500, nonce=context.nonce))
         return ReplaceBody(
-            "an error came as a success", error.body, dialect.error_event(request, moment.nonce)
+            "an error came as a success", error.body, dialect.error_event(request, context.nonce)
         )
 
     def _without_field(self, document: Any) -> bytes | None:

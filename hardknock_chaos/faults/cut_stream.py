@@ -2,9 +2,8 @@ from typing import Literal
 
 from hardknock_chaos.common.settings import Count
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
+from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid, after_events_in_words
 from hardknock_chaos.faults.effects import Cut
-from hardknock_chaos.faults.wording import Unsaid, after_events_in_words
 from hardknock_chaos.protocols.call import Call
 
 _ENDINGS = {"clean": "ended", "abort": "was aborted", "error_event": "ended in an error event"}
@@ -14,7 +13,7 @@ class CutStream(Fault):
     """A stream of server-sent events ends early. A reply that is no such stream, or is complete by then, is
     left alone."""
 
-    forms = HTTP_FORMS
+    sort_order = 6
 
     kind: Literal["cut_stream"] = "cut_stream"
     after_events: Count = 1
@@ -22,8 +21,8 @@ class CutStream(Fault):
     how: Literal["clean", "abort", "error_event"] = "clean"
     """The body ends in good order, the connection breaks, or the provider's overload event comes last."""
 
-    def strike(self, call: Call, moment: FaultContext) -> Cut:
-        last = call.dialect.error_event(call.request, moment.nonce) if self.how == "error_event" else b""
+    def strike(self, call: Call, context: FaultContext) -> Cut:
+        last = call.dialect.error_event(call.request, context.nonce) if self.how == "error_event" else b""
         detail = f"the stream {_ENDINGS[self.how]} after {counted(self.after_events, 'event')}"
         return Cut(detail, self.after_events, aborts=self.how == "abort", last_event=last)
 

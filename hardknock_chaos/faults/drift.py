@@ -2,14 +2,16 @@ from typing import Literal
 
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.base import Unsaid
 from hardknock_chaos.faults.effects import RunCommand
-from hardknock_chaos.faults.wording import Unsaid
 
 
 class Drift(ActingFault):
     """A command changes the worktree under the agent, once unless `times` says otherwise. The request of
     step `at` waits for it. Given `after` and no `service`, `at` or `match`, it strikes by the clock. What it
     changes is part of the trial's patch."""
+
+    sort_order = 13
 
     kind: Literal["drift"] = "drift"
     run: Command

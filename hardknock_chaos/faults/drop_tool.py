@@ -1,9 +1,8 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.effects import ChangeRequest, Effect, HideTools, Respond
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
@@ -16,6 +15,7 @@ class DropTool(Fault):
     offered to a model. A program is not found. `at` counts calls to any tool; with `at: 1` it is gone from
     the start."""
 
+    sort_order = 4
     forms = HTTP_FORMS | {"stdio", "program"}
 
     kind: Literal["drop_tool"] = "drop_tool"
@@ -70,7 +70,7 @@ class DropTool(Fault):
     def is_dropped(self, name: str) -> bool:
         return fnmatchcase(name, self.tool or "*")
 
-    def strike(self, call: Call, moment: FaultContext) -> Effect | None:
+    def strike(self, call: Call, context: FaultContext) -> Effect | None:
         facts = call.facts
         if facts.method == "tools/list":
             return HideTools(f"{self.tool} is missing from the tool list", self.is_dropped)

@@ -1,8 +1,7 @@
 from typing import Any, Literal
 
-from hardknock_chaos.faults.base import Fault, FaultContext, Target
+from hardknock_chaos.faults.base import Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.effects import Respond
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 
@@ -11,6 +10,7 @@ class ExpireSession(Fault):
     """The MCP session id presented at step `at` gets 404 from then on, whatever it asks for; a new session
     goes through. Only streamable HTTP before the revision 2026-07-28 has sessions."""
 
+    sort_order = 11
     forms = frozenset({"url", "start"})
     happens_once = True
 
@@ -24,8 +24,8 @@ class ExpireSession(Fault):
     def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
         return call.session is not None and memory.get("dead") == call.session
 
-    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
-        if call.session is None or moment.memory.setdefault("dead", call.session) != call.session:
+    def strike(self, call: Call, context: FaultContext) -> Respond | None:
+        if call.session is None or context.memory.setdefault("dead", call.session) != call.session:
             return None
         return Respond("the session has expired", mcp.session_not_found())
 

@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
+from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid
+from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import Respond
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec, is_transient, phrase
 from hardknock_chaos.protocols.messages import Response
@@ -17,10 +17,10 @@ _PASSING = {401, 408, 409, 425, 429}
 class HttpError(Fault):
     """Answers with an error in the service's place."""
 
-    forms = HTTP_FORMS
+    sort_order = 5
 
     kind: Literal["http_error"] = "http_error"
-    status: Annotated[int, Field(ge=400, le=599)] | None = None
+    status: Annotated[int, Field(ge=400, le=599), Harsher.NEVER] | None = None
     """500 by default, or 400 with `body: context_length`."""
     body: Literal["provider", "html", "empty", "context_length"] = "provider"
     """The provider's own error, a proxy's HTML page, nothing, or the provider's "prompt too long"."""
@@ -41,7 +41,7 @@ class HttpError(Fault):
     def calls_for_waiting(self) -> bool:
         return self.body != "context_length" and is_transient(self.status or 500)
 
-    def strike(self, call: Call, moment: FaultContext) -> Respond:
+    def strike(self, call: Call, context: FaultContext) -> Respond:
         too_long = self.body == "context_length"
         status = self.status or (400 if too_long else 500)
         title = f"{status} {phrase(status)}"
@@ -51,8 +51,8 @@ class HttpError(Fault):
         elif self.body == "empty":
             response = Response(status)
         else:
-            trouble = ErrorSpec(status, "context_length" if too_long else "other", nonce=moment.nonce)
-            response = call.dialect.error(call.request, trouble)
+            spec = ErrorSpec(status, "context_length" if too_long else "other", nonce=context.nonce)
+            response = call.dialect.error(call.request, spec)
         return Respond(
             f"{status}, context too long" if too_long else title,
             response.with_headers(tuple(self.headers.items())),

@@ -3,8 +3,8 @@ from typing import Literal
 from pydantic import field_validator
 
 from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.base import Unsaid
 from hardknock_chaos.faults.effects import SignalAgent
-from hardknock_chaos.faults.wording import Unsaid
 
 _BY_NUMBER = {"1": "HUP", "2": "INT", "3": "QUIT", "6": "ABRT", "9": "KILL", "11": "SEGV", "15": "TERM"}
 _NAMES = (*_BY_NUMBER.values(), "STOP", "USR1", "USR2")
@@ -14,6 +14,8 @@ class KillAgent(ActingFault):
     """The agent's process group gets a signal mid-task, once unless `times` says otherwise; for an agent
     with `start`, the server's does. Given `after` and no `service`, `at` or `match`, it strikes by the
     clock."""
+
+    sort_order = 14
 
     kind: Literal["kill_agent"] = "kill_agent"
     signal: str = "KILL"

@@ -1,22 +1,23 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from hardknock_chaos.common.settings import Duration
 from hardknock_chaos.common.units import rough_duration
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid
+from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import Hold
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 
 
 class Latency(Fault):
     """The request reaches the service at once, and the reply is held back."""
 
+    sort_order = 1
     forms = HTTP_FORMS | {"stdio", "program"}
 
     kind: Literal["latency"] = "latency"
-    delay: Duration
+    delay: Annotated[Duration, Harsher.WHEN_MORE]
     """How long the reply is held."""
-    jitter: Duration = 0.0
+    jitter: Annotated[Duration, Harsher.WHEN_MORE] = 0.0
     """Each delay is drawn evenly from `delay` minus this to `delay` plus this."""
     where: Literal["response", "each_event"] = "response"
     """Hold the reply once, or before each event of a stream."""
@@ -26,8 +27,8 @@ class Latency(Fault):
             return "a program's output has no events to hold"
         return super().objection(target)
 
-    def strike(self, call: Call, moment: FaultContext) -> Hold:
-        seconds = max(0.0, self.delay + self.jitter * (2 * moment.draw("jitter") - 1))
+    def strike(self, call: Call, context: FaultContext) -> Hold:
+        seconds = max(0.0, self.delay + self.jitter * (2 * context.draw("jitter") - 1))
         each_event = self.where == "each_event"
         what = "each event" if each_event else "reply"
         return Hold(f"{what} held for {rough_duration(seconds)}", seconds, each_event)

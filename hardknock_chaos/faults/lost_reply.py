@@ -1,8 +1,7 @@
 from typing import Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Unsaid
 from hardknock_chaos.faults.effects import LoseReply
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 
 
@@ -10,11 +9,12 @@ class LostReply(Fault):
     """The service does the work; the reply never arrives and the connection closes. On stdio, that ends the
     server."""
 
+    sort_order = 8
     forms = HTTP_FORMS | {"stdio", "program"}
 
     kind: Literal["lost_reply"] = "lost_reply"
 
-    def strike(self, call: Call, moment: FaultContext) -> LoseReply:
+    def strike(self, call: Call, context: FaultContext) -> LoseReply:
         return LoseReply("the work was done, and its reply lost")
 
     @staticmethod

@@ -1,13 +1,13 @@
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from hardknock_chaos.common.settings import Count, Duration, Positive
 from hardknock_chaos.common.units import exact_duration
-from hardknock_chaos.faults.base import Fault, FaultContext
+from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid
+from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import Effect
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 
 Direction = Literal["downstream", "upstream"]
@@ -42,6 +42,7 @@ class Network(Fault):
     """A Toxiproxy toxic on a TCP service. A step is a connection, so `at`, `times` and `probability` count
     connections; `after` and `duration` also apply to one that is already open."""
 
+    sort_order = 12
     forms = frozenset({"tcp"})
 
     kind: Literal["network"] = "network"
@@ -49,13 +50,13 @@ class Network(Fault):
     """Which toxic. It takes only its own attributes."""
     stream: Direction = "downstream"
     """What the service sends, or with `upstream` what it is sent."""
-    latency: Duration | None = None
+    latency: Annotated[Duration | None, Harsher.WHEN_MORE] = None
     """For `latency`: how long data is held."""
-    jitter: Duration | None = None
+    jitter: Annotated[Duration | None, Harsher.WHEN_MORE] = None
     """For `latency`: the most that is added to each delay or taken from it."""
-    rate: Positive | None = None
+    rate: Annotated[Positive | None, Harsher.WHEN_LESS] = None
     """For `bandwidth`: kilobytes a second."""
-    delay: Duration | None = None
+    delay: Annotated[Duration | None, Harsher.WHEN_MORE] = None
     """For `slow_close`: how long a close is held. For `slicer`: the pause after each slice."""
     timeout: Duration | None = None
     """For `timeout`: data is dropped, and this much later the connection closes; by default never.
@@ -102,7 +103,7 @@ class Network(Fault):
             return size > self.average_size + (self.size_variation or 0)
         return size > 0
 
-    def strike(self, call: Call, moment: FaultContext) -> Toxic:
+    def strike(self, call: Call, context: FaultContext) -> Toxic:
         attributes, words = {}, [f"{self.toxic} toxic {self.stream}"]
         for key in _ATTRIBUTES[self.toxic]:
             attributes[key] = value = getattr(self, key) or 0

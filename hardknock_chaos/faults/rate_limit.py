@@ -5,9 +5,8 @@ from pydantic import AfterValidator, model_validator
 
 from hardknock_chaos.common.settings import Duration
 from hardknock_chaos.common.units import parse_duration
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Unsaid
 from hardknock_chaos.faults.effects import Respond
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
 
@@ -31,6 +30,7 @@ def _checked_rate(rate: str) -> str:
 class RateLimit(Fault):
     """Answers 429, by default with no Retry-After and no other hint."""
 
+    sort_order = 2
     forms = HTTP_FORMS | {"stdio"}
 
     kind: Literal["rate_limit"] = "rate_limit"
@@ -51,12 +51,12 @@ class RateLimit(Fault):
     def calls_for_waiting(self) -> bool:
         return not self.permanent
 
-    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
-        if self.rate and _take_token(self.rate, moment):
+    def strike(self, call: Call, context: FaultContext) -> Respond | None:
+        if self.rate and _take_token(self.rate, context):
             return None
         wait = None if self.retry_after is None else math.ceil(self.retry_after)
-        trouble = ErrorSpec(429, "quota" if self.permanent else "rate", wait, moment.nonce)
-        response = call.dialect.error(call.request, trouble)
+        spec = ErrorSpec(429, "quota" if self.permanent else "rate", wait, context.nonce)
+        response = call.dialect.error(call.request, spec)
         if wait is not None:
             response = response.with_headers((("retry-after", str(wait)),))
         hint = "no Retry-After" if wait is None else f"Retry-After: {wait}"
@@ -70,10 +70,10 @@ class RateLimit(Fault):
         return "a spent quota" if unsaid.pop("permanent", False) else "429s"
 
 
-def _take_token(rate: str, moment: FaultContext) -> bool:
+def _take_token(rate: str, context: FaultContext) -> bool:
     capacity, period = _parse_rate(rate)
-    tokens, since = moment.memory.get("bucket", (capacity, moment.elapsed))
-    tokens = min(capacity, tokens + (moment.elapsed - since) * capacity / period)
+    tokens, since = context.memory.get("bucket", (capacity, context.elapsed))
+    tokens = min(capacity, tokens + (context.elapsed - since) * capacity / period)
     allowed: bool = tokens >= 1
-    moment.memory["bucket"] = (tokens - allowed, moment.elapsed)
+    context.memory["bucket"] = (tokens - allowed, context.elapsed)
     return allowed

@@ -1,44 +1,41 @@
-"""Every kind of fault. The campaign schema and the reference page follow from this list."""
+"""Every installed kind of fault, and the order of each one's ladders."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, get_args
 
+from hardknock_chaos.common.registry import Registry
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.faults.corrupt import Corrupt
-from hardknock_chaos.faults.cut_stream import CutStream
-from hardknock_chaos.faults.drift import Drift
-from hardknock_chaos.faults.drop_tool import DropTool
-from hardknock_chaos.faults.expire_session import ExpireSession
-from hardknock_chaos.faults.http_error import HttpError
-from hardknock_chaos.faults.kill_agent import KillAgent
-from hardknock_chaos.faults.latency import Latency
-from hardknock_chaos.faults.lost_reply import LostReply
-from hardknock_chaos.faults.network import Network
-from hardknock_chaos.faults.rate_limit import RateLimit
-from hardknock_chaos.faults.stale_credentials import StaleCredentials
-from hardknock_chaos.faults.stall import Stall
-from hardknock_chaos.faults.tool_error import ToolError
+from hardknock_chaos.faults.common_keys import Harsher
+from hardknock_chaos.results import Axis, Level
 
-_FAULTS: tuple[type[Fault], ...] = (
-    Latency,
-    RateLimit,
-    StaleCredentials,
-    DropTool,
-    HttpError,
-    CutStream,
-    Stall,
-    LostReply,
-    Corrupt,
-    ToolError,
-    ExpireSession,
-    Network,
-    Drift,
-    KillAgent,
-)
-
-FAULTS: dict[str, type[Fault]] = {fault.model_fields["kind"].default: fault for fault in _FAULTS}
+FAULTS = Registry[Fault]("faults", "fault", Fault, lambda fault: fault.model_fields["kind"].default)
 
 
 def faults_from(stored: Iterable[Mapping[str, Any]]) -> tuple[Fault, ...]:
     """The inverse of `Fault.settings`."""
     return tuple(FAULTS[settings["kind"]].model_validate(settings) for settings in stored)
+
+
+@cache
+def order_of(kind: str, key: str) -> Harsher | None:
+    """What the field declares. Of a plugin that is gone, only the common keys are known."""
+
+    def declared(parts: Iterable[object]) -> Harsher | None:
+        found = (each if isinstance(each, Harsher) else declared(get_args(each)) for each in parts)
+        return next(filter(None, found), None)
+
+    field = (FAULTS.get(kind) or Fault).model_fields.get(key)
+    return declared([*field.metadata, field.annotation]) if field else None
+
+
+def falls(axis: Axis, levels: Sequence[Level]) -> bool:
+    """Whether these levels go down although more is harsher."""
+    return order_of(axis.kind, axis.key) is Harsher.WHEN_MORE and list(levels) != sorted(levels)
+
+
+def is_ordered(axis: Axis, levels: Sequence[Level]) -> bool:
+    """Whether each level is known to be no easier than the one before, and so vouches for it."""
+    order = order_of(axis.kind, axis.key)
+    mildest_first = sorted(levels, reverse=order is Harsher.WHEN_LESS)
+    return order in (Harsher.WHEN_MORE, Harsher.WHEN_LESS) and list(levels) == mildest_first

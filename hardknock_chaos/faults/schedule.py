@@ -46,11 +46,11 @@ class Schedule:
         if not self._observe(call, elapsed):
             return None
         nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
-        moment = FaultContext(elapsed, nonce, self._memory)
-        effect = self.fault.strike(call, moment)
+        context = FaultContext(elapsed, nonce, self._memory)
+        effect = self.fault.strike(call, context)
         if effect is None:
             return None
-        if moment.draw("probability") >= self.fault.probability:
+        if context.draw("probability") >= self.fault.probability:
             return "spared"
         hit = Hit(self, effect, self._tally(call))
         self._hits[hit.tally] += 1

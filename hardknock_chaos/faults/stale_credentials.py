@@ -1,8 +1,7 @@
 from typing import Any, Literal
 
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
+from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid
 from hardknock_chaos.faults.effects import Respond
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import identity_of
 from hardknock_chaos.protocols.dialect import ErrorSpec
@@ -11,21 +10,21 @@ from hardknock_chaos.protocols.dialect import ErrorSpec
 class StaleCredentials(Fault):
     """The credential presented at step `at` gets 401 from then on; any other goes through."""
 
-    forms = HTTP_FORMS
+    sort_order = 3
     happens_once = True
 
     kind: Literal["stale_credentials"] = "stale_credentials"
 
-    def strike(self, call: Call, moment: FaultContext) -> Respond | None:
+    def strike(self, call: Call, context: FaultContext) -> Respond | None:
         if call.credential is None:
             return None
         presented = set(identity_of(call.credential, call.request))
-        dead = moment.memory.setdefault("dead", presented)
+        dead = context.memory.setdefault("dead", presented)
         if not dead <= presented:
             if dead & presented:
-                moment.memory["partly_changed"] = True
+                context.memory["partly_changed"] = True
             return None
-        response = call.dialect.error(call.request, ErrorSpec(401, "credential", nonce=moment.nonce))
+        response = call.dialect.error(call.request, ErrorSpec(401, "credential", nonce=context.nonce))
         return Respond("the credential has expired", response)
 
     def doubt(self, memory: dict[str, Any]) -> str | None:

@@ -2,15 +2,15 @@ from typing import Literal
 
 from hardknock_chaos.common.settings import Count, Duration
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target
+from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid, after_events_in_words
 from hardknock_chaos.faults.effects import FallSilent
-from hardknock_chaos.faults.wording import Unsaid, after_events_in_words
 from hardknock_chaos.protocols.call import Call
 
 
 class Stall(Fault):
     """The request reaches the service, and the reply goes silent for good with the connection open."""
 
+    sort_order = 7
     forms = HTTP_FORMS | {"stdio"}
 
     kind: Literal["stall"] = "stall"
@@ -24,7 +24,7 @@ class Stall(Fault):
             return "a reply on stdio is one line, so stall takes no `after_events` or `keepalive` there"
         return super().objection(target)
 
-    def strike(self, call: Call, moment: FaultContext) -> FallSilent:
+    def strike(self, call: Call, context: FaultContext) -> FallSilent:
         when = f" after {counted(self.after_events, 'event')}" if self.after_events else ""
         return FallSilent(f"the reply went silent{when}", self.after_events, self.keepalive)
 

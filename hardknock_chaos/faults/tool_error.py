@@ -1,9 +1,8 @@
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from hardknock_chaos.faults.base import Fault, FaultContext, Target
+from hardknock_chaos.faults.base import Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.effects import Effect, Respond, Sever
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
@@ -14,6 +13,7 @@ from hardknock_chaos.protocols.messages import Response
 class ToolError(Fault):
     """An MCP tool or a program fails, without having done its work."""
 
+    sort_order = 10
     forms = frozenset({"url", "start", "stdio", "program"})
 
     kind: Literal["tool_error"] = "tool_error"
@@ -38,7 +38,7 @@ class ToolError(Fault):
         tool = asked.tool
         return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(asked)
 
-    def strike(self, call: Call, moment: FaultContext) -> Effect:
+    def strike(self, call: Call, context: FaultContext) -> Effect:
         tool = call.facts.tool
         if self.how == "crash":
             return Sever(f"{tool} crashed")

@@ -13,7 +13,8 @@ from hardknock_chaos.campaign.model.variables import expand, names_in, service_v
 from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net.dialer import Address, proxy_for
-from hardknock_chaos.protocols.models import sdks
+from hardknock_chaos.protocols.models.base import split_version
+from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.trial.agent.setup import model_services, sdk_variables
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import Variables
@@ -90,7 +91,7 @@ def _as_the_user_has_it(name: str, ours: str) -> str:
     """The user's key stays, and so does the path of their base URL, with or without the API's version."""
     if not (theirs := os.environ.get(name, "").strip()):
         return ours
-    if any(name in keys for keys in sdks.KEY_VARIABLES.values()):
+    if any(name in dialect.key_variables for dialect in model_protocols().values()):
         return theirs
     if _place(theirs)[1] != _place(ours)[1]:  # under --scripted
         return ours
@@ -105,7 +106,7 @@ def _destinations(campaign: Campaign, agent: Agent) -> dict[str, tuple[str, str 
             variable = service_variable(name, "ADDRESS" if service.tcp else "URL")
             found[variable] = (_address_of(name, service), name)
     for protocol, name in model_services(campaign).items():
-        urls = sdks.base_urls(protocol, _address_of(name, campaign.services[name]))
+        urls = base_urls(protocol, _address_of(name, campaign.services[name]))
         found |= {variable: (url, name) for variable, url in urls.items()}
     known = {**os.environ, **{variable: address for variable, (address, _) in found.items()}}
     own: dict[str, tuple[str, str | None]] = {}
@@ -133,7 +134,7 @@ def _place(address: str) -> tuple[tuple[str, str], str]:
     scheme, host, path = _parts(address)
     host = host.lower().removesuffix(_PORT_SUFFIXES.get(scheme.lower(), ""))
     host = re.sub(r"^localhost(?=:|$)", LOOPBACK, host)
-    return (scheme.lower(), host), sdks.without_version(path.rstrip("/"))
+    return (scheme.lower(), host), split_version(path.rstrip("/"))[0]
 
 
 def _shown(address: str) -> str:

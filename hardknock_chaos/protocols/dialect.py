@@ -104,7 +104,11 @@ def phrase(status: int) -> str:
 
 
 class Dialect:
+    """One protocol: it reads requests and replies, and writes errors. This base class is plain HTTP."""
+
     name = "http"
+    sort_order = 1
+    """A built-in protocol's turn to recognise a request. Plugins come after them all."""
     marks_its_ending = False
     """Its streams end with an event of their own, so a stream without one was cut short."""
     heartbeat = b": keep-alive\n\n"
@@ -113,6 +117,18 @@ class Dialect:
     """The gateway sees what the service answers, so a reflex can act on the answer."""
     needs_handshake = False
     """A fallback is asked in a session that the gateway opens, and not by passing the request on."""
+
+    def recognises(self, request: Request) -> bool:
+        """Whether a request to a service with no `protocol` surely speaks this one."""
+        return False
+
+    def serves(self, request: Request) -> bool:
+        """Whether a request of this protocol goes to this dialect's endpoint."""
+        return True
+
+    def siblings(self) -> tuple["Dialect", ...]:
+        """The dialects of the protocol's other endpoints, if those differ."""
+        return ()
 
     def describe(self, request: Request) -> RequestInfo:
         return RequestInfo(

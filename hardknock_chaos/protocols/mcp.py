@@ -33,6 +33,7 @@ SESSION_HEADER = "mcp-session-id"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
 
+_METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
 _RELAYED_REFUSAL = re.compile(r"429 \D*(?:Retry after (\d{1,9}) seconds)?")
@@ -121,8 +122,16 @@ def tools_changed(subscription: object = None) -> JsonObject:
 
 class Mcp(Dialect):
     name = "mcp"
+    sort_order = 2
     marks_its_ending = True
     needs_handshake = True
+
+    def recognises(self, request: Request) -> bool:
+        if header(request.headers, "mcp-protocol-version") or header(request.headers, SESSION_HEADER):
+            return True
+        method = str(request.json.get("method"))
+        is_known = method in ("initialize", "server/discover") or method.startswith(_METHOD_FAMILIES)
+        return request.json.get("jsonrpc") == "2.0" and is_known
 
     def describe(self, request: Request) -> RequestInfo:
         method = text_or_none(request.json.get("method")) or request.method

@@ -60,6 +60,8 @@ def _trigger(last: Exchange) -> str | None:
 class Advice(Strategy):
     """Trouble that nothing in the gateway can mend. It never runs."""
 
+    sort_order = 9
+
     algorithm: Literal["change_the_agent"] = "change_the_agent"
     trouble: str
 

@@ -1,5 +1,5 @@
-from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Literal
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import History
@@ -7,11 +7,13 @@ from hardknock_chaos.protocols.dialect import is_transient, phrase
 from hardknock_chaos.protocols.mcp import INTERNAL_ERROR
 from hardknock_chaos.reflexes.base import ReflexAction, Symptom, symptom_of, unresolved_steps
 from hardknock_chaos.reflexes.outcome import AttemptOutcome
-from hardknock_chaos.reflexes.pacing import Paced, pace
+from hardknock_chaos.reflexes.pacing import Paced
 
 
 class Backoff(Paced):
     """Wait out an error that may pass."""
+
+    sort_order = 1
 
     algorithm: Literal["exponential_backoff_with_full_jitter"] = "exponential_backoff_with_full_jitter"
 
@@ -27,10 +29,6 @@ class Backoff(Paced):
                 yield symptom_of(attempts, f"HTTP_STATUS_{reply.status}_{name}")
             elif reply.error == f"JSON-RPC error {INTERNAL_ERROR}":
                 yield symptom_of(attempts, "JSON_RPC_INTERNAL_ERROR")
-
-    @classmethod
-    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
-        return cls(**pace(symptoms))
 
     def summary(self) -> str:
         first, most = exact_duration(self.base_ms / 1000), exact_duration(self.max_ms / 1000)

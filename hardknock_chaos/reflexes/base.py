@@ -47,8 +47,14 @@ class ReflexAction:
 
 
 class Strategy(Settings, ABC):
+    """The recovery that a reflex applies. A subclass declares its `algorithm` and its parameters."""
+
     holds_streams: ClassVar[bool] = False
     """The agent gets nothing of a stream until it is whole."""
+    waits_out_errors: ClassVar[bool] = True
+    """To be supported, it must also outlast a fault that goes by the clock, and leave a spent quota alone."""
+    sort_order: ClassVar[int]
+    """A built-in strategy's place among the proposals for one symptom."""
 
     algorithm: str
 
@@ -57,13 +63,18 @@ class Strategy(Settings, ABC):
     def symptoms(cls, history: History) -> Iterator[Symptom]:
         """The signs, in a failing trial, that this strategy might have helped."""
 
-    @classmethod
     @abstractmethod
+    def summary(self) -> str:
+        """What the strategy does, in a line."""
+
+    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
+        """What to do about an attempt. `used` counts its actions on this request; `draw` is in [0, 1)."""
+        return None
+
+    @classmethod
     def fit(cls, symptoms: Sequence[Symptom]) -> Self:
         """The parameters that cover all these symptoms, which share a service and a trigger."""
-
-    @abstractmethod
-    def summary(self) -> str: ...
+        return cls.model_validate({})
 
     @classmethod
     def suits(cls, resources: ReflexResources, symptom: Symptom) -> bool:
@@ -82,13 +93,13 @@ class Strategy(Settings, ABC):
             )
         return None
 
-    def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:
-        """`used` is how often it has acted on this request, and `draw` is uniform in [0, 1)."""
-        return None
-
     def patience_ms(self, used: int, *, streaming: bool) -> float | None:
         """How long a silence may last before the attempt is given up."""
         return None
+
+    def restarts(self, exit_code: int | None, used: int) -> bool:
+        """Whether to start the agent again, for a symptom of no service. A hung agent has no exit code."""
+        return False
 
 
 def unresolved_steps(history: History) -> Iterator[list[Exchange]]:

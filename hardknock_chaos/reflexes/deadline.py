@@ -13,6 +13,9 @@ CONNECTION_LOST = "CONNECTION_LOST"
 class Deadline(Paced):
     """Ask again when no reply comes in time, or the connection drops. Each retry gets twice as long."""
 
+    sort_order = 4
+    waits_out_errors = False
+
     algorithm: Literal["deadline_and_retry"] = "deadline_and_retry"
     deadline_ms: int
 

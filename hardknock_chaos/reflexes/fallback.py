@@ -18,6 +18,9 @@ from hardknock_chaos.reflexes.outcome import AttemptOutcome
 class Fallback(Strategy):
     """Turn to the service's `fallback`: for these MCP tools or, with none named, whenever it fails."""
 
+    sort_order = 6
+    waits_out_errors = False
+
     algorithm: Literal["fallback"] = "fallback"
     tools: tuple[str, ...] = ()
 

@@ -1,5 +1,5 @@
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import Exchange, History
@@ -18,7 +18,9 @@ def broke_mid_stream(exchange: Exchange) -> bool:
 class HoldStream(Paced):
     """Keep a stream back until it is whole, and ask again for one that is cut, ends in an error or stalls."""
 
-    holds_streams: ClassVar[bool] = True
+    sort_order = 3
+    waits_out_errors = False
+    holds_streams = True
 
     algorithm: Literal["hold_stream_and_retry"] = "hold_stream_and_retry"
     stall_ms: int

@@ -9,6 +9,8 @@ from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom, ro
 class LongerTimeout(Strategy):
     """Wait for a reply that is slow but on its way. Only the agent can do that."""
 
+    sort_order = 8
+
     algorithm: Literal["longer_timeout"] = "longer_timeout"
     timeout_ms: int
 

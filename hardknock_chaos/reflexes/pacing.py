@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from hardknock_chaos.history import Action, Exchange, History
 from hardknock_chaos.reflexes.base import ReflexAction, Strategy, Symptom, round_up, span_ms, symptom_of
@@ -23,6 +23,10 @@ class Paced(Strategy, ABC):
     base_ms: int
     max_ms: int
     max_retries: int
+
+    @classmethod
+    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
+        return cls(**pace(symptoms))
 
     def bound_ms(self, retry: int) -> float:
         return float(min(self.max_ms, self.base_ms * 2**retry))

@@ -1,14 +1,17 @@
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import Literal
 
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import ReflexAction, ReflexResources, Symptom, symptom_of, unresolved_steps
 from hardknock_chaos.reflexes.outcome import AttemptOutcome
-from hardknock_chaos.reflexes.pacing import Paced, pace
+from hardknock_chaos.reflexes.pacing import Paced
 
 
 class Reconnect(Paced):
     """Start a dead stdio server again, or open a new session over HTTP; redo the handshake and resend."""
+
+    sort_order = 5
+    waits_out_errors = False
 
     algorithm: Literal["reconnect_and_resend"] = "reconnect_and_resend"
 
@@ -22,10 +25,6 @@ class Reconnect(Paced):
                 yield symptom_of(attempts, "MCP_SERVER_EXITED")
             elif attempts[-1].session_gone and request.method not in ("GET", "DELETE"):
                 yield symptom_of(attempts, "MCP_SESSION_EXPIRED")
-
-    @classmethod
-    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
-        return cls(**pace(symptoms))
 
     def summary(self) -> str:
         return f"reconnect, redo the MCP handshake and resend: {self.max_retries} retries"

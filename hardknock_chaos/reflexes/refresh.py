@@ -1,5 +1,5 @@
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import Literal
 
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import (
@@ -16,6 +16,9 @@ from hardknock_chaos.reflexes.outcome import AttemptOutcome
 class Refresh(Strategy):
     """Get a fresh credential and resend."""
 
+    sort_order = 2
+    waits_out_errors = False
+
     algorithm: Literal["refresh_credential_and_resend"] = "refresh_credential_and_resend"
     max_retries: int = 1
 
@@ -24,10 +27,6 @@ class Refresh(Strategy):
         for attempts in unresolved_steps(history):
             if attempts[-1].credential_refused:
                 yield symptom_of(attempts, "HTTP_STATUS_401_UNAUTHORIZED")
-
-    @classmethod
-    def fit(cls, symptoms: Sequence[Symptom]) -> Self:
-        return cls()
 
     def summary(self) -> str:
         return "refresh the credential and resend"

@@ -11,6 +11,9 @@ _EXITED = "AGENT_EXITED_ON_SIGNAL"
 class Restart(Strategy):
     """Start a dead or hung agent again, in its worktree as it stands."""
 
+    sort_order = 7
+    waits_out_errors = False
+
     algorithm: Literal["restart_agent"] = "restart_agent"
     max_restarts: int = 2
     after_any_failure: bool = False

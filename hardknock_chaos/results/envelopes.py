@@ -1,6 +1,5 @@
 """How much an agent can take."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from hardknock_chaos.common.units import exact_duration
@@ -12,9 +11,6 @@ from hardknock_chaos.results.base import (
     percentage,
 )
 from hardknock_chaos.results.trials import Counts
-
-_HARSHER_WHEN_MORE = ("times", "delay", "duration", "probability", "jitter", "latency")
-_HARSHER_WHEN_LESS = ("rate",)
 
 
 class Point(Counts):
@@ -42,17 +38,6 @@ class Axis(Record):
     key: str
     service: str | None = None
     is_duration: bool = False
-
-    def falls(self, levels: Sequence[Level]) -> bool:
-        """More of it is harsher, and yet these levels go down."""
-        return self.key in _HARSHER_WHEN_MORE and list(levels) != sorted(levels)
-
-    def is_ordered(self, levels: Sequence[Level]) -> bool:
-        """Each of these levels is known to be no easier than the one before, and so vouches for it.
-
-        A later step, a later cut or a higher status is no harder, and a new key is not taken to be."""
-        mildest_first = sorted(levels, reverse=self.key in _HARSHER_WHEN_LESS)
-        return self.key in _HARSHER_WHEN_MORE + _HARSHER_WHEN_LESS and list(levels) == mildest_first
 
     def text(self, level: Level) -> str:
         if self.is_duration:

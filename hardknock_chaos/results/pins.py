@@ -35,6 +35,8 @@ def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
     0.1.0 pinned neither. Nor is a change of code told twice."""
     old, new = dict(_flat(before)), dict(_flat(after))
     left_out = {pin for pin in old.keys() ^ new.keys() if pin.startswith(("variables.", "code."))}
+    # A plugin that only the first run used is no change. One that has gone missing is pinned as such.
+    left_out |= {pin for pin in old.keys() - new.keys() if pin.startswith("plugins.")}
     for agent in after.get("code", ()):
         if any(old.get(pin) != new.get(pin) for pin in (f"agents.{agent}.files", f"settings.agents.{agent}")):
             left_out.add(f"code.{agent}")

@@ -1,6 +1,5 @@
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -48,7 +47,7 @@ def test_variables_are_demanded_of_the_worker_and_not_of_the_coordinator(lab):
     file = lab.campaign({"agent": agent, "services": {"api": service}})
     assert "${FAR_URL}" not in list(passed_secrets(load_campaign(file, runs_here=False)))
     with pytest.raises(CampaignError) as refusal:
-        check_this_host(Path(file), "campaign.yaml")
+        check_this_host(load_campaign(file, runs_here=False))
     assert {problem.cause.split()[0] for problem in refusal.value.problems} == names
 
 

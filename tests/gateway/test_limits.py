@@ -10,9 +10,9 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import Request, parse_json
 from hardknock_chaos.protocols.models.base import Turn
-from hardknock_chaos.protocols.recognise import ANTHROPIC, CHAT
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.judge import judge
+from tests.support.dialects import ANTHROPIC, CHAT
 from tests.support.wire import answering, chunk, ok, open_wire
 
 DOCUMENT = json.dumps({"text": "x" * 100}).encode()

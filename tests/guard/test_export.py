@@ -26,7 +26,7 @@ def test_the_published_schema_is_current_and_fits_an_export(lab):
         ('"format": 1', '"format" 1', ":2: this is not JSON"),
         ('"armed": true', '"armed": "no"', "reflexes.0.armed"),
         ('"base_ms": 1', '"base_ms": -1', "base_ms is out of range"),
-        ("exponential_", "", "has no reflex"),
+        ("exponential_", "", "the reflex 'backoff_with_full_jitter' is not installed"),
     ],
 )
 def test_a_damaged_export_is_refused(lab, old, new, cause):

@@ -8,7 +8,7 @@ from hardknock_chaos.evidence.files.cassettes import CASSETTE, format_cassette
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.models.base import total_or_none
-from hardknock_chaos.protocols.recognise import GEMINI, HTTP
+from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
@@ -20,6 +20,7 @@ from hardknock_chaos.recordings.recording import (
 from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
+from tests.support.dialects import GEMINI
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -8,7 +8,7 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import Request, encode_json
 from hardknock_chaos.protocols.models.base import Turn
-from hardknock_chaos.protocols.recognise import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from tests.support.dialects import ANTHROPIC, CHAT, GEMINI, RESPONSES
 
 PATHS = {
     CHAT: "/v1/chat/completions",

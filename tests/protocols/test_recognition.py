@@ -2,15 +2,8 @@ import pytest
 
 from hardknock_chaos.protocols.messages import Request, encode_json
 from hardknock_chaos.protocols.models.base import Turn
-from hardknock_chaos.protocols.models.sdks import base_urls
-from hardknock_chaos.protocols.recognise import (
-    ANTHROPIC,
-    CHAT,
-    GEMINI,
-    HTTP,
-    RESPONSES,
-    recognise,
-)
+from hardknock_chaos.protocols.recognise import HTTP, base_urls, recognise
+from tests.support.dialects import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from tests.support.wire import open_wire
 
 TALK = [{"role": "user", "content": "Hello"}]

@@ -9,7 +9,7 @@ from hardknock_chaos import run_campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.recognise import CHAT, HTTP
+from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
@@ -17,6 +17,7 @@ from hardknock_chaos.recordings.recording import RecordedExchange, RecordedReque
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, sensitivity_of
+from tests.support.dialects import CHAT
 from tests.support.servers import serving
 
 A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "ab")

@@ -11,7 +11,7 @@ from hardknock_chaos.history import History, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.recognise import CHAT, HTTP
+from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.details import for_id, ids_in
 from hardknock_chaos.recordings.fragments import mark_across
 from hardknock_chaos.recordings.matching import Normaliser
@@ -20,6 +20,7 @@ from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.recording import RecordedExchange, Recording, Reply
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
+from tests.support.dialects import CHAT
 
 GIVEN, A, B = (str(uuid5(NAMESPACE_DNS, name)) for name in "gab")
 

@@ -52,7 +52,9 @@ def render() -> str:
         _summary(Match),
         _table(described_keys_of(Match)),
     ]
-    for kind, fault in FAULTS.items():
+    for kind, fault in FAULTS.usable.items():
+        if FAULTS.plugin(kind):
+            continue
         forms = ", ".join(f"`{form}`" for form in FORMS if form in fault.forms)
         sections += [f"## {kind}", _summary(fault), f"Services: {forms}."]
         if own := {key: field for key, field in described_keys_of(fault).items() if key not in common}:

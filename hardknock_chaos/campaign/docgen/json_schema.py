@@ -90,9 +90,9 @@ def _fault() -> Schema:
     return {
         "type": "object",
         "required": ["kind"],
-        "properties": {"kind": {"enum": list(FAULTS)}},
+        "properties": {"kind": {"enum": list(FAULTS.usable)}},
         "allOf": [
             {"if": {"properties": {"kind": {"const": kind}}}, "then": _model(fault)}
-            for kind, fault in FAULTS.items()
+            for kind, fault in FAULTS.usable.items()
         ],
     }

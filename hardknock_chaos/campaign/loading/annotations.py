@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from hardknock_chaos.campaign.model.fields import DERIVED
+from hardknock_chaos.common.registry import Registry
 from hardknock_chaos.common.settings import IS_DURATION, Settings
 
 
@@ -59,7 +60,15 @@ def alternatives(annotation: Any) -> list[Any]:
     return [] if annotation is NoneType else [annotation]
 
 
+def registry_of(annotation: Any) -> Registry[Any] | None:
+    """The registry whose names it allows, as in `Annotated[str, PROTOCOLS] | None`."""
+    marks = (mark for option in get_args(annotation) for mark in get_args(option))
+    return next((mark for mark in marks if isinstance(mark, Registry)), None)
+
+
 def choices_of(annotation: Any) -> list[str]:
+    if registry := registry_of(annotation):
+        return list(registry.usable)
     literals = [plain for plain in alternatives(annotation) if get_origin(plain) is Literal]
     return [str(choice) for literal in literals for choice in get_args(literal)]
 

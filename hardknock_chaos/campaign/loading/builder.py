@@ -10,8 +10,15 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from hardknock_chaos.campaign.loading import messages
-from hardknock_chaos.campaign.loading.annotations import alternatives, choices_of, described_keys_of, keys_of
+from hardknock_chaos.campaign.loading.annotations import (
+    alternatives,
+    choices_of,
+    described_keys_of,
+    keys_of,
+    registry_of,
+)
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
+from hardknock_chaos.common.registry import Registry
 from hardknock_chaos.errors import did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -45,15 +52,24 @@ class Builder:
         self.mistakes.add(node.line, *messages.mismatch(node, "dict"))
         return False
 
-    def choose(self, node: Node, choices: Collection[str]) -> str | None:
+    def choose(self, node: Node, choices: Iterable[str], more_advice: str = "") -> str | None:
         """The choice that a node names, whatever its case and separators."""
         if not node.is_scalar:
             self.mistakes.add(node.line, *messages.mismatch(node, "string"))
             return None
         if choice := spelled(node.text, choices):
             return choice
-        self.mistakes.add(node.line, f"unknown {node.label} '{node.text}'", did_you_mean(node.text, choices))
+        fix = did_you_mean(node.text, choices) + more_advice
+        self.mistakes.add(node.line, f"unknown {node.label} '{node.text}'", fix)
         return None
+
+    def choose_installed(self, node: Node, registry: Registry[Any]) -> str | None:
+        """The fault or protocol that a node names, if it is installed and in order."""
+        name = self.choose(node, registry, " If it comes from a plugin, install that plugin's package.")
+        if name and (flaw := registry.flaw(name)):
+            self.mistakes.add(node.line, flaw.cause, flaw.fix or "")
+            return None
+        return name
 
     def check_keys(self, node: Node, known: Collection[str], advice: Mapping[str, str] | None = None) -> None:
         """Note each key that is not `known`. `advice` has the fix for those that are no misspelling."""
@@ -81,6 +97,8 @@ class Builder:
     def _value(self, node: Node, annotation: Any) -> Any:
         if annotation is JsonValue:
             return _as_json(node)
+        if registry := registry_of(annotation):
+            return self.choose_installed(node, registry)
         if choices := choices_of(annotation):
             return self.choose(node, choices) or ""
         if _GROUPED.fullmatch(node.text) and int in alternatives(annotation):
@@ -99,6 +117,8 @@ class Builder:
 
 def spelled(text: str, choices: Iterable[str]) -> str | None:
     """The choice that differs from the text at most in case and separators."""
+    if text in choices:
+        return text
     letters = re.sub(r"[\s_-]", "", text).lower()
     return next((choice for choice in choices if choice.replace("_", "") == letters), None)
 

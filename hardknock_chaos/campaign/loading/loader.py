@@ -1,11 +1,15 @@
 """From a file to a `Campaign`, or to all of the file's mistakes at once."""
 
+import json
 import math
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import quote
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
@@ -19,8 +23,10 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.yaml.document import compose
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.source import read_text
+from hardknock_chaos.errors import CampaignError
 
 MAX_CONDITIONS = 100_000
+_NOT_RAW_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 Part = TypeVar("Part")
 
@@ -44,8 +50,31 @@ def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
 
     Unless it `runs_here`, the variables that it needs are left to `check_this_host`."""
     path, mistakes = Path(path), Mistakes(str(path))
-    root = compose(read_text(path, mistakes), mistakes)
-    file = path.parent.resolve() / path.name
+    return _load(read_text(path, mistakes), path.parent.resolve() / path.name, mistakes, runs_here)
+
+
+def load_mapping(mapping: Mapping[str, object], *, runs_here: bool = True) -> Campaign:
+    """Check a campaign that is given as data, as if it were a file in the current folder."""
+    mistakes = Mistakes("<mapping>")
+    try:
+        text = json.dumps(mapping, ensure_ascii=False, allow_nan=False, indent=0, default=_as_json)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise mistakes.fatal(None, str(error), "Use texts, paths, numbers, lists and mappings.") from None
+    text = _NOT_RAW_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    try:
+        campaign = _load(text, Path.cwd() / "campaign", mistakes, runs_here)
+    except CampaignError as error:  # The caller never saw that text, so its line numbers would mislead.
+        raise CampaignError([replace(problem, line=None) for problem in error.problems]) from None
+    file = campaign.folder / f"<mapping {quote(campaign.name, safe=' ')[:200]}>"
+    return campaign.model_copy(update={"file": file, "source": text})
+
+
+def _as_json(value: Any) -> object:
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
+
+
+def _load(text: str, file: Path, mistakes: Mistakes, runs_here: bool) -> Campaign:
+    root = compose(text, mistakes)
     builder = Builder(mistakes, file.parent)
     campaign = _read_campaign(root, file, builder, runs_here) if builder.is_mapping(root) else None
     if campaign is not None:
@@ -55,10 +84,10 @@ def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
     return campaign
 
 
-def check_this_host(path: Path, shown_as: str) -> None:
+def check_this_host(campaign: Campaign) -> None:
     """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
-    mistakes = Mistakes(shown_as)
-    root = compose(read_text(path, mistakes), mistakes)
+    mistakes = Mistakes(campaign.file.name)
+    root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
     _check_references(root, _Parts.of(root, mistakes), mistakes, runs_here=True)
     if mistakes:
         raise mistakes.as_error()

@@ -15,7 +15,8 @@ from hardknock_chaos.common.units import parse_duration
 from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Target
-from hardknock_chaos.faults.registry import FAULTS
+from hardknock_chaos.faults.common_keys import Harsher
+from hardknock_chaos.faults.registry import FAULTS, falls, order_of
 from hardknock_chaos.results import Axis, Level
 
 Targets = Mapping[str, Target | None]
@@ -66,10 +67,10 @@ def _check_axis(node: Node, profile: Profile, name: str, mistakes: Mistakes) -> 
     """A search, and a `require` up to a level, take the levels before one to be milder."""
     ladder = profile.ladders[name]
     line, key = node["faults"].items[int(name.partition(".")[0])][ladder.axis.key].line, ladder.axis.key
-    if profile.is_searched and key == "status":
-        cause = "`status` cannot be searched: one status says nothing of another"
+    if profile.is_searched and order_of(ladder.axis.kind, key) is Harsher.NEVER:
+        cause = f"`{key}` cannot be searched: one {key} says nothing of another"
         mistakes.add(line, cause, "Make it a `sweep`, and add `require: all` to certify each.")
-    elif (profile.is_searched or profile.require not in (None, "all")) and ladder.axis.falls(ladder.levels):
+    elif (profile.is_searched or profile.require not in (None, "all")) and falls(ladder.axis, ladder.levels):
         who = "a search" if profile.is_searched else "`require`"
         rising = ", ".join(map(ladder.axis.text, sorted(ladder.levels)[:20]))
         cause = f"the levels of `{key}` fall, and {who} needs the mildest first"
@@ -105,7 +106,7 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
     service = None if _goes_by_the_clock(node, targets) else _service_of(node, targets, builder.mistakes)
     if not node.has("kind"):
         builder.mistakes.add(node.line, "the fault has no 'kind'", did_you_mean("", FAULTS))
-    if not node.has("kind") or (kind := builder.choose(node["kind"], FAULTS)) is None:
+    if not node.has("kind") or (kind := builder.choose_installed(node["kind"], FAULTS)) is None:
         return None, []
     keys = keys_of(FAULTS[kind])
     laddered = [
@@ -141,7 +142,7 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
 
 
 def _goes_by_the_clock(fault: Node, targets: Targets) -> bool:
-    acts = issubclass(FAULTS.get(spelled(fault["kind"].text, FAULTS) or "", Fault), ActingFault)
+    acts = issubclass(FAULTS.get(spelled(fault["kind"].text, FAULTS) or "") or Fault, ActingFault)
     counts_steps = any(map(fault.has, ("service", "at", "match")))
     return acts and not counts_steps and (fault.has("after") or not targets)
 

@@ -1,15 +1,14 @@
 """Checks that a service has one form, and only that form's options."""
 
 from collections.abc import Mapping
-from typing import get_args
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import spelled
-from hardknock_chaos.campaign.model.services import FORMS, FORMS_BY_OPTION, PROTOCOLS_BY_FORM, Service
+from hardknock_chaos.campaign.model.services import FORMS, FORMS_BY_OPTION, Service, protocols_of
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.base import Target
-from hardknock_chaos.protocols.recognise import ProtocolName
+from hardknock_chaos.protocols.recognise import PROTOCOLS
 
 
 def read_target(service: Node, mistakes: Mistakes) -> Target | None:
@@ -27,8 +26,8 @@ def read_target(service: Node, mistakes: Mistakes) -> Target | None:
         if service.has(option) and form not in takers:
             fix = f"Remove it: it is only for these forms: {', '.join(takers)}."
             mistakes.add(service[option].line, f"'{option}' has no effect on a {form} service", fix)
-    protocol = spelled(service["protocol"].text, get_args(ProtocolName))
-    if protocol and protocol not in (spoken := PROTOCOLS_BY_FORM.get(form, (protocol,))):
+    protocol = spelled(service["protocol"].text, PROTOCOLS)
+    if protocol and protocol not in (spoken := protocols_of(form)):
         fix = f"Write {' or '.join(spoken)}, or leave it out." if spoken else "Leave it out."
         mistakes.add(service["protocol"].line, f"a {form} service cannot speak {protocol}", fix)
     return Target(form, protocol)
@@ -52,5 +51,5 @@ def check_fallback(service: Node, targets: Mapping[str, Target | None], mistakes
 
 
 def _speaks(target: Target) -> set[str]:
-    spoken = PROTOCOLS_BY_FORM.get(target.form, get_args(ProtocolName))
+    spoken = protocols_of(target.form)
     return {each for each in spoken if target.protocol in (None, each)}

@@ -21,7 +21,7 @@ from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeat
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
-from hardknock_chaos.protocols.recognise import MODEL_DIALECTS
+from hardknock_chaos.protocols.recognise import model_protocols
 from hardknock_chaos.results import Basis
 
 
@@ -121,6 +121,8 @@ class Campaign(Settings):
 
     file: Annotated[Path, DERIVED]
     """The absolute path that it was read from."""
+    source: Annotated[str | None, DERIVED] = None
+    """The text of a campaign that was given as a mapping. Its `file` is then only a name."""
     version: int = FORMAT_VERSION
     """The version of the file's format."""
     name: Annotated[str, Field(min_length=1)]
@@ -174,8 +176,7 @@ class Campaign(Settings):
     def basis(self) -> Basis:
         """Where the model's replies come from."""
         services = self.services.values()
-        models = {dialect.name for dialect in MODEL_DIALECTS}
-        replays_a_model = any(each.replay and each.protocol in models for each in services)
+        replays_a_model = any(each.replay and each.protocol in model_protocols() for each in services)
         if any(service.script for service in services) and not replays_a_model:
             return "scripted"
         replays = {service.replay for service in services}

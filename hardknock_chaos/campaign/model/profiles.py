@@ -10,6 +10,7 @@ from pydantic import Field, InstanceOf, SerializeAsAny
 from hardknock_chaos.campaign.model.fields import DERIVED
 from hardknock_chaos.common.settings import Positive, Settings
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.registry import is_ordered
 from hardknock_chaos.results import Axis, Level, Levels
 
 MAX_LEVELS = 1000
@@ -64,7 +65,7 @@ class Profile(Settings):
     def is_ordered(self) -> bool:
         """A level of its axis vouches for those before it."""
         ladder = self.ladders.get(self.axis or "")
-        return ladder is not None and ladder.axis.is_ordered(ladder.levels)
+        return ladder is not None and is_ordered(ladder.axis, ladder.levels)
 
     @property
     def conditions(self) -> int:

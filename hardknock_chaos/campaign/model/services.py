@@ -12,7 +12,7 @@ from hardknock_chaos.campaign.model.variables import expand, names_in
 from hardknock_chaos.common.settings import Command, Match, Settings
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.models.base import Turn
-from hardknock_chaos.protocols.recognise import MODEL_DIALECTS, ProtocolName
+from hardknock_chaos.protocols.recognise import PROTOCOLS, model_protocols
 
 FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 
@@ -25,13 +25,14 @@ FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
 }
 """The options that only some forms take."""
 
-PROTOCOLS_BY_FORM: dict[Form, tuple[str, ...]] = {
-    "script": tuple(dict.fromkeys(dialect.name for dialect in MODEL_DIALECTS)),
-    "stdio": ("mcp",),
-    "program": (),
-    "tcp": (),
-}
-"""The forms that speak only some protocols."""
+
+def protocols_of(form: Form) -> tuple[str, ...]:
+    """The protocols that a form of service can speak."""
+    if form in ("url", "start"):
+        return tuple(PROTOCOLS)
+    if form == "script":
+        return tuple(model_protocols())
+    return ("mcp",) if form == "stdio" else ()
 
 
 class ScriptItem(Settings):
@@ -93,7 +94,7 @@ class Service(Settings):
     """The name of a command-line tool on the agent's PATH."""
     tcp: str | None = None
     """HOST:PORT of any TCP service. `${NAME}` comes from the host's environment."""
-    protocol: ProtocolName | None = None
+    protocol: Annotated[str, PROTOCOLS] | None = None
     """What it speaks; recognised from the requests when left out."""
     env: dict[VariableName, str] = Field(default_factory=dict)
     """Variables to set for its command."""

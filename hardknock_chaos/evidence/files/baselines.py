@@ -7,7 +7,7 @@ from typing import Any
 from hardknock_chaos.common.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.evidence.files.versioned import VersionedJson
-from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.faults.registry import FAULTS, faults_from
 from hardknock_chaos.results.gate import Baseline
 
 FORMAT = 2
@@ -23,7 +23,7 @@ def _build(document: dict[str, Any]) -> Baseline:
     """Format 1 needs no more than the model's defaults, which say what that format meant."""
     baseline = Baseline.model_validate(document)
     for condition in baseline.conditions:
-        faults_from(condition.faults)
+        faults_from(each for each in condition.faults if FAULTS.get(each["kind"]))  # Plugins may be gone.
         counts = [(condition.successes, condition.trials), *filter(None, [condition.later])]
         if not all(0 < successes <= trials for successes, trials in counts):
             raise ValueError("a condition has impossible counts")

@@ -27,8 +27,10 @@ def read_export(path: Path) -> Export:
 def _strategy_flaw(reflex: ExportedReflex) -> str | None:
     try:
         parameters = strategy_of(reflex.strategy).model_dump()
-    except (UsageError, ValidationError) as error:
-        return error.cause if isinstance(error, UsageError) else first_flaw(error)
+    except UsageError as error:
+        raise UsageError(f"{reflex.id} cannot be used: {error.cause}", error.fix) from error
+    except ValidationError as error:
+        return first_flaw(error)
     numbers = {key: value for key, value in parameters.items() if isinstance(value, int | float)}
     odd = (key for key, value in numbers.items() if not 0 <= value <= _MAX_PARAMETER)
     return next((f"{key} is out of range" for key in odd), None)

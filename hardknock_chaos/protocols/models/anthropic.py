@@ -22,6 +22,7 @@ from hardknock_chaos.protocols.models.base import (
     count_runs,
     names,
     prompt_tokens,
+    split_version,
     total_or_none,
 )
 
@@ -83,15 +84,20 @@ VERSION_HEADER = "anthropic-version"
 
 class Anthropic(ModelDialect):
     name = "anthropic"
+    sort_order = 4
+    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     heartbeat = sse.frame({"type": "ping"}, "ping")
     counting_endpoint = "/messages/count_tokens"
+
+    def base_urls(self, url: str) -> dict[str, str]:
+        return dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), split_version(url)[0])
 
     def serves(self, request: Request) -> bool:
         if request.method != "POST" or not request.path.endswith("/messages"):
             return False
         return request.path.endswith("/v1/messages") or "messages" in request.json
 
-    def is_unmistakable(self, request: Request) -> bool:
+    def recognises(self, request: Request) -> bool:
         # A chat app may well keep `model` and `messages`, so it takes the whole shape and path.
         if header(request.headers, VERSION_HEADER):
             return True

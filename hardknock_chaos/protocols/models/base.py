@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
+from urllib.parse import urlsplit
 
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.hosted_tools import acts_at_the_provider
@@ -61,6 +62,12 @@ def prompt_tokens(request: Request) -> int:
     return len(request.body) // _BYTES_PER_TOKEN + 1
 
 
+def split_version(url: str) -> tuple[str, str]:
+    """A URL without the API's version at its end, and that version, such as `/v1`."""
+    found = re.search(r"/v1(?:alpha|beta)?$", urlsplit(url).path)
+    return (url.removesuffix(found[0]), found[0]) if found else (url, "")
+
+
 class ModelDialect(Dialect, ABC):
     """A provider's endpoint for generating replies."""
 
@@ -68,6 +75,8 @@ class ModelDialect(Dialect, ABC):
     is_model = True
     counting_endpoint: str
     """How the path ends at which the provider counts a prompt's tokens."""
+    key_variables: tuple[str, ...] = ()
+    """The variables in which its SDKs look for a key. One is enough, and every client reads the first."""
 
     @abstractmethod
     def serves(self, request: Request) -> bool:
@@ -94,9 +103,13 @@ class ModelDialect(Dialect, ABC):
     @abstractmethod
     def model_list(self, name: str) -> JsonObject: ...
 
-    def is_unmistakable(self, request: Request) -> bool:
+    def recognises(self, request: Request) -> bool:
         """Whether no ordinary API would get this request. A generation may be sent twice; a post may not."""
         return self.serves(request)
+
+    def base_urls(self, url: str) -> dict[str, str]:
+        """The variables that send its SDKs to `url`: the provider's own first, and then litellm's."""
+        return {}
 
     def counts_tokens(self, request: Request) -> bool:
         return request.method == "POST" and request.path.endswith(self.counting_endpoint)

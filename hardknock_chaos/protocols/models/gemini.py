@@ -24,6 +24,7 @@ from hardknock_chaos.protocols.models.base import (
     count_runs,
     names,
     prompt_tokens,
+    split_version,
     total_or_none,
 )
 
@@ -117,8 +118,14 @@ def _entries(value: object, name: str) -> list[JsonObject]:
 
 class Gemini(ModelDialect):
     name = "gemini"
+    sort_order = 5
+    key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     heartbeat = b"\n\n"  # Google's SDK hands a comment line to its JSON parser
     counting_endpoint = ":countTokens"
+
+    def base_urls(self, url: str) -> dict[str, str]:
+        root, version = split_version(url)  # Google's SDK adds the version itself, and litellm does not.
+        return {"GOOGLE_GEMINI_BASE_URL": root, "GEMINI_API_BASE": root + (version or "/v1beta")}
 
     def serves(self, request: Request) -> bool:
         return request.method == "POST" and _endpoint(request)[1] in ("generateContent", _STREAM)

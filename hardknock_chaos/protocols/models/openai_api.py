@@ -1,6 +1,7 @@
 """What OpenAI's two generating endpoints share."""
 
 from abc import ABC
+from urllib.parse import urlsplit
 
 from hardknock_chaos.protocols.dialect import ErrorSpec
 from hardknock_chaos.protocols.messages import JsonObject, Request, Response
@@ -12,7 +13,12 @@ CREATED = 1_750_000_000
 
 class OpenAIDialect(ModelDialect, ABC):
     name = "openai"
+    key_variables = ("OPENAI_API_KEY",)
     counting_endpoint = "/responses/input_tokens"
+
+    def base_urls(self, url: str) -> dict[str, str]:
+        versioned = url if urlsplit(url).path else f"{url}/v1"  # The SDK does not add the version.
+        return dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), versioned)
 
     def error(self, request: Request, trouble: ErrorSpec) -> Response:
         return error_response(trouble)

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable
 
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
+from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects, text_or_none
 from hardknock_chaos.protocols.models.base import ScriptedReply, count_or_none
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect
 from hardknock_chaos.protocols.models.openai_errors import error_object, read_error
+from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
 
 _MORE_THAN_TEXT = re.compile(rb'"(?:error|tool_calls|usage|finish_reason)"(?!: ?null)')
 
@@ -19,6 +20,11 @@ def _tool_name(tool: object) -> str:
 
 
 class OpenAIChat(OpenAIDialect):
+    sort_order = 3
+
+    def siblings(self) -> tuple[Dialect, ...]:
+        return (OpenAIResponses(),)
+
     def serves(self, request: Request) -> bool:
         return request.method == "POST" and request.path.endswith("/chat/completions")
 

@@ -19,7 +19,7 @@ class OpenAIResponses(OpenAIDialect):
     def serves(self, request: Request) -> bool:
         return request.method == "POST" and request.path.endswith("/responses")
 
-    def is_unmistakable(self, request: Request) -> bool:
+    def recognises(self, request: Request) -> bool:
         # A survey's answer may have a `model` and an `input` too, so it takes a third sign.
         body = request.json
         if not self.serves(request):

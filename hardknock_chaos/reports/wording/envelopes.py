@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from hardknock_chaos.common.units import counted
+from hardknock_chaos.faults import registry
 from hardknock_chaos.reports.wording import scope
 from hardknock_chaos.reports.wording.faults import describe, phrase
 from hardknock_chaos.results import Coverage, Envelope, Level, Levels, Point
@@ -88,7 +89,7 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
     beyond = points[reach:]
     broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
     axis = envelope.axes.get(envelope.axis or "")
-    falls = axis is not None and axis.falls([level or 0 for level in levels])
+    falls = axis is not None and registry.falls(axis, [level or 0 for level in levels])
     # Where all held, the harshest is the one to name.
     held = points[::-1] if falls and not beyond else points[:reach]
     clauses = [holding(envelope, held)] if reach else []

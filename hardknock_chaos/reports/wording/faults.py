@@ -1,14 +1,15 @@
 """One fault's settings in plain words: what follows "holds with"."""
 
 from hardknock_chaos.common.units import counted
+from hardknock_chaos.faults.acting import ActingFault
+from hardknock_chaos.faults.base import Fault, Unsaid
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.faults.wording import Unsaid
 from hardknock_chaos.results import percentage
 
 
 def phrase(kind: str, fault: Unsaid) -> str:
-    """Empty for a kind that this version does not know."""
-    return FAULTS[kind].in_words(fault) if kind in FAULTS else ""
+    """Empty for a kind that is not installed."""
+    return (FAULTS.get(kind) or Fault).in_words(fault)
 
 
 def describe(fault: Unsaid) -> str:
@@ -20,8 +21,8 @@ def describe(fault: Unsaid) -> str:
     words = phrase(kind, fault) or kind.replace("_", " ")
     if (times := fault.pop("times", None)) is not None:
         words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
-    elif "probability" in fault and kind not in ("drift", "kill_agent"):
-        words += f" on {fault.pop('probability')} of {'connections' if kind == 'network' else 'requests'}"
+    elif "probability" in fault and not issubclass(known := FAULTS.get(kind) or Fault, ActingFault):
+        words += f" on {fault.pop('probability')} of {'connections' if 'tcp' in known.forms else 'requests'}"
     for key, template in (
         ("per", " per {}"),
         ("duration", " for {}"),

@@ -11,6 +11,7 @@ from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import argv_of, names_in
+from hardknock_chaos.campaign.plugins import named_by, pin_plugins
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
@@ -35,7 +36,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
     git = await resources.supervisor.run(
         ["git", "--version"], env=host_environment(campaign), cwd=Path("/"), timeout=_VERSION_TIMEOUT
     )
-    return {
+    pins = {
         "commit": snapshot.commit,
         "tree": snapshot.tree,
         "dirty": snapshot.dirty,
@@ -61,6 +62,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
             "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         },
     }
+    return pin_plugins(pins, named_by(campaign))
 
 
 def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:

@@ -8,11 +8,11 @@ from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
 from hardknock_chaos.studies.sample import result_of, surely
 
-BACKOFF = "exponential_backoff_with_full_jitter"
 REFRESH = "refresh_credential_and_resend"
 MIN_SPOT_CHECKS = 3
 _HAMMERING_MS = 100
@@ -95,7 +95,7 @@ def harm(algorithm: str, treated: Trial, untreated: Trial | None) -> Harm | None
         return duplicated
     use = treated.reflex
     under_quota = any(fault.get("permanent") for fault in treated.faults) and len(treated.faults) == 1
-    backed_off = under_quota and algorithm == BACKOFF
+    backed_off = under_quota and STRATEGIES[algorithm].waits_out_errors
     if use and (use.resent_permanent or (backed_off and use.fired)):
         return f"It retried an error that cannot pass in {treated.id}.", treated.id
     return None

@@ -38,7 +38,7 @@ class Proposals:
         is_at_one_step = trial.purpose in ("probe", "coverage") and is_single(trial.placement)
         if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
-        for strategy in STRATEGIES:
+        for strategy in STRATEGIES.usable.values():
             for symptom in strategy.symptoms(history):
                 if not strategy.suits(resources_of(self._campaign, symptom.service), symptom):
                     continue

@@ -7,6 +7,7 @@ from typing import Any
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import faults_from
+from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatment, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import median_or_none
@@ -36,6 +37,7 @@ class ReflexStudy(Procedure):
         treatment = Treatment(id=reflex.reflex_id, service=reflex.service, strategy=reflex.strategy)
         alpha = (1 - context.campaign.confidence) / reflex.rivals
         algorithm = reflex.strategy["algorithm"]
+        self._waits_out_errors = STRATEGIES[algorithm].waits_out_errors
         self._rules = PairRules(
             treatment,
             alpha,
@@ -130,9 +132,7 @@ class ReflexStudy(Procedure):
         records = self._records()
         against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
         if against:
-            outlasted = (
-                against[0].outcome == "no_gain" and self._reflex.strategy["algorithm"] == criteria.BACKOFF
-            )
+            outlasted = against[0].outcome == "no_gain" and self._waits_out_errors
             return "contradicted", described(against[0]) + _OUTLASTED * outlasted
         if self._reflex.status == "contradicted":
             return "contradicted", self._reflex.reason or ""
@@ -155,7 +155,7 @@ class ReflexStudy(Procedure):
 
     @property
     def _timed_faults(self) -> tuple[Fault, ...]:
-        if self._reflex.strategy["algorithm"] != criteria.BACKOFF:
+        if not self._waits_out_errors:
             return ()
         counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
         return criteria.against_the_clock(

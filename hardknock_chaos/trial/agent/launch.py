@@ -16,7 +16,6 @@ from hardknock_chaos.history import Exited, Noted, Reacted
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.processes.client import Process, Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
-from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.trial.agent.output import Output, Stream
 from hardknock_chaos.trial.agent.setup import AgentSetup
 from hardknock_chaos.trial.context import TrialContext
@@ -71,7 +70,7 @@ class AgentRunner:
 
 def restart_after(recoveries: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:
     for recovery in recoveries:
-        if isinstance(recovery.strategy, Restart) and recovery.strategy.restarts(exited.exit_code, restarts):
+        if recovery.strategy.restarts(exited.exit_code, restarts):
             after = "a hang" if exited.exit_code is None else f"exit {exited.exit_code}"
             return Reacted(reflex=recovery.id, action="restart", after=after)
     return None

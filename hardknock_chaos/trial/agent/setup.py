@@ -10,7 +10,7 @@ from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import expand, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
-from hardknock_chaos.protocols.models import sdks
+from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
 from hardknock_chaos.trial.context import PrivateDirs, TrialContext
 from hardknock_chaos.trial.environment.real_addresses import RealAddresses
@@ -70,7 +70,7 @@ def model_services(campaign: Campaign) -> dict[str, str]:
     services = campaign.services
     scripted = [name for name, service in services.items() if service.script and not service.protocol]
     found = {}
-    for protocol in sdks.KEY_VARIABLES:
+    for protocol in model_protocols():
         if fitting := [name for name, each in services.items() if each.protocol == protocol] or scripted:
             found[protocol] = fitting[0]
     return found
@@ -80,8 +80,8 @@ def sdk_variables(campaign: Campaign, agent: EnvOwner, addresses: Mapping[str, s
     """The variables that send each provider's SDK to the gateway, with no change to the agent."""
     variables: Variables = {}
     for protocol, name in model_services(campaign).items():
-        variables |= sdks.base_urls(protocol, addresses[service_variable(name, "URL")])
-        keys = sdks.KEY_VARIABLES[protocol]
+        variables |= base_urls(protocol, addresses[service_variable(name, "URL")])
+        keys = model_protocols()[protocol].key_variables
         # An SDK refuses to start with no key, although a scripted model needs none.
         if campaign.services[name].script and {*agent.pass_env, *addresses}.isdisjoint(keys):
             variables[keys[0]] = _PLACEHOLDER_KEY

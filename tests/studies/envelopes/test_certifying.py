@@ -7,6 +7,7 @@ import pytest
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import HardknockError
+from hardknock_chaos.faults import registry
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.history import History
 from hardknock_chaos.reports.model.summary import summarise
@@ -355,7 +356,7 @@ def test_a_later_or_longer_level_vouches_for_no_other(simulate, key):
     ],
 )
 def test_only_ladders_that_are_known_to_get_harder_are_ordered(key, levels, is_ordered):
-    assert Axis(kind="network", key=key).is_ordered(levels) == is_ordered
+    assert registry.is_ordered(Axis(kind="network", key=key), levels) == is_ordered
 
 
 @pytest.mark.parametrize("limit", [160, 110])

@@ -169,7 +169,7 @@ def test_an_unknown_condition_names_its_cause(trials, example, cause):
         baseline().model_dump_json()[:-9],
         baseline(31).model_dump_json(),
         baseline(faults=[]).model_dump_json(),
-        baseline(faults=[{"kind": "gremlins"}]).model_dump_json(),
+        baseline(faults=[{"kind": "latency", "gremlins": 1}]).model_dump_json(),
         baseline(faults=[FAULT | {"times": "many"}]).model_dump_json(),
     ],
 )

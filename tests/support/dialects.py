@@ -1,0 +1,6 @@
+"""The model dialects, as the gateway has them."""
+
+from hardknock_chaos.protocols.recognise import dialects_of
+
+CHAT, RESPONSES = dialects_of("openai")
+[ANTHROPIC], [GEMINI] = dialects_of("anthropic"), dialects_of("gemini")
