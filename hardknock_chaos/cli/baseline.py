@@ -72,7 +72,7 @@ def command(
 
 
 def _warn_of(lost: "Sequence[Condition]", file: Path, only: Sequence[str], again: Sequence[str]) -> None:
-    from hardknock_chaos.reports.model.gate import condition_text
+    from hardknock_chaos.reports.wording.gate import condition_text
 
     tell(f"Warning: the earlier {file} held {counted(len(lost), 'condition')} that the new one does not:")
     for each in lost:

@@ -164,8 +164,8 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     else:
         tell("\n")
         print_blocks(reflex_blocks(reflex))
-    for each in map(notice, result.caveats):
-        tell(f"{each.label}: {each.text}")
+    for caveat in result.caveats:
+        tell(str(notice(caveat)))
     # Earlier support is no answer if a limit cut this test short.
     is_cut_short = result.status != "complete" and reflex.status == "supported"
     return result.exit_code or _EXIT_CODES.get(

@@ -63,6 +63,6 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
             tell(f"Changed since then: {', '.join(changed)}.")
         if worktree:
             tell(f"The worktree is yours to look at and delete: {shlex.quote(str(worktree))}")
-    for each in map(notice, result.caveats):
-        tell(f"{each.label}: {each.text}")
+    for caveat in result.caveats:
+        tell(str(notice(caveat)))
     return result.exit_code

@@ -4,7 +4,7 @@ from rich.console import RenderableType
 
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.doctor.diagnosis import Diagnosis, ServiceUse
-from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.terminal.layout import Blocks, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording.phrases import duration, show_command
 
 
@@ -26,7 +26,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
         ]
     ready = [cell("Ready to run.", "bold green")] if diagnosis.exit_code == 0 else []
     return [
-        [cell(verdict, f"bold {STYLES[trial.verdict]}")],
+        [cell(verdict, f"bold {colour(trial.verdict)}")],
         [columns(rows, keep=[0])]
         if rows
         else [cell("No service is declared, so there is no traffic to break.")],

@@ -1,5 +1,6 @@
-"""Results, for people.
+"""Results, for people to read.
 
-`summary` turns a result into plain text (`view`), which `terminal`, `markdown`, `junit` and `html` lay out,
-and `files` writes. `timeline` words a history. The tool's own text is ASCII, and never relies on colour.
+`wording` puts results into sentences, and `model` arranges those into one summary made of blocks. `terminal`,
+`markdown`, `junit` and `html` only lay the blocks out, and `files` writes them. The tool's own text is ASCII,
+and never relies on colour.
 """

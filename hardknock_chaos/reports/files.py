@@ -15,6 +15,7 @@ from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.reports.markdown import to_markdown
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.reports.wording.requirements import interactions_yaml
 from hardknock_chaos.results import RunResult, Trial
 
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
@@ -70,7 +71,7 @@ def write_reports(
     texts = {
         "summary.md": to_markdown(summary),
         "junit.xml": to_junit(result, summary),
-        "interactions.yaml": summary.interactions_yaml,
+        "interactions.yaml": interactions_yaml(result.interactions),
     }
     files = [folder / name for name in ("report.html", "result.json", *filter(texts.get, texts))]
     try:

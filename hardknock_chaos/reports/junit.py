@@ -1,42 +1,38 @@
 """A run as JUnit XML, which is red exactly when the exit code is not 0."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from hardknock_chaos.reports.model.gate import condition_text, gate_change_text, screened_text
-from hardknock_chaos.reports.model.summary import notice
-from hardknock_chaos.reports.model.view import Summary
-from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.wording.phrases import replay_command, show_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.results import RunResult
 
 Mark = Literal["failure", "error", "skipped"]
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
-_MARKS: dict[str, Mark] = {
-    "missed": "failure",
-    "regressed": "failure",
-    "undecided": "error",
-    "unknown": "error",
-}
+_DECISIVE_MARKS: dict[str, Mark] = {"bad": "failure", "unknown": "error"}
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class JUnitCase:
+class _Case:
     name: str
-    """The same from run to run, so that CI can follow it."""
     message: str
     mark: Mark | None = None
     trial: str | None = None
+    more: Sequence[str] = ()
+    """Further lines of output."""
 
 
-def to_junit(result: RunResult, summary: Summary) -> str:
-    suites = {"baseline": list(_gate(result)), "requirements": list(_requirements(summary))}
+def to_junit(result: RunResult, summary: blocks.Summary) -> str:
+    suites: dict[str, list[_Case]] = {"baseline": [], "requirements": [], "run": [], "results": []}
+    for section in summary.sections:
+        suites[section.id if section.decides else "results"] += _cases(section)
     is_red = any(case.mark in ("failure", "error") for cases in suites.values() for case in cases)
-    suites |= {"run": [_soundness(result, summary, is_red)], "results": list(_results(result, summary))}
+    suites["run"].append(_soundness(result, summary, is_red))
     root = ElementTree.Element("testsuites", name=_text(result.campaign))
     for name, cases in suites.items():
         if cases:
@@ -52,61 +48,50 @@ def to_junit(result: RunResult, summary: Summary) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _gate(result: RunResult) -> Iterator[JUnitCase]:
-    if result.gate is None:
-        return
-    changes = "; ".join(map(gate_change_text, result.gate.changed_pins))
-    for each in result.gate.conditions:
-        message = f"{each.outcome}: {screened_text(each)}"
-        if changes and each.outcome == "regressed":
-            message += f". Changed since the baseline: {changes}"
-        yield JUnitCase(condition_text(each.condition), message, _MARKS.get(each.outcome), each.example)
+def _cases(section: blocks.Section) -> Iterator[_Case]:
+    """Only a section that decides the exit code can be red. Elsewhere a failure is a result."""
+    context = [str(block) for block in section.blocks if isinstance(block, blocks.Paragraph | blocks.Listing)]
+    for block in section.blocks:
+        if isinstance(block, blocks.Statements):
+            for each in (each for each in block.items if each.case):
+                if section.decides:
+                    mark = _DECISIVE_MARKS.get(tone_of(each.outcome))
+                    text = ". ".join(
+                        [f"{each.outcome}: {each.text}", *(context if mark == "failure" else ())]
+                    )
+                else:
+                    mark, text = "skipped" if each.outcome == "unknown" else None, each.text
+                yield _Case(each.case, text, mark, each.trial, [each.why] if each.why else [])
+        elif isinstance(block, blocks.Table):
+            for row in (row for row in block.rows if row.case):
+                yield _Case(row.case, f"{block.header[1].lower()} {row.cells[1]}", trial=row.trial)
 
 
-def _requirements(summary: Summary) -> Iterator[JUnitCase]:
-    for each in summary.requirements:
-        message = f"{each.outcome}: {each.what}"
-        yield JUnitCase(f"{each.agent}: {each.profile}", message, _MARKS.get(each.outcome), each.trial)
-
-
-def _soundness(result: RunResult, summary: Summary, is_red: bool) -> JUnitCase:
+def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Case:
+    """The case for the run itself. Its output has the answer, and all that is no test case of its own."""
     name = "the run gives a sound answer"
-    reasons = [notice(caveat).text for caveat in result.caveats if caveat.unsound]
+    said: list[object] = [summary.status, summary.answer.headline, *summary.answer.support, *summary.caveats]
+    for block in (block for section in summary.sections for block in section.blocks):
+        if isinstance(block, blocks.TestedFix):
+            said.append(f"{block.standing}: {block.title}")
+    said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))
+    more = [str(each) for each in [*said, *summary.scope] if each]
+    reasons = [caveat.text for caveat in summary.caveats if caveat.unsound]
     is_explained = result.exit_code in (1, 3) and is_red and not reasons
     if result.exit_code == 0 or is_explained:
-        gate = [summary.gate.headline] if summary.gate else []
-        return JUnitCase(
-            name, " ".join([f"{summary.facts}.", *gate, *(caveat.text for caveat in summary.caveats)])
-        )
+        return _Case(name, f"{summary.facts}.", more=more)
     ending = summary.status or f"The run ended with exit code {result.exit_code}."
-    return JUnitCase(name, " ".join(reasons) or ending, "error")
+    return _Case(name, " ".join(reasons) or ending, "error", more=more)
 
 
-def _results(result: RunResult, summary: Summary) -> Iterator[JUnitCase]:
-    """Failures found while mapping are results, so none of these is red."""
-    for board in summary.boards:
-        for score in board.scores:
-            name = ": ".join(filter(None, ("scorecard", board.task, score.who)))
-            yield JUnitCase(name, f"accepted {score.results[0]}", trial=score.example)
-    for row in summary.rows:
-        yield JUnitCase(
-            f"envelope: {row.agent}: {row.place}",
-            row.headline + (f". {row.failure.what}" if row.failure else ""),
-            "skipped" if row.outcome == "unknown" else None,
-            row.failure.trial if row.failure else None,
-        )
-    for each in summary.interactions:
-        yield JUnitCase(f"interaction: {each.agent}: {each.profile}", each.what, trial=each.trial)
-
-
-def _element(case: JUnitCase, suite: str) -> ElementTree.Element:
+def _element(case: _Case, suite: str) -> ElementTree.Element:
     element = ElementTree.Element("testcase", classname=suite, name=_text(case.name))
     commands = [show_command(case.trial), replay_command(case.trial)] if case.trial else []
     if case.mark:
         body = ElementTree.SubElement(element, case.mark, message=_text(case.message))
     else:
         body = ElementTree.SubElement(element, "system-out")
-    body.text = "\n".join(map(_text, [case.message, *commands]))
+    body.text = "\n".join(map(_text, [case.message, *case.more, *commands]))
     return element
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.model.envelopes import counts
 from hardknock_chaos.reports.wording.headlines import headline
 from tests.reports.samples import THROTTLED, broke, envelope, held, result, unknown
 
@@ -46,5 +46,5 @@ def test_untried_levels_give_no_counts_and_no_times():
         broke(3),
         broke(4, fail=0, example=None),
     )
-    [row] = summarise(result(envelopes=[searched(*points)])).rows
-    assert (row.counts, row.slowdown) == ("1:3/3  3:0/3", "2.3x")
+    [row] = counts(result(envelopes=[searched(*points)]), "evidence", controls=False).blocks[0].rows
+    assert (row.cells[2], row.cells[4]) == ("1:3/3  3:0/3", "2.3x")

@@ -50,7 +50,8 @@ def test_the_summary_fits_a_screen_and_leads_with_the_envelopes(screen, width):
     text = screen(result(), width)
     lines = text.splitlines()
     assert len(lines) <= (30 if width == 100 else 36) and max(map(len, lines)) <= width and text.isascii()
-    assert [" ".join(line.split()) for line in (lines[1], *lines[3:5])] == [
+    assert [" ".join(line.split()) for line in (*lines[1:3], *lines[4:6])] == [
+        "Breaking points found in 4 of 4 profiles.",
         "slow-model naive holds with replies delayed 200ms; breaks at 1s",
         "tough holds with replies delayed up to 1s; nothing harder tried",
         "throttled naive survives 2 consecutive 429s; breaks at 3",

@@ -9,7 +9,8 @@ from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 def test_the_page_opens_with_the_answer_and_folds_the_details():
     page = to_markdown(summarise(result()))
-    assert page.splitlines()[2] == "**Envelopes: 4 broke at some level, 4 held.**"
+    assert page.splitlines()[2] == "**Breaking points found in 4 of 4 profiles.**"
+    assert "naive broke under 4 of 4 profiles" in page and "tough held under 4 of 4 profiles" in page
     assert page.index("breaks at 3") < page.index("<details>") < page.index("3:0/3")
 
 

@@ -25,7 +25,7 @@ def test_a_control_that_was_not_judged_is_not_shown_as_the_agents_failure(tmp_pa
     unjudged, failed = (trial.model_copy(update=CONTROL) for trial in (UNJUDGED, FAILED))
     write_reports(result(trials=[unjudged]), tmp_path)
     assert '</span> inconclusive</span><span class="subject">' in (tmp_path / "report.html").read_text()
-    assert summarise(result(trials=[unjudged, failed])).failed_controls[0].trial == FAILED.id
+    assert summarise(result(trials=[unjudged, failed])).statements("controls")[0].trial == FAILED.id
 
 
 def test_progress_does_not_call_an_idle_mutant_rejected():

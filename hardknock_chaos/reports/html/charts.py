@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hardknock_chaos.reports.model.rows import envelope_row, place, tally, who
-from hardknock_chaos.reports.model.view import Row
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import Envelope, Point, RunResult
 
 
 @dataclass(frozen=True)
 class LevelCell:
+    """One level of an envelope."""
+
     level: str
     outcome: str
     counts: str
@@ -21,6 +22,8 @@ class LevelCell:
 
 @dataclass(frozen=True)
 class Strip:
+    """One envelope as a row of cells."""
+
     label: str
     """The levels of the other ladders."""
     cells: list[LevelCell]
@@ -28,6 +31,8 @@ class Strip:
 
 @dataclass(frozen=True)
 class Chart:
+    """One agent's strips under one profile."""
+
     title: str
     words: str
     """What it shows, for a reader who cannot see it."""
@@ -36,7 +41,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Figure:
-    """One profile."""
+    """The charts of one profile."""
 
     profile: str
     caption: str
@@ -45,8 +50,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class SideBySide:
+    """A table with a column for each agent. A cell holds an outcome, a limit and the times measured."""
+
     agents: list[str]
-    rows: list[tuple[str, list[tuple[str, Row] | None]]]
+    rows: list[tuple[str, list[tuple[str, str, str] | None]]]
 
 
 def figures(result: RunResult) -> list[Figure]:
@@ -57,7 +64,7 @@ def figures(result: RunResult) -> list[Figure]:
         Figure(
             profile,
             caption(next(iter(agents.values()))[0]),
-            [chart(result, who, envelopes) for who, envelopes in agents.items()],
+            [chart(result, agent, envelopes) for agent, envelopes in agents.items()],
         )
         for profile, agents in grouped.items()
     ]
@@ -89,13 +96,13 @@ def _cell(envelope: Envelope, point: Point) -> LevelCell:
         level="" if point.level is None else wording.level_text(envelope, point.level),
         outcome=point.outcome,
         counts=f"{point.successes}/{point.judged}" if was_tried else "",
-        tally=tally(point) if was_tried else "not tried",
+        tally=wording.tally(point) if was_tried else "not tried",
         trial=point.example,
     )
 
 
 def limit(envelope: Envelope) -> str:
-    """The shortest true account of an envelope."""
+    """An envelope in a few words, for a table's cell."""
     if envelope.axis is None or headlines.is_by_step(envelope):
         return _counts(envelope.points)
     ends = {"holds to": envelope.holds_up_to, "breaks at": envelope.breaks_at}
@@ -113,10 +120,14 @@ def side_by_side(result: RunResult) -> SideBySide | None:
     if len(agents) < 2:
         return None
     several_tasks = len({envelope.task for envelope in result.envelopes}) > 1
-    rows: dict[str, dict[str, tuple[str, Row]]] = {}
+    rows: dict[str, dict[str, tuple[str, str, str]]] = {}
     for envelope in result.envelopes:
-        name = place(envelope) + f" / {envelope.task}" * several_tasks
-        rows.setdefault(name, {})[envelope.agent] = (limit(envelope), envelope_row(result, envelope))
+        name = wording.place(envelope) + (f" / {envelope.task}" if several_tasks else "")
+        recovery, slowdown = wording.recovery_and_slowdown(envelope)
+        times = ", ".join(
+            filter(None, (recovery and f"recovers in {recovery}", slowdown and f"{slowdown} as long"))
+        )
+        rows.setdefault(name, {})[envelope.agent] = (wording.outcome(envelope), limit(envelope), times)
     return SideBySide(
         agents, [(name, [cells.get(agent) for agent in agents]) for name, cells in rows.items()]
     )

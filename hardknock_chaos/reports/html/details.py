@@ -8,7 +8,7 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html.trials import packed
 from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.reports.wording.text import one_line, safe_lines
+from hardknock_chaos.reports.wording.text import clipped, one_line, safe_lines
 from hardknock_chaos.reports.wording.timeline import timeline
 from hardknock_chaos.results import Trial
 
@@ -64,7 +64,7 @@ class _Detail:
         findings = [f"{in_words(name)}: {text}" for name, text in trial.explanations.items()]
         reasons = [trial.reason, *([] if trial.mutant else findings)]
         return {
-            "why": [_clipped(one_line(text), room) for text in reasons if text and room],
+            "why": [clipped(one_line(text), room) for text in reasons if text and room],
             "lines": lines,
             "texts": [text.within(room) for text in self.texts],
             "cut": lines is not self.lines or any(text.size > room for text in self.texts),
@@ -108,7 +108,7 @@ def _detail(trial: Trial, share: int, artifacts: Artifacts) -> _Detail:
         (
             None if line.at_ms is None else round(line.at_ms),
             _plain(line.who),
-            _clipped(_plain(line.text), _LONGEST_LINE),
+            clipped(_plain(line.text), _LONGEST_LINE),
             str(line.kind),
         )
         for line in timeline(artifacts.history)
@@ -125,10 +125,6 @@ def _lines_within(lines: list[Line], room: int) -> list[Line]:
     first, last = (len(list(takewhile((room // 2).__ge__, accumulate(way)))) for way in (sizes, sizes[::-1]))
     gap = (None, "...", f"{counted(len(lines) - first - last, 'line')} cut", "note")
     return [*lines[:first], gap, *lines[len(lines) - last :]]
-
-
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}..."
 
 
 def _plain(text: str) -> str:

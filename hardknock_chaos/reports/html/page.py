@@ -1,10 +1,10 @@
-"""Writes the page."""
+"""Writes report.html from the templates."""
 
 import base64
 import hashlib
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import TextIO
 
@@ -13,10 +13,8 @@ from markupsafe import Markup
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
-from hardknock_chaos.reports.html.answer import answer
-from hardknock_chaos.reports.html.fixes import fixes
-from hardknock_chaos.reports.model.view import Summary
-from hardknock_chaos.reports.wording.phrases import replay_command
+from hardknock_chaos.reports.model.blocks import Summary
+from hardknock_chaos.reports.wording.phrases import tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
 
@@ -39,10 +37,9 @@ def write_page(
         .render(
             result=result,
             summary=summary,
-            answer=answer(result, summary),
             figures=charts.figures(result),
             side_by_side=charts.side_by_side(result),
-            fixes=fixes(result),
+            chart_of=partial(charts.chart, result),
             trend=trend.trend(result, earlier),
             index=trials.index(result),
             style=style,
@@ -69,7 +66,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: one_line(value) if type(value) is str else value,
     )
-    environment.filters.update(lines=safe_lines, replay=replay_command, started=trend.started)
+    environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
     return environment
 
 

@@ -1,13 +1,13 @@
 // Text enters the page only through `make`, as text nodes.
 const PAGE = 50;
-const SIGNS = { good: "✓", bad: "✕", open: "?", plain: "•" };
+const SIGNS = { good: "✓", bad: "✕", unknown: "?", plain: "•" };
 // Gravest first. The second half are the outcomes of mutants.
 const VERDICTS = {
-  error: "open", fail: "bad", accepted: "bad", broken: "bad", idle: "bad",
-  inconclusive: "open", unjudged: "open", degraded: "good", pass: "good", rejected: "good",
+  error: "unknown", fail: "bad", accepted: "bad", broken: "bad", idle: "bad",
+  inconclusive: "unknown", unjudged: "unknown", degraded: "good", pass: "good", rejected: "good",
 };
 const KINDS = {
-  step: ["plain", "•"], request: ["plain", "→"], fault: ["open", "▲"], good: ["good", "✓"], bad: ["bad", "✕"],
+  step: ["plain", "•"], request: ["plain", "→"], fault: ["unknown", "▲"], good: ["good", "✓"], bad: ["bad", "✕"],
   reflex: ["plain", "↻"],
 };
 const byId = (id) => document.getElementById(id);

@@ -6,9 +6,8 @@ from datetime import datetime
 from itertools import islice
 
 from hardknock_chaos.reports.html.charts import limit
-from hardknock_chaos.reports.model.gate import condition_text
-from hardknock_chaos.reports.model.rows import place
 from hardknock_chaos.reports.wording import envelopes as wording
+from hardknock_chaos.reports.wording.gate import condition_text
 from hardknock_chaos.results import Level, RunResult
 
 _MAX_EARLIER_RUNS = 9
@@ -74,7 +73,7 @@ def _readings(result: RunResult) -> dict[Key, TrendPoint]:
             text = f"{each.successes}/{each.judged} pass"
             readings["no faults", each.agent, each.task] = TrendPoint(outcome, text, {None: outcome})
     for envelope in result.envelopes:
-        readings[place(envelope), envelope.agent, envelope.task] = TrendPoint(
+        readings[wording.place(envelope), envelope.agent, envelope.task] = TrendPoint(
             wording.outcome(envelope),
             limit(envelope),
             {point.level: point.outcome for point in envelope.points},

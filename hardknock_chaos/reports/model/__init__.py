@@ -1,1 +1,1 @@
-"""What a report says, as data that every output format renders."""
+"""What a run's report says, and in what order, for every output format. Start at `summary.summarise`."""

@@ -1,26 +1,16 @@
-"""Puts a run into words."""
+"""Assembles the summary of a run: which sections it has, in what order and how prominent."""
+
+from collections.abc import Iterator
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.model import footer, scorecard
-from hardknock_chaos.reports.model.gate import gate_view
-from hardknock_chaos.reports.model.rows import envelope_row, first_envelope, tally, who
-from hardknock_chaos.reports.model.view import Decision, Failure, Fix, Notice, Proposal, Summary
-from hardknock_chaos.reports.wording import fixes, headlines
-from hardknock_chaos.reports.wording import requirements as decisions
-from hardknock_chaos.reports.wording.phrases import duration, show_command
+from hardknock_chaos.reports.model import decisions, envelopes, fixes, scorecards
+from hardknock_chaos.reports.model.answer import answer_of
+from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
+from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.phrases import SHORT_HASH, duration, money, spending
 from hardknock_chaos.reports.wording.text import with_fix
-from hardknock_chaos.reports.wording.trials import what_happened
-from hardknock_chaos.results import (
-    Candidate,
-    Caveat,
-    Controls,
-    Reflex,
-    Requirement,
-    RunResult,
-    percentage,
-)
-from hardknock_chaos.results.base import on_a_recording
-from hardknock_chaos.studies.fixes.wording import abandonment
+from hardknock_chaos.results import Caveat, RunResult, percentage
+from hardknock_chaos.studies.counts import usage_of
 
 _BASES = {
     "scripted": "The model was scripted: this tests the agent's code, not a model's judgement.",
@@ -38,36 +28,16 @@ _STATUSES = {
 
 def summarise(result: RunResult) -> Summary:
     took = "" if result.duration_ms is None else f" in {duration(result.duration_ms)}"
-    profiles = list(dict.fromkeys(envelope.profile for envelope in result.envelopes))
-    envelopes = sorted(result.envelopes, key=lambda envelope: profiles.index(envelope.profile))
-    failures = [_failed_control(result, controls) for controls in result.controls]
-    boards = scorecard.boards(result)
     return Summary(
-        run=result.run,
         campaign=result.campaign,
         facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
-        gate=gate_view(result.gate, result.requirements) if result.gate else None,
-        requirements=[_decision(result, each) for each in result.requirements],
-        interactions=[
-            Failure(each.profile, who(result, each), decisions.interaction_text(each), each.example)
-            for each in result.interactions
-        ],
-        interactions_yaml=decisions.interactions_yaml(result.interactions),
-        rows=[envelope_row(result, envelope) for envelope in envelopes],
-        controls=[_controls(result, controls) for controls in result.controls if tally(controls) != "?"],
-        failed_controls=[failure for failure in failures if failure],
-        reflexes=[_proposal(result, reflex) for reflex in result.reflexes if not reflex.comparisons],
-        fixes=[
-            *(_verified(result, reflex) for reflex in result.reflexes if reflex.comparisons),
-            *(_candidate(result, candidate) for candidate in result.candidates),
-        ],
+        answer=answer_of(result),
         caveats=[notice(caveat) for caveat in result.caveats],
-        notes=_notes(result),
-        boards=boards,
-        boards_lead=len(boards) > 1 or (bool(boards) and not envelopes),
-        total=footer.total(result),
-        pins=footer.pins(result),
+        sections=[section for section in _sections(result) if section.blocks],
+        scope=list(_scope(result)),
+        footer=[*_spending(result), *_pins(result)],
+        reflex_hint=fixes.hint(result),
     )
 
 
@@ -75,70 +45,66 @@ def notice(caveat: Caveat) -> Notice:
     return Notice(with_fix(caveat.text, caveat.fix), caveat.unsound)
 
 
-def _decision(result: RunResult, requirement: Requirement) -> Decision:
-    what = decisions.requirement_text(requirement, first_envelope(result, requirement))
-    trial = None if requirement.outcome == "met" else requirement.example
-    return Decision(
-        requirement.outcome, requirement.profile or "no faults", who(result, requirement), what, trial
-    )
+def _sections(result: RunResult) -> Iterator[Section]:
+    scorecards_lead = _scorecards_lead(result)
+    yield decisions.baseline(result)
+    yield decisions.requirements(result)
+    if scorecards_lead:
+        yield from scorecards.sections(result, "answer")
+    yield envelopes.failed_controls(result, has_scorecards=scorecards_lead)
+    # A gate's envelopes only serve its requirements.
+    yield envelopes.in_words(result, "appendix" if result.gate else "answer")
+    yield envelopes.interactions(result)
+    yield envelopes.counts(result, "appendix" if result.gate else "evidence", controls=not scorecards_lead)
+    yield fixes.tested(result)
+    yield decisions.steady_conditions(result)
+    if not scorecards_lead:
+        yield from scorecards.sections(result, "appendix")
+    yield fixes.untested(result)
 
 
-def _controls(result: RunResult, controls: Controls) -> str:
-    took = "" if controls.duration_ms is None else f" in {duration(controls.duration_ms)}"
-    return f"{who(result, controls)} {tally(controls)}{took}"
+def _scorecards_lead(result: RunResult) -> bool:
+    tasks = len(scorecards.tasks(result))
+    return not result.gate and (tasks > 1 or (tasks == 1 and not result.envelopes))
 
 
-def _failed_control(result: RunResult, controls: Controls) -> Failure | None:
-    """A trial that the agent failed goes before one that could not be judged."""
-    key = ("control", controls.agent, controls.task)
-    ours = (each for each in result.trials if (each.purpose, each.agent, each.task) == key)
-    troubled = (each for each in ours if not each.succeeded and not each.cancelled)
-    trial = min(troubled, key=lambda each: not each.judged, default=None)
-    if trial is None:
-        return None
-    return Failure("no faults", who(result, controls), what_happened(trial), trial.id, trial.verdict)
-
-
-def _proposal(result: RunResult, reflex: Reflex) -> Proposal:
-    needs = f" (needs {reflex.needs.rstrip('.')})" if reflex.needs else ""
-    return Proposal(reflex.reflex_id, who(result, reflex), reflex.profile, reflex.summary.rstrip(".") + needs)
-
-
-def _verified(result: RunResult, reflex: Reflex) -> Fix:
-    effect = fixes.effect(reflex, headlines.standard(result.target, result.confidence))
-    what = (
-        f"{who(result, reflex)}, {reflex.profile}{on_a_recording(reflex.basis)}: {reflex.summary.rstrip('.')}"
-    )
-    command = f"hardknock-chaos reflex show {reflex.reflex_id}"
-    return Fix(
-        reflex.status, reflex.reflex_id, what, reflex.reason or "", fixes.tally(reflex), effect, command
-    )
-
-
-def _candidate(result: RunResult, candidate: Candidate) -> Fix:
-    example = fixes.example(candidate.status, candidate.comparisons)
-    what = f"{who(result, candidate)}: the candidate {candidate.name}{on_a_recording(candidate.basis)}"
-    if candidate.status == "supported" and (how := abandonment(candidate.comparisons)):
-        what += f", which helps{how}"
-    return Fix(candidate.status, None, what, candidate.reason, None, [], example and show_command(example))
-
-
-def _notes(result: RunResult) -> list[str]:
-    notes = []
+def _scope(result: RunResult) -> Iterator[str]:
     methods = {envelope.method for envelope in result.envelopes}
     if "sweep" in methods:
-        holding = f"Holding is {percentage(result.target)} success."
         which = "Without a search it is observed" if "search" in methods else "Observed"
-        notes.append(f"{holding} {which}, not certified; other levels are untested.")
+        holding = f"Holding is {percentage(result.target)} success."
+        yield f"{holding} {which}, not certified; other levels are untested."
     if "search" in methods:
-        notes.append(
-            "A search chooses its levels and takes harder ones to be no easier: its counts are no rates."
-        )
+        yield "A search picks levels as it goes, so these counts are not success rates."
+        yield "A search assumes that an agent that holds at one level also holds at the milder ones."
     if result.requirements:
-        notes.append(f"A requirement is met by {headlines.standard(result.target, result.confidence)}.")
+        yield f"A requirement is met by {headlines.standard(result.target, result.confidence)}."
     if result.gate:
-        notes.append(f"Each night draws its faults afresh. To repeat this one, add --seed {result.seed}.")
+        yield f"Each night draws its faults afresh. To repeat this one, add --seed {result.seed}."
     if result.exit_code is None:
-        notes.append("The counts may lack the last trials, because the run has not reported its end.")
+        yield "The counts may lack the last trials, because the run has not reported its end."
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}
-    return notes + [note for basis, note in _BASES.items() if basis in bases]
+    yield from (note for basis, note in _BASES.items() if basis in bases)
+
+
+def _spending(result: RunResult) -> Iterator[Paragraph]:
+    """Nothing, if no model was called, or only a scripted one with no price."""
+    if any(trial.models and (trial.cost or trial.basis != "scripted") for trial in result.trials):
+        usage, known = usage_of(result.trials), sum(trial.cost or 0 for trial in result.trials)
+        floor = f" (at least {money(known)})" if known and usage.cost is None else ""
+        yield Paragraph(f"In all: {spending(**usage.model_dump())}{floor}")
+
+
+def _pins(result: RunResult) -> Iterator[Paragraph]:
+    pins = result.pins
+    parts = [f"{key} {pins[key][:SHORT_HASH]}" for key in ("commit", "tree", "campaign") if pins.get(key)]
+    if pins.get("commit") and pins.get("dirty"):
+        parts[0] += " with changes"
+    parts += [f"{name} {each['version']}" for name, each in pins.get("agents", {}).items() if each["version"]]
+    for asked, answered in pins.get("models", {}).items():
+        alias = "" if answered in ([], [asked]) else f" as {' and '.join(answered)}"
+        parts.append(f"model {asked}{alias}")
+    if version := pins.get("versions", {}).get("hardknock_chaos"):
+        parts.append(f"hardknock-chaos {version}")
+    if parts:
+        yield Paragraph(f"Pins: {', '.join(parts)}", is_detail=not _scorecards_lead(result))

@@ -14,10 +14,10 @@ from hardknock_chaos.analysis.contrast import (
     SuccessCount,
 )
 from hardknock_chaos.common.units import a_few_of, counted
-from hardknock_chaos.reports.model.gate import change_text, gate_view
-from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns
+from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.gate import change_text, gate_verdict
 from hardknock_chaos.reports.wording.scope import abandoned_in
 from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
 
@@ -28,23 +28,22 @@ _WORDS = {
     "untested": ("not tested", "yellow"),
 }
 _RECORDED = ("replayed", "prefix")
-_Rows = list[Sequence[Text | str]]
 
 
 def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blocks:
     moved = [each for each in found.conditions if _has_moved(each)]
     moved.sort(key=lambda each: list(_WORDS).index(each.change))
-    conditions: _Rows = [
+    conditions: Rows = [
         (cell(*_WORDS[each.change]), _condition(each, [*before.envelopes, *after.envelopes]), _counts(each))
         for each in moved
     ]
-    envelopes: _Rows = []
+    envelopes: Rows = []
     for each in found.envelopes:
         was, now = _headline(each.before, before), _headline(each.after, after)
         envelopes += [(cell(*_WORDS[each.change]), _who(each.after), f"was: {was}"), ("", "", f"now: {now}")]
         if note := each.why_untested or _of_a_recording(each.after.basis):
             envelopes.append(("", "", f"({note})"))
-    requirements: _Rows = [
+    requirements: Rows = [
         (_who(either), _decision(each.before), "->", _decision(each.after), _remark(each))
         for each in found.requirements
         if (either := each.after or each.before)
@@ -68,8 +67,8 @@ def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
     if not (before.gate and after.gate):
         return []
     return [
-        cell(f"First gate: {gate_view(before.gate).headline}", "bold"),
-        cell(f"Second gate: {gate_view(after.gate).headline}", "bold"),
+        cell(f"First gate: {gate_verdict(before.gate)[1]}", "bold"),
+        cell(f"Second gate: {gate_verdict(after.gate)[1]}", "bold"),
     ]
 
 
@@ -193,8 +192,8 @@ def _decision(requirement: Requirement | None) -> Text:
     if requirement is None:
         return cell("not asked")
     level = "" if requirement.level is None else f" (level {requirement.level:g})"
-    return cell(requirement.outcome + level, STYLES[requirement.outcome])
+    return cell(requirement.outcome + level, colour(requirement.outcome))
 
 
-def _section(title: str, rows: _Rows) -> list[RenderableType]:
+def _section(title: str, rows: Rows) -> list[RenderableType]:
     return [cell(title, "bold"), columns(rows, keep=[0])] if rows else []

@@ -3,8 +3,8 @@
 from rich.console import RenderableType
 
 from hardknock_chaos.evidence.store import StoredTrial
-from hardknock_chaos.reports.model.scorecard import terms
-from hardknock_chaos.reports.terminal.layout import Blocks, Remarked, cell, columns, unbroken
+from hardknock_chaos.reports.model.scorecards import terms
+from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
 from hardknock_chaos.reports.wording.phrases import (
     SHORT_HASH,
     duration,
@@ -31,19 +31,21 @@ def trial_list_blocks(result: RunResult) -> Blocks:
     listed = list(trial_rows(result))
     if not listed:
         return [[cell(f"{result.run} has no trials.")]]
-    rows = [
-        (cell(each.trial.id, "cyan"), cell(*verdict_word(each.trial)), each.agent, each.condition, each.took)
-        for each in listed
-    ]
+    rows = []
+    for each in listed:
+        word, tone = verdict_word(each.trial)
+        rows.append(
+            (cell(each.trial.id, "cyan"), cell(word, COLOURS[tone]), each.agent, each.condition, each.took)
+        )
     table = columns(rows, ("Trial", "Verdict", "Agent", "Condition", "Took"), keep=[0, 1, 4])
     return [[Remarked(table, ["", *(each.remark for each in listed)])]]
 
 
 def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Blocks:
     trial, artifacts = stored.trial, stored.artifacts
-    word, style = verdict_word(trial)
-    headline = f"{'MUTANT ' * bool(trial.mutant)}{word.upper()}: {trial.reason}".removesuffix(": ")
-    verdict: list[RenderableType] = [cell(headline, f"bold {style}")]
+    word, tone = verdict_word(trial)
+    headline = f"{'MUTANT ' if trial.mutant else ''}{word.upper()}: {trial.reason}".removesuffix(": ")
+    verdict: list[RenderableType] = [cell(headline, f"bold {COLOURS[tone]}")]
     if trial.mutant:
         verdict.append(cell("A mutant runs in place of the agent to test the checks, which must reject it."))
     elif trial.findings:

@@ -10,15 +10,19 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hardknock_chaos.reports.wording.phrases import Tone, tone_of
 from hardknock_chaos.reports.wording.text import one_line
 
 _WIDTH_IN_A_PIPE = 100
-STYLES = {
-    **dict.fromkeys(("pass", "held", "complete", "met", "supported", "steady"), "green"),
-    **dict.fromkeys(("degraded", "inconclusive", "unknown", "undecided", "stopped", "interrupted"), "yellow"),
-    **dict.fromkeys(("fail", "broke", "missed", "contradicted", "regressed"), "red"),
-    "error": "magenta",
-}
+COLOURS: dict[Tone, str] = {"good": "green", "bad": "red", "unknown": "yellow", "plain": ""}
+
+Blocks = list[list[RenderableType]]
+"""A report for the terminal: groups of lines and tables, with a blank line between the groups."""
+Rows = list[Sequence[Text | str]]
+
+
+def colour(outcome: str) -> str:
+    return COLOURS[tone_of(outcome)]
 
 
 def cell(text: str, style: str = "") -> Text:
@@ -26,7 +30,7 @@ def cell(text: str, style: str = "") -> Text:
 
 
 def unbroken(text: str, style: str = "") -> Text:
-    """Left for the terminal to wrap, so that a path or a command can be copied whole."""
+    """Text that only the terminal may wrap, so that a path or a command can be copied whole."""
     return Text(one_line(text), style=style, overflow="ignore", no_wrap=True)
 
 
@@ -70,7 +74,7 @@ class Remarked:
 
 
 def render(blocks: Iterable[Sequence[RenderableType]], stream: TextIO) -> str:
-    """Blocks with a blank line between them, in the width and colours that suit `stream`."""
+    """The blocks as text, in the width and colours that suit `stream`."""
     sized = stream.isatty() or "COLUMNS" in os.environ
     console = Console(file=stream, width=None if sized else _WIDTH_IN_A_PIPE)
     texts = []
@@ -81,6 +85,3 @@ def render(blocks: Iterable[Sequence[RenderableType]], stream: TextIO) -> str:
                 console.print(part, soft_wrap=whole)
         texts.append("".join(line.rstrip() + "\n" for line in capture.get().splitlines()))
     return "\n".join(texts)
-
-
-Blocks = list[list[RenderableType]]

@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 
 from rich.console import RenderableType
-from rich.text import Text
 
-from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording import fixes
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.results import Comparison, Lesson, Reflex, Scope
@@ -21,13 +20,13 @@ _TIMELINE = f"A trial's timeline: {show_command('TRIAL')}"
 def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
     if not reflexes:
         return [[cell("No reflexes yet. A run proposes them from the trials that fail under a fault.")]]
-    rows: list[Sequence[Text | str]] = [
+    rows: Rows = [
         (
             cell(each.reflex_id, "cyan"),
-            cell(fixes.standing(each), STYLES.get(each.status, "")),
+            cell(fixes.standing(each), colour(each.status)),
             each.agent,
             each.profile,
-            each.summary + (f" (needs {each.needs.rstrip('.')})" if each.needs else ""),
+            fixes.proposal(each),
         )
         for each in reflexes
     ]
@@ -39,8 +38,8 @@ def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
 
 def reflex_blocks(reflex: Reflex) -> Blocks:
     scope = reflex.scope or Scope(agent=reflex.agent, service=reflex.service)
-    facts: list[Sequence[Text | str]] = [
-        ("Status", cell(fixes.standing(reflex), f"bold {STYLES.get(reflex.status, '')}")),
+    facts: Rows = [
+        ("Status", cell(fixes.standing(reflex), f"bold {colour(reflex.status)}")),
         *([("Stale", _STALE)] if reflex.stale else []),
         *([("Why", reflex.reason)] if reflex.reason else []),
         *([("Needs", reflex.needs)] if reflex.needs else []),
@@ -76,7 +75,7 @@ def firings_blocks(outcomes: Mapping[str, int], latest: Sequence[Sequence[str]])
 def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
     if not lessons:
         return [[cell("No lessons yet. Every run with faults or candidates leaves some.")]]
-    rows: list[Sequence[Text | str]] = [
+    rows: Rows = [
         (
             cell(each.lesson_id, "cyan"),
             each.scope.agent,

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
-from rich.text import Text
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.model.gate import condition_text
 from hardknock_chaos.reports.model.summary import notice
-from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
+from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording.findings import in_words
+from hardknock_chaos.reports.wording.gate import condition_text
 from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.results import Caveat
 from hardknock_chaos.results.base import placement_text
@@ -30,13 +29,13 @@ def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
     files: dict[str, set[str]] = {}
     for run in runs:
         files.setdefault(run.campaign, set()).add(run.campaign_file)
-    rows: list[Sequence[Text | str]] = [
+    rows: Rows = [
         (
             cell(run.run, "cyan"),
             run.campaign if len(files[run.campaign]) == 1 else os.path.relpath(run.campaign_file),
             run.kind,
             f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
-            cell(run.status, STYLES.get(run.status, "")),
+            cell(run.status, colour(run.status)),
             str(run.trials),
             duration(run.duration_ms),
             "-" if run.exit_code is None else str(run.exit_code),
@@ -78,17 +77,16 @@ def _abandoning(condition: Condition) -> str:
 def baseline_blocks(
     held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
 ) -> Blocks:
-    rows: list[Sequence[Text | str]] = [
+    rows: Rows = [
         (
-            cell(word, STYLES[style]),
+            cell(word, colour(style)),
             f"{each.successes}/{each.trials}",
             condition_text(each) + _steps_text(each) + _abandoning(each),
         )
         for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
         for each in conditions
     ]
-    notices = [notice(caveat) for caveat in caveats]
     return [
         [columns(rows, keep=[0, 1])] if rows else [],
-        [cell(f"{each.label}: {each.text}", "yellow") for each in notices],
+        [cell(str(notice(caveat)), "yellow") for caveat in caveats],
     ]

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hardknock_chaos.common.units import counted, rough_duration
-from hardknock_chaos.reports.terminal.layout import STYLES, cell
+from hardknock_chaos.reports.terminal.layout import cell, colour
 from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.reports.wording.trials import verdict_word
@@ -76,9 +76,7 @@ class LiveProgress(PlainProgress):
         if not self._planned and not self._running and not self._verdicts:
             return Group(cell("Preparing...", "dim"))
         now, verdicts, running = monotonic(), dict(self._verdicts), list(self._running.values())
-        tally = Text(", ").join(
-            cell(f"{count} {name}", STYLES.get(name, "")) for name, count in verdicts.items()
-        )
+        tally = Text(", ").join(cell(f"{count} {name}", colour(name)) for name, count in verdicts.items())
         done = sum(verdicts.values())
         is_past_plan = done > self._planned  # The end is then unknown.
         bar = ProgressBar(self._planned, done, width=24, pulse=is_past_plan)

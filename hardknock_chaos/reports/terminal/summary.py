@@ -1,181 +1,112 @@
 """A run's summary, laid out for the terminal."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from hardknock_chaos.reports.model.gate import GateView
-from hardknock_chaos.reports.model.scorecard import Board
-from hardknock_chaos.reports.model.view import Failure, Row, Summary
-from hardknock_chaos.reports.terminal.layout import STYLES, Blocks, cell, columns, unbroken
-from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
+from hardknock_chaos.reports.wording.phrases import replay_command
+from hardknock_chaos.reports.wording.text import safe_lines
+
+_SHORT_COLUMN = 12
 
 
-def summary_blocks(summary: Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
-    """With `brief` it aims at one screen: reflexes, and scorecards that do not lead, are left to `show`."""
-    title: list[RenderableType] = [
-        cell("").join([cell(summary.campaign, "bold"), cell(f": {summary.facts}")])
-    ]
+def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
+    """With `brief` it aims at one screen, and leaves appendices, details and headings to `show`."""
+    answer = summary.answer
+    head: list[RenderableType] = [Text.assemble(cell(summary.campaign, "bold"), cell(f": {summary.facts}"))]
     if summary.status:
-        title.append(cell(summary.status, "bold yellow"))
-    if summary.gate:
-        required = [cell(""), _requirements(summary)] if summary.requirements else []
-        return _night(summary, title + _gate(summary.gate) + required, folder, brief=brief)
-    if summary.requirements:
-        title += [_requirements(summary), cell("")]
-    envelopes, counts, fixes = _envelopes(summary), _counts(summary), _fixes(summary, brief)
-    caveats: list[RenderableType] = [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats]
-    notes: list[RenderableType] = [cell(note, "dim") for note in summary.notes]
-    reports = [unbroken(f"Reports: {folder}")] if folder else []
-    total = [cell(summary.total)] if summary.total else []
-    footer = [*notes, *total, *([cell(summary.pins, "dim")] if summary.pins else [])]
-    if brief and not summary.boards_lead:
-        ending = [*notes, *total, *_reflex_count(summary), *reports]
-        return [title + envelopes, *([counts, fixes + ending] if fixes else [counts + ending]), caveats]
-    boards = [block for board in summary.boards for block in _board(board, reasons=summary.boards_lead)]
-    body = [*boards, envelopes, counts] if summary.boards_lead else [envelopes, counts, *boards]
-    if brief:
-        return [title, *body, fixes, [*footer, *_reflex_count(summary), *reports], caveats]
-    return [title, *body, fixes, _reflexes(summary), [*caveats, *footer, *reports]]
-
-
-def _night(summary: Summary, answer: list[RenderableType], folder: Path | None, *, brief: bool) -> Blocks:
-    """A gate's envelopes only serve its requirements, and its mutants matter when they raise a caveat."""
-    terms = [f"{name}: {text}" for board in summary.boards for name, text in board.terms]
-    details = [*([] if brief else terms), *summary.notes, summary.total, None if brief else summary.pins]
-    return [
-        answer,
-        [
-            *(cell(line, "dim") for line in details if line),
-            *([unbroken(f"Reports: {folder}")] if folder else []),
-        ],
-        [cell(f"{each.label}: {each.text}", "yellow") for each in summary.caveats],
+        head.append(cell(summary.status, "bold yellow"))
+    head.append(cell(answer.headline, f"bold {colour(answer.outcome)}"))
+    head += [cell(str(each)) for each in answer.support if not (brief and each.is_detail)]
+    body = [
+        list(_section(each, brief)) for each in summary.sections if not (brief and each.rank == "appendix")
     ]
+    foot: list[RenderableType] = [cell(note, "dim") for note in summary.scope]
+    foot += [cell(str(each)) for each in summary.footer if not (brief and each.is_detail)]
+    if brief and summary.reflex_hint:
+        foot.append(cell(summary.reflex_hint))
+    if folder:
+        foot.append(unbroken(f"Reports: {folder}"))
+    if brief and body:
+        head += body.pop(0)
+    # The caveats go last, where they cannot scroll out of sight.
+    return [head, *body, foot, [cell(str(each), "yellow") for each in summary.caveats]]
 
 
-def _board(board: Board, *, reasons: bool) -> Blocks:
-    terms: list[Sequence[Text | str]] = [("Task", cell(board.task, "bold"))] if board.task else []
-    terms += board.terms
-    heading: list[RenderableType] = [columns(terms, keep=[0])] if terms else []
-    if not board.scores:
-        return [heading]
-    results: list[Sequence[Text | str]] = [
-        (score.who, cell(score.results[0], f"bold {STYLES[score.outcome]}"), *score.results[1:])
-        for score in board.scores
-    ]
-    why: list[Sequence[Text | str]] = []
-    for score in board.scores:
-        if reasons and score.why and score.example:
-            why.append((cell(score.who, STYLES[score.outcome]), score.why))
-            why.append(("", cell(show_command(score.example), "cyan")))
-            why.append(("", cell(replay_command(score.example), "cyan")))
-    return [
-        heading,
-        [columns(results, board.results_header)],
-        [columns(why)] if why else [],
-        [columns([(score.who, *score.effort) for score in board.scores], board.effort_header)],
-        [cell(line) for line in board.comparisons],
-    ]
+def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
+    if section.task or not brief:
+        yield cell(section.heading, "bold underline")
+    for before, block in pairwise([None, *section.blocks]):
+        if before and isinstance(block, blocks.Table | blocks.Statements):
+            yield cell("")
+        match block:
+            case blocks.Paragraph() if not (brief and block.is_detail):
+                yield cell(str(block))
+            case blocks.Listing():
+                yield cell(str(block))
+            case blocks.Statements():
+                yield _statements(block, names_outcomes=section.decides)
+            case blocks.Table():
+                yield _table(block)
+            case blocks.Snippet():
+                yield cell(block.caption, "dim")
+                yield from () if brief else map(unbroken, safe_lines(block.text))
+            case blocks.TestedFix():
+                yield _fix(block, brief)
 
 
-def _labelled(rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
-    """A profile is named only on the first of its rows."""
-    for position, row in enumerate(rows):
-        yield "" if position and rows[position - 1].profile == row.profile else row.profile, row
+def _statements(block: blocks.Statements, *, names_outcomes: bool) -> RenderableType:
+    rows: Rows = []
+    for subject, own in groupby(block.items, lambda each: each.subject):
+        for position, each in enumerate(own):
+            style, name = colour(each.outcome), cell("" if position else subject, "bold")
+            lines = [cell(each.heading)] if each.heading else []
+            lines.append(cell(each.text, "" if names_outcomes else style))
+            if each.trial:
+                why = cell(f"{each.why} -> " if each.why else "", "dim")
+                lines.append(Text.assemble(why, cell(replay_command(each.trial), "cyan")))
+            if not names_outcomes:
+                labels = [name, cell(each.agent)] if each.agent else [name]
+            elif each.agent:
+                labels = [
+                    cell(each.outcome.upper(), f"bold {style}"),
+                    cell(subject, "bold"),
+                    cell(each.agent),
+                ]
+            else:  # A gate's condition is too long for a column.
+                labels, lines = [cell(each.outcome.upper(), f"bold {style}")], [cell(subject, "bold"), *lines]
+            for line in lines:
+                rows.append([*labels, line])
+                labels = [cell("") for _ in labels]
+    return columns(rows, keep=[0] if names_outcomes else [])
 
 
-def _gate(gate: GateView) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = []
-    for row in gate.rows:
-        rows += [
-            (cell(row.outcome.upper(), STYLES.get(row.outcome, "dim")), cell(row.condition, "bold")),
-            ("", row.what),
-        ]
-        if row.trial:
-            rows.append(("", cell(replay_command(row.trial), "cyan")))
-    changed = (
-        f"Changed since the baseline: {'; '.join(gate.changes)}" if gate.changes else "No pin has changed."
+def _table(table: blocks.Table) -> RenderableType:
+    """A name is given only on the first of its rows."""
+    rows: Rows = []
+    for name, own in groupby(table.rows, lambda row: row.cells[0]):
+        for position, row in enumerate(own):
+            score = cell(row.cells[1], f"bold {colour(row.outcome)}" if row.case else "")
+            rows.append(["" if position else name, score, *row.cells[2:]])
+    # Short columns, such as ids and times, are never wrapped.
+    widths = (
+        max(map(len, column)) for column in zip(table.header, *(row.cells for row in table.rows), strict=True)
     )
-    return [
-        cell(gate.headline, f"bold {STYLES[gate.outcome]}"),
-        *([columns(rows, keep=[0])] if rows else []),
-        cell(changed),
+    return columns(rows, table.header, keep=[at for at, width in enumerate(widths) if width <= _SHORT_COLUMN])
+
+
+def _fix(fix: blocks.TestedFix, brief: bool) -> RenderableType:
+    short_reason = fix.short_reason if brief else None
+    rows: Rows = [(cell(fix.standing.upper(), f"bold {colour(fix.outcome)}"), cell(fix.title, "bold"))]
+    rows += [
+        (cell(f"  {label}", "dim"), text)
+        for label, text in [*fix.effect, ("why", short_reason or fix.reason)]
     ]
-
-
-def _requirements(summary: Summary) -> RenderableType:
-    rows: list[Sequence[Text | str]] = []
-    for each in summary.requirements:
-        outcome = cell(each.outcome.upper(), f"bold {STYLES[each.outcome]}")
-        rows.append((outcome, cell(each.profile, "bold"), each.agent, each.what))
-        if each.trial:
-            rows.append(("", "", "", cell(replay_command(each.trial), "cyan")))
+    if fix.command and not short_reason:
+        rows.append(("", cell(fix.command, "cyan")))
     return columns(rows, keep=[0])
-
-
-def _envelopes(summary: Summary) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = []
-    for profile, row in _labelled(summary.rows):
-        headline = cell(row.headline, STYLES[row.outcome])
-        if row.frontier:
-            rows += [(cell(profile, "bold"), row.agent, row.frontier), ("", "", headline)]
-        else:
-            rows.append((cell(profile, "bold"), row.agent, headline))
-        if row.failure:
-            rows.append(("", "", _explained(row.failure)))
-    for found in summary.interactions:
-        rows.append((cell(found.profile, "bold"), found.agent, cell(found.what, STYLES["broke"])))
-        rows.append(("", "", _explained(replace(found, what="in interactions.yaml"))))
-    for failure in [] if summary.boards_lead else summary.failed_controls:
-        rows.append((cell(failure.profile, "bold"), failure.agent, _explained(failure)))
-    return [columns(rows)] if rows else []
-
-
-def _explained(failure: Failure) -> Text:
-    command = cell(replay_command(failure.trial), "cyan")
-    return cell("").join([cell(f"{failure.what} -> ", "dim"), command])
-
-
-def _counts(summary: Summary) -> list[RenderableType]:
-    rows = [
-        (name, row.agent, row.counts, row.recovery, row.slowdown) for name, row in _labelled(summary.rows)
-    ]
-    header = ("Profile", "Agent", "Successes by level", "Recovery", "Duration")
-    block: list[RenderableType] = [columns(rows, header, keep=[3, 4])] if rows else []
-    if summary.controls and not summary.boards_lead:
-        baseline = " (duration 1.0x)" if rows else ""
-        block.append(cell(f"With no faults{baseline}: {', '.join(summary.controls)}"))
-    return block
-
-
-def _fixes(summary: Summary, brief: bool) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = []
-    for fix in summary.fixes:
-        rows.append((cell(fix.status.upper(), f"bold {STYLES.get(fix.status, '')}"), cell(fix.what, "bold")))
-        rows += [(cell(f"  {label}", "dim"), text) for label, text in fix.effect]
-        rows.append((cell("  why", "dim"), fix.tally if brief and fix.tally else fix.reason))
-        if fix.command and not (brief and fix.tally):
-            rows.append(("", cell(fix.command, "cyan")))
-    return [columns(rows, keep=[0])] if rows else []
-
-
-def _reflex_count(summary: Summary) -> list[RenderableType]:
-    count = len(summary.reflexes)
-    what = f"{count} candidate {'reflex' if count == 1 else 'reflexes'}"
-    line = [cell(f"{what} (unverified) -> "), cell(show_command(summary.run), "cyan")]
-    if tested := sum(fix.id is not None for fix in summary.fixes):
-        line = [
-            cell(f"Reflexes: {tested} tested, {count} untested -> "),
-            cell("hardknock-chaos reflex list", "cyan"),
-        ]
-    return [cell("").join(line)] if count or tested else []
-
-
-def _reflexes(summary: Summary) -> list[RenderableType]:
-    rows: list[Sequence[Text | str]] = [
-        (cell(reflex.id, "cyan"), reflex.scope, reflex.profile, reflex.what) for reflex in summary.reflexes
-    ]
-    return [cell("Candidate reflexes (unverified)", "bold"), columns(rows, keep=[0])] if rows else []

@@ -7,7 +7,8 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.faults import registry
 from hardknock_chaos.reports.wording import scope
 from hardknock_chaos.reports.wording.faults import describe, phrase
-from hardknock_chaos.results import Coverage, Envelope, Level, Levels, Point
+from hardknock_chaos.reports.wording.phrases import duration
+from hardknock_chaos.results import Counts, Coverage, Envelope, Level, Levels, Point
 
 Outcome = Literal["held", "broke", "unknown"]
 
@@ -29,6 +30,28 @@ def fixed_text(envelope: Envelope, levels: Levels) -> str:
     return ", ".join(
         f"{ladder_name(envelope, name)} {level_text(envelope, at, name)}" for name, at in levels.items()
     )
+
+
+def place(envelope: Envelope) -> str:
+    """The profile, with the levels at which its other ladders stand."""
+    fixed = fixed_text(envelope, envelope.fixed)
+    return f"{envelope.profile} ({fixed})" if fixed else envelope.profile
+
+
+def tally(counts: Counts) -> str:
+    others = {"slow": counts.degraded, "inconclusive": counts.inconclusive, "in error": counts.error}
+    asides = ", ".join(f"{count} {name}" for name, count in others.items() if count)
+    share = f"{counts.successes}/{counts.judged}" if counts.judged else "?"
+    return f"{share} ({asides})" if asides else share
+
+
+def recovery_and_slowdown(envelope: Envelope) -> tuple[str, str]:
+    """The two figures at the hardest level that held. Each is empty if it was not measured."""
+    held = [point for point in envelope.points if point.outcome == "held" and point.successes]
+    recovery_ms, slowdown = (held[-1].recovery_ms, held[-1].slowdown) if held else (None, None)
+    return "" if recovery_ms is None else duration(
+        recovery_ms
+    ), "" if slowdown is None else f"{slowdown:.1f}x"
 
 
 def steps_covered(envelope: Envelope) -> Coverage | None:

@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.results import Comparison, Reflex
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes.wording import abandonment
 
 
 def standing(reflex: Reflex) -> str:
-    return ", ".join([reflex.status, *["armed"] * reflex.armed, *["stale"] * reflex.stale])
+    marks = {reflex.status: True, "armed": reflex.armed, "stale": reflex.stale}
+    return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
-def tally(reflex: Reflex) -> str | None:
+def proposal(reflex: Reflex) -> str:
+    """What a reflex does, and what it needs from the user."""
+    return reflex.summary.rstrip(".") + (f" (needs {reflex.needs.rstrip('.')})" if reflex.needs else "")
+
+
+def short_reason(reflex: Reflex) -> str | None:
     """A supported reflex's reason, in few words."""
     if reflex.status != "supported":
         return None
@@ -56,12 +62,8 @@ def _delay(reflex: Reflex) -> str:
     recovery_ms = median_or_none(pair.recovery_ms for pair in saved)
     parts = []
     if reflex.added_ms is not None:
-        added = (
-            f"adds {rough_duration(reflex.added_ms / 1000)}"
-            if reflex.added_ms > 0
-            else "adds no measurable time"
-        )
+        added = f"adds {duration(reflex.added_ms)}" if reflex.added_ms > 0 else "adds no measurable time"
         parts.append(f"{added} to a trial that it saves")
     if recovery_ms is not None:
-        parts.append(f"recovers in {rough_duration(recovery_ms / 1000)}")
+        parts.append(f"recovers in {duration(recovery_ms)}")
     return "; ".join(parts)

@@ -34,10 +34,10 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     yield from scope.recording(envelope.basis, holds=bool(held))
 
 
-def frontier(envelope: Envelope) -> str | None:
-    """What the searches of one profile, each at other levels of its sweeps, add up to."""
+def frontier(envelope: Envelope) -> str:
+    """A heading for a profile that is searched once at each level of its sweeps. Empty for any other."""
     if envelope.method != "search" or not envelope.fixed or not envelope.axis:
-        return None
+        return ""
     swept = " and ".join(envelopes.ladder_name(envelope, ladder) for ladder in envelope.fixed)
     return f"frontier: the limit of {envelopes.ladder_name(envelope, envelope.axis)} at each {swept}"
 

@@ -1,8 +1,28 @@
-"""Bits of text that every kind of report uses."""
+"""Bits of text that every kind of report uses, and the tone of each outcome."""
+
+from typing import Literal
 
 from hardknock_chaos.common.units import rough_duration
 
+Tone = Literal["bad", "unknown", "plain", "good"]
+
 SHORT_HASH = 10
+# The gravest first.
+_TONES: dict[Tone, tuple[str, ...]] = {
+    "bad": ("fail", "broke", "missed", "contradicted", "regressed", "worse"),
+    "unknown": ("unknown", "undecided", "inconclusive", "error", "degraded", "stopped", "interrupted"),
+    "plain": (),
+    "good": ("pass", "held", "met", "supported", "steady", "better", "complete"),
+}
+
+
+def tone_of(outcome: str) -> Tone:
+    return next((tone for tone, outcomes in _TONES.items() if outcome in outcomes), "plain")
+
+
+def gravity(outcome: str) -> int:
+    """A sort key that puts bad news first."""
+    return list(_TONES).index(tone_of(outcome))
 
 
 def duration(milliseconds: float | None) -> str:

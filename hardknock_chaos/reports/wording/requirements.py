@@ -11,6 +11,12 @@ from hardknock_chaos.results import Envelope, Interaction, Requirement
 from hardknock_chaos.results.base import RECORDED
 
 
+def share_of(requirements: Sequence[Requirement], outcome: str) -> str | None:
+    """A sentence on how many requirements had this outcome. None if none had."""
+    count = sum(each.outcome == outcome for each in requirements)
+    return f"{count} of {counted(len(requirements), 'requirement')} {outcome}." if count else None
+
+
 def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str:
     what = "must hold" if requirement.profile else "must succeed"
     where = ""
@@ -61,7 +67,7 @@ def interaction_text(interaction: Interaction) -> str:
 
 
 def interactions_yaml(interactions: Sequence[Interaction]) -> str:
-    """A set that several agents fail under is written once."""
+    """The interactions as profiles for a campaign. Faults that several agents fail under appear once."""
     profiles = {f"{each.profile}-{'-'.join(map(str, each.faults))}": each.as_profile for each in interactions}
     return (
         yaml.safe_dump({"profiles": profiles}, sort_keys=False, default_flow_style=None) if profiles else ""

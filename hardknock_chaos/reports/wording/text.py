@@ -1,4 +1,4 @@
-"""Keeps names, output and reasons from acting on the terminal that shows them."""
+"""Plain text that is safe to show: no name, output or reason can act on a terminal."""
 
 import json
 import re
@@ -8,12 +8,16 @@ _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def one_line(text: str) -> str:
-    """Each character that is not plain text is spelt out, as in `\\x1b`."""
+    """The text with each unsafe character spelt out, as in `\\x1b`."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text).expandtabs(4)
 
 
 def safe_lines(text: str) -> list[str]:
     return [one_line(line) for line in re.split(r"\r?\n", text.rstrip("\r\n"))] if text else []
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
 
 
 def with_fix(text: str, fix: str | None) -> str:

@@ -3,19 +3,35 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hardknock_chaos.reports.terminal.layout import STYLES
 from hardknock_chaos.reports.wording import findings
 from hardknock_chaos.reports.wording.envelopes import level_text
-from hardknock_chaos.reports.wording.phrases import duration
-from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.reports.wording.phrases import Tone, duration, tone_of
+from hardknock_chaos.results import (
+    Candidate,
+    Controls,
+    Envelope,
+    Interaction,
+    Reflex,
+    Requirement,
+    RunResult,
+    Trial,
+)
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.studies.preflight.mutants import outcome_of
 
 
 def what_happened(trial: Trial) -> str:
-    """A finding on the side must not hide why a trial could not be judged."""
+    """The trial's gravest finding, or else its reason. An unjudged trial always gives its reason."""
     finding = findings.gravest(trial.findings) if trial.judged and trial.purpose != "mutant" else None
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
+
+
+def who(
+    result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate
+) -> str:
+    """The agent, and the task too if the run has several."""
+    tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
+    return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
 
 
 def actor(trial: Trial) -> str:
@@ -41,15 +57,17 @@ def condition(trial: Trial, result: RunResult) -> str:
     return ", ".join(filter(None, [trial.profile or trial.purpose, *levels, placement_text(trial.placement)]))
 
 
-def verdict_word(trial: Trial) -> tuple[str, str]:
-    """The word and its style. A mutant is meant to fail, so its failure must not read as the agent's."""
+def verdict_word(trial: Trial) -> tuple[str, Tone]:
+    """The word and its tone. A mutant is meant to fail, so its failure must not read as the agent's."""
     if not trial.mutant:
-        return trial.verdict, STYLES[trial.verdict]
+        return trial.verdict, tone_of(trial.verdict)
     outcome = "unjudged" if trial.cancelled else outcome_of(trial)
-    return outcome, "green" if outcome == "rejected" else "red"
+    return outcome, "good" if outcome == "rejected" else "bad"
 
 
 class TrialRow(NamedTuple):
+    """One line in a list of trials."""
+
     trial: Trial
     agent: str
     condition: str
@@ -62,8 +80,8 @@ def trial_rows(result: RunResult) -> Iterator[TrialRow]:
     for trial in result.trials:
         yield TrialRow(
             trial,
-            actor(trial) + f" / {trial.task}" * several_tasks,
-            condition(trial, result) + f", {arm(trial)}" * (trial.purpose == "pair"),
+            actor(trial) + (f" / {trial.task}" if several_tasks else ""),
+            condition(trial, result) + (f", {arm(trial)}" if trial.purpose == "pair" else ""),
             duration(trial.duration_ms),
             "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
         )

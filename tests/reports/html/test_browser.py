@@ -48,7 +48,7 @@ def test_a_real_run_with_markup_everywhere_reads_as_text(lab, browser):
     page.click("#answer a.trial")
     page.locator("dialog[open]").wait_for()
     assert "hardknock-chaos replay t-" in page.inner_text("dialog")
-    assert "http_error" in page.inner_text(".timeline .open")
+    assert "http_error" in page.inner_text(".timeline .unknown")
     assert page.locator("dialog pre").first.inner_text() == MARKUP + "\\x1b[31m"
     assert "+" + MARKUP in page.locator("dialog pre").last.inner_text()
     assert (page.locator("img").count(), trouble) == (0, [])

@@ -118,7 +118,7 @@ def test_every_kind_of_require(simulate, profile, holds, limit, outcome, code):
     assert (found.outcome, result.exit_code) == (outcome, code)
     assert (found.successes >= 14) == (outcome == "met")
     assert bool(found.failures) == bool(found.example) == (outcome == "missed")
-    assert summarise(result).requirements[0].outcome == outcome
+    assert summarise(result).statements("requirements")[0].outcome == outcome
 
 
 @pytest.mark.parametrize("mode", ["search", "sweep"])
@@ -140,8 +140,8 @@ def test_every_step_needs_its_own_certificate(simulate):
 def test_passes_under_a_fault_that_never_fired_certify_nothing(simulate):
     result = simulate(up_to(9), {"p": ladder("search", require="all")}, fires=0)
     summary = summarise(result)
-    assert (result.exit_code, summary.requirements[0].outcome) == (3, "undecided")
-    assert summary.rows[0].headline == "not certified: a fault never fired"
+    assert (result.exit_code, summary.statements("requirements")[0].outcome) == (3, "undecided")
+    assert summary.statements("envelopes")[0].text == "not certified: a fault never fired"
 
 
 def test_combine_finds_the_exact_pair():
@@ -210,7 +210,8 @@ def test_each_level_of_a_falling_sweep_is_certified_if_all_are_required(simulate
 
 def test_a_falling_sweep_does_not_start_at_its_mildest(simulate):
     broken, held = (
-        summarise(simulate(up_to(most), {"p": ladder("sweep", [3, 1])})).rows[0].headline for most in (1, 3)
+        summarise(simulate(up_to(most), {"p": ladder("sweep", [3, 1])})).statements("envelopes")[0].text
+        for most in (1, 3)
     )
     assert "mildest" not in broken and "3 requests" in held
 
@@ -229,7 +230,10 @@ def test_a_search_over_steps_vouches_for_no_other_step(simulate):
         None,
         [1],
     )
-    assert "if a later step is never easier" in summarise(simulate(up_to(9), profiles)).rows[0].headline
+    assert (
+        "if a later step is never easier"
+        in summarise(simulate(up_to(9), profiles)).statements("envelopes")[0].text
+    )
 
 
 def test_a_level_that_is_failing_but_undecided_suspends_the_claim(simulate):
@@ -251,7 +255,7 @@ def test_a_search_spends_the_trials_of_its_own_require(load, simulate, limit):
 
 def test_no_passes_are_asked_for_under_a_fault_that_never_fired(simulate):
     result = simulate(up_to(9), {"p": ladder("sweep", [1], require="all")}, fires=0)
-    assert summarise(result).rows[0].headline == "unknown: a fault never fired"
+    assert summarise(result).statements("envelopes")[0].text == "unknown: a fault never fired"
     short = simulate(up_to(9), {"p": ladder("sweep", [1], require="all")}, limit=9, fires=0)
     assert short.requirements[0].passes_needed is None
 

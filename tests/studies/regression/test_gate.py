@@ -10,9 +10,9 @@ from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, read_baseline
-from hardknock_chaos.reports.model.gate import gate_view, screened_text
 from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.reports.terminal.listings import baseline_blocks
+from hardknock_chaos.reports.wording.gate import gate_verdict, screened_text
 from hardknock_chaos.results import Coverage, Trial
 from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
 from hardknock_chaos.studies.context import WorkflowContext
@@ -79,12 +79,12 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
     lab.campaign(with_check("true"))
     result = lab.json(*GATE, exit_code=3)
     assert [each["code"] for each in result["caveats"] if each["unsound"]] == ["checks_changed"]
-    assert gate_view(Gate.model_validate(result["gate"])).outcome == "unknown"
+    assert gate_verdict(Gate.model_validate(result["gate"]))[0] == "unknown"
 
 
 def test_a_green_gate_says_what_it_cannot_see():
     steady = [screened(baseline(), "++")]
-    headline = gate_view(Gate(conditions=steady, changed_pins=[], changed_tests=["task"])).headline
+    _, headline = gate_verdict(Gate(conditions=steady, changed_pins=[], changed_tests=["task"]))
     assert "a weaker one would hide a regression" in headline and "often misses a fall to 50%" in headline
 
 
@@ -128,9 +128,9 @@ def test_a_baseline_of_endless_trials_is_refused_at_once(lab):
 
 def test_a_cleared_suspect_that_did_worse_says_so():
     found = screened(baseline(8, 10), "--" + "+-" * 20)
-    view = gate_view(Gate(conditions=[found], changed_pins=[]))
+    _, headline = gate_verdict(Gate(conditions=[found], changed_pins=[]))
     assert found.outcome == "cleared"
-    assert "1 did worse" in view.headline and "may be chance" in view.rows[0].what
+    assert "1 did worse" in headline and "may be chance" in screened_text(found)
 
 
 def test_passes_in_which_a_fault_never_fired_are_not_steady():

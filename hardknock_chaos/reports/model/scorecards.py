@@ -1,10 +1,19 @@
-"""Scorecards and comparisons, as plain text for any renderer."""
+"""The scorecards: a section for each task."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from hardknock_chaos.common.units import counted, rough_duration
-from hardknock_chaos.reports.wording.phrases import money
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.model.blocks import (
+    Block,
+    Paragraph,
+    Rank,
+    Section,
+    Statement,
+    Statements,
+    Table,
+    TableRow,
+)
+from hardknock_chaos.reports.wording.phrases import duration, money
 from hardknock_chaos.reports.wording.ranking import comparisons, setting_of
 from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
 
@@ -12,35 +21,23 @@ _UNKNOWN = "unknown"
 _SHOWN_K = 3
 
 
-@dataclass(frozen=True)
-class Score:
-    who: str
-    outcome: str
-    """`pass` if every trial was accepted, `fail` if one was rejected, and else `unknown`."""
-    results: list[str]
-    effort: list[str]
-    why: str | None
-    """Why `example` was not accepted. Under faults the envelopes say that."""
-    example: str | None
+def tasks(result: RunResult) -> list[str]:
+    return list(
+        dict.fromkeys([*(each.task for each in result.contracts), *(each.task for each in result.scorecards)])
+    )
 
 
-@dataclass(frozen=True)
-class Board:
-    """One task."""
-
-    task: str | None
-    """None if it is the only one."""
-    terms: list[tuple[str, str]]
-    results_header: list[str]
-    effort_header: list[str]
-    scores: list[Score]
-    comparisons: list[str]
-
-
-def boards(result: RunResult) -> list[Board]:
-    contracts = {contract.task: contract for contract in result.contracts}
-    tasks = list(dict.fromkeys([*contracts, *(card.task for card in result.scorecards)]))
-    return [_board(result, task, contracts.get(task), named=len(tasks) > 1) for task in tasks]
+def sections(result: RunResult, rank: Rank) -> Iterator[Section]:
+    contracts, names = {each.task: each for each in result.contracts}, tasks(result)
+    for task in names:
+        label = task if len(names) > 1 else ""
+        facts = [*terms(contracts.get(task)), *_mutants(result, task)]
+        blocks = [
+            *(Paragraph(text, name) for name, text in facts),
+            *_scores(result, task, label),
+            *map(Paragraph, [*comparisons(result, task), *_second_chances(result, task)]),
+        ]
+        yield Section("scorecards", "Scorecard", rank, blocks, label)
 
 
 def terms(contract: Contract | None) -> list[tuple[str, str]]:
@@ -48,33 +45,30 @@ def terms(contract: Contract | None) -> list[tuple[str, str]]:
     return [(name, " ".join(text.split())) for name, text in said.items() if text]
 
 
-def _board(result: RunResult, task: str, contract: Contract | None, *, named: bool) -> Board:
+def _scores(result: RunResult, task: str, label: str) -> Iterator[Block]:
     cards = [card for card in result.scorecards if card.task == task]
+    if not cards:
+        return
     k = max(2, min([_SHOWN_K, *(len(card.pass_k) for card in cards if card.pass_k and card.pass_k[1:])]))
-    examples = {card.example for card in cards if not card.with_faults}
+    examples = {card.example for card in cards if not card.with_faults}  # Envelopes explain the others.
     reasons = {trial.id: trial.reason for trial in result.trials if trial.id in examples}
+    results, failures, effort = [], [], []
+    for card in cards:
+        who, outcome = card.agent + setting_of(result, card), _outcome(card)
+        case = ": ".join(filter(None, ("scorecard", label, who)))
+        results.append(TableRow((who, *_results(card, k)), outcome, card.example, case))
+        effort.append(TableRow((who, *_effort(card)), outcome))
+        if reason := reasons.get(card.example or ""):
+            failures.append(Statement(outcome, who, "", reason, card.example))
     interval = f"{percentage(result.confidence)} interval"
-    return Board(
-        task=task if named else None,
-        terms=[*terms(contract), *_mutants(result, task)],
-        results_header=["Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"],
-        effort_header=["Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"],
-        scores=[
-            Score(
-                who=card.agent + setting_of(result, card),
-                outcome=_outcome(card),
-                results=_results(card, k),
-                effort=_effort(card),
-                why=reasons.get(card.example or ""),
-                example=card.example,
-            )
-            for card in cards
-        ],
-        comparisons=[*comparisons(result, task), *_second_chances(result, task)],
-    )
+    yield Table(("Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"), results)
+    if failures:
+        yield Statements("Agent", failures)
+    yield Table(("Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"), effort)
 
 
 def _outcome(card: Scorecard) -> str:
+    """`pass` if every planned trial was accepted, `fail` if one was rejected, and else `unknown`."""
     if card.accepted < card.judged:
         return "fail"
     return "pass" if card.fixed_size and not card.inconclusive else _UNKNOWN
@@ -91,9 +85,11 @@ def _results(card: Scorecard, k: int) -> list[str]:
     stopped = 0 if card.finished is None else card.accepted - card.finished
     counts = {"not judged": card.inconclusive, "met no fault": card.unexercised, "by stopping": stopped}
     asides = [f"{count} {what}" for what, count in counts.items() if count]
-    delays = [rough_duration(each / 1000) for each in (card.p50_ms, card.p95_ms) if each is not None]
+    if not card.fixed_size:
+        asides.append("partial")
+    delays = [duration(each) for each in (card.p50_ms, card.p95_ms) if each is not None]
     return [
-        ", ".join([accepted, *asides, *["partial"] * (not card.fixed_size)]),
+        ", ".join([accepted, *asides]),
         " to ".join(map(_percent, card.interval)) if card.interval else _UNKNOWN,
         _percent(card.pass_k[k - 1]) if card.pass_k and len(card.pass_k) >= k else _UNKNOWN,
         _UNKNOWN if card.false_successes is None else str(card.false_successes),

@@ -1,17 +1,16 @@
 """A night's gate in plain words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.wording import findings, scope
 from hardknock_chaos.reports.wording.faults import describe
+from hardknock_chaos.reports.wording.requirements import share_of
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
 from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
 
-_GRAVEST_FIRST = ("regressed", "unknown", "cleared")
 _LONGEST_VALUE = 40
 _NOTABLE_DROP = 0.25
 _WHAT_A_NIGHT_SEES = (
@@ -19,47 +18,24 @@ _WHAT_A_NIGHT_SEES = (
 )
 
 
-@dataclass(frozen=True)
-class GateRow:
-    outcome: str
-    condition: str
-    what: str
-    trial: str | None
-
-
-@dataclass(frozen=True)
-class GateView:
-    outcome: str
-    """`regressed`, `unknown` or `steady`."""
-    headline: str
-    rows: list[GateRow]
-    """Every condition but the steady ones of which there is nothing to say."""
-    changes: list[str]
-
-
-def gate_view(gate: Gate, requirements: Sequence[Requirement] = ()) -> GateView:
-    notable = [each for outcome in _GRAVEST_FIRST for each in gate.conditions if each.outcome == outcome]
-    notable += [each for each in gate.conditions if each.outcome == "steady" and _is_remarkable(each)]
-    outcome, headline = _verdict(gate)
-    for word, tone in (("undecided", "unknown"), ("missed", "regressed")):
-        if count := sum(each.outcome == word for each in requirements):
-            headline = f"{count} of {counted(len(requirements), 'requirement')} {word}. {headline}"
-            outcome = outcome if outcome == "regressed" else tone
+def gate_verdict(gate: Gate, requirements: Sequence[Requirement] = ()) -> tuple[str, str]:
+    """The night's outcome (`held`, `broke` or `unknown`) and its headline."""
+    outcome, headline = _against_the_baseline(gate)
+    for word, worse in (("undecided", "unknown"), ("missed", "broke")):
+        if share := share_of(requirements, word):
+            headline = f"{share} {headline}"
+            outcome = outcome if outcome == "broke" else worse
     unalarming = (each for each in gate.conditions if each.outcome in ("steady", "cleared"))
     if new := sorted({finding for each in unalarming for finding in each.new_findings}):
         headline += f" New since the baseline: {', '.join(map(findings.in_words, new))}."
-    rows = [
-        GateRow(each.outcome, condition_text(each.condition), screened_text(each), each.example)
-        for each in notable
-    ]
-    return GateView(outcome, headline, rows, list(map(gate_change_text, gate.changed_pins)))
+    return outcome, headline
 
 
-def _verdict(gate: Gate) -> tuple[str, str]:
+def _against_the_baseline(gate: Gate) -> tuple[str, str]:
     basis = next((each.condition.basis for each in gate.conditions), None)
     conditions = counted(len(gate.conditions), "condition") + on_a_recording(basis)
     if gate.regressions:
-        return "regressed", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
+        return "broke", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
     if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
         return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
     if gate.changed_checks:
@@ -70,18 +46,21 @@ def _verdict(gate: Gate) -> tuple[str, str]:
         conditions += f", but {lower} did worse than before"
     if gate.changed_tests:
         conditions += (
-            ", by checks whose tests, graders or code in the workspace have changed since the baseline: "
+            ", but the workspace's tests or graders have changed since the baseline, and "
             "a weaker one would hide a regression"
         )
-    return "steady", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
+    return "held", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
 
 
-def _is_remarkable(screened: Screened) -> bool:
-    return bool(screened.new_findings or screened.step_change or _limits(screened))
+def is_remarkable(screened: Screened) -> bool:
+    """Whether there is more to say of a condition than that it is steady."""
+    return screened.outcome != "steady" or bool(
+        screened.new_findings or screened.step_change or _limits(screened)
+    )
 
 
 def _limits(screened: Screened) -> list[str]:
-    """What a condition that is meant to guard every step left out. The user's own choice goes unsaid."""
+    """What was left untried. Steps that the user chose to leave out are not mentioned."""
     coverage = screened.coverage
     is_guarded = coverage is not None and coverage.moved and screened.condition.every_step
     return list(scope.limits_of_holding(coverage) if is_guarded else scope.skipped_calls(coverage))
@@ -100,7 +79,7 @@ def screened_text(screened: Screened) -> str:
     if screened.step_change == "new":
         clauses.append("a new step, held to the counts of an earlier one")
     if screened.outcome == "unknown" and not (screened.trials or screened.unjudged) and screened.example:
-        clauses.append("its fault found nothing to strike. If the agent's calls have changed, record again")
+        clauses.append("no call matched its fault. If the agent's calls have changed, record a new baseline")
     if screened.outcome == "steady":
         clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
         clauses += _limits(screened)
@@ -156,7 +135,7 @@ def gate_change_text(change: PinChange) -> str:
 
 
 def change_text(change: PinChange) -> str:
-    """A hash says only that something changed."""
+    """A changed pin with its two values, or only its name if they are hashes."""
     name = change.pin.removeprefix("settings.")
     if change.before is None or change.after is None:
         return f"{name} ({'new' if change.before is None else 'gone'})"

@@ -1,0 +1,88 @@
+"""A report's headline, and the few lines that support it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.reports.model.blocks import Answer, Paragraph
+from hardknock_chaos.reports.wording import envelopes
+from hardknock_chaos.reports.wording.gate import gate_verdict
+from hardknock_chaos.reports.wording.phrases import gravity
+from hardknock_chaos.reports.wording.requirements import share_of
+from hardknock_chaos.reports.wording.trials import who
+from hardknock_chaos.results import RunResult
+
+_RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "held under"}
+
+
+def answer_of(result: RunResult) -> Answer:
+    """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
+    outcome, headline = _decision(result) or ("mapped", _map(result))
+    support = []
+    if (doubt := _doubt(result, outcome)) and outcome == "broke":
+        support.append(Paragraph(doubt))
+    elif doubt:
+        if outcome != "mapped":
+            support.append(Paragraph(headline))
+        outcome, headline = "unknown", doubt
+    support += _records(result)
+    if result.exit_code is not None:
+        why = ": nothing was required, so failures are results" if outcome == "mapped" else ""
+        support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
+    return Answer(outcome, headline, support)
+
+
+def _decision(result: RunResult) -> tuple[str, str] | None:
+    """What the gate and the requirements found. None if the run had neither."""
+    if result.gate:
+        return gate_verdict(result.gate, result.requirements)
+    for word, outcome in (("missed", "broke"), ("undecided", "unknown"), ("met", "held")):
+        if share := share_of(result.requirements, word):
+            return outcome, share
+    return None
+
+
+def _doubt(result: RunResult, outcome: str) -> str | None:
+    if result.exit_code == ExitCode.HARNESS:
+        return "No sound answer: the harness had trouble."
+    if result.exit_code is None or result.status == "interrupted":
+        return "No sound answer: the run has not finished."
+    if outcome == "broke":  # A failure that was shown stands, whatever else was left undecided.
+        return None
+    is_sound = result.exit_code == ExitCode.OK and not any(each.unsound for each in result.caveats)
+    return None if is_sound else "No sound answer."
+
+
+def _map(result: RunResult) -> str:
+    """The headline of a run that only measures."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for envelope in result.envelopes:
+        found[envelopes.outcome(envelope)].add(envelope.profile)
+    profiles = counted(len({envelope.profile for envelope in result.envelopes}), "profile")
+    if found["broke"]:
+        return f"Breaking points found in {len(found['broke'])} of {profiles}."
+    if result.interactions:
+        return "Some faults fail together."
+    if found["unknown"]:
+        return f"No breaking point found, but {len(found['unknown'])} of {profiles} undecided."
+    if found["held"]:
+        return f"No breaking point found in {profiles}."
+    cards = result.scorecards
+    if trials := sum(card.judged + card.unjudged for card in cards):
+        return f"{sum(card.accepted for card in cards)} of {counted(trials, 'trial')} accepted."
+    return "No envelope or scorecard was measured."
+
+
+def _records(result: RunResult) -> Iterator[Paragraph]:
+    """For each agent, under how many profiles it broke and held. A profile's worst envelope counts."""
+    worst: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for envelope in result.envelopes:
+        own = worst[who(result, envelope)]
+        outcomes = own.get(envelope.profile, "held"), envelopes.outcome(envelope)
+        own[envelope.profile] = min(outcomes, key=gravity)
+    for agent, profiles in worst.items():
+        counts = Counter(profiles.values())
+        first, *others = (f"{said} {counts[outcome]}" for outcome, said in _RECORD.items() if counts[outcome])
+        record = ", ".join([f"{first} of {counted(len(profiles), 'profile')}", *others])
+        yield Paragraph(f"{agent} {record}.", is_detail=True)

@@ -1,0 +1,176 @@
+"""The blocks that a summary is made of. All their text is plain, and each renderer escapes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hardknock_chaos.results import Envelope
+
+Rank = Literal["answer", "evidence", "appendix"]
+"""How prominent a section is. Markdown folds all but the answer, and the brief terminal omits appendices."""
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A sentence or two, after an optional label."""
+
+    text: str
+    label: str = ""
+    is_detail: bool = False
+    """The brief terminal summary leaves it out."""
+    kind: Literal["paragraph"] = "paragraph"
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}" if self.label else self.text
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Short items after a label."""
+
+    label: str
+    items: Sequence[str]
+    kind: Literal["listing"] = "listing"
+
+    def __str__(self) -> str:
+        return f"{self.label}: {'; '.join(self.items)}"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One outcome in words, with a trial that shows it."""
+
+    outcome: str
+    subject: str
+    agent: str
+    text: str
+    trial: str | None = None
+    why: str = ""
+    """What happened in `trial`."""
+    heading: str = ""
+    """Introduces this statement and the next ones about the same subject and agent."""
+    case: str = ""
+    """Its name as a test case, which is the same from run to run so that CI can follow it."""
+
+
+@dataclass(frozen=True)
+class Statements:
+    """A list of statements, under a name for their subjects."""
+
+    about: str
+    items: Sequence[Statement]
+    kind: Literal["statements"] = "statements"
+
+
+@dataclass(frozen=True)
+class TableRow:
+    """The cells of one row. The other fields are as in a `Statement`."""
+
+    cells: Sequence[str]
+    outcome: str = ""
+    trial: str | None = None
+    case: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of figures. The first cell of a row names it."""
+
+    header: Sequence[str]
+    rows: Sequence[TableRow]
+    kind: Literal["table"] = "table"
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """YAML for the reader to copy."""
+
+    caption: str
+    text: str
+    kind: Literal["snippet"] = "snippet"
+
+
+@dataclass(frozen=True)
+class TestedFix:
+    """A reflex or a candidate that pairs of trials have tested."""
+
+    outcome: str
+    standing: str
+    """The outcome, and whether the reflex is armed or stale."""
+    title: str
+    reason: str
+    pairs: Table
+    command: str | None
+    short_reason: str | None = None
+    effect: Sequence[tuple[str, str]] = ()
+    envelopes: dict[str, Envelope] = field(default_factory=dict)
+    """Before and after, for a format that can draw them."""
+    kind: Literal["fix"] = "fix"
+
+
+Block = Paragraph | Listing | Statements | Table | Snippet | TestedFix
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks under a title."""
+
+    id: str
+    title: str
+    rank: Rank
+    blocks: Sequence[Block]
+    task: str = ""
+    """The task that it is about, if each task has such a section."""
+    decides: bool = False
+    """Its outcomes decide the exit code. Elsewhere a failure is only a result."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}: {self.task}" if self.task else self.title
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The first thing that a report says."""
+
+    outcome: str
+    """`held`, `broke` or `unknown`; or `mapped`, if nothing was asked that could pass or fail."""
+    headline: str
+    support: Sequence[Paragraph]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A caveat with its fix."""
+
+    text: str
+    unsound: bool
+
+    @property
+    def label(self) -> str:
+        return "No sound answer" if self.unsound else "Note"
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All that a run's report says. Every format shows the status, answer, caveats and scope."""
+
+    campaign: str
+    facts: str
+    status: str | None
+    """Why the results are partial, if they are."""
+    answer: Answer
+    caveats: Sequence[Notice]
+    sections: Sequence[Section]
+    scope: Sequence[str]
+    """What the results do and do not show."""
+    footer: Sequence[Paragraph]
+    reflex_hint: str | None
+    """Where to find the reflexes, for a format that omits the appendices."""
+
+    def statements(self, section_id: str) -> list[Statement]:
+        blocks = (block for each in self.sections if each.id == section_id for block in each.blocks)
+        return [each for block in blocks if isinstance(block, Statements) for each in block.items]

@@ -1,0 +1,86 @@
+"""The sections on reflexes and candidates."""
+
+from collections.abc import Sequence
+
+from hardknock_chaos.common.units import counted
+from hardknock_chaos.reports.model.blocks import Section, Table, TableRow, TestedFix
+from hardknock_chaos.reports.wording import fixes as wording
+from hardknock_chaos.reports.wording.headlines import standard
+from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.reports.wording.trials import who
+from hardknock_chaos.results import Candidate, Comparison, Reflex, RunResult
+from hardknock_chaos.results.base import on_a_recording
+from hardknock_chaos.studies.fixes.wording import abandonment
+
+_CHECKS = {
+    "gain": "Under the fault",
+    "steps": "At the other steps",
+    "timed": "Under a timed outage",
+    "no_fault": "With no fault",
+    "permanent": "Under a permanent error",
+}
+_ORDER = ("supported", "contradicted", "undecided", "candidate")
+
+
+def tested(result: RunResult) -> Section:
+    fixes = [_reflex(result, each) for each in result.reflexes if each.comparisons]
+    fixes += [_candidate(result, each) for each in result.candidates]
+    fixes.sort(key=lambda fix: _ORDER.index(fix.outcome))
+    return Section("fixes", "Fixes tested by pairs of trials", "evidence", fixes)
+
+
+def untested(result: RunResult) -> Section:
+    rows = []
+    for each in result.reflexes:
+        if not each.comparisons:
+            text = wording.proposal(each) + (f". {each.reason}" if each.reason else "")
+            rows.append(TableRow((each.reflex_id, who(result, each), each.profile, text)))
+    blocks = [Table(("Id", "Agent", "Profile", "Reflex"), rows)] if rows else []
+    return Section("reflexes", "Candidate reflexes (unverified)", "appendix", blocks)
+
+
+def hint(result: RunResult) -> str | None:
+    total = len(result.reflexes)
+    if count := sum(bool(each.comparisons) for each in result.reflexes):
+        return f"Reflexes: {count} tested, {total - count} untested -> hardknock-chaos reflex list"
+    reflexes = counted(total, "candidate reflex", "candidate reflexes")
+    return f"{reflexes} (unverified) -> {show_command(result.run)}" if total else None
+
+
+def _reflex(result: RunResult, reflex: Reflex) -> TestedFix:
+    where = f"{who(result, reflex)}, {reflex.profile}{on_a_recording(reflex.basis)}"
+    arms = {"before": reflex.before, "after": reflex.after} if reflex.after else {}
+    return TestedFix(
+        outcome=reflex.status,
+        standing=wording.standing(reflex),
+        title=f"{where}: {wording.proposal(reflex)}",
+        reason=reflex.reason or "",
+        pairs=_pairs(reflex.comparisons),
+        command=f"hardknock-chaos reflex show {reflex.reflex_id}",
+        short_reason=wording.short_reason(reflex),
+        effect=wording.effect(reflex, standard(result.target, result.confidence)),
+        envelopes={arm: envelope for arm, envelope in arms.items() if envelope},
+    )
+
+
+def _candidate(result: RunResult, candidate: Candidate) -> TestedFix:
+    status, comparisons = candidate.status, candidate.comparisons
+    title = f"{who(result, candidate)}: the candidate {candidate.name}{on_a_recording(candidate.basis)}"
+    if status == "supported" and (how := abandonment(comparisons)):
+        title += f", which helps{how}"
+    trial = wording.example(status, comparisons)
+    return TestedFix(
+        status, status, title, candidate.reason, _pairs(comparisons), trial and show_command(trial)
+    )
+
+
+def _pairs(comparisons: Sequence[Comparison]) -> Table:
+    rows = []
+    for each in comparisons:
+        check = _CHECKS[each.check] + (f" ({each.profile})" if each.profile and each.check == "gain" else "")
+        outcome = each.outcome.replace("_", " ") + (f": {each.harm}" if each.harm else "")
+        unjudged = f", {each.unjudged} unjudged" if each.unjudged else ""
+        pairs = f"{each.wins} won, {each.losses} lost, {each.ties} tied{unjudged}"
+        trial = each.harm_in or next((pair.treated for pair in each.pairs), None)
+        rows.append(TableRow((check, outcome, pairs), trial=trial))
+    return Table(("Check", "Outcome", "Pairs"), rows)

@@ -1,0 +1,110 @@
+"""Every format carries each decision and caveat of the summary."""
+
+import html
+import io
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from hardknock_chaos.reports.junit import to_junit
+from hardknock_chaos.reports.markdown import to_markdown
+from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.terminal.layout import render
+from hardknock_chaos.reports.terminal.summary import summary_blocks
+from hardknock_chaos.results import Candidate, Caveat, Interaction, RunResult
+from tests.reports.html.parts import gate, page_of, required, two_axes
+from tests.reports.samples import FAILED, SLOW, THROTTLED, broke, envelope, held, result, unknown
+
+SAMPLE = Path(__file__).parents[2] / "reports/sample/result.json"
+CAVEATS = [
+    Caveat(code="note", text="The machine was busy."),
+    Caveat(code="note", text="A limit was reached", fix="Raise it.", unsound=True),
+]
+ABOUT = {"agent": "naive", "task": "task"}
+CANDIDATE = Candidate(
+    name="patch", status="contradicted", reason="It lost.", basis="replayed", comparisons=[], **ABOUT
+)
+TOGETHER = Interaction(
+    profile="storm",
+    faults=[0, 1],
+    failures=7,
+    trials=7,
+    example=FAILED.id,
+    as_profile={"faults": [SLOW, THROTTLED]},
+    **ABOUT,
+)
+CONTROL = FAILED.model_copy(update={"id": "t-1", "purpose": "control", "findings": []})
+RUNS = {
+    "demo": lambda: RunResult.model_validate_json(SAMPLE.read_text()),
+    "regression": lambda: result(gate=gate("steady", "cleared", "regressed", "unknown"), exit_code=1),
+    "quiet night that lost its harness": lambda: result(gate=gate("steady"), exit_code=4),
+    "missed": lambda: result(
+        requirements=required("met", "undecided", "missed"), exit_code=1, caveats=CAVEATS
+    ),
+    "killed": lambda: result(status="interrupted", exit_code=None, envelopes=two_axes()),
+    "fixes": lambda: result(candidates=[CANDIDATE], interactions=[TOGETHER], trials=[FAILED, CONTROL]),
+    "replayed search": lambda: result(
+        envelopes=[
+            envelope(THROTTLED, "times", held(1), unknown(2), broke(3), method="search", basis="prefix")
+        ]
+    ),
+}
+
+
+def terminal(run, brief):
+    return render(summary_blocks(summarise(run), brief=brief), io.StringIO())
+
+
+FORMATS = {
+    "run": lambda run: terminal(run, brief=True),
+    "show": lambda run: terminal(run, brief=False),
+    "markdown": lambda run: re.sub(r"\\(.)", r"\1", to_markdown(summarise(run))),
+    "html": lambda run: html.unescape(re.sub("<.*?>", "", page_of(run))),
+    "junit": lambda run: "\n".join(ElementTree.fromstring(to_junit(run, summarise(run))).itertext()),
+}
+
+
+def sentences(summary, ranks):
+    yield from filter(None, [summary.status, summary.answer.headline.rstrip("."), *summary.scope])
+    yield from (each.text for each in summary.answer.support if not each.is_detail)
+    yield from (each.text for each in summary.caveats)
+    for block in (block for each in summary.sections if each.rank in ranks for block in each.blocks):
+        if isinstance(block, blocks.Statements):
+            yield from (text for each in block.items for text in (each.text, each.why))
+        elif isinstance(block, blocks.TestedFix):
+            yield block.title
+        elif isinstance(block, blocks.Table):
+            yield from (row.cells[1] for row in block.rows if row.case)
+
+
+@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("form", FORMATS)
+def test_each_format_says_every_decision_and_caveat(monkeypatch, name, form):
+    monkeypatch.setenv("COLUMNS", "1000")
+    run = RUNS[name]()
+    ranks = ("answer", "evidence") if form == "run" else ("answer", "evidence", "appendix")
+    expected, text = list(sentences(summarise(run), ranks)), FORMATS[form](run)
+    assert len(expected) > 4
+    assert [each for each in expected if each not in text] == []
+
+
+def test_a_quiet_gate_is_no_good_news_when_the_harness_had_trouble():
+    answer = summarise(RUNS["quiet night that lost its harness"]()).answer
+    assert (answer.outcome, answer.headline) == ("unknown", "No sound answer: the harness had trouble.")
+    assert answer.support[0].text.startswith("No regression was shown in 1 condition.")
+
+
+def test_a_missed_requirement_comes_before_a_doubt_and_before_the_met_ones():
+    summary = summarise(result(requirements=required("met", "undecided", "missed"), exit_code=4))
+    assert (summary.answer.outcome, summary.answer.headline) == ("broke", "1 of 3 requirements missed.")
+    assert "the harness had trouble" in summary.answer.support[0].text
+    assert [each.outcome for each in summary.statements("requirements")] == ["missed", "undecided", "met"]
+
+
+def test_trials_that_were_not_judged_count_against_the_headline():
+    demo = RUNS["demo"]()
+    card = demo.scorecards[0].model_copy(update={"accepted": 2, "judged": 2, "unjudged": 4})
+    assert summarise(result(envelopes=[], scorecards=[card])).answer.headline == "2 of 6 trials accepted."
