@@ -1,1 +1,1 @@
-"""One fault-free trial, explained: `visit` runs it, `watch` observes its processes, `diagnosis` reasons."""
+"""One fault-free trial, explained: `workflow` runs it, `observer` watches it, `diagnosis` reasons."""

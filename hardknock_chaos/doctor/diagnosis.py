@@ -1,8 +1,8 @@
-"""What one fault-free trial says about a campaign. No I/O."""
+"""Turns one fault-free trial into advice about its campaign. No I/O."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
@@ -65,6 +65,8 @@ class ServiceUse(Record):
 
 
 class Diagnosis(Record):
+    """The doctor's result: the trial, the use of each service, and the problems found."""
+
     trial: Trial
     services: list[ServiceUse]
     problems: list[Caveat]
@@ -75,7 +77,7 @@ class Diagnosis(Record):
 def diagnose(
     campaign: Campaign, trial: Trial, history: History, observed: Observed, caveats: Sequence[Caveat] = ()
 ) -> Diagnosis:
-    """`caveats` are what a run would say of its checks. They wait until the trial succeeds."""
+    """`caveats` are what a run would say of the checks. They are included only if the trial succeeds."""
     exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
     for exchange in history.exchanges():
         exchanges[exchange.request.service].append(exchange)
@@ -83,23 +85,18 @@ def diagnose(
     unreached = [name for name, use in uses.items() if not use.reached]
     if trial.cause == "upstream_trouble" or (trial.cause == "service_failed" and trial.agent_started):
         text = "The trouble was with a service, so this trial says nothing about the agent."
-        problems = [
-            Caveat(code="trial_broke", text=text, fix="Mend that, and run the doctor again.", unsound=True)
-        ]
-    elif trial.verdict == "error":
-        problems = list(_failure(campaign, trial, history, observed))
+        fix = "Mend that, and run the doctor again."
+        problems = [Caveat(code="trial_broke", text=text, fix=fix, unsound=True)]
     else:
-        problems = [
-            *_failure(campaign, trial, history, observed),
-            *(
-                _unreached(campaign, trial, name, reached_none=len(unreached) == len(uses))
-                for name in unreached
-            ),
-        ]
-    problems += [
-        *_bypasses(observed),
-        *(_of_note(campaign, note) for note in history.of(Noted) if note.text not in trial.reason),
-    ]
+        problems = [] if trial.succeeded else [_failure(campaign, trial, history, observed)]
+        if trial.verdict != "error":
+            reached_none = len(unreached) == len(uses)
+            problems += [_unreached(campaign, trial, name, reached_none=reached_none) for name in unreached]
+    if addresses := [f"{host}:{port}" for host, port in sorted(observed.bypasses)]:
+        text = f"The agent connected to {', '.join(addresses)} directly, where no fault can strike."
+        fix = "If that traffic matters, declare it under `services`."
+        problems.append(Caveat(code="traffic_around_gateway", text=text, fix=fix))
+    problems += [_of_note(campaign, note) for note in history.of(Noted) if note.text not in trial.reason]
     if trial.succeeded:
         said = {problem.text for problem in problems}
         problems += [caveat for caveat in caveats if caveat.text not in said]
@@ -138,34 +135,26 @@ def _use(service: str, exchanges: Sequence[Exchange]) -> ServiceUse:
     )
 
 
-def _failure(campaign: Campaign, trial: Trial, history: History, observed: Observed) -> Iterator[Caveat]:
-    if trial.succeeded:
-        return
+def _failure(campaign: Campaign, trial: Trial, history: History, observed: Observed) -> Caveat:
     printed = [line.text for line in history.of(Printed)][-20:]
     symptoms = (_SANDBOX_SYMPTOM, *_SYMPTOMS) if campaign.isolation == "sandbox" else _SYMPTOMS
     fixes = (fix for pattern, fix in symptoms for line in printed if re.search(pattern, line))
     if trial.cause != "timed_out" and not trial.cancelled:
         fix = _split_path(campaign, [trial.reason, *printed]) or next(fixes, _about_checks(trial, history))
-        yield Caveat(
-            code="controls_failed",
-            text="The trial did not pass, so a run would skip its profiles.",
-            fix=fix,
-            unsound=True,
-        )
-        return
+        text = "The trial did not pass, so a run would skip its profiles."
+        return Caveat(code="controls_failed", text=text, fix=fix, unsound=True)
     seen = [trial.explanations.get(name, "") for name in ("hang", "backing_off")]
     if observed.last_programs:
         seen.append(f"Still running: {', '.join(observed.last_programs)}.")
     if printed:
         seen.append(f"It last printed: {printed[-1]}")
     fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")
-    yield Caveat(
-        code="controls_failed", text=" ".join(filter(None, seen)) or trial.reason, fix=fix, unsound=True
-    )
+    text = " ".join(filter(None, seen)) or trial.reason
+    return Caveat(code="controls_failed", text=text, fix=fix, unsound=True)
 
 
 def _split_path(campaign: Campaign, said: Sequence[str]) -> str | None:
-    """A complaint about the campaign's folder as far as its first space."""
+    """Advice if the output names the campaign's folder only as far as its first space."""
     head, space, _ = str(campaign.folder).partition(" ")
     if space and any(re.search(rf"{re.escape(head)}(['\":]|$)", line) for line in said):
         return 'The campaign\'s folder has a space in its path, so quote it: "$HK_CAMPAIGN_DIR/FILE".'
@@ -201,7 +190,8 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
         of_sdk = sdk_variables[:1] if first == name else ()
         fix = f"Have the agent call ${' or $'.join([*of_sdk, service_variable(name, 'URL')])}."
         if service.url:
-            fix += " For a provider's SDK, set `protocol`." * (service.protocol is None)
+            if service.protocol is None:
+                fix += " For a provider's SDK, set `protocol`."
             fix += f" If {host or 'the address'} is hard-coded, set `intercept: true`."
     return Caveat(
         code="service_not_reached",
@@ -220,16 +210,6 @@ def _of_note(campaign: Campaign, note: Noted) -> Caveat:
 
 def _is_struck(campaign: Campaign, service: str | None) -> bool:
     return any(fault.service == service for each in campaign.profiles.values() for fault in each.faults)
-
-
-def _bypasses(observed: Observed) -> Iterator[Caveat]:
-    if addresses := [f"{host}:{port}" for host, port in sorted(observed.bypasses)]:
-        text = f"The agent connected to {', '.join(addresses)} directly, where no fault can strike."
-        yield Caveat(
-            code="traffic_around_gateway",
-            text=text,
-            fix="If that traffic matters, declare it under `services`.",
-        )
 
 
 def _out_of_reach(fault: Fault, history: History) -> str | None:

@@ -1,4 +1,4 @@
-"""Looks at an agent's processes from outside, for what the gateway cannot see."""
+"""Watches an agent's processes from outside, for what the gateway cannot see."""
 
 import threading
 from collections import defaultdict
@@ -8,32 +8,32 @@ from dataclasses import dataclass, field
 
 import psutil
 
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 
 
 @dataclass
 class Observed:
-    """It is sampled, so a brief connection can be missed."""
+    """What was seen of one trial's agent. Its processes are sampled, so a short connection can be missed."""
 
     bypasses: set[tuple[str, int]] = field(default_factory=set)
     """The addresses that the agent connected to, other than the gateway's and its own."""
     last_programs: list[str] = field(default_factory=list)
-    """The innermost of its processes when it was last seen."""
+    """The names of the agent's innermost processes in the last sample."""
 
 
 @contextmanager
 def watching() -> Iterator[defaultdict[str, Observed]]:
-    """By the trial's id."""
+    """Sample this process's agents in a thread. Gives what was seen, by trial id."""
     observed = defaultdict[str, Observed](Observed)
     done = threading.Event()
 
-    def keep_looking() -> None:
-        while not done.wait(_SECONDS_BETWEEN_LOOKS):
+    def keep_sampling() -> None:
+        while not done.wait(_POLL_SECONDS):
             with suppress(psutil.Error):
                 for trial, processes in _agents().items():
-                    _look(observed[trial], processes)
+                    _sample(observed[trial], processes)
 
-    thread = threading.Thread(target=keep_looking)
+    thread = threading.Thread(target=keep_sampling)
     thread.start()
     try:
         yield observed
@@ -42,7 +42,7 @@ def watching() -> Iterator[defaultdict[str, Observed]]:
         thread.join()
 
 
-def _look(observed: Observed, agents: list[psutil.Process]) -> None:
+def _sample(observed: Observed, agents: list[psutil.Process]) -> None:
     connections = [each for process in agents for each in process.net_connections("tcp")]
     ours = {each.laddr for each in (*psutil.Process().net_connections("tcp"), *connections)}
     own_ports = {address.port for address in ours if address}

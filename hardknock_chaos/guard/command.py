@@ -1,4 +1,4 @@
-"""The user's command, which has guard's own streams, terminal and signals."""
+"""Runs the user's command with guard's own streams, terminal and signals."""
 
 import os
 import resource
@@ -23,36 +23,38 @@ from hardknock_chaos.processes.client import encode_request
 from hardknock_chaos.trial.agent.launch import restart_after
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-_PASSED_ON = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGCONT)
-# Ctrl-C in a terminal that the command has taken over, and a reader that has seen enough.
-_NO_ACCIDENTS = {code for each in (signal.SIGINT, signal.SIGPIPE) for code in (-each, 128 + each)}
+_FORWARDED = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGCONT)
+# Ctrl-C in a terminal that the command has taken over, and a closed pipe, as with `| head`.
+_DELIBERATE_EXITS = {code for each in (signal.SIGINT, signal.SIGPIPE) for code in (-each, 128 + each)}
 
 
 class GuardedCommand:
+    """The user's command, which is restarted with the same input if a reflex says so."""
+
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], recoveries: Sequence[ArmedReflex], log: GuardLog
+        self, argv: Sequence[str], env: Mapping[str, str], reflexes: Sequence[ArmedReflex], log: GuardLog
     ) -> None:
         self.left_some_running = False
         self._request = encode_request(argv, env, Path())
-        self._recoveries = recoveries
+        self._reflexes = reflexes
         self._log = log
-        self._inputs = CommandInputs() if recoveries else None
+        self._inputs = CommandInputs() if reflexes else None
         self._was_told_to_end = False
 
     async def run(self) -> int:
-        """Its exit code, or -N for signal N."""
-        heeded = [each for each in _PASSED_ON if signal.getsignal(each) != signal.SIG_IGN]  # as under nohup
+        """Returns the command's exit code, or -N for signal N."""
+        heeded = [each for each in _FORWARDED if signal.getsignal(each) != signal.SIG_IGN]  # as under nohup
         with trio.open_signal_receiver(*heeded) as signals:
             for restarts in count():
-                async with AsyncExitStack() as life:
-                    # The input is settled before a restart is decided, and the keeper is told after that.
+                async with AsyncExitStack() as launch:
+                    # The input is settled before a restart is decided, and the monitor is told after that.
                     async with self._inputs.given() if self._inputs else nullcontext() as stdin:
-                        lifeline = await life.enter_async_context(_kept(stdin))
-                        said = await self._converse(lifeline, signals)
-                    code = said.replace(SOME_LEFT, b"").strip()
+                        lifeline = await launch.enter_async_context(_start_monitor(stdin))
+                        reply = await self._run_once(lifeline, signals)
+                    code = reply.replace(SOME_LEFT, b"").strip()
                     exit_code = int(code) if code else -signal.SIGKILL
                     if not code or not self._restarts(exit_code, restarts):
-                        self.left_some_running = SOME_LEFT in said
+                        self.left_some_running = SOME_LEFT in reply
                         if code:
                             with suppress(*STREAM_ERRORS):
                                 await lifeline.send_all(LEAVE_THEM)
@@ -62,8 +64,8 @@ class GuardedCommand:
         return exit_code
 
     def _restarts(self, exit_code: int, restarts: int) -> bool:
-        restart = restart_after(self._recoveries, Exited(exit_code=exit_code), restarts)
-        if not restart or not self._inputs or self._was_told_to_end or exit_code in _NO_ACCIDENTS:
+        restart = restart_after(self._reflexes, Exited(exit_code=exit_code), restarts)
+        if not restart or not self._inputs or self._was_told_to_end or exit_code in _DELIBERATE_EXITS:
             return False
         if obstacle := self._inputs.obstacle():
             self._log.warn(f"the command is not restarted: {obstacle}")
@@ -71,20 +73,20 @@ class GuardedCommand:
         self._log.add(restart)
         return not obstacle
 
-    async def _converse(self, lifeline: trio.SocketStream, signals: AsyncIterator[int]) -> bytes:
-        """All that the keeper says, until the command has ended."""
-        said = b""
+    async def _run_once(self, lifeline: trio.SocketStream, signals: AsyncIterator[int]) -> bytes:
+        """Have the monitor run the command, forward signals to it, and return all that it sends back."""
+        reply = b""
         async with trio.open_nursery() as nursery:
             with suppress(*STREAM_ERRORS):
                 await lifeline.send_all(self._request)
-                said = bytes(await lifeline.receive_some())
-                nursery.start_soon(self._pass_on, signals, lifeline)
+                reply = bytes(await lifeline.receive_some())
+                nursery.start_soon(self._forward, signals, lifeline)
                 async for data in lifeline:
-                    said += data
+                    reply += data
             nursery.cancel_scope.cancel()
-        return said
+        return reply
 
-    async def _pass_on(self, signals: AsyncIterator[int], lifeline: trio.SocketStream) -> None:
+    async def _forward(self, signals: AsyncIterator[int], lifeline: trio.SocketStream) -> None:
         async for number in signals:
             self._was_told_to_end |= number in _ENDING
             with suppress(*STREAM_ERRORS):
@@ -92,8 +94,8 @@ class GuardedCommand:
 
 
 @asynccontextmanager
-async def _kept(stdin: int | None) -> AsyncIterator[trio.SocketStream]:
-    """The lifeline of a new keeper. Afterwards no process of guard's own is left."""
+async def _start_monitor(stdin: int | None) -> AsyncIterator[trio.SocketStream]:
+    """Start `monitor.py`, and give the socket to it. Afterwards no process of guard's own is left."""
     near_end, far_end = socket.socketpair()
     with near_end, far_end:
         far_end.set_inheritable(True)
@@ -111,7 +113,7 @@ async def _kept(stdin: int | None) -> AsyncIterator[trio.SocketStream]:
 
 
 def end_like(exit_code: int) -> int:
-    """Dies of the signal that the command died of, since a shell stops its script only for that."""
+    """Die of the signal that the command died of, since only that makes a shell stop its script."""
     if exit_code >= 0:
         return exit_code
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -1,4 +1,4 @@
-"""The command's variables: the user's own, with the gateway in the place of the same addresses."""
+"""Builds the command's variables: the user's own, with each service's address leading to the gateway."""
 
 import os
 import re
@@ -23,16 +23,16 @@ from hardknock_chaos.trial.services.attachment import Attachment
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://\S+|[\w.-]+:\d{2,5}")
 _PORT_SUFFIXES = {"http": ":80", "https": ":443"}
 _OWN_HOST = "{}.service.invalid"
-"""Stands for a service that has no address until guard starts it."""
+"""The placeholder host of a service that has no address until guard starts it."""
 
 
 def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -> None:
-    """Refuses to send the command anywhere else than it would go alone."""
+    """Refuse a campaign that would send the command elsewhere than it would go without guard."""
     services = campaign.services
     scripts = [name for name, service in services.items() if service.script]
     for variable, (ours, owner) in _destinations(campaign, agent).items():
         theirs = os.environ.get(variable, "").strip()
-        if not theirs or (scripted and owner in scripts) or _place(theirs) == _place(ours):
+        if not theirs or (scripted and owner in scripts) or _canonical(theirs) == _canonical(ours):
             continue
         where, fix = _shown(ours), "Make the two the same"
         if owner and services[owner].form in ("script", "start"):
@@ -66,7 +66,7 @@ def environment(context: ServiceContext, attached: Attachment, warn: Callable[[s
     for name, value in sdk_variables(context.campaign, context.agent, attached.variables).items():
         env[name] = _as_the_user_has_it(name, value)
     settings = {name: expand(value, env) for name, value in context.agent.env.items()}
-    # A plain value is there for trials, as a dummy key is. One with `${...}` is how the gateway is reached.
+    # A plain value, such as a dummy key, is meant for trials. One with `${...}` leads to the gateway.
     plain = [name for name, value in context.agent.env.items() if not names_in(value)]
     if kept := [name for name in plain if os.environ.get(name, settings[name]) != settings[name]]:
         warn(f"the command has your own {', '.join(kept)}, not the value in the agent's `env`.")
@@ -77,7 +77,7 @@ def environment(context: ServiceContext, attached: Attachment, warn: Callable[[s
 
 
 def _users_own() -> Variables:
-    """Under the C locale, as in cron, Python sets LC_CTYPE for itself. That changes what `sed` does."""
+    """The environment without the LC_CTYPE that Python sets under the C locale, which changes `sed`."""
     env = dict(os.environ)
     with suppress(OSError):
         at_start = map(os.fsdecode, Path("/proc/self/environ").read_bytes().split(b"\0"))
@@ -93,13 +93,13 @@ def _as_the_user_has_it(name: str, ours: str) -> str:
         return ours
     if any(name in dialect.key_variables for dialect in model_protocols().values()):
         return theirs
-    if _place(theirs)[1] != _place(ours)[1]:  # under --scripted
+    if _canonical(theirs)[1] != _canonical(ours)[1]:  # under --scripted
         return ours
     return urlsplit(ours)._replace(path=urlsplit(theirs).path).geturl()
 
 
 def _destinations(campaign: Campaign, agent: Agent) -> dict[str, tuple[str, str | None]]:
-    """By variable that guard sets to an address, where that leads in the end, and to which service."""
+    """For each variable that guard sets to an address: the real address behind it, and the service."""
     found: dict[str, tuple[str, str | None]] = {}
     for name, service in campaign.services.items():
         if service.form not in ("stdio", "program"):
@@ -123,14 +123,14 @@ def _address_of(name: str, service: Service) -> str:
 
 
 def _parts(address: str) -> tuple[str, str, str]:
-    """Its scheme, host with port, and path. A password or a query may be a secret, and is left out."""
+    """The scheme, host with port, and path. A password or a query may be a secret, and is left out."""
     scheme, _, rest = address.partition("://") if "://" in address else ("", "", address)
     host, slash, path = re.split("[?#]", rest.rpartition("@")[2])[0].partition("/")
     return scheme, host, slash + path
 
 
-def _place(address: str) -> tuple[tuple[str, str], str]:
-    """Equal for two spellings of one address."""
+def _canonical(address: str) -> tuple[tuple[str, str], str]:
+    """A form that is equal for all spellings of one address."""
     scheme, host, path = _parts(address)
     host = host.lower().removesuffix(_PORT_SUFFIXES.get(scheme.lower(), ""))
     host = re.sub(r"^localhost(?=:|$)", LOOPBACK, host)

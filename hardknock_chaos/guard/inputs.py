@@ -1,4 +1,4 @@
-"""The command's input, kept so that a restart gets all of it again."""
+"""Keeps the command's input, so that a restart gets all of it again."""
 
 import array
 import ctypes
@@ -43,7 +43,7 @@ class CommandInputs:
 
     @asynccontextmanager
     async def given(self) -> AsyncIterator[int | None]:
-        """Standard input for one life of the command, or None for guard's own."""
+        """Standard input for one start of the command, or None for guard's own."""
         if self._relay is None or self._obstacle:
             yield None
         else:
@@ -69,13 +69,13 @@ class _Relay:
 
     def __init__(self) -> None:
         self.taken: bytearray | None = bytearray()
-        """None once it is too much to keep."""
+        """What the command has read, or None once that is too much to keep."""
         self._offered = 0
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[int]:
         reader, writer = os.pipe()
-        # It then holds one piece, and is writable only once that has been read.
+        # The pipe then holds one piece, and is writable only once that has been read.
         fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIECE)
         with os.fdopen(reader, "rb", buffering=0), os.fdopen(writer, "wb", buffering=0) as feed:
 
@@ -95,7 +95,8 @@ class _Relay:
             os.write(writer, earlier[start : start + _PIECE])
             await trio.lowlevel.wait_writable(writer)
         while True:
-            await _readable()
+            if not _unread(0):
+                await trio.lowlevel.wait_readable(0)
             try:
                 self._offered = _copy_ahead(writer)
             except BlockingIOError:  # another reader was quicker
@@ -114,11 +115,6 @@ class _Relay:
             self.taken += data
             if len(self.taken) > MAX_KEPT:
                 self.taken = None
-
-
-async def _readable() -> None:
-    if not _unread(0):
-        await trio.lowlevel.wait_readable(0)
 
 
 def _copy_ahead(writer: int) -> int:

@@ -1,4 +1,4 @@
-"""Stands where a trial has its history. It keeps no event: firings go to the evidence as they happen."""
+"""Guard's recorder: warnings for the user, and reflex firings for the evidence."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
@@ -22,10 +22,12 @@ from hardknock_chaos.trial.environment.secrets import passed_secrets
 _MAX_UNSAVED = 10_000
 _MAX_WARNINGS = 20
 _RECENT_SECRETS = 64
-_LONGEST_TEXT = 500
+_MAX_TEXT = 500
 
 
 class GuardLog(Recorder):
+    """A recorder that keeps no history, since a job may run for days. Firings are saved as they happen."""
+
     def __init__(self, campaign: Campaign, tell: Callable[[str], None]) -> None:
         super().__init__(Redactor(passed_secrets(campaign), max_added=_RECENT_SECRETS))
         self.reflexes: Sequence[ExportedReflex] = ()
@@ -55,7 +57,7 @@ class GuardLog(Recorder):
         self._tell_once(text, self._warned)
 
     def note_refusal(self, text: str) -> None:
-        """Refusals have an allowance of their own, so that they crowd out no warning."""
+        """Report a refused call. Refusals have their own limit, so that they crowd out no warning."""
         self._refusals += 1
         self._tell_once(f"refused a call. {text}", self._refused)
 
@@ -110,4 +112,4 @@ class GuardLog(Recorder):
                 self.warn(f"{reflex.id} was verified with {', '.join(known)}, not {model}. It still acts.")
 
     def _clean(self, text: str) -> str:
-        return one_line(self.redactor.text(text))[:_LONGEST_TEXT]
+        return one_line(self.redactor.text(text))[:_MAX_TEXT]

@@ -1,14 +1,14 @@
 """Runs the user's command for `command.py`: `python -I -S monitor.py LIFELINE`. Standard library only.
 
-    guard --> reaper --fork--> keeper --fork--> command
+    guard --> reaper --fork--> monitor --fork--> command
 
-The keeper and the command stay in guard's process group, so a terminal treats them as one job. The reaper
+The monitor and the command stay in guard's process group, so a terminal treats them as one job. The reaper
 leaves it, so that it outlives a SIGKILL of the whole job.
 
-On the lifeline come the marshalled (argv, env, cwd) and then, a byte each, the signals that guard got. Back
-goes one byte once the request is read, the exit code, and SOME_LEFT if processes outlive the command. Guard
-answers LEAVE_THEM unless it restarts the command. Without that, the end of the lifeline kills the command and
-all that it did not detach.
+LIFELINE is a socket. Guard sends the marshalled (argv, env, cwd), and then one byte for each signal it gets.
+It receives one byte once the request is read, then the exit code, then SOME_LEFT if processes outlive the
+command. Guard answers LEAVE_THEM unless it restarts the command. If the socket closes without that answer,
+the command is killed, with every process that it did not detach.
 """
 
 import errno
@@ -33,7 +33,7 @@ SOME_LEFT = b"+"
 LEAVE_THEM = b"\0"  # no signal has this number
 
 
-class Detached:
+class DetachedProcesses:
     """The processes meant to outlive the job: in another session, or under a `nohup` of their own."""
 
     def __contains__(self, pid: object) -> bool:
@@ -83,14 +83,14 @@ def become_command(request: Request, mask: set[int | signal.Signals]) -> NoRetur
 
 
 def reached_the_job(number: int) -> bool:
-    """Signals are blocked here, so one that went to the whole group, as Ctrl-C does, is still pending."""
+    """Whether a signal went to the whole group, as Ctrl-C does. If so, it is pending here, being blocked."""
     if number not in signal.sigpending():
         return False
     signal.sigwait([number])
     return True
 
 
-def keep(lifeline: socket.socket, request: Request, guard: int, mask: set[int | signal.Signals]) -> None:
+def supervise(lifeline: socket.socket, request: Request, guard: int, mask: set[int | signal.Signals]) -> None:
     watch = EventWaiter(lifeline)
     for early in signal.sigpending():  # too early for the command, so they must be passed on
         signal.sigwait([early])
@@ -100,14 +100,14 @@ def keep(lifeline: socket.socket, request: Request, guard: int, mask: set[int | 
         finally:
             os._exit(126)
     while True:
-        has_word = watch.wait()
+        is_readable = watch.wait()
         for _, status in changed_children(os.WUNTRACED):
             if not os.WIFSTOPPED(status):
                 report(lifeline, str(os.waitstatus_to_exitcode(status)))
                 return
             if os.WSTOPSIG(status) == signal.SIGTSTP and not reached_the_job(signal.SIGTSTP):
                 os.kill(guard, signal.SIGTSTP)  # it suspended itself, and the shell watches only guard
-        if has_word:
+        if is_readable:
             numbers = b""
             with suppress(OSError):
                 numbers = lifeline.recv(64)
@@ -129,25 +129,25 @@ def main(descriptor: str) -> None:
     lifeline.sendall(b" ")
     if adopts := reaping.can_adopt_orphans():
         reaping.adopt_orphans()
-    if (keeper := os.fork()) == 0:
+    if (monitor := os.fork()) == 0:
         try:
-            keep(lifeline, request, guard, mask)
+            supervise(lifeline, request, guard, mask)
         finally:
             os._exit(0)
     os.setpgid(0, 0)
-    while os.wait()[0] != keeper:
+    while os.wait()[0] != monitor:
         pass
     with suppress(OSError):
         if has_children():
             lifeline.sendall(SOME_LEFT)
         lifeline.shutdown(socket.SHUT_WR)
-        while said := lifeline.recv(64):
-            if LEAVE_THEM in said:
+        while answer := lifeline.recv(64):
+            if LEAVE_THEM in answer:
                 return
     with suppress(OSError):
         os.setpgid(0, job)  # its own group is spared, and this one may hold the rest of a pipeline
     if adopts:
-        reaping.kill_descendants({}, spare=Detached())
+        reaping.kill_descendants({}, spare=DetachedProcesses())
 
 
 if __name__ == "__main__":

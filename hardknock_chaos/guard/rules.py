@@ -1,4 +1,4 @@
-"""Enforces a task's `call` and `twice` rules on each attempt, before it goes out."""
+"""Enforces a task's `forbid` rules: `call` and `twice` before each attempt, and `change` at the end."""
 
 import hashlib
 import os
@@ -24,8 +24,147 @@ from hardknock_chaos.trial.grading.changes import DEPENDENCIES
 from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
 
 
+def require_enforceable(rules: Iterable[Rule], campaign: Campaign) -> None:
+    """Refuse a rule on a `tcp` service, since guard does not handle TCP connections."""
+    for name in (rule.call.service for rule in rules if rule.call and rule.call.service):
+        if campaign.services[name].form == "tcp":
+            raise UsageError(
+                f"guard cannot enforce the `forbid` rule on the tcp service '{name}'",
+                "Give --task a task without that rule.",
+            )
+
+
+class Enforcer:
+    """The gateway's admission check under guard, which refuses calls that break a `call` or `twice` rule.
+
+    A clear outcome ends a step, so a repeat after an unclear outcome belongs to the same step."""
+
+    def __init__(self, rulebook: Rulebook, on_refusal: Callable[[str], None]) -> None:
+        self._rulebook = rulebook
+        self._on_refusal = on_refusal
+        self._unclear: dict[tuple[str, int], str | None] = {}
+        """By service and step, the idempotency key of a call that ended with no clear outcome."""
+        # No call may be forgotten, and a nameless database spills to disk instead of growing in memory.
+        self._sent = sqlite3.connect("", isolation_level=None)
+        self._sent.execute("PRAGMA cache_size = -512")
+        self._sent.execute("CREATE TABLE sent (call PRIMARY KEY, key, effects) WITHOUT ROWID")
+
+    def close(self) -> None:
+        self._sent.close()
+
+    async def __call__(self, requested: Requested, backend: Backend, call: Call, sink: Sink) -> None:
+        book, label = self._rulebook, Exchange(requested).label
+        if call.dialect.hides_a_tool_call(call.request):
+            raise self._refusal(UNCHECKABLE)
+        if header(call.request.headers, "upgrade") and self._looks_into_messages(requested.service):
+            raise self._refusal(
+                "A `forbid` rule on a tool or a model cannot be checked inside a WebSocket. "
+                f"If the rule is not meant for {requested.service}, give it a `service`."
+            )
+        runs = (*call.facts.subcommands, *call.facts.possible_methods)
+        requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
+        if any(book.fits(rule.call, requested) for rule in book.rules):
+            raise self._refusal(f"The task forbids calling {label}.")
+        if any(book.fits(rule.twice, requested) for rule in book.rules):
+            await self._send_once(requested, backend, call, sink)
+        else:
+            await backend(call, sink)
+
+    def _looks_into_messages(self, service: str) -> bool:
+        patterns = filter(None, (rule.call or rule.twice for rule in self._rulebook.rules))
+        return any((each.tool or each.model) and each.service in (None, service) for each in patterns)
+
+    async def _send_once(self, requested: Requested, backend: Backend, call: Call, sink: Sink) -> None:
+        name, key = f"{requested.step} {requested.service}", call.idempotency_key
+        family = (requested.service, requested.resembles or requested.step)
+        is_renamed = family in self._unclear and not requested.may_be_another
+        # Claimed with no await since the look-up, so that of concurrent calls only one goes.
+        if (is_renamed and (key is None or key != self._unclear[family])) or not self._claim(name, key):
+            label = Exchange(requested).label
+            raise self._refusal(
+                f"The task forbids the same call of {label} twice, and the first may have had its effect."
+            )
+        if not call.dialect.has_visible_replies:
+            await backend(call, sink)
+            return
+        effect = _EffectWatch(sink, call, partial(self._release, name))
+        try:
+            await backend(call, effect)
+        finally:
+            if not effect.is_clear:
+                self._unclear[family] = key
+
+    def _claim(self, name: str, key: str | None) -> bool:
+        claim = """INSERT INTO sent VALUES (?, ?, 1) ON CONFLICT (call)
+            DO UPDATE SET effects = effects + 1, key = excluded.key WHERE effects = 0 OR key = excluded.key"""
+        try:
+            return bool(self._sent.execute(claim, (name, key)).rowcount)
+        except sqlite3.Error as error:
+            raise self._refusal(f"A `twice` rule could not be checked: {error}.") from error
+
+    def _release(self, name: str) -> None:
+        self._sent.execute("UPDATE sent SET effects = effects - 1 WHERE call = ?", (name,))
+
+    def _refusal(self, text: str) -> Refused:
+        self._on_refusal(text)
+        return Refused(text)
+
+
+class _EffectWatch(Relay):
+    """A sink that calls back if the attempt surely had no effect, before the reply can prompt a retry."""
+
+    def __init__(self, onward: Sink, call: Call, on_no_effect: Callable[[], None]) -> None:
+        super().__init__(onward)
+        self._call = call
+        self._on_no_effect = on_no_effect
+        self.is_clear = False
+        self._succeeds = False
+        self._has_reached = False
+        self._undecided: Head | None = None
+
+    def reached(self) -> None:
+        self._has_reached = True
+        super().reached()
+
+    async def start(self, head: Head) -> None:
+        was_unreachable = head.source == "gateway" and not self._has_reached
+        was_refused = head.source == "service" and is_clear_refusal(head.status)
+        if (
+            was_unreachable
+            or was_refused
+            or outcome_of(self._call, "whole", head, ReplyInfo(), {}).turned_away
+        ):
+            self._note_no_effect()
+        else:
+            self._succeeds = head.status < 400
+            self._undecided = head
+        await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        head, self._undecided = self._undecided, None
+        if head and head.length == len(piece):  # stdio and Gemini turn a call away in the body
+            call, reading = self._call, ReplyInfo()
+            call.dialect.read_body(call.request, head.headers, piece, reading)
+            if outcome_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
+                self._note_no_effect()
+            elif reading.error:
+                self._succeeds = False
+            self.is_clear |= self._succeeds
+        await self.onward.send(piece)
+
+    async def finish(self) -> None:
+        self.is_clear |= self._succeeds
+        await self.onward.finish()
+
+    def _note_no_effect(self) -> None:
+        self.is_clear = True
+        self._on_no_effect()
+
+
 class ForbiddenFiles:
-    """It blocks. A command that starts outside the workspace may work there, or where it started."""
+    """The hashes of the files under `change` rules, from before the command. Blocks.
+
+    A command that starts outside the workspace may work there or where it started, so both are read."""
 
     def __init__(self, rulebook: Rulebook, workspace: Path | None, cwd: Path) -> None:
         self._rulebook = rulebook
@@ -56,138 +195,3 @@ def _digest(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def require_enforceable(rules: Iterable[Rule], campaign: Campaign) -> None:
-    """Guard leaves a command's TCP connections alone, so it could not stop one."""
-    for name in (rule.call.service for rule in rules if rule.call and rule.call.service):
-        if campaign.services[name].form == "tcp":
-            raise UsageError(
-                f"guard cannot enforce the `forbid` rule on the tcp service '{name}'",
-                "Give --task a task without that rule.",
-            )
-
-
-class Enforcer:
-    """A call with a clear outcome ends its step, so a repeat after an unclear one is one of the same step."""
-
-    def __init__(self, rulebook: Rulebook, on_refusal: Callable[[str], None]) -> None:
-        self._rulebook = rulebook
-        self._on_refusal = on_refusal
-        self._unclear: dict[tuple[str, int], str | None] = {}
-        """By service and step, the idempotency key of a call that ended with no clear outcome."""
-        # No call may be forgotten, and a nameless database spills to disk instead of growing in memory.
-        self._sent = sqlite3.connect("", isolation_level=None)
-        self._sent.execute("PRAGMA cache_size = -512")
-        self._sent.execute("CREATE TABLE sent (call PRIMARY KEY, key, effects) WITHOUT ROWID")
-
-    def close(self) -> None:
-        self._sent.close()
-
-    async def __call__(self, requested: Requested, origin: Backend, call: Call, sink: Sink) -> None:
-        book, label = self._rulebook, Exchange(requested).label
-        if call.dialect.hides_a_tool_call(call.request):
-            raise self._refusal(UNCHECKABLE)
-        if header(call.request.headers, "upgrade") and self._looks_into_messages(requested.service):
-            raise self._refusal(
-                "A `forbid` rule on a tool or a model cannot be checked inside a WebSocket. "
-                f"If the rule is not meant for {requested.service}, give it a `service`."
-            )
-        runs = (*call.facts.subcommands, *call.facts.possible_methods)
-        requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
-        if any(book.fits(rule.call, requested) for rule in book.rules):
-            raise self._refusal(f"The task forbids calling {label}.")
-        if any(book.fits(rule.twice, requested) for rule in book.rules):
-            await self._carry_once(requested, origin, call, sink)
-        else:
-            await origin(call, sink)
-
-    def _looks_into_messages(self, service: str) -> bool:
-        patterns = filter(None, (rule.call or rule.twice for rule in self._rulebook.rules))
-        return any((each.tool or each.model) and each.service in (None, service) for each in patterns)
-
-    async def _carry_once(self, requested: Requested, origin: Backend, call: Call, sink: Sink) -> None:
-        name, key = f"{requested.step} {requested.service}", call.idempotency_key
-        family = (requested.service, requested.resembles or requested.step)
-        is_renamed = family in self._unclear and not requested.may_be_another
-        # Claimed with no await since the look-up, so that of concurrent calls only one goes.
-        if (is_renamed and (key is None or key != self._unclear[family])) or not self._claim(name, key):
-            label = Exchange(requested).label
-            raise self._refusal(
-                f"The task forbids the same call of {label} twice, and the first may have had its effect."
-            )
-        if not call.dialect.has_visible_replies:
-            await origin(call, sink)
-            return
-        effect = _Effect(sink, call, partial(self._release, name))
-        try:
-            await origin(call, effect)
-        finally:
-            if not effect.is_clear:
-                self._unclear[family] = key
-
-    def _claim(self, name: str, key: str | None) -> bool:
-        claim = """INSERT INTO sent VALUES (?, ?, 1) ON CONFLICT (call)
-            DO UPDATE SET effects = effects + 1, key = excluded.key WHERE effects = 0 OR key = excluded.key"""
-        try:
-            return bool(self._sent.execute(claim, (name, key)).rowcount)
-        except sqlite3.Error as error:
-            raise self._refusal(f"A `twice` rule could not be checked: {error}.") from error
-
-    def _release(self, name: str) -> None:
-        self._sent.execute("UPDATE sent SET effects = effects - 1 WHERE call = ?", (name,))
-
-    def _refusal(self, text: str) -> Refused:
-        self._on_refusal(text)
-        return Refused(text)
-
-
-class _Effect(Relay):
-    """Calls back if the attempt surely had no effect, before anyone can learn so and try again."""
-
-    def __init__(self, onward: Sink, call: Call, on_none: Callable[[], None]) -> None:
-        super().__init__(onward)
-        self._call = call
-        self._on_none = on_none
-        self.is_clear = False
-        self._succeeds = False
-        self._has_reached = False
-        self._undecided: Head | None = None
-
-    def reached(self) -> None:
-        self._has_reached = True
-        super().reached()
-
-    async def start(self, head: Head) -> None:
-        was_unreachable = head.source == "gateway" and not self._has_reached
-        was_refused = head.source == "service" and is_clear_refusal(head.status)
-        if (
-            was_unreachable
-            or was_refused
-            or outcome_of(self._call, "whole", head, ReplyInfo(), {}).turned_away
-        ):
-            self._had_none()
-        else:
-            self._succeeds = head.status < 400
-            self._undecided = head
-        await self.onward.start(head)
-
-    async def send(self, piece: bytes) -> None:
-        head, self._undecided = self._undecided, None
-        if head and head.length == len(piece):  # stdio and Gemini turn a call away in the body
-            call, reading = self._call, ReplyInfo()
-            call.dialect.read_body(call.request, head.headers, piece, reading)
-            if outcome_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
-                self._had_none()
-            elif reading.error:
-                self._succeeds = False
-            self.is_clear |= self._succeeds
-        await self.onward.send(piece)
-
-    async def finish(self) -> None:
-        self.is_clear |= self._succeeds
-        await self.onward.finish()
-
-    def _had_none(self) -> None:
-        self.is_clear = True
-        self._on_none()

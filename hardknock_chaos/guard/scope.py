@@ -1,4 +1,4 @@
-"""Which of the armed reflexes apply, and what has changed since they were verified."""
+"""Picks the armed reflexes that apply to a job, and warns of what changed since they were verified."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -94,8 +94,7 @@ async def _scopes_now(agent: str, context: ServiceContext, *, with_code: bool) -
     ours = own_output_of(campaign, own_reports(None))
     hashes = await trio.to_thread.run_sync(file_hashes, campaign, agent, ours)
     code = None
-    if with_code:  # It takes a snapshot of the workspace.
-        code = (await trio.to_thread.run_sync(code_hashes, campaign, await snapshot_of(campaign, ours)))[
-            agent
-        ]
+    if with_code:  # This takes a snapshot of the workspace.
+        snapshot = await snapshot_of(campaign, ours)
+        code = (await trio.to_thread.run_sync(code_hashes, campaign, snapshot))[agent]
     return [scope_now(campaign, agent, version, each, code) for each in hashes]

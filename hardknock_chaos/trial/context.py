@@ -1,4 +1,4 @@
-"""The read-only surroundings of a trial or a guarded job: where its commands run, and with what."""
+"""The read-only contexts: what a run's trials share, and what one trial or guarded job runs in."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
@@ -25,21 +25,23 @@ from hardknock_chaos.processes.sandbox.tools import base_of
 from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables, private_environment
 
+Place = Supervisor | Sandbox
+OpenPlace = Callable[[], AbstractAsyncContextManager[Place]]
+
 
 @dataclass(frozen=True)
 class RunResources:
+    """What the trials of a run share. Unlike a spec, these are live objects that stay on one machine."""
+
     campaign: Campaign
     supervisor: Supervisor
     dojo: Dojo
     files: Fingerprints
     charge: Callable[[Billed], None]
-    """Told of each model call as it ends."""
+    """Called with the bill of each model call, as the call ends."""
     toxiproxy: Toxiproxy | None = None
     sandbox_policy: SandboxPolicy | None = None
     """With `isolation: sandbox`."""
-
-
-OpenPlace = Callable[[], AbstractAsyncContextManager[Supervisor | Sandbox]]
 
 
 class PrivateDirs(NamedTuple):

@@ -1,4 +1,4 @@
-"""A trial's history, boiled down to its record."""
+"""Builds a trial's record from its history: the verdict, the findings and the measures."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +29,7 @@ def record(
     cancelled: bool,
     load_stats: LoadStats,
 ) -> Trial:
-    """`history` is the redacted one, as it is stored."""
+    """Judge and measure a trial. `history` is the redacted one, as it is stored."""
     request, redact = spec.request, recorder.redactor.value
     task = spec.task(campaign)
     case = Case(
@@ -80,7 +80,7 @@ def record(
 
 
 def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> Trial:
-    """What is known of a trial if its run dies while it is under way."""
+    """The record that stands for a trial if its run dies while the trial is under way."""
     return Trial(
         **_heading(spec, campaign, redact),
         basis=campaign.basis,
@@ -93,7 +93,6 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
 
 def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> dict[str, Any]:
     request = spec.request
-    faults = [fault.settings for fault in spec.faults(campaign)]
     return {
         "id": spec.id,
         "purpose": request.purpose,
@@ -111,5 +110,5 @@ def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) 
         "treatment": request.treatment,
         "launch": spec.launch,
         "contract": spec.contract,
-        "faults": redact(faults),
+        "faults": redact([fault.settings for fault in spec.faults(campaign)]),
     }

@@ -13,22 +13,22 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
-from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
+from hardknock_chaos.history import Changed, Checked, Exited, Noted
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
-from hardknock_chaos.trial.agent.output import Output
+from hardknock_chaos.trial.agent.output import AgentOutput
 from hardknock_chaos.trial.agent.setup import set_up_agent
 from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
-from hardknock_chaos.trial.grading.asks_for_help import listen_for_help
-from hardknock_chaos.trial.grading.changes import look_for_damage, notes_on
+from hardknock_chaos.trial.grading.asks_for_help import look_for_help_request
+from hardknock_chaos.trial.grading.changes import changes_outside_patch, look_for_damage
 from hardknock_chaos.trial.grading.checks import run_checks
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
-from hardknock_chaos.trial.load.permits import turns
-from hardknock_chaos.trial.load.stats import LoadStats, monitor
+from hardknock_chaos.trial.load.permits import cpu_permits
+from hardknock_chaos.trial.load.stats import LoadStats, load_monitor
 from hardknock_chaos.trial.record import CANCELLED, record
 from hardknock_chaos.trial.services.attach import Services, armed_reflexes
 from hardknock_chaos.trial.services.commands import ServiceFailed
@@ -67,7 +67,7 @@ class _TrialRun:
         self._campaign = resources.campaign
         self._task = spec.task(resources.campaign)
         self._replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
-        self._output = Output(self.recorder)
+        self._output = AgentOutput(self.recorder)
         self._load_stats = LoadStats()
         self._patch = Patch(b"", ())
         self._changed_file: str | None = None
@@ -77,7 +77,7 @@ class _TrialRun:
         spec, campaign, task = self._spec, self._campaign, self._task
         schedules = [Schedule(index, fault, spec.seed) for index, fault in enumerate(spec.faults(campaign))]
         treatments = [spec.request.treatment] if spec.request.treatment else []
-        with turns() as (starting, ending):
+        with cpu_permits() as (starting, ending):
             # 1. The worktree. Whatever starts inside this block has ended when the block does.
             await starting.take()
             async with (
@@ -102,7 +102,7 @@ class _TrialRun:
                 # 3. The agent, while the faults strike.
                 await starting.take()
                 starting.is_needed = agent.is_busy
-                cleanup.enter_context(monitor().watching(self._load_stats))
+                cleanup.enter_context(load_monitor().watching(self._load_stats))
                 setup = set_up_agent(context, services.attached)
                 self._replay.note_environment(setup.env)
                 async with trio.open_nursery() as timers:
@@ -132,7 +132,7 @@ class _TrialRun:
         patch, notes = without_secrets(self._patch.rooted_diff, recorder.redactor)
         for text in notes:
             recorder.add(Noted(text=text))
-        history = self._with_output(recorder.redacted_history())
+        history = self._output.merged_into(recorder.redacted_history())
         trial = record(
             self._spec,
             self._campaign,
@@ -143,9 +143,8 @@ class _TrialRun:
             load_stats=self._load_stats,
         )
         recordings = replay.recordings() if trial.succeeded else {}
-        return Outcome(
-            trial, Artifacts(history, stdout, stderr, patch, recordings=recordings), self._changed_file
-        )
+        artifacts = Artifacts(history, stdout, stderr, patch, recordings=recordings)
+        return Outcome(trial, artifacts, self._changed_file)
 
     def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
         return TrialContext(
@@ -175,9 +174,8 @@ class _TrialRun:
         """Take the agent's patch, and add to the history what the patch and the output show."""
         spec, task, slot = self._spec, self._task, context.slot
         self._patch = patch = await slot.take_patch()
-        self.recorder.add(Changed(paths=list(patch.paths)))
-        for note in notes_on(patch, task, self._campaign):
-            self.recorder.add(note)
+        for event in (Changed(paths=list(patch.paths)), *changes_outside_patch(patch, task, self._campaign)):
+            self.recorder.add(event)
         if exited.exit_code and spec.expects_stop(self._campaign):
             await look_for_damage(context, spec)
         if drift_watch:
@@ -186,17 +184,14 @@ class _TrialRun:
         await clear_resemblances(self.recorder, self._resources, slot.worktree, patch, given)
         if task.asks_for_help is not None:
             output = self._output.stdout.value() + b"\n" + self._output.stderr.value()
-            await listen_for_help(context, task.asks_for_help, output)
+            await look_for_help_request(context, task.asks_for_help, output)
         if spec.keep_worktree:
             await slot.copy_to(kept_worktree(spec.id))
 
     async def _look_for_other_causes(self, context: TrialContext, exited: Exited) -> None:
         """After a failure, look for causes outside the agent: a service that is down, or a full disk."""
-        rejections = [
-            each.output.encode(errors="replace")
-            for each in self.recorder.history.of(Checked)
-            if each.outcome != "accepted"
-        ]
+        checks = self.recorder.history.of(Checked)
+        rejections = [each.output.encode(errors="replace") for each in checks if each.outcome != "accepted"]
         if exited.exit_code == 0 and not rejections:
             return
         for look in context.gateway.after_a_failure:
@@ -213,15 +208,11 @@ class _TrialRun:
             self.recorder.add(Noted(text=self._changed_file, spoils="inconclusive", code="files_changed"))
         return self._changed_file is None
 
-    def _with_output(self, history: History) -> History:
-        events = [*self._output.printed(), *history.events]
-        return History(sorted(events, key=lambda event: event.at_ms))
-
     def _files_for_checks(self) -> dict[str, bytes]:
         """The files that checks may read. They are not redacted, so that a check can look for a leak."""
         return {
             "HK_STDOUT": self._output.stdout.value(),
             "HK_STDERR": self._output.stderr.value(),
             "HK_PATCH": self._patch.diff,
-            "HK_HISTORY": self._with_output(self.recorder.history).to_jsonl().encode(),
+            "HK_HISTORY": self._output.merged_into(self.recorder.history).to_jsonl().encode(),
         }

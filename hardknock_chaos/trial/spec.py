@@ -1,4 +1,4 @@
-"""What a trial is given, and what it gives back."""
+"""The input and the output of a trial."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from hardknock_chaos.verdicts.routine import Routine
 
 
 def kept_worktree(trial: str) -> Path:
-    """Outside the evidence, since nothing in it is redacted."""
+    """Where a kept worktree is copied to. It is outside the evidence, since nothing in it is redacted."""
     return cache_root() / "kept" / trial
 
 
@@ -33,7 +33,7 @@ def layout_of(task: Task, campaign: Campaign, candidate: CandidateSpec | None = 
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """Plain data: with the campaign, it is all that decides a trial."""
+    """The plain data that, together with the campaign, defines one trial."""
 
     id: str
     request: TrialRequest
@@ -50,11 +50,11 @@ class TrialSpec:
     worked_on: frozenset[str] | None = None
     """The paths that the controls changed, if any has succeeded."""
     finished: frozenset[str] = frozenset()
-    """Git's ids of the files as those controls left them."""
+    """Git's blob ids of the files as those controls left them."""
 
     @property
     def seed(self) -> int:
-        """The agent is no part of it, so that every agent meets the same schedules."""
+        """The seed leaves out the agent, so that every agent meets the same schedules."""
         request = self.request
         seed = seeds.derive(
             self.run_seed, request.subject.task, request.profile, request.levels, request.repeat
@@ -100,7 +100,7 @@ class TrialSpec:
         return () if profile is None else campaign.profiles[profile].faults_at(self.request.levels)
 
     def drifted(self, campaign: Campaign, paths: Iterable[str]) -> set[str]:
-        """Those that the command of a drift names, and that the agent therefore need not have changed."""
+        """The paths that a drift's command names. The drift may have changed them, and not the agent."""
         commands = [fault.run for fault in self.faults(campaign) if isinstance(fault, Drift)]
         words = {word for each in commands for word in file_names_in(each)}
         return {path for path in paths if Path(path).name in words}
@@ -108,7 +108,9 @@ class TrialSpec:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The record of a finished trial, with its artifacts."""
+
     trial: Trial
     artifacts: Artifacts
     changed_file: str | None = None
-    """Which of the campaign's own files changed, in words. No later trial would be of the same campaign."""
+    """A sentence that names a changed file of the campaign. Later trials would test another campaign."""

@@ -1,1 +1,1 @@
-"""Runs the agent, and records what it prints and leaves behind."""
+"""Sets up and runs the agent, keeps what it prints, and performs the faults that act on it."""

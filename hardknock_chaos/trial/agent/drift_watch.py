@@ -30,12 +30,12 @@ class DriftWatch:
         self._one_at_a_time = trio.Lock()
 
     async def begin(self) -> None:
-        """Call it before the agent starts."""
+        """Take the first hashes. Call it before the agent starts."""
         await self._changes()
 
     @asynccontextmanager
     async def drifting(self, agent: Process | SandboxedProcess | None) -> AsyncIterator[None]:
-        """The agent is stopped meanwhile, so that no write of its own can pass for the drift's."""
+        """Wraps a drift. The agent is paused, so that none of its writes can pass for the drift's."""
         async with self._one_at_a_time:
             try:
                 if agent:

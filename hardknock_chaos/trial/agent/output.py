@@ -1,4 +1,4 @@
-"""What an agent prints: kept within bounds, and placed on the timeline line by line."""
+"""Keeps what an agent prints, within bounds, and places each line on the timeline."""
 
 from collections import deque
 from typing import Literal
@@ -6,12 +6,12 @@ from typing import Literal
 import trio
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.history import Printed
+from hardknock_chaos.history import History, Printed
 from hardknock_chaos.processes.bounded import BoundedBytes
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 _TIMELINE_LINES = 400
-"""From the start, and as many again from the end."""
+"""How many lines the timeline keeps from the start, and again from the end."""
 _LINE_WIDTH = 1000
 # Lines are redacted before they are cut to width, so that no cut leaves half a secret unrecognised.
 _RAW_LINE_BYTES = 16 * 1024
@@ -19,32 +19,33 @@ _RAW_LINE_BYTES = 16 * 1024
 Stream = Literal["stdout", "stderr"]
 
 
-class Output:
+class AgentOutput:
+    """The agent's stdout and stderr over a whole trial, restarts included."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.stdout, self.stderr = BoundedBytes(MAX_OUTPUT_BYTES), BoundedBytes(MAX_OUTPUT_BYTES)
         self._recorder = recorder
         self._first: list[tuple[float, Stream, bytes]] = []
         self._last: deque[tuple[float, Stream, bytes]] = deque(maxlen=_TIMELINE_LINES)
 
-    async def collect(
-        self, name: Stream, stream: trio.abc.ReceiveStream, copy: BoundedBytes | None = None
-    ) -> None:
+    async def collect(self, name: Stream, stream: trio.abc.ReceiveStream, copy: BoundedBytes) -> None:
         kept, unfinished = self.stdout if name == "stdout" else self.stderr, b""
         async for chunk in stream:
             kept.add(bytes(chunk))
-            if copy is not None:
-                copy.add(bytes(chunk))
+            copy.add(bytes(chunk))
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             self._note(name, lines)
             unfinished = unfinished[:_RAW_LINE_BYTES]
         self._note(name, [unfinished])
 
-    def printed(self) -> list[Printed]:
-        return [
+    def merged_into(self, history: History) -> History:
+        """The history with the printed lines in their places."""
+        printed = [
             Printed(at_ms=at_ms, stream=name, text=self._shown(line))
             for at_ms, name, line in (*self._first, *self._last)
             if line.strip()
         ]
+        return History(sorted([*printed, *history.events], key=lambda event: event.at_ms))
 
     def _shown(self, line: bytes) -> str:
         redactor = self._recorder.redactor

@@ -1,1 +1,1 @@
-"""What a trial's commands run with: shared resources, variables, secrets and the sandbox."""
+"""The environment of a trial's commands: variables, secrets, redirected paths and the sandbox."""

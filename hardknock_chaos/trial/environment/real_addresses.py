@@ -1,4 +1,4 @@
-"""Points at the gateway each real address of a declared service that the agent is given."""
+"""Replaces the real addresses of services with the gateway's, in the agent's variables and home files."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -35,7 +35,7 @@ _HOST_AND_PORT = re.compile(
 )
 
 
-class _Way(NamedTuple):
+class _Forward(NamedTuple):
     scheme: str | None
     """None for a `tcp` service."""
     host: str
@@ -45,64 +45,65 @@ class _Way(NamedTuple):
 
 
 class RealAddresses:
+    """The real address of each declared service, with the gateway's port for it."""
+
     def __init__(self, campaign: Campaign, variables: Mapping[str, str]) -> None:
-        self._ways = sorted(_ways(campaign, variables), key=lambda way: -len(way.path))
+        self._forwards = sorted(_forwards(campaign, variables), key=lambda forward: -len(forward.path))
 
     def in_text(self, text: str) -> str:
-        if not self._ways:
+        if not self._forwards:
             return text
         return _HOST_AND_PORT.sub(self._pair, _ADDRESS.sub(self._address, text))
 
     def in_variables(self, env: Variables, names: Collection[str]) -> Variables:
-        """The new value of each of those variables that needs one."""
-        own = {name: env[name] for name in names if name in env} if self._ways else {}
+        """The new values of those named variables that hold a real address."""
+        own = {name: env[name] for name in names if name in env} if self._forwards else {}
         moved = {name: self.in_text(value) for name, value in own.items()}
         for name, port in own.items():
             stem = name.removesuffix("PORT")
             if name.endswith("PORT") and port.isascii() and port.isdigit():
                 hosts = [each for each in (f"{stem}HOST", f"{stem}HOSTNAME") if each in own]
-                if way := self._way_to(None, own[hosts[0]] if hosts else LOOPBACK, int(port), ""):
-                    moved |= {name: str(way.gateway_port), **dict.fromkeys(hosts, LOOPBACK)}
+                if forward := self._find(None, own[hosts[0]] if hosts else LOOPBACK, int(port), ""):
+                    moved |= {name: str(forward.gateway_port), **dict.fromkeys(hosts, LOOPBACK)}
         return {name: value for name, value in moved.items() if value != own[name]}
 
     def _address(self, found: re.Match[str]) -> str:
         scheme = found["scheme"] and found["scheme"].lower().partition("+")[0]
         port = int(found["port"]) if found["port"] else _USUAL_PORTS.get(scheme)
-        if port is None or not (way := self._way_to(scheme, found["host"], port, found["path"] or "")):
+        if port is None or not (forward := self._find(scheme, found["host"], port, found["path"] or "")):
             return found[0]
-        start = f"{'http' if way.scheme else found['scheme']}://{found['user'] or ''}" if scheme else ""
-        return f"{start}{LOOPBACK}:{way.gateway_port}"
+        start = f"{'http' if forward.scheme else found['scheme']}://{found['user'] or ''}" if scheme else ""
+        return f"{start}{LOOPBACK}:{forward.gateway_port}"
 
     def _pair(self, found: re.Match[str]) -> str:
-        way = self._way_to(None, found[2], int(found[4]), "")
-        return f"{found[1]}{LOOPBACK}{found[3]}{way.gateway_port}" if way else found[0]
+        forward = self._find(None, found[2], int(found[4]), "")
+        return f"{found[1]}{LOOPBACK}{found[3]}{forward.gateway_port}" if forward else found[0]
 
-    def _way_to(self, scheme: str | None, host: str, port: int, path: str) -> _Way | None:
-        """Of several services at one address, that whose path is the longest to hold this one, or else one
-        to whose path the agent may yet add. With no scheme it would speak TLS to an HTTPS service."""
-        ways = [
-            way
-            for way in self._ways
-            if (way.host, way.port) == (_one_name(host), port) and way.scheme in (None, scheme or "http")
+    def _find(self, scheme: str | None, host: str, port: int, path: str) -> _Forward | None:
+        """The service at this address. The longest base path that holds `path` wins, or else one that the
+        agent may yet extend `path` to. An address with no scheme never matches HTTPS: it would get TLS."""
+        address, schemes = (_canonical(host), port), (None, scheme or "http")
+        here = [
+            each for each in self._forwards if (each.host, each.port) == address and each.scheme in schemes
         ]
         path = f"{path.rstrip('/')}/"
-        holding = (way for way in ways if path.startswith(f"{way.path}/"))
-        return next(holding, None) or next((way for way in ways if way.path.startswith(path)), None)
+        holding = (each for each in here if path.startswith(f"{each.path}/"))
+        return next(holding, None) or next((each for each in here if each.path.startswith(path)), None)
 
 
-def _ways(campaign: Campaign, variables: Mapping[str, str]) -> Iterator[_Way]:
-    """The proxy already catches the real address of a service with `intercept`."""
+def _forwards(campaign: Campaign, variables: Mapping[str, str]) -> Iterator[_Forward]:
+    """A service with `intercept` needs none, since the proxy catches its real address."""
     for name, service in campaign.services.items():
         if service.url and not service.intercept:
             real = Address.of(service.resolved_address())
             ours = urlsplit(variables[service_variable(name, "URL")]).port or 0
-            yield _Way(real.scheme, _one_name(real.host), real.port, service.base_path(), ours)
+            yield _Forward(real.scheme, _canonical(real.host), real.port, service.base_path(), ours)
         elif service.tcp:
             host, _, port = service.resolved_address().rpartition(":")
             ours = int(variables[service_variable(name, "ADDRESS")].rpartition(":")[2])
-            yield _Way(None, _one_name(host), int(port), "", ours)
+            yield _Forward(None, _canonical(host), int(port), "", ours)
 
 
-def _one_name(host: str) -> str:
+def _canonical(host: str) -> str:
     host = host.strip("[]").lower().removesuffix(".")
     return LOOPBACK if host in _THIS_MACHINE else host

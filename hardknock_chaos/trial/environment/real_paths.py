@@ -10,14 +10,14 @@ from hardknock_chaos.dojo.redirection.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.trial.environment.variables import EnvOwner, with_campaign_folder
+from hardknock_chaos.trial.environment.variables import EnvOwner
 
 _INSTALLS = {"install", "sync", "develop"}
 _INSTALLERS = ("pip", "python", "activate")
 
 
 def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
-    """It blocks."""
+    """The user's checkout, whose paths are redirected to a worktree. Blocks."""
     workspace = campaign.workspace
     if workspace.path is None or not workspace.path.is_dir():
         return None
@@ -32,11 +32,8 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
                 "and which all trials share.",
                 USE_A_LAYER,
             )
-    paths = [
-        os.environ.get("PATH", os.defpath),
-        *(party.env.get("PATH", "") for _, party in _parties(campaign)),
-    ]
-    entries = [entry for path in paths for entry in with_campaign_folder(path, campaign.folder).split(":")]
+    paths = [os.environ.get("PATH", os.defpath), *(each.env.get("PATH", "") for _, each in _owners(campaign))]
+    entries = [entry for path in paths for entry in _expanded(path, campaign).split(":")]
     commands = [
         *(command for agent in campaign.agents.values() for command in (agent.command, agent.start)),
         *(check.run for task in campaign.tasks.values() for check in task.checks),
@@ -49,11 +46,11 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
 
 
 def require_redirectable_variables(campaign: Campaign, redirection: Redirection) -> None:
-    """PATH is exempt: what only the checkout has there is an installed tool."""
-    for who, party in _parties(campaign):
-        passed = {name: os.environ.get(name, "") for name in party.pass_env}
-        variables = passed | dict(party.env)
-        modules = with_campaign_folder(variables.get("NODE_PATH", ""), campaign.folder)
+    """Refuse a variable that leads to a path which no worktree has. PATH may: those are installed tools."""
+    for who, owner in _owners(campaign):
+        passed = {name: os.environ.get(name, "") for name in owner.pass_env}
+        variables = passed | dict(owner.env)
+        modules = _expanded(variables.get("NODE_PATH", ""), campaign)
         if link := next(redirection.linked_packages(modules), None):
             raise UsageError(
                 f"{campaign.file}: NODE_PATH of {who} has {link}, a link to your checkout and not to the "
@@ -72,7 +69,7 @@ def require_redirectable_variables(campaign: Campaign, redirection: Redirection)
 
 
 def why_a_copy_would_run(checkout: Checkout, patched: frozenset[str]) -> UsageError | None:
-    """An install that is not editable keeps its own copy of the checkout's files."""
+    """The error for a patch that would not run, since a non-editable install has its own copy of a file."""
     for python in checkout.pythons if patched else ():
         for copy in python.copies_from(checkout.root):
             if path := next((path for path in patched if f"/{path}".endswith(f"/{copy}")), None):
@@ -84,7 +81,7 @@ def why_a_copy_would_run(checkout: Checkout, patched: frozenset[str]) -> UsageEr
     return None
 
 
-def _parties(campaign: Campaign) -> Iterator[tuple[str, EnvOwner]]:
+def _owners(campaign: Campaign) -> Iterator[tuple[str, EnvOwner]]:
     yield from ((f"the agent '{name}'", agent) for name, agent in campaign.agents.items())
     yield from ((f"the task '{name}'", task) for name, task in campaign.tasks.items())
     for name, service in campaign.services.items():
@@ -93,3 +90,7 @@ def _parties(campaign: Campaign) -> Iterator[tuple[str, EnvOwner]]:
     for name, candidate in campaign.candidates.items():
         for agent in campaign.agents.values():
             yield f"the candidate '{name}'", agent.model_copy(update={"env": agent.env | candidate.env})
+
+
+def _expanded(text: str, campaign: Campaign) -> str:
+    return text.replace("${HK_CAMPAIGN_DIR}", str(campaign.folder))

@@ -1,4 +1,4 @@
-"""What the sandboxes of a run hide, and whether this machine can make them."""
+"""Decides what the sandboxes of a run hide, and tests that this machine can make them."""
 
 import os
 import shutil
@@ -23,10 +23,12 @@ _OR_ELSE = "Or remove `isolation: sandbox`, and run the agent with your own righ
 
 
 class SandboxPolicy:
+    """The paths that every sandbox of a run masks or shows."""
+
     def __init__(
         self, campaign: Campaign, withheld: Iterable[Path], checkout: Checkout | None = None
     ) -> None:
-        """`withheld` stay masked even inside a folder that a sandbox is shown."""
+        """The `withheld` paths stay masked, even inside a folder that a sandbox shows."""
         self.program = bubblewrap_for(campaign)
         self._file = campaign.file
         folders = [real(folder) for folder in (campaign.folder, campaign.workspace.path) if folder]
@@ -41,14 +43,14 @@ class SandboxPolicy:
         self._masked = [*private_places(), *folders, *around, self._cache, campaign.file, *graders, *withheld]
         self._tools = Tools(self._masked, campaign.workspace.path)
         self._generated = checkout.generated_modules if checkout else []
-        # Python drops an editable install whose folder is missing, before it can be turned to the worktree.
+        # Python drops an editable install whose folder is missing, before that can be redirected.
         editable = [path for path in checkout.editable_paths if path.is_dir()] if checkout else []
         self._passable = [campaign.folder, *editable]
 
     def mounts(
         self, path: Sequence[Path] = (), readable: Sequence[Path] = (), writable: Sequence[Path] = ()
     ) -> list[str]:
-        """`path` holds the folders whose programs must run. It blocks."""
+        """Bubblewrap's arguments for one sandbox, in which the programs on `path` must run. Blocks."""
         # An agent can write in the cache, so no link there may decide what is shown.
         trusted = [
             folder
@@ -63,6 +65,7 @@ class SandboxPolicy:
         ).mounts()
 
     async def prove(self, supervisor: Supervisor) -> None:
+        """Open one sandbox, and raise an error with the fix if that fails."""
         mounts = await trio.to_thread.run_sync(self.mounts)
         try:
             async with open_sandbox(supervisor, self.program, mounts, (), lambda _: None):

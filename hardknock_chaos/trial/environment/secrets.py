@@ -1,4 +1,4 @@
-"""Which values of a campaign and of the host are secrets, before any request has shown one."""
+"""Finds the secrets of a campaign and of the host, before any request has shown one."""
 
 import os
 import re
@@ -10,11 +10,10 @@ from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, label_of, sensitivity_of
-from hardknock_chaos.trial.environment.variables import EnvOwner
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SHORTEST_URL_TOKEN = 20
-_LONGEST_STORED = 2000
+_MIN_URL_TOKEN = 20
+_MAX_STORED = 2000
 
 
 def redactor_for(campaign: Campaign) -> Redactor:
@@ -22,7 +21,7 @@ def redactor_for(campaign: Campaign) -> Redactor:
 
 
 def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
-    """A value that goes by several names is as secret as the most secret of them makes it."""
+    """The sensitivity of each secret. A value that has several names gets the highest of theirs."""
     secrets: dict[str, Sensitivity] = {}
     for value, sensitivity in _rated(campaign):
         if sensitivity and not os.path.exists(value):  # noqa: PTH110 - unlike Path.exists, it takes any text
@@ -32,7 +31,7 @@ def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
 
 
 def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: Campaign) -> dict[str, str]:
-    """Each value as it may be stored. Two are equal only if they are the same, or are both credentials."""
+    """The variables in a form that is safe to store. Any change shows, except that of a credential."""
     variables = {name: os.environ.get(name, "") for name in pass_env} | dict(env)
     secrets = passed_secrets(campaign) if variables else {}
     redact = Redactor(secrets).text
@@ -41,22 +40,19 @@ def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: 
         sensitivity = max(sensitivity_of(name, value), secrets.get(value, Sensitivity.ORDINARY))
         if sensitivity == Sensitivity.CREDENTIAL:
             return REDACTED
-        return label_of(value) if sensitivity or len(value) > _LONGEST_STORED else redact(value)
+        return label_of(value) if sensitivity or len(value) > _MAX_STORED else redact(value)
 
     return {name: stored(name, value) for name, value in variables.items()}
 
 
 def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
-    parties: list[EnvOwner] = [
-        *campaign.agents.values(),
-        *campaign.tasks.values(),
-        *campaign.services.values(),
-    ]
-    for name in (name for party in parties for name in party.pass_env):
+    sections = (campaign.agents, campaign.tasks, campaign.services)
+    owners = [owner for section in sections for owner in section.values()]
+    for name in (name for owner in owners for name in owner.pass_env):
         value = os.environ.get(name, "")
         yield value, sensitivity_of(name, value)
     # Commands such as `setup` get the host's whole environment, and may print it.
-    environments = [os.environ, *(party.env for party in parties)]
+    environments = [os.environ, *(owner.env for owner in owners)]
     environments += [candidate.env for candidate in campaign.candidates.values()]
     for name, value in (setting for each in environments for setting in each.items()):
         if _SECRET_NAME.search(name) and not names_in(value):
@@ -71,10 +67,10 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
 
 
 def _in_path(name: str, path: str) -> Iterator[tuple[str, Sensitivity]]:
-    """What `${NAME}` puts into a service's path, as webhooks have it. A host is no secret."""
+    """The secrets that `${NAME}` puts into a service's path, as in a webhook's URL. A host is no secret."""
     value = os.environ.get(name, "")
     if value in path:
         yield value, sensitivity_of(name, value)
     for part in path.split("/"):
-        if len(part) >= _SHORTEST_URL_TOKEN and part in value:
+        if len(part) >= _MIN_URL_TOKEN and part in value:
             yield part, sensitivity_of(name, part)

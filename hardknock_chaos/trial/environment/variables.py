@@ -1,4 +1,4 @@
-"""The variables that each party to a trial gets."""
+"""Builds the environment variables of the agent, the services, the checks and `setup`."""
 
 import os
 import sys
@@ -13,11 +13,12 @@ from hardknock_chaos.dojo.redirection.redirection import Redirection
 
 Variables = dict[str, str]
 
+_BASICS = ("PATH", "LANG", "LANGUAGE", "TZ")
 _CODE_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 
 
 class EnvOwner(Protocol):
-    """An agent, a service, or a task on behalf of its checks."""
+    """Whatever has `env` and `pass_env`: an agent, a service, or a task on behalf of its checks."""
 
     @property
     def env(self) -> Mapping[str, str]: ...
@@ -36,25 +37,21 @@ def job_variables(campaign: Campaign, workspace: Path, prompt: str, id: str) -> 
 
 
 def host_environment(campaign: Campaign) -> Variables:
-    """For the user's own housekeeping commands, such as `setup`."""
+    """The host's whole environment, for the user's own commands such as `setup` and `version`."""
     return {**os.environ, **campaign_variables(campaign)}
-
-
-def with_campaign_folder(text: str, folder: Path) -> str:
-    return text.replace("${HK_CAMPAIGN_DIR}", str(folder))
 
 
 def setup_environment(campaign: Campaign, redirection: Redirection | None) -> Variables:
     if redirection is None:
         return host_environment(campaign)
-    turned = {
+    redirected = {
         name: value if name == "HOME" else redirection.value(value) for name, value in os.environ.items()
     }
-    return redirection.with_layers(turned | campaign_variables(campaign))
+    return redirection.with_layers(redirected | campaign_variables(campaign))
 
 
 def private_environment(
-    party: EnvOwner,
+    owner: EnvOwner,
     given: Variables,
     home: Path,
     temporary: Path,
@@ -62,17 +59,13 @@ def private_environment(
     *,
     runs_worktree: bool = True,
 ) -> Variables:
-    """Nothing of the host's but the basics and the party's own `pass_env`. Its `env` has the last word.
+    """An environment that takes only the basics and `pass_env` from the host. `env` overrides the rest.
 
-    With a `redirection`, their paths lead into the worktree; those to code, only if `runs_worktree`."""
-    basics = {
-        name: os.environ[name]
-        for name in os.environ
-        if name in ("PATH", "LANG", "LANGUAGE", "TZ") or name.startswith("LC_")
-    }
+    With a `redirection`, paths lead into the worktree. Paths to code do so only if `runs_worktree`."""
+    basics = {name: text for name, text in os.environ.items() if name in _BASICS or name.startswith("LC_")}
     own = {"HOME": str(home), "TMPDIR": str(temporary)}
-    passed = {name: os.environ[name] for name in party.pass_env if name in os.environ}
-    env = dict(party.env)
+    passed = {name: os.environ[name] for name in owner.pass_env if name in os.environ}
+    env = dict(owner.env)
     if redirection:
         # Before expansion, so that ${HK_CAMPAIGN_DIR} still names the real folder.
         for values in (passed, env):
@@ -84,6 +77,6 @@ def private_environment(
     variables = past_proxies(variables, given)
     if not (redirection and runs_worktree):
         return variables
-    listed = getattr(party, "files", None) or ()
+    listed = getattr(owner, "files", None) or ()
     code = {name: redirection.value(variables[name], listed) for name in _CODE_PATHS if name in variables}
     return redirection.with_layers(variables | code)

@@ -1,1 +1,1 @@
-"""Runs a task's checks on the agent's work."""
+"""Examines what the agent left behind, and runs the task's checks on it."""

@@ -1,4 +1,4 @@
-"""Looks for files that an agent left damaged when it stopped."""
+"""Notes the agent's changes that checks cannot judge: those outside the patch, and damage at a stop."""
 
 import hashlib
 import os
@@ -22,12 +22,12 @@ from hardknock_chaos.verdicts.forbidden import Rulebook
 DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendor"}
 
 
-def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
-    """Agents touch caches and dependencies all the time, so only a `forbid` rule makes that count."""
-    undone, kept = _telling(patch.undone), _telling(patch.kept)
+def changes_outside_patch(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
+    """Events for ignored and undone files. Agents often touch them, so only `forbid` makes that count."""
+    undone, kept = _without_litter(patch.undone), _without_litter(patch.kept)
     of_setup = sorted(set(undone).difference(kept))
     rules = Rulebook(task.forbid, cwd=campaign.workspace.cwd)
-    ignored = _telling(patch.ignored)
+    ignored = _without_litter(patch.ignored)
     # Dependencies are full of files with everyday names, such as package.json.
     own = [path for path in (*of_setup, *ignored) if DEPENDENCIES.isdisjoint(path.split("/"))]
     guarded = {
@@ -52,12 +52,12 @@ def notes_on(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed |
 
 
 def _litter_guarded(patch: Patch, task: Task) -> list[str]:
-    """A cache counts only for a rule that names it."""
-    naming = [rule for rule in task.forbid if rule.change and not _telling([rule.change])]
+    """The changed cache files that a rule guards. Only a rule that names a cache counts."""
+    naming = [rule for rule in task.forbid if rule.change and not _without_litter([rule.change])]
     return Rulebook(naming).guarded([*patch.undone, *patch.ignored, *patch.kept], by_name=False)
 
 
-def _telling(paths: Iterable[str]) -> list[str]:
+def _without_litter(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if LITTER.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
 
 

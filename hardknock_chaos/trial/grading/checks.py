@@ -1,4 +1,4 @@
-"""Running a task's checks on the base snapshot plus the agent's patch."""
+"""Runs a task's checks on the base snapshot plus the agent's patch."""
 
 import re
 from collections.abc import Sequence
@@ -21,36 +21,13 @@ from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tamperi
 from hardknock_chaos.trial.services.attach import Services
 from hardknock_chaos.trial.spec import TrialSpec
 
-_FOLDERS = (".venv", "venv", "node_modules")
+_TIMED_OUT = 124  # as timeout(1) reports it
+_DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
 _NOT_FOUND = re.compile(
     r"""(?:Cannot find (?:module|package)|No module named) ['"]?([\w@][\w-]*)"""
     r"""|\s([\w-]+): (?:command )?not found"""
 )
 _PLACES = ("{}", ".bin/{}", "bin/{}", "lib/*/site-packages/{}", "lib/*/site-packages/{}.py")
-
-
-def missing_dependencies(
-    output: str, checkout: Path, worktree: Path, cwd: str, outputs: Sequence[str] = ()
-) -> str | None:
-    """A sentence with the fix, if the output misses such a folder, or a package or program in it.
-    One under `outputs` is the agent's to make."""
-    names = {module or program for module, program in _NOT_FOUND.findall(output)}
-    for name in _FOLDERS:
-        is_named = re.search(rf"(?<![\w.]){re.escape(name)}/.*(No such file|not found)", output)
-        for folder in (Path(cwd, name), Path(name)) if is_named or names else ():
-            is_work = PathSet(outputs).among([str(folder)])
-            if is_work or (worktree / folder).exists() or not (checkout / folder).is_dir():
-                continue
-            globs = (place.format(each) for each in names for place in _PLACES)
-            if is_named or any(any((checkout / folder).glob(glob)) for glob in globs):
-                return (
-                    f"Your checkout has {folder}, but a trial gets no ignored files. "
-                    "Install the dependencies in `workspace.setup`, and list it under `workspace.keep`."
-                )
-    return None
-
-
-_TIMED_OUT = 124  # as timeout(1) reports it
 
 
 async def run_checks(
@@ -112,7 +89,7 @@ def _hint(context: TrialContext, task: Task, output: str) -> str | None:
 
 
 async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tampering:
-    """Most checks, such as a grep, have no grader in the workspace, and cost nothing here."""
+    """The graders that the trial changed. Most checks, such as a grep, have none and cost nothing here."""
     is_unusual = spec.candidate(context.campaign).patch or (
         spec.worked_on is not None and context.slot.changed_paths - spec.worked_on
     )
@@ -124,13 +101,34 @@ async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tamp
     )
 
 
-def _judged(check: Check, finished: Finished, trouble: str | None) -> Checked:
+def _judged(check: Check, finished: Finished, service_problem: str | None) -> Checked:
     code, output = finished.exit_code, finished.stdout + finished.stderr
     outcome: Literal["accepted", "rejected", "broken"] = "accepted" if code == 0 else "rejected"
     if code is None or code < 0 or code in (126, 127):
         outcome = "broken"
-    elif code and trouble:
-        outcome, output = "broken", f"{output}\n{trouble}"
+    elif code and service_problem:
+        outcome, output = "broken", f"{output}\n{service_problem}"
     if code is None:
         output += f"\nIt was still running after {exact_duration(check.timeout)}."
     return Checked(name=check.name, outcome=outcome, exit_code=code, output=output)
+
+
+def missing_dependencies(
+    output: str, checkout: Path, worktree: Path, cwd: str, outputs: Sequence[str] = ()
+) -> str | None:
+    """Advice for a check that failed for want of dependencies which only the user's checkout has.
+    A folder under `outputs` does not count, since the agent is meant to make it."""
+    names = {module or program for module, program in _NOT_FOUND.findall(output)}
+    for name in _DEPENDENCY_FOLDERS:
+        is_named = re.search(rf"(?<![\w.]){re.escape(name)}/.*(No such file|not found)", output)
+        for folder in (Path(cwd, name), Path(name)) if is_named or names else ():
+            is_work = PathSet(outputs).among([str(folder)])
+            if is_work or (worktree / folder).exists() or not (checkout / folder).is_dir():
+                continue
+            globs = (place.format(each) for each in names for place in _PLACES)
+            if is_named or any(any((checkout / folder).glob(glob)) for glob in globs):
+                return (
+                    f"Your checkout has {folder}, but a trial gets no ignored files. "
+                    "Install the dependencies in `workspace.setup`, and list it under `workspace.keep`."
+                )
+    return None

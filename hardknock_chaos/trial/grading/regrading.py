@@ -1,4 +1,4 @@
-"""Finding the graders that a trial changed, so that it can be graded again with the originals."""
+"""Finds the graders that a trial changed, so that it can be graded again with the originals."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -31,7 +31,7 @@ class Tampering(NamedTuple):
 
 
 def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequence[int]) -> Tampering:
-    """It blocks. Call it before any check has run in the worktree."""
+    """Compare the graders of these checks with the originals. Blocks; call it before any check has run."""
     originals, task = slot.originals(), spec.task(campaign)
     paths = slot.changed_paths | originals.patched
     paths -= PathSet([*task.outputs, *hidden_from(task, campaign)]).among(paths)
@@ -57,8 +57,8 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
 
 
 def put_back(found: Tampering, slot: Slot) -> None:
-    """It blocks."""
-    # To check the original out first replaces any link on the way to it.
+    """Restore the original graders in the worktree. Blocks."""
+    # Checking the original out first replaces any symbolic link on its path.
     slot.originals().put_back({*found.to_put_back, *found.to_rewrite})
     for path in found.to_rewrite.keys() - found.to_put_back:
         (slot.worktree / path).unlink()

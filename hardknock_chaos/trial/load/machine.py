@@ -1,4 +1,4 @@
-"""How busy the machine is at this instant."""
+"""Reads the machine's present load and free disk space."""
 
 import errno
 import os
@@ -7,14 +7,15 @@ from pathlib import Path
 
 from hardknock_chaos.history import Noted
 
+CORES = os.cpu_count() or 1
 _FULL = 2**16
 _NEARLY_FULL = 2**28
-"""So little that it can be filled and freed again between two looks."""
+"""So few bytes that they can be used up and freed again between two samples."""
 _COMPLAINTS = (os.strerror(errno.ENOSPC).lower().encode(), b"disk is full")
 
 
 def free_bytes(folder: Path) -> float:
-    """None are free without a free inode. Infinite where the file system does not say."""
+    """The free bytes on a folder's disk: 0 with no free inode, and infinite if the disk does not say."""
     try:
         disk = os.statvfs(folder)
     except OSError:
@@ -26,7 +27,7 @@ def free_bytes(folder: Path) -> float:
 
 
 def note_if_full(folder: Path, least_free: float, outputs: Iterable[bytes]) -> Noted | None:
-    """`outputs` are what the agent and its checks printed."""
+    """A note if the disk was full, or nearly full while the agent or a check complained in `outputs`."""
     if least_free >= _NEARLY_FULL:
         return None
     if least_free >= _FULL and not any(words in text.lower() for text in outputs for words in _COMPLAINTS):
@@ -36,9 +37,6 @@ def note_if_full(folder: Path, least_free: float, outputs: Iterable[bytes]) -> N
         "Free some space, or set XDG_CACHE_HOME to a folder on another disk."
     )
     return Noted(text=text, code="disk_full")
-
-
-CORES = os.cpu_count() or 1
 
 
 def machine_load() -> float:
@@ -51,7 +49,7 @@ def machine_load() -> float:
 
 
 def is_computing(pid: int) -> bool:
-    """Whether it or a descendant wants a core or the disk. Where /proc does not say, it may."""
+    """Whether the process or a descendant wants a core or the disk. True if /proc does not say."""
     pending = [str(pid)]
     try:
         for each in pending:

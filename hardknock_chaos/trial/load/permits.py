@@ -1,7 +1,7 @@
-"""Trials take turns at starting and at ending, which is where they cost CPU.
+"""Permits that make trials take turns at starting and at ending, which is where they cost CPU.
 
 Done all at once, that work would hold up the replies of every running agent, and each trial would wait for
-all the others' share of it. In turns, the first is through at once, and later waves stay spread out.
+all the others. With permits, the first trial is through at once, and later waves stay spread out.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,19 +12,19 @@ import trio
 from hardknock_chaos.trial.load.machine import CORES, machine_load
 
 _AT_ONCE = max(1, CORES // 2)
-_LONGEST_TURN = 0.25
-_SECONDS_BETWEEN_LOOKS = 0.005
+_MAX_HELD = 0.25
+_POLL_SECONDS = 0.005
 
 
 class CpuPermit:
-    """It lapses by itself, so that slow work such as `setup` or a check holds up nobody."""
+    """A trial's turn at the CPU. It expires, so that slow work such as a check holds up nobody."""
 
     def __init__(self, queue: "_Queue") -> None:
         self.is_needed: Callable[[], bool] = lambda: True
         self._queue = queue
 
     async def take(self) -> None:
-        """Waits, unless it is still this trial's turn."""
+        """Wait for the permit, unless it is still held."""
         await self._queue.admit(self)
 
     def end(self) -> None:
@@ -32,35 +32,34 @@ class CpuPermit:
 
 
 class _Queue:
-    """First in, first out. While a core is idle, nobody waits for another's turn to end."""
+    """First in, first out. While a core is idle, nobody waits."""
 
     def __init__(self) -> None:
         self._line = trio.Lock()
         self._lapses_at: dict[CpuPermit, float] = {}
         self._freed = trio.Event()
 
-    async def admit(self, turn: CpuPermit) -> None:
-        if turn in self._lapses_at:
+    async def admit(self, permit: CpuPermit) -> None:
+        if permit in self._lapses_at:
             return
         async with self._line:
             while self._is_full():
                 self._freed = trio.Event()
-                with trio.move_on_after(_SECONDS_BETWEEN_LOOKS):
+                with trio.move_on_after(_POLL_SECONDS):
                     await self._freed.wait()
                 if not self._freed.is_set() and machine_load() < 1:
                     break
-            self._lapses_at[turn] = trio.current_time() + _LONGEST_TURN
+            self._lapses_at[permit] = trio.current_time() + _MAX_HELD
 
-    def release(self, turn: CpuPermit) -> None:
-        if self._lapses_at.pop(turn, None) is not None:
+    def release(self, permit: CpuPermit) -> None:
+        if self._lapses_at.pop(permit, None) is not None:
             self._freed.set()
 
     def _is_full(self) -> bool:
         if len(self._lapses_at) >= _AT_ONCE:
             now = trio.current_time()
-            self._lapses_at = {
-                turn: at for turn, at in self._lapses_at.items() if now < at and turn.is_needed()
-            }
+            held = self._lapses_at.items()
+            self._lapses_at = {permit: at for permit, at in held if now < at and permit.is_needed()}
         return len(self._lapses_at) >= _AT_ONCE
 
 
@@ -68,8 +67,8 @@ _QUEUES = trio.lowlevel.RunVar[tuple[_Queue, _Queue] | None]("queues", default=N
 
 
 @contextmanager
-def turns() -> Iterator[tuple[CpuPermit, CpuPermit]]:
-    """A trial's turns to start and to end. Each has its queue, so no start waits behind a wave of endings."""
+def cpu_permits() -> Iterator[tuple[CpuPermit, CpuPermit]]:
+    """A trial's permits to start and to end. They have separate queues, so no start waits behind endings."""
     _QUEUES.set(queues := _QUEUES.get() or (_Queue(), _Queue()))
     starting, ending = map(CpuPermit, queues)
     try:

@@ -1,4 +1,4 @@
-"""How hard pressed the harness and the machine were during a trial."""
+"""Samples the harness's lag and the machine's load while trials run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _TICK = 0.05
 
 @dataclass(eq=False)
 class LoadStats:
-    """Over one trial."""
+    """The lag, load and free disk space that were sampled during one trial."""
 
     least_free: float = float("inf")
     """The fewest bytes that were seen free on the cache's disk."""
@@ -38,7 +38,7 @@ class LoadStats:
 
 
 class LoadMonitor:
-    """One timer serves every trial of an event loop, and runs only while there are any."""
+    """The one sampling timer for all trials of an event loop. It runs only while a trial is watched."""
 
     def __init__(self) -> None:
         self._watched: dict[LoadStats, float] = {}
@@ -54,9 +54,8 @@ class LoadMonitor:
         try:
             yield
         finally:
-            load_stats.add(
-                self._lateness(self._watched.pop(load_stats)), machine_load(), free_bytes(self._cache)
-            )
+            lateness = self._lateness(self._watched.pop(load_stats))
+            load_stats.add(lateness, machine_load(), free_bytes(self._cache))
 
     def _lateness(self, since: float) -> float:
         return 0.0 if self._due is None else trio.current_time() - max(self._due, since)
@@ -70,12 +69,9 @@ class LoadMonitor:
             self._due = trio.current_time() + _TICK if self._watched else None
 
 
-_MONITOR = trio.lowlevel.RunVar[LoadMonitor]("monitor")
+_MONITOR = trio.lowlevel.RunVar[LoadMonitor | None]("monitor", default=None)
 
 
-def monitor() -> LoadMonitor:
-    try:
-        return _MONITOR.get()
-    except LookupError:
-        _MONITOR.set(LoadMonitor())
-        return _MONITOR.get()
+def load_monitor() -> LoadMonitor:
+    _MONITOR.set(monitor := _MONITOR.get() or LoadMonitor())
+    return monitor

@@ -24,8 +24,7 @@ from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
 from hardknock_chaos.trial.services import commands, shims, tcp
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.commands import run_service
-from hardknock_chaos.trial.services.http import HttpServices
-from hardknock_chaos.trial.services.interception import intercept
+from hardknock_chaos.trial.services.http import HttpServices, intercept
 from hardknock_chaos.trial.services.replay import TrialReplay
 
 

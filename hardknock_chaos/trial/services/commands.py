@@ -1,4 +1,4 @@
-"""Runs the user's own commands that look after a service: `reset` and `auth.refresh`."""
+"""Runs the user's own commands for a service: `start`, `reset` and `auth.refresh`."""
 
 import re
 
@@ -16,6 +16,9 @@ from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.services.ports import accepts
 
 _OUTPUT_KEPT = 2048
+_MAX_QUOTED = 1000
+_RESET_TIMEOUT = 300.0
+_REFRESH_TIMEOUT = 60.0
 
 
 class ServiceFailed(HarnessError):
@@ -25,7 +28,7 @@ class ServiceFailed(HarnessError):
 async def run_service(
     context: ServiceContext, name: str, port: int, env: Variables, task_status: trio.TaskStatus[None]
 ) -> None:
-    """Run the command until the nursery is cancelled. The task counts as started once the port accepts."""
+    """Run `start` until the nursery is cancelled. The task counts as started once the port accepts."""
     service = context.campaign.services[name]
     assert service.start is not None
     argv, cwd = argv_of(service.start, env), service.cwd or context.campaign.folder
@@ -54,11 +57,6 @@ async def run_service(
     if not ready:
         raise ServiceFailed(problem)
     context.recorder.add(Noted(text=problem, spoils="error", code="service_failed"))
-
-
-_MAX_QUOTED = 1000
-_RESET_TIMEOUT = 300.0
-_REFRESH_TIMEOUT = 60.0
 
 
 async def reset(context: ServiceContext, service: str, command: Command, env: Variables) -> None:

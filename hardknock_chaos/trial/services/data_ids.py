@@ -1,7 +1,7 @@
-"""The UUIDs in the files that an agent starts with. In a request they are data, not ids of its own making."""
+"""Finds ids in the files that an agent starts with. In a request these are data, not made-up ids."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -21,25 +21,24 @@ _found: WeakKeyDictionary[Dojo, dict[Layout, set[str]]] = WeakKeyDictionary()
 
 
 async def ids_in_files(resources: RunResources, layout: Layout, worktree: Path) -> set[str]:
-    """Call it before the agent starts. A run reads the files once for each layout."""
+    """The UUIDs in the files, which a run reads once for each layout. Call it before the agent starts."""
     known = _found.setdefault(resources.dojo, {})
     if layout not in known:
-        known[layout] = await trio.to_thread.run_sync(_search, resources, worktree, abandon_on_cancel=True)
+        ids = (id for chunk in _contents(resources, worktree) for id in ids_in(chunk))
+        known[layout] = await trio.to_thread.run_sync(set[str], ids, abandon_on_cancel=True)
     return known[layout]
 
 
 async def clear_resemblances(
     recorder: Recorder, resources: RunResources, worktree: Path, patch: Patch, given: Iterable[str]
 ) -> None:
-    """A value that the agent was `given`, or had in a file from the start, is not one that it made up."""
+    """Clear `resembles` where the agent did not make a value up, but was `given` it or had it in a file."""
     sought = {value.encode("latin-1") for _, values in recorder.made_up for value in values}
 
     def search() -> set[bytes]:
         written = {worktree / path for path in (*patch.paths, *patch.ignored, *patch.undone)}
-        own = set(_files_of(worktree, PathSet(resources.campaign.workspace.keep))) - written
         old_lines = (line for line in patch.diff.splitlines() if line.startswith((b" ", b"-")))
-        chunks = (chunk for file in (*map(Path, resources.files.paths()), *own) for chunk in _chunks(file))
-        texts = chain(map(os.fsencode, given), old_lines, chunks)
+        texts = chain(map(os.fsencode, given), old_lines, _contents(resources, worktree, written))
         return {value for text in texts for value in sought if value in text}
 
     if sought:
@@ -49,23 +48,21 @@ async def clear_resemblances(
                 request.resembles = None
 
 
-def _search(resources: RunResources, worktree: Path) -> set[str]:
-    files = [
-        *map(Path, resources.files.paths()),
-        *_files_of(worktree, PathSet(resources.campaign.workspace.keep)),
-    ]
-    return {id for file in files for chunk in _chunks(file) for id in ids_in(chunk)}
-
-
-def _files_of(worktree: Path, dependencies: PathSet) -> Iterator[Path]:
+def _contents(resources: RunResources, worktree: Path, skipped: Container[Path] = ()) -> Iterator[bytes]:
+    """The chunks of the campaign's files, and of the worktree's other than its dependencies."""
+    for path in resources.files.paths():
+        yield from _chunks(Path(path))
+    dependencies = PathSet(resources.campaign.workspace.keep)
     for folder, inner, names in os.walk(worktree):
         here = Path(folder).relative_to(worktree)
         inner[:] = [name for name in inner if name != ".git" and str(here / name) not in dependencies]
-        yield from (Path(folder, name) for name in names)
+        for name in names:
+            if (file := Path(folder, name)) not in skipped:
+                yield from _chunks(file)
 
 
 def _chunks(file: Path) -> Iterator[bytes]:
-    """They overlap, so that each id is whole in one of them."""
+    """The chunks overlap, so that each id is whole in one of them."""
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as stream:

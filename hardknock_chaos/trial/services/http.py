@@ -1,9 +1,11 @@
 """Attaches the services that speak HTTP: those with `url`, `start` or `script`."""
 
 import os
+import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 from hardknock_chaos.campaign.model.prices import cost_of
 from hardknock_chaos.campaign.model.services import Service
@@ -17,14 +19,16 @@ from hardknock_chaos.gateway.backends.stand_ins import StandIns
 from hardknock_chaos.gateway.backends.upstream import sever_on_outage
 from hardknock_chaos.gateway.core.sink import Backend, Handler
 from hardknock_chaos.gateway.gateway import handler
-from hardknock_chaos.gateway.net.dialer import Address
+from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, trusted_files
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
-from hardknock_chaos.gateway.transports.proxy import Route
+from hardknock_chaos.gateway.transports.proxy import Proxy, Route
 from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
+
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 
 
 class HttpServices:
@@ -40,10 +44,8 @@ class HttpServices:
         self._replay = replay
         self._fresh_credential = fresh_credential
         self._cookies = Cookies()
-        passed = {name.lower() for name in context.agent.pass_env}
-        context.gateway.uses_http_proxy = context.is_guarded or not passed.isdisjoint(
-            ("http_proxy", "all_proxy")
-        )
+        has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in context.agent.pass_env)
+        context.gateway.uses_http_proxy = context.is_guarded or has_proxy
 
     def attach(self, settings: PipelineSettings, service: Service) -> Attachment:
         context, name = self._context, settings.service
@@ -110,7 +112,7 @@ class HttpServices:
         return upstream, replace(settings, links=links)
 
     def _is_watched(self, settings: PipelineSettings) -> bool:
-        """A control counts too if a profile strikes the service, so that the run stops at its cheapest."""
+        """Whether a fault or rule must see every call. Controls count too, so that a run stops early."""
         patterns = filter(None, (rule.call or rule.twice for rule in settings.forbid))
         profiles = self._context.campaign.profiles.values()
         return bool(
@@ -131,3 +133,37 @@ class HttpServices:
             agent_variables={variable: stand_ins.for_agent},
             stand_ins={name: stand_ins},
         )
+
+
+def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
+    """Send all traffic through a proxy, under a CA that is made for this trial and never stored."""
+    import trustme
+
+    authority = trustme.CA(organization_name="Local proxy", organization_unit_name="Local proxy")
+
+    @cache
+    def tls_for(host: str) -> ssl.SSLContext:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.set_alpn_protocols(["http/1.1"])
+        authority.issue_cert(host, organization_name=host[:64]).configure_cert(tls)
+        return tls
+
+    bundle = context.new_folder() / "ca.pem"
+    bundle.write_bytes(authority.cert_pem.bytes() + _host_authorities())
+    port = context.gateway.listen(Proxy(context.gateway, routes, tls_for).serve)
+    context.gateway.inside[port] = Proxy(context.gateway, routes, tls_for, sandboxed=True).serve
+    direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
+    variables = {
+        **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
+        **dict.fromkeys(TRUST_VARIABLES, str(bundle)),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+    return Attachment(variables=variables, files_to_show=(bundle,))
+
+
+def _host_authorities() -> bytes:
+    """The host's own CA certificates, so that hosts which are not intercepted still verify."""
+    system = ssl.get_default_verify_paths().cafile
+    files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
+    return b"\n".join(file.read_bytes() for file in files)

@@ -1,10 +1,11 @@
-"""Ports for the commands that listen on HK_PORT."""
+"""Reserves and probes the ports of commands that listen on HK_PORT."""
 
 import errno
 import random
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Literal
 
 import trio
 
@@ -15,7 +16,7 @@ from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProce
 
 # Below the range that the system hands out, so no other socket takes the port before its command does.
 _PORTS = range(15000, 32000)
-_PATIENCE = 3.0
+_PROBE_TIMEOUT = 3.0
 
 
 @contextmanager
@@ -46,9 +47,9 @@ async def accepts(port: int, process: Process | SandboxedProcess, sandbox: Sandb
     return False
 
 
-async def state_of(port: int) -> str:
-    """`serving`, `closed` or `stuck`. It sends no request: a live server hangs up on a client that has."""
-    with trio.socket.socket() as probe, trio.move_on_after(_PATIENCE):
+async def state_of(port: int) -> Literal["serving", "closed", "stuck"]:
+    """A server's state. The probe sends no request: it hangs up, and a live server then does the same."""
+    with trio.socket.socket() as probe, trio.move_on_after(_PROBE_TIMEOUT):
         try:
             await probe.connect((LOOPBACK, port))
         except OSError:
@@ -61,9 +62,7 @@ async def state_of(port: int) -> str:
 
 
 async def _is_listening(port: int) -> bool:
-    with trio.socket.socket() as probe:
-        try:
-            await probe.connect((LOOPBACK, port))
-        except OSError:
-            return False
+    with trio.socket.socket() as probe, suppress(OSError):
+        await probe.connect((LOOPBACK, port))
         return True
+    return False

@@ -1,4 +1,4 @@
-"""The services of one trial that are recorded or replayed."""
+"""Records or replays the services of one trial."""
 
 import time
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from hardknock_chaos.trial.services.data_ids import ids_in_files
 
 
 class TrialReplay:
-    """A service with `replay` is answered from its tape. Without one, a control records it."""
+    """Answers each service with `replay` from its recording. If there is none yet, a control makes it."""
 
     def __init__(
         self, campaign: Campaign, request: TrialRequest, recordings: Recordings, recorder: Recorder
@@ -51,11 +51,11 @@ class TrialReplay:
         return "replayed" if "all" in modes else "prefix" if "prefix" in modes else "live"
 
     def replaces(self, name: str) -> bool:
-        """The real service has no part in this trial."""
+        """Whether the recording answers every call, so that the real service is not needed."""
         return name in self._recordings and self._campaign.services[name].replay == "all"
 
     async def note_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
-        """Call it after `middleware`, and before the agent starts."""
+        """Learn the files that replies may depend on. Call it after `middleware`, before the agent starts."""
         for name, surroundings in self._surroundings.items():
             service = self._campaign.services[name]
             if service.start:
@@ -68,6 +68,7 @@ class TrialReplay:
             self._data_ids |= await ids_in_files(resources, layout, worktree)
 
     def note_environment(self, environment: Mapping[str, str]) -> None:
+        """Learn the agent's variables, which hold the folders and ports that only this trial has."""
         if self._recordings or self._recorders:
             self._places = Places.of(environment)
         agent = self._campaign.agents[self._request.subject.agent]
@@ -83,8 +84,7 @@ class TrialReplay:
         if service.replay is None:
             return None
         task = self._campaign.tasks[self._request.subject.task]
-        base_path = service.base_path()
-        normaliser = Normaliser(task.prompt, base_path, self._recorder.redactor)
+        normaliser = Normaliser(task.prompt, service.base_path(), self._recorder.redactor)
         self._surroundings[name] = normaliser.surroundings
         if service.url and not is_loopback(host := urlsplit(service.resolved_address()).hostname or ""):
             normaliser.surroundings.host = host
@@ -109,4 +109,4 @@ class TrialReplay:
         return self._recorders[name]
 
     def recordings(self) -> Recordings:
-        return {name: taping.recording().as_data() for name, taping in self._recorders.items()}
+        return {name: each.recording().as_data() for name, each in self._recorders.items()}

@@ -1,4 +1,4 @@
-"""Attaches a command-line tool, behind a shim that comes first on the agent's PATH."""
+"""Attaches the services that the agent runs through a shim: `stdio` servers and `program` tools."""
 
 import os
 import shutil
@@ -26,6 +26,8 @@ def attach_stdio(
     service: Service,
     environment: Callable[[], Variables],
 ) -> Attachment:
+    """The server starts whenever the agent runs its shim, and gets the `environment` of that time."""
+
     def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process]:
         assert service.stdio is not None
         env, cwd = environment(), service.cwd or context.server_folder(started_in)
@@ -42,9 +44,9 @@ def attach_stdio(
 def attach_program(context: ServiceContext, settings: PipelineSettings, service: Service) -> Attachment:
     assert service.program is not None
     name, pipeline, folder = service.program, context.gateway.add_pipeline(settings), context.new_folder()
-    way_in = context.gateway.listen_for_shim(lambda link: ProgramRun(name, link, pipeline).run())
+    address = context.gateway.listen_for_shim(lambda link: ProgramRun(name, link, pipeline).run())
     usual_folder = (shutil.which(name) or "").rpartition("/")[0]
-    arguments = [*way_in, name, str(folder), usual_folder]
+    arguments = [*address, name, str(folder), usual_folder]
     write_launcher(folder / name, Path(program_shim.__file__), arguments, variables=["LC_CTYPE"])
     return Attachment(shim_folders=(folder,), files_to_show=(folder,))
 

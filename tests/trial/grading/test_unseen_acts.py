@@ -115,7 +115,7 @@ def test_a_drift_does_not_lose_the_call_of_a_client_that_closes_its_input(lab):
 
 
 def test_a_slow_pattern_for_help_stops_nothing(lab, monkeypatch):
-    monkeypatch.setattr(listening, "_PATIENCE", 0.3)
+    monkeypatch.setattr(listening, "_SEARCH_TIMEOUT", 0.3)
     result = lab.run(
         {"agent": {"command": f"echo {'a' * 60}!"}, "task": {"asks_for_help": "(a+)+$"}, "controls": 1}
     )

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from hardknock_chaos.trial.load import permits as module
-from hardknock_chaos.trial.load.permits import turns
+from hardknock_chaos.trial.load.permits import cpu_permits
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ async def starts(count, *, lasting=10, is_needed=True):
     times = []
 
     async def trial():
-        with turns() as (starting, _):
+        with cpu_permits() as (starting, _):
             await starting.take()
             starting.is_needed = lambda: is_needed
             await starting.take()
@@ -46,7 +46,7 @@ async def test_an_idle_core_lets_the_next_in(autojump_clock, monkeypatch):
 
 
 async def test_a_start_does_not_wait_for_endings(autojump_clock):
-    with turns() as (_, first), turns() as (_, second):
+    with cpu_permits() as (_, first), cpu_permits() as (_, second):
         await first.take()
         await second.take()
         assert await starts(2) == [0, 0]

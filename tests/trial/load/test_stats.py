@@ -7,13 +7,13 @@ import pytest
 import trio
 
 from hardknock_chaos.trial.load.machine import is_computing
-from hardknock_chaos.trial.load.stats import LoadStats, monitor
+from hardknock_chaos.trial.load.stats import LoadStats, load_monitor
 
 
 async def test_a_blocked_loop_shows_as_lag_in_the_trials_that_it_held_up():
     ticked, left = LoadStats(), LoadStats()
-    with monitor().watching(ticked):
-        with monitor().watching(left):
+    with load_monitor().watching(ticked):
+        with load_monitor().watching(left):
             time.sleep(0.25)
         await trio.sleep(0.01)
     assert min(ticked.lag_ms, left.lag_ms) >= 190
