@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from hardknock_chaos.gateway.core import recorder
-from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
-from hardknock_chaos.gateway.injection import edits
+from hardknock_chaos.gateway.core import recorder, replies
+from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.history import Billed, Exited, Fired, Noted
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ReplyInfo
@@ -42,7 +41,7 @@ async def test_a_history_past_its_limit_stops_growing_and_is_not_judged(monkeypa
 
 @pytest.mark.parametrize("reply", [ok(DOCUMENT), CHUNKED])
 async def test_a_body_too_large_to_edit_passes_whole_and_the_fault_has_not_fired(monkeypatch, reply):
-    monkeypatch.setattr(edits, "MAX_DOCUMENT_BYTES", 50)
+    monkeypatch.setattr(replies, "MAX_DOCUMENT_BYTES", 50)
     async with open_wire({"kind": "corrupt"}, service=answering(reply)) as wire:
         assert (await wire.request()).body == DOCUMENT
         assert [each.ok for each in await wire.exchanges()] == [True]
@@ -50,7 +49,7 @@ async def test_a_body_too_large_to_edit_passes_whole_and_the_fault_has_not_fired
 
 
 async def test_a_body_of_any_size_can_be_replaced(monkeypatch):
-    monkeypatch.setattr(edits, "MAX_DOCUMENT_BYTES", 50)
+    monkeypatch.setattr(replies, "MAX_DOCUMENT_BYTES", 50)
     async with open_wire({"kind": "corrupt", "how": "empty"}, service=answering(CHUNKED)) as wire:
         assert (await wire.request()).body == b""
 
@@ -63,11 +62,13 @@ async def test_bodies_larger_than_a_socket_takes_at_once_arrive_whole():
 
 
 @pytest.mark.parametrize(("length", "pieces", "kept"), [(None, 2, b"abab"), (None, 3, b""), (6, 1, b"")])
-def test_no_part_of_a_body_over_the_limit_is_kept(length, pieces, kept):
-    body = BodyBuffer(length, limit=4)
+async def test_no_part_of_a_body_over_the_limit_is_kept(length, pieces, kept):
+    reader = replies.ReplyReader(Sink(), None)
+    reader.limit = 4
+    await reader.start(Head(200, (), length))
     for _ in range(pieces):
-        body.add(b"ab")
-    assert (body.value(), body.size) == (kept, 2 * pieces)
+        await reader.send(b"ab")
+    assert (reader.body(), reader.size) == (kept, 2 * pieces)
 
 
 @pytest.mark.parametrize("dialect", [CHAT, ANTHROPIC])

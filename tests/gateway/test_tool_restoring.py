@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from hardknock_chaos.gateway.core import replies
 from hardknock_chaos.gateway.core.sink import Head, deliver
 from hardknock_chaos.gateway.recovery import tool_restoring
 from hardknock_chaos.gateway.recovery.mcp_client import McpResponse
@@ -21,8 +22,8 @@ async def test_a_list_past_the_limit_passes_whole_and_unchanged(monkeypatch, lim
     async def fallback(call, sink, on_sent):
         await deliver(json_response(200, listing("dropped")), sink, "service")
 
-    monkeypatch.setattr(tool_restoring, "MAX_DOCUMENT_BYTES", limit)
     call, agent = Call(1, REQUEST, MCP, MCP.describe(REQUEST), 1, 1), McpResponse(REQUEST)
+    monkeypatch.setattr(replies, "MAX_DOCUMENT_BYTES", limit)
     sink = tool_restoring.RestoringTools(agent, call, ["dropped"], fallback, lambda: None)
     body = json.dumps(listing("kept")).encode()
     await sink.start(Head(200, (), len(body)))

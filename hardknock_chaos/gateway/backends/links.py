@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from hardknock_chaos.gateway.core.replies import Substituter
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.protocols.call import Call
@@ -53,39 +54,11 @@ async def notice_links(
     await onward(call, sink if call.facts.generates else _Noticing(sink, f"//{service}".encode(), on_link))
 
 
-class _Swapping(Relay):
-    def __init__(self, onward: Sink, swaps: dict[bytes, bytes]) -> None:
-        super().__init__(onward)
-        self._swaps = swaps
-        self._unsent = b""
-        self._left: int | None = None
-
+class _Swapping(Substituter):
     async def start(self, head: Head) -> None:
         if header(head.headers, "content-encoding") not in (None, "identity"):
-            self._swaps = {}
-        self._left = head.length
-        await self.onward.start(head)
-
-    async def send(self, piece: bytes) -> None:
-        if self._left is not None:
-            self._left -= len(piece)
-        data = self._unsent + piece
-        for old, new in self._swaps.items():
-            data = data.replace(old, new)
-        cut = len(data) - (0 if self._left == 0 else self._possible_start(data))
-        self._unsent = data[cut:]
-        if cut:
-            await self.onward.send(data[:cut])
-
-    async def finish(self) -> None:
-        if self._unsent:
-            await self.onward.send(self._unsent)
-        await self.onward.finish()
-
-    def _possible_start(self, data: bytes) -> int:
-        """The length of the longest ending that the next piece could make an address of."""
-        starts = (old[:size] for old in self._swaps for size in range(1, len(old)))
-        return max((len(start) for start in starts if data.endswith(start)), default=0)
+            self.swaps = {}
+        await super().start(head)
 
 
 class _Noticing(Relay):

@@ -1,14 +1,13 @@
-"""Counts tokens on the service's side of the faults: a reply that is lost or cut was still paid for."""
+"""The token meter. It stands on the service's side of the faults: a lost or cut reply was still paid for."""
 
 from collections.abc import Callable
 
-from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
+from hardknock_chaos.gateway.core.replies import ReplyReader
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import dig, json_object
+from hardknock_chaos.protocols.messages import dig
 
 _BYTES_PER_TOKEN = 3  # on the low side, so that a guess errs toward stopping
 _UNSEEN_OUTPUT_TOKENS = 4096
@@ -19,6 +18,7 @@ _LAST_EVENTS = (b"data: [DONE]", b"event: message_stop")  # a client may hang up
 async def meter_tokens(
     service: str, bill: Callable[[Billed], None], onward: Backend, call: Call, sink: Sink
 ) -> None:
+    """Middleware that bills each call to a model once. Where the reply gives no count, it estimates one."""
     if not (call.facts.generates or call.facts.model):
         await onward(call, sink)
         return
@@ -29,74 +29,53 @@ async def meter_tokens(
         meter.settle()
 
 
-class _Meter(Relay):
+class _Meter(ReplyReader):
     def __init__(self, onward: Sink, service: str, call: Call, bill: Callable[[Billed], None]) -> None:
-        super().__init__(onward)
+        super().__init__(onward, call)
         self._service = service
-        self._call = call
         self._bill = bill
-        self._reading = ReplyInfo()
-        self._head: Head | None = None
-        self._is_stream = self._is_owed = self._ended = False
-        self._body = BodyBuffer()
-        self._size = self._events = 0
+        self._is_owed = False
+        self._events = 0
 
     def reached(self) -> None:
         self._is_owed = True
         super().reached()
 
-    async def start(self, head: Head) -> None:
-        self._head, self._is_stream = head, head.is_stream
-        self._body = BodyBuffer(head.length)
-        self._is_owed &= head.status < 300
-        await self.onward.start(head)
+    def on_event(self, event: bytes) -> None:
+        self._events += 1
+        has_usage = b'"usage' in event and b'"usage":null' not in event
+        if (has_usage or self.info.model is None) and (data := sse.data_of(event)):
+            self.read_event(data)
+        if event.lstrip().startswith(_LAST_EVENTS):
+            self.has_ended = True
+            self.settle()
 
-    async def send(self, piece: bytes) -> None:
-        self._size += len(piece)
-        if self._is_stream:
-            self._events += 1
-            has_usage = b'"usage' in piece and b'"usage":null' not in piece
-            if (has_usage or self._reading.model is None) and (data := sse.data_of(piece)):
-                self._call.dialect.read(self._call.request, json_object((), data), self._reading)
-            is_last = piece.lstrip().startswith(_LAST_EVENTS)
-            self._ended |= self._reading.finished or is_last
-            if is_last:
-                self.settle()
-        else:
-            self._body.add(piece)
-            if self._head and self._size == self._head.length:
-                self.settle()  # before the agent has the reply, and can spend more
-        await self.onward.send(piece)
-
-    async def finish(self) -> None:
-        self._ended = True
-        self.settle()
-        await self.onward.finish()
+    def on_end(self, head: Head) -> None:
+        self.settle()  # before the agent has the reply, and can spend more
 
     def settle(self) -> None:
-        if not self._is_owed:
+        if not self._is_owed or (self.head and self.head.status >= 300):
             return
         self._is_owed = False
-        call, reading = self._call, self._reading
-        if self._head and (body := self._body.value()):
-            reading = call.read_reply(self._head.headers, body) or reading
-        if reading.input_tokens is None and not call.facts.generates:
+        self.read_body(self.body())
+        call, info = self.call, self.info
+        if info.input_tokens is None and not call.facts.generates:
             return
         # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.
-        unsure = reading.input_tokens is None or (self._is_stream and not self._ended)
-        guessed_output = self._events if self._is_stream else self._size // _BYTES_PER_TOKEN
-        if not self._ended and not self._is_stream and self._size != (self._head and self._head.length):
-            guessed_output = _most_output(call)  # it may have gone on to write all that it was allowed
+        unsure = info.input_tokens is None or (self.is_stream and not (self.has_ended or info.finished))
+        guessed_output = self._events if self.is_stream else self.size // _BYTES_PER_TOKEN
+        if not self.has_ended and not self.is_stream:
+            guessed_output = _most_output(call)  # the model may have gone on to write all that it was allowed
         guessed_input = len(call.request.body) // _BYTES_PER_TOKEN
         self._bill(
             Billed(
                 service=self._service,
                 request=call.id or None,
                 asked=call.facts.model,
-                answered=reading.model,
-                input_tokens=guessed_input if reading.input_tokens is None else reading.input_tokens,
-                cached_input_tokens=reading.cached_input_tokens or 0,
-                output_tokens=max(reading.output_tokens or 0, guessed_output if unsure else 0),
+                answered=info.model,
+                input_tokens=guessed_input if info.input_tokens is None else info.input_tokens,
+                cached_input_tokens=info.cached_input_tokens or 0,
+                output_tokens=max(info.output_tokens or 0, guessed_output if unsure else 0),
                 estimated=unsure,
             )
         )

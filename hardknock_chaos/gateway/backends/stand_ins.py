@@ -8,7 +8,8 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, quote
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink, deliver
+from hardknock_chaos.gateway.core.replies import Substituter
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
@@ -109,39 +110,19 @@ class StandIns:
         return value if swapped == pair else value[:6] + base64.b64encode(swapped.encode("latin-1")).decode()
 
 
-class _Masking(Relay):
-    """Services echo credentials, in errors above all. The mask has the secret's length, so framing holds."""
+class _Masking(Substituter):
+    """A sink that masks the real secret, which services echo, in errors above all."""
 
     def __init__(self, onward: Sink, secret: str) -> None:
-        super().__init__(onward)
-        self.status: int | None = None
         spellings = {secret, quote(secret, safe="")} if len(secret) >= MIN_SECRET_LENGTH else set()
-        self._secrets = [spelling.encode(errors="surrogateescape") for spelling in spellings]
-        self._held = b""
+        encoded = (spelling.encode(errors="surrogateescape") for spelling in spellings)
+        super().__init__(onward, {each: b"*" * len(each) for each in encoded})
+        self.status: int | None = None
 
     async def start(self, head: Head) -> None:
         self.status = head.status
         headers = tuple(
-            (name, self._mask(value.encode("latin-1")).decode("latin-1")) for name, value in head.headers
+            (name, self.substituted(value.encode("latin-1")).decode("latin-1"))
+            for name, value in head.headers
         )
-        await self.onward.start(replace(head, headers=headers))
-
-    async def send(self, piece: bytes) -> None:
-        data = self._mask(self._held + piece)
-        starts = (
-            size for each in self._secrets for size in range(1, len(each)) if data.endswith(each[:size])
-        )
-        safe = len(data) - max(starts, default=0)
-        self._held = data[safe:]
-        if safe:
-            await self.onward.send(data[:safe])
-
-    async def finish(self) -> None:
-        if self._held:
-            await self.onward.send(self._held)
-        await self.onward.finish()
-
-    def _mask(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"*" * len(secret))
-        return data
+        await super().start(replace(head, headers=headers))

@@ -9,8 +9,7 @@ from hardknock_chaos.faults.effects import Cut, FallSilent, Hold, Interrupt, Los
 from hardknock_chaos.gateway.core.sink import Head, Severed
 from hardknock_chaos.gateway.injection.performer import Concluded, Performer
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import json_object, without
+from hardknock_chaos.protocols.messages import without
 
 AnyInterrupt = TypeVar("AnyInterrupt", bound=Interrupt)
 
@@ -31,7 +30,7 @@ class Holding(Performer[Hold]):
 
     async def _hold(self) -> None:
         self.strike.fire(delay=self.effect.seconds)
-        lag = None if self._each_event else self.strike.call.lag
+        lag = None if self._each_event else self.call.lag
         await trio.sleep(lag.rest_of(self.effect.seconds) if lag else self.effect.seconds)
 
 
@@ -59,24 +58,22 @@ class Losing(Performer[LoseReply]):
 class _Interrupting(Performer[AnyInterrupt]):
     """Strikes at the first event too many, so that a stream which had nothing more to say is left whole."""
 
-    _reading: ReplyInfo | None = None
+    _is_target = False
     _events = 0
 
     async def interrupt(self) -> None:
         raise NotImplementedError
 
     async def start(self, head: Head) -> None:
-        if head.is_stream and head.is_genuine and head.status < 300:
-            self._reading = ReplyInfo()
+        self._is_target = head.is_stream and head.is_genuine and head.status < 300
         await self.onward.start(head)
 
     async def send(self, piece: bytes) -> None:
-        if self._reading and not self._reading.finished and (data := sse.data_of(piece)):
+        if self._is_target and not self.info.finished and (data := sse.data_of(piece)):
             if self._events == self.effect.after_events:
                 await self.interrupt()
             self._events += 1
-            call = self.strike.call
-            call.dialect.read(call.request, json_object((), data), self._reading)
+            self.read_event(data)
         await self.onward.send(piece)
 
 
@@ -102,7 +99,7 @@ class Stalling(_Interrupting[FallSilent]):
         await self._fall_silent(b"\n")
 
     async def interrupt(self) -> None:
-        await self._fall_silent(self.strike.call.dialect.heartbeat)
+        await self._fall_silent(self.call.dialect.heartbeat)
 
     async def _fall_silent(self, heartbeat: bytes) -> None:
         self.strike.fire()

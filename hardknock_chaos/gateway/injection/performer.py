@@ -3,6 +3,7 @@
 from typing import Generic, TypeVar
 
 from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Relay, Sink
 from hardknock_chaos.gateway.injection.hit import FaultHit
 
@@ -13,9 +14,9 @@ class Concluded(Exception):
     """The agent has all of the reply that it is going to get, and the rest is not wanted."""
 
 
-class Performer(Relay, Generic[AnyEffect]):
+class Performer(ReplyReader, Generic[AnyEffect]):
     def __init__(self, onward: Sink, strike: FaultHit, effect: AnyEffect) -> None:
-        super().__init__(onward)
+        super().__init__(onward, strike.call)
         self.strike = strike
         self.effect = effect
 

@@ -1,138 +1,116 @@
-"""Watches one reply on its way to the agent, and says what the agent got."""
+"""The record of what the agent got in reply to one request."""
 
 from collections.abc import Callable
 
-from hardknock_chaos.gateway.core.body_buffer import BodyBuffer
 from hardknock_chaos.gateway.core.generated_values import Generated
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
+from hardknock_chaos.gateway.core.replies import ReplyReader
+from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import disclosed_in
-from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, json_object
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 
 _MAX_REMEMBERED = 2**15
 
 
-class ReplyObserver(Relay):
-    """`on_success` runs before the last piece is written, since the agent may act on it at once."""
+class ReplyObserver(ReplyReader):
+    """The reader nearest to the agent, which makes the history's `Replied` event.
+
+    `on_success` runs before the last piece is written, since the agent may act on that piece at once."""
 
     def __init__(self, onward: Sink, call: Call, recorder: Recorder, on_success: Callable[[], None]) -> None:
-        super().__init__(onward)
-        self.reading = ReplyInfo()
-        self._call = call
+        super().__init__(onward, call)
+        if not call.dialect.marks_its_ending:  # then a body is read only for secrets and ids
+            self.limit = MAX_OAUTH_BYTES
         self._recorder = recorder
         self._on_success = on_success
-        self._head: Head | None = None
-        self._is_stream = False
-        self._body = BodyBuffer()
         self._events = 0
-        self._whole = False
-        self._troubled = self._is_ours = False
+        self._is_whole = self._blames_service = self._is_ours = False
         self._retry_after_ms: float | None = None
-        self._spoiled: str | None = None
+        self._fault_error: str | None = None
 
     def reached(self) -> None:
-        self._recorder.add(Forwarded(request=self._call.id))
+        self._recorder.add(Forwarded(request=self.call.id))
         super().reached()
 
     def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         # A request that was merely in flight when a fault stopped the agent says nothing of its service.
-        if silent_since is not None and (self._whole or self._recorder.last_fault_time > silent_since):
+        if silent_since is not None and (self._is_whole or self._recorder.last_fault_time > silent_since):
             return
-        self._troubled, self._is_ours = True, is_ours
-        self._recorder.add(Noted(text=text, request=self._call.id))
+        self._blames_service, self._is_ours = True, is_ours
+        self._recorder.add(Noted(text=text, request=self.call.id))
 
     def blame_fault(self, error: str) -> None:
-        self._spoiled = error
+        self._fault_error = error
 
     async def start(self, head: Head) -> None:
-        self._head, self._is_stream = head, head.is_stream
-        limit = MAX_DOCUMENT_BYTES if self._call.dialect.marks_its_ending else MAX_OAUTH_BYTES
-        self._body = BodyBuffer(head.length, limit)
         self._retry_after_ms = head.retry_after_ms() if head.status >= 400 else None
-        if head.length == 0:
-            self._complete()
-        await self.onward.start(head)
+        await super().start(head)
 
-    async def send(self, piece: bytes) -> None:
-        if self._is_stream:
-            self._take_event(piece)
-        else:
-            self._take_body(piece)
-        await self.onward.send(piece)
-
-    async def finish(self) -> None:
-        facts = self._call.facts
-        needs_last_event = self._is_stream and (facts.generates or facts.tool is not None)
-        if not needs_last_event:
-            self._complete()
-        await self.onward.finish()
-
-    def _take_event(self, event: bytes) -> None:
+    def on_event(self, event: bytes) -> None:
         if (data := sse.data_of(event)) is None:
             return
         self._events += 1
-        dialect = self._call.dialect
-        if dialect.marks_its_ending and not (self.reading.model and dialect.is_mere_text(data)):
-            dialect.read(self._call.request, json_object((), data), self.reading)
-            if self.reading.finished:
-                self._complete()
+        dialect = self.call.dialect
+        if dialect.marks_its_ending and not (self.info.model and dialect.is_mere_text(data)):
+            self.read_event(data)
+            if self.info.finished and self.head:
+                self._complete(self.head)
 
-    def _take_body(self, piece: bytes) -> None:
-        self._body.add(piece)
-        if self._head and self._body.size == self._head.length:
-            self._complete()
+    def on_end(self, head: Head) -> None:
+        facts = self.call.facts
+        needs_last_event = self.is_stream and head.length != 0 and (facts.generates or facts.tool is not None)
+        if not needs_last_event:
+            self._complete(head)
 
-    def _complete(self) -> None:
-        if self._whole or self._head is None:
+    def _complete(self, head: Head) -> None:
+        if self._is_whole:
             return
-        self._whole = True
-        body = self._body.value()
-        if not self._call.facts.generates:
-            self._recorder.redactor.add_found(disclosed_in(self._head.headers, body))
+        self._is_whole = True
+        body = self.body()
+        if not self.call.facts.generates:
+            self._recorder.redactor.add_found(disclosed_in(head.headers, body))
         if body:
             self._recorder.redactor.add(tokens_in(body))
-            if self._call.dialect.marks_its_ending:
-                self.reading = self._call.read_reply(self._head.headers, body) or self.reading
+            if self.call.dialect.marks_its_ending:
+                self.read_body(body)
         if self._is_success:
             if body:
-                kind = Generated if self._call.facts.generates else bytes
+                kind = Generated if self.call.facts.generates else bytes
                 self._recorder.heard.append(kind(body[:_MAX_REMEMBERED]))
             self._on_success()
 
     @property
     def _is_success(self) -> bool:
-        has_error = self.reading.error or self._spoiled
-        return self._whole and self._head is not None and self._head.status < 400 and not has_error
+        has_error = self.info.error or self._fault_error
+        return self._is_whole and self.head is not None and self.head.status < 400 and not has_error
 
     def to_event(self, severed_by: Source | None, *, abandoned: bool) -> Replied:
-        head, reading = self._head, self.reading
+        head, info = self.head, self.info
         ending: Ending = "whole"
-        if abandoned and not self._whole:
+        if abandoned and not self._is_whole:
             ending = "abandoned"
-        elif severed_by or not self._whole:
+        elif severed_by or not self._is_whole:
             ending = "cut" if head else "lost"
-        source = severed_by or ("fault" if self._spoiled else head.source if head else "service")
+        source = severed_by or ("fault" if self._fault_error else head.source if head else "service")
         return Replied(
-            request=self._call.id,
+            request=self.call.id,
             source=source,
             ending=ending,
             ok=self._is_success and not severed_by,
             status=head.status if head else None,
-            error=self._spoiled or reading.error,
+            error=self._fault_error or info.error,
             retry_after_ms=self._retry_after_ms,
-            permanent=bool(head and head.permanent) or reading.permanent,
-            turned_away=reading.turned_away,
-            upstream_trouble=self._troubled,
+            permanent=bool(head and head.permanent) or info.permanent,
+            turned_away=info.turned_away,
+            upstream_trouble=self._blames_service,
             own_service=self._is_ours,
-            events=self._events if self._is_stream else None,
-            model=reading.model,
-            tool_calls=reading.tool_calls or None,
-            input_tokens=reading.input_tokens,
-            cached_input_tokens=reading.cached_input_tokens,
-            output_tokens=reading.output_tokens,
+            events=self._events if self.is_stream else None,
+            model=info.model,
+            tool_calls=info.tool_calls or None,
+            input_tokens=info.input_tokens,
+            cached_input_tokens=info.cached_input_tokens,
+            output_tokens=info.output_tokens,
         )

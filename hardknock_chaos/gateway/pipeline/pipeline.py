@@ -204,8 +204,8 @@ class ServicePipeline:
         def succeed() -> None:
             self._steps.settle(step)
             self.recorder.questions.close(call.id, *requested.restates or ())
-            self._steps.tool_calls += len(observer.reading.tool_calls)
-            self._harmless_tools.update(observer.reading.harmless_tools)
+            self._steps.tool_calls += len(observer.info.tool_calls)
+            self._harmless_tools.update(observer.info.harmless_tools)
 
         observer = ReplyObserver(sink, call, self.recorder, succeed)
         severed_by: Source | None = None

@@ -1,41 +1,28 @@
 """The gateway as an MCP client, for the requests that a reflex makes of its own accord."""
 
+from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink
 from hardknock_chaos.protocols import mcp, sse
-from hardknock_chaos.protocols.messages import (
-    MAX_DOCUMENT_BYTES,
-    JsonObject,
-    Request,
-    header,
-    json_object,
-    without,
-)
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import JsonObject, Request, header, json_object, without
+from hardknock_chaos.protocols.recognise import MCP
 
 
-class McpResponse(Sink):
-    """Collects the response to one request, whether it comes as a body or in a stream."""
+class McpResponse(ReplyReader):
+    """A sink that collects the response to one request, whether that comes as a body or in a stream."""
 
     def __init__(self, request: Request) -> None:
-        self.head: Head | None = None
+        super().__init__(Sink(), Call(0, request, MCP, MCP.describe(request), step=0, attempt=1))
         self.message: JsonObject = {}
-        self._request = request
-        self._body = bytearray()
 
-    async def start(self, head: Head) -> None:
-        self.head = head
+    def on_event(self, event: bytes) -> None:
+        self._take(json_object((), sse.data_of(event) or b""))
 
-    async def send(self, piece: bytes) -> None:
-        if self.head and self.head.is_stream:
-            self._take(json_object((), sse.data_of(piece) or b""))
-        elif len(self._body) <= MAX_DOCUMENT_BYTES:
-            self._body += piece
-
-    async def finish(self) -> None:
-        if self.head:
-            self._take(json_object(self.head.headers, bytes(self._body)))
+    def on_end(self, head: Head) -> None:
+        self._take(json_object(head.headers, self.body()))
 
     def _take(self, message: JsonObject) -> None:
-        if mcp.answers(message, self._request):
+        if mcp.answers(message, self.call.request):
             self.message = message
 
 

@@ -1,4 +1,4 @@
-"""Reads what the wire shows of a reply. A head's `source` and `permanent` are not on the wire."""
+"""A reply as a reflex sees it: only what the wire shows, and so not a head's `source` or `permanent`."""
 
 import re
 from typing import Literal
@@ -18,10 +18,10 @@ def outcome_of(
     call: Call,
     ending: Literal["whole", "cut", "lost", "silent"],
     head: Head | None,
-    reading: ReplyInfo,
+    info: ReplyInfo,
     document: JsonObject,
 ) -> AttemptOutcome:
-    """`document` is the body, or the last event."""
+    """The outcome of one attempt. `document` is the reply's body, or its last event."""
     on_stdio = call.request.method == mcp.STDIO
     if head is None:
         return AttemptOutcome(ending, on_stdio=on_stdio)
@@ -30,18 +30,18 @@ def outcome_of(
     is_spent = not call.dialect.is_model and bool(_SPENT.search(str(document.get("error"))))
     is_success = (status or 200) < 300
     diagnosis = ErrorDiagnosis()
-    if is_success and reading.error is not None:
+    if is_success and info.error is not None:
         diagnosis = call.dialect.diagnose(call.request, document)
     return AttemptOutcome(
         ending,
         diagnosis.relayed_status or status,
-        reading.error,
-        permanent=reading.permanent or is_spent or diagnosis.missing_tool is not None,
+        info.error,
+        permanent=info.permanent or is_spent or diagnosis.missing_tool is not None,
         retry_after_ms=diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(),
         is_stream=head.is_stream and is_success,
         on_stdio=on_stdio,
         internal_error=diagnosis.is_internal,
-        credential_refused=refuses_credential(status, reading.error),
+        credential_refused=refuses_credential(status, info.error),
         session_gone=status == 404 and call.session is not None,
         missing_tool=diagnosis.missing_tool,
     )
