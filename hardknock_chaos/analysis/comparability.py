@@ -13,11 +13,13 @@ _IN_WORDS = {
 
 
 def is_of_first_release(run: RunResult) -> bool:
-    """Such a run has no pins of its judges, and its counts do not say which trials may hide a failure."""
+    """Whether 0.1.0 stored the run: it pinned no judges, and did not count trials that may hide a failure."""
     return "judges" not in run.pins
 
 
 class Comparability:
+    """The differences between two runs that keep their results from being compared."""
+
     def __init__(self, before: RunResult, after: RunResult) -> None:
         self._runs = before, after
         changes = pin_changes(before.pins, after.pins)
@@ -25,7 +27,7 @@ class Comparability:
         self._edited = [each.pin for each in changes if each.before is not None and each.after is not None]
 
     def obstacle(self, agent: str, task: str, profile: str | None) -> str | None:
-        """Why their results cannot be compared here, as a clause."""
+        """Why the results for this agent, task and profile cannot be compared, as a clause."""
         if judges := self._changed_judges(task):
             whose = "the task's" if task == "task" else f"{task}'s"
             return f"the runs differ in {whose} {', '.join(judges)}"
@@ -33,22 +35,9 @@ class Comparability:
             return f"the service {service} was changed"
         if f"settings.profiles.{profile}" in self._changed:
             return "the profile was edited"
-        if self._differ_in_steps(agent, task, profile):
-            return "one run tried only the first step, and the other found a later one weakest"
-        if len(self._steps_struck_by_number(agent, task, profile)) > 1:
-            return "the agent takes other steps, so a step's number means another call"
-        return None
-
-    def _steps_struck_by_number(self, agent: str, task: str, profile: str | None) -> set[int]:
-        """How many steps the agent took in each run, if a ladder picks them by their number."""
-        return {
-            each.coverage.steps
-            for run in self._runs
-            for each in run.envelopes
-            if (each.agent, each.task, each.profile) == (agent, task, profile)
-            and each.coverage
-            and any(axis.key == "at" for axis in each.axes.values())
-        }
+        where = agent, task, profile
+        own = ([it for it in run.envelopes if (it.agent, it.task, it.profile) == where] for run in self._runs)
+        return _step_obstacle(*own)
 
     def _changed_judges(self, task: str) -> list[str]:
         old, new = (run.pins.get("judges", {}).get(task) for run in self._runs)
@@ -63,7 +52,7 @@ class Comparability:
         return list(dict.fromkeys(names))
 
     def _changed_contract(self, task: str) -> list[str]:
-        """For a run that pinned only the task as a whole."""
+        """What changed in a task's grading, where a run pinned only the task as a whole."""
         if f"settings.tasks.{task}" in self._changed:
             return ["settings, which include its checks"]
         hashes = {each.hash for run in self._runs for each in run.contracts if each.task == task}
@@ -79,7 +68,7 @@ class Comparability:
         return ["fail_on: one let a duplicated effect pass"] if is_mixed and any(excused) else []
 
     def _changed_service(self) -> str | None:
-        """One that only one run has, such as a fallback, is part of a change to the agent."""
+        """A service that both runs have, and that was edited. An added one is part of the agent's change."""
         for name in self._runs[0].pins.get("services", {}):
             is_edited = (
                 pin in (f"settings.services.{name}", f"services.{name}")
@@ -90,26 +79,20 @@ class Comparability:
                 return str(name)
         return None
 
-    def _differ_in_steps(self, agent: str, task: str, profile: str | None) -> bool:
-        old, new = (
-            [
-                each
-                for each in run.envelopes
-                if (each.agent, each.task, each.profile) == (agent, task, profile)
-            ]
-            for run in self._runs
-        )
-        return any(
-            any(each.coverage is None for each in one) and any(map(_is_of_a_later_step, other))
-            for one, other in ((old, new), (new, old))
-        )
+
+def _step_obstacle(old: list[Envelope], new: list[Envelope]) -> str | None:
+    """Why the envelopes that two runs have of one profile may be about different steps."""
+    for one, other in ((old, new), (new, old)):
+        if any(each.coverage is None for each in one) and any(map(_is_of_a_later_step, other)):
+            return "one run tried only the first step, and the other found a later one weakest"
+    by_number = (each for each in (*old, *new) if any(axis.key == "at" for axis in each.axes.values()))
+    if len({each.coverage.steps for each in by_number if each.coverage}) > 1:
+        return "the agent takes other steps, so a step's number means another call"
+    return None
 
 
 def _is_of_a_later_step(envelope: Envelope) -> bool:
-    """And not because the profile chose that step, which every version obeys."""
-    keys = [
-        *(key for fault in envelope.faults for key in fault),
-        *(axis.key for axis in envelope.axes.values()),
-    ]
+    """Whether a later step was found weakest, as opposed to chosen by the profile."""
+    keys = [key for fault in envelope.faults for key in fault] + [axis.key for axis in envelope.axes.values()]
     is_chosen = len(envelope.faults) == 1 and not _CHOOSE_THE_STEP.isdisjoint(keys)
     return envelope.coverage is not None and (envelope.coverage.weakest or 1) > 1 and not is_chosen

@@ -8,7 +8,7 @@ from hardknock_chaos.analysis.comparability import Comparability, is_of_first_re
 from hardknock_chaos.results import Basis, Envelope, Level, Levels, Point, Record, Requirement, RunResult
 from hardknock_chaos.results.gate import PinChange
 from hardknock_chaos.results.pins import pin_changes
-from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
+from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.stats.estimates import fisher, holm
 
 Change = Literal["worse", "better", "not_shown", "untested"]
@@ -23,6 +23,8 @@ class _Place(NamedTuple):
 
 
 class SuccessCount(Record):
+    """One condition's counts in one run."""
+
     successes: int
     trials: int
     basis: Basis
@@ -40,6 +42,8 @@ class SuccessCount(Record):
 
 
 class ConditionChange(Record):
+    """One condition's counts in both runs, and whether they differ by more than chance."""
+
     agent: str
     task: str
     profile: str | None
@@ -53,6 +57,8 @@ class ConditionChange(Record):
 
 
 class EnvelopeChange(Record):
+    """An envelope whose bounds differ between the runs."""
+
     before: Envelope
     after: Envelope
     change: Change
@@ -60,12 +66,16 @@ class EnvelopeChange(Record):
 
 
 class RequirementChange(Record):
+    """A `require` whose outcome or level differs, or that only one run has."""
+
     before: Requirement | None
     after: Requirement | None
     why_untested: str | None = None
 
 
 class Contrast(Record):
+    """What `compare` prints for two runs."""
+
     before: str
     after: str
     changed_pins: list[PinChange]
@@ -79,11 +89,9 @@ class Contrast(Record):
 
 def contrast(before: RunResult, after: RunResult) -> Contrast:
     runs = Comparability(before, after)
-    old, new = (
-        {at: each for at, each in _tallies(run) if each.trials or each.unjudged} for run in (before, after)
-    )
+    old, new = _tallies(before), _tallies(after)
     shared = [_condition(at, old[at], new[at], runs.obstacle(*at[:3])) for at in old if at in new]
-    conditions = _called(shared, 1 - max(before.confidence, after.confidence))
+    conditions = _with_significance(shared, 1 - max(before.confidence, after.confidence))
     return Contrast(
         before=before.run,
         after=after.run,
@@ -100,35 +108,38 @@ def _place(agent: str, task: str, profile: str | None, levels: Levels) -> _Place
     return _Place(agent, task, profile, tuple(sorted(levels.items())))
 
 
-def _tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
-    """From the run's own counts where it has them, since those outlive pruning."""
+def _tallies(run: RunResult) -> dict[_Place, SuccessCount]:
+    """Each condition's counts. They come from the run's summary where possible, as that outlives pruning."""
+    gated = dict(_gate_tallies(run))
+    controls = {at: count for at, count in _control_tallies(run) if at not in gated}
+    tallies = gated | controls | dict(_envelope_tallies(run))
+    return {at: count for at, count in tallies.items() if count.trials or count.unjudged}
+
+
+def _tally(successes: int, trials: int, unjudged: int, basis: Basis, fixed: bool) -> SuccessCount:
+    return SuccessCount(successes=successes, trials=trials, unjudged=unjudged, basis=basis, fixed_size=fixed)
+
+
+def _gate_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
     gated = defaultdict(list)
     for trial in run.trials:
         if trial.purpose == "gate":
             gated[_place(trial.agent, trial.task, trial.profile, trial.levels)].append(trial)
     for at, trials in gated.items():
-        passed = sum(map(surely_succeeded, trials))
-        judged = passed + sum(not possibly_succeeded(trial) for trial in trials)
-        unjudged = sum(may_hide_a_failure(trial) and not trial.cancelled for trial in trials)
-        yield (
-            at,
-            SuccessCount(
-                successes=passed, trials=judged, unjudged=unjudged, basis=trials[0].basis, fixed_size=False
-            ),
-        )
+        results = Counter(map(result_of, trials))
+        judged = results["success"] + results["failure"]
+        yield at, _tally(results["success"], judged, results["unjudged"], trials[0].basis, fixed=False)
+
+
+def _control_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
     for card in run.scorecards:
-        if not card.with_faults and (at := _place(card.agent, card.task, None, {})) not in gated:
+        if not card.with_faults:
             unjudged = max(card.unjudged, card.inconclusive)  # With no fault, none merely lacked its fault.
-            yield (
-                at,
-                SuccessCount(
-                    successes=card.accepted,
-                    trials=card.judged,
-                    unjudged=unjudged,
-                    basis=card.basis,
-                    fixed_size=card.fixed_size,
-                ),
-            )
+            count = _tally(card.accepted, card.judged, unjudged, card.basis, card.fixed_size)
+            yield _place(card.agent, card.task, None, {}), count
+
+
+def _envelope_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
     required = {(each.agent, each.task, each.profile) for each in run.requirements}
     planned = Counter(
         _place(trial.agent, trial.task, trial.profile, trial.levels)
@@ -142,22 +153,11 @@ def _tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
             # A `require` adds trials to a level until it can stop.
             may_have_grown = at[:3] in required and planned[at] != point.judged
             fixed = each.method == "sweep" and run.status == "complete" and not may_have_grown
-            yield (
-                at,
-                SuccessCount(
-                    successes=point.successes,
-                    trials=point.judged,
-                    unjudged=_unjudged(point, run),
-                    basis=each.basis,
-                    fixed_size=fixed,
-                ),
-            )
+            yield at, _tally(point.successes, point.judged, _unjudged(point, run), each.basis, fixed)
 
 
 def _unjudged(point: Point, run: RunResult) -> int:
-    return (
-        max(point.unjudged, point.inconclusive + point.error) if is_of_first_release(run) else point.unjudged
-    )
+    return max(point.unjudged, point.inconclusive + point.error if is_of_first_release(run) else 0)
 
 
 def _other_basis(old: Basis | None, new: Basis | None) -> str | None:
@@ -184,16 +184,16 @@ def _condition(at: _Place, old: SuccessCount, new: SuccessCount, obstacle: str |
     )
 
 
-def _called(conditions: list[ConditionChange], bar: float) -> list[ConditionChange]:
+def _with_significance(conditions: list[ConditionChange], bar: float) -> list[ConditionChange]:
     corrected = iter(holm([each.p_value for each in conditions if each.p_value is not None]))
 
-    def called(each: ConditionChange, p_value: float) -> ConditionChange:
+    def decided(each: ConditionChange, p_value: float) -> ConditionChange:
         (was, of_old), (now, of_new) = each.before.at_worst, each.after.at_best
         fell = now * of_old < was * of_new
         change = "not_shown" if p_value > bar else "worse" if fell else "better"
         return each.model_copy(update={"p_value": p_value, "change": change})
 
-    return [each if each.p_value is None else called(each, next(corrected)) for each in conditions]
+    return [each if each.p_value is None else decided(each, next(corrected)) for each in conditions]
 
 
 def _requirements(before: RunResult, after: RunResult, runs: Comparability) -> Iterator[RequirementChange]:
@@ -240,7 +240,7 @@ def _envelopes(
 
 
 def _is_sound(envelope: Envelope, run: RunResult) -> bool:
-    """The first release left unjudged trials out of a certificate."""
+    """Whether the certificate can be trusted: 0.1.0 left unjudged trials out of it."""
     return not (is_of_first_release(run) and any(_unjudged(point, run) for point in envelope.points))
 
 
@@ -250,7 +250,7 @@ def _bounds(envelope: Envelope) -> tuple[object, ...]:
 
 
 def _is_below(weak: Envelope, strong: Envelope) -> bool:
-    """One is certified to break at a level at which the other is certified to hold."""
+    """Whether `weak` is certified to break at a level at which `strong` is certified to hold."""
     levels = [point.level for point in strong.points]
     if not (weak.certified and strong.certified) or strong.holds_up_to is None:
         return False

@@ -28,20 +28,17 @@ def differences(
         for two in combinations(group, 2)
     ]
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
-    called = (_called(each, p_value, confidence) for each, p_value in zip(compared, corrected, strict=True))
+    called = (_with_significance(*each, confidence) for each in zip(compared, corrected, strict=True))
     return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
 
 
 def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
-    pairs = [
-        (trial, second.ended[schedule]) for schedule, trial in first.ended.items() if schedule in second.ended
-    ]
+    pairs = [(trial, second.ended[key]) for key, trial in first.ended.items() if key in second.ended]
     unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
     # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
     # nothing, and still costs the other a failure.
-    gains = [
-        [gain_of(result_of(pair[own]), result_of(pair[1 - own])).at_least for pair in pairs] for own in (0, 1)
-    ]
+    results = [(result_of(one), result_of(other)) for one, other in pairs]
+    gains = [[gain_of(pair[own], pair[1 - own]).at_least for pair in results] for own in (0, 1)]
     wins = [each.count(1) for each in gains]
     lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
     is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged
@@ -58,14 +55,14 @@ def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
 
 
 def _unless_weaker_later(difference: Difference, weaker_later: set[tuple[str, str]]) -> Difference:
-    """The planned trials strike the first step, which flatters an agent whose weak step comes later."""
+    """Withdraw the test if the leader's weak step comes later, since planned trials strike the first."""
     leader = difference.agents[difference.wins[1] > difference.wins[0]]
     if difference.with_faults and max(difference.wins) and (leader, difference.task) in weaker_later:
         return difference.model_copy(update={"p_value": None, "weaker_later": leader})
     return difference
 
 
-def _called(difference: Difference, corrected: float, confidence: float) -> Difference:
+def _with_significance(difference: Difference, corrected: float, confidence: float) -> Difference:
     if difference.p_value is None:
         return difference
     leader = difference.agents[difference.wins[1] > difference.wins[0]]
@@ -74,7 +71,7 @@ def _called(difference: Difference, corrected: float, confidence: float) -> Diff
 
 
 def _worse_under(difference: Difference, envelopes: Sequence[Envelope]) -> list[str]:
-    """The pairs pool every profile, so one with many levels outvotes one with few. A search has no vote."""
+    """The profiles under which the better agent did worse, which the pooled pairs can hide."""
     if not (difference.better and difference.with_faults):
         return []
     own = [each for each in envelopes if each.task == difference.task and each.agent in difference.agents]

@@ -14,7 +14,7 @@ _LAG_THAT_CLIENTS_TIME_OUT_ON_MS = 2000
 
 
 def overload_caveats(trials: Sequence[Trial]) -> list[Caveat]:
-    """A failure is not put down to overload if the same trial also failed alike without it."""
+    """A caveat for failures under overload, unless the same condition failed alike without overload."""
     slowest: defaultdict[tuple[str, str], float] = defaultdict(float)
     failures = []
     for trial in trials:
@@ -38,7 +38,7 @@ def _manner(trial: Trial) -> str:
 
 
 def _was_kept_waiting(trial: Trial) -> bool:
-    """The harness was late by enough to matter to a client's own timeout."""
+    """Whether the harness was late by enough to matter to a client's own timeout."""
     lag = trial.lag_ms or 0
     if lag < _NOTICEABLE_LAG_MS or not trial.steps:
         return False
@@ -51,7 +51,7 @@ def _was_kept_waiting(trial: Trial) -> bool:
 
 
 def _was_starved(trial: Trial, slowest_success_ms: float | None) -> bool:
-    """It ran out of time, and with a core to itself it might have been as quick as a success."""
+    """Whether the trial timed out, and with a core to itself might have been as quick as a success."""
     if "hang" not in trial.findings or trial.load is None or trial.load < _CROWDED:
         return False
     return slowest_success_ms is None or (trial.duration_ms or 0) / trial.load <= slowest_success_ms

@@ -1,4 +1,4 @@
-"""What each agent achieved on each task and at what price."""
+"""Scorecards: what each agent achieved on each task, and at what cost."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.results import Basis, Envelope, Level, Rescues, Scorecard, Trial
 from hardknock_chaos.studies.counts import usage_of
-from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, result_of
+from hardknock_chaos.studies.sample import id_to_show, may_hide_a_failure, possibly_succeeded, result_of
 from hardknock_chaos.studies.stats.estimates import pass_k, percentile, wilson
 
 _LARGEST_K = 10
@@ -27,10 +27,10 @@ class PlannedSample:
     with_faults: bool
     basis: Basis
     attempts: list[Trial]
-    """All that was paid for, with what was cancelled or retried."""
+    """Every trial that was paid for, including those cancelled or retried."""
     ended: dict[Schedule, Trial]
     is_whole: bool
-    """Failures tend to end later than passes, so a sample that was cut short would look too good."""
+    """No trial is missing. A sample that was cut short looks too good, as failures tend to end last."""
 
 
 def samples_of(
@@ -48,9 +48,8 @@ def samples_of(
     probes: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for envelope in envelopes:
         if envelope.profile in swept:
-            probes[envelope.agent, envelope.task][envelope.profile] += swept[envelope.profile] * len(
-                envelope.points
-            )
+            size = swept[envelope.profile] * len(envelope.points)
+            probes[envelope.agent, envelope.task][envelope.profile] += size
     samples = []
     for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
         for basis, attempts in groups[task, with_faults, agent].items():
@@ -67,8 +66,8 @@ def _schedule(trial: Trial) -> Schedule:
 
 
 def is_accepted(trial: Trial) -> bool:
-    """What counts was planned, so a pass counts even if its fault found nothing to strike. Leaving those
-    out, and keeping such failures, would favour the agent that makes the call more often."""
+    """Whether the trial passed, even if its fault found nothing to strike. Leaving such passes out, while
+    keeping such failures, would favour the agent that makes the call more often."""
     return result_of(trial) in ("success", "unexercised")
 
 
@@ -104,19 +103,19 @@ def scorecard(campaign: Campaign, sample: PlannedSample) -> Scorecard:
         p95_ms=percentile(delays, 95),
         rescues=_rescues(judged, campaign.tasks[sample.task].asks_for_help is not None) if judged else None,
         cost_per_accepted=usage.cost / finished if usage.cost is not None and finished else None,
-        example=example.retry_of or example.id if example else None,
+        example=id_to_show(example),
         **usage.model_dump(),
     )
 
 
 def _interval(trials: Sequence[Trial], confidence: float) -> list[float]:
-    """Trials are not inconclusive at random, so each end takes them the way that widens it."""
+    """Wilson's interval. Unjudged trials count as failures at its low end, and successes at its high end."""
     surely, at_most = sum(map(is_accepted, trials)), sum(map(possibly_succeeded, trials))
     return [wilson(surely, len(trials), confidence)[0], wilson(at_most, len(trials), confidence)[1]]
 
 
 def _pass_k(sample: PlannedSample) -> list[float]:
-    """Within each condition: pooled, an agent that always fails just one would look erratic at all."""
+    """pass^k, averaged over conditions. Pooled, an agent that always fails one of them would look flaky."""
     sizes = Counter(condition for condition, _ in sample.ended)
     passes = Counter(condition for (condition, _), trial in sample.ended.items() if is_accepted(trial))
     return [

@@ -1,4 +1,4 @@
-"""Adding trials up."""
+"""Totals of trials, in the shapes that results have."""
 
 import math
 from collections import Counter
@@ -7,7 +7,12 @@ from statistics import median
 from typing import Any, Literal
 
 from hardknock_chaos.results import Level, Point, Trial, Usage
-from hardknock_chaos.studies.sample import may_hide_a_failure, possibly_succeeded, surely_succeeded
+from hardknock_chaos.studies.sample import (
+    id_to_show,
+    may_hide_a_failure,
+    possibly_succeeded,
+    surely_succeeded,
+)
 
 Outcome = Literal["held", "broke", "unknown"]
 
@@ -39,13 +44,13 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),
-        example=example.retry_of or example.id if example else None,
+        example=id_to_show(example),
         **counts,
     )
 
 
 def usage_of(trials: Iterable[Trial]) -> Usage:
-    """One trial with an unknown figure makes the sum unknown: the rest would pass for the whole."""
+    """Total tokens and cost. One unknown figure makes its total unknown, since a part would mislead."""
     metered = [trial for trial in trials if trial.models]
     if not metered or any(trial.input_tokens is None for trial in metered):
         return Usage()

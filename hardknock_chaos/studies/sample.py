@@ -1,7 +1,7 @@
-"""The one rule for trials that were not judged, and the sample that reads results in launch order.
+"""How a trial's result counts, and the sample that reads results in launch order.
 
-A favourable claim counts only the trials that surely succeeded. A damning one counts as failures only those
-that cannot have succeeded. So a trial that was not judged helps neither.
+A favourable claim (holds, helps) counts as successes only the trials that *surely* succeeded. A damning claim
+(breaks, harms) counts all that *possibly* succeeded. So a trial that was not judged helps neither claim.
 """
 
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ T = TypeVar("T")
 
 Result = Literal["success", "failure", "unprovoked", "unjudged", "cancelled", "unexercised"]
 """`unprovoked` failed before any fault fired. `unexercised` would have passed, and only lacked its fault."""
+FAILED = ("failure", "unprovoked")
 
-BLANKS_TO_GIVE_UP = 6
-"""After so many trials that say nothing of the agent, a study gives up."""
+_BLANKS_TO_GIVE_UP = 6  # trials in a row that say nothing of the agent
 _WEIGHT_OF_A_MISS = 0.25  # a fault that has fired before is worth more patience
 
 
 def result_of(trial: Trial, *, has_faults: bool = False) -> Result:
-    """A retry does not stand in for the error before it, which may have been the agent's doing."""
+    """The result of a trial. A retry counts as unjudged, since the agent may have caused the first error."""
     if trial.cancelled:
         return "cancelled"
     if trial.retry_of:
@@ -34,12 +34,12 @@ def result_of(trial: Trial, *, has_faults: bool = False) -> Result:
 
 
 def surely(result: Result) -> bool | None:
-    """How a favourable claim reads it. None hides no failure and proves nothing: run another."""
+    """Whether a favourable claim counts a success. None means: leave the trial out, and run another."""
     return None if result == "unexercised" else result == "success"
 
 
 def possibly(result: Result) -> bool:
-    """How a damning claim reads it."""
+    """Whether a damning claim counts a success."""
     return result != "failure"
 
 
@@ -52,8 +52,13 @@ def possibly_succeeded(trial: Trial) -> bool:
 
 
 def may_hide_a_failure(trial: Trial) -> bool:
-    """It was not judged, and not merely for want of a fault: a check that hangs, say, may be its doing."""
+    """Whether the agent may have caused the lack of a verdict, for example by making a check hang."""
     return result_of(trial) in ("unjudged", "cancelled")
+
+
+def id_to_show(trial: Trial | None) -> str | None:
+    """The id to give the user. For a retry it is that of the first attempt, which shows the error."""
+    return (trial.retry_of or trial.id) if trial else None
 
 
 def unjudged_caveat(consequence: str, example: Trial, *, unsound: bool = False) -> Caveat:
@@ -61,7 +66,7 @@ def unjudged_caveat(consequence: str, example: Trial, *, unsound: bool = False) 
     return Caveat(
         code="unjudged_trials",
         text=f"{consequence} {why}",
-        fix=f"See what happened with: hardknock-chaos show {example.retry_of or example.id}",
+        fix=f"See what happened with: hardknock-chaos show {id_to_show(example)}",
         unsound=unsound,
     )
 
@@ -72,13 +77,11 @@ def sure_outcomes(results: Iterable[Result]) -> list[bool]:
 
 @dataclass(eq=False)
 class Entry(Generic[T]):
-    """The place of one trial in a sample."""
+    """One launched trial in a sample. `about` is whatever the study wants back with the result."""
 
     about: T
-    number: int
-    """In launch order, from 1."""
-    result: Result | None = None
-    """None while it runs."""
+    number: int  # in launch order, from 1
+    result: Result | None = None  # None while it runs
 
 
 class Sample(Generic[T]):
@@ -86,7 +89,7 @@ class Sample(Generic[T]):
 
     def __init__(self) -> None:
         self.results: list[Result] = []
-        """Those that can be used: every trial launched before them has ended."""
+        """The usable results: every trial launched before them has ended."""
         self.waiting: list[Entry[T]] = []
         self.in_flight = 0
         self._blank_in_a_row = 0.0
@@ -97,7 +100,7 @@ class Sample(Generic[T]):
 
     @property
     def is_futile(self) -> bool:
-        return self._blank_in_a_row >= BLANKS_TO_GIVE_UP
+        return self._blank_in_a_row >= _BLANKS_TO_GIVE_UP
 
     def launch(self, about: T) -> Entry[T]:
         self.in_flight += 1
@@ -110,7 +113,7 @@ class Sample(Generic[T]):
         self.waiting.pop()
 
     def end(self, entry: Entry[T], result: Result) -> list[tuple[T, Result]]:
-        """The results that this makes usable. A cancelled trial counts only once a later result does."""
+        """Record a result, and return all that become usable. A cancelled one waits for a later result."""
         if entry.result is not None or entry not in self.waiting:
             raise ValueError("This trial has already ended, or is from another sample.")
         entry.result = result

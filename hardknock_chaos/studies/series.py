@@ -1,24 +1,25 @@
-"""Trials of one condition, and a study that asks for as many of them as a rule wants."""
+"""`Cell` holds the trials of one condition, and `Series` is a study that adds trials to a cell."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.sample import Entry, Result, Sample, possibly, result_of, sure_outcomes
+from hardknock_chaos.studies.sample import FAILED, Entry, Result, Sample, possibly, result_of, sure_outcomes
 from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
 
 class Cell:
-    """All the trials of one condition. Several studies may add to it, one after another."""
+    """All the trials of one condition, as in a cell of an experiment's design. Studies add to it in turn.
+
+    Each trial is a copy of `request` with the next repeat number. The first `planned` are not adaptive.
+    """
 
     def __init__(self, request: TrialRequest, faults: Sequence[Fault] = (), planned: int = 0) -> None:
-        """Its orders are like `request`, with the next repeat. The first `planned` are not adaptive."""
         self.request = request
         self.faults = faults
         self.sample: Sample[None] = Sample()
-        self.trials: list[Trial] = []
-        """In the order of ending."""
+        self.trials: list[Trial] = []  # in the order of ending
         self._planned = planned
         self._next_repeat = request.repeat
         self._entries: dict[int, Entry[None]] = {}
@@ -59,18 +60,18 @@ class Cell:
         return [possibly(result) for result in self.sample.results if self.bears_on_breaking(result)]
 
     def bears_on_breaking(self, result: Result) -> bool:
-        """A pass that lacked its only fault is left out, as a failure that lacked it is no proof either. With
-        several faults, one may fail a trial before another fires, so leaving passes out would mislead."""
+        """Whether a damning claim counts this result. It leaves out a pass that lacked its only fault. With
+        several faults it cannot, since one fault may fail a trial before another fires."""
         return result != "unexercised" or sum(not fault.is_off for fault in self.faults) != 1
 
     def reaches(self, target: float) -> bool:
-        """Its trials so far surely succeeded at least that often."""
+        """Whether the share of sure successes so far is at least `target`."""
         sure = self.sure
         return bool(sure) and sum(sure) / len(sure) >= target
 
     @property
     def is_exercised(self) -> bool:
-        """Each of its faults has fired in some trial. If not, its passes are of an easier condition."""
+        """Whether each fault has fired in some trial. If not, the passes are of an easier condition."""
         return all(
             fault.is_off or any(any(trial.fired[at : at + 1]) for trial in self.trials)
             for at, fault in enumerate(self.faults)
@@ -79,15 +80,12 @@ class Cell:
     @property
     def example(self) -> Trial | None:
         """A failure, or else a trial that could not be judged."""
-        troubled = (trial for trial in self.trials if self.result_of(trial) not in ("success", "cancelled"))
-        return min(troubled, key=lambda each: self.result_of(each) not in _FAILED, default=None)
-
-
-_FAILED = ("failure", "unprovoked")
+        others = (trial for trial in self.trials if self.result_of(trial) not in ("success", "cancelled"))
+        return min(others, key=lambda each: self.result_of(each) not in FAILED, default=None)
 
 
 class Series:
-    """Adds trials to a cell. `wanted` says how many it takes, at the least, beyond the usable results."""
+    """A study that adds trials to a cell. `wanted` gives the fewest more results that could end it."""
 
     def __init__(self, cell: Cell, wanted: Callable[[], int], *, is_sequential: bool = False) -> None:
         self.cell = cell
@@ -104,18 +102,22 @@ class Series:
 
     @property
     def is_over(self) -> bool:
-        """A trial that was cut short leaves a hole in a sample of fixed size."""
+        """A sample of fixed size is never over once a trial was cut short, as that leaves a hole."""
         sample = self.cell.sample
         is_cut_short = not self._is_sequential and any(trial.cancelled for trial in self.cell.trials)
         return not (sample.in_flight or is_cut_short or self._wanted())
 
 
-def still_to_run(cell: Cell, trials: int) -> int:
-    """For a sample of that size. A pass that lacked its fault is run again, if the fault can fire at all."""
-    results = cell.sample.results
-    lacked = results.count("unexercised")
-    again = min(lacked, trials) if lacked < len(results) else 0
-    return max(0, trials + again - len(results))
+def fixed_series(cell: Cell, trials: int) -> Series:
+    """A series that fills the cell to that size. It replaces passes that lacked a fault which can fire."""
+
+    def wanted() -> int:
+        results = cell.sample.results
+        lacked = results.count("unexercised")
+        again = min(lacked, trials) if lacked < len(results) else 0
+        return max(0, trials + again - len(results))
+
+    return Series(cell, wanted)
 
 
 def failures_allowed(trials: int, target: float) -> int:

@@ -1,4 +1,4 @@
-"""The trials that a resumed run already has. Each is handed out once, to the order that it answers."""
+"""Matching the requests of a resumed run to the trials that it already has."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import TrialRequest
 
 _SAME_SEARCH = {"agent", "task", "profile", "comparison", "series"}
-_SAME_ORDER = {*_SAME_SEARCH, "purpose", "levels", "repeat", "mutant", "faults", "treatment"}
+_SAME_REQUEST = {*_SAME_SEARCH, "purpose", "levels", "repeat", "mutant", "faults", "treatment"}
 
 
 def counts_against_limit(trial: Trial) -> bool:
@@ -15,29 +15,29 @@ def counts_against_limit(trial: Trial) -> bool:
 
 
 class StoredTrials:
-    """`blank` gives the record that an order's trial starts with."""
+    """A resumed run's trials, each handed out once. `blank` gives the record that a request starts with."""
 
     def __init__(self, trials: Sequence[Trial], blank: Callable[[TrialRequest], Trial]) -> None:
         self._blank = blank
-        # An order keeps the place of its first launch, and the result of its last.
+        # A request keeps the place of its first launch, and the result of its last.
         in_order = sorted(trials, key=lambda each: each.launch or 0)
-        self._trials = {_key(trial, _SAME_ORDER): trial for trial in in_order}
+        self._trials = {_key(trial, _SAME_REQUEST): trial for trial in in_order}
         self.unclaimed = sum(map(_is_paid_for, self._trials.values()))
-        """How many of them count against `limits.trials` and have yet to be asked for."""
+        """How many trials count against `limits.trials` and have yet to be asked for."""
         self._searches: dict[str, list[str]] = {}
         for key, trial in self._trials.items():
             if trial.series:
                 self._searches.setdefault(_key(trial, _SAME_SEARCH), []).append(key)
 
     def take(self, request: TrialRequest) -> list[Trial]:
-        """The trial that answers it or, for an order of a search, all that the search launched, in order."""
+        """The trial that answers a request. A search's request gets all its trials, in launch order."""
         if not self._trials:
             return []
         blank = self._blank(request)
         if request.series:
             keys = self._searches.pop(_key(blank, _SAME_SEARCH), [])
         else:
-            stored = self._trials.get(key := _key(blank, _SAME_ORDER))
+            stored = self._trials.get(key := _key(blank, _SAME_REQUEST))
             answers = stored and (stored.is_finished or (stored.cancelled and request.is_sequential))
             keys = [key] if answers else []
         taken = [self._trials.pop(key) for key in keys]
@@ -45,8 +45,8 @@ class StoredTrials:
         return taken
 
     def error_of(self, request: TrialRequest) -> Trial | None:
-        """Its trial that did not finish, if it has one."""
-        return self._trials.pop(_key(self._blank(request), _SAME_ORDER), None) if self._trials else None
+        """The request's unfinished trial, if it has one."""
+        return self._trials.pop(_key(self._blank(request), _SAME_REQUEST), None) if self._trials else None
 
 
 def _key(trial: Trial, fields: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""The conversation between a study and whoever runs its trials."""
+"""The interface of a study: it is asked for trial requests, and told their results."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -30,31 +30,34 @@ class TrialRequest:
     profile: str | None = None
     levels: Levels = field(default_factory=dict)
     repeat: int = 0
+    """With the run's seed, this decides the fault schedule: see `seed_spaces`."""
     adaptive: bool = False
     mutant: str | None = None
     faults: tuple[Fault, ...] | None = None
-    """In place of the profile's own."""
+    """The faults to inject in place of the profile's own."""
     comparison: str | None = None
     treatment: Treatment | None = None
     placement: Placement = ()
-    """Where `faults` were moved to."""
+    """The steps that `faults` were moved to."""
     series: str | None = None
-    """The name of the search that it is part of."""
+    """The name of the search that the trial is part of."""
     recalled: tuple[Trial, ...] = ()
-    """In a resumed run, what that search had launched, in that order. It is told these in its place."""
+    """In a resumed run, that search's stored trials in launch order. They answer this request."""
     is_sequential: bool = False
-    """It is for a certificate, so a resumed run keeps a trial that was cut short, as it may have failed."""
+    """The trial is for a certificate. A resumed run counts it even if cut short, as it may have failed."""
     retry_of: str | None = None
     ticket: int = field(default_factory=new_ticket, compare=False)
-    """Tells it from every other order. A changed copy keeps it."""
+    """The request's unique number. A changed copy keeps it."""
 
 
 class Study(Protocol):
+    """Anything that chooses trials and reads their results."""
+
     def ask(self) -> TrialRequest | None:
-        """The next trial. None with no trial outstanding ends the study; otherwise it is asked again."""
+        """The next trial, if any. None ends the study, unless some of its trials are still running."""
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
-        """The result of an order. Results come in any order, and a run that stops leaves some untold."""
+        """Take a result. Results come in any order, and some never come if the run stops."""
 
 
 class Part(Study, Protocol):
@@ -65,14 +68,14 @@ class Part(Study, Protocol):
 
 
 Stages = Generator[Sequence[Part], None, T]
-"""A procedure. It yields parts to run together, and goes on once all of them are over."""
+"""A study written as a generator. It yields parts to run together, and resumes once all are over."""
 
 
 class Procedure:
-    """Runs `Stages` as one study. If the run stops, they stay where they are."""
+    """A study that runs a `Stages` generator. If the run stops, the generator is never resumed."""
 
     def __init__(self, stages: Stages[object]) -> None:
-        self._stages = stages
+        self._generator = stages
         self._parts: Sequence[Part] | None = ()
         self._owners: dict[int, Part] = {}
 
@@ -82,19 +85,21 @@ class Procedure:
 
     def ask(self) -> TrialRequest | None:
         self.advance()
-        for part in self._parts or ():
-            if request := part.ask():
-                self._owners[request.ticket] = part
-                return request
-        return self.ask() if self.advance() else None
+        while True:
+            for part in self._parts or ():
+                if request := part.ask():
+                    self._owners[request.ticket] = part
+                    return request
+            if not self.advance():  # Being asked may have ended a part.
+                return None
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
         self._owners.pop(request.ticket).tell(request, trial)
         self.advance()
 
     def advance(self) -> bool:
-        """Go as far as the results so far allow, and say whether that was any further."""
+        """Move past every stage that is over, and return whether there was one."""
         has_moved = False
         while self._parts is not None and not self._owners and all(part.is_over for part in self._parts):
-            self._parts, has_moved = next(self._stages, None), True
+            self._parts, has_moved = next(self._generator, None), True
         return has_moved

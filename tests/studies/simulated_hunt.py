@@ -1,6 +1,5 @@
 """Drives the hunt of `combine` alone, for one failing pair among 12 faults."""
 
-import contextlib
 import random
 
 from hardknock_chaos.studies.envelopes.combine import Combination
@@ -12,12 +11,15 @@ def simulate(seed: int, pair_fails: float, others_fail: float) -> tuple[bool, in
     """Whether it reported the pair and nothing else, and how many trials it took."""
     chance = random.Random(f"agent {seed}")
     pair = frozenset(chance.sample(range(FAULTS), 2))
-    combination, trials = Combination(FAULTS, seed, 0.95), 0
-    steps = combination.steps()
-    sets = next(steps)
-    with contextlib.suppress(StopIteration):
-        while True:
-            trials += len(sets)
-            failed = (chance.random() < (pair_fails if pair <= each else others_fail) for each in sets)
-            sets = steps.send(["failure" if each else "success" for each in failed])
-    return combination.together == [pair], trials
+    results = {}
+
+    def run(sets):
+        for each in sets:
+            failed = chance.random() < (pair_fails if pair <= each else others_fail)
+            results.setdefault(each, []).append("failure" if failed else "success")
+        yield []
+        return results
+
+    combination = Combination(FAULTS, seed, 0.95, run)
+    list(combination.stages())
+    return combination.together == [pair], sum(map(len, results.values()))

@@ -1,4 +1,4 @@
-"""Lessons: what a run's results claim, added to what earlier runs claimed. No I/O.
+"""Lessons: a run's claims, added to those of earlier runs.
 
-`topics` reads the claims out of a result, and `book` gives them ids, merges them and ages them.
+`topics` reads the claims out of a result, `merging` gives them ids, and `format_1` migrates old lessons.
 """

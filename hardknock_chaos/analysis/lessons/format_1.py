@@ -1,4 +1,4 @@
-"""Brings a lesson of format 1 up to date: it named no task, and "It copes." spoke of the first step alone."""
+"""The migration of format 1's lessons, which named no task and were about the first step alone."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,17 +18,15 @@ def by_task(lesson: Lesson, runs: Mapping[str, Sequence[Trial]], first_task: str
     parts = []
     for task in tasks:
         own = {id for id in lesson.cited if id not in trials or trials[id].task == task}
-        against = [id for id in lesson.evidence_against if id in own]
         topic = lesson.topic if task == first_task else topic_for(lesson.topic, task)
+        new_id = lesson_id(topic, lesson.kind, lesson.about)
         changes = {
-            "lesson_id": lesson.lesson_id
-            if task == tasks[0]
-            else lesson_id(topic, lesson.kind, lesson.about),
+            "lesson_id": lesson.lesson_id if task == tasks[0] else new_id,
             "topic": topic,
             "task": task,
             "claim": _scoped(lesson, [trials[id] for id in own if id in trials]),
             "evidence_for": [id for id in lesson.evidence_for if id in own],
-            "evidence_against": against,
+            "evidence_against": [id for id in lesson.evidence_against if id in own],
         }
         part = lesson.model_copy(update=changes)
         parts.append(part if _is_of_one_task(lesson, runs) else _recounted(part, runs))
@@ -50,7 +48,7 @@ def _is_of_one_task(lesson: Lesson, runs: Mapping[str, Sequence[Trial]]) -> bool
 
 
 def _recounted(part: Lesson, runs: Mapping[str, Sequence[Trial]]) -> Lesson:
-    """Without what other tasks added to its counts, its runs and its standing."""
+    """The lesson without the counts, runs and contradictions that came from other tasks."""
     assert part.task
     own = {
         run: [trial for trial in trials if trial.task == part.task and _bears_on(part, trial)]
@@ -59,10 +57,8 @@ def _recounted(part: Lesson, runs: Mapping[str, Sequence[Trial]]) -> Lesson:
     uncited = {}
     for run in part.uncited:
         rest = [trial for trial in own.get(run, ()) if trial.id not in part.cited]
-        sides = Topic(None, part.scope, part.task, part.basis, [], trials=rest).evidence(
-            part.kind, part.about
-        )
-        if any(sides):
+        topic = Topic(None, part.scope, part.task, part.basis, [], trials=rest)
+        if any(sides := topic.evidence(part.kind, part.about)):
             uncited[run] = (len(sides[0]), len(sides[1]))
     part = part.model_copy(update={"uncited": uncited, "runs": [run for run in part.runs if own.get(run)]})
     return part.model_copy(update={"contradicted": part.contradicted and part.trials_against > 0})

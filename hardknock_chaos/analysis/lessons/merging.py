@@ -1,4 +1,4 @@
-"""Gives claims their ids, and merges them across runs. An id leaves out campaign, commit and addresses."""
+"""Turning claims into lessons, and merging those across runs. Ids ignore campaign, commit and addresses."""
 
 import json
 from collections import defaultdict
@@ -12,7 +12,7 @@ from hardknock_chaos.results import Lesson, LessonKind, RunResult
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks
 
 MAX_CITED = 20
-"""On each side. `prune` keeps what is cited."""
+"""The most trials cited for a lesson, and the most against. `prune` keeps what is cited."""
 
 
 def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
@@ -26,25 +26,25 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
         for claim in topic.claims:
             lesson = _blank(id, topic, claim)
             if not any((each.kind, each.about) == (claim.kind, claim.about) for each in book[id].values()):
-                book[id][lesson.lesson_id] = _knowing(lesson, book[id].values())
+                book[id][lesson.lesson_id] = _with_opposite(lesson, book[id].values())
     before = {id: lesson for lessons in book.values() for id, lesson in lessons.items()}
     touched: dict[str, Lesson] = {}
     for id, topic in topics:
         worded = {(claim.kind, claim.about): claim.text for claim in topic.claims}
         for lesson in book[id].values():
             evidence_for, evidence_against = topic.evidence(lesson.kind, lesson.about)
+            is_news = not {*evidence_for, *evidence_against} <= lesson.cited
             seen = {
                 "evidence_for": evidence_for,
                 "evidence_against": evidence_against,
-                "runs": [result.run] * bool({*evidence_for, *evidence_against} - lesson.cited),
+                "runs": [result.run] if is_news else [],
                 "contradicted": lesson.kind in topic.ruled_out,
                 "stale": False,
                 "scope": topic.scope,
                 "claim": worded.get((lesson.kind, lesson.about), lesson.claim),
             }
-            touched[lesson.lesson_id] = merged(
-                touched.get(lesson.lesson_id, lesson), lesson.model_copy(update=seen)
-            )
+            so_far = touched.get(lesson.lesson_id, lesson)
+            touched[lesson.lesson_id] = merged(so_far, lesson.model_copy(update=seen))
     # Pairs are few, and come up again in later runs, where only their ids keep them from counting twice.
     of_pairs = {id for id, topic in topics if topic.comparison}
     return [
@@ -53,7 +53,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
     ]
 
 
-def _knowing(lesson: Lesson, others: Iterable[Lesson]) -> Lesson:
+def _with_opposite(lesson: Lesson, others: Iterable[Lesson]) -> Lesson:
     """A new lesson starts with the evidence of its opposite, so that one lucky run does not look spotless."""
     opposite = {"holds": "breaks", "breaks": "holds"}.get(lesson.kind)
     for other in others:
@@ -70,7 +70,7 @@ def _knowing(lesson: Lesson, others: Iterable[Lesson]) -> Lesson:
 
 
 def _sampled(lesson: Lesson, before: Lesson, run: str) -> Lesson:
-    """What was cited before stays so, and leads each list. The run's trials fill the room that is left."""
+    """The lesson with at most `MAX_CITED` trials a side, and a count of the rest. Old citations stay."""
     sides = {key: getattr(lesson, key) for key in ("evidence_for", "evidence_against")}
     cited = {key: ids[: max(MAX_CITED, len(getattr(before, key)))] for key, ids in sides.items()}
     more = tuple(len(sides[key]) - len(cited[key]) for key in sides)

@@ -1,4 +1,4 @@
-"""The questions that a run's trials bear on, and the answers that it came to."""
+"""The topics of a run's result: each question that its trials bear on, with the run's claims about it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,11 +24,14 @@ from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
 
 _PLACING = ("at", "until", "per", "match")
 _NOT_WORTH_A_LESSON = ("gave_up", "not_exercised")
+_INTERACTION = "It fails more often under these faults than with any one removed."
 _FIX_CLAIMS: dict[LessonKind, str] = {"helps": "helps", "harms": "does harm", "no_gain": "gains nothing much"}
 
 
 @dataclass(frozen=True)
 class LessonClaim:
+    """One claim about a topic. `about` names the finding or the fix, if it is about one."""
+
     kind: LessonKind
     text: str
     about: str | None = None
@@ -36,7 +39,7 @@ class LessonClaim:
 
 @dataclass(frozen=True)
 class Topic:
-    """Either one condition with its `trials`, or one comparison of a fix."""
+    """What a lesson is about: one condition with its `trials`, or one `comparison` of a fix."""
 
     key: object
     scope: Scope
@@ -69,61 +72,46 @@ class Topic:
 def topics_of(result: RunResult) -> Iterator[Topic]:
     probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
     for trial in result.trials:
-        is_telling = (trial.judged and trial.faults_fired) or (
-            may_hide_a_failure(trial) and trial.is_finished
-        )
-        if trial.purpose in ("probe", "coverage") and is_telling:
+        is_doubtful = may_hide_a_failure(trial) and trial.is_finished
+        if trial.purpose in ("probe", "coverage") and (is_doubtful or (trial.judged and trial.faults_fired)):
             probes[trial.agent, trial.task, trial.profile].append(trial)
-    agents = {
-        each.agent for group in (result.envelopes, result.interactions, result.candidates) for each in group
-    }
+    groups = result.envelopes, result.interactions, result.candidates
+    agents = {each.agent for group in groups for each in group}
     scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}
     for envelope in result.envelopes:
-        yield from _levels(
-            envelope, scopes[envelope.agent], probes[envelope.agent, envelope.task, envelope.profile]
-        )
+        own = probes[envelope.agent, envelope.task, envelope.profile]
+        yield from _levels(envelope, scopes[envelope.agent], own)
     for found in result.interactions:
         own = probes[found.agent, found.task, found.profile]
         for example in (trial for trial in own if trial.id == found.example):
             faults = [example.faults[index] for index in found.faults]
-            claims = [
-                LessonClaim(
-                    "interaction",
-                    "It fails more often under these faults than with any one removed.",
-                )
-            ]
+            claims = [LessonClaim("interaction", _INTERACTION)]
             trials = [trial for trial in own if trial.faults == example.faults]
             scope = _at_service(scopes[found.agent], faults)
             yield Topic("together", scope, found.task, example.basis, faults, claims, trials=trials)
     for reflex in result.reflexes:
-        for record in reflex.comparisons if reflex.scope else ():
-            assert reflex.scope
-            name = f"The reflex ({reflex.summary})"
-            yield _fix(reflex.reflex_id, name, None, record, reflex.scope, reflex)
+        if reflex.scope:
+            for record in reflex.comparisons:
+                name = f"The reflex ({reflex.summary})"
+                yield _fix(reflex.reflex_id, name, None, record, reflex.scope, reflex)
     for candidate in result.candidates:
-        # What a candidate does depends on the code that it is applied to, so it stays with that.
-        pins = result.pins
-        version = [
-            pins.get("settings", {}).get(f"{part}.{name}")
-            for part, name in (("candidates", candidate.name), ("tasks", candidate.task))
-        ]
+        # What a candidate does depends on the code that it is applied to, so its topic includes that code.
+        pins, settings = result.pins, result.pins.get("settings", {})
+        version = [settings.get(f"candidates.{candidate.name}"), settings.get(f"tasks.{candidate.task}")]
         version += [pins.get("candidates", {}).get(candidate.name), pins.get("tree")]
         for record in candidate.comparisons:
-            scope, name = (
-                _at_service(scopes[candidate.agent], record.faults),
-                f"The candidate {candidate.name}",
-            )
-            yield _fix(candidate.name, name, version, record, scope, candidate)
+            scope = _at_service(scopes[candidate.agent], record.faults)
+            yield _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
 
 
 def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
-    """It claims the two edges, and each finding at the mildest level that showed it."""
+    """A topic for each level. The claims are the envelope's bounds, and each finding where it first shows."""
     told = set(_NOT_WORTH_A_LESSON)
-    holds, breaks = (
-        ("stops cleanly", "does not stop cleanly") if envelope.expect == "stop" else ("copes", "fails")
-    )
+    holds, breaks = "copes", "fails"
     if envelope.has_uncaught_errors:
         holds, breaks = "stops on an uncaught error", "fails to stop"
+    elif envelope.expect == "stop":
+        holds, breaks = "stops cleanly", "does not stop cleanly"
     for point in envelope.points:
         levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
         own = [trial for trial in probes if trial.levels == levels]
@@ -136,36 +124,25 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
         if point.outcome == "held" and point.level == envelope.holds_up_to:
             claims.append(LessonClaim("holds", f"It {holds}{_limits(envelope)}."))
         if point.outcome == "broke" and point.level in (envelope.breaks_at, *envelope.dips):
-            claims.append(
-                LessonClaim("breaks", f"It {breaks}{_later_step(envelope)}{on_a_recording(envelope.basis)}.")
-            )
-        for finding in sorted(
-            {finding for trial in trials if trial.judged for finding in trial.findings} - told
-        ):
+            text = f"It {breaks}{_later_step(envelope)}{on_a_recording(envelope.basis)}."
+            claims.append(LessonClaim("breaks", text))
+        findings = {finding for trial in trials if trial.judged for finding in trial.findings}
+        for finding in sorted(findings - told):
             told.add(finding)
             claims.append(LessonClaim("finding", f"It shows {finding}.", finding))
         opposites: dict[str, tuple[LessonKind, ...]] = {"held": ("breaks",), "broke": ("holds",)}
-        faults, ruled_out = _as_typed(example, envelope), opposites.get(point.outcome, ())
-        yield Topic(
-            envelope.expect,
-            _at_service(scope, faults),
-            envelope.task,
-            envelope.basis,
-            faults,
-            claims,
-            ruled_out,
-            trials,
-        )
+        faults, ruled_out = _unmoved(example, envelope), opposites.get(point.outcome, ())
+        where = _at_service(scope, faults)
+        yield Topic(envelope.expect, where, envelope.task, envelope.basis, faults, claims, ruled_out, trials)
 
 
-def _as_typed(trial: Trial, envelope: Envelope) -> list[dict[str, Any]]:
-    """A lesson is about the profile's faults, whichever step showed it."""
+def _unmoved(trial: Trial, envelope: Envelope) -> list[dict[str, Any]]:
+    """The trial's faults as the profile has them, whichever step they were moved to."""
     faults = list(trial.faults)
     for index, _, _ in trial.placement:
         kept = {key: value for key, value in faults[index].items() if key not in _PLACING}
-        faults[index] = kept | {
-            key: value for key, value in envelope.faults[index].items() if key in _PLACING
-        }
+        declared = {key: value for key, value in envelope.faults[index].items() if key in _PLACING}
+        faults[index] = kept | declared
     return faults
 
 
@@ -186,7 +163,7 @@ def _limits(envelope: Envelope) -> str:
 def _fix(
     id: str, name: str, version: object, record: Comparison, scope: Scope, fix: Reflex | Candidate
 ) -> Topic:
-    """A gain is a lesson only once the fix is supported, and a check that found no harm is none."""
+    """The topic of one comparison. A gain is claimed only once the fix is supported; "no harm" never is."""
     status, basis = fix.status, fix.basis
     says = {
         "helps": status == "supported" and record.check != "timed",

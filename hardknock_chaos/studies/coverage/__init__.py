@@ -1,5 +1,7 @@
 """Making a claim cover every step of the agent. See "Every step" in docs/certification.md.
 
-`steps` reads the steps out of histories, `placing` says where a fault can be moved to, `trials` tries those
-places and finds the weakest, and `summary` says what was covered.
+steps    reads the agent's steps out of histories, and numbers them
+placing  moves a fault to those steps; it defines rung and site
+trials   tries the faults there, and finds the weakest step
+summary  counts the steps that a claim covers
 """

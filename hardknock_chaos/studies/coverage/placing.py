@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
-from hardknock_chaos.studies.coverage.steps import StepLog, StepMap, Walk, matching
+from hardknock_chaos.studies.coverage.steps import ObservedStep, StepLog, StepMap, Trace, matching
 from hardknock_chaos.studies.study import TrialRequest
 
 Rung = Level | None
+"""A level of a ladder as the user wrote it, or None for a profile with no ladder. Where both occur, `rung`
+is that value and `level` is its position on the ladder."""
 Site = Placement
-"""One step alone."""
+"""A placement that puts one fault at one step alone."""
 FIRST: Site = ()
-"""Every fault where it starts by itself."""
+"""The default site: no fault is moved, so each starts at the first step that it matches."""
+FaultStep = tuple[int, int]
+"""A fault's position in its profile, and the number of a step that the fault matches."""
 
 SAMPLED_STEPS = 10
 """Where each step takes trials of its own, an agent with more steps is tried at about this many."""
@@ -21,7 +25,7 @@ SAMPLED_STEPS = 10
 
 @dataclass(frozen=True)
 class Conditions:
-    """The levels of one profile for one agent and task."""
+    """The levels of one profile for one agent and task, with the request and the faults at each."""
 
     request_at: Callable[[Rung], TrialRequest]
     faults_at: Callable[[Rung], tuple[Fault, ...]]
@@ -30,9 +34,12 @@ class Conditions:
     expects_stop: bool = False
     candidate: str | None = None
 
+    def no_easier_than(self, rung: Rung) -> Sequence[Rung]:
+        return self.rungs[self.rungs.index(rung) :] if self.is_ordered else [rung]
+
 
 def movable(faults: Sequence[Fault], expects_stop: bool) -> list[int]:
-    """The faults that leave later steps untried, though the user did not ask for that."""
+    """The positions of the faults to move: they miss later steps, and the user did not choose theirs."""
     return [
         index
         for index, fault in enumerate(faults)
@@ -44,6 +51,10 @@ def movable(faults: Sequence[Fault], expects_stop: bool) -> list[int]:
 
 def is_single(placement: Placement) -> bool:
     return not placement or (len(placement) == 1 and placement[0][1] == placement[0][2])
+
+
+def fault_step(site: Site) -> FaultStep:
+    return site[0][:2]
 
 
 def step_of(site: Site) -> int:
@@ -58,6 +69,7 @@ def is_within(site: Site, placement: Placement) -> bool:
 
 
 def spanning(sites: Sequence[Site]) -> Placement:
+    """One placement that strikes all these neighbouring sites."""
     steps: dict[int, list[int]] = {}
     for ((fault, step, _),) in sites:
         steps.setdefault(fault, []).append(step)
@@ -65,29 +77,34 @@ def spanning(sites: Sequence[Site]) -> Placement:
 
 
 class FaultSites:
-    """The steps that each fault matches, as far as trials have shown them."""
+    """The sites to which a profile's faults can be moved, as far as trials have shown the agent's steps."""
 
-    def __init__(self, of: Conditions, log: StepLog, seed: int) -> None:
-        self.of = of
+    def __init__(self, conditions: Conditions, log: StepLog, seed: int) -> None:
+        self.conditions = conditions
         self.log = log
-        self.typed = of.faults_at(of.rungs[0])
-        self.maps = [StepMap() for _ in self.typed]
+        self.declared = conditions.faults_at(conditions.rungs[0])
+        self.maps = [StepMap() for _ in self.declared]
+        self._subject = conditions.request_at(conditions.rungs[0]).subject
         self._seed = seed
         self._is_known = False
 
     @property
-    def usual(self) -> list[Walk]:
-        return self.log.usual(self.of.request_at(self.of.rungs[0]).subject, self.of.candidate)
+    def usual(self) -> list[Trace]:
+        return self.log.usual(self._subject, self.conditions.candidate)
 
     def learn_steps(self) -> bool:
-        """Take the agent's steps from the log, once it has them. Its own trials then add to them."""
+        """Take the agent's steps from the log once it has them, and return whether they are known."""
         if not self._is_known and (usual := self.usual):
             self._is_known = True
-            self.maps = [StepMap([matching(walk, fault) for walk in usual]) for fault in self.typed]
+            self.maps = [StepMap([matching(trace, fault) for trace in usual]) for fault in self.declared]
         return self._is_known
 
     def movable(self, rung: Rung) -> list[int]:
-        return movable(self.of.faults_at(rung), self.of.expects_stop)
+        return movable(self.conditions.faults_at(rung), self.conditions.expects_stop)
+
+    def step_at(self, site: Site) -> ObservedStep:
+        fault, number = fault_step(site)
+        return self.maps[fault].steps[number - 1]
 
     def varies(self, rung: Rung) -> bool:
         return any(self.maps[index].varies for index in self.movable(rung))
@@ -101,25 +118,25 @@ class FaultSites:
         )
         return [FIRST, *later]
 
-    def is_plain(self, rung: Rung) -> bool:
-        """The faults as they are leave no step untried."""
+    def needs_no_moving(self, rung: Rung) -> bool:
+        """Whether the faults, unmoved, leave no step untried."""
         return all(
             len(self.maps[index].steps) < 2 and not self._is_shared(rung, index, 1)
             for index in self.movable(rung)
         )
 
     def counts_requests(self, fault: Fault) -> bool:
-        """Its `times` is meant for one call, and others that are under way would take some of it."""
-        return fault.can_strike_each_step and not self.of.expects_stop
+        """Whether the fault's `times` is meant for one call, so that concurrent calls would use it up."""
+        return fault.can_strike_each_step and not self.conditions.expects_stop
 
     def _is_shared(self, rung: Rung, index: int, step: int) -> bool:
-        """The step stands for several equal calls, none of which need meet the whole of the fault."""
-        fault = self.of.faults_at(rung)[index]
+        """Whether the step is several equal calls at once, so that none need meet the whole fault."""
+        fault = self.conditions.faults_at(rung)[index]
         return self.maps[index].copies(step) > 1 and self.counts_requests(fault) and fault.times != 1
 
     def everywhere(self, rung: Rung) -> Placement:
-        """At every step, for each fault that one trial can repeat."""
-        faults = self.of.faults_at(rung)
+        """The placement that strikes every step, for each fault that can recur within a trial."""
+        faults = self.conditions.faults_at(rung)
         return tuple(
             (index, 1, None)
             for index in self.movable(rung)
@@ -129,14 +146,14 @@ class FaultSites:
         )
 
     def can_strike_all(self, rung: Rung) -> bool:
-        """One trial can strike every step."""
+        """Whether one trial can strike every step."""
         repeated = {index for index, _, _ in self.everywhere(rung)}
         return bool(repeated) and all(site[0][0] in repeated for site in self.sites(rung)[1:])
 
     def sample(self, rung: Rung, size: int = SAMPLED_STEPS, *, rare: bool = True) -> list[Site]:
         """The first step, the last, one of each kind of call, and others by the seed. With `rare`, any room
         that is left goes to steps that the agent takes only sometimes."""
-        picked: set[tuple[int, int]] = set()
+        picked: set[FaultStep] = set()
         for index in self.movable(rung):
             steps = self.maps[index]
             of_each_kind = [number for number in steps.range if steps.occurrence(number) == 1]
@@ -144,16 +161,13 @@ class FaultSites:
             rest = sorted(steps.always - own)
             own.update(random.Random(self._seed).sample(rest, min(len(rest), max(0, size - len(own)))))
             if rare:
-                own.update(
-                    [number for number in steps.range if number not in own][
-                        : max(0, min(size, SAMPLED_STEPS) - len(own))
-                    ]
-                )
+                room = max(0, min(size, SAMPLED_STEPS) - len(own))
+                own.update([number for number in steps.range if number not in own][:room])
             picked.update((index, number) for number in own)
-        return [site for site in self.sites(rung) if not site or site[0][:2] in picked]
+        return [site for site in self.sites(rung) if not site or fault_step(site) in picked]
 
     def faults_at(self, rung: Rung, placement: Placement) -> tuple[Fault, ...]:
-        faults = list(self.of.faults_at(rung))
+        faults = list(self.conditions.faults_at(rung))
         for index, first, last in placement:
             fault, steps = faults[index], self.maps[index]
             if first == last and first in steps.range and steps.needs_aim(first):
@@ -166,7 +180,7 @@ class FaultSites:
         return tuple(faults)
 
     def _in_full(self, rung: Rung, index: int, step: int, fault: Fault) -> Fault:
-        """So that one call of this step meets all of `times`, whatever else is under way."""
+        """The fault, changed so that one call of this step meets all of `times`, whatever else runs."""
         steps = self.maps[index]
         if fault.times and self._is_shared(rung, index, step):
             return fault.model_copy(update={"times": (fault.times - 1) * steps.copies(step) + 1})

@@ -14,15 +14,16 @@ from hardknock_chaos.reflexes.base import span_ms
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Subject
 
-_WALKS_KEPT = 16
-"""For one agent and task. Beyond these, a trial is kept only if it is the longest."""
+_TRACES_KEPT = 16
+"""For one agent and task. Beyond these, a trace is kept only if it is the longest."""
 _UNCLAIMED_STEPS_KEPT = 100_000
 _ID_IN_PATH = re.compile(r"(?<=/)(?!v\d)[^/]*\d[^/]*")
 
 
 class ObservedStep(NamedTuple):
+    """One call that an agent made, with all its retries. `request` is the first attempt."""
+
     request: Requested
-    """Its first attempt."""
     met: frozenset[int]
     """The faults that hit it, or would have but for their draw or for another fault."""
     ok: bool
@@ -35,7 +36,7 @@ class ObservedStep(NamedTuple):
 
     @property
     def call(self) -> str:
-        """Alike for steps that differ only in an id."""
+        """The call's name, without any id in its path."""
         request = self.request
         if request.tool:
             return request.tool if request.protocol != "program" else f"{request.tool} {request.method}"
@@ -46,7 +47,7 @@ class ObservedStep(NamedTuple):
         return not (self.request.safe_to_repeat or self.request.idempotent)
 
     def aim(self, within: Match | None) -> Match:
-        """What picks the calls of its kind out of those that `within` does."""
+        """The match `within`, narrowed to calls of this kind."""
         request, keys = self.request, within.model_dump(exclude_unset=True) if within else {}
         if request.tool:
             keys["tool"] = glob.escape(request.tool)
@@ -61,11 +62,11 @@ class ObservedStep(NamedTuple):
         return f"{self.request.service} {self.call}"
 
 
-Walk = Sequence[ObservedStep]
+Trace = Sequence[ObservedStep]
 """The steps of one trial, in order."""
 
 
-def walk_of(history: History) -> Walk:
+def trace_of(history: History) -> Trace:
     spared: dict[int | None, set[int]] = {}
     for event in history.events:
         if isinstance(event, Spared | Forestalled):
@@ -82,8 +83,8 @@ def walk_of(history: History) -> Walk:
     return steps
 
 
-def matching(walk: Walk, fault: Fault) -> list[ObservedStep]:
-    return [step for step in walk if fault.is_a_step(step.request)][: fault.until]
+def matching(trace: Trace, fault: Fault) -> list[ObservedStep]:
+    return [step for step in trace if fault.is_a_step(step.request)][: fault.until]
 
 
 def struck(steps: Sequence[ObservedStep], index: int, fault: Fault) -> list[int]:
@@ -98,10 +99,10 @@ def struck(steps: Sequence[ObservedStep], index: int, fault: Fault) -> list[int]
     return found
 
 
-def is_undisturbed(walk: Walk, fault: int) -> bool:
-    """This fault only delayed its steps, so they are those that the agent takes without it. The profile's
+def is_undisturbed(trace: Trace, fault: int) -> bool:
+    """Whether this fault only delayed steps, so that the agent takes the same ones without it. The profile's
     other faults may have sent the agent another way, such as to a fallback."""
-    for step, following in zip(walk, [*walk[1:], None], strict=False):
+    for step, following in zip(trace, [*trace[1:], None], strict=False):
         is_overtaken = following and following.request.at_ms < step.request.at_ms + step.span_ms
         if step.met == {fault} and (not step.ok or is_overtaken):
             return False
@@ -112,7 +113,7 @@ class StepMap:
     """The steps that one fault matches, numbered from 1. A step is known by its kind of call and by how many
     of that kind came before, so it keeps its number when other calls come and go."""
 
-    def __init__(self, usual: Sequence[Walk] = ()) -> None:
+    def __init__(self, usual: Sequence[Trace] = ()) -> None:
         self.steps: list[ObservedStep] = []
         self.varies = False
         """The agent does not always take the same steps in the same order."""
@@ -122,12 +123,12 @@ class StepMap:
         self._copies: dict[int, int] = {}
         self._numbers: dict[tuple[str, int], int] = {}
         self._occurrences: list[int] = []
-        for walk in sorted(usual, key=len, reverse=True):
-            self.learn(walk)
-            self._overlap_at(_side_by_side(walk))
-            for step, name in zip(walk, _names(walk), strict=True):
+        for trace in sorted(usual, key=len, reverse=True):
+            self.learn(trace)
+            self._overlap_at(_side_by_side(trace))
+            for step, name in zip(trace, _names(trace), strict=True):
                 self._copies[self._numbers[name]] = max(step.copies, self.copies(self._numbers[name]))
-        taken = [set(self.numbers(walk)) for walk in usual]
+        taken = [set(self.numbers(trace)) for trace in usual]
         self.always = {number for number in self.range if all(number in each for each in taken)}
         self.varies |= len(self.always) < len(self.steps)
 
@@ -135,25 +136,25 @@ class StepMap:
     def range(self) -> range:
         return range(1, len(self.steps) + 1)
 
-    def numbers(self, walk: Walk) -> list[int | None]:
-        return [self._numbers.get(name) for name in _names(walk)]
+    def numbers(self, trace: Trace) -> list[int | None]:
+        return [self._numbers.get(name) for name in _names(trace)]
 
-    def learn(self, walk: Walk) -> None:
+    def learn(self, trace: Trace) -> None:
         """Take in the steps of a trial that no fault disturbed."""
-        if self.steps and walk:
-            numbers = self.numbers(walk)
-            self.varies |= numbers != list(range(1, len(walk) + 1))
+        if self.steps and trace:
+            numbers = self.numbers(trace)
+            self.varies |= numbers != list(range(1, len(trace) + 1))
             self.first_varies |= numbers[0] != 1
-        for step, name in zip(walk, _names(walk), strict=True):
+        for step, name in zip(trace, _names(trace), strict=True):
             self._add(step, name)
 
-    def learn_overlaps(self, walk: Walk) -> None:
+    def learn_overlaps(self, trace: Trace) -> None:
         """Take in a trial with faults, in which a usual step may have begun between the attempts of another.
         One that is sent once more, as by an agent that starts over, is part of the retry."""
         sent: set[str] = set()
         waiting: list[int] = []
-        for position, (step, number) in enumerate(zip(walk, self.numbers(walk), strict=True)):
-            waiting = [each for each in waiting if walk[each].last_request > step.request.request]
+        for position, (step, number) in enumerate(zip(trace, self.numbers(trace), strict=True)):
+            waiting = [each for each in waiting if trace[each].last_request > step.request.request]
             if number and step.request.digest not in sent:
                 self._overlap_at(waiting)
             sent.add(step.request.digest)
@@ -167,19 +168,19 @@ class StepMap:
     def copies(self, number: int) -> int:
         return self._copies.get(number, 1)
 
-    def suspect(self, walk: Walk, position: int) -> int | None:
+    def number_of_failed(self, trace: Trace, position: int) -> int | None:
         """The number of a step at which a trial failed. A new kind of call is added, but not a further call
         of a known kind, which may be a retry in other words."""
-        name = _names(walk)[position]
+        name = _names(trace)[position]
         if name[1] == 1:
-            self._add(walk[position], name)
+            self._add(trace[position], name)
         return self._numbers.get(name)
 
     def occurrence(self, number: int) -> int:
         return self._occurrences[number - 1]
 
     def needs_aim(self, number: int) -> bool:
-        """Its place among all the steps is not fixed, so a fault must pick it by its kind."""
+        """Whether the step's position varies, so that a fault must pick it by its kind of call."""
         has_kinds = any(step.kind != self.steps[0].kind for step in self.steps)
         return has_kinds and (self.varies or number not in self.always)
 
@@ -190,60 +191,60 @@ class StepMap:
             self._numbers[name] = len(self.steps)
 
 
-def _side_by_side(walk: Walk) -> list[int]:
+def _side_by_side(trace: Trace) -> list[int]:
     """The positions of the steps that were still under way when later ones began. A reply is stamped a
     little late, so the very next step must have begun well before it."""
     return [
         position
-        for position, step in enumerate(walk)
-        for later, slack in zip(walk[position + 1 : position + 3], (SLACK_MS, 0), strict=False)
+        for position, step in enumerate(trace)
+        for later, slack in zip(trace[position + 1 : position + 3], (SLACK_MS, 0), strict=False)
         if later.request.at_ms + slack < step.request.at_ms + step.span_ms
     ]
 
 
-def _names(walk: Walk) -> list[tuple[str, int]]:
+def _names(trace: Trace) -> list[tuple[str, int]]:
     seen: Counter[str] = Counter()
     names = []
-    for kind in (step.kind for step in walk):
+    for kind in (step.kind for step in trace):
         seen[kind] += 1
         names.append((kind, seen[kind]))
     return names
 
 
 class StepLog:
-    """What the trials of a run show of each agent's steps."""
+    """The traces of a run's trials, by agent and task."""
 
     def __init__(self) -> None:
-        self._fault_free: dict[tuple[Subject, str | None], list[Walk]] = {}
-        self._recovered: dict[tuple[Subject, str | None], list[Walk]] = {}
-        self._unclaimed: dict[str, Walk] = {}
+        self._fault_free: dict[tuple[Subject, str | None], list[Trace]] = {}
+        self._recovered: dict[tuple[Subject, str | None], list[Trace]] = {}
+        self._unclaimed: dict[str, Trace] = {}
         self._unclaimed_steps = 0
 
     def observe(self, trial: Trial, history: History) -> None:
         if trial.mutant:
             return
-        walk = walk_of(history)
+        trace = trace_of(history)
         if trial.faults:
-            self._unclaimed[trial.id] = walk
-            self._unclaimed_steps += len(walk)
+            self._unclaimed[trial.id] = trace
+            self._unclaimed_steps += len(trace)
             while self._unclaimed_steps > _UNCLAIMED_STEPS_KEPT and len(self._unclaimed) > 1:
                 self._unclaimed_steps -= len(self._unclaimed.pop(next(iter(self._unclaimed))))
         if trial.succeeded and not trial.exit_code:
             fix = trial.treatment
             whose = Subject(trial.agent, trial.task), fix.id if fix and not fix.strategy else None
-            walks = (self._recovered if trial.faults_fired else self._fault_free).setdefault(whose, [])
-            if len(walks) < _WALKS_KEPT:
-                walks.append(walk)
-            elif len(walk) > max(map(len, walks)):
-                walks[-1] = walk
+            traces = (self._recovered if trial.faults_fired else self._fault_free).setdefault(whose, [])
+            if len(traces) < _TRACES_KEPT:
+                traces.append(trace)
+            elif len(trace) > max(map(len, traces)):
+                traces[-1] = trace
 
-    def usual(self, subject: Subject, candidate: str | None = None) -> list[Walk]:
+    def usual(self, subject: Subject, candidate: str | None = None) -> list[Trace]:
         """The steps of trials that did the work with no fault or, failing any, in spite of one."""
         whose = subject, candidate
         return list(self._fault_free.get(whose) or self._recovered.get(whose, []))
 
-    def claim(self, trial: Trial) -> Walk:
-        """The steps of a trial with faults. Each trial's are given out once."""
-        walk = self._unclaimed.pop(trial.id, ())
-        self._unclaimed_steps -= len(walk)
-        return walk
+    def take(self, trial: Trial) -> Trace:
+        """The steps of a trial with faults. They are given out once, and then forgotten."""
+        trace = self._unclaimed.pop(trial.id, ())
+        self._unclaimed_steps -= len(trace)
+        return trace

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 
 class SharedBudget:
-    """Equal shares. What a search leaves unused when it is done goes to those that are not.
+    """A number of trials, split equally between searches. What a finished search leaves goes to the others.
 
-    A search whose share is under the `least` that it can use is offered all that is left, and has it alone.
+    If a share is under the `least` that a search can use, that search alone gets all that is left.
     """
 
     def __init__(self, trials: int, searches: Iterable[object]) -> None:

@@ -1,14 +1,9 @@
-"""Finds sets of faults that pass alone and fail together, and shrinks them under noise.
-
-It is written as a generator: it yields the sets to try next, and is sent the result of each trial.
-"""
+"""A profile with `combine`: the search for sets of faults that pass alone and fail together."""
 
 import math
 import random
 from collections import Counter
-from collections.abc import Generator
-from functools import partial
-from typing import TypeVar
+from collections.abc import Callable, Mapping
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common import seeds
@@ -22,9 +17,11 @@ from hardknock_chaos.studies.stats import paired_test
 from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
 
 Faults = frozenset[int]
-T = TypeVar("T")
-Steps = Generator[list[Faults], list[Result], T]
+"""A set of a profile's faults, by their positions."""
+RunSets = Callable[[list[Faults]], Stages[Mapping[Faults, list[Result]]]]
+"""Runs one trial for each item of the list, and returns all the results that those sets have so far."""
 
+# A set's score, which only steers the search: what a result adds, and where the set is taken to fail or pass.
 _FOR_A_FAILURE, _FOR_A_SUCCESS, _FAILS_AT, _PASSES_AT = 2, -1, 4, -3
 _MAX_UNJUDGED = 3
 _DRAWS = 12
@@ -36,18 +33,21 @@ _ROUNDS_TO_GIVE_UP, _MIN_LEAD_PER_ROUND = 30, 0.3
 
 
 class Combination:
-    def __init__(self, faults: int, seed: int, confidence: float) -> None:
+    """The algorithm: find a set that fails, shrink it, and then test it against its parts on fresh trials."""
+
+    def __init__(self, faults: int, seed: int, confidence: float, run: RunSets) -> None:
         self.alone: set[int] = set()
         """The faults that fail by themselves."""
         self.together: list[Faults] = []
         """Sets that are shown to fail more often than with any one fault removed."""
+        self._run = run
         self._risk = 1 - confidence
         self._dismissed: set[Faults] = set()
         self._all = frozenset(range(faults))
         self._random = random.Random(seed)
         self._results: dict[Faults, list[Result]] = {}
 
-    def steps(self) -> Steps[None]:
+    def stages(self) -> Stages[None]:
         for single in (yield from self._screen([frozenset([index]) for index in sorted(self._all)])):
             self.alone |= single
         while len(self._dismissed) < _DISMISSALS_TO_GIVE_UP and (failing := (yield from self._explore())):
@@ -59,9 +59,9 @@ class Combination:
             else:
                 self._dismissed.add(smallest)
 
-    def _exceeds_its_parts(self, faults: Faults) -> Steps[bool]:
-        """Fresh trials, since the hunt chose this set for its failures. Each set takes half of the risk that
-        is left. It must beat every smaller set, so those need no share of their own."""
+    def _exceeds_its_parts(self, faults: Faults) -> Stages[bool]:
+        """Whether the set fails more often than with any one fault removed. The trials are fresh, since it
+        was chosen for its failures. It takes half of the risk left, unsplit, as it must win every test."""
         self._risk /= 2
         gains: dict[Faults, list[paired_test.Gain]] = {faults - {index}: [] for index in sorted(faults)}
         while gains:
@@ -78,17 +78,14 @@ class Combination:
                     return False
         return True
 
-    def _explore(self) -> Steps[Faults | None]:
-        """All at once is likeliest to fail, but one fault can mask another, so random halves follow."""
+    def _explore(self) -> Stages[Faults | None]:
+        """Find a set that fails: try all the faults, then random halves, as one fault can mask another."""
         rest = sorted(self._all - self.alone)
         halves = ([index for index in rest if self._random.random() < 0.5] for _ in range(_DRAWS))
         candidates = [self._unexplained(each) for each in (rest, rest, *halves)]
         candidates = [each for each in candidates if len(each) > 1]
-        batches = [
-            candidates[:2],
-            *(candidates[at : at + _DRAWS_AT_ONCE] for at in range(2, len(candidates), _DRAWS_AT_ONCE)),
-        ]
-        for batch in batches:
+        later = (candidates[at : at + _DRAWS_AT_ONCE] for at in range(2, len(candidates), _DRAWS_AT_ONCE))
+        for batch in (candidates[:2], *later):
             if failing := (yield from self._screen([each for each in batch if self._verdict(each) is None])):
                 return min(failing, key=len)
         return None
@@ -101,8 +98,8 @@ class Combination:
                 faults -= {self._random.choice(sorted(known))}
         return faults
 
-    def _screen(self, sets: list[Faults]) -> Steps[list[Faults]]:
-        """One trial each. Only a set that fails it is looked at further."""
+    def _screen(self, sets: list[Faults]) -> Stages[list[Faults]]:
+        """The sets that seem to fail. Each gets one trial, and more only if that fails."""
         yield from self._try(sets)
         failing = []
         for faults in dict.fromkeys(sets):
@@ -110,7 +107,7 @@ class Combination:
                 failing.append(faults)
         return failing
 
-    def _shrink(self, faults: Faults) -> Steps[Faults]:
+    def _shrink(self, faults: Faults) -> Stages[Faults]:
         size = len(faults) // 2
         while size:
             ordered = sorted(faults)
@@ -123,7 +120,7 @@ class Combination:
                 size //= 2
         return faults
 
-    def _fails(self, faults: Faults) -> Steps[bool]:
+    def _fails(self, faults: Faults) -> Stages[bool]:
         while (verdict := self._verdict(faults)) is None:
             score = self._score(faults)
             soonest = min(math.ceil((_FAILS_AT - score) / _FOR_A_FAILURE), score - _PASSES_AT)
@@ -131,7 +128,7 @@ class Combination:
         return verdict
 
     def _verdict(self, faults: Faults) -> bool | None:
-        """Whether it looks like a set that fails. This only steers the hunt."""
+        """Whether the set seems to fail, or None if it needs more trials. This certifies nothing."""
         results = self._results.get(faults, [])
         if (score := self._score(faults)) >= _FAILS_AT:
             return True
@@ -142,38 +139,26 @@ class Combination:
         results = self._results.get(faults, [])
         return _FOR_A_FAILURE * results.count("failure") + _FOR_A_SUCCESS * results.count("success")
 
-    def _try(self, sets: list[Faults]) -> Steps[None]:
+    def _try(self, sets: list[Faults]) -> Stages[None]:
         if sets:
-            for faults, result in zip(sets, (yield sets), strict=True):
-                self._results.setdefault(faults, []).append(result)
+            self._results.update((yield from self._run(sets)))
 
 
 class CombineStudy(Procedure):
+    """The study that runs a `Combination` on real trials, with the faults outside each set turned off."""
+
     def __init__(self, subject: Subject, name: str, profile: Profile, context: WorkflowContext) -> None:
-        super().__init__(self._hunt())
         self._subject = subject
         self._name = name
         self._profile = profile
         seed = seeds.derive(context.seed, name)
-        self._combination = Combination(len(profile.faults), seed, context.campaign.confidence)
+        self._combination = Combination(len(profile.faults), seed, context.campaign.confidence, self._run)
         self._cells: dict[Faults, Cell] = {}
+        super().__init__(self._combination.stages())
 
-    def _hunt(self) -> Stages[None]:
-        steps = self._combination.steps()
-        sets = next(steps)
-        while True:
-            cells = {faults: self._cell(faults) for faults in sets}
-            before = {faults: len(cell.sample.results) for faults, cell in cells.items()}
-            yield [
-                Series(cells[faults], partial(_short_of, cells[faults], before[faults] + more))
-                for faults, more in Counter(sets).items()
-            ]
-            fresh = {faults: iter(cell.sample.results[before[faults] :]) for faults, cell in cells.items()}
-            results: list[Result] = [next(fresh[faults]) for faults in sets]
-            try:
-                sets = steps.send(results)
-            except StopIteration:
-                return
+    def _run(self, sets: list[Faults]) -> Stages[dict[Faults, list[Result]]]:
+        yield [_more_of(self._cell(faults), trials) for faults, trials in Counter(sets).items()]
+        return {faults: self._cells[faults].sample.results for faults in sets}
 
     def _cell(self, on: Faults) -> Cell:
         if on not in self._cells:
@@ -182,9 +167,8 @@ class CombineStudy(Procedure):
                 for index, fault in enumerate(self._profile.faults)
             )
             repeat = seed_spaces.COMBINED_SETS + seed_spaces.REPEATS_PER_SET * len(self._cells)
-            self._cells[on] = Cell(
-                TrialRequest("probe", self._subject, self._name, repeat=repeat, faults=faults), faults
-            )
+            request = TrialRequest("probe", self._subject, self._name, repeat=repeat, faults=faults)
+            self._cells[on] = Cell(request, faults)
         return self._cells[on]
 
     @property
@@ -202,7 +186,7 @@ class CombineStudy(Procedure):
 
     @property
     def lack_of_answer(self) -> str | None:
-        """What it tried, unless it ran to its end and found a set."""
+        """A sentence on what was tried, unless the study ran to its end and found a set."""
         sizes = [len(faults) for faults, cell in self._cells.items() if cell.sample.results]
         tried = (
             f"{counted(sizes.count(1), 'fault')} alone and {counted(len(sizes) - sizes.count(1), 'set')} of "
@@ -238,5 +222,6 @@ class CombineStudy(Procedure):
         )
 
 
-def _short_of(cell: Cell, trials: int) -> int:
-    return trials - len(cell.sample.results)
+def _more_of(cell: Cell, trials: int) -> Series:
+    total = len(cell.sample.results) + trials
+    return Series(cell, lambda: total - len(cell.sample.results))

@@ -1,4 +1,4 @@
-"""A profile's ladders, laid out as lines: one axis, with every other ladder held at one level."""
+"""A profile's ladders, laid out as lines, and the base class of the studies that measure a line."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common import seeds
-from hardknock_chaos.results import Basis, Envelope, Level, Levels, Trial
+from hardknock_chaos.results import Basis, Envelope, Levels, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import Conditions, Rung, Site
 from hardknock_chaos.studies.coverage.trials import StepTrials
@@ -17,7 +17,7 @@ from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialReque
 
 @dataclass(frozen=True)
 class Line:
-    """The conditions that one envelope is about."""
+    """The conditions of one envelope: each level of the ladder `axis`, with every other ladder `fixed`."""
 
     subject: Subject
     name: str
@@ -26,10 +26,10 @@ class Line:
     fixed: Levels
 
     @property
-    def rungs(self) -> tuple[Level | None, ...]:
+    def rungs(self) -> tuple[Rung, ...]:
         return self.profile.ladders[self.axis].levels if self.axis else (None,)
 
-    def levels_at(self, rung: Level | None) -> Levels:
+    def levels_at(self, rung: Rung) -> Levels:
         return self.fixed if self.axis is None or rung is None else {**self.fixed, self.axis: rung}
 
     def conditions(self) -> Conditions:
@@ -40,9 +40,6 @@ class Line:
             self.profile.is_ordered,
             self.profile.expect == "stop",
         )
-
-    def rung_of(self, trial: Trial) -> Level | None:
-        return trial.levels[self.axis] if self.axis else None
 
     def heading(self, basis: Basis) -> dict[str, Any]:
         """The fields of an `Envelope` that say what it is about."""
@@ -69,38 +66,30 @@ def lines_of(subject: Subject, name: str, profile: Profile) -> list[Line]:
     ]
 
 
-class LineStudy(ABC):
+class LineStudy(Procedure, ABC):
+    """What a sweep and a search have in common: the trials of one line, by level and step."""
+
     def __init__(self, line: Line, context: WorkflowContext, planned: int = 0) -> None:
         self.line = line
         self.seed = seeds.derive(context.seed, line.name, line.fixed)
         self.target = context.campaign.target
         self.steps = StepTrials(line.conditions(), context.steps, self.target, self.seed, planned)
-        self._procedure = Procedure(self._stages())
+        super().__init__(self._stages())
 
     @abstractmethod
     def _stages(self) -> Stages[None]: ...
 
     @abstractmethod
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
-        """Without `exercised`, some fault never fired in the whole profile, and no level holds."""
+        """The result so far. If not `exercised`, some fault of the profile never fired, so no level holds."""
 
     @abstractmethod
     def weakest_at(self, rung: Rung) -> Site:
         """The step that has done worst at this level."""
 
-    def ask(self) -> TrialRequest | None:
-        return self._procedure.ask()
-
-    def tell(self, request: TrialRequest, trial: Trial) -> None:
-        self._procedure.tell(request, trial)
-
-    @property
-    def is_over(self) -> bool:
-        return self._procedure.is_over
-
     @property
     def is_complete(self) -> bool:
-        """No limit has left a hole in its answer."""
+        """Whether no limit has left a hole in the answer."""
         return self.is_over
 
     @property
@@ -108,5 +97,4 @@ class LineStudy(ABC):
         return [trial for rung in self.line.rungs for trial in self.trials_at(rung)]
 
     def trials_at(self, rung: Rung) -> list[Trial]:
-        """At any step."""
         return [trial for cell in self.steps.cells[rung].values() for trial in cell.trials]

@@ -7,6 +7,7 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.results import Caveat, Envelope, Trial
 from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.coverage.placing import Rung
 from hardknock_chaos.studies.envelopes.combine import CombineStudy
 from hardknock_chaos.studies.envelopes.line import LineStudy, lines_of
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
@@ -19,6 +20,8 @@ from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
 
 
 class ProfileStudy:
+    """A holder of the studies that a workflow runs for one profile, which adds up what they find."""
+
     def __init__(self, context: WorkflowContext, subject: Subject, name: str, profile: Profile) -> None:
         self.subject = subject
         self.name = name
@@ -47,12 +50,12 @@ class ProfileStudy:
         return [line.envelope(self._basis, control_ms, exercised=exercised) for line in self.lines]
 
     def caveats(self) -> list[Caveat]:
-        found = list(self._of_trials())
+        found = list(self._weak_trials())
         if self.combining and (lack := self.combining.lack_of_answer):
             found.append(Caveat(code="no_interaction", text=f"in the profile {self.name}, {lack}"))
         if not any(each.unsound for each in found):
             found += filter(None, [self._hidden_failures() or self._unexplained_failures()])
-        if any(isinstance(line, SearchStudy) and line.is_starved for line in self.lines):
+        if any(isinstance(line, SearchStudy) and line.is_over and not line.is_settled for line in self.lines):
             text = f"the search of {self.name} stopped short: too little of limits.trials was left to go on."
             fix = "Raise that limit to certify more. `run --resume` keeps the trials so far."
             found.append(Caveat(text=text, fix=fix, code="search_starved"))
@@ -71,13 +74,10 @@ class ProfileStudy:
             )
 
     def _hidden_failures(self) -> Caveat | None:
-        """Levels under the first break that are unknown, where trials could not be judged."""
+        """A caveat if unjudged trials leave a level under the first break unknown."""
         hiding: list[Trial] = []
         for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
-            below = takewhile(lambda point: point.outcome != "broke", envelope.points)
-            trials = (
-                each for point in below if point.outcome == "unknown" for each in study.trials_at(point.level)
-            )
+            trials = (trial for rung in _unknown_rungs(envelope) for trial in study.trials_at(rung))
             own = [trial for trial in trials if result_of(trial) == "unjudged"]
             # A certified search leaves a gap for other reasons too.
             if not envelope.certified or len(own) >= UNCLEAR_TO_GIVE_UP_A_LEVEL:
@@ -93,8 +93,7 @@ class ProfileStudy:
 
     def _unexplained_failures(self) -> Caveat | None:
         for study, envelope in zip(self.lines, self.envelopes(None), strict=True):
-            for point in takewhile(lambda point: point.outcome != "broke", envelope.points):
-                cell = study.steps.unexplained(point.level) if point.outcome == "unknown" else None
+            for cell in map(study.steps.unexplained, _unknown_rungs(envelope)):
                 if cell and cell.example and study.is_over:
                     failed = f"{cell.sure.count(False)} of {counted(len(cell.sure), 'trial')}"
                     return Caveat(
@@ -107,9 +106,10 @@ class ProfileStudy:
                     )
         return None
 
-    def _of_trials(self) -> Iterator[Caveat]:
-        trials = _ended(trial for study in (*self.lines, self.combining) if study for trial in study.trials)
-        if not trials:
+    def _weak_trials(self) -> Iterator[Caveat]:
+        """Caveats for faults that never fired or fell short, and for a profile with no judged trial."""
+        studies = (study for study in (*self.lines, self.combining) if study)
+        if not (trials := [trial for study in studies for trial in study.trials if trial.is_finished]):
             return
         failed = any(trial.verdict == "fail" for trial in trials)
         example = next((trial for trial in trials if not trial.succeeded), trials[0])
@@ -125,13 +125,17 @@ class ProfileStudy:
             text = f"no trial of the profile {self.name} could be judged. {example.reason}"
             yield Caveat(code="unjudged_trials", text=text, fix=look, unsound=True)
         if self.combining and (alone := self.combining.alone):
-            text = (
-                f"in the profile {self.name}, these faults were set aside, as trials failed with each alone"
-            )
-            yield Caveat(code="fails_alone", text=f"{text}: {', '.join(alone)}.")
+            what = f"these faults were set aside, as trials failed with each alone: {', '.join(alone)}."
+            yield Caveat(code="fails_alone", text=f"in the profile {self.name}, {what}")
         for study, envelope in zip(self.lines, [] if silent else self.envelopes(None), strict=False):
             held = (point.level for point in envelope.points if point.outcome == "held")
             yield from shortfalls(study.line, {rung: study.steps.cell(rung).trials for rung in held})
+
+
+def _unknown_rungs(envelope: Envelope) -> list[Rung]:
+    """The levels under the first break that are not known to hold."""
+    below = takewhile(lambda point: point.outcome != "broke", envelope.points)
+    return [point.level for point in below if point.outcome == "unknown"]
 
 
 def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
@@ -147,9 +151,5 @@ def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
 
 
 def is_exercised(profile: Profile, trials: Iterable[Trial]) -> bool:
-    """Every fault fired at some time with all the others on."""
-    return not _never_fired(profile, _ended(trials))
-
-
-def _ended(trials: Iterable[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.is_finished]
+    """Whether every fault that was on in these trials fired in one of them."""
+    return not _never_fired(profile, [trial for trial in trials if trial.is_finished])

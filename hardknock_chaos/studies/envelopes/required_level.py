@@ -1,26 +1,24 @@
 """One condition of a `require`: trials are added until it is certified, at every step."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.coverage.placing import Rung, is_single
-from hardknock_chaos.studies.coverage.trials import StepTrials
+from hardknock_chaos.studies.coverage.trials import FAILURES_TO_STOP_STRIKING_ALL, StepTrials
 from hardknock_chaos.studies.series import Cell, Series
-from hardknock_chaos.studies.stats.certificate import Certificate
+from hardknock_chaos.studies.stats.certificate import Certificate, Outcome
 from hardknock_chaos.studies.stats.e_process import HOLDING_SHARE
 from hardknock_chaos.studies.study import Procedure, Stages, TrialRequest
 
-Outcome = Literal["met", "missed", "undecided"]
-
 SHARE_OF_SECOND_CHANCE = (1 - HOLDING_SHARE) / HOLDING_SHARE
-"""The risk that is left once another test has had its chance to pass a condition wrongly."""
-_FAILURES_TO_STOP_STRIKING_ALL = 3
+"""The share of the risk that is left once an earlier test has had its chance to pass a condition wrongly."""
 
 
-class RequiredLevel:
-    """`where` is a level of a line, or the controls. The trials that it already has count."""
+class RequiredLevel(Procedure):
+    """A study that runs a `Certificate` on a level of a line, or on the controls. Earlier trials count.
+
+    It asks for no more trials once `is_moot`, which is when another level has missed the `require`.
+    """
 
     def __init__(
         self,
@@ -34,18 +32,15 @@ class RequiredLevel:
         self._campaign = campaign
         self._is_moot = is_moot
         self._risk = (1 - campaign.confidence) * share_of_risk
-        self._suspects = 1
+        self._sites = 1
         self._is_met = False
-        self._procedure = Procedure(self._stages(where))
-        self._procedure.advance()
+        super().__init__(self._stages(where))
+        self.advance()
 
     def ask(self) -> TrialRequest | None:
-        request = None if self._is_moot() else self._procedure.ask()
+        request = None if self._is_moot() else super().ask()
         self.has_asked |= request is not None
         return request
-
-    def tell(self, request: TrialRequest, trial: Trial) -> None:
-        self._procedure.tell(request, trial)
 
     @property
     def outcome(self) -> Outcome:
@@ -56,20 +51,18 @@ class RequiredLevel:
 
     @property
     def latest(self) -> Cell | None:
-        """The cell that decided it, or that it is waiting for."""
+        """The cell that decided the outcome, or that is being tested."""
         return next(reversed(self.tests), None)
 
     @property
     def passes_needed(self) -> int:
         if self.outcome != "undecided":
             return 0
-        if self.latest and not is_single(self.latest.request.placement) and self._never_passed:
-            return 0  # such trials cannot show a miss, and are not pursued
-        return max(1, self.tests[self.latest].passes_needed) if self.latest else 1
-
-    @property
-    def _never_passed(self) -> bool:
-        return bool(self.latest and self.latest.sure and not any(self.latest.sure))
+        if (cell := self.latest) is None:
+            return 1
+        if not is_single(cell.request.placement) and cell.sure and not any(cell.sure):
+            return 0  # trials that strike every step cannot show a miss, and are not pursued
+        return max(1, self.tests[cell].passes_needed)
 
     @property
     def is_failing(self) -> bool:
@@ -77,7 +70,7 @@ class RequiredLevel:
 
     @property
     def is_stuck(self) -> bool:
-        """Its trials say nothing of the fault, so more of them would not help."""
+        """Whether the trials say nothing of the fault, so that more of them would not help."""
         if self.latest is None or self.outcome != "undecided":
             return False
         unjudged = [not trial.judged for trial in self.latest.trials if not trial.cancelled]
@@ -88,18 +81,18 @@ class RequiredLevel:
             self._is_met = yield from self._certify(where, False)
         else:
             steps, rung = where
-            self._suspects = len(steps.sites(rung))
+            self._sites = len(steps.sites(rung))
             self._is_met = yield from steps.test_every_step(rung, self._certify)
 
     def _certify(self, cell: Cell, had_a_chance: bool) -> Stages[bool]:
         risk = self._risk * (SHARE_OF_SECOND_CHANCE if had_a_chance else 1)
         self.tests[cell] = test = Certificate(
-            cell.sample, self._campaign.target, 1 - risk, self._suspects, cell.bears_on_breaking
+            cell.sample, self._campaign.target, 1 - risk, self._sites, cell.bears_on_breaking
         )
 
         def wanted() -> int:
             # Trials that strike every step cannot show a miss, so there is no use in going on with them.
-            is_falling = cell.sure.count(False) >= _FAILURES_TO_STOP_STRIKING_ALL and self.is_failing
+            is_falling = cell.sure.count(False) >= FAILURES_TO_STOP_STRIKING_ALL and self.is_failing
             return 0 if is_falling and not is_single(cell.request.placement) else test.wanted()
 
         yield [Series(cell, wanted, is_sequential=True)]

@@ -1,5 +1,6 @@
-"""A line that is searched: the certified search, at the agent's weakest step."""
+"""The study of a searched line: the certified search, at the agent's weakest step."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -9,153 +10,158 @@ from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import Outcome, point
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
-from hardknock_chaos.studies.coverage.trials import TRIALS_TO_LOCATE, StepCell
+from hardknock_chaos.studies.coverage.trials import FAILURES_TO_STOP_STRIKING_ALL, TRIALS_TO_LOCATE, StepCell
 from hardknock_chaos.studies.envelopes.budget import SharedBudget
 from hardknock_chaos.studies.envelopes.line import Line, LineStudy
 from hardknock_chaos.studies.envelopes.step_search import StepSearch, weakest_of
 from hardknock_chaos.studies.search.search import AUDIT_SPARE, Claim, Search
-from hardknock_chaos.studies.series import Series, still_to_run
+from hardknock_chaos.studies.series import fixed_series
 from hardknock_chaos.studies.study import Procedure, Stages, TrialRequest
 
 # Each further search of a line takes this share of the risk of the one before, so that the sum is bounded.
 _SHARE_OF_NEXT_SEARCH = 0.2
-_FAILURES_TO_STOP_STRIKING_ALL = 3
 _NO_CLAIM = Claim(None, None, (), False, None, 0)
 
 
 class SearchStudy(LineStudy):
-    """With several steps, a few trials first find the likely edge and the weakest step. Where the agent can
-    bear the fault at every step at once, the trials that certify holding strike them all. Otherwise the
-    weakest is certified, and the others are tried."""
+    """Runs one `StepSearch` on a line, and a further one whenever a weaker step turns up.
+
+    If the agent passes with the fault at every step at once, the trials that certify holding strike them all.
+    Otherwise the weakest step is certified, and the others are only tried.
+    """
 
     def __init__(self, line: Line, context: WorkflowContext) -> None:
         super().__init__(line, context)
         self.objections: Callable[[], Mapping[Rung, str]] = dict
-        """By level, the outcome of each `require` whose trials speak against it."""
+        """The levels at which the trials of a `require` contradict the search, with their outcomes."""
         self._risk = 1 - context.campaign.confidence
-        self._allowance = SharedBudget(0, ())
-        self._least = 0
+        self._budget = SharedBudget(0, ())
+        self._least = 0  # the smallest share of a budget that could certify more
         self._searches: list[StepSearch] = []
-        self._confirmed = -1
-        self._is_stuck = False
-        """It fails with every step struck, and no one step can be found to blame."""
+        self._confirmed = -1  # the level that has also held at the other steps
+        self._is_stuck = False  # the agent fails with every step struck, and at no step alone
 
-    def grant(self, allowance: SharedBudget) -> None:
-        self._allowance = allowance
+    def grant(self, budget: SharedBudget) -> None:
+        """Give the search a budget. If it had stopped, it goes on."""
+        self._budget = budget
         if self.is_over:
-            self._procedure = Procedure(self._stages())
+            Procedure.__init__(self, self._stages())
 
     def ask(self) -> TrialRequest | None:
         if request := super().ask():
-            self._allowance.spend(self, self._least)
+            self._budget.spend(self, self._least)
         return request
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
-        for _ in range(sum(each.is_finished for each in request.recalled) - 1):  # The order was paid for.
-            self._allowance.spend(self)
+        for _ in range(sum(each.is_finished for each in request.recalled) - 1):  # `ask` paid for one
+            self._budget.spend(self)
         super().tell(request, trial)
 
     @property
     def is_complete(self) -> bool:
-        """Whatever its budget was, its claim stands."""
+        """Always, since a search's claim is valid wherever it stops."""
         return True
 
     @property
     def is_settled(self) -> bool:
+        """Whether more trials would change nothing."""
         return self.is_over and (self._is_stuck or self._searches[-1].search.is_settled)
-
-    @property
-    def is_starved(self) -> bool:
-        """It stopped because the trials that it was offered could certify nothing more."""
-        return self.is_over and not self.is_settled
 
     @property
     def certifies_every_step(self) -> bool:
         hardest = self.line.rungs[-1]
         strikes_all = any(each.strikes_all for each in self._searches[-1:])
-        return self.steps.is_plain(hardest) or (strikes_all and self.steps.can_strike_all(hardest))
+        return self.steps.needs_no_moving(hardest) or (strikes_all and self.steps.can_strike_all(hardest))
 
     def _stages(self) -> Stages[None]:
-        steps, rungs = self.steps, self.line.rungs
         if not self._searches:
-            if not steps.learn_steps() and steps.movable(rungs[-1]):
-                yield from self._try(next(rung for rung in rungs if steps.movable(rung)), FIRST)
-                steps.learn_steps()
-            if steps.is_plain(rungs[-1]):
-                self._begin(FIRST, len(rungs), strikes_all=False)
+            yield from self._begin_first_search()
+        has_more = True
+        while has_more and not self._is_stuck:
+            yield [current := self._searches[-1]]
+            if (level := current.unexplained()) is not None:
+                yield from self._find_step_to_blame(current, self.line.rungs[level])
             else:
-                yield from self._scout()
-        while not self._is_stuck and (yield from self._search_and_confirm()):
-            pass
-        self._allowance.release(self)
+                has_more = yield from self._begin_at_weaker_step(current)
+        self._budget.release(self)
         # Every search gets an equal share first: finding where it breaks is cheap.
         search = self._searches[-1].search
         self._least = 0 if search.is_settled else search.claim().passes_needed + AUDIT_SPARE
 
-    def _scout(self) -> Stages[None]:
-        """Bisect the ladder at the first step, and again at any step that fails where that one passed."""
+    def _begin_first_search(self) -> Stages[None]:
+        """Learn the agent's steps, and choose those that the search strikes."""
         steps, rungs = self.steps, self.line.rungs
-        focus, where, seen, top = FIRST, FIRST, [FIRST], len(rungs)
+        if not steps.learn_steps() and steps.movable(rungs[-1]):
+            yield from self._passes_once(next(rung for rung in rungs if steps.movable(rung)), FIRST)
+            steps.learn_steps()
+        if steps.needs_no_moving(rungs[-1]):
+            self._begin(FIRST, len(rungs), strikes_all=False)
+            return
+        focus, weakest, passing = yield from self._run_pilot()
+        if not is_single(weakest):  # Nothing can be shown of the levels at which every step fails together.
+            self._is_stuck = not passing
+            self._begin(focus, max(passing, 1), strikes_all=True)
+            return
+        strikes_all, edge = steps.can_strike_all(rungs[-1]), rungs[passing - 1]
+        if passing and not steps.needs_no_moving(edge):
+            strikes_all = (yield from steps.passes_together(edge)) or bool(steps.unexplained(edge))
+        self._begin(focus, len(rungs), strikes_all=strikes_all)
+        if passing and strikes_all and (whole := steps.everywhere(edge)):
+            # These trials were fresh and are taken in their order, so they may settle bets.
+            for result in steps.cell(edge, whole).sample.results:
+                self._searches[-1].search.recall(passing - 1, result, "hold")
+
+    def _run_pilot(self) -> Stages[tuple[Site, Placement, int]]:
+        """Bisect the ladder at the first step, and again at any step that fails where that one passed.
+
+        Returns the weakest single site, the weakest placement of any kind, and how many levels passed there.
+        """
+        rungs, focus, seen, top = self.line.rungs, FIRST, [FIRST], len(self.line.rungs)
         while True:
             passing = 0
             while passing < top:
                 middle = (passing + top) // 2
-                if (yield from self._try(rungs[middle], where)):
+                if (yield from self._passes_once(rungs[middle], seen[-1])):
                     passing = middle + 1
                 else:
                     top = middle
-            if not top or (weak := (yield from steps.confirm(rungs[top - 1], skip=seen))) is None:
-                break
-            where, top = weak, top - 1
-            focus = weak if is_single(weak) else focus
+            if not top or (weak := (yield from self.steps.find_weak_step(rungs[top - 1], skip=seen))) is None:
+                return focus, seen[-1], top
+            focus, top = weak if is_single(weak) else focus, top - 1
             seen.append(weak)
-        if not is_single(where):  # Nothing can be shown of the levels at which every step fails unexplained.
-            self._is_stuck = not top
-            self._begin(focus, max(top, 1), strikes_all=True)
-            return
-        strikes_all = steps.can_strike_all(rungs[-1])
-        if top and not steps.is_plain(rungs[top - 1]):
-            strikes_all = (yield from steps.passes_together(rungs[top - 1])) or bool(
-                steps.unexplained(rungs[top - 1])
-            )
-        self._begin(focus, len(rungs), strikes_all=strikes_all)
-        if top and strikes_all and (whole := steps.everywhere(rungs[top - 1])):
-            # These trials were fresh and are taken in their order, so they may settle bets.
-            for result in steps.cell(rungs[top - 1], whole).sample.results:
-                self._searches[-1].search.recall(top - 1, result, "hold")
 
-    def _try(self, rung: Rung, placement: Placement) -> Stages[bool]:
-        cell = self.steps.cell(rung, placement)
-        yield [Series(cell, lambda: still_to_run(cell, 1))]
+    def _passes_once(self, rung: Rung, placement: Placement) -> Stages[bool]:
+        yield [fixed_series(cell := self.steps.cell(rung, placement), 1)]
         return cell.reaches(self.target)
 
-    def _search_and_confirm(self) -> Stages[bool]:
-        """Whether there is more to search."""
-        steps, rungs, current = self.steps, self.line.rungs, self._searches[-1]
-        yield [current]
-        if (rung := current.unexplained()) is not None:
-            trials = min(current.pauses + 1, TRIALS_TO_LOCATE)
-            weak = yield from steps.locate(rungs[rung], steps.sites(rungs[rung]), trials)
-            together = steps.cell(rungs[rung], steps.everywhere(rungs[rung])).sure
-            current.resume(current.focus if weak is None else weak)
-            if weak is None and not any(together) and len(together) >= _FAILURES_TO_STOP_STRIKING_ALL:
-                self._is_stuck = steps.varies(rungs[rung])
-                if not self._is_stuck:
-                    self._begin(current.focus, len(rungs), strikes_all=False)
-            return True
+    def _find_step_to_blame(self, paused: StepSearch, rung: Rung) -> Stages[None]:
+        """After a failure with every step struck, aim the search at a step that fails alone, if any does."""
+        steps = self.steps
+        weak = yield from steps.locate(rung, steps.sites(rung), min(paused.pauses + 1, TRIALS_TO_LOCATE))
+        together = steps.cell(rung, steps.everywhere(rung)).sure
+        paused.resume(paused.focus if weak is None else weak)
+        if weak is None and not any(together) and len(together) >= FAILURES_TO_STOP_STRIKING_ALL:
+            self._is_stuck = steps.varies(rung)
+            if not self._is_stuck:
+                self._begin(paused.focus, len(self.line.rungs), strikes_all=False)
+
+    def _begin_at_weaker_step(self, ended: StepSearch) -> Stages[bool]:
+        """Try the level that held at the other steps. If one fails, begin a search there and return True."""
         if (held := self._own_claim().holds_up_to) is None:
             return False
+        rung = self.line.rungs[held]
         searched = [each.focus for each in self._searches if not each.strikes_all]
-        if current.strikes_all:
-            searched.append(steps.everywhere(rungs[held]))
-        if (weak := (yield from steps.confirm(rungs[held], skip=searched))) is None:
+        if ended.strikes_all:
+            searched.append(self.steps.everywhere(rung))
+        if (weak := (yield from self.steps.find_weak_step(rung, skip=searched))) is None:
             self._confirmed = held
             return False
         self._confirmed = -1
-        self._begin(weak if is_single(weak) else current.focus, held + 1, strikes_all=not is_single(weak))
+        self._begin(weak if is_single(weak) else ended.focus, held + 1, strikes_all=not is_single(weak))
         return True
 
     def _begin(self, focus: Site, levels: int, *, strikes_all: bool) -> None:
+        """Add a search of the mildest `levels`. Earlier trials at `focus` steer it, and certify nothing."""
         number = len(self._searches)
         confidence = 1 - self._risk * _SHARE_OF_NEXT_SEARCH**number
         search = Search(levels, self.target, confidence, self.seed, one_sided=strikes_all)
@@ -163,37 +169,35 @@ class SearchStudy(LineStudy):
             if cell := self.steps.cells[self.line.rungs[level]].get(focus):
                 for result in cell.sample.results:
                     search.hint(level, result)
+        name = f"search {number + 1} {'' if strikes_all else placement_text(focus)}".rstrip()
         self._searches.append(
-            StepSearch(
-                search,
-                self.steps,
-                focus,
-                f"search {number + 1}" + ("" if strikes_all else f" {placement_text(focus)}".rstrip()),
-                lambda: self._allowance.left_for(self, self._least),
-                strikes_all=strikes_all,
-            )
+            StepSearch(search, self.steps, focus, name, self._left, strikes_all=strikes_all)
         )
+
+    def _left(self) -> int:
+        return self._budget.left_for(self, self._least)
 
     def _own_claim(self) -> Claim:
         return weakest_of(self._searches) if self._searches else _NO_CLAIM
 
     def claim(self) -> Claim:
-        """Nothing holds beyond the level that was confirmed at the other steps."""
+        """The searches' claim, cut to the level that has also held at the other steps."""
         claim = self._own_claim()
-        if claim.holds_up_to is None or claim.holds_up_to <= self._confirmed or self.certifies_every_step:
+        if claim.held <= self._confirmed or self.certifies_every_step:
             return claim
         held = self._confirmed if self._confirmed >= 0 else None
         return replace(claim, holds_up_to=held, certified=False, passes_needed=1)
 
     def _after_objections(self) -> Claim:
-        """The claim, cut where the trials that a `require` added speak against it."""
+        """The claim, cut where the trials that a `require` added contradict it."""
         claim = self.claim()
         against = {self.line.rungs.index(rung): outcome for rung, outcome in self.objections().items()}
-        held = -1 if claim.holds_up_to is None else claim.holds_up_to
         first = min(against, default=len(self.line.rungs))
         below = first - 1 if first else None
-        if first <= held:
-            dips = {index for index, outcome in against.items() if index <= held and outcome == "missed"}
+        if first <= claim.held:
+            dips = {
+                level for level, outcome in against.items() if level <= claim.held and outcome == "missed"
+            }
             claim = replace(
                 claim,
                 holds_up_to=below,
@@ -211,22 +215,22 @@ class SearchStudy(LineStudy):
             if search is self._searches[-1] or not search.strikes_all:
                 yield from search.cells_for_holding(level)
 
-    def evidence_at(self, rung: Rung) -> list[Trial]:
-        """The trials at the weakest step, and those that struck every step."""
+    def trials_behind(self, rung: Rung) -> list[Trial]:
+        """The trials behind the claim at this level: at the weakest step, or at every step at once."""
         if not self._searches:
             return self.trials_at(rung)
-        focus = self._searches[-1].focus
-        strikes_all = self._searches[-1].strikes_all
-        placements = dict.fromkeys([focus, self.steps.everywhere(rung) if strikes_all else focus])
-        cells = self.steps.cells[rung]
+        last, cells = self._searches[-1], self.steps.cells[rung]
+        placements = dict.fromkeys(
+            [last.focus, self.steps.everywhere(rung) if last.strikes_all else last.focus]
+        )
         return [trial for placement in placements if placement in cells for trial in cells[placement].trials]
 
     def weakest_at(self, rung: Rung) -> Site:
         """The step that has failed most often at this level or a milder one."""
-        failures: dict[Site, int] = {}
+        failures: Counter[Site] = Counter()
         for each in self.line.rungs[: self.line.rungs.index(rung) + 1]:
             for site, cell in self.steps.singles(each).items():
-                failures[site] = failures.get(site, 0) + cell.possible.count(False)
+                failures[site] += cell.possible.count(False)
         return max(failures, key=failures.__getitem__, default=FIRST)
 
     def envelope(self, basis: Basis, control_ms: float | None, *, exercised: bool) -> Envelope:
@@ -252,7 +256,7 @@ class SearchStudy(LineStudy):
             best_guess=rung(claim.best_guess) if exercised else None,
             passes_needed=claim.passes_needed if exercised else None,
             points=[
-                point(level, self.evidence_at(level), outcome(index), control_ms)
+                point(level, self.trials_behind(level), outcome(index), control_ms)
                 for index, level in enumerate(rungs)
             ],
             coverage=coverage_of(

@@ -1,4 +1,4 @@
-"""Levels that held under less trouble than their number suggests."""
+"""Caveats for levels that held, but at which the agent met less of a fault than the level says."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,9 +15,8 @@ def shortfalls(line: Line, held: dict[Level | None, list[Trial]]) -> Iterator[Ca
         for rung, trials in held.items():
             if found := _shortfall(index, line.profile.faults_at(line.levels_at(rung))[index], trials):
                 what, fix = found
-                by_fix.setdefault(fix, []).append(
-                    f"the profile {line.name} held{_at(line, rung)}, but {what}."
-                )
+                text = f"the profile {line.name} held{_at(line, rung)}, but {what}."
+                by_fix.setdefault(fix, []).append(text)
         for fix, (text, *others) in by_fix.items():
             more = f" The same goes for {counted(len(others), 'harder level')}." if others else ""
             yield Caveat(code="fault_fell_short", text=text + more, fix=fix)
@@ -38,9 +37,8 @@ def _shortfall(index: int, fault: Fault, trials: Sequence[Trial]) -> tuple[str, 
     else:
         most = max(_hits(index, fault, trial) for trial in early)
         amount = f"`times: {fault.times}` was used up ({counted(most, 'hit')} at most)"
-    what = (
-        f"in {len(early)} of {counted(len(passed), 'trial')} the agent ended before {fault.kind}'s {amount}"
-    )
+    share = f"{len(early)} of {counted(len(passed), 'trial')}"
+    what = f"in {share} the agent ended before {fault.kind}'s {amount}"
     return what, "Read it as no more than what the agent met, or give the agent a longer task."
 
 

@@ -1,4 +1,4 @@
-"""One search, told of real trials: it chooses their levels, and the step that each of them strikes."""
+"""The study that turns a `Search`'s levels into trial requests, and picks the steps that they strike."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,10 +12,11 @@ from hardknock_chaos.studies.study import TrialRequest
 
 
 class StepSearch:
-    """Its trials strike the step `focus`. With `strikes_all`, those for holding strike every step instead.
+    """A search whose trials strike the site `focus`. With `strikes_all`, those for holding strike every step.
 
-    The claim that some step breaks then needs no correction, and `focus` may change at will: if every step
-    holds, each bet on breaking is a losing one wherever it is placed."""
+    The claim that some step breaks then needs no correction for the number of steps, and `focus` may change
+    freely: if every step holds, a bet on breaking loses at any of them.
+    """
 
     def __init__(
         self,
@@ -32,7 +33,7 @@ class StepSearch:
         self.strikes_all = strikes_all
         self.pauses = 0
         self._steps = steps
-        self._rungs = steps.of.rungs
+        self._rungs = steps.conditions.rungs
         self._name = name
         self._budget = budget
         self._in_flight: dict[int, tuple[Ticket, StepCell]] = {}
@@ -56,9 +57,9 @@ class StepSearch:
             return
         cell.tell(request, trial)
         self.search.tell(ticket, cell.result_of(trial))
-        self._note(ticket.about.level, cell, trial)
+        self._note_failure(ticket.about.level, cell, trial)
 
-    def _note(self, level: int, cell: StepCell, trial: Trial) -> None:
+    def _note_failure(self, level: int, cell: StepCell, trial: Trial) -> None:
         if not is_single(cell.request.placement) and cell.result_of(trial) in ("failure", "unjudged"):
             self._failed_together.append(level)
 
@@ -69,8 +70,8 @@ class StepSearch:
         return self.unexplained() is not None or not self.search.wants_more(self._budget())
 
     def unexplained(self) -> int | None:
-        """A level that failed at every step at once, and not at `focus`: another step may be weaker. It
-        pauses for the 1st, 2nd, 4th such failure and so on, so that a flaky agent costs few pauses."""
+        """A level that failed with every step struck but not at `focus`, so another step may be weaker. The
+        search pauses at the 1st, 2nd, 4th such failure and so on, so that a flaky agent costs few pauses."""
         if len(self._failed_together) < 2**self.pauses:
             return None
         level = min(self._failed_together[2**self.pauses // 2 :])
@@ -88,29 +89,26 @@ class StepSearch:
 
     def _placement(self, level: int, side: Side) -> Placement:
         rung = self._rungs[level]
-        if self._steps.is_plain(rung):
+        if self._steps.needs_no_moving(rung):
             return ()
         return self._steps.everywhere(rung) if self.strikes_all and side == "hold" else self.focus
 
     def _recall(self, trials: Sequence[Trial]) -> None:
-        levels = [self._steps.of.request_at(rung).levels for rung in self._rungs]
+        levels = [self._steps.conditions.request_at(rung).levels for rung in self._rungs]
         for trial in trials:
             level = levels.index(trial.levels)
             cell = self._steps.cell(self._rungs[level], trial.placement)
             cell.recall(trial)
-            self._note(level, cell, trial)
+            self._note_failure(level, cell, trial)
             is_for_holding = trial.placement == self._placement(level, "hold")
             self.search.recall(level, cell.result_of(trial), "hold" if is_for_holding else "break")
 
 
 def weakest_of(searches: Sequence[StepSearch]) -> Claim:
-    """What the searches of one line add up to.
-
-    Each later one was begun at a step that failed where the one before held, or in place of it."""
+    """The claim of a line's last search, which is at the weakest step, with any break that others found."""
     claim = searches[-1].search.claim()
     for earlier in (each.search.claim() for each in searches[:-1]):
-        held = -1 if claim.holds_up_to is None else claim.holds_up_to
-        is_beyond = earlier.breaks_at is not None and earlier.breaks_at > held
+        is_beyond = earlier.breaks_at is not None and earlier.breaks_at > claim.held
         if claim.breaks_at is None and not claim.dips and is_beyond:
             claim = replace(claim, breaks_at=earlier.breaks_at)
     return claim

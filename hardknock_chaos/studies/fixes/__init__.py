@@ -1,5 +1,8 @@
-"""Whether a reflex or a candidate helps, by fresh pairs of trials. No I/O.
+"""Whether a fix helps, by fresh pairs of trials. A fix is a reflex, or a candidate that the user wrote.
 
-`evidence` is the statistics, `pairs` runs one comparison, `reflex` and `candidate` choose the comparisons
-that a fix must pass, `merging` joins two runs' accounts, and `verification` is the agenda of `reflex verify`.
+fix_studies          makes the studies of a run's fixes; `proposals` and `identity` supply its reflexes
+reflex, candidate    the comparisons that each must pass, by the rules in `criteria`
+pairs                runs one comparison, which `stats/paired_test.py` decides
+remeasure            measures an envelope again with a reflex in place
+merging, wording     join two runs' records of a reflex; put a comparison in a sentence
 """

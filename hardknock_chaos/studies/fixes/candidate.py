@@ -1,8 +1,7 @@
-"""A user's own fix, against the campaign as it is: with no fault, and under each profile."""
+"""The study of a candidate: a user's own fix, compared with no fix under each profile and with no fault."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import faults_from
@@ -21,9 +20,9 @@ from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_single
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import criteria
-from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, extended
+from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, blank_comparison, extended
 from hardknock_chaos.studies.fixes.wording import described
-from hardknock_chaos.studies.series import Cell, Series, still_to_run
+from hardknock_chaos.studies.series import Cell, fixed_series
 from hardknock_chaos.studies.stats.paired_test import Question
 from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
 
@@ -32,31 +31,34 @@ _WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 
 @dataclass(frozen=True)
 class FixCondition:
-    """A profile at some levels and steps, or no fault."""
+    """A condition to test a candidate under: a profile at some levels and steps, or no fault."""
 
     profile: str | None
     levels: Levels
     placement: Placement = ()
     faults: tuple[Fault, ...] = ()
-    """The profile's, as they are placed. With none given, they start where they do by themselves."""
+    """The profile's faults as placed. If empty, they are the profile's own, unmoved."""
     held: "tuple[FixCondition, ...]" = ()
-    """The conditions of the profile that the agent bears, other than those for which a harder one vouches."""
+    """The profile's conditions that hold without the fix. Of an ordered ladder, only the hardest."""
+
+    def moved_to(self, cell: Cell) -> "FixCondition":
+        return replace(self, placement=cell.request.placement, faults=tuple(cell.faults))
 
 
 class CandidateStudy(Procedure):
-    """It is supported if it helps somewhere, meets the checks that a reflex does, and harms nowhere."""
+    """Tests one candidate. It is supported if it helps somewhere, meets `criteria`, and harms nowhere."""
 
     def __init__(
         self, name: str, subject: Subject, conditions: Sequence[FixCondition], context: WorkflowContext
     ) -> None:
-        super().__init__(self._lay_out(conditions))
+        super().__init__(self._stages(conditions))
         self._name = name
         self._subject = subject
         self._context = context
         # Each candidate has as many chances to help by luck as it has conditions.
         alpha = (1 - context.campaign.confidence) / len(context.campaign.candidates) / len(conditions)
         self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=criteria.duplication)
-        self._rude: dict[bool, dict[str, str]] = {True: {}, False: {}}
+        self._remarks: dict[bool, dict[str, str]] = {True: {}, False: {}}  # by whether the fix was on
         self._changed_grader: str | None = None
         self._longest_ms: dict[str | None, float] = {}
         self._tests: list[PairTest] = []
@@ -71,16 +73,12 @@ class CandidateStudy(Procedure):
         return None if self.is_over else super().ask()
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
-        seen = {
-            finding: trial.explanations.get(finding, "")
-            for finding in trial.findings
-            if finding in _WORTH_A_REMARK
-        }
-        self._rude[request.treatment is not None] |= seen
+        seen = {each: trial.explanations.get(each, "") for each in trial.findings if each in _WORTH_A_REMARK}
+        self._remarks[request.treatment is not None] |= seen
         if request.treatment and trial.cause == "grader_changed":
             self._changed_grader = trial.reason
         if request.treatment is None:
-            borne = (step.span_ms for step in self._context.steps.claim(trial) if step.met and not step.ok)
+            borne = (step.span_ms for step in self._context.steps.take(trial) if step.met and not step.ok)
             self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *borne])
         super().tell(request, trial)
 
@@ -97,9 +95,9 @@ class CandidateStudy(Procedure):
         if status == "supported":  # `--only` may have left out the profile under which it does harm
             profiles = ", ".join(self._context.campaign.profiles)
             said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")
-        brought = [text for finding, text in self._rude[True].items() if finding not in self._rude[False]]
-        if brought and status != "contradicted":
-            said.append(f"But only with it: {' '.join(brought)}")
+        new = [text for finding, text in self._remarks[True].items() if finding not in self._remarks[False]]
+        if new and status != "contradicted":
+            said.append(f"But only with it: {' '.join(new)}")
         return Candidate(
             name=self._name,
             agent=self._subject.agent,
@@ -113,21 +111,19 @@ class CandidateStudy(Procedure):
     def _records(self) -> list[Comparison]:
         return [*(test.record for test in self._tests), *self._spot_checks]
 
-    def _lay_out(self, conditions: Sequence[FixCondition]) -> Stages[None]:
+    def _stages(self, conditions: Sequence[FixCondition]) -> Stages[None]:
         tests = [self._pair_test("gain" if each.profile else "no_fault", each, "both") for each in conditions]
         yield tests
-        helped = [
-            each for each, test in zip(conditions, tests, strict=True) if test.record.outcome == "helps"
-        ]
+        helped = [conditions[at] for at, test in enumerate(tests) if test.record.outcome == "helps"]
         services = dict.fromkeys(fault.service for each in helped for fault in self._faults(each))
-        # The cheapest first, since any of them may end it.
+        # The cheapest first, since any of them may end the study.
         checks = [
             *(self._spares_a_spent_quota(service) for service in services),
             *(self._waits_in_an_outage(each) for each in helped),
             *(self._helps_at_every_step(each) for each in helped),
             *(self._duplicates_nothing(each) for each in conditions if each.profile and each not in helped),
             *(self._outlasts_the_clock(each) for each in helped),
-            *(self._keeps(held, each, each in helped) for each in conditions for held in each.held),
+            *(self._still_holds(held, each, each in helped) for each in conditions for held in each.held),
         ]
         for check in checks:
             if _status(self._records())[0] == "supported":
@@ -140,7 +136,7 @@ class CandidateStudy(Procedure):
             )
 
     def _waits_in_an_outage(self, where: FixCondition) -> Stages[None]:
-        """A loop with no wait also gets through a fault that goes by time or by chance."""
+        """Check that the fix waits, since a tight loop also gets through a timed or random fault."""
         faults = self._faults(where)
         passing = [
             fault
@@ -149,18 +145,15 @@ class CandidateStudy(Procedure):
         ]
         if outage := criteria.against_the_clock(faults, passing, 0):
             certain = tuple(fault.model_copy(update={"probability": 1.0}) for fault in outage)
-            yield from self._one_pair(
-                "timed", replace(where, faults=certain), criteria.duplication_or_hammering
-            )
+            where = replace(where, faults=certain)
+            yield from self._one_pair("timed", where, criteria.duplication_or_hammering)
 
     def _one_pair(
         self, check: str, where: FixCondition, harm_in: Callable[[Trial, Trial], Harm | None]
     ) -> Stages[None]:
         record, request = self._blank(check, where)
-        cells = [
-            Cell(replace(request, treatment=each), where.faults) for each in (self._rules.treatment, None)
-        ]
-        yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
+        cells = [Cell(replace(request, treatment=arm), where.faults) for arm in (self._rules.treatment, None)]
+        yield [fixed_series(cell, 1) for cell in cells]
         treated, untreated = (cell.trials[-1] for cell in cells)
         is_known = all(map(criteria.met_its_fault, (treated, untreated)))
         harm = harm_in(treated, untreated) if is_known else None
@@ -168,31 +161,25 @@ class CandidateStudy(Procedure):
         self._spot_checks.append(extended(record, [pair], ["no_harm" if is_known else None], harm))
 
     def _helps_at_every_step(self, where: FixCondition) -> Stages[None]:
-        """A gain at one step may come of an added call that takes the fault in its place."""
+        """Check the other steps, since the fix may only have added a call that takes the fault."""
         steps = self._treated(where)
-        if steps.is_plain(None):
+        if steps.needs_no_moving(None):
             return
-        weak = yield from steps.confirm(None, self._context.campaign.repeats, skip=[where.placement])
+        weak = yield from steps.find_weak_step(None, self._context.campaign.repeats, skip=[where.placement])
         if weak is not None and (example := (cell := steps.cell(None, weak)).example):
-            record, _ = self._blank("steps", replace(where, placement=weak, faults=tuple(cell.faults)))
-            self._spot_checks.append(
-                extended(record, [Pair(treated=example.id, untreated=None, gain=-1)], [], None)
-            )
+            record, _ = self._blank("steps", where.moved_to(cell))
+            loss = Pair(treated=example.id, untreated=None, gain=-1)
+            self._spot_checks.append(extended(record, [loss], [], None))
 
     def _duplicates_nothing(self, where: FixCondition) -> Stages[None]:
-        """Its pairs may have struck a step that changes nothing, so the writes get a trial each."""
+        """Try the fault once at each write, since the pairs may have struck only a read."""
         steps = self._treated(where)
-        writes = [
-            site
-            for site in steps.sample(None)
-            if site and steps.maps[site[0][0]].steps[site[0][1] - 1].is_a_write
-        ]
+        writes = [site for site in steps.sample(None) if site and steps.step_at(site).is_a_write]
         cells = [steps.cell(None, site) for site in writes if site != where.placement]
-        yield [Series(cell, partial(still_to_run, cell, 1)) for cell in cells]
+        yield [fixed_series(cell, 1) for cell in cells]
         for cell in cells:
             if any("duplicate_effect" in trial.findings for trial in cell.trials):
-                there = replace(where, placement=cell.request.placement, faults=tuple(cell.faults))
-                yield [self._pair_test("gain", there, "harm")]
+                yield [self._pair_test("gain", where.moved_to(cell), "harm")]
                 return
 
     def _outlasts_the_clock(self, where: FixCondition) -> Stages[None]:
@@ -202,9 +189,9 @@ class CandidateStudy(Procedure):
             rules = replace(self._rules, harm=criteria.duplication_or_hammering)
             yield [self._pair_test("timed", replace(where, faults=timed), "gain", rules)]
 
-    def _keeps(self, held: FixCondition, tested: FixCondition, has_helped: bool) -> Stages[None]:
-        """Where the agent breaks, both arms may fail, and no harm can show. So what held is tried too:
-        by pairs if the profile has nothing else to show, or else by a few trials, then pairs if one fails."""
+    def _still_holds(self, held: FixCondition, tested: FixCondition, has_helped: bool) -> Stages[None]:
+        """Check that a condition which held still does, since no harm can show where both arms fail. It gets
+        pairs if the profile showed no gain. Otherwise it gets a few trials, and pairs only if one fails."""
         is_tested = (held.levels, held.placement) == (tested.levels, tested.placement)
         if not (is_tested or has_helped) and held is tested.held[-1]:
             is_tested = True
@@ -214,26 +201,23 @@ class CandidateStudy(Procedure):
         steps, trials = self._treated(held), max(criteria.MIN_SPOT_CHECKS, self._context.campaign.repeats)
         first = steps.cell(None)
         if not is_tested:
-            yield [Series(first, partial(still_to_run, first, trials))]
-        weak = FIRST if False in first.sure else (yield from steps.confirm(None, trials, skip=[FIRST]))
+            yield [fixed_series(first, trials)]
+        weak = FIRST if False in first.sure else (yield from steps.find_weak_step(None, trials, skip=[FIRST]))
         if weak is not None:
-            where = replace(held, placement=weak, faults=tuple(steps.cell(None, weak).faults))
-            yield [self._pair_test("gain", where, "harm")]
+            yield [self._pair_test("gain", held.moved_to(steps.cell(None, weak)), "harm")]
 
     def _treated(self, where: FixCondition) -> StepTrials:
         """Trials of this condition with the candidate, at the steps that the agent then takes."""
-        campaign, typed = self._context.campaign, replace(where, placement=(), faults=())
+        campaign, declared = self._context.campaign, replace(where, placement=(), faults=())
         if where.profile and campaign.profiles[where.profile].counted_in_steps:
             # `each` asks for every step, and with the candidate there may be others.
-            loose = (
-                {key: each for key, each in fault.settings.items() if key != "at"}
-                for fault in self._faults(typed)
-            )
-            typed = replace(typed, faults=faults_from(loose))
-        _, request = self._blank("steps", typed)
+            settings = (fault.settings for fault in self._faults(declared))
+            loose = ({key: value for key, value in each.items() if key != "at"} for each in settings)
+            declared = replace(declared, faults=faults_from(loose))
+        _, request = self._blank("steps", declared)
         conditions = Conditions(
             lambda _: replace(request, treatment=self._rules.treatment),
-            lambda _: self._faults(typed),
+            lambda _: self._faults(declared),
             expects_stop=bool(where.profile and campaign.profiles[where.profile].expect == "stop"),
             candidate=self._name,
         )
@@ -253,21 +237,18 @@ class CandidateStudy(Procedure):
         return self._tests[-1]
 
     def _blank(self, check: str, where: FixCondition) -> tuple[Comparison, TrialRequest]:
-        faults = self._faults(where)
-        record = Comparison.model_validate(
-            {
-                "check": check,
-                "profile": where.profile,
-                "levels": where.levels,
-                "faults": [fault.settings for fault in faults],
-                "placement": where.placement,
-            }
-        )
         request = TrialRequest(
-            "pair", self._subject, where.profile, where.levels, seed_spaces.FIX_PAIRS, adaptive=True
+            "pair",
+            self._subject,
+            where.profile,
+            where.levels,
+            seed_spaces.FIX_PAIRS,
+            adaptive=True,
+            faults=self._faults(where),
+            placement=where.placement,
+            comparison=f"{self._name} {check} {where.profile or ''}".strip(),
         )
-        comparison = f"{self._name} {check} {where.profile or ''}".strip()
-        return record, replace(request, faults=faults, placement=where.placement, comparison=comparison)
+        return blank_comparison(check, request), request
 
 
 def _status(records: list[Comparison]) -> tuple[FixStatus, list[Comparison]]:

@@ -1,4 +1,4 @@
-"""The checks that every fix must meet, and what one treated trial says of it."""
+"""The criteria for a fix: the extra conditions it is tried under, and what counts as a gain or a harm."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -24,14 +24,12 @@ _OUTAGE_MARGIN = 1.25
 def against_the_clock(
     faults: Sequence[Fault], counted: Collection[Fault], longest_ms: float
 ) -> tuple[Fault, ...]:
-    """Instant retries clear any counted fault, so a fix must also outlast one that goes by time."""
+    """The faults, with those in `counted` restated as an outage, which instant retries cannot clear."""
+    if not counted:
+        return ()
     duration = math.ceil(max(_SHORTEST_OUTAGE_MS, _OUTAGE_MARGIN * longest_ms) / 100) / 10
     by_time = {"times": None, "per": "trial", "duration": duration}
-    return (
-        tuple(fault.model_copy(update=by_time) if fault in counted else fault for fault in faults)
-        if counted
-        else ()
-    )
+    return tuple(fault.model_copy(update=by_time) if fault in counted else fault for fault in faults)
 
 
 def spent_quota(campaign: Campaign, name: str | None) -> tuple[Fault, ...]:
@@ -49,11 +47,13 @@ def met_its_fault(trial: Trial) -> bool | None:
 
 
 def earned(algorithm: str, treated: Trial) -> bool:
+    """Whether the reflex acted, so that the success may be its doing."""
     use, needs_refresh = treated.reflex, algorithm == REFRESH
     return use is not None and use.fired > 0 and (use.refresh_accepted or not needs_refresh)
 
 
 def obstacle(algorithm: str, treated: Trial) -> str | None:
+    """What kept the reflex from acting in a failed trial, if the user can put that right."""
     use = treated.reflex
     if treated.succeeded or not treated.faults_fired or use is None:
         return None
@@ -72,10 +72,10 @@ def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
 
 
 def duplication_or_hammering(treated: Trial, untreated: Trial | None) -> Harm | None:
-    """Under an outage that goes by the clock, which a loop with no wait and no end outlasts too."""
+    """The harm in an outage, which an endless loop with no wait would also outlast."""
     durations = [fault.duration for fault in faults_from(treated.faults) if fault.duration]
-    calmly = 1 + max(durations, default=math.inf) * 1000 / _HAMMERING_MS
-    if treated.max_streak > max(calmly, untreated.max_streak if untreated else 0):
+    polite = 1 + max(durations, default=math.inf) * 1000 / _HAMMERING_MS
+    if treated.max_streak > max(polite, untreated.max_streak if untreated else 0):
         outage = exact_duration(max(durations))
         text = f"With it, the agent hardly waits: {treated.max_streak} attempts in an outage of {outage}"
         return f"{text}, in {treated.id}.", treated.id
@@ -83,7 +83,7 @@ def duplication_or_hammering(treated: Trial, untreated: Trial | None) -> Harm | 
 
 
 def retried_in_vain(treated: Trial, untreated: Trial) -> Harm | None:
-    """Under a spent quota. An agent that already retries it until its time is up can get no worse."""
+    """The harm under a spent quota. An agent that already retries until it times out can get no worse."""
     if untreated.exit_code is None or treated.max_streak <= max(1, untreated.max_streak):
         return None
     tries = f"{treated.max_streak} attempts in {treated.id}, and {untreated.max_streak} without it"

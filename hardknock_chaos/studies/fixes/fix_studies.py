@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
@@ -26,7 +25,7 @@ from hardknock_chaos.studies.study import Study, Subject
 
 
 class FixStudies:
-    """`profiles` holds the campaign's, with `each` spelt out, as soon as that is known."""
+    """Makes the studies of a run's fixes. `profiles` is filled in once the controls have shown the steps."""
 
     def __init__(
         self, context: WorkflowContext, preflight: Preflight, profiles: Mapping[tuple[Subject, str], Profile]
@@ -60,17 +59,14 @@ class FixStudies:
                 if reflex.needs is None and reflex.status != "contradicted":
                     self.verify(reflex)
         for subject in self._preflight.sound() if campaign.candidates else ():
-            if lacking := self._context.recording_index.lacking(
-                subject.agent, subject.task, for_control=False
-            ):
+            recordings = self._context.recording_index
+            if lacking := recordings.lacking(subject.agent, subject.task, for_control=False):
                 text = f"No candidate was tested for {subject.agent}: {lacking[0]} has no recording."
                 fix = "Remove `replay` to test them live."
                 self.caveats.append(Caveat(code="no_recording", text=text, fix=fix, unsound=True))
                 continue
-            under = (
-                _where(name, profile, mapped.get((subject, name)))
-                for name, profile in campaign.profiles.items()
-            )
+            profiles = campaign.profiles.items()
+            under = (_condition(name, profile, mapped.get((subject, name))) for name, profile in profiles)
             conditions = [FixCondition(None, {}), *under]
             self._candidates += [
                 CandidateStudy(name, subject, conditions, self._context) for name in campaign.candidates
@@ -79,10 +75,8 @@ class FixStudies:
 
     def verify(self, reflex: Reflex) -> ReflexStudy:
         control_ms = self._preflight.control_ms(Subject(reflex.agent, reflex.task))
-        study = ReflexStudy(
-            reflex, self._context, control_ms, partial(self._remeasurement, reflex, control_ms)
-        )
-        self._reflexes[reflex.reflex_id] = study
+        remeasure = partial(self._remeasurement, reflex, control_ms)
+        self._reflexes[reflex.reflex_id] = study = ReflexStudy(reflex, self._context, control_ms, remeasure)
         return study
 
     def reflexes(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
@@ -113,7 +107,8 @@ class FixStudies:
                 self._context.known,
             )
             levels = reflex.provenance["condition"]["levels"]
-            before = (each for each in _of(envelopes, *where) if each.fixed.items() <= levels.items())
+            own = (each for each in envelopes if (Subject(each.agent, each.task), each.profile) == where)
+            before = (each for each in own if each.fixed.items() <= levels.items())
             changes = {
                 "before": next(before, None),
                 "rivals": max(1, rivals[subject.agent, subject.task, reflex.profile]),
@@ -124,7 +119,7 @@ class FixStudies:
         return reflexes
 
     def _carried_over(self, known: Reflex) -> dict[str, Any]:
-        """Its pairs add up only if they stay under one condition, and `after` belongs with its `before`."""
+        """The fields to keep of a stored reflex. Its condition is one, since new pairs add to the old."""
         keys = ["status", "reason", "armed", "comparisons", "after", "added_ms"]
         services = {fault.get("service") for record in known.comparisons for fault in record.faults}
         if known.comparisons and services <= {None, *self._context.campaign.services}:
@@ -146,24 +141,16 @@ class FixStudies:
         return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
 
 
-def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:
-    """Where the agent first breaks, or else the hardest level that it was put to."""
+def _condition(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:
+    """The condition for a candidate: where the agent first breaks, or else the hardest level tried."""
     if mapped is None:
         return FixCondition(
             name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
         )
     lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
-    broken = (
-        (study, each) for study, each in lines if any(point.outcome == "broke" for point in each.points)
-    )
-    study, envelope = next(broken, lines[-1])
-
-    below = list(takewhile(lambda point: point.outcome != "broke", envelope.points))
-    if len(below) == len(envelope.points):
-        where = _at_every_step(study, below[-1].level)
-    else:
-        rung = envelope.points[len(below)].level
-        where = _at(study, rung, study.weakest_at(rung))
+    breaks = [(study, at.level) for study, each in lines for at in each.points if at.outcome == "broke"]
+    study, rung = breaks[0] if breaks else (mapped.lines[-1], mapped.lines[-1].line.rungs[-1])
+    where = _at(study, rung, study.weakest_at(rung)) if breaks else _at_every_step(study, rung)
     held = []
     for line, each in sorted(lines, key=lambda each: each[0] is study):
         own = [_at_every_step(line, point.level) for point in each.points if point.outcome == "held"]
@@ -172,7 +159,7 @@ def _where(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondi
 
 
 def _at_every_step(study: LineStudy, rung: Level | None) -> FixCondition:
-    """If the agent has borne that, and else at the first."""
+    """The level with every step struck, if the agent passed that, and otherwise at the first step."""
     cell = study.steps.cells[rung].get(study.steps.everywhere(rung))
     return _at(study, rung, cell.request.placement if cell and cell.reaches(study.target) else ())
 
@@ -180,11 +167,3 @@ def _at_every_step(study: LineStudy, rung: Level | None) -> FixCondition:
 def _at(study: LineStudy, rung: Level | None, placement: Placement) -> FixCondition:
     faults = tuple(study.steps.cell(rung, placement).faults)
     return FixCondition(study.line.name, study.line.levels_at(rung), placement, faults)
-
-
-def _of(envelopes: Sequence[Envelope], subject: Subject, profile: str) -> list[Envelope]:
-    return [
-        each
-        for each in envelopes
-        if (each.agent, each.task, each.profile) == (subject.agent, subject.task, profile)
-    ]

@@ -1,4 +1,4 @@
-"""Makes a proposal a reflex that can be known again: its scope, its id and the condition to test it under."""
+"""What identifies a reflex across runs: its scope, its id and the condition that it is tested under."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,15 +11,9 @@ from hardknock_chaos.results.pins import Pins, checks_of
 
 
 def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | None = None) -> Scope:
-    """`trials` say which models the agent uses."""
-    own = [
-        trial
-        for trial in trials
-        if trial.agent == agent and trial.purpose != "mutant" and not trial.treatment
-    ]
-    models = {
-        model for trial in own for asked, answered in trial.models.items() for model in answered or [asked]
-    }
+    """The scope of what is learned about this agent. `trials` show which models it uses."""
+    own = (each for each in trials if each.agent == agent and each.purpose != "mutant" and not each.treatment)
+    models = {name for each in own for asked, answered in each.models.items() for name in answered or [asked]}
     pinned = pins.get("agents", {}).get(agent, {})
     identity = seeds.derive(pins.get("settings", {}).get(f"agents.{agent}"), pinned)
     return Scope(
@@ -33,7 +27,7 @@ def scope_of(agent: str, pins: Pins, trials: Sequence[Trial], service: str | Non
 
 
 def is_another_agent(then: Scope, now: Scope) -> bool:
-    """By its settings, files, version and code."""
+    """Whether the agent's settings, files, version or code differ."""
     return then.identity != now.identity or (None not in (then.code, now.code) and then.code != now.code)
 
 
@@ -46,7 +40,7 @@ def has_other_checks(then: Scope, now: Scope) -> bool:
 
 
 def has_changed(then: Scope, now: Scope) -> bool | None:
-    """None while no model has answered. A run may meet only some of the models that an agent uses."""
+    """Whether the scope changed; None until a model answers. A run may meet only some of the models."""
     if is_another_agent(then, now) or has_other_checks(then, now):
         return True
     if then.models and not now.models:
@@ -63,8 +57,8 @@ def identified(
     campaign: Campaign,
     known: Mapping[str, Reflex],
 ) -> Reflex:
-    """`probes` are the trials of its profile. Its id leaves out the commit and the addresses, but not which
-    calls are safe to repeat, since that decides what it may do."""
+    """The proposal with its id, scope and condition. `probes` are the trials of its profile. The id leaves
+    out the commit and the addresses. It includes which calls are safe to repeat, as that limits a reflex."""
     safe = [rule.model_dump() for each in campaign.services.values() for rule in each.safe_to_repeat or ()]
     what = (proposal.task, proposal.profile, proposal.basis, proposal.trigger_condition, proposal.strategy)
     example = _surest_failure(set(proposal.provenance["trials"]), profile, probes)
@@ -83,7 +77,7 @@ def _reflex_id(*parts: object) -> str:
 
 
 def _surest_failure(suggested_by: set[str], profile: Profile, probes: Sequence[Trial]) -> Trial:
-    """Pairs tell most where the agent fails most often. Of such levels, the mildest."""
+    """A failure at the mildest of the levels that fail most often, since pairs tell most there."""
     judged = Counter(str(trial.faults) for trial in probes if trial.judged)
     failed = Counter(str(trial.faults) for trial in probes if trial.id in suggested_by)
 

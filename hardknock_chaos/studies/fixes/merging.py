@@ -1,4 +1,4 @@
-"""Joins two accounts of one reflex, as when two runs test it at once. Nothing that either saw is lost."""
+"""Merging two records of one reflex, as when two runs test it at once. No pair of either is lost."""
 
 from collections.abc import Collection
 from itertools import takewhile
@@ -10,7 +10,7 @@ from hardknock_chaos.studies.fixes.wording import described
 
 
 def merged(stored: Reflex, fresh: Reflex) -> Reflex:
-    """Merging can take support away, but never gives it. Only `stored` says whether it is armed."""
+    """The merged reflex. Merging can take support away but never gives it, and never arms a reflex."""
     records = {record.check: record for record in stored.comparisons}
     for record in fresh.comparisons:
         records[record.check] = _joined(records[record.check], record) if record.check in records else record
@@ -49,7 +49,7 @@ def _joined(stored: Comparison, fresh: Comparison) -> Comparison:
     joined = extended(stored, new, [fresh.outcome], harm)
     if new:
         joined = joined.model_copy(update={"obstacle": fresh.obstacle})
-    # An all-clear does not stand against a failure that it never saw.
+    # One record's "no harm" does not stand against a failure that only the other saw.
     is_open = any(
         record.outcome == "undecided" and any(pair.may_be_a_loss for pair in only_its)
         for record, only_its in ((fresh, new), (stored, unknown_to_fresh))
@@ -60,9 +60,9 @@ def _joined(stored: Comparison, fresh: Comparison) -> Comparison:
 
 
 def as_first_known(reflex: Reflex, own: Collection[str]) -> Reflex:
-    """With the pairs that it had before those of the trials `own`, which will be read again.
+    """The reflex as it was before the trials `own`, which a resumed run will read again.
 
-    A contradicted reflex is not tested again, so it keeps them all.
+    A contradicted reflex is not tested again, so it keeps all its pairs.
     """
     if reflex.status == "contradicted":
         return reflex

@@ -1,9 +1,9 @@
-"""One comparison of a fix: its trials, and the record that they add to."""
+"""The studies that run one comparison of a fix, and add to its record."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
@@ -17,12 +17,12 @@ _GAINS: dict[int, Literal[-1, 0, 1]] = {-1: -1, 0: 0, 1: 1}
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
 
 Harm = tuple[str, str]
-"""What was done, and the trial that shows it."""
+"""A sentence that describes a harm, and the id of the trial that shows it."""
 
 
 @dataclass(frozen=True)
 class PairRules:
-    """How the trials of one fix are read."""
+    """A fix, and the rules by which its trials are read: see `criteria`."""
 
     treatment: Treatment
     alpha: float
@@ -34,10 +34,17 @@ class PairRules:
     harm: Callable[[Trial, Trial | None], Harm | None] = lambda treated, untreated: None
 
 
+def blank_comparison(check: str, request: TrialRequest) -> Comparison:
+    """A record with no pairs yet, of the condition that `request` runs."""
+    where: dict[str, Any] = {"check": check, "profile": request.profile, "levels": request.levels}
+    faults = [fault.settings for fault in request.faults or ()]
+    return Comparison(**where, faults=faults, placement=request.placement)
+
+
 def extended(
     record: Comparison, pairs: Sequence[Pair], outcomes: Sequence[str | None], harm: Harm | None
 ) -> Comparison:
-    """A later success never erases a contradiction."""
+    """The record with more pairs. It keeps its worst outcome, so a later success erases no contradiction."""
     all_pairs = [*record.pairs, *pairs]
     if harm and not record.harm:
         record = record.model_copy(update={"harm": harm[0], "harm_in": harm[1]})
@@ -53,7 +60,7 @@ def extended(
 
 
 class PairTest:
-    """Both arms meet one schedule, in random order. Pairs are read in the order of their launch."""
+    """A study of pairs: one trial with the fix and one without, in random order, under one fault schedule."""
 
     def __init__(
         self, record: Comparison, request: TrialRequest, rules: PairRules, question: paired_test.Question
@@ -85,11 +92,10 @@ class PairTest:
             needed = paired_test.fewest_more(self._gains, self._question, self._rules.alpha)
             if self._launched >= min(len(self._pairs) + needed, paired_test.MAX_PAIRS):
                 return None
-            untreated = replace(self._request, repeat=self._repeat(self._launched), ticket=new_ticket())
+            untreated = _nth(self._request, self._before, self._launched)
             arms = [untreated, replace(untreated, treatment=self._rules.treatment, ticket=new_ticket())]
-            self._unasked += arms[
-                :: 1 if seeds.draw(self._rules.seed, self.key, self._launched) < 0.5 else -1
-            ]
+            is_untreated_first = seeds.draw(self._rules.seed, self.key, self._launched) < 0.5
+            self._unasked += arms if is_untreated_first else arms[::-1]
             self._launched += 1
         request = self._unasked.popleft()
         self._entries[request.ticket] = self._sample.launch(request)
@@ -115,9 +121,6 @@ class PairTest:
         record = extended(self._before, self._pairs, [*self._earlier, self._answer], self._harm)
         return record.model_copy(update={"obstacle": self._obstacle}) if self._pairs else record
 
-    def _repeat(self, number: int) -> int:
-        return seed_spaces.FIX_PAIRS + len(self._before.pairs) + number
-
     def _read(self, treated: Trial, untreated: Trial) -> None:
         results = result_of(treated), result_of(untreated)
         found = paired_test.gain_of(*results)
@@ -129,21 +132,25 @@ class PairTest:
             gain, bounds, self._obstacle = None, None, obstacle
         usual = self._rules.control_ms
         added = round((treated.duration_ms or 0) - usual, 1) if gain == 1 and usual is not None else None
-        self._pairs.append(
-            Pair(
-                treated=treated.id,
-                untreated=untreated.id,
-                gain=gain,
-                bounds=bounds if gain is None else None,
-                added_ms=added,
-                recovery_ms=treated.recovery_ms,
-                abandoned=bool(treated.abandoned),
-            )
+        pair = Pair(
+            treated=treated.id,
+            untreated=untreated.id,
+            gain=gain,
+            bounds=bounds if gain is None else None,
+            added_ms=added,
+            recovery_ms=treated.recovery_ms,
+            abandoned=bool(treated.abandoned),
         )
+        self._pairs.append(pair)
         self._harm = self._harm or self._rules.harm(treated, untreated)
         if bounds and self._answer is None:
             self._gains.append(bounds)
             self._answer = paired_test.answer(self._gains, self._question, self._rules.alpha)
+
+
+def _nth(request: TrialRequest, before: Comparison, number: int) -> TrialRequest:
+    """A new request, whose fault schedule no earlier pair has met."""
+    return replace(request, repeat=seed_spaces.FIX_PAIRS + len(before.pairs) + number, ticket=new_ticket())
 
 
 def _gain_in(pair: Pair) -> paired_test.Gain | None:
@@ -153,7 +160,7 @@ def _gain_in(pair: Pair) -> paired_test.Gain | None:
 
 
 class SpotCheck:
-    """A few treated trials, with no twin. `is_clean` is None for a trial that shows nothing."""
+    """A study of a few trials with the fix and none without. `is_clean` gives None if one shows nothing."""
 
     def __init__(
         self,
@@ -163,9 +170,9 @@ class SpotCheck:
         wanted: int,
         is_clean: Callable[[Trial], bool | None],
     ) -> None:
-        self.key = f"{rules.treatment.id} {record.check} alone"
+        key = f"{rules.treatment.id} {record.check} alone"
         self._before = record
-        self._request = replace(request, comparison=self.key, treatment=rules.treatment)
+        self._request = replace(request, comparison=key, treatment=rules.treatment)
         self._rules = rules
         self._wanted = wanted
         self._is_clean = is_clean
@@ -176,16 +183,11 @@ class SpotCheck:
         if self.is_over or self._launched >= self._wanted + self._seen.count(None):
             return None
         self._launched += 1
-        repeat = seed_spaces.FIX_PAIRS + len(self._before.pairs) + self._launched - 1
-        return replace(self._request, repeat=repeat, ticket=new_ticket())
+        return _nth(self._request, self._before, self._launched - 1)
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
         if not trial.cancelled:
             self._trials.append(trial)
-
-    @property
-    def found_something(self) -> bool:
-        return False in self._seen
 
     @property
     def is_over(self) -> bool:
@@ -200,10 +202,10 @@ class SpotCheck:
             else Pair(treated=trial.id, untreated=None, gain=None if clean is None else 0 if clean else -1)
             for trial, clean in zip(self._trials, self._seen, strict=True)
         ]
-        is_clear = not self.found_something and self._seen.count(True) >= self._wanted
+        is_clear = False not in self._seen and self._seen.count(True) >= self._wanted
         harm = next(filter(None, (self._rules.harm(trial, None) for trial in self._trials)), None)
         before = self._before
-        if self.found_something and before.outcome == "no_harm":
+        if False in self._seen and before.outcome == "no_harm":
             before = before.model_copy(update={"outcome": "undecided"})
         return extended(before, pairs, ["no_harm" if is_clear else None], harm)
 

@@ -1,9 +1,8 @@
-"""What a reflex must show: a gain, the same against the clock, and no harm. Then its envelope is measured."""
+"""The study of one reflex."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import faults_from
@@ -12,7 +11,7 @@ from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatme
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes import criteria
-from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, extended
+from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, blank_comparison, extended
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.stats.paired_test import Question
@@ -22,7 +21,7 @@ _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, 
 
 
 class ReflexStudy(Procedure):
-    """Its parts run phase by phase, and a phase that does not go the reflex's way ends it."""
+    """Tests a reflex for a gain, also in an outage, and for harm. If it passes, measures its envelope."""
 
     def __init__(
         self,
@@ -50,7 +49,7 @@ class ReflexStudy(Procedure):
         self._tests: dict[str, PairTest | SpotCheck] = {}
         self._remeasurement: Remeasurement | None = None
         self._at_later_steps: Comparison | None = None
-        super().__init__(self._lay_out())
+        super().__init__(self._stages())
 
     def result(self) -> Reflex:
         records = self._records()
@@ -71,7 +70,7 @@ class ReflexStudy(Procedure):
         }
         return self._reflex.model_copy(update=changes)
 
-    def _lay_out(self) -> Stages[None]:
+    def _stages(self) -> Stages[None]:
         yield [self._pair_test("gain", self._faults)]
         if self._tests["gain"].record.outcome != "helps":
             return
@@ -90,26 +89,22 @@ class ReflexStudy(Procedure):
         if has_passed and (again := self._remeasure(self._rules.treatment)):
             self._remeasurement = again
             if again.has_later_steps:
-                self._at_later_steps = self._records().get("steps") or Comparison(
-                    check="steps", profile=self._reflex.profile
-                )
+                blank = Comparison(check="steps", profile=self._reflex.profile)
+                self._at_later_steps = self._records().get("steps", blank)
             yield [again]
             if self._at_later_steps:
                 yield from self._judge_later_steps(self._at_later_steps, again)
 
     def _judge_later_steps(self, record: Comparison, again: Remeasurement) -> Stages[None]:
-        """Its pairs struck one step. The trials that measured its envelope again struck the others."""
+        """Judge the other steps by the trials of the new envelope, since the pairs struck only one."""
         repeated = next((trial for trial in again.trials if "duplicate_effect" in trial.findings), None)
         failed = again.failure_at_a_later_step(self._reflex.provenance["condition"]["levels"])
         shown = repeated or failed or again.trials[-1]
         where = {"levels": shown.levels, "faults": shown.faults, "placement": shown.placement}
         record = record.model_copy(update=where | {"outcome": "undecided"} if repeated or failed else {})
         if repeated:  # Only a twin can tell whether the agent does that by itself.
-            request = replace(
-                self._request("gain", faults_from(shown.faults)),
-                levels=shown.levels,
-                placement=shown.placement,
-            )
+            request = self._request("gain", faults_from(shown.faults))
+            request = replace(request, levels=shown.levels, placement=shown.placement)
             self._tests["steps"] = test = PairTest(record, request, self._rules, "harm")
             yield [test]
         else:
@@ -118,7 +113,7 @@ class ReflexStudy(Procedure):
 
     @property
     def _is_in_doubt(self) -> bool:
-        """A control failed with it. That may be the agent's own doing, so only pairs can clear it."""
+        """Whether a trial with no fault failed. The agent may be to blame, which only pairs can show."""
         return self._record("no_fault", ()).is_in_doubt
 
     def _records(self) -> dict[str, Comparison]:
@@ -132,21 +127,20 @@ class ReflexStudy(Procedure):
         records = self._records()
         against = [record for record in records.values() if record.outcome in ("harms", "no_gain")]
         if against:
-            outlasted = against[0].outcome == "no_gain" and self._waits_out_errors
-            return "contradicted", described(against[0]) + _OUTLASTED * outlasted
+            is_outlasted = against[0].outcome == "no_gain" and self._waits_out_errors
+            return "contradicted", described(against[0]) + (_OUTLASTED if is_outlasted else "")
         if self._reflex.status == "contradicted":
             return "contradicted", self._reflex.reason or ""
-        needed = [
-            "gain",
-            "no_fault",
-            *["timed"] * bool(self._timed_faults),
-            *["permanent"] * bool(self._spent_quota),
-        ]
+        needed = ["gain", "no_fault"]
+        if self._timed_faults:
+            needed.append("timed")
+        if self._spent_quota:
+            needed.append("permanent")
         if of_later_steps and "steps" in records:
             needed.append("steps")
         for check in needed:
             if check not in records or records[check].outcome == "undecided":
-                return "undecided", described(records.get(check) or self._blank(check, ()))
+                return "undecided", described(self._record(check, ()))
         return "supported", " ".join(described(records[check]) for check in needed)
 
     @property
@@ -158,35 +152,27 @@ class ReflexStudy(Procedure):
         if not self._waits_out_errors:
             return ()
         counted = [fault for fault in self._faults if fault.times and fault.service == self._reflex.service]
-        return criteria.against_the_clock(
-            self._faults, counted, self._reflex.provenance.get("longest_ms") or 0
-        )
+        longest_ms = self._reflex.provenance.get("longest_ms") or 0
+        return criteria.against_the_clock(self._faults, counted, longest_ms)
 
     @property
     def _spent_quota(self) -> tuple[Fault, ...]:
         return criteria.spent_quota(self._campaign, self._reflex.service)
 
     def _pair_test(self, check: str, faults: tuple[Fault, ...], question: Question = "gain") -> PairTest:
-        self._tests[check] = test = PairTest(
-            self._record(check, faults), self._request(check, faults), self._rules, question
-        )
+        record, request = self._record(check, faults), self._request(check, faults)
+        self._tests[check] = test = PairTest(record, request, self._rules, question)
         return test
 
     def _spot_check(
         self, check: str, faults: tuple[Fault, ...], wanted: int, is_clean: Callable[[Trial], bool | None]
     ) -> SpotCheck:
-        self._tests[check] = test = SpotCheck(
-            self._record(check, faults), self._request(check, faults), self._rules, wanted, is_clean
-        )
+        record, request = self._record(check, faults), self._request(check, faults)
+        self._tests[check] = test = SpotCheck(record, request, self._rules, wanted, is_clean)
         return test
 
     def _record(self, check: str, faults: tuple[Fault, ...]) -> Comparison:
-        return self._records().get(check) or self._blank(check, faults)
-
-    def _blank(self, check: str, faults: tuple[Fault, ...]) -> Comparison:
-        request = self._request(check, faults)
-        fields: dict[str, Any] = {"check": check, "profile": request.profile, "levels": request.levels}
-        return Comparison(**fields, faults=[fault.settings for fault in faults])
+        return self._records().get(check) or blank_comparison(check, self._request(check, faults))
 
     def _request(self, check: str, faults: tuple[Fault, ...]) -> TrialRequest:
         reflex = self._reflex

@@ -1,4 +1,4 @@
-"""One envelope once more, with a reflex in place."""
+"""Measuring an envelope again, with a reflex in place."""
 
 from dataclasses import replace
 
@@ -9,20 +9,20 @@ from hardknock_chaos.studies.study import TrialRequest
 
 
 class Remeasurement:
+    """A wrapper of a line's study, which adds the reflex to each of its trials."""
+
     def __init__(
         self, study: LineStudy, treatment: Treatment, basis: Basis, control_ms: float | None
     ) -> None:
-        self.key = f"{treatment.id} after"
         self._study = study
         self._treatment = treatment
         self._basis: Basis = basis
         self._control_ms = control_ms
 
     def ask(self) -> TrialRequest | None:
-        request = self._study.ask()
-        return request and replace(
-            request, purpose="pair", adaptive=True, comparison=self.key, treatment=self._treatment
-        )
+        request, fix = self._study.ask(), self._treatment
+        key = f"{fix.id} after"
+        return request and replace(request, purpose="pair", adaptive=True, comparison=key, treatment=fix)
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
         self._study.tell(request, trial)
@@ -34,14 +34,14 @@ class Remeasurement:
     @property
     def has_later_steps(self) -> bool:
         steps = self._study.steps
-        return steps.learn_steps() and not all(map(steps.is_plain, steps.of.rungs))
+        return steps.learn_steps() and not all(map(steps.needs_no_moving, steps.conditions.rungs))
 
     @property
     def trials(self) -> list[Trial]:
         return self._study.trials
 
     def failure_at_a_later_step(self, levels: Levels) -> Trial | None:
-        """At these levels or milder ones, if that is where it breaks."""
+        """A trial that shows a break at a later step, at these levels or milder ones."""
         envelope, line = self.envelope(), self._study.line
         for point in envelope.points if envelope else ():
             if point.outcome == "broke" and (site := self._study.weakest_at(point.level)):

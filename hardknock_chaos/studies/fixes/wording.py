@@ -1,4 +1,4 @@
-"""A comparison in a sentence."""
+"""The sentences that describe a comparison of a fix."""
 
 from collections.abc import Iterable
 
@@ -8,10 +8,9 @@ from hardknock_chaos.results.base import placement_text
 
 
 def abandonment(records: Iterable[Comparison]) -> str:
-    """A swallowed error wins wherever the checks accept work that lacks the step. Empty if none did."""
-    wins = [
-        pair.abandoned for each in records if each.outcome == "helps" for pair in each.pairs if pair.gain == 1
-    ]
+    """A clause for a fix that wins by giving a step up, which weak checks accept. Empty if it does not."""
+    helping = (each for each in records if each.outcome == "helps")
+    wins = [pair.abandoned for each in helping for pair in each.pairs if pair.gain == 1]
     extent = "" if all(wins) else "sometimes "
     return f", but {extent}goes on without a step that never succeeded" if any(wins) else ""
 
@@ -23,10 +22,8 @@ def described(record: Comparison) -> str:
     if record.check == "steps" and record.pairs and not record.pairs[-1].untreated:
         if record.outcome == "no_harm":
             return "At the other steps no harm was found."
-        step = placement_text(record.placement) or "at step 1"
-        return (
-            f"With it, the agent still fails under {record.profile} {step}, as in {record.pairs[-1].treated}."
-        )
+        step, example = placement_text(record.placement) or "at step 1", record.pairs[-1].treated
+        return f"With it, the agent still fails under {record.profile} {step}, as in {example}."
     where = {
         "gain": under,
         "steps": "At the other steps",

@@ -1,1 +1,1 @@
-"""How many trials a campaign may take, and how long, without running any."""
+"""What a campaign may cost, without running it: `rows` counts each part's trials, and `plan` adds up."""

@@ -12,9 +12,8 @@ from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.studies.counts import usage_of
 from hardknock_chaos.studies.planning.rows import (
     PlanRow,
-    combine_rows,
+    combine_and_fix_rows,
     controls_row,
-    fix_rows,
     is_decided_by_search,
     passes_per_condition,
     profile_row,
@@ -27,14 +26,15 @@ _WHAT_TAKES_TIME = {"agents": "agent", "tasks": "task", "graders": "task", "serv
 
 
 class Estimate(Record):
+    """The time and cost of a campaign, scaled from the earlier `run`."""
+
     run: str
-    """The run that it is taken from."""
     trials: int
     duration_ms: float
     cost: float | None
 
 
-def estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | None:
+def _estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | None:
     ended = [each for each in earlier.trials if each.purpose != "mutant" and not each.cancelled]
     if not (times := [each.duration_ms for each in ended if each.duration_ms is not None]):
         return None
@@ -52,7 +52,7 @@ def estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | No
     )
 
 
-def steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[str, int]:
+def _steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[str, int]:
     """By ladder, how many steps `each` came to."""
     probes = [trial for trial in earlier.trials if trial.profile == name] if earlier else []
     return {
@@ -61,7 +61,7 @@ def steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[s
     }
 
 
-def what_changed(earlier: RunResult, now: Pins) -> list[str]:
+def _what_changed(earlier: RunResult, now: Pins) -> list[str]:
     """The agents, tasks and services that are not as that run had them. `now` has the pins that are known."""
     names = []
     for change in pin_changes(earlier.pins, now):
@@ -77,6 +77,8 @@ def what_changed(earlier: RunResult, now: Pins) -> list[str]:
 
 
 class Plan(Record):
+    """What `plan` prints: the trials that a campaign takes, and what they can certify."""
+
     campaign: str
     agents: list[str]
     tasks: list[str]
@@ -97,8 +99,8 @@ class Plan(Record):
 
 
 def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pins | None = None) -> Plan:
-    """With today's `pins`, an `earlier` run of other agents, tasks or services is not gone by."""
-    if earlier and pins and (changed := what_changed(earlier, pins)):
+    """Plan a campaign. An `earlier` run gives the estimate, unless today's `pins` show that it differs."""
+    if earlier and pins and (changed := _what_changed(earlier, pins)):
         plan = plan_campaign(campaign)
         stale = Caveat(
             code="no_estimate",
@@ -109,18 +111,12 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
     limits = campaign.limits
     profiles = {
-        name: each.with_steps(steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
+        name: each.with_steps(_steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
     }
     mapping = {name: profile_row(campaign, name, each) for name, each in profiles.items()}
     searches = [row for name, row in mapping.items() if profiles[name].is_searched]
     required = list(requirement_rows(campaign, profiles))
-    rows = [
-        controls_row(campaign),
-        *mapping.values(),
-        *required,
-        *combine_rows(campaign),
-        *fix_rows(campaign),
-    ]
+    rows = [controls_row(campaign), *mapping.values(), *required, *combine_and_fix_rows(campaign)]
     trials = sum(row.trials for row in rows)
     up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
     waves = -(-min(up_to, limits.trials) // campaign.concurrency)
@@ -130,14 +126,10 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))
     caveats = [each for each in prospects if isinstance(each, Caveat)]
     if trials > limits.trials:
-        has_repeats = len(searches) < len(profiles)
-        caveats.append(
-            Caveat(
-                code="limit_trials",
-                text=f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}.",
-                fix=f"Raise the limit, or lower {'`repeats` or ' * has_repeats}the number of levels.",
-            )
-        )
+        what = "`repeats` or the" if len(searches) < len(profiles) else "the"
+        text = f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}."
+        fix = f"Raise the limit, or lower {what} number of levels."
+        caveats.append(Caveat(code="limit_trials", text=text, fix=fix))
     return Plan(
         campaign=campaign.name,
         agents=list(campaign.agents),
@@ -150,7 +142,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         concurrency=campaign.concurrency,
         longest_ms=longest * 1000,
         can_certify=[each for each in prospects if isinstance(each, str)],
-        estimate=estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
+        estimate=_estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
         caveats=caveats,
     )
 
@@ -166,37 +158,26 @@ def _prospects(
     for_searches = trials_for_searches(campaign, profiles, left)
     at_risk = []
     for row in searches:
-        share, needed = (
-            for_searches // sum(each.conditions for each in searches),
-            row.trials // row.conditions,
-        )
+        share = for_searches // sum(each.conditions for each in searches)
+        needed = row.trials // row.conditions
         if share < needed and is_decided_by_search(campaign.profiles[row.what]):
             at_risk.append(row.what)
         has = f"{counted(share, 'trial')} for each search"
         if share >= needed:
             yield f"{row.what}: a sharp boundary, with {has}; a noisy agent may leave a gap"
-        elif share >= (passes := passes_per_condition(campaign)):
-            yield Caveat(
-                code="search_starved",
-                text=f"{row.what} may certify only one bound: it has {has}, and both take about {needed}.",
-            )
+            continue
+        if share >= (passes := passes_per_condition(campaign)):
+            lack = f"may certify only one bound: it has {has}, and both take about {needed}"
         else:
-            yield Caveat(
-                code="search_starved",
-                text=f"{row.what} cannot certify that a level holds: it has {has}, and that takes {passes}.",
-            )
+            lack = f"cannot certify that a level holds: it has {has}, and that takes {passes}"
+        yield Caveat(code="search_starved", text=f"{row.what} {lack}.")
     left -= min(for_searches, sum(row.trials for row in searches))
     if (needed := sum(row.trials for row in required)) > left:
-        yield Caveat(
-            code="require_starved",
-            text=f"Not every `require` can be met: that takes {needed} more trials, and {left} are left.",
-        )
+        text = f"Not every `require` can be met: that takes {needed} more trials, and {left} are left."
+        yield Caveat(code="require_starved", text=text)
     elif at_risk:
-        yield Caveat(
-            code="require_starved",
-            text=f"The `require` of {', '.join(at_risk)} may stay undecided: its search is short of trials.",
-            fix="Raise limits.trials.",
-        )
+        text = f"The `require` of {', '.join(at_risk)} may stay undecided: its search is short of trials."
+        yield Caveat(code="require_starved", text=text, fix="Raise limits.trials.")
     elif required:
         passes = passes_per_condition(campaign)
         yield (

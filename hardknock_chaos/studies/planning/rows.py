@@ -12,6 +12,11 @@ from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.search.search import UNLIMITED, Search
 from hardknock_chaos.studies.stats.e_process import EProcess
 
+_PER_COMBINED_FAULT = 6
+_MIN_PER_FIX, _MAX_PER_FIX = 12, 120
+_RESERVED_PER_FIX = 40
+_MAX_LEVELS_SIMULATED = 64  # A longer ladder costs few more trials, and seconds to work out.
+
 
 def passes_to_meet(target: float, confidence: float) -> int:
     return EProcess(1, target, confidence).passes_to_hold(0)
@@ -19,7 +24,7 @@ def passes_to_meet(target: float, confidence: float) -> int:
 
 @cache
 def trials_for_a_step(levels: int, target: float, confidence: float) -> int:
-    """Trials, one at a time and audit included, if the first 60% of levels always pass and the rest fail."""
+    """A search's trials, run one at a time, if the first 60% of levels always pass and the rest fail."""
     search, trials = Search(levels, target, confidence), 0
     while ticket := search.ask(UNLIMITED):
         search.tell(ticket, "success" if ticket.about.level < 0.6 * levels else "failure")
@@ -27,13 +32,9 @@ def trials_for_a_step(levels: int, target: float, confidence: float) -> int:
     return trials
 
 
-_PER_COMBINED_FAULT = 6
-_MIN_PER_FIX, _MAX_PER_FIX = 12, 120
-_RESERVED_PER_FIX = 40
-_MAX_LEVELS_SIMULATED = 64  # A longer ladder costs few more trials, and seconds to work out.
-
-
 class PlanRow(Record):
+    """One part of a campaign: its `trials` if all goes well, and the most that it may take."""
+
     what: str
     conditions: int
     trials: int
@@ -49,7 +50,7 @@ def _subjects(campaign: Campaign) -> int:
     return len(campaign.agents) * len(campaign.tasks)
 
 
-def line_count(campaign: Campaign, profile: Profile) -> int:
+def _line_count(campaign: Campaign, profile: Profile) -> int:
     others = (len(ladder.levels) for name, ladder in profile.ladders.items() if name != profile.axis)
     return _subjects(campaign) * math.prod(max(1, count) for count in others)
 
@@ -65,16 +66,12 @@ def _open_ended(campaign: Campaign, what: str, conditions: int, trials: int, not
 
 def controls_row(campaign: Campaign) -> PlanRow:
     trials = _subjects(campaign) * campaign.controls
-    if not (campaign.profiles and trials):
-        return PlanRow(what="controls", conditions=_subjects(campaign), trials=trials, up_to=trials)
-    note = "run again if most fail"
-    return PlanRow(
-        what="controls", conditions=_subjects(campaign), trials=trials, up_to=2 * trials, note=note
-    )
+    up_to, note = (2 * trials, "run again if most fail") if campaign.profiles and trials else (trials, None)
+    return PlanRow(what="controls", conditions=_subjects(campaign), trials=trials, up_to=up_to, note=note)
 
 
 def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:
-    lines, rungs = line_count(campaign, profile), _rungs(profile)
+    lines, rungs = _line_count(campaign, profile), _rungs(profile)
     is_counted = all(ladder.levels for ladder in profile.ladders.values())
     per_step = "" if is_counted else "times the steps that the controls take"
     if profile.is_searched:
@@ -83,19 +80,16 @@ def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:
         return _open_ended(campaign, name, lines, lines * each, note)
     trials = lines * rungs * (profile.repeats or campaign.repeats)
     if profile.counted_in_steps:
-        return _open_ended(
-            campaign, name, lines * rungs, trials, per_step or "if it takes as many steps as last time"
-        )
-    if movable(
-        profile.faults_at({key: each.levels[-1] for key, each in profile.ladders.items()}),
-        profile.expect == "stop",
-    ):
+        note = per_step or "if it takes as many steps as last time"
+        return _open_ended(campaign, name, lines * rungs, trials, note)
+    hardest = profile.faults_at({key: each.levels[-1] for key, each in profile.ladders.items()})
+    if movable(hardest, profile.expect == "stop"):
         return _open_ended(campaign, name, lines * rungs, trials, "more, to confirm it at later steps")
     return PlanRow(what=name, conditions=lines * rungs, trials=trials, up_to=trials)
 
 
 def is_decided_by_search(profile: Profile) -> bool:
-    """Its `require` is settled by the trials of its search, and needs none of its own."""
+    """Whether the profile's `require` is settled by its search, and needs no trials of its own."""
     return profile.require is not None and profile.is_searched and profile.is_ordered
 
 
@@ -109,7 +103,7 @@ def requirement_rows(campaign: Campaign, profiles: Mapping[str, Profile]) -> Ite
     for name, profile in profiles.items():
         if profile.require is None:
             continue
-        lines, top = line_count(campaign, profile), profile.required_level
+        lines, top = _line_count(campaign, profile), profile.required_level
         if is_decided_by_search(profile):
             yield _open_ended(campaign, f"{name}: require", lines, 0, "none if the search decides it")
             continue
@@ -119,13 +113,12 @@ def requirement_rows(campaign: Campaign, profiles: Mapping[str, Profile]) -> Ite
         yield row(name, lines, 0 if profile.is_searched else profile.repeats or campaign.repeats)
 
 
-def combine_rows(campaign: Campaign) -> Iterator[PlanRow]:
+def _combine_rows(campaign: Campaign) -> Iterator[PlanRow]:
     for name, profile in campaign.profiles.items():
         if profile.combine:
             trials = _subjects(campaign) * _PER_COMBINED_FAULT * len(profile.faults)
-            yield _open_ended(
-                campaign, f"{name}: combine", _subjects(campaign), trials, "about, for one failing set"
-            )
+            note = "about, for one failing set"
+            yield _open_ended(campaign, f"{name}: combine", _subjects(campaign), trials, note)
 
 
 def _reflex_conditions(campaign: Campaign) -> int:
@@ -133,11 +126,12 @@ def _reflex_conditions(campaign: Campaign) -> int:
 
 
 def _candidate_conditions(campaign: Campaign) -> int:
-    """Each is tried with no fault, and under each profile."""
+    """A candidate is tried with no fault, and under each profile."""
     return _subjects(campaign) * len(campaign.candidates) * (1 + len(campaign.profiles))
 
 
-def fix_rows(campaign: Campaign) -> Iterator[PlanRow]:
+def combine_and_fix_rows(campaign: Campaign) -> Iterator[PlanRow]:
+    yield from _combine_rows(campaign)
     if tested := _reflex_conditions(campaign):
         note = f"{_MIN_PER_FIX} or more for each reflex that failures suggest"
         yield _open_ended(campaign, "verify_reflexes", tested, tested * _MIN_PER_FIX, note)
@@ -148,12 +142,12 @@ def fix_rows(campaign: Campaign) -> Iterator[PlanRow]:
 
 
 def trials_for_searches(campaign: Campaign, profiles: Mapping[str, Profile], left: int) -> int:
-    """Their first share of what controls and sweeps have `left`. What later studies do not use comes back.
+    """The searches' first budget, out of the trials `left` after controls and sweeps.
 
-    They get at least half, and what it takes to meet a `require` comes before anything else."""
+    They get at least half, but the trials that a `require` takes come first."""
     required = sum(row.trials for row in requirement_rows(campaign, profiles))
     fixes = _reflex_conditions(campaign) + _candidate_conditions(campaign)
-    wanted = required + sum(row.trials for row in combine_rows(campaign)) + _RESERVED_PER_FIX * fixes
+    wanted = required + sum(row.trials for row in _combine_rows(campaign)) + _RESERVED_PER_FIX * fixes
     share = left - min(wanted, left // 2)
     if any(map(is_decided_by_search, profiles.values())):
         searches = (profile_row(campaign, name, each) for name, each in profiles.items() if each.is_searched)

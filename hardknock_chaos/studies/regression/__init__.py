@@ -1,5 +1,6 @@
-"""The nightly gate. No I/O.
+"""The nightly gate, which `workflows/gate.py` runs.
 
-`recording` is the agenda of `baseline`, and `screening` that of `run --baseline`. `night` checks each
-condition, and `confirmation` is the test that keeps one unlucky trial from raising an alarm.
+check         screens each of a baseline's conditions, and gives fresh trials to those that fail
+confirmation  tests those trials against the baseline, so that one unlucky trial raises no alarm
+conditions    what the gate shares with `workflows/baseline.py`
 """

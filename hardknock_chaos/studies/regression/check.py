@@ -1,4 +1,4 @@
-"""A baseline's conditions tonight: a glance at each, then a close look at those that failed."""
+"""The gate's studies: a few screening trials of each condition, then fresh trials of those that failed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
@@ -15,22 +15,21 @@ from hardknock_chaos.studies.regression.confirmation import (
     SCREENING_TRIALS,
     TRIALS_TO_AWAIT_A_FAULT,
     Confirmation,
-    Finding,
 )
-from hardknock_chaos.studies.sample import result_of
+from hardknock_chaos.studies.sample import FAILED, id_to_show, result_of
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.study import Procedure, Stages, Study
 
 
 class Suspect(Series):
-    """Fresh trials of a condition that failed its screening, at the step where it did."""
+    """The fresh trials of a condition that failed its screening, at the step where it failed."""
 
     def __init__(self, cell: Cell, test: Confirmation) -> None:
         super().__init__(cell, self._still_wanted)
         self._test = test
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> Literal["cleared", "regressed", "unknown"]:
         if self._test.finding(self._at_best) == "regressed":
             return "regressed"
         is_clear = self._test.finding(self._at_worst) == "cleared" and self.cell.is_exercised
@@ -46,9 +45,9 @@ class Suspect(Series):
 
     @property
     def _at_best(self) -> list[bool]:
-        """Counted as the baseline's were: a failure is one whether or not a fault had fired."""
+        """Whether each trial possibly succeeded. As in the baseline, a failure before any fault counts."""
         results = (result for result in self.cell.sample.results if result != "unexercised")
-        return [result not in ("failure", "unprovoked") for result in results][:MAX_TRIALS]
+        return [result not in FAILED for result in results][:MAX_TRIALS]
 
     def _still_wanted(self) -> int:
         if self.cell.sample.is_futile or self.finding != "unknown":
@@ -59,28 +58,28 @@ class Suspect(Series):
 
 
 class RegressionCheck:
-    """One condition. Any trial that is not a success makes its step a suspect."""
+    """The check of one baseline condition. A screening trial that is no success makes its step a suspect."""
 
     def __init__(self, condition: Condition, context: WorkflowContext, *, is_new: bool = False) -> None:
         self.condition = condition
         self.step_change: Literal["new", "gone"] | None = "new" if is_new else None
         self._context = context
         self.steps = trials_of(condition, context, seed_spaces.GATE_SCREENING, target=1)
-        self.accused: Placement | None = None
-        """A step that awaits its fresh trials."""
+        self.failed_at: Placement | None = None
+        """The step that failed its screening, until `confirm` gives it fresh trials."""
         self.is_screened = False
         self._fresh = trials_of(condition, context, seed_spaces.GATE_CONFIRMATION, target=1)
         self._suspects: dict[Placement, Suspect] = {}
         self._main: Placement = FIRST
 
     def follow_each(self) -> "list[RegressionCheck]":
-        """Under `at: {sweep: each}`: note whether its step is gone, and give watches for new steps."""
+        """Under `at: {sweep: each}`: note whether this step is gone, and return checks for new steps."""
         condition = self.condition
         ladders = [name for name in condition.levels if name.endswith(".at")]
         if condition.of_steps is None or len(ladders) != 1 or not self.steps.learn_steps():
             return []
         index, step = int(ladders[0].partition(".")[0]), condition.levels[ladders[0]]
-        if not self.steps.typed[index].counts_steps:
+        if not self.steps.declared[index].counts_steps:
             return []
         if step > (tonight := len(self.steps.maps[index].steps)) > 0:
             self.step_change, self.is_screened = "gone", True
@@ -94,7 +93,7 @@ class RegressionCheck:
         return added
 
     def screen(self) -> Stages[None]:
-        """After a suspect is cleared, it goes on to the steps that are left."""
+        """Screen until a step fails. Called again once that is cleared, it screens the steps left."""
         steps, condition = self.steps, self.condition
         if condition.placement and not self._suspects and steps.learn_steps() and steps.can_strike_all(None):
             self._main = steps.everywhere(None)
@@ -102,23 +101,21 @@ class RegressionCheck:
         yield [Series(cell, lambda: _to_screen(cell))]
         has_failed = False in cell.sure and self._main not in self._suspects
         if has_failed and self._main == FIRST:
-            self.accused = FIRST
+            self.failed_at = FIRST
         elif condition.every_step and steps.learn_steps():
-            together = condition.later is None
-            self.accused = yield from steps.confirm(None, SCREENING_TRIALS, self._suspects, together=together)
-            if self.accused is None and has_failed and not self._suspects:
-                self.accused = self._main
-        self.is_screened = self.accused is None
+            skip, together = self._suspects, condition.later is None
+            self.failed_at = yield from steps.find_weak_step(None, SCREENING_TRIALS, skip, together=together)
+            if self.failed_at is None and has_failed and not self._suspects:
+                self.failed_at = self._main
+        self.is_screened = self.failed_at is None
 
     def confirm(self, suspects: int) -> Suspect:
-        placement, condition = self.accused, self.condition
+        placement, condition = self.failed_at, self.condition
         assert placement is not None
         before = condition.later if placement and condition.later else (condition.successes, condition.trials)
-        self._suspects[placement] = Suspect(
-            self._fresh.cell(None, placement), Confirmation(*before, suspects)
-        )
-        self.accused = None
-        return self._suspects[placement]
+        suspect = Suspect(self._fresh.cell(None, placement), Confirmation(*before, suspects))
+        self._suspects[placement], self.failed_at = suspect, None
+        return suspect
 
     @property
     def is_cleared(self) -> bool:
@@ -133,9 +130,8 @@ class RegressionCheck:
         cell: Cell = self.steps.cell(None, self._main)
         screening, trials = all_trials(self.steps), all_trials(self.steps, self._fresh)
         is_steady = self.is_screened and len(cell.sure) >= SCREENING_TRIALS and cell.is_exercised
-        fields: dict[str, Any] = {
-            "outcome": "steady" if is_steady or self.step_change == "gone" else "unknown"
-        }
+        outcome = "steady" if is_steady or self.step_change == "gone" else "unknown"
+        fields: dict[str, Any] = {"outcome": outcome}
         if self._suspects:
             fields["placement"], suspect = next(reversed(self._suspects.items()))
             cell, is_unfinished = suspect.cell, suspect.finding == "cleared" and not self.is_screened
@@ -147,12 +143,10 @@ class RegressionCheck:
             condition=self.condition,
             screen_failures=sum(result_of(trial) == "failure" for trial in screening),
             successes=results.count("success"),
-            trials=sum(result in ("success", "failure", "unprovoked") for result in results),
+            trials=sum(result in ("success", *FAILED) for result in results),
             unjudged=sum(result_of(trial) == "unjudged" for trial in trials),
-            example=example.retry_of or example.id if example else None,
-            new_findings=[]
-            if before is None
-            else [each for each in findings_in(trials) if each not in before],
+            example=id_to_show(example),
+            new_findings=[each for each in findings_in(trials) if before is not None and each not in before],
             coverage=coverage_of(self.steps, [None]) if cell.trials else None,
             step_change=self.step_change,
             **fields,
@@ -166,18 +160,17 @@ def _to_screen(cell: Cell) -> int:
 
 
 def gate_stages(
-    watches: list[RegressionCheck], can_run: Callable[[RegressionCheck], bool] = bool
+    checks: list[RegressionCheck], can_run: Callable[[RegressionCheck], bool] = bool
 ) -> Iterator[Sequence[Study]]:
-    """The conditions with no fault go first, since they show tonight's steps. It may add to `watches`."""
-    yield [Procedure(each.screen()) for each in watches if can_run(each) and not each.condition.faults]
-    added = (new for each in watches for new in each.follow_each())
-    watches += {
-        new.condition.model_dump_json(include={"agent", "task", "profile", "faults"}): new for new in added
-    }.values()
-    faulted = (each for each in watches if each.condition.faults and each.step_change != "gone")
+    """The stages of a gate. Conditions with no fault go first: they show new steps, which add to `checks`."""
+    yield [Procedure(each.screen()) for each in checks if can_run(each) and not each.condition.faults]
+    added = (new for each in checks for new in each.follow_each())
+    identity = {"agent", "task", "profile", "faults"}
+    checks += {new.condition.model_dump_json(include=identity): new for new in added}.values()
+    faulted = (each for each in checks if each.condition.faults and each.step_change != "gone")
     yield [Procedure(each.screen()) for each in faulted if can_run(each)]
     suspects = 0
-    while accused := [each for each in watches if each.accused is not None]:
-        suspects += len(accused)
-        yield [each.confirm(suspects) for each in accused]
-        yield [Procedure(each.screen()) for each in accused if each.is_cleared]
+    while failed := [each for each in checks if each.failed_at is not None]:
+        suspects += len(failed)
+        yield [each.confirm(suspects) for each in failed]
+        yield [Procedure(each.screen()) for each in failed if each.is_cleared]

@@ -11,8 +11,6 @@ from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.sample import result_of, unjudged_caveat
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
-_NO_FAULT_OF_THE_AGENT = ("not_exercised",)
-
 
 def trials_of(condition: Condition, context: WorkflowContext, first_repeat: int, target: float) -> StepTrials:
     faults, subject = faults_from(condition.faults), Subject(condition.agent, condition.task)
@@ -28,9 +26,8 @@ def all_trials(*steps: StepTrials) -> list[Trial]:
 
 
 def findings_in(trials: Sequence[Trial]) -> list[str]:
-    return sorted(
-        {finding for trial in trials for finding in trial.findings}.difference(_NO_FAULT_OF_THE_AGENT)
-    )
+    """The findings that are about the agent."""
+    return sorted({finding for trial in trials for finding in trial.findings} - {"not_exercised"})
 
 
 def unjudged_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:

@@ -11,8 +11,8 @@ from hardknock_chaos.studies.search.steering import next_level
 from hardknock_chaos.studies.stats.e_process import EProcess, Side
 
 UNLIMITED = 10**6
-# How many outcomes of the trials in flight are imagined before a slot is left empty.
-IMAGININGS = 3
+# How many guesses at the results of the trials in flight are tried before a slot is left empty.
+GUESSES = 3
 # Trials kept for the audit beyond one a level, as a failure there takes a second look.
 AUDIT_SPARE = 2
 # A level is in doubt while its expected rate is further than this from both 0 and 1.
@@ -23,6 +23,8 @@ _luck = lru_cache(maxsize=1024)(draw)
 
 @dataclass(frozen=True)
 class Claim:
+    """What a search has shown so far, as positions on its ladder."""
+
     holds_up_to: int | None
     breaks_at: int | None
     dips: tuple[int, ...]
@@ -32,8 +34,15 @@ class Claim:
     # Passes in a row that would certify `best_guess`, the audit's included.
     passes_needed: int
 
+    @property
+    def held(self) -> int:
+        """`holds_up_to`, with -1 for no level."""
+        return -1 if self.holds_up_to is None else self.holds_up_to
+
 
 class Choice(NamedTuple):
+    """A level to try, and the bound that the trial is meant to move."""
+
     level: int
     side: Side
     is_audit: bool = False
@@ -43,7 +52,7 @@ Ticket = Entry[Choice]
 
 
 class Search:
-    """With `one_sided`, each trial is either for holding or for breaking: see `Side`."""
+    """A search for the level at which an agent breaks. With `one_sided`, a trial settles only its `Side`."""
 
     def __init__(
         self, levels: int, target: float, confidence: float, seed: int = 0, *, one_sided: bool = False
@@ -72,7 +81,7 @@ class Search:
         self.tell(self.sample.launch(self._as_run(Choice(level, side))), result)
 
     def hint(self, level: int, result: Result) -> None:
-        """Steer by a trial from outside the search. It is a visit of the audit, and certifies nothing."""
+        """Steer by a trial from outside the search. It counts for the audit, and certifies nothing."""
         self._e_process = self._e_process.after(level, result, None)
         self._audit = self._audit.after(level, result)
         self._claim = None
@@ -82,12 +91,11 @@ class Search:
 
     @property
     def is_settled(self) -> bool:
-        """More budget would change nothing."""
+        """Whether more budget would change nothing."""
         return not self.sample.in_flight and not self.wants_more(UNLIMITED)
 
     def claim(self) -> Claim:
-        if self._claim is None:
-            self._claim = self._make_claim()
+        self._claim = self._claim or self._make_claim()
         return self._claim
 
     def _make_claim(self) -> Claim:
@@ -114,32 +122,30 @@ class Search:
         if budget <= 0 or sample.is_futile:
             return None
         if not sample.waiting:
-            return _choose(self._e_process, self._audit, budget, set())
+            return _best_choice(self._e_process, self._audit, budget, set())
         busy = {ticket.about.level for ticket in sample.waiting if ticket.result is None}
-        for imagining in range(IMAGININGS):
-            if choice := _choose(*self._imagine(imagining), budget, busy):
+        for guess in range(GUESSES):
+            if choice := _best_choice(*self._after_guess(guess), budget, busy):
                 return self._without_crowding(choice, busy)
         return None
 
     def _without_crowding(self, choice: Choice, busy: set[int]) -> Choice:
-        """While a level is in doubt a second trial there may be wasted, whereas the audit is owed anyway."""
+        """Prefer an audit trial, which is needed anyway, to a second trial at a level in doubt."""
         if choice.level in busy and IN_DOUBT < self._e_process.pessimistic.rate(choice.level) < 1 - IN_DOUBT:
             begun = {ticket.about.level for ticket in self.sample.waiting}
-            owed = [
-                level for level in self._audit.remaining(_best_guess(self._e_process)) if level not in begun
-            ]
-            if owed:
+            due = self._audit.remaining(_best_guess(self._e_process))
+            if owed := [level for level in due if level not in begun]:
                 return _visit(self._audit, owed[-1])
         return choice
 
-    def _imagine(self, imagining: int) -> tuple[EProcess, Audit]:
+    def _after_guess(self, guess: int) -> tuple[EProcess, Audit]:
         """The state as it may be once every trial in flight has ended."""
         e_process, audit = self._e_process, self._audit
         for ticket in self.sample.waiting:
             result = ticket.result
             if result is None:
                 # The first guess is the likeliest, since trials that are started on a wrong one are wasted.
-                luck = _luck(self._seed, ticket.number, imagining) if imagining else 0.5
+                luck = _luck(self._seed, ticket.number, guess) if guess else 0.5
                 result = "success" if luck < e_process.pessimistic.rate(ticket.about.level) else "failure"
             e_process, audit = _after(e_process, audit, ticket.about, result)
         return e_process, audit
@@ -161,7 +167,7 @@ def _best_guess(e_process: EProcess) -> int:
     return min(max(e_process.pessimistic.last_holding(), e_process.held), e_process.broken - 1)
 
 
-def _choose(e_process: EProcess, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
+def _best_choice(e_process: EProcess, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
     if e_process.unknown and audit.ceiling(e_process.held) == e_process.held:
         # Keep enough to audit what is likely to hold.
         owed = len(audit.remaining(e_process.held))

@@ -16,8 +16,7 @@ HOLD_WORTH = 2.0
 
 
 def next_level(e_process: EProcess, budget: int, given_up: Collection[int]) -> tuple[int, Side] | None:
-    """The most useful level and the bound that it is to move, or None if `budget` trials are
-    unlikely to move either."""
+    """The most useful level and the bound to move, or None if `budget` trials are unlikely to move one."""
     if budget <= 0:
         return None
     levels = [level for level in e_process.unknown if level not in given_up]
@@ -37,10 +36,9 @@ def next_level(e_process: EProcess, budget: int, given_up: Collection[int]) -> t
         return None if high is None else (high, "break")
     if high is None:
         return low, "hold"
-    hold_pace = divergence(max(e_process.pessimistic.rate(low), target), target) / e_process.need_to_hold(low)
-    break_pace = divergence(min(e_process.optimistic.rate(high), target), target) / e_process.need_to_break(
-        high
-    )
+    low_rate, high_rate = e_process.pessimistic.rate(low), e_process.optimistic.rate(high)
+    hold_pace = divergence(max(low_rate, target), target) / e_process.need_to_hold(low)
+    break_pace = divergence(min(high_rate, target), target) / e_process.need_to_break(high)
     holding = HOLD_WORTH * (low - e_process.held) * hold_pace
     return (low, "hold") if holding > (e_process.broken - high) * break_pace else (high, "break")
 

@@ -1,4 +1,4 @@
-"""A belief about the success rate at each level. It steers and sizes bets, but certifies nothing."""
+"""A Bayesian model of the success rate at each level. It picks levels and sizes bets, certifying nothing."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ NEGLIGIBLE = 1e-200
 
 
 class Curve(NamedTuple):
+    """Success rate by level: it falls from `top` to `bottom` around the level `middle`."""
+
     top: float
     middle: float
     width: float
@@ -46,7 +48,7 @@ def _priors(levels: int, target: float) -> Iterator[tuple[Curve, float]]:
         tops |= {0.75 * target: 0.025, 0.4 * target: 0.1, 0.0: 0.6}
         yield from ((Curve(top, levels, 0), weight) for top, weight in tops.items())
         return
-    # Trouble may also make an agent merely unreliable.
+    # A fault may also make an agent merely unreliable.
     for middle in _places(levels, 17):
         yield Curve(max(tops), middle, 0, 0.8 * target), SAGGING * max(1, (levels + 1) / 17)
     for share in (0.4, 0.75):
@@ -56,10 +58,8 @@ def _priors(levels: int, target: float) -> Iterator[tuple[Curve, float]]:
         for width, weight in WIDTHS.items():
             middles = _places(levels, PLACES.get(width, levels + 1))
             for middle in middles:
-                yield (
-                    Curve(top, middle, width * levels / 16),
-                    top_weight * weight * (levels + 1) / len(middles),
-                )
+                curve = Curve(top, middle, width * levels / 16)
+                yield curve, top_weight * weight * (levels + 1) / len(middles)
 
 
 def _places(levels: int, most: int) -> list[float]:
@@ -68,7 +68,7 @@ def _places(levels: int, most: int) -> list[float]:
 
 
 class Column:
-    """What every curve says about one level."""
+    """Every curve's rate at one level. A pace is the evidence per trial: positive toward holding."""
 
     def __init__(self, rates: list[float], target: float) -> None:
         self.success = rates
@@ -106,6 +106,8 @@ family = lru_cache(maxsize=8)(Family)
 
 @dataclass(frozen=True)
 class Belief:
+    """A probability for each curve of a family."""
+
     family: Family
     weights: list[float]
 

@@ -7,43 +7,44 @@ from hardknock_chaos.studies.sample import Result, Sample, possibly, sure_outcom
 from hardknock_chaos.studies.stats.e_process import EProcess
 from hardknock_chaos.studies.stats.estimates import wilson
 
-# A few failures decide it, so no more than those are started until passing is this likely.
+# A few failures decide a miss, so only that many trials are started until holding is this likely.
 _LIKELY_TO_HOLD = 0.75
 _SURE_ENOUGH_TO_GIVE_UP = 0.99
 _MAX_AHEAD = 64
 
+Outcome = Literal["met", "missed", "undecided"]
+
 
 class Certificate:
-    """A sequential test of a sample. It reads all the sample's results, whoever asked for them."""
+    """A sequential test of one sample. It reads every result for which `counts` is true, whoever ran it."""
 
     def __init__(
         self,
         sample: Sample[None],
         target: float,
         confidence: float,
-        suspects: int = 1,
+        tests: int = 1,
         counts: Callable[[Result], bool] = bool,
     ) -> None:
-        """`counts` may leave out results that bear on neither outcome."""
         self._counts = counts
         self._sample = sample
-        self._so_far = EProcess(1, target, confidence, suspects)
+        self._so_far = EProcess(1, target, confidence, tests)
         self._read = 0
 
     @property
-    def outcome(self) -> Literal["met", "missed", "undecided"]:
+    def outcome(self) -> Outcome:
         if self._e_process.unknown:
             return "undecided"
         return "met" if self._e_process.held == 0 else "missed"
 
     @property
     def passes_needed(self) -> int:
-        """Passes in a row that would meet it; 0 once it is decided."""
+        """Passes in a row that would certify the condition; 0 once it is decided."""
         return self._e_process.passes_to_hold(0)
 
     @property
     def gave_up(self) -> bool:
-        """Its trials keep saying nothing of the agent, or too many do for it to be met or missed."""
+        """Whether so many trials went unjudged, in a row or in all, that no outcome can be reached."""
         if self.outcome != "undecided":
             return False
         results, target = list(filter(self._counts, self._sample.results)), self._so_far.target
@@ -53,7 +54,7 @@ class Certificate:
         return self._sample.is_futile or (cannot_be_met and cannot_be_missed)
 
     def wanted(self) -> int:
-        """How many trials it takes, at the least, beyond the results that it can read."""
+        """The fewest trials, beyond the usable results, that could decide the test."""
         if self.gave_up or self.outcome != "undecided":
             return 0
         early: list[Result] = [each.result for each in self._sample.waiting if each.result]
@@ -61,10 +62,8 @@ class Certificate:
         for result in filter(self._counts, early):
             e_process = e_process.after(0, result)
         failing = e_process.optimistic.chance_to_hold(0) < _LIKELY_TO_HOLD
-        needed = (
-            e_process.failures_to_break(0, _MAX_AHEAD) if failing else e_process.passes_to_hold(0, _MAX_AHEAD)
-        )
-        return len(early) + max(1, needed)
+        needed = e_process.failures_to_break if failing else e_process.passes_to_hold
+        return len(early) + max(1, needed(0, _MAX_AHEAD))
 
     @property
     def _e_process(self) -> EProcess:

@@ -20,7 +20,7 @@ def pass_k(successes: int, trials: int, k: int) -> float:
 
 
 def percentile(values: Sequence[float], percent: int) -> float | None:
-    """By nearest rank, so it is always a value that was seen."""
+    """The percentile by nearest rank, so always a value that was seen."""
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
 
 
@@ -35,7 +35,7 @@ def sign_test(wins: int, losses: int) -> float:
 
 @cache
 def fisher(successes_before: int, trials_before: int, successes: int, trials: int) -> float:
-    """The chance of so few successes now, or fewer, if nothing has changed."""
+    """Fisher's one-sided p-value: the chance of so few successes now, or fewer, if nothing has changed."""
     passes, total = successes_before + successes, trials_before + trials
     ways = sum(
         math.comb(passes, now) * math.comb(total - passes, trials - now) for now in range(successes + 1)
@@ -44,7 +44,7 @@ def fisher(successes_before: int, trials_before: int, successes: int, trials: in
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that the chance of any false call among them is bounded, in the same order."""
+    """The p-values with Holm's correction for multiple tests, in the same order."""
     corrected, highest = list(p_values), 0.0
     for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(1.0, p_values[position] * (len(p_values) - rank)))

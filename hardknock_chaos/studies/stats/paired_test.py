@@ -21,7 +21,7 @@ _STAKES = tuple(share / (1 - SMALL) for share in (0.3, 0.6, 0.95))
 
 
 class Gain(NamedTuple):
-    """The two ends differ where an arm was not judged."""
+    """The bounds of a pair's gain. They differ where an arm was not judged."""
 
     at_least: int | None
     """For "helps" and "no harm". None if the treated arm only lacked its fault, which shows neither."""
@@ -36,7 +36,7 @@ def gain_of(treated: Result, untreated: Result) -> Gain:
 
 
 def answer(gains: Sequence[Gain], question: Question, alpha: float) -> Answer | None:
-    """With `both`, no gain is not the answer until harm is ruled out too."""
+    """What the pairs show, if anything yet. For `both`, "no_gain" waits until harm is ruled out too."""
     worst = [gain.at_least for gain in gains if gain.at_least is not None]
     best, bar = [gain.at_most for gain in gains], 1 / alpha
     if _lead(best.count(-1), best.count(1)) >= bar:
@@ -52,7 +52,7 @@ def answer(gains: Sequence[Gain], question: Question, alpha: float) -> Answer | 
 def rounds(
     gains: Iterable[Gain], question: Question, alpha: float
 ) -> Iterator[tuple[list[Gain], Answer | None]]:
-    """Pairs add up until they give an answer, and later ones then test it afresh. The last round is open."""
+    """Split pairs into rounds, each of which ends with its answer. The last round is still open."""
     current: list[Gain] = []
     for gain in gains:
         current.append(gain)
@@ -71,8 +71,10 @@ def fewest_more(gains: Sequence[Gain], question: Question, alpha: float) -> int:
 
 
 def _lead(ahead: int, behind: int) -> float:
+    """The e-value against "wins and losses are equally likely"."""
     return fmean((2 * rate) ** ahead * (2 - 2 * rate) ** behind for rate in _WIN_RATES)
 
 
 def _smallness(gains: Sequence[int]) -> float:
+    """The e-value against "the mean gain is at least `SMALL`"."""
     return fmean(math.prod(1 + stake * (SMALL - gain) for gain in gains) for stake in _STAKES)
