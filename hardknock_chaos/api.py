@@ -1,15 +1,15 @@
 """The Python API."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign, load_mapping
 from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.evidence.files.baselines import read_baseline
-from hardknock_chaos.evidence.home import evidence_home
+from hardknock_chaos.evidence.home import chosen_home, evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
@@ -22,8 +22,9 @@ from hardknock_chaos.studies.workflows.gate import gate_for
 
 
 def run_campaign(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Mapping[str, object],
     *,
+    home: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     seed: int | None = None,
@@ -36,6 +37,8 @@ def run_campaign(
 ) -> RunResult:
     """Run a campaign as `hardknock-chaos run` does, store its evidence, write its reports and return it.
 
+    `path` is a campaign file, or a mapping of its keys. `home` is the folder for the evidence.
+
     It blocks; from async code, call it in a thread. A campaign with mistakes raises `CampaignError` before
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
 
@@ -44,22 +47,32 @@ def run_campaign(
     """
     only = [only] if isinstance(only, str) else only
     executor = open_local if cluster is None else _on_cluster(cluster)
-    campaign = overridden(load_campaign(Path(path), runs_here=cluster is None), jobs, seed, only)
+    if isinstance(path, Mapping):
+        campaign = load_mapping(path, runs_here=cluster is None)
+    else:
+        campaign = load_campaign(Path(path), runs_here=cluster is None)
+    campaign = overridden(campaign, jobs, seed, only)
     if baseline is not None:  # With the campaign's seed, every night would draw the same faults.
         campaign = campaign.model_copy(update={"seed": seed})
-    folder = None if out is None else Path(out)
-    prepare_folder(folder)
-    file = None if baseline is None else Path(baseline)
-    workflow = gate_for(read_baseline(file), file, campaign, only) if file else CampaignWorkflow
-    own_output = [*own_reports(folder), *([file.absolute()] if file else [])]
-    progress = progress or Silence()
-    options = RunOptions(workflow, progress, own_output, resume=resume, owes_report=True, executor=executor)
-    result = run_workflow(campaign, options)
-    write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
-    if deliver:
-        deliver(result)
-    settle(evidence_home(), result)
-    return result
+    previous = chosen_home.set(home)
+    try:
+        folder = None if out is None else Path(out)
+        prepare_folder(folder)
+        file = None if baseline is None else Path(baseline)
+        workflow = gate_for(read_baseline(file), file, campaign, only) if file else CampaignWorkflow
+        own_output = [*own_reports(folder), *([file.absolute()] if file else [])]
+        progress = progress or Silence()
+        options = RunOptions(
+            workflow, progress, own_output, resume=resume, owes_report=True, executor=executor
+        )
+        result = run_workflow(campaign, options)
+        write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
+        if deliver:
+            deliver(result)
+        settle(evidence_home(), result)
+        return result
+    finally:
+        chosen_home.reset(previous)
 
 
 def _on_cluster(typed: str) -> OpenExecutor:

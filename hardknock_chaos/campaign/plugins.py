@@ -10,7 +10,7 @@ from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.recognise import PROTOCOLS
 from hardknock_chaos.reflexes.registry import STRATEGIES
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Treatment, Trial
 from hardknock_chaos.results.pins import Pins
 
 _GROUPS: dict[str, Registry[Any]] = {each.group: each for each in (FAULTS, STRATEGIES, PROTOCOLS)}
@@ -31,11 +31,11 @@ def within_reach_of(campaign: Campaign) -> Iterator[str]:
         yield from (f"reflexes.{name}" for name in STRATEGIES.usable)
 
 
-def used_in(trial: Trial, history: History, strategy: dict[str, Any] | None) -> Iterator[str]:
+def used_in(trial: Trial, history: History, treatment: Treatment | None) -> Iterator[str]:
     """A trial's faults, the strategy of the reflex under test, and the protocols that were recognised."""
     yield from (f"faults.{fault['kind']}" for fault in trial.faults)
-    if strategy:
-        yield f"reflexes.{strategy['algorithm']}"
+    if treatment and treatment.strategy:
+        yield f"reflexes.{treatment.strategy['algorithm']}"
     spoken = {request.protocol for request in history.of(Requested)}
     yield from (f"protocols.{name}" for name in PROTOCOLS if name in spoken)
 

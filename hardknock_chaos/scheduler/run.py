@@ -8,6 +8,7 @@ import trio
 
 from hardknock_chaos.analysis.lessons.merging import lessons_of
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.plugins import passed_over, pin_plugins
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
@@ -133,6 +134,7 @@ class _Run:
 
     async def _reopen(self, before: RunResult, pins: Pins) -> list[Trial]:
         """Mark the stored run as running again, unless its inputs have changed, and return its trials."""
+        pin_plugins(pins, before.pins.get("plugins", ()))
         refuse_changes(before, self._campaign, pins, self._inputs.in_workspace, self._inputs.others)
         if names := self._inputs.passed_over:
             self._note(f"Taken for the run's own output, and not compared: {a_few_of(names)}.")
@@ -167,6 +169,8 @@ class _Run:
         self._options.progress.run_started(state.id, self._campaign.name, state.seed, left)
         if (most := state.workflow.most_trials) > planned:
             self._note(f"Their results may call for more trials, up to {most} in all.")
+        for flaw in passed_over():
+            self._note(f"A plugin is left out of this run: {flaw.cause}. {flaw.fix}")
 
     async def _keep_saving(self) -> None:
         """Keep the stored summary fresh, so that a run that is killed, or shown meanwhile, has envelopes."""

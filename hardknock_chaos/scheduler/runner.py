@@ -5,6 +5,7 @@ from itertools import count
 
 import trio
 
+from hardknock_chaos.campaign.plugins import pin_plugins, used_in
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.results import Trial
 from hardknock_chaos.scheduler.executor import Executor
@@ -36,6 +37,7 @@ class TrialRunner:
         await self._evidence.save_trial(state.id, trial, artifacts)
         state.recording_store.keep(trial, artifacts.recordings)
         state.precedents.observe(trial, artifacts)
+        pin_plugins(state.pins, used_in(trial, artifacts.history, request.treatment))
         state.add(trial, artifacts.history)
         progress.trial_ended(trial, label)
         if outcome.changed_file:

@@ -63,8 +63,12 @@ def completed(excerpt):
     return excerpt + "".join(text for key, text in SURROUNDINGS.items() if not keys & {key, f"{key}s"})
 
 
+# That page's campaign needs its plugin, and is loaded and run in tests/plugins/.
+WITHOUT_PLUGINS = [page for page in PAGES if page.name != "plugins.md"]
+
+
 @pytest.mark.parametrize(
-    "text", [pytest.param(text, id=page.name) for page in PAGES for text in campaigns(page)]
+    "text", [pytest.param(text, id=page.name) for page in WITHOUT_PLUGINS for text in campaigns(page)]
 )
 def test_every_campaign_loads(text, lab, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")

@@ -1,11 +1,15 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType
 
 import pytest
 
 import hardknock_chaos
 from hardknock_chaos import CampaignError, HardknockError, RunResult, run_campaign
+from hardknock_chaos.campaign.hashes import settings_hashes
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.evidence.home import evidence_home
 from tests.scheduler.parts import ASK, REFUSAL, SLIGHT, campaign
 from tests.support.lab import ROOT
 
@@ -72,3 +76,27 @@ def test_a_run_that_was_never_delivered_is_reported_again_and_not_run_again(lab)
     again = run_campaign(path, resume=True)
     assert (again.run, again.trials) == (lost[0].run, lost[0].trials)
     assert run_campaign(path, resume=True).run != again.run
+
+
+def test_a_mapping_runs_as_its_file_would_and_resumes_in_its_own_home(lab):
+    keys = campaign(profiles={"slow": SLIGHT}, agent={"env": {"ODD": "no \x85\U0001f600: 1e3"}})
+    keys |= {
+        "task": {"checks": ("true",), "noop_passes": True},
+        "workspace": {"path": lab.write("w/a", "").parent},
+    }
+    first = run_campaign(keys | {"limits": {"trials": 1}}, home="kept")
+    result = run_campaign(MappingProxyType(keys), home="kept", resume=True)
+    assert (first.status, result.run, result.exit_code) == ("stopped", first.run, 0)
+    assert (lab.folder / "kept/evidence.db").is_file()
+    assert not evidence_home().exists()
+    file = lab.campaign(keys | {"workspace": {"path": "w"}})
+    assert settings_hashes(load_campaign(file)) == result.pins["settings"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"), [({"repets": 2}, "Did you mean 'repeats'"), ({"seed": object()}, "not object")]
+)
+def test_a_mappings_mistakes_have_no_line(keys, words):
+    with pytest.raises(CampaignError, match=words) as raised:
+        run_campaign(campaign(**keys))
+    assert [(each.file, each.line) for each in raised.value.problems] == [("<mapping>", None)]

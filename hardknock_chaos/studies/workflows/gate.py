@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.plugins import pin_plugins
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.gate import Baseline, Gate
@@ -82,7 +84,8 @@ class GateWorkflow(Workflow):
     def findings(self) -> dict[str, Any]:
         before = self._baseline.pins
         used = models_of(self._trials)
-        changes = pin_changes(before, {**self.context.pins, "models": used or before.get("models", {})})
+        now = {**self.context.pins, "models": used or before.get("models", {})}
+        changes = pin_changes(before, pin_plugins(now, before.get("plugins", ())))
         gate = Gate(
             conditions=[check.screened() for check in self._checks],
             changed_pins=changes if self.context.pins else [],
@@ -166,6 +169,7 @@ def gate_for(
     if unguarded := sorted(set(only) - {each.profile for each in conditions}):
         raise UsageError(f"{file} has no condition of {', '.join(unguarded)}", "Leave it out of --only.")
     for each in conditions:
+        faults_from(each.faults)  # It refuses a fault whose plugin is gone.
         if lacking := campaign.first_lacking(each.agent, each.task, each.faults, each.profile):
             raise UsageError(f"{file} guards {lacking}, which {campaign.file} no longer has", again)
         if each.profile and each.expect not in (None, expect := campaign.profiles[each.profile].expect):

@@ -1,0 +1,83 @@
+"""Plugins as the commands meet them."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from hardknock_chaos import plugins
+from tests.docs.pages import code_blocks
+from tests.plugins.parts import CAMPAIGN, EXAMPLE, declare, with_example
+from tests.scheduler.parts import SLIGHT, campaign
+from tests.support import ROOT
+
+PAGE = ROOT / "docs/plugins.md"
+BROKEN = {
+    f"hardknock_chaos.{group}": {"odd": "odd_missing:Odd"} for group in ("faults", "reflexes", "protocols")
+}
+
+
+def test_the_page_shows_the_example_as_it_is_and_names_the_whole_interface():
+    files = [EXAMPLE / "pyproject.toml", EXAMPLE / "campaign.yaml", *EXAMPLE.glob("hardknock_acme/[a-z]*.py")]
+    shown = {block for language, block in code_blocks(PAGE) if language != "sh"}
+    assert shown == {file.read_text() for file in files}
+    assert [name for name in plugins.__all__ if not re.search(rf"`{name}\b", PAGE.read_text())] == []
+
+
+def test_help_looks_for_no_plugin():
+    command = [sys.executable, "-X", "importtime", "-m", "hardknock_chaos", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "hardknock_chaos.cli" in imported
+    assert "hardknock_chaos.common.registry" not in imported
+
+
+def test_a_campaign_is_told_which_of_its_plugins_are_broken_or_missing(lab, tmp_path):
+    services = {"llm": {"start": "x", "protocol": "odd"}, "other": {"start": "x", "protocol": "acme"}}
+    profiles = {name: {"kind": name, "service": "llm"} for name in ("odd", "locked")}
+    file = lab.campaign(campaign(profiles=profiles, services=services))
+    done = lab.cli("plan", file, env=declare(tmp_path / "site", "odd-package", BROKEN))
+    said = " ".join(done.stderr.split())
+    assert done.returncode == 2
+    for words in (
+        "the fault 'odd' of odd-package 1.0",
+        "the protocol 'odd' of odd-package 1.0",
+        "kind 'locked'",
+    ):
+        assert words in said
+    assert "unknown protocol 'acme'" in said
+    assert said.count("install that plugin's package") == said.count("uninstall odd-package") == 2
+
+
+def test_a_campaign_that_uses_no_plugin_runs_and_pins_none(lab, tmp_path):
+    with_example(tmp_path / "site")
+    file = lab.campaign(campaign(profiles={"slow": SLIGHT}, services={"llm": {"script": [{"say": "done"}]}}))
+    done = lab.cli("run", file, "--json", env=declare(tmp_path / "site", "odd-package", BROKEN))
+    assert done.returncode == 0, done.stderr
+    assert "plugins" not in yaml.safe_load(done.stdout)["pins"]
+    assert re.findall(r"left out of this run: the (\w+) 'odd'", done.stderr) == ["reflex", "protocol"]
+
+
+def test_a_plugins_field_declares_its_ladder_ordered(lab, tmp_path):
+    file = lab.campaign(CAMPAIGN.replace("[1, 2, 3, 4]", "[4, 1]"))
+    done = lab.cli("plan", file, env=with_example(tmp_path / "site"))
+    assert (done.returncode, "the levels of `ahead` fall" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_resume_and_the_gate_notice_a_recognised_protocol_that_changed_or_went(lab, tmp_path):
+    keys = yaml.safe_load(CAMPAIGN.replace(", protocol: acme", "")) | {"controls": 1, "repeats": 1}
+    keys["profiles"] = {"slow": {"faults": [{"kind": "latency", "delay": "1ms"}]}}
+    file, site, pin = lab.campaign(keys), tmp_path / "site", "plugins.protocols.acme"
+    lab.json("baseline", file, "--file", tmp_path / "b.json", env=with_example(site))
+    for env, now in ((with_example(site, "2.0"), "hardknock-acme 2.0"), ({}, "not installed")):
+        gate = lab.json("run", file, "--baseline", tmp_path / "b.json", env=env)["gate"]
+        assert gate["changed_pins"] == [{"pin": pin, "before": "hardknock-acme 1.0", "after": now}]
+
+    lab.json("run", lab.campaign(keys | {"limits": {"trials": 1}}), env=with_example(site), exit_code=3)
+    lab.campaign(keys)
+    for env in (with_example(site, "2.0"), {}):
+        done = lab.cli("run", file, "--resume", env=env)
+        assert (done.returncode, f"has changed since: {pin}" in done.stderr) == (2, True)
+    lab.json("run", file, "--resume", env=with_example(site))
