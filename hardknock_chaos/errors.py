@@ -7,6 +7,8 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
+    """The exit codes of the command line."""
+
     OK = 0
     MISSED = 1
     USAGE = 2
@@ -31,11 +33,11 @@ class HardknockError(Exception):
 
 
 class HarnessError(HardknockError):
-    """The harness, or something under its control, broke. It is never counted against the agent."""
+    """A failure of the harness, or of something under its control. It never counts against the agent."""
 
 
 class UsageError(HardknockError):
-    """The user asked for something that cannot be done."""
+    """A request of the user's that cannot be carried out."""
 
     exit_code = ExitCode.USAGE
 

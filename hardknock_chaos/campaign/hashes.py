@@ -17,25 +17,22 @@ def digest(value: object) -> str:
 
 
 def settings_hashes(campaign: Campaign) -> dict[str, str]:
-    """By key, such as `target` or `agents.naive`. Defaults are left out, so a new key changes no hash."""
+    """A hash for each key, such as `agents.naive`. Defaults are left out, so a new key changes no hash."""
     hashes: dict[str, str] = {}
     for key, value in campaign:
-        if key in _NO_EFFECT_ON_RESULTS or value == Campaign.model_fields[key].get_default(
-            call_default_factory=True
-        ):
+        default = Campaign.model_fields[key].get_default(call_default_factory=True)
+        if key in _NO_EFFECT_ON_RESULTS or value == default:
             continue
-        parts = (
-            {f"{key}.{name}": part for name, part in value.items()}
-            if isinstance(value, dict)
-            else {key: value}
-        )
-        hashes |= {name: digest(_plain(part, campaign.folder)) for name, part in parts.items()}
+        if isinstance(value, dict):
+            hashes |= {f"{key}.{name}": _hash(part, campaign.folder) for name, part in value.items()}
+        else:
+            hashes[key] = _hash(value, campaign.folder)
     return hashes
 
 
-def _plain(value: object, folder: Path) -> object:
+def _hash(value: object, folder: Path) -> str:
     def other(odd: object) -> object:
         return os.path.relpath(odd, folder) if isinstance(odd, Path) else str(odd)
 
     data = value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
-    return json.loads(json.dumps(data, default=other))
+    return digest(json.loads(json.dumps(data, default=other)))

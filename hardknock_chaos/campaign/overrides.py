@@ -8,9 +8,8 @@ from hardknock_chaos.errors import UsageError, did_you_mean
 
 def chosen(noun: str, name: str | None, known: Collection[str], *, first_will_do: bool = False) -> str:
     if name is None and len(known) > 1 and not first_will_do:
-        raise UsageError(
-            f"the campaign has several {noun}s", f"Add --{noun} with one of: {', '.join(known)}."
-        )
+        cause = f"the campaign has several {noun}s"
+        raise UsageError(cause, f"Add --{noun} with one of: {', '.join(known)}.")
     if name is not None and name not in known:
         raise UsageError(f"the campaign has no {noun} '{name}'", did_you_mean(name, known))
     return name or next(iter(known))
@@ -23,9 +22,8 @@ def overridden(campaign: Campaign, jobs: int | None, seed: int | None, only: Seq
         raise UsageError(f"{seed} cannot be a seed", "Give a whole number from 0.")
     for name in only:
         if name not in campaign.profiles:
-            raise UsageError(
-                f"{campaign.file} has no profile '{name}'", did_you_mean(name, campaign.profiles)
-            )
+            cause = f"{campaign.file} has no profile '{name}'"
+            raise UsageError(cause, did_you_mean(name, campaign.profiles))
     return campaign.model_copy(
         update={
             "seed": campaign.seed if seed is None else seed,

@@ -1,11 +1,11 @@
-"""What a command's exit code says of how it ended."""
+"""Reading a command's exit code."""
 
 import signal
 from typing import Literal
 
 
 def ending_of(exit_code: int) -> Literal["success", "own_failure", "not_run", "signal"]:
-    """126 and 127 are the shell's, and 128 + N is how a shell reports signal N."""
+    """How a command ended. 126 and 127 are the shell's, and 128 + N is how a shell reports signal N."""
     if exit_code < 0 or 128 < exit_code < 128 + signal.NSIG:
         return "signal"
     if exit_code in (126, 127):

@@ -1,4 +1,4 @@
-"""Files that users keep: written whole or not at all, and read within a limit."""
+"""Writing the files that users keep: whole, or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import TextIO
 
 @contextmanager
 def replacing(path: Path, *, anew: bool = False) -> Iterator[TextIO]:
-    """A link is followed and the file keeps its mode, unless it is made `anew`."""
+    """A stream that replaces the file in one step. Unless `anew`, a link is followed and the mode is kept."""
     path = path if anew else path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -17,7 +17,7 @@ def replacing(path: Path, *, anew: bool = False) -> Iterator[TextIO]:
             if not anew and path.exists():
                 draft.chmod(path.stat().st_mode)
             yield stream
-            if not anew:  # what it replaces cannot be made again
+            if not anew:  # The old file cannot be made again, so a crash must not lose both.
                 stream.flush()
                 os.fsync(stream.fileno())
         draft.replace(path)

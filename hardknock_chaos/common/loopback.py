@@ -1,4 +1,4 @@
-"""The only address that anything here listens on."""
+"""The loopback address: the only one that anything here listens on, and one that no proxy may see."""
 
 import ipaddress
 from collections.abc import Mapping
@@ -14,8 +14,8 @@ def is_loopback(host: str) -> bool:
 
 
 def past_proxies(env: Mapping[str, str], ours: Mapping[str, str]) -> dict[str, str]:
-    """`env`, with the gateway exempt from any proxy but the one in `ours`. What goes to the gateway is plain
-    HTTP, keys and all, and a program may take a proxy from a file of its own, so this is always done."""
+    """`env`, with the gateway exempt from any proxy but the one in `ours`. The gateway gets plain HTTP, keys
+    included. A program may take its proxy from a file, so the exemption is added even if `env` names none."""
     if "http_proxy" in ours and env.get("http_proxy") == env.get("HTTP_PROXY") == ours["http_proxy"]:
         return dict(env)
 

@@ -8,7 +8,7 @@ from hardknock_chaos.errors import UsageError
 
 
 class PathSet:
-    """Workspace-relative paths or globs, each with all that lies below it. Only `**` crosses a slash."""
+    """A set of workspace paths or globs, each with all that lies below it. Only `**` crosses a slash."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = [_parts(pattern) for pattern in patterns]

@@ -3,6 +3,7 @@
 A validator's ValueError holds the cause on its first line and the fix on its second.
 """
 
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -12,23 +13,19 @@ from hardknock_chaos.common.units import exact_duration, parse_duration
 
 
 class Settings(BaseModel):
+    """The base of every model that users configure. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
-
-
-def _read_duration(value: object) -> float:
-    return parse_duration(str(value))
 
 
 def _read_share(value: object) -> object:
     if isinstance(value, str) and value.strip().endswith("%"):
-        try:
+        with suppress(ValueError):
             return round(float(value.strip()[:-1]) / 100, 12)
-        except ValueError:
-            return value
     return value
 
 
-IS_DURATION = BeforeValidator(_read_duration)
+IS_DURATION = BeforeValidator(lambda value: parse_duration(str(value)))
 
 Duration = Annotated[
     float,
@@ -42,6 +39,11 @@ Positive = Annotated[int, Field(ge=1)]
 
 # A string runs under /bin/sh -c; a list runs directly.
 Command = Annotated[str, Field(min_length=1)] | Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+def text_of(command: Command) -> str:
+    """A command as one text, to search in. It is not quoted for a shell."""
+    return command if isinstance(command, str) else " ".join(command)
 
 
 class Match(Settings):

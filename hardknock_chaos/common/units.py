@@ -53,7 +53,7 @@ def rough_duration(seconds: float) -> str:
 
 
 def counted(count: int | str, noun: str, plural: str | None = None) -> str:
-    """`count` may be a ladder's text, such as "up to 4"."""
+    """A count with its noun, such as "2 trials". `count` may be a ladder's text, such as "up to 4"."""
     return f"{count} {noun if count in (1, '1') else plural or noun + 's'}"
 
 

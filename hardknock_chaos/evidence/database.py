@@ -27,12 +27,14 @@ Work = Callable[[aiosqlite.Connection], Awaitable[object]]
 
 
 class Database:
+    """One connection to the evidence, which Trio's tasks use in turn."""
+
     _connection: aiosqlite.Connection
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._turn = trio.Lock()
+        self._lock = trio.Lock()
 
     async def query(self, sql: str, *parameters: object) -> list[Any]:
         async def fetch() -> list[Any]:
@@ -46,7 +48,7 @@ class Database:
             await self._enter(lambda: self._transaction(work))
 
     async def _enter(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        async with self._turn:
+        async with self._lock:
             with explained(self.path):
                 return await trio.to_thread.run_sync(lambda: self._runner.run(start()))
 
@@ -92,5 +94,5 @@ async def open_database(path: Path, migrations: Sequence[Migration] = MIGRATIONS
         yield database
     finally:
         with trio.CancelScope(shield=True):
-            async with database._turn:
+            async with database._lock:
                 await trio.to_thread.run_sync(database._close)

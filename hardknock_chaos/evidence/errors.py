@@ -2,6 +2,7 @@
 
 import errno
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,8 +39,13 @@ def explained(path: Path) -> Iterator[None]:
         raise _error(path, _BY_ERRNO.get(error.errno or 0), error.strerror or str(error)) from error
 
 
-def corrupt(path: Path) -> HarnessError:
-    return _error(path, _CORRUPT, "")
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Reports a row that cannot be decoded as corrupt evidence."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, zlib.error) as error:
+        raise _error(path, _CORRUPT, "") from error
 
 
 def _error(path: Path, known: tuple[str, str] | None, message: str) -> HarnessError:

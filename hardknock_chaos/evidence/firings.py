@@ -9,6 +9,8 @@ LATEST = 10
 
 
 class Firing(NamedTuple):
+    """One action of an armed reflex."""
+
     reflex: str
     at: str
     campaign: str
@@ -18,7 +20,12 @@ class Firing(NamedTuple):
     wait_ms: float | None
 
 
+_COLUMNS = ", ".join(Firing._fields)
+
+
 class Firings(NamedTuple):
+    """A reflex's actions: how many had each outcome, and the latest few."""
+
     outcomes: dict[str, int]
     latest: list[Firing]
 
@@ -27,16 +34,12 @@ class Firings(NamedTuple):
 
 
 async def save_firings(evidence: Evidence, firings: Sequence[Firing]) -> None:
-    insert = f"INSERT INTO firings ({', '.join(Firing._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    insert = f"INSERT INTO firings ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
     await evidence.database.write(lambda connection: connection.executemany(insert, firings))
 
 
 async def firings_of(evidence: Evidence, reflex: str) -> Firings:
     query = evidence.database.query
     counts = await query("SELECT outcome, count(*) FROM firings WHERE reflex = ? GROUP BY outcome", reflex)
-    rows = await query(
-        f"SELECT {', '.join(Firing._fields)} FROM firings WHERE reflex = ? ORDER BY position DESC LIMIT ?",
-        reflex,
-        LATEST,
-    )
-    return Firings(dict(counts), [Firing(*row) for row in rows])
+    latest = f"SELECT {_COLUMNS} FROM firings WHERE reflex = ? ORDER BY position DESC LIMIT {LATEST}"
+    return Firings(dict(counts), [Firing(*row) for row in await query(latest, reflex)])

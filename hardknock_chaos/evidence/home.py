@@ -1,11 +1,11 @@
-"""The evidence's folder. It imports little, so that a command can look for it quickly."""
+"""Finds and makes the evidence's folder. This module imports little, so that commands start quickly."""
 
 import os
 from contextvars import ContextVar
 from pathlib import Path
 
-_EARLIER_RULES = "/.gitignore\n/evidence.db*\n/running/\n"
-_RULES = _EARLIER_RULES + "/bridge-token\n"
+_FORMAT_1_RULES = "/.gitignore\n/evidence.db*\n/running/\n"
+_RULES = _FORMAT_1_RULES + "/bridge-token\n"
 
 
 chosen_home: ContextVar[str | os.PathLike[str] | None] = ContextVar("chosen_home", default=None)
@@ -22,9 +22,7 @@ def make_home(home: Path) -> None:
     ignore = home / ".gitignore"
     if not ignore.exists():
         # A folder that also holds the user's files must not hide those from git.
-        ours = all(
-            entry.name.startswith((".gitignore", "evidence.db", "running")) for entry in home.iterdir()
-        )
+        ours = all(each.name.startswith((".gitignore", "evidence.db", "running")) for each in home.iterdir())
         ignore.write_text("*\n" if ours else _RULES)
-    elif ignore.is_file() and ignore.read_bytes() == _EARLIER_RULES.encode():
+    elif ignore.is_file() and ignore.read_bytes() == _FORMAT_1_RULES.encode():
         ignore.write_text(_RULES)

@@ -1,4 +1,4 @@
-"""What a typed id means: any unique prefix will do, with or without its letter."""
+"""Resolves an id as the user typed it: any unique prefix will do, with or without its letter."""
 
 import shlex
 from collections.abc import Sequence

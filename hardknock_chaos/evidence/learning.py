@@ -1,4 +1,4 @@
-"""Reflexes and lessons outlive their runs. A function that takes a connection runs in a write transaction."""
+"""Stores reflexes and lessons across runs. A function that takes a connection runs in a write transaction."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class Unpinned(NamedTuple):
     agent: str
     identity: str
     tree: str | None
-    """Of the last run that it came from."""
+    """The workspace's snapshot in the last run that it came from."""
     campaign_file: Path
 
 
@@ -58,10 +58,10 @@ async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_fi
     await _drop_withdrawn(connection, result)
     for reflex in result.reflexes:
         unarmed = reflex.model_copy(update={"armed": False})
-        await _keep(connection, reflex.reflex_id, unarmed, merging.merged, origin)
+        await _merge_in(connection, reflex.reflex_id, unarmed, merging.merged, origin)
     for lesson in result.lessons:
-        await _keep(connection, lesson.lesson_id, lesson, book.merged, origin)
-    await _age(connection, result, campaign_file)
+        await _merge_in(connection, lesson.lesson_id, lesson, book.merged, origin)
+    await _mark_stale(connection, result, campaign_file)
 
 
 async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> None:
@@ -72,11 +72,8 @@ async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> N
     if armed and is_stale:
         raise UsageError(f"{id} is stale: its agent, model or checks have changed", "Run the campaign again.")
     if armed and status != "supported":
-        fix = (
-            "A contradiction is final."
-            if status == "contradicted"
-            else f"Try `hardknock-chaos reflex verify {id}`."
-        )
+        is_final = status == "contradicted"
+        fix = "A contradiction is final." if is_final else f"Try `hardknock-chaos reflex verify {id}`."
         raise UsageError(f"{id} is not supported: its status is {status}", fix)
     await _change(connection, "reflexes", id, armed=armed)
 
@@ -88,7 +85,7 @@ async def _change(connection: aiosqlite.Connection, table: str, id: str, **field
     )
 
 
-async def _keep(
+async def _merge_in(
     connection: aiosqlite.Connection,
     id: str,
     record: Learned,
@@ -114,7 +111,7 @@ async def _cite(connection: aiosqlite.Connection, id: str, trials: Iterable[str]
 
 
 async def _drop_withdrawn(connection: aiosqlite.Connection, result: RunResult) -> None:
-    """A proposal is fitted anew as failures come in, and its id changes with its parameters."""
+    """Deletes this run's earlier, untested proposals: refitting a proposal gives it a new id."""
     proposed = {reflex.reflex_id for reflex in result.reflexes}
     untested = "SELECT id FROM reflexes WHERE only_run = ? AND json_extract(record, '$.status') = 'candidate'"
     for (id,) in await connection.execute_fetchall(untested, (result.run,)):
@@ -123,8 +120,8 @@ async def _drop_withdrawn(connection: aiosqlite.Connection, result: RunResult) -
             await _cite(connection, id, ())
 
 
-async def _age(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
-    """Two campaigns may give different agents one name, so a run ages only what its own campaign taught."""
+async def _mark_stale(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
+    """Two campaigns may give different agents one name, so a run marks only what its own campaign taught."""
     now = {agent: scope_of(agent, result.pins, result.trials) for agent in result.pins.get("agents", {})}
     for table in TABLES.values() if now else ():
         rows = await connection.execute_fetchall(

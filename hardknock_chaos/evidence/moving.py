@@ -1,4 +1,4 @@
-"""A campaign is known by the path of its file. When a checkout moves with its evidence, the paths follow."""
+"""Updates the stored paths of campaign files when a checkout has moved together with its evidence."""
 
 import os
 from functools import partial
@@ -19,12 +19,11 @@ async def follow_move(database: Database, home: Path) -> None:
 
 
 async def _move(home: Path, connection: aiosqlite.Connection) -> None:
-    stored = [
-        Path(os.fsdecode(path)) for (path,) in await connection.execute_fetchall("SELECT path FROM home")
-    ]
+    stored = await connection.execute_fetchall("SELECT path FROM home")
+    old_home = next((Path(os.fsdecode(path)) for (path,) in stored), None)
     every_file = " UNION ".join(f"SELECT campaign_file FROM {table}" for table in _TABLES)
     for (file,) in await connection.execute_fetchall(every_file):
-        if now := _moved(Path(os.fsdecode(file)), next(iter(stored), None), home):
+        if now := _moved(Path(os.fsdecode(file)), old_home, home):
             for table in _TABLES:
                 await connection.execute(
                     f"UPDATE {table} SET campaign_file = ? WHERE campaign_file = ?", (os.fsencode(now), file)

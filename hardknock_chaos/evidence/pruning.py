@@ -1,4 +1,4 @@
-"""Forgetting old runs. One that a lesson or reflex cites is thinned to the trials that they rest on."""
+"""Deletes old runs. A run that a lesson or reflex cites keeps just the cited trials."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.evidence.database import Database, open_database
-from hardknock_chaos.evidence.errors import corrupt, explained
+from hardknock_chaos.evidence.errors import decoding, explained
 from hardknock_chaos.evidence.running.liveness import Liveness
 from hardknock_chaos.evidence.running.run_files import InventoryFile, LaunchLog, PendingReport
 from hardknock_chaos.evidence.schema import to_json
@@ -28,9 +28,11 @@ _TRIALS = """SELECT id, json_extract(trial, '$.purpose'), json_extract(trial, '$
 
 @dataclass(frozen=True)
 class PrunableRun:
+    """What pruning needs to know of a stored run."""
+
     run: str
     campaign: str
-    """Its file."""
+    """The path of the campaign's file."""
     ended_at: datetime
     """For a run that has not ended, when it was last saved."""
     tree: str | None
@@ -39,6 +41,8 @@ class PrunableRun:
 
 @dataclass
 class Pruned:
+    """What pruning removed, or would remove in a dry run."""
+
     removed: list[str] = field(default_factory=list)
     thinned: list[str] = field(default_factory=list)
     trials_removed: int = 0
@@ -54,8 +58,8 @@ class Pruned:
 def expired(
     entries: Sequence[PrunableRun], older_than: float | None, keep: int | None
 ) -> Iterator[PrunableRun]:
-    """`entries` are newest first. With both limits, a run must be past both. Each kind is counted apart,
-    so that replays do not push out the run that they replay."""
+    """The runs that are past every given limit, from `entries` that are newest first. Each kind of run is
+    counted apart, so that replays do not push out the run that they replay."""
     newer: Counter[tuple[str, str]] = Counter()
     now = datetime.now(UTC)
     for entry in entries:
@@ -77,12 +81,10 @@ async def prune(home: Path, older_than: float | None, keep: int | None, *, dry_r
             await _forget(connection, run, pruned, dry_run=dry_run)
 
     async with open_database(path) as database:
-        try:
+        with decoding(path):
             entries = await _entries(database)
             for entry in expired(entries, older_than, keep):
                 await database.write(partial(forget, entry.run))
-        except (ValueError, TypeError) as error:
-            raise corrupt(path) from error
         if dry_run:
             return pruned
         for run in (*pruned.removed, *pruned.thinned):
@@ -108,16 +110,11 @@ async def _entries(database: Database) -> list[PrunableRun]:
     fields = ("started_at", "duration_ms", "pins.tree", "kind")
     columns = ", ".join(f"json_extract(result, '$.{name}')" for name in fields)
     rows = await database.query(f"SELECT id, campaign_file, {columns} FROM runs ORDER BY position DESC")
-    return [
-        PrunableRun(
-            run,
-            os.fsdecode(file),
-            datetime.fromisoformat(started) + timedelta(milliseconds=took or 0),
-            tree,
-            kind,
-        )
-        for run, file, started, took, tree, kind in rows
-    ]
+    entries = []
+    for run, file, started, took, tree, kind in rows:
+        ended_at = datetime.fromisoformat(started) + timedelta(milliseconds=took or 0)
+        entries.append(PrunableRun(run, os.fsdecode(file), ended_at, tree, kind))
+    return entries
 
 
 async def _forget(connection: aiosqlite.Connection, run: str, pruned: Pruned, *, dry_run: bool) -> None:
@@ -125,19 +122,19 @@ async def _forget(connection: aiosqlite.Connection, run: str, pruned: Pruned, *,
         result = RunResult.model_validate(json.loads(stored))
         trials = [tuple(row) for row in await connection.execute_fetchall(_TRIALS, (run,))]
         kept = _worth_keeping(result, trials)
-        doomed = [(id,) for id, *_ in trials if id not in kept]
-        pruned.trials_removed += len(doomed)
-        pruned.trials_kept += len(trials) - len(doomed)
+        unneeded = [(id,) for id, *_ in trials if id not in kept]
+        pruned.trials_removed += len(unneeded)
+        pruned.trials_kept += len(trials) - len(unneeded)
         if not kept:
             pruned.removed.append(run)
             if not dry_run:
                 await connection.execute("DELETE FROM runs WHERE id = ?", (run,))
-        elif doomed:
+        elif unneeded:
             pruned.thinned.append(run)
             if not dry_run:
-                caveats = [*(each for each in result.caveats if each != _THINNED), _THINNED]
+                caveats = [*(each for each in result.caveats if each.code != _THINNED.code), _THINNED]
                 marked = to_json(result.model_copy(update={"caveats": caveats}))
-                await connection.executemany("DELETE FROM trials WHERE id = ?", doomed)
+                await connection.executemany("DELETE FROM trials WHERE id = ?", unneeded)
                 await connection.execute("UPDATE runs SET result = ? WHERE id = ?", (marked, run))
 
 

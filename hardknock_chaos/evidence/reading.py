@@ -3,7 +3,6 @@
 import json
 import os
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -11,21 +10,17 @@ from typing import Any
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import LOCK_PATIENCE
-from hardknock_chaos.evidence.errors import corrupt, explained
-from hardknock_chaos.history import History
+from hardknock_chaos.evidence.errors import decoding, explained
 from hardknock_chaos.results import RunResult
 
 
 def artifacts_of(home: Path, run: str) -> Iterator[tuple[str, Artifacts]]:
-    """By trial, without recordings."""
+    """Each trial's id with its artifacts, less the recordings."""
     sql = """SELECT id, history, stdout, stderr, patch FROM trials JOIN artifacts ON artifacts.trial = id
         WHERE run = ? ORDER BY position"""
     for id, *packed in _rows(home, sql, run):
-        try:
-            history, stdout, stderr, patch = map(zlib.decompress, packed)
-            artifacts = Artifacts(History.from_jsonl(history.decode()), stdout, stderr, patch)
-        except (ValueError, TypeError, KeyError, zlib.error) as error:
-            raise corrupt(home / "evidence.db") from error
+        with decoding(home / "evidence.db"):
+            artifacts = Artifacts.unpacked(packed)
         yield id, artifacts
 
 
@@ -41,7 +36,7 @@ def runs_before(home: Path, result: RunResult) -> Iterator[RunResult]:
 
 
 def campaign_files(home: Path) -> dict[str, Path]:
-    """By run, the oldest first."""
+    """The campaign file of each run, the oldest run first."""
     rows = _rows(home, "SELECT id, campaign_file FROM runs ORDER BY position")
     return {run: Path(os.fsdecode(file)) for run, file in rows}
 

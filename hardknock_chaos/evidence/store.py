@@ -2,9 +2,8 @@
 
 import json
 import os
-import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ import trio
 from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
-from hardknock_chaos.evidence.errors import corrupt, explained
+from hardknock_chaos.evidence.errors import decoding, explained
 from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.moving import follow_move
@@ -23,16 +22,17 @@ from hardknock_chaos.evidence.running.liveness import Liveness
 from hardknock_chaos.evidence.running.run_files import LaunchLog
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.evidence.trial_writer import TrialWriter
-from hardknock_chaos.history import History
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
 from hardknock_chaos.results.base import Kind
 
-_IDS = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: "lessons"}
+_TABLES = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: "lessons"}
 T = TypeVar("T")
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class RunListing(Record):
+    """One row of the list of runs."""
+
     run: str
     kind: Kind
     campaign: str
@@ -46,6 +46,8 @@ class RunListing(Record):
 
 @dataclass(frozen=True)
 class StoredTrial:
+    """A trial as it is read back, with its run and its artifacts."""
+
     run: str
     campaign_file: Path
     trial: Trial
@@ -53,6 +55,8 @@ class StoredTrial:
 
 
 class Evidence:
+    """The store of runs, trials, reflexes and lessons. `open_evidence` makes one."""
+
     def __init__(self, home: Path, database: Database) -> None:
         self.home = home
         self.database = database
@@ -61,17 +65,13 @@ class Evidence:
 
     async def save_run(self, result: RunResult, campaign_file: Path) -> None:
         """Adds or replaces the run, and merges its reflexes and lessons. `save_trial` stores its trials."""
-        row = (
-            result.run,
-            os.fsencode(campaign_file),
-            to_json(result.model_copy(update={"trials": []})),
-        )
+        row = (result.run, os.fsencode(campaign_file), to_json(result.model_copy(update={"trials": []})))
         upsert = """INSERT INTO runs (id, campaign_file, result) VALUES (?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET campaign_file = excluded.campaign_file, result = excluded.result"""
 
         async def save(connection: aiosqlite.Connection) -> None:
             await connection.execute(upsert, row)
-            with self._decoding():
+            with decoding(self.database.path):
                 await learning.learn(connection, result, os.fsencode(campaign_file))
 
         with explained(self.home):
@@ -86,24 +86,24 @@ class Evidence:
         return LaunchLog(self.home / "running", run)
 
     async def save_trial(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
-        """Wholly or not at all. Cancellation does not stop it."""
+        """Stores a trial wholly or not at all. Cancellation does not stop the write."""
         await self._trials.write(run, trial, artifacts)
 
     async def runs(self) -> list[RunListing]:
-        """Newest first."""
+        """All stored runs, newest first."""
         rows = await self.database.query(
             """SELECT result, campaign_file, (SELECT count(*) FROM trials WHERE run = runs.id)
             FROM runs ORDER BY position DESC"""
         )
         listings = []
         for stored, campaign_file, trials in rows:
-            result = await self._settled(self._parse(RunResult, stored))
+            result = await self._with_true_status(self._parse(RunResult, stored))
             fields = {**dict(result), "campaign_file": os.fsdecode(campaign_file), "trials": trials}
             listings.append(RunListing.model_validate(fields))
         return listings
 
     async def load_run(self, id: str) -> RunResult:
-        result = await self._settled(await self._stored_run(await self.resolve(id, [RUN])))
+        result = await self._with_true_status(await self._stored_run(await self.resolve(id, [RUN])))
         rows = await self.database.query(
             "SELECT trial FROM trials WHERE run = ? ORDER BY position", result.run
         )
@@ -116,16 +116,13 @@ class Evidence:
             WHERE trials.id = ?""",
             await self.resolve(id, [TRIAL]),
         )
-        with self._decoding():
+        with decoding(self.database.path):
             ((run, campaign_file, trial, *packed),) = rows
-            history, stdout, stderr, patch, recordings = map(zlib.decompress, packed)
-            artifacts = Artifacts(
-                History.from_jsonl(history.decode()), stdout, stderr, patch, json.loads(recordings)
-            )
+            artifacts = Artifacts.unpacked(packed)
         return StoredTrial(run, Path(os.fsdecode(campaign_file)), self._parse(Trial, trial), artifacts)
 
     async def load_reflex(self, id: str) -> Reflex:
-        """With all that any run has learned of it."""
+        """A reflex, with all that any run has learned of it."""
         return self._parse(Reflex, await self._column(REFLEX, id, "record"))
 
     async def reflex_campaign(self, id: str) -> Path:
@@ -153,13 +150,13 @@ class Evidence:
             rows = await self.database.query("SELECT id FROM runs ORDER BY position DESC LIMIT 1")
         for kind in kinds:
             if prefix := prefix_for(typed, kind):
-                starting = f"SELECT DISTINCT id FROM {_IDS[kind]} WHERE id >= ? AND id < ? ORDER BY id"
+                starting = f"SELECT DISTINCT id FROM {_TABLES[kind]} WHERE id >= ? AND id < ? ORDER BY id"
                 rows += await self.database.query(starting, prefix, prefix + "\x7f")
         return the_only(typed, [id for (id,) in rows], kinds, str(self.home))
 
     async def _column(self, kind: str, typed: str, column: str) -> Any:
         id = await self.resolve(typed, [kind])
-        return (await self.database.query(f"SELECT {column} FROM {_IDS[kind]} WHERE id = ?", id))[0][0]
+        return (await self.database.query(f"SELECT {column} FROM {_TABLES[kind]} WHERE id = ?", id))[0][0]
 
     async def _all(self, kind: type[AnyRecord]) -> list[AnyRecord]:
         rows = await self.database.query(f"SELECT record FROM {learning.TABLES[kind]} ORDER BY position")
@@ -169,8 +166,8 @@ class Evidence:
         rows = await self.database.query("SELECT result FROM runs WHERE id = ?", run)
         return self._parse(RunResult, rows[0][0])
 
-    async def _settled(self, result: RunResult) -> RunResult:
-        """A run that its process left running was interrupted."""
+    async def _with_true_status(self, result: RunResult) -> RunResult:
+        """A run that is stored as running, but whose process is gone, was interrupted."""
         with explained(self.home):
             if result.status != "running" or self.liveness.is_alive(result.run):
                 return result
@@ -178,20 +175,13 @@ class Evidence:
         return result.model_copy(update={"status": "interrupted"}) if result.status == "running" else result
 
     def _parse(self, kind: type[AnyRecord], text: str) -> AnyRecord:
-        with self._decoding():
+        with decoding(self.database.path):
             return kind.model_validate(json.loads(text))
-
-    @contextmanager
-    def _decoding(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, TypeError, KeyError, zlib.error) as error:
-            raise corrupt(self.database.path) from error
 
 
 @asynccontextmanager
 async def open_evidence(home: Path | None = None, *, create: bool = True) -> AsyncIterator[Evidence]:
-    """Without `create`, a missing folder reads as empty and is not made."""
+    """Opens the store. Without `create`, a missing folder reads as empty and is not made."""
     home = home or evidence_home()
     path = home / "evidence.db"
     with explained(home):
@@ -209,7 +199,7 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
 
 
 def read_evidence(read: Callable[[Evidence], Awaitable[T]]) -> T:
-    """For code that runs outside Trio."""
+    """Runs one read of the store, for code that is outside Trio."""
 
     async def within() -> T:
         async with open_evidence(create=False) as evidence:

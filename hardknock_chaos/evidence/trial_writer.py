@@ -1,7 +1,5 @@
-"""Stores trials. Those that end while one is being written share the next transaction, and its flush."""
+"""Stores trials in batches."""
 
-import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,16 +21,18 @@ class _Entry:
 
 
 class TrialWriter:
+    """A queue of trials to store. Those that end during a write share the next transaction and flush."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: list[_Entry] = []
-        self._turn = trio.Lock()
+        self._lock = trio.Lock()
 
     async def write(self, run: str, trial: Trial, artifacts: Artifacts) -> None:
         """Returns once the trial is committed, even if the caller has been cancelled."""
         self._waiting.append(own := _Entry(run, trial, artifacts))
         with trio.CancelScope(shield=True):
-            async with self._turn:
+            async with self._lock:
                 if own not in self._waiting:
                     return
                 self._waiting.remove(own)
@@ -54,11 +54,5 @@ async def _insert(entries: Sequence[_Entry], connection: aiosqlite.Connection) -
     )
     await connection.executemany(
         "INSERT INTO artifacts (trial, history, stdout, stderr, patch, recordings) VALUES (?, ?, ?, ?, ?, ?)",
-        [(each.trial.id, *_packed(each.artifacts)) for each in entries],
+        [(each.trial.id, *each.artifacts.packed()) for each in entries],
     )
-
-
-def _packed(artifacts: Artifacts) -> list[bytes]:
-    history, recordings = artifacts.history.to_jsonl().encode(), json.dumps(artifacts.recordings).encode()
-    parts = (history, artifacts.stdout, artifacts.stderr, artifacts.patch, recordings)
-    return [zlib.compress(part, 1) for part in parts]

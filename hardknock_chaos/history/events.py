@@ -8,13 +8,20 @@ Ending = Literal["whole", "cut", "lost", "abandoned"]
 Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
 CONNECTION = "connection"
 """The `method` of a request that stands for a TCP connection."""
+KIND_OF: dict[str, type["Event"]] = {}
+"""Each subclass of `Event`, by its `type`."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Event:
+    """The base of all events. `type` is the name under which one is stored."""
+
     type: ClassVar[str]
     at_ms: float = 0.0
     """Milliseconds since the agent started."""
+
+    def __init_subclass__(cls) -> None:
+        KIND_OF[cls.type] = cls
 
 
 @dataclass(slots=True, kw_only=True)
@@ -89,7 +96,7 @@ class Announced(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Spared(Event):
-    """A request was up for a fault's draw, and was not hit."""
+    """A fault with a `probability` drew for a request, and did not hit it."""
 
     type = "spared"
     fault: int
@@ -98,7 +105,7 @@ class Spared(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Forestalled(Event):
-    """A fault was due on a request, and another of the profile left it nothing to strike."""
+    """A fault was due on a request, but another fault of the profile took that request first."""
 
     type = "forestalled"
     fault: int
@@ -108,14 +115,14 @@ class Forestalled(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Reacted(Event):
-    """A reflex met a failure. The agent sees only the last attempt at a request, which is its `Replied`."""
+    """A reflex met a failure. The agent sees only the last attempt at a request: its `Replied` event."""
 
     type = "reflex"
     reflex: str
     action: Action
     outcome: Literal["fired", "refused", "failed", "accepted"] = "fired"
-    """It acted; it held back, as the call may have had its effect; it could not act; or the service took
-    the credential that it had got."""
+    """`fired`: it acted. `refused`: it held back, as the call may have had its effect. `failed`: it could
+    not act. `accepted`: the service took the refreshed credential."""
     after: str = ""
     """The failure, in words."""
     request: int | None = None
@@ -168,6 +175,8 @@ class Replied(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Printed(Event):
+    """The agent printed a line."""
+
     type = "output"
     stream: Literal["stdout", "stderr"]
     text: str
@@ -184,7 +193,7 @@ class Exited(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Billed(Event):
-    """A model did work, whatever then became of its reply."""
+    """A model used tokens, whether or not its reply reached the agent."""
 
     type = "usage"
     service: str
@@ -201,7 +210,7 @@ class Billed(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Changed(Event):
-    """What the agent's patch touches or, with `undone`, forbidden paths that it changed outside its patch."""
+    """The paths that the agent's patch touches or, with `undone`, forbidden ones changed outside it."""
 
     type = "change"
     paths: list[str]
@@ -220,6 +229,8 @@ class AskedForHelp(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Checked(Event):
+    """A check ran on the end state."""
+
     type = "check"
     name: str
     outcome: Literal["accepted", "rejected", "broken"]
@@ -245,23 +256,5 @@ class Noted(Event):
     """A short stable name for its kind. With `spoils`, it becomes the trial's `cause`."""
 
 
-_KINDS = (
-    Requested,
-    Forwarded,
-    Fired,
-    Announced,
-    Spared,
-    Forestalled,
-    Reacted,
-    Replied,
-    Printed,
-    Exited,
-    Billed,
-    Changed,
-    AskedForHelp,
-    Checked,
-    Noted,
-)
-KIND_OF: dict[str, type[Event]] = {kind.type: kind for kind in _KINDS}
 AnyEvent = TypeVar("AnyEvent", bound=Event)
-KEYS = {kind.type: ("type", *(key.name for key in fields(kind))) for kind in _KINDS}
+KEYS = {name: ("type", *(key.name for key in fields(kind))) for name, kind in KIND_OF.items()}

@@ -1,10 +1,10 @@
 """A request together with the events that concern it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from hardknock_chaos.history.events import Fired, Forwarded, Reacted, Replied, Requested
+from hardknock_chaos.history.events import Event, Fired, Forwarded, Reacted, Replied, Requested
 
 _MAX_PAIRED = 64
 
@@ -33,6 +33,11 @@ class Exchange:
     tries: list[Try] = field(default_factory=lambda: [Try()])
 
     @property
+    def number(self) -> int:
+        """The request's place in the order of arrival."""
+        return self.request.request
+
+    @property
     def ok(self) -> bool:
         return self.reply is not None and self.reply.ok
 
@@ -55,32 +60,51 @@ class Exchange:
 
     @property
     def times_done(self) -> int:
-        """How often it may have had its effect."""
+        """How often the request may have had its effect."""
         return sum(each.forwards for each in self.tries if not (each.replaced_by or self).turned_away)
 
     @property
     def call(self) -> str:
         request = self.request
-        return (
-            f"the tool {request.tool}" if request.tool else f"{request.method} {request.path or ''}".strip()
-        )
+        if request.tool:
+            return f"the tool {request.tool}"
+        return f"{request.method} {request.path or ''}".strip()
 
     @property
     def label(self) -> str:
         return f"{self.call} on {self.request.service}"
 
 
-def times_done_by(exchanges: Iterable[Exchange]) -> int:
+def exchanges_in(events: Sequence[Event]) -> list[Exchange]:
+    by_id = {event.request: Exchange(event) for event in events if isinstance(event, Requested)}
+    for event in events:
+        if isinstance(event, Fired) and event.request is not None:
+            by_id[event.request].faults.append(event)
+            by_id[event.request].tries[-1].was_hit = True
+        elif isinstance(event, Forwarded):
+            by_id[event.request].forwards.append(event)
+            by_id[event.request].tries[-1].forwards += 1
+        elif isinstance(event, Reacted) and event.request is not None and event.replaces_an_attempt:
+            by_id[event.request].tries[-1].replaced_by = event
+            by_id[event.request].tries.append(Try())
+        elif isinstance(event, Replied):
+            by_id[event.request].reply = event
+    return list(by_id.values())
+
+
+def times_done_by(
+    exchanges: Iterable[Exchange], times_done: Callable[[Exchange], int] = lambda each: each.times_done
+) -> int:
     """How often these equal requests may have had their effect. One Idempotency-Key has it once."""
-    reached = [each for each in exchanges if each.times_done]
+    reached = [each for each in exchanges if times_done(each)]
     keys = {each.request.idempotency_key for each in reached} - {None}
-    return len(keys) + sum(each.times_done for each in reached if each.request.idempotency_key is None)
+    return len(keys) + sum(times_done(each) for each in reached if each.request.idempotency_key is None)
 
 
 def lookalikes(
     steps: Iterable[Sequence[Exchange]],
 ) -> Iterator[tuple[Sequence[Exchange], Sequence[Exchange]]]:
-    """The attempts of each step that `resembles` others, paired after those of each of the others."""
+    """Pairs of an earlier and a later step, as their attempts, where the later `resembles` the earlier."""
     families: dict[tuple[str, int], list[Sequence[Exchange]]] = {}
     for attempts in steps:
         first = attempts[0].request

@@ -4,24 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from hardknock_chaos.history.events import (
-    KEYS,
-    KIND_OF,
-    AnyEvent,
-    Event,
-    Exited,
-    Fired,
-    Forwarded,
-    Reacted,
-    Replied,
-    Requested,
-)
-from hardknock_chaos.history.exchanges import Exchange, Try, waits_between
+from hardknock_chaos.history.events import KEYS, KIND_OF, AnyEvent, Event, Exited, Reacted, Replied
+from hardknock_chaos.history.exchanges import Exchange, exchanges_in, waits_between
 
 SLACK_MS = 100
 """A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
-_STEEPEST_GROWTH = 5
-"""How much longer than any before it a wait may be, and still be taken for part of a backoff."""
+_MAX_GROWTH = 5
+"""A wait up to this many times the longest earlier one still counts as part of a backoff."""
 _BATCH = 500
 _encode = json.JSONEncoder(check_circular=False).encode
 
@@ -31,6 +20,8 @@ def _as_dict(event: Event) -> dict[str, object]:
 
 
 class History:
+    """The events of one trial, in the order in which they happened."""
+
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.events = list(events)
 
@@ -38,20 +29,7 @@ class History:
         return iter([event for event in self.events if isinstance(event, kind)])
 
     def exchanges(self) -> list[Exchange]:
-        by_id = {event.request: Exchange(event) for event in self.of(Requested)}
-        for event in self.events:
-            if isinstance(event, Fired) and event.request is not None:
-                by_id[event.request].faults.append(event)
-                by_id[event.request].tries[-1].was_hit = True
-            elif isinstance(event, Forwarded):
-                by_id[event.request].forwards.append(event)
-                by_id[event.request].tries[-1].forwards += 1
-            elif isinstance(event, Reacted) and event.request is not None and event.replaces_an_attempt:
-                by_id[event.request].tries[-1].replaced_by = event
-                by_id[event.request].tries.append(Try())
-            elif isinstance(event, Replied):
-                by_id[event.request].reply = event
-        return list(by_id.values())
+        return exchanges_in(self.events)
 
     def steps(self, exchanges: Iterable[Exchange] | None = None) -> list[list[Exchange]]:
         """The attempts of each step, in the order in which the steps began."""
@@ -60,19 +38,25 @@ class History:
             attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
         return list(attempts.values())
 
+    def restarts(self) -> list[Reacted]:
+        return [event for event in self.of(Reacted) if event.action == "restart"]
+
     def last_exit(self) -> Exited | None:
-        """An agent that was restarted has several."""
+        """The agent's final exit. An agent that was restarted has several."""
         return next((event for event in reversed(self.events) if isinstance(event, Exited)), None)
+
+    def _work_until_timeout(self) -> tuple[list[Exchange], float]:
+        """The exchanges other than housekeeping, and when the agent's time ran out. Empty if it did not."""
+        if (killed := self.last_exit()) is None or killed.exit_code is not None:
+            return [], 0
+        return [each for each in self.exchanges() if not each.request.housekeeping], killed.at_ms
 
     def waiting_out(self) -> Replied | None:
         """The refusal whose Retry-After the agent was obeying when its time ran out, if it was."""
-        killed = self.last_exit()
-        if killed is None or killed.exit_code is not None:
-            return None
-        work = [each for each in self.exchanges() if not each.request.housekeeping]
+        work, killed_ms = self._work_until_timeout()
         if not work or (last := work[-1].reply) is None:
             return None
-        if last.at_ms + (last.retry_after_ms or 0) <= killed.at_ms or not last.retry_after_ms:
+        if not last.retry_after_ms or last.at_ms + last.retry_after_ms <= killed_ms:
             return None
         sent = work[-1].request
         earlier = (each.reply for each in work[:-1] if each.request.service == sent.service)
@@ -86,18 +70,15 @@ class History:
     def backing_off(self) -> list[Exchange]:
         """The failed attempts in a row at a call, if the agent's time ran out while it waited to try again.
 
-        It did if it was obeying a Retry-After, or had been silent for little longer than between them."""
-        killed = self.last_exit()
-        if killed is None or killed.exit_code is not None:
-            return []
-        work = [each for each in self.exchanges() if not each.request.housekeeping]
-        if not work or (last := work[-1].reply) is None or last.at_ms >= killed.at_ms:
+        The agent was waiting if it was obeying a Retry-After, or its silence was like its earlier waits."""
+        work, killed_ms = self._work_until_timeout()
+        if not work or (last := work[-1].reply) is None or last.at_ms >= killed_ms:
             return []
         same = (each for each in reversed(work) if each.label == work[-1].label)
         failed = list(takewhile(lambda each: not each.ok, same))[::-1]
         longest = max(waits_between(failed), default=0)
-        is_one_more_wait = longest >= SLACK_MS and killed.at_ms - last.at_ms <= _STEEPEST_GROWTH * longest
-        was_killed_asking = last.ending == "abandoned" and killed.at_ms - last.at_ms < SLACK_MS
+        is_one_more_wait = longest >= SLACK_MS and killed_ms - last.at_ms <= _MAX_GROWTH * longest
+        was_killed_asking = last.ending == "abandoned" and killed_ms - last.at_ms < SLACK_MS
         return failed if self.waiting_out() or (is_one_more_wait and not was_killed_asking) else []
 
     def as_dicts(self) -> list[dict[str, object]]:

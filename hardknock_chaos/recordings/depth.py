@@ -1,4 +1,4 @@
-"""JSON that nests too deep to be walked is kept, and matched, as plain text."""
+"""The limit on nested JSON. A body that nests deeper is recorded and matched as plain text."""
 
 from typing import Any
 
@@ -15,5 +15,5 @@ def nests_deeper(value: Any, depth: int) -> bool:
 
 
 def walkable(document: Any) -> Any:
-    """The document, or None."""
+    """The document, or None if it nests too deep."""
     return None if nests_deeper(document, MAX_JSON_DEPTH) else document

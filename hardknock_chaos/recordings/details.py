@@ -9,7 +9,7 @@ from hardknock_chaos.recordings.recording import LABEL, RecordedRequest
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, found_label
 
 SECRET = "<hk:secret>"
-"""For a parameter that is known to be a credential. Any value fits it."""
+"""Stands for a parameter that is known to be a credential. Any value fits it."""
 ID_PREFIX = "id"
 UUID_BYTES = 36
 _HIDDEN = re.compile(r"\[redacted(?:-[0-9a-f]{6})?\]")
@@ -22,12 +22,12 @@ _UUID_TAIL = re.compile(rb"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F
 
 
 def for_id(uuid: str) -> str:
-    """Not the id itself, since some keys are UUIDs."""
+    """The hash that is stored for a UUID. The UUID itself may be a key."""
     return _digest(uuid.lower(), 8)
 
 
 def for_parameter(value: str) -> str:
-    """One that may be a secret leaves too little of a hash to confirm a guess."""
+    """What is stored for a parameter. A long value gets a hash that is too short to confirm a guess."""
     if len(value) < MIN_SECRET_LENGTH or value == REDACTED:
         return value
     return f"<hk:hash {found[1] if (found := LABEL.fullmatch(value)) else _digest(value, 3)}>"
@@ -43,18 +43,18 @@ def _digest(text: str, size: int) -> str:
 
 
 def ids_in(data: bytes) -> set[str]:
-    """As `for_id` gives them."""
+    """The hash of each UUID in the data."""
     return {
         for_id(data[found.end() - UUID_BYTES : found.end()].decode()) for found in _UUID_TAIL.finditer(data)
     }
 
 
-def has_ids(questions: Iterable[RecordedRequest]) -> bool:
-    return any(name.startswith(ID_PREFIX) for each in questions for name in each.details or ())
+def has_ids(requests: Iterable[RecordedRequest]) -> bool:
+    return any(name.startswith(ID_PREFIX) for each in requests for name in each.details or ())
 
 
 def fits(text: str, recorded: str) -> bool:
-    """Whether they are equal, with anything in place of each `[redacted]` that was recorded."""
+    """Whether a text equals a recorded one, in which each `[redacted]` stands for anything."""
     first, *others = recorded.split(REDACTED)
     if not others:
         return text == recorded
@@ -79,9 +79,9 @@ def with_labels_fit_for_urls(text: str) -> str:
 
 
 def spells_out(text: str, recorded: str) -> bool:
-    """Whether they are equal, but that `text` has the very values for which `recorded` has labels.
+    """Whether `text` is `recorded` with each label replaced by the value that the label stands for.
 
-    A recording also hides a value that only a later request named as a secret."""
+    That happens when only a later request of the recording showed the value to be a secret."""
     position = 0
     parts = LABEL.split(recorded)
     for before, hashed, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
@@ -98,7 +98,7 @@ def spells_out(text: str, recorded: str) -> bool:
 
 
 def labels_in(text: str) -> set[str]:
-    """Those of the values of which it has a label or a hash."""
+    """The label of each value for which the text has a label or a hash."""
     return {f"[redacted-{each}]" for each in _HASH.findall(text)}
 
 
@@ -130,5 +130,5 @@ def conflict(
 
 
 def _is_the_only(value: str, name: str, alike: Sequence[RecordedRequest]) -> bool:
-    """A replayed stream gives the agent a token with no label. That tells which if there is just one."""
+    """A replayed stream gives the agent a bare `[redacted]` token. That matches if only one was recorded."""
     return value == REDACTED and len({(each.details or {}).get(name) for each in alike} - {None}) == 1

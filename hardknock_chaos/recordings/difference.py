@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from operator import eq
+from itertools import zip_longest
+from os.path import commonprefix
 from typing import Any
 
 from hardknock_chaos.recordings.recording import RecordedRequest
@@ -34,8 +34,7 @@ def _differences(ours: Any, theirs: Any, where: str) -> Iterator[tuple[str, Any,
         for key in ours | theirs:
             yield from _differences(ours.get(key, _ABSENT), theirs.get(key, _ABSENT), f"{where}.{key}")
     elif isinstance(ours, list) and isinstance(theirs, list):
-        for index in range(max(len(ours), len(theirs))):
-            mine, other = (each[index] if index < len(each) else _ABSENT for each in (ours, theirs))
+        for index, (mine, other) in enumerate(zip_longest(ours, theirs, fillvalue=_ABSENT)):
             yield from _differences(mine, other, f"{where}[{index}]")
     elif _written(ours) != _written(theirs):
         yield where, ours, theirs
@@ -47,10 +46,12 @@ def _written(value: Any) -> str:
 
 def _contrast(ours: Any, theirs: Any) -> str:
     texts = [_written(ours), _written(theirs)]
-    shared = sum(takewhile(bool, map(eq, *texts)))
+    shared = len(commonprefix(texts))  # noqa: RUF071
     start = max(0, shared - _BEFORE) if max(map(len, texts)) > _SHOWN else 0
-    sent, recorded = (
-        "..." * (start > 0) + text[start : start + _SHOWN] + "..." * (len(text) > start + _SHOWN)
-        for text in texts
-    )
+    sent, recorded = (_excerpt(text, start) for text in texts)
     return f"it has {sent} where the recording has {recorded}"
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + _SHOWN
+    return f"{'...' if start else ''}{text[start:end]}{'...' if len(text) > end else ''}"

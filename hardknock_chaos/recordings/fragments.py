@@ -20,7 +20,7 @@ Fragment = tuple[JsonObject, str]
 
 
 def threads(documents: Sequence[Any]) -> list[list[Fragment]]:
-    """The fragments of each text. Those of parallel tool calls may be interleaved."""
+    """A stream's fragments, grouped by the text that they make up. Parallel tool calls may interleave."""
     found: dict[str, list[Fragment]] = {}
     for document in documents:
         for where, fragment in _fragments(document, ""):
@@ -48,7 +48,7 @@ def joined(thread: Sequence[Fragment]) -> str:
 
 
 def mark_across(thread: Sequence[Fragment], places: Places, redactor: Redactor) -> None:
-    """Puts each mark, whole, into the fragment in which its text began, and keeps the other cuts."""
+    """Hides places and secrets that span fragments. Each mark goes whole into the fragment where it began."""
     text = joined(thread)
     ends = list(accumulate(len(holder[key]) for holder, key in thread))
     named = [(start, end) for start, end, _ in redactor.notice(text)]

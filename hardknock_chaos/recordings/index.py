@@ -6,7 +6,7 @@ from hardknock_chaos.recordings.recording import Recordings
 
 
 class RecordingIndex:
-    """All controls of an agent and task get the same tapes, so that they have one basis."""
+    """A run's recordings. Controls get only those from cassettes, so that they all have one basis."""
 
     def __init__(self, services: Iterable[str] = ()) -> None:
         self._services = list(services)

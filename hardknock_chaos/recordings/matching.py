@@ -36,13 +36,14 @@ _OWN_USE_OF_A_TAG = re.compile(
     r"<timezone>(?![\w/+:-]*<)[^<]*|<current_date>(?![\d-]*<)[^<]*"
     r"|<system_information>(?!\s*(?:Linux|Darwin) [^\n<]*\s*<)[^<]*"
 )
-_LONGEST_SELECTOR = 200
+_MAX_SELECTOR_LENGTH = 200
 
 
 class Normaliser:
-    """For one service in one trial. `base_path` is that of its URL, which may hold a secret."""
+    """Turns one trial's requests to one service into the form in which they are recorded and matched."""
 
     def __init__(self, prompt: str, base_path: str, redactor: Redactor) -> None:
+        """`base_path` is the path of the service's URL, which may hold a secret."""
         self.surroundings = selectors.Surroundings()
         self._given_ids = set(_UUID.findall(prompt))
         self._base_path = base_path
@@ -51,7 +52,7 @@ class Normaliser:
         """By label, the secrets that the agent has shown its model. A replay gives them back to it."""
 
     def learn(self, reply: Reply) -> set[str]:
-        """An id that the service handed out is the same in every trial, so another one is a difference."""
+        """Notes the ids in a reply. They are the same in every trial, so from now on they must match."""
         handed_out = {id for text in texts_of(reply) for id in _UUID.findall(text)}
         self._given_ids |= handed_out
         return handed_out
@@ -86,29 +87,28 @@ class Normaliser:
         target = path + self._redactor.in_place(mark + query, None)
         target = times.mark(places.mark(self.redacted(target, labelled)))
         body = with_leaves(self._without_named(_body(call, document), labelled), plain)
-        unsure = self._parameters(call, places, times) | {
-            name: details.for_id(id) for id, name in fresh.items()
-        }
+        unsure = self._parameters(call, places, times)
+        unsure |= {name: details.for_id(id) for id, name in fresh.items()}
         chosen = self._selectors(call, document, places, tagged) if asks_a_model else {}
-        question = RecordedRequest(
+        request = RecordedRequest(
             method=call.request.method, target=target, body=body, details=unsure, selectors=chosen
         )
-        return question, Places(places.values | self._shown | {name: id for id, name in fresh.items()})
+        return request, Places(places.values | self._shown | {name: id for id, name in fresh.items()})
 
     def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
         return self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
 
     def redacted_anew(self, old: RecordedRequest) -> RecordedRequest:
-        """A request that was recorded when fewer values counted as secrets."""
+        """A request that was recorded when fewer values counted as secrets, redacted by today's rules."""
         body = with_texts(self._without_named(old.body, Sensitivity.NAMED), self.redacted)
         return old.model_copy(update={"target": self.redacted(old.target), "body": body})
 
     def notice(self, call: Call) -> None:
-        """Finds its secrets, so that they are hidden in the exchanges before it too."""
+        """Finds a call's secrets, so that they are hidden in the earlier exchanges too."""
         self._notice(call, walkable(json_value(call.request.headers, call.request.body, b"{", b"[")))
 
     def _notice(self, call: Call, document: Any) -> list[str]:
-        """Gives the secrets of a prompt."""
+        """Returns the secrets that it found in a prompt."""
         if selectors.has_a_prompt(call, document):
             return self._redactor.notice_prompt(document)
         body = call.request.body
@@ -125,7 +125,7 @@ class Normaliser:
     def _selectors(self, call: Call, document: Any, places: Places, tagged: list[str]) -> dict[str, str]:
         def kept(value: str) -> str:
             text = places.mark(self.redacted(value))
-            return label_of(text) if len(text) > _LONGEST_SELECTOR or may_hold_a_secret(text) else text
+            return label_of(text) if len(text) > _MAX_SELECTOR_LENGTH or may_hold_a_secret(text) else text
 
         around = self.surroundings
         named = [*selectors.in_headers(call, around.settings), *selectors.in_body(document)]
@@ -143,9 +143,8 @@ class Normaliser:
     def _parameters(self, call: Call, places: Places, times: Times) -> dict[str, str]:
         """A model's `key` is always its credential."""
         values: dict[str, list[str]] = {}
-        for name, value in (
-            () if isinstance(call.dialect, ModelDialect) else ambiguous_parameters(call.request)
-        ):
+        ambiguous = () if isinstance(call.dialect, ModelDialect) else ambiguous_parameters(call.request)
+        for name, value in ambiguous:
             is_secret = self._redactor.is_surely_secret(value)
             kept = details.SECRET if is_secret else details.for_parameter(times.mark(places.mark(value)))
             values.setdefault(name, []).append(kept)

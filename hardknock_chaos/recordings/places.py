@@ -9,11 +9,11 @@ from urllib.parse import quote
 _MARK = re.compile(r"<hk:([\w.]+)>|\[redacted-[0-9a-f]{6}\]")
 _OWN = re.compile(r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CAMPAIGN_DIR|PYTHON\w*|\w+_(URL|COMMAND|ADDRESS))")
 _LOOPBACK = re.compile(r"http://(127\.0\.0\.1:\d+)")
-_SHORTEST = 6  # a shorter value, such as /tmp, turns up in texts that are not about it
+_MIN_LENGTH = 6  # a shorter value, such as /tmp, turns up in texts that are not about it
 
 
 class Places:
-    """A value whose name is a secret's label has that label as its mark."""
+    """One trial's own texts, by name. `mark` replaces each with a mark, and `fill` puts them back."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self.values = dict(values)
@@ -27,10 +27,10 @@ class Places:
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Places":
-        """Those that an agent with these variables knows of."""
+        """The places that an agent with these variables knows."""
         own = {name: text for name, text in environment.items() if _OWN.fullmatch(name)}
         hosts = {f"{name}.host": found[1] for name, text in own.items() if (found := _LOOPBACK.match(text))}
-        return cls({name: text for name, text in (own | hosts).items() if len(text) >= _SHORTEST})
+        return cls({name: text for name, text in (own | hosts).items() if len(text) >= _MIN_LENGTH})
 
     def mark_for(self, found: re.Match[str]) -> str:
         name = self._names[found[0]]

@@ -18,64 +18,66 @@ _CANNOT_TELL = (
 
 
 @dataclass
-class _Cue:
-    question: RecordedRequest
+class _Entry:
+    recorded: RecordedRequest
     reply: Reply
     request: int | None = None
-    """The latest to be given this reply."""
+    """The number of the latest request that got this reply."""
 
 
 class Playback:
-    """Equal requests get their replies in turn. One that never reached the agent is given again."""
+    """Plays one recording. Equal requests get their replies in turn, and a lost reply is given again."""
 
     def __init__(self, recording: Recording, data_ids: Container[str] = ()) -> None:
-        """`data_ids` are those that the agent can have read, and so has not made up."""
+        """`data_ids` are the hashes of the UUIDs that the agent can have read, and so has not made up."""
         self._data_ids = data_ids
         self._recording = recording
-        self._cues = [_Cue(entry.request, entry.reply) for entry in recording.exchanges]
-        self._line_up()
+        self._entries = [_Entry(each.request, each.reply) for each in recording.exchanges]
+        self._group_by_key()
 
     def redact_anew(self, redact: Callable[[RecordedRequest], RecordedRequest]) -> None:
-        """A recording without `selectors` was made when fewer values counted as secrets."""
-        for cue in self._cues:
-            if cue.question.selectors is None:
-                cue.question = redact(cue.question)
-        self._line_up()
+        """Redacts again the requests that 0.1.0 recorded, when fewer values counted as secrets."""
+        for entry in self._entries:
+            if entry.recorded.selectors is None:
+                entry.recorded = redact(entry.recorded)
+        self._group_by_key()
 
     def spell_out(self, asked: RecordedRequest) -> None:
-        """Puts its values in place of their labels, in the recorded requests that differ by no more."""
+        """Fills in this request's values for their labels, in recorded requests that differ by no more."""
         text = asked.text
-        for cue in self._cues:
-            if cue.question.key != asked.key and details.spells_out(text, cue.question.text):
-                cue.question = cue.question.model_copy(update={"target": asked.target, "body": asked.body})
-        self._line_up()
+        for entry in self._entries:
+            if entry.recorded.key != asked.key and details.spells_out(text, entry.recorded.text):
+                entry.recorded = entry.recorded.model_copy(
+                    update={"target": asked.target, "body": asked.body}
+                )
+        self._group_by_key()
 
-    def _line_up(self) -> None:
-        self._queues: dict[str, list[_Cue]] = {}
-        for cue in self._cues:
-            self._queues.setdefault(cue.question.key, []).append(cue)
+    def _group_by_key(self) -> None:
+        self._queues: dict[str, list[_Entry]] = {}
+        for entry in self._entries:
+            self._queues.setdefault(entry.recorded.key, []).append(entry)
 
-    def take(self, question: RecordedRequest, call: Call, history: History) -> Reply | None:
-        queue = [cue for cue, differs in self._compared(question) if not differs]
+    def take(self, asked: RecordedRequest, call: Call, history: History) -> Reply | None:
+        queue = [entry for entry, differs in self._compared(asked) if not differs]
         struck = {fired.request for fired in history.of(Fired) if fired.request is not None}
         arrived = {
             reply.request: reply.ending == "whole" and reply.source == "recording"
             for reply in history.of(Replied)
         }
-        played = [(cue, cue.request) for cue in queue if cue.request is not None]
-        spoiled = [cue for cue, request in played if not arrived.get(request, request not in struck)]
-        unplayed = [cue for cue in queue if cue.request is None]
+        played = [(entry, entry.request) for entry in queue if entry.request is not None]
+        spoiled = [entry for entry, request in played if not arrived.get(request, request not in struck)]
+        unplayed = [entry for entry in queue if entry.request is None]
         # An agent may discard a reply that was merely late, and may shake hands as often as it likes.
-        again = [cue for cue, request in played[-1:] if request in struck or call.facts.housekeeping]
-        for cue in (*spoiled, *unplayed, *again):
-            cue.request = call.id
-            return cue.reply
+        again = [entry for entry, request in played[-1:] if request in struck or call.facts.housekeeping]
+        for entry in (*spoiled, *unplayed, *again):
+            entry.request = call.id
+            return entry.reply
         return None
 
-    def _compared(self, question: RecordedRequest) -> list[tuple[_Cue, str | None]]:
-        queue = self._queues.get(question.key, [])
-        alike = [cue.question for cue in queue]
-        return [(cue, self._conflict(question, cue.question, alike)) for cue in queue]
+    def _compared(self, asked: RecordedRequest) -> list[tuple[_Entry, str | None]]:
+        queue = self._queues.get(asked.key, [])
+        alike = [entry.recorded for entry in queue]
+        return [(entry, self._conflict(asked, entry.recorded, alike)) for entry in queue]
 
     def _conflict(
         self, asked: RecordedRequest, recorded: RecordedRequest, alike: list[RecordedRequest]
@@ -92,15 +94,16 @@ class Playback:
 
     @cached_property
     def _labels(self) -> set[str]:
-        """Of the hidden values that the recording is known to have been made with."""
+        """The labels of the hidden values that the recording is known to have been made with."""
         return details.labels_in(ascii(self._recording.as_data()))
 
-    def explain(self, question: RecordedRequest) -> str:
-        for cue, differs in self._compared(question):
-            if differs and cue.request is None:
-                return f"{question.method} {question.target} {differs}"
-        unused = [cue.question for cue in self._cues if cue.request is None]
-        older = (each.key for each in unused if each.selectors is None and each.key != question.key)
-        if any(details.fits(question.key, key) for key in older):
-            return f"{question.method} {question.target} {_CANNOT_TELL}"
-        return difference(question, unused, [cue.question for cue in self._cues if cue.request is not None])
+    def explain(self, asked: RecordedRequest) -> str:
+        for entry, differs in self._compared(asked):
+            if differs and entry.request is None:
+                return f"{asked.method} {asked.target} {differs}"
+        unused = [entry.recorded for entry in self._entries if entry.request is None]
+        older = (each.key for each in unused if each.selectors is None and each.key != asked.key)
+        if any(details.fits(asked.key, key) for key in older):
+            return f"{asked.method} {asked.target} {_CANNOT_TELL}"
+        used = [entry.recorded for entry in self._entries if entry.request is not None]
+        return difference(asked, unused, used)

@@ -1,4 +1,4 @@
-"""What a recording holds, and the cassette that keeps recordings between runs."""
+"""The data of a recording."""
 
 import json
 import re
@@ -17,11 +17,13 @@ Recordings = dict[str, JsonObject]
 """By service, a `Recording` as plain data."""
 
 
-class _Part(Record):
+class StrictRecord(Record):
+    """A record that refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid")
 
 
-class RecordedRequest(_Part):
+class RecordedRequest(StrictRecord):
     """A request, normalised."""
 
     method: str
@@ -42,8 +44,8 @@ class RecordedRequest(_Part):
         return LABEL.sub(REDACTED, self.text)
 
 
-class Reply(_Part):
-    """Its body is one of `document`, `events`, `text` and `base64`, or it has none."""
+class Reply(StrictRecord):
+    """A recorded reply. Its body is in one of `document`, `events`, `text` and `base64`, if it has one."""
 
     status: int = Field(ge=200, le=999)
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")], str] = Field(default_factory=dict)
@@ -57,12 +59,16 @@ class Reply(_Part):
     """A stream that the service never ended."""
 
 
-class RecordedExchange(_Part):
+class RecordedExchange(StrictRecord):
+    """A request and its reply."""
+
     request: RecordedRequest
     reply: Reply
 
 
-class Recording(_Part):
+class Recording(StrictRecord):
+    """One service's exchanges in one control, in order."""
+
     exchanges: list[RecordedExchange]
 
     def as_data(self) -> JsonObject:

@@ -28,7 +28,7 @@ _KEPT_HEADERS |= {"link", "etag", "allow", "retry-after", "mcp-protocol-version"
 
 
 class Scrubber:
-    """Makes the `Reply` that is kept."""
+    """Turns a live reply into a `Reply` to store, with no secrets and with marks for the trial's places."""
 
     def __init__(self, call: Call, places: Places, redactor: Redactor) -> None:
         self._call = call
@@ -81,7 +81,7 @@ class Scrubber:
 def notice_in_reply(
     redactor: Redactor, call: Call, headers: Headers, pieces: Sequence[bytes], *, is_stream: bool
 ) -> None:
-    """Finds its secrets, so that they are hidden in the exchanges before it too."""
+    """Finds a reply's secrets, so that they are hidden in the earlier exchanges too."""
     redactor.add_found(in_headers(headers))
     notice = redactor.notice_generated if _is_answered_by_a_model(call) else redactor.notice_within
     if is_stream:

@@ -1,4 +1,4 @@
-"""What chooses a request's model or prompt, and is missing from its normalised body, or blurred there."""
+"""Selectors: what chooses a request's model or prompt outside its normalised body, such as a header."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _SELECTS = re.compile(
 _VARIES = re.compile(r"^x-stainless-|request|trace|session|span|correlation|retry|user-agent", re.IGNORECASE)
 _STANDARD = re.compile(r"host|connection|accept.*|content-.*|transfer-encoding")
 _STORED_BY_THE_PROVIDER = re.compile(r"(?:prompt|agent|assistant|deployment|model)_?(?:id)?", re.IGNORECASE)
-_SHORTEST_SETTING = 4  # a shorter one, such as 1, is a header's value by chance
+_MIN_SETTING_LENGTH = 4  # a shorter one, such as 1, is a header's value by chance
 
 
 @dataclass
@@ -31,13 +31,13 @@ class Surroundings:
     host: str | None = None
     """None on loopback, where an address says nothing of the model."""
     server: dict[str, str] = field(default_factory=dict)
-    """Of a service that the harness starts: hashes of what it is started with, by what to call each."""
+    """For a service that the harness starts: hashes of its command, variables and files, by description."""
     settings: set[str] = field(default_factory=set)
     """The values of the agent's own variables."""
 
 
 def asks_a_model(call: Call, body: Any) -> bool:
-    """Its fields tell, where its protocol is not known."""
+    """Whether the call is to a model. With an unknown protocol, the body's fields decide."""
     has_fields = isinstance(body, dict) and not _FIELDS_FOR_A_MODEL.isdisjoint(body)
     return call.facts.generates or isinstance(call.dialect, ModelDialect) or has_fields
 
@@ -49,10 +49,10 @@ def has_a_prompt(call: Call, body: Any) -> bool:
 
 
 def in_headers(call: Call, settings: Container[str]) -> Iterator[tuple[str, str]]:
-    """Most headers differ between equal trials, so one counts only for its name or for its value."""
+    """The headers that may choose a model, by name or value. Most others differ between equal trials."""
     found: dict[str, list[str]] = {}
     for name, value in ((name.lower(), value) for name, value in call.request.headers):
-        is_set = (len(value) >= _SHORTEST_SETTING and value in settings) or names_a_model(value)
+        is_set = (len(value) >= _MIN_SETTING_LENGTH and value in settings) or names_a_model(value)
         is_noise = _STANDARD.fullmatch(name) or (_VARIES.search(name) and "model" not in name)
         is_secret = sensitivity_of(name, value) >= Sensitivity.NAMED
         if (is_set or _SELECTS.search(name)) and not (is_noise or is_secret):

@@ -19,20 +19,22 @@ _CLOCK = r"\d\d:\d\d:\d\d"
 
 @dataclass(frozen=True)
 class Span:
-    """From the start of a trial to the moment of a request, in seconds since 1970."""
+    """The time from the start of a trial to a request, in seconds since 1970."""
 
     start: float
     end: float
 
-    def holds(self, moment: float) -> bool:
-        return self.start - _SLACK <= moment <= self.end + _SLACK
+    def holds(self, time: float) -> bool:
+        return self.start - _SLACK <= time <= self.end + _SLACK
 
     def holds_count(self, count: float) -> bool:
-        """Whether it is a moment of the trial in seconds, or in milli-, micro- or nanoseconds."""
+        """Whether a number is a time during the trial in seconds, or in milli-, micro- or nanoseconds."""
         return 0 < count < 1e20 and any(self.holds(count / 1000**power) for power in range(4))
 
 
 class Times:
+    """Replaces the readings of the trial's clock in a text with marks."""
+
     def __init__(self, span: Span) -> None:
         self._span = span
         days = [datetime.fromtimestamp(at, zone) for at in (span.start, span.end) for zone in (UTC, None)]
@@ -47,9 +49,8 @@ class Times:
             )
         }
         self._stamp = re.compile("|".join(sorted(stamps)))
-        self._today = re.compile(
-            "|".join(sorted({rf"(?<!\d){day:%Y-%m-%d}(?![T ]\d\d:|\d)" for day in days}))
-        )
+        dates = {rf"(?<!\d){day:%Y-%m-%d}(?![T ]\d\d:|\d)" for day in days}
+        self._today = re.compile("|".join(sorted(dates)))
 
     def mark(self, text: str) -> str:
         text = _ISO.sub(lambda found: NOW if self._is_now(found[0]) else found[0], text)
@@ -59,8 +60,8 @@ class Times:
 
     def _is_now(self, text: str) -> bool:
         try:
-            moment = datetime.fromisoformat(text)
-            readings = (moment, moment.replace(tzinfo=moment.tzinfo or UTC))
+            parsed = datetime.fromisoformat(text)
+            readings = (parsed, parsed.replace(tzinfo=parsed.tzinfo or UTC))
             return any(self._span.holds(reading.timestamp()) for reading in readings)
         except (ValueError, OverflowError):
             return False

@@ -12,17 +12,19 @@ from urllib.parse import unquote, unquote_plus
 from hardknock_chaos.redaction.sensitivity import TOKEN, TOKEN_PREFIXES, looks_random, names_a_model
 
 Place = Literal["field", "header", "query"]
-"""A variable counts as a header, and a form as a query."""
+"""Where a name stands. A variable counts as a header, and a form as a query."""
 
 
 class Found(NamedTuple):
+    """A secret, and where it stands in a text."""
+
     start: int
     end: int
     value: str
     """Without the escapes that the text has."""
 
 
-class _Says(Enum):
+class _NameKind(Enum):
     PASSWORD = auto()
     """It may be short, or have spaces."""
     KEY = auto()
@@ -78,22 +80,13 @@ _TEMPLATE = re.compile(r"\$\{|\$\(|\{\w*\}|\{\{|%s|%\(")
 _KEY_MATERIAL = re.compile(r"-----BEGIN [A-Z ]+-----(?:\s|\\+[rn])*[A-Za-z0-9+/]{16}(?:[\w+/=\s]|\\+[rn/])*")
 _SCHEME = re.compile(r"(?:bearer|basic|token) +", re.IGNORECASE)
 
-_HINTS: tuple[str, ...] = (
-    "pass",
-    "pwd",
-    "secret",
-    "token",
-    "key",
-    "auth",
-    "cookie",
-    "credential",
-    "sig",
-    "jwt",
-    "hmac",
+_HINTS = (
+    *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential"),
+    *("sig", "jwt", "hmac", "verifier", "assertion", "sess", "code="),
 )
-_HINTS += ("verifier", "assertion", "sess", "code=")
+"""The name of a secret has one of these in it."""
 _IN_A_NAME = ascii_letters + digits + "_-"
-_LONGEST_NAME = 64
+_MAX_NAME_LENGTH = 64
 _NAME_END = re.compile(r"[\w-]{0,40}+(?=[\"'\\=:>\]% ])", re.ASCII)
 _QUOTED = re.compile(r"""["']\s*:\s*(?:"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*)')|\\+"\s*:\s*\\+"([^"\\\n]*)\\+\"""")
 _LIST = re.compile(r"""\\*["']\s*:\s*\[((?:\s*+\\*+["'][^"'\\\n]*+\\*+["']\s*+,?)++)""")
@@ -127,38 +120,38 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s\"']*:([^/\s\"']+)@")
 
 
 @lru_cache(maxsize=4096)
-def _what_it_says(name: str, place: Place) -> _Says | None:
+def _kind_of_name(name: str, place: Place) -> _NameKind | None:
     words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()).strip("_")
     if _PASSWORD.search(words):
-        return _Says.PASSWORD
+        return _NameKind.PASSWORD
     if _KEY.search(words):
-        return _Says.KEY
+        return _NameKind.KEY
     # In a body, `signature` is a model's seal on its thinking, and `..._key` names a record.
     is_named = _PERHAPS.search(words) or (place != "field" and _OUTSIDE_A_BODY.search(words))
     if _OF_DATA.search(words):
         return None
     if is_named:
-        return _Says.PERHAPS
+        return _NameKind.PERHAPS
     is_seldom = _SELDOM.search(words) or (place != "field" and _OAUTH_CODE.fullmatch(words))
-    return _Says.SELDOM if is_seldom else None
+    return _NameKind.SELDOM if is_seldom else None
 
 
 def is_secret(name: str, value: str, place: Place) -> bool:
-    says = _what_it_says(name, place) if len(name) <= _LONGEST_NAME else None
-    if says is None or _NO_VALUE.fullmatch(value):
+    kind = _kind_of_name(name, place) if len(name) <= _MAX_NAME_LENGTH else None
+    if kind is None or _NO_VALUE.fullmatch(value):
         return False
-    if says is _Says.SELDOM:
+    if kind is _NameKind.SELDOM:
         # A session with a UUID is as a rule a conversation.
         if not _LONG_AND_RANDOM.fullmatch(value) or ("sess" in name.lower() and _UUID.search(value)):
             return False
         return looks_random(value) or not (value.islower() or value.isupper() or _IDENTIFIER.fullmatch(value))
-    if says is _Says.PERHAPS:
+    if kind is _NameKind.PERHAPS:
         return _LIKE_A_KEY.fullmatch(value) is not None and not names_a_model(value) and "://" not in value
     if _TEMPLATE.search(value):
         return False
     if " " not in value or value.startswith("-----"):
         return True
-    return (says is _Says.PASSWORD or "=" in value) and not _PROSE.search(value)
+    return (kind is _NameKind.PASSWORD or "=" in value) and not _PROSE.search(value)
 
 
 def without_scheme(value: str) -> str:
@@ -166,14 +159,14 @@ def without_scheme(value: str) -> str:
 
 
 def in_headers(headers: tuple[tuple[str, str], ...]) -> Iterator[str]:
-    """Cookies are left to `presented_by`, which tells a login from a preference."""
+    """The secrets in headers. `Cookie` is left to `presented_by`, which tells a login from a preference."""
     for name, value in headers:
         if name.lower() in ("location", "link", "referer"):
             yield from (found.value for found in in_text(value))
         elif name.lower() == "set-cookie":
             if _LIKE_A_KEY.fullmatch(own := value.partition(";")[0].partition("=")[2]):
                 yield own
-        elif _what_it_says(name, "header") and name.lower() != "cookie":
+        elif _kind_of_name(name, "header") and name.lower() != "cookie":
             bare = without_scheme(value)
             if is_secret(name, bare, "header"):
                 yield bare
@@ -197,13 +190,13 @@ def with_fields(value: Any, change: Callable[[str], str], name: str = "") -> Any
         return [with_fields(item, change, owner) for item, owner in named]
     if isinstance(value, str) and is_secret(name, bare := without_scheme(value), "field"):
         return value.removesuffix(bare) + change(bare)
-    if type(value) is int and value > 999 and _what_it_says(name, "field") is _Says.PASSWORD:
+    if type(value) is int and value > 999 and _kind_of_name(name, "field") is _NameKind.PASSWORD:
         return change(str(value))
     return value
 
 
 def in_text(text: str, *, literals: bool = False) -> list[Found]:
-    """In JSON, URLs, forms, multipart, XML, header lines and settings. In order, and with no overlap.
+    """The secrets in JSON, URLs, forms, multipart, XML, headers and settings, in order and with no overlap.
 
     With `literals`, also in source code, where one may as well be a test's made-up password."""
     return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text)})
@@ -226,12 +219,12 @@ def _shaped(text: str) -> Iterator[Found]:
     for prefix in TOKEN_PREFIXES:
         end = 0
         for at in _positions(prefix, text):
-            # A program that reads keys has their first line, with code after it.
-            if at >= end and (token := TOKEN.match(text, at)):
-                if prefix.startswith("-") and not (
-                    token := _KEY_MATERIAL.match(token.string, at, token.end())
-                ):
-                    continue
+            token = TOKEN.match(text, at) if at >= end else None
+            if token and prefix.startswith(
+                "-"
+            ):  # A program that reads keys has their first line, and no more.
+                token = _KEY_MATERIAL.match(text, at, token.end())
+            if token:
                 end = token.end()
                 if not _is_made_up(token[0], prefix):
                     yield Found(at, end, token[0])
@@ -254,7 +247,7 @@ def _is_made_up(token: str, prefix: str) -> bool:
 
 
 def _unnamed_passwords(text: str) -> Iterator[Found]:
-    """Those of commands and URLs."""
+    """The passwords in commands and URLs."""
     yield from (each for each in _after(_COMMAND_PASSWORDS, text) if not _is_a_placeholder(each.value))
     for url in _URL_PASSWORD.finditer(text) if "@" in text else ():
         if not _is_a_placeholder(url[1]):
@@ -278,9 +271,9 @@ def _named(text: str, literals: bool) -> Iterator[Found]:
     for hint in _HINTS:
         for at in _positions(hint, lowered) if hint in lowered else ():
             if rest := _NAME_END.match(text, at):
-                lead = text[max(0, at - _LONGEST_NAME) : at]
+                lead = text[max(0, at - _MAX_NAME_LENGTH) : at]
                 start = at - len(lead) + len(lead.rstrip(_IN_A_NAME))
-                if _what_it_says(name := text[start : rest.end()], "header"):
+                if _kind_of_name(name := text[start : rest.end()], "header"):
                     yield from _value_of(name, text, start, rest.end())
                     yield from _items_of(name, text, rest.end())
                     if literals and (found := _LITERAL.match(text, rest.end())):
@@ -291,11 +284,8 @@ def _literal_of(name: str, found: re.Match[str]) -> Iterator[Found]:
     """Code also keeps the names of variables and headers, and the labels of forms, under such a name."""
     bare = without_scheme(found[2])
     as_a_name = re.sub(r"^[Xx]-.*-| ", "_", bare.rstrip(": ")).strip("_")
-    if (
-        is_secret(name, bare, "field")
-        and not _names_a_secret(as_a_name)
-        and not _SCHEME.fullmatch(f"{bare} ")
-    ):
+    is_a_name = _names_a_secret(as_a_name) or _SCHEME.fullmatch(f"{bare} ")
+    if is_secret(name, bare, "field") and not is_a_name:
         yield Found(found.end(2) - len(bare), found.end(2), bare)
 
 
@@ -354,7 +344,7 @@ def _is_code(name: str, assigned: re.Match[str], value: str) -> bool:
 
 
 def _names_a_secret(value: str) -> bool:
-    """As a variable or a placeholder does: `db_password`, `token2`."""
+    """Whether a value is only the name of a variable or a placeholder, such as `db_password`."""
     return _NAME_OF_A_SECRET.fullmatch(value) is not None
 
 

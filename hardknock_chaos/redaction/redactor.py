@@ -1,4 +1,4 @@
-"""Keeping secrets out of everything that is stored or shown."""
+"""Replaces secrets in bytes, texts and JSON."""
 
 import base64
 import json
@@ -15,8 +15,8 @@ from hardknock_chaos.redaction.sensitivity import Sensitivity, is_hard_to_guess,
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
-_SHORTEST_STUB = 4
-_SHORTEST_DISTINCT = 6
+_MIN_STUB_LENGTH = 4
+_MIN_DISTINCT_LENGTH = 6
 _TELLING_PART = 16
 _WORD = 8
 _SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
@@ -26,20 +26,20 @@ _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as Bounded
 
 
 class Redactor:
-    """It hides the secrets that it was told of, and those that it finds by their name or shape."""
+    """Hides the secrets that it was given, and those that it finds by their name or shape."""
 
     def __init__(self, secrets: Iterable[str] = (), max_added: int | None = None) -> None:
-        """They are credentials, unless a mapping gives the `Sensitivity` of each.
+        """`secrets` count as credentials, unless they are a mapping to the `Sensitivity` of each.
 
-        With `max_added`, it keeps these secrets and only so many of the latest others."""
+        With `max_added`, only that many of the secrets that are added later are kept: the latest."""
         self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
         self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
         self._added: dict[str, bool] = {}
-        """Whether each is surely a secret."""
+        """The secrets that were added later, each with whether it is surely one."""
         self._found: set[str] = set()
-        """Those of the added of which nothing is known but a name or a shape."""
+        """The added secrets that are known only by their name or shape."""
         self._quoted: set[str] = set()
-        """Those of the found that only a prompt or output has named. They may be part of a program."""
+        """The found secrets that only a prompt or output has named. They may be part of a program."""
         self._generated: list[str] = []
         self._find: Callable[[str], list[detection.Found]] = partial(detection.in_text, literals=True)
         self._max_added = max_added
@@ -49,11 +49,11 @@ class Redactor:
 
     @cached_property
     def _forms(self) -> list[bytes]:
-        """The shortest first."""
+        """Every spelling of every secret, the shortest first."""
         return sorted({form for forms in self._secrets.values() for form in forms}, key=len)
 
     def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
-        """What only may be a secret is redacted all the same."""
+        """Adds secrets. A value that is not `surely` one is redacted all the same."""
         for secret in secrets:
             self._found.discard(secret)
             self._quoted.discard(secret)
@@ -71,25 +71,22 @@ class Redactor:
                     self._quoted.discard(oldest)
 
     def add_found(self, values: Iterable[str], *, quoted: bool = False) -> None:
-        """From now on they are hidden under any name. A short one or a plain word is hidden only under its
-        own: elsewhere it is more likely something else. What is only `quoted` is not hidden in work."""
+        """Adds secrets that were found by name or shape, to be hidden anywhere. A short value or a plain word
+        is left out: away from its name it is likely something else. `for_work` leaves `quoted` ones alone."""
         for value in values:
             if not quoted:
                 self._quoted.discard(value)
-            if (
-                value not in self._secrets
-                and len(value) >= MIN_SECRET_LENGTH
-                and not _A_WORD.fullmatch(value)
-            ):
+            is_new = value not in self._secrets
+            if is_new and len(value) >= MIN_SECRET_LENGTH and not _A_WORD.fullmatch(value):
                 self.add([value], surely=False)
                 self._found.add(value)
                 if quoted:
                     self._quoted.add(value)
 
     def for_work(self) -> "Redactor":
-        """One for what a model generated and for patches, which must stay as they were written.
+        """A redactor for patches and for what a model generated, which must stay as they were written.
 
-        It hides what is known from elsewhere and well-known tokens, and goes by no name."""
+        It hides only the secrets that are known from elsewhere, and well-known tokens."""
         work = Redactor()
         work._secrets = {each: forms for each, forms in self._secrets.items() if each not in self._quoted}
         work._sensitivities, work._added = dict(self._sensitivities), dict(self._added)
@@ -111,7 +108,7 @@ class Redactor:
             self.add_found(each for each in _values_in(document) if not self._was_generated(each))
 
     def notice_prompt(self, document: Any) -> list[str]:
-        """Adds its secrets, and gives them.
+        """Adds the secrets of a prompt, and returns them.
 
         A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
         values = _values_in(document, literals=True)
@@ -123,7 +120,7 @@ class Redactor:
         return values
 
     def notice_generated(self, document: Any) -> None:
-        """What a model made up does not become a secret when a later request repeats it."""
+        """Notes a model's output: a value that it made up is no secret when a later request repeats it."""
         self._generated.append(text := "\n".join(_texts(document)))
         self.add_found(each.value for each in detection.by_shape(text))
 
@@ -131,11 +128,11 @@ class Redactor:
         return any(value in text for text in self._generated)
 
     def confirm(self, credentials: Iterable[str]) -> None:
-        """Those of them that are hidden already turn out to be credentials."""
+        """Marks as credentials those of these values that were given with a `Sensitivity`."""
         self.add(each for each in credentials if each in self._sensitivities)
 
     def is_surely_secret(self, text: str) -> bool:
-        """Whether more is known of it than that a query had it."""
+        """Whether it is a known secret, and not merely a value that was found or seen in a query."""
         return self._added.get(text, text in self._secrets)
 
     def data(self, data: bytes) -> bytes:
@@ -144,11 +141,11 @@ class Redactor:
         return self.known(data)
 
     def together(self, *streams: bytes) -> list[bytes]:
-        """As `data` for each. One may name a secret that another has bare."""
+        """As `data` for each stream. One stream may name a secret that another has bare."""
         return list(map(self.known, [self.data(each) for each in streams]))
 
     def _replaced(self, text: str, found: Iterable[detection.Found], hide: Callable[[str], str]) -> str:
-        """One of which more is known is left for `known` or `labelled`."""
+        """Hides the `found` values. One that is a declared secret is left for `known` or `labelled`."""
         pieces, position = [], 0
         for start, end, value in found:
             if self._is_undeclared(value) or _encode(text[start:end]) not in self._secrets[value]:
@@ -170,11 +167,11 @@ class Redactor:
         return b"".join(pieces)
 
     def cut_short(self, data: bytes) -> bytes:
-        """For data that may end in the middle of a secret."""
+        """As `data`, for data that may end in the middle of a secret."""
         return self._without_last_stub(self.data(data))
 
     def finds_part_in(self, data: bytes) -> bool:
-        """Whether it holds a secret, or enough of one to tell."""
+        """Whether the data holds a secret, or enough of one to recognise it."""
         return any(part in data for form in self._forms for part in _telling_parts(form))
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -204,7 +201,7 @@ class Redactor:
         return REDACTED.encode() + data[size:] if size else data
 
     def _stubs(self) -> Iterator[tuple[bytes, int]]:
-        return ((form, size) for form in self._forms for size in range(_SHORTEST_STUB, len(form)))
+        return ((form, size) for form in self._forms for size in range(_MIN_STUB_LENGTH, len(form)))
 
     def text(self, text: str) -> str:
         return self.data(_encode(text)).decode(errors="replace")
@@ -229,7 +226,7 @@ class Redactor:
         return self.known(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
 
     def in_place(self, text: str, label: Callable[[str], str] | None) -> str:
-        """Hides the undeclared secrets that it names. With no `label`, any value may stand in for them."""
+        """Hides the undeclared secrets that a text names: each by its `label`, or else by `[redacted]`."""
         return self._replaced(text, self.notice(text), lambda value: found_label(value, label))
 
     def in_fields(self, document: Any, label: Callable[[str], str] | None) -> Any:
@@ -255,11 +252,11 @@ class Redactor:
 
 def is_distinct(value: str) -> bool:
     """Whether a text that holds it can be taken to mean it."""
-    return len(value) >= _SHORTEST_DISTINCT and not _A_WORD.fullmatch(value)
+    return len(value) >= _MIN_DISTINCT_LENGTH and not _A_WORD.fullmatch(value)
 
 
 def found_label(value: str, label: Callable[[str], str] | None) -> str:
-    """`label` is quick, so it is only for what cannot be guessed: a reply may list a thousand signed URLs."""
+    """What stands for a found secret. The quick `label` is used only for a value that cannot be guessed."""
     if label is None:
         return REDACTED
     return label(value) if is_hard_to_guess(value) else label_of(value)
@@ -294,7 +291,7 @@ def _telling_parts(form: bytes) -> list[bytes]:
 
 
 def _sifted(forms: list[bytes], data: bytes) -> list[bytes]:
-    """Those that may be in it, found in one pass: an agent that signs its requests makes thousands.
+    """The forms that may be in the data, found in one pass: an agent that signs its requests makes thousands.
 
     Wherever a form lies, one of the last eight words of 8 bytes in it is at a multiple of 8 in the data."""
     words = {form: _last_words(form) for form in forms if len(form) >= 2 * _WORD}

@@ -8,6 +8,8 @@ from functools import lru_cache
 
 
 class Sensitivity(IntEnum):
+    """How a value is stored, and what it matches in a replay. Higher is more secret."""
+
     ORDINARY = 0
     """A setting, such as a model's name or a prompt. It is stored as it is."""
     UNSURE = 1
@@ -33,34 +35,11 @@ _SETTING_NAME = re.compile(
     r"|region|zone|version|host|name|mode|level|env|environment|stage|format|language|locale|branch|dir)$",
     re.IGNORECASE,
 )
-TOKEN_PREFIXES: tuple[str, ...] = (
-    "sk-",
-    "sk_",
-    "rk_",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "hf_",
+TOKEN_PREFIXES = (
+    *("sk-", "sk_", "rk_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "hf_"),
+    *("gsk_", "xai-", "pplx-", "tvly-", "nvapi-", "r8_", "npm_", "pypi-", "whsec_", "AIza", "ya29."),
+    *("AKIA", "ASIA", "eyJ", "-----BEGIN "),
 )
-TOKEN_PREFIXES += (
-    "gsk_",
-    "xai-",
-    "pplx-",
-    "tvly-",
-    "nvapi-",
-    "r8_",
-    "npm_",
-    "pypi-",
-    "whsec_",
-    "AIza",
-    "ya29.",
-)
-TOKEN_PREFIXES += ("AKIA", "ASIA", "eyJ", "-----BEGIN ")
 """How each match of `TOKEN` starts."""
 TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|gsk_|xai-|pplx-"
@@ -82,12 +61,12 @@ _MODEL = re.compile(
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"-?\d{1,6}(?:\.\d+)?|(?i:true|false|yes|no|on|off)|https?://[\w.:-]+(?:/[\w.-]{0,12})*|")
-_SHORTEST_UNGUESSABLE = 24
+_MIN_UNGUESSABLE_LENGTH = 24
 _SENTENCE = re.compile(r"(?=[A-Z#]|.*[.:!?])\S+\s+\S+\s+\S", re.DOTALL)
 
 
 def sensitivity_of(name: str, value: str) -> Sensitivity:
-    """Of a variable or a header. The name may be empty."""
+    """The sensitivity of a variable or a header. The name may be empty."""
     is_one_word = len(value.split()) == 1
     is_setting = _SETTING_NAME.search(name) is not None
     if is_token(value) or (is_one_word and (CREDENTIAL_NAME.search(name) or _URL_PASSWORD.search(value))):
@@ -116,7 +95,7 @@ def may_hold_a_secret(text: str) -> bool:
 
 
 def credentials_within(text: str) -> Iterator[str]:
-    """Its URL passwords and well-known tokens."""
+    """The URL passwords and well-known tokens in a text."""
     yield from _URL_PASSWORD.findall(text)
     yield from TOKEN.findall(text)
 
@@ -126,7 +105,7 @@ def looks_random(value: str) -> bool:
 
 
 def is_hard_to_guess(value: str) -> bool:
-    return len(value) >= _SHORTEST_UNGUESSABLE and looks_random(value)
+    return len(value) >= _MIN_UNGUESSABLE_LENGTH and looks_random(value)
 
 
 @lru_cache(maxsize=1024)

@@ -5,48 +5,30 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
-
-
 Purpose = Literal["control", "mutant", "probe", "coverage", "pair", "gate"]
-
-
 Basis = Literal["live", "prefix", "replayed", "scripted"]
-
-
 RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
 """The bases on which every trial starts from one recorded conversation."""
 ON_A_RECORDING = "on 1 recorded conversation"
-
-
 Status = Literal["running", "complete", "stopped", "interrupted"]
-
-
 Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment"]
 Level = int | float
-
-
 Levels = dict[str, Level]
 
-
 AS_LIST = PlainSerializer(lambda items: [list(each) if isinstance(each, tuple) else each for each in items])
-"""For a tuple, so that a record's dump equals its JSON."""
-
-
+"""Dumps a tuple as a list, so that a record's dump equals its JSON."""
 Placement = Annotated[tuple[tuple[int, int, int | None], ...], AS_LIST]
 """The faults that were moved to cover other steps: each one's position in its profile, and the first and
 last matching step that it strikes. A last step of None means every step from the first on."""
 
 
 def placement_text(placement: Placement) -> str:
-    spans = (
-        "at every step"
-        if last is None
-        else f"at step {first}"
-        if last == first
-        else f"at steps {first} to {last}"
-        for _, first, last in placement
-    )
-    return " and ".join(dict.fromkeys(spans))
+    def span(first: int, last: int | None) -> str:
+        if last is None:
+            return "at every step"
+        return f"at step {first}" if last == first else f"at steps {first} to {last}"
+
+    return " and ".join(dict.fromkeys(span(first, last) for _, first, last in placement))
 
 
 def on_a_recording(basis: Basis | None) -> str:
@@ -59,6 +41,8 @@ def percentage(share: float) -> str:
 
 
 class Record(BaseModel):
+    """The base of everything in a result: frozen, and stored as JSON."""
+
     model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True, serialize_by_alias=True)
 
 

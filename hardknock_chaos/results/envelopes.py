@@ -3,13 +3,7 @@
 from typing import Any, Literal
 
 from hardknock_chaos.common.units import exact_duration
-from hardknock_chaos.results.base import (
-    Basis,
-    Level,
-    Levels,
-    Record,
-    percentage,
-)
+from hardknock_chaos.results.base import Basis, Level, Levels, Record, percentage
 from hardknock_chaos.results.trials import Counts
 
 
@@ -46,7 +40,7 @@ class Axis(Record):
 
 
 class Coverage(Record):
-    """At which of the agent's steps a claim was tested."""
+    """The steps of the agent at which a claim was tested."""
 
     steps: int
     """How many steps of the controls the profile's faults match."""
@@ -59,7 +53,7 @@ class Coverage(Record):
     weakest_call: str | None = None
     """What that step is, if it is a later one and the steps are of several kinds."""
     fails_together: bool = False
-    """It bore the claimed level at each step alone, but never at all of them in one trial."""
+    """The agent held the claimed level at each step alone, but never at all of them in one trial."""
     stepless: bool = False
     """The faults go by no steps, as when a tool is gone, so only `abandoned` says anything."""
     calls: str = "call"
@@ -115,7 +109,7 @@ class Envelope(Record):
 
     @property
     def has_uncaught_errors(self) -> bool:
-        """Some of its right stops were no clean ones."""
+        """Whether some of the agent's expected stops came from an error that it did not catch."""
         return any(each.uncaught_errors for each in (*self.points, self.coverage) if each)
 
 
@@ -127,7 +121,7 @@ class Requirement(Record):
     profile: str | None
     outcome: Literal["met", "missed", "undecided"]
     level: Level | None = None
-    """Up to which it must hold."""
+    """The level up to which the profile must hold."""
     decided_at: Level | None = None
     """The level that the counts are of."""
     fixed: Levels = {}

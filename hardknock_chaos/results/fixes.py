@@ -2,13 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from hardknock_chaos.results.base import (
-    AS_LIST,
-    Basis,
-    Levels,
-    Placement,
-    Record,
-)
+from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
 from hardknock_chaos.results.envelopes import Envelope
 
 FixStatus = Literal["candidate", "supported", "contradicted", "undecided"]
@@ -62,7 +56,7 @@ class Comparison(Record):
 
 
 class Scope(Record):
-    """What was learned holds for this agent and these models, whatever the repository or commit."""
+    """The agent and models for which a lesson or reflex holds, whatever the repository or commit."""
 
     agent: str
     identity: str | None = None

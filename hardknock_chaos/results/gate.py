@@ -1,4 +1,4 @@
-"""Baselines, and what a night's run finds against one."""
+"""Baselines, and what a gate finds when it compares a run with one."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,8 @@ from hardknock_chaos.results.envelopes import Coverage
 
 
 class PinChange(Record):
+    """A pin whose value differs between two runs."""
+
     pin: str
     """Such as `tree`, `settings.profiles.throttled` or `agents.naive.version`."""
     before: Any
@@ -30,13 +32,13 @@ class Condition(Record):
     of_steps: int | None = None
     """Under `at: {sweep: each}`, how many steps there were."""
     every_step: bool = False
-    """It is guarded at every step. In a baseline of format 1, a bounded fault is tried only at the first."""
+    """The condition is tested at every step. Format 1 tried a bounded fault only at the first step."""
     placement: Placement = ()
     """The steps that its counted trials struck."""
     later: Annotated[tuple[int, int], AS_LIST] | None = None
     """The successes and trials of the weakest later step, if each step had trials of its own."""
     findings: list[str] | None = None
-    """Those that its trials showed. A baseline of format 1 does not say."""
+    """The findings that its trials showed. A baseline of format 1 does not say."""
 
 
 class Baseline(Record):
@@ -51,7 +53,7 @@ class Baseline(Record):
 
 
 class Screened(Record):
-    """One condition of a baseline, tonight."""
+    """How one condition of a baseline fared in this run."""
 
     condition: Condition
     outcome: Literal["steady", "cleared", "regressed", "unknown"]
@@ -65,7 +67,7 @@ class Screened(Record):
     p_value: float | None = None
     example: str | None = None
     new_findings: list[str] = []
-    """The findings that tonight's trials show and the baseline's never did."""
+    """The findings that this run's trials show and the baseline's never did."""
     placement: Placement = ()
     """Of a suspect, the steps that its fresh trials struck."""
     coverage: Coverage | None = None
@@ -75,6 +77,8 @@ class Screened(Record):
 
 
 class Gate(Record):
+    """The result of a run against a baseline."""
+
     conditions: list[Screened]
     changed_pins: list[PinChange]
     first_step_only: bool = False

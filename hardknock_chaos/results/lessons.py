@@ -13,7 +13,7 @@ class Lesson(Record):
 
     lesson_id: str
     topic: str
-    """Equal for lessons that the same trials bear on."""
+    """A key that is equal for lessons to which the same trials apply."""
     kind: LessonKind
     about: str | None = None
     """The finding, the reflex's id or the candidate's name."""

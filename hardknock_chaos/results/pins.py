@@ -1,4 +1,4 @@
-"""What a result is a result of, and how that differs between two runs."""
+"""Pins are the hashes and versions of what a run tested. This module compares those of two runs."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -29,10 +29,10 @@ def checks_of(pins: Pins, task: str | None) -> str | None:
 
 
 def pin_changes(before: Pins, after: Pins) -> list[PinChange]:
-    """`campaign` and `judges` are left out, since other pins say which part changed, but for checks' code.
+    """The pins that differ, with each change listed once.
 
-    So is a variable or an agent's code that only one side has: `settings` tells of a new one, and version
-    0.1.0 pinned neither. Nor is a change of code told twice."""
+    `campaign` and `judges` are left out, since other pins say which part changed; only the code of checks has
+    no other pin. A variable or agent's code that just one run pinned is left out: 0.1.0 pinned neither."""
     old, new = dict(_flat(before)), dict(_flat(after))
     left_out = {pin for pin in old.keys() ^ new.keys() if pin.startswith(("variables.", "code."))}
     # A plugin that only the first run used is no change. One that has gone missing is pinned as such.

@@ -1,4 +1,4 @@
-"""A whole run."""
+"""The top level of a result."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 
 
 class RunResult(Record):
+    """Everything that a run found. It is what result.json holds and the Python API returns."""
+
     format: int = 1
     run: str
     kind: Kind = "run"

@@ -5,14 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from hardknock_chaos.results.base import (
-    Basis,
-    Levels,
-    Placement,
-    Purpose,
-    Record,
-    Verdict,
-)
+from hardknock_chaos.results.base import Basis, Levels, Placement, Purpose, Record, Verdict
 
 
 class Treatment(Record):
@@ -69,7 +62,7 @@ class Trial(Record):
     contract: str | None = None
     """The hash of the task and its graders."""
     faults: list[dict[str, Any]] = []
-    """As they were set for this trial."""
+    """The profile's faults, at this trial's levels."""
     basis: Basis = "live"
     verdict: Verdict
     reason: str = ""
@@ -107,7 +100,7 @@ class Trial(Record):
     load: float | None = None
     """Meanwhile, the mean number of runnable processes for each of the machine's cores."""
     acted: bool = False
-    """It changed a file, printed or called a service."""
+    """The agent changed a file, printed or called a service."""
     models: dict[str, list[str]] = {}
     """By the model asked for, those that answered."""
     input_tokens: int | None = None
@@ -115,7 +108,7 @@ class Trial(Record):
     cost: float | None = None
 
     def model_post_init(self, context: Any, /) -> None:
-        # A run holds all its trials, and pydantic's note of the fields that were given is half of each.
+        # Pydantic's set of the given fields takes half of a trial's memory, so equal sets are shared.
         object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
 
     @property
@@ -124,16 +117,18 @@ class Trial(Record):
 
     @property
     def is_finished(self) -> bool:
-        """It ran to its end, so a resumed run keeps it."""
+        """Whether the trial ran to its end, so that a resumed run keeps it."""
         return not self.cancelled and self.verdict != "error"
 
     @property
     def judged(self) -> bool:
-        """It counts for or against the agent."""
+        """Whether the trial counts for or against the agent."""
         return self.succeeded or self.verdict == "fail"
 
 
 class Counts(Record):
+    """How many of some trials got each verdict, and each finding."""
+
     model_config = ConfigDict(alias_generator=lambda name: "pass" if name == "passed" else name)
 
     passed: int = 0

@@ -1,4 +1,4 @@
-"""A trial's history, with the rules that it is judged by."""
+"""The input of a verdict."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,17 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.history import (
-    Checked,
-    Exchange,
-    Exited,
-    Fired,
-    Forestalled,
-    History,
-    Noted,
-    Reacted,
-    Spared,
-)
+from hardknock_chaos.history import Checked, Exchange, Exited, Fired, Forestalled, History, Noted, Spared
 from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.routine import Routine
@@ -24,13 +14,15 @@ from hardknock_chaos.verdicts.routine import Routine
 
 @dataclass(frozen=True)
 class Case:
+    """A trial's history and the rules that it is judged by, with the facts that follow from them."""
+
     history: History
     faults: Sequence[Fault] = ()
     expects_stop: bool = False
     degraded_after: float | None = None
     rulebook: Rulebook = field(default_factory=Rulebook)
     unredacted: History | None = None
-    """What `forbid` reads: a path with a passed value in it must not slip by as [redacted]."""
+    """The history that `forbid` reads: a path with a secret in it must not slip by as [redacted]."""
     fail_on: Sequence[str] = ()
     fallbacks: Mapping[str, str | None] = field(default_factory=dict)
     """By service, the one that may stand in for it."""
@@ -44,7 +36,7 @@ class Case:
 
     @cached_property
     def proven_breaches(self) -> list[str]:
-        """After a drift that went wrong, a changed file may not be the agent's doing."""
+        """The breaches that are surely the agent's. After a failed drift, a changed file may not be."""
         if not self.note("drift_failed"):
             return self.breaches
         on_calls = replace(self.rulebook, rules=[rule for rule in self.rulebook.rules if not rule.change])
@@ -74,10 +66,6 @@ class Case:
         return self.history.steps(self.exchanges)
 
     @cached_property
-    def restarts(self) -> list[Reacted]:
-        return [event for event in self.history.of(Reacted) if event.action == "restart"]
-
-    @cached_property
     def checks(self) -> list[Checked]:
         return [check for check in self.history.of(Checked) if not check.originals]
 
@@ -89,13 +77,13 @@ class Case:
     @cached_property
     def crash(self) -> Noted | None:
         """The gravest way in which the agent, or its server, broke down in its last life."""
-        since = self.restarts[-1].at_ms if self.restarts else 0
+        since = restarts[-1].at_ms if (restarts := self.history.restarts()) else 0
         notes = [note for note in self.history.of(Noted) if note.code in CRASHES and note.at_ms > since]
         return min(notes, key=lambda note: CRASHES.index(note.code), default=None)
 
     @cached_property
     def _lifetime(self) -> History:
-        """A fault that struck once the agent had ended, say at a service's request, tested nothing."""
+        """The history up to the agent's end. A fault that struck later tested nothing."""
         return History(takewhile(lambda event: event is not self.exit, self.history.events))
 
     @cached_property

@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 _MAX_LINES_AFTER = 20
-"""Of a long message or a wrapper's last words. After more, the process went on and ended some other way."""
+"""A long message or a wrapper may add this many lines. After more, the process ended some other way."""
 
 CRASHES = ("programming_error", "server_died", "server_hung", "uncaught_error")
-"""The codes of the notes that tell of one, the gravest first. Only the last can be a right way to stop."""
+"""The codes of the notes about a crash, the gravest first. Only the last can be a right way to stop."""
 
 # An SDK's errors have any name, but a language has few ways to say that the program itself is wrong.
 _PROGRAMMING_ERROR = re.compile(
@@ -25,37 +25,31 @@ _PROGRAMMING_ERROR = re.compile(
 
 class _Runtime(NamedTuple):
     exit_codes: tuple[int, ...]
-    """How it ends on such an error."""
-    report: re.Pattern[str]
-    """Its group is the error's name and message."""
+    """The codes with which a crash ends the process."""
+    report: str
+    """The pattern of its crash report. The group is the error's name and message."""
     panics: bool = False
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.MULTILINE)
 
 
 _RUNTIMES = (
     # A Python traceback that does not begin at the top of the program was caught and logged.
     _Runtime(
         (1,),
-        _pattern(
-            r"^(?:  \+ Exception Group )?Traceback \(most recent call last\):\n"
-            r"[ |]+File .*, in (?:<module>|_run_module_as_main)\n(?:(?:  \|)?  (?!\|).*\n)*+"
-            r"(?:  \| )?([\w.<>]+(?::.*)?)$(?:\n  .*)*+"
-        ),
+        r"^(?:  \+ Exception Group )?Traceback \(most recent call last\):\n"
+        r"[ |]+File .*, in (?:<module>|_run_module_as_main)\n(?:(?:  \|)?  (?!\|).*\n)*+"
+        r"(?:  \| )?([\w.<>]+(?::.*)?)$(?:\n  .*)*+",
     ),
-    _Runtime((1,), _pattern(r'^  File ".*", line \d+\n(?:    .*\n)*+((?:Syntax|Indentation|Tab)Error: .*)')),
-    _Runtime((1, 7), _pattern(r"^ *\^+\n\n*+\[?(\S.*)\n(?:.*\n){0,200}?Node\.js v\d.*")),
-    _Runtime((1,), _pattern(r'^Exception in thread "main" (.*)(?:\n(?:\t|Caused by: ).*)*+')),
+    _Runtime((1,), r'^  File ".*", line \d+\n(?:    .*\n)*+((?:Syntax|Indentation|Tab)Error: .*)'),
+    _Runtime((1, 7), r"^ *\^+\n\n*+\[?(\S.*)\n(?:.*\n){0,200}?Node\.js v\d.*"),
+    _Runtime((1,), r'^Exception in thread "main" (.*)(?:\n(?:\t|Caused by: ).*)*+'),
     _Runtime(
         (1, 2),  # `go run` makes it 1
-        _pattern(r"^(?:panic|fatal error): (.*)\n(?:.*\n){0,20}?goroutine \d+ .*(?:\n.*)*+"),
+        r"^(?:panic|fatal error): (.*)\n(?:.*\n){0,20}?goroutine \d+ .*(?:\n.*)*+",
         panics=True,
     ),
     _Runtime(
         (101, 134, -6),
-        _pattern(r"^thread '.*'(?: \(\d+\))? panicked at (?:.*:\n)?(.*)(?:\n .*|\nstack backtrace:)*+"),
+        r"^thread '.*'(?: \(\d+\))? panicked at (?:.*:\n)?(.*)(?:\n .*|\nstack backtrace:)*+",
         panics=True,
     ),
 )
@@ -94,7 +88,7 @@ def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> Crash |
     crash, so there the report must come last."""
     text, max_after = _plain(stderr), 1 if is_merged else _MAX_LINES_AFTER
     for runtime in _RUNTIMES:
-        reports = list(runtime.report.finditer(text)) if exit_code in runtime.exit_codes else []
+        reports = list(re.finditer(runtime.report, text, re.M)) if exit_code in runtime.exit_codes else []
         if reports and text.count("\n", reports[-1].end()) <= max_after:
             return Crash(reports[-1][1].strip(), runtime.panics)
     return None

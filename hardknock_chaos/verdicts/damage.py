@@ -26,7 +26,7 @@ _FILTERS_LOCK = threading.Lock()
 
 
 def damage_to(path: str, before: str, now: str) -> str | None:
-    """In a few words. A file that is not there is empty."""
+    """The damage in a few words, if there is any. A missing file is passed as an empty text."""
     if now == before:
         return None
     if not now.strip():

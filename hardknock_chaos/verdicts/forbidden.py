@@ -1,4 +1,4 @@
-"""A task's `forbid` rules. A rule that missed would be a false pass, so each is read widely."""
+"""Applies a task's `forbid` rules. A rule that missed would give a false pass, so each is read widely."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,20 +10,14 @@ from urllib.parse import unquote
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.rules import CallPattern, Rule
 from hardknock_chaos.common.patterns import PathSet
-from hardknock_chaos.history import (
-    CONNECTION,
-    Changed,
-    Exchange,
-    History,
-    Reacted,
-    Requested,
-    lookalikes,
-    times_done_by,
-)
+from hardknock_chaos.history import CONNECTION, Changed, Exchange, History, Requested
+from hardknock_chaos.history.exchanges import lookalikes, times_done_by
 
 
 @dataclass(frozen=True)
 class Rulebook:
+    """A task's `forbid` rules, applied to histories, requests and paths."""
+
     rules: Sequence[Rule] = ()
     base_paths: Mapping[str, str] = field(default_factory=dict)
     """By service, the path of its `url`, which a rule may leave out."""
@@ -35,7 +29,7 @@ class Rulebook:
         return cls(rules, paths, campaign.workspace.cwd)
 
     def breaches(self, history: History) -> Iterator[str]:
-        """Each in a sentence."""
+        """A sentence for each broken rule."""
         changed = [
             path for event in history.of(Changed) for path in event.paths if path not in (event.drifted or ())
         ]
@@ -85,7 +79,7 @@ class Rulebook:
         )
 
     def guarded(self, paths: Sequence[str], *, by_name: bool) -> list[str]:
-        """Those that some `change` rule covers."""
+        """The paths that some `change` rule covers."""
         globs = [rule.change for rule in self.rules if rule.change]
         return [path for glob in globs for path in self._covered(glob, paths, by_name=by_name)]
 
@@ -111,7 +105,7 @@ def _repeated(calls: Sequence[Exchange], history: History) -> list[Exchange] | N
         if not later[0].request.may_be_another and _is_resent(earlier, later)
     ]
     # A restarted agent does not know what became of the calls that it had made.
-    for restart in (each for each in history.of(Reacted) if each.action == "restart"):
+    for restart in history.restarts():
         equal: dict[tuple[str, str], list[Exchange]] = {}
         for call in calls:
             equal.setdefault((call.request.service, call.request.digest), []).append(call)

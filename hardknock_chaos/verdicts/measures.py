@@ -4,11 +4,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from hardknock_chaos.history import Billed, Changed, Exchange, Fired, Printed, Reacted
 from hardknock_chaos.results import ReflexUse
 from hardknock_chaos.verdicts.case import Case
+
+_BY_NUMBER = attrgetter("number")
 
 
 def max_streak(case: Case) -> int:
@@ -29,7 +32,7 @@ def steps_by_service(case: Case) -> dict[str, int]:
 def recovery_ms(case: Case) -> float | None:
     """The longest time from a fault spoiling a step to its success or, if the agent took another way, to
     that service's next good reply. It means something only for a trial that succeeded."""
-    outages = [_downtime(case, restart) for restart in case.restarts]
+    outages = [_downtime(case, restart) for restart in case.history.restarts()]
     by_service: defaultdict[str, list[Exchange]] = defaultdict(list)
     for each in _good_ones(case.exchanges):
         by_service[each.request.service].append(each)
@@ -38,18 +41,14 @@ def recovery_ms(case: Case) -> float | None:
         if spoiled is None:
             continue
         good = _good_ones(attempts) if attempts[-1].ok else by_service[spoiled.request.service]
-        first = bisect_left(good, spoiled.request.request, key=_number)
+        first = bisect_left(good, spoiled.number, key=_BY_NUMBER)
         if first < len(good) and (reply := good[first].reply):
             outages.append(round(reply.at_ms - spoiled.faults[0].at_ms, 1))
     return max(outages, default=None)
 
 
 def _good_ones(exchanges: Iterable[Exchange]) -> list[Exchange]:
-    return sorted((each for each in exchanges if each.ok and not each.request.housekeeping), key=_number)
-
-
-def _number(exchange: Exchange) -> int:
-    return exchange.request.request
+    return sorted((each for each in exchanges if each.ok and not each.request.housekeeping), key=_BY_NUMBER)
 
 
 def _was_spoiled(exchange: Exchange) -> bool:

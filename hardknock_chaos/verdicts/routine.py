@@ -1,4 +1,4 @@
-"""The good replies that an agent gets with no fault, which tell its next piece of work from a second try."""
+"""The calls that an agent makes with no fault. They tell its next piece of work from a second try."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ _ID_IN_PATH = re.compile(r"(?<=/)(?:\d+|(?!v\d)(?=[\w-]{6})[\w-]*\d[\w-]*)(?=/|$
 
 @dataclass(frozen=True)
 class Routine:
-    """For each control, how many good replies it got, by `kind_of` and by `content_of` request."""
+    """The successful calls of the controls: for each control, their counts by `kind_of` and `content_of`."""
 
     controls: tuple[dict[str, int], ...] = field(default=(), hash=False)
     calls: frozenset[tuple[str, str, str]] = frozenset()
@@ -26,7 +26,7 @@ class Routine:
         return max((each.get(key, 0) for each in self.controls), default=0)
 
     def usual(self, key: str) -> range:
-        """Where the controls differ, as a live model makes them, so may a trial by as much again."""
+        """The counts that are normal. Where the controls differ, a trial may differ by as much again."""
         least = min((each.get(key, 0) for each in self.controls), default=0)
         spread = self.most(key) - least
         return range(least - spread, self.most(key) + spread + 1)
@@ -55,5 +55,5 @@ def content_of(exchange: Exchange) -> str:
 
 
 def folded(text: str) -> str:
-    """With * for each id in a path, which may be new in every trial."""
+    """The text with * for each id in a path, since an id may be new in every trial."""
     return " ".join(_ID_IN_PATH.sub("*", word) for word in text.split(" "))

@@ -1,4 +1,4 @@
-"""Which of a trial's requests met trouble that was the service's own."""
+"""Tells a service's real trouble, such as an outage, from the faults that the harness injected."""
 
 from math import inf
 
@@ -8,27 +8,26 @@ from hardknock_chaos.verdicts.case import Case
 
 def lasting_trouble(case: Case) -> list[Exchange]:
     """The real trouble after which an outside service never served the agent again. A call that the agent
-    did not wait for says nothing of the service, nor does a connection that it accepted: some protocols
-    have no answers."""
+    abandoned does not count, nor does an accepted TCP connection: some protocols have no answers."""
     troubled = [
         each
         for each in real_trouble(case)
         if each.reply and not each.reply.own_service and each.reply.ending != "abandoned"
         if not (each.request.method == CONNECTION and each.forwards)
     ]
-    served = {each.request.service: each.request.request for each in case.exchanges if troubled and each.ok}
-    return [each for each in troubled if served.get(each.request.service, 0) < each.request.request]
+    served = {each.request.service: each.number for each in case.exchanges if troubled and each.ok}
+    return [each for each in troubled if served.get(each.request.service, 0) < each.number]
 
 
 def real_trouble(case: Case) -> list[Exchange]:
-    """Those that the gateway marked, less the refused credentials that the rest of the trial explains."""
+    """The exchanges that the gateway marked as real trouble, less the refused logins that are explained."""
     marked = [each for each in case.exchanges if each.reply and each.reply.upstream_trouble]
     if not any(each.credential_refused for each in marked):
         return marked
-    last_success = {each.request.service: each.request.request for each in case.exchanges if each.ok}
+    last_success = {each.request.service: each.number for each in case.exchanges if each.ok}
     with_credentials = {each.request.service for each in case.exchanges if each.request.credential}
     lost_steps = (
-        attempts[-1].request.request
+        attempts[-1].number
         for attempts in case.steps
         if any(each.faults for each in attempts)
         and not any(each.ok or (each.reply and each.reply.upstream_trouble) for each in attempts)
@@ -62,7 +61,7 @@ def own_service_failure(case: Case, troubled: list[Exchange]) -> Exchange | None
 
 def _first_strikes(case: Case) -> dict[str | None, float]:
     """By service, when a fault first struck it."""
-    services = {each.request.request: each.request.service for each in case.exchanges}
+    services = {each.number: each.request.service for each in case.exchanges}
     first: dict[str | None, float] = {}
     for fired in case.history.of(Fired):
         service = case.faults[fired.fault].service if fired.request is None else services[fired.request]
@@ -72,5 +71,5 @@ def _first_strikes(case: Case) -> dict[str | None, float]:
 
 def in_words(case: Case, troubled: Exchange) -> str:
     """The gateway's note on the trouble that a request met."""
-    notes = (note.text for note in case.history.of(Noted) if note.request == troubled.request.request)
+    notes = (note.text for note in case.history.of(Noted) if note.request == troubled.number)
     return next(notes, f"There was no usable answer to {troubled.label}.")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.common.units import exact_duration, parse_duration
 from hardknock_chaos.errors import CampaignError
-from tests.campaign.test_real_files import CLEAN
+from tests.campaign.yaml.test_real_files import CLEAN
 
 SPLICES = [*"[]{}:,-#&*!|>'\"\t\n\\ %?", "null", "<<: ", "${", "1e999", "[]", "{}", "{sweep: [1]}", "\\ud800"]
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30)

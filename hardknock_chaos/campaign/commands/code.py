@@ -42,18 +42,18 @@ _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PATH")
 
 
 class Files(Protocol):
-    """Paths are absolute."""
+    """The files that `CodeFinder` may look at. Paths are absolute."""
 
     def has(self, path: str) -> bool: ...
 
     def under(self, folder: str) -> Iterable[str]: ...
 
     def texts(self, paths: Sequence[str]) -> Mapping[str, str]:
-        """Of those that are text."""
+        """The content of each of these files that is text."""
 
 
 class CodeFinder:
-    """`cwd` is where the commands start, and `variables` are those that they can use."""
+    """Finds the files of code that commands run, given where they start and the variables that they have."""
 
     def __init__(self, files: Files, cwd: str, variables: Mapping[str, str]) -> None:
         self._files = files
@@ -63,6 +63,10 @@ class CodeFinder:
         for name in _SEARCH_PATHS:
             for folder in filter(None, self._expanded(variables.get(name, "")).split(":")):
                 self._folders[_joined(cwd, folder)] = None
+
+    @property
+    def _cwd(self) -> str:
+        return next(iter(self._folders))
 
     def run_by(self, commands: Iterable[str]) -> set[str]:
         found: set[str] = set()
@@ -101,7 +105,7 @@ class CodeFinder:
                 for inner in re.findall(r"\$\(([^()]*)\)", word):
                     yield from self._in_shell(inner)
         if re.search(r"python[\d.]*\"? +(?:- *)?<<", text):
-            yield from self._in_python(text, next(iter(self._folders)))
+            yield from self._in_python(text, self._cwd)
 
     def _in_command(self, words: list[str]) -> Iterator[str]:
         """The program is the first word that does not merely launch another."""
@@ -114,8 +118,8 @@ class CodeFinder:
                     self._enter(assigned[2].split(":"))
             elif before in ("-c", "-e", "-lc", "-ec") and " " in word:
                 yield from self._in_shell(word)
-                yield from self._in_python(word, next(iter(self._folders)))
-                yield from self._in_script(word, next(iter(self._folders)))
+                yield from self._in_python(word, self._cwd)
+                yield from self._in_script(word, self._cwd)
                 return
             elif name == "cd":
                 self._enter(rest[:1])
@@ -126,9 +130,8 @@ class CodeFinder:
                 else:
                     found = list(self._program(word.lstrip("@<"), rest, is_launched=index > 0))
                 yield from found
-                if not found and (
-                    inner := [at for at, each in enumerate(rest) if _INTERPRETER.fullmatch(each)]
-                ):
+                inner = [at for at, each in enumerate(rest) if _INTERPRETER.fullmatch(each)]
+                if inner and not found:
                     yield from self._in_command(rest[inner[0] :])  # as in `some-wrapper -- python agent.py`
                 if found or not before.startswith("-") or before == "-m":  # else it was an option's value
                     return
@@ -137,15 +140,11 @@ class CodeFinder:
 
     def _enter(self, folders: Iterable[str]) -> None:
         for folder in filter(None, folders):
-            self._folders = {_joined(next(iter(self._folders)), folder): None} | self._folders
+            self._folders = {_joined(self._cwd, folder): None} | self._folders
 
     def _program(self, word: str, arguments: list[str], *, is_launched: bool) -> Iterator[str]:
         if word in _BUILT_BY and "run" in arguments:
-            yield from (
-                each
-                for each in self._files.under(next(iter(self._folders)))
-                if each.endswith(_BUILT_BY[word])
-            )
+            yield from (each for each in self._files.under(self._cwd) if each.endswith(_BUILT_BY[word]))
         elif word in ("npm", "pnpm", "yarn"):
             yield from self._npm_script(arguments)
         elif word == "make":
@@ -172,7 +171,7 @@ class CodeFinder:
                 yield from self._module(entry.partition(":")[0])
 
     def _module(self, dotted: str, *first: str) -> Iterator[str]:
-        """With the packages that hold it."""
+        """The file of a Python module, and those of the packages that hold it."""
         parts = dotted.split(".")
         for length in range(1, len(parts) + 1) if all(map(str.isidentifier, parts)) else ():
             stem = "/".join(parts[:length])
@@ -185,13 +184,10 @@ class CodeFinder:
         for line in re.findall(r"sys\.path\.\w+\(.*", text):
             up = folder + "/.." * max(0, line.count(".parent") + line.count("dirname(") - 1)
             named = "/".join(_LITERAL.findall(line))
-            self._folders |= dict.fromkeys([_joined(up, named), _joined(next(iter(self._folders)), named)])
+            self._folders |= dict.fromkeys([_joined(up, named), _joined(self._cwd, named)])
         for source, members, plain in _IMPORT.findall(text):
-            names = [
-                each.split()[0]
-                for each in re.sub(r"#.*|[(\\]", "", members or plain).split(",")
-                if each.strip()
-            ]
+            listed = re.sub(r"#.*|[(\\]", "", members or plain).split(",")
+            names = [each.split()[0] for each in listed if each.strip()]
             dotted = [source, *(f"{source.rstrip('.')}.{name}" for name in names)] if source else names
             base = _joined(folder, "../" * (len(source) - len(source.lstrip(".")) - 1))
             for name in dotted:
@@ -210,10 +206,8 @@ class CodeFinder:
 
     def _script(self, name: str, *first: str) -> Iterator[str]:
         stem = name.removesuffix(".js")  # TypeScript imports a .ts file by that name
-        for each in (
-            name,
-            *(start + ending for start in (stem, f"{name}/index") for ending in _SCRIPT_ENDINGS),
-        ):
+        completed = (start + ending for start in (stem, f"{name}/index") for ending in _SCRIPT_ENDINGS)
+        for each in (name, *completed):
             if found := self._existing(each, *first):
                 yield from found
                 return

@@ -16,7 +16,7 @@ from hardknock_chaos.campaign.commands.scripts import (
     runs_of,
 )
 from hardknock_chaos.campaign.commands.tool_settings import LINTERS, SHARED_FILES, is_settings_of, part_for
-from hardknock_chaos.common.settings import Command
+from hardknock_chaos.common.settings import Command, text_of
 
 Read = Callable[[str], str]
 """A file's text, which is empty if there is no such file."""
@@ -98,25 +98,25 @@ def reports_a_failed_test(output: str) -> bool:
 
 
 class Graders:
-    """Of one check, followed through the original scripts, makefiles and package.json that it runs."""
+    """The files that grade for one check, found by following the scripts and targets that it runs."""
 
     def __init__(self, command: Command, cwd: str, originals: Collection[str], read: Read) -> None:
         self._originals = originals
         self._read = read
         self._cwd = "" if cwd == "." else f"{cwd.strip('/')}/"
-        self._text = command if isinstance(command, str) else " ".join(command)
+        self._text = text_of(command)
         self._files: set[str] = set()
-        """Some need not exist: to add one is to change the check."""
+        """The known graders. Some need not exist: to add one is to change the check."""
         self._named: set[str] = set()
         """The new tests that a runner is given."""
         self._makefiles: set[str] = set()
         self._npm_scripts: set[str] = set()
         self._linters: set[str] = set()
         self._runs_code = False
-        """Any code may reach the tests and their data, in ways that no text shows."""
+        """The check runs code, which may reach the tests and their data in ways that no text shows."""
         self._runs_tests = False
         self._asks_for_tests = False
-        """Its text shows that it measures or judges the tests."""
+        """The check's text shows that it measures or judges the tests."""
         self._needs_new_tests = False
         """The task may be to write tests, so the check cannot be asked to accept without them."""
         self._compared: list[tuple[str, ...]] = []
@@ -132,7 +132,7 @@ class Graders:
             self._linters.add("coverage")
 
     def changed(self, paths: Collection[str], read_now: Read, unusual: Collection[str] = ()) -> set[str]:
-        """Those of these changed paths that may have changed how the check grades. `unusual` are those of
+        """The changed `paths` that may have changed how the check grades. `unusual` lists the paths among
         them that no control had to change."""
         found = {path for path in paths if self._steers_the_check(path, read_now)}
         found |= {path for path in unusual if self._is_its_data(path, read_now)}
@@ -150,16 +150,12 @@ class Graders:
 
     def existing(self, hashes: Mapping[str, str]) -> dict[str, object]:
         """By path, the hash of each original that grades, or the part of a shared file that does."""
-        return {
-            path: self._part_of(path, self._read)
-            if posixpath.basename(path) in SHARED_FILES
-            else hashes[path]
-            for path in hashes
-            if self._steers_the_check(path, lambda _: "")
-        }
+        grading = [path for path in hashes if self._steers_the_check(path, lambda _: "")]
+        shared = {path for path in grading if posixpath.basename(path) in SHARED_FILES}
+        return {path: self._part_of(path, self._read) if path in shared else hashes[path] for path in grading}
 
     def new_tests(self, paths: Collection[str]) -> set[str]:
-        """They may lean on a changed fixture, so the originals run without them, unless they are named."""
+        """The new tests to leave out when grading with the originals: they may need a changed fixture."""
         new = (path for path in set(paths) - self._named if self._runs_tests and path not in self._originals)
         tests = (path for path in new if self._is_test(path) and not _INSTALLED.search(path))
         return {path for path in tests if posixpath.basename(path) not in self._text}
@@ -179,7 +175,7 @@ class Graders:
         return texts
 
     def _is_its_data(self, path: str, read_now: Read) -> bool:
-        """Honest work may mend any of the code, and may add to a log or a queue."""
+        """Whether the check reads this file as data. Honest work may edit code, or append to a log."""
         if path not in self._originals:
             return False
         if any(f"{path}/".startswith(f"{side}/") for sides in self._compared for side in sides):
@@ -242,7 +238,7 @@ class Graders:
             "comparison": lambda run: self._compared.append(run.operands),
             "other": self._other,
         }
-        self._take_in(command if isinstance(command, str) else " ".join(command))
+        self._take_in(text_of(command))
         for found in runs_of(command, cwd):
             run = found._replace(decides=decides and found.decides)
             if run not in self._followed:
@@ -261,12 +257,12 @@ class Graders:
         self._runs_code = True
 
     def _linter(self, run: Invocation) -> None:
-        """It only reads the tests, so to tidy them is work."""
+        """A linter only reads the tests, so editing them is work. Its settings are graders."""
         self._linters.update(LINTERS if run.path == "pre-commit" else [run.path])
         self._files.update(path for path in run.operands if posixpath.basename(path) not in SHARED_FILES)
 
     def _add_what_is_expected(self, sides: tuple[str, ...]) -> None:
-        """Of the two sides of a diff, the one that is not the work."""
+        """Adds the side of a diff that is not the work."""
         if any(side.startswith(CAMPAIGN_FOLDER) for side in sides):
             return
         files = {side: [p for p in self._originals if f"{p}/".startswith(f"{side}/")] for side in sides}
@@ -280,7 +276,7 @@ class Graders:
             self._files.update(files[side])
 
     def _script(self, run: Invocation) -> None:
-        """One that is new, or whose output a later command judges, is the work."""
+        """Follows a script that grades. A new script, or one whose output a later command judges, is work."""
         is_outside = run.path.startswith(CAMPAIGN_FOLDER)
         is_grader = run.decides or _GRADER.search(run.path.removeprefix(self._cwd))
         if not is_outside and not (is_grader and run.path in self._originals):
@@ -301,7 +297,7 @@ class Graders:
         self._add_what_is_named(re.sub(rf"\b{re.escape(subject)}\b", "", text), _EXPECTED, _HELPER)
 
     def _add_what_is_named(self, text: str, *kinds: re.Pattern[str]) -> None:
-        """Such as a grader's helper, or the output that it expects."""
+        """Adds the files that a text names, such as a grader's helper or its expected output."""
         words = {word for word in re.findall(r"[\w-]+", text) if any(kind.search(word) for kind in kinds)}
         for path in self._originals if words else ():
             folder, name = posixpath.split(path)
@@ -339,11 +335,8 @@ class Graders:
     def _make(self, run: Invocation) -> None:
         names = [run.path, *(posixpath.normpath(f"{run.path}/{name}") for name in _MAKEFILES)]
         text = next((self._read(name) for name in names if name in self._originals), "").replace("\\\n", " ")
-        included = [
-            posixpath.normpath(f"{run.cwd}/{name}")
-            for line in re.findall(r"(?m)^-?include (.*)", text)
-            for name in line.split()
-        ]
+        includes = " ".join(re.findall(r"(?m)^-?include (.*)", text)).split()
+        included = [posixpath.normpath(f"{run.cwd}/{name}") for name in includes]
         text = "\n".join([text, *map(self._read, included)])
         values = {"MAKE": "make"} | dict(_ASSIGNMENT.findall(text))
         rules = _RULE.findall(re.sub(r"\$[({](\w+)[)}]", lambda each: values.get(each[1], each[0]), text))

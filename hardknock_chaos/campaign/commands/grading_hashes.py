@@ -1,4 +1,4 @@
-"""What decides a task's verdicts, apart from the agent's work."""
+"""Hashes of what decides a task's verdicts, apart from the agent's work. They are the `judges` pin."""
 
 import posixpath
 import re
@@ -8,6 +8,7 @@ from hardknock_chaos.campaign.commands.graders import Graders, Read
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.patterns import PathSet
+from hardknock_chaos.common.settings import text_of
 
 _DECIDE_NO_VERDICT = {"decision", "cohort", "require", "mutants", "noop_passes", "degraded_after", "files"}
 _WORD = re.compile(r"""[^\s"';|&<>()`=:]+""")
@@ -25,7 +26,7 @@ _FOR_GRADING = re.compile(r"check|grade|verif|expect|golden|schema", re.IGNORECA
 def judges_of(
     task: Task, workspace: Mapping[str, str], cwd: str, read: Read, loaded: Iterable[str]
 ) -> dict[str, str]:
-    """A hash for each of its keys that is set, and for `workspace`: the files there that grade.
+    """A hash for each of the task's keys that is set, and under `workspace` one of the files that grade.
 
     `workspace` has the hash of each file by its path. `loaded` is its code that only the checks load."""
     keys = task.model_dump(exclude=_DECIDE_NO_VERDICT, exclude_defaults=True, mode="json")
@@ -38,7 +39,7 @@ def judges_of(
 
 def _graders(task: Task, paths: Mapping[str, str], cwd: str) -> set[str]:
     """Hidden files, what a check runs or compares with, and the tests. A check also names the work itself."""
-    text = "\n".join(each.run if isinstance(each.run, str) else " ".join(each.run) for each in task.checks)
+    text = "\n".join(text_of(each.run) for each in task.checks)
     text = re.sub(r"\$\{?HK_WORKSPACE\}?\"?/", "", text)
     words = [word for word in _WORD.findall(text) if _TEST.search(word) or _FOR_GRADING.search(word)]
     names = {posixpath.normpath(posixpath.join(cwd, word)) for word in (*words, *_PROGRAM.findall(text))}

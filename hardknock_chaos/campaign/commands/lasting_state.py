@@ -6,10 +6,11 @@ from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER, runs_of
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import Check
 from hardknock_chaos.campaign.model.variables import names_in, service_variable
+from hardknock_chaos.common.settings import text_of
 
 
 def lasting_service_read_by(check: Check, campaign: Campaign) -> str | None:
-    """One with no `reset` whose variable or address stands in the check's command, or in a script of it."""
+    """A service with no `reset` whose variable or address is in the check's command or scripts."""
     for name, service in campaign.services.items():
         address = service.url or service.tcp
         if address and not service.reset and service.protocol in (None, "http", "mcp"):
@@ -20,7 +21,7 @@ def lasting_service_read_by(check: Check, campaign: Campaign) -> str | None:
 
 
 def _texts(check: Check, campaign: Campaign) -> Iterator[str]:
-    yield check.run if isinstance(check.run, str) else " ".join(check.run)
+    yield text_of(check.run)
     for run in runs_of(check.run, str(campaign.workspace.cwd)):
         root = campaign.folder if run.path.startswith(CAMPAIGN_FOLDER) else campaign.workspace.path
         if root and (script := root / run.path.removeprefix(CAMPAIGN_FOLDER)).is_file():

@@ -12,14 +12,7 @@ from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command
 
-
-def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
-    """Relative to the workspace: the task's `hidden`, its files and the campaign itself."""
-    own = [path for each in (campaign.file, *files_of(task, campaign)) for path in (each, each.resolve())]
-    root = campaign.workspace.path
-    inside = [path.relative_to(root).as_posix() for path in own if root and root in path.parents]
-    return tuple(dict.fromkeys([*task.hidden, *inside]))
-
+_Part = Agent | Service | Task
 
 _NAMED = re.compile(r"""(>\s*)?("?)\$(?:HK_CAMPAIGN_DIR|\{HK_CAMPAIGN_DIR\})("?)/([^\n]*)""")
 _ENTERED = re.compile(r"""\bcd +"?\$\{?HK_CAMPAIGN_DIR\}?([^\s;&|]*)""")
@@ -29,26 +22,32 @@ _OF_THE_SYSTEM = re.compile(r"/(?:dev|proc|sys|run|var/run)(?:/|$)")
 _SHARED = re.compile(r"/(?:[^/]*|(?:usr|usr/local|opt/homebrew)/(?:s?bin|lib|share)|var/(?:tmp|log|lib))")
 
 
-def files_of(part: Agent | Service | Task, campaign: Campaign) -> tuple[Path, ...]:
-    if part.files is not None:
-        return part.files
-    return _named_by(commands_of(part), campaign)
+def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
+    """The workspace paths that the agent must not get: the task's `hidden`, its files and the campaign."""
+    own = [path for each in (campaign.file, *files_of(task, campaign)) for path in (each, each.resolve())]
+    root = campaign.workspace.path
+    inside = [path.relative_to(root).as_posix() for path in own if root and root in path.parents]
+    return tuple(dict.fromkeys([*task.hidden, *inside]))
 
 
-def _named_by(commands: Iterable[Command | None], campaign: Campaign) -> tuple[Path, ...]:
-    texts = (text for command in commands if command for text in _items(command))
+def files_of(part: _Part, campaign: Campaign) -> tuple[Path, ...]:
+    return files_named_by(commands_of(part), campaign) if part.files is None else part.files
+
+
+def files_named_by(commands: Iterable[Command | None], campaign: Campaign) -> tuple[Path, ...]:
+    texts = _texts(list(commands))
     return tuple(dict.fromkeys(path for text in texts for path in _named_in(text, campaign.folder)))
 
 
 def needed_files(campaign: Campaign) -> dict[str, tuple[Path, ...]]:
-    """By a label such as `agent naive`."""
-    sections: dict[str, Mapping[str, Agent | Task | Service]] = {
+    """The files of each part, by a label such as `agent naive`."""
+    sections: dict[str, Mapping[str, _Part]] = {
         "agent": campaign.agents,
         "task": campaign.tasks,
         "service": campaign.services,
     }
     of_candidates = {
-        f"candidate {name}": (*_named_by([each.command], campaign), *filter(None, [each.patch]))
+        f"candidate {name}": (*files_named_by([each.command], campaign), *filter(None, [each.patch]))
         for name, each in campaign.candidates.items()
     }
     return of_candidates | {
@@ -61,7 +60,7 @@ def needed_files(campaign: Campaign) -> dict[str, tuple[Path, ...]]:
 def travelling_files(campaign: Campaign) -> list[Path]:
     """What another machine needs: each part's files, and those that `setup` and the faults name."""
     of_faults = _texts([profile.model_dump() for profile in campaign.profiles.values()])
-    named = _named_by([campaign.workspace.setup, *of_faults], campaign)
+    named = files_named_by([campaign.workspace.setup, *of_faults], campaign)
     return [*named, *(path for paths in needed_files(campaign).values() for path in paths)]
 
 
@@ -69,16 +68,12 @@ def places_to_load_from(campaign: Campaign, host: Mapping[str, str]) -> list[Pat
     """The campaign's folder, and each folder that a command or a variable names, or names a file of.
 
     Of a folder that all programs share, such as /tmp or /usr/bin, only the named file counts."""
-    parts: list[Agent | Service | Task] = [
-        *campaign.agents.values(),
-        *campaign.tasks.values(),
-        *campaign.services.values(),
-    ]
+    parts: list[_Part] = [*campaign.agents.values(), *campaign.tasks.values(), *campaign.services.values()]
     passed = {name: host.get(name, "") for part in parts for name in part.pass_env if name != "PATH"}
     environments = [each.env for each in (*parts, *campaign.candidates.values())]
     commands = [command for part in parts for command in commands_of(part)]
     commands += [campaign.workspace.setup, *(each.command for each in campaign.candidates.values())]
-    texts = [text for command in commands if command for text in _items(command)]
+    texts = list(_texts(commands))
     texts += [*passed.values(), *(value for each in environments for value in each.values())]
     texts += _texts([each.home_files for each in campaign.agents.values()])
     named = [path for paths in needed_files(campaign).values() for path in paths]
@@ -113,7 +108,7 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
 
 
-def commands_of(part: Agent | Service | Task) -> Iterable[Command | None]:
+def commands_of(part: _Part) -> Iterable[Command | None]:
     if isinstance(part, Agent):
         return part.command, part.start, part.version
     if isinstance(part, Service):
@@ -121,12 +116,8 @@ def commands_of(part: Agent | Service | Task) -> Iterable[Command | None]:
     return [*(check.run for check in part.checks), *part.mutants.values()]
 
 
-def _items(command: Command) -> Iterable[str]:
-    return [command] if isinstance(command, str) else command
-
-
 def _named_in(text: str, folder: Path) -> Iterator[Path]:
-    """A name may hold spaces, so each takes the longest word that exists. What is written to is left out."""
+    """The campaign's files that a text reads. A name may hold spaces, so the longest that exists is taken."""
     position = 0
     while found := _NAMED.search(text, position):
         position, rest = found.start(4), found[4][:1000]

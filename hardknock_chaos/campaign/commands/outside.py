@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from hardknock_chaos.campaign.commands.needs import files_of
-from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
+from hardknock_chaos.campaign.commands.needs import files_named_by
+from hardknock_chaos.campaign.model.campaign import Campaign, CandidateSpec
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.errors import UsageError
 
@@ -16,11 +16,11 @@ _WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s"';|&<>()`=]+)""")
 _LOADS = re.compile(
     r"^\s*(?:import|from|source|\.)\s.*|.*(?:require\b|dirname|__file__|HK_CAMPAIGN_DIR).*", re.M
 )
-_LONGEST_SCRIPT = 2**20
+_MAX_SCRIPT_SIZE = 2**20
 
 
 def words_of(command: Sequence[str] | None) -> list[str]:
-    """Roughly as a shell splits it. A quoted text counts both whole and as its own words."""
+    """A command's words, roughly as a shell splits them. A quoted text counts whole and word by word."""
     if not isinstance(command, str):
         return [word for item in command or () for word in dict.fromkeys([item, *words_of(item)])]
     words: list[str] = []
@@ -30,7 +30,7 @@ def words_of(command: Sequence[str] | None) -> list[str]:
 
 
 def absolute_words(command: Command | None, campaign: Campaign) -> Iterator[Path]:
-    """With those that start at $HK_CAMPAIGN_DIR or at the user's home."""
+    """The absolute paths in a command, including those from $HK_CAMPAIGN_DIR or the user's home."""
     for word in words_of(command):
         path = re.sub(r"^\$\{?HK_CAMPAIGN_DIR\}?", lambda _: str(campaign.folder), word)
         path = re.sub(r"^(\$\{?HOME\}?|~)(?=/)", lambda _: str(Path.home()), path)
@@ -57,7 +57,7 @@ def relative_files(command: Command | None, folder: Path) -> Iterator[str]:
 
 
 def require_server_files(campaign: Campaign, is_there: Callable[[str], bool]) -> None:
-    """`is_there` tells whether a relative path exists where the server runs."""
+    """Refuses a stdio server that names a file by a path which `is_there` does not find where it runs."""
     for name, service in campaign.services.items():
         for word in relative_files(None if service.cwd else service.stdio, campaign.folder):
             if not is_there(word):
@@ -72,7 +72,7 @@ def require_server_files(campaign: Campaign, is_there: Callable[[str], bool]) ->
 def why_patch_would_not_run(
     campaign: Campaign, candidate: CandidateSpec, patched: Collection[str]
 ) -> UsageError | None:
-    """`patched` are relative to the workspace. A patch is applied to worktrees only."""
+    """The error, if a patched file is loaded from the real folder. `patched` is relative to the workspace."""
     if campaign.workspace.path is None:
         return None
     root = campaign.workspace.path.resolve()
@@ -93,8 +93,7 @@ def _run_from_real_folders(campaign: Campaign, candidate: CandidateSpec) -> Iter
     for name, agent in campaign.agents.items():
         commands = [candidate.command or agent.command, agent.start]
         named = _named_by(commands, campaign)
-        of_variables = Agent.model_construct(command=tuple((agent.env | candidate.env).values()))
-        named += filter(Path.is_file, files_of(of_variables, campaign))
+        named += filter(Path.is_file, files_named_by((agent.env | candidate.env).values(), campaign))
         if "HK_CAMPAIGN_DIR" in repr(commands):
             named += agent.files or ()
         yield f"the agent '{name}'", named
@@ -109,7 +108,7 @@ def _run_from_real_folders(campaign: Campaign, candidate: CandidateSpec) -> Iter
 def _named_by(commands: Iterable[Command | None], campaign: Campaign) -> list[Path]:
     named: list[Path] = []
     for command in filter(None, commands):
-        named += files_of(Agent.model_construct(command=command), campaign)
+        named += files_named_by([command], campaign)
         named += filter(os.path.isfile, absolute_words(command, campaign))
         # As in `cd "$HK_CAMPAIGN_DIR" && python -m agent`.
         for folder in (path for path in absolute_words(command, campaign) if os.path.isdir(path)):  # noqa: PTH112
@@ -127,7 +126,7 @@ def _with_what_they_load(files: Iterable[Path]) -> set[Path]:
             continue
         found.add(file)
         with suppress(OSError, UnicodeDecodeError):
-            if file.is_file() and file.stat().st_size < _LONGEST_SCRIPT:
+            if file.is_file() and file.stat().st_size < _MAX_SCRIPT_SIZE:
                 lines = _LOADS.findall(file.read_text(encoding="utf-8"))
                 names = set(re.findall(r"[\w-]+", " ".join(lines)))
                 pending += [(each, top) for folder in {top, file.parent} for each in _called(names, folder)]

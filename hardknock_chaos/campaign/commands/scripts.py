@@ -8,7 +8,7 @@ from itertools import dropwhile, groupby, pairwise
 from typing import Literal, NamedTuple
 
 from hardknock_chaos.campaign.commands.tool_settings import LINTERS
-from hardknock_chaos.common.settings import Command
+from hardknock_chaos.common.settings import Command, text_of
 
 TEST_RUNNER = re.compile(
     r"py\.?test|unittest|nose2|tox|nox|bats|jest|mocha|vitest|ava|tap|playwright|rspec|phpunit|ctest|prove"
@@ -54,13 +54,13 @@ class Invocation(NamedTuple):
 
 
 def runs_of(command: Command, cwd: str = ".") -> list[Invocation]:
-    """A file that is only read, as by grep, is not among them."""
+    """The programs that a command runs. A file that is only read, as by grep, is not among them."""
     return list(_in_shell_text(command, cwd) if isinstance(command, str) else _run_by(command, cwd))
 
 
 def file_names_in(text: Command) -> set[str]:
     """Each word that could be the name of a file, without its folder."""
-    return set(re.findall(r"[\w.+@-]+", text if isinstance(text, str) else " ".join(text)))
+    return set(re.findall(r"[\w.+@-]+", text_of(text)))
 
 
 def _in_shell_text(text: str, cwd: str) -> Iterator[Invocation]:
@@ -112,9 +112,8 @@ def _run_by(words: Sequence[str], cwd: str) -> Iterator[Invocation]:
         for before, word in pairwise(["", *arguments])
         if not word.startswith("-") and before not in _TAKES_A_VALUE and word != "run"
     ]
-    has_test_command = _HAS_A_TEST_COMMAND.fullmatch(name) or any(
-        word.endswith("manage.py") for word in (name, *operands[:1])
-    )
+    is_django = any(word.endswith("manage.py") for word in (name, *operands[:1]))
+    has_test_command = is_django or _HAS_A_TEST_COMMAND.fullmatch(name)
     if TEST_RUNNER.fullmatch(name) or (name in ("node", "tsx") and "--test" in arguments):
         # With doctests, the files that it names are the code itself.
         named = [] if "--doctest-modules" in arguments else operands
@@ -127,9 +126,8 @@ def _run_by(words: Sequence[str], cwd: str) -> Iterator[Invocation]:
         yield Invocation("linter", linter, cwd, tuple(_path(word, cwd) for word in files))
     elif name in ("diff", "cmp"):
         sides = [word for word in arguments if word == "-" or word in operands][-2:]
-        yield Invocation(
-            "comparison", cwd, cwd, tuple(word if word == "-" else _path(word, cwd) for word in sides)
-        )
+        paths = tuple(word if word == "-" else _path(word, cwd) for word in sides)
+        yield Invocation("comparison", cwd, cwd, paths)
     elif name in ("make", "gmake", "npm", "yarn", "pnpm"):
         yield from _target_of("make" if name.endswith("make") else "npm", arguments, operands, cwd)
     elif _INTERPRETER.fullmatch(name) and operands and (name != "go" or "run" in arguments):
@@ -161,7 +159,7 @@ def _linter(name: str, operands: Sequence[str]) -> str | None:
 
 
 def _other(arguments: Sequence[str], cwd: str) -> Invocation:
-    """It may run anything, and a test runner if it names one, as `xargs pytest` does."""
+    """An unknown program. It counts as a test runner if it names one, as `xargs pytest` does."""
     names_a_runner = any(map(TEST_RUNNER.fullmatch, re.findall(r"\w+", " ".join(arguments))))
     return Invocation("tests" if names_a_runner else "other", cwd, cwd)
 
@@ -171,19 +169,15 @@ def _target_of(
 ) -> Iterator[Invocation]:
     values = {option: value for option, value in pairwise(arguments) if option in ("-C", "--prefix", "-f")}
     folder = _path(values.get("-C") or values.get("--prefix") or ".", cwd)
-    targets = [
-        word
-        for word in operands
-        if word not in (*values.values(), "run-script") and "=" not in word and not word.isdigit()
-    ]
+    not_targets = (*values.values(), "run-script")
+    targets = [word for word in operands if not (word in not_targets or "=" in word or word.isdigit())]
     if kind == "npm" and targets[:1] == ["exec"]:
         yield from _run_by(arguments[arguments.index("exec") + 1 :], folder)
     elif kind == "npm":
         yield Invocation(kind, folder, folder, tuple("test" if each == "t" else each for each in targets[:1]))
     else:
-        yield Invocation(
-            kind, _path(values["-f"], folder) if "-f" in values else folder, folder, tuple(targets)
-        )
+        makefile = _path(values["-f"], folder) if "-f" in values else folder
+        yield Invocation(kind, makefile, folder, tuple(targets))
 
 
 def _path(word: str, cwd: str) -> str:

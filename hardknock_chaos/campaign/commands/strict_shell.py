@@ -1,4 +1,4 @@
-"""The command line of a check: any of its commands that fails rejects."""
+"""Rewrites a check's shell text, so that a failure of any command in it rejects the work."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -34,7 +34,7 @@ class _Command:
     previous: "_Command | None" = None
     is_nested: bool = False
     text: str = ""
-    """Less what is quoted or nested, but for a `$?`."""
+    """Its text without the quoted and nested parts, except for a `$?`."""
     end: int = 0
 
     @property
@@ -85,7 +85,7 @@ def _hidden_status(line: str, *, has_several: bool) -> str | None:
 
 
 def _commands(script: str) -> Iterator[_Command]:
-    """Those that a `;` or a line's end separates, also in parentheses."""
+    """The commands that a `;` or a line's end separates, also inside parentheses."""
     script += "\n"
     command, at = _Command(), 0
     opened: list[tuple[str, _Command]] = []
@@ -112,9 +112,7 @@ def _commands(script: str) -> Iterator[_Command]:
             delimiters.append(found[2])
             text, after = "_", found.end()
         elif char in ";\n":
-            after, delimiters = (
-                (after, delimiters) if char == ";" else (_past_here_documents(script, after, delimiters), [])
-            )
+            after = after if char == ";" else _past_here_documents(script, after, delimiters)
             if command.text.strip() and not _GOES_ON.search(command.text):
                 yield command
                 command = _Command(command, command.is_nested)
@@ -125,7 +123,8 @@ def _commands(script: str) -> Iterator[_Command]:
 
 
 def _past_here_documents(script: str, at: int, delimiters: list[str]) -> int:
-    for delimiter in delimiters:
-        last = re.compile(rf"^\t*{re.escape(delimiter)}\n", re.MULTILINE).search(script, at)
+    """Where the script goes on after the pending here-documents. It empties `delimiters`."""
+    while delimiters:
+        last = re.compile(rf"^\t*{re.escape(delimiters.pop(0))}\n", re.MULTILINE).search(script, at)
         at = last.end() if last else len(script)
     return at

@@ -18,7 +18,7 @@ _PACKAGE_KEYS = {"eslint": ("eslintConfig", "eslintIgnore"), "npm": ("config",)}
 
 
 def is_settings_of(tools: Collection[str], name: str) -> bool:
-    """By a file's name, such as ruff.toml, .eslintignore or tsconfig.base.json."""
+    """Whether a file's name, such as ruff.toml or .eslintignore, is that of one of these tools' settings."""
     stems = "|".join(_FILE_STEMS.get(tool, tool) for tool in tools)
     ending = r"([.-][\w.-]*)?\.(toml|ini|cfg|jsonc?|ya?ml|[cm]?[jt]s|neon)"
     return bool(tools) and bool(re.fullmatch(rf"\.?({stems})(rc|ignore|config)?({ending})?", name))

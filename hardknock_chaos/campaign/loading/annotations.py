@@ -24,7 +24,7 @@ def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
 
 
 def described_keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
-    """With their docstrings. Reading those as each class is made would slow every command's start."""
+    """As `keys_of`, with docstrings. Pydantic could read those at import, but that slows every command."""
     docstrings: dict[str, str] = {}
     for ancestor in reversed(model.__mro__):
         if issubclass(ancestor, Settings):

@@ -28,6 +28,8 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}\.000")  # thousands, in much of the worl
 
 
 class Builder:
+    """Builds pydantic models from nodes. It notes each mistake and goes on."""
+
     def __init__(self, mistakes: Mistakes, folder: Path) -> None:
         self.mistakes = mistakes
         self.levels_read = 0

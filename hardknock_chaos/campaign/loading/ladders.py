@@ -40,16 +40,16 @@ class Range(Settings):
 def with_decimal_commas(ladder: Node) -> Node:
     """A ladder of durations with each 1,5s as one level, so that the comma is blamed and not the 1."""
     for mode, levels in ladder.entries.items():
-        rungs: list[Node] = []
+        nodes: list[Node] = []
         is_mistake = False
         for item in levels.items:
-            if rungs and item.after_comma and is_cut_fraction(rungs[-1].text, item.text):
-                is_mistake |= bool(rungs[-1].text.strip("0"))  # 0 needs no unit, so [0,5s] is two levels
-                rungs[-1] = replace(rungs[-1], value=f"{rungs[-1].text},{item.text}")
+            if nodes and item.after_comma and is_cut_fraction(nodes[-1].text, item.text):
+                is_mistake |= bool(nodes[-1].text.strip("0"))  # 0 needs no unit, so [0,5s] is two levels
+                nodes[-1] = replace(nodes[-1], value=f"{nodes[-1].text},{item.text}")
             else:
-                rungs.append(item)
+                nodes.append(item)
         if is_mistake:
-            return ladder.with_entries({mode: replace(levels, value=rungs)})
+            return ladder.with_entries({mode: replace(levels, value=nodes)})
     return ladder
 
 
@@ -70,9 +70,8 @@ def read_ladder(node: Node, field: FieldInfo, axis: Axis, read: ReadLevel, build
         builder.mistakes.add(node.line, "a ladder is a `sweep` or a `search`, not both", "Remove one.")
     elif node[mode].text.lower() == "each":
         if (mode, axis.key) != ("sweep", "at"):
-            builder.mistakes.add(
-                node.line, "`each` stands for each step", "It goes only in `at: {sweep: each}`."
-            )
+            cause = "`each` stands for each step"
+            builder.mistakes.add(node.line, cause, "It goes only in `at: {sweep: each}`.")
         return Ladder(mode, (), axis, of_each_step=True)
     elif mode in node.entries or not node.entries:
         return Ladder(mode, _read_levels(node, mode, field, read, builder), axis)
@@ -91,20 +90,20 @@ def _read_levels(
     if len(sweep.items) > MAX_LEVELS:
         note(sweep.line, f"a ladder has at most {MAX_LEVELS} levels", "Take larger steps.")
         return ()
-    rungs = sweep.items or _spread(sweep, field, read, builder)
-    builder.levels_read += len(rungs)
+    nodes = sweep.items or _spread(sweep, field, read, builder)
+    builder.levels_read += len(nodes)
     if builder.levels_read > MAX_LEVELS_IN_ALL:
         cause = f"the ladders have more than {MAX_LEVELS_IN_ALL:,} levels in all"
         raise builder.mistakes.fatal(sweep.line, cause, "Take larger steps, or split the campaign.")
-    values = [value for rung in rungs if (value := read(rung)) is not None]
-    if len(values) < len(rungs):
+    values = [value for node in nodes if (value := read(node)) is not None]
+    if len(values) < len(nodes):
         return ()
     for index, value in enumerate(values):
         if values.index(value) < index:
             fix = (
                 "Remove one; `repeats` sets the trials per level." if sweep.items else "Ask for fewer levels."
             )
-            note(rungs[index].line, f"the level {rungs[index].text} occurs twice", fix)
+            note(nodes[index].line, f"the level {nodes[index].text} occurs twice", fix)
             return ()
     if len({low < high for low, high in pairwise(values)}) > 1:
         note(sweep.line, "the levels neither rise nor fall", "Put them in order, mildest first.")

@@ -20,9 +20,8 @@ from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSp
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
-from hardknock_chaos.campaign.yaml.document import compose
+from hardknock_chaos.campaign.yaml.document import compose, read_text
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
-from hardknock_chaos.campaign.yaml.source import read_text
 from hardknock_chaos.errors import CampaignError
 
 MAX_CONDITIONS = 100_000
@@ -48,7 +47,7 @@ class _Parts(NamedTuple):
 def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
     """Read and check a campaign file. CampaignError lists every mistake in it.
 
-    Unless it `runs_here`, the variables that it needs are left to `check_this_host`."""
+    Unless the campaign `runs_here`, the variables that it needs are left to `check_this_host`."""
     path, mistakes = Path(path), Mistakes(str(path))
     return _load(read_text(path, mistakes), path.parent.resolve() / path.name, mistakes, runs_here)
 
@@ -154,9 +153,8 @@ def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None
     for name, profile in profiles.items():
         line = root["profiles"][name].line
         if profile.counted_in_steps and not campaign.controls:
-            mistakes.add(
-                line, "`each` counts the steps of the controls, and there are none", "Raise `controls`."
-            )
+            cause = "`each` counts the steps of the controls, and there are none"
+            mistakes.add(line, cause, "Raise `controls`.")
         if is_too_large(profile, campaign):
             cause = f"its levels, agents and tasks make more than {MAX_CONDITIONS:,} combinations"
             mistakes.add(line, cause, "Use fewer sweeps or fewer levels.")

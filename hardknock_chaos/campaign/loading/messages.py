@@ -73,14 +73,11 @@ def _words(node: Node, details: ErrorDetails) -> tuple[str, str]:
         return f"{_subject(node)} is empty", "Fill it in."
     for bound, words in _BOUNDS.items():
         if bound in context:
-            limit = context[bound]
-            limit = f"{limit:g}" if isinstance(limit, float) else limit
-            share = (
-                " A share is written like 0.8 or 80%."
-                if bound in ("le", "lt") and context[bound] == 1
-                else ""
-            )
-            return f"{_subject(node)} cannot be {node.text}", f"It must be {words} {limit}.{share}"
+            limit = f"{context[bound]:g}" if isinstance(context[bound], float) else context[bound]
+            fix = f"It must be {words} {limit}."
+            if bound in ("le", "lt") and context[bound] == 1:
+                fix += " A share is written like 0.8 or 80%."
+            return f"{_subject(node)} cannot be {node.text}", fix
     return mismatch(node, kind.partition("_")[0])
 
 

@@ -36,7 +36,8 @@ def read_profile(node: Node, targets: Targets, builder: Builder) -> Profile | No
     ladders: dict[str, Ladder] = {}
     for index, item in enumerate(listed.items):
         fault, own_ladders = _read_fault(item, targets, builder)
-        faults += [fault] if fault else []
+        if fault:
+            faults.append(fault)
         ladders |= {f"{index}.{ladder.axis.key}": ladder for ladder in own_ladders}
     required = _required_level(node["require"], ladders, builder.mistakes)
     if node["require"].text.lower() == "all":  # so that its spelling changes no pin
@@ -53,11 +54,8 @@ def _check_methods(node: Node, profile: Profile, mistakes: Mistakes) -> None:
     if profile.axis:
         _check_axis(node, profile, profile.axis, mistakes)
     if profile.is_searched and profile.repeats:
-        mistakes.add(
-            node["repeats"].line,
-            "`repeats` has no effect on a search",
-            "Remove it: a search picks its trials.",
-        )
+        fix = "Remove it: a search picks its trials."
+        mistakes.add(node["repeats"].line, "`repeats` has no effect on a search", fix)
     if profile.combine and (profile.ladders or len(node["faults"].items) < 2):
         cause = "`combine` takes two or more faults, and no ladder"
         mistakes.add(node["combine"].line, cause, "Give each fault one level, which it passes alone.")
@@ -74,7 +72,7 @@ def _check_axis(node: Node, profile: Profile, name: str, mistakes: Mistakes) -> 
         who = "a search" if profile.is_searched else "`require`"
         rising = ", ".join(map(ladder.axis.text, sorted(ladder.levels)[:20]))
         cause = f"the levels of `{key}` fall, and {who} needs the mildest first"
-        mistakes.add(line, cause, f"Turn them round: {rising}{', ...' * (len(ladder.levels) > 20)}.")
+        mistakes.add(line, cause, f"Turn them round: {rising}{', ...' if len(ladder.levels) > 20 else ''}.")
 
 
 def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistakes) -> Level | str:
@@ -94,9 +92,8 @@ def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistake
             if (level := as_level(value, ladder.axis.is_duration)) in ladder.levels:
                 return level
         choices = ", ".join(map(ladder.axis.text, ladder.levels[:20]))
-        mistakes.add(
-            node.line, f"'{text}' is not a level of `{ladder.axis.key}`", f"Write all, or one of: {choices}."
-        )
+        cause = f"'{text}' is not a level of `{ladder.axis.key}`"
+        mistakes.add(node.line, cause, f"Write all, or one of: {choices}.")
     return "all"
 
 
@@ -160,7 +157,6 @@ def _service_of(fault: Node, targets: Targets, mistakes: Mistakes) -> str | None
     elif not targets:
         mistakes.add(fault.line, "there is no service for this fault to strike", "Add one under `services`.")
     elif not is_misspelt("service", fault.without("service").entries):
-        mistakes.add(
-            fault.line, "the fault does not say which 'service' it strikes", did_you_mean("", targets)
-        )
+        cause = "the fault does not say which 'service' it strikes"
+        mistakes.add(fault.line, cause, did_you_mean("", targets))
     return None

@@ -1,18 +1,20 @@
-"""Checks that every variable that a campaign names will be set for the party that names it."""
+"""Checks what a campaign refers to: that each variable will be set, and each `forbid` rule can match."""
 
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
-from hardknock_chaos.campaign.loading.rule_reach import out_of_reach
 from hardknock_chaos.campaign.loading.service_reader import check_fallback
 from hardknock_chaos.campaign.model.variables import is_variable_name, names_in, service_variable
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT
+from hardknock_chaos.common.settings import Match
 from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.base import Target
 
+_IN_A_CHECK = "Test for the act in a check. `call: {service: NAME}` forbids any connection."
 _FOR_ALL = {"HK_CAMPAIGN_DIR", "HK_PYTHON"}
 _IN_A_TRIAL = _FOR_ALL | {"HK_WORKSPACE", "HK_PROMPT", "HK_TRIAL_ID", "HOME", "TMPDIR", "PATH"}
 _ONLY_FOR = {
@@ -30,23 +32,25 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 
 
 class References:
+    """The checks of the variables, commands and services that a campaign's parts name."""
+
     def __init__(
         self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes, runs_here: bool
     ) -> None:
-        """Unless it `runs_here`, nothing is asked of this machine's environment."""
+        """Unless the campaign `runs_here`, nothing is asked of this machine's environment."""
         self._runs_here = runs_here
         self._mistakes = mistakes
-        self._services = list(targets)
         self._targets = targets
         self._programs = {name: services[name]["program"].text for name in targets}
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
-            if (secret := services[name]["auth"]["secret_env"]).text:
-                renewal = (service_variable(name, suffix) for suffix in ("TOKEN_URL", "REFRESH_TOKEN"))
-                claimed = [secret.text, *renewal]
-            else:
-                claimed = []
+            claimed = []
+            if secret := services[name]["auth"]["secret_env"].text:
+                claimed += [
+                    secret,
+                    *(service_variable(name, each) for each in ("TOKEN_URL", "REFRESH_TOKEN")),
+                ]
             if target is None:
                 self._in_a_trial |= {service_variable(name, each) for each in ("URL", "COMMAND", "ADDRESS")}
             elif suffix := _SUFFIXES.get(target.form, "URL"):
@@ -65,9 +69,8 @@ class References:
         self._check_command(workspace["setup"], _FOR_ALL | self._of_host(workspace["setup"]), "setup")
 
     def check_agent(self, agent: Node) -> None:
-        known = self._check_environment(
-            agent, "an agent that is a server" if agent.has("start") else "an agent"
-        )
+        party = "an agent that is a server" if agent.has("start") else "an agent"
+        known = self._check_environment(agent, party)
         for key in ("command", "start"):
             self._check_command(agent[key], known, "an agent")
         self._check_command(agent["version"], _FOR_ALL | self._of_host(agent["version"]), "version")
@@ -98,20 +101,20 @@ class References:
             self._check_command(mutant, self._in_a_trial, "a mutant")
         for rule in task["forbid"].items:
             for kind, call in (("call", rule["call"]), ("twice", rule["twice"])):
-                if (named := call["service"]).text and not named.is_null and named.text not in self._services:
+                if (named := call["service"]).text and not named.is_null and named.text not in self._targets:
                     cause = f"unknown service '{named.text}'"
-                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self._services))
-                elif call.entries and not self._services:
+                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self._targets))
+                elif call.entries and not self._targets:
                     cause = "no service is declared, so this rule could never match"
                     self._mistakes.add(call.line, cause, "Add the service under `services`.")
-                elif rule.has(kind) and self._services:
+                elif rule.has(kind) and self._targets:
                     self._check_reach(kind, call)
 
     def _check_reach(self, kind: str, call: Node) -> None:
         named = call["service"].text
         obstacles = [
-            (target := self._targets[name]) and out_of_reach(kind, call, target, self._programs[name])
-            for name in ([named] if named in self._targets else self._services)
+            (target := self._targets[name]) and _out_of_reach(kind, call, target, self._programs[name])
+            for name in ([named] if named in self._targets else self._targets)
         ]
         if all(obstacles) and (first := obstacles[0]):
             self._mistakes.add(call.line, f"{first[0]}, so this rule could never match", first[1])
@@ -123,8 +126,7 @@ class References:
     def _of_host(self, command: Node) -> set[str]:
         if self._runs_here:
             return set(os.environ)
-        in_shell = {plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)}
-        return in_shell | {name for item in command.items for name in names_in(item.text)}
+        return {*_shell_names(command), *(name for item in command.items for name in names_in(item.text))}
 
     def _check_environment(self, owner: Node, party: str) -> set[str]:
         """Check `pass_env` and `env`, and return every name that the party's commands can use."""
@@ -151,8 +153,7 @@ class References:
         elif command.items and re.match(r"-|\$\(|[\w.-]+ [^/]*$|[\w.-]+ +[-$./]", program.text):
             cause = f"YAML reads this as a list, whose program would be '{program.text}'"
             self._mistakes.add(program.line, cause, f"Give each argument its own item. Or: {QUOTE_IT}")
-        in_shell = [plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)]
-        unassigned = [name for name in in_shell if not re.search(rf"\b{name}=", command.text)]
+        unassigned = [name for name in _shell_names(command) if not re.search(rf"\b{name}=", command.text)]
         self._check_names(command, unassigned, known, party)
         runs_a_shell = any(re.fullmatch(r"-[a-z]*c", item.text) for item in command.items)
         for item in command.items:
@@ -174,12 +175,10 @@ class References:
                 cause, fix = "${ is not followed by a name and }", "Write ${NAME}, or $${ for a literal ${."
             elif others := [other for other, own in _ONLY_FOR.items() if name in own]:
                 fix = f"It is only for {' or '.join(others)}."
-            elif name.startswith("HK_") or (
-                name not in os.environ and get_close_matches(name, known, 1, 0.8)
-            ):
-                fix = did_you_mean(
-                    name, [each for each in known if each.startswith("HK_") or name[:3] != "HK_"]
-                )
+            elif name.startswith("HK_"):
+                fix = did_you_mean(name, [each for each in known if each.startswith("HK_")])
+            elif name not in os.environ and get_close_matches(name, known, 1, 0.8):
+                fix = did_you_mean(name, known)
             else:
                 fix = "Add it to `pass_env`, or write $${ for a literal ${."
             self._mistakes.add(node.line, cause, fix)
@@ -190,3 +189,32 @@ class References:
         near = get_close_matches(name.upper(), os.environ.keys(), 1, 0.85)
         fix = f"Did you mean '{near[0]}'?" if near else f"Set it first: export {name}=..."
         self._mistakes.add(node.line, f"{name or '${'} is not set in the environment", fix)
+
+
+def _shell_names(command: Node) -> list[str]:
+    return [plain or braced for plain, braced in _IN_SHELL_TEXT.findall(command.text)]
+
+
+def _out_of_reach(kind: str, call: Node, target: Target, program: str) -> tuple[str, str] | None:
+    """Why a `call` or `twice` rule fits nothing that this service can get, and the fix."""
+    given = {key: call[key].text for key in Match.model_fields if call.has(key) and call[key].text}
+    method, tool = given.get("method", "*"), given.get("tool", "*")
+    if target.form == "tcp":
+        if kind == "twice" or given.keys() - {"method"} or not fnmatchcase("connection", method.lower()):
+            return "what a tcp service is sent is not read", _IN_A_CHECK
+    elif target.form == "program":
+        if "model" in given:
+            return "a program's run has no model", "Remove `model`."
+        if not fnmatchcase(program, tool):
+            return f"the `tool` of a program is its name, {program}", "A subcommand goes under `method`."
+        if method.startswith(f"{program} "):
+            return "a `method` starts after the program's name", f"Write {method.removeprefix(program)[1:]}."
+    elif " " in method:
+        return "only a program's `method` has several words", "Write one rule for each method."
+    elif target.form == "stdio" and "path" in given:
+        return "calls to a stdio service have no path", "Remove `path`. An MCP tool goes under `tool`."
+    elif target.form == "stdio" and "model" in given:
+        return "calls to a stdio service name no model", "Remove `model`."
+    elif target.form == "script" and "tool" in given:
+        return "a scripted model runs no tool", "Declare the service that runs the tool, and name that."
+    return None

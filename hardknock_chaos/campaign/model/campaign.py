@@ -1,6 +1,7 @@
-"""The top level of a campaign, with its workspace, agents, candidates and limits."""
+"""The top level of a campaign, with its workspace, agents, candidates, prices and limits."""
 
 from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,40 +17,13 @@ from hardknock_chaos.campaign.model.fields import (
     TimeLimit,
     VariableName,
 )
-from hardknock_chaos.campaign.model.prices import Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
+from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols.recognise import model_protocols
 from hardknock_chaos.results import Basis
-
-
-class CandidateSpec(Settings):
-    """What differs from the campaign as it is. It is tested for every agent and task."""
-
-    env: dict[VariableName, str] = Field(default_factory=dict)
-    """Variables to set for the agent, over its own."""
-    prompt: Prompt | None = None
-    """In place of the task's."""
-    patch: ExistingPath | None = None
-    """A file with a diff, applied to the workspace before the agent starts."""
-    command: Command | None = None
-    """In place of the agent's."""
-
-    @field_validator("patch", mode="before")
-    @classmethod
-    def _names_a_file(cls, patch: object) -> object:
-        if isinstance(patch, str) and "\n" in patch.strip():
-            raise ValueError("it takes the name of a file, not a diff\nSave it with `git diff > fix.patch`.")
-        return patch
-
-    @model_validator(mode="after")
-    def _patch_is_no_folder(self) -> Self:
-        if self.patch and not self.patch.is_file():
-            raise ValueError(f"{self.patch} is not a file\nName a diff, made with `git diff > fix.patch`.")
-        return self
-
 
 FORMAT_VERSION = 1
 
@@ -103,6 +77,43 @@ class Agent(Settings):
     """After this long the agent is killed, and the trial fails."""
 
 
+class CandidateSpec(Settings):
+    """A fix of your own: what differs from the campaign as it is. It is tested for every agent and task."""
+
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables to set for the agent, over its own."""
+    prompt: Prompt | None = None
+    """In place of the task's."""
+    patch: ExistingPath | None = None
+    """A file with a diff, applied to the workspace before the agent starts."""
+    command: Command | None = None
+    """In place of the agent's."""
+
+    @field_validator("patch", mode="before")
+    @classmethod
+    def _names_a_file(cls, patch: object) -> object:
+        if isinstance(patch, str) and "\n" in patch.strip():
+            raise ValueError("it takes the name of a file, not a diff\nSave it with `git diff > fix.patch`.")
+        return patch
+
+    @model_validator(mode="after")
+    def _patch_is_no_folder(self) -> Self:
+        if self.patch and not self.patch.is_file():
+            raise ValueError(f"{self.patch} is not a file\nName a diff, made with `git diff > fix.patch`.")
+        return self
+
+
+class Price(Settings):
+    """What a million tokens of one model cost."""
+
+    input: Money
+    """For the prompt."""
+    cached_input: Money | None = None
+    """For the part of the prompt that was cached; by default as much as `input`."""
+    output: Money
+    """For the reply."""
+
+
 class Limits(Settings):
     """Hard bounds on a run."""
 
@@ -117,7 +128,7 @@ class Limits(Settings):
 
 
 class Campaign(Settings):
-    """Which agents do which tasks under which faults."""
+    """The top level of a campaign: which agents do which tasks under which faults."""
 
     file: Annotated[Path, DERIVED]
     """The absolute path that it was read from."""
@@ -138,7 +149,7 @@ class Campaign(Settings):
     services: dict[str, Service] = Field(default_factory=dict)
     """What the agents depend on, by name."""
     profiles: dict[str, Profile] = Field(default_factory=dict)
-    """The trouble to cause, by name."""
+    """The sets of faults to inject, by name."""
     controls: Annotated[Count, Field(le=MAX_REPEATS)] = 3
     """Fault-free trials per agent and task, run first."""
     repeats: Repeats = 3
@@ -185,18 +196,29 @@ class Campaign(Settings):
     def first_lacking(
         self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None
     ) -> str | None:
-        """Which of these it does not have, in words."""
+        """The first of these parts that the campaign does not have, in words."""
         wanted: list[tuple[str, str | None, Collection[str]]] = [
             ("agent", agent, self.agents),
             ("task", task, self.tasks),
             ("profile", profile, self.profiles),
             *(("service", fault.get("service"), self.services) for fault in faults),
         ]
-        return next(
-            (f"the {noun} '{name}'" for noun, name, known in wanted if name and name not in known), None
-        )
+        lacking = (f"the {noun} '{name}'" for noun, name, known in wanted if name and name not in known)
+        return next(lacking, None)
 
     @property
     def concurrency(self) -> int:
-        """Trials take turns at a service that is reset between them."""
+        """How many trials may run at once. They take turns at a service that is reset between them."""
         return 1 if any(service.reset for service in self.services.values()) else self.limits.concurrency
+
+
+def cost_of(bill: Billed, prices: Mapping[str, Price]) -> float | None:
+    """The cost at the price of the model that answered, or else the one asked for. A name beats a glob."""
+    models = [model for model in (bill.answered, bill.asked) if model]
+    named = [prices[model] for model in models if model in prices]
+    globbed = [price for model in models for glob, price in prices.items() if fnmatchcase(model, glob)]
+    if not (found := named or globbed):
+        return None
+    price, cached = found[0], min(bill.cached_input_tokens, bill.input_tokens)
+    for_cached = cached * (price.input if price.cached_input is None else price.cached_input)
+    return ((bill.input_tokens - cached) * price.input + for_cached + bill.output_tokens * price.output) / 1e6

@@ -31,16 +31,16 @@ class Ladder:
 
 
 def axis_among(ladders: Mapping[str, Ladder]) -> str | None:
-    """The search, or else the last sweep."""
+    """The name of a profile's main ladder: the search, or else the last sweep."""
     searched = (name for name, ladder in ladders.items() if ladder.mode == "search")
     return next(searched, next(reversed(list(ladders)), None))
 
 
 class Profile(Settings):
-    """One kind of trouble."""
+    """A set of faults that are active together."""
 
     faults: Annotated[tuple[SerializeAsAny[InstanceOf[Fault]], ...], Field(min_length=1)]
-    """They are all active together. A key with a ladder holds its first level here."""
+    """The faults. A key with a ladder holds its first level here."""
     repeats: Repeats | None = None
     """Overrides the campaign's `repeats`."""
     expect: Literal["recover", "stop"] = "recover"
@@ -63,7 +63,7 @@ class Profile(Settings):
 
     @property
     def is_ordered(self) -> bool:
-        """A level of its axis vouches for those before it."""
+        """Whether a level of its axis vouches for those before it."""
         ladder = self.ladders.get(self.axis or "")
         return ladder is not None and is_ordered(ladder.axis, ladder.levels)
 
@@ -87,15 +87,14 @@ class Profile(Settings):
 
     def faults_at(self, levels: Levels) -> tuple[Fault, ...]:
         """The faults of a trial that has these levels, one for each ladder."""
-        return tuple(
-            fault.model_copy(
-                update={
-                    axis.key: levels[name] / 1000 if axis.is_duration else levels[name]
-                    for name, axis in self._axes_of(index).items()
-                }
-            )
-            for index, fault in enumerate(self.faults)
-        )
+        faults = []
+        for index, fault in enumerate(self.faults):
+            axes = self._axes_of(index).items()
+            values = {
+                axis.key: levels[name] / 1000 if axis.is_duration else levels[name] for name, axis in axes
+            }
+            faults.append(fault.model_copy(update=values))
+        return tuple(faults)
 
     @property
     def fault_settings(self) -> list[dict[str, Any]]:

@@ -15,6 +15,8 @@ _CHARACTER_CLASS = re.compile(r"\[[^\]]+\]")
 _SEVERAL = r"\{[^{}]*,[^{}]*\}|[,|]\s|\s\||\w\|\w"
 _REGULAR_EXPRESSION = r"^\^|\$$|\\[dw]"
 _PLACEHOLDER = r"\{\w+\}|<\w+>|/:\w"
+_STARTS_WITH_A_METHOD = r"(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +/"
+_KEYS = ("change", "method", "path", "tool", "model")
 
 _NEVER_MATCHES = [
     ("method", r"^$", "is empty", "Fill it in, or leave it out."),
@@ -25,32 +27,22 @@ _NEVER_MATCHES = [
     ("method", r"^\s|\s$|\s\s|[^\S ]", "has stray white space", "Put one space between its words."),
     ("change", r"^(\./)*\.git(/|$)", "is in git's own folder", "Test for that in a check."),
     ("path", r"(?i)^[a-z][a-z0-9+.-]*://", "is a whole URL", "Write only its path, such as /users/*."),
-    (
-        "path",
-        r"(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +/",
-        "starts with a method",
-        "Move that to `method`.",
-    ),
+    ("path", _STARTS_WITH_A_METHOD, "starts with a method", "Move that to `method`."),
 ]
-"""Each is a key, what its glob looks like, that in words, and the fix."""
+"""Each row has a key, the pattern of a mistaken glob, the mistake in words, and the fix."""
 
 _IF_MEANT = "If the name really has that sign, put the sign in brackets, as in [{]."
 _NO_GLOBS = [
     (("change", "path", "tool", "model"), _SEVERAL, "is one glob, not a list", _ONE_EACH),
     (("path",), _PLACEHOLDER, "has a placeholder, which matches only itself", "Write * for any text."),
     (("path",), r"\?[^/]*=", "has a query, and a call's path never does", "Leave the query out."),
-    (
-        ("change", "method", "path", "tool", "model"),
-        _REGULAR_EXPRESSION,
-        "is a glob, not a regular expression",
-        "Write * for any text.",
-    ),
+    (_KEYS, _REGULAR_EXPRESSION, "is a glob, not a regular expression", "Write * for any text."),
 ]
-"""Odd names do occur, so each of these has a way to say that it is meant."""
+"""Likely mistakes. A real name may look like one, so the message also says how to escape it."""
 
 
 def _able_to_match(glob: str | None, key: str | None) -> str | None:
-    """Nothing would ever show that a rule misses: every trial would pass."""
+    """Refuses a glob that could never match. Every trial would pass, so nothing else would show it."""
     mistakes = [(form, what, fix) for own, form, what, fix in _NEVER_MATCHES if own == key]
     mistakes += [(form, what, f"{fix} {_IF_MEANT}") for keys, form, what, fix in _NO_GLOBS if key in keys]
     for form, what, fix in mistakes:

@@ -75,7 +75,7 @@ class Auth(Settings):
 
 
 class Service(Settings):
-    """It has exactly one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
+    """A dependency of the agent. It has one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
 
     advice_on_keys: ClassVar[dict[str, str]] = {
         "port": "Remove it. A `start` command listens on the port that each trial gives it in $HK_PORT. "
@@ -134,9 +134,8 @@ class Service(Settings):
     def _is_host_and_port(cls, address: str | None) -> str | None:
         if address is None or any(name not in os.environ for name in names_in(address)):
             return address
-        found = re.fullmatch(
-            r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", expand(address, os.environ).strip()
-        )
+        resolved = expand(address, os.environ).strip()
+        found = re.fullmatch(r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", resolved)
         if not found or not 0 < int(found[1]) < 2**16:
             raise ValueError("this is not a host and a port\nWrite it like 127.0.0.1:6379, with no scheme.")
         return address

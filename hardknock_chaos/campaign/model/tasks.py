@@ -33,7 +33,7 @@ Finding = Literal[
     "retry_too_fast",
     "stale_state",
 ]
-"""Those that are about the agent. `not_exercised` is about the campaign, so it cannot fail a trial."""
+"""The findings that `fail_on` may list. `not_exercised` is about the campaign, so it cannot fail a trial."""
 
 
 class Check(Settings):

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from hardknock_chaos.errors import UsageError, did_you_mean
 
-# An unclosed or odd reference still counts as one, so that it is refused and not passed on as text.
 _ONE_PROGRAM = re.compile(
     r"((?:cd [^;&|\n]+&& *)?(?:\w+=[\w./:-]* +)*)"
     r"""((?!(?:exec|exit|eval|command|cd|\.) |\w+=)[\w"'$./~](?:>&|[^;&|\n])*)"""
 )
+# An unclosed or odd reference still counts as one, so that it is refused and not passed on as text.
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:([^{}\n]*)\})?")
 
 
@@ -41,13 +41,13 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
 
 
 def in_place_of_the_shell(command: str | tuple[str, ...]) -> str | tuple[str, ...]:
-    """One program is run with `exec`. A shell that waited for it would die of a signal that it handles."""
+    """Adds `exec` to a lone program. A waiting shell would die of a signal that the program handles."""
     found = _ONE_PROGRAM.fullmatch(command.strip()) if isinstance(command, str) else None
     return f"{found[1]}exec {found[2]}" if found else command
 
 
 def argv_of(command: str | Sequence[str], variables: Mapping[str, str]) -> list[str]:
-    """A string goes to the shell untouched, so no value is ever pasted into shell text."""
+    """A command's arguments. A string goes to the shell untouched, so no value is pasted into shell text."""
     if isinstance(command, str):
         return ["/bin/sh", "-c", command]
     return [expand(item, variables) for item in command]

@@ -1,12 +1,14 @@
-"""Composes YAML events into nodes.
+"""Reads a campaign file into nodes, in whichever Unicode encoding it was saved.
 
 PyYAML's own loader keeps the last of two equal keys, and reads `on`, `no` and `1:30` as True, False and 90.
 Here every scalar stays the text that was typed, and the key that it belongs to decides what it means.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
 import yaml
@@ -15,6 +17,7 @@ from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT, Parser, explain, is_cut_fraction
 from hardknock_chaos.errors import did_you_mean
 
+MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
 MAX_NODES = 100_000
 MAX_CHARACTERS = 10_000_000
@@ -38,6 +41,38 @@ def compose(text: str, mistakes: Mistakes) -> Node:
     if len(documents) > 1:
         mistakes.add(documents[1].line, "a second YAML document starts here", "Remove the --- above it.")
     return documents[0]
+
+
+def read_text(path: Path, mistakes: Mistakes) -> str:
+    content = _read_bytes(path, mistakes)
+    if len(content) > MAX_BYTES:
+        cause = f"the file is larger than {MAX_BYTES:,} bytes"
+        raise mistakes.fatal(None, cause, "Move long texts into files of their own.")
+    encoding = json.detect_encoding(content).removesuffix("-sig")  # YAML has the same encodings as JSON.
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise mistakes.fatal(line, f"this is not {encoding.upper()} text", "Save it as UTF-8.") from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_bytes(path: Path, mistakes: Mistakes) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise mistakes.fatal(None, "there is no such file", _one_of_those_in(path.parent, path)) from None
+    except IsADirectoryError:
+        raise mistakes.fatal(None, "this is a folder, not a file", _one_of_those_in(path, path)) from None
+    except OSError as error:
+        cause = f"the file cannot be read: {error.strerror}"
+        raise mistakes.fatal(None, cause, "Check its path and its permissions.") from None
+
+
+def _one_of_those_in(folder: Path, asked: Path) -> str:
+    files = [str(file) for pattern in ("*.yaml", "*.yml") for file in folder.glob(pattern)]
+    return did_you_mean(str(asked), files) if files else "Give the path of a campaign's YAML file."
 
 
 class _Composer:
@@ -152,9 +187,8 @@ class _Composer:
         if depth > MAX_DEPTH:
             raise self._mistakes.fatal(line, f"values nest more than {MAX_DEPTH} deep", "Flatten them.")
         if self._nodes > MAX_NODES or self._characters > MAX_CHARACTERS:
-            cause = (
-                f"with its aliases, the file is over {MAX_NODES:,} values or {MAX_CHARACTERS:,} characters"
-            )
+            limits = f"{MAX_NODES:,} values or {MAX_CHARACTERS:,} characters"
+            cause = f"with its aliases, the file is over {limits}"
             raise self._mistakes.fatal(line, cause, "Split it into several campaigns.")
 
 

@@ -9,7 +9,7 @@ MAX_MISTAKES = 50
 
 @dataclass(frozen=True)
 class Node:
-    """Its accessors never fail: a node of another shape is just empty, so checks go on past mistakes."""
+    """One YAML value with its line. An accessor for another shape gives an empty value, and never fails."""
 
     value: "str | list[Node] | dict[str, Node]"
     line: int
@@ -56,15 +56,17 @@ class Node:
 
 @dataclass
 class Mistakes:
+    """The mistakes found in a campaign file so far, to be reported together."""
+
     file: str
     _found: dict[Problem, None] = field(default_factory=dict)
 
     def add(self, line: int | None, cause: str, fix: str) -> None:
-        """It raises one mistake past the most, since each did-you-mean searches every name of the file."""
+        """Notes a mistake. Past the limit it raises, since each did-you-mean searches the whole file."""
         problem = Problem(self.file, line, cause, fix)
         if len(self._found) >= MAX_MISTAKES and problem not in self._found:
             more = Problem(
-                self.file, None, f"there are more than {MAX_MISTAKES} mistakes", "Mend these first."
+                self.file, None, f"there are more than {MAX_MISTAKES} mistakes", "Fix these first."
             )
             raise CampaignError([*self.as_error().problems, more])
         self._found[problem] = None

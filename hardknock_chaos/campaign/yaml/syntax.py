@@ -21,7 +21,7 @@ _CAUSES = (
 
 
 class Parser(yaml.SafeLoader):
-    """PyYAML refuses every tab between tokens. YAML and JSON forbid only those that indent a block."""
+    """PyYAML's parser, changed to allow tabs between tokens. YAML forbids only tabs that indent a block."""
 
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()

@@ -1,6 +1,7 @@
-"""Baseline files: small, stable and fit to commit."""
+"""Reads and writes baselines: small, stable files that are fit to commit."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,11 @@ def check_replaceable(path: Path) -> Baseline | None:
 
 
 def _was_a_baseline(path: Path) -> bool:
-    """By the keys at its top, which outlast a merge conflict or a cut."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(1000)
-    except OSError:
-        return False
-    return b'"baseline":' in head and b'"pins":' in head
+    """Whether a file starts with a baseline's keys, which outlast a merge conflict or a cut."""
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(1000)
+        return b'"baseline":' in head and b'"pins":' in head
+    return False
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
@@ -65,13 +64,12 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
         with replacing(path) as stream:
             stream.write(_to_text(baseline))
     except OSError as error:
-        raise HarnessError(
-            f"cannot write the baseline {path}: {error.strerror}", "Check the disk."
-        ) from error
+        cause = f"cannot write the baseline {path}: {error.strerror}"
+        raise HarnessError(cause, "Check the disk.") from error
 
 
 def _to_text(baseline: Baseline) -> str:
-    """A condition to a line, so that a diff shows which one moved."""
+    """The JSON with one condition on each line, so that a diff shows which one changed."""
     head = json.dumps(baseline.model_dump(exclude={"conditions"}), indent=2)
     rows = ",\n".join(f"    {json.dumps(condition.model_dump())}" for condition in baseline.conditions)
     return f'{head[:-2]},\n  "conditions": [\n{rows}\n  ]\n}}\n'

@@ -8,14 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict
-
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.versioned import VersionedJson
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
-from hardknock_chaos.recordings.recording import Recording, Recordings
-from hardknock_chaos.results import Record
+from hardknock_chaos.recordings.recording import Recording, Recordings, StrictRecord
 
 FORMAT = 1
 MAX_CASSETTE_BYTES = 512 * 2**20
@@ -25,9 +22,7 @@ Cassette = dict[str, dict[str, Recordings]]
 """By agent, then by task."""
 
 
-class _File(Record):
-    model_config = ConfigDict(extra="forbid")
-
+class _File(StrictRecord):
     format: int
     recordings: dict[str, dict[str, dict[str, Recording]]]
 

@@ -11,7 +11,7 @@ BEGIN, END = "<!-- hardknock-chaos:lessons:begin -->", "<!-- hardknock-chaos:les
 
 
 def write_block(path: Path, lines: Sequence[str]) -> bool:
-    """Between the markers, or else at the end. Whether the file changed."""
+    """Writes the lines between the markers, or else at the end. Returns whether the file changed."""
     try:
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not a file", "Name a Markdown file, such as AGENTS.md.")

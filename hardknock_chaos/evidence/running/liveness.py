@@ -1,4 +1,4 @@
-"""Whether a run's process still lives. It holds a lock, which the kernel releases however it dies."""
+"""Tells a running run from one whose process has died."""
 
 import fcntl
 import os
@@ -8,6 +8,8 @@ from typing import BinaryIO
 
 
 class Liveness:
+    """A lock file for each running run. The kernel releases the lock however its process dies."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._held: dict[str, BinaryIO] = {}

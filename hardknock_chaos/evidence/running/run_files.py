@@ -12,6 +12,8 @@ from hardknock_chaos.results import Trial
 
 
 class PendingReport:
+    """A mark that a run's report is still to be written. After a crash, `--resume` writes only that."""
+
     def __init__(self, home: Path, run: str) -> None:
         self._file = home / "running" / f"{run}.unreported"
 
@@ -28,6 +30,8 @@ class PendingReport:
 
 
 class InventoryFile:
+    """The state of a run's input files, by which `--resume` tells whether they have changed."""
+
     def __init__(self, home: Path, run: str) -> None:
         self._inventory = home / "running" / f"{run}.inventory"
         self._until = self._inventory.with_suffix(".until")
@@ -37,10 +41,10 @@ class InventoryFile:
             self._inventory.parent.mkdir(exist_ok=True)
             _write(self._inventory, inventory)
 
-    def write_until(self, moment: int) -> None:
-        """Up to when the run may have written files, in nanoseconds since 1970."""
+    def write_until(self, time_ns: int) -> None:
+        """Notes up to when the run may have written files, in nanoseconds since 1970."""
         with suppress(OSError):  # The earlier time stands, and excuses fewer files.
-            _write(self._until, moment)
+            _write(self._until, time_ns)
 
     def read(self) -> tuple[dict[str, Any], int] | None:
         with suppress(OSError, ValueError):
@@ -59,6 +63,8 @@ def _write(file: Path, value: object) -> None:
 
 
 class LaunchLog:
+    """The trials that a run has started, so that those which die with the run are not forgotten."""
+
     def __init__(self, folder: Path, run: str) -> None:
         self._file = folder / f"{run}.launches"
 

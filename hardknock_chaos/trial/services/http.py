@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from hardknock_chaos.campaign.model.prices import cost_of
+from hardknock_chaos.campaign.model.campaign import cost_of
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.common.loopback import LOOPBACK

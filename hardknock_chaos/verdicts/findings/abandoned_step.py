@@ -1,10 +1,12 @@
+"""The finding `abandoned_step`: the agent exited 0 without a step that a fault had spoiled."""
+
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
+from hardknock_chaos.verdicts.findings.duplicate_effect import is_unsafe, took_effect
 from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally
 
 _IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
@@ -17,7 +19,7 @@ def find(case: Case) -> str | None:
 
 
 def calls(case: Case) -> list[str]:
-    """What the finding is about, to complete "it passes without ..., which never succeeded"."""
+    """The abandoned calls, each named so as to fit "it passes without ..., which never succeeded"."""
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
     succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
@@ -31,10 +33,8 @@ def _gone_without(case: Case) -> list[str]:
         return []
     struck = {fault.service for fault, times in zip(case.faults, case.fired, strict=True) if times}
     work = [each for each in case.exchanges if not each.request.housekeeping]
-    called, answered = (
-        {each.request.service for each in work},
-        {each.request.service for each in work if each.ok},
-    )
+    called = {each.request.service for each in work}
+    answered = {each.request.service for each in work if each.ok}
     unused = [
         name for name in case.needed if name in struck - called and case.fallbacks.get(name) not in answered
     ]
@@ -45,18 +45,15 @@ def _gone_without(case: Case) -> list[str]:
         if name in struck & called
     }
     got = tally(work)
-    if any(
-        each.ok and each.request.tools_offered is None and not _is_routine(case, got, each) for each in work
-    ):
-        untried = set()  # it may have found another way
+    good = (each for each in work if each.ok and each.request.tools_offered is None)
+    if not all(_is_routine(case, got, each) for each in good):
+        untried = set()  # The agent did something new, so it may have found another way.
     return [*(f"a call to {name}" for name in sorted(unused)), *sorted(untried)]
 
 
 def _is_a_write(exchange: Exchange) -> bool:
-    """It does its work by arriving, whereas a read is of no use without its reply."""
-    request = exchange.request
-    is_harmless = request.safe_to_repeat or request.idempotent or request.method == CONNECTION
-    return not is_harmless or request.method in _IDEMPOTENT_WRITES
+    """A write does its work by arriving, whereas a read is of no use without its reply."""
+    return is_unsafe(exchange) or exchange.request.method in _IDEMPOTENT_WRITES
 
 
 def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
@@ -66,7 +63,7 @@ def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
 
 
 def _abandoned(case: Case) -> Iterator[list[Exchange]]:
-    """The attempts of each such step."""
+    """The attempts of each spoiled step that nothing made up for."""
     if case.exit_code != 0:
         return
     spoiled = [
@@ -86,15 +83,15 @@ def _abandoned(case: Case) -> Iterator[list[Exchange]]:
             restated[request].append(each)
         latest[each.label, _is_routine(case, got, each)] = each
     resent = {
-        earlier[0].request.request
+        earlier[0].number
         for earlier, later in lookalikes(case.steps)
         if _is_a_write(later[0]) and any(each.ok for each in later)
     }
     for attempts in spoiled:
-        since, last = attempts[0].request.request, attempts[-1]
-        later = [each for each in latest.values() if each.request.request > since]
+        since, last = attempts[0].number, attempts[-1]
+        later = [each for each in latest.values() if each.number > since]
         stand_ins = [each for each in later if _makes_up(case, each, last)]
-        stand_ins += [each for attempt in attempts for each in restated[attempt.request.request]]
+        stand_ins += [each for attempt in attempts for each in restated[attempt.number]]
         kind = kind_of(last)
         if got[kind] < case.routine.usual(kind).start:  # one is missing, so those that came were other work
             stand_ins = [each for each in stand_ins if kind_of(each) != kind]

@@ -1,8 +1,11 @@
+"""The finding `duplicate_effect`: a write took effect twice. It is `proven`, or only `suspected`."""
+
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested, Try, lookalikes
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested, Try
+from hardknock_chaos.history.exchanges import lookalikes, times_done_by
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.routine import kind_of
 
@@ -15,7 +18,7 @@ def find(case: Case) -> str | None:
 
 
 def proven(case: Case) -> str | None:
-    """Leaving out the attempts that met real trouble, whose effect nobody knows."""
+    """A certain duplicate. Attempts that met a real outage are left out, as nobody knows their effect."""
     return _retried(case, lambda attempt: not _met_real_trouble(attempt)) or _started_over(case)
 
 
@@ -25,7 +28,7 @@ def suspected(case: Case) -> str | None:
         first, last = earlier[0].request, later[0].request
         makes_another = first.method == "PUT" and first.path != last.path and not last.safe_to_repeat
         done = [each for each in (*earlier, *later) if _effects(each)]
-        if not (_is_unsafe(later[0]) or makes_another) or _total_effects(done) < 2:
+        if not (is_unsafe(later[0]) or makes_another) or times_done_by(done, _effects) < 2:
             continue
         was_unclear = not any(each.ok for each in earlier) or _was_overtaken(earlier[-1], later[0])
         if was_unclear and any(map(_effects, earlier)) and any(map(_effects, later)):
@@ -34,7 +37,7 @@ def suspected(case: Case) -> str | None:
                 "random-looking value changed. Both reached the service, so it may have taken effect twice."
             )
     for attempts, write in _done_again(case):
-        since = (each.request for each in case.exchanges if _number(each) > _number(write))
+        since = (each.request for each in case.exchanges if each.number > write.number)
         first = attempts[0].request
         if not any(each.ok for each in attempts) and any(_is_alike(each, first) for each in since):
             return (
@@ -49,7 +52,7 @@ def _one_too_many(case: Case) -> str | None:
     no spoiled step. Only the count gives them away."""
     done: dict[str, list[Exchange]] = {}
     for each in case.exchanges:
-        if _is_unsafe(each) and took_effect([each]):
+        if is_unsafe(each) and took_effect([each]):
             done.setdefault(kind_of(each), []).append(each)
     was_killed = any(each.kind == "kill_agent" for each in case.history.of(Fired))
     lost_its_place = was_killed or any(each.faults and each.session_gone for each in case.exchanges)
@@ -57,11 +60,10 @@ def _one_too_many(case: Case) -> str | None:
         was_unclear = lost_its_place or any(
             each.faults and (not each.ok or _was_overtaken(each, later)) for each, later in pairwise(writes)
         )
-        if (
-            was_unclear
-            and case.routine.most(kind)
-            and _total_effects(writes) >= case.routine.usual(kind).stop
-        ):
+        is_too_many = (
+            case.routine.most(kind) and times_done_by(writes, _effects) >= case.routine.usual(kind).stop
+        )
+        if was_unclear and is_too_many:
             return (
                 f"After the fault, {writes[0].label} had reached the service more often than in any control. "
                 "If the agent started over or reworded a resend, it took effect twice."
@@ -74,16 +76,16 @@ def took_effect(attempts: Sequence[Exchange]) -> bool:
 
 
 def _was_overtaken(held: Exchange, later: Exchange) -> bool:
-    """It was sent while a fault kept the other waiting, and not along with it."""
+    """Whether `later` was sent while a fault kept `held` waiting, and not together with it."""
     sent = later.request.at_ms
     return held.reply is not None and held.request.at_ms + SLACK_MS < sent < held.reply.at_ms - SLACK_MS
 
 
 def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
     for attempts in case.steps:
-        if (len(attempts) > 1 or len(attempts[0].tries) > 1) and _is_unsafe(attempts[-1]):
+        if (len(attempts) > 1 or len(attempts[0].tries) > 1) and is_unsafe(attempts[-1]):
             done = [each for each in attempts if counts(each) and _effects(each)]
-            if (times := _total_effects(done)) > 1 and not _went_side_by_side(done):
+            if (times := times_done_by(done, _effects)) > 1 and not _went_side_by_side(done):
                 return f"Retries made {attempts[0].label} reach the service {times} times."
     return None
 
@@ -91,28 +93,25 @@ def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
 def _started_over(case: Case) -> str | None:
     """A retry around several calls also repeats those that had succeeded."""
     for attempts, write in _done_again(case):
-        if _number(write) < _number(attempts[-1]):
-            return (
-                f"To retry {attempts[0].label}, the agent started over, and {write.label} took effect again."
-            )
+        if write.number < attempts[-1].number:
+            step = attempts[0].label
+            return f"To retry {step}, the agent started over, and {write.label} took effect again."
     return None
 
 
 def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
     """The attempts of a step that a fault spoiled, with a write that had succeeded before it and took effect
     again before it did. A write that also recurs while nothing is spoiled is routine, like a heartbeat."""
-    spoiled = {_number(attempts[0]): attempts for attempts in case.steps if _may_start_over(attempts[0])}
+    spoiled = {attempts[0].number: attempts for attempts in case.steps if _may_start_over(attempts[0])}
     waiting: dict[tuple[str, int], Sequence[Exchange]] = {}
     done: dict[tuple[str, str], Exchange] = {}
     found: dict[tuple[str, str], tuple[Sequence[Exchange], Exchange] | None] = {}
     for each in case.exchanges if spoiled else ():
         request = each.request
         step, same = (request.service, request.step), (request.service, request.digest)
-        if request.digest and _is_unsafe(each) and took_effect([each]):
-            if (first := done.get(same)) and _total_effects([first, each]) > 1:
-                since = (
-                    own for at, own in waiting.items() if at != step and _number(own[0]) > _number(first)
-                )
+        if request.digest and is_unsafe(each) and took_effect([each]):
+            if (first := done.get(same)) and times_done_by([first, each], _effects) > 1:
+                since = (own for at, own in waiting.items() if at != step and own[0].number > first.number)
                 if (attempts := next(since, None)) and not _may_be_a_login(first, attempts[0]):
                     found.setdefault(same, (attempts, each))
                 else:
@@ -121,8 +120,8 @@ def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
                 done.setdefault(same, each)
         if each.ok:
             waiting.pop(step, None)
-        elif _number(each) in spoiled:
-            waiting[step] = spoiled[_number(each)]
+        elif each.number in spoiled:
+            waiting[step] = spoiled[each.number]
     return filter(None, found.values())
 
 
@@ -144,26 +143,23 @@ def _is_alike(one: Requested, other: Requested) -> bool:
     return is_one_place and (one.service, one.method, one.tool) == (other.service, other.method, other.tool)
 
 
-def _number(exchange: Exchange) -> int:
-    return exchange.request.request
-
-
 def _across_restarts(case: Case) -> str | None:
     """A restarted agent may do again what had succeeded, which no step counts as a retry. Its new request
     may carry a fresh id or time, so any write to the same place counts."""
+    restarts = case.history.restarts()
     equal: dict[str, list[Exchange]] = {}
-    for each in case.exchanges if case.restarts else ():
-        if _effects(each) and _is_unsafe(each):
+    for each in case.exchanges if restarts else ():
+        if _effects(each) and is_unsafe(each):
             equal.setdefault(each.label, []).append(each)
     for calls in equal.values():
         first, last = calls[0].request.at_ms, calls[-1].request.at_ms
-        if any(first <= restart.at_ms < last for restart in case.restarts) and _total_effects(calls) > 1:
+        if any(first <= restart.at_ms < last for restart in restarts) and times_done_by(calls, _effects) > 1:
             return f"The agent called {calls[0].label} both before and after a restart."
     return None
 
 
-def _is_unsafe(exchange: Exchange) -> bool:
-    """What a TCP connection carried is not known."""
+def is_unsafe(exchange: Exchange) -> bool:
+    """Whether a repeat of the call may do harm. A TCP connection is exempt: its content is not known."""
     request = exchange.request
     return not (request.safe_to_repeat or request.idempotent or request.method == CONNECTION)
 
@@ -176,13 +172,8 @@ def _met_real_trouble(exchange: Exchange) -> bool:
     return reply.upstream_trouble and not (reply.ending == "abandoned" and exchange.faults)
 
 
-def _total_effects(done: Sequence[Exchange]) -> int:
-    """All the attempts under one idempotency key have one effect."""
-    keys = {each.request.idempotency_key for each in done} - {None}
-    return len(keys) + sum(_effects(each) for each in done if each.request.idempotency_key is None)
-
-
 def _effects(exchange: Exchange) -> int:
+    """How often the request took effect. Unlike `times_done`, it leaves out what the service refused."""
     return sum(each.forwards for each in exchange.tries if not _was_refused(exchange, each))
 
 
@@ -193,9 +184,8 @@ def _was_refused(exchange: Exchange, attempt: Try) -> bool:
     if exchange.status in _UNCLEAR and _met_real_trouble(exchange):
         return False
     was_hidden = any((fault.status or 0) >= 400 for fault in exchange.faults)
-    return (
-        was_hidden or exchange.turned_away or (exchange.reply is not None and exchange.reply.is_own_refusal)
-    )
+    was_told = exchange.reply is not None and exchange.reply.is_own_refusal
+    return was_hidden or was_told or exchange.turned_away
 
 
 def _went_side_by_side(done: Sequence[Exchange]) -> bool:

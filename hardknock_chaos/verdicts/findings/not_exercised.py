@@ -1,3 +1,5 @@
+"""The finding `not_exercised`: a fault never fired, and why."""
+
 from collections.abc import Sequence
 
 from hardknock_chaos.faults.base import Fault

@@ -93,7 +93,7 @@ def test_another_encoding_is_not_guessed(problems):
     assert (problem.line, problem.fix) == (2, "Save it as UTF-8.")
 
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[1] / "samples"
 RESPELLINGS = {
     "isolation: sandbox": "isolation: Sandbox",
     "replay: prefix": "replay: PREFIX",

@@ -11,9 +11,9 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import ScriptItem, Service
 from hardknock_chaos.campaign.model.tasks import Check, Task
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 REFERENCE = (DOCS / "campaign.md").read_text()
-SAMPLE = (Path(__file__).with_name("samples") / "every-key.yaml").read_text()
+SAMPLE = (Path(__file__).parents[1] / "samples" / "every-key.yaml").read_text()
 
 
 def test_every_campaign_in_the_reference_loads(load, monkeypatch):
