@@ -40,7 +40,7 @@ def measure() -> list[Row]:
             f"{ours * 1000:.0f} ms",
             f"`git worktree add` and `remove`: {theirs * 1000:.0f} ms",
             ours / theirs,
-            "0.5x",
-            ours / theirs <= 0.5,
+            "0.25x",
+            ours / theirs <= 0.25,
         )
     ]

@@ -73,7 +73,7 @@ def measure() -> list[Row]:
             f"{ours.seconds:.1f} s ({ours.cpu_seconds:.1f} s of CPU)",
             f"inspect-ai: {theirs.seconds:.1f} s ({theirs.cpu_seconds:.1f} s of CPU)",
             ratio,
-            "1x",
-            ratio <= 1,
+            "0.5x",
+            ratio <= 0.5,
         )
     ]

@@ -36,6 +36,12 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return (mode, status.st_ctime_ns, status.st_ino, status.st_size)
 
 
+def full_stamp(path: str | Path) -> Stamp:
+    """A stamp that has a ctime for a folder too, and so changes when an entry is added or removed."""
+    status = os.lstat(path)
+    return (status.st_mode, status.st_ctime_ns, status.st_ino, status.st_size)
+
+
 def is_folder(stamp: Stamp) -> bool:
     return stat.S_ISDIR(stamp[0])
 
@@ -95,12 +101,18 @@ def make_folder(path: Path) -> None:
 
 def ensure_folder(path: Path) -> None:
     """Make `path` a real folder that is open to its owner."""
+    with suppress(FileNotFoundError):
+        if path.lstat().st_mode == stat.S_IFDIR | 0o755:
+            return
     make_folder(path)
     path.chmod(0o755)
 
 
 def remove(path: Path) -> None:
     """Remove a file, link or folder, if it is there, however deep or closed."""
+    with suppress(OSError):
+        path.rmdir()  # most of a trial's folders stay empty
+        return
     pending = [path]
     while pending:
         try:
@@ -140,7 +152,7 @@ def copy(source: Path, destination: Path, paths: Iterable[str]) -> None:
 
 def await_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
     """Wait for the file system's clock to move on, so that no later write can leave a stamp as it is."""
-    ctimes = {stamp[1] for stamp in stamps if not is_folder(stamp)}
+    ctimes = {stamp[1] for stamp in stamps if len(stamp) > 1}
     while ctimes:
         probe.touch()
         if probe.stat().st_ctime_ns not in ctimes:

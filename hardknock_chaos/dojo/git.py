@@ -4,6 +4,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Self
@@ -112,9 +113,10 @@ def execute(
     # GitPython can add variables but not remove them.
     unwanted = [name for name in os.environ if name.startswith("GIT_") and name not in environment]
     launcher = ["env", *(f"-u{name}" for name in unwanted)] if unwanted else []
-    with tempfile.TemporaryFile() as source:
-        source.write(stdin)
-        source.seek(0)
+    with tempfile.TemporaryFile() if stdin else nullcontext() as source:
+        if source:
+            source.write(stdin)
+            source.seek(0)
         for _ in range(2):
             status, output, complaint = git.Git("/").execute(
                 [*launcher, "git", *arguments],

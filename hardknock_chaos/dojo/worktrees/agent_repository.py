@@ -5,9 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardknock_chaos.dojo.files import Stamp, is_folder, remove, scan, stamp_of
+from hardknock_chaos.dojo.files import remove, scan
 from hardknock_chaos.dojo.git import borrow, create_bare
-from hardknock_chaos.errors import HarnessError
 
 NAME, EMAIL = "Developer", "developer@example.invalid"
 
@@ -53,7 +52,8 @@ class AgentRepository:
     def _directory(self) -> Path:
         return self.worktree / ".git" if self.own_repository else self.worktree.with_name("repository.git")
 
-    def write(self, index: Path) -> None:
+    def write(self, index: Path) -> list[Path]:
+        """Write the repository afresh, and return every file and folder of it, parents first."""
         directory = self._directory
         remove(self.worktree / ".git")
         remove(directory)
@@ -64,17 +64,7 @@ class AgentRepository:
         (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
         (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
         shutil.copyfile(index, (directory if self.own_repository else self._link()) / "index")
-
-    def stamps(self) -> dict[str, Stamp] | None:
-        """Of all that `write` makes. None if it has been mangled beyond looking at."""
-        directory = self._directory
-        try:
-            tops = {str(path): stamp_of(path.lstat()) for path in (directory, self.worktree / ".git")}
-            if not is_folder(tops[str(directory)]) or os.path.lexists(directory / ".git"):
-                return None
-            return tops | scan(directory)
-        except (OSError, HarnessError):
-            return None
+        return [directory, self.worktree / ".git", *(directory / path for path in scan(directory))]
 
     def _link(self) -> Path:
         """What `git worktree add` writes. Returns the worktree's own part of the git directory."""

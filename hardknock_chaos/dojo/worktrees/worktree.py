@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -58,7 +59,7 @@ class Worktree:
         self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
         ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
         self.repository = AgentRepository(path, own_repository, bases.export(base.visible_tree), ignore_rules)
-        self._written: tuple[tuple[AgentRepository, Stamp], dict[str, Stamp]] | None = None
+        self._repository_stamps: dict[str, Stamp] = {}
         self._left_by_agent: dict[str, Stamp] | None = None
         self._start: dict[str, Stamp] = {}
         self._trust(self._scan())
@@ -94,6 +95,7 @@ class Worktree:
                 git.add(written)
             self._tree = self._whole.line("write-tree")
             self._whole.run("read-tree", self._tree)
+            self._repository_stamps = {}
             self.repository = replace(
                 self.repository, export=self._bases.export(self._visible.line("write-tree"))
             )
@@ -192,16 +194,15 @@ class Worktree:
         return files.scan(self.path)
 
     def _write_repository(self) -> None:
-        """Most agents never touch it, and looking costs less than writing."""
-        index = self._private / "visible.index"
-        wanted = (self.repository, index_stamp := files.stamp_of(index.lstat()))
-        if self._written and self._written == (wanted, self.repository.stamps()):
-            return
-        self._written = None
-        self.repository.write(index)
-        if stamps := self.repository.stamps():
-            files.await_tick(self._private / "clock", [index_stamp, *stamps.values()])
-            self._written = (wanted, stamps)
+        """Rewrite the agent's repository if it or our index has changed. Most agents never touch it."""
+        stamps = self._repository_stamps
+        with suppress(OSError):
+            if stamps and all(files.full_stamp(path) == stamp for path, stamp in stamps.items()):
+                return
+        self._repository_stamps, index = {}, self._private / "visible.index"
+        stamps = {str(path): files.full_stamp(path) for path in (index, *self.repository.write(index))}
+        files.await_tick(self._private / "clock", stamps.values())
+        self._repository_stamps = stamps
 
     def _trust(self, stamps: dict[str, Stamp]) -> None:
         self._start.update(stamps)
