@@ -1,4 +1,4 @@
-"""`hardknock-chaos baseline`"""
+"""The `baseline` command."""
 
 import shlex
 import sys
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hardknock_chaos.cli.options import jobs_option, only_option, seed_option
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import ANY_PATH, json_option, print_blocks, print_json, tell
 from hardknock_chaos.common.units import counted
 
 if TYPE_CHECKING:
@@ -17,15 +17,17 @@ if TYPE_CHECKING:
 
 
 @click.command("baseline")
-@click.argument("campaign", type=click.Path(readable=False, path_type=Path))
-@click.option("--file", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Where it goes.")
+@click.argument("campaign", type=ANY_PATH)
+@click.option(
+    "--file", required=True, type=click.Path(path_type=Path), metavar="FILE", help="The file to write."
+)
 @click.option(
     "--trials",
     default=30,
     show_default=True,
     type=click.IntRange(min=2),
     metavar="N",
-    help="For each condition.",
+    help="How many trials each condition gets.",
 )
 @jobs_option
 @seed_option

@@ -1,23 +1,21 @@
-"""`hardknock-chaos bridge`"""
+"""The `bridge` command."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from hardknock_chaos.cli.output import tell
+from hardknock_chaos.cli.output import ANY_PATH, tell
 from hardknock_chaos.errors import UsageError
-
-_file = click.Path(readable=False, path_type=Path)
 
 
 @click.command("bridge")
-@click.argument("campaign", type=_file)
+@click.argument("campaign", type=ANY_PATH)
 @click.option("--http", is_flag=True, help="Listen on 127.0.0.1, in place of stdio.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: a free one]")
 @click.option(
     "--token-file",
-    type=_file,
+    type=ANY_PATH,
     metavar="FILE",
     help="Holds the bearer token, and is made if missing.  [default: bridge-token in the evidence folder]",
 )

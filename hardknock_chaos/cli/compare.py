@@ -1,8 +1,8 @@
-"""`hardknock-chaos compare`"""
+"""The `compare` command."""
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.output import json_option, print_as
 
 
 @click.command("compare")
@@ -20,8 +20,4 @@ def command(before: str, after: str, as_json: bool) -> None:
 
     old = read_evidence(lambda evidence: evidence.load_run(before))
     new = read_evidence(lambda evidence: evidence.load_run(after))
-    found = contrast(old, new)
-    if as_json:
-        print_json(found.model_dump())
-    else:
-        print_blocks(contrast_blocks(found, old, new))
+    print_as(as_json, contrast(old, new), lambda found: contrast_blocks(found, old, new))

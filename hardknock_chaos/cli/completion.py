@@ -1,10 +1,10 @@
-"""`hardknock-chaos completion`"""
+"""The `completion` command."""
 
 import click
 
 from hardknock_chaos.cli.output import print_bytes
 
-# The script sets this to ask for words. Click derives the same name from the command, and answers.
+# The script sets this variable to ask for completions. Click derives the same name, and answers.
 REQUEST_VARIABLE = "_HARDKNOCK_CHAOS_COMPLETE"
 
 

@@ -1,11 +1,11 @@
-"""`hardknock-chaos demo`"""
+"""The `demo` command."""
 
 import shlex
 from pathlib import Path
 
 import click
 
-from hardknock_chaos.cli.examples import examples_folder
+from hardknock_chaos.cli.init import examples_folder
 from hardknock_chaos.cli.options import out_option
 from hardknock_chaos.cli.output import json_option, tell
 from hardknock_chaos.cli.run import run_and_report
@@ -25,6 +25,6 @@ def command(as_json: bool, out: Path | None) -> int | None:
     tell(_INTRODUCTION)
     result = run_and_report(campaign, as_json=as_json, out=out)
     if not as_json and result.exit_code == ExitCode.OK:
-        tell("Next: run a `replay` command above, then write your own campaign after this one:")
+        tell("Next: run a `replay` command above, then use this campaign as a model for your own:")
         tell(f"  {shlex.quote(str(campaign))}")
     return result.exit_code

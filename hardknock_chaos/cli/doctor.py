@@ -1,15 +1,15 @@
-"""`hardknock-chaos doctor`"""
+"""The `doctor` command."""
 
 import sys
 from pathlib import Path
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import ANY_PATH, json_option, print_as, tell
 
 
 @click.command("doctor")
-@click.argument("campaign", type=click.Path(readable=False, path_type=Path))
+@click.argument("campaign", type=ANY_PATH)
 @click.option("--agent", metavar="NAME", help="Which agent to try.  [default: the first]")
 @click.option("--task", metavar="NAME", help="Which task to try.  [default: the first]")
 @json_option
@@ -23,9 +23,7 @@ def command(campaign: Path, agent: str | None, task: str | None, as_json: bool) 
     loaded = load_campaign(campaign)
     with open_progress(sys.stderr) as progress:
         diagnosis = visit(loaded, agent, task, progress)
-    if as_json:
-        print_json(diagnosis.model_dump())
-    else:
+    if not as_json:
         tell("\n")
-        print_blocks(diagnosis_blocks(diagnosis))
+    print_as(as_json, diagnosis, diagnosis_blocks)
     return diagnosis.exit_code

@@ -24,19 +24,15 @@ def report_failure(raised: BaseException, *, as_json: bool) -> int:
     problems = error.problems if isinstance(error, CampaignError) else ()
     tell(str(error) if problems or isinstance(error, _InterruptedError) else f"error: {error}")
     if as_json:
-        details = {
-            "cause": error.cause,
-            "fix": error.fix,
-            "problems": [asdict(problem) for problem in problems],
-        }
+        details = {"cause": error.cause, "fix": error.fix, "problems": list(map(asdict, problems))}
         with suppress(HarnessError):
             print_json({"error": details, "exit_code": error.exit_code})
     return error.exit_code
 
 
 def _explained(error: BaseException) -> HardknockError:
-    # Either can strike anywhere, even in an import, and whatever was being done is not to blame.
-    if any(isinstance(each, KeyboardInterrupt) for each in _chain(error)):
+    # These two can happen anywhere, even in an import, so the error that wraps them is not the cause.
+    if any(isinstance(each, KeyboardInterrupt | click.Abort) for each in _chain(error)):
         return _InterruptedError("Interrupted.")
     if any(isinstance(each, OSError) and each.errno == errno.EMFILE for each in _chain(error)):
         return HarnessError("too many open files", "Raise the limit with `ulimit -n`, or lower --jobs.")
@@ -45,8 +41,6 @@ def _explained(error: BaseException) -> HardknockError:
             return error
         case BaseExceptionGroup():
             return min(map(_explained, error.exceptions), key=_precedence)
-        case click.Abort():
-            return _InterruptedError("Interrupted.")
         case click.UsageError():
             command = error.ctx.command_path if error.ctx else "hardknock-chaos"
             return UsageError(error.format_message(), f"See `{command} --help`.")

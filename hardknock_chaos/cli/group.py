@@ -78,14 +78,14 @@ def run(allow_interrupts: Callable[[], object]) -> NoReturn:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # all that is left is to say how it ended
     except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
         code = report_failure(error, as_json="--json" in own)
-    gc.freeze()  # Python would search them all once more on the way out.
+    gc.freeze()  # Otherwise Python searches every object for garbage once more as it exits.
     sys.exit(int(code or 0))
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
-    """Python prints and drops a Ctrl-C that lands in a finalizer, and every import runs one."""
+    """Raise again a Ctrl-C that landed in a finalizer, where Python would drop it. Every import runs one."""
     if not isinstance(lost.exc_value, KeyboardInterrupt):
         sys.__unraisablehook__(lost)
         return
     signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.setitimer(signal.ITIMER_REAL, 0.001)  # by when this hook has returned
+    signal.setitimer(signal.ITIMER_REAL, 0.001)  # Late enough for this hook to have returned.

@@ -1,22 +1,20 @@
-"""`hardknock-chaos guard`"""
+"""The `guard` command."""
 
 from pathlib import Path
 
 import click
 
 from hardknock_chaos.cli.failure import report_failure
-from hardknock_chaos.cli.output import tell
-
-_FILE = click.Path(readable=False, path_type=Path)
+from hardknock_chaos.cli.output import ANY_PATH, tell
 
 
 @click.command("guard")
-@click.argument("file", metavar="CAMPAIGN", type=_FILE)
+@click.argument("file", metavar="CAMPAIGN", type=ANY_PATH)
 @click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
 @click.option("--agent", metavar="NAME", help="Which agent the command is, if there are several.")
-@click.option("--task", metavar="NAME", help="Whose `forbid` rules hold, if there are several.")
+@click.option("--task", metavar="NAME", help="Which task's `forbid` rules apply, if there are several.")
 @click.option(
-    "--reflexes", type=_FILE, metavar="FILE", help="From `reflex export`, in place of the evidence."
+    "--reflexes", type=ANY_PATH, metavar="FILE", help="Read the reflexes from this export, not the evidence."
 )
 @click.option("--scripted", is_flag=True, help="Let a service's `script` answer in place of a real model.")
 def command(

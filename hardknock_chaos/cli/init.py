@@ -1,4 +1,4 @@
-"""`hardknock-chaos init`"""
+"""The `init` command."""
 
 import os
 import re
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from hardknock_chaos.cli.examples import examples_folder
 from hardknock_chaos.cli.output import json_option, print_json, tell
-from hardknock_chaos.errors import UsageError, did_you_mean
+from hardknock_chaos.errors import HarnessError, UsageError, did_you_mean
 
+_PACKAGE = Path(__file__).resolve().parent.parent
 _FIXTURES = "../../fixtures/clients/"
 
 
@@ -38,8 +38,16 @@ def command(file: Path, agent: str | None, as_json: bool) -> None:
         print_json({"files": list(map(str, files))})
 
 
+def examples_folder() -> Path:
+    """The example campaigns: inside an installed package, or beside it in a checkout."""
+    for root in (_PACKAGE / "_demo", _PACKAGE.parent):
+        if (root / "campaigns" / "quickstart.yaml").is_file():
+            return root / "campaigns"
+    raise HarnessError("the examples are missing from this installation", "Install hardknock-chaos again.")
+
+
 def _starter(file: Path, agent: str | None) -> dict[Path, str]:
-    """The campaign and the files that it names, side by side."""
+    """The text of the campaign and of each file that it names, by where each is to be written."""
     examples = examples_folder()
     known = {path.stem: path for path in (examples / "agents").glob("*.yaml")}
     if agent is not None and agent not in known:

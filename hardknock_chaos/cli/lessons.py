@@ -1,8 +1,8 @@
-"""`hardknock-chaos lessons`"""
+"""The `lessons` command."""
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.output import json_option, print_as
 
 
 @click.command("lessons")
@@ -14,10 +14,6 @@ def command(id: str | None, as_json: bool) -> None:
     from hardknock_chaos.reports.terminal.learned import lesson_blocks, lessons_blocks
 
     if id is None:
-        lessons = read_evidence(lambda evidence: evidence.lessons())
-        print_json([each.model_dump() for each in lessons]) if as_json else print_blocks(
-            lessons_blocks(lessons)
-        )
+        print_as(as_json, read_evidence(lambda evidence: evidence.lessons()), lessons_blocks)
     else:
-        lesson = read_evidence(lambda evidence: evidence.load_lesson(id))
-        print_json(lesson.model_dump()) if as_json else print_blocks(lesson_blocks(lesson))
+        print_as(as_json, read_evidence(lambda evidence: evidence.load_lesson(id)), lesson_blocks)

@@ -1,19 +1,25 @@
-"""Standard output and standard error, which may be closed, ASCII-only or a terminal."""
+"""Printing to standard output and standard error, which may be closed, ASCII-only or a terminal."""
 
 import io
+import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 import click
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.reports.wording.text import safe_lines, to_json
+from hardknock_chaos.reports.wording.text import jsonable, safe_lines
 
 if TYPE_CHECKING:
     from hardknock_chaos.reports.terminal.layout import Blocks
 
+T = TypeVar("T")
+ANY_PATH = click.Path(readable=False, path_type=Path)
+"""A path that click does not check, so that the code that opens it can give the cause and the fix."""
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
 )
@@ -28,8 +34,16 @@ def prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+def print_as(as_json: bool, value: T, lay_out: Callable[[T], "Blocks"]) -> None:
+    """Print a value as JSON or for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        print_blocks(lay_out(value))
+
+
 def print_json(document: object) -> None:
-    _print(to_json(document))
+    _print(json.dumps(document, indent=2, default=jsonable) + "\n")
 
 
 def print_blocks(blocks: "Blocks") -> None:
@@ -39,12 +53,12 @@ def print_blocks(blocks: "Blocks") -> None:
 
 
 def print_bytes(data: bytes) -> None:
-    """Exact in a pipe, so that a patch applies; harmless on a terminal."""
+    """Print the exact bytes to a pipe, so that a patch applies, but only safe text to a terminal."""
     _print(_harmless(data.decode(errors="replace")) if sys.stdout.isatty() else data)
 
 
 def tell(text: str) -> None:
-    """Says something on standard error."""
+    """Say something on standard error."""
     with suppress(OSError):
         _write(sys.stderr, _harmless(text))
 

@@ -1,4 +1,4 @@
-"""`hardknock-chaos plan`"""
+"""The `plan` command."""
 
 import gc
 import os
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import ANY_PATH, json_option, print_as, tell
+from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.evidence.home import evidence_home
 
 if TYPE_CHECKING:
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 
 
 @click.command("plan")
-@click.argument("campaign", type=click.Path(readable=False, path_type=Path))
+@click.argument("campaign", type=ANY_PATH)
 @json_option
 def command(campaign: Path, as_json: bool) -> None:
     """Check a campaign and count its trials. Runs nothing."""
-    # It lives for a moment and starts no process, so neither setting can leak.
+    # Both settings speed up the start. This command is brief and starts no process, so neither can leak.
     gc.disable()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from hardknock_chaos.campaign.loading.loader import load_campaign
@@ -30,15 +31,11 @@ def command(campaign: Path, as_json: bool) -> None:
 
     loaded = load_campaign(campaign)
     earlier = _earlier_run(loaded.file)
-    plan = plan_campaign(loaded, earlier, _pins_now(loaded) if earlier else None)
-    if as_json:
-        print_json(plan.model_dump())
-    else:
-        print_blocks(plan_blocks(plan))
+    print_as(as_json, plan_campaign(loaded, earlier, _pins_now(loaded) if earlier else None), plan_blocks)
 
 
 def _pins_now(campaign: "Campaign") -> "Pins":
-    """Those that take no command and no snapshot."""
+    """The pins that can be found without running a command or taking a snapshot."""
     from hardknock_chaos.campaign.commands.needs import needed_files
     from hardknock_chaos.campaign.hashes import settings_hashes
     from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
@@ -56,11 +53,10 @@ def _pins_now(campaign: "Campaign") -> "Pins":
 
 
 def _earlier_run(file: Path) -> "RunResult | None":
-    """The newest of this campaign, passing over those that tried the agent once: replays and doctors'."""
+    """The campaign's newest run. One of `replay` or `doctor` counts only if there is no other."""
     # Importing the store takes longer than planning.
     if not os.access(evidence_home() / "evidence.db", os.F_OK):
         return None
-    from hardknock_chaos.errors import HarnessError, UsageError
     from hardknock_chaos.evidence.store import Evidence, read_evidence
 
     async def newest(evidence: Evidence) -> "RunResult | None":

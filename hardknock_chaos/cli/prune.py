@@ -1,8 +1,8 @@
-"""`hardknock-chaos prune`"""
+"""The `prune` command."""
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.output import json_option, print_as
 from hardknock_chaos.common.units import parse_duration
 from hardknock_chaos.errors import UsageError
 
@@ -41,10 +41,6 @@ async def _prune(age: float | None, keep: int | None, dry_run: bool, as_json: bo
     pruned = await prune(home, age, keep, dry_run=dry_run)
     if not dry_run:
         pruned.bytes_freed += await release_snapshots(home, pruned.unneeded_trees)
-    if as_json:
-        fields = {
-            key: getattr(pruned, key) for key in ("removed", "thinned", "trials_removed", "trials_kept")
-        }
-        print_json({**fields, "bytes_freed": None if dry_run else pruned.bytes_freed, "dry_run": dry_run})
-    else:
-        print_blocks(pruned_blocks(pruned, dry_run=dry_run))
+    document = {key: getattr(pruned, key) for key in ("removed", "thinned", "trials_removed", "trials_kept")}
+    document |= {"bytes_freed": None if dry_run else pruned.bytes_freed, "dry_run": dry_run}
+    print_as(as_json, document, lambda _: pruned_blocks(pruned, dry_run=dry_run))

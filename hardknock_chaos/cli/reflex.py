@@ -1,4 +1,4 @@
-"""`hardknock-chaos reflex`"""
+"""The `reflex` command."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hardknock_chaos.cli.options import jobs_option
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import ANY_PATH, json_option, print_as, print_blocks, print_json, tell
 from hardknock_chaos.errors import ExitCode, UsageError
 
 _EXIT_CODES = {"supported": ExitCode.OK, "contradicted": ExitCode.MISSED}
@@ -24,10 +24,7 @@ def list_reflexes(as_json: bool) -> None:
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.terminal.learned import reflexes_blocks
 
-    reflexes = read_evidence(lambda evidence: evidence.reflexes())
-    print_json([each.model_dump() for each in reflexes]) if as_json else print_blocks(
-        reflexes_blocks(reflexes)
-    )
+    print_as(as_json, read_evidence(lambda evidence: evidence.reflexes()), reflexes_blocks)
 
 
 @command.command("show")
@@ -62,24 +59,17 @@ def arm(id: str, as_json: bool) -> None:
 @json_option
 def disarm(id: str, as_json: bool) -> None:
     """Stop `guard` from applying a reflex."""
-    _set_armed(id, False, as_json, "A guard that is running, and a file that was exported, still have it.")
+    _set_armed(id, False, as_json, "A guard that is already running, and any earlier export, still apply it.")
 
 
 def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
-    import trio
-
-    from hardknock_chaos.evidence.store import open_evidence
+    from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.terminal.layout import cell, unbroken
-    from hardknock_chaos.results import Reflex
 
-    async def change() -> Reflex:
-        async with open_evidence(create=False) as evidence:
-            await evidence.set_armed(id, armed)
-            return await evidence.load_reflex(id)
-
-    reflex = trio.run(change)
+    read_evidence(lambda evidence: evidence.set_armed(id, armed))
+    reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     said = f"{reflex.reflex_id} is {'armed' if armed else 'disarmed'}: {reflex.summary}."
-    print_json(reflex.model_dump()) if as_json else print_blocks([[cell(said), unbroken(hint, "dim")]])
+    print_as(as_json, reflex, lambda _: [[cell(said), unbroken(hint, "dim")]])
 
 
 @command.command("export")
@@ -87,7 +77,7 @@ def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of the export instead.")
 @click.option(
     "--markdown",
-    type=click.Path(readable=False, path_type=Path),
+    type=ANY_PATH,
     metavar="FILE",
     help="Instead, update a block of current lessons in this file, such as AGENTS.md.",
 )
@@ -111,7 +101,7 @@ def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
         )
     reflexes = read_evidence(lambda evidence: evidence.reflexes())
     if markdown is None:
-        print_json(exported(reflexes).model_dump())
+        print_json(exported(reflexes))
         return
     changed = write_block(markdown, briefing(read_evidence(lambda evidence: evidence.lessons()), reflexes))
     if as_json:
@@ -123,13 +113,7 @@ def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
 @command.command("verify")
 @click.argument("id")
 @json_option
-@click.option(
-    "--campaign",
-    "file",
-    type=click.Path(readable=False, path_type=Path),
-    metavar="FILE",
-    help="In place of the campaign that proposed it.",
-)
+@click.option("--campaign", "file", type=ANY_PATH, metavar="FILE", help="Test it in this campaign instead.")
 @jobs_option
 def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     """Test a reflex with fresh pairs of trials, which add to its earlier ones.
@@ -160,14 +144,13 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
         )
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     if as_json:
-        print_json(reflex.model_dump() | {"run": result.run, "caveats": result.model_dump()["caveats"]})
+        print_json(reflex.model_dump() | {"run": result.run, "caveats": result.caveats})
     else:
         tell("\n")
         print_blocks(reflex_blocks(reflex))
     for caveat in result.caveats:
         tell(str(notice(caveat)))
     # Earlier support is no answer if a limit cut this test short.
-    is_cut_short = result.status != "complete" and reflex.status == "supported"
-    return result.exit_code or _EXIT_CODES.get(
-        "" if is_cut_short else reflex.status, ExitCode.NO_SOUND_ANSWER
-    )
+    if result.status != "complete" and reflex.status == "supported":
+        return result.exit_code or ExitCode.NO_SOUND_ANSWER
+    return result.exit_code or _EXIT_CODES.get(reflex.status, ExitCode.NO_SOUND_ANSWER)

@@ -1,4 +1,4 @@
-"""`hardknock-chaos replay`"""
+"""The `replay` command."""
 
 import shlex
 import sys
@@ -44,25 +44,22 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
             "replay_of": before.trial.id,
             "changed_pins": changed,
             "worktree": worktree,
-            "caveats": [each.model_dump() for each in result.caveats],
+            "caveats": result.caveats,
         }
         print_json((after.trial.model_dump() if after else {}) | extras)
     elif after:
         # The first run's envelopes put the levels into words, but the task is the one that ran now.
-        print_blocks(
-            trial_blocks(after, original.model_copy(update={"contracts": result.contracts}), full=False)
-        )
+        run = original.model_copy(update={"contracts": result.contracts})
+        print_blocks(trial_blocks(after, run, full=False))
         was, now = before.trial.verdict, after.trial.verdict
-        tell("")
-        tell(
-            f"The same verdict as {before.trial.id}."
-            if was == now
-            else f"The verdict was {was}, and is now {now}."
-        )
+        if was == now:
+            tell(f"The same verdict as {before.trial.id}.")
+        else:
+            tell(f"The verdict was {was}, and is now {now}.")
         if changed:
             tell(f"Changed since then: {', '.join(changed)}.")
         if worktree:
-            tell(f"The worktree is yours to look at and delete: {shlex.quote(str(worktree))}")
+            tell(f"The worktree was kept; delete it when you are done: {shlex.quote(str(worktree))}")
     for caveat in result.caveats:
         tell(str(notice(caveat)))
     return result.exit_code

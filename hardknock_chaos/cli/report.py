@@ -1,11 +1,11 @@
-"""`hardknock-chaos report`"""
+"""The `report` command."""
 
 from pathlib import Path
 
 import click
 
 from hardknock_chaos.cli.options import out_option
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import json_option, print_as, tell
 
 
 @click.command("report")
@@ -24,7 +24,5 @@ def command(run: str, as_json: bool, out: Path | None) -> None:
     prepare_folder(out)
     result = read_evidence(lambda evidence: evidence.load_run(run))
     written = write_reports(result, report_folder(out, result.campaign, result.run), tell)
-    if as_json:
-        print_json({"run": result.run, "status": result.status, "files": list(map(str, written))})
-    else:
-        print_blocks([[unbroken(str(path)) for path in written]])
+    document = {"run": result.run, "status": result.status, "files": written}
+    print_as(as_json, document, lambda _: [[unbroken(str(path)) for path in written]])

@@ -1,4 +1,4 @@
-"""`hardknock-chaos run`"""
+"""The `run` command."""
 
 import sys
 from contextlib import ExitStack
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hardknock_chaos.cli.options import jobs_option, only_option, out_option, seed_option
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+from hardknock_chaos.cli.output import ANY_PATH, json_option, print_blocks, print_json, tell
 
 if TYPE_CHECKING:
     from hardknock_chaos.results import RunResult
 
 
 @click.command("run")
-@click.argument("campaign", type=click.Path(readable=False, path_type=Path))
+@click.argument("campaign", type=ANY_PATH)
 @json_option
 @out_option
 @jobs_option
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--resume", is_flag=True, help="Continue the newest unfinished run, if there is one.")
 @click.option(
     "--baseline",
-    type=click.Path(readable=False, path_type=Path),
+    type=ANY_PATH,
     metavar="FILE",
     help="Run its conditions and every `require`; exit 1 on a regression or a miss.",
 )
@@ -35,7 +35,7 @@ def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> 
 
 
 def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
-    """`options` are those of `run_campaign`."""
+    """Run a campaign with a progress display, and print its result. `options` are `run_campaign`'s."""
     from hardknock_chaos.api import run_campaign
     from hardknock_chaos.reports.terminal.progress import open_progress
 
@@ -57,7 +57,7 @@ def _print_result(result: "RunResult", out: Path | None, *, as_json: bool) -> No
     folder = report_folder(out, result.campaign, result.run)
     if as_json:
         tell(f"Reports: {folder}")
-        print_json(result.model_dump())
+        print_json(result)
     else:
         tell("\n")
         print_blocks(summary_blocks(summarise(result), folder, brief=True))

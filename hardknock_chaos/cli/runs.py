@@ -1,26 +1,17 @@
-"""`hardknock-chaos runs`"""
+"""The `runs` command."""
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_json
+from hardknock_chaos.cli.output import json_option, print_as
 
 
 @click.command("runs")
 @json_option
 def command(as_json: bool) -> None:
     """List the stored runs, newest first."""
-    import trio
-
-    trio.run(_list_runs, as_json)
-
-
-async def _list_runs(as_json: bool) -> None:
-    from hardknock_chaos.evidence.store import open_evidence
+    from hardknock_chaos.evidence.home import evidence_home
+    from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.terminal.listings import runs_blocks
 
-    async with open_evidence(create=False) as evidence:
-        runs = await evidence.runs()
-    if as_json:
-        print_json([run.model_dump() for run in runs])
-    else:
-        print_blocks(runs_blocks(runs, evidence.home))
+    runs = read_evidence(lambda evidence: evidence.runs())
+    print_as(as_json, runs, lambda runs: runs_blocks(runs, evidence_home()))

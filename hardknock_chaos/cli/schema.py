@@ -1,4 +1,4 @@
-"""`hardknock-chaos schema`"""
+"""The `schema` command."""
 
 import click
 

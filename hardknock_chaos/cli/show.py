@@ -1,14 +1,14 @@
-"""`hardknock-chaos show`"""
+"""The `show` command."""
 
 from typing import TYPE_CHECKING
 
 import click
 
-from hardknock_chaos.cli.output import json_option, print_blocks, print_bytes, print_json, tell
+from hardknock_chaos.cli.output import json_option, print_as, print_blocks, print_bytes, print_json, tell
 from hardknock_chaos.errors import UsageError
 
 if TYPE_CHECKING:
-    from hardknock_chaos.evidence.store import StoredTrial
+    from hardknock_chaos.evidence.store import Evidence, StoredTrial
     from hardknock_chaos.results import RunResult
 
 
@@ -24,33 +24,30 @@ def command(id: str, as_json: bool, trials: bool, full: bool, patch: bool, outpu
 
     ID is an id, any unique start of one, or `last` for the newest run.
     """
-    import trio
+    from hardknock_chaos.evidence.store import read_evidence
 
     parts = [*(["patch"] if patch else []), *(["stdout", "stderr"] if output else [])]
-    trio.run(_show, id, as_json, trials, full, parts)
+    read_evidence(lambda evidence: _show(evidence, id, as_json, trials, full, parts))
 
 
-async def _show(typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]) -> None:
+async def _show(
+    evidence: "Evidence", typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]
+) -> None:
     from hardknock_chaos.evidence.ids import RUN, TRIAL
-    from hardknock_chaos.evidence.store import open_evidence
     from hardknock_chaos.reports.terminal.learned import reflex_blocks
 
-    async with open_evidence(create=False) as evidence:
-        id = await evidence.resolve(typed)
-        if trials and not id.startswith(RUN):
-            raise UsageError(f"{id} is not a run", "--trials takes a run's id (r-...), or `last`.")
-        if id.startswith(TRIAL):
-            stored = await evidence.load_trial(id)
-            _show_trial(stored, await evidence.load_run(stored.run), as_json, full, parts)
-        elif parts:
-            raise UsageError(
-                f"{id} is not a trial", "--patch and --output take a trial's id, which starts with t-."
-            )
-        elif id.startswith(RUN):
-            _show_run(await evidence.load_run(id), as_json, trials)
-        else:
-            reflex = await evidence.load_reflex(id)
-            print_json(reflex.model_dump()) if as_json else print_blocks(reflex_blocks(reflex))
+    id = await evidence.resolve(typed)
+    if trials and not id.startswith(RUN):
+        raise UsageError(f"{id} is not a run", "--trials takes a run's id (r-...), or `last`.")
+    if id.startswith(TRIAL):
+        stored = await evidence.load_trial(id)
+        _show_trial(stored, await evidence.load_run(stored.run), as_json, full, parts)
+    elif parts:
+        raise UsageError(f"{id} is not a trial", "--patch and --output take a trial's id (t-...).")
+    elif id.startswith(RUN):
+        _show_run(await evidence.load_run(id), as_json, trials)
+    else:
+        print_as(as_json, await evidence.load_reflex(id), reflex_blocks)
 
 
 def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
@@ -61,7 +58,7 @@ def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
     from hardknock_chaos.reports.wording.phrases import show_command
 
     if as_json:
-        print_json(result.model_dump()["trials"] if only_trials else result.model_dump())
+        print_json(result.trials if only_trials else result)
     elif only_trials:
         print_blocks(trial_list_blocks(result))
     elif result.exit_code is None:  # killed or still running: only the trials are sure to be current

@@ -7,6 +7,8 @@ from hardknock_chaos.doctor.diagnosis import Diagnosis, ServiceUse
 from hardknock_chaos.reports.terminal.layout import Blocks, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording.phrases import duration, show_command
 
+_NO_SERVICE = "No service is declared, so there is no traffic to break."
+
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     trial = diagnosis.trial
@@ -20,16 +22,13 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     problems: list[RenderableType] = []
     for problem in diagnosis.problems:
         label, style = ("Problem", "red") if problem.unsound else ("Note", "yellow")
-        problems += [
-            cell(f"{label}: {problem.text}", style),
-            *([cell(f"  {problem.fix}")] if problem.fix else []),
-        ]
+        problems.append(cell(f"{label}: {problem.text}", style))
+        if problem.fix:
+            problems.append(cell(f"  {problem.fix}"))
     ready = [cell("Ready to run.", "bold green")] if diagnosis.exit_code == 0 else []
     return [
         [cell(verdict, f"bold {colour(trial.verdict)}")],
-        [columns(rows, keep=[0])]
-        if rows
-        else [cell("No service is declared, so there is no traffic to break.")],
+        [columns(rows, keep=[0]) if rows else cell(_NO_SERVICE)],
         problems,
         [*ready, unbroken(f"The whole timeline: {show_command(trial.id)}", "dim")],
     ]
@@ -41,7 +40,8 @@ def _lines(use: ServiceUse) -> list[str]:
     calls = ", ".join(call if count == 1 else f"{call} x{count}" for call, count in use.calls.items())
     details = {
         "replayed": f"{use.replayed} of its replies came from the cassette, not the service"
-        * bool(use.replayed),
+        if use.replayed
+        else "",
         "model": ", ".join(use.models),
         "tools offered": ", ".join(use.tools_offered),
         "tools called": ", ".join(use.tools_called),

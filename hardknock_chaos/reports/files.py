@@ -1,4 +1,4 @@
-"""Writes a run's reports."""
+"""A run's report files: where they go, and writing them."""
 
 import json
 import os
@@ -16,13 +16,14 @@ from hardknock_chaos.reports.markdown import to_markdown
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.reports.wording.requirements import interactions_yaml
-from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.reports.wording.text import jsonable
+from hardknock_chaos.results import RunResult
 
 _LONGEST_NAME = 60  # At four bytes a character, this still fits a file name.
 
 
 def report_folder(out: Path | None, campaign: str, run: str) -> Path:
-    """Of campaigns with one name, the first to have reports here keeps it. Others add their own folder's."""
+    """Where a run's reports go. If another campaign has used the name, this one's folder is added to it."""
     if out:
         return out
     # Importing the store takes longer than checking a folder.
@@ -52,7 +53,7 @@ def own_reports(out: Path | None) -> list[Path]:
 
 
 def prepare_folder(out: Path | None) -> None:
-    """Refuses a place that cannot take the reports, before any trial is paid for."""
+    """Refuse a folder that cannot take the reports, before any trial is paid for."""
     folder = (out or Path("reports")).absolute()
     if obstacle := obstacle_to_writing_in(folder):
         raise UsageError(f"the reports cannot go to {folder}: {obstacle}", "Name another folder with --out.")
@@ -61,7 +62,7 @@ def prepare_folder(out: Path | None) -> None:
 def write_reports(
     result: RunResult, folder: Path, warn: Callable[[str], None] = lambda _: None
 ) -> list[Path]:
-    """A reader sees each file whole or not at all. Timelines and earlier runs come from the evidence."""
+    """Write every report, each one atomically. Timelines and earlier runs come from the evidence."""
     from hardknock_chaos.evidence.home import evidence_home
     from hardknock_chaos.evidence.reading import artifacts_of, runs_before
     from hardknock_chaos.reports.html.page import write_page
@@ -103,12 +104,7 @@ def _set_aside(file: Path) -> Path:
 
 
 def _write_result(stream: TextIO, result: RunResult) -> None:
-    """One trial at a time, so that memory stays flat."""
+    """Write result.json one trial at a time, so that memory stays flat."""
     document = result.model_copy(update={"trials": []}).model_dump() | {"trials": result.trials}
-    json.dump(
-        document,
-        stream,
-        indent=2,
-        default=lambda each: each.model_dump() if isinstance(each, Trial) else str(each),
-    )
+    json.dump(document, stream, indent=2, default=jsonable)
     stream.write("\n")

@@ -50,7 +50,9 @@ def to_junit(result: RunResult, summary: blocks.Summary) -> str:
 
 def _cases(section: blocks.Section) -> Iterator[_Case]:
     """Only a section that decides the exit code can be red. Elsewhere a failure is a result."""
-    context = [str(block) for block in section.blocks if isinstance(block, blocks.Paragraph | blocks.Listing)]
+    context = [
+        str(block) for block in section.blocks if isinstance(block, blocks.Paragraph | blocks.ItemList)
+    ]
     for block in section.blocks:
         if isinstance(block, blocks.Statements):
             for each in (each for each in block.items if each.case):

@@ -67,7 +67,7 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
     match block:
         case blocks.Paragraph():
             yield _paragraph(block)
-        case blocks.Listing():
+        case blocks.ItemList():
             yield f"**{block.label}:**\n\n{_bullets(map(_escaped, block.items))}"
         case blocks.Statements():
             outcomes, trials = _statements(block)

@@ -1,6 +1,6 @@
 """Envelopes as strips of cells, one for each level. Several strips of one agent make a heat map."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardknock_chaos.reports.wording import envelopes as wording
@@ -48,14 +48,6 @@ class Figure:
     charts: list[Chart]
 
 
-@dataclass(frozen=True)
-class SideBySide:
-    """A table with a column for each agent. A cell holds an outcome, a limit and the times measured."""
-
-    agents: list[str]
-    rows: list[tuple[str, list[tuple[str, str, str] | None]]]
-
-
 def figures(result: RunResult) -> list[Figure]:
     grouped: dict[str, dict[str, list[Envelope]]] = {}
     for envelope in result.envelopes:
@@ -63,7 +55,7 @@ def figures(result: RunResult) -> list[Figure]:
     return [
         Figure(
             profile,
-            caption(next(iter(agents.values()))[0]),
+            _caption(next(iter(agents.values()))[0]),
             [chart(result, agent, envelopes) for agent, envelopes in agents.items()],
         )
         for profile, agents in grouped.items()
@@ -82,7 +74,7 @@ def chart(result: RunResult, title: str, envelopes: Sequence[Envelope]) -> Chart
     )
 
 
-def caption(envelope: Envelope) -> str:
+def _caption(envelope: Envelope) -> str:
     if envelope.axis is None:
         return wording.condition(envelope)
     kinds = " + ".join(dict.fromkeys(str(fault.get("kind")) for fault in envelope.faults))
@@ -104,30 +96,21 @@ def _cell(envelope: Envelope, point: Point) -> LevelCell:
 def limit(envelope: Envelope) -> str:
     """An envelope in a few words, for a table's cell."""
     if envelope.axis is None or headlines.is_by_step(envelope):
-        return _counts(envelope.points)
+        judged = sum(point.judged for point in envelope.points)
+        return f"{sum(point.successes for point in envelope.points)}/{judged} pass" if judged else "unknown"
     ends = {"holds to": envelope.holds_up_to, "breaks at": envelope.breaks_at}
     said = [f"{words} {wording.level_text(envelope, at)}" for words, at in ends.items() if at is not None]
     return ", ".join(said) or "unknown"
 
 
-def _counts(points: Iterable[Point]) -> str:
-    successes, judged = map(sum, zip(*((point.successes, point.judged) for point in points), strict=True))
-    return f"{successes}/{judged} pass" if judged else "unknown"
-
-
-def side_by_side(result: RunResult) -> SideBySide | None:
-    agents = list(dict.fromkeys(envelope.agent for envelope in result.envelopes))
-    if len(agents) < 2:
-        return None
+def side_by_side(result: RunResult) -> dict[str, dict[str, tuple[str, str, str]]]:
+    """Each envelope's outcome, limit and measured times, by profile and then by agent."""
     several_tasks = len({envelope.task for envelope in result.envelopes}) > 1
     rows: dict[str, dict[str, tuple[str, str, str]]] = {}
     for envelope in result.envelopes:
         name = wording.place(envelope) + (f" / {envelope.task}" if several_tasks else "")
         recovery, slowdown = wording.recovery_and_slowdown(envelope)
-        times = ", ".join(
-            filter(None, (recovery and f"recovers in {recovery}", slowdown and f"{slowdown} as long"))
-        )
-        rows.setdefault(name, {})[envelope.agent] = (wording.outcome(envelope), limit(envelope), times)
-    return SideBySide(
-        agents, [(name, [cells.get(agent) for agent in agents]) for name, cells in rows.items()]
-    )
+        times = filter(None, (recovery and f"recovers in {recovery}", slowdown and f"{slowdown} as long"))
+        cell = wording.outcome(envelope), limit(envelope), ", ".join(times)
+        rows.setdefault(name, {})[envelope.agent] = cell
+    return rows

@@ -18,13 +18,15 @@ _SMALLEST_PART = 40
 _LONGEST_LINE = 400
 _LINE_OVERHEAD = 24
 _LINKED, _TROUBLED, _PLAIN = 100, 6, 1
-"""The shares of a trial that the page links to, of one that did not succeed, and of any other."""
+"""Shares of the budget: for a trial that the page links to, one that did not succeed, and any other."""
 
 Line = tuple[int | None, str, str, str]
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The packed details of some trials."""
+
     trials: list[str]
     data: str
     cut: int
@@ -59,7 +61,7 @@ class _Detail:
     texts: list[_Text]
 
     def within(self, room: int) -> dict[str, object]:
-        """`room` is for each part. The timeline says most, and gets twice that."""
+        """The trial with each part cut to `room` bytes. The timeline says most, and gets twice that."""
         trial, lines = self.trial, _lines_within(self.lines, 2 * room)
         findings = [f"{in_words(name)}: {text}" for name, text in trial.explanations.items()]
         reasons = [trial.reason, *([] if trial.mutant else findings)]
@@ -74,7 +76,7 @@ class _Detail:
 def batches(
     trials: Sequence[Trial], artifacts: Iterable[tuple[str, Artifacts]], linked: Collection[str], budget: int
 ) -> Iterator[Batch]:
-    """What a batch leaves of its part of the budget goes to the later ones."""
+    """The trials' details, packed. What one batch leaves of its budget goes to the later ones."""
 
     def share(trial: Trial) -> int:
         return _LINKED if trial.id in linked else _PLAIN if trial.succeeded or trial.mutant else _TROUBLED
@@ -113,9 +115,8 @@ def _detail(trial: Trial, share: int, artifacts: Artifacts) -> _Detail:
         )
         for line in timeline(artifacts.history)
     ]
-    return _Detail(
-        trial, share, lines, list(map(_Text.of, (artifacts.stdout, artifacts.stderr, artifacts.patch)))
-    )
+    texts = [_Text.of(data) for data in (artifacts.stdout, artifacts.stderr, artifacts.patch)]
+    return _Detail(trial, share, lines, texts)
 
 
 def _lines_within(lines: list[Line], room: int) -> list[Line]:

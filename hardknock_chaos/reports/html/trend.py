@@ -1,4 +1,4 @@
-"""The same conditions over a campaign's earlier runs. It shows what was seen, and tests nothing."""
+"""The same conditions over a campaign's earlier runs. A change is observed, not tested."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,16 +17,20 @@ Key = tuple[str, str, str]
 
 @dataclass(frozen=True)
 class TrendPoint:
+    """What one run measured under one condition."""
+
     outcome: str
     text: str
     levels: dict[Level | None, str] = field(default_factory=dict)
-    """The outcome at each."""
+    """The outcome at each level."""
     setting: object = None
     """Readings of different settings say nothing of each other."""
 
 
 @dataclass(frozen=True)
 class TrendLine:
+    """One condition across the runs."""
+
     condition: str
     agent: str
     readings: list[TrendPoint | None]
@@ -38,6 +42,8 @@ class TrendLine:
 
 @dataclass(frozen=True)
 class Trend:
+    """The runs, newest first, and a line for each condition."""
+
     runs: list[RunResult]
     series: list[TrendLine]
 
@@ -47,7 +53,7 @@ def started(result: RunResult) -> str:
 
 
 def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
-    """`earlier` is newest first."""
+    """This run beside those of `earlier` (newest first) that share a condition with it."""
     now = _readings(result)
     measured = (run for run in earlier if run.kind != "replay")
     related = ((run, then) for run in measured if (then := _readings(run)).keys() & now.keys())

@@ -14,12 +14,12 @@ _LONGEST_FIELD = 120
 
 
 def packed(document: object) -> str:
-    """Base64 cannot end the element that holds it, whatever an agent printed."""
+    """Compressed JSON in base64, which cannot close the element around it, whatever an agent printed."""
     return base64.b64encode(zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 4)).decode()
 
 
 def index(result: RunResult) -> str:
-    """A row is an id and the positions of its other fields among `texts`."""
+    """The packed list. A row is a trial's id, then the positions of its other fields in `texts`."""
     texts: dict[str, int] = {}
     rows = []
     for trial, agent, *rest in trial_rows(result):
@@ -33,6 +33,6 @@ def index(result: RunResult) -> str:
 
 
 def _short(text: str) -> str:
-    """By bytes, so that the size of the list is bounded in any script."""
+    """The text cut by bytes, so that the list's size is bounded in any alphabet."""
     kept = text.encode()[:_LONGEST_FIELD].decode(errors="ignore")
     return text if kept == text else f"{kept}..."

@@ -18,19 +18,17 @@ class Paragraph:
     label: str = ""
     is_detail: bool = False
     """The brief terminal summary leaves it out."""
-    kind: Literal["paragraph"] = "paragraph"
 
     def __str__(self) -> str:
         return f"{self.label}: {self.text}" if self.label else self.text
 
 
 @dataclass(frozen=True)
-class Listing:
+class ItemList:
     """Short items after a label."""
 
     label: str
     items: Sequence[str]
-    kind: Literal["listing"] = "listing"
 
     def __str__(self) -> str:
         return f"{self.label}: {'; '.join(self.items)}"
@@ -59,7 +57,6 @@ class Statements:
 
     about: str
     items: Sequence[Statement]
-    kind: Literal["statements"] = "statements"
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,6 @@ class Table:
 
     header: Sequence[str]
     rows: Sequence[TableRow]
-    kind: Literal["table"] = "table"
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,6 @@ class Snippet:
 
     caption: str
     text: str
-    kind: Literal["snippet"] = "snippet"
 
 
 @dataclass(frozen=True)
@@ -105,10 +100,9 @@ class TestedFix:
     effect: Sequence[tuple[str, str]] = ()
     envelopes: dict[str, Envelope] = field(default_factory=dict)
     """Before and after, for a format that can draw them."""
-    kind: Literal["fix"] = "fix"
 
 
-Block = Paragraph | Listing | Statements | Table | Snippet | TestedFix
+Block = Paragraph | ItemList | Statements | Table | Snippet | TestedFix
 
 
 @dataclass(frozen=True)

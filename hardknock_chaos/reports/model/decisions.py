@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.reports.model.blocks import Block, Listing, Paragraph, Section, Statement, Statements
+from hardknock_chaos.reports.model.blocks import Block, ItemList, Paragraph, Section, Statement, Statements
 from hardknock_chaos.reports.wording import gate
 from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import requirement_text
@@ -18,7 +18,7 @@ def baseline(result: RunResult) -> Section:
     if result.gate:
         blocks += _conditions(result, list(filter(gate.is_remarkable, result.gate.conditions)))
         changes = [gate.gate_change_text(each) for each in result.gate.changed_pins]
-        blocks.append(Listing("Changed since the baseline", changes) if changes else _NO_CHANGE)
+        blocks.append(ItemList("Changed since the baseline", changes) if changes else _NO_CHANGE)
     return Section("baseline", "Against the baseline", "answer", blocks, decides=True)
 
 

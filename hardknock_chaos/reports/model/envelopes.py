@@ -41,7 +41,7 @@ def counts(result: RunResult, rank: Rank, *, controls: bool) -> Section:
     ]
     if controls and tallies:
         label = "With no faults (duration 1.0x)" if rows else "With no faults"
-        content.append(blocks.Listing(label, tallies))
+        content.append(blocks.ItemList(label, tallies))
     return Section("counts", "Counts", rank, content)
 
 

@@ -3,16 +3,8 @@
 from collections.abc import Iterator
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.model.blocks import (
-    Block,
-    Paragraph,
-    Rank,
-    Section,
-    Statement,
-    Statements,
-    Table,
-    TableRow,
-)
+from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Table, TableRow
 from hardknock_chaos.reports.wording.phrases import duration, money
 from hardknock_chaos.reports.wording.ranking import comparisons, setting_of
 from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
@@ -22,9 +14,8 @@ _SHOWN_K = 3
 
 
 def tasks(result: RunResult) -> list[str]:
-    return list(
-        dict.fromkeys([*(each.task for each in result.contracts), *(each.task for each in result.scorecards)])
-    )
+    named = [each.task for each in result.contracts] + [each.task for each in result.scorecards]
+    return list(dict.fromkeys(named))
 
 
 def sections(result: RunResult, rank: Rank) -> Iterator[Section]:
@@ -32,12 +23,12 @@ def sections(result: RunResult, rank: Rank) -> Iterator[Section]:
     for task in names:
         label = task if len(names) > 1 else ""
         facts = [*terms(contracts.get(task)), *_mutants(result, task)]
-        blocks = [
+        content = [
             *(Paragraph(text, name) for name, text in facts),
             *_scores(result, task, label),
-            *map(Paragraph, [*comparisons(result, task), *_second_chances(result, task)]),
+            *map(Paragraph, [*comparisons(result, task), *_uncounted_controls(result, task)]),
         ]
-        yield Section("scorecards", "Scorecard", rank, blocks, label)
+        yield Section("scorecards", "Scorecard", rank, content, label)
 
 
 def terms(contract: Contract | None) -> list[tuple[str, str]]:
@@ -45,7 +36,7 @@ def terms(contract: Contract | None) -> list[tuple[str, str]]:
     return [(name, " ".join(text.split())) for name, text in said.items() if text]
 
 
-def _scores(result: RunResult, task: str, label: str) -> Iterator[Block]:
+def _scores(result: RunResult, task: str, label: str) -> Iterator[blocks.Block]:
     cards = [card for card in result.scorecards if card.task == task]
     if not cards:
         return
@@ -63,7 +54,7 @@ def _scores(result: RunResult, task: str, label: str) -> Iterator[Block]:
     interval = f"{percentage(result.confidence)} interval"
     yield Table(("Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"), results)
     if failures:
-        yield Statements("Agent", failures)
+        yield blocks.Statements("Agent", failures)
     yield Table(("Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"), effort)
 
 
@@ -75,7 +66,7 @@ def _outcome(card: Scorecard) -> str:
 
 
 def _percent(share: float) -> str:
-    """Rounding must not turn "nearly" into "always" or "never"."""
+    """A whole percentage. Rounding must not turn "nearly" into "always" or "never"."""
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
 
 
@@ -98,12 +89,9 @@ def _results(card: Scorecard, k: int) -> list[str]:
 
 
 def _effort(card: Scorecard) -> list[str]:
-    rescues = _UNKNOWN
-    if card.rescues:
-        counts = card.rescues.model_dump().items()
-        rescues = (
-            ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count) or "none seen"
-        )
+    counts = card.rescues.model_dump().items() if card.rescues else ()
+    needed = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count)
+    rescues = needed or ("none seen" if card.rescues else _UNKNOWN)
     tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,}, {card.output_tokens:,}"
     each = money(card.cost_per_accepted)
     if card.cost is not None and card.cost_per_accepted is None:
@@ -111,10 +99,9 @@ def _effort(card: Scorecard) -> list[str]:
     return [rescues, tokens, money(card.cost), each]
 
 
-def _second_chances(result: RunResult, task: str) -> Iterator[str]:
-    if again := sum(
-        each.purpose == "control" and each.adaptive and each.task == task for each in result.trials
-    ):
+def _uncounted_controls(result: RunResult, task: str) -> Iterator[str]:
+    controls = (each for each in result.trials if each.purpose == "control" and each.task == task)
+    if again := sum(each.adaptive for each in controls):
         yield f"Not counted here: {counted(again, 'more control')} that ran because of earlier results."
 
 

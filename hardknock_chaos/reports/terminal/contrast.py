@@ -20,6 +20,7 @@ from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.reports.wording.gate import change_text, gate_verdict
 from hardknock_chaos.reports.wording.scope import abandoned_in
 from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
+from hardknock_chaos.results.base import RECORDED
 
 _WORDS = {
     "worse": ("WORSE", "red"),
@@ -27,7 +28,6 @@ _WORDS = {
     "not_shown": ("may be chance", ""),
     "untested": ("not tested", "yellow"),
 }
-_RECORDED = ("replayed", "prefix")
 
 
 def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blocks:
@@ -64,16 +64,12 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
 
 
 def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
-    if not (before.gate and after.gate):
-        return []
-    return [
-        cell(f"First gate: {gate_verdict(before.gate)[1]}", "bold"),
-        cell(f"Second gate: {gate_verdict(after.gate)[1]}", "bold"),
-    ]
+    gates = {"First": before.gate, "Second": after.gate} if before.gate and after.gate else {}
+    return [cell(f"{which} gate: {gate_verdict(gate)[1]}", "bold") for which, gate in gates.items()]
 
 
 def _answer(found: Contrast) -> str:
-    """What could not be compared is said in the same line as what was found."""
+    """The headline: what was found, and in the same line what could not be compared."""
     changes: list[ConditionChange | EnvelopeChange | RequirementChange]
     changes = [*found.conditions, *found.envelopes, *found.requirements]
     obstacles = dict.fromkeys(each.why_untested for each in changes if _is_incomparable(each))
@@ -83,14 +79,14 @@ def _answer(found: Contrast) -> str:
         return f"Not tested, since {since}."
     answer = _finding(found)
     bases = {each.after.basis for each in others if each.after}
-    if not bases.isdisjoint(_RECORDED):
-        extent = "This is" if bases.issubset(_RECORDED) else "Some of this is"
+    if not bases.isdisjoint(RECORDED):
+        extent = "This is" if bases.issubset(RECORDED) else "Some of this is"
         answer += f" {extent} about a recording of the model; how the live model does was not tested."
     return f"{answer} The rest was not tested, since {since}." if obstacles else answer
 
 
 def _shortfalls(found: Contrast, before: RunResult, after: RunResult) -> Iterator[str]:
-    """An agent that fails its controls meets no fault, and leaves little that could have got worse."""
+    """Why "nothing got worse" may mislead. An agent that fails its controls, for one, meets no fault."""
     if found.only_before and found.conditions:
         yield f"The second run lacks {counted(found.only_before, 'other condition')} of the first."
     if calls := sorted(abandoned_in(after.envelopes) - abandoned_in(before.envelopes)):
@@ -105,7 +101,7 @@ def _is_incomparable(each: ConditionChange | EnvelopeChange | RequirementChange)
 
 
 def _of_a_recording(basis: Basis | None) -> str | None:
-    return "on a recording" if basis in _RECORDED else None
+    return "on a recording" if basis in RECORDED else None
 
 
 def _remark(each: RequirementChange) -> Text | str:
@@ -152,7 +148,7 @@ def _has_moved(each: ConditionChange) -> bool:
 
 
 def _named(run: RunResult) -> str:
-    facts = [run.campaign, *[run.kind] * (run.kind != "run"), *[run.status] * (run.status != "complete")]
+    facts = [run.campaign, *(word for word in (run.kind, run.status) if word not in ("run", "complete"))]
     facts += [f"{len(run.gate.regressions)} regressed"] if run.gate else []
     return f"{run.run} ({', '.join(facts)})"
 
@@ -171,17 +167,15 @@ def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:
 
 
 def _counts(each: ConditionChange) -> str:
-    why = each.why_untested if each.p_value is None else f"p = {each.p_value:.2g}"
-    notes = ", ".join(
-        filter(None, [why, _of_a_recording(each.after.basis) if each.p_value is not None else None])
-    )
-    return f"{_tally(each.before)} -> {_tally(each.after)} ({notes})"
+    notes = [each.why_untested]
+    if each.p_value is not None:
+        notes = [f"p = {each.p_value:.2g}", _of_a_recording(each.after.basis)]
+    return f"{_tally(each.before)} -> {_tally(each.after)} ({', '.join(filter(None, notes))})"
 
 
 def _tally(tally: SuccessCount) -> str:
-    return f"{tally.successes}/{tally.trials}" + (
-        f" and {tally.unjudged} not judged" if tally.unjudged else ""
-    )
+    unjudged = f" and {tally.unjudged} not judged" if tally.unjudged else ""
+    return f"{tally.successes}/{tally.trials}{unjudged}"
 
 
 def _headline(envelope: Envelope, run: RunResult) -> str:

@@ -5,25 +5,13 @@ from rich.console import RenderableType
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
-from hardknock_chaos.reports.wording.phrases import (
-    SHORT_HASH,
-    duration,
-    replay_command,
-    show_command,
-    spending,
-)
+from hardknock_chaos.reports.wording import phrases
+from hardknock_chaos.reports.wording.phrases import duration, replay_command, show_command, spending
 from hardknock_chaos.reports.wording.timeline import timeline
 from hardknock_chaos.reports.wording.trials import actor, arm, condition, trial_rows, verdict_word
 from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 
-_LINE_STYLES = {
-    "fault": "bold yellow",
-    "reflex": "bold cyan",
-    "good": "green",
-    "bad": "red",
-    "note": "dim",
-    "usage": "dim",
-}
+_LINE_STYLES = COLOURS | {"fault": "bold yellow", "reflex": "bold cyan", "note": "dim", "usage": "dim"}
 _LONGEST_PROMPT = 240
 
 
@@ -97,7 +85,7 @@ def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
         for act, what in rule.items()
     ]
     facts = [
-        ("Contract", contract.hash[:SHORT_HASH]),
+        ("Contract", contract.hash[: phrases.SHORT_HASH]),
         ("Prompt", prompt),
         *terms(contract),
         ("Forbids", "; ".join(rules)),

@@ -10,11 +10,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hardknock_chaos.reports.wording.phrases import Tone, tone_of
+from hardknock_chaos.reports.wording.phrases import tone_of
 from hardknock_chaos.reports.wording.text import one_line
 
 _WIDTH_IN_A_PIPE = 100
-COLOURS: dict[Tone, str] = {"good": "green", "bad": "red", "unknown": "yellow", "plain": ""}
+COLOURS = {"good": "green", "bad": "red", "unknown": "yellow", "plain": ""}
 
 Blocks = list[list[RenderableType]]
 """A report for the terminal: groups of lines and tables, with a blank line between the groups."""

@@ -32,7 +32,7 @@ def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
     ]
     return [
         [columns(rows, ("Reflex", "Status", "Agent", "Profile", ""), keep=[0])],
-        [unbroken("Its trials: hardknock-chaos reflex show ID", "dim")],
+        [unbroken("For a reflex's trials: hardknock-chaos reflex show ID", "dim")],
     ]
 
 
@@ -44,10 +44,7 @@ def reflex_blocks(reflex: Reflex) -> Blocks:
         *([("Why", reflex.reason)] if reflex.reason else []),
         *([("Needs", reflex.needs)] if reflex.needs else []),
         *((label.capitalize(), text) for label, text in fixes.effect(reflex, "at its run's target")),
-        (
-            "For",
-            f"{_scope(scope)}, profile {reflex.profile}",
-        ),
+        ("For", f"{_scope(scope)}, profile {reflex.profile}"),
         ("Trigger", reflex.trigger_condition),
         ("Seen in", f"{' '.join(reflex.provenance.get('trials', ()))} of {reflex.provenance.get('run')}"),
     ]
@@ -89,7 +86,7 @@ def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
     ]
     return [
         [columns(rows, ("Lesson", "Agent", "Task", "Under", "Claim", "For", "Against"), keep=[0, 5, 6])],
-        [unbroken("Its trials: hardknock-chaos lessons ID", "dim")],
+        [unbroken("For a lesson's trials: hardknock-chaos lessons ID", "dim")],
     ]
 
 
@@ -120,12 +117,8 @@ def _claim(lesson: Lesson) -> str:
 
 
 def _scope(scope: Scope) -> str:
-    parts = {
-        "agent": scope.agent,
-        "version": scope.version,
-        "model": " and ".join(scope.models),
-        "service": scope.service,
-    }
+    models = " and ".join(scope.models)
+    parts = {"agent": scope.agent, "version": scope.version, "model": models, "service": scope.service}
     return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
 
 

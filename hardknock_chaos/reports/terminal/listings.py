@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
 from hardknock_chaos.common.units import counted
+from hardknock_chaos.evidence.pruning import Pruned
+from hardknock_chaos.evidence.store import RunListing
 from hardknock_chaos.reports.model.summary import notice
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording.findings import in_words
@@ -18,12 +19,8 @@ from hardknock_chaos.results import Caveat
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.results.gate import Condition
 
-if TYPE_CHECKING:
-    from hardknock_chaos.evidence.pruning import Pruned
-    from hardknock_chaos.evidence.store import RunListing
 
-
-def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
+def runs_blocks(runs: Sequence[RunListing], home: Path) -> Blocks:
     if not runs:
         return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
     files: dict[str, set[str]] = {}
@@ -46,7 +43,7 @@ def runs_blocks(runs: Sequence["RunListing"], home: Path) -> Blocks:
     return [[columns(rows, header, keep=[0, 2, 3, 4])]]
 
 
-def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
+def pruned_blocks(pruned: Pruned, *, dry_run: bool) -> Blocks:
     remove, thin = ("Would remove", "thin") if dry_run else ("Removed", "thinned")
     runs, trials = counted(len(pruned.removed), "run"), counted(pruned.trials_removed, "trial")
     lines = [f"{remove} {runs} and {thin} {len(pruned.thinned)}: {trials} in all."]
@@ -57,32 +54,27 @@ def pruned_blocks(pruned: "Pruned", *, dry_run: bool) -> Blocks:
     if pruned.bytes_freed:
         lines.append(f"Freed {decimal(pruned.bytes_freed)}.")
     if pruned.is_busy:
-        lines.append("A run is going, so the database keeps its size until the next prune.")
+        lines.append("A run is in progress, so the database keeps its size until the next prune.")
     rows = [
         (run, word) for word, ids in (("remove", pruned.removed), ("thin", pruned.thinned)) for run in ids
     ]
     return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
 
 
-def _steps_text(condition: Condition) -> str:
+def _scope_of(condition: Condition) -> str:
+    steps = f", {placement_text(condition.placement)}" if condition.placement else ""
     if condition.later:
-        return ", and at later steps {}/{} or better".format(*condition.later)
-    return f", {placement_text(condition.placement)}" if condition.placement else ""
-
-
-def _abandoning(condition: Condition) -> str:
-    return f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
+        steps = ", and at later steps {}/{} or better".format(*condition.later)
+    return steps + (
+        f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
+    )
 
 
 def baseline_blocks(
     held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
 ) -> Blocks:
     rows: Rows = [
-        (
-            cell(word, colour(style)),
-            f"{each.successes}/{each.trials}",
-            condition_text(each) + _steps_text(each) + _abandoning(each),
-        )
+        (cell(word, colour(style)), f"{each.successes}/{each.trials}", condition_text(each) + _scope_of(each))
         for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
         for each in conditions
     ]

@@ -23,7 +23,7 @@ _MAX_SHOWN = 8
 
 
 class PlainProgress:
-    """A line for each trial that ends."""
+    """Progress for a log: a line for each trial that ends."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -35,7 +35,7 @@ class PlainProgress:
         self.note(f"Running {campaign}: {counted(planned, 'trial')} planned, seed {seed}, run {run}")
 
     def trial_started(self, trial_id: str, label: str) -> None:
-        """A log tells only of endings."""
+        """Nothing: a log has a line only when a trial ends."""
 
     def trial_ended(self, trial: Trial, label: str) -> None:
         self._verdicts[trial.verdict] += 1
@@ -92,7 +92,7 @@ class LiveProgress(PlainProgress):
 
 
 def _outcome(trial: Trial) -> str:
-    """Among the agents' verdicts, a mutant's `accepted` would read as good news."""
+    """A trial's verdict. A mutant's `accepted` is reworded, since it would read as good news."""
     word = "cancelled" if trial.cancelled else verdict_word(trial)[0]
     return "not rejected" if word == "accepted" else word
 

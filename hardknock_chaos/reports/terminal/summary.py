@@ -47,7 +47,7 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
         match block:
             case blocks.Paragraph() if not (brief and block.is_detail):
                 yield cell(str(block))
-            case blocks.Listing():
+            case blocks.ItemList():
                 yield cell(str(block))
             case blocks.Statements():
                 yield _statements(block, names_outcomes=section.decides)

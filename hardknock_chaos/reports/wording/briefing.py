@@ -1,5 +1,8 @@
-"""Lessons for an agent to read. An agent obeys what it reads, so no stored sentence is copied: each line
-is made of fixed words, numbers, and names that are cut down to one harmless word."""
+"""Lessons as Markdown for an agent to read.
+
+An agent obeys what it reads, so no stored sentence is copied: each line is made of fixed words, numbers, and
+names that are cut down to one harmless word.
+"""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +18,7 @@ _CLAIMS = {
     "breaks": "it fails",
     "finding": "it shows {}",
     "no_gain": "the fix {} gains little",
-    "holds": "it copes",
+    "holds": "it copes at the steps that were tried, which may not be all",
 }
 _QUANTITY = re.compile(r"(\d[\d.]{0,11}(ms|s|m|h|%)?){1,3}", re.ASCII)
 
@@ -43,8 +46,6 @@ def _line(lesson: Lesson, about: str) -> str:
     tally = f"{lesson.trials_for} for, {lesson.trials_against} against"
     claim = _CLAIMS[lesson.kind].format(_name(about))
     task = f" on {_name(lesson.task)}" if lesson.task not in (None, "task") else ""
-    if lesson.kind == "holds" and " step" in lesson.claim:
-        claim += ", though not every step was tried"
     who = _name(lesson.scope.agent) + task
     return f"- {who} under {condition}: {claim} ({tally}; {_name(lesson.lesson_id)})."
 

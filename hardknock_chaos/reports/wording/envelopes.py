@@ -1,4 +1,4 @@
-"""An envelope in plain words. It speaks only of levels that were tried, and only of what they showed."""
+"""An envelope in plain words, which speak only of the levels that were tried."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.faults import registry
 from hardknock_chaos.reports.wording import scope
-from hardknock_chaos.reports.wording.faults import describe, phrase
+from hardknock_chaos.reports.wording.faults import describe
 from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.results import Counts, Coverage, Envelope, Level, Levels, Point
 
@@ -19,7 +19,7 @@ def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> s
 
 
 def ladder_name(envelope: Envelope, ladder: str) -> str:
-    """Its key, and its kind of fault too if another ladder has that key."""
+    """The ladder's key, after its kind of fault if another ladder has the same key."""
     key = ladder.partition(".")[2]
     if sum(axis.key == key for axis in envelope.axes.values()) > 1:
         return f"{envelope.axes[ladder].kind} {key}"
@@ -55,7 +55,7 @@ def recovery_and_slowdown(envelope: Envelope) -> tuple[str, str]:
 
 
 def steps_covered(envelope: Envelope) -> Coverage | None:
-    """None where a ladder names the steps, as the sentence then does already."""
+    """The coverage to put into words. None if a ladder is over steps, as the sentence then names them."""
     return None if any(axis.key == "at" for axis in envelope.axes.values()) else envelope.coverage
 
 
@@ -66,7 +66,7 @@ def outcome(envelope: Envelope) -> Outcome:
     return "broke" if "broke" in outcomes else "held" if outcomes == {"held"} else "unknown"
 
 
-def headline(envelope: Envelope) -> str:
+def sweep_headline(envelope: Envelope) -> str:
     if not any(point.outcome != "unknown" for point in envelope.points):
         is_idle = not envelope.exercised and not any(point.fail for point in envelope.points)
         return f"unknown: {'a fault never fired' if is_idle else why_unknown(envelope.points)}"
@@ -90,11 +90,9 @@ def verbs(envelope: Envelope) -> tuple[str, str]:
 def why_unknown(points: list[Point]) -> str:
     if unjudged := sum(point.unjudged for point in points):
         ran = unjudged + sum(point.judged for point in points)
-        return (
-            "no trial could be judged"
-            if unjudged == ran
-            else f"{unjudged} of {ran} trials could not be judged"
-        )
+        if unjudged == ran:
+            return "no trial could be judged"
+        return f"{unjudged} of {ran} trials could not be judged"
     if unprovoked := sum(point.fail_unprovoked for point in points):
         return f"{counted(unprovoked, 'trial')} failed before any fault fired"
     if any(point.judged for point in points):
@@ -122,9 +120,8 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
         clauses.append(f"{breaks} {breaking_later(envelope, broken)}")
     elif broken:
         is_mildest = broken is points[0] and not falls and not is_the_least(envelope, broken)
-        clauses.append(
-            f"{breaks} {breaking(envelope, broken)}{', the mildest level tried' if is_mildest else ''}"
-        )
+        aside = ", the mildest level tried" if is_mildest else ""
+        clauses.append(f"{breaks} {breaking(envelope, broken)}{aside}")
     elif not beyond:
         clauses[0] += "; nothing harder tried"
     clauses += elsewhere(envelope)
@@ -160,16 +157,12 @@ def listed(envelope: Envelope, points: Iterable[Point]) -> str:
 
 
 def holding(envelope: Envelope, held: list[Point]) -> str:
-    last, error = held[-1], _error_in_a_row(envelope, held[-1])
+    last, errors = held[-1], _errors_in_a_row(envelope, held[-1])
     where = scope.where_it_held(steps_covered(envelope), envelope.faults)
     if _is_off(envelope, last) and len(envelope.faults) == 1:
         words, where = "holds with the fault off", ""
-    elif error and envelope.expect == "recover":
-        words = (
-            f"survives a single {error}"
-            if last.level == 1
-            else f"survives {last.level:.0f} consecutive {error}s"
-        )
+    elif errors and envelope.expect == "recover":
+        words = f"survives {errors}"
     else:
         faults = condition(envelope, last.level, up_to=len(held) > 1, says_steps=bool(where))
         words = f"{verbs(envelope)[0]} with {faults}"
@@ -189,38 +182,43 @@ def _is_off(envelope: Envelope, point: Point) -> bool:
 
 def breaking(envelope: Envelope, point: Point) -> str:
     where = scope.where_it_broke(steps_covered(envelope))
-    if error := _error_in_a_row(envelope, point):
-        errors = f"a single {error}" if point.level == 1 else f"{point.level:.0f} consecutive {error}s"
+    if errors := _errors_in_a_row(envelope, point):
         return f"with {errors}{where}" if where else f"at {errors}"
     return f"with {condition(envelope, point.level, says_steps=bool(where))}{where}"
 
 
 def breaking_later(envelope: Envelope, point: Point) -> str:
-    """After a clause that has named the faults."""
+    """Where it broke, for a sentence whose first clause has already named the faults."""
     coverage, level = steps_covered(envelope), f"at {listed(envelope, [point])}"
     is_later = coverage and (coverage.weakest or 1) > 1 and coverage.chosen in ([], ["until"])
     return f"{level},{scope.where_it_broke(coverage)}" if is_later else level
 
 
 def is_the_least(envelope: Envelope, point: Point) -> bool:
-    """There is no milder trouble, and the sentence goes on to name a step."""
+    """Whether the point is a single error at a named step, so that "the mildest level" need not be said."""
     return point.level == 1 and bool(
-        _error_in_a_row(envelope, point) and scope.where_it_broke(steps_covered(envelope))
+        _errors_in_a_row(envelope, point) and scope.where_it_broke(steps_covered(envelope))
     )
 
 
-def _error_in_a_row(envelope: Envelope, point: Point) -> str | None:
-    """The status, if the ladder counts errors and every trial met them all on one step."""
-    return _status_counted(envelope) if point.level and (point.max_streak or 0) >= point.level else None
+def _errors_in_a_row(envelope: Envelope, point: Point) -> str | None:
+    """Such as "2 consecutive 429s", if the ladder counts errors and every trial met them all on one step."""
+    status = _status_counted(envelope)
+    if not (status and point.level and (point.max_streak or 0) >= point.level):
+        return None
+    return f"a single {status}" if point.level == 1 else f"{point.level:.0f} consecutive {status}s"
 
 
-def _status_counted(envelope: Envelope) -> str | None:
-    # With several faults a streak may be a mix of them.
+def _status_counted(envelope: Envelope) -> int | None:
+    """The status of the errors that the ladder counts. None with several faults, whose errors may mix."""
     if envelope.axis != "0.times" or len(envelope.faults) != 1 or envelope.fixed:
         return None
-    fault = envelope.faults[0]
-    status = phrase(fault.get("kind", ""), dict(fault))[:3]
-    return status if status.isdigit() else None
+    match envelope.faults[0]:
+        case {"kind": "rate_limit"} as fault if not fault.get("permanent"):
+            return 429
+        case {"kind": "http_error"} as fault:
+            return fault.get("status") or (400 if fault.get("body") == "context_length" else 500)
+    return None
 
 
 def condition(
@@ -245,7 +243,7 @@ def condition(
 
 
 def _rises(envelope: Envelope) -> bool:
-    """Mildest first need not be smallest first, and "up to" suits only amounts."""
+    """Whether "up to" suits the ladder: its levels are amounts, and they rise."""
     levels = [point.level or 0 for point in envelope.points]
     return levels == sorted(levels) and not (envelope.axis or "").endswith(
         (".at", ".status", ".after", ".after_events")

@@ -17,9 +17,9 @@ def headline(envelope: Envelope, standard: str) -> str:
         place = f"{envelopes.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
         said = place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
     elif all(point.outcome == "unknown" for point in envelope.points):
-        return envelopes.headline(envelope)
+        return envelopes.sweep_headline(envelope)
     else:
-        said = _by_step(envelope) if is_by_step(envelope) else envelopes.headline(envelope)
+        said = _by_step(envelope) if is_by_step(envelope) else envelopes.sweep_headline(envelope)
     return "; ".join([said, *_provisos(envelope)])
 
 
@@ -63,7 +63,7 @@ def _certified(envelope: Envelope, standard: str) -> str:
         clauses.append(f"{breaks} {where}{f', the {first}' if is_first else ''}")
     elif reach == len(points):
         clauses.append(f"never broke, and {beyond} tried")
-    proviso = ", if a later step is never easier" * by_step
+    proviso = ", if a later step is never easier" if by_step else ""
     steps = ""
     if reach and coverage and 0 < coverage.certified < coverage.struck:
         steps = f" at {coverage.certified} of those"
@@ -77,13 +77,13 @@ def _certified(envelope: Envelope, standard: str) -> str:
         said += f"; undecided {_stretch(envelope, points[reach:end])}"
     if envelope.best_guess is not None and envelope.passes_needed:
         passes = counted(envelope.passes_needed, "more pass", "more passes")
-        said += (
-            f"; best guess: {holds} at {envelopes.level_text(envelope, envelope.best_guess)}; needs {passes}"
-        )
+        guess = envelopes.level_text(envelope, envelope.best_guess)
+        said += f"; best guess: {holds} at {guess}; needs {passes}"
     return said
 
 
 def _uncertified(envelope: Envelope) -> str:
+    holds, breaks = envelopes.verbs(envelope)
     judged, failed = (sum(getattr(point, name) for point in envelope.points) for name in ("judged", "fail"))
     if not judged or (envelope.passes_needed is None and not failed):
         why = "a fault never fired" if judged else envelopes.why_unknown(envelope.points)
@@ -94,12 +94,10 @@ def _uncertified(envelope: Envelope) -> str:
     if envelope.dips:
         clauses.append(_dip(envelope))
     if envelope.breaks_at is not None:
-        clauses.append(
-            f"{envelopes.verbs(envelope)[1]} at {envelopes.level_text(envelope, envelope.breaks_at)}"
-        )
+        clauses.append(f"{breaks} at {envelopes.level_text(envelope, envelope.breaks_at)}")
     if envelope.best_guess is not None:
         condition = envelopes.condition(envelope, envelope.best_guess, up_to=True)
-        clauses.append(f"best guess: {envelopes.verbs(envelope)[0]} with {condition}")
+        clauses.append(f"best guess: {holds} with {condition}")
         if envelope.passes_needed:
             clauses.append(f"needs {counted(envelope.passes_needed, 'more pass', 'more passes')}")
     elif unprovoked := sum(point.fail_unprovoked for point in envelope.points):
@@ -125,7 +123,7 @@ def _stretch(envelope: Envelope, points: list[Point]) -> str:
 
 
 def _by_step(envelope: Envelope) -> str:
-    """A later step is no harder than an earlier one, so there is no boundary to give."""
+    """The outcome at each step. A later step is no harder than an earlier one, so there is no boundary."""
     words = {"broke": "fragile", "held": envelopes.verbs(envelope)[0], "unknown": "unknown"}
     first, *others = (
         f"{word} at {_steps(steps)}"
@@ -138,4 +136,4 @@ def _by_step(envelope: Envelope) -> str:
 def _steps(steps: list[int]) -> str:
     runs = ([step for _, step in run] for _, run in groupby(enumerate(steps), lambda at: at[1] - at[0]))
     texts = (f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
-    return f"step{'s' * (len(steps) > 1)} {', '.join(texts)}"
+    return f"{'steps' if len(steps) > 1 else 'step'} {', '.join(texts)}"

@@ -12,7 +12,7 @@ _MAX_SPELT_OUT = 3
 
 
 def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
-    """What tells it from the others of the run."""
+    """What sets this scorecard or difference apart from the run's others, in brackets."""
     parts = []
     if result.envelopes:
         parts.append("with faults" if about.with_faults else "no faults")
@@ -48,37 +48,34 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
             yield f"No difference was shown in {pairs}."
         else:
             for leader in dict.fromkeys(each.better for each in group):
-                beaten = [
-                    one for each in group if each.better == leader for one in each.agents if one != leader
-                ]
+                wins = [each for each in group if each.better == leader]
+                beaten = [agent for each in wins for agent in each.agents if agent != leader]
                 yield f"{leader} did better than {', '.join(beaten)}{setting}."
-                yield from (but for each in group if each.better == leader for but in _buts(result, each))
+                yield from (line for each in wins for line in _exceptions(result, each))
 
 
 def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
     for each in differences:
         (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
         both, setting = " and ".join(each.agents), setting_of(result, each)
-        pairs = counted(each.pairs, "matched pair") + (
-            f" and {each.unjudged} not judged" if each.unjudged else ""
-        )
+        unjudged = f" and {each.unjudged} not judged" if each.unjudged else ""
+        pairs = counted(each.pairs, "matched pair") + unjudged
         if each.p_value is None:
             yield f"{both} were not compared{setting}: too few of the planned trials were judged."
         elif each.better:
             p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
             yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
-            yield from _buts(result, each)
+            yield from _exceptions(result, each)
         else:
             score = " to ".join(map(str, each.wins))
             yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
 
 
-def _buts(result: RunResult, difference: Difference) -> Iterator[str]:
+def _exceptions(result: RunResult, difference: Difference) -> Iterator[str]:
     (other,) = (agent for agent in difference.agents if agent != difference.better)
     if difference.worse_under:
         yield f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."
-    own = (
-        each for each in result.envelopes if (each.agent, each.task) == (difference.better, difference.task)
-    )
+    key = (difference.better, difference.task)
+    own = (each for each in result.envelopes if (each.agent, each.task) == key)
     if difference.with_faults and (calls := sorted(abandoned_in(own))):
         yield f"But {difference.better} passes without {a_few_of(calls)}, which never succeeded."

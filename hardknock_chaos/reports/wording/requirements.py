@@ -31,11 +31,8 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
     judged = requirement.successes + requirement.failures
     counts = f"{requirement.successes}/{judged} passed{where}" if judged else "no trial was judged"
     coverage, is_met = requirement.coverage, requirement.outcome == "met"
-    steps = (
-        scope.where_it_held(coverage, envelope.faults if envelope else ())
-        if is_met
-        else scope.where_it_broke(coverage)
-    )
+    faults = envelope.faults if envelope else ()
+    steps = scope.where_it_held(coverage, faults) if is_met else scope.where_it_broke(coverage)
     counts += f",{steps}" if steps and where else steps
     if is_met and coverage and coverage.moved and coverage.certified < coverage.struck:
         counts += f" (certified at {coverage.certified} of those)"

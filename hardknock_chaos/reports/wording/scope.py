@@ -13,15 +13,13 @@ _OTHERS = {1: "the other one", 2: "the other two"}
 
 
 def where_it_held(coverage: Coverage | None, faults: Sequence[Mapping[str, Any]] = ()) -> str:
-    """With a space before it. `faults` have the keys that the user typed."""
+    """The steps at which a claim held, after a space. `faults` have only the keys that the user typed."""
     if coverage is None or coverage.stepless:
         return ""
     if not coverage.steps:
         return " at its first matching step"
     if coverage.struck == coverage.steps:
-        return (
-            f" at its only {coverage.calls}" if coverage.steps == 1 else f" at each of its {_all(coverage)}"
-        )
+        return f" at each of its {_all(coverage)}" if coverage.steps > 1 else f" at its only {coverage.calls}"
     where = f" at {coverage.struck} of its {_all(coverage)}"
     if coverage.only_step:
         where = f" at its {ordinal(coverage.only_step)} {coverage.calls}"
@@ -30,7 +28,7 @@ def where_it_held(coverage: Coverage | None, faults: Sequence[Mapping[str, Any]]
 
 
 def where_it_broke(coverage: Coverage | None) -> str:
-    """With a space before it. Empty if there is no one step to name."""
+    """The step that broke, after a space. Empty if there is no one step to name."""
     if coverage is None or coverage.weakest is None or coverage.steps < 2:
         return ""
     call = f" ({coverage.weakest_call})" if coverage.weakest_call else ""
@@ -49,7 +47,7 @@ def how_often_tried(coverage: Coverage) -> str:
 
 
 def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
-    """The clauses without which a claim to hold would seem to say more than it does."""
+    """The clauses that limit a claim to hold, so that it does not seem to say more than it does."""
     if coverage is None:
         return
     if not (coverage.steps or coverage.stepless):

@@ -1,6 +1,5 @@
 """Plain text that is safe to show: no name, output or reason can act on a terminal."""
 
-import json
 import re
 
 # Control characters, line separators, direction overrides, and the surrogates of undecodable bytes.
@@ -26,5 +25,6 @@ def with_fix(text: str, fix: str | None) -> str:
     return f"{text} {fix}" if text.endswith(("?", "!")) else f"{text.rstrip('.')}. {fix}"
 
 
-def to_json(document: object) -> str:
-    return json.dumps(document, indent=2, default=str) + "\n"
+def jsonable(value: object) -> object:
+    """The `default` of `json.dump`: a record's fields, or else the value as text."""
+    return value.model_dump() if hasattr(value, "model_dump") else str(value)

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Literal
 
 from hardknock_chaos import history as events
-from hardknock_chaos.common.units import counted, rough_duration
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.history import Exchange, History
-from hardknock_chaos.reports.wording.phrases import spending
+from hardknock_chaos.reports.wording.phrases import duration, spending
 from hardknock_chaos.reports.wording.text import safe_lines
 
 Kind = Literal["step", "output", "usage", "request", "fault", "reflex", "good", "bad", "note"]
@@ -28,6 +28,8 @@ _ACTIONS: dict[events.Action, str] = {
 
 @dataclass(frozen=True)
 class TimelineRow:
+    """One line of a timeline."""
+
     at_ms: float | None
     who: str
     text: str
@@ -62,7 +64,7 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
         case events.Billed():
             used = spending(event.input_tokens, event.output_tokens, event.cost)
             text = f"{event.answered or event.asked or 'the model'} used {used}"
-            yield TimelineRow(at, event.service, text + " (estimated)" * event.estimated, "usage")
+            yield TimelineRow(at, event.service, f"{text} (estimated)" if event.estimated else text, "usage")
         case _:
             yield from _judging_lines(event, full)
 
@@ -74,18 +76,13 @@ def _judging_lines(event: events.Event, full: bool) -> Iterator[TimelineRow]:
             shown = event.paths if full else event.paths[:_MAX_PATHS]
             more = len(event.paths) - len(shown)
             rest = f" and {more} more (--full shows all)" if more else ""
-            yield TimelineRow(
-                at, "agent" if event.undone else "patch", f"changed {', '.join(shown)}{rest}", "note"
-            )
+            who = "agent" if event.undone else "patch"
+            yield TimelineRow(at, who, f"changed {', '.join(shown)}{rest}", "note")
         case events.AskedForHelp():
             yield TimelineRow(at, "agent", f"asked for help: {event.text}", "bad")
         case events.Checked():
-            yield TimelineRow(
-                at,
-                "check",
-                f"{event.outcome}{' with the original graders' if event.originals else ''}: {event.name}",
-                "good" if event.outcome == "accepted" else "bad",
-            )
+            text = f"{event.outcome}{' with the original graders' if event.originals else ''}: {event.name}"
+            yield TimelineRow(at, "check", text, "good" if event.outcome == "accepted" else "bad")
             yield from (TimelineRow(None, "", text, "output") for text in safe_lines(event.output))
         case events.Noted():
             yield TimelineRow(at, "note", event.text, "note")
@@ -94,7 +91,7 @@ def _judging_lines(event: events.Event, full: bool) -> Iterator[TimelineRow]:
 def _reaction(event: events.Reacted) -> str:
     if event.outcome == "accepted":
         return "the service accepted the fresh credential"
-    wait = f" in {rough_duration(event.wait_ms / 1000)}" if event.wait_ms else ""
+    wait = f" in {duration(event.wait_ms)}" if event.wait_ms else ""
     action = _ACTIONS[event.action]
     text = {
         "fired": f"will {action}{wait}",
@@ -136,7 +133,7 @@ def _reply(reply: events.Replied, request: events.Requested) -> str:
         status,
         reply.error,
         _ENDINGS.get(reply.ending),
-        None if wait is None else f"retry after {rough_duration(wait / 1000)}",
+        None if wait is None else f"retry after {duration(wait)}",
         f"calls {', '.join(reply.tool_calls)}" if reply.tool_calls else None,
         "real trouble at the service" if reply.upstream_trouble else None,
     ]

@@ -1,8 +1,10 @@
 import pytest
 
 from hardknock_chaos.faults.registry import FAULTS
-from hardknock_chaos.reports.wording.envelopes import headline
+from hardknock_chaos.reports.wording.briefing import briefing
+from hardknock_chaos.reports.wording.envelopes import sweep_headline
 from hardknock_chaos.reports.wording.faults import phrase
+from hardknock_chaos.results import Lesson, Scope
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
 CASES = {
@@ -70,8 +72,22 @@ CASES = {
 
 @pytest.mark.parametrize("words", CASES)
 def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
-    assert headline(CASES[words]) == words
+    assert sweep_headline(CASES[words]) == words
 
 
 def test_every_kind_of_fault_has_its_words():
     assert [kind for kind in FAULTS if not phrase(kind, {})] == []
+
+
+@pytest.mark.parametrize(
+    "fault", [THROTTLED, {"kind": "http_error"}, {"kind": "http_error", "body": "context_length"}]
+)
+def test_errors_in_a_row_have_the_status_that_their_fault_names(fault):
+    plural = phrase(fault["kind"], dict(fault))
+    assert sweep_headline(envelope(fault, "times", held(2))).startswith(f"survives 2 consecutive {plural};")
+
+
+def test_an_agent_is_never_told_that_it_copes_at_every_step():
+    about = {"lesson_id": "l-1", "topic": "t", "scope": Scope(agent="a"), "basis": "live", "condition": "c"}
+    lesson = Lesson(kind="holds", claim="It copes at 1 of its 3 steps.", **about)
+    assert "copes at the steps that were tried, which may not be all" in briefing([lesson], [])[-1]
