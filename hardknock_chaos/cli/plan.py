@@ -9,7 +9,6 @@ import click
 
 from hardknock_chaos.cli.output import ANY_PATH, json_option, print_as, tell
 from hardknock_chaos.errors import HarnessError, UsageError
-from hardknock_chaos.evidence.home import evidence_home
 
 if TYPE_CHECKING:
     from hardknock_chaos.campaign.model.campaign import Campaign
@@ -54,6 +53,8 @@ def _pins_now(campaign: "Campaign") -> "Pins":
 
 def _earlier_run(file: Path) -> "RunResult | None":
     """The campaign's newest run. One of `replay` or `doctor` counts only if there is no other."""
+    from hardknock_chaos.evidence.home import evidence_home
+
     # Importing the store takes longer than planning.
     if not os.access(evidence_home() / "evidence.db", os.F_OK):
         return None
