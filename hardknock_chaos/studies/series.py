@@ -1,6 +1,7 @@
 """`Cell` holds the trials of one condition, and `Series` is a study that adds trials to a cell."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from hardknock_chaos.faults.base import Fault
@@ -118,6 +119,30 @@ def fixed_series(cell: Cell, trials: int) -> Series:
         return max(0, trials + again - len(results))
 
     return Series(cell, wanted)
+
+
+class FixedBatch:
+    """A `fixed_series` for each of many cells. To save time, full cells are not asked again."""
+
+    def __init__(self, cells: Iterable[Cell], trials: int) -> None:
+        self._open = deque(fixed_series(cell, trials) for cell in cells)
+        self._owners: dict[int, Series] = {}
+
+    def ask(self) -> TrialRequest | None:
+        for series in () if self.is_over else self._open:
+            if request := series.ask():
+                self._owners[request.ticket] = series
+                return request
+        return None
+
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        self._owners.pop(request.ticket).tell(request, trial)
+
+    @property
+    def is_over(self) -> bool:
+        while self._open and self._open[0].is_over:
+            self._open.popleft()
+        return not self._open
 
 
 def failures_allowed(trials: int, target: float) -> int:

@@ -12,6 +12,7 @@ from hardknock_chaos.results import (
     Comparison,
     Envelope,
     LessonKind,
+    Level,
     Reflex,
     RunResult,
     Scope,
@@ -69,18 +70,23 @@ class Topic:
         return [id for id in sides if sides[id]], [id for id in sides if not sides[id]]
 
 
+_ByLevels = defaultdict[frozenset[tuple[str, Level | None]], list[Trial]]
+
+
 def topics_of(result: RunResult) -> Iterator[Topic]:
     probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
+    at_levels: defaultdict[tuple[str, str, str | None], _ByLevels] = defaultdict(lambda: defaultdict(list))
     for trial in result.trials:
         is_doubtful = may_hide_a_failure(trial) and trial.is_finished
         if trial.purpose in ("probe", "coverage") and (is_doubtful or (trial.judged and trial.faults_fired)):
-            probes[trial.agent, trial.task, trial.profile].append(trial)
+            probes[where := (trial.agent, trial.task, trial.profile)].append(trial)
+            at_levels[where][frozenset(trial.levels.items())].append(trial)
     groups = result.envelopes, result.interactions, result.candidates
     agents = {each.agent for group in groups for each in group}
     scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}
     for envelope in result.envelopes:
-        own = probes[envelope.agent, envelope.task, envelope.profile]
-        yield from _levels(envelope, scopes[envelope.agent], own)
+        by_levels = at_levels[envelope.agent, envelope.task, envelope.profile]
+        yield from _levels(envelope, scopes[envelope.agent], by_levels)
     for found in result.interactions:
         own = probes[found.agent, found.task, found.profile]
         for example in (trial for trial in own if trial.id == found.example):
@@ -104,7 +110,7 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
             yield _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
 
 
-def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
+def _levels(envelope: Envelope, scope: Scope, probes: _ByLevels) -> Iterator[Topic]:
     """A topic for each level. The claims are the envelope's bounds, and each finding where it first shows."""
     told = set(_NOT_WORTH_A_LESSON)
     holds, breaks = "copes", "fails"
@@ -114,7 +120,7 @@ def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterat
         holds, breaks = "stops cleanly", "does not stop cleanly"
     for point in envelope.points:
         levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
-        own = [trial for trial in probes if trial.levels == levels]
+        own = probes[frozenset(levels.items())]
         # A profile that combines also has trials with some of its faults off, and a later step has its own.
         example = next((trial for trial in own if trial.id == point.example), own[0] if own else None)
         if example is None:

@@ -96,7 +96,7 @@ def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
 def _faults(trial: Trial, result: RunResult) -> str:
     if trial.profile is None and not trial.faults:
         return f"none (a {trial.purpose})"
-    return f"{condition(trial, result)}; {trial.faults_fired} fired"
+    return f"{condition(trial, result.envelopes)}; {trial.faults_fired} fired"
 
 
 def _took(trial: Trial) -> str:

@@ -1,6 +1,6 @@
 """One trial in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hardknock_chaos.reports.wording import findings
@@ -30,8 +30,11 @@ def who(
     result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate
 ) -> str:
     """The agent, and the task too if the run has several."""
-    tasks = {envelope.task for envelope in result.envelopes} | {controls.task for controls in result.controls}
-    return f"{subject.agent} / {subject.task}" if len(tasks) > 1 else subject.agent
+    tasks = (each.task for records in (result.controls, result.envelopes) for each in records)
+    first = next(tasks, None)
+    # This is called for every row, so a run of one task is known by its one contract, with no search.
+    has_several = len(result.contracts) != 1 and any(task != first for task in tasks)
+    return f"{subject.agent} / {subject.task}" if has_several else subject.agent
 
 
 def actor(trial: Trial) -> str:
@@ -42,8 +45,8 @@ def arm(trial: Trial) -> str:
     return f"with {trial.treatment.id}" if trial.treatment else "untreated"
 
 
-def condition(trial: Trial, result: RunResult) -> str:
-    envelope = next((envelope for envelope in result.envelopes if envelope.profile == trial.profile), None)
+def condition(trial: Trial, envelopes: Iterable[Envelope]) -> str:
+    envelope = next((envelope for envelope in envelopes if envelope.profile == trial.profile), None)
     levels = [
         f"{ladder.partition('.')[2]} {level_text(envelope, level, ladder) if envelope else level}"
         for ladder, level in trial.levels.items()
@@ -77,11 +80,13 @@ class TrialRow(NamedTuple):
 
 def trial_rows(result: RunResult) -> Iterator[TrialRow]:
     several_tasks = len({trial.task for trial in result.trials}) > 1
+    of_profile = {each.profile: [each] for each in reversed(result.envelopes)}
     for trial in result.trials:
         yield TrialRow(
             trial,
             actor(trial) + (f" / {trial.task}" if several_tasks else ""),
-            condition(trial, result) + (f", {arm(trial)}" if trial.purpose == "pair" else ""),
+            condition(trial, of_profile.get(trial.profile or "", ()))
+            + (f", {arm(trial)}" if trial.purpose == "pair" else ""),
             duration(trial.duration_ms),
             "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
         )

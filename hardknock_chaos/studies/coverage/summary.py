@@ -151,7 +151,9 @@ def _others(trials: StepTrials, rung: Rung, weakest: Site) -> dict[str, object]:
     steps = trials.maps[trials.movable(rung)[0]].steps
     if any(step.request.digest == following.request.digest for step, following in pairwise(steps)):
         return {}  # an equal call passes for a retry, and may have taken the hits
-    harder, counts = trials.conditions.no_easier_than(rung), []
+    harder, counts = list(trials.conditions.no_easier_than(rung)), []
+    while harder[1:] and not any(map(trials.holds, trials.cells[harder[-1]].values())):
+        harder.pop()  # Nothing has held there, and trying a level means a look at every harder one.
     for each in harder:
         unsettled = set(trials.uncovered_sites(each))
         fine = [site for site in trials.sites(each) if site != weakest and site not in unsettled]

@@ -9,7 +9,7 @@ from hardknock_chaos.studies.counts import Outcome, point
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.envelopes.line import Line, LineStudy
-from hardknock_chaos.studies.series import Series, fixed_series
+from hardknock_chaos.studies.series import FixedBatch
 from hardknock_chaos.studies.study import Stages
 
 _GRAVEST_FIRST = ("broke", "unknown", "held")
@@ -46,10 +46,10 @@ class Sweep(LineStudy):
                 else:
                     yield self._sweep(weak, implied)
 
-    def _sweep(self, site: Site, rungs: Sequence[Rung]) -> list[Series]:
+    def _sweep(self, site: Site, rungs: Sequence[Rung]) -> list[FixedBatch]:
         for rung in rungs:
             self._swept[rung].append(site)
-        return [fixed_series(self.steps.cell(rung, site), self._repeats) for rung in rungs]
+        return [FixedBatch((self.steps.cell(rung, site) for rung in rungs), self._repeats)]
 
     def weakest_at(self, rung: Rung) -> Site:
         return self._weakest(rung)[1]

@@ -93,22 +93,26 @@ class FixStudies:
     def _proposed(self, envelopes: Sequence[Envelope]) -> list[Reflex]:
         proposals = self._proposals.reflexes()
         rivals = Counter((each.agent, each.task, each.profile) for each in proposals if each.needs is None)
+        pins, subjects = self._context.pins, {Subject(each.agent, each.task) for each in proposals}
+        scopes = {each: scope_of(each.agent, pins, self.scope_trials(each)) for each in subjects}
+        lines = defaultdict(list)
+        for envelope in envelopes:
+            lines[Subject(envelope.agent, envelope.task), envelope.profile].append(envelope)
         reflexes = []
         for proposal in proposals:
             subject = Subject(proposal.agent, proposal.task)
-            scope = scope_of(subject.agent, self._context.pins, self.scope_trials(subject), proposal.service)
+            scope = scopes[subject].model_copy(update={"service": proposal.service})
             where = subject, proposal.profile
             reflex = identified(
                 proposal,
-                for_task(scope, self._context.pins, subject.task),
+                for_task(scope, pins, subject.task),
                 self._profiles[where],
                 self._trials[where],
                 self._context.campaign,
                 self._context.known,
             )
             levels = reflex.provenance["condition"]["levels"]
-            own = (each for each in envelopes if (Subject(each.agent, each.task), each.profile) == where)
-            before = (each for each in own if each.fixed.items() <= levels.items())
+            before = (each for each in lines[where] if each.fixed.items() <= levels.items())
             changes = {
                 "before": next(before, None),
                 "rivals": max(1, rivals[subject.agent, subject.task, reflex.profile]),
