@@ -29,6 +29,8 @@ def resources_of(campaign: Campaign, name: str | None) -> ReflexResources:
 
 
 class Proposals:
+    """The symptoms seen so far, and the reflexes that they suggest."""
+
     def __init__(self, run: str, campaign: Campaign) -> None:
         self._run = run
         self._campaign = campaign
