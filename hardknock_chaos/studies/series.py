@@ -58,9 +58,9 @@ class Cell:
     @property
     def possible(self) -> list[bool]:
         """For a damning claim: whether each trial possibly succeeded, in launch order."""
-        return [possibly(result) for result in self.sample.results if self.bears_on_breaking(result)]
+        return [possibly(result) for result in self.sample.results if self.counts_toward_breaking(result)]
 
-    def bears_on_breaking(self, result: Result) -> bool:
+    def counts_toward_breaking(self, result: Result) -> bool:
         """Whether a damning claim counts this result. It leaves out a pass that lacked its only fault. With
         several faults it cannot, since one fault may fail a trial before another fires."""
         return result != "unexercised" or sum(not fault.is_off for fault in self.faults) != 1

@@ -57,14 +57,10 @@ def fault_step(site: Site) -> FaultStep:
     return site[0][:2]
 
 
-def step_of(site: Site) -> int:
-    return site[0][1] if site else 1
-
-
 def is_within(site: Site, placement: Placement) -> bool:
     if not site:
         return bool(placement) and all(first == 1 and last != 1 for _, first, last in placement)
-    ((fault, step, _),) = site
+    fault, step = fault_step(site)
     return any(index == fault and first <= step <= (last or step) for index, first, last in placement)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Requested
 from hardknock_chaos.results import Coverage
-from hardknock_chaos.studies.coverage.placing import FaultStep, Rung, Site, fault_step, step_of
+from hardknock_chaos.studies.coverage.placing import FaultStep, Rung, Site, fault_step
 from hardknock_chaos.studies.coverage.steps import ObservedStep, StepMap, Trace
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
@@ -121,7 +121,7 @@ def _passed_at(trials: StepTrials, rung: Rung, cell: StepCell) -> set[FaultStep]
 def _weakest(trials: StepTrials, rung: Rung, site: Site) -> int | None:
     """The weakest step's number. None if the failing trials struck many steps, as an endless fault does."""
     if trials.movable(rung):
-        return step_of(site)
+        return fault_step(site)[1] if site else 1
     starts = {
         fault.at if fault.is_bounded and fault.per == "trial" and not fault.after else None
         for fault in trials.conditions.faults_at(rung)
@@ -133,7 +133,7 @@ def _weakest(trials: StepTrials, rung: Rung, site: Site) -> int | None:
 def _call_at(trials: StepTrials, site: Site) -> str | None:
     """The call made at this site. None if all the steps are of one kind, so that a number is enough."""
     steps = trials.maps[site[0][0]].steps if site else []
-    return steps[step_of(site) - 1].call if len({step.call for step in steps}) > 1 else None
+    return trials.step_at(site).call if len({step.call for step in steps}) > 1 else None
 
 
 def _least_trials(trials: StepTrials, rung: Rung, cells: Sequence[StepCell]) -> int | None:

@@ -91,7 +91,7 @@ class Combination:
         return None
 
     def _unexplained(self, indices: list[int]) -> Faults:
-        """Those faults, less one of each set that is already known to fail."""
+        """These faults, without one member of each set that is already known to fail."""
         faults = frozenset(indices)
         for known in self.together:
             if known <= faults:

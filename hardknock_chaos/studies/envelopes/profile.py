@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from hardknock_chaos.campaign.model.profiles import Profile
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.common.units import counted, exact_duration
+from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Envelope, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import Rung
 from hardknock_chaos.studies.envelopes.combine import CombineStudy
-from hardknock_chaos.studies.envelopes.line import LineStudy, lines_of
+from hardknock_chaos.studies.envelopes.line import Line, LineStudy, lines_of
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
-from hardknock_chaos.studies.envelopes.shortfalls import shortfalls
 from hardknock_chaos.studies.envelopes.sweep import Sweep
 from hardknock_chaos.studies.sample import result_of, unjudged_caveat
 from hardknock_chaos.studies.search.audit import UNCLEAR_TO_GIVE_UP_A_LEVEL
@@ -129,7 +129,7 @@ class ProfileStudy:
             yield Caveat(code="fails_alone", text=f"in the profile {self.name}, {what}")
         for study, envelope in zip(self.lines, [] if silent else self.envelopes(None), strict=False):
             held = (point.level for point in envelope.points if point.outcome == "held")
-            yield from shortfalls(study.line, {rung: study.steps.cell(rung).trials for rung in held})
+            yield from _shortfalls(study.line, {rung: study.steps.cell(rung).trials for rung in held})
 
 
 def _unknown_rungs(envelope: Envelope) -> list[Rung]:
@@ -153,3 +153,56 @@ def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
 def is_exercised(profile: Profile, trials: Iterable[Trial]) -> bool:
     """Whether every fault that was on in these trials fired in one of them."""
     return not _never_fired(profile, [trial for trial in trials if trial.is_finished])
+
+
+def _shortfalls(line: Line, held: dict[Rung, list[Trial]]) -> Iterator[Caveat]:
+    """Caveats for levels that held, but at which the agent met less of a fault than the level says."""
+    for index in range(len(line.profile.faults)):
+        by_fix: dict[str, list[str]] = {}
+        for rung, trials in held.items():
+            if found := _shortfall(index, line.profile.faults_at(line.levels_at(rung))[index], trials):
+                what, fix = found
+                text = f"the profile {line.name} held{_at(line, rung)}, but {what}."
+                by_fix.setdefault(fix, []).append(text)
+        for fix, (text, *others) in by_fix.items():
+            more = f" The same goes for {counted(len(others), 'harder level')}." if others else ""
+            yield Caveat(code="fault_fell_short", text=text + more, fix=fix)
+
+
+def _shortfall(index: int, fault: Fault, trials: Sequence[Trial]) -> tuple[str, str] | None:
+    passed = [trial for trial in trials if trial.succeeded and index < len(trial.fired)]
+    if fault.is_off or not passed:
+        return None
+    if not (hit := [trial for trial in passed if trial.fired[index]]):
+        return f"{fault.kind} hit none of the trials that passed there", "Raise `repeats` or `probability`."
+    if fault.times is None and fault.duration is None:
+        return None
+    if not (early := [trial for trial in hit if not _is_used_up(index, fault, trial)]):
+        return None
+    if fault.times is None:
+        amount = f"`duration: {exact_duration(fault.duration or 0)}` was over"
+    else:
+        most = max(_hits(index, fault, trial) for trial in early)
+        amount = f"`times: {fault.times}` was used up ({counted(most, 'hit')} at most)"
+    share = f"{len(early)} of {counted(len(passed), 'trial')}"
+    what = f"in {share} the agent ended before {fault.kind}'s {amount}"
+    return what, "Read it as no more than what the agent met, or give the agent a longer task."
+
+
+def _hits(index: int, fault: Fault, trial: Trial) -> int:
+    return min(trial.max_streak, trial.fired[index]) if fault.per == "step" else trial.fired[index]
+
+
+def _is_used_up(index: int, fault: Fault, trial: Trial) -> bool:
+    if fault.times is not None and _hits(index, fault, trial) >= fault.times:
+        return True
+    began_ms = (trial.first_fired_ms and trial.first_fired_ms[index]) or fault.after * 1000
+    return fault.duration is not None and (trial.duration_ms or 0) >= began_ms + fault.duration * 1000
+
+
+def _at(line: Line, rung: Rung) -> str:
+    levels = []
+    for name, level in line.levels_at(rung).items():
+        axis = line.profile.ladders[name].axis
+        levels.append(f"{axis.key} {axis.text(level)}")
+    return f" at {' and '.join(levels)}" if levels else ""

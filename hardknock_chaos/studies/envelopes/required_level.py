@@ -87,7 +87,7 @@ class RequiredLevel(Procedure):
     def _certify(self, cell: Cell, had_a_chance: bool) -> Stages[bool]:
         risk = self._risk * (SHARE_OF_SECOND_CHANCE if had_a_chance else 1)
         self.tests[cell] = test = Certificate(
-            cell.sample, self._campaign.target, 1 - risk, self._sites, cell.bears_on_breaking
+            cell.sample, self._campaign.target, 1 - risk, self._sites, cell.counts_toward_breaking
         )
 
         def wanted() -> int:

@@ -220,9 +220,8 @@ class SearchStudy(LineStudy):
         if not self._searches:
             return self.trials_at(rung)
         last, cells = self._searches[-1], self.steps.cells[rung]
-        placements = dict.fromkeys(
-            [last.focus, self.steps.everywhere(rung) if last.strikes_all else last.focus]
-        )
+        for_holding = self.steps.everywhere(rung) if last.strikes_all else last.focus
+        placements = dict.fromkeys([last.focus, for_holding])
         return [trial for placement in placements if placement in cells for trial in cells[placement].trials]
 
     def weakest_at(self, rung: Rung) -> Site:

@@ -75,15 +75,14 @@ class Sweep(LineStudy):
         for rung in self.line.rungs:
             outcome, site = self._weakest(rung)
             is_covered = rung in self._confirmed or (steps.learn_steps() and steps.needs_no_moving(rung))
-            if outcome == "held" and not (exercised and (is_covered or not self.steps.movable(rung))):
+            if outcome == "held" and not (exercised and (is_covered or not steps.movable(rung))):
                 outcome = "unknown"
             if outcome == "broke" and broken is None:
                 broken = rung, site
-            points.append(point(rung, self.steps.cell(rung, site).trials, outcome, control_ms))
+            points.append(point(rung, steps.cell(rung, site).trials, outcome, control_ms))
         run = list(takewhile(lambda each: each.outcome == "held", points))
-        held = [
-            each.level for each in (run if steps.conditions.is_ordered else points) if each.outcome == "held"
-        ]
+        claimed = run if steps.conditions.is_ordered else points
+        held = [each.level for each in claimed if each.outcome == "held"]
         last_held = max((index for index, each in enumerate(points) if each.outcome == "held"), default=0)
         dips = (each.level for each in points[:last_held] if each.outcome == "broke")
         return Envelope(

@@ -78,8 +78,8 @@ class CandidateStudy(Procedure):
         if request.treatment and trial.cause == "grader_changed":
             self._changed_grader = trial.reason
         if request.treatment is None:
-            borne = (step.span_ms for step in self._context.steps.take(trial) if step.met and not step.ok)
-            self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *borne])
+            spans = (step.span_ms for step in self._context.steps.take(trial) if step.met and not step.ok)
+            self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *spans])
         super().tell(request, trial)
 
     def result(self) -> Candidate:
@@ -131,9 +131,8 @@ class CandidateStudy(Procedure):
 
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
         if quota := criteria.spent_quota(self._context.campaign, service):
-            yield from self._one_pair(
-                "permanent", FixCondition(None, {}, faults=quota), criteria.retried_in_vain
-            )
+            where = FixCondition(None, {}, faults=quota)
+            yield from self._one_pair("permanent", where, criteria.retried_in_vain)
 
     def _waits_in_an_outage(self, where: FixCondition) -> Stages[None]:
         """Check that the fix waits, since a tight loop also gets through a timed or random fault."""

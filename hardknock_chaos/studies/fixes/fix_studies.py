@@ -148,9 +148,8 @@ class FixStudies:
 def _condition(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:
     """The condition for a candidate: where the agent first breaks, or else the hardest level tried."""
     if mapped is None:
-        return FixCondition(
-            name, {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
-        )
+        mildest = {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
+        return FixCondition(name, mildest)
     lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
     breaks = [(study, at.level) for study, each in lines for at in each.points if at.outcome == "broke"]
     study, rung = breaks[0] if breaks else (mapped.lines[-1], mapped.lines[-1].line.rungs[-1])

@@ -74,6 +74,7 @@ class ReflexStudy(Procedure):
         yield [self._pair_test("gain", self._faults)]
         if self._tests["gain"].record.outcome != "helps":
             return
+        # It helps. Now look for harm: with no fault, in an outage, and under a spent quota.
         parts: list[Part] = []
         if not self._is_in_doubt:
             wanted = max(criteria.MIN_SPOT_CHECKS, self._campaign.controls)
@@ -85,6 +86,7 @@ class ReflexStudy(Procedure):
         yield parts
         if self._is_in_doubt and self._status()[0] != "contradicted":
             yield [self._pair_test("no_fault", (), "harm")]
+        # If it has passed all that, measure the envelope with it, which also tries the other steps.
         has_passed = self._status(of_later_steps=False)[0] == "supported"
         if has_passed and (again := self._remeasure(self._rules.treatment)):
             self._remeasurement = again
@@ -102,7 +104,7 @@ class ReflexStudy(Procedure):
         shown = repeated or failed or again.trials[-1]
         where = {"levels": shown.levels, "faults": shown.faults, "placement": shown.placement}
         record = record.model_copy(update=where | {"outcome": "undecided"} if repeated or failed else {})
-        if repeated:  # Only a twin can tell whether the agent does that by itself.
+        if repeated:  # Only a trial without the reflex can tell whether the agent does that by itself.
             request = self._request("gain", faults_from(shown.faults))
             request = replace(request, levels=shown.levels, placement=shown.placement)
             self._tests["steps"] = test = PairTest(record, request, self._rules, "harm")

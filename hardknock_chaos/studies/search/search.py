@@ -1,15 +1,24 @@
 """One adaptive search of a ladder whose levels are 0 to `levels - 1`, mildest first."""
 
+from bisect import bisect_left
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from math import log
 from typing import NamedTuple
 
 from hardknock_chaos.common.seeds import draw
 from hardknock_chaos.studies.sample import Entry, Result, Sample
 from hardknock_chaos.studies.search.audit import Audit
-from hardknock_chaos.studies.search.steering import next_level
+from hardknock_chaos.studies.stats.belief import divergence
 from hardknock_chaos.studies.stats.e_process import EProcess, Side
 
+# A bound is not pursued when the chance of certifying it within the budget is under this.
+LONG_SHOT = 0.05
+# Aim at the furthest level that keeps this share of the nearest level's chance.
+REACH = 0.4
+# How much more a level that holds is worth than one that is broken.
+HOLD_WORTH = 2.0
 UNLIMITED = 10**6
 # How many guesses at the results of the trials in flight are tried before a slot is left empty.
 GUESSES = 3
@@ -168,17 +177,55 @@ def _best_guess(e_process: EProcess) -> int:
 
 
 def _best_choice(e_process: EProcess, audit: Audit, budget: int, busy: set[int]) -> Choice | None:
+    """The next trial, to move a bound or for the audit. No choice here can make a claim wrong more often."""
     if e_process.unknown and audit.ceiling(e_process.held) == e_process.held:
         # Keep enough to audit what is likely to hold.
         owed = len(audit.remaining(e_process.held))
         visits = len(audit.remaining(_best_guess(e_process)))
         reserved = visits + AUDIT_SPARE if visits else 0
-        if useful := next_level(e_process, budget - reserved, audit.given_up):
+        if useful := _next_level(e_process, budget - reserved, audit.given_up):
             return Choice(*useful)
         if not owed and visits:
             # Auditing ahead frees the reserve, and the passes count toward holding.
             ahead = audit.remaining(_best_guess(e_process))[0]
-            if ahead not in busy and next_level(e_process, budget, audit.given_up) is not None:
+            if ahead not in busy and _next_level(e_process, budget, audit.given_up) is not None:
                 return _visit(audit, ahead)
     free = [level for level in audit.remaining(e_process.held) if level not in busy]
     return _visit(audit, free[0]) if free else None
+
+
+def _next_level(e_process: EProcess, budget: int, given_up: Collection[int]) -> tuple[int, Side] | None:
+    """The most useful level and the bound to move, or None if `budget` trials are unlikely to move one."""
+    if budget <= 0:
+        return None
+    levels = [level for level in e_process.unknown if level not in given_up]
+    target = e_process.target
+
+    def to_hold(level: int, trials: float) -> float:
+        return e_process.pessimistic.chance_to_hold(level, e_process.need_to_hold(level) / trials)
+
+    def to_break(level: int, trials: float) -> float:
+        return e_process.optimistic.chance_to_break(level, e_process.need_to_break(level) / trials)
+
+    # Breaking is cheap where it is clear, so look first where a part of the budget would do.
+    brisk = min(budget, max(budget / 4, 3 * e_process.break_bar / -log(1 - target)))
+    low = _furthest(levels, to_hold, budget, budget)
+    high = _furthest(levels[::-1], to_break, budget, brisk)
+    if low is None:
+        return None if high is None else (high, "break")
+    if high is None:
+        return low, "hold"
+    low_rate, high_rate = e_process.pessimistic.rate(low), e_process.optimistic.rate(high)
+    hold_pace = divergence(max(low_rate, target), target) / e_process.need_to_hold(low)
+    break_pace = divergence(min(high_rate, target), target) / e_process.need_to_break(high)
+    holding = HOLD_WORTH * (low - e_process.held) * hold_pace
+    return (low, "hold") if holding > (e_process.broken - high) * break_pace else (high, "break")
+
+
+def _furthest(
+    levels: list[int], chance: Callable[[int, float], float], budget: int, trials: float
+) -> int | None:
+    if not levels or (nearest := chance(levels[0], budget)) < LONG_SHOT:
+        return None
+    enough = REACH * nearest
+    return levels[bisect_left(levels, True, lo=1, key=lambda level: chance(level, trials) < enough) - 1]

@@ -22,7 +22,7 @@ from hardknock_chaos.studies.planning.plan import plan_campaign
 from hardknock_chaos.studies.preflight.controls import ControlStudy
 from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
-from tests.studies.simulated_hunt import simulate as hunt
+from tests.studies.envelopes.simulated_combine import simulate as hunt
 from tests.verdicts.histories import attempt, history
 
 LEVELS = [1, 2, 3, 4, 6, 8]

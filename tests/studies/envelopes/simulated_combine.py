@@ -1,4 +1,4 @@
-"""Drives the hunt of `combine` alone, for one failing pair among 12 faults."""
+"""Drives the algorithm of `combine` alone, for one failing pair among 12 faults."""
 
 import random
 
