@@ -39,7 +39,8 @@ def project(tmp_path, monkeypatch):
         )
     run(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=project)
     plugin, ours = sorted(project.glob("*.whl"))
-    install(project, plugin, f"{ours}[cluster]")
+    install(project, f"{ours}[cluster]")
+    install(project, "--no-index", plugin)
     monkeypatch.setattr(lab_module, "COMMAND", project / ".venv/bin/hardknock-chaos")
     monkeypatch.setattr(cluster_parts, "BIN", project / ".venv/bin")
     return project
