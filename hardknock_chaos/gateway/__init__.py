@@ -1,11 +1,9 @@
 """The gateway between an agent and its services.
 
-    transport -> lane -> reflexes -> guard's rules -> faults -> origin     a request goes right
-    transport <- lane <- reflexes <- guard's rules <- faults <- origin     its reply is pushed left
+    transport -> pipeline (history, reflexes, guard's rules, faults, replay, meter) -> backend
 
-A transport (HTTP, stdio) turns what the agent sends into a `Request` and hands it to the service's
-`Lane`, with a `Sink` for the reply. The lane counts steps and writes the history. The injector performs
-the faults' effects by wrapping the sink. The origin, which is the real service or the scripted model,
-pushes its reply into that chain of sinks piece by piece, so a slow reader slows the writer. Only a reflex
-that may retry, a fault that edits a body and a recording keep a reply, each up to its limit.
+A transport turns what the agent sends into a `Request`, and hands that to the service's `ServicePipeline`
+with a `Sink` for the reply. `ServicePipeline._middleware` lists the stages in order. The backend, a real
+service or the scripted model, pushes its reply back through the stages' sinks piece by piece, so a slow
+reader slows the writer. A sink that keeps a reply does so only up to a limit.
 """

@@ -12,15 +12,13 @@ from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.upstream import Upstream
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
-from hardknock_chaos.gateway.net.arrival import ask_for_stamps
-from hardknock_chaos.gateway.net.transfer import HungUp
+from hardknock_chaos.gateway.net.transfer import HungUp, request_timestamps
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports import stdio_shim
-from hardknock_chaos.gateway.transports.http_server import serve_http
+from hardknock_chaos.gateway.transports.http_server import UnreadRequests, serve_http
 from hardknock_chaos.gateway.transports.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.transports.stdio import serve_shim
 from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
-from hardknock_chaos.gateway.transports.unread_requests import UnreadRequests
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.recognise import recognise
@@ -35,37 +33,37 @@ Serve = Callable[[trio.SocketStream], Awaitable[None]]
 
 
 class Gateway:
-    """Its tasks live in `nursery` and its sockets on `cleanup`, both of which belong to the trial."""
+    """The ports and pipelines of one trial's services. The trial owns the `nursery` and `cleanup`."""
 
     def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
         self.fault_free_routes: set[int] = set()
-        """The ports that pass no fault. No sandbox has them."""
+        """The ports on which no fault strikes. A sandbox cannot reach them."""
         self.inside: dict[int, Serve] = {}
-        """The ports that serve a sandbox otherwise than they serve the host."""
+        """What serves a port inside a sandbox, where that differs from what serves it on the host."""
         self.uses_http_proxy = False
-        """Whether the agent has the host's HTTP_PROXY. Otherwise nothing goes there in clear."""
+        """Whether the agent has the host's HTTP_PROXY. If not, plain HTTP never goes to that proxy."""
         self.injecting = False
         self.on_stop: list[Callable[[], None]] = []
         self.after_a_failure: list[Callable[[], Awaitable[None]]] = []
-        """Each looks whether its service is still up, once the trial is known to have gone wrong."""
+        """Checks that services are still up, to run once the trial has failed."""
         self._nursery = nursery
         self._cleanup = cleanup
         self._pipelines: list[ServicePipeline] = []
-        self._stragglers = UnreadRequests()
+        self._unread = UnreadRequests()
         self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
 
     def add_stdio(
         self, settings: PipelineSettings, start_server: StartServerFrom, executable: Path
     ) -> Handler:
-        """Writes `executable`, which the agent runs as the server. Gives the way in for a reflex."""
+        """Write `executable`, which the agent runs as the server. Returns the handler for fallbacks."""
         pipeline = self.add_pipeline(settings)
-        way_in = self.listen_for_shim(
+        arguments = self.listen_for_shim(
             lambda link: serve_shim(link, start_server, pipeline), ends_with_agent=True
         )
-        write_launcher(executable, Path(stdio_shim.__file__), way_in)
+        write_launcher(executable, Path(stdio_shim.__file__), arguments)
         return StandbyServer(pipeline, lambda: start_server(None), self._nursery)
 
     def add_pipeline(self, settings: PipelineSettings) -> ServicePipeline:
@@ -79,22 +77,22 @@ class Gateway:
         return upstream
 
     def start_injecting(self) -> None:
-        """The agent starts now."""
+        """Turn on faults and the history, as the agent starts."""
         self.recorder.start_clock()
         self.injecting = True
         for pipeline in self._pipelines:
             pipeline.injecting = True
         if self._has_faults:
-            for listening in self._stragglers.listeners:
-                ask_for_stamps(listening)
+            for listening in self._unread.listeners:
+                request_timestamps(listening)
 
     async def stop_injecting(self) -> None:
-        """The agent is dead. From here on, requests meet no faults and are not recorded."""
+        """Turn off faults and the history, once the last requests of the dead agent have been read."""
         with trio.move_on_after(_DRAIN_LIMIT):
-            await self._stragglers.take_in()
+            await self._unread.drain()
             for ended in list(self._ending_with_agent):
                 await ended.wait()
-        if self._stragglers.is_any_left:
+        if self._unread.is_any_left:
             text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
             self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
         self.injecting = False
@@ -107,12 +105,12 @@ class Gateway:
         return self.listen(lambda stream: self.serve_http(stream, handle))
 
     async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None:
-        await serve_http(stream, handle, self._stragglers.readers)
+        await serve_http(stream, handle, self._unread.readers)
 
     def listen_for_shim(
         self, serve: Callable[[ShimLink], Awaitable[None]], *, ends_with_agent: bool = False
     ) -> list[str]:
-        """The shim's first arguments: a new port, and the token that it must present there."""
+        """Open a port for a shim. Returns the shim's first arguments: the port, and a token to present."""
         token = secrets.token_hex(16)
 
         async def admit(stream: trio.SocketStream) -> None:
@@ -122,7 +120,7 @@ class Gateway:
         return [str(self.listen(admit, ends_with_agent=ends_with_agent)), token]
 
     def listen(self, serve: Serve, *, ends_with_agent: bool = False) -> int:
-        """A new port. With `ends_with_agent`, `stop_injecting` gives its connections a moment to wind up."""
+        """Open a port. With `ends_with_agent`, `stop_injecting` waits a moment for its connections."""
         listening = self._cleanup.enter_context(socket.create_server((LOOPBACK, 0), backlog=1024))
 
         async def serve_quietly(stream: trio.SocketStream) -> None:
@@ -153,7 +151,7 @@ class Gateway:
         self._accept(listening, self.inside.get(port, self.ports[port]))
 
     def _accept(self, listening: socket.socket, serve: Serve) -> None:
-        self._stragglers.listeners.append(listening)
+        self._unread.listeners.append(listening)
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
         self._nursery.start_soon(trio.serve_listeners, serve, [listener])
 
@@ -166,6 +164,8 @@ def handler(
     by_reflex: bool = False,
     passes_websocket: bool = False,
 ) -> Handler:
+    """The handler that passes a service's HTTP requests to its pipeline."""
+
     async def handle(request: Request, sink: Sink) -> None:
         if not passes_websocket and header(request.headers, "upgrade"):
             await deliver(_NO_WEBSOCKET, sink, "gateway")

@@ -14,8 +14,8 @@ from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.dojo.user_files.fingerprints import LITTER
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
-from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE, Refused
-from hardknock_chaos.gateway.recovery.outcome import outcome_of
+from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, Refused
+from hardknock_chaos.gateway.recovery.attempt import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo

@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from hardknock_chaos.gateway import gateway
-from hardknock_chaos.gateway.backends.links import hide_port, led_back, notice_links
+from hardknock_chaos.gateway.backends.links import hide_port, notice_links, with_links_to_gateway
 from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.history import Forwarded, Noted, Requested
@@ -54,7 +54,10 @@ async def test_the_gateways_own_resend_is_one_call():
 def test_links_in_headers_lead_back():
     links = '<https://api.test/x?page=2>; rel="next", <https://api.test.example/>; rel="other"'
     headers = (("Link", links), ("Content-Location", "https://api.test"), ("X-Said", "https://api.test/"))
-    assert [value for _, value in led_back(headers, THROUGH_THE_GATEWAY, Address.of("https://api.test"))] == [
+    assert [
+        value
+        for _, value in with_links_to_gateway(headers, THROUGH_THE_GATEWAY, Address.of("https://api.test"))
+    ] == [
         links.replace("https://api.test/x", "http://127.0.0.1:40000/x"),
         "http://127.0.0.1:40000",
         "https://api.test/",

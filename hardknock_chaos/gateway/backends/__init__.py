@@ -1,1 +1,1 @@
-"""What answers a request at the end of the pipeline: a real service, a script or a recording."""
+"""The service's end of a pipeline: the backends, and the middleware that stands after the faults."""

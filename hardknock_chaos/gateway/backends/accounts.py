@@ -1,4 +1,4 @@
-"""Telling a real account that has run dry, or whose key was revoked, from an agent's own mistake."""
+"""The difference between a real account that is out of credit or revoked, and an agent's own mistake."""
 
 import re
 import zlib
@@ -11,7 +11,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import inflater
 
 # Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
-_RUN_DRY = re.compile(
+_OUT_OF_CREDIT = re.compile(
     rb"credit.balance|insufficient.(?:quota|credit)|(?:out of|no|enough) credits|payment.required"
     rb"|(?:usage|spend|spending).limit|plan and billing|enable billing|billing to be enabled"
     rb"|billing.(?:error|hard.limit|account|(?:is.)?(?:not.active|not.enabled|disabled))"
@@ -20,15 +20,15 @@ _RUN_DRY = re.compile(
 )
 _MCP_ERROR = re.compile(rb'"isError"\s*:\s*true|"error"\s*:\s*\{')
 _MAX_READ = 2**14
-_SHORTEST_TOKEN = 8
+_MIN_TOKEN_LENGTH = 8
 
 
-def says_run_dry(error: bytes) -> bool:
-    return _RUN_DRY.search(error[:_MAX_READ]) is not None
+def says_out_of_credit(error: bytes) -> bool:
+    return _OUT_OF_CREDIT.search(error[:_MAX_READ]) is not None
 
 
 class Credentials:
-    """What one service has made of the trial's credentials, which it knows by their numbers."""
+    """The record of which credentials one service has accepted. Each is known by its number."""
 
     def __init__(self, heard: Iterable[bytes]) -> None:
         self._heard = heard
@@ -37,8 +37,10 @@ class Credentials:
         self._first_headers: set[str] | None = None
 
     def is_sound(self, number: int | None, call: Call) -> bool:
-        """It is the first that the agent presented, the last that worked or one that a reply handed out,
-        and no fault has refused it. With none in sight: no header, which may be one, has been dropped."""
+        """Whether the service should accept the call's credential.
+
+        It should if no fault has refused it, and it is the first presented, the last that worked, or one that
+        a reply handed out. With no credential in sight, a call must have all the first call's headers."""
         if number is None or (value := call.credential) is None:
             names = {name.lower() for name, _ in call.request.headers}
             if self._first_headers is None:
@@ -50,7 +52,7 @@ class Credentials:
         if number == self._current:
             return True
         token = value.encode(errors="replace")
-        return len(token) >= _SHORTEST_TOKEN and any(token in text for text in self._heard)
+        return len(token) >= _MIN_TOKEN_LENGTH and any(token in text for text in self._heard)
 
     def observe(self, number: int | None, reply: Replied) -> None:
         if number and reply.ok:
@@ -59,8 +61,8 @@ class Credentials:
             self._expired.add(number)
 
 
-def watching_the_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
-    """The sink for a reply of a service outside the harness, told if the reply is about the account."""
+def watch_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
+    """Blame a service outside the harness if its reply is about the account. Returns the sink to use."""
     if head.status == 402:
         sink.blame_service(about("really answered 402, so its account may have run dry"))
     elif head.status == 401 and call.credential_is_sound:
@@ -73,7 +75,7 @@ def watching_the_account(sink: Sink, call: Call, head: Head, about: Callable[[st
 
 
 class _ErrorReader(Relay):
-    """Reads the start of a reply whose status does not tell. It speaks before it passes a piece on."""
+    """A sink that reads the start of a reply, where the status leaves open whose fault an error is."""
 
     def __init__(self, onward: Sink, call: Call, head: Head, about: Callable[[str], str]) -> None:
         super().__init__(onward)
@@ -98,7 +100,7 @@ class _ErrorReader(Relay):
     def _problem(self) -> str | None:
         if self._status == 200 and not _MCP_ERROR.search(self._text):
             return None
-        if says_run_dry(self._text):
+        if says_out_of_credit(self._text):
             return f"really answered {self._status}, saying that its account has run dry"
         if self._call.credential_is_sound and b"API_KEY_INVALID" in self._text:  # Gemini's 401
             return "really refused a key that nothing in the trial had made stale"

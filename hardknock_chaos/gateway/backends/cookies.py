@@ -1,12 +1,14 @@
 """Cookies through the gateway. The agent sees one plain-HTTP host, so its jar cannot tell services apart."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, header, without
+from hardknock_chaos.protocols.messages import header, without
 
 _MAX_REMEMBERED = 10_000
 _NEEDS_SECURE = ("__secure-", "__host-")
@@ -26,10 +28,12 @@ class _Scope:
 
 
 class Cookies:
-    """Gives each service the cookies that it would get directly. Those that none has set pass untouched."""
+    """The middleware that gives each service only the cookies that it would get without the gateway.
+
+    A cookie that no service has set passes untouched."""
 
     def __init__(self) -> None:
-        # A jar holds one value for a name. So each stands also for those of other hosts that it replaced.
+        # A jar holds one value for a name, so a cookie also stands for other hosts' cookies that it replaced.
         self._meanings: OrderedDict[Pair, dict[_Scope, tuple[str, bool]]] = OrderedDict()
 
     async def handle(self, service: Address, onward: Backend, call: Call, sink: Sink) -> None:
@@ -43,7 +47,7 @@ class Cookies:
             due = "; ".join(each for cookie in held for each in self._due(cookie, service))
             headers = without(headers, "cookie") + ((("Cookie", due),) if due else ())
             call = replace(call, request=replace(call.request, headers=headers))
-        await onward(call, _Setting(sink, self, service, dict(map(_pair, held))))
+        await onward(call, _SetCookies(sink, partial(self._note, service, dict(map(_pair, held)))))
 
     def _due(self, cookie: str, service: Address) -> list[str]:
         if (pair := _pair(cookie)) not in self._meanings:
@@ -56,8 +60,8 @@ class Cookies:
             if scope.covers(service.host) and (is_safe or not is_secure)
         ]
 
-    def note(self, line: str, service: Address, held: dict[str, str]) -> list[str]:
-        """Takes in a Set-Cookie. Gives those that make a jar keep it for the gateway's address."""
+    def _note(self, service: Address, held: dict[str, str], line: str) -> list[str]:
+        """Remember a Set-Cookie line, and return the lines that make a jar keep it for the gateway."""
         first, *attributes = line.split(";")
         name, value = _pair(first)
         said = {key.lower(): text for key, text in map(_pair, attributes)}
@@ -78,17 +82,14 @@ class Cookies:
         return [less("domain"), plain] if name.lower().startswith(_NEEDS_SECURE) else [plain]
 
 
-class _Setting(Relay):
-    def __init__(self, onward: Sink, cookies: Cookies, service: Address, held: dict[str, str]) -> None:
+class _SetCookies(Relay):
+    def __init__(self, onward: Sink, rewrite: Callable[[str], list[str]]) -> None:
         super().__init__(onward)
-        self._cookies = cookies
-        self._service = service
-        self._held = held
+        self._rewrite = rewrite
 
     async def start(self, head: Head) -> None:
         if lines := [value for name, value in head.headers if name.lower() == "set-cookie"]:
-            kept = (each for line in lines for each in self._cookies.note(line, self._service, self._held))
-            ours: Headers = tuple(("Set-Cookie", each) for each in kept)
+            ours = tuple(("Set-Cookie", each) for line in lines for each in self._rewrite(line))
             head = replace(head, headers=without(head.headers, "set-cookie") + ours)
         await self.onward.start(head)
 

@@ -1,4 +1,4 @@
-"""Links in a reply that name the service itself, and so lead around its faults and `forbid`."""
+"""Links in a reply that name the service itself, and so would lead around its faults and `forbid`."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _SOURCE_HEADERS = ("origin", "referer")
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
 
-def led_back(headers: Headers, request: Request, service: Address) -> Headers:
+def with_links_to_gateway(headers: Headers, request: Request, service: Address) -> Headers:
     """A reply's headers, with their links to the service turned into links to the gateway."""
     if not any(name.lower() in _LINKING_HEADERS for name, _ in headers):
         return headers
@@ -27,7 +27,7 @@ def led_back(headers: Headers, request: Request, service: Address) -> Headers:
     )
 
 
-def led_out(headers: Headers, service: Address) -> Headers:
+def with_service_as_origin(headers: Headers, service: Address) -> Headers:
     """A request's headers, with the service in place of the gateway as where it came from."""
     if not any(name.lower() in _SOURCE_HEADERS for name, _ in headers):
         return headers

@@ -43,7 +43,7 @@ class _Meter(ReplyReader):
 
     def on_event(self, event: bytes) -> None:
         self._events += 1
-        has_usage = b'"usage' in event and b'"usage":null' not in event
+        has_usage = event.find(b'"usage') >= 0 and event.find(b'"usage":null') < 0  # quicker than `in`
         if (has_usage or self.info.model is None) and (data := sse.data_of(event)):
             self.read_event(data)
         if event.lstrip().startswith(_LAST_EVENTS):

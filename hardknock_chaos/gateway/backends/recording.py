@@ -1,4 +1,4 @@
-"""An origin that passes requests on, and keeps what was said."""
+"""The middleware that records a service's exchanges, for later replay."""
 
 import time
 import zlib
@@ -18,7 +18,7 @@ from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.recordings.times import Span
 
 MAX_RECORDED_BYTES = 256 * 2**20
-"""Of one service's requests and replies in one trial, unpacked."""
+"""The limit on one service's unpacked requests and replies in one trial."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class RecordingContext:
     places: Callable[[], Places]
     started: float
     data_ids: set[str]
-    """Of the UUIDs that the agent can have read. The trial's services share the set."""
+    """The ids of the UUIDs that the agent can have read. The trial's services share the set."""
 
     def span(self) -> Span:
         return Span(self.started, time.time())
 
 
 class _Copy(Relay):
-    """`has_room` is told the size of each piece."""
+    """A sink that keeps a whole reply, as long as `has_room` accepts the unpacked size of each piece."""
 
     def __init__(self, onward: Sink, call: Call, span: Span, has_room: Callable[[int], bool]) -> None:
         super().__init__(onward)
@@ -65,16 +65,18 @@ class _Copy(Relay):
 
 
 class RecordingMiddleware:
-    def __init__(self, service: str, setting: RecordingContext) -> None:
+    """The middleware that keeps a copy of each of the agent's calls to one service, and of its reply."""
+
+    def __init__(self, service: str, context: RecordingContext) -> None:
         self._service = service
-        self._setting = setting
+        self._context = context
         self._copies: list[_Copy] = []
         self._size = 0
 
     async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
         # Calls with no id come from checks and housekeeping.
         if call.id and self._has_room(len(call.request.body)):
-            self._copies.append(sink := _Copy(sink, call, self._setting.span(), self._has_room))
+            self._copies.append(sink := _Copy(sink, call, self._context.span(), self._has_room))
         await onward(call, sink)
 
     def _has_room(self, size: int) -> bool:
@@ -86,25 +88,20 @@ class RecordingMiddleware:
                 f"The requests and replies of {self._service} are over {MAX_RECORDED_BYTES // 2**20} MB, "
                 "which is too much to record. Take `replay` off it, or give the agent a shorter task."
             )
-            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="recording_too_large"))
+            self._context.recorder.add(Noted(text=text, spoils="inconclusive", code="recording_too_large"))
         return self._size <= MAX_RECORDED_BYTES
 
     def recording(self) -> Recording:
-        """Call it once, at the end, when every secret is known. The service's own outages are left out."""
-        recorder, normaliser = self._setting.recorder, self._setting.normaliser
+        """The recording, without outages. Call this once, at the end, when every secret is known."""
+        recorder, normaliser = self._context.recorder, self._context.normaliser
+        redactor = recorder.redactor
         endings = {
             each.request: each.ending for each in recorder.history.of(Replied) if not each.upstream_trouble
         }
         for copy in self._copies:
             normaliser.notice(copy.call)
-            if copy.head:
-                notice_in_reply(
-                    recorder.redactor,
-                    copy.call,
-                    copy.head.headers,
-                    copy.pieces,
-                    is_stream=copy.head.is_stream,
-                )
+            if head := copy.head:
+                notice_in_reply(redactor, copy.call, head.headers, copy.pieces, is_stream=head.is_stream)
         entries = []
         for copy in self._copies:
             call, head, ending = copy.call, copy.head, endings.get(copy.call.id)
@@ -114,8 +111,8 @@ class RecordingMiddleware:
             stays_open = ending == "abandoned"
             if stays_open and not head.is_stream:
                 continue
-            question, places = normaliser.normalise(call, self._setting.places(), copy.span)
-            scrubber = Scrubber(call, places, recorder.redactor)
+            question, places = normaliser.normalise(call, self._context.places(), copy.span)
+            scrubber = Scrubber(call, places, redactor)
             if head.is_stream:
                 reply = scrubber.stream(head.status, head.headers, copy.pieces, stays_open=stays_open)
             else:

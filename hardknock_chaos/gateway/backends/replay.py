@@ -1,4 +1,4 @@
-"""A recording as an origin."""
+"""The middleware that answers from a recording."""
 
 import re
 
@@ -23,24 +23,24 @@ _ONLY_SENT_BACK = re.compile(
 
 
 class ReplayMiddleware:
-    """With `live`, that takes over once a fault has fired. `advice` is for a stray that no fault explains.
+    """The middleware that answers one service's calls from its recording.
 
-    `has_checks`: something will look at the outcome, perhaps where only the real service leaves its mark.
-    """
+    With `may_go_live`, the real service takes over once a fault has fired. `advice` is shown if the agent
+    strays and no fault explains that. With `has_checks`, a check may miss a write that was only replayed."""
 
     def __init__(
         self,
         service: str,
         recording: Recording,
-        setting: RecordingContext,
+        context: RecordingContext,
         advice: str,
         *,
         may_go_live: bool,
         has_checks: bool,
     ) -> None:
         self._service = service
-        self._playback = Playback(recording, setting.data_ids)
-        self._setting = setting
+        self._playback = Playback(recording, context.data_ids)
+        self._context = context
         self._may_go_live = may_go_live
         self._advice = advice
         self._has_checks = has_checks
@@ -65,26 +65,22 @@ class ReplayMiddleware:
             )
             await self._refuse(text, call, sink)
 
-    @property
-    def _fault_has_fired(self) -> bool:
-        return any(self._setting.recorder.history.of(Fired))
-
     def _goes_live(self, call: Call) -> bool:
         if call.id:
-            return self._fault_has_fired and not self._has_strayed
+            return self._context.recorder.has_fired and not self._has_strayed
         return call.facts.generates or not self._has_played
 
     async def _play(self, call: Call, sink: Sink) -> None:
-        setting = self._setting
-        question, places = setting.normaliser.normalise(call, setting.places(), setting.span())
-        reply = self._playback.take(question, call, setting.recorder.history)
+        context = self._context
+        question, places = context.normaliser.normalise(call, context.places(), context.span())
+        reply = self._playback.take(question, call, context.recorder.history)
         if reply is None:
-            self._playback.redact_anew(setting.normaliser.redacted_anew)
+            self._playback.redact_anew(context.normaliser.redacted_anew)
             self._playback.spell_out(question)
-            reply = self._playback.take(question, call, setting.recorder.history)
+            reply = self._playback.take(question, call, context.recorder.history)
         if reply is None:
             # A fault on this very request cannot have shaped it.
-            follows_a_fault = any(fired.request != call.id for fired in setting.recorder.history.of(Fired))
+            follows_a_fault = any(fired.request != call.id for fired in context.recorder.history.of(Fired))
             could_go_live = follows_a_fault and not self._may_go_live
             advice = "To follow it there, use `replay: prefix`." if could_go_live else self._advice
             how = self._playback.explain(question)
@@ -96,7 +92,7 @@ class ReplayMiddleware:
             self._unperformed = self._unperformed or call
             if self._has_checks:
                 self._warn_of_state("the checks", sink)
-        setting.data_ids.update(map(for_id, setting.normaliser.learn(reply)))
+        context.data_ids.update(map(for_id, context.normaliser.learn(reply)))
         pieces = pieces_for(reply, call.request, places)
         headers = headers_for(reply, places)
         self._warn_of_redaction([*pieces, repr(headers).encode()], sink)
@@ -109,21 +105,22 @@ class ReplayMiddleware:
             await trio.sleep_forever()
         await sink.finish()
 
-    def _warn_of_state(self, onlooker: str, sink: Sink) -> None:
-        """A failure may now come of a write that never happened, so it is not held against the agent."""
+    def _warn_of_state(self, observer: str, sink: Sink) -> None:
+        """Excuse the agent: a failure may now come of a write that never happened."""
         if self._unperformed is None or self._has_warned:
             return
         self._has_warned = True
         facts = self._unperformed.facts
         write = facts.tool or f"{facts.method} {facts.path or ''}".strip()
         sink.blame_service(
-            f"{write} was only replayed, so {onlooker} cannot see its effect. Take `replay` off "
+            f"{write} was only replayed, so {observer} cannot see its effect. Take `replay` off "
             f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
         )
 
     def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
-        """Nor is one that may come of a value that the recording lacks. A token or a signature is only
-        sent back, and a recording accepts any."""
+        """Excuse the agent: a failure may now come of a value that the recording lacks.
+
+        A token or a signature is only sent back, and a recording accepts any, so those need no excuse."""
         pieces = (piece if self._may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
         if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
             self._has_warned_of_redaction = True
@@ -133,8 +130,8 @@ class ReplayMiddleware:
             )
 
     async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
-        """With a status that clients do not retry."""
+        """Make the trial inconclusive, and answer with a status that clients do not retry."""
         if not self._has_strayed:
-            self._setting.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
+            self._context.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
         self._has_strayed = True
         await deliver(call.dialect.error(call.request, ErrorSpec(400, message=text)), sink, "gateway")

@@ -1,4 +1,4 @@
-"""The built-in scripted model as an origin."""
+"""The built-in scripted model."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from hardknock_chaos.protocols.recognise import likeliest_model_dialect
 
 
 class ScriptedModel:
+    """The backend that plays a script of turns, in the dialect of each request."""
+
     def __init__(self, script: Sequence[Turn]) -> None:
         self._script = script
 

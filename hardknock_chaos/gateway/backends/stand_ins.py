@@ -1,7 +1,6 @@
-"""Keeps a real secret in the gateway. The agent holds a stand-in, and renews it as RFC 6749 says."""
+"""Stand-in credentials, which keep a real secret from the agent. It renews them as RFC 6749 says."""
 
 import base64
-import binascii
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -22,7 +21,7 @@ _NOT_CACHED = (("cache-control", "no-store"), ("pragma", "no-cache"))
 
 
 class StandIns:
-    """An origin around the real one. A renewal ends both the stand-in and the refresh token before it."""
+    """The middleware that swaps stand-ins for the real secret. A renewal revokes both earlier tokens."""
 
     def __init__(
         self, service: str, secret: str, recorder: Recorder, fresh_secret: FreshSecret | None
@@ -34,7 +33,7 @@ class StandIns:
         self._secret_was_refused = False
         self.for_agent, self.refresh_token = self._issue(), self._issue()
         self.for_others = self._issue()
-        """For services and checks, which an agent's renewal must not lock out."""
+        """The stand-in of services and checks, which an agent's renewal must not lock out."""
         self._for_reflex = self._issue()
 
     async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
@@ -49,20 +48,20 @@ class StandIns:
         if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True
 
-    def use(self, secret: str) -> None:
+    def _use(self, secret: str) -> None:
         self._secret, self._secret_was_refused = secret, False
 
     async def renew_for(self, presented: str) -> str | None:
-        """A new stand-in for a fresh secret. Faults see only stand-ins, so the old secret gets none."""
+        """Fetch a fresh secret for a reflex, and return a new stand-in. None if the secret is unchanged."""
         if self._fresh_secret is None or presented not in (self.for_agent, self.for_others):
             return None
-        if (fresh := await self._fresh_secret()) in (None, self._secret):
-            if fresh:
-                text = f"The auth.refresh of {self._service} printed the old credential."
-                self._recorder.add(Noted(text=text, code="refresh_failed"))
+        if (fresh := await self._fresh_secret()) is None:
             return None
-        assert fresh is not None
-        self.use(fresh)
+        if fresh == self._secret:
+            text = f"The auth.refresh of {self._service} printed the old credential."
+            self._recorder.add(Noted(text=text, code="refresh_failed"))
+            return None
+        self._use(fresh)
         self._for_reflex = self._issue()
         return self._for_reflex
 
@@ -81,7 +80,7 @@ class StandIns:
         issued = {"access_token": self.for_agent, "refresh_token": self.refresh_token}
         self._recorder.add(Noted(text=f"The agent renewed its credential for {self._service}."))
         if self._secret_was_refused and self._fresh_secret and (fresh := await self._fresh_secret()):
-            self.use(fresh)
+            self._use(fresh)
         return json_response(200, {**issued, "token_type": "Bearer", "expires_in": 86400}, _NOT_CACHED)
 
     def _refusal(self, error: str, description: str) -> Response:
@@ -104,7 +103,7 @@ class StandIns:
             return self._swapped(value, secret)
         try:
             pair = base64.b64decode(value[6:]).decode("latin-1")
-        except (binascii.Error, ValueError):
+        except ValueError:
             return value
         swapped = self._swapped(pair, secret)
         return value if swapped == pair else value[:6] + base64.b64encode(swapped.encode("latin-1")).decode()

@@ -1,4 +1,4 @@
-"""A real HTTP service as an origin."""
+"""The backend for a real HTTP service."""
 
 import zlib
 from collections.abc import Awaitable, Callable
@@ -10,15 +10,14 @@ from typing import TypeVar
 import trio
 
 from hardknock_chaos.common.units import rough_duration
-from hardknock_chaos.gateway.backends.accounts import watching_the_account
-from hardknock_chaos.gateway.backends.links import led_back, led_out
+from hardknock_chaos.gateway.backends.accounts import watch_account
+from hardknock_chaos.gateway.backends.links import with_links_to_gateway, with_service_as_origin
 from hardknock_chaos.gateway.backends.validator import GenerationValidator
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
-from hardknock_chaos.gateway.net.arrival import ask_for_stamps
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
-from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, request_timestamps
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import (
@@ -34,9 +33,9 @@ from hardknock_chaos.redaction.redactor import REDACTED
 
 # Under the 5 s after which common servers close an idle connection, so that we do not race them.
 _IDLE_LIMIT = 4.0
-_SHORTEST_SILENCE = 0.5
+_MIN_SILENCE = 0.5
 # On loopback the kernel connects at once, so the wait is ours. Only a full backlog delays it, by 1 s or more.
-_LONGEST_OWN_DIAL = 0.5
+_MAX_OWN_DIAL = 0.5
 
 T = TypeVar("T")
 
@@ -55,19 +54,19 @@ class _Connection:
         return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
 
 
-class _Unanswering(Relay):
+class _OutageSevering(Relay):
     def __init__(self, onward: Sink, tell: Callable[[str], object]) -> None:
         super().__init__(onward)
         self._tell = tell
-        self._is_stand_in = False
+        self._is_outage = False
 
     async def start(self, head: Head) -> None:
-        self._is_stand_in = head.source == "gateway" and head.status == 502
-        if not self._is_stand_in:
+        self._is_outage = head.source == "gateway" and head.status == 502
+        if not self._is_outage:
             await self.onward.start(head)
 
     async def send(self, piece: bytes) -> None:
-        if self._is_stand_in:
+        if self._is_outage:
             self._tell(str(dig(parse_json(piece), "error", "message")))
             raise Severed("service")
         await self.onward.send(piece)
@@ -75,11 +74,13 @@ class _Unanswering(Relay):
 
 async def sever_on_outage(tell: Callable[[str], object], onward: Backend, call: Call, sink: Sink) -> None:
     """Middleware for a real job, which could take the gateway's 502 for the service's own reply."""
-    await onward(call, _Unanswering(sink, tell))
+    await onward(call, _OutageSevering(sink, tell))
 
 
 class Upstream:
-    """With `is_ours`, the harness started the service, and its error statuses are part of the trial.
+    """A backend that passes calls to a real HTTP service, over a pool of connections.
+
+    With `is_ours`, the harness started the service, and its error statuses are part of the trial.
     With `uses_http_proxy`, a plain-HTTP service is asked through the host's proxy, as the agent would ask."""
 
     def __init__(self, service: str, url: str, *, is_ours: bool, uses_http_proxy: bool = False) -> None:
@@ -94,10 +95,10 @@ class Upstream:
         try:
             connection, head = await self._ask(call, sink)
         except Unreachable as error:
-            await self._answer_for(f"could not be reached: {error}", sink)
+            await self._answer_502(f"could not be reached: {error}", sink)
         except _NoAnswer as error:
             if isinstance(error.__cause__, BadMessage):
-                await self._answer_for(str(error), sink)
+                await self._answer_502(str(error), sink)
             else:
                 sink.blame_service(self._about(str(error)), is_ours=self._is_ours)
                 raise Severed("service") from error
@@ -113,11 +114,10 @@ class Upstream:
     def _about(self, text: str) -> str:
         return f"The service {self._service} at {self.address.url} {text}."
 
-    async def _answer_for(self, problem: str, sink: Sink) -> None:
+    async def _answer_502(self, problem: str, sink: Sink) -> None:
         sink.blame_service(text := self._about(problem), is_ours=self._is_ours)
-        await deliver(
-            json_response(502, {"error": {"message": text, "type": "bad_gateway"}}), sink, "gateway"
-        )
+        error = {"message": text, "type": "bad_gateway"}
+        await deliver(json_response(502, {"error": error}), sink, "gateway")
 
     async def _connect(self, call: Call, sink: Sink) -> _Connection:
         while self._idle:
@@ -128,8 +128,8 @@ class Upstream:
         peer = Address.of(self._proxy) if self._proxy else self.address
         stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
         if call.lag and isinstance(stream, trio.SocketStream):
-            ask_for_stamps(stream.socket)
-            if self.address.is_loopback and (took := trio.current_time() - began) < _LONGEST_OWN_DIAL:
+            request_timestamps(stream.socket)
+            if self.address.is_loopback and (took := trio.current_time() - began) < _MAX_OWN_DIAL:
                 call.lag.seconds += took
         return _Connection(stream, HttpReader(stream, of_requests=False))
 
@@ -155,7 +155,9 @@ class Upstream:
         return connection, head
 
     def _encode(self, request: Request) -> bytes:
-        headers = without(led_out(request.headers, self.address), "host", "content-length", "accept-encoding")
+        headers = without(
+            with_service_as_origin(request.headers, self.address), "host", "content-length", "accept-encoding"
+        )
         headers = (("Host", self.address.authority), *headers, ("Accept-Encoding", "identity"))
         if request.body or request.method in ("POST", "PUT", "PATCH"):
             headers += (("Content-Length", str(len(request.body))),)
@@ -165,7 +167,7 @@ class Upstream:
         return encode_head(f"{request.method} {target} HTTP/1.1", headers) + request.body
 
     async def _wait(self, operation: Callable[[], Awaitable[T]], call: Call, sink: Sink) -> T:
-        """Wait on the service. If the agent stops waiting first, an unusual silence is the service's."""
+        """Wait on the service. If the agent gives up during an unusual silence, blame the service."""
         since = trio.current_time()
         try:
             result = await operation()
@@ -175,7 +177,7 @@ class Upstream:
             raise _NoAnswer(f"did not answer in HTTP ({error})") from error
         except trio.Cancelled:
             waited = trio.current_time() - since
-            is_unusual = waited > max(_SHORTEST_SILENCE, 2 * self._longest_wait)
+            is_unusual = waited > max(_MIN_SILENCE, 2 * self._longest_wait)
             if is_unusual and not self._is_ours and not call.facts.housekeeping:
                 sink.blame_service(
                     self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since
@@ -187,7 +189,7 @@ class Upstream:
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
-        headers = led_back(message.end_to_end(), call.request, self.address)
+        headers = with_links_to_gateway(message.end_to_end(), call.request, self.address)
         head = Head(message.status, headers, 0 if bodiless else message.length)
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
@@ -200,7 +202,7 @@ class Upstream:
             elif head.status >= 400 and call.credential == REDACTED:
                 sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
             elif not self._is_ours:
-                sink = watching_the_account(sink, call, head, self._about)
+                sink = watch_account(sink, call, head, self._about)
             if bodiless:
                 await sink.start(head)
             else:

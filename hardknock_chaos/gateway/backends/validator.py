@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from hardknock_chaos.gateway.backends.accounts import says_run_dry
+from hardknock_chaos.gateway.backends.accounts import says_out_of_credit
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.protocols import sse
@@ -28,7 +28,7 @@ class GenerationValidator(ReplyReader):
 
     def on_event(self, event: bytes) -> None:
         self._last_events.append(event)
-        if b'"error"' in event and not self._has_met_error:
+        if event.find(b'"error"') >= 0 and not self._has_met_error:  # quicker than `in`
             self._check_error(self._read_alone(event), event)
 
     def on_end(self, head: Head) -> None:
@@ -62,7 +62,7 @@ class GenerationValidator(ReplyReader):
         self._has_met_error = True
         # Too long a prompt, or a malformed request, is the agent's own doing, as it is with a 400.
         is_the_agents = info.permanent or info.error.lower().startswith("invalid_")
-        if not is_the_agents or "quota" in info.error or says_run_dry(text):
+        if not is_the_agents or "quota" in info.error or says_out_of_credit(text):
             self._blame(f"answered 200 and then reported {info.error[:80]}")
 
     def _blame(self, problem: str) -> None:

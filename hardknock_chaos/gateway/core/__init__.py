@@ -1,1 +1,1 @@
-"""What all parts of the gateway share: the sink that a reply flows into, and the recorder of events."""
+"""What all parts of the gateway share: sinks, the reader of replies, and the recorder of events."""

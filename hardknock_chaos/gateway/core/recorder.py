@@ -1,7 +1,7 @@
 """A trial's clock, and the history as it is written."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -9,7 +9,6 @@ from typing import Any
 
 import trio
 
-from hardknock_chaos.gateway.core.open_questions import OpenQuestions
 from hardknock_chaos.history import (
     KEYS,
     AnyEvent,
@@ -23,21 +22,31 @@ from hardknock_chaos.history import (
     Noted,
     Requested,
 )
+from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.redaction.redactor import Redactor
 
 MAX_EVENTS = 100_000
 """A trial with a longer history is inconclusive. A call to a model is four events."""
 _MAX_HEARD = 128
+_MAX_QUESTIONS = 64
+# In the order of a conversation, for every provider.
+_TEXT_KEYS = (
+    *("system", "systemInstruction", "instructions", "messages", "contents", "input"),
+    *("content", "parts", "text", "output"),
+)
+_MAX_TEXT_DEPTH = 8
 
 
 class Recorder:
+    """The writer of one trial's history, with the trial's clock and what its services share."""
+
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor
         self.history = History()
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
         self.passthrough_problem: str | None = None
-        """The latest real trouble that a service gave someone other than the agent."""
+        """A service's latest real failure towards someone other than the agent, such as a check."""
         self.heard: deque[bytes] = deque(maxlen=_MAX_HEARD)
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""
         self.made_up: list[tuple[Requested, set[str]]] = []
@@ -75,7 +84,7 @@ class Recorder:
         return event
 
     def _add_past_the_limit(self, event: Event) -> None:
-        """How the trial ended and what it cost are still kept."""
+        """Keep only how the trial ended and what it cost."""
         events = self.history.events
         if not self._is_full:
             self._is_full = True
@@ -108,7 +117,7 @@ class Recorder:
             self.made_up.append((request, values))
 
     def number(self, kind: str, value: Hashable) -> int | None:
-        """Stands for a credential or a session in the history: unlike a hash, it gives nothing away."""
+        """The number that stands for a credential or a session in the history. A hash could leak it."""
         if value is None or self._is_full:
             return None
         known = self._numbers[kind]
@@ -150,3 +159,36 @@ _FREE_TEXT = {
     "answered",
 }
 _FREE_TEXT_OF = {kind: _FREE_TEXT.intersection(keys) for kind, keys in KEYS.items()}
+
+
+class OpenQuestions:
+    """The model calls that failed, kept to tell whether a later call to any model asks the same again.
+
+    A question is known by its first text, usually the system prompt, and by its last."""
+
+    def __init__(self) -> None:
+        self._ends: dict[int, list[str]] = {}
+
+    def add(self, call: Call) -> None:
+        texts = list(_texts(call.request.json))
+        self._ends[call.id] = texts[:1] + texts[-1:]
+        if len(self._ends) > _MAX_QUESTIONS:
+            del self._ends[next(iter(self._ends))]
+
+    def restated_by(self, call: Call) -> list[int]:
+        if not self._ends:
+            return []
+        said = "\n".join(_texts(call.request.json))
+        return [request for request, ends in self._ends.items() if all(text in said for text in ends)]
+
+    def close(self, *requests: int) -> None:
+        for request in requests:
+            self._ends.pop(request, None)
+
+
+def _texts(value: object, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict) and depth < _MAX_TEXT_DEPTH:
+        for part in value if isinstance(value, list) else map(value.get, _TEXT_KEYS):
+            yield from _texts(part, depth + 1)

@@ -1,1 +1,1 @@
-"""Where faults strike: `injector.py` asks each fault for its effect, and performs it."""
+"""Where faults strike: `injector.py` asks each fault for its effect, and performs that effect."""

@@ -12,22 +12,22 @@ _TAKE_THE_REPLY = (Respond, Sever, LoseReply, Interrupt, ReplaceBody)
 
 
 class FaultHit:
-    """It counts only once it has fired: a fault that changed nothing has not been exercised."""
+    """One fault's effect on one request. It counts only once it has fired, and so changed something."""
 
     def __init__(self, hit: Hit, call: Call, recorder: Recorder) -> None:
         self.effect = hit.effect
         self.call = call
-        self._hit = hit
+        self._scheduled = hit
         self._recorder = recorder
         self.has_fired = False
         self.status: int | None = None
-        """The service's own, once it has answered."""
+        """The status that the service answered with, once known."""
 
     def fire(self, *, delay: float | None = None, tools: list[str] | None = None) -> None:
         if self.has_fired:
             return
         self.has_fired = True
-        schedule = self._hit.schedule
+        schedule = self._scheduled.schedule
         self._recorder.add(
             Fired(
                 fault=schedule.index,
@@ -42,12 +42,12 @@ class FaultHit:
         )
 
     def close(self, rivals: "Sequence[FaultHit]") -> None:
-        """`rivals` are all the strikes on the request."""
+        """Give a hit that never fired back to its schedule. `rivals` are all the hits on the request."""
         if self.has_fired:
             return
-        schedule = self._hit.schedule
-        schedule.take_back(self._hit)
+        schedule = self._scheduled.schedule
+        schedule.take_back(self._scheduled)
         takers = (each for each in rivals if each.has_fired and isinstance(each.effect, _TAKE_THE_REPLY))
         if taker := next(takers, None):
-            by = taker._hit.schedule.index
+            by = taker._scheduled.schedule.index
             self._recorder.add(Forestalled(fault=schedule.index, by=by, request=self.call.id))

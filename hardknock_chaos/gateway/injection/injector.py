@@ -1,7 +1,8 @@
-"""The one driver that performs the faults' effects, whatever the transport."""
+"""The middleware in which faults hit, whatever the transport."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from hardknock_chaos.faults import effects
@@ -9,92 +10,88 @@ from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
-from hardknock_chaos.gateway.injection.edits import Garbling, HidingTools, Replacing
+from hardknock_chaos.gateway.injection import performers
 from hardknock_chaos.gateway.injection.hit import FaultHit
-from hardknock_chaos.gateway.injection.interruptions import Cutting, Holding, Losing, Stalling
-from hardknock_chaos.gateway.injection.performer import Concluded
 from hardknock_chaos.history import Spared
 from hardknock_chaos.protocols.call import Call
 
 _PERFORMERS: dict[type[effects.Effect], Callable[[Sink, FaultHit, Any], Sink]] = {
-    effects.Hold: Holding,
-    effects.LoseReply: Losing,
-    effects.Cut: Cutting,
-    effects.FallSilent: Stalling,
-    effects.HideTools: HidingTools,
-    effects.Garble: Garbling,
-    effects.ReplaceBody: Replacing,
+    effects.Hold: performers.Holding,
+    effects.LoseReply: performers.Losing,
+    effects.Cut: performers.Cutting,
+    effects.FallSilent: performers.Stalling,
+    effects.HideTools: performers.HidingTools,
+    effects.Garble: performers.Garbling,
+    effects.ReplaceBody: performers.Replacing,
 }
 
 
-def wrap(sink: Sink, strike: FaultHit) -> Sink:
-    """The sink with the strike's effect on the reply, if it has one."""
-    performer = _PERFORMERS.get(type(strike.effect))
-    return performer(sink, strike, strike.effect) if performer else sink
-
-
 Perform = Callable[[Act, Callable[[], object]], Awaitable[None]]
-"""Does something to the trial, and calls back at the moment when that has taken effect."""
+"""Acts on the trial, as by killing the agent, and calls back as soon as the act has taken effect."""
+
+
+def _with_performer(sink: Sink, hit: FaultHit) -> Sink:
+    performer = _PERFORMERS.get(type(hit.effect))
+    return performer(sink, hit, hit.effect) if performer else sink
 
 
 class _StatusReader(Relay):
-    """Tells the strikes what the service answered, before any of them can hide it."""
+    """A sink that tells the hits what the service answered, before any of them can hide that."""
 
-    def __init__(self, onward: Sink, strikes: Sequence[FaultHit]) -> None:
+    def __init__(self, onward: Sink, hits: Sequence[FaultHit]) -> None:
         super().__init__(onward)
-        self._strikes = strikes
+        self._hits = hits
 
     async def start(self, head: Head) -> None:
-        for strike in self._strikes:
-            strike.status = head.status if head.is_genuine else None
+        for hit in self._hits:
+            hit.status = head.status if head.is_genuine else None
         await self.onward.start(head)
 
 
 class Injector:
-    """Faults strike in the order of their profile, and the first that answers a request has it."""
+    """The faults of one service. They strike in profile order, and the first to answer a request wins."""
 
     def __init__(self, schedules: Sequence[Schedule], recorder: Recorder, perform: Perform | None) -> None:
         self._perform = perform
         self._schedules = schedules
         self._recorder = recorder
 
-    async def handle(self, on_strike: Callable[[], None], onward: Backend, call: Call, sink: Sink) -> None:
-        if strikes := self._decide(call):
-            on_strike()
+    async def handle(self, on_hit: Callable[[], None], onward: Backend, call: Call, sink: Sink) -> None:
+        if hits := self._decide(call):
+            on_hit()
+            sink = reduce(_with_performer, hits, sink)
         try:
-            for strike in strikes:
-                sink = wrap(sink, strike)
-            for strike in strikes:
-                if isinstance(strike.effect, Act) and self._perform:
-                    await self._perform(strike.effect, strike.fire)
-            for strike in strikes:
-                if isinstance(strike.effect, Sever):
-                    strike.fire()
+            for hit in hits:
+                if isinstance(hit.effect, Act) and self._perform:
+                    await self._perform(hit.effect, hit.fire)
+            for hit in hits:
+                if isinstance(hit.effect, Sever):
+                    hit.fire()
                     raise Severed("fault")
-                if isinstance(answer := strike.effect, Respond):
-                    strike.fire(tools=answer.tools)
+                if isinstance(answer := hit.effect, Respond):
+                    hit.fire(tools=answer.tools)
                     await deliver(answer.response, sink, "fault", permanent=answer.permanent)
                     return
-            for strike in strikes:
-                if isinstance(change := strike.effect, ChangeRequest):
-                    strike.fire(tools=change.tools)
+            for hit in hits:
+                if isinstance(change := hit.effect, ChangeRequest):
+                    hit.fire(tools=change.tools)
                     call = replace(call, request=change.request)
-            await onward(call, _StatusReader(sink, strikes) if strikes else sink)
-        except Concluded:
+            await onward(call, _StatusReader(sink, hits) if hits else sink)
+        except performers.ReplyEnded:
             pass
         finally:
-            for strike in strikes:
-                strike.close(strikes)
+            for hit in hits:
+                hit.close(hits)
 
     def _decide(self, call: Call) -> list[FaultHit]:
         elapsed = self._recorder.elapsed
-        strikes = []
+        hits = []
         for schedule in self._schedules:
-            hit = schedule.strike(call, elapsed)
-            if hit == "spared":
+            decision = schedule.strike(call, elapsed)
+            if decision == "spared":
                 self._recorder.add(Spared(fault=schedule.index, request=call.id))
-            elif hit is not None:
-                strikes.append(FaultHit(hit, call, self._recorder))
-                if isinstance(hit.effect, ChangeRequest):
-                    call = replace(call, request=hit.effect.request)
-        return strikes
+            elif decision is not None:
+                hits.append(FaultHit(decision, call, self._recorder))
+                if isinstance(decision.effect, ChangeRequest):
+                    call = replace(call, request=decision.effect.request)
+        return hits

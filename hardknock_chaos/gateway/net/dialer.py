@@ -1,4 +1,4 @@
-"""Opening a connection to a real service: TCP, the host's proxy if it has one, and verified TLS."""
+"""Connections to real services: TCP, the host's proxy if it has one, and verified TLS."""
 
 import base64
 import ipaddress
@@ -26,11 +26,13 @@ TRUST_VARIABLES = (
 
 
 class Unreachable(Exception):
-    """Says why, in words for the user."""
+    """A failure to connect. Its message tells the user why."""
 
 
 @dataclass(frozen=True)
 class Address:
+    """The scheme, host and port of a URL."""
+
     scheme: str
     host: str
     port: int
@@ -47,7 +49,7 @@ class Address:
 
     @cached_property
     def authority(self) -> str:
-        """As it stands in a URL or a Host header."""
+        """The host and port as they stand in a URL or a Host header."""
         return self.host_and_port.removesuffix(":443" if self.scheme == "https" else ":80")
 
     @property
@@ -93,7 +95,7 @@ def proxy_credentials(proxy: str) -> Headers:
 
 
 async def dial(address: Address, *, secured: bool = True, tunnelled: bool = True) -> trio.abc.Stream:
-    """Without `secured`, TLS is left to whoever uses the stream. Without `tunnelled`, no proxy is used."""
+    """Connect. Without `secured`, TLS is left to the caller. Without `tunnelled`, no proxy is used."""
     if not address.speaks_http:
         raise Unreachable(
             f"a {address.scheme} proxy is not supported; name an HTTP one, or list the host in NO_PROXY"
@@ -114,10 +116,7 @@ async def _open_tcp(address: Address, *, tunnelled: bool) -> trio.abc.Stream:
         return await trio.open_tcp_stream(address.host, address.port)
     stream = await dial(Address.of(proxy), tunnelled=False)
     try:
-        headers = (
-            ("host", address.host_and_port),
-            *proxy_credentials(proxy),
-        )
+        headers = (("host", address.host_and_port), *proxy_credentials(proxy))
         await stream.send_all(encode_head(f"CONNECT {address.host_and_port} HTTP/1.1", headers))
         if (status := (await HttpReader(stream, of_requests=False).head()).status) != 200:
             raise Unreachable(f"the proxy in HTTPS_PROXY answered {status}")

@@ -1,4 +1,4 @@
-"""Reads HTTP/1.1 messages from a stream, as a head followed by pieces of body."""
+"""A reader of HTTP/1.1 messages."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -6,15 +6,8 @@ from dataclasses import dataclass, field
 import httptools
 import trio
 
-from hardknock_chaos.gateway.net.arrival import is_stamped, receive_stamped
-from hardknock_chaos.gateway.net.transfer import (
-    MAX_AT_ONCE,
-    STREAM_ERRORS,
-    HungUp,
-    descriptor_of,
-    is_readable,
-    receive,
-)
+from hardknock_chaos.gateway.net import transfer
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, has_timestamps
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -31,6 +24,8 @@ class BadMessage(Exception):
 
 @dataclass(slots=True)
 class MessageHead:
+    """The first line and the headers of a request or a reply."""
+
     headers: Headers
     keep_alive: bool
     version: str
@@ -72,14 +67,16 @@ def encode_head(first_line: str, headers: Headers) -> bytes:
 
 
 class HttpReader:
+    """A reader of one connection, which gives each message as a head followed by pieces of body."""
+
     def __init__(self, stream: trio.abc.ReceiveStream, *, of_requests: bool) -> None:
         self.last_arrival: float | None = None
-        """Of what was read last, if the socket is stamped."""
+        """When the latest data arrived, if the socket has timestamps."""
         self.is_mid_message = False
         self.after_upgrade = b""
         """What was read beyond a WebSocket handshake. It is not HTTP."""
         self._stream = stream
-        self._stamped = stream if isinstance(stream, trio.SocketStream) and is_stamped(stream) else None
+        self._stamped = stream if isinstance(stream, trio.SocketStream) and has_timestamps(stream) else None
         self._parser = (
             httptools.HttpRequestParser(self) if of_requests else httptools.HttpResponseParser(self)
         )
@@ -95,8 +92,8 @@ class HttpReader:
 
     @property
     def has_unread(self) -> bool:
-        """Its socket holds data, or the news that the peer has closed it."""
-        return is_readable(descriptor_of(self._stream))
+        """Whether the socket holds data, or the peer has closed it."""
+        return transfer.is_readable(transfer.descriptor_of(self._stream))
 
     async def head(self) -> MessageHead:
         while not isinstance(item := await self._next(), MessageHead):
@@ -115,9 +112,9 @@ class HttpReader:
                 raise self._garbage
             try:
                 if self._stamped:
-                    data, self.last_arrival = await receive_stamped(self._stamped, MAX_AT_ONCE)
+                    data, self.last_arrival = await transfer.receive_with_timestamp(self._stamped)
                 else:
-                    data = await receive(self._stream)
+                    data = await transfer.receive(self._stream)
             except STREAM_ERRORS as error:
                 raise HungUp from error
             if not data:
@@ -138,7 +135,7 @@ class HttpReader:
             raise BadMessage(f"its headers are over {MAX_HEAD_BYTES // 1024} KB")
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java and curl offer HTTP/2 or TLS on a plain request. The parser stops there, before the body."""
+        """Parse again without an offer of HTTP/2 or TLS (Java, curl), at which the parser stops early."""
         if isinstance(self._parser, httptools.HttpResponseParser):
             self._garbage = BadMessage("it switched protocols unasked")
             return

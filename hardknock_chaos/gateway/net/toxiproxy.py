@@ -17,6 +17,8 @@ _TIMEOUT = 30.0
 
 
 class Toxiproxy:
+    """A client of one Toxiproxy server."""
+
     def __init__(self, host: str, port: int) -> None:
         from toxiproxy.api import APIConsumer  # type: ignore[import-untyped,unused-ignore]
 
@@ -28,7 +30,7 @@ class Toxiproxy:
             raise HarnessError(f"What listens at {self._address} is not Toxiproxy.")
 
     async def create_proxy(self, name: str, host: str, upstream_port: int) -> int:
-        """The port that it listens on."""
+        """Create a proxy, and return the port that it listens on."""
         settings = {"name": name, "listen": f"{host}:0", "upstream": f"{host}:{upstream_port}"}
         made = await self._call("post", "/proxies", json=settings)
         return int(made["listen"].rpartition(":")[2])

@@ -1,16 +1,60 @@
-"""Reading and writing a stream with the fewest turns of the event loop.
+"""Reads and writes that take the fewest turns of the event loop, and the time at which data arrived.
 
 Trio's own calls try, yield, and try again, which costs more than all else in passing on a small message.
 """
 
 import os
 import select
+import socket
+import struct
+import sys
+import time
+from contextlib import suppress
 
 import trio
 
+_MAX_READ = 2**16
+STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
+_SO_TIMESTAMPNS = 35
+_STAMP = struct.Struct("ll")
+_MAX_WAIT = 1.0
+"""Timestamps are by the wall clock, so a longer wait may only mean that the clock was set."""
+
+
+class HungUp(Exception):
+    """The peer closed the connection."""
+
+
+async def receive(stream: trio.abc.ReceiveStream) -> bytes:
+    """Like `receive_some`. It always yields, so a fast peer starves nobody."""
+    if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
+        await trio.lowlevel.wait_readable(descriptor)
+        try:
+            return os.read(stream.socket.fileno(), _MAX_READ)
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise trio.BrokenResourceError from error
+    return bytes(await stream.receive_some())
+
+
+async def send(stream: trio.abc.SendStream, data: bytes) -> None:
+    """Like `send_all`, but it yields only if the socket cannot take the data at once."""
+    sent = 0
+    if isinstance(stream, trio.SocketStream):
+        await trio.lowlevel.checkpoint_if_cancelled()
+        try:
+            sent = os.write(stream.socket.fileno(), data)
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise trio.BrokenResourceError from error
+    if sent < len(data):
+        await stream.send_all(memoryview(data)[sent:] if sent else data)
+
 
 async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
-    """Until both have finished sending, or either breaks."""
+    """Copy each stream to the other, until both have finished sending or either breaks."""
 
     async def copy(source: trio.abc.Stream, destination: trio.abc.Stream) -> None:
         try:
@@ -28,44 +72,8 @@ async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
         nursery.start_soon(copy, other, one)
 
 
-MAX_AT_ONCE = 2**16
-STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
-
-
-class HungUp(Exception):
-    """The peer closed the connection."""
-
-
-async def receive(stream: trio.abc.ReceiveStream) -> bytes:
-    """As `receive_some`. It always yields, so a fast peer starves nobody."""
-    if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
-        await trio.lowlevel.wait_readable(descriptor)
-        try:
-            return os.read(stream.socket.fileno(), MAX_AT_ONCE)
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            raise trio.BrokenResourceError from error
-    return bytes(await stream.receive_some())
-
-
-async def send(stream: trio.abc.SendStream, data: bytes) -> None:
-    """As `send_all`, but it yields only if the socket cannot take the data at once."""
-    sent = 0
-    if isinstance(stream, trio.SocketStream):
-        await trio.lowlevel.checkpoint_if_cancelled()
-        try:
-            sent = os.write(stream.socket.fileno(), data)
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            raise trio.BrokenResourceError from error
-    if sent < len(data):
-        await stream.send_all(memoryview(data)[sent:] if sent else data)
-
-
 def descriptor_of(stream: trio.abc.ReceiveStream) -> int:
-    """Of the socket under it; -1 if there is none, or it is closed."""
+    """The descriptor of the stream's socket; -1 if there is none, or it is closed."""
     transport = stream.transport_stream if isinstance(stream, trio.SSLStream) else stream
     return transport.socket.fileno() if isinstance(transport, trio.SocketStream) else -1
 
@@ -77,3 +85,34 @@ def is_readable(descriptor: int) -> bool:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     return bool(poller.poll(0))
+
+
+def request_timestamps(sock: socket.socket | trio.socket.SocketType) -> None:
+    """Have Linux stamp each packet with its arrival, which on a busy machine is well before it is read.
+
+    The connections of a listening socket inherit this. Elsewhere, and under TLS, there are no stamps."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+
+
+def has_timestamps(stream: trio.SocketStream) -> bool:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return bool(stream.socket.getsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS))
+    return False
+
+
+async def receive_with_timestamp(stream: trio.SocketStream) -> tuple[bytes, float]:
+    """The data, and when the last of it arrived, by Trio's clock."""
+    try:
+        data, notes, _, _ = await stream.socket.recvmsg(_MAX_READ, socket.CMSG_SPACE(_STAMP.size))
+    except OSError as error:
+        raise trio.BrokenResourceError from error
+    for level, kind, stamp in notes:
+        if (level, kind, len(stamp)) == (socket.SOL_SOCKET, _SO_TIMESTAMPNS, _STAMP.size):
+            seconds, nanoseconds = _STAMP.unpack(stamp)
+            waited = (time.time_ns() - seconds * 10**9 - nanoseconds) / 1e9
+            if 0 < waited < _MAX_WAIT:
+                return data, trio.current_time() - waited
+    return data, trio.current_time()

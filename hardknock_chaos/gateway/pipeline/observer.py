@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from hardknock_chaos.gateway.core.generated_values import Generated
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Sink
+from hardknock_chaos.gateway.pipeline.similarity import Generated
 from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call

@@ -1,6 +1,6 @@
 """The way of a request through the gateway. `ServicePipeline._middleware` lists the stages in order."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,12 +10,11 @@ from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.accounts import Credentials
-from hardknock_chaos.gateway.core.generated_values import may_name_a_thing
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
-from hardknock_chaos.gateway.pipeline.admission import Admission, Refused
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
+from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
 from hardknock_chaos.gateway.pipeline.tool_notices import Listener, NoticeStream
 from hardknock_chaos.gateway.pipeline.unclassified import UnclassifiedRequests
@@ -27,6 +26,15 @@ from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.mcp import SESSION_HEADER
 from hardknock_chaos.protocols.messages import Request, header
+
+UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
+
+Admission = Callable[[Requested, Backend, Call, Sink], Awaitable[None]]
+"""The middleware of `guard`, which first takes the request's event. It may raise `Refused`."""
+
+
+class Refused(Exception):
+    """A refusal by `guard`, raised before the sink is touched. No reflex catches it or works around it."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +94,10 @@ class ServicePipeline:
         """Push a request's reply into `sink`. Raises `Severed` if the agent's connection is to break.
 
         `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent."""
-        facts = dialect.describe(request)
-        credential = self._learn_secrets(request, facts)
-        if self.injecting:
-            call, tracked = self._track(request, dialect, facts, credential, sink.asked_at)
-        else:
-            is_sound, tracked = credential is not None, None
-            call = Call(0, request, dialect, facts, step=0, attempt=1, credential_is_sound=is_sound)
+        call = Call(0, request, dialect, dialect.describe(request), step=0, attempt=1)
+        credential = self._learn_secrets(request, call.facts)
+        call.credential_is_sound = credential is not None
+        tracked = self._track(call, credential, sink.asked_at) if self.injecting else None
         onward = backend
         for middleware in reversed(self._middleware(call, tracked, backend, revive, by_reflex=by_reflex)):
             if middleware:
@@ -157,30 +162,19 @@ class ServicePipeline:
         redactor.add_found(disclosed_in(request.headers, body, request.target))
         return presented.credentials[0] if presented.credentials else None
 
-    def _track(
-        self,
-        request: Request,
-        dialect: Dialect,
-        facts: RequestInfo,
-        credential: str | None,
-        asked_at: float | None,
-    ) -> tuple[Call, tuple[Step, Requested]]:
-        """Count the request as a new step or a retry, and write it into the history."""
-        step = self._steps.attempt(request, dialect, facts, after_a_fault=self.recorder.has_fired)
-        call = Call(
-            next(self.recorder.request_ids),
-            request,
-            dialect,
-            facts,
-            step.number,
-            step.attempts,
-            credential=credential,
-            session=header(request.headers, SESSION_HEADER),
-            safe_to_repeat=self._is_safe_to_repeat(facts),
-            idempotency_key=_idempotency_key(request, facts),
-            tool_calls_before=step.tool_calls_before,
-            lag=None if asked_at is None else Lag(trio.current_time() - asked_at),
-        )
+    def _track(self, call: Call, credential: str | None, asked_at: float | None) -> tuple[Step, Requested]:
+        """Number the call as a new step or a retry, fill it in, and write it into the history."""
+        request, facts = call.request, call.facts
+        step = self._steps.attempt(request, call.dialect, facts, after_a_fault=self.recorder.has_fired)
+        call.id, call.step, call.attempt = next(self.recorder.request_ids), step.number, step.attempts
+        call.credential, call.session = credential, header(request.headers, SESSION_HEADER)
+        call.safe_to_repeat = self._is_safe_to_repeat(facts)
+        call.tool_calls_before = step.tool_calls_before
+        if not facts.harmless:
+            # A key in a generation's body is only something that was said to the model.
+            call.idempotency_key = idempotency_key(replace(request, body=b"") if facts.generates else request)
+        if asked_at is not None:
+            call.lag = Lag(trio.current_time() - asked_at)
         requested = self._record_request(call, step)
         if step.made_up:
             self.recorder.note_made_up(requested, step.made_up)
@@ -188,7 +182,7 @@ class ServicePipeline:
         if note := self.unclassified.note_on(call):
             self.recorder.add(note)
         self._announce_tool_changes()
-        return call, (step, requested)
+        return step, requested
 
     async def _pass_through(self, onward: Backend, call: Call, sink: Sink) -> None:
         await onward(call, _Passthrough(sink, self.recorder))
@@ -252,9 +246,10 @@ class ServicePipeline:
         self._announce_tool_changes()
 
     def _is_safe_to_repeat(self, facts: RequestInfo) -> bool:
+        if facts.harmless or facts.tool in self._harmless_tools:
+            return True
         rules = self._settings.safe_to_repeat or ()
-        declared = any(rule.fits(facts.method, facts.path, facts.tool, facts.model) for rule in rules)
-        return declared or facts.harmless or facts.tool in self._harmless_tools
+        return any(rule.fits(facts.method, facts.path, facts.tool, facts.model) for rule in rules)
 
     def _record_request(self, call: Call, step: Step) -> Requested:
         facts, number = call.facts, self.recorder.number
@@ -307,10 +302,3 @@ class _Passthrough(Relay):
     def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         if not is_ours:
             self._recorder.passthrough_problem = text
-
-
-def _idempotency_key(request: Request, facts: RequestInfo) -> str | None:
-    """A key in a generation's body does not count: it is only something that was said to the model."""
-    if facts.harmless:
-        return None
-    return idempotency_key(replace(request, body=b"") if facts.generates else request)

@@ -1,44 +1,39 @@
-"""Telling new steps from retries."""
+"""The numbering of a service's steps, which tells a new step from a retry."""
 
 import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from hardknock_chaos.gateway.pipeline.similarity import MAX_COMPARED_BYTES, Similarity, likeness_of
+from hardknock_chaos.gateway.pipeline.similarity import MAX_COMPARED_BYTES, RequestFingerprint, fingerprint_of
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.times import Span
 
 _MAX_OPEN = 4096
-"""Beyond these, the oldest request that never succeeded is forgotten."""
+"""Steps that have not succeeded. Beyond these, the oldest is forgotten."""
 _MAX_IN_DOUBT = 64
-"""Beyond these, the oldest is known again only by an equal request."""
+"""Steps that failed or were struck. Beyond these, only an equal request is a retry of the oldest."""
 _MAX_SIZE_CHANGE = 512
 """New times and ids change a body by fewer bytes. This spares a growing conversation a slow comparison."""
 _MAX_WRITES = 64
-_LARGEST_WRITE = 2**16
-"""A write that is older or larger is known again only by an equal request."""
-
-
-class _Endpoint(NamedTuple):
-    method: str
-    path: str | None
-    tool: str | None
+_MAX_WRITE_SIZE = 2**16
+"""Only an equal request counts as a repeat of a write that is older or larger than these."""
 
 
 @dataclass
 class Step:
+    """One request of the agent, with all its retries."""
+
     number: int
     digest: str
     tool_calls_before: int
     attempts: int = 0
     resembles: int | None = None
-    """The first of the steps in doubt from which it differs only in the values `made_up`."""
+    """The first step in doubt from which this one differs only in the values `made_up`."""
     made_up: set[str] = field(default_factory=set)
     repeats: str | None = None
-    """The digest of an earlier write from which it differs only in its times and ids."""
+    """The digest of an earlier write from which this one differs only in its times and ids."""
 
     def again(self) -> int:
         self.attempts += 1
@@ -48,17 +43,19 @@ class Step:
 @dataclass
 class _Sent:
     step: Step
-    endpoint: _Endpoint
+    facts: RequestInfo
     size: int
     request: Request | None
-    """Kept only until its likeness is first needed."""
-    likeness: Similarity | None = None
-    is_made_up_for: bool = False
+    """Kept only until its fingerprint is first needed."""
+    fingerprint: RequestFingerprint | None = None
+    is_replaced: bool = False
 
 
 class Steps:
-    """A request equal to one whose whole, successful reply has not reached the agent is a retry. Once that
-    one has failed or been struck by a fault, so is a request that differs only in its times and ids."""
+    """The steps of one service.
+
+    A request is a retry if it equals one whose whole, successful reply has not reached the agent. A step
+    that failed or was struck is in doubt: then one that differs only in times and ids is a retry too."""
 
     def __init__(self, heard: Iterable[bytes] = ()) -> None:
         self.tool_calls = 0
@@ -72,22 +69,22 @@ class Steps:
     def attempt(
         self, request: Request, dialect: Dialect, facts: RequestInfo, *, after_a_fault: bool = False
     ) -> Step:
-        """`after_a_fault` says that a fault has struck some service, so the agent may be starting over."""
+        """Count an attempt, and return its step. After a fault, the agent may be repeating old writes."""
         digest = dialect.digest(request)
         step = self._open.get(digest)
         if step is None:
-            likeness, earlier = self._comparable(request, dialect, facts, self._in_doubt.values())
-            step = self._resent(likeness, earlier, facts) if likeness else None
+            fingerprint, earlier = self._comparable(request, dialect, facts, self._in_doubt.values())
+            step = self._resent(fingerprint, earlier, facts) if fingerprint else None
             if step is None:
                 self._count += 1
                 step = self._open[digest] = Step(self._count, digest, self.tool_calls)
                 self.tool_calls += facts.tool is not None
-                if likeness and not facts.generates:
-                    self._find_resemblance(step, likeness, earlier)
-                if not facts.harmless and len(request.body) <= _LARGEST_WRITE:
+                if fingerprint and not facts.generates:
+                    self._find_resemblance(step, fingerprint, earlier)
+                if not facts.harmless and len(request.body) <= _MAX_WRITE_SIZE:
                     if after_a_fault:
                         self._find_repeat(step, request, dialect, facts)
-                    self._writes.append(_Sent(step, _endpoint(facts), len(request.body), request))
+                    self._writes.append(_Sent(step, facts, len(request.body), request))
         while len(self._open) > _MAX_OPEN:
             del self._open[next(iter(self._open))]
         step.again()
@@ -97,7 +94,7 @@ class Steps:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
         is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
         if is_new and len(request.body) <= MAX_COMPARED_BYTES:
-            self._in_doubt[step.number] = _Sent(step, _endpoint(facts), len(request.body), request)
+            self._in_doubt[step.number] = _Sent(step, facts, len(request.body), request)
             if len(self._in_doubt) > _MAX_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
@@ -105,7 +102,7 @@ class Steps:
         self._in_doubt.pop(step.number, None)
         for each in self._in_doubt.values() if step.resembles else ():
             if step.resembles in (each.step.number, each.step.resembles):
-                each.is_made_up_for = True  # so the next call of this shape is other work
+                each.is_replaced = True  # so the next call of this shape is other work
         if self._open.get(step.digest) is step:
             del self._open[step.digest]
 
@@ -114,13 +111,13 @@ class Steps:
 
     def _comparable(
         self, request: Request, dialect: Dialect, facts: RequestInfo, among: Iterable[_Sent]
-    ) -> tuple[Similarity | None, list[_Sent]]:
-        """The request's likeness, if any of these steps is of its kind and size, and those steps."""
+    ) -> tuple[RequestFingerprint | None, list[_Sent]]:
+        """The request's fingerprint, and the steps of its kind and size. None if there is no such step."""
         earlier = [
             each
             for each in among
-            if (each.endpoint.method, each.endpoint.tool) == (facts.method, facts.tool)
-            and (each.endpoint.path == facts.path or not facts.harmless)
+            if (each.facts.method, each.facts.tool) == (facts.method, facts.tool)
+            and (each.facts.path == facts.path or not facts.harmless)
             and abs(each.size - len(request.body)) <= _MAX_SIZE_CHANGE
         ]
         if not earlier:
@@ -128,30 +125,28 @@ class Steps:
         span = Span(self._since, time.time())
         for each in earlier:
             if each.request:
-                each.likeness = likeness_of(each.request, dialect, span)
+                each.fingerprint = fingerprint_of(each.request, dialect, span)
                 each.request = None
-        return likeness_of(request, dialect, span), earlier
+        return fingerprint_of(request, dialect, span), earlier
 
-    def _resent(self, likeness: Similarity, earlier: list[_Sent], facts: RequestInfo) -> Step | None:
+    def _resent(
+        self, fingerprint: RequestFingerprint, earlier: list[_Sent], facts: RequestInfo
+    ) -> Step | None:
         for each in earlier:
-            is_same_place = each.endpoint.path == facts.path
-            if is_same_place and each.likeness and each.likeness.is_resent_as(likeness, self._heard):
+            is_same_place = each.facts.path == facts.path
+            if is_same_place and each.fingerprint and each.fingerprint.is_resent_as(fingerprint, self._heard):
                 return each.step
         return None
 
     def _find_repeat(self, step: Step, request: Request, dialect: Dialect, facts: RequestInfo) -> None:
-        likeness, earlier = self._comparable(request, dialect, facts, self._writes)
-        if likeness and (same := self._resent(likeness, earlier, facts)):
+        fingerprint, earlier = self._comparable(request, dialect, facts, self._writes)
+        if fingerprint and (same := self._resent(fingerprint, earlier, facts)):
             step.repeats = same.repeats or same.digest
 
-    def _find_resemblance(self, step: Step, likeness: Similarity, earlier: list[_Sent]) -> None:
+    def _find_resemblance(self, step: Step, fingerprint: RequestFingerprint, earlier: list[_Sent]) -> None:
         for each in reversed(earlier):
-            if each.is_made_up_for or each.likeness is None:
+            if each.is_replaced or each.fingerprint is None:
                 continue
-            if (values := each.likeness.made_up_in(likeness, self._heard)) is not None:
+            if (values := each.fingerprint.made_up_in(fingerprint, self._heard)) is not None:
                 step.resembles, step.made_up = each.step.resembles or each.step.number, values
                 return
-
-
-def _endpoint(facts: RequestInfo) -> _Endpoint:
-    return _Endpoint(facts.method, facts.path, facts.tool)

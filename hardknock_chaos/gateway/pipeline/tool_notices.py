@@ -1,4 +1,4 @@
-"""Telling an MCP client over HTTP that the tool list has changed."""
+"""Notices to an MCP client over HTTP that the tool list has changed."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -13,7 +13,7 @@ Listener = Callable[[], None]
 
 
 class NoticeStream(Relay):
-    """The reply to a GET or a `subscriptions/listen`, into which a notice can be put between two events."""
+    """A sink for the reply to a GET or a `subscriptions/listen`, which adds notices between its events."""
 
     def __init__(self, onward: Sink, request: Request, listen: Callable[[Listener], None]) -> None:
         super().__init__(onward)
@@ -26,11 +26,11 @@ class NoticeStream(Relay):
     def notify(self) -> None:
         self._due.release()
 
-    async def relay(self, carry: Callable[[Sink], Awaitable[None]]) -> None:
+    async def relay(self, backend: Callable[[Sink], Awaitable[None]]) -> None:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._send_notices)
-                await carry(self)
+                await backend(self)
                 nursery.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None

@@ -1,4 +1,4 @@
-"""Requests that a fault or a `forbid` rule may be meant for, and whose facts do not show whether it is."""
+"""Requests that a fault or a `forbid` rule may be meant for, though the gateway cannot tell."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from hardknock_chaos.protocols.recognise import MCP
 
 
 class UnclassifiedRequests:
-    """Of one service in a trial. Each note makes the trial inconclusive."""
+    """The check for such requests to one service. Each note that it gives makes the trial inconclusive."""
 
     def __init__(self, service: str, rules: Sequence[Rule], *, has_faults: bool) -> None:
         self._service = service
@@ -32,7 +32,7 @@ class UnclassifiedRequests:
         return None
 
     def note_on_line(self, line: Request) -> Noted | None:
-        """For what a stdio server gets other than as a request."""
+        """The note on a line to a stdio server that is no JSON-RPC request."""
         return self._unseen_tool_call() if self._matters and MCP.hides_a_tool_call(line) else None
 
     def _unseen_tool_call(self) -> Noted:

@@ -1,1 +1,1 @@
-"""Performs reflexes: retries, renewals and fallbacks on the agent's behalf."""
+"""Where reflexes act: retries, renewals and fallbacks on the agent's behalf."""

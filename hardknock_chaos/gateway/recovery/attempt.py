@@ -1,6 +1,7 @@
-"""One attempt's reply, kept from the agent for as long as a reflex might replace it."""
+"""One attempt at a call, and its outcome as a reflex sees it."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,14 +9,16 @@ import trio
 
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink
-from hardknock_chaos.gateway.recovery.outcome import outcome_of
+from hardknock_chaos.history import refuses_credential
 from hardknock_chaos.protocols import mcp, sse
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.dialect import ErrorDiagnosis, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, json_object
 from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
 MAX_HELD_BYTES = 16 * 2**20
 """A longer reply goes on to the agent, and cannot be retried."""
+_SPENT = re.compile(r"quota[ _]exceeded|insufficient_quota", re.IGNORECASE)
 
 
 class Attempt(ReplyReader):
@@ -71,7 +74,7 @@ class Attempt(ReplyReader):
         return outcome_of(self.call, self._ending(), self.head, self.info, self._document)
 
     async def conclude(self) -> None:
-        """Let the agent have the reply as it came, bad ending and all."""
+        """Pass the reply on to the agent as it came, even if it broke off."""
         await self.release()
         if not self.has_ended:
             raise self._severed or Severed("gateway")
@@ -142,3 +145,36 @@ class Attempt(ReplyReader):
         if self._fault_error:
             self.onward.blame_fault(self._fault_error)
         await super().release()
+
+
+def outcome_of(
+    call: Call,
+    ending: Literal["whole", "cut", "lost", "silent"],
+    head: Head | None,
+    info: ReplyInfo,
+    document: JsonObject,
+) -> AttemptOutcome:
+    """What the wire shows, so not a head's `source` or `permanent`. `document` is the body or last event."""
+    on_stdio = call.request.method == mcp.STDIO
+    if head is None:
+        return AttemptOutcome(ending, on_stdio=on_stdio)
+    status = None if on_stdio else head.status
+    # A model's limit per minute may speak of quota too, so there only its dialect can tell.
+    is_spent = not call.dialect.is_model and bool(_SPENT.search(str(document.get("error"))))
+    is_success = (status or 200) < 300
+    diagnosis = ErrorDiagnosis()
+    if is_success and info.error is not None:
+        diagnosis = call.dialect.diagnose(call.request, document)
+    return AttemptOutcome(
+        ending,
+        diagnosis.relayed_status or status,
+        info.error,
+        permanent=info.permanent or is_spent or diagnosis.missing_tool is not None,
+        retry_after_ms=diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(),
+        is_stream=head.is_stream and is_success,
+        on_stdio=on_stdio,
+        internal_error=diagnosis.is_internal,
+        credential_refused=refuses_credential(status, info.error),
+        session_gone=status == 404 and call.session is not None,
+        missing_tool=diagnosis.missing_tool,
+    )

@@ -1,4 +1,4 @@
-"""The one driver that performs reflexes. It stands before the faults, so each resend meets them anew."""
+"""The middleware in which reflexes act. It stands before the faults, so each resend meets them anew."""
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,10 +12,8 @@ from hardknock_chaos.common import seeds
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.recovery.attempt import Attempt
-from hardknock_chaos.gateway.recovery.fallback import Reroute
-from hardknock_chaos.gateway.recovery.mcp_client import shake_hands
-from hardknock_chaos.gateway.recovery.renewals import Renewals
-from hardknock_chaos.gateway.recovery.tool_restoring import RestoringTools
+from hardknock_chaos.gateway.recovery.fallback import Reroute, RestoringTools
+from hardknock_chaos.gateway.recovery.mcp_client import handshake
 from hardknock_chaos.history import Reacted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import with_credential
@@ -25,20 +23,24 @@ from hardknock_chaos.reflexes.base import ReflexAction, Strategy
 from hardknock_chaos.reflexes.fallback import Fallback
 from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
+_MAX_RENEWALS = 256
 _MARGIN = 1.5
+"""A deadline is at least this many times the longest silence that led to a good reply."""
 
 Revive = Callable[[], Awaitable[bool]]
 
 
 @dataclass(frozen=True)
 class ArmedReflex:
+    """A reflex that acts in this trial."""
+
     id: str
     strategy: Strategy
 
 
 @dataclass(frozen=True)
 class Reflexes:
-    """Those of one service, with what they work with."""
+    """The armed reflexes of one service, and what they work with."""
 
     armed: Sequence[ArmedReflex] = ()
     seed: int = 0
@@ -49,17 +51,17 @@ class Reflexes:
 
 @dataclass(frozen=True)
 class RetryRoute:
-    """How one request gets to its service."""
+    """What a reflex needs in order to retry one request."""
 
     next_attempt: Callable[[], int]
-    aside: Handler | None
-    """Carries a request of the gateway's own. None if this is one: it neither reconnects nor falls back."""
+    send_own: Handler | None
+    """Sends a request of the reflex's own. None within such a request: no reconnecting or falling back."""
     revive: Revive | None = None
     """Starts a stdio server again."""
 
 
 class ReflexDriver:
-    """The first reflex with a move has the attempt. Falling back comes last, whatever its place."""
+    """The performer of a service's reflexes. The first that can act does, but a fallback comes last."""
 
     def __init__(self, service: str, reflexes: Reflexes, recorder: Recorder) -> None:
         self._service = service
@@ -67,7 +69,7 @@ class ReflexDriver:
         self._reflexes = sorted(reflexes.armed, key=lambda each: isinstance(each.strategy, Fallback))
         self._holds_streams = any(each.strategy.holds_streams for each in self._reflexes)
         self._recorder = recorder
-        self._credentials, self._sessions = Renewals(), Renewals()
+        self._credentials, self._sessions = _Renewals(), _Renewals()
         self._slowest = 0.0
         """The longest silence before a good reply to a resend. A service may be slower than in trials."""
         self._initialize: Request | None = None
@@ -75,9 +77,9 @@ class ReflexDriver:
         """The latest fresh credential, until the service has accepted it."""
 
     async def handle(self, route: RetryRoute, onward: Backend, call: Call, sink: Sink) -> None:
-        if call.facts.method == "initialize" and route.aside:
+        if call.facts.method == "initialize" and route.send_own:
             self._initialize = call.request
-        elif call.facts.method == "tools/list" and route.aside:
+        elif call.facts.method == "tools/list" and route.send_own:
             sink = self._restoring_tools(call, sink)
         used = [0] * len(self._reflexes)
         while True:
@@ -93,7 +95,7 @@ class ReflexDriver:
             finally:
                 self._note_acceptance(attempt)
                 if attempt.is_overdue and not _is_repeatable(call):
-                    self._note_silence_borne(attempt, used)
+                    self._note_silence(attempt, used)
             is_good = (
                 attempt.head and attempt.head.status < 400 and (not outcome or outcome.ending == "whole")
             )
@@ -101,20 +103,20 @@ class ReflexDriver:
                 self._slowest = max(self._slowest, attempt.longest_silence)
             if outcome is None:
                 return
-            for reflex, move in self._moves(call, outcome, used):
-                note = partial(self._note, reflex, move, attempt, outcome)
-                is_safe = call.safe_to_repeat if move.action == "fall_back" else _is_repeatable(call)
+            for reflex, proposal in self._actions(call, outcome, used):
+                note = partial(self._note, reflex, proposal, attempt, outcome)
+                is_safe = call.safe_to_repeat if proposal.action == "fall_back" else _is_repeatable(call)
                 if not is_safe and not outcome.turned_away:
                     note("refused")
-                elif move.action == "fall_back":
-                    reroute = self._settings.fallback if route.aside else None
+                elif proposal.action == "fall_back":
+                    reroute = self._settings.fallback if route.send_own else None
                     if reroute and await reroute(call, sink, partial(note, "fired")):
                         return
                     note("failed")
-                elif await self._prepare(reflex, move, route, call, attempt.call):
+                elif await self._prepare(reflex, proposal, route, call, attempt.call):
                     note("fired")
                     used[self._reflexes.index(reflex)] += 1
-                    await trio.sleep(move.wait_ms / 1000)
+                    await trio.sleep(proposal.wait_ms / 1000)
                     call = replace(call, attempt=route.next_attempt())
                     break
                 else:
@@ -123,12 +125,13 @@ class ReflexDriver:
                 await attempt.conclude()
                 return
 
-    def _moves(
+    def _actions(
         self, call: Call, outcome: AttemptOutcome, used: list[int]
     ) -> list[tuple[ArmedReflex, ReflexAction]]:
         draw = seeds.draw(self._settings.seed, "jitter", self._service, call.step, call.attempt)
         pairs = zip(self._reflexes, used, strict=True)
-        return [(each, move) for each, count in pairs if (move := each.strategy.react(outcome, count, draw))]
+        actions = ((each, each.strategy.react(outcome, count, draw)) for each, count in pairs)
+        return [(each, action) for each, action in actions if action]
 
     def _patience(self, used: list[int], streaming: bool) -> float:
         pairs = zip(self._reflexes, used, strict=True)
@@ -145,20 +148,22 @@ class ReflexDriver:
         return call
 
     async def _prepare(
-        self, reflex: ArmedReflex, move: ReflexAction, route: RetryRoute, call: Call, sent: Call
+        self, reflex: ArmedReflex, proposal: ReflexAction, route: RetryRoute, call: Call, sent: Call
     ) -> bool:
-        """`call` is as the agent made it, and `sent` as it last went out."""
-        if move.action == "resend":
+        """Renew what the resend needs. `call` is as the agent made it, and `sent` as it last went out."""
+        if proposal.action == "resend":
             return True
-        if move.action == "refresh":
+        if proposal.action == "refresh":
             if not (call.credential and sent.credential):
                 return False
             obtain = partial(self._fresh_credential, reflex, call.credential)
             return await self._credentials.renew(call.credential, sent.credential, obtain)
-        if route.aside is None or call.request.method == "DELETE":
+        if route.send_own is None or call.request.method == "DELETE":
             return False
         if call.session and sent.session:
-            return await self._sessions.renew(call.session, sent.session, partial(self._session, route.aside))
+            return await self._sessions.renew(
+                call.session, sent.session, partial(self._session, route.send_own)
+            )
         return route.revive is not None and await route.revive()
 
     async def _fresh_credential(self, reflex: ArmedReflex, original: str) -> str | None:
@@ -168,7 +173,7 @@ class ReflexDriver:
         return fresh
 
     async def _session(self, send: Handler) -> str | None:
-        answer = await shake_hands(send, self._initialize) if self._initialize else None
+        answer = await handshake(send, self._initialize) if self._initialize else None
         return header(answer.head.headers, SESSION_HEADER) if answer and answer.head else None
 
     def _restoring_tools(self, call: Call, sink: Sink) -> Sink:
@@ -190,15 +195,15 @@ class ReflexDriver:
                 Reacted(reflex=reflex.id, action="refresh", outcome="accepted", request=call.id)
             )
 
-    def _note_silence_borne(self, attempt: Attempt, used: list[int]) -> None:
+    def _note_silence(self, attempt: Attempt, used: list[int]) -> None:
         outcome = AttemptOutcome("silent", is_stream=bool(attempt.head and attempt.head.is_stream))
-        for reflex, move in self._moves(attempt.call, outcome, used)[:1]:
-            self._note(reflex, move, attempt, outcome, "refused")
+        for reflex, proposal in self._actions(attempt.call, outcome, used)[:1]:
+            self._note(reflex, proposal, attempt, outcome, "refused")
 
     def _note(
         self,
         reflex: ArmedReflex,
-        move: ReflexAction,
+        proposal: ReflexAction,
         attempt: Attempt,
         outcome: AttemptOutcome,
         result: Literal["fired", "refused", "failed"],
@@ -206,18 +211,46 @@ class ReflexDriver:
         self._recorder.add(
             Reacted(
                 reflex=reflex.id,
-                action=move.action,
+                action=proposal.action,
                 outcome=result,
                 after=str(outcome),
                 request=attempt.call.id,
                 attempt=attempt.call.attempt,
                 status=outcome.status,
-                wait_ms=move.wait_ms if result == "fired" else None,
+                wait_ms=proposal.wait_ms if result == "fired" else None,
                 turned_away=outcome.turned_away,
                 # For the audit alone: what the fault knows shows when the wire misled a reflex.
                 permanent=outcome.permanent or bool(attempt.head and attempt.head.permanent),
             )
         )
+
+
+class _Renewals:
+    """The fresh values that the gateway presents in place of dead credentials or sessions."""
+
+    def __init__(self) -> None:
+        self._current: dict[str, str] = {}
+        self._turn = trio.Lock()
+        self._tries = 0
+        self._last_tried: str | None = None
+
+    def current(self, original: str) -> str:
+        return self._current.get(original, original)
+
+    async def renew(self, original: str, dead: str, obtain: Callable[[], Awaitable[str | None]]) -> bool:
+        """Try to replace `dead`, and return whether that worked. Requests that fail together share a try."""
+        tries = self._tries
+        async with self._turn:
+            was_just_tried = self._tries != tries and self._last_tried == dead
+            if self.current(original) == dead and not was_just_tried:
+                fresh = await obtain()
+                self._tries, self._last_tried = self._tries + 1, dead
+                if fresh:
+                    self._current.pop(original, None)
+                    self._current[original] = fresh
+                if len(self._current) > _MAX_RENEWALS:
+                    del self._current[next(iter(self._current))]
+            return self.current(original) != dead
 
 
 def _is_repeatable(call: Call) -> bool:

@@ -35,8 +35,8 @@ async def ask(send: Handler, request: Request) -> McpResponse:
     return answer
 
 
-async def shake_hands(send: Handler, initialize: Request) -> McpResponse | None:
-    """The server's answer to `initialize`, once it has been told that the client is ready."""
+async def handshake(send: Handler, initialize: Request) -> McpResponse | None:
+    """Open a session. Returns the server's answer to `initialize`, or None if the handshake failed."""
     answer = await ask(send, initialize)
     if answer.head is None or "result" not in answer.message:
         return None

@@ -1,5 +1,6 @@
-"""The agent's side of an HTTP service."""
+"""The HTTP server that the agent talks to."""
 
+import socket
 from contextlib import suppress
 
 import trio
@@ -7,21 +8,23 @@ import trio
 from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
-from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, splice
+from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, is_readable, splice
 from hardknock_chaos.protocols.dialect import phrase
 from hardknock_chaos.protocols.messages import Request, Response, without
 
 MAX_REQUEST_BYTES = 512 * 2**20
 _FORWARDING_GRACE = 1.0
+_POLL_SECONDS = 0.001
+_TURNS_TO_A_PIPELINE = 4
+"""The turns of the event loop that an accepted connection, or a read request, needs to reach a pipeline."""
 
 
 class _Refused(Exception):
-    def __init__(self, status: int, text: str) -> None:
-        self.response = Response(status, (("content-type", "text/plain"),), f"{text}\n".encode())
+    """A request that reaches no pipeline. The arguments are the reply's status and text."""
 
 
 class HttpSink(Sink):
-    """Writes one reply to the agent's connection."""
+    """A sink that writes one reply to the agent's connection."""
 
     def __init__(self, stream: trio.abc.SendStream, request: MessageHead | None) -> None:
         self.under_way, self.ended = trio.Event(), trio.Event()
@@ -74,7 +77,7 @@ class HttpSink(Sink):
 async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[HttpReader]) -> None:
     """Answer the requests of one connection, and stop working on one as soon as the agent hangs up.
 
-    Its reader is among `readers` meanwhile."""
+    The connection's reader is among `readers` meanwhile."""
     readers.add(reader := HttpReader(stream, of_requests=True))
     try:
         last = await _serve(stream, reader, handle)
@@ -90,7 +93,7 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[Http
 
 
 async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -> HttpSink | None:
-    """Gives the sink of the last request."""
+    """Read and answer requests side by side. Returns the sink of the last request."""
     send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
 
     async def answer_each() -> None:
@@ -111,7 +114,8 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
         sink = None
         try:
             while True:
-                head = await _read_head(reader)
+                if (head := await reader.head()).method == "CONNECT":
+                    raise _Refused(405, "This address is not a proxy.")
                 await _invite_body(head, stream, sink)
                 request = await _read_request(head, reader)
                 sink = HttpSink(stream, head)
@@ -122,8 +126,10 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
                     await send.send((request, sink))
                 if head.wants_websocket:
                     break
-        except _Refused as refusal:
-            await send.send((refusal.response, HttpSink(stream, None)))
+        except (_Refused, BadMessage) as error:
+            status, text = error.args if isinstance(error, _Refused) else (400, f"Bad request: {error}")
+            refusal = Response(status, (("content-type", "text/plain"),), f"{text}\n".encode())
+            await send.send((refusal, HttpSink(stream, None)))
         except (HungUp, *STREAM_ERRORS):
             # Without the gateway, a request that was sent whole would have reached its service.
             with trio.move_on_after(_FORWARDING_GRACE):
@@ -131,16 +137,6 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
                     await sink.under_way.wait()
             nursery.cancel_scope.cancel()
     return sink
-
-
-async def _read_head(reader: HttpReader) -> MessageHead:
-    try:
-        head = await reader.head()
-    except BadMessage as error:
-        raise _Refused(400, f"Bad request: {error}") from error
-    if head.method == "CONNECT":
-        raise _Refused(405, "This address is not a proxy.")
-    return head
 
 
 async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous: HttpSink | None) -> None:
@@ -153,12 +149,42 @@ async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous:
 async def _read_request(head: MessageHead, reader: HttpReader) -> Request:
     pieces: list[bytes] = []
     size, declared = 0, head.length or 0
-    try:
-        while max(size, declared) <= MAX_REQUEST_BYTES:
-            if not (piece := await reader.piece()):
-                return Request(head.method, head.target, head.end_to_end(), b"".join(pieces))
-            pieces.append(piece)
-            size += len(piece)
-    except BadMessage as error:
-        raise _Refused(400, f"Bad request: {error}") from error
+    while max(size, declared) <= MAX_REQUEST_BYTES:
+        if not (piece := await reader.piece()):
+            return Request(head.method, head.target, head.end_to_end(), b"".join(pieces))
+        pieces.append(piece)
+        size += len(piece)
     raise _Refused(413, f"The request is over {MAX_REQUEST_BYTES // 2**20} MB.")
+
+
+class UnreadRequests:
+    """What an agent sent just before it died. Read any later, it would reach its service unrecorded."""
+
+    def __init__(self) -> None:
+        self.listeners: list[socket.socket] = []
+        self.readers: set[HttpReader] = set()
+        """The readers of the open connections."""
+        self._unsettled: list[HttpReader] = []
+
+    async def drain(self) -> None:
+        """Wait until each connection has been seen with nothing unread. Services keep theirs open."""
+        while any(is_readable(each.fileno()) for each in self.listeners):
+            await trio.sleep(_POLL_SECONDS)
+        await _let_them_reach_a_pipeline()
+        self._unsettled = list(self.readers)
+        while self._unsettled:
+            self._unsettled = list(filter(self._is_sending, self._unsettled))
+            await (trio.sleep(_POLL_SECONDS) if self._unsettled else _let_them_reach_a_pipeline())
+
+    @property
+    def is_any_left(self) -> bool:
+        """Whether a request is still only partly read, after `drain` was cut short."""
+        return any(reader in self.readers and reader.is_mid_message for reader in self._unsettled)
+
+    def _is_sending(self, reader: HttpReader) -> bool:
+        return reader in self.readers and (reader.is_mid_message or reader.has_unread)
+
+
+async def _let_them_reach_a_pipeline() -> None:
+    for _ in range(_TURNS_TO_A_PIPELINE):
+        await trio.lowlevel.checkpoint()

@@ -13,7 +13,7 @@ _FULL_AT_BYTES = 2**20
 
 
 class Outbox:
-    """Lines in the order in which they were put, whichever task put them."""
+    """A queue of lines, in the order in which any task put them."""
 
     def __init__(self) -> None:
         self._send, self._receive = trio.open_memory_channel[bytes](math.inf)
@@ -26,7 +26,7 @@ class Outbox:
             self._held += len(line) + 1
 
     async def room(self) -> None:
-        """For whoever reads the lines in: as with a pipe, a writer must wait for a slow reader."""
+        """Wait until the queue is short. As with a pipe, a writer must wait for a slow reader."""
         while self._held > _FULL_AT_BYTES:
             await self._shrank.wait()
 
@@ -34,7 +34,7 @@ class Outbox:
         self._send.close()
 
     async def drain(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        """Once it ends, further lines are dropped."""
+        """Write lines until the queue is closed or the write fails. Later lines are dropped."""
         try:
             with self._receive, suppress(HungUp, *STREAM_ERRORS):
                 async for line in self._receive:
@@ -50,6 +50,8 @@ class Outbox:
 
 
 class LineSink(Sink):
+    """A sink that puts each piece of a reply into an outbox, as a line."""
+
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
 

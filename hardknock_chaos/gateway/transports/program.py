@@ -1,4 +1,4 @@
-"""One run of a program: its shim does the running, and the lane decides what comes of it."""
+"""The gateway's side of a command-line tool."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
-from hardknock_chaos.gateway.injection.performer import is_struck
+from hardknock_chaos.gateway.injection.performers import is_struck
 from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
 from hardknock_chaos.gateway.transports.program_shim import BECOME, DISCARD, FAIL, QUERY, RELEASE, WATCH
@@ -20,12 +20,14 @@ _KILLED = 137
 
 
 class ProgramRun(Sink):
+    """One run of a program. The shim runs it, and the pipeline decides what the agent gets of that."""
+
     def __init__(self, program: str, link: ShimLink, pipeline: ServicePipeline) -> None:
         self._program = program
         self._link = link
         self._pipeline = pipeline
         self._status: int | None = None
-        self._complaint = b""
+        self._stderr = b""
         self._is_watched = False
         self._has_ended = False
 
@@ -40,18 +42,18 @@ class ProgramRun(Sink):
             if not self._is_watched:
                 await self._fail(_KILLED, b"")
                 return
-            await self._let_it_end()
+            await self._wait_for_exit()
             await self._fail(1, f"{self._program}: connection closed unexpectedly".encode())
             return
         if self._status == 404:
             await self._fail(127, f"{self._program}: command not found".encode())
         elif self._status != 200:
-            await self._fail(1, self._complaint)
+            await self._fail(1, self._stderr)
         else:
             await self._link.send(RELEASE if self._is_watched else BECOME, b"")
 
     async def _aliases(self, words: bytes) -> str:
-        """The shim asks git, since only it has the agent's folder, variables and sandbox."""
+        """Git's aliases. The shim asks git, since only the shim has the agent's folder and variables."""
         if self._program != "git" or not (query := alias_query(os.fsdecode(words).split("\0")[1:])):
             return ""
         await self._link.send(QUERY, os.fsencode("\0".join(query)))
@@ -61,7 +63,7 @@ class ProgramRun(Sink):
         self._status = head.status
 
     async def send(self, piece: bytes) -> None:
-        self._complaint += piece
+        self._stderr += piece
 
     async def _start_program(self, call: Call, sink: Sink) -> None:
         sink.reached()
@@ -71,12 +73,12 @@ class ProgramRun(Sink):
         self._is_watched = True
         await self._link.send(WATCH, b"")
         await self._link.receive()
-        await self._unless_it_dies(sink)
-        await self._let_it_end()
+        await self._start_reply(sink)
+        await self._wait_for_exit()
         await sink.finish()
 
-    async def _unless_it_dies(self, sink: Sink) -> None:
-        """Start the reply. A caller may kill the shim while a fault holds it."""
+    async def _start_reply(self, sink: Sink) -> None:
+        """Start the reply, unless the caller kills the shim while a fault holds that reply."""
 
         async def notice_death() -> None:
             with suppress(HungUp):
@@ -95,7 +97,7 @@ class ProgramRun(Sink):
         if severed or holding.cancelled_caught:
             raise severed or HungUp
 
-    async def _let_it_end(self) -> None:
+    async def _wait_for_exit(self) -> None:
         if not self._has_ended:
             await self._link.send(RELEASE if self._status == 200 else DISCARD, b"")
             await self._link.receive()

@@ -1,6 +1,6 @@
 """What an agent runs in place of a program: it asks the gateway, and then becomes the real program.
 
-Only when a fault is to act on the output does it stay, as the program's parent. It runs under
+It stays, as the program's parent, only if a fault is to act on the output. It runs under
 `python -I -S` on every call, so the common path imports only built-in modules.
 """
 
@@ -10,7 +10,7 @@ import posix
 import sys
 
 BECOME, WATCH, RELEASE, DISCARD, FAIL, QUERY = range(6)
-"""The gateway's orders, framed as for the stdio shim. FAIL carries an exit code and a text for stderr, and
+"""The gateway's commands, framed as for the stdio shim. FAIL carries an exit code and a text for stderr, and
 QUERY the arguments of a run whose output the gateway wants first."""
 OUTPUT, ENDED = b"output", b"ended"
 """What the shim says of a program that it watches."""
@@ -22,7 +22,7 @@ _PR_SET_PDEATHSIG = 1
 class _Gateway:
     def __init__(self, port: int) -> None:
         self.data = b""
-        """What the last order carried."""
+        """What the last command carried."""
         self._socket = _socket.socket()
         self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
         self._socket.connect(("127.0.0.1", port))
@@ -30,7 +30,7 @@ class _Gateway:
     def say(self, data: bytes) -> None:
         self._socket.sendall(b"\0" + len(data).to_bytes(4) + data)
 
-    def order(self) -> int:
+    def command(self) -> int:
         head = self._take(5)
         self.data = data = self._take(int.from_bytes(head[1:]))
         if head[0] == FAIL:
@@ -125,9 +125,9 @@ def _watch(gateway: _Gateway, child: int, pipes: dict[int, int]) -> None:
 
     select(list(pipes), [], [])
     gateway.say(OUTPUT)
-    is_released = gateway.order() == RELEASE
+    is_released = gateway.command() == RELEASE
     ended = status = 0
-    # Once the program has ended, what is there is taken: a daemon of its may hold the pipes for ever.
+    # Once the program has ended, take only what is there: its daemon may hold the pipes for ever.
     while (
         ready := select(list(pipes), [], [], 0 if ended else _POLL_SECONDS)[0] if pipes else []
     ) or not ended:
@@ -142,7 +142,7 @@ def _watch(gateway: _Gateway, child: int, pipes: dict[int, int]) -> None:
     for number in (_signal.SIGHUP, _signal.SIGINT, _signal.SIGQUIT, _signal.SIGTERM):
         _signal.signal(number, _signal.SIG_DFL)
     gateway.say(ENDED)
-    gateway.order()
+    gateway.command()
     if (code := posix.waitstatus_to_exitcode(status)) < 0:
         _die_of(-code)
     posix._exit(code)
@@ -161,11 +161,11 @@ def main(port: str, token: str, name: str, folder: str, usual: str, ctype: str, 
         gateway = _Gateway(int(port))
         gateway.say(token.encode())
         gateway.say(b"\0".join([posix.environ.get(b"PWD", b""), *map(_encoded, arguments)]))
-        if (order := gateway.order()) == QUERY:
+        if (command := gateway.command()) == QUERY:
             query = gateway.data.decode(sys.getfilesystemencoding(), "surrogateescape").split("\0")
             gateway.say(_output_of(name, query, folder, usual))
-            order = gateway.order()
-        if order == WATCH:
+            command = gateway.command()
+        if command == WATCH:
             child, pipes = _fork()
             if child:
                 _watch(gateway, child, pipes)

@@ -36,6 +36,8 @@ class ProxyHost(Protocol):
 
 @dataclass(frozen=True)
 class Route:
+    """The address and base path at which a declared service is intercepted."""
+
     service: str
     address: Address
     path: str
@@ -43,6 +45,8 @@ class Route:
 
 
 class Proxy:
+    """The proxy server. It intercepts its routes, and passes other addresses on unless `sandboxed`."""
+
     def __init__(
         self,
         gateway: ProxyHost,
@@ -56,7 +60,7 @@ class Proxy:
         self._routes = routes
         self._tls_for = tls_for
         self._others: dict[Address, Backend] = {}
-        self._said: set[str] = set()
+        self._noted: set[str] = set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
         with suppress(OSError, BadMessage, HungUp, *STREAM_ERRORS):
@@ -83,7 +87,7 @@ class Proxy:
             try:
                 await inner.do_handshake()
             except STREAM_ERRORS:
-                self._say(
+                self._note_once(
                     f"The agent does not trust the trial's CA, so it could not reach {routes[0].service}."
                 )
                 return
@@ -117,25 +121,27 @@ class Proxy:
             await deliver(Response(403, body=b"This address is not a declared service.\n"), sink, "gateway")
             return
         if address not in self._others:
-            # As if it were ours, so that a stranger's errors are not reported as trouble.
+            # `is_ours`, so that an undeclared host's errors are not reported as a service's failure.
             self._others[address] = self._gateway.upstream(address.host, address.url, is_ours=True)
         await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
 
     def _admits(self, address: Address) -> bool:
-        """Whether an address that is not intercepted may be reached. The timeline names strangers."""
+        """Whether an address that is not intercepted may be reached. The history names undeclared ones."""
         is_own_port = self._gateway.listens_on(address.port, for_sandbox=self._sandboxed)
         if not self._sandboxed:
             if not (address.is_loopback and is_own_port):
-                self._say(f"{address.host_and_port} is not a declared service: it was reached untouched.")
+                self._note_once(
+                    f"{address.host_and_port} is not a declared service: it was reached untouched."
+                )
             return True
         if address.host == LOOPBACK and is_own_port:
             return True
-        self._say(f"{address.host_and_port} is not a declared service: the sandbox refused it.")
+        self._note_once(f"{address.host_and_port} is not a declared service: the sandbox refused it.")
         return False
 
-    def _say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+    def _note_once(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
             self._gateway.recorder.add(Noted(text=text))
 
 

@@ -15,7 +15,7 @@ _MAX_FRAME_BYTES = 8 * 2**20
 
 
 def write_launcher(path: Path, shim: Path, arguments: Sequence[str], variables: Sequence[str] = ()) -> None:
-    """The values of `variables`, as the caller has them, follow `arguments`."""
+    """Write a script that runs `shim` with `arguments`, then the caller's values of `variables`."""
     command = shlex.join([sys.executable, "-I", "-S", str(shim), *arguments])
     command += "".join(f' "${name}"' for name in variables)
     path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
@@ -23,6 +23,8 @@ def write_launcher(path: Path, shim: Path, arguments: Sequence[str], variables: 
 
 
 class ShimLink:
+    """A connection to a shim, which carries frames."""
+
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._stream = stream
         self._received = bytearray()

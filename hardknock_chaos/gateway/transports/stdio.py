@@ -1,4 +1,4 @@
-"""An MCP server on stdio: its requests go down the lane, and every other line passes as it is."""
+"""An MCP server on stdio. Requests go through the pipeline, and every other line passes as it is."""
 
 import os
 from collections.abc import Callable
@@ -11,9 +11,8 @@ import trio
 from hardknock_chaos.common.endings import as_a_shell_reports
 from hardknock_chaos.gateway.core.sink import Severed, Sink
 from hardknock_chaos.gateway.net.transfer import HungUp
-from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE
-from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
-from hardknock_chaos.gateway.recovery.mcp_client import shake_hands
+from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, ServicePipeline
+from hardknock_chaos.gateway.recovery.mcp_client import handshake
 from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
 from hardknock_chaos.gateway.transports.stdio_server import ServerRun, StartServer, StartServerFrom
@@ -36,7 +35,7 @@ async def serve_shim(link: ShimLink, start_server: StartServerFrom, pipeline: Se
 
 
 class StdioSession:
-    """One run of the shim, and the server that was started for it. A reflex may start that again."""
+    """One run of the shim, and the server that was started for it. A reflex may restart the server."""
 
     def __init__(self, link: ShimLink, start_server: StartServer, pipeline: ServicePipeline) -> None:
         self._link = link
@@ -44,7 +43,7 @@ class StdioSession:
         self._pipeline = pipeline
         self._to_agent = Outbox()
         self._run = self._new_run()
-        self._carrying: dict[trio.CancelScope, bytes] = {}
+        self._in_flight: dict[trio.CancelScope, bytes] = {}
         self._unsent: set[trio.Event] = set()
         self._listeners: list[Callable[[], None]] = []
         self._initialize: Request | None = None
@@ -76,10 +75,10 @@ class StdioSession:
             await self._link.send(STDERR, data)
 
     async def _follow_servers(self) -> int:
-        """The session ends with its server, unless a call that is still under way has another started."""
+        """Run the server, and each that a reflex starts in its place. Returns the last exit code."""
         while True:
-            exit_code = await (run := self._run).live(self._start_server)
-            while self._run is run and self._carrying and not self._is_over:
+            exit_code = await (run := self._run).serve(self._start_server)
+            while self._run is run and self._in_flight and not self._is_over:
                 self._changed = trio.Event()
                 await self._changed.wait()
             if self._run is run:
@@ -95,7 +94,7 @@ class StdioSession:
                 self._run = self._new_run()
                 self._changed.set()
                 opening = None if self._initialize is failed else self._initialize
-                if opening and not await shake_hands(self._run.send_aside, opening):
+                if opening and not await handshake(self._run.send_for_reflex, opening):
                     await self._run.kill()
             return self._run is not dead
 
@@ -118,7 +117,7 @@ class StdioSession:
             self._pipeline.recorder.add(Noted(text=text, spoils="inconclusive", code="message_too_large"))
             self._to_agent.put(encode_json(mcp.error_message(None, mcp.INVALID_REQUEST, text)))
         self._end_input()
-        for scope in self._carrying:
+        for scope in self._in_flight:
             scope.cancel()
         session.deadline = trio.current_time() + _EXIT_GRACE
 
@@ -139,13 +138,13 @@ class StdioSession:
             return
         if mcp.is_request(message):
             self._listen_if_asked(request)
-            await self._calls.start(self._carry, request)
+            await self._calls.start(self._handle, request)
             return
         if self._pipeline.injecting and (note := self._pipeline.unclassified.note_on_line(request)):
             self._pipeline.recorder.add(note)
         if message.get("method") == "notifications/cancelled":
             cancelled = encode_json(dig(message, "params", "requestId"))
-            for scope, key in self._carrying.items():
+            for scope, key in self._in_flight.items():
                 if key == cancelled:
                     scope.cancel()
         self._run.input.put(line)
@@ -157,8 +156,8 @@ class StdioSession:
             self._listeners.append(lambda: self._to_agent.put(notice))
             self._pipeline.tool_change_listeners.append(self._listeners[-1])
 
-    async def _carry(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
-        """The server gets lines in the agent's order, unless a drift or a reflex makes one wait."""
+    async def _handle(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
+        """Handle a request. The server gets lines in the agent's order, unless a fault or reflex waits."""
         run = self._run
         self._unsent.add(sent := trio.Event())
 
@@ -176,7 +175,7 @@ class StdioSession:
         if request.json["method"] == "initialize":
             self._initialize = request
         with trio.CancelScope() as scope:
-            self._carrying[scope] = encode_json(request.json["id"])
+            self._in_flight[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
                 await self._pipeline.handle(request, MCP, ask, LineSink(self._to_agent), revive=revive)
@@ -185,10 +184,10 @@ class StdioSession:
                     self._is_over = True
                     await self._run.kill()
                 if severed.source == "fault":
-                    for other in self._carrying:  # a reply that is held back dies with its server
+                    for other in self._in_flight:  # a reply that is held back dies with its server
                         other.cancel()
             finally:
                 sent.set()
                 self._unsent.remove(sent)
-                del self._carrying[scope]
+                del self._in_flight[scope]
                 self._changed.set()

@@ -21,6 +21,8 @@ _STDERR_KEPT = 4096
 
 
 class ServerProcess(Protocol):
+    """What the gateway needs of a stdio server's process."""
+
     @property
     def stdin(self) -> trio.abc.SendStream | None: ...
     @property
@@ -33,11 +35,11 @@ class ServerProcess(Protocol):
 
 StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
 StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[ServerProcess]]
-"""It is told the folder of the client that asks for the server, if one does."""
+"""Starts a server, given the working folder of the client that asks for it, if there is one."""
 
 
 class ServerRun:
-    """It takes lines before the server has started. `to_client` gets those that answer no request."""
+    """One run of a stdio server. Lines queue until it starts. `to_client` gets what answers no request."""
 
     def __init__(
         self,
@@ -55,7 +57,7 @@ class ServerRun:
         self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
         self._stderr = b""
 
-    async def live(self, start_server: StartServer) -> int:
+    async def serve(self, start_server: StartServer) -> int:
         """Run the server until it ends, and give its exit code."""
         async with start_server() as server, trio.open_nursery() as feeding:
             self._server = server
@@ -92,8 +94,8 @@ class ServerRun:
             self._awaited.pop(waiting, None)
         await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
 
-    async def send_aside(self, request: Request, sink: Sink) -> None:
-        """Carry a message of the gateway's own."""
+    async def send_for_reflex(self, request: Request, sink: Sink) -> None:
+        """Send a message of a reflex's own."""
         if not mcp.is_request(request.json):
             self.input.put(request.body)
             await sink.start(Head(202, (), 0))
@@ -115,13 +117,8 @@ class ServerRun:
             self._note_broken(f"exited with {exit_code}" + (f": {said}" if said else "."))
 
     def _note_broken(self, text: str) -> None:
-        self._pipeline.recorder.add(
-            Noted(
-                text=f"The stdio server {self._pipeline.service} {text}",
-                spoils="error",
-                code="service_failed",
-            )
-        )
+        text = f"The stdio server {self._pipeline.service} {text}"
+        self._pipeline.recorder.add(Noted(text=text, spoils="error", code="service_failed"))
 
     async def _feed(self, server: ServerProcess) -> None:
         assert server.stdin is not None
@@ -172,5 +169,5 @@ class StandbyServer:
         opens = request.json.get("method") == "initialize" or mcp.is_stateless(request)
         if self._run is None or (self._run.is_gone and opens):
             self._run = ServerRun(self._pipeline)
-            self._nursery.start_soon(self._run.live, self._start_server)
-        await self._run.send_aside(request, sink)
+            self._nursery.start_soon(self._run.serve, self._start_server)
+        await self._run.send_for_reflex(request, sink)

@@ -36,6 +36,8 @@ class TcpHost(Protocol):
 
 @dataclass
 class TcpService:
+    """The server for one TCP service's connections, which it passes through Toxiproxy."""
+
     name: str
     address: tuple[str, int]
     schedules: Sequence[Schedule]
@@ -43,7 +45,7 @@ class TcpService:
     gateway: TcpHost
     steps: "count[int]" = field(default_factory=lambda: count(1))
     ends: dict[int, float] = field(default_factory=dict)
-    """By fault, when its `duration` is over."""
+    """When each fault's `duration` is over, by the fault's index."""
     _has_hung_up: bool = False
 
     async def serve(self, client: trio.SocketStream) -> None:
@@ -79,7 +81,7 @@ class TcpService:
 
 
 class _Connection:
-    """One that another service opened before the agent started is recorded from its next piece on."""
+    """One connection. If it was opened before the agent started, it is recorded from its next piece on."""
 
     _proxy: TcpProxy
     _timers: trio.Nursery
@@ -90,28 +92,28 @@ class _Connection:
         self._recorder = service.gateway.recorder
         self._call: Call | None = None
         self._opened_at = 0.0
-        self._passage: TcpRelay | None = None
+        self._relay: TcpRelay | None = None
         self._undecided = list(service.schedules)
-        self._strikes: list[FaultHit] = []
+        self._hits: list[FaultHit] = []
         self._allowances: dict[FaultHit, int] = {}
         """The bytes that may yet pass before each toxic has had an effect."""
-        self._trouble: str | None = None
+        self._problem: str | None = None
 
     async def serve(self, client: trio.SocketStream) -> None:
         self._begin()
         try:
             if server := await self._service.dial():
                 async with server:
-                    await self._carry(client, server)
+                    await self._pass_data(client, server)
             else:
-                self._trouble = _DOWN
+                self._problem = _DOWN
                 reset(client)
         except* HarnessError as errors:
             self._recorder.add(Noted(text=str(leaves(errors)[0]), spoils="error", code="harness_error"))
         finally:
             self._conclude()
 
-    async def _carry(self, client: trio.SocketStream, server: trio.SocketStream) -> None:
+    async def _pass_data(self, client: trio.SocketStream, server: trio.SocketStream) -> None:
         if self._call:
             self._recorder.add(Forwarded(request=self._call.id))
         async with (
@@ -122,8 +124,8 @@ class _Connection:
                 Flow("upstream", client, front, back, server),
                 Flow("downstream", server, back, front, client),
             )
-            self._passage = TcpRelay(up, down, self._prepare)
-            await self._passage.run()
+            self._relay = TcpRelay(up, down, self._prepare)
+            await self._relay.run()
             self._conclude()
             self._timers.cancel_scope.cancel()
 
@@ -131,92 +133,90 @@ class _Connection:
         if self._call or not self._gateway.injecting:
             return
         number, step = next(self._recorder.request_ids), next(self._service.steps)
-        self._call = Call(
-            number, Request(CONNECTION, ""), Dialect(), RequestInfo(CONNECTION), step, attempt=1
-        )
+        self._call = Call(number, Request(CONNECTION, ""), Dialect(), RequestInfo(CONNECTION), step, 1)
         self._opened_at = self._recorder.elapsed
         name = self._service.name
         self._recorder.add(
             Requested(request=number, service=name, step=step, attempt=1, method=CONNECTION, digest=str(step))
         )
-        self._gateway.on_stop.append(self._calm_down)
+        self._gateway.on_stop.append(self._stop_injecting)
         for schedule in self._undecided:  # the step counts now, but only traffic is hit
-            if isinstance(hit := schedule.strike(self._call, self._opened_at), Hit):
-                schedule.take_back(hit)
+            if isinstance(decision := schedule.strike(self._call, self._opened_at), Hit):
+                schedule.take_back(decision)
 
     async def _prepare(self, flow: Flow, size: int) -> None:
-        assert self._passage is not None
+        assert self._relay is not None
         self._begin()
-        if flow is self._passage.down and size == 0:
-            if self._passage.up.source_ended:
+        if flow is self._relay.down and size == 0:
+            if self._relay.up.source_ended:
                 return  # nobody is waiting for this close
             self._service.note_hang_up()
-            if not self._strikes and (flow.source_broke or (self._passage.up.sent and not flow.sent)):
-                self._trouble = "dropped a connection without an answer."
+            if not self._hits and (flow.source_broke or (self._relay.up.sent and not flow.sent)):
+                self._problem = "dropped a connection without an answer."
         for schedule in list(self._undecided):
             fault = schedule.fault
             if isinstance(fault, Network) and fault.stream == flow.direction and fault.touches(size):
                 await self._decide(schedule)
-        for strike in list(self._allowances):
-            if self._call and isinstance(toxic := strike.effect, Toxic) and toxic.stream == flow.direction:
-                self._allowances[strike] -= size
-                if self._allowances[strike] <= 0:
-                    del self._allowances[strike]
-                    self._passage.fired.append(toxic)
-                    strike.fire()
+        for hit in list(self._allowances):
+            if self._call and isinstance(toxic := hit.effect, Toxic) and toxic.stream == flow.direction:
+                self._allowances[hit] -= size
+                if self._allowances[hit] <= 0:
+                    del self._allowances[hit]
+                    self._relay.fired.append(toxic)
+                    hit.fire()
 
     async def _decide(self, schedule: Schedule) -> None:
         now = self._recorder.elapsed
-        if self._call is None or (hit := schedule.strike(self._call, now)) is None:
+        if self._call is None or (decision := schedule.strike(self._call, now)) is None:
             return
         self._undecided.remove(schedule)
-        if hit == "spared":
+        if decision == "spared":
             self._recorder.add(Spared(fault=schedule.index, request=self._call.id))
             return
-        toxic, ends = hit.effect, self._service.ends
+        toxic, ends = decision.effect, self._service.ends
         assert isinstance(toxic, Toxic)
-        self._strikes.append(strike := FaultHit(hit, self._call, self._recorder))
+        self._hits.append(hit := FaultHit(decision, self._call, self._recorder))
         self._proxy.is_clean = False
         await self._service.proxies.server.add_toxic(self._proxy.name, str(schedule.index), toxic)
-        self._allowances[strike] = toxic.attributes.get("bytes", 0)
+        self._allowances[hit] = toxic.attributes.get("bytes", 0)
         if schedule.fault.duration is not None and toxic.type != "reset_peer":
             if ends.get(schedule.index, now) <= now:
                 ends[schedule.index] = now + schedule.fault.duration
-            self._timers.start_soon(self._lift, schedule.index, strike)
+            self._timers.start_soon(self._lift, schedule.index, hit)
 
-    async def _lift(self, fault: int, strike: FaultHit) -> None:
+    async def _lift(self, fault: int, hit: FaultHit) -> None:
         await trio.sleep(max(0, self._service.ends[fault] - self._recorder.elapsed))
         await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
-        self._allowances.pop(strike, None)
+        self._allowances.pop(hit, None)
 
-    def _calm_down(self) -> None:
+    def _stop_injecting(self) -> None:
         """A service may keep its connection for the checks, but not one with a toxic."""
         self._conclude()
-        if self._passage and self._strikes:
-            self._passage.abort()
+        if self._relay and self._hits:
+            self._relay.abort()
 
     def _conclude(self) -> None:
         if self._call is None:
             return
-        call, self._call, passage = self._call, None, self._passage
-        self._gateway.on_stop.remove(self._calm_down)
-        for strike in self._strikes:
-            strike.close(self._strikes)
-        is_unanswered = passage and passage.up.sent and not passage.down.sent and not self._strikes
+        call, self._call, relay = self._call, None, self._relay
+        self._gateway.on_stop.remove(self._stop_injecting)
+        for hit in self._hits:
+            hit.close(self._hits)
+        is_unanswered = relay and relay.up.sent and not relay.down.sent and not self._hits
         if is_unanswered and self._recorder.elapsed - self._opened_at > _LONG_SILENCE:
-            self._trouble = self._trouble or "never answered on a connection."
-        if self._trouble:
+            self._problem = self._problem or "never answered on a connection."
+        if self._problem:
             self._recorder.add(
-                Noted(text=f"The service {self._service.name} {self._trouble}", request=call.id)
+                Noted(text=f"The service {self._service.name} {self._problem}", request=call.id)
             )
-        is_cut = passage is not None and any(toxic.breaks for toxic in passage.fired)
-        ok = passage is not None and not is_cut and not self._trouble
+        is_cut = relay is not None and any(toxic.breaks for toxic in relay.fired)
+        ok = relay is not None and not is_cut and not self._problem
         self._recorder.add(
             Replied(
                 request=call.id,
                 source="fault" if is_cut else "service",
-                ending="whole" if ok else "cut" if passage and passage.down.delivered else "lost",
+                ending="whole" if ok else "cut" if relay and relay.down.delivered else "lost",
                 ok=ok,
-                upstream_trouble=self._trouble is not None,
+                upstream_trouble=self._problem is not None,
             )
         )

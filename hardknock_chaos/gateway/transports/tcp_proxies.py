@@ -17,15 +17,17 @@ _PATIENCE = 30.0
 
 @dataclass(eq=False)
 class TcpProxy:
+    """One proxy on the Toxiproxy server. It can be used again if it never had a toxic."""
+
     name: str
     behind: trio.SocketListener
-    """Where it sends its connections."""
+    """The listener to which the proxy forwards its connections."""
     port: int = 0
     is_clean: bool = True
 
 
 class TcpProxies:
-    """A toxic strikes all that a proxy carries, so each carries one connection at a time."""
+    """A pool of proxies. A toxic strikes all of a proxy's traffic, so each has one connection at a time."""
 
     def __init__(self, server: Toxiproxy) -> None:
         self.server = server

@@ -44,7 +44,7 @@ class Flow:
 
 
 class TcpRelay:
-    """`prepare` is awaited before each piece enters Toxiproxy, and with size 0 before the end does."""
+    """The two flows of a connection. `prepare` runs before each piece, and with size 0 before the end."""
 
     def __init__(self, up: Flow, down: Flow, prepare: Callable[[Flow, int], Awaitable[None]]) -> None:
         self.up, self.down = up, down

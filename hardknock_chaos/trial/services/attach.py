@@ -12,8 +12,7 @@ from hardknock_chaos.common.loopback import past_proxies
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
-from hardknock_chaos.gateway.pipeline.admission import Admission
-from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
+from hardknock_chaos.gateway.pipeline.pipeline import Admission, PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
 from hardknock_chaos.protocols.call import Call

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hardknock_chaos.gateway.core.generated_values import Generated
+from hardknock_chaos.gateway.pipeline.similarity import Generated
 from hardknock_chaos.gateway.pipeline.steps import Steps
 from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.messages import Request

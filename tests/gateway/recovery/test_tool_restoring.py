@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.gateway.core import replies
 from hardknock_chaos.gateway.core.sink import Head, deliver
-from hardknock_chaos.gateway.recovery import tool_restoring
+from hardknock_chaos.gateway.recovery.fallback import RestoringTools
 from hardknock_chaos.gateway.recovery.mcp_client import McpResponse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request, json_response
@@ -24,7 +24,7 @@ async def test_a_list_past_the_limit_passes_whole_and_unchanged(monkeypatch, lim
 
     call, agent = Call(1, REQUEST, MCP, MCP.describe(REQUEST), 1, 1), McpResponse(REQUEST)
     monkeypatch.setattr(replies, "MAX_DOCUMENT_BYTES", limit)
-    sink = tool_restoring.RestoringTools(agent, call, ["dropped"], fallback, lambda: None)
+    sink = RestoringTools(agent, call, ["dropped"], fallback, lambda: None)
     body = json.dumps(listing("kept")).encode()
     await sink.start(Head(200, (), len(body)))
     for at in range(0, len(body), 10):

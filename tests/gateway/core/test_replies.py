@@ -18,8 +18,9 @@ from hardknock_chaos.history import Billed, Replied
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.protocols.recognise import ANTHROPIC, HTTP
+from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.redaction.redactor import Redactor
+from tests.support.dialects import ANTHROPIC
 from tests.support.wire import fault
 
 ASK = Request("POST", "/v1/messages", (), b'{"model": "m", "messages": [], "max_tokens": 77}')

@@ -52,7 +52,7 @@ async def test_connecting_on_loopback_is_lag_unless_the_service_held_it_up(monke
         return await dial(address, **how)
 
     monkeypatch.setattr(upstream, "dial", slow_dial)
-    monkeypatch.setattr(upstream, "_LONGEST_OWN_DIAL", upstream._LONGEST_OWN_DIAL * 1000)
+    monkeypatch.setattr(upstream, "_MAX_OWN_DIAL", upstream._MAX_OWN_DIAL * 1000)
     monkeypatch.setattr(trio, "current_time", lambda: now() + clock[0])
     monkeypatch.setattr(Lag, "rest_of", lambda lag, delay: lost.append(lag.seconds) or 0)
     async with open_wire(HELD) as wire:

@@ -1,0 +1,204 @@
+"""The sinks that perform a fault's effect on a reply."""
+
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+import trio
+
+from hardknock_chaos.faults.effects import (
+    Cut,
+    Effect,
+    FallSilent,
+    Garble,
+    HideTools,
+    Hold,
+    Interrupt,
+    LoseReply,
+    ReplaceBody,
+)
+from hardknock_chaos.gateway.core.replies import ReplyEditor, ReplyReader
+from hardknock_chaos.gateway.core.sink import Head, Relay, Severed, Sink
+from hardknock_chaos.gateway.injection.hit import FaultHit
+from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols.messages import dig, encode_json, json_object, json_value, objects, without
+
+AnyEffect = TypeVar("AnyEffect", bound=Effect)
+AnyInterrupt = TypeVar("AnyInterrupt", bound=Interrupt)
+
+
+class ReplyEnded(Exception):
+    """The early, orderly end of a reply: the agent has all that it will get."""
+
+
+class Performer(ReplyReader, Generic[AnyEffect]):
+    """A sink that performs the effect of one hit."""
+
+    def __init__(self, onward: Sink, hit: FaultHit, effect: AnyEffect) -> None:
+        super().__init__(onward, hit.call)
+        self.hit = hit
+        self.effect = effect
+
+    def fire_and_blame(self) -> None:
+        self.hit.fire()
+        self.onward.blame_fault(self.effect.detail)
+
+
+def is_struck(sink: Sink) -> bool:
+    """Whether a fault has put itself in the reply's way."""
+    return isinstance(sink, Performer) or (isinstance(sink, Relay) and is_struck(sink.onward))
+
+
+class Holding(Performer[Hold]):
+    """A sink that delays the reply, or each event of a stream."""
+
+    _each_event = False
+
+    async def start(self, head: Head) -> None:
+        self._each_event = self.effect.each_event and head.is_stream
+        if not self._each_event:
+            await self._hold()
+        await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self._each_event:
+            await self._hold()
+        await self.onward.send(piece)
+
+    async def _hold(self) -> None:
+        self.hit.fire(delay=self.effect.seconds)
+        lag = None if self._each_event else self.call.lag
+        await trio.sleep(lag.rest_of(self.effect.seconds) if lag else self.effect.seconds)
+
+
+class Losing(Performer[LoseReply]):
+    """A sink that drops the reply. It takes all of it first: a service may undo work if its client goes."""
+
+    _is_lost = False
+
+    async def start(self, head: Head) -> None:
+        self._is_lost = head.is_genuine
+        if not self._is_lost:
+            await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if not self._is_lost:
+            await self.onward.send(piece)
+
+    async def finish(self) -> None:
+        if self._is_lost:
+            self.hit.fire()
+            raise Severed("fault")
+        await self.onward.finish()
+
+
+class _Interrupting(Performer[AnyInterrupt]):
+    """A sink that strikes at the first event too many, so a stream with no more to say is left whole."""
+
+    _is_target = False
+    _events = 0
+
+    async def interrupt(self) -> None:
+        raise NotImplementedError
+
+    async def start(self, head: Head) -> None:
+        self._is_target = head.is_stream and head.is_genuine and head.status < 300
+        await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self._is_target and not self.info.finished and (data := sse.data_of(piece)):
+            if self._events == self.effect.after_events:
+                await self.interrupt()
+            self._events += 1
+            self.read_event(data)
+        await self.onward.send(piece)
+
+
+class Cutting(_Interrupting[Cut]):
+    """A sink that ends a stream early."""
+
+    async def interrupt(self) -> None:
+        self.fire_and_blame()
+        if self.effect.aborts:
+            raise Severed("fault")
+        if self.effect.last_event:
+            await self.onward.send(self.effect.last_event)
+        await self.onward.finish()
+        raise ReplyEnded
+
+
+class Stalling(_Interrupting[FallSilent]):
+    """A sink that passes on nothing more, except for heartbeats."""
+
+    async def start(self, head: Head) -> None:
+        if head.is_stream or self.effect.after_events or not head.is_genuine:
+            await super().start(head)
+            return
+        if self.effect.keepalive:
+            headers = without(head.headers, "content-encoding")
+            await self.onward.start(replace(head, headers=headers, length=None))
+        await self._fall_silent(b"\n")
+
+    async def interrupt(self) -> None:
+        await self._fall_silent(self.call.dialect.heartbeat)
+
+    async def _fall_silent(self, heartbeat: bytes) -> None:
+        self.hit.fire()
+        while self.effect.keepalive and heartbeat:
+            await trio.sleep(self.effect.keepalive)
+            await self.onward.send(heartbeat)
+        await trio.sleep_forever()
+
+
+class _Editing(Performer[AnyEffect], ReplyEditor):
+    def applies_to(self, head: Head) -> bool:
+        return head.is_genuine and head.status < 300
+
+
+class HidingTools(_Editing[HideTools]):
+    """A sink that removes tools from an MCP tool list."""
+
+    async def edit(self, data: bytes, head: Head) -> bytes | None:
+        message = json_object(head.headers, data)
+        tools = objects(dig(message, "result", "tools"))
+        dropped = [name for tool in tools if self.effect.is_dropped(name := str(tool.get("name")))]
+        if not dropped:
+            return None
+        self.hit.fire(tools=dropped)
+        message["result"]["tools"] = [tool for tool in tools if tool.get("name") not in dropped]
+        return encode_json(message)
+
+
+class Garbling(_Editing[Garble]):
+    """A sink that rewrites the JSON of the answer."""
+
+    async def edit(self, data: bytes, head: Head) -> bytes | None:
+        if self.effect.once and self.hit.has_fired:
+            return None
+        if (document := json_value(head.headers, data, b"{", b"[")) is None:
+            return None
+        if not self.call.dialect.is_answer(self.call.request, document):
+            return None
+        if (garbled := self.effect.rewrite(document)) is not None:
+            self.fire_and_blame()
+        return garbled
+
+
+class Replacing(_Editing[ReplaceBody]):
+    """A sink that replaces a body of any size, or all the events of a stream by one."""
+
+    def keep(self, piece: bytes) -> None:
+        if not any(self.kept):  # it matters only that there was a body
+            self.kept.append(piece)
+
+    def is_too_large(self) -> bool:
+        return False
+
+    async def edit(self, data: bytes, head: Head) -> bytes:
+        self.fire_and_blame()
+        return self.effect.body
+
+    async def edit_event(self, event: bytes, data: bytes, head: Head) -> bytes:
+        if self.hit.has_fired:
+            return b""
+        self.fire_and_blame()
+        return self.effect.event
