@@ -1,8 +1,10 @@
 import shutil
+import time
 
 import pytest
 
 from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
+from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
 from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
 from tests.dojo.repositories import ODD_NAMES, as_user, contents, fingerprint, sh, write
 
@@ -158,6 +160,22 @@ async def test_hooks_and_config_left_by_the_agent_never_run(repo, own_repository
         await slot.prepare_checks()
         assert "+price = 2" in sh(slot.worktree, "git add -A; git diff HEAD")
     assert not (repo.parent / "ran").exists()
+
+
+async def test_a_checks_git_sees_a_quick_edit_of_the_same_size(repo, monkeypatch):
+    """Git compares times in whole seconds, and trusts them for any file that is older than its index."""
+    write_repository = AgentRepository.write
+
+    def in_the_next_second(*arguments):
+        time.sleep(1.02 - time.time() % 1)
+        return write_repository(*arguments)
+
+    async with open_dojo(await take_snapshot(repo)) as dojo, dojo.slot(Layout()) as slot:
+        sh(slot.worktree, f"{EDIT}; git config core.editor x")
+        await slot.take_patch()
+        monkeypatch.setattr(AgentRepository, "write", in_the_next_second)
+        await slot.prepare_checks()
+        assert "+price = 2" in sh(slot.worktree, "git -c core.checkStat=minimal diff")
 
 
 @either_kind

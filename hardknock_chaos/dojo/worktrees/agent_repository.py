@@ -63,7 +63,8 @@ class AgentRepository:
         (directory / "config").write_text(_CONFIG.format(bare=str(not self.own_repository).lower()))
         (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
         (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
-        shutil.copyfile(index, (directory if self.own_repository else self._link()) / "index")
+        # With a later time on the index, git would miss an edit made in the same second as the checkout.
+        shutil.copy2(index, (directory if self.own_repository else self._link()) / "index")
         return [directory, self.worktree / ".git", *(directory / path for path in scan(directory))]
 
     def _link(self) -> Path:
