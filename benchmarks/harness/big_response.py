@@ -23,9 +23,9 @@ def measure() -> list[Row]:
     with model_server() as url:
         usual = through_gateway(url, 1).peak_bytes
         for way, (query, settings) in _WAYS.items():
-            passage = through_gateway(url, 1, query, **settings)
-            if way != "replaced" and passage.replies[0][0].size < _MEGABYTES * 2**20:
+            run = through_gateway(url, 1, query, **settings)
+            if way != "replaced" and run.replies[0][0].size < _MEGABYTES * 2**20:
                 sys.exit(f"The reply that was {way} did not all arrive.")
-            extra[way] = max(0, passage.peak_bytes - usual) / 1e6
+            extra[way] = max(0, run.peak_bytes - usual) / 1e6
     ours = ", ".join(f"{megabytes:.0f} MB {way}" for way, megabytes in extra.items())
     return [Row("More memory for a 1 GB response", ours, "", None, "under 100 MB", max(extra.values()) < 100)]

@@ -36,7 +36,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Passage:
+class GatewayRun:
     """The costs are of the command's own process, without its agents."""
 
     replies: list[list[Reply]]
@@ -65,7 +65,7 @@ def through_gateway(
     trials: int = 1,
     jobs: int = 1,
     verdict: str = "pass",
-) -> Passage:
+) -> GatewayRun:
     """Every trial must get the verdict, which is `pass` only if the fault fired."""
     with scratch() as folder:
         name = str(folder)
@@ -96,7 +96,7 @@ def through_gateway(
             sys.exit(
                 f"The trials were not all '{verdict}'.\n{(folder / 'errors').read_text()}{printed[-3000:]}"
             )
-        return Passage(_replies(folder), cpu_seconds, peak_bytes)
+        return GatewayRun(_replies(folder), cpu_seconds, peak_bytes)
 
 
 def marginal_microseconds(load: Callable[[int], Load], ours: int, theirs: int) -> tuple[float, float]:
@@ -121,7 +121,7 @@ def _mitmdump(url: str) -> Iterator[Callable[[int, str], float]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
-    def carry(requests: int, query: str) -> float:
+    def send_load(requests: int, query: str) -> float:
         before = _cpu_seconds(process)
         subprocess.run([*_CLIENT, f"http://127.0.0.1:{port}", str(requests), query, folder], check=True)
         return _cpu_seconds(process) - before
@@ -136,7 +136,7 @@ def _mitmdump(url: str) -> Iterator[Callable[[int, str], float]]:
                     if proxy.poll() is not None:
                         sys.exit("mitmdump did not start.")
                     time.sleep(0.05)
-                yield carry
+                yield send_load
             finally:
                 proxy.kill()
 

@@ -11,7 +11,7 @@ PEERS = Path(sys.prefix, "peers")
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table. Figures carry their units."""
+    """One line of the table. Figures send_load their units."""
 
     work: str
     ours: str

@@ -150,7 +150,7 @@ def copy(source: Path, destination: Path, paths: Iterable[str]) -> None:
         shutil.copy2(source / path, destination / path, follow_symlinks=False)
 
 
-def await_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
+def wait_for_clock_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
     """Wait for the file system's clock to move on, so that no later write can leave a stamp as it is."""
     ctimes = {stamp[1] for stamp in stamps if len(stamp) > 1}
     while ctimes:
@@ -160,7 +160,7 @@ def await_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
         time.sleep(0.001)
 
 
-async def clear_away(folder: Path) -> None:
+async def remove_async(folder: Path) -> None:
     try:
         folder.rmdir()  # mostly it is empty, and not worth a thread
     except OSError:

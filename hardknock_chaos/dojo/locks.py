@@ -14,12 +14,12 @@ _ABANDONED_AFTER = 7 * 24 * 3600
 
 
 def new_name() -> str:
-    return "-".join([*_marks(), secrets.token_hex(4)])
+    return "-".join([*_host_ids(), secrets.token_hex(4)])
 
 
 def may_be_in_use_elsewhere(folder: Path) -> bool:
     """Another host made it, and has touched it within a week."""
-    if any(mark in folder.name.split("-") for mark in _marks()):
+    if any(mark in folder.name.split("-") for mark in _host_ids()):
         return False
     with suppress(OSError):
         touched = max(each.lstat().st_mtime for each in (folder, *folder.glob("*")))
@@ -27,7 +27,7 @@ def may_be_in_use_elsewhere(folder: Path) -> bool:
     return True
 
 
-def _marks() -> list[str]:
+def _host_ids() -> list[str]:
     """The machine's outlasts a reboot. The kernel's is shared by containers, which see each other's locks."""
     machine = socket.gethostname() + _text("/etc/machine-id")
     kernel = _text("/proc/sys/kernel/random/boot_id") or machine

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
-from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
 from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, Refused
@@ -173,7 +173,7 @@ class ForbiddenFiles:
         if not any(map(cwd.resolve().is_relative_to, roots)):
             roots.append(cwd.resolve())
         self._roots = roots if globs else []
-        self._skipped = (LITTER | DEPENDENCIES).difference(*(glob.split("/") for glob in globs))
+        self._skipped = (TOOL_FOLDERS | DEPENDENCIES).difference(*(glob.split("/") for glob in globs))
         self._before = dict(self._contents())
 
     def changed(self) -> list[str]:

@@ -115,7 +115,7 @@ class Process:
             with suppress(OSError, trio.ClosedResourceError):
                 while chunk := await self._channel.recv(4096):
                     *lines, pending = (pending + chunk).split(b"\n")
-                    if any(self._hear(line.decode()) for line in lines):
+                    if any(self._handle_report(line.decode()) for line in lines):
                         return
             self._failure = self._failure or _supervisor_lost()
         finally:
@@ -128,7 +128,7 @@ class Process:
             for event in (self._started, self._exited, self._over):
                 event.set()
 
-    def _hear(self, line: str) -> bool:
+    def _handle_report(self, line: str) -> bool:
         """Take in one report, and say whether it was the last."""
         word, _, detail = line.partition(" ")
         if word == "spawning":
@@ -175,7 +175,7 @@ class Supervisor:
         request = encode_request(argv, env, cwd)
         with ExitStack() as ours, ExitStack() as theirs:
             try:
-                process, far_end, stdio = _plumb(ours, theirs, stdin)
+                process, far_end, stdio = _open_streams(ours, theirs, stdin)
             except OSError as error:
                 raise _cannot_start(error.strerror) from error
             # A nursery here would wrap the caller's exceptions in a group.
@@ -264,7 +264,9 @@ def encode_request(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> by
     return marshal.dumps(([os.fsencode(item) for item in argv], variables, os.fsencode(cwd.absolute())))
 
 
-def _plumb(ours: ExitStack, theirs: ExitStack, stdin: bool) -> tuple[Process, socket.socket, list[int]]:
+def _open_streams(
+    ours: ExitStack, theirs: ExitStack, stdin: bool
+) -> tuple[Process, socket.socket, list[int]]:
     """A process yet to be started, the far end of its channel, and its descriptors 0, 1 and 2."""
     stdio: list[int] = []
 

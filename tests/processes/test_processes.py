@@ -39,7 +39,7 @@ def sh(script):
     return ["sh", "-c", script]
 
 
-class Witness:
+class LivenessPipe:
     """A pipe that every process of a tree inherits, so that it ends only when the last is dead."""
 
     def __init__(self):
@@ -54,7 +54,7 @@ class Witness:
 
 @pytest.fixture
 def observer():
-    observer = Witness()
+    observer = LivenessPipe()
     yield observer
     observer.all_dead()
     os.close(observer.reader)
@@ -191,26 +191,26 @@ async def test_descendants_live_until_kill_and_output_outlives_it(observer):
 
 
 @needs_subreaper
-@pytest.mark.parametrize("keeper_gets", [0, signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("reaper_gets", [0, signal.SIGKILL, signal.SIGSTOP])
 @pytest.mark.parametrize("escape", ESCAPES)
-async def test_kill_ends_one_whole_tree_and_no_other(escape, keeper_gets, observer):
+async def test_kill_ends_one_whole_tree_and_no_other(escape, reaper_gets, observer):
     argv = python(f"print(os.getppid(), flush=True)\n{ESCAPES[escape]}")
     async with (
         open_supervisor() as supervisor,
         supervisor.start(["cat"], stdin=True, **HERE) as bystander,
         supervisor.start(argv, pass_fds=[observer.writer], **HERE) as process,
     ):
-        keeper = int(await line(process.stdout))
+        reaper = int(await line(process.stdout))
         await line(process.stdout)
         assert not observer.all_dead()
-        os.kill(keeper, keeper_gets)
+        os.kill(reaper, reaper_gets)
         await process.kill()
         assert observer.all_dead()
         await bystander.stdin.send_all(b"alive\n")
         assert await line(bystander.stdout) == "alive"
 
 
-async def test_a_command_that_kills_its_keeper_is_killed():
+async def test_a_command_that_kills_its_reaper_is_killed():
     assert (await run(sh("kill -9 $PPID; sleep 200"))).exit_code == -signal.SIGKILL
 
 
@@ -281,12 +281,12 @@ async def test_a_dead_supervisor_is_a_harness_error(tmp_path, observer):
 
 
 @needs_subreaper
-async def test_losing_both_server_and_keeper_is_an_error_not_a_hang(observer):
+async def test_losing_both_server_and_reaper_is_an_error_not_a_hang(observer):
     with pytest.raises(HarnessError, match="supervisor died"):
         async with started(sh("sleep 200"), pass_fds=[observer.writer]) as process:
-            keeper = parent_of(process.pid)
-            os.kill(parent_of(keeper), signal.SIGKILL)
-            os.kill(keeper, signal.SIGKILL)
+            reaper = parent_of(process.pid)
+            os.kill(parent_of(reaper), signal.SIGKILL)
+            os.kill(reaper, signal.SIGKILL)
             await process.wait()
     assert observer.all_dead(within=100)
 

@@ -64,7 +64,7 @@ class Checkout:
         modules = (self.root / path for path in self.ignored if path.endswith((".py", ".so")))
         return [each for each in modules if self.editable_paths and each.with_name("__init__.py").exists()]
 
-    def furnish(self, worktree: Path, has: Callable[[str], bool]) -> "Redirection":
+    def redirect_to(self, worktree: Path, has: Callable[[str], bool]) -> "Redirection":
         """Write, beside a new worktree, what stands in front of the user's tools. It blocks."""
         redirection = Redirection(self, worktree, has)
         if self.has_hook or self.layered:
@@ -75,7 +75,7 @@ class Checkout:
             (redirection.folder / "sitecustomize.py").write_text(startup, encoding="utf-8")
             for python, layer in redirection.layers.items():
                 python.write_layer(layer, hook)
-        for folder, front in redirection.fronts.items():
+        for folder, front in redirection.wrapper_folders.items():
             front.mkdir(parents=True)
             for name, path in self.linked_programs[folder].items():
                 write_wrapper(front / name, [worktree / path])
@@ -151,7 +151,7 @@ class Redirection:
         return {python: self.folder / f"env-{number}" for number, python in enumerate(self.checkout.layered)}
 
     @property
-    def fronts(self) -> dict[Path, Path]:
+    def wrapper_folders(self) -> dict[Path, Path]:
         """By folder on PATH, the one in front of it, whose programs stand for its links into the checkout."""
         linking = (folder for folder, links in self.checkout.linked_programs.items() if links)
         return {folder: self.folder / f"bin-{number}" for number, folder in enumerate(linking)}
@@ -170,7 +170,7 @@ class Redirection:
 
     def value(self, text: str, staying: Collection[Path] = ()) -> str:
         """With each path in it turned, but for those under `staying`."""
-        return self.checkout.paths_in.sub(partial(self._turned, staying), text)
+        return self.checkout.paths_in.sub(partial(self._redirected, staying), text)
 
     def left_behind(self, text: str) -> Iterator[str]:
         """The paths in it that only the checkout has, other than installed tools and libraries."""
@@ -182,15 +182,15 @@ class Redirection:
                     yield inner
 
     def with_layers(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """With the layers and fronts on PATH, and the hook for any Python that has no layer."""
-        if not (self.checkout.has_hook or self.layers or self.fronts):
+        """With the layers and wrapper_folders on PATH, and the hook for any Python that has no layer."""
+        if not (self.checkout.has_hook or self.layers or self.wrapper_folders):
             return dict(variables)
-        turned, entries, fronts = dict(variables), [], self.fronts
+        turned, entries, wrapper_folders = dict(variables), [], self.wrapper_folders
         for entry in variables.get("PATH", os.defpath).split(os.pathsep):
             entries += [
                 str(layer / "bin") for each, layer in self.layers.items() if each.folder == Path(entry)
             ]
-            entries += [str(front) for folder, front in fronts.items() if folder == Path(entry)]
+            entries += [str(front) for folder, front in wrapper_folders.items() if folder == Path(entry)]
             entries.append(entry)
         for python, layer in self.layers.items():
             for name, value in variables.items():
@@ -208,7 +208,7 @@ class Redirection:
             turned["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder), turned.get("PYTHONPATH")]))
         return turned
 
-    def _turned(self, staying: Collection[Path], found: re.Match[str]) -> str:
+    def _redirected(self, staying: Collection[Path], found: re.Match[str]) -> str:
         inner = self.checkout.inner(found[2])
         if inner is None or self._is_only_in_checkout(inner):
             return found[0]

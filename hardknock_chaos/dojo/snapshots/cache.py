@@ -10,7 +10,7 @@ from pathlib import Path
 from hardknock_chaos.dojo.files import in_thread, remove
 from hardknock_chaos.dojo.git import create_bare
 from hardknock_chaos.dojo.locks import locked, may_be_in_use_elsewhere
-from hardknock_chaos.dojo.snapshots.claims import release
+from hardknock_chaos.dojo.snapshots.retention import release
 
 _STORE = "snapshots.git"
 _IGNORED = f"/.gitignore\n/dojo/\n/kept/\n/parcels/\n/{_STORE}/\n".encode()

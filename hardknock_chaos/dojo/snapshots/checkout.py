@@ -19,7 +19,7 @@ def inner_path(path: Path, root: Path) -> str | None:
     return None
 
 
-def turn_links_inward(git: Git, files: Path, paths: Iterable[str], root: Path, top: Path) -> None:
+def make_links_relative(git: Git, files: Path, paths: Iterable[str], root: Path, top: Path) -> None:
     """In the index, which holds `paths` of `files`, make relative each link that would lead from a worktree
     back to `root`. `top` is that of the repository around `root`."""
     entries = []

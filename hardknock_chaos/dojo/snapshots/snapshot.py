@@ -15,11 +15,11 @@ from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.git import Git, GitError
 from hardknock_chaos.dojo.locks import locked, new_name
 from hardknock_chaos.dojo.snapshots.cache import cache_root, open_store, store_path, sweep
-from hardknock_chaos.dojo.snapshots.checkout import turn_links_inward
-from hardknock_chaos.dojo.snapshots.claims import claim
+from hardknock_chaos.dojo.snapshots.checkout import make_links_relative
 from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
+from hardknock_chaos.dojo.snapshots.retention import retain
 from hardknock_chaos.dojo.snapshots.revision import Revision
-from hardknock_chaos.dojo.snapshots.source import Listing, Repository, repository_around
+from hardknock_chaos.dojo.snapshots.source import Repository, WorkspaceFiles, repository_around
 from hardknock_chaos.errors import UsageError
 
 
@@ -116,7 +116,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
         (scratch / "record").write_text(json.dumps(record))
         (scratch / "record").replace(store / "taken" / snapshot.tree)
         for home in (output for output in leave_out if (output / "evidence.db").exists()):
-            claim(store, snapshot.tree, home)
+            retain(store, snapshot.tree, home)
     return snapshot
 
 
@@ -133,7 +133,7 @@ def _checked(path: Path) -> Path:
 
 
 def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: list[Path]) -> Snapshot:
-    listing = Listing(folder, outputs, git)
+    listing = WorkspaceFiles(folder, outputs, git)
     listing.include(folder, repository)
     try:
         git.at(folder).add(paths := list(without_own_output(folder, listing.paths)))
@@ -144,7 +144,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
             f"A file in {folder} could not be copied: {error.complaint}",
             "Make it readable or add it to .gitignore.",
         ) from error
-    turn_links_inward(git.at(folder), folder, paths, folder, repository.top if repository else folder)
+    make_links_relative(git.at(folder), folder, paths, folder, repository.top if repository else folder)
     snapshot = Snapshot(git.directory, git.line("write-tree"), None, None)
     if repository is None:
         return snapshot
@@ -172,7 +172,7 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
     files.mkdir()
     exported = [path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out)]
     git.add(paths := list(without_own_output(files, exported)))
-    turn_links_inward(git, files, paths, repository.folder, repository.top)
+    make_links_relative(git, files, paths, repository.folder, repository.top)
     ignores = _inherited_ignores(repository, revision.read)
     return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores, prefix)
 

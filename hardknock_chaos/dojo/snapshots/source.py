@@ -72,7 +72,7 @@ def _personal_ignore_file(top: Path) -> Path:
     return top / os.fsdecode(answer[:-1]) if answer[:-1] else Path(os.devnull)
 
 
-class Listing:
+class WorkspaceFiles:
     """The files of a workspace that belong in its snapshot, through submodules and nested repositories."""
 
     def __init__(self, root: Path, leave_out: list[Path], blank: Git) -> None:

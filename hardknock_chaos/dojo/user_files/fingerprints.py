@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # What running a program leaves beside it.
-LITTER = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
+TOOL_FOLDERS = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
 
 _Stamp = tuple[int, int, int, int]
 
@@ -32,7 +32,7 @@ def walk(top: str, left_out: Collection[str]) -> Iterator[tuple[list[str], list[
     for folder, inner, names in os.walk(top, followlinks=True):
         spellings = {folder, os.path.realpath(folder)} if roots[1:] else {folder}
         unwanted = {name for name in (*inner, *names) for each in spellings if f"{each}/{name}" in left_out}
-        wanted = {name: f"{folder}/{name}" for name in sorted(set(inner) - LITTER - unwanted)}
+        wanted = {name: f"{folder}/{name}" for name in sorted(set(inner) - TOOL_FOLDERS - unwanted)}
         inner[:] = [name for name, path in wanted.items() if not Path(path).is_symlink() or is_new(path)]
         yield list(wanted.values()), [f"{folder}/{name}" for name in names if name not in unwanted]
 

@@ -1,4 +1,4 @@
-"""Listing the files of the user's folders, less what git ignores. The folders may be of any size."""
+"""WorkspaceFiles the files of the user's folders, less what git ignores. The folders may be of any size."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from hardknock_chaos.dojo.git import Git, nul_separated
 from hardknock_chaos.dojo.snapshots.cache import open_store
 from hardknock_chaos.dojo.snapshots.source import repository_around
-from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 
 _BATCH = 5000
 
@@ -57,7 +57,7 @@ def _listed(folder: str) -> list[os.DirEntry[str]]:
         return [
             entry
             for entry in entries
-            if entry.name not in LITTER
+            if entry.name not in TOOL_FOLDERS
             and not entry.name.endswith((".pyc", ".swp", "~", ".DS_Store"))
             and not (is_home and entry.name.startswith(".") and not entry.name.startswith(".env"))
         ]

@@ -73,7 +73,7 @@ class Dojo:
         finally:
             # A worktree that cannot be tidied is not lent again, and goes with the run's folder.
             with trio.CancelScope(shield=True), suppress(HarnessError):
-                await in_thread("tidy a worktree", slot.vacate)
+                await in_thread("tidy a worktree", slot.release)
                 self._idle.append((layout, worktree))
 
     async def _base(self, layout: Layout) -> Base:

@@ -68,8 +68,8 @@ class Slot:
         """Copy the worktree's files, without its .git, to look at after the run."""
         await files.in_thread(f"copy the worktree to {destination}", lambda: self._files.copy_to(destination))
 
-    def vacate(self) -> None:
+    def release(self) -> None:
         """End the loan. It blocks, and is for the pool to call."""
         for folder in self._folders:
             files.remove(folder)
-        self._files.put_away()
+        self._files.remove_hidden_files()

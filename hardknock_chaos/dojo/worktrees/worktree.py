@@ -62,7 +62,7 @@ class Worktree:
         self._repository_stamps: dict[str, Stamp] = {}
         self._left_by_agent: dict[str, Stamp] | None = None
         self._start: dict[str, Stamp] = {}
-        self._trust(self._scan())
+        self._record_start(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
         self._write_repository()
 
@@ -72,7 +72,7 @@ class Worktree:
         return path == "." or path in self._start or any(f"{each}/".startswith(f"{path}/") for each in hidden)
 
     def redirect_from(self, checkout: Checkout) -> None:
-        self.redirection = checkout.furnish(self.path, self.starts_with)
+        self.redirection = checkout.redirect_to(self.path, self.starts_with)
         self._python_stamps = self.redirection.stamps()
 
     def adopt_setup(self) -> None:
@@ -102,7 +102,9 @@ class Worktree:
         if self.redirection:
             self._python_stamps = self.redirection.stamps()
         self._start.clear()
-        self._trust({path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)})
+        self._record_start(
+            {path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)}
+        )
         self.reset()
 
     def reset(self) -> None:
@@ -142,7 +144,7 @@ class Worktree:
             if os.path.lexists(self.path / path):  # An empty folder has gone.
                 _give_mode(self.path / path, change.modes[path])
         self._write_repository()
-        return sorted(path for path in written if self._borrows(path, own_places))
+        return sorted(path for path in written if self._is_foreign_link(path, own_places))
 
     @cached_property
     def originals(self) -> Originals:
@@ -150,7 +152,7 @@ class Worktree:
         snapshot = self._bases.snapshot.tree
         return Originals(git, self.path, snapshot=snapshot, patched=self._base.tree, start=self._tree)
 
-    def _borrows(self, path: str, own_places: Sequence[Path]) -> bool:
+    def _is_foreign_link(self, path: str, own_places: Sequence[Path]) -> bool:
         """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""
         if not (self.path / path).is_symlink():
             return False
@@ -164,9 +166,9 @@ class Worktree:
             (self.path / each).is_relative_to(target) for each in self._base.hidden | self._saved_hidden
         )
 
-    def put_away(self) -> None:
+    def remove_hidden_files(self) -> None:
         """Leave no hidden file lying in an idle worktree, next to those of running agents."""
-        self._reclaim_root()
+        self._repair_root()
         for path in self._base.hidden | self._saved_hidden:
             folder = (self.path / path).parent
             if os.path.realpath(folder) == str(folder):
@@ -185,12 +187,12 @@ class Worktree:
         files.remove(self.path.parent)
         files.remove(self._private)
 
-    def _reclaim_root(self) -> None:
+    def _repair_root(self) -> None:
         files.ensure_folder(self.path.parent)
         files.ensure_folder(self.path)
 
     def _scan(self) -> dict[str, Stamp]:
-        self._reclaim_root()
+        self._repair_root()
         return files.scan(self.path)
 
     def _write_repository(self) -> None:
@@ -201,12 +203,12 @@ class Worktree:
                 return
         self._repository_stamps, index = {}, self._private / "visible.index"
         stamps = {str(path): files.full_stamp(path) for path in (index, *self.repository.write(index))}
-        files.await_tick(self._private / "clock", stamps.values())
+        files.wait_for_clock_tick(self._private / "clock", stamps.values())
         self._repository_stamps = stamps
 
-    def _trust(self, stamps: dict[str, Stamp]) -> None:
+    def _record_start(self, stamps: dict[str, Stamp]) -> None:
         self._start.update(stamps)
-        files.await_tick(self._private / "clock", stamps.values())
+        files.wait_for_clock_tick(self._private / "clock", stamps.values())
 
     def _touched(self, now: dict[str, Stamp]) -> list[str]:
         start = self._start
@@ -226,7 +228,7 @@ class Worktree:
             (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
         self._visible.check_out(lost - folders - self._saved, "--index")
         files.copy(self._private / "saved", self.path, lost & self._saved)
-        self._trust({path: _give_mode(self.path / path, self._start[path][0]) for path in lost})
+        self._record_start({path: _give_mode(self.path / path, self._start[path][0]) for path in lost})
 
     def _delete(self, path: str) -> None:
         """As `git apply` does, take along the folders that this empties."""

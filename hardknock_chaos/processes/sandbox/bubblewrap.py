@@ -36,7 +36,7 @@ def _lost(detail: str = "") -> HarnessError:
     return HarnessError(f"The sandbox failed: {detail or 'it ended before its command did'}.")
 
 
-class _Answers:
+class _Replies:
     """The lines that the warden writes on one channel."""
 
     def __init__(self, channel: trio.socket.SocketType) -> None:
@@ -76,7 +76,7 @@ class SandboxedProcess:
         """This ends the whole sandbox."""
         await self._sandbox.bubblewrap.kill()
 
-    async def hear_end(self, answers: _Answers) -> None:
+    async def watch_exit(self, answers: _Replies) -> None:
         if code := (await answers.next()).removeprefix("exited "):
             self.returncode = int(code)
         self._ended.set()
@@ -109,7 +109,7 @@ class Sandbox:
             if word != "started":
                 raise _lost(detail)
             sandboxed = SandboxedProcess(self, int(detail), *streams)
-            trio.lowlevel.spawn_system_task(sandboxed.hear_end, answers)
+            trio.lowlevel.spawn_system_task(sandboxed.watch_exit, answers)
             try:
                 yield sandboxed
             finally:
@@ -136,13 +136,13 @@ class Sandbox:
         with ExitStack() as stack:
             return await (await self._order(order, stack)).next()
 
-    async def _order(self, order: str, stack: ExitStack) -> _Answers:
+    async def _order(self, order: str, stack: ExitStack) -> _Replies:
         near_end, far_end = trio.socket.socketpair()
         stack.enter_context(near_end)
         rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, far_end.fileno().to_bytes(4, sys.byteorder))
         with far_end, suppress(OSError, trio.ClosedResourceError):  # then no answer comes
             await self._line.sendmsg([order.encode()], [rights])
-        return _Answers(near_end)
+        return _Replies(near_end)
 
 
 @asynccontextmanager

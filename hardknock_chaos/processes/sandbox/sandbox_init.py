@@ -26,7 +26,7 @@ _LOOPBACK = "127.0.0.1"
 _PR_SET_DUMPABLE = 4
 
 
-def obey(order: bytes, channel: socket.socket, running: dict[int, socket.socket]) -> None:
+def handle_request(order: bytes, channel: socket.socket, running: dict[int, socket.socket]) -> None:
     word, *numbers = order.split()
     with channel:
         if word == b"start":
@@ -63,7 +63,7 @@ def main(*ports: str) -> None:
             if not order:
                 return
             os.set_inheritable(fds[0], False)
-            obey(order, socket.socket(fileno=fds[0]), running)
+            handle_request(order, socket.socket(fileno=fds[0]), running)
         for pid, status in supervisor.changed_children():
             if pid in running:
                 with running.pop(pid) as channel:

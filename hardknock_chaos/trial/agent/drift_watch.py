@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.dojo import files
-from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import Changed
 from hardknock_chaos.processes.client import Process
@@ -73,7 +73,7 @@ class DriftWatch:
 
     def _files(self) -> Iterable[str]:
         for folder, inner, names in os.walk(self._worktree):
-            inner[:] = [name for name in inner if name not in LITTER]
+            inner[:] = [name for name in inner if name not in TOOL_FOLDERS]
             links = [name for name in inner if Path(folder, name).is_symlink()]
             here = Path(folder).relative_to(self._worktree)
             yield from (str(here / name) for name in (*names, *links))

@@ -57,7 +57,7 @@ class AgentRunner:
             self.process, self._ended_in_a_timeout, self._server_died = None, False, False
         await context.gateway.stop_injecting()
         for folder in setup.private_dirs:  # What the agent left there is in no patch, so no check may use it.
-            await files.clear_away(folder)
+            await files.remove_async(folder)
         return exited
 
     def is_busy(self) -> bool:

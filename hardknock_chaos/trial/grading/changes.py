@@ -10,7 +10,7 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.files import in_thread
-from hardknock_chaos.dojo.user_files.fingerprints import LITTER
+from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.history import Changed, Noted
@@ -58,7 +58,7 @@ def _litter_guarded(patch: Patch, task: Task) -> list[str]:
 
 
 def _without_litter(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if LITTER.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
+    return [path for path in paths if TOOL_FOLDERS.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
 
 
 async def look_for_damage(context: TrialContext, spec: TrialSpec) -> None:

@@ -14,7 +14,7 @@ _ROUNDING = 1.0
 """A run's start is stored in whole seconds."""
 
 
-def claim(store: Path, tree: str, home: Path) -> None:
+def retain(store: Path, tree: str, home: Path) -> None:
     """Call with the store locked."""
     mark = _mark(store, tree, home)
     mark.parent.mkdir(parents=True, exist_ok=True)
