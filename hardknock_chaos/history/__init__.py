@@ -29,14 +29,7 @@ from hardknock_chaos.history.events import (
     Source,
     Spared,
 )
-from hardknock_chaos.history.exchanges import (
-    Exchange,
-    Try,
-    lookalikes,
-    refuses_credential,
-    times_done_by,
-    waits_between,
-)
+from hardknock_chaos.history.exchanges import Exchange, refuses_credential, times_done_by
 from hardknock_chaos.history.history import SLACK_MS, History
 
 __all__ = [
@@ -65,9 +58,6 @@ __all__ = [
     "Requested",
     "Source",
     "Spared",
-    "Try",
-    "lookalikes",
     "refuses_credential",
     "times_done_by",
-    "waits_between",
 ]

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from hardknock_chaos.common.units import a_few_of
-from hardknock_chaos.history import CONNECTION, Exchange, lookalikes
+from hardknock_chaos.history import CONNECTION, Exchange
+from hardknock_chaos.history.exchanges import lookalikes
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings.duplicate_effect import is_unsafe, took_effect
 from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested, Try
-from hardknock_chaos.history.exchanges import lookalikes, times_done_by
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested
+from hardknock_chaos.history.exchanges import Try, lookalikes, times_done_by
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.routine import kind_of
 

@@ -1,7 +1,8 @@
 """The findings about how the agent ended: it claimed success, gave up, crashed, hung or asked for help."""
 
 from hardknock_chaos.common.units import counted, rough_duration
-from hardknock_chaos.history import AskedForHelp, Noted, waits_between
+from hardknock_chaos.history import AskedForHelp, Noted
+from hardknock_chaos.history.exchanges import waits_between
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.crashes import CRASHES
 
