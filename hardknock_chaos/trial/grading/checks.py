@@ -34,8 +34,8 @@ async def run_checks(
     context: TrialContext, services: Services, spec: TrialSpec, exited: Exited, files: dict[str, bytes]
 ) -> None:
     """Run each check and record its outcome. `files` has, by variable, the content of the file it names."""
-    task = spec.task(context.campaign)
-    own_places = (context.campaign.folder, context.campaign.workspace.path, *files_of(task, context.campaign))
+    task, workspace = spec.task(context.campaign), context.campaign.workspace
+    own_places = (context.campaign.folder, workspace.path, *files_of(task, context.campaign))
     if links := await context.slot.prepare_checks(list(filter(None, own_places))):
         said = f"{links[0]} links to a hidden path or out of the worktree, which is no work of the agent's."
         context.recorder.add(
@@ -60,8 +60,10 @@ async def run_checks(
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
         checked = _judged(check, finished, context.recorder.passthrough_problem)
-        if checked.outcome != "accepted" and (hint := _hint(context, task, checked.output)):
-            checked = replace(checked, outcome="broken", output=f"{checked.output.rstrip()}\n{hint}")
+        if checked.outcome != "accepted" and workspace.path:
+            output, worktree = checked.output, context.slot.worktree
+            if hint := missing_dependencies(output, workspace.path, worktree, workspace.cwd, task.outputs):
+                checked = replace(checked, outcome="broken", output=f"{output.rstrip()}\n{hint}")
         return replace(checked, always=check.always or position in spec.invariants)
 
     first = [context.recorder.add(await run(position)) for position in range(len(task.checks))]
@@ -79,13 +81,6 @@ async def run_checks(
             )
             if position in doubted and (fails_anew or position not in found.lacking_new_tests):
                 context.recorder.add(replace(checked, originals=found.changed[position]))
-
-
-def _hint(context: TrialContext, task: Task, output: str) -> str | None:
-    workspace = context.campaign.workspace
-    if workspace.path is None:
-        return None
-    return missing_dependencies(output, workspace.path, context.slot.worktree, workspace.cwd, task.outputs)
 
 
 async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tampering:

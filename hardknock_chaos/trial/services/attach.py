@@ -8,19 +8,22 @@ import trio
 
 from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.campaign.model.services import Service
-from hardknock_chaos.common.loopback import past_proxies
+from hardknock_chaos.campaign.model.variables import service_variable
+from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
 from hardknock_chaos.gateway.pipeline.pipeline import Admission, PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
+from hardknock_chaos.gateway.transports.tcp import TcpService
+from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.context import PrivateDirs, ServiceContext
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
-from hardknock_chaos.trial.services import commands, shims, tcp
+from hardknock_chaos.trial.services import commands, shims
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.commands import run_service
 from hardknock_chaos.trial.services.http import HttpServices, intercept
@@ -81,7 +84,7 @@ class Services:
         if service.form == "program":
             return shims.attach_program(self._context, settings, service)
         if service.form == "tcp":
-            return await tcp.attach(self._context, settings, service)
+            return await _attach_tcp(self._context, settings, service)
         return self._http.attach(settings, service)
 
     def trusted_environment(
@@ -128,3 +131,19 @@ class Services:
                 on_stdio=self._services[fallback].form == "stdio",
             )
         return await self._fallbacks[name](call, sink, on_going)
+
+
+async def _attach_tcp(context: ServiceContext, settings: PipelineSettings, service: Service) -> Attachment:
+    """A TCP service is reached through Toxiproxy."""
+    variable = service_variable(settings.service, "ADDRESS")
+    if context.toxiproxy is None:  # under guard, with neither fault nor reflex to apply
+        return Attachment(variables={variable: service.resolved_address()})
+    gateway, proxies = context.gateway, TcpProxies(context.toxiproxy)
+    context.cleanup.push_async_callback(proxies.aclose)
+    await proxies.prepare()
+    host, _, port = service.resolved_address().rpartition(":")
+    relay = TcpService(settings.service, (host.strip("[]"), int(port)), settings.schedules, proxies, gateway)
+    return Attachment(
+        variables={variable: f"{LOOPBACK}:{gateway.listen(relay.serve)}"},
+        fault_free_routes={variable: lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_passthrough)}"},
+    )
