@@ -17,40 +17,15 @@ from hardknock_chaos.history import History
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo, RequestInfo
 from hardknock_chaos.protocols.messages import Request, Response, header, json_response
-from hardknock_chaos.reflexes.base import ReflexAction, Strategy, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
-__all__ = [
-    "HTTP_FORMS",
-    "AttemptOutcome",
-    "Call",
-    "ChangeRequest",
-    "Count",
-    "Cut",
-    "Dialect",
-    "Duration",
-    "ErrorSpec",
-    "FallSilent",
-    "Fault",
-    "FaultContext",
-    "Garble",
-    "Harsher",
-    "History",
-    "Hold",
-    "LoseReply",
-    "Positive",
-    "ReflexAction",
-    "ReplyInfo",
-    "Request",
-    "RequestInfo",
-    "Respond",
-    "Response",
-    "Sever",
-    "Share",
-    "Strategy",
-    "Symptom",
-    "header",
-    "json_response",
-    "symptom_of",
-    "unresolved_steps",
-]
+__all__ = [  # noqa: RUF022
+    # Faults, the types of their fields, and their effects.
+    "Fault", "FaultContext", "Call", "HTTP_FORMS", "Harsher", "Count", "Positive", "Share", "Duration",
+    "Respond", "ChangeRequest", "Sever", "LoseReply", "Hold", "Cut", "FallSilent", "Garble",
+    # Reflexes.
+    "Strategy", "History", "Symptom", "unresolved_steps", "symptom_of", "AttemptOutcome", "ReflexAction",
+    # Protocols.
+    "Dialect", "Request", "Response", "ErrorSpec", "RequestInfo", "ReplyInfo", "header", "json_response",
+]  # fmt: skip

@@ -12,7 +12,7 @@ from hardknock_chaos.protocols.call import Call
 
 
 class ActingFault(Fault):
-    """With no service, it strikes by the clock: once, at `after`."""
+    """A fault that acts on the trial. With no service, it strikes by the clock: once, at `after`."""
 
     forms = frozenset(get_args(Form)) - {"tcp"}
     happens_once = True

@@ -1,3 +1,5 @@
+"""Replies with a bad body."""
+
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -74,7 +76,7 @@ def _first_half(document: Any) -> bytes:
 
 
 def _drop(value: Any, path: list[str]) -> bool:
-    """Whether there was anything to drop."""
+    """Delete the field at this path, and say whether there was one."""
     key: Any = path[0]
     if isinstance(value, list):
         if not key.isdecimal():

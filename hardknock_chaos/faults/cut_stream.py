@@ -1,3 +1,5 @@
+"""Streams that end early."""
+
 from typing import Literal
 
 from hardknock_chaos.common.settings import Count

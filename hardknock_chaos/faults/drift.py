@@ -1,3 +1,5 @@
+"""A worktree that changes under the agent."""
+
 from typing import Literal
 
 from hardknock_chaos.common.settings import Command
@@ -26,4 +28,5 @@ class Drift(ActingFault):
         return "the worktree changed under it"
 
     def unexercised_hint(self) -> str:
-        return super().unexercised_hint() + ", or before the command had finished" * (self.service is None)
+        hint = super().unexercised_hint()
+        return f"{hint}, or before the command had finished" if self.service is None else hint

@@ -1,3 +1,5 @@
+"""Tools that vanish."""
+
 from fnmatch import fnmatchcase
 from typing import Literal
 

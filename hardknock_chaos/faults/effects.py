@@ -9,8 +9,9 @@ from hardknock_chaos.protocols.messages import Request, Response
 
 @dataclass(frozen=True)
 class Effect:
+    """What the gateway is to do. `detail` is what the timeline says of it."""
+
     detail: str
-    """What the timeline says of it."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,23 @@ class LoseReply(Effect):
 
 @dataclass(frozen=True)
 class Interrupt(Effect):
-    """It fires only if the stream had more to say after that many events."""
+    """Stop a reply after so many events. It fires only if the stream had more to say."""
 
     after_events: int
 
 
 @dataclass(frozen=True)
 class Cut(Interrupt):
+    """End the stream, cleanly or by breaking the connection."""
+
     aborts: bool = False
     last_event: bytes = b""
 
 
 @dataclass(frozen=True)
 class FallSilent(Interrupt):
+    """Send nothing more but heartbeats, with the connection open."""
+
     keepalive: float | None = None
 
 
@@ -98,9 +103,13 @@ class Act(Effect):
 
 @dataclass(frozen=True)
 class RunCommand(Act):
+    """Run a command in the worktree."""
+
     command: str | tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class SignalAgent(Act):
+    """Send the agent a signal."""
+
     signal: str

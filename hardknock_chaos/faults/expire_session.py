@@ -1,3 +1,5 @@
+"""MCP sessions that expire."""
+
 from typing import Any, Literal
 
 from hardknock_chaos.faults.base import Fault, FaultContext, Target, Unsaid

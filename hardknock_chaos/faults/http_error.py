@@ -1,3 +1,5 @@
+"""HTTP errors."""
+
 import re
 from typing import Annotated, Literal
 

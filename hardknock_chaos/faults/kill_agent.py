@@ -1,3 +1,5 @@
+"""Signals to the agent."""
+
 from typing import Literal
 
 from pydantic import field_validator

@@ -1,3 +1,5 @@
+"""Slow replies."""
+
 from typing import Annotated, Literal
 
 from hardknock_chaos.common.settings import Duration

@@ -1,3 +1,5 @@
+"""Replies that never arrive."""
+
 from typing import Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Unsaid

@@ -1,3 +1,5 @@
+"""Faults of a TCP connection."""
+
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
@@ -21,7 +23,7 @@ _ATTRIBUTES = {
     "slicer": ("average_size", "size_variation", "delay"),
     "limit_data": ("bytes",),
 }
-"""By toxic. Each needs its first, unless that is `timeout`."""
+"""The attributes of each toxic. The first is required, unless it is `timeout`."""
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
+"""Rate limits and spent quotas."""
+
 import math
 from typing import Annotated, Literal, Self
 

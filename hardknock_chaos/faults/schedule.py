@@ -20,6 +20,8 @@ class Hit:
 
 
 class Schedule:
+    """The state of one fault in one trial: its steps, its hits and its memory."""
+
     def __init__(self, index: int, fault: Fault, seed: int) -> None:
         self.index = index
         self.fault = fault
@@ -59,7 +61,7 @@ class Schedule:
         return hit
 
     def draws_a_hit(self) -> bool:
-        """For a fault that strikes once, by the clock."""
+        """Whether a fault that goes by the clock strikes in this trial, given its `probability`."""
         return seeds.draw(self._seed, self.index) < self.fault.probability
 
     @property

@@ -1,3 +1,5 @@
+"""Credentials that expire."""
+
 from typing import Any, Literal
 
 from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid

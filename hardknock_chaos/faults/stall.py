@@ -1,3 +1,5 @@
+"""Replies that go silent."""
+
 from typing import Literal
 
 from hardknock_chaos.common.settings import Count, Duration

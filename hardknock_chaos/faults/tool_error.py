@@ -1,3 +1,5 @@
+"""Tools that fail."""
+
 from fnmatch import fnmatchcase
 from typing import Literal
 

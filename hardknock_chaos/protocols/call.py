@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
-from hardknock_chaos.protocols.messages import Headers, Request, json_value
+from hardknock_chaos.protocols.messages import Headers, Request
 
-_LARGEST_REMEMBERED = 2**16
+_MAX_REMEMBERED_BYTES = 2**16
 
 
 @dataclass(slots=True)
 class Lag:
-    """The time that a call has lost in the gateway. A hold makes up for it, to be right for the agent."""
+    """The time that a call has lost in the gateway. An injected delay is shortened by as much."""
 
     seconds: float
 
@@ -22,6 +22,8 @@ class Lag:
 
 @dataclass(slots=True)
 class Call:
+    """One attempt at a step: a request, and what the gateway knows about it."""
+
     id: int
     request: Request
     dialect: Dialect
@@ -33,7 +35,7 @@ class Call:
     safe_to_repeat: bool = False
     idempotency_key: str | None = None
     credential_is_sound: bool = False
-    """Nothing in the trial has spoiled its credential, so a refusal would be the account's trouble."""
+    """No fault has spoiled the credential, so a refusal would be about the user's account."""
     tool_calls_before: int = 0
     """How many tool calls this service had carried when this step began."""
     lag: Lag | None = None
@@ -43,8 +45,7 @@ class Call:
         """What a whole reply says, or None if it is not JSON. Several sinks ask, and share the answer."""
         if self._last_read and self._last_read[0] is body:
             return self._last_read[1]
-        reading = None
-        if (value := json_value(headers, body, b"{", b"[")) is not None:
-            self.dialect.read_whole(self.request, value, reading := ReplyInfo())
-        self._last_read = (body, reading) if len(body) <= _LARGEST_REMEMBERED else None
-        return reading
+        read = ReplyInfo()
+        info = read if self.dialect.read_body(self.request, headers, body, read) else None
+        self._last_read = (body, info) if len(body) <= _MAX_REMEMBERED_BYTES else None
+        return info

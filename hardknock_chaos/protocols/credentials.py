@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from urllib.parse import parse_qsl, quote, unquote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 
 from hardknock_chaos.protocols.messages import Headers, Request, header
 from hardknock_chaos.protocols.oauth import tokens_in
@@ -46,19 +46,21 @@ _HINTS_IN_A_BODY = (
     b"jwt",
 )
 _HINT_IN_A_QUERY = re.compile("pass|pwd|secret|token|key|sig|auth|cred|jwt|hmac")
-_LARGEST_SEARCHED = 4096
-_SHORTEST_UNNAMED_SECRET = 20  # a shorter value is more likely a time zone or a user's name
+_MAX_SEARCHED_BYTES = 4096
+_MIN_UNNAMED_SECRET = 20  # a shorter value is more likely a time zone or a user's name
 
 
 @dataclass(slots=True)
-class Presented:
+class PresentedCredentials:
+    """The credentials that a request carries, and the secrets to redact."""
+
     credentials: list[str]
     """Without schemes such as `Bearer`, and the surest first."""
     secrets: list[str]
-    """Those that surely are secret, and the secrets within them and in the body."""
+    """The credentials that surely are secret, and the secrets within them and in the body."""
 
 
-def presented_by(request: Request) -> Presented:
+def presented_by(request: Request) -> PresentedCredentials:
     found = []
     first_values = {name.lower(): value for name, value in reversed(request.headers)}
     for name in _KEY_HEADERS:
@@ -74,7 +76,7 @@ def presented_by(request: Request) -> Presented:
         found.append(cookies)
         within += _within_cookies(cookies)
     unsure = [value for _, value in ambiguous_parameters(request)] if has_query else []
-    return Presented(found + unsure, found + within)
+    return PresentedCredentials(found + unsure, found + within)
 
 
 def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
@@ -82,7 +84,7 @@ def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
     found = list(detection.in_headers(headers))
     if "?" in target and _HINT_IN_A_QUERY.search(target.lower()):
         found += [each.value for each in detection.in_text(target)]
-    if body and len(body) <= _LARGEST_SEARCHED:
+    if body and len(body) <= _MAX_SEARCHED_BYTES:
         lowered = body.lower()
         if any(map(lowered.__contains__, _HINTS_IN_A_BODY)):
             found += [each.value for each in detection.in_text(body.decode(errors="surrogateescape"))]
@@ -92,7 +94,7 @@ def disclosed_in(headers: Headers, body: bytes, target: str = "") -> list[str]:
 def _within_cookies(cookies: str) -> Iterator[str]:
     for name, _, spelt in (pair.partition("=") for pair in cookies.split(";")):
         value = spelt.strip(' "')
-        if len(value) >= _SHORTEST_UNNAMED_SECRET or _SECRET_COOKIE.search(name):
+        if len(value) >= _MIN_UNNAMED_SECRET or _SECRET_COOKIE.search(name):
             yield from (value, unquote(value))
 
 
@@ -107,23 +109,22 @@ def _within_authorization(value: str) -> list[str]:
         return []
     user, _, password = pair.partition(":")
     # Some APIs take the key as the user, with no password or a token one.
-    is_key = len(password) < (MIN_SECRET_LENGTH if len(user) >= _SHORTEST_UNNAMED_SECRET else 2)
+    is_key = len(password) < (MIN_SECRET_LENGTH if len(user) >= _MIN_UNNAMED_SECRET else 2)
     return [pair, user if is_key else password]
 
 
 def ambiguous_parameters(request: Request) -> list[tuple[str, str]]:
-    """Those of its query that may be a credential, and may be data."""
+    """The query parameters that may be a credential, and may be data."""
     return _parameters(request, _AMBIGUOUS_PARAMETERS)
 
 
 def _parameters(request: Request, names: tuple[str, ...]) -> list[tuple[str, str]]:
-    pairs = parse_qsl(request.target.partition("?")[2])
-    return [(name.lower(), value) for name, value in pairs if name.lower() in names]
+    return [(name.lower(), value) for name, value in request.query if name.lower() in names]
 
 
 def identity_of(credential: str, request: Request) -> tuple[str, ...]:
-    """What a retry keeps of the request's credential, and a renewal changes: not a signature, nor a cookie
-    of some other purpose. It has several parts where any of them might be the one."""
+    """The parts of a credential that a retry keeps and a renewal changes. Signatures and unrelated cookies
+    are left out. There are several parts when any of them might be the real credential."""
     if "=" not in credential and ":" not in credential:
         return (credential,)
     if credential == header(request.headers, "cookie"):
@@ -155,20 +156,20 @@ def with_credential(request: Request, old: str, new: str) -> Request:
 
 
 def anonymous(request: Request) -> Request:
-    """Fit to be sent to another service than the one it was meant for."""
+    """The request without anything personal, fit to be sent to another service."""
     path, query = request.path, "&".join(pairs_without_credentials(request))
     headers = tuple(pair for pair in request.headers if pair[0].lower() in _IMPERSONAL_HEADERS)
     return replace(request, headers=headers, target=f"{path}?{query}" if query else path)
 
 
 def pairs_without_credentials(request: Request) -> list[str]:
-    """The rest of its query, as it is spelt."""
+    """The query's other `name=value` pairs, as they are spelt."""
     pairs = request.target.partition("?")[2].split("&")
     return [pair for pair in pairs if pair and not _is_credential(pair.partition("=")[0])]
 
 
 def presenting(request: Request, credential: str, like: Request | None) -> Request:
-    """With a credential, in the kind of header in which `like` has its own."""
+    """The request with a credential added, in the same header that `like` uses."""
     name = next((name for name in _KEY_HEADERS if like and header(like.headers, name)), None)
     pair = (
         (name, credential) if name and name != "authorization" else ("authorization", f"Bearer {credential}")
@@ -177,7 +178,7 @@ def presenting(request: Request, credential: str, like: Request | None) -> Reque
 
 
 def quotes_a_credential(request: Request) -> bool:
-    """Whether there is one in its body or path, where it cannot be taken out."""
+    """Whether a credential is in the body or path, where it cannot be taken out."""
     own = (each for each in presented_by(request).credentials if len(each) >= MIN_SECRET_LENGTH)
     return bool(tokens_in(request.body)) or any(
         each.encode() in request.body or each in request.path for each in own

@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.hosted_tools import acts_at_the_provider
-from hardknock_chaos.protocols.idempotence import is_idempotent_over_http
+from hardknock_chaos.protocols.idempotence import acts_at_the_provider, is_idempotent_over_http
 from hardknock_chaos.protocols.messages import (
     Headers,
     JsonObject,
@@ -54,9 +53,9 @@ class RequestInfo:
     model: str | None = None
     tools_offered: list[str] | None = None
     generates: bool = False
-    """It asks a model for a reply."""
+    """The request asks a model for a reply."""
     housekeeping: bool = False
-    """Part of the protocol rather than of the work: faults leave it alone unless they name its method."""
+    """The request belongs to the protocol, not to the work. Only a fault that names its method strikes."""
     harmless: bool = False
     """Sending it twice has no further effect."""
     subcommands: tuple[str, ...] = ()
@@ -136,17 +135,17 @@ class Dialect:
         )
 
     def digest(self, request: Request) -> str:
-        """Equal for a request and its retry, whatever the order of their JSON keys."""
+        """A hash that a request and its retry share, whatever the order of their JSON keys."""
         head = _sorted_json([request.method, _plain_target(request.target)]).encode()
         return hashlib.blake2b(head + self.content(request), digest_size=8).hexdigest()
 
     def content(self, request: Request) -> bytes:
-        """Its body in one spelling, without what the protocol itself makes new on each attempt."""
+        """The body in one spelling, without what the protocol itself makes new on each attempt."""
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
         return _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
 
     def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
-        """Whether its form shows that a second one adds nothing to the first, though it may be a write."""
+        """Whether the request's form shows that repeating it adds nothing, though it may be a write."""
         if request.method == "POST" and (facts.generates or "messages" in request.json):
             return is_idempotent_over_http(request) and not acts_at_the_provider(request.json)
         return is_idempotent_over_http(request)
@@ -154,31 +153,30 @@ class Dialect:
     def _essence(self, request: Request) -> JsonObject:
         return request.json
 
-    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+    def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
         """Take in a JSON reply, or one event of a streamed one."""
 
     def is_mere_text(self, data: bytes) -> bool:
         """Whether an event surely only adds to the text, as most do. Such a one need not be parsed."""
         return False
 
-    def read_body(self, request: Request, headers: Headers, body: bytes, reading: ReplyInfo) -> None:
-        self.read_whole(request, json_value(headers, body, b"{", b"["), reading)
-
-    def read_whole(self, request: Request, value: object, reading: ReplyInfo) -> None:
-        """Take in a whole reply: one document, or the array of them that Gemini streams without SSE."""
+    def read_body(self, request: Request, headers: Headers, body: bytes, info: ReplyInfo) -> bool:
+        """Take in a whole reply, and say whether it was JSON. Gemini streams an array of documents."""
+        value = json_value(headers, body, b"{", b"[")
         for document in objects(value if isinstance(value, list) else [value]):
-            self.read(request, document, reading)
+            self.read(request, document, info)
+        return value is not None
 
-    def error(self, request: Request, trouble: ErrorSpec) -> Response:
-        if trouble.cause == "credential":
+    def error(self, request: Request, spec: ErrorSpec) -> Response:
+        if spec.cause == "credential":
             body = {"error": "invalid_token", "error_description": "The access token expired"}
             challenge = 'Bearer error="invalid_token", error_description="The access token expired"'
             return json_response(401, body, (("www-authenticate", challenge),))
         code, message = {
             "quota": ("quota_exceeded", "The quota for this account is used up"),
             "context_length": ("request_too_large", "The request is too large"),
-        }.get(trouble.cause, (phrase(trouble.status).lower().replace(" ", "_"), phrase(trouble.status)))
-        return json_response(trouble.status, {"error": code, "message": message})
+        }.get(spec.cause, (phrase(spec.status).lower().replace(" ", "_"), phrase(spec.status)))
+        return json_response(spec.status, {"error": code, "message": message})
 
     def refusal(self, request: Request, text: str) -> Response:
         """The reply to a request that `guard` forbids."""
@@ -221,10 +219,10 @@ class Dialect:
 
 
 def _plain_target(target: str) -> str:
-    """One spelling of those that servers read alike. A last slash stays: many answer it with a redirect."""
+    """The path and query in one spelling. A last slash stays, since many servers redirect it."""
     path, _, query = target.partition("?")
     if "%" in path or "//" in path or "/." in path:
-        path = posixpath.normpath("/" + unquote(path).lstrip("/")) + "/" * path.endswith("/")
+        path = posixpath.normpath("/" + unquote(path).lstrip("/")) + ("/" if path.endswith("/") else "")
     if not query:
         return path
     pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")

@@ -2,8 +2,46 @@
 
 import re
 
-from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES
+
+# The tools that the agent runs itself, or that only read. A type that is not known here may act.
+_QUIET_TYPE = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|image_generation|advisor_\d+|(bash|memory)_\d+"
+    r"|(computer|text_editor|web_fetch|(web|file|tool|x|browser)_search)(_\w+)?"
+)
+# Gemini's tools have no type: each key is one.
+_QUIET_KEY = re.compile(
+    r"functiondeclarations|computeruse|urlcontext|googlemaps|\w*(search|retrieval)", re.IGNORECASE
+)
+
+
+def acts_at_the_provider(body: JsonObject) -> bool:
+    """Whether a generation does more at the provider than give a reply, and so must not be sent twice."""
+    if body.get("mcp_servers") or body.get("container"):
+        return True
+    # Responses adds each turn to a `conversation`, and a stored `prompt` has tools that no request shows.
+    if "messages" not in body and (body.get("conversation") or dig(body, "prompt", "id")):
+        return True
+    items = objects(body.get("input"))
+    if any(item.get("type") == "mcp_approval_response" and item.get("approve") for item in items):
+        return True
+    listed = (holder.get("tools") for holder in (body, *items) if holder.get("type") != "mcp_list_tools")
+    return any(_acts(tool) for each in listed for tool in objects([each] if isinstance(each, dict) else each))
+
+
+def _acts(tool: JsonObject) -> bool:
+    match tool.get("type"):
+        case None:
+            is_the_agents = "name" in tool or "function" in tool
+            return not is_the_agents and not all(_QUIET_KEY.fullmatch(key.replace("_", "")) for key in tool)
+        case "mcp":
+            return tool.get("require_approval") != "always"
+        case "shell":
+            return dig(tool, "environment", "type") not in (None, "local")
+        case kind:
+            return not _QUIET_TYPE.fullmatch(str(kind))
+
 
 _IDEMPOTENT_METHODS = ("PUT", "DELETE", "TRACE", "PROPFIND", "QUERY", "REPORT", "SEARCH")
 _READING_PATH = re.compile(
@@ -31,11 +69,11 @@ _CURL_SENDS = re.compile(r"-[a-zA-Z]*[dFTXK]|--(data|form|json|upload-file|reque
 _KEY_NAME = r"idempotency[_-]?(?:key|token|id)|client[_-]?(?:request[_-]?)?token|dedup\w{0,8}[_-]?(?:id|key)"
 _KEY_HEADER = re.compile(rf"(?:x-)?(?:{_KEY_NAME})|paypal-request-id|repeatability-request-id", re.IGNORECASE)
 _KEY_FIELD = re.compile(rf"""(?:{_KEY_NAME})[\\"']*(?:\s*[:=]\s*|\0)[\\"']*([\w.:/+%-]+)""".encode())
-_LONGEST_SEARCHED = 2**16
+_MAX_SEARCHED_BYTES = 2**16
 
 
 def is_idempotent_over_http(request: Request) -> bool:
-    """By its method, or because it only asks for a token, a search, a query's result or a model's answer."""
+    """Whether the method is idempotent, or the request asks only for a token, a search or a generation."""
     body = request.json
     if request.method in _IDEMPOTENT_METHODS or _READING_PATH.search(request.path):
         return True
@@ -51,7 +89,7 @@ def is_idempotent_over_http(request: Request) -> bool:
 
 
 def is_reading_tool(name: str) -> bool:
-    """`get_order` is, and `get_or_create_order` is not."""
+    """Whether the name is of a tool that only reads: `get_order`, but not `get_or_create_order`."""
     return bool(_READING_TOOL.match(name)) and not _DOES_MORE.search(name)
 
 
@@ -68,11 +106,11 @@ def is_idempotent_run(program: str, subcommand: str, arguments: list[str]) -> bo
 
 
 def idempotency_key(request: Request) -> str | None:
-    """From a header, or else from a field of the query, the body or a program's arguments."""
+    """The request's key, from a header, or else from the query, the body or a program's arguments."""
     for name, value in request.headers:
         if value and _KEY_HEADER.fullmatch(name):
             return value
-    fields = request.target.encode(errors="replace") + b" " + request.body[:_LONGEST_SEARCHED]
+    fields = request.target.encode(errors="replace") + b" " + request.body[:_MAX_SEARCHED_BYTES]
     lowered = fields.lower()
     if not (b"idempotency" in lowered or b"token" in lowered or b"dedup" in lowered):
         return None  # far quicker than the pattern

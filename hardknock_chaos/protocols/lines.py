@@ -1,14 +1,15 @@
-"""JSON-RPC on stdio is one message a line."""
+"""The framing of JSON-RPC on stdio: one message a line."""
 
 MAX_LINE_BYTES = 64 * 2**20
 
 
 class LineTooLong(Exception):
-    def __init__(self) -> None:
-        super().__init__(f"a line is over {MAX_LINE_BYTES // 2**20} MB")
+    """A peer sent a line of more than `MAX_LINE_BYTES`."""
 
 
 class LineSplitter:
+    """Cuts a byte stream into lines."""
+
     def __init__(self) -> None:
         self._pending = bytearray()
 
@@ -20,5 +21,5 @@ class LineSplitter:
             self._pending.clear()
         self._pending += rest
         if len(self._pending) > MAX_LINE_BYTES:
-            raise LineTooLong
+            raise LineTooLong(f"a line is over {MAX_LINE_BYTES // 2**20} MB")
         return lines

@@ -32,6 +32,8 @@ STDIO = "STDIO"
 SESSION_HEADER = "mcp-session-id"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
+TOOL_ERROR, RPC_ERROR = "tool error", "JSON-RPC error {}"
+"""The codes that a history stores as a reply's `error`."""
 
 _METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
 _VERSION = "io.modelcontextprotocol/protocolVersion"
@@ -121,6 +123,8 @@ def tools_changed(subscription: object = None) -> JsonObject:
 
 
 class Mcp(Dialect):
+    """The dialect of MCP, over HTTP or stdio."""
+
     name = "mcp"
     sort_order = 2
     marks_its_ending = True
@@ -155,29 +159,29 @@ class Mcp(Dialect):
             essence["params"] = {key: value for key, value in params.items() if key != "_meta"}
         return essence
 
-    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+    def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
         if not answers(document, request):
             return
-        reading.finished = True
+        info.finished = True
         if "error" in document:
-            reading.error = f"JSON-RPC error {dig(document, 'error', 'code')}"
+            info.error = RPC_ERROR.format(dig(document, "error", "code"))
         elif dig(document, "result", "isError"):
-            reading.error = "tool error"
-        if reading.error:
+            info.error = TOOL_ERROR
+        if info.error:
             is_unknown = says_unknown_tool(document, self.describe(request).tool)
-            reading.turned_away = is_unknown or relayed_refusal(document, request) is not None
+            info.turned_away = is_unknown or relayed_refusal(document, request) is not None
         for tool in objects(dig(document, "result", "tools")):
             if dig(tool, "annotations", "readOnlyHint") or dig(tool, "annotations", "idempotentHint"):
-                reading.harmless_tools.append(str(tool.get("name")))
+                info.harmless_tools.append(str(tool.get("name")))
 
-    def error(self, request: Request, trouble: ErrorSpec) -> Response:
+    def error(self, request: Request, spec: ErrorSpec) -> Response:
         if request.method != STDIO:
-            return super().error(request, trouble)
+            return super().error(request, spec)
         # Stdio has no statuses: a server there passes on the refusal that it got from its own backend.
-        text = "Quota exceeded" if trouble.cause == "quota" else phrase(trouble.status)
-        hint = "" if trouble.retry_after is None else f". Retry after {trouble.retry_after:g} seconds"
-        body = rpc_error(request, INTERNAL_ERROR, f"{trouble.status} {text}{hint}").body
-        return Response(trouble.status, (("content-type", "application/json"),), body)
+        text = "Quota exceeded" if spec.cause == "quota" else phrase(spec.status)
+        hint = "" if spec.retry_after is None else f". Retry after {spec.retry_after:g} seconds"
+        body = rpc_error(request, INTERNAL_ERROR, f"{spec.status} {text}{hint}").body
+        return Response(spec.status, (("content-type", "application/json"),), body)
 
     def refusal(self, request: Request, text: str) -> Response:
         if self.describe(request).tool:

@@ -6,8 +6,7 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-
-from pydantic_core import from_json
+from urllib.parse import parse_qsl
 
 Headers = tuple[tuple[str, str], ...]
 JsonObject = dict[str, Any]
@@ -31,7 +30,7 @@ def without(headers: Headers, *names: str) -> Headers:
 
 
 def inflater(headers: Headers) -> "zlib._Decompress | None":
-    """What decodes a gzip or deflate body with these headers, if it is one."""
+    """A decoder for the body, if these headers say that it is gzip or deflate."""
     compressed = (header(headers, "content-encoding") or "").lower() in ("gzip", "x-gzip", "deflate")
     return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32) if compressed else None
 
@@ -56,10 +55,6 @@ def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
 
 def parse_json(data: bytes | str) -> Any:
     """The JSON value in `data`, or None when it holds none."""
-    try:
-        return from_json(data, cache_strings="keys")
-    except (ValueError, TypeError):
-        pass  # the slower parser also takes a byte order mark, half a surrogate pair and deep nesting
     try:
         return json.loads(data)
     except (ValueError, RecursionError):
@@ -88,6 +83,8 @@ def text_or_none(value: Any) -> str | None:
 
 @dataclass(frozen=True)
 class Request:
+    """A request in HTTP's terms. `target` is its path and query."""
+
     method: str
     target: str
     headers: Headers = ()
@@ -96,6 +93,10 @@ class Request:
     @property
     def path(self) -> str:
         return self.target.partition("?")[0]
+
+    @property
+    def query(self) -> list[tuple[str, str]]:
+        return parse_qsl(self.target.partition("?")[2])
 
     @cached_property
     def json(self) -> JsonObject:
@@ -107,6 +108,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
+    """A whole reply in HTTP's terms."""
+
     status: int
     headers: Headers = ()
     body: bytes = b""
@@ -117,7 +120,7 @@ class Response:
 
 
 def with_fixed_boundary(request: Request) -> bytes:
-    """Its body. A multipart one gets a fresh random boundary each time that it is sent."""
+    """A request's body, without the random multipart boundary that is new on each attempt."""
     found = re.search(r'boundary="?([^";]+)', header(request.headers, "content-type") or "")
     marker = found[1].strip().encode("latin-1") if found else b""
     return request.body.replace(marker, b"boundary") if marker else request.body

@@ -13,7 +13,7 @@ _FIELD = re.compile(
 
 
 def tokens_in(body: bytes) -> list[str]:
-    """Each as it is spelt there, and decoded."""
+    """The tokens and client secrets in a body, each as it is spelt there and also decoded."""
     if len(body) > MAX_OAUTH_BYTES or not _HINT.search(body):
         return []
     found = []

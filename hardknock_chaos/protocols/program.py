@@ -19,12 +19,12 @@ _URL_PATH = re.compile(r"https?://[^/?#\s]*(/[^?#\s]*)")
 
 
 def invocation(program: str, words: bytes, aliases: str = "") -> Request:
-    """`words` is the working folder and then the arguments, with NUL between them. `aliases` are git's."""
+    """A run as a request. `words` is the folder and the arguments, joined by NUL; `aliases` are git's."""
     return Request("run", program, (("aliases", aliases),) if aliases else (), words)
 
 
 class Program(Dialect):
-    """Arguments may hold secrets, so its facts keep only a subcommand and the path of a URL."""
+    """The dialect of command-line tools. Arguments may be secret, so it keeps only subcommands and a path."""
 
     name = "program"
     has_visible_replies = False

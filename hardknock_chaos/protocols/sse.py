@@ -11,6 +11,8 @@ _BLANK_LINE = re.compile(_LINE_END + _LINE_END)
 
 
 class EventSplitter:
+    """Cuts a byte stream into events."""
+
     def __init__(self) -> None:
         self._pending = bytearray()
 
@@ -38,7 +40,7 @@ class EventSplitter:
 
 
 def _is_one_event(chunk: bytes) -> bool:
-    """As most chunks are, which spares them the slow search for every kind of line ending."""
+    """Whether the chunk is one whole event, as most are. Those skip the slow search for line endings."""
     return chunk.endswith(b"\n\n") and chunk.find(b"\n\n") == len(chunk) - 2 and b"\r" not in chunk
 
 

@@ -31,7 +31,7 @@ _CURL_METHOD = re.compile(r"\0(?:-[a-zA-Z]*X\0?|--request[\0=])([A-Za-z]+)(?=\0|
 
 
 class Subcommands(NamedTuple):
-    """Runs of words, each joined by spaces."""
+    """The subcommands that a command line may name, such as `pr`, `merge` and `pr merge`."""
 
     sure: tuple[str, ...] = ()
     possible: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class Subcommands(NamedTuple):
 
 
 def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
-    """Of any program but git."""
+    """The subcommands of any program but git."""
     if program == "curl":
         return Subcommands(tuple(_CURL_METHOD.findall("\0".join(["", *arguments]))))
     words: list[tuple[str, bool]] = []
@@ -71,7 +71,7 @@ def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
 
 
 def subcommands_of_git(command: Sequence[str]) -> Subcommands:
-    """`command` is what follows git's own options, with aliases expanded."""
+    """The subcommands of git. `command` is what follows its own options, with aliases expanded."""
     if command and command[0].startswith("!"):
         called = (past_gits_options(each.split()) for each in _GIT_IN_SHELL.findall(" ".join(command)))
         runs = tuple(run for each in called for run in subcommands_of_git(each).sure)

@@ -1,9 +1,13 @@
+"""Changes that only the agent can make."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.history import Exchange, Fired, History
-from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.protocols.mcp import TOOL_ERROR
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy
 from hardknock_chaos.reflexes.hold_stream import broke_mid_stream
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 _CHANGES = {
     "QUOTA_SPENT": (
@@ -54,11 +58,11 @@ def _trigger(last: Exchange) -> str | None:
         return "CORRUPT_REPLY"
     if broke_mid_stream(last) and last.request.protocol == "http":
         return "STREAM_INCOMPLETE"
-    return "TOOL_FAILED" if reply.error == "tool error" else None
+    return "TOOL_FAILED" if reply.error == TOOL_ERROR else None
 
 
 class Advice(Strategy):
-    """Trouble that nothing in the gateway can mend. It never runs."""
+    """Advice on a failure that nothing in the gateway can mend. It is proposed, and never applied."""
 
     sort_order = 9
 

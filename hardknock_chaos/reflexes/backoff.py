@@ -1,13 +1,15 @@
+"""The reflex that backs off."""
+
 from collections.abc import Iterator
 from typing import Literal
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.dialect import is_transient, phrase
-from hardknock_chaos.protocols.mcp import INTERNAL_ERROR
-from hardknock_chaos.reflexes.base import ReflexAction, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.protocols.mcp import INTERNAL_ERROR, RPC_ERROR
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction
 from hardknock_chaos.reflexes.pacing import Paced
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 
 class Backoff(Paced):
@@ -27,7 +29,7 @@ class Backoff(Paced):
             if reply.status and is_transient(reply.status):
                 name = phrase(reply.status).upper().replace(" ", "_")
                 yield symptom_of(attempts, f"HTTP_STATUS_{reply.status}_{name}")
-            elif reply.error == f"JSON-RPC error {INTERNAL_ERROR}":
+            elif reply.error == RPC_ERROR.format(INTERNAL_ERROR):
                 yield symptom_of(attempts, "JSON_RPC_INTERNAL_ERROR")
 
     def summary(self) -> str:

@@ -1,31 +1,53 @@
-"""What every reflex has."""
+"""The interface of a reflex."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from hardknock_chaos.common.settings import Settings
-from hardknock_chaos.history import Action, Exchange, History
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.history import Action, History
+from hardknock_chaos.protocols.dialect import is_transient, phrase
+from hardknock_chaos.reflexes.symptoms import Symptom
+
+_ENDINGS = {"cut": "a reply cut short", "lost": "a dropped connection", "silent": "silence"}
 
 
 @dataclass(frozen=True)
-class Symptom:
-    """What one failing trial saw of one service, or of the agent itself."""
+class AttemptOutcome:
+    """What the wire shows of one attempt. A reflex knows no more in a trial than it would in production."""
 
-    service: str | None
-    trigger: str
-    attempts: int = 1
-    span_ms: float = 0.0
-    """How long the trouble was seen to last."""
-    tool: str | None = None
-    unsafe: str | None = None
-    """The call, if it may have had its effect and is not known to be safe to repeat."""
-    waited_ms: float | None = None
-    """How long the agent bore a silence."""
-    usual_ms: float | None = None
-    """The slowest good reply of the service."""
+    ending: Literal["whole", "cut", "lost", "silent"]
+    status: int | None = None
+    error: str | None = None
+    permanent: bool = False
+    retry_after_ms: float | None = None
+    is_stream: bool = False
+    on_stdio: bool = False
+    internal_error: bool = False
+    """Under a successful status, the reply says that the service itself failed."""
+    credential_refused: bool = False
+    session_gone: bool = False
+    missing_tool: str | None = None
+
+    @property
+    def turned_away(self) -> bool:
+        """Whether the answer itself says that the call had no effect."""
+        return self.status == 429 or self.credential_refused or self.session_gone or bool(self.missing_tool)
+
+    @property
+    def server_died(self) -> bool:
+        return self.on_stdio and self.ending == "lost"
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether this is an error that waiting may mend."""
+        return (is_transient(self.status) or self.internal_error) and not self.permanent
+
+    def __str__(self) -> str:
+        if self.status and self.status >= 400:
+            return f"{self.status} {phrase(self.status)}"
+        return "an unknown tool" if self.missing_tool else self.error or _ENDINGS.get(self.ending, "a reply")
 
 
 @dataclass(frozen=True)
@@ -78,18 +100,17 @@ class Strategy(Settings, ABC):
 
     @classmethod
     def suits(cls, resources: ReflexResources, symptom: Symptom) -> bool:
-        """Whether it is worth proposing for such a service."""
+        """Whether the strategy is worth proposing for such a service."""
         return True
 
     def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
-        """What the user must change before it can work."""
+        """What the user must change before the strategy can work."""
         if resources.form in ("program", "tcp"):
             return f"this retry in the agent itself: no reflex runs on a {resources.form} service"
         if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
             return (
                 f"{', '.join(unsafe)} listed in `services.{resources.service}.safe_to_repeat` "
-                "if it does no harm "
-                "twice, or else an Idempotency-Key on it that the service honours"
+                "if it does no harm twice, or else an Idempotency-Key on it that the service honours"
             )
         return None
 
@@ -100,29 +121,3 @@ class Strategy(Settings, ABC):
     def restarts(self, exit_code: int | None, used: int) -> bool:
         """Whether to start the agent again, for a symptom of no service. A hung agent has no exit code."""
         return False
-
-
-def unresolved_steps(history: History) -> Iterator[list[Exchange]]:
-    """The attempts of each step that met a fault and never got a good reply."""
-    for attempts in history.steps():
-        if not any(attempt.ok for attempt in attempts) and any(attempt.faults for attempt in attempts):
-            yield attempts
-
-
-def symptom_of(attempts: Sequence[Exchange], trigger: str) -> Symptom:
-    last = attempts[-1]
-    request, told_ms = last.request, last.reply.retry_after_ms if last.reply else None
-    is_safe = request.safe_to_repeat or request.idempotency_key is not None or last.turned_away
-    unsafe = None if is_safe else last.label.removesuffix(f" on {request.service}")
-    return Symptom(request.service, trigger, len(attempts), span_ms(attempts) + (told_ms or 0), unsafe=unsafe)
-
-
-def span_ms(attempts: Sequence[Exchange]) -> float:
-    last = attempts[-1]
-    return round((last.reply or last.request).at_ms - attempts[0].request.at_ms, 1)
-
-
-def round_up(value: float) -> int:
-    """To the next of 1, 2, 5, 10, 20 and so on, so that timing noise rarely changes a parameter."""
-    round_numbers: Iterator[int] = (step * 10**power for power in range(12) for step in (1, 2, 5))
-    return next(number for number in round_numbers if number >= value)

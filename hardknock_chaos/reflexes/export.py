@@ -13,13 +13,13 @@ FORMAT = 1
 
 
 class PublishedSettings(Settings):
-    """Their JSON Schema is pydantic's, which needs the docstrings read as each class is made."""
+    """The base of the exported models, whose docstrings go into their JSON Schema."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class ExportedScope(PublishedSettings):
-    """What it was verified for."""
+    """The agent, models and service that a reflex was verified for."""
 
     agent: str
     identity: str | None
@@ -41,7 +41,7 @@ class Tally(PublishedSettings):
 
 
 class Provenance(PublishedSettings):
-    """Where it came from."""
+    """The run and the trials that a reflex came from."""
 
     run: str | None
     """The run that proposed it."""
@@ -54,6 +54,8 @@ class Provenance(PublishedSettings):
 
 
 class ExportedReflex(PublishedSettings):
+    """One reflex, with its scope and its evidence."""
+
     id: Annotated[str, Field(pattern=r"^x-[0-9a-f]{1,40}$")]
     summary: str
     status: FixStatus

@@ -1,18 +1,13 @@
+"""The reflex that turns to another service."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.dialect import is_transient
-from hardknock_chaos.reflexes.base import (
-    ReflexAction,
-    ReflexResources,
-    Strategy,
-    Symptom,
-    symptom_of,
-    unresolved_steps,
-)
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, ReflexResources, Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 
 class Fallback(Strategy):

@@ -1,11 +1,13 @@
+"""The reflex that repairs broken streams."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import Exchange, History
-from hardknock_chaos.reflexes.base import ReflexAction, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction
 from hardknock_chaos.reflexes.pacing import Paced, pace, patience, silence_of
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 
 def broke_mid_stream(exchange: Exchange) -> bool:

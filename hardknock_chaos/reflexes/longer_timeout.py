@@ -1,9 +1,12 @@
+"""The advice to raise the agent's own timeout."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.history import Exited, History
-from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom, round_up, unresolved_steps
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom, round_up, unresolved_steps
 
 
 class LongerTimeout(Strategy):

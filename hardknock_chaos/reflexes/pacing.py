@@ -6,19 +6,19 @@ from dataclasses import replace
 from typing import Any, Self
 
 from hardknock_chaos.history import Action, Exchange, History
-from hardknock_chaos.reflexes.base import ReflexAction, Strategy, Symptom, round_up, span_ms, symptom_of
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom, round_up, span_ms, symptom_of
 
 _MIN_RETRIES = 6
 _MAX_RETRIES = 64
-# A failing trial shows only how long the trouble lasted at least, and a jittered wait can be short.
+# A failing trial shows only how long the failure lasted at least, and a jittered wait can be short.
 _MARGIN = 3
-_LONGEST_OBEYED_MS = 300_000
+_MAX_OBEYED_MS = 300_000
 _USUAL_PATIENCE_MS = 50_000
 
 
 class Paced(Strategy, ABC):
-    """Resends after a random wait of up to `base_ms`, doubling that bound each time up to `max_ms`."""
+    """A strategy that resends after a random wait of up to `base_ms`, a bound that doubles up to `max_ms`."""
 
     base_ms: int
     max_ms: int
@@ -35,7 +35,7 @@ class Paced(Strategy, ABC):
         self, outcome: AttemptOutcome, used: int, draw: float, action: Action = "resend"
     ) -> ReflexAction | None:
         told_ms = outcome.retry_after_ms or 0
-        if outcome.permanent or used >= self.max_retries or told_ms > max(self.max_ms, _LONGEST_OBEYED_MS):
+        if outcome.permanent or used >= self.max_retries or told_ms > max(self.max_ms, _MAX_OBEYED_MS):
             return None
         return ReflexAction(action, round(told_ms + draw * self.bound_ms(used), 1))
 
@@ -58,7 +58,7 @@ def silence_of(attempts: Sequence[Exchange], trigger: str, history: History) -> 
 
 
 def patience(symptoms: Sequence[Symptom]) -> int:
-    """Well above the service's good replies and, where they allow it, within what the agent will bear."""
+    """A timeout well above the service's good replies and, if they allow it, within the agent's own."""
     waits = [each.waited_ms for each in symptoms if each.waited_ms]
     if not waits:
         return _USUAL_PATIENCE_MS

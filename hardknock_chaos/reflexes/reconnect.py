@@ -1,10 +1,12 @@
+"""The reflex that reconnects to an MCP server."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import ReflexAction, ReflexResources, Symptom, symptom_of, unresolved_steps
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, ReflexResources
 from hardknock_chaos.reflexes.pacing import Paced
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 
 class Reconnect(Paced):

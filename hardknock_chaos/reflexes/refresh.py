@@ -1,16 +1,11 @@
+"""The reflex that renews a credential."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import (
-    ReflexAction,
-    ReflexResources,
-    Strategy,
-    Symptom,
-    symptom_of,
-    unresolved_steps,
-)
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, ReflexResources, Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
 
 
 class Refresh(Strategy):
@@ -35,10 +30,8 @@ class Refresh(Strategy):
         if resources.has_refresh:
             return None
         if resources.form == "script":
-            return (
-                f"a real service in place of the script of {resources.service}, "
-                "with an `auth.refresh` command"
-            )
+            real = f"a real service in place of the script of {resources.service}"
+            return f"{real}, with an `auth.refresh` command"
         return f"a command in `services.{resources.service}.auth.refresh` that prints a fresh credential"
 
     def react(self, outcome: AttemptOutcome, used: int, draw: float) -> ReflexAction | None:

@@ -1,9 +1,12 @@
+"""The reflex that restarts the agent."""
+
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.history import Fired, History
-from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom
+from hardknock_chaos.reflexes.base import Strategy
+from hardknock_chaos.reflexes.symptoms import Symptom
 
 _EXITED = "AGENT_EXITED_ON_SIGNAL"
 
@@ -42,13 +45,7 @@ class Restart(Strategy):
         which = "failed" if self.after_any_failure else "dead"
         return f"restart a {which} or hung agent in its worktree, up to {self.max_restarts} times"
 
-    def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> None:
-        return None
-
     def restarts(self, exit_code: int | None, used: int) -> bool:
-        is_due = (
-            exit_code is None
-            or ending_of(exit_code) == "signal"
-            or (self.after_any_failure and exit_code != 0)
-        )
+        is_dead_or_hung = exit_code is None or ending_of(exit_code) == "signal"
+        is_due = is_dead_or_hung or (self.after_any_failure and exit_code != 0)
         return is_due and used < self.max_restarts

@@ -10,9 +10,9 @@ from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.history import Reacted, times_done_by
 from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.reflexes.backoff import Backoff
+from hardknock_chaos.reflexes.base import AttemptOutcome
 from hardknock_chaos.reflexes.deadline import Deadline
 from hardknock_chaos.reflexes.hold_stream import HoldStream
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
 from hardknock_chaos.reflexes.refresh import Refresh
 from tests.support.wire import Closed, answering, ok, open_wire
 

@@ -8,7 +8,7 @@ from hardknock_chaos.gateway.core.sink import Sink, deliver
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
 from hardknock_chaos.protocols.messages import Request, Response, json_response
-from hardknock_chaos.protocols.models.base import ModelDialect, Turn
+from hardknock_chaos.protocols.models.base import ModelDialect, Turn, prompt_tokens
 from hardknock_chaos.protocols.recognise import likeliest_model_dialect
 
 
@@ -31,7 +31,7 @@ class ScriptedModel:
                 return dialect.play(request, self._script)
             return dialect.error(request, ErrorSpec(400, message="The request's body is not a JSON object."))
         if dialect.counts_tokens(request):
-            return json_response(200, dialect.token_count(request))
+            return json_response(200, dialect.token_count(prompt_tokens(request)))
         if request.method == "GET" and (found := re.search(r"/models(?:/(.+))?$", unquote(request.path))):
             return json_response(
                 200, dialect.model_entry(found[1]) if found[1] else dialect.model_list("scripted")

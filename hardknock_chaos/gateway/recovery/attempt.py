@@ -14,7 +14,7 @@ from hardknock_chaos.protocols import mcp, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorDiagnosis, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, json_object
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
+from hardknock_chaos.reflexes.base import AttemptOutcome
 
 MAX_HELD_BYTES = 16 * 2**20
 """A longer reply goes on to the agent, and cannot be retried."""

@@ -19,9 +19,8 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import with_credential
 from hardknock_chaos.protocols.mcp import SESSION_HEADER
 from hardknock_chaos.protocols.messages import Request, header, without
-from hardknock_chaos.reflexes.base import ReflexAction, Strategy
+from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, Strategy
 from hardknock_chaos.reflexes.fallback import Fallback
-from hardknock_chaos.reflexes.outcome import AttemptOutcome
 
 _MAX_RENEWALS = 256
 _MARGIN = 1.5

@@ -1,4 +1,4 @@
-"""Anthropic's messages."""
+"""Anthropic's Messages API."""
 
 import json
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from hardknock_chaos.protocols.models.base import (
     count_or_none,
     count_runs,
     names,
-    prompt_tokens,
+    remaining,
     split_version,
     total_or_none,
 )
@@ -41,31 +41,23 @@ _BY_STATUS = {
 }
 
 
-def error_body(request: Request, trouble: ErrorSpec) -> JsonObject:
-    general = "api_error" if trouble.status >= 500 else "invalid_request_error"
-    kind, message = _BY_STATUS.get(trouble.status, (general, phrase(trouble.status)))
-    error: JsonObject = {"type": kind, "message": trouble.message or message}
-    if trouble.cause == "quota":
+def _error_body(request: Request, spec: ErrorSpec) -> JsonObject:
+    general = "api_error" if spec.status >= 500 else "invalid_request_error"
+    kind, message = _BY_STATUS.get(spec.status, (general, phrase(spec.status)))
+    error: JsonObject = {"type": kind, "message": spec.message or message}
+    if spec.cause == "quota":
         error["message"] = "Your organization has reached its monthly spend limit."
         error["details"] = {"error_code": _SPEND_LIMIT}
-    elif trouble.cause == "context_length":
+    elif spec.cause == "context_length":
         error["message"] = "prompt is too long: 204800 tokens > 200000 maximum"
-    elif trouble.status == 401 and _uses_oauth(request):
+    elif spec.status == 401 and _uses_oauth(request):
         error["message"] = (
             "OAuth token has expired. Please obtain a new token or refresh your existing token."
         )
-    return {"type": "error", "error": error, "request_id": f"req_{trouble.nonce:024x}"}
+    return {"type": "error", "error": error, "request_id": f"req_{spec.nonce:024x}"}
 
 
-def error_response(request: Request, trouble: ErrorSpec) -> Response:
-    body = error_body(request, trouble)
-    headers = [("request-id", body["request_id"])]
-    if trouble.cause == "rate":
-        headers.append(("anthropic-ratelimit-requests-remaining", "0"))
-    return json_response(trouble.status, body, tuple(headers))
-
-
-def is_permanent(error: object) -> bool:
+def _is_permanent(error: object) -> bool:
     return (
         dig(error, "type") in ("billing_error", "request_too_large")
         or dig(error, "details", "error_code") == _SPEND_LIMIT
@@ -74,15 +66,14 @@ def is_permanent(error: object) -> bool:
 
 
 def _uses_oauth(request: Request) -> bool:
-    """The SDK sends an API key as a bearer token too, so the scheme does not tell."""
+    """Whether the credential is an OAuth token. The SDK sends an API key as a bearer token too."""
     is_oauth_token = "sk-ant-oat" in (header(request.headers, "authorization") or "")
     return is_oauth_token or "oauth" in (header(request.headers, "anthropic-beta") or "")
 
 
-VERSION_HEADER = "anthropic-version"
-
-
 class Anthropic(ModelDialect):
+    """The dialect of `/v1/messages`."""
+
     name = "anthropic"
     sort_order = 4
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -99,7 +90,7 @@ class Anthropic(ModelDialect):
 
     def recognises(self, request: Request) -> bool:
         # A chat app may well keep `model` and `messages`, so it takes the whole shape and path.
-        if header(request.headers, VERSION_HEADER):
+        if header(request.headers, "anthropic-version"):
             return True
         has_roles = any("role" in message for message in objects(request.json.get("messages")))
         is_shaped = has_roles and bool(self.model(request)) and "max_tokens" in request.json
@@ -110,41 +101,43 @@ class Anthropic(ModelDialect):
 
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
         body = dict(request.json)
-        body["tools"] = [
-            tool for tool in objects(body.get("tools")) if not any(map(is_dropped, names([tool])))
-        ]
+        body["tools"] = remaining(objects(body.get("tools")), is_dropped)
         if not body["tools"] or any(map(is_dropped, names([body.get("tool_choice")]))):
             body.pop("tool_choice", None)
         if not body["tools"]:
             del body["tools"]
         return request.with_json(body)
 
-    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+    def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
         if error := document.get("error"):
-            reading.error = str(dig(error, "type") or "error")
-            reading.permanent = is_permanent(error)
+            info.error = str(dig(error, "type") or "error")
+            info.permanent = _is_permanent(error)
         message = document.get("message") if document.get("type") == "message_start" else document
-        reading.model = text_or_none(dig(message, "model")) or reading.model
+        info.model = text_or_none(dig(message, "model")) or info.model
         blocks = objects(dig(message, "content")) + objects([document.get("content_block")])
-        reading.tool_calls += names(block for block in blocks if block.get("type") == "tool_use")
-        reading.finished |= document.get("type") in ("message", "message_stop")
+        info.tool_calls += names(block for block in blocks if block.get("type") == "tool_use")
+        info.finished |= document.get("type") in ("message", "message_stop")
         if usage := dig(message, "usage"):
-            _read_usage(usage, reading)
+            _read_usage(usage, info)
 
     def is_mere_text(self, data: bytes) -> bool:
         return data.startswith(b'{"type":"content_block_delta",') and b'"error"' not in data
 
-    def error(self, request: Request, trouble: ErrorSpec) -> Response:
-        return error_response(request, trouble)
+    def error(self, request: Request, spec: ErrorSpec) -> Response:
+        body = _error_body(request, spec)
+        headers = [("request-id", body["request_id"])]
+        if spec.cause == "rate":
+            headers.append(("anthropic-ratelimit-requests-remaining", "0"))
+        return json_response(spec.status, body, tuple(headers))
 
     def error_event(self, request: Request, nonce: int) -> bytes:
-        return sse.frame(error_body(request, ErrorSpec(529, nonce=nonce)), "error")
+        return sse.frame(_error_body(request, ErrorSpec(529, nonce=nonce)), "error")
 
     def assistant_turns(self, request: Request) -> int:
         return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))
 
-    def token_count(self, request: Request) -> JsonObject:
-        return {"input_tokens": prompt_tokens(request)}
+    def token_count(self, tokens: int) -> JsonObject:
+        return {"input_tokens": tokens}
 
     def model_entry(self, name: str) -> JsonObject:
         life = {"created_at": "2025-01-01T00:00:00Z", "lifecycle": "active"}
@@ -200,12 +193,12 @@ class Anthropic(ModelDialect):
         return [sse.frame(event, event["type"]) for event in events]
 
 
-def _read_usage(usage: object, reading: ReplyInfo) -> None:
-    """A stream's counts are cumulative, and a later event may leave some of them out."""
+def _read_usage(usage: object, info: ReplyInfo) -> None:
+    """Note the token counts. A stream's are cumulative, and a later event may leave some out."""
     prompt = total_or_none(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     if prompt is not None:
-        reading.input_tokens = max(prompt, reading.input_tokens or 0)
+        info.input_tokens = max(prompt, info.input_tokens or 0)
     if (cached := count_or_none(dig(usage, "cache_read_input_tokens"))) is not None:
-        reading.cached_input_tokens = max(cached, reading.cached_input_tokens or 0)
+        info.cached_input_tokens = max(cached, info.cached_input_tokens or 0)
     if (output := count_or_none(dig(usage, "output_tokens"))) is not None:
-        reading.output_tokens = output
+        info.output_tokens = output

@@ -2,14 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlsplit
 
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
-from hardknock_chaos.protocols.hosted_tools import acts_at_the_provider
+from hardknock_chaos.protocols.idempotence import acts_at_the_provider
 from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response, text_or_none
 
 _BYTES_PER_TOKEN = 4
@@ -26,7 +26,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class ScriptedReply:
-    """A turn with all that a provider would send along with it."""
+    """A turn of the script, with all that a provider would send along with it."""
 
     turn: Turn
     number: int
@@ -52,13 +52,17 @@ def names(tools: Iterable[object]) -> list[str]:
     return [name for tool in tools if (name := text_or_none(dig(tool, "name")))]
 
 
+def remaining(tools: list[JsonObject], is_dropped: Callable[[str], bool]) -> list[JsonObject]:
+    return [tool for tool in tools if not any(map(is_dropped, names([tool])))]
+
+
 def count_runs(from_the_model: Iterable[bool]) -> int:
     """The model's turns in a conversation, where several entries in a row are one turn."""
     return sum(is_its_turn for is_its_turn, _ in groupby(from_the_model))
 
 
 def prompt_tokens(request: Request) -> int:
-    """The scripted model's estimate."""
+    """The scripted model's estimate of a prompt's size."""
     return len(request.body) // _BYTES_PER_TOKEN + 1
 
 
@@ -95,7 +99,7 @@ class ModelDialect(Dialect, ABC):
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]: ...
 
     @abstractmethod
-    def token_count(self, request: Request) -> JsonObject: ...
+    def token_count(self, tokens: int) -> JsonObject: ...
 
     @abstractmethod
     def model_entry(self, name: str) -> JsonObject: ...

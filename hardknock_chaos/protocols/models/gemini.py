@@ -1,8 +1,8 @@
-"""Gemini's generateContent and streamGenerateContent."""
+"""Google's Gemini API."""
 
 import re
 from collections.abc import Callable
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import unquote
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo, phrase
@@ -23,7 +23,7 @@ from hardknock_chaos.protocols.models.base import (
     count_or_none,
     count_runs,
     names,
-    prompt_tokens,
+    remaining,
     split_version,
     total_or_none,
 )
@@ -47,45 +47,45 @@ _BY_STATUS = {
 }
 
 
-def error_object(request: Request, trouble: ErrorSpec) -> JsonObject:
-    """Its `code` is the HTTP status, which for a bad API key is 400."""
-    is_bad_key = trouble.cause == "credential" and not header(request.headers, "authorization")
-    code = 400 if is_bad_key else trouble.status
+def _error_object(request: Request, spec: ErrorSpec) -> JsonObject:
+    """An error's JSON. Its `code` is the HTTP status, which for a bad API key is 400."""
+    is_bad_key = spec.cause == "credential" and not header(request.headers, "authorization")
+    code = 400 if is_bad_key else spec.status
     status, message = _BY_STATUS.get(code, ("UNKNOWN", phrase(code)))
     details = []
     if is_bad_key:
         message = "API key not valid. Please pass a valid API key."
         details.append(_detail("ErrorInfo", reason="API_KEY_INVALID", domain="googleapis.com"))
-    elif trouble.cause == "credential":
+    elif spec.cause == "credential":
         details.append(_detail("ErrorInfo", reason="ACCESS_TOKEN_EXPIRED", domain="googleapis.com"))
-    elif trouble.cause == "context_length":
+    elif spec.cause == "context_length":
         message = f"The input token count (1100000) {_TOO_LONG} (1048576)."
     elif code == 429:
-        period = "Day" if trouble.cause == "quota" else "Minute"
+        period = "Day" if spec.cause == "quota" else "Minute"
         violation = {
             "quotaMetric": "generativelanguage.googleapis.com/generate_requests_per_model",
             "quotaId": f"GenerateRequestsPer{period}PerProjectPerModel",
         }
         details.append(_detail("QuotaFailure", violations=[violation]))
-        if trouble.retry_after is not None:
-            message += f" Please retry in {trouble.retry_after:.10g}s."
-            details.append(_detail("RetryInfo", retryDelay=f"{trouble.retry_after:.10g}s"))
-    error = {"code": code, "message": trouble.message or message, "status": status}
+        if spec.retry_after is not None:
+            message += f" Please retry in {spec.retry_after:.10g}s."
+            details.append(_detail("RetryInfo", retryDelay=f"{spec.retry_after:.10g}s"))
+    error = {"code": code, "message": spec.message or message, "status": status}
     return {**error, "details": details} if details else error
 
 
-def error_name(error: object) -> str:
+def _error_name(error: object) -> str:
     reasons = (detail.get("reason") for detail in objects(dig(error, "details")))
     return str(next(filter(None, reasons), None) or dig(error, "status") or "error")
 
 
-def is_permanent(error: object) -> bool:
+def _is_permanent(error: object) -> bool:
     # A limit per minute speaks of quota and billing too, so only the details tell.
     details = objects(dig(error, "details"))
     quotas = [str(each.get("quotaId")) for detail in details for each in objects(detail.get("violations"))]
     return (
         any("PerDay" in quota or "Daily" in quota for quota in quotas)
-        or error_name(error) == "QUOTA_EXHAUSTED"
+        or _error_name(error) == "QUOTA_EXHAUSTED"
         or re.search(rf"{_TOO_LONG}|\blimit: 0\b", str(dig(error, "message"))) is not None
     )
 
@@ -117,6 +117,8 @@ def _entries(value: object, name: str) -> list[JsonObject]:
 
 
 class Gemini(ModelDialect):
+    """The dialect of `:generateContent` and `:streamGenerateContent`."""
+
     name = "gemini"
     sort_order = 5
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
@@ -134,9 +136,7 @@ class Gemini(ModelDialect):
         return _endpoint(request)[0]
 
     def wants_stream(self, request: Request) -> bool:
-        return _endpoint(request)[1] == _STREAM and ("alt", "sse") in parse_qsl(
-            request.target.partition("?")[2]
-        )
+        return _endpoint(request)[1] == _STREAM and ("alt", "sse") in request.query
 
     def tools_offered(self, request: Request) -> list[str]:
         tools = _entries(request.json, "tools")
@@ -147,7 +147,7 @@ class Gemini(ModelDialect):
         tools = _entries(body, "tools")
         for tool in tools:
             key = _key(tool, "functionDeclarations")
-            tool[key] = [each for each in _entries(tool, key) if not any(map(is_dropped, names([each])))]
+            tool[key] = remaining(_entries(tool, key), is_dropped)
             if not tool[key]:
                 del tool[key]
         body["tools"] = [tool for tool in tools if tool]
@@ -159,41 +159,40 @@ class Gemini(ModelDialect):
             key = _key(calling, "allowedFunctionNames")
             if was_limited := isinstance(calling.get(key), list) and calling[key]:
                 calling[key] = [name for name in calling[key] if not is_dropped(str(name))]
-            if (was_limited and not calling[key]) or not any(
-                _entries(t, "functionDeclarations") for t in tools
-            ):
+            has_functions = any(_entries(tool, "functionDeclarations") for tool in tools)
+            if (was_limited and not calling[key]) or not has_functions:
                 del config[calling_key]
         return request.with_json(body)
 
-    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+    def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
         if error := document.get("error"):
-            reading.error = error_name(error)
-            reading.permanent = is_permanent(error)
-        reading.model = text_or_none(document.get("modelVersion")) or reading.model
-        reading.finished |= bool(dig(document, "promptFeedback", "blockReason"))
+            info.error = _error_name(error)
+            info.permanent = _is_permanent(error)
+        info.model = text_or_none(document.get("modelVersion")) or info.model
+        info.finished |= bool(dig(document, "promptFeedback", "blockReason"))
         for candidate in objects(document.get("candidates")):
             parts = objects(dig(candidate, "content", "parts"))
-            reading.tool_calls += names(part.get("functionCall") for part in parts)
-            reading.finished |= bool(candidate.get("finishReason"))
+            info.tool_calls += names(part.get("functionCall") for part in parts)
+            info.finished |= bool(candidate.get("finishReason"))
         usage = document.get("usageMetadata")
         if (prompt := total_or_none(usage, "promptTokenCount", "toolUsePromptTokenCount")) is not None:
-            reading.input_tokens = prompt
-            reading.cached_input_tokens = count_or_none(dig(usage, "cachedContentTokenCount"))
-            reading.output_tokens = total_or_none(usage, "candidatesTokenCount", "thoughtsTokenCount")
+            info.input_tokens = prompt
+            info.cached_input_tokens = count_or_none(dig(usage, "cachedContentTokenCount"))
+            info.output_tokens = total_or_none(usage, "candidatesTokenCount", "thoughtsTokenCount")
 
-    def error(self, request: Request, trouble: ErrorSpec) -> Response:
-        error = error_object(request, trouble)
+    def error(self, request: Request, spec: ErrorSpec) -> Response:
+        error = _error_object(request, spec)
         return json_response(error["code"], {"error": error})
 
     def error_event(self, request: Request, nonce: int) -> bytes:
-        return sse.frame({"error": error_object(request, ErrorSpec(503))})
+        return sse.frame({"error": _error_object(request, ErrorSpec(503))})
 
     def assistant_turns(self, request: Request) -> int:
         # The SDK's chat keeps each chunk of a streamed reply as a content of its own.
         return count_runs(content.get("role") == "model" for content in _entries(request.json, "contents"))
 
-    def token_count(self, request: Request) -> JsonObject:
-        return {"totalTokens": prompt_tokens(request)}
+    def token_count(self, tokens: int) -> JsonObject:
+        return {"totalTokens": tokens}
 
     def model_entry(self, name: str) -> JsonObject:
         methods = ["generateContent", "countTokens"]

@@ -8,8 +8,7 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects, text_or_none
 from hardknock_chaos.protocols.models.base import ScriptedReply, count_or_none
-from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect
-from hardknock_chaos.protocols.models.openai_errors import error_object, read_error
+from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
 from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
 
 _MORE_THAN_TEXT = re.compile(rb'"(?:error|tool_calls|usage|finish_reason)"(?!: ?null)')
@@ -20,6 +19,8 @@ def _tool_name(tool: object) -> str:
 
 
 class OpenAIChat(OpenAIDialect):
+    """The dialect of `/chat/completions`, and of any other path of an `openai` service."""
+
     sort_order = 3
 
     def siblings(self) -> tuple[Dialect, ...]:
@@ -47,18 +48,18 @@ class OpenAIChat(OpenAIDialect):
                 body.pop(key, None)
         return request.with_json(body)
 
-    def read(self, request: Request, document: JsonObject, reading: ReplyInfo) -> None:
+    def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
         if error := document.get("error"):
-            read_error(error, reading)
-        reading.model = text_or_none(document.get("model")) or reading.model
+            read_error(error, info)
+        info.model = text_or_none(document.get("model")) or info.model
         for choice in objects(document.get("choices")):
             calls = objects(dig(choice, "message", "tool_calls") or dig(choice, "delta", "tool_calls"))
-            reading.tool_calls += [name for call in calls if (name := _tool_name(call))]
-            reading.finished |= bool(choice.get("finish_reason"))
+            info.tool_calls += [name for call in calls if (name := _tool_name(call))]
+            info.finished |= bool(choice.get("finish_reason"))
         if usage := document.get("usage"):
-            reading.input_tokens = count_or_none(dig(usage, "prompt_tokens"))
-            reading.cached_input_tokens = count_or_none(dig(usage, "prompt_tokens_details", "cached_tokens"))
-            reading.output_tokens = count_or_none(dig(usage, "completion_tokens"))
+            info.input_tokens = count_or_none(dig(usage, "prompt_tokens"))
+            info.cached_input_tokens = count_or_none(dig(usage, "prompt_tokens_details", "cached_tokens"))
+            info.output_tokens = count_or_none(dig(usage, "completion_tokens"))
 
     def is_mere_text(self, data: bytes) -> bool:
         return not _MORE_THAN_TEXT.search(data)

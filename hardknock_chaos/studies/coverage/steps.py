@@ -10,7 +10,7 @@ from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import SLACK_MS, Forestalled, History, Requested, Spared
 from hardknock_chaos.redaction.redactor import REDACTED
-from hardknock_chaos.reflexes.base import span_ms
+from hardknock_chaos.reflexes.symptoms import span_ms
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Subject
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import ReflexResources, Strategy, Symptom
+from hardknock_chaos.reflexes.base import ReflexResources, Strategy
 from hardknock_chaos.reflexes.registry import STRATEGIES
+from hardknock_chaos.reflexes.symptoms import Symptom
 from hardknock_chaos.results import Basis, Reflex, Trial
 from hardknock_chaos.studies.coverage.placing import is_single
 

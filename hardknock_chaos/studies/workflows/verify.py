@@ -6,8 +6,8 @@ from typing import Any
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import History
-from hardknock_chaos.reflexes.base import Symptom
 from hardknock_chaos.reflexes.registry import strategy_of
+from hardknock_chaos.reflexes.symptoms import Symptom
 from hardknock_chaos.results import Caveat, Reflex, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.fixes.fix_studies import FixStudies
