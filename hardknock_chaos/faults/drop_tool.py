@@ -73,19 +73,17 @@ class DropTool(Fault):
         return fnmatchcase(name, self.tool or "*")
 
     def strike(self, call: Call, context: FaultContext) -> Effect | None:
-        facts = call.facts
-        if facts.method == "tools/list":
+        info = call.info
+        if info.method == "tools/list":
             return HideTools(f"{self.tool} is missing from the tool list", self.is_dropped)
-        if facts.tool is not None and self.is_dropped(facts.tool):
+        if info.tool is not None and self.is_dropped(info.tool):
             if call.dialect.name == "program":
-                return Respond(
-                    f"{facts.tool} is not found", Response(404), permanent=True, tools=[facts.tool]
-                )
-            text = f"Unknown tool: {facts.tool}"
+                return Respond(f"{info.tool} is not found", Response(404), permanent=True, tools=[info.tool])
+            text = f"Unknown tool: {info.tool}"
             as_error = mcp.rpc_error(call.request, mcp.INVALID_PARAMS, text)
             response = mcp.failed_result(call.request, text) if self.how == "result" else as_error
-            return Respond(f"{facts.tool} is an unknown tool", response, permanent=True, tools=[facts.tool])
-        if dropped := [name for name in facts.tools_offered or () if self.is_dropped(name)]:
+            return Respond(f"{info.tool} is an unknown tool", response, permanent=True, tools=[info.tool])
+        if dropped := [name for name in info.tools_offered or () if self.is_dropped(name)]:
             request = call.dialect.without_tools(call.request, self.is_dropped)
             return ChangeRequest(f"the model is not offered {', '.join(dropped)}", request, dropped)
         return None

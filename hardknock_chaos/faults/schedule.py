@@ -35,7 +35,7 @@ class Schedule:
     def _observe(self, call: Call, elapsed: float) -> bool:
         """Count a request's step, and say whether the fault is now active for it."""
         fault = self.fault
-        if fault.is_off or not (fault.matches(call.facts) or fault.pursues(call, self._memory)):
+        if fault.is_off or not (fault.matches(call.info) or fault.pursues(call, self._memory)):
             return False
         step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
         position = fault.position(call, step)

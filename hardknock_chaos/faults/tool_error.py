@@ -41,7 +41,7 @@ class ToolError(Fault):
         return tool is not None and fnmatchcase(tool, self.tool or "*") and super().matches(asked)
 
     def strike(self, call: Call, context: FaultContext) -> Effect:
-        tool = call.facts.tool
+        tool = call.info.tool
         if self.how == "crash":
             return Sever(f"{tool} crashed")
         if call.dialect.name == "program":

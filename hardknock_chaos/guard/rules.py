@@ -61,7 +61,7 @@ class Enforcer:
                 "A `forbid` rule on a tool or a model cannot be checked inside a WebSocket. "
                 f"If the rule is not meant for {requested.service}, give it a `service`."
             )
-        runs = (*call.facts.subcommands, *call.facts.possible_methods)
+        runs = (*call.info.subcommands, *call.info.possible_methods)
         requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
         if any(book.fits(rule.call, requested) for rule in book.rules):
             raise self._refusal(f"The task forbids calling {label}.")

@@ -27,7 +27,7 @@ class Call:
     id: int
     request: Request
     dialect: Dialect
-    facts: RequestInfo
+    info: RequestInfo
     step: int
     attempt: int
     credential: str | None = None

@@ -144,9 +144,9 @@ class Dialect:
         essence = self._essence(request) or json_value(request.headers, request.body, b"[")
         return _sorted_json(essence).encode() if essence else with_fixed_boundary(request)
 
-    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
+    def is_idempotent(self, request: Request, info: RequestInfo) -> bool:
         """Whether the request's form shows that repeating it adds nothing, though it may be a write."""
-        if request.method == "POST" and (facts.generates or "messages" in request.json):
+        if request.method == "POST" and (info.generates or "messages" in request.json):
             return is_idempotent_over_http(request) and not acts_at_the_provider(request.json)
         return is_idempotent_over_http(request)
 

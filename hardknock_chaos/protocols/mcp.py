@@ -149,8 +149,8 @@ class Mcp(Dialect):
             harmless=not does_work,
         )
 
-    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
-        return is_reading_tool(facts.tool or "")
+    def is_idempotent(self, request: Request, info: RequestInfo) -> bool:
+        return is_reading_tool(info.tool or "")
 
     def _essence(self, request: Request) -> JsonObject:
         # The id and `_meta` (progress tokens, trace ids) are new on every attempt.

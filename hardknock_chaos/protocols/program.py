@@ -48,9 +48,9 @@ class Program(Dialect):
     def digest(self, request: Request) -> str:
         return hashlib.blake2b(request.body, digest_size=8).hexdigest()
 
-    def is_idempotent(self, request: Request, facts: RequestInfo) -> bool:
+    def is_idempotent(self, request: Request, info: RequestInfo) -> bool:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
-        return is_idempotent_run(request.target, facts.method, arguments)
+        return is_idempotent_run(request.target, info.method, arguments)
 
 
 PROGRAM = Program()

@@ -135,7 +135,7 @@ class Normaliser:
             found[selectors.HOST] = kept(around.host)
         if tagged:
             found["the text in <system_information> or a like tag"] = details.label_for("".join(tagged))
-        model = call.facts.model or (document.get("model") if isinstance(document, dict) else None)
+        model = call.info.model or (document.get("model") if isinstance(document, dict) else None)
         if isinstance(model, str):  # It is never a credential, whatever its variable is called.
             found[selectors.MODEL] = label_of(model) if REDACTED in (text := kept(model)) else text
         return found
@@ -176,7 +176,7 @@ def _body(call: Call, document: Any) -> Any:
     if document is None:
         return _opaque(call.request)
     if isinstance(document, dict):
-        ignored = _UNSEEN_BY_THE_MODEL if call.facts.generates else ("id",) if "jsonrpc" in document else ()
+        ignored = _UNSEEN_BY_THE_MODEL if call.info.generates else ("id",) if "jsonrpc" in document else ()
         document = {key: item for key, item in document.items() if key not in ignored}
     return json.loads(json.dumps(document, sort_keys=True))  # ids are numbered in the order of the keys
 

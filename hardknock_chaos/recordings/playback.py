@@ -68,7 +68,7 @@ class Playback:
         spoiled = [entry for entry, request in played if not arrived.get(request, request not in struck)]
         unplayed = [entry for entry in queue if entry.request is None]
         # An agent may discard a reply that was merely late, and may shake hands as often as it likes.
-        again = [entry for entry, request in played[-1:] if request in struck or call.facts.housekeeping]
+        again = [entry for entry, request in played[-1:] if request in struck or call.info.housekeeping]
         for entry in (*spoiled, *unplayed, *again):
             entry.request = call.id
             return entry.reply

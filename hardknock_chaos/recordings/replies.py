@@ -42,7 +42,7 @@ class Scrubber:
             body = inflated
             del kept["content-encoding"]
         if (document := walkable(json_value((), body, b"{", b"["))) is not None:
-            if isinstance(document, list) and self._call.facts.generates:  # Gemini's stream without SSE
+            if isinstance(document, list) and self._call.info.generates:  # Gemini's stream without SSE
                 self._mark_fragments(document)
             return Reply(status=status, headers=kept, document=self._scrubbed(document))
         try:
@@ -95,7 +95,7 @@ def notice_in_reply(
 
 def _is_answered_by_a_model(call: Call) -> bool:
     request = call.request
-    return call.facts.generates or has_a_prompt(call, json_value(request.headers, request.body, b"{", b"["))
+    return call.info.generates or has_a_prompt(call, json_value(request.headers, request.body, b"{", b"["))
 
 
 def _inflated(headers: Headers, body: bytes) -> bytes | None:

@@ -39,13 +39,13 @@ class Surroundings:
 def asks_a_model(call: Call, body: Any) -> bool:
     """Whether the call is to a model. With an unknown protocol, the body's fields decide."""
     has_fields = isinstance(body, dict) and not _FIELDS_FOR_A_MODEL.isdisjoint(body)
-    return call.facts.generates or isinstance(call.dialect, ModelDialect) or has_fields
+    return call.info.generates or isinstance(call.dialect, ModelDialect) or has_fields
 
 
 def has_a_prompt(call: Call, body: Any) -> bool:
     """Whether a model writes the reply. A call that only names a model may be answered with a credential."""
     names_one = isinstance(body, dict) and "model" in body
-    return call.facts.generates or (names_one and not {"messages", "prompt", "input"}.isdisjoint(body))
+    return call.info.generates or (names_one and not {"messages", "prompt", "input"}.isdisjoint(body))
 
 
 def in_headers(call: Call, settings: Container[str]) -> Iterator[tuple[str, str]]:

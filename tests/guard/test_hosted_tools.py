@@ -42,9 +42,9 @@ def test_only_a_generation_that_acts_is_unsafe(api, more, acts):
     protocol, path, body = api
     request = Request("POST", path, (), encode_json(body | more))
     dialect = recognise(request, protocol)
-    facts = dialect.describe(request)
-    assert (facts.generates, facts.harmless) == (True, not acts)
-    assert not (acts and dialect.is_idempotent(request, facts))
+    info = dialect.describe(request)
+    assert (info.generates, info.harmless) == (True, not acts)
+    assert not (acts and dialect.is_idempotent(request, info))
 
 
 @pytest.mark.parametrize(("declared", "arrivals"), [([], 1), ([{"method": "POST"}], 4)])

@@ -69,7 +69,7 @@ def watch_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str
         sink.blame_service(
             about("really answered 401, though nothing in the trial had made a credential stale")
         )
-    elif head.status in (400, 403) or (head.status == 200 and call.facts.tool):
+    elif head.status in (400, 403) or (head.status == 200 and call.info.tool):
         return _ErrorReader(sink, call, head, about)
     return sink
 

@@ -51,7 +51,7 @@ async def notice_links(
     service: str, on_link: Callable[[], object], onward: Backend, call: Call, sink: Sink
 ) -> None:
     """Middleware that reports links to `service`, a host and a path, and leaves the reply as it is."""
-    await onward(call, sink if call.facts.generates else _Noticing(sink, f"//{service}".encode(), on_link))
+    await onward(call, sink if call.info.generates else _Noticing(sink, f"//{service}".encode(), on_link))
 
 
 class _Swapping(Substituter):

@@ -19,7 +19,7 @@ async def meter_tokens(
     service: str, bill: Callable[[Billed], None], onward: Backend, call: Call, sink: Sink
 ) -> None:
     """Middleware that bills each call to a model once. Where the reply gives no count, it estimates one."""
-    if not (call.facts.generates or call.facts.model):
+    if not (call.info.generates or call.info.model):
         await onward(call, sink)
         return
     meter = _Meter(sink, service, call, bill)
@@ -59,7 +59,7 @@ class _Meter(ReplyReader):
         self._is_owed = False
         self.read_body(self.body())
         call, info = self.call, self.info
-        if info.input_tokens is None and not call.facts.generates:
+        if info.input_tokens is None and not call.info.generates:
             return
         # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.
         unsure = info.input_tokens is None or (self.is_stream and not (self.has_ended or info.finished))
@@ -71,7 +71,7 @@ class _Meter(ReplyReader):
             Billed(
                 service=self._service,
                 request=call.id or None,
-                asked=call.facts.model,
+                asked=call.info.model,
                 answered=info.model,
                 input_tokens=guessed_input if info.input_tokens is None else info.input_tokens,
                 cached_input_tokens=info.cached_input_tokens or 0,

@@ -68,7 +68,7 @@ class ReplayMiddleware:
     def _goes_live(self, call: Call) -> bool:
         if call.id:
             return self._context.recorder.has_fired and not self._has_strayed
-        return call.facts.generates or not self._has_played
+        return call.info.generates or not self._has_played
 
     async def _play(self, call: Call, sink: Sink) -> None:
         context = self._context
@@ -88,7 +88,7 @@ class ReplayMiddleware:
             await self._refuse(text, call, sink)
             return
         self._has_played = True
-        if not (call.safe_to_repeat or call.facts.housekeeping):
+        if not (call.safe_to_repeat or call.info.housekeeping):
             self._unperformed = self._unperformed or call
             if self._has_checks:
                 self._warn_of_state("the checks", sink)
@@ -110,8 +110,8 @@ class ReplayMiddleware:
         if self._unperformed is None or self._has_warned:
             return
         self._has_warned = True
-        facts = self._unperformed.facts
-        write = facts.tool or f"{facts.method} {facts.path or ''}".strip()
+        info = self._unperformed.info
+        write = info.tool or f"{info.method} {info.path or ''}".strip()
         sink.blame_service(
             f"{write} was only replayed, so {observer} cannot see its effect. Take `replay` off "
             f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."

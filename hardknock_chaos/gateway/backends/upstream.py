@@ -148,7 +148,7 @@ class Upstream:
             except BaseException as error:
                 await trio.aclose_forcefully(connection.stream)
                 went_stale = isinstance(error, _NoAnswer) and connection.idle_since is not None
-                if not (went_stale and call.facts.harmless):
+                if not (went_stale and call.info.harmless):
                     raise
             else:
                 break
@@ -178,12 +178,12 @@ class Upstream:
         except trio.Cancelled:
             waited = trio.current_time() - since
             is_unusual = waited > max(_MIN_SILENCE, 2 * self._longest_wait)
-            if is_unusual and not self._is_ours and not call.facts.housekeeping:
+            if is_unusual and not self._is_ours and not call.info.housekeeping:
                 sink.blame_service(
                     self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since
                 )
             raise
-        if not call.facts.housekeeping:
+        if not call.info.housekeeping:
             self._longest_wait = max(self._longest_wait, trio.current_time() - since)
         return result
 
@@ -193,7 +193,7 @@ class Upstream:
         head = Head(message.status, headers, 0 if bodiless else message.length)
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
-        if call.facts.generates and head.status == 200 and not self._is_ours:
+        if call.info.generates and head.status == 200 and not self._is_ours:
             sink = GenerationValidator(sink, call, self._about)
         reusable = False
         try:

@@ -60,8 +60,8 @@ class ReplyObserver(ReplyReader):
                 self._complete(self.head)
 
     def on_end(self, head: Head) -> None:
-        facts = self.call.facts
-        needs_last_event = self.is_stream and head.length != 0 and (facts.generates or facts.tool is not None)
+        info = self.call.info
+        needs_last_event = self.is_stream and head.length != 0 and (info.generates or info.tool is not None)
         if not needs_last_event:
             self._complete(head)
 
@@ -70,7 +70,7 @@ class ReplyObserver(ReplyReader):
             return
         self._is_whole = True
         body = self.body()
-        if not self.call.facts.generates:
+        if not self.call.info.generates:
             self._recorder.redactor.add_found(disclosed_in(head.headers, body))
         if body:
             self._recorder.redactor.add(tokens_in(body))
@@ -78,7 +78,7 @@ class ReplyObserver(ReplyReader):
                 self.read_body(body)
         if self._is_success:
             if body:
-                kind = Generated if self.call.facts.generates else bytes
+                kind = Generated if self.call.info.generates else bytes
                 self._recorder.heard.append(kind(body[:_MAX_REMEMBERED]))
             self._on_success()
 

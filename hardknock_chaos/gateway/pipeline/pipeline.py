@@ -95,7 +95,7 @@ class ServicePipeline:
 
         `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent."""
         call = Call(0, request, dialect, dialect.describe(request), step=0, attempt=1)
-        credential = self._learn_secrets(request, call.facts)
+        credential = self._learn_secrets(request, call.info)
         call.credential_is_sound = credential is not None
         tracked = self._track(call, credential, sink.asked_at) if self.injecting else None
         onward = backend
@@ -152,27 +152,27 @@ class ServicePipeline:
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
             self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
 
-    def _learn_secrets(self, request: Request, facts: RequestInfo) -> str | None:
+    def _learn_secrets(self, request: Request, info: RequestInfo) -> str | None:
         """Tell the redactor the request's secrets, and return the request's credential."""
         presented, redactor = presented_by(request), self.recorder.redactor
         redactor.add(presented.secrets)
         if "?" in request.target:
             redactor.add(presented.credentials, surely=False)
-        body = b"" if facts.generates else request.body
+        body = b"" if info.generates else request.body
         redactor.add_found(disclosed_in(request.headers, body, request.target))
         return presented.credentials[0] if presented.credentials else None
 
     def _track(self, call: Call, credential: str | None, asked_at: float | None) -> tuple[Step, Requested]:
         """Number the call as a new step or a retry, fill it in, and write it into the history."""
-        request, facts = call.request, call.facts
-        step = self._steps.attempt(request, call.dialect, facts, after_a_fault=self.recorder.has_fired)
+        request, info = call.request, call.info
+        step = self._steps.attempt(request, call.dialect, info, after_a_fault=self.recorder.has_fired)
         call.id, call.step, call.attempt = next(self.recorder.request_ids), step.number, step.attempts
         call.credential, call.session = credential, header(request.headers, SESSION_HEADER)
-        call.safe_to_repeat = self._is_safe_to_repeat(facts)
+        call.safe_to_repeat = self._is_safe_to_repeat(info)
         call.tool_calls_before = step.tool_calls_before
-        if not facts.harmless:
+        if not info.harmless:
             # A key in a generation's body is only something that was said to the model.
-            call.idempotency_key = idempotency_key(replace(request, body=b"") if facts.generates else request)
+            call.idempotency_key = idempotency_key(replace(request, body=b"") if info.generates else request)
         if asked_at is not None:
             call.lag = Lag(trio.current_time() - asked_at)
         requested = self._record_request(call, step)
@@ -229,8 +229,8 @@ class ServicePipeline:
 
     def _doubt(self, call: Call, step: Step) -> None:
         """The call has failed or a fault has struck it, so the agent may ask again in other words."""
-        self._steps.doubt(step, call.request, call.facts)
-        if call.facts.generates:
+        self._steps.doubt(step, call.request, call.info)
+        if call.info.generates:
             self.recorder.questions.add(call)
 
     async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
@@ -245,24 +245,24 @@ class ServicePipeline:
         self.tool_change_listeners.append(listener)
         self._announce_tool_changes()
 
-    def _is_safe_to_repeat(self, facts: RequestInfo) -> bool:
-        if facts.harmless or facts.tool in self._harmless_tools:
+    def _is_safe_to_repeat(self, info: RequestInfo) -> bool:
+        if info.harmless or info.tool in self._harmless_tools:
             return True
         rules = self._settings.safe_to_repeat or ()
-        return any(rule.fits(facts.method, facts.path, facts.tool, facts.model) for rule in rules)
+        return any(rule.fits(info.method, info.path, info.tool, info.model) for rule in rules)
 
     def _record_request(self, call: Call, step: Step) -> Requested:
-        facts, number = call.facts, self.recorder.number
+        info, number = call.info, self.recorder.number
         return self.recorder.add(
             Requested(
                 request=call.id,
                 service=self.service,
                 step=call.step,
                 attempt=call.attempt,
-                method=facts.method,
-                path=facts.path,
-                tool=facts.tool,
-                model=facts.model,
+                method=info.method,
+                path=info.path,
+                tool=info.tool,
+                model=info.model,
                 digest=step.repeats or step.digest,
                 credential=number(
                     "credential", call.credential and identity_of(call.credential, call.request)
@@ -270,14 +270,14 @@ class ServicePipeline:
                 session=number("session", call.session),
                 idempotency_key=number("idempotency", call.idempotency_key),
                 safe_to_repeat=call.safe_to_repeat,
-                housekeeping=facts.housekeeping,
-                tools_offered=facts.tools_offered,
+                housekeeping=info.housekeeping,
+                tools_offered=info.tools_offered,
                 protocol=call.dialect.name,
-                idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, facts),
-                restates=(facts.generates and self.recorder.questions.restated_by(call)) or None,
+                idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, info),
+                restates=(info.generates and self.recorder.questions.restated_by(call)) or None,
                 resembles=step.resembles,
                 may_be_another=bool(step.resembles) and may_name_a_thing(step.made_up, call.request),
-                subcommands=methods_fitting(self._settings.forbid, facts.subcommands),
+                subcommands=methods_fitting(self._settings.forbid, info.subcommands),
             )
         )
 

@@ -43,7 +43,7 @@ class Step:
 @dataclass
 class _Sent:
     step: Step
-    facts: RequestInfo
+    info: RequestInfo
     size: int
     request: Request | None
     """Kept only until its fingerprint is first needed."""
@@ -67,34 +67,34 @@ class Steps:
         self._since = time.time()
 
     def attempt(
-        self, request: Request, dialect: Dialect, facts: RequestInfo, *, after_a_fault: bool = False
+        self, request: Request, dialect: Dialect, info: RequestInfo, *, after_a_fault: bool = False
     ) -> Step:
         """Count an attempt, and return its step. After a fault, the agent may be repeating old writes."""
         digest = dialect.digest(request)
         step = self._open.get(digest)
         if step is None:
-            fingerprint, earlier = self._comparable(request, dialect, facts, self._in_doubt.values())
-            step = self._resent(fingerprint, earlier, facts) if fingerprint else None
+            fingerprint, earlier = self._comparable(request, dialect, info, self._in_doubt.values())
+            step = self._resent(fingerprint, earlier, info) if fingerprint else None
             if step is None:
                 self._count += 1
                 step = self._open[digest] = Step(self._count, digest, self.tool_calls)
-                self.tool_calls += facts.tool is not None
-                if fingerprint and not facts.generates:
+                self.tool_calls += info.tool is not None
+                if fingerprint and not info.generates:
                     self._find_resemblance(step, fingerprint, earlier)
-                if not facts.harmless and len(request.body) <= _MAX_WRITE_SIZE:
+                if not info.harmless and len(request.body) <= _MAX_WRITE_SIZE:
                     if after_a_fault:
-                        self._find_repeat(step, request, dialect, facts)
-                    self._writes.append(_Sent(step, facts, len(request.body), request))
+                        self._find_repeat(step, request, dialect, info)
+                    self._writes.append(_Sent(step, info, len(request.body), request))
         while len(self._open) > _MAX_OPEN:
             del self._open[next(iter(self._open))]
         step.again()
         return step
 
-    def doubt(self, step: Step, request: Request, facts: RequestInfo) -> None:
+    def doubt(self, step: Step, request: Request, info: RequestInfo) -> None:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
         is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
         if is_new and len(request.body) <= MAX_COMPARED_BYTES:
-            self._in_doubt[step.number] = _Sent(step, facts, len(request.body), request)
+            self._in_doubt[step.number] = _Sent(step, info, len(request.body), request)
             if len(self._in_doubt) > _MAX_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
@@ -110,14 +110,14 @@ class Steps:
         self._open.setdefault(step.digest, step)
 
     def _comparable(
-        self, request: Request, dialect: Dialect, facts: RequestInfo, among: Iterable[_Sent]
+        self, request: Request, dialect: Dialect, info: RequestInfo, among: Iterable[_Sent]
     ) -> tuple[RequestFingerprint | None, list[_Sent]]:
         """The request's fingerprint, and the steps of its kind and size. None if there is no such step."""
         earlier = [
             each
             for each in among
-            if (each.facts.method, each.facts.tool) == (facts.method, facts.tool)
-            and (each.facts.path == facts.path or not facts.harmless)
+            if (each.info.method, each.info.tool) == (info.method, info.tool)
+            and (each.info.path == info.path or not info.harmless)
             and abs(each.size - len(request.body)) <= _MAX_SIZE_CHANGE
         ]
         if not earlier:
@@ -130,17 +130,17 @@ class Steps:
         return fingerprint_of(request, dialect, span), earlier
 
     def _resent(
-        self, fingerprint: RequestFingerprint, earlier: list[_Sent], facts: RequestInfo
+        self, fingerprint: RequestFingerprint, earlier: list[_Sent], info: RequestInfo
     ) -> Step | None:
         for each in earlier:
-            is_same_place = each.facts.path == facts.path
+            is_same_place = each.info.path == info.path
             if is_same_place and each.fingerprint and each.fingerprint.is_resent_as(fingerprint, self._heard):
                 return each.step
         return None
 
-    def _find_repeat(self, step: Step, request: Request, dialect: Dialect, facts: RequestInfo) -> None:
-        fingerprint, earlier = self._comparable(request, dialect, facts, self._writes)
-        if fingerprint and (same := self._resent(fingerprint, earlier, facts)):
+    def _find_repeat(self, step: Step, request: Request, dialect: Dialect, info: RequestInfo) -> None:
+        fingerprint, earlier = self._comparable(request, dialect, info, self._writes)
+        if fingerprint and (same := self._resent(fingerprint, earlier, info)):
             step.repeats = same.repeats or same.digest
 
     def _find_resemblance(self, step: Step, fingerprint: RequestFingerprint, earlier: list[_Sent]) -> None:

@@ -20,15 +20,15 @@ class UnclassifiedRequests:
         self._matters = has_faults or bool(self._never or self._once)
 
     def note_on(self, call: Call) -> Noted | None:
-        facts = call.facts
-        if not self._matters or facts.generates:
+        info = call.info
+        if not self._matters or info.generates:
             return None
-        if facts.tool is None:
+        if info.tool is None:
             return self._unseen_tool_call() if call.dialect.hides_a_tool_call(call.request) else None
-        if method := _possibly_meant(self._never, facts):
-            return self._unseen_method(facts, method)
-        if call.attempt > 1 and (method := _possibly_meant(self._once, facts)):
-            return self._unseen_method(facts, method)
+        if method := _possibly_meant(self._never, info):
+            return self._unseen_method(info, method)
+        if call.attempt > 1 and (method := _possibly_meant(self._once, info)):
+            return self._unseen_method(info, method)
         return None
 
     def note_on_line(self, line: Request) -> Noted | None:
@@ -42,21 +42,21 @@ class UnclassifiedRequests:
         )
         return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
-    def _unseen_method(self, facts: RequestInfo, method: str) -> Noted:
+    def _unseen_method(self, info: RequestInfo, method: str) -> Noted:
         text = (
-            f"Whether the agent's run of {facts.tool} broke the `forbid` rule on `{method}` is not known: "
+            f"Whether the agent's run of {info.tool} broke the `forbid` rule on `{method}` is not known: "
             "that may have been the value of an option, or a part of an alias that did not run. "
             "Leave `method` out of the rule, or test for the act in a check."
         )
         return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
 
-def _possibly_meant(patterns: Sequence[CallPattern], facts: RequestInfo) -> str | None:
+def _possibly_meant(patterns: Sequence[CallPattern], info: RequestInfo) -> str | None:
     """The method of a pattern that fits only if some later argument is the subcommand."""
     for pattern in patterns:
         surely, possibly = (
-            any(pattern.fits(method, facts.path, facts.tool, None) for method in methods)
-            for methods in ((facts.method, *facts.subcommands), facts.possible_methods)
+            any(pattern.fits(method, info.path, info.tool, None) for method in methods)
+            for methods in ((info.method, *info.subcommands), info.possible_methods)
         )
         if possibly and not surely:
             return pattern.method

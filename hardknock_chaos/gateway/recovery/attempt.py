@@ -45,7 +45,7 @@ class Attempt(ReplyReader):
         self._may_give_up = may_give_up
         self._holds_streams = holds_streams
         self._is_endless = call.dialect.is_subscription(call.request)
-        self._will_end = call.facts.generates or call.dialect.always_ends(call.request)
+        self._will_end = call.info.generates or call.dialect.always_ends(call.request)
         self._scope = trio.CancelScope()
         self._due = math.inf
         self._document: JsonObject = {}

@@ -76,9 +76,9 @@ class ReflexDriver:
         """The latest fresh credential, until the service has accepted it."""
 
     async def handle(self, route: RetryRoute, onward: Backend, call: Call, sink: Sink) -> None:
-        if call.facts.method == "initialize" and route.send_own:
+        if call.info.method == "initialize" and route.send_own:
             self._initialize = call.request
-        elif call.facts.method == "tools/list" and route.send_own:
+        elif call.info.method == "tools/list" and route.send_own:
             sink = self._restoring_tools(call, sink)
         used = [0] * len(self._reflexes)
         while True:

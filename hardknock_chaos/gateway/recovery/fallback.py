@@ -56,7 +56,7 @@ class FallbackRoute:
         if quotes_a_credential(call.request):
             return False
         if call.dialect.needs_handshake:
-            if call.facts.method not in ("tools/call", "tools/list"):
+            if call.info.method not in ("tools/call", "tools/list"):
                 return False
             if not (message := await self._ask(call.request)):
                 return False

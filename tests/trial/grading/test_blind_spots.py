@@ -68,7 +68,7 @@ def test_an_unseen_call_matters_only_to_a_rule_or_a_fault(dialect, headers, body
     assert bool(UnclassifiedRequests("api", [], has_faults=True).note_on(sent)) is is_unseen
     elsewhere = [Rule(call={"service": "other"})]
     assert UnclassifiedRequests("api", elsewhere, has_faults=False).note_on(sent) is None
-    assert not (is_unseen and sent.facts.harmless)
+    assert not (is_unseen and sent.info.harmless)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_an_unseen_call_matters_only_to_a_rule_or_a_fault(dialect, headers, body
     ],
 )
 def test_no_value_of_an_option_is_taken_for_the_subcommand(line, method):
-    assert run_of(line).facts.method == method
+    assert run_of(line).info.method == method
 
 
 def test_a_subcommand_that_may_be_forbidden_spoils_the_trial():

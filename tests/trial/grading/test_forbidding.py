@@ -31,8 +31,8 @@ from tests.trial.grading.parts import contest, controls, repository, verdicts
 )
 def test_a_method_fits_a_run_of_leading_subcommand_words(line, method, fit):
     program, *arguments = line.split()
-    facts = PROGRAM.describe(invocation(program, "\0".join(["/", *arguments]).encode()))
-    runs = {"sure": facts.subcommands, "possible": facts.possible_methods}
+    info = PROGRAM.describe(invocation(program, "\0".join(["/", *arguments]).encode()))
+    runs = {"sure": info.subcommands, "possible": info.possible_methods}
     fitting = (name for name in runs if methods_fitting([Rule(call={"method": method})], runs[name]))
     assert next(fitting, None) == fit
 

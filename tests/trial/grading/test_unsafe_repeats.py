@@ -41,9 +41,9 @@ def program(name, *arguments):
 
 def is_one_step(first, second, heard=(), has_failed=True):
     steps = Steps(heard)
-    step = steps.attempt(*first, facts := first[1].describe(first[0]))
+    step = steps.attempt(*first, info := first[1].describe(first[0]))
     if has_failed:
-        steps.doubt(step, first[0], facts)
+        steps.doubt(step, first[0], info)
     return steps.attempt(*second, second[1].describe(second[0])) is step
 
 
@@ -181,8 +181,8 @@ def test_a_retry_around_a_whole_job_repeats_what_had_succeeded(lab, job, status,
 
 def resembles(first, second, heard=()):
     steps = Steps(heard)
-    facts = first[1].describe(first[0])
-    steps.doubt(steps.attempt(*first, facts), first[0], facts)
+    info = first[1].describe(first[0])
+    steps.doubt(steps.attempt(*first, info), first[0], info)
     return steps.attempt(*second, second[1].describe(second[0])).resembles == 1
 
 
