@@ -1,4 +1,4 @@
-"""Sends model_client.py's requests to model_server.py, through a whole run of ours or through mitmdump."""
+"""Sending model_client.py's requests to model_server.py, through a whole run of ours or through mitmdump."""
 
 import json
 import os
@@ -30,6 +30,8 @@ Load = tuple[int, str]
 
 @dataclass(frozen=True)
 class Reply:
+    """One reply, as the client timed it."""
+
     sent: float
     seconds: float
     size: int
@@ -37,10 +39,10 @@ class Reply:
 
 @dataclass(frozen=True)
 class GatewayRun:
-    """The costs are of the command's own process, without its agents."""
+    """One run's replies, and the costs of the command's own process without its agents."""
 
     replies: list[list[Reply]]
-    """Of each agent."""
+    """One list for each agent."""
     cpu_seconds: float
     peak_bytes: int
 
@@ -66,7 +68,7 @@ def through_gateway(
     jobs: int = 1,
     verdict: str = "pass",
 ) -> GatewayRun:
-    """Every trial must get the verdict, which is `pass` only if the fault fired."""
+    """Run a campaign. Every trial must get `verdict`, which is `pass` only if the fault fired."""
     with scratch() as folder:
         name = str(folder)
         (folder / "workspace").mkdir()
@@ -117,7 +119,8 @@ def marginal_microseconds(load: Callable[[int], Load], ours: int, theirs: int) -
 
 @contextmanager
 def _mitmdump(url: str) -> Iterator[Callable[[int, str], float]]:
-    """Gives what puts a load through it and says its CPU seconds. It neither prints nor stores anything."""
+    """Start a quiet mitmdump, and give a function that sends a load through it and returns its CPU
+    seconds."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -142,7 +145,7 @@ def _mitmdump(url: str) -> Iterator[Callable[[int, str], float]]:
 
 
 def _costs_at_exit(pid: int) -> tuple[float, int]:
-    """The process is left unreaped: `wait` would add in its children's time."""
+    """A process's CPU seconds and peak bytes, read before `wait` can add its children's time."""
     peak_kilobytes = 0
     while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
         status = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2]

@@ -1,4 +1,4 @@
-"""What every measurement shares. One is a module here with `measure() -> list[Row]`, named in ROWS."""
+"""The parts that all measurements share. Each is a module with `measure() -> list[Row]`, named in ROWS."""
 
 import sys
 from dataclasses import dataclass

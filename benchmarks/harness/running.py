@@ -1,4 +1,4 @@
-"""Runs a whole command, and reads what it cost."""
+"""Running a whole command, and reading what it cost."""
 
 import json
 import os
@@ -30,9 +30,11 @@ print(status, time.perf_counter() - started, used.ru_utime + used.ru_stime, used
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and memory that one command took."""
+
     seconds: float
     cpu_seconds: float
-    """With that of every process that it started and waited for."""
+    """Includes every process that the command started and waited for."""
     peak_mb: float
     """Of the largest single process."""
 
@@ -44,7 +46,7 @@ def scratch() -> Iterator[Path]:
 
 
 def cost_of(argv: list[str], folder: Path) -> Cost:
-    """It runs with a home of its own, and none of the caller's keys or settings."""
+    """Run a command with a home of its own, and none of the caller's keys or settings."""
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
     log = folder / "output.log"
     measured = subprocess.check_output([sys.executable, "-IS", "-c", _METER, log, *argv], cwd=folder, env=env)

@@ -1,4 +1,4 @@
-"""Looks at, copies and removes folders that an agent may have left in any state. No link is followed."""
+"""Scanning, copying and removing folders that an agent may have left in any state. No link is followed."""
 
 import os
 import shutil
@@ -47,12 +47,12 @@ def is_folder(stamp: Stamp) -> bool:
 
 
 def is_content(stamp: Stamp) -> bool:
-    """Whether it is a file or a link: not a folder, pipe, socket or device."""
+    """Whether the stamp is of a file or a link, and not of a folder, pipe, socket or device."""
     return stat.S_ISREG(stamp[0]) or stat.S_ISLNK(stamp[0])
 
 
 def scan(root: Path) -> dict[str, Stamp]:
-    """Everything under `root` but its own .git, parents first. Closed folders are opened on the way."""
+    """Stamp everything under `root` but its own .git, parents first. Unreadable folders are made readable."""
     found: dict[str, Stamp] = {}
     pending, lstat, is_dir = [""], os.lstat, stat.S_ISDIR
     while pending:
@@ -101,15 +101,12 @@ def make_folder(path: Path) -> None:
 
 def ensure_folder(path: Path) -> None:
     """Make `path` a real folder that is open to its owner."""
-    with suppress(FileNotFoundError):
-        if path.lstat().st_mode == stat.S_IFDIR | 0o755:
-            return
     make_folder(path)
     path.chmod(0o755)
 
 
 def remove(path: Path) -> None:
-    """Remove a file, link or folder, if it is there, however deep or closed."""
+    """Remove a file, link or folder, if it exists, whatever its depth and permissions."""
     with suppress(OSError):
         path.rmdir()  # most of a trial's folders stay empty
         return
@@ -131,7 +128,7 @@ def remove(path: Path) -> None:
 
 
 def _unlink_files(folder: Path) -> list[Path]:
-    """Returns the subfolders, which are all that is left."""
+    """Remove all but the subfolders, and return those."""
     folders = []
     with os.scandir(folder) as entries:
         for entry in list(entries):
@@ -161,7 +158,8 @@ def wait_for_clock_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
 
 
 async def remove_async(folder: Path) -> None:
+    """`remove`, in a thread unless the folder is empty."""
     try:
-        folder.rmdir()  # mostly it is empty, and not worth a thread
+        folder.rmdir()
     except OSError:
         await in_thread(f"remove {folder}", lambda: remove(folder))

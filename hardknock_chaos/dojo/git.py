@@ -1,4 +1,4 @@
-"""Runs git so that nothing on the host can change what it does."""
+"""Running git so that nothing on the host can change what it does."""
 
 import os
 import signal
@@ -33,6 +33,8 @@ _ENVIRONMENT = {
 
 
 class GitError(HarnessError):
+    """A git command that failed. `complaint` is its stderr."""
+
     def __init__(self, command: str, complaint: str) -> None:
         super().__init__(
             f"git {command} failed: {complaint}",
@@ -44,7 +46,7 @@ class GitError(HarnessError):
 
 @dataclass(frozen=True)
 class Git:
-    """A git directory, and what to use with it. Git is never left to discover a repository."""
+    """A git directory, with the worktree, index and settings to use. Git never searches for a repository."""
 
     directory: Path
     worktree: Path | None = None
@@ -80,7 +82,7 @@ class Git:
         return os.fsdecode(self.run(*arguments, ok=ok)).removesuffix("\n")
 
     def records(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
-        """The output of a command that was given -z."""
+        """The NUL-separated records of a command that was given -z."""
         return os.fsdecode(self.run(*arguments, stdin=stdin, ok=ok)).split("\0")[:-1]
 
     def add(self, paths: Iterable[str]) -> None:
@@ -104,7 +106,7 @@ def nul_separated(paths: Iterable[str]) -> bytes:
 def execute(
     arguments: list[str], environment: Mapping[str, str], stdin: bytes = b"", into: IO[bytes] | None = None
 ) -> tuple[int, bytes, str]:
-    """Git's status, output and complaint. Of the GIT_* variables it sees only those in `environment`."""
+    """Run git, and return its status, stdout and stderr. It gets no GIT_* variable but `environment`'s."""
     try:
         import git
     except ImportError as error:
@@ -127,9 +129,9 @@ def execute(
                 with_exceptions=False,
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
-                start_new_session=True,  # Ctrl-C is for the orchestrator; here it would pass for a failure.
+                start_new_session=True,  # Otherwise a Ctrl-C would look like a failure of git.
             )
-            if status != -signal.SIGINT:  # It can get one only in the moment before it begins.
+            if status != -signal.SIGINT:  # A Ctrl-C can reach git only before its session starts.
                 break
     return status, output, complaint.strip()
 
@@ -137,12 +139,12 @@ def execute(
 def borrow(objects: Path, lender: Path) -> None:
     """Make `objects` an object folder that can also read everything in `lender`."""
     (objects / "info").mkdir(parents=True, exist_ok=True)
-    # A relative path stays clear of whatever odd characters the cache's own path has.
+    # A relative path avoids any odd characters in the cache's own path.
     (objects / "info/alternates").write_bytes(os.fsencode(os.path.relpath(lender, objects)) + b"\n")
 
 
 def create_bare(directory: Path) -> Git:
-    """An empty repository. `git init` would cost a process and copy the host's templates."""
+    """Create an empty repository. `git init` would cost a process and copy the host's templates."""
     for folder in ("objects", "refs/heads", "info"):
         (directory / folder).mkdir(parents=True, exist_ok=True)
     (directory / "HEAD").write_text("ref: refs/heads/main\n")

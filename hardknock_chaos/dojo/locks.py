@@ -14,11 +14,12 @@ _ABANDONED_AFTER = 7 * 24 * 3600
 
 
 def new_name() -> str:
+    """A unique folder name that shows which host made it."""
     return "-".join([*_host_ids(), secrets.token_hex(4)])
 
 
 def may_be_in_use_elsewhere(folder: Path) -> bool:
-    """Another host made it, and has touched it within a week."""
+    """Whether another host, whose locks we cannot see, made the folder and touched it within a week."""
     if any(mark in folder.name.split("-") for mark in _host_ids()):
         return False
     with suppress(OSError):
@@ -28,7 +29,8 @@ def may_be_in_use_elsewhere(folder: Path) -> bool:
 
 
 def _host_ids() -> list[str]:
-    """The machine's outlasts a reboot. The kernel's is shared by containers, which see each other's locks."""
+    """The machine's id, which outlasts a reboot, and the kernel's, which containers share with their
+    locks."""
     machine = socket.gethostname() + _text("/etc/machine-id")
     kernel = _text("/proc/sys/kernel/random/boot_id") or machine
     return [hashlib.sha256(each.encode()).hexdigest()[:6] for each in (machine, kernel)]
@@ -41,7 +43,7 @@ def _text(path: str) -> str:
 
 
 def lock(folder: Path, operation: int) -> int:
-    """It lasts until the descriptor that this returns is closed."""
+    """Lock a folder until the returned descriptor is closed."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, operation)

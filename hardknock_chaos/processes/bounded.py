@@ -2,7 +2,7 @@
 
 
 class BoundedBytes:
-    """Holds at most `limit` bytes of what was added: half from the head and half from the tail."""
+    """A buffer of at most `limit` bytes: half from the head of what was added, and half from the tail."""
 
     def __init__(self, limit: int) -> None:
         self._tail_limit = limit // 2

@@ -1,7 +1,6 @@
 """Commands whose whole process tree dies with them, and with the orchestrator.
 
-This is the Trio side; `supervisor.py` describes the processes that do the work, and what they say.
-"""
+This is the Trio side. `supervisor.py` describes the processes that do the work, and the protocol."""
 
 import array
 import errno
@@ -78,7 +77,7 @@ class Process:
         return self.returncode
 
     async def signal(self, number: int) -> bool:
-        """Signal the command's process group, and say whether anything was left of it."""
+        """Signal the command's process group, and return whether the group still existed."""
         await trio.lowlevel.checkpoint()
         if self.pid and not self._over.is_set() and not self._pid_was_reused():
             with suppress(ProcessLookupError, PermissionError):
@@ -129,7 +128,7 @@ class Process:
                 event.set()
 
     def _handle_report(self, line: str) -> bool:
-        """Take in one report, and say whether it was the last."""
+        """Apply one line from the supervisor, and return whether it was the last."""
         word, _, detail = line.partition(" ")
         if word == "spawning":
             self._was_started = True
@@ -151,7 +150,7 @@ class Process:
 
 
 class Supervisor:
-    """Starts commands. Get one from `open_supervisor`."""
+    """The client of the process that starts commands. Get one from `open_supervisor`."""
 
     def __init__(self, lifeline: trio.socket.SocketType) -> None:
         self._lifeline = lifeline
@@ -224,7 +223,8 @@ class Supervisor:
 
 @asynccontextmanager
 async def open_supervisor(remove_on_exit: Sequence[Path] = ()) -> AsyncIterator[Supervisor]:
-    """When the block ends, or this process dies, every command is killed and then the folders are deleted."""
+    """Start a supervisor. When the block or this process ends, it kills every command and deletes the
+    folders."""
     folders = [folder.absolute() for folder in remove_on_exit]
     try:
         lifeline, server = await _start_server(folders)

@@ -46,7 +46,7 @@ def kill_descendants(statuses: dict[int, int], spare: Container[int] = ()) -> bo
         if elapsed > PATIENCE_SECONDS:
             return False
         rounds += 1
-        # Children alone go one generation a round, which a tree that keeps growing could outrun.
+        # Killing only children removes one generation a round, which a growing tree could outrun.
         if rounds % 4 == 0:
             for pid in _descendants(spare):
                 _kill_with_group(pid)
@@ -55,12 +55,12 @@ def kill_descendants(statuses: dict[int, int], spare: Container[int] = ()) -> bo
 
 
 def _pids() -> list[int]:
-    """Newest first: that is where a process that keeps forking is."""
+    """Every pid, newest first, since a process that keeps forking is among the newest."""
     return [int(name) for name in reversed(os.listdir("/proc")) if name.isdigit()]  # noqa: PTH208
 
 
 def _has_children() -> bool:
-    """Mostly there is none, and this spares a look at every process of the machine."""
+    """A quick test that mostly saves a look at every process of the machine."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
@@ -69,7 +69,7 @@ def _has_children() -> bool:
 
 
 def _kill_children(statuses: dict[int, int], spare: Container[int]) -> bool:
-    """Whether there was any child. A dead one counts: it may have forked since the listing."""
+    """Kill or reap each child, and return whether there was any. A dead one may have forked, so it counts."""
     if not _has_children():
         return False
     found = False
@@ -89,7 +89,7 @@ def _kill_children(statuses: dict[int, int], spare: Container[int]) -> bool:
 
 
 def _kill_with_group(pid: int) -> None:
-    """A group dies at once, forks in progress included. It never spans sessions, so nor two trees."""
+    """Kill a process and its group, forks in progress included. A group never spans two commands' trees."""
     with suppress(ProcessLookupError, PermissionError):
         group = os.getpgid(pid)
         if group != os.getpgrp():

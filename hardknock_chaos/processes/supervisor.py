@@ -47,7 +47,7 @@ def report(channel: socket.socket, line: str) -> None:
 
 
 class EventWaiter:
-    """Waits for a socket to become readable or for a child to change state."""
+    """A wait for a socket to become readable or for a child to change state."""
 
     def __init__(self, source: socket.socket) -> None:
         self._source = source.fileno()
@@ -60,7 +60,7 @@ class EventWaiter:
         self._poll.register(self._woken, select.POLLIN)
 
     def wait(self) -> bool:
-        """Whether the socket is readable."""
+        """Block until either happens, and return whether the socket is readable."""
         ready = dict(self._poll.poll())
         if self._woken in ready:
             os.read(self._woken, 4096)

@@ -1,1 +1,1 @@
-"""Makes variables and editable installs that lead into the user's checkout lead into a worktree."""
+"""Redirection to a worktree of the variables and editable installs that lead into the user's checkout."""

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 class Redirector:
-    """A finder. `ignored` are the paths of the checkout that git ignores, and which no worktree has."""
+    """An import finder for the worktree. `ignored` are the checkout's ignored paths, which no worktree
+    has."""
 
     def __init__(self, checkout: str, worktree: str, ignored: list[str]) -> None:
         self._checkout = checkout
@@ -95,7 +96,7 @@ class Redirector:
 
 
 def run_next_sitecustomize() -> None:
-    """This copy stands in front of the one that the installation may have."""
+    """Run the installation's own sitecustomize, which this copy shadows."""
     here = os.path.dirname(__file__)
     spec = PathFinder.find_spec("sitecustomize", sys.path[sys.path.index(here) + 1 :])
     if spec and spec.loader:

@@ -1,4 +1,4 @@
-"""The user's Python environments: what they have installed from a checkout, and layers to stand over them."""
+"""The user's Python environments, and the layers over them that give each worktree its own installs."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-_QUESTION = (
+_PRINT_PATHS = (
     "import json, site, sys, sysconfig; "
     "print(json.dumps([sys.executable, sys.prefix, sysconfig.get_path('scripts'), site.getsitepackages()]))"
 )
@@ -23,7 +23,7 @@ _RUNS_PYTHON = re.compile(rb"""#!(?:/bin/sh\n'''exec' ["']?| ?)(/[^\n"']*?)/pyth
 
 @dataclass(frozen=True)
 class Python:
-    """Every method blocks."""
+    """One of the user's Python environments. Every method blocks."""
 
     folder: Path
     """Its entry on PATH."""
@@ -31,7 +31,7 @@ class Python:
     scripts: Path
     sites: tuple[Path, ...]
     prefix: Path | None = None
-    """Of a virtual environment."""
+    """Set only for a virtual environment."""
 
     def pointers(self) -> dict[Path, bytes]:
         """The files by which editable installs name their code."""
@@ -62,7 +62,7 @@ class Python:
         return copies
 
     def write_layer(self, layer: Path, hook: str) -> None:
-        """A virtual environment that has this one's packages, takes new ones itself, and runs `hook`."""
+        """Write a virtual environment that sees this one's packages, holds new ones, and runs `hook`."""
         (programs := layer / "bin").mkdir(parents=True)
         base = self.executable.resolve()
         settings = os.fsencode(f"home = {base.parent}\ninclude-system-site-packages = true\n")
@@ -103,22 +103,26 @@ def write_wrapper(file: Path, command: list[Path]) -> None:
 
 
 def virtual_environment(programs: Path) -> Python | None:
-    """The one whose bin folder this is."""
+    """The virtual environment whose bin folder this is, if any."""
     prefix = programs.parent
-    if programs.name != "bin" or not os.path.isfile(prefix / "pyvenv.cfg"):  # noqa: PTH113 - it may be closed
+    if programs.name != "bin" or not os.path.isfile(prefix / "pyvenv.cfg"):  # noqa: PTH113 - it may be unreadable
         return None
     sites = tuple(prefix.glob("lib/python3.*/site-packages"))
     return Python(programs, programs / "python", programs, sites, prefix) if sites else None
 
 
 def first_on(path: str) -> Python | None:
-    """Only it can say where it is, if a version manager stands before it. None for a virtual environment."""
+    """The first python3 on this PATH, unless it is in a virtual environment.
+
+    The program is run, since a version manager may hide where it is installed."""
     program = shutil.which("python3", path=path)
     if program is None or virtual_environment(folder := Path(program).parent):
         return None
     with suppress(OSError, ValueError, subprocess.SubprocessError):
-        said = subprocess.run([program, "-I", "-c", _QUESTION], capture_output=True, check=True, timeout=60)
-        executable, prefix, scripts, sites = json.loads(said.stdout)
+        printed = subprocess.run(
+            [program, "-I", "-c", _PRINT_PATHS], capture_output=True, check=True, timeout=60
+        )
+        executable, prefix, scripts, sites = json.loads(printed.stdout)
         virtual = Path(prefix) if Path(prefix, "pyvenv.cfg").exists() else None
         if "/python3." in "".join(sites):
             return Python(folder, Path(executable), Path(scripts), tuple(map(Path, sites)), virtual)

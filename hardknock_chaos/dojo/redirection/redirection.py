@@ -1,4 +1,4 @@
-"""Turns variables and editable installs from the user's checkout to a worktree."""
+"""The user's checkout, and the redirection of paths from there to one worktree."""
 
 import os
 import re
@@ -60,12 +60,12 @@ class Checkout:
 
     @property
     def generated_modules(self) -> list[Path]:
-        """What editable installs wrote into their packages."""
+        """The modules that editable installs wrote into their packages."""
         modules = (self.root / path for path in self.ignored if path.endswith((".py", ".so")))
         return [each for each in modules if self.editable_paths and each.with_name("__init__.py").exists()]
 
     def redirect_to(self, worktree: Path, has: Callable[[str], bool]) -> "Redirection":
-        """Write, beside a new worktree, what stands in front of the user's tools. It blocks."""
+        """Write the layers, wrappers and hook for a new worktree, beside it. This blocks."""
         redirection = Redirection(self, worktree, has)
         if self.has_hook or self.layered:
             settings = (str(self.root), str(worktree), self.ignored)
@@ -75,15 +75,17 @@ class Checkout:
             (redirection.folder / "sitecustomize.py").write_text(startup, encoding="utf-8")
             for python, layer in redirection.layers.items():
                 python.write_layer(layer, hook)
-        for folder, front in redirection.wrapper_folders.items():
-            front.mkdir(parents=True)
+        for folder, wrappers in redirection.wrapper_folders.items():
+            wrappers.mkdir(parents=True)
             for name, path in self.linked_programs[folder].items():
-                write_wrapper(front / name, [worktree / path])
+                write_wrapper(wrappers / name, [worktree / path])
         return redirection
 
     @contextmanager
     def guarding_pythons(self, worktree: Path) -> Iterator[None]:
-        """Around `setup`, which can get past a layer by an environment's own path."""
+        """Undo and refuse any install in the block that points a shared environment at this worktree.
+
+        `setup` can do that by calling an environment's pip by its full path."""
         before = {file: content for python in self.pythons for file, content in python.pointers().items()}
         try:
             yield
@@ -136,7 +138,7 @@ class Checkout:
 
 @dataclass(frozen=True)
 class Redirection:
-    """For one worktree. `has` tells whether a path is part of its start, whatever an agent did since."""
+    """The redirection of paths to one worktree. `has` says whether a path exists at the worktree's start."""
 
     checkout: Checkout
     worktree: Path
@@ -152,28 +154,28 @@ class Redirection:
 
     @property
     def wrapper_folders(self) -> dict[Path, Path]:
-        """By folder on PATH, the one in front of it, whose programs stand for its links into the checkout."""
+        """By folder on PATH, the folder of wrappers that replace its links into the checkout."""
         linking = (folder for folder, links in self.checkout.linked_programs.items() if links)
         return {folder: self.folder / f"bin-{number}" for number, folder in enumerate(linking)}
 
     def linked_packages(self, search_path: str) -> Iterator[Path]:
-        """Those that npm linked from the checkout into a folder of this path, which no worktree has."""
+        """The packages that npm linked from the checkout into a folder of this path outside the worktree."""
         for folder in (Path(each) for each in search_path.split(os.pathsep) if self.value(each) == each):
             for link in filter(Path.is_symlink, (*folder.glob("*"), *folder.glob("@*/*"))):
                 if folder.is_absolute() and self.has(os.path.relpath(link.resolve(), self.checkout.root)):
                     yield link
 
     def stamps(self) -> dict[str, Stamp]:
-        """They differ once a trial has installed or changed something in `folder`. It blocks."""
+        """Stamps that change once a trial has installed or altered something in `folder`. This blocks."""
         found = scan(self.folder) if self.folder.is_dir() else {}
         return {path: stamp for path, stamp in found.items() if "__pycache__" not in path}
 
     def value(self, text: str, staying: Collection[Path] = ()) -> str:
-        """With each path in it turned, but for those under `staying`."""
+        """The text with each of its paths redirected, except those under `staying`."""
         return self.checkout.paths_in.sub(partial(self._redirected, staying), text)
 
     def left_behind(self, text: str) -> Iterator[str]:
-        """The paths in it that only the checkout has, other than installed tools and libraries."""
+        """The text's paths that only the checkout has, other than installed tools and libraries."""
         for found in self.checkout.paths_in.finditer(text):
             if (inner := self.checkout.inner(found[2])) and self._is_only_in_checkout(inner):
                 path = self.checkout.root / inner
@@ -182,15 +184,17 @@ class Redirection:
                     yield inner
 
     def with_layers(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """With the layers and wrapper_folders on PATH, and the hook for any Python that has no layer."""
+        """The variables with the layers and wrappers on PATH, and the hook for any Python without a layer."""
         if not (self.checkout.has_hook or self.layers or self.wrapper_folders):
             return dict(variables)
-        turned, entries, wrapper_folders = dict(variables), [], self.wrapper_folders
+        redirected, entries, wrapper_folders = dict(variables), [], self.wrapper_folders
         for entry in variables.get("PATH", os.defpath).split(os.pathsep):
             entries += [
                 str(layer / "bin") for each, layer in self.layers.items() if each.folder == Path(entry)
             ]
-            entries += [str(front) for folder, front in wrapper_folders.items() if folder == Path(entry)]
+            entries += [
+                str(wrappers) for folder, wrappers in wrapper_folders.items() if folder == Path(entry)
+            ]
             entries.append(entry)
         for python, layer in self.layers.items():
             for name, value in variables.items():
@@ -201,12 +205,14 @@ class Redirection:
                 ):
                     counterpart = layer / Path(value).relative_to(python.prefix)
                     if os.pathsep not in value and (counterpart.exists() or counterpart.suffix == ".pth"):
-                        turned[name] = str(counterpart)
-        turned["PATH"] = os.pathsep.join(entries)
-        turned["HK_PYTHON_LAYERS"] = str(self.folder)  # so that a replay knows the path for the trial's own
+                        redirected[name] = str(counterpart)
+        redirected["PATH"] = os.pathsep.join(entries)
+        redirected["HK_PYTHON_LAYERS"] = str(self.folder)  # so that a replay knows this path is per trial
         if self.checkout.has_hook:
-            turned["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder), turned.get("PYTHONPATH")]))
-        return turned
+            redirected["PYTHONPATH"] = os.pathsep.join(
+                filter(None, [str(self.folder), redirected.get("PYTHONPATH")])
+            )
+        return redirected
 
     def _redirected(self, staying: Collection[Path], found: re.Match[str]) -> str:
         inner = self.checkout.inner(found[2])

@@ -1,1 +1,1 @@
-"""Copies the user's workspace into a private git store, as one tree with no history."""
+"""Snapshots: copies of the user's workspace in a private git store, each one tree with no history."""

@@ -27,7 +27,7 @@ def store_path() -> Path:
 
 
 def open_store() -> Path:
-    """Each object is added by an atomic rename, so runs share the store. Only pruning locks them out."""
+    """The store's path, created if need be. Runs share the store, since git adds each object atomically."""
     root = cache_root()
     store = root / _STORE
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,7 +47,7 @@ def open_store() -> Path:
 
 
 def sweep(store: Path) -> None:
-    """While no snapshot is being taken, any scratch folder of this host is that of a run that was killed."""
+    """Remove the scratch folders that killed runs of this host left, unless a snapshot is being taken."""
     with suppress(OSError), locked(store, fcntl.LOCK_EX | fcntl.LOCK_NB):
         for scratch in store.glob("tmp-*"):
             if not may_be_in_use_elsewhere(scratch):
@@ -55,6 +55,6 @@ def sweep(store: Path) -> None:
 
 
 async def release_snapshots(home: Path, last_used: Mapping[str, float]) -> int:
-    """This evidence folder no longer needs these trees. It returns the bytes freed."""
+    """Drop the trees that the evidence folder `home` no longer needs, and return the bytes freed."""
     root = cache_root()
     return await in_thread("prune the cache", lambda: release(root / _STORE, root / "dojo", home, last_used))

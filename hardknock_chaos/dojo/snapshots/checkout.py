@@ -1,4 +1,4 @@
-"""Tells which paths lead into the user's checkout, and makes the links of a snapshot stay inside it."""
+"""Paths that lead into the user's checkout, and the rewriting of a snapshot's links that do."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from hardknock_chaos.errors import UsageError
 
 
 def inner_path(path: Path, root: Path) -> str | None:
-    """Where an absolute path enters the real folder `root`, by whatever links: "." for the folder itself."""
+    """An absolute path relative to the real folder `root`, through any links. None if it lies outside."""
     for length in range(1, len(path.parts) + 1):
         head = Path(os.path.realpath(Path(*path.parts[:length])))
         if head.is_relative_to(root):
@@ -20,8 +20,9 @@ def inner_path(path: Path, root: Path) -> str | None:
 
 
 def make_links_relative(git: Git, files: Path, paths: Iterable[str], root: Path, top: Path) -> None:
-    """In the index, which holds `paths` of `files`, make relative each link that would lead from a worktree
-    back to `root`. `top` is that of the repository around `root`."""
+    """Make relative, in the index, each link that would lead from a worktree back to `root`.
+
+    The index holds `paths` of the folder `files`. `top` is the top of the repository around `root`."""
     entries = []
     for path in paths:
         if not os.path.islink(f"{files}/{path}"):  # noqa: PTH114 - a Path for each file costs more than the call

@@ -1,4 +1,4 @@
-"""Knows this tool's reports and baselines by their content, wherever an earlier command put them."""
+"""Recognising this tool's reports and baselines by their content, wherever an earlier command put them."""
 
 import posixpath
 import re
@@ -6,15 +6,15 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-_FACTS = rb", seed \d+, run r-[0-9a-f]{8}"
+_SEED_AND_RUN = rb", seed \d+, run r-[0-9a-f]{8}"
 REPORTS = {
     "result.json": rb'\{\s*"format": \d+,\s*"run": "r-[0-9a-f]{8}"',
-    "summary.md": rb"# .*\n\n\d+ trials?[^\n]*" + _FACTS,
-    "report.html": rb"\s*<!doctype html>.*" + _FACTS,
+    "summary.md": rb"# .*\n\n\d+ trials?[^\n]*" + _SEED_AND_RUN,
+    "report.html": rb"\s*<!doctype html>.*" + _SEED_AND_RUN,
     "junit.xml": rb'<\?xml .* name="the run gives a sound answer"',
     "interactions.yaml": rb"profiles:\n  [^\n]*-\d+['\"]?:\n    \w+:",
 }
-"""By name, how each begins."""
+"""By file name, a pattern for the start of each report."""
 IN_EVIDENCE = ("evidence.db", "evidence.db-wal", "evidence.db-shm", "running", "bridge-token")
 
 _BASELINE = rb'\{\s*"format": \d+,\s*"baseline": "'
@@ -26,12 +26,12 @@ def is_report(file: Path) -> bool:
 
 
 def is_users_file(file: Path) -> bool:
-    """Whether something of the user's lies where a report would go."""
+    """Whether a file of the user's lies where a report would go."""
     return file.is_file() and file.stat().st_size > 0 and not is_report(file)
 
 
 def without_own_output(root: Path, paths: Collection[str]) -> list[str]:
-    """They name the faults and quote hidden checks, so an agent must not find them in its worktree."""
+    """The paths less reports and baselines, which would show an agent the faults and the hidden checks."""
     results = (path for path in paths if f"/{path}".endswith("/result.json") and is_report(root / path))
     beside = (posixpath.join(posixpath.dirname(path), name) for path in results for name in REPORTS)
     reports = {path for path in beside if not is_users_file(root / path)}

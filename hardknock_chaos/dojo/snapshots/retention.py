@@ -1,4 +1,4 @@
-"""Which evidence folders need which snapshots, so that the shared store can drop those that none does."""
+"""The record of which evidence folders need which snapshots, so that the store can drop the rest."""
 
 import fcntl
 import hashlib
@@ -15,14 +15,14 @@ _ROUNDING = 1.0
 
 
 def retain(store: Path, tree: str, home: Path) -> None:
-    """Call with the store locked."""
+    """Mark a tree as needed by the evidence folder `home`. Call it with the store locked."""
     mark = _mark(store, tree, home)
     mark.parent.mkdir(parents=True, exist_ok=True)
     mark.touch()
 
 
 def release(store: Path, run_folders: Path, home: Path, last_used: Mapping[str, float]) -> int:
-    """Gives up these trees, but for one that a run has claimed since. It returns the bytes freed."""
+    """Unmark these trees, except any that a run has marked since, prune, and return the bytes freed."""
     if not store.exists():
         return 0
     with locked(store, fcntl.LOCK_EX):

@@ -1,4 +1,4 @@
-"""Writes out the files of one of the user's commits, submodules and LFS content included."""
+"""Exporting the files of one of the user's commits, with submodules and LFS content."""
 
 import os
 import re
@@ -8,19 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.git import Git, is_storable, nul_separated
+from hardknock_chaos.dojo.objects import EXECUTABLE, LINK, TreeEntry, list_tree
 from hardknock_chaos.errors import UsageError
 
-_LINK, _EXECUTABLE, _SUBMODULE = "120000", "100755", "160000"
+_SUBMODULE = "160000"
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d+)\n"
 )
-
-
-@dataclass(frozen=True)
-class _Entry:
-    mode: str
-    oid: str
-    path: str
 
 
 @dataclass(frozen=True)
@@ -34,53 +28,47 @@ class Revision:
     def export(self, folder: str, destination: Path) -> list[str]:
         """Write out `folder` ("" or "a/b/") as it is in the commit. Returns the paths written."""
         entries = self._entries(folder)
-        blobs = [entry for entry in entries if entry.mode != _SUBMODULE]
+        blobs = {path: entry for path, entry in entries.items() if entry.mode != _SUBMODULE}
         self._fill_in_lfs(self._write(blobs, destination), folder, destination)
-        paths = [entry.path for entry in blobs]
-        for entry in entries:
+        paths = list(blobs)
+        for path, entry in entries.items():
             if entry.mode == _SUBMODULE:
-                inner = self._submodule(folder + entry.path, entry.oid).export("", destination / entry.path)
-                paths += [f"{entry.path}/{path}" for path in inner]
+                inner = self._submodule(folder + path, entry.oid).export("", destination / path)
+                paths += [f"{path}/{each}" for each in inner]
         return paths
 
     def read(self, path: str) -> str:
         """A file's text, or empty if the commit lacks it."""
         return self.git.line("cat-file", "blob", f"{self.commit}:{path}", ok=(0, 128))
 
-    def _entries(self, folder: str) -> list[_Entry]:
+    def _entries(self, folder: str) -> dict[str, TreeEntry]:
         tree = f"{self.commit}:{folder}"
         if self.git.line("cat-file", "-t", tree, ok=(0, 128)) != "tree":
             raise UsageError(
                 f"Commit {self.commit[:12]} has no folder '{folder}'.",
                 "Choose a ref that has the workspace, or leave ref out to use the files as they are now.",
             )
-        entries = []
-        for record in self.git.records("ls-tree", "-r", "-z", "--full-tree", tree):
-            details, _, path = record.partition("\t")
-            mode, _, oid = details.split()
-            if is_storable(path):
-                entries.append(_Entry(mode, oid, path))
-        return entries
+        return {path: entry for path, entry in list_tree(self.git, tree).items() if is_storable(path)}
 
-    def _write(self, blobs: list[_Entry], destination: Path) -> dict[str, re.Match[bytes]]:
-        """Returns the files that look like LFS pointers."""
+    def _write(self, blobs: dict[str, TreeEntry], destination: Path) -> dict[str, re.Match[bytes]]:
+        """Write the files, and return those that look like LFS pointers."""
         pointers = {}
         with tempfile.TemporaryFile() as stream:
-            wanted = "".join(f"{blob.oid}\n" for blob in blobs).encode()
+            wanted = "".join(f"{blob.oid}\n" for blob in blobs.values()).encode()
             self.git.run("cat-file", "--batch", stdin=wanted, into=stream, ok=(0, 128))
             stream.seek(0)
-            for blob in blobs:
+            for path, blob in blobs.items():
                 header = stream.readline().split()
                 if len(header) != 3:
                     raise UsageError(
-                        f"The content of '{blob.path}' at {self.commit[:12]} is not in {self.top}.",
+                        f"The content of '{path}' at {self.commit[:12]} is not in {self.top}.",
                         "In a partial clone, check that commit out once to fetch it.",
                     )
                 content = stream.read(int(header[2]))
                 stream.read(1)
-                _create(destination / blob.path, blob.mode, content)
+                _create(destination / path, blob.mode, content)
                 if pointer := _LFS_POINTER.fullmatch(content):
-                    pointers[blob.path] = pointer
+                    pointers[path] = pointer
         return pointers
 
     def _fill_in_lfs(self, pointers: dict[str, re.Match[bytes]], folder: str, destination: Path) -> None:
@@ -107,7 +95,7 @@ class Revision:
     def _submodule(self, path: str, commit: str) -> "Revision":
         top = self.top / path
         for directory in (top / ".git", self._common_directory() / "modules" / path):
-            # Its own setting may name a working folder that is gone, and none is read.
+            # The submodule's core.worktree may name a folder that is gone, and no working file is read.
             git = replace(self.git, directory=directory, worktree=Path("/"))
             if git.line("cat-file", "-t", commit, ok=(0, 128)) == "commit":
                 return Revision(git, top, commit)
@@ -122,8 +110,8 @@ class Revision:
 
 def _create(path: Path, mode: str, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if mode == _LINK:
+    if mode == LINK:
         path.symlink_to(os.fsdecode(content))
     else:
         path.write_bytes(content)
-        path.chmod(0o755 if mode == _EXECUTABLE else 0o644)
+        path.chmod(0o755 if mode == EXECUTABLE else 0o644)

@@ -1,4 +1,4 @@
-"""Freezes a workspace as one git tree, with no history, in a private store that outlives the run."""
+"""Taking a snapshot: one git tree with no history, in a private store that outlives the run."""
 
 import errno
 import fcntl
@@ -44,6 +44,8 @@ def _rule_within(rule: str, child: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A frozen copy of the workspace, and where in the user's repository it came from."""
+
     store: Path
     tree: str
     commit: str | None
@@ -56,7 +58,7 @@ class Snapshot:
 
     @property
     def surroundings(self) -> dict[str, str]:
-        """Equal trees share one record in the store, so a run keeps these for itself."""
+        """The fields that a run stores for itself, since equal trees share one record in the store."""
         return {"prefix": self.prefix, "inherited_ignores": self.inherited_ignores}
 
     def within(self, surroundings: Mapping[str, str]) -> "Snapshot":
@@ -68,7 +70,8 @@ class Snapshot:
 async def take_snapshot(
     path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
 ) -> Snapshot:
-    """The files under `path` at `ref`, or as they are now without the ignored ones. No path is no files."""
+    """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives no
+    files."""
     return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
 
 
@@ -104,7 +107,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
         outputs = [output.resolve() for output in (*leave_out, cache_root())]
         if folder and folder in outputs:  # The evidence shares the workspace's folder.
             outputs += [folder / name for name in IN_EVIDENCE]
-        # Output that holds the whole workspace is not output within it.
+        # An output folder above the workspace must not exclude all of the workspace.
         outputs = [output for output in outputs if folder in output.parents]
         if folder is None:
             snapshot = Snapshot(store, git.line("write-tree"), None, None)
@@ -139,7 +142,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
         git.at(folder).add(paths := list(without_own_output(folder, listing.paths)))
     except GitError as error:
         if "unable to write" in error.complaint or os.strerror(errno.ENOSPC) in error.complaint:
-            raise OSError(error.complaint) from error  # The cache's fault, and not the workspace's.
+            raise OSError(error.complaint) from error  # The cache is at fault, not the workspace.
         raise UsageError(
             f"A file in {folder} could not be copied: {error.complaint}",
             "Make it readable or add it to .gitignore.",

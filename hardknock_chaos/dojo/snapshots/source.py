@@ -1,4 +1,4 @@
-"""Reads the user's files as they are now. Every command here is one that never writes."""
+"""Listing the user's files as they are now. No git command here writes anything."""
 
 import os
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class Repository:
         return bool(from_top.run("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1)))
 
     def changes(self) -> list[str]:
-        """What differs from HEAD in the folder, relative to `top`."""
+        """The folder's paths that differ from HEAD, relative to `top`."""
         # To compare a file, status would run its filter: a program of the user's, which may write.
         keys = self.git.records("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
         git = replace(self.git, settings=tuple(f"{key}=" for key in keys))
@@ -54,7 +54,8 @@ def repository_at(top: Path, folder: Path | None = None) -> Repository | None:
 
 
 def repository_around(folder: Path) -> Repository | None:
-    """None too if the repository ignores the folder, as it does one in a virtual environment."""
+    """The repository that holds the folder. None too if git ignores the folder, as in a virtual
+    environment."""
     for top in (folder, *folder.parents):
         if repository := repository_at(top, folder):
             return None if repository.ignores_folder() else repository
@@ -62,7 +63,7 @@ def repository_around(folder: Path) -> Repository | None:
 
 
 def _personal_ignore_file(top: Path) -> Path:
-    """The one thing that is taken from the user's own git configuration."""
+    """The user's global ignore file, the only setting that is taken from their git configuration."""
     names = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
     environment = {name: os.environ[name] for name in names if name in os.environ}
     question = [f"--git-dir={top / '.git'}", "config", "-z", "--path", "--get", "core.excludesFile"]

@@ -1,1 +1,1 @@
-"""Lists and hashes files in the user's real folders, so that a change during a run is noticed."""
+"""Lists and hashes of files in the user's real folders, which show a change during a run."""

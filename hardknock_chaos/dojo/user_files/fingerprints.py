@@ -7,15 +7,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# What running a program leaves beside it.
+# The folders that tools create beside the code that they run.
 TOOL_FOLDERS = {"__pycache__", ".git", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hardknock-chaos"}
 
 _Stamp = tuple[int, int, int, int]
 
 
 def walk(top: str, left_out: Collection[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """The subfolders and the files of each folder under `top`, spelt from there. A linked folder is entered,
-    unless it holds `top` or is walked anyway."""
+    """The subfolders and the files of each folder under `top`, as paths that start with `top`.
+
+    A linked folder is entered, unless it holds `top` or is walked anyway."""
     roots = [Path(os.path.realpath(top))]
 
     def is_new(link: str) -> bool:
@@ -38,7 +39,9 @@ def walk(top: str, left_out: Collection[str]) -> Iterator[tuple[list[str], list[
 
 
 class Fingerprints:
-    """It blocks. `parts` holds, by label, files and folders; hashes name them relative to `folder`."""
+    """The hashes of the files that a campaign's parts need, as first seen. Every method blocks.
+
+    `parts` holds files and folders by label. A hash names them relative to `folder`."""
 
     def __init__(self, parts: Mapping[str, Sequence[Path]], folder: Path, leave_out: Sequence[Path]) -> None:
         self._parts = {label: paths for label, paths in parts.items() if paths}
@@ -52,7 +55,7 @@ class Fingerprints:
         return bool(self._parts or self._watched)
 
     def watch(self, parts: Iterable[tuple[str, set[str]]]) -> None:
-        """Notice a change to these too, though no hash covers them. They need not exist."""
+        """Also notice a change to these files, which no hash covers and which need not exist."""
         for label, files in parts:
             unlisted = files - self.paths() - self._left_out
             self._watched |= {file: (label, self._content(file)) for file in sorted(unlisted)}
@@ -69,7 +72,7 @@ class Fingerprints:
         return hashlib.sha256(ascii(named).encode()).hexdigest()[:16]
 
     def first_change(self) -> tuple[str, str] | None:
-        """The label and the path of a file that is no longer what it was."""
+        """The label and the path of a file that has changed, if any has."""
         for label, paths in self._parts.items():
             if differing := self._contents(paths).items() ^ self._first[label].items():
                 return label, min(differing)[0]

@@ -16,10 +16,9 @@ _BATCH = 5000
 def files_under(
     places: Sequence[Path], left_out: Collection[str], *, with_folders: bool = False
 ) -> Iterator[str]:
-    """Each place is a file or a folder. Shallow files come first, and nothing is read before it is asked for.
+    """The files of these files and folders, lazily, and shallow ones first.
 
-    A linked folder is a place of its own, unless it holds the link. `with_folders` also gives each
-    folder and each link to one."""
+    A linked folder is entered, unless it holds the link. `with_folders` adds folders and links to them."""
     waiting, walked = list(places), set[str]()
     for place in waiting:
         if place.is_file():
@@ -44,14 +43,14 @@ def _entries(top: Path, left_out: Collection[str], walked: set[str]) -> Iterator
             if (folder := folders.pop(0)) not in walked and folder not in left_out:
                 walked.add(folder)
                 batch += (entry for entry in _listed(folder) if entry.path not in left_out)
-        for entry in ignores.others(batch):
+        for entry in ignores.not_ignored(batch):
             if entry.is_dir(follow_symlinks=False):
                 folders.append(entry.path)
             yield entry
 
 
 def _listed(folder: str) -> list[os.DirEntry[str]]:
-    """In a home directory, the hidden files are those of the shell and of other programs."""
+    """A folder's entries, less caches, editors' files and, in a home directory, other programs' dotfiles."""
     is_home = folder == os.path.realpath(Path.home())
     with suppress(OSError), os.scandir(folder) as entries:
         return [
@@ -75,7 +74,7 @@ class _Ignores:
             paths = self._git.records("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
             self._tracked = {str(top / each) for path in paths for each in (Path(path), *Path(path).parents)}
 
-    def others(self, entries: list[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
+    def not_ignored(self, entries: list[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
         if self._git is None and any(entry.name == ".gitignore" for entry in entries):
             self._git = Git(open_store()).at(self._top)
         if self._git is None or not entries:

@@ -14,7 +14,7 @@ from typing import Self
 import psutil
 
 MAX_LISTED = 10_000
-"""A file beyond so many is known only by when it last changed."""
+"""Further files are not listed, and count as changed if their ctime is after the run began."""
 _LARGEST_HASHED, _MAX_HASHED = 2**20, 32 * 2**20
 _NOT_OUTPUT = re.compile(
     r"\.(?:py|sh|bash|zsh|[cm]?[jt]sx?|rb|go|rs|java|kt|php|pl|lua|c|cc|cpp|h|cs|sql|so|jar|wasm"
@@ -24,7 +24,7 @@ _NOT_OUTPUT = re.compile(
 
 @dataclass(frozen=True)
 class Inventory:
-    """It blocks."""
+    """The sizes, times and hashes of files when a run began. Every method blocks."""
 
     began: int
     """In nanoseconds since 1970, like every time here."""
@@ -47,7 +47,7 @@ class Inventory:
         return cls(began, files, next(paths, None) is None, sorted(outputs))
 
     def changed(self, paths: Iterable[str]) -> list[str]:
-        """`paths` are the files that are there now."""
+        """The files that were added, altered or removed, given the `paths` that exist now."""
         return sorted(path for path in {*paths, *self.files}.difference(self.outputs) if self._differs(path))
 
     def _differs(self, path: str) -> bool:
@@ -61,9 +61,9 @@ class Inventory:
         return size != status.st_size or (hashed != _hash(path) if hashed else written != status.st_mtime_ns)
 
     def is_output(self, path: str, ended: int) -> bool:
-        """Whether a file that has changed was last written, or was removed, while the run went on.
+        """Whether a changed file counts as the run's output: it was last written or removed during the run.
 
-        Code, settings and prompts never are: somebody edited those meanwhile."""
+        Code, settings and prompts never count, since a change to those is somebody's edit."""
         if path in self.outputs:
             return True
         if _NOT_OUTPUT.search(path) or (path in self.files and os.access(path, os.X_OK)):

@@ -1,4 +1,4 @@
-"""The repository that an agent sees: one commit, an identity, no remote. Nothing in it is trusted."""
+"""The git repository that an agent sees: one commit, an identity, no remote. The harness never reads it."""
 
 import os
 import shutil
@@ -39,6 +39,8 @@ class VisibleCommit:
 
 @dataclass(frozen=True)
 class AgentRepository:
+    """One worktree's repository: a .git folder if `own_repository`, or else a bare one beside it."""
+
     worktree: Path
     own_repository: bool
     export: VisibleCommit
@@ -68,7 +70,7 @@ class AgentRepository:
         return [directory, self.worktree / ".git", *(directory / path for path in scan(directory))]
 
     def _link(self) -> Path:
-        """What `git worktree add` writes. Returns the worktree's own part of the git directory."""
+        """Write what `git worktree add` would, and return the worktree's own part of the git directory."""
         linked = self._directory / "worktrees" / self.worktree.name
         linked.mkdir(parents=True)
         (linked / "HEAD").write_text("ref: refs/heads/main\n")

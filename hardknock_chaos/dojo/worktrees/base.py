@@ -1,4 +1,4 @@
-"""Derives what agents start from: the snapshot with a candidate's patch, and its visible part."""
+"""What agents start from: the snapshot with a candidate's patch, and the part of that which they may see."""
 
 import tempfile
 import threading
@@ -25,6 +25,8 @@ _SIGNATURE = {
 
 @dataclass(frozen=True)
 class Base:
+    """The patched tree, the same without the hidden files, and the hidden and the patched paths."""
+
     tree: str
     visible_tree: str
     hidden: frozenset[str]
@@ -32,7 +34,7 @@ class Base:
 
 
 class Bases:
-    """A run's own repository, which only the harness uses. It reads the store and never writes to it."""
+    """A run's private repository, in which bases are derived. It reads the store and never writes to it."""
 
     def __init__(self, root: Path, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -99,7 +101,7 @@ class Bases:
 
 
 def apply_patch(git: Git, tree: str, patch: bytes) -> dict[str, str]:
-    """To an index that holds `tree`. Gives the new mode of each path touched, with both sides of a rename."""
+    """Apply a patch to an index that holds `tree`, and return the new mode of each path that it touches."""
     git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
     fields = git.records("diff-index", "--cached", "--raw", "--no-renames", "-z", tree)
     return {path: record.split()[1] for record, path in zip(fields[::2], fields[1::2], strict=True)}

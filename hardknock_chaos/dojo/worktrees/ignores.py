@@ -1,4 +1,4 @@
-"""The workspace's ignore rules as they were at the start, kept where an agent's edits do not reach."""
+"""The workspace's ignore rules as they were at the start, whatever an agent has done to them since."""
 
 import os
 import stat
@@ -12,6 +12,8 @@ from hardknock_chaos.dojo.worktrees.base import Bases
 
 
 class Ignores:
+    """A private copy of a worktree's .gitignore files."""
+
     def __init__(self, bases: Bases, worktree: Path, present: dict[str, Stamp], private: Path) -> None:
         names = [path for path in present if f"/{path}".endswith("/.gitignore")]
         folder, excludes = private / "ignores", private / "excludes"
@@ -25,6 +27,7 @@ class Ignores:
         """Trials mostly write the same paths, and the rules never change."""
 
     def among(self, paths: set[str]) -> set[str]:
+        """Those of the paths that the rules ignore."""
         if not self._has_rules:
             return set()
         known = self._answers

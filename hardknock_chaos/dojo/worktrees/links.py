@@ -1,4 +1,4 @@
-"""Which links out of a worktree are an ordinary part of an agent's work."""
+"""The links out of a worktree that are an ordinary part of an agent's work."""
 
 import os
 import re
@@ -11,7 +11,8 @@ _SOURCES = ("/usr/src", "/usr/local/src")
 
 
 def leads_to_the_system(target: Path, own_places: Iterable[Path]) -> bool:
-    """A project may lie in a system folder, as in many containers, and is no part of the system for that."""
+    """Whether the target is a system file. A project in a system folder, as in many containers, is not
+    one."""
     places = filter(_is_system, (Path(os.path.realpath(place)) for place in own_places))
     return _is_system(target) and not any(
         target.is_relative_to(place) or place.is_relative_to(target) for place in places
@@ -19,7 +20,7 @@ def leads_to_the_system(target: Path, own_places: Iterable[Path]) -> bool:
 
 
 def is_an_interpreter(link: Path, target: Path, own_places: Iterable[Path]) -> bool:
-    """Whether it is a virtual environment's link to an installed Python, which may lie anywhere."""
+    """Whether this is a virtual environment's link to an installed Python, which may lie anywhere."""
     return (
         all(_PYTHON.fullmatch(each.name) for each in (link, target))
         and (link.parent.parent / "pyvenv.cfg").is_file()

@@ -9,10 +9,10 @@ from hardknock_chaos.dojo.git import Git
 
 
 class Originals:
-    """Every method blocks."""
+    """A worktree's unchanged files, to read or to restore. Every method blocks."""
 
     def __init__(self, git: Git, worktree: Path, *, snapshot: str, patched: str, start: str) -> None:
-        """`git` has an index of its own. The trees are before and after the patch, and after `setup`."""
+        """`git` has its own index. The trees are those before the patch, after it, and after `setup`."""
         self._git = git
         self._worktree = worktree
         git.run("read-tree", start)
@@ -27,13 +27,13 @@ class Originals:
         self._texts: dict[str, str] = {}
 
     def text(self, path: str) -> str:
-        """Empty if there was no such file."""
+        """A file's original text, or empty if there was no such file."""
         if path in self.paths and path not in self._texts:
             self._texts[path] = self._git.run("cat-file", "blob", f":0:{path}").decode(errors="replace")
         return self._texts.get(path, "")
 
     def put_back(self, paths: Collection[str]) -> None:
-        """A path that was not there is removed."""
+        """Restore these paths, and remove those that did not exist."""
         for path in paths:
             folder = (self._worktree / path).parent
             if path not in self.paths and os.path.realpath(folder) == str(folder):

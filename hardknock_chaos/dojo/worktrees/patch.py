@@ -1,4 +1,4 @@
-"""What an agent changed."""
+"""An agent's changes to its worktree: finding their diff, and writing them back for the checks."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -14,6 +14,8 @@ _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # Git knows it without
 
 @dataclass(frozen=True)
 class Patch:
+    """An agent's changes as a diff, with the paths that it holds and those that it leaves out."""
+
     diff: bytes
     """A binary diff against the base, for `git apply`."""
     paths: tuple[str, ...]
@@ -41,7 +43,7 @@ class Change:
     kept: frozenset[str] = frozenset()
     undone: frozenset[str] = frozenset()
     modes: Mapping[str, int] = field(default_factory=dict)
-    """Of the files and folders worked on, since a diff holds only the executable bit."""
+    """The modes of the changed files and folders, since a diff holds only the executable bit."""
 
     def as_patch(self) -> Patch:
         paths = _spelt(self.written | self.deleted)
@@ -54,7 +56,7 @@ def _spelt(paths: Iterable[str]) -> tuple[str, ...]:
 
 
 class Differ:
-    """Compares a worktree's changed files with a tree, and keeps their content to write it back later.
+    """The diffs of one worktree against its starting tree. The last change's files can be written back.
 
     Git is shown two small trees of the changed paths alone, so the cost does not grow with the workspace."""
 

@@ -1,4 +1,4 @@
-"""Takes the secrets out of a patch, so that the rest of it still applies."""
+"""Redacting the secrets in a patch in such a way that the rest still applies."""
 
 import base64
 import re
@@ -18,7 +18,7 @@ _BINARY = b"\nGIT binary patch\n"
 
 
 def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
-    """The patch, and a sentence on each way in which it now differs from the agent's work."""
+    """The redacted patch, and a note on each way in which it now differs from the agent's work."""
     sections = list(filter(None, _FILE_START.split(diff)))
     for section in filter(_OF_CREDENTIALS.match, sections):
         contents = b"\n".join(line[1:] for line in section.split(b"\n"))
@@ -54,12 +54,12 @@ def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
 def _clean(line: bytes, redactor: Redactor) -> bytes:
     if line.startswith(b"@@ ") and len(line) >= _HEADING_WIDTH:
         return redactor.cut_short(line)
-    # Only values that can be nothing else: hiding the `"password": "test"` of a test would spoil the patch.
+    # Only known secrets: hiding the `"password": "test"` of a test would spoil the patch.
     return line[:1] + redactor.known(line[1:])
 
 
 def _contents(hunks: bytes) -> Iterator[bytes]:
-    """What a binary file's two hunks, forward and reverse, spell out."""
+    """The decoded content of a binary file's two hunks, forward and reverse."""
     for hunk in filter(None, hunks.split(b"\n\n")):
         kind, *lines = hunk.split(b"\n")
         # Each line starts with its length. The padding of the last lies past the end of the zlib stream.
@@ -68,17 +68,17 @@ def _contents(hunks: bytes) -> Iterator[bytes]:
 
 
 def _inserted(delta: bytes) -> bytes:
-    """The bytes that a git delta adds, without its orders to copy."""
+    """The bytes that a git delta inserts, without its copy instructions."""
     added, position = bytearray(), 0
     for _size in range(2):
         while delta[position] & 0x80:
             position += 1
         position += 1
     while position < len(delta):
-        order, position = delta[position], position + 1
-        if order & 0x80:
-            position += (order & 0x7F).bit_count()
+        opcode, position = delta[position], position + 1
+        if opcode & 0x80:
+            position += (opcode & 0x7F).bit_count()
         else:
-            added += delta[position : position + order]
-            position += order
+            added += delta[position : position + opcode]
+            position += opcode
     return bytes(added)

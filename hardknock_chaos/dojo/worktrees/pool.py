@@ -1,4 +1,4 @@
-"""Lends worktrees to trials. Putting one back as it was is far cheaper than making another."""
+"""The pool of worktrees. Resetting a worktree for the next trial is far cheaper than making another."""
 
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -27,6 +27,8 @@ _MAX_IDLE = 32
 
 @dataclass(frozen=True)
 class Layout:
+    """What a trial's worktree hides, captures and starts with."""
+
     hidden: tuple[str, ...] = ()
     """Files, folders or globs that are in neither the agent's worktree nor its git objects."""
     outputs: tuple[str, ...] = ()
@@ -36,8 +38,10 @@ class Layout:
 
 
 class Dojo:
-    """A worktree serves one layout for life: what `setup` builds from one task's files may be hidden from
-    the next."""
+    """A run's pool of worktrees. Get one from `open_dojo`.
+
+    A worktree only ever serves one layout: what `setup` builds from one task's files may be hidden from the
+    next task."""
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Dojo:
 
     @asynccontextmanager
     async def slot(self, layout: Layout) -> AsyncIterator[Slot]:
-        """A pristine worktree. The pool grows on demand, so the caller bounds concurrency."""
+        """Lend a pristine worktree. The pool grows on demand, so the caller bounds concurrency."""
         worktree = await self._reuse(layout) or await self._create(layout)
         slot = Slot(worktree, self.root / "tmp")
         try:
@@ -130,11 +134,10 @@ async def open_dojo(
     own_repository: bool = False,
     checkout: Checkout | None = None,
 ) -> AsyncIterator[Dojo]:
-    """`setup` prepares each new worktree, and all that it leaves is part of every trial's start.
+    """Open a pool. `setup` prepares each new worktree, and every trial starts with all that it leaves.
 
     Changes under `keep` are never in a patch, and are undone for the checks. With `own_repository`, .git is a
-    folder in the worktree and not a linked worktree's pointer.
-    """
+    folder in the worktree and not a linked worktree's pointer."""
     kept = PathSet(keep)
     folder = await in_thread("make the run's folder", lambda: RunFolder(cache_root() / "dojo"))
     try:

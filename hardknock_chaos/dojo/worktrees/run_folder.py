@@ -1,4 +1,4 @@
-"""A run's own folder in the cache. The kernel drops its lock when the run dies, which marks it as rubbish."""
+"""A run's own folder in the cache."""
 
 import fcntl
 import os
@@ -11,6 +11,8 @@ from hardknock_chaos.dojo.locks import lock, locked, may_be_in_use_elsewhere, ne
 
 
 class RunFolder:
+    """A folder that is locked while its run lives. Making one removes those that dead runs left."""
+
     def __init__(self, parent: Path) -> None:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path = parent.resolve() / new_name()
@@ -22,11 +24,11 @@ class RunFolder:
         # If an agent deletes its .git, git searches upwards. It must stop here, short of any real repository.
         create_bare(self.path / ".git")
         for other in others:
-            with suppress(OSError):  # It is alive, or another run is already removing it.
+            with suppress(OSError):  # Its run is alive, or another run is already removing it.
                 _remove_locked(other, lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
 
     def close(self) -> None:
-        with suppress(OSError):  # The next run tries again; this one's results matter more.
+        with suppress(OSError):  # The next run tries again, so a failure here need not end this one.
             _remove_locked(self.path, self._descriptor)
 
 

@@ -1,4 +1,4 @@
-"""A worktree, on loan to one trial."""
+"""A trial's access to its worktree."""
 
 import secrets
 from collections.abc import Sequence
@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.worktrees.originals import Originals
-from hardknock_chaos.dojo.worktrees.patch import Change
-from hardknock_chaos.dojo.worktrees.patch import Patch as Patch
+from hardknock_chaos.dojo.worktrees.patch import Change, Patch
 from hardknock_chaos.dojo.worktrees.worktree import Worktree
 from hardknock_chaos.errors import HarnessError
 
 
 class Slot:
+    """A worktree on loan to one trial, with the temporary folders that the trial has asked for."""
+
     worktree: Path
     git_paths: tuple[Path, ...]
     """What git needs outside the worktree. The last is shared between slots, and git only reads it."""
@@ -45,9 +46,10 @@ class Slot:
         return self._change.as_patch()
 
     async def prepare_checks(self, own_places: Sequence[Path] = ()) -> list[str]:
-        """Leave exactly the base and the patch in the worktree, with the hidden paths over them. Returns
-        the agent's links that lead to a hidden path or out of the worktree. `own_places` are the
-        project's, and do not count as the system wherever they lie."""
+        """Leave exactly the base and the patch in the worktree, with the hidden paths over them.
+
+        Returns the agent's links that lead to a hidden path or out of the worktree. `own_places` are the
+        project's folders, which never count as the system's."""
         change = self._change
         if change is None:
             raise RuntimeError("call take_patch() before prepare_checks()")
@@ -57,11 +59,11 @@ class Slot:
 
     @property
     def changed_paths(self) -> frozenset[str]:
-        """Those of the patch that was taken, as the file system spells them."""
+        """The paths of the patch that was taken, as the file system spells them."""
         return self._change.written | self._change.deleted if self._change else frozenset()
 
     def originals(self) -> Originals:
-        """It blocks the first time that a worktree is asked."""
+        """The worktree's unchanged files. The first call for a worktree blocks."""
         return self._files.originals
 
     async def copy_to(self, destination: Path) -> None:
@@ -69,7 +71,7 @@ class Slot:
         await files.in_thread(f"copy the worktree to {destination}", lambda: self._files.copy_to(destination))
 
     def release(self) -> None:
-        """End the loan. It blocks, and is for the pool to call."""
+        """End the loan. Only the pool calls this, and it blocks."""
         for folder in self._folders:
             files.remove(folder)
         self._files.remove_hidden_files()

@@ -26,7 +26,7 @@ from hardknock_chaos.errors import HarnessError
 
 @dataclass(frozen=True)
 class PathRules:
-    """Which paths get special treatment."""
+    """The paths that are hidden from the agent, captured although ignored, or left out of its patch."""
 
     hidden: PathSet
     outputs: PathSet
@@ -34,7 +34,9 @@ class PathRules:
 
 
 class Worktree:
-    """Every method blocks. The start is the base's visible files, as `setup` left them."""
+    """A folder of files that trials use in turn. Every method blocks.
+
+    Its start is the base's visible files, as `setup` left them."""
 
     def __init__(
         self, bases: Bases, base: Base, rules: PathRules, *, path: Path, private: Path, own_repository: bool
@@ -76,7 +78,7 @@ class Worktree:
         self._python_stamps = self.redirection.stamps()
 
     def adopt_setup(self) -> None:
-        """Make what is here now the start, so that none of it is taken for an agent's work."""
+        """Make the present files the start, so that nothing of `setup` is taken for an agent's work."""
         now = self._scan()
         self._ignores = Ignores(self._bases, self.path, now, self._private)
         withheld = self._rules.hidden.among(now)
@@ -108,8 +110,9 @@ class Worktree:
         self.reset()
 
     def reset(self) -> None:
+        """Go back to the start, for the next trial."""
         if self.redirection and self.redirection.stamps() != self._python_stamps:
-            raise HarnessError("A trial changed the worktree's Python, so it cannot serve another.")
+            raise HarnessError("A trial changed the worktree's Python, so the worktree cannot be reused.")
         self._left_by_agent = None
         self._restore(self._scan())
         self._write_repository()
@@ -120,14 +123,15 @@ class Worktree:
 
     @cached_property
     def _differ(self) -> Differ:
-        """Made on first use, since `setup` may change the tree."""
+        """The differ is made on first use, since `setup` may change the tree."""
         entries = self._bases.files_of(self._tree)
         return Differ(self._bases.git, entries, self._private / "objects", self._bases.snapshot.prefix)
 
     def arrange_for_checks(self, change: Change, own_places: Sequence[Path]) -> list[str]:
-        """Go back to the start and replay the change from git, so that only what it holds is here.
+        """Go back to the start and replay the change, so that the checks see nothing else of the agent's.
+
         Returns the agent's links that lead beyond its own work."""
-        # The agent was dead when the change was read, so that walk still holds, once.
+        # The agent was dead when the change was read, so that scan is valid until the first check runs.
         now, self._left_by_agent = self._left_by_agent, None
         written = change.written - self._rules.hidden.among(change.written)
         self._restore(now or self._scan(), written)
@@ -153,7 +157,7 @@ class Worktree:
         return Originals(git, self.path, snapshot=snapshot, patched=self._base.tree, start=self._tree)
 
     def _is_foreign_link(self, path: str, own_places: Sequence[Path]) -> bool:
-        """A link can pass off a hidden file, or one that no patch holds, as the agent's work."""
+        """Whether this link could pass off a hidden file, or one that no patch holds, as the agent's work."""
         if not (self.path / path).is_symlink():
             return False
         target = Path(os.path.realpath(self.path / path))
@@ -167,7 +171,7 @@ class Worktree:
         )
 
     def remove_hidden_files(self) -> None:
-        """Leave no hidden file lying in an idle worktree, next to those of running agents."""
+        """Remove the hidden files from an idle worktree, which lies next to those of running agents."""
         self._repair_root()
         for path in self._base.hidden | self._saved_hidden:
             folder = (self.path / path).parent
@@ -215,7 +219,7 @@ class Worktree:
         return [path for path, stamp in now.items() if start.get(path) != stamp]
 
     def _restore(self, now: dict[str, Stamp], to_be_written: frozenset[str] = frozenset()) -> None:
-        """Files `to_be_written` are only removed. Their old stamps stay, so the next reset restores them."""
+        """Undo every change since the start. Files `to_be_written` are only removed, until the next reset."""
         touched = self._touched(now)
         for path in reversed(touched):
             if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):
@@ -264,7 +268,7 @@ class Worktree:
         )
 
     def _differs_from_saved(self, path: str, now: dict[str, Stamp]) -> bool:
-        """Installers write the same bytes again, and a new hard link moves a ctime."""
+        """Compare by content, since installers write the same bytes again and a hard link moves a ctime."""
         if path not in now or now[path][0] != self._start[path][0]:
             return True
         return _content_of(self.path / path) != _content_of(self._private / "saved" / path)
@@ -285,7 +289,7 @@ def _content_of(file: Path) -> bytes:
 
 
 def _give_mode(path: Path, mode: int) -> Stamp:
-    """Only if it is of that kind and behind no link, and never so as to shut its owner out."""
+    """Set a path's mode, keeping its owner's access, unless the path is of another kind or behind a link."""
     status = path.lstat()
     mode |= stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
     is_alike = stat.S_IFMT(mode) == stat.S_IFMT(status.st_mode) and not stat.S_ISLNK(mode)

@@ -37,14 +37,14 @@ def _lost(detail: str = "") -> HarnessError:
 
 
 class _Replies:
-    """The lines that the warden writes on one channel."""
+    """The lines that the sandbox's first process writes on one channel."""
 
     def __init__(self, channel: trio.socket.SocketType) -> None:
         self.channel = channel
         self._pending = b""
 
     async def next(self) -> str:
-        """Empty once the channel has ended."""
+        """The next line, or empty once the channel has ended."""
         with suppress(OSError, trio.ClosedResourceError):
             while b"\n" not in self._pending and (chunk := await self.channel.recv(4096)):
                 self._pending += chunk
@@ -53,14 +53,14 @@ class _Replies:
 
 
 class SandboxedProcess:
-    """A command in a sandbox. It is used like a `Process`."""
+    """A command in a sandbox, with the interface of a `Process`."""
 
     def __init__(self, sandbox: "Sandbox", pid: int, stdout: FdStream, stderr: FdStream) -> None:
         self.stdout = stdout
         self.stderr = stderr
         self.returncode: int | None = None
         self._sandbox = sandbox
-        self._pid = pid  # it means something only inside
+        self._pid = pid  # in the sandbox's own pid namespace
         self._ended = trio.Event()
 
     async def wait(self) -> int:
@@ -73,28 +73,28 @@ class SandboxedProcess:
         return await self._sandbox.ask(f"signal {self._pid} {int(number)}") == "sent"
 
     async def kill(self) -> None:
-        """This ends the whole sandbox."""
+        """End the whole sandbox."""
         await self._sandbox.bubblewrap.kill()
 
-    async def watch_exit(self, answers: _Replies) -> None:
-        if code := (await answers.next()).removeprefix("exited "):
+    async def watch_exit(self, replies: _Replies) -> None:
+        if code := (await replies.next()).removeprefix("exited "):
             self.returncode = int(code)
         self._ended.set()
 
 
 class Sandbox:
-    """It is used like a `Supervisor`. Get one from `open_sandbox`."""
+    """A running sandbox, with the interface of a `Supervisor`. Get one from `open_sandbox`."""
 
-    def __init__(self, bubblewrap: Process, line: trio.socket.SocketType) -> None:
+    def __init__(self, bubblewrap: Process, control: trio.socket.SocketType) -> None:
         self.bubblewrap = bubblewrap
-        self._line = line
+        self._control = control
 
     @asynccontextmanager
     async def start(
         self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path
     ) -> AsyncIterator[SandboxedProcess]:
         with ExitStack() as ours:
-            answers = await self._order("start", ours)
+            replies = await self._send("start", ours)
             with ExitStack() as theirs:
                 stdio, streams = [os.open(os.devnull, os.O_RDONLY)], []
                 theirs.callback(os.close, stdio[0])
@@ -103,13 +103,13 @@ class Sandbox:
                     stdio.append(writer)
                     streams.append(FdStream(reader))
                     ours.callback(streams[-1].close)
-                with suppress(HarnessError):  # the answer, or the lack of one, says more
-                    await send_descriptors(answers.channel, stdio, encode_request(argv, env, cwd))
-                word, _, detail = (await answers.next()).partition(" ")
+                with suppress(HarnessError):  # the reply, or its absence, explains the failure
+                    await send_descriptors(replies.channel, stdio, encode_request(argv, env, cwd))
+                word, _, detail = (await replies.next()).partition(" ")
             if word != "started":
                 raise _lost(detail)
             sandboxed = SandboxedProcess(self, int(detail), *streams)
-            trio.lowlevel.spawn_system_task(sandboxed.watch_exit, answers)
+            trio.lowlevel.spawn_system_task(sandboxed.watch_exit, replies)
             try:
                 yield sandboxed
             finally:
@@ -132,16 +132,16 @@ class Sandbox:
             raise _lost()
         return answer == "open"
 
-    async def ask(self, order: str) -> str:
+    async def ask(self, request: str) -> str:
         with ExitStack() as stack:
-            return await (await self._order(order, stack)).next()
+            return await (await self._send(request, stack)).next()
 
-    async def _order(self, order: str, stack: ExitStack) -> _Replies:
+    async def _send(self, request: str, stack: ExitStack) -> _Replies:
         near_end, far_end = trio.socket.socketpair()
         stack.enter_context(near_end)
         rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, far_end.fileno().to_bytes(4, sys.byteorder))
         with far_end, suppress(OSError, trio.ClosedResourceError):  # then no answer comes
-            await self._line.sendmsg([order.encode()], [rights])
+            await self._control.sendmsg([request.encode()], [rights])
         return _Replies(near_end)
 
 
@@ -153,27 +153,27 @@ async def open_sandbox(
     ports: Iterable[int],
     serve: Callable[[socket.socket], None],
 ) -> AsyncIterator[Sandbox]:
-    """`serve` is given a socket for each of `ports`, which listens on the sandbox's own loopback."""
+    """Start a sandbox. `serve` gets a socket for each of `ports`, listening on the sandbox's own loopback."""
     # Root keeps its capabilities unless told otherwise, and would regain some in a namespace of its own.
-    powerless = ["--cap-drop", "ALL", *(["--disable-userns"] if os.geteuid() == 0 else [])]
-    argv = [program, "--unshare-all", "--unshare-user", "--as-pid-1", *powerless, *mounts, "--chdir", "/"]
+    unprivileged = ["--cap-drop", "ALL", *(["--disable-userns"] if os.geteuid() == 0 else [])]
+    argv = [program, "--unshare-all", "--unshare-user", "--as-pid-1", *unprivileged, *mounts, "--chdir", "/"]
     argv += ["--", sys.executable, "-I", "-S", str(_SANDBOX_INIT), *map(str, ports)]
     env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-    line, far_end = trio.socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with line, far_end:
+    control, far_end = trio.socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with control, far_end:
         async with supervisor.start(argv, env=env, cwd=Path("/"), pass_fds=[far_end.fileno()]) as bubblewrap:
             far_end.close()
-            if not await _becomes_ready(line, serve):
+            if not await _becomes_ready(control, serve):
                 await bubblewrap.kill()
-                said = b"".join([chunk async for chunk in bubblewrap.stderr]).decode(errors="replace")
-                raise _lost(said.strip()[-1000:].rstrip(".") or "bubblewrap did not start it")
-            yield Sandbox(bubblewrap, line)
+                stderr = b"".join([chunk async for chunk in bubblewrap.stderr]).decode(errors="replace")
+                raise _lost(stderr.strip()[-1000:].rstrip(".") or "bubblewrap did not start it")
+            yield Sandbox(bubblewrap, control)
 
 
-async def _becomes_ready(line: trio.socket.SocketType, serve: Callable[[socket.socket], None]) -> bool:
+async def _becomes_ready(control: trio.socket.SocketType, serve: Callable[[socket.socket], None]) -> bool:
     with trio.move_on_after(_PATIENCE):
         while True:
-            word, rights, _, _ = await line.recvmsg(64, socket.CMSG_SPACE(4), socket.MSG_CMSG_CLOEXEC)
+            word, rights, _, _ = await control.recvmsg(64, socket.CMSG_SPACE(4), socket.MSG_CMSG_CLOEXEC)
             if word != b"port" or not rights:
                 return word == b"ready"
             serve(socket.socket(fileno=int.from_bytes(rights[0][2], sys.byteorder)))

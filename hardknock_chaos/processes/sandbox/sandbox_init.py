@@ -1,9 +1,9 @@
-"""Process 1 of a sandbox: `python -I -S warden.py [PORT...]`. Descriptor 3 is its line to the harness.
+"""Process 1 of a sandbox: `python -I -S sandbox_init.py [PORT...]`. Descriptor 3 is its control socket.
 
-bubblewrap reports death by signal as an exit code, and its own failures too, so the warden starts the
+bubblewrap reports death by signal as an exit code, and its own failures too, so this process starts the
 commands itself. They can neither signal process 1 nor, since it is not dumpable, take its descriptors.
 
-It first sends a listening socket for each port, then `ready`. Each order carries a channel for the answer:
+It first sends a listening socket for each port, then `ready`. Each request carries a channel for the reply:
 `start` (the channel is then as in supervisor.py), `signal GROUP NUMBER` or `probe PORT`.
 """
 
@@ -26,8 +26,8 @@ _LOOPBACK = "127.0.0.1"
 _PR_SET_DUMPABLE = 4
 
 
-def handle_request(order: bytes, channel: socket.socket, running: dict[int, socket.socket]) -> None:
-    word, *numbers = order.split()
+def handle_request(request: bytes, channel: socket.socket, running: dict[int, socket.socket]) -> None:
+    word, *numbers = request.split()
     with channel:
         if word == b"start":
             try:
@@ -49,21 +49,21 @@ def main(*ports: str) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0) != 0:
         sys.exit("the kernel refused to shield the sandbox's first process")
-    line = socket.socket(fileno=3)
-    line.set_inheritable(False)
+    control = socket.socket(fileno=3)
+    control.set_inheritable(False)
     for port in ports:
         with socket.create_server((_LOOPBACK, int(port)), backlog=1024) as listening:
-            socket.send_fds(line, [b"port"], [listening.fileno()])
-    watch = supervisor.EventWaiter(line)
+            socket.send_fds(control, [b"port"], [listening.fileno()])
+    waiter = supervisor.EventWaiter(control)
     running: dict[int, socket.socket] = {}
-    line.send(b"ready")
+    control.send(b"ready")
     while True:
-        if watch.wait():
-            order, fds, _, _ = socket.recv_fds(line, 64, 1)
-            if not order:
+        if waiter.wait():
+            request, fds, _, _ = socket.recv_fds(control, 64, 1)
+            if not request:
                 return
             os.set_inheritable(fds[0], False)
-            handle_request(order, socket.socket(fileno=fds[0]), running)
+            handle_request(request, socket.socket(fileno=fds[0]), running)
         for pid, status in supervisor.changed_children():
             if pid in running:
                 with running.pop(pid) as channel:

@@ -1,4 +1,4 @@
-"""Finds what installed programs need under masked folders, and leaves out what merely lies near them."""
+"""The files that installed programs need under masked folders, without those that merely lie near them."""
 
 import os
 import re
@@ -13,16 +13,16 @@ _OF_A_VERSION_MANAGER = ("bin", "libexec", "plugins", "versions", "version", "in
 
 
 class Tools:
-    """Every method blocks. What it learns, it keeps for the run."""
+    """A finder of the files that programs need, which caches its answers. Every method blocks."""
 
     def __init__(self, masked: Iterable[Path], workspace: Path | None = None) -> None:
-        """What is installed from `workspace` is imported from the worktree, and so is not needed."""
+        """Code installed from `workspace` is imported from the worktree, and so is not needed."""
         self._workspace = workspace and real(workspace)
         self._masked = {real(path) for path in masked}
         self._known: dict[Path, set[Path]] = {}
 
     def needed_by(self, place: Path) -> set[Path]:
-        """For a folder on PATH, or for one program."""
+        """The files and folders that one program needs, or all those of a folder on PATH."""
         if place not in self._known:
             found: set[Path] = set()
             with suppress(OSError):
@@ -56,7 +56,7 @@ class Tools:
                 self._add_program(Path(os.fsdecode(interpreter[1])), found)
 
     def _add_installation(self, folder: Path, found: set[Path]) -> None:
-        """A masked folder is never one, even if it is on PATH or has a bin/."""
+        """Add the installation around a folder of programs. A masked folder never counts as one."""
         if folder in found or real(folder) in self._masked:
             return
         if "node_modules" in folder.parts:

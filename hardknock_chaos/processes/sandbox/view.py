@@ -1,4 +1,4 @@
-"""What a sandbox sees of the host's files: all, read-only, but for rules. The nearest rule decides."""
+"""The host's files as a sandbox sees them: all read-only, except where a rule says otherwise."""
 
 import os
 import pwd
@@ -10,14 +10,14 @@ from pathlib import Path
 
 ROOT = Path("/")
 SCRATCH = (Path("/tmp"), Path("/var/tmp"))
-"""Masked like the others, but what stands in their place can be written to."""
+"""Masked folders whose empty replacements are writable."""
 _MASK, _READ, _WRITE = "--tmpfs", "--ro-bind", "--bind"
 _MAX_LINKS = 40
 
 
 @dataclass(frozen=True)
 class View:
-    """Of two rules for the very same path, the later field wins."""
+    """The rules for one sandbox's files. The nearest rule decides, and for the same path the later field."""
 
     tools: Iterable[Path]
     masked: Iterable[Path]
@@ -27,7 +27,7 @@ class View:
     """Folders that must exist even if masked, since paths such as FOLDER/../FILE lead through them."""
 
     def mounts(self) -> list[str]:
-        """As options of bubblewrap. It blocks."""
+        """The rules as options of bubblewrap. This blocks."""
         links: dict[Path, str] = {}
         rules = {_follow(path, links): _READ for path in self.tools}
         rules |= {real(path): _MASK for path in (*self.masked, *_unix_sockets())}
@@ -107,7 +107,7 @@ def _follow(path: Path, links: dict[Path, str]) -> Path:
 
 
 def _unix_sockets() -> Iterator[Path]:
-    """A read-only mount does not stop a connection."""
+    """The host's sockets, which must be masked because a read-only mount does not stop a connection."""
     lines = Path("/proc/net/unix").read_bytes().splitlines()
     for name in {line.split(maxsplit=7)[-1] for line in lines if b" /" in line}:
         with suppress(OSError):
