@@ -44,9 +44,12 @@ def _explained(error: BaseException) -> HardknockError:
         case click.UsageError():
             command = error.ctx.command_path if error.ctx else "hardknock-chaos"
             return UsageError(error.format_message(), f"See `{command} --help`.")
+    from hardknock_chaos.common.registry import plugin_behind
+
+    culprit = f"the plugin {package}" if (package := plugin_behind(error)) else "hardknock-chaos"
     return HarnessError(
         f"unexpected {type(error).__name__}: {str(error).partition(chr(10))[0]}",
-        "This is a bug in hardknock-chaos. Set HARDKNOCK_CHAOS_DEBUG=1 to see the traceback.",
+        f"This is a bug in {culprit}. Set HARDKNOCK_CHAOS_DEBUG=1 to see the traceback.",
     )
 
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from importlib.metadata import Distribution, EntryPoint, entry_points
+from traceback import walk_tb
 from typing import Generic, TypeVar
 
 from hardknock_chaos.errors import UsageError
@@ -21,6 +22,16 @@ def _package(distribution: Distribution | None) -> str:
 
 def _is_built_in(entry: EntryPoint) -> bool:
     return _package(entry.dist).startswith("hardknock-chaos ")
+
+
+def plugin_behind(error: BaseException) -> str | None:
+    """The package of a plugin whose code was running when this error was raised."""
+    modules = {frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)}
+    groups = (group for group in _installed().groups if group.startswith("hardknock_chaos."))
+    entries = (entry for group in groups for entry in _installed().select(group=group))
+    return next(
+        (_package(each.dist) for each in entries if each.module in modules and not _is_built_in(each)), None
+    )
 
 
 class Registry(Generic[T]):

@@ -6,13 +6,7 @@ import re
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import is_idempotent_run
 from hardknock_chaos.protocols.messages import Request, Response, header
-from hardknock_chaos.protocols.subcommands import (
-    aliases_in,
-    expanded,
-    past_gits_options,
-    subcommands_of,
-    subcommands_of_git,
-)
+from hardknock_chaos.protocols.subcommands import read_command
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]{0,23}")
 _URL_PATH = re.compile(r"https?://[^/?#\s]*(/[^?#\s]*)")
@@ -31,13 +25,8 @@ class Program(Dialect):
 
     def describe(self, request: Request) -> RequestInfo:
         arguments = request.body.decode(errors="replace").split("\0")[1:]
-        if request.target == "git":
-            aliases = aliases_in(header(request.headers, "aliases") or "")
-            command = expanded(past_gits_options(arguments), aliases)
-            sure, possible = subcommands_of_git(command)
-        else:
-            command = arguments
-            sure, possible = subcommands_of(request.target, arguments)
+        aliases = header(request.headers, "aliases") or ""
+        command, (sure, possible) = read_command(request.target, arguments, aliases)
         method = command[0] if command and _SUBCOMMAND.fullmatch(command[0]) else "run"
         path = next((url[1] for url in map(_URL_PATH.match, arguments) if url), None)
         return RequestInfo(method, path, tool=request.target, subcommands=sure, possible_methods=possible)

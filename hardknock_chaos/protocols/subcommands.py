@@ -1,7 +1,7 @@
 """The words of a command line that name what a program is to do, such as `pr merge`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -38,7 +38,19 @@ class Subcommands(NamedTuple):
     """Each needs a word that may instead be the value of the option before it."""
 
 
-def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
+def read_command(program: str, arguments: Sequence[str], aliases: str) -> tuple[Sequence[str], Subcommands]:
+    """The arguments that say what to do, and their subcommands. `aliases` is the answer to `alias_query`."""
+    if program != "git":
+        return arguments, _subcommands_of(program, arguments)
+    entries = (entry.partition("\n") for entry in aliases.split("\0"))
+    unused = {name.removeprefix("alias."): value for name, _, value in entries}
+    command = _past_gits_options(arguments)
+    while command and command[0] not in _NEVER_AN_ALIAS and (value := unused.pop(command[0].lower(), None)):
+        command = _past_gits_options([*value.split(), *command[1:]])
+    return command, _subcommands_of_git(command)
+
+
+def _subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
     """The subcommands of any program but git."""
     if program == "curl":
         return Subcommands(tuple(_CURL_METHOD.findall("\0".join(["", *arguments]))))
@@ -70,11 +82,11 @@ def subcommands_of(program: str, arguments: Sequence[str]) -> Subcommands:
     return Subcommands(_runs(sure), tuple(sorted(possible)))
 
 
-def subcommands_of_git(command: Sequence[str]) -> Subcommands:
+def _subcommands_of_git(command: Sequence[str]) -> Subcommands:
     """The subcommands of git. `command` is what follows its own options, with aliases expanded."""
     if command and command[0].startswith("!"):
-        called = (past_gits_options(each.split()) for each in _GIT_IN_SHELL.findall(" ".join(command)))
-        runs = tuple(run for each in called for run in subcommands_of_git(each).sure)
+        called = (_past_gits_options(each.split()) for each in _GIT_IN_SHELL.findall(" ".join(command)))
+        runs = tuple(run for each in called for run in _subcommands_of_git(each).sure)
         return (
             Subcommands(possible=runs) if re.search(r"\|\||\bif\b", " ".join(command)) else Subcommands(runs)
         )
@@ -92,7 +104,7 @@ def _runs(words: Sequence[str], starts: int = _MAX_WORDS) -> tuple[str, ...]:
     return tuple(" ".join(words[start:end]) for end in ends for start in range(min(end, starts)))
 
 
-def past_gits_options(arguments: Sequence[str]) -> Sequence[str]:
+def _past_gits_options(arguments: Sequence[str]) -> Sequence[str]:
     at = 0
     while at < len(arguments) and arguments[at].startswith("-"):
         if arguments[at] in ("-h", "--help"):
@@ -103,19 +115,7 @@ def past_gits_options(arguments: Sequence[str]) -> Sequence[str]:
 
 def alias_query(arguments: Sequence[str]) -> list[str] | None:
     """The arguments with which git lists its aliases, if this run may use one."""
-    command = past_gits_options(arguments)
+    command = _past_gits_options(arguments)
     if not command or command[0] in _NEVER_AN_ALIAS:
         return None
     return [*arguments[: -len(command)], "config", "-z", "--get-regexp", r"^alias\."]
-
-
-def aliases_in(listing: str) -> dict[str, str]:
-    entries = (entry.partition("\n") for entry in listing.split("\0"))
-    return {name.removeprefix("alias."): value for name, _, value in entries}
-
-
-def expanded(command: Sequence[str], aliases: Mapping[str, str]) -> Sequence[str]:
-    unused = dict(aliases)
-    while command and command[0] not in _NEVER_AN_ALIAS and (value := unused.pop(command[0].lower(), None)):
-        command = past_gits_options([*value.split(), *command[1:]])
-    return command

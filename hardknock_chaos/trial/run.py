@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 
 import trio
 
+from hardknock_chaos.common.registry import plugin_behind
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
@@ -50,7 +51,8 @@ async def run_trial(
             await trial.run()
     except Exception as raised:
         error = leaves(raised)[0]
-        text = f"The harness failed: {error!r}"
+        culprit = f"plugin {package}" if (package := plugin_behind(error)) else "harness"
+        text = f"The {culprit} failed: {error!r}"
         if isinstance(error, HardknockError):
             text = f"{error.cause.rstrip('.')}. {error.fix}" if error.fix else error.cause
         code = "service_failed" if isinstance(error, ServiceFailed) else "harness_error"

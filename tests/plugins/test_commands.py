@@ -11,7 +11,7 @@ from hardknock_chaos import plugins
 from tests.docs.pages import code_blocks
 from tests.plugins.parts import CAMPAIGN, EXAMPLE, declare, with_example
 from tests.scheduler.parts import SLIGHT, campaign
-from tests.support import ROOT
+from tests.support import ROOT, probes
 
 PAGE = ROOT / "docs/plugins.md"
 BROKEN = {
@@ -81,3 +81,31 @@ def test_a_resume_and_the_gate_notice_a_recognised_protocol_that_changed_or_went
         done = lab.cli("run", file, "--resume", env=env)
         assert (done.returncode, f"has changed since: {pin}" in done.stderr) == (2, True)
     lab.json("run", file, "--resume", env=with_example(site))
+
+
+def with_a_bug(lab, site, file, old, new):
+    """The example's campaign at one failing level, run with an edit to one file of the plugin."""
+    env, path = with_example(site), site / "hardknock_acme" / file
+    path.write_text(path.read_text().replace(old, new))
+    text = CAMPAIGN.replace("{search: [1, 2, 3, 4]}", "3") + "controls: 1\nrepeats: 1\n"
+    return yaml.safe_load(lab.cli("run", lab.campaign(text), "--json", env=env).stdout)
+
+
+@pytest.mark.slow
+def test_a_fault_that_raises_is_named_and_is_not_held_against_the_agent(lab, tmp_path):
+    result = with_a_bug(lab, tmp_path / "site", "locked.py", "call.attempt > self.ahead", "1 / 0")
+    assert {(trial["verdict"], trial["reason"]) for trial in probes(result)} == {
+        ("error", "The plugin hardknock-acme 1.0 failed: ZeroDivisionError('division by zero')")
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("attempts[-1].status == 423", "1 / 0"), pytest.param("int = 10", "int", marks=pytest.mark.slow)],
+)
+def test_a_reflex_that_raises_costs_only_its_proposal(lab, tmp_path, old, new):
+    result = with_a_bug(lab, tmp_path / "site", "wait_for_lock.py", old, new)
+    assert (result["exit_code"], result["reflexes"]) == (0, [])
+    assert [trial["verdict"] for trial in probes(result)] == ["fail"]
+    [text] = (each["text"] for each in result["caveats"] if each["code"] == "plugin_failed")
+    assert "'wait_for_lock' of hardknock-acme 1.0 raised" in text

@@ -17,6 +17,11 @@ from tests.support.servers import serving
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 ACME = "hardknock-acme 1.0"
+AS_A_MAPPING = """
+import sys, yaml, hardknock_chaos
+result = hardknock_chaos.run_campaign(yaml.safe_load(open("campaign.yaml")), cluster=sys.argv[1], home="own")
+print(result.exit_code, result.envelopes[0].breaks_at)
+"""
 
 
 @pytest.fixture
@@ -87,6 +92,8 @@ def on_a_cluster(lab, tmp_path):
     with closing(cluster_parts.Cluster(tmp_path / "cluster", lab.folder)) as cluster:
         cluster.add_workers("one")
         stdout, stderr = cluster.popen(file).communicate()
+        api = [*cluster.inside, cluster_parts.BIN / "python", "-c", AS_A_MAPPING, cluster.address]
+        assert run(*api, cwd=lab.folder) == "0 3\n"
         newer = declare(tmp_path / "site", "hardknock-acme", ENTRY_POINTS, "2.0")
         _, refusal = (refused := cluster.popen(file, env=newer)).communicate()
     result = json.loads(stdout)

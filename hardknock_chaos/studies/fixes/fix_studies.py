@@ -30,11 +30,11 @@ class FixStudies:
     def __init__(
         self, context: WorkflowContext, preflight: Preflight, profiles: Mapping[tuple[Subject, str], Profile]
     ) -> None:
-        self.caveats: list[Caveat] = []
         self._context = context
         self._preflight = preflight
         self._profiles = profiles
         self._proposals = Proposals(context.run, context.campaign)
+        self.caveats = self._proposals.caveats
         self._trials: defaultdict[tuple[Subject, str | None], list[Trial]] = defaultdict(list)
         self._reflexes: dict[str, ReflexStudy] = {}
         self._candidates: list[CandidateStudy] = []

@@ -1,5 +1,7 @@
 """Reflex proposals, gathered from the histories of failing trials as they end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -7,7 +9,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import ReflexResources, Strategy
 from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.reflexes.symptoms import Symptom
-from hardknock_chaos.results import Basis, Reflex, Trial
+from hardknock_chaos.results import Basis, Caveat, Reflex, Trial
 from hardknock_chaos.studies.coverage.placing import is_single
 
 
@@ -33,6 +35,7 @@ class Proposals:
     """The symptoms seen so far, and the reflexes that they suggest."""
 
     def __init__(self, run: str, campaign: Campaign) -> None:
+        self.caveats: list[Caveat] = []
         self._run = run
         self._campaign = campaign
         self._seen: dict[_Scope, list[tuple[Trial, Symptom]]] = {}
@@ -42,15 +45,39 @@ class Proposals:
         if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
         for strategy in STRATEGIES.usable.values():
-            for symptom in strategy.symptoms(history):
-                if not strategy.suits(resources_of(self._campaign, symptom.service), symptom):
-                    continue
+            for symptom in self._symptoms(strategy, history):
                 where = (trial.agent, trial.task, trial.profile, trial.basis)
                 scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
                 self._seen.setdefault(scope, []).append((trial, symptom))
 
+    def _symptoms(self, strategy: type[Strategy], history: History) -> list[Symptom]:
+        with self._surviving_a_plugin(strategy):
+            symptoms = strategy.symptoms(history)
+            return [
+                each for each in symptoms if strategy.suits(resources_of(self._campaign, each.service), each)
+            ]
+        return []
+
+    @contextmanager
+    def _surviving_a_plugin(self, strategy: type[Strategy]) -> Iterator[None]:
+        """Every installed reflex sees every run, so a bug in a plugin must not cost a run its answer."""
+        try:
+            yield
+        except Exception as error:
+            name = strategy.model_fields["algorithm"].default
+            if not (package := STRATEGIES.plugin(name)):
+                raise
+            what = f"The reflex '{name}' of {package} raised {type(error).__name__}"
+            text = f"{what}, so a proposal may be missing."
+            caveat = Caveat(code="plugin_failed", text=text, fix="Repair, upgrade or uninstall that plugin.")
+            if caveat not in self.caveats:
+                self.caveats.append(caveat)
+
     def reflexes(self) -> list[Reflex]:
-        proposed = [self._reflex(scope, seen) for scope, seen in self._seen.items()]
+        proposed = []
+        for scope, seen in self._seen.items():
+            with self._surviving_a_plugin(scope.strategy):
+                proposed.append(self._reflex(scope, seen))
         return sorted(
             proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
         )
