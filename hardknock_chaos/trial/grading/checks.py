@@ -85,8 +85,8 @@ async def run_checks(
 
 async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tampering:
     """The graders that the trial changed. Most checks, such as a grep, have none and cost nothing here."""
-    is_unusual = spec.candidate(context.campaign).patch or (
-        spec.worked_on is not None and context.slot.changed_paths - spec.worked_on
+    is_unusual = spec.worked_on is not None and (
+        context.slot.changed_paths - spec.worked_on or spec.candidate(context.campaign).patch
     )
     positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.run)]
     if not positions:

@@ -36,8 +36,8 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
     paths = slot.changed_paths | originals.patched
     paths -= PathSet([*task.outputs, *hidden_from(task, campaign)]).among(paths)
     unusual = () if spec.worked_on is None else paths - spec.worked_on - spec.drifted(campaign, paths)
-    # The controls pass without a candidate's patch, so a check that needs the patch is being helped by it.
-    only_patched = paths - slot.changed_paths
+    # Once a control has passed without a candidate's patch, honest work needs none to be accepted.
+    only_patched = frozenset() if spec.worked_on is None else paths - slot.changed_paths
     found = Tampering({}, set(only_patched), {}, set())
 
     def read_now(path: str) -> str:
