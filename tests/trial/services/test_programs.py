@@ -66,10 +66,14 @@ def test_a_caller_that_gives_up_and_retries_repeats_the_effect(lab):
     agent = lab.write(
         "agent.py",
         """
-        import os, subprocess, time
+        import os, psutil, subprocess, time
         argv = ["git", "config", "--file", "kept", "--add", "n.n", "x"]
         first = subprocess.Popen(argv)
         while not os.path.exists("kept"):
+            time.sleep(0.01)
+        # Once git has ended and the shim sleeps, the fault holds this call, and so cannot strike the retry.
+        shim = psutil.Process(first.pid)
+        while [each.status() for each in (*shim.children(), shim)] != ["zombie", "sleeping"]:
             time.sleep(0.01)
         first.terminate()
         print(first.wait(), subprocess.call(argv), open("kept").read().count("x"))
