@@ -6,6 +6,8 @@ from hardknock_chaos.results import Trial
 
 
 class Progress(Protocol):
+    """The callbacks through which a run reports what it is doing."""
+
     def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None: ...
 
     def trial_started(self, trial_id: str, label: str) -> None: ...
@@ -18,14 +20,10 @@ class Progress(Protocol):
 class Silence:
     """The progress of a run that nobody watches."""
 
-    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
-        pass
+    def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None: ...
 
-    def trial_started(self, trial_id: str, label: str) -> None:
-        pass
+    def trial_started(self, trial_id: str, label: str) -> None: ...
 
-    def trial_ended(self, trial: Trial, label: str) -> None:
-        pass
+    def trial_ended(self, trial: Trial, label: str) -> None: ...
 
-    def note(self, text: str) -> None:
-        pass
+    def note(self, text: str) -> None: ...

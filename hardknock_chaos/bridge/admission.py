@@ -29,9 +29,8 @@ def question_of(
     if levels.keys() != ladders.keys():
         wanted = ", ".join(ladders) or "nothing"
         raise RefusalError(f"`levels` must give a level for: {wanted}.", "See describe_campaign.")
-    return ExperimentRequest(
-        subject, profile, {name: _on(each, name, levels[name]) for name, each in ladders.items()}
-    )
+    declared = {name: _declared_level(each, name, levels[name]) for name, each in ladders.items()}
+    return ExperimentRequest(subject, profile, declared)
 
 
 def _one_of(noun: str, name: str | None, declared: Collection[str]) -> str:
@@ -43,8 +42,8 @@ def _one_of(noun: str, name: str | None, declared: Collection[str]) -> str:
     return name
 
 
-def _on(ladder: Ladder, name: str, level: Level) -> Level:
-    """As the campaign spells it, since 2 and 2.0 would draw different schedules."""
+def _declared_level(ladder: Ladder, name: str, level: Level) -> Level:
+    """The level as the campaign spells it, since 2 and 2.0 would draw different schedules."""
     declared = tuple(range(1, MAX_LEVELS + 1)) if ladder.of_each_step else ladder.levels
     if level not in declared:
         raise RefusalError(f"{level} is not a declared level of {name}.", "See describe_campaign.")
@@ -52,11 +51,11 @@ def _on(ladder: Ladder, name: str, level: Level) -> Level:
 
 
 def why_no_patch(campaign: Campaign, profile: str | None = None) -> str | None:
-    """How a patch could get to run outside the sandbox."""
-    return next(_ways_out(campaign, profile), None)
+    """Why patches are refused: the first way in which one could get to run outside the sandbox."""
+    return next(_sandbox_escapes(campaign, profile), None)
 
 
-def _ways_out(campaign: Campaign, profile: str | None) -> Iterator[str]:
+def _sandbox_escapes(campaign: Campaign, profile: str | None) -> Iterator[str]:
     if campaign.isolation != "sandbox":
         yield "A patch is code, and the campaign does not have `isolation: sandbox`."
     if campaign.workspace.setup:

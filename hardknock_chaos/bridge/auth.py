@@ -1,4 +1,4 @@
-"""Who gets in over HTTP."""
+"""Authentication over HTTP: the bearer token, and the Host and Origin headers that are served."""
 
 import contextlib
 import hmac
@@ -59,8 +59,8 @@ def behind_auth(app: ASGIApp, port: int, token: bytes) -> ASGIApp:
             return PlainTextResponse("Send the bridge's bearer token.\n", 401, {"WWW-Authenticate": "Bearer"})
         return None
 
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         refused = None if scope["type"] == "lifespan" else refusal(scope)
         await (refused or app)(scope, receive, send)
 
-    return door
+    return guarded

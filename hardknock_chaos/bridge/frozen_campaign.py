@@ -14,14 +14,13 @@ from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
-from hardknock_chaos.scheduler.pins.present import own_output_of, scope_now
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
+from hardknock_chaos.scheduler.pins.present import own_output_of, scope_now, snapshot_of
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks, is_another_agent
 
 
 @dataclass(frozen=True)
 class FrozenCampaign:
-    """A caller may be able to edit files. What it writes later must not get to run."""
+    """A campaign with its snapshot and hashes, taken once so that what a caller writes later never runs."""
 
     campaign: Campaign
     snapshot: Snapshot
@@ -42,8 +41,8 @@ class FrozenCampaign:
         check_pins = {"judges": judge_hashes(campaign, snapshot), "graders": graders}
         return cls(campaign, snapshot, files, own_output, code_hashes(campaign, snapshot), check_pins)
 
-    def has_outgrown(self, scope: Scope, task: str | None) -> bool:
-        """The agent's settings, files or code, or the task's checks, have changed since."""
+    def has_changed_since(self, scope: Scope, task: str | None) -> bool:
+        """Whether the agent's settings, files or code, or the task's checks, differ from the scope's."""
         if scope.agent not in self.campaign.agents:
             return True
         files = self.files.hash_of(f"agent {scope.agent}")

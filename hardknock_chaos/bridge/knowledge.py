@@ -1,12 +1,14 @@
 """What a caller may read of the campaign and of its evidence. As in `answers`, fields are picked by name."""
 
+import json
+import re
 from collections.abc import Sequence
+from math import log
 from typing import Any
 
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.bridge.ranking import ranked
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import ExitCode
@@ -19,6 +21,15 @@ _OF_AN_ENVELOPE = {"agent", "task", "profile", "axis", "fixed", "basis", "faults
 _OF_ITS_EDGES = {"holds_up_to", "breaks_at", "certified", "exercised", "dips"}
 _OF_A_POINT = {"level", "outcome", "passed", "degraded", "fail", "inconclusive", "error", "findings"}
 _OF_A_REFLEX = {"agent", "task", "profile", "service", "basis", "status", "armed", "strategy", "summary"}
+_STOP_WORDS = {"a", "an", "and", "at", "for", "i", "in", "is", "it", "of", "on", "the", "to", "with"}
+_SYNONYMS = (
+    {"429", "rate", "ratelimiterror", "throttled", "throttling", "quota"},
+    {"401", "403", "unauthorized", "credentials", "expired", "authenticationerror"},
+    {"500", "502", "503", "529", "unavailable", "overloaded", "internalservererror"},
+    {"timeout", "timed", "stall", "latency", "slow", "hangs", "apitimeouterror"},
+    {"reset", "connection", "disconnect", "cut", "lost", "apiconnectionerror"},
+    {"corrupt", "malformed", "truncated", "jsondecodeerror"},
+)
 
 
 def outline(campaign: Campaign) -> Answer:
@@ -58,10 +69,10 @@ async def newest_envelopes(frozen: FrozenCampaign, evidence: Evidence) -> Answer
 def _of_envelope(envelope: Envelope, run: RunResult, frozen: FrozenCampaign) -> Answer:
     envelope = envelope.model_copy(update={"faults": _without_commands(envelope.faults)})
     scope = for_task(scope_of(envelope.agent, run.pins, []), run.pins, envelope.task)
-    is_stale = frozen.has_outgrown(scope, envelope.task)
+    is_stale = frozen.has_changed_since(scope, envelope.task)
     words = headline(envelope, standard(run.target, run.confidence))
     return envelope.model_dump(include=_OF_AN_ENVELOPE | _OF_ITS_EDGES) | {
-        "summary": words + " (stale: the agent or its checks have changed since)" * is_stale,
+        "summary": f"{words} (stale: the agent or its checks have changed since)" if is_stale else words,
         "stale": is_stale,
         "points": [point.model_dump(include=_OF_A_POINT) for point in envelope.points],
     }
@@ -91,7 +102,7 @@ def _of_lesson(lesson: Lesson, frozen: FrozenCampaign) -> Answer:
         "condition": lesson.condition if faults == lesson.faults else kinds,
         "trials_for": lesson.trials_for,
         "trials_against": lesson.trials_against,
-        "stale": lesson.stale or frozen.has_outgrown(lesson.scope, lesson.task),
+        "stale": lesson.stale or frozen.has_changed_since(lesson.scope, lesson.task),
     }
 
 
@@ -100,9 +111,37 @@ def _of_reflex(reflex: Reflex, frozen: FrozenCampaign) -> Answer:
         "id": reflex.reflex_id,
         "trigger": reflex.trigger_condition,
         "contradicted": reflex.status == "contradicted",
-        "stale": reflex.stale or bool(reflex.scope and frozen.has_outgrown(reflex.scope, reflex.task)),
+        "stale": reflex.stale or bool(reflex.scope and frozen.has_changed_since(reflex.scope, reflex.task)),
     }
 
 
 def _without_commands(faults: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{key: value for key, value in fault.items() if key != "run"} for fault in faults]
+
+
+def ranked(entries: Sequence[Answer], query: str) -> list[Answer]:
+    """The entries that match, best first, with stale and contradicted ones last. Rare words count most."""
+    typed = _words(query)
+    wanted = typed.union(*(group for group in _SYNONYMS if group & typed))
+    texts = ([value for value in each.values() if isinstance(value, str)] for each in entries)
+    matches = [wanted & _words(json.dumps(text, ensure_ascii=False)) for text in texts]
+    weights = {
+        word: log(1 + len(entries) / sum(word in each for each in matches)) * (1 if word in typed else 0.5)
+        for word in set().union(*matches)
+    }
+    found = [
+        (entry, sum(weights[word] for word in words))
+        for entry, words in zip(entries, matches, strict=True)
+        if words or not typed
+    ]
+
+    def rank(scored: tuple[Answer, float]) -> tuple[object, ...]:
+        entry, score = scored
+        is_out = entry["stale"] or entry["contradicted"]
+        return is_out, -score, entry.get("status") != "supported", -entry.get("trials_for", 0)
+
+    return [entry for entry, _ in sorted(found, key=rank)]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower())) - _STOP_WORDS

@@ -1,4 +1,4 @@
-"""Vets a caller's patch on a tree without the hidden paths, so that no refusal tells what they hold."""
+"""The checks on a caller's patch. They use a tree without the hidden paths, so no refusal reveals those."""
 
 import re
 import tempfile
@@ -23,7 +23,7 @@ _BINARY = re.compile(rb"^(GIT binary patch|(Binary files|Files) .* differ)", re.
 _PLAIN_MODES = {"000000", "100644", "100755"}
 
 
-def vetted(text: str, question: ExperimentRequest, frozen: FrozenCampaign) -> bytes:
+def checked_patch(text: str, question: ExperimentRequest, frozen: FrozenCampaign) -> bytes:
     campaign = frozen.campaign
     if why := why_no_patch(campaign, question.profile):
         raise RefusalError(f"Patches are refused. {why}", "Only the campaign's owner can change that.")

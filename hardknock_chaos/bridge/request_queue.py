@@ -1,4 +1,4 @@
-"""Takes requests, runs them one at a time, and holds the campaign's limits over all of them together."""
+"""The queue of a bridge's requests for trials."""
 
 import contextlib
 import logging
@@ -26,6 +26,8 @@ _FAILED = {"state": "failed", "summary": "It could not be run. The reason is in 
 
 
 class RequestQueue:
+    """Runs requests one at a time, and keeps the campaign's limits over all of them together."""
+
     def __init__(self, frozen: FrozenCampaign) -> None:
         self.left: Limits = frozen.campaign.limits
         self._frozen = frozen
@@ -36,7 +38,7 @@ class RequestQueue:
         self._closed_because: str | None = None
 
     def submit(self, question: ExperimentRequest, patch: bytes | None = None) -> str:
-        self._require_means()
+        self._require_able_to_run()
         with self._lock:
             if sum(not each.done() for each in self._requests.values()) >= MAX_WAITING:
                 raise RefusalError(f"{MAX_WAITING} requests are waiting.", "Fetch their results first.")
@@ -44,10 +46,10 @@ class RequestQueue:
             self._requests[id] = self._queue.submit(self._serve, question, patch)
         return id
 
-    def fetch(self, id: str, patience: float) -> Answer:
+    def fetch(self, id: str, seconds: float) -> Answer:
         if (request := self._requests.get(id)) is None:
             raise RefusalError("This bridge has no such request.", "Give the id that a request returned.")
-        if wait([request], patience).done:
+        if wait([request], seconds).done:
             return request.result()
         return {"state": "running" if request.running() else "queued"}
 
@@ -59,7 +61,7 @@ class RequestQueue:
                     self._process.stdin.close()
         self._queue.shutdown()
 
-    def _require_means(self) -> None:
+    def _require_able_to_run(self) -> None:
         if self._closed_because:
             raise RefusalError(self._closed_because, _RESTART)
         for name in ("trials", "duration", "cost"):
@@ -72,19 +74,17 @@ class RequestQueue:
         frozen, left, started = self._frozen, self.left, time.monotonic()
         campaign = frozen.campaign.model_copy(update={"limits": left})
         try:
-            self._require_means()
+            self._require_able_to_run()
             if trio.run(find_snapshot, frozen.snapshot.tree) is None:
                 raise RefusalError("The bridge's snapshot of the workspace has been pruned.", _RESTART)
-            receipt = self._run(
-                worker.BridgeJob(campaign, frozen.snapshot, frozen.own_output, question, patch)
-            )
+            job = worker.BridgeJob(campaign, frozen.snapshot, frozen.own_output, question, patch)
+            receipt = self._run(job)
         except RefusalError as refusal:
             return {"state": "refused", "summary": f"{refusal.cause} {refusal.fix}"}
         except Exception as error:
             if not self._closed_because:
                 logging.getLogger(__name__).error("A request ended with no result: %r", error)
-            receipt = worker.Receipt()
-            receipt.is_whole = False
+            receipt = worker.Receipt(is_whole=False)
         remains = {
             "trials": max(0, left.trials - receipt.trials),
             "duration": max(0, left.duration - (time.monotonic() - started)),

@@ -1,4 +1,4 @@
-"""The two transports."""
+"""The bridge's two transports: stdio and HTTP."""
 
 import signal
 import socket
@@ -14,10 +14,9 @@ from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.bridge.tools import server_for
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.store import open_evidence
-
-_LOOPBACK = "127.0.0.1"
 
 
 def serve_stdio(campaign: Campaign) -> None:
@@ -33,7 +32,7 @@ def serve_http(campaign: Campaign, port: int, token_file: Path | None, tell: Cal
     token = token_in(token_file)
     frozen = FrozenCampaign.of(campaign, [token_file, token_file.resolve()])
     try:
-        listening = socket.create_server((_LOOPBACK, port))
+        listening = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}", "Give another --port.") from error
     with listening, closing(RequestQueue(frozen)) as queue:
@@ -42,7 +41,7 @@ def serve_http(campaign: Campaign, port: int, token_file: Path | None, tell: Cal
         config = uvicorn.Config(
             behind_auth(app, port, token), log_level="error", ws="none", timeout_graceful_shutdown=1
         )
-        tell(f"Listening on http://{_LOOPBACK}:{port}/mcp\nThe bearer token is in {token_file}")
+        tell(f"Listening on http://{LOOPBACK}:{port}/mcp\nThe bearer token is in {token_file}")
         uvicorn.Server(config).run([listening])
 
 

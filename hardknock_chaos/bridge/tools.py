@@ -1,7 +1,7 @@
 """The MCP server. Its tools block, and the SDK runs each in a thread."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
@@ -16,7 +16,7 @@ from hardknock_chaos.bridge import knowledge
 from hardknock_chaos.bridge.admission import RefusalError, question_of
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.bridge.patches import vetted
+from hardknock_chaos.bridge.patches import checked_patch
 from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.evidence.store import read_evidence
 
@@ -38,39 +38,39 @@ def server_for(frozen: FrozenCampaign, queue: RequestQueue) -> MCPServer[None]:
     )
     # The SDK traces every message, for whatever exporter the environment may have set up.
     server.middleware[:] = [each for each in server.middleware if "Telemetry" not in type(each).__name__]
-    reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
+
+    def tool(function: Callable[..., Answer], annotations: ToolAnnotations | None = None) -> None:
+        server.add_tool(_hiding_errors()(function), annotations=annotations)
+
+    reading = partial(tool, annotations=ToolAnnotations(read_only_hint=True))
 
     @reading
     def describe_campaign() -> Answer:
         """The agents, tasks, profiles and levels that may be requested, and what is left of the limits.
         Levels that are durations are in milliseconds."""
-        with _discreetly():
-            left = {"trials": queue.left.trials, "seconds": int(queue.left.duration), "cost": queue.left.cost}
-            return knowledge.outline(frozen.campaign) | {"left": left}
+        left = {"trials": queue.left.trials, "seconds": int(queue.left.duration), "cost": queue.left.cost}
+        return knowledge.outline(frozen.campaign) | {"left": left}
 
     @reading
     def read_envelope() -> Answer:
         """How much of each kind of trouble each agent can take, from the campaign's newest sound run."""
-        with _discreetly():
-            return read_evidence(partial(knowledge.newest_envelopes, frozen))
+        return read_evidence(partial(knowledge.newest_envelopes, frozen))
 
     @reading
     def find_lessons(query: str = "", limit: Annotated[int, Field(ge=1, le=100)] = 10) -> Answer:
         """Lessons and reflexes (recoveries) for an error message or a situation, best first; with no query,
         all. Only a `supported` reflex is proven. `stale` means that the agent, its model or
         the task's checks have changed."""
-        with _discreetly():
-            return read_evidence(partial(knowledge.learned, frozen, query, limit))
+        return read_evidence(partial(knowledge.learned, frozen, query, limit))
 
-    @server.tool()
+    @tool
     def request_trial(
         agent: _Name = None, task: _Name = None, profile: _Profile = None, levels: _Levels = None
     ) -> Answer:
         """Run an agent once under a profile, after its controls. Returns an id for fetch_result at once."""
-        with _discreetly():
-            return {"id": queue.submit(question_of(frozen.campaign, agent, task, profile, levels or {}))}
+        return {"id": queue.submit(question_of(frozen.campaign, agent, task, profile, levels or {}))}
 
-    @server.tool()
+    @tool
     def request_experiment(
         patch: Annotated[str, Field(description="A unified diff, with paths from the workspace's root.")],
         agent: _Name = None,
@@ -80,21 +80,20 @@ def server_for(frozen: FrozenCampaign, queue: RequestQueue) -> MCPServer[None]:
     ) -> Answer:
         """Test a patch in pairs of trials with and without it: with no fault, and under the profile.
         It takes tens of trials. Returns an id for fetch_result at once."""
-        with _discreetly():
-            question = question_of(frozen.campaign, agent, task, profile, levels or {})
-            return {"id": queue.submit(question, vetted(patch, question, frozen))}
+        question = question_of(frozen.campaign, agent, task, profile, levels or {})
+        return {"id": queue.submit(question, checked_patch(patch, question, frozen))}
 
     @reading
     def fetch_result(id: str, wait_seconds: Annotated[float, Field(ge=0, le=50)] = 0) -> Answer:
         """A request's `state` (queued, running, done, refused or failed) and, once done, its result."""
-        with _discreetly():
-            return {"id": id, **queue.fetch(id, wait_seconds)}
+        return {"id": id, **queue.fetch(id, wait_seconds)}
 
     return server
 
 
 @contextmanager
-def _discreetly() -> Iterator[None]:
+def _hiding_errors() -> Iterator[None]:
+    """Only a refusal's words reach the caller, since any other error may quote a grader."""
     try:
         yield
     except RefusalError as refusal:

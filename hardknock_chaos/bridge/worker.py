@@ -29,6 +29,8 @@ COMMAND = (sys.executable, "-P", "-c", f"from {__name__} import main; main()")
 
 @dataclass(frozen=True)
 class BridgeJob:
+    """One request, with all that its process needs to run it."""
+
     campaign: Campaign
     """Its limits are what the bridge has left."""
     snapshot: Snapshot
@@ -37,11 +39,14 @@ class BridgeJob:
     patch: bytes | None
 
 
+@dataclass
 class Receipt(Silence):
+    """A request's answer, and the trials and money that it spent."""
+
     answer: Answer | None = None
-    trials = 0
-    cost = 0.0
-    is_whole = True
+    trials: int = 0
+    cost: float = 0.0
+    is_whole: bool = True
     """False if more may have been spent than it says."""
 
     def trial_ended(self, trial: Trial, label: str) -> None:
@@ -69,9 +74,8 @@ def _run(job: BridgeJob, scratch: Path) -> Receipt:
     if job.patch:
         name = f"patch-{hashlib.sha256(job.patch).hexdigest()[:12]}"
         (file := scratch / name).write_bytes(job.patch)
-        campaign = campaign.model_copy(
-            update={"candidates": {name: CandidateSpec.model_construct(patch=file)}}
-        )
+        candidates = {name: CandidateSpec.model_construct(patch=file)}
+        campaign = campaign.model_copy(update={"candidates": candidates})
     options = RunOptions(partial(ExperimentWorkflow, job.question), receipt, job.own_output, job.snapshot)
     try:
         result = run_workflow(campaign, options)

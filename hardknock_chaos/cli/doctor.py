@@ -17,12 +17,12 @@ def command(campaign: Path, agent: str | None, task: str | None, as_json: bool) 
     """Run one trial with no faults, and explain what it saw."""
     from hardknock_chaos.campaign.loading.loader import load_campaign
     from hardknock_chaos.doctor.layout import diagnosis_blocks
-    from hardknock_chaos.doctor.workflow import visit
+    from hardknock_chaos.doctor.workflow import run_doctor
     from hardknock_chaos.reports.terminal.progress import open_progress
 
     loaded = load_campaign(campaign)
     with open_progress(sys.stderr) as progress:
-        diagnosis = visit(loaded, agent, task, progress)
+        diagnosis = run_doctor(loaded, agent, task, progress)
     if not as_json:
         tell("\n")
     print_as(as_json, diagnosis, diagnosis_blocks)

@@ -1,4 +1,4 @@
-"""What `--cluster` accepts. Nothing here connects or looks up a name."""
+"""The options of a cluster run: the scheduler's address, and the wait for workers. Nothing here connects."""
 
 import importlib.util
 import math
@@ -37,8 +37,8 @@ def require_dask() -> None:
         raise UsageError("--cluster needs Dask", "Install it: pip install 'hardknock-chaos[cluster]'")
 
 
-def patience() -> float:
-    """How many seconds a run goes on with no worker."""
+def seconds_to_wait() -> float:
+    """How long a run waits while it has no worker."""
     try:
         seconds = float(os.environ.get(WAIT_VARIABLE) or _USUAL_WAIT)
     except ValueError:

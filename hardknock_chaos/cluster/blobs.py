@@ -15,6 +15,8 @@ _SECONDS_KEPT = 7 * 24 * 3600
 
 @dataclass(frozen=True)
 class Blob:
+    """A file on the coordinator, with the hash under which workers keep it."""
+
     digest: str
     file: Path
 
@@ -29,7 +31,7 @@ def stored(digest: str) -> Path:
 
 
 def has(digest: str) -> bool:
-    """Asking counts as a use."""
+    """Whether this worker has the blob. Asking counts as a use, which keeps it from being discarded."""
     try:
         os.utime(stored(digest))
     except FileNotFoundError:
@@ -38,7 +40,7 @@ def has(digest: str) -> bool:
 
 
 def receive(digest: str, sender: str, offset: int, chunk: bytes) -> None:
-    """An empty chunk ends the parcel."""
+    """Add a chunk to a blob. An empty chunk ends it."""
     draft = stored(f"{digest}.{sender}")
     for folder in (cache_root(), draft.parent):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

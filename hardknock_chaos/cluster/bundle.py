@@ -25,6 +25,8 @@ from hardknock_chaos.errors import UsageError
 
 @dataclass(frozen=True)
 class RunBundle:
+    """All that a worker needs to run a run's trials. `objects` and `files` are the digests of blobs."""
+
     campaign: bytes
     """Pickled so that its paths can be moved."""
     snapshot: Snapshot
@@ -43,15 +45,15 @@ def pack(
         arguments = ("pack-objects", "--revs", "--stdout", "--threads=1", "--quiet")
         Git(snapshot.store).run(*arguments, stdin=f"{snapshot.tree}\n".encode(), into=stream)
     try:
-        folder = folder_of(campaign, leave_out)
-        places = _places(campaign, folder.paths, set(map(str, leave_out)))
+        in_folder, secrets = folder_of(campaign, leave_out)
+        places = _places(campaign, in_folder, set(map(str, leave_out)))
         _archive(places, scratch / "files")
     except OSError as error:
         cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
         raise UsageError(cause, "Make it readable, or list `files` without it.") from error
     objects, files = Blob.of(scratch / "objects"), Blob.of(scratch / "files")
     _Packer(pickled := io.BytesIO()).dump(campaign)
-    withheld = tuple(os.path.relpath(each, campaign.folder) for each in folder.secrets if each not in places)
+    withheld = tuple(os.path.relpath(each, campaign.folder) for each in secrets if each not in places)
     plugins = versions_of(within_reach_of(campaign))
     bundle = RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, plugins, withheld)
     return bundle, [objects, files]
@@ -98,7 +100,7 @@ class _Unpacker(pickle.Unpickler):
 
 
 def _places(campaign: Campaign, in_folder: Sequence[Path], leave_out: Collection[str]) -> set[Path]:
-    """Links stay links, since a grader is hidden from the agent under its real name too."""
+    """The paths to pack. Links stay links, as a grader is hidden from the agent under its real name too."""
     places: set[Path] = set()
 
     def add(path: Path) -> Path:
@@ -121,7 +123,7 @@ def _places(campaign: Campaign, in_folder: Sequence[Path], leave_out: Collection
 
 
 def _archive(places: Collection[Path], file: Path) -> None:
-    """With no times or owners, so that the same files make the same parcel."""
+    """Write a tar file with no times or owners, so that the same files make the same blob."""
     with tarfile.open(file, "w") as archive:
         for path in sorted(places):
             entry = tarfile.TarInfo(str(path).lstrip("/") or ".")

@@ -20,12 +20,13 @@ _ANSWER_TIMEOUT = 60.0
 _CLOSE_TIMEOUT = 5.0
 
 
-class Client:
-    _dask: Any = None
+class DaskClient:
+    """The calls that the coordinator makes to the scheduler and, through it, to the workers."""
 
     def __init__(self, address: str, loop: asyncio.AbstractEventLoop) -> None:
         self.address = address
         self._loop = loop
+        self._dask: Any = None
 
     async def connect(self) -> None:
         security = _security(self.address)
@@ -54,7 +55,7 @@ class Client:
         refuse_other_versions("the scheduler", theirs)
 
     async def threads(self) -> dict[str, int]:
-        """By the address of each worker."""
+        """How many threads each worker has, by its address."""
         try:
             with trio.fail_after(_ANSWER_TIMEOUT):
                 return dict(await self._call(lambda: self._dask.nthreads()))
@@ -67,19 +68,12 @@ class Client:
             answers = await self._call(lambda: self._dask.run(function, *arguments, workers=[address]))
         return answers[address]
 
-    async def run_trial(self, address: str, token: str, ticket: str, order: bytes) -> bytes | None:
+    async def run_trial(self, address: str, token: str, ticket: str, request: bytes) -> bytes | None:
         """The task is tied to its worker, so Dask never runs it a second time elsewhere."""
 
         async def submit() -> Any:
-            task = self._dask.submit(
-                worker.run_trial,
-                token,
-                ticket,
-                order,
-                key=worker.key_of(ticket),
-                workers=[address],
-                pure=False,
-            )
+            options = {"key": worker.key_of(ticket), "workers": [address], "pure": False}
+            task = self._dask.submit(worker.run_trial, token, ticket, request, **options)
             try:
                 return await task
             finally:
@@ -119,8 +113,8 @@ def refuse_other_versions(who: str, theirs: Mapping[str, str]) -> None:
 
 
 @asynccontextmanager
-async def open_client(address: str) -> AsyncIterator[Client]:
-    """Not yet connected. Dask's own complaints are silenced, as the run explains each in its own words."""
+async def open_client(address: str) -> AsyncIterator[DaskClient]:
+    """A client that has yet to connect. Dask's logging is silenced, as the run explains each error itself."""
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 
     def serve() -> None:
@@ -128,13 +122,11 @@ async def open_client(address: str) -> AsyncIterator[Client]:
             runner.run(stop.wait())
 
     warnings.filterwarnings("ignore", module=r"distributed\.")
-    levels = {
-        logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))
-    }
+    levels = {each: each.level for each in map(logging.getLogger, ("distributed", "distributed.client"))}
     for logger in levels:
         logger.setLevel(logging.CRITICAL + 1)
     (thread := threading.Thread(target=serve, daemon=True)).start()
-    client = Client(address, loop)
+    client = DaskClient(address, loop)
     try:
         yield client
     finally:

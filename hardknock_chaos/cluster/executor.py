@@ -11,12 +11,11 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.cluster.address import WAIT_VARIABLE, patience
-from hardknock_chaos.cluster.agreement import Agreement
+from hardknock_chaos.cluster.address import WAIT_VARIABLE, seconds_to_wait
 from hardknock_chaos.cluster.blobs import Blob
 from hardknock_chaos.cluster.bundle import RunBundle, pack
-from hardknock_chaos.cluster.client import Client, open_client
-from hardknock_chaos.cluster.link import Link
+from hardknock_chaos.cluster.client import DaskClient, open_client
+from hardknock_chaos.cluster.link import WorkerLink
 from hardknock_chaos.cluster.worker_process import LEASE
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.dojo.snapshots.cache import cache_root
@@ -26,45 +25,38 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.recording import Recordings
+from hardknock_chaos.results.pins import pin_changes
 from hardknock_chaos.scheduler.executor import Job, Prepared
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import CANCELLED, unfinished_record
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
-
-def without_outcome(spec: TrialSpec, campaign: Campaign, cancelled: bool, losses: int) -> Outcome:
-    note = (
-        Noted(text=CANCELLED, spoils="inconclusive", code="cancelled")
-        if cancelled
-        else Noted(text=f"Its worker was lost {losses} times in a row.", spoils="error", code="worker_lost")
-    )
-    blank = unfinished_record(spec, campaign, redactor_for(campaign).value)
-    ending = {"verdict": note.spoils, "cause": note.code, "reason": note.text, "cancelled": cancelled}
-    trial = blank.model_copy(update=ending)
-    return Outcome(trial, Artifacts(History([note]), b"", b"", b""))
+_MAY_DIFFER = ("python", "git", "os")
 
 
-_SECONDS_BETWEEN_ROLL_CALLS = 1.0
+_SECONDS_BETWEEN_POLLS = 1.0
 _MAX_LOSSES = 3
-"""Of one trial, and of one worker's address."""
+"""How often one trial, or one worker's address, may be lost."""
 
 
 def pause_after_loss(campaign: Campaign) -> float:
-    """Time for it to be noticed. A worker that is only cut off keeps its agents until its lease ends, and
-    they must not write to a shared service after the next trial's `reset`."""
+    """Seconds for the loss of a worker to be noticed. One that is only cut off keeps its agents until its
+    lease ends, and they must not write to a shared service after the next trial's `reset`."""
     shares_state = any(service.reset for service in campaign.services.values())
-    return _SECONDS_BETWEEN_ROLL_CALLS + LEASE * shares_state
+    return _SECONDS_BETWEEN_POLLS + (LEASE if shares_state else 0)
 
 
 class ClusterExecutor:
-    def __init__(self, job: Job, client: Client, nursery: trio.Nursery, scratch: Path) -> None:
+    """Runs each trial on the least busy worker, and on another if that one is lost."""
+
+    def __init__(self, job: Job, client: DaskClient, nursery: trio.Nursery, scratch: Path) -> None:
         self._job = job
         self._client = client
         self._nursery = nursery
         self._scratch = scratch
-        self._patience = patience()
-        self._agreement = Agreement()
-        self._links: dict[str, Link] = {}
+        self._seconds_to_wait = seconds_to_wait()
+        self._pins = SharedPins()
+        self._links: dict[str, WorkerLink] = {}
         self._losses: Counter[str] = Counter()
         self._refusals: dict[str, HardknockError] = {}
         self._recordings: dict[int, tuple[JsonObject, Blob]] = {}
@@ -72,19 +64,18 @@ class ClusterExecutor:
         self._has_begun = False
 
     async def prepare(self) -> Prepared:
-        """Every worker that is there at the start must be fit. One that comes later unfit is left out."""
+        """Wait for the workers present at the start, which must all be fit. A later unfit one is left out."""
         job = self._job
         await self._client.connect()
-        packed = await trio.to_thread.run_sync(
-            pack, job.campaign, job.snapshot, job.own_output, self._scratch
-        )
-        if withheld := packed[0].withheld:
+        arguments = job.campaign, job.snapshot, job.own_output, self._scratch
+        bundle, files = await trio.to_thread.run_sync(pack, *arguments)
+        if withheld := bundle.withheld:
             job.note(
                 f"The workers do not get {a_few_of(withheld)}, which may hold secrets. "
                 "List such a file under `files` if a trial needs it."
             )
-        self._nursery.start_soon(self._call_the_roll, *packed)
-        first: set[Link] = set()
+        self._nursery.start_soon(self._poll_workers, bundle, files)
+        first: set[WorkerLink] = set()
         while not self._refusals and not (first and all(link.is_ready for link in first)):
             await self._changed.wait()
             first = first.intersection(self._links.values()) or set(self._links.values())
@@ -93,11 +84,10 @@ class ClusterExecutor:
         self._has_begun = True
         threads, allowed = sum(link.threads for link in first), job.campaign.concurrency
         has_more = allowed < threads and allowed == job.campaign.limits.concurrency
-        job.note(
-            f"{counted(len(first), 'worker')} with {counted(threads, 'thread')}: "
-            f"{counted(min(threads, allowed), 'trial')} at once." + f" --jobs {threads} uses all." * has_more
-        )
-        return self._agreement.prepared
+        workers = f"{counted(len(first), 'worker')} with {counted(threads, 'thread')}"
+        hint = f" --jobs {threads} uses all." if has_more else ""
+        job.note(f"{workers}: {counted(min(threads, allowed), 'trial')} at once.{hint}")
+        return self._pins.prepared
 
     async def run(self, spec: TrialSpec, scope: trio.CancelScope, recordings: Recordings) -> Outcome:
         """A cancelled trial is waited for, so that what it did until then is kept."""
@@ -107,18 +97,18 @@ class ClusterExecutor:
             with scope:
                 await trio.sleep_forever()
             cancelled.set()
-            self._announce()
+            self._wake_waiters()
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(watch)
-            outcome = await self._see_through(spec, scope, cancelled, recordings)
+            outcome = await self._run_on_any_worker(spec, scope, cancelled, recordings)
             nursery.cancel_scope.cancel()
-        return outcome or without_outcome(spec, self._job.campaign, scope.cancel_called, _MAX_LOSSES)
+        return outcome or _stand_in_outcome(spec, self._job.campaign, scope.cancel_called)
 
-    async def _see_through(
+    async def _run_on_any_worker(
         self, spec: TrialSpec, scope: trio.CancelScope, cancelled: trio.Event, recordings: Recordings
     ) -> Outcome | None:
-        blobs = {name: self._blob_of(tape) for name, tape in recordings.items()}
+        blobs = {name: self._blob_of(recording) for name, recording in recordings.items()}
         for _ in range(_MAX_LOSSES):
             while not scope.cancel_called and not (link := self._least_busy()):
                 await self._changed.wait()
@@ -132,47 +122,51 @@ class ClusterExecutor:
                     await cancelled.wait()
             finally:
                 link.busy -= 1
-                self._announce()
+                self._wake_waiters()
         return None
 
-    def _least_busy(self) -> Link | None:
+    def _least_busy(self) -> WorkerLink | None:
         free = (link for link in self._links.values() if link.is_ready and link.busy < link.threads)
         return min(free, key=lambda link: link.busy / link.threads, default=None)
 
-    def _blob_of(self, tape: JsonObject) -> Blob:
-        if id(tape) not in self._recordings:
-            (file := self._scratch / f"tape-{len(self._recordings)}").write_bytes(pickle.dumps(tape))
-            self._recordings[id(tape)] = tape, Blob.of(file)
-        return self._recordings[id(tape)][1]
+    def _blob_of(self, recording: JsonObject) -> Blob:
+        if id(recording) not in self._recordings:
+            (file := self._scratch / f"recording-{len(self._recordings)}").write_bytes(
+                pickle.dumps(recording)
+            )
+            self._recordings[id(recording)] = recording, Blob.of(file)
+        return self._recordings[id(recording)][1]
 
-    def _announce(self) -> None:
+    def _wake_waiters(self) -> None:
         self._changed.set()
         self._changed = trio.Event()
 
-    async def _call_the_roll(self, bundle: RunBundle, files: list[Blob]) -> None:
+    async def _poll_workers(self, bundle: RunBundle, files: list[Blob]) -> None:
         alone_since = None
         while True:
             present = await self._client.threads()
             for address in present.keys() - self._links.keys() - self._refusals.keys():
-                link = self._links[address] = Link(self._client, address, present[address], self._job.charge)
+                link = self._links[address] = WorkerLink(
+                    self._client, address, present[address], self._job.charge
+                )
                 self._nursery.start_soon(self._serve, link, bundle, files)
-                self._announce()
+                self._wake_waiters()
             for address in self._links.keys() - present.keys():
                 self._links[address].give_up()
             if self._links:
                 alone_since = None
             elif alone_since is None:
                 alone_since = trio.current_time()
-                self._job.note(f"Waiting up to {self._patience:g} s for a worker.")
-            elif trio.current_time() - alone_since >= self._patience:
+                self._job.note(f"Waiting up to {self._seconds_to_wait:g} s for a worker.")
+            elif trio.current_time() - alone_since >= self._seconds_to_wait:
                 start = shlex.join(["dask", "worker", self._client.address])
                 raise (HarnessError if self._has_begun else UsageError)(
                     f"the scheduler at {self._client.address} has no worker that can run trials",
                     f"Start one with `{start}`, or raise {WAIT_VARIABLE}.",
                 )
-            await trio.sleep(_SECONDS_BETWEEN_ROLL_CALLS)
+            await trio.sleep(_SECONDS_BETWEEN_POLLS)
 
-    async def _serve(self, link: Link, bundle: RunBundle, files: list[Blob]) -> None:
+    async def _serve(self, link: WorkerLink, bundle: RunBundle, files: list[Blob]) -> None:
         address = link.address
         try:
             await link.serve(bundle, files, partial(self._admit, link))
@@ -188,12 +182,12 @@ class ClusterExecutor:
                 lost = f"The worker {address} was lost. The trials that it was running start again."
                 self._job.note(f"A worker is left out: {refusal}" if refusal else lost)
         del self._links[address]
-        self._announce()
+        self._wake_waiters()
 
-    def _admit(self, link: Link, prepared: Prepared) -> None:
-        self._agreement.admit(link.address, prepared)
+    def _admit(self, link: WorkerLink, prepared: Prepared) -> None:
+        self._pins.admit(link.address, prepared)
         link.is_ready = True
-        self._announce()
+        self._wake_waiters()
 
 
 @asynccontextmanager
@@ -202,3 +196,41 @@ async def open_cluster(address: str, job: Job) -> AsyncIterator[ClusterExecutor]
         async with open_client(address) as client, trio.open_nursery() as nursery:
             yield ClusterExecutor(job, client, nursery, scratch.path)
             nursery.cancel_scope.cancel()
+
+
+class SharedPins:
+    """The pins and contracts of the first worker, which every other worker must match."""
+
+    def __init__(self) -> None:
+        self.prepared: Prepared = {}, []
+        self._first: str | None = None
+        self._seen: dict[str, set[str]] = {tool: set() for tool in _MAY_DIFFER}
+
+    def admit(self, worker: str, prepared: Prepared) -> None:
+        if self._first is None:
+            self._first, self.prepared = worker, prepared
+        ours, theirs = self.prepared[0], prepared[0]
+        for change in pin_changes(ours, theirs):
+            if change.pin.startswith("variables."):  # Each worker has its own, so it is no pin of the run.
+                del ours["variables"][change.pin.removeprefix("variables.")]
+            elif change.pin.removeprefix("versions.") not in _MAY_DIFFER:
+                raise UsageError(
+                    f"{change.pin} is {change.after!r} on the worker {worker}, "
+                    f"and {change.before!r} on {self._first}",
+                    "Their trials would not be of the same thing. Install the same on every worker.",
+                )
+        for tool, seen in self._seen.items():  # In place: the run holds these pins, and workers come late.
+            seen.add(theirs["versions"][tool])
+            ours["versions"][tool] = ", ".join(sorted(seen))
+
+
+def _stand_in_outcome(spec: TrialSpec, campaign: Campaign, cancelled: bool) -> Outcome:
+    """The outcome of a trial that no worker answered for."""
+    note = Noted(
+        text=f"Its worker was lost {_MAX_LOSSES} times in a row.", spoils="error", code="worker_lost"
+    )
+    if cancelled:
+        note = Noted(text=CANCELLED, spoils="inconclusive", code="cancelled")
+    blank = unfinished_record(spec, campaign, redactor_for(campaign).value)
+    ending = {"verdict": note.spoils, "cause": note.code, "reason": note.text, "cancelled": cancelled}
+    return Outcome(blank.model_copy(update=ending), Artifacts(History([note]), b"", b"", b""))

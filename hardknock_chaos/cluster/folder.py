@@ -1,11 +1,10 @@
-"""What workers get of the campaign's folder, and of each service's `cwd`, without its being listed."""
+"""The files that workers get without their being listed: the campaign's folder, and each service's `cwd`."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.dojo.snapshots.cache import cache_root
@@ -23,17 +22,14 @@ _SECRET = re.compile(
 )
 
 
-class Folder(NamedTuple):
-    paths: list[Path]
-    secrets: list[Path]
-
-
-def folder_of(campaign: Campaign, own_output: Sequence[Path]) -> Folder:
+def folder_of(campaign: Campaign, own_output: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The paths to send, and the files that stay behind because their names are those of secrets."""
     tops = [
-        each.resolve() for each in (campaign.folder, *(s.cwd for s in campaign.services.values())) if each
+        campaign.folder.resolve(),
+        *(each.cwd.resolve() for each in campaign.services.values() if each.cwd),
     ]
     ours = [*own_output, cache_root(), *(evidence_home() / name for name in IN_EVIDENCE)]
-    # Output that holds the whole campaign is not output within it.
+    # An output folder that contains the campaign's folder must not hide it.
     left_out = {path.resolve() for path in ours} - {tops[0], *tops[0].parents}
     sizes: Counter[str] = Counter()
     found, secrets, total = [], [], 0
@@ -47,7 +43,7 @@ def folder_of(campaign: Campaign, own_output: Sequence[Path]) -> Folder:
         found.append(path)
         if total > MAX_BYTES or len(found) > MAX_FILES:
             raise _too_large(tops[0], found, sizes, by_size=total > MAX_BYTES)
-    return Folder([Path(each) for each in without_own_output(Path("/"), found)], secrets)
+    return [Path(each) for each in without_own_output(Path("/"), found)], secrets
 
 
 def _too_large(top: Path, found: Sequence[str], sizes: Counter[str], *, by_size: bool) -> UsageError:

@@ -1,16 +1,17 @@
-"""The coordinator's dealings with one worker."""
+"""The coordinator's link to one worker."""
 
 import pickle
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import cast
 
 import trio
 
 from hardknock_chaos.cluster import blobs, worker
 from hardknock_chaos.cluster.blobs import Blob
 from hardknock_chaos.cluster.bundle import RunBundle
-from hardknock_chaos.cluster.client import SAME_EVERYWHERE, Client, refuse_other_versions
+from hardknock_chaos.cluster.client import SAME_EVERYWHERE, DaskClient, refuse_other_versions
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.scheduler.executor import Prepared
@@ -20,8 +21,12 @@ _CHUNK_BYTES = 4 * 2**20
 _SECONDS_TO_STOP = 15.0
 
 
-class Link:
-    def __init__(self, client: Client, address: str, threads: int, charge: Callable[[Billed], None]) -> None:
+class WorkerLink:
+    """Sends one worker the run's files and trials, and takes in its bills and outcomes."""
+
+    def __init__(
+        self, client: DaskClient, address: str, threads: int, charge: Callable[[Billed], None]
+    ) -> None:
         self.address = address
         self.threads = threads
         self.busy = 0
@@ -39,12 +44,12 @@ class Link:
     async def serve(
         self, bundle: RunBundle, files: Sequence[Blob], admit: Callable[[Prepared], None]
     ) -> None:
-        """Until the worker or its child is lost, or refuses the run. It always ends with an error."""
+        """Serve until the worker or its child is lost, or refuses the run. It always ends with an error."""
         try:
             with self._serving:
                 await self._check_versions()
                 await self._deliver(files)
-                await self._client.ask(self.address, worker.enlist, self._token, pickle.dumps(bundle))
+                await self._client.ask(self.address, worker.start_child, self._token, pickle.dumps(bundle))
                 await self._listen(admit)
             raise HarnessError("the process that runs its trials ended")
         finally:
@@ -53,7 +58,7 @@ class Link:
                 attempt.cancel()
             with trio.move_on_after(_SECONDS_TO_STOP, shield=True), suppress(Exception):
                 if self.address in await self._client.threads():
-                    await self._client.ask(self.address, worker.dismiss, self._token)
+                    await self._client.ask(self.address, worker.stop_child, self._token)
 
     def give_up(self) -> None:
         self._serving.cancel()
@@ -75,19 +80,18 @@ class Link:
     async def attempt(
         self, spec: TrialSpec, recordings: Mapping[str, Blob], cancelled: trio.Event
     ) -> Outcome | None:
-        """None if no outcome came back. Whatever the worker does afterwards is never heard of."""
+        """Run a trial on this worker. None if no outcome came back, and then any later one is ignored."""
         ticket, answer = secrets.token_hex(8), None
-        order = pickle.dumps((spec, {name: tape.digest for name, tape in recordings.items()}))
+        request = pickle.dumps((spec, {name: recording.digest for name, recording in recordings.items()}))
         with self._under_way(ticket) as scope:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._pass_on, cancelled, ticket, scope)
+                nursery.start_soon(self._forward_cancellation, cancelled, ticket, scope)
                 with suppress(Exception):  # Dask has many ways to say that a worker has gone.
                     await self._deliver(list(recordings.values()))
-                    answer = await self._client.run_trial(self.address, self._token, ticket, order)
+                    answer = await self._client.run_trial(self.address, self._token, ticket, request)
                 nursery.cancel_scope.cancel()
             if answer is not None:
-                told: tuple[Outcome, list[Billed]] = pickle.loads(answer)
-                outcome, bills = told
+                outcome, bills = cast(tuple[Outcome, list[Billed]], pickle.loads(answer))
                 for bill in bills[self._charged[ticket] :]:
                     self._charge(bill)
                 return outcome
@@ -104,14 +108,15 @@ class Link:
             self._attempts.remove(scope)
             del self._charged[ticket]
 
-    async def _pass_on(self, cancelled: trio.Event, ticket: str, attempt: trio.CancelScope) -> None:
+    async def _forward_cancellation(
+        self, cancelled: trio.Event, ticket: str, attempt: trio.CancelScope
+    ) -> None:
         await cancelled.wait()
         attempt.deadline = trio.current_time() + _SECONDS_TO_STOP
         with suppress(Exception):
             if not await self._client.ask(self.address, worker.cancel, self._token, ticket):
-                attempt.deadline = (
-                    trio.current_time() + 1
-                )  # It has not started, or its outcome is on the way.
+                # The trial has not started, or its outcome is on the way.
+                attempt.deadline = trio.current_time() + 1
 
     async def _check_versions(self) -> None:
         try:

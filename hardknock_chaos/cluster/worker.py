@@ -1,4 +1,4 @@
-"""What the coordinator has Dask call on a worker. A `token` names one run's child there."""
+"""The functions that the coordinator has Dask call on a worker. A `token` names one run's child process."""
 
 import asyncio
 import os
@@ -10,8 +10,7 @@ import distributed
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.cluster import blobs
-from hardknock_chaos.cluster.messages import Message
-from hardknock_chaos.cluster.worker_process import WorkerProcess
+from hardknock_chaos.cluster.worker_process import ChildMessage, WorkerProcess
 
 _DASKS_HASH_SEED = "6640"
 
@@ -28,13 +27,13 @@ async def receive(digest: str, token: str, offset: int, chunk: bytes) -> None:
     await asyncio.to_thread(blobs.receive, digest, token, offset, chunk)
 
 
-async def enlist(token: str, bundle: bytes) -> None:
+async def start_child(token: str, bundle: bytes) -> None:
     await asyncio.to_thread(blobs.discard_unused)
     _worker_processes[token] = WorkerProcess(bundle, _own_environment(), lambda: _worker_processes.pop(token))
 
 
-async def news(token: str) -> list[Message] | None:
-    """None once the child has gone."""
+async def news(token: str) -> list[ChildMessage] | None:
+    """The child's messages since the last call, or None once the child has gone."""
     return await _worker_processes[token].news() if token in _worker_processes else None
 
 
@@ -42,8 +41,8 @@ def key_of(ticket: str) -> str:
     return f"trial-{ticket}"
 
 
-def run_trial(token: str, ticket: str, order: bytes) -> bytes | None:
-    """The Dask task. Dask cannot stop one that runs, so it looks whether anyone still waits for it."""
+def run_trial(token: str, ticket: str, request: bytes) -> bytes | None:
+    """The Dask task. Dask cannot stop one that runs, so the task checks whether anyone still waits for it."""
     worker = distributed.get_worker()
 
     def is_wanted() -> bool:
@@ -52,21 +51,21 @@ def run_trial(token: str, ticket: str, order: bytes) -> bytes | None:
         return task is not None and task.state != "cancelled" and not is_closing
 
     worker_process = _worker_processes.get(token)
-    return worker_process.run(ticket, order, is_wanted) if worker_process else None
+    return worker_process.run(ticket, request, is_wanted) if worker_process else None
 
 
 def cancel(token: str, ticket: str) -> bool:
     return token in _worker_processes and _worker_processes[token].cancel(ticket)
 
 
-async def dismiss(token: str) -> None:
+async def stop_child(token: str) -> None:
     if worker_process := _worker_processes.get(token):
-        worker_process.dismiss()
+        worker_process.stop()
         await worker_process.ended.wait()
 
 
 def _own_environment() -> dict[str, str]:
-    """The worker's, without what Dask put there."""
+    """The worker's environment, without what Dask put there."""
     injected = {"PYTHONHASHSEED": _DASKS_HASH_SEED, **dask.config.get("distributed.nanny.pre-spawn-environ")}
     return {
         name: value

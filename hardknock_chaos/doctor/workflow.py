@@ -1,4 +1,4 @@
-"""Runs the one trial and the mutants, as a run of its own, so that `show` can open it."""
+"""The run behind `doctor`: one trial and the mutants, stored like any run so that `show` can open it."""
 
 from collections.abc import Iterator
 
@@ -44,23 +44,20 @@ class _Terminated(HardknockError):
     exit_code = ExitCode.TERMINATED
 
 
-def visit(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
+def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
     agent = chosen("agent", agent, campaign.agents, first_will_do=True)
     task = chosen("task", task, campaign.tasks, first_will_do=True)
-    one_trial = campaign.model_copy(
-        update={
-            "agents": {agent: campaign.agents[agent]},
-            "tasks": {task: campaign.tasks[task]},
-            "profiles": {},
-            "candidates": {},
-            "controls": 1,
-            "limits": campaign.limits.model_copy(update={"trials": 1}),
-        }
-    )
+    one_trial = {
+        "agents": {agent: campaign.agents[agent]},
+        "tasks": {task: campaign.tasks[task]},
+        "profiles": {},
+        "candidates": {},
+        "controls": 1,
+        "limits": campaign.limits.model_copy(update={"trials": 1}),
+    }
+    options = RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
     with watching() as observed:
-        result = run_workflow(
-            one_trial, RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
-        )
+        result = run_workflow(campaign.model_copy(update=one_trial), options)
     if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))

@@ -12,8 +12,7 @@ from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Scope
 from hardknock_chaos.scheduler.pins.code import code_hashes
 from hardknock_chaos.scheduler.pins.pins import version_of
-from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
+from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.studies.fixes.identity import is_another_agent
 from hardknock_chaos.trial.context import ServiceContext
 

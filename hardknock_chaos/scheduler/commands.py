@@ -10,14 +10,14 @@ import trio
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import Record, Reflex, RunResult
 from hardknock_chaos.results.gate import Baseline, Condition
 from hardknock_chaos.scheduler.options import RunOptions
-from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_to_replay
+from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -47,25 +47,20 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOpt
         workflows.append(BaselineWorkflow(trials, context))
         return workflows[-1]
 
-    result = run_workflow(
-        campaign, replace(options, workflow=workflow, own_output=[*options.own_output, file.absolute()])
-    )
+    options = replace(options, workflow=workflow, own_output=[*options.own_output, file.absolute()])
+    result = run_workflow(campaign, options)
     redact = redactor_for(campaign).value
     held, dropped = (
         [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
         for conditions in (workflows[-1].held(), workflows[-1].dropped())
     )
-    if is_sound := result.exit_code == ExitCode.OK:
-        write_baseline(
-            file, Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
-        )
+    if result.exit_code != ExitCode.OK:
+        return RecordedBaseline(result=result, file=None, held=held, dropped=dropped, lost=[])
+    baseline = Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
+    write_baseline(file, baseline)
     kept = set(map(_identity, held))
-    lost = (
-        [each for each in earlier.conditions if _identity(each) not in kept] if earlier and is_sound else []
-    )
-    return RecordedBaseline(
-        result=result, file=str(file) if is_sound else None, held=held, dropped=dropped, lost=lost
-    )
+    lost = [each for each in earlier.conditions if _identity(each) not in kept] if earlier else []
+    return RecordedBaseline(result=result, file=str(file), held=held, dropped=dropped, lost=lost)
 
 
 def _identity(condition: Condition) -> str:
@@ -83,11 +78,10 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
         )
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     require_replayable(stored.trial, campaign)
-    snapshot = trio.run(snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
+    snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
     workflow = partial(ReplayWorkflow, stored.trial)
-    return run_workflow(
-        campaign, replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original)
-    )
+    options = replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original)
+    return run_workflow(campaign, options)
 
 
 def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult:
@@ -107,9 +101,20 @@ def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult
 
 def _left_out_by_its_run(reflex: Reflex, campaign: Campaign, own_output: Sequence[Path]) -> list[Path]:
     """The reports and baselines that the reflex's run did not count among the agent's files."""
+    then = reflex.scope
     for files, more in file_hashes(campaign, reflex.agent, own_output_of(campaign, own_output)).items():
-        if (then := reflex.scope) and scope_now(
-            campaign, then.agent, then.version, files
-        ).identity == then.identity:
+        if then and scope_now(campaign, then.agent, then.version, files).identity == then.identity:
             return more
     return []
+
+
+async def _snapshot_to_replay(
+    original: RunResult, campaign: Campaign, own_output: Sequence[Path]
+) -> Snapshot:
+    tree = original.pins["tree"]
+    snapshot = await find_snapshot(tree) or await snapshot_of(campaign, own_output)
+    if snapshot.tree != tree:
+        commit = None if original.pins["dirty"] else original.pins["commit"]
+        fix = f"Check out {commit[:12]}." if commit else "Run the campaign again."
+        raise UsageError("the trial's snapshot is no longer in the cache, and the workspace has changed", fix)
+    return snapshot.within(original.surroundings or snapshot.surroundings)

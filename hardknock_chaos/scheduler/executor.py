@@ -1,4 +1,4 @@
-"""Where the trials of a run are carried out."""
+"""The executor, which is where a run's trials are carried out: on this machine, or on a cluster."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -15,7 +15,7 @@ from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import Contract
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.pins import contracts_of, pins_of
-from hardknock_chaos.scheduler.resources.setup import open_resources, rehearse
+from hardknock_chaos.scheduler.resources.setup import check_workspace, open_resources
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.run import run_trial
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
@@ -25,6 +25,8 @@ Prepared = tuple[Pins, list[Contract]]
 
 @dataclass(frozen=True)
 class Job:
+    """What an executor is given to run a run's trials."""
+
     campaign: Campaign
     snapshot: Snapshot
     own_output: Sequence[Path]
@@ -33,11 +35,13 @@ class Job:
 
 
 class Executor(Protocol):
+    """A place that runs trials."""
+
     async def prepare(self) -> Prepared:
-        """Refuse whatever keeps trials from running, and say what their results will be results of."""
+        """Refuse whatever would keep trials from running, and return the run's pins and contracts."""
 
     async def run(self, spec: TrialSpec, scope: trio.CancelScope, recordings: Recordings) -> Outcome:
-        """As `run_trial`."""
+        """Run one trial, as `run_trial` does."""
 
 
 OpenExecutor = Callable[[Job], AbstractAsyncContextManager[Executor]]
@@ -45,11 +49,13 @@ OpenExecutor = Callable[[Job], AbstractAsyncContextManager[Executor]]
 
 @dataclass(frozen=True)
 class LocalExecutor:
+    """Runs trials on this machine."""
+
     resources: RunResources
     snapshot: Snapshot
 
     async def prepare(self) -> Prepared:
-        await rehearse(self.resources)
+        await check_workspace(self.resources)
         pins = await pins_of(self.resources, self.snapshot)
         return pins, contracts_of(self.resources, pins)
 

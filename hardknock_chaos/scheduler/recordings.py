@@ -15,20 +15,20 @@ from hardknock_chaos.studies.study import TrialRequest
 
 
 class RecordingStore:
-    """Making one refuses whatever would keep the run from recording or replaying."""
+    """A run's recordings and cassettes. A campaign that could not record or replay is refused here."""
 
     def __init__(self, campaign: Campaign, recorded: Sequence[tuple[Trial, Recordings]] = ()) -> None:
-        """What a resumed run has `recorded` is its own, though it is in a cassette by now."""
+        """What a resumed run has `recorded` is not read from the cassettes, though it is in them by now."""
         own = {(trial.agent, trial.task, name) for trial, recordings in recorded for name in recordings}
         self.index = RecordingIndex(name for name, service in campaign.services.items() if service.replay)
-        self.cassettes: dict[Path, list[str]] = {}
-        """With the services that each one keeps."""
+        self._cassettes: dict[Path, list[str]] = {}
+        """By file, the services whose recordings it holds."""
         self.caveats: list[Caveat] = []
         for name, service in campaign.services.items():
             if service.cassette:
-                self.cassettes.setdefault(service.cassette, []).append(name)
+                self._cassettes.setdefault(service.cassette, []).append(name)
         subjects = list(product(campaign.agents, campaign.tasks))
-        for path, services in self.cassettes.items():
+        for path, services in self._cassettes.items():
             cassette = read_cassette(path)
             for agent, task in subjects:
                 given = [name for name in services if (agent, task, name) not in own]
@@ -45,45 +45,30 @@ class RecordingStore:
                     check_writable(file)
 
     def recordings(self, request: TrialRequest) -> Recordings:
-        if request.mutant not in (None, NOOP):  # its requests are its own, and in no recording
+        if request.mutant not in (None, NOOP):  # A mutant's requests are in no recording.
             return {}
-        return self.index.recordings(
-            request.subject.agent, request.subject.task, for_control=request.purpose == "control"
-        )
-
-    def restock(self, control: Trial, recordings: Recordings) -> None:
-        """Take in what a control of an earlier run recorded, and write no cassette."""
-        if self.index.lacking(control.agent, control.task, for_control=False):
-            self.index.add_from_control(control.agent, control.task, recordings)
+        subject = request.subject
+        return self.index.recordings(subject.agent, subject.task, for_control=request.purpose == "control")
 
     def keep(self, trial: Trial, recordings: Recordings) -> None:
+        """Use a live control's recordings for the later trials, and write them to their cassettes."""
         if not self.index.add_from_control(trial.agent, trial.task, recordings):
             return
-        for path, services in self.cassettes.items():
+        for path, services in self._cassettes.items():
             own = _only(services, recordings)
-            # An agent that has yet to find the gateway must not leave a cassette that its cure strays from.
+            # An agent that bypassed the gateway leaves no cassette, which it could not replay once mended.
             if not own or not any(trial.steps):
                 continue
             try:
                 add_to_cassette(path, trial.agent, trial.task, own)
             except UsageError as error:
-                self.caveats.append(
-                    Caveat(
-                        code="cassette_not_written",
-                        text=f"{error.cause} The next run records again.",
-                        fix=error.fix,
-                    )
-                )
+                text = f"{error.cause} The next run records again."
+                self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=error.fix))
             else:
                 text = f"The control {trial.id} ran live and was recorded in {path}."
-                self.caveats.append(
-                    Caveat(
-                        code="cassette_recorded",
-                        text=text,
-                        fix="Later runs replay it. Delete it to record again.",
-                    )
-                )
+                fix = "Later runs replay it. Delete it to record again."
+                self.caveats.append(Caveat(code="cassette_recorded", text=text, fix=fix))
 
 
 def _only(services: list[str], recordings: Recordings) -> Recordings:
-    return {name: tape for name, tape in recordings.items() if name in services}
+    return {name: each for name, each in recordings.items() if name in services}

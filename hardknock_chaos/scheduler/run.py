@@ -21,10 +21,9 @@ from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.executor import Executor, Job, Prepared
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.adopting import adopt_unpinned
-from hardknock_chaos.scheduler.pins.present import own_output_of
-from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
+from hardknock_chaos.scheduler.pins.present import own_output_of, snapshot_of
+from hardknock_chaos.scheduler.resources.descriptors import raise_descriptor_limit
 from hardknock_chaos.scheduler.resources.service_locks import lock_services
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
 from hardknock_chaos.scheduler.resume.inputs import RunInputs
 from hardknock_chaos.scheduler.resume.unfinished import (
     claim_unfinished,
@@ -42,7 +41,7 @@ _SHARE_SPENT_SAVING = 0.01
 
 def run_workflow(campaign: Campaign, options: RunOptions) -> RunResult:
     """Run a workflow and return its result. Blocks; handles SIGINT and SIGTERM in the main thread."""
-    secure_descriptors()
+    raise_descriptor_limit()
     with ExitStack() as until_the_end, _ungrouped_errors():
         return trio.run(_run, campaign, options, until_the_end)
 
@@ -109,9 +108,7 @@ class _Run:
         """A replay runs no controls, so it takes their recordings and precedents from the original run."""
         for trial in self._options.recordings_of.trials if self._options.recordings_of else ():
             if trial.purpose == "control" and trial.succeeded:
-                artifacts = (await self._evidence.load_trial(trial.id)).artifacts
-                self._state.recording_store.restock(trial, artifacts.recordings)
-                self._state.precedents.observe(trial, artifacts)
+                self._state.borrow_control(trial, (await self._evidence.load_trial(trial.id)).artifacts)
 
     async def _take_snapshot(self) -> Snapshot | None:
         """None if the run is stopped meanwhile."""
@@ -135,9 +132,11 @@ class _Run:
     async def _reopen(self, before: RunResult, pins: Pins) -> list[Trial]:
         """Mark the stored run as running again, unless its inputs have changed, and return its trials."""
         pin_plugins(pins, before.pins.get("plugins", ()))
-        refuse_changes(before, self._campaign, pins, self._inputs.in_workspace, self._inputs.others)
+        refuse_changes(before, self._campaign, pins, self._inputs)
         if names := self._inputs.passed_over:
-            self._note(f"Taken for the run's own output, and not compared: {a_few_of(names)}.")
+            self._note(
+                f"These files count as the run's own output, so they were not compared: {a_few_of(names)}."
+            )
         trials = [*before.trials, *await store_lost_trials(self._evidence, before)]
         await self._save_as_running(before)
         finished = sum(trial.is_finished for trial in trials)
@@ -157,7 +156,7 @@ class _Run:
         async with trio.open_nursery() as background:
             background.start_soon(self._keep_saving)
             if workflow.is_resumable:
-                background.start_soon(self._inputs.show_life)
+                background.start_soon(self._inputs.heartbeat)
             for studies in workflow.stages():
                 await self._save_so_far()
                 await dispatcher.run(studies)
@@ -168,7 +167,7 @@ class _Run:
         left = max(0, planned - sum(trial.is_finished for trial in state.trials))
         self._options.progress.run_started(state.id, self._campaign.name, state.seed, left)
         if (most := state.workflow.most_trials) > planned:
-            self._note(f"Their results may call for more trials, up to {most} in all.")
+            self._note(f"Depending on their results, more trials may follow, up to {most} in all.")
         for flaw in passed_over():
             self._note(f"A plugin is left out of this run: {flaw.cause}. {flaw.fix}")
 

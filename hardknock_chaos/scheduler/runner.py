@@ -5,7 +5,6 @@ from itertools import count
 
 import trio
 
-from hardknock_chaos.campaign.plugins import pin_plugins, used_in
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.results import Trial
 from hardknock_chaos.scheduler.executor import Executor
@@ -33,21 +32,13 @@ class TrialRunner:
         self._evidence.launch_log(state.id).add(state.unfinished_record(spec))
         progress.trial_started(spec.id, label)
         outcome = await self._executor.run(spec, scope, state.recording_store.recordings(request))
-        trial, artifacts = outcome.trial, outcome.artifacts
-        await self._evidence.save_trial(state.id, trial, artifacts)
-        state.recording_store.keep(trial, artifacts.recordings)
-        state.precedents.observe(trial, artifacts)
-        pin_plugins(state.pins, used_in(trial, artifacts.history, request.treatment))
-        state.add(trial, artifacts.history)
-        progress.trial_ended(trial, label)
-        if outcome.changed_file:
-            state.budget.stop("changed_file", outcome.changed_file)
-        return trial
+        await self._evidence.save_trial(state.id, outcome.trial, outcome.artifacts)
+        state.add_outcome(request, outcome)
+        progress.trial_ended(outcome.trial, label)
+        return outcome.trial
 
     async def recall(self, trial: Trial) -> None:
-        artifacts = (await self._evidence.load_trial(trial.id)).artifacts
-        self._state.precedents.observe(trial, artifacts)
-        self._state.observe(trial, artifacts.history)
+        self._state.recall(trial, (await self._evidence.load_trial(trial.id)).artifacts)
 
     def _spec_for(self, request: TrialRequest) -> TrialSpec:
         state, task = self._state, request.subject.task

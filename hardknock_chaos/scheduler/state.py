@@ -12,6 +12,8 @@ from hardknock_chaos.analysis.differences import differences
 from hardknock_chaos.analysis.overload import overload_caveats
 from hardknock_chaos.analysis.scorecard import samples_of, scorecard
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.plugins import pin_plugins, used_in
+from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Contract, Record, Reflex, RunResult, Trial
 from hardknock_chaos.results.pins import Pins, models_of
@@ -31,29 +33,13 @@ from hardknock_chaos.scheduler.resume.unfinished import Unfinished
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.fixes.merging import as_first_known
 from hardknock_chaos.studies.stored_trials import StoredTrials, counts_against_limit
+from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import unfinished_record
-from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
-
-
-def without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResult:
-    def cleaned(record: AnyRecord, key: str = "faults") -> AnyRecord:
-        return record.model_copy(update={key: redact(getattr(record, key))})
-
-    def fix(record: Any) -> Any:
-        changes = {key: cleaned(each) for key in ("before", "after") if (each := getattr(record, key, None))}
-        return record.model_copy(update={**changes, "comparisons": list(map(cleaned, record.comparisons))})
-
-    changes = {
-        "envelopes": list(map(cleaned, result.envelopes)),
-        "interactions": [cleaned(each, "as_profile") for each in result.interactions],
-        "candidates": list(map(fix, result.candidates)),
-        "reflexes": list(map(fix, result.reflexes)),
-    }
-    return result.model_copy(update=changes)
 
 
 class RunState:
@@ -113,13 +99,31 @@ class RunState:
             )
             self.budget.resume(answers, sum(map(counts_against_limit, stored)), self.resumed.spent)
 
+    def add_outcome(self, request: TrialRequest, outcome: Outcome) -> None:
+        trial, artifacts = outcome.trial, outcome.artifacts
+        self.recording_store.keep(trial, artifacts.recordings)
+        self.precedents.observe(trial, artifacts)
+        pin_plugins(self.pins, used_in(trial, artifacts.history, request.treatment))
+        self.add(trial, artifacts.history)
+        if outcome.changed_file:
+            self.budget.stop("changed_file", outcome.changed_file)
+
     def add(self, trial: Trial, history: History) -> None:
         self.trials.append(trial)
-        self.observe(trial, history)
-
-    def observe(self, trial: Trial, history: History) -> None:
         self.workflow.observe(trial, history)
         self._trials_behind -= trial.is_finished
+
+    def recall(self, trial: Trial, artifacts: Artifacts) -> None:
+        """Learn again from a trial that finished before the run was resumed."""
+        self.precedents.observe(trial, artifacts)
+        self.workflow.observe(trial, artifacts.history)
+        self._trials_behind -= 1
+
+    def borrow_control(self, control: Trial, artifacts: Artifacts) -> None:
+        """Learn from a control of another run. Its recordings are written to no cassette."""
+        if self.recording_store.index.lacking(control.agent, control.task, for_control=False):
+            self.recording_store.index.add_from_control(control.agent, control.task, artifacts.recordings)
+        self.precedents.observe(control, artifacts)
 
     @property
     def is_catching_up(self) -> bool:
@@ -161,20 +165,32 @@ class RunState:
         )
 
         def complete() -> RunResult:
-            result = _with_trials(outline, campaign, trials)
+            models, samples = models_of(trials), samples_of(campaign, trials, outline.envelopes)
+            from_trials = {
+                "pins": {**outline.pins, "models": models},
+                "scorecards": [scorecard(campaign, sample) for sample in samples],
+                "differences": list(differences(samples, campaign.confidence, outline.envelopes)),
+                "caveats": [*outline.caveats, *model_changes(models), *overload_caveats(trials)],
+                "trials": trials,
+            }
+            result = _without_secrets(outline, redactor_for(campaign).value).model_copy(update=from_trials)
             return result.model_copy(update={"exit_code": signal or exit_code_of(result, stop, broken)})
 
         return complete
 
 
-def _with_trials(outline: RunResult, campaign: Campaign, trials: list[Trial]) -> RunResult:
-    models, samples = models_of(trials), samples_of(campaign, trials, outline.envelopes)
-    return without_secrets(outline, redactor_for(campaign).value).model_copy(
-        update={
-            "pins": {**outline.pins, "models": models},
-            "scorecards": [scorecard(campaign, sample) for sample in samples],
-            "differences": list(differences(samples, campaign.confidence, outline.envelopes)),
-            "caveats": [*outline.caveats, *model_changes(models), *overload_caveats(trials)],
-            "trials": trials,
-        }
-    )
+def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResult:
+    def cleaned(record: AnyRecord, key: str = "faults") -> AnyRecord:
+        return record.model_copy(update={key: redact(getattr(record, key))})
+
+    def fix(record: Any) -> Any:
+        changes = {key: cleaned(each) for key in ("before", "after") if (each := getattr(record, key, None))}
+        return record.model_copy(update={**changes, "comparisons": list(map(cleaned, record.comparisons))})
+
+    changes = {
+        "envelopes": list(map(cleaned, result.envelopes)),
+        "interactions": [cleaned(each, "as_profile") for each in result.interactions],
+        "candidates": list(map(fix, result.candidates)),
+        "reflexes": list(map(fix, result.reflexes)),
+    }
+    return result.model_copy(update=changes)

@@ -1,4 +1,4 @@
-"""What the studies of a run are told about that run."""
+"""What a workflow and its studies are told about their run."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -13,7 +13,7 @@ from hardknock_chaos.reports.terminal.contrast import contrast_blocks
 from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.results import Caveat, Coverage, Requirement, Trial
 from hardknock_chaos.scheduler.pins.code import judge_hashes
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
+from hardknock_chaos.scheduler.pins.present import snapshot_of
 from tests.reports.html.parts import gate
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
 

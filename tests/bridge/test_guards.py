@@ -10,7 +10,7 @@ from mcp import Client
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.auth import token_in
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.bridge.ranking import ranked
+from hardknock_chaos.bridge.knowledge import ranked
 from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.bridge.tools import server_for
 from hardknock_chaos.campaign.loading.loader import load_campaign

@@ -6,8 +6,7 @@ import pytest
 from hardknock_chaos import run_campaign
 from hardknock_chaos.campaign.loading.loader import check_this_host, load_campaign
 from hardknock_chaos.cluster.address import checked_address
-from hardknock_chaos.cluster.agreement import Agreement
-from hardknock_chaos.cluster.executor import pause_after_loss
+from hardknock_chaos.cluster.executor import SharedPins, pause_after_loss
 from hardknock_chaos.cluster.worker_process import LEASE
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.trial.environment.secrets import passed_secrets
@@ -55,7 +54,7 @@ def test_pins_are_true_of_every_worker():
     def prepared(agent, git):
         return {"agents": {"a": {"version": agent}}, "versions": {"python": "3", "os": "L", "git": git}}, []
 
-    agreement = Agreement()
+    agreement = SharedPins()
     agreement.admit("one", prepared("1.0", "2.40"))
     agreement.admit("two", prepared("1.0", "2.50"))
     with pytest.raises(UsageError, match=r"agents\.a\.version is '1\.1' on the worker three"):

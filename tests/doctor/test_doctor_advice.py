@@ -7,7 +7,7 @@ import pytest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.doctor.diagnosis import diagnose
 from hardknock_chaos.doctor.observer import Observed
-from hardknock_chaos.doctor.workflow import visit
+from hardknock_chaos.doctor.workflow import run_doctor
 from hardknock_chaos.errors import HardknockError
 from hardknock_chaos.history import History, Printed, Requested
 from hardknock_chaos.progress import Silence
@@ -60,7 +60,7 @@ def test_links_that_would_spoil_a_run_are_foreseen(lab, intercept, struck, code)
             "services": {"api": {"url": api.url, "intercept": intercept}, "b": {"url": f"{api.url}/b"}},
             "profiles": {"p": {"faults": [{"kind": "rate_limit", "service": struck, "times": 1}]}},
         }
-        diagnosis = visit(load_campaign(lab.campaign(content)), None, None, Silence())
+        diagnosis = run_doctor(load_campaign(lab.campaign(content)), None, None, Silence())
     assert diagnosis.exit_code == code
     assert any("Give api `intercept: true`" in each.text for each in diagnosis.problems) != intercept
 
@@ -155,5 +155,5 @@ def test_an_unquoted_folder_with_a_space_is_named(lab):
 def test_a_limit_that_is_spent_before_the_trial_is_named(lab):
     content = {"agent": {"command": "true", "version": "sleep 60"}, "limits": {"duration": "1ms"}}
     with contextlib.chdir(lab.folder), pytest.raises(HardknockError, match=r"limits\.duration") as raised:
-        visit(load_campaign(lab.campaign(content)), None, None, Silence())
+        run_doctor(load_campaign(lab.campaign(content)), None, None, Silence())
     assert raised.value.exit_code == 3

@@ -1,1 +1,1 @@
-"""Works out a run's pins: the hashes and versions of all that its result depends on."""
+"""A run's pins: the hashes and versions of all that its result depends on."""

@@ -1,4 +1,4 @@
-"""Tells which code a lesson or reflex of format 1 is about, once a run has pinned its agent's."""
+"""The migration that ties a lesson or reflex of format 1 to its agent's code, once a run has pinned that."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from hardknock_chaos.studies.fixes.identity import scope_of
 
 
 async def adopt_unpinned(evidence: Evidence, campaign: Campaign, pins: Pins) -> None:
-    """The snapshot of its run tells, while the cache has it. Otherwise the agent counts as unchanged."""
+    """The code is read from the old run's snapshot. If that is gone, the agent counts as unchanged."""
     by_tree = {pins["tree"]: pins["code"]}
     for each in await learning.unpinned(evidence.database):
         if each.agent not in campaign.agents or each.identity != scope_of(each.agent, pins, ()).identity:

@@ -1,4 +1,4 @@
-"""The code that agents, checks and services run, in the workspace or anywhere else. It blocks."""
+"""Hashes of the code that agents, checks and services run, in the workspace or elsewhere. It blocks."""
 
 import hashlib
 import os
@@ -27,13 +27,13 @@ _LARGEST_TEXT = 2**20
 
 
 def code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
-    """By agent. It is empty for one that runs only installed programs."""
+    """The hash of each agent's code, which is empty for an agent that runs only installed programs."""
     files = _Files(campaign, snapshot)
     return {name: files.hash_of(_code_of(agent, campaign, files)) for name, agent in campaign.agents.items()}
 
 
 def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]:
-    """By task. `code` is what its checks load from outside the workspace, and share with no agent."""
+    """The hashes of each task's graders. `code` is what its checks alone load from outside the workspace."""
     files = _Files(campaign, snapshot)
     of_agents = {path for agent in campaign.agents.values() for path in _code_of(agent, campaign, files)}
     workspace = {path.removeprefix(f"{_WORKTREE}/"): blob for path, blob in files.blobs.items()}
@@ -55,7 +55,7 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
 
 
 def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[str, set[str]]]:
-    """By a label such as `agent naive`, what it loads from outside the worktree.
+    """The files that each agent, service and task loads from outside the worktree, by a label like `agent a`.
 
     For a task, that includes each module that would shadow an import and, unless it lists its `files`, the
     files beside its code that the code names."""
@@ -97,7 +97,7 @@ class _Files:
         self._git = Git(snapshot.store)
         self._tree = snapshot.tree if campaign.workspace.path else None
         self.missed: set[str] = set()
-        """The paths of this machine that were asked for in vain."""
+        """The paths on this machine that were asked for and do not exist."""
 
     @cached_property
     def blobs(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What a result is a result of: the workspace, the campaign, the agents, the models and the tools."""
+"""The pins of the workspace, campaign, agents, models and tools, and each task's contract."""
 
 import platform
 import sys

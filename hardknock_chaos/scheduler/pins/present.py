@@ -1,4 +1,4 @@
-"""An agent as it is now, outside any run, in the terms in which a run pins it."""
+"""The workspace and an agent as they are now, in the terms in which a run pins them."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.hashes import settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.dojo.snapshots.own_output import without_own_output
+from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.results import Scope
@@ -14,7 +15,7 @@ from hardknock_chaos.studies.fixes.identity import scope_of
 
 
 def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
-    """What the harness writes, which is neither part of the workspace nor one of anybody's files."""
+    """The paths that the harness writes, which are left out of the workspace and of every hash."""
     cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
     return [evidence_home(), *more, *cassettes]
 
@@ -28,8 +29,9 @@ def scope_now(
 
 
 def file_hashes(campaign: Campaign, agent: str, left_out: Sequence[Path]) -> dict[str | None, list[Path]]:
-    """Each hash that a run may have pinned for the agent's files, with what more it then left out: the
-    reports and baselines among them, if its `--out` or `--baseline` named those. It blocks."""
+    """Each hash that a run may have pinned for the agent's files, with the extra paths that it leaves out.
+
+    Those are the reports and baselines that `--out` or `--baseline` put among the files. Blocks."""
     parts = {agent: files_of(campaign.agents[agent], campaign)}
     files = Fingerprints(parts, campaign.folder, left_out)
     hashes: dict[str | None, list[Path]] = {files.hash_of(agent): []}
@@ -37,3 +39,7 @@ def file_hashes(campaign: Campaign, agent: str, left_out: Sequence[Path]) -> dic
     if ours := [Path(each) for each in paths.difference(without_own_output(Path("/"), paths))]:
         hashes[Fingerprints(parts, campaign.folder, [*left_out, *ours]).hash_of(agent)] = ours
     return hashes
+
+
+async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
+    return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)

@@ -1,1 +1,1 @@
-"""Sets up what the trials of a run share: the snapshot, worktrees, supervisor, Toxiproxy and locks."""
+"""What the trials of a run share: the worktrees, the supervisor, Toxiproxy and the locks on services."""

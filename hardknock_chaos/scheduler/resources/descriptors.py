@@ -6,11 +6,11 @@ import resource
 from hardknock_chaos.errors import HarnessError
 
 _WANTED = 16384
-_OF_A_RUN = 32
-_OF_A_TRIAL = 20
+_PER_RUN = 32
+_PER_TRIAL = 20
 
 
-def secure_descriptors(jobs: int = 0) -> None:
+def raise_descriptor_limit(jobs: int = 0) -> None:
     """macOS starts a process with 256. A gateway that ran out of them would make a sound agent fail."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED if hard == resource.RLIM_INFINITY else min(hard, _WANTED)
@@ -18,8 +18,8 @@ def secure_descriptors(jobs: int = 0) -> None:
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= allowed < (needed := _OF_A_RUN + jobs * _OF_A_TRIAL):
-        fitting = (allowed - _OF_A_RUN) // _OF_A_TRIAL
+    if 0 <= allowed < (needed := _PER_RUN + jobs * _PER_TRIAL):
+        fitting = (allowed - _PER_RUN) // _PER_TRIAL
         raise HarnessError(
             f"only {allowed} open files are allowed, and the run may take {needed}",
             "Raise the limit with `ulimit -n`" + (f", or pass --jobs {fitting}." if fitting > 0 else "."),

@@ -1,4 +1,4 @@
-"""Keeping two runs from resetting one service under each other's trials."""
+"""Locks that keep two runs from resetting one service under each other's trials."""
 
 import fcntl
 from collections.abc import Callable
@@ -31,7 +31,7 @@ async def lock_services(campaign: Campaign, held: ExitStack, note: Callable[[str
 
 
 def _key(service: Service, campaign: Campaign) -> str:
-    """A service is its host and port. One with no address is known by its campaign's folder and reset."""
+    """The lock's name: from the service's host and port or, if it has none, the folder and the `reset`."""
     if not (address := service.resolved_address()):
         return digest([str(campaign.folder), service.reset])
     parts = urlsplit(address if service.url else f"//{address}")

@@ -1,7 +1,8 @@
-"""Setting up what the trials of a run share."""
+"""The resources that a run's trials share, and the checks that the workspace can work."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+import gc
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
 import trio
@@ -20,8 +21,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Supervisor, open_supervisor
 from hardknock_chaos.scheduler.pins.code import real_files_loaded
-from hardknock_chaos.scheduler.resources.collector import brief_collections
-from hardknock_chaos.scheduler.resources.descriptors import secure_descriptors
+from hardknock_chaos.scheduler.resources.descriptors import raise_descriptor_limit
 from hardknock_chaos.scheduler.resources.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.real_paths import (
@@ -35,6 +35,8 @@ from hardknock_chaos.trial.environment.variables import setup_environment
 from hardknock_chaos.trial.services.shims import require_programs
 from hardknock_chaos.trial.spec import layout_of
 
+_GC_THRESHOLD = 700
+
 
 @contextlib.asynccontextmanager
 async def open_resources(
@@ -42,7 +44,7 @@ async def open_resources(
 ) -> AsyncIterator[RunResources]:
     workspace = campaign.workspace
     require_programs(campaign)
-    secure_descriptors(min(campaign.concurrency, campaign.limits.trials))
+    raise_descriptor_limit(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
     await in_thread("read the campaign's code", lambda: files.watch(real_files_loaded(campaign, snapshot)))
 
@@ -75,7 +77,7 @@ async def open_resources(
         open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
         sandbox_policy = await _sandbox_policy(campaign, dojo, supervisor, own_output)
-        with brief_collections():
+        with _short_gc_pauses():
             yield RunResources(campaign, supervisor, dojo, files, charge, toxiproxy, sandbox_policy)
 
 
@@ -93,7 +95,7 @@ async def _sandbox_policy(
     return sandbox_policy
 
 
-async def rehearse(resources: RunResources) -> None:
+async def check_workspace(resources: RunResources) -> None:
     """Make the first worktree, so that a workspace that cannot work is refused before any trial."""
     campaign = resources.campaign
     for name, task in campaign.tasks.items():
@@ -129,3 +131,16 @@ def _require_patch_to_run(resources: RunResources, candidate: CandidateSpec, pat
         raise error
     if checkout and not campaign.workspace.setup and (error := why_a_copy_would_run(checkout, patched)):
         raise error
+
+
+@contextlib.contextmanager
+def _short_gc_pauses() -> Iterator[None]:
+    """Garbage collection stops every gateway, so keep it off the modules, which take 80 ms to scan."""
+    young, *older = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(min(young, _GC_THRESHOLD), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+        gc.unfreeze()

@@ -1,6 +1,5 @@
-"""Finding the run that `--resume` continues, and making sure that it is still the same experiment."""
+"""The unfinished run that `--resume` continues, and the check that it is still the same experiment."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.pins import Pins, pin_changes
+from hardknock_chaos.scheduler.resume.inputs import RunInputs
 from hardknock_chaos.studies.workflows.base import Workflow
 
-# Changed code is named by its file.
+# `code.` is here because changed code is refused by the name of its file.
 _MAY_CHANGE = ("commit", "dirty", "code.", "models.", "versions.python", "versions.git", "versions.os")
-_IN_WORDS = {"tree": "the workspace's files", "versions.hardknock_chaos": "the version of hardknock-chaos"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ async def claim_unfinished(evidence: Evidence, campaign: Campaign, workflow: Wor
     for listing in listings:
         if not (is_newest or listing.status != "complete"):
             continue
-        if not _has_same_aim(result := await evidence.load_run(listing.run), workflow):
+        if not _has_same_purpose(result := await evidence.load_run(listing.run), workflow):
             continue
         if _is_unfinished(evidence, result, is_newest) and evidence.liveness.claim(listing.run):
             result = await evidence.load_run(listing.run)  # Another process may have finished it meanwhile.
@@ -53,38 +52,33 @@ async def claim_unfinished(evidence: Evidence, campaign: Campaign, workflow: Wor
 
 
 def lacks_trials(run: RunResult) -> bool:
-    """It was cut short, or had trials that broke or a search that stopped short."""
+    """Whether the run was cut short, had trials that broke, or had a search that ran out of trials."""
     is_starved = any(each.code == "search_starved" for each in run.caveats)
     return run.status != "complete" or run.exit_code == ExitCode.HARNESS or is_starved
 
 
 def settle(home: Path, run: RunResult) -> None:
-    """Call it once the run has been reported on."""
+    """Delete what a resume would have needed. Call it once the run's reports are written."""
     PendingReport(home, run.run).clear()
     if not lacks_trials(run):
         InventoryFile(home, run.run).discard()
 
 
 def _is_unfinished(evidence: Evidence, run: RunResult, is_newest: bool) -> bool:
-    """A complete run is owed its reports, and the trials that it lacks, until a later run comes."""
+    """The newest run is unfinished, even if complete, while it lacks its reports or some trials."""
     is_owed = is_newest and (lacks_trials(run) or PendingReport(evidence.home, run.run).exists())
     return run.status != "complete" or is_owed
 
 
-def _has_same_aim(result: RunResult, workflow: Workflow) -> bool:
+def _has_same_purpose(result: RunResult, workflow: Workflow) -> bool:
     """A run that ended before it had pins has no trials either, and is passed over."""
 
     def guarded(gate: Gate | None) -> list[str]:
-        return [
-            each.condition.model_dump_json()
-            for each in (gate.conditions if gate else ())
-            if each.step_change != "new"
-        ]
+        conditions = gate.conditions if gate else ()
+        return [each.condition.model_dump_json() for each in conditions if each.step_change != "new"]
 
-    is_alike = result.kind == workflow.kind and guarded(result.gate) == guarded(
-        workflow.findings().get("gate")
-    )
-    return is_alike and "tree" in result.pins
+    is_alike = result.kind == workflow.kind and "tree" in result.pins
+    return is_alike and guarded(result.gate) == guarded(workflow.findings().get("gate"))
 
 
 async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
@@ -99,17 +93,13 @@ async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
     return Unfinished(result, recorded, spent)
 
 
-def refuse_changes(
-    before: RunResult,
-    campaign: Campaign,
-    pins: Pins,
-    in_workspace: Sequence[str],
-    others: Sequence[str] | None,
-) -> None:
-    """The last two are the files that have changed. `others` is None if there is no record of them."""
-    in_words = _IN_WORDS | (
-        {"tree": f"{_IN_WORDS['tree']} ({a_few_of(in_workspace)})"} if in_workspace else {}
-    )
+def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins, inputs: RunInputs) -> None:
+    """Refuse to resume a run whose pins, files or seed have changed."""
+    others, files = inputs.others, f" ({a_few_of(inputs.in_workspace)})" if inputs.in_workspace else ""
+    in_words = {
+        "tree": f"the workspace's files{files}",
+        "versions.hardknock_chaos": "the version of hardknock-chaos",
+    }
     changed = [
         f"the value of {change.pin.removeprefix('variables.')}"
         if change.pin.startswith("variables.")
@@ -136,7 +126,7 @@ def refuse_changes(
 
 
 async def store_lost_trials(evidence: Evidence, run: RunResult) -> list[Trial]:
-    """Those that were under way when the run died become cancelled trials."""
+    """Store the trials that were under way when the run died, as cancelled, and return them."""
     stored = {trial.id for trial in run.trials}
     lost = [trial for trial in evidence.launch_log(run.run).read() if trial.id not in stored]
     for trial in lost:

@@ -17,7 +17,7 @@ def _mostly_failed(trials: Sequence[Trial]) -> bool:
 
 
 class ControlStudy:
-    """With `second_chance`, as many are run again when most have failed."""
+    """The controls of one agent on one task. With `second_chance`, a batch that mostly fails is repeated."""
 
     def __init__(self, subject: Subject, trials: int, *, second_chance: bool) -> None:
         self.subject = subject
@@ -44,7 +44,7 @@ class ControlStudy:
 
     @property
     def degraded_after(self) -> float | None:
-        """Seconds: twice the median of those that succeeded, and one more."""
+        """The seconds after which a pass is degraded: twice the median successful control, plus one."""
         times = [
             trial.duration_ms for trial in self.trials if trial.succeeded and trial.duration_ms is not None
         ]

@@ -1,4 +1,4 @@
-"""Testing the test: a task's checks must reject an agent that does nothing, and each declared mutant."""
+"""The test of a task's checks: they must reject an agent that does nothing, and each declared mutant."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -10,11 +10,13 @@ from hardknock_chaos.history import Checked, History
 from hardknock_chaos.results import Caveat, Mutant, Trial
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
-Outcome = Literal["rejected", "accepted", "idle", "broken"]
+MutantOutcome = Literal["rejected", "accepted", "idle", "broken"]
 
 
 class MutantStudy:
-    """After the controls, `before` is the study that came before them. `lasting` is from `lasting_reads`."""
+    """One trial of each named mutant of a task.
+
+    For the study after the controls, `before` is the one before them. `lasting` is from `lasting_reads`."""
 
     def __init__(
         self,
@@ -31,8 +33,8 @@ class MutantStudy:
         self._before = before
         self._noop_passes = noop_passes
         self._noop_checks: list[Checked] = []
-        repeat = 1 if before else 0
         self._wanted = len(names)
+        repeat = 1 if before else 0
         self._requests = (TrialRequest("mutant", subject, repeat=repeat, mutant=name) for name in names)
         self.trials: list[Trial] = []
 
@@ -53,7 +55,7 @@ class MutantStudy:
         return tuple(at for at, check in enumerate(self._noop_checks) if check.outcome == "accepted")
 
     @property
-    def _turned(self) -> list[str]:
+    def _newly_accepting(self) -> list[str]:
         """The checks that accept doing nothing now, and did not before the controls."""
         before = self._before.accepting_noop if self._before else self.accepting_noop
         return [self._noop_checks[at].name for at in self.accepting_noop if at not in before]
@@ -63,10 +65,10 @@ class MutantStudy:
         """The checks that may accept doing nothing because of what an earlier run left in a service."""
         return [at for at in self.accepting_noop if at in self._lasting]
 
-    def _outcomes(self) -> Iterator[tuple[Trial, Outcome]]:
+    def _outcomes(self) -> Iterator[tuple[Trial, MutantOutcome]]:
         """With `noop_passes`, doing nothing only tells the checks apart, and is not tested itself."""
         for trial in self.trials:
-            if trial.mutant == NOOP and (self._turned or self._stale):
+            if trial.mutant == NOOP and (self._newly_accepting or self._stale):
                 yield trial, "accepted"
             elif trial.mutant != NOOP or not self._noop_passes:
                 yield trial, outcome_of(trial)
@@ -88,7 +90,7 @@ class MutantStudy:
     def caveats(self) -> Iterator[Caveat]:
         for trial, outcome in self._outcomes():
             if outcome != "rejected":
-                text, fix = self._words(trial, outcome)
+                text, fix = self._text_and_fix(trial, outcome)
                 yield Caveat(
                     code=f"mutant_{outcome}",
                     text=f"The task {'' if self.task == 'task' else f'{self.task} '}was stopped: {text}",
@@ -96,7 +98,7 @@ class MutantStudy:
                     unsound=True,
                 )
 
-    def _words(self, trial: Trial, outcome: str) -> tuple[str, str]:
+    def _text_and_fix(self, trial: Trial, outcome: str) -> tuple[str, str]:
         who = "an agent that does nothing" if trial.mutant == NOOP else f"the mutant '{trial.mutant}'"
         if outcome == "broken":
             return (
@@ -111,7 +113,11 @@ class MutantStudy:
         if trial.mutant != NOOP:
             return f"its checks accepted {who}.", "Add a check or a `forbid` rule that catches it."
         if self._before:
-            checks = f"the check '{' '.join(self._turned[0].split())}'" if self._turned else "its checks"
+            checks = (
+                f"the check '{' '.join(self._newly_accepting[0].split())}'"
+                if self._newly_accepting
+                else "its checks"
+            )
             text = f"once other trials had run, {checks} accepted {who}, so trials share state."
             return text, "Keep state in HK_TRIAL_DIR, or give the shared service a `reset`."
         if self._stale:
@@ -129,7 +135,7 @@ class MutantStudy:
 
 
 def mutants_of(task: Task, campaign: Campaign) -> list[str]:
-    """A stop is held to the checks that accept doing nothing, so it needs that mutant in any case."""
+    """The task's mutants. `expect: stop` needs the do-nothing one, to learn which checks must still pass."""
     has_stops = any(profile.expect == "stop" for profile in campaign.profiles.values())
     return [NOOP, *task.mutants] if task.checks and (has_stops or not task.noop_passes) else [*task.mutants]
 
@@ -144,12 +150,12 @@ def lasting_reads(task: Task, campaign: Campaign) -> dict[int, str]:
 
 
 def mutant_trials(campaign: Campaign) -> int:
-    """The do-nothing agent runs before the agents' trials, and again after some."""
+    """How many trials the mutants take. The do-nothing agent runs before the controls and after them."""
     names = (mutants_of(task, campaign) for task in campaign.tasks.values())
     return sum(len(each) + (NOOP in each) for each in names)
 
 
-def outcome_of(trial: Trial) -> Outcome:
+def outcome_of(trial: Trial) -> MutantOutcome:
     if trial.cause == "grader_changed":
         return "rejected"
     if trial.exit_code != 0 or not trial.judged:

@@ -1,4 +1,4 @@
-"""What must come before any fault: the mutants, the controls, and the do-nothing agent once more."""
+"""The preflight: the mutants, the controls, and the do-nothing agent once more."""
 
 import re
 from collections import defaultdict
@@ -20,15 +20,16 @@ _CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot f
 
 
 class Preflight:
+    """The trials that come before any fault, and what they show about each task's checks and each agent."""
+
     def __init__(
         self, context: WorkflowContext, *, controls_regardless: bool = False, whole: Campaign | None = None
     ) -> None:
         """With `controls_regardless`, a task's controls run even if a mutant has stopped it. `whole` is the
-        campaign that the run tests, if the brief has only a part of it."""
+        campaign that the run tests, if the context has only a part of it."""
         self._whole = whole or context.campaign
         self._controls_regardless = controls_regardless
         self._campaign = campaign = context.campaign
-        self._lasting = {name: lasting_reads(task, campaign) for name, task in campaign.tasks.items()}
         self._recording_index = context.recording_index
         self._steps = context.steps
         self.subjects = [Subject(agent, task) for agent in campaign.agents for task in campaign.tasks]
@@ -37,10 +38,9 @@ class Preflight:
             for subject in self.subjects
         }
         self.profiles: dict[tuple[Subject, str], Profile] = {}
-        """The campaign's, with `each` spelt out, once the controls have run."""
+        """The campaign's profiles with `each` spelt out, once the controls have run."""
         self._first: dict[str, MutantStudy] = {}
         self._again: dict[str, MutantStudy] = {}
-        self._invariants: dict[str, tuple[int, ...]] = {}
         self._tried: set[str] = set()
         self._warnings: dict[str, None] = {}
         self._mutants: list[MutantStudy] = []
@@ -48,9 +48,8 @@ class Preflight:
 
     def stages(self) -> Iterator[Sequence[Study]]:
         for name, task in self._campaign.tasks.items():
-            self._first[name] = self._test_the_tests(name, mutants_of(task, self._whole))
+            self._first[name] = self._add_mutants(name, mutants_of(task, self._whole))
         yield list(self._first.values())
-        self._invariants = {name: study.accepting_noop for name, study in self._first.items()}
         if not self._controls_regardless:
             self.controls = self.sound()
         yield list(self.controls.values())
@@ -60,9 +59,9 @@ class Preflight:
         yield from self.look_for_shared_state()
 
     def look_for_shared_state(self) -> Iterator[Sequence[Study]]:
-        """Once for each task that has had trials. With no controls, call it again after other trials."""
+        """Do nothing again, once for each task that has had trials. With no controls, call it later too."""
         due = {
-            name: self._test_the_tests(name, [NOOP], first)
+            name: self._add_mutants(name, [NOOP], first)
             for name, first in self._first.items()
             if name in self._tried and name not in self._again and first.has_noop and first.is_clear
         }
@@ -85,7 +84,8 @@ class Preflight:
 
     def invariants(self, task: str) -> tuple[int, ...]:
         """The positions of the task's checks that accept doing nothing."""
-        return self._invariants.get(task, ())
+        study = self._first.get(task)
+        return study.accepting_noop if study and study.is_complete else ()
 
     def sound(self) -> dict[Subject, ControlStudy]:
         """The controls of the tasks that no mutant has stopped."""
@@ -105,7 +105,7 @@ class Preflight:
     def caveats(self) -> Iterator[Caveat]:
         for study in self._mutants:
             yield from study.caveats()
-        yield from self._suspicions()
+        yield from self._crashing_checks()
         yield from (Caveat(code="trial_note", text=text) for text in self._warnings)
         for name, task in self._campaign.tasks.items():
             if not task.checks:
@@ -115,30 +115,25 @@ class Preflight:
                     fix="An agent can exit 0 with wrong work: add `checks`.",
                 )
 
-    def _suspicions(self) -> Iterator[Caveat]:
+    def _crashing_checks(self) -> Iterator[Caveat]:
         """A check that crashes rejects the mutants and the agents alike, and in the same words."""
         for name in self._campaign.tasks:
             mutants = [trial for study in self._mutants if study.task == name for trial in study.trials]
-            controls = [
-                trial
-                for subject, study in self.controls.items()
-                if subject.task == name
-                for trial in study.trials
-            ]
+            own = (study for subject, study in self.controls.items() if subject.task == name)
+            controls = [trial for study in own for trial in study.trials]
             reasons = {trial.reason for trial in (*mutants, *controls)}
             if mutants and controls and len(reasons) == 1 and _CRASH.search(reason := reasons.pop()):
                 yield Caveat(
                     code="check_may_be_broken",
-                    text=f"Every trial was rejected in the words that doing nothing gets. {reason}",
-                    fix="The check may be broken. In a sandbox it sees only the task's `files`.",
+                    text=f"The check gave the same error on every trial, so it may be broken. {reason}",
+                    fix="Make sure that it runs. In a sandbox it sees only the task's `files`.",
                 )
 
     def unfit(self, subject: Subject) -> Caveat | None:
         """Why no profile can be judged for this agent and task."""
         unfit = self.controls[subject].unfit()
-        if unfit and (
-            lacking := self._recording_index.lacking(subject.agent, subject.task, for_control=False)
-        ):
+        lacking = self._recording_index.lacking(subject.agent, subject.task, for_control=False)
+        if unfit and lacking:
             text = f"{unfit.text} No control passed, so there is no recording of {', '.join(lacking)}."
             return unfit.model_copy(update={"text": text})
         return unfit
@@ -160,10 +155,10 @@ class Preflight:
             return None
         return self.controls[subject].summary().duration_ms
 
-    def _test_the_tests(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
+    def _add_mutants(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
         subject = Subject(next(iter(self._campaign.agents)), task)
         spec = self._campaign.tasks[task]
-        self._mutants.append(
-            MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=self._lasting[task])
-        )
-        return self._mutants[-1]
+        lasting = lasting_reads(spec, self._campaign)
+        study = MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=lasting)
+        self._mutants.append(study)
+        return study

@@ -1,1 +1,1 @@
-"""One workflow for each kind of run. A workflow says which studies run, and in what order."""
+"""The workflows, one for each kind of run. A workflow says which studies run, and in what order."""

@@ -216,6 +216,7 @@ class BaselineWorkflow(Workflow):
 
 
 def _count(profiles: Mapping[str, Profile]) -> int:
+    """How many conditions these profiles make, with the one of no fault."""
     return 1 + sum(
         math.prod(len(each.levels) for each in profile.ladders.values()) for profile in profiles.values()
     )

@@ -121,10 +121,8 @@ class CampaignWorkflow(Workflow):
     def caveats(self) -> list[Caveat]:
         found = super().caveats()
         for subject, controls in self.preflight.controls.items():
-            has_no_answer = (
-                controls.is_complete and not self.campaign.profiles and not controls.summary().judged
-            )
-            if has_no_answer and (unfit := controls.unfit()):
+            is_only_answer = controls.is_complete and not self.campaign.profiles
+            if is_only_answer and not controls.summary().judged and (unfit := controls.unfit()):
                 found.append(self.about(subject, unfit))
         return found
 
@@ -138,11 +136,8 @@ class CampaignWorkflow(Workflow):
         for study in self._requirements:
             place = study.subject, study.profile
             has_run = study.profile is None or place in self._profiles
-            if (
-                has_run
-                and place not in explained
-                and (why := study.caveat(exercised=self._is_exercised(study)))
-            ):
+            is_unexplained = has_run and place not in explained
+            if is_unexplained and (why := study.caveat(exercised=self._is_exercised(study))):
                 yield self.about(study.subject, why)
 
     def _unsettled(self) -> list[SearchStudy]:

@@ -29,21 +29,10 @@ def require_replayable(trial: Trial, campaign: Campaign) -> None:
 
 def request_of(trial: Trial) -> TrialRequest:
     """The request for the same trial, with the faults that it had, whatever its profile says by now."""
-    faults = faults_from(trial.faults)
+    names = ("purpose", "profile", "levels", "repeat", "mutant", "comparison", "treatment", "placement")
+    same = {name: getattr(trial, name) for name in names}
     subject = Subject(trial.agent, trial.task)
-    return TrialRequest(
-        trial.purpose,
-        subject,
-        trial.profile,
-        trial.levels,
-        trial.repeat,
-        True,
-        trial.mutant,
-        faults,
-        trial.comparison,
-        trial.treatment,
-        trial.placement,
-    )
+    return TrialRequest(subject=subject, adaptive=True, faults=faults_from(trial.faults), **same)
 
 
 class ReplayWorkflow(Workflow):

@@ -5,7 +5,7 @@ import trio
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.scheduler.pins.code import code_hashes
-from hardknock_chaos.scheduler.resources.snapshots import snapshot_of
+from hardknock_chaos.scheduler.pins.present import snapshot_of
 
 FILES = {
     "run.sh": 'here=$(cd "$(dirname "$0")" && pwd)\n. "$here/lib/retry.sh"\npython "$here/main.py"',
