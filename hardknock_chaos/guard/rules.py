@@ -1,6 +1,5 @@
 """Enforces a task's `forbid` rules: `call` and `twice` before each attempt, and `change` at the end."""
 
-import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +19,7 @@ from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import header, json_object
+from hardknock_chaos.trial.agent.drift_watch import digest_of
 from hardknock_chaos.trial.grading.changes import DEPENDENCIES
 from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
 
@@ -180,18 +180,11 @@ class ForbiddenFiles:
         now = dict(self._contents())
         return sorted({os.path.relpath(path) for path, _ in now.items() ^ self._before.items()})
 
-    def _contents(self) -> Iterator[tuple[Path, str]]:
+    def _contents(self) -> Iterator[tuple[Path, bytes]]:
         for root in self._roots:
             for folder, inner, names in os.walk(root):
                 inner[:] = set(inner) - self._skipped
                 paths = [Path(folder, name).relative_to(root).as_posix() for name in names]
                 for path in (root / each for each in self._rulebook.guarded(paths, by_name=True)):
                     with suppress(OSError):
-                        yield path, _digest(path)
-
-
-def _digest(path: Path) -> str:
-    if not path.is_file():  # Reading a pipe would wait for ever.
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+                        yield path, digest_of(path) if path.is_file() else b""  # A pipe would never end.

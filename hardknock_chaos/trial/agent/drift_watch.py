@@ -83,7 +83,9 @@ def _content_of(file: Path) -> tuple[int, bytes]:
     mode = file.lstat().st_mode
     if file.is_symlink():
         return mode, os.fsencode(file.readlink())
-    if not file.is_file():
-        return mode, b""
+    return mode, digest_of(file) if file.is_file() else b""
+
+
+def digest_of(file: Path) -> bytes:
     with file.open("rb") as stream:
-        return mode, hashlib.file_digest(stream, "sha256").digest()
+        return hashlib.file_digest(stream, "sha256").digest()

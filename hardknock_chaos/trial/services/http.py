@@ -148,8 +148,11 @@ def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
         authority.issue_cert(host, organization_name=host[:64]).configure_cert(tls)
         return tls
 
+    # The bundle has the host's own CAs too, so that hosts which are not intercepted still verify.
+    system = ssl.get_default_verify_paths().cafile
+    files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
     bundle = context.new_folder() / "ca.pem"
-    bundle.write_bytes(authority.cert_pem.bytes() + _host_authorities())
+    bundle.write_bytes(authority.cert_pem.bytes() + b"\n".join(file.read_bytes() for file in files))
     port = context.gateway.listen(Proxy(context.gateway, routes, tls_for).serve)
     context.gateway.inside[port] = Proxy(context.gateway, routes, tls_for, sandboxed=True).serve
     direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
@@ -160,10 +163,3 @@ def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
         "NODE_USE_ENV_PROXY": "1",
     }
     return Attachment(variables=variables, files_to_show=(bundle,))
-
-
-def _host_authorities() -> bytes:
-    """The host's own CA certificates, so that hosts which are not intercepted still verify."""
-    system = ssl.get_default_verify_paths().cafile
-    files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
-    return b"\n".join(file.read_bytes() for file in files)
