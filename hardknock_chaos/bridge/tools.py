@@ -13,10 +13,9 @@ from pydantic import Field
 
 from hardknock_chaos._version import __version__
 from hardknock_chaos.bridge import knowledge
-from hardknock_chaos.bridge.admission import RefusalError, question_of
+from hardknock_chaos.bridge.admission import RefusalError, checked_patch, question_of
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.bridge.patches import checked_patch
 from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.evidence.store import read_evidence
 

@@ -15,6 +15,16 @@ def chosen(noun: str, name: str | None, known: Collection[str], *, first_will_do
     return name or next(iter(known))
 
 
+def narrowed(campaign: Campaign, agent: str, task: str, profile: str | None, **changes: object) -> Campaign:
+    """The campaign with one agent, one task, at most one profile and no candidates."""
+    part = {
+        "agents": {agent: campaign.agents[agent]},
+        "tasks": {task: campaign.tasks[task]},
+        "profiles": {profile: campaign.profiles[profile]} if profile else {},
+    }
+    return campaign.model_copy(update={**part, "candidates": {}, **changes})
+
+
 def overridden(campaign: Campaign, jobs: int | None, seed: int | None, only: Sequence[str]) -> Campaign:
     if jobs is not None and jobs < 1:
         raise UsageError(f"{jobs} jobs cannot run a trial", "Ask for 1 or more.")

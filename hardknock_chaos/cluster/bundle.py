@@ -6,7 +6,9 @@ Each file lies at its original absolute path under a new root, so `$HK_CAMPAIGN_
 import io
 import os
 import pickle
+import re
 import tarfile
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,11 +18,22 @@ from hardknock_chaos.campaign.loading.loader import check_this_host
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import NOT_INSTALLED, versions_of, within_reach_of
 from hardknock_chaos.cluster.blobs import Blob, stored
-from hardknock_chaos.cluster.folder import folder_of
 from hardknock_chaos.dojo.git import Git, create_bare
+from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.user_files.fingerprints import walk
+from hardknock_chaos.dojo.user_files.folder_files import files_under
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.evidence.home import evidence_home
+
+MAX_FOLDER_BYTES = 256 * 2**20
+MAX_FOLDER_FILES = 50_000
+_SECRET = re.compile(
+    r"/(?:\.env(?:rc|\.(?!example$|sample$|template$)[^/]*)?|[^/]+\.(?:env|key|p12|pfx)|[^/]*key[^/]*\.pem"
+    r"|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|id_(?:rsa|ecdsa|ed25519)|credentials(?:\.json)?"
+    r"|\.(?:ssh|aws|gnupg|kube|docker)/.*)$"
+)
 
 
 @dataclass(frozen=True)
@@ -140,3 +153,38 @@ def _archive(places: Collection[Path], file: Path) -> None:
                 entry.size, entry.mode = status.st_size, status.st_mode & 0o777 | 0o600
                 with path.open("rb") as stream:
                     archive.addfile(entry, stream)
+
+
+def folder_of(campaign: Campaign, own_output: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """What is sent of the campaign's folder and each service's `cwd`, and the secrets that stay behind."""
+    tops = [
+        campaign.folder.resolve(),
+        *(each.cwd.resolve() for each in campaign.services.values() if each.cwd),
+    ]
+    ours = [*own_output, cache_root(), *(evidence_home() / name for name in IN_EVIDENCE)]
+    # An output folder that contains the campaign's folder must not hide it.
+    left_out = {path.resolve() for path in ours} - {tops[0], *tops[0].parents}
+    sizes: Counter[str] = Counter()
+    found, secrets, total = [], [], 0
+    for path in files_under(tops, set(map(str, left_out)), with_folders=True):
+        if Path(path).is_file():
+            if _SECRET.search(path) or _SECRET.search(os.path.realpath(path)):
+                secrets.append(Path(path))
+                continue
+            total += (size := Path(path).stat().st_size)
+            sizes[os.path.relpath(path, tops[0]).partition("/")[0]] += size
+        found.append(path)
+        if total > MAX_FOLDER_BYTES or len(found) > MAX_FOLDER_FILES:
+            raise _too_large(tops[0], found, sizes, by_size=total > MAX_FOLDER_BYTES)
+    return [Path(each) for each in without_own_output(Path("/"), found)], secrets
+
+
+def _too_large(top: Path, found: Sequence[str], sizes: Counter[str], *, by_size: bool) -> UsageError:
+    counts = sizes if by_size else Counter(os.path.relpath(path, top).partition("/")[0] for path in found)
+    limit = f"{MAX_FOLDER_BYTES // 2**20} MiB" if by_size else f"{MAX_FOLDER_FILES:,} files"
+    return UsageError(
+        f"the campaign's folder, {top}, is too large to send to the workers: it holds over {limit}, "
+        f"above all in {counts.most_common(1)[0][0]}",
+        "Add what no trial needs to a .gitignore, or move the campaign to a folder of its own. "
+        "What `files` lists is sent whatever its size, even if git ignores it.",
+    )

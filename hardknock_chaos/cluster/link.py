@@ -2,8 +2,8 @@
 
 import pickle
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import cast
 
 import trio
@@ -83,30 +83,25 @@ class WorkerLink:
         """Run a trial on this worker. None if no outcome came back, and then any later one is ignored."""
         ticket, answer = secrets.token_hex(8), None
         request = pickle.dumps((spec, {name: recording.digest for name, recording in recordings.items()}))
-        with self._under_way(ticket) as scope:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._forward_cancellation, cancelled, ticket, scope)
-                with suppress(Exception):  # Dask has many ways to say that a worker has gone.
-                    await self._deliver(list(recordings.values()))
-                    answer = await self._client.run_trial(self.address, self._token, ticket, request)
-                nursery.cancel_scope.cancel()
-            if answer is not None:
-                outcome, bills = cast(tuple[Outcome, list[Billed]], pickle.loads(answer))
-                for bill in bills[self._charged[ticket] :]:
-                    self._charge(bill)
-                return outcome
-        return None
-
-    @contextmanager
-    def _under_way(self, ticket: str) -> Iterator[trio.CancelScope]:
         self._attempts.add(scope := trio.CancelScope())
         self._charged[ticket] = 0
         try:
             with scope:
-                yield scope
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._forward_cancellation, cancelled, ticket, scope)
+                    with suppress(Exception):  # Dask has many ways to say that a worker has gone.
+                        await self._deliver(list(recordings.values()))
+                        answer = await self._client.run_trial(self.address, self._token, ticket, request)
+                    nursery.cancel_scope.cancel()
         finally:
             self._attempts.remove(scope)
-            del self._charged[ticket]
+            charged = self._charged.pop(ticket)
+        if answer is None or scope.cancelled_caught:
+            return None
+        outcome, bills = cast(tuple[Outcome, list[Billed]], pickle.loads(answer))
+        for bill in bills[charged:]:
+            self._charge(bill)
+        return outcome
 
     async def _forward_cancellation(
         self, cancelled: trio.Event, ticket: str, attempt: trio.CancelScope

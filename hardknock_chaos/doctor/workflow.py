@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.overrides import chosen
+from hardknock_chaos.campaign.overrides import chosen, narrowed
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
 from hardknock_chaos.errors import ExitCode, HardknockError
@@ -47,17 +47,10 @@ class _Terminated(HardknockError):
 def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
     agent = chosen("agent", agent, campaign.agents, first_will_do=True)
     task = chosen("task", task, campaign.tasks, first_will_do=True)
-    one_trial = {
-        "agents": {agent: campaign.agents[agent]},
-        "tasks": {task: campaign.tasks[task]},
-        "profiles": {},
-        "candidates": {},
-        "controls": 1,
-        "limits": campaign.limits.model_copy(update={"trials": 1}),
-    }
+    limits = campaign.limits.model_copy(update={"trials": 1})
     options = RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
     with watching() as observed:
-        result = run_workflow(campaign.model_copy(update=one_trial), options)
+        result = run_workflow(narrowed(campaign, agent, task, None, controls=1, limits=limits), options)
     if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))

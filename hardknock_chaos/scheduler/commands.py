@@ -10,6 +10,7 @@ import trio
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.overrides import narrowed
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
@@ -87,16 +88,10 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
 def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult:
     """Test a stored reflex with fresh pairs, on the workspace as it is now."""
     require_testable(reflex, campaign)
-    narrowed = {
-        "agents": {reflex.agent: campaign.agents[reflex.agent]},
-        "tasks": {reflex.task: campaign.tasks[reflex.task]},
-        "profiles": {reflex.profile: campaign.profiles[reflex.profile]},
-        "candidates": {},
-    }
     workflow = partial(VerifyWorkflow, reflex)
     own_output = [*options.own_output, *_left_out_by_its_run(reflex, campaign, options.own_output)]
     options = replace(options, workflow=workflow, own_output=own_output)
-    return run_workflow(campaign.model_copy(update=narrowed), options)
+    return run_workflow(narrowed(campaign, reflex.agent, reflex.task, reflex.profile), options)
 
 
 def _left_out_by_its_run(reflex: Reflex, campaign: Campaign, own_output: Sequence[Path]) -> list[Path]:

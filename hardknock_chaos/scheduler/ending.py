@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.results import Caveat, RunResult, Status, Trial
+from hardknock_chaos.results import Caveat, RunResult, Trial
 from hardknock_chaos.scheduler.budget import RunBudget, Stop
 from hardknock_chaos.scheduler.dispatch import TrialErrors
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -16,10 +16,6 @@ def stop_that_mattered(budget: RunBudget, workflow: Workflow) -> Stop | None:
     if stop in (None, "trials", "duration", "cost") and workflow.is_complete:
         return (stop or "trials") if not budget.trials_left() and workflow.wants_more else None
     return stop
-
-
-def status_of(stop: Stop | None) -> Status:
-    return "complete" if stop is None else "interrupted" if stop == "interrupt" else "stopped"
 
 
 def error_caveats(errors: TrialErrors) -> Iterator[Caveat]:

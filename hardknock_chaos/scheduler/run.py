@@ -22,8 +22,8 @@ from hardknock_chaos.scheduler.executor import Executor, Job, Prepared
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.adopting import adopt_unpinned
 from hardknock_chaos.scheduler.pins.present import own_output_of, snapshot_of
-from hardknock_chaos.scheduler.resources.descriptors import raise_descriptor_limit
 from hardknock_chaos.scheduler.resources.service_locks import lock_services
+from hardknock_chaos.scheduler.resources.setup import raise_descriptor_limit
 from hardknock_chaos.scheduler.resume.inputs import RunInputs
 from hardknock_chaos.scheduler.resume.unfinished import (
     claim_unfinished,

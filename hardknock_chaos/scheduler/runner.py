@@ -29,7 +29,7 @@ class TrialRunner:
         spec, label = self._spec_for(request), state.workflow.label(request)
         # A run that is crashing must log no launch: a resume would take it for a trial that died midway.
         await trio.lowlevel.checkpoint_if_cancelled()
-        self._evidence.launch_log(state.id).add(state.unfinished_record(spec))
+        self._evidence.launch_log(state.id).add(state.blank_record(spec))
         progress.trial_started(spec.id, label)
         outcome = await self._executor.run(spec, scope, state.recording_store.recordings(request))
         await self._evidence.save_trial(state.id, outcome.trial, outcome.artifacts)

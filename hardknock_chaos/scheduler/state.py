@@ -19,13 +19,7 @@ from hardknock_chaos.results import Contract, Record, Reflex, RunResult, Trial
 from hardknock_chaos.results.pins import Pins, models_of
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import TrialErrors
-from hardknock_chaos.scheduler.ending import (
-    error_caveats,
-    exit_code_of,
-    status_of,
-    stop_caveat,
-    stop_that_mattered,
-)
+from hardknock_chaos.scheduler.ending import error_caveats, exit_code_of, stop_caveat, stop_that_mattered
 from hardknock_chaos.scheduler.pins.pins import model_changes
 from hardknock_chaos.scheduler.precedents import Precedents
 from hardknock_chaos.scheduler.recordings import RecordingStore
@@ -94,9 +88,7 @@ class RunState:
                 self.recording_store.keep(control, recordings)
             self.trials += stored
             self._trials_behind = sum(trial.is_finished for trial in stored)
-            answers = StoredTrials(
-                stored, lambda each: self.unfinished_record(TrialSpec("", each, self.seed))
-            )
+            answers = StoredTrials(stored, lambda each: self.blank_record(TrialSpec("", each, self.seed)))
             self.budget.resume(answers, sum(map(counts_against_limit, stored)), self.resumed.spent)
 
     def add_outcome(self, request: TrialRequest, outcome: Outcome) -> None:
@@ -130,7 +122,7 @@ class RunState:
         """Whether a resumed run's workflow has seen fewer trials than its stored summary rests on."""
         return self._trials_behind > 0
 
-    def unfinished_record(self, spec: TrialSpec) -> Trial:
+    def blank_record(self, spec: TrialSpec) -> Trial:
         return unfinished_record(spec, self.campaign, self._redact)
 
     def result(self) -> RunResult:
@@ -146,7 +138,7 @@ class RunState:
             kind=workflow.kind,
             campaign=campaign.name,
             seed=self.seed,
-            status=status_of(stop),
+            status="complete" if stop is None else "interrupted" if stop == "interrupt" else "stopped",
             exit_code=None,
             started_at=self._started_at,
             duration_ms=round((monotonic() - self._began) * 1000, 1),

@@ -4,8 +4,7 @@ import pytest
 import trio
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
-from hardknock_chaos.cluster import folder
-from hardknock_chaos.cluster.bundle import pack
+from hardknock_chaos.cluster.bundle import MAX_FOLDER_BYTES, folder_of, pack
 from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.errors import UsageError
@@ -45,6 +44,6 @@ def test_the_campaigns_folder_travels_without_what_is_ignored_secret_or_ours(lab
 
 def test_a_folder_that_is_too_large_is_refused(lab):
     with lab.write("data/huge", "").open("wb") as file:
-        file.truncate(folder.MAX_BYTES + 1)
+        file.truncate(MAX_FOLDER_BYTES + 1)
     with pytest.raises(UsageError, match="over 256 MiB, above all in data"):
-        folder.folder_of(load_campaign(lab.campaign({"agent": {"command": "true"}})), [])
+        folder_of(load_campaign(lab.campaign({"agent": {"command": "true"}})), [])

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import resource
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,11 +18,10 @@ from hardknock_chaos.dojo.redirection.redirection import Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.dojo.worktrees.pool import Dojo, open_dojo
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Supervisor, open_supervisor
 from hardknock_chaos.scheduler.pins.code import real_files_loaded
-from hardknock_chaos.scheduler.resources.descriptors import raise_descriptor_limit
 from hardknock_chaos.scheduler.resources.toxiproxy import open_toxiproxy
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.real_paths import (
@@ -36,6 +36,9 @@ from hardknock_chaos.trial.services.shims import require_programs
 from hardknock_chaos.trial.spec import layout_of
 
 _GC_THRESHOLD = 700
+_DESCRIPTORS_WANTED = 16384
+_DESCRIPTORS_PER_RUN = 32
+_DESCRIPTORS_PER_TRIAL = 20
 
 
 @contextlib.asynccontextmanager
@@ -47,10 +50,7 @@ async def open_resources(
     raise_descriptor_limit(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
     await in_thread("read the campaign's code", lambda: files.watch(real_files_loaded(campaign, snapshot)))
-
-    checkout = await in_thread(
-        "look at the workspace's Python environments", lambda: checkout_of(campaign, snapshot)
-    )
+    checkout = await in_thread("look at the Python environments", lambda: checkout_of(campaign, snapshot))
 
     async def setup(worktree: Path, redirection: Redirection | None) -> None:
         assert workspace.setup is not None
@@ -100,9 +100,7 @@ async def check_workspace(resources: RunResources) -> None:
     campaign = resources.campaign
     for name, task in campaign.tasks.items():
         withheld = await resources.dojo.hidden_files(layout_of(task, campaign))
-        if stray := next(
-            (pattern for pattern in task.hidden if not PathSet([pattern]).among(withheld)), None
-        ):
+        if stray := next((each for each in task.hidden if not PathSet([each]).among(withheld)), None):
             raise UsageError(
                 f"{campaign.file}: the task '{name}' hides '{stray}', which is no file of the snapshot",
                 "Give it relative to workspace.path. Files that git ignores are not in the snapshot.",
@@ -144,3 +142,19 @@ def _short_gc_pauses() -> Iterator[None]:
     finally:
         gc.set_threshold(young, *older)
         gc.unfreeze()
+
+
+def raise_descriptor_limit(jobs: int = 0) -> None:
+    """macOS starts a process with 256. A gateway that ran out of them would make a sound agent fail."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS_WANTED if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS_WANTED)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < (needed := _DESCRIPTORS_PER_RUN + jobs * _DESCRIPTORS_PER_TRIAL):
+        fitting = (allowed - _DESCRIPTORS_PER_RUN) // _DESCRIPTORS_PER_TRIAL
+        raise HarnessError(
+            f"only {allowed} open files are allowed, and the run may take {needed}",
+            "Raise the limit with `ulimit -n`" + (f", or pass --jobs {fitting}." if fitting > 0 else "."),
+        )

@@ -87,6 +87,7 @@ class Workflow(ABC):
         return " / ".join(name for name, all_names in parts if len(all_names) > 1)
 
     def about(self, subject: Subject, caveat: Caveat, lead: str = "") -> Caveat:
+        """The caveat, with the name of its agent and task in front."""
         text = f"{lead}{caveat.text}"
         text = f"{name}: {text}" if (name := self.name(subject)) else text[0].upper() + text[1:]
         return caveat.model_copy(update={"text": text})
@@ -98,22 +99,18 @@ class Workflow(ABC):
             return f"{task}mutant {request.mutant}"
         profile = self.campaign.profiles.get(request.profile or "")
         axes = {name: ladder.axis for name, ladder in profile.ladders.items()} if profile else {}
-        details = [
-            f"{axes[name].key}={axes[name].text(level)}"
-            for name, level in request.levels.items()
-            if name in axes
-        ]
+        known = ((axes[name], level) for name, level in request.levels.items() if name in axes)
+        details = [f"{axis.key}={axis.text(level)}" for axis, level in known]
         if request.placement:
             details.append(placement_text(request.placement))
         elif request.faults and profile and profile.combine:
-            details.append(
-                "faults " + "+".join(str(at) for at, fault in enumerate(request.faults) if not fault.is_off)
-            )
+            switched_on = (str(at) for at, fault in enumerate(request.faults) if not fault.is_off)
+            details.append("faults " + "+".join(switched_on))
         unnamed = " + ".join(fault.kind for fault in request.faults or ()) or "no fault"
         where = request.profile or ("control" if request.purpose == "control" else unnamed)
-        condition = " ".join([where, *details]) + (
-            f", {_arm(request.treatment)}" if request.comparison else ""
-        )
+        condition = " ".join([where, *details])
+        if request.comparison:
+            condition += f", {_arm(request.treatment)}"
         name = self.name(request.subject)
         return f"{name}: {condition}" if name else condition
 

@@ -49,18 +49,18 @@ class CampaignWorkflow(Workflow):
                 self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
         lines = [line for profile in self._profiles.values() for line in profile.lines]
         left = self.context.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
-        self._share_out(trials_for_searches(self.campaign, self._at_their_largest(), max(0, left)))
+        self._fund_searches(trials_for_searches(self.campaign, self._largest_profiles(), max(0, left)))
         yield lines
         self._lay_out_requirements()
-        if visits := [visit for study in self._requirements for visit in study.audit_trials()]:
-            yield visits  # They are cheap, and may find the level that decides.
+        if audits := [each for study in self._requirements for each in study.audit_trials()]:
+            yield audits  # They are cheap, and may find the level that decides.
         self._follow_ups()  # The levels that this adds are run among `required_levels`.
         conditions = (each for study in self._requirements for each in study.required_levels)
         yield [*conditions, *filter(None, (each.combining for each in self._profiles.values()))]
         yield self._fix_studies.studies(self.envelopes(), self._profiles)
-        left = 0
+        left = 0  # The trials that remain go to the searches, until a round uses none.
         while left != self.context.trials_left():
-            yield self._share_out(left := self.context.trials_left())
+            yield self._fund_searches(left := self.context.trials_left())
             if levels := self._follow_ups():
                 yield levels
 
@@ -144,7 +144,7 @@ class CampaignWorkflow(Workflow):
         lines = (line for profile in self._profiles.values() for line in profile.lines)
         return [line for line in lines if isinstance(line, SearchStudy) and not line.is_settled]
 
-    def _share_out(self, trials: int) -> list[SearchStudy]:
+    def _fund_searches(self, trials: int) -> list[SearchStudy]:
         budget = SharedBudget(max(0, trials), searches := self._unsettled())
         for search in searches:
             search.grant(budget)
@@ -162,7 +162,7 @@ class CampaignWorkflow(Workflow):
     def _follow_ups(self) -> list[Study]:
         return [each for study in self._requirements for each in study.follow_up()]
 
-    def _at_their_largest(self) -> dict[str, Profile]:
+    def _largest_profiles(self) -> dict[str, Profile]:
         """The profiles that will run, each with the most steps that `each` came to for any agent and task."""
         running = [
             (each.name, self.preflight.profiles[each.subject, each.name]) for each in self._profiles.values()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hardknock_chaos.campaign.overrides import narrowed
 from hardknock_chaos.results import Caveat, Levels
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
@@ -32,13 +33,9 @@ class ExperimentWorkflow(Workflow):
     def __init__(self, question: ExperimentRequest, context: WorkflowContext) -> None:
         campaign, subject, profile = context.campaign, question.subject, question.profile
         # The run keeps the whole campaign, so that the sandbox masks the graders of the other tasks too.
-        part = {
-            "agents": {subject.agent: campaign.agents[subject.agent]},
-            "tasks": {subject.task: campaign.tasks[subject.task]},
-            "profiles": {profile: campaign.profiles[profile]} if profile else {},
-            "controls": campaign.controls if profile or campaign.candidates else 1,
-        }
-        super().__init__(context, Preflight(replace(context, campaign=campaign.model_copy(update=part))))
+        controls = campaign.controls if profile or campaign.candidates else 1
+        part = narrowed(campaign, subject.agent, subject.task, profile, controls=controls)
+        super().__init__(context, Preflight(replace(context, campaign=part)))
         self._question = question
         self._candidate = next(iter(campaign.candidates), None)
         self._study: CandidateStudy | SingleTrial | None = None

@@ -37,12 +37,13 @@ class GateWorkflow(Workflow):
         campaign = context.campaign
         required = {name: each for name, each in campaign.profiles.items() if each.require is not None}
         has_require = bool(required) or any(task.require for task in campaign.tasks.values())
-        records = any(
+        must_record = any(
             context.recording_index.lacking(each.agent, each.task, for_control=False)
             for each in baseline.conditions
         )
+        # The part of the campaign that the `require`s need.
         lean = {
-            "controls": campaign.controls if records or has_require else 0,
+            "controls": campaign.controls if must_record or has_require else 0,
             "profiles": {name: each.model_copy(update={"combine": False}) for name, each in required.items()},
             "candidates": {},
             "verify_reflexes": False,
@@ -158,7 +159,7 @@ class GateWorkflow(Workflow):
 def gate_for(
     baseline: Baseline, file: Path, campaign: Campaign, only: Collection[str]
 ) -> Callable[[WorkflowContext], Workflow]:
-    """The gate for the baseline in `file`. It refuses what it cannot run, lest that read as a pass."""
+    """The gate for the baseline in `file`. A condition that cannot run is refused, never skipped."""
     conditions = [each for each in baseline.conditions if not only or each.profile in (None, *only)]
     record = shlex.join(["hardknock-chaos", "baseline", str(campaign.file), "--file", str(file)])
     again = f"Put it back, or record the baseline again: {record}"

@@ -45,7 +45,7 @@ class ReplayWorkflow(Workflow):
         super().__init__(context, Preflight(replace(context, campaign=no_tasks)))
         self._original = original
         self._again = SingleTrial(request_of(original))
-        # A stop is held to the checks that accept doing nothing, and those may have changed since.
+        # `expect: stop` is graded by the checks that accept doing nothing, which may have changed since.
         task, profile = self.campaign.tasks[original.task], self.campaign.profiles.get(original.profile or "")
         is_stop = task.checks and profile and profile.expect == "stop"
         self._noop = MutantStudy(Subject(original.agent, original.task), [NOOP]) if is_stop else None

@@ -18,7 +18,7 @@ from hardknock_chaos.studies.study import Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 _USUAL_TRIALS = 35
-_ANEW = "Run the campaign again: it proposes a reflex for the agent as it is now."
+_RUN_AGAIN = "Run the campaign again: it proposes a reflex for the agent as it is now."
 
 
 def require_testable(reflex: Reflex, campaign: Campaign) -> None:
@@ -84,7 +84,7 @@ class VerifyWorkflow(Workflow):
         else:
             yield [self._fix_studies.verify(self._latest)]
 
-    def _skip(self, code: str, why: str, fix: str = _ANEW) -> None:
+    def _skip(self, code: str, why: str, fix: str = _RUN_AGAIN) -> None:
         text = f"The reflex was not tested, because {why}."
         self.obstacles.append(Caveat(code=code, text=text, fix=fix, unsound=True))
 
