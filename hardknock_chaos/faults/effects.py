@@ -113,3 +113,9 @@ class SignalAgent(Act):
     """Send the agent a signal."""
 
     signal: str
+
+
+def code_of(effect: Effect) -> str | None:
+    """What a history stores of the effect, so that a reflex need not know which kind of fault had it."""
+    codes: dict[type, str] = {Cut: "cut", FallSilent: "silence", Garble: "bad_body", ReplaceBody: "bad_body"}
+    return effect.code if isinstance(effect, Respond) else codes.get(type(effect))

@@ -81,7 +81,7 @@ class Fired(Event):
     tools: list[str] | None = None
     """The tools that it took away."""
     code: str | None = None
-    """What the error stands for, where its status does not say: `context_length`."""
+    """What went wrong, where no status says it: `context_length`, `cut`, `silence` or `bad_body`."""
     status: int | None = None
     """What the service itself had answered by then, which the agent may never learn."""
 

@@ -54,7 +54,7 @@ def _trigger(last: Exchange) -> str | None:
             return "QUOTA_SPENT"
         is_too_long = reply.status == 413 or any(fault.code == "context_length" for fault in last.faults)
         return "CONTEXT_TOO_LONG" if is_too_long else "REQUEST_REJECTED"
-    if any(fault.kind == "corrupt" for fault in last.faults):
+    if any(fault.code == "bad_body" for fault in last.faults):
         return "CORRUPT_REPLY"
     if broke_mid_stream(last) and last.request.protocol == "http":
         return "STREAM_INCOMPLETE"

@@ -29,7 +29,7 @@ class Deadline(Paced):
                 continue
             if last.reply.ending == "lost":
                 yield symptom_of(attempts, CONNECTION_LOST)
-            elif last.reply.ending == "abandoned" and any(fault.kind == "stall" for fault in last.faults):
+            elif last.reply.ending == "abandoned" and any(fault.code == "silence" for fault in last.faults):
                 yield silence_of(attempts, "NO_REPLY", history)
 
     @classmethod

@@ -14,7 +14,7 @@ def broke_mid_stream(exchange: Exchange) -> bool:
     reply = exchange.reply
     if reply is None or reply.events is None or reply.permanent:
         return False
-    return any(fault.kind in ("cut_stream", "stall") for fault in exchange.faults)
+    return any(fault.code in ("cut", "silence") for fault in exchange.faults)
 
 
 class HoldStream(Paced):
@@ -33,7 +33,7 @@ class HoldStream(Paced):
             last = attempts[-1]
             if last.reply is None or not broke_mid_stream(last) or last.request.protocol == "http":
                 continue
-            if any(fault.kind == "stall" for fault in last.faults):
+            if any(fault.code == "silence" for fault in last.faults):
                 yield silence_of(attempts, "STREAM_STALLED", history)
             else:
                 yield symptom_of(attempts, "STREAM_CUT")

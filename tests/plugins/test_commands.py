@@ -5,13 +5,18 @@ import subprocess
 import sys
 
 import pytest
+import trio
 import yaml
 
 from hardknock_chaos import plugins
+from hardknock_chaos.history import Fired
+from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.reflexes.registry import STRATEGIES
 from tests.docs.pages import code_blocks
 from tests.plugins.parts import CAMPAIGN, EXAMPLE, declare, with_example
 from tests.scheduler.parts import SLIGHT, campaign
 from tests.support import ROOT, probes
+from tests.support.wire import open_wire
 
 PAGE = ROOT / "docs/plugins.md"
 BROKEN = {
@@ -109,3 +114,36 @@ def test_a_reflex_that_raises_costs_only_its_proposal(lab, tmp_path, old, new):
     assert [trial["verdict"] for trial in probes(result)] == ["fail"]
     [text] = (each["text"] for each in result["caveats"] if each["code"] == "plugin_failed")
     assert "'wait_for_lock' of hardknock-acme 1.0 raised" in text
+
+
+@pytest.mark.parametrize(
+    ("effect", "stream", "trigger"),
+    [
+        (plugins.Cut("cut", 1), True, "STREAM_CUT"),
+        (plugins.FallSilent("silent", 1), True, "STREAM_STALLED"),
+        (plugins.FallSilent("silent", 0), False, "NO_REPLY"),
+        (plugins.Garble("garbled", lambda _: b"{"), False, "CORRUPT_REPLY"),
+    ],
+)
+async def test_a_built_in_reflex_is_proposed_for_any_fault_with_its_effect(
+    monkeypatch, effect, stream, trigger
+):
+    class Odd(plugins.Fault):
+        def strike(self, call, context):
+            return effect
+
+    monkeypatch.setattr("tests.support.wire.fault", lambda: Odd(kind="odd", service="api"))
+    body = {"model": "m", "messages": [], "stream": stream}
+    async with open_wire({}, script=[Turn("One two three")]) as wire:
+        peer = await wire.connect()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(peer.request, "POST", "/v1/chat/completions", body)
+            await wire.until(Fired)
+            if isinstance(effect, plugins.FallSilent):
+                nursery.cancel_scope.cancel()
+        await peer.close()
+        await wire.exchanges()
+    found = [
+        each.trigger for strategy in STRATEGIES.usable.values() for each in strategy.symptoms(wire.history)
+    ]
+    assert trigger in found

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.faults.effects import Interrupt, LoseReply, ReplaceBody, Respond, Sever
+from hardknock_chaos.faults.effects import Interrupt, LoseReply, ReplaceBody, Respond, Sever, code_of
 from hardknock_chaos.faults.schedule import Hit
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import Fired, Forestalled
@@ -37,7 +37,7 @@ class FaultHit:
                 delay_ms=None if delay is None else round(delay * 1000, 1),
                 tools=tools,
                 status=self.status,
-                code=self.effect.code if isinstance(self.effect, Respond) else None,
+                code=code_of(self.effect),
             )
         )
 
