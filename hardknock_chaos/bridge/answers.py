@@ -7,7 +7,7 @@ patch has read, so none of them is passed on.
 from typing import Any
 
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.results import Candidate, RunResult, Trial
+from hardknock_chaos.results import Candidate, RunResult
 from hardknock_chaos.studies.fixes.wording import described
 
 Answer = dict[str, Any]
@@ -21,7 +21,10 @@ def answer_of(result: RunResult, profile: str | None, *, is_paired: bool) -> Ans
     trials = [trial for trial in result.trials if trial.purpose == wanted]
     if not heading["sound"] or not (result.candidates if is_paired else trials):
         return heading | {"sound": False, "summary": f"There is no sound answer: {_why_not(result)}."}
-    return heading | (_of_candidate(result.candidates[0]) if is_paired else _of_trial(trials[-1]))
+    if is_paired:
+        return heading | _of_candidate(result.candidates[0])
+    summary = f"The verdict is {trials[-1].verdict}. One trial is an example, not a rate."
+    return heading | {"summary": summary, "trial": trials[-1].model_dump(include=_OF_A_TRIAL)}
 
 
 def _why_not(result: RunResult) -> str:
@@ -35,11 +38,6 @@ def _why_not(result: RunResult) -> str:
     if any(controls.fail * 2 > controls.judged or not controls.judged for controls in result.controls):
         return "the agent does not succeed even with no fault"
     return f"the campaign's owner can see why with `hardknock-chaos show {result.run}`"
-
-
-def _of_trial(trial: Trial) -> Answer:
-    summary = f"The verdict is {trial.verdict}. One trial is an example, not a rate."
-    return {"summary": summary, "trial": trial.model_dump(include=_OF_A_TRIAL)}
 
 
 def _of_candidate(candidate: Candidate) -> Answer:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from hardknock_chaos.analysis.differences import differences
 from hardknock_chaos.analysis.overload import overload_caveats
@@ -15,7 +15,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import pin_plugins, used_in
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Contract, Record, Reflex, RunResult, Trial
+from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
 from hardknock_chaos.results.pins import Pins, models_of
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import TrialErrors
@@ -32,8 +32,6 @@ from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import unfinished_record
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
-
-AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class RunState:
@@ -172,7 +170,7 @@ class RunState:
 
 
 def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResult:
-    def cleaned(record: AnyRecord, key: str = "faults") -> AnyRecord:
+    def cleaned(record: Any, key: str = "faults") -> Any:
         return record.model_copy(update={key: redact(getattr(record, key))})
 
     def fix(record: Any) -> Any:

@@ -19,9 +19,8 @@ async def adopt_unpinned(evidence: Evidence, campaign: Campaign, pins: Pins) -> 
         if each.agent not in campaign.agents or each.identity != scope_of(each.agent, pins, ()).identity:
             continue
         if each.tree not in by_tree and each.tree and (then := await find_snapshot(each.tree)):
-            by_tree[each.tree] = await in_thread(
-                "read the agents' code", partial(code_hashes, campaign, then)
-            )
+            read = partial(code_hashes, campaign, then)
+            by_tree[each.tree] = await in_thread("read the agents' code", read)
         code, now = by_tree.get(each.tree, {}).get(each.agent), pins["code"][each.agent]
         # Another project's agent may have the same command, and other code.
         if code is not None or not now or each.campaign_file == campaign.file:

@@ -70,9 +70,8 @@ def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[
     for name, task in campaign.tasks.items():
         code = real_code_of(task)
         folders = {str(Path(path).parent) for path in code}
-        shadows = {
-            path for path in files.missed if path.endswith(".py") and str(Path(path).parent) in folders
-        }
+        beside = (path for path in files.missed if str(Path(path).parent) in folders)
+        shadows = {path for path in beside if path.endswith(".py")}
         text = "\n".join(files.texts(sorted(code)).values()) if task.files is None else ""
         words = set(re.findall(r"(?<![\w$])\w[\w./-]*", re.sub(r"""["'] */ *["']""", "/", text)))
         named = {os.path.normpath(f"{each}/{word}") for each in (*folders, campaign.folder) for word in words}

@@ -36,6 +36,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
     git = await resources.supervisor.run(
         ["git", "--version"], env=host_environment(campaign), cwd=Path("/"), timeout=_VERSION_TIMEOUT
     )
+    versions = {name: await version_of(campaign, resources.supervisor, name) for name in campaign.agents}
     pins = {
         "commit": snapshot.commit,
         "tree": snapshot.tree,
@@ -44,13 +45,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
         "settings": settings,
         "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
         "judges": await in_thread("list the workspace's files", lambda: judge_hashes(campaign, snapshot)),
-        "agents": {
-            name: {
-                "version": await version_of(campaign, resources.supervisor, name),
-                "files": hash_of(f"agent {name}"),
-            }
-            for name in campaign.agents
-        },
+        "agents": {name: {"version": versions[name], "files": hash_of(f"agent {name}")} for name in versions},
         "code": await in_thread("read the agents' code", lambda: code_hashes(campaign, snapshot)),
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
         "candidates": {name: hash_of(f"candidate {name}") for name in campaign.candidates},

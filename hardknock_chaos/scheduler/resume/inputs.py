@@ -89,15 +89,14 @@ class RunInputs:
 
     async def note_outputs(self) -> None:
         """Store which files an unfinished run wrote, since other runs may write to them before it resumes."""
+        if self._inventory:
+            await in_thread("list the campaign's files", partial(self._store_outputs, self._inventory))
 
-        def note(inventory: Inventory) -> None:
-            self._until = time_ns()
-            self._stored.write_until(self._until)
-            if inventory.is_whole and self._add_outputs(inventory.changed(self._files())):
-                self._stored.write(vars(self._inventory))
-
-        if inventory := self._inventory:
-            await in_thread("list the campaign's files", lambda: note(inventory))
+    def _store_outputs(self, inventory: Inventory) -> None:
+        self._until = time_ns()
+        self._stored.write_until(self._until)
+        if inventory.is_whole and self._add_outputs(inventory.changed(self._files())):
+            self._stored.write(vars(self._inventory))
 
     async def caveats(self) -> list[Caveat]:
         """A caveat if files in the campaign's folder have changed. Call it once the trials are over."""

@@ -53,12 +53,9 @@ class Measurement(Procedure):
 
     def as_recorded(self) -> Condition:
         cell = self.cell
-        later = [
-            each.sure for each in self._tested if each.request.placement and is_single(each.request.placement)
-        ]
-        weakest = (
-            min(later, key=lambda sure: (sum(sure) / len(sure), len(sure))) if self.holds and later else None
-        )
+        moved = (each for each in self._tested if each.request.placement)
+        later = [each.sure for each in moved if self.holds and is_single(each.request.placement)]
+        weakest = min(later, key=lambda sure: (sum(sure) / len(sure), len(sure)), default=None)
         changes = {
             "successes": sum(cell.sure),
             "trials": len(cell.sure),
@@ -120,14 +117,13 @@ class BaselineWorkflow(Workflow):
         self._planned = self._require_room(known, known * trials + len(subjects) * self.campaign.controls)
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
+        spelt_out = self.preflight.profiles
         fit: dict[Subject, dict[str, Profile]] = {}
         for subject, controls in self.preflight.sound().items():
             if unfit := self.preflight.unfit(subject):
                 self.obstacles.append(self.about(subject, unfit, "nothing was recorded, because "))
             elif controls.is_complete:
-                fit[subject] = {
-                    name: self.preflight.profiles[subject, name] for name in self.campaign.profiles
-                }
+                fit[subject] = {name: spelt_out[subject, name] for name in self.campaign.profiles}
         count = sum(map(_count, fit.values()))
         spent = self.campaign.limits.trials - self.context.trials_left()
         if is_going := self.context.trials_left() > 0:
@@ -168,11 +164,9 @@ class BaselineWorkflow(Workflow):
 
     def _left_out(self, cell: StepCell) -> Caveat | None:
         """A condition that is dropped for want of verdicts would go unguarded, though it may well hold."""
-        is_broken = cell.sample.results.count("failure") + cell.sample.results.count("unprovoked") > (
-            failures_allowed(self._trials, self.campaign.target)
-        )
+        failures = sum(result in ("failure", "unprovoked") for result in cell.sample.results)
         unjudged = [trial for trial in cell.trials if not trial.judged or trial.retry_of]
-        if is_broken or not unjudged:
+        if failures > failures_allowed(self._trials, self.campaign.target) or not unjudged:
             return None
         example = max(unjudged, key=may_hide_a_failure)
         return unjudged_caveat(
@@ -225,17 +219,15 @@ def _count(profiles: Mapping[str, Profile]) -> int:
 def _conditions(subject: Subject, profiles: Mapping[str, Profile]) -> Iterator[Condition]:
     yield Condition(agent=subject.agent, task=subject.task)
     for name, profile in profiles.items():
+        steps = max((len(profile.ladders[key].levels) for key in profile.counted_in_steps), default=None)
         for values in product(*(ladder.levels for ladder in profile.ladders.values())):
             levels = dict(zip(profile.ladders, values, strict=True))
-            faults = [fault.settings for fault in profile.faults_at(levels)]
             yield Condition(
                 agent=subject.agent,
                 task=subject.task,
                 profile=name,
                 levels=levels,
-                faults=faults,
+                faults=[fault.settings for fault in profile.faults_at(levels)],
                 expect=profile.expect,
-                of_steps=max(
-                    (len(profile.ladders[key].levels) for key in profile.counted_in_steps), default=None
-                ),
+                of_steps=steps,
             )
