@@ -75,7 +75,7 @@ def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Cas
     said: list[object] = [summary.status, summary.answer.headline, *summary.answer.support, *summary.caveats]
     for block in (block for section in summary.sections for block in section.blocks):
         if isinstance(block, blocks.TestedFix):
-            said.append(f"{block.standing}: {block.title}")
+            said.append(f"{block.standing}: {block.title}. {block.reason}")
     said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))
     more = [str(each) for each in [*said, *summary.scope] if each]
     reasons = [caveat.text for caveat in summary.caveats if caveat.unsound]

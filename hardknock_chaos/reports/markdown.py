@@ -10,13 +10,14 @@ from typing import TypeVar
 
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.wording.phrases import gravity, replay_command, show_command
-from hardknock_chaos.reports.wording.text import clipped, one_line
+from hardknock_chaos.reports.wording.text import one_line
 
 T = TypeVar("T")
 _MAX_BYTES = 55_000
 """With the footer, this fits the 65,536 characters of a comment on GitHub."""
 _MAX_ROWS = 30
-_LONGEST_TEXT = 600
+_KEPT_START, _KEPT_END = 600, 400
+"""A longer text loses its middle, since the clauses that limit a claim come last."""
 # Inline markup, an underscore that is not inside a word, what makes a bare link, and a list's marker.
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.IGNORECASE
@@ -112,7 +113,10 @@ def _worst_first(items: Sequence[T], rank: Callable[[T], int]) -> Sequence[T]:
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", clipped(one_line(text).strip(), _LONGEST_TEXT))
+    line = one_line(text).strip()
+    if len(line) > _KEPT_START + _KEPT_END:
+        line = f"{line[:_KEPT_START]} ... {line[-_KEPT_END:]}"
+    return _MARKUP.sub(r"\\\g<0>", line)
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -91,6 +91,15 @@ def test_each_format_says_every_decision_and_caveat(monkeypatch, name, form):
     assert [each for each in expected if each not in text] == []
 
 
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_supported_fix_keeps_the_limits_of_its_support(monkeypatch, form):
+    monkeypatch.setenv("COLUMNS", "1000")
+    limit = "It was tried only with no fault and under throttled."
+    helps = " ".join(f"Under profile-{at} it helps: won 6, lost 0 of 6 pairs." for at in range(12))
+    candidate = CANDIDATE.model_copy(update={"status": "supported", "reason": f"{helps} {limit}"})
+    assert limit in FORMATS[form](result(candidates=[candidate]))
+
+
 def test_a_quiet_gate_is_no_good_news_when_the_harness_had_trouble():
     answer = summarise(RUNS["quiet night that lost its harness"]()).answer
     assert (answer.outcome, answer.headline) == ("unknown", "No sound answer: the harness had trouble.")
