@@ -75,8 +75,13 @@ def _readings(result: RunResult) -> dict[Key, TrendPoint]:
     readings = {}
     for each in result.controls:
         if each.judged:
-            outcome = "held" if each.successes / each.judged >= result.target else "broke"
-            text = f"{each.successes}/{each.judged} pass"
+            ran = each.judged + each.unjudged
+            surely, possibly = each.successes / ran, (ran - each.fail) / ran
+            outcome = (
+                "held" if surely >= result.target else "broke" if possibly < result.target else "unknown"
+            )
+            unjudged = f", {each.unjudged} not judged" if each.unjudged else ""
+            text = f"{each.successes}/{each.judged} pass{unjudged}"
             readings["no faults", each.agent, each.task] = TrendPoint(outcome, text, {None: outcome})
     for envelope in result.envelopes:
         readings[wording.place(envelope), envelope.agent, envelope.task] = TrendPoint(

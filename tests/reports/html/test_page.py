@@ -6,7 +6,7 @@ import pytest
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.reports.html.trend import trend
-from hardknock_chaos.results import Caveat
+from hardknock_chaos.results import Caveat, Controls
 from tests.reports.html.parts import MARKUP, details, gate, page_of, required, two_axes
 from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, result, unknown
 
@@ -84,6 +84,16 @@ def test_the_trend_calls_a_change_only_where_the_same_level_was_measured_twice()
     assert change(run(held(1), broke(4)), strong) is None
     assert change(weak, run(held(1), held(2), fault=THROTTLED | {"retry_after": 9})) is None
     assert trend(weak, [result(envelopes=[], controls=[])]) is None
+
+
+def test_the_trend_takes_no_unjudged_control_for_a_pass():
+    def run(**counts):
+        return result(envelopes=[], controls=[Controls(agent="naive", task="task", **counts)])
+
+    (line,) = trend(run(passed=1, inconclusive=4, unjudged=4), [run(fail=5)]).series
+    assert (line.readings[0].outcome, line.change) == ("unknown", None)
+    assert line.readings[0].text == "1/1 pass, 4 not judged"
+    assert trend(run(passed=4, fail=1), [run(fail=5)]).series[0].change == "better"
 
 
 def test_the_budget_holds_and_failures_keep_the_most():
