@@ -47,7 +47,7 @@ class Baseline(Record):
     format: int = 2
     baseline: str
     """The campaign's name."""
-    target: float
+    target: float = Field(gt=0, le=1)
     pins: dict[str, Any]
     conditions: list[Condition]
 

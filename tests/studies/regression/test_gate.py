@@ -168,6 +168,7 @@ def test_an_unknown_condition_names_its_cause(trials, example, cause):
         "[]",
         baseline().model_dump_json()[:-9],
         baseline(31).model_dump_json(),
+        *(json.dumps(baseline().model_dump() | {"target": each}) for each in (float("nan"), 0, 80)),
         baseline(faults=[]).model_dump_json(),
         baseline(faults=[{"kind": "latency", "gremlins": 1}]).model_dump_json(),
         baseline(faults=[FAULT | {"times": "many"}]).model_dump_json(),
