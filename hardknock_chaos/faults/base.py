@@ -62,6 +62,11 @@ class Fault(CommonKeys, ABC):
         """The words that follow "holds with". Pop the settings that they name: a report lists the rest."""
         return ""
 
+    @staticmethod
+    def status_of(settings: Unsaid) -> int | None:
+        """The status of its errors, if a report may count them, as in "survives 3 consecutive 429s"."""
+        return None
+
     def objection(self, target: Target) -> str | None:
         """Why the fault cannot strike this service, or None if it can."""
         if target.form in self.forms:

@@ -45,7 +45,7 @@ class HttpError(Fault):
 
     def strike(self, call: Call, context: FaultContext) -> Respond:
         too_long = self.body == "context_length"
-        status = self.status or (400 if too_long else 500)
+        status = self.status_of({"status": self.status, "body": self.body})
         title = f"{status} {phrase(status)}"
         if self.body == "html":
             page = f"<html><head><title>{title}</title></head><body><h1>{title}</h1></body></html>\n"
@@ -64,5 +64,10 @@ class HttpError(Fault):
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:
-        default = 400 if unsaid.get("body") == "context_length" else 500
-        return f"{unsaid.pop('status', None) or default}s"
+        status = HttpError.status_of(unsaid)
+        unsaid.pop("status", None)
+        return f"{status}s"
+
+    @staticmethod
+    def status_of(settings: Unsaid) -> int:
+        return settings.get("status") or (400 if settings.get("body") == "context_length" else 500)

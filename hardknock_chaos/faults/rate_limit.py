@@ -71,6 +71,10 @@ class RateLimit(Fault):
     def in_words(unsaid: Unsaid) -> str:
         return "a spent quota" if unsaid.pop("permanent", False) else "429s"
 
+    @staticmethod
+    def status_of(settings: Unsaid) -> int | None:
+        return None if settings.get("permanent") else 429
+
 
 def _take_token(rate: str, context: FaultContext) -> bool:
     capacity, period = _parse_rate(rate)

@@ -6,7 +6,7 @@ from typing import Literal
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.faults import registry
 from hardknock_chaos.reports.wording import scope
-from hardknock_chaos.reports.wording.faults import describe
+from hardknock_chaos.reports.wording.faults import describe, fault_class
 from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.results import Counts, Coverage, Envelope, Level, Levels, Point
 
@@ -213,12 +213,8 @@ def _status_counted(envelope: Envelope) -> int | None:
     """The status of the errors that the ladder counts. None with several faults, whose errors may mix."""
     if envelope.axis != "0.times" or len(envelope.faults) != 1 or envelope.fixed:
         return None
-    match envelope.faults[0]:
-        case {"kind": "rate_limit"} as fault if not fault.get("permanent"):
-            return 429
-        case {"kind": "http_error"} as fault:
-            return fault.get("status") or (400 if fault.get("body") == "context_length" else 500)
-    return None
+    (fault,) = envelope.faults
+    return fault_class(fault["kind"]).status_of(fault)
 
 
 def condition(

@@ -7,9 +7,9 @@ from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.results import percentage
 
 
-def phrase(kind: str, fault: Unsaid) -> str:
-    """Empty for a kind that is not installed."""
-    return (FAULTS.get(kind) or Fault).in_words(fault)
+def fault_class(kind: str) -> type[Fault]:
+    """For a kind that is not installed, the base class, which has no words of its own."""
+    return FAULTS.get(kind) or Fault
 
 
 def describe(fault: Unsaid) -> str:
@@ -18,10 +18,11 @@ def describe(fault: Unsaid) -> str:
         fault["probability"] = percentage(share)
     if str(fault.get("times")) == "0" or fault.get("probability") == "0%":
         return f"no {kind.replace('_', ' ')}"
-    words = phrase(kind, fault) or kind.replace("_", " ")
+    known = fault_class(kind)
+    words = known.in_words(fault) or kind.replace("_", " ")
     if (times := fault.pop("times", None)) is not None:
         words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
-    elif "probability" in fault and not issubclass(known := FAULTS.get(kind) or Fault, ActingFault):
+    elif "probability" in fault and not issubclass(known, ActingFault):
         words += f" on {fault.pop('probability')} of {'connections' if 'tcp' in known.forms else 'requests'}"
     for key, template in (
         ("per", " per {}"),

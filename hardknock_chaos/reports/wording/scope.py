@@ -78,4 +78,5 @@ def recording(basis: Basis | None, *, holds: bool) -> Iterator[str]:
 
 
 def _all(coverage: Coverage) -> str:
+    """Such as "3 tool calls to api". Only the first match is the noun: the user's names come after it."""
     return f"{coverage.steps} " + re.sub(r"\b(call|connection)\b", r"\1s", coverage.calls, count=1)

@@ -3,7 +3,7 @@ import pytest
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.reports.wording.briefing import briefing
 from hardknock_chaos.reports.wording.envelopes import sweep_headline
-from hardknock_chaos.reports.wording.faults import phrase
+from hardknock_chaos.reports.wording.faults import fault_class
 from hardknock_chaos.results import Lesson, Scope
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
@@ -76,14 +76,14 @@ def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
 
 
 def test_every_kind_of_fault_has_its_words():
-    assert [kind for kind in FAULTS if not phrase(kind, {})] == []
+    assert [kind for kind in FAULTS if not fault_class(kind).in_words({})] == []
 
 
 @pytest.mark.parametrize(
     "fault", [THROTTLED, {"kind": "http_error"}, {"kind": "http_error", "body": "context_length"}]
 )
 def test_errors_in_a_row_have_the_status_that_their_fault_names(fault):
-    plural = phrase(fault["kind"], dict(fault))
+    plural = fault_class(fault["kind"]).in_words(dict(fault))
     assert sweep_headline(envelope(fault, "times", held(2))).startswith(f"survives 2 consecutive {plural};")
 
 
