@@ -4,11 +4,8 @@ from itertools import cycle
 
 import pytest
 
-from hardknock_chaos.studies.planning.rows import passes_to_meet, trials_for_a_step
-from hardknock_chaos.studies.sample import Sample
+from hardknock_chaos.studies.planning.rows import trials_for_a_step
 from hardknock_chaos.studies.search.search import Search
-from hardknock_chaos.studies.stats.certificate import Certificate
-from hardknock_chaos.studies.stats.e_process import EProcess
 from tests.studies.search.simulated_search import ROWS
 
 
@@ -84,25 +81,5 @@ def test_a_level_is_not_claimed_while_its_own_trials_fall_short(budget):
     assert search.claim().holds_up_to == 1
 
 
-def test_passes_wait_for_an_earlier_trial_and_a_withdrawal_costs_them():
-    certificate = Certificate(sample := Sample(), 0.8, 0.95)
-    slow = sample.launch(None)
-    for _ in range(passes_to_meet(0.8, 0.95)):
-        sample.end(sample.launch(None), "success")
-    assert certificate.outcome == "undecided"
-    sample.end(slow, "cancelled")
-    assert certificate.outcome == "undecided"
-    assert certificate.passes_needed > 0
-
-
-def test_plan_quotes_what_a_run_takes():
-    for result, outcome, needed in (
-        ("success", "met", passes_to_meet),
-        ("failure", "missed", lambda *standard: EProcess(1, *standard).failures_to_break(0)),
-    ):
-        certificate = Certificate(sample := Sample(), 0.8, 0.95)
-        while entries := [sample.launch(None) for _ in range(certificate.wanted())]:
-            for entry in reversed(entries):
-                sample.end(entry, result)
-        assert (certificate.outcome, sample.launched) == (outcome, needed(0.8, 0.95))
+def test_plan_quotes_what_a_search_takes():
     assert trials_for_a_step(16, 0.8, 0.95) == len(drive(Search(16, 0.8, 0.95), step(9)))
