@@ -19,6 +19,7 @@ from hardknock_chaos.gateway.transports.http_server import UnreadRequests, serve
 from hardknock_chaos.gateway.transports.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.transports.stdio import serve_shim
 from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
+from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.recognise import recognise
@@ -33,24 +34,25 @@ Serve = Callable[[trio.SocketStream], Awaitable[None]]
 
 
 class Gateway:
-    """The ports and pipelines of one trial's services. The trial owns the `nursery` and `cleanup`."""
+    """The ports and pipelines of one trial's services. The trial owns the `nursery` and `cleanup`.
 
-    def __init__(self, recorder: Recorder, nursery: trio.Nursery, cleanup: AsyncExitStack) -> None:
+    Plain HTTP goes to the host's HTTP_PROXY only with `uses_http_proxy`, when the agent has that variable."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        nursery: trio.Nursery,
+        cleanup: AsyncExitStack,
+        *,
+        uses_http_proxy: bool = False,
+    ) -> None:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
-        self.fault_free_routes: set[int] = set()
-        """The ports on which no fault strikes. A sandbox cannot reach them."""
-        self.inside: dict[int, Serve] = {}
-        """What serves a port inside a sandbox, where that differs from what serves it on the host."""
-        self.uses_http_proxy = False
-        """Whether the agent has the host's HTTP_PROXY. If not, plain HTTP never goes to that proxy."""
-        self.injecting = False
-        self.on_stop: list[Callable[[], None]] = []
-        self.after_a_failure: list[Callable[[], Awaitable[None]]] = []
-        """Checks that services are still up, to run once the trial has failed."""
+        self.sandbox_ports: dict[int, Serve] = {}
+        self._uses_http_proxy = uses_http_proxy
         self._nursery = nursery
         self._cleanup = cleanup
-        self._pipelines: list[ServicePipeline] = []
+        self._services: list[ServicePipeline | TcpService] = []
         self._unread = UnreadRequests()
         self._has_faults = False
         self._ending_with_agent: set[trio.Event] = set()
@@ -68,20 +70,23 @@ class Gateway:
 
     def add_pipeline(self, settings: PipelineSettings) -> ServicePipeline:
         self._has_faults |= bool(settings.schedules)
-        self._pipelines.append(ServicePipeline(settings, self.recorder))
-        return self._pipelines[-1]
+        self._services.append(pipeline := ServicePipeline(settings, self.recorder))
+        return pipeline
+
+    def listen_tcp(self, service: TcpService) -> int:
+        self._services.append(service)
+        return self.listen(service.serve)
 
     def upstream(self, service: str, url: str, *, is_ours: bool) -> Upstream:
-        upstream = Upstream(service, url, is_ours=is_ours, uses_http_proxy=self.uses_http_proxy)
+        upstream = Upstream(service, url, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy)
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
 
     def start_injecting(self) -> None:
         """Turn on faults and the history, as the agent starts."""
         self.recorder.start_clock()
-        self.injecting = True
-        for pipeline in self._pipelines:
-            pipeline.injecting = True
+        for service in self._services:
+            service.start_injecting()
         if self._has_faults:
             for listening in self._unread.listeners:
                 request_timestamps(listening)
@@ -95,14 +100,11 @@ class Gateway:
         if self._unread.is_any_left:
             text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
             self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
-        self.injecting = False
-        for callback in list(self.on_stop):
-            callback()
-        for pipeline in self._pipelines:
-            await pipeline.stop_injecting()
+        for service in self._services:
+            await service.stop_injecting()
 
-    def listen_http(self, handle: Handler) -> int:
-        return self.listen(lambda stream: self.serve_http(stream, handle))
+    def listen_http(self, handle: Handler, *, fault_free: bool = False) -> int:
+        return self.listen(lambda stream: self.serve_http(stream, handle), fault_free=fault_free)
 
     async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None:
         await serve_http(stream, handle, self._unread.readers)
@@ -119,8 +121,17 @@ class Gateway:
 
         return [str(self.listen(admit, ends_with_agent=ends_with_agent)), token]
 
-    def listen(self, serve: Serve, *, ends_with_agent: bool = False) -> int:
-        """Open a port. With `ends_with_agent`, `stop_injecting` waits a moment for its connections."""
+    def listen(
+        self,
+        serve: Serve,
+        *,
+        in_sandbox: Serve | None = None,
+        fault_free: bool = False,
+        ends_with_agent: bool = False,
+    ) -> int:
+        """Open a port. A sandbox has it too, unless it is `fault_free`, and there `in_sandbox` may serve it.
+
+        With `ends_with_agent`, `stop_injecting` waits a moment for its connections."""
         listening = self._cleanup.enter_context(socket.create_server((LOOPBACK, 0), backlog=1024))
 
         async def serve_quietly(stream: trio.SocketStream) -> None:
@@ -136,19 +147,19 @@ class Gateway:
 
         port: int = listening.getsockname()[1]
         self.ports[port] = serve_quietly
+        if not fault_free:
+            self.sandbox_ports[port] = in_sandbox or serve_quietly
         self._accept(listening, serve_quietly)
         return port
 
     def listens_on(self, port: int, *, for_sandbox: bool) -> bool:
         """A sandbox may reach neither a fault-free port nor the host's proxy, which passes anything on."""
-        is_barred = for_sandbox and (port in self.fault_free_routes or port in self.inside)
-        return port in self.ports and not is_barred
+        return port in self.ports and (not for_sandbox or self.sandbox_ports.get(port) is self.ports[port])
 
     def accept_on(self, listening: socket.socket) -> None:
         """Take over a socket that was bound in a sandbox, and serve it as the port of the same number."""
         self._cleanup.enter_context(listening)
-        port = listening.getsockname()[1]
-        self._accept(listening, self.inside.get(port, self.ports[port]))
+        self._accept(listening, self.sandbox_ports[listening.getsockname()[1]])
 
     def _accept(self, listening: socket.socket, serve: Serve) -> None:
         self._unread.listeners.append(listening)

@@ -84,7 +84,7 @@ async def guard(job: GuardedJob, argv: Sequence[str], tell: Callable[[str], None
             agent=campaign.agents[job.agent],
             cwd=Path.cwd(),
             new_folder=lambda: Path(tempfile.mkdtemp(dir=folder)),
-            gateway=Gateway(log, nursery, cleanup),
+            gateway=Gateway(log, nursery, cleanup, uses_http_proxy=True),
             nursery=nursery,
             cleanup=cleanup,
             is_guarded=True,

@@ -130,7 +130,7 @@ class TrialContext(ServiceContext):
             [*readable, *pythons, git_shared],
             [*writable, self.slot.worktree, *git_own],
         )
-        ports = self.gateway.ports.keys() - self.gateway.fault_free_routes
+        ports = set(self.gateway.sandbox_ports)
         return partial(open_sandbox, self.supervisor, policy.program, mounts, ports, self.gateway.accept_on)
 
     @cached_property

@@ -73,7 +73,7 @@ class _TrialRun:
         self._load_stats = LoadStats()
         self._patch = Patch(b"", ())
         self._changed_file: str | None = None
-        self.recorder.heard.append(self._task.prompt.encode(errors="replace"))
+        self.recorder.hear(self._task.prompt.encode(errors="replace"))
 
     async def run(self) -> None:
         spec, campaign, task = self._spec, self._campaign, self._task
@@ -121,7 +121,7 @@ class _TrialRun:
                 if task.checks and await self._files_are_unchanged():
                     await run_checks(context, services, spec, exited, self._files_for_checks())
                 await self._files_are_unchanged()
-                await self._look_for_other_causes(context, exited)
+                await self._look_for_other_causes(services, exited)
                 self.is_complete = True
                 nursery.cancel_scope.cancel()
 
@@ -149,13 +149,15 @@ class _TrialRun:
         return Outcome(trial, artifacts, self._changed_file)
 
     def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
+        agent = self._spec.agent(self._campaign)
+        has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in agent.pass_env)
         return TrialContext(
             campaign=self._campaign,
             supervisor=self._resources.supervisor,
-            agent=self._spec.agent(self._campaign),
+            agent=agent,
             cwd=slot.worktree / self._campaign.workspace.cwd,
             new_folder=slot.new_folder,
-            gateway=Gateway(self.recorder, nursery, cleanup),
+            gateway=Gateway(self.recorder, nursery, cleanup, uses_http_proxy=has_proxy),
             nursery=nursery,
             cleanup=cleanup,
             charge=self._resources.charge,
@@ -190,13 +192,13 @@ class _TrialRun:
         if spec.keep_worktree:
             await slot.copy_to(kept_worktree(spec.id))
 
-    async def _look_for_other_causes(self, context: TrialContext, exited: Exited) -> None:
+    async def _look_for_other_causes(self, services: Services, exited: Exited) -> None:
         """After a failure, look for causes outside the agent: a service that is down, or a full disk."""
         checks = self.recorder.history.of(Checked)
         rejections = [each.output.encode(errors="replace") for each in checks if each.outcome != "accepted"]
         if exited.exit_code == 0 and not rejections:
             return
-        for look in context.gateway.after_a_failure:
+        for look in services.attached.after_a_failure:
             await look()
         cache, outputs = cache_root(), [self._output.stdout.value(), self._output.stderr.value(), *rejections]
         if note := note_if_full(cache, min(self._load_stats.least_free, free_bytes(cache)), outputs):

@@ -45,14 +45,13 @@ class Recorder:
         self.history = History()
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
-        self.passthrough_problem: str | None = None
-        """A service's latest real failure towards someone other than the agent, such as a check."""
         self.heard: deque[bytes] = deque(maxlen=_MAX_HEARD)
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""
         self.made_up: list[tuple[Requested, set[str]]] = []
         """Each request that `resembles` an earlier step, with the values in which it differs."""
         self.questions = OpenQuestions()
         self._started: float | None = None
+        self._passthrough_problem: str | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
         self._is_full = False
         self._late_bills: dict[tuple[str, bool, bool], Billed] = {}
@@ -111,6 +110,18 @@ class Recorder:
         total.output_tokens += bill.output_tokens
         if total.cost is not None and bill.cost is not None:
             total.cost += bill.cost
+
+    def hear(self, text: bytes) -> None:
+        self.heard.append(text)
+
+    def note_passthrough_problem(self, text: str) -> None:
+        """A service has really failed towards someone other than the agent, such as a check."""
+        self._passthrough_problem = text
+
+    def take_passthrough_problem(self) -> str | None:
+        """The latest such failure since this was last called."""
+        problem, self._passthrough_problem = self._passthrough_problem, None
+        return problem
 
     def note_made_up(self, request: Requested, values: set[str]) -> None:
         if self.history.events and self.history.events[-1] is request:

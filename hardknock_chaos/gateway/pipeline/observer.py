@@ -79,7 +79,7 @@ class ReplyObserver(ReplyReader):
         if self._is_success:
             if body:
                 kind = Generated if self.call.info.generates else bytes
-                self._recorder.heard.append(kind(body[:_MAX_REMEMBERED]))
+                self._recorder.hear(kind(body[:_MAX_REMEMBERED]))
             self._on_success()
 
     @property

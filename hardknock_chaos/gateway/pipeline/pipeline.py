@@ -143,6 +143,9 @@ class ServicePipeline:
         )
         return stages
 
+    def start_injecting(self) -> None:
+        self.injecting = True
+
     async def stop_injecting(self) -> None:
         """End the requests still in flight, so that the history is whole before it is judged."""
         self.injecting = False
@@ -301,4 +304,4 @@ class _Passthrough(Relay):
 
     def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         if not is_ours:
-            self._recorder.passthrough_problem = text
+            self._recorder.note_passthrough_problem(text)

@@ -1,9 +1,8 @@
 """A TCP service in one trial. Each connection is a step, and faults strike it as its data passes."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Protocol
 
 import trio
 
@@ -25,15 +24,6 @@ _DOWN = "accepts no connection. Is it running at its `tcp` address?"
 _LONG_SILENCE = 5.0
 
 
-class TcpHost(Protocol):
-    """What a TCP service needs of its gateway."""
-
-    recorder: Recorder
-    injecting: bool
-    on_stop: list[Callable[[], None]]
-    after_a_failure: list[Callable[[], Awaitable[None]]]
-
-
 @dataclass
 class TcpService:
     """The server for one TCP service's connections, which it passes through Toxiproxy."""
@@ -42,11 +32,23 @@ class TcpService:
     address: tuple[str, int]
     schedules: Sequence[Schedule]
     proxies: TcpProxies
-    gateway: TcpHost
+    recorder: Recorder
+    injecting: bool = False
+    recorded: list["_Connection"] = field(default_factory=list)
+    """The open connections that are in the history."""
     steps: "count[int]" = field(default_factory=lambda: count(1))
     ends: dict[int, float] = field(default_factory=dict)
     """When each fault's `duration` is over, by the fault's index."""
-    _has_hung_up: bool = False
+    has_hung_up: bool = False
+    """The service closed a connection first. That is how some protocols end, and how a death looks."""
+
+    def start_injecting(self) -> None:
+        self.injecting = True
+
+    async def stop_injecting(self) -> None:
+        self.injecting = False
+        for connection in list(self.recorded):
+            connection.stop_injecting()
 
     async def serve(self, client: trio.SocketStream) -> None:
         await _Connection(self).serve(client)
@@ -56,21 +58,17 @@ class TcpService:
             async with server:
                 await splice(client, server)
         else:
-            self.gateway.recorder.passthrough_problem = f"The service {self.name} {_DOWN}"
+            self.recorder.note_passthrough_problem(f"The service {self.name} {_DOWN}")
             reset(client)
 
-    def note_hang_up(self) -> None:
-        """The service closed a connection first. That is how some protocols end, and how a death looks."""
-        if not self._has_hung_up:
-            self._has_hung_up = True
-            self.gateway.after_a_failure.append(self._note_if_down)
-
-    async def _note_if_down(self) -> None:
+    async def note_if_down(self) -> None:
+        if not self.has_hung_up:
+            return
         if server := await self.dial():
             await server.aclose()
         else:
             text = f"The service {self.name} closed a connection, and now {_DOWN}"
-            self.gateway.recorder.add(Noted(text=text, code="service_down"))
+            self.recorder.add(Noted(text=text, code="service_down"))
 
     async def dial(self) -> trio.SocketStream | None:
         try:
@@ -88,8 +86,7 @@ class _Connection:
 
     def __init__(self, service: TcpService) -> None:
         self._service = service
-        self._gateway = service.gateway
-        self._recorder = service.gateway.recorder
+        self._recorder = service.recorder
         self._call: Call | None = None
         self._opened_at = 0.0
         self._relay: TcpRelay | None = None
@@ -120,17 +117,15 @@ class _Connection:
             self._service.proxies.connection() as (self._proxy, front, back),
             trio.open_nursery() as self._timers,
         ):
-            up, down = (
-                Flow("upstream", client, front, back, server),
-                Flow("downstream", server, back, front, client),
-            )
+            up = Flow("upstream", client, front, back, server)
+            down = Flow("downstream", server, back, front, client)
             self._relay = TcpRelay(up, down, self._prepare)
             await self._relay.run()
             self._conclude()
             self._timers.cancel_scope.cancel()
 
     def _begin(self) -> None:
-        if self._call or not self._gateway.injecting:
+        if self._call or not self._service.injecting:
             return
         number, step = next(self._recorder.request_ids), next(self._service.steps)
         self._call = Call(number, Request(CONNECTION, ""), Dialect(), RequestInfo(CONNECTION), step, 1)
@@ -139,7 +134,7 @@ class _Connection:
         self._recorder.add(
             Requested(request=number, service=name, step=step, attempt=1, method=CONNECTION, digest=str(step))
         )
-        self._gateway.on_stop.append(self._stop_injecting)
+        self._service.recorded.append(self)
         for schedule in self._undecided:  # the step counts now, but only traffic is hit
             if isinstance(decision := schedule.strike(self._call, self._opened_at), Hit):
                 schedule.take_back(decision)
@@ -150,7 +145,7 @@ class _Connection:
         if flow is self._relay.down and size == 0:
             if self._relay.up.source_ended:
                 return  # nobody is waiting for this close
-            self._service.note_hang_up()
+            self._service.has_hung_up = True
             if not self._hits and (flow.source_broke or (self._relay.up.sent and not flow.sent)):
                 self._problem = "dropped a connection without an answer."
         for schedule in list(self._undecided):
@@ -189,7 +184,7 @@ class _Connection:
         await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
         self._allowances.pop(hit, None)
 
-    def _stop_injecting(self) -> None:
+    def stop_injecting(self) -> None:
         """A service may keep its connection for the checks, but not one with a toxic."""
         self._conclude()
         if self._relay and self._hits:
@@ -199,7 +194,7 @@ class _Connection:
         if self._call is None:
             return
         call, self._call, relay = self._call, None, self._relay
-        self._gateway.on_stop.remove(self._stop_injecting)
+        self._service.recorded.remove(self)
         for hit in self._hits:
             hit.close(self._hits)
         is_unanswered = relay and relay.up.sent and not relay.down.sent and not self._hits

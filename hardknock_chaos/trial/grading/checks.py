@@ -54,12 +54,12 @@ async def run_checks(
         check, private_dirs = task.checks[position], context.new_private_dirs()
         env = services.trusted_environment(task, variables, private_dirs)
         readable = [folder, *files_of(task, context.campaign), *services.attached.files_to_show]
-        context.recorder.passthrough_problem = None
+        context.recorder.take_passthrough_problem()  # An earlier one is not this check's.
         open_place = await context.confine(env, readable, [*private_dirs, context.state_folder])
         async with open_place() as place:
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
-        checked = _judged(check, finished, context.recorder.passthrough_problem)
+        checked = _judged(check, finished, context.recorder.take_passthrough_problem())
         if checked.outcome != "accepted" and workspace.path:
             output, worktree = checked.output, context.slot.worktree
             if hint := missing_dependencies(output, workspace.path, worktree, workspace.cwd, task.outputs):

@@ -99,10 +99,7 @@ class Services:
     @cached_property
     def fault_free_variables(self) -> Variables:
         """Addresses at which the services meet no fault. Their ports open at the first use."""
-        gateway, before = self._context.gateway, set(self._context.gateway.ports)
-        variables = {name: open_route() for name, open_route in self.attached.fault_free_routes.items()}
-        gateway.fault_free_routes |= gateway.ports.keys() - before
-        return variables
+        return {name: open_route() for name, open_route in self.attached.fault_free_routes.items()}
 
     def _hook_environment(self) -> Variables:
         ours = {name: value for name, value in self.attached.variables.items() if name.startswith("HK_")}
@@ -142,8 +139,11 @@ async def _attach_tcp(context: ServiceContext, settings: PipelineSettings, servi
     context.cleanup.push_async_callback(proxies.aclose)
     await proxies.prepare()
     host, _, port = service.resolved_address().rpartition(":")
-    relay = TcpService(settings.service, (host.strip("[]"), int(port)), settings.schedules, proxies, gateway)
+    address = host.strip("[]"), int(port)
+    tcp = TcpService(settings.service, address, settings.schedules, proxies, context.recorder)
+    open_fault_free = partial(gateway.listen, tcp.serve_passthrough, fault_free=True)
     return Attachment(
-        variables={variable: f"{LOOPBACK}:{gateway.listen(relay.serve)}"},
-        fault_free_routes={variable: lambda: f"{LOOPBACK}:{gateway.listen(relay.serve_passthrough)}"},
+        variables={variable: f"{LOOPBACK}:{gateway.listen_tcp(tcp)}"},
+        fault_free_routes={variable: lambda: f"{LOOPBACK}:{open_fault_free()}"},
+        after_a_failure=(tcp.note_if_down,),
     )

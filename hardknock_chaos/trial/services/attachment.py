@@ -1,6 +1,6 @@
 """The result of putting a service behind the gateway."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Attachment:
     stand_ins: Mapping[str, StandIns] = field(default_factory=dict)
     ports_to_start: Mapping[str, int] = field(default_factory=dict)
     """By service with `start`, the port on which its command must listen."""
+    after_a_failure: tuple[Callable[[], Awaitable[None]], ...] = ()
+    """Checks that the service is still up, to run once the trial has failed."""
     intercepted: tuple[Route, ...] = ()
     shim_folders: tuple[Path, ...] = ()
     """They come first on the agent's PATH, whatever its `env` says."""

@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -31,21 +31,14 @@ from hardknock_chaos.trial.services.replay import TrialReplay
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 
 
+@dataclass(frozen=True)
 class HttpServices:
     """Attaches HTTP services, which share one jar of cookies."""
 
-    def __init__(
-        self,
-        context: ServiceContext,
-        replay: TrialReplay | None,
-        fresh_credential: Callable[[str], Awaitable[str | None]],
-    ) -> None:
-        self._context = context
-        self._replay = replay
-        self._fresh_credential = fresh_credential
-        self._cookies = Cookies()
-        has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in context.agent.pass_env)
-        context.gateway.uses_http_proxy = context.is_guarded or has_proxy
+    _context: ServiceContext
+    _replay: TrialReplay | None
+    _fresh_credential: Callable[[str], Awaitable[str | None]]
+    _cookies: Cookies = field(default_factory=Cookies)
 
     def attach(self, settings: PipelineSettings, service: Service) -> Attachment:
         context, name = self._context, settings.service
@@ -69,7 +62,7 @@ class HttpServices:
         variable = service_variable(name, "URL")
         return credentials | Attachment(
             variables={variable: self._listen(handle, path)},
-            fault_free_routes={variable: partial(self._listen, passthrough, path)},
+            fault_free_routes={variable: partial(self._listen, passthrough, path, fault_free=True)},
             fallback_handlers={name: handler(pipeline, backend, service.protocol, by_reflex=True)},
             ports_to_start={name: port} if port else {},
             intercepted=(Route(name, Address.of(url), path, handle),) if service.intercept else (),
@@ -82,8 +75,8 @@ class HttpServices:
         bill.cost = cost_of(bill, self._context.campaign.prices)
         self._context.charge(self._context.recorder.add(bill))
 
-    def _listen(self, handle: Handler, path: str) -> str:
-        return f"http://{LOOPBACK}:{self._context.gateway.listen_http(handle)}{path}"
+    def _listen(self, handle: Handler, path: str, *, fault_free: bool = False) -> str:
+        return f"http://{LOOPBACK}:{self._context.gateway.listen_http(handle, fault_free=fault_free)}{path}"
 
     def _backend(
         self, settings: PipelineSettings, service: Service, port: int | None
@@ -153,8 +146,8 @@ def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
     files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
     bundle = context.new_folder() / "ca.pem"
     bundle.write_bytes(authority.cert_pem.bytes() + b"\n".join(file.read_bytes() for file in files))
-    port = context.gateway.listen(Proxy(context.gateway, routes, tls_for).serve)
-    context.gateway.inside[port] = Proxy(context.gateway, routes, tls_for, sandboxed=True).serve
+    proxy = partial(Proxy, context.gateway, routes, tls_for)
+    port = context.gateway.listen(proxy().serve, in_sandbox=proxy(sandboxed=True).serve)
     direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
     variables = {
         **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),
