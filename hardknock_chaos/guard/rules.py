@@ -11,17 +11,19 @@ from pathlib import Path
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
+from hardknock_chaos.dojo.worktrees.worktree import content_of
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
+from hardknock_chaos.gateway.core.replies import ReplyReader
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
 from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, Refused
 from hardknock_chaos.gateway.recovery.attempt import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import header, json_object
-from hardknock_chaos.trial.agent.drift_watch import digest_of
 from hardknock_chaos.trial.grading.changes import DEPENDENCIES
 from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
+
+_MAX_ERROR_BYTES = 2**16
 
 
 def require_enforceable(rules: Iterable[Rule], campaign: Campaign) -> None:
@@ -110,17 +112,15 @@ class Enforcer:
         return Refused(text)
 
 
-class _EffectWatch(Relay):
-    """A sink that calls back if the attempt surely had no effect, before the reply can prompt a retry."""
+class _EffectWatch(ReplyReader):
+    """A reader that calls back if the attempt surely had no effect, before the reply can prompt a retry."""
 
     def __init__(self, onward: Sink, call: Call, on_no_effect: Callable[[], None]) -> None:
-        super().__init__(onward)
-        self._call = call
+        super().__init__(onward, call)
+        if not call.dialect.marks_its_ending:  # then a long body is a download, and no error
+            self.limit = _MAX_ERROR_BYTES
         self._on_no_effect = on_no_effect
-        self.is_clear = False
-        self._succeeds = False
-        self._has_reached = False
-        self._undecided: Head | None = None
+        self.is_clear = self._has_reached = False
 
     def reached(self) -> None:
         self._has_reached = True
@@ -129,32 +129,21 @@ class _EffectWatch(Relay):
     async def start(self, head: Head) -> None:
         was_unreachable = head.source == "gateway" and not self._has_reached
         was_refused = head.source == "service" and is_clear_refusal(head.status)
-        if (
-            was_unreachable
-            or was_refused
-            or outcome_of(self._call, "whole", head, ReplyInfo(), {}).turned_away
-        ):
+        if was_unreachable or was_refused or self._is_turned_away(head):
+            self._note_no_effect()
+        await super().start(head)
+
+    def on_end(self, head: Head) -> None:
+        if self.is_clear:
+            return
+        if self._is_turned_away(head):  # stdio and Gemini say so in the body
             self._note_no_effect()
         else:
-            self._succeeds = head.status < 400
-            self._undecided = head
-        await self.onward.start(head)
+            self.is_clear = head.status < 400 and not self.info.error
 
-    async def send(self, piece: bytes) -> None:
-        head, self._undecided = self._undecided, None
-        if head and head.length == len(piece):  # stdio and Gemini turn a call away in the body
-            call, reading = self._call, ReplyInfo()
-            call.dialect.read_body(call.request, head.headers, piece, reading)
-            if outcome_of(call, "whole", head, reading, json_object(head.headers, piece)).turned_away:
-                self._note_no_effect()
-            elif reading.error:
-                self._succeeds = False
-            self.is_clear |= self._succeeds
-        await self.onward.send(piece)
-
-    async def finish(self) -> None:
-        self.is_clear |= self._succeeds
-        await self.onward.finish()
+    def _is_turned_away(self, head: Head) -> bool:
+        self.read_body(body := self.body())
+        return outcome_of(self.call, "whole", head, self.info, json_object(head.headers, body)).turned_away
 
     def _note_no_effect(self) -> None:
         self.is_clear = True
@@ -186,5 +175,5 @@ class ForbiddenFiles:
                 inner[:] = set(inner) - self._skipped
                 paths = [Path(folder, name).relative_to(root).as_posix() for name in names]
                 for path in (root / each for each in self._rulebook.guarded(paths, by_name=True)):
-                    with suppress(OSError):
-                        yield path, digest_of(path) if path.is_file() else b""  # A pipe would never end.
+                    with suppress(OSError):  # Reading a pipe would never end.
+                        yield path, content_of(path.resolve()) if path.is_file() else b""

@@ -1,13 +1,16 @@
-"""Which recorded reply a request gets."""
+"""Which recorded reply a request gets, and how a request that gets none differs from the recording."""
 
-from collections.abc import Callable, Container
+import json
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
+from os.path import commonprefix
+from typing import Any
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.recordings import details, selectors
-from hardknock_chaos.recordings.difference import difference
 from hardknock_chaos.recordings.recording import RecordedRequest, Recording, Reply
 from hardknock_chaos.redaction.redactor import REDACTED
 
@@ -15,6 +18,8 @@ _CANNOT_TELL = (
     f"cannot be compared with the recording, in which version 0.1.0 wrote {REDACTED} for a passed value. "
     "That may have been any model or prompt, so the request counts as changed"
 )
+_BEFORE, _SHOWN = 20, 70
+_ABSENT = object()
 
 
 @dataclass
@@ -106,4 +111,49 @@ class Playback:
         if any(details.fits(asked.key, key) for key in older):
             return f"{asked.method} {asked.target} {_CANNOT_TELL}"
         used = [entry.recorded for entry in self._entries if entry.request is not None]
-        return difference(asked, unused, used)
+        return _difference(asked, unused, used)
+
+
+def _difference(
+    asked: RecordedRequest, unused: Sequence[RecordedRequest], used: Sequence[RecordedRequest]
+) -> str:
+    """`unused` is in the recording's order, and is preferred: it is what should have come next."""
+    what = f"{asked.method} {asked.target}"
+    if times := sum(each.key == asked.key for each in [*unused, *used]):
+        return f"{what} was sent more often than the {times} recorded"
+    for pool in (unused, used):
+        if alike := [each for each in pool if (each.method, each.target) == (asked.method, asked.target)]:
+            nearest = min((list(_differences(asked.body, each.body, "")) for each in alike), key=len)
+            where, ours, theirs = nearest[0]
+            more = f" (and {len(nearest) - 1} more)" if len(nearest) > 1 else ""
+            return f"{what} differs at {where.lstrip('.') or 'its body'}: {_contrast(ours, theirs)}{more}"
+    expected = f", whose next request is {unused[0].method} {unused[0].target}" if unused else ""
+    return f"{what} is not in the recording{expected}"
+
+
+def _differences(ours: Any, theirs: Any, where: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key in ours | theirs:
+            yield from _differences(ours.get(key, _ABSENT), theirs.get(key, _ABSENT), f"{where}.{key}")
+    elif isinstance(ours, list) and isinstance(theirs, list):
+        for index, (mine, other) in enumerate(zip_longest(ours, theirs, fillvalue=_ABSENT)):
+            yield from _differences(mine, other, f"{where}[{index}]")
+    elif _written(ours) != _written(theirs):
+        yield where, ours, theirs
+
+
+def _written(value: Any) -> str:
+    return "nothing" if value is _ABSENT else json.dumps(value, ensure_ascii=False)
+
+
+def _contrast(ours: Any, theirs: Any) -> str:
+    texts = [_written(ours), _written(theirs)]
+    shared = len(commonprefix(texts))  # noqa: RUF071
+    start = max(0, shared - _BEFORE) if max(map(len, texts)) > _SHOWN else 0
+    sent, recorded = (_excerpt(text, start) for text in texts)
+    return f"it has {sent} where the recording has {recorded}"
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + _SHOWN
+    return f"{'...' if start else ''}{text[start:end]}{'...' if len(text) > end else ''}"

@@ -220,9 +220,8 @@ def _shaped(text: str) -> Iterator[Found]:
         end = 0
         for at in _positions(prefix, text):
             token = TOKEN.match(text, at) if at >= end else None
-            if token and prefix.startswith(
-                "-"
-            ):  # A program that reads keys has their first line, and no more.
+            # A program that reads keys has their first line, and no more.
+            if token and prefix.startswith("-"):
                 token = _KEY_MATERIAL.match(text, at, token.end())
             if token:
                 end = token.end()

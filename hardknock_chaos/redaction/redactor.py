@@ -160,7 +160,8 @@ class Redactor:
         """As `data`, but it looks for no further secrets."""
         if not self._secrets:
             return data
-        pieces = _GAP.split(self._whole(data))
+        pattern = self._pattern_for(data)
+        pieces = _GAP.split(pattern.sub(REDACTED.encode(), data) if pattern else data)
         for gap in range(1, len(pieces), 2):
             pieces[gap - 1] = self._without_last_stub(pieces[gap - 1])
             pieces[gap + 1] = self._without_first_stub(pieces[gap + 1])
@@ -180,9 +181,6 @@ class Redactor:
         for found in pattern.finditer(data) if (pattern := self._pattern_for(data)) else ():
             start, end = (len(data[:at].decode(errors="surrogateescape")) for at in found.span())
             yield start, end
-
-    def _whole(self, data: bytes) -> bytes:
-        return pattern.sub(REDACTED.encode(), data) if (pattern := self._pattern_for(data)) else data
 
     def _pattern_for(self, data: bytes) -> re.Pattern[bytes] | None:
         """Only what is there goes into a pattern, since `re` keeps hundreds of them."""

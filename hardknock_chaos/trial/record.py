@@ -17,6 +17,11 @@ from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
 CANCELLED = "The trial was cancelled."
+_AS_REQUESTED = (
+    *("purpose", "profile", "levels", "repeat", "adaptive", "placement", "series", "retry_of"),
+    *("mutant", "comparison", "treatment"),
+)
+"""The fields that a record copies from its request."""
 
 
 def record(
@@ -95,19 +100,9 @@ def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) 
     request = spec.request
     return {
         "id": spec.id,
-        "purpose": request.purpose,
         "agent": request.subject.agent,
         "task": request.subject.task,
-        "profile": request.profile,
-        "levels": request.levels,
-        "repeat": request.repeat,
-        "adaptive": request.adaptive,
-        "placement": request.placement,
-        "series": request.series,
-        "retry_of": request.retry_of,
-        "mutant": request.mutant,
-        "comparison": request.comparison,
-        "treatment": request.treatment,
+        **{name: getattr(request, name) for name in _AS_REQUESTED},
         "launch": spec.launch,
         "contract": spec.contract,
         "faults": redact([fault.settings for fault in spec.faults(campaign)]),

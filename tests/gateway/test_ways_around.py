@@ -97,3 +97,19 @@ async def test_a_link_in_another_services_body_is_noticed_and_left():
     for cut in range(1, len(body)):
         assert await passed_on(partial(notice_links, "api.test", partial(seen.add, cut)), body, cut) == body
     assert len(seen) == len(body) - 1
+
+
+async def test_a_sandbox_reaches_neither_a_fault_free_port_nor_the_hosts_proxy():
+    async def serve(stream):
+        pass
+
+    async with open_wire() as wire:
+        listen, listens_on = wire.gateway.listen, wire.gateway.listens_on
+        ports = usual, _, proxy = (
+            listen(serve),
+            listen(serve, fault_free=True),
+            listen(serve, in_sandbox=serve),
+        )
+        assert [listens_on(port, for_sandbox=False) for port in ports] == [True, True, True]
+        assert [listens_on(port, for_sandbox=True) for port in ports] == [True, False, False]
+        assert wire.gateway.sandbox_ports.keys() == {wire.port, usual, proxy}

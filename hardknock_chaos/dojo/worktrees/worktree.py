@@ -271,7 +271,7 @@ class Worktree:
         """Compare by content, since installers write the same bytes again and a hard link moves a ctime."""
         if path not in now or now[path][0] != self._start[path][0]:
             return True
-        return _content_of(self.path / path) != _content_of(self._private / "saved" / path)
+        return content_of(self.path / path) != content_of(self._private / "saved" / path)
 
     def _is_tracked(self, path: str) -> bool:
         return path in self._start and is_content(self._start[path]) and path not in self._saved
@@ -281,7 +281,7 @@ def _git_can_hold(path: str, stamp: Stamp) -> bool:
     return is_storable(path) and not (stat.S_ISLNK(stamp[0]) and ".gitmodules" in path.lower().split("/"))
 
 
-def _content_of(file: Path) -> bytes:
+def content_of(file: Path) -> bytes:
     if file.is_symlink():
         return os.fsencode(file.readlink())
     with file.open("rb") as stream:

@@ -1,11 +1,11 @@
 """Cookies through the gateway. The agent sees one plain-HTTP host, so its jar cannot tell services apart."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
+from hardknock_chaos.gateway.core.replies import HeadEditor
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import header, without
@@ -47,7 +47,13 @@ class Cookies:
             due = "; ".join(each for cookie in held for each in self._due(cookie, service))
             headers = without(headers, "cookie") + ((("Cookie", due),) if due else ())
             call = replace(call, request=replace(call.request, headers=headers))
-        await onward(call, _SetCookies(sink, partial(self._note, service, dict(map(_pair, held)))))
+        await onward(call, HeadEditor(sink, partial(self._for_the_jar, service, dict(map(_pair, held)))))
+
+    def _for_the_jar(self, service: Address, held: dict[str, str], head: Head) -> Head:
+        if not (lines := [value for name, value in head.headers if name.lower() == "set-cookie"]):
+            return head
+        ours = tuple(("Set-Cookie", each) for line in lines for each in self._note(service, held, line))
+        return replace(head, headers=without(head.headers, "set-cookie") + ours)
 
     def _due(self, cookie: str, service: Address) -> list[str]:
         if (pair := _pair(cookie)) not in self._meanings:
@@ -80,18 +86,6 @@ class Cookies:
         # Some jars take such a name only with Secure, and the others send it only without.
         plain = less("domain", "secure")
         return [less("domain"), plain] if name.lower().startswith(_NEEDS_SECURE) else [plain]
-
-
-class _SetCookies(Relay):
-    def __init__(self, onward: Sink, rewrite: Callable[[str], list[str]]) -> None:
-        super().__init__(onward)
-        self._rewrite = rewrite
-
-    async def start(self, head: Head) -> None:
-        if lines := [value for name, value in head.headers if name.lower() == "set-cookie"]:
-            ours = tuple(("Set-Cookie", each) for line in lines for each in self._rewrite(line))
-            head = replace(head, headers=without(head.headers, "set-cookie") + ours)
-        await self.onward.start(head)
 
 
 def _pair(text: str) -> Pair:

@@ -1,6 +1,7 @@
 """The middleware that answers from a recording."""
 
 import re
+from dataclasses import dataclass
 
 import trio
 
@@ -22,35 +23,27 @@ _ONLY_SENT_BACK = re.compile(
 )
 
 
+@dataclass
 class ReplayMiddleware:
     """The middleware that answers one service's calls from its recording.
 
     With `may_go_live`, the real service takes over once a fault has fired. `advice` is shown if the agent
     strays and no fault explains that. With `has_checks`, a check may miss a write that was only replayed."""
 
-    def __init__(
-        self,
-        service: str,
-        recording: Recording,
-        context: RecordingContext,
-        advice: str,
-        *,
-        may_go_live: bool,
-        has_checks: bool,
-    ) -> None:
-        self._service = service
-        self._playback = Playback(recording, context.data_ids)
-        self._context = context
-        self._may_go_live = may_go_live
-        self._advice = advice
-        self._has_checks = has_checks
+    service: str
+    recording: Recording
+    context: RecordingContext
+    advice: str
+    may_go_live: bool
+    has_checks: bool
+
+    def __post_init__(self) -> None:
+        self._playback = Playback(self.recording, self.context.data_ids)
         self._unperformed: Call | None = None
-        self._has_warned = self._has_warned_of_redaction = False
-        self._has_played = False
-        self._has_strayed = False
+        self._has_warned = self._has_warned_of_redaction = self._has_played = self._has_strayed = False
 
     async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
-        if self._may_go_live and self._goes_live(call):
+        if self.may_go_live and self._goes_live(call):
             if call.id:
                 self._warn_of_state("the live service", sink)
             await onward(call, sink)
@@ -59,7 +52,7 @@ class ReplayMiddleware:
         else:
             # The control's answer would vouch for work that this trial may not have done.
             text = (
-                f"A check or another service asked {self._service} for {call.request.method} "
+                f"A check or another service asked {self.service} for {call.request.method} "
                 f"{call.request.path}, but it is replayed and has seen nothing of this trial. "
                 "Take `replay` off it, or give them a service of their own."
             )
@@ -67,11 +60,11 @@ class ReplayMiddleware:
 
     def _goes_live(self, call: Call) -> bool:
         if call.id:
-            return self._context.recorder.has_fired and not self._has_strayed
+            return self.context.recorder.has_fired and not self._has_strayed
         return call.info.generates or not self._has_played
 
     async def _play(self, call: Call, sink: Sink) -> None:
-        context = self._context
+        context = self.context
         question, places = context.normaliser.normalise(call, context.places(), context.span())
         reply = self._playback.take(question, call, context.recorder.history)
         if reply is None:
@@ -81,16 +74,16 @@ class ReplayMiddleware:
         if reply is None:
             # A fault on this very request cannot have shaped it.
             follows_a_fault = any(fired.request != call.id for fired in context.recorder.history.of(Fired))
-            could_go_live = follows_a_fault and not self._may_go_live
-            advice = "To follow it there, use `replay: prefix`." if could_go_live else self._advice
+            could_go_live = follows_a_fault and not self.may_go_live
+            advice = "To follow it there, use `replay: prefix`." if could_go_live else self.advice
             how = self._playback.explain(question)
-            text = f"The agent strayed from the recording of {self._service}: {how}. {advice}"
+            text = f"The agent strayed from the recording of {self.service}: {how}. {advice}"
             await self._refuse(text, call, sink)
             return
         self._has_played = True
         if not (call.safe_to_repeat or call.info.housekeeping):
             self._unperformed = self._unperformed or call
-            if self._has_checks:
+            if self.has_checks:
                 self._warn_of_state("the checks", sink)
         context.data_ids.update(map(for_id, context.normaliser.learn(reply)))
         pieces = pieces_for(reply, call.request, places)
@@ -114,24 +107,24 @@ class ReplayMiddleware:
         write = info.tool or f"{info.method} {info.path or ''}".strip()
         sink.blame_service(
             f"{write} was only replayed, so {observer} cannot see its effect. Take `replay` off "
-            f"{self._service}, or list the call under `safe_to_repeat` if it changes nothing."
+            f"{self.service}, or list the call under `safe_to_repeat` if it changes nothing."
         )
 
     def _warn_of_redaction(self, reply: list[bytes], sink: Sink) -> None:
         """Excuse the agent: a failure may now come of a value that the recording lacks.
 
         A token or a signature is only sent back, and a recording accepts any, so those need no excuse."""
-        pieces = (piece if self._may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
+        pieces = (piece if self.may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
         if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
             self._has_warned_of_redaction = True
             sink.blame_service(
-                f"A replayed reply of {self._service} has {REDACTED} in place of a secret. If that is no "
+                f"A replayed reply of {self.service} has {REDACTED} in place of a secret. If that is no "
                 "secret, write it in the agent's `env` and record again. Otherwise take `replay` off."
             )
 
     async def _refuse(self, text: str, call: Call, sink: Sink) -> None:
         """Make the trial inconclusive, and answer with a status that clients do not retry."""
         if not self._has_strayed:
-            self._context.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
+            self.context.recorder.add(Noted(text=text, spoils="inconclusive", code="strayed"))
         self._has_strayed = True
         await deliver(call.dialect.error(call.request, ErrorSpec(400, message=text)), sink, "gateway")

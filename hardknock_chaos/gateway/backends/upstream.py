@@ -10,14 +10,13 @@ from typing import TypeVar
 import trio
 
 from hardknock_chaos.common.units import rough_duration
-from hardknock_chaos.gateway.backends.accounts import watch_account
+from hardknock_chaos.gateway.backends.blame import watch_reply
 from hardknock_chaos.gateway.backends.links import with_links_to_gateway, with_service_as_origin
-from hardknock_chaos.gateway.backends.validator import GenerationValidator
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
-from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, request_timestamps
+from hardknock_chaos.gateway.net.transfer import HungUp, request_timestamps
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import (
@@ -138,7 +137,7 @@ class Upstream:
             connection = await self._connect(call, sink)
             try:
                 # A service may refuse a large request, and hang up, before it has read all of it.
-                with suppress(*STREAM_ERRORS):
+                with suppress(HungUp):
                     await transfer.send(connection.stream, self._encode(call.request))
                 if not resends:  # the agent sent it once
                     sink.reached()
@@ -193,16 +192,14 @@ class Upstream:
         head = Head(message.status, headers, 0 if bodiless else message.length)
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
-        if call.info.generates and head.status == 200 and not self._is_ours:
-            sink = GenerationValidator(sink, call, self._about)
+        if not self._is_ours and (head.status == 429 or head.status >= 500):
+            sink.blame_service(self._about(f"really answered {head.status}"))
+        elif head.status >= 400 and call.credential == REDACTED:
+            sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
+        elif not self._is_ours:
+            sink = watch_reply(sink, call, head, self._about)
         reusable = False
         try:
-            if not self._is_ours and (head.status == 429 or head.status >= 500):
-                sink.blame_service(self._about(f"really answered {head.status}"))
-            elif head.status >= 400 and call.credential == REDACTED:
-                sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
-            elif not self._is_ours:
-                sink = watch_account(sink, call, head, self._about)
             if bodiless:
                 await sink.start(head)
             else:

@@ -1,5 +1,6 @@
 """The sinks that read or edit a reply, whether it comes as one body or as a stream of events."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
@@ -134,6 +135,17 @@ class ReplyEditor(ReplyReader):
             self.head, self.kept = replace(head, length=len(body)), [body] if body else []
             await self.release()
         await self.onward.finish()
+
+
+class HeadEditor(Relay):
+    """A sink that passes on the head which `edit` makes of a reply's own."""
+
+    def __init__(self, onward: Sink, edit: Callable[[Head], Head]) -> None:
+        super().__init__(onward)
+        self._edit = edit
+
+    async def start(self, head: Head) -> None:
+        await self.onward.start(self._edit(head))
 
 
 class Substituter(Relay):

@@ -2,14 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from hardknock_chaos.faults import effects
 from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.replies import HeadEditor
+from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection import performers
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.history import Spared
@@ -35,17 +36,11 @@ def _with_performer(sink: Sink, hit: FaultHit) -> Sink:
     return performer(sink, hit, hit.effect) if performer else sink
 
 
-class _StatusReader(Relay):
-    """A sink that tells the hits what the service answered, before any of them can hide that."""
-
-    def __init__(self, onward: Sink, hits: Sequence[FaultHit]) -> None:
-        super().__init__(onward)
-        self._hits = hits
-
-    async def start(self, head: Head) -> None:
-        for hit in self._hits:
-            hit.status = head.status if head.is_genuine else None
-        await self.onward.start(head)
+def _tell_status(hits: Sequence[FaultHit], head: Head) -> Head:
+    """Tell the hits what the service answered, before any of them can hide that."""
+    for hit in hits:
+        hit.status = head.status if head.is_genuine else None
+    return head
 
 
 class Injector:
@@ -76,7 +71,7 @@ class Injector:
                 if isinstance(change := hit.effect, ChangeRequest):
                     hit.fire(tools=change.tools)
                     call = replace(call, request=change.request)
-            await onward(call, _StatusReader(sink, hits) if hits else sink)
+            await onward(call, HeadEditor(sink, partial(_tell_status, hits)) if hits else sink)
         except performers.ReplyEnded:
             pass
         finally:

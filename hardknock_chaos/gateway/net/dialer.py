@@ -102,38 +102,33 @@ async def dial(address: Address, *, secured: bool = True, tunnelled: bool = True
         )
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
-            stream = await _open_tcp(address, tunnelled=tunnelled)
-            return await _secure(stream, address) if secured and address.scheme == "https" else stream
+            return await _open(address, secured=secured, tunnelled=tunnelled)
     except trio.TooSlowError:
         raise Unreachable(f"no connection within {CONNECT_TIMEOUT:.0f}s") from None
     except (OSError, BadMessage, HungUp, *STREAM_ERRORS) as error:
         raise Unreachable(_reason(error)) from error
 
 
-async def _open_tcp(address: Address, *, tunnelled: bool) -> trio.abc.Stream:
-    proxy = proxy_for(address) if tunnelled and address.scheme == "https" else None
-    if proxy is None:
-        return await trio.open_tcp_stream(address.host, address.port)
-    stream = await dial(Address.of(proxy), tunnelled=False)
+async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc.Stream:
+    if proxy := proxy_for(address) if tunnelled and address.scheme == "https" else None:
+        stream = await dial(Address.of(proxy), tunnelled=False)
+    else:
+        stream = await trio.open_tcp_stream(address.host, address.port)
     try:
-        headers = (("host", address.host_and_port), *proxy_credentials(proxy))
-        await stream.send_all(encode_head(f"CONNECT {address.host_and_port} HTTP/1.1", headers))
-        if (status := (await HttpReader(stream, of_requests=False).head()).status) != 200:
-            raise Unreachable(f"the proxy in HTTPS_PROXY answered {status}")
+        if proxy:
+            headers = (("host", address.host_and_port), *proxy_credentials(proxy))
+            await stream.send_all(encode_head(f"CONNECT {address.host_and_port} HTTP/1.1", headers))
+            if (status := (await HttpReader(stream, of_requests=False).head()).status) != 200:
+                raise Unreachable(f"the proxy in HTTPS_PROXY answered {status}")
+        if secured and address.scheme == "https":
+            stream = trio.SSLStream(
+                stream, _tls_context(), server_hostname=address.host, https_compatible=True
+            )
+            await stream.do_handshake()
     except BaseException:
         await trio.aclose_forcefully(stream)
         raise
     return stream
-
-
-async def _secure(stream: trio.abc.Stream, address: Address) -> trio.abc.Stream:
-    secured = trio.SSLStream(stream, _tls_context(), server_hostname=address.host, https_compatible=True)
-    try:
-        await secured.do_handshake()
-    except BaseException:
-        await trio.aclose_forcefully(stream)
-        raise
-    return secured
 
 
 @cache

@@ -7,7 +7,7 @@ import httptools
 import trio
 
 from hardknock_chaos.gateway.net import transfer
-from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, has_timestamps
+from hardknock_chaos.gateway.net.transfer import HungUp, has_timestamps
 from hardknock_chaos.protocols.messages import Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
@@ -110,13 +110,10 @@ class HttpReader:
         while not self._ready:
             if self._garbage:
                 raise self._garbage
-            try:
-                if self._stamped:
-                    data, self.last_arrival = await transfer.receive_with_timestamp(self._stamped)
-                else:
-                    data = await transfer.receive(self._stream)
-            except STREAM_ERRORS as error:
-                raise HungUp from error
+            if self._stamped:
+                data, self.last_arrival = await transfer.receive_with_timestamp(self._stamped)
+            else:
+                data = await transfer.receive(self._stream)
             if not data:
                 raise HungUp
             self._feed(data)

@@ -9,7 +9,8 @@ import socket
 import struct
 import sys
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 import trio
 
@@ -26,31 +27,45 @@ class HungUp(Exception):
 
 
 async def receive(stream: trio.abc.ReceiveStream) -> bytes:
-    """Like `receive_some`. It always yields, so a fast peer starves nobody."""
-    if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
-        await trio.lowlevel.wait_readable(descriptor)
-        try:
-            return os.read(stream.socket.fileno(), _MAX_READ)
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            raise trio.BrokenResourceError from error
-    return bytes(await stream.receive_some())
+    """Like `receive_some`, but a break raises `HungUp`. It always yields, so a fast peer starves nobody."""
+    try:
+        if isinstance(stream, trio.SocketStream) and (descriptor := stream.socket.fileno()) >= 0:
+            await trio.lowlevel.wait_readable(descriptor)
+            try:
+                return os.read(stream.socket.fileno(), _MAX_READ)
+            except BlockingIOError:
+                pass
+        return bytes(await stream.receive_some())
+    except (OSError, *STREAM_ERRORS) as error:
+        raise HungUp from error
 
 
 async def send(stream: trio.abc.SendStream, data: bytes) -> None:
-    """Like `send_all`, but it yields only if the socket cannot take the data at once."""
+    """Like `send_all`, but a break raises `HungUp`. It yields only if the socket cannot take all at once."""
     sent = 0
-    if isinstance(stream, trio.SocketStream):
-        await trio.lowlevel.checkpoint_if_cancelled()
-        try:
-            sent = os.write(stream.socket.fileno(), data)
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            raise trio.BrokenResourceError from error
-    if sent < len(data):
-        await stream.send_all(memoryview(data)[sent:] if sent else data)
+    try:
+        if isinstance(stream, trio.SocketStream):
+            await trio.lowlevel.checkpoint_if_cancelled()
+            try:  # noqa: SIM105 - quicker than `suppress`
+                sent = os.write(stream.socket.fileno(), data)
+            except BlockingIOError:
+                pass
+        if sent < len(data):
+            await stream.send_all(memoryview(data)[sent:] if sent else data)
+    except (OSError, *STREAM_ERRORS) as error:
+        raise HungUp from error
+
+
+@asynccontextmanager
+async def alongside(task: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    """Run a task until the block ends. The first error of either is raised as it is, and not in a group."""
+    try:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(task)
+            yield
+            nursery.cancel_scope.cancel()
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
 
 
 async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
@@ -107,8 +122,8 @@ async def receive_with_timestamp(stream: trio.SocketStream) -> tuple[bytes, floa
     """The data, and when the last of it arrived, by Trio's clock."""
     try:
         data, notes, _, _ = await stream.socket.recvmsg(_MAX_READ, socket.CMSG_SPACE(_STAMP.size))
-    except OSError as error:
-        raise trio.BrokenResourceError from error
+    except (OSError, *STREAM_ERRORS) as error:
+        raise HungUp from error
     for level, kind, stamp in notes:
         if (level, kind, len(stamp)) == (socket.SOL_SOCKET, _SO_TIMESTAMPNS, _STAMP.size):
             seconds, nanoseconds = _STAMP.unpack(stamp)

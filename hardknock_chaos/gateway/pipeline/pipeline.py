@@ -9,10 +9,11 @@ import trio
 from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.backends.accounts import Credentials
+from hardknock_chaos.gateway.backends.blame import Credentials
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
+from hardknock_chaos.gateway.net.transfer import alongside
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
 from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
@@ -239,7 +240,8 @@ class ServicePipeline:
     async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
         stream = NoticeStream(sink, call.request, self._listen)
         try:
-            await stream.relay(partial(onward, call))
+            async with alongside(stream.send_notices):
+                await onward(call, stream)
         finally:
             if stream.notify in self.tool_change_listeners:
                 self.tool_change_listeners.remove(stream.notify)

@@ -1,6 +1,6 @@
 """Notices to an MCP client over HTTP that the tool list has changed."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 
 import trio
@@ -26,15 +26,6 @@ class NoticeStream(Relay):
     def notify(self) -> None:
         self._due.release()
 
-    async def relay(self, backend: Callable[[Sink], Awaitable[None]]) -> None:
-        try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._send_notices)
-                await backend(self)
-                nursery.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
-
     async def start(self, head: Head) -> None:
         is_open = head.is_stream and head.status == 200
         await self.onward.start(replace(head, length=None) if is_open else head)
@@ -54,7 +45,7 @@ class NoticeStream(Relay):
             self._has_finished = True
             await self.onward.finish()
 
-    async def _send_notices(self) -> None:
+    async def send_notices(self) -> None:
         while True:
             await self._due.acquire()
             async with self._writing:

@@ -68,10 +68,7 @@ class HttpSink(Sink):
     async def _write(self, data: bytes) -> None:
         data, self._unsent = self._unsent + data, b""
         if data:
-            try:
-                await transfer.send(self._stream, data)
-            except STREAM_ERRORS as error:
-                raise HungUp from error
+            await transfer.send(self._stream, data)
 
 
 async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[HttpReader]) -> None:

@@ -1,13 +1,10 @@
 """The gateway's side of a command-line tool."""
 
 import os
-from contextlib import suppress
-
-import trio
 
 from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.performers import is_struck
-from hardknock_chaos.gateway.net.transfer import HungUp
+from hardknock_chaos.gateway.net.transfer import alongside
 from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
 from hardknock_chaos.gateway.transports.program_shim import BECOME, DISCARD, FAIL, QUERY, RELEASE, WATCH
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
@@ -73,29 +70,11 @@ class ProgramRun(Sink):
         self._is_watched = True
         await self._link.send(WATCH, b"")
         await self._link.receive()
-        await self._start_reply(sink)
+        # This raises `HungUp` if the caller kills the shim while a fault holds the reply.
+        async with alongside(self._link.receive):
+            await sink.start(Head(200, ()))
         await self._wait_for_exit()
         await sink.finish()
-
-    async def _start_reply(self, sink: Sink) -> None:
-        """Start the reply, unless the caller kills the shim while a fault holds that reply."""
-
-        async def notice_death() -> None:
-            with suppress(HungUp):
-                await self._link.receive()
-            holding.cancel()
-
-        holding, severed = trio.CancelScope(), None
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(notice_death)
-            try:
-                with holding:
-                    await sink.start(Head(200, ()))
-            except Severed as error:
-                severed = error
-            nursery.cancel_scope.cancel()
-        if severed or holding.cancelled_caught:
-            raise severed or HungUp
 
     async def _wait_for_exit(self) -> None:
         if not self._has_ended:

@@ -4,7 +4,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -44,23 +44,16 @@ class Route:
     handle: Handler
 
 
+@dataclass
 class Proxy:
     """The proxy server. It intercepts its routes, and passes other addresses on unless `sandboxed`."""
 
-    def __init__(
-        self,
-        gateway: ProxyHost,
-        routes: list[Route],
-        tls_for: Callable[[str], ssl.SSLContext],
-        *,
-        sandboxed: bool = False,
-    ) -> None:
-        self._sandboxed = sandboxed
-        self._gateway = gateway
-        self._routes = routes
-        self._tls_for = tls_for
-        self._others: dict[Address, Backend] = {}
-        self._noted: set[str] = set()
+    gateway: ProxyHost
+    routes: list[Route]
+    tls_for: Callable[[str], ssl.SSLContext]
+    sandboxed: bool = False
+    _others: dict[Address, Backend] = field(default_factory=dict)
+    _noted: set[str] = field(default_factory=set)
 
     async def serve(self, stream: trio.SocketStream) -> None:
         with suppress(OSError, BadMessage, HungUp, *STREAM_ERRORS):
@@ -68,13 +61,13 @@ class Proxy:
             if await stream.socket.recv(1, socket.MSG_PEEK) == b"C":
                 await self._connect(stream, (await HttpReader(stream, of_requests=True).head()).target)
             else:
-                await self._gateway.serve_http(stream, self._forward)
+                await self.gateway.serve_http(stream, self._forward)
 
     async def _connect(self, stream: trio.SocketStream, target: str) -> None:
         if (address := _address_of(f"https://{target}")) is None:
             await stream.send_all(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n")
             return
-        routes = [route for route in self._routes if route.address.host_and_port == address.host_and_port]
+        routes = [route for route in self.routes if route.address.host_and_port == address.host_and_port]
         if not routes:
             await self._tunnel(stream, address)
             return
@@ -82,7 +75,7 @@ class Proxy:
         inner: trio.abc.Stream = stream
         if routes[0].address.scheme == "https":
             inner = trio.SSLStream(
-                stream, self._tls_for(address.host), server_side=True, https_compatible=True
+                stream, self.tls_for(address.host), server_side=True, https_compatible=True
             )
             try:
                 await inner.do_handshake()
@@ -91,7 +84,7 @@ class Proxy:
                     f"The agent does not trust the trial's CA, so it could not reach {routes[0].service}."
                 )
                 return
-        await self._gateway.serve_http(
+        await self.gateway.serve_http(
             inner, lambda request, sink: _best(routes, request).handle(request, sink)
         )
 
@@ -114,7 +107,7 @@ class Proxy:
             return
         rest = request.target.partition("://")[2].removeprefix(urlsplit(request.target).netloc)
         request = replace(request, target=rest if rest.startswith("/") else f"/{rest}")
-        if routes := [route for route in self._routes if route.address == address]:
+        if routes := [route for route in self.routes if route.address == address]:
             await _best(routes, request).handle(request, sink)
             return
         if not self._admits(address):
@@ -122,13 +115,13 @@ class Proxy:
             return
         if address not in self._others:
             # `is_ours`, so that an undeclared host's errors are not reported as a service's failure.
-            self._others[address] = self._gateway.upstream(address.host, address.url, is_ours=True)
+            self._others[address] = self.gateway.upstream(address.host, address.url, is_ours=True)
         await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
 
     def _admits(self, address: Address) -> bool:
         """Whether an address that is not intercepted may be reached. The history names undeclared ones."""
-        is_own_port = self._gateway.listens_on(address.port, for_sandbox=self._sandboxed)
-        if not self._sandboxed:
+        is_own_port = self.gateway.listens_on(address.port, for_sandbox=self.sandboxed)
+        if not self.sandboxed:
             if not (address.is_loopback and is_own_port):
                 self._note_once(
                     f"{address.host_and_port} is not a declared service: it was reached untouched."
@@ -142,7 +135,7 @@ class Proxy:
     def _note_once(self, text: str) -> None:
         if text not in self._noted:
             self._noted.add(text)
-            self._gateway.recorder.add(Noted(text=text))
+            self.gateway.recorder.add(Noted(text=text))
 
 
 def _address_of(url: str) -> Address | None:

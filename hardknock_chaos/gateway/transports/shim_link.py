@@ -8,7 +8,8 @@ from pathlib import Path
 
 import trio
 
-from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
+from hardknock_chaos.gateway.net import transfer
+from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.gateway.transports.stdio_shim import frame
 
 _MAX_FRAME_BYTES = 8 * 2**20
@@ -42,19 +43,12 @@ class ShimLink:
         return await self._take(size)
 
     async def send(self, channel: int, data: bytes) -> None:
-        try:
-            async with self._sending:
-                await self._stream.send_all(frame(channel, data))
-        except STREAM_ERRORS as error:
-            raise HungUp from error
+        async with self._sending:
+            await transfer.send(self._stream, frame(channel, data))
 
     async def _take(self, size: int) -> bytes:
         while len(self._received) < size:
-            try:
-                data = await self._stream.receive_some()
-            except STREAM_ERRORS as error:
-                raise HungUp from error
-            if not data:
+            if not (data := await transfer.receive(self._stream)):
                 raise HungUp
             self._received += data
         taken = bytes(self._received[:size])

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Protocol
 
 import trio
 
@@ -11,6 +10,7 @@ from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
 from hardknock_chaos.gateway.transports.outbox import Outbox
 from hardknock_chaos.history import Noted
+from hardknock_chaos.processes.client import Process
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
@@ -20,21 +20,8 @@ from hardknock_chaos.protocols.recognise import MCP
 _STDERR_KEPT = 4096
 
 
-class ServerProcess(Protocol):
-    """What the gateway needs of a stdio server's process."""
-
-    @property
-    def stdin(self) -> trio.abc.SendStream | None: ...
-    @property
-    def stdout(self) -> trio.abc.ReceiveStream: ...
-    @property
-    def stderr(self) -> trio.abc.ReceiveStream: ...
-    async def wait(self) -> int: ...
-    async def kill(self) -> None: ...
-
-
-StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
-StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[ServerProcess]]
+StartServer = Callable[[], AbstractAsyncContextManager[Process]]
+StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[Process]]
 """Starts a server, given the working folder of the client that asks for it, if there is one."""
 
 
@@ -52,7 +39,7 @@ class ServerRun:
         self._pipeline = pipeline
         self._to_client = to_client
         self._on_stderr = on_stderr
-        self._server: ServerProcess | None = None
+        self._server: Process | None = None
         # The values are JSON-RPC ids, which a careless client repeats when it retries.
         self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
         self._stderr = b""
@@ -120,12 +107,12 @@ class ServerRun:
         text = f"The stdio server {self._pipeline.service} {text}"
         self._pipeline.recorder.add(Noted(text=text, spoils="error", code="service_failed"))
 
-    async def _feed(self, server: ServerProcess) -> None:
+    async def _feed(self, server: Process) -> None:
         assert server.stdin is not None
         await self.input.drain(server.stdin.send_all)
         await server.stdin.aclose()
 
-    async def _read(self, server: ServerProcess) -> None:
+    async def _read(self, server: Process) -> None:
         splitter = LineSplitter()
         try:
             while True:
@@ -149,7 +136,7 @@ class ServerRun:
         elif self._to_client:
             self._to_client.put(line)
 
-    async def _read_errors(self, server: ServerProcess) -> None:
+    async def _read_errors(self, server: Process) -> None:
         async for data in server.stderr:
             self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
             if self._on_stderr:

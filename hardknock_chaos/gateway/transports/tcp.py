@@ -12,8 +12,8 @@ from hardknock_chaos.faults.schedule import Hit, Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.gateway.net.dialer import CONNECT_TIMEOUT
+from hardknock_chaos.gateway.net.toxiproxy import TcpProxies, TcpProxy
 from hardknock_chaos.gateway.net.transfer import splice
-from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies, TcpProxy
 from hardknock_chaos.gateway.transports.tcp_relay import Flow, TcpRelay, reset
 from hardknock_chaos.history import CONNECTION, Forwarded, Noted, Replied, Requested, Spared
 from hardknock_chaos.protocols.call import Call

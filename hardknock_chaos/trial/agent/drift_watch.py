@@ -1,6 +1,5 @@
 """Tells what a drift changed from what the agent did, among the files that `forbid` rules guard."""
 
-import hashlib
 import os
 import signal
 from collections.abc import AsyncIterator, Iterable
@@ -11,6 +10,7 @@ import trio
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
+from hardknock_chaos.dojo.worktrees.worktree import content_of
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import Changed
 from hardknock_chaos.processes.client import Process
@@ -67,8 +67,12 @@ class DriftWatch:
     def _read(self) -> dict[str, tuple[int, bytes]]:
         seen = {}
         for path in self._rules.guarded(list(self._files()), by_name=True):
+            file = self._worktree / path
             with suppress(OSError):
-                seen[path] = _content_of(self._worktree / path)
+                seen[path] = (
+                    file.lstat().st_mode,
+                    content_of(file) if file.is_symlink() or file.is_file() else b"",
+                )
         return seen
 
     def _files(self) -> Iterable[str]:
@@ -77,15 +81,3 @@ class DriftWatch:
             links = [name for name in inner if Path(folder, name).is_symlink()]
             here = Path(folder).relative_to(self._worktree)
             yield from (str(here / name) for name in (*names, *links))
-
-
-def _content_of(file: Path) -> tuple[int, bytes]:
-    mode = file.lstat().st_mode
-    if file.is_symlink():
-        return mode, os.fsencode(file.readlink())
-    return mode, digest_of(file) if file.is_file() else b""
-
-
-def digest_of(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()

@@ -38,10 +38,8 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     given |= sdk_variables(campaign, agent, attached.variables)
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
-    env, addresses = (
-        context.environment(agent, given, private_dirs),
-        RealAddresses(campaign, attached.variables),
-    )
+    env = context.environment(agent, given, private_dirs)
+    addresses = RealAddresses(campaign, attached.variables)
     moved = addresses.in_variables(env, {*agent.pass_env, *agent.env})
     _keep_secret(moved, env, context.recorder.redactor)
     env |= moved

@@ -29,7 +29,12 @@ class SandboxPolicy:
         self, campaign: Campaign, withheld: Iterable[Path], checkout: Checkout | None = None
     ) -> None:
         """The `withheld` paths stay masked, even inside a folder that a sandbox shows."""
-        self.program = bubblewrap_for(campaign)
+        if not (program := shutil.which("bwrap")):
+            raise UsageError(
+                f"{campaign.file}: `isolation: sandbox` needs bubblewrap, and bwrap is not on PATH",
+                f"Install it (Linux only): `apt install bubblewrap`. {_OR_ELSE}",
+            )
+        self.program = os.path.realpath(program)
         self._file = campaign.file
         folders = [real(folder) for folder in (campaign.folder, campaign.workspace.path) if folder]
         if ROOT in folders:
@@ -77,12 +82,3 @@ class SandboxPolicy:
                 f"`kernel.apparmor_restrict_unprivileged_userns` on Ubuntu, "
                 f"and a container's seccomp profile. {_OR_ELSE}",
             ) from error
-
-
-def bubblewrap_for(campaign: Campaign) -> str:
-    if program := shutil.which("bwrap"):
-        return os.path.realpath(program)
-    raise UsageError(
-        f"{campaign.file}: `isolation: sandbox` needs bubblewrap, and bwrap is not on PATH",
-        f"Install it (Linux only): `apt install bubblewrap`. {_OR_ELSE}",
-    )

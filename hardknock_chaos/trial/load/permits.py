@@ -24,43 +24,38 @@ class CpuPermit:
         self._queue = queue
 
     async def take(self) -> None:
-        """Wait for the permit, unless it is still held."""
-        await self._queue.admit(self)
+        """Wait for the permit, unless it is still held. While a core is idle, nobody waits."""
+        queue = self._queue
+        if self in queue.lapses_at:
+            return
+        async with queue.line:
+            while queue.is_full():
+                queue.freed = trio.Event()
+                with trio.move_on_after(_POLL_SECONDS):
+                    await queue.freed.wait()
+                if not queue.freed.is_set() and machine_load() < 1:
+                    break
+            queue.lapses_at[self] = trio.current_time() + _MAX_HELD
 
     def end(self) -> None:
-        self._queue.release(self)
+        if self._queue.lapses_at.pop(self, None) is not None:
+            self._queue.freed.set()
 
 
 class _Queue:
-    """First in, first out. While a core is idle, nobody waits."""
+    """The permits that are held, and the line of those who wait, first in and first out."""
 
     def __init__(self) -> None:
-        self._line = trio.Lock()
-        self._lapses_at: dict[CpuPermit, float] = {}
-        self._freed = trio.Event()
+        self.line = trio.Lock()
+        self.lapses_at: dict[CpuPermit, float] = {}
+        self.freed = trio.Event()
 
-    async def admit(self, permit: CpuPermit) -> None:
-        if permit in self._lapses_at:
-            return
-        async with self._line:
-            while self._is_full():
-                self._freed = trio.Event()
-                with trio.move_on_after(_POLL_SECONDS):
-                    await self._freed.wait()
-                if not self._freed.is_set() and machine_load() < 1:
-                    break
-            self._lapses_at[permit] = trio.current_time() + _MAX_HELD
-
-    def release(self, permit: CpuPermit) -> None:
-        if self._lapses_at.pop(permit, None) is not None:
-            self._freed.set()
-
-    def _is_full(self) -> bool:
-        if len(self._lapses_at) >= _AT_ONCE:
+    def is_full(self) -> bool:
+        if len(self.lapses_at) >= _AT_ONCE:
             now = trio.current_time()
-            held = self._lapses_at.items()
-            self._lapses_at = {permit: at for permit, at in held if now < at and permit.is_needed()}
-        return len(self._lapses_at) >= _AT_ONCE
+            held = self.lapses_at.items()
+            self.lapses_at = {permit: at for permit, at in held if now < at and permit.is_needed()}
+        return len(self.lapses_at) >= _AT_ONCE
 
 
 _QUEUES = trio.lowlevel.RunVar[tuple[_Queue, _Queue] | None]("queues", default=None)

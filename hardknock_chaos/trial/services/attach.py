@@ -1,6 +1,7 @@
 """Puts a campaign's services behind a gateway, and combines what each of them adds."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
@@ -8,26 +9,32 @@ import trio
 
 from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.campaign.model.services import Service
-from hardknock_chaos.campaign.model.variables import service_variable
+from hardknock_chaos.campaign.model.variables import argv_of, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK, past_proxies
+from hardknock_chaos.common.settings import Command
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
+from hardknock_chaos.gateway.net.toxiproxy import TcpProxies
 from hardknock_chaos.gateway.pipeline.pipeline import Admission, PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
 from hardknock_chaos.gateway.transports.tcp import TcpService
-from hardknock_chaos.gateway.transports.tcp_proxies import TcpProxies
+from hardknock_chaos.history import Noted
+from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.context import PrivateDirs, ServiceContext
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
-from hardknock_chaos.trial.services import commands, shims
+from hardknock_chaos.trial.services import shims
 from hardknock_chaos.trial.services.attachment import Attachment
-from hardknock_chaos.trial.services.commands import run_service
+from hardknock_chaos.trial.services.commands import ServiceFailed, how_it_failed, run_service
 from hardknock_chaos.trial.services.http import HttpServices, intercept
 from hardknock_chaos.trial.services.replay import TrialReplay
+
+_RESET_TIMEOUT = 300.0
+_REFRESH_TIMEOUT = 60.0
 
 
 def armed_reflexes(service: str | None, treatments: Sequence[Treatment]) -> list[ArmedReflex]:
@@ -75,7 +82,9 @@ class Services:
                     starting.start_soon(context.nursery.start, run_service, context, name, port, env)
         for name, service in live.items():
             if service.reset and replay:
-                await commands.reset(context, name, service.reset, self._hook_environment())
+                finished = await self._run_hook(service.reset, _RESET_TIMEOUT)
+                if finished.exit_code != 0:
+                    raise ServiceFailed(f"The reset of {name} {how_it_failed(finished)}")
 
     async def _attach(self, settings: PipelineSettings, service: Service) -> Attachment:
         if service.form == "stdio":
@@ -101,15 +110,25 @@ class Services:
         """Addresses at which the services meet no fault. Their ports open at the first use."""
         return {name: open_route() for name, open_route in self.attached.fault_free_routes.items()}
 
-    def _hook_environment(self) -> Variables:
+    async def _run_hook(self, command: Command, timeout: float) -> Finished:
+        """Run `reset` or `auth.refresh`, with the host's variables and addresses that meet no fault."""
+        context = self._context
         ours = {name: value for name, value in self.attached.variables.items() if name.startswith("HK_")}
-        ours |= {**self.fault_free_variables, "HK_TRIAL_DIR": str(self._context.state_folder)}
-        return past_proxies({**os.environ, **ours}, ours)
+        ours |= {**self.fault_free_variables, "HK_TRIAL_DIR": str(context.state_folder)}
+        env, cwd = past_proxies({**os.environ, **ours}, ours), context.campaign.folder
+        return await context.supervisor.run(argv_of(command, env), env=env, cwd=cwd, timeout=timeout)
 
     async def _fresh_credential(self, name: str) -> str | None:
+        """The credential that `auth.refresh` printed. If it printed none, a note in the history says why."""
         if not (command := self._services[name].auth.refresh):
             return None
-        return await commands.fresh_credential(self._context, name, command, self._hook_environment())
+        done = await self._run_hook(command, _REFRESH_TIMEOUT)
+        self._context.recorder.redactor.add(done.stdout.split())
+        if done.exit_code == 0 and re.fullmatch(r"[ -~]+", credential := done.stdout.strip()):
+            return credential
+        why = "did not print one line with a credential." if done.exit_code == 0 else how_it_failed(done)
+        self._context.recorder.add(Noted(text=f"The auth.refresh of {name} {why}", code="refresh_failed"))
+        return None
 
     async def _renew(self, name: str, presented: str) -> str | None:
         stand_ins = self.attached.stand_ins.get(name)

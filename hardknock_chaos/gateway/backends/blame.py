@@ -1,14 +1,18 @@
-"""The difference between a real account that is out of credit or revoked, and an agent's own mistake."""
+"""The difference between a real service's own failure, such as an empty account, and an agent's mistake."""
 
 import re
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
 from hardknock_chaos.history import Replied, refuses_credential
+from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import inflater
+from hardknock_chaos.protocols.dialect import ReplyInfo
+from hardknock_chaos.protocols.messages import Headers, header, inflater
 
 # Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
 _OUT_OF_CREDIT = re.compile(
@@ -21,10 +25,8 @@ _OUT_OF_CREDIT = re.compile(
 _MCP_ERROR = re.compile(rb'"isError"\s*:\s*true|"error"\s*:\s*\{')
 _MAX_READ = 2**14
 _MIN_TOKEN_LENGTH = 8
-
-
-def says_out_of_credit(error: bytes) -> bool:
-    return _OUT_OF_CREDIT.search(error[:_MAX_READ]) is not None
+_LAST_EVENTS_KEPT = 64  # usage, annotations and heartbeats may follow the terminal event
+_EVENT_OPENINGS = (b"data:", b"event:", b":")
 
 
 class Credentials:
@@ -61,8 +63,10 @@ class Credentials:
             self._expired.add(number)
 
 
-def watch_account(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
-    """Blame a service outside the harness if its reply is about the account. Returns the sink to use."""
+def watch_reply(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
+    """Blame a service outside the harness for a bad account or generation. Returns the sink to use."""
+    if head.status == 200 and call.info.generates:
+        sink = _GenerationValidator(sink, call, about)
     if head.status == 402:
         sink.blame_service(about("really answered 402, so its account may have run dry"))
     elif head.status == 401 and call.credential_is_sound:
@@ -100,8 +104,62 @@ class _ErrorReader(Relay):
     def _problem(self) -> str | None:
         if self._status == 200 and not _MCP_ERROR.search(self._text):
             return None
-        if says_out_of_credit(self._text):
+        if _OUT_OF_CREDIT.search(self._text[:_MAX_READ]):
             return f"really answered {self._status}, saying that its account has run dry"
         if self._call.credential_is_sound and b"API_KEY_INVALID" in self._text:  # Gemini's 401
             return "really refused a key that nothing in the trial had made stale"
         return None
+
+
+class _GenerationValidator(ReplyReader):
+    """A reader that blames the provider for a malformed reply, before any fault can change that reply.
+
+    Of a stream, only the last events and those that mention an error are parsed."""
+
+    def __init__(self, onward: Sink, call: Call, about: Callable[[str], str]) -> None:
+        super().__init__(onward, call)
+        self._about = about
+        self._has_met_error = False
+        self._last_events: deque[bytes] = deque(maxlen=_LAST_EVENTS_KEPT)
+
+    def on_event(self, event: bytes) -> None:
+        self._last_events.append(event)
+        if event.find(b'"error"') >= 0 and not self._has_met_error:  # quicker than `in`
+            self._check_error(self._read_alone(event), event)
+
+    def on_end(self, head: Head) -> None:
+        if not self.is_stream:
+            self._check_body(head.headers, self.body())
+        elif not self._has_met_error and not any(map(self._is_terminal, reversed(self._last_events))):
+            self._blame("ended its stream before the model's reply was finished")
+
+    def _read_alone(self, event: bytes) -> ReplyInfo:
+        self.info = ReplyInfo()
+        self.read_event(sse.data_of(event) or b"")
+        return self.info
+
+    def _is_terminal(self, event: bytes) -> bool:
+        return sse.data_of(event) == b"[DONE]" or self._read_alone(event).finished
+
+    def _check_body(self, headers: Headers, body: bytes) -> None:
+        is_opaque = header(headers, "content-encoding") not in (None, "identity") and not inflater(headers)
+        is_mislabelled_stream = body[:256].lstrip().startswith(_EVENT_OPENINGS)
+        if is_opaque or is_mislabelled_stream or self.is_too_large():
+            return
+        if self.read_body(body):
+            self._check_error(self.info, body)
+        else:
+            kind = (header(headers, "content-type") or "no content type")[:60]
+            self._blame(f"answered 200 with a body that is not JSON ({kind})")
+
+    def _check_error(self, info: ReplyInfo, text: bytes) -> None:
+        if info.error is None:
+            return
+        self._has_met_error = True
+        # Too long a prompt, or a malformed request, is the agent's own doing, as it is with a 400.
+        is_the_agents = info.permanent or info.error.lower().startswith("invalid_")
+        if not is_the_agents or "quota" in info.error or _OUT_OF_CREDIT.search(text[:_MAX_READ]):
+            self._blame(f"answered 200 and then reported {info.error[:80]}")
+
+    def _blame(self, problem: str) -> None:
+        self.onward.blame_service(self._about(problem))
