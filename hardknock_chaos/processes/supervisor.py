@@ -285,9 +285,20 @@ class _Server:
                     report(channel, "gone" if gone else "stuck")
 
 
+def _inheritance() -> list[object]:
+    """What a command can change in its parent, as `renice $PPID` does, and the next would inherit."""
+    settings: list[object] = [os.getpriority(os.PRIO_PROCESS, 0)]
+    if sys.platform == "linux":
+        settings += [os.sched_getaffinity(0), os.sched_getscheduler(0)]
+        with suppress(OSError):
+            settings += [Path("/proc/self", name).read_bytes() for name in ("limits", "oom_score_adj")]
+    return settings
+
+
 def _run_reaper(inbox: socket.socket, channel: socket.socket | None, whole_tree: bool) -> None:
-    """Serve one channel after another, until the server ends or a command's tree cannot be killed."""
-    while channel and _supervise(channel, whole_tree):
+    """Serve one channel after another, until the server ends or a command leaves something to the next."""
+    at_first = _inheritance()
+    while channel and _supervise(channel, whole_tree) and _inheritance() == at_first:
         channel.close()
         with suppress(OSError):
             inbox.send(b"+")

@@ -232,6 +232,25 @@ async def test_commands_share_a_reaper_and_inherit_nothing_from_each_other(tmp_p
     assert parents[0] in parents[1:]
 
 
+@needs_subreaper
+@pytest.mark.parametrize(
+    "change",
+    [
+        "resource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (1000, 1000))",
+        "os.setpriority(os.PRIO_PROCESS, os.getppid(), 19)",
+        "os.sched_setscheduler(os.getppid(), os.SCHED_BATCH, os.sched_param(0))",
+    ],
+)
+async def test_what_a_command_changes_in_its_reaper_reaches_no_later_command(change):
+    look = python("print(os.nice(0), os.sched_getscheduler(0), open('/proc/self/limits').read()); sys.exit()")
+    async with open_supervisor() as supervisor:
+        first = await supervisor.run(look, timeout=100, **HERE)
+        changed = await supervisor.run(python(f"import resource; {change}; sys.exit()"), timeout=100, **HERE)
+        assert (first.exit_code, changed.exit_code) == (0, 0)
+        for _ in range(4):
+            assert await supervisor.run(look, timeout=100, **HERE) == first
+
+
 async def test_an_exception_leaves_both_blocks_unwrapped(observer):
     with pytest.raises(KeyError):
         async with started(sh("sleep 200"), pass_fds=[observer.writer]):
