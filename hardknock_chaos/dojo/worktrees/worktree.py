@@ -67,6 +67,7 @@ class Worktree:
         self._record_start(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
         self._write_repository()
+        self._beside = set(path.parent.iterdir())
 
     def starts_with(self, path: str) -> bool:
         """Whether this file or folder is there when an agent starts, or is put back for its checks."""
@@ -75,7 +76,7 @@ class Worktree:
 
     def redirect_from(self, checkout: Checkout) -> None:
         self.redirection = checkout.redirect_to(self.path, self.starts_with)
-        self._python_stamps = self.redirection.stamps()
+        self._note_surroundings()
 
     def adopt_setup(self) -> None:
         """Make the present files the start, so that nothing of `setup` is taken for an agent's work."""
@@ -101,8 +102,7 @@ class Worktree:
             self.repository = replace(
                 self.repository, export=self._bases.export(self._visible.line("write-tree"))
             )
-        if self.redirection:
-            self._python_stamps = self.redirection.stamps()
+        self._note_surroundings()
         self._start.clear()
         self._record_start(
             {path: now for path, now in self._scan().items() if is_content(now) or is_folder(now)}
@@ -210,6 +210,10 @@ class Worktree:
         files.wait_for_clock_tick(self._private / "clock", stamps.values())
         self._repository_stamps = stamps
 
+    def _note_surroundings(self) -> None:
+        self._beside = set(self.path.parent.iterdir())
+        self._python_stamps = self.redirection.stamps() if self.redirection else {}
+
     def _record_start(self, stamps: dict[str, Stamp]) -> None:
         self._start.update(stamps)
         files.wait_for_clock_tick(self._private / "clock", stamps.values())
@@ -220,6 +224,9 @@ class Worktree:
 
     def _restore(self, now: dict[str, Stamp], to_be_written: frozenset[str] = frozenset()) -> None:
         """Undo every change since the start. Files `to_be_written` are only removed, until the next reset."""
+        # Tools look for settings and packages in the folders above, as in ../conftest.py.
+        for stray in set(self.path.parent.iterdir()) - self._beside:
+            files.remove(stray)
         touched = self._touched(now)
         for path in reversed(touched):
             if not (is_folder(now[path]) and path in self._start and is_folder(self._start[path])):

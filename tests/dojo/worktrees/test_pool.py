@@ -53,6 +53,22 @@ async def test_what_setup_makes_is_put_back_and_is_never_the_agents_work(repo, d
     assert len(calls) == 1
 
 
+async def test_what_is_left_beside_the_worktree_reaches_neither_the_checks_nor_the_next_trial(repo):
+    async with open_dojo(await take_snapshot(repo), setup=running("echo x > ../of-setup", [])) as dojo:
+        for _ in range(2):
+            async with dojo.slot(Layout()) as slot:
+                assert (beside := sh(slot.worktree, "ls ..")).split() == [
+                    "of-setup",
+                    "repository.git",
+                    "workspace",
+                ]
+                sh(slot.worktree, "git worktree add -q ../fix; echo x > ../conftest.py")
+                await slot.take_patch()
+                await slot.prepare_checks()
+                assert sh(slot.worktree, "ls ..") == beside
+                sh(slot.worktree, "echo x > ../of-a-check")
+
+
 async def test_a_hidden_file_that_setup_makes_is_only_for_the_checks(repo):
     setup = running("test ! -e tests/secret; mkdir tests/secret; echo 42 > tests/secret/expected", [])
     async with open_dojo(await take_snapshot(repo), setup=setup) as dojo:
