@@ -13,8 +13,7 @@ import trio
 from hardknock_chaos.cluster.blobs import stored
 from hardknock_chaos.cluster.bundle import unpack
 from hardknock_chaos.cluster.worker_process import ChildMessage
-from hardknock_chaos.dojo.snapshots.cache import cache_root
-from hardknock_chaos.dojo.worktrees.run_folder import RunFolder
+from hardknock_chaos.dojo.snapshots.cache import RunFolder
 from hardknock_chaos.errors import HardknockError, UsageError, leaves
 from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols.messages import JsonObject
@@ -51,7 +50,7 @@ class _Child:
     async def _work(self) -> None:
         bundle = pickle.loads((await self._received.receive()).payload)
         try:
-            with closing(RunFolder(cache_root() / "dojo")) as folder:
+            with closing(RunFolder()) as folder:
                 campaign, snapshot = await trio.to_thread.run_sync(unpack, bundle, folder.path)
                 async with open_local(Job(campaign, snapshot, (), lambda _: None, lambda _: None)) as local:
                     self._outbox.send_nowait(ChildMessage("ready", "", pickle.dumps(await local.prepare())))

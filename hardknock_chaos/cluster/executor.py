@@ -18,8 +18,7 @@ from hardknock_chaos.cluster.client import DaskClient, open_client
 from hardknock_chaos.cluster.link import WorkerLink
 from hardknock_chaos.cluster.worker_process import LEASE
 from hardknock_chaos.common.units import a_few_of, counted
-from hardknock_chaos.dojo.snapshots.cache import cache_root
-from hardknock_chaos.dojo.worktrees.run_folder import RunFolder
+from hardknock_chaos.dojo.snapshots.cache import RunFolder
 from hardknock_chaos.errors import HardknockError, HarnessError, UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History, Noted
@@ -192,7 +191,7 @@ class ClusterExecutor:
 
 @asynccontextmanager
 async def open_cluster(address: str, job: Job) -> AsyncIterator[ClusterExecutor]:
-    with closing(RunFolder(cache_root() / "dojo")) as scratch:
+    with closing(RunFolder()) as scratch:
         async with open_client(address) as client, trio.open_nursery() as nursery:
             yield ClusterExecutor(job, client, nursery, scratch.path)
             nursery.cancel_scope.cancel()

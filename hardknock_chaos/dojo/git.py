@@ -85,6 +85,12 @@ class Git:
         """The NUL-separated records of a command that was given -z."""
         return os.fsdecode(self.run(*arguments, stdin=stdin, ok=ok)).split("\0")[:-1]
 
+    def ignored(self, paths: Iterable[str], *options: str) -> set[str]:
+        """Those of the paths that the ignore rules match."""
+        asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
+        answers = self.records("check-ignore", *options, "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {answer.removeprefix("./") for answer in answers}
+
     def add(self, paths: Iterable[str]) -> None:
         self._feed(paths, "update-index", "--add", "--replace")
 

@@ -29,8 +29,7 @@ def may_be_in_use_elsewhere(folder: Path) -> bool:
 
 
 def _host_ids() -> list[str]:
-    """The machine's id, which outlasts a reboot, and the kernel's, which containers share with their
-    locks."""
+    """The machine's id, which outlasts a reboot, and that of the kernel, whose locks containers share."""
     machine = socket.gethostname() + _text("/etc/machine-id")
     kernel = _text("/proc/sys/kernel/random/boot_id") or machine
     return [hashlib.sha256(each.encode()).hexdigest()[:6] for each in (machine, kernel)]
@@ -42,21 +41,11 @@ def _text(path: str) -> str:
     return ""
 
 
-def lock(folder: Path, operation: int) -> int:
-    """Lock a folder until the returned descriptor is closed."""
+@contextmanager
+def locked(folder: Path, operation: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, operation)
-    except BaseException:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
-@contextmanager
-def locked(folder: Path, operation: int) -> Iterator[None]:
-    descriptor = lock(folder, operation)
-    try:
         yield
     finally:
         os.close(descriptor)

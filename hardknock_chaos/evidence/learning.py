@@ -47,10 +47,7 @@ async def unpinned(database: Database) -> list[Unpinned]:
 
 
 async def pin_code(record: Unpinned, code: str, connection: aiosqlite.Connection) -> None:
-    await connection.execute(
-        f"UPDATE {record.table} SET record = json_set(record, '$.scope.code', ?) WHERE id = ?",
-        (code, record.id),
-    )
+    await _set(connection, record.table, record.id, "scope.code", code)
 
 
 async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_file: bytes) -> None:
@@ -75,14 +72,12 @@ async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> N
         is_final = status == "contradicted"
         fix = "A contradiction is final." if is_final else f"Try `hardknock-chaos reflex verify {id}`."
         raise UsageError(f"{id} is not supported: its status is {status}", fix)
-    await _change(connection, "reflexes", id, armed=armed)
+    await _set(connection, "reflexes", id, "armed", armed)
 
 
-async def _change(connection: aiosqlite.Connection, table: str, id: str, **fields: bool) -> None:
-    ((text,),) = await connection.execute_fetchall(f"SELECT record FROM {table} WHERE id = ?", (id,))
-    await connection.execute(
-        f"UPDATE {table} SET record = ? WHERE id = ?", (json.dumps(json.loads(text) | fields), id)
-    )
+async def _set(connection: aiosqlite.Connection, table: str, id: str, key: str, value: object) -> None:
+    update = f"UPDATE {table} SET record = json_set(record, '$.{key}', json(?)) WHERE id = ?"
+    await connection.execute(update, (json.dumps(value), id))
 
 
 async def _merge_in(
@@ -133,4 +128,4 @@ async def _mark_stale(connection: aiosqlite.Connection, result: RunResult, campa
             if text and (then := Scope.model_validate(json.loads(text))).agent in now:
                 is_stale = has_changed(then, for_task(now[then.agent], result.pins, task))
                 if is_stale is not None and is_stale != bool(was_stale):
-                    await _change(connection, table, id, stale=is_stale)
+                    await _set(connection, table, id, "stale", is_stale)

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +48,22 @@ def _supervisor_lost() -> HarnessError:
 
 def _cannot_start(reason: object) -> HarnessError:
     return HarnessError(f"Could not start a process: {reason}.", _LIMITS_FIX)
+
+
+class Replies:
+    """The lines that the supervisor, or a sandbox's first process, writes on one channel."""
+
+    def __init__(self, channel: trio.socket.SocketType) -> None:
+        self.channel = channel
+        self._pending = b""
+
+    async def next(self) -> str:
+        """The next line, or empty once the channel has ended."""
+        with suppress(OSError, trio.ClosedResourceError):
+            while b"\n" not in self._pending and (chunk := await self.channel.recv(4096)):
+                self._pending += chunk
+        line, _, self._pending = self._pending.partition(b"\n")
+        return line.decode()
 
 
 class Process:
@@ -109,13 +125,11 @@ class Process:
         return True
 
     async def _listen(self) -> None:
-        pending = b""
+        replies = Replies(self._channel)
         try:
-            with suppress(OSError, trio.ClosedResourceError):
-                while chunk := await self._channel.recv(4096):
-                    *lines, pending = (pending + chunk).split(b"\n")
-                    if any(self._handle_report(line.decode()) for line in lines):
-                        return
+            while line := await replies.next():
+                if self._handle_report(line):
+                    return
             self._failure = self._failure or _supervisor_lost()
         finally:
             if self._was_started and self.returncode is None:
@@ -174,9 +188,13 @@ class Supervisor:
         request = encode_request(argv, env, cwd)
         with ExitStack() as ours, ExitStack() as theirs:
             try:
-                process, far_end, stdio = _open_streams(ours, theirs, stdin)
+                channel, far_end = open_channel(ours)
+                theirs.enter_context(far_end)
+                typed, fd0 = open_pipe(ours, theirs, we_write=True) if stdin else (None, open_null(theirs))
+                (stdout, fd1), (stderr, fd2) = open_pipe(ours, theirs), open_pipe(ours, theirs)
             except OSError as error:
                 raise _cannot_start(error.strerror) from error
+            process = Process(channel, typed, stdout, stderr)
             # A nursery here would wrap the caller's exceptions in a group.
             trio.lowlevel.spawn_system_task(process._listen)
             try:
@@ -184,7 +202,7 @@ class Supervisor:
                     with far_end:
                         async with self._sending:
                             await send_descriptors(self._lifeline, [far_end.fileno()])
-                    await send_descriptors(process._channel, [*stdio, *pass_fds], request)
+                    await send_descriptors(channel, [fd0, fd1, fd2, *pass_fds], request)
                     await process._started.wait()
                 theirs.close()
                 if not process.pid and process.returncode is None:
@@ -223,8 +241,7 @@ class Supervisor:
 
 @asynccontextmanager
 async def open_supervisor(remove_on_exit: Sequence[Path] = ()) -> AsyncIterator[Supervisor]:
-    """Start a supervisor. When the block or this process ends, it kills every command and deletes the
-    folders."""
+    """A supervisor, which kills every command and deletes the folders when the block or this process ends."""
     folders = [folder.absolute() for folder in remove_on_exit]
     try:
         lifeline, server = await _start_server(folders)
@@ -264,29 +281,22 @@ def encode_request(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> by
     return marshal.dumps(([os.fsencode(item) for item in argv], variables, os.fsencode(cwd.absolute())))
 
 
-def _open_streams(
-    ours: ExitStack, theirs: ExitStack, stdin: bool
-) -> tuple[Process, socket.socket, list[int]]:
-    """A process yet to be started, the far end of its channel, and its descriptors 0, 1 and 2."""
-    stdio: list[int] = []
-
-    def give(fd: int) -> None:
-        theirs.callback(os.close, fd)
-        stdio.append(fd)
-
-    def pipe(we_write: bool) -> FdStream:
-        reader, writer = os.pipe()
-        give(reader if we_write else writer)
-        stream = FdStream(writer if we_write else reader)
-        ours.callback(stream.close)
-        return stream
-
+def open_channel(ours: ExitStack) -> tuple[trio.socket.SocketType, socket.socket]:
+    """Our end of a new channel, and the far end. That must block, unlike those of Trio's own pairs."""
     near_end, far_end = socket.socketpair()
-    theirs.enter_context(far_end)
-    channel = ours.enter_context(trio.socket.from_stdlib_socket(near_end))
-    if not stdin:
-        give(os.open(os.devnull, os.O_RDONLY))
-    return Process(channel, pipe(True) if stdin else None, pipe(False), pipe(False)), far_end, stdio
+    return ours.enter_context(trio.socket.from_stdlib_socket(near_end)), far_end
+
+
+def open_pipe(ours: ExitStack, theirs: ExitStack, *, we_write: bool = False) -> tuple[FdStream, int]:
+    """Our end of a new pipe, and the command's. Each is closed with its stack."""
+    reader, writer = os.pipe()
+    near_end, far_end = (writer, reader) if we_write else (reader, writer)
+    theirs.callback(os.close, far_end)
+    return ours.enter_context(closing(FdStream(near_end))), far_end
+
+
+def open_null(stack: ExitStack) -> int:
+    return stack.enter_context(Path(os.devnull).open("rb", buffering=0)).fileno()
 
 
 async def send_descriptors(sock: trio.socket.SocketType, fds: Sequence[int], payload: bytes = b"") -> None:

@@ -71,7 +71,7 @@ class _TrialRun:
         self._replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
         self._output = AgentOutput(self.recorder)
         self._load_stats = LoadStats()
-        self._patch = Patch(b"", ())
+        self._patch = Patch()
         self._changed_file: str | None = None
         self.recorder.hear(self._task.prompt.encode(errors="replace"))
 

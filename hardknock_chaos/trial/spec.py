@@ -11,7 +11,7 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.model.variables import in_place_of_the_shell
 from hardknock_chaos.common import seeds
 from hardknock_chaos.dojo.snapshots.cache import cache_root
-from hardknock_chaos.dojo.worktrees.pool import Layout
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift

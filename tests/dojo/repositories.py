@@ -3,7 +3,8 @@
 import os
 import subprocess
 
-from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import open_dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 
 AUTHOR = {
     f"GIT_{role}_{key}": value

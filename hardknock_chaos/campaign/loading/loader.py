@@ -8,14 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
-from hardknock_chaos.campaign.loading.profile_reader import Targets, read_profile
+from hardknock_chaos.campaign.loading.profile_reader import read_profile
 from hardknock_chaos.campaign.loading.references import References
-from hardknock_chaos.campaign.loading.service_reader import read_target
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import Service
@@ -28,20 +27,6 @@ MAX_CONDITIONS = 100_000
 _NOT_RAW_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 Part = TypeVar("Part")
-
-
-class _Parts(NamedTuple):
-    """What the rest of a campaign refers to."""
-
-    agents: Node
-    tasks: Node
-    targets: Targets
-
-    @classmethod
-    def of(cls, root: Node, mistakes: Mistakes) -> Self:
-        agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
-        services = root["services"].entries
-        return cls(agents, tasks, {name: read_target(each, mistakes) for name, each in services.items()})
 
 
 def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
@@ -87,7 +72,8 @@ def check_this_host(campaign: Campaign) -> None:
     """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
     mistakes = Mistakes(campaign.file.name)
     root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
-    _check_references(root, _Parts.of(root, mistakes), mistakes, runs_here=True)
+    agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
+    References(root["services"], mistakes, runs_here=True).check(root, agents, tasks)
     if mistakes:
         raise mistakes.as_error()
 
@@ -98,7 +84,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
     builder.check_keys(root, {*keys, "agent", "task"})
     unknown = root.entries.keys() - keys - {"agent", "task"}
 
-    agents, tasks, targets = parts = _Parts.of(root, mistakes)
+    agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
     if (agents.is_null or agents.value == {}) and not is_misspelt("agent", unknown):
         mistakes.add(agents.line, "the campaign has no 'agent'", "Add `agent: {command: ...}`.")
     counts = (len(section.entries) or 1 for section in (agents, tasks, root["candidates"]))
@@ -106,7 +92,9 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
         raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
 
-    _check_references(root, parts, mistakes, runs_here)
+    references = References(root["services"], mistakes, runs_here)
+    references.check(root, agents, tasks)
+    targets = references.targets
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
         fix = "Add `prices: {MODEL: {input: 2.5, output: 10}}`, per million tokens."
         mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
@@ -122,26 +110,6 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         candidates=_by_name(root["candidates"], partial(builder.build, CandidateSpec), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )
-
-
-def _check_references(root: Node, parts: _Parts, mistakes: Mistakes, runs_here: bool) -> None:
-    agents, tasks, targets = parts
-    services = root["services"]
-    references = References(services, targets, mistakes, runs_here)
-    references.check_workspace(root["workspace"])
-    for section, check in (
-        (agents, references.check_agent),
-        (tasks, references.check_task),
-        (services, references.check_service),
-        (root["profiles"], references.check_profile),
-    ):
-        for part in section.entries.values():
-            check(part)
-
-    for candidate in root["candidates"].entries.values():
-        for agent in agents.entries.values():
-            env = agent["env"].with_entries(candidate["env"].entries)
-            references.check_agent(agent.with_entries({**candidate.entries, "env": env}))
 
 
 def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None:

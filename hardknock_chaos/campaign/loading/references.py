@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from hardknock_chaos.campaign.loading.service_reader import check_fallback
+from hardknock_chaos.campaign.loading.service_reader import check_fallback, read_target
 from hardknock_chaos.campaign.model.variables import is_variable_name, names_in, service_variable
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT
@@ -34,23 +34,20 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 class References:
     """The checks of the variables, commands and services that a campaign's parts name."""
 
-    def __init__(
-        self, services: Node, targets: Mapping[str, Target | None], mistakes: Mistakes, runs_here: bool
-    ) -> None:
+    def __init__(self, services: Node, mistakes: Mistakes, runs_here: bool) -> None:
         """Unless the campaign `runs_here`, nothing is asked of this machine's environment."""
         self._runs_here = runs_here
         self._mistakes = mistakes
-        self._targets = targets
+        self.targets = targets = {
+            name: read_target(each, mistakes) for name, each in services.entries.items()
+        }
         self._programs = {name: services[name]["program"].text for name in targets}
         self._in_a_trial = set(_IN_A_TRIAL)
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
-            claimed = []
-            if secret := services[name]["auth"]["secret_env"].text:
-                claimed += [
-                    secret,
-                    *(service_variable(name, each) for each in ("TOKEN_URL", "REFRESH_TOKEN")),
-                ]
+            secret = services[name]["auth"]["secret_env"].text
+            of_renewal = [service_variable(name, each) for each in ("TOKEN_URL", "REFRESH_TOKEN")]
+            claimed = [secret, *of_renewal] if secret else []
             if target is None:
                 self._in_a_trial |= {service_variable(name, each) for each in ("URL", "COMMAND", "ADDRESS")}
             elif suffix := _SUFFIXES.get(target.form, "URL"):
@@ -65,10 +62,24 @@ class References:
                 owners[variable] = f"the service '{name}'"
                 self._in_a_trial.add(variable)
 
-    def check_workspace(self, workspace: Node) -> None:
-        self._check_command(workspace["setup"], _FOR_ALL | self._of_host(workspace["setup"]), "setup")
+    def check(self, root: Node, agents: Node, tasks: Node) -> None:
+        setup = root["workspace"]["setup"]
+        self._check_command(setup, _FOR_ALL | self._of_host(setup), "setup")
+        for agent in agents.entries.values():
+            self._check_agent(agent)
+        for task in tasks.entries.values():
+            self._check_task(task)
+        for service in root["services"].entries.values():
+            self._check_service(service)
+        for profile in root["profiles"].entries.values():
+            for fault in profile["faults"].items:
+                self._check_command(fault["run"], self._in_a_trial | _ONLY_FOR["a drift"], "a drift")
+        for candidate in root["candidates"].entries.values():
+            for agent in agents.entries.values():
+                env = agent["env"].with_entries(candidate["env"].entries)
+                self._check_agent(agent.with_entries({**candidate.entries, "env": env}))
 
-    def check_agent(self, agent: Node) -> None:
+    def _check_agent(self, agent: Node) -> None:
         party = "an agent that is a server" if agent.has("start") else "an agent"
         known = self._check_environment(agent, party)
         for key in ("command", "start"):
@@ -77,8 +88,8 @@ class References:
         for file in agent["home_files"].entries.values():
             self._check_names(file, names_in(file.text), known, "an agent")
 
-    def check_service(self, service: Node) -> None:
-        check_fallback(service, self._targets, self._mistakes)
+    def _check_service(self, service: Node) -> None:
+        check_fallback(service, self.targets, self._mistakes)
         for address in (service["url"], service["tcp"]):
             for name in names_in(address.text):
                 if name not in os.environ:
@@ -93,7 +104,7 @@ class References:
                 party = f"a {form} service"
                 self._check_command(service[form], self._check_environment(service, party), party)
 
-    def check_task(self, task: Node) -> None:
+    def _check_task(self, task: Node) -> None:
         known = self._check_environment(task, "a check")
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
@@ -101,27 +112,23 @@ class References:
             self._check_command(mutant, self._in_a_trial, "a mutant")
         for rule in task["forbid"].items:
             for kind, call in (("call", rule["call"]), ("twice", rule["twice"])):
-                if (named := call["service"]).text and not named.is_null and named.text not in self._targets:
+                if (named := call["service"]).text and not named.is_null and named.text not in self.targets:
                     cause = f"unknown service '{named.text}'"
-                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self._targets))
-                elif call.entries and not self._targets:
+                    self._mistakes.add(named.line, cause, did_you_mean(named.text, self.targets))
+                elif call.entries and not self.targets:
                     cause = "no service is declared, so this rule could never match"
                     self._mistakes.add(call.line, cause, "Add the service under `services`.")
-                elif rule.has(kind) and self._targets:
+                elif rule.has(kind) and self.targets:
                     self._check_reach(kind, call)
 
     def _check_reach(self, kind: str, call: Node) -> None:
         named = call["service"].text
         obstacles = [
-            (target := self._targets[name]) and _out_of_reach(kind, call, target, self._programs[name])
-            for name in ([named] if named in self._targets else self._targets)
+            (target := self.targets[name]) and _out_of_reach(kind, call, target, self._programs[name])
+            for name in ([named] if named in self.targets else self.targets)
         ]
         if all(obstacles) and (first := obstacles[0]):
             self._mistakes.add(call.line, f"{first[0]}, so this rule could never match", first[1])
-
-    def check_profile(self, profile: Node) -> None:
-        for fault in profile["faults"].items:
-            self._check_command(fault["run"], self._in_a_trial | _ONLY_FOR["a drift"], "a drift")
 
     def _of_host(self, command: Node) -> set[str]:
         if self._runs_here:

@@ -101,20 +101,19 @@ class _Composer:
             if bare and label in _PROSE_KEYS and _CLIPPED.match(self._text, _index(event.end_mark)):
                 self._mistakes.add(line, "the # starts a comment, which cuts this text short", QUOTE_IT)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node(list(self._items(label, depth + 1)), line, label)
+            node = Node([self._item(each, label, depth + 1) for each in self._children()], line, label)
         else:
             node = Node(self._entries(depth + 1), line, label)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _child(self) -> yaml.NodeEvent | None:
-        event = next(self._events)
-        return event if isinstance(event, yaml.NodeEvent) else None
+    def _children(self) -> Iterator[yaml.NodeEvent]:
+        while isinstance(event := next(self._events), yaml.NodeEvent):
+            yield event
 
-    def _items(self, label: str, depth: int) -> Iterator[Node]:
-        while (event := self._child()) is not None:
-            yield replace(self._node(event, label, depth), after_comma=self._is_after_comma(event))
+    def _item(self, event: yaml.NodeEvent, label: str, depth: int) -> Node:
+        return replace(self._node(event, label, depth), after_comma=self._is_after_comma(event))
 
     def _is_after_comma(self, event: yaml.Event) -> bool:
         start = _index(event.start_mark)
@@ -129,7 +128,7 @@ class _Composer:
     def _entries(self, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
-        while (key_event := self._child()) is not None:
+        for key_event in self._children():
             key = self._node(key_event, "", depth)
             value_event = cast(yaml.NodeEvent, next(self._events))
             value = replace(self._node(value_event, key.text, depth), line=key.line)

@@ -93,10 +93,8 @@ class Checkout:
             now = {file: content for python in self.pythons for file, content in python.pointers().items()}
             repointed = [file for file, content in now.items() if os.fsencode(worktree) in content]
             for file in repointed:
-                if file in before:
-                    file.write_bytes(before[file])
-                else:
-                    file.write_bytes(now[file].replace(os.fsencode(worktree), os.fsencode(self.root)))
+                at_the_checkout = now[file].replace(os.fsencode(worktree), os.fsencode(self.root))
+                file.write_bytes(before.get(file, at_the_checkout))
         if repointed:
             raise UsageError(
                 f"workspace.setup pointed {repointed[0]}, which all trials share, at one trial's worktree. "
@@ -187,15 +185,11 @@ class Redirection:
         """The variables with the layers and wrappers on PATH, and the hook for any Python without a layer."""
         if not (self.checkout.has_hook or self.layers or self.wrapper_folders):
             return dict(variables)
-        redirected, entries, wrapper_folders = dict(variables), [], self.wrapper_folders
+        redirected, entries = dict(variables), []
+        in_front = [(python.folder, layer / "bin") for python, layer in self.layers.items()]
+        in_front += self.wrapper_folders.items()
         for entry in variables.get("PATH", os.defpath).split(os.pathsep):
-            entries += [
-                str(layer / "bin") for each, layer in self.layers.items() if each.folder == Path(entry)
-            ]
-            entries += [
-                str(wrappers) for folder, wrappers in wrapper_folders.items() if folder == Path(entry)
-            ]
-            entries.append(entry)
+            entries += [*(str(own) for folder, own in in_front if folder == Path(entry)), entry]
         for python, layer in self.layers.items():
             for name, value in variables.items():
                 if (

@@ -14,10 +14,9 @@ from pathlib import Path
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.git import Git, GitError
 from hardknock_chaos.dojo.locks import locked, new_name
-from hardknock_chaos.dojo.snapshots.cache import cache_root, open_store, store_path, sweep
+from hardknock_chaos.dojo.snapshots.cache import cache_root, open_store, retain, store_path, sweep
 from hardknock_chaos.dojo.snapshots.checkout import make_links_relative
 from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
-from hardknock_chaos.dojo.snapshots.retention import retain
 from hardknock_chaos.dojo.snapshots.revision import Revision
 from hardknock_chaos.dojo.snapshots.source import Repository, WorkspaceFiles, repository_around
 from hardknock_chaos.errors import UsageError
@@ -48,9 +47,9 @@ class Snapshot:
 
     store: Path
     tree: str
-    commit: str | None
+    commit: str | None = None
     """None, like `dirty`, for a plain folder or a repository with no commits."""
-    dirty: bool | None
+    dirty: bool | None = None
     inherited_ignores: str = ""
     """For a subfolder of a repository, the rules of the .gitignore files above it."""
     prefix: str = ""
@@ -70,8 +69,7 @@ class Snapshot:
 async def take_snapshot(
     path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
 ) -> Snapshot:
-    """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives no
-    files."""
+    """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives none."""
     return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
 
 
@@ -110,7 +108,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
         # An output folder above the workspace must not exclude all of the workspace.
         outputs = [output for output in outputs if folder in output.parents]
         if folder is None:
-            snapshot = Snapshot(store, git.line("write-tree"), None, None)
+            snapshot = Snapshot(store, git.line("write-tree"))
         elif ref is not None and repository is not None:
             snapshot = _of_ref(git.at(scratch / "files"), scratch / "files", repository, ref, outputs)
         else:
@@ -139,7 +137,7 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
     listing = WorkspaceFiles(folder, outputs, git)
     listing.include(folder, repository)
     try:
-        git.at(folder).add(paths := list(without_own_output(folder, listing.paths)))
+        git.at(folder).add(paths := without_own_output(folder, listing.paths))
     except GitError as error:
         if "unable to write" in error.complaint or os.strerror(errno.ENOSPC) in error.complaint:
             raise OSError(error.complaint) from error  # The cache is at fault, not the workspace.
@@ -148,18 +146,13 @@ def _of_files(git: Git, folder: Path, repository: Repository | None, outputs: li
             "Make it readable or add it to .gitignore.",
         ) from error
     make_links_relative(git.at(folder), folder, paths, folder, repository.top if repository else folder)
-    snapshot = Snapshot(git.directory, git.line("write-tree"), None, None)
+    tree = git.line("write-tree")
     if repository is None:
-        return snapshot
+        return Snapshot(git.directory, tree)
     commit = repository.resolve("HEAD")
+    dirty = listing.dirty if commit else None
     ignores = _inherited_ignores(repository, lambda path: _text_if_any(repository.top / path))
-    return replace(
-        snapshot,
-        commit=commit,
-        dirty=listing.dirty if commit else None,
-        inherited_ignores=ignores,
-        prefix=repository.prefix,
-    )
+    return Snapshot(git.directory, tree, commit, dirty, ignores, repository.prefix)
 
 
 def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: list[Path]) -> Snapshot:
@@ -174,7 +167,7 @@ def _of_ref(git: Git, files: Path, repository: Repository, ref: str, outputs: li
     left_out = tuple(f"{output.relative_to(repository.folder)}/" for output in outputs)
     files.mkdir()
     exported = [path for path in revision.export(prefix, files) if not f"{path}/".startswith(left_out)]
-    git.add(paths := list(without_own_output(files, exported)))
+    git.add(paths := without_own_output(files, exported))
     make_links_relative(git, files, paths, repository.folder, repository.top)
     ignores = _inherited_ignores(repository, revision.read)
     return Snapshot(git.directory, git.line("write-tree"), commit, False, ignores, prefix)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hardknock_chaos.dojo.files import is_content, is_folder, stamp_of
-from hardknock_chaos.dojo.git import Git, GitError, execute, is_storable, nul_separated
+from hardknock_chaos.dojo.git import Git, GitError, execute, is_storable
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,8 @@ class Repository:
         return self.git.line(*arguments, ok=(0, 1, 128)) or None
 
     def ignores_folder(self) -> bool:
-        if self.folder == self.top:
-            return False
-        asked = nul_separated([f"./{self.folder.relative_to(self.top)}"])
-        from_top = replace(self.git, cwd=self.top)
-        return bool(from_top.run("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1)))
+        inner = self.prefix.removesuffix("/")
+        return bool(inner and replace(self.git, cwd=self.top).ignored([inner]))
 
     def changes(self) -> list[str]:
         """The folder's paths that differ from HEAD, relative to `top`."""

@@ -1,11 +1,11 @@
-"""WorkspaceFiles the files of the user's folders, less what git ignores. The folders may be of any size."""
+"""Listing the files of the user's folders, less what git ignores. The folders may be of any size."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hardknock_chaos.dojo.git import Git, nul_separated
+from hardknock_chaos.dojo.git import Git
 from hardknock_chaos.dojo.snapshots.cache import open_store
 from hardknock_chaos.dojo.snapshots.source import repository_around
 from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
@@ -79,11 +79,6 @@ class _Ignores:
             self._git = Git(open_store()).at(self._top)
         if self._git is None or not entries:
             return entries
-        start = len(str(self._top).rstrip("/"))
-        asked = nul_separated(f".{entry.path[start:]}" for entry in entries)
-        ignored = set(
-            self._git.records("check-ignore", "-z", "--stdin", "--no-index", stdin=asked, ok=(0, 1))
-        )
-        return [
-            each for each in entries if f".{each.path[start:]}" not in ignored or each.path in self._tracked
-        ]
+        start = len(str(self._top).rstrip("/")) + 1
+        ignored = self._git.ignored((entry.path[start:] for entry in entries), "--no-index")
+        return [each for each in entries if each.path[start:] not in ignored or each.path in self._tracked]

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from hardknock_chaos.common.patterns import PathSet
@@ -44,20 +44,15 @@ class Bases:
         """The files of a tree, shared by the worktrees that start from it."""
         self._root = root
         self._lock = threading.Lock()
-        self._bases: dict[tuple[tuple[str, ...], bytes | None], Base] = {}
-        self._exports: dict[str, VisibleCommit] = {}
+        self._derived, self._exported = cache(self._derive), cache(self._export)
 
     def derive(self, hidden: tuple[str, ...], patch: bytes | None) -> Base:
         with self._lock:
-            if (hidden, patch) not in self._bases:
-                self._bases[hidden, patch] = self._derive(PathSet(hidden), patch)
-            return self._bases[hidden, patch]
+            return self._derived(hidden, patch)
 
     def export(self, tree: str) -> VisibleCommit:
         with self._lock:
-            if tree not in self._exports:
-                self._exports[tree] = self._export(tree)
-            return self._exports[tree]
+            return self._exported(tree)
 
     @contextmanager
     def staged(self, tree: str) -> Iterator[Git]:
@@ -67,7 +62,8 @@ class Bases:
             git.run("read-tree", tree)
             yield git
 
-    def _derive(self, hidden: PathSet, patch: bytes | None) -> Base:
+    def _derive(self, patterns: tuple[str, ...], patch: bytes | None) -> Base:
+        hidden = PathSet(patterns)
         with self.staged(self.snapshot.tree) as git:
             modes: dict[str, str] = {}
             if patch:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.files import Stamp
-from hardknock_chaos.dojo.git import nul_separated
 from hardknock_chaos.dojo.worktrees.base import Bases
 
 
@@ -32,10 +31,7 @@ class Ignores:
             return set()
         known = self._answers
         if new := paths - known.keys():
-            asked = nul_separated(f"./{path}" for path in new)  # A leading colon would be pathspec magic.
-            ignored = set(
-                self._git.records("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
-            )
+            ignored = self._git.ignored(new, "--no-index")
             # Only the latest trial's paths are remembered, so that random names cannot fill the memory.
-            self._answers = {path: known.get(path, f"./{path}" in ignored) for path in paths}
+            self._answers = {path: known.get(path, path in ignored) for path in paths}
         return {path for path in paths if self._answers[path]}

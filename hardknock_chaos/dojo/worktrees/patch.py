@@ -14,14 +14,18 @@ _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"  # Git knows it without
 
 @dataclass(frozen=True)
 class Patch:
-    """An agent's changes as a diff, with the paths that it holds and those that it leaves out."""
+    r"""An agent's changes as a diff, with the paths that it holds and those that it leaves out.
 
-    diff: bytes
+    The sets spell paths as the file system does. In the tuples, a byte that is not UTF-8 is \xff."""
+
+    diff: bytes = b""
     """A binary diff against the base, for `git apply`."""
-    paths: tuple[str, ...]
-    r"""Every path touched, both sides of a rename. Bytes that are not UTF-8 are spelt out, as in \xff."""
     rooted_diff: bytes = b""
     """The same diff, with paths that start at the root of the user's repository."""
+    written: frozenset[str] = frozenset()
+    deleted: frozenset[str] = frozenset()
+    modes: Mapping[str, int] = field(default_factory=dict)
+    """The modes of the changed files and folders, since a diff holds only the executable bit."""
     ignored: tuple[str, ...] = ()
     """New files that are left out because git ignores them."""
     kept: tuple[str, ...] = ()
@@ -30,28 +34,13 @@ class Patch:
     """Files of the start that were altered or deleted, and are put back: those under `keep`, and the
     ignored ones that `setup` made."""
 
-
-@dataclass(frozen=True)
-class Change:
-    """A patch, with its paths as the file system spells them."""
-
-    diff: bytes = b""
-    written: frozenset[str] = frozenset()
-    deleted: frozenset[str] = frozenset()
-    rooted_diff: bytes = b""
-    ignored: frozenset[str] = frozenset()
-    kept: frozenset[str] = frozenset()
-    undone: frozenset[str] = frozenset()
-    modes: Mapping[str, int] = field(default_factory=dict)
-    """The modes of the changed files and folders, since a diff holds only the executable bit."""
-
-    def as_patch(self) -> Patch:
-        paths = _spelt(self.written | self.deleted)
-        left_out = map(_spelt, (self.ignored, self.kept, self.undone))
-        return Patch(self.diff, paths, self.rooted_diff, *left_out)
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Every path touched, both sides of a rename."""
+        return spelt(self.written | self.deleted)
 
 
-def _spelt(paths: Iterable[str]) -> tuple[str, ...]:
+def spelt(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths))
 
 
@@ -68,7 +57,7 @@ class Differ:
         self._prefix = prefix
         self._written: dict[str, TreeEntry] = {}
 
-    def compare(self, worktree: Path, change: Change) -> Change:
+    def compare(self, worktree: Path, change: Patch) -> Patch:
         """The change with its diff, and without the files that were written but are as they were."""
         self._objects.clear()
         stored = {path: self._objects.add_file(worktree / path) for path in change.written}

@@ -1,9 +1,8 @@
 """The pool of worktrees. Resetting a worktree for the next trial is far cheaper than making another."""
 
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -11,12 +10,11 @@ import trio
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.redirection.redirection import Checkout, Redirection
-from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.snapshots.cache import RunFolder
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.worktrees.base import Base, Bases
-from hardknock_chaos.dojo.worktrees.run_folder import RunFolder
 from hardknock_chaos.dojo.worktrees.slot import Slot
-from hardknock_chaos.dojo.worktrees.worktree import PathRules, Worktree
+from hardknock_chaos.dojo.worktrees.worktree import Layout, Worktree
 from hardknock_chaos.errors import HarnessError
 
 Setup = Callable[[Path, Redirection | None], Awaitable[None]]
@@ -25,47 +23,24 @@ Setup = Callable[[Path, Redirection | None], Awaitable[None]]
 _MAX_IDLE = 32
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What a trial's worktree hides, captures and starts with."""
-
-    hidden: tuple[str, ...] = ()
-    """Files, folders or globs that are in neither the agent's worktree nor its git objects."""
-    outputs: tuple[str, ...] = ()
-    """Ignored paths that are part of the agent's work, and so of its patch."""
-    patch: bytes | None = None
-    """A candidate fix, applied to the base before the agent starts."""
-
-
+@dataclass
 class Dojo:
     """A run's pool of worktrees. Get one from `open_dojo`.
 
     A worktree only ever serves one layout: what `setup` builds from one task's files may be hidden from the
     next task."""
 
-    def __init__(
-        self,
-        root: Path,
-        bases: Bases,
-        keep: PathSet,
-        setup: Setup | None,
-        own_repository: bool,
-        checkout: Checkout | None,
-    ) -> None:
-        self.root = root
-        self.checkout = checkout
-        self._bases = bases
-        self._keep = keep
-        self._setup = setup
-        self._own_repository = own_repository
-        self._idle: list[tuple[Layout, Worktree]] = []
+    root: Path
+    checkout: Checkout | None
+    _bases: Bases
+    _keep: PathSet
+    _setup: Setup | None
+    _own_repository: bool
+    _idle: list[Worktree] = field(default_factory=list)
 
-    async def hidden_files(self, layout: Layout) -> frozenset[str]:
-        """The files that the layout withholds. A bad pattern or patch is refused here as in `slot`."""
-        return (await self._base(layout)).hidden
-
-    async def patched_files(self, layout: Layout) -> frozenset[str]:
-        return (await self._base(layout)).patched
+    async def base(self, layout: Layout) -> Base:
+        """What the layout's worktrees start from. A bad pattern or patch is refused here as in `slot`."""
+        return await in_thread("prepare the base", lambda: self._bases.derive(layout.hidden, layout.patch))
 
     @asynccontextmanager
     async def slot(self, layout: Layout) -> AsyncIterator[Slot]:
@@ -78,35 +53,23 @@ class Dojo:
             # A worktree that cannot be tidied is not lent again, and goes with the run's folder.
             with trio.CancelScope(shield=True), suppress(HarnessError):
                 await in_thread("tidy a worktree", slot.release)
-                self._idle.append((layout, worktree))
-
-    async def _base(self, layout: Layout) -> Base:
-        return await in_thread("prepare the base", lambda: self._bases.derive(layout.hidden, layout.patch))
+                self._idle.append(worktree)
 
     async def _reuse(self, layout: Layout) -> Worktree | None:
-        for position, (served, worktree) in enumerate(self._idle):
-            if served == layout:
-                del self._idle[position]
-                try:
-                    await in_thread("reset a worktree", worktree.reset)
-                except HarnessError:
-                    await _discard(worktree)
-                    return None
+        if worktree := next((each for each in self._idle if each.layout == layout), None):
+            self._idle.remove(worktree)
+            with suppress(HarnessError):
+                await in_thread("reset a worktree", worktree.reset)
                 return worktree
+            await _discard(worktree)
         return None
 
     async def _create(self, layout: Layout) -> Worktree:
         if len(self._idle) >= _MAX_IDLE:
-            await _discard(self._idle.pop(0)[1])
-        base = await self._base(layout)
-        rules = PathRules(PathSet(layout.hidden), PathSet(layout.outputs), self._keep)
-        name = secrets.token_hex(4)
-        path, private = self.root / name / "workspace", self.root / "private" / name
+            await _discard(self._idle.pop(0))
         worktree = await in_thread(
             "make a worktree",
-            lambda: Worktree(
-                self._bases, base, rules, path=path, private=private, own_repository=self._own_repository
-            ),
+            lambda: Worktree(self._bases, layout, self._keep, self.root, own_repository=self._own_repository),
         )
         if checkout := self.checkout:
             await in_thread("prepare a worktree's Python", lambda: worktree.redirect_from(checkout))
@@ -139,10 +102,10 @@ async def open_dojo(
     Changes under `keep` are never in a patch, and are undone for the checks. With `own_repository`, .git is a
     folder in the worktree and not a linked worktree's pointer."""
     kept = PathSet(keep)
-    folder = await in_thread("make the run's folder", lambda: RunFolder(cache_root() / "dojo"))
+    folder = await in_thread("make the run's folder", RunFolder)
     try:
         bases = await in_thread("make the run's repository", lambda: Bases(folder.path, snapshot))
-        yield Dojo(folder.path, bases, kept, setup, own_repository, checkout)
+        yield Dojo(folder.path, checkout, bases, kept, setup, own_repository)
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(folder.close)

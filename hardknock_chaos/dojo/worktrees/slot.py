@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hardknock_chaos.dojo import files
 from hardknock_chaos.dojo.worktrees.originals import Originals
-from hardknock_chaos.dojo.worktrees.patch import Change, Patch
+from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.worktree import Worktree
 from hardknock_chaos.errors import HarnessError
 
@@ -14,19 +14,16 @@ from hardknock_chaos.errors import HarnessError
 class Slot:
     """A worktree on loan to one trial, with the temporary folders that the trial has asked for."""
 
-    worktree: Path
-    git_paths: tuple[Path, ...]
-    """What git needs outside the worktree. The last is shared between slots, and git only reads it."""
-
     def __init__(self, worktree: Worktree, folders: Path) -> None:
         self.worktree = worktree.path
         self.git_paths = worktree.repository.outside_paths
+        """What git needs outside the worktree. The last is shared between slots, and git only reads it."""
         self.redirection = worktree.redirection
         self.starts_with = worktree.starts_with
         self._files = worktree
         self._folders_root = folders
         self._folders: list[Path] = []
-        self._change: Change | None = None
+        self._patch: Patch | None = None
 
     def new_folder(self) -> Path:
         """An empty private folder outside the worktree, which lasts as long as the loan."""
@@ -42,25 +39,24 @@ class Slot:
 
     async def take_patch(self) -> Patch:
         """What the agent changed. Call it once the agent's last process is dead."""
-        self._change = await files.in_thread("read the agent's changes", self._files.read_change)
-        return self._change.as_patch()
+        self._patch = await files.in_thread("read the agent's changes", self._files.read_patch)
+        return self._patch
 
     async def prepare_checks(self, own_places: Sequence[Path] = ()) -> list[str]:
         """Leave exactly the base and the patch in the worktree, with the hidden paths over them.
 
         Returns the agent's links that lead to a hidden path or out of the worktree. `own_places` are the
         project's folders, which never count as the system's."""
-        change = self._change
-        if change is None:
+        if (patch := self._patch) is None:
             raise RuntimeError("call take_patch() before prepare_checks()")
         return await files.in_thread(
-            "prepare the checks", lambda: self._files.arrange_for_checks(change, own_places)
+            "prepare the checks", lambda: self._files.arrange_for_checks(patch, own_places)
         )
 
     @property
     def changed_paths(self) -> frozenset[str]:
         """The paths of the patch that was taken, as the file system spells them."""
-        return self._change.written | self._change.deleted if self._change else frozenset()
+        return self._patch.written | self._patch.deleted if self._patch else frozenset()
 
     def originals(self) -> Originals:
         """The worktree's unchanged files. The first call for a worktree blocks."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,21 +17,24 @@ from hardknock_chaos.dojo.git import is_storable
 from hardknock_chaos.dojo.redirection.redirection import Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
-from hardknock_chaos.dojo.worktrees.base import Base, Bases
+from hardknock_chaos.dojo.worktrees.base import Bases
 from hardknock_chaos.dojo.worktrees.ignores import Ignores
 from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.worktrees.originals import Originals
-from hardknock_chaos.dojo.worktrees.patch import Change, Differ
+from hardknock_chaos.dojo.worktrees.patch import Differ, Patch, spelt
 from hardknock_chaos.errors import HarnessError
 
 
 @dataclass(frozen=True)
-class PathRules:
-    """The paths that are hidden from the agent, captured although ignored, or left out of its patch."""
+class Layout:
+    """What a trial's worktree hides, captures and starts with."""
 
-    hidden: PathSet
-    outputs: PathSet
-    keep: PathSet
+    hidden: tuple[str, ...] = ()
+    """Files, folders or globs that are in neither the agent's worktree nor its git objects."""
+    outputs: tuple[str, ...] = ()
+    """Ignored paths that are part of the agent's work, and so of its patch."""
+    patch: bytes | None = None
+    """A candidate fix, applied to the base before the agent starts."""
 
 
 class Worktree:
@@ -39,15 +43,17 @@ class Worktree:
     Its start is the base's visible files, as `setup` left them."""
 
     def __init__(
-        self, bases: Bases, base: Base, rules: PathRules, *, path: Path, private: Path, own_repository: bool
+        self, bases: Bases, layout: Layout, keep: PathSet, root: Path, *, own_repository: bool
     ) -> None:
-        self.path = path
+        name = secrets.token_hex(4)
+        self.path = path = root / name / "workspace"
+        self.layout = layout
         self.redirection: Redirection | None = None
         self._python_stamps: dict[str, Stamp] = {}
-        self._private = private
+        self._private = private = root / "private" / name
         self._bases = bases
-        self._base = base
-        self._rules = rules
+        self._base = base = bases.derive(layout.hidden, layout.patch)
+        self._hidden, self._outputs, self._keep = PathSet(layout.hidden), PathSet(layout.outputs), keep
         git = bases.git.at(path)
         self._visible = git.with_index(private / "visible.index")
         # This index has no stat data, so git reads every file that it is asked to add.
@@ -59,7 +65,7 @@ class Worktree:
         private.mkdir(parents=True)
         self._whole.run("read-tree", base.tree)
         self._visible.run("read-tree", "--reset", "-u", base.visible_tree)
-        ignore_rules = bases.snapshot.inherited_ignores + rules.keep.ignore_rules()
+        ignore_rules = bases.snapshot.inherited_ignores + keep.ignore_rules()
         self.repository = AgentRepository(path, own_repository, bases.export(base.visible_tree), ignore_rules)
         self._repository_stamps: dict[str, Stamp] = {}
         self._left_by_agent: dict[str, Stamp] | None = None
@@ -82,7 +88,7 @@ class Worktree:
         """Make the present files the start, so that nothing of `setup` is taken for an agent's work."""
         now = self._scan()
         self._ignores = Ignores(self._bases, self.path, now, self._private)
-        withheld = self._rules.hidden.among(now)
+        withheld = self._hidden.among(now)
         work = self._work_in({path: now[path] for path in now.keys() - withheld})
         written, deleted = work.written, work.deleted
         made = {path for path in self._touched(now) if is_content(now[path])} - written
@@ -117,7 +123,7 @@ class Worktree:
         self._restore(self._scan())
         self._write_repository()
 
-    def read_change(self) -> Change:
+    def read_patch(self) -> Patch:
         self._left_by_agent = self._scan()
         return self._differ.compare(self.path, self._work_in(self._left_by_agent))
 
@@ -127,13 +133,13 @@ class Worktree:
         entries = self._bases.files_of(self._tree)
         return Differ(self._bases.git, entries, self._private / "objects", self._bases.snapshot.prefix)
 
-    def arrange_for_checks(self, change: Change, own_places: Sequence[Path]) -> list[str]:
+    def arrange_for_checks(self, change: Patch, own_places: Sequence[Path]) -> list[str]:
         """Go back to the start and replay the change, so that the checks see nothing else of the agent's.
 
         Returns the agent's links that lead beyond its own work."""
         # The agent was dead when the change was read, so that scan is valid until the first check runs.
         now, self._left_by_agent = self._left_by_agent, None
-        written = change.written - self._rules.hidden.among(change.written)
+        written = change.written - self._hidden.among(change.written)
         self._restore(now or self._scan(), written)
         for path in change.deleted - self._base.hidden:
             self._delete(path)
@@ -144,7 +150,7 @@ class Worktree:
             for parent in reversed(Path(path).parents):
                 files.ensure_folder(self.path / parent)
         files.copy(self._private / "saved", self.path, self._saved_hidden)
-        for path in change.modes.keys() - self._rules.hidden.among(change.modes):
+        for path in change.modes.keys() - self._hidden.among(change.modes):
             if os.path.lexists(self.path / path):  # An empty folder has gone.
                 _give_mode(self.path / path, change.modes[path])
         self._write_repository()
@@ -249,7 +255,7 @@ class Worktree:
                 break
             (self.path / parent).rmdir()
 
-    def _work_in(self, now: dict[str, Stamp]) -> Change:
+    def _work_in(self, now: dict[str, Stamp]) -> Patch:
         """The files written and deleted since the start that belong in a patch, made readable."""
         touched = self._touched(now)
         written = {path for path in touched if is_content(now[path]) and _git_can_hold(path, now[path])}
@@ -257,21 +263,21 @@ class Worktree:
         deleted = {path for path in gone if self._is_tracked(path)}
         altered = {path for path in (written | gone) & self._saved if self._differs_from_saved(path, now)}
         written -= self._saved
-        kept = self._rules.keep.among(written | deleted | altered)
+        kept = self._keep.among(written | deleted | altered)
         withheld = self._base.hidden | self._saved_hidden  # `forbid` must see a write to one, ignored or not
         new = {path for path in written - kept - withheld if not self._is_tracked(path)}
-        ignored = self._ignores.among(new - self._rules.outputs.among(new))
+        ignored = self._ignores.among(new - self._outputs.among(new))
         written -= kept | ignored
         for path in written:
             files.make_readable(self.path / path, now[path])
         folders = {path for path in touched if is_folder(now[path])}
-        return Change(
+        return Patch(
             written=frozenset(written),
             deleted=frozenset(deleted - kept),
-            ignored=frozenset(ignored),
-            kept=frozenset(kept),
-            undone=frozenset(altered | set(filter(self._is_tracked, kept))),
-            modes={path: now[path][0] for path in written | (folders - self._rules.keep.among(folders))},
+            ignored=spelt(ignored),
+            kept=spelt(kept),
+            undone=spelt(altered | set(filter(self._is_tracked, kept))),
+            modes={path: now[path][0] for path in written | (folders - self._keep.among(folders))},
         )
 
     def _differs_from_saved(self, path: str, now: dict[str, Stamp]) -> bool:

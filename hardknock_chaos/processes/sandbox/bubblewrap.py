@@ -16,9 +16,12 @@ from hardknock_chaos.processes.client import (
     OUTPUT_LIMIT,
     Finished,
     Process,
+    Replies,
     Supervisor,
     collect,
     encode_request,
+    open_null,
+    open_pipe,
     send_descriptors,
 )
 
@@ -34,22 +37,6 @@ _PATIENCE = 60.0
 
 def _lost(detail: str = "") -> HarnessError:
     return HarnessError(f"The sandbox failed: {detail or 'it ended before its command did'}.")
-
-
-class _Replies:
-    """The lines that the sandbox's first process writes on one channel."""
-
-    def __init__(self, channel: trio.socket.SocketType) -> None:
-        self.channel = channel
-        self._pending = b""
-
-    async def next(self) -> str:
-        """The next line, or empty once the channel has ended."""
-        with suppress(OSError, trio.ClosedResourceError):
-            while b"\n" not in self._pending and (chunk := await self.channel.recv(4096)):
-                self._pending += chunk
-        line, _, self._pending = self._pending.partition(b"\n")
-        return line.decode()
 
 
 class SandboxedProcess:
@@ -76,7 +63,7 @@ class SandboxedProcess:
         """End the whole sandbox."""
         await self._sandbox.bubblewrap.kill()
 
-    async def watch_exit(self, replies: _Replies) -> None:
+    async def watch_exit(self, replies: Replies) -> None:
         if code := (await replies.next()).removeprefix("exited "):
             self.returncode = int(code)
         self._ended.set()
@@ -96,19 +83,14 @@ class Sandbox:
         with ExitStack() as ours:
             replies = await self._send("start", ours)
             with ExitStack() as theirs:
-                stdio, streams = [os.open(os.devnull, os.O_RDONLY)], []
-                theirs.callback(os.close, stdio[0])
-                for reader, writer in (os.pipe(), os.pipe()):
-                    theirs.callback(os.close, writer)
-                    stdio.append(writer)
-                    streams.append(FdStream(reader))
-                    ours.callback(streams[-1].close)
+                (stdout, fd1), (stderr, fd2) = open_pipe(ours, theirs), open_pipe(ours, theirs)
+                stdio = [open_null(theirs), fd1, fd2]
                 with suppress(HarnessError):  # the reply, or its absence, explains the failure
                     await send_descriptors(replies.channel, stdio, encode_request(argv, env, cwd))
                 word, _, detail = (await replies.next()).partition(" ")
             if word != "started":
                 raise _lost(detail)
-            sandboxed = SandboxedProcess(self, int(detail), *streams)
+            sandboxed = SandboxedProcess(self, int(detail), stdout, stderr)
             trio.lowlevel.spawn_system_task(sandboxed.watch_exit, replies)
             try:
                 yield sandboxed
@@ -136,13 +118,13 @@ class Sandbox:
         with ExitStack() as stack:
             return await (await self._send(request, stack)).next()
 
-    async def _send(self, request: str, stack: ExitStack) -> _Replies:
+    async def _send(self, request: str, stack: ExitStack) -> Replies:
         near_end, far_end = trio.socket.socketpair()
         stack.enter_context(near_end)
         rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, far_end.fileno().to_bytes(4, sys.byteorder))
         with far_end, suppress(OSError, trio.ClosedResourceError):  # then no answer comes
             await self._control.sendmsg([request.encode()], [rights])
-        return _Replies(near_end)
+        return Replies(near_end)
 
 
 @asynccontextmanager

@@ -89,7 +89,7 @@ async def _sandbox_policy(
     withheld = list(own_output)
     if root := campaign.workspace.path:
         for task in campaign.tasks.values():
-            withheld += [root / path for path in await dojo.hidden_files(layout_of(task, campaign))]
+            withheld += [root / path for path in (await dojo.base(layout_of(task, campaign))).hidden]
     sandbox_policy = SandboxPolicy(campaign, withheld, dojo.checkout)
     await sandbox_policy.prove(supervisor)
     return sandbox_policy
@@ -99,7 +99,7 @@ async def check_workspace(resources: RunResources) -> None:
     """Make the first worktree, so that a workspace that cannot work is refused before any trial."""
     campaign = resources.campaign
     for name, task in campaign.tasks.items():
-        withheld = await resources.dojo.hidden_files(layout_of(task, campaign))
+        withheld = (await resources.dojo.base(layout_of(task, campaign))).hidden
         if stray := next((each for each in task.hidden if not PathSet([each]).among(withheld)), None):
             raise UsageError(
                 f"{campaign.file}: the task '{name}' hides '{stray}', which is no file of the snapshot",
@@ -107,7 +107,7 @@ async def check_workspace(resources: RunResources) -> None:
             )
         for label, candidate in campaign.candidates.items():
             try:
-                patched = await resources.dojo.patched_files(layout_of(task, campaign, candidate))
+                patched = (await resources.dojo.base(layout_of(task, campaign, candidate))).patched
                 await trio.to_thread.run_sync(_require_patch_to_run, resources, candidate, patched)
             except UsageError as error:
                 raise UsageError(f"{campaign.file}: candidates.{label}: {error.cause}", error.fix) from error

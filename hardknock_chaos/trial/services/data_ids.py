@@ -11,7 +11,8 @@ import trio
 
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.worktrees.patch import Patch
-from hardknock_chaos.dojo.worktrees.pool import Dojo, Layout
+from hardknock_chaos.dojo.worktrees.pool import Dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.recordings.details import UUID_BYTES, ids_in
 from hardknock_chaos.trial.context import RunResources

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.loopback import is_loopback
-from hardknock_chaos.dojo.worktrees.pool import Layout
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.gateway.backends.recording import RecordingContext, RecordingMiddleware
 from hardknock_chaos.gateway.backends.replay import ReplayMiddleware

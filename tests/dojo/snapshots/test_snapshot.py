@@ -6,7 +6,8 @@ import trio
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.git import execute
 from hardknock_chaos.dojo.snapshots.snapshot import find_snapshot, rules_within, take_snapshot
-from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import open_dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.errors import HarnessError, UsageError
 from tests.dojo.repositories import (
     ODD_NAMES,

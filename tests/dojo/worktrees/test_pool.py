@@ -7,7 +7,8 @@ import trio
 
 from hardknock_chaos.dojo.snapshots.cache import cache_root, release_snapshots
 from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
-from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import open_dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.errors import UsageError
 from tests.dojo.repositories import contents, sh, write
 
@@ -101,7 +102,7 @@ async def test_a_candidates_patch_is_part_of_the_base_and_gets_its_own_setup(rep
 async def test_a_path_outside_the_workspace_is_refused(repo, pattern):
     async with open_dojo(await take_snapshot(repo)) as dojo:
         with pytest.raises(UsageError, match="not a path inside"):
-            await dojo.hidden_files(Layout(hidden=(pattern,)))
+            await dojo.base(Layout(hidden=(pattern,)))
 
 
 async def test_concurrent_trials_do_not_meet(repo):
@@ -139,7 +140,8 @@ async def test_errors_pass_through_unwrapped_and_cancellation_still_cleans_up(re
 
 DIES_IN_A_TRIAL = """
 import os, trio
-from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import open_dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 
 async def main():

@@ -5,7 +5,8 @@ import pytest
 
 from hardknock_chaos.dojo.snapshots.snapshot import take_snapshot
 from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
-from hardknock_chaos.dojo.worktrees.pool import Layout, open_dojo
+from hardknock_chaos.dojo.worktrees.pool import open_dojo
+from hardknock_chaos.dojo.worktrees.worktree import Layout
 from tests.dojo.repositories import ODD_NAMES, as_user, contents, fingerprint, sh, write
 
 HIDING = Layout(hidden=("tests/secret",))
@@ -107,7 +108,7 @@ async def test_outputs_are_work_although_ignored(repo):
 async def test_hidden_files_are_in_no_object_that_the_agent_can_reach(repo, own_repository):
     secret = sh(repo, "git rev-parse HEAD:tests/secret/grader.py")
     async with open_dojo(await take_snapshot(repo), own_repository=own_repository) as dojo:
-        assert await dojo.hidden_files(HIDING) == {"tests/secret/grader.py"}
+        assert (await dojo.base(HIDING)).hidden == {"tests/secret/grader.py"}
         for layout in (Layout(), HIDING, HIDING, Layout(hidden=("**/grader.*",))):
             async with dojo.slot(layout) as slot:
                 visible = not layout.hidden
