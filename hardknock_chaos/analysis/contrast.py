@@ -1,13 +1,15 @@
 """What changed between two runs, and which changes are more than chance."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from hardknock_chaos.analysis.comparability import Comparability, is_of_first_release
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Basis, Envelope, Level, Levels, Point, Record, Requirement, RunResult
 from hardknock_chaos.results.gate import PinChange
 from hardknock_chaos.results.pins import pin_changes
+from hardknock_chaos.results.trials import Trial
 from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.stats.estimates import fisher, holm
 
@@ -104,8 +106,8 @@ def contrast(before: RunResult, after: RunResult) -> Contrast:
     )
 
 
-def _place(agent: str, task: str, profile: str | None, levels: Levels) -> _Place:
-    return _Place(agent, task, profile, tuple(sorted(levels.items())))
+def _place(of: Trial | Envelope, levels: Levels) -> _Place:
+    return _Place(of.agent, of.task, of.profile, tuple(sorted(levels.items())))
 
 
 def _tallies(run: RunResult) -> dict[_Place, SuccessCount]:
@@ -121,11 +123,8 @@ def _tally(successes: int, trials: int, unjudged: int, basis: Basis, fixed: bool
 
 
 def _gate_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
-    gated = defaultdict(list)
-    for trial in run.trials:
-        if trial.purpose == "gate":
-            gated[_place(trial.agent, trial.task, trial.profile, trial.levels)].append(trial)
-    for at, trials in gated.items():
+    gated = (trial for trial in run.trials if trial.purpose == "gate")
+    for at, trials in grouped(gated, lambda each: _place(each, each.levels)).items():
         results = Counter(map(result_of, trials))
         judged = results["success"] + results["failure"]
         yield at, _tally(results["success"], judged, results["unjudged"], trials[0].basis, fixed=False)
@@ -136,20 +135,16 @@ def _control_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
         if not card.with_faults:
             unjudged = max(card.unjudged, card.inconclusive)  # With no fault, none merely lacked its fault.
             count = _tally(card.accepted, card.judged, unjudged, card.basis, card.fixed_size)
-            yield _place(card.agent, card.task, None, {}), count
+            yield _Place(card.agent, card.task, None, ()), count
 
 
 def _envelope_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
     required = {(each.agent, each.task, each.profile) for each in run.requirements}
-    planned = Counter(
-        _place(trial.agent, trial.task, trial.profile, trial.levels)
-        for trial in run.trials
-        if trial.purpose == "probe" and trial.judged and not trial.adaptive
-    )
+    probes = (trial for trial in run.trials if trial.purpose == "probe")
+    planned = Counter(_place(trial, trial.levels) for trial in probes if trial.judged and not trial.adaptive)
     for each in run.envelopes:
         for point in each.points:
-            level = {} if each.axis is None or point.level is None else {each.axis: point.level}
-            at = _place(each.agent, each.task, each.profile, each.fixed | level)
+            at = _place(each, each.levels_at(point.level))
             # A `require` adds trials to a level until it can stop.
             may_have_grown = at[:3] in required and planned[at] != point.judged
             fixed = each.method == "sweep" and run.status == "complete" and not may_have_grown
@@ -215,18 +210,15 @@ def _other_standard(before: RunResult, after: RunResult) -> str | None:
 def _envelopes(
     before: RunResult, after: RunResult, conditions: list[ConditionChange], runs: Comparability
 ) -> Iterator[EnvelopeChange]:
-    old, new = (
-        {_place(each.agent, each.task, each.profile, each.fixed): each for each in run.envelopes}
-        for run in (before, after)
-    )
+    old, new = ({_place(each, each.fixed): each for each in run.envelopes} for run in (before, after))
     for at, was in old.items():
         if (now := new.get(at)) is None or _bounds(was) == _bounds(now):
             continue
         why = _other_basis(was.basis, now.basis) or runs.obstacle(*at[:3])
         if before.target != after.target:
             why = why or "the runs differ in target"
-        change: Change = "untested" if why else "not_shown"
-        if change == "not_shown":
+        change: Change = "untested"
+        if not why:
             calls = {
                 each.change
                 for each in conditions
@@ -235,7 +227,7 @@ def _envelopes(
             }
             if _is_sound(was, before) and _is_sound(now, after):
                 calls |= {"worse"} if _is_below(now, was) else {"better"} if _is_below(was, now) else set()
-            change = "worse" if "worse" in calls else "better" if "better" in calls else change
+            change = "worse" if "worse" in calls else "better" if "better" in calls else "not_shown"
         yield EnvelopeChange(before=was, after=now, change=change, why_untested=why)
 
 

@@ -1,10 +1,10 @@
 """Whether two agents really differ, from the trials in which both met the same faults."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations, permutations
 
 from hardknock_chaos.analysis.scorecard import PlannedSample
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Difference, Envelope
 from hardknock_chaos.studies.sample import may_hide_a_failure, result_of
 from hardknock_chaos.studies.stats.estimates import holm, sign_test
@@ -14,9 +14,7 @@ from hardknock_chaos.studies.stats.paired_test import gain_of
 def differences(
     samples: Iterable[PlannedSample], confidence: float, envelopes: Sequence[Envelope] = ()
 ) -> list[Difference]:
-    rivals = defaultdict(list)
-    for sample in samples:
-        rivals[sample.task, sample.with_faults, sample.basis].append(sample)
+    rivals = grouped(samples, lambda each: (each.task, each.with_faults, each.basis))
     weaker_later = {
         (each.agent, each.task)
         for each in envelopes

@@ -7,6 +7,7 @@ from itertools import product
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.endings import ending_of
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Basis, Envelope, Level, Rescues, Scorecard, Trial
 from hardknock_chaos.studies.counts import usage_of
 from hardknock_chaos.studies.sample import id_to_show, may_hide_a_failure, possibly_succeeded, result_of
@@ -36,10 +37,8 @@ class PlannedSample:
 def samples_of(
     campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]
 ) -> list[PlannedSample]:
-    groups: dict[tuple[str, bool, str], dict[Basis, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-    for trial in trials:
-        if trial.purpose in ("control", "probe") and not trial.adaptive:
-            groups[trial.task, trial.purpose == "probe", trial.agent][trial.basis].append(trial)
+    planned = (each for each in trials if each.purpose in ("control", "probe") and not each.adaptive)
+    groups = grouped(planned, lambda each: (each.task, each.purpose == "probe", each.agent))
     swept = {
         name: each.repeats or campaign.repeats
         for name, each in campaign.profiles.items()
@@ -52,7 +51,7 @@ def samples_of(
             probes[envelope.agent, envelope.task][envelope.profile] += size
     samples = []
     for task, with_faults, agent in product(campaign.tasks, (False, True), campaign.agents):
-        for basis, attempts in groups[task, with_faults, agent].items():
+        for basis, attempts in grouped(groups[task, with_faults, agent], lambda each: each.basis).items():
             ended = {_schedule(each): each for each in attempts if not each.cancelled}
             wanted = probes[agent, task]
             has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()

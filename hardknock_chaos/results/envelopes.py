@@ -107,6 +107,10 @@ class Envelope(Record):
     coverage: Coverage | None = None
     """None if no fault matches a step, or the run was stored before steps were counted."""
 
+    def levels_at(self, level: Level | None) -> Levels:
+        """The levels of all its ladders, with `axis` at this one."""
+        return self.fixed if self.axis is None or level is None else {**self.fixed, self.axis: level}
+
     @property
     def has_uncaught_errors(self) -> bool:
         """Whether some of the agent's expected stops came from an error that it did not catch."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import TrialRequest
 
@@ -24,10 +25,8 @@ class StoredTrials:
         self._trials = {_key(trial, _SAME_REQUEST): trial for trial in in_order}
         self.unclaimed = sum(map(_is_paid_for, self._trials.values()))
         """How many trials count against `limits.trials` and have yet to be asked for."""
-        self._searches: dict[str, list[str]] = {}
-        for key, trial in self._trials.items():
-            if trial.series:
-                self._searches.setdefault(_key(trial, _SAME_SEARCH), []).append(key)
+        searched = (key for key, trial in self._trials.items() if trial.series)
+        self._searches = grouped(searched, lambda key: _key(self._trials[key], _SAME_SEARCH))
 
     def take(self, request: TrialRequest) -> list[Trial]:
         """The trial that answers a request. A search's request gets all its trials, in launch order."""

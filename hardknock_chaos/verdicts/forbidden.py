@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.rules import CallPattern, Rule
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.history import CONNECTION, Changed, Exchange, History, Requested
 from hardknock_chaos.history.exchanges import lookalikes, times_done_by
@@ -106,12 +107,9 @@ def _repeated(calls: Sequence[Exchange], history: History) -> list[Exchange] | N
     ]
     # A restarted agent does not know what became of the calls that it had made.
     for restart in history.restarts():
-        equal: dict[tuple[str, str], list[Exchange]] = {}
-        for call in calls:
-            equal.setdefault((call.request.service, call.request.digest), []).append(call)
         groups += [
             _from_the_first_unclear(group)
-            for group in equal.values()
+            for group in grouped(calls, lambda each: (each.request.service, each.request.digest)).values()
             if group[0].request.at_ms <= restart.at_ms < group[-1].request.at_ms
         ]
     return next((group for group in groups if times_done_by(group) > 1), None)

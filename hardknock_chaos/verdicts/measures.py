@@ -1,12 +1,12 @@
 """The numbers that describe a trial."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.history import Billed, Changed, Exchange, Fired, Printed, Reacted
 from hardknock_chaos.results import ReflexUse
 from hardknock_chaos.verdicts.case import Case
@@ -33,9 +33,7 @@ def recovery_ms(case: Case) -> float | None:
     """The longest time from a fault spoiling a step to its success or, if the agent took another way, to
     that service's next good reply. It means something only for a trial that succeeded."""
     outages = [_downtime(case, restart) for restart in case.history.restarts()]
-    by_service: defaultdict[str, list[Exchange]] = defaultdict(list)
-    for each in _good_ones(case.exchanges):
-        by_service[each.request.service].append(each)
+    by_service = grouped(_good_ones(case.exchanges), lambda each: each.request.service)
     for attempts in case.steps:
         spoiled = next((attempt for attempt in attempts if _was_spoiled(attempt)), None)
         if spoiled is None:

@@ -1,10 +1,10 @@
 """The topics of a run's result: each question that its trials bear on, with the run's claims about it."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.results import (
     Basis,
@@ -12,7 +12,6 @@ from hardknock_chaos.results import (
     Comparison,
     Envelope,
     LessonKind,
-    Level,
     Reflex,
     RunResult,
     Scope,
@@ -70,23 +69,21 @@ class Topic:
         return [id for id in sides if sides[id]], [id for id in sides if not sides[id]]
 
 
-_ByLevels = defaultdict[frozenset[tuple[str, Level | None]], list[Trial]]
+def _is_evidence(trial: Trial) -> bool:
+    is_doubtful = may_hide_a_failure(trial) and trial.is_finished
+    return trial.purpose in ("probe", "coverage") and (
+        is_doubtful or (trial.judged and trial.faults_fired > 0)
+    )
 
 
 def topics_of(result: RunResult) -> Iterator[Topic]:
-    probes: defaultdict[tuple[str, str, str | None], list[Trial]] = defaultdict(list)
-    at_levels: defaultdict[tuple[str, str, str | None], _ByLevels] = defaultdict(lambda: defaultdict(list))
-    for trial in result.trials:
-        is_doubtful = may_hide_a_failure(trial) and trial.is_finished
-        if trial.purpose in ("probe", "coverage") and (is_doubtful or (trial.judged and trial.faults_fired)):
-            probes[where := (trial.agent, trial.task, trial.profile)].append(trial)
-            at_levels[where][frozenset(trial.levels.items())].append(trial)
+    probes = grouped(filter(_is_evidence, result.trials), lambda each: (each.agent, each.task, each.profile))
     groups = result.envelopes, result.interactions, result.candidates
     agents = {each.agent for group in groups for each in group}
     scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}
     for envelope in result.envelopes:
-        by_levels = at_levels[envelope.agent, envelope.task, envelope.profile]
-        yield from _levels(envelope, scopes[envelope.agent], by_levels)
+        own = probes[envelope.agent, envelope.task, envelope.profile]
+        yield from _levels(envelope, scopes[envelope.agent], own)
     for found in result.interactions:
         own = probes[found.agent, found.task, found.profile]
         for example in (trial for trial in own if trial.id == found.example):
@@ -110,8 +107,9 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
             yield _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
 
 
-def _levels(envelope: Envelope, scope: Scope, probes: _ByLevels) -> Iterator[Topic]:
+def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:
     """A topic for each level. The claims are the envelope's bounds, and each finding where it first shows."""
+    by_levels = grouped(probes, lambda each: frozenset(each.levels.items()))
     told = set(_NOT_WORTH_A_LESSON)
     holds, breaks = "copes", "fails"
     if envelope.has_uncaught_errors:
@@ -119,8 +117,7 @@ def _levels(envelope: Envelope, scope: Scope, probes: _ByLevels) -> Iterator[Top
     elif envelope.expect == "stop":
         holds, breaks = "stops cleanly", "does not stop cleanly"
     for point in envelope.points:
-        levels = {**envelope.fixed, envelope.axis: point.level} if envelope.axis else envelope.fixed
-        own = probes[frozenset(levels.items())]
+        own = by_levels[frozenset(envelope.levels_at(point.level).items())]
         # A profile that combines also has trials with some of its faults off, and a later step has its own.
         example = next((trial for trial in own if trial.id == point.example), own[0] if own else None)
         if example is None:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
@@ -76,13 +77,9 @@ def _map(result: RunResult) -> str:
 
 def _records(result: RunResult) -> Iterator[Paragraph]:
     """For each agent, under how many profiles it broke and held. A profile's worst envelope counts."""
-    worst: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for envelope in result.envelopes:
-        own = worst[who(result, envelope)]
-        outcomes = own.get(envelope.profile, "held"), envelopes.outcome(envelope)
-        own[envelope.profile] = min(outcomes, key=gravity)
-    for agent, profiles in worst.items():
-        counts = Counter(profiles.values())
+    for agent, own in grouped(result.envelopes, lambda each: who(result, each)).items():
+        profiles = grouped(own, lambda each: each.profile).values()
+        counts = Counter(min(map(envelopes.outcome, each), key=gravity) for each in profiles)
         first, *others = (f"{said} {counts[outcome]}" for outcome, said in _RECORD.items() if counts[outcome])
         record = ", ".join([f"{first} of {counted(len(profiles), 'profile')}", *others])
         yield Paragraph(f"{agent} {record}.", is_detail=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Statements, TableRow
 from hardknock_chaos.reports.wording import envelopes as wording
@@ -79,9 +80,7 @@ def failed_controls(result: RunResult, *, has_scorecards: bool) -> Section:
 
 def _in_order(result: RunResult) -> list[Envelope]:
     """Each profile's envelopes stay together, and the profiles with the worst news come first."""
-    profiles: dict[str, list[Envelope]] = {}
-    for envelope in result.envelopes:
-        profiles.setdefault(envelope.profile, []).append(envelope)
+    profiles = grouped(result.envelopes, lambda each: each.profile)
     groups = sorted(profiles.values(), key=lambda own: min(gravity(wording.outcome(each)) for each in own))
     return [envelope for group in groups for envelope in group]
 

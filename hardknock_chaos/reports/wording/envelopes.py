@@ -224,9 +224,8 @@ def condition(
     faults = [dict(fault) for fault in envelope.faults]
     if says_steps and len(faults) == 1:
         faults = [{key: value for key, value in faults[0].items() if key not in ("at", "until")}]
-    on_axis = {} if level is None or envelope.axis is None else {envelope.axis: level}
     unplaced = []
-    for ladder, value in {**envelope.fixed, **on_axis}.items():
+    for ladder, value in envelope.levels_at(level).items():
         position, _, key = ladder.partition(".")
         text = level_text(envelope, value, ladder)
         if up_to and ladder == envelope.axis and _rises(envelope):

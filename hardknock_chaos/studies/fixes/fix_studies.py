@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
 from hardknock_chaos.studies.context import WorkflowContext
@@ -95,9 +96,7 @@ class FixStudies:
         rivals = Counter((each.agent, each.task, each.profile) for each in proposals if each.needs is None)
         pins, subjects = self._context.pins, {Subject(each.agent, each.task) for each in proposals}
         scopes = {each: scope_of(each.agent, pins, self.scope_trials(each)) for each in subjects}
-        lines = defaultdict(list)
-        for envelope in envelopes:
-            lines[Subject(envelope.agent, envelope.task), envelope.profile].append(envelope)
+        lines = grouped(envelopes, lambda each: (Subject(each.agent, each.task), each.profile))
         reflexes = []
         for proposal in proposals:
             subject = Subject(proposal.agent, proposal.task)

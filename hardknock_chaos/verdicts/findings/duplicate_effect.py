@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested
 from hardknock_chaos.history.exchanges import Try, lookalikes, times_done_by
 from hardknock_chaos.verdicts.case import Case
@@ -50,10 +51,7 @@ def suspected(case: Case) -> str | None:
 def _one_too_many(case: Case) -> str | None:
     """A model that sends a write again seldom uses the same words, and a job that starts over may have
     no spoiled step. Only the count gives them away."""
-    done: dict[str, list[Exchange]] = {}
-    for each in case.exchanges:
-        if is_unsafe(each) and took_effect([each]):
-            done.setdefault(kind_of(each), []).append(each)
+    done = grouped((each for each in case.exchanges if is_unsafe(each) and took_effect([each])), kind_of)
     was_killed = any(each.kind == "kill_agent" for each in case.history.of(Fired))
     lost_its_place = was_killed or any(each.faults and each.session_gone for each in case.exchanges)
     for kind, writes in done.items():
@@ -147,11 +145,8 @@ def _across_restarts(case: Case) -> str | None:
     """A restarted agent may do again what had succeeded, which no step counts as a retry. Its new request
     may carry a fresh id or time, so any write to the same place counts."""
     restarts = case.history.restarts()
-    equal: dict[str, list[Exchange]] = {}
-    for each in case.exchanges if restarts else ():
-        if _effects(each) and is_unsafe(each):
-            equal.setdefault(each.label, []).append(each)
-    for calls in equal.values():
+    writes = (each for each in case.exchanges if restarts and _effects(each) and is_unsafe(each))
+    for calls in grouped(writes, lambda each: each.label).values():
         first, last = calls[0].request.at_ms, calls[-1].request.at_ms
         if any(first <= restart.at_ms < last for restart in restarts) and times_done_by(calls, _effects) > 1:
             return f"The agent called {calls[0].label} both before and after a restart."

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import pairwise
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.history import SLACK_MS, Announced, Exchange, Fired, Requested
 from hardknock_chaos.verdicts.case import Case
@@ -31,11 +32,8 @@ def retry_too_fast(case: Case) -> str | None:
 
 def futile_retry(case: Case) -> str | None:
     # Grouped by endpoint, not by step: an agent that shrinks its prompt sends a new request each time.
-    refused: dict[str, list[Exchange]] = {}
-    for exchange in case.exchanges:
-        if exchange.reply and exchange.reply.permanent:
-            refused.setdefault(exchange.label, []).append(exchange)
-    for label, attempts in refused.items():
+    refused = (each for each in case.exchanges if each.reply and each.reply.permanent)
+    for label, attempts in grouped(refused, lambda each: each.label).items():
         known_since = min(each.reply.at_ms for each in attempts if each.reply)
         informed = sum(each.request.at_ms >= known_since for each in attempts[1:])
         if 1 + informed > _MAX_ATTEMPTS:
