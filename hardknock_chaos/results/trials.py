@@ -150,6 +150,10 @@ class Counts(Record):
     def judged(self) -> int:
         return self.successes + self.fail
 
+    @property
+    def ran(self) -> int:
+        return self.judged + self.inconclusive + self.error
+
 
 class Controls(Counts):
     """The fault-free trials of one agent and task."""

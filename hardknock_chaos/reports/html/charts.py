@@ -3,40 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.reports.wording.trials import who
-from hardknock_chaos.results import Envelope, Point, RunResult
-
-
-@dataclass(frozen=True)
-class LevelCell:
-    """One level of an envelope."""
-
-    level: str
-    outcome: str
-    counts: str
-    tally: str
-    trial: str | None
-
-
-@dataclass(frozen=True)
-class Strip:
-    """One envelope as a row of cells."""
-
-    label: str
-    """The levels of the other ladders."""
-    cells: list[LevelCell]
+from hardknock_chaos.results import Envelope, RunResult
 
 
 @dataclass(frozen=True)
 class Chart:
-    """One agent's strips under one profile."""
+    """One agent's envelopes under one profile. Each is drawn as a strip."""
 
     title: str
     words: str
     """What it shows, for a reader who cannot see it."""
-    strips: list[Strip]
+    strips: Sequence[Envelope]
 
 
 @dataclass(frozen=True)
@@ -49,29 +30,20 @@ class Figure:
 
 
 def figures(result: RunResult) -> list[Figure]:
-    grouped: dict[str, dict[str, list[Envelope]]] = {}
-    for envelope in result.envelopes:
-        grouped.setdefault(envelope.profile, {}).setdefault(who(result, envelope), []).append(envelope)
-    return [
-        Figure(
-            profile,
-            _caption(next(iter(agents.values()))[0]),
-            [chart(result, agent, envelopes) for agent, envelopes in agents.items()],
-        )
-        for profile, agents in grouped.items()
-    ]
+    found = []
+    for profile, own in grouped(result.envelopes, lambda each: each.profile).items():
+        agents = grouped(own, lambda each: who(result, each)).items()
+        found.append(Figure(profile, _caption(own[0]), [chart(result, *each) for each in agents]))
+    return found
 
 
 def chart(result: RunResult, title: str, envelopes: Sequence[Envelope]) -> Chart:
     standard = headlines.standard(result.target, result.confidence)
-    return Chart(
-        title,
-        ". ".join(headlines.headline(envelope, standard) for envelope in envelopes),
-        [
-            Strip(wording.fixed_text(each, each.fixed), [_cell(each, point) for point in each.points])
-            for each in envelopes
-        ],
-    )
+    return Chart(title, ". ".join(headlines.headline(each, standard) for each in envelopes), envelopes)
+
+
+def level_names(envelope: Envelope) -> list[str]:
+    return ["" if at.level is None else wording.level_text(envelope, at.level) for at in envelope.points]
 
 
 def _caption(envelope: Envelope) -> str:
@@ -80,17 +52,6 @@ def _caption(envelope: Envelope) -> str:
     kinds = " + ".join(dict.fromkeys(str(fault.get("kind")) for fault in envelope.faults))
     how = "searched" if envelope.method == "search" else "swept"
     return f"{kinds}: {wording.ladder_name(envelope, envelope.axis)}, {how}"
-
-
-def _cell(envelope: Envelope, point: Point) -> LevelCell:
-    was_tried = point.judged or point.inconclusive or point.error
-    return LevelCell(
-        level="" if point.level is None else wording.level_text(envelope, point.level),
-        outcome=point.outcome,
-        counts=f"{point.successes}/{point.judged}" if was_tried else "",
-        tally=wording.tally(point) if was_tried else "not tried",
-        trial=point.example,
-    )
 
 
 def limit(envelope: Envelope) -> str:

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
+from hardknock_chaos.reports.wording.envelopes import fixed_text, tally
 from hardknock_chaos.reports.wording.phrases import tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
@@ -67,6 +68,7 @@ def _templates() -> Environment:
         finalize=lambda value: one_line(value) if type(value) is str else value,
     )
     environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
+    environment.filters.update(level_names=charts.level_names, fixed_text=fixed_text, tally=tally)
     return environment
 
 

@@ -75,8 +75,8 @@ def _readings(result: RunResult) -> dict[Key, TrendPoint]:
     readings = {}
     for each in result.controls:
         if each.judged:
-            ran = each.judged + each.unjudged
-            surely, possibly = each.successes / ran, (ran - each.fail) / ran
+            size = each.judged + each.unjudged
+            surely, possibly = each.successes / size, (size - each.fail) / size
             outcome = (
                 "held" if surely >= result.target else "broke" if possibly < result.target else "unknown"
             )

@@ -38,7 +38,7 @@ def counts(result: RunResult, rank: Rank, *, controls: bool) -> Section:
         f"{who(result, each)} {wording.tally(each)}"
         + ("" if each.duration_ms is None else f" in {duration(each.duration_ms)}")
         for each in result.controls
-        if each.judged or each.inconclusive or each.error
+        if each.ran
     ]
     if controls and tallies:
         label = "With no faults (duration 1.0x)" if rows else "With no faults"
@@ -91,7 +91,7 @@ def _counts(result: RunResult, envelope: Envelope) -> TableRow:
         return level + wording.tally(point)
 
     tried = [each for each in envelope.points if envelope.method == "sweep" or each.example]
-    fixed = f"({wording.fixed_text(envelope, envelope.fixed)}) " if envelope.fixed else ""
+    fixed = f"({wording.fixed_text(envelope)}) " if envelope.fixed else ""
     levels = fixed + ("  ".join(map(labelled, tried)) or "?")
     times = [each or "-" for each in wording.recovery_and_slowdown(envelope)]
     return TableRow((envelope.profile, who(result, envelope), levels, *times), wording.outcome(envelope))

@@ -26,16 +26,15 @@ def ladder_name(envelope: Envelope, ladder: str) -> str:
     return "step" if key == "at" else key
 
 
-def fixed_text(envelope: Envelope, levels: Levels) -> str:
-    return ", ".join(
-        f"{ladder_name(envelope, name)} {level_text(envelope, at, name)}" for name, at in levels.items()
-    )
+def fixed_text(envelope: Envelope, levels: Levels | None = None) -> str:
+    """Ladders with their levels: by default, those that the envelope keeps fixed."""
+    named = (levels or envelope.fixed).items()
+    return ", ".join(f"{ladder_name(envelope, name)} {level_text(envelope, at, name)}" for name, at in named)
 
 
 def place(envelope: Envelope) -> str:
     """The profile, with the levels at which its other ladders stand."""
-    fixed = fixed_text(envelope, envelope.fixed)
-    return f"{envelope.profile} ({fixed})" if fixed else envelope.profile
+    return f"{envelope.profile} ({fixed_text(envelope)})" if envelope.fixed else envelope.profile
 
 
 def tally(counts: Counts) -> str:
@@ -99,8 +98,7 @@ def why_unknown(points: list[Point]) -> str:
         return "too few trials to tell"
     if any("not_exercised" in point.findings for point in points):
         return "a fault never fired"
-    ran = any(point.inconclusive or point.error for point in points)
-    return "no trial could be judged" if ran else "no trial ran"
+    return "no trial could be judged" if any(point.ran for point in points) else "no trial ran"
 
 
 def _ladder_clauses(envelope: Envelope) -> list[str]:

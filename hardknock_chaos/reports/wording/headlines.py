@@ -14,7 +14,7 @@ def standard(target: float, confidence: float) -> str:
 
 def headline(envelope: Envelope, standard: str) -> str:
     if envelope.method == "search":
-        place = f"{envelopes.fixed_text(envelope, envelope.fixed)}: " if envelope.fixed else ""
+        place = f"{envelopes.fixed_text(envelope)}: " if envelope.fixed else ""
         said = place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
     elif all(point.outcome == "unknown" for point in envelope.points):
         return envelopes.sweep_headline(envelope)
