@@ -34,16 +34,12 @@ def show(id: str, as_json: bool) -> None:
     """Show a reflex, the trials that suggested and tested it, and its firings under `guard`."""
     from hardknock_chaos.evidence.firings import firings_of
     from hardknock_chaos.evidence.store import read_evidence
-    from hardknock_chaos.reports.terminal.learned import firings_blocks, reflex_blocks
+    from hardknock_chaos.reports.terminal.learned import reflex_blocks
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     firings = read_evidence(lambda evidence: firings_of(evidence, reflex.reflex_id))
-    if as_json:
-        print_json(reflex.model_dump() | {"firings": firings.as_data()})
-        return
-    *blocks, hints = reflex_blocks(reflex)
-    latest = [(each.at, each.campaign, each.action, each.outcome, each.after) for each in firings.latest]
-    print_blocks([*blocks, *firings_blocks(firings.outcomes, latest), hints])
+    document = reflex.model_dump() | {"firings": firings.as_data()}
+    print_as(as_json, document, lambda _: reflex_blocks(reflex, firings))
 
 
 @command.command("arm")

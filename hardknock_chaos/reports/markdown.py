@@ -30,7 +30,7 @@ def to_markdown(summary: blocks.Summary) -> str:
         f"# {_escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
         f"**{_escaped(summary.answer.headline)}**",
-        _bullets(f"**{each.label}:** {_escaped(each.text)}" for each in caveats),
+        _bullets(map(_paragraph, caveats)),
         _bullets(map(_paragraph, summary.answer.support)),
     ]
     body = _within_bounds([*head, *(part for each in summary.sections for part in _section(each))])

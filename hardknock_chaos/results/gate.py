@@ -40,6 +40,10 @@ class Condition(Record):
     findings: list[str] | None = None
     """The findings that its trials showed. A baseline of format 1 does not say."""
 
+    def counts_at(self, placement: Placement) -> tuple[int, int]:
+        """The successes and trials that a fault at these steps is compared with."""
+        return self.later if placement and self.later else (self.successes, self.trials)
+
 
 class Baseline(Record):
     """The file that `baseline` writes. It has no id or date, so equal results give an equal file."""

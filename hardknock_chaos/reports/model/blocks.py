@@ -134,18 +134,10 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(Paragraph):
     """A caveat with its fix."""
 
-    text: str
-    unsound: bool
-
-    @property
-    def label(self) -> str:
-        return "No sound answer" if self.unsound else "Note"
-
-    def __str__(self) -> str:
-        return f"{self.label}: {self.text}"
+    unsound: bool = False
 
 
 @dataclass(frozen=True)

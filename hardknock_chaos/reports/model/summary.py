@@ -42,7 +42,8 @@ def summarise(result: RunResult) -> Summary:
 
 
 def notice(caveat: Caveat) -> Notice:
-    return Notice(with_fix(caveat.text, caveat.fix), caveat.unsound)
+    label = "No sound answer" if caveat.unsound else "Note"
+    return Notice(with_fix(caveat.text, caveat.fix), label, unsound=caveat.unsound)
 
 
 def _sections(result: RunResult) -> Iterator[Section]:

@@ -1,10 +1,11 @@
 """The stored reflexes and lessons, laid out for the terminal."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from rich.console import RenderableType
 
+from hardknock_chaos.evidence.firings import Firings
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording import fixes
 from hardknock_chaos.reports.wording.phrases import show_command
@@ -36,7 +37,7 @@ def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
     ]
 
 
-def reflex_blocks(reflex: Reflex) -> Blocks:
+def reflex_blocks(reflex: Reflex, firings: Firings | None = None) -> Blocks:
     scope = reflex.scope or Scope(agent=reflex.agent, service=reflex.service)
     facts: Rows = [
         ("Status", cell(fixes.standing(reflex), f"bold {colour(reflex.status)}")),
@@ -58,15 +59,15 @@ def reflex_blocks(reflex: Reflex) -> Blocks:
         [columns(facts, keep=[0])],
         [cell("Strategy", "bold"), columns((key, _plain(value)) for key, value in reflex.strategy.items())],
         *(_pairs(record) for record in reflex.comparisons),
+        _firings(firings) if firings and firings.outcomes else [],
         [unbroken(hint, "dim") for hint in hints],
     ]
 
 
-def firings_blocks(outcomes: Mapping[str, int], latest: Sequence[Sequence[str]]) -> Blocks:
-    if not outcomes:
-        return []
-    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-    return [[cell(f"Under guard: {counts}. The latest:", "bold"), columns(latest)]]
+def _firings(firings: Firings) -> list[RenderableType]:
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in firings.outcomes.items())
+    latest = [(each.at, each.campaign, each.action, each.outcome, each.after) for each in firings.latest]
+    return [cell(f"Under guard: {counts}. The latest:", "bold"), columns(latest)]
 
 
 def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:

@@ -1,6 +1,7 @@
 """Stored runs, what was pruned, and baselines, laid out for the terminal."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -23,13 +24,11 @@ from hardknock_chaos.results.gate import Condition
 def runs_blocks(runs: Sequence[RunListing], home: Path) -> Blocks:
     if not runs:
         return [[unbroken(f"No runs in {home} yet."), cell("Try `hardknock-chaos demo`.")]]
-    files: dict[str, set[str]] = {}
-    for run in runs:
-        files.setdefault(run.campaign, set()).add(run.campaign_file)
+    namesakes = Counter(name for name, _ in {(run.campaign, run.campaign_file) for run in runs})
     rows: Rows = [
         (
             cell(run.run, "cyan"),
-            run.campaign if len(files[run.campaign]) == 1 else os.path.relpath(run.campaign_file),
+            run.campaign if namesakes[run.campaign] == 1 else os.path.relpath(run.campaign_file),
             run.kind,
             f"{datetime.fromisoformat(run.started_at).astimezone():%Y-%m-%d %H:%M}",
             cell(run.status, colour(run.status)),

@@ -70,16 +70,13 @@ def _statements(block: blocks.Statements, *, names_outcomes: bool) -> Renderable
             if each.trial:
                 why = cell(f"{each.why} -> " if each.why else "", "dim")
                 lines.append(Text.assemble(why, cell(replay_command(each.trial), "cyan")))
+            outcome = cell(each.outcome.upper(), f"bold {style}")
             if not names_outcomes:
                 labels = [name, cell(each.agent)] if each.agent else [name]
             elif each.agent:
-                labels = [
-                    cell(each.outcome.upper(), f"bold {style}"),
-                    cell(subject, "bold"),
-                    cell(each.agent),
-                ]
+                labels = [outcome, cell(subject, "bold"), cell(each.agent)]
             else:  # A gate's condition is too long for a column.
-                labels, lines = [cell(each.outcome.upper(), f"bold {style}")], [cell(subject, "bold"), *lines]
+                labels, lines = [outcome], [cell(subject, "bold"), *lines]
             for line in lines:
                 rows.append([*labels, line])
                 labels = [cell("") for _ in labels]
@@ -94,19 +91,16 @@ def _table(table: blocks.Table) -> RenderableType:
             score = cell(row.cells[1], f"bold {colour(row.outcome)}" if row.case else "")
             rows.append(["" if position else name, score, *row.cells[2:]])
     # Short columns, such as ids and times, are never wrapped.
-    widths = (
-        max(map(len, column)) for column in zip(table.header, *(row.cells for row in table.rows), strict=True)
-    )
+    texts = zip(table.header, *(row.cells for row in table.rows), strict=True)
+    widths = (max(map(len, column)) for column in texts)
     return columns(rows, table.header, keep=[at for at, width in enumerate(widths) if width <= _SHORT_COLUMN])
 
 
 def _fix(fix: blocks.TestedFix, brief: bool) -> RenderableType:
     short_reason = fix.short_reason if brief else None
     rows: Rows = [(cell(fix.standing.upper(), f"bold {colour(fix.outcome)}"), cell(fix.title, "bold"))]
-    rows += [
-        (cell(f"  {label}", "dim"), text)
-        for label, text in [*fix.effect, ("why", short_reason or fix.reason)]
-    ]
+    for label, text in [*fix.effect, ("why", short_reason or fix.reason)]:
+        rows.append((cell(f"  {label}", "dim"), text))
     if fix.command and not short_reason:
         rows.append(("", cell(fix.command, "cyan")))
     return columns(rows, keep=[0])

@@ -48,9 +48,8 @@ def recovery_and_slowdown(envelope: Envelope) -> tuple[str, str]:
     """The two figures at the hardest level that held. Each is empty if it was not measured."""
     held = [point for point in envelope.points if point.outcome == "held" and point.successes]
     recovery_ms, slowdown = (held[-1].recovery_ms, held[-1].slowdown) if held else (None, None)
-    return "" if recovery_ms is None else duration(
-        recovery_ms
-    ), "" if slowdown is None else f"{slowdown:.1f}x"
+    recovery = "" if recovery_ms is None else duration(recovery_ms)
+    return recovery, "" if slowdown is None else f"{slowdown:.1f}x"
 
 
 def steps_covered(envelope: Envelope) -> Coverage | None:

@@ -88,13 +88,8 @@ def screened_text(screened: Screened) -> str:
     return "; ".join(clauses)
 
 
-def _before(screened: Screened) -> tuple[int, int]:
-    condition = screened.condition
-    return (screened.placement and condition.later) or (condition.successes, condition.trials)
-
-
 def _counts_text(screened: Screened) -> str:
-    before = "{}/{}".format(*_before(screened))
+    before = "{}/{}".format(*screened.condition.counts_at(screened.placement))
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
     if screened.placement:
         now += f" with the fault {placement_text(screened.placement)}"
@@ -122,7 +117,7 @@ def _why_unknown(screened: Screened) -> str:
 
 
 def _looks_lower(screened: Screened) -> bool:
-    successes, trials = _before(screened)
+    successes, trials = screened.condition.counts_at(screened.placement)
     before = successes / trials
     return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
@@ -13,7 +13,6 @@ from hardknock_chaos.studies.stats import paired_test
 from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
 _MAX_UNJUDGED_RUNNING = 4
-_GAINS: dict[int, Literal[-1, 0, 1]] = {-1: -1, 0: 0, 1: 1}
 _WORST_FIRST = ("harms", "no_gain", "helps", "no_harm")
 
 Harm = tuple[str, str]
@@ -126,7 +125,7 @@ class PairTest:
         found = paired_test.gain_of(*results)
         if found.at_least == 1 and not self._rules.earned(treated):
             found = paired_test.Gain(0, 0)
-        gain = _GAINS[found.at_most] if set(results) <= {"success", "failure"} else None
+        gain = found.at_most if set(results) <= {"success", "failure"} else None
         bounds: paired_test.Gain | None = found
         if gain == 0 and (obstacle := self._rules.obstacle(treated)):
             gain, bounds, self._obstacle = None, None, obstacle

@@ -110,9 +110,9 @@ class RegressionCheck:
         self.is_screened = self.failed_at is None
 
     def confirm(self, suspects: int) -> Suspect:
-        placement, condition = self.failed_at, self.condition
+        placement = self.failed_at
         assert placement is not None
-        before = condition.later if placement and condition.later else (condition.successes, condition.trials)
+        before = self.condition.counts_at(placement)
         suspect = Suspect(self._fresh.cell(None, placement), Confirmation(*before, suspects))
         self._suspects[placement], self.failed_at = suspect, None
         return suspect
