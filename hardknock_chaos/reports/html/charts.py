@@ -1,7 +1,6 @@
 """Envelopes as strips of cells, one for each level. Several strips of one agent make a heat map."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.wording import envelopes as wording
@@ -10,43 +9,17 @@ from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import Envelope, RunResult
 
 
-@dataclass(frozen=True)
-class Chart:
-    """One agent's envelopes under one profile. Each is drawn as a strip."""
-
-    title: str
-    words: str
-    """What it shows, for a reader who cannot see it."""
-    strips: Sequence[Envelope]
-
-
-@dataclass(frozen=True)
-class Figure:
-    """The charts of one profile."""
-
-    profile: str
-    caption: str
-    charts: list[Chart]
-
-
-def figures(result: RunResult) -> list[Figure]:
-    found = []
-    for profile, own in grouped(result.envelopes, lambda each: each.profile).items():
-        agents = grouped(own, lambda each: who(result, each)).items()
-        found.append(Figure(profile, _caption(own[0]), [chart(result, *each) for each in agents]))
-    return found
-
-
-def chart(result: RunResult, title: str, envelopes: Sequence[Envelope]) -> Chart:
-    standard = headlines.standard(result.target, result.confidence)
-    return Chart(title, ". ".join(headlines.headline(each, standard) for each in envelopes), envelopes)
+def figures(result: RunResult) -> dict[str, Mapping[str, list[Envelope]]]:
+    """The envelopes by profile, each of which has a figure, and then by agent, each of which has a chart."""
+    profiles = grouped(result.envelopes, lambda each: each.profile)
+    return {profile: grouped(own, lambda each: who(result, each)) for profile, own in profiles.items()}
 
 
 def level_names(envelope: Envelope) -> list[str]:
     return ["" if at.level is None else wording.level_text(envelope, at.level) for at in envelope.points]
 
 
-def _caption(envelope: Envelope) -> str:
+def caption(envelope: Envelope) -> str:
     if envelope.axis is None:
         return wording.condition(envelope)
     kinds = " + ".join(dict.fromkeys(str(fault.get("kind")) for fault in envelope.faults))

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import TextIO
 
@@ -15,6 +15,7 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
 from hardknock_chaos.reports.wording.envelopes import fixed_text, tally
+from hardknock_chaos.reports.wording.headlines import headline, standard
 from hardknock_chaos.reports.wording.phrases import tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
@@ -40,7 +41,7 @@ def write_page(
             summary=summary,
             figures=charts.figures(result),
             side_by_side=charts.side_by_side(result),
-            chart_of=partial(charts.chart, result),
+            standard=standard(result.target, result.confidence),
             trend=trend.trend(result, earlier),
             index=trials.index(result),
             style=style,
@@ -68,7 +69,8 @@ def _templates() -> Environment:
         finalize=lambda value: one_line(value) if type(value) is str else value,
     )
     environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
-    environment.filters.update(level_names=charts.level_names, fixed_text=fixed_text, tally=tally)
+    environment.filters.update(headline=headline, fixed_text=fixed_text, tally=tally)
+    environment.filters.update(caption=charts.caption, level_names=charts.level_names)
     return environment
 
 

@@ -79,7 +79,7 @@ def _records(result: RunResult) -> Iterator[Paragraph]:
     """For each agent, under how many profiles it broke and held. A profile's worst envelope counts."""
     for agent, own in grouped(result.envelopes, lambda each: who(result, each)).items():
         profiles = grouped(own, lambda each: each.profile).values()
-        counts = Counter(min(map(envelopes.outcome, each), key=gravity) for each in profiles)
+        counts = Counter[str](min(map(envelopes.outcome, each), key=gravity) for each in profiles)
         first, *others = (f"{said} {counts[outcome]}" for outcome, said in _RECORD.items() if counts[outcome])
         record = ", ".join([f"{first} of {counted(len(profiles), 'profile')}", *others])
         yield Paragraph(f"{agent} {record}.", is_detail=True)
