@@ -20,17 +20,13 @@ def differences(
         for each in envelopes
         if each.coverage and each.coverage.moved and (each.coverage.weakest or 1) > 1
     }
-    compared = [
-        _unless_weaker_later(_compare(*two), weaker_later)
-        for group in rivals.values()
-        for two in combinations(group, 2)
-    ]
+    compared = [_compare(*two, weaker_later) for group in rivals.values() for two in combinations(group, 2)]
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
     called = (_with_significance(*each, confidence) for each in zip(compared, corrected, strict=True))
     return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
 
 
-def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
+def _compare(first: PlannedSample, second: PlannedSample, weaker_later: set[tuple[str, str]]) -> Difference:
     pairs = [(trial, second.ended[key]) for key, trial in first.ended.items() if key in second.ended]
     unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
     # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
@@ -39,7 +35,10 @@ def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
     gains = [[gain_of(pair[own], pair[1 - own]).at_least for pair in results] for own in (0, 1)]
     wins = [each.count(1) for each in gains]
     lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
-    is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged
+    # Planned trials strike the first step, so there is no test if the leader's weak step comes later.
+    leader = second.agent if wins[1] > wins[0] else first.agent
+    is_weaker_later = first.with_faults and lead > 0 and (leader, first.task) in weaker_later
+    is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged and not is_weaker_later
     return Difference(
         task=first.task,
         with_faults=first.with_faults,
@@ -49,15 +48,8 @@ def _compare(first: PlannedSample, second: PlannedSample) -> Difference:
         wins=wins,
         unjudged=unjudged,
         p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
+        weaker_later=leader if is_weaker_later else None,
     )
-
-
-def _unless_weaker_later(difference: Difference, weaker_later: set[tuple[str, str]]) -> Difference:
-    """Withdraw the test if the leader's weak step comes later, since planned trials strike the first."""
-    leader = difference.agents[difference.wins[1] > difference.wins[0]]
-    if difference.with_faults and max(difference.wins) and (leader, difference.task) in weaker_later:
-        return difference.model_copy(update={"p_value": None, "weaker_later": leader})
-    return difference
 
 
 def _with_significance(difference: Difference, corrected: float, confidence: float) -> Difference:

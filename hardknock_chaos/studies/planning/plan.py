@@ -100,15 +100,11 @@ class Plan(Record):
 
 def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pins | None = None) -> Plan:
     """Plan a campaign. An `earlier` run gives the estimate, unless today's `pins` show that it differs."""
-    if earlier and pins and (changed := _what_changed(earlier, pins)):
-        plan = plan_campaign(campaign)
-        stale = Caveat(
-            code="no_estimate",
-            text=f"Time and cost are not estimated: {earlier.run} did not run today's version of "
-            f"{', '.join(changed)}.",
-            fix="The next run gives an estimate again.",
-        )
-        return plan.model_copy(update={"caveats": [*plan.caveats, stale]})
+    stale = []
+    if earlier and pins and (changed := ", ".join(_what_changed(earlier, pins))):
+        text = f"Time and cost are not estimated: {earlier.run} did not run today's version of {changed}."
+        stale.append(Caveat(code="no_estimate", text=text, fix="The next run gives an estimate again."))
+        earlier = None
     limits = campaign.limits
     profiles = {
         name: each.with_steps(_steps_seen(name, each, earlier)) for name, each in campaign.profiles.items()
@@ -143,7 +139,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         longest_ms=longest * 1000,
         can_certify=[each for each in prospects if isinstance(each, str)],
         estimate=_estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
-        caveats=caveats,
+        caveats=caveats + stale,
     )
 
 
