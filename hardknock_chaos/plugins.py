@@ -10,6 +10,7 @@ from hardknock_chaos.faults.effects import (
     Garble,
     Hold,
     LoseReply,
+    ReplaceBody,
     Respond,
     Sever,
 )
@@ -23,7 +24,7 @@ from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_st
 __all__ = [  # noqa: RUF022
     # Faults, the types of their fields, and their effects.
     "Fault", "FaultContext", "Call", "HTTP_FORMS", "Harsher", "Count", "Positive", "Share", "Duration",
-    "Respond", "ChangeRequest", "Sever", "LoseReply", "Hold", "Cut", "FallSilent", "Garble",
+    "Respond", "ChangeRequest", "Sever", "LoseReply", "Hold", "Cut", "FallSilent", "Garble", "ReplaceBody",
     # Reflexes.
     "Strategy", "History", "Symptom", "unresolved_steps", "symptom_of", "AttemptOutcome", "ReflexAction",
     # Protocols.

@@ -115,7 +115,7 @@ class Registry(Generic[T]):
             elif inspect.isabstract(found):
                 flaw = f"lacks the method {', '.join(sorted(vars(found)['__abstractmethods__']))}"
             elif self._name_of(found) != entry.name:
-                flaw = f"must declare '{entry.name}' as its name, and declares {self._name_of(found)!r}"
+                flaw = f"calls itself {self._name_of(found)!r}, and its entry point must have the same name"
             else:
                 return found
         package = _package(entry.dist)

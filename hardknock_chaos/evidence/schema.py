@@ -7,7 +7,7 @@ from pathlib import Path
 import aiosqlite
 
 from hardknock_chaos.errors import HarnessError
-from hardknock_chaos.evidence.migrations.format_1_codes import ADD_CODES
+from hardknock_chaos.evidence.migrations.format_1_codes import ADD_CODES, ADD_UNSAFE_CALLS
 from hardknock_chaos.evidence.migrations.format_1_lessons import add_tasks
 from hardknock_chaos.results import Record
 
@@ -70,6 +70,7 @@ MIGRATIONS: Sequence[Migration] = (
     ADD_CODES,
     # `home` has one row: where the evidence folder last lay.
     (add_tasks, "CREATE TABLE home (path BLOB NOT NULL)"),
+    ADD_UNSAFE_CALLS,
 )
 
 

@@ -24,6 +24,10 @@ class Respond(Effect):
     code: str | None = None
     """What the error stands for, where its status does not say."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.response.headers, tuple):
+            raise TypeError('A Response takes its headers as a tuple of pairs: (("name", "value"),)')
+
 
 @dataclass(frozen=True)
 class Hold(Effect):

@@ -35,7 +35,7 @@ def symptom_of(attempts: Sequence[Exchange], trigger: str) -> Symptom:
     last = attempts[-1]
     request, told_ms = last.request, last.reply.retry_after_ms if last.reply else None
     is_safe = request.safe_to_repeat or request.idempotency_key is not None or last.turned_away
-    unsafe = None if is_safe else last.label.removesuffix(f" on {request.service}")
+    unsafe = None if is_safe else last.call
     return Symptom(request.service, trigger, len(attempts), span_ms(attempts) + (told_ms or 0), unsafe=unsafe)
 
 

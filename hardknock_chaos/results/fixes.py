@@ -98,6 +98,8 @@ class Reflex(Record):
     summary: str
     needs: str | None = None
     """What the user must supply before it can work."""
+    unsafe_calls: list[str] = []
+    """The calls that it would resend, and that were not known to be safe to repeat."""
     provenance: dict[str, Any]
     scope: Scope | None = None
     stale: bool = False

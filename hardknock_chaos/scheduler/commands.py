@@ -11,6 +11,7 @@ from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.overrides import narrowed
+from hardknock_chaos.campaign.plugins import NOT_INSTALLED, versions_of
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
@@ -77,6 +78,9 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
             f"{stored.trial.id} ran with a patch sent to the bridge, and such patches are not stored",
             "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
         )
+    used = original.pins.get("plugins", {})
+    if gone := [key for key, version in versions_of(used).items() if version == NOT_INSTALLED]:
+        raise UsageError(f"the run used {gone[0]} of {used[gone[0]]}, which is not installed", "Install it.")
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     require_replayable(stored.trial, campaign)
     snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))

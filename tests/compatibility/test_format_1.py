@@ -140,3 +140,11 @@ def test_guard_applies_the_exported_reflex(lab):
         ask = 'curl -fsS "$HK_LLM_URL/chat/completions" -d {}'
         done = lab.cli("guard", "campaign.yaml", "--reflexes", "reflexes.json", "--", "sh", "-c", ask)
     assert (done.returncode, len(model.seen)) == (0, 2), done.stderr
+
+
+@pytest.mark.parametrize("ending", [" listed in", " made harmless to repeat, and listed in"])
+def test_a_reflex_gets_the_unsafe_calls_that_its_sentence_named(evidence, ending):
+    needs = f"POST /pay{ending} `services.api.safe_to_repeat`"
+    with closing(sqlite3.connect(Path(os.environ["HARDKNOCK_CHAOS_HOME"], "evidence.db"))) as copy, copy:
+        copy.execute("UPDATE reflexes SET record = json_set(record, '$.needs', ?)", [needs])
+    assert data("reflex", "show", REFLEX)["unsafe_calls"] == ["POST /pay"]

@@ -8,7 +8,7 @@ from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.history import History
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.studies.fixes.identity import scope_of
-from tests.studies.fixes.simulation import brief_in, except_in, proposal, record, verified
+from tests.studies.fixes.simulation import context_in, except_in, proposal, record, verified
 
 FILE = Path("/campaigns/nightly.yaml")
 
@@ -28,7 +28,7 @@ def using(version, model):
 
 
 async def test_two_runs_at_once_are_merged_and_a_contradiction_disarms(tmp_path):
-    context = brief_in(tmp_path)
+    context = context_in(tmp_path)
     supported = verified(context)
     refuted = verified(context, except_in("timed", lambda order: {"verdict": "fail"}))
     async with open_evidence(tmp_path) as one, open_evidence(tmp_path) as other:

@@ -104,6 +104,20 @@ def test_a_fault_that_raises_is_named_and_is_not_held_against_the_agent(lab, tmp
     }
 
 
+@pytest.mark.slow
+def test_a_fault_that_answers_200_spoils_an_attempt_and_its_broken_words_lose_no_report(lab, tmp_path):
+    env, path = with_example(tmp_path / "site"), tmp_path / "site/hardknock_acme/locked.py"
+    words = "\n    @staticmethod\n    def in_words(unsaid):\n        return unsaid.pop('nothing')\n"
+    path.write_text(path.read_text().replace("ErrorSpec(423)", "ErrorSpec(200)") + words)
+    text = CAMPAIGN.replace("> stock.txt &&", "> stock.txt && ! grep -q acme_code stock.txt &&")
+    text = text.replace("search: [1, 2, 3, 4]", "sweep: [2, 3]") + "controls: 1\nrepeats: 1\n"
+    result = lab.json("run", lab.campaign(text), env=env)
+    assert [(each["holds_up_to"], each["breaks_at"]) for each in result["envelopes"]] == [(2, 3)]
+    assert "locked (ahead" in lab.cli("show", "last", env=env).stdout
+    done = lab.cli("replay", probes(result)[0]["id"])
+    assert (done.returncode, "faults.locked of hardknock-acme 1.0" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [("attempts[-1].status == 423", "1 / 0"), pytest.param("int = 10", "int", marks=pytest.mark.slow)],

@@ -34,6 +34,7 @@ class Other(Odd):
 @pytest.fixture
 def faults(tmp_path, monkeypatch):
     """A new registry of faults, which has the packages that the test declares in `tmp_path`."""
+    assert FAULTS.usable  # The real registry is filled first, or it would keep the test's packages.
     (tmp_path / "odd_faults.py").write_text(MODULE)
     (tmp_path / "odd_exit.py").write_text("raise SystemExit('no licence')")
     monkeypatch.syspath_prepend(tmp_path)
@@ -71,7 +72,7 @@ def test_a_plugin_is_imported_only_when_needed_and_comes_after_the_built_in_ones
         ("odd_faults", "is not a subclass of hardknock_chaos.plugins.Fault"),
         ("hardknock_chaos.plugins:Dialect", "is not a subclass of hardknock_chaos.plugins.Fault"),
         ("odd_faults:Unfinished", "lacks the method strike"),
-        ("odd_faults:Other", "must declare 'odd' as its name, and declares 'other'"),
+        ("odd_faults:Other", "calls itself 'other', and its entry point must have the same name"),
     ],
 )
 def test_a_broken_plugin_is_named_and_left_out(faults, tmp_path, target, words):

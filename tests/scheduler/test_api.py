@@ -89,6 +89,8 @@ def test_a_mapping_runs_as_its_file_would_and_resumes_in_its_own_home(lab):
     assert (first.status, result.run, result.exit_code) == ("stopped", first.run, 0)
     assert (lab.folder / "kept/evidence.db").is_file()
     assert not evidence_home().exists()
+    done = lab.cli("replay", result.trials[-1].id, env={"HARDKNOCK_CHAOS_HOME": "kept"})
+    assert (done.returncode, "a mapping is not stored" in " ".join(done.stderr.split())) == (2, True)
     file = lab.campaign(keys | {"workspace": {"path": "w"}})
     assert settings_hashes(load_campaign(file)) == result.pins["settings"]
 

@@ -67,7 +67,9 @@ class Builder:
 
     def choose_installed(self, node: Node, registry: Registry[Any]) -> str | None:
         """The fault or protocol that a node names, if it is installed and in order."""
-        name = self.choose(node, registry, " If it comes from a plugin, install that plugin's package.")
+        group = f"hardknock_chaos.{registry.group}"
+        advice = f" If it comes from a plugin, install that plugin's package, with an entry point in {group}."
+        name = self.choose(node, registry, advice)
         if name and (flaw := registry.flaw(name)):
             self.mistakes.add(node.line, flaw.cause, flaw.fix or "")
             return None

@@ -34,6 +34,9 @@ def load_campaign(path: str | Path, *, runs_here: bool = True) -> Campaign:
 
     Unless the campaign `runs_here`, the variables that it needs are left to `check_this_host`."""
     path, mistakes = Path(path), Mistakes(str(path))
+    if path.name.startswith("<mapping "):
+        cause = "this campaign was given to run_campaign as a mapping, and a mapping is not stored"
+        raise mistakes.fatal(None, cause, "`show` opens its trials. To run one again, use a campaign file.")
     return _load(read_text(path, mistakes), path.parent.resolve() / path.name, mistakes, runs_here)
 
 

@@ -1,4 +1,4 @@
-"""The migration that gives format 1's trials a `cause` and its caveats a `code`.
+"""The migrations that give format 1's trials a `cause`, its caveats a `code` and its reflexes `unsafe_calls`.
 
 Format 1 had only sentences, so the patterns here are its wording, and never change. A row that is not JSON is
 left alone, to be reported as damaged when it is read.
@@ -47,4 +47,12 @@ ADD_CODES = (
             CASE json_extract(value, '$.fix') WHEN '{_STARVED}' THEN 'search_starved' ELSE 'unclassified' END
         )) FROM json_each(result, '$.caveats')
     ))) WHERE json_valid(result)""",
+)
+
+_NEEDS = "json_extract(record, '$.needs')"
+_END_OF_CALLS = f"instr(replace({_NEEDS}, ' made harmless to repeat, and', ''), ' listed in `services.')"
+ADD_UNSAFE_CALLS = (
+    f"""UPDATE reflexes
+    SET record = json_set(record, '$.unsafe_calls', json_array(substr({_NEEDS}, 1, {_END_OF_CALLS} - 1)))
+    WHERE json_valid(record) AND {_END_OF_CALLS}""",
 )

@@ -84,8 +84,10 @@ class ReplyObserver(ReplyReader):
 
     @property
     def _is_success(self) -> bool:
-        has_error = self.info.error or self._fault_error
-        return self._is_whole and self.head is not None and self.head.status < 400 and not has_error
+        """A reply that a fault made up is never one, even with the status 200."""
+        if not self._is_whole or self.head is None or self.info.error or self._fault_error:
+            return False
+        return self.head.status < 400 and self.head.source != "fault"
 
     def to_event(self, severed_by: Source | None, *, abandoned: bool) -> Replied:
         head, info = self.head, self.info

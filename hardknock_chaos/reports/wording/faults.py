@@ -12,6 +12,18 @@ def fault_class(kind: str) -> type[Fault]:
     return FAULTS.get(kind) or Fault
 
 
+def own_words(kind: str, fault: Unsaid) -> str:
+    """What a fault says of its settings. Empty if it is a plugin's, and raises."""
+    settings = dict(fault)
+    try:
+        return fault_class(kind).in_words(fault)
+    except Exception:  # The trials are paid for, and their report must not be lost over a phrase.
+        if not FAULTS.plugin(kind):
+            raise
+        fault.update(settings)
+        return ""
+
+
 def describe(fault: Unsaid) -> str:
     kind = str(fault.pop("kind", "a fault"))
     if isinstance(share := fault.get("probability"), int | float):
@@ -19,7 +31,7 @@ def describe(fault: Unsaid) -> str:
     if str(fault.get("times")) == "0" or fault.get("probability") == "0%":
         return f"no {kind.replace('_', ' ')}"
     known = fault_class(kind)
-    words = known.in_words(fault) or kind.replace("_", " ")
+    words = own_words(kind, fault) or kind.replace("_", " ")
     if (times := fault.pop("times", None)) is not None:
         words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
     elif "probability" in fault and not issubclass(known, ActingFault):

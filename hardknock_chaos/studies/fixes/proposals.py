@@ -93,6 +93,7 @@ class Proposals:
             strategy=strategy.model_dump(mode="json"),
             summary=strategy.summary(),
             needs=strategy.needs(resources_of(self._campaign, scope.service), symptoms),
+            unsafe_calls=sorted({each.unsafe for each in symptoms if each.unsafe}),
             provenance={
                 "run": self._run,
                 "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),

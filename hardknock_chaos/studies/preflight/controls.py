@@ -67,7 +67,7 @@ class ControlStudy:
         return Caveat(
             code="controls_failed",
             text=f"{what} with no fault. {example.reason}",
-            fix=f"See why with: hardknock-chaos show {example.id}",
+            fix=f"The command `doctor` may give advice. See why with: hardknock-chaos show {example.id}",
             unsound=True,
         )
 

@@ -43,10 +43,9 @@ def _still_needs(reflex: Reflex, campaign: Campaign) -> str | None:
     if (service := campaign.services.get(reflex.service or "")) is None:
         return reflex.needs
     # Which calls the list covers shows in the trials: the gateway resends no others.
-    if "safe_to_repeat" in (reflex.needs or "") and not service.safe_to_repeat:
-        return reflex.needs
-    resources = resources_of(campaign, reflex.service)
-    lacks = strategy_of(reflex.strategy).needs(resources, [Symptom(reflex.service, reflex.trigger_condition)])
+    unsafe = None if service.safe_to_repeat else ", ".join(reflex.unsafe_calls)
+    symptom = Symptom(reflex.service, reflex.trigger_condition, unsafe=unsafe)
+    lacks = strategy_of(reflex.strategy).needs(resources_of(campaign, reflex.service), [symptom])
     return lacks and (reflex.needs or lacks)
 
 

@@ -14,7 +14,7 @@ FAULT = {"kind": "rate_limit", "service": "api", "times": 2}
 _numbers = count()
 
 
-def brief_in(folder, **keys):
+def context_in(folder, **keys):
     content = {
         "agent": {"command": "true"},
         "services": {"api": {"url": "http://127.0.0.1:9"}},

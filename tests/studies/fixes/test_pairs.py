@@ -6,8 +6,8 @@ from hardknock_chaos.studies.fixes.merging import merged
 from hardknock_chaos.studies.fixes.reflex import ReflexStudy
 from hardknock_chaos.studies.study import Subject
 from tests.studies.fixes.simulation import (
-    brief_in,
     check_of,
+    context_in,
     cure,
     drive,
     except_in,
@@ -22,7 +22,7 @@ PASS, FAIL = {"verdict": "pass"}, {"verdict": "fail"}
 
 @pytest.fixture
 def context(tmp_path):
-    return brief_in(tmp_path)
+    return context_in(tmp_path)
 
 
 def test_a_cure_is_supported_by_the_fewest_trials(context):
@@ -134,7 +134,7 @@ def test_a_failed_control_is_cleared_only_by_pairs(context):
     ],
 )
 def test_a_candidate_must_help_somewhere_and_harm_nowhere(tmp_path, ending, status):
-    context = brief_in(tmp_path, candidates={"fix": {"env": {"A": "1"}}})
+    context = context_in(tmp_path, candidates={"fix": {"env": {"A": "1"}}})
     drive(
         study := CandidateStudy(
             "fix", Subject("agent", "task"), [FixCondition(None, {}), FixCondition("p", {})], context

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
+from hardknock_chaos.errors import UsageError
+from hardknock_chaos.studies.workflows.verify import require_testable
 from tests.scheduler.parts import ASK, REFUSAL, campaign
+from tests.studies.fixes.simulation import BACKOFF, context_in, proposal
 from tests.support import ROOT
 from tests.support.servers import serving
 
@@ -137,3 +140,12 @@ def test_faults_that_fail_only_together_leave_a_lesson(lab):
     [lesson] = [each for each in result["lessons"] if each["kind"] == "interaction"]
     assert found["example"] in lesson["evidence_for"]
     assert [fault["kind"] for fault in lesson["faults"]] == ["rate_limit", "http_error"]
+
+
+def test_a_reflex_that_would_resend_a_write_is_testable_once_the_service_lists_safe_calls(tmp_path):
+    strategy = BACKOFF | {"base_ms": 1, "max_ms": 1, "max_retries": 1}
+    reflex = proposal(strategy=strategy, unsafe_calls=["POST /pay"], needs="a list")
+    with pytest.raises(UsageError, match="cannot be tested yet"):
+        require_testable(reflex, context_in(tmp_path).campaign)
+    api = {"url": "http://127.0.0.1:9", "safe_to_repeat": [{"path": "/pay"}]}
+    require_testable(reflex, context_in(tmp_path, services={"api": api}).campaign)
