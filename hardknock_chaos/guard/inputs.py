@@ -15,6 +15,8 @@ from pathlib import Path
 
 import trio
 
+from hardknock_chaos.gateway.net.transfer import alongside
+
 MAX_KEPT = 64 * 2**20
 _PIECE = select.PIPE_BUF
 _SPLICE_F_NONBLOCK = 2
@@ -83,10 +85,8 @@ class _Relay:
                 with feed:
                     await self._fill(writer)
 
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(fill)
+            async with alongside(fill):
                 yield reader
-                nursery.cancel_scope.cancel()
             self._take(self._offered - _unread(reader))
 
     async def _fill(self, writer: int) -> None:

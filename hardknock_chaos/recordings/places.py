@@ -32,12 +32,12 @@ class Places:
         hosts = {f"{name}.host": found[1] for name, text in own.items() if (found := _LOOPBACK.match(text))}
         return cls({name: text for name, text in (own | hosts).items() if len(text) >= _MIN_LENGTH})
 
-    def mark_for(self, found: re.Match[str]) -> str:
+    def _mark_for(self, found: re.Match[str]) -> str:
         name = self._names[found[0]]
         return name if name.startswith("[") else f"<hk:{name}>"
 
     def mark(self, text: str) -> str:
-        return self.pattern.sub(self.mark_for, text)
+        return self.pattern.sub(self._mark_for, text)
 
     def fill(self, text: str) -> str:
         return _MARK.sub(lambda found: self.values.get(found[1] or found[0], found[0]), text)

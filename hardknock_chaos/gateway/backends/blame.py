@@ -63,29 +63,27 @@ class Credentials:
             self._expired.add(number)
 
 
-def watch_reply(sink: Sink, call: Call, head: Head, about: Callable[[str], str]) -> Sink:
+def watch_reply(sink: Sink, call: Call, head: Head, blame: Callable[[str], None]) -> Sink:
     """Blame a service outside the harness for a bad account or generation. Returns the sink to use."""
     if head.status == 200 and call.info.generates:
-        sink = _GenerationValidator(sink, call, about)
+        sink = _GenerationValidator(sink, call, blame)
     if head.status == 402:
-        sink.blame_service(about("really answered 402, so its account may have run dry"))
+        blame("really answered 402, so its account may have run dry")
     elif head.status == 401 and call.credential_is_sound:
-        sink.blame_service(
-            about("really answered 401, though nothing in the trial had made a credential stale")
-        )
+        blame("really answered 401, though nothing in the trial had made a credential stale")
     elif head.status in (400, 403) or (head.status == 200 and call.info.tool):
-        return _ErrorReader(sink, call, head, about)
+        return _ErrorReader(sink, call, head, blame)
     return sink
 
 
 class _ErrorReader(Relay):
     """A sink that reads the start of a reply, where the status leaves open whose fault an error is."""
 
-    def __init__(self, onward: Sink, call: Call, head: Head, about: Callable[[str], str]) -> None:
+    def __init__(self, onward: Sink, call: Call, head: Head, blame: Callable[[str], None]) -> None:
         super().__init__(onward)
         self._call = call
         self._status = head.status
-        self._about = about
+        self._blame = blame
         self._inflater = None if head.is_stream else inflater(head.headers)
         self._text = b""
         self._is_settled = False
@@ -97,7 +95,7 @@ class _ErrorReader(Relay):
                     self._inflater.decompress(piece, _MAX_READ) if self._inflater else piece[:_MAX_READ]
                 )
             if problem := self._problem():
-                self.onward.blame_service(self._about(problem))
+                self._blame(problem)
             self._is_settled = bool(problem) or len(self._text) >= _MAX_READ
         await self.onward.send(piece)
 
@@ -116,9 +114,9 @@ class _GenerationValidator(ReplyReader):
 
     Of a stream, only the last events and those that mention an error are parsed."""
 
-    def __init__(self, onward: Sink, call: Call, about: Callable[[str], str]) -> None:
+    def __init__(self, onward: Sink, call: Call, blame: Callable[[str], None]) -> None:
         super().__init__(onward, call)
-        self._about = about
+        self._blame = blame
         self._has_met_error = False
         self._last_events: deque[bytes] = deque(maxlen=_LAST_EVENTS_KEPT)
 
@@ -160,6 +158,3 @@ class _GenerationValidator(ReplyReader):
         is_the_agents = info.permanent or info.error.lower().startswith("invalid_")
         if not is_the_agents or "quota" in info.error or _OUT_OF_CREDIT.search(text[:_MAX_READ]):
             self._blame(f"answered 200 and then reported {info.error[:80]}")
-
-    def _blame(self, problem: str) -> None:
-        self.onward.blame_service(self._about(problem))

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Sink
+from hardknock_chaos.gateway.core.replies import ReplyReader
+from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
 from hardknock_chaos.history import Noted, Replied
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import inflater
@@ -36,15 +37,12 @@ class RecordingContext:
         return Span(self.started, time.time())
 
 
-class _Copy(Relay):
-    """A sink that keeps a whole reply, as long as `has_room` accepts the unpacked size of each piece."""
+class _Copy(ReplyReader):
+    """A reader that keeps even a stream, as long as `has_room` accepts the unpacked size of each piece."""
 
     def __init__(self, onward: Sink, call: Call, span: Span, has_room: Callable[[int], bool]) -> None:
-        super().__init__(onward)
-        self.call = call
+        super().__init__(onward, call)
         self.span = span
-        self.head: Head | None = None
-        self.pieces: list[bytes] = []
         self._has_room = has_room
         self._inflater: zlib._Decompress | None = None
 
@@ -58,9 +56,9 @@ class _Copy(Relay):
             with suppress(zlib.error):
                 size = len(self._inflater.decompress(piece, MAX_RECORDED_BYTES + 1))
         if self._has_room(size):
-            self.pieces.append(piece)
+            self.kept.append(piece)
         else:
-            self.pieces, self._inflater = [], None
+            self.kept, self._inflater = [], None
         await self.onward.send(piece)
 
 
@@ -101,7 +99,7 @@ class RecordingMiddleware:
         for copy in self._copies:
             normaliser.notice(copy.call)
             if head := copy.head:
-                notice_in_reply(redactor, copy.call, head.headers, copy.pieces, is_stream=head.is_stream)
+                notice_in_reply(redactor, copy.call, head.headers, copy.kept, is_stream=head.is_stream)
         entries = []
         for copy in self._copies:
             call, head, ending = copy.call, copy.head, endings.get(copy.call.id)
@@ -114,9 +112,9 @@ class RecordingMiddleware:
             question, places = normaliser.normalise(call, self._context.places(), copy.span)
             scrubber = Scrubber(call, places, redactor)
             if head.is_stream:
-                reply = scrubber.stream(head.status, head.headers, copy.pieces, stays_open=stays_open)
+                reply = scrubber.stream(head.status, head.headers, copy.kept, stays_open=stays_open)
             else:
-                reply = scrubber.whole(head.status, head.headers, b"".join(copy.pieces))
+                reply = scrubber.whole(head.status, head.headers, copy.body())
             normaliser.learn(reply)
             entries.append(RecordedExchange(request=question, reply=reply))
         return Recording(exchanges=entries)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import TypeVar
 
@@ -99,7 +100,7 @@ class Upstream:
             if isinstance(error.__cause__, BadMessage):
                 await self._answer_502(str(error), sink)
             else:
-                sink.blame_service(self._about(str(error)), is_ours=self._is_ours)
+                self._blame(sink, str(error))
                 raise Severed("service") from error
         else:
             if call.lag and (arrival := connection.reader.last_arrival):
@@ -113,9 +114,12 @@ class Upstream:
     def _about(self, text: str) -> str:
         return f"The service {self._service} at {self.address.url} {text}."
 
+    def _blame(self, sink: Sink, problem: str) -> None:
+        sink.blame_service(self._about(problem), is_ours=self._is_ours)
+
     async def _answer_502(self, problem: str, sink: Sink) -> None:
-        sink.blame_service(text := self._about(problem), is_ours=self._is_ours)
-        error = {"message": text, "type": "bad_gateway"}
+        self._blame(sink, problem)
+        error = {"message": self._about(problem), "type": "bad_gateway"}
         await deliver(json_response(502, {"error": error}), sink, "gateway")
 
     async def _connect(self, call: Call, sink: Sink) -> _Connection:
@@ -193,11 +197,11 @@ class Upstream:
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
         if not self._is_ours and (head.status == 429 or head.status >= 500):
-            sink.blame_service(self._about(f"really answered {head.status}"))
+            self._blame(sink, f"really answered {head.status}")
         elif head.status >= 400 and call.credential == REDACTED:
             sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
         elif not self._is_ours:
-            sink = watch_reply(sink, call, head, self._about)
+            sink = watch_reply(sink, call, head, partial(self._blame, sink))
         reusable = False
         try:
             if bodiless:
@@ -206,7 +210,7 @@ class Upstream:
                 await self._relay_body(call, connection, message, head, sink)
                 reusable = message.keep_alive and not connection.reader.has_leftovers
         except (_NoAnswer, zlib.error) as error:
-            sink.blame_service(self._about(str(error)), is_ours=self._is_ours)
+            self._blame(sink, str(error))
             raise Severed("service") from error
         finally:
             if reusable:

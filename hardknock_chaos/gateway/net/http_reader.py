@@ -93,7 +93,8 @@ class HttpReader:
     @property
     def has_unread(self) -> bool:
         """Whether the socket holds data, or the peer has closed it."""
-        return transfer.is_readable(transfer.descriptor_of(self._stream))
+        stream = self._stream.transport_stream if isinstance(self._stream, trio.SSLStream) else self._stream
+        return isinstance(stream, trio.SocketStream) and transfer.is_readable(stream.socket.fileno())
 
     async def head(self) -> MessageHead:
         while not isinstance(item := await self._next(), MessageHead):

@@ -87,12 +87,6 @@ async def splice(one: trio.abc.Stream, other: trio.abc.Stream) -> None:
         nursery.start_soon(copy, other, one)
 
 
-def descriptor_of(stream: trio.abc.ReceiveStream) -> int:
-    """The descriptor of the stream's socket; -1 if there is none, or it is closed."""
-    transport = stream.transport_stream if isinstance(stream, trio.SSLStream) else stream
-    return transport.socket.fileno() if isinstance(transport, trio.SocketStream) else -1
-
-
 def is_readable(descriptor: int) -> bool:
     """Whether there is data, an end of data or a new connection to take."""
     if descriptor < 0:

@@ -1,6 +1,7 @@
 """The way of a request through the gateway. `ServicePipeline._middleware` lists the stages in order."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -72,7 +73,7 @@ class ServicePipeline:
         self.unclassified = UnclassifiedRequests(
             self.service, settings.forbid, has_faults=bool(settings.schedules)
         )
-        self.tool_change_listeners: list[Listener] = []
+        self._listeners: list[Listener] = []
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._driver = ReflexDriver(self.service, settings.reflexes, recorder)
@@ -156,6 +157,10 @@ class ServicePipeline:
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
             self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
 
+    def tell_of_tool_changes(self, listener: Listener, until_closed: ExitStack) -> None:
+        self._listeners.append(listener)
+        until_closed.callback(self._listeners.remove, listener)
+
     def _learn_secrets(self, request: Request, info: RequestInfo) -> str | None:
         """Tell the redactor the request's secrets, and return the request's credential."""
         presented, redactor = presented_by(request), self.recorder.redactor
@@ -238,17 +243,14 @@ class ServicePipeline:
             self.recorder.questions.add(call)
 
     async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
-        stream = NoticeStream(sink, call.request, self._listen)
-        try:
+        def listen(listener: Listener) -> None:
+            self.tell_of_tool_changes(listener, listening)
+            self._announce_tool_changes()
+
+        stream = NoticeStream(sink, call.request, listen)
+        with ExitStack() as listening:
             async with alongside(stream.send_notices):
                 await onward(call, stream)
-        finally:
-            if stream.notify in self.tool_change_listeners:
-                self.tool_change_listeners.remove(stream.notify)
-
-    def _listen(self, listener: Listener) -> None:
-        self.tool_change_listeners.append(listener)
-        self._announce_tool_changes()
 
     def _is_safe_to_repeat(self, info: RequestInfo) -> bool:
         if info.harmless or info.tool in self._harmless_tools:
@@ -287,13 +289,13 @@ class ServicePipeline:
         )
 
     def _announce_tool_changes(self) -> None:
-        if not self.tool_change_listeners:
+        if not self._listeners:
             return
         for fault in list(self._unannounced):
             if not fault.is_off and fault.announces(self._steps.tool_calls, self.recorder.elapsed):
                 self._unannounced.remove(fault)
                 self.recorder.add(Announced(service=self.service))
-                for listener in self.tool_change_listeners:
+                for listener in self._listeners:
                     listener()
 
 

@@ -12,8 +12,8 @@ from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp
 _FULL_AT_BYTES = 2**20
 
 
-class Outbox:
-    """A queue of lines, in the order in which any task put them."""
+class Outbox(Sink):
+    """A queue of lines, in the order in which any task put them. As a sink, it takes each piece as a line."""
 
     def __init__(self) -> None:
         self._send, self._receive = trio.open_memory_channel[bytes](math.inf)
@@ -24,6 +24,9 @@ class Outbox:
         with suppress(trio.ClosedResourceError, trio.BrokenResourceError):
             self._send.send_nowait(line + b"\n")
             self._held += len(line) + 1
+
+    async def send(self, piece: bytes) -> None:
+        self.put(piece)
 
     async def room(self) -> None:
         """Wait until the queue is short. As with a pipe, a writer must wait for a slow reader."""
@@ -47,13 +50,3 @@ class Outbox:
         self._held -= size
         self._shrank.set()
         self._shrank = trio.Event()
-
-
-class LineSink(Sink):
-    """A sink that puts each piece of a reply into an outbox, as a line."""
-
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
-
-    async def send(self, piece: bytes) -> None:
-        self._outbox.put(piece)

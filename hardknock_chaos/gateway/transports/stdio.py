@@ -1,8 +1,7 @@
 """An MCP server on stdio. Requests go through the pipeline, and every other line passes as it is."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from hardknock_chaos.gateway.core.sink import Severed, Sink
 from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, ServicePipeline
 from hardknock_chaos.gateway.recovery.mcp_client import handshake
-from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox
+from hardknock_chaos.gateway.transports.outbox import Outbox
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
 from hardknock_chaos.gateway.transports.stdio_server import ServerRun, StartServer, StartServerFrom
 from hardknock_chaos.gateway.transports.stdio_shim import EXIT, STDERR, STDOUT
@@ -45,14 +44,13 @@ class StdioSession:
         self._run = self._new_run()
         self._in_flight: dict[trio.CancelScope, bytes] = {}
         self._unsent: set[trio.Event] = set()
-        self._listeners: list[Callable[[], None]] = []
         self._initialize: Request | None = None
         self._reviving = trio.StrictFIFOLock()
         self._changed = trio.Event()
         self._is_over = self._has_no_more_input = False
 
     async def run(self) -> None:
-        try:
+        with ExitStack() as self._listening:
             async with trio.open_nursery() as session:
                 async with trio.open_nursery() as output:
                     output.start_soon(self._to_agent.drain, lambda line: self._link.send(STDOUT, line))
@@ -63,9 +61,6 @@ class StdioSession:
                 with suppress(HungUp):
                     await self._link.send(EXIT, bytes([as_a_shell_reports(exit_code)]))
                 session.cancel_scope.cancel()
-        finally:
-            for listener in self._listeners:
-                self._pipeline.tool_change_listeners.remove(listener)
 
     def _new_run(self) -> ServerRun:
         return ServerRun(self._pipeline, self._to_agent, self._pass_on_stderr)
@@ -153,8 +148,7 @@ class StdioSession:
         subscribes = mcp.listens_for_tool_changes(request)
         if subscribes or request.json["method"] == "initialize":
             notice = encode_json(mcp.tools_changed(request.json["id"] if subscribes else None))
-            self._listeners.append(lambda: self._to_agent.put(notice))
-            self._pipeline.tool_change_listeners.append(self._listeners[-1])
+            self._pipeline.tell_of_tool_changes(lambda: self._to_agent.put(notice), self._listening)
 
     async def _handle(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
         """Handle a request. The server gets lines in the agent's order, unless a fault or reflex waits."""
@@ -178,7 +172,7 @@ class StdioSession:
             self._in_flight[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._pipeline.handle(request, MCP, ask, LineSink(self._to_agent), revive=revive)
+                await self._pipeline.handle(request, MCP, ask, self._to_agent, revive=revive)
             except Severed as severed:
                 if severed.source != "gateway":  # the agent must learn that no answer will come
                     self._is_over = True
