@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 
 class Redirector:
-    """An import finder for the worktree. `ignored` are the checkout's ignored paths, which no worktree
-    has."""
+    """An import finder for the worktree. `ignored` are the checkout's ignored paths, absent there."""
 
     def __init__(self, checkout: str, worktree: str, ignored: list[str]) -> None:
         self._checkout = checkout

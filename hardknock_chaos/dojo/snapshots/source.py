@@ -51,8 +51,7 @@ def repository_at(top: Path, folder: Path | None = None) -> Repository | None:
 
 
 def repository_around(folder: Path) -> Repository | None:
-    """The repository that holds the folder. None too if git ignores the folder, as in a virtual
-    environment."""
+    """The repository that holds the folder. None too if git ignores the folder, as it does a .venv."""
     for top in (folder, *folder.parents):
         if repository := repository_at(top, folder):
             return None if repository.ignores_folder() else repository

@@ -11,8 +11,7 @@ _SOURCES = ("/usr/src", "/usr/local/src")
 
 
 def leads_to_the_system(target: Path, own_places: Iterable[Path]) -> bool:
-    """Whether the target is a system file. A project in a system folder, as in many containers, is not
-    one."""
+    """Whether the target is a system file, and not of a project in a system folder, as containers have."""
     places = filter(_is_system, (Path(os.path.realpath(place)) for place in own_places))
     return _is_system(target) and not any(
         target.is_relative_to(place) or place.is_relative_to(target) for place in places

@@ -49,7 +49,6 @@ class Worktree:
         self.path = path = root / name / "workspace"
         self.layout = layout
         self.redirection: Redirection | None = None
-        self._python_stamps: dict[str, Stamp] = {}
         self._private = private = root / "private" / name
         self._bases = bases
         self._base = base = bases.derive(layout.hidden, layout.patch)
@@ -73,7 +72,7 @@ class Worktree:
         self._record_start(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
         self._write_repository()
-        self._beside = set(path.parent.iterdir())
+        self._note_surroundings()
 
     def starts_with(self, path: str) -> bool:
         """Whether this file or folder is there when an agent starts, or is put back for its checks."""

@@ -20,6 +20,7 @@ from hardknock_chaos.processes.client import (
     Supervisor,
     collect,
     encode_request,
+    open_channel,
     open_null,
     open_pipe,
     send_descriptors,
@@ -119,8 +120,7 @@ class Sandbox:
             return await (await self._send(request, stack)).next()
 
     async def _send(self, request: str, stack: ExitStack) -> Replies:
-        near_end, far_end = trio.socket.socketpair()
-        stack.enter_context(near_end)
+        near_end, far_end = open_channel(stack)
         rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, far_end.fileno().to_bytes(4, sys.byteorder))
         with far_end, suppress(OSError, trio.ClosedResourceError):  # then no answer comes
             await self._control.sendmsg([request.encode()], [rights])

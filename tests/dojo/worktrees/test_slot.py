@@ -262,3 +262,16 @@ async def test_no_mode_is_set_through_a_link_that_was_put_back(repo):
         assert (await slot.take_patch()).undone == ("linked.log",)
         await slot.prepare_checks()
     assert fingerprint(outside) == untouched
+
+
+@pytest.mark.parametrize("ref", [None, "HEAD"])
+async def test_a_patch_applies_to_a_repository_of_sha_256(tmp_path, private_home, ref):
+    (repo := tmp_path / "new").mkdir()
+    sh(repo, "git init -q --object-format=sha256; echo 'price = 1' > app.py; git add -A")
+    sh(repo, "git -c user.name=Tester -c user.email=tester@example.invalid commit -qm first")
+    async with open_dojo(await take_snapshot(repo, ref)) as dojo, dojo.slot(Layout()) as slot:
+        sh(slot.worktree, f"{EDIT}; echo x > new")
+        (tmp_path / "patch").write_bytes((await slot.take_patch()).diff)
+        await slot.prepare_checks()
+        sh(repo, "git apply ../patch")
+        assert contents(slot.worktree) == contents(repo) == {"app.py": "price = 2\n", "new": "x\n"}
