@@ -177,6 +177,17 @@ def test_plan_scales_the_time_and_cost_of_an_earlier_run(load, simulate):
     assert (estimate.trials, estimate.cost, estimate.duration_ms) == (19, 9.5, 5000)
 
 
+def test_plan_gives_no_estimate_from_a_run_of_another_agent(load, simulate):
+    profiles = {"p": ladder("sweep")}
+    result = simulate(up_to(3), profiles)
+    timed = [each.model_copy(update={"duration_ms": 1000}) for each in result.trials]
+    earlier = result.model_copy(update={"trials": timed, "pins": {"agents": {"a": {"files": "old"}}}})
+    assert plan_campaign(load(profiles), earlier, earlier.pins).estimate
+    plan = plan_campaign(load(profiles), earlier, {"agents": {"a": {"files": "new"}}})
+    assert (plan.estimate, [each.code for each in plan.caveats]) == (None, ["no_estimate"])
+    assert "today's version of the agent 'a'" in plan.caveats[0].text
+
+
 def notes(result):
     return " ".join(each.text for each in result.caveats)
 
