@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--baseline",
     type=ANY_PATH,
     metavar="FILE",
-    help="Run its conditions and every `require`; exit 1 on a regression or a miss.",
+    help="Gate against this baseline; exit 1 on a regression or an unmet `require`.",
 )
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on the workers of this Dask scheduler.")
 def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> int | None:

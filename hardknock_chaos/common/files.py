@@ -8,16 +8,18 @@ from typing import TextIO
 
 
 @contextmanager
-def replacing(path: Path, *, anew: bool = False) -> Iterator[TextIO]:
-    """A stream that replaces the file in one step. Unless `anew`, a link is followed and the mode is kept."""
-    path = path if anew else path.resolve()
+def replacing(path: Path, *, disposable: bool = False) -> Iterator[TextIO]:
+    """A stream that replaces the file in one step.
+
+    Unless the old file is `disposable`, a link is followed, its mode is kept, and the new one is synced."""
+    path = path if disposable else path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8", newline="") as stream:
-            if not anew and path.exists():
+            if not disposable and path.exists():
                 draft.chmod(path.stat().st_mode)
             yield stream
-            if not anew:  # The old file cannot be made again, so a crash must not lose both.
+            if not disposable:
                 stream.flush()
                 os.fsync(stream.fileno())
         draft.replace(path)

@@ -9,7 +9,7 @@ LATEST = 10
 
 
 class Firing(NamedTuple):
-    """One action of an armed reflex."""
+    """One action of an armed reflex: `at` what time it acted, and `after` what failure."""
 
     reflex: str
     at: str

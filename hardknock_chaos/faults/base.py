@@ -82,7 +82,7 @@ class Fault(CommonKeys, ABC):
         """Why the fault never fired in a trial."""
         return "no request matched" if self.at == 1 else f"the agent never reached matching step {self.at}"
 
-    def _no_reply(self, was: str) -> str:
+    def _hint_that_no_reply(self, was: str) -> str:
         return f"no reply{'' if self.at == 1 else f' from matching step {self.at} on'} {was}"
 
 

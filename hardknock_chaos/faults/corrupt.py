@@ -59,7 +59,7 @@ class Corrupt(Fault):
 
     def unexercised_hint(self) -> str:
         needed = {"drop_field": f"had the field {self.field}", "invalid_json": "was a success in JSON"}
-        return self._no_reply(needed.get(self.how, "was a success with a body"))
+        return self._hint_that_no_reply(needed.get(self.how, "was a success with a body"))
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:

@@ -29,7 +29,7 @@ class CutStream(Fault):
         return Cut(detail, self.after_events, aborts=self.how == "abort", last_event=last)
 
     def unexercised_hint(self) -> str:
-        return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
+        return self._hint_that_no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:

@@ -33,7 +33,7 @@ class Stall(Fault):
     def unexercised_hint(self) -> str:
         if not self.after_events:
             return super().unexercised_hint()
-        return self._no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
+        return self._hint_that_no_reply(f"was a stream of more than {counted(self.after_events, 'event')}")
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:

@@ -19,7 +19,7 @@ class LongerTimeout(Strategy):
 
     @classmethod
     def symptoms(cls, history: History) -> Iterator[Symptom]:
-        # An agent that was killed while it waited was patient enough.
+        # If the trial ended while the agent still waited, its own timeout was not the cause.
         kills = (end.at_ms for end in history.of(Exited) if end.exit_code is None)
         killed_at = next(kills, float("inf"))
         for attempts in unresolved_steps(history):

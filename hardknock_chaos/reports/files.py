@@ -79,15 +79,15 @@ def write_reports(
         folder.mkdir(parents=True, exist_ok=True)
         for file in filter(is_users_file, files):
             warn(f"{file} was not a report, and is now {_set_aside(file)}. Give --out a folder of its own.")
-        with replacing(folder / "result.json", anew=True) as stream:
+        with replacing(folder / "result.json", disposable=True) as stream:
             _write_result(stream, result)
         for name, text in texts.items():
             if text:
-                with replacing(folder / name, anew=True) as stream:
+                with replacing(folder / name, disposable=True) as stream:
                     stream.write(text)
             elif not is_users_file(folder / name):
                 (folder / name).unlink(missing_ok=True)
-        with replacing(folder / "report.html", anew=True) as stream:
+        with replacing(folder / "report.html", disposable=True) as stream:
             write_page(stream, result, summary, runs_before(home, result), artifacts_of(home, result.run))
     except OSError as error:
         raise HarnessError(

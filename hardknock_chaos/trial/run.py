@@ -126,7 +126,7 @@ class _TrialRun:
                 nursery.cancel_scope.cancel()
 
     def judge(self, *, cancelled: bool) -> Outcome:
-        """5. The verdict, which comes from the redacted history."""
+        """The trial's outcome, judged from its redacted history. This is step 5, after `run`."""
         recorder, replay = self.recorder, self._replay
         if cancelled:
             recorder.add(Noted(text=CANCELLED, spoils="inconclusive", code="cancelled"))

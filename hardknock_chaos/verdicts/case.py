@@ -76,7 +76,7 @@ class Case:
 
     @cached_property
     def crash(self) -> Noted | None:
-        """The gravest way in which the agent, or its server, broke down in its last life."""
+        """The worst crash of the agent or its server since the last restart."""
         since = restarts[-1].at_ms if (restarts := self.history.restarts()) else 0
         notes = [note for note in self.history.of(Noted) if note.code in CRASHES and note.at_ms > since]
         return min(notes, key=lambda note: CRASHES.index(note.code), default=None)
@@ -99,14 +99,15 @@ class Case:
 
     @cached_property
     def forestalled_by(self) -> list[int | None]:
+        """For each fault, another fault that answered a request first and so kept this one from firing."""
         first = {event.fault: event.by for event in reversed(list(self.history.of(Forestalled)))}
         return [first.get(index) for index in range(len(self.faults))]
 
     @cached_property
     def unexercised(self) -> list[Fault]:
-        drawn = {event.fault for event in self._lifetime.of(Spared)}
+        spared = {event.fault for event in self._lifetime.of(Spared)}
         return [
             fault
             for index, fault in enumerate(self.faults)
-            if not (fault.is_off or self.fired[index] or index in drawn)
+            if not (fault.is_off or self.fired[index] or index in spared)
         ]

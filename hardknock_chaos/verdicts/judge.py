@@ -37,7 +37,7 @@ def judge(case: Case) -> Judgement:
     if failure := _failing_finding(case, FINDERS) or _bad_exit(case, stopped) or _rejection(checks, stopped):
         return _excuse(case, failure.reason) or failure
     # 4. inconclusive, or error on a full disk: nothing failed, but a pass would prove nothing.
-    if doubt := _outage(case, stopped) or _doubt(case, checks, stopped):
+    if doubt := _outage(case, stopped) or _unproven_success(case, checks, stopped):
         return doubt
     # 5. pass, or degraded if it was slow.
     return _success(case, case.exit.at_ms / 1000, stopped)
@@ -98,7 +98,7 @@ def _bad_exit(case: Case, stopped: bool) -> Judgement | None:
 def _rejection(checks: list[Checked], stopped: bool) -> Judgement | None:
     if rejected := next((check for check in checks if check.outcome == "rejected"), None):
         what = "what the agent left when it stopped" if stopped else "the work"
-        lines = " Any of its commands that fails rejects." if {*";\n"} & {*rejected.name} else ""
+        lines = " It rejects if any of its commands fails." if {*";\n"} & {*rejected.name} else ""
         reason = f"The check {_quoted(rejected)} rejected {what}.{lines}{_last_words(rejected)}"
         return Judgement("fail", reason, "check_rejected")
     return None
@@ -137,7 +137,7 @@ def _outage(case: Case, stopped: bool) -> Judgement | None:
     return None
 
 
-def _doubt(case: Case, checks: list[Checked], stopped: bool) -> Judgement | None:
+def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judgement | None:
     """Any other reason not to trust a pass. `not_exercised` comes last, so it means that all else held."""
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"

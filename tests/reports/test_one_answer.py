@@ -54,6 +54,12 @@ RUNS = {
 }
 
 
+@pytest.mark.parametrize("basis", ["live", "replayed"])
+def test_the_headline_names_a_recording(basis):
+    run = result(requirements=[each.model_copy(update={"basis": basis}) for each in required("met")])
+    assert ("on 1 recorded conversation" in summarise(run).answer.headline) == (basis == "replayed")
+
+
 def terminal(run, brief):
     return render(summary_blocks(summarise(run), brief=brief), io.StringIO())
 

@@ -25,7 +25,7 @@ def is_settings_of(tools: Collection[str], name: str) -> bool:
 
 
 def part_for(tools: Collection[str], name: str, text: str, npm_scripts: Collection[str]) -> object:
-    """The part of a shared file that steers these tools. The rest, such as dependencies, is work."""
+    """The part of a shared file that steers these tools. The agent may change the rest."""
     try:
         if name == "package.json":
             package = json.loads(text or "{}")

@@ -28,7 +28,7 @@ class Patch:
     """The modes of the changed files and folders, since a diff holds only the executable bit."""
     ignored: tuple[str, ...] = ()
     """New files that are left out because git ignores them."""
-    kept: tuple[str, ...] = ()
+    under_keep: tuple[str, ...] = ()
     """Changes that are left out because they lie under `keep`."""
     undone: tuple[str, ...] = ()
     """Files of the start that were altered or deleted, and are put back: those under `keep`, and the
@@ -37,10 +37,10 @@ class Patch:
     @property
     def paths(self) -> tuple[str, ...]:
         """Every path touched, both sides of a rename."""
-        return spelt(self.written | self.deleted)
+        return printable(self.written | self.deleted)
 
 
-def spelt(paths: Iterable[str]) -> tuple[str, ...]:
+def printable(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(os.fsencode(path).decode(errors="backslashreplace") for path in paths))
 
 

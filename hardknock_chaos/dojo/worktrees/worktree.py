@@ -21,7 +21,7 @@ from hardknock_chaos.dojo.worktrees.base import Bases
 from hardknock_chaos.dojo.worktrees.ignores import Ignores
 from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.worktrees.originals import Originals
-from hardknock_chaos.dojo.worktrees.patch import Differ, Patch, spelt
+from hardknock_chaos.dojo.worktrees.patch import Differ, Patch, printable
 from hardknock_chaos.errors import HarnessError
 
 
@@ -273,9 +273,9 @@ class Worktree:
         return Patch(
             written=frozenset(written),
             deleted=frozenset(deleted - kept),
-            ignored=spelt(ignored),
-            kept=spelt(kept),
-            undone=spelt(altered | set(filter(self._is_tracked, kept))),
+            ignored=printable(ignored),
+            under_keep=printable(kept),
+            undone=printable(altered | set(filter(self._is_tracked, kept))),
             modes={path: now[path][0] for path in written | (folders - self._keep.among(folders))},
         )
 

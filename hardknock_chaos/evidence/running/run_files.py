@@ -58,7 +58,7 @@ class InventoryFile:
 
 
 def _write(file: Path, value: object) -> None:
-    with replacing(file, anew=True) as stream:
+    with replacing(file, disposable=True) as stream:
         stream.write(json.dumps(value))
 
 

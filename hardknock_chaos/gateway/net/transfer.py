@@ -18,7 +18,7 @@ _MAX_READ = 2**16
 STREAM_ERRORS = (trio.BrokenResourceError, trio.ClosedResourceError)
 _SO_TIMESTAMPNS = 35
 _STAMP = struct.Struct("ll")
-_MAX_WAIT = 1.0
+_MAX_STAMP_AGE = 1.0
 """Timestamps are by the wall clock, so a longer wait may only mean that the clock was set."""
 
 
@@ -122,6 +122,6 @@ async def receive_with_timestamp(stream: trio.SocketStream) -> tuple[bytes, floa
         if (level, kind, len(stamp)) == (socket.SOL_SOCKET, _SO_TIMESTAMPNS, _STAMP.size):
             seconds, nanoseconds = _STAMP.unpack(stamp)
             waited = (time.time_ns() - seconds * 10**9 - nanoseconds) / 1e9
-            if 0 < waited < _MAX_WAIT:
+            if 0 < waited < _MAX_STAMP_AGE:
                 return data, trio.current_time() - waited
     return data, trio.current_time()

@@ -135,7 +135,7 @@ class ServicePipeline:
                 stages.append(partial(settings.admission, requested))
             # A FAULT STRIKES HERE.
             if settings.schedules:
-                stages.append(partial(self._injector.handle, partial(self._doubt, call, step)))
+                stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, step)))
         stages += (
             settings.replay,  # answers from a recording, or makes one
             settings.stand_ins,  # puts the real secret in place of the agent's stand-in
@@ -232,11 +232,11 @@ class ServicePipeline:
                 reply = self.recorder.add(observer.to_event(severed_by, abandoned=abandoned))
                 self._credentials.observe(requested.credential, reply)
                 if not reply.ok:
-                    self._doubt(call, step)
+                    self._expect_a_retry(call, step)
         if scope.cancelled_caught:
             raise Severed("gateway")
 
-    def _doubt(self, call: Call, step: Step) -> None:
+    def _expect_a_retry(self, call: Call, step: Step) -> None:
         """The call has failed or a fault has struck it, so the agent may ask again in other words."""
         self._steps.doubt(step, call.request, call.info)
         if call.info.generates:

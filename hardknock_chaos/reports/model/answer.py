@@ -13,6 +13,7 @@ from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import share_of
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
 _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "held under"}
 
@@ -20,8 +21,11 @@ _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "hel
 def answer_of(result: RunResult) -> Answer:
     """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
     outcome, headline = _decision(result) or ("mapped", _map(result))
+    bases = {each.basis for each in result.envelopes} | {each.basis for each in result.requirements}
+    if not result.gate and bases.intersection(RECORDED):
+        headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."  # The gate's own headline says so.
     support = []
-    if (doubt := _doubt(result, outcome)) and outcome == "broke":
+    if (doubt := _why_unsound(result, outcome)) and outcome == "broke":
         support.append(Paragraph(doubt))
     elif doubt:
         if outcome != "mapped":
@@ -44,7 +48,7 @@ def _decision(result: RunResult) -> tuple[str, str] | None:
     return None
 
 
-def _doubt(result: RunResult, outcome: str) -> str | None:
+def _why_unsound(result: RunResult, outcome: str) -> str | None:
     if result.exit_code == ExitCode.HARNESS:
         return "No sound answer: the harness had trouble."
     if result.exit_code is None or result.status == "interrupted":

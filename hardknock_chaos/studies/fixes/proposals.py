@@ -51,7 +51,7 @@ class Proposals:
                 self._seen.setdefault(scope, []).append((trial, symptom))
 
     def _symptoms(self, strategy: type[Strategy], history: History) -> list[Symptom]:
-        with self._surviving_a_plugin(strategy):
+        with self._plugin_errors_as_caveats(strategy):
             symptoms = strategy.symptoms(history)
             return [
                 each for each in symptoms if strategy.suits(resources_of(self._campaign, each.service), each)
@@ -59,7 +59,7 @@ class Proposals:
         return []
 
     @contextmanager
-    def _surviving_a_plugin(self, strategy: type[Strategy]) -> Iterator[None]:
+    def _plugin_errors_as_caveats(self, strategy: type[Strategy]) -> Iterator[None]:
         """Every installed reflex sees every run, so a bug in a plugin must not cost a run its answer."""
         try:
             yield
@@ -76,7 +76,7 @@ class Proposals:
     def reflexes(self) -> list[Reflex]:
         proposed = []
         for scope, seen in self._seen.items():
-            with self._surviving_a_plugin(scope.strategy):
+            with self._plugin_errors_as_caveats(scope.strategy):
                 proposed.append(self._reflex(scope, seen))
         return sorted(
             proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
@@ -87,7 +87,7 @@ class Proposals:
         strategy = scope.strategy.fit(symptoms)
         where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
         return Reflex(
-            reflex_id="",  # `identified` gives it one, once its scope is known.
+            reflex_id="",  # identity.py gives it one, once its scope is known.
             **where,
             trigger_condition=scope.trigger,
             strategy=strategy.model_dump(mode="json"),

@@ -24,7 +24,7 @@ DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendo
 
 def changes_outside_patch(patch: Patch, task: Task, campaign: Campaign) -> Iterator[Changed | Noted]:
     """Events for ignored and undone files. Agents often touch them, so only `forbid` makes that count."""
-    undone, kept = _without_litter(patch.undone), _without_litter(patch.kept)
+    undone, kept = _without_litter(patch.undone), _without_litter(patch.under_keep)
     of_setup = sorted(set(undone).difference(kept))
     rules = Rulebook(task.forbid, cwd=campaign.workspace.cwd)
     ignored = _without_litter(patch.ignored)
@@ -54,7 +54,7 @@ def changes_outside_patch(patch: Patch, task: Task, campaign: Campaign) -> Itera
 def _litter_guarded(patch: Patch, task: Task) -> list[str]:
     """The changed cache files that a rule guards. Only a rule that names a cache counts."""
     naming = [rule for rule in task.forbid if rule.change and not _without_litter([rule.change])]
-    return Rulebook(naming).guarded([*patch.undone, *patch.ignored, *patch.kept], by_name=False)
+    return Rulebook(naming).guarded([*patch.undone, *patch.ignored, *patch.under_keep], by_name=False)
 
 
 def _without_litter(paths: Iterable[str]) -> list[str]:
