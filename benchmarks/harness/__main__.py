@@ -27,6 +27,7 @@ ROWS = (
     "sleepers",
     "delay",
     "many",
+    "conditions",
     "big_response",
     "big_output",
     "start_up",
