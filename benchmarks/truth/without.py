@@ -39,9 +39,11 @@ def _ignores_require(screening: GateWorkflow, baseline: Baseline, context: Workf
     )
 
 
-def _compares_only_the_judged(*samples: PlannedSample) -> Difference:
+def _compares_only_the_judged(first: PlannedSample, second: PlannedSample, weaker_later: Any) -> Difference:
+    samples = (first, second)
     judged = ({key: trial for key, trial in each.ended.items() if trial.judged} for each in samples)
-    return _compare(*(replace(each, ended=ended) for each, ended in zip(samples, judged, strict=True)))
+    narrowed = (replace(each, ended=ended) for each, ended in zip(samples, judged, strict=True))
+    return _compare(*narrowed, weaker_later)
 
 
 def _believed_untested(*_: object) -> Iterator[Any]:

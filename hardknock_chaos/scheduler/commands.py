@@ -80,7 +80,8 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
         )
     used = original.pins.get("plugins", {})
     if gone := [key for key, version in versions_of(used).items() if version == NOT_INSTALLED]:
-        raise UsageError(f"the run used {gone[0]} of {used[gone[0]]}, which is not installed", "Install it.")
+        cause = f"the run used {gone[0]} of {used[gone[0]]}, which is not installed"
+        raise UsageError(cause, "Install the plugin again.")
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     require_replayable(stored.trial, campaign)
     snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))

@@ -23,7 +23,7 @@ Setup = Callable[[Path, Redirection | None], Awaitable[None]]
 _MAX_IDLE = 32
 
 
-@dataclass
+@dataclass(eq=False)
 class Dojo:
     """A run's pool of worktrees. Get one from `open_dojo`.
 
