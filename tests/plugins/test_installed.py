@@ -125,7 +125,7 @@ def without_it(lab, result, reflex):
     lab.campaign(plain)
     for command, words in {
         ("run", "campaign.yaml", "--baseline", "b.json"): "the fault 'locked' is not installed",
-        ("replay", trial): "the fault 'locked' is not installed",
+        ("replay", trial): "faults.locked of hardknock-acme 1.0, which is not installed",
         ("reflex", "verify", reflex): "the reflex 'wait_for_lock' is not installed",
         ("guard", "campaign.yaml", "--", "true"): "the reflex 'wait_for_lock' is not installed",
         (
