@@ -7,8 +7,8 @@ from benchmarks.harness.row import Row
 from benchmarks.harness.running import TRIVIAL_AGENT, cost_of, cost_of_trials, scratch
 
 FILES, FILES_IN_A_FOLDER = 5000, 25
-FEW, MANY = 5, 55
-ROUNDS = 4
+FEW, MANY = 5, 105
+ROUNDS, PLAIN_IN_A_ROUND = 3, 3
 _AGENT = f"{TRIVIAL_AGENT}; echo changed >> package0/module0.py"
 
 
@@ -31,9 +31,11 @@ def measure() -> list[Row]:
     with scratch() as folder:
         _make_repository(repository := folder / "repository")
         plain = "cd repository && git worktree add -q --detach ../tree && git worktree remove ../tree"
-        before = [cost_of(["sh", "-c", plain], folder).seconds for _ in range(ROUNDS)]
-        ours = (_seconds(MANY, repository) - _seconds(FEW, repository)) / (MANY - FEW)
-        theirs = median([*before, *(cost_of(["sh", "-c", plain], folder).seconds for _ in range(ROUNDS))])
+        further, plains = [], []
+        for _ in range(ROUNDS):
+            further.append((_seconds(MANY, repository) - _seconds(FEW, repository)) / (MANY - FEW))
+            plains += [cost_of(["sh", "-c", plain], folder).seconds for _ in range(PLAIN_IN_A_ROUND)]
+    ours, theirs = median(further), median(plains)
     return [
         Row(
             f"Each further trial on {FILES:,} files, with patch and check",

@@ -51,18 +51,23 @@ def is_content(stamp: Stamp) -> bool:
     return stat.S_ISREG(stamp[0]) or stat.S_ISLNK(stamp[0])
 
 
-def scan(root: Path) -> dict[str, Stamp]:
-    """Stamp everything under `root` but its own .git, parents first. Unreadable folders are made readable."""
+Listings = dict[str, tuple[Stamp, list[tuple[bytes, str]]]]
+"""By folder, its ctime and inode when it was last listed, and the name and path of each entry."""
+
+
+def scan(root: Path, listings: Listings | None = None, now_ns: int = 0) -> dict[str, Stamp]:
+    """Stamp everything under `root` but its own .git, parents first. Unreadable folders are made readable.
+
+    `listings` spares later scans the listing of unchanged folders. It takes those that last changed before
+    `now_ns`, the file system's time, since a change within the same tick would leave the stamp as it is."""
     found: dict[str, Stamp] = {}
     pending, lstat, is_dir = [""], os.lstat, stat.S_ISDIR
     while pending:
         prefix = pending.pop()
         descriptor = os.open(f"{root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
         try:
-            for name in os.listdir(descriptor):  # noqa: PTH208 - by descriptor, each lookup is one step
-                if (path := prefix + name) == ".git":
-                    continue
-                status = lstat(name, dir_fd=descriptor)
+            for name, path in _entries(descriptor, prefix, {} if listings is None else listings, now_ns):
+                status = lstat(name, dir_fd=descriptor)  # by descriptor, each lookup is one step
                 if is_dir(mode := status.st_mode):
                     found[path] = (mode,)
                     if ~mode & stat.S_IRWXU:
@@ -78,6 +83,18 @@ def scan(root: Path) -> dict[str, Stamp]:
         finally:
             os.close(descriptor)
     return found
+
+
+def _entries(descriptor: int, prefix: str, listings: Listings, now_ns: int) -> list[tuple[bytes, str]]:
+    status = os.fstat(descriptor)
+    stamp = (status.st_ctime_ns, status.st_ino)
+    if prefix in listings and listings[prefix][0] == stamp:
+        return listings[prefix][1]
+    names = os.listdir(descriptor)
+    entries = [(os.fsencode(name), prefix + name) for name in names if prefix + name != ".git"]
+    if status.st_ctime_ns < now_ns:
+        listings[prefix] = (stamp, entries)
+    return entries
 
 
 def _grant(path: Path, mode: int, needed: int) -> None:
@@ -151,10 +168,14 @@ def wait_for_clock_tick(probe: Path, stamps: Iterable[Stamp]) -> None:
     """Wait for the file system's clock to move on, so that no later write can leave a stamp as it is."""
     ctimes = {stamp[1] for stamp in stamps if len(stamp) > 1}
     while ctimes:
-        probe.touch()
-        if probe.stat().st_ctime_ns not in ctimes:
+        if time_of_file_system(probe) not in ctimes:
             return
         time.sleep(0.001)
+
+
+def time_of_file_system(probe: Path) -> int:
+    probe.touch()
+    return probe.stat().st_ctime_ns
 
 
 async def remove_async(folder: Path) -> None:

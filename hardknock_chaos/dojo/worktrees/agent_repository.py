@@ -65,16 +65,24 @@ class AgentRepository:
         (directory / "config").write_text(_CONFIG.format(bare=str(not self.own_repository).lower()))
         (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
         (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
-        # With a later time on the index, git would miss an edit made in the same second as the checkout.
-        shutil.copy2(index, (directory if self.own_repository else self._link()) / "index")
+        if not self.own_repository:
+            self._link()
+        self.copy_index(index)
         return [directory, self.worktree / ".git", *(directory / path for path in scan(directory))]
 
-    def _link(self) -> Path:
-        """Write what `git worktree add` would, and return the worktree's own part of the git directory."""
-        linked = self._directory / "worktrees" / self.worktree.name
+    def copy_index(self, index: Path) -> Path:
+        # With a later time on the copy, git would miss an edit made in the same second as the checkout.
+        return Path(shutil.copy2(index, (self._directory if self.own_repository else self._linked) / "index"))
+
+    @property
+    def _linked(self) -> Path:
+        return self._directory / "worktrees" / self.worktree.name
+
+    def _link(self) -> None:
+        """Write what `git worktree add` would."""
+        linked = self._linked
         linked.mkdir(parents=True)
         (linked / "HEAD").write_text("ref: refs/heads/main\n")
         (linked / "commondir").write_text("../..\n")
         (linked / "gitdir").write_bytes(os.fsencode(f"{self.worktree}/.git\n"))
         (self.worktree / ".git").write_bytes(os.fsencode(f"gitdir: {linked}\n"))
-        return linked

@@ -69,6 +69,7 @@ class Worktree:
         self._repository_stamps: dict[str, Stamp] = {}
         self._left_by_agent: dict[str, Stamp] | None = None
         self._start: dict[str, Stamp] = {}
+        self._listings: files.Listings = {}
         self._record_start(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
         self._write_repository()
@@ -202,16 +203,19 @@ class Worktree:
 
     def _scan(self) -> dict[str, Stamp]:
         self._repair_root()
-        return files.scan(self.path)
+        return files.scan(self.path, self._listings, files.time_of_file_system(self._private / "clock"))
 
     def _write_repository(self) -> None:
-        """Rewrite the agent's repository if it or our index has changed. Most agents never touch it."""
-        stamps = self._repository_stamps
+        """Rewrite the agent's repository if it has changed, or else only its index if ours has."""
+        stamps, self._repository_stamps = self._repository_stamps, {}
+        index, changed = self._private / "visible.index", None
         with suppress(OSError):
-            if stamps and all(files.full_stamp(path) == stamp for path, stamp in stamps.items()):
-                return
-        self._repository_stamps, index = {}, self._private / "visible.index"
-        stamps = {str(path): files.full_stamp(path) for path in (index, *self.repository.write(index))}
+            changed = [path for path, stamp in stamps.items() if files.full_stamp(path) != stamp]
+        if not stamps or changed not in ([], [str(index)]):
+            stamps = {str(path): files.full_stamp(path) for path in (index, *self.repository.write(index))}
+        elif changed:
+            copy = self.repository.copy_index(index)
+            stamps |= {str(path): files.full_stamp(path) for path in (index, copy)}
         files.wait_for_clock_tick(self._private / "clock", stamps.values())
         self._repository_stamps = stamps
 
