@@ -43,7 +43,7 @@ def hide_paths(database: Path, names: dict[str, str]) -> None:
 def photograph(report: Path, picture: Path) -> None:
     with chromium() as browser:
         page, _ = visit(browser, report, viewport={"width": WIDTH, "height": 800})
-        charts = page.locator("#envelopes").bounding_box()
+        charts = page.locator("#counts").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": charts["y"] + charts["height"] + 20}
         page.screenshot(path=picture, full_page=True, clip=clip)
 
