@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 from hardknock_chaos.common.settings import Settings
 from hardknock_chaos.history import Action, History
 from hardknock_chaos.protocols.dialect import is_transient, phrase
-from hardknock_chaos.reflexes.symptoms import Symptom
+from hardknock_chaos.reflexes.symptoms import Symptom, unsafe_calls
 
 _ENDINGS = {"cut": "a reply cut short", "lost": "a dropped connection", "silent": "silence"}
 
@@ -107,7 +107,7 @@ class Strategy(Settings, ABC):
         """What the user must change before the strategy can work."""
         if resources.form in ("program", "tcp"):
             return f"this retry in the agent itself: no reflex runs on a {resources.form} service"
-        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+        if unsafe := unsafe_calls(symptoms):
             return (
                 f"{', '.join(unsafe)} listed in `services.{resources.service}.safe_to_repeat` "
                 "if it does no harm twice, or else an Idempotency-Key on it that the service honours"

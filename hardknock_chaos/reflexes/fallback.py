@@ -7,7 +7,7 @@ from typing import Literal, Self
 from hardknock_chaos.history import History
 from hardknock_chaos.protocols.dialect import is_transient
 from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, ReflexResources, Strategy
-from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps, unsafe_calls
 
 
 class Fallback(Strategy):
@@ -55,7 +55,7 @@ class Fallback(Strategy):
         if not resources.has_fallback:
             offering = f" that offers {', '.join(self.tools)}" if self.tools else ""
             return f"another service{offering}, named in `{where}.fallback`"
-        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+        if unsafe := unsafe_calls(symptoms):
             return f"{', '.join(unsafe)} listed in `{where}.safe_to_repeat`, if it does no harm twice"
         return None
 

@@ -6,7 +6,7 @@ from typing import Literal
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, ReflexResources
 from hardknock_chaos.reflexes.pacing import Paced
-from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps
+from hardknock_chaos.reflexes.symptoms import Symptom, symptom_of, unresolved_steps, unsafe_calls
 
 
 class Reconnect(Paced):
@@ -32,7 +32,7 @@ class Reconnect(Paced):
         return f"reconnect, redo the MCP handshake and resend: {self.max_retries} retries"
 
     def needs(self, resources: ReflexResources, symptoms: Sequence[Symptom]) -> str | None:
-        if unsafe := sorted({each.unsafe for each in symptoms if each.unsafe}):
+        if unsafe := unsafe_calls(symptoms):
             where = f"`services.{resources.service}.safe_to_repeat`"
             return f"{', '.join(unsafe)} made harmless to repeat, and listed in {where}"
         return None

@@ -1,6 +1,6 @@
 """Symptoms, and what the strategies share when they read them from a history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hardknock_chaos.history import Exchange, History
@@ -22,6 +22,11 @@ class Symptom:
     """How long the agent waited in a silence."""
     usual_ms: float | None = None
     """The slowest good reply of the service."""
+
+
+def unsafe_calls(symptoms: Iterable[Symptom]) -> list[str]:
+    """The calls of these symptoms that are not known to be safe to repeat."""
+    return sorted({each.unsafe for each in symptoms if each.unsafe})
 
 
 def unresolved_steps(history: History) -> Iterator[list[Exchange]]:

@@ -207,15 +207,19 @@ class Worktree:
 
     def _write_repository(self) -> None:
         """Rewrite the agent's repository if it has changed, or else only its index if ours has."""
-        stamps, self._repository_stamps = self._repository_stamps, {}
-        index, changed = self._private / "visible.index", None
-        with suppress(OSError):
-            changed = [path for path, stamp in stamps.items() if files.full_stamp(path) != stamp]
-        if not stamps or changed not in ([], [str(index)]):
-            stamps = {str(path): files.full_stamp(path) for path in (index, *self.repository.write(index))}
-        elif changed:
-            copy = self.repository.copy_index(index)
-            stamps |= {str(path): files.full_stamp(path) for path in (index, copy)}
+        stamps, index = self._repository_stamps, self._private / "visible.index"
+        changed = None  # unknown, unless the repository has been written and is all there
+        if stamps:
+            with suppress(OSError):
+                changed = [path for path, stamp in stamps.items() if files.full_stamp(path) != stamp]
+        if changed == []:
+            return
+        self._repository_stamps = {}
+        if changed == [str(index)]:
+            written = [self.repository.copy_index(index)]
+        else:
+            stamps, written = {}, self.repository.write(index)
+        stamps |= {str(path): files.full_stamp(path) for path in (index, *written)}
         files.wait_for_clock_tick(self._private / "clock", stamps.values())
         self._repository_stamps = stamps
 

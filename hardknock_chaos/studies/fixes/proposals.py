@@ -8,7 +8,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import ReflexResources, Strategy
 from hardknock_chaos.reflexes.registry import STRATEGIES
-from hardknock_chaos.reflexes.symptoms import Symptom
+from hardknock_chaos.reflexes.symptoms import Symptom, unsafe_calls
 from hardknock_chaos.results import Basis, Caveat, Reflex, Trial
 from hardknock_chaos.studies.coverage.placing import is_single
 
@@ -93,7 +93,7 @@ class Proposals:
             strategy=strategy.model_dump(mode="json"),
             summary=strategy.summary(),
             needs=strategy.needs(resources_of(self._campaign, scope.service), symptoms),
-            unsafe_calls=sorted({each.unsafe for each in symptoms if each.unsafe}),
+            unsafe_calls=unsafe_calls(symptoms),
             provenance={
                 "run": self._run,
                 "trials": list(dict.fromkeys(trial.id for trial, _ in seen)),
