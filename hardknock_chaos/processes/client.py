@@ -12,6 +12,8 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextvars import copy_context
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +75,10 @@ class Process:
         self, channel: trio.socket.SocketType, stdin: FdStream | None, stdout: FdStream, stderr: FdStream
     ) -> None:
         self.pid = 0
+        self.reaper = 0
+        """The pid of its parent, which adopts all that it leaves behind."""
+        self.launchers = 0
+        """How many generations, from the command down, only start what is really to run."""
         self.stdin = stdin
         self.stdout = stdout
         self.stderr = stderr
@@ -124,7 +130,7 @@ class Process:
             return False
         return True
 
-    async def _listen(self) -> None:
+    async def _listen(self, running: "list[Process]") -> None:
         replies = Replies(self._channel)
         try:
             while line := await replies.next():
@@ -140,6 +146,7 @@ class Process:
                     self.returncode = -signal.SIGKILL.value
             for event in (self._started, self._exited, self._over):
                 event.set()
+            running.remove(self)
 
     def _handle_report(self, line: str) -> bool:
         """Apply one line from the supervisor, and return whether it was the last."""
@@ -147,7 +154,8 @@ class Process:
         if word == "spawning":
             self._was_started = True
         elif word == "started":
-            self._was_started, self.pid = True, int(detail)
+            self._was_started = True
+            self.pid, self.reaper = map(int, detail.split())
             self._started.set()
         elif word == "exited":
             self.returncode = int(detail)
@@ -167,8 +175,15 @@ class Supervisor:
     """The client of the process that starts commands. Get one from `open_supervisor`."""
 
     def __init__(self, lifeline: trio.socket.SocketType) -> None:
+        self.running: list[Process] = []
+        """The commands that this client has asked for, until their trees are gone."""
         self._lifeline = lifeline
         self._sending = trio.Lock()
+
+    def tracking(self) -> "Supervisor":
+        """Another client of the same process, with a `running` of its own."""
+        (client := copy(self)).running = []
+        return client
 
     @asynccontextmanager
     async def start(
@@ -194,9 +209,9 @@ class Supervisor:
                 (stdout, fd1), (stderr, fd2) = open_pipe(ours, theirs), open_pipe(ours, theirs)
             except OSError as error:
                 raise _cannot_start(error.strerror) from error
-            process = Process(channel, typed, stdout, stderr)
+            self.running.append(process := Process(channel, typed, stdout, stderr))
             # A nursery here would wrap the caller's exceptions in a group.
-            trio.lowlevel.spawn_system_task(process._listen)
+            trio.lowlevel.spawn_system_task(process._listen, self.running, context=copy_context())
             try:
                 with trio.move_on_after(_ANSWER_SECONDS):
                     with far_end:

@@ -11,8 +11,8 @@ a reaper. When the lifeline ends, for any reason, every command is killed and th
 
 On a channel the orchestrator sends one byte carrying the command's descriptors, then the marshalled
 (argv, env, cwd), and ends the stream to have the tree killed. The replies are lines: perhaps `spawning`, then
-`started PID` or `failed REASON`, `exited CODE`, and last `gone` or `stuck`. If a reaper is killed, the server
-kills its tree and sends the last line.
+`started PID REAPER` or `failed REASON`, `exited CODE`, and last `gone` or `stuck`. If a reaper is killed, the
+server kills its tree and sends the last line.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -96,7 +96,7 @@ def _exec_command(channel: socket.socket, request: Request, fds: list[int]) -> N
         report(channel, f"failed {error}")
         os._exit(126)
     # The child reports its own pid, because the command could kill the parent before the parent did.
-    report(channel, f"started {os.getpid()}")
+    report(channel, f"started {os.getpid()} {os.getppid()}")
     subject, code = b"cannot enter " + cwd, 126
     try:
         for target, fd in enumerate(fds):
@@ -131,7 +131,7 @@ def _spawn_command(channel: socket.socket, request: Request, fds: list[int]) -> 
         pid = os.posix_spawn(
             program, argv, env, file_actions=placed, setsid=True, setsigmask=(), setsigdef=_NOT_DEFAULT
         )
-        report(channel, f"started {pid}")
+        report(channel, f"started {pid} {os.getpid()}")
         return pid
     finally:
         os.chdir("/")

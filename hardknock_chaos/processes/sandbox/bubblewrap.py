@@ -5,6 +5,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 
 import trio
@@ -91,8 +92,8 @@ class Sandbox:
                 word, _, detail = (await replies.next()).partition(" ")
             if word != "started":
                 raise _lost(detail)
-            sandboxed = SandboxedProcess(self, int(detail), stdout, stderr)
-            trio.lowlevel.spawn_system_task(sandboxed.watch_exit, replies)
+            sandboxed = SandboxedProcess(self, int(detail.split()[0]), stdout, stderr)
+            trio.lowlevel.spawn_system_task(sandboxed.watch_exit, replies, context=copy_context())
             try:
                 yield sandboxed
             finally:
@@ -145,6 +146,7 @@ async def open_sandbox(
     with control, far_end:
         async with supervisor.start(argv, env=env, cwd=Path("/"), pass_fds=[far_end.fileno()]) as bubblewrap:
             far_end.close()
+            bubblewrap.launchers = 2  # itself and the sandbox's first process
             if not await _becomes_ready(control, serve):
                 await bubblewrap.kill()
                 stderr = b"".join([chunk async for chunk in bubblewrap.stderr]).decode(errors="replace")

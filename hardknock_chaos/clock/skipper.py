@@ -1,0 +1,145 @@
+"""Moves a trial's clock to the next deadline, whenever it can show that nothing would happen before that."""
+
+import math
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import trio
+
+from hardknock_chaos.clock.clock import Clock
+from hardknock_chaos.clock.descriptors import require_no_traffic
+from hardknock_chaos.clock.refusals import NotIdle, NotUnderstood
+from hardknock_chaos.clock.shared_file import MAX_JUMPS, VARIABLE, SharedFile
+from hardknock_chaos.clock.tasks import TrialTasks, watching
+from hardknock_chaos.clock.threads import Asleep, Threads, Tree
+from hardknock_chaos.clock.waking import Waker
+from hardknock_chaos.processes.client import Supervisor
+
+MAX_SKIPPED = 7 * 86400
+"""Seconds. Further ahead, the certificates of real hosts would begin to look expired."""
+_MIN_JUMP = 0.001
+_MIN_PAUSE, _MAX_PAUSE = 0.0005, 0.025
+_WORTH_A_NOTE = 0.1
+_MAX_FILE_TIME_ERROR = 1.0
+_CLOCK_REALTIME_COARSE = 5
+
+_TURN = trio.lowlevel.RunVar[trio.Lock | None]("turn", default=None)
+
+
+class Skipper:
+    """The mover of one trial's clock. Get one from `open_skipper`."""
+
+    def __init__(self, clock: Clock, library: Path, file: SharedFile, supervisor: Supervisor) -> None:
+        self.library = library
+        self.file = file
+        self.tasks = TrialTasks()
+        self._clock = clock
+        self._supervisor = supervisor
+        self._threads = Threads(file)
+        self._waker = Waker(file)
+        self._held_up: Counter[str] = Counter()
+        """By reason, the real seconds for which it kept the clock from jumping."""
+        self._skipped_this_tick = 0.0
+        self._last_jump = 0
+        _TURN.set(turn := _TURN.get() or trio.Lock())
+        self._turn = turn
+        """Looking blocks the event loop, so trials take turns, and the gateways run in between."""
+
+    @property
+    def note(self) -> str | None:
+        """The main reason for which the trial stayed in real time, if there was one."""
+        return next((text for text, seconds in self._held_up.most_common(1) if seconds >= _WORTH_A_NOTE), None)
+
+    def preloaded(self, env: dict[str, str]) -> dict[str, str]:
+        """`env`, with what makes a process follow the trial's clock."""
+        preload = ":".join(filter(None, (env.get("LD_PRELOAD"), str(self.library))))
+        return env | {"LD_PRELOAD": preload, VARIABLE: str(self.file.path)}
+
+    async def run(self) -> None:
+        pause, looked_at, reason = _MIN_PAUSE, trio.current_time(), None
+        while True:
+            self._waker.wake_due()
+            last_reason, reason = reason, None
+            try:
+                await self._jump()
+                pause = _MIN_PAUSE
+            except (NotIdle, NotUnderstood, OSError) as refusal:
+                pause = min(pause * 1.5, _MAX_PAUSE)
+                reason = str(refusal) if isinstance(refusal, NotUnderstood) else None
+            since, looked_at = looked_at, trio.current_time()
+            if reason and reason == last_reason:
+                self._held_up[reason] += looked_at - since
+            await trio.sleep(min(pause, self._waker.wake_due()))
+
+    async def _jump(self) -> None:
+        self._require_idle_harness()
+        async with self._turn:
+            wakings, asleep_at = self.tasks.wakings, time.time_ns()
+            view = self._look()
+            if self._waker.settle_timers(view):
+                return
+            step = self._until_next_deadline(view)
+            require_no_traffic(view, self._clock.connections)
+        if self._clock.real_for_good:
+            raise NotUnderstood(self._clock.real_for_good)
+        await self._let_file_times_advance(step, asleep_at)
+        # Taking the turn again lets the event loop poll, which wakes any task that has something to read.
+        async with self._turn:
+            if self._look() != view or self.tasks.wakings != wakings:
+                raise NotIdle
+            step = math.ceil(self._until_next_deadline(view) * 1e9)
+            self.file.jump(step, asleep_at)
+            self._clock.jump(step / 1e9)
+            self._skipped_this_tick += step / 1e9
+            self._last_jump = asleep_at
+            self._waker.follow(view.deadlines)
+
+    def _require_idle_harness(self) -> None:
+        if not self._clock.may_skip:
+            raise NotIdle
+        if reason := next(iter(+self._clock.awaited), None):
+            raise NotUnderstood(reason)
+        if self.tasks.runnable:
+            raise NotIdle
+
+    def _look(self) -> Asleep:
+        self._require_idle_harness()
+        running = self._supervisor.running
+        if not all(process.reaper for process in running):
+            raise NotIdle
+        return self._threads.look(Tree(each.reaper, 1 + each.launchers) for each in running)
+
+    def _until_next_deadline(self, view: Asleep) -> float:
+        first = min((each.time for each in view.deadlines if not each.is_stopped), default=math.inf)
+        step = min((first - self._waker.now()) / 1e9, self._clock.until_next_deadline())
+        if not _MIN_JUMP < step < math.inf:
+            raise NotIdle
+        if self._clock.skipped + step > MAX_SKIPPED or self.file.jumps == MAX_JUMPS:
+            raise NotUnderstood(f"A trial skips at most {MAX_SKIPPED // 86400} days, in {MAX_JUMPS:,} jumps.")
+        return step
+
+    async def _let_file_times_advance(self, step: float, asleep_at: int) -> None:
+        """The kernel stamps files by a clock that ticks every few milliseconds. Until its next tick, a new
+        file counts as written before the jump, so only a little time may be skipped without one."""
+        if time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) > self._last_jump:
+            self._skipped_this_tick = 0.0
+        if self._skipped_this_tick + step > _MAX_FILE_TIME_ERROR:
+            while time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) <= asleep_at <= time.time_ns():
+                await trio.sleep(_MIN_PAUSE)
+            self._skipped_this_tick = -step
+
+
+@asynccontextmanager
+async def open_skipper(clock: Clock, library: Path, folder: Path, supervisor: Supervisor) -> AsyncIterator[Skipper]:
+    """Let `clock` jump while the block lasts. The block's tasks and `supervisor`'s commands are the trial."""
+    with closing(SharedFile(folder / f"clock-{secrets.token_hex(8)}")) as file:
+        skipper = Skipper(clock, library, file, supervisor)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(skipper.run)
+            with watching(skipper.tasks):
+                yield skipper
+            nursery.cancel_scope.cancel()

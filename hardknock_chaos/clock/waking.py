@@ -1,0 +1,76 @@
+"""Wakes the threads and timers that a jump has made due. The kernel would wake them too late."""
+
+import ctypes
+import math
+import os
+import signal
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from hardknock_chaos.clock.shared_file import SharedFile
+from hardknock_chaos.clock.threads import WAKE_SIGNAL, Asleep, Deadline
+
+_LIBC = ctypes.CDLL(None)
+_ALARM_PATIENCE = 50_000_000
+
+
+class Waker:
+    """The waits that were under way at the last jump. It must be called on while the trial is busy, too."""
+
+    def __init__(self, file: SharedFile) -> None:
+        self._file = file
+        self._late: list[Deadline] = []
+
+    def now(self) -> int:
+        """The trial's monotonic time, as its processes read it."""
+        return time.monotonic_ns() + self._file.offset
+
+    def follow(self, deadlines: Iterable[Deadline]) -> None:
+        self._late = list(deadlines)
+
+    def wake_due(self) -> float:
+        """Returns the seconds until the next is due. One that has not answered is signalled at each call,
+        since a signal that comes just before the thread's system call does not end it."""
+        now = self.now()
+        kept = (each if each.time > now else self._wake(each, now) for each in self._late)
+        self._late = [each for each in kept if each]
+        return min((each.time - now for each in self._late if each.time > now), default=math.inf) / 1e9
+
+    def settle_timers(self, view: Asleep) -> bool:
+        """Act on the timers that need a sleeping trial, and return whether there were any.
+
+        An alarm is sent now that its thread is back in the call which it must interrupt. A timer that the
+        kernel has fired by itself is still published, until its process is signalled."""
+        for each in view.owed_alarms:
+            self._send_alarm(each)
+        now = self.now()
+        spent = [each for each in view.deadlines if each.thread is None and each.time <= now and not each.is_stopped]
+        for each in spent:
+            _signal(each)
+        return bool(view.owed_alarms or spent)
+
+    def _wake(self, due: Deadline, now: int) -> Deadline | None:
+        """Returns what is still to be followed of it."""
+        slot = self._file.read(due.owner)
+        if slot.owes_alarm:
+            if now > due.time + _ALARM_PATIENCE:
+                self._send_alarm(due)
+            return due
+        if slot.deadline <= 0 or slot.offset == self._file.offset:
+            return None
+        if slot.deadline > now:  # another timer of the process, or a wait that a signal handler interrupted
+            return due._replace(time=slot.deadline)
+        return due if _signal(due) else None
+
+    def _send_alarm(self, timer: Deadline) -> None:
+        if self._file.take_alarm(timer.owner):
+            with suppress(ProcessLookupError):
+                os.kill(timer.pid, signal.SIGALRM)
+
+
+def _signal(due: Deadline) -> bool:
+    """Whether the thread or process is still there."""
+    if due.thread is None:
+        return bool(_LIBC.kill(due.pid, WAKE_SIGNAL) == 0)
+    return bool(_LIBC.tgkill(due.pid, due.thread, WAKE_SIGNAL) == 0)
