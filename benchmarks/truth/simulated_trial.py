@@ -23,7 +23,7 @@ from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.results import Trial, Verdict
 from hardknock_chaos.trial.load.stats import LoadStats
-from hardknock_chaos.trial.record import record
+from hardknock_chaos.trial.record import ClockUse, record
 from hardknock_chaos.trial.services.attach import armed_reflexes
 from hardknock_chaos.trial.spec import TrialSpec
 
@@ -31,16 +31,6 @@ _START_UP = 0.1
 _OK, _DOWN = json_response(200, {}), json_response(503, {})
 _CHECKED = {"good": ("accepted", 0), "bad": ("rejected", 1), "endless": ("broken", None)}
 _parsed = lru_cache(maxsize=8)(json.loads)
-
-
-class _Recorder(Recorder):
-    """The agent's waits are added up and slept once, which is far quicker than a sleep for each."""
-
-    skipped = 0.0
-
-    @property
-    def elapsed(self) -> float:
-        return super().elapsed + self.skipped
 
 
 class _Client(Sink):
@@ -62,17 +52,19 @@ class SimulatedTrial:
     api_is_down: bool = False
 
     async def run(self) -> tuple[Trial, History]:
-        self._recorder = recorder = _Recorder(Redactor(()))
+        self._recorder = recorder = Recorder(Redactor(()))
         recorder.start_clock()
-        recorder.skipped = _START_UP
+        recorder.clock.skipped = _START_UP
         code, work = (0, "bad") if self.spec.request.mutant else await self._act()
         recorder.add(Exited(exit_code=code))
         recorder.add(Changed(paths=[] if self.spec.request.mutant else ["work.txt"]))
         (check,), (outcome, check_code) = self.spec.task(self.campaign).checks, _CHECKED[work]
         if outcome == "broken":
-            recorder.skipped += check.timeout
+            recorder.clock.skipped += check.timeout
         recorder.add(Checked(name=check.name, outcome=outcome, exit_code=check_code))
-        await trio.sleep(recorder.skipped)
+        # The agent's waits are added up and slept once, which is far quicker than a sleep for each.
+        waited, recorder.clock.skipped = recorder.clock.skipped, 0.0
+        await trio.sleep(waited)
         return self._judged(), recorder.history
 
     def masked(self, verdict: Verdict) -> Trial:
@@ -90,6 +82,7 @@ class SimulatedTrial:
             "live",
             cancelled=False,
             load_stats=LoadStats(),
+            clock=ClockUse("real", None),
         )
 
     async def _act(self) -> tuple[int, str]:
@@ -103,7 +96,7 @@ class SimulatedTrial:
             if isinstance(action, tuple):
                 reply = await self._send(pipelines[action[0]], *action[1:])
             else:
-                self._recorder.skipped += action
+                self._recorder.clock.skipped += action
 
     def _pipeline(self, service: str) -> ServicePipeline:
         spec, seed = self.spec, self.spec.seed
@@ -121,7 +114,7 @@ class SimulatedTrial:
         except Severed:
             return None
         finally:
-            self._recorder.skipped += LATENCY_MS / 1000
+            self._recorder.clock.skipped += LATENCY_MS / 1000
         return client.status, client.body
 
     async def _serve(self, service: str, call: Call, sink: Sink) -> None:

@@ -20,7 +20,7 @@ class Clock:
         self.skipped = 0.0
         """Seconds by which it is ahead of real time."""
         self.may_skip = False
-        self.real_for_good: str | None = None
+        self.real_for_good: str | None = "It has no skipper."
         """Why it will not jump again."""
         self.awaited: Counter[str] = Counter()
         """The waits on things outside the trial that are under way, each as a reason not to jump."""

@@ -63,7 +63,7 @@ class _Descriptors:
                 if "it_value: (0, 0)" not in Path(f"/proc/{self._pid}/fdinfo/{number}").read_text():
                     raise NotUnderstood(f"{self._program} has a timerfd, which cannot be brought forward.")
             elif target.startswith(("/dev/pts/", "/dev/ptmx")):
-                # A terminal passes data on in the background. Polling it waits for that, and wakes its reader.
+                # A terminal passes data on in the background. A poll waits for that, and wakes the reader.
                 (poller := select.poll()).register(self._borrow(number), select.POLLIN)
                 poller.poll(0)
             elif not self._is_on_disk(number, target):
@@ -82,17 +82,24 @@ class _Descriptors:
         if (copy := int(_LIBC.syscall(PIDFD_GETFD, self._handle, number, 0))) < 0:
             if ctypes.get_errno() in (errno.EBADF, errno.ESRCH):
                 raise NotIdle
-            raise NotUnderstood(f"The system does not let the harness look at the sockets of {self._program}.")
+            raise NotUnderstood(
+                f"The system does not let the harness look at the sockets of {self._program}."
+            )
         self._borrowed.callback(os.close, copy)
         return copy
 
     def _check_socket(self, number: int, connections: "_Connections") -> None:
         # With these arguments, Python neither changes the socket's mode nor cuts an address short.
-        sock = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK, 0, self._borrow(number))
+        sock = socket.socket(
+            socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK, 0, self._borrow(number)
+        )
         self._borrowed.callback(sock.detach)
-        family, kind = (sock.getsockopt(socket.SOL_SOCKET, each) for each in (socket.SO_DOMAIN, socket.SO_TYPE))
+        family, kind = (
+            sock.getsockopt(socket.SOL_SOCKET, each) for each in (socket.SO_DOMAIN, socket.SO_TYPE)
+        )
         if (self._pid, number) in self._view.in_use and any(
-            any(sock.getsockopt(socket.SOL_SOCKET, each, 16)) for each in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO)
+            any(sock.getsockopt(socket.SOL_SOCKET, each, 16))
+            for each in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO)
         ):
             raise NotUnderstood(f"{self._program} waits for a socket's own timeout, which cannot be skipped.")
         if family in (socket.AF_INET, socket.AF_INET6) and kind == socket.SOCK_STREAM:
@@ -123,7 +130,9 @@ class _Connections:
         self._has_unacknowledged = False
 
     def add(self, sock: AnySocket, holder: str) -> None:
-        state, backlog = _TCP_INFO.unpack(sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size))
+        state, backlog = _TCP_INFO.unpack(
+            sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+        )
         if state == _LISTEN and backlog:
             self._backlogged.add(sock.getsockname()[1])
         if state in (_LISTEN, _CLOSED):

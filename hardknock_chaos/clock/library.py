@@ -53,7 +53,9 @@ async def prepare_library(cache: Path, supervisor: Supervisor) -> Path | CannotS
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            failure = None if (folder / _LIBRARY).exists() else await _compile(Path(scratch), folder, supervisor)
+            failure = (
+                None if (folder / _LIBRARY).exists() else await _compile(Path(scratch), folder, supervisor)
+            )
             return failure or await _self_test(Path(scratch), folder, supervisor) or folder / _LIBRARY
     except OSError as error:
         return CannotSkip(

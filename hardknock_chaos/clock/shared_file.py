@@ -1,6 +1,6 @@
 """The harness's side of the file that a trial's processes map. `native/library.h` has the same layout.
 
-The agent can write to the file, or shorten it. So it is not mapped here, and the offset is never read back."""
+The agent can write to the file or shorten it, so it is not mapped here and the offset is never read back."""
 
 import os
 import struct

@@ -37,7 +37,7 @@ class Skipper:
         self.library = library
         self.file = file
         self.tasks = TrialTasks()
-        self._clock = clock
+        self._clock, clock.real_for_good = clock, None
         self._supervisor = supervisor
         self._threads = Threads(file)
         self._waker = Waker(file)
@@ -52,7 +52,10 @@ class Skipper:
     @property
     def note(self) -> str | None:
         """The main reason for which the trial stayed in real time, if there was one."""
-        return next((text for text, seconds in self._held_up.most_common(1) if seconds >= _WORTH_A_NOTE), None)
+        reasons = [text for text, seconds in self._held_up.most_common() if seconds >= _WORTH_A_NOTE]
+        return (
+            self._clock.real_for_good if self._clock.real_for_good in reasons else next(iter(reasons), None)
+        )
 
     def preloaded(self, env: dict[str, str]) -> dict[str, str]:
         """`env`, with what makes a process follow the trial's clock."""
@@ -78,13 +81,12 @@ class Skipper:
     async def _jump(self) -> None:
         self._require_idle_harness()
         async with self._turn:
-            wakings, asleep_at = self.tasks.wakings, time.time_ns()
-            view = self._look()
+            view, wakings, asleep_at = self._look(), self.tasks.wakings, time.time_ns()
             if self._waker.settle_timers(view):
                 return
             step = self._until_next_deadline(view)
             require_no_traffic(view, self._clock.connections)
-        if self._clock.real_for_good:
+        if self._clock.real_for_good:  # Only here, so that it is noted only if it cost a jump.
             raise NotUnderstood(self._clock.real_for_good)
         await self._let_file_times_advance(step, asleep_at)
         # Taking the turn again lets the event loop poll, which wakes any task that has something to read.
@@ -99,7 +101,7 @@ class Skipper:
             self._waker.follow(view.deadlines)
 
     def _require_idle_harness(self) -> None:
-        if not self._clock.may_skip:
+        if not self._clock.may_skip or self._held_up[self._clock.real_for_good or ""] >= _WORTH_A_NOTE:
             raise NotIdle
         if reason := next(iter(+self._clock.awaited), None):
             raise NotUnderstood(reason)
@@ -134,7 +136,9 @@ class Skipper:
 
 
 @asynccontextmanager
-async def open_skipper(clock: Clock, library: Path, folder: Path, supervisor: Supervisor) -> AsyncIterator[Skipper]:
+async def open_skipper(
+    clock: Clock, library: Path, folder: Path, supervisor: Supervisor
+) -> AsyncIterator[Skipper]:
     """Let `clock` jump while the block lasts. The block's tasks and `supervisor`'s commands are the trial."""
     with closing(SharedFile(folder / f"clock-{secrets.token_hex(8)}")) as file:
         skipper = Skipper(clock, library, file, supervisor)

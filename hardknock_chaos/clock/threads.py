@@ -152,7 +152,8 @@ class Threads:
                 raise NotUnderstood(f"{path} is a Go program, which reads the time without the C library.")
         if os.fsencode(f"/{self._file.path.name}\n") not in _read(f"/proc/{pid}/maps"):
             raise NotUnderstood(
-                f"{path} did not load the clock library: it is linked statically, or its variables were cleared."
+                f"{path} did not load the clock library: "
+                "it is linked statically, or its variables were cleared."
             )
         self._programs[pid] = _Program(identity, path, os.stat(f"/proc/{pid}/ns/pid").st_ino)  # noqa: PTH116
         return self._programs[pid]
@@ -169,16 +170,22 @@ class Threads:
         elif not is_stopped:
             raise NotUnderstood(f"{program.path} waits in a way that cannot be skipped ({sleep.call}).")
 
-    def _add_timers(self, pid: int, program: _Program, statuses: dict[int, list[bytes]], view: Asleep) -> None:
+    def _add_timers(
+        self, pid: int, program: _Program, statuses: dict[int, list[bytes]], view: Asleep
+    ) -> None:
         owner = owner_of(program.namespace, self._threads[pid].inner_id, of_timers=True)
         timers, is_stopped = self._file.read(owner), statuses[pid][0] == b"T"
         if timers.owes_alarm:
             view.owed_alarms.append(Deadline(0, pid, None, owner))
         if not timers.deadline:
             return
-        can_be_woken = any(int(each[_CAUGHT]) & ~int(each[_BLOCKED]) & _WAKE_BIT for each in statuses.values())
+        can_be_woken = any(
+            int(each[_CAUGHT]) & ~int(each[_BLOCKED]) & _WAKE_BIT for each in statuses.values()
+        )
         if timers.deadline == NOT_SKIPPABLE or not can_be_woken:
-            raise NotUnderstood(f"{program.path} has a timer that repeats, or that cannot be brought forward.")
+            raise NotUnderstood(
+                f"{program.path} has a timer that repeats, or that cannot be brought forward."
+            )
         view.deadlines.append(Deadline(timers.deadline, pid, None, owner, is_stopped))
 
 

@@ -45,7 +45,11 @@ class Waker:
         for each in view.owed_alarms:
             self._send_alarm(each)
         now = self.now()
-        spent = [each for each in view.deadlines if each.thread is None and each.time <= now and not each.is_stopped]
+        spent = [
+            each
+            for each in view.deadlines
+            if each.thread is None and each.time <= now and not each.is_stopped
+        ]
         for each in spent:
             _signal(each)
         return bool(view.owed_alarms or spent)

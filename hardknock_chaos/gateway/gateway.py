@@ -2,13 +2,14 @@
 
 import secrets
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.backends.timing import LiveTiming, UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
@@ -58,14 +59,20 @@ class Gateway:
         self._ending_with_agent: set[trio.Event] = set()
 
     def add_stdio(
-        self, settings: PipelineSettings, start_server: StartServerFrom, executable: Path
+        self,
+        settings: PipelineSettings,
+        start_server: StartServerFrom,
+        executable: Path,
+        env: Mapping[str, str],
     ) -> Handler:
-        """Write `executable`, which the agent runs as the server. Returns the handler for fallbacks."""
+        """Write `executable`, which the agent runs as the server, and which sets `env` for itself.
+
+        Returns the handler for fallbacks."""
         pipeline = self.add_pipeline(settings)
         arguments = self.listen_for_shim(
             lambda link: serve_shim(link, start_server, pipeline), ends_with_agent=True
         )
-        write_launcher(executable, Path(stdio_shim.__file__), arguments)
+        write_launcher(executable, Path(stdio_shim.__file__), arguments, env=env)
         return StandbyServer(pipeline, lambda: start_server(None), self._nursery)
 
     def add_pipeline(self, settings: PipelineSettings) -> ServicePipeline:
@@ -77,8 +84,11 @@ class Gateway:
         self._services.append(service)
         return self.listen(service.serve)
 
-    def upstream(self, service: str, url: str, *, is_ours: bool) -> Upstream:
-        upstream = Upstream(service, url, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy)
+    def upstream(self, service: str, url: str, *, is_ours: bool, is_live: bool) -> Upstream:
+        """A live service is one that runs outside the trial."""
+        clock = self.recorder.clock
+        timing = LiveTiming(clock, service) if is_live else UpstreamTiming(clock)
+        upstream = Upstream(service, url, timing, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy)
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
 
@@ -107,7 +117,7 @@ class Gateway:
         return self.listen(lambda stream: self.serve_http(stream, handle), fault_free=fault_free)
 
     async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None:
-        await serve_http(stream, handle, self._unread.readers)
+        await serve_http(stream, handle, self._unread.readers, self.recorder.clock)
 
     def listen_for_shim(
         self, serve: Callable[[ShimLink], Awaitable[None]], *, ends_with_agent: bool = False
@@ -162,9 +172,13 @@ class Gateway:
         self._accept(listening, self.sandbox_ports[listening.getsockname()[1]])
 
     def _accept(self, listening: socket.socket, serve: Serve) -> None:
+        async def serve_known(stream: trio.SocketStream) -> None:
+            self.recorder.clock.connections.add(stream.socket)
+            await serve(stream)
+
         self._unread.listeners.append(listening)
         listener = trio.SocketListener(trio.socket.from_stdlib_socket(listening))
-        self._nursery.start_soon(trio.serve_listeners, serve, [listener])
+        self._nursery.start_soon(trio.serve_listeners, serve_known, [listener])
 
 
 def handler(

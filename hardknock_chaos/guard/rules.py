@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -143,7 +144,8 @@ class _EffectWatch(ReplyReader):
 
     def _is_turned_away(self, head: Head) -> bool:
         self.read_body(body := self.body())
-        return outcome_of(self.call, "whole", head, self.info, json_object(head.headers, body)).turned_away
+        document = json_object(head.headers, body)
+        return outcome_of(self.call, "whole", head, self.info, document, time.time()).turned_away
 
     def _note_no_effect(self) -> None:
         self.is_clear = True

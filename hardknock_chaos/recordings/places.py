@@ -7,7 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 _MARK = re.compile(r"<hk:([\w.]+)>|\[redacted-[0-9a-f]{6}\]")
-_OWN = re.compile(r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CAMPAIGN_DIR|PYTHON\w*|\w+_(URL|COMMAND|ADDRESS))")
+_OWN = re.compile(
+    r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CLOCK_FILE|CAMPAIGN_DIR|PYTHON\w*|\w+_(URL|COMMAND|ADDRESS))"
+)
 _LOOPBACK = re.compile(r"http://(127\.0\.0\.1:\d+)")
 _MIN_LENGTH = 6  # a shorter value, such as /tmp, turns up in texts that are not about it
 

@@ -92,6 +92,13 @@ class Trial(Record):
     crash: str | None = None
     """What led to a non-zero exit: `programming_error`, `server_died`, `server_hung` or `uncaught_error`."""
     duration_ms: float | None = None
+    """The agent's own time, like every other time here but `wall_ms` and `lag_ms`."""
+    clock: Literal["real", "skip"] = "real"
+    wall_ms: float | None = None
+    """The real time that the agent took: `duration_ms` less `skipped_ms`."""
+    skipped_ms: float = 0.0
+    clock_note: str | None = None
+    """Why it stayed in real time while it was idle, although it was to skip."""
     degraded_after_ms: float | None = None
     recovery_ms: float | None = None
     """The longest time from a fault spoiling a reply to the next good reply from that service."""

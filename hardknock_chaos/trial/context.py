@@ -12,6 +12,8 @@ import trio
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.clock.library import CannotSkip
+from hardknock_chaos.clock.skipper import Skipper
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.dojo.worktrees.pool import Dojo
 from hardknock_chaos.dojo.worktrees.slot import Slot
@@ -42,6 +44,8 @@ class RunResources:
     toxiproxy: Toxiproxy | None = None
     sandbox_policy: SandboxPolicy | None = None
     """With `isolation: sandbox`."""
+    clock_library: Path | CannotSkip | None = None
+    """With `clock: skip`."""
 
 
 class PrivateDirs(NamedTuple):
@@ -67,6 +71,7 @@ class ServiceContext:
     """True for a real job under `guard`."""
     charge: Callable[[Billed], None] = lambda bill: None
     toxiproxy: Toxiproxy | None = None
+    skipper: Skipper | None = None
 
     @property
     def recorder(self) -> Recorder:
@@ -82,6 +87,10 @@ class ServiceContext:
 
     def environment(self, owner: EnvOwner, variables: Variables, private_dirs: PrivateDirs) -> Variables:
         return private_environment(owner, variables, *private_dirs)
+
+    def on_trial_clock(self, env: Variables) -> Variables:
+        """`env`, for a command that must read the same time as the agent."""
+        return self.skipper.preloaded(env) if self.skipper else env
 
     def server_folder(self, started_in: Path | None) -> Path:
         """The folder in which a stdio server runs, given the one in which the agent started its shim."""
@@ -124,6 +133,8 @@ class TrialContext(ServiceContext):
             return lambda: nullcontext(self.supervisor)
         *git_own, git_shared = self.slot.git_paths
         pythons = [self.slot.redirection.folder] if self.slot.redirection else []
+        if self.skipper:
+            readable, writable = [*readable, self.skipper.library], [*writable, self.skipper.file.path]
         mounts = await trio.to_thread.run_sync(
             policy.mounts,
             [*map(Path, env["PATH"].split(":")), *self._kept_pythons],

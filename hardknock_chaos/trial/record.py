@@ -1,7 +1,7 @@
 """Builds a trial's record from its history: the verdict, the findings and the measures."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -24,6 +24,13 @@ _AS_REQUESTED = (
 """The fields that a record copies from its request."""
 
 
+class ClockUse(NamedTuple):
+    """The clock that a trial had, and why it stayed in real time, if it was meant to skip."""
+
+    kind: Literal["real", "skip"]
+    note: str | None
+
+
 def record(
     spec: TrialSpec,
     campaign: Campaign,
@@ -33,6 +40,7 @@ def record(
     *,
     cancelled: bool,
     load_stats: LoadStats,
+    clock: ClockUse,
 ) -> Trial:
     """Judge and measure a trial. `history` is the redacted one, as it is stored."""
     request, redact = spec.request, recorder.redactor.value
@@ -54,6 +62,7 @@ def record(
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
+    skipped_ms = round(recorder.clock.skipped * 1000, 1)
     return Trial(
         **_heading(spec, campaign, redact),
         reflex=measures.reflex_use(case) if request.treatment and request.treatment.strategy else None,
@@ -75,6 +84,10 @@ def record(
         exit_code=case.exit_code,
         crash=case.crash.code if case.crash and case.exit_code else None,
         duration_ms=case.exit.at_ms if case.exit else None,
+        clock=clock.kind,
+        wall_ms=round(case.exit.at_ms - skipped_ms, 1) if case.exit else None,
+        skipped_ms=skipped_ms,
+        clock_note=redact(clock.note),
         degraded_after_ms=None if spec.degraded_after is None else round(spec.degraded_after * 1000, 1),
         recovery_ms=measures.recovery_ms(case) if recovered else None,
         lag_ms=load_stats.lag_ms,

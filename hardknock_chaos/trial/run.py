@@ -1,9 +1,12 @@
 """One trial from start to end: worktree, services, agent, checks, verdict."""
 
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+from pathlib import Path
 
 import trio
 
+from hardknock_chaos.clock.library import CannotSkip
+from hardknock_chaos.clock.skipper import Skipper, open_skipper
 from hardknock_chaos.common.registry import plugin_behind
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.patch import Patch
@@ -30,7 +33,7 @@ from hardknock_chaos.trial.grading.checks import run_checks
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
 from hardknock_chaos.trial.load.permits import cpu_permits
 from hardknock_chaos.trial.load.stats import LoadStats, load_monitor
-from hardknock_chaos.trial.record import CANCELLED, record
+from hardknock_chaos.trial.record import CANCELLED, ClockUse, record
 from hardknock_chaos.trial.services.attach import Services, armed_reflexes
 from hardknock_chaos.trial.services.commands import ServiceFailed
 from hardknock_chaos.trial.services.data_ids import clear_resemblances
@@ -67,6 +70,8 @@ class _TrialRun:
         self._spec = spec
         self._resources = resources
         self._campaign = resources.campaign
+        self._supervisor = resources.supervisor.tracking()
+        self._skipper: Skipper | None = None
         self._task = spec.task(resources.campaign)
         self._replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
         self._output = AgentOutput(self.recorder)
@@ -84,6 +89,7 @@ class _TrialRun:
             await starting.take()
             async with (
                 self._resources.dojo.slot(layout := spec.layout(campaign)) as slot,
+                self._skipping(slot) as self._skipper,
                 AsyncExitStack() as cleanup,
                 trio.open_nursery() as nursery,
             ):
@@ -143,17 +149,29 @@ class _TrialRun:
             replay.basis,
             cancelled=cancelled,
             load_stats=self._load_stats,
+            clock=self._clock_use(),
         )
         recordings = replay.recordings() if trial.succeeded else {}
         artifacts = Artifacts(history, stdout, stderr, patch, recordings=recordings)
         return Outcome(trial, artifacts, self._changed_file)
+
+    def _skipping(self, slot: Slot) -> AbstractAsyncContextManager[Skipper | None]:
+        if isinstance(library := self._resources.clock_library, Path):
+            return open_skipper(self.recorder.clock, library, slot.new_folder(), self._supervisor)
+        return nullcontext()
+
+    def _clock_use(self) -> ClockUse:
+        if self._skipper:
+            return ClockUse("skip", self._skipper.note)
+        library = self._resources.clock_library
+        return ClockUse("real", library.cause if isinstance(library, CannotSkip) else None)
 
     def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
         agent = self._spec.agent(self._campaign)
         has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in agent.pass_env)
         return TrialContext(
             campaign=self._campaign,
-            supervisor=self._resources.supervisor,
+            supervisor=self._supervisor,
             agent=agent,
             cwd=slot.worktree / self._campaign.workspace.cwd,
             new_folder=slot.new_folder,
@@ -162,6 +180,7 @@ class _TrialRun:
             cleanup=cleanup,
             charge=self._resources.charge,
             toxiproxy=self._resources.toxiproxy,
+            skipper=self._skipper,
             slot=slot,
             sandbox_policy=self._resources.sandbox_policy,
         )

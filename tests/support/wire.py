@@ -230,7 +230,7 @@ async def open_wire(
         if script:
             origin = ScriptedModel(script)
         elif url:
-            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours)
+            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours, is_live=True)
         else:
             sock = wire._cleanup.enter_context(trio.socket.socket())
             await sock.bind((LOOPBACK, 0))
@@ -240,7 +240,7 @@ async def open_wire(
                 serve = partial(wire._serve, service or answering(ok()))
                 nursery.start_soon(trio.serve_listeners, serve, [trio.SocketListener(sock)])
             url = f"http://{LOOPBACK}:{wire.service_port}"
-            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours)
+            origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours, is_live=True)
         wire.port = wire.gateway.listen_http(handler(wire.gateway.add_pipeline(pipeline), origin, protocol))
         wire.gateway.start_injecting()
         yield wire
@@ -273,7 +273,7 @@ async def _started(argv, folder=None):
 async def open_stdio_gateway(folder, argv, *faults, seed=1):
     """The same before the stdio server `argv`, for a client that runs `folder / "server"` itself."""
     async with _open(faults, seed) as (wire, pipeline, _):
-        wire.gateway.add_stdio(pipeline, partial(_started, argv), folder / "server")
+        wire.gateway.add_stdio(pipeline, partial(_started, argv), folder / "server", {})
         wire.gateway.start_injecting()
         yield wire
 

@@ -166,6 +166,8 @@ class Campaign(Settings):
     """By model: its name, or a glob."""
     isolation: Literal["worktree", "sandbox"] = "worktree"
     """With `sandbox`, agents and checks run under bubblewrap."""
+    clock: Literal["real", "skip"] = "real"
+    """With `skip`, a trial's clock jumps over the time in which all its processes only wait."""
     limits: Limits = Field(default_factory=Limits)
     """Hard bounds on a run."""
 

@@ -13,7 +13,7 @@ from hardknock_chaos.dojo.git import Git, create_bare
 from hardknock_chaos.dojo.locks import locked, may_be_in_use_elsewhere, new_name
 
 _STORE = "snapshots.git"
-_IGNORED = f"/.gitignore\n/dojo/\n/kept/\n/parcels/\n/{_STORE}/\n".encode()
+_IGNORED = f"/.gitignore\n/clock/\n/dojo/\n/kept/\n/parcels/\n/{_STORE}/\n".encode()
 _ROUNDING = 1.0
 """A run's start is stored in whole seconds."""
 

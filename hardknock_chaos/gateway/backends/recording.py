@@ -1,6 +1,5 @@
 """The middleware that records a service's exchanges, for later replay."""
 
-import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,7 +33,7 @@ class RecordingContext:
     """The ids of the UUIDs that the agent can have read. The trial's services share the set."""
 
     def span(self) -> Span:
-        return Span(self.started, time.time())
+        return Span(self.started, self.recorder.clock.date())
 
 
 class _Copy(ReplyReader):

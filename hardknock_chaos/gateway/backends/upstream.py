@@ -13,6 +13,7 @@ import trio
 from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.gateway.backends.blame import watch_reply
 from hardknock_chaos.gateway.backends.links import with_links_to_gateway, with_service_as_origin
+from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
@@ -50,8 +51,8 @@ class _Connection:
     reader: HttpReader
     idle_since: float | None = None
 
-    def is_usable(self) -> bool:
-        return trio.current_time() - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
+    def is_usable(self, now: float) -> bool:
+        return now - (self.idle_since or 0) < _IDLE_LIMIT and not self.reader.has_unread
 
 
 class _OutageSevering(Relay):
@@ -83,7 +84,10 @@ class Upstream:
     With `is_ours`, the harness started the service, and its error statuses are part of the trial.
     With `uses_http_proxy`, a plain-HTTP service is asked through the host's proxy, as the agent would ask."""
 
-    def __init__(self, service: str, url: str, *, is_ours: bool, uses_http_proxy: bool = False) -> None:
+    def __init__(
+        self, service: str, url: str, timing: UpstreamTiming, *, is_ours: bool, uses_http_proxy: bool = False
+    ) -> None:
+        self.timing = timing
         self.address = Address.of(url)
         self._proxy = proxy_for(self.address) if uses_http_proxy and self.address.scheme == "http" else None
         self._service = service
@@ -124,12 +128,14 @@ class Upstream:
 
     async def _connect(self, call: Call, sink: Sink) -> _Connection:
         while self._idle:
-            if (connection := self._idle.pop()).is_usable():
+            if (connection := self._idle.pop()).is_usable(self.timing.clock.now()):
                 return connection
             await trio.aclose_forcefully(connection.stream)
         began = trio.current_time()
         peer = Address.of(self._proxy) if self._proxy else self.address
-        stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
+        with self.timing.clock.outside(f"The gateway was connecting to {self._service}."):
+            stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
+        self.timing.connected(stream)
         if call.lag and isinstance(stream, trio.SocketStream):
             request_timestamps(stream.socket)
             if self.address.is_loopback and (took := trio.current_time() - began) < _MAX_OWN_DIAL:
@@ -141,7 +147,7 @@ class Upstream:
             connection = await self._connect(call, sink)
             try:
                 # A service may refuse a large request, and hang up, before it has read all of it.
-                with suppress(HungUp):
+                with suppress(HungUp), self.timing.waiting:
                     await transfer.send(connection.stream, self._encode(call.request))
                 if not resends:  # the agent sent it once
                     sink.reached()
@@ -173,7 +179,8 @@ class Upstream:
         """Wait on the service. If the agent gives up during an unusual silence, blame the service."""
         since = trio.current_time()
         try:
-            result = await operation()
+            with self.timing.waiting:
+                result = await operation()
         except HungUp as error:
             raise _NoAnswer("closed the connection before its reply was whole") from error
         except BadMessage as error:
@@ -192,11 +199,13 @@ class Upstream:
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
-        headers = with_links_to_gateway(message.end_to_end(), call.request, self.address)
+        headers = with_links_to_gateway(self.timing.dated(message.end_to_end()), call.request, self.address)
         head = Head(message.status, headers, 0 if bodiless else message.length)
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
-        if not self._is_ours and (head.status == 429 or head.status >= 500):
+        if trouble := self.timing.answered(call, head.status):
+            sink.blame_service(self._about(trouble))
+        elif not self._is_ours and (head.status == 429 or head.status >= 500):
             self._blame(sink, f"really answered {head.status}")
         elif head.status >= 400 and call.credential == REDACTED:
             sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
@@ -214,11 +223,12 @@ class Upstream:
             raise Severed("service") from error
         finally:
             if reusable:
-                connection.idle_since = trio.current_time()
+                connection.idle_since = self.timing.clock.now()
                 self._idle.append(connection)
             elif not head.switched:
                 await trio.aclose_forcefully(connection.stream)
         await sink.finish()
+        self.timing.delivered(call)
 
     async def _relay_body(
         self, call: Call, connection: _Connection, message: MessageHead, head: Head, sink: Sink

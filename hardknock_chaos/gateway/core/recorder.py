@@ -1,4 +1,4 @@
-"""A trial's clock, and the history as it is written."""
+"""A trial's history as it is written."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.history import (
     KEYS,
     AnyEvent,
@@ -41,10 +42,12 @@ class Recorder:
     """The writer of one trial's history, with the trial's clock and what its services share."""
 
     def __init__(self, redactor: Redactor) -> None:
+        self.clock = Clock()
         self.redactor = redactor
         self.history = History()
         self.request_ids = count(1)
         self.last_fault_time = float("-inf")
+        """By Trio's clock, since it is compared with the silence of a live service."""
         self.heard: deque[bytes] = deque(maxlen=_MAX_HEARD)
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""
         self.made_up: list[tuple[Requested, set[str]]] = []
@@ -57,7 +60,7 @@ class Recorder:
         self._late_bills: dict[tuple[str, bool, bool], Billed] = {}
 
     def start_clock(self) -> None:
-        self._started = trio.current_time()
+        self._started = self.clock.now()
 
     @property
     def agent_started(self) -> bool:
@@ -70,7 +73,7 @@ class Recorder:
     @property
     def elapsed(self) -> float:
         """Seconds since the agent started."""
-        return 0.0 if self._started is None else trio.current_time() - self._started
+        return 0.0 if self._started is None else self.clock.now() - self._started
 
     def add(self, event: AnyEvent) -> AnyEvent:
         event.at_ms = round(self.elapsed * 1000, 1)

@@ -37,7 +37,8 @@ class Head:
         """The service gave this reply, now or in a recording."""
         return self.source in ("service", "recording")
 
-    def retry_after_ms(self) -> float | None:
+    def retry_after_ms(self, now: float) -> float | None:
+        """`now` is the trial's date, in seconds since 1970."""
         value = (header(self.headers, "retry-after") or "").strip()
         if value.isascii() and value.isdigit():
             return int(value) * 1000.0 if len(value) < 10 else None
@@ -45,7 +46,7 @@ class Head:
             until = parsedate_to_datetime(value)
         except (ValueError, OverflowError):
             return None
-        left = until.replace(tzinfo=until.tzinfo or UTC) - datetime.now(UTC)
+        left = until.replace(tzinfo=until.tzinfo or UTC) - datetime.fromtimestamp(now, UTC)
         return max(0.0, round(left.total_seconds() * 1000, 1))
 
 

@@ -17,6 +17,7 @@ class FaultHit:
     def __init__(self, hit: Hit, call: Call, recorder: Recorder) -> None:
         self.effect = hit.effect
         self.call = call
+        self.clock = recorder.clock
         self._scheduled = hit
         self._recorder = recorder
         self.has_fired = False

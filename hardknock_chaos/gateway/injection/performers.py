@@ -67,7 +67,7 @@ class Holding(Performer[Hold]):
     async def _hold(self) -> None:
         self.hit.fire(delay=self.effect.seconds)
         lag = None if self._each_event else self.call.lag
-        await trio.sleep(lag.rest_of(self.effect.seconds) if lag else self.effect.seconds)
+        await self.hit.clock.sleep(lag.rest_of(self.effect.seconds) if lag else self.effect.seconds)
 
 
 class Losing(Performer[LoseReply]):
@@ -144,7 +144,7 @@ class Stalling(_Interrupting[FallSilent]):
     async def _fall_silent(self, heartbeat: bytes) -> None:
         self.hit.fire()
         while self.effect.keepalive and heartbeat:
-            await trio.sleep(self.effect.keepalive)
+            await self.hit.clock.sleep(self.effect.keepalive)
             await self.onward.send(heartbeat)
         await trio.sleep_forever()
 

@@ -46,7 +46,9 @@ class ReplyObserver(ReplyReader):
         self._fault_error = error
 
     async def start(self, head: Head) -> None:
-        self._retry_after_ms = head.retry_after_ms() if head.status >= 400 else None
+        self._retry_after_ms = (
+            head.retry_after_ms(self._recorder.clock.date()) if head.status >= 400 else None
+        )
         await super().start(head)
 
     def on_event(self, event: bytes) -> None:

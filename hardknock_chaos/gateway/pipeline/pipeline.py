@@ -77,7 +77,7 @@ class ServicePipeline:
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._driver = ReflexDriver(self.service, settings.reflexes, recorder)
-        self._steps = Steps(recorder.heard)
+        self._steps = Steps(recorder.heard, recorder.clock.date)
         self._credentials = Credentials(recorder.heard)
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]

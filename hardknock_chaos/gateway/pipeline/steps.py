@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from hardknock_chaos.gateway.pipeline.similarity import MAX_COMPARED_BYTES, RequestFingerprint, fingerprint_of
@@ -57,14 +57,15 @@ class Steps:
     A request is a retry if it equals one whose whole, successful reply has not reached the agent. A step
     that failed or was struck is in doubt: then one that differs only in times and ids is a retry too."""
 
-    def __init__(self, heard: Iterable[bytes] = ()) -> None:
+    def __init__(self, heard: Iterable[bytes] = (), date: Callable[[], float] = time.time) -> None:
         self.tool_calls = 0
         self._count = 0
         self._open: dict[str, Step] = {}
         self._in_doubt: dict[int, _Sent] = {}
         self._writes: deque[_Sent] = deque(maxlen=_MAX_WRITES)
         self._heard = heard
-        self._since = time.time()
+        self._date = date
+        self._since = date()
 
     def attempt(
         self, request: Request, dialect: Dialect, info: RequestInfo, *, after_a_fault: bool = False
@@ -122,7 +123,7 @@ class Steps:
         ]
         if not earlier:
             return None, []
-        span = Span(self._since, time.time())
+        span = Span(self._since, self._date())
         for each in earlier:
             if each.request:
                 each.fingerprint = fingerprint_of(each.request, dialect, span)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import trio
 
+from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink
 from hardknock_chaos.history import refuses_credential
@@ -31,6 +32,7 @@ class Attempt(ReplyReader):
         self,
         onward: Sink,
         call: Call,
+        clock: Clock,
         patience: Callable[[bool], float],
         *,
         may_give_up: bool,
@@ -40,7 +42,8 @@ class Attempt(ReplyReader):
         self.limit = MAX_HELD_BYTES
         self.is_released = False
         self.longest_silence = 0.0
-        self._heard_at = trio.current_time()
+        self._clock = clock
+        self._heard_at = clock.now()
         self._patience = patience
         self._may_give_up = may_give_up
         self._holds_streams = holds_streams
@@ -54,13 +57,13 @@ class Attempt(ReplyReader):
 
     @property
     def is_overdue(self) -> bool:
-        return trio.current_time() >= self._due
+        return self._clock.now() >= self._due
 
     async def make(self, onward: Backend) -> AttemptOutcome | None:
         """Send the call, and return the outcome. None if the reply has already gone on to the agent."""
         self._expect_more()
         try:
-            with self._scope:
+            with self._scope, self._clock.following(self._scope):
                 await onward(self.call, self)
         except Severed as severed:
             if self.is_released:
@@ -71,7 +74,7 @@ class Attempt(ReplyReader):
         if self.head and not self.is_stream:
             self._document = json_object(self.head.headers, body := self.body())
             self.read_body(body)
-        return outcome_of(self.call, self._ending(), self.head, self.info, self._document)
+        return outcome_of(self.call, self._ending(), self.head, self.info, self._document, self._clock.date())
 
     async def conclude(self) -> None:
         """Pass the reply on to the agent as it came, even if it broke off."""
@@ -123,11 +126,11 @@ class Attempt(ReplyReader):
 
     def _expect_more(self) -> None:
         if not self._is_endless:
-            now = trio.current_time()
+            now = self._clock.now()
             self.longest_silence, self._heard_at = max(self.longest_silence, now - self._heard_at), now
             self._due = now + self._patience(self.is_stream)
             if self._may_give_up:
-                self._scope.deadline = self._due
+                self._scope.deadline = self._due - self._clock.skipped
 
     def _ending(self) -> Literal["whole", "cut", "lost", "silent"]:
         if not self.has_ended and not self._severed:
@@ -153,6 +156,7 @@ def outcome_of(
     head: Head | None,
     info: ReplyInfo,
     document: JsonObject,
+    date: float,
 ) -> AttemptOutcome:
     """What the wire shows, so not a head's `source` or `permanent`. `document` is the body or last event."""
     on_stdio = call.request.method == mcp.STDIO
@@ -170,7 +174,7 @@ def outcome_of(
         diagnosis.relayed_status or status,
         info.error,
         permanent=info.permanent or is_spent or diagnosis.missing_tool is not None,
-        retry_after_ms=diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(),
+        retry_after_ms=diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(date),
         is_stream=head.is_stream and is_success,
         on_stdio=on_stdio,
         internal_error=diagnosis.is_internal,

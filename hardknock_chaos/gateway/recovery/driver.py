@@ -85,6 +85,7 @@ class ReflexDriver:
             attempt = Attempt(
                 sink,
                 self._renewed(call),
+                self._recorder.clock,
                 partial(self._patience, used),
                 may_give_up=_is_repeatable(call),
                 holds_streams=self._holds_streams,
@@ -115,7 +116,7 @@ class ReflexDriver:
                 elif await self._prepare(reflex, proposal, route, call, attempt.call):
                     note("fired")
                     used[self._reflexes.index(reflex)] += 1
-                    await trio.sleep(proposal.wait_ms / 1000)
+                    await self._recorder.clock.sleep(proposal.wait_ms / 1000)
                     call = replace(call, attempt=route.next_attempt())
                     break
                 else:

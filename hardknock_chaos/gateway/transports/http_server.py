@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import trio
 
+from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
@@ -71,13 +72,15 @@ class HttpSink(Sink):
             await transfer.send(self._stream, data)
 
 
-async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[HttpReader]) -> None:
+async def serve_http(
+    stream: trio.abc.Stream, handle: Handler, readers: set[HttpReader], clock: Clock
+) -> None:
     """Answer the requests of one connection, and stop working on one as soon as the agent hangs up.
 
     The connection's reader is among `readers` meanwhile."""
     readers.add(reader := HttpReader(stream, of_requests=True))
     try:
-        last = await _serve(stream, reader, handle)
+        last = await _serve(stream, reader, handle, clock)
     finally:
         readers.remove(reader)
     if last and last.switched:
@@ -89,7 +92,9 @@ async def serve_http(stream: trio.abc.Stream, handle: Handler, readers: set[Http
                 await splice(stream, service)
 
 
-async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -> HttpSink | None:
+async def _serve(
+    stream: trio.abc.Stream, reader: HttpReader, handle: Handler, clock: Clock
+) -> HttpSink | None:
     """Read and answer requests side by side. Returns the sink of the last request."""
     send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
 
@@ -129,7 +134,7 @@ async def _serve(stream: trio.abc.Stream, reader: HttpReader, handle: Handler) -
             await send.send((refusal, HttpSink(stream, None)))
         except (HungUp, *STREAM_ERRORS):
             # Without the gateway, a request that was sent whole would have reached its service.
-            with trio.move_on_after(_FORWARDING_GRACE):
+            with clock.timeout(_FORWARDING_GRACE):
                 if sink:
                     await sink.under_way.wait()
             nursery.cancel_scope.cancel()

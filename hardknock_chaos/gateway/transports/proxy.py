@@ -30,7 +30,7 @@ class ProxyHost(Protocol):
     recorder: Recorder
 
     def listens_on(self, port: int, *, for_sandbox: bool) -> bool: ...
-    def upstream(self, service: str, url: str, *, is_ours: bool) -> Backend: ...
+    def upstream(self, service: str, url: str, *, is_ours: bool, is_live: bool) -> Backend: ...
     async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None: ...
 
 
@@ -92,6 +92,11 @@ class Proxy:
         if not self._admits(address):
             await stream.send_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
             return
+        reason = f"The agent had a connection to {address.host_and_port}, which is not a declared service."
+        with self.gateway.recorder.clock.outside(reason):
+            await self._pass_on(stream, address)
+
+    async def _pass_on(self, stream: trio.SocketStream, address: Address) -> None:
         try:
             far_end = await dial(address, secured=False)
         except Unreachable:
@@ -115,7 +120,10 @@ class Proxy:
             return
         if address not in self._others:
             # `is_ours`, so that an undeclared host's errors are not reported as a service's failure.
-            self._others[address] = self.gateway.upstream(address.host, address.url, is_ours=True)
+            is_live = not (address.is_loopback and self.gateway.listens_on(address.port, for_sandbox=False))
+            self._others[address] = self.gateway.upstream(
+                address.host, address.url, is_ours=True, is_live=is_live
+            )
         await self._others[address](Call(0, request, HTTP, HTTP.describe(request), step=0, attempt=1), sink)
 
     def _admits(self, address: Address) -> bool:

@@ -3,7 +3,7 @@
 import hmac
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import trio
@@ -15,11 +15,19 @@ from hardknock_chaos.gateway.transports.stdio_shim import frame
 _MAX_FRAME_BYTES = 8 * 2**20
 
 
-def write_launcher(path: Path, shim: Path, arguments: Sequence[str], variables: Sequence[str] = ()) -> None:
+def write_launcher(
+    path: Path,
+    shim: Path,
+    arguments: Sequence[str],
+    *,
+    variables: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+) -> None:
     """Write a script that runs `shim` with `arguments`, then the caller's values of `variables`."""
     command = shlex.join([sys.executable, "-I", "-S", str(shim), *arguments])
     command += "".join(f' "${name}"' for name in variables)
-    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in (env or {}).items())
+    path.write_text(f'#!/bin/sh\n{exports}exec {command} "$@"\n')
     path.chmod(0o700)
 
 

@@ -114,7 +114,8 @@ class StdioSession:
         self._end_input()
         for scope in self._in_flight:
             scope.cancel()
-        session.deadline = trio.current_time() + _EXIT_GRACE
+        await self._pipeline.recorder.clock.sleep(_EXIT_GRACE)
+        session.cancel()
 
     def _end_input(self) -> None:
         self._has_no_more_input = self._run.told_to_end = True

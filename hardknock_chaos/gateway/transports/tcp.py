@@ -71,6 +71,7 @@ class TcpService:
             self.recorder.add(Noted(text=text, code="service_down"))
 
     async def dial(self) -> trio.SocketStream | None:
+        self.recorder.clock.stay_real(f"The agent used {self.name}, a TCP service that runs in real time.")
         try:
             with trio.fail_after(CONNECT_TIMEOUT):
                 return await trio.open_tcp_stream(*self.address)
@@ -180,7 +181,7 @@ class _Connection:
             self._timers.start_soon(self._lift, schedule.index, hit)
 
     async def _lift(self, fault: int, hit: FaultHit) -> None:
-        await trio.sleep(max(0, self._service.ends[fault] - self._recorder.elapsed))
+        await self._recorder.clock.sleep(self._service.ends[fault] - self._recorder.elapsed)
         await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
         self._allowances.pop(hit, None)
 

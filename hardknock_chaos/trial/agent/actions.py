@@ -36,7 +36,8 @@ class FaultActions:
         if isinstance(act, SignalAgent):
             await self._signal_agent(act, fire)
         elif isinstance(act, RunCommand):
-            await self._drift(act, fire)
+            with self.context.recorder.clock.outside("The command of a drift was running."):
+                await self._drift(act, fire)
 
     async def strike_on_time(self, schedule: Schedule) -> None:
         """Perform a fault that has no service, at its `after`. Cancel this task when the agent ends."""
@@ -44,7 +45,7 @@ class FaultActions:
         if not isinstance(fault, ActingFault) or fault.service is not None or fault.is_off:
             return
         await self.agent.started.wait()
-        await trio.sleep(max(0, fault.after - recorder.elapsed))
+        await recorder.clock.sleep(fault.after - recorder.elapsed)
         if not schedule.draws_a_hit():
             recorder.add(Spared(fault=schedule.index))
             return

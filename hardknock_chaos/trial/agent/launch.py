@@ -39,6 +39,7 @@ class AgentRunner:
         """What `kill_agent` signals: the agent's server, or else its command."""
         self.started = trio.Event()
         self._context = context
+        self._clock = context.recorder.clock
         self._output = output
         self._ended_in_a_timeout = self._server_died = False
 
@@ -67,14 +68,14 @@ class AgentRunner:
     async def _launch(self, place: Place, setup: AgentSetup, expects_stop: bool) -> Exited:
         """Start the agent once: its server if it has one, and then its command."""
         agent, port, env = self._context.agent, setup.port, setup.env
-        deadline = trio.current_time() + agent.timeout
+        deadline = self._clock.now() + agent.timeout
         if agent.start is None or port is None:
             return await self._run_command(place, env, deadline)
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
         async with self._running(place, env, agent.start, "The agent's server", "stderr") as server:
-            with trio.move_on_at(deadline):
+            with self._clock.timeout(agent.timeout):
                 await accepts(port, server, place if isinstance(place, Sandbox) else None)
-            if server.returncode or trio.current_time() >= deadline:
+            if server.returncode or self._clock.now() >= deadline:
                 self._server_died = bool(server.returncode)
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
@@ -103,7 +104,7 @@ class AgentRunner:
     async def _run_command(self, place: Place, env: Variables, deadline: float) -> Exited:
         exit_code = None
         async with self._running(place, env, self._context.agent.command, "The agent", "stdout") as process:
-            with trio.move_on_at(deadline):
+            with self._clock.skipping(), self._clock.timeout(deadline - self._clock.now()):
                 exit_code = await process.wait()
             return self._context.recorder.add(Exited(exit_code=exit_code))
 

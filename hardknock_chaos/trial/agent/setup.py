@@ -52,6 +52,7 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     for name, text in home_files.items():
         (path := private_dirs.home / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="surrogateescape")
+    env = context.on_trial_clock(env)
     return AgentSetup(env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port)
 
 

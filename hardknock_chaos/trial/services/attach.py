@@ -82,7 +82,7 @@ class Services:
                     starting.start_soon(context.nursery.start, run_service, context, name, port, env)
         for name, service in live.items():
             if service.reset and replay:
-                finished = await self._run_hook(service.reset, _RESET_TIMEOUT)
+                finished = await self._run_hook(name, service.reset, _RESET_TIMEOUT)
                 if finished.exit_code != 0:
                     raise ServiceFailed(f"The reset of {name} {how_it_failed(finished)}")
 
@@ -103,26 +103,30 @@ class Services:
         context = self._context
         shared = {name: text for name, text in self.attached.variables.items() if name not in owner.pass_env}
         variables = shared | {"HK_TRIAL_DIR": str(context.state_folder)} | given
-        return context.environment(owner, variables, private_dirs or context.new_private_dirs())
+        env = context.environment(owner, variables, private_dirs or context.new_private_dirs())
+        return context.on_trial_clock(env)
 
     @cached_property
     def fault_free_variables(self) -> Variables:
         """Addresses at which the services meet no fault. Their ports open at the first use."""
         return {name: open_route() for name, open_route in self.attached.fault_free_routes.items()}
 
-    async def _run_hook(self, command: Command, timeout: float) -> Finished:
+    async def _run_hook(self, name: str, command: Command, timeout: float) -> Finished:
         """Run `reset` or `auth.refresh`, with the host's variables and addresses that meet no fault."""
         context = self._context
-        ours = {name: value for name, value in self.attached.variables.items() if name.startswith("HK_")}
+        ours = {key: value for key, value in self.attached.variables.items() if key.startswith("HK_")}
         ours |= {**self.fault_free_variables, "HK_TRIAL_DIR": str(context.state_folder)}
         env, cwd = past_proxies({**os.environ, **ours}, ours), context.campaign.folder
-        return await context.supervisor.run(argv_of(command, env), env=env, cwd=cwd, timeout=timeout)
+        if self._services[name].form != "url":  # It may date a token, so it goes by its service's clock.
+            env = context.on_trial_clock(env)
+        with context.recorder.clock.outside(f"The auth.refresh of {name} was running."):
+            return await context.supervisor.run(argv_of(command, env), env=env, cwd=cwd, timeout=timeout)
 
     async def _fresh_credential(self, name: str) -> str | None:
         """The credential that `auth.refresh` printed. If it printed none, a note in the history says why."""
         if not (command := self._services[name].auth.refresh):
             return None
-        done = await self._run_hook(command, _REFRESH_TIMEOUT)
+        done = await self._run_hook(name, command, _REFRESH_TIMEOUT)
         self._context.recorder.redactor.add(done.stdout.split())
         if done.exit_code == 0 and re.fullmatch(r"[ -~]+", credential := done.stdout.strip()):
             return credential

@@ -16,13 +16,15 @@ from hardknock_chaos.gateway.backends.links import hide_port, notice_links
 from hardknock_chaos.gateway.backends.meter import meter_tokens
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
-from hardknock_chaos.gateway.backends.upstream import sever_on_outage
-from hardknock_chaos.gateway.core.sink import Backend, Handler
+from hardknock_chaos.gateway.backends.timing import UpstreamTiming
+from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
+from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.gateway import handler
 from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, trusted_files
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports.proxy import Proxy, Route
 from hardknock_chaos.history import Billed, Noted
+from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.ports import reserved_port
@@ -59,6 +61,8 @@ class HttpServices:
         pipeline = context.gateway.add_pipeline(settings)
         is_real = context.is_guarded and service.form != "script"
         handle = handler(pipeline, backend, service.protocol, passes_websocket=is_real)
+        if isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
+            handle = partial(_timed, backend.timing, handle)
         variable = service_variable(name, "URL")
         return credentials | Attachment(
             variables={variable: self._listen(handle, path)},
@@ -86,10 +90,12 @@ class HttpServices:
         if service.form == "script":
             return ScriptedModel(service.turns), settings
         if port:
-            upstream = context.gateway.upstream(name, f"http://{LOOPBACK}:{port}", is_ours=True)
+            upstream = context.gateway.upstream(
+                name, f"http://{LOOPBACK}:{port}", is_ours=True, is_live=False
+            )
             cookies = partial(self._cookies.handle, upstream.address)
             return upstream, replace(settings, cookies=cookies, links=partial(hide_port, port))
-        upstream = context.gateway.upstream(name, service.resolved_address(), is_ours=False)
+        upstream = context.gateway.upstream(name, service.resolved_address(), is_ours=False, is_live=True)
         settings = replace(settings, cookies=partial(self._cookies.handle, upstream.address))
         if context.is_guarded or service.intercept or context.campaign.isolation == "sandbox":
             return upstream, settings
@@ -126,6 +132,11 @@ class HttpServices:
             agent_variables={variable: stand_ins.for_agent},
             stand_ins={name: stand_ins},
         )
+
+
+async def _timed(timing: UpstreamTiming, handle: Handler, request: Request, sink: Sink) -> None:
+    timing.asked(request)
+    await handle(request, sink)
 
 
 def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:

@@ -1,6 +1,5 @@
 """Records or replays the services of one trial."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -36,7 +35,7 @@ class TrialReplay:
         self._request = request
         self._recordings = recordings
         self._recorder = recorder
-        self._started = time.time()
+        self._started = recorder.clock.date()
         self._places = Places({})
         self._data_ids: set[str] = set()
         self._has_ids = False

@@ -34,9 +34,11 @@ def attach_stdio(
         return context.supervisor.start(argv_of(service.stdio, env), env=env, cwd=cwd, stdin=True)
 
     executable = context.new_folder() / "server"
+    # Clients start a server with almost no variables, so the shim brings those of the clock itself.
+    standby = context.gateway.add_stdio(settings, start_server, executable, context.on_trial_clock({}))
     return Attachment(
         variables={service_variable(settings.service, "COMMAND"): str(executable)},
-        fallback_handlers={settings.service: context.gateway.add_stdio(settings, start_server, executable)},
+        fallback_handlers={settings.service: standby},
         files_to_show=(executable,),
     )
 

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 import trio
 
+from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.meter import meter_tokens
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -138,7 +139,9 @@ async def test_an_attempt_holds_a_reply_only_while_a_reflex_might_replace_it(
     dialect, head, pieces, holds_streams, expected
 ):
     call, agent = Call(1, ASK, dialect, dialect.describe(ASK), 1, 1), Agent()
-    attempt = Attempt(agent, call, lambda streaming: 60, may_give_up=True, holds_streams=holds_streams)
+    attempt = Attempt(
+        agent, call, Clock(), lambda streaming: 60, may_give_up=True, holds_streams=holds_streams
+    )
     outcome = await attempt.make(replying(head, pieces))
     assert (outcome and (outcome.ending, outcome.error)) == expected
     if outcome:

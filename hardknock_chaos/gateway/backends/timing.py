@@ -1,0 +1,114 @@
+"""What calls to a real HTTP service mean for a clock that skips time."""
+
+import re
+from contextlib import AbstractContextManager, nullcontext, suppress
+from email.utils import formatdate, parsedate_to_datetime
+
+import trio
+
+from hardknock_chaos.clock.clock import Clock
+from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Headers, Request
+
+_DATED = ("date", "retry-after")
+_SIGNED_HEADER = re.compile(r"signature|timestamp|^x-(?:amz|ms|goog)-date$|^dpop$", re.IGNORECASE)
+_SIGNING_SCHEME = re.compile(r"aws|sharedkey|oauth |hawk |signature |\S*hmac", re.IGNORECASE)
+_SIGNED_QUERY = re.compile(r"[?&][\w-]*(?:signature|sig)=", re.IGNORECASE)
+_HARMLESS_SKEW = 1.0
+_MAX_READS = 10_000
+_BRING_IT_IN = "A service with `start` or `replay` shares the trial's clock."
+
+
+class UpstreamTiming:
+    """The timing of a service that runs within the trial, and so by its clock."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.waiting: AbstractContextManager[None] = nullcontext()
+        """Entered for each wait on the service."""
+
+    def connected(self, stream: trio.abc.Stream) -> None:
+        if isinstance(stream, trio.SocketStream):
+            self.clock.connections.add(stream.socket)
+
+    def asked(self, request: Request) -> None:
+        """The agent has sent a request, which a fault may yet keep from the service."""
+
+    def answered(self, call: Call, status: int) -> str | None:
+        """The service has begun a reply. Returns its trouble, if skipped time may have caused that."""
+        return None
+
+    def dated(self, headers: Headers) -> Headers:
+        """A reply's headers, with their dates by the trial's clock."""
+        return headers
+
+    def delivered(self, call: Call) -> None:
+        """The agent has got the whole reply."""
+
+
+class LiveTiming(UpstreamTiming):
+    """The timing of a service outside the trial. Once its own time may matter, no more time is skipped."""
+
+    def __init__(self, clock: Clock, service: str) -> None:
+        super().__init__(clock)
+        self.waiting = clock.outside(f"The live service {service} was at work.")
+        self._service = service
+        self._reads: set[int] = set()
+
+    def connected(self, stream: trio.abc.Stream) -> None:
+        pass
+
+    def asked(self, request: Request) -> None:
+        if not self.clock.real_for_good and is_signed(request):
+            self.clock.stay_real(
+                f"The agent signs its requests to the live service {self._service} with the time."
+            )
+
+    def answered(self, call: Call, status: int) -> str | None:
+        if status == 429 or status >= 500:
+            self.clock.stay_real(
+                f"The live service {self._service} really answered {status}, which takes real time to pass."
+            )
+        if self.clock.skipped > _HARMLESS_SKEW and (
+            status in (401, 403) or (status == 400 and is_signed(call.request))
+        ):
+            ahead = rough_duration(self.clock.skipped)
+            return f"answered {status} while the trial's clock was {ahead} ahead of its own"
+        return None
+
+    def dated(self, headers: Headers) -> Headers:
+        if not self.clock.skipped:
+            return headers
+        return tuple(
+            (name, self._later(value) if name.lower() in _DATED else value) for name, value in headers
+        )
+
+    def _later(self, date: str) -> str:
+        with suppress(ValueError, OverflowError):
+            return formatdate(
+                parsedate_to_datetime(date).timestamp() + round(self.clock.skipped), usegmt=True
+            )
+        return date
+
+    def delivered(self, call: Call) -> None:
+        """An agent that has written, or asks again, may be waiting for the service to finish something."""
+        if call.info.generates or call.info.housekeeping or self.clock.real_for_good:
+            return
+        read = hash((call.request.target, call.dialect.digest(call.request))) if call.info.harmless else None
+        if read is None or read in self._reads:
+            did = "wrote to" if read is None else "polled"
+            self.clock.stay_real(
+                f"The agent {did} the live service {self._service}, which may still be at work on that. "
+                + _BRING_IT_IN
+            )
+        elif len(self._reads) < _MAX_READS:
+            self._reads.add(read)
+
+
+def is_signed(request: Request) -> bool:
+    """Whether a request proves its sender by a signature, which usually covers the time."""
+    return bool(_SIGNED_QUERY.search(request.target)) or any(
+        _SIGNING_SCHEME.match(value) if name.lower() == "authorization" else _SIGNED_HEADER.search(name)
+        for name, value in request.headers
+    )
