@@ -51,10 +51,9 @@ def versions_of(keys: Iterable[str]) -> dict[str, str]:
 
 
 def pin_plugins(pins: Pins, keys: Iterable[str]) -> Pins:
-    """Add these plugins to `pins`, in place. The pins of a run that uses none get no key for them."""
-    if versions := versions_of(keys):
-        pins["plugins"] = pins.get("plugins", {}) | versions
-    return pins
+    """New pins, with these plugins added. Those of a run that uses none get no key for them."""
+    plugins = pins.get("plugins", {}) | versions_of(keys)
+    return pins | ({"plugins": plugins} if plugins else {})
 
 
 def passed_over() -> list[UsageError]:

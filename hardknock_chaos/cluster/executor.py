@@ -24,7 +24,7 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.recording import Recordings
-from hardknock_chaos.results.pins import pin_changes
+from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.scheduler.executor import Job, Prepared
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.record import CANCELLED, unfinished_record
@@ -184,7 +184,7 @@ class ClusterExecutor:
         self._wake_waiters()
 
     def _admit(self, link: WorkerLink, prepared: Prepared) -> None:
-        self._pins.admit(link.address, prepared)
+        self._job.repin(self._pins.admit(link.address, prepared))
         link.is_ready = True
         self._wake_waiters()
 
@@ -205,22 +205,27 @@ class SharedPins:
         self._first: str | None = None
         self._seen: dict[str, set[str]] = {tool: set() for tool in _MAY_DIFFER}
 
-    def admit(self, worker: str, prepared: Prepared) -> None:
+    def admit(self, worker: str, prepared: Prepared) -> Pins:
+        """Refuse a worker that differs. Otherwise return the pins in which workers may, as they now are."""
         if self._first is None:
             self._first, self.prepared = worker, prepared
         ours, theirs = self.prepared[0], prepared[0]
+        variables = dict(ours["variables"])
         for change in pin_changes(ours, theirs):
             if change.pin.startswith("variables."):  # Each worker has its own, so it is no pin of the run.
-                del ours["variables"][change.pin.removeprefix("variables.")]
+                del variables[change.pin.removeprefix("variables.")]
             elif change.pin.removeprefix("versions.") not in _MAY_DIFFER:
                 raise UsageError(
                     f"{change.pin} is {change.after!r} on the worker {worker}, "
                     f"and {change.before!r} on {self._first}",
                     "Their trials would not be of the same thing. Install the same on every worker.",
                 )
-        for tool, seen in self._seen.items():  # In place: the run holds these pins, and workers come late.
+        for tool, seen in self._seen.items():
             seen.add(theirs["versions"][tool])
-            ours["versions"][tool] = ", ".join(sorted(seen))
+        versions = ours["versions"] | {tool: ", ".join(sorted(seen)) for tool, seen in self._seen.items()}
+        changed = {"variables": variables, "versions": versions}
+        self.prepared = ours | changed, self.prepared[1]
+        return changed
 
 
 def _stand_in_outcome(spec: TrialSpec, campaign: Campaign, cancelled: bool) -> Outcome:

@@ -32,6 +32,8 @@ class Job:
     own_output: Sequence[Path]
     charge: Callable[[Billed], None]
     note: Callable[[str], None]
+    repin: Callable[[Pins], None] = lambda pins: None
+    """Tells the run of pins that have changed since `prepare`, as when a worker joins late."""
 
 
 class Executor(Protocol):

@@ -1,38 +1,70 @@
-"""What an agent does in the controls that succeed, to which its later trials are compared."""
+"""What an agent does with no fault, to which its later trials are compared."""
 
 import re
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import Changed
 from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts.routine import Routine
 
-_NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
+_NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+).*(?:\n--- .*\n\+\+\+ b/([^\t\n]*))?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What the controls of one agent and task did. `TrialSpec` explains the fields that it shares."""
+
+    needed: frozenset[str]
+    routine: Routine
+    worked_on: frozenset[str]
+    finished: frozenset[str]
+    results: frozenset[tuple[str, str]]
+    """The path and blob id of each file that all of them left alike."""
+
+    def followed_by(self, control: "Precedent") -> "Precedent":
+        """`control` is of one more control, whose routine includes this one's."""
+        return Precedent(
+            self.needed & control.needed,
+            control.routine,
+            self.worked_on | control.worked_on,
+            self.finished | control.finished,
+            self.results & control.results,
+        )
 
 
 class Precedents:
-    """By agent and task, the services called, the routine followed and the files written in controls."""
+    """The `Precedent` of each agent and task. A gate's trials with no fault count as controls."""
 
     def __init__(self) -> None:
-        self._fields: dict[tuple[str, str], dict[str, Any]] = {}
+        self._known: dict[Subject, Precedent] = {}
 
     def observe(self, trial: Trial, artifacts: Artifacts) -> None:
-        if trial.purpose == "control" and trial.succeeded:
-            called = frozenset(service for service, steps in trial.steps.items() if steps)
-            paths = frozenset(path for each in artifacts.history.of(Changed) for path in each.paths)
-            blobs = frozenset(map(bytes.decode, _NEW_BLOB.findall(artifacts.patch)))
-            known = self._fields.get((trial.agent, trial.task), {})
-            self._fields[trial.agent, trial.task] = {
-                "needed": called & known.get("needed", called),
-                "routine": known.get("routine", Routine()).including(artifacts.history.exchanges()),
-                "worked_on": paths.union(known.get("worked_on", ())),
-                "finished": blobs.union(known.get("finished", ())),
-            }
+        if trial.purpose not in ("control", "gate") or trial.faults or not trial.succeeded:
+            return
+        known = self._known.get(subject := Subject(trial.agent, trial.task))
+        blobs = _NEW_BLOB.findall(artifacts.patch)
+        results = frozenset((path.decode(errors="replace"), blob.decode()) for blob, path in blobs)
+        own = Precedent(
+            needed=frozenset(service for service, steps in trial.steps.items() if steps),
+            routine=(known.routine if known else Routine()).including(artifacts.history.exchanges()),
+            worked_on=frozenset(path for each in artifacts.history.of(Changed) for path in each.paths),
+            finished=frozenset(blob for _, blob in results),
+            results=results,
+        )
+        self._known[subject] = known.followed_by(own) if known else own
 
     def added_to(self, spec: TrialSpec) -> TrialSpec:
-        if spec.request.purpose in ("control", "mutant"):
+        known = self._known.get(spec.request.subject)
+        if known is None or spec.request.purpose in ("control", "mutant"):
             return spec
-        return replace(spec, **self._fields.get((spec.request.subject.agent, spec.request.subject.task), {}))
+        return replace(
+            spec,
+            needed=known.needed,
+            routine=known.routine,
+            worked_on=known.worked_on,
+            finished=known.finished,
+            steady=frozenset(path for path, _ in known.results if known.routine.controls[1:]),
+        )

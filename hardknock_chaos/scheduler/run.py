@@ -90,13 +90,16 @@ class _Run:
         if not (snapshot := self._options.snapshot or await self._take_snapshot()):
             yield None
             return
-        job = Job(self._campaign, snapshot, self._own_output, state.budget.charge, self._note)
+        job = Job(self._campaign, snapshot, self._own_output, state.budget.charge, self._note, state.repin)
         async with self._options.executor(job) as executor:
             pins, contracts = await self._pin(executor)
             if state.resumed and not pins:  # It cannot be checked against the stored run.
                 yield None
                 return
-            stored = await self._reopen(state.resumed.result, pins) if state.resumed else []
+            stored = []
+            if state.resumed:
+                pins = pin_plugins(pins, state.resumed.result.pins.get("plugins", ()))
+                stored = await self._reopen(state.resumed.result, pins)
             if state.workflow.is_resumable:
                 await self._inputs.record()
             if pins:
@@ -131,7 +134,6 @@ class _Run:
 
     async def _reopen(self, before: RunResult, pins: Pins) -> list[Trial]:
         """Mark the stored run as running again, unless its inputs have changed, and return its trials."""
-        pin_plugins(pins, before.pins.get("plugins", ()))
         refuse_changes(before, self._campaign, pins, self._inputs)
         if names := self._inputs.passed_over:
             self._note(

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from time import monotonic
@@ -56,6 +55,8 @@ class RunState:
         self.errors = TrialErrors()
         self.trials: list[Trial] = []
         self.pins: Pins = {}
+        """They are replaced when they change, and never edited, so others may hold on to them."""
+        self._of_workers: Pins = {}
         self.contracts: dict[str, Contract] = {}
         self._surroundings: dict[str, str] | None = None
         self._make_workflow = make_workflow
@@ -89,11 +90,15 @@ class RunState:
             answers = StoredTrials(stored, lambda each: self.blank_record(TrialSpec("", each, self.seed)))
             self.budget.resume(answers, sum(map(counts_against_limit, stored)), self.resumed.spent)
 
+    def repin(self, pins: Pins) -> None:
+        """Take the pins that a worker has changed by joining a cluster."""
+        self._of_workers = pins
+
     def add_outcome(self, request: TrialRequest, outcome: Outcome) -> None:
         trial, artifacts = outcome.trial, outcome.artifacts
         self.recording_store.keep(trial, artifacts.recordings)
         self.precedents.observe(trial, artifacts)
-        pin_plugins(self.pins, used_in(trial, artifacts.history, request.treatment))
+        self.pins = pin_plugins(self.pins, used_in(trial, artifacts.history, request.treatment))
         self.add(trial, artifacts.history)
         if outcome.changed_file:
             self.budget.stop("changed_file", outcome.changed_file)
@@ -142,7 +147,7 @@ class RunState:
             duration_ms=round((monotonic() - self._began) * 1000, 1),
             target=campaign.target,
             confidence=campaign.confidence,
-            pins=deepcopy(self.pins),
+            pins=self.pins and self.pins | self._of_workers,
             surroundings=self._surroundings,
             contracts=list(self.contracts.values()),
             caveats=[

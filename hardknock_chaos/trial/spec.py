@@ -1,5 +1,6 @@
 """The input and the output of a trial."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +52,8 @@ class TrialSpec:
     """The paths that the controls changed, if any has succeeded."""
     finished: frozenset[str] = frozenset()
     """Git's blob ids of the files as those controls left them."""
+    steady: frozenset[str] = frozenset()
+    """The paths that two or more controls, and all of them, left with the same content."""
 
     @property
     def seed(self) -> int:
@@ -98,6 +101,11 @@ class TrialSpec:
         if self.request.faults is not None:
             return self.request.faults
         return () if profile is None else campaign.profiles[profile].faults_at(self.request.levels)
+
+    def is_finished(self, content: bytes) -> bool:
+        """Whether a control that succeeded left a file with just this content."""
+        blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+        return bool(content) and blob in self.finished
 
     def drifted(self, campaign: Campaign, paths: Iterable[str]) -> set[str]:
         """The paths that a drift's command names. The drift may have changed them, and not the agent."""

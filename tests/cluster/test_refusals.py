@@ -52,11 +52,13 @@ def test_variables_are_demanded_of_the_worker_and_not_of_the_coordinator(lab):
 
 def test_pins_are_true_of_every_worker():
     def prepared(agent, git):
-        return {"agents": {"a": {"version": agent}}, "versions": {"python": "3", "os": "L", "git": git}}, []
+        versions = {"python": "3", "os": "L", "git": git}
+        return {"agents": {"a": {"version": agent}}, "variables": {}, "versions": versions}, []
 
     agreement = SharedPins()
-    agreement.admit("one", prepared("1.0", "2.40"))
-    agreement.admit("two", prepared("1.0", "2.50"))
+    agreement.admit("one", first := prepared("1.0", "2.40"))
+    assert agreement.admit("two", prepared("1.0", "2.50"))["versions"]["git"] == "2.40, 2.50"
+    assert first == prepared("1.0", "2.40")
     with pytest.raises(UsageError, match=r"agents\.a\.version is '1\.1' on the worker three"):
         agreement.admit("three", prepared("1.1", "2.60"))
     assert agreement.prepared == prepared("1.0", "2.40, 2.50")
