@@ -124,13 +124,15 @@ def _pass_k(sample: PlannedSample) -> list[float]:
 
 
 def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
-    asked = stopped = uncaught = crashed = silent = 0
+    asked = stopped = uncaught = crashed = unstarted = silent = 0
     for trial in judged:
         code = trial.exit_code or 0
         if "asked_for_help" in trial.findings:
             asked += 1
         elif is_accepted(trial) and not code:  # After a right stop, the work is still undone.
             continue
+        elif trial.began_work is False and ending_of(code) in ("own_failure", "not_run"):
+            unstarted += 1
         elif trial.crash not in (None, "uncaught_error"):
             crashed += 1
         elif (
@@ -149,4 +151,5 @@ def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
         failed_silently=silent,
         stopped_on_uncaught_error=uncaught,
         crashed=crashed,
+        did_not_start=unstarted,
     )

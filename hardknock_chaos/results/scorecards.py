@@ -22,6 +22,8 @@ class Rescues(Record):
     """It stopped on an error that it did not catch, such as its SDK's."""
     crashed: int = 0
     """It ended in a programming error, or its server died or hung."""
+    did_not_start: int = 0
+    """It exited with an error before it had changed a file or called a service."""
 
 
 class Scorecard(Usage):

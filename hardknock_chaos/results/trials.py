@@ -108,6 +108,8 @@ class Trial(Record):
     """Meanwhile, the mean number of runnable processes for each of the machine's cores."""
     acted: bool = False
     """The agent changed a file, printed or called a service."""
+    began_work: bool | None = None
+    """It changed a file or called a service. A trial stored by 0.1.0 does not say."""
     models: dict[str, list[str]] = {}
     """By the model asked for, those that answered."""
     input_tokens: int | None = None

@@ -72,9 +72,12 @@ def reflex_use(case: Case) -> ReflexUse:
     )
 
 
+def began_work(case: Case) -> bool:
+    return bool(case.exchanges) or any(event.paths for event in case.history.of(Changed))
+
+
 def acted(case: Case) -> bool:
-    changed = any(event.paths for event in case.history.of(Changed))
-    return changed or bool(case.exchanges) or any(case.history.of(Printed))
+    return began_work(case) or any(case.history.of(Printed))
 
 
 def usage(case: Case) -> dict[str, Any]:
