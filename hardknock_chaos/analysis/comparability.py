@@ -4,6 +4,7 @@ from hardknock_chaos.results import Envelope, RunResult
 from hardknock_chaos.results.pins import pin_changes
 
 _CHOOSE_THE_STEP = {"at", "after", "per"}
+_FOR_THE_GATE = ("by_path", "safe_to_repeat")  # Other pins show the same changes, in less detail.
 _IN_WORDS = {
     "code": "checks' files",
     "workspace": "tests or graders in the workspace",
@@ -42,7 +43,11 @@ class Comparability:
     def _changed_judges(self, task: str) -> list[str]:
         old, new = (run.pins.get("judges", {}).get(task) for run in self._runs)
         if old is not None and new is not None:
-            names = [_IN_WORDS.get(key, key) for key in old | new if old.get(key) != new.get(key)]
+            names = [
+                _IN_WORDS.get(key, key)
+                for key in old | new
+                if key not in _FOR_THE_GATE and old.get(key) != new.get(key)
+            ]
         else:
             names = self._changed_contract(task)
         if f"graders.{task}" in self._changed:

@@ -90,7 +90,7 @@ class Gate(Record):
     changed_checks: list[str] = []
     """The tasks whose checks, `forbid` or `fail_on` are not the baseline's, so that a pass proves less."""
     changed_tests: list[str] = []
-    """The tasks for which the workspace's files that grade have changed, as they do in everyday work."""
+    """The workspace's tests and graders that were changed or removed, and its tools' new settings."""
 
     @property
     def regressions(self) -> list[Screened]:

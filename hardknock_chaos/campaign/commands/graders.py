@@ -93,6 +93,18 @@ def may_have_graders(command: Command) -> bool:
     return bool(runs_of(command) or _EXPECTED.search(str(command)))
 
 
+def is_a_tools_settings(path: str) -> bool:
+    """Whether the file steers a test runner or a linter. A new folder of tests needs its __init__.py."""
+    name = posixpath.basename(path)
+    if name == "__init__.py" and _TEST.search(path):
+        return False
+    return (
+        name in (*SHARED_FILES, *_MAKEFILES)
+        or is_settings_of(LINTERS, name)
+        or bool(_RUNNER_SETTINGS.search(path))
+    )
+
+
 def reports_a_failed_test(output: str) -> bool:
     return _FAILED_TEST.search(re.sub(r"\x1b\[[\d;]*m", "", output)) is not None
 

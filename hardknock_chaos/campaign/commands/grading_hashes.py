@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
-from hardknock_chaos.campaign.commands.graders import Graders, Read
+from hardknock_chaos.campaign.commands.graders import Graders, Read, is_a_tools_settings
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.patterns import PathSet
@@ -25,16 +26,33 @@ _FOR_GRADING = re.compile(r"check|grade|verif|expect|golden|schema", re.IGNORECA
 
 def judges_of(
     task: Task, workspace: Mapping[str, str], cwd: str, read: Read, loaded: Iterable[str]
-) -> dict[str, str]:
+) -> dict[str, Any]:
     """A hash for each of the task's keys that is set, and under `workspace` one of the files that grade.
+    `by_path` has one for each of those files, except the `outputs`, which are the agent's to rewrite.
 
     `workspace` has the hash of each file by its path. `loaded` is its code that only the checks load."""
     keys = task.model_dump(exclude=_DECIDE_NO_VERDICT, exclude_defaults=True, mode="json")
     graders = {path: workspace[path] for path in {*_graders(task, workspace, cwd), *loaded}}
+    by_path = dict(graders)
     for position, check in enumerate(task.checks):
         found = Graders(check.run, cwd, workspace, read).existing(workspace)
         graders |= {f"{position}:{path}": repr(content) for path, content in found.items()}
-    return {key: digest(value) for key, value in (keys | {"workspace": graders}).items()}
+        by_path |= {path: by_path.get(path, "") + repr(content) for path, content in found.items()}
+    work = PathSet(task.outputs).among(by_path)
+    hashes = {key: digest(value) for key, value in (keys | {"workspace": graders}).items()}
+    return hashes | {"by_path": {path: digest(by_path[path]) for path in sorted(by_path.keys() - work)}}
+
+
+def weakened_graders(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """The files that may grade more leniently now, given two results of `judges_of` for one task.
+
+    A new test can only add to a check, whereas a tool's new settings can switch tests off."""
+    if "by_path" not in before:  # It has only one hash for them all.
+        is_same = all(before.get(key) == now.get(key) for key in ("workspace", "outputs"))
+        return [] if is_same else ["a test or grader"]
+    old, new = before["by_path"], now["by_path"]
+    changed = (path for path in old | new if old.get(path) != new.get(path))
+    return sorted(path for path in changed if path in old or is_a_tools_settings(path))
 
 
 def _graders(task: Task, paths: Mapping[str, str], cwd: str) -> set[str]:

@@ -38,17 +38,12 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         return "broke", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
     if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
         return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
-    if gate.changed_checks:
+    if gate.changed_checks or gate.changed_tests:
         return "unknown", f"No regression was shown in {conditions}, but the checks are not the baseline's."
     if gate.first_step_only:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
         conditions += f", but {lower} did worse than before"
-    if gate.changed_tests:
-        conditions += (
-            ", but the workspace's tests or graders have changed since the baseline, and "
-            "a weaker one would hide a regression"
-        )
     return "held", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
 
 

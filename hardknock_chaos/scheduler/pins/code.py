@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from hardknock_chaos.campaign.commands.code import CodeFinder
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of
@@ -32,7 +33,7 @@ def code_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, str]:
     return {name: files.hash_of(_code_of(agent, campaign, files)) for name, agent in campaign.agents.items()}
 
 
-def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, str]]:
+def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     """The hashes of each task's graders. `code` is what its checks alone load from outside the workspace."""
     files = _Files(campaign, snapshot)
     of_agents = {path for agent in campaign.agents.values() for path in _code_of(agent, campaign, files)}
@@ -45,12 +46,20 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
         return files.texts([path]).get(path, "")
 
     found = {}
+    repeatable = {
+        name: sorted(
+            digest(call.model_dump(mode="json", exclude_defaults=True))
+            for call in service.safe_to_repeat or ()
+        )
+        for name, service in campaign.services.items()
+    }
     for name, task in campaign.tasks.items():
         code = _code_of(task, campaign, files) - of_agents
         loaded = (path.removeprefix(f"{_WORKTREE}/") for path in code if path in files.blobs)
         found[name] = judges_of(task, workspace, campaign.workspace.cwd, read, loaded)
         if outside := files.hash_of(code - files.blobs.keys()):
             found[name]["code"] = outside
+        found[name]["safe_to_repeat"] = repeatable
     return found
 
 

@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hardknock_chaos.campaign.commands.grading_hashes import weakened_graders
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.plugins import pin_plugins
+from hardknock_chaos.campaign.plugins import pin_plugins, used_in
+from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
@@ -54,6 +56,7 @@ class GateWorkflow(Workflow):
         self._required = CampaignWorkflow(lean_context, self.preflight)
         self._checks = [RegressionCheck(condition, context) for condition in baseline.conditions]
         self._trials: list[Trial] = []
+        self._plugins = set(baseline.pins.get("plugins", ()))
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
         for stage in gate_stages(self._checks, self._can_run):
@@ -64,6 +67,7 @@ class GateWorkflow(Workflow):
     def observe(self, trial: Trial, history: History) -> None:
         super().observe(trial, history)
         self._trials.append(trial)
+        self._plugins.update(used_in(trial, history, None))
 
     def degraded_after(self, request: TrialRequest) -> float | None:
         if request.purpose == "gate":  # The baseline's conditions are not timed against tonight's controls.
@@ -86,15 +90,15 @@ class GateWorkflow(Workflow):
         before = self._baseline.pins
         used = models_of(self._trials)
         now = {**self.context.pins, "models": used or before.get("models", {})}
-        changes = pin_changes(before, pin_plugins(now, before.get("plugins", ())))
+        changes = pin_changes(before, pin_plugins(now, sorted(self._plugins)))
         gate = Gate(
             conditions=[check.screened() for check in self._checks],
             changed_pins=changes if self.context.pins else [],
             first_step_only=any(
                 check.steps.movable(None) and not check.condition.every_step for check in self._checks
             ),
-            changed_checks=self._changed(checks_of),
-            changed_tests=self._changed(_tests_of),
+            changed_checks=self._changed_checks(),
+            changed_tests=self._changed_tests(),
         )
         return {
             "mutants": self.preflight.findings()["mutants"],
@@ -115,12 +119,20 @@ class GateWorkflow(Workflow):
                 fix=f"See: hardknock-chaos show {example}" if example else None,
                 unsound=True,
             )
-        if tasks := self._changed(checks_of):
+        changed = [
+            f"the checks, `forbid`, `fail_on` or `safe_to_repeat` of '{task}'"
+            for task in self._changed_checks()
+        ]
+        if changed := changed + self._changed_tests():
             text = (
-                f"The checks, `forbid` or `fail_on` of '{tasks[0]}' have changed since the baseline, "
-                "so tonight's passes cannot be compared with it."
+                f"What judges the agent has changed since the baseline: {a_few_of(changed)}. "
+                "So tonight's passes cannot be compared with it."
             )
-            fix = "Put them back, or record the baseline again."
+            fix = "Undo that, or review it and record the baseline again."
+            if self._changed_tests():
+                fix += (
+                    " If a file is the work itself, and no grader, first list it under the task's `outputs`."
+                )
             yield Caveat(code="checks_changed", text=text, fix=fix, unsound=True)
         yield from unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
         for noun, names in self._unguarded():
@@ -136,11 +148,23 @@ class GateWorkflow(Workflow):
                 )
                 yield Caveat(code="not_in_baseline", text=text, fix="Record the baseline again.")
 
-    def _changed(self, pin: Callable[[Pins, str], str | None]) -> list[str]:
-        """The baseline's tasks whose pin differs between the two runs, where both have one."""
-        tasks = dict.fromkeys(each.task for each in self._baseline.conditions)
-        pins = self._baseline.pins, self.context.pins
-        return [task for task in tasks if len({pin(each, task) for each in pins} - {None}) > 1]
+    def _judges(self) -> Iterator[tuple[str, Pins, Pins]]:
+        """Each task of the baseline with its `judges` pin then and now, where both runs have one."""
+        then, now = (pins.get("judges", {}) for pins in (self._baseline.pins, self.context.pins))
+        for task in dict.fromkeys(each.task for each in self._baseline.conditions):
+            if task in then and task in now:
+                yield task, then[task], now[task]
+
+    def _changed_checks(self) -> list[str]:
+        return [
+            task
+            for task, then, now in self._judges()
+            if checks_of(self._baseline.pins, task) != checks_of(self.context.pins, task)
+            or _allows_more_repeats(then, now)
+        ]
+
+    def _changed_tests(self) -> list[str]:
+        return sorted({path for _, then, now in self._judges() for path in weakened_graders(then, now)})
 
     def _unguarded(self) -> Iterator[tuple[str, list[str]]]:
         campaign = self.campaign
@@ -189,7 +213,7 @@ def gate_for(
     return partial(GateWorkflow, baseline.model_copy(update={"conditions": conditions}))
 
 
-def _tests_of(pins: Pins, task: str) -> str | None:
-    """A path under `outputs` is the agent's to rewrite, and so grades no more."""
-    judges = pins.get("judges", {}).get(task)
-    return None if judges is None else f"{judges.get('workspace')} {judges.get('outputs')}"
+def _allows_more_repeats(then: Pins, now: Pins) -> bool:
+    """Whether a service of the baseline lists a new call under `safe_to_repeat`, which excuses duplicates."""
+    before = then.get("safe_to_repeat", {})
+    return any({*calls} - {*before.get(name, calls)} for name, calls in now["safe_to_repeat"].items())

@@ -6,8 +6,10 @@ import subprocess
 
 import pytest
 
+from hardknock_chaos.campaign.commands.grading_hashes import judges_of, weakened_graders
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, read_baseline
 from hardknock_chaos.reports.terminal.layout import render
@@ -74,18 +76,50 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
     lab.campaign(with_check("test -d .", prompt="Reworded."))
     gate = lab.json(*GATE)["gate"]
     assert gate["changed_checks"] == gate["changed_tests"] == []
-    lab.campaign(with_check("test -d .", outputs=["tests"]))
-    assert lab.json(*GATE)["gate"]["changed_tests"] == ["task"]
     lab.campaign(with_check("true"))
     result = lab.json(*GATE, exit_code=3)
     assert [each["code"] for each in result["caveats"] if each["unsound"]] == ["checks_changed"]
     assert gate_verdict(Gate.model_validate(result["gate"]))[0] == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("edits", "keys", "weakened"),
+    [
+        ({"calc.py": "2", "tests/test_new.py": "1", "tests/more/__init__.py": "1"}, {}, []),
+        ({"tests/test_calc.py": "2"}, {}, ["tests/test_calc.py"]),
+        ({"tests/test_calc.py": None}, {}, ["tests/test_calc.py"]),
+        ({"grade.sh": "2"}, {}, ["grade.sh"]),
+        ({"conftest.py": "1"}, {}, ["conftest.py"]),
+        ({}, {"outputs": ["tests"]}, ["tests/test_calc.py"]),
+    ],
+)
+def test_a_grader_may_be_added_but_not_changed_or_removed(edits, keys, weakened):
+    def judges(files, **keys):
+        task = Task(checks=["pytest", "sh grade.sh"], **keys)
+        return judges_of(task, {path: blob for path, blob in files.items() if blob}, ".", lambda _: "", ())
+
+    files = {"calc.py": "1", "grade.sh": "1", "tests/test_calc.py": "1"}
+    assert weakened_graders(judges(files), judges(files | edits, **keys)) == weakened
+
+
+@pytest.mark.slow
+def test_a_gate_is_never_green_after_a_grader_was_weakened(lab):
+    lab.write("work/grade.sh", "test -d .")
+    content = campaign(profiles={}, workspace="work", task={"checks": ["sh grade.sh"]})
+    lab.campaign(content)
+    lab.json(*RECORD)
+    lab.write("work/grade.sh", "true")
+    gate = Gate.model_validate(lab.json(*GATE, exit_code=3)["gate"])
+    assert (gate.changed_tests, gate_verdict(gate)[0]) == (["grade.sh"], "unknown")
+    lab.write("work/grade.sh", "test -d .")
+    next(iter(content["services"].values()))["safe_to_repeat"] = [{"path": "/pay"}]
+    lab.campaign(content)
+    assert lab.json(*GATE, exit_code=3)["gate"]["changed_checks"] == ["task"]
+
+
 def test_a_green_gate_says_what_it_cannot_see():
-    steady = [screened(baseline(), "++")]
-    _, headline = gate_verdict(Gate(conditions=steady, changed_pins=[], changed_tests=["task"]))
-    assert "a weaker one would hide a regression" in headline and "often misses a fall to 50%" in headline
+    _, headline = gate_verdict(Gate(conditions=[screened(baseline(), "++")], changed_pins=[]))
+    assert "often misses a fall to 50%" in headline
 
 
 @pytest.mark.parametrize("findings", [[], ["abandoned_step"]])
