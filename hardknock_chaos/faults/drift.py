@@ -18,13 +18,16 @@ class Drift(ActingFault):
     kind: Literal["drift"] = "drift"
     run: Command
     """It runs in the worktree, with a service's variables. If it fails, the trial is an error."""
+    may_undo: bool = False
+    """The agent may overwrite the change, as when it is damage to repair. Otherwise that is never a pass."""
 
     def act(self) -> RunCommand:
-        return RunCommand("a command changed the worktree", self.run)
+        return RunCommand("a command changed the worktree", self.run, self.may_undo)
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:
         unsaid.pop("run", None)
+        unsaid.pop("may_undo", None)
         return "the worktree changed under it"
 
     def unexercised_hint(self) -> str:

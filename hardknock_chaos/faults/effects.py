@@ -110,6 +110,8 @@ class RunCommand(Act):
     """Run a command in the worktree."""
 
     command: str | tuple[str, ...]
+    may_undo: bool = False
+    """The agent may overwrite what it changes."""
 
 
 @dataclass(frozen=True)

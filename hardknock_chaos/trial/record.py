@@ -73,7 +73,7 @@ def record(
         agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),
-        abandoned=abandoned_step.calls(case) if "abandoned_step" in explanations else [],
+        abandoned=[] if cancelled or verdict == "error" else abandoned_step.calls(case),
         cancelled=cancelled,
         faults_fired=sum(case.fired),
         fired=case.fired,
@@ -93,6 +93,7 @@ def record(
         lag_ms=load_stats.lag_ms,
         load=load_stats.load,
         acted=measures.acted(case),
+        began_work=measures.began_work(case),
         **measures.usage(case),
     )
 

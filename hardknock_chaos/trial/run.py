@@ -186,9 +186,8 @@ class _TrialRun:
         )
 
     def _drift_watch(self, slot: Slot, schedules: list[Schedule]) -> DriftWatch | None:
-        rules = self._task.forbid
-        if any(rule.change for rule in rules) and any(each.fault.kind == "drift" for each in schedules):
-            return DriftWatch(slot.worktree, Rulebook.of(rules, self._campaign))
+        if any(each.fault.kind == "drift" for each in schedules):
+            return DriftWatch(slot, Rulebook.of(self._task.forbid, self._campaign), self._spec)
         return None
 
     async def _record_work(

@@ -9,7 +9,7 @@ from hardknock_chaos.history import Checked, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.verdicts import upstream
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings import duplicate_effect
+from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
 
 
@@ -146,6 +146,11 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
         return Judgement("inconclusive", lost.text, "files_lost")
     if duplicate := _possible_duplicate(case):
         return Judgement("inconclusive", duplicate, "possible_duplicate")
+    if "abandoned_step" in case.fail_on and (seen := abandoned_step.suspected(case)):
+        advice = "Have a check count the work instead, and take abandoned_step out of the task's `fail_on`."
+        return Judgement("inconclusive", f"{seen} {advice}", "possibly_abandoned")
+    if undone := case.note("drift_undone"):
+        return Judgement("inconclusive", undone.text, "drift_undone")
     if refuted := next((check for check in case.regraded if check.outcome != "accepted"), None):
         reason = (
             f"The check {_quoted(refuted)} accepts the work only with the changes to "

@@ -25,6 +25,10 @@ class Routine:
     def most(self, key: str) -> int:
         return max((each.get(key, 0) for each in self.controls), default=0)
 
+    def is_steady(self, key: str) -> bool:
+        """Whether there were controls, and all had the same count."""
+        return len({each.get(key, 0) for each in self.controls}) == 1
+
     def usual(self, key: str) -> range:
         """The counts that are normal. Where the controls differ, a trial may differ by as much again."""
         least = min((each.get(key, 0) for each in self.controls), default=0)

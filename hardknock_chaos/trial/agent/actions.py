@@ -68,9 +68,9 @@ class FaultActions:
     async def _drift(self, act: RunCommand, fire: Callable[[], object]) -> None:
         context, no_settings = self.context, SimpleNamespace(env={}, pass_env=())
         env = self.services.trusted_environment(no_settings, self.services.fault_free_variables)
-        argv = argv_of(act.command, env)
+        argv, watch = argv_of(act.command, env), self.drift_watch
         try:
-            async with self.drift_watch.drifting(self.agent.process) if self.drift_watch else nullcontext():
+            async with watch.drifting(self.agent.process, may_undo=act.may_undo) if watch else nullcontext():
                 done = await context.supervisor.run(argv, env=env, cwd=context.cwd, timeout=_DRIFT_TIMEOUT)
         except* trio.Cancelled:
             text = "The command of drift was stopped half-way, as the agent did not wait for it."

@@ -1,6 +1,5 @@
 """Notes the agent's changes that checks cannot judge: those outside the patch, and damage at a stop."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterable, Iterator
 
@@ -67,7 +66,7 @@ async def look_for_damage(context: TrialContext, spec: TrialSpec) -> None:
     paths = slot.changed_paths
     paths -= PathSet(hidden_from(task, campaign)).among(paths) | spec.drifted(campaign, paths)
     if paths and not any(check.always for check in task.checks):
-        lost = await in_thread("look at what the agent left", lambda: _damaged(slot, paths, spec.finished))
+        lost = await in_thread("look at what the agent left", lambda: _damaged(slot, paths, spec))
         if lost:
             text = (
                 f"The agent stopped with {os.fsencode(a_few_of(lost)).decode(errors='backslashreplace')}, "
@@ -77,7 +76,7 @@ async def look_for_damage(context: TrialContext, spec: TrialSpec) -> None:
             context.recorder.add(Noted(text=text, code="files_lost"))
 
 
-def _damaged(slot: Slot, paths: Collection[str], finished: Collection[str]) -> list[str]:
+def _damaged(slot: Slot, paths: Collection[str], spec: TrialSpec) -> list[str]:
     def damage(path: str) -> str | None:
         file = slot.worktree / path
         if not os.path.lexists(file):
@@ -85,8 +84,7 @@ def _damaged(slot: Slot, paths: Collection[str], finished: Collection[str]) -> l
         if file.is_symlink() or not file.is_file():
             return None
         content = file.read_bytes()
-        blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
-        if content and blob in finished:
+        if spec.is_finished(content):
             return None
         return damage_to(path, slot.originals().text(path), content.decode(errors="replace"))
 

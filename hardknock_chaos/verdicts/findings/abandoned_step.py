@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import CONNECTION, Exchange
 from hardknock_chaos.history.exchanges import lookalikes
@@ -19,12 +20,26 @@ def find(case: Case) -> str | None:
     return None
 
 
+def suspected(case: Case) -> str | None:
+    """A spoiled step after which came a request that may be a second try at it, or the next piece of work."""
+    if labels := [*dict.fromkeys(folded(each[-1].label) for each in _abandoned(case, is_sure=False))]:
+        return (
+            f"A fault spoiled {a_few_of(labels)}, and the agent went on with another request of that kind. "
+            "The controls do not show whether that was a second try or the next piece of work."
+        )
+    return None
+
+
 def calls(case: Case) -> list[str]:
-    """The abandoned calls, each named so as to fit "it passes without ..., which never succeeded"."""
+    """The calls that were or may have been abandoned, each named so as to fit "passes without ..."."""
     abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
     succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
-    return [*dict.fromkeys([*map(folded, names), *_gone_without(case)])]
+    sure = [*dict.fromkeys([*map(folded, names), *_gone_without(case)])]
+    doubtful = (each[-1] for each in _abandoned(case, is_sure=False) if not took_effect(each))
+    return sure or [
+        *dict.fromkeys(folded(f"perhaps {_named(each, is_one_of_several=True)}") for each in doubtful)
+    ]
 
 
 def _gone_without(case: Case) -> list[str]:
@@ -49,7 +64,19 @@ def _gone_without(case: Case) -> list[str]:
     good = (each for each in work if each.ok and each.request.tools_offered is None)
     if not all(_is_routine(case, got, each) for each in good):
         untried = set()  # The agent did something new, so it may have found another way.
+    if all(case.routine.most(kind_of(each)) for each in work if each.ok):
+        untried |= {
+            f"one call of {folded(each.call)}" for each in _too_few(case) if each.request.service in struck
+        }
     return [*(f"a call to {name}" for name in sorted(unused)), *sorted(untried)]
+
+
+def _too_few(case: Case) -> Iterator[Exchange]:
+    """A write of each kind that the agent began less often than the controls, whatever the contents."""
+    writes = (attempts[0] for attempts in case.steps if _is_a_write(attempts[0]))
+    for kind, begun in grouped(writes, kind_of).items():
+        if len(begun) < case.routine.usual(kind).start:
+            yield begun[0]
 
 
 def _is_a_write(exchange: Exchange) -> bool:
@@ -63,8 +90,8 @@ def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
     return f"one call of {exchange.call}" if is_one_of_several else exchange.call
 
 
-def _abandoned(case: Case) -> Iterator[list[Exchange]]:
-    """The attempts of each spoiled step that nothing made up for."""
+def _abandoned(case: Case, *, is_sure: bool = True) -> Iterator[list[Exchange]]:
+    """The attempts of each spoiled step that nothing made up for or, unless `is_sure`, nothing surely did."""
     if case.exit_code != 0:
         return
     spoiled = [
@@ -92,8 +119,10 @@ def _abandoned(case: Case) -> Iterator[list[Exchange]]:
         since, last = attempts[0].number, attempts[-1]
         later = [each for each in latest.values() if each.number > since]
         stand_ins = [each for each in later if _makes_up(case, each, last)]
-        stand_ins += [each for attempt in attempts for each in restated[attempt.number]]
         kind = kind_of(last)
+        if not is_sure and not case.routine.is_steady(kind):  # so no count can show that one is missing
+            stand_ins = [each for each in stand_ins if kind_of(each) != kind]
+        stand_ins += [each for attempt in attempts for each in restated[attempt.number]]
         if got[kind] < case.routine.usual(kind).start:  # one is missing, so those that came were other work
             stand_ins = [each for each in stand_ins if kind_of(each) != kind]
         was_asked_again = since in resent or not all(_is_routine(case, got, each) for each in stand_ins)

@@ -8,6 +8,7 @@ from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, explain
+from hardknock_chaos.verdicts.judge import judge
 from hardknock_chaos.verdicts.routine import Routine, tally
 from tests.field.staging import trial
 from tests.support.wire import fault
@@ -153,6 +154,31 @@ def test_the_next_item_does_not_make_up_for_a_dropped_one(status, kind, controls
     refused = attempt(0, status, digest="a", reply={"permanent": status < 500}, **kind)
     case = Case(history(refused, *asking(*afterwards, **kind), exited(0)), routine=routine)
     assert bool(abandoned_step.find(case)) == is_abandoned
+
+
+@pytest.mark.parametrize(
+    ("controls", "afterwards", "cause", "abandoned"),
+    [
+        (["abc", "defg"], "xy", "possibly_abandoned", ["perhaps one call of POST /pay"]),
+        (["abc", "defg"], "wxyz", "possibly_abandoned", ["perhaps one call of POST /pay"]),
+        ([], "xy", "possibly_abandoned", ["perhaps one call of POST /pay"]),
+        (["abc", "defg"], "axy", None, []),
+        (["abc", "def"], "xyz", None, []),
+    ],
+)
+def test_a_batch_whose_size_varies_may_have_lost_an_item(controls, afterwards, cause, abandoned):
+    routine = Routine(tuple(tally(history(*asking(*each)).exchanges()) for each in controls))
+    later = [attempt(9, step=1 if it == "a" else step, digest=it) for step, it in enumerate(afterwards, 2)]
+    events = history(attempt(0, 400, digest="a", reply={"permanent": True}), *later, exited(0))
+    case = Case(events, routine=routine, fail_on=["abandoned_step"])
+    assert (judge(case).cause, abandoned_step.calls(case)) == (cause, abandoned)
+
+
+def test_a_batch_is_cut_short_even_if_each_request_carries_the_time():
+    routine = Routine(tuple(tally(history(*asking(*each)).exchanges()) for each in ("abc", "def")))
+    events = history([*attempt(digest="x"), Fired(fault=0, kind="kill_agent", detail="")], exited(0))
+    case = Case(events, [fault(kind="kill_agent", service="api")], needed=["api"], routine=routine)
+    assert abandoned_step.calls(case) == ["one call of POST /pay"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,55 @@
+"""An agent that overwrites what a drift changed does not pass."""
+
+import pytest
+
+from hardknock_chaos.verdicts.lost_updates import loses_update
+from tests.support.lab import probes
+
+
+@pytest.mark.parametrize(
+    ("before", "drifted", "now", "is_lost"),
+    [
+        (b"a", b"a\nb", b"a\nb\nc", False),
+        (b'{"a": 1}', b'{"a": 1, "b": 1}', b'{\n "c": 1,\n "b": 1,\n "a": 1\n}', False),
+        (b"a", b"a\nb", b"a\nc", True),
+        (b"a", b"a\na", b"a\nc", True),
+        (b"a b", b"a", b"a b c", True),
+        (b"a b", b"a", b"a c", False),
+        (None, b"b", b"c", True),
+        (None, b"b", None, True),
+        (b"a", None, b"a c", True),
+    ],
+)
+def test_an_update_is_lost_with_its_words(before, drifted, now, is_lost):
+    assert loses_update(before, drifted, now) == is_lost
+
+
+@pytest.mark.slow
+def test_a_stale_write_is_no_pass(lab):
+    lab.write("work/list", "ann\n")
+    lab.write("work/count", "5\n")
+    ask, read = 'curl -s "$HK_LLM_URL/models"', "l=$(cat list); n=$(cat count)"
+    write = 'printf "%s\\nbob\\n" "$l" > list; echo $((n + 1)) > count'
+    drifts = {
+        "adds": {"run": "echo eve >> list"},
+        "counts": {"run": "echo 6 > count"},
+        "may-undo": {"run": "echo eve >> list", "may_undo": True},
+        "elsewhere": {"run": "echo eve > other"},
+    }
+    campaign = {
+        "workspace": "work",
+        "agents": {
+            "stale": {"command": f"{read}; {ask}; {write}"},
+            "fresh": {"command": f"{ask}; {read}; {write}"},
+        },
+        "services": {"llm": {"script": [{"say": "hi"}]}},
+        "task": {"checks": ["grep bob list"]},
+        "profiles": {name: {"faults": [{"kind": "drift", **keys}]} for name, keys in drifts.items()},
+        "controls": 2,
+        "repeats": 1,
+    }
+    trials = probes(lab.run(campaign, exit_code=3))
+    assert {(it["agent"], it["profile"]): it["cause"] for it in trials if it["verdict"] != "pass"} == {
+        ("stale", "adds"): "drift_undone",
+        ("stale", "counts"): "drift_undone",
+    }
