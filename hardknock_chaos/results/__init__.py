@@ -15,7 +15,15 @@ from hardknock_chaos.results.base import (
     Verdict,
     percentage,
 )
-from hardknock_chaos.results.envelopes import Axis, Coverage, Envelope, Interaction, Point, Requirement
+from hardknock_chaos.results.envelopes import (
+    Axis,
+    Coverage,
+    Envelope,
+    Interaction,
+    MilderLevels,
+    Point,
+    Requirement,
+)
 from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
 from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
@@ -40,6 +48,7 @@ __all__ = [
     "LessonKind",
     "Level",
     "Levels",
+    "MilderLevels",
     "Mutant",
     "Pair",
     "Placement",

@@ -79,6 +79,15 @@ class Coverage(Record):
     """How many of those trials stopped on an error that the agent did not catch."""
 
 
+class MilderLevels(Record):
+    """The levels under a certified one. They were only spot-checked, so a dip may have gone unseen."""
+
+    levels: int
+    untried: int
+    least_trials: int | None
+    """The fewest judged trials among those that were tried."""
+
+
 class Envelope(Record):
     """How much of one profile an agent can take."""
 
@@ -100,6 +109,8 @@ class Envelope(Record):
     """The profile's faults, with the keys that the user set and without its ladders."""
     expect: Literal["recover", "stop"] = "recover"
     method: Literal["sweep", "search"] = "sweep"
+    milder: MilderLevels | None = None
+    """Of a search: the levels under `holds_up_to`."""
     best_guess: Level | None = None
     """Of a search: the last level that it believes to hold, certified or not."""
     passes_needed: int | None = None
@@ -139,6 +150,8 @@ class Requirement(Record):
     example: str | None = None
     basis: Basis | None = None
     coverage: Coverage | None = None
+    milder: MilderLevels | None = None
+    """If it is met: the levels under `level`, unless each was certified by itself."""
 
 
 class Interaction(Record):

@@ -69,6 +69,8 @@ def _certified(envelope: Envelope, standard: str) -> str:
         steps = f" at {coverage.certified} of those"
         proviso = f"; the others were tried {scope.how_often_tried(coverage)}"
     said = f"{'; '.join(clauses)} (certified{steps}: {standard}{proviso})"
+    for clause in scope.spot_checks(envelope.milder, "earlier step" if by_step else "milder level"):
+        said += f"; {clause}"
     for clause in envelopes.elsewhere(envelope):
         said += f"; {clause}, uncertified"
     if envelope.dips:

@@ -6,7 +6,7 @@ from typing import Any
 
 from hardknock_chaos.common.units import a_few_of, counted, ordinal
 from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.results import Basis, Coverage, Envelope
+from hardknock_chaos.results import Basis, Coverage, Envelope, MilderLevels
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
 _OTHERS = {1: "the other one", 2: "the other two"}
@@ -59,6 +59,17 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     yield from skipped_calls(coverage)
     if coverage.findings:
         yield f"but it {' and '.join(map(in_words, coverage.findings))}"
+
+
+def spot_checks(milder: MilderLevels | None, noun: str = "milder level") -> Iterator[str]:
+    """A clause on the levels under a certified one, at which a dip may have gone unseen."""
+    if milder is None:
+        return
+    those = f"the {noun} was" if milder.levels == 1 else f"{noun}s were"
+    if milder.least_trials is None:
+        yield f"{those} not tried"
+    else:
+        yield f"{those} only spot-checked" + (f", and {milder.untried} not tried" if milder.untried else "")
 
 
 def skipped_calls(coverage: Coverage | None) -> Iterator[str]:

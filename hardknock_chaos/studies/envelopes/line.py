@@ -8,7 +8,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common import seeds
-from hardknock_chaos.results import Basis, Envelope, Levels, Trial
+from hardknock_chaos.results import Basis, Envelope, Levels, MilderLevels, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import Conditions, Rung, Site
 from hardknock_chaos.studies.coverage.trials import StepTrials
@@ -95,6 +95,18 @@ class LineStudy(Procedure, ABC):
     @property
     def trials(self) -> list[Trial]:
         return [trial for rung in self.line.rungs for trial in self.trials_at(rung)]
+
+    def milder_than(self, level: int) -> MilderLevels | None:
+        """How often the levels under this position were tried. None if there is none with a fault on."""
+        rungs = self.line.rungs[:level]
+        with_faults = (
+            it for it in rungs if not all(fault.is_off for fault in self.steps.conditions.faults_at(it))
+        )
+        counts = [sum(trial.judged for trial in self.trials_at(rung)) for rung in with_faults]
+        if not counts:
+            return None
+        least = min(filter(None, counts), default=None)
+        return MilderLevels(levels=len(counts), untried=counts.count(0), least_trials=least)
 
     def trials_at(self, rung: Rung) -> list[Trial]:
         return [trial for cell in self.steps.cells[rung].values() for trial in cell.trials]

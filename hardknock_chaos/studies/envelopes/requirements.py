@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.results import Basis, Caveat, Coverage, Level, Requirement, Trial
+from hardknock_chaos.results import Basis, Caveat, Coverage, Level, MilderLevels, Requirement, Trial
 from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, Site
 from hardknock_chaos.studies.coverage.summary import coverage_of
@@ -142,6 +142,16 @@ class RequirementStudy:
             example=shown.trials[results.index("failure")].id if "failure" in results else None,
             basis=self._basis,
             coverage=_least_coverage(deciding) if outcome == "met" else _coverage(shown),
+            milder=self._milder() if outcome == "met" and can_be_met else None,
+        )
+
+    def _milder(self) -> MilderLevels | None:
+        """Those of the line on which they were tried least."""
+        ordered = (
+            study.milder_than(top) for study, top in self._tops.items() if study.line.profile.is_ordered
+        )
+        return min(
+            filter(None, ordered), key=lambda each: (-each.untried, each.least_trials or 0), default=None
         )
 
     def caveat(self, *, exercised: bool) -> Caveat | None:

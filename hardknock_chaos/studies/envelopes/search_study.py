@@ -24,7 +24,7 @@ _NO_CLAIM = Claim(None, None, (), False, None, 0)
 
 
 class SearchStudy(LineStudy):
-    """Runs one `StepSearch` on a line, and a further one whenever a weaker step turns up.
+    """Runs one `StepSearch` on a line, and a further one whenever a weaker step or a dip turns up.
 
     If the agent passes with the fault at every step at once, the trials that certify holding strike them all.
     Otherwise the weakest step is certified, and the others are only tried.
@@ -81,6 +81,8 @@ class SearchStudy(LineStudy):
             yield [current := self._searches[-1]]
             if (level := current.unexplained()) is not None:
                 yield from self._find_step_to_blame(current, self.line.rungs[level])
+            elif (claim := current.search.claim()).is_under_a_dip and claim.certified:
+                self._begin(current.focus, claim.held + 1, strikes_all=current.strikes_all)
             else:
                 has_more = yield from self._begin_at_weaker_step(current)
         self._budget.release(self)
@@ -153,12 +155,27 @@ class SearchStudy(LineStudy):
         searched = [each.focus for each in self._searches if not each.strikes_all]
         if ended.strikes_all:
             searched.append(self.steps.everywhere(rung))
-        if (weak := (yield from self.steps.find_weak_step(rung, skip=searched))) is None:
+        weak = yield from self.steps.find_weak_step(rung, skip=searched)
+        for level in self._failing_elsewhere(held):
+            if weak is None:
+                skip = [*searched, ended.focus]
+                weak = yield from self.steps.find_weak_step(self.line.rungs[level], skip=skip, together=False)
+        if weak is None:
             self._confirmed = held
             return False
         self._confirmed = -1
         self._begin(weak if is_single(weak) else ended.focus, held + 1, strikes_all=not is_single(weak))
         return True
+
+    def _failing_elsewhere(self, held: int) -> list[int]:
+        """The levels under `held` that fall short at a step other than the one that is being searched."""
+        focus = self._searches[-1].focus if self._searches else FIRST
+        return [
+            level
+            for level in range(held)
+            for site, cell in self.steps.singles(self.line.rungs[level]).items()
+            if site != focus and cell.sure and not self.steps.holds(cell)
+        ]
 
     def _begin(self, focus: Site, levels: int, *, strikes_all: bool) -> None:
         """Add a search of the mildest `levels`. Earlier trials at `focus` steer it, and certify nothing."""
@@ -181,8 +198,11 @@ class SearchStudy(LineStudy):
         return weakest_of(self._searches) if self._searches else _NO_CLAIM
 
     def claim(self) -> Claim:
-        """The searches' claim, cut to the level that has also held at the other steps."""
+        """The searches' claim, cut under any level that fails at another step, or was not tried at those."""
         claim = self._own_claim()
+        if failing := self._failing_elsewhere(claim.held):
+            below = failing[0] - 1 if failing[0] else None
+            claim = replace(claim, holds_up_to=below, certified=False, best_guess=below, passes_needed=0)
         if claim.held <= self._confirmed or self.certifies_every_step:
             return claim
         held = self._confirmed if self._confirmed >= 0 else None
@@ -203,7 +223,7 @@ class SearchStudy(LineStudy):
                 holds_up_to=below,
                 breaks_at=None if dips else claim.breaks_at,
                 dips=tuple(sorted({*claim.dips, *dips})),
-                certified=claim.certified and against[first] == "missed",
+                certified=claim.certified and below is None and against[first] == "missed",
             )
         if claim.best_guess is not None and first <= claim.best_guess:
             claim = replace(claim, best_guess=below, passes_needed=0)
@@ -252,6 +272,7 @@ class SearchStudy(LineStudy):
             certified=claim.certified and (held is not None or claim.breaks_at is not None),
             exercised=exercised,
             dips=[level for index in claim.dips if (level := rungs[index]) is not None],
+            milder=None if held is None else self.milder_than(held),
             best_guess=rung(claim.best_guess) if exercised else None,
             passes_needed=claim.passes_needed if exercised else None,
             points=[

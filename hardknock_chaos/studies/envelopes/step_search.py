@@ -107,8 +107,10 @@ class StepSearch:
 def weakest_of(searches: Sequence[StepSearch]) -> Claim:
     """The claim of a line's last search, which is at the weakest step, with any break that others found."""
     claim = searches[-1].search.claim()
+    claim = replace(claim, certified=claim.certified and not claim.is_under_a_dip)
     for earlier in (each.search.claim() for each in searches[:-1]):
-        is_beyond = earlier.breaks_at is not None and earlier.breaks_at > claim.held
-        if claim.breaks_at is None and not claim.dips and is_beyond:
-            claim = replace(claim, breaks_at=earlier.breaks_at)
+        if claim.breaks_at is None and not claim.dips:
+            is_beyond = earlier.breaks_at is not None and earlier.breaks_at > claim.held
+            dips = tuple(level for level in earlier.dips if level > claim.held)
+            claim = replace(claim, breaks_at=earlier.breaks_at if is_beyond else None, dips=dips)
     return claim

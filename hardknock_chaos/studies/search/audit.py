@@ -32,7 +32,9 @@ class LevelTally(NamedTuple):
 
 
 class Audit:
-    """Which levels have reached the target in their own trials. Immutable. A dip takes `bar` of evidence."""
+    """Which levels have reached the target in their own trials. Immutable.
+
+    It takes `bar` of evidence to show a dip, and as much to clear a level that has had a failure."""
 
     def __init__(self, levels: int, target: float, bar: float) -> None:
         self._target, self._bar = target, bar
@@ -88,7 +90,11 @@ class Audit:
 
     def _status(self, tally: LevelTally) -> Status:
         # Otherwise a level would be claimed whose own trials fall short of the target.
-        if tally.successes >= self._target * tally.trials:
+        reaches = tally.successes >= self._target * tally.trials
+        failures = tally.trials - tally.successes
+        # After a failure, a few lucky passes are not enough: they must rule a dip out.
+        against_a_dip = -tally.successes * self._on_success - failures * self._on_failure
+        if reaches and (not failures or against_a_dip >= self._bar):
             return "clear"
         if tally.proof >= self._bar:
             return "dip"

@@ -42,6 +42,8 @@ class Claim:
     best_guess: int | None
     # Passes in a row that would certify `best_guess`, the audit's included.
     passes_needed: int
+    # A level between `holds_up_to` and the passes behind it fell short, so they say nothing of it.
+    is_under_a_dip: bool = False
 
     @property
     def held(self) -> int:
@@ -121,6 +123,7 @@ class Search:
             certified=not audit.remaining(held) and (held >= 0 or breaks_at is not None),
             best_guess=guess if guess >= 0 else None,
             passes_needed=passes + len(visits),
+            is_under_a_dip=0 <= held < e_process.held,
         )
 
     def _as_run(self, choice: Choice) -> Choice:

@@ -11,6 +11,8 @@ from hardknock_chaos.faults import registry
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.history import History
 from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.wording.headlines import headline
+from hardknock_chaos.reports.wording.requirements import requirement_text
 from hardknock_chaos.results import Axis, RunResult, Treatment, Trial
 from hardknock_chaos.scheduler.ending import exit_code_of
 from hardknock_chaos.studies.context import WorkflowContext
@@ -127,6 +129,39 @@ def test_a_dip_under_the_required_level_misses(simulate, mode):
     [envelope], [found] = result.envelopes, result.requirements
     assert (envelope.holds_up_to, envelope.dips) == (1, [2])
     assert (found.outcome, found.decided_at) == ("missed", 2)
+
+
+@pytest.mark.parametrize(("failing", "holds_up_to"), [((), 8), ((0,), 8), ((0, *range(5, 99)), 1)])
+def test_a_failure_at_a_milder_level_blocks_the_claim_until_a_dip_is_ruled_out(
+    simulate, failing, holds_up_to
+):
+    def passes(request):
+        return request.levels.get("0.times") != 2 or request.repeat not in failing
+
+    [envelope] = simulate(passes, {"p": ladder("search")}).envelopes
+    assert envelope.holds_up_to == holds_up_to
+    assert envelope.points[1].judged >= (10 if failing else 1)
+
+
+def test_passes_above_a_dip_certify_no_level_below_it(simulate):
+    def passes(request):
+        level = request.levels.get("0.times")
+        return level != 4 and (level != 3 or request.repeat == 0)
+
+    result = simulate(passes, {"p": ladder("search", require=3)})
+    [envelope] = result.envelopes
+    assert (envelope.certified, envelope.holds_up_to, result.requirements[0].outcome) == (True, 2, "missed")
+    assert envelope.points[1].passed >= 16
+
+
+def test_a_certificate_says_that_milder_levels_were_only_spot_checked(simulate):
+    result = simulate(up_to(4), {"p": ladder("search", require=3)})
+    assert [each.milder.levels for each in (*result.envelopes, *result.requirements)] == [3, 2]
+    [envelope], [required] = result.envelopes, result.requirements
+    for said in (headline(envelope, "S"), requirement_text(required, envelope)):
+        assert "milder levels were only spot-checked" in said
+    [envelope] = simulate(up_to(99), {"p": ladder("search", list(range(1, 65)))}).envelopes
+    assert f"only spot-checked, and {envelope.milder.untried} not tried" in headline(envelope, "S")
 
 
 def test_every_step_needs_its_own_certificate(simulate):
