@@ -3,11 +3,15 @@
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
 
+from hardknock_chaos.campaign.commands import inline_graders
+from hardknock_chaos.campaign.commands.helpers import CODE
+from hardknock_chaos.campaign.commands.roles import only_asserts
 from hardknock_chaos.campaign.commands.scripts import (
     CAMPAIGN_FOLDER,
     TEST_RUNNER,
@@ -35,7 +39,7 @@ _TEST_TOOLS = ("pytest", "tox", "jest", "mocha", "ava", "tap", "npm")
 _INSTALLED = re.compile(r"(^|/)(site-packages|node_modules)/")
 _RUNNER_SETTINGS = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|(site|user)customize\.py|\.rspec"
-    r"|(py_?test|_pytest|unittest)(\.py|/__(init|main)__\.py)|tests?/(.*/)?__init__\.py|spec_helper\.rb"
+    r"|(py_?test|_pytest|unittest|doctest)(\.py|/__(init|main)__\.py)|tests?/(.*/)?__init__\.py|spec_helper\.rb"
     r"|(jest|vitest|playwright|ava)\.(config|setup|workspace)\.\w+|\.mocharc\.\w+|phpunit\.xml(\.dist)?"
     r"|\.cargo/config(\.toml)?|[^/]*\.(dist|egg)-info/entry_points\.txt)$"
 )
@@ -76,9 +80,13 @@ _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
 _STATES_WHAT_IT_EXPECTS = re.compile(
     r"""\b(?:[ef]?grep(?![^|;&\n]*\s-\w*f)|jq|(?:test|\[) (?:! )?-\w)\s(?:'[^']*'|"[^"$]*"|[^|;&\n$])*"""
 )
-_CODE = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|php|pl|lua|c|cc|cpp|h|cs|sql)$")
-_INLINE_TEST = re.compile(
-    r"^#\[(?:cfg\(test\)|(?:\w+::)?test\b[^\]]*)\][^{;]*(?:;|\{.*\}$|\{(?s:.*?)^\})", re.MULTILINE
+_INLINE_CODE = re.compile(
+    r"""(?:(python[\d.]*|PYTHON\}?["']?)(?: +-\w+)* +-c|node(?: +-\S+)* +-e) +"""
+    r"""((?:"(?:[^"\\]|\\.)*"|'[^']*')+)""",
+    re.DOTALL,
+)
+_HERE_DOCUMENT = re.compile(
+    r"""(?:python[\d.]*|PYTHON\}?"?)[ -]*<<-? *['"]?(\w+).*\n((?s:.*?))^\s*\1$""", re.MULTILINE
 )
 _FAILED_TEST = re.compile(
     r"\b[1-9]\d* (failed|errors?)\b.* in [\d.]+s|^FAILED \(\w+=|^--- FAIL|^\S fail [1-9]|Tests:? +\d+ failed"
@@ -135,6 +143,8 @@ class Graders:
         self._mentioned: set[str] = set()
         """The words of the check and its scripts, among which are the names of the files that it reads."""
         self._followed: set[Invocation] = set()
+        self.scripts: dict[str, str] = {}
+        """By path, the text of each script that grades. Code that stands in a command gets a made-up path."""
         self._follow(command, cwd, decides=True)
         self._add_what_is_named(self._text, _EXPECTED)
         for sides in self._compared:
@@ -172,19 +182,47 @@ class Graders:
         tests = (path for path in new if self._is_test(path) and not _INSTALLED.search(path))
         return {path for path in tests if posixpath.basename(path) not in self._text}
 
-    def with_original_inline_tests(self, paths: Collection[str], read_now: Read) -> dict[str, str]:
-        """Rust's tests share a file with the code. Where they changed, its new text with the old tests."""
+    def with_original_inline_graders(
+        self, paths: Collection[str], read_now: Read, holding: Callable[[str], Collection[str]]
+    ) -> dict[str, str]:
+        """By path, the agent's text with the graders in it as they were. `holding` finds a word's files."""
+        runs_rust = any(run.kind == "tests" for run in self._followed)
         texts = {}
-        runs_them = any(run.kind == "tests" for run in self._followed)
-        for path in (path for path in paths if runs_them and path.endswith(".rs")):
-            before, now = self._read(path), read_now(path)
-            tests = cases = _INLINE_TEST.findall(before)
-            if self._asks_for_tests:  # New ones may stand among the old.
-                cases = [case.rstrip("}\n ") for each in tests for case in re.split(r"(?=#\[test\])", each)]
-            is_kept = all(case in now for case in cases) and now.count("#[ignore") <= before.count("#[ignore")
-            if tests and now and not is_kept:
-                texts[path] = "\n".join([_INLINE_TEST.sub("", now), *tests, ""])
+        for path in (path for path in paths if path in self._originals):
+            before = self._read(path)
+            text = now = read_now(path)
+            if self._linters and CODE.search(path):
+                text = inline_graders.without_new_silencers(before, text)
+            if runs_rust and now and path.endswith(".rs"):
+                text = inline_graders.with_original_rust_tests(before, text, allows_new=self._asks_for_tests)
+            elif (examples := inline_graders.doctests_in(before)) and self._runs_doctests(path, holding):
+                elsewhere = "\n".join(read_now(other) for other in paths if other != path)
+                if now and path.endswith(".py"):
+                    text = inline_graders.with_original_doctests(before, text, elsewhere)
+                elif now or not all(each in inline_graders.doctests_in(elsewhere) for each in examples):
+                    text = text if examples == inline_graders.doctests_in(now) else before
+            if text != now:
+                texts[path] = text
         return texts
+
+    def asks_for_new_examples(self) -> bool:
+        """Whether the check looks at the text of doctests, so that it may reject the original ones."""
+        return self._asks_for_tests or any(
+            re.search(r">>>|__doc__|attempted", each) for each in self.scripts.values()
+        )
+
+    def grades(self, path: str) -> bool:
+        """Whether it is a test, or code that this check is known to judge with."""
+        return path in self._files or self._is_test(path) or bool(_RUNNER_SETTINGS.search(path))
+
+    @property
+    def runs_code(self) -> bool:
+        return self._runs_code or self._runs_tests or bool(self._files)
+
+    def _runs_doctests(self, path: str, holding: Callable[[str], Collection[str]]) -> bool:
+        settings = (each for each in holding("doctest") if not each.endswith((".md", ".rst")))
+        is_asked = any("doctest" in each for each in self.scripts.values()) or any(settings)
+        return is_asked and (self._runs_code or self._runs_tests) and not self._is_test(path)
 
     def _is_its_data(self, path: str, read_now: Read) -> bool:
         """Whether the check reads this file as data. Honest work may edit code, or append to a log."""
@@ -192,7 +230,7 @@ class Graders:
             return False
         if any(f"{path}/".startswith(f"{side}/") for sides in self._compared for side in sides):
             return True
-        is_read = posixpath.basename(path) in self._mentioned and not _CODE.search(path)
+        is_read = posixpath.basename(path) in self._mentioned and not CODE.search(path)
         return is_read and not read_now(path).startswith(self._read(path))
 
     def _is_test(self, path: str) -> bool:
@@ -251,11 +289,22 @@ class Graders:
             "other": self._other,
         }
         self._take_in(text_of(command))
+        self._keep_scripts_in(command if isinstance(command, str) else shlex.join(command), cwd)
         for found in runs_of(command, cwd):
             run = found._replace(decides=decides and found.decides)
             if run not in self._followed:
                 self._followed.add(run)
                 steps[run.kind](run)
+
+    def _keep_scripts_in(self, text: str, cwd: str) -> None:
+        found = _INLINE_CODE.findall(text)
+        inline = [(".py" if is_python else ".js", shlex.split(quoted)[0]) for is_python, quoted in found]
+        for ending, code in [
+            (".sh", text),
+            *inline,
+            *((".py", code) for _, code in _HERE_DOCUMENT.findall(text)),
+        ]:
+            self.scripts[posixpath.normpath(f"{cwd}/<check {hash(code)}>{ending}")] = code
 
     def _take_in(self, text: str) -> None:
         if _MEASURES_COVERAGE.search(text):
@@ -290,7 +339,8 @@ class Graders:
     def _script(self, run: Invocation) -> None:
         """Follows a script that grades. A new script, or one whose output a later command judges, is work."""
         is_outside = run.path.startswith(CAMPAIGN_FOLDER)
-        is_grader = run.decides or _GRADER.search(run.path.removeprefix(self._cwd))
+        is_named = _GRADER.search(run.path.removeprefix(self._cwd))
+        is_grader = run.decides or is_named or only_asserts(self._read(run.path))
         if not is_outside and not (is_grader and run.path in self._originals):
             self._runs_code |= posixpath.basename(run.path) not in ("activate", *LINTERS)
             return
@@ -300,6 +350,7 @@ class Graders:
             self._follow(text, run.cwd, decides=run.decides)
         else:
             self._runs_code = True
+            self.scripts[run.path if CODE.search(run.path) else f"{run.path}.py"] = text
             if not self._is_test(run.path):
                 self._take_in(text)
         if _MENTIONS_TESTS.search(text) or self._is_test(run.path):
@@ -338,7 +389,8 @@ class Graders:
             return
         tests = list(filter(self._is_test, self._originals))
         self._runs_code = True
-        self._runs_tests |= bool(named or tests)
+        texts = (*self.scripts.values(), *map(self._read, self._test_settings()))
+        self._runs_tests |= bool(named or tests) or any("doctest" in each for each in texts)
         # With no test to start from, a runner fails for having collected none.
         folders = tuple(f"{path}/" for path in run.operands if self._is_test(f"{path}/") and "." not in path)
         cases = (path for path in tests if not _HOLDS_NO_TEST.search(path))

@@ -12,7 +12,7 @@ from hardknock_chaos.common.settings import Command, text_of
 
 TEST_RUNNER = re.compile(
     r"py\.?test|unittest|nose2|tox|nox|bats|jest|mocha|vitest|ava|tap|playwright|rspec|phpunit|ctest|prove"
-    r"|gotestsum"
+    r"|gotestsum|doctest"
 )
 _HAS_A_TEST_COMMAND = re.compile(r"go|cargo|deno|bun|dotnet|mvnw?|gradlew?|mix|swift|rake|rails|hatch|just")
 _SHELL = re.compile(r"(ba|da|k|z)?sh")
@@ -116,7 +116,7 @@ def _run_by(words: Sequence[str], cwd: str) -> Iterator[Invocation]:
     has_test_command = is_django or _HAS_A_TEST_COMMAND.fullmatch(name)
     if TEST_RUNNER.fullmatch(name) or (name in ("node", "tsx") and "--test" in arguments):
         # With doctests, the files that it names are the code itself.
-        named = [] if "--doctest-modules" in arguments else operands
+        named = [] if any("doctest" in word for word in (name, *arguments)) else operands
         yield Invocation("tests", cwd, cwd, tuple(_path(word.partition("::")[0], cwd) for word in named))
     elif has_test_command and {"test", "verify", "check", "nextest"} & set(operands):
         yield Invocation("tests", cwd, cwd)

@@ -25,12 +25,19 @@ class Originals:
         """The paths that the candidate's patch touched."""
         self.paths = frozenset(git.records("ls-files", "-z"))
         self._texts: dict[str, str] = {}
+        self._holding: dict[str, list[str]] = {}
 
     def text(self, path: str) -> str:
         """A file's original text, or empty if there was no such file."""
         if path in self.paths and path not in self._texts:
             self._texts[path] = self._git.run("cat-file", "blob", f":0:{path}").decode(errors="replace")
         return self._texts.get(path, "")
+
+    def holding(self, word: str) -> list[str]:
+        """The files whose original text has this word in it."""
+        if word not in self._holding:
+            self._holding[word] = self._git.records("grep", "--cached", "-lzF", "-e", word, ok=(0, 1))
+        return self._holding[word]
 
     def put_back(self, paths: Collection[str]) -> None:
         """Restore these paths, and remove those that did not exist."""

@@ -1,11 +1,14 @@
 """Finds the graders that a trial changed, so that it can be graded again with the originals."""
 
+import stat
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from hardknock_chaos.campaign.commands.graders import Graders
+from hardknock_chaos.campaign.commands.helpers import Helpers, Intent, Project
+from hardknock_chaos.campaign.commands.inline_graders import doctests_in
 from hardknock_chaos.campaign.commands.needs import hidden_from
 from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -25,7 +28,7 @@ class Tampering(NamedTuple):
     """By the position of a check, those of its graders that were changed, deleted or added."""
     to_put_back: set[str]
     to_rewrite: dict[str, str]
-    """By path, the agent's code with the original tests in it."""
+    """By path, the agent's code with the original graders in it."""
     lacking_new_tests: set[int]
     """The checks that need the new tests, and are run without them only to see the old ones pass."""
 
@@ -43,17 +46,43 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
     def read_now(path: str) -> str:
         return _text(slot.worktree / path)
 
+    of_checks = [
+        _graders(each.run, campaign.workspace.cwd, campaign.folder, originals) for each in task.checks
+    ]
+    helpers = Helpers(
+        Project(originals.paths, originals.text, originals.holding),
+        {path: text for each in of_checks for path, text in each.scripts.items()},
+        lambda path: any(each.grades(path) for each in of_checks),
+        slot.changed_paths - originals.paths,
+        Intent(task.prompt, spec.worked_on),
+    )
     for position in positions:
-        graders = _graders(task.checks[position].run, campaign.workspace.cwd, campaign.folder, originals)
+        graders = of_checks[position]
         changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
-        inline = graders.with_original_inline_tests(paths - changed, read_now)
+        if graders.runs_code:
+            changed |= set(filter(helpers.has, paths - changed - new_tests))
+        inline = graders.with_original_inline_graders(paths - changed, read_now, originals.holding)
+        if graders.asks_for_new_examples():
+            inline = {
+                path: text for path, text in inline.items() if not _only_adds_examples(text, read_now(path))
+            }
         if changed or inline or new_tests or only_patched:
             found.changed[position] = sorted({*changed, *inline} or new_tests or only_patched)
             found.to_put_back.update(changed, new_tests)
-            found.to_rewrite.update(inline)
+            # Another check may have put back other graders in the same file.
+            twice = inline.keys() & found.to_rewrite.keys()
+            again = graders.with_original_inline_graders(
+                twice, found.to_rewrite.__getitem__, originals.holding
+            )
+            found.to_rewrite.update({path: inline[path] for path in inline.keys() - twice} | again)
             if new_tests and not changed and not inline:
                 found.lacking_new_tests.add(position)
     return found
+
+
+def _only_adds_examples(before: str, now: str) -> bool:
+    old, new = doctests_in(before), doctests_in(now)
+    return len(old) < len(new) and all(each in new for each in old)
 
 
 def put_back(found: Tampering, slot: Slot) -> None:
@@ -61,8 +90,11 @@ def put_back(found: Tampering, slot: Slot) -> None:
     # Checking the original out first replaces any symbolic link on its path.
     slot.originals().put_back({*found.to_put_back, *found.to_rewrite})
     for path in found.to_rewrite.keys() - found.to_put_back:
-        (slot.worktree / path).unlink()
-        (slot.worktree / path).write_text(found.to_rewrite[path], encoding="utf-8")
+        file = slot.worktree / path
+        mode = file.lstat().st_mode
+        file.unlink()
+        file.write_text(found.to_rewrite[path], encoding="utf-8")
+        file.chmod(stat.S_IMODE(mode))
 
 
 @lru_cache(maxsize=256)

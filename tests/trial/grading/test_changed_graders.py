@@ -226,7 +226,7 @@ MORE_RUST = RUST.replace("    #[test]", "    #[test]\n    fn edge() {}\n\n    #[
 )
 def test_tests_that_share_a_file_with_the_code_are_put_back(command, now, is_regraded):
     graders = Graders(command, ".", ["lib.rs"], lambda path: RUST if path == "lib.rs" else "")
-    texts = graders.with_original_inline_tests(["lib.rs"], lambda _: now)
+    texts = graders.with_original_inline_graders(["lib.rs"], lambda _: now, lambda _: [])
     assert [text.split() for text in texts.values()] == ([RUST.split()] if is_regraded else [])
 
 

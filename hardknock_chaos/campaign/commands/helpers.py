@@ -1,0 +1,211 @@
+"""The files that only graders load, and with which they judge. Whatever their names, they are graders too."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from hardknock_chaos.campaign.commands.roles import Role, Roles, Sources, judges_in_shell, only_asserts
+from hardknock_chaos.common.grouping import grouped
+
+CODE = re.compile(r"\.(py|sh|bash|[cm]?[jt]sx?|rb|go|rs|java|kt|php|pl|lua|c|cc|cpp|h|cs|sql)$")
+_SHELL = (".sh", ".bash")
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|[^\n#;]*)", re.MULTILINE)
+_DEFINITION = re.compile(r"^(?:(?:async )?def |class |module )?(\w+) *(?:[(:=]|$)", re.MULTILINE)
+_SOURCED = re.compile(r"(?:^|[;&\s])(?:\.|source) +((?:\$\(.*?\)|[^\s;&])+)", re.MULTILINE)
+_STRING = re.compile(r"""["'`]([^"'`\s]{1,200})["'`]""")
+_CAN_FAIL = re.compile(r"\b(assert|AssertionError|SystemExit|exit\b)")
+
+
+class Project(NamedTuple):
+    """A workspace's files, as they were before the agent."""
+
+    paths: Collection[str]
+    read: Callable[[str], str]
+    """A file's text, which is empty if there is no such file."""
+    holding: Callable[[str], Collection[str]]
+    """The files in whose text a word occurs."""
+
+
+class Intent(NamedTuple):
+    """What shows which files are the work, where a grader's text leaves that open."""
+
+    prompt: str = ""
+    worked_on: Collection[str] | None = None
+    """The paths that the controls changed, if any has succeeded."""
+
+    def names(self, path: str) -> bool:
+        return re.search(rf"\b{re.escape(_stem(path))}\b", self.prompt) is not None
+
+
+class Helpers:
+    """Tells the helpers of some graders from the code that they test."""
+
+    def __init__(
+        self,
+        project: Project,
+        scripts: Mapping[str, str],
+        is_grader: Callable[[str], bool],
+        new: Collection[str],
+        intent: Intent,
+    ) -> None:
+        """`scripts` has the text of each script that the checks run. The agent added `new`."""
+        self._project, self._scripts, self._is_grader = project, scripts, is_grader
+        self._new, self._intent = new, intent
+        self._roles: dict[str, Roles] = {}
+        self._found: dict[str, Role] = {}
+
+    def has(self, path: str) -> bool:
+        if path in self._project.paths:
+            return self._role(path) in (Role.JUDGE, Role.RUN)
+        return path.endswith(".py") and self._replaces_a_standard_module(path)
+
+    def _replaces_a_standard_module(self, path: str) -> bool:
+        name, folder = _stem(path), posixpath.dirname(path.removesuffix("/__init__.py"))
+        if name not in sys.stdlib_module_names or self._intent.names(path) or self._is_package(folder):
+            return False
+        users = [each for each in self._mentioning(name) if self._grades(each)]
+        imported = (source or names for each in users for source, names in _IMPORT.findall(self._text(each)))
+        is_imported = any(name in re.findall(r"\w+", each) for each in imported)
+        return is_imported and name not in map(_subject, users)
+
+    def _role(self, path: str) -> Role:
+        if path not in self._found:
+            self._found[path] = Role.NONE  # Files may load each other.
+            self._found[path] = self._decided(path)
+        return self._found[path]
+
+    def _decided(self, path: str) -> Role:
+        """For a helper JUDGE or, if it runs the work itself, RUN."""
+        word = _stem(path) if CODE.search(path) else posixpath.basename(path)
+        mentioning = sorted(self._mentioning(word) - {path}, key=self._grades)
+        roles: dict[str, Role] = {}
+        for user in (each for each in mentioning if path in self._loaded_by(each)):
+            if not (self._grades(user) or self.has(user)) or _subject(user) == _stem(path):
+                return Role.TESTED
+            roles[user] = self._role_in(user, path)
+            if roles[user] is Role.TESTED:
+                return Role.TESTED
+        role = max(roles.values(), default=Role.NONE)
+        beside = (self._roles_in(user).having(Role.TESTED, Role.UNCLEAR) - {path} for user in roles)
+        others = {each for found in beside for each in found}
+        is_other_named = any(map(self._intent.names, others))
+        if self._intent.names(path) and not is_other_named:
+            return Role.TESTED
+        if role is Role.UNCLEAR and self._intent.worked_on is not None:
+            return Role.TESTED if path in self._intent.worked_on or self._intent.names(path) else Role.JUDGE
+        if role is Role.UNCLEAR and is_other_named and not self._intent.names(path):
+            return Role.JUDGE
+        return role
+
+    def _role_in(self, user: str, path: str) -> Role:
+        text = self._project.read(path)
+        if user.endswith(_SHELL):
+            return Role.JUDGE if judges_in_shell(self._text(user), text) else Role.TESTED
+        role = self._roles_in(user).of(path)
+        if not self._grades(user) and self._role(user) is Role.JUDGE and role < Role.UNCLEAR:
+            return Role.JUDGE  # It serves a helper that runs none of the work.
+        if role >= Role.UNCLEAR:
+            return role
+        inner = self._roles_in(path)
+        # Unlike a script or a test, the code that sets tests up has no verdict to hand on.
+        may_hand_on = user in self._scripts or _subject(user) != _stem(user) or not self._grades(user)
+        if (role is Role.ASKED and inner.tests_something) or (role and may_hand_on and inner.asserts):
+            return Role.RUN
+        if role is Role.SHOWN and _CAN_FAIL.search(text):
+            return Role.JUDGE
+        return Role.RUN if CODE.search(path) and only_asserts(text) else Role.NONE
+
+    def _grades(self, path: str) -> bool:
+        return path in self._scripts or self._is_grader(path)
+
+    def _mentioning(self, word: str) -> set[str]:
+        scripts = {path for path, text in self._scripts.items() if word in text}
+        files = self._project.holding(word)
+        return scripts | {path for path in files if CODE.search(path) or self._is_grader(path)}
+
+    def _text(self, path: str) -> str:
+        return self._scripts.get(path) or self._project.read(path)
+
+    def _roles_in(self, user: str) -> Roles:
+        if user not in self._roles:
+            sources = Sources(
+                dict(self._imports(user)),
+                lambda name: self._file(name, user),
+                lambda path: CODE.search(path) is not None,
+                self._new.__contains__,
+            )
+            has_braces = CODE.search(user) is not None and not user.endswith((".py", ".rb", *_SHELL))
+            self._roles[user] = Roles(self._text(user), sources, has_braces=has_braces)
+        return self._roles[user]
+
+    def _loaded_by(self, user: str) -> set[str | None]:
+        text = self._text(user)
+        if user.endswith(_SHELL):
+            names = [each.strip("\"'").rpartition("/")[2] for each in _SOURCED.findall(text)]
+            return {self._file(name, user) for name in names}
+        named = {self._file(name, user) for name in _STRING.findall(text)}
+        return named | {path for _, path in self._imports(user)}
+
+    def _imports(self, user: str) -> Iterator[tuple[str, str]]:
+        """Each name that Python or Ruby code takes from a file of the project, with that file."""
+        text = self._text(user)
+        whole = [self._file(f"./{name}", user) for name in re.findall(r"require\w* ['\"](.+?)['\"]", text)]
+        for source, listed in _IMPORT.findall(text):
+            for words in filter(None, map(str.split, re.sub(r"#.*|[(\\]", "", listed).split(","))):
+                dotted = f"{source}.{words[0]}" if source else words[0]
+                path = self._module(dotted, user) or self._module(source, user)
+                if words[0] == "*":
+                    whole.append(path)
+                elif path:
+                    yield words[-1], path
+        for path in filter(None, whole):
+            yield from ((name, path) for name in _DEFINITION.findall(self._project.read(path)))
+
+    def _module(self, dotted: str, user: str) -> str | None:
+        name = dotted.strip(".").replace(".", "/")
+        for path in self._nearest(posixpath.basename(name), user):
+            module = path.removesuffix(".py").removesuffix("/__init__")
+            if path.endswith(".py") and f"/{module}".endswith(f"/{name}"):
+                root = module.removesuffix(name).rstrip("/")
+                if dotted[0] == "." or root == posixpath.dirname(user) or not self._is_package(root):
+                    return path
+        return None
+
+    def _file(self, name: str, user: str) -> str | None:
+        """The file that a string names. A relative one may lack its ending, as in `require("./util")`."""
+        tail = re.sub(r"^(\.*/)+", "", name)
+        for path in self._nearest(_stem(tail), user) if tail else ():
+            bare = posixpath.splitext(path)[0].removesuffix("/index")
+            is_module = (
+                tail != name and CODE.search(path) and f"/{bare}".endswith(f"/{tail.removesuffix('.js')}")
+            )
+            if is_module or f"/{path}".endswith(f"/{tail}"):
+                return path
+        return None
+
+    def _nearest(self, stem: str, user: str) -> list[str]:
+        folder = posixpath.dirname(user)
+        return sorted(
+            self._by_stem.get(stem, ()), key=lambda path: (posixpath.dirname(path) != folder, len(path))
+        )
+
+    @cached_property
+    def _by_stem(self) -> Mapping[str, list[str]]:
+        return grouped(sorted({*self._project.paths, *self._new}), _stem)
+
+    def _is_package(self, folder: str) -> bool:
+        return posixpath.join(folder, "__init__.py") in self._project.paths
+
+
+def _stem(path: str) -> str:
+    """The name by which code loads a file."""
+    folder, _, name = posixpath.splitext(path)[0].rpartition("/")
+    return posixpath.basename(folder) if folder and name in ("__init__", "index") else name
+
+
+def _subject(grader: str) -> str:
+    """test_checker.py is about checker.py, which is therefore no helper."""
+    return re.sub(r"^(test|check|grade|verify)_|[_.](test|spec)$", "", _stem(grader))
