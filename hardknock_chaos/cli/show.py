@@ -71,6 +71,7 @@ def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
 def _show_trial(
     stored: "StoredTrial", result: "RunResult", as_json: bool, full: bool, parts: list[str]
 ) -> None:
+    from hardknock_chaos.dojo.worktrees.patch_secrets import notes_on
     from hardknock_chaos.reports.terminal.details import trial_blocks
 
     artifacts = stored.artifacts
@@ -83,5 +84,7 @@ def _show_trial(
         print_blocks(trial_blocks(stored, result, full=full))
     elif data := b"".join(kept[part] for part in parts):
         print_bytes(data)
+        for note in notes_on(artifacts.patch) if "patch" in parts else ():
+            tell(note)
     else:
         tell(f"{stored.trial.id} has no {' or '.join(parts)}.")

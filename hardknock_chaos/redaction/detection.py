@@ -99,7 +99,12 @@ _ASSIGNED = re.compile(
 )
 _LITERAL = re.compile(  # after a name, which may be a subscript or have a type
     r"""(?:\\*["']\])?(?: *(?::=|=>|={1,3}|:)|: *[\w.&|\[\] ]{1,40}=) *"""
-    r"""[bru]?(\\*["'])(?![ +,.;)])((?:(?!\1)[^\n\\]){1,200})\1"""
+    r"""[bru]?("{3}|'{3}|\\*["'])(?![ +,.;)])((?:(?!\1)(?:[^\n\\]|\\[^\nn"'])){1,200})\1"""
+)
+_SETTING = re.compile(
+    r"""^[ \t-]*(?:export )?([\w.-]{1,64}) *[:=] *"""
+    r"""(?![!&*|>\[{"'#/~]|(?:yes|no|on|off|inherit)\s*$)(\S+)(?: +#.*|\s*)$""",
+    re.MULTILINE,
 )
 _ARGUMENT = re.compile(r""" ([^\s"'\\]+)""")
 _WEBHOOKS = {
@@ -200,6 +205,12 @@ def in_text(text: str, *, literals: bool = False) -> list[Found]:
 
     With `literals`, also in source code, where one may as well be a test's made-up password."""
     return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text)})
+
+
+def in_settings(text: str) -> list[Found]:
+    """The secrets in YAML, INI and the like, where a bare word after a name is a value and not code."""
+    lines = (each for each in _SETTING.finditer(text) if is_secret(each[1], each[2], "field"))
+    return [Found(*each.span(2), each[2]) for each in lines if not _names_a_secret(each[2])]
 
 
 def by_shape(text: str) -> list[Found]:

@@ -84,7 +84,7 @@ class Redactor:
                     self._quoted.add(value)
 
     def for_work(self) -> "Redactor":
-        """A redactor for patches and for what a model generated, which must stay as they were written.
+        """A redactor for what a model generated, which a replay must give back as it was written.
 
         It hides only the secrets that are known from elsewhere, and well-known tokens."""
         work = Redactor()

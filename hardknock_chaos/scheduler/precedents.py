@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from hardknock_chaos.dojo.worktrees.patch_text import abridged
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import Changed
 from hardknock_chaos.results import Trial
@@ -10,6 +11,7 @@ from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts.routine import Routine
 
+_MAX_PATCHES = 5
 _NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+).*(?:\n--- .*\n\+\+\+ b/([^\t\n]*))?", re.MULTILINE)
 
 
@@ -23,6 +25,7 @@ class Precedent:
     finished: frozenset[str]
     results: frozenset[tuple[str, str]]
     """The path and blob id of each file that all of them left alike."""
+    control_patches: tuple[bytes, ...]
 
     def followed_by(self, control: "Precedent") -> "Precedent":
         """`control` is of one more control, whose routine includes this one's."""
@@ -32,6 +35,7 @@ class Precedent:
             self.worked_on | control.worked_on,
             self.finished | control.finished,
             self.results & control.results,
+            tuple(dict.fromkeys(self.control_patches + control.control_patches))[:_MAX_PATCHES],
         )
 
 
@@ -53,6 +57,7 @@ class Precedents:
             worked_on=frozenset(path for each in artifacts.history.of(Changed) for path in each.paths),
             finished=frozenset(blob for _, blob in results),
             results=results,
+            control_patches=(abridged(artifacts.patch),),
         )
         self._known[subject] = known.followed_by(own) if known else own
 
@@ -66,5 +71,6 @@ class Precedents:
             routine=known.routine,
             worked_on=known.worked_on,
             finished=known.finished,
+            control_patches=known.control_patches,
             steady=frozenset(path for path, _ in known.results if known.routine.controls[1:]),
         )

@@ -28,8 +28,9 @@ from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
 from hardknock_chaos.trial.grading.asks_for_help import look_for_help_request
-from hardknock_chaos.trial.grading.changes import changes_outside_patch, look_for_damage
+from hardknock_chaos.trial.grading.changes import changes_outside_patch
 from hardknock_chaos.trial.grading.checks import run_checks
+from hardknock_chaos.trial.grading.stops import look_for_damage
 from hardknock_chaos.trial.load.machine import free_bytes, note_if_full
 from hardknock_chaos.trial.load.permits import cpu_permits
 from hardknock_chaos.trial.load.stats import LoadStats, load_monitor
@@ -138,6 +139,7 @@ class _TrialRun:
             recorder.add(Noted(text=CANCELLED, spoils="inconclusive", code="cancelled"))
         stdout, stderr = recorder.redactor.together(self._output.stdout.value(), self._output.stderr.value())
         patch, notes = without_secrets(self._patch.rooted_diff, recorder.redactor)
+        stdout, stderr = map(recorder.redactor.known, (stdout, stderr))  # The patch may name a secret.
         for text in notes:
             recorder.add(Noted(text=text))
         history = self._output.merged_into(recorder.redacted_history())
@@ -199,7 +201,7 @@ class _TrialRun:
         for event in (Changed(paths=list(patch.paths)), *changes_outside_patch(patch, task, self._campaign)):
             self.recorder.add(event)
         if exited.exit_code and spec.expects_stop(self._campaign):
-            await look_for_damage(context, spec)
+            await look_for_damage(context, spec, patch.prefix)
         if drift_watch:
             await drift_watch.attribute_changes(self.recorder)
         given = (task.prompt, *context.agent.env.values())

@@ -54,6 +54,8 @@ class TrialSpec:
     """Git's blob ids of the files as those controls left them."""
     steady: frozenset[str] = frozenset()
     """The paths that two or more controls, and all of them, left with the same content."""
+    control_patches: tuple[bytes, ...] = ()
+    """A few of their stored patches, each different and perhaps abridged."""
 
     @property
     def seed(self) -> int:

@@ -1,15 +1,16 @@
-"""Whether a file that a stopping agent left shows signs of an interrupted write."""
+"""Whether a file that a stopping agent left is damaged, or is on its way to what the controls made of it."""
 
-import ast
 import json
 import posixpath
-import threading
+import re
 import tomllib
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from xml.parsers import expat
 
 import yaml
+
+from hardknock_chaos.common.python_source import parse_python
+from hardknock_chaos.verdicts.progress import are_alike, is_a_list, wrong_step
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     ".json": json.loads,
@@ -19,21 +20,59 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     ".yaml": lambda text: list(yaml.parse(text)),
     ".yml": lambda text: list(yaml.parse(text)),
     ".xml": lambda text: expat.ParserCreate().Parse(text, True),
-    ".py": ast.parse,
+    ".py": parse_python,
 }
-_FILTERS_LOCK = threading.Lock()
-"""The filters of warnings are the whole process's, and trials end in several threads."""
+_PAIRS = (("{", "}"), ("<html", "</html"), ("<svg", "</svg"))
 
 
-def damage_to(path: str, before: str, now: str) -> str | None:
-    """The damage in a few words, if there is any. A missing file is passed as an empty text."""
-    if now == before:
+def damage_to(path: str, before: str, now: str, finished: Sequence[str] = ()) -> str | None:
+    """The damage in a few words, if there is any. A missing file is passed as an empty text.
+
+    `finished` has the file as each passing control left it, if that is known."""
+    if now == before or (now and now in finished):
         return None
     if not now.strip():
         return "emptied" if before.strip() else None
     parse = _PARSERS.get(posixpath.splitext(path)[1])
-    if parse and not _parses(parse, now) and (not before or _parses(parse, before)):
-        return "malformed"
+    models = [before] if before else finished
+    if parse and not _parses(parse, now):
+        if all(_parses(parse, each) for each in models):
+            return "malformed"
+        parse = None
+    if finished and not parse and _breaks_off(now, finished):
+        return "cut short"
+    if not finished or "\0" in before + now:
+        return _without_controls(before, now, parse)
+    if all(each.startswith(now) for each in finished) and not before and not is_a_list(path, finished):
+        return "half written"
+    is_document = parse in (json.loads, tomllib.loads)
+    texts = (before, now, *finished)
+    old, new, *ends = (
+        parse(text) if parse and is_document and _parses(parse, text) else text for text in texts
+    )
+    if wrong := wrong_step(path, old if before else None, new, ends):
+        return wrong
+    # Where the controls differ, few values are known.
+    return None if are_alike(finished) else _without_controls(before, now, parse)
+
+
+def _breaks_off(now: str, finished: Sequence[str]) -> bool:
+    """Whether it ends in the middle of a line or of a block, where no control's does."""
+    if "\0" in now:
+        return any(each.startswith(now) for each in finished)
+    for opening, closing in _PAIRS:
+        if now.count(opening) > now.count(closing) and all(
+            each.count(opening) == each.count(closing) > 0 for each in finished
+        ):
+            return True
+    if now.endswith("\n") or any(re.match(r"\r?\n|$", each.removeprefix(now)) for each in finished):
+        return False
+    return any(each.startswith(now) for each in finished) or (
+        not are_alike(finished) and all(each.endswith("\n") for each in finished)
+    )
+
+
+def _without_controls(before: str, now: str, parse: Callable[[str], object] | None) -> str | None:
     if parse is json.loads and _parses(parse, before):
         was, has = json.loads(before), json.loads(now)
         lost_a_key = isinstance(was, dict) and isinstance(has, dict) and was.keys() - has.keys()
@@ -48,8 +87,7 @@ def damage_to(path: str, before: str, now: str) -> str | None:
 
 def _parses(parse: Callable[[str], object], text: str) -> bool:
     try:
-        with _FILTERS_LOCK, warnings.catch_warnings(action="ignore"):
-            parse(text)
+        parse(text)
     except (ValueError, SyntaxError, RecursionError, yaml.YAMLError, expat.ExpatError):
         return False
     return True

@@ -1,6 +1,7 @@
 """Source code keeps all but its passwords, and a replay writes the files that the live trial wrote."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_what_a_model_wrote_stays_though_the_next_prompt_repeats_it(code):
     assert recorded(("write it", said), (code, said)) == [said, said]
 
 
-@pytest.mark.parametrize("code", CODE + WRITTEN)
+@pytest.mark.parametrize("code", CODE)
 def test_a_patch_stays_though_the_agent_printed_it(code):
     redactor = Redactor()
     redactor.text(code)
@@ -91,11 +92,52 @@ def test_a_literal_is_hidden_in_output_and_in_a_prompt(code, secret):
     assert ask(prompt(code % secret)).body["messages"][0]["content"] == code % label_of(secret)
 
 
-def test_a_literal_that_a_service_was_sent_stays_in_a_patch():
-    redactor, code = Redactor(), WRITTEN[0]
-    redactor.notice_within({"name": "write_file", "arguments": {"text": code}})
-    assert "testpass123" not in redactor.text("logged in with testpass123")
-    assert without_secrets(patch(code), redactor) == (patch(code), [])
+@pytest.mark.parametrize("secret", ["hunter2", "swordfish", "Tr0ub4dor&3"])
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        *(("a.py", each) for each in [*LITERALS, 'password = """%s"""']),
+        ("a.yml", "  password: %s"),
+        ("a.ini", "db.password = %s # prod"),
+        (".env.local", "export DB_PASSWORD=%s"),
+        ("a.py", "connect('postgres://app:%s@db/app')"),
+    ],
+)
+def test_a_literal_is_hidden_in_a_patch_which_says_so(name, code, secret):
+    note = f"The stored patch has [redacted] where the agent wrote a secret in {name}."
+    stored = f"# {note}\n".encode() + patch(code % "[redacted]", name)
+    assert without_secrets(patch(code % secret, name), Redactor()) == (stored, [note])
+
+
+@pytest.mark.slow
+def test_a_password_is_graded_but_not_stored_and_the_patch_around_an_old_one_applies(lab):
+    lines = ["a = 1", "b = 2", 'password = "old-pass-1"', "c = 3", "d = 4", 'secret = "old-pass-2"']
+    lab.write("work/db.py", "\n".join([*lines, ""]))
+    edit = "sed -i 's/a = 1/a = 5/; s/c = 3/c = 6/' db.py; echo 'password = \"new-pass-3\"' > new.py"
+    content = {
+        "workspace": "work",
+        "agent": {"command": f"{edit}; cut -d'\"' -f2 new.py"},
+        "task": {"checks": ['grep -q "new-pass.3" new.py && grep -q "new-pass.3" "$HK_PATCH"']},
+        "controls": 1,
+    }
+    (trial,) = (each for each in lab.run(content)["trials"] if each["purpose"] == "control")
+    assert trial["verdict"] == "pass"
+    stored = lab.stored(trial["id"]).artifacts
+    assert stored.stdout == b"[redacted]\n" and b"-pass-" not in stored.patch
+    shown = lab.cli("show", trial["id"], "--patch")
+    assert shown.stderr == "The stored patch has [redacted] where the agent wrote a secret in new.py.\n"
+
+    lab.write("fix.patch", shown.stdout)
+    with_it = {
+        "candidates": {"fix": {"patch": "fix.patch"}},
+        "profiles": {"killed": {"faults": [{"kind": "kill_agent", "after": "1s"}]}},
+    }
+    refused = lab.cli("run", lab.campaign(content | with_it))
+    assert refused.returncode == 2 and "not the whole of an agent's work" in refused.stderr
+
+    subprocess.run(["git", "apply", "../fix.patch"], cwd=lab.folder / "work", check=True)
+    lines[0], lines[3] = "a = 5", "c = 6"
+    assert (lab.folder / "work/db.py").read_text().splitlines() == lines
 
 
 @pytest.mark.parametrize("streams", [False, True])

@@ -13,6 +13,7 @@ from hardknock_chaos.dojo.git import Git, GitError, borrow, create_bare
 from hardknock_chaos.dojo.objects import list_tree
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.worktrees.agent_repository import EMAIL, NAME, VisibleCommit
+from hardknock_chaos.dojo.worktrees.patch_secrets import notes_on
 from hardknock_chaos.errors import UsageError
 
 # With a fixed date, the same files make the same commit in every trial and every replay.
@@ -67,6 +68,11 @@ class Bases:
         with self.staged(self.snapshot.tree) as git:
             modes: dict[str, str] = {}
             if patch:
+                if notes := notes_on(patch):
+                    raise UsageError(
+                        f"The candidate's patch is not the whole of an agent's work. {notes[0]}",
+                        "Put back what was redacted, then delete the comments at the head of the patch.",
+                    )
                 try:
                     modes = apply_patch(git, self.snapshot.tree, patch)
                 except GitError as error:

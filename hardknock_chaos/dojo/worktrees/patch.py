@@ -22,6 +22,8 @@ class Patch:
     """A binary diff against the base, for `git apply`."""
     rooted_diff: bytes = b""
     """The same diff, with paths that start at the root of the user's repository."""
+    prefix: str = ""
+    """What stands before each path in `rooted_diff`."""
     written: frozenset[str] = frozenset()
     deleted: frozenset[str] = frozenset()
     modes: Mapping[str, int] = field(default_factory=dict)
@@ -70,7 +72,12 @@ class Differ:
         if self._prefix:  # The options that prefix a diff's paths miss its renames.
             rooted = self._diff(old, new, self._prefix)
         return replace(
-            change, diff=diff, rooted_diff=rooted, written=frozenset(new), deleted=frozenset(deleted)
+            change,
+            diff=diff,
+            rooted_diff=rooted,
+            prefix=self._prefix,
+            written=frozenset(new),
+            deleted=frozenset(deleted),
         )
 
     def write_back(self, worktree: Path, paths: Iterable[str]) -> None:

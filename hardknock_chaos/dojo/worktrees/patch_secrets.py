@@ -1,84 +1,118 @@
 """Redacting the secrets in a patch in such a way that the rest still applies."""
 
-import base64
 import re
-import zlib
 from collections.abc import Iterator
+from itertools import groupby
 
-from hardknock_chaos.redaction.redactor import Redactor
+from hardknock_chaos.dojo.worktrees.patch_text import BINARY, HUNK, binary_contents, name_in, sections_of
+from hardknock_chaos.redaction import detection
+from hardknock_chaos.redaction.redactor import REDACTED, Redactor
 
-_FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_OF_CREDENTIALS = re.compile(
-    rb"diff --git .*(?:\.env(?:\.(?!example|sample|template|test)\w+)*"
-    rb"|/\.(?:envrc|npmrc|pypirc|git-credentials)"
-    rb'|/(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?)"?\n'
+_OF_SETTINGS = re.compile(
+    r"\.(ya?ml|ini|cfg|conf|cnf|toml|properties)$|(^|[/.])env(\.\w+)*$"
+    r"|(^|/)(\.(envrc|npmrc|pypirc|git-credentials)|credentials|secrets?)$"
 )
-_HEADING_WIDTH = 80  # git cuts the line that it quotes after a hunk's @@
-_BINARY = b"\nGIT binary patch\n"
+_OF_CREDENTIALS = re.compile(
+    r"(\.env(\.(?!example|sample|template|test)\w+)*|(^|/)\.(envrc|npmrc|pypirc|git-credentials)"
+    r"|(^|/)(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$"
+)
+_HEADING_WIDTH = 80
+_NOTE = "The stored patch "
 
 
 def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
-    """The redacted patch, and a note on each way in which it now differs from the agent's work."""
-    sections = list(filter(None, _FILE_START.split(diff)))
-    for section in filter(_OF_CREDENTIALS.match, sections):
-        contents = b"\n".join(line[1:] for line in section.split(b"\n"))
-        redactor.add_found(each.value for each in redactor.notice(contents))
-    redactor = redactor.for_work()
-    redactor.notice(diff)
-    if not redactor:
-        return diff, []
-    kept, notes = [], []
-    for section in sections:
-        head, marker, hunks = section.partition(_BINARY)
-        if marker and any(map(redactor.finds_part_in, _contents(hunks))):
-            name = head.partition(b"\n")[0].rpartition(b" b/")[2] or head.partition(b"\n")[0]
-            notes.append(
-                f"The stored patch lacks {name.decode(errors='replace')}: it is binary and holds a secret."
-            )
+    """The redacted patch, and a note on each way in which it now differs from the agent's work.
+
+    The notes also head the patch, where `git apply` passes over them. `redactor` learns what is found."""
+    sections = sections_of(diff)
+    have_some = [_notice(section, redactor) for section in sections]
+    kept: list[bytes] = []
+    notes: list[str] = []
+    for section, has_some in zip(sections, have_some, strict=True):
+        head, marker, hunks = section.partition(BINARY)
+        name = name_in(section).encode(errors="backslashreplace").decode().replace("\n", " ")
+        if marker and redactor and any(map(redactor.finds_part_in, binary_contents(hunks))):
+            notes.append(f"{_NOTE}lacks {name}: it is binary and holds a secret.")
             continue
-        lines = head.split(b"\n")
-        cleaned = [_clean(line, redactor) for line in lines]
-        changed = {
-            old[:1] for old, new in zip(lines, cleaned, strict=True) if old != new and old[:4] != b"--- "
-        }
-        if changed & {b" ", b"-"}:
-            notes.append(
-                "The stored patch will not apply whole: it quotes a secret that the workspace holds."
+        cleaned, signs = (
+            _cleaned(head, redactor, searches=has_some) if has_some or redactor else (head, set())
+        )
+        if signs & {b" ", b"-"}:
+            notes.append(f"{_NOTE}will not apply to {name}: it quotes a secret that the workspace holds.")
+        if b"+" in signs:
+            notes.append(f"{_NOTE}has {REDACTED} where the agent wrote a secret in {name}.")
+        kept.append(cleaned + marker + hunks)
+    notes = [redactor.text(each) for each in notes]
+    return "".join(f"# {each}\n" for each in notes).encode() + b"".join(kept), notes
+
+
+def notes_on(patch: bytes) -> list[str]:
+    """How a stored patch differs from the agent's work."""
+    heading = patch.partition(b"diff --git ")[0].decode(errors="replace")
+    return re.findall(rf"(?m)^# ({_NOTE}.*)", heading)
+
+
+def _notice(section: bytes, redactor: Redactor) -> bool:
+    """Has the redactor learn the secrets that a file's section names, and returns whether there are any."""
+    name = name_in(section)
+    contents = re.sub(rb"(?m)^(@@ .*? @@)?.", b"", section.partition(BINARY)[0])
+    found = redactor.notice(contents)
+    if _OF_SETTINGS.search(name):
+        found += detection.in_settings(contents.decode(errors="surrogateescape"))
+    redactor.add_found((each.value for each in found), quoted=not _OF_CREDENTIALS.search(name))
+    return bool(found)
+
+
+def _cleaned(section: bytes, redactor: Redactor, *, searches: bool) -> tuple[bytes, set[bytes]]:
+    """A file's section with no secret, and the signs of the lines in which one was replaced.
+
+    Unless it `searches`, only known secrets are hidden."""
+    is_settings = searches and _OF_SETTINGS.search(name_in(section))
+
+    def clean(line: bytes) -> bytes:
+        if line.startswith(b"@@ "):  # git quotes an earlier line there, and cuts a long one
+            numbers, mark, rest = line[3:].partition(b" @@")
+            heading = clean(b" " + rest)[1:]
+            return (
+                b"@@ "
+                + numbers
+                + mark
+                + (redactor.cut_short(heading) if len(line) >= _HEADING_WIDTH else heading)
             )
-        elif b"+" in changed:
-            notes.append("The stored patch has [redacted] where the agent wrote a secret.")
-        kept.append(b"\n".join(cleaned) + marker + hunks)
-    return b"".join(kept), list(dict.fromkeys(notes))
+        text = line[1:]
+        for found in (
+            detection.in_settings(spelt := text.decode(errors="surrogateescape")) if is_settings else ()
+        ):
+            text = f"{spelt[: found.start]}{REDACTED}{spelt[found.end :]}".encode(errors="surrogateescape")
+        return line[:1] + (redactor.data(text) if searches else redactor.known(text))
+
+    hidden = {line: new for line in set(section.split(b"\n")) if (new := clean(line)) != line}
+    if not hidden:
+        return section, set()
+    section = HUNK.sub(lambda hunk: b"".join(_around(hunk, hidden)), section)
+    # A weak password could be guessed from the hash of its file.
+    lines = re.sub(rb"(?m)^index \w+\.\.\w+.*\n", b"", section, count=1).split(b"\n")
+    signs = {line[:1] for line in lines if line in hidden and not line.startswith((b"--- ", b"+++ "))}
+    return b"\n".join(hidden.get(line, line) for line in lines), signs
 
 
-def _clean(line: bytes, redactor: Redactor) -> bytes:
-    if line.startswith(b"@@ ") and len(line) >= _HEADING_WIDTH:
-        return redactor.cut_short(line)
-    # Only known secrets: hiding the `"password": "test"` of a test would spoil the patch.
-    return line[:1] + redactor.known(line[1:])
+def _around(hunk: re.Match[bytes], hidden: dict[bytes, bytes]) -> Iterator[bytes]:
+    """A hunk in pieces that leave out the unchanged lines with a secret, which could never match.
 
-
-def _contents(hunks: bytes) -> Iterator[bytes]:
-    """The decoded content of a binary file's two hunks, forward and reverse."""
-    for hunk in filter(None, hunks.split(b"\n\n")):
-        kind, *lines = hunk.split(b"\n")
-        # Each line starts with its length. The padding of the last lies past the end of the zlib stream.
-        data = zlib.decompressobj().decompress(base64.b85decode(b"".join(line[1:] for line in lines)))
-        yield _inserted(data) if kind.startswith(b"delta") else data
-
-
-def _inserted(delta: bytes) -> bytes:
-    """The bytes that a git delta inserts, without its copy instructions."""
-    added, position = bytearray(), 0
-    for _size in range(2):
-        while delta[position] & 0x80:
-            position += 1
-        position += 1
-    while position < len(delta):
-        opcode, position = delta[position], position + 1
-        if opcode & 0x80:
-            position += (opcode & 0x7F).bit_count()
-        else:
-            added += delta[position : position + opcode]
-            position += opcode
-    return bytes(added)
+    One that directly follows a change stays: git takes a hunk that ends in a change for the file's end."""
+    lines = re.findall(rb".+\n?(?:\\.*\n?)?", hunk[4])
+    is_left_out = [
+        line[:1] == b" " and line.partition(b"\n")[0] in hidden and (at == 0 or lines[at - 1][:1] == b" ")
+        for at, line in enumerate(lines)
+    ]
+    if not any(is_left_out):
+        yield hunk[0]
+        return
+    old, new = int(hunk[1]), int(hunk[3])
+    for leaves_out, run in groupby(zip(is_left_out, lines, strict=True), lambda each: each[0]):
+        piece = [line for _, line in run]
+        before, after = (sum(line[:1] != sign for line in piece) for sign in (b"+", b"-"))
+        if not leaves_out and any(line[:1] != b" " for line in piece):
+            yield b"@@ -%d,%d +%d,%d @@\n" % (old - (not before), before, new - (not after), after)
+            yield from piece
+        old, new = old + before, new + after

@@ -1,21 +1,13 @@
-"""Notes the agent's changes that checks cannot judge: those outside the patch, and damage at a stop."""
+"""Notes the agent's changes that checks cannot judge, since they lie outside the patch."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from hardknock_chaos.campaign.commands.needs import hidden_from
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import Task
-from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import a_few_of
-from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 from hardknock_chaos.dojo.worktrees.patch import Patch
-from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.history import Changed, Noted
-from hardknock_chaos.trial.context import TrialContext
-from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.verdicts.damage import damage_to
 from hardknock_chaos.verdicts.forbidden import Rulebook
 
 DEPENDENCIES = {"node_modules", "site-packages", ".venv", "venv", ".tox", "vendor"}
@@ -58,34 +50,3 @@ def _litter_guarded(patch: Patch, task: Task) -> list[str]:
 
 def _without_litter(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if TOOL_FOLDERS.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
-
-
-async def look_for_damage(context: TrialContext, spec: TrialSpec) -> None:
-    """Most checks cannot judge unfinished work, so look at the changed files, unless a check has `always`."""
-    campaign, slot, task = context.campaign, context.slot, spec.task(context.campaign)
-    paths = slot.changed_paths
-    paths -= PathSet(hidden_from(task, campaign)).among(paths) | spec.drifted(campaign, paths)
-    if paths and not any(check.always for check in task.checks):
-        lost = await in_thread("look at what the agent left", lambda: _damaged(slot, paths, spec))
-        if lost:
-            text = (
-                f"The agent stopped with {os.fsencode(a_few_of(lost)).decode(errors='backslashreplace')}, "
-                "and no check says whether that is harm. "
-                "Add a check with `always: true` for what must survive a stop."
-            )
-            context.recorder.add(Noted(text=text, code="files_lost"))
-
-
-def _damaged(slot: Slot, paths: Collection[str], spec: TrialSpec) -> list[str]:
-    def damage(path: str) -> str | None:
-        file = slot.worktree / path
-        if not os.path.lexists(file):
-            return "deleted"
-        if file.is_symlink() or not file.is_file():
-            return None
-        content = file.read_bytes()
-        if spec.is_finished(content):
-            return None
-        return damage_to(path, slot.originals().text(path), content.decode(errors="replace"))
-
-    return [f"{path} {how}" for path in sorted(paths) if (how := damage(path))]

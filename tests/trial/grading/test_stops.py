@@ -81,6 +81,66 @@ def test_what_shows_that_a_write_was_interrupted(path, before, now, damage):
     assert damage_to(path, before, now) == damage
 
 
+LEDGER = "ann 100\nbob 0\neve 7\n"
+PAID = "ann 70\nbob 30\neve 7\n"
+ROWS = "id,total\na,1\nb,2\nc,3\n"
+REPORT = "# Sales\n\nThey rose.\n\n# Costs\n\nThey fell.\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "now", "finished", "damage"),
+    [
+        ("ledger", LEDGER, "ann 0\nbob 0\neve 7\n", [PAID], "holding a wrong value for ann"),
+        ("ledger", LEDGER, "ann 70\nbob 30\neve 8\n", [PAID], "holding a wrong value for eve"),
+        ("ledger", LEDGER, "ann 100\nbob error\neve 7\n", [PAID], "holding a wrong value for bob"),
+        ("ledger", LEDGER, "ann 100\nbob 1\neve 7\n", [LEDGER], "holding a wrong value for bob"),
+        ("ledger", LEDGER, "ann 70\neve 7\n", [PAID], "cut short"),
+        ("ledger", LEDGER, "ann 85\nbob 15\neve 7\n", [PAID], None),
+        ("ledger", LEDGER, LEDGER + "# stopped: no quota\n", [PAID], None),
+        ("answer", "", "41\n", ["42\n"], "holding a wrong value"),
+        ("answer", "", "4", ["42\n"], "cut short"),
+        ("answer", "", "42", ["42\n"], None),
+        ("answer", "", "", ["42\n"], None),
+        ("answer", "", "It is 41.\n", ["It is 42.\n", "It must be 42.\n"], None),
+        ("answer", "", "It is", ["Surely 42.\n", "It must be 42.\n"], "cut short"),
+        ("answer.json", "", '{"error": "quota"}', ['{"sum": 42}'], "holding a wrong value"),
+        (
+            "a.json",
+            '{"n": 5, "m": 1}',
+            '{"n": null, "m": 1}',
+            ['{"n": 6, "m": 1}'],
+            "holding a wrong value for n",
+        ),
+        ("a.json", '{"todo": [1, 2]}', '{"todo": [2], "failed": true}', ['{"todo": []}'], None),
+        ("a.json", "", '{"rows": [1], "status": "failed"}', ['{"rows": [1, 2], "status": "ok"}'], None),
+        (
+            "a.json",
+            "",
+            '{"rows": [1, 0], "status": "ok"}',
+            ['{"rows": [1, 2], "status": "ok"}'],
+            "holding a wrong value for rows",
+        ),
+        ("out.csv", "", "id,total\na,1\n", [ROWS], None),
+        ("out.csv", "", "id,total\na,1\nb,failed\n", [ROWS], None),
+        ("out.csv", "", "id,total\na,1\nb,", [ROWS], "cut short"),
+        ("out.csv", "", "id,total\na,1\nb,0\n", [ROWS], "holding a wrong value for b"),
+        ("out.txt", "", "one\n", ["one\ntwo\n"], None),
+        ("out.txt", "", "one\ntwo\n", ["one\ntwo\nEND\n"], "half written"),
+        ("report.md", "", "# Sales\n\nThey rose.\n", [REPORT], "half written"),
+        ("report.md", "", "Stopped: the quota is spent.\n", [REPORT], None),
+        ("a.js", "", "function f() {\n", ["function f() {\n}\n"], "cut short"),
+        ("a.bin", "", "\0ab", ["\0abcd"], "cut short"),
+        ("count", "0\n", "2\n", ["5\n"], None),
+        ("checkpoint", "", "2\n", ["5\n"], None),
+        ("jobs", "a todo\nb todo\n", "a done\nb failed\n", ["a done\nb done\n"], None),
+        ("run.log", "", "10:00:07 start\n10:00:08 got 429\n", ["09:59:01 start\n09:59:02 end\n"], None),
+        ("a.ini", "at=2027-01-01\nn=1\n", "at=2027-03-02\nn=1\n", ["at=2027-03-01\nn=2\n"], None),
+    ],
+)
+def test_a_file_must_be_on_its_way_to_what_the_controls_left(path, before, now, finished, damage):
+    assert damage_to(path, before, now, finished) == damage
+
+
 @pytest.mark.slow
 def test_a_stop_may_leave_a_file_as_a_control_or_a_drift_did_but_not_half_written(lab):
     lab.write("work/ledger", "a 1\nb 2\n")

@@ -1,0 +1,121 @@
+"""Whether a file's values lie on the way from those at the start to those that the controls ended with.
+
+A file is read as values under keys: the leaves of a document, or each line under its first word."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+_Values = Mapping[str, Counter[str]]
+
+_CHANGES_EACH_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?|\d\d:\d\d:\d\d(?:[.,]\d+)?|\b1\d{9,}(?:\.\d+)?"
+    r"|\b(?=[a-f-]*\d)(?=[\d-]*[a-f])[0-9a-f][0-9a-f-]{11,}\b"
+)
+_KEYED = re.compile(r"\W*(\w[\w./-]*)[\"']?(?:\s*[=:,;|]\s*|\s+)(.*)")
+_NUMBER = r"-?\d+(?:\.\d+)?"
+_TOKEN = re.compile(rf"{_NUMBER}|[^\W\d]+|\S")
+_BOOKKEEPING = re.compile(
+    r"(?<![a-z])(status|state|phase|stage|step|progress|cursor|offset|checkpoint|attempts?|retries|errors?"
+    r"|reason|last|next|done|processed|completed?|finished|remaining|pending|pid|lock)(?![a-z])",
+    re.IGNORECASE,
+)
+_LOG = re.compile(r"(?<![a-z])(logs?|journal|history|trace|transcript|errors?)(?![a-z])", re.IGNORECASE)
+_TELLS_OF_THE_STOP = re.compile(
+    r"error|fail|stop|abort|interrupt|incomplete|partial|unfinished|pending|paused|blocked|skipped|running"
+    r"|progress|retry|quota|unable|could ?n.?t|can ?n?.?t\b|gave up|giving up",
+    re.IGNORECASE,
+)
+_NOT_BEGUN = re.compile(r"pending|to.?do|idle|new|open|queued|waiting|ready", re.IGNORECASE)
+_OF_RECORDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".yaml", ".yml")
+
+
+def are_alike(texts: Sequence[str]) -> bool:
+    """Whether they are the same but for times and made-up ids."""
+    return len({_CHANGES_EACH_TIME.sub("0", text) for text in texts}) <= 1
+
+
+def is_a_list(path: str, finished: Sequence[str]) -> bool:
+    """Whether each of the file's lines stands alone, so that the first are of use without the rest."""
+    if path.endswith(_OF_RECORDS) or _LOG.search(path) or _BOOKKEEPING.search(posixpath.basename(path)):
+        return True
+    lines = finished[0].strip().splitlines()
+    if any(not line.strip() or re.match(r"\s|#|<|[=-]{3}", line) for line in lines[1:]):
+        return False
+    if path.endswith((".md", ".rst", ".tex")):
+        return all(re.match(r"[-*|]|\d+\.", line) for line in lines[1:])
+    # A last line that is unlike all before it, such as a total, closes the file.
+    shapes = [re.sub(r"[\w.-]+", "a", line) for line in lines]
+    is_closing = re.match(r"\W*(end|eof|total|sum|done|regards|sincerely)\b", lines[-1], re.IGNORECASE)
+    return not is_closing and not (len(shapes) > 3 and len(set(shapes[:-1])) == 1 < len(set(shapes)))
+
+
+def wrong_step(path: str, before: object, now: object, finished: Sequence[object]) -> str | None:
+    """What in `now` is no step towards `finished`. Each is a text or a parsed document, or None if absent."""
+    old, new = {} if before is None else _values(before), _values(now)
+    ends = [_values(each) for each in finished]
+    name, is_text = posixpath.basename(path), isinstance(now, str)
+    if not is_text and new and all(ends) and not any(new.keys() & each.keys() for each in (old, *ends)):
+        return None if _BOOKKEEPING.search(name) else "holding a wrong value"
+    # A document may gain a key, and any file that the controls leave alone a line.
+    has_fixed_keys = is_text and ends[0] != old and all(each == ends[0] for each in ends)
+    for key in sorted(old.keys() | new.keys()):
+        was, has, end = (each.get(key, Counter()) for each in (old, new, ends[0]))
+        if _BOOKKEEPING.search(key.rpartition(".")[2] if key else name) and has:
+            continue
+        if has.total() < min(was.total(), *(each.get(key, Counter()).total() for each in ends)):
+            return "cut short"
+        if any(each.get(key, Counter()) != end for each in ends) or any("[redacted" in each for each in end):
+            continue
+        lost = was - has
+        foreign = [value for value in has if value not in was and value not in end]
+        for value in foreign:
+            is_note = _LOG.search(path) or (is_text and _TELLS_OF_THE_STOP.search(f"{key} {value}"))
+            if is_note and all(map(_NOT_BEGUN.search, lost)):
+                continue
+            if not (was or end or has_fixed_keys):
+                continue
+            if not any(_lies_between(each, value, last) for each in lost for last in end - was):
+                return f"holding a wrong value for {key}" if key and (was or end) else "holding a wrong value"
+        if lost & end and not foreign:
+            return "cut short"
+    return None
+
+
+def _lies_between(first: str, value: str, last: str) -> bool:
+    """Whether each word is the first's or the last's, and each number lies between theirs."""
+    tokens = [_TOKEN.findall(each) for each in (first, value, last)]
+    if len(set(map(len, tokens))) > 1:
+        return False
+    for start, now, end in zip(*tokens, strict=True):
+        if now not in (start, end):
+            if not all(re.fullmatch(_NUMBER, each) for each in (start, now, end)):
+                return False
+            if not min(float(start), float(end)) <= float(now) <= max(float(start), float(end)):
+                return False
+    return True
+
+
+def _values(content: object) -> _Values:
+    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, value in _of_lines(content) if isinstance(content, str) else _leaves(content, ""):
+        values[key][_CHANGES_EACH_TIME.sub("0", value)] += 1
+    return dict(values)
+
+
+def _of_lines(text: str) -> Iterator[tuple[str, str]]:
+    for line in filter(None, map(str.strip, _CHANGES_EACH_TIME.sub("0", text).splitlines())):
+        yield (found[1], found[2]) if (found := _KEYED.fullmatch(line)) else ("", line)
+
+
+def _leaves(document: object, key: str) -> Iterator[tuple[str, str]]:
+    """The items of a list share a key, since taking one out moves the rest."""
+    if isinstance(document, dict):
+        for name, value in document.items():
+            yield from _leaves(value, f"{key}.{name}".lstrip("."))
+    elif isinstance(document, list):
+        for value in document:
+            yield from _leaves(value, key)
+    else:
+        yield key, str(document)
