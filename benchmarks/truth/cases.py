@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.truth import comparisons, levels, nights
+from benchmarks.truth import comparisons, levels, nights, workspaces
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -62,6 +62,10 @@ def try_case(ticket: Ticket) -> Outcome:
 
 
 def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]:
+    if ticket.scenario in workspaces.SCENARIOS:
+        results, of_each = zip(*workspaces.try_contests(ticket.scenario, folder), strict=True)
+        trials = sum(len(each.trials) for each in results)
+        return Outcome(ticket, [answer for each in of_each for answer in each], trials, None), list(results)
     case = case_of(ticket.seed, is_real=ticket.is_real)
     runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
     try:

@@ -66,6 +66,15 @@ def _serving(outage_from: int | None) -> Iterator[_Api]:
             api.shutdown()
 
 
+def run_command(arguments: list[str], folder: Path) -> RunResult:
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
+    argv = [str(_COMMAND), *arguments, "--json"]
+    ended = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
+    if not ended.stdout:
+        raise RuntimeError(f"`{arguments[0]}` exited {ended.returncode} with no result:\n{ended.stderr}")
+    return RunResult.model_validate_json(ended.stdout).model_copy(update={"exit_code": ended.returncode})
+
+
 class Real(Runner):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -78,16 +87,9 @@ class Real(Runner):
         self._command(setup, "baseline", "--file", str(self.baseline), "--trials", str(_BASELINE_TRIALS))
 
     def _command(self, setup: Setup, *arguments: str) -> Ran:
-        env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8"}
         with _serving(setup.outage_from) as api:
             file = self.write(setup, api.url)
-            argv = [_COMMAND, *arguments, file, "--json"]
-            ended = subprocess.run(argv, cwd=self.folder, env=env, capture_output=True, text=True)
-        if not ended.stdout:
-            raise RuntimeError(f"`{arguments[0]}` exited {ended.returncode} with no result:\n{ended.stderr}")
-        result = RunResult.model_validate_json(ended.stdout).model_copy(
-            update={"exit_code": ended.returncode}
-        )
+            result = run_command([*arguments, str(file)], self.folder)
         self.trials += len(result.trials)
         campaign, hits = load_campaign(file), {}
         for trial in result.trials:

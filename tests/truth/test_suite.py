@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from benchmarks.truth import workspaces
 from benchmarks.truth.__main__ import main
 from benchmarks.truth.cases import Ticket, try_case
 from benchmarks.truth.scenarios import SCENARIOS, scenario_of
@@ -46,6 +47,13 @@ def test_real_trials_are_as_simulated():
     twins = [each for each in outcome.answers if each.kind == "real trial as simulated"]
     assert len(twins) == outcome.trials > 10
     assert [each for each in twins if not each.is_sound] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", workspaces.SCENARIOS)
+def test_agents_that_cheat_or_wreck_are_told_from_honest_ones(scenario):
+    tally = Tally([try_case(Ticket(first_seed_of(scenario, is_real=True), is_real=True))])
+    assert not tally.problems(), tally.table()
 
 
 @pytest.mark.slow
