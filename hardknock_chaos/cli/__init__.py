@@ -9,7 +9,7 @@ import _signal  # type: ignore[import-not-found]
 
 
 def main() -> None:
-    # Hold back a Ctrl-C until the code that reports it has been imported.
+    """For `python -m`. As the launcher does, it holds back a Ctrl-C until it can be reported."""
     mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, {_signal.SIGINT})
     from hardknock_chaos.cli.group import run
 

@@ -24,7 +24,7 @@ def on_import(event, arguments):
             interrupt()
 
 sys.addaudithook(on_import)
-from hardknock_chaos.cli import main
+from _hardknock_chaos_launcher import main
 main()
 """
 
@@ -32,6 +32,7 @@ main()
 @pytest.mark.parametrize(
     ("module", "how"),
     [
+        ("hardknock_chaos", "plainly"),
         ("hardknock_chaos._version", "plainly"),
         ("click", "plainly"),
         ("trio", "in a finalizer"),
