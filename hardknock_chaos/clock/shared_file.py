@@ -4,6 +4,7 @@ The agent can write to the file or shorten it, so it is not mapped here and the 
 
 import os
 import struct
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ NOT_SKIPPABLE = -1
 MAX_JUMPS = 2**20
 _SLOTS = 2**16
 _MAX_PROBES = 64
+_CLOCK_REALTIME_COARSE = 5
 _PAIR, _SLOT = struct.Struct("qq"), struct.Struct("Qqqq")
 _CURRENT_AT, _SLOTS_AT = 32, 64
 _JUMPS_AT = _SLOTS_AT + _SLOTS * _SLOT.size
@@ -57,6 +59,13 @@ class SharedFile:
         os.pwrite(self._descriptor, _PAIR.pack(offset, jumps), jumps % 2 * _PAIR.size)
         os.pwrite(self._descriptor, bytes([jumps % 2]), _CURRENT_AT)
         self.offset, self.jumps = offset, jumps
+
+    def earliest_stamp(self) -> int:
+        """A real time before which no file will be stamped from now on."""
+        # From Linux 6.13, a file whose times were just read gets an exact stamp, and no later one is earlier.
+        os.fstat(self._descriptor)
+        os.utime(self._descriptor)
+        return max(os.fstat(self._descriptor).st_mtime_ns, time.clock_gettime_ns(_CLOCK_REALTIME_COARSE))
 
     def read(self, owner: int) -> Published:
         return self._find(owner)[1]

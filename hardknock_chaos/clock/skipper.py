@@ -14,7 +14,7 @@ from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.clock.descriptors import require_no_traffic
 from hardknock_chaos.clock.refusals import NotIdle, NotUnderstood
 from hardknock_chaos.clock.shared_file import MAX_JUMPS, VARIABLE, SharedFile
-from hardknock_chaos.clock.tasks import TrialTasks, watching
+from hardknock_chaos.clock.tasks import TrialTasks, turn_to_look, watching
 from hardknock_chaos.clock.threads import Asleep, Threads, Tree
 from hardknock_chaos.clock.waking import Waker
 from hardknock_chaos.processes.client import Supervisor
@@ -22,12 +22,11 @@ from hardknock_chaos.processes.client import Supervisor
 MAX_SKIPPED = 7 * 86400
 """Seconds. Further ahead, the certificates of real hosts would begin to look expired."""
 _MIN_JUMP = 0.001
-_MIN_PAUSE, _MAX_PAUSE = 0.0005, 0.025
+_MIN_PAUSE, _MAX_PAUSE = 0.0001, 0.025
+_SHORTEST_SLEEP = 0.0005
+"""Trio sleeps a millisecond or more, which is longer than a jump takes. So a shorter pause is left out."""
 _WORTH_A_NOTE = 0.1
 _MAX_FILE_TIME_ERROR = 1.0
-_CLOCK_REALTIME_COARSE = 5
-
-_TURN = trio.lowlevel.RunVar[trio.Lock | None]("turn", default=None)
 
 
 class Skipper:
@@ -44,10 +43,6 @@ class Skipper:
         self._held_up: Counter[str] = Counter()
         """By reason, the real seconds for which it kept the clock from jumping."""
         self._skipped_this_tick = 0.0
-        self._last_jump = 0
-        _TURN.set(turn := _TURN.get() or trio.Lock())
-        self._turn = turn
-        """Looking blocks the event loop, so trials take turns, and the gateways run in between."""
 
     @property
     def note(self) -> str | None:
@@ -63,7 +58,7 @@ class Skipper:
         return env | {"LD_PRELOAD": preload, VARIABLE: str(self.file.path)}
 
     async def run(self) -> None:
-        pause, looked_at, reason = _MIN_PAUSE, trio.current_time(), None
+        pause, looked_at, reason = _SHORTEST_SLEEP, trio.current_time(), None
         while True:
             self._waker.wake_due()
             last_reason, reason = reason, None
@@ -76,11 +71,11 @@ class Skipper:
             since, looked_at = looked_at, trio.current_time()
             if reason and reason == last_reason:
                 self._held_up[reason] += looked_at - since
-            await trio.sleep(min(pause, self._waker.wake_due()))
+            await trio.sleep(min(pause if pause >= _SHORTEST_SLEEP else 0, self._waker.wake_due()))
 
     async def _jump(self) -> None:
         self._require_idle_harness()
-        async with self._turn:
+        async with turn_to_look():
             view, wakings, asleep_at = self._look(), self.tasks.wakings, time.time_ns()
             if self._waker.settle_timers(view):
                 return
@@ -90,14 +85,12 @@ class Skipper:
             raise NotUnderstood(self._clock.real_for_good)
         await self._let_file_times_advance(step, asleep_at)
         # Taking the turn again lets the event loop poll, which wakes any task that has something to read.
-        async with self._turn:
+        async with turn_to_look():
             if self._look() != view or self.tasks.wakings != wakings:
                 raise NotIdle
             step = math.ceil(self._until_next_deadline(view) * 1e9)
             self.file.jump(step, asleep_at)
             self._clock.jump(step / 1e9)
-            self._skipped_this_tick += step / 1e9
-            self._last_jump = asleep_at
             self._waker.follow(view.deadlines)
 
     def _require_idle_harness(self) -> None:
@@ -125,14 +118,13 @@ class Skipper:
         return step
 
     async def _let_file_times_advance(self, step: float, asleep_at: int) -> None:
-        """The kernel stamps files by a clock that ticks every few milliseconds. Until its next tick, a new
-        file counts as written before the jump, so only a little time may be skipped without one."""
-        if time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) > self._last_jump:
+        """Linux before 6.13 stamps files by a clock that ticks every few milliseconds. Until its next tick,
+        a new file counts as written before the jump, so only a little time may be skipped without one."""
+        self._skipped_this_tick += step
+        if self._skipped_this_tick > _MAX_FILE_TIME_ERROR:
+            while self.file.earliest_stamp() <= asleep_at <= time.time_ns():
+                await trio.sleep(_SHORTEST_SLEEP)
             self._skipped_this_tick = 0.0
-        if self._skipped_this_tick + step > _MAX_FILE_TIME_ERROR:
-            while time.clock_gettime_ns(_CLOCK_REALTIME_COARSE) <= asleep_at <= time.time_ns():
-                await trio.sleep(_MIN_PAUSE)
-            self._skipped_this_tick = -step
 
 
 @asynccontextmanager

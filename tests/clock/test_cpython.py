@@ -1,0 +1,39 @@
+"""CPython's own tests of time, signals and threads pass on a skipping clock."""
+
+import importlib.util
+import re
+import sys
+
+import pytest
+
+MODULES = [
+    "time",
+    "select",
+    "poll",
+    "epoll",
+    "selectors",
+    "signal",
+    "threadsignals",
+    "queue",
+    "sched",
+    "thread",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", MODULES)
+def test_cpython(skipping, module):
+    if not (importlib.util.find_spec("test") and importlib.util.find_spec("test.test_time")):
+        pytest.skip("needs CPython's own tests: on Debian, the package libpython3-testsuite")
+    run = skipping(sys.executable, "-m", "unittest", f"test.test_{module}", timeout=200)
+    assert run.exit_code == 0, run.output[-4000:]
+    assert int(re.search(r"^Ran (\d+) tests", run.output, re.MULTILINE)[1]) > 0
+    if module in (
+        "time",
+        "select",
+        "poll",
+        "selectors",
+        "signal",
+        "threadsignals",
+    ):  # these sleep for seconds
+        assert run.skipped > 0.2
