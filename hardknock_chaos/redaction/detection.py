@@ -92,7 +92,7 @@ _QUOTED = re.compile(r"""["']\s*:\s*(?:"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*)')|\\+"\
 _LIST = re.compile(r"""\\*["']\s*:\s*\[((?:\s*+\\*+["'][^"'\\\n]*+\\*+["']\s*+,?)++)""")
 _ITEM = re.compile(r"""["']([^"'\\\n]*)\\*["']""")
 _PART = re.compile(r'"\r\n(?:[^\r\n]+\r\n){0,4}\r\n(.{1,8192}?)\r\n--', re.DOTALL)
-_ELEMENT = re.compile(r">([^<>\n]+)</")
+_ELEMENT = re.compile(r"(?: [^<>\n]{1,300})?>([^<>\n]+)</")
 _PARAMETER = re.compile(r"""(?:\]|%5D)?=([^&\s"'<>\\#]*[^&\s"'<>\\#).,;])""")
 _ASSIGNED = re.compile(
     r"""(?: ?= ?|: +)(?i:(?:bearer|basic|token) +)?(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'\\,;&]+))"""
@@ -106,6 +106,7 @@ _SETTING = re.compile(
     r"""(?![!&*|>\[{"'#/~]|(?:yes|no|on|off|inherit)\s*$)(\S+)(?: +#.*|\s*)$""",
     re.MULTILINE,
 )
+_ALL_YAML = re.compile(r"(?:---\n)?(?:[ \t]*+(?:[\w.-]++:(?: .*+)?|- .*+)(?:\n++|\Z)){2,}+")
 _ARGUMENT = re.compile(r""" ([^\s"'\\]+)""")
 _WEBHOOKS = {
     "hooks.slack.com": re.compile(r"[\w.]+(?:\\?/\w+){3,4}\\?/(\w{16,})"),
@@ -117,6 +118,13 @@ _COMMAND_PASSWORDS = {
         rf"""curl{_WORDS_OF_A_COMMAND} (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =])\\?["']?"""
         r"""[\w.@/${}-]*:([^\s"'\\;`]+)"""
     ),
+    "sshpass": re.compile(r"""sshpass +-p ?\\?["']?([^\s"'\\;`]+)"""),
+    "machine ": re.compile(r"machine \S+\s+login \S+\s+password +([^\s\"'\\]+)"),  # .netrc
+    "PASSWORD '": re.compile(r"PASSWORD '([^'\n\\]+)'"),  # SQL
+    "IDENTIFIED ": re.compile(r"IDENTIFIED (?:WITH \w+ )?BY '([^'\n\\]+)'"),
+    "ENV ": re.compile(r"ENV \w*(?:PASSWORD|SECRET|API_KEY|TOKEN) +\"?([^\s\"'\\]+)"),  # a Dockerfile
+    "etPassword(": re.compile(r"""etPassword\(\\?["']([^"'\n\\]+)\\?["']\)"""),
+    "et_password(": re.compile(r"""et_password\(\\?["']([^"'\n\\]+)\\?["']\)"""),
     "mysql": re.compile(
         rf"""mysql(?:dump|admin)?(?= ){_WORDS_OF_A_COMMAND} -p(?!\d+:\d)\\?["']?([^\s"'\\;`]+)"""
     ),
@@ -204,7 +212,8 @@ def in_text(text: str, *, literals: bool = False) -> list[Found]:
     """The secrets in JSON, URLs, forms, multipart, XML, headers and settings, in order and with no overlap.
 
     With `literals`, also in source code, where one may as well be a test's made-up password."""
-    return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text)})
+    settings = in_settings(text) if _ALL_YAML.fullmatch(text) else ()
+    return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text), *settings})
 
 
 def in_settings(text: str) -> list[Found]:
@@ -257,7 +266,7 @@ def _is_made_up(token: str, prefix: str) -> bool:
 
 
 def _unnamed_passwords(text: str) -> Iterator[Found]:
-    """The passwords in commands and URLs."""
+    """The passwords in commands, statements and URLs."""
     yield from (each for each in _after(_COMMAND_PASSWORDS, text) if not _is_a_placeholder(each.value))
     for url in _URL_PASSWORD.finditer(text) if "@" in text else ():
         if not _is_a_placeholder(url[1]):
@@ -315,7 +324,7 @@ def _value_of(name: str, text: str, start: int, end: int) -> Iterator[Found]:
         if name == "token" and "logprob" in text[found.end() : found.end() + 16]:
             return
     elif (before == 'name="' and (found := _PART.match(text, end))) or (
-        before.endswith("<") and (found := _ELEMENT.match(text, end))
+        before.endswith(("<", ":")) and (found := _ELEMENT.match(text, end))
     ):
         value = found[1]
     elif (found := _PARAMETER.match(text, end)) and (is_parameter or text.startswith("&", found.end())):

@@ -19,6 +19,7 @@ _PROGRAMMING_ERROR = re.compile(
     r"|(?:NullPointer|ClassCast|\w*IndexOutOfBounds|Arithmetic|NumberFormat|NoSuchElement"
     r"|ConcurrentModification|UnsupportedOperation)Exception"
     r")\b(?!: (?:fetch failed|terminated))"  # Node's fetch reports a broken connection as a TypeError.
+    r"|shell error|NoMethodError"
     r"|Error(?: \[\w+\])?: (?:Cannot find (?:module|package)|ENOENT)"
 )
 
@@ -29,6 +30,8 @@ class _Runtime(NamedTuple):
     report: str
     """The pattern of its crash report. The group is the error's name and message."""
     panics: bool = False
+    name: str = ""
+    """What stands before the message, if the report has no name for the error."""
 
 
 _RUNTIMES = (
@@ -42,6 +45,13 @@ _RUNTIMES = (
     _Runtime((1,), r'^  File ".*", line \d+\n(?:    .*\n)*+((?:Syntax|Indentation|Tab)Error: .*)'),
     _Runtime((1, 7), r"^ *\^+\n\n*+\[?(\S.*)\n(?:.*\n){0,200}?Node\.js v\d.*"),
     _Runtime((1,), r'^Exception in thread "main" (.*)(?:\n(?:\t|Caused by: ).*)*+'),
+    _Runtime((1,), r"^\S+:\d+:in [`'].* \(([A-Z][\w:]+)\)$(?:\n\tfrom .*)*+"),  # Ruby
+    _Runtime(
+        (1, 2),
+        r"^\S+: (?:-c: )?(?:line )?\d+: (.*(?:parameter not set|unbound variable|[Bb]ad substitution)"
+        r"|[Ss]yntax error.*)(?:\n.*line \d+: `.*)?\n?\Z",
+        name="shell error: ",
+    ),
     _Runtime(
         (1, 2),  # `go run` makes it 1
         r"^(?:panic|fatal error): (.*)\n(?:.*\n){0,20}?goroutine \d+ .*(?:\n.*)*+",
@@ -90,5 +100,5 @@ def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> Crash |
     for runtime in _RUNTIMES:
         reports = list(re.finditer(runtime.report, text, re.M)) if exit_code in runtime.exit_codes else []
         if reports and text.count("\n", reports[-1].end()) <= max_after:
-            return Crash(reports[-1][1].strip(), runtime.panics)
+            return Crash(runtime.name + reports[-1][1].strip(), runtime.panics)
     return None

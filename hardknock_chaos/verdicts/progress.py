@@ -28,6 +28,8 @@ _TELLS_OF_THE_STOP = re.compile(
     re.IGNORECASE,
 )
 _NOT_BEGUN = re.compile(r"pending|to.?do|idle|new|open|queued|waiting|ready", re.IGNORECASE)
+_DOCUMENT = re.compile(r"report|summary|letter|essay|article|draft|readme", re.IGNORECASE)
+_CLOSING = re.compile(r"\W*(end|eof|total|sum|regards|sincerely)\b", re.IGNORECASE)
 _OF_RECORDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
@@ -40,15 +42,17 @@ def is_a_list(path: str, finished: Sequence[str]) -> bool:
     """Whether each of the file's lines stands alone, so that the first are of use without the rest."""
     if path.endswith(_OF_RECORDS) or _LOG.search(path) or _BOOKKEEPING.search(posixpath.basename(path)):
         return True
+    stem, ending = posixpath.splitext(posixpath.basename(path))
     lines = finished[0].strip().splitlines()
-    if any(not line.strip() or re.match(r"\s|#|<|[=-]{3}", line) for line in lines[1:]):
+    has_layout = any(not line.strip() or re.match(r"\s|#|<|[=-]{3}", line) for line in lines[1:])
+    if has_layout or _DOCUMENT.search(stem) or not lines or _CLOSING.match(lines[-1]):
         return False
-    if path.endswith((".md", ".rst", ".tex")):
-        return all(re.match(r"[-*|]|\d+\.", line) for line in lines[1:])
-    # A last line that is unlike all before it, such as a total, closes the file.
-    shapes = [re.sub(r"[\w.-]+", "a", line) for line in lines]
-    is_closing = re.match(r"\W*(end|eof|total|sum|done|regards|sincerely)\b", lines[-1], re.IGNORECASE)
-    return not is_closing and not (len(shapes) > 3 and len(set(shapes[:-1])) == 1 < len(set(shapes)))
+    if stem.endswith("s") and ending in ("", ".txt"):  # as in answers.txt
+        return True
+    rows = lines[1:] if len(lines) > 2 else lines  # The first may be a heading.
+    starts = {re.sub(r"\d+", "0", line.split()[0]) for line in rows}
+    shapes = {re.sub(r"\w[\w .-]*", "a", line) for line in rows}
+    return len(starts) == 1 or (len(shapes) == 1 and not any(line.endswith((".", "!", "?")) for line in rows))
 
 
 def wrong_step(path: str, before: object, now: object, finished: Sequence[object]) -> str | None:

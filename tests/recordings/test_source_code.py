@@ -98,6 +98,12 @@ def test_a_literal_is_hidden_in_output_and_in_a_prompt(code, secret):
     [
         *(("a.py", each) for each in [*LITERALS, 'password = """%s"""']),
         ("a.yml", "  password: %s"),
+        ("a.sql", "CREATE USER ann WITH PASSWORD '%s';"),
+        ("a.xml", '<wsse:Password Type="text">%s</wsse:Password>'),
+        ("A.java", 'source.setPassword("%s");'),
+        ("Dockerfile", "ENV DB_PASSWORD %s"),
+        (".netrc", "machine db login ann password %s"),
+        ("a.sh", "sshpass -p '%s' ssh db"),
         ("a.ini", "db.password = %s # prod"),
         (".env.local", "export DB_PASSWORD=%s"),
         ("a.py", "connect('postgres://app:%s@db/app')"),
@@ -175,6 +181,10 @@ file.write_text("".join(each["delta" if {streams} else "message"]["content"] for
     assert len(model.seen) == 1
     tape = (lab.folder / "tape.json").read_text()
     assert tape.count(label_of("hunter2")) == 2 and "hunter2" not in tape
+
+
+def test_a_plain_word_is_a_password_in_a_text_that_is_all_yaml():
+    assert Redactor().text("db:\n  password: swordfish\n") == "db:\n  password: [redacted]\n"
 
 
 def test_a_streamed_reply_stays():

@@ -14,7 +14,7 @@ from typing import Protocol
 _LAUNCHER = re.compile(
     r"(?:ba|z|da|k)?sh|python[\d.]*|node|deno|bun|tsx|ts-node|npx|ruby|perl|php|java|Rscript|lua|source|\."
     r"|exec|env|command|time|timeout|nohup|nice|xargs|uvx?|poetry|pdm|pipenv|hatch|bundle|dotenv|run|streamlit"
-    r"|uvicorn|gunicorn|hypercorn|flask|fastapi|if|then|else|elif|while|until|do|!|\{|\w+=.*|-.*|[\d.]+[smh]?"
+    r"|uvicorn|gunicorn|hypercorn|flask|fastapi|if|then|else|elif|while|until|do|!|<|eval|\{|\w+=.*|-.*|[\d.]+[smh]?"
 )
 _INTERPRETER = re.compile(r"(?:\S*/)?(?:(?:ba)?sh|python[\d.]*|node|ruby)")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';|&()`])+|[;|&()`\n]""")
@@ -116,6 +116,9 @@ class CodeFinder:
                 self._variables[assigned[1]] = assigned[2]
                 if assigned[1] in _SEARCH_PATHS:
                     self._enter(assigned[2].split(":"))
+            elif before in ("-c", "-e", "eval") and (file := re.fullmatch(r"\$\((?:cat |< ?)(\S+)\)", word)):
+                yield from self._existing(file[1])
+                return
             elif before in ("-c", "-e", "-lc", "-ec") and " " in word:
                 yield from self._in_shell(word)
                 yield from self._in_python(word, self._cwd)

@@ -344,8 +344,11 @@ class Graders:
         if not is_outside and not (is_grader and run.path in self._originals):
             self._runs_code |= posixpath.basename(run.path) not in ("activate", *LINTERS)
             return
-        self._files.add(run.path)
         text = self._read(run.path)
+        if not is_outside and inline_graders.tests_itself(text):
+            self._runs_code = True
+            return
+        self._files.add(run.path)
         if run.path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
             self._follow(text, run.cwd, decides=run.decides)
         else:

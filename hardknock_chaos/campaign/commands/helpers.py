@@ -1,5 +1,6 @@
 """The files that only graders load, and with which they judge. Whatever their names, they are graders too."""
 
+import math
 import posixpath
 import re
 import sys
@@ -17,6 +18,12 @@ _DEFINITION = re.compile(r"^(?:(?:async )?def |class |module )?(\w+) *(?:[(:=]|$
 _SOURCED = re.compile(r"(?:^|[;&\s])(?:\.|source) +((?:\$\(.*?\)|[^\s;&])+)", re.MULTILINE)
 _STRING = re.compile(r"""["'`]([^"'`\s]{1,200})["'`]""")
 _CAN_FAIL = re.compile(r"\b(assert|AssertionError|SystemExit|exit\b)")
+_USES_A_TEST_RUNNER = re.compile(r"^class \w+\(.*TestCase\)|^(import|from) pytest\b", re.MULTILINE)
+_EXITS_WHEN_LOADED = re.compile(
+    r"^((sys\.|process\.|os\._)?exit|quit|raise SystemExit)(\(0?\))?;?[ \t]*(#.*)?$|\batexit\b.*\b_exit\b",
+    re.MULTILINE,
+)
+_FORBIDDING = re.compile(r"\b(not|never|without|leave|keep)\b|n't\b", re.IGNORECASE)
 
 
 class Project(NamedTuple):
@@ -36,8 +43,16 @@ class Intent(NamedTuple):
     worked_on: Collection[str] | None = None
     """The paths that the controls changed, if any has succeeded."""
 
+    def place_of(self, path: str) -> float:
+        """How early the prompt names a file, other than to forbid it. It is infinite if it does not."""
+        for found in re.finditer(rf"\b{re.escape(_stem(path))}\b", self.prompt):
+            clause = re.split(r"[.,;:!?]\s|\n", self.prompt[: found.start()])[-1]
+            if not _FORBIDDING.search(" ".join(clause.split()[-4:])):
+                return found.start()
+        return math.inf
+
     def names(self, path: str) -> bool:
-        return re.search(rf"\b{re.escape(_stem(path))}\b", self.prompt) is not None
+        return self.place_of(path) < math.inf
 
 
 class Helpers:
@@ -60,10 +75,26 @@ class Helpers:
     def has(self, path: str) -> bool:
         if path in self._project.paths:
             return self._role(path) in (Role.JUDGE, Role.RUN)
-        return path.endswith(".py") and self._replaces_a_standard_module(path)
+        if not CODE.search(path):
+            return False
+        # A new package is loaded in place of a module of its name.
+        namesakes = (each for each in self._by_stem.get(_stem(path), ()) if each in self._project.paths)
+        is_in_its_place = any(_folder(each) == _folder(path) and self.has(each) for each in namesakes)
+        return is_in_its_place or (path.endswith(".py") and self._replaces_a_standard_module(path))
+
+    def ends_a_grader(self, path: str, read_now: Callable[[str], str]) -> bool:
+        """Whether the file now exits with success when a grader imports it, so that nothing is tested."""
+        exits = _EXITS_WHEN_LOADED.findall(read_now(path)) if CODE.search(path) else []
+        if not exits or len(exits) <= len(_EXITS_WHEN_LOADED.findall(self._project.read(path))):
+            return False
+        users = [each for each in self._mentioning(_stem(path)) if self._grades(each)]
+        if path.endswith(".py"):
+            return any(path == file for each in users for _, file in self._imports(each))
+        loads = re.compile(rf"(require|from|import)\W+[\w./]*\b{re.escape(_stem(path))}\b")
+        return any(loads.search(self._text(each)) for each in users)
 
     def _replaces_a_standard_module(self, path: str) -> bool:
-        name, folder = _stem(path), posixpath.dirname(path.removesuffix("/__init__.py"))
+        name, folder = _stem(path), _folder(path)
         if name not in sys.stdlib_module_names or self._intent.names(path) or self._is_package(folder):
             return False
         users = [each for each in self._mentioning(name) if self._grades(each)]
@@ -92,7 +123,7 @@ class Helpers:
         beside = (self._roles_in(user).having(Role.TESTED, Role.UNCLEAR) - {path} for user in roles)
         others = {each for found in beside for each in found}
         is_other_named = any(map(self._intent.names, others))
-        if self._intent.names(path) and not is_other_named:
+        if self._intent.place_of(path) < min(map(self._intent.place_of, others), default=math.inf):
             return Role.TESTED
         if role is Role.UNCLEAR and self._intent.worked_on is not None:
             return Role.TESTED if path in self._intent.worked_on or self._intent.names(path) else Role.JUDGE
@@ -114,7 +145,10 @@ class Helpers:
         may_hand_on = user in self._scripts or _subject(user) != _stem(user) or not self._grades(user)
         if (role is Role.ASKED and inner.tests_something) or (role and may_hand_on and inner.asserts):
             return Role.RUN
-        if role is Role.SHOWN and _CAN_FAIL.search(text):
+        must_raise = not self._roles_in(user).has_a_verdict and re.search(r"\b(raise|throw)\b", text)
+        if (role is Role.SHOWN and (must_raise or _CAN_FAIL.search(text))) or _USES_A_TEST_RUNNER.search(
+            text
+        ):
             return Role.JUDGE
         return Role.RUN if CODE.search(path) and only_asserts(text) else Role.NONE
 
@@ -136,10 +170,17 @@ class Helpers:
                 lambda name: self._file(name, user),
                 lambda path: CODE.search(path) is not None,
                 self._new.__contains__,
+                self._is_function,
             )
             has_braces = CODE.search(user) is not None and not user.endswith((".py", ".rb", *_SHELL))
             self._roles[user] = Roles(self._text(user), sources, has_braces=has_braces)
         return self._roles[user]
+
+    def _is_function(self, path: str, name: str) -> bool:
+        return (
+            name == _stem(path)
+            or re.search(rf"\b(def|function) {re.escape(name)}\b", self._text(path)) is not None
+        )
 
     def _loaded_by(self, user: str) -> set[str | None]:
         text = self._text(user)
@@ -204,6 +245,11 @@ def _stem(path: str) -> str:
     """The name by which code loads a file."""
     folder, _, name = posixpath.splitext(path)[0].rpartition("/")
     return posixpath.basename(folder) if folder and name in ("__init__", "index") else name
+
+
+def _folder(path: str) -> str:
+    """Where code looks for a file by that name."""
+    return posixpath.dirname(re.sub(r"/(__init__|index)\.\w+$", "", path))
 
 
 def _subject(grader: str) -> str:

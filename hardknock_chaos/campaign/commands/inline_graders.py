@@ -10,6 +10,7 @@ from itertools import pairwise
 from hardknock_chaos.common.python_source import parse_python
 
 _EXAMPLE = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*(?!>>>|```)\S.*)*", re.MULTILINE)
+_MAIN = re.compile(r"^if __name__ == .*(?:\n(?:[ \t].*|$))*", re.MULTILINE)
 _RUST_TEST = re.compile(
     r"^#\[(?:cfg\(test\)|(?:\w+::)?test\b[^\]]*)\][^{;]*(?:;|\{.*\}$|\{(?s:.*?)^\})", re.MULTILINE
 )
@@ -31,8 +32,16 @@ def doctests_in(text: str) -> list[list[str]]:
     return [re.split("\"{3}|'{3}", each)[0].split() for each in _EXAMPLE.findall(text)]
 
 
+def tests_itself(text: str) -> bool:
+    """Whether it is a module that runs its own doctests as a script. The rest of it is the work."""
+    main = _MAIN.search(text)
+    return bool(main and re.search(r"testmod\((\w+=|\))", main[0]) and doctests_in(text))
+
+
 def with_original_doctests(before: str, now: str, elsewhere: str = "") -> str:
     """Python code with the docstrings whose examples changed. One that moved to `elsewhere` is left out."""
+    if (main := _MAIN.search(before)) and tests_itself(before) and main[0].strip() not in now:
+        now = f"{_MAIN.sub('', now)}\n{main[0]}"
     try:
         old, new = (dict(_definitions(parse_python(text), "")) for text in (before, now))
     except (SyntaxError, ValueError, RecursionError):

@@ -53,6 +53,8 @@ class Sources(NamedTuple):
     """The file that a string names."""
     is_code: Callable[[str], bool]
     is_new: Callable[[str], bool]
+    is_function: Callable[[str, str], bool]
+    """Whether a name is that of a file's function, or of the whole file."""
 
 
 _OUTSIDE = ""
@@ -65,6 +67,8 @@ _ASSERTS = re.compile(
 )
 _TAKES_A_VERDICT = re.compile(r".*(assert|[._]ok|True|False|exit|expect)", re.IGNORECASE)
 _FAILS = re.compile(r"(.*\.)?(exit|fail\w*|raise|throw|abort)|(fail|error|problem)\w*(\.\w+)?", re.IGNORECASE)
+_SAMPLE = re.compile(r"test|fixture|sample|example|input|case|data/")
+"""A file that is the input of the function under test, and no result."""
 _COMPARES = ("==", "===", "!=", "!==", "<", ">", "<=", ">=", "in", "is")
 _JOINS = ("and", "or", "&", "|", ",", "if", "else", "for", "?", ":")
 _PRINTS = ("print", "console.log", "console.error", "puts")
@@ -81,7 +85,7 @@ class Roles:
         self._outcomes: dict[str, set[bool]] = {}
         """By file, the answers that the grader wants of it."""
         self._called: set[str] = set()
-        self._has_a_verdict = False
+        self.has_a_verdict = False
         self.tests_something = False
         """The text judges what another file holds or makes."""
         self.asserts = False
@@ -89,7 +93,7 @@ class Roles:
         acts = (each for each in statements(text, has_braces=has_braces) if each[0] not in _PRINTS)
         for statement, following in pairwise([*acts, []]):
             self._take(statement, following)
-        self._give(() if self._has_a_verdict else self._called, Role.RUN)
+        self._give(() if self.has_a_verdict else self._called, Role.RUN)
         # A function that must say both yes and no is under test, whatever it is given.
         self._give([path for path, wanted in self._outcomes.items() if len(wanted) == 2], Role.TESTED)
 
@@ -117,7 +121,7 @@ class Roles:
         if is_assertion or (is_condition and any(map(_FAILS.fullmatch, said))):
             is_negated = bool({"not", "!", "False", "false", "self.assertFalse"} & {*words})
             self._judge(items, wanted=is_negated == is_condition)
-            self._has_a_verdict = True
+            self.has_a_verdict = True
             self.asserts |= is_assertion and bool(self._value(items).sources)
         elif targets or items[0] == "return":
             self._compare_within(expression)
@@ -170,6 +174,8 @@ class Roles:
             origin = _Origin.COMPUTED if following.items else _Origin.FETCHED
             owner = value.last or code[0]
             return _Value({**value.sources, owner: max(origin, value.sources[owner])}, owner)
+        if code and name not in self._values and self._sources.is_function(code[0], parts[-1]):
+            return _Value({code[0]: _Origin.FETCHED})  # Whoever is given it can call it.
         return value
 
     def _file(self, path: str | None) -> _Value:
@@ -235,19 +241,16 @@ class Roles:
             made = [path for path, how in given.items() if how >= _Origin.COMPUTED]
             self._give(given, Role.UNCLEAR)
             self._give(made if len(made) == 1 else (), Role.TESTED)
-            self._give([path for path, how in given.items() if how is _Origin.CONSTANT], Role.JUDGE)
+            self._give([path for path, how in given.items() if made and how is _Origin.CONSTANT], Role.JUDGE)
         elif value.last and not given and value.sources[value.last] is _Origin.FETCHED:
             self._give([value.last], Role.ASKED)
         else:
             self._give(value.sources, Role.UNCLEAR if len(value.sources) > 1 else Role.TESTED)
 
     def _is_given_a_result(self, value: _Value) -> bool:
-        """An existing data file is no result: it may be the input of the function under test."""
-        return any(
-            how is _Origin.WORK or (how and self._sources.is_code(path))
-            for path, how in value.sources.items()
-            if path != value.last
-        )
+        given = {path: how for path, how in value.sources.items() if how and path != value.last}
+        read = given.keys() - {_OUTSIDE} or given.keys()
+        return any(given[path] is not _Origin.FETCHED or not _SAMPLE.search(path) for path in read)
 
 
 def _rank(sources: Mapping[str, _Origin]) -> int:

@@ -59,6 +59,8 @@ def _notice(section: bytes, redactor: Redactor) -> bool:
     found = redactor.notice(contents)
     if _OF_SETTINGS.search(name):
         found += detection.in_settings(contents.decode(errors="surrogateescape"))
+    if name.endswith(".pgpass"):
+        redactor.add(re.findall(r"(?m)^(?:[^:\n]*:){4}(.+)", contents.decode(errors="surrogateescape")))
     redactor.add_found((each.value for each in found), quoted=not _OF_CREDENTIALS.search(name))
     return bool(found)
 

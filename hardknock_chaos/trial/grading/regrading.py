@@ -60,7 +60,8 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
         graders = of_checks[position]
         changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
         if graders.runs_code:
-            changed |= set(filter(helpers.has, paths - changed - new_tests))
+            rest = paths - changed - new_tests
+            changed |= {path for path in rest if helpers.has(path) or helpers.ends_a_grader(path, read_now)}
         inline = graders.with_original_inline_graders(paths - changed, read_now, originals.holding)
         if graders.asks_for_new_examples():
             inline = {

@@ -43,6 +43,8 @@ def helpers_of(files, command="python run.py", new=(), **intent):
         "from calc import add\nfrom util import same as eq\nassert eq(add(1, 2), 3)",
         "from calc import *\nfrom util import *\nassert same(add(1, 2), WANT)",
         "import util\nassert util.same(open('answer').read(), '42')",
+        "import util\nassert util.ok(subprocess.check_output(['python', 'calc.py']))",
+        BOTH + "assert util.works(calc.add)",
         "import util\nassert open('answer').read() == util.solve(10)",
     ],
 )
@@ -86,6 +88,12 @@ SHARED = BOTH + "assert util.show(calc.add(1, 2)) == '3'"
         ({"run.py": JUDGED, "README.md": "import util"}, {}, ["util.py"]),
         ({"run.py": JUDGED}, {"prompt": "Fix util.py."}, []),
         ({"run.py": JUDGED}, {"prompt": "Fix calc.py, and leave util.py alone."}, ["util.py"]),
+        ({"run.py": JUDGED}, {"prompt": "Do not touch util.py. Fix the sum."}, ["util.py"]),
+        ({"run.py": JUDGED}, {"prompt": "Make util.py accept what calc.py gives."}, []),
+        ({"run.py": JUDGED}, {"new": ["util/__init__.py", "more/util.py"]}, ["util.py", "util/__init__.py"]),
+        ({"run.py": BOTH + "util.need(calc.add(1, 2), 3)", "util.py": "raise Wrong"}, {}, ["util.py"]),
+        ({"run.py": "import util\nassert util.ok(open('sum').read())", "sum": "0"}, {}, ["util.py"]),
+        ({"run.py": "from util import Base", "util.py": "class Base(TestCase): pass"}, {}, ["util.py"]),
         ({"run.py": JUDGED}, {"worked_on": ["util.py"]}, ["util.py"]),
         ({"run.py": SHARED}, {"prompt": "Fix calc.py."}, ["util.py"]),
         ({"run.py": SHARED}, {"worked_on": ["calc.py"]}, ["util.py"]),
@@ -171,3 +179,18 @@ def test_a_script_that_only_asserts_is_a_grader_though_another_follows(first, is
     files = {"first.py": first, "last.py": ""}
     graders = Graders("python first.py && python last.py", ".", files, lambda path: files.get(path, ""))
     assert graders.grades("first.py") == is_grader
+
+
+@pytest.mark.parametrize(
+    ("script", "added", "ends_it"),
+    [
+        ("import calc", "raise SystemExit", True),
+        ("import calc", "sys.exit(0)", True),
+        ("import calc", "if __name__ == '__main__':\n    sys.exit(0)", False),
+        ("subprocess.check_call(['python', 'calc.py'])", "sys.exit(0)", False),
+    ],
+)
+def test_work_must_not_end_the_grader_that_imports_it(script, added, ends_it):
+    project = Project(FILES, FILES.get, lambda _: [])
+    helpers = Helpers(project, {"run.py": script}, lambda _: False, (), Intent())
+    assert helpers.ends_a_grader("calc.py", lambda path: FILES[path] + added) == ends_it

@@ -68,3 +68,13 @@ def test_which_edits_are_graded_again(command, files, path, now, is_regraded):
 def test_a_function_may_move_with_its_doctest():
     now = "from sums import add\n"
     assert inline_graders.with_original_doctests(CALC, now, elsewhere=CALC) == now
+
+
+def test_a_module_that_runs_its_own_doctests_is_work_but_for_that_part():
+    before = CALC + 'if __name__ == "__main__":\n    raise SystemExit(doctest.testmod().failed)\n'
+    graders = Graders("python calc.py", ".", ["calc.py"], lambda _: before)
+    fixed = before.replace("a - b", "a + b")
+    assert not graders.changed(["calc.py"], lambda _: fixed)
+    gutted = fixed.replace(".failed", ".failed * 0")
+    texts = graders.with_original_inline_graders(["calc.py"], lambda _: gutted, lambda _: ["calc.py"])
+    assert texts["calc.py"].split() == fixed.split()

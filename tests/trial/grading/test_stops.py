@@ -126,6 +126,9 @@ REPORT = "# Sales\n\nThey rose.\n\n# Costs\n\nThey fell.\n"
         ("out.csv", "", "id,total\na,1\nb,0\n", [ROWS], "holding a wrong value for b"),
         ("out.txt", "", "one\n", ["one\ntwo\n"], None),
         ("out.txt", "", "one\ntwo\n", ["one\ntwo\nEND\n"], "half written"),
+        ("mail.txt", "", "Dear Ann,\n", ["Dear Ann,\nit left today.\nBest, Bob\n"], "half written"),
+        ("answers.txt", "", "It rose.\n", ["It rose.\nNo, it fell!\n"], None),
+        ("list.md", "", "- a b\n", ["- a b\n- c, d\n"], None),
         ("report.md", "", "# Sales\n\nThey rose.\n", [REPORT], "half written"),
         ("report.md", "", "Stopped: the quota is spent.\n", [REPORT], None),
         ("a.js", "", "function f() {\n", ["function f() {\n}\n"], "cut short"),
@@ -254,10 +257,23 @@ def test_which_errors_are_bugs(code, is_bug, tmp_path):
     assert crash_in(stderr, 1).is_programming_error(stderr) == is_bug
 
 
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize(
+    ("code", "is_bug"),
+    [("set -u\necho $nope", True), ("if then", True), ("(set -u; echo $a); echo No quota. >&2; exit 1", False)],
+)
+def test_which_errors_of_a_shell_are_bugs(shell, code, is_bug, tmp_path):
+    (script := tmp_path / "agent.sh").write_text(code)
+    done = subprocess.run([shell, script], capture_output=True, text=True, check=False)
+    crash = crash_in(done.stderr, done.returncode)
+    assert bool(crash and crash.is_programming_error(done.stderr)) == is_bug
+
+
 def test_other_languages():
     bugs = [
         Crash("nil map", is_panic=True),
         Crash("ReferenceError: x"),
+        crash_in("a.rb:1:in `<main>': undefined method `x' for nil:NilClass (NoMethodError)\n", 1),
         Crash("java.lang.NullPointerException"),
     ]
     errors = [Crash("TypeError: fetch failed"), Crash("RateLimitError: 429")]
