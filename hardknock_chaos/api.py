@@ -13,6 +13,7 @@ from hardknock_chaos.evidence.home import chosen_home, evidence_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.resume.unfinished import settle
@@ -32,12 +33,14 @@ def run_campaign(
     resume: bool = False,
     baseline: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
+    clock: ClockKind | None = None,
     progress: Progress | None = None,
     deliver: Callable[[RunResult], object] | None = None,
 ) -> RunResult:
     """Run a campaign as `hardknock-chaos run` does, store its evidence, write its reports and return it.
 
     `path` is a campaign file, or a mapping of its keys. `home` is the folder for the evidence.
+    `clock` is `real` or `skip`, in place of the campaign's.
 
     It blocks; from async code, call it in a thread. A campaign with mistakes raises `CampaignError` before
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
@@ -63,7 +66,7 @@ def run_campaign(
         own_output = [*own_reports(folder), *([file.absolute()] if file else [])]
         progress = progress or Silence()
         options = RunOptions(
-            workflow, progress, own_output, resume=resume, owes_report=True, executor=executor
+            workflow, progress, own_output, clock=clock, resume=resume, owes_report=True, executor=executor
         )
         result = run_workflow(campaign, options)
         write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)

@@ -2,6 +2,7 @@
 # Needs `pip install anthropic` for the python3 on your PATH.
 
 name: anthropic
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # The SDK finds the gateway in ANTHROPIC_BASE_URL, which is set for it.

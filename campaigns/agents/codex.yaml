@@ -2,6 +2,7 @@
 # Needs `npm install -g @openai/codex`, with `codex` on your PATH.
 
 name: codex
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   command: codex exec -s workspace-write "$HK_PROMPT"

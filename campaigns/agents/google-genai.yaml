@@ -2,6 +2,7 @@
 # Needs `pip install google-genai` for the python3 on your PATH.
 
 name: google-genai
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # The SDK finds the gateway in GOOGLE_GEMINI_BASE_URL, which is set for it.

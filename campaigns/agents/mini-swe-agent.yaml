@@ -2,6 +2,7 @@
 # Needs `pip install mini-swe-agent`, with `mini` on your PATH.
 
 name: mini-swe-agent
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # LiteLLM finds the gateway in OPENAI_BASE_URL, which is set for it.

@@ -2,6 +2,7 @@
 # Needs Node 18 or later.
 
 name: node
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # It finds the gateway in OPENAI_BASE_URL, which is set for it.

@@ -2,6 +2,7 @@
 # Needs `pip install openai-agents` for the python3 on your PATH.
 
 name: openai-agents
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # The SDK finds the gateway in OPENAI_BASE_URL, and starts HK_FILES_COMMAND as its MCP server.

@@ -2,6 +2,7 @@
 # Needs `pip install openai` for the python3 on your PATH.
 
 name: openai
+clock: skip  # jump over the time in which a trial only waits
 
 agent:
   # The SDK finds the gateway in OPENAI_BASE_URL, which is set for it.

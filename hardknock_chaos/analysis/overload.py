@@ -40,7 +40,7 @@ def _manner(trial: Trial) -> str:
 def _was_kept_waiting(trial: Trial) -> bool:
     """Whether the harness was late by enough to matter to a client's own timeout."""
     lag = trial.lag_ms or 0
-    if lag < _NOTICEABLE_LAG_MS or not trial.steps:
+    if lag < _NOTICEABLE_LAG_MS or not trial.steps or _hung_while_idle(trial):
         return False
     delays = [
         parse_duration(delay) if isinstance(delay := fault["delay"], str) else delay
@@ -54,7 +54,14 @@ def _was_starved(trial: Trial, slowest_success_ms: float | None) -> bool:
     """Whether the trial timed out, and with a core to itself might have been as quick as a success."""
     if "hang" not in trial.findings or trial.load is None or trial.load < _CROWDED:
         return False
-    return slowest_success_ms is None or (trial.duration_ms or 0) / trial.load <= slowest_success_ms
+    if slowest_success_ms is None:
+        return not _hung_while_idle(trial)
+    return trial.skipped_ms + (trial.real_ms or 0) / trial.load <= slowest_success_ms
+
+
+def _hung_while_idle(trial: Trial) -> bool:
+    """Whether it timed out, and most of its time was skipped. A busy machine makes no such time longer."""
+    return "hang" in trial.findings and trial.skipped_ms > (trial.real_ms or 0)
 
 
 def _caveat(suspects: Sequence[Trial]) -> Caveat:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 
-_NO_EFFECT_ON_RESULTS = {"file", "source", "name", "seed", "limits", "prices"}
+_NO_EFFECT_ON_RESULTS = {"file", "source", "name", "seed", "limits", "prices", "clock"}
 
 
 def digest(value: object) -> str:

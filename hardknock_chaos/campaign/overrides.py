@@ -1,9 +1,11 @@
 """A campaign as the command line changes it."""
 
 from collections.abc import Collection, Sequence
+from typing import get_args
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError, did_you_mean
+from hardknock_chaos.results.base import ClockKind
 
 
 def chosen(noun: str, name: str | None, known: Collection[str], *, first_will_do: bool = False) -> str:
@@ -23,6 +25,12 @@ def narrowed(campaign: Campaign, agent: str, task: str, profile: str | None, **c
         "profiles": {profile: campaign.profiles[profile]} if profile else {},
     }
     return campaign.model_copy(update={**part, "candidates": {}, **changes})
+
+
+def on_clock(campaign: Campaign, clock: ClockKind | None) -> Campaign:
+    if clock is not None and clock not in get_args(ClockKind):
+        raise UsageError(f"there is no clock {clock!r}", "Give 'real' or 'skip'.")
+    return campaign.model_copy(update={"clock": clock}) if clock else campaign
 
 
 def overridden(campaign: Campaign, jobs: int | None, seed: int | None, only: Sequence[str]) -> Campaign:

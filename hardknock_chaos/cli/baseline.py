@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hardknock_chaos.cli.options import jobs_option, only_option, seed_option
+from hardknock_chaos.cli.options import clock_option, jobs_option, only_option, seed_option
 from hardknock_chaos.cli.output import ANY_PATH, json_option, print_blocks, print_json, tell
 from hardknock_chaos.common.units import counted
 
 if TYPE_CHECKING:
+    from hardknock_chaos.results.base import ClockKind
     from hardknock_chaos.results.gate import Condition
 
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 @jobs_option
 @seed_option
 @only_option
+@clock_option()
 @json_option
 def command(
     campaign: Path,
@@ -40,6 +42,7 @@ def command(
     jobs: int | None,
     seed: int | None,
     only: Sequence[str],
+    clock: "ClockKind | None",
     as_json: bool,
 ) -> int | None:
     """Record the conditions that hold, for `run --baseline`."""
@@ -48,24 +51,30 @@ def command(
     from hardknock_chaos.reports.files import own_reports
     from hardknock_chaos.reports.terminal.listings import baseline_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.reports.wording.times import clock_lines
     from hardknock_chaos.scheduler.commands import record_baseline
     from hardknock_chaos.scheduler.options import RunOptions
 
     loaded = overridden(load_campaign(campaign), jobs, seed, only)
     with open_progress(sys.stderr) as progress:
         recorded = record_baseline(
-            loaded, file, trials, RunOptions(progress=progress, own_output=own_reports(None))
+            loaded, file, trials, RunOptions(progress=progress, own_output=own_reports(None), clock=clock)
         )
     if as_json:
         print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result", "lost"}))
     else:
         tell("\n")
         print_blocks(baseline_blocks(recorded.held, recorded.dropped, recorded.result.caveats))
+        for line in clock_lines(recorded.result):
+            tell(line)
+    same_clock = ["--clock", clock] if clock else []
     if recorded.lost:
         again = ["hardknock-chaos", "baseline", str(campaign), "--file", str(file), "--trials", str(trials)]
-        _warn_of(recorded.lost, file, only, again + ([] if seed is None else ["--seed", str(seed)]))
+        _warn_of(
+            recorded.lost, file, only, again + same_clock + ([] if seed is None else ["--seed", str(seed)])
+        )
     if recorded.file:
-        nightly = shlex.join(["hardknock-chaos", "run", str(campaign), "--baseline", str(file)])
+        nightly = shlex.join(["hardknock-chaos", "run", str(campaign), "--baseline", str(file), *same_clock])
         commit = "If that is what you meant, commit it" if recorded.lost else "Commit it"
         tell(f"Wrote {file}. {commit}, and each night run:\n  {nightly}")
     else:

@@ -1,8 +1,12 @@
 """The options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
+
+F = TypeVar("F", bound=Callable[..., object])
 
 out_option = click.option(
     "--out",
@@ -17,3 +21,11 @@ seed_option = click.option("--seed", type=int, metavar="N", help="The root of ev
 only_option = click.option(
     "--only", multiple=True, metavar="PROFILE", help="Run just this profile. May be repeated."
 )
+
+
+def clock_option(default: str = "the campaign's") -> Callable[[F], F]:
+    return click.option(
+        "--clock",
+        type=click.Choice(["real", "skip"]),
+        help=f"With skip, a trial jumps over the time in which it only waits.  [default: {default}]",
+    )

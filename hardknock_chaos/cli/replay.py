@@ -2,17 +2,23 @@
 
 import shlex
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
+from hardknock_chaos.cli.options import clock_option
 from hardknock_chaos.cli.output import json_option, print_blocks, print_json, tell
+
+if TYPE_CHECKING:
+    from hardknock_chaos.results.base import ClockKind
 
 
 @click.command("replay")
 @click.argument("trial")
 @click.option("--keep", is_flag=True, help="Leave a copy of the worktree, as the agent left it.")
+@clock_option("the trial's")
 @json_option
-def command(trial: str, keep: bool, as_json: bool) -> int | None:
+def command(trial: str, keep: bool, clock: "ClockKind | None", as_json: bool) -> int | None:
     """Run a stored trial again, with the same snapshot and fault schedule."""
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
@@ -27,9 +33,10 @@ def command(trial: str, keep: bool, as_json: bool) -> int | None:
     before = read_evidence(lambda evidence: evidence.load_trial(trial))
     original = read_evidence(lambda evidence: evidence.load_run(before.run))
     with open_progress(sys.stderr) as progress:
-        result = replay(
-            before, original, RunOptions(progress=progress, own_output=own_reports(None), keep_worktrees=keep)
+        options = RunOptions(
+            progress=progress, own_output=own_reports(None), clock=clock, keep_worktrees=keep
         )
+        result = replay(before, original, options)
     again = [each.id for each in result.trials if each.purpose == before.trial.purpose]
     after = read_evidence(lambda each: each.load_trial(again[-1])) if again else None
     changed = [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hardknock_chaos.cli.options import jobs_option, only_option, out_option, seed_option
+from hardknock_chaos.cli.options import clock_option, jobs_option, only_option, out_option, seed_option
 from hardknock_chaos.cli.output import ANY_PATH, json_option, print_blocks, print_json, tell
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @jobs_option
 @seed_option
 @only_option
+@clock_option()
 @click.option("--resume", is_flag=True, help="Continue the newest unfinished run, if there is one.")
 @click.option(
     "--baseline",

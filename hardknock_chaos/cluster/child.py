@@ -52,7 +52,7 @@ class _Child:
         try:
             with closing(RunFolder()) as folder:
                 campaign, snapshot = await trio.to_thread.run_sync(unpack, bundle, folder.path)
-                async with open_local(Job(campaign, snapshot, (), lambda _: None, lambda _: None)) as local:
+                async with open_local(Job(campaign, snapshot, (), lambda _: None, self._note)) as local:
                     self._outbox.send_nowait(ChildMessage("ready", "", pickle.dumps(await local.prepare())))
                     await self._run_trials(local)
         except Exception as raised:
@@ -62,6 +62,9 @@ class _Child:
             )
             told = (isinstance(error, UsageError), cause, fix)
             self._outbox.send_nowait(ChildMessage("refused", "", pickle.dumps(told)))
+
+    def _note(self, text: str) -> None:
+        self._outbox.send_nowait(ChildMessage("note", "", pickle.dumps(text)))
 
     async def _run_trials(self, local: LocalExecutor) -> None:
         async with trio.open_nursery() as nursery:

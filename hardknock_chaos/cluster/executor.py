@@ -60,6 +60,7 @@ class ClusterExecutor:
         self._refusals: dict[str, HardknockError] = {}
         self._recordings: dict[int, tuple[JsonObject, Blob]] = {}
         self._changed = trio.Event()
+        self._passed_on: set[str] = set()
         self._has_begun = False
 
     async def prepare(self) -> Prepared:
@@ -168,7 +169,7 @@ class ClusterExecutor:
     async def _serve(self, link: WorkerLink, bundle: RunBundle, files: list[Blob]) -> None:
         address = link.address
         try:
-            await link.serve(bundle, files, partial(self._admit, link))
+            await link.serve(bundle, files, partial(self._admit, link), partial(self._pass_on, address))
         except Exception as error:
             self._losses[address] += 1
             if isinstance(error, UsageError):
@@ -182,6 +183,12 @@ class ClusterExecutor:
                 self._job.note(f"A worker is left out: {refusal}" if refusal else lost)
         del self._links[address]
         self._wake_waiters()
+
+    def _pass_on(self, address: str, note: str) -> None:
+        """Workers are mostly alike, so a note is given for the first that has it."""
+        if note not in self._passed_on:
+            self._passed_on.add(note)
+            self._job.note(f"On the worker {address}, and any like it: {note}")
 
     def _admit(self, link: WorkerLink, prepared: Prepared) -> None:
         self._job.repin(self._pins.admit(link.address, prepared))

@@ -42,7 +42,11 @@ class WorkerLink:
         self._serving = trio.CancelScope()
 
     async def serve(
-        self, bundle: RunBundle, files: Sequence[Blob], admit: Callable[[Prepared], None]
+        self,
+        bundle: RunBundle,
+        files: Sequence[Blob],
+        admit: Callable[[Prepared], None],
+        note: Callable[[str], None],
     ) -> None:
         """Serve until the worker or its child is lost, or refuses the run. It always ends with an error."""
         try:
@@ -50,7 +54,7 @@ class WorkerLink:
                 await self._check_versions()
                 await self._deliver(files)
                 await self._client.ask(self.address, worker.start_child, self._token, pickle.dumps(bundle))
-                await self._listen(admit)
+                await self._listen(admit, note)
             raise HarnessError("the process that runs its trials ended")
         finally:
             self.is_ready = False
@@ -63,12 +67,14 @@ class WorkerLink:
     def give_up(self) -> None:
         self._serving.cancel()
 
-    async def _listen(self, admit: Callable[[Prepared], None]) -> None:
+    async def _listen(self, admit: Callable[[Prepared], None], note: Callable[[str], None]) -> None:
         while (news := await self._client.ask(self.address, worker.news, self._token)) is not None:
             for kind, ticket, payload in news:
                 told = pickle.loads(payload)
                 if kind == "ready":
                     admit(told)
+                elif kind == "note":
+                    note(told)
                 elif kind == "refused":
                     is_usage, cause, fix = told
                     error = UsageError if is_usage else HarnessError

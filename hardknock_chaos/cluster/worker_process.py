@@ -21,7 +21,7 @@ _START = "import gc; gc.set_threshold(20_000); from hardknock_chaos.cluster.chil
 class ChildMessage(NamedTuple):
     """What a worker and its child say to each other. The worker never unpickles the payload."""
 
-    kind: Literal["open", "run", "cancel", "ready", "refused", "bill", "done"]
+    kind: Literal["open", "run", "cancel", "ready", "refused", "note", "bill", "done"]
     ticket: str = ""
     """Names one attempt at a trial."""
     payload: bytes = b""

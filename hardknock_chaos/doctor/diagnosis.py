@@ -8,7 +8,9 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import service_variable
+from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.common.units import counted
+from hardknock_chaos.doctor.clock_advice import clock_advice
 from hardknock_chaos.doctor.observer import Observed
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.faults.base import Fault
@@ -75,7 +77,12 @@ class Diagnosis(Record):
 
 
 def diagnose(
-    campaign: Campaign, trial: Trial, history: History, observed: Observed, caveats: Sequence[Caveat] = ()
+    campaign: Campaign,
+    trial: Trial,
+    history: History,
+    observed: Observed,
+    caveats: Sequence[Caveat] = (),
+    cannot_skip: CannotSkip | None = None,
 ) -> Diagnosis:
     """`caveats` are what a run would say of the checks. They are included only if the trial succeeds."""
     exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
@@ -106,6 +113,7 @@ def diagnose(
                     text = f"In the profile {name}, {fault.kind} would not fire: {why}."
                     fix = "Compare its `at`, `match` and `tool` with the calls that are listed above."
                     problems.append(Caveat(code="fault_never_fired", text=text, fix=fix, unsound=True))
+    problems += filter(None, [clock_advice(campaign, trial, cannot_skip)])
     unsound = any(problem.unsound for problem in problems)
     exit_code = ExitCode.NO_SOUND_ANSWER if unsound else ExitCode.OK
     if trial.verdict == "error":
@@ -145,7 +153,9 @@ def _failure(campaign: Campaign, trial: Trial, history: History, observed: Obser
         return Caveat(code="controls_failed", text=text, fix=fix, unsound=True)
     seen = [trial.explanations.get(name, "") for name in ("hang", "backing_off")]
     if observed.last_programs:
-        seen.append(f"Still running: {', '.join(observed.last_programs)}.")
+        # Samples are taken in real time, so the last may be from before a hang that was skipped.
+        when = "Last seen running" if trial.skipped_ms else "Still running"
+        seen.append(f"{when}: {', '.join(observed.last_programs)}.")
     if printed:
         seen.append(f"It last printed: {printed[-1]}")
     fix = next(fixes, "If it needs longer, raise agent.timeout. If it is a server, use agent.start.")

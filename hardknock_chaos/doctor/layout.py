@@ -3,17 +3,19 @@
 from rich.console import RenderableType
 
 from hardknock_chaos.common.units import counted
+from hardknock_chaos.doctor.clock_advice import what_was_skipped
 from hardknock_chaos.doctor.diagnosis import Diagnosis, ServiceUse
 from hardknock_chaos.reports.terminal.layout import Blocks, cell, colour, columns, unbroken
-from hardknock_chaos.reports.wording.phrases import duration, show_command
+from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.reports.wording.times import has_skipped, took
 
 _NO_SERVICE = "No service is declared, so there is no traffic to break."
 
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     trial = diagnosis.trial
-    took = "" if trial.duration_ms is None else f" in {duration(trial.duration_ms)}"
-    verdict = f"{trial.verdict.upper()}{took}: {trial.reason}"
+    time = "" if trial.duration_ms is None else f" {'after' if has_skipped([trial]) else 'in'} {took(trial)}"
+    verdict = f"{trial.verdict.upper()}{time}: {trial.reason}"
     rows = [
         (use.service if position == 0 else "", line)
         for use in diagnosis.services
@@ -29,6 +31,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> Blocks:
     return [
         [cell(verdict, f"bold {colour(trial.verdict)}")],
         [columns(rows, keep=[0]) if rows else cell(_NO_SERVICE)],
+        [cell(f"The clock {skipped}.")] if (skipped := what_was_skipped(trial)) else [],
         problems,
         [*ready, unbroken(f"The whole timeline: {show_command(trial.id)}", "dim")],
     ]

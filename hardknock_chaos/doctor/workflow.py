@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 
+import trio
+
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.overrides import chosen, narrowed
+from hardknock_chaos.clock.library import CannotSkip
+from hardknock_chaos.doctor.clock_advice import depends_on_machine
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.evidence.store import read_evidence
+from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.progress import Progress
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Caveat, RunResult
 from hardknock_chaos.scheduler.options import RunOptions
+from hardknock_chaos.scheduler.resources.setup import clock_library_of
 from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
@@ -54,12 +60,18 @@ def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress
     if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
-    diagnosis = diagnose(
-        campaign, stored.trial, stored.artifacts.history, observed[tries[-1]], result.caveats
-    )
+    trial, history = stored.trial, stored.artifacts.history
+    cannot_skip = trio.run(_why_cannot_skip) if depends_on_machine(campaign, trial) else None
+    diagnosis = diagnose(campaign, trial, history, observed[trial.id], result.caveats, cannot_skip)
     if result.exit_code in (ExitCode.INTERRUPTED, ExitCode.TERMINATED):
         return diagnosis.model_copy(update={"exit_code": result.exit_code})
     return diagnosis
+
+
+async def _why_cannot_skip() -> CannotSkip | None:
+    async with open_supervisor() as supervisor:
+        library = await clock_library_of(supervisor)
+    return library if isinstance(library, CannotSkip) else None
 
 
 def _why_no_trial(result: RunResult) -> BaseException:

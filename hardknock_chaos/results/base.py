@@ -12,6 +12,7 @@ RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
 ON_A_RECORDING = "on 1 recorded conversation"
 Status = Literal["running", "complete", "stopped", "interrupted"]
 Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment"]
+ClockKind = Literal["real", "skip"]
 Level = int | float
 Levels = dict[str, Level]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hardknock_chaos.results.base import Caveat, Kind, Record, Status
+from hardknock_chaos.results.base import Caveat, ClockKind, Kind, Record, Status
 from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
 from hardknock_chaos.results.gate import Gate
@@ -24,6 +24,9 @@ class RunResult(Record):
     exit_code: int | None
     started_at: str
     duration_ms: float | None = None
+    """Real time, whatever its trials skipped."""
+    clock_override: ClockKind | None = None
+    """The clock that it was given in place of its campaign's, which a resume keeps."""
     target: float
     confidence: float
     pins: dict[str, Any] = {}

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from hardknock_chaos.results.base import Basis, Levels, Placement, Purpose, Record, Verdict
+from hardknock_chaos.results.base import Basis, ClockKind, Levels, Placement, Purpose, Record, Verdict
 
 
 class Treatment(Record):
@@ -93,7 +93,7 @@ class Trial(Record):
     """What led to a non-zero exit: `programming_error`, `server_died`, `server_hung` or `uncaught_error`."""
     duration_ms: float | None = None
     """The agent's own time, like every other time here but `wall_ms` and `lag_ms`."""
-    clock: Literal["real", "skip"] = "real"
+    clock: ClockKind = "real"
     wall_ms: float | None = None
     """The real time that the agent took: `duration_ms` less `skipped_ms`."""
     skipped_ms: float = 0.0
@@ -123,6 +123,11 @@ class Trial(Record):
     @property
     def succeeded(self) -> bool:
         return self.verdict in ("pass", "degraded")
+
+    @property
+    def real_ms(self) -> float | None:
+        """`wall_ms`, also for a trial that was stored before there was such a field."""
+        return self.duration_ms if self.wall_ms is None else self.wall_ms
 
     @property
     def is_finished(self) -> bool:

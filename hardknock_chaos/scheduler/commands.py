@@ -72,7 +72,8 @@ def _identity(condition: Condition) -> str:
 def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> RunResult:
     """Run a stored trial again, on its snapshot and with its fault schedule.
 
-    The agent, services and checks are those of the campaign file as it is now, so that a fix can be tried."""
+    The agent, services and checks are those of the campaign file as it is now, so that a fix can be tried.
+    The clock is the trial's, unless `options` names one."""
     if original.kind == "experiment" and stored.trial.treatment:
         raise UsageError(
             f"{stored.trial.id} ran with a patch sent to the bridge, and such patches are not stored",
@@ -86,7 +87,8 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
     require_replayable(stored.trial, campaign)
     snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
     workflow = partial(ReplayWorkflow, stored.trial)
-    options = replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original)
+    clock = options.clock or stored.trial.clock
+    options = replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original, clock=clock)
     return run_workflow(campaign, options)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hardknock_chaos.campaign.waits import profiles_with_long_waits
 from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.results import Caveat, RunResult, Trial
@@ -47,10 +48,13 @@ def stop_caveat(stop: Stop, budget: RunBudget, workflow: Workflow) -> Caveat:
     if stop in fixes:
         return Caveat(code=stop, text=f"The run was stopped: {budget.detail}", fix=fixes[stop], unsound=True)
     limit = exact_duration(budget.limits.duration) if stop == "duration" else getattr(budget.limits, stop)
+    campaign, quicker = workflow.campaign, ""
+    if stop == "duration" and campaign.clock == "real" and profiles_with_long_waits(campaign):
+        quicker = " `--clock skip` may spare it the long waits."
     return Caveat(
         code=f"limit_{stop}",
         text=f"The run reached limits.{stop} ({limit}) before it was done.",
-        fix=f"Raise that limit. `hardknock-chaos plan` says what the campaign needs.{resume}",
+        fix=f"Raise that limit. `hardknock-chaos plan` says what the campaign needs.{quicker}{resume}",
         unsound=not workflow.is_complete,
     )
 

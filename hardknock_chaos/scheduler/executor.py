@@ -9,6 +9,7 @@ from typing import Protocol
 import trio
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.history import Billed
 from hardknock_chaos.recordings.recording import Recordings
@@ -68,4 +69,6 @@ class LocalExecutor:
 @asynccontextmanager
 async def open_local(job: Job) -> AsyncIterator[LocalExecutor]:
     async with open_resources(job.campaign, job.snapshot, job.own_output, job.charge) as resources:
+        if isinstance(resources.clock_library, CannotSkip):
+            job.note(f"Waits will take their real time. {resources.clock_library}")
         yield LocalExecutor(resources, job.snapshot)

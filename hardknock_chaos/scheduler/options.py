@@ -7,6 +7,7 @@ from pathlib import Path
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.results import RunResult
+from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -25,6 +26,8 @@ class RunOptions:
     """The files to run on, in place of the workspace as it is now."""
     recordings_of: RunResult | None = None
     """The run whose controls' recordings are replayed."""
+    clock: ClockKind | None = None
+    """In place of the campaign's, and of the one that a resumed run was given."""
     keep_worktrees: bool = False
     resume: bool = False
     """Continue the campaign's newest unfinished run, if it has one."""

@@ -48,7 +48,7 @@ def run_workflow(campaign: Campaign, options: RunOptions) -> RunResult:
 
 async def _run(campaign: Campaign, options: RunOptions, until_the_end: ExitStack) -> RunResult:
     budget = RunBudget(campaign.limits)
-    state = RunState(campaign, options.workflow, budget)
+    state = RunState(campaign, options.workflow, budget, clock=options.clock)
     async with budget.watching(options.progress.note), open_evidence() as evidence:
         if options.resume:
             state = await _state_to_resume(state, options, evidence)
@@ -61,7 +61,7 @@ async def _run(campaign: Campaign, options: RunOptions, until_the_end: ExitStack
 
 async def _state_to_resume(new: RunState, options: RunOptions, evidence: Evidence) -> RunState:
     if unfinished := await claim_unfinished(evidence, new.campaign, new.workflow):
-        return RunState(new.campaign, options.workflow, new.budget, unfinished)
+        return RunState(new.campaign, options.workflow, new.budget, unfinished, options.clock)
     options.progress.note("There is no unfinished run to resume, so this is a new one.")
     return new
 

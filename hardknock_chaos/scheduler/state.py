@@ -11,10 +11,12 @@ from hardknock_chaos.analysis.differences import differences
 from hardknock_chaos.analysis.overload import overload_caveats
 from hardknock_chaos.analysis.scorecard import samples_of, scorecard
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.overrides import on_clock
 from hardknock_chaos.campaign.plugins import pin_plugins, used_in
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
+from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.results.pins import Pins, models_of
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import TrialErrors
@@ -42,8 +44,11 @@ class RunState:
         make_workflow: Callable[[WorkflowContext], Workflow],
         budget: RunBudget,
         resumed: Unfinished | None = None,
+        clock: ClockKind | None = None,
     ) -> None:
         before = resumed.result if resumed else None
+        self._clock_override = clock or (before.clock_override if before else None)
+        campaign = on_clock(campaign, self._clock_override)
         fresh_seed = secrets.randbelow(2**31) if campaign.seed is None else campaign.seed
         self.id = before.run if before else f"r-{secrets.token_hex(4)}"
         self.seed = before.seed if before else fresh_seed
@@ -145,6 +150,7 @@ class RunState:
             exit_code=None,
             started_at=self._started_at,
             duration_ms=round((monotonic() - self._began) * 1000, 1),
+            clock_override=self._clock_override,
             target=campaign.target,
             confidence=campaign.confidence,
             pins=self.pins and self.pins | self._of_workers,

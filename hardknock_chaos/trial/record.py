@@ -103,6 +103,7 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
     return Trial(
         **_heading(spec, campaign, redact),
         basis=campaign.basis,
+        clock=campaign.clock,
         verdict="inconclusive",
         reason="The run died while the trial was under way.",
         cause="run_died",

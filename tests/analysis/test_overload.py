@@ -4,6 +4,7 @@ from hardknock_chaos.analysis.overload import overload_caveats
 from hardknock_chaos.results import Trial
 
 HANG = {"findings": ["hang"], "duration_ms": 10_000}
+IDLE = {"findings": ["hang"], "duration_ms": 600_000, "wall_ms": 200, "skipped_ms": 599_800}
 SLOWED = {
     "faults": [{"kind": "latency", "delay": "1s"}],
     "fired": [1],
@@ -25,6 +26,7 @@ def success(duration_ms):
     [
         [trial(**HANG, load=4), success(3000)],
         [trial(**HANG, load=4)],
+        [trial(**HANG, wall_ms=8000, skipped_ms=2000, load=4), success(4500)],
         [trial(**SLOWED, lag_ms=400)],
         [trial(steps={"llm": 1}, exit_code=1, lag_ms=5000)],
     ],
@@ -42,6 +44,9 @@ def test_a_failure_that_overload_can_explain_is_named(trials):
         [trial(exit_code=1, steps={"llm": 1}, lag_ms=900, load=20)],
         [trial(**HANG, load=1)],
         [trial(**HANG)],
+        [trial(**IDLE, load=2.6, lag_ms=8)],
+        [trial(**IDLE, load=2.6), success(301_000)],
+        [trial(**IDLE, steps={"llm": 1}, lag_ms=2500)],
         [trial(**HANG, load=4), success(100)],
         [trial(**HANG, load=4, mutant="idle")],
         [trial(**SLOWED, lag_ms=150, load=20)],

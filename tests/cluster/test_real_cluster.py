@@ -186,3 +186,16 @@ def test_a_cluster_that_cannot_do_the_run_is_refused_over_tls(lab, start, tmp_pa
 
     cluster.address = "tls://127.0.0.1:8787"
     assert "no Dask scheduler answered" in refusal()
+
+
+def test_the_clock_reaches_the_workers_and_those_that_cannot_skip_say_so_once(lab, start):
+    cluster = start()
+    cluster.add_workers("fit", threads=1)
+    cluster.add_workers("a", "b", threads=1, env={"XDG_CACHE_HOME": str(cluster.folder / "with space")})
+    agent = {"command": "if [ $WORKER = fit ]; then sleep 3600; else sleep 1; fi", "pass_env": ["WORKER"]}
+    content = {"agent": agent | {"timeout": "2h"}, "controls": 3, "limits": {"duration": "2m"}}
+    stdout, stderr = cluster.popen(lab.campaign(content), "--clock", "skip").communicate()
+    assert stderr.count("Waits will take their real time") == 1, stderr
+    assert stderr.index("Waits will take") < stderr.index("Running campaign")
+    seen = {(each["clock"], each["skipped_ms"] > 3_500_000) for each in json.loads(stdout)["trials"]}
+    assert seen == {("skip", True), ("real", False)}

@@ -47,4 +47,5 @@ def test_half_a_command_is_completed_and_an_unknown_one_is_no_error(lab):
         return re.findall(r"plain,(.*)", done.stdout)
 
     assert offered("hardknock-chaos reflex ver", "2") == ["verify"]
+    assert offered("hardknock-chaos replay t-1 --clock s", "4") == ["skip"]
     assert offered("hardknock-chaos nonsense --he", "2") == ["--help"]

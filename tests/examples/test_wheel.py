@@ -46,7 +46,7 @@ def check_the_wheel(wheel, source):
     shipped = {name.removeprefix("hardknock_chaos/_demo/") for name in names if ".dist-info/" not in name}
     assert shipped <= kept
     assert shipped >= {name for name in kept if name.startswith("hardknock_chaos/")}
-    assert "hardknock_chaos/py.typed" in shipped
+    assert {"hardknock_chaos/py.typed", "hardknock_chaos/clock/native/library.h"} <= shipped
     assert {name.split("/")[0] for name in shipped} == {"hardknock_chaos", "campaigns", "fixtures"}
 
 
@@ -89,6 +89,9 @@ def test_it_works_from_a_wheel_and_from_a_git_url(source, project):
     assert [reflex["status"] for reflex in result["reflexes"]].count("supported") == 2
     run(command, "init", "--agent", "openai", cwd=project)
     run(command, "plan", "campaign.yaml", cwd=project)
+    run(command, "init", "starter/campaign.yaml", cwd=project)  # It has `clock: skip`, and an empty cache.
+    result = json.loads(run(command, "run", "starter/campaign.yaml", "--only=stalled", "--json", cwd=project))
+    assert max(trial["skipped_ms"] for trial in result["trials"]) > 25_000
     assert stamps(package) == before
 
     # The same bytes need no second demo.

@@ -65,6 +65,7 @@ class _Detail:
         trial, lines = self.trial, _lines_within(self.lines, 2 * room)
         findings = [f"{in_words(name)}: {text}" for name, text in trial.explanations.items()]
         reasons = [trial.reason, *([] if trial.mutant else findings)]
+        reasons += [f"It waited in real time: {trial.clock_note}"] if trial.clock_note else []
         return {
             "why": [clipped(one_line(text), room) for text in reasons if text and room],
             "lines": lines,

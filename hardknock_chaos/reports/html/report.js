@@ -12,10 +12,14 @@ const KINDS = {
 };
 const byId = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en");
-const seconds = (ms) => `${(ms / 1000).toFixed(2)}s`;
+const LONG = 60000;
+const padded = (value, width) => String(Math.floor(value)).padStart(width, "0");
+const hours = (ms) => `${Math.floor(ms / 3600000)}:${padded(ms / 60000 % 60, 2)}:${padded(ms / 1000 % 60, 2)}`;
+const moment = (ms, isLong) => isLong ? `${hours(ms)}.${padded(ms % 1000, 3)}` : `${(ms / 1000).toFixed(2)}s`;
+const isLong = (lines) => lines.some(([at]) => at >= LONG);
 
 function make(tag, attributes, ...children) {
-  const isSvg = ["svg", "line", "text", "title"].includes(tag);
+  const isSvg = ["svg", "line", "rect", "text", "title"].includes(tag);
   const element = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   for (const child of children.flat()) element.append(child);
@@ -75,26 +79,51 @@ function filter() {
 
 // One trial
 
+// Where each time lies, in percent. In a long trial a gap's width is its logarithm, so that calls of
+// milliseconds stay apart beside waits of hours.
+function scale(times, long) {
+  let total = 0;
+  const places = times.map((time, at) => {
+    const gap = time - (times[at - 1] ?? 0);
+    return total += long ? Math.log1p(gap) : gap;
+  });
+  return new Map(times.map((time, at) => [time, places[at] / (total || 1) * 100]));
+}
+
 function lanes(lines) {
   const events = lines.filter(([at, who, , kind]) => at !== null && kind in KINDS && who !== "check");
   if (events.length < 2) return [];
   const names = [...new Set(events.map(([, who]) => who))];
-  const end = Math.max(1, ...events.map(([at]) => at));
+  const times = [...new Set([0, ...events.map(([at]) => at)])].sort((one, other) => one - other);
+  const long = isLong(events);
+  const x = scale(times, long);
   const y = (name) => names.indexOf(name) * 24 + 12;
   const bottom = names.length * 24 + 10;
-  return make("div", { class: "plot", "aria-hidden": true },
-    make("div", { class: "labels" }, names.map((name) => make("span", {}, name))),
-    make("svg", { class: "lanes", height: bottom + 10 },
-      names.map((name) => make("line", { x1: 0, x2: "100%", y1: y(name), y2: y(name) })),
-      [0, 50, 100].map((x) => make("text", { class: "axis", x: `${x}%`, y: bottom }, seconds(end * x / 100))),
-      events.map(([at, who, text, kind]) =>
-        make("text", { class: KINDS[kind][0], x: `${at / end * 100}%`, y: y(who) }, KINDS[kind][1], make("title", {}, text)))));
+  const nearest = (place) => times.reduce((best, time) => Math.abs(x.get(time) - place) < Math.abs(x.get(best) - place) ? time : best);
+  const middle = nearest(50);
+  const ticks = long
+    ? [0, ...(Math.abs(x.get(middle) - 50) < 20 ? [middle] : []), times.at(-1)].map((time) => [x.get(time), hours(time)])
+    : [0, 50, 100].map((place) => [place, moment(times.at(-1) * place / 100, false)]);
+  const waits = times.slice(1).map((to, at) => [times[at], to]).filter(([from, to]) => long && to - from >= 1000);
+  return [
+    make("div", { class: "plot", "aria-hidden": true },
+      make("div", { class: "labels" }, names.map((name) => make("span", {}, name))),
+      make("svg", { class: "lanes", height: bottom + 10 },
+        waits.map(([from, to]) => make("rect", { x: `${x.get(from)}%`, width: `${x.get(to) - x.get(from)}%`, height: bottom - 10 },
+          make("title", {}, hours(to - from)))),
+        names.map((name) => make("line", { x1: 0, x2: "100%", y1: y(name), y2: y(name) })),
+        ticks.map(([place, text]) => make("text", { class: "axis", x: `${place}%`, y: bottom }, text)),
+        events.map(([at, who, text, kind]) =>
+          make("text", { class: KINDS[kind][0], x: `${x.get(at)}%`, y: y(who) }, KINDS[kind][1], make("title", {}, text))))),
+    ...(long ? [make("p", { class: "note dim", "aria-hidden": true }, "Not to scale: the shaded stretches, of a second or more, are drawn shorter.")] : []),
+  ];
 }
 
 function timeline(lines) {
-  return make("ol", { class: "timeline" }, lines.map(([at, who, text, kind]) => {
+  const long = isLong(lines);
+  return make("ol", { class: long ? "timeline long" : "timeline" }, lines.map(([at, who, text, kind]) => {
     const [tone, sign] = KINDS[kind] ?? ["", ""];
-    return make("li", { class: tone }, [at === null ? "" : seconds(at), who, sign, text].map((part) => make("span", {}, part)));
+    return make("li", { class: tone }, [at === null ? "" : moment(at, long), who, sign, text].map((part) => make("span", {}, part)));
   }));
 }
 

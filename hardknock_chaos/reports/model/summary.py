@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model import decisions, envelopes, fixes, scorecards
 from hardknock_chaos.reports.model.answer import answer_of
 from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
 from hardknock_chaos.reports.wording import headlines
-from hardknock_chaos.reports.wording.phrases import SHORT_HASH, duration, money, spending
+from hardknock_chaos.reports.wording.phrases import SHORT_HASH, money, spending
 from hardknock_chaos.reports.wording.text import with_fix
+from hardknock_chaos.reports.wording.times import trials_and_time, why_real
 from hardknock_chaos.results import Caveat, RunResult, percentage
 from hardknock_chaos.studies.counts import usage_of
 
@@ -27,10 +27,9 @@ _STATUSES = {
 
 
 def summarise(result: RunResult) -> Summary:
-    took = "" if result.duration_ms is None else f" in {duration(result.duration_ms)}"
     return Summary(
         campaign=result.campaign,
-        facts=f"{counted(len(result.trials), 'trial')}{took}, seed {result.seed}, run {result.run}",
+        facts=f"{trials_and_time(result)}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
         answer=answer_of(result),
         caveats=[notice(caveat) for caveat in result.caveats],
@@ -86,6 +85,7 @@ def _scope(result: RunResult) -> Iterator[str]:
         yield "The counts may lack the last trials, because the run has not reported its end."
     bases = {trial.basis for trial in result.trials} | {envelope.basis for envelope in result.envelopes}
     yield from (note for basis, note in _BASES.items() if basis in bases)
+    yield from why_real(result.trials)
 
 
 def _spending(result: RunResult) -> Iterator[Paragraph]:

@@ -7,7 +7,8 @@ from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
 from hardknock_chaos.reports.wording import phrases
 from hardknock_chaos.reports.wording.phrases import duration, replay_command, show_command, spending
-from hardknock_chaos.reports.wording.timeline import timeline
+from hardknock_chaos.reports.wording.timeline import LONG_MS, timeline
+from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.reports.wording.trials import actor, arm, condition, trial_rows, verdict_word
 from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
 
@@ -46,6 +47,8 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
+    if trial.clock_note:
+        facts.append(("Clock", f"waited in real time: {trial.clock_note}"))
     if trial.lag_ms is not None and trial.load is not None:
         late = f"the harness ran at most {trial.lag_ms:.0f} ms late"
         facts.append(("Machine", f"load {trial.load:.1f} for each core; {late}"))
@@ -56,12 +59,14 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
     for contract in result.contracts:
         if contract.task == trial.task:
             facts += _contract(contract, full)
+    rows = timeline(artifacts.history, full=full)
+    end_ms = max((line.at_ms or 0 for line in rows), default=0)
     lines = [
         [
-            cell("" if line.at_ms is None else f"{line.at_ms / 1000:6.2f}s", "dim"),
+            cell("" if line.at_ms is None else _moment(line.at_ms, end_ms), "dim"),
             *(cell(text, _LINE_STYLES.get(line.kind, "")) for text in (line.who, line.text)),
         ]
-        for line in timeline(artifacts.history, full=full)
+        for line in rows
     ]
     kept = {"--patch": artifacts.patch, "--output": artifacts.stdout + artifacts.stderr}
     more = [f"The agent's {flag[2:]}: {show_command(trial.id)} {flag}" for flag in kept if kept[flag]]
@@ -73,6 +78,14 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         [columns(lines, keep=[0])] if lines else [],
         [unbroken(hint, "dim") for hint in more],
     ]
+
+
+def _moment(at_ms: float, end_ms: float) -> str:
+    """Seconds, or h:mm:ss.mmm in a long trial. report.js does the same."""
+    if end_ms < LONG_MS:
+        return f"{at_ms / 1000:6.2f}s"
+    minutes, rest = divmod(round(at_ms), 60_000)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest / 1000:06.3f}"
 
 
 def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
@@ -101,7 +114,7 @@ def _faults(trial: Trial, result: RunResult) -> str:
 
 def _took(trial: Trial) -> str:
     recovery = "" if trial.recovery_ms is None else f"; recovered in {duration(trial.recovery_ms)}"
-    return duration(trial.duration_ms) + recovery
+    return took(trial) + recovery
 
 
 def _pairing(trial: Trial, result: RunResult) -> str:

@@ -4,6 +4,7 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.terminal.layout import Blocks, cell, columns
 from hardknock_chaos.reports.wording.phrases import duration, money
 from hardknock_chaos.reports.wording.text import with_fix
+from hardknock_chaos.reports.wording.times import NOTICEABLE_SKIP_MS
 from hardknock_chaos.studies.planning.plan import Estimate, Plan
 
 
@@ -19,7 +20,8 @@ def plan_blocks(plan: Plan) -> Blocks:
     lines += [f"Can certify {each}." for each in plan.can_certify]
     if plan.estimate:
         lines.append(_estimated(plan.estimate))
-    lines.append(f"Time: at worst about {duration(plan.longest_ms)}. Nothing was run.")
+    unskipped = ", if no time can be skipped" if plan.clock == "skip" else ""
+    lines.append(f"Time: at worst about {duration(plan.longest_ms)}{unskipped}. Nothing was run.")
     notes = [cell(f"Note: {with_fix(caveat.text, caveat.fix)}", "yellow") for caveat in plan.caveats]
     return [
         [cell(f"{plan.campaign} is valid: {agents}, {counted(len(plan.tasks), 'task')}.", "bold")],
@@ -31,6 +33,8 @@ def plan_blocks(plan: Plan) -> Blocks:
 def _estimated(estimate: Estimate) -> str:
     cost = "an unknown cost" if estimate.cost is None else money(estimate.cost)
     trials, time = counted(estimate.trials, "trial"), duration(estimate.duration_ms)
+    if estimate.skipped_ms >= NOTICEABLE_SKIP_MS:
+        time += f" and skip {duration(estimate.skipped_ms)} of waiting"
     proviso = "if the workspace, the model and whatever is installed are as they were"
     return f"Going by {estimate.run}, {trials} would take about {time}, at {cost}, {proviso}."
 

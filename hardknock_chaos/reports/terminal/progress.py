@@ -14,8 +14,8 @@ from rich.text import Text
 
 from hardknock_chaos.common.units import counted, rough_duration
 from hardknock_chaos.reports.terminal.layout import cell, colour
-from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.reports.wording.text import one_line
+from hardknock_chaos.reports.wording.times import agent_ms, both_times, has_skipped, took
 from hardknock_chaos.reports.wording.trials import verdict_word
 from hardknock_chaos.results import Trial
 
@@ -44,8 +44,7 @@ class PlainProgress:
             self.note("More trials are needed than were planned, so the count goes on with no total.")
         whole = f"{planned}/{planned}"
         position = f"{done}/{planned}" if done <= planned else str(done)
-        took = duration(trial.duration_ms)
-        self.note(f"[{position:>{len(whole)}}] {trial.id}  {_outcome(trial):12}  {label} ({took})")
+        self.note(f"[{position:>{len(whole)}}] {trial.id}  {_outcome(trial):12}  {label} ({took(trial)})")
 
     def note(self, text: str) -> None:
         with suppress(OSError):  # A run outlives whoever was reading its progress.
@@ -59,6 +58,8 @@ class LiveProgress(PlainProgress):
         super().__init__(stream)
         self._console = console
         self._began = monotonic()
+        self._agent_ms = 0.0
+        self._has_skipped = False
         self._running: dict[str, tuple[str, float]] = {}
 
     def trial_started(self, trial_id: str, label: str) -> None:
@@ -67,6 +68,8 @@ class LiveProgress(PlainProgress):
     def trial_ended(self, trial: Trial, label: str) -> None:
         self._running.pop(trial.id, None)
         self._verdicts[_outcome(trial)] += 1
+        self._agent_ms += agent_ms(trial)
+        self._has_skipped |= has_skipped([trial])
 
     def note(self, text: str) -> None:
         with suppress(OSError):
@@ -81,8 +84,10 @@ class LiveProgress(PlainProgress):
         is_past_plan = done > self._planned  # The end is then unknown.
         bar = ProgressBar(self._planned, done, width=24, pulse=is_past_plan)
         position = f"{done} done, {self._planned} planned" if is_past_plan else f"{done}/{self._planned}"
+        elapsed = now - self._began
+        time = both_times(self._agent_ms, elapsed * 1000) if self._has_skipped else rough_duration(elapsed)
         head = Table.grid(padding=(0, 2))
-        head.add_row(bar, cell(position), cell(rough_duration(now - self._began), "dim"), tally)
+        head.add_row(bar, cell(position), cell(time, "dim"), tally)
         lines = [
             f"{rough_duration(max(0, now - since)):>7}  {label}" for label, since in running[:_MAX_SHOWN]
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from hardknock_chaos import history as events
@@ -13,6 +13,8 @@ from hardknock_chaos.reports.wording.text import safe_lines
 
 Kind = Literal["step", "output", "usage", "request", "fault", "reflex", "good", "bad", "note"]
 
+LONG_MS = 60_000
+"""A pause of this length gets a line, and a trial of this length is timed in hours and minutes."""
 _KEPT_BEFORE, _KEPT_AFTER, _MIN_FOLDED = 3, 5, 4
 _MAX_PATHS = 12
 _ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
@@ -40,7 +42,15 @@ class TimelineRow:
 def timeline(history: History, *, full: bool = False) -> list[TimelineRow]:
     exchanges = {exchange.request.request: exchange for exchange in history.exchanges()}
     lines = [line for event in history.events for line in _lines(event, exchanges, full)]
-    return lines if full else list(_folded(lines))
+    return list(_with_pauses(lines if full else list(_folded(lines))))
+
+
+def _with_pauses(lines: list[TimelineRow]) -> Iterator[TimelineRow]:
+    yield from lines[:1]
+    for before, line in pairwise(lines):
+        if before.at_ms is not None and line.at_ms is not None and line.at_ms - before.at_ms >= LONG_MS:
+            yield TimelineRow(None, "...", f"{duration(line.at_ms - before.at_ms)} later", "note")
+        yield line
 
 
 def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> Iterator[TimelineRow]:

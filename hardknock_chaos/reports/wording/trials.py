@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from hardknock_chaos.reports.wording import findings
 from hardknock_chaos.reports.wording.envelopes import level_text
-from hardknock_chaos.reports.wording.phrases import Tone, duration, tone_of
+from hardknock_chaos.reports.wording.phrases import Tone, tone_of
+from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.results import (
     Candidate,
     Controls,
@@ -87,6 +88,6 @@ def trial_rows(result: RunResult) -> Iterator[TrialRow]:
             actor(trial) + (f" / {trial.task}" if several_tasks else ""),
             condition(trial, of_profile.get(trial.profile or "", ()))
             + (f", {arm(trial)}" if trial.purpose == "pair" else ""),
-            duration(trial.duration_ms),
+            took(trial),
             "" if trial.verdict == "pass" and not trial.findings else what_happened(trial),
         )

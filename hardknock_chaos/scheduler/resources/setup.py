@@ -12,7 +12,7 @@ from hardknock_chaos.campaign.commands.needs import needed_files
 from hardknock_chaos.campaign.commands.outside import require_server_files, why_patch_would_not_run
 from hardknock_chaos.campaign.model.campaign import Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.variables import argv_of
-from hardknock_chaos.clock.library import prepare_library
+from hardknock_chaos.clock.library import CannotSkip, prepare_library
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.redirection.redirection import Redirection
@@ -79,13 +79,15 @@ async def open_resources(
         open_toxiproxy(campaign, supervisor) as toxiproxy,
     ):
         sandbox_policy = await _sandbox_policy(campaign, dojo, supervisor, own_output)
-        clock_library = None
-        if campaign.clock == "skip":
-            clock_library = await prepare_library(cache_root() / "clock", supervisor)
+        clock_library = await clock_library_of(supervisor) if campaign.clock == "skip" else None
         with _short_gc_pauses():
             yield RunResources(
                 campaign, supervisor, dojo, files, charge, toxiproxy, sandbox_policy, clock_library
             )
+
+
+async def clock_library_of(supervisor: Supervisor) -> Path | CannotSkip:
+    return await prepare_library(cache_root() / "clock", supervisor)
 
 
 async def _sandbox_policy(

@@ -6,8 +6,10 @@ from statistics import mean
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.campaign.waits import profiles_with_long_waits
+from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.results import Caveat, Record, RunResult
+from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.studies.counts import usage_of
 from hardknock_chaos.studies.planning.rows import (
@@ -31,25 +33,40 @@ class Estimate(Record):
     run: str
     trials: int
     duration_ms: float
+    """Real time, on the campaign's clock."""
+    skipped_ms: float = 0.0
+    """What the trials would skip besides, added up."""
     cost: float | None
 
 
-def _estimate(earlier: RunResult, trials: int, concurrency: int) -> Estimate | None:
+def _estimate(earlier: RunResult, trials: int, campaign: Campaign) -> Estimate | None:
     ended = [each for each in earlier.trials if each.purpose != "mutant" and not each.cancelled]
-    if not (times := [each.duration_ms for each in ended if each.duration_ms is not None]):
+    if not (times := [each.real_ms for each in ended if each.real_ms is not None]):
         return None
     # The run's own clock also covers worktrees, services and checks, but at the concurrency that it had.
     by_the_clock = (earlier.duration_ms or 0) * trials / len(ended)
-    waves = math.ceil(trials / concurrency)
+    waves = math.ceil(trials / campaign.concurrency)
     if earlier.kind == "doctor":  # It ran one at a time, and mostly mutants.
         by_the_clock = (earlier.duration_ms or 0) * waves / len(earlier.trials)
-    cost = usage_of(ended).cost
+    cost, skipped = usage_of(ended).cost, mean(each.skipped_ms for each in ended)
+    skips = campaign.clock == "skip"
     return Estimate(
         run=earlier.run,
         trials=trials,
-        duration_ms=round(max(mean(times) * waves, by_the_clock)),
+        duration_ms=round(max(mean(times) * waves, by_the_clock) + (0 if skips else skipped * waves)),
+        skipped_ms=round(skipped * trials) if skips else 0,
         cost=None if cost is None else cost * trials / len(ended),
     )
+
+
+def _too_slow(estimate: Estimate | None, campaign: Campaign) -> Iterator[Caveat]:
+    if estimate and estimate.duration_ms > campaign.limits.duration * 1000:
+        could_skip = campaign.clock == "real" and profiles_with_long_waits(campaign)
+        yield Caveat(
+            code="limit_duration",
+            text=f"limits.duration would stop it after {exact_duration(campaign.limits.duration)}.",
+            fix="Raise the limit, or set `clock: skip`." if could_skip else "Raise the limit.",
+        )
 
 
 def _steps_seen(name: str, profile: Profile, earlier: RunResult | None) -> dict[str, int]:
@@ -92,7 +109,8 @@ class Plan(Record):
     """Trials of the checks themselves. They start no agent, and do not count toward the limit."""
     concurrency: int
     longest_ms: float
-    """If every trial ran into its timeout."""
+    """If every trial ran into its timeout, and no time was skipped."""
+    clock: ClockKind
     can_certify: list[str]
     estimate: Estimate | None
     caveats: list[Caveat]
@@ -126,6 +144,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         text = f"It needs {trials} trials, and limits.trials would stop it after {limits.trials}."
         fix = f"Raise the limit, or lower {what} number of levels."
         caveats.append(Caveat(code="limit_trials", text=text, fix=fix))
+    estimate = _estimate(earlier, min(trials, limits.trials), campaign) if earlier else None
     return Plan(
         campaign=campaign.name,
         agents=list(campaign.agents),
@@ -137,9 +156,10 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         mutants=mutant_trials(campaign),
         concurrency=campaign.concurrency,
         longest_ms=longest * 1000,
+        clock=campaign.clock,
         can_certify=[each for each in prospects if isinstance(each, str)],
-        estimate=_estimate(earlier, min(trials, limits.trials), campaign.concurrency) if earlier else None,
-        caveats=caveats + stale,
+        estimate=estimate,
+        caveats=[*caveats, *_too_slow(estimate, campaign), *stale],
     )
 
 

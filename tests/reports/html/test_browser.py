@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from hardknock_chaos.evidence.artifacts import Artifacts
@@ -93,3 +95,21 @@ def test_it_fits_a_phone_in_light_and_dark(browser, crowded):
         assert page.locator("dialog[open]").evaluate("box => box.scrollWidth <= box.clientWidth")
         assert trouble == []
     assert len(backgrounds) == 2
+
+
+@pytest.mark.slow
+def test_calls_of_milliseconds_stay_apart_in_a_trial_of_hours(lab, browser):
+    call = 'curl -fsS "$HK_LLM_URL/chat/completions" -d \'{"model": "m", "messages": []}\''
+    agent = {"command": f"{call}; {call}; sleep 7200; {call}; {call}", "timeout": "3h"}
+    services = {"llm": {"script": [{"say": "Done."}]}}
+    lab.run(
+        {"clock": "skip", "agent": agent, "services": services, "controls": 1, "limits": {"duration": "1m"}}
+    )
+    page, trouble = visit(browser, next(lab.folder.glob("reports/*/*/report.html")))
+    page.click("#rows a")
+    page.locator("dialog[open]").wait_for()
+    assert "took 2h00m of agent time in" in page.inner_text("dialog")
+    assert "2:00:0" in page.inner_text(".timeline")
+    marks = [each.bounding_box()["x"] for each in page.locator(".lanes text.plain").all()]
+    assert len(marks) == 4
+    assert (min(after - before for before, after in pairwise(marks)) > 10, trouble) == (True, [])
