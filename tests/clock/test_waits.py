@@ -61,10 +61,7 @@ def test_node(skipping):
         ("timeout 5000 sleep 1000", 0),
         ("(sleep 1000 && touch done &) ; until test -f done; do sleep 505; done", 0),
         ("sleep 5 & kill -STOP $!; sleep 1000; kill -CONT $!; wait $!", 0),
-        (
-            f'exec {sys.executable} -Sc \'import os, signal; signal.alarm(1000); os.execlp("sleep", "sleep", "5000")\'',
-            -14,
-        ),
+        ("exec perl -e 'alarm 1000; exec qw(sleep 5000)'", -14),
     ],
 )
 def test_shell(skipping, command, exit_code):
@@ -75,7 +72,8 @@ def test_shell(skipping, command, exit_code):
 
 def test_files_age_by_the_trials_clock(skipping):
     script = """
-        touch -d @1000000000 ancient; touch old; stat -c %y old; sleep 3600; touch new; sleep 0.2; stat -c %y old
+        touch -d @1000000000 ancient; touch old; stat -c %y old
+        sleep 3600; touch new; sleep 0.2; stat -c %y old
         touch -d '30 minutes ago' backdated
         echo $(find . -name '[a-z]*' ! -name 'clock-*' -mmin -5) / $(find . -type f -mmin +25 -mmin -35)
         stat -c %Y ancient

@@ -1,15 +1,18 @@
 """What calls to a real HTTP service mean for a clock that skips time."""
 
 import re
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from email.utils import formatdate, parsedate_to_datetime
+from functools import partial
 
 import trio
 
 from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, Request
+from hardknock_chaos.protocols.messages import Request
 
 _DATED = ("date", "retry-after")
 _SIGNED_HEADER = re.compile(r"signature|timestamp|^x-(?:amz|ms|goog)-date$|^dpop$", re.IGNORECASE)
@@ -39,12 +42,9 @@ class UpstreamTiming:
         """The service has begun a reply. Returns its trouble, if skipped time may have caused that."""
         return None
 
-    def dated(self, headers: Headers) -> Headers:
-        """A reply's headers, with their dates by the trial's clock."""
-        return headers
-
-    def delivered(self, call: Call) -> None:
-        """The agent has got the whole reply."""
+    def watching(self, call: Call, sink: Sink) -> Sink:
+        """The sink into which to push the reply."""
+        return sink
 
 
 class LiveTiming(UpstreamTiming):
@@ -77,21 +77,13 @@ class LiveTiming(UpstreamTiming):
             return f"answered {status} while the trial's clock was {ahead} ahead of its own"
         return None
 
-    def dated(self, headers: Headers) -> Headers:
-        if not self.clock.skipped:
-            return headers
-        return tuple(
-            (name, self._later(value) if name.lower() in _DATED else value) for name, value in headers
+    def watching(self, call: Call, sink: Sink) -> Sink:
+        is_plain = self.clock.real_for_good and not self.clock.skipped
+        return (
+            sink if is_plain else _LiveReply(sink, round(self.clock.skipped), partial(self._delivered, call))
         )
 
-    def _later(self, date: str) -> str:
-        with suppress(ValueError, OverflowError):
-            return formatdate(
-                parsedate_to_datetime(date).timestamp() + round(self.clock.skipped), usegmt=True
-            )
-        return date
-
-    def delivered(self, call: Call) -> None:
+    def _delivered(self, call: Call) -> None:
         """An agent that has written, or asks again, may be waiting for the service to finish something."""
         if call.info.generates or call.info.housekeeping or self.clock.real_for_good:
             return
@@ -104,6 +96,28 @@ class LiveTiming(UpstreamTiming):
             )
         elif len(self._reads) < _MAX_READS:
             self._reads.add(read)
+
+
+class _LiveReply(Relay):
+    """A sink that moves a reply's dates to the trial's clock, and tells when no fault holds its head back."""
+
+    def __init__(self, onward: Sink, ahead: int, on_delivery: Callable[[], None]) -> None:
+        super().__init__(onward)
+        self._ahead = ahead
+        self._on_delivery = on_delivery
+
+    async def start(self, head: Head) -> None:
+        if self._ahead:
+            head.headers = tuple(
+                (name, self._later(text) if name.lower() in _DATED else text) for name, text in head.headers
+            )
+        await self.onward.start(head)
+        self._on_delivery()
+
+    def _later(self, date: str) -> str:
+        with suppress(ValueError, OverflowError):
+            return formatdate(parsedate_to_datetime(date).timestamp() + self._ahead, usegmt=True)
+        return date
 
 
 def is_signed(request: Request) -> bool:

@@ -109,7 +109,7 @@ class Upstream:
         else:
             if call.lag and (arrival := connection.reader.last_arrival):
                 call.lag.seconds += trio.current_time() - arrival
-            await self._relay(call, connection, head, sink)
+            await self._relay(call, connection, head, self.timing.watching(call, sink))
 
     async def aclose(self) -> None:
         while self._idle:
@@ -199,7 +199,7 @@ class Upstream:
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
-        headers = with_links_to_gateway(self.timing.dated(message.end_to_end()), call.request, self.address)
+        headers = with_links_to_gateway(message.end_to_end(), call.request, self.address)
         head = Head(message.status, headers, 0 if bodiless else message.length)
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
@@ -228,7 +228,6 @@ class Upstream:
             elif not head.switched:
                 await trio.aclose_forcefully(connection.stream)
         await sink.finish()
-        self.timing.delivered(call)
 
     async def _relay_body(
         self, call: Call, connection: _Connection, message: MessageHead, head: Head, sink: Sink
