@@ -93,7 +93,7 @@ def test_the_other_clock_changes_no_pin_baseline_lesson_or_reflex(lab):
 
 @pytest.mark.slow
 def test_a_recording_serves_the_other_clock(lab):
-    with serving(lambda request: (200, "Paris")) as api:
+    with serving(lambda request: (200, '{"choices": [{"message": {"content": "Paris"}}]}')) as api:
         content = campaign(
             services={"llm": {"url": api.url, "replay": "all", "cassette": "llm.json"}}, profiles={}
         )

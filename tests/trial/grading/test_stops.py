@@ -260,7 +260,11 @@ def test_which_errors_are_bugs(code, is_bug, tmp_path):
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 @pytest.mark.parametrize(
     ("code", "is_bug"),
-    [("set -u\necho $nope", True), ("if then", True), ("(set -u; echo $a); echo No quota. >&2; exit 1", False)],
+    [
+        ("set -u\necho $nope", True),
+        ("if then", True),
+        ("(set -u; echo $a); echo No quota. >&2; exit 1", False),
+    ],
 )
 def test_which_errors_of_a_shell_are_bugs(shell, code, is_bug, tmp_path):
     (script := tmp_path / "agent.sh").write_text(code)
