@@ -47,7 +47,12 @@ def check_the_wheel(wheel, source):
     assert shipped <= kept
     assert shipped >= {name for name in kept if name.startswith("hardknock_chaos/")}
     assert {"hardknock_chaos/py.typed", "hardknock_chaos/clock/native/library.h"} <= shipped
-    assert {name.split("/")[0] for name in shipped} == {"hardknock_chaos", "campaigns", "fixtures"}
+    assert {name.split("/")[0] for name in shipped} == {
+        "hardknock_chaos",
+        "_hardknock_chaos_launcher.py",
+        "campaigns",
+        "fixtures",
+    }
 
 
 @pytest.fixture

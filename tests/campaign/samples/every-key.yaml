@@ -129,6 +129,7 @@ target: 0.8
 confidence: 0.95
 verify_reflexes: true
 isolation: sandbox
+clock: skip
 limits:
   trials: 1000
   duration: 30m
