@@ -7,10 +7,12 @@ from itertools import pairwise
 from hardknock_chaos.history.events import Event, Fired, Forwarded, Reacted, Replied, Requested
 
 _MAX_PAIRED = 64
+# Gemini refuses a credential with 400, and Bedrock with 403.
+_REFUSALS = ("API_KEY_INVALID", "ExpiredTokenException", "UnrecognizedClientException", "ApiKeyRefused")
 
 
 def refuses_credential(status: int | None, error: str | None) -> bool:
-    return status == 401 or error == "API_KEY_INVALID"  # Gemini refuses a bad key with 400
+    return status == 401 or error in _REFUSALS
 
 
 @dataclass(slots=True)

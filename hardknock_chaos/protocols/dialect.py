@@ -117,6 +117,10 @@ class Dialect:
     needs_handshake = False
     """A fallback is asked in a session that the gateway opens, and not by passing the request on."""
 
+    def missing_package(self) -> str | None:
+        """What must be installed for it to work, and on a second line how."""
+        return None
+
     def recognises(self, request: Request) -> bool:
         """Whether a request to a service with no `protocol` surely speaks this one."""
         return False

@@ -1,7 +1,10 @@
-"""Server-sent events: cutting a byte stream into whole events without changing a byte."""
+"""Server-sent events: cutting a byte stream into whole events without changing a byte.
+
+AWS's binary messages are told by their first byte and taken alike, so a fault need not know the framing."""
 
 import re
 
+from hardknock_chaos.protocols import aws_events
 from hardknock_chaos.protocols.messages import encode_json
 
 MAX_EVENT_BYTES = 32 * 2**20
@@ -18,6 +21,8 @@ class EventSplitter:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The events that this chunk completes, each with its closing blank line."""
+        if aws_events.may_open_a_message(self._pending or chunk):
+            return self._messages(chunk)
         if not self._pending and _is_one_event(chunk):
             return [chunk]
         search_from = max(0, len(self._pending) - 3)
@@ -32,6 +37,17 @@ class EventSplitter:
         if len(self._pending) > MAX_EVENT_BYTES:
             events.append(self.rest())
         return events
+
+    def _messages(self, chunk: bytes) -> list[bytes]:
+        self._pending += chunk
+        messages = []
+        while (size := aws_events.size_of_first(self._pending)) and size <= len(self._pending):
+            messages.append(bytes(self._pending[:size]))
+            del self._pending[:size]
+        is_damaged = size is None and len(self._pending) >= aws_events.PRELUDE_BYTES
+        if is_damaged or len(self._pending) > MAX_EVENT_BYTES:
+            messages.append(self.rest())
+        return messages
 
     def rest(self) -> bytes:
         """What is left of an event that never ended."""
@@ -49,12 +65,16 @@ def data_of(event: bytes) -> bytes | None:
     first, _, rest = event.partition(b"\n")
     if rest == b"\n" and first.startswith(b"data: ") and b"\r" not in first:  # the usual shape
         return first[6:] or None
+    if aws_events.may_open_a_message(event):
+        return aws_events.data_of(event)
     lines = [line[5:].removeprefix(b" ") for line in event.splitlines() if line.startswith(b"data:")]
     return b"\n".join(lines) or None
 
 
 def with_data(event: bytes, data: bytes) -> bytes:
     """The same event, with its name and id, around other data."""
+    if aws_events.may_open_a_message(event):
+        return aws_events.with_data(event, data)
     fields = [line for line in event.splitlines() if line and not line.startswith(b"data:")]
     return b"\n".join([*fields, b"data: " + data]) + b"\n\n"
 

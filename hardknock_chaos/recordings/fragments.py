@@ -12,7 +12,7 @@ from hardknock_chaos.redaction.redactor import Redactor
 
 _SPELLED = {"delta", "content", "text", "arguments", "partial_json", "input", "refusal"}
 _SPELLED |= {"thinking", "reasoning", "reasoning_content"}
-_TELLING_APART = ("index", "output_index", "content_index", "summary_index", "type")
+_TELLING_APART = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex", "type")
 _NAME_BEFORE = 80
 
 Fragment = tuple[JsonObject, str]

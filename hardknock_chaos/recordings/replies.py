@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value, parse_json
 from hardknock_chaos.recordings.depth import walkable
@@ -25,6 +25,7 @@ from hardknock_chaos.redaction.redactor import Redactor
 # Any other header may name an account or carry a credential.
 _KEPT_HEADERS = {"content-type", "content-encoding", "content-range", "content-disposition", "location"}
 _KEPT_HEADERS |= {"link", "etag", "allow", "retry-after", "mcp-protocol-version", "mcp-session-id"}
+_KEPT_HEADERS |= {"x-amzn-errortype"}
 
 
 class Scrubber:
@@ -52,6 +53,9 @@ class Scrubber:
             return Reply(status=status, headers=kept, base64=encoded)
 
     def stream(self, status: int, headers: Headers, events: Sequence[bytes], *, stays_open: bool) -> Reply:
+        events = [
+            aws_events.as_text(each) if aws_events.may_open_a_message(each) else each for each in events
+        ]
         documents = [_document(event) for event in events]
         self._mark_fragments(documents)
         texts = [
@@ -122,7 +126,9 @@ def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
     """The body that answers `request`: a stream's events, or else one piece."""
     fill = partial(_filled, places)
     if reply.events is not None:
-        return [_event_for(event, request, fill) for event in reply.events]
+        events = [_event_for(event, request, fill) for event in reply.events]
+        is_binary = reply.headers.get("content-type", "").startswith(aws_events.CONTENT_TYPE)
+        return list(map(aws_events.from_text, events)) if is_binary else events
     if reply.document is not None:
         return [encode_json(_document_for(reply.document, request, fill))]
     if reply.base64 is not None:

@@ -51,7 +51,7 @@ def test_the_installed_entry_points_are_those_of_pyproject():
 
 
 def test_built_in_ones_keep_their_order():
-    assert list(PROTOCOLS.usable) == ["http", "mcp", "openai", "anthropic", "gemini"]
+    assert list(PROTOCOLS.usable) == ["http", "mcp", "openai", "anthropic", "gemini", "bedrock"]
     for group in (FAULTS, STRATEGIES, PROTOCOLS):
         assert [each.sort_order for each in group.usable.values()] == list(range(1, len(list(group)) + 1))
 

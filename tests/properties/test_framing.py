@@ -60,7 +60,7 @@ def test_json_rpc_messages_come_out_whole(results, newline, is_ended, cuts):
 
 @settings(max_examples=80)
 @given(
-    protocol=st.sampled_from([None, "openai", "anthropic", "gemini", "mcp"]),
+    protocol=st.sampled_from([None, "openai", "anthropic", "gemini", "bedrock", "mcp"]),
     method=st.sampled_from(["POST", "GET", "PUT", "DELETE"]),
     target=st.sampled_from(["/", "/v1/chat/completions", "/v1/messages", "/a%20b//c?x=1&x=%2F&key="]),
     status=st.sampled_from([200, 201, 302, 401, 429, 503]),

@@ -8,19 +8,22 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import Request, encode_json
 from hardknock_chaos.protocols.models.base import Turn
-from tests.support.dialects import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from tests.support.dialects import ANTHROPIC, CHAT, CONVERSE, GEMINI, INVOKE, RESPONSES
 
 PATHS = {
     CHAT: "/v1/chat/completions",
     RESPONSES: "/v1/responses",
     ANTHROPIC: "/v1/messages",
     GEMINI: "/v1beta/models/m:streamGenerateContent?alt=sse",
+    CONVERSE: "/model/m/converse-stream",
+    INVOKE: "/model/m/invoke-with-response-stream",
 }
+BODIES = {INVOKE: {"anthropic_version": "bedrock-2023-05-31", "messages": []}}
 every_dialect = pytest.mark.parametrize("dialect", PATHS, ids=lambda dialect: type(dialect).__name__)
 
 
 def ask(dialect, **body):
-    return Request("POST", PATHS[dialect], (), encode_json({"model": "m", **body}))
+    return Request("POST", PATHS[dialect], (), encode_json({**BODIES.get(dialect, {"model": "m"}), **body}))
 
 
 def read(dialect, *documents):
@@ -40,7 +43,7 @@ def test_a_text_streams_a_word_to_an_event_and_is_unfinished_until_its_end(diale
     events = events_of(dialect.play(ask(dialect, stream=True), [Turn("one two three")]).body)
     [first] = [index for index, event in enumerate(events) if '"one "' in json.dumps(event)]
     assert '"two "' in json.dumps(events[first + 1])
-    assert not read(dialect, *events[:-1]).finished
+    assert not read(dialect, *events[: -2 if dialect is CONVERSE else -1]).finished  # its usage comes after
     assert read(dialect, *events).finished
 
 
@@ -64,7 +67,7 @@ def test_an_error_body_says_whether_a_retry_can_help(dialect, trouble, permanent
 @every_dialect
 def test_a_rate_limit_with_no_wait_hints_at_none(dialect):
     response = dialect.error(ask(dialect), ErrorSpec(429, "rate"))
-    assert not any(word in str(response).lower() for word in ("retry", "again", "reset"))
+    assert not any(word in str(response).lower() for word in ("retry", "again in", "reset"))
 
 
 @every_dialect
@@ -164,7 +167,7 @@ FIELDS = (
     "tools type name input output response item error usage message messages content contents role "
     "parts functionCall functionDeclarations toolConfig functionCallingConfig allowedFunctionNames "
     "details code namespace additional_tools allowed_tools message_start usageMetadata choices "
-    "candidates tool_choice"
+    "candidates tool_choice toolSpec toolUse toolChoice cachePoint metadata throttlingException"
 )
 WORDS = st.sampled_from(FIELDS.split())
 SHAPES = st.recursive(

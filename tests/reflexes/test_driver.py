@@ -46,7 +46,7 @@ def test_back_off_obeys_retry_after():
     assert BACKOFF.react(AttemptOutcome("whole", 429, retry_after_ms=7000), 0, 0.5).wait_ms == 7001
 
 
-@pytest.mark.parametrize("protocol", ["http", "openai", "anthropic", "gemini", "mcp"])
+@pytest.mark.parametrize("protocol", ["http", "openai", "anthropic", "gemini", "bedrock", "mcp"])
 async def test_a_spent_quota_is_recognised_on_the_wire(protocol):
     spent = {"kind": "rate_limit", "permanent": True, "match": {"method": "POST"}}
     async with open_wire(spent, protocol=protocol, reflexes=armed(BACKOFF)) as wire:

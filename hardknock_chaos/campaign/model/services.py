@@ -12,7 +12,7 @@ from hardknock_chaos.campaign.model.variables import expand, names_in
 from hardknock_chaos.common.settings import Command, Match, Settings
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.models.base import Turn
-from hardknock_chaos.protocols.recognise import PROTOCOLS, model_protocols
+from hardknock_chaos.protocols.recognise import PROTOCOLS, dialects_of, model_protocols
 
 FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 
@@ -128,6 +128,13 @@ class Service(Settings):
         if name is not None and (name in (".", "..") or not re.fullmatch(r"[^/\s]+", name)):
             raise ValueError(f"'{name}' is not a program's name\nWrite it as the agent calls it, like git.")
         return name
+
+    @field_validator("protocol")
+    @classmethod
+    def _can_be_spoken(cls, protocol: str | None) -> str | None:
+        if protocol and (problem := dialects_of(protocol)[0].missing_package()):
+            raise ValueError(problem)
+        return protocol
 
     @field_validator("tcp")
     @classmethod

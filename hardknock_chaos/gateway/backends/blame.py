@@ -9,10 +9,10 @@ from contextlib import suppress
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
 from hardknock_chaos.history import Replied, refuses_credential
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import Headers, header, inflater
+from hardknock_chaos.protocols.messages import Headers, header, inflater, without
 
 # Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
 _OUT_OF_CREDIT = re.compile(
@@ -83,6 +83,7 @@ class _ErrorReader(Relay):
         super().__init__(onward)
         self._call = call
         self._status = head.status
+        self._headers = without(head.headers, "content-encoding")
         self._blame = blame
         self._inflater = None if head.is_stream else inflater(head.headers)
         self._text = b""
@@ -104,8 +105,10 @@ class _ErrorReader(Relay):
             return None
         if _OUT_OF_CREDIT.search(self._text[:_MAX_READ]):
             return f"really answered {self._status}, saying that its account has run dry"
-        if self._call.credential_is_sound and b"API_KEY_INVALID" in self._text:  # Gemini's 401
-            return "really refused a key that nothing in the trial had made stale"
+        if self._status != 200 and self._call.credential_is_sound:  # Gemini and AWS have no 401
+            info = self._call.read_reply(self._headers, self._text)
+            if b"API_KEY_INVALID" in self._text or (info and refuses_credential(None, info.error)):
+                return "really refused a key that nothing in the trial had made stale"
         return None
 
 
@@ -122,7 +125,8 @@ class _GenerationValidator(ReplyReader):
 
     def on_event(self, event: bytes) -> None:
         self._last_events.append(event)
-        if event.find(b'"error"') >= 0 and not self._has_met_error:  # quicker than `in`
+        may_be_an_error = event.find(b'"error"') >= 0 or aws_events.is_an_error(event)  # quicker than `in`
+        if may_be_an_error and not self._has_met_error:
             self._check_error(self._read_alone(event), event)
 
     def on_end(self, head: Head) -> None:
@@ -155,6 +159,6 @@ class _GenerationValidator(ReplyReader):
             return
         self._has_met_error = True
         # Too long a prompt, or a malformed request, is the agent's own doing, as it is with a 400.
-        is_the_agents = info.permanent or info.error.lower().startswith("invalid_")
+        is_the_agents = info.permanent or info.error.lower().startswith(("invalid_", "validation"))
         if not is_the_agents or "quota" in info.error or _OUT_OF_CREDIT.search(text[:_MAX_READ]):
             self._blame(f"answered 200 and then reported {info.error[:80]}")

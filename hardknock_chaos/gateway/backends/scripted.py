@@ -26,6 +26,8 @@ class ScriptedModel:
         await deliver(self._answer(call.request, dialect), sink, "service")
 
     def _answer(self, request: Request, dialect: ModelDialect) -> Response:
+        if problem := dialect.missing_package():
+            return dialect.error(request, ErrorSpec(400, message=problem.replace("\n", ". ")))
         if dialect.serves(request):
             if request.json:
                 return dialect.play(request, self._script)

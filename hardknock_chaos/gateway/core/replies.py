@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import MAX_DOCUMENT_BYTES, JsonObject, json_object, without
@@ -156,6 +156,7 @@ class Substituter(Relay):
         self.swaps = swaps
         self._unsent = b""
         self._left: int | None = None
+        self._is_stream = False
 
     def substituted(self, data: bytes) -> bytes:
         for old, new in self.swaps.items():
@@ -163,10 +164,16 @@ class Substituter(Relay):
         return data
 
     async def start(self, head: Head) -> None:
-        self._left = head.length
+        self._left, self._is_stream = head.length, head.is_stream
         await self.onward.start(head)
 
     async def send(self, piece: bytes) -> None:
+        if self._is_stream and aws_events.may_open_a_message(piece):  # it has a checksum
+            data = sse.data_of(piece) or b""
+            await self.onward.send(
+                piece if (new := self.substituted(data)) == data else sse.with_data(piece, new)
+            )
+            return
         if self._left is not None:
             self._left -= len(piece)
         data = self.substituted(self._unsent + piece)

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 import trio
 
 from hardknock_chaos.history import Source
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, Response, header
 
@@ -26,11 +26,13 @@ class Head:
     switched: tuple[trio.abc.Stream, bytes] | None = None
     """After a 101, the service's connection and what was read from it too soon. The last sink closes it."""
     is_stream: bool = field(init=False)
-    """The body is server-sent events, and each piece is one whole event."""
+    """The body is server-sent events or AWS's messages, and each piece is one whole event."""
 
     def __post_init__(self) -> None:
         kind = (header(self.headers, "content-type") or "").lower()
-        self.is_stream = kind.startswith("text/event-stream")
+        self.is_stream = kind.startswith("text/event-stream") or (
+            kind.startswith(aws_events.CONTENT_TYPE) and aws_events.has_botocore()
+        )
 
     @property
     def is_genuine(self) -> bool:

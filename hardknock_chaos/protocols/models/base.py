@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -12,6 +12,7 @@ from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import acts_at_the_provider
 from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response, text_or_none
 
+PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret and redacted
 _BYTES_PER_TOKEN = 4
 
 
@@ -79,6 +80,7 @@ class ModelDialect(Dialect, ABC):
     is_model = True
     counting_endpoint: str
     """How the path ends at which the provider counts a prompt's tokens."""
+    stream_type = "text/event-stream"
     key_variables: tuple[str, ...] = ()
     """The variables in which its SDKs look for a key. One is enough, and every client reads the first."""
 
@@ -113,6 +115,10 @@ class ModelDialect(Dialect, ABC):
 
     def base_urls(self, url: str) -> dict[str, str]:
         """The variables that send its SDKs to `url`: the provider's own first, and then litellm's."""
+        return {}
+
+    def placeholders(self, given: Collection[str]) -> dict[str, str]:
+        """What else its SDKs need before they ask a scripted model, for an agent with these variables."""
         return {}
 
     def counts_tokens(self, request: Request) -> bool:
@@ -152,5 +158,5 @@ class ModelDialect(Dialect, ABC):
         )
         if not self.wants_stream(request):
             return json_response(200, self.whole_reply(request, reply))
-        headers = (("content-type", "text/event-stream"), ("cache-control", "no-cache"))
+        headers = (("content-type", self.stream_type), ("cache-control", "no-cache"))
         return Response(200, headers, b"".join(self.streamed_reply(request, reply)))

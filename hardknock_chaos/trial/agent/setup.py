@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hardknock_chaos.campaign.commands.needs import files_of
-from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.variables import expand, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
 from hardknock_chaos.trial.context import PrivateDirs, TrialContext
@@ -17,8 +18,6 @@ from hardknock_chaos.trial.environment.real_addresses import RealAddresses
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.ports import reserved_port
-
-_PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret and redacted
 
 
 class AgentSetup(NamedTuple):
@@ -36,6 +35,7 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
     given = {**attached.variables, **attached.agent_variables}
     given |= sdk_variables(campaign, agent, attached.variables)
+    given |= _placeholders(campaign, agent, given)
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = context.environment(agent, given, private_dirs)
@@ -54,6 +54,18 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
         path.write_text(text, encoding="utf-8", errors="surrogateescape")
     env = context.on_trial_clock(env)
     return AgentSetup(env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port)
+
+
+def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:
+    """Only for a scripted model that names its protocol: a cloud's variables serve its other services too."""
+    names = {*given, *agent.env, *(name for name in agent.pass_env if name in os.environ)}
+    if any(path.startswith(".aws/") for path in agent.home_files):
+        names.add("AWS_PROFILE")
+    found: Variables = {}
+    for service in campaign.services.values():
+        if service.script and service.protocol:
+            found |= model_protocols()[service.protocol].placeholders(names)
+    return found
 
 
 def _keep_secret(moved: Variables, before: Variables, redactor: Redactor) -> None:
@@ -82,6 +94,6 @@ def sdk_variables(campaign: Campaign, agent: EnvOwner, addresses: Mapping[str, s
         variables |= base_urls(protocol, addresses[service_variable(name, "URL")])
         keys = model_protocols()[protocol].key_variables
         # An SDK refuses to start with no key, although a scripted model needs none.
-        if campaign.services[name].script and {*agent.pass_env, *addresses}.isdisjoint(keys):
-            variables[keys[0]] = _PLACEHOLDER_KEY
+        if keys and campaign.services[name].script and {*agent.pass_env, *addresses}.isdisjoint(keys):
+            variables[keys[0]] = PLACEHOLDER_KEY
     return variables
