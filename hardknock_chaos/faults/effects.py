@@ -13,6 +13,11 @@ class Effect:
 
     detail: str
 
+    @property
+    def counts_events(self) -> bool:
+        """Whether it must get a stream one whole event at a time."""
+        return False
+
 
 @dataclass(frozen=True)
 class Respond(Effect):
@@ -35,6 +40,10 @@ class Hold(Effect):
 
     seconds: float
     each_event: bool = False
+
+    @property
+    def counts_events(self) -> bool:
+        return self.each_event
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,10 @@ class Interrupt(Effect):
     """Stop a reply after so many events. It fires only if the stream had more to say."""
 
     after_events: int
+
+    @property
+    def counts_events(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)

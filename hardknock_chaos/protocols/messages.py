@@ -119,6 +119,18 @@ class Response:
         return replace(self, headers=kept + headers)
 
 
+class ChunkStart(bytes):
+    """The first piece of a chunk that is still arriving. Some clients take each chunk for a message."""
+
+    chunk_size: int
+
+    @classmethod
+    def of(cls, piece: bytes, chunk_size: int) -> "ChunkStart":
+        start = cls(piece)
+        start.chunk_size = chunk_size
+        return start
+
+
 def with_fixed_boundary(request: Request) -> bytes:
     """A request's body, without the random multipart boundary that is new on each attempt."""
     found = re.search(r'boundary="?([^";]+)', header(request.headers, "content-type") or "")

@@ -24,7 +24,7 @@ class EventSplitter:
         if aws_events.may_open_a_message(self._pending or chunk):
             return self._messages(chunk)
         if not self._pending and _is_one_event(chunk):
-            return [chunk]
+            return [bytes(chunk)]
         search_from = max(0, len(self._pending) - 3)
         self._pending += chunk
         events, start = [], 0

@@ -10,7 +10,7 @@ Both ends parse HTTP by themselves, so that they share no mistake with the gatew
 import json
 import subprocess
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import trio
@@ -95,7 +95,11 @@ class Peer:
 
     async def chunk(self):
         """The next chunk of a chunked body; empty at its end."""
-        return (await self.take(int(await self.until(b"\r\n"), 16) + 2))[:-2]
+        if size := int(await self.until(b"\r\n"), 16):
+            return (await self.take(size + 2))[:-2]
+        while await self.until(b"\r\n") != b"\r\n":  # trailers
+            pass
+        return b""
 
     async def message(self, *, bodiless=False):
         message = await self.head()
@@ -221,12 +225,15 @@ async def open_wire(
     seed=1,
     safe_to_repeat=None,
     reflexes=None,
+    stages=lambda recorder: {},
 ):
     """An armed gateway with these faults (dicts, as in a campaign) on the service `api`.
 
     That is `script` (a list of `Turn`), `url`, `async service(request, peer)`, or a dead port if `down`.
+    `stages(recorder)` gives further settings of the pipeline.
     """
     async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, pipeline, nursery):
+        pipeline = replace(pipeline, **stages(wire.gateway.recorder))
         if script:
             origin = ScriptedModel(script)
         elif url:

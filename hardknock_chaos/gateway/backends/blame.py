@@ -85,7 +85,7 @@ class _ErrorReader(Relay):
         self._status = head.status
         self._headers = without(head.headers, "content-encoding")
         self._blame = blame
-        self._inflater = None if head.is_stream else inflater(head.headers)
+        self._inflater = inflater(head.headers)
         self._text = b""
         self._is_settled = False
 

@@ -46,7 +46,10 @@ class _Copy(ReplyReader):
         self._inflater: zlib._Decompress | None = None
 
     async def start(self, head: Head) -> None:
-        self.head, self._inflater = head, inflater(head.headers)
+        self.begin(head)
+        if head.is_stream:  # it is kept as events
+            self.head = head.unpacked()
+        self._inflater = inflater(head.headers)
         await self.onward.start(head)
 
     async def send(self, piece: bytes) -> None:
@@ -55,10 +58,13 @@ class _Copy(ReplyReader):
             with suppress(zlib.error):
                 size = len(self._inflater.decompress(piece, MAX_RECORDED_BYTES + 1))
         if self._has_room(size):
-            self.kept.append(piece)
+            self.kept += self.events_in(piece) if self.is_stream else [piece]
         else:
             self.kept, self._inflater = [], None
         await self.onward.send(piece)
+
+    def on_event(self, event: bytes) -> None:
+        self.kept.append(event)  # the last, which never ended
 
 
 class RecordingMiddleware:

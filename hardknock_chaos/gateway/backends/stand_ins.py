@@ -7,7 +7,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, quote
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.replies import Substituter
+from hardknock_chaos.gateway.core.replies import Decompressor, Substituter
 from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
@@ -43,7 +43,8 @@ class StandIns:
         target = path + mark + self._swapped(query, quote(self._secret, safe=""))
         swapped = replace(request, headers=headers, target=target)
         masking = _Masking(sink, self._secret)
-        await onward(replace(call, request=swapped, credential_is_sound=swapped != request), masking)
+        call = replace(call, request=swapped, credential_is_sound=swapped != request)
+        await onward(call, Decompressor(masking))
         refusal = call.dialect.error(request, ErrorSpec(401, "credential")).status  # Gemini's is 400
         if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True
@@ -117,11 +118,17 @@ class _Masking(Substituter):
         encoded = (spelling.encode(errors="surrogateescape") for spelling in spellings)
         super().__init__(onward, {each: b"*" * len(each) for each in encoded})
         self.status: int | None = None
+        self._trailers: list[tuple[str, str]] = []
 
     async def start(self, head: Head) -> None:
-        self.status = head.status
-        headers = tuple(
-            (name, self.substituted(value.encode("latin-1")).decode("latin-1"))
-            for name, value in head.headers
-        )
-        await super().start(replace(head, headers=headers))
+        self.status, self._trailers = head.status, head.trailers
+        reason = head.reason and self._masked(head.reason)
+        headers = tuple((name, self._masked(value)) for name, value in head.headers)
+        await super().start(replace(head, headers=headers, reason=reason))
+
+    async def finish(self) -> None:
+        self._trailers[:] = [(name, self._masked(value)) for name, value in self._trailers]
+        await super().finish()
+
+    def _masked(self, text: str) -> str:
+        return self.substituted(text.encode("latin-1")).decode("latin-1")

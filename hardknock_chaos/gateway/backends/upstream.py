@@ -1,9 +1,8 @@
 """The backend for a real HTTP service."""
 
-import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -19,13 +18,11 @@ from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.net.transfer import HungUp, request_timestamps
-from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import (
     Request,
     dig,
     header,
-    inflater,
     json_response,
     parse_json,
     without,
@@ -201,6 +198,8 @@ class Upstream:
         bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)
         headers = with_links_to_gateway(message.end_to_end(), call.request, self.address)
         head = Head(message.status, headers, 0 if bodiless else message.length)
+        head.reason, head.trailers = message.reason, message.trailers
+        head.is_ahead = not connection.reader.has_leftovers
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
         if trouble := self.timing.answered(call, head.status):
@@ -218,7 +217,7 @@ class Upstream:
             else:
                 await self._relay_body(call, connection, message, head, sink)
                 reusable = message.keep_alive and not connection.reader.has_leftovers
-        except (_NoAnswer, zlib.error) as error:
+        except _NoAnswer as error:
             self._blame(sink, str(error))
             raise Severed("service") from error
         finally:
@@ -241,16 +240,6 @@ class Upstream:
                     return b""  # such a body ends where its connection does
                 raise
 
-        if not head.is_stream:
-            await sink.start(head)
-            while piece := await self._wait(next_piece, call, sink):
-                await sink.send(piece)
-            return
-        splitter, decoder = sse.EventSplitter(), inflater(head.headers)
-        headers = without(head.headers, "content-encoding") if decoder else head.headers
-        await sink.start(replace(head, headers=headers, length=None))
+        await sink.start(head)
         while piece := await self._wait(next_piece, call, sink):
-            for event in splitter.feed(decoder.decompress(piece) if decoder else piece):
-                await sink.send(event)
-        if rest := splitter.rest():
-            await sink.send(rest)
+            await sink.send(piece)

@@ -1,7 +1,7 @@
 """The gateway's three interfaces: a `Sink` takes a reply, a `Backend` gives one, `Middleware` is between."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -10,7 +10,7 @@ import trio
 from hardknock_chaos.history import Source
 from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, Request, Response, header
+from hardknock_chaos.protocols.messages import Headers, Request, Response, header, inflater, without
 
 
 @dataclass(slots=True)
@@ -25,14 +25,25 @@ class Head:
     permanent: bool = False
     switched: tuple[trio.abc.Stream, bytes] | None = None
     """After a 101, the service's connection and what was read from it too soon. The last sink closes it."""
+    reason: str | None = None
+    """The service's own words after the status."""
+    is_ahead: bool = False
+    """None of the body has come yet, so the head must not wait for it."""
+    trailers: list[tuple[str, str]] = field(default_factory=list)
+    """The headers that follow a chunked body. They are there by the time that the reply finishes."""
     is_stream: bool = field(init=False)
-    """The body is server-sent events or AWS's messages, and each piece is one whole event."""
+    """The body is server-sent events or AWS's messages. Its pieces may be cut anywhere."""
 
     def __post_init__(self) -> None:
         kind = (header(self.headers, "content-type") or "").lower()
         self.is_stream = kind.startswith("text/event-stream") or (
             kind.startswith(aws_events.CONTENT_TYPE) and aws_events.has_botocore()
         )
+
+    def unpacked(self) -> "Head":
+        """The head for this body once it is decompressed, and perhaps changed."""
+        headers = without(self.headers, "content-encoding") if inflater(self.headers) else self.headers
+        return replace(self, headers=headers, length=None, trailers=[])
 
     @property
     def is_genuine(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from hardknock_chaos.faults import effects
 from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
+from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import HeadEditor
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink, deliver
@@ -32,8 +33,9 @@ Perform = Callable[[Act, Callable[[], object]], Awaitable[None]]
 
 
 def _with_performer(sink: Sink, hit: FaultHit) -> Sink:
-    performer = _PERFORMERS.get(type(hit.effect))
-    return performer(sink, hit, hit.effect) if performer else sink
+    if performer := _PERFORMERS.get(type(hit.effect)):
+        sink = performer(sink, hit, hit.effect)
+    return WholeEvents(sink) if hit.effect.counts_events else sink
 
 
 def _tell_status(hits: Sequence[FaultHit], head: Head) -> Head:

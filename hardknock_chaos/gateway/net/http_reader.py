@@ -1,5 +1,6 @@
 """A reader of HTTP/1.1 messages."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -8,14 +9,16 @@ import trio
 
 from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.transfer import HungUp, has_timestamps
-from hardknock_chaos.protocols.messages import Headers, header, without
+from hardknock_chaos.protocols.messages import ChunkStart, Headers, header, without
 
 MAX_HEAD_BYTES = 256 * 1024
 
 _HOP_BY_HOP = {
-    *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer"),
+    *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "te"),
     *("transfer-encoding", "upgrade", "expect"),
 }
+_CHUNK_SIZE_LINE = re.compile(rb"\n([0-9a-fA-F]+)[^\n]*\n\Z")
+_MAX_SIZE_LINE = 256
 
 
 class BadMessage(Exception):
@@ -32,6 +35,9 @@ class MessageHead:
     method: str = ""
     target: str = ""
     status: int = 0
+    reason: str = ""
+    trailers: list[tuple[str, str]] = field(default_factory=list)
+    """Filled in once the body has been read."""
     _first_values: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -56,8 +62,13 @@ class MessageHead:
 
     def end_to_end(self) -> Headers:
         """The headers that a proxy passes on."""
-        is_handshake = self.status in (0, 101) and self.wants_websocket
-        dropped = _HOP_BY_HOP - {"connection", "upgrade"} if is_handshake else _HOP_BY_HOP
+        # A request goes on with a length, and so without trailers.
+        dropped = _HOP_BY_HOP if self.status else _HOP_BY_HOP | {"trailer"}
+        if "connection" in self._first_values:
+            lines = [value for name, value in self.headers if name.lower() == "connection"]
+            dropped = dropped.union(map(str.strip, ",".join(lines).lower().split(",")))
+        if self.status in (0, 101) and self.wants_websocket:
+            dropped = dropped - {"connection", "upgrade"}
         return tuple([pair for pair in self.headers if pair[0].lower() not in dropped])
 
 
@@ -83,6 +94,10 @@ class HttpReader:
         self._ready: deque[MessageHead | bytes] = deque()
         self._target = b""
         self._headers: list[tuple[str, str]] = []
+        self._reason = b""
+        self._opens_a_chunk = False
+        self._chunk_start: bytes | None = None
+        self._previous = b""
         self._bytes_without_progress = 0
         self._garbage: BadMessage | None = None
 
@@ -128,9 +143,19 @@ class HttpReader:
             self._decline_upgrade(self.after_upgrade)
         except httptools.HttpParserError as error:
             self._garbage = BadMessage(str(error))  # what came before it is still read first
+        if self._chunk_start:
+            self._mark_chunk_start(self._previous + data, self._chunk_start)
+        self._previous = (self._previous + data[-_MAX_SIZE_LINE:])[-_MAX_SIZE_LINE:]
         self._bytes_without_progress = 0 if self._ready else self._bytes_without_progress + len(data)
         if self._bytes_without_progress > MAX_HEAD_BYTES:
             raise BadMessage(f"its headers are over {MAX_HEAD_BYTES // 1024} KB")
+
+    def _mark_chunk_start(self, data: bytes, piece: bytes) -> None:
+        """`data` ends in the first piece of a chunk, just after the size, which the parser does not tell."""
+        self._chunk_start = None
+        line = _CHUNK_SIZE_LINE.search(data[: -len(piece)][-_MAX_SIZE_LINE:])
+        if line and not self._garbage and (size := int(line[1], 16)) > len(piece):
+            self._ready[-1] = ChunkStart.of(piece, size)
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Parse again without an offer of HTTP/2 or TLS (Java, curl), at which the parser stops early."""
@@ -146,7 +171,10 @@ class HttpReader:
             self._feed(encode_head(first_line, without(head.headers, "upgrade", "http2-settings")) + rest)
 
     def on_message_begin(self) -> None:
-        self._target, self._headers, self.is_mid_message = b"", [], True
+        self._target, self._reason, self._headers, self.is_mid_message = b"", b"", [], True
+
+    def on_status(self, part: bytes) -> None:
+        self._reason += part
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -162,11 +190,23 @@ class HttpReader:
                 MessageHead(*common, parser.get_method().decode(), self._target.decode("latin-1"))
             )
         else:
-            self._ready.append(MessageHead(*common, status=parser.get_status_code()))
+            head = MessageHead(
+                *common, status=parser.get_status_code(), reason=self._reason.decode("latin-1")
+            )
+            self._ready.append(head)
+            self._headers = head.trailers  # the parser gives them as more headers
+
+    def on_chunk_header(self) -> None:
+        self._opens_a_chunk = True
+
+    def on_chunk_complete(self) -> None:
+        self._opens_a_chunk, self._chunk_start = False, None
 
     def on_body(self, piece: bytes) -> None:
         if piece:
             self._ready.append(piece)
+            if self._opens_a_chunk:
+                self._opens_a_chunk, self._chunk_start = False, piece
 
     def on_message_complete(self) -> None:
         self._ready.append(b"")

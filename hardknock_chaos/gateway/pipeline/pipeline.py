@@ -1,5 +1,7 @@
 """The way of a request through the gateway. `ServicePipeline._middleware` lists the stages in order."""
 
+import math
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -11,6 +13,7 @@ from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.blame import Credentials
+from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
@@ -81,6 +84,7 @@ class ServicePipeline:
         self._credentials = Credentials(recorder.heard)
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]
+        self._may_announce = any(each.announces(sys.maxsize, math.inf) for each in self._unannounced)
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
 
     async def handle(
@@ -124,7 +128,7 @@ class ServicePipeline:
             step, requested = tracked
             # The history shows the reply as the agent gets it.
             stages.append(partial(self._record_reply, step, requested))
-            if dialect.opens_notice_stream(call.request):
+            if self._may_announce and dialect.opens_notice_stream(call.request):
                 stages.append(self._add_notices)
             # A REFLEX ACTS HERE. Each attempt that it makes passes all the later stages anew.
             if settings.reflexes.armed and dialect.has_visible_replies:
@@ -250,7 +254,7 @@ class ServicePipeline:
         stream = NoticeStream(sink, call.request, listen)
         with ExitStack() as listening:
             async with alongside(stream.send_notices):
-                await onward(call, stream)
+                await onward(call, WholeEvents(stream))
 
     def _is_safe_to_repeat(self, info: RequestInfo) -> bool:
         if info.harmless or info.tool in self._harmless_tools:

@@ -1,7 +1,6 @@
 """Notices to an MCP client over HTTP that the tool list has changed."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import trio
 
@@ -13,7 +12,9 @@ Listener = Callable[[], None]
 
 
 class NoticeStream(Relay):
-    """A sink for the reply to a GET or a `subscriptions/listen`, which adds notices between its events."""
+    """A sink for the reply to a GET or a `subscriptions/listen`, which adds notices between its events.
+
+    It must get `WholeEvents`."""
 
     def __init__(self, onward: Sink, request: Request, listen: Callable[[Listener], None]) -> None:
         super().__init__(onward)
@@ -28,7 +29,7 @@ class NoticeStream(Relay):
 
     async def start(self, head: Head) -> None:
         is_open = head.is_stream and head.status == 200
-        await self.onward.start(replace(head, length=None) if is_open else head)
+        await self.onward.start(head)
         self._awaits_acknowledgement = is_open and self._subscription is not None
         if is_open and self._subscription is None:
             self._listen(self.notify)

@@ -89,7 +89,7 @@ class Attempt(ReplyReader):
             self.onward.blame_fault(error)
 
     async def start(self, head: Head) -> None:
-        self.head, self.is_stream = head, head.is_stream
+        self.begin(head)
         self._expect_more()
         may_never_end = head.is_stream and head.status < 400 and not self._will_end
         if may_never_end or self.is_too_large():
@@ -100,10 +100,13 @@ class Attempt(ReplyReader):
             await self.onward.send(piece)
             return
         self.keep(piece)
-        if self.is_too_large() or self._cannot_wait(piece):
+        parts = self.events_in(piece) if self.is_stream else [piece]
+        if self.is_too_large() or any(map(self._cannot_wait, parts)):
             await self.release()
 
     async def finish(self) -> None:
+        if not self.is_released and any(map(self._cannot_wait, self.events_in(None))):
+            await self.release()
         self.has_ended = True
         self._scope.deadline = math.inf
         if self.is_released:

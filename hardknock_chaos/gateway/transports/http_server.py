@@ -11,7 +11,7 @@ from hardknock_chaos.gateway.net import transfer
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, is_readable, splice
 from hardknock_chaos.protocols.dialect import phrase
-from hardknock_chaos.protocols.messages import Request, Response, without
+from hardknock_chaos.protocols.messages import ChunkStart, Request, Response, header, without
 
 MAX_REQUEST_BYTES = 512 * 2**20
 _FORWARDING_GRACE = 1.0
@@ -38,33 +38,50 @@ class HttpSink(Sink):
         self._may_chunk = bool(request and request.version == "1.1")
         self._chunked = self._bodiless = False
         self._unsent = b""
+        self._left_of_chunk = 0
+        self._trailers: list[tuple[str, str]] = []
 
     def reached(self) -> None:
         self.under_way.set()
 
     async def start(self, head: Head) -> None:
         self._bodiless = self._is_head_request or head.status in (101, 204, 304)
-        self.switched = head.switched
+        self.switched, self._trailers = head.switched, head.trailers
         headers = head.headers
         if not self._bodiless:
-            headers = without(headers, "content-length")
             self._chunked = head.length is None and self._may_chunk
-            if head.length is not None:
-                headers += (("content-length", str(head.length)),)
+            length = None if head.length is None else str(head.length)
+            if header(headers, "content-length") != length:
+                headers = without(headers, "content-length") + (
+                    (("content-length", length),) if length else ()
+                )
         if self._chunked:
             headers += (("transfer-encoding", "chunked"),)
         if not self.keep_alive and not self.switched:
             headers += (("connection", "close"),)
-        self._unsent = encode_head(f"HTTP/1.1 {head.status} {phrase(head.status)}", headers)
-        if head.length is None or head.is_stream:  # otherwise the body follows at once, in the same write
+        reason = phrase(head.status) if head.reason is None else head.reason
+        self._unsent = encode_head(f"HTTP/1.1 {head.status} {reason}", headers)
+        if head.length is None or head.is_ahead:  # otherwise the body follows at once, in the same write
             await self._write(b"")
 
     async def send(self, piece: bytes) -> None:
-        if not self._bodiless:
-            await self._write(b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece)
+        if piece and not self._bodiless:
+            await self._write(self._in_chunks(piece) if self._chunked else piece)
 
     async def finish(self) -> None:
-        await self._write(b"0\r\n\r\n" if self._chunked else b"")
+        await self._write(encode_head("0", tuple(self._trailers)) if self._chunked else b"")
+
+    def _in_chunks(self, piece: bytes) -> bytes:
+        """A piece is a chunk, unless it is a part of one that the service is still sending."""
+        if left := self._left_of_chunk:
+            self._left_of_chunk = max(0, left - len(piece))
+            if len(piece) < left:
+                return piece
+            return piece[:left] + b"\r\n" + (self._in_chunks(piece[left:]) if piece[left:] else b"")
+        if isinstance(piece, ChunkStart):
+            self._left_of_chunk = piece.chunk_size - len(piece)
+            return b"%x\r\n%b" % (piece.chunk_size, piece)
+        return b"%x\r\n%b\r\n" % (len(piece), piece)
 
     async def _write(self, data: bytes) -> None:
         data, self._unsent = self._unsent + data, b""
