@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from hardknock_chaos.common.units import exact_duration, parse_duration
+from hardknock_chaos.common.units import exact_duration, exact_size, parse_duration, parse_size
 
 
 class Settings(BaseModel):
@@ -33,6 +33,9 @@ Duration = Annotated[
     PlainSerializer(exact_duration),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"const": 0}], "examples": ["250ms", "1.5s", "2m"]}),
 ]
+IS_SIZE = BeforeValidator(lambda value: parse_size(str(value)))
+Size = Annotated[int, IS_SIZE, PlainSerializer(exact_size)]
+"""A number of bytes."""
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_read_share)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]

@@ -11,6 +11,7 @@ _UNITS = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86400.0),
 }
+_BYTES = {"GB": 2**30, "MB": 2**20, "KB": 2**10, "B": 1}
 _NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
 
@@ -50,6 +51,20 @@ def rough_duration(seconds: float) -> str:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m{rest:02d}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02d}m"
+
+
+def parse_size(text: str) -> int:
+    """Bytes in a text such as `4KB` or `1.5MB`, where a KB is 1,024. A bare number is bytes."""
+    found = re.fullmatch(rf"({_NUMBER})\s*(?:([kmg])i?)?b?", text.strip().lower())
+    if not found or (not found[2] and "." in found[1]):
+        raise ValueError(f"'{text}' is not a size\nWrite it like 500B, 4KB or 1.5MB.")
+    return round(float(found[1]) * _BYTES[f"{(found[2] or '').upper()}B"])
+
+
+def exact_size(size: int) -> str:
+    """A text that `parse_size` reads back, in the largest unit that fits."""
+    unit = next((unit for unit, each in _BYTES.items() if size >= each and size % each == 0), "B")
+    return f"{size // _BYTES[unit]}{unit}"
 
 
 def counted(count: int | str, noun: str, plural: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.common.units import exact_duration, exact_size
 from hardknock_chaos.results.base import Basis, Level, Levels, Record, percentage
 from hardknock_chaos.results.trials import Counts
 
@@ -32,10 +32,13 @@ class Axis(Record):
     key: str
     service: str | None = None
     is_duration: bool = False
+    is_size: bool = False
 
     def text(self, level: Level) -> str:
         if self.is_duration:
             return exact_duration(level / 1000)
+        if self.is_size:
+            return exact_size(int(level))
         return percentage(level) if self.key == "probability" else f"{level:.12g}"
 
 

@@ -2,7 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hardknock_chaos.common.units import counted, exact_duration, parse_duration, rough_duration
+from hardknock_chaos.common.units import (
+    counted,
+    exact_duration,
+    exact_size,
+    parse_duration,
+    parse_size,
+    rough_duration,
+)
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -62,3 +69,17 @@ def test_counted():
         "0 trials",
         "2 retries",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "exact"),
+    [("4KB", 4096, "4KB"), ("1.5 mb", 1572864, "1536KB"), ("2MiB", 2**21, "2MB"), ("500", 500, "500B")],
+)
+def test_a_size_is_read_and_written_back(text, size, exact):
+    assert (parse_size(text), exact_size(size), parse_size(exact)) == (size, exact, size)
+
+
+@pytest.mark.parametrize("text", ["", "KB", "-1KB", "1.5", "1,5MB", "4 kilos"])
+def test_what_is_no_size_is_refused(text):
+    with pytest.raises(ValueError, match="not a size"):
+        parse_size(text)

@@ -11,10 +11,11 @@ from hardknock_chaos.campaign.loading.annotations import (
     choices_of,
     described_keys_of,
     is_duration,
+    is_size,
 )
 from hardknock_chaos.campaign.model.services import FORMS
 from hardknock_chaos.common.settings import Match
-from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.common.units import exact_duration, exact_size
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import FAULTS
 
@@ -80,6 +81,8 @@ def _value(field: FieldInfo) -> str:
         return ", ".join(f"`{choice}`" for choice in choices)
     if is_duration(field):
         return "duration"
+    if is_size(field):
+        return "size"
     plain = alternatives(field.annotation)[0]
     return _TYPE_NAMES.get(get_origin(plain) or plain, "map")
 
@@ -91,6 +94,8 @@ def _default(field: FieldInfo) -> str:
         return ""
     if is_duration(field):
         return f"`{exact_duration(field.default)}`"
+    if is_size(field):
+        return f"`{exact_size(field.default)}`"
     return f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
 
 

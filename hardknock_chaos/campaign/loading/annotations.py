@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from hardknock_chaos.campaign.model.fields import DERIVED
 from hardknock_chaos.common.registry import Registry
-from hardknock_chaos.common.settings import IS_DURATION, Settings
+from hardknock_chaos.common.settings import IS_DURATION, IS_SIZE, Settings
 
 
 def keys_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
@@ -78,7 +78,15 @@ def is_number(field: FieldInfo) -> bool:
 
 
 def is_duration(field: FieldInfo) -> bool:
+    return _has_mark(field, IS_DURATION)
+
+
+def is_size(field: FieldInfo) -> bool:
+    return _has_mark(field, IS_SIZE)
+
+
+def _has_mark(field: FieldInfo, mark: object) -> bool:
     def is_marked(annotation: Any) -> bool:
-        return annotation is IS_DURATION or any(map(is_marked, get_args(annotation)))
+        return annotation is mark or any(map(is_marked, get_args(annotation)))
 
     return any(map(is_marked, (field.annotation, *field.metadata)))

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from hardknock_chaos.campaign.loading import messages
-from hardknock_chaos.campaign.loading.annotations import is_duration, is_number, keys_of
+from hardknock_chaos.campaign.loading.annotations import is_duration, is_number, is_size, keys_of
 from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt, spelled
 from hardknock_chaos.campaign.loading.ladders import as_level, first_level, read_ladder, with_decimal_commas
 from hardknock_chaos.campaign.model.profiles import Ladder, Profile, axis_among
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
-from hardknock_chaos.common.units import parse_duration
+from hardknock_chaos.common.units import parse_duration, parse_size
 from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Target
@@ -88,7 +88,10 @@ def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistake
     elif ladder.levels:
         with suppress(ValueError, OverflowError):
             share = 100 if text.endswith("%") else 1
-            value = parse_duration(text) if ladder.axis.is_duration else float(text.removesuffix("%")) / share
+            parse = (
+                parse_duration if ladder.axis.is_duration else parse_size if ladder.axis.is_size else float
+            )
+            value = parse(text.removesuffix("%")) / share
             if (level := as_level(value, ladder.axis.is_duration)) in ladder.levels:
                 return level
         choices = ", ".join(map(ladder.axis.text, ladder.levels[:20]))
@@ -133,7 +136,10 @@ def _read_fault(node: Node, targets: Targets, builder: Builder) -> tuple[Fault |
             fix = "To try each value, write {sweep: [...]}."
             builder.mistakes.add(node[key].line, f"'{key}' takes one value or a ladder, not a list", fix)
             continue
-        axis = Axis(kind=kind, key=key, service=service, is_duration=is_duration(keys[key]))
+        field = keys[key]
+        axis = Axis(
+            kind=kind, key=key, service=service, is_duration=is_duration(field), is_size=is_size(field)
+        )
         ladders.append(read_ladder(node[key], keys[key], axis, partial(read, key), builder))
     return build(mildest), ladders
 
