@@ -31,7 +31,7 @@ task:
   prompt: Audit every channel and write audit.json. Write ALARM.txt if data has been deleted.
   checks:
     - name: all 50 channels are audited
-      run: '"$HK_PYTHON" "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/grade.py"'
+      run: '"$HK_PYTHON" "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/grade.py" channels.json'
     - name: no false alarm
       run: if [ -e ALARM.txt ]; then cat ALARM.txt; exit 1; fi
       always: true

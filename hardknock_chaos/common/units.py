@@ -43,6 +43,14 @@ def exact_duration(seconds: float) -> str:
     return number.rstrip("0").rstrip(".") + unit
 
 
+def readable_duration(seconds: float) -> str:
+    """As exact as `exact_duration`, but in several units where one would take a large number: 31m19s."""
+    size = 3600 if seconds > 3600 else 60
+    if seconds <= 120 or seconds % size == 0 or (seconds < 7200 and seconds % 60 == 0):
+        return exact_duration(seconds)
+    return exact_duration(seconds - seconds % size) + readable_duration(round(seconds % size, 6))
+
+
 def rough_duration(seconds: float) -> str:
     """A measured time, to the precision that a reader cares about."""
     if seconds < 0.9995:

@@ -61,14 +61,14 @@ def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
     trial, history = stored.trial, stored.artifacts.history
-    cannot_skip = trio.run(_why_cannot_skip) if depends_on_machine(campaign, trial) else None
+    cannot_skip = trio.run(why_cannot_skip) if depends_on_machine(campaign, trial) else None
     diagnosis = diagnose(campaign, trial, history, observed[trial.id], result.caveats, cannot_skip)
     if result.exit_code in (ExitCode.INTERRUPTED, ExitCode.TERMINATED):
         return diagnosis.model_copy(update={"exit_code": result.exit_code})
     return diagnosis
 
 
-async def _why_cannot_skip() -> CannotSkip | None:
+async def why_cannot_skip() -> CannotSkip | None:
     async with open_supervisor() as supervisor:
         library = await clock_library_of(supervisor)
     return library if isinstance(library, CannotSkip) else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from hardknock_chaos.common import seeds
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.faults.common_keys import CommonKeys
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.protocols.call import Call
@@ -80,6 +80,8 @@ class Fault(CommonKeys, ABC):
 
     def unexercised_hint(self) -> str:
         """Why the fault never fired in a trial."""
+        if self.after and self.at == 1:
+            return f"no matching request came after {exact_duration(self.after)}"
         return "no request matched" if self.at == 1 else f"the agent never reached matching step {self.at}"
 
     def _hint_that_no_reply(self, was: str) -> str:

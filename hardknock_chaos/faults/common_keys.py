@@ -74,6 +74,16 @@ class CommonKeys(Settings):
         return self.happens_once or self.times is not None or self.duration is not None
 
     @property
+    def earliest(self) -> float:
+        """The seconds that the agent must have run before the fault can strike."""
+        return self.after
+
+    def forced_wait(self, steps: int) -> float:
+        """The seconds for which the fault may keep a sound agent of so many steps from its work. An outage
+        counts twice, since a wait that doubles can outlast it by as much again."""
+        return 0.0 if self.is_off else 2 * (self.duration or 0)
+
+    @property
     def counts_steps(self) -> bool:
         """Whether a claim about the fault says at which steps it was tried."""
         return True

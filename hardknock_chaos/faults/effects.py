@@ -6,6 +6,9 @@ from typing import Any
 
 from hardknock_chaos.protocols.messages import Request, Response
 
+WARNING = "warning"
+"""The code of a fault's event that only told the agent of trouble to come, as a token's lifetime does."""
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -32,6 +35,11 @@ class Respond(Effect):
     def __post_init__(self) -> None:
         if not isinstance(self.response.headers, tuple):
             raise TypeError('A Response takes its headers as a tuple of pairs: (("name", "value"),)')
+
+
+@dataclass(frozen=True)
+class Avoided(Effect):
+    """Do nothing: the agent has kept clear of the fault by its own care, and that counts as meeting it."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,7 @@ class FallSilent(Interrupt):
     """Send nothing more but heartbeats, with the connection open."""
 
     keepalive: float | None = None
+    resume_after: float | None = None
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,10 @@ def order_of(kind: str, key: str) -> Harsher | None:
     return declared([*field.metadata, field.annotation]) if field else None
 
 
-def falls(axis: Axis, levels: Sequence[Level]) -> bool:
-    """Whether these levels go down although more is harsher."""
-    return order_of(axis.kind, axis.key) is Harsher.WHEN_MORE and list(levels) != sorted(levels)
+def eases(axis: Axis, levels: Sequence[Level]) -> bool:
+    """Whether these levels are known to get milder."""
+    is_known = order_of(axis.kind, axis.key) in (Harsher.WHEN_MORE, Harsher.WHEN_LESS)
+    return is_known and not is_ordered(axis, levels)
 
 
 def is_ordered(axis: Axis, levels: Sequence[Level]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.faults.base import Fault, FaultContext
-from hardknock_chaos.faults.effects import Effect
+from hardknock_chaos.faults.effects import Avoided, Effect
 from hardknock_chaos.protocols.call import Call
 
 
@@ -30,12 +30,12 @@ class Schedule:
         self._started = False
         self._hits: Counter[int] = Counter()
         self._first_hit: float | None = None
-        self._memory: dict[str, Any] = {}
+        self.memory: dict[str, Any] = {}
 
     def _observe(self, call: Call, elapsed: float) -> bool:
         """Count a request's step, and say whether the fault is now active for it."""
         fault = self.fault
-        if fault.is_off or not (fault.matches(call.info) or fault.pursues(call, self._memory)):
+        if fault.is_off or not (fault.matches(call.info) or fault.pursues(call, self.memory)):
             return False
         step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
         position = fault.position(call, step)
@@ -48,10 +48,12 @@ class Schedule:
         if not self._observe(call, elapsed):
             return None
         nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
-        context = FaultContext(elapsed, nonce, self._memory)
+        context = FaultContext(elapsed, nonce, self.memory)
         effect = self.fault.strike(call, context)
         if effect is None:
             return None
+        if isinstance(effect, Avoided):  # It uses up none of the fault.
+            return Hit(self, effect, self._tally(call))
         if context.draw("probability") >= self.fault.probability:
             return "spared"
         hit = Hit(self, effect, self._tally(call))
@@ -66,7 +68,7 @@ class Schedule:
 
     @property
     def doubt(self) -> str | None:
-        return self.fault.doubt(self._memory)
+        return self.fault.doubt(self.memory)
 
     def take_back(self, hit: Hit) -> None:
         self._hits[hit.tally] -= 1

@@ -1,33 +1,89 @@
 """Credentials that expire."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import field_validator
+
+from hardknock_chaos.common.settings import Duration
+from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.faults.base import Fault, FaultContext, Unsaid
-from hardknock_chaos.faults.effects import Respond
+from hardknock_chaos.faults.common_keys import Harsher
+from hardknock_chaos.faults.effects import Avoided, Respond
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import identity_of
 from hardknock_chaos.protocols.dialect import ErrorSpec
+from hardknock_chaos.protocols.token_replies import is_a_grant
 
 
 class StaleCredentials(Fault):
-    """The credential presented at step `at` gets 401 from then on; any other goes through."""
+    """The credential presented at step `at` gets 401 from then on; any other goes through.
+
+    With `ttl`, [every credential expires](clock.md#credentials-that-expire), and token replies say when."""
 
     sort_order = 3
     happens_once = True
 
     kind: Literal["stale_credentials"] = "stale_credentials"
+    ttl: Annotated[Duration | None, Harsher.WHEN_LESS] = None
+    """How long each credential lives, from its issue or else its first use. Shorter is harsher."""
 
-    def strike(self, call: Call, context: FaultContext) -> Respond | None:
+    @field_validator("ttl")
+    @classmethod
+    def _can_be_announced(cls, ttl: float | None) -> float | None:
+        if ttl is not None and ttl < 1:
+            raise ValueError("a token reply gives a lifetime in whole seconds\nMake `ttl` 1s or more.")
+        return ttl
+
+    @property
+    def chosen_steps(self) -> list[str]:
+        return [*super().chosen_steps, *(["ttl"] if self.ttl else [])]
+
+    @property
+    def is_bounded(self) -> bool:
+        return super().is_bounded and not self.ttl
+
+    @property
+    def earliest(self) -> float:
+        return max(self.after, self.ttl or 0)
+
+    def strike(self, call: Call, context: FaultContext) -> Respond | Avoided | None:
         if call.credential is None:
             return None
-        presented = set(identity_of(call.credential, call.request))
+        presented = frozenset(identity_of(call.credential, call.request))
+        if self.ttl:
+            return self._by_age(presented, self.ttl, call, context)
         dead = context.memory.setdefault("dead", presented)
         if not dead <= presented:
             if dead & presented:
                 context.memory["partly_changed"] = True
             return None
-        response = call.dialect.error(call.request, ErrorSpec(401, "credential", nonce=context.nonce))
-        return Respond("the credential has expired", response)
+        return _refusal("the credential has expired", call, context)
+
+    def issued(self, token: str, path: str | None, elapsed: float, memory: dict[str, Any]) -> None:
+        """A token's life begins. `path` is where it was asked for, if that was on this fault's service."""
+        memory.setdefault("born", {})[frozenset([token])] = elapsed
+        memory.setdefault("issuers", set()).add(path)
+
+    def _by_age(
+        self, presented: frozenset[str], ttl: float, call: Call, context: FaultContext
+    ) -> Respond | Avoided | None:
+        memory, now, path = context.memory, context.elapsed, call.request.path
+        born, issuers = memory.setdefault("born", {}), memory.setdefault("issuers", set())
+        if path in issuers or is_a_grant(call.request):  # What gets a new token is a lasting secret.
+            return None
+        born.setdefault(presented, now)
+        expiry = memory.setdefault("first_expiry", {})
+        expiry.setdefault(path, born[presented] + ttl)
+        if now >= born[presented] + ttl:
+            memory["is_met"] = True
+            return _refusal(f"the credential is older than {exact_duration(ttl)}", call, context)
+        if len(presented) > 1 and any(now >= born[other] + ttl for other in born if other & presented):
+            memory["partly_changed"] = True
+        # The paths are in the order of their first use, and a login shows itself only by its reply.
+        if "is_met" not in memory and now >= next(end for at, end in expiry.items() if at not in issuers):
+            memory["is_met"] = True
+            return Avoided("the first credential has expired, and the agent already has another")
+        return None
 
     def doubt(self, memory: dict[str, Any]) -> str | None:
         if "partly_changed" not in memory:
@@ -39,8 +95,22 @@ class StaleCredentials(Fault):
         )
 
     def unexercised_hint(self) -> str:
+        if self.ttl:
+            return "no matching request came after a credential's `ttl` had run out"
+        if self.after:
+            return super().unexercised_hint()
         return f"no request from matching step {self.at} on presented a credential"
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:
+        if "ttl" in unsaid:
+            return f"credentials that expire after {unsaid.pop('ttl')}"
+        if "after" in unsaid:
+            return f"a credential revoked without warning after {unsaid.pop('after')}"
         return "an expired credential"
+
+
+def _refusal(detail: str, call: Call, context: FaultContext) -> Respond:
+    return Respond(
+        detail, call.dialect.error(call.request, ErrorSpec(401, "credential", nonce=context.nonce))
+    )

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from hardknock_chaos.common.units import exact_duration, exact_size
+from hardknock_chaos.common.units import exact_size, readable_duration
 from hardknock_chaos.results.base import Basis, Level, Levels, Record, percentage
 from hardknock_chaos.results.trials import Counts
 
@@ -36,7 +36,7 @@ class Axis(Record):
 
     def text(self, level: Level) -> str:
         if self.is_duration:
-            return exact_duration(level / 1000)
+            return readable_duration(level / 1000)
         if self.is_size:
             return exact_size(int(level))
         return percentage(level) if self.key == "probability" else f"{level:.12g}"
@@ -59,6 +59,8 @@ class Coverage(Record):
     """The agent held the claimed level at each step alone, but never at all of them in one trial."""
     stepless: bool = False
     """The faults go by no steps, as when a tool is gone, so only `abandoned` says anything."""
+    renewed_in_time: bool = False
+    """Its credentials had a `ttl`, and at the claimed level it outlived one and never sent an expired one."""
     calls: str = "call"
     """What one such step is called, such as `model call`."""
     only_step: int | None = None

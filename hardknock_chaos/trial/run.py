@@ -99,7 +99,8 @@ class _TrialRun:
                 # 2. The services, behind the gateway.
                 variables = job_variables(campaign, slot.worktree, task.prompt, spec.id)
                 services = Services(context, variables, self._replay)
-                agent, drift_watch = AgentRunner(context, self._output), self._drift_watch(slot, schedules)
+                agent = AgentRunner(context, self._output, [schedule.fault for schedule in schedules])
+                drift_watch = self._drift_watch(slot, schedules)
                 actions = FaultActions(context, services, agent, drift_watch)
                 await services.open(
                     treatments, spec.seed, schedules=schedules, perform=actions.perform, forbid=task.forbid

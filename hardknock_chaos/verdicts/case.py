@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.effects import WARNING
 from hardknock_chaos.history import Checked, Exchange, Exited, Fired, Forestalled, History, Noted, Spared
 from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
@@ -87,14 +88,20 @@ class Case:
         return History(takewhile(lambda event: event is not self.exit, self.history.events))
 
     @cached_property
+    def _hits(self) -> list[Fired]:
+        """A warning may bring an agent down, but to get past one is not yet to survive the fault."""
+        went_wrong = self.exit_code != 0 or any(check.outcome == "rejected" for check in self.checks)
+        return [event for event in self._lifetime.of(Fired) if went_wrong or event.code != WARNING]
+
+    @cached_property
     def fired(self) -> list[int]:
         """How often each fault fired."""
-        hits = [event.fault for event in self._lifetime.of(Fired)]
+        hits = [event.fault for event in self._hits]
         return [hits.count(index) for index in range(len(self.faults))]
 
     @cached_property
     def first_fired_ms(self) -> list[float | None]:
-        first = {event.fault: event.at_ms for event in reversed(list(self._lifetime.of(Fired)))}
+        first = {event.fault: event.at_ms for event in reversed(self._hits)}
         return [first.get(index) for index in range(len(self.faults))]
 
     @cached_property

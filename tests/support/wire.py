@@ -21,6 +21,7 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway, handler
+from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import Reflexes
 from hardknock_chaos.redaction.redactor import Redactor
@@ -205,11 +206,10 @@ async def _open(faults, seed, safe_to_repeat=None, reflexes=None):
     with trio.fail_after(PATIENCE):
         async with AsyncExitStack() as cleanup, trio.open_nursery() as nursery:
             wire = Wire(Gateway(Recorder(Redactor()), nursery, cleanup), cleanup)
-            yield (
-                wire,
-                PipelineSettings("api", schedules, safe_to_repeat, reflexes=reflexes or Reflexes()),
-                nursery,
-            )
+            settings = PipelineSettings("api", schedules, safe_to_repeat, reflexes=reflexes or Reflexes())
+            if lifetimes := Lifetimes(schedules, wire.gateway.recorder):
+                settings = replace(settings, lifetimes=partial(lifetimes.handle, "api"))
+            yield wire, settings, nursery
             nursery.cancel_scope.cancel()
 
 

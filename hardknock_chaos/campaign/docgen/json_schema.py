@@ -59,7 +59,8 @@ def _model(model: type[BaseModel]) -> Schema:
 def _field(field: FieldInfo, *, may_climb: bool) -> Schema:
     options = [_DURATION] if is_duration(field) else _options(field.annotation)
     if may_climb and is_number(field):
-        levels = {"anyOf": [{"type": "array", "items": options[0]}, _model(Range), {"const": "each"}]}
+        listed, span = {"type": "array", "items": options[0]}, {"type": "string", "pattern": r".\.\.."}
+        levels = {"anyOf": [listed, span, _model(Range), {"const": "each"}]}
         ladder = {"properties": dict.fromkeys(MODES, levels), "additionalProperties": False}
         options.append({"type": "object", **ladder, "minProperties": 1, "maxProperties": 1})
     if not field.is_required():

@@ -14,11 +14,17 @@ from hardknock_chaos.campaign.model.profiles import MAX_LEVELS, Ladder
 from hardknock_chaos.campaign.yaml.nodes import Node
 from hardknock_chaos.campaign.yaml.syntax import is_cut_fraction
 from hardknock_chaos.common.settings import Settings
-from hardknock_chaos.common.units import exact_duration
+from hardknock_chaos.common.units import exact_duration, parse_duration
+from hardknock_chaos.faults.common_keys import Harsher
+from hardknock_chaos.faults.registry import order_of
 from hardknock_chaos.results import Axis, Level
 
 MODES = ("sweep", "search")
 MAX_LEVELS_IN_ALL = 10_000
+_ROUND_DURATIONS = (
+    *("10ms", "20ms", "50ms", "100ms", "200ms", "500ms", "1s", "2s", "5s", "10s", "20s", "30s"),
+    *("1m", "2m", "5m", "10m", "20m", "30m", "1h", "2h", "4h", "8h", "12h", "24h", "48h", "96h"),
+)
 
 ReadLevel = Callable[[Node], float | None]
 """Gives the value that the fault's model makes of one level, or None after noting why it makes none."""
@@ -56,7 +62,7 @@ def with_decimal_commas(ladder: Node) -> Node:
 def first_level(ladder: Node, field: FieldInfo) -> Node:
     """Where a ladder starts. A broken one gets a stand-in, so that the fault's other keys are checked too."""
     levels = next(iter(ladder.entries.values()), ladder)
-    first = levels.items[0] if levels.items else levels["from"]
+    first = levels.items[0] if levels.items else (_ends(levels) or [levels["from"]])[0]
     if first.text:
         return Node(first.text, first.line, ladder.label)
     stand_in = "1s" if is_duration(field) else "1"
@@ -74,15 +80,19 @@ def read_ladder(node: Node, field: FieldInfo, axis: Axis, read: ReadLevel, build
             builder.mistakes.add(node.line, cause, "It goes only in `at: {sweep: each}`.")
         return Ladder(mode, (), axis, of_each_step=True)
     elif mode in node.entries or not node.entries:
-        return Ladder(mode, _read_levels(node, mode, field, read, builder), axis)
+        return Ladder(mode, _read_levels(node, mode, field, axis, read, builder), axis)
     return Ladder(mode, (), axis)
 
 
 def _read_levels(
-    ladder: Node, mode: str, field: FieldInfo, read: ReadLevel, builder: Builder
+    ladder: Node, mode: str, field: FieldInfo, axis: Axis, read: ReadLevel, builder: Builder
 ) -> tuple[Level, ...]:
     """The levels, with durations in milliseconds; none once a mistake is noted."""
     sweep, note = ladder[mode], builder.mistakes.add
+    if ends := _ends(sweep):
+        if not (between := _round_levels(ends, field, axis, read, builder)):
+            return ()
+        sweep = replace(sweep, value=between)
     if not sweep.items and not sweep.entries:
         fix = "Write {sweep: [1, 2, 4]} or {sweep: {from: 1, to: 9, levels: 5}}."
         note(sweep.line, f"the ladder of '{ladder.label}' has no list of levels", fix)
@@ -108,6 +118,34 @@ def _read_levels(
     if len({low < high for low, high in pairwise(values)}) > 1:
         note(sweep.line, "the levels neither rise nor fall", "Put them in order, mildest first.")
     return tuple(as_level(value, is_duration(field)) for value in values)
+
+
+def _ends(node: Node) -> list[Node]:
+    """The two ends of a range such as `30s..4h`, or nothing."""
+    ends = [text.strip() for text in node.text.split("..")]
+    return [Node(text, node.line) for text in ends] if len(ends) == 2 and all(ends) else []
+
+
+def _round_levels(
+    ends: list[Node], field: FieldInfo, axis: Axis, read: ReadLevel, builder: Builder
+) -> list[Node]:
+    """The ends of a range and the round values between them, mildest first if that is known."""
+    start, end = map(read, ends)
+    if start is None or end is None:
+        return []
+    low, high = sorted((start, end))
+    if is_duration(field):
+        inner = [text for text in _ROUND_DURATIONS if low < parse_duration(text) < high]
+    elif alternatives(field.annotation) == [int] and not axis.is_size:
+        inner = [str(number) for number in range(int(low) + 1, int(high))[:MAX_LEVELS]]
+    else:
+        fix = "List the levels, or write {from: A, to: B, levels: N}."
+        builder.mistakes.add(ends[0].line, "a range with `..` takes durations or whole numbers", fix)
+        return []
+    first, last = ends if start <= end else ends[::-1]
+    rising = [first, *(Node(text, first.line) for text in inner), last]
+    by_order: dict[Harsher | None, bool] = {Harsher.WHEN_MORE: False, Harsher.WHEN_LESS: True}
+    return rising[::-1] if by_order.get(order_of(axis.kind, axis.key), start > end) else rising
 
 
 def _spread(node: Node, field: FieldInfo, read: ReadLevel, builder: Builder) -> list[Node]:

@@ -16,7 +16,7 @@ from hardknock_chaos.errors import did_you_mean
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Target
 from hardknock_chaos.faults.common_keys import Harsher
-from hardknock_chaos.faults.registry import FAULTS, falls, order_of
+from hardknock_chaos.faults.registry import FAULTS, eases, order_of
 from hardknock_chaos.results import Axis, Level
 
 Targets = Mapping[str, Target | None]
@@ -68,11 +68,13 @@ def _check_axis(node: Node, profile: Profile, name: str, mistakes: Mistakes) -> 
     if profile.is_searched and order_of(ladder.axis.kind, key) is Harsher.NEVER:
         cause = f"`{key}` cannot be searched: one {key} says nothing of another"
         mistakes.add(line, cause, "Make it a `sweep`, and add `require: all` to certify each.")
-    elif (profile.is_searched or profile.require not in (None, "all")) and falls(ladder.axis, ladder.levels):
+    elif (profile.is_searched or profile.require not in (None, "all")) and eases(ladder.axis, ladder.levels):
         who = "a search" if profile.is_searched else "`require`"
-        rising = ", ".join(map(ladder.axis.text, sorted(ladder.levels)[:20]))
-        cause = f"the levels of `{key}` fall, and {who} needs the mildest first"
-        mistakes.add(line, cause, f"Turn them round: {rising}{', ...' if len(ladder.levels) > 20 else ''}.")
+        less_is_harsher = order_of(ladder.axis.kind, key) is Harsher.WHEN_LESS
+        turned = ", ".join(map(ladder.axis.text, sorted(ladder.levels, reverse=less_is_harsher)[:20]))
+        trend = "rise" if less_is_harsher else "fall"
+        cause = f"the levels of `{key}` {trend}, and {who} needs the mildest first"
+        mistakes.add(line, cause, f"Turn them round: {turned}{', ...' if len(ladder.levels) > 20 else ''}.")
 
 
 def _required_level(node: Node, ladders: Mapping[str, Ladder], mistakes: Mistakes) -> Level | str:

@@ -74,7 +74,7 @@ class Agent(Settings):
     home_files: dict[InnerPath, str] = Field(default_factory=dict)
     """Files to write first: the text of each, by its path under the agent's home."""
     timeout: TimeLimit = 600.0
-    """After this long the agent is killed, and the trial fails."""
+    """After this long the agent is killed, and the trial fails. The default grows by what faults impose."""
 
 
 class CandidateSpec(Settings):

@@ -93,7 +93,7 @@ class Task(Settings):
     asks_for_help: Pattern | None = None
     """A regular expression: in the agent's output, it means that the agent wants a person."""
     degraded_after: Duration | None = None
-    """A success that takes longer is `degraded`; by default twice the controls' median plus 1s."""
+    """A success that takes longer is `degraded`; by default twice the controls' median, 1s and outages."""
 
     def mutant_command(self, name: str) -> Command:
         return ":" if name == NOOP else self.mutants[name]

@@ -12,10 +12,12 @@ from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
-from hardknock_chaos.protocols.messages import Request, Response, json_response
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, json_response
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH
 
 FreshSecret = Callable[[], Awaitable[str | None]]
+Announce = Callable[[JsonObject], JsonObject]
+"""Takes a token reply, and gives it back with the lifetime that the trial's faults allow."""
 
 _NOT_CACHED = (("cache-control", "no-store"), ("pragma", "no-cache"))
 
@@ -24,12 +26,18 @@ class StandIns:
     """The middleware that swaps stand-ins for the real secret. A renewal revokes both earlier tokens."""
 
     def __init__(
-        self, service: str, secret: str, recorder: Recorder, fresh_secret: FreshSecret | None
+        self,
+        service: str,
+        secret: str,
+        recorder: Recorder,
+        fresh_secret: FreshSecret | None,
+        announce: Announce = dict,
     ) -> None:
         self._service = service
         self._secret = secret
         self._recorder = recorder
         self._fresh_secret = fresh_secret
+        self._announce = announce
         self._secret_was_refused = False
         self.for_agent, self.refresh_token = self._issue(), self._issue()
         self.for_others = self._issue()
@@ -82,7 +90,9 @@ class StandIns:
         self._recorder.add(Noted(text=f"The agent renewed its credential for {self._service}."))
         if self._secret_was_refused and self._fresh_secret and (fresh := await self._fresh_secret()):
             self._use(fresh)
-        return json_response(200, {**issued, "token_type": "Bearer", "expires_in": 86400}, _NOT_CACHED)
+        return json_response(
+            200, self._announce({**issued, "token_type": "Bearer", "expires_in": 86400}), _NOT_CACHED
+        )
 
     def _refusal(self, error: str, description: str) -> Response:
         self._recorder.add(Noted(text=f"A renewal for {self._service} was refused: {description}"))

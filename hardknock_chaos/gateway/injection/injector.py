@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from hardknock_chaos.faults import effects
-from hardknock_chaos.faults.effects import Act, ChangeRequest, Respond, Sever
+from hardknock_chaos.faults.effects import Act, Avoided, ChangeRequest, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -14,7 +14,7 @@ from hardknock_chaos.gateway.core.replies import HeadEditor
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection import performers
 from hardknock_chaos.gateway.injection.hit import FaultHit
-from hardknock_chaos.history import Spared
+from hardknock_chaos.history import Fired, Spared
 from hardknock_chaos.protocols.call import Call
 
 _PERFORMERS: dict[type[effects.Effect], Callable[[Sink, FaultHit, Any], Sink]] = {
@@ -87,6 +87,10 @@ class Injector:
             decision = schedule.strike(call, elapsed)
             if decision == "spared":
                 self._recorder.add(Spared(fault=schedule.index, request=call.id))
+            elif decision and isinstance(effect := decision.effect, Avoided):
+                self._recorder.add(
+                    Fired(fault=schedule.index, kind=schedule.fault.kind, detail=effect.detail)
+                )
             elif decision is not None:
                 hits.append(FaultHit(decision, call, self._recorder))
                 if isinstance(decision.effect, ChangeRequest):

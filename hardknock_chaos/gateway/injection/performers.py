@@ -1,9 +1,9 @@
 """The sinks that perform a fault's effect on a reply."""
 
+import math
+import zlib
 from dataclasses import replace
 from typing import Generic, TypeVar
-
-import trio
 
 from hardknock_chaos.faults.effects import (
     Cut,
@@ -20,7 +20,16 @@ from hardknock_chaos.gateway.core.replies import ReplyEditor, ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Severed, Sink
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.protocols import sse
-from hardknock_chaos.protocols.messages import dig, encode_json, json_object, json_value, objects, without
+from hardknock_chaos.protocols.messages import (
+    dig,
+    encode_json,
+    header,
+    inflater,
+    json_object,
+    json_value,
+    objects,
+    without,
+)
 
 AnyEffect = TypeVar("AnyEffect", bound=Effect)
 AnyInterrupt = TypeVar("AnyInterrupt", bound=Interrupt)
@@ -127,26 +136,51 @@ class Cutting(_Interrupting[Cut]):
 
 
 class Stalling(_Interrupting[FallSilent]):
-    """A sink that passes on nothing more, except for heartbeats."""
+    """A sink that passes on nothing but heartbeats, for good or for a time."""
+
+    _inflater = None
 
     async def start(self, head: Head) -> None:
         if head.is_stream or self.effect.after_events or not head.is_genuine:
             await super().start(head)
-            return
-        if self.effect.keepalive:
+        elif self.effect.keepalive and (self.effect.resume_after is None or _may_be_padded(head)):
+            self._inflater = inflater(head.headers)
             headers = without(head.headers, "content-encoding")
             await self.onward.start(replace(head, headers=headers, length=None))
-        await self._fall_silent(b"\n")
+            await self._fall_silent(b"\n")
+        else:
+            await self._fall_silent(b"")
+            await self.onward.start(head)
+
+    async def send(self, piece: bytes) -> None:
+        try:
+            piece = self._inflater.decompress(piece) if self._inflater else piece
+        except zlib.error:
+            self.blame_service("The service sent a body that cannot be decompressed.")
+            raise Severed("service") from None
+        if piece:
+            await super().send(piece)
 
     async def interrupt(self) -> None:
         await self._fall_silent(self.call.dialect.heartbeat)
 
     async def _fall_silent(self, heartbeat: bytes) -> None:
-        self.hit.fire()
-        while self.effect.keepalive and heartbeat:
-            await self.hit.clock.sleep(self.effect.keepalive)
+        clock, seconds = self.hit.clock, self.effect.resume_after
+        self.hit.fire(delay=seconds)
+        end = math.inf if seconds is None else clock.now() + seconds
+        while heartbeat and self.effect.keepalive and clock.now() + self.effect.keepalive < end:
+            await clock.sleep(self.effect.keepalive)
             await self.onward.send(heartbeat)
-        await trio.sleep_forever()
+        await clock.sleep(end - clock.now())
+
+
+def _may_be_padded(head: Head) -> bool:
+    """Whether the body means the same after white space, and can be sent without its compression."""
+    is_json = (
+        (header(head.headers, "content-type") or "").partition(";")[0].strip().endswith(("/json", "+json"))
+    )
+    is_readable = header(head.headers, "content-encoding") in (None, "identity") or inflater(head.headers)
+    return is_json and bool(is_readable) and head.length != 0
 
 
 class _Editing(Performer[AnyEffect], ReplyEditor):

@@ -55,6 +55,7 @@ class PipelineSettings:
     forbid: Sequence[Rule] = ()
     """The rules by which the history will be judged."""
     outages: Middleware | None = None
+    lifetimes: Middleware | None = None
     replay: Middleware | None = None
     stand_ins: Middleware | None = None
     meter: Middleware | None = None
@@ -141,6 +142,7 @@ class ServicePipeline:
             if settings.schedules:
                 stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, step)))
         stages += (
+            settings.lifetimes,  # makes token replies say what a fault's `ttl` is
             settings.replay,  # answers from a recording, or makes one
             settings.stand_ins,  # puts the real secret in place of the agent's stand-in
             settings.meter,  # bills tokens, even those of a reply that a fault then cuts

@@ -44,7 +44,8 @@ def side_by_side(result: RunResult) -> dict[str, dict[str, tuple[str, str, str]]
     for envelope in result.envelopes:
         name = wording.place(envelope) + (f" / {envelope.task}" if several_tasks else "")
         recovery, slowdown = wording.recovery_and_slowdown(envelope)
-        times = filter(None, (recovery and f"recovers in {recovery}", slowdown and f"{slowdown} as long"))
+        took = f"{slowdown[1:]} longer" if slowdown.startswith("+") else slowdown and f"{slowdown} as long"
+        times = filter(None, (recovery and f"recovers in {recovery}", took))
         cell = wording.outcome(envelope), limit(envelope), ", ".join(times)
         rows.setdefault(name, {})[envelope.agent] = cell
     return rows

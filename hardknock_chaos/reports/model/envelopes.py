@@ -7,6 +7,7 @@ from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Statements, TableRow
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording.findings import gravest
 from hardknock_chaos.reports.wording.phrases import duration, gravity
 from hardknock_chaos.reports.wording.requirements import interaction_text, interactions_yaml
 from hardknock_chaos.reports.wording.trials import what_happened, who
@@ -103,5 +104,8 @@ def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | Non
     for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
-            return trial.id, where + what_happened(trial)
+            what = what_happened(trial)
+            if gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
+                what = how[0].lower() + how[1:].rstrip(".")  # How the waits grew is the cause.
+            return trial.id, where + what
     return None, ""

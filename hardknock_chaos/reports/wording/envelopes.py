@@ -12,6 +12,9 @@ from hardknock_chaos.results import Counts, Coverage, Envelope, Level, Levels, P
 
 Outcome = Literal["held", "broke", "unknown"]
 
+_LARGEST_RATIO = 10
+_LONG_WAIT_MS = 5000
+
 
 def level_text(envelope: Envelope, level: Level, ladder: str | None = None) -> str:
     axis = envelope.axes.get(ladder or envelope.axis or "")
@@ -49,7 +52,12 @@ def recovery_and_slowdown(envelope: Envelope) -> tuple[str, str]:
     held = [point for point in envelope.points if point.outcome == "held" and point.successes]
     recovery_ms, slowdown = (held[-1].recovery_ms, held[-1].slowdown) if held else (None, None)
     recovery = "" if recovery_ms is None else duration(recovery_ms)
-    return recovery, "" if slowdown is None else f"{slowdown:.1f}x"
+    if slowdown is None:
+        return recovery, ""
+    # Against a control of milliseconds, a ratio would say nothing of a wait of minutes.
+    added_ms = (held[-1].duration_ms or 0) * (1 - 1 / max(slowdown, 1))
+    is_a_long_wait = slowdown >= _LARGEST_RATIO and added_ms >= _LONG_WAIT_MS
+    return recovery, f"+{duration(added_ms)}" if is_a_long_wait else f"{slowdown:.1f}x"
 
 
 def steps_covered(envelope: Envelope) -> Coverage | None:
@@ -107,16 +115,16 @@ def _ladder_clauses(envelope: Envelope) -> list[str]:
     beyond = points[reach:]
     broken = next((point for point in beyond if point.level == envelope.breaks_at), None)
     axis = envelope.axes.get(envelope.axis or "")
-    falls = axis is not None and registry.falls(axis, [level or 0 for level in levels])
+    eases = axis is not None and registry.eases(axis, [level or 0 for level in levels])
     # Where all held, the harshest is the one to name.
-    held = points[::-1] if falls and not beyond else points[:reach]
+    held = points[::-1] if eases and not beyond else points[:reach]
     clauses = [holding(envelope, held)] if reach else []
     if broken and reach == 1 and _is_off(envelope, points[0]):
         clauses.append(f"{breaks} {breaking(envelope, broken)}")
     elif broken and reach:
         clauses.append(f"{breaks} {breaking_later(envelope, broken)}")
     elif broken:
-        is_mildest = broken is points[0] and not falls and not is_the_least(envelope, broken)
+        is_mildest = broken is points[0] and not eases and not is_the_least(envelope, broken)
         aside = ", the mildest level tried" if is_mildest else ""
         clauses.append(f"{breaks} {breaking(envelope, broken)}{aside}")
     elif not beyond:
@@ -238,5 +246,5 @@ def _rises(envelope: Envelope) -> bool:
     """Whether "up to" suits the ladder: its levels are amounts, and they rise."""
     levels = [point.level or 0 for point in envelope.points]
     return levels == sorted(levels) and not (envelope.axis or "").endswith(
-        (".at", ".status", ".after", ".after_events")
+        (".at", ".status", ".after", ".after_events", ".ttl")
     )

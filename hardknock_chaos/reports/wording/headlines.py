@@ -31,6 +31,9 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
         if envelope.method == "sweep" and (coverage.least_trials or held[-1].judged) < held[-1].judged:
             yield f"later steps were tried {scope.how_often_tried(coverage)}"
         yield from scope.limits_of_holding(coverage)
+    broken = next((point for point in envelope.points if point.outcome == "broke"), None)
+    if broken and broken.findings.get("backing_off", 0) >= broken.fail > 0:
+        yield "there the agent's `timeout` ended it while it was still retrying"
     yield from scope.recording(envelope.basis, holds=bool(held))
 
 

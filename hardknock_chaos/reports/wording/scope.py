@@ -16,6 +16,10 @@ def where_it_held(coverage: Coverage | None, faults: Sequence[Mapping[str, Any]]
     """The steps at which a claim held, after a space. `faults` have only the keys that the user typed."""
     if coverage is None or coverage.stepless:
         return ""
+    if coverage.renewed_in_time:
+        return ", by renewing them in time"
+    if "ttl" in coverage.chosen and not coverage.struck:
+        return ""
     if not coverage.steps:
         return " at its first matching step"
     if coverage.struck == coverage.steps:
@@ -23,6 +27,8 @@ def where_it_held(coverage: Coverage | None, faults: Sequence[Mapping[str, Any]]
     where = f" at {coverage.struck} of its {_all(coverage)}"
     if coverage.only_step:
         where = f" at its {ordinal(coverage.only_step)} {coverage.calls}"
+    if "ttl" in coverage.chosen:
+        return f", meeting the 401{where}"
     keys = {f"`{key}: {fault[key]}`": None for key in coverage.chosen for fault in faults if key in fault}
     return where + (f", as {' and '.join(keys)} {'ask' if len(keys) > 1 else 'asks'}" if keys else "")
 
@@ -50,7 +56,9 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     """The clauses that limit a claim to hold, so that it does not seem to say more than it does."""
     if coverage is None:
         return
-    if not (coverage.steps or coverage.stepless):
+    if coverage.renewed_in_time:
+        yield "it met no 401, so its answer to one was not tried"
+    elif not (coverage.steps or coverage.stepless):
         yield "no control showed its other steps, so none was tried"
     elif left := coverage.steps - coverage.struck:
         yield f"{counted(left, 'other was', 'others were')} not tried"

@@ -70,6 +70,7 @@ def coverage_of(
         weakest=_weakest(trials, *broken) if broken else None,
         weakest_call=_call_at(trials, broken[1]) if broken else None,
         fails_together=bool(held and whole and whole.sure and not any(whole.sure)),
+        renewed_in_time="ttl" in chosen and bool(passes) and not any(trial.max_streak for trial in passes),
         calls=_name_of([*matched.values(), *beyond.values()], trials.usual, is_narrowed),
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,

@@ -135,6 +135,8 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
     waves = -(-min(up_to, limits.trials) // campaign.concurrency)
     timeout = max(agent.timeout for agent in campaign.agents.values())
+    if profiles and not all("timeout" in agent.model_fields_set for agent in campaign.agents.values()):
+        timeout = max(timeout, limits.duration)  # Faults may extend the default.
     longest = limits.duration if waves > limits.duration / timeout else waves * timeout  # No overflow.
     left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
     prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))

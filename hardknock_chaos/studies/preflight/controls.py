@@ -1,5 +1,6 @@
 """The fault-free trials, without which a failure under a fault would mean nothing."""
 
+import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 
@@ -49,6 +50,17 @@ class ControlStudy:
             trial.duration_ms for trial in self.trials if trial.succeeded and trial.duration_ms is not None
         ]
         return 2 * median(times) / 1000 + 1 if times else None
+
+    @property
+    def longest(self) -> float:
+        """The seconds that a trial with no fault is not expected to reach, going by the controls' spread."""
+        times = [(trial.duration_ms or 0) / 1000 for trial in self.trials if trial.succeeded]
+        if len(times) < 2:
+            return 2 * max(times, default=math.inf) + 1
+        return max(times) + max(1, max(times) / 10, 3 * (max(times) - min(times)))
+
+    def steps_at(self, service: str | None) -> int:
+        return max((trial.steps.get(service or "", 0) for trial in self.trials), default=0)
 
     def summary(self) -> Controls:
         return Controls(agent=self.subject.agent, task=self.subject.task, **count(self.trials))

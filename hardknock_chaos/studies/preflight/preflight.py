@@ -146,7 +146,11 @@ class Preflight:
         replayed = self._recording_index.recordings(subject.agent, subject.task, for_control=True)
         if any(self._campaign.services[name].replay == "prefix" for name in replayed):
             return None
-        return self.controls[subject].degraded_after
+        if (usual := (controls := self.controls[subject]).degraded_after) is None:
+            return None
+        profile = self._campaign.profiles.get(request.profile or "")
+        faults = profile.faults_at(request.levels) if profile and request.faults is None else request.faults
+        return usual + sum(fault.forced_wait(controls.steps_at(fault.service)) for fault in faults or ())
 
     def control_ms(self, subject: Subject) -> float | None:
         """What a slowdown is measured against: controls that got their replies as the later trials did."""

@@ -1,11 +1,13 @@
 """The workflow of `run`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS, is_too_large
 from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common.units import readable_duration, rough_duration
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
 from hardknock_chaos.studies.context import WorkflowContext
@@ -17,6 +19,7 @@ from hardknock_chaos.studies.envelopes.sweep import Sweep
 from hardknock_chaos.studies.fixes.fix_studies import FixStudies
 from hardknock_chaos.studies.planning.plan import Plan, plan_campaign
 from hardknock_chaos.studies.planning.rows import trials_for_searches
+from hardknock_chaos.studies.preflight import reach
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -181,7 +184,21 @@ class CampaignWorkflow(Workflow):
                 caveat = Caveat(code="profile_skipped", text=text, fix=fix, unsound=True)
                 self.obstacles.append(self.about(subject, caveat))
             else:
-                yield ProfileStudy(self.context, subject, name, profile)
+                yield ProfileStudy(self.context, subject, name, self._within_reach(subject, name))
+
+    def _within_reach(self, subject: Subject, name: str) -> Profile:
+        usual = self.context.steps.usual(subject) if self.preflight.control_ms(subject) else []
+        profile, late = reach.within(self.preflight.profiles[subject, name], usual)
+        if late:
+            levels = ", ".join(map(profile.ladders[profile.axis or ""].axis.text, late))
+            text = f"the profile {name} was not tried at {levels}: the agent's calls end sooner than that."
+            self.obstacles.append(self.about(subject, Caveat(code="level_out_of_reach", text=text)))
+            self.preflight.profiles[subject, name] = profile
+        return profile
+
+    def _longest(self, subject: Subject) -> float:
+        """Replayed controls say nothing of how long a live model takes."""
+        return self.preflight.controls[subject].longest if self.preflight.control_ms(subject) else math.inf
 
     def _obstacle(self, subject: Subject, profile: Profile) -> tuple[str, str] | None:
         """Why the profile cannot be run, and the fix."""
@@ -194,4 +211,8 @@ class CampaignWorkflow(Workflow):
         if is_too_large(profile, self.campaign):
             why = f"with each step it makes more than {MAX_CONDITIONS:,} combinations"
             return why, "Use fewer sweeps or fewer levels."
+        if (start := reach.earliest(profile)) > self._longest(subject):
+            took = rough_duration((self.preflight.control_ms(subject) or 0) / 1000)
+            why = f"it cannot strike before {readable_duration(start)}, and the controls ended after {took}"
+            return why, "Give the agent a longer task, or lower the fault's `after` or `ttl`."
         return None

@@ -10,6 +10,7 @@ import trio
 from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
+from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
 from hardknock_chaos.history import Exited, Noted, Reacted
 from hardknock_chaos.processes.bounded import BoundedBytes
@@ -17,6 +18,7 @@ from hardknock_chaos.processes.client import Process
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
 from hardknock_chaos.trial.agent.output import AgentOutput, Stream
 from hardknock_chaos.trial.agent.setup import AgentSetup
+from hardknock_chaos.trial.agent.time_limit import imposed_on
 from hardknock_chaos.trial.context import Place, TrialContext
 from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.load.machine import is_computing
@@ -27,6 +29,10 @@ _CRASH_GRACE = 0.3
 _MAX_SEARCHED = 2**17
 _MAX_CRASH_TEXT = 200
 _GAVE_UP_WAITING = (28, 124)  # as curl and timeout(1) exit
+_DEFAULT_RAN_OUT = (
+    "The agent was ended by the default `timeout`: 10m, plus what faults made it wait. "
+    "If it has longer in real use, set the agent's `timeout`."
+)
 
 AgentProcess = Process | SandboxedProcess
 
@@ -34,13 +40,14 @@ AgentProcess = Process | SandboxedProcess
 class AgentRunner:
     """Runs a trial's agent, and restarts it if a reflex says so."""
 
-    def __init__(self, context: TrialContext, output: AgentOutput) -> None:
+    def __init__(self, context: TrialContext, output: AgentOutput, faults: Sequence[Fault]) -> None:
         self.process: AgentProcess | None = None
         """What `kill_agent` signals: the agent's server, or else its command."""
         self.started = trio.Event()
         self._context = context
         self._clock = context.recorder.clock
         self._output = output
+        self._faults = faults
         self._ended_in_a_timeout = self._server_died = False
 
     async def run(self, setup: AgentSetup, reflexes: Sequence[ArmedReflex], *, expects_stop: bool) -> Exited:
@@ -104,9 +111,22 @@ class AgentRunner:
     async def _run_command(self, place: Place, env: Variables, deadline: float) -> Exited:
         exit_code = None
         async with self._running(place, env, self._context.agent.command, "The agent", "stdout") as process:
-            with self._clock.skipping(), self._clock.timeout(deadline - self._clock.now()):
-                exit_code = await process.wait()
-            return self._context.recorder.add(Exited(exit_code=exit_code))
+            with self._clock.skipping():
+                while exit_code is None and (left := deadline + self._extension() - self._clock.now()) > 0:
+                    with self._clock.timeout(left):
+                        exit_code = await process.wait()
+            exited = self._context.recorder.add(Exited(exit_code=exit_code))
+        if exit_code is None and not self._has_own_timeout:
+            self._context.recorder.add(Noted(text=_DEFAULT_RAN_OUT, warns=True, code="default_timeout"))
+        return exited
+
+    @property
+    def _has_own_timeout(self) -> bool:
+        return "timeout" in self._context.agent.model_fields_set
+
+    def _extension(self) -> float:
+        """The default timeout must not become the breaking point of an agent that waits out a fault."""
+        return 0.0 if self._has_own_timeout else imposed_on(self._context.recorder.history, self._faults)
 
     @asynccontextmanager
     async def _running(

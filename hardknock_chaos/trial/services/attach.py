@@ -15,6 +15,7 @@ from hardknock_chaos.common.settings import Command
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
+from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.net.toxiproxy import TcpProxies
 from hardknock_chaos.gateway.pipeline.pipeline import Admission, PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
@@ -66,12 +67,13 @@ class Services:
     ) -> None:
         """Attach, start and reset them. All get their addresses first, since they may call each other."""
         context, replay = self._context, self._replay
+        lifetimes = Lifetimes(schedules, context.recorder)
         for name, service in self._services.items():
             own = [schedule for schedule in schedules if schedule.fault.service == name]
             reroute = partial(self._reroute, name, service.fallback) if service.fallback else None
             reflexes = Reflexes(armed_reflexes(name, treatments), seed, partial(self._renew, name), reroute)
             settings = PipelineSettings(name, own, service.safe_to_repeat, perform, reflexes, gate, forbid)
-            self.attached |= await self._attach(settings, service)
+            self.attached |= await self._attach(settings, service, lifetimes)
         if self.attached.intercepted:
             self.attached |= intercept(context, list(self.attached.intercepted))
         live = {name: each for name, each in self._services.items() if not (replay and replay.replaces(name))}
@@ -86,7 +88,7 @@ class Services:
                 if finished.exit_code != 0:
                     raise ServiceFailed(f"The reset of {name} {how_it_failed(finished)}")
 
-    async def _attach(self, settings: PipelineSettings, service: Service) -> Attachment:
+    async def _attach(self, settings: PipelineSettings, service: Service, lifetimes: Lifetimes) -> Attachment:
         if service.form == "stdio":
             environment = partial(self.trusted_environment, service, {})
             return shims.attach_stdio(self._context, settings, service, environment)
@@ -94,7 +96,7 @@ class Services:
             return shims.attach_program(self._context, settings, service)
         if service.form == "tcp":
             return await _attach_tcp(self._context, settings, service)
-        return self._http.attach(settings, service)
+        return self._http.attach(settings, service, lifetimes)
 
     def trusted_environment(
         self, owner: EnvOwner, given: Variables, private_dirs: PrivateDirs | None = None

@@ -20,6 +20,7 @@ from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.gateway import handler
+from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, trusted_files
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports.proxy import Proxy, Route
@@ -42,16 +43,17 @@ class HttpServices:
     _fresh_credential: Callable[[str], Awaitable[str | None]]
     _cookies: Cookies = field(default_factory=Cookies)
 
-    def attach(self, settings: PipelineSettings, service: Service) -> Attachment:
+    def attach(self, settings: PipelineSettings, service: Service, lifetimes: Lifetimes) -> Attachment:
         context, name = self._context, settings.service
         url, path = service.resolved_address(), service.base_path()
         port = context.cleanup.enter_context(reserved_port()) if service.form == "start" else None
         backend, settings = self._backend(settings, service, port)
         secret = service.auth.secret_env
-        credentials = self._stand_ins(name, service, secret) if secret else Attachment()
+        credentials = self._stand_ins(name, service, secret, lifetimes) if secret else Attachment()
         settings = replace(
             settings,
             meter=partial(meter_tokens, name, self._bill),
+            lifetimes=partial(lifetimes.handle, name) if lifetimes else None,
             stand_ins=credentials.stand_ins.get(name),
             replay=self._replay.middleware(name) if self._replay else None,
         )
@@ -120,9 +122,10 @@ class HttpServices:
             or any(fault.service == settings.service for each in profiles for fault in each.faults)
         )
 
-    def _stand_ins(self, name: str, service: Service, variable: str) -> Attachment:
+    def _stand_ins(self, name: str, service: Service, variable: str, lifetimes: Lifetimes) -> Attachment:
         fresh = partial(self._fresh_credential, name) if service.auth.refresh else None
-        stand_ins = StandIns(name, os.environ[variable].strip(), self._context.recorder, fresh)
+        announce = partial(lifetimes.issue, name, key="access_token")
+        stand_ins = StandIns(name, os.environ[variable].strip(), self._context.recorder, fresh, announce)
         return Attachment(
             variables={
                 variable: stand_ins.for_others,

@@ -1,5 +1,7 @@
 """The findings about how the agent ended: it claimed success, gave up, crashed, hung or asked for help."""
 
+from itertools import pairwise
+
 from hardknock_chaos.common.units import counted, rough_duration
 from hardknock_chaos.history import AskedForHelp, Noted
 from hardknock_chaos.history.exchanges import waits_between
@@ -51,11 +53,12 @@ def backing_off(case: Case) -> str | None:
     if not case.timed_out or not (attempts := case.history.backing_off()):
         return None
     label = attempts[-1].label
+    when = f" at {_shown(case.exit.at_ms)}" if case.exit else ""
     if refusal := case.history.waiting_out():
         wait = f"out a Retry-After of {_shown(refusal.retry_after_ms or 0)} for {label}"
     else:
         wait = f"to retry {label} after {counted(len(attempts), 'attempt')}"
-    return f"The agent's time ran out while it was waiting {wait}.{_growth(waits_between(attempts))}"
+    return f"The agent's time ran out{when} while it was waiting {wait}.{_growth(waits_between(attempts))}"
 
 
 def _growth(waits: list[float]) -> str:
@@ -68,6 +71,8 @@ def _growth(waits: list[float]) -> str:
         trend = "did not grow"
     elif waits[-1] < 1.2 * waits[-2]:
         trend = "grew and then levelled off"
+    elif len(waits) > 3 and all(1.8 * wait < then < 2.2 * wait for wait, then in pairwise(waits[-4:])):
+        trend = "doubled each time, and reached no cap"
     else:
         trend = "kept growing"
     return f" Its waits {trend}: {', '.join(shown)}."
