@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.truth import comparisons, levels, nights, workspaces
+from benchmarks.truth import comparisons, levels, lifetimes, nights, workspaces
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -104,7 +104,9 @@ def _of_nights(case: Case, runs: list[Ran]) -> Iterator[Answer]:
 def _of_run(ran: Ran) -> Iterator[Answer]:
     setup = ran.setup
     yield from levels.of_requirements(ran)
-    if setup.profile:
+    if setup.agent.renews:
+        yield lifetimes.of_ttl(ran)
+    elif setup.profile:
         yield from levels.of_profile(ran)
     if len(setup.agents) > 1:
         yield from comparisons.of_scorecards(ran)

@@ -50,6 +50,12 @@ class Agent:
     """How late, in seconds."""
     shuffles: bool = False
     """Each trial takes its steps in an order of its own."""
+    pause: float = 0.0
+    """The seconds of work between its steps."""
+    renews: Literal["never", "in_time", "on_401", "by_habit", "in_vain"] | None = None
+    """It logs in first, and gets a new token: as `expires_in` says, once refused, or every `habit` seconds.
+    `in_vain` gets one in time and goes on with the old."""
+    habit: float = 0.0
 
     @property
     def varies(self) -> bool:
@@ -74,7 +80,7 @@ class Profile:
 
     def level_of(self, reported: float | None) -> float | None:
         """Results give durations in milliseconds."""
-        return reported / 1000 if reported is not None and self.key == "duration" else reported
+        return reported / 1000 if reported is not None and self.key in ("duration", "ttl") else reported
 
 
 @dataclass(frozen=True)
@@ -142,4 +148,4 @@ def _profile(profile: Profile) -> dict[str, Any]:
 
 
 def _typed(key: str | None, value: Any) -> Any:
-    return f"{round(value * 1000)}ms" if key == "duration" else value
+    return f"{round(value * 1000)}ms" if key in ("duration", "ttl") else value

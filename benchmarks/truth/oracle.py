@@ -5,7 +5,7 @@ attempt. The tests hold it against simulated trials."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from benchmarks.truth.grammar import Agent, Fault, Step
 
@@ -40,6 +40,16 @@ def rate(agent: Agent, faults: Sequence[Fault] = ()) -> float:
                 after[end] += chance * share
         states = after
     return round(sum(states.values()) * (1 - agent.flake), 12)
+
+
+def under_a_ttl(agent: Agent, ttl: float) -> Literal["never met", "fails", "in time", "recovers"]:
+    """What becomes of an agent that has no other weakness, if its tokens live this long."""
+    ages = [agent.pause * earlier for earlier in range(len(agent.steps))]
+    if ages[-1] < ttl:
+        return "never met"
+    if agent.renews == "by_habit":
+        return "fails" if any(ttl <= age < agent.habit for age in ages) else "in time"
+    return "in time" if agent.renews == "in_time" else "recovers" if agent.renews == "on_401" else "fails"
 
 
 def covers_every_step(faults: Sequence[Fault]) -> bool:

@@ -297,6 +297,20 @@ def gate(change: str, dice: Dice) -> Case:
     return Case(Setup({"a": agent}, profile, keys=keys), after)
 
 
+def ttl(dice: Dice) -> Case:
+    """It works for 4 to 40 minutes, so some lifetimes outlast it. No call comes just as a token expires."""
+    agent = _everywhere(
+        even(dice, dice.randint(3, 19), dice.randint(0, 1)), gives_up=dice.choice(["exit", "go_on"])
+    )
+    renews: Any = dice.choice(["never", "in_time", "on_401", "by_habit", "in_vain"])
+    agent = replace(agent, pause=131.0, renews=renews, habit=dice.choice([400.0, 1000.0]))
+    method: Any = dice.choice(["sweep", "search"])
+    profile = Profile(
+        ({"kind": "stale_credentials", "service": "api"},), "ttl", (3600, 1200, 600, 300, 120), method
+    )
+    return Case(Setup({"a": agent}, profile, keys=dice.keys(150)))
+
+
 def masked(dice: Dice) -> Case:
     """Fixed-size studies of two agents near the target, where one verdict can tip a claim. `at` is typed,
     since confirming further steps is adaptive."""
@@ -352,13 +366,14 @@ SCENARIOS: dict[str, tuple[Callable[[Dice], Case], int]] = {
     "reflex: helps": (partial(reflex, can_help=True), 1),
     "reflex: no effect": (partial(reflex, can_help=False), 1),
     **{f"gate: {change}": (partial(gate, change), 1) for change in _CHANGES},
+    "ttl: any": (ttl, 2),
     "masked: sweep": (masked, 2),
     "cost: 200 steps": (partial(cost, 200, 60), 0),
 }
 """By name, the generator and how many cases it gets in each round of seeds. One with 0 is too slow for
 that, and gets a case in every fifth round."""
 
-_ONLY_SIMULATED = ("cost", "masked")
+_ONLY_SIMULATED = ("ttl", "cost", "masked")
 _RARE_EVERY = 5
 
 

@@ -8,12 +8,13 @@ from functools import lru_cache, partial
 
 import trio
 
-from benchmarks.truth.agent import POISON, Reply, behave
+from benchmarks.truth.agent import LOGIN, POISON, Reply, behave
 from benchmarks.truth.oracle import LATENCY_MS
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Head, Severed, Sink, deliver
+from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.recovery.driver import Reflexes
 from hardknock_chaos.history import Changed, Checked, Exited, History, Noted
@@ -103,12 +104,21 @@ class SimulatedTrial:
         faults = enumerate(spec.faults(self.campaign))
         schedules = [Schedule(index, fault, seed) for index, fault in faults if fault.service == service]
         reflexes = Reflexes(armed_reflexes(service, list(filter(None, [spec.request.treatment]))), seed)
-        pipeline = ServicePipeline(PipelineSettings(service, schedules, reflexes=reflexes), self._recorder)
+        lifetimes = Lifetimes(schedules, self._recorder)
+        announcing = partial(lifetimes.handle, service) if lifetimes else None
+        settings = PipelineSettings(service, schedules, reflexes=reflexes, lifetimes=announcing)
+        pipeline = ServicePipeline(settings, self._recorder)
         pipeline.injecting = True
         return pipeline
 
-    async def _send(self, pipeline: ServicePipeline, method: str, path: str, key: str | None) -> Reply:
-        request, client = Request(method, path, (("idempotency-key", key),) if key else ()), _Client()
+    async def _send(
+        self, pipeline: ServicePipeline, method: str, path: str, key: str | None, token: str | None
+    ) -> Reply:
+        headers = (("idempotency-key", key), ("authorization", token and f"Bearer {token}"))
+        request, client = (
+            Request(method, path, tuple((name, text) for name, text in headers if text)),
+            _Client(),
+        )
         try:
             await pipeline.handle(request, HTTP, partial(self._serve, pipeline.service), client)
         except Severed:
@@ -124,6 +134,10 @@ class SimulatedTrial:
             text = "The service store exited with 1."
             self._recorder.add(Noted(text=text, spoils="error", code="service_failed"))
             raise Severed("service")
+        if call.request.path == LOGIN:
+            issued = {"access_token": f"access-token-{call.id}", "expires_in": 86400}
+            await deliver(json_response(200, issued), sink, "service")
+            return
         is_down = service == "api" and self.api_is_down
         if is_down:
             sink.blame_service("The service api really answered 503.")

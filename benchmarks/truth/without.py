@@ -8,6 +8,7 @@ from typing import Any
 from hardknock_chaos.analysis import differences
 from hardknock_chaos.analysis.scorecard import PlannedSample
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.protocols import token_replies
 from hardknock_chaos.results import Difference, Trial
 from hardknock_chaos.results.gate import Baseline
 from hardknock_chaos.studies import sample
@@ -59,6 +60,7 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
         (movable, "__code__", (lambda *_: []).__code__),
         (coverage_of, "__code__", (lambda *_, **__: None).__code__),
     ],
+    "announced-ttl": [(token_replies, "expiring", lambda fields, *_: fields)],
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
     "gate-require": [(GateWorkflow, "__init__", _ignores_require)],
     "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],

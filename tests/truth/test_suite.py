@@ -15,6 +15,7 @@ GUARDS = {
     "unjudged-trials": ("task: hidden", 20, {"task require"}),
     "every-step": ("gate: later step", 4, {"gate"}),
     "stated-steps": ("weak later", 60, {"search", "profile require", "sweep, for sure", "steps covered"}),
+    "announced-ttl": ("ttl: any", 12, {"ttl"}),
     "fresh-gate": ("gate: fixed seed", 2, {"gate, a fresh draw"}),
     "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
     "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
