@@ -28,7 +28,7 @@ class Tree(NamedTuple):
     """The number of generations, from `pid` down, that belong to the harness and wait for no time."""
 
 
-class Deadline(NamedTuple):
+class PublishedWait(NamedTuple):
     """When a thread's wait ends or, with no thread, when the first timer of a process does."""
 
     time: int
@@ -44,12 +44,12 @@ class Asleep:
 
     run_times: dict[int, bytes] = field(default_factory=dict)
     """By thread, the scheduler's counts."""
-    deadlines: list[Deadline] = field(default_factory=list)
+    deadlines: list[PublishedWait] = field(default_factory=list)
     programs: dict[int, str] = field(default_factory=dict)
     """By pid, the path of each live process that is not the harness's."""
     in_use: set[tuple[int, int]] = field(default_factory=set)
     """The pid and descriptor of each read or write that is asleep."""
-    owed_alarms: list[Deadline] = field(default_factory=list)
+    owed_alarms: list[PublishedWait] = field(default_factory=list)
 
 
 class _Program(NamedTuple):
@@ -166,7 +166,7 @@ class Threads:
         if sleep.kind == "untimed":  # Its slot may be left over from a wait that a longjmp ended.
             return
         if sleep.kind == "timed" and (time := self._file.read(owner).deadline) > 0:
-            view.deadlines.append(Deadline(time, pid, id, owner, is_stopped))
+            view.deadlines.append(PublishedWait(time, pid, id, owner, is_stopped))
         elif not is_stopped:
             raise NotUnderstood(f"{program.path} waits in a way that cannot be skipped ({sleep.call}).")
 
@@ -176,7 +176,7 @@ class Threads:
         owner = owner_of(program.namespace, self._threads[pid].inner_id, of_timers=True)
         timers, is_stopped = self._file.read(owner), statuses[pid][0] == b"T"
         if timers.owes_alarm:
-            view.owed_alarms.append(Deadline(0, pid, None, owner))
+            view.owed_alarms.append(PublishedWait(0, pid, None, owner))
         if not timers.deadline:
             return
         can_be_woken = any(
@@ -186,7 +186,7 @@ class Threads:
             raise NotUnderstood(
                 f"{program.path} has a timer that repeats, or that cannot be brought forward."
             )
-        view.deadlines.append(Deadline(timers.deadline, pid, None, owner, is_stopped))
+        view.deadlines.append(PublishedWait(timers.deadline, pid, None, owner, is_stopped))
 
 
 def _inner_id(folder: str) -> int:

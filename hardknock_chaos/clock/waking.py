@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from hardknock_chaos.clock.shared_file import SharedFile
-from hardknock_chaos.clock.threads import WAKE_SIGNAL, Asleep, Deadline
+from hardknock_chaos.clock.threads import WAKE_SIGNAL, Asleep, PublishedWait
 
 _LIBC = ctypes.CDLL(None)
 _ALARM_PATIENCE = 50_000_000
@@ -20,13 +20,13 @@ class Waker:
 
     def __init__(self, file: SharedFile) -> None:
         self._file = file
-        self._late: list[Deadline] = []
+        self._late: list[PublishedWait] = []
 
     def now(self) -> int:
         """The trial's monotonic time, as its processes read it."""
         return time.monotonic_ns() + self._file.offset
 
-    def follow(self, deadlines: Iterable[Deadline]) -> None:
+    def follow(self, deadlines: Iterable[PublishedWait]) -> None:
         self._late = list(deadlines)
 
     def wake_due(self) -> float:
@@ -54,7 +54,7 @@ class Waker:
             _signal(each)
         return bool(view.owed_alarms or spent)
 
-    def _wake(self, due: Deadline, now: int) -> Deadline | None:
+    def _wake(self, due: PublishedWait, now: int) -> PublishedWait | None:
         """Returns what is still to be followed of it."""
         slot = self._file.read(due.owner)
         if slot.owes_alarm:
@@ -67,13 +67,13 @@ class Waker:
             return due._replace(time=slot.deadline)
         return due if _signal(due) else None
 
-    def _send_alarm(self, timer: Deadline) -> None:
+    def _send_alarm(self, timer: PublishedWait) -> None:
         if self._file.take_alarm(timer.owner):
             with suppress(ProcessLookupError):
                 os.kill(timer.pid, signal.SIGALRM)
 
 
-def _signal(due: Deadline) -> bool:
+def _signal(due: PublishedWait) -> bool:
     """Whether the thread or process is still there."""
     if due.thread is None:
         return bool(_LIBC.kill(due.pid, WAKE_SIGNAL) == 0)
