@@ -10,6 +10,7 @@ from typing import Any
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.token_replies import is_a_grant
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.recording import RecordedRequest, Recording, Reply
 from hardknock_chaos.redaction.redactor import REDACTED
@@ -72,8 +73,9 @@ class Playback:
         played = [(entry, entry.request) for entry in queue if entry.request is not None]
         spoiled = [entry for entry, request in played if not arrived.get(request, request not in struck)]
         unplayed = [entry for entry in queue if entry.request is None]
-        # An agent may discard a reply that was merely late, and may shake hands as often as it likes.
-        again = [entry for entry, request in played[-1:] if request in struck or call.info.housekeeping]
+        # An agent may discard a late reply, and may shake hands or log in as often as it likes.
+        is_routine = call.info.housekeeping or is_a_grant(call.request)
+        again = [entry for entry, request in played[-1:] if request in struck or is_routine]
         for entry in (*spoiled, *unplayed, *again):
             entry.request = call.id
             return entry.reply

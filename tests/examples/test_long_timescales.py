@@ -18,7 +18,7 @@ for step in 1 2 3 4; do
   echo "${{reply##*,}}"; sleep 120
 done"""
 API = """
-import os
+import os, time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 class Handler(BaseHTTPRequestHandler):
@@ -26,6 +26,8 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(200)
         self.end_headers()
+        if self.path == "/token":
+            return self.wfile.write(b'{"access_token": "%d-of-some-length"}' % time.time_ns())
         self.wfile.write(b'{"choices": [{"message": {"content": "Paris"}, "finish_reason": "stop"}]}')
 
 HTTPServer(("127.0.0.1", int(os.environ["HK_PORT"])), Handler).serve_forever(3600)
@@ -137,6 +139,26 @@ def test_renewing_a_stand_in_holds_only_for_the_lifetimes_that_it_outlives(lab):
     text = shown(lab)
     assert "holds with credentials that expire after 3m, by renewing them in time; breaks at 1m" in text
     assert "was not tried at 1h" in text
+
+
+@pytest.mark.slow
+def test_under_replay_a_renewal_helps_only_if_the_new_token_is_used(lab):
+    script = f"""
+    log_in() {{ curl -fsS "$HK_LLM_URL/token" -d grant_type=client_credentials | cut -d'"' -f4; }}
+    key=$(log_in); sleep 600
+    {ASK} -H "Authorization: Bearer $key" || {{ fresh=$(log_in); {ASK} -H "Authorization: Bearer $USED"; }}"""
+    content = campaign("", expiry={"kind": "stale_credentials", "ttl": "5m"})
+    del content["agent"]
+    content["agents"] = {
+        name: {"command": script.replace("USED", name), "timeout": "1h"} for name in ("fresh", "key")
+    }
+    lab.write("api.py", API)
+    content["services"]["llm"] = {"start": '"$HK_PYTHON" -S "$HK_CAMPAIGN_DIR/api.py"', "replay": "all"}
+    trials = probes(lab.run(content))
+    assert {(each["agent"], each["basis"], each["verdict"]) for each in trials} == {
+        ("fresh", "replayed", "pass"),
+        ("key", "replayed", "fail"),
+    }
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Fired, Noted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec
+from hardknock_chaos.protocols.token_replies import is_a_grant
 from hardknock_chaos.recordings.details import for_id
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.recording import Recording
@@ -81,7 +82,7 @@ class ReplayMiddleware:
             await self._refuse(text, call, sink)
             return
         self._has_played = True
-        if not (call.safe_to_repeat or call.info.housekeeping):
+        if not (call.safe_to_repeat or call.info.housekeeping or is_a_grant(call.request)):
             self._unperformed = self._unperformed or call
             if self.has_checks:
                 self._warn_of_state("the checks", sink)
