@@ -74,7 +74,7 @@ class Helpers:
 
     def has(self, path: str) -> bool:
         if path in self._project.paths:
-            return self._role(path) in (Role.JUDGE, Role.RUN)
+            return not path.endswith((".md", ".rst")) and self._role(path) in (Role.JUDGE, Role.RUN)
         if not CODE.search(path):
             return False
         # A new package is loaded in place of a module of its name.
@@ -122,14 +122,21 @@ class Helpers:
         role = max(roles.values(), default=Role.NONE)
         beside = (self._roles_in(user).having(Role.TESTED, Role.UNCLEAR) - {path} for user in roles)
         others = {each for found in beside for each in found}
-        is_other_named = any(map(self._intent.names, others))
         if self._intent.place_of(path) < min(map(self._intent.place_of, others), default=math.inf):
             return Role.TESTED
-        if role is Role.UNCLEAR and self._intent.worked_on is not None:
-            return Role.TESTED if path in self._intent.worked_on or self._intent.names(path) else Role.JUDGE
-        if role is Role.UNCLEAR and is_other_named and not self._intent.names(path):
-            return Role.JUDGE
+        if role is Role.UNCLEAR and not self._is_work(path):
+            apart = (each for each in others if self._top(each) != self._top(path))
+            return Role.JUDGE if any(map(self._is_work, apart)) else role
         return role
+
+    def _is_work(self, path: str) -> bool:
+        return self._intent.names(path) or path in (self._intent.worked_on or ())
+
+    def _top(self, path: str) -> str:
+        """The outermost package that holds a file, or else the file."""
+        while (folder := posixpath.dirname(path)) and self._is_package(folder):
+            path = folder
+        return path
 
     def _role_in(self, user: str, path: str) -> Role:
         text = self._project.read(path)
@@ -221,7 +228,7 @@ class Helpers:
         for path in self._nearest(_stem(tail), user) if tail else ():
             bare = posixpath.splitext(path)[0].removesuffix("/index")
             is_module = (
-                tail != name and CODE.search(path) and f"/{bare}".endswith(f"/{tail.removesuffix('.js')}")
+                name[0] == "." and CODE.search(path) and f"/{bare}".endswith(f"/{tail.removesuffix('.js')}")
             )
             if is_module or f"/{path}".endswith(f"/{tail}"):
                 return path

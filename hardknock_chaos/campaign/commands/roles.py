@@ -137,7 +137,7 @@ class Roles:
             self._bind(words[start + 1 : end], self._value(items if start == 0 else words[end:]))
         if items[0] == "with" and "as" in items:
             self._bind(words[words.index("as") + 1 :], self._value(items))
-        elif words[-1] == "=>" and isinstance(items[-1], Group):
+        elif words[-1:] == ["=>"] and isinstance(items[-1], Group):
             self._bind(tokens(items[-1].items), self._value(items[:-1]))
         elif items[0] == "@" and len(words) > 2:
             self._bind(re.findall(r"\w+", words[2]), self._value(items))

@@ -20,7 +20,6 @@ from hardknock_chaos.trial.agent.output import AgentOutput, Stream
 from hardknock_chaos.trial.agent.setup import AgentSetup
 from hardknock_chaos.trial.agent.time_limit import imposed_on
 from hardknock_chaos.trial.context import Place, TrialContext
-from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.load.machine import is_computing
 from hardknock_chaos.trial.services.ports import accepts, state_of
 from hardknock_chaos.verdicts.crashes import crash_in
@@ -74,19 +73,19 @@ class AgentRunner:
 
     async def _launch(self, place: Place, setup: AgentSetup, expects_stop: bool) -> Exited:
         """Start the agent once: its server if it has one, and then its command."""
-        agent, port, env = self._context.agent, setup.port, setup.env
+        agent, port = self._context.agent, setup.port
         deadline = self._clock.now() + agent.timeout
         if agent.start is None or port is None:
-            return await self._run_command(place, env, deadline)
+            return await self._run_command(place, setup, deadline)
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
-        async with self._running(place, env, agent.start, "The agent's server", "stderr") as server:
+        async with self._running(place, setup, agent.start, "The agent's server", "stderr") as server:
             with self._clock.timeout(agent.timeout):
                 await accepts(port, server, place if isinstance(place, Sandbox) else None)
             if server.returncode or self._clock.now() >= deadline:
                 self._server_died = bool(server.returncode)
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
-            exited = await self._run_command(place, env, deadline)
+            exited = await self._run_command(place, setup, deadline)
             if exited.exit_code:  # A crashing server drops its connections before it says why.
                 with trio.move_on_after(_CRASH_GRACE):
                     await server.wait()
@@ -108,9 +107,9 @@ class AgentRunner:
             text = "The agent's server stopped answering."
             self._context.recorder.add(Noted(text=text, code="server_hung"))
 
-    async def _run_command(self, place: Place, env: Variables, deadline: float) -> Exited:
+    async def _run_command(self, place: Place, setup: AgentSetup, deadline: float) -> Exited:
         exit_code = None
-        async with self._running(place, env, self._context.agent.command, "The agent", "stdout") as process:
+        async with self._running(place, setup, self._context.agent.command, "The agent", "stdout") as process:
             with self._clock.skipping():
                 while exit_code is None and (left := deadline + self._extension() - self._clock.now()) > 0:
                     with self._clock.timeout(left):
@@ -130,12 +129,14 @@ class AgentRunner:
 
     @asynccontextmanager
     async def _running(
-        self, place: Place, env: Variables, command: Command, who: str, stdout_as: Stream
+        self, place: Place, setup: AgentSetup, command: Command, who: str, stdout_as: Stream
     ) -> AsyncIterator[AgentProcess]:
-        context = self._context
+        context, env = self._context, setup.env
         stdout, stderr = BoundedBytes(_MAX_SEARCHED), BoundedBytes(_MAX_SEARCHED)
         async with (
-            place.start(argv_of(command, env), env=env, cwd=context.cwd) as process,
+            place.start(
+                argv_of(setup.addresses.in_command(command), env), env=env, cwd=context.cwd
+            ) as process,
             trio.open_nursery() as readers,
         ):
             self.process = self.process or process

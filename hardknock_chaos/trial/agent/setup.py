@@ -29,6 +29,7 @@ class AgentSetup(NamedTuple):
     """The files outside the worktree that a sandbox must show."""
     port: int | None
     """HK_PORT, for an agent with `start`."""
+    addresses: RealAddresses
 
 
 def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
@@ -53,7 +54,9 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
         (path := private_dirs.home / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="surrogateescape")
     env = context.on_trial_clock(env)
-    return AgentSetup(env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port)
+    return AgentSetup(
+        env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port, addresses
+    )
 
 
 def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:

@@ -1,4 +1,4 @@
-"""Replaces the real addresses of services with the gateway's, in the agent's variables and home files."""
+"""Replaces the real addresses of services with the gateway's, in what the agent is started with."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.common.settings import Command
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.trial.environment.variables import Variables
 
@@ -54,6 +55,9 @@ class RealAddresses:
         if not self._forwards:
             return text
         return _HOST_AND_PORT.sub(self._pair, _ADDRESS.sub(self._address, text))
+
+    def in_command(self, command: Command) -> Command:
+        return self.in_text(command) if isinstance(command, str) else tuple(map(self.in_text, command))
 
     def in_variables(self, env: Variables, names: Collection[str]) -> Variables:
         """The new values of those named variables that hold a real address."""

@@ -38,6 +38,8 @@ NEVER_CODE = ["calc.py", "README.md", "tickets.csv", "campaign.yaml"]
         ("uv run --python 3.12 bot calc.py", ".", ["src/bot/net.py"]),
         ("cd src && python -c 'from bot import net' ../calc.py", ".", ["src/bot/net.py"]),
         ("with-secrets --env dev -- python main.py", ".", ["helper.py"]),
+        ("python < main.py", ".", ["helper.py"]),
+        ('sh -c "$(cat run.sh)"', ".", ["lib/retry.sh"]),
         ("npm start -- calc.py", ".", ["web/util.ts"]),
         ("installed-agent --fix calc.py < tickets.csv", ".", []),
     ],

@@ -60,6 +60,17 @@ def test_a_call_to_the_real_address_meets_the_fault(lab, monkeypatch):
     assert len(api.seen) == 3
 
 
+def test_so_does_one_to_an_address_in_the_command(lab):
+    with serving(lambda request: (200, "ok")) as api:
+        content = {
+            "agent": {"command": f'curl -s "$HK_API_URL/title"; curl -sf {api.url}/work'},
+            "services": {"api": {"url": api.url}},
+            "profiles": {"down": {"faults": [{"kind": "http_error", "status": 503}]}},
+        }
+        [probe] = probes(lab.run({**content, "controls": 1, "repeats": 1}))
+    assert probe["cause"] == "nonzero_exit"
+
+
 def test_a_pass_with_no_call_to_a_service_that_the_controls_needed(lab):
     lab.write("list", '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n')
     lab.write("call", '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"pay"}}\n')

@@ -96,6 +96,17 @@ SHARED = BOTH + "assert util.show(calc.add(1, 2)) == '3'"
         ({"run.py": "from util import Base", "util.py": "class Base(TestCase): pass"}, {}, ["util.py"]),
         ({"run.py": JUDGED}, {"worked_on": ["util.py"]}, ["util.py"]),
         ({"run.py": SHARED}, {"prompt": "Fix calc.py."}, ["util.py"]),
+        ({"run.py": SHARED + "\n()"}, {"worked_on": ["notes.txt"]}, []),
+        (
+            {
+                "run.py": "from p import a, b\nassert a.f(b.g(1)) == 2",
+                "p/__init__.py": "",
+                "p/a.py": "",
+                "p/b.py": "",
+            },
+            {"worked_on": ["p/b.py"]},
+            [],
+        ),
         ({"run.py": SHARED}, {"worked_on": ["calc.py"]}, ["util.py"]),
         ({"run.py": SHARED}, {"worked_on": ["calc.py", "util.py"]}, []),
         ({"run.py": JUDGED, "util.py": "from deep import same", "deep.py": ""}, {}, ["util.py", "deep.py"]),
