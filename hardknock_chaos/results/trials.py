@@ -77,6 +77,8 @@ class Trial(Record):
     abandoned: list[str] = []
     """The calls that the finding `abandoned_step` is about, such as "GET /title" or "the tool on_call"."""
     cancelled: bool = False
+    cancelled_after_ms: float | None = None
+    """The longest that it, or an earlier try in its place, had run when it was cancelled."""
     faults_fired: int = 0
     fired: list[int] = []
     """How often each of the profile's faults fired."""

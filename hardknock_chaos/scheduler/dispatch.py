@@ -107,4 +107,7 @@ class Dispatcher:
 def _retry(request: TrialRequest, error: Trial) -> TrialRequest:
     """Once the agent has started, an error may be its doing, and the study must know of it."""
     is_late = error.verdict == "error" and error.agent_started and not error.cancelled
-    return replace(request, retry_of=error.retry_of or (error.id if is_late and not request.mutant else None))
+    if request.mutant:
+        return request
+    retry_of = error.retry_of or (error.id if is_late else None)
+    return replace(request, retry_of=retry_of, cancelled_after_ms=error.cancelled_after_ms)

@@ -46,6 +46,8 @@ class TrialRequest:
     is_sequential: bool = False
     """The trial is for a certificate. A resumed run counts it even if cut short, as it may have failed."""
     retry_of: str | None = None
+    cancelled_after_ms: float | None = None
+    """In a resumed run, how long an earlier try had run when it was cancelled."""
     ticket: int = field(default_factory=new_ticket, compare=False)
     """The request's unique number. A changed copy keeps it."""
 

@@ -56,6 +56,7 @@ def record(
         {name: service.fallback for name, service in campaign.services.items()},
         needed=spec.needed,
         routine=spec.routine,
+        cancelled_after_ms=request.cancelled_after_ms,
     )
     verdict, reason, cause = judge(case)
     explanations = {} if cancelled or verdict == "error" else explain(case)
@@ -75,6 +76,9 @@ def record(
         explanations=redact(explanations),
         abandoned=[] if cancelled or verdict == "error" else abandoned_step.calls(case),
         cancelled=cancelled,
+        cancelled_after_ms=max(case.last_ms, request.cancelled_after_ms or 0)
+        if cancelled
+        else request.cancelled_after_ms,
         faults_fired=sum(case.fired),
         fired=case.fired,
         first_fired_ms=case.first_fired_ms,
@@ -107,6 +111,7 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
         verdict="inconclusive",
         reason="The run died while the trial was under way.",
         cause="run_died",
+        cancelled_after_ms=spec.request.cancelled_after_ms,
         cancelled=True,
     )
 

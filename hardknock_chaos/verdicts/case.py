@@ -30,6 +30,13 @@ class Case:
     needed: Collection[str] = ()
     """The services that the controls called."""
     routine: Routine = field(default_factory=Routine)
+    cancelled_after_ms: float | None = None
+    """How long the trial that this one replaces had run."""
+
+    @property
+    def last_ms(self) -> float:
+        """How long the agent and its checks have run."""
+        return max((event.at_ms for event in self.history.events), default=0)
 
     @cached_property
     def breaches(self) -> list[str]:

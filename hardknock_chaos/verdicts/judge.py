@@ -12,6 +12,9 @@ from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
 
+_SIGN_OF_A_HANG_MS = 5_000
+"""Stopping a run cancels the slow trials. If only their quick repeats counted, no hang would ever show."""
+
 
 class Judgement(NamedTuple):
     """A trial's verdict, with the reason in a sentence and, unless it is a success, as a code."""
@@ -158,6 +161,12 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
             "list it under the task's `outputs`."
         )
         return Judgement("inconclusive", reason, "grader_changed")
+    if (earlier := case.cancelled_after_ms or 0) > 2 * case.last_ms + _SIGN_OF_A_HANG_MS:
+        reason = (
+            f"It passed, but replaces a trial that was cancelled after {rough_duration(earlier / 1000)}, "
+            "and that may have hung. Lower the agent's `timeout`, so that a hang fails in time."
+        )
+        return Judgement("inconclusive", reason, "may_have_hung")
     if case.unexercised:
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")
