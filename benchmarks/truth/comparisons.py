@@ -66,7 +66,8 @@ def of_candidate(ran: Ran) -> Answer:
     flaw = _flaw(agent, fix, profile.faults)
     if flaw:
         wrong = f"supported, though {flaw}" if status == "supported" else None
-        is_whole = status == "contradicted" if _is_certain(agent, fix) else None
+        is_clear = _is_certain(agent, fix) and len(agent.steps) == len(fix.steps)
+        is_whole = status == "contradicted" if is_clear else None
         return Answer("candidate", status != "undecided", Side(RISK, wrong), is_whole=is_whole)
     wrong = f"contradicted: {found.reason}" if found and status == "contradicted" else None
     is_whole = status == "supported" if _is_certain(agent, fix) else None
@@ -75,7 +76,9 @@ def of_candidate(ran: Ran) -> Answer:
 
 def _flaw(agent: Agent, fix: Agent, faults: Sequence[Fault]) -> str | None:
     def gain(faults: Sequence[Fault]) -> float:
-        return min(oracle.rates_by_step(fix, faults)) - min(oracle.rates_by_step(agent, faults))
+        return min(oracle.rates_by_step(fix, fix.aimed_as_in(agent, faults))) - min(
+            oracle.rates_by_step(agent, faults)
+        )
 
     by_time = [{**each, "times": None, "duration": _SHORTEST_OUTAGE} for each in faults]
     if (loss := -min(gain(()), gain(faults))) >= MARGIN:

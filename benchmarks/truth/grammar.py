@@ -1,6 +1,7 @@
 """The parts that agents and campaigns are generated from, and the campaign file that they make."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -61,6 +62,11 @@ class Agent:
     def varies(self) -> bool:
         """A step then has no fixed number, and its rate is that of the trials in which it is struck."""
         return self.shuffles or any(step.skipped for step in self.steps)
+
+    def aimed_as_in(self, other: "Agent", faults: Sequence[Fault]) -> list[Fault]:
+        """The faults, with each `at` moved past the calls that this agent makes before the other's first."""
+        added = len(self.steps) - len(other.steps)
+        return [fault | {"at": fault["at"] + added} if "at" in fault else fault for fault in faults]
 
 
 @dataclass(frozen=True)

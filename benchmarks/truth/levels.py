@@ -81,7 +81,10 @@ class Ladder:
 
     def overstated(self, level: Level, coverage: Coverage | None) -> str | None:
         """What is false in a certificate up to this level."""
+        has_dips = any(step.dips for step in self.agent.steps)
         for each in self.up_to(level):
+            if has_dips and each != level and all(trial.succeeded for trial in self.trials_at(each)):
+                continue  # It says that milder levels were only spot-checked, and saw no failure here.
             if (rate := self.rate_claimed(each, coverage, certified=True)) < TARGET:
                 return f"certified up to {level}, but the rate at {each} is {rate:g} ({coverage})"
         return None

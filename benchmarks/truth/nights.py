@@ -14,7 +14,7 @@ FALSE_ALARMS = 0.01
 def of_night(before: Setup, ran: Ran) -> Iterator[Answer]:
     tonight, result = ran.setup, ran.result
     assert before.profile and tonight.profile and result.gate
-    rates = [(_rate(before, each), _rate(tonight, each)) for each in (None, *before.profile.levels)]
+    rates = [(_rate(before, each), _rate(tonight, each, before)) for each in (None, *before.profile.levels)]
     is_green = result.exit_code == 0
     # A condition that never failed is in any baseline, and one that never passes is caught by any screening.
     is_broken = any(was >= 0.99 and now == 0 for was, now in rates)
@@ -26,6 +26,9 @@ def of_night(before: Setup, ran: Ran) -> Iterator[Answer]:
     misses = required is not None and _rate(tonight, required) < TARGET
     is_clear = all(rate in (0, 1) for pair in rates for rate in pair)
     is_seen = tonight.agent.hides is None and tonight.outage_from is None
+    is_seen &= (
+        before.agent.steps[0].name == tonight.agent.steps[0].name or "at" not in before.profile.faults[0]
+    )
     is_whole = result.exit_code == int(is_broken or misses) if is_clear and is_seen else None
     is_made = result.exit_code in (0, 1)
     is_unchanged = all(now >= was for was, now in rates)
@@ -42,10 +45,11 @@ def of_draws(nights: Sequence[Ran]) -> Answer:
     return Answer("gate, a fresh draw", is_made=True, favourable=Side(0, wrong))
 
 
-def _rate(setup: Setup, level: float | None) -> float:
-    """At the weakest step, or with no level, of no fault."""
+def _rate(setup: Setup, level: float | None, before: Setup | None = None) -> float:
+    """At the weakest step, or at the call that `at` meant `before`. With no level, it is of no fault."""
     assert setup.profile
-    return min(oracle.rates_by_step(setup.agent, () if level is None else setup.profile.at(level)))
+    faults = () if level is None else setup.profile.at(level)
+    return min(oracle.rates_by_step(setup.agent, setup.agent.aimed_as_in((before or setup).agent, faults)))
 
 
 def _level(setup: Setup, condition: Condition) -> float | None:

@@ -311,6 +311,26 @@ def ttl(dice: Dice) -> Case:
     return Case(Setup({"a": agent}, profile, keys=dice.keys(150)))
 
 
+def renumbered(dice: Dice, *, at_the_gate: bool) -> Case:
+    """The agent gains a patient first call, which takes the fault that a typed `at` aimed at a weak one."""
+    fragile = _everywhere(even(dice, dice.randint(1, 3), 0), wait=0.15)
+    padded = replace(fragile, steps=(Step("warm-up", retries=30, wait=0.15), *fragile.steps))
+    profile, keys = Profile((_refusal(dice, at=1),), "times", (2,)), dice.keys(300)
+    if at_the_gate:
+        before = Setup({"a": _everywhere(fragile, retries=3)}, profile, keys=keys)
+        return Case(before, Setup({"a": padded}, profile, keys=keys))
+    return Case(Setup({"a": fragile}, Profile(profile.at(2)), padded, keys=keys))
+
+
+def dip(dice: Dice) -> Case:
+    """Two neighbouring levels pass only half of the time, and harder ones always."""
+    edge = dice.randint(6, 13)
+    first = dice.randint(2, edge - 2)
+    agent = _everywhere(even(dice, dice.randint(1, 3), edge), dips=(first, first + 1))
+    profile = Profile((_refusal(dice),), "times", tuple(range(1, 17)), "search")
+    return Case(Setup({"a": agent}, profile, keys=dice.keys(300)))
+
+
 def masked(dice: Dice) -> Case:
     """Fixed-size studies of two agents near the target, where one verdict can tip a claim. `at` is typed,
     since confirming further steps is adaptive."""
@@ -367,13 +387,16 @@ SCENARIOS: dict[str, tuple[Callable[[Dice], Case], int]] = {
     "reflex: no effect": (partial(reflex, can_help=False), 1),
     **{f"gate: {change}": (partial(gate, change), 1) for change in _CHANGES},
     "ttl: any": (ttl, 2),
+    "renumbered: candidate": (partial(renumbered, at_the_gate=False), 1),
+    "renumbered: gate": (partial(renumbered, at_the_gate=True), 1),
+    "dip: search": (dip, 2),
     "masked: sweep": (masked, 2),
     "cost: 200 steps": (partial(cost, 200, 60), 0),
 }
 """By name, the generator and how many cases it gets in each round of seeds. One with 0 is too slow for
 that, and gets a case in every fifth round."""
 
-_ONLY_SIMULATED = ("ttl", "cost", "masked")
+_ONLY_SIMULATED = ("ttl", "cost", "masked", "renumbered", "dip")
 _RARE_EVERY = 5
 
 

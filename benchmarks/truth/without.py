@@ -9,7 +9,7 @@ from hardknock_chaos.analysis import differences
 from hardknock_chaos.analysis.scorecard import PlannedSample
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.protocols import token_replies
-from hardknock_chaos.results import Difference, Trial
+from hardknock_chaos.results import Coverage, Difference, Trial
 from hardknock_chaos.results.gate import Baseline
 from hardknock_chaos.studies import sample
 from hardknock_chaos.studies.context import WorkflowContext
@@ -40,11 +40,11 @@ def _ignores_require(screening: GateWorkflow, baseline: Baseline, context: Workf
     )
 
 
-def _compares_only_the_judged(first: PlannedSample, second: PlannedSample, weaker_later: Any) -> Difference:
+def _compares_only_the_judged(first: PlannedSample, second: PlannedSample, envelopes: Any) -> Difference:
     samples = (first, second)
     judged = ({key: trial for key, trial in each.ended.items() if trial.judged} for each in samples)
     narrowed = (replace(each, ended=ended) for each, ended in zip(samples, judged, strict=True))
-    return _compare(*narrowed, weaker_later)
+    return _compare(*narrowed, envelopes)
 
 
 def _believed_untested(*_: object) -> Iterator[Any]:
@@ -64,6 +64,10 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
     "gate-require": [(GateWorkflow, "__init__", _ignores_require)],
     "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],
+    "same-call": [
+        (CandidateStudy, "_helps_at_the_same_call", _believed_untested),
+        (Coverage, "spared", lambda *_: []),
+    ],
     "fair-scorecards": [(differences, "_compare", _compares_only_the_judged)],
     "fair-interactions": [(Combination, "_exceeds_its_parts", _believed_untested)],
 }

@@ -4,7 +4,7 @@ from hardknock_chaos.results import Envelope, RunResult
 from hardknock_chaos.results.pins import pin_changes
 
 _CHOOSE_THE_STEP = {"at", "after", "per"}
-_FOR_THE_GATE = ("by_path", "safe_to_repeat")  # Other pins show the same changes, in less detail.
+_FOR_THE_GATE = ("by_path", "safe_to_repeat", "setup")
 _IN_WORDS = {
     "code": "checks' files",
     "workspace": "tests or graders in the workspace",
@@ -50,6 +50,8 @@ class Comparability:
             ]
         else:
             names = self._changed_contract(task)
+        if old and new and old.get("by_path", new.get("by_path")) != new.get("by_path", old.get("by_path")):
+            names.append(_IN_WORDS["workspace"])
         if f"graders.{task}" in self._changed:
             names.append("checks' files")
         if any(pin.startswith(f"variables.tasks.{task}.") for pin in self._changed):
@@ -90,10 +92,20 @@ def _step_obstacle(old: list[Envelope], new: list[Envelope]) -> str | None:
     for one, other in ((old, new), (new, old)):
         if any(each.coverage is None for each in one) and any(map(_is_of_a_later_step, other)):
             return "one run tried only the first step, and the other found a later one weakest"
-    by_number = (each for each in (*old, *new) if any(axis.key == "at" for axis in each.axes.values()))
-    if len({each.coverage.steps for each in by_number if each.coverage}) > 1:
+    by_number = [each.coverage for each in (*old, *new) if each.coverage and _goes_by_number(each)]
+    before, now = ([each.coverage for each in own if each.coverage] for own in (old, new))
+    has_moved = any(
+        one.spared(other.hit) or other.spared(one.hit) for one, other in zip(before, now, strict=False)
+    )
+    if has_moved or len({each.steps for each in by_number}) > 1:
         return "the agent takes other steps, so a step's number means another call"
     return None
+
+
+def _goes_by_number(envelope: Envelope) -> bool:
+    return any("at" in fault for fault in envelope.faults) or any(
+        it.key == "at" for it in envelope.axes.values()
+    )
 
 
 def _is_of_a_later_step(envelope: Envelope) -> bool:

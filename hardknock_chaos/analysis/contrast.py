@@ -33,6 +33,8 @@ class SuccessCount(Record):
     fixed_size: bool
     unjudged: int = 0
     """The trials that may hide a failure. They are not among `trials`."""
+    other_steps_unknown: bool = False
+    """These trials passed, and yet the level was not shown to hold at the agent's other steps."""
 
     @property
     def at_worst(self) -> tuple[int, int]:
@@ -148,7 +150,10 @@ def _envelope_tallies(run: RunResult) -> Iterator[tuple[_Place, SuccessCount]]:
             # A `require` adds trials to a level until it can stop.
             may_have_grown = at[:3] in required and planned[at] != point.judged
             fixed = each.method == "sweep" and run.status == "complete" and not may_have_grown
-            yield at, _tally(point.successes, point.judged, _unjudged(point, run), each.basis, fixed)
+            count = _tally(point.successes, point.judged, _unjudged(point, run), each.basis, fixed)
+            reaches = point.successes >= run.target * count.at_worst[1] > 0
+            is_open = each.method == "sweep" and each.exercised and point.outcome == "unknown" and reaches
+            yield at, count.model_copy(update={"other_steps_unknown": is_open})
 
 
 def _unjudged(point: Point, run: RunResult) -> int:
@@ -163,6 +168,8 @@ def _condition(at: _Place, old: SuccessCount, new: SuccessCount, obstacle: str |
     why, p_value = _other_basis(old.basis, new.basis) or obstacle, None
     if not why and not (old.fixed_size and new.fixed_size):
         why = NOT_FIXED_IN_ADVANCE
+    if not why and (old.other_steps_unknown or new.other_steps_unknown):
+        why = "one run passed at the first step, and is unknown at the others"
     if not why:
         # Each direction takes the unjudged trials the way that speaks against it.
         p_value = min(1.0, 2 * fisher(*old.at_worst, *new.at_best), 2 * fisher(*new.at_worst, *old.at_best))

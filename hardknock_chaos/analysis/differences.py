@@ -1,7 +1,7 @@
 """Whether two agents really differ, from the trials in which both met the same faults."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 from hardknock_chaos.analysis.scorecard import PlannedSample
 from hardknock_chaos.common.grouping import grouped
@@ -15,18 +15,13 @@ def differences(
     samples: Iterable[PlannedSample], confidence: float, envelopes: Sequence[Envelope] = ()
 ) -> list[Difference]:
     rivals = grouped(samples, lambda each: (each.task, each.with_faults, each.basis))
-    weaker_later = {
-        (each.agent, each.task)
-        for each in envelopes
-        if each.coverage and each.coverage.moved and (each.coverage.weakest or 1) > 1
-    }
-    compared = [_compare(*two, weaker_later) for group in rivals.values() for two in combinations(group, 2)]
+    compared = [_compare(*two, envelopes) for group in rivals.values() for two in combinations(group, 2)]
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
     called = (_with_significance(*each, confidence) for each in zip(compared, corrected, strict=True))
     return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
 
 
-def _compare(first: PlannedSample, second: PlannedSample, weaker_later: set[tuple[str, str]]) -> Difference:
+def _compare(first: PlannedSample, second: PlannedSample, envelopes: Sequence[Envelope]) -> Difference:
     pairs = [(trial, second.ended[key]) for key, trial in first.ended.items() if key in second.ended]
     unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
     # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
@@ -36,9 +31,15 @@ def _compare(first: PlannedSample, second: PlannedSample, weaker_later: set[tupl
     wins = [each.count(1) for each in gains]
     lead, losses = max(wins), gains[wins.index(max(wins))].count(-1)
     # Planned trials strike the first step, so there is no test if the leader's weak step comes later.
-    leader = second.agent if wins[1] > wins[0] else first.agent
-    is_weaker_later = first.with_faults and lead > 0 and (leader, first.task) in weaker_later
-    is_tested = first.is_whole and second.is_whole and len(pairs) > unjudged and not is_weaker_later
+    ahead, behind = (second, first) if wins[1] > wins[0] else (first, second)
+    own, others = (
+        _envelopes_of(each, envelopes) if first.with_faults and lead else [] for each in (ahead, behind)
+    )
+    is_weaker_later = any(_may_be_weaker_later(each, ahead) for each in own)
+    spared = _spared(own, others)
+    is_tested = (
+        first.is_whole and second.is_whole and len(pairs) > unjudged and not (is_weaker_later or spared)
+    )
     return Difference(
         task=first.task,
         with_faults=first.with_faults,
@@ -48,7 +49,37 @@ def _compare(first: PlannedSample, second: PlannedSample, weaker_later: set[tupl
         wins=wins,
         unjudged=unjudged,
         p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
-        weaker_later=leader if is_weaker_later else None,
+        weaker_later=ahead.agent if is_weaker_later else None,
+        spared=spared,
+    )
+
+
+def _envelopes_of(sample: PlannedSample, envelopes: Iterable[Envelope]) -> list[Envelope]:
+    return [each for each in envelopes if (each.agent, each.task) == (sample.agent, sample.task)]
+
+
+def _may_be_weaker_later(envelope: Envelope, sample: PlannedSample) -> bool:
+    """Whether it broke at a later step, or is unknown at a level that it passed at the first."""
+    if not (envelope.coverage and envelope.coverage.moved):
+        return False
+    unknown = [envelope.levels_at(each.level) for each in envelope.points if each.outcome == "unknown"]
+    planned = (each for each in sample.ended.values() if each.profile == envelope.profile)
+    return (envelope.coverage.weakest or 1) > 1 or any(
+        it.succeeded and it.levels in unknown for it in planned
+    )
+
+
+def _spared(leader: Sequence[Envelope], other: Sequence[Envelope]) -> list[str]:
+    """The calls that both make, and that the steps which the user chose strike only in the other agent."""
+    return sorted(
+        {
+            call
+            for ours, theirs in product(leader, other)
+            if (ours.profile, ours.fixed) == (theirs.profile, theirs.fixed)
+            and ours.coverage
+            and theirs.coverage
+            for call in ours.coverage.spared(theirs.coverage.hit)
+        }
     )
 
 

@@ -1,5 +1,6 @@
 """How much an agent can take."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from hardknock_chaos.common.units import exact_size, readable_duration
@@ -14,6 +15,8 @@ class Point(Counts):
     outcome: Literal["held", "broke", "unknown"]
     fail_unprovoked: int = 0
     """Failures in which no fault had fired: they count against holding, but not toward breaking."""
+    unstruck: int = 0
+    """Successes in which a fault was on, but no draw of its probability hit."""
     uncaught_errors: int = 0
     """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
     recovery_ms: float | None = None
@@ -51,6 +54,8 @@ class Coverage(Record):
     """At how many of those the claimed level was tried."""
     untested: list[str] = []
     """The kinds of call that were never hit, such as `llm POST /v1/chat/completions`."""
+    hit: list[str] = []
+    """The kinds that were."""
     weakest: int | None = None
     """The step that set the boundary."""
     weakest_call: str | None = None
@@ -82,6 +87,12 @@ class Coverage(Record):
     """The findings of rude retries in those trials."""
     uncaught_errors: int = 0
     """How many of those trials stopped on an error that the agent did not catch."""
+
+    def spared(self, hit_elsewhere: Collection[str]) -> list[str]:
+        """Of the calls that the same faults hit in another agent, those that this one makes too, while the
+        steps that the user chose fall on other calls."""
+        has_moved = bool(self.chosen) and not set(self.hit) <= set(hit_elsewhere)
+        return [call for call in self.untested if has_moved and call in hit_elsewhere]
 
 
 class MilderLevels(Record):
@@ -156,7 +167,9 @@ class Requirement(Record):
     basis: Basis | None = None
     coverage: Coverage | None = None
     milder: MilderLevels | None = None
-    """If it is met: the levels under `level`, unless each was certified by itself."""
+    """If it is met: the required levels that were only spot-checked, under the one that was certified."""
+    by_harder_level: bool = False
+    """It is met because a search certified a harder level, so `level` itself is among `milder`."""
 
 
 class Interaction(Record):

@@ -40,6 +40,10 @@ class Condition(Record):
     findings: list[str] | None = None
     """The findings that its trials showed. A baseline of format 1 does not say."""
 
+    steps: int | None = None
+    hit: list[str] = []
+    """If the profile chooses its steps: how many the agent took, and the kinds of call that were struck."""
+
     def counts_at(self, placement: Placement) -> tuple[int, int]:
         """The successes and trials that a fault at these steps is compared with."""
         return self.later if placement and self.later else (self.successes, self.trials)
@@ -78,6 +82,17 @@ class Screened(Record):
     step_change: Literal["new", "gone"] | None = None
     """Under `at: {sweep: each}`, the agent did not take its step when the baseline was recorded, or does not
     take it now. A new one is held to the counts of the step before it."""
+
+    @property
+    def spared(self) -> list[str]:
+        """The calls that the baseline struck, and that the same step numbers miss tonight."""
+        return self.coverage.spared(self.condition.hit) if self.coverage else []
+
+    @property
+    def may_strike_another_call(self) -> bool:
+        """Whether the agent takes more steps than it did, so that a chosen one may be another call."""
+        before, coverage = self.condition.steps, self.coverage
+        return bool(before and coverage and "at" in coverage.chosen and coverage.steps > before)
 
 
 class Gate(Record):

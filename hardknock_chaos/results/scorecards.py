@@ -73,6 +73,8 @@ class Difference(Record):
     """Corrected for the number of comparisons in the run."""
     better: str | None = None
     weaker_later: str | None = None
-    """The leader, if it broke at a later step than these trials struck. There is then no test."""
+    """The leader, if it broke or is unknown at a later step than these trials struck. No test is made."""
     worse_under: list[str] = []
     """The profiles under which the agent that did `better` broke at a level at which the other held."""
+    spared: list[str] = []
+    """The calls that both make, and at which the steps that a profile chose spare the one that leads."""

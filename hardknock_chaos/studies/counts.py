@@ -40,6 +40,9 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         level=level,
         outcome=outcome,
         fail_unprovoked=sum(trial.verdict == "fail" and not trial.faults_fired for trial in trials),
+        unstruck=sum(
+            trial.succeeded and not trial.faults_fired for trial in trials if _has_a_fault_on(trial)
+        ),
         uncaught_errors=sum(bool(trial.succeeded and trial.crash) for trial in trials),
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
@@ -47,6 +50,10 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         example=id_to_show(example),
         **counts,
     )
+
+
+def _has_a_fault_on(trial: Trial) -> bool:
+    return any(0 not in (fault.get("times"), fault.get("probability")) for fault in trial.faults)
 
 
 def usage_of(trials: Iterable[Trial]) -> Usage:

@@ -38,6 +38,14 @@ def test_a_difference_is_called_only_on_evidence(trials, after, change):
     assert ("WORSE" in screen(*runs(trials, **after))) == (change == "worse")
 
 
+def test_passes_at_the_first_step_alone_are_no_gain():
+    strong, weak = runs(10)
+    [found] = strong.envelopes
+    points = [found.points[0], found.points[1].model_copy(update={"outcome": "unknown"})]
+    unsure = result(envelopes=[found.model_copy(update={"points": points, "holds_up_to": 1})])
+    assert contrast(weak, unsure).conditions[1].change == "untested"
+
+
 def test_the_order_of_the_runs_is_the_direction():
     assert screen(*reversed(runs(10))).startswith("1 condition got better.")
 

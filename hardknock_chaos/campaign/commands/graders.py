@@ -77,6 +77,7 @@ _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^;\n]*)(.*(?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
 _SOURCE_LIST = re.compile(r"(\w+\s*[:?+]?=)\s*((?:\w[\w./-]*\.(?:c|cc|cpp|h|hpp|o)(?:\s+|$))+)")
 _ASSIGNMENT = re.compile(r"^(\w+)\s*[:?]*=\s*(.*)", re.MULTILINE)
+_FED_TO_A_PROGRAM = re.compile(r"""(?:<|\b(?:jq|awk|sed|psql)\s[^|;&\n]*?-\w*f)\s*["']?([\w./-]+)""")
 _STATES_WHAT_IT_EXPECTS = re.compile(
     r"""\b(?:[ef]?grep(?![^|;&\n]*\s-\w*f)|jq|(?:test|\[) (?:! )?-\w)\s(?:'[^']*'|"[^"$]*"|[^|;&\n$])*"""
 )
@@ -175,6 +176,12 @@ class Graders:
         grading = [path for path in hashes if self._steers_the_check(path, lambda _: "")]
         shared = {path for path in grading if posixpath.basename(path) in SHARED_FILES}
         return {path: self._part_of(path, self._read) if path in shared else hashes[path] for path in grading}
+
+    def data(self) -> set[str]:
+        """The originals that the check or its scripts read as data, or feed to a program as its query."""
+        fed = {posixpath.basename(path) for path in _FED_TO_A_PROGRAM.findall(self._text)}
+        names = fed | {name for name in self._mentioned.difference(SHARED_FILES) if not CODE.search(name)}
+        return {path for path in self._originals if posixpath.basename(path) in names}
 
     def new_tests(self, paths: Collection[str]) -> set[str]:
         """The new tests to leave out when grading with the originals: they may need a changed fixture."""

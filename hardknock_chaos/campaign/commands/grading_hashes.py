@@ -35,7 +35,9 @@ def judges_of(
     graders = {path: workspace[path] for path in {*_graders(task, workspace, cwd), *loaded}}
     by_path = dict(graders)
     for position, check in enumerate(task.checks):
-        found = Graders(check.run, cwd, workspace, read).existing(workspace)
+        own = Graders(check.run, cwd, workspace, read)
+        found = own.existing(workspace)
+        by_path |= {path: workspace[path] for path in own.data() - by_path.keys() - found.keys()}
         graders |= {f"{position}:{path}": repr(content) for path, content in found.items()}
         by_path |= {path: by_path.get(path, "") + repr(content) for path, content in found.items()}
     work = PathSet(task.outputs).among(by_path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import findings, scope
 from hardknock_chaos.reports.wording.faults import describe
 from hardknock_chaos.reports.wording.requirements import share_of
@@ -44,13 +44,15 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
         conditions += f", but {lower} did worse than before"
+    if shifted := sum(each.may_strike_another_call for each in gate.conditions):
+        conditions += f"; in {shifted}, the fault may now strike another call"
     return "held", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
 
 
 def is_remarkable(screened: Screened) -> bool:
     """Whether there is more to say of a condition than that it is steady."""
     return screened.outcome != "steady" or bool(
-        screened.new_findings or screened.step_change or _limits(screened)
+        screened.new_findings or screened.step_change or screened.may_strike_another_call or _limits(screened)
     )
 
 
@@ -70,7 +72,14 @@ def condition_text(condition: Condition) -> str:
 def screened_text(screened: Screened) -> str:
     if screened.step_change == "gone":
         return "not run, as the agent no longer takes that step"
+    if screened.spared and screened.outcome == "unknown":
+        return (
+            f"its fault no longer strikes {a_few_of(screened.spared)}, as the agent's steps have changed. "
+            "Aim it with `match`, and record the baseline again"
+        )
     clauses = [_counts_text(screened)]
+    if screened.may_strike_another_call:
+        clauses.append("the agent takes more steps now, so `at` may mean another call")
     if screened.step_change == "new":
         clauses.append("a new step, held to the counts of an earlier one")
     if screened.outcome == "unknown" and not (screened.trials or screened.unjudged) and screened.example:

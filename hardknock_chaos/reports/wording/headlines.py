@@ -27,6 +27,8 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     held = [point for point in envelope.points if point.outcome == "held"]
     held_at_each_step = is_by_step(envelope) and len(held) == len(envelope.points)
     coverage = envelope.coverage if held_at_each_step else envelopes.steps_covered(envelope)
+    if held and 0 < held[-1].unstruck == held[-1].successes:
+        yield "but by chance the passes counted at that level met no fault"
     if held and coverage:
         if envelope.method == "sweep" and (coverage.least_trials or held[-1].judged) < held[-1].judged:
             yield f"later steps were tried {scope.how_often_tried(coverage)}"

@@ -33,7 +33,12 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
             both = " and ".join(each.agents)
             yield (
                 f"{both} were not compared with faults: {each.weaker_later} leads at the first step, "
-                "but breaks at a later one."
+                "but was not shown to hold at the later ones."
+            )
+        elif each.task == task and each.spared:
+            yield (
+                f"{' and '.join(each.agents)} were not compared with faults: the chosen steps strike "
+                f"{a_few_of(each.spared)} in only one of them. Aim the fault with `match`."
             )
         elif each.task == task:
             call = "untested" if each.p_value is None else "better" if each.better else "level"

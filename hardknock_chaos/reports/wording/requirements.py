@@ -51,7 +51,9 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
     elif requirement.outcome == "undecided" and judged and not requirement.unjudged:
         counts += ", but its last trials said nothing of the fault"
     provisos = [
-        *scope.spot_checks(requirement.milder),
+        *scope.spot_checks(
+            requirement.milder, f"{'required' if requirement.by_harder_level else 'milder'} level"
+        ),
         *scope.limits_of_holding(coverage if is_met else None),
         *scope.recording(requirement.basis, holds=is_met),
     ]

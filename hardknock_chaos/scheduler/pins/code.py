@@ -59,7 +59,7 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
         found[name] = judges_of(task, workspace, campaign.workspace.cwd, read, loaded)
         if outside := files.hash_of(code - files.blobs.keys()):
             found[name]["code"] = outside
-        found[name]["safe_to_repeat"] = repeatable
+        found[name] |= {"safe_to_repeat": repeatable, "setup": digest(campaign.workspace.setup)}
     return found
 
 

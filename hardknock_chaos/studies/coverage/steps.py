@@ -176,6 +176,14 @@ class StepMap:
             self._add(trace[position], name)
         return self._numbers.get(name)
 
+    def counterparts(self, other: "StepMap", number: int) -> list[int]:
+        """The steps that may be the other agent's step of this number: of its kind, after any added ones."""
+        if number not in other.range:
+            return []
+        kind, nth = other.steps[number - 1].kind, other.occurrence(number)
+        ours, theirs = ([at for at in it.range if it.steps[at - 1].kind == kind] for it in (self, other))
+        return ours[nth - 1 : nth + max(0, len(ours) - len(theirs))]
+
     def occurrence(self, number: int) -> int:
         return self._occurrences[number - 1]
 

@@ -67,6 +67,7 @@ def coverage_of(
         steps=len(matched | beyond),
         struck=len(struck),
         untested=list(dict.fromkeys(kind for kind, _ in matched | beyond if kind not in hit)),
+        hit=sorted(hit),
         weakest=_weakest(trials, *broken) if broken else None,
         weakest_call=_call_at(trials, broken[1]) if broken else None,
         fails_together=bool(held and whole and whole.sure and not any(whole.sure)),

@@ -143,16 +143,21 @@ class RequirementStudy:
             basis=self._basis,
             coverage=_least_coverage(deciding) if outcome == "met" else _coverage(shown),
             milder=self._milder() if outcome == "met" and can_be_met else None,
+            by_harder_level=outcome == "met" and any(map(self._rests_on_a_harder_level, self._tops)),
         )
 
     def _milder(self) -> MilderLevels | None:
         """Those of the line on which they were tried least."""
-        ordered = (
-            study.milder_than(top) for study, top in self._tops.items() if study.line.profile.is_ordered
-        )
+        lines = ((study, top) for study, top in self._tops.items() if study.line.profile.is_ordered)
+        found = (study.milder_than(top + self._rests_on_a_harder_level(study)) for study, top in lines)
         return min(
-            filter(None, ordered), key=lambda each: (-each.untried, each.least_trials or 0), default=None
+            filter(None, found), key=lambda each: (-each.untried, each.least_trials or 0), default=None
         )
+
+    def _rests_on_a_harder_level(self, study: LineStudy) -> bool:
+        top = self._tops[study]
+        is_tested = (study, study.line.rungs[top]) in self._tests
+        return isinstance(study, SearchStudy) and not is_tested and study.claim().held > top
 
     def caveat(self, *, exercised: bool) -> Caveat | None:
         """Why the `require` is undecided, if it is."""

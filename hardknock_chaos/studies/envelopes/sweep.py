@@ -77,6 +77,8 @@ class Sweep(LineStudy):
             is_covered = rung in self._confirmed or (steps.learn_steps() and steps.needs_no_moving(rung))
             if outcome == "held" and not (exercised and (is_covered or not steps.movable(rung))):
                 outcome = "unknown"
+            if outcome == "held" and steps.unexplained(rung):  # as the later trials of a `require` may show
+                outcome = "unknown"
             if outcome == "broke" and broken is None:
                 broken = rung, site
             points.append(point(rung, steps.cell(rung, site).trials, outcome, control_ms))

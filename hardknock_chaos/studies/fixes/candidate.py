@@ -17,10 +17,11 @@ from hardknock_chaos.results import (
 )
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.coverage.placing import FIRST, Conditions, is_single
+from hardknock_chaos.studies.coverage.placing import FIRST, SAMPLED_STEPS, Conditions, is_single
+from hardknock_chaos.studies.coverage.steps import StepMap, matching
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import criteria
-from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, blank_comparison, extended
+from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, blank_comparison, extended, loss_in
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, fixed_series
 from hardknock_chaos.studies.stats.paired_test import Question
@@ -121,6 +122,7 @@ class CandidateStudy(Procedure):
             *(self._spares_a_spent_quota(service) for service in services),
             *(self._waits_in_an_outage(each) for each in helped),
             *(self._helps_at_every_step(each) for each in helped),
+            *(self._helps_at_the_same_call(each) for each in helped),
             *(self._duplicates_nothing(each) for each in conditions if each.profile and each not in helped),
             *(self._outlasts_the_clock(each) for each in helped),
             *(self._still_holds(held, each, each in helped) for each in conditions for held in each.held),
@@ -165,10 +167,37 @@ class CandidateStudy(Procedure):
         if steps.needs_no_moving(None):
             return
         weak = yield from steps.find_weak_step(None, self._context.campaign.repeats, skip=[where.placement])
-        if weak is not None and (example := (cell := steps.cell(None, weak)).example):
+        if weak is not None:
+            self._note_loss(where, steps.cell(None, weak))
+
+    def _helps_at_the_same_call(self, where: FixCondition) -> Stages[None]:
+        """Follow the call that a typed `at` struck, since the fix may have given it another number."""
+        faults, log, campaign = self._faults(where), self._context.steps, self._context.campaign
+        for index, fault in enumerate(faults):
+            if "at" not in fault.chosen_steps or not fault.is_bounded:
+                continue
+            loose = fault.model_copy(update={"until": None})
+            before, now = (
+                StepMap([matching(trace, loose) for trace in log.usual(self._subject, fix)])
+                for fix in (None, self._name)
+            )
+            for step in [each for each in now.counterparts(before, fault.at) if each != fault.at][
+                :SAMPLED_STEPS
+            ]:
+                moved = (*faults[:index], fault.moved(step, step), *faults[index + 1 :])
+                _, request = self._blank(
+                    "steps", replace(where, placement=((index, step, step),), faults=moved)
+                )
+                cell = Cell(replace(request, treatment=self._rules.treatment), moved)
+                yield [fixed_series(cell, max(criteria.MIN_SPOT_CHECKS, campaign.repeats))]
+                if cell.sure and not cell.reaches(campaign.target):
+                    self._note_loss(where, cell)
+                    return
+
+    def _note_loss(self, where: FixCondition, cell: Cell) -> None:
+        if cell.example:
             record, _ = self._blank("steps", where.moved_to(cell))
-            loss = Pair(treated=example.id, untreated=None, gain=-1)
-            self._spot_checks.append(extended(record, [loss], [], None))
+            self._spot_checks.append(extended(record, [loss_in(cell.example)], [], None))
 
     def _duplicates_nothing(self, where: FixCondition) -> Stages[None]:
         """Try the fault once at each write, since the pairs may have struck only a read."""
@@ -177,7 +206,7 @@ class CandidateStudy(Procedure):
         cells = [steps.cell(None, site) for site in writes if site != where.placement]
         yield [fixed_series(cell, 1) for cell in cells]
         for cell in cells:
-            if any("duplicate_effect" in trial.findings for trial in cell.trials):
+            if any(map(criteria.may_duplicate, cell.trials)):
                 yield [self._pair_test("gain", where.moved_to(cell), "harm")]
                 return
 

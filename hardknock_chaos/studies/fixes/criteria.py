@@ -64,6 +64,10 @@ def obstacle(algorithm: str, treated: Trial) -> str | None:
     return None
 
 
+def may_duplicate(trial: Trial) -> bool:
+    return "duplicate_effect" in trial.findings or trial.cause == "possible_duplicate"
+
+
 def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
     if "duplicate_effect" not in set(treated.findings) - set(untreated.findings if untreated else ()):
         return None

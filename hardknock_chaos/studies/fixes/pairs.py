@@ -147,6 +147,13 @@ class PairTest:
             self._answer = paired_test.answer(self._gains, self._question, self._rules.alpha)
 
 
+def loss_in(treated: Trial) -> Pair:
+    """The record of a lone treated trial that failed, or may have."""
+    if may_hide_a_failure(treated):
+        return Pair(treated=treated.id, untreated=None, gain=None, bounds=(-1, 0))
+    return Pair(treated=treated.id, untreated=None, gain=-1)
+
+
 def _nth(request: TrialRequest, before: Comparison, number: int) -> TrialRequest:
     """A new request, whose fault schedule no earlier pair has met."""
     return replace(request, repeat=seed_spaces.FIX_PAIRS + len(before.pairs) + number, ticket=new_ticket())
@@ -196,9 +203,9 @@ class SpotCheck:
     @property
     def record(self) -> Comparison:
         pairs = [
-            Pair(treated=trial.id, untreated=None, gain=None, bounds=(-1, 0))
-            if clean is False and may_hide_a_failure(trial)
-            else Pair(treated=trial.id, untreated=None, gain=None if clean is None else 0 if clean else -1)
+            loss_in(trial)
+            if clean is False
+            else Pair(treated=trial.id, untreated=None, gain=0 if clean else None)
             for trial, clean in zip(self._trials, self._seen, strict=True)
         ]
         is_clear = False not in self._seen and self._seen.count(True) >= self._wanted

@@ -11,7 +11,14 @@ from hardknock_chaos.results import Comparison, FixStatus, Pair, Reflex, Treatme
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes import criteria
-from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, blank_comparison, extended
+from hardknock_chaos.studies.fixes.pairs import (
+    PairRules,
+    PairTest,
+    SpotCheck,
+    blank_comparison,
+    extended,
+    loss_in,
+)
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.stats.paired_test import Question
@@ -99,7 +106,7 @@ class ReflexStudy(Procedure):
 
     def _judge_later_steps(self, record: Comparison, again: Remeasurement) -> Stages[None]:
         """Judge the other steps by the trials of the new envelope, since the pairs struck only one."""
-        repeated = next((trial for trial in again.trials if "duplicate_effect" in trial.findings), None)
+        repeated = next((trial for trial in again.trials if criteria.may_duplicate(trial)), None)
         failed = again.failure_at_a_later_step(self._reflex.provenance["condition"]["levels"])
         shown = repeated or failed or again.trials[-1]
         where = {"levels": shown.levels, "faults": shown.faults, "placement": shown.placement}
@@ -110,7 +117,7 @@ class ReflexStudy(Procedure):
             self._tests["steps"] = test = PairTest(record, request, self._rules, "harm")
             yield [test]
         else:
-            pair = Pair(treated=shown.id, untreated=None, gain=-1 if failed else 0)
+            pair = loss_in(failed) if failed else Pair(treated=shown.id, untreated=None, gain=0)
             self._at_later_steps = extended(record, [pair], [None if failed else "no_harm"], None)
 
     @property

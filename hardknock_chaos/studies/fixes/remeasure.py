@@ -41,11 +41,15 @@ class Remeasurement:
         return self._study.trials
 
     def failure_at_a_later_step(self, levels: Levels) -> Trial | None:
-        """A trial that shows a break at a later step, at these levels or milder ones."""
+        """A trial that shows a break at a later step, or may hide one, at these levels or milder ones."""
         envelope, line = self.envelope(), self._study.line
         for point in envelope.points if envelope else ():
-            if point.outcome == "broke" and (site := self._study.weakest_at(point.level)):
-                cell = self._study.steps.cells[point.level].get(site)
+            if point.outcome != "held":
+                steps = self._study.steps
+                cells = steps.cells[point.level]
+                doubtful = (cell for at, cell in cells.items() if at and cell.sure and not steps.holds(cell))
+                site = self._study.weakest_at(point.level) if point.outcome == "broke" else None
+                cell = next(doubtful, None) if site is None else cells.get(site) if site else None
                 if cell and cell.example:
                     return cell.example
             if line.levels_at(point.level) == levels:

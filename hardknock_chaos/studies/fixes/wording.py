@@ -23,7 +23,8 @@ def described(record: Comparison) -> str:
         if record.outcome == "no_harm":
             return "At the other steps no harm was found."
         step, example = placement_text(record.placement) or "at step 1", record.pairs[-1].treated
-        return f"With it, the agent still fails under {record.profile} {step}, as in {example}."
+        fails = "could not be judged" if record.pairs[-1].gain is None else "still fails"
+        return f"With it, the agent {fails} under {record.profile} {step}, as in {example}."
     where = {
         "gain": under,
         "steps": "At the other steps",

@@ -139,7 +139,7 @@ class RegressionCheck:
         cells = (cell, *self.steps.cells[None].values())
         example = next((each.example for each in cells if each.example), None)
         results, before = cell.sample.results, self.condition.findings
-        return Screened(
+        found = Screened(
             condition=self.condition,
             screen_failures=sum(result_of(trial) == "failure" for trial in screening),
             successes=results.count("success"),
@@ -151,6 +151,8 @@ class RegressionCheck:
             step_change=self.step_change,
             **fields,
         )
+        is_untested = found.spared and found.outcome != "regressed"
+        return found.model_copy(update={"outcome": "unknown"}) if is_untested else found
 
 
 def _to_screen(cell: Cell) -> int:

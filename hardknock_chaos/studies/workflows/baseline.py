@@ -12,6 +12,7 @@ from hardknock_chaos.results.gate import Condition
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, is_single
+from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
@@ -65,6 +66,9 @@ class Measurement(Procedure):
             "later": (sum(weakest), len(weakest)) if weakest and not cell.request.placement else None,
             "findings": findings_in(all_trials(self.steps)),
         }
+        coverage = coverage_of(self.steps, [None]) if cell.trials else None
+        if coverage and coverage.chosen and self._condition.of_steps is None:
+            changes |= {"steps": coverage.steps, "hit": coverage.hit}
         return self._condition.model_copy(update=changes)
 
     def _measure(self) -> Stages[None]:

@@ -119,10 +119,7 @@ class GateWorkflow(Workflow):
                 fix=f"See: hardknock-chaos show {example}" if example else None,
                 unsound=True,
             )
-        changed = [
-            f"the checks, `forbid`, `fail_on` or `safe_to_repeat` of '{task}'"
-            for task in self._changed_checks()
-        ]
+        changed = [f"the checks of '{task}' or their settings" for task in self._changed_checks()]
         if changed := changed + self._changed_tests():
             text = (
                 f"What judges the agent has changed since the baseline: {a_few_of(changed)}. "
@@ -156,10 +153,13 @@ class GateWorkflow(Workflow):
                 yield task, then[task], now[task]
 
     def _changed_checks(self) -> list[str]:
+        changed = [each.pin for each in pin_changes(self._baseline.pins, self.context.pins)]
         return [
             task
             for task, then, now in self._judges()
             if checks_of(self._baseline.pins, task) != checks_of(self.context.pins, task)
+            or any(pin.startswith(f"variables.tasks.{task}.") for pin in changed)
+            or then.get("setup", now["setup"]) != now["setup"]  # It may write what grades.
             or _allows_more_repeats(then, now)
         ]
 

@@ -48,3 +48,8 @@ def test_untried_levels_give_no_counts_and_no_times():
     )
     [row] = counts(result(envelopes=[searched(*points)]), "evidence", controls=False).blocks[0].rows
     assert (row.cells[2], row.cells[4]) == ("1:3/3  3:0/3", "2.3x")
+
+
+def test_a_level_whose_passes_all_escaped_the_fault_says_so():
+    lucky = envelope(THROTTLED, "times", held(1).model_copy(update={"unstruck": held(1).successes}))
+    assert "the passes counted at that level met no fault" in headline(lucky, "S")

@@ -155,11 +155,13 @@ def test_passes_above_a_dip_certify_no_level_below_it(simulate):
 
 
 def test_a_certificate_says_that_milder_levels_were_only_spot_checked(simulate):
-    result = simulate(up_to(4), {"p": ladder("search", require=3)})
-    assert [each.milder.levels for each in (*result.envelopes, *result.requirements)] == [3, 2]
+    result = simulate(up_to(4), {"p": ladder("search", require=4)})
+    assert [each.milder.levels for each in (*result.envelopes, *result.requirements)] == [3, 3]
     [envelope], [required] = result.envelopes, result.requirements
     for said in (headline(envelope, "S"), requirement_text(required, envelope)):
         assert "milder levels were only spot-checked" in said
+    result = simulate(up_to(4), {"p": ladder("search", require=1)})
+    assert "the required level was only spot-checked" in requirement_text(*result.requirements, envelope)
     [envelope] = simulate(up_to(99), {"p": ladder("search", list(range(1, 65)))}).envelopes
     assert f"only spot-checked, and {envelope.milder.untried} not tried" in headline(envelope, "S")
 

@@ -89,29 +89,43 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
         ({"tests/test_calc.py": "2"}, {}, ["tests/test_calc.py"]),
         ({"tests/test_calc.py": None}, {}, ["tests/test_calc.py"]),
         ({"grade.sh": "2"}, {}, ["grade.sh"]),
+        ({"accepted.json": "2"}, {}, ["accepted.json"]),
+        ({"count.sql": "2"}, {}, ["count.sql"]),
         ({"conftest.py": "1"}, {}, ["conftest.py"]),
         ({}, {"outputs": ["tests"]}, ["tests/test_calc.py"]),
     ],
 )
 def test_a_grader_may_be_added_but_not_changed_or_removed(edits, keys, weakened):
     def judges(files, **keys):
-        task = Task(checks=["pytest", "sh grade.sh"], **keys)
+        task = Task(checks=["pytest", "sh grade.sh accepted.json", "sqlite3 db < count.sql"], **keys)
         return judges_of(task, {path: blob for path, blob in files.items() if blob}, ".", lambda _: "", ())
 
-    files = {"calc.py": "1", "grade.sh": "1", "tests/test_calc.py": "1"}
+    files = {
+        "count.sql": "1",
+        "accepted.json": "1",
+        "calc.py": "1",
+        "grade.sh": "1",
+        "tests/test_calc.py": "1",
+    }
     assert weakened_graders(judges(files), judges(files | edits, **keys)) == weakened
 
 
 @pytest.mark.slow
-def test_a_gate_is_never_green_after_a_grader_was_weakened(lab):
+def test_a_gate_is_never_green_after_a_grader_was_weakened(lab, monkeypatch):
+    monkeypatch.setenv("LENIENT", "0")
     lab.write("work/grade.sh", "test -d .")
-    content = campaign(profiles={}, workspace="work", task={"checks": ["sh grade.sh"]})
+    content = campaign(
+        profiles={}, workspace="work", task={"checks": ["sh grade.sh"], "pass_env": ["LENIENT"]}
+    )
     lab.campaign(content)
     lab.json(*RECORD)
     lab.write("work/grade.sh", "true")
     gate = Gate.model_validate(lab.json(*GATE, exit_code=3)["gate"])
     assert (gate.changed_tests, gate_verdict(gate)[0]) == (["grade.sh"], "unknown")
     lab.write("work/grade.sh", "test -d .")
+    assert lab.json(*GATE, env={"LENIENT": "1"}, exit_code=3)["gate"]["changed_checks"] == ["task"]
+    lab.campaign(content | {"workspace": {"path": "work", "setup": "true"}})
+    assert lab.json(*GATE, exit_code=3)["gate"]["changed_checks"] == ["task"]
     next(iter(content["services"].values()))["safe_to_repeat"] = [{"path": "/pay"}]
     lab.campaign(content)
     assert lab.json(*GATE, exit_code=3)["gate"]["changed_checks"] == ["task"]
