@@ -23,11 +23,12 @@ def serving(answer, authority=None):
                 )
             )
             status, text, *headers = answer(request)
+            body = text if isinstance(text, bytes) else text.encode()
             self.send_response(status)
-            for name, value in {"content-length": len(text.encode()), **dict(*headers)}.items():
+            for name, value in {"content-length": len(body), **dict(*headers)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(body)
 
         do_POST = do_PUT = do_DELETE = do_GET
 

@@ -57,6 +57,10 @@ class StandIns:
         if masking.status in (401, refusal) and swapped != request:
             self._secret_was_refused = True
 
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each valid stand-in, with the secret for which it stands."""
+        return [(self.for_agent, self._secret), (self.for_others, self._secret)]
+
     def _use(self, secret: str) -> None:
         self._secret, self._secret_was_refused = secret, False
 

@@ -61,6 +61,7 @@ class PipelineSettings:
     meter: Middleware | None = None
     links: Middleware | None = None
     cookies: Middleware | None = None
+    signing: Callable[[Request], Middleware | None] | None = None
 
 
 class ServicePipeline:
@@ -148,6 +149,7 @@ class ServicePipeline:
             settings.meter,  # bills tokens, even those of a reply that a fault then cuts
             settings.links,  # finds the service's real address in replies
             settings.cookies,  # keeps the services' cookies apart
+            settings.signing(call.request) if settings.signing else None,  # signs a request to AWS again
         )
         return stages
 

@@ -2,7 +2,8 @@
 
 import os
 import ssl
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from hardknock_chaos.gateway.backends.cookies import Cookies
 from hardknock_chaos.gateway.backends.links import hide_port, notice_links
 from hardknock_chaos.gateway.backends.meter import meter_tokens
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
+from hardknock_chaos.gateway.backends.signing import Signer
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
 from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
@@ -28,6 +30,7 @@ from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attachment import Attachment
+from hardknock_chaos.trial.services.aws_secrets import aws_secrets
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
 
@@ -50,11 +53,14 @@ class HttpServices:
         backend, settings = self._backend(settings, service, port)
         secret = service.auth.secret_env
         credentials = self._stand_ins(name, service, secret, lifetimes) if secret else Attachment()
+        stand_ins = credentials.stand_ins.get(name)
+        signer = self._signer(name, service, backend, stand_ins) if isinstance(backend, Upstream) else None
         settings = replace(
             settings,
+            signing=signer.stage_for if signer else None,
             meter=partial(meter_tokens, name, self._bill),
             lifetimes=partial(lifetimes.handle, name) if lifetimes else None,
-            stand_ins=credentials.stand_ins.get(name),
+            stand_ins=stand_ins,
             replay=self._replay.middleware(name) if self._replay else None,
         )
         passthrough = handler(ServicePipeline(settings, context.recorder), backend, service.protocol)
@@ -63,8 +69,8 @@ class HttpServices:
         pipeline = context.gateway.add_pipeline(settings)
         is_real = context.is_guarded and service.form != "script"
         handle = handler(pipeline, backend, service.protocol, passes_websocket=is_real)
-        if isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
-            handle = partial(_timed, backend.timing, handle)
+        if signer and isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
+            handle = partial(_timed, backend.timing, signer, handle)
         variable = service_variable(name, "URL")
         return credentials | Attachment(
             variables={variable: self._listen(handle, path)},
@@ -73,6 +79,16 @@ class HttpServices:
             ports_to_start={name: port} if port else {},
             intercepted=(Route(name, Address.of(url), path, handle),) if service.intercept else (),
         )
+
+    def _signer(self, name: str, service: Service, upstream: Upstream, stand_ins: StandIns | None) -> Signer:
+        context = self._context
+
+        def secrets() -> Iterator[tuple[str, str]]:
+            yield from stand_ins.pairs() if stand_ins else ()
+            yield from ((each, each) for each in aws_secrets(context.campaign, is_guarded=context.is_guarded))
+
+        date = time.time if service.url else context.recorder.clock.date
+        return Signer(name, upstream.address.authority, secrets, date, context.recorder)
 
     def _note_outage(self, text: str) -> None:
         self._context.recorder.add(Noted(text=text, code="outage"))
@@ -137,8 +153,11 @@ class HttpServices:
         )
 
 
-async def _timed(timing: UpstreamTiming, handle: Handler, request: Request, sink: Sink) -> None:
-    timing.asked(request)
+async def _timed(
+    timing: UpstreamTiming, signer: Signer, handle: Handler, request: Request, sink: Sink
+) -> None:
+    if not (timing.clock.real_for_good or signer.can_sign(request)):
+        timing.asked(request)
     await handle(request, sink)
 
 
