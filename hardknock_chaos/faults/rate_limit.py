@@ -37,7 +37,7 @@ class RateLimit(Fault):
 
     kind: Literal["rate_limit"] = "rate_limit"
     retry_after: Duration | None = None
-    """Send a Retry-After of this length, rounded up to whole seconds."""
+    """Send a Retry-After of this length, rounded up to whole seconds. Gemini has it in the body instead."""
     permanent: bool = False
     """A spent quota, in the provider's words for one."""
     rate: Annotated[str, AfterValidator(_checked_rate)] | None = None
@@ -59,7 +59,7 @@ class RateLimit(Fault):
         wait = None if self.retry_after is None else math.ceil(self.retry_after)
         spec = ErrorSpec(429, "quota" if self.permanent else "rate", wait, context.nonce)
         response = call.dialect.error(call.request, spec)
-        if wait is not None:
+        if wait is not None and call.dialect.sends_retry_after(call.request):
             response = response.with_headers((("retry-after", str(wait)),))
         hint = "no Retry-After" if wait is None else f"Retry-After: {wait}"
         return Respond("429, quota spent" if self.permanent else f"429, {hint}", response, self.permanent)

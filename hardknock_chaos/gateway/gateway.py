@@ -23,6 +23,7 @@ from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, Start
 from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.messages import Request, Response, header
+from hardknock_chaos.protocols.models.clouds import as_meant
 from hardknock_chaos.protocols.recognise import recognise
 
 _DRAIN_LIMIT = 1.5
@@ -195,6 +196,7 @@ def handler(
         if not passes_websocket and header(request.headers, "upgrade"):
             await deliver(_NO_WEBSOCKET, sink, "gateway")
         else:
+            request = as_meant(request)
             await pipeline.handle(request, recognise(request, protocol), backend, sink, by_reflex=by_reflex)
 
     return handle

@@ -15,6 +15,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net.dialer import Address, proxy_for
 from hardknock_chaos.protocols.models.base import split_version
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
+from hardknock_chaos.trial.agent.clouds import cloud_variables
 from hardknock_chaos.trial.agent.setup import model_services, sdk_variables
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import Variables
@@ -65,6 +66,7 @@ def environment(context: ServiceContext, attached: Attachment, warn: Callable[[s
     env = {**_users_own(), **attached.variables, **attached.agent_variables}
     for name, value in sdk_variables(context.campaign, context.agent, attached.variables).items():
         env[name] = _as_the_user_has_it(name, value)
+    env |= cloud_variables(context.campaign, os.environ, attached.variables, is_guarded=True)
     settings = {name: expand(value, env) for name, value in context.agent.env.items()}
     # A plain value, such as a dummy key, is meant for trials. One with `${...}` leads to the gateway.
     plain = [name for name, value in context.agent.env.items() if not names_in(value)]

@@ -75,6 +75,8 @@ class ReplyInfo:
     """The error says that sending the request again cannot help: a spent quota, or too long a prompt."""
     turned_away: bool = False
     """The error says that the call had no effect, where its status does not."""
+    retry_after_ms: float | None = None
+    """The wait that an error asks for in its body."""
     model: str | None = None
     tool_calls: list[str] = field(default_factory=list)
     harmless_tools: list[str] = field(default_factory=list)
@@ -181,6 +183,10 @@ class Dialect:
             "context_length": ("request_too_large", "The request is too large"),
         }.get(spec.cause, (phrase(spec.status).lower().replace(" ", "_"), phrase(spec.status)))
         return json_response(spec.status, {"error": code, "message": message})
+
+    def sends_retry_after(self, request: Request) -> bool:
+        """Whether the service asks for a wait in a header, and not only in the error's body."""
+        return True
 
     def refusal(self, request: Request, text: str) -> Response:
         """The reply to a request that `guard` forbids."""

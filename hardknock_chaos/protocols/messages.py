@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +37,27 @@ def inflater(headers: Headers) -> "zlib._Decompress | None":
     return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32) if compressed else None
 
 
+def _decompressed(headers: Headers, body: bytes) -> bytes:
+    """As much of a body as may be read, or nothing if it is damaged."""
+    encoding = (header(headers, "content-encoding") or "").lower()
+    if encoding == "br":
+        import brotli
+
+        with suppress(brotli.error):
+            return bytes(brotli.Decompressor().process(body, output_buffer_limit=MAX_DOCUMENT_BYTES))
+    elif encoding == "zstd":
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        with suppress(zstd.ZstdError):
+            return zstd.ZstdDecompressor().decompress(body, MAX_DOCUMENT_BYTES)
+    else:
+        with suppress(zlib.error):
+            return decoder.decompress(body, MAX_DOCUMENT_BYTES) if (decoder := inflater(headers)) else body
+    return b""
+
+
 def json_object(headers: Headers, body: bytes) -> JsonObject:
     """The JSON object in a body, compressed or not; empty when it holds anything else."""
     return json_value(headers, body, b"{") or {}
@@ -42,11 +65,8 @@ def json_object(headers: Headers, body: bytes) -> JsonObject:
 
 def json_value(headers: Headers, body: bytes, *openings: bytes) -> Any:
     """The JSON in a body, compressed or not, if it starts with one of `openings`; else None."""
-    if headers and (decoder := inflater(headers)):
-        try:
-            body = decoder.decompress(body, MAX_DOCUMENT_BYTES)
-        except zlib.error:
-            return None
+    if headers and header(headers, "content-encoding"):
+        body = _decompressed(headers, body)
     opening = _OPENING.match(body)
     if len(body) > MAX_DOCUMENT_BYTES or not opening or opening[1] not in openings:
         return None

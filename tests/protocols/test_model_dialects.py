@@ -1,5 +1,9 @@
+import gzip
 import json
+import sys
+from importlib import import_module
 
+import brotli
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -194,3 +198,48 @@ def test_json_of_any_shape_is_survived(document):
 def test_anthropic_tells_a_bad_key_from_an_expired_token(token, words):
     request = Request("POST", "/", (("authorization", f"Bearer {token}"),))
     assert words in ANTHROPIC.error(request, ErrorSpec(401, "credential")).body
+
+
+def test_a_dropped_tool_leaves_no_reference_in_anthropics_history():
+    reference = {"type": "tool_reference", "tool_name": "add"}
+    found = {"type": "tool_search_tool_search_result", "tool_references": [reference]}
+    inline = {"type": "tool_definition", "definition": {"name": "add2"}}
+    blocks = [
+        {"type": "tool_search_tool_result", "content": found},
+        {"type": "tool_result", "content": [reference]},
+        {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "add"}},
+        {"type": "tool_addition", "tool": inline},
+    ]
+    request = ask(ANTHROPIC, tools=[ADD, KEEP], messages=[{"role": "user", "content": blocks}])
+    changed = ANTHROPIC.without_tools(request, lambda name: name.startswith("add"))
+    assert ANTHROPIC.tools_offered(request) == ["add", "keep", "add2"]
+    assert b'"add' not in changed.body
+    assert all(block["content"] for block in changed.json["messages"][0]["content"])
+
+
+def test_a_member_of_a_toolset_is_dropped_by_turning_it_off():
+    request = ask(
+        ANTHROPIC, tools=[{"type": "mcp_toolset", "configs": {"add": {"enabled": True}, "keep": {}}}]
+    )
+    assert ANTHROPIC.tools_offered(request) == ["add", "keep"]
+    assert ANTHROPIC.tools_offered(ANTHROPIC.without_tools(request, "add".__eq__)) == ["keep"]
+
+
+@pytest.mark.parametrize(("keep_is_deferred", "left"), [(True, 2), (False, 1)])
+def test_tool_search_goes_with_the_last_deferred_tool(keep_is_deferred, left):
+    tools = [
+        {**ADD, "defer_loading": True},
+        {**KEEP, "defer_loading": keep_is_deferred},
+        {"type": "tool_search"},
+    ]
+    assert len(RESPONSES.without_tools(ask(RESPONSES, tools=tools), "add".__eq__).json["tools"]) == left
+
+
+@pytest.mark.parametrize("encoding", ["zstd", "br", "gzip"])
+def test_a_compressed_request_is_read_and_a_damaged_one_is_not(encoding):
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    body = {"zstd": zstd, "br": brotli, "gzip": gzip}[encoding].compress(ask(RESPONSES, tools=[ADD]).body)
+    request = Request("POST", "/v1/responses", (("Content-Encoding", encoding),), body)
+    assert RESPONSES.describe(request).tools_offered == ["add"]
+    assert RESPONSES.without_tools(request, "add".__eq__).headers == ()
+    assert Request("POST", "/", request.headers, b"{}" + body).json == {}

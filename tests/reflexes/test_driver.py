@@ -143,3 +143,24 @@ async def test_requests_that_fail_together_share_one_refresh(fresh, status):
             assert [each.headers["authorization"] for each in wire.received] == ["Bearer fresh"] * 4
         assert (runs, set(statuses)) == (["old"], {status})
         assert ("accepted" in outcomes(wire)) == bool(fresh)
+
+
+RETRY_INFO = {"error": {"status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay": "0.03s"}]}}
+
+
+@pytest.mark.parametrize(
+    "refusal", [ok(RETRY_INFO, status=429), ok(b"", {"retry-after-ms": "30", "retry-after": "9"}, status=429)]
+)
+async def test_back_off_obeys_the_hints_of_gemini_and_azure(refusal):
+    async with open_wire(service=answering(refusal, ok({})), reflexes=armed(BACKOFF)) as wire:
+        await wire.request("POST", "/v1beta/models/m:generateContent", {"contents": []})
+    [reaction] = wire.history.of(Reacted)
+    assert 30 <= reaction.wait_ms < 40
+
+
+async def test_an_injected_limit_of_gemini_has_its_wait_in_the_body_alone():
+    async with open_wire({"kind": "rate_limit", "retry_after": "58s"}, script=SCRIPT) as wire:
+        reply = await wire.request("POST", "/v1beta/models/m:generateContent", {"contents": []})
+        [exchange] = await wire.exchanges()
+    assert "retry-after" not in reply.headers
+    assert exchange.reply.retry_after_ms == 58_000

@@ -22,6 +22,7 @@ _OUT_OF_CREDIT = re.compile(
     rb"|(?:quota|budget).{0,20}(?:exceeded|exhausted)|exceeded.{0,30}quota",
     re.IGNORECASE,
 )
+_EARNED = re.compile(r"^invalid_|^validation|image|policy|residency", re.IGNORECASE)
 _MCP_ERROR = re.compile(rb'"isError"\s*:\s*true|"error"\s*:\s*\{')
 _MAX_READ = 2**14
 _MIN_TOKEN_LENGTH = 8
@@ -158,7 +159,7 @@ class _GenerationValidator(ReplyReader):
         if info.error is None:
             return
         self._has_met_error = True
-        # Too long a prompt, or a malformed request, is the agent's own doing, as it is with a 400.
-        is_the_agents = info.permanent or info.error.lower().startswith(("invalid_", "validation"))
+        # Too long a prompt, a bad image or a forbidden request is the agent's own doing, as with a 400.
+        is_the_agents = info.permanent or _EARNED.search(info.error)
         if not is_the_agents or "quota" in info.error or _OUT_OF_CREDIT.search(text[:_MAX_READ]):
             self._blame(f"answered 200 and then reported {info.error[:80]}")

@@ -1,5 +1,6 @@
 """The gateway's three interfaces: a `Sink` takes a reply, a `Backend` gives one, `Middleware` is between."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -52,6 +53,9 @@ class Head:
 
     def retry_after_ms(self, now: float) -> float | None:
         """`now` is the trial's date, in seconds since 1970."""
+        finer = header(self.headers, "retry-after-ms") or header(self.headers, "x-ms-retry-after-ms") or ""
+        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", finer.strip()):  # the SDKs prefer it
+            return float(finer)
         value = (header(self.headers, "retry-after") or "").strip()
         if value.isascii() and value.isdigit():
             return int(value) * 1000.0 if len(value) < 10 else None

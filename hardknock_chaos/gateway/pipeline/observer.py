@@ -106,7 +106,7 @@ class ReplyObserver(ReplyReader):
             ok=self._is_success and not severed_by,
             status=head.status if head else None,
             error=self._fault_error or info.error,
-            retry_after_ms=self._retry_after_ms,
+            retry_after_ms=info.retry_after_ms if self._retry_after_ms is None else self._retry_after_ms,
             permanent=bool(head and head.permanent) or info.permanent,
             turned_away=info.turned_away,
             upstream_trouble=self._blames_service,

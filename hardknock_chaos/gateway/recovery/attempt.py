@@ -172,12 +172,13 @@ def outcome_of(
     diagnosis = ErrorDiagnosis()
     if is_success and info.error is not None:
         diagnosis = call.dialect.diagnose(call.request, document)
+    wait = diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(date)
     return AttemptOutcome(
         ending,
         diagnosis.relayed_status or status,
         info.error,
         permanent=info.permanent or is_spent or diagnosis.missing_tool is not None,
-        retry_after_ms=diagnosis.retry_after_ms if on_stdio else head.retry_after_ms(date),
+        retry_after_ms=info.retry_after_ms if wait is None else wait,
         is_stream=head.is_stream and is_success,
         on_stdio=on_stdio,
         internal_error=diagnosis.is_internal,

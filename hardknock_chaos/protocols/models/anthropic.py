@@ -1,7 +1,9 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from collections.abc import Callable
+from urllib.parse import unquote
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo, phrase
@@ -15,17 +17,20 @@ from hardknock_chaos.protocols.messages import (
     objects,
     text_or_none,
 )
+from hardknock_chaos.protocols.models import anthropic_tools
 from hardknock_chaos.protocols.models.base import (
     ModelDialect,
     ScriptedReply,
     count_or_none,
     count_runs,
     names,
-    remaining,
     split_version,
     total_or_none,
 )
+from hardknock_chaos.protocols.models.gemini import Gemini
 
+_ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:rawPredict|streamRawPredict)$")
+_GOOGLES_OWN = (401, 403, 404, 429)  # Vertex gives these itself, in Google's shape
 _SPEND_LIMIT = "enforced_spend_limit_reached"
 _PERMANENT_WORDING = ("prompt is too long", "credit balance is too low", "specified API usage limits")
 _BY_STATUS = {
@@ -71,8 +76,13 @@ def _uses_oauth(request: Request) -> bool:
     return is_oauth_token or "oauth" in (header(request.headers, "anthropic-beta") or "")
 
 
+def _model_on_vertex(request: Request) -> str | None:
+    found = _ON_VERTEX.search(unquote(request.path)) if request.method == "POST" else None
+    return found[1] if found else None
+
+
 class Anthropic(ModelDialect):
-    """The dialect of `/v1/messages`."""
+    """The dialect of `/v1/messages`, and of Claude's `:rawPredict` on Vertex."""
 
     name = "anthropic"
     sort_order = 4
@@ -85,31 +95,33 @@ class Anthropic(ModelDialect):
 
     def serves(self, request: Request) -> bool:
         if request.method != "POST" or not request.path.endswith("/messages"):
-            return False
+            return _model_on_vertex(request) not in (None, "count-tokens")
         return request.path.endswith("/v1/messages") or "messages" in request.json
 
     def recognises(self, request: Request) -> bool:
         # A chat app may well keep `model` and `messages`, so it takes the whole shape and path.
-        if header(request.headers, "anthropic-version"):
+        if header(request.headers, "anthropic-version") or _model_on_vertex(request):
             return True
         has_roles = any("role" in message for message in objects(request.json.get("messages")))
         is_shaped = has_roles and bool(self.model(request)) and "max_tokens" in request.json
         return is_shaped and self.serves(request) and request.path.endswith("/v1/messages")
 
+    def counts_tokens(self, request: Request) -> bool:
+        return super().counts_tokens(request) or _model_on_vertex(request) == "count-tokens"
+
+    def model(self, request: Request) -> str | None:
+        return super().model(request) or _model_on_vertex(request)
+
     def tools_offered(self, request: Request) -> list[str]:
-        return names(objects(request.json.get("tools")))
+        return anthropic_tools.offered(request.json)
 
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
-        body = dict(request.json)
-        body["tools"] = remaining(objects(body.get("tools")), is_dropped)
-        if not body["tools"] or any(map(is_dropped, names([body.get("tool_choice")]))):
-            body.pop("tool_choice", None)
-        if not body["tools"]:
-            del body["tools"]
-        return request.with_json(body)
+        return request.with_json(anthropic_tools.without(request.json, is_dropped))
 
     def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
-        if error := document.get("error"):
+        if dig(document, "error", "status"):
+            Gemini().read(request, document, info)
+        elif error := document.get("error"):
             info.error = str(dig(error, "type") or "error")
             info.permanent = _is_permanent(error)
         message = document.get("message") if document.get("type") == "message_start" else document
@@ -124,6 +136,8 @@ class Anthropic(ModelDialect):
         return data.startswith(b'{"type":"content_block_delta",') and b'"error"' not in data
 
     def error(self, request: Request, spec: ErrorSpec) -> Response:
+        if spec.status in _GOOGLES_OWN and _model_on_vertex(request):
+            return Gemini().error(request, spec)
         body = _error_body(request, spec)
         headers = [("request-id", body["request_id"])]
         if spec.cause == "rate":

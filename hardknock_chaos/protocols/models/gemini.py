@@ -90,6 +90,13 @@ def _is_permanent(error: object) -> bool:
     )
 
 
+def _retry_delay_ms(error: object) -> float | None:
+    for detail in objects(dig(error, "details")):
+        if found := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)s", str(detail.get("retryDelay"))):
+            return round(float(found[1]) * 1000, 1)
+    return None
+
+
 def _detail(kind: str, **content: object) -> JsonObject:
     return {"@type": f"type.googleapis.com/google.rpc.{kind}", **content}
 
@@ -168,6 +175,7 @@ class Gemini(ModelDialect):
         if error := document.get("error"):
             info.error = _error_name(error)
             info.permanent = _is_permanent(error)
+            info.retry_after_ms = _retry_delay_ms(error)
         info.model = text_or_none(document.get("modelVersion")) or info.model
         info.finished |= bool(dig(document, "promptFeedback", "blockReason"))
         for candidate in objects(document.get("candidates")):
@@ -183,6 +191,9 @@ class Gemini(ModelDialect):
     def error(self, request: Request, spec: ErrorSpec) -> Response:
         error = _error_object(request, spec)
         return json_response(error["code"], {"error": error})
+
+    def sends_retry_after(self, request: Request) -> bool:
+        return False
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame({"error": _error_object(request, ErrorSpec(503))})

@@ -1,10 +1,11 @@
 """What OpenAI's two generating endpoints share."""
 
+import re
 from abc import ABC
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo, phrase
-from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, header, json_response
 from hardknock_chaos.protocols.models.base import ModelDialect
 
 _INVALID = "invalid_request_error"
@@ -50,6 +51,22 @@ def _wording(spec: ErrorSpec) -> tuple[str, str, str | None]:
     return phrase(spec.status), _INVALID, None
 
 
+def _is_for_azure(request: Request) -> bool:
+    return "api-version=" in request.target or header(request.headers, "api-key") is not None
+
+
+def _azure_error(spec: ErrorSpec) -> JsonObject | None:
+    """The errors that Azure gives itself, before a request gets to the model."""
+    if spec.cause == "rate":
+        hint = "" if spec.retry_after is None else f" Please retry after {spec.retry_after:g} seconds."
+        message = f"Requests to this deployment have exceeded the call rate limit of your pricing tier.{hint}"
+    elif spec.status == 401:
+        message = "Access denied due to invalid subscription key or wrong API endpoint."
+    else:
+        return None
+    return {"code": str(spec.status), "message": spec.message or message}
+
+
 CREATED = 1_750_000_000
 
 
@@ -70,7 +87,15 @@ class OpenAIDialect(ModelDialect, ABC):
             headers.append(("x-ratelimit-remaining-requests", "0"))
             if spec.retry_after is not None:
                 headers.append(("x-ratelimit-reset-requests", f"{spec.retry_after:g}s"))
-        return json_response(spec.status, {"error": error_object(spec)}, tuple(headers))
+        azures = _azure_error(spec) if _is_for_azure(request) else None
+        if azures and spec.retry_after is not None:
+            headers.append(("retry-after-ms", f"{spec.retry_after * 1000:.0f}"))
+        return json_response(spec.status, {"error": azures or error_object(spec)}, tuple(headers))
+
+    def model(self, request: Request) -> str | None:
+        """A request to Azure may name only a deployment."""
+        deployment = re.search(r"/openai/deployments/([^/]+)/", request.path)
+        return super().model(request) or (unquote(deployment[1]) if deployment else None)
 
     def token_count(self, tokens: int) -> JsonObject:
         return {"object": "response.input_tokens", "input_tokens": tokens}

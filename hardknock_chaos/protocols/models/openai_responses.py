@@ -47,6 +47,9 @@ class OpenAIResponses(OpenAIDialect):
             body["tools"] = _kept(body["tools"], is_dropped)
         if isinstance(body.get("input"), list):
             body["input"] = [each for item in body["input"] for each in _kept_item(item, is_dropped)]
+        if _defers(request.json.get("tools")) and not _defers(body["tools"]):
+            # The API refuses to search for tools when none is deferred.
+            body["tools"] = [tool for tool in body["tools"] if not _is_hosted_search(tool)]
         choice = body.get("tool_choice")
         if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
             body["tool_choice"] = {**choice, "tools": _kept(choice.get("tools"), is_dropped)}
@@ -89,6 +92,14 @@ class OpenAIResponses(OpenAIDialect):
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
         events = _stream_events(self.whole_reply(request, reply), reply.words)
         return [sse.frame(event, event["type"]) for event in events]
+
+
+def _defers(tools: object) -> bool:
+    return any(tool.get("defer_loading") or _defers(tool.get("tools")) for tool in objects(tools))
+
+
+def _is_hosted_search(tool: JsonObject) -> bool:
+    return tool.get("type") == "tool_search" and tool.get("execution") != "client"
 
 
 def _adds_tools(item: object) -> bool:

@@ -13,6 +13,7 @@ from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
+from hardknock_chaos.trial.agent.clouds import cloud_variables
 from hardknock_chaos.trial.context import PrivateDirs, TrialContext
 from hardknock_chaos.trial.environment.real_addresses import RealAddresses
 from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
@@ -36,6 +37,8 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
     given = {**attached.variables, **attached.agent_variables}
     given |= sdk_variables(campaign, agent, attached.variables)
+    own = {name: os.environ.get(name, "") for name in agent.pass_env} | agent.env
+    given |= cloud_variables(campaign, own, attached.variables, is_guarded=False)
     given |= _placeholders(campaign, agent, given)
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}

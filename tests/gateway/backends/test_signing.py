@@ -143,6 +143,9 @@ def test_a_reflex_signs_with_the_keys_that_auth_refresh_prints(lab, keys):
         content = contest({"a": agent}, services={"api": service}, profiles=profiles, repeats=1)
         result = lab.run(content | {"verify_reflexes": True})
     [reflex] = result["reflexes"]
-    assert (reflex["strategy"]["name"], reflex["status"]) == ("refresh_credential_and_resend", "supported")
+    assert (reflex["strategy"]["algorithm"], reflex["status"]) == (
+        "refresh_credential_and_resend",
+        "supported",
+    )
     assert key_id in server.seen[-1].headers["authorization"]
     assert server.seen[-1].headers["x-amz-security-token"] == TOKEN

@@ -40,6 +40,7 @@ def trials(lab, reply, **keys):
         (stream(START, error("overloaded_error")), "inconclusive", "reported overloaded_error"),
         (stream(START), "inconclusive", "ended its stream before"),
         (stream(error("invalid_request_error")), "fail", "exited with 1"),
+        (stream(error("image_too_large")), "fail", "exited with 1"),
         ((200, '{"type": "message"}'), "fail", "exited with 1"),
     ],
 )
