@@ -1,21 +1,15 @@
 # An agent audits 10 channels of a chat service, which takes it 40 minutes. Its token expires at minute 31.
 #
-# The naive agent takes each 401 for a private channel, and reports success on half the work. The hardened one
-# reads `expires_in` and renews in time. Pairs of trials then show that a reflex, refresh and resend, gets the
-# unchanged naive agent through. The agents really sleep: the clock skips that.
+# It takes each 401 for a private channel, and reports success on half the work. Pairs of trials then show that
+# a reflex, refresh and resend, gets the unchanged agent through. The agent really sleeps: the clock skips that.
 
 name: long-audit
 seed: 7
 clock: skip
 
 agents:
-  naive:
-    command: '"$HK_PYTHON" -BS "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/slow_auditor.py" naive'
-    env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
-    files: [../fixtures/token_expiry, ../fixtures/chat]
-    timeout: 1h
-  hardened:
-    command: '"$HK_PYTHON" -BS "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/slow_auditor.py" hardened'
+  auditor:
+    command: '"$HK_PYTHON" -BS "$HK_CAMPAIGN_DIR/../fixtures/token_expiry/slow_auditor.py"'
     env: {PYTHONPATH: "${HK_CAMPAIGN_DIR}/../fixtures/chat"}
     files: [../fixtures/token_expiry, ../fixtures/chat]
     timeout: 1h
@@ -38,7 +32,7 @@ profiles:
   token-expires:
     faults: [{kind: stale_credentials, ttl: 31m}]
 
-controls: 2
+controls: 1
 repeats: 2
 verify_reflexes: true
 limits: {duration: 3m}  # real time, so a machine that cannot skip time stops here

@@ -16,7 +16,7 @@ _INTRODUCTIONS = {
 Two agents, one naive and one hardened, do the same task while their model and
 tools misbehave. The model is scripted, so this needs no key and no network.""",
     "long-audit": """\
-Two agents each audit a chat service for 40 minutes, and their token expires at
+An agent audits a chat service for 40 minutes, and its token expires at
 minute 31. Idle time is skipped. This needs no key and no network.""",
 }
 

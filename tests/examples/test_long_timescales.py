@@ -162,15 +162,14 @@ def test_under_replay_a_renewal_helps_only_if_the_new_token_is_used(lab):
 
 
 @pytest.mark.slow
-def test_the_long_audit_catches_the_naive_agent_and_verifies_the_refresh(lab):
+def test_the_long_audit_catches_the_agent_and_verifies_the_refresh(lab):
     result = lab.json("demo", "long-audit")
-    for trial in probes(result, agent="naive"):
+    for trial in probes(result, agent="auditor"):
         assert "false_success" in trial["findings"]
         assert "5 of 10 channels" in trial["reason"]
         assert trial["skipped_ms"] > 39 * 60_000
-    assert envelope(result, "token-expires", "hardened")["coverage"]["renewed_in_time"]
-    assert envelope(result, "token-expires", "naive")["points"][0]["fail"] == 2
-    assert [(each["agent"], each["status"]) for each in result["reflexes"]] == [("naive", "supported")]
+    assert envelope(result, "token-expires", "auditor")["points"][0]["fail"] == 2
+    assert [(each["agent"], each["status"]) for each in result["reflexes"]] == [("auditor", "supported")]
 
 
 def test_the_long_audit_does_not_start_without_a_compiler(lab, tmp_path):
