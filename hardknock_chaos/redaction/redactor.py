@@ -21,6 +21,8 @@ _TELLING_PART = 16
 _WORD = 8
 _SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
 _A_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[a-z]+_[a-z_]+")
+_SHORT_PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{6,}")
+"""Unlike a short word or number, it will not turn up in other text by chance."""
 _VARIABLE_LINE = re.compile(r"(?:^|\\n|\t)(?:export )?[A-Z][A-Z0-9_]*=\S+", re.MULTILINE)
 _GAP = re.compile(rb"(\n?\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as BoundedBytes marks it
 
@@ -32,8 +34,16 @@ class Redactor:
         """`secrets` count as credentials, unless they are a mapping to the `Sensitivity` of each.
 
         With `max_added`, only that many of the secrets that are added later are kept: the latest."""
-        self._secrets = {secret: _spellings(secret) for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
         self._sensitivities: dict[str, Sensitivity] = dict(secrets) if isinstance(secrets, Mapping) else {}
+        self._secrets = {
+            secret: _spellings(secret)
+            for secret in secrets
+            if len(secret) >= MIN_SECRET_LENGTH
+            or (
+                self._sensitivities.get(secret) is Sensitivity.CREDENTIAL
+                and _SHORT_PASSWORD.fullmatch(secret)
+            )
+        }
         self._added: dict[str, bool] = {}
         """The secrets that were added later, each with whether it is surely one."""
         self._found: set[str] = set()
@@ -322,4 +332,4 @@ def _spellings(secret: str) -> set[bytes]:
     alphabets = (base64.b64encode, base64.urlsafe_b64encode)
     in_base64 = (encode(rest)[: len(rest) // 3 * 4] for rest in shifted for encode in alphabets)
     wide = secret.encode("utf-16-le", errors="replace")[:-1]
-    return {raw, wide, *in_base64, *encoded, *(line for line in lines if len(line) >= MIN_SECRET_LENGTH)}
+    return {raw, wide, *encoded, *(each for each in (*in_base64, *lines) if len(each) >= MIN_SECRET_LENGTH)}

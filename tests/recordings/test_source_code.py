@@ -10,7 +10,7 @@ from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.redaction.redactor import Redactor
-from hardknock_chaos.redaction.sensitivity import label_of
+from hardknock_chaos.redaction.sensitivity import label_of, sensitivity_of
 from tests.recordings.test_redacted import call
 from tests.recordings.test_undeclared_secrets import S, ask, prompt
 from tests.support.servers import serving
@@ -212,3 +212,9 @@ def test_a_real_secret_that_a_model_repeats_is_hidden(asked, secret):
 def test_a_patch_hides_what_a_file_of_credentials_names():
     diff = patch(f'connect("{S}")') + patch(f"DB_PASSWORD={S}", "app/.env")
     assert S.encode() not in without_secrets(diff, Redactor())[0]
+
+
+@pytest.mark.parametrize(("value", "is_hidden"), [("hunter2", True), ("secret", False), ("123456", False)])
+def test_a_short_password_of_a_variable_is_hidden_unless_it_could_be_any_text(value, is_hidden):
+    redactor = Redactor({value: sensitivity_of("DB_PASSWORD", value)})
+    assert (value not in redactor.text(f"Logging in with {value}")) == is_hidden
