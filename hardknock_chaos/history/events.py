@@ -200,11 +200,19 @@ class Billed(Event):
     request: int | None = None
     asked: str | None = None
     answered: str | None = None
+    path: str | None = None
+    """Given for a call that is no generation."""
     input_tokens: int = 0
     cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    """The part of `cache_write_tokens` that is kept for an hour."""
     output_tokens: int = 0
+    hosted_calls: int = 0
     estimated: bool = False
     """The reply did not say, so the tokens are guessed from sizes."""
+    unseen: str | None = None
+    """Why the call may have cost any amount more than this."""
     cost: float | None = None
 
 

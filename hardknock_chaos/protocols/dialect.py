@@ -84,6 +84,13 @@ class ReplyInfo:
     """The whole prompt, cached tokens included."""
     cached_input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_write_tokens: int = 0
+    """The part of the prompt that was written to the cache, for an hour or for less."""
+    cache_write_1h_tokens: int = 0
+    hosted_calls: int = 0
+    """The searches and other tool calls that the provider ran, and charges for."""
+    further_usage: list["ReplyInfo"] = field(default_factory=list)
+    """Work that the counts above leave out, each with its model if that is another."""
 
 
 class ErrorDiagnosis(NamedTuple):
@@ -222,6 +229,10 @@ class Dialect:
     def error_event(self, request: Request, nonce: int) -> bytes:
         """How a stream says, after its 200, that the service is overloaded."""
         return sse.frame({"error": "service_unavailable", "message": phrase(503)}, "error")
+
+    def asking_for_usage(self, request: Request) -> Request | None:
+        """For a request whose stream would not state its usage, the request whose stream does."""
+        return None
 
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
         """The request, no longer offering those tools to a model."""

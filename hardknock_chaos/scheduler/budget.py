@@ -14,7 +14,7 @@ from hardknock_chaos.history import Billed
 from hardknock_chaos.studies.stored_trials import StoredTrials
 from hardknock_chaos.studies.study import TrialRequest
 
-Stop = Literal["trials", "duration", "cost", "no_price", "changed_file", "interrupt"]
+Stop = Literal["trials", "duration", "cost", "no_price", "unseen_cost", "changed_file", "interrupt"]
 
 
 class RunBudget:
@@ -60,7 +60,11 @@ class RunBudget:
     def charge(self, bill: Billed) -> None:
         if bill.cost is not None:
             self.spend(bill.cost)
-        elif self.limits.cost is not None:
+        if self.limits.cost is None:
+            return
+        if bill.unseen and (bill.cost is not None or bill.path):
+            self.stop("unseen_cost", f"limits.cost cannot be kept, as {bill.unseen}.")
+        elif bill.cost is None:
             model = bill.asked or bill.answered or "with no name"
             self.stop("no_price", f"limits.cost cannot be kept, as the model {model} has no price.")
 

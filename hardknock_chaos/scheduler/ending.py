@@ -43,6 +43,8 @@ def stop_caveat(stop: Stop, budget: RunBudget, workflow: Workflow) -> Caveat:
         return Caveat(code="interrupted", text=text, fix=resume.strip() or None, unsound=True)
     fixes = {
         "no_price": f"Add it under `prices`, or remove limits.cost.{resume}",
+        "unseen_cost": "Under `prices`, give its model or its path a `per_call` (`per_hosted_call` for the "
+        f"provider's tools), which may be 0. Or remove limits.cost.{resume}",
         "changed_file": "Leave it alone during a run. If it is meant to change, list `files` without it.",
     }
     if stop in fixes:
@@ -60,7 +62,7 @@ def stop_caveat(stop: Stop, budget: RunBudget, workflow: Workflow) -> Caveat:
 
 
 def exit_code_of(result: RunResult, stop: Stop | None, broken: Sequence[Trial]) -> ExitCode:
-    if stop == "no_price":
+    if stop in ("no_price", "unseen_cost"):
         return ExitCode.USAGE
     if broken:
         return ExitCode.HARNESS

@@ -84,10 +84,10 @@ def usage(case: Case) -> dict[str, Any]:
     """The fields of a trial that say what its models did. A sum with a guess in it is unknown."""
     bills = list(case.history.of(Billed))
     models: dict[str, set[str]] = {}
-    for bill in bills:
+    for bill in (each for each in bills if each.asked or each.answered or each.input_tokens):
         models.setdefault(bill.asked or "", set()).update(filter(None, [bill.answered]))
     fields: dict[str, Any] = {"models": {asked: sorted(answered) for asked, answered in models.items()}}
-    if bills and not any(bill.estimated for bill in bills):
+    if bills and not any(bill.estimated or bill.unseen for bill in bills):
         fields["input_tokens"] = sum(bill.input_tokens for bill in bills)
         fields["output_tokens"] = sum(bill.output_tokens for bill in bills)
         if all(bill.cost is not None for bill in bills):

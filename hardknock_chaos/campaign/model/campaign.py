@@ -1,7 +1,6 @@
 """The top level of a campaign, with its workspace, agents, candidates, prices and limits."""
 
 from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,11 +16,11 @@ from hardknock_chaos.campaign.model.fields import (
     TimeLimit,
     VariableName,
 )
+from hardknock_chaos.campaign.model.prices import Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
-from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols.recognise import model_protocols
 from hardknock_chaos.results import Basis
 
@@ -101,17 +100,6 @@ class CandidateSpec(Settings):
         if self.patch and not self.patch.is_file():
             raise ValueError(f"{self.patch} is not a file\nName a diff, made with `git diff > fix.patch`.")
         return self
-
-
-class Price(Settings):
-    """What a million tokens of one model cost."""
-
-    input: Money
-    """For the prompt."""
-    cached_input: Money | None = None
-    """For the part of the prompt that was cached; by default as much as `input`."""
-    output: Money
-    """For the reply."""
 
 
 class Limits(Settings):
@@ -212,15 +200,3 @@ class Campaign(Settings):
     def concurrency(self) -> int:
         """How many trials may run at once. They take turns at a service that is reset between them."""
         return 1 if any(service.reset for service in self.services.values()) else self.limits.concurrency
-
-
-def cost_of(bill: Billed, prices: Mapping[str, Price]) -> float | None:
-    """The cost at the price of the model that answered, or else the one asked for. A name beats a glob."""
-    models = [model for model in (bill.answered, bill.asked) if model]
-    named = [prices[model] for model in models if model in prices]
-    globbed = [price for model in models for glob, price in prices.items() if fnmatchcase(model, glob)]
-    if not (found := named or globbed):
-        return None
-    price, cached = found[0], min(bill.cached_input_tokens, bill.input_tokens)
-    for_cached = cached * (price.input if price.cached_input is None else price.cached_input)
-    return ((bill.input_tokens - cached) * price.input + for_cached + bill.output_tokens * price.output) / 1e6

@@ -1,87 +1,230 @@
 """The token meter. It stands on the service's side of the faults: a lost or cut reply was still paid for."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from hardknock_chaos.gateway.core.replies import ReplyReader
-from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
+from hardknock_chaos.gateway.backends.usage_request import UsageHider
+from hardknock_chaos.gateway.core.replies import Decompressor, ReplyReader
+from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink
 from hardknock_chaos.history import Billed
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import dig
+from hardknock_chaos.protocols.dialect import ReplyInfo
+from hardknock_chaos.protocols.messages import JsonObject, dig, json_object, json_value, objects, text_or_none
+from hardknock_chaos.protocols.models import usage
 
 _BYTES_PER_TOKEN = 3  # on the low side, so that a guess errs toward stopping
 _UNSEEN_OUTPUT_TOKENS = 4096
-_OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_OUTPUT_CAPS = (
+    *(("max_tokens",), ("max_completion_tokens",), ("max_output_tokens",)),
+    *(("generationConfig", "maxOutputTokens"), ("inferenceConfig", "maxTokens")),
+)
 _LAST_EVENTS = (b"data: [DONE]", b"event: message_stop")  # a client may hang up as soon as it has one
+_UNDER_WAY = ("queued", "in_progress")
+_MAX_IN_THE_BACKGROUND = 1000
 
 
-async def meter_tokens(
-    service: str, bill: Callable[[Billed], None], onward: Backend, call: Call, sink: Sink
-) -> None:
-    """Middleware that bills each call to a model once. Where the reply gives no count, it estimates one."""
-    if not (call.info.generates or call.info.model):
-        await onward(call, sink)
-        return
-    meter = _Meter(sink, service, call, bill)
-    try:
-        await onward(call, meter)
-    finally:
-        meter.settle()
+@dataclass
+class Meter:
+    """The middleware that bills each of a service's calls to a model once.
+
+    With `has_a_limit`, it asks for the usage of a stream that would not state it."""
+
+    service: str
+    bill: Callable[[Billed], object]
+    is_priced: Callable[[str], bool] = lambda model: False
+    has_a_limit: bool = False
+    _in_the_background: dict[str, Billed] = field(default_factory=dict)
+    """By their ids, the responses whose usage is yet to come, each with the bill for if it never does."""
+    _refuses_to_be_asked: bool = False
+
+    async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
+        request = call.request
+        if awaited := self._in_the_background and self._awaited_in(request.path):
+            await _UsageReader(sink, call, partial(self._collect, awaited)).read_from(onward)
+        elif usage.is_charged_for(request, call.dialect, call.info) or usage.looks_like_a_prompt(request):
+            may_ask = self.has_a_limit and not self._refuses_to_be_asked
+            if may_ask and (asking := call.dialect.asking_for_usage(request)):
+                await self._ask_for_usage(onward, call, replace(call, request=asking), sink)
+            else:
+                await self._meter(onward, call, sink)
+        else:
+            await onward(call, sink)
+
+    def close(self) -> None:
+        """Bill the background responses that nobody has fetched."""
+        while self._in_the_background:
+            self.bill(self._in_the_background.popitem()[1])
+
+    async def _ask_for_usage(self, onward: Backend, call: Call, asking: Call, sink: Sink) -> None:
+        hider = UsageHider(sink, call)
+        try:
+            await self._meter(onward, asking, Decompressor(hider))
+        except Severed:
+            await hider.flush()
+            raise
+        if hider.was_refused:
+            self._refuses_to_be_asked = True
+            await self._meter(onward, call, _AlreadyReached(sink))
+
+    async def _meter(self, onward: Backend, call: Call, sink: Sink) -> None:
+        await _UsageReader(sink, call, self._settle).read_from(onward)
+
+    def _awaited_in(self, path: str) -> str | None:
+        return next((part for part in path.split("/") if part in self._in_the_background), None)
+
+    def _collect(self, id: str, reader: "_UsageReader") -> None:
+        if reader.is_final and (owed := self._in_the_background.pop(id, None)):
+            self._bill_exactly(owed, reader.info)
+
+    def _settle(self, reader: "_UsageReader") -> None:
+        call, info = reader.call, reader.info
+        asked = call.info.model or text_or_none(call.request.json.get("model"))
+        bill = Billed(service=self.service, request=call.id or None, asked=asked, answered=info.model)
+        bill.path = None if call.info.generates else call.request.path
+        if reader.is_final:
+            self._bill_exactly(bill, info)
+        elif call.request.json.get("background") is True:
+            self._await(bill, reader)
+        elif usage.is_charged_for(call.request, call.dialect, call.info) or (asked and self.is_priced(asked)):
+            self.bill(_guessed(bill, reader))
+
+    def _bill_exactly(self, owed: Billed, info: ReplyInfo) -> None:
+        bill = Billed(service=self.service, request=owed.request, asked=owed.asked, path=owed.path)
+        self.bill(_with_counts(replace(bill, answered=info.model or owed.answered), info))
+        for further in info.further_usage:
+            asked, answered = further.model or bill.asked, further.model or info.model
+            self.bill(_with_counts(replace(bill, asked=asked, answered=answered), further))
+
+    def _await(self, bill: Billed, reader: "_UsageReader") -> None:
+        """The model works on whatever became of the reply, and at most up to the request's cap."""
+        cap = _output_cap(reader.call)
+        owed = replace(bill, input_tokens=_guessed_input(reader.call), output_tokens=cap or 0, estimated=True)
+        if cap is None:
+            owed.unseen = "a background response with no max_output_tokens was never fetched when done"
+        if reader.id and len(self._in_the_background) < _MAX_IN_THE_BACKGROUND:
+            self._in_the_background[reader.id] = owed
+        else:
+            self.bill(owed)
 
 
-class _Meter(ReplyReader):
-    def __init__(self, onward: Sink, service: str, call: Call, bill: Callable[[Billed], None]) -> None:
+class _AlreadyReached(Relay):
+    def reached(self) -> None:
+        """The agent sent it once."""
+
+
+class _UsageReader(ReplyReader):
+    """A reader that calls `on_settled` once if the service took the call, before the agent has its end."""
+
+    def __init__(self, onward: Sink, call: Call, on_settled: Callable[["_UsageReader"], None]) -> None:
         super().__init__(onward, call)
-        self._service = service
-        self._bill = bill
-        self._is_owed = False
-        self._events = 0
+        self.events = 0
+        self.id: str | None = None
+        self.is_whole = False
+        """The reply ended as a good one does."""
+        self._on_settled = on_settled
+        self._is_owed = self._is_under_way = False
+        self._unread: bytes | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Anthropic and Gemini report running totals, so a stream that was cut has only part of its count."""
+        return self.is_whole and self.info.input_tokens is not None and not self._is_under_way
+
+    async def read_from(self, backend: Backend) -> None:
+        try:
+            await backend(self.call, self)
+        finally:
+            self.settle()
 
     def reached(self) -> None:
         self._is_owed = True
         super().reached()
 
     def on_event(self, event: bytes) -> None:
-        self._events += 1
+        self.events += 1
         has_usage = event.find(b'"usage') >= 0 and event.find(b'"usage":null') < 0  # quicker than `in`
-        if (has_usage or self.info.model is None) and (data := sse.data_of(event)):
-            self.read_event(data)
         if event.lstrip().startswith(_LAST_EVENTS):
-            self.has_ended = True
+            self.is_whole = self.has_ended = True
             self.settle()
+        elif has_usage or self._must_read(event):
+            self._take(json_object((), sse.data_of(event) or b""))
+        else:
+            self._unread = event
+
+    def _must_read(self, event: bytes) -> bool:
+        is_in_base64 = aws_events.may_open_a_message(event)
+        return self.info.model is None or not self.call.info.generates or is_in_base64
 
     def on_end(self, head: Head) -> None:
-        self.settle()  # before the agent has the reply, and can spend more
+        self.settle()
+
+    def _take(self, document: JsonObject) -> None:
+        self.call.dialect.read(self.call.request, document, self.info)
+        usage.read_any_usage(document, self.info)
+        holders = objects([document.get("response"), document.get("interaction"), document])
+        if holder := next((each for each in holders if "status" in each and "id" in each), None):
+            self.id, self._is_under_way = text_or_none(holder["id"]), holder["status"] in _UNDER_WAY
 
     def settle(self) -> None:
         if not self._is_owed or (self.head and self.head.status >= 300):
             return
         self._is_owed = False
-        self.read_body(self.body())
-        call, info = self.call, self.info
-        if info.input_tokens is None and not call.info.generates:
-            return
-        # Anthropic and Gemini report running totals, so a stream that was cut has only part of its count.
-        unsure = info.input_tokens is None or (self.is_stream and not (self.has_ended or info.finished))
-        guessed_output = self._events if self.is_stream else self.size // _BYTES_PER_TOKEN
-        if not self.has_ended and not self.is_stream:
-            guessed_output = _most_output(call)  # the model may have gone on to write all that it was allowed
-        guessed_input = len(call.request.body) // _BYTES_PER_TOKEN
-        self._bill(
-            Billed(
-                service=self._service,
-                request=call.id or None,
-                asked=call.info.model,
-                answered=info.model,
-                input_tokens=guessed_input if info.input_tokens is None else info.input_tokens,
-                cached_input_tokens=info.cached_input_tokens or 0,
-                output_tokens=max(info.output_tokens or 0, guessed_output if unsure else 0),
-                estimated=unsure,
-            )
-        )
+        if self.is_stream:
+            self._take(json_object((), sse.data_of(self._unread or b"") or b""))
+            self.is_whole |= self.info.finished or (self.has_ended and not self.call.info.generates)
+        elif self.head and self.has_ended:
+            self._read_whole(self.head, self.body())
+        if self.head and self.info.input_tokens is None:
+            usage.read_usage_headers(self.head.headers, self.info)
+        self._on_settled(self)
+
+    def _read_whole(self, head: Head, body: bytes) -> None:
+        value = json_value(head.headers, body, b"{", b"[")
+        if value is None:  # Ollama streams lines of JSON, and the last has the counts
+            value = json_value((), body.rstrip().rpartition(b"\n")[2], b"{")
+        for document in objects(value if isinstance(value, list) else [value]):
+            self._take(document)
+        self.is_whole = value is not None or not self.call.info.generates
 
 
-def _most_output(call: Call) -> int:
-    body = call.request.json
-    caps = (*map(body.get, _OUTPUT_CAPS), dig(body, "generationConfig", "maxOutputTokens"))
-    return min([_UNSEEN_OUTPUT_TOKENS, *(cap for cap in caps if isinstance(cap, int) and cap > 0)])
+def _with_counts(bill: Billed, info: ReplyInfo) -> Billed:
+    return replace(
+        bill,
+        input_tokens=info.input_tokens or 0,
+        cached_input_tokens=info.cached_input_tokens or 0,
+        cache_write_tokens=info.cache_write_tokens,
+        cache_write_1h_tokens=info.cache_write_1h_tokens,
+        output_tokens=info.output_tokens or 0,
+        hosted_calls=info.hosted_calls,
+    )
+
+
+def _guessed(bill: Billed, reader: _UsageReader) -> Billed:
+    """The bill for a reply that gave no final count. One that broke off can be guessed at; a whole one that
+    says nothing may stand for any amount of work."""
+    call, info = reader.call, reader.info
+    is_an_embedding = "embed" in f"{call.request.path} {bill.asked}".lower()
+    bill = _with_counts(bill, info)
+    is_unguessable = (reader.is_whole and reader.has_ended) or not (call.info.generates or bill.asked)
+    if is_unguessable and not info.error and not is_an_embedding:
+        bill.unseen = f"the reply to {call.request.method} {call.request.path} does not say what it used"
+        if not call.info.generates:
+            return bill
+    output = reader.events if reader.is_stream else reader.size // _BYTES_PER_TOKEN
+    if not reader.has_ended and not reader.is_stream:  # the model may have written all that it was allowed
+        output = min(_output_cap(call) or _UNSEEN_OUTPUT_TOKENS, _UNSEEN_OUTPUT_TOKENS)
+    bill.input_tokens = _guessed_input(call) if info.input_tokens is None else info.input_tokens
+    bill.output_tokens = 0 if is_an_embedding else max(bill.output_tokens, output)
+    bill.estimated = True
+    return bill
+
+
+def _guessed_input(call: Call) -> int:
+    return len(call.request.body) // _BYTES_PER_TOKEN
+
+
+def _output_cap(call: Call) -> int | None:
+    caps = (dig(call.request.json, *place) for place in _OUTPUT_CAPS)
+    return min((cap for cap in caps if isinstance(cap, int) and cap > 0), default=None)

@@ -103,13 +103,16 @@ class Recorder:
             self._add_to_late_bills(event)
 
     def _add_to_late_bills(self, bill: Billed) -> None:
-        key = (bill.service, bill.estimated, bill.cost is None)
+        key = (bill.service, bill.estimated or bool(bill.unseen), bill.cost is None)
         if (total := self._late_bills.get(key)) is None:
             self._late_bills[key] = replace(bill, request=None)
             self.history.events.append(self._late_bills[key])
             return
         total.input_tokens += bill.input_tokens
         total.cached_input_tokens += bill.cached_input_tokens
+        total.cache_write_tokens += bill.cache_write_tokens
+        total.cache_write_1h_tokens += bill.cache_write_1h_tokens
+        total.hosted_calls += bill.hosted_calls
         total.output_tokens += bill.output_tokens
         if total.cost is not None and bill.cost is not None:
             total.cost += bill.cost
@@ -171,6 +174,7 @@ _FREE_TEXT = {
     "drifted",
     "asked",
     "answered",
+    "unseen",
 }
 _FREE_TEXT_OF = {kind: _FREE_TEXT.intersection(keys) for kind, keys in KEYS.items()}
 

@@ -13,6 +13,7 @@ from hardknock_chaos.campaign.model.rules import Rule, methods_fitting
 from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.backends.blame import Credentials
+from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
@@ -58,7 +59,7 @@ class PipelineSettings:
     lifetimes: Middleware | None = None
     replay: Middleware | None = None
     stand_ins: Middleware | None = None
-    meter: Middleware | None = None
+    meter: Meter | None = None
     links: Middleware | None = None
     cookies: Middleware | None = None
     signing: Callable[[Request], Middleware | None] | None = None
@@ -162,6 +163,8 @@ class ServicePipeline:
         for scope, ended in list(self._in_flight.items()):
             scope.cancel()
             await ended.wait()
+        if self._settings.meter:
+            self._settings.meter.close()
         for doubt in filter(None, (schedule.doubt for schedule in self._settings.schedules)):
             self.recorder.add(Noted(text=doubt, spoils="inconclusive", code="fault_in_doubt"))
 

@@ -21,13 +21,12 @@ from hardknock_chaos.protocols.models import anthropic_tools
 from hardknock_chaos.protocols.models.base import (
     ModelDialect,
     ScriptedReply,
-    count_or_none,
     count_runs,
     names,
     split_version,
-    total_or_none,
 )
 from hardknock_chaos.protocols.models.gemini import Gemini
+from hardknock_chaos.protocols.models.usage import read_usage
 
 _ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:rawPredict|streamRawPredict)$")
 _GOOGLES_OWN = (401, 403, 404, 429)  # Vertex gives these itself, in Google's shape
@@ -129,8 +128,7 @@ class Anthropic(ModelDialect):
         blocks = objects(dig(message, "content")) + objects([document.get("content_block")])
         info.tool_calls += names(block for block in blocks if block.get("type") == "tool_use")
         info.finished |= document.get("type") in ("message", "message_stop")
-        if usage := dig(message, "usage"):
-            _read_usage(usage, info)
+        read_usage(dig(message, "usage"), info)
 
     def is_mere_text(self, data: bytes) -> bool:
         return data.startswith(b'{"type":"content_block_delta",') and b'"error"' not in data
@@ -205,14 +203,3 @@ class Anthropic(ModelDialect):
             {"type": "message_stop"},
         ]
         return [sse.frame(event, event["type"]) for event in events]
-
-
-def _read_usage(usage: object, info: ReplyInfo) -> None:
-    """Note the token counts. A stream's are cumulative, and a later event may leave some out."""
-    prompt = total_or_none(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    if prompt is not None:
-        info.input_tokens = max(prompt, info.input_tokens or 0)
-    if (cached := count_or_none(dig(usage, "cache_read_input_tokens"))) is not None:
-        info.cached_input_tokens = max(cached, info.cached_input_tokens or 0)
-    if (output := count_or_none(dig(usage, "output_tokens"))) is not None:
-        info.output_tokens = output

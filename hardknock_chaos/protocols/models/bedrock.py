@@ -8,13 +8,12 @@ from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, header, objects, text_or_none
 from hardknock_chaos.protocols.models.base import (
     ScriptedReply,
-    count_or_none,
     count_runs,
     names,
-    total_or_none,
 )
 from hardknock_chaos.protocols.models.bedrock_api import BedrockDialect, endpoint, read_exception
 from hardknock_chaos.protocols.models.bedrock_invoke import BedrockClaude
+from hardknock_chaos.protocols.models.usage import read_usage
 
 # Bedrock refuses a conversation with tool calls in it that offers no tool.
 _NO_TOOL = {
@@ -95,11 +94,7 @@ class Bedrock(BedrockDialect):
         info.finished |= "stopReason" in document or "messageStop" in document
         totals = document.get("metadata", document)
         info.model = text_or_none(dig(totals, "trace", "promptRouter", "invokedModelId")) or info.model
-        if usage := dig(totals, "usage"):
-            prompt = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
-            info.input_tokens = total_or_none(usage, *prompt)
-            info.cached_input_tokens = count_or_none(dig(usage, "cacheReadInputTokens"))
-            info.output_tokens = count_or_none(dig(usage, "outputTokens"))
+        read_usage(dig(totals, "usage"), info)
 
     def assistant_turns(self, request: Request) -> int:
         return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))

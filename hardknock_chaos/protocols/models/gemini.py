@@ -20,13 +20,12 @@ from hardknock_chaos.protocols.messages import (
 from hardknock_chaos.protocols.models.base import (
     ModelDialect,
     ScriptedReply,
-    count_or_none,
     count_runs,
     names,
     remaining,
     split_version,
-    total_or_none,
 )
+from hardknock_chaos.protocols.models.usage import read_usage
 
 _TOO_LONG = "exceeds the maximum number of tokens allowed"
 _BY_STATUS = {
@@ -182,11 +181,7 @@ class Gemini(ModelDialect):
             parts = objects(dig(candidate, "content", "parts"))
             info.tool_calls += names(part.get("functionCall") for part in parts)
             info.finished |= bool(candidate.get("finishReason"))
-        usage = document.get("usageMetadata")
-        if (prompt := total_or_none(usage, "promptTokenCount", "toolUsePromptTokenCount")) is not None:
-            info.input_tokens = prompt
-            info.cached_input_tokens = count_or_none(dig(usage, "cachedContentTokenCount"))
-            info.output_tokens = total_or_none(usage, "candidatesTokenCount", "thoughtsTokenCount")
+        read_usage(document.get("usageMetadata"), info)
 
     def error(self, request: Request, spec: ErrorSpec) -> Response:
         error = _error_object(request, spec)

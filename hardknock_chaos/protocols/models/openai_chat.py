@@ -7,9 +7,10 @@ from collections.abc import Callable
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects, text_or_none
-from hardknock_chaos.protocols.models.base import ScriptedReply, count_or_none
+from hardknock_chaos.protocols.models.base import ScriptedReply
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
 from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
+from hardknock_chaos.protocols.models.usage import read_usage
 
 _MORE_THAN_TEXT = re.compile(rb'"(?:error|tool_calls|usage|finish_reason)"(?!: ?null)')
 
@@ -56,10 +57,14 @@ class OpenAIChat(OpenAIDialect):
             calls = objects(dig(choice, "message", "tool_calls") or dig(choice, "delta", "tool_calls"))
             info.tool_calls += [name for call in calls if (name := _tool_name(call))]
             info.finished |= bool(choice.get("finish_reason"))
-        if usage := document.get("usage"):
-            info.input_tokens = count_or_none(dig(usage, "prompt_tokens"))
-            info.cached_input_tokens = count_or_none(dig(usage, "prompt_tokens_details", "cached_tokens"))
-            info.output_tokens = count_or_none(dig(usage, "completion_tokens"))
+        read_usage(document.get("usage"), info)
+
+    def asking_for_usage(self, request: Request) -> Request | None:
+        options = request.json.get("stream_options") or {}
+        is_silent = self.serves(request) and self.wants_stream(request) and not dig(options, "include_usage")
+        if not is_silent or not isinstance(options, dict):
+            return None
+        return request.with_json({**request.json, "stream_options": {**options, "include_usage": True}})
 
     def is_mere_text(self, data: bytes) -> bool:
         return not _MORE_THAN_TEXT.search(data)

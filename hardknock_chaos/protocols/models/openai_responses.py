@@ -7,8 +7,9 @@ from collections.abc import Callable
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, header, objects, text_or_none
-from hardknock_chaos.protocols.models.base import ScriptedReply, count_or_none, count_runs, names, remaining
+from hardknock_chaos.protocols.models.base import ScriptedReply, count_runs, names, remaining
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
+from hardknock_chaos.protocols.models.usage import read_usage
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _OWN_FIELDS = ("tools", "stream", "max_output_tokens", "previous_response_id", "reasoning")
@@ -69,10 +70,7 @@ class OpenAIResponses(OpenAIDialect):
             info.tool_calls += _calls([document.get("item")])
         # A stream's last event repeats the items, though some servers leave them out of it.
         info.tool_calls = _calls(dig(response, "output")) or info.tool_calls
-        if usage := dig(response, "usage"):
-            info.input_tokens = count_or_none(dig(usage, "input_tokens"))
-            info.cached_input_tokens = count_or_none(dig(usage, "input_tokens_details", "cached_tokens"))
-            info.output_tokens = count_or_none(dig(usage, "output_tokens"))
+        read_usage(dig(response, "usage"), info)
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         # The API's reference has the fields at the top; the SDK and Codex look for them under `error`.

@@ -71,6 +71,8 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield from (TimelineRow(at, event.stream, text, "output") for text in safe_lines(event.text))
         case events.Exited():
             yield TimelineRow(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
+        case events.Billed() if event.unseen:
+            yield TimelineRow(at, event.service, f"cost unknown: {event.unseen}", "usage")
         case events.Billed():
             used = spending(event.input_tokens, event.output_tokens, event.cost)
             text = f"{event.answered or event.asked or 'the model'} used {used}"

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
-from hardknock_chaos.campaign.model.campaign import cost_of
+from hardknock_chaos.campaign.model.prices import price_of, priced
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.cookies import Cookies
 from hardknock_chaos.gateway.backends.links import hide_port, notice_links
-from hardknock_chaos.gateway.backends.meter import meter_tokens
+from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
 from hardknock_chaos.gateway.backends.signing import Signer
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
@@ -58,7 +58,7 @@ class HttpServices:
         settings = replace(
             settings,
             signing=signer.stage_for if signer else None,
-            meter=partial(meter_tokens, name, self._bill),
+            meter=self._meter(name),
             lifetimes=partial(lifetimes.handle, name) if lifetimes else None,
             stand_ins=stand_ins,
             replay=self._replay.middleware(name) if self._replay else None,
@@ -93,8 +93,16 @@ class HttpServices:
     def _note_outage(self, text: str) -> None:
         self._context.recorder.add(Noted(text=text, code="outage"))
 
+    def _meter(self, name: str) -> Meter:
+        context, prices = self._context, self._context.campaign.prices
+        has_a_limit = context.campaign.limits.cost is not None and not context.is_guarded
+        meter = Meter(name, self._bill, lambda model: price_of(prices, model) is not None, has_a_limit)
+        context.cleanup.callback(meter.close)  # for what a check has begun
+        return meter
+
     def _bill(self, bill: Billed) -> None:
-        bill.cost = cost_of(bill, self._context.campaign.prices)
+        bill = priced(bill, self._context.campaign.prices)
+        bill.unseen = bill.unseen and self._context.recorder.redactor.text(bill.unseen)
         self._context.charge(self._context.recorder.add(bill))
 
     def _listen(self, handle: Handler, path: str, *, fault_free: bool = False) -> str:

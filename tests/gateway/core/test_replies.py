@@ -3,14 +3,13 @@
 import gzip
 import json
 from contextlib import suppress
-from functools import partial
 
 import pytest
 import trio
 
 from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.faults.schedule import Schedule
-from hardknock_chaos.gateway.backends.meter import meter_tokens
+from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Head, Severed, Sink
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
@@ -67,7 +66,7 @@ class Agent(Sink):
 async def through_a_pipeline(head, pieces, *faults):
     recorder = Recorder(Redactor())
     schedules = [Schedule(index, fault(**each), 1) for index, each in enumerate(faults)]
-    settings = PipelineSettings("api", schedules, meter=partial(meter_tokens, "api", recorder.add))
+    settings = PipelineSettings("api", schedules, meter=Meter("api", recorder.add))
     pipeline = ServicePipeline(settings, recorder)
     pipeline.injecting = True
     agent = Agent(lambda: any(recorder.history.of(Billed)))
@@ -89,7 +88,7 @@ async def through_a_pipeline(head, pieces, *faults):
         (Head(500, (), 2), [b"{}"], ("whole", False, None, None), None),
         (STREAM, [START, HEARTBEAT, TEXT, USAGE, STOP], ("whole", True, 4, "m-1"), (11, 9, False)),
         (STREAM, [START, TEXT, TEXT, BREAK], ("cut", False, 3, "m-1"), (11, 3, True)),
-        (STREAM, [START, TEXT], ("cut", False, 2, "m-1"), (11, 1, False)),
+        (STREAM, [START, TEXT], ("cut", False, 2, "m-1"), (11, 2, True)),
     ],
 )
 async def test_a_reply_is_recorded_and_billed_and_passes_unchanged(head, pieces, recorded, billed):

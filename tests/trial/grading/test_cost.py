@@ -43,9 +43,7 @@ def test_lost_and_cut_replies_are_paid_for_and_refusals_are_not(lab):
         result = lab.run(campaign(server, f"{ASK} || {ASK}", profiles=profiles))
     trials = {trial["profile"]: trial for trial in result["trials"]}
     costs = {name: trial["cost"] for name, trial in trials.items()}
-    assert costs == {None: 1, "lost_reply": 2, "http_error": 1, "cut_stream": None}
-    cut, _ = (event for event in lab.history(trials["cut_stream"]["id"]) if event["type"] == "usage")
-    assert cut["estimated"] and cut["cost"] > 0
+    assert costs == {None: 1, "lost_reply": 2, "http_error": 1, "cut_stream": 2}
 
 
 def test_replayed_replies_are_free(lab):
@@ -63,3 +61,20 @@ def test_a_limit_without_a_price_is_an_error(lab):
         result = run_campaign(lab.campaign(content))
     assert (result.exit_code, len(server.seen)) == (2, 1)
     assert "the model m has no price" in caveats(result.model_dump())
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "words"),
+    [
+        ("batches", "{}", "the reply to POST /batches does not say what it used"),
+        ("responses", '{"model": "m", "background": true}', "a background response"),
+    ],
+)
+def test_spending_that_cannot_be_seen_stops_a_run_with_a_limit(lab, path, body, words):
+    with serving(lambda request: (200, '{"id": "r1", "status": "queued"}')) as server:
+        content = campaign(server, f"curl -sf $HK_LLM_URL/{path} -d '{body}'", limits={"cost": 5}, controls=3)
+        content["services"]["llm"]["protocol"] = "openai"
+        content["limits"]["concurrency"] = 1
+        result = run_campaign(lab.campaign(content))
+    assert (result.exit_code, len(server.seen)) == (2, 1)
+    assert words in caveats(result.model_dump())
