@@ -79,6 +79,8 @@ def conflict(asked: Mapping[str, str], recorded: Mapping[str, str]) -> str | Non
         ours, theirs = asked.get(name), recorded.get(name)
         if name == HOST and ours is None:  # a stand-in address for a service that is never called
             continue
+        if name == MODEL and theirs is None:  # it is in the path, from which earlier versions did not read it
+            continue
         if ours is None or theirs is None or not fits(ours, theirs):
             return f"has {ours or 'nothing'} for {name} where the recording has {theirs or 'nothing'}"
     return None

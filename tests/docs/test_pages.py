@@ -71,7 +71,8 @@ WITHOUT_PLUGINS = [page for page in PAGES if page.name != "plugins.md"]
     "text", [pytest.param(text, id=page.name) for page in WITHOUT_PLUGINS for text in campaigns(page)]
 )
 def test_every_campaign_loads(text, lab, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    for name in ("OPENAI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(name, "dummy")
     for name in ("agent.py", "prompts/system.txt", "upgrade.patch"):
         lab.write(name, "")
     assert load_campaign(lab.campaign(text)).agents
