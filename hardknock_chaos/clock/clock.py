@@ -64,8 +64,10 @@ class Clock:
         finally:
             self.may_skip = False
 
-    def outside(self, reason: str) -> "OutsideWait":
-        """A context in which there is no jump. It may be entered again, and by several tasks at once."""
+    def outside(self, reason: str = "") -> "OutsideWait":
+        """A context in which there is no jump. It may be entered again, and by several tasks at once.
+
+        `reason` may become the trial's note. The harness's own brief work needs none."""
         return OutsideWait(self.awaited, reason)
 
     def stay_real(self, reason: str) -> None:

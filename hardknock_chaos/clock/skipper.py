@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from operator import attrgetter
 from pathlib import Path
 
 import trio
@@ -26,6 +27,7 @@ _MIN_PAUSE, _MAX_PAUSE = 0.0001, 0.025
 _SHORTEST_SLEEP = 0.0005
 """Trio sleeps a millisecond or more, which is longer than a jump takes. So a shorter pause is left out."""
 _WORTH_A_NOTE = 0.1
+_MANY_WAKINGS = 2000
 _MAX_FILE_TIME_ERROR = 1.0
 
 
@@ -42,15 +44,20 @@ class Skipper:
         self._waker = Waker(file)
         self._held_up: Counter[str] = Counter()
         """By reason, the real seconds for which it kept the clock from jumping."""
+        self._jumps_for: Counter[str] = Counter()
+        """By program, the jumps that ended at a deadline of its own."""
         self._skipped_this_tick = 0.0
 
     @property
     def note(self) -> str | None:
-        """The main reason for which the trial stayed in real time, if there was one."""
+        """The main reason for which the trial stayed in real time or was slow to skip, if there was one."""
         reasons = [text for text, seconds in self._held_up.most_common() if seconds >= _WORTH_A_NOTE]
-        return (
-            self._clock.real_for_good if self._clock.real_for_good in reasons else next(iter(reasons), None)
-        )
+        if reasons:
+            return self._clock.real_for_good if self._clock.real_for_good in reasons else reasons[0]
+        for program, jumps in self._jumps_for.most_common(1):
+            if jumps >= _MANY_WAKINGS:
+                return f"{program} keeps waking, as for a poll or a spinner, and each waking takes a jump."
+        return None
 
     def preloaded(self, env: dict[str, str]) -> dict[str, str]:
         """`env`, with what makes a process follow the trial's clock."""
@@ -92,12 +99,16 @@ class Skipper:
             self.file.jump(step, asleep_at)
             self._clock.jump(step / 1e9)
             self._waker.follow(view.deadlines)
+            if (
+                first := min(view.deadlines, key=attrgetter("time"), default=None)
+            ) and first.time <= self._waker.now():
+                self._jumps_for[view.programs[first.pid]] += 1
 
     def _require_idle_harness(self) -> None:
         if not self._clock.may_skip or self._held_up[self._clock.real_for_good or ""] >= _WORTH_A_NOTE:
             raise NotIdle
-        if reason := next(iter(+self._clock.awaited), None):
-            raise NotUnderstood(reason)
+        for reason in +self._clock.awaited:
+            raise NotUnderstood(reason) if reason else NotIdle
         if self.tasks.runnable:
             raise NotIdle
 

@@ -99,3 +99,9 @@ def test_a_program_built_for_musl_still_works(skipping, compiled):
     """
     run = skipping(compiled(source, compiler="musl-gcc"))
     assert (run.exit_code, run.output, run.skipped) == (7, "", 0)
+
+
+@pytest.mark.slow
+def test_a_program_that_keeps_waking_is_named(skipping):
+    run = skipping("perl", "-e", "select undef, undef, undef, 0.5 for 1..2200")
+    assert "perl keeps waking" in run.note

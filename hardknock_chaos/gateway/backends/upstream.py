@@ -130,7 +130,7 @@ class Upstream:
             await trio.aclose_forcefully(connection.stream)
         began = trio.current_time()
         peer = Address.of(self._proxy) if self._proxy else self.address
-        with self.timing.clock.outside(f"The gateway was connecting to {self._service}."):
+        with self.timing.clock.outside():
             stream = await self._wait(lambda: dial(peer, tunnelled=not self._proxy), call, sink)
         self.timing.connected(stream)
         if call.lag and isinstance(stream, trio.SocketStream):

@@ -36,7 +36,7 @@ class FaultActions:
         if isinstance(act, SignalAgent):
             await self._signal_agent(act, fire)
         elif isinstance(act, RunCommand):
-            with self.context.recorder.clock.outside("The command of a drift was running."):
+            with self.context.recorder.clock.outside():
                 await self._drift(act, fire)
 
     async def strike_on_time(self, schedule: Schedule) -> None:

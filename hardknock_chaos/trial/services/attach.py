@@ -121,7 +121,7 @@ class Services:
         env, cwd = past_proxies({**os.environ, **ours}, ours), context.campaign.folder
         if self._services[name].form != "url":  # It may date a token, so it goes by its service's clock.
             env = context.on_trial_clock(env)
-        with context.recorder.clock.outside(f"The auth.refresh of {name} was running."):
+        with context.recorder.clock.outside():
             return await context.supervisor.run(argv_of(command, env), env=env, cwd=cwd, timeout=timeout)
 
     async def _fresh_credential(self, name: str) -> str | None:
