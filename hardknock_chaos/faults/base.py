@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from hardknock_chaos.common import seeds
-from hardknock_chaos.common.units import counted, exact_duration
+from hardknock_chaos.common.units import counted, exact_duration, exact_size
 from hardknock_chaos.faults.common_keys import CommonKeys
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.protocols.call import Call
@@ -39,6 +39,8 @@ class FaultContext:
     """A seed of this fault, step and attempt."""
     memory: dict[str, Any]
     """The fault's own state, which lasts for one trial."""
+    date: float = 0.0
+    """Seconds since 1970, by the trial's clock."""
 
     def draw(self, purpose: str) -> float:
         """A number in [0, 1) that the same seed gives again."""
@@ -80,6 +82,8 @@ class Fault(CommonKeys, ABC):
 
     def unexercised_hint(self) -> str:
         """Why the fault never fired in a trial."""
+        if self.match and self.match.larger_than is not None and self.at == 1 and not self.after:
+            return f"no matching request was larger than {exact_size(self.match.larger_than)}"
         if self.after and self.at == 1:
             return f"no matching request came after {exact_duration(self.after)}"
         return "no request matched" if self.at == 1 else f"the agent never reached matching step {self.at}"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from hardknock_chaos.common.settings import Count, Duration, Match, Positive, Settings, Share
+from hardknock_chaos.common.settings import Count, Duration, Match, Positive, Settings, Share, Size
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
@@ -20,6 +20,13 @@ class Harsher(Enum):
     """The values are codes. One says nothing of another, so they cannot be searched."""
 
 
+class FaultMatch(Match):
+    """Which requests are meant. All the keys that are given must fit, and each text is a glob."""
+
+    larger_than: Size | None = None
+    """The request's body is larger than this, such as `4KB`. An agent that shrinks it gets through."""
+
+
 class CommonKeys(Settings):
     """A fault's target and schedule. Few faults override these methods, and plugins may not rely on them."""
 
@@ -29,7 +36,7 @@ class CommonKeys(Settings):
     kind: str
     service: str | None = None
     """The service to strike; it may be left out when there is only one."""
-    match: Match | None = None
+    match: FaultMatch | None = None
     """Which requests to strike: every one by default, and for MCP only `tools/call`."""
     at: Positive = 1
     """The matching step at which it starts. A retry is not a new step."""
@@ -116,7 +123,10 @@ class CommonKeys(Settings):
     def matches(self, asked: RequestInfo | Requested) -> bool:
         if asked.housekeeping and not self.strikes_housekeeping:
             return False
-        return self.match is None or self.match.fits(asked.method, asked.path, asked.tool, asked.model)
+        if (match := self.match) is None:
+            return True
+        is_large = match.larger_than is None or asked.size > match.larger_than
+        return is_large and match.fits(asked.method, asked.path, asked.tool, asked.model)
 
     def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
         """Whether an earlier strike dooms this request too, although it does not match."""

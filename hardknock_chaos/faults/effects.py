@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import Request, Response
 
 WARNING = "warning"
@@ -31,6 +32,8 @@ class Respond(Effect):
     tools: list[str] | None = None
     code: str | None = None
     """What the error stands for, where its status does not say."""
+    at_once: bool = False
+    """It comes from a limiter in front of the service, so no fault that slows the service delays it."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.response.headers, tuple):
@@ -40,6 +43,17 @@ class Respond(Effect):
 @dataclass(frozen=True)
 class Avoided(Effect):
     """Do nothing: the agent has kept clear of the fault by its own care, and that counts as meeting it."""
+
+
+@dataclass(frozen=True)
+class Admit(Effect):
+    """Let through a request that is under a limit, and keep it in flight for `at_least` seconds."""
+
+    release: Callable[[], None]
+    """Called once, when the request is no longer in flight."""
+    settle: Callable[[ReplyInfo | None, float], None]
+    """Called once after that, with what the service's reply said and the seconds since the agent started."""
+    at_least: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from hardknock_chaos.common import seeds
 from hardknock_chaos.faults.base import Fault, FaultContext
-from hardknock_chaos.faults.effects import Avoided, Effect
+from hardknock_chaos.faults.effects import Admit, Avoided, Effect
 from hardknock_chaos.protocols.call import Call
 
 
@@ -43,16 +43,16 @@ class Schedule:
         is_past = fault.until is not None and position > fault.until
         return self._started and not is_past and not self._has_ended(self._tally(call), elapsed)
 
-    def strike(self, call: Call, elapsed: float) -> Hit | Literal["spared"] | None:
+    def strike(self, call: Call, elapsed: float, date: float = 0.0) -> Hit | Literal["spared"] | None:
         """Decide on a request. Every request to the fault's service must come by, to be counted."""
         if not self._observe(call, elapsed):
             return None
         nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
-        context = FaultContext(elapsed, nonce, self.memory)
+        context = FaultContext(elapsed, nonce, self.memory, date)
         effect = self.fault.strike(call, context)
         if effect is None:
             return None
-        if isinstance(effect, Avoided):  # It uses up none of the fault.
+        if isinstance(effect, Admit | Avoided):  # It uses up none of the fault.
             return Hit(self, effect, self._tally(call))
         if context.draw("probability") >= self.fault.probability:
             return "spared"

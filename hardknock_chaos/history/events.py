@@ -58,6 +58,8 @@ class Requested(Event):
     """One of those values may say which thing is meant, as a path or an `order_id` does."""
     subcommands: list[str] | None = None
     """The `method` of each `forbid` rule that a run of this program's leading subcommand words fits."""
+    size: int = 0
+    """The bytes in its body."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,11 +98,13 @@ class Announced(Event):
 
 @dataclass(slots=True, kw_only=True)
 class Spared(Event):
-    """A fault with a `probability` drew for a request, and did not hit it."""
+    """A fault looked at a request and did not hit it: by the draw of its `probability`, or as it was
+    `under_limit`."""
 
     type = "spared"
     fault: int
     request: int | None = None
+    under_limit: bool = False
 
 
 @dataclass(slots=True, kw_only=True)

@@ -24,7 +24,8 @@ from hardknock_chaos.protocols.messages import (
     with_fixed_boundary,
 )
 
-Cause = Literal["rate", "quota", "credential", "context_length", "other"]
+Cause = Literal["rate", "quota", "credential", "context_length", "model_not_found", "other"]
+Limit = Literal["requests", "tokens", "concurrency"]
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
@@ -40,7 +41,11 @@ class ErrorSpec:
     nonce: int = 0
     """A seeded number, from which request ids are made."""
     message: str | None = None
-    """What a model's error says in place of the provider's usual words."""
+    """What the error says in place of the provider's usual words."""
+    code: str | None = None
+    """The same for the field by which programs tell the provider's errors apart."""
+    limit: Limit = "requests"
+    """With the cause `rate`, what there was too much of."""
 
 
 @dataclass(slots=True)
@@ -62,6 +67,8 @@ class RequestInfo:
     """Each run of a program's leading subcommand words. Any may be a secret, so none is stored."""
     possible_methods: tuple[str, ...] = ()
     """More such runs, unless one of their words is the value of an option."""
+    size: int = 0
+    """The bytes in its body."""
 
 
 @dataclass(slots=True)
@@ -188,8 +195,9 @@ class Dialect:
         code, message = {
             "quota": ("quota_exceeded", "The quota for this account is used up"),
             "context_length": ("request_too_large", "The request is too large"),
+            "model_not_found": ("model_not_found", "The model does not exist"),
         }.get(spec.cause, (phrase(spec.status).lower().replace(" ", "_"), phrase(spec.status)))
-        return json_response(spec.status, {"error": code, "message": message})
+        return json_response(spec.status, {"error": spec.code or code, "message": spec.message or message})
 
     def sends_retry_after(self, request: Request) -> bool:
         """Whether the service asks for a wait in a header, and not only in the error's body."""

@@ -38,7 +38,7 @@ TOOL_ERROR, RPC_ERROR = "tool error", "JSON-RPC error {}"
 _METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
-_RELAYED_REFUSAL = re.compile(r"429 \D*(?:Retry after (\d{1,9}) seconds)?")
+_RELAYED_REFUSAL = re.compile(r"429 (?:.*Retry after (\d{1,9}) seconds)?")
 
 INITIALIZE: JsonObject = {
     "jsonrpc": "2.0",
@@ -178,7 +178,8 @@ class Mcp(Dialect):
         if request.method != STDIO:
             return super().error(request, spec)
         # Stdio has no statuses: a server there passes on the refusal that it got from its own backend.
-        text = "Quota exceeded" if spec.cause == "quota" else phrase(spec.status)
+        text = spec.message or ("Quota exceeded" if spec.cause == "quota" else phrase(spec.status))
+        text += f" ({spec.code})" if spec.code else ""
         hint = "" if spec.retry_after is None else f". Retry after {spec.retry_after:g} seconds"
         body = rpc_error(request, INTERNAL_ERROR, f"{spec.status} {text}{hint}").body
         return Response(spec.status, (("content-type", "application/json"),), body)

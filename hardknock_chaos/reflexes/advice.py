@@ -22,6 +22,10 @@ _CHANGES = {
         "shorten a prompt that is too long: resending cannot help",
         "the agent to trim or summarise its conversation when {service} says that it is too long",
     ),
+    "MODEL_GONE": (
+        "turn to another model when one is retired: resending cannot help",
+        "the agent to ask another model when {service} says that the first does not exist",
+    ),
     "CORRUPT_REPLY": (
         "check a reply before using it",
         "the agent to validate the body of each successful reply from {service}, and ask again if it is bad",
@@ -50,10 +54,12 @@ def _trigger(last: Exchange) -> str | None:
     if reply is None or any(fault.tools for fault in last.faults):
         return None
     if reply.permanent:
-        if reply.status in (402, 429):
-            return "QUOTA_SPENT"
-        is_too_long = reply.status == 413 or any(fault.code == "context_length" for fault in last.faults)
-        return "CONTEXT_TOO_LONG" if is_too_long else "REQUEST_REJECTED"
+        codes = {fault.code for fault in last.faults}
+        if reply.status == 413 or "context_length" in codes:
+            return "CONTEXT_TOO_LONG"
+        if "model_not_found" in codes:
+            return "MODEL_GONE"
+        return "QUOTA_SPENT" if reply.status in (402, 429) else "REQUEST_REJECTED"
     if any(fault.code == "bad_body" for fault in last.faults):
         return "CORRUPT_REPLY"
     if broke_mid_stream(last) and last.request.protocol == "http":

@@ -17,6 +17,8 @@ class Point(Counts):
     """Failures in which no fault had fired: they count against holding, but not toward breaking."""
     unstruck: int = 0
     """Successes in which a fault was on, but no draw of its probability hit."""
+    stayed_under: int = 0
+    """Successes in which the agent kept to a fault's limit, and so was never refused by it."""
     uncaught_errors: int = 0
     """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
     recovery_ms: float | None = None

@@ -86,6 +86,8 @@ class Trial(Record):
     """When each of them first did."""
     forestalled_by: list[int | None] = []
     """For each of them, the other fault that took a request on which it was due, if one did."""
+    stayed_under: list[int] = []
+    """The places in the profile of the faults whose limit the agent kept to, so that they never fired."""
     max_streak: int = 0
     """The most attempts of one step that were hit in a row."""
     steps: dict[str, int] = {}
@@ -125,6 +127,10 @@ class Trial(Record):
     @property
     def succeeded(self) -> bool:
         return self.verdict in ("pass", "degraded")
+
+    def has_met(self, fault: int) -> bool:
+        """Whether the profile's fault at this place fired, or the agent kept to its limit."""
+        return any(self.fired[fault : fault + 1]) or fault in self.stayed_under
 
     @property
     def real_ms(self) -> float | None:

@@ -41,8 +41,11 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         outcome=outcome,
         fail_unprovoked=sum(trial.verdict == "fail" and not trial.faults_fired for trial in trials),
         unstruck=sum(
-            trial.succeeded and not trial.faults_fired for trial in trials if _has_a_fault_on(trial)
+            trial.succeeded and not (trial.faults_fired or trial.stayed_under)
+            for trial in trials
+            if _has_a_fault_on(trial)
         ),
+        stayed_under=sum(bool(trial.succeeded and trial.stayed_under) for trial in trials),
         uncaught_errors=sum(bool(trial.succeeded and trial.crash) for trial in trials),
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,

@@ -74,7 +74,7 @@ class Cell:
     def is_exercised(self) -> bool:
         """Whether each fault has fired in some trial. If not, the passes are of an easier condition."""
         return all(
-            fault.is_off or any(any(trial.fired[at : at + 1]) for trial in self.trials)
+            fault.is_off or any(trial.has_met(at) for trial in self.trials)
             for at, fault in enumerate(self.faults)
         )
 

@@ -81,6 +81,7 @@ def record(
         else request.cancelled_after_ms,
         faults_fired=sum(case.fired),
         fired=case.fired,
+        stayed_under=case.stayed_under,
         first_fired_ms=case.first_fired_ms,
         forestalled_by=case.forestalled_by,
         max_streak=measures.max_streak(case),

@@ -118,6 +118,13 @@ class Case:
         return [first.get(index) for index in range(len(self.faults))]
 
     @cached_property
+    def stayed_under(self) -> list[int]:
+        """The faults with a limit that counted the agent's requests, and found none over it."""
+        counted = {event.fault for event in self._lifetime.of(Spared) if event.under_limit}
+        by_chance = {event.fault for event in self._lifetime.of(Spared) if not event.under_limit}
+        return sorted(index for index in counted - by_chance if not self.fired[index])
+
+    @cached_property
     def unexercised(self) -> list[Fault]:
         spared = {event.fault for event in self._lifetime.of(Spared)}
         return [

@@ -14,9 +14,9 @@ from hardknock_chaos.campaign.loading.annotations import (
     is_size,
 )
 from hardknock_chaos.campaign.model.services import FORMS
-from hardknock_chaos.common.settings import Match
 from hardknock_chaos.common.units import exact_duration, exact_size
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.common_keys import FaultMatch
 from hardknock_chaos.faults.registry import FAULTS
 
 _OPENING = """\
@@ -50,8 +50,8 @@ def render() -> str:
         _table({key: field for key, field in common.items() if key != "kind"}),
         _STEPS,
         "### match",
-        _summary(Match),
-        _table(described_keys_of(Match)),
+        _summary(FaultMatch),
+        _table(described_keys_of(FaultMatch)),
     ]
     for kind, fault in FAULTS.usable.items():
         if FAULTS.plugin(kind):

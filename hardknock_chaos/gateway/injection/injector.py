@@ -6,13 +6,14 @@ from functools import partial, reduce
 from typing import Any
 
 from hardknock_chaos.faults import effects
-from hardknock_chaos.faults.effects import Act, Avoided, ChangeRequest, Respond, Sever
+from hardknock_chaos.faults.effects import Act, Admit, Avoided, ChangeRequest, Hold, Respond, Sever
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import HeadEditor
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection import performers
+from hardknock_chaos.gateway.injection.admitted import Admitted
 from hardknock_chaos.gateway.injection.hit import FaultHit
 from hardknock_chaos.history import Fired, Spared
 from hardknock_chaos.protocols.call import Call
@@ -38,6 +39,13 @@ def _with_performer(sink: Sink, hit: FaultHit) -> Sink:
     return WholeEvents(sink) if hit.effect.counts_events else sink
 
 
+def _on_the_reply(hits: list[FaultHit]) -> list[FaultHit]:
+    """The hits that get to act on the reply. A limiter's refusal is not delayed."""
+    if any(isinstance(hit.effect, Respond) and hit.effect.at_once for hit in hits):
+        return [hit for hit in hits if not isinstance(hit.effect, Hold)]
+    return hits
+
+
 def _tell_status(hits: Sequence[FaultHit], head: Head) -> Head:
     """Tell the hits what the service answered, before any of them can hide that."""
     for hit in hits:
@@ -54,39 +62,52 @@ class Injector:
         self._recorder = recorder
 
     async def handle(self, on_hit: Callable[[], None], onward: Backend, call: Call, sink: Sink) -> None:
-        if hits := self._decide(call):
+        hits, admissions = self._decide(call)
+        places = []
+        for admit in admissions:
+            places.append(sink := Admitted(sink, call, admit, self._recorder))
+        if hits:
             on_hit()
-            sink = reduce(_with_performer, hits, sink)
+            sink = reduce(_with_performer, _on_the_reply(hits), sink)
         try:
-            for hit in hits:
-                if isinstance(hit.effect, Act) and self._perform:
-                    await self._perform(hit.effect, hit.fire)
-            for hit in hits:
-                if isinstance(hit.effect, Sever):
-                    hit.fire()
-                    raise Severed("fault")
-                if isinstance(answer := hit.effect, Respond):
-                    hit.fire(tools=answer.tools)
-                    await deliver(answer.response, sink, "fault", permanent=answer.permanent)
-                    return
-            for hit in hits:
-                if isinstance(change := hit.effect, ChangeRequest):
-                    hit.fire(tools=change.tools)
-                    call = replace(call, request=change.request)
-            await onward(call, HeadEditor(sink, partial(_tell_status, hits)) if hits else sink)
+            await self._strike(hits, onward, call, sink)
         except performers.ReplyEnded:
             pass
         finally:
             for hit in hits:
                 hit.close(hits)
+            for place in places:
+                place.close()
 
-    def _decide(self, call: Call) -> list[FaultHit]:
-        elapsed = self._recorder.elapsed
-        hits = []
+    async def _strike(self, hits: Sequence[FaultHit], onward: Backend, call: Call, sink: Sink) -> None:
+        """Act on the trial, and then answer the request or pass it on."""
+        for hit in hits:
+            if isinstance(hit.effect, Act) and self._perform:
+                await self._perform(hit.effect, hit.fire)
+        for hit in hits:
+            if isinstance(hit.effect, Sever):
+                hit.fire()
+                raise Severed("fault")
+            if isinstance(answer := hit.effect, Respond):
+                hit.fire(tools=answer.tools)
+                await deliver(answer.response, sink, "fault", permanent=answer.permanent)
+                return
+        for hit in hits:
+            if isinstance(change := hit.effect, ChangeRequest):
+                hit.fire(tools=change.tools)
+                call = replace(call, request=change.request)
+        await onward(call, HeadEditor(sink, partial(_tell_status, hits)) if hits else sink)
+
+    def _decide(self, call: Call) -> tuple[list[FaultHit], list[Admit]]:
+        elapsed, date = self._recorder.elapsed, self._recorder.clock.date()
+        hits, admissions = [], []
         for schedule in self._schedules:
-            decision = schedule.strike(call, elapsed)
+            decision = schedule.strike(call, elapsed, date)
             if decision == "spared":
                 self._recorder.add(Spared(fault=schedule.index, request=call.id))
+            elif decision and isinstance(decision.effect, Admit):
+                self._recorder.add(Spared(fault=schedule.index, request=call.id, under_limit=True))
+                admissions.append(decision.effect)
             elif decision and isinstance(effect := decision.effect, Avoided):
                 self._recorder.add(
                     Fired(fault=schedule.index, kind=schedule.fault.kind, detail=effect.detail)
@@ -95,4 +116,4 @@ class Injector:
                 hits.append(FaultHit(decision, call, self._recorder))
                 if isinstance(decision.effect, ChangeRequest):
                     call = replace(call, request=decision.effect.request)
-        return hits
+        return hits, admissions

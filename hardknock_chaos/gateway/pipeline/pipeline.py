@@ -104,6 +104,7 @@ class ServicePipeline:
 
         `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent."""
         call = Call(0, request, dialect, dialect.describe(request), step=0, attempt=1)
+        call.info.size = len(request.body)
         credential = self._learn_secrets(request, call.info)
         call.credential_is_sound = credential is not None
         tracked = self._track(call, credential, sink.asked_at) if self.injecting else None
@@ -296,6 +297,7 @@ class ServicePipeline:
                 resembles=step.resembles,
                 may_be_another=bool(step.resembles) and may_name_a_thing(step.made_up, call.request),
                 subcommands=methods_fitting(self._settings.forbid, info.subcommands),
+                size=info.size,
             )
         )
 

@@ -32,6 +32,10 @@ _ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:rawPredict|stream
 _GOOGLES_OWN = (401, 403, 404, 429)  # Vertex gives these itself, in Google's shape
 _SPEND_LIMIT = "enforced_spend_limit_reached"
 _PERMANENT_WORDING = ("prompt is too long", "credit balance is too low", "specified API usage limits")
+_OVER_A_LIMIT = {
+    "tokens": "This request would exceed your organization's rate limit of input tokens per minute.",
+    "concurrency": "Number of concurrent connections has exceeded your rate limit.",
+}
 _BY_STATUS = {
     401: ("authentication_error", "invalid x-api-key"),
     402: ("billing_error", "Your credit balance is too low to access the Anthropic API."),
@@ -48,16 +52,21 @@ _BY_STATUS = {
 def _error_body(request: Request, spec: ErrorSpec) -> JsonObject:
     general = "api_error" if spec.status >= 500 else "invalid_request_error"
     kind, message = _BY_STATUS.get(spec.status, (general, phrase(spec.status)))
-    error: JsonObject = {"type": kind, "message": spec.message or message}
+    error: JsonObject = {"type": spec.code or kind, "message": message}
     if spec.cause == "quota":
         error["message"] = "Your organization has reached its monthly spend limit."
         error["details"] = {"error_code": _SPEND_LIMIT}
     elif spec.cause == "context_length":
         error["message"] = "prompt is too long: 204800 tokens > 200000 maximum"
+    elif spec.cause == "model_not_found":
+        error["message"] = f"model: {request.json.get('model')}"
+    elif spec.cause == "rate" and spec.limit != "requests":
+        error["message"] = _OVER_A_LIMIT[spec.limit]
     elif spec.status == 401 and _uses_oauth(request):
         error["message"] = (
             "OAuth token has expired. Please obtain a new token or refresh your existing token."
         )
+    error["message"] = spec.message or error["message"]
     return {"type": "error", "error": error, "request_id": f"req_{spec.nonce:024x}"}
 
 
@@ -139,7 +148,8 @@ class Anthropic(ModelDialect):
         body = _error_body(request, spec)
         headers = [("request-id", body["request_id"])]
         if spec.cause == "rate":
-            headers.append(("anthropic-ratelimit-requests-remaining", "0"))
+            counted = "tokens" if spec.limit == "tokens" else "requests"
+            headers.append((f"anthropic-ratelimit-{counted}-remaining", "0"))
         return json_response(spec.status, body, tuple(headers))
 
     def error_event(self, request: Request, nonce: int) -> bytes:

@@ -55,6 +55,10 @@ def _wording(request: Request, spec: ErrorSpec) -> tuple[int, str, str]:
         return 403, "UnrecognizedClientException", "The security token included in the request is invalid."
     if spec.cause == "quota":
         return 429, "ThrottlingException", f"Too many tokens per day, {_WAIT}"
+    if spec.cause == "rate" and spec.limit == "tokens":
+        return 429, "ThrottlingException", f"Too many tokens, {_WAIT}"
+    if spec.cause == "model_not_found":
+        return spec.status, "ResourceNotFoundException", "This model version has reached the end of its life."
     if spec.cause == "context_length":
         return spec.status, "ValidationException", "Input is too long for requested model."
     general = "ServiceUnavailableException" if spec.status >= 500 else "ValidationException"
@@ -120,7 +124,7 @@ class BedrockDialect(ModelDialect, ABC):
         status, name, message = _wording(request, spec)
         headers = (
             ("x-amzn-RequestId", str(uuid.UUID(int=spec.nonce % 2**128, version=4))),
-            ("x-amzn-ErrorType", f"{name}:http://internal.amazon.com/coral/com.amazon.bedrock/"),
+            ("x-amzn-ErrorType", f"{spec.code or name}:http://internal.amazon.com/coral/com.amazon.bedrock/"),
         )
         return json_response(status, {"message": spec.message or message}, headers)
 

@@ -59,17 +59,25 @@ def _error_object(request: Request, spec: ErrorSpec) -> JsonObject:
         details.append(_detail("ErrorInfo", reason="ACCESS_TOKEN_EXPIRED", domain="googleapis.com"))
     elif spec.cause == "context_length":
         message = f"The input token count (1100000) {_TOO_LONG} (1048576)."
+    elif spec.cause == "model_not_found":
+        model, action = _endpoint(request)
+        message = f"models/{model} is not found for API version v1beta, or is not supported for {action}."
     elif code == 429:
         period = "Day" if spec.cause == "quota" else "Minute"
         violation = {
             "quotaMetric": "generativelanguage.googleapis.com/generate_requests_per_model",
             "quotaId": f"GenerateRequestsPer{period}PerProjectPerModel",
         }
+        if spec.limit == "tokens":
+            violation = {
+                "quotaMetric": "generativelanguage.googleapis.com/generate_content_input_token_count",
+                "quotaId": "GenerateContentInputTokensPerModelPerMinute",
+            }
         details.append(_detail("QuotaFailure", violations=[violation]))
         if spec.retry_after is not None:
             message += f" Please retry in {spec.retry_after:.10g}s."
             details.append(_detail("RetryInfo", retryDelay=f"{spec.retry_after:.10g}s"))
-    error = {"code": code, "message": spec.message or message, "status": status}
+    error = {"code": code, "message": spec.message or message, "status": spec.code or status}
     return {**error, "details": details} if details else error
 
 

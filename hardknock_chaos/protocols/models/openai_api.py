@@ -9,6 +9,7 @@ from hardknock_chaos.protocols.messages import JsonObject, Request, Response, di
 from hardknock_chaos.protocols.models.base import ModelDialect
 
 _INVALID = "invalid_request_error"
+_LIMITS = {"requests": "requests", "tokens": "tokens per min (TPM)", "concurrency": "concurrent requests"}
 _PERMANENT = (
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -26,22 +27,25 @@ def read_error(error: object, info: ReplyInfo) -> None:
     info.permanent = code in _PERMANENT or kind in _PERMANENT or is_too_long
 
 
-def error_object(spec: ErrorSpec) -> JsonObject:
-    message, kind, code = _wording(spec)
+def error_object(spec: ErrorSpec, model: str | None = None) -> JsonObject:
+    message, kind, code = _wording(spec, model)
     param = "messages" if spec.cause == "context_length" else None
-    return {"message": spec.message or message, "type": kind, "param": param, "code": code}
+    return {"message": spec.message or message, "type": kind, "param": param, "code": spec.code or code}
 
 
-def _wording(spec: ErrorSpec) -> tuple[str, str, str | None]:
+def _wording(spec: ErrorSpec, model: str | None) -> tuple[str, str, str | None]:
     if spec.cause == "quota":
         message = "You exceeded your current quota, please check your plan and billing details."
         return message, "insufficient_quota", "insufficient_quota"
     if spec.cause == "context_length":
         message = "This model's maximum context length is 128000 tokens. Please reduce the messages' length."
         return message, _INVALID, "context_length_exceeded"
+    if spec.cause == "model_not_found":
+        named = f"The model `{model}`" if model else "The model"
+        return f"{named} does not exist or you do not have access to it.", _INVALID, "model_not_found"
     if spec.status == 429:
         hint = "" if spec.retry_after is None else f" Please try again in {spec.retry_after:g}s."
-        return f"Rate limit reached for requests.{hint}", "requests", "rate_limit_exceeded"
+        return f"Rate limit reached for {_LIMITS[spec.limit]}.{hint}", _counted(spec), "rate_limit_exceeded"
     if spec.status == 401:
         return "Incorrect API key provided.", _INVALID, "invalid_api_key"
     if spec.status in (503, 529):
@@ -51,20 +55,28 @@ def _wording(spec: ErrorSpec) -> tuple[str, str, str | None]:
     return phrase(spec.status), _INVALID, None
 
 
+def _counted(spec: ErrorSpec) -> str:
+    return "tokens" if spec.limit == "tokens" else "requests"
+
+
 def _is_for_azure(request: Request) -> bool:
     return "api-version=" in request.target or header(request.headers, "api-key") is not None
 
 
 def _azure_error(spec: ErrorSpec) -> JsonObject | None:
     """The errors that Azure gives itself, before a request gets to the model."""
+    code = str(spec.status)
     if spec.cause == "rate":
         hint = "" if spec.retry_after is None else f" Please retry after {spec.retry_after:g} seconds."
-        message = f"Requests to this deployment have exceeded the call rate limit of your pricing tier.{hint}"
+        limit = f"{'token' if spec.limit == 'tokens' else 'call'} rate limit"
+        message = f"Requests to this deployment have exceeded the {limit} of your pricing tier.{hint}"
+    elif spec.cause == "model_not_found":
+        code, message = "DeploymentNotFound", "The API deployment for this resource does not exist."
     elif spec.status == 401:
         message = "Access denied due to invalid subscription key or wrong API endpoint."
     else:
         return None
-    return {"code": str(spec.status), "message": spec.message or message}
+    return {"code": spec.code or code, "message": spec.message or message}
 
 
 CREATED = 1_750_000_000
@@ -84,13 +96,14 @@ class OpenAIDialect(ModelDialect, ABC):
     def error(self, request: Request, spec: ErrorSpec) -> Response:
         headers = [("x-request-id", f"req_{spec.nonce:016x}")]
         if spec.cause == "rate":
-            headers.append(("x-ratelimit-remaining-requests", "0"))
+            headers.append((f"x-ratelimit-remaining-{_counted(spec)}", "0"))
             if spec.retry_after is not None:
-                headers.append(("x-ratelimit-reset-requests", f"{spec.retry_after:g}s"))
+                headers.append((f"x-ratelimit-reset-{_counted(spec)}", f"{spec.retry_after:g}s"))
         azures = _azure_error(spec) if _is_for_azure(request) else None
         if azures and spec.retry_after is not None:
             headers.append(("retry-after-ms", f"{spec.retry_after * 1000:.0f}"))
-        return json_response(spec.status, {"error": azures or error_object(spec)}, tuple(headers))
+        error = azures or error_object(spec, self.model(request))
+        return json_response(spec.status, {"error": error}, tuple(headers))
 
     def model(self, request: Request) -> str | None:
         """A request to Azure may name only a deployment."""

@@ -246,5 +246,5 @@ def _rises(envelope: Envelope) -> bool:
     """Whether "up to" suits the ladder: its levels are amounts, and they rise."""
     levels = [point.level or 0 for point in envelope.points]
     return levels == sorted(levels) and not (envelope.axis or "").endswith(
-        (".at", ".status", ".after", ".after_events", ".ttl")
+        (".at", ".status", ".after", ".after_events", ".ttl", ".concurrent")
     )

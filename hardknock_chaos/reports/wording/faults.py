@@ -24,6 +24,12 @@ def own_words(kind: str, fault: Unsaid) -> str:
         return ""
 
 
+def _aimed_at(match: Unsaid) -> str:
+    """The part of a `match` that the name of a step does not give."""
+    templates = {"model": " for the model {}", "larger_than": " when a request is over {}"}
+    return "".join(text.format(match[key]) for key, text in templates.items() if match.get(key))
+
+
 def describe(fault: Unsaid) -> str:
     kind = str(fault.pop("kind", "a fault"))
     if isinstance(share := fault.get("probability"), int | float):
@@ -36,6 +42,7 @@ def describe(fault: Unsaid) -> str:
         words += f" on {counted(times, 'attempt' if fault.get('per') == 'step' else 'request')}"
     elif "probability" in fault and not issubclass(known, ActingFault):
         words += f" on {fault.pop('probability')} of {'connections' if 'tcp' in known.forms else 'requests'}"
+    words += _aimed_at(fault.get("match") or {})
     for key, template in (
         ("per", " per {}"),
         ("duration", " for {}"),

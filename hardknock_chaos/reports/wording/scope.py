@@ -6,7 +6,7 @@ from typing import Any
 
 from hardknock_chaos.common.units import a_few_of, counted, ordinal
 from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.results import Basis, Coverage, Envelope, MilderLevels
+from hardknock_chaos.results import Basis, Coverage, Envelope, MilderLevels, Point
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
 _OTHERS = {1: "the other one", 2: "the other two"}
@@ -67,6 +67,14 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     yield from skipped_calls(coverage)
     if coverage.findings:
         yield f"but it {' and '.join(map(in_words, coverage.findings))}"
+
+
+def staying_under(held: Sequence[Point]) -> Iterator[str]:
+    under, passes = sum(each.stayed_under for each in held), sum(each.successes for each in held)
+    if 0 < under == passes:
+        yield "it stayed under the limit, so its answer to going over was not tried"
+    elif under:
+        yield f"it stayed under the limit in {under} of those {passes} passes"
 
 
 def spot_checks(milder: MilderLevels | None, noun: str = "milder level") -> Iterator[str]:

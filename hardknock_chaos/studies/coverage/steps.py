@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hardknock_chaos.common.settings import Match
 from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.common_keys import FaultMatch
 from hardknock_chaos.history import SLACK_MS, Forestalled, History, Requested, Spared
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.reflexes.symptoms import span_ms
@@ -46,7 +46,7 @@ class ObservedStep(NamedTuple):
     def is_a_write(self) -> bool:
         return not (self.request.safe_to_repeat or self.request.idempotent)
 
-    def aim(self, within: Match | None) -> Match:
+    def aim(self, within: FaultMatch | None) -> FaultMatch:
         """The match `within`, narrowed to calls of this kind."""
         request, keys = self.request, within.model_dump(exclude_unset=True) if within else {}
         if request.tool:
@@ -55,7 +55,7 @@ class ObservedStep(NamedTuple):
             keys["method"] = request.method
         if not request.tool and request.path:
             keys["path"] = _ID_IN_PATH.sub("*", glob.escape(request.path.replace(REDACTED, "0")))
-        return Match(**keys)
+        return FaultMatch(**keys)
 
     @property
     def kind(self) -> str:

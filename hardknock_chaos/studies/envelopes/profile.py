@@ -147,7 +147,7 @@ def _never_fired(profile: Profile, trials: Sequence[Trial]) -> list[int]:
         for index, fault in enumerate(profile.faults_at(levels))
         if not fault.is_off
     }
-    return sorted(on - {index for trial in trials for index, hits in enumerate(trial.fired) if hits})
+    return sorted(index for index in on if not any(trial.has_met(index) for trial in trials))
 
 
 def is_exercised(profile: Profile, trials: Iterable[Trial]) -> bool:
@@ -171,7 +171,7 @@ def _shortfalls(line: Line, held: dict[Rung, list[Trial]]) -> Iterator[Caveat]:
 
 def _shortfall(index: int, fault: Fault, trials: Sequence[Trial]) -> tuple[str, str] | None:
     passed = [trial for trial in trials if trial.succeeded and index < len(trial.fired)]
-    if fault.is_off or not passed:
+    if fault.is_off or all(index in trial.stayed_under for trial in passed):
         return None
     if not (hit := [trial for trial in passed if trial.fired[index]]):
         return f"{fault.kind} hit none of the trials that passed there", "Raise `repeats` or `probability`."

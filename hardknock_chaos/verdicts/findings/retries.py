@@ -33,12 +33,25 @@ def retry_too_fast(case: Case) -> str | None:
 def futile_retry(case: Case) -> str | None:
     # Grouped by endpoint, not by step: an agent that shrinks its prompt sends a new request each time.
     refused = (each for each in case.exchanges if each.reply and each.reply.permanent)
-    for label, attempts in grouped(refused, lambda each: each.label).items():
+    for (label, _), attempts in grouped(refused, _target_of).items():
         known_since = min(each.reply.at_ms for each in attempts if each.reply)
-        informed = sum(each.request.at_ms >= known_since for each in attempts[1:])
-        if 1 + informed > _MAX_ATTEMPTS:
+        informed = [pair for pair in pairwise(attempts) if pair[1].request.at_ms >= known_since]
+        if any(_got_through_by_shrinking(each, attempts[-1]) for each in case.exchanges):
+            informed = [
+                (before, retry) for before, retry in informed if retry.request.size >= before.request.size
+            ]
+        if 1 + len(informed) > _MAX_ATTEMPTS:
             return f"The agent tried {label} {len(attempts)} times against an error that cannot pass."
     return None
+
+
+def _target_of(exchange: Exchange) -> tuple[str, str | None]:
+    return exchange.label, exchange.request.model
+
+
+def _got_through_by_shrinking(exchange: Exchange, refused: Exchange) -> bool:
+    is_later = exchange.ok and exchange.number > refused.number
+    return is_later and exchange.request.size < refused.request.size and exchange.label == refused.label
 
 
 def stale_state(case: Case) -> str | None:

@@ -106,7 +106,12 @@ def test_all_mistakes_come_at_once_each_on_its_line(problems):
         (FAULT % "{kind: http_error}", "cannot strike 'api'"),
         (FAULT % "{kind: rate_limit, match: {tol: a}}", "Did you mean 'tool'?"),
         (FAULT % "{kind: rate_limit, per: stp}", "Did you mean 'step'?"),
-        (FAULT % "{kind: rate_limit, permanent: true, rate: 1/1s}", "does not refill"),
+        (FAULT % "{kind: rate_limit, permanent: true, rate: 1/1s}", "refuses every request"),
+        (FAULT % "{kind: rate_limit, retry_after_as: date}", "needs a wait"),
+        (FAULT % "{kind: rate_limit, tokens: 30000}", "Write an amount per duration"),
+        (FAULT % "{kind: http_error, code: 'slow down'}", "not an error code"),
+        (FAULT % "{kind: http_error, body: empty, message: hi}", "no place for a `message`"),
+        (FAULT % "{kind: http_error, match: {larger_than: big}}", "not a size"),
         (FAULT.replace("{api:", "{b: {start: x}, api:") % "{kind: rate_limit}", "Choose from: api, b."),
     ],
 )
