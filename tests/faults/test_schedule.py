@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from hardknock_chaos.faults.effects import Admit
 from hardknock_chaos.faults.schedule import Hit, Schedule
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
@@ -22,9 +23,13 @@ def strikes(paths, seed=1, kind="rate_limit", **settings):
 
 
 def pattern(paths, **settings):
-    return "".join(
-        "x" if isinstance(each, Hit) else "s" if each else "." for each in strikes(paths, **settings)
-    )
+    return "".join(map(letter, strikes(paths, **settings)))
+
+
+def letter(decision):
+    if isinstance(decision, Hit):
+        return "." if isinstance(decision.effect, Admit) else "x"
+    return "s" if decision else "."
 
 
 @pytest.mark.parametrize(
