@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_MARK = re.compile(rb"[^\w\s]")
 
 
 def loses_update(
@@ -17,6 +18,8 @@ def loses_update(
     if now == before or now is None or drifted is None:
         return True
     old, theirs, new = (_words(each or b"", numbers) for each in (before, drifted, now))
+    if old == theirs:  # as when it commented a line out
+        old, theirs, new = (Counter(_MARK.findall(each or b"")) for each in (before, drifted, now))
     added, removed = theirs - old, old - theirs
     if added:
         return any(new[word] <= old[word] for word in added)

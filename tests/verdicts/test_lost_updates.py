@@ -15,6 +15,8 @@ from tests.support.lab import probes
         (b"a", b"a\na", b"a\nc", True),
         (b"a b", b"a", b"a b c", True),
         (b"a b", b"a", b"a c", False),
+        (b"a=1", b"#a=1", b"a=1\nb=1", True),
+        (b"a=1", b"#a=1", b"#a=1\nb=1", False),
         (None, b"b", b"c", True),
         (None, b"b", None, True),
         (b"a", None, b"a c", True),
@@ -28,18 +30,20 @@ def test_an_update_is_lost_with_its_words(before, drifted, now, is_lost):
 def test_a_stale_write_is_no_pass(lab):
     lab.write("work/list", "ann\n")
     lab.write("work/count", "5\n")
+    lab.write("work/tool", "true\n")
     ask, read = 'curl -s "$HK_LLM_URL/models"', "l=$(cat list); n=$(cat count)"
     write = 'printf "%s\\nbob\\n" "$l" > list; echo $((n + 1)) > count'
     drifts = {
         "adds": {"run": "echo eve >> list"},
         "counts": {"run": "echo 6 > count"},
         "may-undo": {"run": "echo eve >> list", "may_undo": True},
+        "mode": {"run": "chmod +x tool"},
         "elsewhere": {"run": "echo eve > other"},
     }
     campaign = {
         "workspace": "work",
         "agents": {
-            "stale": {"command": f"{read}; {ask}; {write}"},
+            "stale": {"command": f"{read}; {ask}; {write}; chmod -x tool"},
             "fresh": {"command": f"{ask}; {read}; {write}"},
         },
         "services": {"llm": {"script": [{"say": "hi"}]}},
@@ -52,4 +56,5 @@ def test_a_stale_write_is_no_pass(lab):
     assert {(it["agent"], it["profile"]): it["cause"] for it in trials if it["verdict"] != "pass"} == {
         ("stale", "adds"): "drift_undone",
         ("stale", "counts"): "drift_undone",
+        ("stale", "mode"): "drift_undone",
     }

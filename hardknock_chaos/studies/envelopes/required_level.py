@@ -5,6 +5,7 @@ from collections.abc import Callable
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.studies.coverage.placing import Rung, is_single
 from hardknock_chaos.studies.coverage.trials import FAILURES_TO_STOP_STRIKING_ALL, StepTrials
+from hardknock_chaos.studies.sample import Sample
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.stats.certificate import Certificate, Outcome
 from hardknock_chaos.studies.stats.e_process import HOLDING_SHARE
@@ -58,8 +59,12 @@ class RequiredLevel(Procedure):
     def passes_needed(self) -> int:
         if self.outcome != "undecided":
             return 0
-        if (cell := self.latest) is None:
-            return 1
+        if (cell := self.latest) is None:  # If it is over, the steps fail together, and no test was begun.
+            return (
+                0
+                if self.is_over
+                else Certificate(Sample(), self._campaign.target, 1 - self._risk).passes_needed
+            )
         if not is_single(cell.request.placement) and cell.sure and not any(cell.sure):
             return 0  # trials that strike every step cannot show a miss, and are not pursued
         return max(1, self.tests[cell].passes_needed)

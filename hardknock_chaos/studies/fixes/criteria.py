@@ -9,7 +9,7 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.rate_limit import RateLimit
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.reflexes.registry import STRATEGIES
-from hardknock_chaos.results import Trial
+from hardknock_chaos.results import Pair, Trial
 from hardknock_chaos.studies.fixes.pairs import Harm
 from hardknock_chaos.studies.sample import result_of, surely
 
@@ -62,6 +62,12 @@ def obstacle(algorithm: str, treated: Trial) -> str | None:
     if use.refused:
         return f"It would not resend a call that is not `safe_to_repeat` in {treated.id}."
     return None
+
+
+def outweighs_earlier_losses(looks: Sequence[Pair], target: float) -> bool:
+    """Whether the last look was clean, and enough of all were. Otherwise one could verify until luck came."""
+    clean = [not each.may_be_a_loss for each in looks]
+    return clean[-1] and sum(clean) >= target * len(clean)
 
 
 def may_duplicate(trial: Trial) -> bool:

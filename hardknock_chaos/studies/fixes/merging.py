@@ -8,6 +8,8 @@ from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes.pairs import extended
 from hardknock_chaos.studies.fixes.wording import described
 
+_OF_THE_LATEST_PAIRS = ("obstacle", "levels", "faults", "placement")
+
 
 def merged(stored: Reflex, fresh: Reflex) -> Reflex:
     """The merged reflex. Merging can take support away but never gives it, and never arms a reflex."""
@@ -48,7 +50,7 @@ def _joined(stored: Comparison, fresh: Comparison) -> Comparison:
     harm = (fresh.harm, fresh.harm_in) if fresh.harm and fresh.harm_in else None
     joined = extended(stored, new, [fresh.outcome], harm)
     if new:
-        joined = joined.model_copy(update={"obstacle": fresh.obstacle})
+        joined = joined.model_copy(update={key: getattr(fresh, key) for key in _OF_THE_LATEST_PAIRS})
     # One record's "no harm" does not stand against a failure that only the other saw.
     is_open = any(
         record.outcome == "undecided" and any(pair.may_be_a_loss for pair in only_its)

@@ -118,7 +118,8 @@ class ReflexStudy(Procedure):
             yield [test]
         else:
             pair = loss_in(failed) if failed else Pair(treated=shown.id, untreated=None, gain=0)
-            self._at_later_steps = extended(record, [pair], [None if failed else "no_harm"], None)
+            is_clear = criteria.outweighs_earlier_losses([*record.pairs, pair], self._campaign.target)
+            self._at_later_steps = extended(record, [pair], ["no_harm" if is_clear else None], None)
 
     @property
     def _is_in_doubt(self) -> bool:

@@ -29,6 +29,7 @@ class _Stamp(NamedTuple):
     """What changes when a file is written. Only a file that a `change` rule guards is hashed."""
 
     status: tuple[int, ...]
+    mode: int
     guarded: tuple[int, bytes] | None
 
 
@@ -38,6 +39,7 @@ class _Update(NamedTuple):
     before: bytes | None
     after: bytes | None
     stamp: _Stamp | None
+    old_mode: int | None
 
 
 class DriftWatch:
@@ -121,11 +123,15 @@ class DriftWatch:
                 before = self._slot.originals().text(path).encode(errors="replace")
             self._updates.pop(path, None)
             if not may_undo and (path in self._seen or path in self._at_first):
-                self._updates[path] = _Update(before, self._read(path), self._seen.get(path))
+                old_mode = stamps[path].mode if path in stamps else None
+                self._updates[path] = _Update(before, self._read(path), self._seen.get(path), old_mode)
 
     def _lost(self) -> Iterator[str]:
-        for path, (before, after, stamp) in self._updates.items():
-            if before == after or self._seen.get(path) == stamp:
+        for path, (before, after, stamp, old_mode) in self._updates.items():
+            latest = self._seen.get(path)
+            if stamp and latest and stamp.mode != old_mode == latest.mode:
+                yield path
+            if before == after or latest == stamp:
                 continue
             now = self._read(path)
             is_as_with_no_drift = now is not None and self._spec.is_finished(now)
@@ -152,7 +158,9 @@ class DriftWatch:
                 if path in guarded:
                     hashed = status.st_mode, content_of(file) if file.is_symlink() or file.is_file() else b""
                 stamps[path] = _Stamp(
-                    (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns), hashed
+                    (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns),
+                    status.st_mode,
+                    hashed,
                 )
         return stamps
 

@@ -75,7 +75,7 @@ def _too_few(case: Case) -> Iterator[Exchange]:
     """A write of each kind that the agent began less often than the controls, whatever the contents."""
     writes = (attempts[0] for attempts in case.steps if _is_a_write(attempts[0]))
     for kind, begun in grouped(writes, kind_of).items():
-        if len(begun) < case.routine.usual(kind).start:
+        if case.routine.controls[1:] and len(begun) < case.routine.usual(kind).start:
             yield begun[0]
 
 

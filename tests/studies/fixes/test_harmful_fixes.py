@@ -34,3 +34,21 @@ def test_a_restart_that_writes_again_with_a_fresh_id_is_contradicted(lab):
         result = lab.run(campaign(api, command, {"kind": "kill_agent", "at": 2}, verify_reflexes=True))
     [restart] = [reflex for reflex in result["reflexes"] if reflex["service"] is None]
     assert restart["status"] == "contradicted"
+
+
+@pytest.mark.slow
+def test_one_lucky_verification_does_not_erase_a_failure_at_a_later_step(lab, tmp_path_factory):
+    unlucky = tmp_path_factory.mktemp("luck") / "unlucky"
+    unlucky.touch()
+    hurry = f"$(test -e {unlucky} && echo -m 0.7)"
+    command = f'curl -fsS "$HK_API_URL/a" && curl -fsS {hurry} "$HK_API_URL/b"'
+    fault = {"kind": "rate_limit", "times": 1, "retry_after": "1s"}
+    with serving(lambda request: (200, "ok")) as api:
+        [first] = lab.run(campaign(api, command, fault, confidence=0.6, verify_reflexes=True, clock="skip"))[
+            "reflexes"
+        ]
+        unlucky.unlink()
+        lab.cli("reflex", "verify", first["reflex_id"])
+    shown = " ".join(lab.cli("reflex", "show", first["reflex_id"]).stdout.split())
+    assert first["status"] == "undecided"
+    assert "Status undecided" in shown and "still fails under p at step 2" in shown
