@@ -57,6 +57,7 @@ def test_the_sdks_find_the_scripted_model_and_raise_their_own_errors(lab):
 
 GATEWAY = "http://127.0.0.1:9"
 AZURE, VERTEX = "https://r.openai.azure.com", "https://us-central1-aiplatform.googleapis.com"
+AS_IF_GOOGLE = f"{GATEWAY}/via.googleapis.com"
 SCRIPT = {"script": [{"say": "Hi"}]}
 
 
@@ -82,7 +83,7 @@ SCRIPT = {"script": [{"say": "Hi"}]}
             None,
         ),
         ({"url": VERTEX, "protocol": "anthropic"}, {}, True, "ANTHROPIC_VERTEX_BASE_URL", f"{GATEWAY}/v1"),
-        ({"url": VERTEX, "protocol": "gemini", "intercept": True}, {}, False, "GOOGLE_VERTEX_BASE_URL", None),
+        ({"url": VERTEX}, {"GOOGLE_VERTEX_BASE_URL": VERTEX}, True, "GOOGLE_VERTEX_BASE_URL", AS_IF_GOOGLE),
         (
             {"url": "https://api.anthropic.com", "protocol": "anthropic"},
             {},

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import trio
+
 from hardknock_chaos.gateway.backends.usage_request import UsageHider
 from hardknock_chaos.gateway.core.replies import Decompressor, ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink
@@ -123,8 +125,10 @@ class _UsageReader(ReplyReader):
         self.id: str | None = None
         self.is_whole = False
         """The reply ended as a good one does."""
+        self.was_left_unread = False
+        """A fault held the stream up until the agent gave up, while the model went on writing."""
         self._on_settled = on_settled
-        self._is_owed = self._is_under_way = False
+        self._is_owed = self._is_under_way = self._is_held_up = False
         self._unread: bytes | None = None
 
     @property
@@ -135,8 +139,21 @@ class _UsageReader(ReplyReader):
     async def read_from(self, backend: Backend) -> None:
         try:
             await backend(self.call, self)
+        except trio.Cancelled:
+            self.was_left_unread = self._is_held_up
+            raise
         finally:
             self.settle()
+
+    async def start(self, head: Head) -> None:
+        self._is_held_up = True
+        await super().start(head)
+        self._is_held_up = False
+
+    async def send(self, piece: bytes) -> None:
+        self._is_held_up = True
+        await super().send(piece)
+        self._is_held_up = False
 
     def reached(self) -> None:
         self._is_owed = True
@@ -213,7 +230,8 @@ def _guessed(bill: Billed, reader: _UsageReader) -> Billed:
         if not call.info.generates:
             return bill
     output = reader.events if reader.is_stream else reader.size // _BYTES_PER_TOKEN
-    if not reader.has_ended and not reader.is_stream:  # the model may have written all that it was allowed
+    if not reader.has_ended and (reader.was_left_unread or not reader.is_stream):
+        # The model may have written all that it was allowed.
         output = min(_output_cap(call) or _UNSEEN_OUTPUT_TOKENS, _UNSEEN_OUTPUT_TOKENS)
     bill.input_tokens = _guessed_input(call) if info.input_tokens is None else info.input_tokens
     bill.output_tokens = 0 if is_an_embedding else max(bill.output_tokens, output)

@@ -25,8 +25,8 @@ class Cloud:
     """Their value, for a service's address."""
     key_variable: str | None = None
     sign: str | None = None
-    """Where its SDKs have no default address, an agent may choose the cloud because the variable is set.
-    So it is set only at the cloud's hosts, or for an agent that has a variable whose name fits this."""
+    """Away from the cloud's hosts, the variables are only for an agent that has one whose name fits this.
+    Where the SDKs have no default address, an agent may choose the cloud just because they are set."""
 
     def hosts_it(self, url: str) -> bool:
         return bool(re.search(self.hosts, urlsplit(url).hostname or ""))
@@ -44,6 +44,10 @@ def _with_version(url: str) -> str:
 def _foundry_base(url: str) -> str:
     root = split_version(url)[0]
     return root if urlsplit(root).path else f"{root}/anthropic"
+
+
+def _as_if_google(url: str) -> str:
+    return split_version(url)[0] + _AS_IF_GOOGLE
 
 
 CLOUDS = (
@@ -64,7 +68,9 @@ CLOUDS = (
         sign="FOUNDRY",
     ),
     Cloud("anthropic", _VERTEX, ("ANTHROPIC_VERTEX_BASE_URL",), _with_version),
-    Cloud("gemini", _VERTEX, ("GOOGLE_VERTEX_BASE_URL",), lambda url: split_version(url)[0] + _AS_IF_GOOGLE),
+    Cloud("gemini", _VERTEX, ("GOOGLE_VERTEX_BASE_URL",), _as_if_google),
+    # When it is a variable that chooses Vertex, Google's Python SDK still reads this one.
+    Cloud("gemini", _VERTEX, ("GOOGLE_GEMINI_BASE_URL",), _as_if_google, sign="^GOOGLE_GENAI_USE_"),
 )
 
 

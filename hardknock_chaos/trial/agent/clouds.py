@@ -24,7 +24,7 @@ def cloud_variables(
         for variable in cloud.variables:
             theirs = own.get(variable, "")
             if (moved := real.in_text(theirs)) != theirs:
-                found[variable] = moved
+                found[variable] = cloud.base_url(moved) if theirs.endswith(".googleapis.com") else moved
             elif name and (is_scripted or not (is_guarded and theirs)):
                 found[variable] = cloud.base_url(addresses[service_variable(name, "URL")])
         if is_scripted and (key := cloud.key_variable) and not (own.get(key) or key in addresses):
@@ -38,7 +38,7 @@ def _service_for(cloud: Cloud, campaign: Campaign, names: Collection[str], *, is
     fitting = [name for name, each in services.items() if each.protocol == cloud.protocol]
     fitting += [name for name, each in services.items() if each.script and not each.protocol]
     if hosted := [name for name in fitting if cloud.hosts_it(services[name].resolved_address())]:
-        return None if services[hosted[0]].intercept else hosted[0]
+        return hosted[0]
     if cloud.sign and not any(re.search(cloud.sign, name) for name in names):
         return None
     return next((name for name in fitting if _may_stand_in(services[name], is_guarded=is_guarded)), None)

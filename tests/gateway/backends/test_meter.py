@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 import pytest
+import trio
 from hypothesis import given
 from hypothesis import strategies as st
-from trio import run
 
 from hardknock_chaos.campaign.model.prices import Price, price_of, priced
 from hardknock_chaos.gateway.backends.meter import Meter
@@ -193,7 +193,7 @@ def test_under_a_limit_a_streams_usage_is_asked_for_and_kept_from_the_agent(cuts
     ends = [*sorted(cuts), len(WITH_USAGE)]
     pieces = [WITH_USAGE[start:end] for start, end in zip([0, *ends], ends, strict=False)]
     bench = Bench("openai", has_a_limit=True)
-    run(bench.call, CHAT, STREAMING, (200, SSE, pieces))
+    trio.run(bench.call, CHAT, STREAMING, (200, SSE, pieces))
     assert (bench.sent[0]["stream_options"], bench.cost) == ({"include_usage": True}, 18)
     assert b"".join(bench.pieces) == WORDS + LAST + DONE
     early = sum(end <= len(WORDS) for end in ends)
@@ -221,3 +221,16 @@ async def test_a_stream_that_breaks_before_its_usage_still_gives_the_agent_its_e
     await bench.call(CHAT, STREAMING, (200, SSE, [WORDS, LAST, None]))
     assert b"".join(bench.pieces) == WORDS + LAST
     assert [(bill.estimated, bill.unseen) for bill in bench.bills] == [(True, None)]
+
+
+async def test_a_stalled_stream_counts_as_all_that_the_model_was_allowed():
+    bench = Bench("openai")
+    with trio.CancelScope() as patience:
+
+        async def stall(piece):
+            patience.cancel()
+            await trio.sleep_forever()
+
+        bench.send = stall
+        await bench.call(CHAT, STREAMING | {"max_tokens": 900}, (200, SSE, [WORDS]))
+    assert [(bill.output_tokens, bill.estimated) for bill in bench.bills] == [(900, True)]

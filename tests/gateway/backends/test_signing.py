@@ -149,3 +149,12 @@ def test_a_reflex_signs_with_the_keys_that_auth_refresh_prints(lab, keys):
     )
     assert key_id in server.seen[-1].headers["authorization"]
     assert server.seen[-1].headers["x-amz-security-token"] == TOKEN
+
+
+@pytest.mark.slow
+def test_guard_finds_the_key_in_the_users_credentials_file(lab):
+    lab.write("home/.aws/credentials", f"[work]\naws_secret_access_key = {SECRET}\n")
+    with serving(aws) as server:
+        path = lab.campaign({"agent": {"command": "true"}, "services": {"api": {"url": server.url}}})
+        done = lab.cli("guard", path, "--", "sh", "-c", curl(SECRET), env={"HOME": str(lab.folder / "home")})
+    assert done.returncode == 0, done.stderr
