@@ -2,7 +2,7 @@
 
 With no query the reply is a 1 KB completion. `events=N` streams N word-sized chunks a millisecond apart, each
 in its own write. `megabytes=N` is a body of that size, in chunks so that its length is not known ahead, and
-`stream_megabytes=N` a stream of 16 KB events.
+`stream_megabytes=N` a stream of 16 KB events. `pause_ms=N` is the completion, that much later.
 """
 
 import json
@@ -84,6 +84,9 @@ def _serve(connection: socket.socket) -> None:
                 _stream(connection, [_delta("x" * (MEGABYTE // 64))] * 64 * int(amount), 0)
             elif kind == "megabytes":
                 _large_document(connection, int(amount))
+            elif kind == "pause_ms":
+                time.sleep(int(amount) / 1000)
+                connection.sendall(completion)
             else:
                 connection.sendall(completion)
 

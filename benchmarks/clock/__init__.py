@@ -1,0 +1,1 @@
+"""How fast, and how safe, skipping idle time is."""

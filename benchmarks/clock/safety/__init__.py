@@ -1,0 +1,1 @@
+"""Whether the clock ever jumps over real work."""
