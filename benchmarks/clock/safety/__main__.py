@@ -36,7 +36,7 @@ def main(names: tuple[str, ...], trials: int, unguarded: int, jobs: int, load: b
             spinners.callback(spinners.enter_context(subprocess.Popen(argv)).kill)
         click.echo("| Real work | False timeouts | Skipped its sleep | Guard taken out | Then | Load |")
         click.echo("|---|---|---|---|---|---|")
-        for case in (case for case in CASES if case.name in names or not names):
+        for case in [case for name in names for case in CASES if case.name == name] or CASES:
             count = measure(case, trials, folder, jobs=jobs)
             cells = [case.work, f"{count.false_timeouts:,} of {count.trials:,}", f"{count.skipped:,}", "", ""]
             is_sound &= count.false_timeouts == 0 and count.skipped == trials

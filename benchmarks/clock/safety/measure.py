@@ -41,9 +41,10 @@ def measure(case: Case, trials: int, folder: Path, *, jobs: int, without: Sequen
             "limits": {"concurrency": jobs, "trials": trials, "duration": f"{60 + 2 * trials}s"},
         }
         progress = _Unguarding(patches, without)
-        ran = run_campaign(
-            campaign, home=folder / "evidence", out=folder / "reports", progress=progress
-        ).trials
+        result = run_campaign(campaign, home=folder / "evidence", out=folder / "reports", progress=progress)
+    if result.exit_code > 128:  # A signal ends only the run.
+        raise SystemExit(result.exit_code)
+    ran = result.trials
     return Count(len(ran), sum(map(_timed_out_falsely, ran)), sum(map(_skipped_its_sleep, ran)))
 
 
