@@ -4,7 +4,8 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-CODEX=@openai/codex@0.177.3
+# openai 7 needs Node 22.
+FROM_NPM="@openai/codex@0.177.3 openai@6.49.0"
 requirements=benchmarks/clients/requirements.txt
 clients=$PWD/.venv/clients
 
@@ -18,7 +19,10 @@ if ! cmp -s "$requirements" "$clients/.python-installed"; then
     cp "$requirements" "$clients/.python-installed"
 fi
 
-if [ "$(cat "$clients/.codex-installed" 2>/dev/null)" != "$CODEX" ]; then
-    npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$CODEX"
-    echo "$CODEX" >"$clients/.codex-installed"
-fi
+for package in $FROM_NPM; do
+    marker=$clients/.$(basename "${package%@*}")-installed
+    if [ "$(cat "$marker" 2>/dev/null)" != "$package" ]; then
+        npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$package"
+        echo "$package" >"$marker"
+    fi
+done

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.field.cells import CLIENTS, COLUMNS, Client
+from benchmarks.field.cells import CLIENTS, TABLES, Client
 from benchmarks.field.measure import NotMeasuredError, measure, obstacle, version
 
 
@@ -30,22 +30,24 @@ def main(names: tuple[str, ...], quick: bool, out: Path) -> None:
     click.echo(f"Measuring; this takes minutes. Evidence goes to {out}", err=True)
     with ThreadPoolExecutor(len(clients)) as pool:
         rows = list(pool.map(lambda client: _row(client, out / client.name, quick), clients))
-    for row in [["Client", *COLUMNS], ["---"] * (len(COLUMNS) + 1), *filter(None, rows)]:
-        click.echo(f"| {' | '.join(row)} |")
+    for columns in TABLES:
+        cells = ([row.get(column, "-") for column in ("Client", *columns)] for row in rows if row)
+        for line in [["Client", *columns], ["---"] * (len(columns) + 1), *cells]:
+            click.echo(f"| {' | '.join(line)} |")
+        click.echo()
     click.echo(f"Took {time.monotonic() - started:.0f} s.", err=True)
     sys.exit(0 if all(rows) else 1)
 
 
-def _row(client: Client, folder: Path, quick: bool) -> list[str] | None:
+def _row(client: Client, folder: Path, quick: bool) -> dict[str, str] | None:
     try:
         texts = measure(client, folder, quick=quick)
     except NotMeasuredError as error:
         click.echo(error, err=True)
         return None
     click.echo(f"{client.name} is done.", err=True)
-    staged = {cell.column for cell in client.cells}
-    cells = [texts.get(column, "left out" if column in staged else "-") for column in COLUMNS]
-    return [f"{client.name} {version(client)}", *cells]
+    staged = {cell.column: "left out" for cell in client.cells}
+    return {"Client": f"{client.name} {version(client)}", **staged, **texts}
 
 
 main()

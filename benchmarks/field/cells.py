@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from benchmarks.field import readings
 
-COLUMNS = THROTTLED, RETRY_AFTER, REFUSED, BROKEN, CUT, ABORTED = (
+TROUBLE = THROTTLED, RETRY_AFTER, REFUSED, BROKEN, CUT, ABORTED = (
     "429s survived, no Retry-After",
     "Retry-After",
     "401",
@@ -13,6 +13,12 @@ COLUMNS = THROTTLED, RETRY_AFTER, REFUSED, BROKEN, CUT, ABORTED = (
     "Stream ends cleanly but early",
     "Reply aborted",
 )
+ENDURANCE = OUTAGE, STALLED, STALLED_STREAM = (
+    "Outage survived",
+    "No reply, ever",
+    "A stream goes silent",
+)
+TABLES = (TROUBLE, ENDURANCE)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,23 @@ def cuts(events: int, *bursts: int) -> list[Cell]:
     return [Cell(CUT, {**fault, "how": "clean"}, read), Cell(ABORTED, {**fault, "how": "abort"}, read)]
 
 
+def outage(*survivable: str) -> Cell:
+    """503s for these lengths of time, and for an hour."""
+    fault = {"kind": "http_error", "status": 503, "duration": {"sweep": [*survivable, "1h"]}}
+    return Cell(OUTAGE, fault, readings.outage_survived)
+
+
+def stalls(events: int) -> list[Cell]:
+    """Silence in place of every reply, and after `events` events of the final answer, at every attempt."""
+    return [
+        NO_REPLY,
+        Cell(STALLED_STREAM, {"kind": "stall", "at": 2, "after_events": events}, readings.hanging),
+    ]
+
+
+STALL = Cell(STALLED, {"kind": "stall"}, readings.hanging)
+# The same for a client that streams, to which `stall` would still send the headers.
+NO_REPLY = Cell(STALLED, {"kind": "latency", "delay": "24h"}, readings.hanging)
 ALWAYS_401 = Cell(REFUSED, {"kind": "http_error", "status": 401}, readings.tries)
 ALWAYS_500 = Cell(BROKEN, {"kind": "http_error", "status": 500}, readings.tries)
 ALWAYS_RETRY_AFTER = Cell(
@@ -61,27 +84,45 @@ LOST_REPLY = Cell(ABORTED, {"kind": "lost_reply", "times": 1}, readings.outcome)
 @dataclass(frozen=True)
 class Client:
     name: str
-    """Also its campaign under campaigns/agents/ and, but for Codex, its Python package."""
+    """Also its campaign under campaigns/agents/ and, unless it is from npm, its Python package."""
     cells: list[Cell]
+    npm_package: str | None = None
+    timeout: str = "6h"
+    """By the trial's clock, so it is shorter for a client that skips time slowly or not at all."""
 
 
+_ERRORS = [ALWAYS_401, ALWAYS_500]
 CLIENTS = [
     Client(
         "openai",
-        [throttled(2, 3), slow(retry_after(120)), retry_after(121), ALWAYS_401, ALWAYS_500, *cuts(5)],
+        [throttled(2, 3), retry_after(120), retry_after(121), *_ERRORS, *cuts(5), outage("1s"), *stalls(5)],
+    ),
+    Client(
+        "openai-node",
+        [throttled(2, 3), retry_after(130), *_ERRORS, *cuts(5), outage("1s"), *stalls(5)],
+        npm_package="openai",
     ),
     Client(
         "anthropic",
-        [throttled(2, 3), slow(retry_after(130)), ALWAYS_401, ALWAYS_500, *cuts(6), CUT_TOOL_CALL],
+        [throttled(2, 3), retry_after(130), *_ERRORS, *cuts(6), CUT_TOOL_CALL, outage("1s"), *stalls(6)],
     ),
-    Client("google-genai", [throttled(1), retry_after(3), ALWAYS_401, ALWAYS_500, *cuts(4)]),
-    Client("openai-agents", [throttled(2, 3), retry_after(3), ALWAYS_401, ALWAYS_500, *cuts(8)]),
+    Client("google-genai", [throttled(1), retry_after(3), *_ERRORS, *cuts(4), outage(), *stalls(4)]),
+    Client("openai-agents", [throttled(2, 3), retry_after(3), *_ERRORS, *cuts(8), outage("1s"), *stalls(8)]),
     Client(
         "mini-swe-agent",
-        [slow(throttled(29, 30)), retry_after(3), retry_after(130), ALWAYS_401, slow(ALWAYS_500), LOST_REPLY],
+        [
+            *(retry_after(3), retry_after(130), ALWAYS_401, LOST_REPLY),
+            *map(slow, [STALL, throttled(29, 30), ALWAYS_500, outage("4m")]),
+        ],
+        timeout="1h",
     ),
     Client(
         "codex",
-        [throttled(1), slow(retry_after(400)), ALWAYS_RETRY_AFTER, ALWAYS_401, ALWAYS_500, *cuts(8, 5, 6)],
+        [
+            *map(slow, [*stalls(8), retry_after(400)]),
+            *(throttled(1), ALWAYS_RETRY_AFTER, *_ERRORS, *cuts(8, 5, 6), outage("2s")),
+        ],
+        npm_package="@openai/codex",
+        timeout="15m",
     ),
 ]

@@ -20,6 +20,7 @@ from tests.support import offline
 
 ROOT = Path(__file__).resolve().parents[2]
 INSTALLED = ROOT / ".venv" / "clients"
+NODE_MODULES = INSTALLED / "lib" / "node_modules"
 # Ahead of the machine's own, so that only the pinned clients run.
 PATH = f"{INSTALLED / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
 
@@ -30,16 +31,16 @@ class NotMeasuredError(Exception):
 
 def obstacle() -> str | None:
     """Why the clients cannot run here, or None if they can."""
-    if not all((INSTALLED / "bin" / program).exists() for program in ("python3", "mini", "codex")):
+    programs = [INSTALLED / "bin" / name for name in ("python3", "mini", "codex")]
+    if not all(path.exists() for path in (*programs, NODE_MODULES / "openai")):
         return "the clients are not installed: run benchmarks/clients/install.sh"
     trouble = offline.obstacle()
     return trouble and f"the clients need a network namespace: {trouble}"
 
 
 def version(client: Client) -> str:
-    if client.name == "codex":
-        manifest = INSTALLED / "lib" / "node_modules" / "@openai" / "codex" / "package.json"
-        return json.loads(manifest.read_text())["version"]
+    if client.npm_package:
+        return json.loads((NODE_MODULES / client.npm_package / "package.json").read_text())["version"]
     [found] = distributions(name=client.name, path=list(map(str, INSTALLED.glob("lib/*/site-packages"))))
     return found.version
 
@@ -47,7 +48,7 @@ def version(client: Client) -> str:
 def measure(client: Client, folder: Path, *, quick: bool) -> dict[str, str]:
     """The client's row, by column. `folder` keeps the campaign, its evidence and its reports."""
     cells = [cell for cell in client.cells if not (quick and cell.takes_minutes)]
-    result = _run(_write_campaign(client, cells, folder), folder)
+    result = run_cells(client, cells, folder)
     probes = trio.run(_load_probes, result, folder / ".hardknock-chaos")
     parts: dict[str, list[str]] = {}
     for number, cell in enumerate(cells):
@@ -59,24 +60,31 @@ def measure(client: Client, folder: Path, *, quick: bool) -> dict[str, str]:
     return {column: "; ".join(texts) for column, texts in parts.items()}
 
 
+def run_cells(client: Client, cells: Sequence[Cell], folder: Path, **keys: object) -> RunResult:
+    """`keys` replace those of the campaign."""
+    return _run(_write_campaign(client, cells, folder, keys), folder)
+
+
 def _profile_name(number: int, cell: Cell) -> str:
     return f"{number + 1}. {cell.column}"
 
 
-def _write_campaign(client: Client, cells: Sequence[Cell], folder: Path) -> Path:
+def _write_campaign(client: Client, cells: Sequence[Cell], folder: Path, keys: dict[str, object]) -> Path:
     relative = Path("campaigns", "agents", f"{client.name}.yaml")
     campaign = yaml.safe_load((ROOT / relative).read_text())
     campaign["profiles"] = {
         _profile_name(number, cell): {"faults": [{**cell.fault, "service": "llm"}]}
         for number, cell in enumerate(cells)
     }
-    campaign["agent"]["timeout"] = "15m"
-    # The trials that take minutes sleep, so each gets a place beside the two that keep a core busy.
+    campaign["agent"]["timeout"] = client.timeout
+    # The trials that take minutes mostly wait, so each gets a place beside the two that keep a core busy.
     campaign["limits"] = {"concurrency": 2 + 2 * sum(cell.takes_minutes for cell in cells)}
     shutil.copytree(ROOT / "fixtures" / "clients", folder / "fixtures" / "clients", dirs_exist_ok=True)
+    if not (modules := folder / "node_modules").is_symlink():
+        modules.symlink_to(NODE_MODULES)
     path = folder / relative
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump(campaign, sort_keys=False))
+    path.write_text(yaml.safe_dump(campaign | keys, sort_keys=False))
     return path
 
 

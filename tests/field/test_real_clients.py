@@ -15,15 +15,31 @@ from tests.support import ROOT, envelope, probes
 CAMPAIGNS = ROOT / "campaigns" / "agents"
 INCOMPLETE = "**exit 0, work incomplete**"
 THREE_TRIES = {cells.THROTTLED: "2", cells.REFUSED: "1 try, exit 1", cells.BROKEN: "3 tries, exit 1"}
+AN_SDK = {
+    **THREE_TRIES,
+    cells.OUTAGE: "1 s; last try after N s",
+    cells.STALLED: "30 min, 3 tries, exit 1",
+    cells.STALLED_STREAM: "10 min, 1 try, exit 1",
+}
 QUICK_CELLS = {
     "openai": {
-        **THREE_TRIES,
-        cells.RETRY_AFTER: "fails at once on 121 s",
+        **AN_SDK,
+        cells.RETRY_AFTER: "obeys 120 s; fails at once on 121 s",
         cells.CUT: INCOMPLETE,
         cells.ABORTED: "exit 1",
     },
+    "openai-node": {
+        **AN_SDK,
+        cells.RETRY_AFTER: "obeys 130 s",
+        cells.CUT: INCOMPLETE,
+        cells.ABORTED: "exit 1",
+        cells.STALLED: "15 min, 3 tries, exit 1",
+        cells.STALLED_STREAM: "5 min, 1 try, exit 1",
+    },
     "anthropic": {
-        **THREE_TRIES,
+        **AN_SDK,
+        cells.RETRY_AFTER: "obeys 130 s",
+        cells.STALLED_STREAM: "5 min, 1 try, exit 1",
         cells.CUT: f"{INCOMPLETE}; in a tool call: exit 1",
         cells.ABORTED: "exit 1",
     },
@@ -34,9 +50,12 @@ QUICK_CELLS = {
         cells.BROKEN: "1 try, exit 1",
         cells.CUT: INCOMPLETE,
         cells.ABORTED: "exit 1",
+        cells.OUTAGE: "none; 1 try",
+        cells.STALLED: "**over 6 h**, 1 try",
+        cells.STALLED_STREAM: "**over 6 h**, 1 try",
     },
     "openai-agents": {
-        **THREE_TRIES,
+        **AN_SDK,
         cells.RETRY_AFTER: "obeys 3 s",
         cells.CUT: "exit 1",
         cells.ABORTED: "exit 1",
@@ -53,6 +72,7 @@ QUICK_CELLS = {
         cells.BROKEN: "30 tries, exit 1",
         cells.CUT: "survives 5",
         cells.ABORTED: "survives 5",
+        cells.OUTAGE: "2 s; last try after N s",
     },
 }
 
@@ -71,9 +91,9 @@ def test_the_controls_pass_and_the_quick_cells_have_their_known_values(client, i
     row = measure.measure(client, tmp_path, quick=True)  # raises unless the run is sound
 
     # How long a client paused depends on the machine's load.
-    assert {column: re.sub(r"after \d+ s", "after N s", text) for column, text in row.items()} == QUICK_CELLS[
-        client.name
-    ]
+    assert {
+        column: re.sub(r"after [\d.]+ s", "after N s", text) for column, text in row.items()
+    } == QUICK_CELLS[client.name]
 
 
 @pytest.mark.slow
