@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint clients bench chaos truth compiled
+.PHONY: demo test test-slow lint clients bench bench-clock chaos truth compiled
 
 demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -26,6 +26,9 @@ clients: $(VENV)/.dev-installed
 
 bench: compiled $(PEERS:%=$(VENV)/peers/%.installed)
 	@$(BIN)/python -m benchmarks.harness $(ROWS)
+
+bench-clock: clients compiled
+	@$(BIN)/python -m benchmarks.clock $(ROWS)
 
 chaos: compiled
 	@$(BIN)/python -m benchmarks.self_chaos

@@ -1,7 +1,8 @@
-"""The agent of the gateway's rows: `model_client.py URL REQUESTS QUERY FOLDER`.
+"""The agent of the gateway's rows: `model_client.py URL REQUESTS QUERY FOLDER [PAUSE]`.
 
 It sends distinct 1 KB chat completions, one after another on one connection, and leaves in FOLDER a line for
-each: when it was sent, the seconds until its reply was whole, and the bytes received.
+each: when it was sent, the seconds until its reply was whole, and the bytes received. It sleeps PAUSE
+seconds before each.
 """
 
 import os
@@ -38,7 +39,7 @@ def _take_reply(connection: socket.socket) -> int:
     return size
 
 
-def main(url: str, requests: str, query: str, folder: str) -> None:
+def main(url: str, requests: str, query: str, folder: str, pause: str = "") -> None:
     host, lines = url.split("/")[2], []
     key = os.environ.get("BENCH_KEY", "sk-dummy-key-of-the-benchmark")
     with socket.socket() as connection:
@@ -46,6 +47,8 @@ def main(url: str, requests: str, query: str, folder: str) -> None:
         for number in range(int(requests)):
             body = _BODY % ("word " * 186, number)
             request = (_HEAD.format(query=query, host=host, key=key, length=len(body)) + body).encode()
+            if pause:
+                time.sleep(float(pause))
             sent = time.monotonic()
             connection.sendall(request)
             size = _take_reply(connection)
