@@ -17,7 +17,7 @@ from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import SingleTrial, Workflow
-from tests.clock.generated.plans import MAIN_STEPS, generate
+from tests.clock.generated.plans import MAIN_STEPS, RESTART, generate
 
 AGENTS = int(os.environ.get("DIFFERENTIAL_AGENTS", len(MAIN_STEPS)))
 
@@ -49,7 +49,8 @@ def run(lab, cases, clock, jobs):
     by_name, ended = {case.name: case for case in cases}, {}
 
     def request(case):
-        treatment = case.reflex and Treatment(id="reflex", service="api", strategy=case.reflex)
+        service = None if case.reflex == RESTART else "api"
+        treatment = case.reflex and Treatment(id="reflex", service=service, strategy=case.reflex)
         return TrialRequest("probe", Subject(case.name, "task"), case.name, treatment=treatment)
 
     class OneTrialEach(Workflow):

@@ -12,6 +12,7 @@ NEVER = 60
 CALL_BY = ("socket", "alarm", "thread", "subprocess", "asyncio")
 PAUSE_BY = ("sleep", "event", "select", "subprocess", "asyncio", "alarm")
 AT_ONCE = (0, NEVER)
+RESTART = {"algorithm": "restart_agent"}
 BACK_OFF = {"base_ms": 300, "max_ms": 600, "max_retries": 3}
 
 
@@ -83,8 +84,8 @@ def hang(n):
 
 
 def restart_after_a_hang(n):
-    fault, reflex = {"kind": "stall", "times": 1}, {"algorithm": "restart_agent"}
-    return Step([[AT_ONCE]], 2 * MARGIN, fault, reflex=reflex, agent_timeout=2 * MARGIN)
+    fault = {"kind": "stall", "times": 1}
+    return Step([[AT_ONCE]], 2 * MARGIN, fault, reflex=RESTART, agent_timeout=2 * MARGIN)
 
 
 def late_outage(n):
