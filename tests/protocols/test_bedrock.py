@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.reflexes.hold_stream import HoldStream
 from tests.support import aws
 from tests.support.dialects import CONVERSE
 from tests.support.wire import answering, chunk, ok, open_wire
@@ -134,12 +136,40 @@ async def test_a_real_stream_passes_heartbeats_and_its_own_exception_is_the_serv
     assert (exchange.reply.error, exchange.reply.upstream_trouble) == ("ThrottlingException", True)
 
 
-async def test_credentials_that_really_expired_are_not_the_agents_failure():
-    expired = ok({"message": "expired"}, {"x-amzn-ErrorType": "ExpiredTokenException:http://x/"}, status=403)
-    async with open_wire(service=answering(expired)) as wire:
+@pytest.mark.parametrize(
+    ("status", "name", "is_the_services"),
+    [
+        (403, "ExpiredTokenException", True),
+        (424, "ModelErrorException", True),
+        (400, "ValidationException", False),
+    ],
+)
+async def test_whose_failure_a_real_error_is(status, name, is_the_services):
+    error = ok({"message": "no"}, {"x-amzn-ErrorType": f"{name}:http://x/"}, status=status)
+    async with open_wire(service=answering(error)) as wire:
         await converse(wire)
         [exchange] = await wire.exchanges()
-    assert exchange.reply.upstream_trouble
+    assert exchange.reply.upstream_trouble is is_the_services
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"kind": "cut_stream", "after_events": 2},
+        {"kind": "cut_stream", "how": "error_event"},
+        {"kind": "stall", "after_events": 2, "keepalive": "50ms"},
+    ],
+)
+async def test_a_reflex_hides_a_broken_stream(fault):
+    hold = HoldStream(base_ms=1, max_ms=2, max_retries=4, stall_ms=200)
+    reflexes = Reflexes([ArmedReflex("hold", hold)])
+    async with open_wire({**fault, "times": 1}, script=[Turn("Hi")], reflexes=reflexes) as wire:
+        events = await converse(wire, stream=True)
+        [exchange] = await wire.exchanges()
+    assert exchange.faults
+    assert [next(iter(each)) for each in events] == [
+        *("messageStart", "contentBlockDelta", "contentBlockStop", "messageStop", "metadata")
+    ]
 
 
 def test_dropping_the_last_tool_leaves_a_request_that_bedrock_takes():

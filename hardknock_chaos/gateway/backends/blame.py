@@ -19,7 +19,7 @@ _OUT_OF_CREDIT = re.compile(
     rb"credit.balance|insufficient.(?:quota|credit)|(?:out of|no|enough) credits|payment.required"
     rb"|(?:usage|spend|spending).limit|plan and billing|enable billing|billing to be enabled"
     rb"|billing.(?:error|hard.limit|account|(?:is.)?(?:not.active|not.enabled|disabled))"
-    rb"|(?:quota|budget).{0,20}(?:exceeded|exhausted)|exceeded.{0,30}quota",
+    rb"|(?:quota|budget).{0,20}(?:exceeded|exhausted)|exceeded.{0,30}quota|tokens per day",
     re.IGNORECASE,
 )
 _EARNED = re.compile(r"^invalid_|^validation|image|policy|residency", re.IGNORECASE)
@@ -70,6 +70,8 @@ def watch_reply(sink: Sink, call: Call, head: Head, blame: Callable[[str], None]
         sink = _GenerationValidator(sink, call, blame)
     if head.status == 402:
         blame("really answered 402, so its account may have run dry")
+    elif head.status in (408, 424) and call.info.generates:  # Bedrock's for a model that timed out or broke
+        blame(f"really answered {head.status}")
     elif head.status == 401 and call.credential_is_sound:
         blame("really answered 401, though nothing in the trial had made a credential stale")
     elif head.status in (400, 403) or (head.status == 200 and call.info.tool):
