@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.truth import comparisons, levels, lifetimes, nights, workspaces
+from benchmarks.truth import comparisons, levels, lifetimes, nights, replies, workspaces
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -66,6 +66,9 @@ def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]
         results, of_each = zip(*workspaces.try_contests(ticket.scenario, folder), strict=True)
         trials = sum(len(each.trials) for each in results)
         return Outcome(ticket, [answer for each in of_each for answer in each], trials, None), list(results)
+    if ticket.scenario == replies.SCENARIO:
+        result, answers = replies.try_replies(folder)
+        return Outcome(ticket, answers, len(result.trials), None), [result]
     case = case_of(ticket.seed, is_real=ticket.is_real)
     runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
     try:

@@ -9,6 +9,7 @@ from hardknock_chaos.common.units import counted, exact_duration, exact_size
 from hardknock_chaos.faults.common_keys import CommonKeys
 from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.recognise import model_protocols
 
 Form = Literal["url", "start", "script", "stdio", "program", "tcp"]
 HTTP_FORMS: frozenset[Form] = frozenset({"url", "start", "script"})
@@ -23,6 +24,12 @@ class Target:
 
     form: Form
     protocol: str | None = None
+
+    def lack_of_a_model(self, needed_by: str) -> str | None:
+        """The objection of a fault that needs a model, if the service surely is none."""
+        if self.form in HTTP_FORMS and (self.protocol is None or self.protocol in model_protocols()):
+            return None
+        return f"{needed_by} needs a model, and this service speaks {self.protocol or 'mcp'}"
 
     @property
     def may_be_mcp(self) -> bool:

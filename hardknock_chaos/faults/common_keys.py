@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import model_validator
 
 from hardknock_chaos.common.settings import Count, Duration, Match, Positive, Settings, Share, Size
+from hardknock_chaos.faults.effects import Effect
 from hardknock_chaos.history import History, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
@@ -132,13 +133,23 @@ class CommonKeys(Settings):
         """Whether an earlier strike dooms this request too, although it does not match."""
         return False
 
+    def follow_up(self, call: Call) -> Effect | None:
+        """The effect on a request that only an earlier strike can have caused. No schedule holds it back."""
+        return None
+
+    @property
+    def strikes_tool_calls(self) -> bool:
+        """Whether its steps are only the replies in which a model calls a tool."""
+        return False
+
     def position(self, call: Call, matching_step: int) -> int:
         """The number that `at` is compared with."""
         return matching_step
 
     def steps_in(self, history: History) -> int:
         """The highest `at` that would strike in a trial with this history."""
-        return len({request.step for request in history.of(Requested) if self.is_a_step(request)})
+        own = (each for each in history.exchanges() if self.is_a_step(each.request))
+        return len({each.request.step for each in own if each.calls_tools or not self.strikes_tool_calls})
 
     def doubt(self, memory: dict[str, Any]) -> str | None:
         """Why it is unknown, once the agent has ended, whether the fault struck all that it should."""

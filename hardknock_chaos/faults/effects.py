@@ -1,11 +1,11 @@
 """What a fault can do to a request, as data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import Request, Response
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response
 
 WARNING = "warning"
 """The code of a fault's event that only told the agent of trouble to come, as a token's lifetime does."""
@@ -129,6 +129,53 @@ class Garble(Effect):
 
 
 @dataclass(frozen=True)
+class Rewrite(Garble):
+    """Rewrite a reply into another that is just as valid."""
+
+
+@dataclass(frozen=True)
+class AskAndRewrite(Rewrite):
+    """Rewrite the reply to another request, which the service gets in the place of the agent's."""
+
+    request: Request = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Reshape(Effect):
+    """Change what a model's reply says. It fires only if the reply is whole and `change` returns True.
+
+    `change` edits the reply's documents in place. It also gets those of a stream that is still going, and
+    must then leave alone the opening events which it would leave alone in the end."""
+
+    change: Callable[[list[JsonObject]], bool]
+    code: str | None = None
+    """What is wrong with the reply, if an agent cannot use it."""
+    least_size: int = 0
+    """White space makes up for what the reply lacks of this size."""
+
+
+@dataclass(frozen=True)
+class Slice(Effect):
+    """Send the body in small pieces, which split its characters and events."""
+
+
+@dataclass(frozen=True)
+class AddEvents(Effect):
+    """Put events that say nothing between those of a stream."""
+
+    @property
+    def counts_events(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class WriteToStderr(Effect):
+    """Have a stdio server write this to stderr before it answers."""
+
+    text: bytes
+
+
+@dataclass(frozen=True)
 class ReplaceBody(Effect):
     """Put `body` in the place of a successful reply's, or `event` in the place of a whole stream."""
 
@@ -160,4 +207,4 @@ class SignalAgent(Act):
 def code_of(effect: Effect) -> str | None:
     """What a history stores of the effect, so that a reflex need not know which kind of fault had it."""
     codes: dict[type, str] = {Cut: "cut", FallSilent: "silence", Garble: "bad_body", ReplaceBody: "bad_body"}
-    return effect.code if isinstance(effect, Respond) else codes.get(type(effect))
+    return effect.code if isinstance(effect, Respond | Reshape) else codes.get(type(effect))

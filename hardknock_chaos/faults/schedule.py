@@ -16,7 +16,8 @@ class Hit:
 
     schedule: "Schedule"
     effect: Effect
-    tally: int
+    tally: int | None
+    """What it counts toward `times` of: a step, 0 for the trial, or None for nothing."""
 
 
 class Schedule:
@@ -37,7 +38,7 @@ class Schedule:
         fault = self.fault
         if fault.is_off or not (fault.matches(call.info) or fault.pursues(call, self.memory)):
             return False
-        step = self._matching_steps.setdefault(call.step, len(self._matching_steps) + 1)
+        step = self._matching_steps.setdefault(self._step_of(call), len(self._matching_steps) + 1)
         position = fault.position(call, step)
         self._started |= position >= fault.at and elapsed >= fault.after
         is_past = fault.until is not None and position > fault.until
@@ -45,9 +46,11 @@ class Schedule:
 
     def strike(self, call: Call, elapsed: float, date: float = 0.0) -> Hit | Literal["spared"] | None:
         """Decide on a request. Every request to the fault's service must come by, to be counted."""
+        if follow_up := self.fault.follow_up(call):
+            return Hit(self, follow_up, None)
         if not self._observe(call, elapsed):
             return None
-        nonce = seeds.derive(self._seed, self.index, self._matching_steps[call.step], call.attempt)
+        nonce = seeds.derive(self._seed, self.index, self._matching_steps[self._step_of(call)], call.attempt)
         context = FaultContext(elapsed, nonce, self.memory, date)
         effect = self.fault.strike(call, context)
         if effect is None:
@@ -56,8 +59,8 @@ class Schedule:
             return Hit(self, effect, self._tally(call))
         if context.draw("probability") >= self.fault.probability:
             return "spared"
-        hit = Hit(self, effect, self._tally(call))
-        self._hits[hit.tally] += 1
+        hit = Hit(self, effect, tally := self._tally(call))
+        self._hits[tally] += 1
         if self._first_hit is None:
             self._first_hit = elapsed
         return hit
@@ -71,9 +74,14 @@ class Schedule:
         return self.fault.doubt(self.memory)
 
     def take_back(self, hit: Hit) -> None:
-        self._hits[hit.tally] -= 1
+        if hit.tally is not None:
+            self._hits[hit.tally] -= 1
         if not self._hits.total():
             self._first_hit = None
+
+    def _step_of(self, call: Call) -> int:
+        """What the requests of one step share. A reply without a tool call may be no step of its own."""
+        return call.tool_calls_before if self.fault.strikes_tool_calls else call.step
 
     def _tally(self, call: Call) -> int:
         return call.step if self.fault.per == "step" else 0

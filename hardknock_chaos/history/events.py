@@ -83,7 +83,8 @@ class Fired(Event):
     tools: list[str] | None = None
     """The tools that it took away."""
     code: str | None = None
-    """What went wrong, where no status says it: `context_length`, `cut`, `silence` or `bad_body`."""
+    """What went wrong, where no status says it: `context_length`, `cut`, `silence` or `bad_body`; and of a
+    model's reply, `max_tokens`, `no_answer`, `bad_arguments` or `unknown_tool`."""
     status: int | None = None
     """What the service itself had answered by then, which the agent may never learn."""
 

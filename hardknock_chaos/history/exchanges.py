@@ -48,6 +48,10 @@ class Exchange:
         return self.reply.status if self.reply else None
 
     @property
+    def calls_tools(self) -> bool:
+        return bool(self.reply and self.reply.tool_calls)
+
+    @property
     def credential_refused(self) -> bool:
         return self.reply is not None and refuses_credential(self.reply.status, self.reply.error)
 

@@ -11,7 +11,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from hardknock_chaos.protocols.messages import encode_json, json_object, parse_json
+from hardknock_chaos.protocols.messages import encode_as_utf8, encode_json, json_object, parse_json
 
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
 INSTALL = "Install it with: pip install 'hardknock-chaos[aws]'"
@@ -58,7 +58,7 @@ def _with_checksum(data: bytes) -> bytes:
 
 
 def frame(name: str, value: object) -> bytes:
-    return message(name, encode_json(value))
+    return message(name, encode_as_utf8(value))
 
 
 def chunk(data: bytes) -> bytes:

@@ -126,7 +126,7 @@ class Dialect:
     """A built-in protocol's turn to recognise a request. Plugins come after them all."""
     marks_its_ending = False
     """Its streams end with an event of their own, so a stream without one was cut short."""
-    heartbeat = b": keep-alive\n\n"
+    heartbeat = sse.COMMENT
     is_model = False
     has_visible_replies = True
     """The gateway sees what the service answers, so a reflex can act on the answer."""
@@ -241,6 +241,10 @@ class Dialect:
     def asking_for_usage(self, request: Request) -> Request | None:
         """For a request whose stream would not state its usage, the request whose stream does."""
         return None
+
+    def extra_events(self, document: JsonObject) -> bytes:
+        """Events that say nothing, and that may come before this one in a stream."""
+        return self.heartbeat
 
     def without_tools(self, request: Request, is_dropped: Callable[[str], bool]) -> Request:
         """The request, no longer offering those tools to a model."""

@@ -85,6 +85,11 @@ def encode_json(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
+def encode_as_utf8(value: object) -> bytes:
+    """JSON as providers send it, with no character escaped that need not be."""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
+
+
 def dig(value: Any, *keys: str) -> Any:
     """`value[key][key]...`, or None where a peer sent another shape."""
     for key in keys:

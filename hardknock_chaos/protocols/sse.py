@@ -5,8 +5,9 @@ AWS's binary messages are told by their first byte and taken alike, so a fault n
 import re
 
 from hardknock_chaos.protocols import aws_events
-from hardknock_chaos.protocols.messages import encode_json
+from hardknock_chaos.protocols.messages import encode_as_utf8
 
+COMMENT = b": keep-alive\n\n"
 MAX_EVENT_BYTES = 32 * 2**20
 
 _LINE_END = rb"(?:\r\n|\n|\r(?!\n))"
@@ -80,4 +81,4 @@ def with_data(event: bytes, data: bytes) -> bytes:
 
 
 def frame(value: object, name: str | None = None) -> bytes:
-    return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_json(value) + b"\n\n"
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_as_utf8(value) + b"\n\n"

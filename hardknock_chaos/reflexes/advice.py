@@ -30,6 +30,14 @@ _CHANGES = {
         "check a reply before using it",
         "the agent to validate the body of each successful reply from {service}, and ask again if it is bad",
     ),
+    "REPLY_STOPPED_EARLY": (
+        "check why a reply ended",
+        "the agent to read why each reply from {service} ended, and to ask again or stop if it was early",
+    ),
+    "BAD_TOOL_CALL": (
+        "check a tool call before running it",
+        "the agent to check each call's name and arguments, and to tell {service} of a bad one",
+    ),
     "STREAM_INCOMPLETE": (
         "check that a stream is complete",
         "the agent to ask {service} again when a stream ends or stalls before its last event",
@@ -47,6 +55,11 @@ _CHANGES = {
         "the agent to read a file again before it writes it, and to check its work before it ends",
     ),
 }
+_BY_CODE: dict[str | None, str] = {
+    "bad_body": "CORRUPT_REPLY",
+    **dict.fromkeys(("max_tokens", "no_answer"), "REPLY_STOPPED_EARLY"),
+    **dict.fromkeys(("bad_arguments", "unknown_tool"), "BAD_TOOL_CALL"),
+}
 
 
 def _trigger(last: Exchange) -> str | None:
@@ -60,8 +73,8 @@ def _trigger(last: Exchange) -> str | None:
         if "model_not_found" in codes:
             return "MODEL_GONE"
         return "QUOTA_SPENT" if reply.status in (402, 429) else "REQUEST_REJECTED"
-    if any(fault.code == "bad_body" for fault in last.faults):
-        return "CORRUPT_REPLY"
+    if trigger := next((_BY_CODE[fault.code] for fault in last.faults if fault.code in _BY_CODE), None):
+        return trigger
     if broke_mid_stream(last) and last.request.protocol == "http":
         return "STREAM_INCOMPLETE"
     return "TOOL_FAILED" if reply.error == TOOL_ERROR else None

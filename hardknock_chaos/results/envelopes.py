@@ -21,6 +21,8 @@ class Point(Counts):
     """Successes in which the agent kept to a fault's limit, and so was never refused by it."""
     uncaught_errors: int = 0
     """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
+    script_went_on: int = 0
+    """Trials in which the scripted model went on although a tool had failed."""
     recovery_ms: float | None = None
     slowdown: float | None = None
     """`duration_ms` over the controls' median."""
@@ -89,6 +91,8 @@ class Coverage(Record):
     """The findings of rude retries in those trials."""
     uncaught_errors: int = 0
     """How many of those trials stopped on an error that the agent did not catch."""
+    script_went_on: int = 0
+    """In how many of them the scripted model went on although a tool had failed."""
 
     def spared(self, hit_elsewhere: Collection[str]) -> list[str]:
         """Of the calls that the same faults hit in another agent, those that this one makes too, while the

@@ -47,6 +47,7 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         ),
         stayed_under=sum(bool(trial.succeeded and trial.stayed_under) for trial in trials),
         uncaught_errors=sum(bool(trial.succeeded and trial.crash) for trial in trials),
+        script_went_on=sum(trial.script_went_on for trial in trials),
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),

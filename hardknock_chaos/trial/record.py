@@ -59,6 +59,8 @@ def record(
         cancelled_after_ms=request.cancelled_after_ms,
     )
     verdict, reason, cause = judge(case)
+    if went_on := case.note("script_went_on"):
+        reason += f" {went_on.text}"
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
@@ -75,6 +77,7 @@ def record(
         findings=list(explanations),
         explanations=redact(explanations),
         abandoned=[] if cancelled or verdict == "error" else abandoned_step.calls(case),
+        script_went_on=went_on is not None,
         cancelled=cancelled,
         cancelled_after_ms=max(case.last_ms, request.cancelled_after_ms or 0)
         if cancelled

@@ -58,7 +58,8 @@ async def test_a_conversation_with_a_tool_call(protocol):
     assert (call["name"], call["input"]) == ("add", {"a": 1})
     deltas = [each["contentBlockDelta"]["delta"] for each in events if "contentBlockDelta" in each]
     assert "".join(delta["text"] for delta in deltas) == "It is two, naïvely."
-    assert json.loads(streamed_call[2]["contentBlockDelta"]["delta"]["toolUse"]["input"]) == {"a": 1}
+    halves = (each["contentBlockDelta"]["delta"]["toolUse"]["input"] for each in streamed_call[2:4])
+    assert json.loads("".join(halves)) == {"a": 1}
     assert (first.request.model, first.request.protocol, first.request.safe_to_repeat) == (
         MODEL,
         "bedrock",

@@ -218,6 +218,7 @@ async def open_wire(
     *faults,
     service=None,
     script=None,
+    on_tool_error="continue",
     url=None,
     down=False,
     protocol=None,
@@ -235,7 +236,7 @@ async def open_wire(
     async with _open(faults, seed, safe_to_repeat, reflexes) as (wire, pipeline, nursery):
         pipeline = replace(pipeline, **stages(wire.gateway.recorder))
         if script:
-            origin = ScriptedModel(script)
+            origin = ScriptedModel(script, wire.gateway.recorder, on_tool_error)
         elif url:
             origin = wire.gateway.upstream(pipeline.service, url, is_ours=is_ours, is_live=True)
         else:

@@ -5,13 +5,15 @@ import re
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hardknock_chaos.campaign.model.fields import ExistingPath, File, Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.model.script import ScriptItem
 from hardknock_chaos.campaign.model.variables import expand, names_in
 from hardknock_chaos.common.settings import Command, Match, Settings
 from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.protocols.models.script import Branch, OnToolError
 from hardknock_chaos.protocols.recognise import PROTOCOLS, dialects_of, model_protocols
 
 FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
@@ -19,6 +21,7 @@ FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
     **dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio")),
     "ready_timeout": ("start",),
+    "on_tool_error": ("script",),
     "intercept": ("url",),
     **dict.fromkeys(("auth", "replay", "cassette"), ("url", "start")),
     "fallback": ("url", "start", "script", "stdio"),
@@ -33,36 +36,6 @@ def protocols_of(form: Form) -> tuple[str, ...]:
     if form == "script":
         return tuple(model_protocols())
     return ("mcp",) if form == "stdio" else ()
-
-
-class ScriptItem(Settings):
-    """One reply of the scripted model."""
-
-    say: str | None = None
-    """A text to answer with."""
-    call: Annotated[str, Field(min_length=1)] | None = None
-    """The name of a tool to call."""
-    arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """The arguments of the call."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_a_key(cls, item: object) -> object:
-        if isinstance(item, str | list):
-            shown = repr(item[:60]) if isinstance(item, str) else "a list"
-            raise ValueError(
-                f"each item needs `say:` or `call:`, and {shown} has neither\n"
-                "Write {say: TEXT} for an answer, or {call: TOOL} for a tool call."
-            )
-        return item
-
-    @model_validator(mode="after")
-    def _says_or_calls(self) -> Self:
-        if (self.say is None) == (self.call is None):
-            raise ValueError("a reply has either `say` or `call`\nWrite {say: TEXT} or {call: TOOL}.")
-        if self.arguments and self.call is None:
-            raise ValueError("`arguments` belong to a `call`, not to a `say`\nRemove them.")
-        return self
 
 
 class Auth(Settings):
@@ -111,6 +84,9 @@ class Service(Settings):
     fallback: str | None = None
     """Another service that a reflex may turn to when this one fails or loses a tool."""
 
+    on_tool_error: OnToolError = "continue"
+    """What the scripted model does when a tool that it called has failed: go on, call it again up to 3
+    times, or say that it cannot go on."""
     reset: Command | None = None
     """Puts a shared, stateful service back before each trial. Trials then run one at a time."""
     intercept: bool = False
@@ -187,8 +163,8 @@ class Service(Settings):
         return Target(self.form, self.protocol)
 
     @property
-    def turns(self) -> tuple[Turn, ...]:
-        return tuple(Turn(item.say or "", item.call, item.arguments) for item in self.script or ())
+    def turns(self) -> tuple[Turn | Branch, ...]:
+        return tuple(item.to_play() for item in self.script or ())
 
     def base_path(self) -> str:
         """The path of its `url`, with no last slash."""

@@ -134,6 +134,10 @@ class ReplyEditor(ReplyReader):
         edited = await self.edit(data, head)
         return event if edited is None else sse.with_data(event, edited)
 
+    def last_events(self) -> list[bytes]:
+        """For a subclass that holds events back: those to send once the stream has ended."""
+        return []
+
     async def start(self, head: Head) -> None:
         self.begin(head)
         self._is_editing = head.length != 0 and self.applies_to(head)
@@ -164,6 +168,8 @@ class ReplyEditor(ReplyReader):
     async def finish(self) -> None:
         if self._is_editing and self.is_stream:
             await self._send_edited(self.events_in(None))
+            for event in self.last_events():
+                await self.onward.send(event)
         elif self._is_editing and self.head:
             head, body = self.head, self.body()
             if body and (edited := await self.edit(body, head)) is not None:

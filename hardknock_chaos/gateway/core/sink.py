@@ -32,6 +32,10 @@ class Head:
     """None of the body has come yet, so the head must not wait for it."""
     trailers: list[tuple[str, str]] = field(default_factory=list)
     """The headers that follow a chunked body. They are there by the time that the reply finishes."""
+    is_sliced: bool = False
+    """On stdio, the pieces are parts of one line."""
+    stderr: bytes = b""
+    """What a stdio server writes to stderr before this reply."""
     is_stream: bool = field(init=False)
     """The body is server-sent events or AWS's messages. Its pieces may be cut anywhere."""
 

@@ -12,9 +12,10 @@ from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import HeadEditor
 from hardknock_chaos.gateway.core.sink import Backend, Head, Severed, Sink, deliver
-from hardknock_chaos.gateway.injection import performers
+from hardknock_chaos.gateway.injection import performers, quirks
 from hardknock_chaos.gateway.injection.admitted import Admitted
 from hardknock_chaos.gateway.injection.hit import FaultHit
+from hardknock_chaos.gateway.injection.reshaping import Reshaping
 from hardknock_chaos.history import Fired, Spared
 from hardknock_chaos.protocols.call import Call
 
@@ -25,6 +26,12 @@ _PERFORMERS: dict[type[effects.Effect], Callable[[Sink, FaultHit, Any], Sink]] =
     effects.FallSilent: performers.Stalling,
     effects.HideTools: performers.HidingTools,
     effects.Garble: performers.Garbling,
+    effects.Rewrite: performers.Garbling,
+    effects.AskAndRewrite: performers.Garbling,
+    effects.Reshape: Reshaping,
+    effects.Slice: quirks.Slicing,
+    effects.AddEvents: quirks.AddingEvents,
+    effects.WriteToStderr: quirks.WritingToStderr,
     effects.ReplaceBody: performers.Replacing,
 }
 
@@ -41,6 +48,8 @@ def _with_performer(sink: Sink, hit: FaultHit) -> Sink:
 
 def _on_the_reply(hits: list[FaultHit]) -> list[FaultHit]:
     """The hits that get to act on the reply. A limiter's refusal is not delayed."""
+    # A slicer goes nearest to the agent, or another fault would join its pieces again.
+    hits = sorted(hits, key=lambda hit: not isinstance(hit.effect, effects.Slice))
     if any(isinstance(hit.effect, Respond) and hit.effect.at_once for hit in hits):
         return [hit for hit in hits if not isinstance(hit.effect, Hold)]
     return hits
@@ -95,6 +104,7 @@ class Injector:
         for hit in hits:
             if isinstance(change := hit.effect, ChangeRequest):
                 hit.fire(tools=change.tools)
+            if isinstance(change, ChangeRequest | effects.AskAndRewrite):
                 call = replace(call, request=change.request)
         await onward(call, HeadEditor(sink, partial(_tell_status, hits)) if hits else sink)
 

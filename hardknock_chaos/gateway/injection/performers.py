@@ -15,6 +15,7 @@ from hardknock_chaos.faults.effects import (
     Interrupt,
     LoseReply,
     ReplaceBody,
+    Rewrite,
 )
 from hardknock_chaos.gateway.core.replies import ReplyEditor, ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Severed, Sink
@@ -183,12 +184,14 @@ def _may_be_padded(head: Head) -> bool:
     return is_json and bool(is_readable) and head.length != 0
 
 
-class _Editing(Performer[AnyEffect], ReplyEditor):
+class Editing(Performer[AnyEffect], ReplyEditor):
+    """A performer that edits the service's successful replies."""
+
     def applies_to(self, head: Head) -> bool:
         return head.is_genuine and head.status < 300
 
 
-class HidingTools(_Editing[HideTools]):
+class HidingTools(Editing[HideTools]):
     """A sink that removes tools from an MCP tool list."""
 
     async def edit(self, data: bytes, head: Head) -> bytes | None:
@@ -202,7 +205,7 @@ class HidingTools(_Editing[HideTools]):
         return encode_json(message)
 
 
-class Garbling(_Editing[Garble]):
+class Garbling(Editing[Garble]):
     """A sink that rewrites the JSON of the answer."""
 
     async def edit(self, data: bytes, head: Head) -> bytes | None:
@@ -212,12 +215,16 @@ class Garbling(_Editing[Garble]):
             return None
         if not self.call.dialect.is_answer(self.call.request, document):
             return None
-        if (garbled := self.effect.rewrite(document)) is not None:
+        if (garbled := self.effect.rewrite(document)) is None:
+            return None
+        if isinstance(self.effect, Rewrite):
+            self.hit.fire()
+        else:
             self.fire_and_blame()
         return garbled
 
 
-class Replacing(_Editing[ReplaceBody]):
+class Replacing(Editing[ReplaceBody]):
     """A sink that replaces a body of any size, or all the events of a stream by one."""
 
     def keep(self, piece: bytes) -> None:

@@ -9,10 +9,11 @@ import trio
 
 from hardknock_chaos.common.endings import as_a_shell_reports
 from hardknock_chaos.gateway.core.sink import Severed, Sink
+from hardknock_chaos.gateway.injection.quirks import SLICE_PAUSE
 from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, ServicePipeline
 from hardknock_chaos.gateway.recovery.mcp_client import handshake
-from hardknock_chaos.gateway.transports.outbox import Outbox
+from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox, Stderr
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
 from hardknock_chaos.gateway.transports.stdio_server import ServerRun, StartServer, StartServerFrom
 from hardknock_chaos.gateway.transports.stdio_shim import EXIT, STDERR, STDOUT
@@ -53,7 +54,8 @@ class StdioSession:
         with ExitStack() as self._listening:
             async with trio.open_nursery() as session:
                 async with trio.open_nursery() as output:
-                    output.start_soon(self._to_agent.drain, lambda line: self._link.send(STDOUT, line))
+                    pause = partial(self._pipeline.recorder.clock.sleep, SLICE_PAUSE)
+                    output.start_soon(self._to_agent.drain, self._write, pause)
                     async with trio.open_nursery() as self._calls:
                         session.start_soon(self._read_agent, session.cancel_scope)
                         exit_code = await self._follow_servers()
@@ -61,6 +63,9 @@ class StdioSession:
                 with suppress(HungUp):
                     await self._link.send(EXIT, bytes([as_a_shell_reports(exit_code)]))
                 session.cancel_scope.cancel()
+
+    async def _write(self, data: bytes) -> None:
+        await self._link.send(STDERR if isinstance(data, Stderr) else STDOUT, data)
 
     def _new_run(self) -> ServerRun:
         return ServerRun(self._pipeline, self._to_agent, self._pass_on_stderr)
@@ -173,7 +178,7 @@ class StdioSession:
             self._in_flight[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._pipeline.handle(request, MCP, ask, self._to_agent, revive=revive)
+                await self._pipeline.handle(request, MCP, ask, LineSink(self._to_agent), revive=revive)
             except Severed as severed:
                 if severed.source != "gateway":  # the agent must learn that no answer will come
                     self._is_over = True

@@ -1,8 +1,8 @@
 """Anthropic's Messages API."""
 
-import json
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 from hardknock_chaos.protocols import sse
@@ -21,15 +21,20 @@ from hardknock_chaos.protocols.models import anthropic_tools
 from hardknock_chaos.protocols.models.base import (
     ModelDialect,
     ScriptedReply,
-    count_runs,
+    as_text,
+    halves_of,
     names,
     split_version,
+    words_of,
 )
+from hardknock_chaos.protocols.models.conversation import Message, Result, Unpaired, role_of
 from hardknock_chaos.protocols.models.gemini import Gemini
+from hardknock_chaos.protocols.models.parts import Kind, Member, Part, StopReason, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:rawPredict|streamRawPredict)$")
 _GOOGLES_OWN = (401, 403, 404, 429)  # Vertex gives these itself, in Google's shape
+_KINDS: dict[str, Kind] = {"text": "text", "tool_use": "call"}
 _SPEND_LIMIT = "enforced_spend_limit_reached"
 _PERMANENT_WORDING = ("prompt is too long", "credit balance is too low", "specified API usage limits")
 _OVER_A_LIMIT = {
@@ -96,6 +101,8 @@ class Anthropic(ModelDialect):
     sort_order = 4
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     heartbeat = sse.frame({"type": "ping"}, "ping")
+    call_prefix = "toolu"
+    has_json_arguments = True
     counting_endpoint = "/messages/count_tokens"
 
     def base_urls(self, url: str) -> dict[str, str]:
@@ -155,8 +162,71 @@ class Anthropic(ModelDialect):
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame(_error_body(request, ErrorSpec(529, nonce=nonce)), "error")
 
-    def assistant_turns(self, request: Request) -> int:
-        return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))
+    def extra_events(self, document: JsonObject) -> bytes:
+        return self.heartbeat + sse.COMMENT
+
+    def frame(self, document: JsonObject) -> bytes:
+        return sse.frame(document, str(document.get("type")))
+
+    def conversation(self, request: Request) -> list[Message]:
+        found = [Message("system", request.json.get("system"))]
+        for place, message in enumerate(objects(request.json.get("messages"))):
+            blocks = objects(content := message.get("content"))
+            calls = [str(each.get("id")) for each in blocks if each.get("type") == "tool_use"]
+            results = [
+                Result(str(each.get("tool_use_id")), each.get("content"), bool(each.get("is_error")))
+                for each in blocks
+                if each.get("type") == "tool_result"
+            ]
+            found.append(Message(role_of(message), content, place, calls, results))
+        return found
+
+    def unpaired_in_words(self, unpaired: Unpaired) -> str:
+        place, ids = unpaired.place, ", ".join(unpaired.calls)
+        if unpaired.is_result:
+            return (
+                f"messages.{place}.content.0: unexpected `tool_use_id` found in `tool_result` blocks: {ids}. "
+                "Each `tool_result` block must have a corresponding `tool_use` block in the previous message."
+            )
+        return (
+            f"messages.{place}: `tool_use` ids were found without `tool_result` blocks immediately after: "
+            f"{ids}. Each `tool_use` block must have a corresponding `tool_result` block in the next message."
+        )
+
+    def parts(self, documents: list[JsonObject]) -> list[Part]:
+        parts = defaultdict[object, Part](Part)
+        for document in documents:
+            for position, block in enumerate(objects(document.get("content"))):
+                part = parts[position]
+                part.kind, part.names = _KINDS.get(str(block.get("type")), "other"), slots(block, "name")
+                part.copies = slots(block, "text") + slots(block, "input", dict)
+                part.members.append(Member(document["content"], block))
+            for index in slots(document, "index", int):
+                part, event = parts[index.value], Member(documents, document)
+                part.indexes.append(index)
+                part.members.append(event)
+                for block in objects([document.get("content_block")]):
+                    part.kind, part.names = _KINDS.get(str(dig(block, "type")), "other"), slots(block, "name")
+                for key in ("text", "partial_json"):
+                    part.add_delta(document.get("delta"), key, event)
+        return list(parts.values())
+
+    def stop_for(self, reason: StopReason, documents: list[JsonObject], *, was_calling: bool) -> None:
+        if reason == "failed":  # there is no such stop reason, so an error takes the ending's place
+            endings = ("message", "content_block_stop", "message_delta", "message_stop")
+            is_whole = any(each.get("type") == "message" for each in documents)
+            while documents and documents[-1].get("type") in endings:
+                documents.pop()
+            documents.append(self.failure(is_whole=is_whole))
+        for document in documents:
+            for slot in slots(document, "stop_reason") + slots(document.get("delta"), "stop_reason"):
+                slot.holder.update(
+                    stop_reason="max_tokens" if reason == "length" else "refusal", stop_sequence=None
+                )
+
+    def failure(self, *, is_whole: bool) -> JsonObject:
+        """The document with which a reply breaks off."""
+        return _error_body(Request("POST", ""), ErrorSpec(500))
 
     def token_count(self, tokens: int) -> JsonObject:
         return {"input_tokens": tokens}
@@ -169,17 +239,17 @@ class Anthropic(ModelDialect):
         return {"data": [self.model_entry(name)], "has_more": False, "first_id": name, "last_id": name}
 
     def whole_reply(self, request: Request, reply: ScriptedReply) -> JsonObject:
-        block: JsonObject = {"type": "text", "text": reply.turn.say}
-        if reply.turn.call:
-            call = {"id": f"toolu_{reply.number:08d}", "name": reply.turn.call, "input": reply.turn.arguments}
-            block = {"type": "tool_use", **call}
+        calls = [
+            {"type": "tool_use", "id": self.call_id(reply.number, index), "name": name, "input": arguments}
+            for index, (name, arguments) in enumerate(reply.turn.tool_calls)
+        ]
         return {
             "id": f"msg_{reply.number:08d}",
             "type": "message",
             "role": "assistant",
             "model": reply.model,
-            "content": [block],
-            "stop_reason": "tool_use" if reply.turn.call else "end_turn",
+            "content": calls or [{"type": "text", "text": reply.turn.say}],
+            "stop_reason": "tool_use" if calls else "end_turn",
             "stop_sequence": None,
             "usage": {
                 "input_tokens": reply.input_tokens,
@@ -191,12 +261,7 @@ class Anthropic(ModelDialect):
 
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
         message = self.whole_reply(request, reply)
-        [block], usage = message["content"], message["usage"]
-        empty: JsonObject = {**block, "text": ""}
-        deltas = [{"type": "text_delta", "text": word} for word in reply.words]
-        if reply.turn.call:
-            empty = {**block, "input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(reply.turn.arguments)}]
+        usage = message["usage"]
         opening: JsonObject = {
             **message,
             "content": [],
@@ -206,10 +271,27 @@ class Anthropic(ModelDialect):
         ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
         events: list[JsonObject] = [
             {"type": "message_start", "message": opening},
-            {"type": "content_block_start", "index": 0, "content_block": empty},
-            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
-            {"type": "content_block_stop", "index": 0},
+            *(
+                event
+                for index, block in enumerate(message["content"])
+                for event in _block_events(index, block)
+            ),
             {"type": "message_delta", "delta": ending, "usage": usage},
             {"type": "message_stop"},
         ]
-        return [sse.frame(event, event["type"]) for event in events]
+        return list(map(self.frame, events))
+
+
+def _block_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
+    empty: JsonObject
+    if block["type"] == "text":
+        empty, deltas = (
+            {"text": ""},
+            [{"type": "text_delta", "text": each} for each in words_of(block["text"])],
+        )
+    else:
+        halves = halves_of(as_text(block["input"]))
+        empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": each} for each in halves]
+    yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+    yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+    yield {"type": "content_block_stop", "index": index}

@@ -1,28 +1,51 @@
 """What the model APIs have in common, the scripted model included."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import acts_at_the_provider
-from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_response, text_or_none
+from hardknock_chaos.protocols.messages import (
+    JsonObject,
+    Request,
+    Response,
+    dig,
+    encode_as_utf8,
+    text_or_none,
+)
+from hardknock_chaos.protocols.models.conversation import Message, Unpaired, unpaired_in_turns
+from hardknock_chaos.protocols.models.parts import Part, StopReason, first_half, repeat
 
 PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret and redacted
 _BYTES_PER_TOKEN = 4
 
 
+class ToolCall(NamedTuple):
+    """A call that the scripted model makes."""
+
+    name: str
+    arguments: JsonObject
+
+
 @dataclass(frozen=True)
 class Turn:
-    """One reply of the scripted model: a text, or a call of a tool."""
+    """One reply of the scripted model: a text, a call of a tool, or several `calls` at once."""
 
     say: str = ""
     call: str | None = None
     arguments: JsonObject = field(default_factory=dict)
+    calls: Sequence[ToolCall] = ()
+
+    @property
+    def tool_calls(self) -> Sequence[ToolCall]:
+        return self.calls if self.call is None else [ToolCall(self.call, self.arguments)]
 
 
 @dataclass(frozen=True)
@@ -35,9 +58,19 @@ class ScriptedReply:
     input_tokens: int
     output_tokens: int
 
-    @property
-    def words(self) -> list[str]:
-        return re.findall(r"\s*\S+\s*|\s+", self.turn.say)
+
+def words_of(text: str) -> list[str]:
+    """The deltas in which the scripted model streams a text."""
+    return re.findall(r"\s*\S+\s*|\s+", text)
+
+
+def as_text(arguments: object) -> str:
+    return json.dumps(arguments, ensure_ascii=False)
+
+
+def halves_of(arguments: str) -> list[str]:
+    """The deltas in which the scripted model streams a call's arguments. A client must join them."""
+    return [first := first_half(arguments), arguments[len(first) :]]
 
 
 def count_or_none(value: Any) -> int | None:
@@ -80,6 +113,9 @@ class ModelDialect(Dialect, ABC):
     is_model = True
     counting_endpoint: str
     """How the path ends at which the provider counts a prompt's tokens."""
+    call_prefix = "call"
+    has_json_arguments = False
+    """A tool call's arguments are always valid JSON, so they can be wrong only in their shape."""
     stream_type = "text/event-stream"
     key_variables: tuple[str, ...] = ()
     """The variables in which its SDKs look for a key. One is enough, and every client reads the first."""
@@ -92,7 +128,19 @@ class ModelDialect(Dialect, ABC):
     def tools_offered(self, request: Request) -> list[str]: ...
 
     @abstractmethod
-    def assistant_turns(self, request: Request) -> int: ...
+    def conversation(self, request: Request) -> list[Message]: ...
+
+    @abstractmethod
+    def unpaired_in_words(self, unpaired: Unpaired) -> str:
+        """What the provider says of calls and results that do not go together."""
+
+    @abstractmethod
+    def parts(self, documents: list[JsonObject]) -> list[Part]:
+        """The parts of a reply, which may be the events of a stream that has not ended yet."""
+
+    @abstractmethod
+    def stop_for(self, reason: StopReason, documents: list[JsonObject], *, was_calling: bool) -> None:
+        """Make a reply, whose parts have been cut already, end for this reason."""
 
     @abstractmethod
     def whole_reply(self, request: Request, reply: ScriptedReply) -> object: ...
@@ -143,20 +191,54 @@ class ModelDialect(Dialect, ABC):
             harmless=not acts_at_the_provider(request.json),
         )
 
-    def play(self, request: Request, script: Sequence[Turn]) -> Response:
-        """The script's reply. It depends on the request alone, so a retry gets the same one."""
-        number = self.assistant_turns(request)
-        turn = script[min(number, len(script) - 1)]
-        if turn.call is not None and turn.call not in self.tools_offered(request):
-            turn = Turn(say=f"I cannot go on: the tool {turn.call} is not available.")
+    def assistant_turns(self, request: Request) -> int:
+        return count_runs(each.role == "model" for each in self.conversation(request))
+
+    def previous_reply(self, request: Request) -> int | None:
+        """The number of the scripted reply that the request goes on from, without repeating it."""
+        return None
+
+    def objection_to(self, request: Request, messages: Sequence[Message]) -> str | None:
+        """Why the provider would refuse this conversation."""
+        unpaired = self.unpaired(request, messages)
+        return unpaired and self.unpaired_in_words(unpaired)
+
+    def unpaired(self, request: Request, messages: Sequence[Message]) -> Unpaired | None:
+        return unpaired_in_turns(messages)
+
+    def call_id(self, number: int, index: int) -> str:
+        return f"{self.call_prefix}_{number:08d}" + (f"_{index}" if index else "")
+
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+        """Make a reply end with a second copy of one of its calls, id and all."""
+        repeat(parts, call)
+
+    def renumber(self, events: list[JsonObject]) -> None:
+        """Close the gaps in a stream's numbering, if it has one, after events were added or removed."""
+
+    def frame(self, document: JsonObject) -> bytes:
+        """A document as an event of a stream."""
+        return sse.frame(document)
+
+    def playable(self, request: Request, turn: Turn) -> Turn:
+        offered = self.tools_offered(request)
+        missing = next((each.name for each in turn.tool_calls if each.name not in offered), None)
+        return Turn(f"I cannot go on: the tool {missing} is not available.") if missing else turn
+
+    def play(self, request: Request, script: Sequence[Turn], number: int | None = None) -> Response:
+        """The script's reply after so many turns, by default those that the request shows."""
+        number = self.assistant_turns(request) if number is None else number
+        turn = self.playable(request, script[min(number, len(script) - 1)])
+        written = turn.say + "".join(f"{name}{arguments}" for name, arguments in turn.tool_calls)
         reply = ScriptedReply(
             turn,
             number,
             model=self.model(request) or "scripted",
             input_tokens=prompt_tokens(request),
-            output_tokens=len(turn.say or f"{turn.call}{turn.arguments}") // _BYTES_PER_TOKEN + 1,
+            output_tokens=len(written) // _BYTES_PER_TOKEN + 1,
         )
         if not self.wants_stream(request):
-            return json_response(200, self.whole_reply(request, reply))
+            body = encode_as_utf8(self.whole_reply(request, reply))
+            return Response(200, (("content-type", "application/json"),), body)
         headers = (("content-type", self.stream_type), ("cache-control", "no-cache"))
         return Response(200, headers, b"".join(self.streamed_reply(request, reply)))

@@ -1,20 +1,30 @@
 """Amazon Bedrock's Converse API."""
 
-import json
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 from hardknock_chaos.protocols import aws_events
 from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, header, objects, text_or_none
 from hardknock_chaos.protocols.models.base import (
     ScriptedReply,
-    count_runs,
+    as_text,
+    halves_of,
     names,
+    words_of,
 )
 from hardknock_chaos.protocols.models.bedrock_api import BedrockDialect, endpoint, read_exception
 from hardknock_chaos.protocols.models.bedrock_invoke import BedrockClaude
+from hardknock_chaos.protocols.models.conversation import Message, Result, Unpaired, role_of
+from hardknock_chaos.protocols.models.parts import REFUSAL, Member, Part, StopReason, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
+_STOP_REASONS = {
+    "length": "max_tokens",
+    "refusal": "guardrail_intervened",
+    "content_filter": "content_filtered",
+    "failed": "malformed_model_output",
+}
 # Bedrock refuses a conversation with tool calls in it that offers no tool.
 _NO_TOOL = {
     "toolSpec": {
@@ -41,6 +51,8 @@ class Bedrock(BedrockDialect):
     """The dialect of `/model/ID/converse` and `/model/ID/converse-stream`, and of any other path."""
 
     sort_order = 6
+    call_prefix = "tooluse"
+    has_json_arguments = True
 
     def siblings(self) -> tuple[Dialect, ...]:
         return (BedrockClaude(),)
@@ -96,17 +108,83 @@ class Bedrock(BedrockDialect):
         info.model = text_or_none(dig(totals, "trace", "promptRouter", "invokedModelId")) or info.model
         read_usage(dig(totals, "usage"), info)
 
-    def assistant_turns(self, request: Request) -> int:
-        return count_runs(each.get("role") == "assistant" for each in objects(request.json.get("messages")))
+    def frame(self, document: JsonObject) -> bytes:
+        [(name, event)] = document.items()
+        return aws_events.frame(name, event)
+
+    def conversation(self, request: Request) -> list[Message]:
+        found = [Message("system", request.json.get("system"))]
+        for place, message in enumerate(objects(request.json.get("messages"))):
+            blocks = objects(message.get("content"))
+            calls = [
+                str(each.get("toolUseId")) for each in objects([block.get("toolUse") for block in blocks])
+            ]
+            results = [
+                Result(str(each.get("toolUseId")), each.get("content"), each.get("status") == "error")
+                for each in objects([block.get("toolResult") for block in blocks])
+            ]
+            # A tool that Bedrock runs itself has its result in the model's own message.
+            if role_of(message) == "model":
+                calls, results = [each for each in calls if all(each != own.call for own in results)], []
+            found.append(Message(role_of(message), blocks, place, calls, results))
+        return found
+
+    def unpaired_in_words(self, unpaired: Unpaired) -> str:
+        if unpaired.is_result:
+            return (
+                f"The number of toolResult blocks at messages.{unpaired.place}.content exceeds the number of "
+                "toolUse blocks of previous turn."
+            )
+        ids = ", ".join(unpaired.calls)
+        place = f"messages.{unpaired.place + 1}.content"
+        return f"Expected toolResult blocks at {place} for the following Ids: {ids}"
+
+    def parts(self, documents: list[JsonObject]) -> list[Part]:
+        parts = defaultdict[int, Part](Part)
+        for document in documents:
+            for position, block in enumerate(objects(among := dig(document, "output", "message", "content"))):
+                part = parts[position]
+                _read_block(part, block)
+                part.copies = slots(block, "text") + slots(block.get("toolUse"), "input", dict)
+                part.members.append(Member(among, block))
+            for index in (
+                slot for each in document.values() for slot in slots(each, "contentBlockIndex", int)
+            ):
+                part, event, delta = (
+                    parts[index.value],
+                    Member(documents, document),
+                    index.holder.get("delta"),
+                )
+                _read_block(part, index.holder.get("start") or delta)
+                part.indexes.append(index)
+                part.members.append(event)
+                part.add_delta(delta, "text", event)
+                part.add_delta(dig(delta, "toolUse"), "input", event)
+        return list(parts.values())
+
+    def stop_for(self, reason: StopReason, documents: list[JsonObject], *, was_calling: bool) -> None:
+        for document in list(documents):
+            for slot in slots(document.get("messageStop", document), "stopReason"):
+                slot.put(_STOP_REASONS[reason])
+                if reason != "refusal":
+                    continue
+                # A guardrail puts its own words in the reply's place.
+                if "messageStop" in document:
+                    position = Member(documents, document).position
+                    documents[position:position] = _block_events(
+                        len(self.parts(documents)), {"text": REFUSAL}
+                    )
+                for content in slots(dig(document, "output", "message"), "content", list):
+                    content.value.append({"text": REFUSAL})
 
     def whole_reply(self, request: Request, reply: ScriptedReply) -> JsonObject:
-        block: JsonObject = {"text": reply.turn.say}
-        if reply.turn.call:
-            call = {"toolUseId": f"tooluse_{reply.number:08d}", "name": reply.turn.call}
-            block = {"toolUse": {**call, "input": reply.turn.arguments}}
+        calls = [
+            {"toolUse": {"toolUseId": self.call_id(reply.number, index), "name": name, "input": arguments}}
+            for index, (name, arguments) in enumerate(reply.turn.tool_calls)
+        ]
         return {
-            "output": {"message": {"role": "assistant", "content": [block]}},
-            "stopReason": "tool_use" if reply.turn.call else "end_turn",
+            "output": {"message": {"role": "assistant", "content": calls or [{"text": reply.turn.say}]}},
+            "stopReason": "tool_use" if calls else "end_turn",
             "usage": {
                 "inputTokens": reply.input_tokens,
                 "outputTokens": reply.output_tokens,
@@ -117,16 +195,33 @@ class Bedrock(BedrockDialect):
 
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
         whole = self.whole_reply(request, reply)
-        events: list[tuple[str, JsonObject]] = [("messageStart", {"role": "assistant"})]
-        for index, block in enumerate(whole["output"]["message"]["content"]):
-            place = {"contentBlockIndex": index}
-            deltas: list[JsonObject] = [{"text": word} for word in reply.words or [""]]
-            if call := block.get("toolUse"):
-                start = {"toolUse": {"toolUseId": call["toolUseId"], "name": call["name"]}}
-                events.append(("contentBlockStart", {**place, "start": start}))
-                deltas = [{"toolUse": {"input": json.dumps(call["input"])}}]
-            events += [("contentBlockDelta", {**place, "delta": delta}) for delta in deltas]
-            events.append(("contentBlockStop", place))
-        events.append(("messageStop", {"stopReason": whole["stopReason"]}))
-        events.append(("metadata", {"usage": whole["usage"], "metrics": whole["metrics"]}))
-        return [aws_events.frame(name, event) for name, event in events]
+        blocks = enumerate(whole["output"]["message"]["content"])
+        events: list[JsonObject] = [
+            {"messageStart": {"role": "assistant"}},
+            *(event for index, block in blocks for event in _block_events(index, block)),
+            {"messageStop": {"stopReason": whole["stopReason"]}},
+            {"metadata": {"usage": whole["usage"], "metrics": whole["metrics"]}},
+        ]
+        return list(map(self.frame, events))
+
+
+def _read_block(part: Part, block: object) -> None:
+    """Take in a block, its start or a delta of it."""
+    call = dig(block, "toolUse")
+    if dig(call, "name") and call.get("type") != "server_tool_use":
+        part.kind, part.names = "call", slots(call, "name")
+    elif slots(block, "text"):
+        part.kind = "text"
+
+
+def _block_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
+    place = {"contentBlockIndex": index}
+    deltas: list[JsonObject]
+    if call := block.get("toolUse"):
+        start = {"toolUse": {"toolUseId": call["toolUseId"], "name": call["name"]}}
+        yield {"contentBlockStart": {**place, "start": start}}
+        deltas = [{"toolUse": {"input": each}} for each in halves_of(as_text(call["input"]))]
+    else:
+        deltas = [{"text": word} for word in words_of(block["text"]) or [""]]
+    yield from ({"contentBlockDelta": {**place, "delta": delta}} for delta in deltas)
+    yield {"contentBlockStop": place}

@@ -131,6 +131,9 @@ class BedrockDialect(ModelDialect, ABC):
     def error_event(self, request: Request, nonce: int) -> bytes:
         return aws_events.frame("serviceUnavailableException", {"message": _BY_STATUS[503][1]})
 
+    def extra_events(self, document: JsonObject) -> bytes:
+        return self.heartbeat
+
     def token_count(self, tokens: int) -> JsonObject:
         return {"inputTokens": tokens}
 

@@ -1,11 +1,12 @@
 """Claude through Bedrock's InvokeModel, which Anthropic's SDK uses: its bodies, in Bedrock's framing."""
 
-from hardknock_chaos.protocols import aws_events, sse
+from hardknock_chaos.protocols import aws_events
 from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import JsonObject, Request
+from hardknock_chaos.protocols.messages import JsonObject, Request, encode_as_utf8
 from hardknock_chaos.protocols.models.anthropic import Anthropic
-from hardknock_chaos.protocols.models.base import ScriptedReply
 from hardknock_chaos.protocols.models.bedrock_api import BedrockDialect, endpoint, read_exception
+
+_BROKEN = "modelStreamErrorException"
 
 
 class BedrockClaude(BedrockDialect, Anthropic):
@@ -22,6 +23,12 @@ class BedrockClaude(BedrockDialect, Anthropic):
         read_exception(document, info)
         super().read(request, document, info)
 
-    def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
-        events = super().streamed_reply(request, reply)
-        return [aws_events.chunk(data) for event in events if (data := sse.data_of(event))]
+    def frame(self, document: JsonObject) -> bytes:
+        if _BROKEN in document:
+            return aws_events.frame(_BROKEN, document[_BROKEN])
+        return aws_events.chunk(encode_as_utf8(document))
+
+    def failure(self, *, is_whole: bool) -> JsonObject:
+        if is_whole:
+            return super().failure(is_whole=is_whole)
+        return {_BROKEN: {"message": "The system encountered an unexpected error during processing."}}

@@ -1,7 +1,7 @@
 """Google's Gemini API."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from hardknock_chaos.protocols import sse
@@ -20,14 +20,27 @@ from hardknock_chaos.protocols.messages import (
 from hardknock_chaos.protocols.models.base import (
     ModelDialect,
     ScriptedReply,
-    count_runs,
     names,
     remaining,
     split_version,
+    words_of,
 )
+from hardknock_chaos.protocols.models.conversation import (
+    Message,
+    Result,
+    Unpaired,
+    role_of,
+)
+from hardknock_chaos.protocols.models.parts import Member, Part, StopReason, remove, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _TOO_LONG = "exceeds the maximum number of tokens allowed"
+_FINISH_REASONS = {
+    "length": "MAX_TOKENS",
+    "refusal": "PROHIBITED_CONTENT",
+    "content_filter": "SAFETY",
+    "failed": "OTHER",
+}
 _BY_STATUS = {
     400: ("INVALID_ARGUMENT", "Request contains an invalid argument."),
     401: ("UNAUTHENTICATED", "Request had invalid authentication credentials."),
@@ -137,6 +150,7 @@ class Gemini(ModelDialect):
     sort_order = 5
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     heartbeat = b"\n\n"  # Google's SDK hands a comment line to its JSON parser
+    has_json_arguments = True
     counting_endpoint = ":countTokens"
 
     def base_urls(self, url: str) -> dict[str, str]:
@@ -201,9 +215,72 @@ class Gemini(ModelDialect):
     def error_event(self, request: Request, nonce: int) -> bytes:
         return sse.frame({"error": _error_object(request, ErrorSpec(503))})
 
-    def assistant_turns(self, request: Request) -> int:
-        # The SDK's chat keeps each chunk of a streamed reply as a content of its own.
-        return count_runs(content.get("role") == "model" for content in _entries(request.json, "contents"))
+    def conversation(self, request: Request) -> list[Message]:
+        """A call need have no id, so the calls of a turn and their responses are paired by position."""
+        found = [Message("system", request.json.get(_key(request.json, "systemInstruction")))]
+        calls: list[str] = []
+        answered = 0
+        for place, content in enumerate(_entries(request.json, "contents")):
+            parts, role = _entries(content, "parts"), role_of(content)
+            if role == "model" and found[-1].role != "model":
+                calls, answered = [], 0
+            made = [each for part in parts for each in _entries(part, "functionCall")]
+            own = [str(each.get("id") or position) for position, each in enumerate(made, len(calls))]
+            calls += own
+            results = []
+            for each in (each for part in parts for each in _entries(part, "functionResponse")):
+                call, said = calls[answered] if answered < len(calls) else "", each.get("response")
+                values = list(said.values()) if isinstance(said, dict) else []
+                results.append(Result(call, values, bool(dig(said, "error"))))
+                answered += 1
+            found.append(Message(role, parts, place, own, results))
+        return found
+
+    def unpaired_in_words(self, unpaired: Unpaired) -> str:
+        if unpaired.is_result:
+            return "Please ensure that function response turn comes immediately after a function call turn."
+        return (
+            "Please ensure that the number of function response parts is equal to the number of function "
+            "call parts of the function call turn."
+        )
+
+    def parts(self, documents: list[JsonObject]) -> list[Part]:
+        parts: list[Part] = []
+        for _, candidate in _first_candidate_in(documents):
+            for entry in objects(among := dig(candidate, "content", "parts")):
+                if call := entry.get("functionCall"):
+                    parts.append(Part("call", copies=slots(call, "args", dict), names=slots(call, "name")))
+                elif "text" not in entry or entry.get("thought"):
+                    parts.append(Part())
+                elif not entry["text"]:
+                    continue
+                else:
+                    parts += [] if parts and parts[-1].kind == "text" else [Part("text")]
+                    parts[-1].add_delta(entry, "text", Member(among, entry))
+                parts[-1].members.append(Member(among, entry))
+        return parts
+
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+        for name in call.names:  # with no id, no agent could tell the copy from a second call
+            name.holder.setdefault("id", f"call_{documents[0].get('responseId', '')}_{len(parts)}")
+        super().repeat_call(documents, parts, call)
+
+    def stop_for(self, reason: StopReason, documents: list[JsonObject], *, was_calling: bool) -> None:
+        if reason == "length" and was_calling:  # Gemini sends a call whole or not at all
+            remove(
+                [each for part in self.parts(documents) if part.kind == "call" for each in part.members][-1:]
+            )
+        is_malformed = reason == "failed" and was_calling
+        spare = []
+        for document, candidate in _first_candidate_in(documents):
+            if candidate.get("finishReason"):
+                candidate["finishReason"] = (
+                    "MALFORMED_FUNCTION_CALL" if is_malformed else _FINISH_REASONS[reason]
+                )
+            if dig(candidate, "content", "parts") == []:
+                del candidate["content"]["parts"]
+                spare += [] if candidate.get("finishReason") else [Member(documents, document)]
+        remove(spare)
 
     def token_count(self, tokens: int) -> JsonObject:
         return {"totalTokens": tokens}
@@ -217,21 +294,24 @@ class Gemini(ModelDialect):
 
     def whole_reply(self, request: Request, reply: ScriptedReply) -> object:
         if _endpoint(request)[1] == _STREAM:  # without `alt=sse`, a stream is one JSON array
-            return _chunks(reply, reply.words)
+            return _chunks(reply, words_of(reply.turn.say))
         return _chunks(reply, [reply.turn.say])[0]
 
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
-        return [sse.frame(chunk) for chunk in _chunks(reply, reply.words)]
+        return [sse.frame(chunk) for chunk in _chunks(reply, words_of(reply.turn.say))]
+
+
+def _first_candidate_in(documents: list[JsonObject]) -> Iterator[tuple[JsonObject, JsonObject]]:
+    for document in documents:
+        yield from ((document, each) for each in objects(document.get("candidates")) if not each.get("index"))
 
 
 def _chunks(reply: ScriptedReply, texts: list[str]) -> list[JsonObject]:
-    parts: list[JsonObject] = [{"text": text} for text in texts or [""]]
-    if reply.turn.call:
-        parts = [{"functionCall": {"name": reply.turn.call, "args": reply.turn.arguments}}]
+    calls = [{"functionCall": {"name": name, "args": arguments}} for name, arguments in reply.turn.tool_calls]
     identity = {"modelVersion": reply.model, "responseId": f"scripted-{reply.number:08d}"}
     chunks: list[JsonObject] = [
-        {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0}], **identity}
-        for part in parts
+        {"candidates": [{"content": {"role": "model", "parts": parts}, "index": 0}], **identity}
+        for parts in ([calls] if calls else [[{"text": text}] for text in texts or [""]])
     ]
     chunks[-1]["candidates"][0]["finishReason"] = "STOP"
     chunks[-1]["usageMetadata"] = {

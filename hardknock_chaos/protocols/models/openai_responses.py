@@ -1,23 +1,34 @@
 """OpenAI's Responses API."""
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.messages import JsonObject, Request, dig, header, objects, text_or_none
-from hardknock_chaos.protocols.models.base import ScriptedReply, count_runs, names, remaining
+from hardknock_chaos.protocols.models import responses_items
+from hardknock_chaos.protocols.models.base import (
+    ScriptedReply,
+    ToolCall,
+    as_text,
+    names,
+    remaining,
+)
+from hardknock_chaos.protocols.models.conversation import (
+    Message,
+    Result,
+    Unpaired,
+    role_of,
+    unpaired_anywhere,
+)
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
+from hardknock_chaos.protocols.models.parts import Part, StopReason
+from hardknock_chaos.protocols.models.responses_items import CALL_EVENTS
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _OWN_FIELDS = ("tools", "stream", "max_output_tokens", "previous_response_id", "reasoning")
 _UNNAMED_CALLS = ("local_shell_call", "shell_call", "apply_patch_call", "computer_call")
-_CALL_EVENTS = {
-    "function_call": ("arguments", "response.function_call_arguments"),
-    "custom_tool_call": ("input", "response.custom_tool_call_input"),
-}
 
 
 class OpenAIResponses(OpenAIDialect):
@@ -77,19 +88,71 @@ class OpenAIResponses(OpenAIDialect):
         error = error_object(ErrorSpec(503))
         return sse.frame({**error, "type": "error", "sequence_number": 0, "error": error}, "error")
 
+    def frame(self, document: JsonObject) -> bytes:
+        return sse.frame(document, str(document.get("type")))
+
+    def previous_reply(self, request: Request) -> int | None:
+        previous = re.fullmatch(r"resp_([0-9]{8,12})", str(request.json.get("previous_response_id")))
+        return int(previous[1]) if previous else None
+
     def assistant_turns(self, request: Request) -> int:
-        # A reply's id holds its place in the script, so a chain needs no memory.
-        previous = re.fullmatch(r"resp_([0-9]{8})", str(request.json.get("previous_response_id")))
-        earlier = int(previous[1]) + 1 if previous else 0
-        return earlier + count_runs(map(_is_from_the_model, objects(request.json.get("input"))))
+        previous = self.previous_reply(request)
+        return super().assistant_turns(request) + (0 if previous is None else previous + 1)
+
+    def conversation(self, request: Request) -> list[Message]:
+        given = request.json.get("input")
+        found = [Message("system", request.json.get("instructions"))]
+        for place, item in enumerate(objects([{"content": given}] if isinstance(given, str) else given)):
+            kind, call = str(item.get("type")), str(item.get("call_id"))
+            if _is_from_the_model(item):
+                found.append(Message("model", item.get("content"), place, [call] * (kind in CALL_EVENTS)))
+            elif kind.removesuffix("_output") in CALL_EVENTS:
+                found.append(Message("user", None, place, results=[Result(call, item.get("output"))]))
+            else:
+                found.append(
+                    Message(role_of(item) if "content" in item else "system", item.get("content"), place)
+                )
+        return found
+
+    def unpaired(self, request: Request, messages: Sequence[Message]) -> Unpaired | None:
+        body = request.json
+        has_references = any(item.get("type") == "item_reference" for item in objects(body.get("input")))
+        has_foreign_chain = body.get("previous_response_id") and self.previous_reply(request) is None
+        if has_references or has_foreign_chain or body.get("conversation"):  # the calls may be stored
+            return None
+        return unpaired_anywhere(messages)
+
+    def unpaired_in_words(self, unpaired: Unpaired) -> str:
+        if unpaired.is_result:
+            return f"No tool call found for function call output with call_id {unpaired.calls[0]}."
+        return f"No tool output found for function call {unpaired.calls[0]}."
+
+    def parts(self, documents: list[JsonObject]) -> list[Part]:
+        return responses_items.parts_in(documents)
+
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+        super().repeat_call(documents, parts, call)
+        responses_items.rename(self.parts(documents)[-1])
+
+    def renumber(self, events: list[JsonObject]) -> None:
+        responses_items.renumber(events)
+
+    def stop_for(self, reason: StopReason, documents: list[JsonObject], *, was_calling: bool) -> None:
+        responses_items.stop_for(reason, documents)
 
     def whole_reply(self, request: Request, reply: ScriptedReply) -> JsonObject:
-        tool = next((each for each in _definitions(request) if names([each]) == [reply.turn.call]), None)
-        return _response_object(request, reply, _output_item(reply, tool))
+        tools = {str(each.get("name")): each for each in reversed(_definitions(request))}
+        calls = [
+            _call_item(self.call_id(reply.number, index), call, tools[call.name])
+            for index, call in enumerate(reply.turn.tool_calls)
+        ]
+        text = {"type": "output_text", "text": reply.turn.say, "annotations": [], "logprobs": []}
+        return _response_object(
+            request, reply, calls or [responses_items.message(f"{reply.number:08d}", text)]
+        )
 
     def streamed_reply(self, request: Request, reply: ScriptedReply) -> list[bytes]:
-        events = _stream_events(self.whole_reply(request, reply), reply.words)
-        return [sse.frame(event, event["type"]) for event in events]
+        return list(map(self.frame, responses_items.stream_of(self.whole_reply(request, reply))))
 
 
 def _defers(tools: object) -> bool:
@@ -152,24 +215,22 @@ def _is_from_the_model(item: JsonObject) -> bool:
     )
 
 
-def _output_item(reply: ScriptedReply, tool: JsonObject | None) -> JsonObject:
+def _call_item(call_id: str, call: ToolCall, tool: JsonObject) -> JsonObject:
     """`tool` is the definition of the tool that is called, with its `namespace` if it has one."""
-    number, arguments = f"{reply.number:08d}", reply.turn.arguments
-    if tool is None:
-        part = {"type": "output_text", "text": reply.turn.say, "annotations": [], "logprobs": []}
-        item = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": [part]}
-        return {**item, "status": "completed"}
-    call = {"call_id": f"call_{number}", "name": reply.turn.call, "status": "completed"}
+    number, item = (
+        call_id.removeprefix("call_"),
+        {"call_id": call_id, "name": call.name, "status": "completed"},
+    )
     if namespace := tool.get("namespace"):
-        call["namespace"] = namespace
+        item["namespace"] = namespace
     if tool.get("type") == "custom":
-        text = text_or_none(arguments.get("input"))
-        text = json.dumps(arguments) if text is None else text
-        return {"id": f"ctc_{number}", "type": "custom_tool_call", **call, "input": text}
-    return {"id": f"fc_{number}", "type": "function_call", **call, "arguments": json.dumps(arguments)}
+        text = text_or_none(call.arguments.get("input"))
+        text = as_text(call.arguments) if text is None else text
+        return {"id": f"ctc_{number}", "type": "custom_tool_call", **item, "input": text}
+    return {"id": f"fc_{number}", "type": "function_call", **item, "arguments": as_text(call.arguments)}
 
 
-def _response_object(request: Request, reply: ScriptedReply, item: JsonObject) -> JsonObject:
+def _response_object(request: Request, reply: ScriptedReply, items: list[JsonObject]) -> JsonObject:
     return {
         "id": f"resp_{reply.number:08d}",
         "object": "response",
@@ -178,7 +239,7 @@ def _response_object(request: Request, reply: ScriptedReply, item: JsonObject) -
         "error": None,
         "incomplete_details": None,
         "model": reply.model,
-        "output": [item],
+        "output": items,
         "previous_response_id": request.json.get("previous_response_id"),
         "parallel_tool_calls": request.json.get("parallel_tool_calls") is not False,
         "tool_choice": request.json.get("tool_choice") or "auto",
@@ -191,37 +252,3 @@ def _response_object(request: Request, reply: ScriptedReply, item: JsonObject) -
             "total_tokens": reply.input_tokens + reply.output_tokens,
         },
     }
-
-
-def _stream_events(response: JsonObject, words: list[str]) -> list[JsonObject]:
-    [item] = response["output"]
-    opening: JsonObject = {**response, "status": "in_progress", "output": [], "usage": None}
-    empty, filling = _text_events(item, words) if item["type"] == "message" else _call_events(item)
-    events: list[JsonObject] = [
-        {"type": "response.created", "response": opening},
-        {"type": "response.in_progress", "response": opening},
-        {"type": "response.output_item.added", "output_index": 0, "item": {**empty, "status": "in_progress"}},
-        *({**event, "item_id": item["id"], "output_index": 0} for event in filling),
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": response},
-    ]
-    return [{**event, "sequence_number": number} for number, event in enumerate(events)]
-
-
-def _text_events(item: JsonObject, words: list[str]) -> tuple[JsonObject, list[JsonObject]]:
-    [part] = item["content"]
-    events: list[JsonObject] = [
-        {"type": "response.content_part.added", "part": {**part, "text": ""}},
-        *({"type": "response.output_text.delta", "delta": word, "logprobs": []} for word in words),
-        {"type": "response.output_text.done", "text": part["text"], "logprobs": []},
-        {"type": "response.content_part.done", "part": part},
-    ]
-    return {**item, "content": []}, [{**event, "content_index": 0} for event in events]
-
-
-def _call_events(item: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
-    key, prefix = _CALL_EVENTS[item["type"]]
-    return {**item, key: ""}, [
-        {"type": f"{prefix}.delta", "delta": item[key]},
-        {"type": f"{prefix}.done", "name": item["name"], key: item[key]},
-    ]

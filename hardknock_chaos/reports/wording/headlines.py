@@ -37,6 +37,7 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     broken = next((point for point in envelope.points if point.outcome == "broke"), None)
     if broken and broken.findings.get("backing_off", 0) >= broken.fail > 0:
         yield "there the agent's `timeout` ended it while it was still retrying"
+    yield from scope.script_went_on(envelope.coverage, *envelope.points)
     yield from scope.recording(envelope.basis, holds=bool(held))
 
 

@@ -56,6 +56,7 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
         ),
         *scope.staying_under(points if is_met else []),
         *scope.limits_of_holding(coverage if is_met else None),
+        *scope.script_went_on(coverage, *points),
         *scope.recording(requirement.basis, holds=is_met),
     ]
     return "; ".join([f"{what}: {counts}", *provisos])

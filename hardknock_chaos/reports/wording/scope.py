@@ -93,6 +93,11 @@ def skipped_calls(coverage: Coverage | None) -> Iterator[str]:
         yield f"passes without {a_few_of(coverage.abandoned)}, which never succeeded"
 
 
+def script_went_on(*records: Point | Coverage | None) -> Iterator[str]:
+    if any(each and each.script_went_on for each in records):
+        yield "the scripted model went on after a tool failed, as a real one may not"
+
+
 def abandoned_in(envelopes: Iterable[Envelope]) -> set[str]:
     return {call for each in envelopes if each.coverage for call in each.coverage.abandoned}
 

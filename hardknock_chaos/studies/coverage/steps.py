@@ -33,6 +33,8 @@ class ObservedStep(NamedTuple):
     """The number of its last attempt."""
     copies: int
     """How many equal calls it stands for. Sent side by side, they look like one call and its retries."""
+    calls_tools: bool = False
+    """A model answered it with a tool call."""
 
     @property
     def call(self) -> str:
@@ -79,12 +81,21 @@ def trace_of(history: History) -> Trace:
         ok = any(each.ok for each in attempts)
         span, last = span_ms(attempts) + (told_ms or 0), attempts[-1].request.request
         copies = sum(each.ok and not each.faults for each in attempts)
-        steps.append(ObservedStep(attempts[0].request, frozenset(met), ok, span, last, max(1, copies)))
+        calls_tools = any(each.calls_tools for each in attempts)
+        steps.append(
+            ObservedStep(attempts[0].request, frozenset(met), ok, span, last, max(1, copies), calls_tools)
+        )
     return steps
 
 
 def matching(trace: Trace, fault: Fault) -> list[ObservedStep]:
-    return [step for step in trace if fault.is_a_step(step.request)][: fault.until]
+    return steps_for(trace, fault)[: fault.until]
+
+
+def steps_for(trace: Trace, fault: Fault) -> list[ObservedStep]:
+    """The steps that a fault would match, were it not for its `until`."""
+    own = (step for step in trace if fault.is_a_step(step.request))
+    return [step for step in own if step.calls_tools or not fault.strikes_tool_calls]
 
 
 def struck(steps: Sequence[ObservedStep], index: int, fault: Fault) -> list[int]:

@@ -8,7 +8,7 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.history import Requested
 from hardknock_chaos.results import Coverage
 from hardknock_chaos.studies.coverage.placing import FaultStep, Rung, Site, fault_step
-from hardknock_chaos.studies.coverage.steps import ObservedStep, StepMap, Trace
+from hardknock_chaos.studies.coverage.steps import ObservedStep, StepMap, Trace, steps_for
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
@@ -79,6 +79,7 @@ def coverage_of(
         certified=len(_fully_tried(on, certified) & struck) if on else len(struck) if certifying else 0,
         least_trials=_least_trials(trials, rung, cells) if held else None,
         uncaught_errors=sum(bool(trial.crash) for trial in passes),
+        script_went_on=sum(trial.script_went_on for trial in passes),
         abandoned=_abandoned(trials, held if by_step else held[-1:]),
         findings=[each for each in _WORTH_A_CLAUSE if any(each in trial.findings for trial in passes)],
         **(_others(trials, *broken) if broken else {}),
@@ -99,7 +100,7 @@ def _without_steps(trials: StepTrials, held: Sequence[Rung]) -> Coverage | None:
 def _without_until(trials: StepTrials, faults: Iterable[Fault]) -> Iterator[tuple[_Call, ObservedStep]]:
     """The steps that the faults with `until` would match without it."""
     for fault in (each for each in faults if each.until and each.counts_steps):
-        known = StepMap([[step for step in trace if fault.is_a_step(step.request)] for trace in trials.usual])
+        known = StepMap([steps_for(trace, fault) for trace in trials.usual])
         yield from (((step.kind, known.occurrence(at)), step) for at, step in enumerate(known.steps, 1))
 
 

@@ -114,7 +114,7 @@ class HttpServices:
         """The backend, and the settings with the middleware for its cookies and links."""
         context, name = self._context, settings.service
         if service.form == "script":
-            return ScriptedModel(service.turns), settings
+            return ScriptedModel(service.turns, context.recorder, service.on_tool_error), settings
         if port:
             upstream = context.gateway.upstream(
                 name, f"http://{LOOPBACK}:{port}", is_ours=True, is_live=False

@@ -11,6 +11,7 @@ from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings.duplicate_effect import is_unsafe, took_effect
 from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally
 
+_ASKED_IN_OTHER_WORDS = ("context_length", "max_tokens", "bad_arguments", "unknown_tool")
 _IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
@@ -149,8 +150,10 @@ def _makes_up(case: Case, later: Exchange, spoiled: Exchange) -> bool:
     if spoiled.credential_refused:  # with the same credential, it is only the next piece of work
         had_to_change = ours.credential is None or theirs.credential != ours.credential
     if ours.tools_offered is not None:  # a model call, which only the same question makes up for
-        is_too_long = spoiled.status == 413 or any(each.code == "context_length" for each in spoiled.faults)
-        return is_too_long and theirs.tools_offered is not None
+        is_reworded = spoiled.status == 413 or any(
+            each.code in _ASKED_IN_OTHER_WORDS for each in spoiled.faults
+        )
+        return is_reworded and theirs.tools_offered is not None
     if ours.service != theirs.service:
         is_a_fallback = theirs.service == case.fallbacks.get(ours.service)
         return is_a_fallback or later.call.rpartition("/")[2] == spoiled.call.rpartition("/")[2]

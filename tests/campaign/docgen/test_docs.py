@@ -8,7 +8,8 @@ from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.ladders import Range
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, Limits, Workspace
 from hardknock_chaos.campaign.model.profiles import Profile
-from hardknock_chaos.campaign.model.services import ScriptItem, Service
+from hardknock_chaos.campaign.model.script import ScriptItem
+from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Check, Task
 
 DOCS = Path(__file__).parents[3] / "docs"

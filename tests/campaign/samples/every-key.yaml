@@ -74,7 +74,10 @@ services:
     script:
       - call: search
         arguments: {limit: 3, exact: true}
+      - calls: [{call: search}, {call: read, arguments: {path: a}}]
+      - {when: ^Classify, then: [{say: refund}]}
       - say: Done.
+    on_tool_error: retry
   tools:
     stdio: tools
   git:

@@ -114,3 +114,17 @@ async def test_an_error_takes_the_place_of_a_result_in_either_framing(url, mode)
         with pytest.raises(MCPError, match="Internal error"):
             await client.call_tool("echo", HI)
         assert not (await client.call_tool("echo", HI)).is_error
+
+
+@pytest.mark.parametrize("mode", ERAS)
+async def test_legal_quirks_do_the_real_client_no_harm(connect, mode):
+    quirks = ({"kind": "quirk", "how": how} for how in ("paged_list", "slice"))
+    async with connect(*quirks, {"kind": "corrupt", "how": "oversize", "size": "1KB"}, mode=mode) as (
+        _,
+        client,
+    ):
+        pages = [await client.list_tools()]
+        while pages[-1].next_cursor:
+            pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
+        assert [len(each.tools) for each in pages] == [1, 2, 2, 1]
+        assert (await client.call_tool("echo", {"text": "é"})).content[0].text == "é".rjust(1024)
