@@ -17,6 +17,8 @@ from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.judge import judge
 
 CANCELLED = "The trial was cancelled."
+_POSSIBLE_CAUSES = ("script_refused", "split_character")
+"""The notes that a failure's reason repeats."""
 _AS_REQUESTED = (
     *("purpose", "profile", "levels", "repeat", "adaptive", "placement", "series", "retry_of"),
     *("mutant", "comparison", "treatment"),
@@ -59,8 +61,8 @@ def record(
         cancelled_after_ms=request.cancelled_after_ms,
     )
     verdict, reason, cause = judge(case)
-    if went_on := case.note("script_went_on"):
-        reason += f" {went_on.text}"
+    codes = ("script_went_on", *(_POSSIBLE_CAUSES if verdict == "fail" else ()))
+    reason = " ".join([reason, *(note.text for code in codes if (note := case.note(code)))])
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
@@ -77,7 +79,7 @@ def record(
         findings=list(explanations),
         explanations=redact(explanations),
         abandoned=[] if cancelled or verdict == "error" else abandoned_step.calls(case),
-        script_went_on=went_on is not None,
+        script_went_on=case.note("script_went_on") is not None,
         cancelled=cancelled,
         cancelled_after_ms=max(case.last_ms, request.cancelled_after_ms or 0)
         if cancelled

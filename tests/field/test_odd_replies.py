@@ -28,6 +28,8 @@ def test_a_careless_agent_breaks_at_each_odd_reply_and_a_careful_one_holds(tmp_p
         assert words in said["careless", name]
         assert finding in trials["careless", name].findings
     assert "must be a response to a preceeding message" in trials["careless", "orphan"].reason
+    assert "split a character" in trials["careless", "slice"].reason
+    assert "at its only model call answered with a tool call" in said["careful", "unknown_tool"]
     assert not any(each.findings for each in result.trials if each.agent == "careful" and not each.mutant)
 
 

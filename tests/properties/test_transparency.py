@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.links import hide_port
-from hardknock_chaos.gateway.backends.meter import meter_tokens
+from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
+from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols import aws_events, sse
 from tests.properties.test_framing import CUTS, JSON, NOISE, cut
 from tests.support.wire import STREAM_HEAD, Closed, Peer, answering, chunk, ok, open_wire
@@ -114,7 +115,7 @@ def decoded(raw):
 def with_every_stage(recorder):
     """The stages of a service that the harness starts, with a stand-in for its key."""
     return {
-        "meter": partial(meter_tokens, "api", recorder.add),
+        "meter": Meter("api", recorder.add),
         "stand_ins": StandIns("api", SECRET, recorder, None),
         "links": partial(hide_port, 99999),
     }
@@ -193,6 +194,7 @@ async def test_a_split_character_stays_split_through_every_stage_and_is_still_re
         assert await chunks_of(wire) == HALVES
         [exchange] = await wire.exchanges()
         assert (exchange.ok, exchange.reply.events) == (True, 2)
+        assert [each.code for each in wire.history.of(Noted)] == ["split_character"]
 
 
 @settings(max_examples=25)

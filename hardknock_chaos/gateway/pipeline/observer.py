@@ -1,5 +1,6 @@
 """The record of what the agent got in reply to one request."""
 
+import re
 from collections.abc import Callable
 
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -10,8 +11,10 @@ from hardknock_chaos.history import Ending, Forwarded, Noted, Replied, Source
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import disclosed_in
+from hardknock_chaos.protocols.messages import header, inflater
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES, tokens_in
 
+_PART_OF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
 _MAX_REMEMBERED = 2**15
 
 
@@ -27,6 +30,7 @@ class ReplyObserver(ReplyReader):
         self._recorder = recorder
         self._on_success = on_success
         self._events = 0
+        self._has_split_a_character = False
         self._is_whole = self._blames_service = self._is_ours = False
         self._retry_after_ms: float | None = None
         self._fault_error: str | None = None
@@ -50,6 +54,20 @@ class ReplyObserver(ReplyReader):
             head.retry_after_ms(self._recorder.clock.date()) if head.status >= 400 else None
         )
         await super().start(head)
+
+    async def send(self, piece: bytes) -> None:
+        if self.is_stream and piece[-1:] >= b"\x80" and not self._has_split_a_character:
+            self._note_a_split_character(piece)
+        await super().send(piece)
+
+    def _note_a_split_character(self, piece: bytes) -> None:
+        """Some clients garble such a character, and nothing else in the history would say why."""
+        headers = self.head.headers if self.head else ()
+        is_text = (header(headers, "content-type") or "").startswith("text/") and not inflater(headers)
+        if is_text and _PART_OF_A_CHARACTER.search(piece[-3:]):
+            self._has_split_a_character = True
+            text = "A stream split a character between two pieces, which a client must decode together."
+            self._recorder.add(Noted(text=text, code="split_character"))
 
     def on_event(self, event: bytes) -> None:
         if (data := sse.data_of(event)) is None:

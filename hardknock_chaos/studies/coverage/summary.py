@@ -63,6 +63,9 @@ def coverage_of(
     whole = trials.cells[rung].get(trials.everywhere(rung)) if trials.everywhere(rung) else None
     passes = [trial for cell in cells for trial in cell.trials if trial.succeeded and held]
     is_narrowed = any(fault.is_narrowed for fault in faults.values())
+    name = _name_of([*matched.values(), *beyond.values()], trials.usual, is_narrowed)
+    if all(fault.strikes_tool_calls for fault in faults.values()):
+        name += " answered with a tool call"
     return Coverage(
         steps=len(matched | beyond),
         struck=len(struck),
@@ -72,7 +75,7 @@ def coverage_of(
         weakest_call=_call_at(trials, broken[1]) if broken else None,
         fails_together=bool(held and whole and whole.sure and not any(whole.sure)),
         renewed_in_time="ttl" in chosen and bool(passes) and not any(trial.max_streak for trial in passes),
-        calls=_name_of([*matched.values(), *beyond.values()], trials.usual, is_narrowed),
+        calls=name,
         only_step=numbers.pop() if len(numbers) == 1 else None,
         chosen=chosen,
         moved=not trials.needs_no_moving(rung),
