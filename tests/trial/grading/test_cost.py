@@ -78,3 +78,15 @@ def test_spending_that_cannot_be_seen_stops_a_run_with_a_limit(lab, path, body, 
         result = run_campaign(lab.campaign(content))
     assert (result.exit_code, len(server.seen)) == (2, 1)
     assert words in caveats(result.model_dump())
+
+
+def test_a_limit_sees_the_usage_of_a_stream_whose_agent_did_not_ask_for_it(lab):
+    last = json.dumps({"model": "m-1", "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
+
+    def answer(request):
+        return stream(WORD, last, *[WHOLE[1]] * (b"include_usage" in request.body), "[DONE]")
+
+    ask = ASK.replace("[]", '[], "stream": true') + " >reply && grep -q stop reply && ! grep usage reply"
+    with serving(answer) as server:
+        control = controls(lab.run(campaign(server, ask, limits={"cost": 5})))["a"]
+    assert (control["verdict"], control["cost"]) == ("pass", 1)
