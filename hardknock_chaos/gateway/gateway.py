@@ -9,6 +9,7 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.backends.mcp_sse import UpstreamWithSse
 from hardknock_chaos.gateway.backends.timing import LiveTiming, UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -17,14 +18,16 @@ from hardknock_chaos.gateway.net.transfer import HungUp, request_timestamps
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports import stdio_shim
 from hardknock_chaos.gateway.transports.http_server import UnreadRequests, serve_http
+from hardknock_chaos.gateway.transports.mcp_sse import SseStreams
 from hardknock_chaos.gateway.transports.shim_link import ShimLink, write_launcher
 from hardknock_chaos.gateway.transports.stdio import serve_shim
 from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
 from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.models.clouds import as_meant
-from hardknock_chaos.protocols.recognise import recognise
+from hardknock_chaos.protocols.recognise import MCP, recognise
 
 _DRAIN_LIMIT = 1.5
 # Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
@@ -89,7 +92,9 @@ class Gateway:
         """A live service is one that runs outside the trial."""
         clock = self.recorder.clock
         timing = LiveTiming(clock, service) if is_live else UpstreamTiming(clock)
-        upstream = Upstream(service, url, timing, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy)
+        upstream = UpstreamWithSse(
+            self._nursery, service, url, timing, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy
+        )
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
 
@@ -192,11 +197,19 @@ def handler(
 ) -> Handler:
     """The handler that passes a service's HTTP requests to its pipeline."""
 
+    async def to_pipeline(request: Request, sink: Sink) -> None:
+        await pipeline.handle(request, recognise(request, protocol), backend, sink, by_reflex=by_reflex)
+
+    streams = SseStreams(to_pipeline)
+
     async def handle(request: Request, sink: Sink) -> None:
         if not passes_websocket and header(request.headers, "upgrade"):
             await deliver(_NO_WEBSOCKET, sink, "gateway")
+        elif post := streams.handler_for(request):
+            await post(request, sink)
+        elif may_open_a_stream(request) and recognise(request, protocol) is MCP:
+            await streams.open(request, sink)
         else:
-            request = as_meant(request)
-            await pipeline.handle(request, recognise(request, protocol), backend, sink, by_reflex=by_reflex)
+            await to_pipeline(as_meant(request), sink)
 
     return handle

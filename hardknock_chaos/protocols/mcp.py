@@ -3,7 +3,7 @@
 import re
 
 from hardknock_chaos._version import __version__
-from hardknock_chaos.protocols import sse
+from hardknock_chaos.protocols import mcp_sse, sse
 from hardknock_chaos.protocols.dialect import (
     Dialect,
     ErrorDiagnosis,
@@ -15,7 +15,6 @@ from hardknock_chaos.protocols.dialect import (
 from hardknock_chaos.protocols.idempotence import is_reading_tool
 from hardknock_chaos.protocols.messages import (
     MAX_DOCUMENT_BYTES,
-    Headers,
     JsonObject,
     Request,
     Response,
@@ -29,14 +28,16 @@ from hardknock_chaos.protocols.messages import (
 
 STDIO = "STDIO"
 """The `Request.method` of a message that came over stdio."""
-SESSION_HEADER = "mcp-session-id"
+SESSION_HEADER = mcp_sse.SESSION_HEADER
+VERSION_HEADER = "mcp-protocol-version"
+OPENINGS = ("initialize", "server/discover")
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
 TOOL_ERROR, RPC_ERROR = "tool error", "JSON-RPC error {}"
 """The codes that a history stores as a reply's `error`."""
 
 _METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
-_VERSION = "io.modelcontextprotocol/protocolVersion"
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
 _RELAYED_REFUSAL = re.compile(r"429 (?:.*Retry after (\d{1,9}) seconds)?")
 
@@ -69,20 +70,8 @@ def relayed_refusal(document: JsonObject, request: Request) -> re.Match[str] | N
     return _RELAYED_REFUSAL.match(said) if request.method == STDIO else None
 
 
-def stateless_headers(request: Request) -> Headers:
-    """What HTTP repeats of a stateless request's body."""
-    body = request.json
-    values = {
-        "mcp-protocol-version": dig(body, "params", "_meta", _VERSION),
-        "mcp-method": body.get("method"),
-        "mcp-name": dig(body, "params", "name"),
-    }
-    texts = ((name, value) for name, value in values.items() if isinstance(value, str))
-    return tuple((name, value) for name, value in texts if value.isascii() and value.isprintable())
-
-
 def is_stateless(request: Request) -> bool:
-    return dig(request.json, "params", "_meta", _VERSION) is not None
+    return dig(request.json, "params", "_meta", VERSION_KEY) is not None
 
 
 def answers(document: JsonObject, request: Request) -> bool:
@@ -131,11 +120,11 @@ class Mcp(Dialect):
     needs_handshake = True
 
     def recognises(self, request: Request) -> bool:
-        if header(request.headers, "mcp-protocol-version") or header(request.headers, SESSION_HEADER):
+        if header(request.headers, VERSION_HEADER) or header(request.headers, SESSION_HEADER):
             return True
         method = str(request.json.get("method"))
-        is_known = method in ("initialize", "server/discover") or method.startswith(_METHOD_FAMILIES)
-        return request.json.get("jsonrpc") == "2.0" and is_known
+        is_known = method in OPENINGS or method.startswith(_METHOD_FAMILIES)
+        return (request.json.get("jsonrpc") == "2.0" and is_known) or mcp_sse.has_the_usual_path(request)
 
     def describe(self, request: Request) -> RequestInfo:
         method = text_or_none(request.json.get("method")) or request.method
@@ -143,7 +132,7 @@ class Mcp(Dialect):
         does_work = is_call or self.hides_a_tool_call(request)
         return RequestInfo(
             method,
-            path=None if request.method == STDIO else request.path,
+            path=None if request.method == STDIO else mcp_sse.path_of(request),
             tool=text_or_none(dig(request.json, "params", "name")) if is_call else None,
             housekeeping=not does_work,
             harmless=not does_work,

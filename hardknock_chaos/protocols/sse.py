@@ -50,6 +50,10 @@ class EventSplitter:
             messages.append(self.rest())
         return messages
 
+    @property
+    def is_mid_event(self) -> bool:
+        return bool(self._pending)
+
     def rest(self) -> bytes:
         """What is left of an event that never ended."""
         rest, self._pending = bytes(self._pending), bytearray()
@@ -70,6 +74,12 @@ def data_of(event: bytes) -> bytes | None:
         return aws_events.data_of(event)
     lines = [line[5:].removeprefix(b" ") for line in event.splitlines() if line.startswith(b"data:")]
     return b"\n".join(lines) or None
+
+
+def field_of(event: bytes, name: bytes) -> str | None:
+    """The value of an event's `event` or `id`."""
+    values = [line[len(name) + 1 :] for line in event.splitlines() if line.startswith(name + b":")]
+    return values[-1].removeprefix(b" ").decode(errors="replace") if values else None
 
 
 def with_data(event: bytes, data: bytes) -> bytes:

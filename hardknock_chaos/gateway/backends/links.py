@@ -27,6 +27,20 @@ def with_links_to_gateway(headers: Headers, request: Request, service: Address) 
     )
 
 
+def origin_pattern(service: Address) -> str:
+    """A pattern for a server's own origin, as it may write it. Behind a proxy, it may mistake its scheme."""
+    hosts = _LOOPBACK_NAMES if service.host in _LOOPBACK_NAMES else ()
+    names = {service.authority, service.host_and_port, *(f"{host}:{service.port}" for host in hosts)}
+    return rf"(?i:https?://(?:{'|'.join(map(re.escape, sorted(names)))}))(?![\w.:@-])"
+
+
+def at_gateway(url: str, request: Request, service: Address) -> str:
+    """An address, turned into the gateway's if it is the service's own."""
+    if (gateway := header(request.headers, "host")) in (None, service.authority):
+        return url
+    return re.sub(f"^{origin_pattern(service)}", lambda _: f"http://{gateway}", url)
+
+
 def with_service_as_origin(headers: Headers, service: Address) -> Headers:
     """A request's headers, with the service in place of the gateway as where it came from."""
     if not any(name.lower() in _SOURCE_HEADERS for name, _ in headers):

@@ -92,6 +92,8 @@ class ReplayMiddleware:
         self._warn_of_redaction([*pieces, repr(headers).encode()], sink)
         length = None if reply.events is not None else sum(map(len, pieces))
         sink.reached()
+        if reply.status < 300:
+            sink.accepted()
         await sink.start(Head(reply.status, headers, length, "recording"))
         for piece in filter(None, pieces):
             await sink.send(piece)

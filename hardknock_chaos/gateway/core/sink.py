@@ -87,6 +87,9 @@ class Sink:
     def reached(self) -> None:
         """The request has reached the service."""
 
+    def accepted(self) -> None:
+        """The service has taken the request. Over HTTP+SSE the agent is told so at once."""
+
     def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         """The service itself misbehaved."""
 
@@ -111,6 +114,9 @@ class Relay(Sink):
 
     def reached(self) -> None:
         self.onward.reached()
+
+    def accepted(self) -> None:
+        self.onward.accepted()
 
     def blame_service(self, text: str, *, silent_since: float | None = None, is_ours: bool = False) -> None:
         self.onward.blame_service(text, silent_since=silent_since, is_ours=is_ours)

@@ -23,7 +23,7 @@ from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
 from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
 from hardknock_chaos.gateway.pipeline.tool_notices import Listener, NoticeStream
-from hardknock_chaos.gateway.pipeline.unclassified import UnclassifiedRequests
+from hardknock_chaos.gateway.pipeline.unclassified import FirstEvent, UnclassifiedRequests
 from hardknock_chaos.gateway.recovery.driver import ReflexDriver, Reflexes, RetryRoute, Revive
 from hardknock_chaos.history import Announced, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
@@ -31,6 +31,7 @@ from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, pre
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import idempotency_key
 from hardknock_chaos.protocols.mcp import SESSION_HEADER
+from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, header
 
 UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
@@ -144,6 +145,8 @@ class ServicePipeline:
             # A FAULT STRIKES HERE.
             if settings.schedules:
                 stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, step)))
+            if may_open_a_stream(call.request):
+                stages.append(self._check_stream)
         stages += (
             settings.lifetimes,  # makes token replies say what a fault's `ttl` is
             settings.replay,  # answers from a recording, or makes one
@@ -253,6 +256,13 @@ class ServicePipeline:
         self._steps.doubt(step, call.request, call.info)
         if call.info.generates:
             self.recorder.questions.add(call)
+
+    async def _check_stream(self, onward: Backend, call: Call, sink: Sink) -> None:
+        def check(event: bytes) -> None:
+            if note := self.unclassified.note_on_first_event(call, event):
+                self.recorder.add(note)
+
+        await onward(call, FirstEvent(sink, call, check))
 
     async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
         def listen(listener: Listener) -> None:

@@ -1,9 +1,12 @@
 """Requests that a fault or a `forbid` rule may be meant for, though the gateway cannot tell."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hardknock_chaos.campaign.model.rules import CallPattern, Rule
+from hardknock_chaos.gateway.core.replies import ReplyReader
+from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols import mcp_sse, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
 from hardknock_chaos.protocols.messages import Request
@@ -35,6 +38,25 @@ class UnclassifiedRequests:
         """The note on a line to a stdio server that is no JSON-RPC request."""
         return self._unseen_tool_call() if self._matters and MCP.hides_a_tool_call(line) else None
 
+    def note_on_first_event(self, call: Call, event: bytes) -> Noted | None:
+        """The note on a stream that was wrongly taken for MCP over HTTP+SSE, or wrongly not."""
+        names_an_endpoint = mcp_sse.endpoint_in(event) is not None
+        if not self._matters or names_an_endpoint == (call.dialect is MCP):
+            return None
+        if names_an_endpoint:
+            text = (
+                f"{self._service} speaks MCP over HTTP+SSE, but its stream at {call.request.path} was not "
+                "taken for that, so faults and `forbid` miss its replies. Give it `protocol: mcp`."
+            )
+        elif mcp_sse.has_the_usual_path(call.request) and b"jsonrpc" not in event:
+            text = (
+                f"The stream of {self._service} at {call.request.path} was taken for MCP by its path, so "
+                f"faults and `forbid` passed it by. Give {self._service} `protocol: http`."
+            )
+        else:
+            return None
+        return Noted(text=text, spoils="inconclusive", code="unseen_call")
+
     def _unseen_tool_call(self) -> Noted:
         text = (
             f"The agent sent {self._service} what may be a tool call that faults and `forbid` cannot see: in "
@@ -49,6 +71,20 @@ class UnclassifiedRequests:
             "Leave `method` out of the rule, or test for the act in a check."
         )
         return Noted(text=text, spoils="inconclusive", code="unseen_call")
+
+
+class FirstEvent(ReplyReader):
+    """A reader that calls back with the first event of a stream that has data."""
+
+    def __init__(self, onward: Sink, call: Call, tell: Callable[[bytes], None]) -> None:
+        super().__init__(onward, call)
+        self.limit = 0
+        self._tell: Callable[[bytes], None] | None = tell
+
+    def on_event(self, event: bytes) -> None:
+        if self._tell and sse.data_of(event):
+            tell, self._tell = self._tell, None
+            tell(event)
 
 
 def _possibly_meant(patterns: Sequence[CallPattern], info: RequestInfo) -> str | None:

@@ -17,7 +17,7 @@ from hardknock_chaos.gateway.recovery.mcp_client import handshake
 from hardknock_chaos.history import Reacted
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import with_credential
-from hardknock_chaos.protocols.mcp import SESSION_HEADER
+from hardknock_chaos.protocols.mcp import OPENINGS, SESSION_HEADER
 from hardknock_chaos.protocols.messages import Request, header, without
 from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, Strategy
 from hardknock_chaos.reflexes.fallback import Fallback
@@ -71,13 +71,13 @@ class ReflexDriver:
         self._credentials, self._sessions = _Renewals(), _Renewals()
         self._slowest = 0.0
         """The longest silence before a good reply to a resend. A service may be slower than in trials."""
-        self._initialize: Request | None = None
+        self._opening: Request | None = None
         self._unproven: tuple[ArmedReflex, str] | None = None
         """The latest fresh credential, until the service has accepted it."""
 
     async def handle(self, route: RetryRoute, onward: Backend, call: Call, sink: Sink) -> None:
-        if call.info.method == "initialize" and route.send_own:
-            self._initialize = call.request
+        if call.info.method in OPENINGS and route.send_own:
+            self._opening = call.request
         elif call.info.method == "tools/list" and route.send_own:
             sink = self._restoring_tools(call, sink)
         used = [0] * len(self._reflexes)
@@ -173,8 +173,8 @@ class ReflexDriver:
         return fresh
 
     async def _session(self, send: Handler) -> str | None:
-        answer = await handshake(send, self._initialize) if self._initialize else None
-        return header(answer.head.headers, SESSION_HEADER) if answer and answer.head else None
+        headers = await handshake(send, self._opening) if self._opening else None
+        return header(headers or (), SESSION_HEADER)
 
     def _restoring_tools(self, call: Call, sink: Sink) -> Sink:
         for reflex in self._reflexes:

@@ -1,11 +1,15 @@
 """The gateway as an MCP client, for the requests that a reflex makes of its own accord."""
 
+import re
+
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Handler, Head, Severed, Sink
-from hardknock_chaos.protocols import mcp, sse
+from hardknock_chaos.protocols import mcp, mcp_sse, sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import JsonObject, Request, header, json_object, without
+from hardknock_chaos.protocols.messages import Headers, JsonObject, Request, dig, header, json_object, without
 from hardknock_chaos.protocols.recognise import MCP
+
+_VERSION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 class McpResponse(ReplyReader):
@@ -35,13 +39,20 @@ async def ask(send: Handler, request: Request) -> McpResponse:
     return answer
 
 
-async def handshake(send: Handler, initialize: Request) -> McpResponse | None:
-    """Open a session. Returns the server's answer to `initialize`, or None if the handshake failed."""
-    answer = await ask(send, initialize)
+async def handshake(send: Handler, opening: Request) -> Headers | None:
+    """Open a session by `initialize` or `server/discover`. Returns the headers for its requests, or None.
+
+    A request in a session of HTTP+SSE opens a new stream."""
+    session = None if mcp_sse.endpoint_of(opening) is None else mcp_sse.NEW_STREAM
+    answer = await ask(send, mcp_sse.in_session(opening, session))
     if answer.head is None or "result" not in answer.message:
         return None
-    headers = without(initialize.headers, "mcp-method", "mcp-protocol-version")
-    if session := header(answer.head.headers, mcp.SESSION_HEADER):
-        headers += ((mcp.SESSION_HEADER, session),)
-    ready = Request(initialize.method, initialize.target, headers).with_json(mcp.INITIALIZED)
-    return answer if (await ask(send, ready)).head else None
+    session = header(answer.head.headers, mcp.SESSION_HEADER)
+    own: Headers = ((mcp.SESSION_HEADER, session),) if session else ()
+    if mcp.is_stateless(opening):
+        return own
+    if _VERSION.fullmatch(version := str(dig(answer.message, "result", "protocolVersion"))):
+        own += ((mcp.VERSION_HEADER, version),)
+    headers = without(opening.headers, "mcp-method", mcp.VERSION_HEADER, mcp.SESSION_HEADER) + own
+    ready = Request(opening.method, opening.target, headers).with_json(mcp.INITIALIZED)
+    return own if (await ask(send, ready)).head else None

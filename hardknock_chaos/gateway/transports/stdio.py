@@ -94,7 +94,7 @@ class StdioSession:
                 self._run = self._new_run()
                 self._changed.set()
                 opening = None if self._initialize is failed else self._initialize
-                if opening and not await handshake(self._run.send_for_reflex, opening):
+                if opening and await handshake(self._run.send_for_reflex, opening) is None:
                     await self._run.kill()
             return self._run is not dead
 
