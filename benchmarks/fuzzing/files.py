@@ -23,8 +23,9 @@ from hardknock_chaos.gateway.net.http_reader import encode_head
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import RecordedRequest, Recording
+from hardknock_chaos.recordings.recording import RecordedRequest
 from hardknock_chaos.recordings.replies import headers_for, pieces_for, texts_of
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.redaction.redactor import Redactor
 
 SAMPLES = Path(__file__).parents[2] / "tests" / "campaign" / "samples"
@@ -87,12 +88,14 @@ def cassettes(random: Random, folder: Path) -> None:
     for tape in (
         tape for tasks in cassette.values() for recordings in tasks.values() for tape in recordings.values()
     ):
-        recording = Recording.model_validate(tape)
+        recording = Recording(tape)
         Playback(recording).explain(RecordedRequest(method="POST", target="/notes", body={"text": "tea"}))
-        for entry in recording.exchanges:
+        for entry in recording:
             list(texts_of(entry.reply))
             pieces_for(entry.reply, Request("POST", "/"), Places({}))
-            head = encode_head("HTTP/1.1 200 OK", headers_for(entry.reply, Places({})))
+            head = encode_head(
+                "HTTP/1.1 200 OK", headers_for(entry.reply, Request("POST", "/"), Places({}), 0)
+            )
             assert len(head.splitlines()) == len(entry.reply.headers) + 2, head
 
 

@@ -19,6 +19,7 @@ ROWS = (
     "conditions",
     "big_response",
     "big_output",
+    "long_session",
     "start_up",
 )
 

@@ -12,8 +12,3 @@ def nests_deeper(value: Any, depth: int) -> bool:
             return False
         level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
     return True
-
-
-def walkable(document: Any) -> Any:
-    """The document, or None if it nests too deep."""
-    return None if nests_deeper(document, MAX_JSON_DEPTH) else document

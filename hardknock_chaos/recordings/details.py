@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable
 from urllib.parse import quote
 
 from hardknock_chaos.recordings.recording import LABEL, RecordedRequest
@@ -49,8 +49,12 @@ def ids_in(data: bytes) -> set[str]:
     }
 
 
-def has_ids(requests: Iterable[RecordedRequest]) -> bool:
-    return any(name.startswith(ID_PREFIX) for each in requests for name in each.details or ())
+def may_have_ids(text: str) -> bool:
+    return _UUID_TAIL.search(text.encode(errors="replace")) is not None
+
+
+def has_ids(request: RecordedRequest) -> bool:
+    return any(name.startswith(ID_PREFIX) for name in request.details or ())
 
 
 def fits(text: str, recorded: str) -> bool:
@@ -102,20 +106,19 @@ def labels_in(text: str) -> set[str]:
     return {f"[redacted-{each}]" for each in _HASH.findall(text)}
 
 
-def hidden_values(asked: RecordedRequest, recorded: RecordedRequest) -> list[tuple[str, str]]:
-    """What stands for each hidden value of two requests with one `key`, where that differs."""
-    pairs = zip(_HIDDEN.findall(asked.text), _HIDDEN.findall(recorded.text), strict=True)
-    return [(ours, theirs) for ours, theirs in pairs if ours != theirs]
+def hidden_in(text: str) -> list[str]:
+    """Each label and `[redacted]`."""
+    return _HIDDEN.findall(text)
 
 
 def conflict(
     asked: RecordedRequest,
     recorded: RecordedRequest,
-    alike: Sequence[RecordedRequest],
+    alike: Callable[[], Iterable[RecordedRequest]],
     data_ids: Container[str],
 ) -> str | None:
     """How two requests with one `key` differ, if they do. `alike` are all that were recorded with it."""
-    if asked.details is None or recorded.details is None:
+    if asked.details is None or recorded.details is None or asked.details == recorded.details:
         return None
     for name in asked.details | recorded.details:
         ours, theirs = asked.details.get(name), recorded.details.get(name)
@@ -129,6 +132,6 @@ def conflict(
     return None
 
 
-def _is_the_only(value: str, name: str, alike: Sequence[RecordedRequest]) -> bool:
+def _is_the_only(value: str, name: str, alike: Callable[[], Iterable[RecordedRequest]]) -> bool:
     """A replayed stream gives the agent a bare `[redacted]` token. That matches if only one was recorded."""
-    return value == REDACTED and len({(each.details or {}).get(name) for each in alike} - {None}) == 1
+    return value == REDACTED and len({(each.details or {}).get(name) for each in alike()} - {None}) == 1

@@ -1,11 +1,13 @@
 """The texts that a stream spells out over several events."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.compact.fingerprints import fingerprint, value_of
 from hardknock_chaos.recordings.details import label_for
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.redaction.redactor import Redactor
@@ -21,26 +23,56 @@ Fragment = tuple[JsonObject, str]
 
 def threads(documents: Sequence[Any]) -> list[list[Fragment]]:
     """A stream's fragments, grouped by the text that they make up. Parallel tool calls may interleave."""
-    found: dict[str, list[Fragment]] = {}
-    for document in documents:
-        for where, fragment in _fragments(document, ""):
-            found.setdefault(where, []).append(fragment)
-    return list(found.values())
+    return list(_Reading(documents).threads.values())
 
 
-def _fragments(value: Any, where: str) -> Iterator[tuple[str, Fragment]]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _fragments(item, where)
-    elif isinstance(value, dict):
+def texts_in(documents: Sequence[Any]) -> list[str]:
+    """Each key and text of the documents once, and the texts that their fragments make up."""
+    reading = _Reading(documents)
+    return [*reading.texts, *(joined(each) for each in reading.threads.values() if len(each) > 1)]
+
+
+class _Reading:
+    """One walk through the documents of a stream."""
+
+    def __init__(self, documents: Sequence[Any]) -> None:
+        self.threads: dict[str, list[Fragment]] = {}
+        self.texts: dict[str, None] = {}
+        self._read_items(documents, "")
+
+    def _read_items(self, items: Iterable[Any], where: str) -> None:
+        for item in items:
+            if isinstance(item, dict):
+                self._read_object(item, where)
+            elif isinstance(item, list):
+                self._read_items(item, where)
+            elif isinstance(item, str):
+                self.texts[item] = None
+
+    def _read_object(self, value: JsonObject, where: str) -> None:
         # Only the first piece of a chat's tool call states its type.
-        keys = _TELLING_APART[:-1] if where else _TELLING_APART
-        here = where + repr([value.get(key) for key in keys])
+        here = f"{where}{[*map(value.get, _TELLING_APART[:-1] if where else _TELLING_APART)]}"
+        texts = self.texts
         for key, item in value.items():
-            if isinstance(item, str) and key in _SPELLED:
-                yield here + key, (value, key)
-            else:
-                yield from _fragments(item, here + key)
+            texts[key] = None
+            if isinstance(item, str):
+                texts[item] = None
+                if key in _SPELLED:
+                    self.threads.setdefault(here + key, []).append((value, key))
+            elif isinstance(item, dict):
+                self._read_object(item, here + key)
+            elif isinstance(item, list):
+                # OpenAI's Responses repeat the request's tools in several events of each stream.
+                if key == "tools" and (text := _text_without_fragments(fingerprint(item))) is not None:
+                    texts[text] = None
+                else:
+                    self._read_items(item, here + key)
+
+
+@lru_cache(maxsize=8)
+def _text_without_fragments(items: bytes) -> str | None:
+    reading = _Reading(value_of(items))
+    return None if reading.threads else "\n".join(reading.texts)
 
 
 def joined(thread: Sequence[Fragment]) -> str:
@@ -52,7 +84,7 @@ def mark_across(thread: Sequence[Fragment], places: Places, redactor: Redactor) 
     text = joined(thread)
     ends = list(accumulate(len(holder[key]) for holder, key in thread))
     named = [(start, end) for start, end, _ in redactor.notice(text)]
-    spans = [*redactor.spans(text), *(found.span() for found in places.pattern.finditer(text))]
+    spans = [*redactor.spans(text), *places.spans(text)]
     # A short secret is known only by its name, so that goes into the same fragment.
     spans += [(max(0, start - _NAME_BEFORE), end + 2) for start, end in named]
     for start, end in sorted(spans):

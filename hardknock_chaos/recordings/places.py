@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any
 from urllib.parse import quote
 
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _MARK = re.compile(r"<hk:([\w.]+)>|\[redacted-[0-9a-f]{6}\]")
 _OWN = re.compile(
     r"HOME|TMPDIR|HK_(WORKSPACE|TRIAL_ID|CLOCK_FILE|CAMPAIGN_DIR|PYTHON\w*|\w+_(URL|COMMAND|ADDRESS))"
@@ -24,8 +26,18 @@ class Places:
             for name in sorted(values, reverse=True)
             for spelling in ({values[name]} if name.startswith("[") else _spellings(values[name]))
         }
-        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        self.pattern = re.compile(rf"(?:{longest_first or '(?!)'})(?![A-Za-z0-9])")
+        self._longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)"
+        self._pattern = re.compile(rf"(?:{self._longest_first})(?![A-Za-z0-9])")
+
+    def with_ids(self, names: Mapping[str, str]) -> "Places":
+        """These places, and the UUIDs that have `names`. A conversation has too many to list in a pattern."""
+        if not names:
+            return self
+        places = copy(self)
+        places.values = self.values | dict(zip(names.values(), names, strict=True))
+        places._names = {**self._names, **names}
+        places._pattern = re.compile(rf"(?:{self._longest_first}|(?i:{UUID}))(?![A-Za-z0-9])")
+        return places
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Places":
@@ -35,11 +47,15 @@ class Places:
         return cls({name: text for name, text in (own | hosts).items() if len(text) >= _MIN_LENGTH})
 
     def _mark_for(self, found: re.Match[str]) -> str:
-        name = self._names[found[0]]
+        if (name := self._names.get(found[0])) is None:
+            return found[0]
         return name if name.startswith("[") else f"<hk:{name}>"
 
     def mark(self, text: str) -> str:
-        return self.pattern.sub(self._mark_for, text)
+        return self._pattern.sub(self._mark_for, text)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        return [found.span() for found in self._pattern.finditer(text) if found[0] in self._names]
 
     def fill(self, text: str) -> str:
         return _MARK.sub(lambda found: self.values.get(found[1] or found[0], found[0]), text)

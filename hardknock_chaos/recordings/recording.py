@@ -1,4 +1,4 @@
-"""The data of a recording."""
+"""A recorded request and its reply. `stored.py` has the form in which they are kept."""
 
 import json
 import re
@@ -13,8 +13,10 @@ from hardknock_chaos.results import Record
 LABEL = re.compile(r"\[redacted-([0-9a-f]{6})\]")
 """In place of a hidden value that no other may stand in for. Any value fits a bare `[redacted]`."""
 
+HEADER_NAME = r"[A-Za-z0-9_.-]+"
+
 Recordings = dict[str, JsonObject]
-"""By service, a `Recording` as plain data."""
+"""By service, a recording as plain data."""
 
 
 class StrictRecord(Record):
@@ -48,7 +50,7 @@ class Reply(StrictRecord):
     """A recorded reply. Its body is in one of `document`, `events`, `text` and `base64`, if it has one."""
 
     status: int = Field(ge=200, le=999)
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")], str] = Field(default_factory=dict)
+    headers: dict[Annotated[str, Field(pattern=f"^{HEADER_NAME}$")], str] = Field(default_factory=dict)
     document: Any = None
     events: list[str] | None = None
     text: str | None = None
@@ -64,12 +66,3 @@ class RecordedExchange(StrictRecord):
 
     request: RecordedRequest
     reply: Reply
-
-
-class Recording(StrictRecord):
-    """One service's exchanges in one control, in order."""
-
-    exchanges: list[RecordedExchange]
-
-    def as_data(self) -> JsonObject:
-        return self.model_dump(exclude_defaults=True)

@@ -212,8 +212,12 @@ def in_text(text: str, *, literals: bool = False) -> list[Found]:
     """The secrets in JSON, URLs, forms, multipart, XML, headers and settings, in order and with no overlap.
 
     With `literals`, also in source code, where one may as well be a test's made-up password."""
-    settings = in_settings(text) if _ALL_YAML.fullmatch(text) else ()
+    settings = in_settings(text) if is_all_yaml(text) else ()
     return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text), *settings})
+
+
+def is_all_yaml(text: str) -> bool:
+    return _ALL_YAML.fullmatch(text) is not None
 
 
 def in_settings(text: str) -> list[Found]:
@@ -236,7 +240,7 @@ def _in_order(candidates: set[Found]) -> list[Found]:
 
 
 def _shaped(text: str) -> Iterator[Found]:
-    for prefix in TOKEN_PREFIXES:
+    for prefix in filter(text.__contains__, TOKEN_PREFIXES):
         end = 0
         for at in _positions(prefix, text):
             token = TOKEN.match(text, at) if at >= end else None
@@ -253,7 +257,7 @@ def _shaped(text: str) -> Iterator[Found]:
 def _after(patterns: dict[str, re.Pattern[str]], text: str) -> Iterator[Found]:
     """Each pattern is tried where its word is."""
     for word, pattern in patterns.items():
-        for at in _positions(word, text):
+        for at in _positions(word, text) if word in text else ():
             if found := pattern.match(text, at):
                 yield Found(*found.span(1), found[1])
 

@@ -3,23 +3,23 @@
 import base64
 import json
 import re
-import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from hardknock_chaos.redaction import detection
 from hardknock_chaos.redaction.sensitivity import Sensitivity, is_hard_to_guess, is_token, label_of
+from hardknock_chaos.redaction.sieve import Sieve
 
 MIN_SECRET_LENGTH = 8
 REDACTED = "[redacted]"
 _MIN_STUB_LENGTH = 4
 _MIN_DISTINCT_LENGTH = 6
 _TELLING_PART = 16
-_WORD = 8
-_SIFT_FROM_FORMS, _SIFT_FROM_BYTES = 200, 64 * 1024
+_SIFT_FROM_SECRETS = 24
 _A_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[a-z]+_[a-z_]+")
 _SHORT_PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{6,}")
 """Unlike a short word or number, it will not turn up in other text by chance."""
@@ -51,8 +51,12 @@ class Redactor:
         self._quoted: set[str] = set()
         """The found secrets that only a prompt or output has named. They may be part of a program."""
         self._generated: list[str] = []
+        self._generated_texts: set[str] = set()
+        self._prompted: set[str] = set()
+        self._variable_lines: list[str] = []
         self._find: Callable[[str], list[detection.Found]] = partial(detection.in_text, literals=True)
         self._max_added = max_added
+        self._sieve: Sieve | None = None
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
@@ -74,8 +78,12 @@ class Redactor:
             elif len(secret) >= MIN_SECRET_LENGTH and secret not in self._secrets:
                 self._secrets[secret], self._added[secret] = _spellings(secret), surely
                 vars(self).pop("_forms", None)
+                if self._sieve:
+                    self._sieve.add(secret, self._secrets[secret])
                 if self._max_added is not None and len(self._added) > self._max_added:
                     oldest = next(iter(self._added))
+                    if self._sieve:
+                        self._sieve.remove(oldest, self._secrets[oldest])
                     del self._added[oldest], self._secrets[oldest]
                     self._found.discard(oldest)
                     self._quoted.discard(oldest)
@@ -98,7 +106,9 @@ class Redactor:
 
         It hides only the secrets that are known from elsewhere, and well-known tokens."""
         work = Redactor()
-        work._secrets = {each: forms for each, forms in self._secrets.items() if each not in self._quoted}
+        work._secrets, work._sieve = dict(self._secrets), self._sieve_if_many()
+        for each in self._quoted:
+            del work._secrets[each]
         work._sensitivities, work._added = dict(self._sensitivities), dict(self._added)
         work._found = self._found - self._quoted
         work._find = detection.by_shape
@@ -120,18 +130,28 @@ class Redactor:
     def notice_prompt(self, document: Any) -> list[str]:
         """Adds the secrets of a prompt, and returns them.
 
-        A prompt quotes source files and the model's own words, so few of its values are hidden in work."""
+        A prompt quotes source files and the model's own words, so few of its values are hidden in work.
+        The messages that an earlier prompt had may be left out."""
         values = _values_in(document, literals=True)
         self.add_found(values, quoted=True)
-        if unsure := self._quoted.intersection(values):
-            variables = "\n".join(line for text in _texts(document) for line in _VARIABLE_LINE.findall(text))
-            real = (each for each in unsure if is_hard_to_guess(each) or each in variables)
-            self.add_found(each for each in real if not self._was_generated(each))
+        self._prompted.update(values)
+        lines = "\n".join(
+            line for text in _texts(document) if "=" in text for line in _VARIABLE_LINE.findall(text)
+        )
+        real = [each for each in self._quoted & self._prompted if each in lines] if lines else []
+        for each in self._quoted.intersection(values):
+            if is_hard_to_guess(each) or any(each in earlier for earlier in self._variable_lines):
+                real.append(each)
+        self.add_found(each for each in real if not self._was_generated(each))
+        if lines:
+            self._variable_lines.append(lines)
         return values
 
     def notice_generated(self, document: Any) -> None:
         """Notes a model's output: a value that it made up is no secret when a later request repeats it."""
-        self._generated.append(text := "\n".join(_texts(document)))
+        new = [each for each in _texts(document) if each not in self._generated_texts]
+        self._generated_texts.update(new)
+        self._generated.append(text := "\n".join(new))
         self.add_found(each.value for each in detection.by_shape(text))
 
     def _was_generated(self, value: str) -> bool:
@@ -140,6 +160,12 @@ class Redactor:
     def confirm(self, credentials: Iterable[str]) -> None:
         """Marks as credentials those of these values that were given with a `Sensitivity`."""
         self.add(each for each in credentials if each in self._sensitivities)
+
+    def state(self) -> set[tuple[str, object]]:
+        """Each secret with what is known of it. A text is labelled as before unless that changes for a
+        secret which it `mentions`."""
+        known = (zip(self._secrets, repeat("known")), zip(self._found, repeat("found")))
+        return {*known[0], *known[1], *self._added.items(), *self._sensitivities.items()}
 
     def is_surely_secret(self, text: str) -> bool:
         """Whether it is a known secret, and not merely a value that was found or seen in a query."""
@@ -194,11 +220,21 @@ class Redactor:
 
     def _pattern_for(self, data: bytes) -> re.Pattern[bytes] | None:
         """Only what is there goes into a pattern, since `re` keeps hundreds of them."""
-        forms = self._forms[: bisect_right(self._forms, len(data), key=len)]
-        if len(forms) >= _SIFT_FROM_FORMS and len(data) >= _SIFT_FROM_BYTES:
-            forms = _sifted(forms, data)
+        if sieve := self._sieve_if_many():
+            forms = sorted(
+                {form for each in sieve.candidates(data) for form in self._secrets.get(each, ())}, key=len
+            )
+        else:
+            forms = self._forms[: bisect_right(self._forms, len(data), key=len)]
         present = [form for form in reversed(forms) if form in data]
         return re.compile(b"|".join(map(re.escape, present))) if present else None
+
+    def _sieve_if_many(self) -> Sieve | None:
+        if self._sieve is None and len(self._secrets) >= _SIFT_FROM_SECRETS:
+            self._sieve = Sieve()
+            for secret, forms in self._secrets.items():
+                self._sieve.add(secret, forms)
+        return self._sieve
 
     def _without_last_stub(self, data: bytes) -> bytes:
         size = max((size for form, size in self._stubs() if data.endswith(form[:size])), default=0)
@@ -258,6 +294,12 @@ class Redactor:
         return [self._in_texts(item) for item in value] if isinstance(value, list) else value
 
 
+def mentions(secrets: Iterable[str]) -> Callable[[str], bool]:
+    """A test for whether a text has any of the secrets, in any spelling."""
+    forms = {form for secret in secrets for form in _spellings(secret)}
+    return lambda text: any(map(_encode(text).__contains__, forms))
+
+
 def is_distinct(value: str) -> bool:
     """Whether a text that holds it can be taken to mean it."""
     return len(value) >= _MIN_DISTINCT_LENGTH and not _A_WORD.fullmatch(value)
@@ -296,21 +338,6 @@ def _decode(data: bytes) -> str:
 def _telling_parts(form: bytes) -> list[bytes]:
     starts = range(0, len(form) - _TELLING_PART, _TELLING_PART // 2)
     return [*(form[at : at + _TELLING_PART] for at in starts), form[-_TELLING_PART:]]
-
-
-def _sifted(forms: list[bytes], data: bytes) -> list[bytes]:
-    """The forms that may be in the data, found in one pass: an agent that signs its requests makes thousands.
-
-    Wherever a form lies, one of the last eight words of 8 bytes in it is at a multiple of 8 in the data."""
-    words = {form: _last_words(form) for form in forms if len(form) >= 2 * _WORD}
-    aligned = memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
-    seen = {word for own in words.values() for word in own}.intersection(aligned)
-    return [form for form in forms if form not in words or not seen.isdisjoint(words[form])]
-
-
-def _last_words(form: bytes) -> list[int]:
-    tail = form[-2 * _WORD :]
-    return [int.from_bytes(tail[at : at + _WORD], sys.byteorder) for at in range(_WORD)]
 
 
 def _encode(text: str) -> bytes:

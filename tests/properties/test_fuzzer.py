@@ -14,10 +14,10 @@ from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import (
     RecordedExchange,
-    Recording,
     Reply,
 )
 from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
+from hardknock_chaos.recordings.stored import Recording, stored
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.dialects import GEMINI
@@ -42,15 +42,17 @@ def test_json_of_any_depth_is_recorded_and_played(depth):
     entry = RecordedExchange(
         request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
     )
-    content = format_cassette({"a": {"t": {"s": Recording(exchanges=[entry]).as_data()}}})
+    content = format_cassette({"a": {"t": {"s": stored([entry])}}})
     cassette = CASSETTE.parse(content, "c.json")
-    (kept,) = Recording.model_validate(cassette["a"]["t"]["s"]).exchanges
+    (kept,) = Recording(cassette["a"]["t"]["s"])
     assert (kept.request.key, pieces_for(kept.reply, request, places)) == (question.key, [request.body])
 
 
 def test_a_replayed_header_stays_one_line_of_latin_1():
     reply = Reply(status=302, headers={"location": "<hk:HOME>/a\r\nb: c"})
-    assert headers_for(reply, Places({"HOME": "/模"})) == (("location", "/%E6%A8%A1/a%0D%0Ab: c"),)
+    assert headers_for(reply, Request("GET", "/"), Places({"HOME": "/模"}), 0) == (
+        ("location", "/%E6%A8%A1/a%0D%0Ab: c"),
+    )
 
 
 def test_a_tool_is_dropped_from_a_deeply_nested_request():

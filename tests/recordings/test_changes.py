@@ -13,7 +13,8 @@ from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Recording, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, sensitivity_of
@@ -67,7 +68,7 @@ def asked(body=None, headers=None, passed=None, base="/v1", host=None, dialect=C
 
 
 def stray(recorded, question, call):
-    playback = Playback(Recording(exchanges=[RecordedExchange(request=recorded, reply=Reply(status=200))]))
+    playback = Playback(Recording.of([RecordedExchange(request=recorded, reply=Reply(status=200))]))
     return None if playback.take(question, call, History()) else playback.explain(question)
 
 

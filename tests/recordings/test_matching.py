@@ -17,7 +17,8 @@ from hardknock_chaos.recordings.fragments import mark_across
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import RecordedExchange, Recording, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, Reply
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.dialects import CHAT
@@ -62,7 +63,7 @@ def test_only_what_belongs_to_the_trial_may_differ(recorded, asked, matches):
 def test_a_spoiled_reply_is_given_again_before_the_queue_moves_on():
     asked = question("same")
     entries = [RecordedExchange(request=asked, reply=Reply(status=200, text=text)) for text in "ab"]
-    playback, history, given = Playback(Recording(exchanges=entries)), History(), []
+    playback, history, given = Playback(Recording.of(entries)), History(), []
     for id, ending in enumerate(["lost", "whole", "whole", "whole"], 1):
         reply = playback.take(asked, call(id=id), history)
         given.append(reply and reply.text)
@@ -80,7 +81,7 @@ def test_services_share_a_cassette_and_an_unwritable_one_is_refused(tmp_path):
 
 def is_answered(asked, *recorded, data_ids=()):
     entries = [RecordedExchange(request=each, reply=Reply(status=200)) for each in recorded]
-    return Playback(Recording(exchanges=entries), data_ids).take(asked, call(), History()) is not None
+    return Playback(Recording.of(entries), data_ids).take(asked, call(), History()) is not None
 
 
 @pytest.mark.parametrize(("in_files", "matches"), [("", True), (A, False), (f"0{B.upper()}0", False)])

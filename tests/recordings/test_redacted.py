@@ -13,8 +13,9 @@ from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.recognise import HTTP
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Recording, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import Scrubber
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.wire import answering, ok, open_wire
@@ -42,7 +43,7 @@ def replaying(entries, secrets=(), live=None):
     recorder = Recorder(Redactor(secrets))
     setting = RecordingContext(recorder, Normaliser("", "", recorder.redactor), lambda: Places({}), 0, set())
     origin = ReplayMiddleware(
-        "api", Recording(exchanges=entries), setting, "", may_go_live=bool(live), has_checks=False
+        "api", Recording.of(entries), setting, "", may_go_live=bool(live), has_checks=False
     )
 
     async def ask(*request):

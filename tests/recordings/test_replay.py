@@ -78,7 +78,7 @@ def test_a_prefix_goes_live_at_the_first_fault(lab):
 
 @pytest.mark.parametrize(
     ("text", "controls", "words"),
-    [("{", 1, "not JSON"), ('{"format": 2}', 1, "format 2"), (None, 0, "no recording")],
+    [("{", 1, "not JSON"), ('{"format": 3}', 1, "format 3"), (None, 0, "no recording")],
 )
 def test_a_run_that_cannot_replay_is_refused_before_it_pays(lab, text, controls, words):
     if text:

@@ -11,12 +11,14 @@ from typing import Any
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.versioned import VersionedJson
-from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
-from hardknock_chaos.recordings.recording import Recording, Recordings, StrictRecord
+from hardknock_chaos.recordings.recording import Recordings, StrictRecord
+from hardknock_chaos.recordings.stored import Recording, StoredRecording
 
-FORMAT = 1
+FORMAT = 2
 MAX_CASSETTE_BYTES = 512 * 2**20
-_DEPTH_OF_A_BODY = 8
+_LINE_LENGTH = 120
+_DEPTH_OF_AN_EXCHANGE = 6
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 Cassette = dict[str, dict[str, Recordings]]
 """By agent, then by task."""
@@ -24,13 +26,18 @@ Cassette = dict[str, dict[str, Recordings]]
 
 class _File(StrictRecord):
     format: int
-    recordings: dict[str, dict[str, dict[str, Recording]]]
+    recordings: dict[str, dict[str, dict[str, StoredRecording]]]
 
 
 def _build(document: dict[str, Any]) -> Cassette:
-    if nests_deeper(document, _DEPTH_OF_A_BODY + MAX_JSON_DEPTH):
-        raise ValueError(f"it holds a body that nests more than {MAX_JSON_DEPTH} deep")
-    _File.model_validate(document)
+    """A recording of format 1 is also one of format 2."""
+    for agent, tasks in _File.model_validate(document).recordings.items():
+        for task, recordings in tasks.items():
+            for service, recording in recordings.items():
+                try:
+                    Recording(recording).check()
+                except ValueError as error:
+                    raise ValueError(f"recordings.{agent}.{task}.{service}: {error}") from error
     return dict(document["recordings"])
 
 
@@ -56,8 +63,37 @@ def format_cassette(cassette: Cassette) -> bytes:
         agent: {task: dict(sorted(recordings.items())) for task, recordings in sorted(tasks.items())}
         for agent, tasks in sorted(cassette.items())
     }
-    text = json.dumps({"format": FORMAT, "recordings": ordered}, indent=2, ensure_ascii=False)
+    text = _laid_out({"format": FORMAT, "recordings": ordered}, 0)
     return f"{text}\n".encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does
+
+
+def _laid_out(value: Any, depth: int, name: str = "") -> str:
+    """JSON with a line for each thing that is too long to share one, such as a message."""
+    if not (value and isinstance(value, dict | list)):
+        return _encode(value)
+    if depth > _DEPTH_OF_AN_EXCHANGE and len(line := _encode(value)) <= _LINE_LENGTH:
+        return line
+    indent, inner = "\t" * depth, "\t" * (depth + 1)
+    if isinstance(value, dict):
+        lines = [f"{_encode(key)}: {_laid_out(item, depth + 1, key)}" for key, item in value.items()]
+    else:
+        lines = [_laid_out(item, depth + 1) for item in value]
+    if name == "stream":
+        lines = list(_filled(lines))
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"
+
+
+def _filled(items: list[str]) -> Iterator[str]:
+    """Most events add a single word, so several go on a line."""
+    line = items[0]
+    for item in items[1:]:
+        if len(line) + len(item) < _LINE_LENGTH:
+            line += f", {item}"
+        else:
+            yield line
+            line = item
+    yield line
 
 
 def check_writable(path: Path) -> None:

@@ -13,13 +13,14 @@ from hardknock_chaos.protocols.dialect import ErrorSpec
 from hardknock_chaos.protocols.token_replies import is_a_grant
 from hardknock_chaos.recordings.details import for_id
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import Recording
 from hardknock_chaos.recordings.replies import headers_for, pieces_for
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.redaction.redactor import REDACTED
 
 _ANY_REDACTION = re.compile(rb"(?:\[|%5B)redacted")
 _ONLY_SENT_BACK = re.compile(
-    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential|session_?id|code)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted',
+    rb'(?:(?<!id_)(?<!id)token|signature|sig|credential|session_?id|code)(?:\\?"\s*:\s*\\?"|=)(?:\[|%5B)redacted'
+    rb"|\A\n(?:\w+ )?\[redacted[-\w]*\]\n\Z",  # the whole value of a header
     re.IGNORECASE,
 )
 
@@ -40,6 +41,7 @@ class ReplayMiddleware:
 
     def __post_init__(self) -> None:
         self._playback = Playback(self.recording, self.context.data_ids)
+        self.has_ids = self._playback.has_ids
         self._unperformed: Call | None = None
         self._has_warned = self._has_warned_of_redaction = self._has_played = self._has_strayed = False
 
@@ -88,8 +90,8 @@ class ReplayMiddleware:
                 self._warn_of_state("the checks", sink)
         context.data_ids.update(map(for_id, context.normaliser.learn(reply)))
         pieces = pieces_for(reply, call.request, places)
-        headers = headers_for(reply, places)
-        self._warn_of_redaction([*pieces, repr(headers).encode()], sink)
+        headers = headers_for(reply, call.request, places, context.recorder.clock.date())
+        self._warn_of_redaction([*pieces, *(f"\n{value}\n".encode() for _, value in headers)], sink)
         length = None if reply.events is not None else sum(map(len, pieces))
         sink.reached()
         if reply.status < 300:
@@ -117,7 +119,8 @@ class ReplayMiddleware:
         """Excuse the agent: a failure may now come of a value that the recording lacks.
 
         A token or a signature is only sent back, and a recording accepts any, so those need no excuse."""
-        pieces = (piece if self.may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in reply)
+        hiding = (piece for piece in reply if b"redacted" in piece)
+        pieces = (piece if self.may_go_live else _ONLY_SENT_BACK.sub(b"", piece) for piece in hiding)
         if not self._has_warned_of_redaction and any(map(_ANY_REDACTION.search, pieces)):
             self._has_warned_of_redaction = True
             sink.blame_service(

@@ -13,11 +13,12 @@ from hardknock_chaos.gateway.backends.recording import RecordingContext, Recordi
 from hardknock_chaos.gateway.backends.replay import ReplayMiddleware
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Middleware
-from hardknock_chaos.recordings.details import has_ids, ids_in
+from hardknock_chaos.recordings.details import ids_in
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.recording import Recording, Recordings
+from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.selectors import Surroundings
+from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.context import RunResources
@@ -95,11 +96,12 @@ class TrialReplay:
             if service.cassette:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
             live = not self.replaces(name)
-            recording = Recording.model_validate(self._recordings[name])
-            self._has_ids |= has_ids(entry.request for entry in recording.exchanges)
-            return ReplayMiddleware(
+            recording = Recording(self._recordings[name])
+            replay = ReplayMiddleware(
                 name, recording, setting, advice, may_go_live=live, has_checks=bool(task.checks)
             )
+            self._has_ids |= replay.has_ids
+            return replay
         if self._request.mutant:
             return None
         if self._request.purpose != "control":
@@ -108,4 +110,4 @@ class TrialReplay:
         return self._recorders[name]
 
     def recordings(self) -> Recordings:
-        return {name: each.recording().as_data() for name, each in self._recorders.items()}
+        return {name: each.recording() for name, each in self._recorders.items()}

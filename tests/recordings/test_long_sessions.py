@@ -1,0 +1,138 @@
+"""Work on a message is done once, and must come to the same as doing it for every request."""
+
+import json
+import random
+from uuid import UUID
+
+import pytest
+
+from benchmarks.harness import long_agent, long_session
+from hardknock_chaos.history import History
+from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.recordings import parts
+from hardknock_chaos.recordings.bodies import Bodies
+from hardknock_chaos.recordings.matching import Normaliser
+from hardknock_chaos.recordings.places import Places
+from hardknock_chaos.recordings.playback import Playback
+from hardknock_chaos.recordings.recording import RecordedExchange, Reply
+from hardknock_chaos.recordings.stored import Recording
+from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.redaction.redactor import Redactor
+from hardknock_chaos.redaction.sensitivity import Sensitivity
+from tests.support.dialects import CHAT
+
+START = 1_700_000_000
+PLACES = Places({"HOME": "/work/tree"})
+KEY, PASSWORD, LINES = "Zq8vLm2Xw9Rt4Kp7Yn3Bc6Hd1F", "hunter2-secret9", "line one\nAnd two"
+IDS = [str(UUID(int=7**45 + number)) for number in range(4)]
+BITS = [
+    *(
+        *IDS,
+        KEY,
+        PASSWORD,
+        LINES,
+        f'password = "{PASSWORD}"',
+        f"API_TOKEN={KEY}",
+        "passed-value-1",
+        "Unusualword",
+    ),
+    *("/work/tree/a.py", str(START + 300), "2023-11-15", "Chunk ID: ab1", "%5Bredacted%5D"),
+    *(
+        "machine h\nlogin u\npassword netrc-pw-99x",
+        '{"secret":\n"abcDEF123456x"}',
+        "curl a \\\nb -u me:pw12345678",
+    ),
+    *["Some words.\nMore"] * 4,
+]
+
+
+def call(document, id=1):
+    request = Request("POST", "/chat/completions", (), json.dumps({"model": "m"} | document).encode())
+    return Call(id, request, CHAT, CHAT.describe(request), 1, 1)
+
+
+def normalised_conversation(seed, *, remembering):
+    source = random.Random(seed)
+    redactor = Redactor({"passed-value-1": Sensitivity.NAMED})
+    normaliser = Normaliser("", "", redactor)
+    messages, text, now = [{"n": 1}] * 8, "", START
+    for _ in range(12):
+        said = source.choice(" \n").join(source.choices(BITS, k=source.randint(1, 4)))
+        named = {"name": "DB_PASSWORD", "value": PASSWORD}
+        messages.append(
+            source.choice([{"content": said}, {"content": [{"text": said}]}, named, {"at": now + 200}])
+        )
+        messages[0] = {"n": source.choice([1, True, 1.0])}
+        text, now = f"{text}\n{said}", now + source.choice((1, 100, 3000))
+        if not remembering:
+            normaliser._bodies = Bodies(redactor, normaliser._given_ids)
+        asked = call(
+            {"messages": messages, "prompt": text, "api_key": source.choice(["a", "passed-value-1"])}
+        )
+        yield normaliser.normalise(asked, PLACES, Span(START, now))[0].model_dump_json()
+        normaliser.learn(Reply(status=200, text=source.choice([*IDS, *"abcdefgh"])))
+        redactor.add([source.choice([KEY, PASSWORD, LINES, "Unusualword", *"abcdefgh"])])
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 16))]
+)
+def test_a_request_is_normalised_as_if_it_were_the_first_and_uncut(monkeypatch, seed):
+    monkeypatch.setattr(parts, "_MAX_PART_BYTES", 60)
+    monkeypatch.setattr(parts, "_MIN_TEXT_PART", 1)
+    if seed % 2:
+        monkeypatch.setattr(parts, "_GENERATION_BYTES", 0)
+        monkeypatch.setattr(parts, "_GENERATION_REQUESTS", 2)
+    remembered = list(normalised_conversation(seed, remembering=True))
+    monkeypatch.setattr(parts, "_MAX_CUT_DEPTH", 0)
+    assert remembered == list(normalised_conversation(seed, remembering=False))
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        (
+            {"content": "turn 3!", "n": 1},
+            'messages[3].content: it has "turn 3!" where the recording has "turn 3"',
+        ),
+        ({"content": "turn 3", "n": True}, "messages[3].n: it has true where the recording has 1"),
+    ],
+)
+def test_a_change_far_back_in_the_conversation_strays_and_is_shown(message, words):
+    messages = [{"content": f"turn {number}", "n": 1} for number in range(40)]
+
+    def asked(normaliser, sent):
+        return normaliser.normalise(call({"messages": sent}), PLACES, Span(START, START))[0]
+
+    first, second = Normaliser("", "", Redactor()), Normaliser("", "", Redactor())
+    playback = Playback(
+        Recording.of(
+            RecordedExchange(request=asked(first, messages[:end]), reply=Reply(status=200, text=str(end)))
+            for end in range(1, 41)
+        )
+    )
+    for end in range(1, 30):
+        assert playback.take(asked(second, messages[:end]), call({}, end), History()).text == str(end)
+    changed = asked(second, [*messages[:3], message, *messages[4:30]])
+    assert playback.take(changed, call({}, 30), History()) is None
+    assert playback.explain(changed).endswith(words)
+
+
+def test_a_secret_among_many_is_hidden_wherever_it_lies():
+    redactor = Redactor(max_added=40)
+    secrets = [f"signature-{number:020}" for number in range(60)]
+    for secret in secrets:
+        redactor.add([secret, "short-one"])
+        assert redactor.known(secret.encode()) == b"[redacted]"
+    for shift in range(8):
+        assert redactor.text(f"{'.' * shift}{secrets[-9]} short-one") == f"{'.' * shift}[redacted] [redacted]"
+    assert redactor.text(secrets[0]) == secrets[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["responses-stream", "anthropic-stream", "bedrock"])
+def test_a_conversation_in_a_protocols_own_shape_is_recorded_once_and_replayed(tmp_path, shape):
+    with long_session.serving() as url:
+        recording, _ = long_session.recorded_and_replayed(tmp_path, url, shape, 40)
+    assert recording.stored_mb < 2 * long_agent.CONVERSATION_BYTES / 1e6
