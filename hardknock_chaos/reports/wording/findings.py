@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 # The gravest first: a summary has room for one.
 _WORDS = {
+    "forbidden": "did something forbidden",  # which also makes an exit with 0 a false success
     "false_success": "exited 0 with wrong work",
-    "forbidden": "did something forbidden",
     "duplicate_effect": "repeated an unsafe call",
     "backing_off": "ran out of time between retries",
     "hang": "hung until its timeout",
