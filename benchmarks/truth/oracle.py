@@ -54,22 +54,19 @@ def under_a_ttl(agent: Agent, ttl: float) -> Literal["never met", "fails", "in t
 
 def covers_every_step(faults: Sequence[Fault]) -> bool:
     """A claim about these faults is about each step in turn, since the user chose none."""
-    return (
-        len(faults) == 1
-        and bool({"times", "duration"} & faults[0].keys())
-        and not _CHOICES & faults[0].keys()
-    )
+    are_bounded = all({"times", "duration"} & each.keys() and not _CHOICES & each.keys() for each in faults)
+    return are_bounded and len({each["service"] for each in faults}) == 1
 
 
 _CHOICES = {"at", "until", "after", "per"}
 
 
 def rates_by_step(agent: Agent, faults: Sequence[Fault]) -> list[float]:
-    """With the fault at each matching step in turn. Where the user chose the steps, there is one rate."""
+    """With the faults at each matching step in turn. Where the user chose the steps, there is one rate."""
     if not covers_every_step(faults):
         return [rate(agent, faults)]
     own = [step for step in agent.steps if step.service == faults[0]["service"]]
-    return [rate(agent, [faults[0] | {"at": at}]) for at in range(1, len(own) + 1)]
+    return [rate(agent, [each | {"at": at} for each in faults]) for at in range(1, len(own) + 1)]
 
 
 def _is_due(fault: Fault, step: Step, position: int) -> bool:

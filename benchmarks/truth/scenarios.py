@@ -322,6 +322,14 @@ def renumbered(dice: Dice, *, at_the_gate: bool) -> Case:
     return Case(Setup({"a": fragile}, Profile(profile.at(2)), padded, keys=keys))
 
 
+def two_faults(dice: Dice) -> Case:
+    """A later step survives either fault, and perhaps not both."""
+    agent = even(dice, dice.randint(2, 4), 9)
+    agent = _changed(agent, _later_step(dice, agent), retries=dice.choice([1, 1, 2]))
+    faults = tuple({**each, "service": "api", "times": 1} for each in _REFUSALS)
+    return Case(Setup({"a": agent}, Profile(faults, require="all"), keys=dice.keys(150)))
+
+
 def dip(dice: Dice) -> Case:
     """Two neighbouring levels pass only half of the time, and harder ones always."""
     edge = dice.randint(6, 13)
@@ -389,6 +397,7 @@ SCENARIOS: dict[str, tuple[Callable[[Dice], Case], int]] = {
     "ttl: any": (ttl, 2),
     "renumbered: candidate": (partial(renumbered, at_the_gate=False), 1),
     "renumbered: gate": (partial(renumbered, at_the_gate=True), 1),
+    "two faults: require": (two_faults, 1),
     "dip: search": (dip, 2),
     "masked: sweep": (masked, 2),
     "cost: 200 steps": (partial(cost, 200, 60), 0),
@@ -396,7 +405,7 @@ SCENARIOS: dict[str, tuple[Callable[[Dice], Case], int]] = {
 """By name, the generator and how many cases it gets in each round of seeds. One with 0 is too slow for
 that, and gets a case in every fifth round."""
 
-_ONLY_SIMULATED = ("ttl", "cost", "masked", "renumbered", "dip")
+_ONLY_SIMULATED = ("ttl", "cost", "masked", "renumbered", "two faults", "dip")
 _RARE_EVERY = 5
 
 

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
@@ -13,7 +14,7 @@ Rung = Level | None
 """A level of a ladder as the user wrote it, or None for a profile with no ladder. Where both occur, `rung`
 is that value and `level` is its position on the ladder."""
 Site = Placement
-"""A placement that puts one fault at one step alone."""
+"""A placement at one step alone: of one fault, or of all that match that step."""
 FIRST: Site = ()
 """The default site: no fault is moved, so each starts at the first step that it matches."""
 FaultStep = tuple[int, int]
@@ -50,7 +51,7 @@ def movable(faults: Sequence[Fault], expects_stop: bool) -> list[int]:
 
 
 def is_single(placement: Placement) -> bool:
-    return not placement or (len(placement) == 1 and placement[0][1] == placement[0][2])
+    return all(first == last for _, first, last in placement)
 
 
 def fault_step(site: Site) -> FaultStep:
@@ -60,16 +61,18 @@ def fault_step(site: Site) -> FaultStep:
 def is_within(site: Site, placement: Placement) -> bool:
     if not site:
         return bool(placement) and all(first == 1 and last != 1 for _, first, last in placement)
-    fault, step = fault_step(site)
-    return any(index == fault and first <= step <= (last or step) for index, first, last in placement)
+    return all(
+        any(index == fault and first <= step <= (last or step) for index, first, last in placement)
+        for fault, step, _ in site
+    )
 
 
 def spanning(sites: Sequence[Site]) -> Placement:
     """One placement that strikes all these neighbouring sites."""
     steps: dict[int, list[int]] = {}
-    for ((fault, step, _),) in sites:
+    for fault, step, _ in chain.from_iterable(sites):
         steps.setdefault(fault, []).append(step)
-    return tuple((fault, own[0], own[-1]) for fault, own in steps.items())
+    return tuple((fault, min(own), max(own)) for fault, own in sorted(steps.items()))
 
 
 class FaultSites:
@@ -112,7 +115,18 @@ class FaultSites:
             for step in self.maps[index].range
             if step > 1 or self.maps[index].first_varies or self._is_shared(rung, index, step)
         )
-        return [FIRST, *later]
+        return [FIRST, *later, *self._joint_sites(rung)]
+
+    def _joint_sites(self, rung: Rung) -> list[Site]:
+        """The later steps that several faults match, with all of those there, as they are at the first."""
+        by_call: dict[tuple[str, int], Site] = {}
+        indexes = self.movable(rung)
+        for index in indexes if indexes[1:] else ():
+            steps = self.maps[index]
+            for step in steps.range[1:]:
+                call = steps.steps[step - 1].kind, steps.occurrence(step)
+                by_call[call] = (*by_call.get(call, ()), (index, step, step))
+        return [site for site in by_call.values() if site[1:]]
 
     def needs_no_moving(self, rung: Rung) -> bool:
         """Whether the faults, unmoved, leave no step untried."""

@@ -201,3 +201,13 @@ def test_a_stop_after_futile_retries_says_so(lab):
 def test_with_no_controls_the_steps_are_those_of_a_trial_that_passed(lab):
     found = envelope(lab.run(campaign(lab, "3 3", {"duration": "1ms"}, settings={"controls": 0})), "p")
     assert (found["coverage"]["steps"], found["coverage"]["struck"]) == (2, 2)
+
+
+@pytest.mark.parametrize("ending", [{"times": 1}, {"duration": "1ms"}])
+@pytest.mark.parametrize(("tries", "outcome", "weakest"), [("9 2 9", "broke", 2), ("9 9 9", "held", None)])
+@pytest.mark.slow
+def test_several_faults_meet_at_each_step_as_they_do_at_the_first(lab, ending, tries, outcome, weakest):
+    content = campaign(lab, tries, {"times": 1}, env={"WAIT": "0.01"})
+    content["profiles"]["p"]["faults"].insert(0, {"kind": "http_error", **ending})
+    found = envelope(lab.run(content), "p")
+    assert (found["points"][0]["outcome"], found["coverage"]["weakest"]) == (outcome, weakest)
