@@ -60,7 +60,7 @@ class CandidateStudy(Procedure):
         alpha = (1 - context.campaign.confidence) / len(context.campaign.candidates) / len(conditions)
         self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=criteria.duplication)
         self._remarks: dict[bool, dict[str, str]] = {True: {}, False: {}}  # by whether the fix was on
-        self._changed_grader: str | None = None
+        self._doubt: str | None = None  # why its wins may not count
         self._longest_ms: dict[str | None, float] = {}
         self._tests: list[PairTest] = []
         self._spot_checks: list[Comparison] = []
@@ -77,7 +77,9 @@ class CandidateStudy(Procedure):
         seen = {each: trial.explanations.get(each, "") for each in trial.findings if each in _WORTH_A_REMARK}
         self._remarks[request.treatment is not None] |= seen
         if request.treatment and trial.cause == "grader_changed":
-            self._changed_grader = trial.reason
+            self._doubt = trial.reason
+        if request.treatment and (request.comparison or "").startswith(f"{self._name} timed"):
+            self._doubt = self._doubt or criteria.hidden_hammering(trial)
         if request.treatment is None:
             spans = (step.span_ms for step in self._context.steps.take(trial) if step.met and not step.ok)
             self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *spans])
@@ -90,9 +92,9 @@ class CandidateStudy(Procedure):
         if status == "supported" and not self.is_over:
             status = "undecided"
             said.append("The run ended before its other checks were done.")
-        if self._changed_grader:
+        if self._doubt:
             status = "undecided" if status == "supported" else status
-            said.append(self._changed_grader)
+            said.append(self._doubt)
         if status == "supported":  # `--only` may have left out the profile under which it does harm
             profiles = ", ".join(self._context.campaign.profiles)
             said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")

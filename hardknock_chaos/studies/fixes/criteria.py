@@ -16,6 +16,7 @@ from hardknock_chaos.studies.sample import result_of, surely
 REFRESH = "refresh_credential_and_resend"
 MIN_SPOT_CHECKS = 3
 _HAMMERING_MS = 100
+_WORK_OF_AN_ATTEMPT_MS = 15  # of starting a process such as curl, on an idle machine
 _SHORTEST_OUTAGE_MS = 1000
 # Without it, an agent's own jittered retries outlast the restated fault half the time, and pairs tie.
 _OUTAGE_MARGIN = 1.25
@@ -83,13 +84,30 @@ def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
 
 def duplication_or_hammering(treated: Trial, untreated: Trial | None) -> Harm | None:
     """The harm in an outage, which an endless loop with no wait would also outlast."""
-    durations = [fault.duration for fault in faults_from(treated.faults) if fault.duration]
-    polite = 1 + max(durations, default=math.inf) * 1000 / _HAMMERING_MS
-    if treated.max_streak > max(polite, untreated.max_streak if untreated else 0):
-        outage = exact_duration(max(durations))
+    if treated.max_streak > max(
+        _polite_attempts(treated, _HAMMERING_MS), untreated.max_streak if untreated else 0
+    ):
+        outage = exact_duration(_outage(treated))
         text = f"With it, the agent hardly waits: {treated.max_streak} attempts in an outage of {outage}"
         return f"{text}, in {treated.id}.", treated.id
     return duplication(treated, untreated)
+
+
+def hidden_hammering(treated: Trial) -> str | None:
+    """A doubt, if a busy machine alone may have slowed the attempts to a polite pace."""
+    crowding = max(0, (treated.load or 0) - 1)
+    slowed = _polite_attempts(treated, _HAMMERING_MS + _WORK_OF_AN_ATTEMPT_MS * crowding)
+    if slowed < treated.max_streak <= _polite_attempts(treated, _HAMMERING_MS):
+        return f"In {treated.id} the machine was too busy to tell whether the agent hardly waits."
+    return None
+
+
+def _outage(trial: Trial) -> float:
+    return max((fault.duration for fault in faults_from(trial.faults) if fault.duration), default=math.inf)
+
+
+def _polite_attempts(trial: Trial, gap_ms: float) -> float:
+    return 1 + _outage(trial) * 1000 / gap_ms
 
 
 def retried_in_vain(treated: Trial, untreated: Trial) -> Harm | None:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from hardknock_chaos.results import Trial
+from hardknock_chaos.studies.fixes.criteria import hidden_hammering
 from tests.support.servers import serving
 
 REFUND = 'curl -fsS "$HK_API_URL/refund" -d n=$$'
@@ -52,3 +54,12 @@ def test_one_lucky_verification_does_not_erase_a_failure_at_a_later_step(lab, tm
     shown = " ".join(lab.cli("reflex", "show", first["reflex_id"]).stdout.split())
     assert first["status"] == "undecided"
     assert "Status undecided" in shown and "still fails under p at step 2" in shown
+
+
+@pytest.mark.parametrize(("attempts", "load", "is_in_doubt"), [(8, 15, True), (8, 1, False), (3, 15, False)])
+def test_a_busy_machine_may_make_a_tight_loop_look_patient(attempts, load, is_in_doubt):
+    outage = {"kind": "http_error", "duration": "1s"}
+    where = {"id": "t", "purpose": "pair", "agent": "a", "task": "t", "faults": [outage]}
+    assert (
+        bool(hidden_hammering(Trial(**where, verdict="pass", max_streak=attempts, load=load))) == is_in_doubt
+    )
