@@ -13,6 +13,7 @@ from hardknock_chaos.protocols.messages import JsonObject, Request, json_value, 
 from hardknock_chaos.protocols.models.base import ModelDialect
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.bodies import ANY_UUID, Bodies, Body, is_too_deep
+from hardknock_chaos.recordings.compact.sharing import SharedMessages
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.recording import RecordedRequest, Reply
@@ -34,6 +35,7 @@ class Normaliser:
         self._given_ids = set(ANY_UUID.findall(prompt))
         self._base_path = base_path
         self._redactor = redactor
+        self._messages = SharedMessages()
         self._bodies = Bodies(redactor, self._given_ids)
         self.redacted = self._bodies.redacted
         self._hash_of_id = cache(details.for_id)
@@ -54,8 +56,10 @@ class Normaliser:
     def normalise(self, call: Call, places: Places, span: Span) -> tuple[RecordedRequest, Places]:
         """The request as it is matched, and the places for its reply, with fresh ids and secrets added."""
         document, body, ignored = self._read(call)
-        new = [ignored, *({each.name: each.value} for each in body.parts if each.result is None)]
+        parts = [each for each in body.parts if each.result is None]
+        new = [ignored, *({each.name: each.value} for each in parts)]
         self._redactor.confirm(_named_as_credentials(call.request, None if document is None else new))
+        new = [ignored, *({each.name: each.value} for each in parts if not each.names_no_secret)]
         for value in filter(is_distinct, self._notice(call, document, body, new)):
             if json.dumps(value) == f'"{value}"':  # so it fits into a tool call's arguments as it is
                 spellings = (value, quote(value, safe=""))
@@ -85,9 +89,9 @@ class Normaliser:
         """Finds a call's secrets, so that they are hidden in the earlier exchanges too."""
         document, body, ignored = self._read(call)
         parts = [each for each in body.parts if not each.is_noticed]
-        self._notice(call, document, body, [ignored, *({each.name: each.value} for each in parts)])
+        found = self._notice(call, document, body, [ignored, *({each.name: each.value} for each in parts)])
         for part in parts:
-            part.is_noticed = True
+            part.is_noticed, part.names_no_secret = True, body.has_a_prompt and not found
 
     def _notice(self, call: Call, document: Any, body: Body, new: list[JsonObject]) -> list[str]:
         """Returns the secrets that it found in what is `new` in a prompt."""
@@ -99,7 +103,11 @@ class Normaliser:
     def _read(self, call: Call) -> tuple[Any, Body, JsonObject]:
         """The call's JSON, or None. Then its body as it must match, and the fields that need not."""
         request = call.request
-        document = kept = request.json or json_value(request.headers, request.body, b"{", b"[")
+        document = kept = (
+            self._messages.json_of(request)
+            or request.json
+            or json_value(request.headers, request.body, b"{", b"[")
+        )
         ignored = {}
         if isinstance(document, dict):
             keys = _UNSEEN_BY_THE_MODEL if call.info.generates else ("id",) if "jsonrpc" in document else ()

@@ -34,6 +34,7 @@ class Part(Generic[Result]):
     depth: int
     is_checked: bool = False
     is_noticed: bool = False
+    names_no_secret: bool = False
     result: Result | None = None
 
 

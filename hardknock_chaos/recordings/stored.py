@@ -67,7 +67,9 @@ def stored(exchanges: Iterable[RecordedExchange]) -> JsonObject:
     kept = []
     for exchange in exchanges:
         asked, said = exchange.request, exchange.reply
-        request = _fields(asked, ("method", "target")) | requests.add(_fields(asked, _OF_A_REQUEST))
+        request = _fields(asked, ("method", "target")) | requests.add(
+            _fields(asked, _OF_A_REQUEST), is_shared=True
+        )
         reply = _fields(said, ("status", "base64")) | replies.add(_fields(said, _OF_A_REPLY), in_order=True)
         if said.events is not None:
             reply["stream"] = events.add(said.events)

@@ -8,6 +8,7 @@ from hardknock_chaos.protocols.messages import Headers, JsonObject
 from hardknock_chaos.recordings.compact.events import EventWriter, whole_events
 from hardknock_chaos.recordings.compact.fingerprints import fingerprint
 from hardknock_chaos.recordings.compact.series import Series, SeriesWriter
+from hardknock_chaos.recordings.compact.sharing import SharedMessages
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.times import Span
 
@@ -37,6 +38,7 @@ class Transcript:
     def __init__(self) -> None:
         self._entries: list[Entry] = []
         self._bodies: list[JsonObject] = []
+        self._messages = SharedMessages()
         self._requests = SeriesWriter()
         self._replies = EventWriter()
         self._may_be_deep = False
@@ -44,10 +46,9 @@ class Transcript:
     def add(self, call: Call, span: Span) -> tuple[Entry, int]:
         """The call's entry, and about how many bytes of its request are new."""
         request = call.request
-        is_json = bool(request.json)
-        kept = self._requests.add(
-            {"json": request.json} if is_json else {"bytes": request.body.decode("latin-1")}
-        )
+        shared = self._messages.json_of(request)
+        body = {"json": shared or request.json} if request.json else {"bytes": request.body.decode("latin-1")}
+        kept = self._requests.add(body, is_shared=shared is not None)
         # JSON that nests too deep is matched by its bytes.
         self._may_be_deep = self._may_be_deep or nests_deeper(kept, MAX_JSON_DEPTH - _MAX_PATH)
         exact = request.body if self._may_be_deep and nests_deeper(request.json, MAX_JSON_DEPTH) else b""

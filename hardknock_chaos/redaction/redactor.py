@@ -267,7 +267,9 @@ class Redactor:
 
         text = self.in_place(text, label if up_to >= Sensitivity.NAMED else None)
         pattern = self._pattern_for(data := _encode(text))
-        return self.known(pattern.sub(replacement, data) if pattern else data).decode(errors="replace")
+        if pattern or b" bytes left out " in data:
+            data = self.known(pattern.sub(replacement, data) if pattern else data)
+        return data.decode(errors="replace")
 
     def in_place(self, text: str, label: Callable[[str], str] | None) -> str:
         """Hides the undeclared secrets that a text names: each by its `label`, or else by `[redacted]`."""

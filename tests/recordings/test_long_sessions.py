@@ -12,6 +12,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings import parts
 from hardknock_chaos.recordings.bodies import Bodies
+from hardknock_chaos.recordings.compact.sharing import SharedMessages
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
@@ -117,6 +118,25 @@ def test_a_change_far_back_in_the_conversation_strays_and_is_shown(message, word
     changed = asked(second, [*messages[:3], message, *messages[4:30]])
     assert playback.take(changed, call({}, 30), History()) is None
     assert playback.explain(changed).endswith(words)
+
+
+def test_messages_are_shared_only_where_the_bytes_show_them_to_be_the_same():
+    sharing, messages = SharedMessages(), [{"content": f"é{number}", "n": 1} for number in range(50)]
+
+    def read(document):
+        request = Request("POST", "/", (), json.dumps(document, ensure_ascii=False).encode())
+        shared = sharing.json_of(request)
+        assert shared is None or json.dumps(shared) == json.dumps(document)
+        return shared
+
+    assert read({"messages": messages[:40]}) is None
+    first, second = (read({"messages": messages[:end]})["messages"] for end in (41, 43))
+    assert first[40] is second[40]
+    assert read({"messages": [*messages[:35], {"content": "é35", "n": True}, *messages[36:]]})
+    assert read({"messages": messages[:33]})
+    other = [{"content": "other"}, *messages[1:]]
+    for own in (messages, messages, other):
+        read({"inner": {"messages": messages}, "messages": own})
 
 
 def test_a_secret_among_many_is_hidden_wherever_it_lies():

@@ -1,7 +1,7 @@
 """Where two texts differ. Unlike difflib, it takes time in proportion to their length."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 _MAX_DEPTH = 12
 _PROBES = (4, 2, 6, 1, 7, 0, 8)
@@ -24,9 +24,9 @@ def hunks(old: str, new: str, shortest: int) -> list[Hunk]:
 
 def _within(old: str, new: str, hunk: Hunk, shortest: int, depth: int) -> Iterator[Hunk]:
     start, end, new_start, new_end = hunk
-    same = _shared_start(old[start:end], new[new_start:new_end])
+    same = shared_start(old[start:end], new[new_start:new_end])
     start, new_start = start + same, new_start + same
-    same = _shared_start(old[start:end][::-1], new[new_start:new_end][::-1])
+    same = shared_start(old[start:end][::-1], new[new_start:new_end][::-1])
     end, new_end = end - same, new_end - same
     room = end - start - shortest
     for eighths in _PROBES if depth and room >= 0 and new_end - new_start >= shortest else ():
@@ -46,7 +46,7 @@ def _nearest(probe: str, text: str, start: int, end: int, offset: int) -> int:
     return min((each for each in places if each >= 0), key=lambda each: abs(each - due), default=-1)
 
 
-def _shared_start(one: str, other: str) -> int:
+def shared_start(one: AnyStr, other: AnyStr) -> int:
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2

@@ -36,10 +36,12 @@ class SeriesWriter:
         self._differ = Differ()
         self._count = 0
 
-    def add(self, value: JsonObject, *, in_order: bool = False) -> JsonObject:
-        """The object as it is kept. With `in_order`, it will come back with its keys in the same order."""
+    def add(self, value: JsonObject, *, in_order: bool = False, is_shared: bool = False) -> JsonObject:
+        """The object as it is kept. With `in_order`, it will come back with its keys in the same order.
+
+        With `is_shared`, what it has in common with earlier ones is already the very same objects."""
         own = _Base(self._count, value)
-        short = self._shortened(own, in_order=in_order) if self._bases else None
+        short = self._shortened(own, in_order=in_order, is_shared=is_shared) if self._bases else None
         self._bases.append(own)
         if len(self._bases) > _AT_HAND:
             older = range(_AT_HAND * 3 // 4)
@@ -47,14 +49,14 @@ class SeriesWriter:
         self._count += 1
         return short or value
 
-    def _shortened(self, own: _Base, *, in_order: bool) -> JsonObject | None:
+    def _shortened(self, own: _Base, *, in_order: bool, is_shared: bool) -> JsonObject | None:
         base = self._bases[-1]
         if len(self._bases) > 1:
             base = max(reversed(self._bases), key=lambda each: len(own.marks & each.marks))
         changes = self._differ.changes(base.value, own.value)
         if not saves_half(short := {"like": own.number - base.number, "changes": changes}, own.value):
             return None
-        shared = changed(base.value, changes)
+        shared = own.value if is_shared else changed(base.value, changes)
         if in_order and fingerprint(shared) != fingerprint(own.value):
             return None
         own.value, base.is_continued = shared, True
