@@ -2,21 +2,30 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from random import Random
+from typing import get_args
 
 import trio
 import trio.testing
 
 from benchmarks.fuzzing.damage import chunks, damaged, mangled
+from hardknock_chaos.faults.base import FaultContext
+from hardknock_chaos.faults.corrupt import Corrupt
+from hardknock_chaos.faults.effects import Reshape
+from hardknock_chaos.faults.stop_early import StopEarly
+from hardknock_chaos.gateway.injection.reshaping import reshaped
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader
 from hardknock_chaos.gateway.net.transfer import HungUp
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ErrorSpec, ReplyInfo
 from hardknock_chaos.protocols.lines import LineSplitter
-from hardknock_chaos.protocols.messages import Request, parse_json
+from hardknock_chaos.protocols.messages import Request, json_object, parse_json
 from hardknock_chaos.protocols.models.base import ModelDialect, Turn
+from hardknock_chaos.protocols.models.parts import StopReason
+from hardknock_chaos.protocols.models.script import Branch, Player, Refusal
 from hardknock_chaos.protocols.recognise import recognise
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
@@ -51,6 +60,22 @@ _MESSAGES = (
     b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi",
     b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2;x\r\nhi\r\n0\r\n\r\n",
 )
+_ASKING_FOR_A_CALL: dict[str, dict[str, object]] = {
+    **{path: _REQUESTS[path] for path in ("/v1/chat/completions", "/v1/responses", "/v1/messages")},
+    **{
+        f"/v1beta/models/m:{action}": {"tools": {"functionDeclarations": {"name": "search"}}}
+        for action in ("generateContent", "streamGenerateContent?alt=sse")
+    },
+    **{
+        f"/model/m/{action}": {"messages": [], "toolConfig": {"tools": [{"toolSpec": {"name": "search"}}]}}
+        for action in ("converse", "converse-stream")
+    },
+}
+_RESHAPING = [
+    *(StopEarly(reason=each) for each in get_args(StopReason)),
+    *(Corrupt(how=each) for each in ("duplicate_call", "bad_arguments", "unknown_tool")),
+    Corrupt(how="oversize", size=2000),
+]
 
 
 def events(random: Random, folder: Path) -> None:
@@ -106,6 +131,8 @@ def dialect_requests(random: Random, folder: Path) -> None:
     assert parse_json(dialect.error(request, ErrorSpec(429, "rate")).body)
     if isinstance(dialect, ModelDialect):
         assert dialect.play(request, [Turn(call="search")]).status == 200
+        with suppress(Refusal):
+            Player([Turn(call="search"), Branch("a", [Turn("b")])]).move(request, dialect, lambda: None)
     assert Normaliser("", "", Redactor()).normalise(call, Places({}), Span(0, 1))[0].key
 
 
@@ -132,4 +159,27 @@ def dialect_replies(random: Random, folder: Path) -> None:
         assert pieces_for(reply, request, Places({}))
 
 
-TARGETS = (events, lines, http_reader, dialect_requests, dialect_replies)
+def reshaped_replies(random: Random, folder: Path) -> None:
+    """A fault in what a model says must take any reply that a service may send."""
+    target, request = random.choice(list(_ASKING_FOR_A_CALL.items()))
+    sound = Request("POST", target, (("anthropic-version", "1"),) * target.endswith("messages"))
+    call = _call(
+        target,
+        body := json.dumps(request | {"stream": random.random() < 0.5}).encode(),
+        replace(sound, body=body),
+    )
+    assert isinstance(call.dialect, ModelDialect)
+    played = call.dialect.play(
+        call.request, [random.choice((Turn(call="search"), Turn(say="Hi there")))]
+    ).body
+    documents = [json_object((), sse.data_of(event) or b"") for event in sse.EventSplitter().feed(played)]
+    documents = documents or [json_object((), played)]
+    for index in random.sample(range(len(documents)), min(2, len(documents))):
+        documents[index] = json_object((), mangled(random, documents[index]))
+    effect = random.choice(_RESHAPING).strike(call, FaultContext(0, 0, {}))
+    assert isinstance(effect, Reshape)
+    if events := reshaped(call.dialect, effect, list(map(sse.frame, documents))):
+        assert all(events)
+
+
+TARGETS = (events, lines, http_reader, dialect_requests, dialect_replies, reshaped_replies)

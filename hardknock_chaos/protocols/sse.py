@@ -5,7 +5,7 @@ AWS's binary messages are told by their first byte and taken alike, so a fault n
 import re
 
 from hardknock_chaos.protocols import aws_events
-from hardknock_chaos.protocols.messages import encode_as_utf8
+from hardknock_chaos.protocols.messages import JsonObject, encode_as_utf8
 
 COMMENT = b": keep-alive\n\n"
 MAX_EVENT_BYTES = 32 * 2**20
@@ -92,3 +92,8 @@ def with_data(event: bytes, data: bytes) -> bytes:
 
 def frame(value: object, name: str | None = None) -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_as_utf8(value) + b"\n\n"
+
+
+def named_by_type(document: JsonObject) -> bytes:
+    name = str(document.get("type"))
+    return frame(document, name if name.isprintable() else None)

@@ -29,7 +29,7 @@ class Reshaping(Editing[Reshape]):
     async def edit(self, data: bytes, head: Head) -> bytes | None:
         value = json_value(head.headers, data, b"{", b"[")
         documents = objects(value if isinstance(value, list) else [value])
-        if not self._is_whole(documents) or not self.effect.change(documents):
+        if not self._is_whole(documents) or not _has_changed(self.effect, documents):
             return None
         self._fire()
         return padded(
@@ -65,27 +65,9 @@ class Reshaping(Editing[Reshape]):
         return b"".join(events)
 
     def _changed(self) -> tuple[bool, list[bytes] | None]:
-        """Whether the stream is whole, and its events after the change. An unchanged one keeps its bytes."""
-        dialect = self.call.dialect
-        assert isinstance(dialect, ModelDialect)
-        documents = [json_object((), sse.data_of(event) or b"") for event in self.kept]
-        # This also keeps each document alive, so that no new one gets its id.
-        before = {
-            id(each): (each, encode_as_utf8(each), event)
-            for each, event in zip(documents, self.kept, strict=True)
-        }
-        is_whole = self._is_whole(documents)
-        if not any(documents) or not self.effect.change(documents):
-            return is_whole, None
-        dialect.renumber(documents)
-        events = []
-        for document in documents:
-            _, data, event = before.get(id(document), (None, None, b""))
-            events.append(event if data == encode_as_utf8(document) else dialect.frame(document))
-        if max(map(len, events), default=0) < (size := self.effect.least_size):
-            last = max(index for index, each in enumerate(documents) if each)  # not [DONE]
-            events[last] = sse.with_data(events[last], padded(sse.data_of(events[last]) or b"", size))
-        return is_whole, events
+        """Whether the stream is whole, and its events after the change."""
+        assert isinstance(self.call.dialect, ModelDialect)
+        return self._is_whole(_documents_of(self.kept)), reshaped(self.call.dialect, self.effect, self.kept)
 
     def _is_whole(self, documents: list[JsonObject]) -> bool:
         info = ReplyInfo()
@@ -98,3 +80,36 @@ class Reshaping(Editing[Reshape]):
             self.fire_and_blame()
         else:
             self.hit.fire()
+
+
+def reshaped(dialect: ModelDialect, effect: Reshape, stream: list[bytes]) -> list[bytes] | None:
+    """A stream's events after the change, or None if it makes none. An unchanged event keeps its bytes."""
+    documents = _documents_of(stream)
+    # This also keeps each document alive, so that no new one gets its id.
+    before = {
+        id(each): (each, encode_as_utf8(each), event) for each, event in zip(documents, stream, strict=True)
+    }
+    if not _has_changed(effect, documents):
+        return None
+    dialect.renumber(documents)
+    events = []
+    for document in documents:
+        _, data, event = before.get(id(document), (None, None, b""))
+        events.append(event if data == encode_as_utf8(document) else dialect.frame(document))
+    if max(map(len, events), default=0) < effect.least_size:
+        last = max(index for index, each in enumerate(documents) if each)  # not [DONE]
+        events[last] = sse.with_data(
+            events[last], padded(sse.data_of(events[last]) or b"", effect.least_size)
+        )
+    return events
+
+
+def _has_changed(effect: Reshape, documents: list[JsonObject]) -> bool:
+    try:
+        return any(documents) and effect.change(documents)
+    except RecursionError:  # JSON too deep to copy
+        return False
+
+
+def _documents_of(stream: list[bytes]) -> list[JsonObject]:
+    return [json_object((), sse.data_of(event) or b"") for event in stream]

@@ -166,7 +166,7 @@ class Anthropic(ModelDialect):
         return self.heartbeat + sse.COMMENT
 
     def frame(self, document: JsonObject) -> bytes:
-        return sse.frame(document, str(document.get("type")))
+        return sse.named_by_type(document)
 
     def conversation(self, request: Request) -> list[Message]:
         found = [Message("system", request.json.get("system"))]

@@ -109,6 +109,8 @@ class Bedrock(BedrockDialect):
         read_usage(dig(totals, "usage"), info)
 
     def frame(self, document: JsonObject) -> bytes:
+        if len(document) != 1:  # so it came in no message of AWS's
+            return super().frame(document)
         [(name, event)] = document.items()
         return aws_events.frame(name, event)
 

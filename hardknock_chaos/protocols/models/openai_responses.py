@@ -89,7 +89,7 @@ class OpenAIResponses(OpenAIDialect):
         return sse.frame({**error, "type": "error", "sequence_number": 0, "error": error}, "error")
 
     def frame(self, document: JsonObject) -> bytes:
-        return sse.frame(document, str(document.get("type")))
+        return sse.named_by_type(document)
 
     def previous_reply(self, request: Request) -> int | None:
         previous = re.fullmatch(r"resp_([0-9]{8,12})", str(request.json.get("previous_response_id")))
