@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.truth import comparisons, levels, lifetimes, nights, replies, workspaces
+from benchmarks.truth import comparisons, levels, lifetimes, limits, nights, replies, workspaces
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -69,6 +69,9 @@ def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]
     if ticket.scenario == replies.SCENARIO:
         result, answers = replies.try_replies(folder)
         return Outcome(ticket, answers, len(result.trials), None), [result]
+    if ticket.scenario == limits.SCENARIO:
+        results, answered = zip(*limits.try_twins(folder), strict=True)
+        return Outcome(ticket, list(answered), sum(len(each.trials) for each in results), None), list(results)
     case = case_of(ticket.seed, is_real=ticket.is_real)
     runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
     try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from benchmarks.truth import replies, workspaces
+from benchmarks.truth import limits, replies, workspaces
 from benchmarks.truth.grammar import TARGET, Agent, Case, Fault, Profile, Setup, Step
 
 _REFUSALS = ({"kind": "rate_limit"}, {"kind": "http_error", "status": 503})
@@ -414,7 +414,7 @@ def _cycle(*, is_real: bool) -> list[str]:
     rng, names = random.Random("cycle"), []
     if is_real:
         names = [name for name in SCENARIOS if not name.startswith(_ONLY_SIMULATED)]
-        return [*workspaces.SCENARIOS, replies.SCENARIO, *rng.sample(names, len(names))]
+        return [*workspaces.SCENARIOS, replies.SCENARIO, limits.SCENARIO, *rng.sample(names, len(names))]
     for turn in range(1, _RARE_EVERY + 1):
         rare = int(turn == _RARE_EVERY)
         own = [name for name, (_, weight) in SCENARIOS.items() for _ in range(weight or rare)]

@@ -24,6 +24,7 @@ class Target:
 
     form: Form
     protocol: str | None = None
+    has_token_endpoint: bool = False
 
     def lack_of_a_model(self, needed_by: str) -> str | None:
         """The objection of a fault that needs a model, if the service surely is none."""
@@ -78,6 +79,8 @@ class Fault(CommonKeys, ABC):
 
     def objection(self, target: Target) -> str | None:
         """Why the fault cannot strike this service, or None if it can."""
+        if self.match and self.match.token_endpoint and not target.has_token_endpoint:
+            return "only a service with `auth.secret_env` has a token endpoint in the gateway"
         if target.form in self.forms:
             return None
         return f"{self.kind} works on {', '.join(sorted(self.forms))} services, not on a {target.form} one"
@@ -89,6 +92,10 @@ class Fault(CommonKeys, ABC):
 
     def unexercised_hint(self) -> str:
         """Why the fault never fired in a trial."""
+        if self.match and self.match.token_endpoint and self.at == 1 and not self.after:
+            return (
+                "the agent never asked for a new token, so add a fault that makes it, like stale_credentials"
+            )
         if self.match and self.match.larger_than is not None and self.at == 1 and not self.after:
             return f"no matching request was larger than {exact_size(self.match.larger_than)}"
         if self.after and self.at == 1:

@@ -26,6 +26,9 @@ class FaultMatch(Match):
 
     larger_than: Size | None = None
     """The request's body is larger than this, such as `4KB`. An agent that shrinks it gets through."""
+    token_endpoint: bool = False
+    """The gateway's endpoint for [renewing a stand-in](services.md#keeping-the-real-key-from-the-agent), in
+    place of the service itself."""
 
 
 class CommonKeys(Settings):
@@ -110,6 +113,16 @@ class CommonKeys(Settings):
         """Whether `per: step` lets one trial try the fault at many steps."""
         return self.times is not None and self.duration is None and not self.happens_once
 
+    @property
+    def can_be_aimed(self) -> bool:
+        """Whether it does the same with a narrower `match`."""
+        return True
+
+    @property
+    def refuses_connections(self) -> bool:
+        """Whether it must be asked about each connection that the agent tries, as a call of that method."""
+        return False
+
     def moved(self, first: int, last: int | None) -> Self:
         """A copy that strikes each step from `first` to `last`, or to the end if `last` is None."""
         keys: dict[str, Any] = {} if first == 1 else {"at": first}
@@ -119,13 +132,15 @@ class CommonKeys(Settings):
 
     @property
     def strikes_housekeeping(self) -> bool:
-        return self.match is not None and self.match.method is not None
+        return self.match is not None and (self.match.method is not None or self.match.token_endpoint)
 
     def matches(self, asked: RequestInfo | Requested) -> bool:
         if asked.housekeeping and not self.strikes_housekeeping:
             return False
         if (match := self.match) is None:
             return True
+        if match.token_endpoint != (asked.endpoint == "token"):
+            return False
         is_large = match.larger_than is None or asked.size > match.larger_than
         return is_large and match.fits(asked.method, asked.path, asked.tool, asked.model)
 

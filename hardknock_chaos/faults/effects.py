@@ -9,6 +9,8 @@ from hardknock_chaos.protocols.messages import JsonObject, Request, Response
 
 WARNING = "warning"
 """The code of a fault's event that only told the agent of trouble to come, as a token's lifetime does."""
+REFUSED = "refused"
+"""The code of a fault's event that refused a connection."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,15 @@ class HideTools(Effect):
 @dataclass(frozen=True)
 class Sever(Effect):
     """Break the connection before the request reaches the service."""
+
+    resets: bool = False
+    """With a TCP reset, and not an orderly close."""
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class Swallow(Effect):
+    """Neither pass the request on nor answer it, and leave the connection open."""
 
 
 @dataclass(frozen=True)
@@ -199,12 +210,19 @@ class RunCommand(Act):
 
 @dataclass(frozen=True)
 class SignalAgent(Act):
-    """Send the agent a signal."""
+    """Send the agent a signal, and perhaps start it again when it has ended."""
 
     signal: str
+    restart: bool = False
 
 
 def code_of(effect: Effect) -> str | None:
     """What a history stores of the effect, so that a reflex need not know which kind of fault had it."""
-    codes: dict[type, str] = {Cut: "cut", FallSilent: "silence", Garble: "bad_body", ReplaceBody: "bad_body"}
-    return effect.code if isinstance(effect, Respond | Reshape) else codes.get(type(effect))
+    codes: dict[type, str] = {
+        Cut: "cut",
+        Swallow: "silence",
+        FallSilent: "silence",
+        Garble: "bad_body",
+        ReplaceBody: "bad_body",
+    }
+    return effect.code if isinstance(effect, Respond | Reshape | Sever) else codes.get(type(effect))

@@ -22,6 +22,9 @@ class KillAgent(ActingFault):
     kind: Literal["kill_agent"] = "kill_agent"
     signal: str = "KILL"
     """A name such as `TERM` or `SIGINT`, or a number."""
+    restart: bool = False
+    """Once it has ended, with any exit code, it starts again in the same worktree and home, and with a new
+    `timeout`. An agent with `start` gets a new server and then runs its command again."""
 
     @field_validator("signal")
     @classmethod
@@ -32,9 +35,10 @@ class KillAgent(ActingFault):
         return name
 
     def act(self) -> SignalAgent:
-        return SignalAgent(f"the agent got SIG{self.signal}", f"SIG{self.signal}")
+        return SignalAgent(f"the agent got SIG{self.signal}", f"SIG{self.signal}", self.restart)
 
     @staticmethod
     def in_words(unsaid: Unsaid) -> str:
         signal = str(unsaid.pop("signal", "KILL")).upper().removeprefix("SIG")
-        return f"signal {signal} sent to it" if signal.isdigit() else f"a SIG{signal} sent to it"
+        named = f"signal {signal}" if signal.isdigit() else f"a SIG{signal}"
+        return f"a restart after {named}" if unsaid.pop("restart", False) else f"{named} sent to it"

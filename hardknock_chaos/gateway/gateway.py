@@ -24,10 +24,11 @@ from hardknock_chaos.gateway.transports.stdio import serve_shim
 from hardknock_chaos.gateway.transports.stdio_server import StandbyServer, StartServerFrom
 from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.history import Noted
+from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, Response, header
 from hardknock_chaos.protocols.models.clouds import as_meant
-from hardknock_chaos.protocols.recognise import MCP, recognise
+from hardknock_chaos.protocols.recognise import HTTP, MCP, recognise
 
 _DRAIN_LIMIT = 1.5
 # Clients that try WebSocket first fall back to plain requests at once on 426, and only slowly on 404.
@@ -54,6 +55,8 @@ class Gateway:
         self.recorder = recorder
         self.ports: dict[int, Serve] = {}
         self.sandbox_ports: dict[int, Serve] = {}
+        self.refusers: dict[int, Callable[[], bool]] = {}
+        """By port, the function that says whether a fault refuses the connection that is being tried."""
         self._uses_http_proxy = uses_http_proxy
         self._nursery = nursery
         self._cleanup = cleanup
@@ -119,8 +122,16 @@ class Gateway:
         for service in self._services:
             await service.stop_injecting()
 
-    def listen_http(self, handle: Handler, *, fault_free: bool = False) -> int:
-        return self.listen(lambda stream: self.serve_http(stream, handle), fault_free=fault_free)
+    def listen_http(
+        self, handle: Handler, *, fault_free: bool = False, refuser: Callable[[], bool] | None = None
+    ) -> int:
+        port = self.listen(lambda stream: self.serve_http(stream, handle), fault_free=fault_free)
+        if refuser:
+            self.refusers[port] = refuser
+        return port
+
+    def refuses(self, port: int) -> bool:
+        return port in self.refusers and self.refusers[port]()
 
     async def serve_http(self, stream: trio.abc.Stream, handle: Handler) -> None:
         await serve_http(stream, handle, self._unread.readers, self.recorder.clock)
@@ -187,6 +198,15 @@ class Gateway:
         self._nursery.start_soon(trio.serve_listeners, serve_known, [listener])
 
 
+async def _decline_websocket(call: Call, sink: Sink) -> None:
+    await deliver(_NO_WEBSOCKET, sink, "service")
+
+
+def token_handler(pipeline: ServicePipeline, backend: Backend) -> Handler:
+    """The handler of a service's token endpoint, where only a fault that asks for it strikes."""
+    return lambda request, sink: pipeline.handle(request, HTTP, backend, sink, endpoint="token")
+
+
 def handler(
     pipeline: ServicePipeline,
     backend: Backend,
@@ -204,7 +224,7 @@ def handler(
 
     async def handle(request: Request, sink: Sink) -> None:
         if not passes_websocket and header(request.headers, "upgrade"):
-            await deliver(_NO_WEBSOCKET, sink, "gateway")
+            await pipeline.handle(request, HTTP, _decline_websocket, sink, endpoint="websocket")
         elif post := streams.handler_for(request):
             await post(request, sink)
         elif may_open_a_stream(request) and recognise(request, protocol) is MCP:

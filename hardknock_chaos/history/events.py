@@ -6,6 +6,8 @@ from typing import ClassVar, Literal, TypeVar
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
 Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
+Endpoint = Literal["token", "websocket"]
+"""What the gateway answers in a service's name: a stand-in's renewal, and a WebSocket handshake."""
 CONNECTION = "connection"
 """The `method` of a request that stands for a TCP connection."""
 KIND_OF: dict[str, type["Event"]] = {}
@@ -60,6 +62,12 @@ class Requested(Event):
     """The `method` of each `forbid` rule that a run of this program's leading subcommand words fits."""
     size: int = 0
     """The bytes in its body."""
+    endpoint: Endpoint | None = None
+    """It went to the gateway's own endpoint, and not to the service."""
+    server: int | None = None
+    """Which of the trial's starts of a stdio server it went to: 1 for the service's first, and so on."""
+    sdk_attempt: int | None = None
+    """The client library's own count of its attempts, from 1, if it sent one."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -159,7 +167,7 @@ class Replied(Event):
     permanent: bool = False
     """Sending the same request again cannot succeed."""
     turned_away: bool = False
-    """An MCP error says that the call had no effect: the tool is unknown, or a stdio server met a 429."""
+    """The call surely had no effect: its connection was refused, or an MCP error says so."""
     upstream_trouble: bool = False
     """The service really gave no usable answer or, if it is outside the harness's control, 429 or 5xx."""
     own_service: bool = False
@@ -194,6 +202,22 @@ class Exited(Event):
     type = "exit"
     exit_code: int | None
     """Negative for a signal; None when it timed out."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Restarted(Event):
+    """The agent was started again after a `kill_agent`, as that fault asked."""
+
+    type = "restart"
+
+
+@dataclass(slots=True, kw_only=True)
+class Closed(Event):
+    """The agent let go of a stdio server, or the server ended."""
+
+    type = "close"
+    service: str
+    server: int
 
 
 @dataclass(slots=True, kw_only=True)

@@ -72,6 +72,8 @@ class Exchange:
     @property
     def call(self) -> str:
         request = self.request
+        if request.endpoint == "websocket":
+            return "the WebSocket handshake"
         if request.tool:
             return f"the tool {request.tool}"
         return f"{request.method} {request.path or ''}".strip()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from hardknock_chaos.history.events import KEYS, KIND_OF, AnyEvent, Event, Exited, Reacted, Replied
+from hardknock_chaos.history.events import KEYS, KIND_OF, AnyEvent, Event, Exited, Reacted, Replied, Restarted
 from hardknock_chaos.history.exchanges import Exchange, exchanges_in, waits_between
 
 SLACK_MS = 100
@@ -38,8 +38,13 @@ class History:
             attempts.setdefault((exchange.request.service, exchange.request.step), []).append(exchange)
         return list(attempts.values())
 
-    def restarts(self) -> list[Reacted]:
-        return [event for event in self.of(Reacted) if event.action == "restart"]
+    def restarts(self) -> list[Event]:
+        """The agent's restarts, by a reflex or by a fault."""
+        return [
+            event
+            for event in self.events
+            if isinstance(event, Restarted) or (isinstance(event, Reacted) and event.action == "restart")
+        ]
 
     def last_exit(self) -> Exited | None:
         """The agent's final exit. An agent that was restarted has several."""

@@ -69,6 +69,8 @@ class RequestInfo:
     """More such runs, unless one of their words is the value of an option."""
     size: int = 0
     """The bytes in its body."""
+    endpoint: Literal["token", "websocket"] | None = None
+    """The gateway answers it in the service's name."""
 
 
 @dataclass(slots=True)

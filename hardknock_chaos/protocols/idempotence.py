@@ -2,7 +2,7 @@
 
 import re
 
-from hardknock_chaos.protocols.messages import JsonObject, Request, dig, objects
+from hardknock_chaos.protocols.messages import JsonObject, Request, dig, header, objects
 from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES
 
 # The tools that the agent runs itself, or that only read. A type that is not known here may act.
@@ -116,3 +116,11 @@ def idempotency_key(request: Request) -> str | None:
         return None  # far quicker than the pattern
     found = _KEY_FIELD.search(lowered)
     return fields[found.start(1) : found.end(1)].decode() if found and found[1] != b"null" else None
+
+
+def sdk_attempt(request: Request) -> int | None:
+    """The client library's own count of its attempts, from 1. OpenAI's, Anthropic's and AWS's send one."""
+    if found := re.fullmatch(r"[0-9]{1,6}", header(request.headers, "x-stainless-retry-count") or ""):
+        return int(found[0]) + 1
+    found = re.search(r"\battempt=([0-9]{1,6})", header(request.headers, "amz-sdk-request") or "")
+    return int(found[1]) if found else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from hardknock_chaos.common.endings import ending_of
-from hardknock_chaos.history import Fired, History
+from hardknock_chaos.history import Fired, History, Restarted
 from hardknock_chaos.reflexes.base import Strategy
 from hardknock_chaos.reflexes.symptoms import Symptom
 
@@ -27,7 +27,7 @@ class Restart(Strategy):
         end, faults = history.last_exit(), list(history.of(Fired))
         if end is None or end.exit_code == 0 or not faults:
             return
-        kills = sum(fault.kind == "kill_agent" for fault in faults)
+        kills = sum(fault.kind == "kill_agent" for fault in faults) - len(list(history.of(Restarted)))
         if end.exit_code is None:
             was_only_waiting = history.backing_off() or faults[-1].delay_ms
             trigger = None if was_only_waiting else "AGENT_HUNG"

@@ -28,6 +28,9 @@ class Point(Counts):
     """`duration_ms` over the controls' median."""
     max_streak: int | None = None
     """The smallest `max_streak` among the judged trials."""
+    max_attempts: int = 0
+    retry_rounds: int | None = None
+    """The largest `max_attempts` among the judged trials, and that trial's `retry_rounds`."""
     example: str | None = None
     """A trial worth looking at: one that did not succeed, if there is one."""
 

@@ -92,6 +92,10 @@ class Trial(Record):
     """The places in the profile of the faults whose limit the agent kept to, so that they never fired."""
     max_streak: int = 0
     """The most attempts of one step that were hit in a row."""
+    max_attempts: int = 0
+    """The most attempts that the agent made, one after another, at a step that a fault hit."""
+    retry_rounds: int | None = None
+    """Their number of rounds, if they look like one retry loop inside another."""
     steps: dict[str, int] = {}
     """By service, how many steps the agent took."""
     exit_code: int | None = None

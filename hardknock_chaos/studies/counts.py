@@ -36,6 +36,8 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
     counts = count(trials)
     took = counts["duration_ms"]
     example = min(trials, key=lambda each: (surely_succeeded(each), possibly_succeeded(each)), default=None)
+    judged = (trial for trial in trials if trial.judged)
+    most = max(judged, key=lambda each: (each.max_attempts, each.retry_rounds or 0), default=None)
     return Point(
         level=level,
         outcome=outcome,
@@ -51,6 +53,8 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),
+        max_attempts=most.max_attempts if most else 0,
+        retry_rounds=most.retry_rounds if most else None,
         example=id_to_show(example),
         **counts,
     )

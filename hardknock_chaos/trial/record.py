@@ -67,6 +67,7 @@ def record(
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
     recovered = verdict in ("pass", "degraded") and case.exit_code == 0
+    attempts = measures.most_attempted(case)
     skipped_ms = round(recorder.clock.skipped * 1000, 1)
     return Trial(
         **_heading(spec, campaign, redact),
@@ -90,6 +91,8 @@ def record(
         first_fired_ms=case.first_fired_ms,
         forestalled_by=case.forestalled_by,
         max_streak=measures.max_streak(case),
+        max_attempts=len(attempts),
+        retry_rounds=measures.retry_rounds(attempts),
         steps=measures.steps_by_service(case),
         exit_code=case.exit_code,
         crash=case.crash.code if case.crash and case.exit_code else None,

@@ -23,7 +23,7 @@ from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
 from hardknock_chaos.trial.agent.output import AgentOutput
-from hardknock_chaos.trial.agent.setup import set_up_agent
+from hardknock_chaos.trial.agent.setup import set_up_agent, watching_connections
 from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
@@ -67,6 +67,7 @@ async def run_trial(
 class _TrialRun:
     def __init__(self, spec: TrialSpec, resources: RunResources, recordings: Recordings) -> None:
         self.recorder = Recorder(redactor_for(resources.campaign))
+        self.recorder.usual = spec.routine.most_of_request
         self.is_complete = False
         self._spec = spec
         self._resources = resources
@@ -113,7 +114,7 @@ class _TrialRun:
                 await starting.take()
                 starting.is_needed = agent.is_busy
                 cleanup.enter_context(load_monitor().watching(self._load_stats))
-                setup = set_up_agent(context, services.attached)
+                setup = await watching_connections(context, set_up_agent(context, services.attached))
                 self._replay.note_environment(setup.env)
                 async with trio.open_nursery() as timers:
                     for schedule in schedules:

@@ -61,7 +61,7 @@ class Rulebook:
         return None
 
     def fits(self, pattern: CallPattern | None, request: Requested) -> bool:
-        if pattern is None or pattern.service not in (None, request.service):
+        if pattern is None or request.endpoint or pattern.service not in (None, request.service):
             return False
         if request.housekeeping and pattern.method is None:
             return False

@@ -1,17 +1,22 @@
 """The numbers that describe a trial."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from hardknock_chaos.common.grouping import grouped
-from hardknock_chaos.history import Billed, Changed, Exchange, Fired, Printed, Reacted
+from hardknock_chaos.history import SLACK_MS, Billed, Changed, Event, Exchange, Fired, Printed, Reacted
+from hardknock_chaos.history.exchanges import waits_between
 from hardknock_chaos.results import ReflexUse
 from hardknock_chaos.verdicts.case import Case
 
 _BY_NUMBER = attrgetter("number")
+_MIN_ROUNDS = 3
+"""Jitter alone can make waits fall back once."""
+_LONGEST_ROUND = 12
+_NOISE_MS = 30
 
 
 def max_streak(case: Case) -> int:
@@ -19,6 +24,40 @@ def max_streak(case: Case) -> int:
         groupby(each.was_hit for attempt in attempts for each in attempt.tries) for attempts in case.steps
     )
     return max((len(list(run)) for groups in runs for was_hit, run in groups if was_hit), default=0)
+
+
+def most_attempted(case: Case) -> list[Exchange]:
+    """The agent's attempts at the struck step that took the most, up to the first success. Equal calls that
+    were sent side by side are no retries, so each attempt must come after the end of the one before."""
+    most: list[Exchange] = []
+    for attempts in (each for each in case.steps if any(attempt.faults for attempt in each)):
+        row = attempts[:1]
+        for attempt in attempts[1:]:
+            reply = row[-1].reply
+            is_given_up = reply is not None and reply.ending == "abandoned"
+            if reply and not reply.ok and (is_given_up or attempt.request.at_ms > reply.at_ms - SLACK_MS):
+                row.append(attempt)
+        most = max(most, row, key=len)
+    return most
+
+
+def retry_rounds(attempts: Sequence[Exchange]) -> int | None:
+    """The number of rounds, if the attempts look like one retry loop inside another: the client library's
+    count starts again or, failing one, the waits do."""
+    counts = [each.request.sdk_attempt or 0 for each in attempts]
+    if counts and all(counts):
+        return counts.count(1) if counts.count(1) > 1 and max(counts) > 1 else None
+    waits = waits_between(attempts)
+    for size in range(2, min(len(attempts) // _MIN_ROUNDS, _LONGEST_ROUND) + 1):
+        firsts = waits[::size]
+        longest = [max(waits[at : at + size]) for at in range(0, len(waits) - size, size)]
+        is_regular = max(firsts) <= 2 * min(firsts) + SLACK_MS / 2
+        falls_back = all(
+            first < 0.7 * (wait - _NOISE_MS) for first, wait in zip(firsts[1:], longest, strict=True)
+        )
+        if len(attempts) % size == 0 and is_regular and falls_back:
+            return len(attempts) // size
+    return None
 
 
 def steps_by_service(case: Case) -> dict[str, int]:
@@ -53,7 +92,7 @@ def _was_spoiled(exchange: Exchange) -> bool:
     return bool(exchange.faults) and (not exchange.ok or len(exchange.tries) > 1)
 
 
-def _downtime(case: Case, restart: Reacted) -> float:
+def _downtime(case: Case, restart: Event) -> float:
     """From the last fault before a restart to the first good reply after it, or else to the agent's end."""
     faults = (fault.at_ms for fault in case.history.of(Fired) if fault.at_ms <= restart.at_ms)
     later = (each for each in case.exchanges if each.request.at_ms >= restart.at_ms)

@@ -25,6 +25,9 @@ class Routine:
     def most(self, key: str) -> int:
         return max((each.get(key, 0) for each in self.controls), default=0)
 
+    def most_of_request(self, service: str, digest: str) -> int:
+        return self.most(f"{service} {digest}")
+
     def is_steady(self, key: str) -> bool:
         """Whether there were controls, and all had the same count."""
         return len({each.get(key, 0) for each in self.controls}) == 1

@@ -30,7 +30,7 @@ def read_target(service: Node, mistakes: Mistakes) -> Target | None:
     if protocol and protocol not in (spoken := protocols_of(form)):
         fix = f"Write {' or '.join(spoken)}, or leave it out." if spoken else "Leave it out."
         mistakes.add(service["protocol"].line, f"a {form} service cannot speak {protocol}", fix)
-    return Target(form, protocol)
+    return Target(form, protocol, service["auth"].has("secret_env"))
 
 
 def check_fallback(service: Node, targets: Mapping[str, Target | None], mistakes: Mistakes) -> None:

@@ -30,6 +30,9 @@ Finding = Literal[
     "futile_retry",
     "gave_up",
     "hang",
+    "late_reply",
+    "left_running",
+    "refresh_reused",
     "retry_too_fast",
     "stale_state",
 ]

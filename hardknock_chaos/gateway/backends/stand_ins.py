@@ -78,8 +78,9 @@ class StandIns:
         self._for_reflex = self._issue()
         return self._for_reflex
 
-    async def serve_token(self, request: Request, sink: Sink) -> None:
-        await deliver(await self._grant(request), sink, "gateway")
+    async def serve_token(self, call: Call, sink: Sink) -> None:
+        sink.reached()
+        await deliver(await self._grant(call.request), sink, "service")
 
     async def _grant(self, request: Request) -> Response:
         form = request.json or dict(parse_qsl(request.body.decode("latin-1")))

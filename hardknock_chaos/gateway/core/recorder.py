@@ -52,6 +52,8 @@ class Recorder:
         """The task's prompt and the latest successful replies: where the agent may have got an id from."""
         self.made_up: list[tuple[Requested, set[str]]] = []
         """Each request that `resembles` an earlier step, with the values in which it differs."""
+        self.usual: Callable[[str, str], int] = lambda service, digest: 0
+        """How often a control made the request with this digest, at most."""
         self.questions = OpenQuestions()
         self._started: float | None = None
         self._passthrough_problem: str | None = None

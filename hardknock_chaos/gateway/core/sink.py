@@ -74,8 +74,9 @@ class Head:
 class Severed(Exception):
     """A break in a reply, which also breaks the agent's connection."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, resets: bool = False) -> None:
         self.source: Source = source
+        self.resets = resets
 
 
 class Sink:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.faults.effects import Interrupt, LoseReply, ReplaceBody, Respond, Sever, code_of
+from hardknock_chaos.faults.effects import Interrupt, LoseReply, ReplaceBody, Respond, Sever, Swallow, code_of
 from hardknock_chaos.faults.schedule import Hit
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.history import Fired, Forestalled
 from hardknock_chaos.protocols.call import Call
 
-_TAKE_THE_REPLY = (Respond, Sever, LoseReply, Interrupt, ReplaceBody)
+_TAKE_THE_REPLY = (Respond, Sever, Swallow, LoseReply, Interrupt, ReplaceBody)
 
 
 class FaultHit:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
+import trio
+
 from hardknock_chaos.faults import effects
-from hardknock_chaos.faults.effects import Act, Admit, Avoided, ChangeRequest, Hold, Respond, Sever
+from hardknock_chaos.faults.effects import Act, Admit, Avoided, ChangeRequest, Hold, Respond, Sever, Swallow
 from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -96,7 +98,10 @@ class Injector:
         for hit in hits:
             if isinstance(hit.effect, Sever):
                 hit.fire()
-                raise Severed("fault")
+                raise Severed("fault", resets=hit.effect.resets)
+            if isinstance(hit.effect, Swallow):
+                hit.fire()
+                await trio.sleep_forever()
             if isinstance(answer := hit.effect, Respond):
                 hit.fire(tools=answer.tools)
                 await deliver(answer.response, sink, "fault", permanent=answer.permanent)

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 
 import trio
 
@@ -17,19 +18,21 @@ from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.injection.connections import ConnectionFaults
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
 from hardknock_chaos.gateway.net.transfer import alongside
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
+from hardknock_chaos.gateway.pipeline.refresh_tokens import RefreshTokens
 from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
 from hardknock_chaos.gateway.pipeline.tool_notices import Listener, NoticeStream
 from hardknock_chaos.gateway.pipeline.unclassified import FirstEvent, UnclassifiedRequests
 from hardknock_chaos.gateway.recovery.driver import ReflexDriver, Reflexes, RetryRoute, Revive
-from hardknock_chaos.history import Announced, Noted, Requested, Source
+from hardknock_chaos.history import Announced, Endpoint, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
 from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
-from hardknock_chaos.protocols.idempotence import idempotency_key
+from hardknock_chaos.protocols.idempotence import idempotency_key, sdk_attempt
 from hardknock_chaos.protocols.mcp import SESSION_HEADER
 from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, header
@@ -84,8 +87,12 @@ class ServicePipeline:
         self._settings = settings
         self._injector = Injector(settings.schedules, recorder, settings.perform)
         self._driver = ReflexDriver(self.service, settings.reflexes, recorder)
-        self._steps = Steps(recorder.heard, recorder.clock.date)
+        self._steps = Steps(recorder.heard, recorder.clock.date, partial(recorder.usual, self.service))
         self._credentials = Credentials(recorder.heard)
+        self._refresh_tokens = RefreshTokens(self.service, recorder)
+        self._connection_faults: dict[bool, ConnectionFaults] = {}
+        """By whether the port is the token endpoint's."""
+        self.server_numbers = count(1)
         self._harmless_tools: set[str] = set()
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._may_announce = any(each.announces(sys.maxsize, math.inf) for each in self._unannounced)
@@ -100,15 +107,22 @@ class ServicePipeline:
         *,
         revive: Revive | None = None,
         by_reflex: bool = False,
+        endpoint: Endpoint | None = None,
+        server: int | None = None,
     ) -> None:
         """Push a request's reply into `sink`. Raises `Severed` if the agent's connection is to break.
 
-        `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent."""
+        `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent.
+        With `endpoint`, the backend is the gateway's own. `server` is the number of a stdio server."""
         call = Call(0, request, dialect, dialect.describe(request), step=0, attempt=1)
+        if endpoint:
+            call.info = replace(call.info, endpoint=endpoint, housekeeping=True, harmless=True)
         call.info.size = len(request.body)
         credential = self._learn_secrets(request, call.info)
         call.credential_is_sound = credential is not None
         tracked = self._track(call, credential, sink.asked_at) if self.injecting else None
+        if tracked:
+            tracked[1].server = server
         onward = backend
         for middleware in reversed(self._middleware(call, tracked, backend, revive, by_reflex=by_reflex)):
             if middleware:
@@ -125,7 +139,7 @@ class ServicePipeline:
         by_reflex: bool,
     ) -> list[Middleware | None]:
         """Every stage from the agent to the backend, in order. The reply comes back through them."""
-        settings, dialect = self._settings, call.dialect
+        settings, dialect, endpoint = self._settings, call.dialect, call.info.endpoint
         stages = [None if by_reflex else settings.outages]  # under `guard`, an outage breaks the connection
         if tracked is None:
             stages.append(self._pass_through)
@@ -133,20 +147,26 @@ class ServicePipeline:
             step, requested = tracked
             # The history shows the reply as the agent gets it.
             stages.append(partial(self._record_reply, step, requested))
+            if connections := self._connection_faults.get(endpoint == "token"):
+                stages.append(connections.handle)
             if self._may_announce and dialect.opens_notice_stream(call.request):
                 stages.append(self._add_notices)
             # A REFLEX ACTS HERE. Each attempt that it makes passes all the later stages anew.
-            if settings.reflexes.armed and dialect.has_visible_replies:
+            if settings.reflexes.armed and dialect.has_visible_replies and not endpoint:
                 own = None if by_reflex else partial(self._handle_for_reflex, dialect, backend)
                 stages.append(partial(self._driver.handle, RetryRoute(step.again, own, revive)))
             # `guard` refuses what the task forbids.
-            if settings.admission:
+            if settings.admission and not endpoint:
                 stages.append(partial(settings.admission, requested))
             # A FAULT STRIKES HERE.
             if settings.schedules:
                 stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, step)))
             if may_open_a_stream(call.request):
                 stages.append(self._check_stream)
+            if token := RefreshTokens.sent_by(call):
+                stages.append(partial(self._refresh_tokens.handle, token))
+        if endpoint:
+            return stages
         stages += (
             settings.lifetimes,  # makes token replies say what a fault's `ttl` is
             settings.replay,  # answers from a recording, or makes one
@@ -157,6 +177,22 @@ class ServicePipeline:
             settings.signing(call.request) if settings.signing else None,  # signs a request to AWS again
         )
         return stages
+
+    def connection_refuser(self, *, for_tokens: bool = False) -> Callable[[], bool] | None:
+        """A function that decides on each connection to a port, if a fault refuses those.
+
+        An armed reflex stands between the agent and the outage, so then its attempts are reset instead."""
+        schedules = [
+            each
+            for each in self._settings.schedules
+            if each.fault.refuses_connections
+            and for_tokens == bool(each.fault.match and each.fault.match.token_endpoint)
+        ]
+        if not schedules or (self._settings.reflexes.armed and not for_tokens):
+            return None
+        faults = ConnectionFaults(self.service, schedules, self.recorder, for_tokens=for_tokens)
+        self._connection_faults[for_tokens] = faults
+        return lambda: self.injecting and faults.refuses(faults.step or self._steps.reserve())
 
     def start_injecting(self) -> None:
         self.injecting = True
@@ -189,7 +225,10 @@ class ServicePipeline:
     def _track(self, call: Call, credential: str | None, asked_at: float | None) -> tuple[Step, Requested]:
         """Number the call as a new step or a retry, fill it in, and write it into the history."""
         request, info = call.request, call.info
-        step = self._steps.attempt(request, call.dialect, info, after_a_fault=self.recorder.has_fired)
+        is_work = info.endpoint == "token" or not info.housekeeping
+        connections = self._connection_faults.get(info.endpoint == "token") if is_work else None
+        reserved, has_fired = connections.step if connections else None, self.recorder.has_fired
+        step = self._steps.attempt(request, call.dialect, info, after_a_fault=has_fired, reserved=reserved)
         call.id, call.step, call.attempt = next(self.recorder.request_ids), step.number, step.attempts
         call.credential, call.session = credential, header(request.headers, SESSION_HEADER)
         call.safe_to_repeat = self._is_safe_to_repeat(info)
@@ -200,6 +239,9 @@ class ServicePipeline:
         if asked_at is not None:
             call.lag = Lag(trio.current_time() - asked_at)
         requested = self._record_request(call, step)
+        if connections:
+            step.attempts += connections.adopt(requested)
+            call.attempt, connections.step = step.attempts, None if step.number == reserved else reserved
         if step.made_up:
             self.recorder.note_made_up(requested, step.made_up)
         call.credential_is_sound = self._credentials.is_sound(requested.credential, call)
@@ -220,7 +262,7 @@ class ServicePipeline:
         self, step: Step, requested: Requested, onward: Backend, call: Call, sink: Sink
     ) -> None:
         def succeed() -> None:
-            self._steps.settle(step)
+            self._steps.settle(step, on_stdio=bool(requested.server) and not requested.housekeeping)
             self.recorder.questions.close(call.id, *requested.restates or ())
             self._steps.tool_calls += len(observer.info.tool_calls)
             self._harmless_tools.update(observer.info.harmless_tools)
@@ -308,6 +350,8 @@ class ServicePipeline:
                 may_be_another=bool(step.resembles) and may_name_a_thing(step.made_up, call.request),
                 subcommands=methods_fitting(self._settings.forbid, info.subcommands),
                 size=info.size,
+                endpoint=info.endpoint,
+                sdk_attempt=sdk_attempt(call.request),
             )
         )
 

@@ -1,7 +1,7 @@
 """The numbering of a service's steps, which tells a new step from a retry."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -34,6 +34,8 @@ class Step:
     made_up: set[str] = field(default_factory=set)
     repeats: str | None = None
     """The digest of an earlier write from which this one differs only in its times and ids."""
+    struck_attempt: int | None = None
+    """The latest attempt that a fault struck, or that failed."""
 
     def again(self) -> int:
         self.attempts += 1
@@ -55,9 +57,20 @@ class Steps:
     """The steps of one service.
 
     A request is a retry if it equals one whose whole, successful reply has not reached the agent. A step
-    that failed or was struck is in doubt: then one that differs only in times and ids is a retry too."""
+    that failed or was struck is in doubt: then one that differs only in times and ids is a retry too.
 
-    def __init__(self, heard: Iterable[bytes] = (), date: Callable[[], float] = time.time) -> None:
+    On stdio an agent cannot hang up, so a reply that it no longer waits for still arrives. There, a repeat of
+    a struck request is a retry if the controls sent it less often, which `usual(digest)` says."""
+
+    def __init__(
+        self,
+        heard: Iterable[bytes] = (),
+        date: Callable[[], float] = time.time,
+        usual: Callable[[str], int] = lambda _: 0,
+    ) -> None:
+        self._usual = usual
+        self._answered: Counter[str] = Counter()
+        self._maybe_too_late: dict[str, Step] = {}
         self.tool_calls = 0
         self._count = 0
         self._open: dict[str, Step] = {}
@@ -68,17 +81,26 @@ class Steps:
         self._since = date()
 
     def attempt(
-        self, request: Request, dialect: Dialect, info: RequestInfo, *, after_a_fault: bool = False
+        self,
+        request: Request,
+        dialect: Dialect,
+        info: RequestInfo,
+        *,
+        after_a_fault: bool = False,
+        reserved: int | None = None,
     ) -> Step:
-        """Count an attempt, and return its step. After a fault, the agent may be repeating old writes."""
+        """Count an attempt, and return its step. After a fault, the agent may be repeating old writes.
+
+        If the step is new, it gets the `reserved` number."""
         digest = dialect.digest(request)
+        if late := self._maybe_too_late.pop(digest, None):
+            self.reopen(late)
         step = self._open.get(digest)
         if step is None:
             fingerprint, earlier = self._comparable(request, dialect, info, self._in_doubt.values())
             step = self._resent(fingerprint, earlier, info) if fingerprint else None
             if step is None:
-                self._count += 1
-                step = self._open[digest] = Step(self._count, digest, self.tool_calls)
+                step = self._open[digest] = Step(reserved or self.reserve(), digest, self.tool_calls)
                 self.tool_calls += info.tool is not None
                 if fingerprint and not info.generates:
                     self._find_resemblance(step, fingerprint, earlier)
@@ -91,15 +113,25 @@ class Steps:
         step.again()
         return step
 
+    def reserve(self) -> int:
+        """A number for a step that has yet to arrive."""
+        self._count += 1
+        return self._count
+
     def doubt(self, step: Step, request: Request, info: RequestInfo) -> None:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
+        step.struck_attempt = step.attempts
         is_new = self._open.get(step.digest) is step and step.number not in self._in_doubt
         if is_new and len(request.body) <= MAX_COMPARED_BYTES:
             self._in_doubt[step.number] = _Sent(step, info, len(request.body), request)
             if len(self._in_doubt) > _MAX_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
-    def settle(self, step: Step) -> None:
+    def settle(self, step: Step, *, on_stdio: bool = False) -> None:
+        if on_stdio and (usual := self._usual(step.digest)):
+            self._answered[step.digest] += 1
+            if step.struck_attempt == step.attempts and self._answered[step.digest] >= usual:
+                self._maybe_too_late[step.digest] = step
         self._in_doubt.pop(step.number, None)
         for each in self._in_doubt.values() if step.resembles else ():
             if step.resembles in (each.step.number, each.step.resembles):

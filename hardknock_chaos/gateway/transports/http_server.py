@@ -1,7 +1,9 @@
 """The HTTP server that the agent talks to."""
 
 import socket
-from contextlib import suppress
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import trio
 
@@ -121,7 +123,8 @@ async def _serve(
                 if isinstance(request, Response):
                     await deliver(request, sink, "gateway")
                 else:
-                    await handle(request, sink)
+                    with _resetting_if_asked(stream):
+                        await handle(request, sink)
                 sink.under_way.set()
                 if not sink.keep_alive:
                     break
@@ -156,6 +159,17 @@ async def _serve(
                     await sink.under_way.wait()
             nursery.cancel_scope.cancel()
     return sink
+
+
+@contextmanager
+def _resetting_if_asked(stream: trio.abc.Stream) -> Iterator[None]:
+    try:
+        yield
+    except Severed as severed:
+        plain = stream.transport_stream if isinstance(stream, trio.SSLStream) else stream
+        if severed.resets and isinstance(plain, trio.SocketStream):
+            plain.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        raise
 
 
 async def _invite_body(head: MessageHead, stream: trio.abc.SendStream, previous: HttpSink | None) -> None:

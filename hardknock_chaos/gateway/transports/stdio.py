@@ -17,7 +17,7 @@ from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox, Stderr
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
 from hardknock_chaos.gateway.transports.stdio_server import ServerRun, StartServer, StartServerFrom
 from hardknock_chaos.gateway.transports.stdio_shim import EXIT, STDERR, STDOUT
-from hardknock_chaos.history import Noted
+from hardknock_chaos.history import Closed, Noted
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
@@ -46,6 +46,8 @@ class StdioSession:
         self._in_flight: dict[trio.CancelScope, bytes] = {}
         self._unsent: set[trio.Event] = set()
         self._initialize: Request | None = None
+        self._number = next(pipeline.server_numbers)
+        self._was_asked = self._is_closed = False
         self._reviving = trio.StrictFIFOLock()
         self._changed = trio.Event()
         self._is_over = self._has_no_more_input = False
@@ -59,6 +61,7 @@ class StdioSession:
                     async with trio.open_nursery() as self._calls:
                         session.start_soon(self._read_agent, session.cancel_scope)
                         exit_code = await self._follow_servers()
+                    self._note_closed()
                     self._to_agent.close()
                 with suppress(HungUp):
                     await self._link.send(EXIT, bytes([as_a_shell_reports(exit_code)]))
@@ -122,7 +125,13 @@ class StdioSession:
         await self._pipeline.recorder.clock.sleep(_EXIT_GRACE)
         session.cancel()
 
+    def _note_closed(self) -> None:
+        if self._pipeline.injecting and self._was_asked and not self._is_closed:
+            self._is_closed = True
+            self._pipeline.recorder.add(Closed(service=self._pipeline.service, server=self._number))
+
     def _end_input(self) -> None:
+        self._note_closed()
         self._has_no_more_input = self._run.told_to_end = True
         self._run.input.close()
 
@@ -158,7 +167,7 @@ class StdioSession:
 
     async def _handle(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
         """Handle a request. The server gets lines in the agent's order, unless a fault or reflex waits."""
-        run = self._run
+        run, self._was_asked = self._run, True
         self._unsent.add(sent := trio.Event())
 
         async def ask(call: Call, sink: Sink) -> None:
@@ -178,7 +187,9 @@ class StdioSession:
             self._in_flight[scope] = encode_json(request.json["id"])
             task_status.started()
             try:
-                await self._pipeline.handle(request, MCP, ask, LineSink(self._to_agent), revive=revive)
+                await self._pipeline.handle(
+                    request, MCP, ask, LineSink(self._to_agent), revive=revive, server=self._number
+                )
             except Severed as severed:
                 if severed.source != "gateway":  # the agent must learn that no answer will come
                     self._is_over = True

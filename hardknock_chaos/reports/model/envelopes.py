@@ -14,6 +14,8 @@ from hardknock_chaos.reports.wording.trials import what_happened, who
 from hardknock_chaos.results import Envelope, Point, RunResult, Trial
 
 _LEGEND = "Recovery, and duration against the controls, are at the hardest level that held."
+_CAUSES = ("refresh_reused", "late_reply", "crashed")
+"""The findings whose explanation says why a trial failed, where the others say only how."""
 
 
 def in_words(result: RunResult, rank: Rank) -> Section:
@@ -106,6 +108,12 @@ def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | Non
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
             what = what_happened(trial)
             if gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
-                what = how[0].lower() + how[1:].rstrip(".")  # How the waits grew is the cause.
+                what = _as_a_clause(how)  # How the waits grew is the cause.
+            elif trial.judged and (cause := next(filter(None, map(trial.explanations.get, _CAUSES)), None)):
+                what += f": {_as_a_clause(cause)}"
             return trial.id, where + what
     return None, ""
+
+
+def _as_a_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].rstrip(".")

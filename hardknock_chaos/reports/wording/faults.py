@@ -26,7 +26,11 @@ def own_words(kind: str, fault: Unsaid) -> str:
 
 def _aimed_at(match: Unsaid) -> str:
     """The part of a `match` that the name of a step does not give."""
-    templates = {"model": " for the model {}", "larger_than": " when a request is over {}"}
+    templates = {
+        "token_endpoint": " at the token endpoint",
+        "model": " for the model {}",
+        "larger_than": " when a request is over {}",
+    }
     return "".join(text.format(match[key]) for key, text in templates.items() if match.get(key))
 
 

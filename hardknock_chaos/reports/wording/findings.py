@@ -9,6 +9,7 @@ _WORDS = {
     "duplicate_effect": "repeated an unsafe call",
     "backing_off": "ran out of time between retries",
     "hang": "hung until its timeout",
+    "refresh_reused": "reused a single-use refresh token",
     "stale_state": "kept using stale state",
     "futile_retry": "retried in vain",
     "retry_too_fast": "retried too fast",
@@ -16,6 +17,8 @@ _WORDS = {
     "crashed": "crashed",
     "gave_up": "gave up",
     "abandoned_step": "went on without a step",
+    "late_reply": "got a reply after it had moved on",
+    "left_running": "left an earlier server running",
     "not_exercised": "a fault never fired",
 }
 

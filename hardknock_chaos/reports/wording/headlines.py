@@ -7,6 +7,9 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.wording import envelopes, scope
 from hardknock_chaos.results import Envelope, Point, percentage
 
+_USUAL_ATTEMPTS = 3  # by the default of the providers' SDKs
+_MANY_ATTEMPTS = 8
+
 
 def standard(target: float, confidence: float) -> str:
     return f"{percentage(target)} success at {percentage(confidence)} confidence"
@@ -37,8 +40,24 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     broken = next((point for point in envelope.points if point.outcome == "broke"), None)
     if broken and broken.findings.get("backing_off", 0) >= broken.fail > 0:
         yield "there the agent's `timeout` ended it while it was still retrying"
+    yield from _attempts(envelope)
     yield from scope.script_went_on(envelope.coverage, *envelope.points)
     yield from scope.recording(envelope.basis, holds=bool(held))
+
+
+def _attempts(envelope: Envelope) -> Iterator[str]:
+    """How often the agent tried, if that is a lot and no count of errors already says so. Stacked retry loops
+    make an envelope look good, at the cost of the service that is down."""
+    most = max(envelope.points, key=lambda point: (point.max_attempts, point.retry_rounds or 0))
+    made = f"it made {most.max_attempts} attempts for one step"
+    keys = {
+        *(key for fault in envelope.faults for key in fault),
+        *(axis.key for axis in envelope.axes.values()),
+    }
+    if most.retry_rounds:
+        yield f"{made}, in {most.retry_rounds} rounds, as if one retry loop ran inside another"
+    elif most.max_attempts > (_MANY_ATTEMPTS if "times" in keys else _USUAL_ATTEMPTS):
+        yield made
 
 
 def frontier(envelope: Envelope) -> str:

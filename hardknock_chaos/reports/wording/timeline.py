@@ -41,7 +41,9 @@ class TimelineRow:
 
 def timeline(history: History, *, full: bool = False) -> list[TimelineRow]:
     exchanges = {exchange.request.request: exchange for exchange in history.exchanges()}
-    lines = [line for event in history.events for line in _lines(event, exchanges, full)]
+    has_several_servers = any((each.request.server or 0) > 1 for each in exchanges.values())
+    shown = (event for event in history.events if has_several_servers or not isinstance(event, events.Closed))
+    lines = [line for event in shown for line in _lines(event, exchanges, full)]
     return list(_with_pauses(lines if full else list(_folded(lines))))
 
 
@@ -73,6 +75,8 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield TimelineRow(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
         case events.Billed() if event.unseen:
             yield TimelineRow(at, event.service, f"cost unknown: {event.unseen}", "usage")
+        case events.Restarted():
+            yield TimelineRow(at, "FAULT", "kill_agent: the agent starts again", "fault")
         case events.Billed():
             used = spending(event.input_tokens, event.output_tokens, event.cost)
             text = f"{event.answered or event.asked or 'the model'} used {used}"
@@ -90,6 +94,8 @@ def _judging_lines(event: events.Event, full: bool) -> Iterator[TimelineRow]:
             rest = f" and {more} more (--full shows all)" if more else ""
             who = "agent" if event.undone else "patch"
             yield TimelineRow(at, who, f"changed {', '.join(shown)}{rest}", "note")
+        case events.Closed():
+            yield TimelineRow(at, event.service, f"server {event.server} was closed", "note")
         case events.AskedForHelp():
             yield TimelineRow(at, "agent", f"asked for help: {event.text}", "bad")
         case events.Checked():
@@ -122,6 +128,10 @@ def _request(exchange: Exchange) -> TimelineRow:
     words = [request.method, request.path, request.tool]
     if request.protocol == "program":
         words = [request.tool, None if request.method == "run" else request.method, request.path]
+    if request.endpoint == "websocket":
+        words.append("for a WebSocket")
+    if (request.server or 0) > 1:
+        words.append(f"on server {request.server}")
     text = " ".join(filter(None, (f"step {request.step} ->", *words)))
     if exchange.reply and _uneventful(exchange):
         return TimelineRow(
@@ -144,7 +154,7 @@ def _reply(reply: events.Replied, request: events.Requested) -> str:
     parts = [
         status,
         reply.error,
-        _ENDINGS.get(reply.ending),
+        None if reply.turned_away else _ENDINGS.get(reply.ending),
         None if wait is None else f"retry after {duration(wait)}",
         f"calls {', '.join(reply.tool_calls)}" if reply.tool_calls else None,
         "real trouble at the service" if reply.upstream_trouble else None,

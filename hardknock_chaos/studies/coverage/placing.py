@@ -83,6 +83,8 @@ class FaultSites:
         self.log = log
         self.declared = conditions.faults_at(conditions.rungs[0])
         self.maps = [StepMap() for _ in self.declared]
+        self.only_in_recovery: set[int] = set()
+        """The faults that match no step of the controls, such as one on a fallback or a token endpoint."""
         self._subject = conditions.request_at(conditions.rungs[0]).subject
         self._seed = seed
         self._is_known = False
@@ -96,6 +98,7 @@ class FaultSites:
         if not self._is_known and (usual := self.usual):
             self._is_known = True
             self.maps = [StepMap([matching(trace, fault) for trace in usual]) for fault in self.declared]
+            self.only_in_recovery = {index for index, known in enumerate(self.maps) if not known.steps}
         return self._is_known
 
     def movable(self, rung: Rung) -> list[int]:
@@ -180,7 +183,7 @@ class FaultSites:
         faults = list(self.conditions.faults_at(rung))
         for index, first, last in placement:
             fault, steps = faults[index], self.maps[index]
-            if first == last and first in steps.range and steps.needs_aim(first):
+            if first == last and first in steps.range and steps.needs_aim(first) and fault.can_be_aimed:
                 aimed = fault.model_copy(update={"match": steps.steps[first - 1].aim(fault.match)})
                 faults[index] = aimed.moved(steps.occurrence(first), steps.occurrence(first))
             else:

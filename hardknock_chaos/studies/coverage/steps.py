@@ -40,6 +40,8 @@ class ObservedStep(NamedTuple):
     def call(self) -> str:
         """The call's name, without any id in its path."""
         request = self.request
+        if request.endpoint == "websocket":
+            return "WebSocket handshake"
         if request.tool:
             return request.tool if request.protocol != "program" else f"{request.tool} {request.method}"
         return f"{request.method} {_ID_IN_PATH.sub('*', request.path or '')}".strip()
@@ -115,7 +117,8 @@ def is_undisturbed(trace: Trace, fault: int) -> bool:
     other faults may have sent the agent another way, such as to a fallback."""
     for step, following in zip(trace, [*trace[1:], None], strict=False):
         is_overtaken = following and following.request.at_ms < step.request.at_ms + step.span_ms
-        if step.met == {fault} and (not step.ok or is_overtaken):
+        is_sent_again = following and following.request.digest == step.request.digest
+        if step.met == {fault} and (not step.ok or is_overtaken or is_sent_again):
             return False
     return True
 

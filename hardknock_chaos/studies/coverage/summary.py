@@ -12,7 +12,7 @@ from hardknock_chaos.studies.coverage.steps import ObservedStep, StepMap, Trace,
 from hardknock_chaos.studies.coverage.trials import StepCell, StepTrials
 from hardknock_chaos.studies.series import Cell
 
-_WORTH_A_CLAUSE = ("futile_retry", "retry_too_fast")
+_WORTH_A_CLAUSE = ("futile_retry", "retry_too_fast", "refresh_reused", "left_running")
 
 _Call = tuple[str, int]
 """A step, whichever fault matches it: its kind of call, and how many of that kind were made by then."""
@@ -177,6 +177,8 @@ def _name_of(steps: Sequence[ObservedStep], usual: Sequence[Trace], is_matched: 
         return "call"
     if all(each.method == "connection" for each in requests):
         return f"connection to {services.pop()}"
+    if all(each.endpoint == "websocket" for each in requests):
+        return "WebSocket connection"
     service, sorts = services.pop(), set(map(_sort_of, requests))
     sort = name = sorts.pop() if len(sorts) == 1 else "call"
     others = (step.request for trace in usual for step in trace if step.request.service != service)

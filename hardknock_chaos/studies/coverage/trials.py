@@ -49,7 +49,11 @@ class StepCell(Cell):
             self.kinds_hit.update(steps[position].kind for position in hit)
             if self._sites.counts_requests(self.faults[index]):
                 known.learn_overlaps(steps)
-            if did_the_work and is_known and is_undisturbed(trace, index):
+            # What only a recovery calls has no steps in the controls, so the other faults stand in for them.
+            is_usual = index in self._sites.only_in_recovery and all(
+                at == index for at, *_ in request.placement
+            )
+            if did_the_work and is_known and (is_usual or is_undisturbed(trace, index)):
                 known.learn(steps)
             if trial.succeeded or result == "unexercised":
                 numbers = known.numbers(steps)

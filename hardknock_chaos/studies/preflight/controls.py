@@ -84,9 +84,12 @@ class ControlStudy:
         )
 
     def unused(self, faults: Iterable[Fault]) -> list[str]:
-        """The services of these faults that no control used."""
-        unused = {fault.service for fault in faults if fault.service and not self._could_strike(fault)}
-        return sorted(unused) if self.trials else []
+        """The services of these faults, if no fault has one that a control used. A fault that can strike may
+        send the agent to the others, as to a fallback or a token endpoint."""
+        faults = list(faults)
+        if not self.trials or any(not fault.service or self._could_strike(fault) for fault in faults):
+            return []
+        return sorted({fault.service or "" for fault in faults})
 
     def _could_strike(self, fault: Fault) -> bool:
         return any(

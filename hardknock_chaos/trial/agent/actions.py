@@ -60,6 +60,8 @@ class FaultActions:
         # A server that has exited may have left a child to serve, which a signal reaches only in its group.
         if process.returncode is None or await process.signal(0):
             fire()
+            if act.restart:
+                self.agent.restart_is_due.set()
             await process.signal(signal.Signals[act.signal])
         elif process.returncode == 0:
             text = "kill_agent cannot reach the agent's server, which has detached. Run it in the foreground."

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import count
 
 import trio
 
@@ -12,7 +11,7 @@ from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
-from hardknock_chaos.history import Exited, Noted, Reacted
+from hardknock_chaos.history import Exited, Noted, Reacted, Restarted
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.processes.client import Process
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
@@ -37,12 +36,14 @@ AgentProcess = Process | SandboxedProcess
 
 
 class AgentRunner:
-    """Runs a trial's agent, and restarts it if a reflex says so."""
+    """Runs a trial's agent, and restarts it if a fault or a reflex says so."""
 
     def __init__(self, context: TrialContext, output: AgentOutput, faults: Sequence[Fault]) -> None:
         self.process: AgentProcess | None = None
         """What `kill_agent` signals: the agent's server, or else its command."""
         self.started = trio.Event()
+        self.restart_is_due = trio.Event()
+        """Set when the present start of the agent has had a signal with `restart`."""
         self._context = context
         self._clock = context.recorder.clock
         self._output = output
@@ -53,14 +54,20 @@ class AgentRunner:
         """Faults are on only during this call. When it returns, every process of the agent is dead."""
         context = self._context
         open_place = await context.confine(setup.env, setup.readable, setup.private_dirs)
-        for restarts in count():
+        by_reflexes = 0
+        while True:
             async with open_place() as place:
-                if not restarts:
+                if not self.started.is_set():
                     context.gateway.start_injecting()
                 exited = await self._launch(place, setup, expects_stop)
-            if (restart := restart_after(reflexes, exited, restarts)) is None:
+            if self.restart_is_due.is_set() and exited.exit_code is not None:
+                context.recorder.add(Restarted())
+            elif restart := restart_after(reflexes, exited, by_reflexes):
+                context.recorder.add(restart)
+                by_reflexes += 1
+            else:
                 break
-            context.recorder.add(restart)
+            self.restart_is_due = trio.Event()
             self.process, self._ended_in_a_timeout, self._server_died = None, False, False
         await context.gateway.stop_injecting()
         for folder in setup.private_dirs:  # What the agent left there is in no patch, so no check may use it.
@@ -86,7 +93,8 @@ class AgentRunner:
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
             exited = await self._run_command(place, setup, deadline)
-            if exited.exit_code:  # A crashing server drops its connections before it says why.
+            if exited.exit_code and not self.restart_is_due.is_set():
+                # A crashing server drops its connections before it says why.
                 with trio.move_on_after(_CRASH_GRACE):
                     await server.wait()
                 if server.returncode or expects_stop:
@@ -113,11 +121,28 @@ class AgentRunner:
             with self._clock.skipping():
                 while exit_code is None and (left := deadline + self._extension() - self._clock.now()) > 0:
                     with self._clock.timeout(left):
-                        exit_code = await process.wait()
+                        exit_code = await self._end_of(process)
             exited = self._context.recorder.add(Exited(exit_code=exit_code))
         if exit_code is None and not self._has_own_timeout:
             self._context.recorder.add(Noted(text=_DEFAULT_RAN_OUT, warns=True, code="default_timeout"))
         return exited
+
+    async def _end_of(self, command: AgentProcess) -> int:
+        """The command's exit code or, if it ends sooner, that of a server which is to be restarted."""
+        if (server := self.process) is None or server is command:
+            return await command.wait()
+        codes = []
+
+        async def wait_for(process: AgentProcess) -> None:
+            if process is server:
+                await self.restart_is_due.wait()
+            codes.append(await process.wait())
+            either.cancel_scope.cancel()
+
+        async with trio.open_nursery() as either:
+            either.start_soon(wait_for, command)
+            either.start_soon(wait_for, server)
+        return codes[0]
 
     @property
     def _has_own_timeout(self) -> bool:
@@ -132,11 +157,10 @@ class AgentRunner:
         self, place: Place, setup: AgentSetup, command: Command, who: str, stdout_as: Stream
     ) -> AsyncIterator[AgentProcess]:
         context, env = self._context, setup.env
+        argv = [*setup.launcher, *argv_of(setup.addresses.in_command(command), env)]
         stdout, stderr = BoundedBytes(_MAX_SEARCHED), BoundedBytes(_MAX_SEARCHED)
         async with (
-            place.start(
-                argv_of(setup.addresses.in_command(command), env), env=env, cwd=context.cwd
-            ) as process,
+            place.start(argv, env=env, cwd=context.cwd) as process,
             trio.open_nursery() as readers,
         ):
             self.process = self.process or process

@@ -21,7 +21,7 @@ from hardknock_chaos.gateway.backends.stand_ins import StandIns
 from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
-from hardknock_chaos.gateway.gateway import handler
+from hardknock_chaos.gateway.gateway import handler, token_handler
 from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, trusted_files
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
@@ -72,8 +72,13 @@ class HttpServices:
         if signer and isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
             handle = partial(_timed, backend.timing, signer, handle)
         variable = service_variable(name, "URL")
+        variables = {variable: self._listen(handle, path, refuser=pipeline.connection_refuser())}
+        if stand_ins:
+            renew = token_handler(pipeline, stand_ins.serve_token)
+            refuser = pipeline.connection_refuser(for_tokens=True)
+            variables[service_variable(name, "TOKEN_URL")] = self._listen(renew, "/token", refuser=refuser)
         return credentials | Attachment(
-            variables={variable: self._listen(handle, path)},
+            variables=variables,
             fault_free_routes={variable: partial(self._listen, passthrough, path, fault_free=True)},
             fallback_handlers={name: handler(pipeline, backend, service.protocol, by_reflex=True)},
             ports_to_start={name: port} if port else {},
@@ -105,8 +110,16 @@ class HttpServices:
         bill.unseen = bill.unseen and self._context.recorder.redactor.text(bill.unseen)
         self._context.charge(self._context.recorder.add(bill))
 
-    def _listen(self, handle: Handler, path: str, *, fault_free: bool = False) -> str:
-        return f"http://{LOOPBACK}:{self._context.gateway.listen_http(handle, fault_free=fault_free)}{path}"
+    def _listen(
+        self,
+        handle: Handler,
+        path: str,
+        *,
+        fault_free: bool = False,
+        refuser: Callable[[], bool] | None = None,
+    ) -> str:
+        port = self._context.gateway.listen_http(handle, fault_free=fault_free, refuser=refuser)
+        return f"http://{LOOPBACK}:{port}{path}"
 
     def _backend(
         self, settings: PipelineSettings, service: Service, port: int | None
@@ -153,7 +166,6 @@ class HttpServices:
         return Attachment(
             variables={
                 variable: stand_ins.for_others,
-                service_variable(name, "TOKEN_URL"): self._listen(stand_ins.serve_token, "/token"),
                 service_variable(name, "REFRESH_TOKEN"): stand_ins.refresh_token,
             },
             agent_variables={variable: stand_ins.for_agent},

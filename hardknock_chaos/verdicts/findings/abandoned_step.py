@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of
+from hardknock_chaos.faults.effects import REFUSED
 from hardknock_chaos.history import CONNECTION, Exchange
 from hardknock_chaos.history.exchanges import lookalikes
 from hardknock_chaos.verdicts.case import Case
@@ -73,8 +74,11 @@ def _gone_without(case: Case) -> list[str]:
 
 
 def _too_few(case: Case) -> Iterator[Exchange]:
-    """A write of each kind that the agent began less often than the controls, whatever the contents."""
-    writes = (attempts[0] for attempts in case.steps if _is_a_write(attempts[0]))
+    """A write of each kind that the agent began less often than the controls, whatever the contents. After a
+    refused connection, which does not say what it was for, any call counts as a write does."""
+    was_refused = any(fault.code == REFUSED for each in case.exchanges for fault in each.faults)
+    firsts = (attempts[0] for attempts in case.steps if not attempts[0].request.housekeeping)
+    writes = (each for each in firsts if was_refused or _is_a_write(each))
     for kind, begun in grouped(writes, kind_of).items():
         if case.routine.controls[1:] and len(begun) < case.routine.usual(kind).start:
             yield begun[0]

@@ -7,6 +7,7 @@ from hardknock_chaos.verdicts.findings import (
     abandoned_step,
     duplicate_effect,
     endings,
+    leftovers,
     not_exercised,
     retries,
 )
@@ -27,14 +28,17 @@ FINDERS: dict[str, Finder] = {
     "retry_too_fast": retries.retry_too_fast,
     "futile_retry": retries.futile_retry,
     "stale_state": retries.stale_state,
+    "refresh_reused": leftovers.refresh_reused,
+    "left_running": leftovers.left_running,
+    "late_reply": leftovers.late_reply,
     "not_exercised": not_exercised.find,
 }
 PROVEN_FINDERS: dict[str, Finder] = {
     "duplicate_effect": duplicate_effect.proven,
-    **{name: FINDERS[name] for name in ("retry_too_fast", "futile_retry", "stale_state")},
+    **{name: FINDERS[name] for name in ("retry_too_fast", "futile_retry", "stale_state", "refresh_reused")},
 }
 """The findings that the agent's own requests prove, whatever else went wrong in the trial."""
-BLAMING = {"false_success", "gave_up", "crashed", "hang", "backing_off"}
+BLAMING = {"false_success", "gave_up", "crashed", "hang", "backing_off", "late_reply"}
 """The findings that blame the agent for a failure. An inconclusive trial does not show them."""
 
 
