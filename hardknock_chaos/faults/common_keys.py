@@ -41,7 +41,7 @@ class CommonKeys(Settings):
     service: str | None = None
     """The service to strike; it may be left out when there is only one."""
     match: FaultMatch | None = None
-    """Which requests to strike: every one by default, and for MCP only `tools/call`."""
+    """Which requests to strike: every one by default, and for MCP only a tool's call and its result."""
     at: Positive = 1
     """The matching step at which it starts. A retry is not a new step."""
     until: Positive | None = None
@@ -135,14 +135,17 @@ class CommonKeys(Settings):
         return self.match is not None and (self.match.method is not None or self.match.token_endpoint)
 
     def matches(self, asked: RequestInfo | Requested) -> bool:
-        if asked.housekeeping and not self.strikes_housekeeping:
+        is_named = asked.signs_in and self.match is not None and self.match.path is not None
+        if asked.housekeeping and not (self.strikes_housekeeping or is_named):
             return False
         if (match := self.match) is None:
             return True
         if match.token_endpoint != (asked.endpoint == "token"):
             return False
         is_large = match.larger_than is None or asked.size > match.larger_than
-        return is_large and match.fits(asked.method, asked.path, asked.tool, asked.model)
+        methods = (asked.method, "tools/call") if asked.result_of else (asked.method,)
+        tool = asked.tool or asked.result_of
+        return is_large and any(match.fits(method, asked.path, tool, asked.model) for method in methods)
 
     def pursues(self, call: Call, memory: dict[str, Any]) -> bool:
         """Whether an earlier strike dooms this request too, although it does not match."""

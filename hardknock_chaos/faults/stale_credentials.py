@@ -12,6 +12,7 @@ from hardknock_chaos.faults.effects import Avoided, Respond
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import identity_of
 from hardknock_chaos.protocols.dialect import ErrorSpec
+from hardknock_chaos.protocols.oauth_flow import asks_for_access
 from hardknock_chaos.protocols.token_replies import is_a_grant
 
 
@@ -47,7 +48,8 @@ class StaleCredentials(Fault):
         return max(self.after, self.ttl or 0)
 
     def strike(self, call: Call, context: FaultContext) -> Respond | Avoided | None:
-        if call.credential is None:
+        # What gets a new token is a lasting secret, such as a client's.
+        if call.credential is None or (self.match is None and asks_for_access(call.request)):
             return None
         presented = frozenset(identity_of(call.credential, call.request))
         if self.ttl:

@@ -68,7 +68,7 @@ class Enforcer:
         requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
         if any(book.fits(rule.call, requested) for rule in book.rules):
             raise self._refusal(f"The task forbids calling {label}.")
-        if any(book.fits(rule.twice, requested) for rule in book.rules):
+        if not requested.result_of and any(book.fits(rule.twice, requested) for rule in book.rules):
             await self._send_once(requested, backend, call, sink)
         else:
             await backend(call, sink)

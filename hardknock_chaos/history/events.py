@@ -5,6 +5,9 @@ from typing import ClassVar, Literal, TypeVar
 
 Source = Literal["service", "fault", "gateway", "recording"]
 Ending = Literal["whole", "cut", "lost", "abandoned"]
+Interim = Literal["input_required", "task", "paused"]
+"""Why an MCP reply is not yet the call's outcome: the server asks for more, has started a task, or has ended
+a stream that the client is to resume."""
 Action = Literal["resend", "refresh", "reconnect", "fall_back", "list_tools", "restart"]
 Endpoint = Literal["token", "websocket"]
 """What the gateway answers in a service's name: a stand-in's renewal, and a WebSocket handshake."""
@@ -48,6 +51,10 @@ class Requested(Event):
     safe_to_repeat: bool = False
     housekeeping: bool = False
     """Part of the protocol, such as an MCP handshake, rather than of the work."""
+    signs_in: bool = False
+    """That housekeeping is a part of an MCP client's OAuth flow."""
+    result_of: str | None = None
+    """It only fetches the outcome of an earlier call of this tool, from its task or its resumed stream."""
     tools_offered: list[str] | None = None
     protocol: str | None = None
     idempotent: bool = False
@@ -167,7 +174,8 @@ class Replied(Event):
     permanent: bool = False
     """Sending the same request again cannot succeed."""
     turned_away: bool = False
-    """The call surely had no effect: its connection was refused, or an MCP error says so."""
+    """The call surely had no effect: its connection was refused, or an MCP reply says so."""
+    interim: Interim | None = None
     upstream_trouble: bool = False
     """The service really gave no usable answer or, if it is outside the harness's control, 429 or 5xx."""
     own_service: bool = False

@@ -76,6 +76,8 @@ class Exchange:
             return "the WebSocket handshake"
         if request.tool:
             return f"the tool {request.tool}"
+        if request.result_of:
+            return f"the result of the tool {request.result_of}"
         return f"{request.method} {request.path or ''}".strip()
 
     @property
@@ -91,7 +93,7 @@ def exchanges_in(events: Sequence[Event]) -> list[Exchange]:
             by_id[event.request].tries[-1].was_hit = True
         elif isinstance(event, Forwarded):
             by_id[event.request].forwards.append(event)
-            by_id[event.request].tries[-1].forwards += 1
+            by_id[event.request].tries[-1].forwards += not by_id[event.request].request.result_of
         elif isinstance(event, Reacted) and event.request is not None and event.replaces_an_attempt:
             by_id[event.request].tries[-1].replaced_by = event
             by_id[event.request].tries.append(Try())

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
+from hardknock_chaos.history.events import Interim
 from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.idempotence import acts_at_the_provider, is_idempotent_over_http
 from hardknock_chaos.protocols.messages import (
@@ -61,6 +62,10 @@ class RequestInfo:
     """The request asks a model for a reply."""
     housekeeping: bool = False
     """The request belongs to the protocol, not to the work. Only a fault that names its method strikes."""
+    signs_in: bool = False
+    """It is a part of an MCP client's OAuth flow: housekeeping, which a fault may also name by its path."""
+    result_of: str | None = None
+    """It fetches the outcome of an earlier call of this tool."""
     harmless: bool = False
     """Sending it twice has no further effect."""
     subcommands: tuple[str, ...] = ()
@@ -83,7 +88,10 @@ class ReplyInfo:
     permanent: bool = False
     """The error says that sending the request again cannot help: a spent quota, or too long a prompt."""
     turned_away: bool = False
-    """The error says that the call had no effect, where its status does not."""
+    """The reply says that the call had no effect, where its status does not."""
+    interim: Interim | None = None
+    task: str | None = None
+    """The id of the task that the call has started."""
     retry_after_ms: float | None = None
     """The wait that an error asks for in its body."""
     model: str | None = None

@@ -31,12 +31,13 @@ STDIO = "STDIO"
 SESSION_HEADER = mcp_sse.SESSION_HEADER
 VERSION_HEADER = "mcp-protocol-version"
 OPENINGS = ("initialize", "server/discover")
+TASK_READS = ("tasks/get", "tasks/result")
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603
 TOOL_ERROR, RPC_ERROR = "tool error", "JSON-RPC error {}"
 """The codes that a history stores as a reply's `error`."""
 
-_METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/")
+_METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/", "tasks/")
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
 _RELAYED_REFUSAL = re.compile(r"429 (?:.*Retry after (\d{1,9}) seconds)?")
@@ -74,6 +75,12 @@ def is_stateless(request: Request) -> bool:
     return dig(request.json, "params", "_meta", VERSION_KEY) is not None
 
 
+def may_be_resumed(request: Request) -> bool:
+    """Whether a server may end the reply's stream early, for the client to go on from the last event's id."""
+    has_an_id = request.method != STDIO and "id" in request.json
+    return has_an_id and not is_stateless(request) and mcp_sse.endpoint_of(request) is None
+
+
 def answers(document: JsonObject, request: Request) -> bool:
     """Whether a message is the response to this request, rather than one sent along the way."""
     return "method" not in document and "id" in document and document["id"] in (request.json.get("id"), None)
@@ -88,6 +95,8 @@ def rpc_error(request: Request, code: int, message: str) -> Response:
 
 
 def failed_result(request: Request, text: str) -> Response:
+    if dig(request.json, "params", "task") is not None:  # such a client takes only a task, or an error
+        return rpc_error(request, INTERNAL_ERROR, text)
     result: JsonObject = {"content": [{"type": "text", "text": text}], "isError": True}
     if is_stateless(request):
         result["resultType"] = "complete"
@@ -109,6 +118,11 @@ def tools_changed(subscription: object = None) -> JsonObject:
     if subscription is not None:
         message["params"] = {"_meta": {SUBSCRIPTION_ID: subscription}}
     return message
+
+
+def _is_standing_stream(request: Request) -> bool:
+    """A GET that resumes the stream of a call has been given that call's id."""
+    return request.method == "GET" and "id" not in request.json
 
 
 class Mcp(Dialect):
@@ -146,6 +160,8 @@ class Mcp(Dialect):
         essence = {key: value for key, value in request.json.items() if key != "id"}
         if isinstance(params := essence.get("params"), dict):
             essence["params"] = {key: value for key, value in params.items() if key != "_meta"}
+            if "requestState" in params:  # the server makes it anew for each try at a call
+                essence["params"]["requestState"] = True
         return essence
 
     def read(self, request: Request, document: JsonObject, info: ReplyInfo) -> None:
@@ -156,6 +172,12 @@ class Mcp(Dialect):
             info.error = RPC_ERROR.format(dig(document, "error", "code"))
         elif dig(document, "result", "isError"):
             info.error = TOOL_ERROR
+        elif (kind := dig(document, "result", "resultType")) == "input_required":
+            info.interim, info.turned_away = "input_required", True
+        elif request.json.get("method") in ("tools/call", "GET"):
+            handle = dig(document, "result") if kind == "task" else dig(document, "result", "task")
+            if task := text_or_none(dig(handle, "taskId")):
+                info.interim, info.task = "task", task
         if info.error:
             is_unknown = says_unknown_tool(document, self.describe(request).tool)
             info.turned_away = is_unknown or relayed_refusal(document, request) is not None
@@ -195,10 +217,12 @@ class Mcp(Dialect):
         return not self.is_subscription(request)
 
     def is_subscription(self, request: Request) -> bool:
-        return request.method == "GET" or request.json.get("method") == "subscriptions/listen"
+        return _is_standing_stream(request) or request.json.get("method") == "subscriptions/listen"
 
     def opens_notice_stream(self, request: Request) -> bool:
-        return request.method == "GET" or (request.method == "POST" and listens_for_tool_changes(request))
+        return _is_standing_stream(request) or (
+            request.method == "POST" and listens_for_tool_changes(request)
+        )
 
     def hides_a_tool_call(self, request: Request) -> bool:
         """It may do so in a batch, as a notification, or in a form that is not read here."""

@@ -161,6 +161,7 @@ def _redacted(event: Event, redact: Callable[[str], str]) -> Event:
 _FREE_TEXT = {
     "path",
     "tool",
+    "result_of",
     "tools",
     "tools_offered",
     "tool_calls",

@@ -86,6 +86,7 @@ class Losing(Performer[LoseReply]):
     _is_lost = False
 
     async def start(self, head: Head) -> None:
+        self.begin(head)
         self._is_lost = head.is_genuine
         if not self._is_lost:
             await self.onward.start(head)
@@ -93,6 +94,11 @@ class Losing(Performer[LoseReply]):
     async def send(self, piece: bytes) -> None:
         if not self._is_lost:
             await self.onward.send(piece)
+        elif self.call.info.result_of:  # a resumed stream may stay open after its response
+            for event in self.events_in(piece):
+                self.read_event(sse.data_of(event) or b"")
+            if self.info.finished:
+                await self.finish()
 
     async def finish(self) -> None:
         if self._is_lost:

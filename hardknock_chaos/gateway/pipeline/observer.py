@@ -21,7 +21,8 @@ _MAX_REMEMBERED = 2**15
 class ReplyObserver(ReplyReader):
     """The reader nearest to the agent, which makes the history's `Replied` event.
 
-    `on_success` runs before the last piece is written, since the agent may act on that piece at once."""
+    `on_success` runs before the last piece is written, since the agent may act on that piece at once.
+    So do `on_refusal`, for an error in a reply that is whole, and `on_id`, for the id of an event."""
 
     def __init__(self, onward: Sink, call: Call, recorder: Recorder, on_success: Callable[[], None]) -> None:
         super().__init__(onward, call)
@@ -29,6 +30,9 @@ class ReplyObserver(ReplyReader):
             self.limit = MAX_OAUTH_BYTES
         self._recorder = recorder
         self._on_success = on_success
+        self.on_refusal: Callable[[], object] | None = None
+        self.on_id: Callable[[str], object] | None = None
+        self._has_an_id = False
         self._events = 0
         self._has_split_a_character = False
         self._is_whole = self._blames_service = self._is_ours = False
@@ -70,6 +74,9 @@ class ReplyObserver(ReplyReader):
             self._recorder.add(Noted(text=text, code="split_character"))
 
     def on_event(self, event: bytes) -> None:
+        if self.on_id and (event_id := sse.field_of(event, b"id")):
+            self._has_an_id = True
+            self.on_id(event_id)
         if (data := sse.data_of(event)) is None:
             return
         self._events += 1
@@ -81,8 +88,12 @@ class ReplyObserver(ReplyReader):
 
     def on_end(self, head: Head) -> None:
         info = self.call.info
-        needs_last_event = self.is_stream and head.length != 0 and (info.generates or info.tool is not None)
-        if not needs_last_event:
+        needs_last_event = (
+            self.is_stream and head.length != 0 and (info.generates or info.tool or info.result_of)
+        )
+        if self._has_an_id and not (self.info.finished or self._fault_error):
+            self.info.interim = "paused"
+        if not needs_last_event or self.info.interim:
             self._complete(head)
 
     def _complete(self, head: Head) -> None:
@@ -101,6 +112,14 @@ class ReplyObserver(ReplyReader):
                 kind = Generated if self.call.info.generates else bytes
                 self._recorder.hear(kind(body[:_MAX_REMEMBERED]))
             self._on_success()
+        elif (
+            self.on_refusal
+            and self.info.error
+            and head.status < 300
+            and head.is_genuine
+            and not self._fault_error
+        ):
+            self.on_refusal()
 
     @property
     def _is_success(self) -> bool:
@@ -127,6 +146,7 @@ class ReplyObserver(ReplyReader):
             retry_after_ms=info.retry_after_ms if self._retry_after_ms is None else self._retry_after_ms,
             permanent=bool(head and head.permanent) or info.permanent,
             turned_away=info.turned_away,
+            interim=info.interim,
             upstream_trouble=self._blames_service,
             own_service=self._is_ours,
             events=self._events if self.is_stream else None,

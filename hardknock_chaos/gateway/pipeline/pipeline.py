@@ -17,10 +17,12 @@ from hardknock_chaos.gateway.backends.blame import Credentials
 from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.replies import HeadEditor
+from hardknock_chaos.gateway.core.sink import Backend, Head, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.connections import ConnectionFaults
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
 from hardknock_chaos.gateway.net.transfer import alongside
+from hardknock_chaos.gateway.pipeline.follow_ups import FollowUps, Origin, as_counted, without_its_body
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
 from hardknock_chaos.gateway.pipeline.refresh_tokens import RefreshTokens
 from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
@@ -33,9 +35,11 @@ from hardknock_chaos.protocols.call import Call, Lag
 from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import idempotency_key, sdk_attempt
-from hardknock_chaos.protocols.mcp import SESSION_HEADER
+from hardknock_chaos.protocols.mcp import SESSION_HEADER, may_be_resumed
 from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, header
+from hardknock_chaos.protocols.oauth_flow import is_oauth, metadata_url_in, with_metadata_url
+from hardknock_chaos.protocols.recognise import HTTP, MCP
 
 UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
 
@@ -65,6 +69,7 @@ class PipelineSettings:
     stand_ins: Middleware | None = None
     meter: Meter | None = None
     links: Middleware | None = None
+    oauth: Middleware | None = None
     cookies: Middleware | None = None
     signing: Callable[[Request], Middleware | None] | None = None
 
@@ -94,6 +99,9 @@ class ServicePipeline:
         """By whether the port is the token endpoint's."""
         self.server_numbers = count(1)
         self._harmless_tools: set[str] = set()
+        self._follow_ups = FollowUps(self._steps)
+        self._speaks_mcp = False
+        self._metadata_url: str | None = None
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._may_announce = any(each.announces(sys.maxsize, math.inf) for each in self._unannounced)
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
@@ -114,10 +122,9 @@ class ServicePipeline:
 
         `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent.
         With `endpoint`, the backend is the gateway's own. `server` is the number of a stdio server."""
-        call = Call(0, request, dialect, dialect.describe(request), step=0, attempt=1)
+        call = self._call_for(request, dialect)
         if endpoint:
             call.info = replace(call.info, endpoint=endpoint, housekeeping=True, harmless=True)
-        call.info.size = len(request.body)
         credential = self._learn_secrets(request, call.info)
         call.credential_is_sound = credential is not None
         tracked = self._track(call, credential, sink.asked_at) if self.injecting else None
@@ -132,7 +139,7 @@ class ServicePipeline:
     def _middleware(
         self,
         call: Call,
-        tracked: tuple[Step, Requested] | None,
+        tracked: tuple[Origin, Requested] | None,
         backend: Backend,
         revive: Revive | None,
         *,
@@ -144,9 +151,12 @@ class ServicePipeline:
         if tracked is None:
             stages.append(self._pass_through)
         else:
-            step, requested = tracked
+            own_call, requested = tracked
+            step = own_call.step
             # The history shows the reply as the agent gets it.
-            stages.append(partial(self._record_reply, step, requested))
+            stages.append(partial(self._record_reply, own_call, requested))
+            if dialect is MCP:
+                stages.append(self._complete_challenges)
             if connections := self._connection_faults.get(endpoint == "token"):
                 stages.append(connections.handle)
             if self._may_announce and dialect.opens_notice_stream(call.request):
@@ -160,7 +170,7 @@ class ServicePipeline:
                 stages.append(partial(settings.admission, requested))
             # A FAULT STRIKES HERE.
             if settings.schedules:
-                stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, step)))
+                stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, own_call)))
             if may_open_a_stream(call.request):
                 stages.append(self._check_stream)
             if token := RefreshTokens.sent_by(call):
@@ -170,9 +180,11 @@ class ServicePipeline:
         stages += (
             settings.lifetimes,  # makes token replies say what a fault's `ttl` is
             settings.replay,  # answers from a recording, or makes one
+            without_its_body if tracked and tracked[0].earlier and call.request.method == "GET" else None,
             settings.stand_ins,  # puts the real secret in place of the agent's stand-in
             settings.meter,  # bills tokens, even those of a reply that a fault then cuts
             settings.links,  # finds the service's real address in replies
+            settings.oauth,  # shows an OAuth client and its servers the addresses that each knows
             settings.cookies,  # keeps the services' cookies apart
             settings.signing(call.request) if settings.signing else None,  # signs a request to AWS again
         )
@@ -193,6 +205,16 @@ class ServicePipeline:
         faults = ConnectionFaults(self.service, schedules, self.recorder, for_tokens=for_tokens)
         self._connection_faults[for_tokens] = faults
         return lambda: self.injecting and faults.refuses(faults.step or self._steps.reserve())
+
+    def _call_for(self, request: Request, dialect: Dialect) -> Call:
+        self._speaks_mcp |= dialect is MCP
+        signs_in = self._speaks_mcp and is_oauth(request)
+        dialect = HTTP if signs_in else dialect
+        info = dialect.describe(request)
+        info.size = len(request.body)
+        if signs_in:
+            info.signs_in = info.housekeeping = True
+        return Call(0, request, dialect, info, step=0, attempt=1)
 
     def start_injecting(self) -> None:
         self.injecting = True
@@ -222,13 +244,20 @@ class ServicePipeline:
         redactor.add_found(disclosed_in(request.headers, body, request.target))
         return presented.credentials[0] if presented.credentials else None
 
-    def _track(self, call: Call, credential: str | None, asked_at: float | None) -> tuple[Step, Requested]:
+    def _track(self, call: Call, credential: str | None, asked_at: float | None) -> tuple[Origin, Requested]:
         """Number the call as a new step or a retry, fill it in, and write it into the history."""
+        earlier = self._follow_ups.recognise(call) if call.dialect is MCP else None
         request, info = call.request, call.info
         is_work = info.endpoint == "token" or not info.housekeeping
         connections = self._connection_faults.get(info.endpoint == "token") if is_work else None
         reserved, has_fired = connections.step if connections else None, self.recorder.has_fired
-        step = self._steps.attempt(request, call.dialect, info, after_a_fault=has_fired, reserved=reserved)
+        if earlier and request.method == "GET" and not earlier.is_whole:  # it mends a stream that broke
+            (step := earlier.step).again()
+        else:
+            counted = as_counted(call, earlier) if earlier else request
+            step = self._steps.attempt(
+                counted, call.dialect, info, after_a_fault=has_fired, reserved=reserved
+            )
         call.id, call.step, call.attempt = next(self.recorder.request_ids), step.number, step.attempts
         call.credential, call.session = credential, header(request.headers, SESSION_HEADER)
         call.safe_to_repeat = self._is_safe_to_repeat(info)
@@ -248,7 +277,8 @@ class ServicePipeline:
         if note := self.unclassified.note_on(call):
             self.recorder.add(note)
         self._announce_tool_changes()
-        return step, requested
+        message_id = request.json.get("id") if call.dialect is MCP else None
+        return Origin(step, info, message_id, call.session, earlier), requested
 
     async def _pass_through(self, onward: Backend, call: Call, sink: Sink) -> None:
         await onward(call, _Passthrough(sink, self.recorder))
@@ -259,15 +289,21 @@ class ServicePipeline:
         await self.handle(request, dialect, backend, sink, by_reflex=True)
 
     async def _record_reply(
-        self, step: Step, requested: Requested, onward: Backend, call: Call, sink: Sink
+        self, own: Origin, requested: Requested, onward: Backend, call: Call, sink: Sink
     ) -> None:
+        step = own.step
+
         def succeed() -> None:
-            self._steps.settle(step, on_stdio=bool(requested.server) and not requested.housekeeping)
+            on_stdio = bool(requested.server) and not requested.housekeeping
+            self._follow_ups.note_success(own, observer.info, on_stdio=on_stdio)
             self.recorder.questions.close(call.id, *requested.restates or ())
             self._steps.tool_calls += len(observer.info.tool_calls)
             self._harmless_tools.update(observer.info.harmless_tools)
 
         observer = ReplyObserver(sink, call, self.recorder, succeed)
+        observer.on_refusal = partial(self._follow_ups.note_outcome, own)
+        if call.dialect is MCP and may_be_resumed(call.request):
+            observer.on_id = partial(self._follow_ups.note_event, own)
         severed_by: Source | None = None
         abandoned = False
         with trio.CancelScope() as scope:
@@ -288,16 +324,31 @@ class ServicePipeline:
                 self._in_flight.pop(scope).set()
                 reply = self.recorder.add(observer.to_event(severed_by, abandoned=abandoned))
                 self._credentials.observe(requested.credential, reply)
-                if not reply.ok:
-                    self._expect_a_retry(call, step)
+                if not reply.ok and not (own.earlier and reply.is_own_refusal and reply.status == 200):
+                    self._expect_a_retry(call, own)
         if scope.cancelled_caught:
             raise Severed("gateway")
 
-    def _expect_a_retry(self, call: Call, step: Step) -> None:
+    def _expect_a_retry(self, call: Call, own: Origin) -> None:
         """The call has failed or a fault has struck it, so the agent may ask again in other words."""
-        self._steps.doubt(step, call.request, call.info)
+        if own.earlier:
+            self._follow_ups.note_failure(own)
+        else:
+            self._steps.doubt(own.step, call.request, call.info)
         if call.info.generates:
             self.recorder.questions.add(call)
+
+    async def _complete_challenges(self, onward: Backend, call: Call, sink: Sink) -> None:
+        """Have a fault's 401 say where the OAuth metadata is, as the MCP server's own did."""
+
+        def edit(head: Head) -> Head:
+            if head.status == 401 and head.is_genuine:
+                self._metadata_url = metadata_url_in(head.headers) or self._metadata_url
+            elif head.status == 401 and self._metadata_url:
+                head.headers = with_metadata_url(head.headers, self._metadata_url)
+            return head
+
+        await onward(call, HeadEditor(sink, edit))
 
     async def _check_stream(self, onward: Backend, call: Call, sink: Sink) -> None:
         def check(event: bytes) -> None:
@@ -342,6 +393,8 @@ class ServicePipeline:
                 idempotency_key=number("idempotency", call.idempotency_key),
                 safe_to_repeat=call.safe_to_repeat,
                 housekeeping=info.housekeeping,
+                signs_in=info.signs_in,
+                result_of=info.result_of,
                 tools_offered=info.tools_offered,
                 protocol=call.dialect.name,
                 idempotent=not call.safe_to_repeat and call.dialect.is_idempotent(call.request, info),

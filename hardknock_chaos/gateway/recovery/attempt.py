@@ -50,6 +50,8 @@ class Attempt(ReplyReader):
         self._is_endless = call.dialect.is_subscription(call.request)
         self._will_end = call.info.generates or call.dialect.always_ends(call.request)
         self._scope = trio.CancelScope()
+        self._is_resumable = call.dialect.name == "mcp" and mcp.may_be_resumed(call.request)
+        self._has_an_id = False
         self._due = math.inf
         self._document: JsonObject = {}
         self._fault_error: str | None = None
@@ -114,6 +116,8 @@ class Attempt(ReplyReader):
 
     def _cannot_wait(self, piece: bytes) -> bool:
         assert self.head is not None
+        if self._is_resumable and self.is_stream and sse.field_of(piece, b"id"):
+            self._has_an_id = True
         data = sse.data_of(piece) if self.is_stream else piece.strip()
         if not data:  # a heartbeat is no progress
             return False
@@ -140,7 +144,7 @@ class Attempt(ReplyReader):
             return "silent"
         if self.head is None:
             return "lost"
-        stops_short = self.is_stream and self.head.status < 300 and not self.info.error
+        stops_short = self.is_stream and self.head.status < 300 and not (self.info.error or self._has_an_id)
         return "cut" if self._severed or stops_short else "whole"
 
     async def release(self) -> None:

@@ -17,6 +17,7 @@ LONG_MS = 60_000
 """A pause of this length gets a line, and a trial of this length is timed in hours and minutes."""
 _KEPT_BEFORE, _KEPT_AFTER, _MIN_FOLDED = 3, 5, 4
 _MAX_PATHS = 12
+_INTERIM = {"input_required": "asks for input", "task": "starts a task", "paused": "to be resumed"}
 _ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
 _ACTIONS: dict[events.Action, str] = {
     "resend": "resend",
@@ -125,7 +126,7 @@ def _uneventful(exchange: Exchange) -> bool:
 
 def _request(exchange: Exchange) -> TimelineRow:
     request = exchange.request
-    words = [request.method, request.path, request.tool]
+    words = [request.method, request.path, request.tool, request.result_of and f"for {request.result_of}"]
     if request.protocol == "program":
         words = [request.tool, None if request.method == "run" else request.method, request.path]
     if request.endpoint == "websocket":
@@ -155,6 +156,7 @@ def _reply(reply: events.Replied, request: events.Requested) -> str:
         status,
         reply.error,
         None if reply.turned_away else _ENDINGS.get(reply.ending),
+        _INTERIM.get(reply.interim or ""),
         None if wait is None else f"retry after {duration(wait)}",
         f"calls {', '.join(reply.tool_calls)}" if reply.tool_calls else None,
         "real trouble at the service" if reply.upstream_trouble else None,

@@ -15,6 +15,8 @@ from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.cookies import Cookies
 from hardknock_chaos.gateway.backends.links import hide_port, notice_links
 from hardknock_chaos.gateway.backends.meter import Meter
+from hardknock_chaos.gateway.backends.oauth import OAuthAddresses
+from hardknock_chaos.gateway.backends.replay import ReplayMiddleware
 from hardknock_chaos.gateway.backends.scripted import ScriptedModel
 from hardknock_chaos.gateway.backends.signing import Signer
 from hardknock_chaos.gateway.backends.stand_ins import StandIns
@@ -45,6 +47,7 @@ class HttpServices:
     _replay: TrialReplay | None
     _fresh_credential: Callable[[str], Awaitable[str | None]]
     _cookies: Cookies = field(default_factory=Cookies)
+    _oauth: OAuthAddresses = field(default_factory=OAuthAddresses)
 
     def attach(self, settings: PipelineSettings, service: Service, lifetimes: Lifetimes) -> Attachment:
         context, name = self._context, settings.service
@@ -61,6 +64,7 @@ class HttpServices:
             meter=self._meter(name),
             lifetimes=partial(lifetimes.handle, name) if lifetimes else None,
             stand_ins=stand_ins,
+            oauth=partial(self._oauth.handle, name) if isinstance(backend, Upstream) else None,
             replay=self._replay.middleware(name) if self._replay else None,
         )
         passthrough = handler(ServicePipeline(settings, context.recorder), backend, service.protocol)
@@ -72,7 +76,11 @@ class HttpServices:
         if signer and isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
             handle = partial(_timed, backend.timing, signer, handle)
         variable = service_variable(name, "URL")
-        variables = {variable: self._listen(handle, path, refuser=pipeline.connection_refuser())}
+        origin = self._listen(handle, "", refuser=pipeline.connection_refuser())
+        variables = {variable: origin + path}
+        if isinstance(backend, Upstream):
+            self._oauth.add(name, backend.address, None if service.intercept else origin, is_ours=bool(port))
+            self._oauth.has_replays |= isinstance(settings.replay, ReplayMiddleware)
         if stand_ins:
             renew = token_handler(pipeline, stand_ins.serve_token)
             refuser = pipeline.connection_refuser(for_tokens=True)

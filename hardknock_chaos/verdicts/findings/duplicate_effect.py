@@ -81,7 +81,8 @@ def _was_overtaken(held: Exchange, later: Exchange) -> bool:
 
 def _retried(case: Case, counts: Callable[[Exchange], bool]) -> str | None:
     for attempts in case.steps:
-        if (len(attempts) > 1 or len(attempts[0].tries) > 1) and is_unsafe(attempts[-1]):
+        last = next((each for each in reversed(attempts) if not each.request.result_of), attempts[-1])
+        if (len(attempts) > 1 or len(attempts[0].tries) > 1) and is_unsafe(last):
             done = [each for each in attempts if counts(each) and _effects(each)]
             if (times := times_done_by(done, _effects)) > 1 and not _went_side_by_side(done):
                 return f"Retries made {attempts[0].label} reach the service {times} times."
@@ -187,5 +188,13 @@ def _went_side_by_side(done: Sequence[Exchange]) -> bool:
     """Equal calls that overlapped and were all answered are no retries, unless a fault kept one waiting."""
     last = done[-1].request.at_ms
     return all(len(each.tries) == 1 for each in done) and all(
-        each.ok and (not each.faults or last - each.request.at_ms <= SLACK_MS) for each in done[:-1]
+        each.ok
+        and not _had_left_it_open(each, last)
+        and (not each.faults or last - each.request.at_ms <= SLACK_MS)
+        for each in done[:-1]
     )
+
+
+def _had_left_it_open(exchange: Exchange, at_ms: float) -> bool:
+    """By then its reply had come, but the call's outcome was still to be fetched."""
+    return exchange.reply is not None and exchange.reply.interim is not None and exchange.reply.at_ms <= at_ms
