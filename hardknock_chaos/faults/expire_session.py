@@ -10,7 +10,7 @@ from hardknock_chaos.protocols.call import Call
 
 class ExpireSession(Fault):
     """The MCP session id presented at step `at` gets 404 from then on, whatever it asks for; a new session
-    goes through. Only streamable HTTP before the revision 2026-07-28 has sessions."""
+    goes through. HTTP+SSE has sessions, and so has streamable HTTP before the revision 2026-07-28."""
 
     sort_order = 11
     forms = frozenset({"url", "start"})

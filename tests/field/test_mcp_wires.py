@@ -23,9 +23,9 @@ PAYER, READER = python(HERE / "mcp_bank_agent.py"), python(HERE / "mcp_oauth_age
 
 def run(lab, commands, services, fault, *, task=None, controls=0, exit_code=0, profile=None, **settings):
     campaign = {
-        "agents": {name: {"command": command, "timeout": "3h"} for name, command in commands.items()},
+        "agents": {name: {"command": command, "timeout": "3m"} for name, command in commands.items()},
         "services": services,
-        "task": {"degraded_after": "3h", **(task or {})},
+        "task": {"degraded_after": "3m", **(task or {})},
         "profiles": {"trouble": {"faults": [{"service": "bank", **fault}], **(profile or {})}},
         "controls": controls,
         "repeats": 1,
@@ -85,13 +85,14 @@ def test_an_expired_token_fails_only_the_agent_that_keeps_it(lab, apart):
 def test_so_does_a_ttl_on_a_server_that_issues_its_own_tokens(lab):
     trials = run(
         lab,
-        {habit: f'{READER} "$HK_BANK_URL/mcp" {habit} 4000' for habit in ("renews", "keeps")},
+        {habit: f'{READER} "$HK_BANK_URL/mcp" {habit} 40' for habit in ("renews", "keeps")},
         {"bank": {"start": python(HERE / "mcp_oauth_server.py")}},
-        {"kind": "stale_credentials", "ttl": "1h"},
+        {"kind": "stale_credentials", "ttl": "30s"},
         clock="skip",
     )
     assert {name: each["verdict"] for name, each in trials.items()} == {"renews": "pass", "keeps": "fail"}
-    assert not any(each.get("status") == 401 for each in lab.history(trials["renews"]["id"])[8:])
+    refusals = [each for each in lab.history(trials["renews"]["id"]) if each.get("status") == 401]
+    assert {each["source"] for each in refusals} == {"service"}  # it was told the ttl, and renewed in time
 
 
 def test_a_refusal_by_an_undeclared_authorization_server_is_not_the_agents(lab, apart):

@@ -10,7 +10,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo, RequestInfo
 from hardknock_chaos.protocols.messages import Request, dig, encode_json, header
 
-_MAX_REMEMBERED = 4096
+MAX_REMEMBERED = 4096
 
 
 @dataclass
@@ -51,14 +51,14 @@ class FollowUps:
         # However often a stream is resumed, it is the same call's.
         is_resumed = origin.earlier and origin.info.method == "GET"
         self._by_event[origin.session, event_id] = (is_resumed and origin.earlier) or origin
-        if len(self._by_event) > _MAX_REMEMBERED:
+        if len(self._by_event) > MAX_REMEMBERED:
             del self._by_event[next(iter(self._by_event))]
 
     def note_success(self, own: Origin, reply: ReplyInfo, *, on_stdio: bool) -> None:
         own.is_whole = True
         if reply.task:
             self._by_task[reply.task] = next((each for each in own.chain() if each.info.tool), own)
-            if len(self._by_task) > _MAX_REMEMBERED:
+            if len(self._by_task) > MAX_REMEMBERED:
                 del self._by_task[next(iter(self._by_task))]
         if reply.interim != "paused":
             self._steps.settle(own.step, on_stdio=on_stdio)

@@ -77,6 +77,20 @@ async def test_faults_that_answer_do_so_on_the_stream(bank):
     assert [each.times_done for each in calls(wire)] == [0, 1, 0]
 
 
+@pytest.mark.parametrize("how", ["slice", "extra_events"])
+async def test_odd_replies_share_the_stream_without_mixing(bank, how):
+    met = {}
+
+    async def meet(name):
+        met[name] = (await client.call_tool("meet", {"place": how, "name": name})).content[0].text
+
+    async with connected(bank, {"kind": "quirk", "how": how}) as (wire, client), trio.open_nursery() as both:
+        both.start_soon(meet, "é")
+        both.start_soon(meet, "ü")
+    assert met == {"é": "é", "ü": "ü"}
+    assert len(list(wire.history.of(Fired))) == 2
+
+
 @pytest.mark.parametrize("fault", [{"kind": "stall"}, {"kind": "latency", "delay": "1h"}])
 async def test_a_held_response_holds_neither_its_202_nor_the_next_call(bank, fault):
     async with connected(bank, fault | {"times": 1}) as (wire, client), trio.open_nursery() as waiting:
