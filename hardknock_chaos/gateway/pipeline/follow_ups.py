@@ -54,14 +54,14 @@ class FollowUps:
         if len(self._by_event) > MAX_REMEMBERED:
             del self._by_event[next(iter(self._by_event))]
 
-    def note_success(self, own: Origin, reply: ReplyInfo, *, on_stdio: bool) -> None:
+    def note_success(self, own: Origin, reply: ReplyInfo, *, may_go_unheard: bool) -> None:
         own.is_whole = True
         if reply.task:
             self._by_task[reply.task] = next((each for each in own.chain() if each.info.tool), own)
             if len(self._by_task) > MAX_REMEMBERED:
                 del self._by_task[next(iter(self._by_task))]
         if reply.interim != "paused":
-            self._steps.settle(own.step, on_stdio=on_stdio)
+            self._steps.settle(own.step, may_go_unheard=may_go_unheard)
             self.note_outcome(own)
         elif own.info.method == "GET" and own.earlier and own.earlier.is_whole:
             self._steps.settle(own.step)  # the next GET is no retry

@@ -36,7 +36,7 @@ from hardknock_chaos.protocols.credentials import disclosed_in, identity_of, pre
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.idempotence import idempotency_key, sdk_attempt
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, may_be_resumed
-from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
+from hardknock_chaos.protocols.mcp_sse import endpoint_of, may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, header
 from hardknock_chaos.protocols.oauth_flow import is_oauth, metadata_url_in, with_metadata_url
 from hardknock_chaos.protocols.recognise import HTTP, MCP
@@ -294,8 +294,10 @@ class ServicePipeline:
         step = own.step
 
         def succeed() -> None:
-            on_stdio = bool(requested.server) and not requested.housekeeping
-            self._follow_ups.note_success(own, observer.info, on_stdio=on_stdio)
+            # On stdio and HTTP+SSE, an agent that stops waiting closes no connection.
+            is_shared = bool(requested.server or endpoint_of(call.request))
+            may_go_unheard = is_shared and not requested.housekeeping
+            self._follow_ups.note_success(own, observer.info, may_go_unheard=may_go_unheard)
             self.recorder.questions.close(call.id, *requested.restates or ())
             self._steps.tool_calls += len(observer.info.tool_calls)
             self._harmless_tools.update(observer.info.harmless_tools)

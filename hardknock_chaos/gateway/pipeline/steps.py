@@ -127,8 +127,8 @@ class Steps:
             if len(self._in_doubt) > _MAX_IN_DOUBT:
                 del self._in_doubt[next(iter(self._in_doubt))]
 
-    def settle(self, step: Step, *, on_stdio: bool = False) -> None:
-        if on_stdio and (usual := self._usual(step.digest)):
+    def settle(self, step: Step, *, may_go_unheard: bool = False) -> None:
+        if may_go_unheard and (usual := self._usual(step.digest)):
             self._answered[step.digest] += 1
             if step.struck_attempt == step.attempts and self._answered[step.digest] >= usual:
                 self._maybe_too_late[step.digest] = step
