@@ -22,7 +22,7 @@ _SOURCE = Path(__file__).with_name("native")
 _LIBRARY, _SELF_TEST = "libhkclock.so", "self-test"
 _OLDEST_GLIBC = (2, 34)
 _FLAGS = ("-O2", "-std=gnu11", "-w", "-U_FORTIFY_SOURCE")
-_LIBRARY_FLAGS = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic")
+_LIBRARY_FLAGS = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic,-z,noseparate-code")
 _COMPILE_TIMEOUT, _TEST_TIMEOUT = 120.0, 20.0
 _MAX_QUOTED = 300
 

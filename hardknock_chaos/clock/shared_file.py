@@ -14,7 +14,7 @@ MAX_JUMPS = 2**20
 _SLOTS = 2**16
 _MAX_PROBES = 64
 _CLOCK_REALTIME_COARSE = 5
-_PAIR, _SLOT = struct.Struct("qq"), struct.Struct("Qqqq")
+_PAIR, _SLOT = struct.Struct("qq"), struct.Struct("Qqqii")
 _CURRENT_AT, _SLOTS_AT = 32, 64
 _JUMPS_AT = _SLOTS_AT + _SLOTS * _SLOT.size
 
@@ -26,6 +26,7 @@ class Published(NamedTuple):
     deadline: int = 0
     offset: int = 0
     """The one by which the kernel's timeout was set. If it is not the latest, the wait would end late."""
+    is_posix: int = 0
     owes_alarm: int = 0
 
 
@@ -74,11 +75,11 @@ class SharedFile:
         """Whether the process still waits for its SIGALRM, which the caller must then send."""
         position, slot = self._find(owner)
         if slot.owes_alarm:
-            os.pwrite(self._descriptor, bytes(8), position + _SLOT.size - 8)
+            os.pwrite(self._descriptor, bytes(4), position + _SLOT.size - 4)
         return bool(slot.owes_alarm)
 
     def _find(self, owner: int) -> tuple[int, Published]:
-        first = (owner * 0x9E3779B97F4A7C15 & 2**64 - 1) >> 48
+        first = ((owner >> 1) * 0x9E3779B97F4A7C15 & 2**64 - 1) >> 48
         for probe in range(_MAX_PROBES):
             position = _SLOTS_AT + (first + probe) % _SLOTS * _SLOT.size
             data = os.pread(self._descriptor, _SLOT.size, position).ljust(_SLOT.size, b"\0")

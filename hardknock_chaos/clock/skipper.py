@@ -73,8 +73,10 @@ class Skipper:
                 await self._jump()
                 pause = _MIN_PAUSE
             except (NotIdle, NotUnderstood, OSError) as refusal:
-                pause = min(pause * 1.5, _MAX_PAUSE)
                 reason = str(refusal) if isinstance(refusal, NotUnderstood) else None
+                # A program that can never be skipped must not cost a full look 40 times a second.
+                is_lasting = reason and reason not in self._clock.awaited and self._held_up[reason] > 1
+                pause = min(pause * 1.5, _MAX_PAUSE * (8 if is_lasting else 1))
             since, looked_at = looked_at, trio.current_time()
             if reason and reason == last_reason:
                 self._held_up[reason] += looked_at - since

@@ -50,6 +50,12 @@ class Sleep(NamedTuple):
     descriptor: int | None = None
     """The one that it reads or writes, which may have a timeout of its own."""
 
+    @property
+    def restarts(self) -> bool:
+        """Whether the kernel takes the call up again after our signal, unseen by the library."""
+        is_for_another = self.call in ("wait4", "waitid", "futex") and self.kind == "untimed"
+        return is_for_another or self.descriptor is not None
+
 
 def sleep_in(line: bytes) -> Sleep:
     """Read a line of /proc/PID/task/TID/syscall: the call's number, then its arguments."""

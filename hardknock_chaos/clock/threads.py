@@ -182,7 +182,9 @@ class Threads:
         can_be_woken = any(
             int(each[_CAUGHT]) & ~int(each[_BLOCKED]) & _WAKE_BIT for each in statuses.values()
         )
-        if timers.deadline == NOT_SKIPPABLE or not can_be_woken:
+        # A POSIX timer's signal comes along with ours, and so would not interrupt a call that restarts.
+        would_be_missed = timers.is_posix and any(self._threads[id].sleep.restarts for id in statuses)
+        if timers.deadline == NOT_SKIPPABLE or would_be_missed or not can_be_woken:
             raise NotUnderstood(
                 f"{program.path} has a timer that repeats, or that cannot be brought forward."
             )

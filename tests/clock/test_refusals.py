@@ -27,6 +27,11 @@ CASES = [
         "a.setsockopt(1, socket.SO_RCVTIMEO, struct.pack('ll', 500, 0)); os.read(a.fileno(), 1)",
         "a socket's own timeout",
     ),
+    (
+        "import ctypes; c = ctypes.CDLL(None); c.timer_create(1, None, ctypes.byref(t := ctypes.c_void_p()));"
+        "c.timer_settime(t, 0, (ctypes.c_long * 4)(0, 0, 500), None); os.read(os.pipe()[0], 1)",
+        "or that cannot be brought forward",
+    ),
     ("signal.alarm(1000); os.execve('/bin/sleep', ['sleep', '500'], {})", "did not load the clock library"),
     ("time.sleep(8 * 86400)", "at most 7 days"),
 ]

@@ -29,7 +29,8 @@ struct slot {
     uint64_t owner;
     nanos deadline;     /* by the trial's monotonic clock; 0 for none */
     nanos offset;       /* the one with which the kernel's timeout was worked out */
-    int64_t owes_alarm; /* the process has disarmed its alarm, and waits for the harness to send SIGALRM */
+    int32_t is_posix;   /* the earliest timer is not the alarm */
+    int32_t owes_alarm; /* the process has disarmed its alarm, and waits for the harness to send SIGALRM */
 };
 
 struct jump {
@@ -39,7 +40,7 @@ struct jump {
 struct shared {
     /* The harness writes the spare state and then flips `current`, so no reader sees half a write. */
     struct { nanos offset; int64_t jumps; } states[2];
-    uint8_t current, unused[31];
+    uint8_t current, has_claims, unused[30];
     struct slot slots[SLOTS];
     struct jump jumps[MAX_JUMPS];
 };
@@ -58,7 +59,9 @@ bool catch_wake_signal(void);
 bool unblock_wake_signal(void);
 /* Called in the signal handler. Returns whether it made the kernel raise a timer's signal. */
 bool fire_due_timers(void);
-void adopt_timers(void);
+/* A forked child has no timers, but an alarm survives exec. */
+void forget_timers(void);
+void adopt_alarm(void);
 int statx_in_trial_time(long result, void *buffer);
 
 void *next_definition(const char *name);

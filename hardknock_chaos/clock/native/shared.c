@@ -46,15 +46,17 @@ volatile struct shared *shared_file(void) {
 
 nanos offset_now(void) { return shared_file() ? file->states[file->current & 1].offset : 0; }
 
-volatile struct slot *find_slot(enum slot_kind kind, int id, bool may_claim) {
-    /* A sandbox numbers its threads anew, so the owner is an id within a namespace. */
+/* A sandbox numbers its threads anew, so a slot's owner is an id within a namespace. 0 if unknown. */
+static uint64_t owner_of(int id) {
     int error = errno;
     struct stat namespace;
     bool is_known = shared_file() && REAL(stat)("/proc/self/ns/pid", &namespace) == 0;
     errno = error;
-    if (!is_known) return NULL;
-    uint64_t owner = (uint64_t)(uint32_t)namespace.st_ino << 32 | (uint32_t)id << 1 | kind;
-    uint64_t first = owner * 0x9E3779B97F4A7C15ULL >> 48;
+    return is_known ? (uint64_t)(uint32_t)namespace.st_ino << 32 | (uint32_t)id << 1 : 0;
+}
+
+static volatile struct slot *slot_of(uint64_t owner, bool may_claim) {
+    uint64_t first = (owner >> 1) * 0x9E3779B97F4A7C15ULL >> 48;
     for (int probe = 0; probe < MAX_PROBES; probe++) {
         volatile struct slot *slot = &file->slots[(first + probe) % SLOTS];
         if (slot->owner == owner) return slot;
@@ -64,19 +66,23 @@ volatile struct slot *find_slot(enum slot_kind kind, int id, bool may_claim) {
     return NULL;
 }
 
-/* An earlier process may have had this id, and have been killed in a wait. */
-static void begin_process(void) {
-    for (enum slot_kind kind = OF_THREAD; kind <= OF_TIMERS; kind++) {
-        volatile struct slot *slot = find_slot(kind, getpid(), false);
-        if (slot) slot->deadline = slot->owes_alarm = 0;
-    }
-    adopt_timers();
+volatile struct slot *find_slot(enum slot_kind kind, int id, bool may_claim) {
+    uint64_t owner = owner_of(id);
+    if (owner && may_claim) file->has_claims = true;
+    return owner ? slot_of(owner | kind, may_claim) : NULL;
 }
 
+/* This runs at every exec, so it does little. */
 __attribute__((constructor)) static void on_load(void) {
     if (!shared_file()) return;
-    begin_process();
-    __register_atfork(NULL, NULL, begin_process, NULL);
+    /* An earlier process may have had this id, and have been killed in a wait. */
+    uint64_t owner = file->has_claims ? owner_of(getpid()) : 0;
+    for (enum slot_kind kind = OF_THREAD; owner && kind <= OF_TIMERS; kind++) {
+        volatile struct slot *slot = slot_of(owner | kind, false);
+        if (slot) slot->deadline = slot->owes_alarm = 0;
+    }
+    adopt_alarm();
+    __register_atfork(NULL, NULL, forget_timers, NULL);
 }
 
 /* AddressSanitizer would refuse to start a program in which another library comes first. */

@@ -22,6 +22,7 @@ static volatile struct slot *publish(void) {
     volatile struct slot *slot = find_slot(OF_TIMERS, getpid(), earliest->deadline || has_too_many);
     if (slot) {
         slot->offset = earliest->offset;
+        slot->is_posix = earliest != ALARM;
         slot->deadline = has_too_many ? NOT_SKIPPABLE : earliest->deadline;
     }
     return slot;
@@ -44,6 +45,18 @@ static nanos left_on(const struct timer *timer, nanos in_kernel) {
 
 static nanos of_timeval(struct timeval time) { return to_nanos(&(struct timespec){time.tv_sec, time.tv_usec * 1000}); }
 
+static bool is_armed(timer_t id) {
+    struct itimerspec setting;
+    return !REAL(timer_gettime)(id, &setting) && to_nanos(&setting.it_value);
+}
+
+/* Returns once its signal has been raised, or false if it has already run out. */
+static bool fire(timer_t id) {
+    if (!is_armed(id) || REAL(timer_settime)(id, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL)) return false;
+    for (int look = 0; look < 10000 && is_armed(id); look++) continue;
+    return true;
+}
+
 bool fire_due_timers(void) {
     bool has_fired = false, owes_alarm = false, has_changed = false;
     for (struct timer *timer = timers; timer < timers + MAX_TIMERS; timer++) {
@@ -51,12 +64,11 @@ bool fire_due_timers(void) {
         timer->deadline = 0;
         has_changed = true;
         struct itimerval alarm;
-        struct itimerspec setting;
         /* SIGALRM raised from here would interrupt nothing: the call that we interrupted restarts after both. */
         if (timer == ALARM)
             owes_alarm = !REAL(setitimer)(ITIMER_REAL, &(struct itimerval){0}, &alarm) && of_timeval(alarm.it_value);
-        else if (!REAL(timer_gettime)(timer->id, &setting) && to_nanos(&setting.it_value))
-            has_fired |= !REAL(timer_settime)(timer->id, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
+        else
+            has_fired |= fire(timer->id);
     }
     volatile struct slot *slot = owes_alarm ? find_slot(OF_TIMERS, getpid(), false) : NULL;
     if (slot) slot->owes_alarm = true;
@@ -71,10 +83,13 @@ static void track_alarm(const struct itimerval *setting) {
     if (slot) slot->owes_alarm = false;
 }
 
-/* A forked child has no timers, but an alarm survives exec. */
-void adopt_timers(void) {
-    for (struct timer *timer = timers; timer < timers + MAX_TIMERS; timer++) *timer = (struct timer){0};
-    has_too_many = false;
+void forget_timers(void) {
+    for (struct timer *timer = timers; timer < timers + MAX_TIMERS; timer++)
+        if (timer->exists || timer->deadline) *timer = (struct timer){0};
+    if (has_too_many) has_too_many = false; /* a write would copy the page */
+}
+
+void adopt_alarm(void) {
     struct itimerval alarm;
     if (!REAL(getitimer)(ITIMER_REAL, &alarm) && of_timeval(alarm.it_value)) track_alarm(&alarm);
 }

@@ -23,11 +23,13 @@ struct wait {
     nanos deadline;          /* by the trial's monotonic clock */
     nanos end;               /* for a call that takes a point in time: that point, by the caller's clock */
     struct timespec timeout; /* what the real call is given: the time left, or `end` in real time */
-    volatile bool is_absolute, was_woken;
+    volatile bool is_absolute;
     bool was_blocked;
 };
 
 THREAD_LOCAL struct wait current;
+/* What has interrupted the present call. If a timer's own signal came with ours, the caller must learn of it. */
+THREAD_LOCAL volatile enum { NOTHING, ONLY_OUR_SIGNAL, A_TIMER } interruption;
 THREAD_LOCAL struct { int id; volatile struct slot *slot; } thread;
 
 static void set_timeout(void) {
@@ -42,8 +44,7 @@ static void on_wake_signal(int number) {
     int error = errno;
     /* glibc hides the interruption of a condition variable or a lock, but reads our timeout again. */
     if (current.is_absolute) set_timeout();
-    /* If a timer's own signal follows, the call is rightly interrupted. */
-    current.was_woken = !fire_due_timers();
+    interruption = fire_due_timers() || interruption == A_TIMER ? A_TIMER : ONLY_OUR_SIGNAL;
     errno = error;
 }
 
@@ -53,6 +54,7 @@ bool catch_wake_signal(void) {
     if (action.sa_handler == on_wake_signal) return true;
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) return false;
     action = (struct sigaction){.sa_handler = on_wake_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
+    sigfillset(&action.sa_mask); /* a program's handler may longjmp, and must not do so out of ours */
     return sigaction(WAKE_SIGNAL, &action, NULL) == 0;
 }
 
@@ -86,6 +88,7 @@ static void finish(struct wait outer) {
     if (current.was_blocked) mask_wake_signal(SIG_BLOCK);
     if (current.slot) current.slot->deadline = outer.slot == current.slot ? outer.deadline : 0;
     current = outer;
+    interruption = NOTHING; /* if this wait was in a handler, that handler's signal interrupted the outer call */
     if (current.is_absolute) set_timeout();
     else if (current.slot) current.slot->offset = -1; /* unknown, so the harness will wake it when due */
 }
@@ -102,10 +105,10 @@ static nanos at(clockid_t clock, const struct timespec *end) {
     struct wait outer = begin(deadline, end, is_absolute);         \
     long result;                                                   \
     do {                                                           \
-        current.was_woken = false;                                 \
+        interruption = NOTHING;                                    \
         set_timeout();                                             \
         result = (call);                                           \
-    } while ((is_interrupted) && current.was_woken);               \
+    } while ((is_interrupted) && interruption == ONLY_OUR_SIGNAL); \
     finish(outer);                                                 \
     result;                                                        \
 })
@@ -113,10 +116,13 @@ static nanos at(clockid_t clock, const struct timespec *end) {
 #define WAIT_FOR(duration, call) WAIT(after(duration), 0, false, call, HAS_EINTR)
 #define WAIT_UNTIL(clock, end, call) WAIT(at(clock, end), to_nanos(end), true, call, HAS_EINTR)
 /* A call with no timeout is woken only for a timer of its process, and must not notice that. */
-#define UNTIMED(call) ({                                                          \
-    long result;                                                                  \
-    do current.was_woken = false; while (result = (call), HAS_EINTR && current.was_woken); \
-    result;                                                                       \
+#define UNTIMED(call) ({                                    \
+    long result;                                            \
+    do {                                                    \
+        interruption = NOTHING;                             \
+        result = (call);                                    \
+    } while (HAS_EINTR && interruption == ONLY_OUR_SIGNAL); \
+    result;                                                 \
 })
 
 static bool is_a_wait(const struct timespec *duration) { return is_valid(duration) && to_nanos(duration) > 0; }
