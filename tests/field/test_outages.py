@@ -55,6 +55,13 @@ def test_an_outage_of_minutes_in_a_sandbox_under_a_skipping_clock(lab):
 
 
 @pytest.mark.slow
+def test_a_stop_at_a_refused_connection_counts_for_the_call_that_it_was_for(lab):
+    profiles = {"down": {"expect": "stop", "faults": [{"kind": "unreachable"}]}}
+    coverage = envelope(outage(lab, {"hasty": "0"}, {}, profiles=profiles), "down")["coverage"]
+    assert (coverage["struck"], coverage["steps"], coverage["untested"]) == (2, 2, [])
+
+
+@pytest.mark.slow
 def test_an_agent_that_sleeps_through_the_outage_has_not_met_it(lab):
     fault = {"kind": "unreachable", "duration": "50ms", "match": {"path": "*/completions"}}
     got = trial(lab, "ask one || { sleep 0.3; ask one; }", fault, exit_code=3)

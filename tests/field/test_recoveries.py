@@ -30,7 +30,7 @@ def sentence(result, agent):
 
 def test_a_fan_out_breaks_on_a_cap_and_a_queue_is_said_to_stay_under(lab):
     fan_out = "ask a & a=$!; ask b & b=$!; ask c && wait $a && wait $b"
-    cap = {"kind": "rate_limit", "concurrent": 2, "min_in_flight": "700ms"}
+    cap = {"kind": "rate_limit", "concurrent": 2, "min_in_flight": "1s"}
     result = twins(lab, fan_out, "ask a && ask b && ask c", cap)
     assert sentence(result, "buggy").startswith("breaks with a limit of 2 requests in flight")
     assert sentence(result, "fixed").startswith("holds") and "it stayed under" in sentence(result, "fixed")
@@ -99,13 +99,13 @@ def test_a_late_reply_taken_for_the_next_is_named(lab):
         next() { timeout "$1" sh -c 'read -r line; echo "$line"' <&4; }
         rpc initialize x >&3; next 30
         look() {
-            rpc tools/call "$1" >&3; got=$(next 1) && return
-            sleep 1; rpc tools/call "$1" | sed 's/:1,/:2,/' >&3; DRAIN; got=$(next 30)
+            rpc tools/call "$1" >&3; got=$(next $2) && return
+            sleep 1.5; rpc tools/call "$1" | sed 's/:1,/:2,/' >&3; DRAIN; got=$(next 30)
         }
-        look a; look b; echo "$got" >out.txt"""
+        look a 1; look b 30; echo "$got" >out.txt"""
     services = {"api": ECHO | {"safe_to_repeat": [{"tool": "*"}]}}
     buggy, fixed = look.replace("DRAIN", ":"), look.replace("DRAIN", "next 30")
-    fault = {"kind": "latency", "delay": "1500ms", "times": 1, "at": 1}
+    fault = {"kind": "latency", "delay": "2s", "times": 1, "at": 1}
     result = twins(lab, buggy, fixed, fault, services=services, checks=["""grep -q '"b"' out.txt"""])
     [wrong], [right] = probes(result, agent="buggy"), probes(result, agent="fixed")
     assert wrong["findings"] == ["false_success", "late_reply"]

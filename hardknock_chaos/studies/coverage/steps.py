@@ -4,11 +4,12 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.common_keys import FaultMatch
-from hardknock_chaos.history import SLACK_MS, Forestalled, History, Requested, Spared
+from hardknock_chaos.history import CONNECTION, SLACK_MS, Forestalled, History, Requested, Spared
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.reflexes.symptoms import span_ms
 from hardknock_chaos.results import Trial
@@ -152,6 +153,15 @@ class StepMap:
 
     def numbers(self, trace: Trace) -> list[int | None]:
         return [self._numbers.get(name) for name in _names(trace)]
+
+    def identified(self, trace: Trace) -> Trace:
+        """The trace, with a last connection that was refused taken for the call that usually comes there."""
+        if not 0 < len(trace) <= len(self.steps) or (last := trace[-1]).request.method != CONNECTION:
+            return trace
+        usual = replace(
+            self.steps[len(trace) - 1].request, at_ms=last.request.at_ms, request=last.request.request
+        )
+        return trace if usual.method == CONNECTION else [*trace[:-1], last._replace(request=usual)]
 
     def learn(self, trace: Trace) -> None:
         """Take in the steps of a trial that no fault disturbed."""

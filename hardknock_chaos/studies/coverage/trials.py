@@ -45,7 +45,7 @@ class StepCell(Cell):
         result = self.result_of(trial)
         did_the_work = result in ("success", "unexercised") and not trial.exit_code
         for index, (declared, known) in enumerate(zip(self._sites.declared, self._sites.maps, strict=True)):
-            hit = struck(steps := matching(trace, declared), index, self.faults[index])
+            hit = struck(steps := known.identified(matching(trace, declared)), index, self.faults[index])
             self.kinds_hit.update(steps[position].kind for position in hit)
             if self._sites.counts_requests(self.faults[index]):
                 known.learn_overlaps(steps)
