@@ -161,3 +161,19 @@ def test_a_candidate_that_pays_twice_under_another_profile_is_contradicted(lab, 
     content["candidates"] = {"fix": {"env": {"PLAN": "a:2 pay:2", "RETRIED": "409 000"}}}
     [found] = lab.run(content)["candidates"]
     assert found["status"] == "contradicted" and "duplicated" in found["reason"], found["reason"]
+
+
+@pytest.mark.slow
+def test_a_require_that_no_pass_could_meet_asks_for_none(lab):
+    """Its fallback call, which has no retry, comes only after a fault."""
+    ask = 'curl -sf "$HK_LLM_URL/models"'
+    content = {
+        "agent": {"command": f'{ask} || {{ curl -sf "$HK_LLM_URL/models/refresh" && {ask}; }}'},
+        "task": {"checks": []},
+        "profiles": {"p": {"require": "all", "faults": [{"kind": "http_error", "times": 1}]}},
+        "controls": 0,
+    }
+    with serving(lambda request: (200, "ok")) as api:
+        content["services"] = {"llm": {"url": api.url}}
+        [found] = lab.run(content, exit_code=3)["requirements"]
+    assert (found["outcome"], found["passes_needed"]) == ("undecided", None)
