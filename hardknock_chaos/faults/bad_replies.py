@@ -4,7 +4,7 @@ from typing import Any
 
 from hardknock_chaos.protocols.messages import JsonObject, dig, encode_as_utf8, objects, parse_json
 from hardknock_chaos.protocols.models.base import ModelDialect, as_text
-from hardknock_chaos.protocols.models.parts import Part, last_of, slots
+from hardknock_chaos.protocols.models.parts import ReplyPart, last_of, slots
 
 _MAX_NAME = 64
 _SUFFIX = "_v2"
@@ -40,7 +40,7 @@ def bad_arguments(dialect: ModelDialect, documents: list[JsonObject]) -> bool:
     return call.text != before
 
 
-def _mistype(call: Part) -> None:
+def _mistype(call: ReplyPart) -> None:
     """Give each argument a type that its own cannot be taken for."""
     arguments = parse_json(call.text)
     pairs = arguments.items() if isinstance(arguments, dict) else ()

@@ -19,7 +19,7 @@ class ParallelCall(Settings):
     """The arguments of the call."""
 
 
-class Reply(Settings):
+class ScriptReply(Settings):
     """One reply of the scripted model."""
 
     say: str | None = None
@@ -65,12 +65,12 @@ class Reply(Settings):
         return Turn(self.say or "", self.call, self.arguments, calls)
 
 
-class ScriptItem(Reply):
+class ScriptItem(ScriptReply):
     """One reply of the scripted model or, with `when`, a script of its own."""
 
     when: Annotated[str, Field(min_length=1)] | None = None
     """A regular expression to search for in a request's system message and in its first user message."""
-    then: Annotated[tuple[Reply, ...], Field(min_length=1)] | None = None
+    then: Annotated[tuple[ScriptReply, ...], Field(min_length=1)] | None = None
     """The replies to the requests in which it is found."""
 
     @property

@@ -29,7 +29,7 @@ from hardknock_chaos.protocols.models.base import (
 )
 from hardknock_chaos.protocols.models.conversation import Message, Result, Unpaired, role_of
 from hardknock_chaos.protocols.models.gemini import Gemini
-from hardknock_chaos.protocols.models.parts import Kind, Member, Part, StopReason, slots
+from hardknock_chaos.protocols.models.parts import Kind, Member, ReplyPart, StopReason, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:rawPredict|streamRawPredict)$")
@@ -193,8 +193,8 @@ class Anthropic(ModelDialect):
             f"{ids}. Each `tool_use` block must have a corresponding `tool_result` block in the next message."
         )
 
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
-        parts = defaultdict[object, Part](Part)
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
+        parts = defaultdict[object, ReplyPart](ReplyPart)
         for document in documents:
             for position, block in enumerate(objects(document.get("content"))):
                 part = parts[position]

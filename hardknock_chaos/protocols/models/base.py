@@ -21,7 +21,7 @@ from hardknock_chaos.protocols.messages import (
     text_or_none,
 )
 from hardknock_chaos.protocols.models.conversation import Message, Unpaired, unpaired_in_turns
-from hardknock_chaos.protocols.models.parts import Part, StopReason, first_half, repeat
+from hardknock_chaos.protocols.models.parts import ReplyPart, StopReason, first_half, repeat
 
 PLACEHOLDER_KEY = "no-key"  # too short to be taken for a secret and redacted
 _BYTES_PER_TOKEN = 4
@@ -135,7 +135,7 @@ class ModelDialect(Dialect, ABC):
         """What the provider says of calls and results that do not go together."""
 
     @abstractmethod
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
         """The parts of a reply, which may be the events of a stream that has not ended yet."""
 
     @abstractmethod
@@ -209,7 +209,7 @@ class ModelDialect(Dialect, ABC):
     def call_id(self, number: int, index: int) -> str:
         return f"{self.call_prefix}_{number:08d}" + (f"_{index}" if index else "")
 
-    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[ReplyPart], call: ReplyPart) -> None:
         """Make a reply end with a second copy of one of its calls, id and all."""
         repeat(parts, call)
 

@@ -16,7 +16,7 @@ from hardknock_chaos.protocols.models.base import (
 from hardknock_chaos.protocols.models.bedrock_api import BedrockDialect, endpoint, read_exception
 from hardknock_chaos.protocols.models.bedrock_invoke import BedrockClaude
 from hardknock_chaos.protocols.models.conversation import Message, Result, Unpaired, role_of
-from hardknock_chaos.protocols.models.parts import REFUSAL, Member, Part, StopReason, slots
+from hardknock_chaos.protocols.models.parts import REFUSAL, Member, ReplyPart, StopReason, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _STOP_REASONS = {
@@ -141,8 +141,8 @@ class Bedrock(BedrockDialect):
         place = f"messages.{unpaired.place + 1}.content"
         return f"Expected toolResult blocks at {place} for the following Ids: {ids}"
 
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
-        parts = defaultdict[int, Part](Part)
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
+        parts = defaultdict[int, ReplyPart](ReplyPart)
         for document in documents:
             for position, block in enumerate(objects(among := dig(document, "output", "message", "content"))):
                 part = parts[position]
@@ -207,7 +207,7 @@ class Bedrock(BedrockDialect):
         return list(map(self.frame, events))
 
 
-def _read_block(part: Part, block: object) -> None:
+def _read_block(part: ReplyPart, block: object) -> None:
     """Take in a block, its start or a delta of it."""
     call = dig(block, "toolUse")
     if dig(call, "name") and call.get("type") != "server_tool_use":

@@ -31,7 +31,7 @@ from hardknock_chaos.protocols.models.conversation import (
     Unpaired,
     role_of,
 )
-from hardknock_chaos.protocols.models.parts import Member, Part, StopReason, remove, slots
+from hardknock_chaos.protocols.models.parts import Member, ReplyPart, StopReason, remove, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _TOO_LONG = "exceeds the maximum number of tokens allowed"
@@ -244,23 +244,25 @@ class Gemini(ModelDialect):
             "call parts of the function call turn."
         )
 
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
-        parts: list[Part] = []
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
+        parts: list[ReplyPart] = []
         for _, candidate in _first_candidate_in(documents):
             for entry in objects(among := dig(candidate, "content", "parts")):
                 if call := entry.get("functionCall"):
-                    parts.append(Part("call", copies=slots(call, "args", dict), names=slots(call, "name")))
+                    parts.append(
+                        ReplyPart("call", copies=slots(call, "args", dict), names=slots(call, "name"))
+                    )
                 elif "text" not in entry or entry.get("thought"):
-                    parts.append(Part())
+                    parts.append(ReplyPart())
                 elif not entry["text"]:
                     continue
                 else:
-                    parts += [] if parts and parts[-1].kind == "text" else [Part("text")]
+                    parts += [] if parts and parts[-1].kind == "text" else [ReplyPart("text")]
                     parts[-1].add_delta(entry, "text", Member(among, entry))
                 parts[-1].members.append(Member(among, entry))
         return parts
 
-    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[ReplyPart], call: ReplyPart) -> None:
         for name in call.names:  # with no id, no agent could tell the copy from a second call
             name.holder.setdefault("id", f"call_{documents[0].get('responseId', '')}_{len(parts)}")
         super().repeat_call(documents, parts, call)

@@ -18,7 +18,7 @@ from hardknock_chaos.protocols.models.conversation import (
 )
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
 from hardknock_chaos.protocols.models.openai_responses import OpenAIResponses
-from hardknock_chaos.protocols.models.parts import REFUSAL, Member, Part, StopReason, slots
+from hardknock_chaos.protocols.models.parts import REFUSAL, Member, ReplyPart, StopReason, slots
 from hardknock_chaos.protocols.models.usage import read_usage
 
 _ENVELOPE = ("id", "object", "created", "model")
@@ -118,8 +118,8 @@ class OpenAIChat(OpenAIDialect):
             + ", ".join(unpaired.calls)
         )
 
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
-        text, calls = Part("text"), defaultdict[str, Part](lambda: Part("call"))
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
+        text, calls = ReplyPart("text"), defaultdict[str, ReplyPart](lambda: ReplyPart("call"))
         for document, choice, said in _first_choice_in(documents):
             is_spare = len(document["choices"]) == 1 and not (
                 choice.get("finish_reason") or document.get("usage")
@@ -141,7 +141,7 @@ class OpenAIChat(OpenAIDialect):
                 )
         return [*([text] if text.deltas else []), *calls.values()]
 
-    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[ReplyPart], call: ReplyPart) -> None:
         """In a stream the copy comes whole, since a chunk may have more in it than a piece of the call."""
         (_, first), twin = call.members[0], deepcopy(call.members[0].item)
         for slot in slots(twin.get("function"), "arguments") + slots(twin.get("custom"), "input"):

@@ -22,7 +22,7 @@ from hardknock_chaos.protocols.models.conversation import (
     unpaired_anywhere,
 )
 from hardknock_chaos.protocols.models.openai_api import CREATED, OpenAIDialect, error_object, read_error
-from hardknock_chaos.protocols.models.parts import Part, StopReason
+from hardknock_chaos.protocols.models.parts import ReplyPart, StopReason
 from hardknock_chaos.protocols.models.responses_items import CALL_EVENTS
 from hardknock_chaos.protocols.models.usage import read_usage
 
@@ -127,10 +127,10 @@ class OpenAIResponses(OpenAIDialect):
             return f"No tool call found for function call output with call_id {unpaired.calls[0]}."
         return f"No tool output found for function call {unpaired.calls[0]}."
 
-    def parts(self, documents: list[JsonObject]) -> list[Part]:
+    def parts(self, documents: list[JsonObject]) -> list[ReplyPart]:
         return responses_items.parts_in(documents)
 
-    def repeat_call(self, documents: list[JsonObject], parts: Sequence[Part], call: Part) -> None:
+    def repeat_call(self, documents: list[JsonObject], parts: Sequence[ReplyPart], call: ReplyPart) -> None:
         super().repeat_call(documents, parts, call)
         responses_items.rename(self.parts(documents)[-1])
 

@@ -17,7 +17,7 @@ StopReason = Literal["length", "refusal", "content_filter", "failed"]
 REFUSAL = "I'm sorry, but I can't help with that."
 
 
-class Slot(NamedTuple):
+class JsonSlot(NamedTuple):
     """A key of one of the reply's objects."""
 
     holder: JsonObject
@@ -42,9 +42,9 @@ class Member(NamedTuple):
         return max(index for index, each in enumerate(self.among) if each is self.item)
 
 
-def slots(holder: object, key: str, kind: type = str) -> list[Slot]:
+def slots(holder: object, key: str, kind: type = str) -> list[JsonSlot]:
     """The slot, if it is there and holds this kind of value."""
-    return [Slot(holder, key)] if isinstance(holder, dict) and isinstance(holder.get(key), kind) else []
+    return [JsonSlot(holder, key)] if isinstance(holder, dict) and isinstance(holder.get(key), kind) else []
 
 
 def remove(members: Sequence[Member]) -> None:
@@ -54,16 +54,16 @@ def remove(members: Sequence[Member]) -> None:
 
 
 @dataclass
-class Part:
+class ReplyPart:
     """One text, one tool call, or something else, such as thinking, which no fault changes."""
 
     kind: Kind = "other"
-    deltas: list[tuple[Slot, Member | None]] = field(default_factory=list)
+    deltas: list[tuple[JsonSlot, Member | None]] = field(default_factory=list)
     """The pieces of its text or arguments, each with its event if that carries nothing else."""
-    copies: list[Slot] = field(default_factory=list)
+    copies: list[JsonSlot] = field(default_factory=list)
     """Where its text or arguments stand whole. Arguments may stand as an object."""
-    names: list[Slot] = field(default_factory=list)
-    indexes: list[Slot] = field(default_factory=list)
+    names: list[JsonSlot] = field(default_factory=list)
+    indexes: list[JsonSlot] = field(default_factory=list)
     """Where its events say which part they belong to."""
     members: list[Member] = field(default_factory=list)
     is_free_text: bool = False
@@ -113,11 +113,11 @@ def _whole_members_of(text: str) -> Any:
         return {}
 
 
-def last_of(parts: Sequence[Part], *kinds: str) -> Part | None:
+def last_of(parts: Sequence[ReplyPart], *kinds: str) -> ReplyPart | None:
     return next((part for part in reversed(parts) if part.kind in kinds), None)
 
 
-def drop_from(parts: list[Part], *kinds: str) -> None:
+def drop_from(parts: list[ReplyPart], *kinds: str) -> None:
     """Remove the first part of these kinds, and all that follows it, from the reply and from `parts`."""
     first = next((index for index, part in enumerate(parts) if part.kind in kinds), len(parts))
     for part in parts[first:]:
@@ -126,7 +126,7 @@ def drop_from(parts: list[Part], *kinds: str) -> None:
     del parts[first:]
 
 
-def repeat(parts: Sequence[Part], part: Part) -> None:
+def repeat(parts: Sequence[ReplyPart], part: ReplyPart) -> None:
     """Add a copy of one part after the last."""
     twin = deepcopy(part, {id(each.among): each.among for each in part.members})
     index = 1 + max((slot.value for each in parts for slot in each.indexes), default=0)

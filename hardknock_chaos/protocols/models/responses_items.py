@@ -7,7 +7,7 @@ from hardknock_chaos.protocols.dialect import ErrorSpec
 from hardknock_chaos.protocols.messages import JsonObject, dig, objects
 from hardknock_chaos.protocols.models.base import halves_of, words_of
 from hardknock_chaos.protocols.models.openai_api import error_object
-from hardknock_chaos.protocols.models.parts import REFUSAL, Member, Part, StopReason, last_of, slots
+from hardknock_chaos.protocols.models.parts import REFUSAL, Member, ReplyPart, StopReason, last_of, slots
 
 CALL_EVENTS = {
     "function_call": ("arguments", "response.function_call_arguments"),
@@ -46,7 +46,7 @@ def renumber(events: list[JsonObject]) -> None:
             event["sequence_number"] = number
 
 
-def rename(copy: Part) -> None:
+def rename(copy: ReplyPart) -> None:
     """Give the copy of an item an id of its own. Its `call_id` stays."""
     holders = {id(each): each for _, member in copy.members for each in objects([member, member.get("item")])}
     for slot in (slot for each in holders.values() for key in ("id", "item_id") for slot in slots(each, key)):
@@ -91,8 +91,8 @@ def _whole_response(document: JsonObject) -> JsonObject | None:
     return response if isinstance(response, dict) and isinstance(response.get("output"), list) else None
 
 
-def parts_in(documents: list[JsonObject]) -> list[Part]:
-    parts = defaultdict[int, Part](Part)
+def parts_in(documents: list[JsonObject]) -> list[ReplyPart]:
+    parts = defaultdict[int, ReplyPart](ReplyPart)
     for document in documents:
         if response := _whole_response(document):
             for position, item in enumerate(objects(response["output"])):
@@ -104,7 +104,7 @@ def parts_in(documents: list[JsonObject]) -> list[Part]:
     return list(parts.values())
 
 
-def _read_item(part: Part, item: object, *, is_whole: bool) -> None:
+def _read_item(part: ReplyPart, item: object, *, is_whole: bool) -> None:
     kind = str(dig(item, "type"))
     part.kind = "call" if kind in CALL_EVENTS else "text" if kind == "message" else "other"
     part.is_free_text = kind == "custom_tool_call"
@@ -115,7 +115,7 @@ def _read_item(part: Part, item: object, *, is_whole: bool) -> None:
         part.copies += [slot for first in objects(dig(item, "content"))[:1] for slot in slots(first, "text")]
 
 
-def _read_event(part: Part, event: Member) -> None:
+def _read_event(part: ReplyPart, event: Member) -> None:
     part.members.append(event)
     document = event.item
     subject, _, stage = str(document.get("type")).rpartition(".")
@@ -154,7 +154,7 @@ def stop_for(reason: StopReason, documents: list[JsonObject]) -> None:
             last["type"] = f"response.{response['status']}"
 
 
-def _leave_unfinished(part: Part | None) -> None:
+def _leave_unfinished(part: ReplyPart | None) -> None:
     for _, member in part.members if part else ():
         for status in slots(member.get("item", member), "status"):
             status.put("incomplete" if status.value == "completed" else status.value)
