@@ -6,6 +6,7 @@ from pathlib import Path
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.hashes import settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.common.files import drafts_of
 from hardknock_chaos.dojo.snapshots.own_output import without_own_output
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
@@ -17,7 +18,8 @@ from hardknock_chaos.studies.fixes.identity import scope_of
 def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
     """The paths that the harness writes, which are left out of the workspace and of every hash."""
     cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
-    return [evidence_home(), *more, *cassettes]
+    written = [*more, *cassettes]
+    return [evidence_home(), *written, *(draft for path in written for draft in drafts_of(path))]
 
 
 def scope_now(
