@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 WORKERS ?= 3
+KILLS ?= 1000
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
@@ -31,7 +32,7 @@ bench-clock: clients compiled
 	@$(BIN)/python -m benchmarks.clock $(ROWS)
 
 chaos: compiled
-	@$(BIN)/python -m benchmarks.self_chaos
+	@$(BIN)/python -m benchmarks.self_chaos --kills $(KILLS)
 
 truth: compiled
 	@$(BIN)/python -m benchmarks.truth

@@ -5,7 +5,8 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,29 @@ _FINDINGS = ("status", "exit_code", "seed", "pins", "controls", "envelopes", "re
 Result = dict[str, Any]
 
 
-def after_a_kill(site: Site, announced: set[str]) -> Iterator[str]:
+@dataclass(frozen=True)
+class Ending:
+    """What a command answered, and the project's files after it."""
+
+    result: Result
+    files: dict[str, bytes]
+
+
+def ending_of(site: Site) -> Ending | None:
+    with suppress(ValueError):
+        if "trials" in (result := json.loads(site.printed("stdout"))):
+            return Ending(result, site.files())
+    return None
+
+
+def after_a_kill(site: Site, finished: set[str], undisturbed: Ending) -> Iterator[str]:
+    """`finished` has the trials that were announced or stored before, and gains those stored now."""
     if left := survivors(site.folder):
         yield f"processes are left: {left}"
+    files = site.files()
+    for name, whole in undisturbed.files.items():
+        if files.get(name) not in (site.files_at_first.get(name), whole):
+            yield f"{name} is neither as it was nor as an undisturbed run leaves it"
     with tempfile.TemporaryDirectory() as copy:  # Recovering the original is the next run's job.
         for file in site.home.glob("evidence.db*"):
             shutil.copy(file, copy)
@@ -30,23 +51,28 @@ def after_a_kill(site: Site, announced: set[str]) -> Iterator[str]:
             with closing(sqlite3.connect(Path(copy, "evidence.db"))) as database:
                 if (found := database.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
                     yield f"the database is corrupt: {found}"
-            stored = trio.run(_open_every_trial, Path(copy))
+            stored = trio.run(_open_trials, Path(copy))
         except (sqlite3.Error, HarnessError) as error:
             yield f"the evidence does not open: {error}"
             return
-    if lost := announced - stored:
+    if lost := finished - stored.keys():
         yield f"finished trials are lost: {sorted(lost)}"
+    finished.update(trial for trial, is_finished in stored.items() if is_finished)
 
 
-def at_the_end(site: Site, announced: set[str], undisturbed: Result) -> Iterator[str]:
-    yield from after_a_kill(site, announced)
+def at_the_end(site: Site, finished: set[str], undisturbed: Ending) -> Iterator[str]:
+    yield from after_a_kill(site, finished, undisturbed)
     if left := site.scratch():
-        yield f"the cache still has {sorted(map(str, left))}"
-    if not site.printed("stdout").startswith("{") or "trials" not in (result := site.result()):
+        yield f"scratch files are left: {sorted(map(str, left))}"
+    if not (ending := ending_of(site)):
         yield f"the last resume failed: {site.printed('stderr')}"
         return
-    yield from differences(result, announced, undisturbed)
-    if json.loads((site.reports / "result.json").read_text()) != result:
+    if changed := dict(ending.files.items() ^ undisturbed.files.items()):
+        yield f"the project differs from an undisturbed run's in {sorted(changed)}"
+    if site.kind.job == "baseline":  # It starts afresh, and its answer is the file.
+        return
+    yield from differences(ending.result, finished, undisturbed.result)
+    if json.loads((site.reports / "result.json").read_text()) != ending.result:
         yield "result.json is not the result"
     if not (site.reports / "report.html").read_text().rstrip().endswith("</html>"):
         yield "report.html is cut short"
@@ -66,10 +92,11 @@ def differences(result: Result, announced: set[str], undisturbed: Result) -> Ite
             yield f"{key}: {ours[key]}, but undisturbed {theirs[key]}"
 
 
-async def _open_every_trial(home: Path) -> set[str]:
+async def _open_trials(home: Path) -> dict[str, bool]:
     async with open_evidence(home) as evidence:
         runs = [await evidence.load_run(listing.run) for listing in await evidence.runs()]
-        return {(await evidence.load_trial(trial.id)).trial.id for run in runs for trial in run.trials}
+        trials = [(await evidence.load_trial(trial.id)).trial for run in runs for trial in run.trials]
+        return {trial.id: trial.is_finished for trial in trials}
 
 
 def _finished(result: Result) -> list[Result]:
@@ -81,6 +108,9 @@ def _order(trial: Result) -> str:
 
 
 def _essence(result: Result) -> Result:
+    if gate := result["gate"]:  # How many trials a suspect takes depends on which of them end first.
+        outcomes = [(each["condition"], each["outcome"]) for each in gate["conditions"]]
+        return {"gate": outcomes, **{key: result[key] for key in ("status", "exit_code", "seed", "pins")}}
     verdicts = sorted((_order(trial), trial["verdict"]) for trial in _finished(result))
     return {"verdicts": verdicts, **{key: _timeless(result[key]) for key in _FINDINGS}}
 

@@ -1,93 +1,183 @@
-"""Aims a SIGKILL at a phase of a run, and tells from outside which one it hit."""
+"""Runs the command in a fork that has its imports done, and has SIGKILL sent to it at a given moment."""
 
-import fcntl
+import ctypes
+import gc
+import mmap
 import os
+import pickle
+import pkgutil
 import re
 import signal
+import sqlite3
 import struct
-import subprocess
+import sys
+import threading
 import time
-from itertools import pairwise
+import traceback
+from importlib import import_module
+from typing import Any, NoReturn
 
-from benchmarks.self_chaos.site import PATIENCE, Site
+import pydantic
 
-PHASES = ("start-up", "snapshot", "trials", "saving", "reports")
+import hardknock_chaos
+from benchmarks.self_chaos.moments import PHASES, Course, Moment, Stage
+from benchmarks.self_chaos.site import Site
+from hardknock_chaos.cli.group import run
+
 ANNOUNCED = re.compile(r"^\[.*?\] (t-\w+) ", re.MULTILINE)
-_FLOCK = struct.Struct("hhqqi4x")
-_WAL_WRITE_LOCK = 120
+_PATIENCE = 900
+_NOT_NEEDED = ("hardknock_chaos.bridge", "hardknock_chaos.cluster", "hardknock_chaos.guard")
+_LIBC = ctypes.CDLL("librt.so.1", use_errno=True)
 
 
-class Target:
-    def __init__(self, site: Site, *options: str) -> None:
-        self._site = site
-        self._old_scratch = site.scratch()
-        self._old_reports = self._reports_changed()
-        self._process: subprocess.Popen[bytes] = site.start(*options)
+def warm_up() -> None:
+    """Imports are most of what a short run costs, and a kill among them finds nothing written."""
+    for module in pkgutil.walk_packages(hardknock_chaos.__path__, "hardknock_chaos."):
+        if not module.name.startswith(_NOT_NEEDED) and not module.name.endswith("__main__"):
+            try:
+                import_module(module.name)
+            except ImportError:  # It needs an extra.
+                continue
+    models = pydantic.BaseModel.__subclasses__()
+    for model in models:
+        models += model.__subclasses__()
+        if model.__module__.startswith("hardknock_chaos."):
+            model.model_rebuild(raise_errors=False)
+    gc.freeze()
 
-    def time_phases(self) -> dict[str, float]:
-        """Lets it finish. Saving comes in moments among the trials, so it is given their length."""
-        marks = [time.monotonic()]
-        for phase in ("snapshot", "trials", "reports"):
-            self._reach(phase)
-            marks.append(time.monotonic())
-        while self._process.poll() is None and not self._site.printed("stdout"):
-            time.sleep(0.005)
-        start_up, snapshot, trials, reports = (b - a for a, b in pairwise([*marks, time.monotonic()]))
-        if self._process.wait(PATIENCE):
-            raise SystemExit(f"The undisturbed run failed:\n{self._site.printed('stderr')}")
-        # Two kills of each run fall among its trials, and the second should still find some.
-        return dict(zip(PHASES, (start_up, snapshot, trials / 2, trials / 2, reports), strict=True))
 
-    def kill_in(self, aim: str, wait: float) -> str | None:
-        """`wait` seconds after it begins. Returns the phase hit, or None if the command had answered."""
-        try:
-            self._reach("trials" if aim == "saving" else aim)
-            deadline = time.monotonic() + wait
-            while time.monotonic() < deadline and self._process.poll() is None and self._phase() != "reports":
-                time.sleep(0.005)
-            time.sleep(max(0, deadline - time.monotonic()) if aim == "reports" else 0)
-            while True:
-                if aim == "saving":
-                    self._reach(aim)
-                phase = self._freeze()
-                if aim != "saving" or phase != "trials":
-                    return phase
-                self._process.send_signal(signal.SIGCONT)
-        finally:
-            self._process.kill()
-            self._process.wait()
+def measure(site: Site) -> Course:
+    """Lets the command finish, and returns what it went through."""
+    start(site, None)
+    course: Course = pickle.loads((site.folder / "course").read_bytes())
+    return course
 
-    def _freeze(self) -> str | None:
-        """Stopped, it cannot move on between the look and the kill."""
-        self._process.send_signal(signal.SIGSTOP)
-        if self._process.returncode is not None:
-            return None
-        state = os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-        is_stopped = state is not None and state.si_code == os.CLD_STOPPED
-        return self._phase() if is_stopped and not self._site.printed("stdout") else None
 
-    def _reach(self, aim: str) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while self._process.poll() is None and PHASES.index(self._phase()) < PHASES.index(aim):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"The run hangs:\n{self._site.printed('stderr')}")
-            time.sleep(0.0005 if aim == "saving" else 0.005)
+def start(site: Site, moment: Moment | None, finished: int = 0, *, again: bool = False) -> str | None:
+    """Returns the phase that the kill hit, or None if the command ended first.
 
-    def _phase(self) -> str:
-        if self._reports_changed() != self._old_reports:
-            return "reports"
-        if "Running " in self._site.printed("stderr"):
-            return "saving" if self._is_writing() else "trials"
-        return "snapshot" if self._site.scratch() - self._old_scratch else "start-up"
+    `finished` is the number of trials that the run has behind it."""
+    with mmap.mmap(-1, 1) as phase:
+        if not (pid := os.fork()):
+            _be_the_command(site, site.arguments(again=again), _Tracker(site, moment, finished, phase))
+        watchdog = threading.Timer(_PATIENCE, os.kill, (pid, signal.SIGUSR1))
+        watchdog.start()
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        watchdog.cancel()
+        watchdog.join()
+        if code < 0 and code != -signal.SIGKILL:
+            raise RuntimeError(f"{site.folder.name} hung or crashed ({code}):\n{site.printed('stderr')}")
+        return PHASES[phase[0]] if code < 0 else None
 
-    def _reports_changed(self) -> int | None:
-        return self._site.reports.stat().st_mtime_ns if self._site.reports.exists() else None
 
-    def _is_writing(self) -> bool:
-        """SQLite locks this byte for the length of a write transaction."""
-        asked = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, _WAL_WRITE_LOCK, 1, 0)
-        try:
-            with (self._site.home / "evidence.db-shm").open("rb") as index:
-                return bool(_FLOCK.unpack(fcntl.fcntl(index, fcntl.F_GETLK, asked))[0] != fcntl.F_UNLCK)
-        except FileNotFoundError:
-            return False
+def _be_the_command(site: Site, arguments: list[str], tracker: "_Tracker") -> NoReturn:
+    try:
+        environment = site.environment()
+        os.environ.clear()
+        os.environ.update(environment)
+        os.chdir(site.project)
+        for number, name in enumerate(("stdout", "stderr"), 1):
+            os.dup2(os.open(site.folder / name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), number)
+        sys.argv = ["hardknock-chaos", *arguments]
+        tracker.install()
+        run(lambda: None)
+    except SystemExit:
+        sys.stdout.flush()
+        (site.folder / "course").write_bytes(pickle.dumps(tracker.finish()))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+class _Tracker:
+    """Follows the command from inside, by Python's audit events and SQLite's trace, and sets off the kill."""
+
+    def __init__(self, site: Site, moment: Moment | None, finished: int, phase: mmap.mmap) -> None:
+        self._moment, self._launches, self._phase = moment, finished, phase
+        self._written = {
+            "cassette": re.compile(rf"/\.?{site.cassette.name}[^/]*$"),
+            "baseline": re.compile(rf"(^|/)\.?{site.baseline.name}[^/]*$"),
+            "report": re.compile(rf"^{re.escape(str(site.reports))}/.*result\.json"),
+        }
+        self._course = Course([], {})
+        self._began = 0.0
+        self._statements_left: int | None = None
+
+    def install(self) -> None:
+        connect = sqlite3.connect
+
+        def traced(*args: Any, **options: Any) -> sqlite3.Connection:
+            database: sqlite3.Connection = connect(*args, **options)
+            database.set_trace_callback(lambda _: database.in_transaction and self._on_statement())
+            return database
+
+        sqlite3.connect = traced  # type: ignore[assignment]
+        self._enter("start-up")
+        sys.addaudithook(self._on_event)
+
+    def finish(self) -> Course:
+        self._course.stages[-1].cpu_seconds = time.process_time() - self._began
+        return self._course
+
+    def _on_event(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "subprocess.Popen" and self._course.stages[-1].name == "start-up":
+            self._enter("snapshot")
+        elif event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) and args[2] & os.O_CREAT:
+            if (path := str(args[0])).endswith(".launches"):
+                self._launches += 1
+                self._enter("trials", self._launches)
+            for name, pattern in self._written.items():
+                if pattern.search(path):
+                    self._on_write(name)
+
+    def _enter(self, name: str, launch: int = 0) -> None:
+        if self._course.stages:
+            self.finish()
+        self._course.stages.append(Stage(name, launch))
+        self._began, self._phase[0] = time.process_time(), PHASES.index(name)
+        if not (moment := self._moment) or moment.calls:
+            return
+        if name == moment.landmark and launch >= moment.launch:
+            self._moment, self._statements_left = None, moment.statements
+            if moment.cpu_seconds is not None:
+                _kill_after(moment.cpu_seconds)
+
+    def _on_statement(self) -> None:
+        self._course.stages[-1].statements += 1
+        if self._statements_left is not None:
+            self._statements_left -= 1
+            if not self._statements_left:
+                self._kill_in("saving")
+
+    def _on_write(self, name: str) -> None:
+        """Writing a file takes less than a tick of the CPU's clock, so it is measured in calls."""
+        if name == "report":
+            self._enter("reports")
+        aim = self._moment.calls if self._moment and self._moment.landmark == name else None
+        calls = 0
+
+        def count(_frame: object, event: str, function: object) -> None:
+            nonlocal calls
+            calls += 1
+            if calls == aim:
+                self._kill_in("reports" if name == "report" else name)
+            if not aim and event == "c_return" and function is os.replace:
+                self._course.calls[name] = calls
+                sys.setprofile(None)
+
+        sys.setprofile(count)
+
+    def _kill_in(self, phase: str) -> None:
+        self._phase[0] = PHASES.index(phase)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _kill_after(cpu_seconds: float) -> None:
+    """The kernel sends it, so it can land anywhere, also inside SQLite or a system call."""
+    timer, event = ctypes.c_void_p(), struct.pack("Pii", 0, signal.SIGKILL, 0).ljust(64, b"\0")
+    once = struct.pack("4l", 0, 0, *divmod(max(1, round(cpu_seconds * 1e9)), 10**9))
+    if _LIBC.timer_create(time.CLOCK_PROCESS_CPUTIME_ID, event, ctypes.byref(timer)) or _LIBC.timer_settime(
+        timer, 0, once, None
+    ):
+        raise OSError(ctypes.get_errno(), "cannot set a timer")

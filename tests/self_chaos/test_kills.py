@@ -7,16 +7,27 @@ import pytest
 
 from benchmarks.self_chaos import audit
 from benchmarks.self_chaos.ordeal import endure
-from benchmarks.self_chaos.site import Site, survivors
+from benchmarks.self_chaos.sabotage import write_in_place
+from benchmarks.self_chaos.site import Given, Kind, Site, survivors
 from hardknock_chaos import run_campaign
 from hardknock_chaos.evidence.store import Evidence
 from tests.scheduler.parts import SLIGHT, campaign
 
+SEED = 1
+"""One of its first moments is in the writing of the cassette."""
+
 
 @pytest.mark.slow
-def test_five_kills_lose_nothing(tmp_path):
-    tally = endure(tmp_path, kills=5, seed=1)
-    assert (tally.problems, tally.hits.total()) == ([], 5) and tally.announced
+def test_a_few_kills_of_a_recording_run_lose_nothing(tmp_path):
+    tally = endure(tmp_path, kills=6, seed=SEED, kinds=[Kind("record", "skip")])
+    assert (tally.problems, tally.hits.total()) == ([], 6) and tally.finished
+    assert tally.hits[Kind("record", "skip"), "cassette"]
+
+
+@pytest.mark.slow
+def test_a_cassette_that_is_written_in_place_is_found_out(tmp_path):
+    tally = endure(tmp_path, kills=6, seed=SEED, kinds=[Kind("record")], prepare=write_in_place)
+    assert "llm.json is neither as it was" in " ".join(tally.problems)
 
 
 def test_the_audit_sees_what_is_lost_repeated_corrupt_or_left(lab, tmp_path):
@@ -28,11 +39,11 @@ def test_the_audit_sees_what_is_lost_repeated_corrupt_or_left(lab, tmp_path):
     found = " ".join(audit.differences(changed, ids, whole))
     assert "not in the result" in found and "run again" in found and "verdicts" in found
 
-    site = Site(tmp_path / "site")
-    assert "lost" in next(audit.after_a_kill(site, ids))
+    site, calm = Site(tmp_path / "site", Kind("sweep"), Given("", "")), audit.Ending(whole, {})
+    assert "lost" in next(audit.after_a_kill(site, ids, calm))
     site.home.mkdir()
     (site.home / "evidence.db").write_bytes(b"x" * 8192)
-    assert "does not open" in next(audit.after_a_kill(site, set()))
+    assert "does not open" in next(audit.after_a_kill(site, set(), calm))
     with Popen(["sh", "-c", "echo; read end", site.home], stdin=PIPE, stdout=PIPE) as process:
         process.stdout.readline()
         assert survivors(site.folder, patience=0) == [process.pid]
