@@ -59,6 +59,14 @@ class RecordingStore:
             # An agent that bypassed the gateway leaves no cassette, which it could not replay once mended.
             if not own or not any(trial.steps):
                 continue
+            if short := [name for name in own if len(own[name]["exchanges"]) < trial.steps.get(name, 0)]:
+                text = (
+                    f"The control {trial.id} got no sound reply to a request to {short[0]}, so a replay "
+                    f"would stray, and {path} was not written. The next run records again."
+                )
+                fix = f"See what the service answered: hardknock-chaos show {trial.id}"
+                self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=fix))
+                continue
             try:
                 add_to_cassette(path, trial.agent, trial.task, own)
             except UsageError as error:

@@ -238,3 +238,12 @@ def test_a_scripted_model_does_not_hide_a_replayed_one(lab, protocol, basis):
     content["services"]["llm"]["protocol"] = protocol
     content["services"]["judge"] = {"script": [{"say": "fine"}]}
     assert load_campaign(lab.campaign(content)).basis == basis
+
+
+@pytest.mark.parametrize("other", ["true", f"{ASK}ask one"], ids=["its only reply", "one of two"])
+def test_a_control_that_lacks_a_sound_reply_writes_no_cassette(lab, other):
+    command = f"""{other}; curl -s "$HK_LLM_URL/chat/completions" -d '{{"model": "m", "messages": []}}'"""
+    with serving(lambda request: (200, "<html>")) as server:
+        result = lab.run(campaign(server.url, command, profiles={}))
+    assert outcomes(result) == [("live", "pass")] and not (lab.folder / "tapes").exists()
+    assert "cassette_not_written" in [each["code"] for each in result["caveats"]]
