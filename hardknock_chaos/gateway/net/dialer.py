@@ -134,6 +134,8 @@ async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc
 @cache
 def _tls_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
+    # Python 3.13 sets it. It refuses the CAs of many company proxies, which curl and Node accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     for file in trusted_files():
         with suppress(ssl.SSLError):
             context.load_verify_locations(file)

@@ -1,12 +1,10 @@
 """Attaches the services that speak HTTP: those with `url`, `start` or `script`."""
 
 import os
-import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from pathlib import Path
 
 from hardknock_chaos.campaign.model.prices import price_of, priced
 from hardknock_chaos.campaign.model.services import Service
@@ -25,7 +23,7 @@ from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.gateway import handler, token_handler
 from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
-from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, trusted_files
+from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports.proxy import Proxy, Route
 from hardknock_chaos.history import Billed, Noted
@@ -191,23 +189,12 @@ async def _timed(
 
 def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
     """Send all traffic through a proxy, under a CA that is made for this trial and never stored."""
-    import trustme
+    from hardknock_chaos.gateway.net.authority import Authority
 
-    authority = trustme.CA(organization_name="Local proxy", organization_unit_name="Local proxy")
-
-    @cache
-    def tls_for(host: str) -> ssl.SSLContext:
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.set_alpn_protocols(["http/1.1"])
-        authority.issue_cert(host, organization_name=host[:64]).configure_cert(tls)
-        return tls
-
-    # The bundle has the host's own CAs too, so that hosts which are not intercepted still verify.
-    system = ssl.get_default_verify_paths().cafile
-    files = dict.fromkeys([*([Path(system)] if system else []), *trusted_files()])
+    authority = Authority()
     bundle = context.new_folder() / "ca.pem"
-    bundle.write_bytes(authority.cert_pem.bytes() + b"\n".join(file.read_bytes() for file in files))
-    proxy = partial(Proxy, context.gateway, routes, tls_for)
+    bundle.write_bytes(authority.bundle())
+    proxy = partial(Proxy, context.gateway, routes, cache(authority.server_context))
     port = context.gateway.listen(proxy().serve, in_sandbox=proxy(sandboxed=True).serve)
     direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
     variables = {
