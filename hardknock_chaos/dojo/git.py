@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import IO, Self
 
@@ -13,6 +14,9 @@ from hardknock_chaos.errors import HarnessError
 
 # In info/attributes this outranks every .gitattributes: files go in and out byte for byte.
 RAW_ATTRIBUTES = b"* -text -crlf -ident !eol !filter !working-tree-encoding !diff\n"
+
+OLDEST_GIT = (2, 32)
+"""An older one ignores GIT_CONFIG_GLOBAL, and so would obey the user's settings."""
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
@@ -64,6 +68,14 @@ class Git:
     def with_environment(self, **variables: str) -> Self:
         return replace(self, environment={**self.environment, **variables})
 
+    def without_filters(self) -> Self:
+        """A filter is a program of the user's, which may write."""
+        keys = self.records("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
+        return self.with_settings(*(f"{key}=" for key in keys))
+
+    def with_settings(self, *settings: str) -> Self:
+        return replace(self, settings=(*self.settings, *settings))
+
     def run(
         self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), into: IO[bytes] | None = None
     ) -> bytes:
@@ -90,6 +102,11 @@ class Git:
         asked = nul_separated(f"./{path}" for path in paths)  # A leading colon would be pathspec magic.
         answers = self.records("check-ignore", *options, "-z", "--stdin", stdin=asked, ok=(0, 1))
         return {answer.removeprefix("./") for answer in answers}
+
+    def attributes(self, paths: Iterable[str], *options: str) -> set[tuple[str, str, str]]:
+        """Each path with the name and value of each attribute that it has."""
+        found = self.records("check-attr", *options, "--all", "-z", "--stdin", stdin=nul_separated(paths))
+        return set(zip(found[::3], found[1::3], found[2::3], strict=True))
 
     def add(self, paths: Iterable[str]) -> None:
         self._feed(paths, "update-index", "--add", "--replace")
@@ -118,6 +135,7 @@ def execute(
     except ImportError as error:
         raise HarnessError("git could not be started.", "Install git and put it on PATH.") from error
 
+    _require_recent_git()
     # GitPython can add variables but not remove them.
     unwanted = [name for name in os.environ if name.startswith("GIT_") and name not in environment]
     launcher = ["env", *(f"-u{name}" for name in unwanted)] if unwanted else []
@@ -140,6 +158,15 @@ def execute(
             if status != -signal.SIGINT:  # A Ctrl-C can reach git only before its session starts.
                 break
     return status, output, complaint.strip()
+
+
+@cache
+def _require_recent_git() -> None:
+    import git
+
+    if (version := git.Git("/").version_info) < OLDEST_GIT:
+        found, needed = (".".join(map(str, each)) for each in (version, OLDEST_GIT))
+        raise HarnessError(f"git {found} is too old.", f"Install git {needed} or later, and put it on PATH.")
 
 
 def borrow(objects: Path, lender: Path) -> None:

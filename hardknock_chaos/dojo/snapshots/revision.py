@@ -4,17 +4,26 @@ import os
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hardknock_chaos.dojo.git import Git, is_storable, nul_separated
+from hardknock_chaos.dojo.git import Git, is_storable
 from hardknock_chaos.dojo.objects import EXECUTABLE, LINK, TreeEntry, list_tree
 from hardknock_chaos.errors import UsageError
 
-_SUBMODULE = "160000"
+SUBMODULE = "160000"
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d+)\n"
 )
+_LFS_POINTER_BYTES = range(120, 1025)
+
+
+def is_lfs_pointer(file: str) -> bool:
+    with suppress(OSError):
+        if os.lstat(file).st_size in _LFS_POINTER_BYTES and not Path(file).is_symlink():
+            return _LFS_POINTER.fullmatch(Path(file).read_bytes()) is not None
+    return False
 
 
 @dataclass(frozen=True)
@@ -28,11 +37,20 @@ class Revision:
     def export(self, folder: str, destination: Path) -> list[str]:
         """Write out `folder` ("" or "a/b/") as it is in the commit. Returns the paths written."""
         entries = self._entries(folder)
-        blobs = {path: entry for path, entry in entries.items() if entry.mode != _SUBMODULE}
-        self._fill_in_lfs(self._write(blobs, destination), folder, destination)
+        blobs = {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
+        pointers = self._write(blobs, destination)
+        with tempfile.TemporaryDirectory(dir=destination.parent if blobs else None) as scratch:
+            git = self.git.with_index(Path(scratch, "index"))
+            git.run("read-tree", "--no-sparse-checkout", "--no-recurse-submodules", self.commit)
+            found = git.attributes((folder + path for path in blobs), "--cached")
+            attributes = {(path.removeprefix(folder), name, value) for path, name, value in found}
+            converted = {path for path, *attribute in attributes if _converts(*attribute)}
+            _check_out(git, converted, folder, Path(scratch, "files"), destination)
+        in_lfs = {path: each for path, each in pointers.items() if (path, "filter", "lfs") in attributes}
+        self._fill_in_lfs(in_lfs, destination)
         paths = list(blobs)
         for path, entry in entries.items():
-            if entry.mode == _SUBMODULE:
+            if entry.mode == SUBMODULE:
                 inner = self._submodule(folder + path, entry.oid).export("", destination / path)
                 paths += [f"{path}/{each}" for each in inner]
         return paths
@@ -71,18 +89,11 @@ class Revision:
                     pointers[path] = pointer
         return pointers
 
-    def _fill_in_lfs(self, pointers: dict[str, re.Match[bytes]], folder: str, destination: Path) -> None:
+    def _fill_in_lfs(self, pointers: dict[str, re.Match[bytes]], destination: Path) -> None:
         if not pointers:
             return
-        with tempfile.TemporaryDirectory() as scratch:
-            git = self.git.with_index(Path(scratch, "index"))
-            git.run("read-tree", "--no-sparse-checkout", "--no-recurse-submodules", self.commit)
-            asked = nul_separated(folder + path for path in pointers)
-            filters = git.records("check-attr", "--cached", "-z", "--stdin", "filter", stdin=asked)[2::3]
         storage = self._common_directory() / (self.git.line("config", "lfs.storage", ok=(0, 1)) or "lfs")
-        for (path, pointer), name in zip(pointers.items(), filters, strict=True):
-            if name != "lfs":
-                continue
+        for path, pointer in pointers.items():
             oid = pointer[1].decode()
             stored = storage / "objects" / oid[:2] / oid[2:4] / oid
             if not stored.is_file() or stored.stat().st_size != int(pointer[2]):
@@ -106,6 +117,25 @@ class Revision:
 
     def _common_directory(self) -> Path:
         return Path(self.git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
+
+
+def _converts(attribute: str, value: str) -> bool:
+    """Whether a checkout of such a file differs from what is stored, on any machine."""
+    if attribute == "working-tree-encoding":
+        return value != "unset"
+    return (attribute, value) in (("eol", "crlf"), ("ident", "set"))
+
+
+def _check_out(git: Git, paths: set[str], folder: str, scratch: Path, destination: Path) -> None:
+    """Replace the files with what git makes of them under the commit's own attributes."""
+    if not paths:
+        return
+    scratch.mkdir()
+    git = git.without_filters().with_settings("core.autocrlf=false", "core.eol=lf").at(scratch)
+    git.check_out(folder + path for path in paths)
+    for path in paths:
+        if not (destination / path).is_symlink():
+            shutil.copyfile(scratch / folder / path, destination / path)
 
 
 def _create(path: Path, mode: str, content: bytes) -> None:

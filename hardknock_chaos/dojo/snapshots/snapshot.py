@@ -70,7 +70,17 @@ async def take_snapshot(
     path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
 ) -> Snapshot:
     """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives none."""
-    return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
+    try:
+        return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
+    except GitError as error:
+        if "promisor remote" not in error.complaint:
+            raise
+        # Guessing at a .gitignore that is not here could hand the agent a file of secrets.
+        raise UsageError(
+            f"{path} is in a partial clone that lacks a file which git needs, such as a .gitignore.",
+            "Run `git sparse-checkout add .gitignore .gitattributes` there, which fetches them. "
+            "With a `ref`, check that commit out once.",
+        ) from error
 
 
 async def find_snapshot(tree: str) -> Snapshot | None:

@@ -4,8 +4,11 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.files import is_content, is_folder, stamp_of
 from hardknock_chaos.dojo.git import Git, GitError, execute, is_storable
+from hardknock_chaos.dojo.snapshots.revision import SUBMODULE, is_lfs_pointer
+from hardknock_chaos.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,9 @@ class Repository:
 
     def changes(self) -> list[str]:
         """The folder's paths that differ from HEAD, relative to `top`."""
-        # To compare a file, status would run its filter: a program of the user's, which may write.
-        keys = self.git.records("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
-        git = replace(self.git, settings=tuple(f"{key}=" for key in keys))
+        # Without it, the line ends that the user's git wrote would count as changes.
+        line_ends = _personal_setting(self.top, "core.autocrlf", "bool-or-str")
+        git = self.git.without_filters().with_settings(f"core.autocrlf={line_ends or 'false'}")
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
         return [record[3:] for record in git.records("status", *options, "--", ".")]
 
@@ -59,14 +62,18 @@ def repository_around(folder: Path) -> Repository | None:
 
 
 def _personal_ignore_file(top: Path) -> Path:
-    """The user's global ignore file, the only setting that is taken from their git configuration."""
+    if (named := _personal_setting(top, "core.excludesFile", "path")) is None:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    return top / named if named else Path(os.devnull)
+
+
+def _personal_setting(top: Path, key: str, kind: str) -> str | None:
+    """A setting as the user's own git sees it, with their global configuration."""
     names = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
     environment = {name: os.environ[name] for name in names if name in os.environ}
-    question = [f"--git-dir={top / '.git'}", "config", "-z", "--path", "--get", "core.excludesFile"]
+    question = [f"--git-dir={top / '.git'}", "config", "-z", f"--type={kind}", "--get", key]
     status, answer, _ = execute(question, environment)
-    if status != 0:
-        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-    return top / os.fsdecode(answer[:-1]) if answer[:-1] else Path(os.devnull)
+    return None if status else os.fsdecode(answer[:-1])
 
 
 class WorkspaceFiles:
@@ -90,6 +97,7 @@ class WorkspaceFiles:
         parents = {path.rpartition("/")[0] for path in listed}
         # The index may still name files in a folder that has since become a link or a file.
         real = {parent for parent in parents if _is_real_folder(folder / parent)}
+        files = []
         for path in listed:
             absolute = f"{folder}/{path}"
             if path.rpartition("/")[0] not in real or not is_storable(path) or not self._wanted(absolute):
@@ -100,11 +108,39 @@ class WorkspaceFiles:
                 continue
             if is_content(stamp):
                 self.paths.append(prefix + path)
-            elif is_folder(stamp) and folder / path != folder and (nested := repository_at(folder / path)):
-                self.include(folder / path, nested)
+                files.append(path)
+            elif is_folder(stamp) and folder / path != folder:
+                if nested := repository_at(folder / path):
+                    self.include(folder / path, nested)
+                elif repository:
+                    _refuse_if_an_empty_submodule(repository, path)
+        if repository:
+            _refuse_lfs_pointers(repository, files)
 
     def _wanted(self, path: str) -> bool:
         return not f"{path}/".startswith(self._left_out)
+
+
+def _refuse_if_an_empty_submodule(repository: Repository, path: str) -> None:
+    """An agent that lacks its files would fail, and be blamed for it."""
+    entry = repository.git.line("ls-files", "--stage", "--", f":(literal){path}")
+    if entry.startswith(SUBMODULE) and not any((repository.folder / path).iterdir()):
+        raise UsageError(
+            f"The submodule {repository.folder / path} is not checked out.",
+            f"Run `git submodule update --init --recursive` in {repository.top}, or give actions/checkout "
+            "`submodules: recursive`. If no trial needs it, remove its empty folder.",
+        )
+
+
+def _refuse_lfs_pointers(repository: Repository, files: list[str]) -> None:
+    pointers = [path for path in files if is_lfs_pointer(f"{repository.folder}/{path}")]
+    attributes = repository.git.attributes(pointers) if pointers else set()
+    if missing := sorted(path for path in pointers if (path, "filter", "lfs") in attributes):
+        raise UsageError(
+            f"{repository.folder} has Git LFS pointers in place of the content of {a_few_of(missing)}.",
+            f"Run `git lfs install && git lfs pull` in {repository.top}, or give actions/checkout "
+            "`lfs: true`. If no trial needs such a file, delete it.",
+        )
 
 
 def _is_real_folder(path: Path) -> bool:

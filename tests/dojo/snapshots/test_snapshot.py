@@ -130,6 +130,8 @@ async def test_lfs_files_have_their_real_content(repo):
     as_user(repo, "git add -A; git commit -qm lfs")
     with pytest.raises(UsageError, match=r"(?s)a\.bin.*git lfs fetch"):
         await take_snapshot(repo / "lib", "HEAD")
+    with pytest.raises(UsageError, match=r"(?s)content of a\.bin\..*git lfs pull"):
+        await take_snapshot(repo / "lib")
     write(repo, {f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}": "weights", "lib/a.bin": "weights"})
     for ref in ("HEAD", None):
         found = await files_in(await take_snapshot(repo / "lib", ref))
@@ -139,7 +141,8 @@ async def test_lfs_files_have_their_real_content(repo):
 @with_and_without_ref
 async def test_the_hosts_git_settings_change_nothing_and_run_nothing(repo, private_home, monkeypatch, ref):
     write(repo, {"dos.txt": "a\r\n$Id$\n"})
-    as_user(repo, "git add -A; git commit -qm dos; echo '* text eol=crlf ident filter=x' > .gitattributes")
+    as_user(repo, "git add -A; git commit -qm dos; echo '* text filter=x' > .gitattributes")
+    as_user(repo, "echo 'app.py ident' >> .gitattributes")
     as_user(repo, "git add .gitattributes; git commit -qm attributes .gitattributes; touch app.py")
     alarm = write(private_home, {"hooks/post-index-change": f"#!/bin/sh\ntouch {private_home}/ran\n"})
     alarm /= "hooks/post-index-change"
@@ -230,3 +233,49 @@ def test_git_is_started_again_if_ctrl_c_struck_before_it_began(tmp_path, monkeyp
     fake.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
     assert execute(["status"], {}, b"input") == (0, b"input", "")
+
+
+async def test_a_checkout_without_its_submodule_is_refused(repo):
+    make_repository(repo.parent / "library", {"code.py": "shared\n"})
+    as_user(repo, "git -c protocol.file.allow=always submodule -q add ../library lib/sub; git commit -qm sub")
+    sh(repo.parent, "git clone -q repo clone")
+    with pytest.raises(UsageError, match=r"(?s)lib/sub is not checked out.*git submodule update"):
+        await take_snapshot(repo.parent / "clone/lib")
+    sh(repo.parent / "clone", "rmdir lib/sub; rm app.py; mkdir app.py")
+    assert (await take_snapshot(repo.parent / "clone")).dirty
+
+
+async def test_a_sparse_clone_that_lacks_its_ignore_rules_is_refused_with_a_fix_that_works(repo):
+    sh(repo, "git config uploadpack.allowFilter true")
+    sh(repo.parent, f"git clone -q --filter=blob:none --no-checkout file://{repo} partial")
+    partial = repo.parent / "partial"
+    sh(partial, "git sparse-checkout set --no-cone /lib/; git checkout -q; touch lib/secret.log")
+    if sh(partial, "git rev-list --objects --missing=print HEAD").count("?") > 3:  # Some gits fetch them.
+        with pytest.raises(UsageError, match="partial clone") as refusal:
+            await take_snapshot(partial)
+        sh(partial, refusal.value.fix.split("`")[1])
+    assert set(await files_in(await take_snapshot(partial))) - {".gitignore"} == {"lib/long.txt"}
+
+
+async def test_a_ref_has_the_files_that_a_checkout_would(repo):
+    rules = "*.bat text eol=crlf\n*.c ident\n*.rc text working-tree-encoding=UTF-16LE\n"
+    write(repo, {".gitattributes": rules, "lib/a.bat": "a\nb\n", "lib/a.c": "$Id$\n", "lib/a.rc": "a\0\n\0"})
+    as_user(repo, "git add -A; git commit -qm attributes; git clone -q . ../clone")
+    found = await files_in(await take_snapshot(repo / "lib", "HEAD"))
+    assert found == contents(repo.parent / "clone/lib") and found["a.bat"] == "a\r\nb\r\n"
+
+
+async def test_the_line_ends_that_the_users_git_wrote_are_no_change(repo, private_home):
+    write(private_home, {".gitconfig": "[core]\nautocrlf = true\n"})
+    sh(repo.parent, "git -c core.autocrlf=true clone -q repo clone; touch -d tomorrow clone/app.py")
+    assert (await take_snapshot(repo.parent / "clone")).dirty is False
+    write(repo.parent / "clone", {"app.py": "price = 2\r\n"})
+    assert (await take_snapshot(repo.parent / "clone")).dirty
+
+
+def test_a_git_that_would_obey_the_users_settings_is_refused(lab, tmp_path):
+    (fake := tmp_path / "git").write_text("#!/bin/sh\necho git version 2.31.8\n")
+    fake.chmod(0o755)
+    lab.campaign({"agent": {"command": "true"}})
+    error = lab.json("run", "campaign.yaml", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, exit_code=4)["error"]
+    assert "2.31.8 is too old" in error["cause"] and "2.32" in error["fix"]
