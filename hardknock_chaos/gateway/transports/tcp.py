@@ -93,6 +93,8 @@ class _Connection:
         self._relay: TcpRelay | None = None
         self._undecided = list(service.schedules)
         self._hits: list[FaultHit] = []
+        self._toxics: list[Toxic] = []
+        """Those that are on, in the order in which data meets them."""
         self._allowances: dict[FaultHit, int] = {}
         """The bytes that may yet pass before each toxic has had an effect."""
         self._problem: str | None = None
@@ -174,6 +176,7 @@ class _Connection:
         self._hits.append(hit := FaultHit(decision, self._call, self._recorder))
         self._proxy.is_clean = False
         await self._service.proxies.server.add_toxic(self._proxy.name, str(schedule.index), toxic)
+        self._toxics.append(toxic)
         self._allowances[hit] = toxic.attributes.get("bytes", 0)
         if schedule.fault.duration is not None and toxic.type != "reset_peer":
             if ends.get(schedule.index, now) <= now:
@@ -182,7 +185,16 @@ class _Connection:
 
     async def _lift(self, fault: int, hit: FaultHit) -> None:
         await self._recorder.clock.sleep(self._service.ends[fault] - self._recorder.elapsed)
-        await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
+        toxic = hit.effect
+        assert self._relay is not None and isinstance(toxic, Toxic)
+        flow = self._relay.up if toxic.stream == "upstream" else self._relay.down
+        async with flow.preparing:
+            # What it holds would be rushed into a later toxic, and dropped if that took it too slowly.
+            beside = [each for each in self._toxics if each.stream == toxic.stream]
+            if beside[-1] is not toxic and not any(each.breaks for each in beside):
+                await flow.until_toxiproxy_is_empty()
+            await self._service.proxies.server.remove_toxic(self._proxy.name, str(fault))
+            self._toxics = [each for each in self._toxics if each is not toxic]
         self._allowances.pop(hit, None)
 
     def stop_injecting(self) -> None:

@@ -213,3 +213,42 @@ def test_the_redis_example(lab, monkeypatch):
     assert {trial["verdict"] for trial in probes(result, "slow-network")} == {"pass"}
     assert [trial["verdict"] for trial in probes(result, "resets", "naive")] == ["fail", "fail"]
     assert [trial["verdict"] for trial in probes(result, "resets", "hardened")] == ["pass", "pass"]
+
+
+@needs("toxiproxy-server")
+def test_a_timeout_closes_a_busy_connection(lab, echo):
+    code = """
+import select
+c = connect()
+while not select.select([c], [], [], 0.05)[0]:
+    c.sendall(b"x")
+print(len(c.recv(1)))
+"""
+    result = lab.run(campaign(echo, code, p={"toxic": "timeout", "timeout": "1s"}))
+    assert said(lab, result, "p") == ["0"]
+
+
+@needs("toxiproxy-server")
+@pytest.mark.slow
+def test_lifting_a_toxic_loses_nothing_although_the_agent_reads_late(lab, echo):
+    code = """
+import threading
+c, got = connect(), 0
+threading.Thread(target=lambda: (c.sendall(b"x" * 20_000_000), c.shutdown(socket.SHUT_WR))).start()
+time.sleep(8)
+while piece := c.recv(2**20):
+    got += len(piece)
+print(got)
+"""
+    result = lab.run(campaign(echo, code, p={"toxic": "latency", "latency": "1h", "duration": "1s"}))
+    assert said(lab, result, "p") == [str(20_000_000 + len("bye"))]
+
+
+@needs("toxiproxy-server")
+@pytest.mark.slow
+def test_lifting_a_toxic_loses_nothing_in_a_slow_one_behind_it(lab, echo):
+    code = "c = connect()\nfor _ in range(5): c.sendall(b'x' * 10); time.sleep(0.05)\nprint(ask(c, b'.')[0])"
+    content = campaign(echo, code, p={"toxic": "latency", "latency": "2s", "duration": "1s"})
+    behind = {"kind": "network", "toxic": "slicer", "average_size": 5, "delay": "3s", "duration": "8s"}
+    content["profiles"]["p"]["faults"].append(behind)
+    assert said(lab, lab.run(content), "p") == ["51"]
