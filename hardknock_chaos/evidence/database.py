@@ -16,6 +16,7 @@ import aiosqlite
 import trio
 
 from hardknock_chaos.evidence.errors import explained, primary_code
+from hardknock_chaos.evidence.place import is_on_a_network, uri_to_read
 from hardknock_chaos.evidence.schema import MIGRATIONS, Migration, migrate, pending
 
 IN_MEMORY = Path(":memory:")
@@ -31,8 +32,9 @@ class Database:
 
     _connection: aiosqlite.Connection
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_read_only: bool = False) -> None:
         self.path = path
+        self.is_read_only = is_read_only
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._lock = trio.Lock()
 
@@ -62,18 +64,31 @@ class Database:
             raise
 
     async def _connect(self, migrations: Sequence[Migration]) -> None:
-        self._connection = await aiosqlite.connect(self.path, timeout=LOCK_PATIENCE, isolation_level=None)
+        place = uri_to_read(self.path) if self.is_read_only else self.path
+        self._connection = await _connection_to(place)
+        is_old = await pending(self._connection, self.path, migrations)
+        if self.is_read_only and is_old:  # It is brought up to date in a temporary copy.
+            original, self._connection = self._connection, await _connection_to("")
+            try:
+                await original.backup(self._connection)
+            finally:
+                await original.close()
+        elif not self.is_read_only and is_on_a_network(self.path):
+            await self._set_journal("DELETE")
+        elif is_old:
+            await self._set_journal("WAL")
         await self._connection.execute("PRAGMA foreign_keys = ON")
-        if await pending(self._connection, self.path, migrations):
-            await self._switch_to_wal()
+        if is_old:
             await self._transaction(lambda connection: migrate(connection, self.path, migrations))
+        if self.is_read_only:
+            await self._connection.execute("PRAGMA query_only = ON")
 
-    async def _switch_to_wal(self) -> None:
+    async def _set_journal(self, mode: str) -> None:
         # When two processes do this at once, SQLite refuses one of them without waiting.
         deadline = time.monotonic() + LOCK_PATIENCE
         while True:
             try:
-                await self._connection.execute_fetchall("PRAGMA journal_mode = WAL")
+                await self._connection.execute_fetchall(f"PRAGMA journal_mode = {mode}")
                 return
             except sqlite3.OperationalError as error:
                 if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
@@ -86,9 +101,22 @@ class Database:
                 self._runner.run(self._connection.close())
 
 
+async def _connection_to(place: Path | str) -> aiosqlite.Connection:
+    """A text is a URI. A backup uses its target from the thread of its source."""
+    return await aiosqlite.connect(
+        place,
+        timeout=LOCK_PATIENCE,
+        isolation_level=None,
+        uri=isinstance(place, str),
+        check_same_thread=False,
+    )
+
+
 @asynccontextmanager
-async def open_database(path: Path, migrations: Sequence[Migration] = MIGRATIONS) -> AsyncIterator[Database]:
-    database = Database(path)
+async def open_database(
+    path: Path, migrations: Sequence[Migration] = MIGRATIONS, *, is_read_only: bool = False
+) -> AsyncIterator[Database]:
+    database = Database(path, is_read_only=is_read_only)
     try:
         await database._enter(lambda: database._connect(migrations))
         yield database

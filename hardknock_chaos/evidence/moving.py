@@ -14,7 +14,7 @@ _TABLES = ("runs", "reflexes", "lessons")
 async def follow_move(database: Database, home: Path) -> None:
     home = Path(os.path.realpath(home))
     is_known = await database.query("SELECT 1 FROM home WHERE path = ?", os.fsencode(home))
-    if not is_known and os.access(database.path, os.W_OK):
+    if not is_known and not database.is_read_only and os.access(database.path, os.W_OK):
         await database.write(partial(_move, home))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import LOCK_PATIENCE
 from hardknock_chaos.evidence.errors import decoding, explained
+from hardknock_chaos.evidence.place import uri_to_read
 from hardknock_chaos.results import RunResult
 
 
@@ -46,6 +47,6 @@ def _rows(home: Path, sql: str, *parameters: object) -> Iterator[Any]:
     path = home / "evidence.db"
     with explained(path):
         if path.exists():
-            with closing(sqlite3.connect(path, timeout=LOCK_PATIENCE)) as connection:
+            with closing(sqlite3.connect(uri_to_read(path), timeout=LOCK_PATIENCE, uri=True)) as connection:
                 connection.execute("PRAGMA query_only = ON")
                 yield from connection.execute(sql, parameters)

@@ -18,6 +18,7 @@ from hardknock_chaos.evidence.errors import decoding, explained
 from hardknock_chaos.evidence.home import evidence_home, make_home
 from hardknock_chaos.evidence.ids import LAST, LESSON, REFLEX, RUN, TRIAL, prefix_for, the_only
 from hardknock_chaos.evidence.moving import follow_move
+from hardknock_chaos.evidence.place import is_read_only
 from hardknock_chaos.evidence.running.liveness import Liveness
 from hardknock_chaos.evidence.running.run_files import LaunchLog
 from hardknock_chaos.evidence.schema import to_json
@@ -181,7 +182,9 @@ class Evidence:
 
 @asynccontextmanager
 async def open_evidence(home: Path | None = None, *, create: bool = True) -> AsyncIterator[Evidence]:
-    """Opens the store. Without `create`, a missing folder reads as empty and is not made."""
+    """Opens the store. Without `create`, a missing folder reads as empty and is not made.
+
+    One that is read-only can then be read."""
     home = home or evidence_home()
     path = home / "evidence.db"
     with explained(home):
@@ -189,7 +192,7 @@ async def open_evidence(home: Path | None = None, *, create: bool = True) -> Asy
             await trio.to_thread.run_sync(make_home, home)
         elif not path.exists():
             path = IN_MEMORY
-    async with open_database(path) as database:
+    async with open_database(path, is_read_only=not create and is_read_only(path)) as database:
         await follow_move(database, home)
         evidence = Evidence(home, database)
         try:
