@@ -3,16 +3,21 @@
 import os
 import pwd
 import stat
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from hardknock_chaos.errors import HarnessError
 
 ROOT = Path("/")
 SCRATCH = (Path("/tmp"), Path("/var/tmp"))
 """Masked folders whose empty replacements are writable."""
 _MASK, _READ, _WRITE = "--tmpfs", "--ro-bind", "--bind"
 _MAX_LINKS = 40
+MAX_OPTIONS = 8800
+"""bubblewrap takes 9,000 arguments in all."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,21 @@ class View:
 
     def mounts(self) -> list[str]:
         """The rules as options of bubblewrap. This blocks."""
+        masked = {real(path) for path in self.masked}
+        if len(options := self._options(masked)) > MAX_OPTIONS:
+            options = self._options(_with_whole_folders(masked))
+        if len(options) > MAX_OPTIONS:
+            [(folder, _)] = Counter(Path(each).parent for each in set(options)).most_common(1)
+            raise HarnessError(
+                f"The sandbox must hide or show more single paths than bubblewrap takes, most in {folder}.",
+                "Move them into a folder of their own, and name that under `hidden` or `files`.",
+            )
+        return options
+
+    def _options(self, masked: set[Path]) -> list[str]:
         links: dict[Path, str] = {}
         rules = {_follow(path, links): _READ for path in self.tools}
-        rules |= {real(path): _MASK for path in (*self.masked, *_unix_sockets())}
+        rules |= dict.fromkeys((*masked, *map(real, _unix_sockets())), _MASK)
         rules |= {_follow(path, links): _READ for path in self.readable}
         rules |= {_follow(path, links): _WRITE for path in self.writable}
         scratch = {real(path) for path in SCRATCH}
@@ -85,6 +102,16 @@ def repositories_around(folder: Path) -> Iterator[Path]:
             yield directory
             common = real(directory / os.fsdecode((directory / "commondir").read_bytes()).strip())
             yield common.parent if common.name == ".git" else common
+
+
+def _with_whole_folders(masked: set[Path]) -> set[Path]:
+    """With each folder that holds nothing but masked paths, so that one mask does for them all."""
+    masked = set(masked)
+    for folder in sorted({parent for path in masked for parent in path.parents}, reverse=True):
+        with suppress(OSError):
+            if masked.issuperset(folder.iterdir()):
+                masked.add(folder)
+    return masked
 
 
 def _rule_above(path: Path, made: dict[Path, str]) -> str:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.processes.sandbox.view import View, repositories_around
 
 
@@ -132,3 +133,16 @@ def test_a_linked_worktree_gives_away_its_main_checkout(lab):
     lab.write("linked/.git", f"gitdir: {lab.folder}/main/.git/worktrees/linked\n")
     lab.write("main/.git/worktrees/linked/commondir", "../..\n")
     assert lab.folder / "main" in set(repositories_around(lab.folder / "linked/app"))
+
+
+def test_more_hidden_files_than_bubblewrap_takes(tmp_path):
+    (folder := tmp_path / "shown/cases").mkdir(parents=True)
+    hidden = [folder / str(number) for number in range(3100)]
+    for file in (*hidden, tmp_path / "shown/open"):
+        file.touch()
+    view = View(tools=[], masked=hidden)
+    argv = ["bwrap", "--unshare-all", *view.mounts(), "find", folder.parent, "-type", "f"]
+    assert subprocess.check_output(argv, text=True) == f"{tmp_path}/shown/open\n"
+    (folder / "not hidden").touch()
+    with pytest.raises(HarnessError, match=f"most in {folder}"):
+        view.mounts()
