@@ -13,20 +13,44 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    env:
+      HARDKNOCK_CHAOS_HOME: nightly-evidence
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+        with:
+          submodules: recursive
+          lfs: true
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
+      - name: Allow sandboxes
+        # Only `isolation: sandbox` needs this step.
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Check the baseline
         # For a live model, give this step its key: env: {OPENAI_API_KEY: "${{ secrets.OPENAI_API_KEY }}"}
         run: hardknock-chaos run campaigns/nightly.yaml --baseline nightly.baseline.json --out nightly-report
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('nightly-report/summary.md') != '' }}
-        run: cat nightly-report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+        run: |
+          cat nightly-report/summary.md - >> "$GITHUB_STEP_SUMMARY" <<END
+
+          To use these commands, run this first, in a checkout of $GITHUB_SHA:
+
+              gh run download $GITHUB_RUN_ID --name nightly-evidence --dir nightly-evidence
+              export HARDKNOCK_CHAOS_HOME=nightly-evidence
+          END
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: nightly-report
           path: nightly-report
+      # It holds every trial's output and patch, for anyone who can read this repository.
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: nightly-evidence
+          path: nightly-evidence
+          retention-days: 14

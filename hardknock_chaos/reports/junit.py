@@ -43,7 +43,13 @@ def to_junit(result: RunResult, summary: blocks.Summary) -> str:
         element.set("tests", str(len(element.findall(".//testcase"))))
         for mark, attribute in _COUNTS.items():
             element.set(attribute, str(len(element.findall(f".//{mark}"))))
-    root.set("time", f"{(result.duration_ms or 0) / 1000:.3f}")
+    del root.attrib["skipped"]  # The schema of Jenkins's xUnit plugin allows it only on a suite.
+    # Cases share their trials, so all the time goes to the case of the run itself.
+    for element in (*root, *root.iter("testcase")):
+        element.set("time", "0.000")
+    of_the_run = root[[name for name, cases in suites.items() if cases].index("run")]
+    for element in (root, of_the_run, of_the_run[-1]):
+        element.set("time", f"{(result.duration_ms or 0) / 1000:.3f}")
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 from junitparser import Error, Failure, JUnitXml
 
@@ -44,3 +46,11 @@ def test_each_row_of_a_map_has_a_name_of_its_own_and_its_replay_command():
     found = cases(result(envelopes=two_axes()))
     assert len({case.name for case in found}) == 4
     assert "hardknock-chaos replay t-8b04d7a91c3e" in found[-1].system_out
+
+
+def test_it_keeps_to_the_schema_of_jenkins_and_its_times_add_up():
+    run = result(duration_ms=1500).model_copy(update={"requirements": required("met")})
+    root = ElementTree.fromstring(to_junit(run, summarise(run)))
+    assert set(root.attrib) == {"name", "tests", "failures", "errors", "time"}
+    for tag in ("testsuites", "testsuite", "testcase"):
+        assert sum(float(each.attrib["time"]) for each in root.iter(tag)) == 1.5

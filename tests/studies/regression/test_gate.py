@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of, weakened_graders
 from hardknock_chaos.campaign.loading.loader import load_campaign
@@ -333,3 +334,18 @@ def test_findings_that_the_baseline_never_showed_are_named(lab):
     result = lab.json(*GATE, "--out", "out")
     assert [each["new_findings"] for each in result["gate"]["conditions"]] == [[], ["retry_too_fast"]]
     assert "New since the baseline: retried too fast" in (lab.folder / "out/summary.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_workflows_evidence_lets_another_checkout_replay_a_trial(lab, tmp_path):
+    job = yaml.safe_load((ROOT / "docs/nightly-workflow.yml").read_text())["jobs"]["gate"]
+    home = job["env"]["HARDKNOCK_CHAOS_HOME"]
+    assert home in [step.get("with", {}).get("path") for step in job["steps"]]
+    lab.campaign({"agent": {"command": "true"}, "workspace": ".", "controls": 1})
+    night = lab.json("run", "campaign.yaml", "--out", "nightly-report", env=job["env"])
+    left_behind = shutil.ignore_patterns(".*", "nightly-report")  # An artifact has no hidden files.
+    shutil.copytree(lab.folder, tmp_path / "laptop", ignore=left_behind)
+    shutil.rmtree(lab.folder)
+    lab.folder = tmp_path / "laptop"
+    env = job["env"] | {"XDG_CACHE_HOME": str(tmp_path / "another cache")}
+    assert lab.cli("replay", night["trials"][0]["id"], env=env).returncode == 0
