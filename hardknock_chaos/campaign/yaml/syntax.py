@@ -54,6 +54,8 @@ def explain(error: yaml.YAMLError, text: str) -> tuple[int, str, str]:
         return numbers[0], "a backslash in double quotes starts an escape", QUOTE_IT
     if "quoted scalar" in context:
         return numbers[-1], "a quote is never closed", "Add the closing quote."
+    if "flow" in context and "'?'" in problem:
+        return numbers[0], "a value with a ? needs quotes inside [ ] or { }", QUOTE_IT
     # A line that lost its colon runs on into the next, where the parser then stumbles.
     before = [numbers[0] - 1] if "mapping values" in problem and numbers[0] > 1 else []
     for number in numbers + before:

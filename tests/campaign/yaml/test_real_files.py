@@ -67,6 +67,8 @@ def test_text_stays_as_typed(load, text):
         ("work", "! grep bad out", 3, "leading !"),
         ("work", "!!python/name:os.system x", 3, "leading !"),
         ("work", "[x, ${HOME}]", 3, "needs quotes"),
+        ("work", "[curl, http://a/b?c=1]", 3, "a ? needs quotes"),
+        ('\n    PORT: "8080"', " {URL: http://a/b?c=1}", 4, "a ? needs quotes"),
         ("work", r'"grep \d"', 3, "backslash"),
         ("work", r'"a\0"', 3, "NUL"),
         ("work", "\u201cwork\u201d", 3, "curly quotes"),
