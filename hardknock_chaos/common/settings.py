@@ -5,7 +5,7 @@ A validator's ValueError holds the cause on its first line and the fix on its se
 
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
@@ -16,6 +16,11 @@ class Settings(BaseModel):
     """The base of every model that users configure. It is frozen, and refuses unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # Before 2.14, pydantic cannot serialise a subclass that this process has only ever unpickled.
+        type(self).model_rebuild()
+        super().__setstate__(state)
 
 
 def _read_share(value: object) -> object:
