@@ -149,9 +149,14 @@ RETRY_INFO = {"error": {"status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay
 
 
 @pytest.mark.parametrize(
-    "refusal", [ok(RETRY_INFO, status=429), ok(b"", {"retry-after-ms": "30", "retry-after": "9"}, status=429)]
+    "refusal",
+    [
+        ok(RETRY_INFO, status=429),
+        ok(b"", {"retry-after-ms": "30", "retry-after": "9"}, status=429),
+        ok(b"", {"x-amz-retry-after": "30"}, status=429),
+    ],
 )
-async def test_back_off_obeys_the_hints_of_gemini_and_azure(refusal):
+async def test_back_off_obeys_the_hints_of_gemini_azure_and_aws(refusal):
     async with open_wire(service=answering(refusal, ok({})), reflexes=armed(BACKOFF)) as wire:
         await wire.request("POST", "/v1beta/models/m:generateContent", {"contents": []})
     [reaction] = wire.history.of(Reacted)

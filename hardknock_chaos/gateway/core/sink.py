@@ -13,6 +13,9 @@ from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, Request, Response, header, inflater, without
 
+# OpenAI's, Azure's and AWS's.
+_WAIT_IN_MS = ("retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after")
+
 
 @dataclass(slots=True)
 class Head:
@@ -57,7 +60,7 @@ class Head:
 
     def retry_after_ms(self, now: float) -> float | None:
         """`now` is the trial's date, in seconds since 1970."""
-        finer = header(self.headers, "retry-after-ms") or header(self.headers, "x-ms-retry-after-ms") or ""
+        finer = next(filter(None, (header(self.headers, name) for name in _WAIT_IN_MS)), "")
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", finer.strip()):  # the SDKs prefer it
             return float(finer)
         value = (header(self.headers, "retry-after") or "").strip()

@@ -122,11 +122,13 @@ class BedrockDialect(ModelDialect, ABC):
 
     def error(self, request: Request, spec: ErrorSpec) -> Response:
         status, name, message = _wording(request, spec)
-        headers = (
+        headers = [
             ("x-amzn-RequestId", str(uuid.UUID(int=spec.nonce % 2**128, version=4))),
             ("x-amzn-ErrorType", f"{spec.code or name}:http://internal.amazon.com/coral/com.amazon.bedrock/"),
-        )
-        return json_response(status, {"message": spec.message or message}, headers)
+        ]
+        if spec.retry_after is not None:  # botocore reads this, and not Retry-After
+            headers.append(("x-amz-retry-after", f"{spec.retry_after * 1000:.0f}"))
+        return json_response(status, {"message": spec.message or message}, tuple(headers))
 
     def error_event(self, request: Request, nonce: int) -> bytes:
         return aws_events.frame("serviceUnavailableException", {"message": _BY_STATUS[503][1]})
