@@ -40,7 +40,7 @@ _RUNTIMES = (
         (1,),
         r"^(?:  \+ Exception Group )?Traceback \(most recent call last\):\n"
         r"[ |]+File .*, in (?:<module>|_run_module_as_main)\n(?:(?:  \|)?  (?!\|).*\n)*+"
-        r"(?:  \| )?([\w.<>]+(?::.*)?)$(?:\n  .*)*+",
+        r"(?:  \| )?([\w.<>]+(?::.*:\n\S.*|:.*)?)$(?:\n  .*)*+",  # after a colon, a message goes on
     ),
     _Runtime((1,), r'^  File ".*", line \d+\n(?:    .*\n)*+((?:Syntax|Indentation|Tab)Error: .*)'),
     _Runtime((1, 7), r"^ *\^+\n\n*+\[?(\S.*)\n(?:.*\n){0,200}?Node\.js v\d.*"),
@@ -100,5 +100,5 @@ def crash_in(stderr: str, exit_code: int, *, is_merged: bool = False) -> Crash |
     for runtime in _RUNTIMES:
         reports = list(re.finditer(runtime.report, text, re.M)) if exit_code in runtime.exit_codes else []
         if reports and text.count("\n", reports[-1].end()) <= max_after:
-            return Crash(runtime.name + reports[-1][1].strip(), runtime.panics)
+            return Crash(runtime.name + " ".join(reports[-1][1].split()), runtime.panics)
     return None

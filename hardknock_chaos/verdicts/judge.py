@@ -9,6 +9,7 @@ from hardknock_chaos.history import Checked, Noted, Printed
 from hardknock_chaos.results import Verdict
 from hardknock_chaos.verdicts import upstream
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.crashes import crash_in
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
 
@@ -208,7 +209,9 @@ def _complaint(case: Case) -> str:
     lines = [line.text for line in case.history.of(Printed) if line.stream == "stderr"]
     if not lines:
         return ""
-    said = _shortened(lines[-1], 200)
+    # A crash report may end in a note or in the runtime's version, and not in the error.
+    crash = crash_in("\n".join(lines), case.exit_code or 0)
+    said = _shortened(crash.error if crash else lines[-1], 200)
     return f" It said: {said}{'' if said.endswith(('.', '!', '?')) else '.'}"
 
 

@@ -23,6 +23,7 @@ def slow(*values):
     [
         (sys.executable, "a.py", "{}['id']", "an uncaught KeyError: 'id'"),
         (sys.executable, "a.py", CHAINED, "an uncaught OSError: gone"),
+        (sys.executable, "a.py", "raise OSError('it failed:\\n500')", "an uncaught OSError: it failed: 500"),
         (sys.executable, "a.py", "def f(:", "an uncaught SyntaxError: "),
         (
             sys.executable,
@@ -48,6 +49,15 @@ def test_how_a_program_ended(tmp_path, command, file, source, crash):
     found = crash_in(done.stderr, done.returncode)
     assert done.returncode != 0
     assert found is None if crash is None else found and found.text.startswith(crash), done.stderr
+
+
+def test_the_reason_quotes_the_error_and_not_what_follows_it(lab):
+    lab.write("noted.py", "error = OSError('no luck')\nerror.add_note('During task 7')\nraise error")
+    agents = {"python": {"command": '"$HK_PYTHON" "$HK_CAMPAIGN_DIR/noted.py"'}}
+    if shutil.which("node"):
+        agents["node"] = {"command": ["node", "-e", "throw new Error('no luck')"]}
+    for trial in lab.run({"agents": agents, "controls": 1})["trials"]:
+        assert trial["reason"].endswith("Error: no luck."), trial["agent"]
 
 
 SERVER = """
