@@ -4,8 +4,8 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-# openai 7 needs Node 22.
-FROM_NPM="@openai/codex@0.177.3 openai@6.49.0"
+# The next major versions of the last three need Node 22.
+FROM_NPM="@openai/codex@0.177.3 openai@6.49.0 ai@6.0.347 @ai-sdk/openai@3.0.141"
 requirements=benchmarks/clients/requirements.txt
 clients=$PWD/.venv/clients
 
@@ -19,10 +19,7 @@ if ! cmp -s "$requirements" "$clients/.python-installed"; then
     cp "$requirements" "$clients/.python-installed"
 fi
 
-for package in $FROM_NPM; do
-    marker=$clients/.$(basename "${package%@*}")-installed
-    if [ "$(cat "$marker" 2>/dev/null)" != "$package" ]; then
-        npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error "$package"
-        echo "$package" >"$marker"
-    fi
-done
+if [ "$(cat "$clients/.npm-installed" 2>/dev/null)" != "$FROM_NPM" ]; then
+    npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error $FROM_NPM
+    echo "$FROM_NPM" >"$clients/.npm-installed"
+fi

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks.field.cells import CLIENTS, Cell
+from benchmarks.field.cells import Cell, named
 from benchmarks.field.measure import obstacle, run_cells, version
 from benchmarks.harness.row import Row
 from benchmarks.harness.running import scratch
@@ -14,7 +14,7 @@ def speed_up(name: str, work: str, cell: Cell, *, tries: int, target: int, round
     """The median of `rounds` trials, one at a time. In each the client must give up after `tries`."""
     if reason := obstacle():
         sys.exit(f"{name} cannot run: {reason}.")
-    [client] = (each for each in CLIENTS if each.name == name)
+    client = named(name)
     with scratch() as folder:
         result = run_cells(
             client, [cell], folder, repeats=rounds, limits={"concurrency": 1, "duration": "10m"}

@@ -40,8 +40,9 @@ def main(names: tuple[str, ...], quick: bool, out: Path) -> None:
 
 
 def _row(client: Client, folder: Path, quick: bool) -> dict[str, str] | None:
+    cells = [cell for cell in client.cells if not (quick and cell.takes_minutes)]
     try:
-        texts = measure(client, folder, quick=quick)
+        texts = measure(client, cells, folder)
     except NotMeasuredError as error:
         click.echo(error, err=True)
         return None

@@ -84,8 +84,9 @@ LOST_REPLY = Cell(ABORTED, {"kind": "lost_reply", "times": 1}, readings.outcome)
 @dataclass(frozen=True)
 class Client:
     name: str
-    """Also its campaign under campaigns/agents/ and, unless it is from npm, its Python package."""
+    """Also its campaign under campaigns/agents/ and, unless a package is named below, its Python package."""
     cells: list[Cell]
+    python_package: str | None = None
     npm_package: str | None = None
     timeout: str = "6h"
     """By the trial's clock, so it is shorter for a client that skips time slowly or not at all."""
@@ -109,6 +110,28 @@ CLIENTS = [
     Client("google-genai", [throttled(1), retry_after(3), *_ERRORS, *cuts(4), outage(), *stalls(4)]),
     Client("openai-agents", [throttled(2, 3), retry_after(3), *_ERRORS, *cuts(8), outage("1s"), *stalls(8)]),
     Client(
+        "boto3",
+        [throttled(2, 3), retry_after(5), retry_after(60), *_ERRORS, *cuts(5), outage("1s"), *stalls(5)],
+    ),
+    Client(
+        "vercel-ai",
+        [throttled(2, 3), retry_after(59), retry_after(60), *_ERRORS, *cuts(8), outage("5s"), *stalls(8)],
+        npm_package="ai",
+    ),
+    Client(
+        "pydantic-ai",
+        [throttled(2, 3), retry_after(120), retry_after(121), *_ERRORS, *cuts(8), outage("1s"), *stalls(8)],
+        python_package="pydantic-ai-slim",
+    ),
+    Client(
+        "langgraph",
+        [throttled(2, 3), retry_after(120), retry_after(121), *_ERRORS, *cuts(5), outage("1s"), *stalls(5)],
+    ),
+    Client(
+        "smolagents",
+        [throttled(8, 9), retry_after(120), retry_after(900), *_ERRORS, LOST_REPLY, outage("1s"), STALL],
+    ),
+    Client(
         "mini-swe-agent",
         [
             *(retry_after(3), retry_after(130), ALWAYS_401, LOST_REPLY),
@@ -126,3 +149,8 @@ CLIENTS = [
         timeout="15m",
     ),
 ]
+
+
+def named(name: str) -> Client:
+    [client] = (client for client in CLIENTS if client.name == name)
+    return client

@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 import yaml
 
-from benchmarks.field.cells import Cell, Client
+from benchmarks.field.cells import CLIENTS, Cell, Client
 from benchmarks.field.readings import Probe
 from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.results import RunResult
@@ -31,24 +31,27 @@ class NotMeasuredError(Exception):
 
 def obstacle() -> str | None:
     """Why the clients cannot run here, or None if they can."""
-    programs = [INSTALLED / "bin" / name for name in ("python3", "mini", "codex")]
-    if not all(path.exists() for path in (*programs, NODE_MODULES / "openai")):
+    if not all(map(version, CLIENTS)):
         return "the clients are not installed: run benchmarks/clients/install.sh"
     trouble = offline.obstacle()
     return trouble and f"the clients need a network namespace: {trouble}"
 
 
-def version(client: Client) -> str:
+def version(client: Client) -> str | None:
+    """That of the installed client, if there is one."""
     if client.npm_package:
-        return json.loads((NODE_MODULES / client.npm_package / "package.json").read_text())["version"]
-    [found] = distributions(name=client.name, path=list(map(str, INSTALLED.glob("lib/*/site-packages"))))
-    return found.version
+        manifest = NODE_MODULES / client.npm_package / "package.json"
+        return json.loads(manifest.read_text())["version"] if manifest.exists() else None
+    folders = list(map(str, INSTALLED.glob("lib/*/site-packages")))
+    found = distributions(name=client.python_package or client.name, path=folders)
+    return next((package.version for package in found), None)
 
 
-def measure(client: Client, folder: Path, *, quick: bool) -> dict[str, str]:
-    """The client's row, by column. `folder` keeps the campaign, its evidence and its reports."""
-    cells = [cell for cell in client.cells if not (quick and cell.takes_minutes)]
-    result = run_cells(client, cells, folder)
+def measure(
+    client: Client, cells: Sequence[Cell], folder: Path, wrapper: Sequence[str] = (), **keys: object
+) -> dict[str, str]:
+    """The text of these cells, by column. `folder` keeps the campaign, its evidence and its reports."""
+    result = run_cells(client, cells, folder, wrapper, **keys)
     probes = trio.run(_load_probes, result, folder / ".hardknock-chaos")
     parts: dict[str, list[str]] = {}
     for number, cell in enumerate(cells):
@@ -60,9 +63,11 @@ def measure(client: Client, folder: Path, *, quick: bool) -> dict[str, str]:
     return {column: "; ".join(texts) for column, texts in parts.items()}
 
 
-def run_cells(client: Client, cells: Sequence[Cell], folder: Path, **keys: object) -> RunResult:
-    """`keys` replace those of the campaign."""
-    return _run(_write_campaign(client, cells, folder, keys), folder)
+def run_cells(
+    client: Client, cells: Sequence[Cell], folder: Path, wrapper: Sequence[str] = (), **keys: object
+) -> RunResult:
+    """`keys` replace those of the campaign. The command `wrapper` starts the run, in the namespace."""
+    return _run(_write_campaign(client, cells, folder, keys), folder, wrapper)
 
 
 def _profile_name(number: int, cell: Cell) -> str:
@@ -88,9 +93,9 @@ def _write_campaign(client: Client, cells: Sequence[Cell], folder: Path, keys: d
     return path
 
 
-def _run(campaign: Path, folder: Path) -> RunResult:
+def _run(campaign: Path, folder: Path, wrapper: Sequence[str]) -> RunResult:
     done = subprocess.run(
-        [*offline.PREFIX, sys.executable, "-m", "hardknock_chaos", "run", str(campaign), "--json"],
+        [*offline.PREFIX, *wrapper, sys.executable, "-m", "hardknock_chaos", "run", str(campaign), "--json"],
         cwd=folder,
         env={**os.environ, "PATH": PATH, "HARDKNOCK_CHAOS_HOME": str(folder / ".hardknock-chaos")},
         stdin=subprocess.DEVNULL,

@@ -21,7 +21,8 @@ AN_SDK = {
     cells.STALLED: "30 min, 3 tries, exit 1",
     cells.STALLED_STREAM: "10 min, 1 try, exit 1",
 }
-QUICK_CELLS = {
+# The columns that are measured here. Starting a client is what costs, so some have only a few.
+CHECKED = {
     "openai": {
         **AN_SDK,
         cells.RETRY_AFTER: "obeys 120 s; fails at once on 121 s",
@@ -60,6 +61,21 @@ QUICK_CELLS = {
         cells.CUT: "exit 1",
         cells.ABORTED: "exit 1",
     },
+    "boto3": {
+        cells.RETRY_AFTER: "obeys 5 s; retries after N s on 60 s",
+        cells.BROKEN: "3 tries, exit 1",
+        cells.CUT: INCOMPLETE,
+        cells.STALLED_STREAM: "1 min, 1 try, exit 1",
+    },
+    "vercel-ai": {
+        cells.REFUSED: f"1 try, {INCOMPLETE}",
+        cells.BROKEN: f"3 tries, {INCOMPLETE}",
+        cells.CUT: INCOMPLETE,
+        cells.ABORTED: "exit 1",
+    },
+    "pydantic-ai": {cells.BROKEN: "3 tries, exit 1", cells.CUT: INCOMPLETE},
+    "langgraph": {cells.CUT: INCOMPLETE, cells.STALLED: "**over 6 h**, 1 try"},
+    "smolagents": {cells.THROTTLED: "8", cells.BROKEN: "3 tries, exit 1"},
     "mini-swe-agent": {
         cells.RETRY_AFTER: "obeys 3 s; retries after N s on 130 s",
         cells.REFUSED: "1 try, exit 1",
@@ -87,13 +103,34 @@ def installed():
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("client", cells.CLIENTS, ids=lambda client: client.name)
-def test_the_controls_pass_and_the_quick_cells_have_their_known_values(client, installed, tmp_path):
-    row = measure.measure(client, tmp_path, quick=True)  # raises unless the run is sound
+def test_the_controls_pass_and_the_checked_cells_have_their_known_values(client, installed, tmp_path):
+    known = CHECKED[client.name]
+    checked = [cell for cell in client.cells if cell.column in known and not cell.takes_minutes]
+    row = measure.measure(client, checked, tmp_path)  # raises unless the run is sound
 
-    # How long a client paused depends on the machine's load.
-    assert {
-        column: re.sub(r"after [\d.]+ s", "after N s", text) for column, text in row.items()
-    } == QUICK_CELLS[client.name]
+    assert {column: without_pauses(text) for column, text in row.items()} == known
+
+
+def without_pauses(text):
+    """How long a client paused depends on its jitter and on the machine's load."""
+    return re.sub(r"after [\d.]+ s", "after N s", text)
+
+
+@pytest.mark.parametrize("client", cells.CLIENTS, ids=lambda client: client.name)
+def test_the_manual_has_every_cell_of_the_pinned_version_and_agrees_with_the_checks(client):
+    page = (ROOT / "docs" / "agents.md").read_text()
+    rows = re.findall(rf"(?m)^\| {client.name} ([\d.]+) \| (.*) \|$", page)
+    shown = {}
+    for columns, (_, row) in zip(cells.TABLES, rows, strict=True):
+        shown |= zip(columns, without_pauses(row).split(" | "), strict=True)
+
+    assert {column for column, text in shown.items() if text != "-"} == {cell.column for cell in client.cells}
+    for column, text in CHECKED[client.name].items():
+        assert shown[column] == text or shown[column].endswith(f"; {text}")
+    pins = " ".join(file.read_text() for file in (ROOT / "benchmarks" / "clients").iterdir())
+    [version] = {version for version, _ in rows}
+    package = client.npm_package or client.python_package or client.name
+    assert re.search(rf"{package}(\[\w+\])?(==|@){version}\b", pins)
 
 
 @pytest.mark.slow
@@ -125,7 +162,7 @@ def test_openai_agents_meets_trouble_from_its_mcp_server(lab, installed):
 
 @pytest.mark.parametrize("path", sorted(CAMPAIGNS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_campaign_is_one_line_away_from_a_real_provider(path, lab, monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"):
         monkeypatch.setenv(name, "a-dummy-key")
     assert load_campaign(path).services["llm"].script
 
@@ -133,7 +170,7 @@ def test_each_campaign_is_one_line_away_from_a_real_provider(path, lab, monkeypa
     swapped = re.sub(r"(?m)^  llm: .*\n  # llm:", "  llm:", path.read_text())
     real = load_campaign(lab.write("campaigns/agents/real.yaml", swapped)).services["llm"]
     assert real.url.startswith("https://")
-    assert real.auth.secret_env.endswith("_API_KEY")
+    assert real.auth.secret_env.endswith(("_API_KEY", "_TOKEN_BEDROCK"))
 
 
 @pytest.mark.slow
