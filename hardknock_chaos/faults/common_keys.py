@@ -119,6 +119,10 @@ class CommonKeys(Settings):
         return True
 
     @property
+    def restarts_agent(self) -> bool:
+        return False
+
+    @property
     def refuses_connections(self) -> bool:
         """Whether it must be asked about each connection that the agent tries, as a call of that method."""
         return False

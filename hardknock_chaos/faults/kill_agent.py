@@ -34,6 +34,10 @@ class KillAgent(ActingFault):
             raise ValueError(f"'{typed}' is not a signal that can be sent\nChoose from: {', '.join(_NAMES)}.")
         return name
 
+    @property
+    def restarts_agent(self) -> bool:
+        return self.restart
+
     def act(self) -> SignalAgent:
         return SignalAgent(f"the agent got SIG{self.signal}", f"SIG{self.signal}", self.restart)
 

@@ -118,8 +118,7 @@ def is_undisturbed(trace: Trace, fault: int) -> bool:
     other faults may have sent the agent another way, such as to a fallback."""
     for step, following in zip(trace, [*trace[1:], None], strict=False):
         is_overtaken = following and following.request.at_ms < step.request.at_ms + step.span_ms
-        is_sent_again = following and following.request.digest == step.request.digest
-        if step.met == {fault} and (not step.ok or is_overtaken or is_sent_again):
+        if step.met == {fault} and (not step.ok or is_overtaken):
             return False
     return True
 

@@ -44,6 +44,7 @@ class StepCell(Cell):
         trace, is_known = self._sites.log.take(trial), self._sites.learn_steps()
         result = self.result_of(trial)
         did_the_work = result in ("success", "unexercised") and not trial.exit_code
+        starts_over = any(fault.restarts_agent for fault in self.faults)  # and so takes some steps twice
         for index, (declared, known) in enumerate(zip(self._sites.declared, self._sites.maps, strict=True)):
             hit = struck(steps := known.identified(matching(trace, declared)), index, self.faults[index])
             self.kinds_hit.update(steps[position].kind for position in hit)
@@ -53,7 +54,7 @@ class StepCell(Cell):
             is_usual = index in self._sites.only_in_recovery and all(
                 at == index for at, *_ in request.placement
             )
-            if did_the_work and is_known and (is_usual or is_undisturbed(trace, index)):
+            if did_the_work and is_known and not starts_over and (is_usual or is_undisturbed(trace, index)):
                 known.learn(steps)
             if trial.succeeded or result == "unexercised":
                 numbers = known.numbers(steps)
