@@ -15,7 +15,7 @@ from hardknock_chaos.gateway.backends.links import with_links_to_gateway, with_s
 from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.net import transfer
-from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial, proxy_credentials, proxy_for
+from hardknock_chaos.gateway.net.dialer import Address, DialFailed, dial, proxy_credentials, proxy_for
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader, MessageHead, encode_head
 from hardknock_chaos.gateway.net.transfer import HungUp, request_timestamps
 from hardknock_chaos.protocols.call import Call
@@ -95,7 +95,7 @@ class Upstream:
     async def __call__(self, call: Call, sink: Sink) -> None:
         try:
             connection, head = await self._ask(call, sink)
-        except Unreachable as error:
+        except DialFailed as error:
             await self._answer_502(f"could not be reached: {error}", sink)
         except _NoAnswer as error:
             if isinstance(error.__cause__, BadMessage):

@@ -25,7 +25,7 @@ TRUST_VARIABLES = (
 )
 
 
-class Unreachable(Exception):
+class DialFailed(Exception):
     """A failure to connect. Its message tells the user why."""
 
 
@@ -97,16 +97,16 @@ def proxy_credentials(proxy: str) -> Headers:
 async def dial(address: Address, *, secured: bool = True, tunnelled: bool = True) -> trio.abc.Stream:
     """Connect. Without `secured`, TLS is left to the caller. Without `tunnelled`, no proxy is used."""
     if not address.speaks_http:
-        raise Unreachable(
+        raise DialFailed(
             f"a {address.scheme} proxy is not supported; name an HTTP one, or list the host in NO_PROXY"
         )
     try:
         with trio.fail_after(CONNECT_TIMEOUT):
             return await _open(address, secured=secured, tunnelled=tunnelled)
     except trio.TooSlowError:
-        raise Unreachable(f"no connection within {CONNECT_TIMEOUT:.0f}s") from None
+        raise DialFailed(f"no connection within {CONNECT_TIMEOUT:.0f}s") from None
     except (OSError, BadMessage, HungUp, *STREAM_ERRORS) as error:
-        raise Unreachable(_reason(error)) from error
+        raise DialFailed(_reason(error)) from error
 
 
 async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc.Stream:
@@ -119,7 +119,7 @@ async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc
             headers = (("host", address.host_and_port), *proxy_credentials(proxy))
             await stream.send_all(encode_head(f"CONNECT {address.host_and_port} HTTP/1.1", headers))
             if (status := (await HttpReader(stream, of_requests=False).head()).status) != 200:
-                raise Unreachable(f"the proxy in HTTPS_PROXY answered {status}")
+                raise DialFailed(f"the proxy in HTTPS_PROXY answered {status}")
         if secured and address.scheme == "https":
             stream = trio.SSLStream(
                 stream, _tls_context(), server_hostname=address.host, https_compatible=True

@@ -13,7 +13,7 @@ import trio
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
-from hardknock_chaos.gateway.net.dialer import Address, Unreachable, dial
+from hardknock_chaos.gateway.net.dialer import Address, DialFailed, dial
 from hardknock_chaos.gateway.net.http_reader import BadMessage, HttpReader
 from hardknock_chaos.gateway.net.transfer import STREAM_ERRORS, HungUp, splice
 from hardknock_chaos.history import Noted
@@ -99,7 +99,7 @@ class Proxy:
     async def _pass_on(self, stream: trio.SocketStream, address: Address) -> None:
         try:
             far_end = await dial(address, secured=False)
-        except Unreachable:
+        except DialFailed:
             await stream.send_all(b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\n\r\n")
             return
         async with far_end:
