@@ -11,8 +11,9 @@ from hardknock_chaos.protocols import sse
 from hardknock_chaos.protocols.messages import Request, header, without
 
 SESSION_HEADER = "mcp-session-id"
-NEW_STREAM = "sse:"
-"""The session id that asks the gateway to open a stream. Every other id of this transport starts with it."""
+NEW_STREAM = "event stream:"
+"""The session id that asks the gateway to open a stream. Every other id of this transport starts with it.
+No server's own id does, since those have no space."""
 
 
 def may_open_a_stream(request: Request) -> bool:

@@ -13,6 +13,7 @@ from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import Headers, header, inflater, without
+from hardknock_chaos.protocols.oauth_flow import metadata_url_in
 
 # Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
 _OUT_OF_CREDIT = re.compile(
@@ -73,7 +74,10 @@ def watch_reply(sink: Sink, call: Call, head: Head, blame: Callable[[str], None]
     elif head.status in (408, 424) and call.info.generates:  # Bedrock's for a model that timed out or broke
         blame(f"really answered {head.status}")
     elif head.status == 401 and call.credential_is_sound:
-        blame("really answered 401, though nothing in the trial had made a credential stale")
+        if call.credential is None and metadata_url_in(head.headers):
+            blame("answered 401 to have the agent sign in, which is trouble only if the agent cannot")
+        else:
+            blame("really answered 401, though nothing in the trial had made a credential stale")
     elif head.status in (400, 403) or (head.status == 200 and call.info.tool):
         return _ErrorReader(sink, call, head, blame)
     return sink

@@ -17,18 +17,18 @@ from hardknock_chaos.gateway.backends.blame import Credentials
 from hardknock_chaos.gateway.backends.meter import Meter
 from hardknock_chaos.gateway.core.events import WholeEvents
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.replies import HeadEditor
-from hardknock_chaos.gateway.core.sink import Backend, Head, Middleware, Relay, Severed, Sink, deliver
+from hardknock_chaos.gateway.core.sink import Backend, Middleware, Relay, Severed, Sink, deliver
 from hardknock_chaos.gateway.injection.connections import ConnectionFaults
 from hardknock_chaos.gateway.injection.injector import Injector, Perform
 from hardknock_chaos.gateway.net.transfer import alongside
+from hardknock_chaos.gateway.pipeline.challenges import Challenges
 from hardknock_chaos.gateway.pipeline.follow_ups import FollowUps, Origin, as_counted, without_its_body
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
 from hardknock_chaos.gateway.pipeline.refresh_tokens import RefreshTokens
 from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
 from hardknock_chaos.gateway.pipeline.tool_notices import Listener, NoticeStream
-from hardknock_chaos.gateway.pipeline.unclassified import FirstEvent, UnclassifiedRequests
+from hardknock_chaos.gateway.pipeline.unclassified import UnclassifiedRequests
 from hardknock_chaos.gateway.recovery.driver import ReflexDriver, Reflexes, RetryRoute, Revive
 from hardknock_chaos.history import Announced, Endpoint, Noted, Requested, Source
 from hardknock_chaos.protocols.call import Call, Lag
@@ -38,7 +38,7 @@ from hardknock_chaos.protocols.idempotence import idempotency_key, sdk_attempt
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, may_be_resumed
 from hardknock_chaos.protocols.mcp_sse import endpoint_of, may_open_a_stream
 from hardknock_chaos.protocols.messages import Request, header
-from hardknock_chaos.protocols.oauth_flow import is_oauth, metadata_url_in, with_metadata_url
+from hardknock_chaos.protocols.oauth_flow import is_oauth
 from hardknock_chaos.protocols.recognise import HTTP, MCP
 
 UNCHECKABLE = "Tool calls must come one at a time, each with an id, for the forbid rules to be checked."
@@ -101,7 +101,7 @@ class ServicePipeline:
         self._harmless_tools: set[str] = set()
         self._follow_ups = FollowUps(self._steps)
         self._speaks_mcp = False
-        self._metadata_url: str | None = None
+        self._challenges = Challenges()
         self._unannounced = [schedule.fault for schedule in settings.schedules]
         self._may_announce = any(each.announces(sys.maxsize, math.inf) for each in self._unannounced)
         self._in_flight: dict[trio.CancelScope, trio.Event] = {}
@@ -156,7 +156,7 @@ class ServicePipeline:
             # The history shows the reply as the agent gets it.
             stages.append(partial(self._record_reply, own_call, requested))
             if dialect is MCP:
-                stages.append(self._complete_challenges)
+                stages.append(self._challenges.handle)
             if connections := self._connection_faults.get(endpoint == "token"):
                 stages.append(connections.handle)
             if self._may_announce and dialect.opens_notice_stream(call.request):
@@ -172,7 +172,7 @@ class ServicePipeline:
             if settings.schedules:
                 stages.append(partial(self._injector.handle, partial(self._expect_a_retry, call, own_call)))
             if may_open_a_stream(call.request):
-                stages.append(self._check_stream)
+                stages.append(partial(self.unclassified.check_stream, self.recorder.add))
             if token := RefreshTokens.sent_by(call):
                 stages.append(partial(self._refresh_tokens.handle, token))
         if endpoint:
@@ -339,25 +339,6 @@ class ServicePipeline:
             self._steps.doubt(own.step, call.request, call.info)
         if call.info.generates:
             self.recorder.questions.add(call)
-
-    async def _complete_challenges(self, onward: Backend, call: Call, sink: Sink) -> None:
-        """Have a fault's 401 say where the OAuth metadata is, as the MCP server's own did."""
-
-        def edit(head: Head) -> Head:
-            if head.status == 401 and head.is_genuine:
-                self._metadata_url = metadata_url_in(head.headers) or self._metadata_url
-            elif head.status == 401 and self._metadata_url:
-                head.headers = with_metadata_url(head.headers, self._metadata_url)
-            return head
-
-        await onward(call, HeadEditor(sink, edit))
-
-    async def _check_stream(self, onward: Backend, call: Call, sink: Sink) -> None:
-        def check(event: bytes) -> None:
-            if note := self.unclassified.note_on_first_event(call, event):
-                self.recorder.add(note)
-
-        await onward(call, FirstEvent(sink, call, check))
 
     async def _add_notices(self, onward: Backend, call: Call, sink: Sink) -> None:
         def listen(listener: Listener) -> None:

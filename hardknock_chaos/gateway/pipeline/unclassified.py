@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hardknock_chaos.campaign.model.rules import CallPattern, Rule
 from hardknock_chaos.gateway.core.replies import ReplyReader
-from hardknock_chaos.gateway.core.sink import Sink
+from hardknock_chaos.gateway.core.sink import Backend, Sink
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols import mcp_sse, sse
 from hardknock_chaos.protocols.call import Call
@@ -38,10 +38,21 @@ class UnclassifiedRequests:
         """The note on a line to a stdio server that is no JSON-RPC request."""
         return self._unseen_tool_call() if self._matters and MCP.hides_a_tool_call(line) else None
 
-    def note_on_first_event(self, call: Call, event: bytes) -> Noted | None:
+    async def check_stream(
+        self, add: Callable[[Noted], object], onward: Backend, call: Call, sink: Sink
+    ) -> None:
+        """Middleware for a GET that asks for events."""
+
+        def check(event: bytes) -> None:
+            if note := self._note_on_first_event(call, event):
+                add(note)
+
+        await onward(call, _FirstEvent(sink, call, check) if self._matters else sink)
+
+    def _note_on_first_event(self, call: Call, event: bytes) -> Noted | None:
         """The note on a stream that was wrongly taken for MCP over HTTP+SSE, or wrongly not."""
         names_an_endpoint = mcp_sse.endpoint_in(event) is not None
-        if not self._matters or names_an_endpoint == (call.dialect is MCP):
+        if names_an_endpoint == (call.dialect is MCP):
             return None
         if names_an_endpoint:
             text = (
@@ -73,7 +84,7 @@ class UnclassifiedRequests:
         return Noted(text=text, spoils="inconclusive", code="unseen_call")
 
 
-class FirstEvent(ReplyReader):
+class _FirstEvent(ReplyReader):
     """A reader that calls back with the first event of a stream that has data."""
 
     def __init__(self, onward: Sink, call: Call, tell: Callable[[bytes], None]) -> None:
