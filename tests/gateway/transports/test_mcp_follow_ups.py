@@ -5,9 +5,11 @@ from itertools import count
 import pytest
 from mcp import Client
 
+from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.history import Exited, Fired, History, Reacted, times_done_by
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
+from hardknock_chaos.verdicts.forbidden import Rulebook
 from tests.gateway.transports.test_mcp_sse import QUICKLY, armed, calls
 from tests.support.wire import Closed, ok, open_wire
 
@@ -17,6 +19,10 @@ PAY_LATER = "pay_later", {"to": "ada"}
 def findings(wire):
     case = Case(History([*wire.history.events, Exited(exit_code=0)]))
     return duplicate_effect.find(case), list(abandoned_step.calls(case))
+
+
+def breaches(wire):
+    return list(Rulebook([Rule(twice={"tool": "pay"})]).breaches(wire.history))
 
 
 def connect(wire):
@@ -103,6 +109,7 @@ async def test_the_result_of_a_task_is_a_step_and_only_reading_it_again_recovers
         await wire.exchanges()
     duplicate, abandoned = findings(wire)
     assert (bool(duplicate), bool(abandoned)) == (then == "calls again", then == "goes on")
+    assert bool(breaches(wire)) == (then == "calls again")
 
 
 async def test_a_task_that_really_failed_may_be_started_again():
@@ -130,5 +137,6 @@ async def test_a_request_for_input_has_no_effect_and_its_state_hides_no_repeat(k
         await wire.exchanges()
     assert len(list(wire.history.of(Fired))) == 1
     assert times_done_by(calls(wire)) == paid
+    assert bool(breaches(wire)) == (paid > 1)
     duplicate, abandoned = findings(wire)
     assert (bool(duplicate), abandoned) == (paid > 1, [])
