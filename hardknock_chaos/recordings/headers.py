@@ -13,6 +13,8 @@ from hardknock_chaos.recordings.recording import HEADER_NAME
 from hardknock_chaos.redaction.detection import in_headers, is_secret, without_scheme
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH
 
+RECORDED_SESSION = "recorded"
+"""What a recording has in the place of an MCP session's id."""
 _LEFT_OUT = re.compile(
     # They hold for one connection, or would lead a client to the live service.
     r"connection|keep-alive|transfer-encoding|trailer|upgrade|proxy-.*|alt-svc|nel|report-to|reporting-endpoints"
@@ -78,7 +80,7 @@ def recorded(headers: Headers, request: Request, now: float, hide: Callable[[str
         if not _is_kept(name) or (name == "content-length" and request.method != "HEAD"):
             continue
         if name == "mcp-session-id":
-            text = "recorded"
+            text = RECORDED_SESSION
         elif value in echoes and _is_an_id(name, value):
             text = f"<hk:echo {echoes[value]}>"
         elif _may_be_secret(name, value):

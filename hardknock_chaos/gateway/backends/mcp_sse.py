@@ -19,6 +19,7 @@ from hardknock_chaos.protocols import mcp, mcp_sse, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import JsonObject, Request, Response, dig, json_object, without
 from hardknock_chaos.protocols.recognise import MCP
+from hardknock_chaos.recordings.headers import RECORDED_SESSION
 
 _MAX_STREAMS = 4096
 _TURNS_TO_THE_AGENT = 3
@@ -132,7 +133,15 @@ class UpstreamWithSse(Upstream):
         elif mcp_sse.may_open_a_stream(call.request):
             await self._listen(call, sink, lambda target: None)
         else:
+            if call.session == RECORDED_SESSION:
+                self._excuse_replayed_session(sink)
             await super().__call__(call, sink)
+
+    def _excuse_replayed_session(self, sink: Sink) -> None:
+        sink.blame_service(
+            f"The agent's session with {self._service} was only replayed, so the live service does not "
+            f"know it. Give {self._service} `replay: all`, or take `replay` off it."
+        )
 
     async def _listen(self, call: Call, sink: Sink, on_open: Callable[[str], object]) -> None:
         def register(stream: _Stream, endpoint: str) -> str:
@@ -178,10 +187,7 @@ class UpstreamWithSse(Upstream):
                 return
             target = opened
         if (stream := self._streams.get(target)) is None:
-            sink.blame_service(
-                f"The agent's session with {self._service} was only replayed, so the live service does not "
-                f"know it. Give {self._service} `replay: all`, or take `replay` off it."
-            )
+            self._excuse_replayed_session(sink)
             await deliver(mcp.session_not_found(), sink, "gateway")
             return
         call = replace(call, request=replace(mcp_sse.in_session(call.request, None), target=target))

@@ -13,6 +13,8 @@ from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
 from hardknock_chaos.history import Fired, Noted, Reacted
+from hardknock_chaos.protocols.mcp_sse import session_for
+from hardknock_chaos.recordings.headers import RECORDED_SESSION
 from hardknock_chaos.reflexes.registry import strategy_of
 from tests.support.wire import STREAM_HEAD, answering, chunk, ok, open_wire
 
@@ -219,6 +221,15 @@ async def test_a_server_that_ends_its_stream_before_it_answers_is_blamed():
         await (await wire.connect()).ask("POST", endpoint, CALL)
         assert b"jsonrpc" not in await stream.until_closed()
     assert [(each.ok, each.reply.upstream_trouble) for each in calls(wire)] == [(False, True)]
+
+
+@pytest.mark.parametrize("session", [RECORDED_SESSION, session_for("/messages?sessionId=1", 1)])
+async def test_a_replayed_session_that_the_live_server_lacks_is_not_the_agents_fault(session):
+    async with open_wire(service=answering(ok(status=404)), is_ours=True) as wire:
+        assert (await wire.request("POST", "/mcp", CALL, {"mcp-session-id": session})).status == 404
+        [exchange] = await wire.exchanges()
+    assert exchange.reply.upstream_trouble
+    assert "was only replayed" in next(iter(wire.history.of(Noted))).text
 
 
 @pytest.mark.parametrize(
