@@ -12,7 +12,7 @@ from random import Random
 
 from benchmarks.self_chaos import audit, killing
 from benchmarks.self_chaos.model import serving_a_model
-from benchmarks.self_chaos.moments import Course, draw
+from benchmarks.self_chaos.moments import Course, Moment, draw
 from benchmarks.self_chaos.site import KINDS, Given, Kind, Site
 
 _KILLS_OF_A_RUN = 15
@@ -45,8 +45,11 @@ def endure(
     kinds: Sequence[Kind] = KINDS,
     tell: Callable[[Tally], object] = lambda _: None,
     prepare: Callable[[], object] = killing.warm_up,
+    first: Sequence[Moment] = (),
 ) -> Tally:
-    """`prepare` is called in each process that the commands are forked from."""
+    """`prepare` is called in each process that the commands are forked from.
+
+    Each run is killed at the moments in `first` before those that are drawn."""
     tally, number = Tally(), 0
     with serving_a_model() as model, ProcessPoolExecutor(jobs, get_context("spawn"), prepare) as pool:
         given = Given(model, "")
@@ -61,7 +64,9 @@ def endure(
                 kind, number = kinds[number % len(kinds)], number + 1
                 most = min(left, _KILLS_OF_A_BASELINE if kind.job == "baseline" else _KILLS_OF_A_RUN)
                 site, random = Site(folder / f"{number}-{kind}", kind, given), Random(f"{seed}/{number}")
-                going[pool.submit(_one_run, site, most, random, *calm[kind].result())] = most
+                course, ending = calm[kind].result()
+                moments = [*first[:most], *draw(course, max(0, most - len(first)), random)]
+                going[pool.submit(_one_run, site, moments, ending)] = most
                 continue
             for run in wait(going, return_when=FIRST_COMPLETED).done:
                 del going[run]
@@ -91,11 +96,11 @@ def _undisturbed(folder: Path, kind: Kind, given: Given) -> tuple[Course, audit.
     return course, ending
 
 
-def _one_run(site: Site, kills: int, random: Random, course: Course, undisturbed: audit.Ending) -> Tally:
+def _one_run(site: Site, moments: list[Moment], undisturbed: audit.Ending) -> Tally:
     tally, trials = Tally(runs=1), len(undisturbed.result["trials"])
     finished: set[str] = set()
     behind = 0
-    for moment in [*draw(course, kills, random), None]:
+    for moment in [*moments, None]:
         before = len(finished)
         hit = killing.start(site, moment, behind, again=bool(tally.hits))
         finished.update(killing.ANNOUNCED.findall(site.printed("stderr")))

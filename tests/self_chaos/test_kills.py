@@ -6,6 +6,7 @@ from subprocess import PIPE, Popen
 import pytest
 
 from benchmarks.self_chaos import audit
+from benchmarks.self_chaos.moments import Moment
 from benchmarks.self_chaos.ordeal import endure
 from benchmarks.self_chaos.sabotage import write_in_place
 from benchmarks.self_chaos.site import Given, Kind, Site, survivors
@@ -13,20 +14,21 @@ from hardknock_chaos import run_campaign
 from hardknock_chaos.evidence.store import Evidence
 from tests.scheduler.parts import SLIGHT, campaign
 
-SEED = 1
-"""One of its first moments is in the writing of the cassette."""
+IN_THE_CASSETTE = [Moment("cassette", calls=3)]
 
 
 @pytest.mark.slow
 def test_a_few_kills_of_a_recording_run_lose_nothing(tmp_path):
-    tally = endure(tmp_path, kills=6, seed=SEED, kinds=[Kind("record", "skip")])
+    tally = endure(tmp_path, kills=6, seed=1, kinds=[Kind("record", "skip")], first=IN_THE_CASSETTE)
     assert (tally.problems, tally.hits.total()) == ([], 6) and tally.finished
     assert tally.hits[Kind("record", "skip"), "cassette"]
 
 
 @pytest.mark.slow
 def test_a_cassette_that_is_written_in_place_is_found_out(tmp_path):
-    tally = endure(tmp_path, kills=6, seed=SEED, kinds=[Kind("record")], prepare=write_in_place)
+    tally = endure(
+        tmp_path, kills=1, seed=1, kinds=[Kind("record")], prepare=write_in_place, first=IN_THE_CASSETTE
+    )
     assert "llm.json is neither as it was" in " ".join(tally.problems)
 
 
