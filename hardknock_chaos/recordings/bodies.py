@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from hardknock_chaos.recordings import details
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
-from hardknock_chaos.recordings.parts import Builder, Part, Parts
+from hardknock_chaos.recordings.parts import BodyPart, Builder, Parts
 from hardknock_chaos.recordings.places import UUID, Places, with_leaves
 from hardknock_chaos.recordings.times import NOW, Span, Times
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor, mentions
@@ -65,7 +65,7 @@ class Body(NamedTuple):
     document: Any
     labelled: Sensitivity
     has_a_prompt: bool
-    parts: list[Part[_Normalised]]
+    parts: list[BodyPart[_Normalised]]
     build: Builder
 
 
@@ -119,7 +119,7 @@ class Bodies:
             tagged += old.tagged
         return NormalBody(body.build(map(attrgetter("result.value"), body.parts)), fresh, tagged)
 
-    def _all_parts(self) -> Iterator[Part[_Normalised]]:
+    def _all_parts(self) -> Iterator[BodyPart[_Normalised]]:
         return chain(*self._kinds.values())
 
     def _forget_the_outdated(self, changed: set[str], places: Places, span: Span, times: Times) -> None:
@@ -140,7 +140,7 @@ class Bodies:
 
     def _anew(
         self,
-        part: Part[_Normalised],
+        part: BodyPart[_Normalised],
         labelled: Sensitivity,
         places: Places,
         times: Times,

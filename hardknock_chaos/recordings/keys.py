@@ -27,7 +27,7 @@ class Key(NamedTuple):
     """What stands for each hidden value, in order."""
 
 
-class Keys:
+class KeyMaker:
     """Makes requests' keys. It knows a message by its identity, which a conversation's requests share."""
 
     def __init__(self) -> None:

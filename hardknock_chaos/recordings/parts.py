@@ -26,8 +26,8 @@ _GENERATION_BYTES, _GENERATION_REQUESTS = 8 * 2**20, 16
 
 
 @dataclass(slots=True, eq=False)
-class Part(Generic[Result]):
-    """A JSON value under a name. Equal ones in equal places are one `Part`."""
+class BodyPart(Generic[Result]):
+    """A JSON value under a name. Equal ones in equal places are one `BodyPart`."""
 
     name: str
     value: Any
@@ -46,7 +46,7 @@ class _SplitList(NamedTuple, Generic[Result]):
     """A list of objects, as it was cut."""
 
     values: list[Any]
-    parts: list[Part[Result]]
+    parts: list[BodyPart[Result]]
     ends: list[int]
     """After each item, how many parts there are."""
     large: dict[int, Builder]
@@ -65,29 +65,29 @@ class Parts(Generic[Result]):
     """The parts of the recent requests of one kind. One that no request has had for long is forgotten."""
 
     def __init__(self) -> None:
-        self._young: dict[tuple[str, int, bytes], Part[Result]] = {}
-        self._old: dict[tuple[str, int, bytes], Part[Result]] = {}
+        self._young: dict[tuple[str, int, bytes], BodyPart[Result]] = {}
+        self._old: dict[tuple[str, int, bytes], BodyPart[Result]] = {}
         self._lists: list[tuple[str, int, _SplitList[Result]]] = []
         self._comparer = Comparer()
         self._whole: set[str] = set()
         self._size = self._requests = 0
 
-    def __iter__(self) -> Iterator[Part[Result]]:
+    def __iter__(self) -> Iterator[BodyPart[Result]]:
         return chain(self._young.values(), self._old.values())
 
     def never_cut(self, texts: Iterable[str]) -> None:
         self._whole.update(texts)
         self._lists = []
 
-    def split(self, document: Any) -> tuple[list[Part[Result]], Builder]:
+    def split(self, document: Any) -> tuple[list[BodyPart[Result]], Builder]:
         """The parts, in the order of the sorted keys."""
         self._requests += 1
         if self._size > _GENERATION_BYTES and self._requests > _GENERATION_REQUESTS:
             self._old, self._young, self._lists, self._size, self._requests = self._young, {}, [], 0, 0
-        parts: list[Part[Result]] = []
+        parts: list[BodyPart[Result]] = []
         return parts, self._add(parts, "", document, 0)
 
-    def _add(self, parts: list[Part[Result]], name: str, value: Any, depth: int) -> Builder:
+    def _add(self, parts: list[BodyPart[Result]], name: str, value: Any, depth: int) -> Builder:
         if depth < _MAX_CUT_DEPTH:
             if isinstance(value, list) and value and (split := self._objects(name, value, depth + 1)):
                 parts += split.parts
@@ -134,9 +134,9 @@ class Parts(Generic[Result]):
             self._lists = [*others[-_MAX_LISTS:], (name, depth, split)]
         return split
 
-    def _part(self, name: str, value: Any, depth: int, content: bytes) -> Part[Result]:
+    def _part(self, name: str, value: Any, depth: int, content: bytes) -> BodyPart[Result]:
         if (part := self._young.get(key := (name, depth, content))) is None:
-            part = self._young[key] = self._old.pop(key) if key in self._old else Part(name, value, depth)
+            part = self._young[key] = self._old.pop(key) if key in self._old else BodyPart(name, value, depth)
             self._size += len(content) + _BYTES_OF_A_PART
         return part
 

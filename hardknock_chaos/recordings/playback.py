@@ -10,7 +10,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.token_replies import is_a_grant
 from hardknock_chaos.recordings import details, selectors
 from hardknock_chaos.recordings.differences import from_the_nearest
-from hardknock_chaos.recordings.keys import Key, Keys
+from hardknock_chaos.recordings.keys import Key, KeyMaker
 from hardknock_chaos.recordings.recording import RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.redaction.redactor import REDACTED
@@ -45,7 +45,7 @@ class Playback:
         """`data_ids` are the hashes of the UUIDs that the agent can have read, and so has not made up."""
         self._data_ids = data_ids
         self._recording = recording
-        self._keys = Keys()
+        self._keys = KeyMaker()
         self._entries = [_Entry(number) for number in range(len(recording))]
         self.has_ids = False
         """Whether a recorded request has a UUID that looked made up."""

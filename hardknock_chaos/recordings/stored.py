@@ -10,7 +10,7 @@ from pydantic import Field, StrictInt, ValidationError, model_validator
 
 from hardknock_chaos.protocols.messages import JsonObject
 from hardknock_chaos.recordings.compact.events import EventWriter, whole_events
-from hardknock_chaos.recordings.compact.series import Series, SeriesWriter
+from hardknock_chaos.recordings.compact.series import SeriesReader, SeriesWriter
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply, StrictRecord
 
@@ -85,8 +85,8 @@ class Recording:
     def __init__(self, data: JsonObject | StoredRecording) -> None:
         self._stored = StoredRecording.model_validate(data)
         exchanges = self._stored.exchanges
-        self._requests = Series([each.request.in_series(_OF_A_REQUEST) for each in exchanges])
-        self._replies = Series([each.reply.in_series(_OF_A_REPLY) for each in exchanges])
+        self._requests = SeriesReader([each.request.in_series(_OF_A_REQUEST) for each in exchanges])
+        self._replies = SeriesReader([each.reply.in_series(_OF_A_REPLY) for each in exchanges])
 
     @classmethod
     def of(cls, exchanges: Iterable[RecordedExchange]) -> Self:

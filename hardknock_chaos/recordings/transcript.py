@@ -7,7 +7,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Headers, JsonObject
 from hardknock_chaos.recordings.compact.events import EventWriter, whole_events
 from hardknock_chaos.recordings.compact.fingerprints import fingerprint
-from hardknock_chaos.recordings.compact.series import Series, SeriesWriter
+from hardknock_chaos.recordings.compact.series import SeriesReader, SeriesWriter
 from hardknock_chaos.recordings.compact.sharing import SharedMessages
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.times import Span
@@ -17,7 +17,7 @@ _MAX_PATH = 16  # the most levels that a change's path stands for
 
 
 @dataclass(slots=True)
-class Entry:
+class HeldCall:
     """A call without its body, and its reply so far."""
 
     call: Call
@@ -36,14 +36,14 @@ class Transcript:
     """The calls in order. What repeats an earlier request or reply is held once."""
 
     def __init__(self) -> None:
-        self._entries: list[Entry] = []
+        self._entries: list[HeldCall] = []
         self._bodies: list[JsonObject] = []
         self._messages = SharedMessages()
         self._requests = SeriesWriter()
         self._replies = EventWriter()
         self._may_be_deep = False
 
-    def add(self, call: Call, span: Span) -> tuple[Entry, int]:
+    def add(self, call: Call, span: Span) -> tuple[HeldCall, int]:
         """The call's entry, and about how many bytes of its request are new."""
         request = call.request
         shared = self._messages.json_of(request)
@@ -53,11 +53,11 @@ class Transcript:
         self._may_be_deep = self._may_be_deep or nests_deeper(kept, MAX_JSON_DEPTH - _MAX_PATH)
         exact = request.body if self._may_be_deep and nests_deeper(request.json, MAX_JSON_DEPTH) else b""
         bare = Call(call.id, replace(request, body=exact), call.dialect, call.info, call.step, call.attempt)
-        self._entries.append(entry := Entry(bare, span))
+        self._entries.append(entry := HeldCall(bare, span))
         self._bodies.append(kept)
         return entry, len(fingerprint(kept)) + len(exact)
 
-    def shorten(self, entry: Entry) -> int:
+    def shorten(self, entry: HeldCall) -> int:
         """Call it when the reply has ended. Returns the bytes saved."""
         pieces = self.pieces(entry)
         entry.pieces = [
@@ -66,7 +66,7 @@ class Transcript:
         ]
         return sum(map(len, pieces)) - sum(map(len, entry.pieces))
 
-    def pieces(self, entry: Entry) -> Sequence[bytes]:
+    def pieces(self, entry: HeldCall) -> Sequence[bytes]:
         return [
             each
             if isinstance(each, bytes)
@@ -74,9 +74,9 @@ class Transcript:
             for each in entry.pieces
         ]
 
-    def __iter__(self) -> Iterator[tuple[Call, Entry]]:
+    def __iter__(self) -> Iterator[tuple[Call, HeldCall]]:
         """Each call with its `body`, or else with its `json`."""
-        bodies = Series(self._bodies)
+        bodies = SeriesReader(self._bodies)
         for number, entry in enumerate(self._entries):
             body, request = bodies[number], entry.call.request
             if "json" in body:

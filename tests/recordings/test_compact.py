@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.cassettes import CASSETTE, format_cassette
 from hardknock_chaos.recordings.compact.events import EventWriter, whole_events
-from hardknock_chaos.recordings.compact.series import Series, SeriesWriter
+from hardknock_chaos.recordings.compact.series import SeriesReader, SeriesWriter
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording, stored
 
@@ -31,7 +31,7 @@ def test_a_series_gives_back_each_value_in_any_order(edits, random):
         items[:1] = [each | {"n": random.choice([1, True, 1.0])} for each in items[:1]]
         written.append(json.dumps({"body": {"items": items, "text": str(items)}}, sort_keys=True))
     writer = SeriesWriter()
-    series = Series(json.loads(json.dumps([writer.add(json.loads(each)) for each in written])))
+    series = SeriesReader(json.loads(json.dumps([writer.add(json.loads(each)) for each in written])))
     for number in random.sample(range(len(written)), len(written)):
         assert json.dumps(series[number], sort_keys=True) == written[number]
 

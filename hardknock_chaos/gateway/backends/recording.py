@@ -17,7 +17,7 @@ from hardknock_chaos.recordings.recording import RecordedExchange
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.recordings.stored import stored
 from hardknock_chaos.recordings.times import Span
-from hardknock_chaos.recordings.transcript import Entry, Transcript
+from hardknock_chaos.recordings.transcript import HeldCall, Transcript
 
 MAX_RECORDED_BYTES = 256 * 2**20
 """The limit on one service's unpacked requests and replies in one trial, less what they repeat."""
@@ -45,7 +45,7 @@ class _Copy(ReplyReader):
         self,
         onward: Sink,
         call: Call,
-        entry: Entry,
+        entry: HeldCall,
         date: Callable[[], float],
         has_room: Callable[[int], bool],
     ) -> None:

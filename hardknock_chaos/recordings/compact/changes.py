@@ -16,7 +16,7 @@ _MIN_SPLICED_TEXT = 256
 _MIN_SHARED_TEXT = 48
 
 
-class Differ:
+class ChangeFinder:
     """Finds the changes between two objects. It is quickest on the same objects again and again."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from hardknock_chaos.protocols.messages import JsonObject
-from hardknock_chaos.recordings.compact.changes import Differ, changed, saves_half
+from hardknock_chaos.recordings.compact.changes import ChangeFinder, changed, saves_half
 from hardknock_chaos.recordings.compact.fingerprints import fingerprint
 
 _AT_HAND = 64
@@ -33,7 +33,7 @@ class SeriesWriter:
 
     def __init__(self) -> None:
         self._bases: list[_Base] = []
-        self._differ = Differ()
+        self._differ = ChangeFinder()
         self._count = 0
 
     def add(self, value: JsonObject, *, in_order: bool = False, is_shared: bool = False) -> JsonObject:
@@ -84,7 +84,7 @@ def _marks(value: Any, where: str, depth: int) -> Iterator[int]:
             yield hash((where, value[start : start + _MARK_LENGTH]))
 
 
-class Series:
+class SeriesReader:
     """The whole objects, by number. They share their parts, and are quickest to read in order."""
 
     def __init__(self, kept: Sequence[JsonObject]) -> None:
