@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.reports.wording.headlines import headline
 from hardknock_chaos.results import Envelope
-from tests.field.staging import _HELPERS, MODEL, trial
+from tests.field.staging import _HELPERS, MODEL, run, trial
 from tests.support.lab import envelope, probes
 
 pytestmark = pytest.mark.slow
@@ -43,6 +43,15 @@ def test_a_retired_model_is_named(lab):
     )
     assert sentence(result, "buggy").startswith("breaks with 404s for the model m ")
     assert sentence(result, "fixed").startswith("holds")
+
+
+def test_the_summary_names_the_error_of_an_agent_that_takes_a_date_for_seconds(lab):
+    wait = """ask hi -D "$TMPDIR/head" || "$HK_PYTHON" -Sc 'import sys; int(sys.argv[1])' \\
+        "$(sed -n 's/^retry-after: //p' "$TMPDIR/head")\""""
+    fault = {"kind": "rate_limit", "retry_after": "1s", "retry_after_as": "date", "times": 1}
+    result = run(lab, wait, fault)
+    summary = " ".join(lab.cli("show", result["run"]).stdout.split())
+    assert "crashed: the agent ended in an uncaught ValueError" in summary and " GMT" in summary
 
 
 def test_stacked_retries_show_beside_the_envelope_that_they_inflate(lab):
