@@ -5,7 +5,7 @@ KILLS ?= 1000
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint clients bench bench-clock chaos truth compiled
+.PHONY: demo test test-slow lint clients bench bench-clock chaos truth real-model compiled
 
 demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -36,6 +36,10 @@ chaos: compiled
 
 truth: compiled
 	@$(BIN)/python -m benchmarks.truth
+
+real-model: clients compiled
+	benchmarks/real_model/install.sh
+	@$(BIN)/python -m benchmarks.real_model
 
 # As an installed package is. Where PYTHONDONTWRITEBYTECODE is set, every start would compile it anew.
 compiled: $(VENV)/.runtime-installed

@@ -1,0 +1,1 @@
+"""Known clients against a small real model, served on loopback by llama.cpp."""
