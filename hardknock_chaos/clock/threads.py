@@ -35,7 +35,18 @@ class PublishedWait(NamedTuple):
     pid: int
     thread: int | None
     owner: int
+    start_time: bytes
     is_stopped: bool = False
+
+    def has_its_owner(self) -> bool:
+        """False once its thread or process has ended, even if another has been given the same id."""
+        folder = f"/proc/{self.pid}/task/{self.thread or self.pid}/"
+        try:
+            return _status(folder)[_START_TIME] == self.start_time
+        except (FileNotFoundError, ProcessLookupError, IndexError):
+            return False
+        except OSError:  # Out of descriptors, say. A wake-up must not be lost for that.
+            return True
 
 
 @dataclass
@@ -111,7 +122,7 @@ class Threads:
         return children
 
     def _status_of(self, folder: str) -> list[bytes]:
-        status = _read(folder + "stat").rpartition(b") ")[2].split()
+        status = _status(folder)
         if not status or status[0] not in (b"S", b"Z", b"T"):
             self._last_running = folder
             raise NotIdle
@@ -166,7 +177,7 @@ class Threads:
         if sleep.kind == "untimed":  # Its slot may be left over from a wait that a longjmp ended.
             return
         if sleep.kind == "timed" and (time := self._file.read(owner).deadline) > 0:
-            view.deadlines.append(PublishedWait(time, pid, id, owner, is_stopped))
+            view.deadlines.append(PublishedWait(time, pid, id, owner, thread.start_time, is_stopped))
         elif not is_stopped:
             raise NotUnderstood(f"{program.path} waits in a way that cannot be skipped ({sleep.call}).")
 
@@ -175,8 +186,9 @@ class Threads:
     ) -> None:
         owner = owner_of(program.namespace, self._threads[pid].inner_id, of_timers=True)
         timers, is_stopped = self._file.read(owner), statuses[pid][0] == b"T"
+        start_time = statuses[pid][_START_TIME]
         if timers.owes_alarm:
-            view.owed_alarms.append(PublishedWait(0, pid, None, owner))
+            view.owed_alarms.append(PublishedWait(0, pid, None, owner, start_time))
         if not timers.deadline:
             return
         can_be_woken = any(
@@ -188,7 +200,11 @@ class Threads:
             raise NotUnderstood(
                 f"{program.path} has a timer that repeats, or that cannot be brought forward."
             )
-        view.deadlines.append(PublishedWait(timers.deadline, pid, None, owner, is_stopped))
+        view.deadlines.append(PublishedWait(timers.deadline, pid, None, owner, start_time, is_stopped))
+
+
+def _status(folder: str) -> list[bytes]:
+    return _read(folder + "stat").rpartition(b") ")[2].split()
 
 
 def _inner_id(folder: str) -> int:

@@ -57,12 +57,14 @@ class Waker:
     def _wake(self, due: PublishedWait, now: int) -> PublishedWait | None:
         """Returns what is still to be followed of it."""
         slot = self._file.read(due.owner)
+        is_late = slot.deadline > 0 and slot.offset != self._file.offset
+        # One that was killed in its wait is still published, and its id may be another program's by now.
+        if not (slot.owes_alarm or is_late) or not due.has_its_owner():
+            return None
         if slot.owes_alarm:
             if now > due.time + _ALARM_PATIENCE:
                 self._send_alarm(due)
             return due
-        if slot.deadline <= 0 or slot.offset == self._file.offset:
-            return None
         if slot.deadline > now:  # another timer of the process, or a wait that a signal handler interrupted
             return due._replace(time=slot.deadline)
         return due if _signal(due) else None
