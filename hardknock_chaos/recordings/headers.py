@@ -113,6 +113,20 @@ def _time_in(value: str) -> tuple[str, int] | None:
     return None
 
 
+def moved_ahead(headers: Headers, seconds: int) -> Headers:
+    """A reply's headers, as they read by a clock that is ahead of the service's."""
+
+    def later(value: str) -> str:
+        with suppress(ValueError, OverflowError):
+            if found := _time_in(value):
+                return _FORMS[found[0]](found[1] + seconds)
+        return value
+
+    return tuple(
+        (name, later(value) if _BY_THE_CLOCK.fullmatch(name.lower()) else value) for name, value in headers
+    )
+
+
 def replayed(kept: Mapping[str, str], request: Request, now: float, fill: Callable[[str], str]) -> Headers:
     """The headers for a reply to `request` at the trial's date `now`."""
 

@@ -106,11 +106,14 @@ def live_trial(lab, answer, agent, exit_code=0, **more):
 def test_a_live_service_is_waited_for_and_its_dates_are_moved(lab):
     def slow(request):
         time.sleep(0.5)
-        return 200, "ok"
+        reset = time.time() + 600
+        in_iso = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(reset))
+        return 200, "ok", {"X-RateLimit-Reset": int(reset), "anthropic-ratelimit-tokens-reset": in_iso}
 
     agent = """
         sleep 3600; curl -fsS -m 100 -D head "$HK_API_URL" || exit 1; date +%s > now; sleep 3600
-        test $(( ($(cat now) - $(date +%s -d "$(sed -n 's/^date: //ip' head)")) / 300 )) = 0
+        ahead() { echo $(( ($(date +%s -d "$(sed -n "s/^$1: /$2/ip" head)") - $(cat now) + 150) / 300 )); }
+        test "$(ahead date) $(ahead x-ratelimit-reset @) $(ahead '.*-tokens-reset')" = "0 2 2"
     """
     trial = live_trial(lab, slow, agent)
     assert (trial["verdict"], round(trial["skipped_ms"] / 600_000)) == ("pass", 12)

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from email.utils import formatdate, parsedate_to_datetime
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import trio
@@ -13,8 +12,8 @@ from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.recordings.headers import moved_ahead
 
-_DATED = ("date", "retry-after")
 _SIGNED_HEADER = re.compile(r"signature|timestamp|^x-(?:amz|ms|goog)-date$|^dpop$", re.IGNORECASE)
 _SIGNING_SCHEME = re.compile(r"aws|sharedkey|oauth |hawk |signature |\S*hmac", re.IGNORECASE)
 _SIGNED_QUERY = re.compile(r"[?&][\w-]*(?:signature|sig)=", re.IGNORECASE)
@@ -108,16 +107,9 @@ class _LiveReply(Relay):
 
     async def start(self, head: Head) -> None:
         if self._ahead:
-            head.headers = tuple(
-                (name, self._later(text) if name.lower() in _DATED else text) for name, text in head.headers
-            )
+            head.headers = moved_ahead(head.headers, self._ahead)
         await self.onward.start(head)
         self._on_delivery()
-
-    def _later(self, date: str) -> str:
-        with suppress(ValueError, OverflowError):
-            return formatdate(parsedate_to_datetime(date).timestamp() + self._ahead, usegmt=True)
-        return date
 
 
 def is_signed(request: Request) -> bool:
