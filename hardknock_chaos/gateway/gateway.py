@@ -112,7 +112,7 @@ class Gateway:
 
     async def stop_injecting(self) -> None:
         """Turn off faults and the history, once the last requests of the dead agent have been read."""
-        with trio.move_on_after(_DRAIN_LIMIT):
+        with trio.move_on_after(_DRAIN_LIMIT):  # noqa: TID251 - the agent has ended
             await self._unread.drain()
             for ended in list(self._ending_with_agent):
                 await ended.wait()

@@ -1,6 +1,5 @@
 """The numbering of a service's steps, which tells a new step from a retry."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -64,8 +63,8 @@ class Steps:
 
     def __init__(
         self,
-        heard: Iterable[bytes] = (),
-        date: Callable[[], float] = time.time,
+        heard: Iterable[bytes],
+        date: Callable[[], float],
         usual: Callable[[str], int] = lambda _: 0,
     ) -> None:
         self._usual = usual

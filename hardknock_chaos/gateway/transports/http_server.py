@@ -202,12 +202,12 @@ class UnreadRequests:
     async def drain(self) -> None:
         """Wait until each connection has been seen with nothing unread. Services keep theirs open."""
         while any(is_readable(each.fileno()) for each in self.listeners):
-            await trio.sleep(_POLL_SECONDS)
+            await _pause()
         await _let_them_reach_a_pipeline()
         self._unsettled = list(self.readers)
         while self._unsettled:
             self._unsettled = list(filter(self._is_sending, self._unsettled))
-            await (trio.sleep(_POLL_SECONDS) if self._unsettled else _let_them_reach_a_pipeline())
+            await (_pause() if self._unsettled else _let_them_reach_a_pipeline())
 
     @property
     def is_any_left(self) -> bool:
@@ -216,6 +216,10 @@ class UnreadRequests:
 
     def _is_sending(self, reader: HttpReader) -> bool:
         return reader in self.readers and (reader.is_mid_message or reader.has_unread)
+
+
+async def _pause() -> None:
+    await trio.sleep(_POLL_SECONDS)  # noqa: TID251 - the agent has ended
 
 
 async def _let_them_reach_a_pipeline() -> None:

@@ -73,8 +73,8 @@ class TcpService:
     async def dial(self) -> trio.SocketStream | None:
         self.recorder.clock.stay_real(f"The agent used {self.name}, a TCP service that runs in real time.")
         try:
-            with trio.fail_after(CONNECT_TIMEOUT):
-                return await trio.open_tcp_stream(*self.address)
+            with trio.fail_after(CONNECT_TIMEOUT):  # noqa: TID251 - the clock now stays real
+                return await trio.open_tcp_stream(*self.address)  # noqa: TID251
         except (OSError, UnicodeError, trio.TooSlowError):
             return None
 

@@ -40,7 +40,7 @@ def program(name, *arguments):
 
 
 def is_one_step(first, second, heard=(), has_failed=True):
-    steps = Steps(heard)
+    steps = Steps(heard, time.time)
     step = steps.attempt(*first, info := first[1].describe(first[0]))
     if has_failed:
         steps.doubt(step, first[0], info)
@@ -180,7 +180,7 @@ def test_a_retry_around_a_whole_job_repeats_what_had_succeeded(lab, job, status,
 
 
 def resembles(first, second, heard=()):
-    steps = Steps(heard)
+    steps = Steps(heard, time.time)
     info = first[1].describe(first[0])
     steps.doubt(steps.attempt(*first, info), first[0], info)
     return steps.attempt(*second, second[1].describe(second[0])).resembles == 1
