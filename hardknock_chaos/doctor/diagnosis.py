@@ -20,7 +20,7 @@ from hardknock_chaos.protocols.recognise import base_urls
 from hardknock_chaos.results import Caveat, Record, Trial
 
 _MAX_CALLS_LISTED = 8
-_NO_FILE = r"can't open file|No such file or directory|Cannot find module"
+_NO_FILE = r"can't open file|No such file|Cannot find module"
 _BROKEN_CHECK = r"can't open file|[Ss]yntax ?[Ee]rror|unexpected EOF"
 _SANDBOX_SYMPTOM = (
     f"{_NO_FILE}|No module named",

@@ -157,3 +157,9 @@ def test_a_limit_that_is_spent_before_the_trial_is_named(lab):
     with contextlib.chdir(lab.folder), pytest.raises(HardknockError, match=r"limits\.duration") as raised:
         run_doctor(load_campaign(lab.campaign(content)), None, None, Silence())
     assert raised.value.exit_code == 3
+
+
+def test_a_script_that_is_not_in_the_worktree_is_explained(lab):
+    lab.write("agent.sh", "true")
+    done = lab.cli("doctor", lab.campaign({"agent": {"command": "sh agent.sh"}}))
+    assert "or set `workspace`" in " ".join(done.stdout.split())
