@@ -65,6 +65,17 @@ def expiring(fields: JsonObject, key: str, seconds: float, now: float) -> JsonOb
     return fields | (changes or {"expires_in": int(seconds)}) | {key: _with_exp(fields[key], end)}
 
 
+def expires_between(fields: JsonObject, key: str, start: float, end: float) -> bool:
+    """Whether a date in the reply, or the `exp` of a token in it, is after `start` and not after `end`."""
+    tokens = [fields[name] for name in (key, "id_token") if isinstance(fields.get(name), str)]
+    dates = [fields[name] for name in _DATES if name in fields]
+    return any(
+        lowered(value, int(start)) != value == lowered(value, int(end))
+        for lowered, values in ((_with_exp, tokens), (_no_later, dates))
+        for value in values
+    )
+
+
 def _at_most(value: Any, limit: int) -> Any:
     """The lesser of the two, as a text if `value` is one. 0 and null mean that there is no limit."""
     if _NUMBER.fullmatch(str(value)) and 0 < float(value) <= limit:

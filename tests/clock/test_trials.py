@@ -1,5 +1,6 @@
 """Whole trials on a skipping clock. An hour that was not skipped would run into the test's own timeout."""
 
+import json
 import shutil
 import time
 
@@ -143,3 +144,14 @@ def test_a_live_service_that_refuses_the_agents_clock_is_no_failure_of_the_agent
     trial = live_trial(lab, lambda request: (403, "RequestTimeTooSkewed"), agent, exit_code=3)
     assert trial["verdict"] == "inconclusive"
     assert "ahead of its own" in trial["reason"]
+
+
+@pytest.mark.parametrize(("lifetime", "verdict"), [(1800, "inconclusive"), (7200, "fail"), (-60, "fail")])
+def test_a_live_token_that_only_the_skip_has_expired_is_no_failure_of_the_agent(lab, lifetime, verdict):
+    def issue(request):
+        return 200, json.dumps({"access_token": "a-new-token", "expires_at": int(time.time()) + lifetime})
+
+    agent = 'sleep 3600; curl -fs -d x "$HK_API_URL/token"; exit 1'
+    trial = live_trial(lab, issue, agent, exit_code=3 if verdict == "inconclusive" else 0)
+    assert trial["verdict"] == verdict
+    assert ("had expired by the trial's clock" in trial["reason"]) == (verdict == "inconclusive")

@@ -9,9 +9,12 @@ import trio
 
 from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
+from hardknock_chaos.protocols import token_replies
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
+from hardknock_chaos.protocols.oauth import MAX_OAUTH_BYTES
 from hardknock_chaos.recordings.headers import moved_ahead
 
 _SIGNED_HEADER = re.compile(r"signature|timestamp|^x-(?:amz|ms|goog)-date$|^dpop$", re.IGNORECASE)
@@ -77,6 +80,8 @@ class LiveTiming(UpstreamTiming):
         return None
 
     def watching(self, call: Call, sink: Sink) -> Sink:
+        if self.clock.skipped > _HARMLESS_SKEW and token_replies.may_ask_for_a_token(call.request):
+            sink = _TokenReader(sink, call, self.clock, self._service)
         is_plain = self.clock.real_for_good and not self.clock.skipped
         return (
             sink if is_plain else _LiveReply(sink, round(self.clock.skipped), partial(self._delivered, call))
@@ -110,6 +115,25 @@ class _LiveReply(Relay):
             head.headers = moved_ahead(head.headers, self._ahead)
         await self.onward.start(head)
         self._on_delivery()
+
+
+class _TokenReader(ReplyReader):
+    """A reader that excuses the agent if a new token looks expired only because time was skipped."""
+
+    def __init__(self, onward: Sink, call: Call, clock: Clock, service: str) -> None:
+        super().__init__(onward, call)
+        self.limit = MAX_OAUTH_BYTES
+        self._clock = clock
+        self._service = service
+
+    def on_end(self, head: Head) -> None:
+        fields, now = token_replies.fields_of(head.headers, self.body()), self._clock.date()
+        key = token_replies.token_key(self.call.request, fields)
+        if key and token_replies.expires_between(fields, key, now - self._clock.skipped, now):
+            self.blame_service(
+                f"The live service {self._service} issued a token that had expired by the trial's clock, "
+                f"which was {rough_duration(self._clock.skipped)} ahead of its own. {_BRING_IT_IN}"
+            )
 
 
 def is_signed(request: Request) -> bool:
