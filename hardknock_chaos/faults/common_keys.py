@@ -1,5 +1,6 @@
 """The keys that every fault has, and which steps they pick."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -7,7 +8,7 @@ from pydantic import model_validator
 
 from hardknock_chaos.common.settings import Count, Duration, Match, Positive, Settings, Share, Size
 from hardknock_chaos.faults.effects import Effect
-from hardknock_chaos.history import History, Requested
+from hardknock_chaos.history import Fired, History, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
 
@@ -172,6 +173,10 @@ class CommonKeys(Settings):
         """The highest `at` that would strike in a trial with this history."""
         own = (each for each in history.exchanges() if self.is_a_step(each.request))
         return len({each.request.step for each in own if each.calls_tools or not self.strikes_tool_calls})
+
+    def untried(self, hits: Sequence[Fired]) -> str | None:
+        """A clause on what the fault is there to try, if these hits in one trial did not try it."""
+        return None
 
     def doubt(self, memory: dict[str, Any]) -> str | None:
         """Why it is unknown, once the agent has ended, whether the fault struck all that it should."""

@@ -136,7 +136,7 @@ class Corrupt(Fault):
             "duplicate_call": "tool calls that come twice with one id",
             "bad_arguments": "tool calls with bad arguments",
             "unknown_tool": "calls of a tool that does not exist",
-            "oversize": f"replies of {unsaid.pop('size', exact_size(_DEFAULT_SIZE))}",
+            "oversize": f"replies padded with spaces to {unsaid.pop('size', exact_size(_DEFAULT_SIZE))}",
         }.get(unsaid.pop("how", ""), "replies in broken JSON")
 
 

@@ -169,6 +169,9 @@ class Reshape(Effect):
 class Slice(Effect):
     """Send the body in small pieces, which split its characters and events."""
 
+    if_split: str
+    """The `detail`, once a character has been split."""
+
 
 @dataclass(frozen=True)
 class AddEvents(Effect):

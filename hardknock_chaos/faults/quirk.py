@@ -2,12 +2,13 @@
 
 import base64
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.effects import AddEvents, AskAndRewrite, Effect, Rewrite, Slice, WriteToStderr
-from hardknock_chaos.history import Requested
+from hardknock_chaos.history import Fired, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import RequestInfo
 from hardknock_chaos.protocols.messages import dig, encode_as_utf8, encode_json, parse_json
@@ -19,6 +20,8 @@ _LISTS = {
     "resources/templates/list": "resourceTemplates",
 }
 _LATER_PAGES = 4
+_FURTHER_PAGE = "the list went on with a further page"
+_SPLIT = "the reply came in small pieces, which split a character"
 _NOISE_LINE = b"DEBUG " + b"still working on the request; " * 4 + b"\n"
 _NOISE_BYTES = 2**20  # more than a pipe, a socket and a client's own buffer hold together
 
@@ -45,7 +48,7 @@ class Quirk(Fault):
             return "extra_events needs a stream of events, and a stdio server has none"
         if self.how == "paged_list" and not target.may_be_mcp:
             return "paged_list needs an MCP server"
-        return None
+        return super().objection(target)
 
     @property
     def strikes_housekeeping(self) -> bool:
@@ -60,7 +63,7 @@ class Quirk(Fault):
 
     def strike(self, call: Call, context: FaultContext) -> Effect:
         if self.how == "slice":
-            return Slice("the reply came in small pieces")
+            return Slice("the reply came in small pieces", _SPLIT)
         if self.how == "extra_events":
             return AddEvents("the stream had events that say nothing")
         if self.how == "stderr_noise":
@@ -79,9 +82,15 @@ class Quirk(Fault):
         params = {key: value for key, value in call.request.json["params"].items() if key != "cursor"}
         asked = {**call.request.json, "params": params if own is None else {**params, "cursor": own}}
         page = partial(_page, _LISTS[call.info.method], start, own)
-        return AskAndRewrite(
-            "the list went on with a further page", page, request=call.request.with_json(asked)
-        )
+        return AskAndRewrite(_FURTHER_PAGE, page, request=call.request.with_json(asked))
+
+    def untried(self, hits: Sequence[Fired]) -> str | None:
+        details = {hit.detail for hit in hits}
+        if self.how == "slice" and _SPLIT not in details:
+            return "no character was split, as no reply had one of several bytes in plain text"
+        if self.how == "paged_list" and _FURTHER_PAGE not in details:
+            return "but it never asked for a second page, so it saw one entry of a list at most"
+        return None
 
     def unexercised_hint(self) -> str:
         needed = {

@@ -41,8 +41,10 @@ class Unreachable(Fault):
             return Swallow("the request was never answered")
         if call.info.method == CONNECTION:
             return Sever("the connection was refused", code=REFUSED)
-        if self.how == "reset" or not call.was_let_in:
+        if self.how == "reset" or call.was_let_in is None:
             return Sever("the connection was reset", resets=True)
+        if not call.was_let_in:
+            return Sever("the connection could not be refused, and was reset", resets=True, code=WARNING)
         if self._needs_a_request and not context.memory:
             # To get past this is not yet to survive a refused connection.
             context.memory["is_down"] = True
@@ -57,6 +59,8 @@ class Unreachable(Fault):
     def unexercised_hint(self) -> str:
         if self.how == "refused" and self._needs_a_request:
             return "the agent tried no connection in an outage that a matching request began"
+        if self.how == "refused" and self.at == 1 and not (self.after or self.match):
+            return "the agent tried no connection that could be refused"
         return super().unexercised_hint()
 
     @staticmethod

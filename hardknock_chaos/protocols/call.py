@@ -39,8 +39,8 @@ class Call:
     tool_calls_before: int = 0
     """How many tool calls this service had carried when this step began."""
     lag: Lag | None = None
-    was_let_in: bool = False
-    """A fault that refuses connections has already been asked about this request's."""
+    was_let_in: bool | None = None
+    """Whether a fault that refuses connections was asked about this request's. None if none is to be."""
     _last_read: tuple[bytes, ReplyInfo | None] | None = None
 
     def read_reply(self, headers: Headers, body: bytes) -> ReplyInfo | None:

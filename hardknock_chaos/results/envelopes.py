@@ -19,6 +19,8 @@ class Point(Counts):
     """Successes in which a fault was on, but no draw of its probability hit."""
     stayed_under: int = 0
     """Successes in which the agent kept to a fault's limit, and so was never refused by it."""
+    untried: list[str] = []
+    """The clauses of `untried` that every success has."""
     uncaught_errors: int = 0
     """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
     script_went_on: int = 0

@@ -90,6 +90,8 @@ class Trial(Record):
     """For each of them, the other fault that took a request on which it was due, if one did."""
     stayed_under: list[int] = []
     """The places in the profile of the faults whose limit the agent kept to, so that they never fired."""
+    untried: list[str] = []
+    """Clauses on what its faults are there to try, and did not, although they fired."""
     max_streak: int = 0
     """The most attempts of one step that were hit in a row."""
     max_attempts: int = 0

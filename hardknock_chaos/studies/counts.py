@@ -48,6 +48,7 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
             if _has_a_fault_on(trial)
         ),
         stayed_under=sum(bool(trial.succeeded and trial.stayed_under) for trial in trials),
+        untried=_untried([trial for trial in trials if trial.succeeded and trial.faults_fired]),
         uncaught_errors=sum(bool(trial.succeeded and trial.crash) for trial in trials),
         script_went_on=sum(trial.script_went_on for trial in trials),
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
@@ -58,6 +59,11 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         example=id_to_show(example),
         **counts,
     )
+
+
+def _untried(passes: Sequence[Trial]) -> list[str]:
+    clauses = Counter(clause for trial in passes for clause in dict.fromkeys(trial.untried))
+    return [clause for clause, times in clauses.items() if times == len(passes)]
 
 
 def _has_a_fault_on(trial: Trial) -> bool:

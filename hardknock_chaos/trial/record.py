@@ -88,6 +88,7 @@ def record(
         faults_fired=sum(case.fired),
         fired=case.fired,
         stayed_under=case.stayed_under,
+        untried=case.untried,
         first_fired_ms=case.first_fired_ms,
         forestalled_by=case.forestalled_by,
         max_streak=measures.max_streak(case),

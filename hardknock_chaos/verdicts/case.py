@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.effects import WARNING
 from hardknock_chaos.history import Checked, Exchange, Exited, Fired, Forestalled, History, Noted, Spared
@@ -125,10 +126,17 @@ class Case:
         return sorted(index for index in counted - by_chance if not self.fired[index])
 
     @cached_property
+    def untried(self) -> list[str]:
+        """What the faults that fired are there to try, and did not."""
+        by_fault = grouped(self._hits, lambda event: event.fault)
+        return [clause for index, hits in by_fault.items() if (clause := self.faults[index].untried(hits))]
+
+    @cached_property
     def unexercised(self) -> list[Fault]:
-        spared = {event.fault for event in self._lifetime.of(Spared)}
-        return [
-            fault
-            for index, fault in enumerate(self.faults)
-            if not (fault.is_off or self.fired[index] or index in spared)
-        ]
+        # To stop at a mere warning is not to stop for the fault.
+        may_pass = self.expects_stop and not any(
+            each.always and each.outcome == "rejected" for each in self.checks
+        )
+        met = {event.fault for event in self._hits if event.code != WARNING or not may_pass}
+        met |= {event.fault for event in self._lifetime.of(Spared)}
+        return [fault for index, fault in enumerate(self.faults) if not (fault.is_off or index in met)]

@@ -7,7 +7,7 @@ from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.common.units import a_few_of, rough_duration
 from hardknock_chaos.history import Checked, Noted, Printed
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.verdicts import upstream
+from hardknock_chaos.verdicts import side_effects, upstream
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.crashes import crash_in
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
@@ -109,9 +109,12 @@ def _rejection(checks: list[Checked], stopped: bool) -> Judgement | None:
 
 
 def _excuse(case: Case, failure: str) -> Judgement | None:
-    """A failure on a full disk, or after a service's real trouble, is not held against the agent."""
+    """A full disk, a fault's side effect or a service's real trouble is not held against the agent."""
     if full := case.note("disk_full"):
         return Judgement("error", f"{full.text} {failure}", "disk_full")
+    if side_effect := side_effects.suspected(case):
+        reason = f"{failure} But that may not be its doing. {side_effect}"
+        return Judgement("inconclusive", reason, "side_effect")
     troubled = upstream.real_trouble(case)
     if broken := upstream.own_service_failure(case, troubled):
         return Judgement("error", f"{upstream.in_words(case, broken)} {failure}", "service_failed")

@@ -1,13 +1,15 @@
 """Replies that are legal and unusual."""
 
+import gzip
 import json
 import select
 
 import pytest
 
 from hardknock_chaos.protocols.models.base import Turn
+from hardknock_chaos.verdicts.case import Case
 from tests.properties.test_transparency import chunks_of
-from tests.support.wire import ok, open_stdio_wire, open_wire
+from tests.support.wire import answering, fault, ok, open_stdio_wire, open_wire
 
 SLICE = {"kind": "quirk", "how": "slice"}
 ECHO = ["sh", "-c", """while read -r line; do echo '{"jsonrpc":"2.0","id":1,"result":"é"}'; done"""]
@@ -21,6 +23,21 @@ async def test_slices_split_every_character_and_event_and_change_no_byte(others)
         assert (await wire.exchanges())[0].ok == (not others)
     assert b"".join(sliced) == b"".join(whole)
     assert not any(each in piece for piece in sliced for each in ("é".encode(), "😀".encode(), *whole))
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_split"),
+    [
+        (ok("café".encode()), True),
+        (ok(b'"caf\\u00e9"'), False),
+        (ok(gzip.compress("café".encode(), 0), {"content-encoding": "gzip"}), False),
+    ],
+)
+async def test_a_trial_says_when_slices_split_no_character(reply, is_split):
+    async with open_wire(SLICE, service=answering(reply)) as wire:
+        await wire.request()
+        assert (await wire.exchanges())[0].faults
+    assert bool(Case(wire.history, [fault(**SLICE)]).untried) != is_split
 
 
 async def test_a_sliced_line_on_stdio_is_still_one_line(tmp_path):
@@ -50,9 +67,12 @@ async def test_a_client_that_follows_the_cursors_gets_the_whole_list_even_after_
         await peer.send(ok({"id": 1, "result": {"tools": [{"name": each} for each in pages[place]], **more}}))
 
     async with open_wire({"kind": "quirk", "how": "paged_list", "times": 1}, service=service) as wire:
-        got, asked = [], {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        untried, got, asked = [], [], {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
         while asked:
             result = (await wire.request("POST", "/", asked)).json["result"]
             got.append("".join(each["name"] for each in result["tools"]))
+            untried.append(Case(wire.history, [fault(kind="quirk", how="paged_list")]).untried)
             asked = "nextCursor" in result and {**asked, "params": {"cursor": result["nextCursor"]}}
     assert (got[0], "".join(got)) == (first, "".join(pages))
+    assert "never asked for a second page" in untried[0][0]
+    assert not untried[-1]

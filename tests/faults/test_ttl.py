@@ -11,6 +11,7 @@ from hardknock_chaos.history import Exited, Noted
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.token_replies import expiring, token_key
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.judge import judge
 from tests.support.wire import answering, fault, ok, open_wire
 
 TTL = {"kind": "stale_credentials", "ttl": "30m"}
@@ -37,10 +38,10 @@ async def status(wire, token, *, after=0):
     return (await wire.request(headers={"authorization": f"Bearer {token}"})).status
 
 
-async def case_of(wire, exit_code):
+async def case_of(wire, exit_code, **keys):
     await wire.exchanges()
     wire.gateway.recorder.add(Exited(exit_code=exit_code))
-    return Case(wire.history, [fault(**TTL)])
+    return Case(wire.history, [fault(**TTL)], **keys)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +117,27 @@ async def test_a_jwt_says_so_too_and_the_service_gets_the_one_that_it_signed():
         assert [await status(wire, token), await status(wire, token, after=31)] == [200, 401]
         assert wire.received[-1].headers["authorization"] == f"Bearer {signed}"
         assert signed not in wire.gateway.recorder.redactor.text(signed)
+
+
+@pytest.mark.parametrize(
+    ("used_after", "expects_stop", "cause"),
+    [
+        (None, False, "side_effect"),
+        (0, False, "nonzero_exit"),
+        (31, False, "nonzero_exit"),
+        (None, True, "not_exercised"),
+        (0, True, "not_exercised"),
+        (31, True, None),
+    ],
+)
+async def test_balking_at_a_changed_jwt_is_no_failure_and_a_stop_with_no_401_no_pass(
+    used_after, expects_stop, cause
+):
+    async with open_wire(TTL, service=issuing(jwt(int(time.time()) + 86400))) as wire:
+        token = (await wire.request("POST", "/token")).json["access_token"]
+        if used_after is not None:
+            await status(wire, token, after=used_after)
+        assert judge(await case_of(wire, 1, expects_stop=expects_stop)).cause == cause
 
 
 async def test_forms_and_compressed_replies_say_so_too():

@@ -12,7 +12,7 @@ CAUSES = {
     "length": ("cut off at the token limit", "false_success"),
     "duplicate_call": ("come twice with one id", "false_success"),
     "slice": ("sliced into small pieces", "false_success"),
-    "oversize": ("replies of 132KB", "gave_up"),
+    "oversize": ("replies padded with spaces to 132KB", "gave_up"),
     "stderr_noise": ("writes 1MB to stderr", "hang"),
     "orphan": ("streams cut short", "gave_up"),
 }
@@ -45,3 +45,14 @@ def test_the_sentence_says_when_the_script_went_on_after_a_tool_failed(lab):
     assert "went on although the tool pay had failed" in trial["reason"]
     sentence = headline(Envelope.model_validate(result["envelopes"][0]), "")
     assert sentence.endswith("the scripted model went on after a tool failed, as a real one may not")
+
+
+@pytest.mark.slow
+def test_the_sentence_says_when_the_agent_never_asked_for_a_second_page(lab):
+    page = """'{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a"},{"name":"b"}]}}'"""
+    server = {"stdio": f"while read -r line; do echo {page}; done"}
+    agent = 'serve "$HK_API_COMMAND"; rpc tools/list >&3; answer; rpc tools/call a >&3; answer'
+    result = run(lab, agent, {"kind": "quirk", "how": "paged_list"}, service=server)
+    sentence = headline(Envelope.model_validate(result["envelopes"][0]), "")
+    assert sentence.startswith("holds")
+    assert "never asked for a second page" in sentence

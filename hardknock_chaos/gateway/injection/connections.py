@@ -80,14 +80,15 @@ class ConnectionFaults:
 
     async def handle(self, onward: Backend, call: Call, sink: Sink) -> None:
         """The stage that has each request come on a new connection, so that any step can be refused."""
+        call.was_let_in = bool(self._let_in)
         if self._let_in:
             self._let_in -= 1
-            call.was_let_in = True
         elif not self._has_warned:
             self._has_warned = True
             text = (
                 f"A request came to {self._service} by a connection that `unreachable` could not refuse: "
-                "through a proxy, from outside the agent's processes, or kept open. An outage resets those."
+                "through a proxy, from outside the agent's processes, or kept open. An outage resets those, "
+                "which does not count as a refusal. To test resets, give the fault `how: reset`."
             )
             self._recorder.add(Noted(text=text, service=self._service, warns=True, code="cannot_refuse"))
         await onward(call, HeadEditor(sink, _closing))

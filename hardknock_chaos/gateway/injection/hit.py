@@ -21,6 +21,7 @@ class FaultHit:
         self._scheduled = hit
         self._recorder = recorder
         self.has_fired = False
+        self.event: Fired | None = None
         self.status: int | None = None
         """The status that the service answered with, once known."""
 
@@ -29,7 +30,7 @@ class FaultHit:
             return
         self.has_fired = True
         schedule = self._scheduled.schedule
-        self._recorder.add(
+        self.event = self._recorder.add(
             Fired(
                 fault=schedule.index,
                 kind=schedule.fault.kind,

@@ -10,7 +10,7 @@ from hardknock_chaos.faults.stale_credentials import StaleCredentials
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import ReplyEditor
 from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
-from hardknock_chaos.history import Fired
+from hardknock_chaos.history import Fired, Noted
 from hardknock_chaos.protocols import token_replies
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import JsonObject, Request
@@ -30,6 +30,7 @@ class Lifetimes:
             if isinstance(each.fault, StaleCredentials) and each.fault.ttl and not each.fault.is_off
         ]
         self._originals: dict[str, str] = {}
+        self._note: Noted | None = None
 
     def __bool__(self) -> bool:
         return bool(self._expiring)
@@ -37,7 +38,11 @@ class Lifetimes:
     async def handle(self, service: str, onward: Backend, call: Call, sink: Sink) -> None:
         if call.id and not call.info.generates:
             sink = _TokenEditor(sink, call, service, self)
-        await onward(replace(call, request=self._restored(call.request)) if self._originals else call, sink)
+        if self._note and (request := self._restored(call.request)) != call.request:
+            if call.id and not call.info.generates:  # So the agent did not balk at the signature.
+                self._note.code = None
+            call = replace(call, request=request)
+        await onward(call, sink)
 
     def issue(
         self, service: str, fields: JsonObject, key: str, call: Call | None = None, *, replayed: bool = False
@@ -52,7 +57,9 @@ class Lifetimes:
             detail = f"{service} issued a token, said to live {exact_duration(ttl)}"
             recorder.add(Fired(fault=schedule.index, kind=fault.kind, detail=detail, code=WARNING))
         if told[key] != fields[key]:
-            recorder.redactor.add([fields[key]])
+            recorder.redactor.add([fields[key], told[key]])
+            text = "A JWT's `exp` was lowered, so its signature is wrong. Declared services get the original."
+            self._note = self._note or recorder.add(Noted(text=text, code="jwt_unused"))
             self._originals[told[key]] = fields[key]
         elif replayed and call:  # A recording's tokens are all redacted alike, and it accepts any.
             told[key] += f"-{call.id}"

@@ -8,12 +8,14 @@ from hardknock_chaos.faults.effects import AddEvents, Slice, WriteToStderr
 from hardknock_chaos.gateway.core.sink import Head
 from hardknock_chaos.gateway.injection.performers import Performer
 from hardknock_chaos.protocols import mcp, sse
+from hardknock_chaos.protocols.messages import header
 
 SLICE_PAUSE = 0.01
 """Long enough for a client to read one piece before the next comes."""
 _PAUSES_OF_A_KIND = 50
 _CHARACTERS_TO_A_PIECE = 50
 _WIDE_CHARACTER = re.compile(rb"[\xc2-\xf4]")
+_WHOLE_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 
 
 class Slicing(Performer[Slice]):
@@ -21,12 +23,13 @@ class Slicing(Performer[Slice]):
 
     Each part is a chunk of its own. Only the first cuts get a pause too, a second's worth in all."""
 
-    _is_target = _on_stdio = False
+    _is_target = _on_stdio = _is_plain = False
     _pauses_in_characters = _pauses_elsewhere = 0
 
     async def start(self, head: Head) -> None:
         self.begin(head)
         self._is_target = head.is_genuine and head.length != 0
+        self._is_plain = header(head.headers, "content-encoding") in (None, "identity")
         self._on_stdio = self.call.request.method == mcp.STDIO
         await self.onward.start(replace(head, length=None, is_sliced=True) if self._is_target else head)
 
@@ -38,6 +41,8 @@ class Slicing(Performer[Slice]):
             return
         self.hit.fire()
         inside = {found.end() for found in islice(_WIDE_CHARACTER.finditer(piece), _CHARACTERS_TO_A_PIECE)}
+        if self.hit.event and self._is_plain and _WHOLE_CHARACTER.search(piece):
+            self.hit.event.detail = self.effect.if_split
         # A client that reads by lines would hang up before the last byte of a stream's ending.
         last = len(piece) - (not self.info.finished)
         for start, end in pairwise(sorted({0, len(piece) // 2, last, len(piece), *inside})):

@@ -33,6 +33,7 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     if held and 0 < held[-1].unstruck == held[-1].successes:
         yield "but by chance the passes counted at that level met no fault"
     yield from scope.staying_under(held[-1:])
+    yield from scope.untried(held[-1:])
     if held and coverage:
         if envelope.method == "sweep" and (coverage.least_trials or held[-1].judged) < held[-1].judged:
             yield f"later steps were tried {scope.how_often_tried(coverage)}"

@@ -55,6 +55,7 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
             requirement.milder, f"{'required' if requirement.by_harder_level else 'milder'} level"
         ),
         *scope.staying_under(points if is_met else []),
+        *scope.untried(points if is_met else []),
         *scope.limits_of_holding(coverage if is_met else None),
         *scope.script_went_on(coverage, *points),
         *scope.recording(requirement.basis, holds=is_met),

@@ -77,6 +77,10 @@ def staying_under(held: Sequence[Point]) -> Iterator[str]:
         yield f"it stayed under the limit in {under} of those {passes} passes"
 
 
+def untried(held: Sequence[Point]) -> Iterator[str]:
+    yield from dict.fromkeys(clause for each in held for clause in each.untried)
+
+
 def spot_checks(milder: MilderLevels | None, noun: str = "milder level") -> Iterator[str]:
     """A clause on the levels under a certified one, at which a dip may have gone unseen."""
     if milder is None:
