@@ -85,7 +85,7 @@ class Bodies:
         self._redactor = redactor
         self._given_ids = given_ids
         self._kinds = {kind: Parts[_Normalised]() for kind in product(_LEVELS, (False, True))}
-        self._state: set[tuple[str, object]] = set()
+        self._changed_secrets = redactor.watch()
         self._plain_words: set[str] = set()
         """Those, such as keys and roles, in which there was nothing to hide or mark."""
         self._setting: object = None
@@ -97,8 +97,8 @@ class Bodies:
 
     def normalised(self, body: Body, places: Places, span: Span) -> NormalBody:
         """Call it once the redactor has been shown the body's secrets."""
-        times, state = Times(span), self._redactor.state()
-        changed, self._state = {secret for secret, _ in state ^ self._state}, state
+        times, changed = Times(span), self._changed_secrets.copy()
+        self._changed_secrets.clear()
         self._forget_the_outdated(changed, places, span, times)
         if of_several_lines := [each for each in changed if "\n" in each]:
             for parts in self._kinds.values():

@@ -54,16 +54,35 @@ class KeyMaker:
     def _remembered(self, values: list[Any]) -> list[str]:
         digests: list[Any] = list(map(self._digests.get, map(id, values)))
         for at in [*compress(count(), map(is_, digests, repeat(None)))]:
-            digests[at] = self._digests[id(values[at])] = _digest_of_text(text := _encode(values[at]))
+            hidden: list[str] = []
+            text = _written(values[at], hidden)
+            digests[at] = self._digests[id(values[at])] = _hashed(text, hidden)
             self._kept_alive.append(values[at])
             self._size += len(text) + _BYTES_OF_AN_ITEM
         return digests
 
 
 def _digest(value: Any) -> str:
-    return _digest_of_text(_encode(value))
+    hidden: list[str] = []
+    return _hashed(_written(value, hidden), hidden)
 
 
-def _digest_of_text(text: str) -> str:
-    """A hash of the text without its labels, and then its hidden values."""
-    return hashlib.sha256(LABEL.sub(REDACTED, text).encode()).hexdigest()[:32] + "".join(hidden_in(text))
+def _hashed(text: str, hidden: list[str]) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32] + "".join(hidden)
+
+
+def _written(value: Any, hidden: list[str]) -> str:
+    """A JSON value in one spelling, without its labels. Its hidden values are added to `hidden`.
+
+    A text has its length before it, since escaping a long one as JSON does costs more than hashing it."""
+    if isinstance(value, str):
+        if REDACTED[:-1] in value:
+            hidden += hidden_in(value)
+            value = LABEL.sub(REDACTED, value)
+        return f"{len(value)}'{value}"
+    if isinstance(value, dict):
+        pairs = [_written(key, hidden) + _written(value[key], hidden) for key in sorted(value)]
+        return f"{{{','.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{','.join([_written(item, hidden) for item in value])}]"
+    return repr(value)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -162,7 +162,12 @@ def _named_as_credentials(request: Request, document: Any) -> Iterator[str]:
     fields = [*request.headers, *parse_qsl(request.target.partition("?")[2]), *_fields(document)]
     if document is None and b"=" in request.body[:100]:
         fields += parse_qsl(request.body.decode(errors="replace"))
-    return (value for name, value in fields if CREDENTIAL_NAME.search(name))
+    return (value for name, value in fields if _names_a_credential(name))
+
+
+@lru_cache(maxsize=1024)
+def _names_a_credential(name: str) -> bool:
+    return CREDENTIAL_NAME.search(name) is not None
 
 
 def _fields(value: Any) -> Iterator[tuple[str, str]]:

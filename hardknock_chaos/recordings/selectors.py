@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from hardknock_chaos.protocols.call import Call
@@ -52,12 +53,17 @@ def in_headers(call: Call, settings: Container[str]) -> Iterator[tuple[str, str]
     """The headers that may choose a model, by name or value. Most others differ between equal trials."""
     found: dict[str, list[str]] = {}
     for name, value in ((name.lower(), value) for name, value in call.request.headers):
+        if _is_noise(name):
+            continue
         is_set = (len(value) >= _MIN_SETTING_LENGTH and value in settings) or names_a_model(value)
-        is_noise = _STANDARD.fullmatch(name) or (_VARIES.search(name) and "model" not in name)
-        is_secret = sensitivity_of(name, value) >= Sensitivity.NAMED
-        if (is_set or _SELECTS.search(name)) and not (is_noise or is_secret):
+        if (is_set or _SELECTS.search(name)) and sensitivity_of(name, value) < Sensitivity.NAMED:
             found.setdefault(name, []).extend(map(str.strip, value.split(",")))
     return ((f"the header {name}", ",".join(sorted(values))) for name, values in found.items())
+
+
+@lru_cache(maxsize=1024)
+def _is_noise(header: str) -> bool:
+    return bool(_STANDARD.fullmatch(header) or (_VARIES.search(header) and "model" not in header))
 
 
 def in_body(document: Any) -> Iterator[tuple[str, str]]:

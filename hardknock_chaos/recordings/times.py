@@ -9,6 +9,7 @@ from functools import lru_cache
 NOW, TODAY, ELAPSED = "<hk:now>", "<hk:today>", "<hk:elapsed>"
 _SLACK = 60.0  # a time without seconds is up to a minute behind
 
+_DIGIT = re.compile(r"\d")
 _ISO = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
 _EPOCH = re.compile(r"(?<![\w.])\d{10}(?:\.\d+|\d{3}|\d{6}|\d{9})?(?!\w)")
 _STOPWATCH = re.compile(
@@ -51,6 +52,8 @@ class Times:
         self._stamp, self._today = _patterns_for(self.days)
 
     def mark(self, text: str) -> str:
+        if not _DIGIT.search(text):
+            return text
         text = _ISO.sub(lambda found: NOW if self._is_now(found[0]) else found[0], text)
         text = _EPOCH.sub(lambda found: NOW if self.is_reading(float(found[0])) else found[0], text)
         text = self._today.sub(TODAY, self._stamp.sub(NOW, text))

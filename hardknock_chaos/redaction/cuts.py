@@ -1,14 +1,14 @@
 """Where a value can be cut, so that redacting the pieces comes to the same as redacting the whole."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from hardknock_chaos.redaction import detection
 
 _BETWEEN_LINES = re.compile(r"\n(?<!\]\n)(?=[A-Za-z])")  # not at the mark of a gap, which ends in ]
-_REACH = 512
+REACH = 512
 _MAY_BE_LONG = ("-----BEGIN ", '"\r\n')
 """How the secrets start that can reach further over lines: a key, and a part of a multipart form."""
 
@@ -18,17 +18,19 @@ def has_independent_fields(value: Mapping[str, Any]) -> bool:
     return not ("value" in value or "logprob" in value or "token_logprobs" in value)
 
 
-def in_text(text: str, apart: int) -> Iterator[int]:
+def in_text(text: str, apart: int, settled: Sequence[int] = ()) -> Iterator[int]:
     """Places, at least so far `apart`, across which `detection.in_text` finds nothing.
 
-    A secret that is known from elsewhere may still have several lines."""
+    A secret that is known from elsewhere may still have several lines. `settled` are the first places, from
+    a text that was the same until `REACH` after the last of them."""
     if detection.is_all_yaml(text):
         return
-    end = min((at for start in _MAY_BE_LONG if (at := text.find(start)) >= 0), default=len(text))
-    at = 0
+    yield from settled
+    at = settled[-1] if settled else 0
+    end = min((place for start in _MAY_BE_LONG if (place := text.find(start, at)) >= 0), default=len(text))
     while found := _BETWEEN_LINES.search(text, at + apart, end):
         at = found.start()
-        if _changes_nothing(text[max(0, at - _REACH) : at], text[at : at + _REACH]):
+        if _changes_nothing(text[max(0, at - REACH) : at], text[at : at + REACH]):
             yield at
 
 

@@ -130,6 +130,9 @@ _COMMAND_PASSWORDS = {
     ),
 }
 _URL_PASSWORD = re.compile(r"://[^/:@\s\"']*:([^/\s\"']+)@")
+_MAX_SHORT_TEXT = 256
+_CLUES = re.compile("|".join(map(re.escape, [*TOKEN_PREFIXES, *_WEBHOOKS, *_COMMAND_PASSWORDS, "@"])))
+_ANY_HINT = re.compile("|".join(_HINTS))
 
 
 @lru_cache(maxsize=4096)
@@ -212,8 +215,15 @@ def in_text(text: str, *, literals: bool = False) -> list[Found]:
     """The secrets in JSON, URLs, forms, multipart, XML, headers and settings, in order and with no overlap.
 
     With `literals`, also in source code, where one may as well be a test's made-up password."""
+    if len(text) <= _MAX_SHORT_TEXT and not _has_a_clue(text):
+        return []
     settings = in_settings(text) if is_all_yaml(text) else ()
     return _in_order({*_named(text, literals), *_shaped(text), *_unnamed_passwords(text), *settings})
+
+
+def _has_a_clue(text: str) -> bool:
+    """Whether any search of `in_text` could begin. On a short text, that is quicker than running each."""
+    return bool(_CLUES.search(text) or _ANY_HINT.search(text.lower())) or is_all_yaml(text)
 
 
 def is_all_yaml(text: str) -> bool:

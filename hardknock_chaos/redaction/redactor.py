@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from itertools import repeat
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -57,6 +56,7 @@ class Redactor:
         self._find: Callable[[str], list[detection.Found]] = partial(detection.in_text, literals=True)
         self._max_added = max_added
         self._sieve: Sieve | None = None
+        self._watchers: list[set[str]] = []
 
     def __bool__(self) -> bool:
         return bool(self._secrets)
@@ -69,6 +69,7 @@ class Redactor:
     def add(self, secrets: Iterable[str], *, surely: bool = True) -> None:
         """Adds secrets. A value that is not `surely` one is redacted all the same."""
         for secret in secrets:
+            before = self._state_of(secret)
             self._found.discard(secret)
             self._quoted.discard(secret)
             if surely:
@@ -87,6 +88,17 @@ class Redactor:
                     del self._added[oldest], self._secrets[oldest]
                     self._found.discard(oldest)
                     self._quoted.discard(oldest)
+                    self._report(oldest)
+            if self._state_of(secret) != before:
+                self._report(secret)
+
+    def _state_of(self, secret: str) -> tuple[object, ...]:
+        is_known, is_found = secret in self._secrets, secret in self._found
+        return is_known, is_found, self._added.get(secret), self._sensitivities.get(secret)
+
+    def _report(self, secret: str) -> None:
+        for changed in self._watchers:
+            changed.add(secret)
 
     def add_found(self, values: Iterable[str], *, quoted: bool = False) -> None:
         """Adds secrets that were found by name or shape, to be hidden anywhere. A short value or a plain word
@@ -161,11 +173,12 @@ class Redactor:
         """Marks as credentials those of these values that were given with a `Sensitivity`."""
         self.add(each for each in credentials if each in self._sensitivities)
 
-    def state(self) -> set[tuple[str, object]]:
-        """Each secret with what is known of it. A text is labelled as before unless that changes for a
-        secret which it `mentions`."""
-        known = (zip(self._secrets, repeat("known")), zip(self._found, repeat("found")))
-        return {*known[0], *known[1], *self._added.items(), *self._sensitivities.items()}
+    def watch(self) -> set[str]:
+        """A set of all the secrets, which gains each one that is later added, dropped or judged anew.
+
+        Its owner may empty it. A text is labelled as it was then, unless it `mentions` one of them."""
+        self._watchers.append(changed := {*self._secrets, *self._sensitivities})
+        return changed
 
     def is_surely_secret(self, text: str) -> bool:
         """Whether it is a known secret, and not merely a value that was found or seen in a query."""

@@ -13,10 +13,11 @@ from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings import parts
 from hardknock_chaos.recordings.bodies import Bodies
 from hardknock_chaos.recordings.compact.sharing import SharedMessages
+from hardknock_chaos.recordings.keys import KeyMaker
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
-from hardknock_chaos.recordings.recording import RecordedExchange, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import Redactor
@@ -150,8 +151,52 @@ def test_a_secret_among_many_is_hidden_wherever_it_lies():
     assert redactor.text(secrets[0]) == secrets[0]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_text_that_changes_is_cut_as_if_it_were_the_first(seed):
+    def pieces(cutter, text):
+        return [part.value for part in cutter.split({"prompt": text})[0]]
+
+    source, cutter = random.Random(seed), parts.Parts()
+    base = "".join(f"Line {number} of the talk\n" for number in range(600))
+    assert len(pieces(cutter, base)) > 10
+    for edit in ["-----BEGIN ", "<timezone>", f'{{"secret":\n"{KEY}"}}', "x" * 700, ""] * 3:
+        near_a_cut = len("".join(pieces(cutter, base)[1 : source.randint(2, 12)]))
+        at = near_a_cut + source.choice([-10, 0, 1, 505, 520, 550])
+        for text in (base[:at] + edit + base[at:], base := f"{base}More\n"):
+            assert pieces(cutter, text) == pieces(parts.Parts(), text)
+
+
+def test_keys_are_equal_only_for_the_same_json_but_for_its_labels():
+    def key(*content):
+        body = {"messages": [{"content": list(content)}]}
+        return KeyMaker().of(RecordedRequest(method="POST", target="/", body=body))
+
+    unlike = [(1,), (True,), (1.0,), ("1",), ("a", "b"), ("a,1'b",), ({"a": "b"},), (["a", "b"],), (None,)]
+    assert len({key(*each).hash for each in unlike}) == len(unlike)
+    labelled, bare = key({"a": "x [redacted-0a1b2c]", "b": 1}), key({"b": 1, "a": "x [redacted]"})
+    assert labelled.hash == bare.hash
+    assert (labelled.hidden, bare.hidden) == (["[redacted-0a1b2c]"], ["[redacted]"])
+
+
+def test_a_watcher_learns_of_each_change_to_a_secret_and_of_nothing_else():
+    redactor = Redactor({"passed-value-1": Sensitivity.NAMED}, max_added=1)
+    changed = redactor.watch()
+
+    def after(action, *values):
+        changed.clear()
+        action(values)
+        return changed
+
+    assert changed == {"passed-value-1"}
+    assert after(redactor.confirm, "passed-value-1") == {"passed-value-1"}
+    assert after(redactor.add_found, KEY) == {KEY}
+    assert after(redactor.add, KEY) == {KEY}
+    assert after(redactor.add, KEY) == set()
+    assert after(redactor.add, PASSWORD) == {KEY, PASSWORD}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("shape", ["responses-stream", "anthropic-stream", "bedrock"])
+@pytest.mark.parametrize("shape", ["responses-stream", "anthropic-stream", "bedrock", "one-text"])
 def test_a_conversation_in_a_protocols_own_shape_is_recorded_once_and_replayed(tmp_path, shape):
     with long_session.serving() as url:
         recording, _ = long_session.recorded_and_replayed(tmp_path, url, shape, 40)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import trio
 
@@ -40,10 +41,13 @@ class ReplayMiddleware:
     has_checks: bool
 
     def __post_init__(self) -> None:
-        self._playback = Playback(self.recording, self.context.data_ids)
-        self.has_ids = self._playback.has_ids
         self._unperformed: Call | None = None
         self._has_warned = self._has_warned_of_redaction = self._has_played = self._has_strayed = False
+
+    @cached_property
+    def playback(self) -> Playback:
+        """Making it reads the whole recording."""
+        return Playback(self.recording, self.context.data_ids)
 
     async def __call__(self, onward: Backend, call: Call, sink: Sink) -> None:
         if self.may_go_live and self._goes_live(call):
@@ -69,17 +73,17 @@ class ReplayMiddleware:
     async def _play(self, call: Call, sink: Sink) -> None:
         context = self.context
         question, places = context.normaliser.normalise(call, context.places(), context.span())
-        reply = self._playback.take(question, call, context.recorder.history)
+        reply = self.playback.take(question, call, context.recorder.history)
         if reply is None:
-            self._playback.redact_anew(context.normaliser.redacted_anew)
-            self._playback.spell_out(question)
-            reply = self._playback.take(question, call, context.recorder.history)
+            self.playback.redact_anew(context.normaliser.redacted_anew)
+            self.playback.spell_out(question)
+            reply = self.playback.take(question, call, context.recorder.history)
         if reply is None:
             # A fault on this very request cannot have shaped it.
             follows_a_fault = any(fired.request != call.id for fired in context.recorder.history.of(Fired))
             could_go_live = follows_a_fault and not self.may_go_live
             advice = "To follow it there, use `replay: prefix`." if could_go_live else self.advice
-            how = self._playback.explain(question)
+            how = self.playback.explain(question)
             text = f"The agent strayed from the recording of {self.service}: {how}. {advice}"
             await self._refuse(text, call, sink)
             return

@@ -43,7 +43,7 @@ class ChangeFinder:
             found = list(self._in_list(old, new, at))
         elif is_alike and isinstance(new, str) and len(new) >= _MIN_SPLICED_TEXT and old != new:
             found = [_splice(each, old, new, at) for each in hunks(old, new, _MIN_SHARED_TEXT)]
-        elif is_alike and isinstance(new, dict) and (len(at) == 1 or fingerprint(old) != fingerprint(new)):
+        elif is_alike and isinstance(new, dict) and _may_differ(old, new, at):
             found = list(self._in_object(old, new, at))
         else:
             return [] if fingerprint(old) == fingerprint(new) else whole
@@ -66,12 +66,18 @@ class ChangeFinder:
     def _hunks(self, old: list[Any], new: list[Any]) -> list[Hunk]:
         """It compares the lists as texts, with a character for each distinct item."""
         same = self._comparer.equal_start(old, new)
-        if same in (len(old), len(new)) or len(old) + len(new) > sys.maxunicode:
+        is_only_the_last = len(old) == len(new) == same + 1
+        if same in (len(old), len(new)) or is_only_the_last or len(old) + len(new) > sys.maxunicode:
             return [Hunk(same, len(old), same, len(new))]
         theirs, ours = fingerprints(old[same:]), fingerprints(new[same:])
         letters = dict(zip([*theirs, *ours], map(chr, count()), strict=False))
         texts = ["".join(map(letters.__getitem__, each)) for each in (theirs, ours)]
         return [Hunk(*(same + each for each in hunk)) for hunk in hunks(texts[0], texts[1], 1)]
+
+
+def _may_differ(old: JsonObject, new: JsonObject, at: Path) -> bool:
+    """A body, and an item in a hunk of a list, nearly always do, and may be long."""
+    return len(at) == 1 or isinstance(at[-1], int) or fingerprint(old) != fingerprint(new)
 
 
 def saves_half(short: Any, whole: Any) -> bool:

@@ -47,6 +47,8 @@ def _nearest(probe: str, text: str, start: int, end: int, offset: int) -> int:
 
 
 def shared_start(one: AnyStr, other: AnyStr) -> int:
+    if other.startswith(one):
+        return len(one)
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2

@@ -35,6 +35,8 @@ class SeriesWriter:
         self._bases: list[_Base] = []
         self._differ = ChangeFinder()
         self._count = 0
+        self._usual_size = 0
+        """Of the last changes, if they were made to the object just before."""
 
     def add(self, value: JsonObject, *, in_order: bool = False, is_shared: bool = False) -> JsonObject:
         """The object as it is kept. With `in_order`, it will come back with its keys in the same order.
@@ -50,11 +52,9 @@ class SeriesWriter:
         return short or value
 
     def _shortened(self, own: _Base, *, in_order: bool, is_shared: bool) -> JsonObject | None:
-        base = self._bases[-1]
-        if len(self._bases) > 1:
-            base = max(reversed(self._bases), key=lambda each: len(own.marks & each.marks))
-        changes = self._differ.changes(base.value, own.value)
+        base, changes = self._nearest(own)
         if not saves_half(short := {"like": own.number - base.number, "changes": changes}, own.value):
+            self._usual_size = 0
             return None
         shared = own.value if is_shared else changed(base.value, changes)
         if in_order and fingerprint(shared) != fingerprint(own.value):
@@ -63,6 +63,18 @@ class SeriesWriter:
         if not any("cut" in each or isinstance(each.get("set"), dict | list) for each in changes):
             self._bases.remove(base)  # little of it is not in the new one
         return short
+
+    def _nearest(self, own: _Base) -> tuple[_Base, list[JsonObject]]:
+        """While one conversation goes on at its usual pace, the others are not searched."""
+        base = latest = self._bases[-1]
+        changes = self._differ.changes(latest.value, own.value) if self._usual_size else None
+        if changes is None or 2 * len(fingerprint(changes)) > 3 * self._usual_size:
+            if len(self._bases) > 1:
+                base = max(reversed(self._bases), key=lambda each: len(own.marks & each.marks))
+            if changes is None or base is not latest:
+                changes = self._differ.changes(base.value, own.value)
+        self._usual_size = len(fingerprint(changes)) if base is latest else 0
+        return base, changes
 
 
 def _marks(value: Any, where: str, depth: int) -> Iterator[int]:

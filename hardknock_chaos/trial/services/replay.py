@@ -100,7 +100,8 @@ class TrialReplay:
             replay = ReplayMiddleware(
                 name, recording, setting, advice, may_go_live=live, has_checks=bool(task.checks)
             )
-            self._has_ids |= replay.has_ids
+            if not self._request.mutant:  # The one mutant with a recording sends nothing.
+                self._has_ids |= replay.playback.has_ids
             return replay
         if self._request.mutant:
             return None
