@@ -36,7 +36,8 @@ class SeriesWriter:
         self._differ = ChangeFinder()
         self._count = 0
         self._usual_size = 0
-        """Of the last changes, if they were made to the object just before."""
+        """Of the last changes. It is 0 unless they, or those before, were made to the latest object."""
+        self._took_the_latest = False
 
     def add(self, value: JsonObject, *, in_order: bool = False, is_shared: bool = False) -> JsonObject:
         """The object as it is kept. With `in_order`, it will come back with its keys in the same order.
@@ -73,7 +74,8 @@ class SeriesWriter:
                 base = max(reversed(self._bases), key=lambda each: len(own.marks & each.marks))
             if changes is None or base is not latest:
                 changes = self._differ.changes(base.value, own.value)
-        self._usual_size = len(fingerprint(changes)) if base is latest else 0
+        self._usual_size = len(fingerprint(changes)) if base is latest or self._took_the_latest else 0
+        self._took_the_latest = base is latest
         return base, changes
 
 
