@@ -138,7 +138,7 @@ class Parts(Generic[Result]):
         parts, ends = earlier.parts[: earlier.ends[same - 1]] if same else [], earlier.ends[:same]
         large = {index: builder for index, builder in earlier.large.items() if index < same}
         for index, value in enumerate(values[same:], same):
-            if len(key := fingerprint(value)) > _MAX_PART_BYTES:
+            if _has_a_long_text(value) or len(key := fingerprint(value)) > _MAX_PART_BYTES:
                 large[index] = self._add(parts, name, value, depth)
             else:
                 parts.append(self._part(name, value, depth, key))
@@ -179,4 +179,9 @@ class Parts(Generic[Result]):
 
 
 def _is_large(value: Any, depth: int) -> bool:
-    return depth == 0 or len(fingerprint(value)) > _MAX_PART_BYTES
+    return depth == 0 or _has_a_long_text(value) or len(fingerprint(value)) > _MAX_PART_BYTES
+
+
+def _has_a_long_text(value: dict[str, Any]) -> bool:
+    """It spares copying the text into a fingerprint."""
+    return any(isinstance(each, str) and len(each) > _MAX_PART_BYTES for each in value.values())

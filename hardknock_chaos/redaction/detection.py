@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import ascii_letters, digits
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote, unquote_plus
@@ -250,7 +250,8 @@ def _in_order(candidates: set[Found]) -> list[Found]:
 
 
 def _shaped(text: str) -> Iterator[Found]:
-    for prefix in filter(text.__contains__, TOKEN_PREFIXES):
+    possible = _prefixes_for(has_hyphen="-" in text, has_underscore="_" in text)
+    for prefix in filter(text.__contains__, possible):
         end = 0
         for at in _positions(prefix, text):
             token = TOKEN.match(text, at) if at >= end else None
@@ -262,6 +263,16 @@ def _shaped(text: str) -> Iterator[Found]:
                 if not _is_made_up(token[0], prefix):
                     yield Found(at, end, token[0])
     yield from (each for each in _after(_WEBHOOKS, text) if not _is_made_up(each.value, ""))
+
+
+@cache
+def _prefixes_for(*, has_hyphen: bool, has_underscore: bool) -> list[str]:
+    """Most have one of the two, and one character is far quicker to look for than a word."""
+    return [
+        each
+        for each in TOKEN_PREFIXES
+        if (has_hyphen or "-" not in each) and (has_underscore or "_" not in each)
+    ]
 
 
 def _after(patterns: dict[str, re.Pattern[str]], text: str) -> Iterator[Found]:

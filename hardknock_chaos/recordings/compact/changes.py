@@ -89,12 +89,14 @@ def _size(value: Any, enough: int) -> int:
     """About the length of its fingerprint. Beyond `enough`, it looks no further into a long conversation."""
     pending, size = [value], 0
     while pending and size <= enough:
-        each = pending.pop()
-        if isinstance(each, dict):
-            pending += [*each, *each.values()]
+        size += 5
+        if isinstance(each := pending.pop(), str):
+            size += len(each)
+        elif isinstance(each, dict):
+            size += 5 * len(each) + sum(map(len, each))
+            pending += each.values()
         elif isinstance(each, list):
             pending += each
-        size += 5 + (len(each) if isinstance(each, str) else 0)
     return size
 
 
