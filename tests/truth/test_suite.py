@@ -20,7 +20,7 @@ GUARDS = {
     "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
     "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
     "same-call": ("renumbered", 8, {"candidate", "gate"}),
-    "fair-scorecards": ("rivals: one ends early", 24, {"did better"}),
+    "fair-scorecards": ("rivals: one ends early", 72, {"did better"}),
     "fair-interactions": ("combine: none", 60, {"interaction"}),
 }
 
