@@ -30,7 +30,7 @@ async def test_slices_split_every_character_and_event_and_change_no_byte(others)
     [
         (ok("café".encode()), True),
         (ok(b'"caf\\u00e9"'), False),
-        (ok(gzip.compress("café".encode(), 0), {"content-encoding": "gzip"}), False),
+        (ok(gzip.compress("café".encode(), 0, mtime=0), {"content-encoding": "gzip"}), False),
     ],
 )
 async def test_a_trial_says_when_slices_split_no_character(reply, is_split):

@@ -15,6 +15,11 @@ static struct timer {
 } timers[MAX_TIMERS];
 static bool has_too_many;
 
+/* The signal handler must not call dlsym. It shares these with the calls that arm a timer, which come first. */
+static __typeof__(&setitimer) real_setitimer(void) { return REAL(setitimer); }
+static __typeof__(&timer_gettime) real_timer_gettime(void) { return REAL(timer_gettime); }
+static __typeof__(&timer_settime) real_timer_settime(void) { return REAL(timer_settime); }
+
 static volatile struct slot *publish(void) {
     struct timer *earliest = ALARM;
     for (struct timer *timer = timers; timer < timers + MAX_TIMERS; timer++)
@@ -47,12 +52,12 @@ static nanos of_timeval(struct timeval time) { return to_nanos(&(struct timespec
 
 static bool is_armed(timer_t id) {
     struct itimerspec setting;
-    return !REAL(timer_gettime)(id, &setting) && to_nanos(&setting.it_value);
+    return !real_timer_gettime()(id, &setting) && to_nanos(&setting.it_value);
 }
 
 /* Returns once its signal has been raised, or false if it has already run out. */
 static bool fire(timer_t id) {
-    if (!is_armed(id) || REAL(timer_settime)(id, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL)) return false;
+    if (!is_armed(id) || real_timer_settime()(id, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL)) return false;
     for (int look = 0; look < 10000 && is_armed(id); look++) continue;
     return true;
 }
@@ -66,7 +71,7 @@ bool fire_due_timers(void) {
         struct itimerval alarm;
         /* SIGALRM raised from here would interrupt nothing: the call that we interrupted restarts after both. */
         if (timer == ALARM)
-            owes_alarm = !REAL(setitimer)(ITIMER_REAL, &(struct itimerval){0}, &alarm) && of_timeval(alarm.it_value);
+            owes_alarm = !real_setitimer()(ITIMER_REAL, &(struct itimerval){0}, &alarm) && of_timeval(alarm.it_value);
         else
             has_fired |= fire(timer->id);
     }
@@ -91,7 +96,9 @@ void forget_timers(void) {
 
 void adopt_alarm(void) {
     struct itimerval alarm;
-    if (!REAL(getitimer)(ITIMER_REAL, &alarm) && of_timeval(alarm.it_value)) track_alarm(&alarm);
+    if (REAL(getitimer)(ITIMER_REAL, &alarm) || !of_timeval(alarm.it_value)) return;
+    real_setitimer();
+    track_alarm(&alarm);
 }
 
 static void correct_alarm(struct itimerval *reading) {
@@ -107,7 +114,7 @@ EXPORT int getitimer(__itimer_which_t which, struct itimerval *reading) {
 
 EXPORT int setitimer(__itimer_which_t which, const struct itimerval *restrict setting,
                      struct itimerval *restrict before) {
-    int result = REAL(setitimer)(which, setting, before);
+    int result = real_setitimer()(which, setting, before);
     if (result != 0 || which != ITIMER_REAL) return result;
     if (before) correct_alarm(before);
     track_alarm(setting ? setting : &(struct itimerval){0});
@@ -163,7 +170,7 @@ EXPORT int timer_delete(timer_t id) {
 
 EXPORT int timer_gettime(timer_t id, struct itimerspec *reading) {
     struct timer *timer = timer_with(id);
-    int result = REAL(timer_gettime)(id, reading);
+    int result = real_timer_gettime()(id, reading);
     if (result == 0 && timer) reading->it_value = to_timespec(left_on(timer, to_nanos(&reading->it_value)));
     return result;
 }
@@ -171,11 +178,11 @@ EXPORT int timer_gettime(timer_t id, struct itimerspec *reading) {
 EXPORT int timer_settime(timer_t id, int flags, const struct itimerspec *restrict setting,
                          struct itimerspec *restrict before) {
     struct timer *timer = timer_with(id);
-    if (!timer || !setting) return REAL(timer_settime)(id, flags, setting, before);
+    if (!timer || !setting) return real_timer_settime()(id, flags, setting, before);
     struct itimerspec real = in_real_time(setting, flags & TIMER_ABSTIME);
-    if (REAL(timer_settime)(id, flags, &real, before) != 0) return -1;
+    if (real_timer_settime()(id, flags, &real, before) != 0) return -1;
     if (before) before->it_value = to_timespec(left_on(timer, to_nanos(&before->it_value)));
-    REAL(timer_gettime)(id, &real);
+    real_timer_gettime()(id, &real);
     track(timer, to_nanos(&real.it_value), to_nanos(&real.it_interval));
     return 0;
 }
