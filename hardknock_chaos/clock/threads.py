@@ -12,7 +12,7 @@ from hardknock_chaos.clock.shared_file import NOT_SKIPPABLE, SharedFile, owner_o
 from hardknock_chaos.clock.syscalls import Sleep, sleep_in
 
 WAKE_SIGNAL = signal.SIGURG
-_WAKE_BIT = 1 << WAKE_SIGNAL - 1
+_WAKE_BIT, _ALARM_BIT = 1 << WAKE_SIGNAL - 1, 1 << signal.SIGALRM - 1
 # Fields of /proc/PID/stat, counted from the state.
 _START_TIME, _BLOCKED, _CAUGHT = 19, 29, 31
 _OF_THE_PROGRAM = (_START_TIME, 23, 25, 48)  # and the addresses of its code, stack and variables
@@ -37,6 +37,8 @@ class PublishedWait(NamedTuple):
     owner: int
     start_time: bytes
     is_stopped: bool = False
+    alarm_thread: int | None = None
+    """The thread that the kernel would give the process's SIGALRM to, unless all of them block it."""
 
     def has_its_owner(self) -> bool:
         """False once its thread or process has ended, even if another has been given the same id."""
@@ -186,9 +188,13 @@ class Threads:
     ) -> None:
         owner = owner_of(program.namespace, self._threads[pid].inner_id, of_timers=True)
         timers, is_stopped = self._file.read(owner), statuses[pid][0] == b"T"
+        if not (timers.deadline or timers.owes_alarm):
+            return
+        listening = (id for id in (pid, *statuses) if not int(statuses[id][_BLOCKED]) & _ALARM_BIT)
         start_time = statuses[pid][_START_TIME]
+        wait = PublishedWait(timers.deadline, pid, None, owner, start_time, is_stopped, next(listening, None))
         if timers.owes_alarm:
-            view.owed_alarms.append(PublishedWait(0, pid, None, owner, start_time))
+            view.owed_alarms.append(wait)
         if not timers.deadline:
             return
         can_be_woken = any(
@@ -200,7 +206,26 @@ class Threads:
             raise NotUnderstood(
                 f"{program.path} has a timer that repeats, or that cannot be brought forward."
             )
-        view.deadlines.append(PublishedWait(timers.deadline, pid, None, owner, start_time, is_stopped))
+        view.deadlines.append(wait)
+
+
+class ThreadState(NamedTuple):
+    """What decides when, and how, a thread can be sent SIGALRM."""
+
+    is_asleep: bool
+    blocks_alarm: bool
+    run_time: int
+    """In nanoseconds."""
+
+
+def state_of(pid: int, thread: int) -> ThreadState | None:
+    """None if it has ended."""
+    folder = f"/proc/{pid}/task/{thread}/"
+    try:
+        status, run_time = _status(folder), int(_read(folder + "schedstat").split()[0])
+        return ThreadState(status[0] == b"S", bool(int(status[_BLOCKED]) & _ALARM_BIT), run_time)
+    except (OSError, IndexError):
+        return None
 
 
 def _status(folder: str) -> list[bytes]:

@@ -2,17 +2,16 @@
 
 import ctypes
 import math
-import os
 import signal
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 
 from hardknock_chaos.clock.shared_file import SharedFile
-from hardknock_chaos.clock.threads import WAKE_SIGNAL, Asleep, PublishedWait
+from hardknock_chaos.clock.threads import WAKE_SIGNAL, Asleep, PublishedWait, state_of
 
 _LIBC = ctypes.CDLL(None)
-_ALARM_PATIENCE = 50_000_000
+_PAST_THE_HANDLER = 2_000_000
+"""A thread that has run for so many nanoseconds has left the handler of our signal."""
 
 
 class Waker:
@@ -21,6 +20,8 @@ class Waker:
     def __init__(self, file: SharedFile) -> None:
         self._file = file
         self._late: list[PublishedWait] = []
+        self._run_times: dict[int, int] = {}
+        """By the owner of an alarm that is owed, how long its thread had run when that was first seen."""
 
     def now(self) -> int:
         """The trial's monotonic time, as its processes read it."""
@@ -28,6 +29,7 @@ class Waker:
 
     def follow(self, deadlines: Iterable[PublishedWait]) -> None:
         self._late = list(deadlines)
+        self._run_times.clear()
 
     def wake_due(self) -> float:
         """Returns the seconds until the next is due. One that has not answered is signalled at each call,
@@ -40,8 +42,7 @@ class Waker:
     def settle_timers(self, view: Asleep) -> bool:
         """Act on the timers that need a sleeping trial, and return whether there were any.
 
-        An alarm is sent now that its thread is back in the call which it must interrupt. A timer that the
-        kernel has fired by itself is still published, until its process is signalled."""
+        A timer that the kernel has fired by itself is still published, until its process is signalled."""
         for each in view.owed_alarms:
             self._send_alarm(each)
         now = self.now()
@@ -62,17 +63,27 @@ class Waker:
         if not (slot.owes_alarm or is_late) or not due.has_its_owner():
             return None
         if slot.owes_alarm:
-            if now > due.time + _ALARM_PATIENCE:
-                self._send_alarm(due)
+            self._send_alarm(due)
             return due
         if slot.deadline > now:  # another timer of the process, or a wait that a signal handler interrupted
             return due._replace(time=slot.deadline)
         return due if _signal(due) else None
 
     def _send_alarm(self, timer: PublishedWait) -> None:
-        if self._file.take_alarm(timer.owner):
-            with suppress(ProcessLookupError):
-                os.kill(timer.pid, signal.SIGALRM)
+        """Send it once its thread is back in the call that it must interrupt, or is at other work."""
+        state = state_of(timer.pid, timer.alarm_thread) if timer.alarm_thread else None
+        if state and not state.is_asleep:
+            at_first = self._run_times.setdefault(timer.owner, state.run_time)
+            if state.run_time < at_first + _PAST_THE_HANDLER:
+                return
+        self._run_times.pop(timer.owner, None)
+        if not self._file.take_alarm(timer.owner):
+            return
+        # A signal for the whole process may be taken by any thread that we wake at that moment.
+        if state and not state.blocks_alarm:
+            _LIBC.tgkill(timer.pid, timer.alarm_thread, signal.SIGALRM)
+        else:
+            _LIBC.kill(timer.pid, signal.SIGALRM)
 
 
 def _signal(due: PublishedWait) -> bool:

@@ -105,3 +105,26 @@ def test_a_program_built_for_musl_still_works(skipping, compiled):
 def test_a_program_that_keeps_waking_is_named(skipping):
     run = skipping("perl", "-e", "select undef, undef, undef, 0.5 for 1..2200")
     assert "perl keeps waking" in run.note
+
+
+def test_an_alarm_interrupts_the_main_thread_while_others_are_woken_too(skipping):
+    script = """if True:
+        import os, signal, threading, time
+        def tick():
+            while time.monotonic() < began + 15_500:
+                time.sleep(100 - (time.monotonic() - began) % 100)
+            os._exit(1)
+        began, idle = time.monotonic(), os.pipe()[0]
+        signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+        for _ in range(6):
+            threading.Thread(target=tick, daemon=True).start()
+        for turn in range(1, 151):
+            try:
+                signal.setitimer(0, began + 100 * turn - time.monotonic() - turn % 15 / 5000)
+                os.read(idle, 1)
+            except ZeroDivisionError:
+                assert time.monotonic() < began + 100 * turn + 50
+    """
+    run = skipping(sys.executable, "-S", "-c", script)
+    assert run.exit_code == 0, run
+    assert 14_900 < run.skipped <= 15_000
