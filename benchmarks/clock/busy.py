@@ -8,7 +8,7 @@ from benchmarks.clock.running import CLOCKS, trials_of
 from benchmarks.harness.row import Row
 from benchmarks.harness.running import scratch
 
-_ROUNDS, _TRIALS = 3, 3
+_ROUNDS, _TRIALS = 9, 2
 _COMPUTE = """
 import json, time
 for number in range(100_000):

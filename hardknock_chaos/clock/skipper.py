@@ -74,13 +74,18 @@ class Skipper:
                 pause = _MIN_PAUSE
             except (NotIdle, NotUnderstood, OSError) as refusal:
                 reason = str(refusal) if isinstance(refusal, NotUnderstood) else None
-                # A program that can never be skipped must not cost a full look 40 times a second.
-                is_lasting = reason and reason not in self._clock.awaited and self._held_up[reason] > 1
-                pause = min(pause * 1.5, _MAX_PAUSE * (8 if is_lasting else 1))
+                pause = self._pause_after(pause, reason)
             since, looked_at = looked_at, trio.current_time()
             if reason and reason == last_reason:
                 self._held_up[reason] += looked_at - since
             await trio.sleep(min(pause if pause >= _SHORTEST_SLEEP else 0, self._waker.wake_due()))
+
+    def _pause_after(self, last: float, reason: str | None) -> float:
+        """How long to wait after a refusal. Looks that are sure to fail cost the gateway time."""
+        if reason in self._clock.awaited:  # A live service is seldom done within a millisecond.
+            return _MAX_PAUSE
+        is_lasting = reason and self._held_up[reason] > 1
+        return min(last * 1.5, _MAX_PAUSE * (8 if is_lasting else 1))
 
     async def _jump(self) -> None:
         self._require_idle_harness()
