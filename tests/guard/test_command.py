@@ -114,7 +114,8 @@ def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):
         return seen
 
     try:
-        answer("stty -echo; echo $((6*7))\n", "42")
+        # Without noflsh, Ctrl-C may discard what the command prints in answer to it.
+        answer("stty -echo noflsh; echo $((6*7))\n", "42")
         said = answer(f"{COMMAND} guard {file} -- {sys.executable} {counter}\ntyped\n", " typed")
         command = psutil.Process(int(said.split("ready ")[1].split()[0]))
         answer("\x1a", "Stopped")
