@@ -101,12 +101,16 @@ def supervise(lifeline: socket.socket, request: Request, guard: int, mask: set[i
             os._exit(126)
     while True:
         is_readable = watch.wait()
-        for _, status in changed_children(os.WUNTRACED):
+        for _, status in (changes := changed_children(os.WUNTRACED)):
             if not os.WIFSTOPPED(status):
                 report(lifeline, str(os.waitstatus_to_exitcode(status)))
                 return
             if os.WSTOPSIG(status) == signal.SIGTSTP and not reached_the_job(signal.SIGTSTP):
-                os.kill(guard, signal.SIGTSTP)  # it suspended itself, and the shell watches only guard
+                # A quick `fg` also clears the sign of a Ctrl-Z, and then the command is running again.
+                later = changed_children(os.WCONTINUED)
+                changes += [each for each in later if not os.WIFCONTINUED(each[1])]
+                if not later:  # it suspended itself, and the shell watches only guard
+                    os.kill(guard, signal.SIGTSTP)
         if is_readable:
             numbers = b""
             with suppress(OSError):

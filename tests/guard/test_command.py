@@ -114,7 +114,7 @@ def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):
         return seen
 
     try:
-        # Without noflsh, Ctrl-C may discard what the command prints in answer to it.
+        # Without noflsh, Ctrl-C could discard what the command prints in answer to it.
         answer("stty -echo noflsh; echo $((6*7))\n", "42")
         said = answer(f"{COMMAND} guard {file} -- {sys.executable} {counter}\ntyped\n", " typed")
         command = psutil.Process(int(said.split("ready ")[1].split()[0]))
