@@ -9,6 +9,7 @@ from pathlib import Path
 import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.gateway.backends.error_bodies import ErrorBodies
 from hardknock_chaos.gateway.backends.mcp_sse import UpstreamWithSse
 from hardknock_chaos.gateway.backends.timing import LiveTiming, UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream
@@ -57,6 +58,7 @@ class Gateway:
         self.sandbox_ports: dict[int, Serve] = {}
         self.refusers: dict[int, Callable[[], bool]] = {}
         """By port, the function that says whether a fault refuses the connection that is being tried."""
+        self.error_bodies = ErrorBodies(nursery)
         self._uses_http_proxy = uses_http_proxy
         self._nursery = nursery
         self._cleanup = cleanup
@@ -96,7 +98,13 @@ class Gateway:
         clock = self.recorder.clock
         timing = LiveTiming(clock, service) if is_live else UpstreamTiming(clock)
         upstream = UpstreamWithSse(
-            self._nursery, service, url, timing, is_ours=is_ours, uses_http_proxy=self._uses_http_proxy
+            self._nursery,
+            service,
+            url,
+            timing,
+            self.error_bodies,
+            is_ours=is_ours,
+            uses_http_proxy=self._uses_http_proxy,
         )
         self._cleanup.push_async_callback(upstream.aclose)
         return upstream
@@ -121,6 +129,7 @@ class Gateway:
             self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
         for service in self._services:
             await service.stop_injecting()
+        await self.error_bodies.wait()
 
     def listen_http(
         self, handle: Handler, *, fault_free: bool = False, refuser: Callable[[], bool] | None = None

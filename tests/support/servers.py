@@ -14,7 +14,6 @@ def serving(answer, authority=None):
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
-        wbufsize = -1  # Head and body go in one write, or `curl -f` may hang up between them.
 
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))

@@ -6,6 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+import trio
+
+from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
 from hardknock_chaos.history import Replied, refuses_credential
@@ -14,6 +17,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
 from hardknock_chaos.protocols.messages import Headers, header, inflater, without
 from hardknock_chaos.protocols.oauth_flow import metadata_url_in
+from hardknock_chaos.redaction.redactor import REDACTED
 
 # Not the bare word "billing": a shop that misses a billing address has found the agent's mistake.
 _OUT_OF_CREDIT = re.compile(
@@ -65,47 +69,71 @@ class Credentials:
             self._expired.add(number)
 
 
-def watch_reply(sink: Sink, call: Call, head: Head, blame: Callable[[str], None]) -> Sink:
-    """Blame a service outside the harness for a bad account or generation. Returns the sink to use."""
-    if head.status == 200 and call.info.generates:
-        sink = _GenerationValidator(sink, call, blame)
-    if head.status == 402:
+def watch_reply(
+    sink: Sink, call: Call, head: Head, timing: UpstreamTiming, blame: Callable[[str], None], *, is_ours: bool
+) -> Sink:
+    """Blame a service for a reply that is not the agent's doing. Returns the sink to use.
+
+    With `is_ours`, the harness started the service, and its errors are part of the trial."""
+    status = head.status
+    if trouble := timing.answered(call, status):
+        blame(trouble)
+    elif not is_ours and (status == 429 or status >= 500):
+        blame(f"really answered {status}")
+    elif status >= 400 and call.credential == REDACTED:
+        blame(f"refused a replayed token, which is {REDACTED}")
+    elif is_ours:
+        return sink
+    elif status == 402:
         blame("really answered 402, so its account may have run dry")
-    elif head.status in (408, 424) and call.info.generates:  # Bedrock's for a model that timed out or broke
-        blame(f"really answered {head.status}")
-    elif head.status == 401 and call.credential_is_sound:
+    elif status in (408, 424) and call.info.generates:  # Bedrock's for a model that timed out or broke
+        blame(f"really answered {status}")
+    elif status == 401 and call.credential_is_sound:
         if call.credential is None and metadata_url_in(head.headers):
             blame("answered 401 to have the agent sign in, which is trouble only if the agent cannot")
         else:
             blame("really answered 401, though nothing in the trial had made a credential stale")
-    elif head.status in (400, 403) or (head.status == 200 and call.info.tool):
-        return _ErrorReader(sink, call, head, blame)
+    elif status == 200 and call.info.generates:
+        return _GenerationValidator(sink, call, blame)
+    elif status in (400, 403) or (status == 200 and call.info.tool):
+        return ErrorReader(sink, call, head, blame)
     return sink
 
 
-class _ErrorReader(Relay):
+class ErrorReader(Relay):
     """A sink that reads the start of a reply, where the status leaves open whose fault an error is."""
 
     def __init__(self, onward: Sink, call: Call, head: Head, blame: Callable[[str], None]) -> None:
         super().__init__(onward)
+        self.settled = trio.Event()
+        """Set once nothing more of the body can change whose fault it is."""
         self._call = call
         self._status = head.status
         self._headers = without(head.headers, "content-encoding")
         self._blame = blame
         self._inflater = inflater(head.headers)
         self._text = b""
-        self._is_settled = False
 
     async def send(self, piece: bytes) -> None:
-        if not self._is_settled:
-            with suppress(zlib.error):
-                self._text += (
-                    self._inflater.decompress(piece, _MAX_READ) if self._inflater else piece[:_MAX_READ]
-                )
-            if problem := self._problem():
-                self._blame(problem)
-            self._is_settled = bool(problem) or len(self._text) >= _MAX_READ
+        self.read(piece)
         await self.onward.send(piece)
+
+    def read(self, piece: bytes) -> None:
+        """Take the body's next piece, which is empty at its end."""
+        if self.settled.is_set():
+            return
+        with suppress(zlib.error):
+            self._text += self._inflater.decompress(piece, _MAX_READ) if self._inflater else piece[:_MAX_READ]
+        if problem := self._problem():
+            self._blame(problem)
+        if problem or not piece or len(self._text) >= _MAX_READ:
+            self.settled.set()
+
+    def give_up(self) -> None:
+        """No more of the body will come."""
+        if not self.settled.is_set():
+            self._blame(f"really answered {self._status}, and did not finish saying why")
+            self.settled.set()
 
     def _problem(self) -> str | None:
         if self._status == 200 and not _MCP_ERROR.search(self._text):

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import trio
 
-from hardknock_chaos.gateway.backends.blame import watch_reply
+from hardknock_chaos.gateway.backends.error_bodies import ErrorBodies
 from hardknock_chaos.gateway.backends.links import at_gateway
 from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.backends.upstream import Upstream
@@ -116,11 +115,12 @@ class UpstreamWithSse(Upstream):
         service: str,
         url: str,
         timing: UpstreamTiming,
+        errors: ErrorBodies,
         *,
         is_ours: bool,
         uses_http_proxy: bool,
     ) -> None:
-        super().__init__(service, url, timing, is_ours=is_ours, uses_http_proxy=uses_http_proxy)
+        super().__init__(service, url, timing, errors, is_ours=is_ours, uses_http_proxy=uses_http_proxy)
         self._nursery = nursery
         self._streams: dict[str, _Stream] = {}
         """By the target of their endpoints."""
@@ -237,8 +237,7 @@ class UpstreamWithSse(Upstream):
                 if call.info.method in mcp.OPENINGS:
                     headers += ((mcp.SESSION_HEADER, mcp_sse.session_for(target, 0)),)
                 head = Head(200, headers)
-                if not self._is_ours:
-                    sink = watch_reply(sink, call, head, partial(self._blame, sink))
+                sink = self._watch(sink, call, head)
                 sink.accepted()
                 await sink.start(head)
             if isinstance(arrival, bytes):

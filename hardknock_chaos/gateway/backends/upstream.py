@@ -10,7 +10,8 @@ from typing import TypeVar
 import trio
 
 from hardknock_chaos.common.units import rough_duration
-from hardknock_chaos.gateway.backends.blame import watch_reply
+from hardknock_chaos.gateway.backends.blame import ErrorReader, watch_reply
+from hardknock_chaos.gateway.backends.error_bodies import ErrorBodies
 from hardknock_chaos.gateway.backends.links import with_links_to_gateway, with_service_as_origin
 from hardknock_chaos.gateway.backends.timing import UpstreamTiming
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink, deliver
@@ -27,7 +28,6 @@ from hardknock_chaos.protocols.messages import (
     parse_json,
     without,
 )
-from hardknock_chaos.redaction.redactor import REDACTED
 
 # Under the 5 s after which common servers close an idle connection, so that we do not race them.
 _IDLE_LIMIT = 4.0
@@ -82,12 +82,20 @@ class Upstream:
     With `uses_http_proxy`, a plain-HTTP service is asked through the host's proxy, as the agent would ask."""
 
     def __init__(
-        self, service: str, url: str, timing: UpstreamTiming, *, is_ours: bool, uses_http_proxy: bool = False
+        self,
+        service: str,
+        url: str,
+        timing: UpstreamTiming,
+        errors: ErrorBodies,
+        *,
+        is_ours: bool,
+        uses_http_proxy: bool = False,
     ) -> None:
         self.timing = timing
         self.address = Address.of(url)
         self._proxy = proxy_for(self.address) if uses_http_proxy and self.address.scheme == "http" else None
         self._service = service
+        self._errors = errors
         self._is_ours = is_ours
         self._idle: list[_Connection] = []
         self._longest_wait = 0.0
@@ -117,6 +125,12 @@ class Upstream:
 
     def _blame(self, sink: Sink, problem: str) -> None:
         sink.blame_service(self._about(problem), is_ours=self._is_ours)
+
+    def _watch(self, sink: Sink, call: Call, head: Head) -> Sink:
+        def blame(problem: str) -> None:
+            sink.blame_service(self._about(problem))
+
+        return watch_reply(sink, call, head, self.timing, blame, is_ours=self._is_ours)
 
     async def _answer_502(self, problem: str, sink: Sink) -> None:
         self._blame(sink, problem)
@@ -202,44 +216,47 @@ class Upstream:
         head.is_ahead = not connection.reader.has_leftovers
         if head.status == 101:
             head.switched = (connection.stream, connection.reader.after_upgrade)
-        if trouble := self.timing.answered(call, head.status):
-            sink.blame_service(self._about(trouble))
-        elif not self._is_ours and (head.status == 429 or head.status >= 500):
-            self._blame(sink, f"really answered {head.status}")
-        elif head.status >= 400 and call.credential == REDACTED:
-            sink.blame_service(self._about(f"refused a replayed token, which is {REDACTED}"))
-        elif not self._is_ours:
-            sink = watch_reply(sink, call, head, partial(self._blame, sink))
-        reusable = False
+        sink = self._watch(sink, call, head)
+        # A client may act on an error's status alone, but on a 200 only once it has read the body.
+        error = sink if isinstance(sink, ErrorReader) and head.status >= 400 else None
+        if error:
+            self._errors.expect(error)
+        next_piece = partial(_next_piece, connection.reader, message)
+        reusable = was_left = False
         try:
-            if bodiless:
-                await sink.start(head)
-            else:
-                await self._relay_body(call, connection, message, head, sink)
+            await sink.start(head)
+            if not bodiless:
+                while piece := await self._wait(next_piece, call, sink):
+                    await sink.send(piece)
                 reusable = message.keep_alive and not connection.reader.has_leftovers
-        except _NoAnswer as error:
-            self._blame(sink, str(error))
-            raise Severed("service") from error
+        except _NoAnswer as broken:
+            self._blame(sink, str(broken))
+            raise Severed("service") from broken
+        except BaseException:
+            was_left = not bodiless
+            raise
         finally:
-            if reusable:
-                connection.idle_since = self.timing.clock.now()
-                self._idle.append(connection)
-            elif not head.switched:
-                await trio.aclose_forcefully(connection.stream)
+            if error and was_left:
+                self._errors.read_on(error, next_piece, connection.stream)
+            else:
+                if error:
+                    error.read(b"")
+                await self._release(connection, head, reusable=reusable)
         await sink.finish()
 
-    async def _relay_body(
-        self, call: Call, connection: _Connection, message: MessageHead, head: Head, sink: Sink
-    ) -> None:
-        async def next_piece() -> bytes:
-            try:
-                return await connection.reader.piece()
-            except HungUp as error:
-                was_reset = error.__cause__ is not None
-                if message.length is None and not message.is_chunked and not was_reset:
-                    return b""  # such a body ends where its connection does
-                raise
+    async def _release(self, connection: _Connection, head: Head, *, reusable: bool) -> None:
+        if reusable:
+            connection.idle_since = self.timing.clock.now()
+            self._idle.append(connection)
+        elif not head.switched:
+            await trio.aclose_forcefully(connection.stream)
 
-        await sink.start(head)
-        while piece := await self._wait(next_piece, call, sink):
-            await sink.send(piece)
+
+async def _next_piece(reader: HttpReader, message: MessageHead) -> bytes:
+    try:
+        return await reader.piece()
+    except HungUp as error:
+        was_reset = error.__cause__ is not None
+        if message.length is None and not message.is_chunked and not was_reset:
+            return b""  # such a body ends where its connection does
+        raise

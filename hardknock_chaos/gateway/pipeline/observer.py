@@ -38,6 +38,7 @@ class ReplyObserver(ReplyReader):
         self._is_whole = self._blames_service = self._is_ours = False
         self._retry_after_ms: float | None = None
         self._fault_error: str | None = None
+        self._event: Replied | None = None
 
     def reached(self) -> None:
         self._recorder.add(Forwarded(request=self.call.id))
@@ -48,6 +49,8 @@ class ReplyObserver(ReplyReader):
         if silent_since is not None and (self._is_whole or self._recorder.last_fault_time > silent_since):
             return
         self._blames_service, self._is_ours = True, is_ours
+        if self._event:  # an error's body was read after the agent had left
+            self._event.upstream_trouble = True
         self._recorder.add(Noted(text=text, request=self.call.id))
 
     def blame_fault(self, error: str) -> None:
@@ -136,7 +139,7 @@ class ReplyObserver(ReplyReader):
         elif severed_by or not self._is_whole:
             ending = "cut" if head else "lost"
         source = severed_by or ("fault" if self._fault_error else head.source if head else "service")
-        return Replied(
+        self._event = Replied(
             request=self.call.id,
             source=source,
             ending=ending,
@@ -156,3 +159,4 @@ class ReplyObserver(ReplyReader):
             cached_input_tokens=info.cached_input_tokens,
             output_tokens=info.output_tokens,
         )
+        return self._event

@@ -59,6 +59,7 @@ async def run_checks(
         async with open_place() as place:
             argv = argv_of_check(check.run, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
+        await context.gateway.error_bodies.wait()
         checked = _judged(check, finished, context.recorder.take_passthrough_problem())
         if checked.outcome != "accepted" and workspace.path:
             output, worktree = checked.output, context.slot.worktree
