@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -25,6 +26,18 @@ StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[Process]]
 """Starts a server, given the working folder of the client that asks for it, if there is one."""
 
 
+@dataclass(eq=False)
+class _Awaited:
+    """A request that the server has not answered yet."""
+
+    id: bytes
+    """Its JSON-RPC id, which a careless client repeats when it retries."""
+    line: bytes | None = None
+    """The answer. It stays None if the server ends first."""
+    settled: trio.Event = field(default_factory=trio.Event)
+    taken: trio.Event = field(default_factory=trio.Event)
+
+
 class ServerRun:
     """One run of a stdio server. Lines queue until it starts. `to_client` gets what answers no request."""
 
@@ -40,8 +53,7 @@ class ServerRun:
         self._to_client = to_client
         self._on_stderr = on_stderr
         self._server: Process | None = None
-        # The values are JSON-RPC ids, which a careless client repeats when it retries.
-        self._awaited: dict[trio.MemorySendChannel[bytes], bytes] = {}
+        self._awaited: list[_Awaited] = []
         self._stderr = b""
 
     async def serve(self, start_server: StartServer) -> int:
@@ -69,17 +81,18 @@ class ServerRun:
     async def ask(self, call: Call, sink: Sink) -> None:
         if self.is_gone:
             raise Severed("service")
-        waiting, answer = trio.open_memory_channel[bytes](1)
-        self._awaited[waiting] = encode_json(call.request.json["id"])
+        self._awaited.append(awaited := _Awaited(encode_json(call.request.json["id"])))
         self.input.put(call.request.body)
         sink.reached()
         try:
-            line = await answer.receive()
-        except trio.EndOfChannel:
-            raise Severed("service") from None
+            await awaited.settled.wait()
         finally:
-            self._awaited.pop(waiting, None)
-        await deliver(Response(200, (("content-type", "application/json"),), line), sink, "service")
+            awaited.taken.set()
+            if awaited in self._awaited:
+                self._awaited.remove(awaited)
+        if awaited.line is None:
+            raise Severed("service")
+        await deliver(Response(200, (("content-type", "application/json"),), awaited.line), sink, "service")
 
     async def send_for_reflex(self, request: Request, sink: Sink) -> None:
         """Send a message of a reflex's own."""
@@ -95,8 +108,8 @@ class ServerRun:
 
     def _note_end(self, exit_code: int) -> None:
         self.is_gone, self._server = True, None
-        for waiting in self._awaited:
-            waiting.close()
+        for awaited in self._awaited:
+            awaited.settled.set()
         crashed = (exit_code != 0 or bool(self._awaited)) and not self.told_to_end
         # A server that exits 126 or 127 never ran, however soon its client gave up on it.
         if exit_code in (126, 127) or crashed:
@@ -120,19 +133,22 @@ class ServerRun:
                     await self._to_client.room()
                 data = bytes(await server.stdout.receive_some())
                 for line in splitter.feed(data):
-                    self._take(line)
+                    await self._take(line)
                 if not data:
                     return
         except LineTooLong as error:
             self._note_broken(f"was stopped: {error}.")
             await server.kill()
 
-    def _take(self, line: bytes) -> None:
+    async def _take(self, line: bytes) -> None:
         message = json_object((), line)
         answered = None if "method" in message else encode_json(message.get("id"))
-        if waiting := next((each for each, key in self._awaited.items() if key == answered), None):
-            del self._awaited[waiting]
-            waiting.send_nowait(line)
+        if awaited := next((each for each in self._awaited if each.id == answered), None):
+            self._awaited.remove(awaited)
+            awaited.line = line
+            awaited.settled.set()
+            # The next line must not overtake this one, which goes on at once unless a fault holds it.
+            await awaited.taken.wait()
         elif self._to_client:
             self._to_client.put(line)
 

@@ -125,3 +125,27 @@ async def test_a_call_that_the_server_turned_away_had_no_effect(tmp_path, error,
         await send(wire, 1, name="pay")
         await receive(wire)
         assert times_done_by(await wire.exchanges()) == done
+
+
+# It reads eight calls, and then answers them in one write, with a notice after each.
+IN_ONE_WRITE = """
+import json, sys
+ids = [json.loads(sys.stdin.readline())["id"] for _ in range(8)]
+said = ([{"id": n, "result": {}}, {"method": "notifications/x", "params": [n]}] for n in ids)
+sys.stdout.write("".join(json.dumps({"jsonrpc": "2.0", **each}) + "\\n" for pair in said for each in pair))
+sys.stdout.flush()
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("faults", [[], [{"kind": "latency", "delay": "1h", "at": 99}]], ids=["none", "idle"])
+async def test_lines_that_no_fault_strikes_keep_their_order(tmp_path, faults):
+    async with open_stdio_wire(tmp_path, [sys.executable, "-IS", "-c", IN_ONE_WRITE], *faults) as wire:
+        calls = (
+            {"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": {"name": f"t{n}"}} for n in range(8)
+        )
+        await wire.peer.send("".join(json.dumps(each) + "\n" for each in calls).encode())
+        got = [await receive(wire) for _ in range(16)]
+    assert [each.get("id", each.get("params")) for each in got] == [
+        each for n in range(8) for each in (n, [n])
+    ]
