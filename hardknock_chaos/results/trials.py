@@ -78,6 +78,8 @@ class Trial(Record):
     """The calls that the finding `abandoned_step` is about, such as "GET /title" or "the tool on_call"."""
     script_went_on: bool = False
     """After a fault, the scripted model went on with its script although a tool had failed."""
+    possible_cause: str | None = None
+    """For a failure, what the gateway saw that may explain it. `reason` ends with the same words."""
     cancelled: bool = False
     cancelled_after_ms: float | None = None
     """The longest that it, or an earlier try in its place, had run when it was cancelled."""

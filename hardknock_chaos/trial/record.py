@@ -61,8 +61,8 @@ def record(
         cancelled_after_ms=request.cancelled_after_ms,
     )
     verdict, reason, cause = judge(case)
-    codes = ("script_went_on", *(_POSSIBLE_CAUSES if verdict == "fail" else ()))
-    reason = " ".join([reason, *(note.text for code in codes if (note := case.note(code)))])
+    possible_cause = _notes(case, *_POSSIBLE_CAUSES) if verdict == "fail" else None
+    reason = " ".join(filter(None, [reason, _notes(case, "script_went_on"), possible_cause]))
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}
@@ -81,6 +81,7 @@ def record(
         explanations=redact(explanations),
         abandoned=[] if cancelled or verdict == "error" else abandoned_step.calls(case),
         script_went_on=case.note("script_went_on") is not None,
+        possible_cause=redact(possible_cause),
         cancelled=cancelled,
         cancelled_after_ms=max(case.last_ms, request.cancelled_after_ms or 0)
         if cancelled
@@ -110,6 +111,10 @@ def record(
         began_work=measures.began_work(case),
         **measures.usage(case),
     )
+
+
+def _notes(case: Case, *codes: str) -> str | None:
+    return " ".join(note.text for code in codes if (note := case.note(code))) or None
 
 
 def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) -> Trial:

@@ -54,6 +54,14 @@ def test_the_summary_names_the_error_of_an_agent_that_takes_a_date_for_seconds(l
     assert "crashed: the agent ended in an uncaught ValueError" in summary and " GMT" in summary
 
 
+def test_the_summary_names_the_request_that_the_model_refused(lab):
+    orphan = """chat '{"model":"m","messages":[{"role":"tool","tool_call_id":"gone","content":"x"}]}'"""
+    result = run(lab, f"ask hi || {orphan} || {orphan}", {"kind": "lost_reply", "times": 1})
+    summary = " ".join(lab.cli("show", result["run"]).stdout.split())
+    assert "gave up: the scripted model refused the request" in summary
+    assert probes(result)[0]["explanations"]["gave_up"].endswith(", and 2 later requests that failed.")
+
+
 def test_stacked_retries_show_beside_the_envelope_that_they_inflate(lab):
     loops = """for _ in {}; do
         for n in 0 1 2; do ask hi -H "x-stainless-retry-count: $n" && exit; done

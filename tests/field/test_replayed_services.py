@@ -43,4 +43,5 @@ def test_an_upload_with_a_new_boundary_is_the_same_upload(lab, key, verdict):
         not key,
     )
     summary = (lab.folder / "out/summary.md").read_text()
-    assert ("something forbidden" in summary, "exited 0 with" in summary) == (not key, False)
+    assert ("forbidden: the same call of POST" in summary, "exited 0 with" in summary) == (not key, False)
+    assert "rejected" not in probe["explanations"].get("false_success", "")

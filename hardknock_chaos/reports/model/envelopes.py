@@ -14,7 +14,7 @@ from hardknock_chaos.reports.wording.trials import what_happened, who
 from hardknock_chaos.results import Envelope, Point, RunResult, Trial
 
 _LEGEND = "Recovery, and duration against the controls, are at the hardest level that held."
-_CAUSES = ("refresh_reused", "late_reply", "crashed")
+_CAUSES = ("forbidden", "refresh_reused", "late_reply", "duplicate_effect", "crashed")
 """The findings whose explanation says why a trial failed, where the others say only how."""
 
 
@@ -109,10 +109,15 @@ def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | Non
             what = what_happened(trial)
             if gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
                 what = _as_a_clause(how)  # How the waits grew is the cause.
-            elif trial.judged and (cause := next(filter(None, map(trial.explanations.get, _CAUSES)), None)):
+            elif trial.judged and (cause := _cause_of(trial)):
                 what += f": {_as_a_clause(cause)}"
             return trial.id, where + what
     return None, ""
+
+
+def _cause_of(trial: Trial) -> str | None:
+    possible = trial.possible_cause if trial.findings else None  # With none, the reason has said it.
+    return next(filter(None, map(trial.explanations.get, _CAUSES)), possible)
 
 
 def _as_a_clause(sentence: str) -> str:

@@ -56,7 +56,7 @@ def describe(fault: Unsaid) -> str:
         if (value := fault.pop(key, None)) is not None:
             words += template.format(value)
     rest = [
-        key if value is True else f"{key} {value}"
+        key if value is True else f'{key} "{value}"' if " " in str(value) else f"{key} {value}"
         for key, value in fault.items()
         if key != "service" and value is not False and isinstance(value, str | int | float)
     ]

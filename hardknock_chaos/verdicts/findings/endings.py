@@ -12,9 +12,11 @@ _MAX_SHOWN = 5
 
 
 def false_success(case: Case) -> str | None:
-    if case.exit_code == 0 and (case.breaches or any(check.outcome == "rejected" for check in case.checks)):
+    if case.exit_code != 0:
+        return None
+    if any(check.outcome == "rejected" for check in case.checks):
         return "The agent exited 0, but its work was rejected."
-    return None
+    return "The agent exited 0, but it had broken a `forbid` rule." if case.breaches else None
 
 
 def gave_up(case: Case) -> str | None:
@@ -23,8 +25,11 @@ def gave_up(case: Case) -> str | None:
     unresolved = [steps for steps in case.steps if not steps[-1].ok and any(each.faults for each in steps)]
     if not unresolved:
         return f"The agent exited with {case.exit_code} under a fault that it should recover from."
-    attempts, label = counted(len(unresolved[-1]), "attempt"), unresolved[-1][0].label
-    return f"The agent exited with {case.exit_code} after {attempts} at {label}."
+    attempts, last = counted(len(unresolved[-1]), "attempt"), unresolved[-1][-1]
+    later = (each for each in case.exchanges if each.number > last.number and not each.request.housekeeping)
+    failed = sum(not each.ok for each in later)
+    more = f", and {counted(failed, 'later request')} that failed" if failed else ""
+    return f"The agent exited with {case.exit_code} after {attempts} at {last.label}{more}."
 
 
 def crashed(case: Case) -> str | None:

@@ -3,7 +3,7 @@ import pytest
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.reports.wording.briefing import briefing
 from hardknock_chaos.reports.wording.envelopes import sweep_headline
-from hardknock_chaos.reports.wording.faults import fault_class
+from hardknock_chaos.reports.wording.faults import describe, fault_class
 from hardknock_chaos.results import Lesson, Scope
 from tests.reports.samples import SLOW, THROTTLED, broke, envelope, held, unknown
 
@@ -73,6 +73,11 @@ CASES = {
 @pytest.mark.parametrize("words", CASES)
 def test_an_envelope_says_what_its_levels_showed_and_no_more(words):
     assert sweep_headline(CASES[words]) == words
+
+
+def test_a_setting_of_several_words_is_quoted():
+    fault = {"kind": "rate_limit", "message": "Wait, please.", "code": "Slow"}
+    assert describe(fault) == '429s (message "Wait, please.", code Slow)'
 
 
 def test_every_kind_of_fault_has_its_words():
