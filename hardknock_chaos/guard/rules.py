@@ -16,7 +16,7 @@ from hardknock_chaos.dojo.worktrees.worktree import content_of
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
-from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, Refused
+from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE, Refused
 from hardknock_chaos.gateway.recovery.attempt import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call

@@ -7,7 +7,7 @@ import pytest
 
 from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.gateway.core.sink import Head, Sink
-from hardknock_chaos.gateway.pipeline.pipeline import Refused
+from hardknock_chaos.gateway.pipeline.admission import Refused
 from hardknock_chaos.guard.rules import Enforcer
 from hardknock_chaos.history import Requested
 from hardknock_chaos.protocols.call import Call

@@ -30,6 +30,10 @@ class Origin:
     def tool(self) -> str | None:
         return self.info.tool or self.info.result_of
 
+    def is_mended_by(self, follow_up: Call) -> bool:
+        """Whether the follow-up resumes this call's stream after a break, and so is another attempt at it."""
+        return follow_up.request.method == "GET" and not self.is_whole
+
     def chain(self) -> Iterator["Origin"]:
         origin: Origin | None = self
         while origin:

@@ -11,7 +11,8 @@ from hardknock_chaos.common.endings import as_a_shell_reports
 from hardknock_chaos.gateway.core.sink import Severed, Sink
 from hardknock_chaos.gateway.injection.quirks import SLICE_PAUSE
 from hardknock_chaos.gateway.net.transfer import HungUp
-from hardknock_chaos.gateway.pipeline.pipeline import UNCHECKABLE, ServicePipeline
+from hardknock_chaos.gateway.pipeline.admission import UNCHECKABLE
+from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
 from hardknock_chaos.gateway.recovery.mcp_client import handshake
 from hardknock_chaos.gateway.transports.outbox import LineSink, Outbox, Stderr
 from hardknock_chaos.gateway.transports.shim_link import ShimLink
@@ -163,7 +164,7 @@ class StdioSession:
         subscribes = mcp.listens_for_tool_changes(request)
         if subscribes or request.json["method"] == "initialize":
             notice = encode_json(mcp.tools_changed(request.json["id"] if subscribes else None))
-            self._pipeline.tell_of_tool_changes(lambda: self._to_agent.put(notice), self._listening)
+            self._pipeline.tool_notices.listen(lambda: self._to_agent.put(notice), self._listening)
 
     async def _handle(self, request: Request, task_status: trio.TaskStatus[None]) -> None:
         """Handle a request. The server gets lines in the agent's order, unless a fault or reflex waits."""

@@ -17,7 +17,8 @@ from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
 from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
 from hardknock_chaos.gateway.net.toxiproxy import TcpProxies
-from hardknock_chaos.gateway.pipeline.pipeline import Admission, PipelineSettings
+from hardknock_chaos.gateway.pipeline.admission import Admission
+from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
 from hardknock_chaos.gateway.transports.tcp import TcpService
