@@ -12,6 +12,7 @@ from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.gateway.backends.error_bodies import ErrorBodies
 from hardknock_chaos.gateway.backends.mcp_sse import UpstreamWithSse
 from hardknock_chaos.gateway.backends.timing import LiveTiming, UpstreamTiming
+from hardknock_chaos.gateway.backends.unheard import UnheardReplies
 from hardknock_chaos.gateway.backends.upstream import Upstream
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink, deliver
@@ -59,6 +60,7 @@ class Gateway:
         self.refusers: dict[int, Callable[[], bool]] = {}
         """By port, the function that says whether a fault refuses the connection that is being tried."""
         self.error_bodies = ErrorBodies(nursery)
+        self.unheard = UnheardReplies(nursery)
         self._uses_http_proxy = uses_http_proxy
         self._nursery = nursery
         self._cleanup = cleanup

@@ -247,7 +247,7 @@ class Billed(Event):
     output_tokens: int = 0
     hosted_calls: int = 0
     estimated: bool = False
-    """The reply did not say, so the tokens are guessed from sizes."""
+    """The reply did not say, so the tokens are the most that the request allowed."""
     unseen: str | None = None
     """Why the call may have cost any amount more than this."""
     cost: float | None = None

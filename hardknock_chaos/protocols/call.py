@@ -1,5 +1,6 @@
 """A request as faults and reflexes see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
@@ -41,6 +42,8 @@ class Call:
     lag: Lag | None = None
     was_let_in: bool | None = None
     """Whether a fault that refuses connections was asked about this request's. None if none is to be."""
+    if_given_up: list[Callable[[], None]] | None = None
+    """What the backend would do if it were cancelled now. Kept where an agent's giving up does not do so."""
     _last_read: tuple[bytes, ReplyInfo | None] | None = None
 
     def read_reply(self, headers: Headers, body: bytes) -> ReplyInfo | None:

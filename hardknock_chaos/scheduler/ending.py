@@ -44,7 +44,8 @@ def stop_caveat(stop: Stop, budget: RunBudget, workflow: Workflow) -> Caveat:
     fixes = {
         "no_price": f"Add it under `prices`, or remove limits.cost.{resume}",
         "unseen_cost": "Under `prices`, give its model or its path a `per_call` (`per_hosted_call` for the "
-        f"provider's tools), which may be 0. Or remove limits.cost.{resume}",
+        f"provider's tools), which may be 0. For a reply that ended early, a maximum of output "
+        f"tokens in the agent's request will do. Or remove limits.cost.{resume}",
         "changed_file": "Leave it alone during a run. If it is meant to change, list `files` without it.",
     }
     if stop in fixes:

@@ -132,6 +132,7 @@ class _TrialRun:
                 await self._files_are_unchanged()
                 await self._look_for_other_causes(services, exited)
                 self.is_complete = True
+                await context.gateway.unheard.wait()  # for their bills
                 nursery.cancel_scope.cancel()
 
     def judge(self, *, cancelled: bool) -> Outcome:

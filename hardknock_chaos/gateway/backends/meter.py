@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import trio
-
+from hardknock_chaos.gateway.backends.unheard import UnheardReplies
 from hardknock_chaos.gateway.backends.usage_request import UsageHider
 from hardknock_chaos.gateway.core.replies import Decompressor, ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Relay, Severed, Sink
@@ -13,15 +12,9 @@ from hardknock_chaos.history import Billed
 from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.dialect import ReplyInfo
-from hardknock_chaos.protocols.messages import JsonObject, dig, json_object, json_value, objects, text_or_none
+from hardknock_chaos.protocols.messages import JsonObject, json_object, json_value, objects, text_or_none
 from hardknock_chaos.protocols.models import usage
 
-_BYTES_PER_TOKEN = 3  # on the low side, so that a guess errs toward stopping
-_UNSEEN_OUTPUT_TOKENS = 4096
-_OUTPUT_CAPS = (
-    *(("max_tokens",), ("max_completion_tokens",), ("max_output_tokens",)),
-    *(("generationConfig", "maxOutputTokens"), ("inferenceConfig", "maxTokens")),
-)
 _LAST_EVENTS = (b"data: [DONE]", b"event: message_stop")  # a client may hang up as soon as it has one
 _UNDER_WAY = ("queued", "in_progress")
 _MAX_IN_THE_BACKGROUND = 1000
@@ -31,12 +24,13 @@ _MAX_IN_THE_BACKGROUND = 1000
 class Meter:
     """The middleware that bills each of a service's calls to a model once.
 
-    With `has_a_limit`, it asks for the usage of a stream that would not state it."""
+    Under a cost limit it is given `unheard`. It then asks for the usage of a stream that would not state it,
+    and reads on to the usage of a reply that the agent no longer gets. With no limit, it saves that cost."""
 
     service: str
     bill: Callable[[Billed], object]
     is_priced: Callable[[str], bool] = lambda model: False
-    has_a_limit: bool = False
+    unheard: UnheardReplies | None = None
     _in_the_background: dict[str, Billed] = field(default_factory=dict)
     """By their ids, the responses whose usage is yet to come, each with the bill for if it never does."""
     _refuses_to_be_asked: bool = False
@@ -46,7 +40,7 @@ class Meter:
         if awaited := self._in_the_background and self._awaited_in(request.path):
             await _UsageReader(sink, call, partial(self._collect, awaited)).read_from(onward)
         elif usage.is_charged_for(request, call.dialect, call.info) or usage.looks_like_a_prompt(request):
-            may_ask = self.has_a_limit and not self._refuses_to_be_asked
+            may_ask = self.unheard and not self._refuses_to_be_asked
             if may_ask and (asking := call.dialect.asking_for_usage(request)):
                 await self._ask_for_usage(onward, call, replace(call, request=asking), sink)
             else:
@@ -71,7 +65,21 @@ class Meter:
             await self._meter(onward, call, _AlreadyReached(sink))
 
     async def _meter(self, onward: Backend, call: Call, sink: Sink) -> None:
-        await _UsageReader(sink, call, self._settle).read_from(onward)
+        reader = _UsageReader(sink, call, self._settle)
+
+        async def fetch(call: Call, handover: Sink) -> None:
+            reader.call, reader.onward = call, handover
+            await reader.read_from(onward)
+
+        if self.unheard and self._costs_money(call):
+            await self.unheard.fetch(fetch, call, sink, lambda: reader.awaits_usage)
+        else:
+            await reader.read_from(onward)
+
+    def _costs_money(self, call: Call) -> bool:
+        asked = _model_asked_for(call)
+        is_priced = bool(asked and self.is_priced(asked))
+        return is_priced or usage.is_charged_for(call.request, call.dialect, call.info)
 
     def _awaited_in(self, path: str) -> str | None:
         return next((part for part in path.split("/") if part in self._in_the_background), None)
@@ -82,15 +90,15 @@ class Meter:
 
     def _settle(self, reader: "_UsageReader") -> None:
         call, info = reader.call, reader.info
-        asked = call.info.model or text_or_none(call.request.json.get("model"))
+        asked = _model_asked_for(call)
         bill = Billed(service=self.service, request=call.id or None, asked=asked, answered=info.model)
         bill.path = None if call.info.generates else call.request.path
         if reader.is_final:
             self._bill_exactly(bill, info)
         elif call.request.json.get("background") is True:
             self._await(bill, reader)
-        elif usage.is_charged_for(call.request, call.dialect, call.info) or (asked and self.is_priced(asked)):
-            self.bill(_guessed(bill, reader))
+        elif self._costs_money(call):
+            self.bill(_without_usage(bill, reader))
 
     def _bill_exactly(self, owed: Billed, info: ReplyInfo) -> None:
         bill = Billed(service=self.service, request=owed.request, asked=owed.asked, path=owed.path)
@@ -101,10 +109,7 @@ class Meter:
 
     def _await(self, bill: Billed, reader: "_UsageReader") -> None:
         """The model works on whatever became of the reply, and at most up to the request's cap."""
-        cap = _output_cap(reader.call)
-        owed = replace(bill, input_tokens=_guessed_input(reader.call), output_tokens=cap or 0, estimated=True)
-        if cap is None:
-            owed.unseen = "a background response with no max_output_tokens was never fetched when done"
+        owed = _at_most(bill, reader, "a background response was never fetched when done")
         if reader.id and len(self._in_the_background) < _MAX_IN_THE_BACKGROUND:
             self._in_the_background[reader.id] = owed
         else:
@@ -121,14 +126,11 @@ class _UsageReader(ReplyReader):
 
     def __init__(self, onward: Sink, call: Call, on_settled: Callable[["_UsageReader"], None]) -> None:
         super().__init__(onward, call)
-        self.events = 0
         self.id: str | None = None
         self.is_whole = False
         """The reply ended as a good one does."""
-        self.was_left_unread = False
-        """A fault held the stream up until the agent gave up, while the model went on writing."""
         self._on_settled = on_settled
-        self._is_owed = self._is_under_way = self._is_held_up = False
+        self._is_owed = self._is_under_way = False
         self._unread: bytes | None = None
 
     @property
@@ -136,31 +138,23 @@ class _UsageReader(ReplyReader):
         """Anthropic and Gemini report running totals, so a stream that was cut has only part of its count."""
         return self.is_whole and self.info.input_tokens is not None and not self._is_under_way
 
+    @property
+    def awaits_usage(self) -> bool:
+        """The service took the call, and has yet to say all that it used."""
+        has_said = self.info.finished and self.info.input_tokens is not None
+        return self._is_owed and not has_said and not (self.head and self.head.status >= 300)
+
     async def read_from(self, backend: Backend) -> None:
         try:
             await backend(self.call, self)
-        except trio.Cancelled:
-            self.was_left_unread = self._is_held_up
-            raise
         finally:
             self.settle()
-
-    async def start(self, head: Head) -> None:
-        self._is_held_up = True
-        await super().start(head)
-        self._is_held_up = False
-
-    async def send(self, piece: bytes) -> None:
-        self._is_held_up = True
-        await super().send(piece)
-        self._is_held_up = False
 
     def reached(self) -> None:
         self._is_owed = True
         super().reached()
 
     def on_event(self, event: bytes) -> None:
-        self.events += 1
         has_usage = event.find(b'"usage') >= 0 and event.find(b'"usage":null') < 0  # quicker than `in`
         if event.lstrip().startswith(_LAST_EVENTS):
             self.is_whole = self.has_ended = True
@@ -218,31 +212,31 @@ def _with_counts(bill: Billed, info: ReplyInfo) -> Billed:
     )
 
 
-def _guessed(bill: Billed, reader: _UsageReader) -> Billed:
-    """The bill for a reply that gave no final count. One that broke off can be guessed at; a whole one that
-    says nothing may stand for any amount of work."""
+def _without_usage(bill: Billed, reader: _UsageReader) -> Billed:
+    """The bill for a reply that gave no final count. A whole one may stand for any amount of work."""
     call, info = reader.call, reader.info
-    is_an_embedding = "embed" in f"{call.request.path} {bill.asked}".lower()
-    bill = _with_counts(bill, info)
-    is_unguessable = (reader.is_whole and reader.has_ended) or not (call.info.generates or bill.asked)
-    if is_unguessable and not info.error and not is_an_embedding:
-        bill.unseen = f"the reply to {call.request.method} {call.request.path} does not say what it used"
-        if not call.info.generates:
-            return bill
-    output = reader.events if reader.is_stream else reader.size // _BYTES_PER_TOKEN
-    if not reader.has_ended and (reader.was_left_unread or not reader.is_stream):
-        # The model may have written all that it was allowed.
-        output = min(_output_cap(call) or _UNSEEN_OUTPUT_TOKENS, _UNSEEN_OUTPUT_TOKENS)
-    bill.input_tokens = _guessed_input(call) if info.input_tokens is None else info.input_tokens
-    bill.output_tokens = 0 if is_an_embedding else max(bill.output_tokens, output)
-    bill.estimated = True
+    bill, reply = _with_counts(bill, info), f"the reply to {call.request.method} {call.request.path}"
+    is_whole = reader.is_whole and reader.has_ended
+    is_a_refusal = is_whole and info.error and not reader.is_stream
+    if is_a_refusal or "embed" in f"{call.request.path} {bill.asked}".lower():  # nothing was written
+        return replace(bill, input_tokens=len(call.request.body), estimated=True)
+    if is_whole and not info.error:
+        return replace(bill, unseen=f"{reply} does not say what it used")
+    return _at_most(bill, reader, f"{reply} ended before its usage")
+
+
+def _at_most(bill: Billed, reader: _UsageReader, cause: str) -> Billed:
+    """The bill for all that the request allowed. The reply is no guide, since reasoning is hidden."""
+    request, stated = reader.call.request, reader.info.input_tokens
+    prompt, output = stated or usage.most_input(request), usage.most_output(request)
+    bill = replace(bill, estimated=True, input_tokens=prompt or 0)
+    bill.output_tokens = max(bill.output_tokens, output or 0)
+    if output is None:
+        bill.unseen = f"{cause}, and its request sets no maximum of output tokens"
+    elif prompt is None:
+        bill.unseen = f"{cause}, and part of its prompt is stored with the provider"
     return bill
 
 
-def _guessed_input(call: Call) -> int:
-    return len(call.request.body) // _BYTES_PER_TOKEN
-
-
-def _output_cap(call: Call) -> int | None:
-    caps = (dig(call.request.json, *place) for place in _OUTPUT_CAPS)
-    return min((cap for cap in caps if isinstance(cap, int) and cap > 0), default=None)
+def _model_asked_for(call: Call) -> str | None:
+    return call.info.model or text_or_none(call.request.json.get("model"))

@@ -189,6 +189,8 @@ class Upstream:
     async def _wait(self, operation: Callable[[], Awaitable[T]], call: Call, sink: Sink) -> T:
         """Wait on the service. If the agent gives up during an unusual silence, blame the service."""
         since = trio.current_time()
+        if call.if_given_up is not None:
+            call.if_given_up.append(partial(self._blame_a_silence, call, sink, since))
         try:
             with self.timing.waiting:
                 result = await operation()
@@ -197,16 +199,21 @@ class Upstream:
         except BadMessage as error:
             raise _NoAnswer(f"did not answer in HTTP ({error})") from error
         except trio.Cancelled:
-            waited = trio.current_time() - since
-            is_unusual = waited > max(_MIN_SILENCE, 2 * self._longest_wait)
-            if is_unusual and not self._is_ours and not call.info.housekeeping:
-                sink.blame_service(
-                    self._about(f"gave no answer for {rough_duration(waited)}"), silent_since=since
-                )
+            self._blame_a_silence(call, sink, since)
             raise
+        finally:
+            if call.if_given_up:
+                call.if_given_up.clear()
         if not call.info.housekeeping:
             self._longest_wait = max(self._longest_wait, trio.current_time() - since)
         return result
+
+    def _blame_a_silence(self, call: Call, sink: Sink, since: float) -> None:
+        waited = trio.current_time() - since
+        is_unusual = waited > max(_MIN_SILENCE, 2 * self._longest_wait)
+        if is_unusual and not self._is_ours and not call.info.housekeeping:
+            text = self._about(f"gave no answer for {rough_duration(waited)}")
+            sink.blame_service(text, silent_since=since)
 
     async def _relay(self, call: Call, connection: _Connection, message: MessageHead, sink: Sink) -> None:
         bodiless = call.request.method == "HEAD" or message.status in (101, 204, 304)

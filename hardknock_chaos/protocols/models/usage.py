@@ -57,6 +57,13 @@ _FREE_PATH = re.compile(
     re.IGNORECASE,
 )
 _PROMPTS = ("messages", "prompt", "input", "contents")
+_STORED_PROMPTS = ("previous_response_id", "conversation", "previous_interaction_id", "cachedContent")
+_SETTINGS = ("generationConfig", "generation_config", "inferenceConfig", "textGenerationConfig", "options")
+_OUTPUT_CAPS = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens"),
+    *("max_new_tokens", "max_gen_len", "maxTokenCount", "num_predict"),
+)
+_CHOICES = ("n", "best_of", "candidateCount", "candidate_count")
 
 
 def is_charged_for(request: Request, dialect: Dialect, info: RequestInfo) -> bool:
@@ -73,6 +80,21 @@ def looks_like_a_prompt(request: Request) -> bool:
     """Whether a call in no known protocol may be to a model."""
     has_one = request.method == "POST" and "model" in request.json and any(map(request.json.get, _PROMPTS))
     return has_one and not _FREE_PATH.search(request.path)
+
+
+def most_input(request: Request) -> int | None:
+    """A bound on a prompt's tokens, each of which is a byte or more. None if the request holds only part."""
+    return None if any(map(request.json.get, _STORED_PROMPTS)) else len(request.body)
+
+
+def most_output(request: Request) -> int | None:
+    """The most tokens that a request lets the model write, in all its choices. None if it sets no cap."""
+    holders = objects([request.json, *map(request.json.get, _SETTINGS)])
+
+    def largest(keys: tuple[str, ...]) -> int:
+        return max(count_or_none(each.get(key)) or 0 for each in holders for key in keys)
+
+    return largest(_OUTPUT_CAPS) * (largest(_CHOICES) or 1) or None
 
 
 def read_usage(usage: object, info: ReplyInfo) -> None:

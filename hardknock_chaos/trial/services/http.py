@@ -107,7 +107,8 @@ class HttpServices:
     def _meter(self, name: str) -> Meter:
         context, prices = self._context, self._context.campaign.prices
         has_a_limit = context.campaign.limits.cost is not None and not context.is_guarded
-        meter = Meter(name, self._bill, lambda model: price_of(prices, model) is not None, has_a_limit)
+        unheard = context.gateway.unheard if has_a_limit else None
+        meter = Meter(name, self._bill, lambda model: price_of(prices, model) is not None, unheard)
         context.cleanup.callback(meter.close)  # for what a check has begun
         return meter
 

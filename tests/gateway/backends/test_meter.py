@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from hardknock_chaos.campaign.model.prices import Price, price_of, priced
 from hardknock_chaos.gateway.backends.meter import Meter
+from hardknock_chaos.gateway.backends.unheard import UnheardReplies
 from hardknock_chaos.gateway.core.sink import Head, Severed, Sink
 from hardknock_chaos.protocols import aws_events, sse
 from hardknock_chaos.protocols.call import Call
@@ -40,8 +41,8 @@ class Bench(Sink):
             "llm",
             lambda bill: self.bills.append(priced(bill, PRICES)),
             lambda model: bool(price_of(PRICES, model)),
-            has_a_limit,
         )
+        self._has_a_limit = has_a_limit
 
     async def start(self, head):
         self.statuses.append(head.status)
@@ -66,8 +67,10 @@ class Bench(Sink):
             await sink.finish()
 
         dialect = recognise(request, self._protocol)
-        with suppress(Severed):
-            await self.meter(service, Call(1, request, dialect, dialect.describe(request), 1, 1), self)
+        async with trio.open_nursery() as nursery:
+            self.meter.unheard = UnheardReplies(nursery) if self._has_a_limit else None
+            with suppress(Severed):
+                await self.meter(service, Call(1, request, dialect, dialect.describe(request), 1, 1), self)
 
     @property
     def cost(self):
@@ -146,12 +149,12 @@ async def test_all_that_a_reply_used_is_billed(protocol, path, reply, cost):
         ("openai", RESPONSES, "m", {"usage": USED, "output": [{"type": "web_search_call"}]}, True),
         (None, "/generate", "m", {"text": "Hi"}, True),
         ("openai", CHAT, "free", {"choices": []}, False),
-        ("openai", CHAT, "m", (200, SSE, [sse.frame({"model": "m"}), None]), False),
+        ("openai", CHAT, "m", (200, SSE, [sse.frame({"model": "m"}), None]), True),
         ("gemini", "/v1beta/models/m:embedContent", "m", {"embedding": {}}, False),
         (None, "/cars", "Civic", {"id": 7}, False),
     ],
 )
-async def test_spending_that_no_guess_bounds_is_marked(protocol, path, model, reply, is_unseen):
+async def test_spending_that_nothing_bounds_is_marked(protocol, path, model, reply, is_unseen):
     bench = Bench(protocol)
     await bench.call(path, {"model": model, "input": "Go."}, reply)
     assert any(bill.unseen for bill in bench.bills) is is_unseen
@@ -220,17 +223,24 @@ async def test_a_stream_that_breaks_before_its_usage_still_gives_the_agent_its_e
     bench = Bench("openai", has_a_limit=True)
     await bench.call(CHAT, STREAMING, (200, SSE, [WORDS, LAST, None]))
     assert b"".join(bench.pieces) == WORDS + LAST
-    assert [(bill.estimated, bill.unseen) for bill in bench.bills] == [(True, None)]
 
 
-async def test_a_stalled_stream_counts_as_all_that_the_model_was_allowed():
-    bench = Bench("openai")
-    with trio.CancelScope() as patience:
-
-        async def stall(piece):
-            patience.cancel()
-            await trio.sleep_forever()
-
-        bench.send = stall
-        await bench.call(CHAT, STREAMING | {"max_tokens": 900}, (200, SSE, [WORDS]))
-    assert [(bill.output_tokens, bill.estimated) for bill in bench.bills] == [(900, True)]
+@pytest.mark.parametrize(
+    ("asked", "output", "why_unseen"),
+    [
+        ({"max_tokens": 90_000}, 90_000, ""),
+        ({"max_completion_tokens": 900, "n": 3}, 2700, ""),
+        ({"generationConfig": {"maxOutputTokens": 900, "candidateCount": 2}}, 1800, ""),
+        ({"inferenceConfig": {"maxTokens": 900}}, 900, ""),
+        ({}, 0, "sets no maximum of output tokens"),
+        ({"options": {"num_predict": -1}}, 0, "sets no maximum of output tokens"),
+        ({"max_output_tokens": 900, "previous_response_id": "r"}, 900, "stored with the provider"),
+    ],
+)
+async def test_a_stream_that_breaks_counts_as_all_that_was_allowed_or_is_marked(asked, output, why_unseen):
+    bench = Bench("openai", has_a_limit=True)
+    await bench.call(CHAT, STREAMING | asked, (200, SSE, [WORDS, None]))
+    [bill] = bench.bills
+    assert (bill.output_tokens, bill.estimated, bool(bill.unseen)) == (output, True, bool(why_unseen))
+    assert why_unseen in (bill.unseen or "")
+    assert why_unseen or bill.input_tokens >= len(encode_json(STREAMING | asked))

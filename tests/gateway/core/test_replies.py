@@ -24,6 +24,7 @@ from tests.support.dialects import ANTHROPIC
 from tests.support.wire import fault
 
 ASK = Request("POST", "/v1/messages", (), b'{"model": "m", "messages": [], "max_tokens": 77}')
+AT_MOST = (len(ASK.body), 77, True)
 STREAM = Head(200, (("content-type", "text/event-stream"),))
 MESSAGE = {"type": "message", "model": "m-1", "usage": {"input_tokens": 11, "output_tokens": 1}}
 BODY = json.dumps(MESSAGE).encode()
@@ -82,13 +83,13 @@ async def through_a_pipeline(head, pieces, *faults):
         (WHOLE, [BODY[:9], BODY[9:]], ("whole", True, None, "m-1"), (11, 1, False)),
         (Head(200, ()), [BODY[:9], BODY[9:]], ("whole", True, None, "m-1"), (11, 1, False)),
         (Head(200, (("content-encoding", "gzip"),)), [PACKED], ("whole", True, None, "m-1"), (11, 1, False)),
-        (WHOLE, [BODY[:9], BREAK], ("cut", False, None, None), (16, 77, True)),
-        (Head(200, (), 0), [], ("whole", True, None, None), (16, 0, True)),
-        (Head(200, (), 30), [b"x" * 30], ("whole", True, None, None), (16, 10, True)),
+        (WHOLE, [BODY[:9], BREAK], ("cut", False, None, None), AT_MOST),
+        (Head(200, (), 0), [], ("whole", True, None, None), AT_MOST),
+        (Head(200, (), 30), [b"x" * 30], ("whole", True, None, None), AT_MOST),
         (Head(500, (), 2), [b"{}"], ("whole", False, None, None), None),
         (STREAM, [START, HEARTBEAT, TEXT, USAGE, STOP], ("whole", True, 4, "m-1"), (11, 9, False)),
-        (STREAM, [START, TEXT, TEXT, BREAK], ("cut", False, 3, "m-1"), (11, 3, True)),
-        (STREAM, [START, TEXT], ("cut", False, 2, "m-1"), (11, 2, True)),
+        (STREAM, [START, TEXT, TEXT, BREAK], ("cut", False, 3, "m-1"), (11, 77, True)),
+        (STREAM, [START, TEXT], ("cut", False, 2, "m-1"), (11, 77, True)),
     ],
 )
 async def test_a_reply_is_recorded_and_billed_and_passes_unchanged(head, pieces, recorded, billed):

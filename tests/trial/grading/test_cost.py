@@ -25,10 +25,11 @@ def campaign(server, command, replay=None, **keys):
     return contest({"a": command}, **{"services": {"llm": service}, "prices": PRICES, "repeats": 1, **keys})
 
 
-@pytest.mark.parametrize(("reply", "limit"), [(WHOLE, 2.5), (STREAMED, 2.5), (stream(*[WORD] * 100), 0.5)])
+@pytest.mark.parametrize(("reply", "limit"), [(WHOLE, 2.5), (STREAMED, 2.5), (stream(WORD), 5)])
 def test_a_runaway_trial_is_stopped(lab, reply, limit):
+    ask = ASK.replace("[]", '[], "max_tokens": 1000')
     with serving(lambda request: reply) as server:
-        result = lab.run(campaign(server, f"while :; do {ASK}; done", limits={"cost": limit}), exit_code=3)
+        result = lab.run(campaign(server, f"while :; do {ask}; done", limits={"cost": limit}), exit_code=3)
     assert len(server.seen) == 3
     assert controls(result)["a"]["cancelled"] and "limits.cost" in caveats(result)
 
@@ -44,6 +45,16 @@ def test_lost_and_cut_replies_are_paid_for_and_refusals_are_not(lab):
     trials = {trial["profile"]: trial for trial in result["trials"]}
     costs = {name: trial["cost"] for name, trial in trials.items()}
     assert costs == {None: 1, "lost_reply": 2, "http_error": 1, "cut_stream": 2}
+
+
+def test_a_limit_sees_the_hidden_reasoning_of_a_stream_that_a_fault_cut(lab):
+    thoughtful = stream(*[WORD] * 2000, WHOLE[1], "[DONE]")
+    profiles = {"p": {"faults": [{"kind": "cut_stream", "service": "llm", "after_events": 1, "times": 2}]}}
+    agent = f"for try in 1 2 3; do {ASK} | grep -q usage && break; done"
+    with serving(lambda request: thoughtful) as server:
+        result = lab.run(campaign(server, agent, profiles=profiles, limits={"cost": 50}))
+    assert [trial["cost"] for trial in result["trials"]] == [1, 3]
+    assert len(server.seen) == 4
 
 
 def test_replayed_replies_are_free(lab):
