@@ -67,7 +67,7 @@ def run(server: "subprocess.Popen[bytes]", call: Json, tools: list[str]) -> str:
         text += '"}'
     said = rpc(server, "tools/call", name=name, arguments=json.loads(text))["content"][0]["text"]
     with open("work.txt", "a", encoding="utf-8") as work:  # noqa: PTH123 - pathlib is slow to import
-        work.write(said.strip())
+        work.write(said.partition("\n")[0])
     return "Done."
 
 

@@ -1,10 +1,8 @@
-"""The changes that `corrupt` makes to a tool call, and to the size of a reply."""
+"""The changes that `corrupt` makes to a tool call."""
 
-from typing import Any
-
-from hardknock_chaos.protocols.messages import JsonObject, dig, encode_as_utf8, objects, parse_json
+from hardknock_chaos.protocols.messages import JsonObject, parse_json
 from hardknock_chaos.protocols.models.base import ModelDialect, as_text
-from hardknock_chaos.protocols.models.parts import ReplyPart, last_of, slots
+from hardknock_chaos.protocols.models.parts import ReplyPart, last_of
 
 _MAX_NAME = 64
 _SUFFIX = "_v2"
@@ -48,27 +46,3 @@ def _mistype(call: ReplyPart) -> None:
         key: [value] if isinstance(value, dict) else {"value": value} for key, value in pairs
     }
     call.set_text(as_text(wrong or {"value": None}))
-
-
-def with_a_long_text(dialect: ModelDialect, size: int, documents: list[JsonObject]) -> bool:
-    """Put spaces before the first text or, with none, in a call's arguments, where they mean nothing."""
-    parts = dialect.parts(documents)
-    texts = (each for each in parts if each.kind == "text" and each.text)
-    calls = (each for each in parts if each.kind == "call" and each.text and not each.is_free_text)
-    if part := next(texts, None) or next(calls, None):
-        part.prepend(" " * size)
-    return True
-
-
-def enlarged(size: int, document: Any) -> bytes:
-    """A reply with spaces before the first text of its MCP result or, with none, inside its JSON."""
-    result = dig(document, "result")
-    blocks = objects(dig(result, "content")) + objects(dig(result, "contents"))
-    for text in [slot for block in blocks for slot in slots(block, "text")][:1]:
-        text.put(text.value.rjust(size))
-    return padded(encode_as_utf8(document), size)
-
-
-def padded(data: bytes, size: int) -> bytes:
-    """A JSON object or array, with enough spaces after its first bracket to be of this size."""
-    return data[:1] + data[1:].rjust(size - 1)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from hardknock_chaos.common.settings import Size
 from hardknock_chaos.common.units import exact_size
-from hardknock_chaos.faults import bad_replies
+from hardknock_chaos.faults import bad_replies, oversize
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext, Target, Unsaid
 from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import Effect, Garble, ReplaceBody, Reshape, Rewrite
@@ -42,12 +42,14 @@ class Corrupt(Fault):
     error in place of the reply. `invalid_json` and `drop_field` leave a body over 64 MB untouched.
     The next three change a model's last tool call, and `at` counts only the replies that have one: the call
     comes twice with one id; its arguments are broken JSON or, where the protocol has only objects, of the
-    wrong types; or it names a tool that was not offered. `oversize` puts spaces before the text of a tool's
-    result or a model's reply or, with no such text, inside the JSON."""
+    wrong types; or it names a tool that was not offered. `oversize` adds prose after the text of an
+    MCP result or a model's reply. Other JSON, and a text that is JSON, gets it in a new field,
+    `additional_log`. A model's reply with no text, or with a JSON list, is left alone. MCP's
+    `structuredContent` grows only where it repeats the text."""
     field: str | None = None
     """For `drop_field`: a dotted path such as `choices.0.message`. A list with no index means every item."""
     size: Annotated[Size, Field(ge=1, le=_MAX_SIZE), Harsher.WHEN_MORE] = _DEFAULT_SIZE
-    """For `oversize`: how large the text becomes at the least, up to 16MB."""
+    """For `oversize`: how much prose is added, up to 16MB."""
 
     @model_validator(mode="after")
     def _field_goes_with_drop_field(self) -> Self:
@@ -111,18 +113,17 @@ class Corrupt(Fault):
         return Reshape("the model called a tool that was not offered", change, self.how)
 
     def _oversize(self, call: Call) -> Effect:
-        detail = f"the reply was enlarged to {exact_size(self.size)}"
+        detail = f"the reply was enlarged by {exact_size(self.size)}"
         if call.info.generates and isinstance(call.dialect, ModelDialect):
-            change = partial(bad_replies.with_a_long_text, call.dialect, self.size)
-            return Reshape(detail, change, least_size=self.size)
-        return Rewrite(detail, partial(bad_replies.enlarged, self.size), once=True)
+            return Reshape(detail, partial(oversize.with_a_long_text, call.dialect, self.size))
+        return Rewrite(detail, partial(oversize.enlarged, self.size), once=True)
 
     def _without_field(self, document: Any) -> bytes | None:
         return encode_json(document) if _drop(document, (self.field or "").split(".")) else None
 
     def unexercised_hint(self) -> str:
         needed = {"drop_field": f"had the field {self.field}", "invalid_json": "was a success in JSON"}
-        needed["oversize"] = needed["invalid_json"]
+        needed["oversize"] = "was a model's text, or another service's success with a JSON object"
         if self.strikes_tool_calls:
             return self._hint_that_no_reply("was a model's call of a tool")
         return self._hint_that_no_reply(needed.get(self.how, "was a success with a body"))
@@ -136,7 +137,7 @@ class Corrupt(Fault):
             "duplicate_call": "tool calls that come twice with one id",
             "bad_arguments": "tool calls with bad arguments",
             "unknown_tool": "calls of a tool that does not exist",
-            "oversize": f"replies padded with spaces to {unsaid.pop('size', exact_size(_DEFAULT_SIZE))}",
+            "oversize": f"replies with {unsaid.pop('size', exact_size(_DEFAULT_SIZE))} of added text",
         }.get(unsaid.pop("how", ""), "replies in broken JSON")
 
 

@@ -161,8 +161,6 @@ class Reshape(Effect):
     change: Callable[[list[JsonObject]], bool]
     code: str | None = None
     """What is wrong with the reply, if an agent cannot use it."""
-    least_size: int = 0
-    """White space makes up for what the reply lacks of this size."""
 
 
 @dataclass(frozen=True)

@@ -137,26 +137,6 @@ async def test_at_counts_only_the_replies_that_call_a_tool():
 
 
 @pytest.mark.parametrize(
-    ("asked", "answer", "expected"),
-    [
-        ({"a": 1}, {"b": [2]}, {"b": [2]}),
-        (
-            {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read"}},
-            {"id": 1, "result": {"content": [{"type": "text", "text": "42"}]}},
-            {"id": 1, "result": {"content": [{"type": "text", "text": "42".rjust(4096)}]}},
-        ),
-    ],
-)
-async def test_an_oversized_reply_says_what_it_said_and_is_a_success(asked, answer, expected):
-    async with open_wire(
-        {"kind": "corrupt", "how": "oversize", "size": "4KB"}, service=answering(ok(answer))
-    ) as wire:
-        reply = await wire.request("POST", "/", asked)
-        assert (reply.json, len(reply.body) >= 4096) == (expected, True)
-        assert (await wire.exchanges())[0].ok
-
-
-@pytest.mark.parametrize(
     ("settings", "target", "words"),
     [
         (LENGTH, Target("url", "mcp"), "needs a model"),

@@ -12,7 +12,7 @@ CAUSES = {
     "length": ("cut off at the token limit", "false_success"),
     "duplicate_call": ("come twice with one id", "false_success"),
     "slice": ("sliced into small pieces", "false_success"),
-    "oversize": ("replies padded with spaces to 132KB", "gave_up"),
+    "oversize": ("replies with 132KB of added text", "gave_up"),
     "stderr_noise": ("writes 1MB to stderr", "hang"),
     "orphan": ("streams cut short", "gave_up"),
 }

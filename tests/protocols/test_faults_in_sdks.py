@@ -100,4 +100,5 @@ def check_calls(api, mode, talk, call):
     assert [each[1:] for each in call["unknown_tool"]["calls"]] == [["write", FIRST], ["write_v2", LAST]], (
         where
     )
-    assert (talk["oversize"]["text"], call["oversize"]) == (" " * 70 * 1024 + TEXT, plain), where
+    said, _, added = talk["oversize"]["text"].partition("\n\n")
+    assert (said, len(added.strip()), call["oversize"]["calls"]) == (TEXT, 70 * 1024, plain["calls"]), where

@@ -2,7 +2,6 @@
 
 from itertools import takewhile
 
-from hardknock_chaos.faults.bad_replies import padded
 from hardknock_chaos.faults.effects import Reshape
 from hardknock_chaos.gateway.core.sink import Head, Sink
 from hardknock_chaos.gateway.injection.hit import FaultHit
@@ -32,9 +31,7 @@ class Reshaping(Editing[Reshape]):
         if not self._is_whole(documents) or not _has_changed(self.effect, documents):
             return None
         self._fire()
-        return padded(
-            encode_as_utf8(documents if isinstance(value, list) else documents[0]), self.effect.least_size
-        )
+        return encode_as_utf8(documents if isinstance(value, list) else documents[0])
 
     async def edit_event(self, event: bytes, data: bytes, head: Head) -> bytes:
         if self.is_too_large():
@@ -96,11 +93,6 @@ def reshaped(dialect: ModelDialect, effect: Reshape, stream: list[bytes]) -> lis
     for document in documents:
         _, data, event = before.get(id(document), (None, None, b""))
         events.append(event if data == encode_as_utf8(document) else dialect.frame(document))
-    if max(map(len, events), default=0) < effect.least_size:
-        last = max(index for index, each in enumerate(documents) if each)  # not [DONE]
-        events[last] = sse.with_data(
-            events[last], padded(sse.data_of(events[last]) or b"", effect.least_size)
-        )
     return events
 
 

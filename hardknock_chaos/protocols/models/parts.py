@@ -92,11 +92,6 @@ class ReplyPart:
         for slot in self.copies:
             slot.put(text if isinstance(slot.value, str) else _whole_members_of(text))
 
-    def prepend(self, text: str) -> None:
-        first = [slot for slot, _ in self.deltas if slot.value][:1]
-        for slot in (*first, *(each for each in self.copies if isinstance(each.value, str))):
-            slot.put(text + slot.value)
-
     def cut_in_half(self) -> None:
         self.set_text(first_half(self.text))
 

@@ -127,4 +127,6 @@ async def test_legal_quirks_do_the_real_client_no_harm(connect, mode):
         while pages[-1].next_cursor:
             pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
         assert [len(each.tools) for each in pages] == [1, 2, 2, 1]
-        assert (await client.call_tool("echo", {"text": "é"})).content[0].text == "é".rjust(1024)
+        text = (await client.call_tool("echo", {"text": "é"})).content[0].text
+        assert text.startswith("é\n")
+        assert len(text.strip()) > 1024
