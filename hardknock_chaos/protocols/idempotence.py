@@ -70,6 +70,8 @@ _KEY_NAME = r"idempotency[_-]?(?:key|token|id)|client[_-]?(?:request[_-]?)?token
 _KEY_HEADER = re.compile(rf"(?:x-)?(?:{_KEY_NAME})|paypal-request-id|repeatability-request-id", re.IGNORECASE)
 _KEY_FIELD = re.compile(rf"""(?:{_KEY_NAME})[\\"']*(?:\s*[:=]\s*|\0)[\\"']*([\w.:/+%-]+)""".encode())
 _MAX_SEARCHED_BYTES = 2**16
+_RETRY_COUNT = re.compile(r"[0-9]{1,6}")
+_AWS_ATTEMPT = re.compile(r"\battempt=([0-9]{1,6})")
 
 
 def is_idempotent_over_http(request: Request) -> bool:
@@ -120,7 +122,7 @@ def idempotency_key(request: Request) -> str | None:
 
 def sdk_attempt(request: Request) -> int | None:
     """The client library's own count of its attempts, from 1. OpenAI's, Anthropic's and AWS's send one."""
-    if found := re.fullmatch(r"[0-9]{1,6}", header(request.headers, "x-stainless-retry-count") or ""):
+    if found := _RETRY_COUNT.fullmatch(header(request.headers, "x-stainless-retry-count") or ""):
         return int(found[0]) + 1
-    found = re.search(r"\battempt=([0-9]{1,6})", header(request.headers, "amz-sdk-request") or "")
+    found = _AWS_ATTEMPT.search(header(request.headers, "amz-sdk-request") or "")
     return int(found[1]) if found else None

@@ -1,13 +1,13 @@
 """What calls to a real HTTP service mean for a clock that skips time."""
 
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 import trio
 
-from hardknock_chaos.clock.clock import Clock
+from hardknock_chaos.clock.clock import Clock, OutsideWait
 from hardknock_chaos.common.units import rough_duration
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Head, Relay, Sink
@@ -24,14 +24,18 @@ _HARMLESS_SKEW = 1.0
 _MAX_READS = 10_000
 _BRING_IT_IN = "A service with `start` or `replay` shares the trial's clock."
 
+T = TypeVar("T")
+
 
 class UpstreamTiming:
     """The timing of a service that runs within the trial, and so by its clock."""
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
-        self.waiting: AbstractContextManager[None] = nullcontext()
-        """Entered for each wait on the service."""
+
+    def waiting(self, operation: Awaitable[T]) -> Awaitable[T]:
+        """What to await for an operation that waits on the service."""
+        return operation
 
     def connected(self, stream: trio.abc.Stream) -> None:
         if isinstance(stream, trio.SocketStream):
@@ -54,9 +58,14 @@ class LiveTiming(UpstreamTiming):
 
     def __init__(self, clock: Clock, service: str) -> None:
         super().__init__(clock)
-        self.waiting = clock.outside(f"The live service {service} was at work.")
+        # A skipper is there before the services are, if the trial has one.
+        reason = f"The live service {service} was at work."
+        self._outside = None if clock.real_for_good else clock.outside(reason)
         self._service = service
         self._reads: set[int] = set()
+
+    def waiting(self, operation: Awaitable[T]) -> Awaitable[T]:
+        return _with_no_jump(self._outside, operation) if self._outside else operation
 
     def connected(self, stream: trio.abc.Stream) -> None:
         pass
@@ -134,6 +143,11 @@ class _TokenReader(ReplyReader):
                 f"The live service {self._service} issued a token that had expired by the trial's clock, "
                 f"which was {rough_duration(self._clock.skipped)} ahead of its own. {_BRING_IT_IN}"
             )
+
+
+async def _with_no_jump(outside: OutsideWait, operation: Awaitable[T]) -> T:
+    with outside:
+        return await operation
 
 
 def is_signed(request: Request) -> bool:

@@ -158,8 +158,8 @@ class Upstream:
             connection = await self._connect(call, sink)
             try:
                 # A service may refuse a large request, and hang up, before it has read all of it.
-                with suppress(HungUp), self.timing.waiting:
-                    await transfer.send(connection.stream, self._encode(call.request))
+                with suppress(HungUp):
+                    await self.timing.waiting(transfer.send(connection.stream, self._encode(call.request)))
                 if not resends:  # the agent sent it once
                     sink.reached()
                 while (head := await self._wait(connection.reader.head, call, sink)).status < 200:
@@ -192,8 +192,7 @@ class Upstream:
         if call.if_given_up is not None:
             call.if_given_up.append(partial(self._blame_a_silence, call, sink, since))
         try:
-            with self.timing.waiting:
-                result = await operation()
+            result = await self.timing.waiting(operation())
         except HungUp as error:
             raise _NoAnswer("closed the connection before its reply was whole") from error
         except BadMessage as error:
@@ -228,14 +227,17 @@ class Upstream:
         error = sink if isinstance(sink, ErrorReader) and head.status >= 400 else None
         if error:
             self._errors.expect(error)
-        next_piece = partial(_next_piece, connection.reader, message)
+        reader = connection.reader
+        next_piece = partial(_next_piece, reader, message)
         reusable = was_left = False
         try:
             await sink.start(head)
             if not bodiless:
-                while piece := await self._wait(next_piece, call, sink):
+                while piece := await (
+                    reader.piece() if reader.has_a_piece else self._wait(next_piece, call, sink)
+                ):
                     await sink.send(piece)
-                reusable = message.keep_alive and not connection.reader.has_leftovers
+                reusable = message.keep_alive and not reader.has_leftovers
         except _NoAnswer as broken:
             self._blame(sink, str(broken))
             raise Severed("service") from broken

@@ -102,6 +102,11 @@ class HttpReader:
         self._garbage: BadMessage | None = None
 
     @property
+    def has_a_piece(self) -> bool:
+        """Whether `piece` needs no wait."""
+        return bool(self._ready)
+
+    @property
     def has_leftovers(self) -> bool:
         return bool(self._ready or self._garbage)
 

@@ -118,13 +118,12 @@ async def _serve(
     send, receive = trio.open_memory_channel[tuple[Request | Response, HttpSink]](0)
 
     async def answer_each() -> None:
-        with suppress(Severed, HungUp):
+        with suppress(Severed, HungUp), _resetting_if_asked(stream):
             async for request, sink in receive:
                 if isinstance(request, Response):
                     await deliver(request, sink, "gateway")
                 else:
-                    with _resetting_if_asked(stream):
-                        await handle(request, sink)
+                    await handle(request, sink)
                 sink.under_way.set()
                 if not sink.keep_alive:
                     break

@@ -106,24 +106,27 @@ def read_usage(usage: object, info: ReplyInfo) -> None:
         prompt = total
     if total is not None and prompt is not None and total - prompt > (output or 0):
         output = total - prompt  # xAI counts reasoning in the total alone
-    counts = dict(usage)
-    for details in objects([usage.get(key) for key in _DETAILS]):
-        counts |= details
-    for_an_hour = [
-        each.get("inputTokens") for each in objects(usage.get("cacheDetails")) if each.get("ttl") == "1h"
-    ]
-    for_an_hour.append(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
     info.input_tokens = _larger(info.input_tokens, prompt)
     info.output_tokens = _larger(info.output_tokens, output)
+    counts = dict(usage)
+    for key in _DETAILS:
+        if isinstance(details := usage.get(key), dict):
+            counts |= details
     info.cached_input_tokens = _larger(info.cached_input_tokens, _first(counts, _CACHE_READ))
     info.cache_write_tokens = max(info.cache_write_tokens, _first(counts, _CACHE_WRITE) or 0)
-    info.cache_write_1h_tokens = max(
-        info.cache_write_1h_tokens, *(count_or_none(n) or 0 for n in for_an_hour)
-    )
-    searches = count_or_none(dig(usage, "server_tool_use", "web_search_requests"))
-    info.hosted_calls = max(info.hosted_calls, searches or 0)
+    if "cacheDetails" in usage or "cache_creation" in usage:
+        info.cache_write_1h_tokens = max(info.cache_write_1h_tokens, _cached_for_an_hour(usage))
+    if "server_tool_use" in usage:
+        searches = count_or_none(dig(usage, "server_tool_use", "web_search_requests"))
+        info.hosted_calls = max(info.hosted_calls, searches or 0)
     if iterations := objects(usage.get("iterations")):
         info.further_usage = [_used_in(each) for each in iterations if _is_counted_apart(each, info)]
+
+
+def _cached_for_an_hour(usage: JsonObject) -> int:
+    said = [each.get("inputTokens") for each in objects(usage.get("cacheDetails")) if each.get("ttl") == "1h"]
+    said.append(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    return max(count_or_none(each) or 0 for each in said)
 
 
 def _is_counted_apart(iteration: JsonObject, info: ReplyInfo) -> bool:
@@ -144,7 +147,8 @@ def read_any_usage(document: JsonObject, info: ReplyInfo) -> None:
     response = document.get("response") if isinstance(document.get("response"), dict) else document
     info.model = info.model or text_or_none(dig(response, "model"))
     for place in _PLACES:
-        read_usage(dig(document, *place), info)
+        if place[0] in document:
+            read_usage(dig(document, *place), info)
     if "eval_count" in document or "prompt_eval_count" in document:  # Ollama
         read_usage(document, info)
     calls = sum(item.get("type") in _CHARGED_CALLS for item in objects(dig(response, "output")))
@@ -161,12 +165,17 @@ def read_usage_headers(headers: Headers, info: ReplyInfo) -> None:
 
 
 def _sum(usage: JsonObject, rows: tuple[tuple[str, ...], ...]) -> int | None:
-    totals = (total_or_none(usage, *row) for row in rows if not usage.keys().isdisjoint(row))
-    return next((total for total in totals if total is not None), None)
+    for row in rows:
+        if not usage.keys().isdisjoint(row) and (total := total_or_none(usage, *row)) is not None:
+            return total
+    return None
 
 
 def _first(usage: JsonObject, keys: tuple[str, ...]) -> int | None:
-    return next((count for key in keys if (count := count_or_none(usage.get(key))) is not None), None)
+    for key in keys:
+        if key in usage and (count := count_or_none(usage[key])) is not None:
+            return count
+    return None
 
 
 def _larger(old: int | None, new: int | None) -> int | None:
