@@ -7,11 +7,12 @@ from itertools import chain
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.recognise import MCP
 from hardknock_chaos.protocols.token_replies import is_a_grant
-from hardknock_chaos.recordings import details, selectors
+from hardknock_chaos.recordings import details, mcp_migration, selectors
 from hardknock_chaos.recordings.differences import from_the_nearest
 from hardknock_chaos.recordings.keys import Key, KeyMaker
-from hardknock_chaos.recordings.recording import RecordedRequest, Reply
+from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.redaction.redactor import REDACTED
 
@@ -34,6 +35,7 @@ class _Entry:
     is_of_0_1_0: bool = False
     amended: RecordedRequest | None = None
     """What it is matched as, if not as it was recorded."""
+    amended_reply: Reply | None = None
     request: int | None = None
     """The number of the latest request that got this reply."""
 
@@ -53,12 +55,16 @@ class Playback:
             self._describe(entry, recorded := recording.request(entry.number))
             self.has_ids = self.has_ids or details.has_ids(recorded)
         self._group_by_key()
+        self._has_migrated_mcp = False
         self._events_read = 0
         self._struck: set[int | None] = set()
         self._arrived: dict[int | None, bool] = {}
 
     def _recorded(self, entry: _Entry) -> RecordedRequest:
         return entry.amended or self._recording.request(entry.number)
+
+    def _reply(self, entry: _Entry) -> Reply:
+        return entry.amended_reply or self._recording.reply(entry.number)
 
     def _describe(self, entry: _Entry, recorded: RecordedRequest) -> None:
         entry.key, hidden = self._keys.of(recorded)
@@ -76,6 +82,19 @@ class Playback:
                 self._amend(entry, redact(self._recorded(entry)))
         self._group_by_key()
 
+    def _migrate_mcp(self) -> None:
+        """Done at the first call of MCP, since a stream that is not taken for MCP must stay as it is."""
+        self._has_migrated_mcp = True
+        old = {
+            entry.number: RecordedExchange(request=self._recorded(entry), reply=self._reply(entry))
+            for entry in self._entries
+            if entry.is_of_0_1_0 and entry.request is None
+        }
+        for number, exchange in mcp_migration.migrated(old).items():
+            self._amend(entry := self._entries[number], exchange.request)
+            entry.amended_reply = exchange.reply
+        self._group_by_key()
+
     def spell_out(self, asked: RecordedRequest) -> None:
         """Fills in this request's values for their labels, in recorded requests that differ by no more."""
         key, outline, text = self._keys.of(asked).hash, _outline(asked), asked.text
@@ -91,6 +110,8 @@ class Playback:
             self._queues.setdefault(entry.key, []).append(entry)
 
     def take(self, asked: RecordedRequest, call: Call, history: History) -> Reply | None:
+        if call.dialect is MCP and not self._has_migrated_mcp:
+            self._migrate_mcp()
         self._read(history)
         queue = self._queues.get((key := self._keys.of(asked)).hash, [])
 
@@ -109,7 +130,7 @@ class Playback:
         if entry is None:
             return None
         entry.request = call.id
-        return self._recording.reply(entry.number)
+        return self._reply(entry)
 
     def _read(self, history: History) -> None:
         for event in history.events[self._events_read :]:
