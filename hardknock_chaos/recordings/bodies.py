@@ -19,6 +19,7 @@ from hardknock_chaos.redaction.sensitivity import Sensitivity
 
 ANY_UUID = re.compile(rf"(?<![0-9a-f]){UUID}(?![0-9a-f])", re.IGNORECASE)
 _A_WORD = re.compile(r"[A-Za-z_]{1,24}")
+_MAX_SHORT_TEXT, _MAX_SHORT_TEXTS = 256, 4096
 _LEVELS = (Sensitivity.UNSURE, Sensitivity.NAMED)
 # Codex numbers each piece of output and names the time zone. mini-swe-agent quotes uname.
 _INCIDENTAL = re.compile(
@@ -88,6 +89,8 @@ class Bodies:
         self._changed_secrets = redactor.watch()
         self._plain_words: set[str] = set()
         """Those, such as keys and roles, in which there was nothing to hide or mark."""
+        self._without_secrets: set[str] = set()
+        """Short texts, such as a path or a model's name, in which none of the present secrets is."""
         self._setting: object = None
         self._latest = -math.inf
 
@@ -99,6 +102,8 @@ class Bodies:
         """Call it once the redactor has been shown the body's secrets."""
         times, changed = Times(span), self._changed_secrets.copy()
         self._changed_secrets.clear()
+        if changed or len(self._without_secrets) > _MAX_SHORT_TEXTS:
+            self._without_secrets.clear()
         self._forget_the_outdated(changed, places, span, times)
         if of_several_lines := [each for each in changed if "\n" in each]:
             for parts in self._kinds.values():
@@ -182,7 +187,13 @@ class Bodies:
         return result
 
     def redacted(self, text: str, labelled: Sensitivity = Sensitivity.NAMED) -> str:
-        return self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
+        is_short = len(text) <= _MAX_SHORT_TEXT
+        if is_short and text in self._without_secrets and not self._changed_secrets:
+            return text
+        result = self._redactor.labelled(details.with_plain_labels(text), details.label_for, labelled)
+        if is_short and result == text:
+            self._without_secrets.add(text)
+        return result
 
     def without_named(self, body: Any, labelled: Sensitivity) -> Any:
         """A model reads what is nested in the body. An `api_key` at the top is for its server."""

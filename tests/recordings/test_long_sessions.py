@@ -178,6 +178,33 @@ def test_keys_are_equal_only_for_the_same_json_but_for_its_labels():
     assert (labelled.hidden, bare.hidden) == (["[redacted-0a1b2c]"], ["[redacted]"])
 
 
+def test_the_key_of_a_long_text_does_not_depend_on_the_texts_before_it():
+    def key(maker, text):
+        return maker.of(RecordedRequest(method="POST", target="/", body={"messages": [{"content": text}]}))
+
+    used, text, hashes = KeyMaker(), "", set()
+    for turn in range(120):
+        text += f"Turn {turn} has [redacted-0a1b2c] in it. {'é' * 150}\n"
+        for each in (text, f"{text}Go on.", text.replace("Turn 3 ", "Turn 4 ", 1) + "."):
+            found = key(used, each)
+            assert found == key(KeyMaker(), each)
+            assert found.hidden == ["[redacted-0a1b2c]"] * (turn + 1)
+            assert found.hash == key(KeyMaker(), each.replace("-0a1b2c", "")).hash
+            hashes.add(found.hash)
+    assert len(hashes) == 360
+
+
+def test_a_short_text_is_redacted_once_it_is_known_to_hold_a_secret():
+    bodies = Bodies(redactor := Redactor({}), set())
+    assert bodies.redacted(KEY) == KEY
+    redactor.add([KEY])
+    bodies.normalised(bodies.split({}, Sensitivity.NAMED, has_a_prompt=False), PLACES, Span(START, START))
+    assert KEY not in bodies.redacted(KEY)
+    assert bodies.redacted(PASSWORD) == PASSWORD
+    redactor.add([PASSWORD])
+    assert PASSWORD not in bodies.redacted(PASSWORD)
+
+
 def test_a_watcher_learns_of_each_change_to_a_secret_and_of_nothing_else():
     redactor = Redactor({"passed-value-1": Sensitivity.NAMED}, max_added=1)
     changed = redactor.watch()

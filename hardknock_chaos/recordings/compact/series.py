@@ -15,6 +15,8 @@ _AT_HAND = 64
 _MARKED_DEPTH = 5
 _MARK_LENGTH = 64
 _MAX_MARKED_KEYS = 32
+_MAX_MISSES = 16
+_SMALL_BYTES = 2048
 
 
 @dataclass(eq=False)
@@ -38,19 +40,28 @@ class SeriesWriter:
         self._usual_size = 0
         """Of the last changes. It is 0 unless they, or those before, were made to the latest object."""
         self._took_the_latest = False
+        self._misses = 0
+        """How many objects in a row were kept whole."""
 
     def add(self, value: JsonObject, *, in_order: bool = False, is_shared: bool = False) -> JsonObject:
         """The object as it is kept. With `in_order`, it will come back with its keys in the same order.
 
         With `is_shared`, what it has in common with earlier ones is already the very same objects."""
         own = _Base(self._count, value)
-        short = self._shortened(own, in_order=in_order, is_shared=is_shared) if self._bases else None
+        is_tried = self._bases and self._is_worth_a_try(value)
+        short = self._shortened(own, in_order=in_order, is_shared=is_shared) if is_tried else None
+        self._misses = 0 if short else self._misses + 1
         self._bases.append(own)
         if len(self._bases) > _AT_HAND:
             older = range(_AT_HAND * 3 // 4)
             del self._bases[next((at for at in older if self._bases[at].is_continued), 0)]
         self._count += 1
         return short or value
+
+    def _is_worth_a_try(self, value: JsonObject) -> bool:
+        """Where nothing has been shortened for long, as with a model's replies, few small ones are tried."""
+        is_due = self._misses < _MAX_MISSES or self._misses % _MAX_MISSES == 0
+        return is_due or len(fingerprint(value)) > _SMALL_BYTES
 
     def _shortened(self, own: _Base, *, in_order: bool, is_shared: bool) -> JsonObject | None:
         base, changes = self._nearest(own)
