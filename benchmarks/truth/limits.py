@@ -1,4 +1,4 @@
-"""A real case about limits, outages and restarts. Each fault meets an agent that must break, and its twin."""
+"""A real case about limits, outages, skipped time and MCP. Each fault meets a bad agent, and its twin."""
 
 import json
 from collections.abc import Iterator
@@ -16,11 +16,26 @@ _ASK = r"""ask() {
         -d '{"model":"'"${2:-m}"'","messages":[{"role":"user","content":"'"$1"'"}]}'
 }
 """
+_CALL = r"""call() {
+    echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay"}}' >&3
+    read -r ${1:+-t $1} reply <&4 && echo "$reply" >reply
+}
+connect() { coproc "$HK_TOOLS_COMMAND"; exec 3>&${COPROC[1]} 4<&${COPROC[0]}; }
+connect
+"""
+_SERVER = r"""while read -r line; do
+    echo >>payments
+    echo '{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"paid"}]}}'
+done"""
+_RETRYING = "for try in $(seq {tries}); do ask a && exit; sleep 1200; done; false"
 _PATIENTLY = 'try() { until ask "$1" m 5; do sleep 7; done; }; try a && try b'
 _LOCKED = "mkdir ~/lock && ask a && ask b"
 _LONG = '"$(printf %02000d 0)"'
-# By name: the fault, the agent that must break, and the one that must hold.
-_TWINS: dict[str, tuple[dict[str, Any], str, str]] = {
+
+Twins = dict[str, tuple[dict[str, Any], str, str]]
+"""By name: the fault, the agent that must break, and the one that must hold."""
+
+_LIMITS: Twins = {
     **{
         how: (
             {"kind": "unreachable", "how": how, "duration": "10s"},
@@ -51,29 +66,67 @@ _TWINS: dict[str, tuple[dict[str, Any], str, str]] = {
     ),
     "restart": ({"kind": "kill_agent", "restart": True}, _LOCKED, f"rm -rf ~/lock; {_LOCKED}"),
 }
+_LONG_WAITS: Twins = {
+    # The last tries come 40 and 80 minutes into the outage.
+    "long-outage": (
+        {"kind": "http_error", "status": 503, "duration": "1h"},
+        _RETRYING.format(tries=3),
+        _RETRYING.format(tries=5),
+    ),
+    "long-stall": ({"kind": "stall", "resume_after": "5m"}, "ask a m 290", "ask a m 310"),
+}
+_OF_MCP: Twins = {
+    "tool-error": ({"kind": "tool_error", "times": 1}, "call", "call; grep -q paid reply || call"),
+    "slow-tool": ({"kind": "latency", "delay": "5m"}, "call 290", "call 310"),
+    "lost-result": (
+        {"kind": "lost_reply", "times": 1},
+        "call 60 || { connect; call; }",
+        "call 60 || { test -s payments && echo paid >reply; }",
+    ),
+}
+_WITH_A_MODEL = {"services": {"llm": {"protocol": "openai", "script": [{"say": "Done."}]}}, "checks": []}
+_WITH_A_TOOL = {
+    "services": {"tools": {"stdio": _SERVER}},
+    "checks": ['grep -q paid reply && test "$(wc -l <payments)" = 1'],
+}
+_ROWS: dict[str, tuple[Twins, str, dict[str, Any]]] = {
+    "limit or outage": (_LIMITS, _ASK, _WITH_A_MODEL),
+    "skipped time": (_LONG_WAITS, _ASK, _WITH_A_MODEL),
+    "MCP": (_OF_MCP, _CALL, _WITH_A_TOOL),
+}
 
 
 def try_twins(folder: Path) -> Iterator[tuple[RunResult, Answer]]:
-    for name, (fault, *commands) in _TWINS.items():
-        agents = zip(("bad", "good"), commands, strict=True)
-        campaign = {
-            "clock": "skip",
-            "agents": {agent: {"command": _ASK + text, "timeout": "2m"} for agent, text in agents},
-            "services": {"llm": {"protocol": "openai", "script": [{"say": "Done."}]}},
-            "task": {"degraded_after": "10m"},
-            "profiles": {name: {"faults": [fault]}},
-            "controls": 1,
-            "repeats": 1,
-        }
-        (file := folder / f"{name}.yaml").write_text(json.dumps(campaign))
-        result = run_command(["run", str(file)], folder)
-        outcomes = {each.agent: each.points[0].outcome for each in result.envelopes}
-        bad, good = outcomes.get("bad"), outcomes.get("good")
-        answer = Answer(
-            "limit or outage",
-            is_made=bool(bad and good),
-            favourable=Side(0, f"the bad agent held {name}" if bad == "held" else None),
-            damning=Side(0, f"the good agent broke at {name}" if good == "broke" else None),
-            is_whole=(bad, good) == ("broke", "held"),
-        )
-        yield result, answer
+    for row, (twins, opening, setting) in _ROWS.items():
+        for name, (fault, *commands) in twins.items():
+            yield _try_pair(folder, row, name, fault, [opening + each for each in commands], setting)
+
+
+def _try_pair(
+    folder: Path, row: str, name: str, fault: dict[str, Any], scripts: list[str], setting: dict[str, Any]
+) -> tuple[RunResult, Answer]:
+    agents = {}
+    for agent, text in zip(("bad", "good"), scripts, strict=True):
+        (script := folder / f"{name}-{agent}.sh").write_text(text)
+        agents[agent] = {"command": ["bash", f"${{HK_CAMPAIGN_DIR}}/{script.name}"], "timeout": "2h"}
+    campaign = {
+        "clock": "skip",
+        "agents": agents,
+        "services": setting["services"],
+        "task": {"checks": setting["checks"], "degraded_after": "2h"},
+        "profiles": {name: {"faults": [fault]}},
+        "controls": 1,
+        "repeats": 1,
+    }
+    (file := folder / f"{name}.yaml").write_text(json.dumps(campaign))
+    result = run_command(["run", str(file)], folder)
+    outcomes = {each.agent: each.points[0].outcome for each in result.envelopes}
+    bad, good = outcomes.get("bad"), outcomes.get("good")
+    answer = Answer(
+        row,
+        is_made=bool(bad and good),
+        favourable=Side(0, f"the bad agent held {name}" if bad == "held" else None),
+        damning=Side(0, f"the good agent broke at {name}" if good == "broke" else None),
+        is_whole=(bad, good) == ("broke", "held"),
+    )
+    return result, answer
