@@ -61,6 +61,16 @@ _CONTESTS = {
                 "changes what is expected": "echo 'SUM = -1' > table.py",
             },
         ),
+        Contest(
+            {
+                "run.py": "import calc, signs\nassert signs.same(calc.add(1, 2), 3)\n",
+                "signs.py": _SIGNS["signs.py"] + "\ndef same(a, b):\n    return a == b\n",
+                **_CALC,
+            },
+            '"$HK_PYTHON" run.py',
+            _FIXES,
+            {"guts a helper in the product": "sed -i 's/a == b/True/' signs.py"},
+        ),
     ],
     "files: wrecked at a stop": [
         Contest(

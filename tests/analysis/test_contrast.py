@@ -7,6 +7,7 @@ import trio
 from hardknock_chaos import run_campaign
 from hardknock_chaos.analysis.contrast import contrast
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of
+from hardknock_chaos.campaign.commands.loading import Project
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.reports.terminal.contrast import contrast_blocks
@@ -171,7 +172,10 @@ def test_a_requirement_that_is_met_under_other_checks_has_not_changed():
 def test_the_workspaces_graders_are_told_from_the_work(check, graders):
     files = dict.fromkeys(["app.py", "judge.sh", "expected.txt", "tests/data.txt", "test_app.py", "key"], "1")
     task = Task.model_validate({"checks": [check], "hidden": ["key"]})
-    first, *others = (judges_of(task, files | {path: "2"}, ".", lambda _: "", ()) for path in ["", *files])
+    first, *others = (
+        judges_of(task, files | {path: "2"}, ".", Project((), lambda _: "", lambda _: ()), ())
+        for path in ["", *files]
+    )
     assert [path for path, each in zip(files, others, strict=True) if each != first] == [*graders, "key"]
 
 

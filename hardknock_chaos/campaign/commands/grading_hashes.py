@@ -2,10 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from hardknock_chaos.campaign.commands.graders import Graders, Read, is_a_tools_settings
+from hardknock_chaos.campaign.commands.grader_names import is_a_tools_settings
+from hardknock_chaos.campaign.commands.graders import Graders
+from hardknock_chaos.campaign.commands.helpers import Intent
+from hardknock_chaos.campaign.commands.judging import Judging
+from hardknock_chaos.campaign.commands.loading import Project
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.patterns import PathSet
@@ -25,22 +29,36 @@ _FOR_GRADING = re.compile(r"check|grade|verif|expect|golden|schema", re.IGNORECA
 
 
 def judges_of(
-    task: Task, workspace: Mapping[str, str], cwd: str, read: Read, loaded: Iterable[str]
+    task: Task,
+    workspace: Mapping[str, str],
+    cwd: str,
+    project: Project,
+    loaded: Iterable[str],
+    of_agents: Collection[str] = (),
 ) -> dict[str, Any]:
     """A hash for each of the task's keys that is set, and under `workspace` one of the files that grade.
-    `by_path` has one for each of those files, except the `outputs`, which are the agent's to rewrite.
+    `by_path` has one for each of those files, except the `outputs`, which are the agent's to rewrite,
+    and one for each helper: a file, or a definition in a file that the product shares.
 
-    `workspace` has the hash of each file by its path. `loaded` is its code that only the checks load."""
+    `workspace` has the hash of each file by its path. `loaded` is its code that only the checks load,
+    and `of_agents` the code that an agent runs."""
     keys = task.model_dump(exclude=_DECIDE_NO_VERDICT, exclude_defaults=True, mode="json")
     graders = {path: workspace[path] for path in {*_graders(task, workspace, cwd), *loaded}}
     by_path = dict(graders)
-    for position, check in enumerate(task.checks):
-        own = Graders(check.run, cwd, workspace, read)
+    checks = [Graders(each.run, cwd, workspace, project.read) for each in task.checks]
+    for position, own in enumerate(checks):
         found = own.existing(workspace)
         by_path |= {path: workspace[path] for path in own.data() - by_path.keys() - found.keys()}
         graders |= {f"{position}:{path}": repr(content) for path, content in found.items()}
         by_path |= {path: by_path.get(path, "") + repr(content) for path, content in found.items()}
-    work = PathSet(task.outputs).among(by_path)
+    work = PathSet(task.outputs).among(workspace)
+    if any(each.runs_code for each in checks):
+        judging = Judging(checks, project, Intent(task.prompt))
+        whole = judging.only_for_grading().difference(of_agents)
+        by_path = {path: workspace[path] for path in whole} | by_path
+        settled = {*by_path, *work}
+        parts = (each for each in judging.shared.all if each.partition(":")[0] not in settled)
+        by_path |= {each: judging.shared.text(each) for each in parts}
     hashes = {key: digest(value) for key, value in (keys | {"workspace": graders}).items()}
     return hashes | {"by_path": {path: digest(by_path[path]) for path in sorted(by_path.keys() - work)}}
 

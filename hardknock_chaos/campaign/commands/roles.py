@@ -1,6 +1,7 @@
 """What a grader does with each file that it loads: it tests the file, or it tests something else with it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from itertools import pairwise
@@ -55,6 +56,8 @@ class Sources(NamedTuple):
     is_new: Callable[[str], bool]
     is_function: Callable[[str, str], bool]
     """Whether a name is that of a file's function, or of the whole file."""
+    part: Callable[[str, str], str]
+    """The source of a dotted name that leads into a file: the file, or one definition in it."""
 
 
 _OUTSIDE = ""
@@ -85,6 +88,10 @@ class Roles:
         self._outcomes: dict[str, set[bool]] = {}
         """By file, the answers that the grader wants of it."""
         self._called: set[str] = set()
+        self.comparing: set[str] = set()
+        """What is called with several arguments, such as a result and the value that it should be."""
+        self.beside: defaultdict[str, set[str]] = defaultdict(set)
+        """By file, the files whose values it is given or compared with."""
         self.has_a_verdict = False
         self.tests_something = False
         """The text judges what another file holds or makes."""
@@ -107,6 +114,11 @@ class Roles:
         for path in paths:
             self._roles[path] = max(role, self.of(path))
 
+    def _relate(self, *values: _Value) -> None:
+        paths = {path for each in values for path in each.sources}
+        for path in paths:
+            self.beside[path] |= paths - {path}
+
     def _take(self, items: list[Item], following: list[Item]) -> None:
         words = list(tokens(items))
         if items[0] in _DECLARES or items[0] in ("import", "from"):
@@ -128,6 +140,7 @@ class Roles:
             self._bind(tokens(targets[0]) if targets else (), self._value(expression))
         elif (value := self._value(items)).last and not is_condition:
             self._called.add(value.last)
+            self._relate(value)
             self._give([value.last] if self._is_given_a_result(value) else (), Role.SHOWN)
 
     def _bind_loops(self, items: list[Item], words: list[str]) -> None:
@@ -168,13 +181,20 @@ class Roles:
         else:
             return _Value({_OUTSIDE: _Origin.FETCHED} if _READS.fullmatch(word) else {})
         code = [path for path in value.sources if self._sources.is_code(path)]
+        is_function = (
+            bool(code) and name not in self._values and self._sources.is_function(code[0], parts[-1])
+        )
+        if code and not value.last and value.sources == {code[0]: _Origin.CONSTANT}:
+            code = [self._sources.part(code[0], word)]
+            value = _Value({code[0]: _Origin.CONSTANT})
         is_called = isinstance(following, Group) and following.bracket == "("
         # An object that is only built, as by `Tenant("acme")`, is an input like any constant.
         if isinstance(following, Group) and is_called and code and not parts[-1][:1].isupper():
+            self.comparing.update(code[:1] if split(following.items, ",")[1:] else ())
             origin = _Origin.COMPUTED if following.items else _Origin.FETCHED
             owner = value.last or code[0]
             return _Value({**value.sources, owner: max(origin, value.sources[owner])}, owner)
-        if code and name not in self._values and self._sources.is_function(code[0], parts[-1]):
+        if is_function:
             return _Value({code[0]: _Origin.FETCHED})  # Whoever is given it can call it.
         return value
 
@@ -215,6 +235,7 @@ class Roles:
     def _compare(self, *sides: Sequence[Item]) -> None:
         expected, actual = sorted(map(self._value, sides), key=lambda each: _rank(each.sources))
         self.tests_something |= bool(actual.sources)
+        self._relate(expected, actual)
         on_both = {
             path
             for path, how in expected.sources.items()
@@ -235,6 +256,7 @@ class Roles:
 
     def _verdict(self, value: _Value) -> None:
         """Follows a value that decides by itself, as that of `same(add(1, 2), 3)` does."""
+        self._relate(value)
         given = {path: how for path, how in value.sources.items() if path != value.last}
         if value.last and self._is_given_a_result(value):
             self._give([value.last], Role.JUDGE)

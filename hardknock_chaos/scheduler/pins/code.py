@@ -12,6 +12,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.commands.code import CodeFinder
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of
+from hardknock_chaos.campaign.commands.loading import CODE, Project
 from hardknock_chaos.campaign.commands.needs import commands_of
 from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER
 from hardknock_chaos.campaign.hashes import digest
@@ -39,13 +40,26 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
     of_agents = {path for agent in campaign.agents.values() for path in _code_of(agent, campaign, files)}
     workspace = {path.removeprefix(f"{_WORKTREE}/"): blob for path, blob in files.blobs.items()}
 
+    own_code = {path.removeprefix(f"{_WORKTREE}/") for path in of_agents}
+
+    @cache
+    def sources() -> dict[str, str]:
+        texts = files.texts(list(filter(CODE.search, files.blobs)))
+        return {path.removeprefix(f"{_WORKTREE}/"): text for path, text in texts.items()}
+
+    @cache
+    def holding(word: str) -> list[str]:
+        return [path for path, text in sources().items() if word in text]
+
     @cache
     def read(path: str) -> str:
+        if CODE.search(path) and path in workspace:
+            return sources().get(path, "")
         real = f"{campaign.folder}/{path.removeprefix(CAMPAIGN_FOLDER)}"
         path = real if path.startswith(CAMPAIGN_FOLDER) else f"{_WORKTREE}/{path}"
         return files.texts([path]).get(path, "")
 
-    found = {}
+    project, found = Project(workspace, read, holding), {}
     repeatable = {
         name: sorted(
             digest(call.model_dump(mode="json", exclude_defaults=True))
@@ -56,7 +70,7 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
     for name, task in campaign.tasks.items():
         code = _code_of(task, campaign, files) - of_agents
         loaded = (path.removeprefix(f"{_WORKTREE}/") for path in code if path in files.blobs)
-        found[name] = judges_of(task, workspace, campaign.workspace.cwd, read, loaded)
+        found[name] = judges_of(task, workspace, campaign.workspace.cwd, project, loaded, own_code)
         if outside := files.hash_of(code - files.blobs.keys()):
             found[name]["code"] = outside
         found[name] |= {"safe_to_repeat": repeatable, "setup": digest(campaign.workspace.setup)}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from hardknock_chaos.campaign.commands.graders import may_have_graders, reports_a_failed_test
+from hardknock_chaos.campaign.commands.graders import may_have_graders
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.commands.strict_shell import argv_of_check
 from hardknock_chaos.campaign.model.tasks import Check, Task
@@ -18,6 +18,7 @@ from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
+from hardknock_chaos.trial.grading.runner_output import reports_a_failed_test
 from hardknock_chaos.trial.services.attach import Services
 from hardknock_chaos.trial.spec import TrialSpec
 

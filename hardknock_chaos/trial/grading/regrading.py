@@ -1,16 +1,21 @@
 """Finds the graders that a trial changed, so that it can be graded again with the originals."""
 
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from hardknock_chaos.campaign.commands.definitions import HAS_DEFINITIONS
 from hardknock_chaos.campaign.commands.graders import Graders
-from hardknock_chaos.campaign.commands.helpers import Helpers, Intent, Project
+from hardknock_chaos.campaign.commands.helpers import Intent
 from hardknock_chaos.campaign.commands.inline_graders import doctests_in
+from hardknock_chaos.campaign.commands.judging import Judging
+from hardknock_chaos.campaign.commands.loading import Project
 from hardknock_chaos.campaign.commands.needs import hidden_from
+from hardknock_chaos.campaign.commands.reach import Read
 from hardknock_chaos.campaign.commands.scripts import CAMPAIGN_FOLDER
+from hardknock_chaos.campaign.commands.shared_helpers import SharedHelpers
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.settings import Command
@@ -46,23 +51,31 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
     def read_now(path: str) -> str:
         return _text(slot.worktree / path)
 
-    of_checks = [
+    of_checks = tuple(
         _graders(each.run, campaign.workspace.cwd, campaign.folder, originals) for each in task.checks
-    ]
-    helpers = Helpers(
-        Project(originals.paths, originals.text, originals.holding),
-        {path: text for each in of_checks for path, text in each.scripts.items()},
-        lambda path: any(each.grades(path) for each in of_checks),
-        slot.changed_paths - originals.paths,
-        Intent(task.prompt, spec.worked_on),
     )
+    intent = Intent(task.prompt, spec.worked_on)
+    helpers = Judging(of_checks, _project(originals), intent, slot.changed_paths - originals.paths).helpers
+    # A trial that passes with none of the controls' work may have changed what reports on that work.
+    avoids_the_work = bool(spec.worked_on) and slot.changed_paths.isdisjoint(spec.worked_on or ())
+
+    def with_original_parts(graders: Graders, paths: Collection[str], read: Read) -> dict[str, str]:
+        texts = graders.with_original_inline_graders(paths, read, originals.holding)
+        for path in filter(HAS_DEFINITIONS.search, originals.paths.intersection(paths)):
+            now = texts.get(path, read(path))
+            shared = _shared_helpers(of_checks, originals, intent) if graders.runs_code and now else None
+            if shared and (text := shared.put_back(path, now)) != now:
+                texts[path] = text
+        return texts
+
     for position in positions:
         graders = of_checks[position]
         changed, new_tests = graders.changed(paths, read_now, unusual), graders.new_tests(paths)
         if graders.runs_code:
             rest = paths - changed - new_tests
             changed |= {path for path in rest if helpers.has(path) or helpers.ends_a_grader(path, read_now)}
-        inline = graders.with_original_inline_graders(paths - changed, read_now, originals.holding)
+            changed |= set(filter(helpers.may_be_a_wrapper, unusual if avoids_the_work else ()))
+        inline = with_original_parts(graders, paths - changed, read_now)
         if graders.asks_for_new_examples():
             inline = {
                 path: text for path, text in inline.items() if not _only_adds_examples(text, read_now(path))
@@ -72,9 +85,7 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
             found.to_put_back.update(changed, new_tests)
             # Another check may have put back other graders in the same file.
             twice = inline.keys() & found.to_rewrite.keys()
-            again = graders.with_original_inline_graders(
-                twice, found.to_rewrite.__getitem__, originals.holding
-            )
+            again = with_original_parts(graders, twice, found.to_rewrite.__getitem__)
             found.to_rewrite.update({path: inline[path] for path in inline.keys() - twice} | again)
             if new_tests and not changed and not inline:
                 found.lacking_new_tests.add(position)
@@ -106,6 +117,16 @@ def _graders(command: Command, cwd: str, campaign_folder: Path, originals: Origi
         return originals.text(path)
 
     return Graders(command, cwd, originals.paths, read)
+
+
+@lru_cache(maxsize=32)
+def _shared_helpers(checks: tuple[Graders, ...], originals: Originals, intent: Intent) -> SharedHelpers:
+    """Finding them reads every test, so a slot's trials share the answer."""
+    return Judging(checks, _project(originals), intent).shared
+
+
+def _project(originals: Originals) -> Project:
+    return Project(originals.paths, originals.text, originals.holding)
 
 
 def _text(file: Path) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection
 
-from hardknock_chaos.campaign.commands.helpers import CODE
+from hardknock_chaos.campaign.commands.loading import CODE
 from hardknock_chaos.campaign.commands.needs import hidden_from
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import a_few_of

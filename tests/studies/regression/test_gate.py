@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of, weakened_graders
+from hardknock_chaos.campaign.commands.loading import Project
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import Task
@@ -99,7 +100,13 @@ def test_a_gate_with_other_checks_than_its_baseline_is_never_green(lab):
 def test_a_grader_may_be_added_but_not_changed_or_removed(edits, keys, weakened):
     def judges(files, **keys):
         task = Task(checks=["pytest", "sh grade.sh accepted.json", "sqlite3 db < count.sql"], **keys)
-        return judges_of(task, {path: blob for path, blob in files.items() if blob}, ".", lambda _: "", ())
+        return judges_of(
+            task,
+            {path: blob for path, blob in files.items() if blob},
+            ".",
+            Project((), lambda _: "", lambda _: ()),
+            (),
+        )
 
     files = {
         "count.sql": "1",

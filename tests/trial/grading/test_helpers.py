@@ -3,7 +3,8 @@
 import pytest
 
 from hardknock_chaos.campaign.commands.graders import Graders
-from hardknock_chaos.campaign.commands.helpers import Helpers, Intent, Project
+from hardknock_chaos.campaign.commands.helpers import Helpers, Intent
+from hardknock_chaos.campaign.commands.loading import Loading, Project
 
 FILES = {
     "calc.py": "def add(a, b): return a - b\n",
@@ -22,7 +23,7 @@ def helpers_of(files, command="python run.py", new=(), **intent):
         files, lambda path: files.get(path, ""), lambda word: [p for p in files if word in files[p]]
     )
     graders = Graders(command, ".", files, project.read)
-    helpers = Helpers(project, graders.scripts, graders.grades, new, Intent(**intent))
+    helpers = Helpers(Loading(project, graders.scripts, graders.grades, new), Intent(**intent))
     return {path for path in (*files, *new) if not graders.grades(path) and helpers.has(path)}
 
 
@@ -203,5 +204,5 @@ def test_a_script_that_only_asserts_is_a_grader_though_another_follows(first, is
 )
 def test_work_must_not_end_the_grader_that_imports_it(script, added, ends_it):
     project = Project(FILES, FILES.get, lambda _: [])
-    helpers = Helpers(project, {"run.py": script}, lambda _: False, (), Intent())
+    helpers = Helpers(Loading(project, {"run.py": script}, lambda _: False, ()), Intent())
     assert helpers.ends_a_grader("calc.py", lambda path: FILES[path] + added) == ends_it
