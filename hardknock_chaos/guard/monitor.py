@@ -82,18 +82,23 @@ def become_command(request: Request, mask: set[int | signal.Signals]) -> NoRetur
     os._exit(code)
 
 
+def discard(number: int) -> None:
+    """Drop a pending signal. `sigwait` could hang, since SIGCONT and SIGTSTP each clear the other."""
+    signal.signal(number, signal.signal(number, signal.SIG_IGN))
+
+
 def reached_the_job(number: int) -> bool:
     """Whether a signal went to the whole group, as Ctrl-C does. If so, it is pending here, being blocked."""
     if number not in signal.sigpending():
         return False
-    signal.sigwait([number])
+    discard(number)
     return True
 
 
 def supervise(lifeline: socket.socket, request: Request, guard: int, mask: set[int | signal.Signals]) -> None:
     watch = EventWaiter(lifeline)
     for early in signal.sigpending():  # too early for the command, so they must be passed on
-        signal.sigwait([early])
+        discard(early)
     if (pid := os.fork()) == 0:
         try:
             become_command(request, mask)
