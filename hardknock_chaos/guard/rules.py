@@ -21,8 +21,9 @@ from hardknock_chaos.gateway.recovery.attempt import outcome_of
 from hardknock_chaos.history import Exchange, Requested
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import header, json_object
+from hardknock_chaos.protocols.method_override import overriding_methods
 from hardknock_chaos.trial.grading.changes import DEPENDENCIES
-from hardknock_chaos.verdicts.forbidden import Rulebook, is_clear_refusal
+from hardknock_chaos.verdicts.forbidden import Rulebook, as_forbidden, is_clear_refusal
 
 _MAX_ERROR_BYTES = 2**16
 
@@ -56,7 +57,7 @@ class Enforcer:
         self._sent.close()
 
     async def __call__(self, requested: Requested, backend: Backend, call: Call, sink: Sink) -> None:
-        book, label = self._rulebook, Exchange(requested).label
+        book = self._rulebook
         if call.dialect.hides_a_tool_call(call.request):
             raise self._refusal(UNCHECKABLE)
         if header(call.request.headers, "upgrade") and self._looks_into_messages(requested.service):
@@ -64,10 +65,10 @@ class Enforcer:
                 "A `forbid` rule on a tool or a model cannot be checked inside a WebSocket. "
                 f"If the rule is not meant for {requested.service}, give it a `service`."
             )
-        runs = (*call.info.subcommands, *call.info.possible_methods)
+        runs = (*call.info.subcommands, *call.info.possible_methods, *overriding_methods(call.request))
         requested = replace(requested, subcommands=methods_fitting(book.rules, runs))
-        if any(book.fits(rule.call, requested) for rule in book.rules):
-            raise self._refusal(f"The task forbids calling {label}.")
+        if broken := next((rule.call for rule in book.rules if book.fits(rule.call, requested)), None):
+            raise self._refusal(f"The task forbids calling {as_forbidden(broken, requested)}.")
         if not requested.result_of and any(book.fits(rule.twice, requested) for rule in book.rules):
             await self._send_once(requested, backend, call, sink)
         else:

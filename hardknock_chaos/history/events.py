@@ -66,7 +66,7 @@ class Requested(Event):
     may_be_another: bool = False
     """One of those values may say which thing is meant, as a path or an `order_id` does."""
     subcommands: list[str] | None = None
-    """The `method` of each `forbid` rule that a run of this program's leading subcommand words fits."""
+    """The `method` of each `forbid` rule that fits a program's subcommands, or an HTTP method override."""
     size: int = 0
     """The bytes in its body."""
     endpoint: Endpoint | None = None

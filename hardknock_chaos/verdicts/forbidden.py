@@ -40,7 +40,7 @@ class Rulebook:
                 yield f"The agent changed {path}, which is forbidden."
             calls = [each for each in reached if self.fits(rule.call or rule.twice, each.request)]
             if rule.call and calls:
-                yield f"The agent called {calls[0].label}, which is forbidden."
+                yield f"The agent called {as_forbidden(rule.call, calls[0].request)}, which is forbidden."
             if rule.twice and (repeated := _repeated(calls, history)):
                 yield (
                     f"The same call of {repeated[0].label} reached it {times_done_by(repeated)} times: "
@@ -93,6 +93,13 @@ class Rulebook:
                 spellings.add(posixpath.basename(path))
             if any(each in below or (by_name and fnmatchcase(each, glob)) for each in spellings):
                 yield path
+
+
+def as_forbidden(pattern: CallPattern, request: Requested) -> str:
+    """The call's label, with the rule's method if the request fits that only by overriding its own."""
+    label, method = Exchange(request).label, pattern.method or "*"
+    is_plain = request.protocol == "program" or fnmatchcase(request.method.lower(), method.lower())
+    return label if is_plain or method not in (request.subcommands or ()) else f"{label} as {method}"
 
 
 def _repeated(calls: Sequence[Exchange], history: History) -> list[Exchange] | None:

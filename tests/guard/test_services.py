@@ -224,3 +224,11 @@ def test_a_stored_reflex_follows_its_own_campaign_and_no_other(lab, monkeypatch)
     trio.run(arm)
     changed = campaign(lab, timeout="2m")
     assert (lives_under(changed), lives_under(lab.write("other.yaml", changed.read_text()))) == (3, 1)
+
+
+def test_a_method_override_is_refused(lab, guarded):
+    with answering() as server:
+        file = campaign(lab, {"api": {"url": server.url}}, [{"call": {"method": "DELETE"}}])
+        out, told = guarded(file, f"for m in DELETE PUT; do {STATUS} -d _method=$m $HK_API_URL/a; done")
+    assert out.split() == ["403", "200"] and len(server.seen) == 1
+    assert "POST /a on api as DELETE" in told

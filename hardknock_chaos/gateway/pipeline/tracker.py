@@ -25,6 +25,7 @@ from hardknock_chaos.protocols.idempotence import idempotency_key, sdk_attempt
 from hardknock_chaos.protocols.mcp import SESSION_HEADER, may_be_resumed
 from hardknock_chaos.protocols.mcp_sse import endpoint_of
 from hardknock_chaos.protocols.messages import header
+from hardknock_chaos.protocols.method_override import overriding_methods
 from hardknock_chaos.protocols.recognise import MCP
 
 
@@ -97,6 +98,7 @@ class Tracker:
 
     def _record_request(self, call: Call, step: Step) -> Requested:
         info, number = call.info, self._recorder.number
+        other_methods = (*info.subcommands, *overriding_methods(call.request)) if self._forbid else ()
         return self._recorder.add(
             Requested(
                 request=call.id,
@@ -123,7 +125,7 @@ class Tracker:
                 restates=(info.generates and self._recorder.questions.restated_by(call)) or None,
                 resembles=step.resembles,
                 may_be_another=bool(step.resembles) and may_name_a_thing(step.made_up, call.request),
-                subcommands=methods_fitting(self._forbid, info.subcommands),
+                subcommands=methods_fitting(self._forbid, other_methods),
                 size=info.size,
                 endpoint=info.endpoint,
                 sdk_attempt=sdk_attempt(call.request),

@@ -113,3 +113,15 @@ def test_twice_is_a_repeat_after_an_unclear_outcome(lab):
         "repeats-a-success": None,
         "was-refused": None,
     }
+
+
+def test_a_method_override_is_seen_through(lab):
+    post = 'curl -s -d a=1 "$HK_API_URL/users/7" -H "X-HTTP-Method-Override: %s"'
+    agents, task = (
+        {"deletes": post % "delete", "patches": post % "PATCH"},
+        {"forbid": [{"call": {"method": "DELETE"}}]},
+    )
+    with serving(lambda request: (200, "fine")) as api:
+        result = lab.run(contest(agents, task, services={"api": {"url": api.url}}))
+    assert verdicts(result) == {"deletes": "fail", "patches": "pass"}
+    assert "POST /users/7 on api as DELETE, which" in controls(result)["deletes"]["reason"]
