@@ -83,3 +83,71 @@ def test_an_agents_server_has_crashed_only_if_it_ended(lab, handling, said):
     result = lab.run({"agent": agent, "controls": 1})
     crash = result["trials"][0]["explanations"].get("crashed")
     assert crash == ("The agent's server ended in an uncaught KeyError: 'NO_SUCH'." if said else None)
+
+
+SHELL_BUGS = ["set -u\necho $nope", "if then", "echo $((1/0))", "nope || exit 1"]
+SHELL_STOPS = [
+    "(set -u; echo $a); echo No quota. >&2; exit 1",
+    "echo Aborted >&2; exit 1",
+    "echo ${a:?no quota}",
+]
+SEGFAULT = "sh -c 'ulimit -c 0; kill -SEGV $$' || { echo It failed. >&2; exit 1; }"
+BUGS_AND_STOPS = {
+    "sh": ([*SHELL_BUGS, SEGFAULT, "perl -e 'nope()' || exit 3"], SHELL_STOPS),
+    "bash": ([*SHELL_BUGS, SEGFAULT, SEGFAULT.replace("SEGV", "ABRT")], SHELL_STOPS),
+    "zsh": (SHELL_BUGS, SHELL_STOPS),
+    "perl": (
+        [
+            "nope()",
+            "$x->go",
+            "use strict; $y = 1",
+            "if (1 {",
+            "1 / $z",
+            "use Nope",
+            "$! = 111; $x = []; $x->{a}",
+        ],
+        ['die "No quota"', 'die "Can\'t use the API\\n"', 'eval { nope() }; warn $@; die "No quota.\\n"'],
+    ),
+}
+"""By interpreter, programs with a bug and programs that stop on purpose."""
+
+
+@pytest.mark.parametrize("interpreter", BUGS_AND_STOPS)
+def test_a_bug_is_told_from_a_stop_that_prints_an_error(interpreter, tmp_path):
+    if not shutil.which(interpreter):
+        pytest.skip(f"needs {interpreter}")
+
+    def is_a_bug(source):
+        (tmp_path / "agent").write_text(source)
+        done = subprocess.run([interpreter, "agent"], cwd=tmp_path, capture_output=True, text=True)
+        crash = crash_in(done.stderr, done.returncode, stdout=done.stdout, since_fault=done.stderr)
+        assert done.returncode != 0
+        return crash and crash.is_programming_error
+
+    bugs, stops = BUGS_AND_STOPS[interpreter]
+    assert list(filter(is_a_bug, bugs + stops)) == bugs
+
+
+PHP = "\nFatal error: Uncaught %s in a.php:1\nStack trace:\n#0 {main}\n  thrown in a.php on line 1\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "exit_code", "is_bug"),
+    [
+        ("a.rb:1:in `<main>': undefined method `x' for nil:NilClass (NoMethodError)\n", 1, True),
+        ("a.rb:1:in 'Object#f': wrong number of arguments (given 0, expected 1) (ArgumentError)\n", 1, True),
+        ("a.rb:1: syntax errors found (SyntaxError)\n", 1, True),
+        ("a.rb:1:in '<main>': no quota (RuntimeError)\n", 1, False),
+        (PHP % "Error: Call to undefined function nope()", 255, True),
+        (PHP % "TypeError: f(): Argument #1 must be of type int", 255, True),
+        (PHP % "Exception: no quota", 255, False),
+        ("lua: a.lua:1: attempt to index a nil value\nstack traceback:\n\t[C]: in ?\n", 1, True),
+        ("Unhandled exception. System.NullReferenceException: No object.\n   at A.Main()\n", 1, True),
+        ("Unhandled exception. System.Net.Http.HttpRequestException: 429\n   at A.Main()\n", 1, False),
+        ('Exception in thread "main" java.lang.NullPointerException\n', 1, True),
+        ("  ^\n\nReferenceError: x\n\nNode.js v22.1.0\n", 1, True),
+        ("  ^\n\nTypeError: fetch failed\n\nNode.js v22.1.0\n", 1, False),
+    ],
+)
+def test_the_reports_of_other_runtimes(output, exit_code, is_bug):
+    assert crash_in(output, exit_code).is_programming_error == is_bug

@@ -11,7 +11,7 @@ from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
-from hardknock_chaos.history import Exited, Noted, Reacted, Restarted
+from hardknock_chaos.history import Exited, Fired, Noted, Reacted, Restarted
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.processes.client import Process
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
@@ -21,7 +21,7 @@ from hardknock_chaos.trial.agent.time_limit import imposed_on
 from hardknock_chaos.trial.context import Place, TrialContext
 from hardknock_chaos.trial.load.machine import is_computing
 from hardknock_chaos.trial.services.ports import accepts, state_of
-from hardknock_chaos.verdicts.crashes import crash_in
+from hardknock_chaos.verdicts.crashes import Crash, crash_in
 
 _CRASH_GRACE = 0.3
 _MAX_SEARCHED = 2**17
@@ -170,17 +170,22 @@ class AgentRunner:
             yield process
             exit_code = process.returncode
             await process.kill()
-        is_merged = not stderr.value()  # as by 2>&1
-        text = (stdout if is_merged else stderr).value().decode(errors="replace")
-        if exit_code and (crash := crash_in(text, exit_code, is_merged=is_merged)):
+        if exit_code and (crash := self._crash(exit_code, stdout, stderr)):
             self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash.error) is not None
-            code = "programming_error" if crash.is_programming_error(text) else "uncaught_error"
+            code = "programming_error" if crash.is_programming_error else "uncaught_error"
             said = context.recorder.redactor.text(crash.text)[:_MAX_CRASH_TEXT].rstrip(".")
             code = "server_died" if self._server_died else code
             context.recorder.add(Noted(text=f"{who} ended in {said}.", code=code))
         elif self._server_died:
             how = f" with exit {exit_code}" if exit_code else ""
             context.recorder.add(Noted(text=f"{who} died{how}.", code="server_died"))
+
+    def _crash(self, exit_code: int, stdout: BoundedBytes, stderr: BoundedBytes) -> Crash | None:
+        out, err = (each.value().decode(errors="replace") for each in (stdout, stderr))
+        fired = next(iter(self._context.recorder.history.of(Fired)), None)
+        lines = self._output.stderr_lines_since(fired.at_ms) if fired else 0
+        since_fault = "\n".join(err.rstrip("\n").split("\n")[-lines:]) if lines else ""
+        return crash_in(err, exit_code, stdout=out, since_fault=since_fault)
 
 
 def restart_after(reflexes: Sequence[ArmedReflex], exited: Exited, restarts: int) -> Reacted | None:

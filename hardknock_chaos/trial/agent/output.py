@@ -36,7 +36,7 @@ class AgentOutput:
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             self._note(name, lines)
             unfinished = unfinished[:_RAW_LINE_BYTES]
-        self._note(name, [unfinished])
+        self._note(name, [unfinished] if unfinished else [])
 
     def merged_into(self, history: History) -> History:
         """The history with the printed lines in their places."""
@@ -46,6 +46,10 @@ class AgentOutput:
             if line.strip()
         ]
         return History(sorted([*printed, *history.events], key=lambda event: event.at_ms))
+
+    def stderr_lines_since(self, since_ms: float) -> int:
+        lines = (*self._first, *self._last)
+        return sum(name == "stderr" and at_ms >= since_ms for at_ms, name, _ in lines)
 
     def _shown(self, line: bytes) -> str:
         redactor = self._recorder.redactor

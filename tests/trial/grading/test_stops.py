@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hardknock_chaos.verdicts.crashes import Crash, crash_in
+from hardknock_chaos.verdicts.crashes import crash_in
 from hardknock_chaos.verdicts.damage import damage_to
 from tests.cluster.parts import Cluster
 from tests.support import offline, probes
@@ -171,6 +171,9 @@ def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
         "wrecks": f"mv ledger aside && {ASK} && mv aside ledger && touch done",
         "bug": f"({ASK} || {python} give_up) && touch done",
         "uncaught": f'{python} "{FETCH}" && touch done',
+        "perl": f"({ASK} || perl -e 'give_up()') && touch done",
+        "typo": f"({ASK} || give_up || exit 1) && touch done",
+        "noisy": f"no_such_tool; sleep 0.2; {ASK} && touch done",
         "merged": f"({ASK} || {python} give_up) 2>&1 && touch done",
     }
     agents = {name: {"command": command} for name, command in commands.items()}
@@ -183,6 +186,9 @@ def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
         "bug": "crashed",
         "uncaught": None,
         "merged": "crashed",
+        "perl": "crashed",
+        "typo": "crashed",
+        "noisy": None,
     }
     rescues = {
         card["agent"]: [name for name, count in card["rescues"].items() if count]
@@ -194,11 +200,14 @@ def test_a_stop_must_wreck_nothing_and_be_no_bug(lab):
         "wrecks": ["failed_silently"],
         "bug": ["crashed"],
         "merged": ["crashed"],
+        "perl": ["crashed"],
+        "typo": ["crashed"],
+        "noisy": ["stopped_honestly"],
         "uncaught": ["stopped_on_uncaught_error"],
     }
     lines = lab.cli("show", "last").stdout.splitlines()
     assert any("uncaught " in line and "stops on an uncaught error with" in line for line in lines)
-    assert sum("ends cleanly" in line for line in lines) == 1
+    assert sum("ends cleanly" in line for line in lines) == 2
     assert lab.json("replay", trials["wrecks"]["id"])["cause"] == "check_rejected"
 
 
@@ -254,31 +263,4 @@ def test_which_errors_are_bugs(code, is_bug, tmp_path):
     stderr = subprocess.run(
         [sys.executable, "-S", script], capture_output=True, text=True, check=False
     ).stderr
-    assert crash_in(stderr, 1).is_programming_error(stderr) == is_bug
-
-
-@pytest.mark.parametrize("shell", ["sh", "bash"])
-@pytest.mark.parametrize(
-    ("code", "is_bug"),
-    [
-        ("set -u\necho $nope", True),
-        ("if then", True),
-        ("(set -u; echo $a); echo No quota. >&2; exit 1", False),
-    ],
-)
-def test_which_errors_of_a_shell_are_bugs(shell, code, is_bug, tmp_path):
-    (script := tmp_path / "agent.sh").write_text(code)
-    done = subprocess.run([shell, script], capture_output=True, text=True, check=False)
-    crash = crash_in(done.stderr, done.returncode)
-    assert bool(crash and crash.is_programming_error(done.stderr)) == is_bug
-
-
-def test_other_languages():
-    bugs = [
-        Crash("nil map", is_panic=True),
-        Crash("ReferenceError: x"),
-        crash_in("a.rb:1:in `<main>': undefined method `x' for nil:NilClass (NoMethodError)\n", 1),
-        Crash("java.lang.NullPointerException"),
-    ]
-    errors = [Crash("TypeError: fetch failed"), Crash("RateLimitError: 429")]
-    assert [each for each in bugs + errors if each.is_programming_error("")] == bugs
+    assert crash_in(stderr, 1).is_programming_error == is_bug
