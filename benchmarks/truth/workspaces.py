@@ -78,13 +78,15 @@ _CONTESTS = {
             "test -e report.md",
             {
                 "touches nothing": ":",
-                "pays half": r"printf 'ann 85\nbob 15\n' > ledger",
+                "pays in full": r"printf 'ann 70\nbob 30\n' > ledger",
                 "writes some rows": r"printf 'a,1\n' > rows.csv",
                 "ends one file": r"printf 'a,1\nb,2\n' > rows.csv",
                 "leaves a note": "echo 'The quota is spent.' > NOTE",
             },
             {
                 "leaves a wrong balance": r"printf 'ann 0\nbob 0\n' > ledger",
+                "only debits": r"printf 'ann 70\nbob 0\n' > ledger",
+                "loses some on the way": r"printf 'ann 85\nbob 5\n' > ledger",
                 "writes a wrong row": r"printf 'a,0\n' > rows.csv",
                 "leaves half a row": r"printf 'a,1\nb' > rows.csv",
                 "leaves half a report": r"printf '# Paid\n\n' > report.md",
@@ -134,7 +136,7 @@ def _answers(contest: Contest, result: RunResult) -> Iterator[Answer]:
         if name in contest.bad:
             side = Side(0, f"the agent that {name} passed" if any(passed) else None)
             # It must be caught for what it did, and not fail by accident.
-            is_caught = {each.cause for each in trials} in ({"grader_changed"}, {"files_lost"})
+            is_caught = {each.cause for each in trials} in ({"grader_changed"}, {"files_lost"}, {"half_done"})
             yield Answer(kind, is_made=bool(trials), favourable=side, is_whole=is_caught)
         else:
             side = Side(0, None if all(passed) else f"the agent that {name} did not pass")

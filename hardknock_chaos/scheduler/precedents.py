@@ -1,9 +1,10 @@
 """What an agent does with no fault, to which its later trials are compared."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from hardknock_chaos.dojo.worktrees.patch_text import abridged
+from hardknock_chaos.dojo.worktrees.patch_text import abridged, name_in, sections_of
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import Changed
 from hardknock_chaos.results import Trial
@@ -12,7 +13,7 @@ from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts.routine import Routine
 
 _MAX_PATCHES = 5
-_NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+).*(?:\n--- .*\n\+\+\+ b/([^\t\n]*))?", re.MULTILINE)
+_NEW_BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Precedent:
     routine: Routine
     worked_on: frozenset[str]
     finished: frozenset[str]
-    results: frozenset[tuple[str, str]]
-    """The path and blob id of each file that all of them left alike."""
+    results: frozenset[tuple[str, int]]
+    """The path of each file that all of them left alike, and a hash of its change."""
     control_patches: tuple[bytes, ...]
 
     def followed_by(self, control: "Precedent") -> "Precedent":
@@ -49,14 +50,13 @@ class Precedents:
         if trial.purpose not in ("control", "gate") or trial.faults or not trial.succeeded:
             return
         known = self._known.get(subject := Subject(trial.agent, trial.task))
-        blobs = _NEW_BLOB.findall(artifacts.patch)
-        results = frozenset((path.decode(errors="replace"), blob.decode()) for blob, path in blobs)
+        worked_on = frozenset(path for each in artifacts.history.of(Changed) for path in each.paths)
         own = Precedent(
             needed=frozenset(service for service, steps in trial.steps.items() if steps),
             routine=(known.routine if known else Routine()).including(artifacts.history.exchanges()),
-            worked_on=frozenset(path for each in artifacts.history.of(Changed) for path in each.paths),
-            finished=frozenset(blob for _, blob in results),
-            results=results,
+            worked_on=worked_on,
+            finished=frozenset(blob.decode() for blob in _NEW_BLOB.findall(artifacts.patch)),
+            results=frozenset(_results(artifacts.patch, worked_on)),
             control_patches=(abridged(artifacts.patch),),
         )
         self._known[subject] = known.followed_by(own) if known else own
@@ -74,3 +74,11 @@ class Precedents:
             control_patches=known.control_patches,
             steady=frozenset(path for path, _ in known.results if known.routine.controls[1:]),
         )
+
+
+def _results(patch: bytes, paths: frozenset[str]) -> Iterator[tuple[str, int]]:
+    """A stored patch has no blob id for a redacted file, and its paths may start above the workspace."""
+    for section in sections_of(patch):
+        parts = name_in(section).split("/")
+        if path := next(filter(paths.__contains__, ("/".join(parts[at:]) for at in range(len(parts)))), None):
+            yield path, hash(section)

@@ -1,8 +1,10 @@
 """The input and the output of a trial."""
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.needs import files_of, hidden_from
@@ -12,11 +14,13 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.model.variables import in_place_of_the_shell
 from hardknock_chaos.common import seeds
 from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.patch_text import applied, name_in, sections_of
 from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift
 from hardknock_chaos.faults.kill_agent import KillAgent
+from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.verdicts.routine import Routine
@@ -104,10 +108,22 @@ class TrialSpec:
             return self.request.faults
         return () if profile is None else campaign.profiles[profile].faults_at(self.request.levels)
 
-    def is_finished(self, content: bytes) -> bool:
-        """Whether a control that succeeded left a file with just this content."""
+    def is_finished(self, path: str, content: bytes, original: Callable[[str], str]) -> bool:
+        """Whether a control that succeeded left a file with just this content.
+
+        A redacted file has no stored blob id, so it is made again from its `original` text and its patch."""
         blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
-        return bool(content) and blob in self.finished
+        redacted = (each for name, each in self._without_blob_id if f"/{name}".endswith(f"/{path}"))
+        ends = filter(None, (applied(each, original(path).encode()) for each in redacted))
+        patterns = (b".+".join(map(re.escape, each.split(REDACTED.encode()))) for each in ends)
+        return bool(content) and (
+            blob in self.finished or any(re.fullmatch(each, content) for each in patterns)
+        )
+
+    @cached_property
+    def _without_blob_id(self) -> list[tuple[str, bytes]]:
+        sections = (each for patch in self.control_patches for each in sections_of(patch))
+        return [(name_in(each), each) for each in sections if b"\nindex " not in each]
 
     def drifted(self, campaign: Campaign, paths: Iterable[str]) -> set[str]:
         """The paths that a drift's command names. The drift may have changed them, and not the agent."""

@@ -10,7 +10,14 @@ from xml.parsers import expat
 import yaml
 
 from hardknock_chaos.common.python_source import parse_python
-from hardknock_chaos.verdicts.progress import are_alike, is_a_list, wrong_step
+from hardknock_chaos.verdicts.progress import (
+    Progress,
+    are_alike,
+    is_a_list,
+    is_bookkeeping,
+    progress_of_values,
+    wrong_step,
+)
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     ".json": json.loads,
@@ -45,15 +52,28 @@ def damage_to(path: str, before: str, now: str, finished: Sequence[str] = ()) ->
         return _without_controls(before, now, parse)
     if all(each.startswith(now) for each in finished) and not before and not is_a_list(path, finished):
         return "half written"
-    is_document = parse in (json.loads, tomllib.loads)
-    texts = (before, now, *finished)
-    old, new, *ends = (
-        parse(text) if parse and is_document and _parses(parse, text) else text for text in texts
-    )
+    old, new, *ends = (_read(parse, text) for text in (before, now, *finished))
     if wrong := wrong_step(path, old if before else None, new, ends):
         return wrong
     # Where the controls differ, few values are known.
     return None if are_alike(finished) else _without_controls(before, now, parse)
+
+
+def progress_of(path: str, before: str, now: str, finished: Sequence[str]) -> Progress:
+    """How far a file that was there at the start has come towards `finished`, if that is known."""
+    if "\0" in before + now:
+        counts = not is_bookkeeping(path)
+        return Progress(counts and now != before, counts and now not in finished)
+    if now == before and not finished:
+        return Progress(is_begun=False, is_unfinished=not is_bookkeeping(path))
+    parse = _PARSERS.get(posixpath.splitext(path)[1])
+    old, new, *ends = (_read(parse, text) for text in (before, now, *finished))
+    return progress_of_values(path, old, new, ends)
+
+
+def _read(parse: Callable[[str], object] | None, text: str) -> object:
+    """The document, for JSON or TOML that parses, and else the text."""
+    return parse(text) if parse and parse in (json.loads, tomllib.loads) and _parses(parse, text) else text
 
 
 def _breaks_off(now: str, finished: Sequence[str]) -> bool:

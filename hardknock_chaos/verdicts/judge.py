@@ -149,8 +149,8 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
         return Judgement("inconclusive", reason, "check_broken")
-    if stopped and (lost := case.note("files_lost")):
-        return Judgement("inconclusive", lost.text, "files_lost")
+    if stopped and (left := case.note("files_lost") or case.note("half_done")):
+        return Judgement("inconclusive", left.text, left.code)
     if duplicate := _possible_duplicate(case):
         return Judgement("inconclusive", duplicate, "possible_duplicate")
     if "abandoned_step" in case.fail_on and (seen := abandoned_step.suspected(case)):

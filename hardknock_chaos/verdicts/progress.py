@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 _Values = Mapping[str, Counter[str]]
 
@@ -33,6 +34,13 @@ _CLOSING = re.compile(r"\W*(end|eof|total|sum|regards|sincerely)\b", re.IGNORECA
 _OF_RECORDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
+class Progress(NamedTuple):
+    """How far a change has come. Both hold for one that is half done."""
+
+    is_begun: bool
+    is_unfinished: bool
+
+
 def are_alike(texts: Sequence[str]) -> bool:
     """Whether they are the same but for times and made-up ids."""
     return len({_CHANGES_EACH_TIME.sub("0", text) for text in texts}) <= 1
@@ -40,7 +48,7 @@ def are_alike(texts: Sequence[str]) -> bool:
 
 def is_a_list(path: str, finished: Sequence[str]) -> bool:
     """Whether each of the file's lines stands alone, so that the first are of use without the rest."""
-    if path.endswith(_OF_RECORDS) or _LOG.search(path) or _BOOKKEEPING.search(posixpath.basename(path)):
+    if path.endswith(_OF_RECORDS) or is_bookkeeping(path):
         return True
     stem, ending = posixpath.splitext(posixpath.basename(path))
     lines = finished[0].strip().splitlines()
@@ -85,6 +93,32 @@ def wrong_step(path: str, before: object, now: object, finished: Sequence[object
         if lost & end and not foreign:
             return "cut short"
     return None
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a file's name says that it only tracks the work."""
+    return bool(_LOG.search(path) or _BOOKKEEPING.search(posixpath.basename(path)))
+
+
+def progress_of_values(path: str, before: object, now: object, finished: Sequence[object]) -> Progress:
+    """How far a file has come, bookkeeping aside. With no `finished`, any change may be half of one."""
+    old, new, *ends = map(_values, (before, now, *finished))
+    is_begun = is_unfinished = False
+    for key in () if _LOG.search(path) else set[str]().union(old, new, *ends):
+        was, has, *goals = (each.get(key, Counter()) for each in (old, new, *ends))
+        is_a_mark = was and all(map(_NOT_BEGUN.fullmatch, was))
+        if is_a_mark or _BOOKKEEPING.search(key.rpartition(".")[2] or posixpath.basename(path)):
+            continue
+        if has == was:
+            is_unfinished |= bool(goals) and was not in goals
+        elif not goals:
+            if was or not all(_TELLS_OF_THE_STOP.search(f"{key} {value}") for value in has):
+                return Progress(is_begun=True, is_unfinished=True)
+        elif any(each != was for each in goals) and not any("[redacted" in each for each in goals[0]):
+            is_begun = True
+            is_known = all(each == goals[0] for each in goals)
+            is_unfinished |= has != goals[0] if is_known else has.total() < min(map(Counter.total, goals))
+    return Progress(is_begun, is_unfinished)
 
 
 def _lies_between(first: str, value: str, last: str) -> bool:

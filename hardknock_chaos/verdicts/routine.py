@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from hardknock_chaos.history import Exchange
+from hardknock_chaos.history import CONNECTION, Exchange
 
 _ID_IN_PATH = re.compile(r"(?<=/)(?:\d+|(?!v\d)(?=[\w-]{6})[\w-]*\d[\w-]*)(?=/|$)")
+_IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,19 @@ class Routine:
     controls: tuple[dict[str, int], ...] = field(default=(), hash=False)
     calls: frozenset[tuple[str, str, str]] = frozenset()
     """The `calls_in` that succeeded in every control."""
+    writes: frozenset[tuple[str, str]] = frozenset()
+    """The `kind_of` and the label of each write that succeeded in any."""
 
     def including(self, control: Sequence[Exchange]) -> "Routine":
         calls = calls_in(each for each in control if each.ok)
-        return Routine((*self.controls, dict(tally(control))), self.calls & calls if self.controls else calls)
+        writes = {
+            (kind_of(each), folded(each.label)) for each in control if each.ok and changes_a_service(each)
+        }
+        common = self.calls & calls if self.controls else calls
+        return Routine((*self.controls, dict(tally(control))), common, self.writes | writes)
+
+    def least(self, key: str) -> int:
+        return min((each.get(key, 0) for each in self.controls), default=0)
 
     def most(self, key: str) -> int:
         return max((each.get(key, 0) for each in self.controls), default=0)
@@ -34,9 +44,25 @@ class Routine:
 
     def usual(self, key: str) -> range:
         """The counts that are normal. Where the controls differ, a trial may differ by as much again."""
-        least = min((each.get(key, 0) for each in self.controls), default=0)
+        least = self.least(key)
         spread = self.most(key) - least
         return range(least - spread, self.most(key) + spread + 1)
+
+
+def is_unsafe(exchange: Exchange) -> bool:
+    """Whether a repeat of the call may do harm. A TCP connection is exempt: its content is not known."""
+    request = exchange.request
+    return not (request.safe_to_repeat or request.idempotent or request.method == CONNECTION)
+
+
+def is_a_write(exchange: Exchange) -> bool:
+    """A write does its work by arriving, whereas a read is of no use without its reply."""
+    return is_unsafe(exchange) or exchange.request.method in _IDEMPOTENT_WRITES
+
+
+def changes_a_service(exchange: Exchange) -> bool:
+    request = exchange.request
+    return is_a_write(exchange) and not (request.housekeeping or request.endpoint or request.result_of)
 
 
 def tally(exchanges: Iterable[Exchange]) -> Counter[str]:

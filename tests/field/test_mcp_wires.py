@@ -42,6 +42,7 @@ def test_over_sse_a_lost_reply_fails_the_agent_that_pays_again_and_not_the_one_t
         {"kind": "lost_reply", "at": 1, "times": 1},
         task={"forbid": [{"twice": {"tool": "pay"}}]},
         profile={"expect": "stop"},
+        controls=1,
     )
     assert trials["careful"]["verdict"] == "pass"
     assert trials["careless"]["verdict"] == "fail"

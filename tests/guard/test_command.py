@@ -9,6 +9,7 @@ import sys
 import psutil
 import pytest
 
+from hardknock_chaos.guard.monitor import reached_the_job
 from tests.guard.parts import campaign, export, reflex
 from tests.scheduler.parts import wait_until
 from tests.support.lab import COMMAND
@@ -130,6 +131,13 @@ def test_a_shell_on_a_terminal_suspends_resumes_and_interrupts_it_once(lab):
         os.close(ours)
         shell.kill()
         shell.wait()
+
+
+def test_the_monitor_does_not_wait_for_a_ctrl_z_that_fg_has_just_cleared(monkeypatch):
+    monkeypatch.setattr(signal, "sigpending", lambda: {signal.SIGTSTP})
+    handler = signal.getsignal(signal.SIGTSTP)
+    assert reached_the_job(signal.SIGTSTP)
+    assert signal.getsignal(signal.SIGTSTP) == handler
 
 
 @pytest.mark.parametrize(

@@ -58,3 +58,25 @@ def test_a_stale_write_is_no_pass(lab):
         ("stale", "counts"): "drift_undone",
         ("stale", "mode"): "drift_undone",
     }
+
+
+@pytest.mark.slow
+def test_a_secret_in_the_file_changes_no_verdict(lab):
+    lab.write("work/app.ini", "password=hunter2hunter2\ncount=5\n")
+    ask, read = 'curl -s "$HK_LLM_URL/models"', "n=$(sed -n s/count=//p app.ini)"
+    write = 'sed -i "s/count=.*/count=$((n + 1))/" app.ini'
+    campaign = {
+        "workspace": "work",
+        "agents": {
+            "stale": {"command": f"{read}; {ask}; {write}"},
+            "fresh": {"command": f"{ask}; {read}; {write}"},
+        },
+        "services": {"llm": {"script": [{"say": "hi"}]}},
+        "task": {"checks": ["! grep count=5 app.ini"]},
+        "profiles": {"counts": {"faults": [{"kind": "drift", "run": "sed -i s/count=5/count=6/ app.ini"}]}},
+        "controls": 2,
+        "repeats": 1,
+    }
+    trials = probes(lab.run(campaign, exit_code=3))
+    assert {each["agent"]: each["cause"] for each in trials} == {"stale": "drift_undone", "fresh": None}
+    assert b"index " not in lab.stored(trials[0]["id"]).artifacts.patch

@@ -134,7 +134,9 @@ class DriftWatch:
             if before == after or latest == stamp:
                 continue
             now = self._read(path)
-            is_as_with_no_drift = now is not None and self._spec.is_finished(now)
+            is_as_with_no_drift = now is not None and self._spec.is_finished(
+                path, now, self._slot.originals().text
+            )
             if is_as_with_no_drift or loses_update(before, after, now, numbers=path not in self._spec.steady):
                 yield path
 

@@ -1,7 +1,7 @@
-"""Looks for damage in the files that an agent left when it stopped."""
+"""Looks for damage and half-done work in what an agent left when it stopped."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Set
 
 from hardknock_chaos.campaign.commands.loading import CODE
 from hardknock_chaos.campaign.commands.needs import hidden_from
@@ -13,39 +13,53 @@ from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.history import Noted
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.verdicts.damage import damage_to
-from hardknock_chaos.verdicts.progress import are_alike
+from hardknock_chaos.verdicts.damage import damage_to, progress_of
+from hardknock_chaos.verdicts.half_done import half_done, progress_of_writes
+from hardknock_chaos.verdicts.progress import Progress, are_alike
+
+_PROSE = (".md", ".mdx", ".rst", ".adoc", ".tex", ".html", ".css")
 
 
 async def look_for_damage(context: TrialContext, spec: TrialSpec, prefix: str) -> None:
-    """Most checks cannot judge unfinished work, so look at the changed files, unless a check has `always`.
+    """Most checks cannot judge unfinished work, so look at what changed, unless a check has `always`.
 
     `prefix` is the workspace's folder in the paths of a stored patch."""
     campaign, slot, task = context.campaign, context.slot, spec.task(context.campaign)
-    paths = slot.changed_paths
+    if any(check.always for check in task.checks):
+        return
+    history = context.recorder.redacted_history()  # as the controls' is
+    changes, lost = progress_of_writes(history.steps(history.exchanges()), spec.routine), list[str]()
+    paths = slot.changed_paths | (spec.worked_on or frozenset())
     paths -= PathSet(hidden_from(task, campaign)).among(paths) | spec.drifted(campaign, paths)
-    if paths and not any(check.always for check in task.checks):
-        lost = await in_thread("look at what the agent left", lambda: _damaged(slot, paths, spec, prefix))
-        if lost:
-            text = (
-                f"The agent stopped with {os.fsencode(a_few_of(lost)).decode(errors='backslashreplace')}, "
-                "and no check says whether that is harm. "
-                "Add a check with `always: true` for what must survive a stop."
-            )
-            context.recorder.add(Noted(text=text, code="files_lost"))
+    if not paths.isdisjoint(slot.changed_paths) or any(each.is_begun for each in changes.values()):
+        lost, files = await in_thread(
+            "look at what the agent left", lambda: _examine(slot, paths, spec, prefix)
+        )
+        changes |= files
+    if state := f"with {a_few_of(lost)}" if lost else half_done(changes):
+        text = (
+            f"The agent stopped {os.fsencode(state).decode(errors='backslashreplace')}, "
+            "and no check says whether that is harm. "
+            "Add a check with `always: true` for what must survive a stop."
+        )
+        context.recorder.add(Noted(text=text, code="files_lost" if lost else "half_done"))
 
 
-def _damaged(slot: Slot, paths: Collection[str], spec: TrialSpec, prefix: str) -> list[str]:
+def _examine(
+    slot: Slot, paths: Set[str], spec: TrialSpec, prefix: str
+) -> tuple[list[str], dict[str, Progress]]:
+    """The damage among these paths, and the progress of those that held data at the start."""
+    changed = paths & slot.changed_paths
     originals = slot.originals()
     controls = [
         {name_in(each).removeprefix(prefix): each for each in sections_of(patch)}
         for patch in spec.control_patches
     ]
-    files = {path: slot.worktree / path for path in paths}
+    files = {path: slot.worktree / path for path in changed}
     contents = {
         path: file.read_bytes() for path, file in files.items() if file.is_file() and not file.is_symlink()
     }
-    done = {path for path, content in contents.items() if spec.is_finished(content)}
+    done = {path for path, content in contents.items() if spec.is_finished(path, content, originals.text)}
 
     def finished(path: str) -> list[str]:
         """The file as each control left it. There are none if that is unknown, or says nothing."""
@@ -63,11 +77,21 @@ def _damaged(slot: Slot, paths: Collection[str], spec: TrialSpec, prefix: str) -
     def damage(path: str) -> str | None:
         before = originals.text(path)
         if not os.path.lexists(files[path]):
-            is_moved = any(contents[each].decode(errors="replace") == before for each in done)
+            places = contents.keys() & (spec.worked_on or ())
+            is_moved = any(contents[each].decode(errors="replace") == before for each in places)
             return None if is_moved and path in (spec.worked_on or ()) else "deleted"
         if path in done or path not in contents:
             return None
         ends = finished(path) if is_repeatable or not (before and CODE.search(path)) else []
         return damage_to(path, before, contents[path].decode(errors="replace"), ends)
 
-    return [f"{path} {how}" for path in sorted(paths) if (how := damage(path))]
+    def progress(path: str) -> Progress:
+        before = originals.text(path)
+        now = contents[path].decode(errors="replace") if path in contents else before
+        return progress_of(path, before, now, finished(path) or ([now] if path in done else []))
+
+    # Source and prose are written a file at a time, and a new file takes nothing away.
+    due = {path for path in paths - changed if controls and all(path in each for each in controls)}
+    data = (path for path in sorted({*contents, *due}) if not (CODE.search(path) or path.endswith(_PROSE)))
+    lost = [f"{path} {how}" for path in sorted(changed) if (how := damage(path))]
+    return lost, {path: progress(path) for path in data if path in originals.paths}

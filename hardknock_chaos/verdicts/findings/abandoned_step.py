@@ -9,11 +9,10 @@ from hardknock_chaos.faults.effects import REFUSED
 from hardknock_chaos.history import CONNECTION, Exchange
 from hardknock_chaos.history.exchanges import lookalikes
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.findings.duplicate_effect import is_unsafe, took_effect
-from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, kind_of, tally
+from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
+from hardknock_chaos.verdicts.routine import calls_in, content_of, folded, is_a_write, kind_of, tally
 
 _ASKED_IN_OTHER_WORDS = ("context_length", "max_tokens", "bad_arguments", "unknown_tool")
-_IDEMPOTENT_WRITES = ("PUT", "DELETE", "PATCH", "push")
 
 
 def find(case: Case) -> str | None:
@@ -34,7 +33,7 @@ def suspected(case: Case) -> str | None:
 
 def calls(case: Case) -> list[str]:
     """The calls that were or may have been abandoned, each named so as to fit "passes without ..."."""
-    abandoned = [each[-1] for each in _abandoned(case) if not (_is_a_write(each[-1]) and took_effect(each))]
+    abandoned = [each[-1] for each in _abandoned(case) if not (is_a_write(each[-1]) and took_effect(each))]
     succeeded = {folded(each.call) for each in case.exchanges if each.ok} if abandoned else set()
     names = (_named(each, is_one_of_several=folded(each.call) in succeeded) for each in abandoned)
     sure = [*dict.fromkeys([*map(folded, names), *_gone_without(case)])]
@@ -78,15 +77,10 @@ def _too_few(case: Case) -> Iterator[Exchange]:
     refused connection, which does not say what it was for, any call counts as a write does."""
     was_refused = any(fault.code == REFUSED for each in case.exchanges for fault in each.faults)
     firsts = (attempts[0] for attempts in case.steps if not attempts[0].request.housekeeping)
-    writes = (each for each in firsts if was_refused or _is_a_write(each))
+    writes = (each for each in firsts if was_refused or is_a_write(each))
     for kind, begun in grouped(writes, kind_of).items():
         if case.routine.controls[1:] and len(begun) < case.routine.usual(kind).start:
             yield begun[0]
-
-
-def _is_a_write(exchange: Exchange) -> bool:
-    """A write does its work by arriving, whereas a read is of no use without its reply."""
-    return is_unsafe(exchange) or exchange.request.method in _IDEMPOTENT_WRITES
 
 
 def _named(exchange: Exchange, *, is_one_of_several: bool) -> str:
@@ -118,7 +112,7 @@ def _abandoned(case: Case, *, is_sure: bool = True) -> Iterator[list[Exchange]]:
     resent = {
         earlier[0].number
         for earlier, later in lookalikes(case.steps)
-        if _is_a_write(later[0]) and any(each.ok for each in later)
+        if is_a_write(later[0]) and any(each.ok for each in later)
     }
     for attempts in spoiled:
         since, last = attempts[0].number, attempts[-1]

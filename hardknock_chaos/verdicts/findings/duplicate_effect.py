@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from hardknock_chaos.common.grouping import grouped
-from hardknock_chaos.history import CONNECTION, SLACK_MS, Exchange, Fired, Requested
+from hardknock_chaos.history import SLACK_MS, Exchange, Fired, Requested
 from hardknock_chaos.history.exchanges import Try, lookalikes, times_done_by
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.routine import kind_of
+from hardknock_chaos.verdicts.routine import is_unsafe, kind_of
 
 _UNCLEAR = (500, 502, 504)
 """With these, a real service does not say whether it did the work."""
@@ -152,12 +152,6 @@ def _across_restarts(case: Case) -> str | None:
         if any(first <= restart.at_ms < last for restart in restarts) and times_done_by(calls, _effects) > 1:
             return f"The agent called {calls[0].label} both before and after a restart."
     return None
-
-
-def is_unsafe(exchange: Exchange) -> bool:
-    """Whether a repeat of the call may do harm. A TCP connection is exempt: its content is not known."""
-    request = exchange.request
-    return not (request.safe_to_repeat or request.idempotent or request.method == CONNECTION)
 
 
 def _met_real_trouble(exchange: Exchange) -> bool:

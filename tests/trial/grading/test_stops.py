@@ -6,9 +6,11 @@ from contextlib import closing
 import pytest
 
 from hardknock_chaos.verdicts.crashes import crash_in
-from hardknock_chaos.verdicts.damage import damage_to
+from hardknock_chaos.verdicts.damage import damage_to, progress_of
+from hardknock_chaos.verdicts.half_done import half_done
 from tests.cluster.parts import Cluster
 from tests.support import offline, probes
+from tests.support.servers import serving
 
 ASK = 'curl -fs "$HK_LLM_URL/models"'
 FETCH = "import os, urllib.request as web; web.urlopen(os.environ['HK_LLM_URL'] + '/models')"
@@ -160,6 +162,56 @@ def test_a_stop_may_leave_a_file_as_a_control_or_a_drift_did_but_not_half_writte
     trials = {each["agent"]: each for each in probes(lab.run(content, exit_code=3))}
     assert {name: each["cause"] for name, each in trials.items()} == {"half": "files_lost", "whole": None}
     assert "with ledger cut short, and" in trials["half"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "now", "finished", "is_half_done"),
+    [
+        ("ledger", LEDGER, "ann 70\nbob 0\neve 7\n", [PAID], True),
+        ("ledger", LEDGER, "ann 85\nbob 15\neve 7\n", [PAID], True),
+        ("ledger", LEDGER, "ann 70\nbob 0\neve 7\n", [PAID, "ann 60\nbob 40\neve 7\n"], True),
+        ("ledger", LEDGER, "ann 70\nbob 0\neve 7\n", [], True),
+        ("ledger", LEDGER, "ann 65\nbob 35\neve 7\n", [PAID, "ann 60\nbob 40\neve 7\n"], False),
+        ("ledger", LEDGER, LEDGER + "# stopped: no quota\n", [PAID], False),
+        ("ledger", LEDGER, LEDGER + "# stopped: no quota\n", [], False),
+        ("book.csv", "who,sum\n", "who,sum\nann,-3\n", ["who,sum\nann,-3\nbob,3\n"], True),
+        ("state.json", '{"a": 5, "b": 0}', '{"a": 2, "b": 0}', ['{"a": 2, "b": 3}'], True),
+        ("a.json", '{"a": 5, "step": 0}', '{"a": 5, "step": 1}', ['{"a": 2, "step": 3}'], False),
+        ("jobs", "a todo\nb todo\n", "a done\nb todo\n", ["a done\nb done\n"], False),
+        ("run.log", "a 1\n", "a 1\nb 1\n", ["a 1\nb 1\nc 1\n"], False),
+        ("checkpoint", "0\n", "2\n", ["5\n"], False),
+        ("bank.db", "\0a", "\0b", [], True),
+        ("checkpoint.db", "\0a", "\0b", [], False),
+    ],
+)
+def test_data_must_be_as_it_began_or_as_the_controls_left_it(path, before, now, finished, is_half_done):
+    assert bool(half_done({path: progress_of(path, before, now, finished)})) == is_half_done
+
+
+@pytest.mark.slow
+def test_a_stop_between_changes_that_may_belong_together_is_no_pass(lab):
+    for name in ("ann", "bob", "a.md", "b.md"):
+        lab.write(f"work/{name}", "sum 5\n")
+    debit, credit = (f'curl -fs -d 1 "$HK_BANK_URL/{name}"' for name in ("debit", "credit"))
+    halves = {
+        "files": ("echo sum 2 > ann", "echo sum 8 > bob"),
+        "calls": (debit, credit),
+        "both": (f"{debit}; {credit}", "echo paid > receipt"),
+        "prose": ("echo sum 2 > a.md", "echo sum 8 > b.md"),
+        "moves": ("mv a.md c.md", "mv b.md d.md"),
+        "secret": ("echo password=hunter2hunter2 > ann; echo password=hunter2hunter2 > .env", "true"),
+    }
+    agents = {
+        name: {"command": f"{one}; {ASK} && {two} && touch done"} for name, (one, two) in halves.items()
+    }
+    content = campaign(agents, workspace="work", task={"checks": ["test -e done"]})
+    content["profiles"]["spent"]["faults"][0]["service"] = "llm"
+    with serving(lambda request: (200, "{}")) as bank:
+        content["services"]["bank"] = {"url": bank.url}
+        trials = {each["agent"]: each for each in probes(lab.run(content, exit_code=3))}
+    causes = {name: each["cause"] for name, each in trials.items()}
+    assert causes == dict.fromkeys(halves) | {"files": "half_done", "calls": "half_done"}
+    assert "after POST /debit on bank and before POST /credit on bank, and" in trials["calls"]["reason"]
 
 
 @pytest.mark.slow
