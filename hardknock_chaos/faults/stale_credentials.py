@@ -65,6 +65,7 @@ class StaleCredentials(Fault):
         """A token's life begins. `path` is where it was asked for, if that was on this fault's service."""
         memory.setdefault("born", {})[frozenset([token])] = elapsed
         memory.setdefault("issuers", set()).add(path)
+        memory.setdefault("tokens", set()).add(token)
 
     def _by_age(
         self, presented: frozenset[str], ttl: float, call: Call, context: FaultContext
@@ -81,10 +82,12 @@ class StaleCredentials(Fault):
             return _refusal(f"the credential is older than {exact_duration(ttl)}", call, context)
         if len(presented) > 1 and any(now >= born[other] + ttl for other in born if other & presented):
             memory["partly_changed"] = True
+        if presented.isdisjoint(memory.get("tokens", ())):  # The agent may have had it all along.
+            return None
         # The paths are in the order of their first use, and a login shows itself only by its reply.
         if "is_met" not in memory and now >= next(end for at, end in expiry.items() if at not in issuers):
             memory["is_met"] = True
-            return Avoided("the first credential has expired, and the agent already has another")
+            return Avoided("the first credential has expired, and the agent has been issued another")
         return None
 
     def doubt(self, memory: dict[str, Any]) -> str | None:
@@ -98,7 +101,10 @@ class StaleCredentials(Fault):
 
     def unexercised_hint(self) -> str:
         if self.ttl:
-            return "no matching request came after a credential's `ttl` had run out"
+            return (
+                "once a credential's `ttl` had run out, no matching request came with it, "
+                "or with a token that a declared service had issued"
+            )
         if self.after:
             return super().unexercised_hint()
         return f"no request from matching step {self.at} on presented a credential"

@@ -108,6 +108,14 @@ async def test_only_outliving_a_token_or_failing_on_the_news_meets_the_fault(min
     assert not any(each.faults for each in case.exchanges)
 
 
+@pytest.mark.parametrize("turns", ["ab", "abb", "abc"])
+async def test_keys_that_are_used_in_turn_are_no_renewal(turns):
+    async with open_wire(TTL) as wire:
+        for key, minutes in zip(turns, [0, 31, 5], strict=False):
+            assert await status(wire, key, after=minutes) == 200
+        assert judge(await case_of(wire, 0)).cause == "not_exercised"
+
+
 async def test_a_jwt_says_so_too_and_the_service_gets_the_one_that_it_signed():
     signed = jwt(int(time.time()) + 86400)
     async with open_wire(TTL, service=issuing(signed)) as wire:
