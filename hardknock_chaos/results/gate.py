@@ -7,6 +7,8 @@ from pydantic import Field
 from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
 from hardknock_chaos.results.envelopes import Coverage
 
+StepChange = Literal["new", "gone", "shifted"]
+
 
 class PinChange(Record):
     """A pin whose value differs between two runs."""
@@ -79,20 +81,15 @@ class Screened(Record):
     placement: Placement = ()
     """Of a suspect, the steps that its fresh trials struck."""
     coverage: Coverage | None = None
-    step_change: Literal["new", "gone"] | None = None
+    step_change: StepChange | None = None
     """Under `at: {sweep: each}`, the agent did not take its step when the baseline was recorded, or does not
-    take it now. A new one is held to the counts of the step before it."""
+    take it now. A new one is held to the counts of the step before it. `shifted` is a step to which the
+    call under a typed `at` may have moved."""
 
     @property
     def spared(self) -> list[str]:
         """The calls that the baseline struck, and that the same step numbers miss tonight."""
         return self.coverage.spared(self.condition.hit) if self.coverage else []
-
-    @property
-    def may_strike_another_call(self) -> bool:
-        """Whether the agent takes more steps than it did, so that a chosen one may be another call."""
-        before, coverage = self.condition.steps, self.coverage
-        return bool(before and coverage and "at" in coverage.chosen and coverage.steps > before)
 
 
 class Gate(Record):

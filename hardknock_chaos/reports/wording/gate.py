@@ -44,15 +44,13 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
         conditions += f", but {lower} did worse than before"
-    if shifted := sum(each.may_strike_another_call for each in gate.conditions):
-        conditions += f"; in {shifted}, the fault may now strike another call"
     return "held", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
 
 
 def is_remarkable(screened: Screened) -> bool:
     """Whether there is more to say of a condition than that it is steady."""
     return screened.outcome != "steady" or bool(
-        screened.new_findings or screened.step_change or screened.may_strike_another_call or _limits(screened)
+        screened.new_findings or screened.step_change or _limits(screened)
     )
 
 
@@ -77,9 +75,16 @@ def screened_text(screened: Screened) -> str:
             f"its fault no longer strikes {a_few_of(screened.spared)}, as the agent's steps have changed. "
             "Aim it with `match`, and record the baseline again"
         )
+    is_shifted = screened.step_change == "shifted"
+    if is_shifted and screened.outcome == "unknown" and screened.successes < screened.trials:
+        return (
+            f"passed {screened.successes}/{screened.trials}. The agent's steps have changed, and this may be "
+            "the call that `at` struck in the baseline. Fix it or, if it is another call, record the "
+            "baseline again"
+        )
     clauses = [_counts_text(screened)]
-    if screened.may_strike_another_call:
-        clauses.append("the agent takes more steps now, so `at` may mean another call")
+    if is_shifted:
+        clauses.append("added, as the call that `at` struck in the baseline may have moved here")
     if screened.step_change == "new":
         clauses.append("a new step, held to the counts of an earlier one")
     if screened.outcome == "unknown" and not (screened.trials or screened.unjudged) and screened.example:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from hardknock_chaos.results import Placement
-from hardknock_chaos.results.gate import Condition, Screened
+from hardknock_chaos.results.gate import Condition, Screened, StepChange
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST
+from hardknock_chaos.studies.coverage.steps import StepMap, steps_for
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of
 from hardknock_chaos.studies.regression.confirmation import (
@@ -60,9 +61,11 @@ class Suspect(Series):
 class RegressionCheck:
     """The check of one baseline condition. A screening trial that is no success makes its step a suspect."""
 
-    def __init__(self, condition: Condition, context: WorkflowContext, *, is_new: bool = False) -> None:
+    def __init__(
+        self, condition: Condition, context: WorkflowContext, step_change: StepChange | None = None
+    ) -> None:
         self.condition = condition
-        self.step_change: Literal["new", "gone"] | None = "new" if is_new else None
+        self.step_change = step_change
         self._context = context
         self.steps = trials_of(condition, context, seed_spaces.GATE_SCREENING, target=1)
         self.failed_at: Placement | None = None
@@ -89,8 +92,31 @@ class RegressionCheck:
                 fault | {"at": new} if at == index else fault for at, fault in enumerate(condition.faults)
             ]
             changes = {"levels": condition.levels | {ladders[0]: new}, "faults": faults}
-            added.append(RegressionCheck(condition.model_copy(update=changes), self._context, is_new=True))
+            added.append(RegressionCheck(condition.model_copy(update=changes), self._context, "new"))
         return added
+
+    def follow_at(self) -> "Iterator[RegressionCheck]":
+        """Under a typed `at`: checks for the steps to which its call may have moved."""
+        condition, coverage = self.condition, self.screened().coverage
+        if not (condition.steps and coverage and coverage.steps) or coverage.spared(condition.hit):
+            return
+        aimed = {
+            index: StepMap([steps_for(trace, fault) for trace in self.steps.usual])
+            for index, fault in enumerate(self.steps.declared)
+            if "at" in fault.chosen_steps
+        }
+        gained = coverage.steps - condition.steps
+        for shift in filter(None, range(min(gained, 0), max(gained, 0) + 1)):
+            faults, levels = list(condition.faults), dict(condition.levels)
+            for index, known in aimed.items():
+                fault, step = faults[index], faults[index]["at"] + shift
+                if step in known.range and known.steps[step - 1].kind in condition.hit:
+                    moved = {key: fault[key] + shift for key in ("at", "until") if fault.get(key)}
+                    faults[index] = fault | moved
+                    levels |= {name: moved[key] for key in moved if (name := f"{index}.{key}") in levels}
+            if faults != condition.faults:
+                changes = {"levels": levels, "faults": faults, "steps": None}
+                yield RegressionCheck(condition.model_copy(update=changes), self._context, "shifted")
 
     def screen(self) -> Stages[None]:
         """Screen until a step fails. Called again once that is cleared, it screens the steps left."""
@@ -151,8 +177,9 @@ class RegressionCheck:
             step_change=self.step_change,
             **fields,
         )
-        is_untested = found.spared and found.outcome != "regressed"
-        return found.model_copy(update={"outcome": "unknown"}) if is_untested else found
+        # A failure at a shifted step may be of a call that the baseline never guarded.
+        is_open = self.step_change == "shifted" if found.outcome == "regressed" else found.spared
+        return found.model_copy(update={"outcome": "unknown", "p_value": None}) if is_open else found
 
 
 def _to_screen(cell: Cell) -> int:
@@ -161,16 +188,28 @@ def _to_screen(cell: Cell) -> int:
     return 0 if cell.sample.is_futile else max(int(awaits_a_fault), SCREENING_TRIALS - len(sure))
 
 
+def _add(checks: list[RegressionCheck], more: Sequence[RegressionCheck]) -> list[RegressionCheck]:
+    """Add to `checks` the conditions that it lacks, and return those."""
+
+    def identity(check: RegressionCheck) -> str:
+        return check.condition.model_dump_json(include={"agent", "task", "profile", "faults"})
+
+    known = set(map(identity, checks))
+    added = [each for key, each in {identity(each): each for each in more}.items() if key not in known]
+    checks += added
+    return added
+
+
 def gate_stages(
     checks: list[RegressionCheck], can_run: Callable[[RegressionCheck], bool] = bool
 ) -> Iterator[Sequence[Study]]:
     """The stages of a gate. Conditions with no fault go first: they show new steps, which add to `checks`."""
     yield [Procedure(each.screen()) for each in checks if can_run(each) and not each.condition.faults]
-    added = (new for each in checks for new in each.follow_each())
-    identity = {"agent", "task", "profile", "faults"}
-    checks += {new.condition.model_dump_json(include=identity): new for new in added}.values()
+    _add(checks, [new for each in checks for new in each.follow_each()])
     faulted = (each for each in checks if each.condition.faults and each.step_change != "gone")
     yield [Procedure(each.screen()) for each in faulted if can_run(each)]
+    shifted = _add(checks, [new for each in checks for new in each.follow_at()])
+    yield [Procedure(each.screen()) for each in shifted]
     suspects = 0
     while failed := [each for each in checks if each.failed_at is not None]:
         suspects += len(failed)

@@ -57,6 +57,27 @@ def test_the_gate_is_not_green_once_its_fault_strikes_another_call(lab, url):
     lab.campaign(campaign({"a": warmed("health")}, url=url))
     done = lab.cli("run", "campaign.yaml", "--baseline", "b.json")
     assert done.returncode == 3 and "no longer strikes llm GET /models" in " ".join(done.stdout.split())
-    lab.campaign(campaign({"a": warmed("models")}, url=url))
-    done = lab.cli("run", "campaign.yaml", "--baseline", "b.json")
-    assert "the fault may now strike another call" in " ".join(done.stdout.split())
+
+
+def calls(*retried):
+    """Calls of one kind, each with a retry or without."""
+    once = 'curl -sf "$HK_LLM_URL/models?n={}"'
+    return " && ".join(f"({' || '.join([once.format(n)] * (1 + more))})" for n, more in enumerate(retried))
+
+
+@pytest.mark.parametrize(
+    ("before", "keys", "tonight", "shifted", "code"),
+    [
+        ([1], {"at": 1, "until": 1}, [1, 0], [(2, "unknown")], 3),
+        ([0, 1, 1], {"at": 2}, [0, 1], [(1, "unknown")], 3),
+        ([1, 1, 0], {"at": 1}, [1, 1, 1, 0], [(2, "steady")], 0),
+    ],
+)
+def test_the_gate_follows_a_call_among_others_of_its_kind(lab, url, before, keys, tonight, shifted, code):
+    profiles = {"p": {"faults": [{"kind": "http_error", "times": 1, **keys}]}}
+    lab.campaign(campaign({"a": calls(*before)}, url=url, profiles=profiles))
+    lab.json("baseline", "campaign.yaml", "--file", "b.json", "--trials", 3)
+    lab.campaign(campaign({"a": calls(*tonight)}, url=url, profiles=profiles))
+    found = lab.json("run", "campaign.yaml", "--baseline", "b.json", exit_code=code)["gate"]["conditions"]
+    added = [each for each in found if each["step_change"] == "shifted"]
+    assert [(each["condition"]["faults"][0]["at"], each["outcome"]) for each in added] == shifted
