@@ -83,6 +83,8 @@ class Trial(Record):
     cancelled: bool = False
     cancelled_after_ms: float | None = None
     """The longest that it, or an earlier try in its place, had run when it was cancelled."""
+    cancelled_after_wall_ms: float | None = None
+    """The same in real time from the launch, which is known even if the run was killed."""
     faults_fired: int = 0
     fired: list[int] = []
     """How often each of the profile's faults fired."""

@@ -110,4 +110,9 @@ def _retry(request: TrialRequest, error: Trial) -> TrialRequest:
     if request.mutant:
         return request
     retry_of = error.retry_of or (error.id if is_late else None)
-    return replace(request, retry_of=retry_of, cancelled_after_ms=error.cancelled_after_ms)
+    return replace(
+        request,
+        retry_of=retry_of,
+        cancelled_after_ms=error.cancelled_after_ms,
+        cancelled_after_wall_ms=error.cancelled_after_wall_ms,
+    )

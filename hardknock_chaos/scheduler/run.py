@@ -139,7 +139,10 @@ class _Run:
             self._note(
                 f"These files count as the run's own output, so they were not compared: {a_few_of(names)}."
             )
-        trials = [*before.trials, *await store_lost_trials(self._evidence, before)]
+        trials = [
+            *before.trials,
+            *await store_lost_trials(self._evidence, before, self._inputs.last_heartbeat),
+        ]
         await self._save_as_running(before)
         finished = sum(trial.is_finished for trial in trials)
         self._note(f"Resuming {before.run}, which has {counted(finished, 'finished trial')}.")

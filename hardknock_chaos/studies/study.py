@@ -48,6 +48,7 @@ class TrialRequest:
     retry_of: str | None = None
     cancelled_after_ms: float | None = None
     """In a resumed run, how long an earlier try had run when it was cancelled."""
+    cancelled_after_wall_ms: float | None = None
     ticket: int = field(default_factory=new_ticket, compare=False)
     """The request's unique number. A changed copy keeps it."""
 

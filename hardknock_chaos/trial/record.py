@@ -43,6 +43,7 @@ def record(
     cancelled: bool,
     load_stats: LoadStats,
     clock: ClockUse,
+    since_launch_ms: float,
 ) -> Trial:
     """Judge and measure a trial. `history` is the redacted one, as it is stored."""
     request, redact = spec.request, recorder.redactor.value
@@ -59,6 +60,8 @@ def record(
         needed=spec.needed,
         routine=spec.routine,
         cancelled_after_ms=request.cancelled_after_ms,
+        cancelled_after_wall_ms=request.cancelled_after_wall_ms,
+        since_launch_ms=since_launch_ms,
     )
     verdict, reason, cause = judge(case)
     possible_cause = _notes(case, *_POSSIBLE_CAUSES) if verdict == "fail" else None
@@ -86,6 +89,9 @@ def record(
         cancelled_after_ms=max(case.last_ms, request.cancelled_after_ms or 0)
         if cancelled
         else request.cancelled_after_ms,
+        cancelled_after_wall_ms=max(since_launch_ms, request.cancelled_after_wall_ms or 0)
+        if cancelled
+        else request.cancelled_after_wall_ms,
         faults_fired=sum(case.fired),
         fired=case.fired,
         stayed_under=case.stayed_under,
@@ -127,6 +133,7 @@ def unfinished_record(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any
         reason="The run died while the trial was under way.",
         cause="run_died",
         cancelled_after_ms=spec.request.cancelled_after_ms,
+        cancelled_after_wall_ms=spec.request.cancelled_after_wall_ms,
         cancelled=True,
     )
 

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from pathlib import Path
+from time import monotonic
 
 import trio
 
@@ -69,6 +70,7 @@ class _TrialRun:
         self.recorder = Recorder(redactor_for(resources.campaign))
         self.recorder.usual = spec.routine.most_of_request
         self.is_complete = False
+        self._launched = monotonic()
         self._spec = spec
         self._resources = resources
         self._campaign = resources.campaign
@@ -155,6 +157,7 @@ class _TrialRun:
             cancelled=cancelled,
             load_stats=self._load_stats,
             clock=self._clock_use(),
+            since_launch_ms=round((monotonic() - self._launched) * 1000, 1),
         )
         recordings = replay.recordings() if trial.succeeded else {}
         artifacts = Artifacts(history, stdout, stderr, patch, recordings=recordings)

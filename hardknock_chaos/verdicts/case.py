@@ -33,6 +33,9 @@ class Case:
     routine: Routine = field(default_factory=Routine)
     cancelled_after_ms: float | None = None
     """How long the trial that this one replaces had run."""
+    cancelled_after_wall_ms: float | None = None
+    since_launch_ms: float = 0
+    """The real time from the launch: of the trial that this one replaces, and of this one."""
 
     @property
     def last_ms(self) -> float:

@@ -165,9 +165,9 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
             "list it under the task's `outputs`."
         )
         return Judgement("inconclusive", reason, "grader_changed")
-    if (earlier := case.cancelled_after_ms or 0) > 2 * case.last_ms + _SIGN_OF_A_HANG_MS:
+    if earlier := _length_of_a_hang(case):
         reason = (
-            f"It passed, but replaces a trial that was cancelled after {rough_duration(earlier / 1000)}, "
+            f"It passed, but replaces a trial that was cut short after {rough_duration(earlier / 1000)}, "
             "and that may have hung. Lower the agent's `timeout`, so that a hang fails in time."
         )
         return Judgement("inconclusive", reason, "may_have_hung")
@@ -175,6 +175,12 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")
     return None
+
+
+def _length_of_a_hang(case: Case) -> float | None:
+    """How long the trial that this one replaces had run, if far longer, by its own clock or in real time."""
+    times = ((case.cancelled_after_ms, case.last_ms), (case.cancelled_after_wall_ms, case.since_launch_ms))
+    return next((then for then, now in times if then and then > 2 * now + _SIGN_OF_A_HANG_MS), None)
 
 
 def _possible_duplicate(case: Case) -> str | None:

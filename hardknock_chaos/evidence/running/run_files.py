@@ -3,11 +3,11 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from time import time_ns
 from typing import Any
 
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.evidence.errors import explained
-from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Trial
 
 
@@ -69,15 +69,19 @@ class LaunchLog:
         self._file = folder / f"{run}.launches"
 
     def add(self, trial: Trial) -> None:
+        line = json.dumps(trial.model_dump() | {"launched_ns": time_ns()}, default=str)
         with explained(self._file.parent), self._file.open("a", encoding="ascii") as stream:
-            stream.write(f"\n{to_json(trial)}")
+            stream.write(f"\n{line}")
 
-    def read(self) -> list[Trial]:
+    def read(self) -> list[tuple[Trial, int]]:
+        """Each trial's blank record, and when it was launched, in nanoseconds since 1970."""
         trials = []
         with explained(self._file.parent), suppress(FileNotFoundError):
             for line in self._file.read_bytes().splitlines():
                 with suppress(ValueError):  # A full disk cut it short, and the trial never started.
-                    trials.append(Trial.model_validate(json.loads(line)))
+                    fields = json.loads(line)
+                    launched_ns = fields.pop("launched_ns", time_ns())
+                    trials.append((Trial.model_validate(fields), launched_ns))
         return trials
 
     def discard(self) -> None:

@@ -65,6 +65,11 @@ class RunInputs:
         ]
         return [path for path in changed if path not in written]
 
+    @property
+    def last_heartbeat(self) -> int:
+        """When the run that is resumed was last known to be alive, in nanoseconds since 1970."""
+        return self._until - _LEEWAY_NS
+
     def _is_output(self, path: Path) -> bool:
         """Whether a file that has changed since the run began was written by that run."""
         return self._inventory is not None and self._inventory.is_output(str(path), self._until)

@@ -75,7 +75,8 @@ def _has_same_purpose(result: RunResult, workflow: Workflow) -> bool:
 
     def guarded(gate: Gate | None) -> list[str]:
         conditions = gate.conditions if gate else ()
-        return [each.condition.model_dump_json() for each in conditions if each.step_change != "new"]
+        own = (each for each in conditions if each.step_change in (None, "gone"))
+        return [each.condition.model_dump_json() for each in own]
 
     is_alike = result.kind == workflow.kind and "tree" in result.pins
     return is_alike and guarded(result.gate) == guarded(workflow.findings().get("gate"))
@@ -125,10 +126,14 @@ def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins, inputs: Ru
         )
 
 
-async def store_lost_trials(evidence: Evidence, run: RunResult) -> list[Trial]:
+async def store_lost_trials(evidence: Evidence, run: RunResult, died_ns: int) -> list[Trial]:
     """Store the trials that were under way when the run died, as cancelled, and return them."""
     stored = {trial.id for trial in run.trials}
-    lost = [trial for trial in evidence.launch_log(run.run).read() if trial.id not in stored]
+    lost = []
+    for trial, launched_ns in evidence.launch_log(run.run).read():
+        if trial.id not in stored:
+            longest = max((died_ns - launched_ns) // 10**6, trial.cancelled_after_wall_ms or 0)
+            lost.append(trial.model_copy(update={"cancelled_after_wall_ms": longest}))
     for trial in lost:
         history = History([Noted(text=trial.reason, spoils="inconclusive")])
         await evidence.save_trial(run.run, trial, Artifacts(history, b"", b"", b""))
