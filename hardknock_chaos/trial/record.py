@@ -43,7 +43,7 @@ def record(
     cancelled: bool,
     load_stats: LoadStats,
     clock: ClockUse,
-    since_launch_ms: float,
+    since_launch_ms: float = 0,
 ) -> Trial:
     """Judge and measure a trial. `history` is the redacted one, as it is stored."""
     request, redact = spec.request, recorder.redactor.value
