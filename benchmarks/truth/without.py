@@ -17,6 +17,7 @@ from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.envelopes.combine import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
+from hardknock_chaos.studies.regression.check import RegressionCheck
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
 _compare, _start_screening = differences._compare, GateWorkflow.__init__
@@ -67,6 +68,7 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     "same-call": [
         (CandidateStudy, "_helps_at_the_same_call", _believed_untested),
         (Coverage, "spared", lambda *_: []),
+        (RegressionCheck, "follow_at", lambda *_: []),
     ],
     "fair-scorecards": [(differences, "_compare", _compares_only_the_judged)],
     "fair-interactions": [(Combination, "_exceeds_its_parts", _believed_untested)],
