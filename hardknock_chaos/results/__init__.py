@@ -28,6 +28,7 @@ from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair
 from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
+from hardknock_chaos.results.services import FoundService
 from hardknock_chaos.results.trials import Contract, Controls, Counts, Mutant, ReflexUse, Treatment, Trial
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "Difference",
     "Envelope",
     "FixStatus",
+    "FoundService",
     "Interaction",
     "Lesson",
     "LessonKind",

@@ -11,7 +11,7 @@ RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
 """The bases on which every trial starts from one recorded conversation."""
 ON_A_RECORDING = "on 1 recorded conversation"
 Status = Literal["running", "complete", "stopped", "interrupted"]
-Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment"]
+Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment", "scan"]
 ClockKind = Literal["real", "skip"]
 Level = int | float
 Levels = dict[str, Level]

@@ -8,6 +8,7 @@ from hardknock_chaos.results.fixes import Candidate, Reflex
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.lessons import Lesson
 from hardknock_chaos.results.scorecards import Difference, Scorecard
+from hardknock_chaos.results.services import FoundService
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 
 
@@ -45,4 +46,10 @@ class RunResult(Record):
     candidates: list[Candidate] = []
     lessons: list[Lesson] = []
     gate: Gate | None = None
+    services: list[FoundService] = []
+    """What a scan found that the agent calls."""
+    unreached: list[str] = []
+    """Sentences on what a scan saw, and could not record or test."""
+    wrote: list[str] = []
+    """The campaign file and the cassette that a scan left, in that order, as the user would type them."""
     caveats: list[Caveat] = []
