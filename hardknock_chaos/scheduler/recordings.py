@@ -21,6 +21,7 @@ class RecordingStore:
         """What a resumed run has `recorded` is not read from the cassettes, though it is in them by now."""
         own = {(trial.agent, trial.task, name) for trial, recordings in recorded for name in recordings}
         self.index = RecordingIndex(name for name, service in campaign.services.items() if service.replay)
+        self._strict = [name for name, service in campaign.services.items() if service.replay == "strict"]
         self._cassettes: dict[Path, list[str]] = {}
         """By file, the services whose recordings it holds."""
         self.caveats: list[Caveat] = []
@@ -35,6 +36,13 @@ class RecordingStore:
                 self.index.add_from_cassette(agent, task, _only(given, cassette.get(agent, {}).get(task, {})))
         for agent, task in subjects:
             for name in self.index.lacking(agent, task, for_control=True):
+                if name in self._strict:
+                    raise UsageError(
+                        f"{campaign.file}: there is no recording of the service '{name}' for the agent "
+                        f"'{agent}' on the task '{task}', and `replay: strict` makes none.",
+                        "To record it, give it a `cassette` and `replay: all` for one run, which reaches "
+                        "the real service. Or run `hardknock-chaos scan` again.",
+                    )
                 if not campaign.controls:
                     raise UsageError(
                         f"{campaign.file}: there is no recording of the service '{name}' for the agent "
@@ -45,10 +53,10 @@ class RecordingStore:
                     check_writable(file)
 
     def recordings(self, request: TrialRequest) -> Recordings:
-        if request.mutant not in (None, NOOP):  # A mutant's requests are in no recording.
-            return {}
-        subject = request.subject
-        return self.index.recordings(subject.agent, subject.task, for_control=request.purpose == "control")
+        agent, task = request.subject.agent, request.subject.task
+        recordings = self.index.recordings(agent, task, for_control=request.purpose == "control")
+        # A mutant's requests are in no recording, so it gets the real service wherever that is allowed.
+        return recordings if request.mutant in (None, NOOP) else _only(self._strict, recordings)
 
     def keep(self, trial: Trial, recordings: Recordings) -> None:
         """Use a live control's recordings for the later trials, and write them to their cassettes."""

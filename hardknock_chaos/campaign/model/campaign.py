@@ -18,7 +18,7 @@ from hardknock_chaos.campaign.model.fields import (
 )
 from hardknock_chaos.campaign.model.prices import Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
-from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.services import Service, basis_of
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
 from hardknock_chaos.protocols.recognise import model_protocols
@@ -180,8 +180,7 @@ class Campaign(Settings):
         replays_a_model = any(each.replay and each.protocol in model_protocols() for each in services)
         if any(service.script for service in services) and not replays_a_model:
             return "scripted"
-        replays = {service.replay for service in services}
-        return "replayed" if "all" in replays else "prefix" if "prefix" in replays else "live"
+        return basis_of(services)
 
     def first_lacking(
         self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None

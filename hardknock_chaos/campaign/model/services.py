@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from hardknock_chaos.faults.base import Form, Target
 from hardknock_chaos.protocols.models.base import Turn
 from hardknock_chaos.protocols.models.script import Branch, OnToolError
 from hardknock_chaos.protocols.recognise import PROTOCOLS, dialects_of, model_protocols
+from hardknock_chaos.results import Basis
 
 FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 
@@ -93,8 +95,9 @@ class Service(Settings):
     """Also catch the service's real address, through proxy variables."""
     auth: Auth = Field(default_factory=Auth)
     """How its credential is kept and renewed."""
-    replay: Literal["all", "prefix"] | None = None
-    """Answer from a recording: always, or until the first fault fires."""
+    replay: Literal["all", "strict", "prefix"] | None = None
+    """Answer from a recording: always, or until the first fault fires. `strict` is `all`, except that
+    nothing ever reaches the service, so the `cassette` must have the recording already."""
     cassette: File | None = None
     """The file that keeps the recording between runs."""
 
@@ -130,6 +133,11 @@ class Service(Settings):
                 "a cassette has no effect without `replay`\nAdd `replay: all` or `replay: prefix`."
             )
         return self
+
+    @property
+    def is_fully_replayed(self) -> bool:
+        """Once there is a recording, it answers all the agent's calls."""
+        return self.replay in ("all", "strict")
 
     @field_validator("url")
     @classmethod
@@ -175,3 +183,11 @@ class Service(Settings):
         address = self.url or self.tcp or ""
         # Loading refuses an unset name, except on a cluster's coordinator, which calls no service.
         return expand(address, {name: os.environ.get(name, "") for name in names_in(address)}).strip()
+
+
+def basis_of(services: Iterable[Service]) -> Basis:
+    """Where the replies of these services come from, once they have their recordings."""
+    replayed = [service for service in services if service.replay]
+    if any(service.is_fully_replayed for service in replayed):
+        return "replayed"
+    return "prefix" if replayed else "live"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
@@ -129,6 +130,9 @@ class Services:
         """The credential that `auth.refresh` printed. If it printed none, a note in the history says why."""
         if not (command := self._services[name].auth.refresh):
             return None
+        if self._replay and self._replay.replaces(name):  # A recording accepts any credential.
+            self._context.recorder.redactor.add([made_up := secrets.token_hex(20)])
+            return made_up
         done = await self._run_hook(name, command, _REFRESH_TIMEOUT)
         self._context.recorder.redactor.add(done.stdout.split())
         if done.exit_code == 0 and re.fullmatch(r"[ -~]+", credential := done.stdout.strip()):

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.services import basis_of
+from hardknock_chaos.campaign.model.tasks import NOOP
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.errors import HarnessError
@@ -47,12 +49,11 @@ class TrialReplay:
     def basis(self) -> Basis:
         if self._campaign.basis == "scripted":
             return "scripted"
-        modes = {self._campaign.services[name].replay for name in self._recordings}
-        return "replayed" if "all" in modes else "prefix" if "prefix" in modes else "live"
+        return basis_of(self._campaign.services[name] for name in self._recordings)
 
     def replaces(self, name: str) -> bool:
         """Whether the recording answers every call, so that the real service is not needed."""
-        return name in self._recordings and self._campaign.services[name].replay == "all"
+        return name in self._recordings and self._campaign.services[name].is_fully_replayed
 
     async def note_files(self, resources: RunResources, layout: Layout, worktree: Path) -> None:
         """Learn the files that replies may depend on. Call it after `middleware`, before the agent starts."""
@@ -93,20 +94,24 @@ class TrialReplay:
         )
         if name in self._recordings:
             advice = "It must send the same requests whenever nothing goes wrong."
-            if service.cassette:
+            if service.replay == "strict":
+                advice = (
+                    "If it has changed, delete the cassette, and record again with `replay: all` or `scan`."
+                )
+            elif service.cassette:
                 advice = f"If it has changed, delete {service.cassette.name} to record again."
             live = not self.replaces(name)
             recording = Recording(self._recordings[name])
             replay = ReplayMiddleware(
                 name, recording, setting, advice, may_go_live=live, has_checks=bool(task.checks)
             )
-            if not self._request.mutant:  # The one mutant with a recording sends nothing.
+            if self._request.mutant != NOOP:  # It sends nothing.
                 self._has_ids |= replay.playback.has_ids
             return replay
+        if service.replay == "strict" or not (self._request.mutant or self._request.purpose == "control"):
+            raise HarnessError(f"There is no recording of {name} to replay.")
         if self._request.mutant:
             return None
-        if self._request.purpose != "control":
-            raise HarnessError(f"There is no recording of {name} to replay.")
         self._recorders[name] = RecordingMiddleware(name, setting)
         return self._recorders[name]
 
