@@ -30,7 +30,7 @@ class RecordingStore:
                 self._cassettes.setdefault(service.cassette, []).append(name)
         subjects = list(product(campaign.agents, campaign.tasks))
         for path, services in self._cassettes.items():
-            cassette = read_cassette(path)
+            cassette = read_cassette(path).recordings
             for agent, task in subjects:
                 given = [name for name in services if (agent, task, name) not in own]
                 self.index.add_from_cassette(agent, task, _only(given, cassette.get(agent, {}).get(task, {})))

@@ -24,7 +24,7 @@ KEPT = Path(__file__).with_name("format-1-mcp")
 
 
 def recording(name):
-    [tasks] = read_cassette(KEPT / f"{name}.json").values()
+    [tasks] = read_cassette(KEPT / f"{name}.json").recordings.values()
     [services] = tasks.values()
     return Recording(services["bank"])
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.fuzz import TARGETS, run_case
 from hardknock_chaos.common.patterns import PathSet
-from hardknock_chaos.evidence.files.cassettes import CASSETTE, format_cassette
+from hardknock_chaos.evidence.files.cassettes import CASSETTE, Cassette, format_cassette
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.protocols.models.base import total_or_none
@@ -42,8 +42,8 @@ def test_json_of_any_depth_is_recorded_and_played(depth):
     entry = RecordedExchange(
         request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
     )
-    content = format_cassette({"a": {"t": {"s": stored([entry])}}})
-    cassette = CASSETTE.parse(content, "c.json")
+    content = format_cassette(Cassette({"a": {"t": {"s": stored([entry])}}}))
+    cassette = CASSETTE.parse(content, "c.json").recordings
     (kept,) = Recording(cassette["a"]["t"]["s"])
     assert (kept.request.key, pieces_for(kept.reply, request, places)) == (question.key, [request.body])
 

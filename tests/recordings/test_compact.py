@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.files.cassettes import CASSETTE, format_cassette
+from hardknock_chaos.evidence.files.cassettes import CASSETTE, Cassette, format_cassette
 from hardknock_chaos.recordings.compact.events import EventWriter, whole_events
 from hardknock_chaos.recordings.compact.series import SeriesReader, SeriesWriter
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
@@ -82,7 +82,7 @@ def test_a_recording_grows_with_the_new_content(shape):
 
 
 def cassette(data):
-    return format_cassette({"a": {"t": {"s": data}}})
+    return format_cassette(Cassette({"a": {"t": {"s": data}}}))
 
 
 def test_one_more_turn_changes_few_lines_of_a_cassette():

@@ -74,7 +74,7 @@ def test_a_spoiled_reply_is_given_again_before_the_queue_moves_on():
 def test_services_share_a_cassette_and_an_unwritable_one_is_refused(tmp_path):
     for service in "ba":
         add_to_cassette(path := tmp_path / "c.json", "agent", "task", {service: {"exchanges": []}})
-    assert list(read_cassette(path)["agent"]["task"]) == ["a", "b"]
+    assert list(read_cassette(path).recordings["agent"]["task"]) == ["a", "b"]
     with pytest.raises(UsageError, match="cannot be written"):
         check_writable(path / "inside.json")
 

@@ -45,7 +45,7 @@ def judges_of(
     keys = task.model_dump(exclude=_DECIDE_NO_VERDICT, exclude_defaults=True, mode="json")
     graders = {path: workspace[path] for path in {*_graders(task, workspace, cwd), *loaded}}
     by_path = dict(graders)
-    checks = [Graders(each.run, cwd, workspace, project.read) for each in task.checks]
+    checks = [Graders(each.command, cwd, workspace, project.read) for each in task.checks]
     for position, own in enumerate(checks):
         found = own.existing(workspace)
         by_path |= {path: workspace[path] for path in own.data() - by_path.keys() - found.keys()}
@@ -77,7 +77,7 @@ def weakened_graders(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[
 
 def _graders(task: Task, paths: Mapping[str, str], cwd: str) -> set[str]:
     """Hidden files, what a check runs or compares with, and the tests. A check also names the work itself."""
-    text = "\n".join(text_of(each.run) for each in task.checks)
+    text = "\n".join(text_of(each.command) for each in task.checks)
     text = re.sub(r"\$\{?HK_WORKSPACE\}?\"?/", "", text)
     words = [word for word in _WORD.findall(text) if _TEST.search(word) or _FOR_GRADING.search(word)]
     names = {posixpath.normpath(posixpath.join(cwd, word)) for word in (*words, *_PROGRAM.findall(text))}

@@ -21,8 +21,8 @@ def lasting_service_read_by(check: Check, campaign: Campaign) -> str | None:
 
 
 def _texts(check: Check, campaign: Campaign) -> Iterator[str]:
-    yield text_of(check.run)
-    for run in runs_of(check.run, str(campaign.workspace.cwd)):
+    yield text_of(check.command)
+    for run in runs_of(check.command, str(campaign.workspace.cwd)):
         root = campaign.folder if run.path.startswith(CAMPAIGN_FOLDER) else campaign.workspace.path
         if root and (script := root / run.path.removeprefix(CAMPAIGN_FOLDER)).is_file():
             yield script.read_text(errors="replace")

@@ -113,7 +113,7 @@ def commands_of(part: _Part) -> Iterable[Command | None]:
         return part.command, part.start, part.version
     if isinstance(part, Service):
         return part.start, part.stdio, part.reset, part.auth.refresh
-    return [*(check.run for check in part.checks), *part.mutants.values()]
+    return [*(check.command for check in part.checks), *part.mutants.values()]
 
 
 def _named_in(text: str, folder: Path) -> Iterator[Path]:

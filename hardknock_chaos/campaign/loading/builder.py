@@ -89,8 +89,10 @@ class Builder:
         keys = keys_of(model)
         self.check_keys(node, keys, getattr(model, "advice_on_keys", None))
         unknown = node.entries.keys() - keys.keys()
+        forms = getattr(model, "needs_one_of", ())
+        usual_form = () if any(node.has(key) or is_misspelt(key, unknown) for key in forms) else forms[:1]
         for key, field in keys.items():
-            absent = field.is_required() and key not in given and not node.has(key)
+            absent = (field.is_required() or key in usual_form) and key not in given and not node.has(key)
             # A key with a space is a text that YAML split at ': ', which is reported as such.
             if absent and not is_misspelt(key, unknown) and not any(" " in other for other in unknown):
                 fix = f"Add it. {described_keys_of(model)[key].description or ''}".strip()

@@ -121,6 +121,11 @@ def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None
     if campaign.target == 1 and (certifies or any(task.require for task in campaign.tasks.values())):
         cause = "no number of trials can certify a target of 100%"
         mistakes.add(root["target"].line, cause, "Write one below it, such as 95%.")
+    if not any(service.replay for service in campaign.services.values()):
+        for name in (name for name, task in campaign.tasks.items() if task.has_like_control):
+            task = root["tasks"][name] if name in root["tasks"].entries else root["task"]
+            cause = "`like_control` compares a trial with a recording, and no service is recorded"
+            mistakes.add(task["checks"].line, cause, "Give the services `replay: strict` and a `cassette`.")
     for name, profile in profiles.items():
         line = root["profiles"][name].line
         if profile.counted_in_steps and not campaign.controls:

@@ -1,9 +1,10 @@
 """What an agent is asked, and how its work is judged."""
 
 import shlex
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
+from pydantic_core import PydanticKnownError
 
 from hardknock_chaos.campaign.model.fields import (
     ExistingPath,
@@ -40,26 +41,68 @@ Finding = Literal[
 
 
 class Check(Settings):
-    """A command that judges the end state: exit 0 accepts."""
+    """A judge of the end state. It has one of `run`, `contains` and `like_control`."""
+
+    needs_one_of: ClassVar = ("run", "contains", "like_control")
 
     name: str = ""
-    """What reports call it; by default the command's text."""
-    run: Command
-    """The command, run in the worktree once the agent is dead."""
+    """What reports call it; by default its own text."""
+    run: Command | None = None
+    """A command, run in the worktree once the agent is dead: exit 0 accepts."""
+    contains: str | tuple[str, ...] | None = None
+    """A text that the agent's stdout must have. Of a list, any item will do."""
+    like_control: bool = False
+    """The agent must print, change and write what it did in its recording."""
     timeout: TimeLimit = 300.0
     """A check that takes longer makes the trial inconclusive."""
     always: bool = False
     """It must accept even when the agent rightly stops. One that accepts doing nothing always must."""
 
+    @property
+    def is_built_in(self) -> bool:
+        """It is no command. It reads only the agent's output, patch and calls, and never a service."""
+        return self.run is None
+
+    @property
+    def command(self) -> Command:
+        """`run`, or a command that names no file and no service."""
+        return self.run or ":"
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """`contains`, as a list."""
+        return (self.contains,) if isinstance(self.contains, str) else self.contains or ()
+
     @model_validator(mode="before")
     @classmethod
-    def _named_after_its_command(cls, value: object) -> object:
+    def _named_after_its_text(cls, value: object) -> object:
         keys = {"run": value} if isinstance(value, str | list | tuple) else value
         if not isinstance(keys, dict) or keys.get("name"):
             return keys
-        run = keys.get("run")
-        text = shlex.join(map(str, run)) if isinstance(run, list | tuple) else str(run)
+        run, texts = keys.get("run"), keys.get("contains")
+        if run is not None:
+            text = shlex.join(map(str, run)) if isinstance(run, list | tuple) else str(run)
+        elif texts is not None:
+            text = "contains " + " or ".join(map(str, texts if isinstance(texts, list | tuple) else [texts]))
+        else:
+            text = "like_control"
         return {**keys, "name": text.strip()}
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        forms = [self.run is not None, self.contains is not None, self.like_control]
+        if self.model_fields_set.isdisjoint(self.needs_one_of):
+            raise PydanticKnownError("missing")
+        if sum(forms) != 1:
+            raise ValueError(
+                f"this check has {'more than one' if any(forms) else 'none'} of `run`, `contains` and "
+                "`like_control: true`\nGive each check one of them."
+            )
+        if self.contains is not None and not (self.texts and all(map(str.strip, self.texts))):
+            raise ValueError(
+                "`contains` has an empty text, which any output has\nWrite the text to look for."
+            )
+        return self
 
 
 class Task(Settings):
@@ -97,6 +140,10 @@ class Task(Settings):
     """A regular expression: in the agent's output, it means that the agent wants a person."""
     degraded_after: Duration | None = None
     """A success that takes longer is `degraded`; by default twice the controls' median, 1s and outages."""
+
+    @property
+    def has_like_control(self) -> bool:
+        return any(check.like_control for check in self.checks)
 
     def mutant_command(self, name: str) -> Command:
         return ":" if name == NOOP else self.mutants[name]

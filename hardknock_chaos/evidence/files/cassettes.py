@@ -3,15 +3,19 @@
 import json
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from pydantic import Field
 
 from hardknock_chaos.common.files import replacing
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.versioned import VersionedJson
 from hardknock_chaos.recordings.recording import Recordings, StrictRecord
+from hardknock_chaos.recordings.results import Reference
 from hardknock_chaos.recordings.stored import Recording, StoredRecording
 
 FORMAT = 2
@@ -20,25 +24,37 @@ _LINE_LENGTH = 120
 _DEPTH_OF_AN_EXCHANGE = 6
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
-Cassette = dict[str, dict[str, Recordings]]
-"""By agent, then by task."""
+
+@dataclass
+class Cassette:
+    """What a cassette holds. Each part is by agent."""
+
+    recordings: dict[str, dict[str, Recordings]] = field(default_factory=dict)
+    """Then by task."""
+    variables: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Then by name, the text of each variable."""
+    results: dict[str, dict[str, Reference]] = field(default_factory=dict)
+    """Then by task."""
 
 
 class _File(StrictRecord):
     format: int
+    variables: dict[str, dict[str, str]] = Field(default_factory=dict)
+    results: dict[str, dict[str, Reference]] = Field(default_factory=dict)
     recordings: dict[str, dict[str, dict[str, StoredRecording]]]
 
 
 def _build(document: dict[str, Any]) -> Cassette:
     """A recording of format 1 is also one of format 2."""
-    for agent, tasks in _File.model_validate(document).recordings.items():
+    file = _File.model_validate(document)
+    for agent, tasks in file.recordings.items():
         for task, recordings in tasks.items():
             for service, recording in recordings.items():
                 try:
                     Recording(recording).check()
                 except ValueError as error:
                     raise ValueError(f"recordings.{agent}.{task}.{service}: {error}") from error
-    return dict(document["recordings"])
+    return Cassette(document["recordings"], file.variables, file.results)
 
 
 _FIX = "Restore it, name another file, or delete it to record again."
@@ -46,12 +62,12 @@ CASSETTE = VersionedJson("cassette", FORMAT, MAX_CASSETTE_BYTES, _build, _FIX)
 
 
 def read_cassette(path: Path) -> Cassette:
-    """The recordings in a cassette. One that does not exist yet is empty."""
+    """What a cassette holds. One that does not exist yet is empty."""
     with suppress(OSError):  # Reading meets any other error again, and explains it.
         try:
             mode = path.stat().st_mode
         except (FileNotFoundError, NotADirectoryError):
-            return {}
+            return Cassette()
         if not stat.S_ISREG(mode):  # A pipe may never end.
             raise UsageError(f"the cassette {path} is not a plain file", CASSETTE.fix)
     return CASSETTE.read(path)
@@ -59,11 +75,17 @@ def read_cassette(path: Path) -> Cassette:
 
 def format_cassette(cassette: Cassette) -> bytes:
     """A cassette's bytes, which are the same in whatever order the recordings were made."""
-    ordered = {
-        agent: {task: dict(sorted(recordings.items())) for task, recordings in sorted(tasks.items())}
-        for agent, tasks in sorted(cassette.items())
+    variables = {agent: dict(sorted(each.items())) for agent, each in sorted(cassette.variables.items())}
+    results = {
+        agent: {task: each.model_dump(exclude_defaults=True) for task, each in sorted(tasks.items())}
+        for agent, tasks in sorted(cassette.results.items())
     }
-    text = _laid_out({"format": FORMAT, "recordings": ordered}, 0)
+    recordings = {
+        agent: {task: dict(sorted(recordings.items())) for task, recordings in sorted(tasks.items())}
+        for agent, tasks in sorted(cassette.recordings.items())
+    }
+    optional = {name: part for name, part in (("variables", variables), ("results", results)) if part}
+    text = _laid_out({"format": FORMAT, **optional, "recordings": recordings}, 0)
     return f"{text}\n".encode(errors="backslashreplace")  # which spells a lone surrogate as JSON does
 
 
@@ -105,10 +127,26 @@ def check_writable(path: Path) -> None:
             path.open("r+b").close()
 
 
-def add_to_cassette(path: Path, agent: str, task: str, recordings: Recordings) -> None:
-    """Adds recordings to whatever the file holds by now, and replaces the file in one step."""
+def add_to_cassette(
+    path: Path, agent: str, task: str, recordings: Recordings, reference: Reference | None = None
+) -> None:
+    """Adds recordings, and the result of the run that made them, to whatever the file holds by now."""
     cassette = read_cassette(path)
-    cassette.setdefault(agent, {}).setdefault(task, {}).update(recordings)
+    cassette.recordings.setdefault(agent, {}).setdefault(task, {}).update(recordings)
+    if reference:
+        cassette.results.setdefault(agent, {})[task] = reference
+    write_cassette(path, cassette)
+
+
+def set_variables(path: Path, agent: str, variables: Mapping[str, str]) -> None:
+    """Replaces an agent's variables. They are written as given, so secrets must be taken out first."""
+    cassette = read_cassette(path)
+    cassette.variables[agent] = dict(variables)
+    write_cassette(path, cassette)
+
+
+def write_cassette(path: Path, cassette: Cassette) -> None:
+    """Replaces the file in one step."""
     content = format_cassette(cassette)
     try:
         CASSETTE.parse(content, "with this recording it")

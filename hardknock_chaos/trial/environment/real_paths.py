@@ -36,7 +36,7 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
     entries = [entry for path in paths for entry in _expanded(path, campaign).split(":")]
     commands = [
         *(command for agent in campaign.agents.values() for command in (agent.command, agent.start)),
-        *(check.run for task in campaign.tasks.values() for check in task.checks),
+        *(check.command for task in campaign.tasks.values() for check in task.checks),
         *(service.stdio for service in campaign.services.values()),
         workspace.setup,
     ]

@@ -52,13 +52,18 @@ async def run_checks(
     found = await _tampering(context, task, spec)
 
     async def run(position: int) -> Checked:
-        check, private_dirs = task.checks[position], context.new_private_dirs()
+        check = task.checks[position]
+        checked = _contains(check, files["HK_STDOUT"]) if check.is_built_in else await run_command(check)
+        return replace(checked, always=check.always or position in spec.invariants)
+
+    async def run_command(check: Check) -> Checked:
+        private_dirs = context.new_private_dirs()
         env = services.trusted_environment(task, variables, private_dirs)
         readable = [folder, *files_of(task, context.campaign), *services.attached.files_to_show]
         context.recorder.take_passthrough_problem()  # An earlier one is not this check's.
         open_place = await context.confine(env, readable, [*private_dirs, context.state_folder])
         async with open_place() as place:
-            argv = argv_of_check(check.run, env)
+            argv = argv_of_check(check.command, env)
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
         await context.gateway.error_bodies.wait()
         checked = _judged(check, finished, context.recorder.take_passthrough_problem())
@@ -66,7 +71,7 @@ async def run_checks(
             output, worktree = checked.output, context.slot.worktree
             if hint := missing_dependencies(output, workspace.path, worktree, workspace.cwd, task.outputs):
                 checked = replace(checked, outcome="broken", output=f"{output.rstrip()}\n{hint}")
-        return replace(checked, always=check.always or position in spec.invariants)
+        return checked
 
     first = [context.recorder.add(await run(position)) for position in range(len(task.checks))]
     # After an exit other than 0, only the checks that must accept a stop can count.
@@ -90,12 +95,17 @@ async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tamp
     is_unusual = spec.worked_on is not None and (
         context.slot.changed_paths - spec.worked_on or spec.candidate(context.campaign).patch
     )
-    positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.run)]
+    positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.command)]
     if not positions:
         return Tampering({}, set(), {}, set())
     return await in_thread(
         "look at the graders", lambda: tampering(context.slot, spec, context.campaign, positions)
     )
+
+
+def _contains(check: Check, stdout: bytes) -> Checked:
+    is_there = any(text.encode(errors="replace") in stdout for text in check.texts)
+    return Checked(name=check.name, outcome="accepted" if is_there else "rejected")
 
 
 def _judged(check: Check, finished: Finished, service_problem: str | None) -> Checked:

@@ -52,7 +52,7 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
         return _text(slot.worktree / path)
 
     of_checks = tuple(
-        _graders(each.run, campaign.workspace.cwd, campaign.folder, originals) for each in task.checks
+        _graders(each.command, campaign.workspace.cwd, campaign.folder, originals) for each in task.checks
     )
     intent = Intent(task.prompt, spec.worked_on)
     helpers = Judging(of_checks, _project(originals), intent, slot.changed_paths - originals.paths).helpers

@@ -37,7 +37,7 @@ def test_checks_are_commands_or_keys(load):
             - [grep, a b, out]
             - {name: tidy, run: lint, timeout: 1s, always: yes}
         """)
-    assert [tuple(dict(check).values()) for check in campaign.tasks["task"].checks] == [
+    assert [(each.name, each.run, each.timeout, each.always) for each in campaign.tasks["task"].checks] == [
         ("true", "true", 300, False),
         ("grep 'a b' out", ("grep", "a b", "out"), 300, False),
         ("tidy", "lint", 1, True),

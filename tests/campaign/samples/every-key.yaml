@@ -31,6 +31,8 @@ tasks:
         run: grade
         timeout: 30s
         always: true
+      - contains: [done, 7]
+      - like_control: true
     env:
       STRICT: "1"
     pass_env: [PATH]

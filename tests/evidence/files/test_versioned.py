@@ -42,7 +42,7 @@ def test_a_bad_file_gets_its_name_a_cause_and_a_fix(name, content, cause, tmp_pa
 
 
 def test_only_a_missing_cassette_is_empty(tmp_path):
-    assert read_cassette(tmp_path / "new" / "c.json") == {}
+    assert read_cassette(tmp_path / "new" / "c.json").recordings == {}
     os.mkfifo(pipe := tmp_path / "pipe")
     (loop := tmp_path / "loop").symlink_to(loop)
     for path, cause in ((pipe, "not a plain file"), (loop, "cannot be read")):

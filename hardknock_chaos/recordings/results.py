@@ -1,0 +1,23 @@
+"""What a recorded run produced, as a cassette keeps it. `verdicts/like_control/` makes and compares these."""
+
+from pydantic import Field
+
+from hardknock_chaos.recordings.recording import StrictRecord
+
+
+class Result(StrictRecord):
+    """What a trial produced, redacted and normalised. A line or a write is listed as often as it came."""
+
+    stdout: list[str] = Field(default_factory=list)
+    files: dict[str, list[str]] = Field(default_factory=dict)
+    """By path, the lines that the agent added, after a `+`, and that it removed, after a `-`."""
+    writes: list[str] = Field(default_factory=list)
+    """The calls that changed a service."""
+
+
+class Reference(StrictRecord):
+    """What `like_control` compares the trials of one agent and task with."""
+
+    recorded: Result
+    stable: Result | None = None
+    """The part of it that two fault-free replays also had, once they have been run."""
