@@ -147,5 +147,5 @@ class TrialContext(ServiceContext):
     @cached_property
     def _kept_pythons(self) -> list[Path]:
         """The Pythons behind the virtual environments of `setup`, read before the agent can edit those."""
-        kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.keep)
+        kept = (self.slot.worktree / path.strip("/") for path in self.campaign.workspace.dependencies)
         return [folder for folder in map(base_of, kept) if folder]

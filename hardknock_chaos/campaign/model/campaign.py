@@ -40,6 +40,8 @@ class Workspace(Settings):
     """Prepares each worktree once, with the host's environment."""
     keep: tuple[str, ...] = ()
     """The ignored paths that `setup` makes. They are put back if an agent changes them."""
+    tools: tuple[InnerPath, ...] = ()
+    """Folders of installed tools, such as .venv and node_modules, that every worktree gets as they are."""
     own_repository: bool = False
     """Make .git a folder in the worktree, for agents that cannot commit in a linked worktree."""
 
@@ -52,7 +54,25 @@ class Workspace(Settings):
     def _has_what_it_names(self) -> Self:
         if self.ref is not None and self.path is None:
             raise ValueError("`ref` names a commit, but of no repository\nAdd `path`.")
+        if self.tools and self.path is None:
+            raise ValueError("`tools` names folders, but of no workspace\nAdd `path`.")
         return self
+
+    @field_validator("tools")
+    @classmethod
+    def _name_folders(cls, tools: tuple[str, ...]) -> tuple[str, ...]:
+        for tool in tools:
+            if not Path(tool).name.strip("*") or "**" in tool:
+                raise ValueError(
+                    f"'{tool}' could take in your own code\n"
+                    "Name each folder, like .venv, node_modules or packages/*/node_modules."
+                )
+        return tools
+
+    @property
+    def dependencies(self) -> tuple[str, ...]:
+        """The paths that are never an agent's work, and are put back if it changes them."""
+        return (*self.keep, *self.tools)
 
 
 class Agent(Settings):

@@ -83,6 +83,20 @@ class Python:
         # Last by name, so that what is installed in the layer comes first.
         (packages / "zz_hardknock.pth").write_text("\n".join(lines) + "\n")
 
+    def complete_layer(self, layer: Path) -> None:
+        """Give a layer the rest of this environment's bin folder, so that it can take its place."""
+        prefix = self.folder.parent
+        for file in self.folder.iterdir():
+            if os.path.lexists(own := layer / "bin" / file.name) or not file.is_file():
+                continue
+            if file.name.startswith("activate"):
+                names = b"|".join(re.escape(os.fsencode(each)) for each in (prefix, prefix.resolve()))
+                own.write_bytes(os.fsencode(layer).join(re.split(names, file.read_bytes())))
+            elif file.resolve() == self.executable.resolve():
+                own.symlink_to(file.resolve())
+            elif os.access(file, os.X_OK):
+                write_wrapper(own, [file])
+
     @cached_property
     def _console_scripts(self) -> dict[str, Path]:
         found = {}

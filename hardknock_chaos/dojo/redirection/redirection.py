@@ -13,6 +13,7 @@ from hardknock_chaos.dojo.files import Stamp, scan
 from hardknock_chaos.dojo.git import Git
 from hardknock_chaos.dojo.redirection import python_hook
 from hardknock_chaos.dojo.redirection.pythons import Python, first_on, virtual_environment, write_wrapper
+from hardknock_chaos.dojo.redirection.tool_folders import copy_tool_folder
 from hardknock_chaos.dojo.snapshots.checkout import inner_path
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.dojo.snapshots.source import repository_around
@@ -28,10 +29,17 @@ _KNOWN_FINDERS = (b"MAPPING", b"RedirectingFinder")
 class Checkout:
     """The workspace's real folder, and the Pythons that could import from it. Making one blocks.
 
-    `on_path` are the folders that a trial may have on PATH; `named`, others that its commands run from."""
+    `on_path` are the folders that a trial may have on PATH; `named`, others that its commands run from.
+    `tools` are the folders of installed tools, relative to `root`, that each worktree gets."""
 
     def __init__(
-        self, root: Path, snapshot: Snapshot, on_path: Sequence[Path], named: Iterable[Path], has_setup: bool
+        self,
+        root: Path,
+        snapshot: Snapshot,
+        on_path: Sequence[Path],
+        named: Iterable[Path],
+        has_setup: bool,
+        tools: Sequence[str] = (),
     ) -> None:
         self.root = root.resolve()
         self.inner = lru_cache(4096)(lambda path: inner_path(Path(path), self.root))
@@ -43,7 +51,10 @@ class Checkout:
         files = set(store.records("ls-tree", "-rz", "--name-only", snapshot.tree))
         self.linked_programs = {folder: self._links_in(folder, files) for folder in on_path}
         is_project = any(path.rpartition("/")[2] in _PROJECT_FILES for path in files)
-        reachable = [*map(virtual_environment, dict.fromkeys([*on_path, Path(sys.executable).parent]))]
+        self.tools = {name: virtual_environment(self.root / name / "bin") for name in tools}
+        """With its Python, if a folder is a virtual environment."""
+        folders = dict.fromkeys([*on_path, Path(sys.executable).parent])
+        reachable = [*self.tools.values(), *map(virtual_environment, folders)]
         if is_project or has_setup:
             reachable.append(first_on(os.pathsep.join(map(str, on_path))))
         others = [*named, *(each.parent / "bin" for each in self.root.glob("*/pyvenv.cfg"))]
@@ -53,7 +64,9 @@ class Checkout:
         editable = {python: self._installed_in(python) for python in self.pythons}
         self.editable_paths = [path for paths in editable.values() for path in paths]
         self.layered = [
-            python for python in self.pythons if python in reachable and (has_setup or editable[python])
+            python
+            for python in self.pythons
+            if python in reachable and (has_setup or editable[python] or python in self.tools.values())
         ]
         self.has_hook = is_project or bool(self.editable_paths)
         self.ignored = self._ignored(store) if self.has_hook or self.layered else []
@@ -65,7 +78,7 @@ class Checkout:
         return [each for each in modules if self.editable_paths and each.with_name("__init__.py").exists()]
 
     def redirect_to(self, worktree: Path, has: Callable[[str], bool]) -> "Redirection":
-        """Write the layers, wrappers and hook for a new worktree, beside it. This blocks."""
+        """Write the layers, wrappers and hook for a new worktree, and put the tools in it. This blocks."""
         redirection = Redirection(self, worktree, has)
         if self.has_hook or self.layered:
             settings = (str(self.root), str(worktree), self.ignored)
@@ -75,6 +88,11 @@ class Checkout:
             (redirection.folder / "sitecustomize.py").write_text(startup, encoding="utf-8")
             for python, layer in redirection.layers.items():
                 python.write_layer(layer, hook)
+        for name, environment in self.tools.items():
+            if environment:
+                environment.complete_layer(worktree / name)
+            else:
+                copy_tool_folder(self.root / name, worktree, name, self.inner)
         for folder, wrappers in redirection.wrapper_folders.items():
             wrappers.mkdir(parents=True)
             for name, path in self.linked_programs[folder].items():
@@ -148,7 +166,11 @@ class Redirection:
 
     @property
     def layers(self) -> dict[Python, Path]:
-        return {python: self.folder / f"env-{number}" for number, python in enumerate(self.checkout.layered)}
+        """The layer over one of the tools stands in its place. The others are beside the worktree."""
+        beside = {python: self.folder / f"env-{at}" for at, python in enumerate(self.checkout.layered)}
+        return beside | {
+            python: self.worktree / name for name, python in self.checkout.tools.items() if python
+        }
 
     @property
     def wrapper_folders(self) -> dict[Path, Path]:
@@ -182,7 +204,8 @@ class Redirection:
                     yield inner
 
     def with_layers(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """The variables with the layers and wrappers on PATH, and the hook for any Python without a layer."""
+        """The variables with the tools, layers and wrappers on PATH, and the hook for other Pythons."""
+        variables = self._with_tools(variables)
         if not (self.checkout.has_hook or self.layers or self.wrapper_folders):
             return dict(variables)
         redirected, entries = dict(variables), []
@@ -207,6 +230,20 @@ class Redirection:
                 filter(None, [str(self.folder), redirected.get("PYTHONPATH")])
             )
         return redirected
+
+    def _with_tools(self, variables: Mapping[str, str]) -> Mapping[str, str]:
+        folders, defaults = [], dict[str, str]()
+        for name, python in self.checkout.tools.items():
+            if python:
+                folders.append(python.folder)  # Its layer is put in front of it.
+                # uv does not see the packages beneath a layer, so `uv run` would download them all again.
+                defaults = {"VIRTUAL_ENV": str(self.worktree / name), "UV_NO_SYNC": "1"} | defaults
+            else:
+                programs = (f"{name}/{each}" for each in ("bin", ".bin"))
+                folders += [self.worktree / each for each in programs if (self.checkout.root / each).is_dir()]
+                defaults["npm_config_update_notifier"] = "false"  # In a new HOME, npm checks at every start.
+        path = os.pathsep.join([*map(str, folders), variables.get("PATH", os.defpath)])
+        return {**defaults, **variables, "PATH": path} if self.checkout.tools else variables
 
     def _redirected(self, staying: Collection[Path], found: re.Match[str]) -> str:
         inner = self.checkout.inner(found[2])

@@ -67,11 +67,13 @@ class Snapshot:
 
 
 async def take_snapshot(
-    path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = ()
+    path: Path | None, ref: str | None = None, leave_out: Sequence[Path] = (), tools: Sequence[str] = ()
 ) -> Snapshot:
-    """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives none."""
+    """Freeze the files under `path` at `ref`, or as they are now less the ignored ones. None gives none.
+
+    `tools` are folders under `path` that are left out too, even if they are links or are not ignored."""
     try:
-        return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out))
+        return await in_thread("take a snapshot of the workspace", lambda: _take(path, ref, leave_out, tools))
     except GitError as error:
         if "promisor remote" not in error.complaint:
             raise
@@ -96,7 +98,7 @@ def _find(tree: str) -> Snapshot | None:
     return Snapshot(store, tree, **json.loads(record.read_bytes()))
 
 
-def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snapshot:
+def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path], tools: Sequence[str]) -> Snapshot:
     folder = None if path is None else _checked(path)
     repository = repository_around(folder) if folder else None
     if ref is not None and repository is None:
@@ -117,6 +119,7 @@ def _take(path: Path | None, ref: str | None, leave_out: Sequence[Path]) -> Snap
             outputs += [folder / name for name in IN_EVIDENCE]
         # An output folder above the workspace must not exclude all of the workspace.
         outputs = [output for output in outputs if folder in output.parents]
+        outputs += [folder / name for name in tools] if folder else []
         if folder is None:
             snapshot = Snapshot(store, git.line("write-tree"))
         elif ref is not None and repository is not None:

@@ -72,10 +72,11 @@ class Dojo:
             lambda: Worktree(self._bases, layout, self._keep, self.root, own_repository=self._own_repository),
         )
         if checkout := self.checkout:
-            await in_thread("prepare a worktree's Python", lambda: worktree.redirect_from(checkout))
-        if self._setup:
+            await in_thread("prepare a worktree's tools", lambda: worktree.redirect_from(checkout))
+        if self._setup or (checkout and checkout.tools):
             try:
-                await self._setup(worktree.path, worktree.redirection)
+                if self._setup:
+                    await self._setup(worktree.path, worktree.redirection)
                 await in_thread("record what setup made", worktree.adopt_setup)
             except BaseException:
                 await _discard(worktree)

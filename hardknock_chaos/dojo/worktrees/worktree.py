@@ -60,6 +60,7 @@ class Worktree:
         self._tree = base.tree
         self._saved: set[str] = set()  # Made by setup and not in the tree: restored from a plain copy.
         self._saved_hidden: set[str] = set()
+        self._from_checkout: dict[str, Stamp] = {}  # Copied tools, which need no second copy.
         path.mkdir(parents=True)
         private.mkdir(parents=True)
         self._whole.run("read-tree", base.tree)
@@ -82,10 +83,14 @@ class Worktree:
 
     def redirect_from(self, checkout: Checkout) -> None:
         self.redirection = checkout.redirect_to(self.path, self.starts_with)
+        if copies := tuple(f"{name}/" for name, python in checkout.tools.items() if not python):
+            copied = {path: stamp for path, stamp in self._scan().items() if path.startswith(copies)}
+            self._from_checkout = {path: stamp for path, stamp in copied.items() if stat.S_ISREG(stamp[0])}
+            files.wait_for_clock_tick(self._private / "clock", copied.values())
         self._note_surroundings()
 
     def adopt_setup(self) -> None:
-        """Make the present files the start, so that nothing of `setup` is taken for an agent's work."""
+        """Make the present files the start, so that no tool and nothing of `setup` is taken for work."""
         now = self._scan()
         self._ignores = Ignores(self._bases, self.path, now, self._private)
         withheld = self._hidden.among(now)
@@ -94,7 +99,9 @@ class Worktree:
         made = {path for path in self._touched(now) if is_content(now[path])} - written
         for path in made:
             files.make_readable(self.path / path, now[path])
-        files.copy(self.path, self._private / "saved", made)
+        unchanged = (path for path in made - withheld if self._from_checkout.get(path) == now[path])
+        self._from_checkout = {path: now[path] for path in unchanged}
+        files.copy(self.path, self._private / "saved", made - self._from_checkout.keys())
         self._saved, self._saved_hidden = made - withheld, made & withheld
         for path in sorted(withheld, reverse=True):
             files.remove(self.path / path)
@@ -251,7 +258,8 @@ class Worktree:
             (self.path / path).mkdir(exist_ok=True)
             (self.path / path).chmod(stat.S_IMODE(self._start[path][0]))
         self._visible.check_out(lost - folders - self._saved, "--index")
-        files.copy(self._private / "saved", self.path, lost & self._saved)
+        for path in lost & self._saved:
+            files.copy(self._saved_in(path), self.path, [path])
         self._record_start({path: _give_mode(self.path / path, self._start[path][0]) for path in lost})
 
     def _delete(self, path: str) -> None:
@@ -291,7 +299,13 @@ class Worktree:
         """Compare by content, since installers write the same bytes again and a hard link moves a ctime."""
         if path not in now or now[path][0] != self._start[path][0]:
             return True
-        return content_of(self.path / path) != content_of(self._private / "saved" / path)
+        return content_of(self.path / path) != content_of(self._saved_in(path) / path)
+
+    def _saved_in(self, path: str) -> Path:
+        """The folder that has this file as it was at the start."""
+        if self.redirection and path in self._from_checkout:
+            return self.redirection.checkout.root
+        return self._private / "saved"
 
     def _is_tracked(self, path: str) -> bool:
         return path in self._start and is_content(self._start[path]) and path not in self._saved

@@ -13,6 +13,7 @@ from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.results import Scope
 from hardknock_chaos.studies.fixes.identity import scope_of
+from hardknock_chaos.trial.environment.real_paths import tools_in
 
 
 def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
@@ -44,4 +45,5 @@ def file_hashes(campaign: Campaign, agent: str, left_out: Sequence[Path]) -> dic
 
 
 async def snapshot_of(campaign: Campaign, own_output: Sequence[Path]) -> Snapshot:
-    return await take_snapshot(campaign.workspace.path, campaign.workspace.ref, own_output)
+    workspace = campaign.workspace
+    return await take_snapshot(workspace.path, workspace.ref, own_output, tools_in(workspace))

@@ -70,7 +70,7 @@ async def open_resources(
     async with (
         open_dojo(
             snapshot,
-            keep=workspace.keep,
+            keep=workspace.dependencies,
             setup=setup if workspace.setup else None,
             own_repository=workspace.own_repository,
             checkout=checkout,

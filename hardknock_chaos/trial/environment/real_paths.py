@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.outside import absolute_words, words_of
-from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.campaign import Campaign, Workspace
 from hardknock_chaos.dojo.redirection.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
@@ -42,7 +42,17 @@ def checkout_of(campaign: Campaign, snapshot: Snapshot) -> Checkout | None:
     ]
     named = [each.parent for command in commands for each in absolute_words(command, campaign)]
     on_path = [Path(entry) for entry in entries if entry.startswith("/")]
-    return Checkout(workspace.path, snapshot, on_path, named, bool(workspace.setup))
+    return Checkout(workspace.path, snapshot, on_path, named, bool(workspace.setup), tools_in(workspace))
+
+
+def tools_in(workspace: Workspace) -> list[str]:
+    """The folders of `workspace.tools` that the checkout has, without those inside another."""
+    if (root := workspace.path) is None:
+        return []
+    found = dict.fromkeys(
+        path for each in workspace.tools for path in sorted(root.glob(each)) if path.is_dir()
+    )
+    return [str(path.relative_to(root)) for path in found if found.keys().isdisjoint(path.parents)]
 
 
 def require_redirectable_variables(campaign: Campaign, redirection: Redirection) -> None:

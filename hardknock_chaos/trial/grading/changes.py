@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.user_files.fingerprints import TOOL_FOLDERS
 from hardknock_chaos.dojo.worktrees.patch import Patch
@@ -39,7 +40,8 @@ def changes_outside_patch(patch: Patch, task: Task, campaign: Campaign) -> Itera
             "get it as `setup` left it. If it is part of the work, list it under the task's `outputs`."
         )
     if kept:
-        yield Noted(text=f"What the agent did to {a_few_of(kept)} was undone, because of `workspace.keep`.")
+        key = "keep" if PathSet(campaign.workspace.keep).among(kept) else "tools"
+        yield Noted(text=f"What the agent did to {a_few_of(kept)} was undone, because of `workspace.{key}`.")
 
 
 def _litter_guarded(patch: Patch, task: Task) -> list[str]:

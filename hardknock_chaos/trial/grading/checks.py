@@ -136,6 +136,6 @@ def missing_dependencies(
             if is_named or any(any((checkout / folder).glob(glob)) for glob in globs):
                 return (
                     f"Your checkout has {folder}, but a trial gets no ignored files. "
-                    "Install the dependencies in `workspace.setup`, and list it under `workspace.keep`."
+                    "List it under `workspace.tools`, or install the dependencies in `workspace.setup`."
                 )
     return None

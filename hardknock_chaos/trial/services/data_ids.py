@@ -53,7 +53,7 @@ def _contents(resources: RunResources, worktree: Path, skipped: Container[Path] 
     """The chunks of the campaign's files, and of the worktree's other than its dependencies."""
     for path in resources.files.paths():
         yield from _chunks(Path(path))
-    dependencies = PathSet(resources.campaign.workspace.keep)
+    dependencies = PathSet(resources.campaign.workspace.dependencies)
     for folder, inner, names in os.walk(worktree):
         here = Path(folder).relative_to(worktree)
         inner[:] = [name for name in inner if name != ".git" and str(here / name) not in dependencies]
