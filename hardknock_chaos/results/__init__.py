@@ -29,7 +29,16 @@ from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
 from hardknock_chaos.results.services import FoundService
-from hardknock_chaos.results.trials import Contract, Controls, Counts, Mutant, ReflexUse, Treatment, Trial
+from hardknock_chaos.results.trials import (
+    Contract,
+    Controls,
+    Counts,
+    Mutant,
+    ReflexUse,
+    StruckCall,
+    Treatment,
+    Trial,
+)
 
 __all__ = [
     "Axis",
@@ -65,6 +74,7 @@ __all__ = [
     "Scope",
     "Scorecard",
     "Status",
+    "StruckCall",
     "Treatment",
     "Trial",
     "Usage",

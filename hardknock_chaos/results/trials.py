@@ -29,6 +29,25 @@ class ReflexUse(Record):
     """`auth.refresh` ran, and the service accepted what it printed."""
 
 
+class StruckCall(Record):
+    """A call of the agent's that a fault hit, with all its retries."""
+
+    service: str
+    call: str
+    """Such as "POST /orders/*/refund" or "the tool on_call"."""
+    step: int | None = None
+    """Its position among the service's steps, from 1. None for housekeeping, such as an MCP handshake."""
+    fault: int = 0
+    """The place in the profile of the fault that hit it last."""
+    attempts: int = 1
+    to_model: bool = False
+    to_tool: bool = False
+    is_write: bool = False
+    """It is not known to be safe to repeat."""
+    idempotency_keys: int = 0
+    """How many different ones its attempts had."""
+
+
 @cache
 def _shared(names: frozenset[str]) -> set[str]:
     return set(names)
@@ -69,6 +88,8 @@ class Trial(Record):
     """Why it got this verdict, in a sentence."""
     cause: str | None = None
     """A short stable code for why it is not a success. Programs read this, and never the reason."""
+    last_words: str | None = None
+    """For a failure, the agent's error or, if it exited 0, the last line of the check that rejected."""
     agent_started: bool = True
     """False if it ended before the agent began, so that its verdict cannot be the agent's doing."""
     findings: list[str] = []
@@ -104,6 +125,10 @@ class Trial(Record):
     """Their number of rounds, if they look like one retry loop inside another."""
     steps: dict[str, int] = {}
     """By service, how many steps the agent took."""
+    steps_struck: dict[str, list[int]] = {}
+    """By service, the positions of those that a fault hit."""
+    struck: StruckCall | None = None
+    """Of the calls that a fault hit, the one that best explains how the trial ended."""
     exit_code: int | None = None
     crash: str | None = None
     """What led to a non-zero exit: `programming_error`, `server_died`, `server_hung` or `uncaught_error`."""

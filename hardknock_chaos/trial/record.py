@@ -9,7 +9,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.verdicts import measures
+from hardknock_chaos.verdicts import last_words, measures, struck
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step
 from hardknock_chaos.verdicts.findings.catalogue import BLAMING, explain
@@ -79,6 +79,7 @@ def record(
         verdict=verdict,
         reason=redact(reason),
         cause=cause,
+        last_words=redact(last_words.of_failure(case)) if verdict == "fail" else None,
         agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),
@@ -102,6 +103,8 @@ def record(
         max_attempts=len(attempts),
         retry_rounds=measures.retry_rounds(attempts),
         steps=measures.steps_by_service(case),
+        steps_struck=struck.steps(case),
+        struck=struck.deciding_call(case),
         exit_code=case.exit_code,
         crash=case.crash.code if case.crash and case.exit_code else None,
         duration_ms=case.exit.at_ms if case.exit else None,

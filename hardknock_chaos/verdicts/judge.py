@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.common.units import a_few_of, rough_duration
-from hardknock_chaos.history import Checked, Noted, Printed
+from hardknock_chaos.history import Checked, Noted
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.verdicts import side_effects, upstream
+from hardknock_chaos.verdicts import last_words, side_effects, upstream
 from hardknock_chaos.verdicts.case import Case
-from hardknock_chaos.verdicts.crashes import crash_in
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
 
@@ -206,24 +205,13 @@ def _success(case: Case, took: float, stopped: bool) -> Judgement:
 
 
 def _quoted(check: Checked) -> str:
-    return f"'{_shortened(check.name, 60)}'"
+    return f"'{last_words.shortened(check.name, 60)}'"
 
 
 def _last_words(check: Checked) -> str:
-    lines = check.output.strip().splitlines()
-    return f" It said: {_shortened(lines[-1], 200)}" if lines else ""
+    return f" It said: {said}" if (said := last_words.of_check(check)) else ""
 
 
 def _complaint(case: Case) -> str:
-    lines = [line.text for line in case.history.of(Printed) if line.stream == "stderr"]
-    if not lines:
-        return ""
-    # A crash report may end in a note or in the runtime's version, and not in the error.
-    crash = crash_in("\n".join(lines), case.exit_code or 0)
-    said = _shortened(crash.error if crash else lines[-1], 200)
-    return f" It said: {said}{'' if said.endswith(('.', '!', '?')) else '.'}"
-
-
-def _shortened(text: str, width: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."
+    said = last_words.of_agent(case)
+    return f" It said: {said}{'' if said.endswith(('.', '!', '?')) else '.'}" if said else ""

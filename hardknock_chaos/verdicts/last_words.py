@@ -1,0 +1,33 @@
+"""What a check or the agent said last, which is usually why it ended as it did."""
+
+from hardknock_chaos.history import Checked, Printed
+from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.crashes import crash_in
+
+_WIDTH = 200
+
+
+def of_failure(case: Case) -> str | None:
+    """The agent's if it exited with an error, and otherwise those of the check that rejected its work."""
+    if case.exit_code:
+        return of_agent(case) or None
+    return next((of_check(check) or None for check in case.checks if check.outcome == "rejected"), None)
+
+
+def of_check(check: Checked) -> str:
+    lines = check.output.strip().splitlines()
+    return shortened(lines[-1], _WIDTH) if lines else ""
+
+
+def of_agent(case: Case) -> str:
+    lines = [line.text for line in case.history.of(Printed) if line.stream == "stderr"]
+    if not lines:
+        return ""
+    # A crash report may end in a note or in the runtime's version, and not in the error.
+    crash = crash_in("\n".join(lines), case.exit_code or 0)
+    return shortened(crash.error if crash else lines[-1], _WIDTH)
+
+
+def shortened(text: str, width: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 3] + "..."
