@@ -128,7 +128,7 @@ class ConfigFile:
         if not isinstance(arguments, list):
             raise mistake("has `args` that are not a list", 'Write them like ["-y", "server"].')
         words = [*(command if isinstance(command, list) else [command]), *arguments]
-        env = next((entry[key] for key in ENV_KEYS if entry.get(key)), {})
+        env: object = next((entry[key] for key in ENV_KEYS if entry.get(key)), {})
         if not isinstance(env, dict):
             raise mistake("has an `env` that is not an object", 'Write it like {"NAME": "value"}.')
         env = {variable: value for variable, value in env.items() if value is not None}
