@@ -1,0 +1,1 @@
+"""`scan`: from the command that runs an agent to a campaign and its answer."""
