@@ -63,7 +63,7 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
 
 
 def environment(context: ServiceContext, attached: Attachment, warn: Callable[[str], None]) -> Variables:
-    env = {**_users_own(), **attached.variables, **attached.agent_variables}
+    env = {**context.agent.host.file.values, **_users_own(), **attached.variables, **attached.agent_variables}
     for name, value in sdk_variables(context.campaign, context.agent, attached.variables).items():
         env[name] = _as_the_user_has_it(name, value)
     env |= cloud_variables(context.campaign, os.environ, attached.variables, is_guarded=True)

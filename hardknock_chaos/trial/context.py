@@ -10,6 +10,7 @@ from typing import NamedTuple
 import trio
 
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.clock.library import CannotSkip
@@ -25,7 +26,7 @@ from hardknock_chaos.processes.client import Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, open_sandbox
 from hardknock_chaos.processes.sandbox.tools import base_of
 from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
-from hardknock_chaos.trial.environment.variables import EnvOwner, Variables, private_environment
+from hardknock_chaos.trial.environment.variables import Variables, private_environment
 
 Place = Supervisor | Sandbox
 OpenPlace = Callable[[], AbstractAsyncContextManager[Place]]
@@ -85,7 +86,7 @@ class ServiceContext:
     def new_private_dirs(self) -> PrivateDirs:
         return PrivateDirs(self.new_folder(), self.new_folder())
 
-    def environment(self, owner: EnvOwner, variables: Variables, private_dirs: PrivateDirs) -> Variables:
+    def environment(self, owner: HostUser, variables: Variables, private_dirs: PrivateDirs) -> Variables:
         return private_environment(owner, variables, *private_dirs)
 
     def on_trial_clock(self, env: Variables) -> Variables:
@@ -104,7 +105,7 @@ class TrialContext(ServiceContext):
     slot: Slot
     sandbox_policy: SandboxPolicy | None
 
-    def environment(self, owner: EnvOwner, variables: Variables, private_dirs: PrivateDirs) -> Variables:
+    def environment(self, owner: HostUser, variables: Variables, private_dirs: PrivateDirs) -> Variables:
         """Paths into the user's checkout lead to the worktree, except for a service with its own folder.
         A command outside the sandbox loads no code that the agent could have written."""
         if isinstance(owner, Service) and (owner.start or owner.cwd):
@@ -123,6 +124,11 @@ class TrialContext(ServiceContext):
             inner = redirection.checkout.inner(str(started_in))
             started_in = worktree / inner if inner else started_in
         return super().server_folder(started_in)
+
+    def place_of(self, file: Path) -> str | None:
+        """The path that one of the user's files has in the worktree. None if it is outside the workspace."""
+        root, file = self.campaign.workspace.path, file.parent.resolve() / file.name
+        return str(file.relative_to(root)) if root and file.is_relative_to(root) else None
 
     async def confine(self, env: Variables, readable: Sequence[Path], writable: Sequence[Path]) -> OpenPlace:
         """A function that opens the place to run a command in: a new sandbox, if the campaign asks for one.

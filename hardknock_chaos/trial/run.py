@@ -109,8 +109,6 @@ class _TrialRun:
                     treatments, spec.seed, schedules=schedules, perform=actions.perform, forbid=task.forbid
                 )
                 await self._replay.note_files(self._resources, layout, slot.worktree)
-                if drift_watch:
-                    await drift_watch.begin()
 
                 # 3. The agent, while the faults strike.
                 await starting.take()
@@ -118,6 +116,8 @@ class _TrialRun:
                 cleanup.enter_context(load_monitor().watching(self._load_stats))
                 setup = await watching_connections(context, set_up_agent(context, services.attached))
                 self._replay.note_environment(setup.env)
+                if drift_watch:
+                    await drift_watch.begin()
                 async with trio.open_nursery() as timers:
                     for schedule in schedules:
                         timers.start_soon(actions.strike_on_time, schedule)
@@ -176,7 +176,7 @@ class _TrialRun:
 
     def _context(self, slot: Slot, nursery: trio.Nursery, cleanup: AsyncExitStack) -> TrialContext:
         agent = self._spec.agent(self._campaign)
-        has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in agent.pass_env)
+        has_proxy = any(name.lower() in ("http_proxy", "all_proxy") for name in agent.from_host())
         return TrialContext(
             campaign=self._campaign,
             supervisor=self._supervisor,

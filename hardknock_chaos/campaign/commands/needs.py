@@ -64,12 +64,12 @@ def travelling_files(campaign: Campaign) -> list[Path]:
     return [*named, *(path for paths in needed_files(campaign).values() for path in paths)]
 
 
-def places_to_load_from(campaign: Campaign, host: Mapping[str, str]) -> list[Path]:
+def places_to_load_from(campaign: Campaign) -> list[Path]:
     """The campaign's folder, and each folder that a command or a variable names, or names a file of.
 
     Of a folder that all programs share, such as /tmp or /usr/bin, only the named file counts."""
     parts: list[_Part] = [*campaign.agents.values(), *campaign.tasks.values(), *campaign.services.values()]
-    passed = {name: host.get(name, "") for part in parts for name in part.pass_env if name != "PATH"}
+    passed = {name: text for part in parts for name, text in part.from_host().items() if name != "PATH"}
     environments = [each.env for each in (*parts, *campaign.candidates.values())]
     commands = [command for part in parts for command in commands_of(part)]
     commands += [campaign.workspace.setup, *(each.command for each in campaign.candidates.values())]

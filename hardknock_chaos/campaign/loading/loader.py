@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
+from hardknock_chaos.campaign.loading.hosts import Hosts
 from hardknock_chaos.campaign.loading.profile_reader import read_profile
 from hardknock_chaos.campaign.loading.references import References
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
@@ -76,7 +77,8 @@ def check_this_host(campaign: Campaign) -> None:
     mistakes = Mistakes(campaign.file.name)
     root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
     agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
-    References(root["services"], mistakes, runs_here=True).check(root, agents, tasks)
+    hosts = Hosts(agents, campaign.folder, mistakes)
+    References(root["services"], hosts, mistakes, runs_here=True).check(root, agents, tasks)
     if mistakes:
         raise mistakes.as_error()
 
@@ -95,7 +97,8 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
         raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
 
-    references = References(root["services"], mistakes, runs_here)
+    hosts = Hosts(agents, file.parent, mistakes)
+    references = References(root["services"], hosts, mistakes, runs_here)
     references.check(root, agents, tasks)
     targets = references.targets
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:
@@ -107,9 +110,12 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         Campaign,
         root.without("agent", "task", *unknown).with_entries(defaults),
         file=file,
-        agents=_by_name(agents, partial(builder.build, Agent), builder),
-        tasks=_by_name(tasks, partial(builder.build, Task), builder) or {"task": Task()},
-        services=_by_name(root["services"], partial(builder.build, Service), builder),
+        agents=_by_name(agents, lambda node: builder.build(Agent, node, host=hosts.of(node)), builder),
+        tasks=_by_name(tasks, lambda node: builder.build(Task, node, host=hosts.of(node)), builder)
+        or {"task": Task()},
+        services=_by_name(
+            root["services"], lambda node: builder.build(Service, node, host=hosts.of_service(node)), builder
+        ),
         candidates=_by_name(root["candidates"], partial(builder.build, CandidateSpec), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
+from hardknock_chaos.campaign.loading.hosts import Hosts
 from hardknock_chaos.campaign.loading.service_reader import check_fallback, read_target
+from hardknock_chaos.campaign.model.host import Host
 from hardknock_chaos.campaign.model.variables import is_variable_name, names_in, service_variable
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT
@@ -34,9 +36,10 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 class References:
     """The checks of the variables, commands and services that a campaign's parts name."""
 
-    def __init__(self, services: Node, mistakes: Mistakes, runs_here: bool) -> None:
+    def __init__(self, services: Node, hosts: Hosts, mistakes: Mistakes, runs_here: bool) -> None:
         """Unless the campaign `runs_here`, nothing is asked of this machine's environment."""
         self._runs_here = runs_here
+        self._hosts = hosts
         self._mistakes = mistakes
         self.targets = targets = {
             name: read_target(each, mistakes) for name, each in services.entries.items()
@@ -81,7 +84,7 @@ class References:
 
     def _check_agent(self, agent: Node) -> None:
         party = "an agent that is a server" if agent.has("start") else "an agent"
-        known = self._check_environment(agent, party)
+        known = self._check_environment(agent, self._hosts.of(agent), party)
         for key in ("command", "start"):
             self._check_command(agent[key], known, "an agent")
         self._check_command(agent["version"], _FOR_ALL | self._of_host(agent["version"]), "version")
@@ -90,22 +93,23 @@ class References:
 
     def _check_service(self, service: Node) -> None:
         check_fallback(service, self.targets, self._mistakes)
+        host = self._hosts.of_service(service)
         for address in (service["url"], service["tcp"]):
             for name in names_in(address.text):
-                if name not in os.environ:
+                if name not in host.variables:
                     self._note_unset(address, name)
         secret = service["auth"]["secret_env"]
-        if is_variable_name(secret.text) and not os.environ.get(secret.text, "").strip():
+        if is_variable_name(secret.text) and not host.variables.get(secret.text, "").strip():
             self._note_unset(secret, secret.text)
         for command in (service["reset"], service["auth"]["refresh"]):
             self._check_command(command, self._in_a_trial | self._of_host(command), command.label)
         for form in ("start", "stdio"):
             if service.has(form):
                 party = f"a {form} service"
-                self._check_command(service[form], self._check_environment(service, party), party)
+                self._check_command(service[form], self._check_environment(service, host, party), party)
 
     def _check_task(self, task: Node) -> None:
-        known = self._check_environment(task, "a check")
+        known = self._check_environment(task, self._hosts.of(task), "a check")
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
         for mutant in task["mutants"].entries.values():
@@ -135,16 +139,17 @@ class References:
             return set(os.environ)
         return {*_shell_names(command), *(name for item in command.items for name in names_in(item.text))}
 
-    def _check_environment(self, owner: Node, party: str) -> set[str]:
+    def _check_environment(self, owner: Node, host: Host, party: str) -> set[str]:
         """Check `pass_env` and `env`, and return every name that the party's commands can use."""
         known = self._in_a_trial | _ONLY_FOR[party]
         for name, value in owner["env"].entries.items():
             if name.startswith("HK_") and name in known:
                 self._mistakes.add(value.line, f"{name} is set by hardknock-chaos", "Use another name.")
+        known |= host.file.values.keys()
         listed = owner["pass_env"]
         for passed in listed.items or ([] if listed.is_null else [listed]):
             known.add(passed.text)
-            if is_variable_name(passed.text) and passed.text not in os.environ:
+            if is_variable_name(passed.text) and passed.text not in host.variables:
                 self._note_unset(passed, passed.text)
         for value in owner["env"].entries.values():
             self._check_names(value, names_in(value.text), known, f"the env of {party}")

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from hardknock_chaos.campaign.model.fields import (
     DERIVED,
     ExistingPath,
+    File,
     Folder,
     InnerPath,
     Money,
@@ -16,6 +17,7 @@ from hardknock_chaos.campaign.model.fields import (
     TimeLimit,
     VariableName,
 )
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.prices import Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.model.services import Service, basis_of
@@ -75,7 +77,7 @@ class Workspace(Settings):
         return (*self.keep, *self.tools)
 
 
-class Agent(Settings):
+class Agent(HostUser):
     """The program under test."""
 
     command: Command
@@ -86,6 +88,8 @@ class Agent(Settings):
     """Variables to set."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host."""
+    env_file: File | None = None
+    """A .env file of variables to set. The agent also finds it in its worktree."""
     files: tuple[ExistingPath, ...] | None = None
     """What it needs; by default what its commands name as $HK_CAMPAIGN_DIR/PATH."""
     version: Command | None = None
@@ -192,6 +196,10 @@ class Campaign(Settings):
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def host_users(self) -> list[HostUser]:
+        return [*self.agents.values(), *self.tasks.values(), *self.services.values()]
 
     @property
     def basis(self) -> Basis:

@@ -1,14 +1,14 @@
 """What an agent depends on, and reaches through the gateway."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from hardknock_chaos.campaign.model.fields import ExistingPath, File, Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.script import ScriptItem
 from hardknock_chaos.campaign.model.variables import expand, names_in
 from hardknock_chaos.common.settings import Command, Match, Settings
@@ -22,6 +22,7 @@ FORMS: tuple[Form, ...] = ("url", "start", "script", "stdio", "program", "tcp")
 
 FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
     **dict.fromkeys(("env", "pass_env", "cwd"), ("start", "stdio")),
+    "env_file": ("url", "start", "stdio", "tcp"),
     "ready_timeout": ("start",),
     "on_tool_error": ("script",),
     "intercept": ("url",),
@@ -49,7 +50,7 @@ class Auth(Settings):
     """Prints a fresh credential."""
 
 
-class Service(Settings):
+class Service(HostUser):
     """A dependency of the agent. It has one of `url`, `start`, `script`, `stdio`, `program` and `tcp`."""
 
     advice_on_keys: ClassVar[dict[str, str]] = {
@@ -75,6 +76,8 @@ class Service(Settings):
     """Variables to set for its command."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host to its command."""
+    env_file: File | None = None
+    """A .env file of variables for its command, its address and `auth`."""
     files: tuple[ExistingPath, ...] | None = None
     """What its commands need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
     cwd: Folder | None = None
@@ -117,10 +120,11 @@ class Service(Settings):
 
     @field_validator("tcp")
     @classmethod
-    def _is_host_and_port(cls, address: str | None) -> str | None:
-        if address is None or any(name not in os.environ for name in names_in(address)):
+    def _is_host_and_port(cls, address: str | None, info: ValidationInfo) -> str | None:
+        known = info.data["host"].variables
+        if address is None or any(name not in known for name in names_in(address)):
             return address
-        resolved = expand(address, os.environ).strip()
+        resolved = expand(address, known).strip()
         found = re.fullmatch(r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):([0-9]{1,5})", resolved)
         if not found or not 0 < int(found[1]) < 2**16:
             raise ValueError("this is not a host and a port\nWrite it like 127.0.0.1:6379, with no scheme.")
@@ -141,11 +145,12 @@ class Service(Settings):
 
     @field_validator("url")
     @classmethod
-    def _is_a_base_url(cls, url: str | None) -> str | None:
+    def _is_a_base_url(cls, url: str | None, info: ValidationInfo) -> str | None:
+        known = info.data["host"].variables
         # The messages leave the URL out, as it may hold a secret. Unset names are reported with the others.
-        if url is None or any(name not in os.environ for name in names_in(url)):
+        if url is None or any(name not in known for name in names_in(url)):
             return url
-        resolved = expand(url, os.environ).strip()
+        resolved = expand(url, known).strip()
         try:
             parts = urlsplit(resolved)
             usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -174,6 +179,10 @@ class Service(Settings):
     def turns(self) -> tuple[Turn | Branch, ...]:
         return tuple(item.to_play() for item in self.script or ())
 
+    def real_secret(self) -> str:
+        """The value of `auth.secret_env`, or an empty text."""
+        return self.host.variables.get(self.auth.secret_env or "", "").strip()
+
     def base_path(self) -> str:
         """The path of its `url`, with no last slash."""
         return urlsplit(self.resolved_address()).path.rstrip("/") if self.url else ""
@@ -182,7 +191,9 @@ class Service(Settings):
         """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
         address = self.url or self.tcp or ""
         # Loading refuses an unset name, except on a cluster's coordinator, which calls no service.
-        return expand(address, {name: os.environ.get(name, "") for name in names_in(address)}).strip()
+        return expand(
+            address, {name: self.host.variables.get(name, "") for name in names_in(address)}
+        ).strip()
 
 
 def basis_of(services: Iterable[Service]) -> Basis:

@@ -8,12 +8,14 @@ from pydantic_core import PydanticKnownError
 
 from hardknock_chaos.campaign.model.fields import (
     ExistingPath,
+    File,
     InnerPath,
     Pattern,
     Prompt,
     TimeLimit,
     VariableName,
 )
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.common.settings import Command, Duration, Settings
 
@@ -105,7 +107,7 @@ class Check(Settings):
         return self
 
 
-class Task(Settings):
+class Task(HostUser):
     """One piece of work."""
 
     prompt: Prompt = ""
@@ -120,6 +122,8 @@ class Task(Settings):
     """Variables to set for the checks."""
     pass_env: tuple[VariableName, ...] = ()
     """Variables to pass on from the host to the checks."""
+    env_file: File | None = None
+    """A .env file of variables to set for the checks."""
     files: tuple[ExistingPath, ...] | None = None
     """What the checks and mutants need; by default what they name as $HK_CAMPAIGN_DIR/PATH."""
     outputs: tuple[InnerPath, ...] = ()

@@ -1,5 +1,6 @@
 """A trial's access to its worktree."""
 
+import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from hardknock_chaos.errors import HarnessError
 class Slot:
     """A worktree on loan to one trial, with the temporary folders that the trial has asked for."""
 
+    can_show_in_memory = hasattr(os, "memfd_create")
+
     def __init__(self, worktree: Worktree, folders: Path) -> None:
         self.worktree = worktree.path
         self.git_paths = worktree.repository.outside_paths
@@ -23,6 +26,7 @@ class Slot:
         self._files = worktree
         self._folders_root = folders
         self._folders: list[Path] = []
+        self._in_memory: list[int] = []
         self._patch: Patch | None = None
 
     def new_folder(self) -> Path:
@@ -36,6 +40,18 @@ class Slot:
             ) from error
         self._folders.append(folder)
         return folder
+
+    def show(self, path: str, content: bytes) -> None:
+        """Give the agent this content at a path of the worktree, in place of any file there.
+
+        It is in the patch only if the agent changes it, and the checks do not get it."""
+        self._files.show(path, content)
+
+    def show_in_memory(self, path: str, content: bytes) -> None:
+        """As `show`, through a link to this process's memory, which no sandbox can follow."""
+        self._in_memory.append(descriptor := os.memfd_create("shown"))
+        (link := Path(f"/proc/{os.getpid()}/fd/{descriptor}")).write_bytes(content)
+        self._files.show(path, link)
 
     async def take_patch(self) -> Patch:
         """What the agent changed. Call it once the agent's last process is dead."""
@@ -68,6 +84,8 @@ class Slot:
 
     def release(self) -> None:
         """End the loan. Only the pool calls this, and it blocks."""
+        while self._in_memory:
+            os.close(self._in_memory.pop())
         for folder in self._folders:
             files.remove(folder)
         self._files.remove_hidden_files()

@@ -22,6 +22,7 @@ from hardknock_chaos.dojo.worktrees.ignores import Ignores
 from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.worktrees.originals import Originals
 from hardknock_chaos.dojo.worktrees.patch import Differ, Patch, printable
+from hardknock_chaos.dojo.worktrees.shown import ShownFiles
 from hardknock_chaos.errors import HarnessError
 
 
@@ -70,6 +71,7 @@ class Worktree:
         self._repository_stamps: dict[str, Stamp] = {}
         self._left_by_agent: dict[str, Stamp] | None = None
         self._start: dict[str, Stamp] = {}
+        self._shown = ShownFiles(path, private / "clock")
         self._listings: files.Listings = {}
         self._record_start(self._scan())
         self._ignores = Ignores(bases, path, self._start, private)
@@ -127,12 +129,19 @@ class Worktree:
         if self.redirection and self.redirection.stamps() != self._python_stamps:
             raise HarnessError("A trial changed the worktree's Python, so the worktree cannot be reused.")
         self._left_by_agent = None
+        self._shown.forget()
         self._restore(self._scan())
         self._write_repository()
 
+    def show(self, path: str, content: bytes | Path) -> None:
+        """Until the next reset, put this content at a path, or a link to the file that has it."""
+        self._shown.add(path, content)
+
     def read_patch(self) -> Patch:
         self._left_by_agent = self._scan()
-        return self._differ.compare(self.path, self._work_in(self._left_by_agent))
+        work = self._work_in(self._shown.left_out_of(self._left_by_agent, self._start))
+        work = replace(work, ignored=work.ignored + printable(self._shown.changed_through_links()))
+        return self._differ.compare(self.path, work)
 
     @cached_property
     def _differ(self) -> Differ:

@@ -104,7 +104,7 @@ def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[
 def _code_of(party: Agent | Service | Task, campaign: Campaign, files: "_Files") -> set[str]:
     cwd = os.path.normpath(f"{_WORKTREE}/{campaign.workspace.cwd}")
     variables = {"HK_CAMPAIGN_DIR": str(campaign.folder), "HK_WORKSPACE": _WORKTREE, "PWD": cwd}
-    variables |= {each: os.environ.get(each, "") for each in party.pass_env if each != "PATH"}
+    variables |= {name: text for name, text in party.from_host().items() if name != "PATH"}
     for key, value in party.env.items():
         variables[key] = re.sub(r"\$\{?(\w+)\}?", lambda found: variables.get(found[1], ""), value)
     run = (party.command, party.start) if isinstance(party, Agent) else commands_of(party)

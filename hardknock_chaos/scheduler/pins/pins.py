@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from hardknock_chaos._version import __version__
 from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import argv_of, names_in
 from hardknock_chaos.campaign.plugins import named_by, pin_plugins
 from hardknock_chaos.common.loopback import is_loopback
@@ -23,7 +24,7 @@ from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.secrets import redactor_for, stored_variables
-from hardknock_chaos.trial.environment.variables import EnvOwner, host_environment
+from hardknock_chaos.trial.environment.variables import host_environment
 from hardknock_chaos.trial.services.commands import how_it_failed
 
 _VERSION_TIMEOUT = 60.0
@@ -62,14 +63,14 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
 
 def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
     """What the campaign takes from the host's environment, by a name such as `agents.naive.MODEL`."""
-    sections: dict[str, Mapping[str, EnvOwner]] = {
+    sections: dict[str, Mapping[str, HostUser]] = {
         "agents": campaign.agents,
         "tasks": campaign.tasks,
         "services": campaign.services,
     }
     for section, parties in sections.items():
         for owner, party in parties.items():
-            for name, value in stored_variables({}, party.pass_env, campaign).items():
+            for name, value in stored_variables(party, campaign).items():
                 yield f"{section}.{owner}.{name}", value
     for owner, service in campaign.services.items():
         if names_in(service.url or ""):

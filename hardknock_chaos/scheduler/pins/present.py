@@ -17,10 +17,14 @@ from hardknock_chaos.trial.environment.real_paths import tools_in
 
 
 def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
-    """The paths that the harness writes, which are left out of the workspace and of every hash."""
+    """The paths that are left out of the workspace and of every hash.
+
+    They are those that the harness writes, and the .env files, which hold keys and are pinned by value."""
     cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
     written = [*more, *cassettes]
-    return [evidence_home(), *written, *(draft for path in written for draft in drafts_of(path))]
+    drafts = [draft for path in written for draft in drafts_of(path)]
+    env_files = dict.fromkeys(each.env_file for each in campaign.host_users if each.env_file)
+    return [evidence_home(), *written, *drafts, *env_files]
 
 
 def scope_now(

@@ -123,7 +123,7 @@ class RunInputs:
         return written
 
     def _files(self) -> Iterator[str]:
-        places = places_to_load_from(self._campaign, os.environ)
+        places = places_to_load_from(self._campaign)
         # An output folder that contains the campaign's folder must not hide it.
         folder = self._campaign.folder.resolve()
         left_out = {path.resolve() for path in self._own_output} - {folder, *folder.parents}

@@ -4,10 +4,10 @@ import signal
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import trio
 
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.effects import Act, RunCommand, SignalAgent
@@ -68,7 +68,7 @@ class FaultActions:
             self.context.recorder.add(Noted(text=text, warns=True))
 
     async def _drift(self, act: RunCommand, fire: Callable[[], object]) -> None:
-        context, no_settings = self.context, SimpleNamespace(env={}, pass_env=())
+        context, no_settings = self.context, HostUser()
         env = self.services.trusted_environment(no_settings, self.services.fault_free_variables)
         argv, watch = argv_of(act.command, env), self.drift_watch
         try:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import expand, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.processes import connect_watch
@@ -15,9 +16,10 @@ from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
 from hardknock_chaos.trial.agent.clouds import cloud_variables
+from hardknock_chaos.trial.agent.env_file import show_env_file
 from hardknock_chaos.trial.context import PrivateDirs, TrialContext
 from hardknock_chaos.trial.environment.real_addresses import RealAddresses
-from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
+from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.ports import reserved_port
 
@@ -40,16 +42,17 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
     given = {**attached.variables, **attached.agent_variables}
     given |= sdk_variables(campaign, agent, attached.variables)
-    own = {name: os.environ.get(name, "") for name in agent.pass_env} | agent.env
+    own = agent.from_host() | agent.env
     given |= cloud_variables(campaign, own, attached.variables, is_guarded=False)
     given |= _placeholders(campaign, agent, given)
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = context.environment(agent, given, private_dirs)
     addresses = RealAddresses(campaign, attached.variables)
-    moved = addresses.in_variables(env, {*agent.pass_env, *agent.env})
+    moved = addresses.in_variables(env, own)
     _keep_secret(moved, env, context.recorder.redactor)
     env |= moved
+    show_env_file(context, env, {*given, *agent.env}, addresses)
     home_files = {}
     if shims := os.pathsep.join(map(str, attached.shim_folders)):
         env["PATH"] = shims + os.pathsep + env["PATH"]
@@ -76,7 +79,7 @@ async def watching_connections(context: TrialContext, setup: AgentSetup) -> Agen
 
 def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:
     """Only for a scripted model that names its protocol: a cloud's variables serve its other services too."""
-    names = {*given, *agent.env, *(name for name in agent.pass_env if name in os.environ)}
+    names = {*given, *agent.env, *agent.from_host()}
     if any(path.startswith(".aws/") for path in agent.home_files):
         names.add("AWS_PROFILE")
     found: Variables = {}
@@ -105,13 +108,13 @@ def model_services(campaign: Campaign) -> dict[str, str]:
     return found
 
 
-def sdk_variables(campaign: Campaign, agent: EnvOwner, addresses: Mapping[str, str]) -> Variables:
+def sdk_variables(campaign: Campaign, agent: HostUser, addresses: Mapping[str, str]) -> Variables:
     """The variables that send each provider's SDK to the gateway, with no change to the agent."""
     variables: Variables = {}
     for protocol, name in model_services(campaign).items():
         variables |= base_urls(protocol, addresses[service_variable(name, "URL")])
         keys = model_protocols()[protocol].key_variables
         # An SDK refuses to start with no key, although a scripted model needs none.
-        if keys and campaign.services[name].script and {*agent.pass_env, *addresses}.isdisjoint(keys):
+        if keys and campaign.services[name].script and {*agent.from_host(), *addresses}.isdisjoint(keys):
             variables[keys[0]] = PLACEHOLDER_KEY
     return variables

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.commands.outside import absolute_words, words_of
 from hardknock_chaos.campaign.model.campaign import Campaign, Workspace
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.dojo.redirection.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.trial.environment.variables import EnvOwner
 
 _INSTALLS = {"install", "sync", "develop"}
 _INSTALLERS = ("pip", "python", "activate")
@@ -58,8 +58,7 @@ def tools_in(workspace: Workspace) -> list[str]:
 def require_redirectable_variables(campaign: Campaign, redirection: Redirection) -> None:
     """Refuse a variable that leads to a path which no worktree has. PATH may: those are installed tools."""
     for who, owner in _owners(campaign):
-        passed = {name: os.environ.get(name, "") for name in owner.pass_env}
-        variables = passed | dict(owner.env)
+        variables = owner.from_host() | owner.env
         modules = _expanded(variables.get("NODE_PATH", ""), campaign)
         if link := next(redirection.linked_packages(modules), None):
             raise UsageError(
@@ -91,7 +90,7 @@ def why_a_copy_would_run(checkout: Checkout, patched: frozenset[str]) -> UsageEr
     return None
 
 
-def _owners(campaign: Campaign) -> Iterator[tuple[str, EnvOwner]]:
+def _owners(campaign: Campaign) -> Iterator[tuple[str, HostUser]]:
     yield from ((f"the agent '{name}'", agent) for name, agent in campaign.agents.items())
     yield from ((f"the task '{name}'", task) for name, task in campaign.tasks.items())
     for name, service in campaign.services.items():

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor
@@ -30,9 +31,9 @@ def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
     return secrets
 
 
-def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: Campaign) -> dict[str, str]:
+def stored_variables(owner: HostUser, campaign: Campaign, env: Mapping[str, str] = {}) -> dict[str, str]:
     """The variables in a form that is safe to store. Any change shows, except that of a credential."""
-    variables = {name: os.environ.get(name, "") for name in pass_env} | dict(env)
+    variables = dict.fromkeys(owner.pass_env, "") | owner.from_host() | dict(env)
     secrets = passed_secrets(campaign) if variables else {}
     redact = Redactor(secrets).text
 
@@ -46,11 +47,12 @@ def stored_variables(env: Mapping[str, str], pass_env: Iterable[str], campaign: 
 
 
 def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
-    sections = (campaign.agents, campaign.tasks, campaign.services)
-    owners = [owner for section in sections for owner in section.values()]
-    for name in (name for owner in owners for name in owner.pass_env):
-        value = os.environ.get(name, "")
-        yield value, sensitivity_of(name, value)
+    owners = campaign.host_users
+    for owner in owners:
+        yield from ((value, sensitivity_of(name, value)) for name, value in owner.passed().items())
+        for name, value in owner.host.file.values.items():
+            if (sensitivity := sensitivity_of(name, value)) >= Sensitivity.NAMED:
+                yield value, sensitivity
     # Commands such as `setup` get the host's whole environment, and may print it.
     environments = [os.environ, *(owner.env for owner in owners)]
     environments += [candidate.env for candidate in campaign.candidates.values()]
@@ -61,14 +63,15 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
             within = [each.value for each in in_text(value)] if "://" in value else [value]
             yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
     for service in campaign.services.values():
-        yield os.environ.get(service.auth.secret_env or "", ""), Sensitivity.CREDENTIAL
+        yield service.real_secret(), Sensitivity.CREDENTIAL
         for name in names_in(service.url or ""):
-            yield from _in_path(name, urlsplit(service.resolved_address()).path)
+            yield from _in_path(
+                name, service.host.variables.get(name, ""), urlsplit(service.resolved_address()).path
+            )
 
 
-def _in_path(name: str, path: str) -> Iterator[tuple[str, Sensitivity]]:
+def _in_path(name: str, value: str, path: str) -> Iterator[tuple[str, Sensitivity]]:
     """The secrets that `${NAME}` puts into a service's path, as in a webhook's URL. A host is no secret."""
-    value = os.environ.get(name, "")
     if value in path:
         yield value, sensitivity_of(name, value)
     for part in path.split("/"):

@@ -2,11 +2,10 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import expand
 from hardknock_chaos.common.loopback import past_proxies
 from hardknock_chaos.dojo.redirection.redirection import Redirection
@@ -15,15 +14,6 @@ Variables = dict[str, str]
 
 _BASICS = ("PATH", "LANG", "LANGUAGE", "TZ")
 _CODE_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
-
-
-class EnvOwner(Protocol):
-    """Whatever has `env` and `pass_env`: an agent, a service, or a task on behalf of its checks."""
-
-    @property
-    def env(self) -> Mapping[str, str]: ...
-    @property
-    def pass_env(self) -> Sequence[str]: ...
 
 
 def campaign_variables(campaign: Campaign) -> Variables:
@@ -51,7 +41,7 @@ def setup_environment(campaign: Campaign, redirection: Redirection | None) -> Va
 
 
 def private_environment(
-    owner: EnvOwner,
+    owner: HostUser,
     given: Variables,
     home: Path,
     temporary: Path,
@@ -59,20 +49,19 @@ def private_environment(
     *,
     runs_worktree: bool = True,
 ) -> Variables:
-    """An environment that takes only the basics and `pass_env` from the host. `env` overrides the rest.
+    """An environment that takes only the basics, `env_file` and `pass_env` from the host. `env` wins.
 
     With a `redirection`, paths lead into the worktree. Paths to code do so only if `runs_worktree`."""
     basics = {name: text for name, text in os.environ.items() if name in _BASICS or name.startswith("LC_")}
     own = {"HOME": str(home), "TMPDIR": str(temporary)}
-    passed = {name: os.environ[name] for name in owner.pass_env if name in os.environ}
-    env = dict(owner.env)
+    of_file, passed, env = dict(owner.host.file.values), owner.passed(), dict(owner.env)
     if redirection:
         # Before expansion, so that ${HK_CAMPAIGN_DIR} still names the real folder.
-        for values in (passed, env):
+        for values in (of_file, passed, env):
             values |= {
                 name: redirection.value(text) for name, text in values.items() if name not in _CODE_PATHS
             }
-    variables = {"PATH": os.defpath, **basics, **own, **passed, **given}
+    variables = {"PATH": os.defpath, **of_file, **basics, **own, **passed, **given}
     variables |= {name: expand(value, variables) for name, value in env.items()}
     variables = past_proxies(variables, given)
     if not (redirection and runs_worktree):

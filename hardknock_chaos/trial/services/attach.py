@@ -1,6 +1,5 @@
 """Puts a campaign's services behind a gateway, and combines what each of them adds."""
 
-import os
 import re
 import secrets
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from functools import cached_property, partial
 
 import trio
 
+from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.rules import Rule
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import argv_of, service_variable
@@ -29,7 +29,7 @@ from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.results import Treatment
 from hardknock_chaos.trial.context import PrivateDirs, ServiceContext
-from hardknock_chaos.trial.environment.variables import EnvOwner, Variables
+from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.services import shims
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.commands import ServiceFailed, how_it_failed, run_service
@@ -101,11 +101,12 @@ class Services:
         return self._http.attach(settings, service, lifetimes)
 
     def trusted_environment(
-        self, owner: EnvOwner, given: Variables, private_dirs: PrivateDirs | None = None
+        self, owner: HostUser, given: Variables, private_dirs: PrivateDirs | None = None
     ) -> Variables:
-        """The environment of a service, check or drift. `pass_env` gives real secrets, not stand-ins."""
+        """The environment of a service, check or drift. The host gives real secrets, not stand-ins."""
         context = self._context
-        shared = {name: text for name, text in self.attached.variables.items() if name not in owner.pass_env}
+        own = owner.from_host()
+        shared = {name: text for name, text in self.attached.variables.items() if name not in own}
         variables = shared | {"HK_TRIAL_DIR": str(context.state_folder)} | given
         env = context.environment(owner, variables, private_dirs or context.new_private_dirs())
         return context.on_trial_clock(env)
@@ -120,7 +121,10 @@ class Services:
         context = self._context
         ours = {key: value for key, value in self.attached.variables.items() if key.startswith("HK_")}
         ours |= {**self.fault_free_variables, "HK_TRIAL_DIR": str(context.state_folder)}
-        env, cwd = past_proxies({**os.environ, **ours}, ours), context.campaign.folder
+        env, cwd = (
+            past_proxies({**self._services[name].host.variables, **ours}, ours),
+            context.campaign.folder,
+        )
         if self._services[name].form != "url":  # It may date a token, so it goes by its service's clock.
             env = context.on_trial_clock(env)
         with context.recorder.clock.outside():

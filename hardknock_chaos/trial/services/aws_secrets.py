@@ -15,7 +15,8 @@ _IN_A_FILE = re.compile(r"^\s*aws_secret_access_key\s*=\s*(\S+)", re.IGNORECASE 
 def aws_secrets(campaign: Campaign, *, is_guarded: bool) -> Iterator[str]:
     """The likeliest come first. The user's own file counts only under `guard`: a trial has another home."""
     sections = (campaign.agents, campaign.candidates, campaign.tasks, campaign.services)
-    for variables in (os.environ, *(owner.env for section in sections for owner in section.values())):
+    of_hosts = [each.host.variables for each in campaign.host_users]
+    for variables in (*of_hosts, *(owner.env for section in sections for owner in section.values())):
         yield from (value for name, value in variables.items() if _NAME.search(name) and value.isascii())
     for agent in campaign.agents.values():
         for text in agent.home_files.values():

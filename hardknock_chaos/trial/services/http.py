@@ -1,6 +1,5 @@
 """Attaches the services that speak HTTP: those with `url`, `start` or `script`."""
 
-import os
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -169,7 +168,7 @@ class HttpServices:
     def _stand_ins(self, name: str, service: Service, variable: str, lifetimes: Lifetimes) -> Attachment:
         fresh = partial(self._fresh_credential, name) if service.auth.refresh else None
         announce = partial(lifetimes.issue, name, key="access_token")
-        stand_ins = StandIns(name, os.environ[variable].strip(), self._context.recorder, fresh, announce)
+        stand_ins = StandIns(name, service.real_secret(), self._context.recorder, fresh, announce)
         return Attachment(
             variables={
                 variable: stand_ins.for_others,

@@ -60,7 +60,7 @@ class TrialReplay:
         for name, surroundings in self._surroundings.items():
             service = self._campaign.services[name]
             if service.start:
-                variables = stored_variables(service.env, service.pass_env, self._campaign)
+                variables = stored_variables(service, self._campaign, service.env)
                 surroundings.server = {f"the service's {each}": value for each, value in variables.items()}
                 surroundings.server["the hash of the service's `start` and files"] = digest(
                     [service.start, resources.files.hash_of(f"service {name}")]
@@ -73,7 +73,7 @@ class TrialReplay:
         if self._recordings or self._recorders:
             self._places = Places.of(environment)
         agent = self._campaign.agents[self._request.subject.agent]
-        names = {*agent.env, *agent.pass_env}
+        names = {*agent.env, *agent.from_host()}
         names.update(name for each in self._campaign.candidates.values() for name in each.env)
         for surroundings in self._surroundings.values():
             surroundings.settings = {value for name, value in environment.items() if name in names}
