@@ -299,6 +299,8 @@ class Noted(Event):
     """The run's summary repeats it."""
     code: str | None = None
     """A short stable name for its kind. With `spoils`, it becomes the trial's `cause`."""
+    address: str | None = None
+    """The HOST:PORT, or the path of the Unix socket, that it is about."""
 
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)

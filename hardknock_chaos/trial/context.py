@@ -20,6 +20,7 @@ from hardknock_chaos.dojo.worktrees.pool import Dojo
 from hardknock_chaos.dojo.worktrees.slot import Slot
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
+from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.net.toxiproxy import Toxiproxy
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Supervisor
@@ -47,6 +48,8 @@ class RunResources:
     """With `isolation: sandbox`."""
     clock_library: Path | CannotSkip | None = None
     """With `clock: skip`."""
+    discover: Callable[[Address], str] | None = None
+    """Adds to the campaign a service for an undeclared address that the agent reached. Returns its name."""
 
 
 class PrivateDirs(NamedTuple):
@@ -73,6 +76,7 @@ class ServiceContext:
     charge: Callable[[Billed], None] = lambda bill: None
     toxiproxy: Toxiproxy | None = None
     skipper: Skipper | None = None
+    discover: Callable[[Address], str] | None = None
 
     @property
     def recorder(self) -> Recorder:

@@ -189,6 +189,7 @@ class _TrialRun:
             charge=self._resources.charge,
             toxiproxy=self._resources.toxiproxy,
             skipper=self._skipper,
+            discover=self._resources.discover,
             slot=slot,
             sandbox_policy=self._resources.sandbox_policy,
         )

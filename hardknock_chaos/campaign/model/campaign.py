@@ -210,6 +210,11 @@ class Campaign(Settings):
             return "scripted"
         return basis_of(services)
 
+    @property
+    def is_sealed(self) -> bool:
+        """Whether the agent is kept from everything outside its trial."""
+        return any(service.replay == "strict" for service in self.services.values())
+
     def first_lacking(
         self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None
     ) -> str | None:
