@@ -18,6 +18,7 @@ from hardknock_chaos.campaign.loading.loader import check_this_host
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import NOT_INSTALLED, versions_of, within_reach_of
 from hardknock_chaos.cluster.blobs import Blob, stored
+from hardknock_chaos.cluster.env_files import with_own_secrets, without_secrets
 from hardknock_chaos.dojo.git import Git, create_bare
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
@@ -65,7 +66,7 @@ def pack(
         cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
         raise UsageError(cause, "Make it readable, or list `files` without it.") from error
     objects, files = Blob.of(scratch / "objects"), Blob.of(scratch / "files")
-    _Packer(pickled := io.BytesIO()).dump(campaign)
+    _Packer(pickled := io.BytesIO()).dump(without_secrets(campaign))
     withheld = tuple(os.path.relpath(each, campaign.folder) for each in secrets if each not in places)
     plugins = versions_of(within_reach_of(campaign))
     bundle = RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, plugins, withheld)
@@ -78,7 +79,7 @@ def unpack(bundle: RunBundle, folder: Path) -> tuple[Campaign, Snapshot]:
         archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python 3.11.4 brought it.
         archive.extractall(root)
     _check_plugins(bundle.plugins, versions_of(bundle.plugins))  # First, as the pickle imports them.
-    campaign: Campaign = _Unpacker(bundle.campaign, root).load()
+    campaign = with_own_secrets(_Unpacker(bundle.campaign, root).load())
     _check_plugins(bundle.plugins, versions_of(within_reach_of(campaign)))
     check_this_host(campaign)
     git = create_bare(folder / "snapshot.git")

@@ -31,8 +31,13 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
     """Refuse a campaign that would send the command elsewhere than it would go without guard."""
     services = campaign.services
     scripts = [name for name, service in services.items() if service.script]
+    if lacking := [each for owner in (agent, *services.values()) for each in owner.host.lacking]:
+        raise UsageError(
+            f"{campaign.file} needs {lacking[0].removesuffix(':')}, which this machine lacks",
+            "Provide it. What a cassette keeps in its place serves only a replay.",
+        )
     for variable, (ours, owner) in _destinations(campaign, agent).items():
-        theirs = os.environ.get(variable, "").strip()
+        theirs = agent.host.variables.get(variable, "").strip()
         if not theirs or (scripted and owner in scripts) or _canonical(theirs) == _canonical(ours):
             continue
         where, fix = _shown(ours), "Make the two the same"
@@ -63,14 +68,15 @@ def require_real_services(campaign: Campaign, agent: Agent, *, scripted: bool) -
 
 
 def environment(context: ServiceContext, attached: Attachment, warn: Callable[[str], None]) -> Variables:
-    env = {**context.agent.host.file.values, **_users_own(), **attached.variables, **attached.agent_variables}
+    own = {**context.agent.host.file.values, **_users_own()}
+    env = {**own, **attached.variables, **attached.agent_variables}
     for name, value in sdk_variables(context.campaign, context.agent, attached.variables).items():
-        env[name] = _as_the_user_has_it(name, value)
-    env |= cloud_variables(context.campaign, os.environ, attached.variables, is_guarded=True)
+        env[name] = _as_the_user_has_it(name, value, own.get(name, ""))
+    env |= cloud_variables(context.campaign, own, attached.variables, is_guarded=True)
     settings = {name: expand(value, env) for name, value in context.agent.env.items()}
     # A plain value, such as a dummy key, is meant for trials. One with `${...}` leads to the gateway.
     plain = [name for name, value in context.agent.env.items() if not names_in(value)]
-    if kept := [name for name in plain if os.environ.get(name, settings[name]) != settings[name]]:
+    if kept := [name for name in plain if own.get(name, settings[name]) != settings[name]]:
         warn(f"the command has your own {', '.join(kept)}, not the value in the agent's `env`.")
     env |= {name: value for name, value in settings.items() if name not in kept}
     if attached.shim_folders:
@@ -89,9 +95,9 @@ def _users_own() -> Variables:
     return env
 
 
-def _as_the_user_has_it(name: str, ours: str) -> str:
+def _as_the_user_has_it(name: str, ours: str, theirs: str) -> str:
     """The user's key stays, and so does the path of their base URL, with or without the API's version."""
-    if not (theirs := os.environ.get(name, "").strip()):
+    if not (theirs := theirs.strip()):
         return ours
     if any(name in dialect.key_variables for dialect in model_protocols().values()):
         return theirs
@@ -110,7 +116,7 @@ def _destinations(campaign: Campaign, agent: Agent) -> dict[str, tuple[str, str 
     for protocol, name in model_services(campaign).items():
         urls = base_urls(protocol, _address_of(name, campaign.services[name]))
         found |= {variable: (url, name) for variable, url in urls.items()}
-    known = {**os.environ, **{variable: address for variable, (address, _) in found.items()}}
+    known = {**agent.host.variables, **{variable: address for variable, (address, _) in found.items()}}
     own: dict[str, tuple[str, str | None]] = {}
     for variable, value in agent.env.items():
         used = names_in(value)

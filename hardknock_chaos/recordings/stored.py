@@ -55,6 +55,8 @@ class StoredRecording(StrictRecord):
 
     exchanges: list[_StoredExchange]
     templates: list[str] = Field(default_factory=list)
+    secret_variables: list[str] = Field(default_factory=list)
+    """The variables that its trial showed to be secrets, which a cassette must not keep."""
 
 
 def _fields(record: StrictRecord, names: Iterable[str]) -> JsonObject:

@@ -61,17 +61,22 @@ _MODEL = re.compile(
     re.IGNORECASE,
 )
 _PLAIN = re.compile(r"-?\d{1,6}(?:\.\d+)?|(?i:true|false|yes|no|on|off)|https?://[\w.:-]+(?:/[\w.-]{0,12})*|")
+_STAND_IN = re.compile(r"hardknock-(stand-in|dummy-key)-([0-9a-f]{6})")
 _MIN_UNGUESSABLE_LENGTH = 24
 _SENTENCE = re.compile(r"(?=[A-Z#]|.*[.:!?])\S+\s+\S+\s+\S", re.DOTALL)
 
 
 def sensitivity_of(name: str, value: str) -> Sensitivity:
     """The sensitivity of a variable or a header. The name may be empty."""
+    if stand_in := _STAND_IN.fullmatch(value):
+        if stand_in[1] == "dummy-key":
+            return Sensitivity.CREDENTIAL
+        return Sensitivity.NAMED if has_a_secrets_name(name) else Sensitivity.UNSURE
     is_one_word = len(value.split()) == 1
-    is_setting = _SETTING_NAME.search(name) is not None
+    is_setting = is_a_settings_name(name)
     if is_token(value) or (is_one_word and (CREDENTIAL_NAME.search(name) or _URL_PASSWORD.search(value))):
         return Sensitivity.CREDENTIAL
-    if CREDENTIAL_NAME.search(name) or _SECRET_WORD.search(name):
+    if has_a_secrets_name(name):
         is_key = is_one_word and not is_setting and _RANDOM.search(value)
         return Sensitivity.CREDENTIAL if is_key else Sensitivity.NAMED
     if may_hold_a_secret(value):
@@ -79,6 +84,28 @@ def sensitivity_of(name: str, value: str) -> Sensitivity:
     if is_setting or names_a_model(value) or _PLAIN.fullmatch(value) or _SENTENCE.match(value):
         return Sensitivity.ORDINARY
     return Sensitivity.UNSURE
+
+
+def has_a_secrets_name(name: str) -> bool:
+    return bool(CREDENTIAL_NAME.search(name) or _SECRET_WORD.search(name))
+
+
+def is_a_settings_name(name: str) -> bool:
+    return _SETTING_NAME.search(name) is not None
+
+
+def stand_in_for_key(digits: str) -> str:
+    """A value that counts as a credential, whatever its variable is called. It takes six hex digits."""
+    return f"hardknock-dummy-key-{digits}"
+
+
+def stand_in_for_label(digits: str) -> str:
+    """A value that has the label with these digits, and so matches wherever the hidden one did."""
+    return f"hardknock-stand-in-{digits}"
+
+
+def has_a_stand_in(text: str) -> bool:
+    return _STAND_IN.search(text) is not None
 
 
 def is_token(value: str) -> bool:
@@ -113,5 +140,7 @@ def label_of(value: str) -> str:
     """What is stored in place of a hidden value that must equal no other.
 
     The value may be a password, so the hash is slow to try, and too short to single out a good one."""
+    if (stand_in := _STAND_IN.fullmatch(value)) and stand_in[1] == "stand-in":
+        return f"[redacted-{stand_in[2]}]"
     digest = hashlib.pbkdf2_hmac("sha256", value.encode(errors="replace"), b"hardknock-chaos", 50_000, 3)
     return f"[redacted-{digest.hex()}]"

@@ -11,6 +11,7 @@ from hardknock_chaos.evidence.files.cassettes import add_to_cassette, check_writ
 from hardknock_chaos.recordings.index import RecordingIndex
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.scheduler.variables import remember_variables
 from hardknock_chaos.studies.study import TrialRequest
 
 
@@ -24,6 +25,7 @@ class RecordingStore:
         self._strict = [name for name, service in campaign.services.items() if service.replay == "strict"]
         self._cassettes: dict[Path, list[str]] = {}
         """By file, the services whose recordings it holds."""
+        self._campaign = campaign
         self.caveats: list[Caveat] = []
         for name, service in campaign.services.items():
             if service.cassette:
@@ -77,6 +79,7 @@ class RecordingStore:
                 continue
             try:
                 add_to_cassette(path, trial.agent, trial.task, own)
+                remember_variables(self._campaign)
             except UsageError as error:
                 text = f"{error.cause} The next run records again."
                 self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=error.fix))

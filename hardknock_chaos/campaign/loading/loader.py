@@ -77,7 +77,8 @@ def check_this_host(campaign: Campaign) -> None:
     mistakes = Mistakes(campaign.file.name)
     root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
     agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
-    hosts = Hosts(agents, campaign.folder, mistakes)
+    hosts = Hosts(root, agents, tasks, campaign.folder, mistakes)
+    hosts.take_over(campaign)
     References(root["services"], hosts, mistakes, runs_here=True).check(root, agents, tasks)
     if mistakes:
         raise mistakes.as_error()
@@ -97,7 +98,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
         raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
 
-    hosts = Hosts(agents, file.parent, mistakes)
+    hosts = Hosts(root, agents, tasks, file.parent, mistakes)
     references = References(root["services"], hosts, mistakes, runs_here)
     references.check(root, agents, tasks)
     targets = references.targets
@@ -110,8 +111,8 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         Campaign,
         root.without("agent", "task", *unknown).with_entries(defaults),
         file=file,
-        agents=_by_name(agents, lambda node: builder.build(Agent, node, host=hosts.of(node)), builder),
-        tasks=_by_name(tasks, lambda node: builder.build(Task, node, host=hosts.of(node)), builder)
+        agents=_by_name(agents, lambda node: builder.build(Agent, node, host=hosts.of_agent(node)), builder),
+        tasks=_by_name(tasks, lambda node: builder.build(Task, node, host=hosts.of_task(node)), builder)
         or {"task": Task()},
         services=_by_name(
             root["services"], lambda node: builder.build(Service, node, host=hosts.of_service(node)), builder

@@ -84,7 +84,7 @@ class References:
 
     def _check_agent(self, agent: Node) -> None:
         party = "an agent that is a server" if agent.has("start") else "an agent"
-        known = self._check_environment(agent, self._hosts.of(agent), party)
+        known = self._check_environment(agent, self._hosts.of_agent(agent), party)
         for key in ("command", "start"):
             self._check_command(agent[key], known, "an agent")
         self._check_command(agent["version"], _FOR_ALL | self._of_host(agent["version"]), "version")
@@ -109,7 +109,7 @@ class References:
                 self._check_command(service[form], self._check_environment(service, host, party), party)
 
     def _check_task(self, task: Node) -> None:
-        known = self._check_environment(task, self._hosts.of(task), "a check")
+        known = self._check_environment(task, self._hosts.of_task(task), "a check")
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
         for mutant in task["mutants"].entries.values():

@@ -20,6 +20,10 @@ class Host:
     file: EnvFile = field(default_factory=EnvFile)
     fallback: Mapping[str, str] = field(default_factory=dict)
     """Values for names that the environment lacks, from a cassette or from an agent's file."""
+    recorded: Mapping[str, str] = field(default_factory=dict)
+    """What a cassette keeps, if it has made up for a variable or for the file."""
+    lacking: tuple[str, ...] = ()
+    """The variables and the file that the cassette has made up for."""
 
     @property
     def variables(self) -> Mapping[str, str]:

@@ -23,7 +23,8 @@ from hardknock_chaos.results import Caveat, Contract
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
 from hardknock_chaos.trial.context import RunResources
-from hardknock_chaos.trial.environment.secrets import redactor_for, stored_variables
+from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.environment.stored import StoredVariables
 from hardknock_chaos.trial.environment.variables import host_environment
 from hardknock_chaos.trial.services.commands import how_it_failed
 
@@ -68,9 +69,10 @@ def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
         "tasks": campaign.tasks,
         "services": campaign.services,
     }
+    stored = StoredVariables(campaign)
     for section, parties in sections.items():
         for owner, party in parties.items():
-            for name, value in stored_variables(party, campaign).items():
+            for name, value in stored.pins(party).items():
                 yield f"{section}.{owner}.{name}", value
     for owner, service in campaign.services.items():
         if names_in(service.url or ""):

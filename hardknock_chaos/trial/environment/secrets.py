@@ -6,15 +6,14 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
-from hardknock_chaos.redaction.redactor import REDACTED, Redactor
-from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, label_of, sensitivity_of
+from hardknock_chaos.redaction.redactor import Redactor
+from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, sensitivity_of
+from hardknock_chaos.redaction.variables import is_a_url, sensitivity_in_a_file, sensitivity_when_passed
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _MIN_URL_TOKEN = 20
-_MAX_STORED = 2000
 
 
 def redactor_for(campaign: Campaign) -> Redactor:
@@ -31,34 +30,19 @@ def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
     return secrets
 
 
-def stored_variables(owner: HostUser, campaign: Campaign, env: Mapping[str, str] = {}) -> dict[str, str]:
-    """The variables in a form that is safe to store. Any change shows, except that of a credential."""
-    variables = dict.fromkeys(owner.pass_env, "") | owner.from_host() | dict(env)
-    secrets = passed_secrets(campaign) if variables else {}
-    redact = Redactor(secrets).text
-
-    def stored(name: str, value: str) -> str:
-        sensitivity = max(sensitivity_of(name, value), secrets.get(value, Sensitivity.ORDINARY))
-        if sensitivity == Sensitivity.CREDENTIAL:
-            return REDACTED
-        return label_of(value) if sensitivity or len(value) > _MAX_STORED else redact(value)
-
-    return {name: stored(name, value) for name, value in variables.items()}
-
-
 def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
     owners = campaign.host_users
     for owner in owners:
-        yield from ((value, sensitivity_of(name, value)) for name, value in owner.passed().items())
+        yield from ((text, sensitivity_when_passed(name, text)) for name, text in owner.passed().items())
         for name, value in owner.host.file.values.items():
-            if (sensitivity := sensitivity_of(name, value)) >= Sensitivity.NAMED:
-                yield value, sensitivity
+            yield value, sensitivity_in_a_file(name, value)
+            yield from ((each.value, Sensitivity.CREDENTIAL) for each in in_text(value) if is_a_url(value))
     # Commands such as `setup` get the host's whole environment, and may print it.
     environments = [os.environ, *(owner.env for owner in owners)]
     environments += [candidate.env for candidate in campaign.candidates.values()]
     for name, value in (setting for each in environments for setting in each.items()):
         if _SECRET_NAME.search(name) and not names_in(value):
-            yield value, sensitivity_of(name, value)
+            yield value, sensitivity_when_passed(name, value)
         elif not names_in(value) and (is_secret(name, value, "field") or ("@" in value and "://" in value)):
             within = [each.value for each in in_text(value)] if "://" in value else [value]
             yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())

@@ -21,10 +21,13 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.selectors import Surroundings
 from hardknock_chaos.recordings.stored import Recording
+from hardknock_chaos.redaction.redactor import REDACTED
+from hardknock_chaos.redaction.variables import is_of_the_session
 from hardknock_chaos.results import Basis
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.context import RunResources
-from hardknock_chaos.trial.environment.secrets import stored_variables
+from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.environment.stored import StoredVariables
 from hardknock_chaos.trial.services.data_ids import ids_in_files
 
 
@@ -60,7 +63,7 @@ class TrialReplay:
         for name, surroundings in self._surroundings.items():
             service = self._campaign.services[name]
             if service.start:
-                variables = stored_variables(service, self._campaign, service.env)
+                variables = StoredVariables(self._campaign).pins(service, service.env)
                 surroundings.server = {f"the service's {each}": value for each, value in variables.items()}
                 surroundings.server["the hash of the service's `start` and files"] = digest(
                     [service.start, resources.files.hash_of(f"service {name}")]
@@ -73,7 +76,7 @@ class TrialReplay:
         if self._recordings or self._recorders:
             self._places = Places.of(environment)
         agent = self._campaign.agents[self._request.subject.agent]
-        names = {*agent.env, *agent.from_host()}
+        names = {*agent.env, *(name for name in agent.from_host() if not is_of_the_session(name))}
         names.update(name for each in self._campaign.candidates.values() for name in each.env)
         for surroundings in self._surroundings.values():
             surroundings.settings = {value for name, value in environment.items() if name in names}
@@ -116,4 +119,15 @@ class TrialReplay:
         return self._recorders[name]
 
     def recordings(self) -> Recordings:
-        return {name: each.recording() for name, each in self._recorders.items()}
+        made = {name: each.recording() for name, each in self._recorders.items()}
+        seen = self._variables_seen_as_secrets() if made else []
+        return {name: {**each, "secret_variables": seen} if seen else each for name, each in made.items()}
+
+    def _variables_seen_as_secrets(self) -> list[str]:
+        """The variables that only this trial's traffic has shown to be secrets."""
+        before, now = redactor_for(self._campaign).text, self._recorder.redactor.text
+        owners = self._campaign.host_users
+        values = [
+            each for owner in owners for each in (*owner.host.file.values.items(), *owner.passed().items())
+        ]
+        return sorted({name for name, value in values if now(value) == REDACTED != before(value)})
