@@ -61,6 +61,7 @@ class Gateway:
         """By port, the function that says whether a fault refuses the connection that is being tried."""
         self.error_bodies = ErrorBodies(nursery)
         self.unheard = UnheardReplies(nursery)
+        self.is_injecting = False
         self._uses_http_proxy = uses_http_proxy
         self._nursery = nursery
         self._cleanup = cleanup
@@ -89,6 +90,8 @@ class Gateway:
     def add_pipeline(self, settings: PipelineSettings) -> ServicePipeline:
         self._has_faults |= bool(settings.schedules)
         self._services.append(pipeline := ServicePipeline(settings, self.recorder))
+        if self.is_injecting:
+            pipeline.start_injecting()
         return pipeline
 
     def listen_tcp(self, service: TcpService) -> int:
@@ -114,6 +117,7 @@ class Gateway:
     def start_injecting(self) -> None:
         """Turn on faults and the history, as the agent starts."""
         self.recorder.start_clock()
+        self.is_injecting = True
         for service in self._services:
             service.start_injecting()
         if self._has_faults:
@@ -129,6 +133,7 @@ class Gateway:
         if self._unread.is_any_left:
             text = "A request was still arriving after the agent had ended, so `forbid` could not see it."
             self.recorder.add(Noted(text=text, spoils="inconclusive", code="unseen_call"))
+        self.is_injecting = False
         for service in self._services:
             await service.stop_injecting()
         await self.error_bodies.wait()

@@ -1,40 +1,48 @@
-"""Decides, as each happens, whether a command's connections to loopback are refused.
-
-A closed port would refuse them too, but the kernel would tell nobody: there would be no evidence of an
-attempt, and no first attempt from which to time an outage."""
+"""Holds each connection that a command tries, until the harness has allowed, refused or diverted it."""
 
 import errno
-import fcntl
-import ipaddress
 import os
 import select
 import socket
-import struct
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
-from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.errors import HarnessError, leaves
+from hardknock_chaos.processes.connect_attempt import Attempt
 
 SCRIPT = Path(__file__).with_name("connect_filter.py")
-# From linux/seccomp.h.
-_RECEIVE, _SEND = 0xC0502100, 0xC0182101
-_NOTIFICATION, _RESPONSE = struct.Struct("QII16x6Q"), struct.Struct("QqiI")
-_CONTINUE = 1
-_LONGEST_ADDRESS = 28
+_PYTHON = (sys.executable, "-I", "-S")
+
+
+class CannotWatch(HarnessError):
+    """Seccomp does not work here, for the reason in `why`."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(
+            f"Connections cannot be watched on this machine, as seccomp failed: {why}.",
+            "If a fault is `unreachable`, give it `how: reset`.",
+        )
+        self.why = why
 
 
 class ConnectWatch:
-    """The watcher of the commands that start with its `launcher`. `refuses(port)` decides each connection."""
+    """The watcher of the commands that start with its `launcher`. What `decide` leaves open is allowed.
 
-    def __init__(self, folder: Path, refuses: Callable[[int], bool]) -> None:
-        self.launcher = [sys.executable, "-I", "-S", str(SCRIPT), str(folder / "socket")]
+    With `covers_all`, it also sees each call that sends to an address, and io_uring is turned off."""
+
+    def __init__(
+        self, folder: Path, decide: Callable[[Attempt], Awaitable[None]], *, covers_all: bool = False
+    ) -> None:
+        self.launcher = [*_PYTHON, str(SCRIPT), str(folder / "socket"), "all" if covers_all else "connect"]
         self._folder = folder
-        self._refuses = refuses
+        self._decide = decide
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         with trio.socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as inbox:
@@ -48,7 +56,7 @@ class ConnectWatch:
                 while True:
                     said, rights, _, _ = await inbox.recvmsg(200, socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC)
                     if not rights:
-                        raise _cannot_watch(said.decode(errors="replace"))
+                        raise CannotWatch(said.decode(errors="replace"))
                     nursery.start_soon(self._serve, int.from_bytes(rights[0][2], sys.byteorder))
 
     async def _serve(self, listener: int) -> None:
@@ -56,51 +64,67 @@ class ConnectWatch:
         state = select.poll()
         state.register(listener, select.POLLIN)
         try:
-            while True:
-                await trio.lowlevel.wait_readable(listener)
-                events = dict(state.poll(0)).get(listener, 0)
-                if events & select.POLLIN:
-                    with suppress(FileNotFoundError, ProcessLookupError):  # The caller has died meanwhile.
-                        self._answer(listener)
-                elif events:
-                    return
+            async with trio.open_nursery() as nursery:
+                while True:
+                    await trio.lowlevel.wait_readable(listener)
+                    events = dict(state.poll(0)).get(listener, 0)
+                    if events & select.POLLIN:
+                        with suppress(FileNotFoundError):  # The caller has died meanwhile.
+                            nursery.start_soon(self._answer, Attempt(listener))
+                    elif events:
+                        return
         finally:
             os.close(listener)
 
-    def _answer(self, listener: int) -> None:
-        call = bytearray(_NOTIFICATION.size)
-        fcntl.ioctl(listener, _RECEIVE, call)
-        id, thread, _, _, address, length, *_ = _NOTIFICATION.unpack(call)
-        port = _gateway_port(_read_memory(thread, address, min(length & 0xFFFFFFFF, _LONGEST_ADDRESS)))
-        answer = (-errno.ECONNREFUSED, 0) if port and self._refuses(port) else (0, _CONTINUE)
+    async def _answer(self, attempt: Attempt) -> None:
         try:
-            fcntl.ioctl(listener, _SEND, _RESPONSE.pack(id, 0, *answer))
+            await self._decide(attempt)
+            if not attempt.is_answered:
+                attempt.allow()
         except OSError as error:
-            raise _cannot_watch("it takes Linux 5.5") if error.errno == errno.EINVAL else error from None
+            if not attempt.is_answered:  # A call that could not be judged does not go ahead.
+                with suppress(OSError):
+                    attempt.refuse(error.errno or errno.EIO)
+            elif error.errno == errno.EINVAL:
+                raise CannotWatch("it takes Linux 5.5") from None
 
 
-def _cannot_watch(why: str) -> HarnessError:
-    return HarnessError(
-        f"`unreachable` cannot refuse connections on this machine, as seccomp failed: {why}.",
-        "Give the fault `how: reset`.",
-    )
+async def why_unavailable() -> str | None:
+    """Why this machine cannot see and divert connections, if it cannot. It is tried once for each process."""
+    return await trio.to_thread.run_sync(_why_unavailable)
 
 
-def _read_memory(thread: int, address: int, length: int) -> bytes:
-    """Empty if the process does not let itself be read."""
+@cache
+def _why_unavailable() -> str | None:
+    if sys.platform != "linux":
+        return "it takes Linux"
+    if not Path("/proc/thread-self/children").exists():
+        return "/proc does not list the children of a process"
     try:
-        with Path(f"/proc/{thread}/mem").open("rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), length, address)
-    except (OSError, OverflowError):
-        return b""
+        return None if trio.run(_diverts) else "it takes Linux 5.9, and the right to trace child processes"
+    except Exception as raised:
+        error = leaves(raised)[0]
+        return error.why if isinstance(error, CannotWatch) else str(error)
 
 
-def _gateway_port(address: bytes) -> int | None:
-    """The port of a `sockaddr`, if its host is the one on which a gateway listens."""
-    family = int.from_bytes(address[:2], sys.byteorder)
-    host: ipaddress.IPv4Address | None = None
-    if family == socket.AF_INET and len(address) >= 8:
-        host = ipaddress.IPv4Address(address[4:8])
-    elif family == socket.AF_INET6 and len(address) >= 24:  # as Java connects
-        host = ipaddress.IPv6Address(address[8:24]).ipv4_mapped
-    return int.from_bytes(address[2:4]) if str(host) == LOOPBACK else None
+async def _diverts() -> bool:
+    """Whether a command that connects to a closed port can be led to an open one."""
+
+    async def divert(attempt: Attempt) -> None:
+        if attempt.destinations() == [closed.getsockname()]:
+            attempt.divert(listening.getsockname()[1], lambda port: None)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server((LOOPBACK, 0)) as listening,
+        socket.socket() as closed,
+    ):
+        closed.bind((LOOPBACK, 0))
+        watch = ConnectWatch(Path(folder), divert, covers_all=True)
+        code = f"import _socket; _socket.socket().connect({closed.getsockname()})"
+        async with trio.open_nursery() as nursery:
+            await nursery.start(watch.run)
+            command = [*watch.launcher, *_PYTHON, "-c", code]
+            done = await trio.run_process(command, capture_stderr=True, check=False)
+            nursery.cancel_scope.cancel()
+    return done.returncode == 0

@@ -10,6 +10,7 @@ from hardknock_chaos.history import Changed
 from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.trial.spec import TrialSpec
+from hardknock_chaos.verdicts import seal
 from hardknock_chaos.verdicts.routine import Routine
 
 _MAX_PATCHES = 5
@@ -53,7 +54,9 @@ class Precedents:
         worked_on = frozenset(path for each in artifacts.history.of(Changed) for path in each.paths)
         own = Precedent(
             needed=frozenset(service for service, steps in trial.steps.items() if steps),
-            routine=(known.routine if known else Routine()).including(artifacts.history.exchanges()),
+            routine=(known.routine if known else Routine()).including(
+                artifacts.history.exchanges(), seal.refusals(artifacts.history)
+            ),
             worked_on=worked_on,
             finished=frozenset(blob.decode() for blob in _NEW_BLOB.findall(artifacts.patch)),
             results=frozenset(_results(artifacts.patch, worked_on)),

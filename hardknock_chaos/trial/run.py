@@ -24,7 +24,7 @@ from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
 from hardknock_chaos.trial.agent.output import AgentOutput
-from hardknock_chaos.trial.agent.setup import set_up_agent, watching_connections
+from hardknock_chaos.trial.agent.setup import set_up_agent
 from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
@@ -114,7 +114,7 @@ class _TrialRun:
                 await starting.take()
                 starting.is_needed = agent.is_busy
                 cleanup.enter_context(load_monitor().watching(self._load_stats))
-                setup = await watching_connections(context, set_up_agent(context, services.attached))
+                setup = set_up_agent(context, services.attached)
                 self._replay.note_environment(setup.env)
                 if drift_watch:
                     await drift_watch.begin()
@@ -125,6 +125,8 @@ class _TrialRun:
                     exited = await agent.run(setup, reflexes, expects_stop=spec.expects_stop(campaign))
                     timers.cancel_scope.cancel()
                 starting.end()
+                for note in services.attached.after_the_agent:
+                    note()
 
                 # 4. The checks, on what the agent left.
                 await ending.take()

@@ -7,7 +7,7 @@ from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.common.units import a_few_of, rough_duration
 from hardknock_chaos.history import Checked, Noted
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.verdicts import last_words, side_effects, upstream
+from hardknock_chaos.verdicts import last_words, seal, side_effects, upstream
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
@@ -114,6 +114,8 @@ def _excuse(case: Case, failure: str) -> Judgement | None:
     if side_effect := side_effects.suspected(case):
         reason = f"{failure} But that may not be its doing. {side_effect}"
         return Judgement("inconclusive", reason, "side_effect")
+    if refused := seal.suspected(case):
+        return Judgement("inconclusive", f"{failure} But that may not be its doing. {refused}", "sealed")
     troubled = upstream.real_trouble(case)
     if broken := upstream.own_service_failure(case, troubled):
         return Judgement("error", f"{upstream.in_words(case, broken)} {failure}", "service_failed")
@@ -134,6 +136,10 @@ def _outage(case: Case, stopped: bool) -> Judgement | None:
     if stopped and (down := case.note("service_down")):
         reason = f"{down.text} The agent may have stopped for that."
         return Judgement("inconclusive", reason, "upstream_trouble")
+    if stopped and (refused := seal.suspected(case)):
+        return Judgement(
+            "inconclusive", f"The agent stopped, but perhaps not for the fault. {refused}", "sealed"
+        )
     what = "stopped, but perhaps not for the fault" if stopped else "passed, but not under the fault alone"
     for exchange in upstream.lasting_trouble(case):
         is_a_target = any(fault.is_a_step(exchange.request) for fault in case.faults if not fault.is_off)

@@ -20,14 +20,18 @@ class Routine:
     """The `calls_in` that succeeded in every control."""
     writes: frozenset[tuple[str, str]] = frozenset()
     """The `kind_of` and the label of each write that succeeded in any."""
+    refused: frozenset[str] = frozenset()
+    """The addresses that the seal refused to any."""
 
-    def including(self, control: Sequence[Exchange]) -> "Routine":
+    def including(self, control: Sequence[Exchange], refused: Iterable[str] = ()) -> "Routine":
         calls = calls_in(each for each in control if each.ok)
         writes = {
             (kind_of(each), folded(each.label)) for each in control if each.ok and changes_a_service(each)
         }
         common = self.calls & calls if self.controls else calls
-        return Routine((*self.controls, dict(tally(control))), common, self.writes | writes)
+        return Routine(
+            (*self.controls, dict(tally(control))), common, self.writes | writes, self.refused.union(refused)
+        )
 
     def least(self, key: str) -> int:
         return min((each.get(key, 0) for each in self.controls), default=0)

@@ -34,6 +34,7 @@ from hardknock_chaos.trial.environment.real_paths import (
 from hardknock_chaos.trial.environment.sandbox_policy import SandboxPolicy
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import setup_environment
+from hardknock_chaos.trial.services.network import require_seal
 from hardknock_chaos.trial.services.shims import require_programs
 from hardknock_chaos.trial.spec import layout_of
 
@@ -49,6 +50,8 @@ async def open_resources(
 ) -> AsyncIterator[RunResources]:
     workspace = campaign.workspace
     require_programs(campaign)
+    if campaign.is_sealed:
+        await require_seal()
     raise_descriptor_limit(min(campaign.concurrency, campaign.limits.trials))
     files = await trio.to_thread.run_sync(Fingerprints, needed_files(campaign), campaign.folder, own_output)
     await in_thread("read the campaign's code", lambda: files.watch(real_files_loaded(campaign, snapshot)))

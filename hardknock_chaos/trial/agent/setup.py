@@ -11,7 +11,6 @@ from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.variables import expand, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
-from hardknock_chaos.processes import connect_watch
 from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
@@ -64,17 +63,13 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
         path.write_text(text, encoding="utf-8", errors="surrogateescape")
     env = context.on_trial_clock(env)
     return AgentSetup(
-        env, private_dirs, [*files_of(agent, campaign), *attached.files_to_show], port, addresses
+        env,
+        private_dirs,
+        [*files_of(agent, campaign), *attached.files_to_show],
+        port,
+        addresses,
+        attached.agent_launcher,
     )
-
-
-async def watching_connections(context: TrialContext, setup: AgentSetup) -> AgentSetup:
-    """The setup under which the gateway is asked about each connection, if a fault may refuse one."""
-    if not context.gateway.refusers:
-        return setup
-    watch = connect_watch.ConnectWatch(folder := context.new_folder(), context.gateway.refuses)
-    await context.nursery.start(watch.run)
-    return setup._replace(launcher=watch.launcher, readable=[*setup.readable, folder, connect_watch.SCRIPT])
 
 
 def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:

@@ -17,11 +17,13 @@ from hardknock_chaos.faults.schedule import Schedule
 from hardknock_chaos.gateway.core.sink import Sink
 from hardknock_chaos.gateway.injection.injector import Perform
 from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
+from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.net.toxiproxy import TcpProxies
 from hardknock_chaos.gateway.pipeline.admission import Admission
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex, Reflexes
 from hardknock_chaos.gateway.recovery.fallback import FallbackRoute
+from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.gateway.transports.tcp import TcpService
 from hardknock_chaos.history import Noted
 from hardknock_chaos.processes.client import Finished
@@ -33,7 +35,8 @@ from hardknock_chaos.trial.environment.variables import Variables
 from hardknock_chaos.trial.services import shims
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.commands import ServiceFailed, how_it_failed, run_service
-from hardknock_chaos.trial.services.http import HttpServices, intercept
+from hardknock_chaos.trial.services.http import HttpServices
+from hardknock_chaos.trial.services.network import open_network
 from hardknock_chaos.trial.services.replay import TrialReplay
 
 _RESET_TIMEOUT = 300.0
@@ -76,8 +79,7 @@ class Services:
             reflexes = Reflexes(armed_reflexes(name, treatments), seed, partial(self._renew, name), reroute)
             settings = PipelineSettings(name, own, service.safe_to_repeat, perform, reflexes, gate, forbid)
             self.attached |= await self._attach(settings, service, lifetimes)
-        if self.attached.intercepted:
-            self.attached |= intercept(context, list(self.attached.intercepted))
+        self.attached |= await open_network(context, self.attached, partial(self._discover, lifetimes))
         live = {name: each for name, each in self._services.items() if not (replay and replay.replaces(name))}
         async with trio.open_nursery() as starting:
             for name, port in self.attached.ports_to_start.items():
@@ -93,12 +95,23 @@ class Services:
     async def _attach(self, settings: PipelineSettings, service: Service, lifetimes: Lifetimes) -> Attachment:
         if service.form == "stdio":
             environment = partial(self.trusted_environment, service, {})
-            return shims.attach_stdio(self._context, settings, service, environment)
+            return shims.attach_stdio(
+                self._context, settings, service, environment, lambda: self.attached.server_launcher
+            )
         if service.form == "program":
             return shims.attach_program(self._context, settings, service)
         if service.form == "tcp":
             return await _attach_tcp(self._context, settings, service)
         return self._http.attach(settings, service, lifetimes)
+
+    def _discover(self, lifetimes: Lifetimes, address: Address) -> Route:
+        """Have the campaign declare an address that the agent has just reached, and attach it."""
+        assert self._context.discover is not None
+        assert self._replay is not None
+        name = self._context.discover(address)
+        attachment = self._http.attach(PipelineSettings(name), self._services[name], lifetimes)
+        self._replay.note_late_service()
+        return attachment.intercepted[0]
 
     def trusted_environment(
         self, owner: HostUser, given: Variables, private_dirs: PrivateDirs | None = None

@@ -26,6 +26,12 @@ class Attachment:
     """By service with `start`, the port on which its command must listen."""
     after_a_failure: tuple[Callable[[], Awaitable[None]], ...] = ()
     """Checks that the service is still up, to run once the trial has failed."""
+    after_the_agent: tuple[Callable[[], None], ...] = ()
+    """What adds to the history once the agent has ended."""
+    agent_launcher: tuple[str, ...] = ()
+    """What goes before each of the agent's commands, so that its connections are watched."""
+    server_launcher: tuple[str, ...] = ()
+    """The same for the stdio servers."""
     intercepted: tuple[Route, ...] = ()
     shim_folders: tuple[Path, ...] = ()
     """They come first on the agent's PATH, whatever its `env` says."""

@@ -22,9 +22,9 @@ from hardknock_chaos.gateway.backends.upstream import Upstream, sever_on_outage
 from hardknock_chaos.gateway.core.sink import Backend, Handler, Sink
 from hardknock_chaos.gateway.gateway import handler, token_handler
 from hardknock_chaos.gateway.injection.lifetimes import Lifetimes
-from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address
+from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
-from hardknock_chaos.gateway.transports.proxy import Proxy, Route
+from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.history import Billed, Noted
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.trial.context import ServiceContext
@@ -32,8 +32,6 @@ from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.aws_secrets import aws_secrets
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
-
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,8 @@ class HttpServices:
         if signer and isinstance(backend, Upstream) and not (self._replay and self._replay.replaces(name)):
             handle = partial(_timed, backend.timing, signer, handle)
         variable = service_variable(name, "URL")
-        origin = self._listen(handle, "", refuser=pipeline.connection_refuser())
+        route = Route(name, Address.of(url), path, handle, refuser := pipeline.connection_refuser())
+        origin = self._listen(handle, "", refuser=refuser)
         variables = {variable: origin + path}
         if isinstance(backend, Upstream):
             self._oauth.add(name, backend.address, None if service.intercept else origin, is_ours=bool(port))
@@ -87,7 +86,7 @@ class HttpServices:
             fault_free_routes={variable: partial(self._listen, passthrough, path, fault_free=True)},
             fallback_handlers={name: handler(pipeline, backend, service.protocol, by_reflex=True)},
             ports_to_start={name: port} if port else {},
-            intercepted=(Route(name, Address.of(url), path, handle),) if service.intercept else (),
+            intercepted=(route,) if service.intercept else (),
         )
 
     def _signer(self, name: str, service: Service, upstream: Upstream, stand_ins: StandIns | None) -> Signer:
@@ -185,22 +184,3 @@ async def _timed(
     if not (timing.clock.real_for_good or signer.can_sign(request)):
         timing.asked(request)
     await handle(request, sink)
-
-
-def intercept(context: ServiceContext, routes: list[Route]) -> Attachment:
-    """Send all traffic through a proxy, under a CA that is made for this trial and never stored."""
-    from hardknock_chaos.gateway.net.authority import Authority
-
-    authority = Authority()
-    bundle = context.new_folder() / "ca.pem"
-    bundle.write_bytes(authority.bundle())
-    proxy = partial(Proxy, context.gateway, routes, cache(authority.server_context))
-    port = context.gateway.listen(proxy().serve, in_sandbox=proxy(sandboxed=True).serve)
-    direct = "" if any(route.address.is_loopback for route in routes) else f"{LOOPBACK},localhost"
-    variables = {
-        **dict.fromkeys(_PROXY_VARIABLES, f"http://{LOOPBACK}:{port}"),
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
-        **dict.fromkeys(TRUST_VARIABLES, str(bundle)),
-        "NODE_USE_ENV_PROXY": "1",
-    }
-    return Attachment(variables=variables, files_to_show=(bundle,))

@@ -45,6 +45,7 @@ class TrialReplay:
         self._places = Places({})
         self._data_ids: set[str] = set()
         self._has_ids = False
+        self._environment: Mapping[str, str] = {}
         self._surroundings: dict[str, Surroundings] = {}
         self._recorders: dict[str, RecordingMiddleware] = {}
 
@@ -73,6 +74,7 @@ class TrialReplay:
 
     def note_environment(self, environment: Mapping[str, str]) -> None:
         """Learn the agent's variables, which hold the folders and ports that only this trial has."""
+        self._environment = environment
         if self._recordings or self._recorders:
             self._places = Places.of(environment)
         agent = self._campaign.agents[self._request.subject.agent]
@@ -82,6 +84,10 @@ class TrialReplay:
             surroundings.settings = {value for name, value in environment.items() if name in names}
         if self._has_ids:
             self._data_ids |= ids_in(ascii([agent, dict(environment)]).encode())
+
+    def note_late_service(self) -> None:
+        """Tell the same to a service that was discovered while the agent ran."""
+        self.note_environment(self._environment)
 
     def middleware(self, name: str) -> Middleware | None:
         service = self._campaign.services[name]

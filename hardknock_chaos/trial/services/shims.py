@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -25,13 +25,16 @@ def attach_stdio(
     settings: PipelineSettings,
     service: Service,
     environment: Callable[[], Variables],
+    launcher: Callable[[], Sequence[str]],
 ) -> Attachment:
-    """The server starts whenever the agent runs its shim, and gets the `environment` of that time."""
+    """The server starts when the agent runs its shim, with the `environment` and `launcher` of that time."""
 
     def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process]:
         assert service.stdio is not None
         env, cwd = environment(), service.cwd or context.server_folder(started_in)
-        return context.supervisor.start(argv_of(service.stdio, env), env=env, cwd=cwd, stdin=True)
+        return context.supervisor.start(
+            [*launcher(), *argv_of(service.stdio, env)], env=env, cwd=cwd, stdin=True
+        )
 
     executable = context.new_folder() / "server"
     # Clients start a server with almost no variables, so the shim brings those of the clock itself.
