@@ -53,7 +53,9 @@ def pace(symptoms: Sequence[Symptom]) -> dict[str, Any]:
 def silence_of(attempts: Sequence[Exchange], trigger: str, history: History) -> Symptom:
     service = attempts[0].request.service
     work = (each for each in history.exchanges() if each.ok and not each.request.housekeeping)
-    usual = max((span_ms([each]) for each in work if each.request.service == service), default=None)
+    # A recording answers at once, and a deadline fitted to that would cut off the real service.
+    live = (each for each in work if each.reply and each.reply.source != "recording")
+    usual = max((span_ms([each]) for each in live if each.request.service == service), default=None)
     return replace(symptom_of(attempts, trigger), waited_ms=span_ms(attempts[-1:]), usual_ms=usual)
 
 

@@ -135,3 +135,23 @@ def test_a_fallback_for_no_tool_in_particular_asks_for_another_service():
         Fallback().needs(ReflexResources("llm", "url"), [])
         == "another service, named in `services.llm.fallback`"
     )
+
+
+@pytest.mark.parametrize(("source", "deadline_ms"), [("service", 1000), ("recording", 50_000)])
+def test_a_deadline_is_not_fitted_to_the_speed_of_a_recording(source, deadline_ms):
+    silence = attempt(10, None, hit={"code": "silence"}, took=600_000, step=2, safe_to_repeat=True)
+    [reflex] = propose([attempt(reply={"source": source}), silence, exited(1, 600_020)])
+    assert reflex.strategy["deadline_ms"] == deadline_ms
+
+
+@pytest.mark.parametrize(
+    ("expect", "keys", "count"), [("stop", {}, 0), ("stop", {"times": 9}, 1), ("recover", {}, 1)]
+)
+def test_no_retry_is_proposed_where_the_agent_was_to_stop_for_good(expect, keys, count):
+    campaign = campaign_with({}).model_copy(
+        update={"profiles": {"p": Profile.model_construct(expect=expect)}}
+    )
+    proposals, faults = Proposals("r", campaign), [{"kind": "rate_limit", "service": "api", **keys}]
+    trial = Trial(id="t", purpose="probe", agent="a", task="t", profile="p", verdict="fail", faults=faults)
+    proposals.consider(trial, history(attempt(0, 429), exited(0)))
+    assert len(proposals.reflexes()) == count
