@@ -1,6 +1,6 @@
 """How a run tells its caller what it is doing."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from hardknock_chaos.results import Trial
 
@@ -15,6 +15,14 @@ class Progress(Protocol):
     def trial_ended(self, trial: Trial, label: str) -> None: ...
 
     def note(self, text: str) -> None: ...
+
+
+@runtime_checkable
+class Forecasts(Protocol):
+    """A `Progress` that also wants to know, every few seconds, how long the run is likely to be."""
+
+    def forecast(self, trials: int, seconds_allowed: float) -> None:
+        """`trials` takes the place of `planned`. `seconds_allowed` is what is left of `limits.duration`."""
 
 
 class Silence:

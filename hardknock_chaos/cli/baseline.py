@@ -24,11 +24,9 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--trials",
-    default=30,
-    show_default=True,
     type=click.IntRange(min=2),
     metavar="N",
-    help="How many trials each condition gets.",
+    help="How many trials each condition gets: 30, or 5 if every service is replayed strictly.",
 )
 @jobs_option
 @seed_option
@@ -38,7 +36,7 @@ if TYPE_CHECKING:
 def command(
     campaign: Path,
     file: Path,
-    trials: int,
+    trials: int | None,
     jobs: int | None,
     seed: int | None,
     only: Sequence[str],
@@ -54,8 +52,10 @@ def command(
     from hardknock_chaos.reports.wording.times import clock_lines
     from hardknock_chaos.scheduler.commands import record_baseline
     from hardknock_chaos.scheduler.options import RunOptions
+    from hardknock_chaos.studies.workflows.baseline import default_trials
 
     loaded = overridden(load_campaign(campaign), jobs, seed, only)
+    trials = trials or default_trials(loaded)
     with open_progress(sys.stderr) as progress:
         recorded = record_baseline(
             loaded, file, trials, RunOptions(progress=progress, own_output=own_reports(None), clock=clock)

@@ -1,5 +1,6 @@
 """A run's limits on trials, cost and time, and the signals that stop it early."""
 
+import math
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -30,6 +31,7 @@ class RunBudget:
         """The trials that a resumed run has already paid for."""
         self._started = 0
         self._spent = 0.0
+        self._ends_at = math.inf
         self._scopes: set[trio.CancelScope] = set()
 
     def resume(self, stored: StoredTrials, started: int, spent: float) -> None:
@@ -39,6 +41,9 @@ class RunBudget:
         """Stored trials are left until they are asked for, so that a resumed run plans as it first did."""
         unclaimed = self.stored.unclaimed if self.stored else 0
         return 0 if self.stopped_by else max(0, self.limits.trials - self._started) + unclaimed
+
+    def seconds_left(self) -> float:
+        return self._ends_at - trio.current_time()
 
     def take_trial(self, request: TrialRequest) -> bool:
         """Whether the trial may start. If so it is counted, unless it is a mutant."""
@@ -106,5 +111,6 @@ class RunBudget:
                     self.stop("interrupt")
 
     async def _watch_clock(self) -> None:
-        await trio.sleep(self.limits.duration)
+        self._ends_at = trio.current_time() + self.limits.duration
+        await trio.sleep_until(self._ends_at)
         self.stop("duration")

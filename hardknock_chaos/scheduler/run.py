@@ -14,6 +14,7 @@ from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
 from hardknock_chaos.evidence.running.run_files import PendingReport
 from hardknock_chaos.evidence.store import Evidence, open_evidence
+from hardknock_chaos.progress import Forecasts
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.budget import RunBudget
@@ -81,6 +82,7 @@ class _Run:
         self._own_output = own_output_of(state.campaign, options.own_output)
         self._inputs = RunInputs(state.campaign, self._own_output, evidence.home, state.id)
         self._seconds_to_summarise = 0.0
+        self._finished_before = 0
 
     @asynccontextmanager
     async def prepare(self) -> AsyncIterator[TrialRunner | None]:
@@ -164,12 +166,14 @@ class _Run:
                 background.start_soon(self._inputs.heartbeat)
             for studies in workflow.stages():
                 await self._save_so_far()
+                self._forecast()
                 await dispatcher.run(studies)
             background.cancel_scope.cancel()
 
     def _announce(self) -> None:
         state, planned = self._state, self._state.workflow.planned
-        left = max(0, planned - sum(trial.is_finished for trial in state.trials))
+        self._finished_before = sum(trial.is_finished for trial in state.trials)
+        left = max(0, planned - self._finished_before)
         self._options.progress.run_started(state.id, self._campaign.name, state.seed, left)
         if (most := state.workflow.most_trials) > planned:
             self._note(f"Depending on their results, more trials may follow, up to {most} in all.")
@@ -181,6 +185,14 @@ class _Run:
         while True:
             await trio.sleep(max(_SECONDS_BETWEEN_SAVES, self._seconds_to_summarise / _SHARE_SPENT_SAVING))
             await self._save_so_far()
+            self._forecast()
+
+    def _forecast(self) -> None:
+        state, progress = self._state, self._options.progress
+        if isinstance(progress, Forecasts):
+            progress.forecast(
+                max(0, state.workflow.expected - self._finished_before), state.budget.seconds_left()
+            )
 
     async def _save_so_far(self) -> None:
         if self._state.is_catching_up:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.results import Caveat, Trial
 
 T = TypeVar("T")
@@ -54,6 +55,14 @@ def possibly_succeeded(trial: Trial) -> bool:
 def may_hide_a_failure(trial: Trial) -> bool:
     """Whether the agent may have caused the lack of a verdict, for example by making a check hang."""
     return result_of(trial) in ("unjudged", "cancelled")
+
+
+def are_beyond_the_recording(trials: Iterable[Trial], campaign: Campaign) -> bool:
+    """Whether only a live service could give these trials a verdict, in a campaign that rules one out. They
+    are no pass, but there is nothing to put right: the recording lacks what the model says to an error, and
+    what a service makes of writes that stop half way."""
+    is_strict = any(service.replay == "strict" for service in campaign.services.values())
+    return is_strict and all(trial.cause in ("needs_live_model", "half_done") for trial in trials)
 
 
 def id_to_show(trial: Trial | None) -> str | None:

@@ -77,6 +77,8 @@ Stages = Generator[Sequence[Part], None, T]
 class Procedure:
     """A study that runs a `Stages` generator. If the run stops, the generator is never resumed."""
 
+    _asked = 0
+
     def __init__(self, stages: Stages[object]) -> None:
         self._generator = stages
         self._parts: Sequence[Part] | None = ()
@@ -86,12 +88,17 @@ class Procedure:
     def is_over(self) -> bool:
         return self._parts is None
 
+    def expected_if(self, usual: int) -> int:
+        """How many trials it is likely to come to, if a study like it takes so many."""
+        return self._asked if self.is_over else max(usual, self._asked + (not self._owners))
+
     def ask(self) -> TrialRequest | None:
         self.advance()
         while True:
             for part in self._parts or ():
                 if request := part.ask():
                     self._owners[request.ticket] = part
+                    self._asked += 1
                     return request
             if not self.advance():  # Being asked may have ended a part.
                 return None

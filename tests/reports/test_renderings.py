@@ -202,7 +202,6 @@ def test_progress_in_a_log_is_a_line_for_each_trial():
     assert [" ".join(line.split()) for line in log.getvalue().splitlines()] == [
         "Running nightly: 1 trial planned, seed 7, run r-1",
         f"[1/1] {FAILED.id} fail first (-)",
-        "More trials are needed than were planned, so the count goes on with no total.",
         f"[ 2] {FAILED.id} fail retried\\r (-)",
         f"[ 3] {FAILED.id} fail third (-)",
     ]

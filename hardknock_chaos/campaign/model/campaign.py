@@ -137,6 +137,8 @@ class Limits(Settings):
     """Once model calls have cost this much, no trial starts, and those running are cancelled."""
     concurrency: Positive = 4
     """How many trials run at once."""
+    reflexes: Positive | None = None
+    """`verify_reflexes` tests at most this many, those for the worst failures first."""
 
 
 class Campaign(Settings):

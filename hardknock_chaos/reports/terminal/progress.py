@@ -14,6 +14,7 @@ from rich.text import Text
 
 from hardknock_chaos.common.units import counted, rough_duration
 from hardknock_chaos.reports.terminal.layout import cell, colour
+from hardknock_chaos.reports.terminal.time_left import TimeLeft
 from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.reports.wording.times import agent_ms, both_times, has_skipped, took
 from hardknock_chaos.reports.wording.trials import verdict_word
@@ -29,10 +30,14 @@ class PlainProgress:
         self._stream = stream
         self._planned = 0
         self._verdicts: Counter[str] = Counter()
+        self._time_left = TimeLeft(monotonic())
 
     def run_started(self, run: str, campaign: str, seed: int, planned: int) -> None:
-        self._planned = planned
+        self._planned, self._time_left = planned, TimeLeft(monotonic())
         self.note(f"Running {campaign}: {counted(planned, 'trial')} planned, seed {seed}, run {run}")
+
+    def forecast(self, trials: int, seconds_allowed: float) -> None:
+        self._planned, self._time_left.ends_by = trials, monotonic() + seconds_allowed
 
     def trial_started(self, trial_id: str, label: str) -> None:
         """Nothing: a log has a line only when a trial ends."""
@@ -40,11 +45,11 @@ class PlainProgress:
     def trial_ended(self, trial: Trial, label: str) -> None:
         self._verdicts[trial.verdict] += 1
         done, planned = self._verdicts.total(), self._planned
-        if done == planned + 1:
-            self.note("More trials are needed than were planned, so the count goes on with no total.")
+        self._time_left.trial_ended(now := monotonic(), is_mutant=bool(trial.mutant))
         whole = f"{planned}/{planned}"
         position = f"{done}/{planned}" if done <= planned else str(done)
-        self.note(f"[{position:>{len(whole)}}] {trial.id}  {_outcome(trial):12}  {label} ({took(trial)})")
+        line = f"[{position:>{len(whole)}}] {trial.id}  {_outcome(trial):12}  {label} ({took(trial)})"
+        self.note(f"{line}  {self._time_left.words(planned - done, now)}".rstrip())
 
     def note(self, text: str) -> None:
         with suppress(OSError):  # A run outlives whoever was reading its progress.
@@ -68,6 +73,7 @@ class LiveProgress(PlainProgress):
     def trial_ended(self, trial: Trial, label: str) -> None:
         self._running.pop(trial.id, None)
         self._verdicts[_outcome(trial)] += 1
+        self._time_left.trial_ended(monotonic(), is_mutant=bool(trial.mutant))
         self._agent_ms += agent_ms(trial)
         self._has_skipped |= has_skipped([trial])
 
@@ -86,6 +92,8 @@ class LiveProgress(PlainProgress):
         position = f"{done} done, {self._planned} planned" if is_past_plan else f"{done}/{self._planned}"
         elapsed = now - self._began
         time = both_times(self._agent_ms, elapsed * 1000) if self._has_skipped else rough_duration(elapsed)
+        if left := self._time_left.words(self._planned - done, now):
+            time += f", {left}"
         head = Table.grid(padding=(0, 2))
         head.add_row(bar, cell(position), cell(time, "dim"), tally)
         lines = [

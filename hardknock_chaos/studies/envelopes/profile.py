@@ -13,7 +13,7 @@ from hardknock_chaos.studies.envelopes.combine import CombineStudy
 from hardknock_chaos.studies.envelopes.line import Line, LineStudy, lines_of
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.envelopes.sweep import Sweep
-from hardknock_chaos.studies.sample import result_of, unjudged_caveat
+from hardknock_chaos.studies.sample import are_beyond_the_recording, result_of, unjudged_caveat
 from hardknock_chaos.studies.search.audit import UNCLEAR_TO_GIVE_UP_A_LEVEL
 from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
@@ -26,6 +26,7 @@ class ProfileStudy:
         self.subject = subject
         self.name = name
         self._profile = profile
+        self._campaign = context.campaign
         self._basis = context.campaign.basis
         self.lines: list[LineStudy] = [
             SearchStudy(line, context) if profile.is_searched else Sweep(line, context)
@@ -84,10 +85,14 @@ class ProfileStudy:
                 hiding += own
         if not hiding:
             return None
+        if are_beyond_the_recording(hiding, self._campaign):
+            what = f"the profile {self.name} is unknown where the recording cannot settle"
+            caveat = unjudged_caveat(f"{what} {counted(len(hiding), 'trial')}.", hiding[0])
+            return caveat.model_copy(update={"code": "beyond_the_recording"})
         return unjudged_caveat(
             f"the profile {self.name} is unknown where {counted(len(hiding), 'trial')} could not be "
             "judged, since those may hide failures.",
-            min(hiding, key=lambda trial: bool(trial.retry_of)),
+            min(hiding, key=lambda it: (are_beyond_the_recording([it], self._campaign), bool(it.retry_of))),
             unsound=True,
         )
 
@@ -121,7 +126,8 @@ class ProfileStudy:
             why = "no draw of its probability hit" if was_drawn else missed
             text = f"in the profile {self.name}, {fault.kind} never fired: {why}."
             yield Caveat(code="fault_never_fired", text=text, fix=look, unsound=not failed)
-        if not silent and not any(trial.judged for trial in trials):
+        is_blank = not any(trial.judged for trial in trials)
+        if is_blank and not silent and not are_beyond_the_recording(trials, self._campaign):
             text = f"no trial of the profile {self.name} could be judged. {example.reason}"
             yield Caveat(code="unjudged_trials", text=text, fix=look, unsound=True)
         if self.combining and (alone := self.combining.alone):

@@ -8,6 +8,7 @@ from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.grouping import grouped
+from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
 from hardknock_chaos.studies.context import WorkflowContext
@@ -19,7 +20,8 @@ from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
 from hardknock_chaos.studies.fixes.identity import for_task, identified, scope_of
 from hardknock_chaos.studies.fixes.proposals import Proposals
-from hardknock_chaos.studies.fixes.reflex import ReflexStudy
+from hardknock_chaos.studies.fixes.ranking import ranked
+from hardknock_chaos.studies.fixes.reflex import USUAL_TRIALS, ReflexStudy
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Study, Subject
@@ -56,9 +58,8 @@ class FixStudies:
         campaign = self._context.campaign
         if campaign.verify_reflexes:
             self._settled = self.reflexes(envelopes)
-            for reflex in self._settled:
-                if reflex.needs is None and reflex.status != "contradicted":
-                    self.verify(reflex)
+            for reflex in self._within_the_limit([each for each in self._settled if _is_testable(each)]):
+                self.verify(reflex)
         for subject in self._preflight.sound() if campaign.candidates else ():
             recordings = self._context.recording_index
             if lacking := recordings.lacking(subject.agent, subject.task, for_control=False):
@@ -73,6 +74,34 @@ class FixStudies:
                 CandidateStudy(name, subject, conditions, self._context) for name in campaign.candidates
             ]
         return [*self._reflexes.values(), *self._candidates]
+
+    def _within_the_limit(self, reflexes: list[Reflex]) -> list[Reflex]:
+        campaign = self._context.campaign
+        if (most := campaign.limits.reflexes) is None or len(reflexes) <= most:
+            return reflexes
+        trials = {trial.id: trial for own in self._trials.values() for trial in own}
+        reflexes = ranked(reflexes, trials, list(campaign.profiles))
+        left_out = [each.reflex_id for each in reflexes[most:]]
+        self.caveats.append(
+            Caveat(
+                code="reflexes_not_tested",
+                text=f"limits.reflexes let this run test {most} of its {len(reflexes)} reflexes, and not "
+                f"{a_few_of(left_out)}.",
+                fix=f"Test the next with: hardknock-chaos reflex verify {left_out[0]}",
+            )
+        )
+        return reflexes[:most]
+
+    @property
+    def expected_trials(self) -> int:
+        """How many trials the reflexes are likely to take. Until they are chosen, a limit on them is taken
+        to be reached, and with no limit the failures so far decide."""
+        campaign = self._context.campaign
+        if self._settled is not None:
+            return sum(study.expected_trials for study in self._reflexes.values())
+        if not campaign.verify_reflexes:
+            return 0
+        return USUAL_TRIALS * (campaign.limits.reflexes or sum(map(_is_testable, self._proposals.reflexes())))
 
     def verify(self, reflex: Reflex) -> ReflexStudy:
         control_ms = self._preflight.control_ms(Subject(reflex.agent, reflex.task))
@@ -142,6 +171,10 @@ class FixStudies:
         if isinstance(study, SearchStudy):
             study.grant(SharedBudget(context.trials_left() // len(self._reflexes), [study]))
         return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
+
+
+def _is_testable(reflex: Reflex) -> bool:
+    return reflex.needs is None and reflex.status != "contradicted"
 
 
 def _condition(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:

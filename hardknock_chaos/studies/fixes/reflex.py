@@ -24,6 +24,8 @@ from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.stats.paired_test import Question
 from hardknock_chaos.studies.study import Part, Procedure, Stages, Subject, TrialRequest
 
+USUAL_TRIALS = 30
+"""Of a clear case, with a short envelope."""
 _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 
 
@@ -57,6 +59,10 @@ class ReflexStudy(Procedure):
         self._remeasurement: Remeasurement | None = None
         self._at_later_steps: Comparison | None = None
         super().__init__(self._stages())
+
+    @property
+    def expected_trials(self) -> int:
+        return self.expected_if(USUAL_TRIALS)
 
     def result(self) -> Reflex:
         records = self._records()

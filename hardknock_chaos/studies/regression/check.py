@@ -144,6 +144,17 @@ class RegressionCheck:
         return suspect
 
     @property
+    def expected_trials(self) -> int:
+        """How many trials it is likely to come to. An open suspect is taken to need all that it may."""
+        steps, suspects = self.steps, self._suspects.values()
+        fresh = sum(len(each.cell.trials) if each.is_over else MAX_TRIALS for each in suspects)
+        screening = len(all_trials(steps))
+        if not (self.is_screened or suspects or self.step_change == "gone"):
+            later = 0 if steps.can_strike_all(None) else len(steps.sample(None)) - 1
+            screening = max(screening, SCREENING_TRIALS + later)
+        return screening + fresh
+
+    @property
     def is_cleared(self) -> bool:
         return all(suspect.finding == "cleared" for suspect in self._suspects.values())
 

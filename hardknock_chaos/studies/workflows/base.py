@@ -42,6 +42,11 @@ class Workflow(ABC):
         """How many trials the workflow sets out to run."""
 
     @property
+    def expected(self) -> int:
+        """How many trials it is likely to come to, by what it has seen so far."""
+        return self.planned
+
+    @property
     def most_trials(self) -> int:
         """How many trials it may come to, if its findings are likely to add some."""
         return self.planned

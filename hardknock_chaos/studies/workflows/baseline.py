@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Caveat
@@ -17,14 +18,22 @@ from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
-from hardknock_chaos.studies.sample import may_hide_a_failure, unjudged_caveat
+from hardknock_chaos.studies.sample import are_beyond_the_recording, may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
 from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 MAX_BASELINE_TRIALS = 10_000
+TRIALS_OF_A_REPLAY = 5
+"""Strict replays hardly vary, so a few show a break as well as many."""
 _TRIALS_AT_A_LATER_STEP = 5
 """For a fault that cannot strike every step at once. A step that fails gets as many trials as the first."""
+
+
+def default_trials(campaign: Campaign) -> int:
+    """The trials of each condition, unless `--trials` says otherwise."""
+    services = campaign.services.values()
+    return TRIALS_OF_A_REPLAY if services and all(each.replay == "strict" for each in services) else 30
 
 
 class Measurement(Procedure):
@@ -153,6 +162,13 @@ class BaselineWorkflow(Workflow):
         return self._planned + mutant_trials(self.campaign)
 
     @property
+    def expected(self) -> int:
+        if not self._is_laid_out:
+            return self.planned
+        before = len(self.preflight.subjects) * self.campaign.controls + mutant_trials(self.campaign)
+        return before + sum(each.expected_if(each.size) for each in self._measurements)
+
+    @property
     def own_stages_are_complete(self) -> bool:
         return self._is_laid_out and all(each.is_over for each in self._measurements)
 
@@ -177,7 +193,9 @@ class BaselineWorkflow(Workflow):
             f"a condition of {cell.request.profile or 'no fault'} is left out, as its trials could not be "
             "judged.",
             example,
-            unsound=cell.sample.is_futile and may_hide_a_failure(example),
+            unsound=cell.sample.is_futile
+            and may_hide_a_failure(example)
+            and not are_beyond_the_recording(unjudged, self.campaign),
         )
 
     def _weakness(self) -> Iterator[Caveat]:

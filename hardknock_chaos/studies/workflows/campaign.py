@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS, is_too_large
 from hardknock_chaos.campaign.model.profiles import Profile
@@ -18,10 +18,10 @@ from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.envelopes.sweep import Sweep
 from hardknock_chaos.studies.fixes.fix_studies import FixStudies
 from hardknock_chaos.studies.planning.plan import Plan, plan_campaign
-from hardknock_chaos.studies.planning.rows import trials_for_searches
+from hardknock_chaos.studies.planning.rows import profile_row, trials_for_searches
 from hardknock_chaos.studies.preflight import reach
 from hardknock_chaos.studies.preflight.preflight import Preflight
-from hardknock_chaos.studies.study import Study, Subject
+from hardknock_chaos.studies.study import Procedure, Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
 
@@ -29,6 +29,8 @@ class CampaignWorkflow(Workflow):
     """All the studies of a campaign: envelopes, then requirements and interactions, then fixes."""
 
     is_resumable = True
+    takes_profiles_in_order: ClassVar[bool] = False
+    """Earlier profiles get each free slot first, so that a limit cuts the last. If not, they take turns."""
 
     def __init__(self, context: WorkflowContext, preflight: Preflight | None = None) -> None:
         super().__init__(context, preflight)
@@ -53,7 +55,7 @@ class CampaignWorkflow(Workflow):
         lines = [line for profile in self._profiles.values() for line in profile.lines]
         left = self.context.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
         self._fund_searches(trials_for_searches(self.campaign, self._largest_profiles(), max(0, left)))
-        yield lines
+        yield [Procedure(stage for stage in [lines])] if self.takes_profiles_in_order else lines
         self._lay_out_requirements()
         if audits := [each for study in self._requirements for each in study.audit_trials()]:
             yield audits  # They are cheap, and may find the level that decides.
@@ -79,6 +81,23 @@ class CampaignWorkflow(Workflow):
     @property
     def planned(self) -> int:
         return min(self._plan.trials, self.campaign.limits.trials) + self._plan.mutants
+
+    @property
+    def expected(self) -> int:
+        rows = {name: profile_row(self.campaign, name, each) for name, each in self.campaign.profiles.items()}
+        of_profiles = planned = sum(row.trials for row in rows.values())
+        if self._profiles:
+            of_profiles = sum(
+                line.expected_if(
+                    line.size
+                    if isinstance(line, Sweep)
+                    else rows[each.name].trials // rows[each.name].conditions
+                )
+                for each in self._profiles.values()
+                for line in each.lines
+            )
+        trials = self._plan.trials - planned + of_profiles + self._fix_studies.expected_trials
+        return min(trials, self.campaign.limits.trials) + self._plan.mutants
 
     @property
     def most_trials(self) -> int:

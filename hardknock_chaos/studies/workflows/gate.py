@@ -79,6 +79,10 @@ class GateWorkflow(Workflow):
         return self._required.planned + SCREENING_TRIALS * len(self._checks)
 
     @property
+    def expected(self) -> int:
+        return self._required.expected + sum(check.expected_trials for check in self._checks)
+
+    @property
     def own_stages_are_complete(self) -> bool:
         return self._required.own_stages_are_complete and all(check.is_over for check in self._checks)
 
