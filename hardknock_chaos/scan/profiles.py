@@ -81,6 +81,7 @@ def _profiles_of(target: Target, most: int, skips_time: bool) -> Iterator[tuple[
         stop(lambda call: skips_time and _is_a_stream(call), few, "stall", after_events=midway, times=1),
     )
     yield "refuses", stop(lambda call: call.is_a_generation, few, "stop_early", reason="refusal", times=1)
+    yield "out-of-quota", stop(lambda _: not is_mcp, few, "rate_limit", permanent=True)
     yield "key-expires", stop(has_a_key, few, "stale_credentials")
     yield "tools-gone", stop(lambda call: call.is_a_tool_call, few, "drop_tool", tool="*")
 
