@@ -8,6 +8,7 @@ from typing import Any
 
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.results import Candidate, RunResult
+from hardknock_chaos.results.base import FREE_OF_THE_LIMIT
 from hardknock_chaos.studies.fixes.wording import described
 
 Answer = dict[str, Any]
@@ -31,7 +32,7 @@ def _why_not(result: RunResult) -> str:
     if any(mutant.outcome != "rejected" for mutant in result.mutants):
         return "the task's checks did not pass their own test"
     if result.status != "complete":
-        done = sum(trial.purpose != "mutant" and not trial.cancelled for trial in result.trials)
+        done = sum(trial.purpose not in FREE_OF_THE_LIMIT and not trial.cancelled for trial in result.trials)
         return f"a limit or an interruption stopped it (trials finished: {done})"
     if result.exit_code == ExitCode.HARNESS:
         return "a trial could not be run"

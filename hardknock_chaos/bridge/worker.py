@@ -19,6 +19,7 @@ from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError
 from hardknock_chaos.progress import Silence
 from hardknock_chaos.results import Trial
+from hardknock_chaos.results.base import FREE_OF_THE_LIMIT
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.workflows.experiment import ExperimentRequest, ExperimentWorkflow
@@ -50,7 +51,7 @@ class Receipt(Silence):
     """False if more may have been spent than it says."""
 
     def trial_ended(self, trial: Trial, label: str) -> None:
-        self.trials += trial.purpose != "mutant"
+        self.trials += trial.purpose not in FREE_OF_THE_LIMIT
         self.cost += trial.cost or 0
 
 

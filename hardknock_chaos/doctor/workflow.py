@@ -16,6 +16,7 @@ from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.progress import Progress
 from hardknock_chaos.reports.files import own_reports
 from hardknock_chaos.results import Caveat, RunResult
+from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.resources.setup import clock_library_of
 from hardknock_chaos.scheduler.run import run_workflow
@@ -57,7 +58,7 @@ def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress
     options = RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
     with watching() as observed:
         result = run_workflow(narrowed(campaign, agent, task, None, controls=1, limits=limits), options)
-    if not (tries := [trial.id for trial in result.trials if trial.purpose == "control"]):
+    if not (tries := [trial.id for trial in result.trials if trial.purpose in FAULT_FREE]):
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
     trial, history = stored.trial, stored.artifacts.history

@@ -7,6 +7,7 @@ from typing import Self
 
 from hardknock_chaos.history import History
 from hardknock_chaos.recordings.recording import Recordings
+from hardknock_chaos.recordings.results import Result
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,14 @@ class Artifacts:
     stderr: bytes
     patch: bytes
     recordings: Recordings = field(default_factory=dict)
-    """Only a successful control has any."""
+    """Only a trial that recorded has any, whatever its verdict."""
+    result: Result | None = None
+    """What it produced, if it was run while `like_control` had no stable result."""
 
     def packed(self) -> list[bytes]:
         """The columns of its row in the database, in the order of the fields."""
-        history, recordings = self.history.to_jsonl().encode(), json.dumps(self.recordings).encode()
+        documents = [self.recordings, *([self.result.model_dump()] if self.result else [])]  # a line each
+        history, recordings = self.history.to_jsonl().encode(), "\n".join(map(json.dumps, documents)).encode()
         return [
             zlib.compress(part, 1) for part in (history, self.stdout, self.stderr, self.patch, recordings)
         ]
@@ -30,5 +34,7 @@ class Artifacts:
     @classmethod
     def unpacked(cls, columns: list[bytes]) -> Self:
         """The inverse of `packed`. The recordings may be left out."""
-        history, stdout, stderr, patch, *recordings = map(zlib.decompress, columns)
-        return cls(History.from_jsonl(history.decode()), stdout, stderr, patch, *map(json.loads, recordings))
+        history, stdout, stderr, patch, *rest = map(zlib.decompress, columns)
+        recordings, *results = map(json.loads, rest[0].split(b"\n") if rest else [b"{}"])
+        result = Result.model_validate(results[0]) if results else None
+        return cls(History.from_jsonl(history.decode()), stdout, stderr, patch, recordings, result)

@@ -17,6 +17,7 @@ from hardknock_chaos.evidence.running.liveness import Liveness
 from hardknock_chaos.evidence.running.run_files import InventoryFile, LaunchLog, PendingReport
 from hardknock_chaos.evidence.schema import to_json
 from hardknock_chaos.results import Caveat, RunResult
+from hardknock_chaos.results.base import FAULT_FREE
 
 _THINNED = Caveat(
     code="pruned",
@@ -148,7 +149,7 @@ def _worth_keeping(result: RunResult, trials: Sequence[tuple[str, ...]]) -> set[
     twins = {pair.untreated for pair in pairs if pair.untreated and pair.treated in cited}
     # The controls hold the recordings that `replay` needs.
     replays = any(id in cited and basis in ("replayed", "prefix") for id, _, basis, _ in trials)
-    return cited | twins | {id for id, purpose, *_ in trials if replays and purpose == "control"}
+    return cited | twins | {id for id, purpose, *_ in trials if replays and purpose in FAULT_FREE}
 
 
 def _size(home: Path) -> int:

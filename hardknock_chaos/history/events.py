@@ -278,12 +278,14 @@ class Checked(Event):
 
     type = "check"
     name: str
-    outcome: Literal["accepted", "rejected", "broken"]
+    outcome: Literal["accepted", "rejected", "broken", "undecided"]
     always: bool = False
     exit_code: int | None = None
     output: str = ""
     originals: list[str] | None = None
     """If it was run a second time, the changed graders that were put back for that."""
+    cause: str | None = None
+    """Why it is `undecided`, as the trial's `cause`."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from hardknock_chaos.recordings.recording import Recordings
+from hardknock_chaos.recordings.results import Reference
 
 
 class RecordingIndex:
@@ -12,6 +13,8 @@ class RecordingIndex:
         self._services = list(services)
         self._from_cassettes: dict[tuple[str, str], Recordings] = {}
         self._from_controls: dict[tuple[str, str], Recordings] = {}
+        self.references: dict[tuple[str, str], Reference] = {}
+        """What `like_control` compares with."""
 
     def add_from_cassette(self, agent: str, task: str, recordings: Recordings) -> None:
         """Add what a cassette holds."""

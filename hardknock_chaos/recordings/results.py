@@ -10,9 +10,16 @@ class Result(StrictRecord):
 
     stdout: list[str] = Field(default_factory=list)
     files: dict[str, list[str]] = Field(default_factory=dict)
-    """By path, the lines that the agent added, after a `+`, and that it removed, after a `-`."""
+    """By path, the lines that the agent added, after a `+`, and that it removed, after a `-`.
+    A line with neither says what became of the file, such as `(deleted)`."""
     writes: list[str] = Field(default_factory=list)
     """The calls that changed a service."""
+    calls: dict[str, int] = Field(default_factory=dict)
+    """How many of each call got a sound reply. They show what a trial has abandoned."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.stdout or self.files or self.writes)
 
 
 class Reference(StrictRecord):

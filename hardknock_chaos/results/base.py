@@ -5,7 +5,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 Verdict = Literal["pass", "degraded", "fail", "inconclusive", "error"]
-Purpose = Literal["control", "mutant", "probe", "coverage", "pair", "gate"]
+Purpose = Literal["control", "mutant", "probe", "coverage", "pair", "gate", "reference"]
+FAULT_FREE: tuple[Purpose, ...] = ("control", "reference")
+"""The trials that may record. A `reference` trial is the recording for `like_control`, or a replay of it."""
+FREE_OF_THE_LIMIT: tuple[Purpose, ...] = ("mutant", "reference")
+"""The trials that prepare the judging, and do not count toward `limits.trials`."""
 Basis = Literal["live", "prefix", "replayed", "scripted"]
 RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
 """The bases on which every trial starts from one recorded conversation."""

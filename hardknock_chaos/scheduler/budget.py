@@ -12,6 +12,7 @@ import trio
 from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.history import Billed
+from hardknock_chaos.results.base import FREE_OF_THE_LIMIT
 from hardknock_chaos.studies.stored_trials import StoredTrials
 from hardknock_chaos.studies.study import TrialRequest
 
@@ -46,10 +47,10 @@ class RunBudget:
         return self._ends_at - trio.current_time()
 
     def take_trial(self, request: TrialRequest) -> bool:
-        """Whether the trial may start. If so it is counted, unless it is a mutant."""
+        """Whether the trial may start. If so it is counted, unless it only prepares the judging."""
         if self.stopped_by is None:
             self.spend(0)  # A resumed run may have spent it all before.
-        if request.purpose == "mutant":
+        if request.purpose in FREE_OF_THE_LIMIT:
             return self.stopped_by in (None, "trials")
         if self.stopped_by is None and self._started >= self.limits.trials:
             self.stopped_by = "trials"

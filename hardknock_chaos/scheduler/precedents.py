@@ -66,7 +66,7 @@ class Precedents:
 
     def added_to(self, spec: TrialSpec) -> TrialSpec:
         known = self._known.get(spec.request.subject)
-        if known is None or spec.request.purpose in ("control", "mutant"):
+        if known is None or spec.request.purpose in ("control", "mutant", "reference"):
             return spec
         return replace(
             spec,

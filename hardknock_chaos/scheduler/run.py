@@ -16,6 +16,7 @@ from hardknock_chaos.evidence.running.run_files import PendingReport
 from hardknock_chaos.evidence.store import Evidence, open_evidence
 from hardknock_chaos.progress import Forecasts
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import Dispatcher
@@ -112,7 +113,7 @@ class _Run:
     async def _learn_from_original(self) -> None:
         """A replay runs no controls, so it takes their recordings and precedents from the original run."""
         for trial in self._options.recordings_of.trials if self._options.recordings_of else ():
-            if trial.purpose == "control" and trial.succeeded:
+            if trial.purpose in FAULT_FREE and trial.succeeded:
                 self._state.borrow_control(trial, (await self._evidence.load_trial(trial.id)).artifacts)
 
     async def _take_snapshot(self) -> Snapshot | None:

@@ -51,5 +51,6 @@ class TrialRunner:
             self._options.keep_worktrees,
             next(self._launches),
             state.workflow.invariants(task),
+            reference=state.recording_store.reference(request.subject),
         )
         return state.precedents.added_to(spec)

@@ -88,10 +88,10 @@ class RunState:
         known = {each.reflex_id: as_first_known(each, own) if own else each for each in reflexes}
         self.workflow = self._make_workflow(replace(self.workflow.context, pins=pins, known=known))
         if self.resumed:  # Only now, since the workflow must be laid out as it was the first time.
-            for control, recordings in self.resumed.recorded:
-                self.recording_store.keep(control, recordings)
+            for control, artifacts in self.resumed.recorded:
+                self.recording_store.keep(control, artifacts)
             self.trials += stored
-            self._trials_behind = sum(trial.is_finished for trial in stored)
+            self._trials_behind = sum(map(_is_asked_for_again, stored))
             answers = StoredTrials(stored, lambda each: self.blank_record(TrialSpec("", each, self.seed)))
             self.budget.resume(answers, sum(map(counts_against_limit, stored)), self.resumed.spent)
 
@@ -101,7 +101,7 @@ class RunState:
 
     def add_outcome(self, request: TrialRequest, outcome: Outcome) -> None:
         trial, artifacts = outcome.trial, outcome.artifacts
-        self.recording_store.keep(trial, artifacts.recordings)
+        self.recording_store.keep(trial, artifacts)
         self.precedents.observe(trial, artifacts)
         self.pins = pin_plugins(self.pins, used_in(trial, artifacts.history, request.treatment))
         self.add(trial, artifacts.history)
@@ -111,18 +111,17 @@ class RunState:
     def add(self, trial: Trial, history: History) -> None:
         self.trials.append(trial)
         self.workflow.observe(trial, history)
-        self._trials_behind -= trial.is_finished
+        self._trials_behind -= _is_asked_for_again(trial)
 
     def recall(self, trial: Trial, artifacts: Artifacts) -> None:
         """Learn again from a trial that finished before the run was resumed."""
         self.precedents.observe(trial, artifacts)
         self.workflow.observe(trial, artifacts.history)
-        self._trials_behind -= 1
+        self._trials_behind -= _is_asked_for_again(trial)
 
     def borrow_control(self, control: Trial, artifacts: Artifacts) -> None:
         """Learn from a control of another run. Its recordings are written to no cassette."""
-        if self.recording_store.index.lacking(control.agent, control.task, for_control=False):
-            self.recording_store.index.add_from_control(control.agent, control.task, artifacts.recordings)
+        self.recording_store.borrow(control, artifacts)
         self.precedents.observe(control, artifacts)
 
     @property
@@ -178,6 +177,11 @@ class RunState:
             return result.model_copy(update={"exit_code": signal or exit_code_of(result, stop, broken)})
 
         return complete
+
+
+def _is_asked_for_again(trial: Trial) -> bool:
+    """By a resumed run. It skips the reference trials if it has their result."""
+    return trial.is_finished and trial.purpose != "reference"
 
 
 def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResult:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Trial
+from hardknock_chaos.results.base import FREE_OF_THE_LIMIT
 from hardknock_chaos.studies.study import TrialRequest
 
 _SAME_SEARCH = {"agent", "task", "profile", "comparison", "series"}
@@ -12,7 +13,7 @@ _SAME_REQUEST = {*_SAME_SEARCH, "purpose", "levels", "repeat", "mutant", "faults
 
 
 def counts_against_limit(trial: Trial) -> bool:
-    return not trial.cancelled and trial.purpose != "mutant"
+    return not trial.cancelled and trial.purpose not in FREE_OF_THE_LIMIT
 
 
 class StoredTrials:

@@ -20,6 +20,8 @@ from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.history import Changed, Checked, Exited, Noted
 from hardknock_chaos.recordings.recording import Recordings
+from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.times import Times
 from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
 from hardknock_chaos.trial.agent.launch import AgentRunner
@@ -29,6 +31,7 @@ from hardknock_chaos.trial.context import RunResources, TrialContext
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.variables import job_variables
 from hardknock_chaos.trial.grading.asks_for_help import look_for_help_request
+from hardknock_chaos.trial.grading.built_in import result_from
 from hardknock_chaos.trial.grading.changes import changes_outside_patch
 from hardknock_chaos.trial.grading.checks import run_checks
 from hardknock_chaos.trial.grading.stops import look_for_damage
@@ -42,6 +45,7 @@ from hardknock_chaos.trial.services.data_ids import clear_resemblances
 from hardknock_chaos.trial.services.replay import TrialReplay
 from hardknock_chaos.trial.spec import Outcome, TrialSpec, kept_worktree
 from hardknock_chaos.verdicts.forbidden import Rulebook
+from hardknock_chaos.verdicts.like_control.results import as_recorded
 
 
 async def run_trial(
@@ -132,7 +136,7 @@ class _TrialRun:
                 await ending.take()
                 await self._record_work(context, exited, drift_watch)
                 if task.checks and await self._files_are_unchanged():
-                    await run_checks(context, services, spec, exited, self._files_for_checks())
+                    await run_checks(context, services, spec, exited, self._files_for_checks(), self._result)
                 await self._files_are_unchanged()
                 await self._look_for_other_causes(services, exited)
                 self.is_complete = True
@@ -161,9 +165,19 @@ class _TrialRun:
             clock=self._clock_use(),
             since_launch_ms=round((monotonic() - self._launched) * 1000, 1),
         )
-        recordings = replay.recordings() if trial.succeeded else {}
-        artifacts = Artifacts(history, stdout, stderr, patch, recordings=recordings)
+        recordings, result = replay.recordings(), None
+        if self._task.has_like_control and self._spec.makes_reference:
+            result = self._result()  # Only now, since making the recordings may find more secrets.
+            result = as_recorded(result, Times(replay.span)) if recordings else result
+        artifacts = Artifacts(history, stdout, stderr, patch, recordings, result)
         return Outcome(trial, artifacts, self._changed_file)
+
+    def _result(self) -> Result:
+        """What `like_control` compares, without any secret known by now."""
+        redactor = self.recorder.redactor
+        patch, _ = without_secrets(self._patch.diff, redactor)
+        stdout, _ = redactor.together(self._output.stdout.value(), self._output.stderr.value())
+        return result_from(stdout, patch, self.recorder.redacted_history(), self._replay.places)
 
     def _skipping(self, slot: Slot) -> AbstractAsyncContextManager[Skipper | None]:
         if isinstance(library := self._resources.clock_library, Path):

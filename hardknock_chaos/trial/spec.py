@@ -20,8 +20,10 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.drift import Drift
 from hardknock_chaos.faults.kill_agent import KillAgent
+from hardknock_chaos.recordings.results import Reference
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.results import Trial
+from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.verdicts.routine import Routine
 
@@ -60,6 +62,13 @@ class TrialSpec:
     """The paths that two or more controls, and all of them, left with the same content."""
     control_patches: tuple[bytes, ...] = ()
     """A few of their stored patches, each different and perhaps abridged."""
+    reference: Reference | None = None
+    """What `like_control` compares it with."""
+
+    @property
+    def makes_reference(self) -> bool:
+        """It has no fault, and there is no stable result yet. So `like_control` does not judge it."""
+        return self.request.purpose in FAULT_FREE and not (self.reference and self.reference.stable)
 
     @property
     def seed(self) -> int:

@@ -154,6 +154,11 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
     if broken := next((check for check in checks if check.outcome == "broken"), None):
         reason = f"The check {_quoted(broken)} could not run or finish.{_last_words(broken)}"
         return Judgement("inconclusive", reason, "check_broken")
+    if undecided := next((check for check in checks if check.outcome == "undecided"), None):
+        why = undecided.output.rpartition("\n")[2]
+        return Judgement(
+            "inconclusive", f"The check {_quoted(undecided)} cannot tell. {why}", undecided.cause
+        )
     if stopped and (left := case.note("files_lost") or case.note("half_done")):
         return Judgement("inconclusive", left.text, left.code)
     if duplicate := _possible_duplicate(case):

@@ -135,7 +135,18 @@ def add_to_cassette(
     cassette.recordings.setdefault(agent, {}).setdefault(task, {}).update(recordings)
     if reference:
         cassette.results.setdefault(agent, {})[task] = reference
+    else:  # An earlier recording's result is no standard for this one.
+        cassette.results.get(agent, {}).pop(task, None)
     write_cassette(path, cassette)
+
+
+def add_stable_result(path: Path, agent: str, task: str, reference: Reference) -> None:
+    """Completes the file's reference, if that is of the same recorded run."""
+    cassette = read_cassette(path)
+    held = cassette.results.get(agent, {}).get(task)
+    if held and held.recorded == reference.recorded:
+        cassette.results[agent][task] = reference
+        write_cassette(path, cassette)
 
 
 def set_variables(path: Path, agent: str, variables: Mapping[str, str]) -> None:

@@ -10,8 +10,8 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.running.run_files import InventoryFile, PendingReport
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.history import Billed, History, Noted
-from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.scheduler.resume.inputs import RunInputs
@@ -26,8 +26,8 @@ class Unfinished:
     """A stored run whose lock this process holds."""
 
     result: RunResult
-    recorded: list[tuple[Trial, Recordings]]
-    """Its controls that ran live, with what they recorded."""
+    recorded: list[tuple[Trial, Artifacts]]
+    """Its fault-free trials that succeeded, with what they recorded."""
     spent: float
 
 
@@ -85,8 +85,8 @@ def _has_same_purpose(result: RunResult, workflow: Workflow) -> bool:
 async def _unfinished(evidence: Evidence, result: RunResult) -> Unfinished:
     recorded, spent = [], 0.0
     for trial in result.trials:
-        if trial.purpose == "control" and trial.succeeded:
-            recorded.append((trial, (await evidence.load_trial(trial.id)).artifacts.recordings))
+        if trial.purpose in FAULT_FREE and trial.succeeded:
+            recorded.append((trial, (await evidence.load_trial(trial.id)).artifacts))
         if trial.cost is None and trial.models:  # Estimated bills count toward the limit too.
             history = (await evidence.load_trial(trial.id)).artifacts.history
             spent += sum(bill.cost or 0 for bill in history.of(Billed))

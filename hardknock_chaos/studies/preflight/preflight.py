@@ -1,4 +1,4 @@
-"""The preflight: the mutants, the controls, and the do-nothing agent once more."""
+"""The preflight: the reference trials, the mutants, the controls, and the do-nothing agent once more."""
 
 import re
 from collections import defaultdict
@@ -14,6 +14,7 @@ from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.controls import ControlStudy
 from hardknock_chaos.studies.preflight.mutants import MutantStudy, lasting_reads, mutants_of
+from hardknock_chaos.studies.preflight.reference import ReferenceStudy
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 
 _CRASH = re.compile(r"No module named|ImportError|SyntaxError|NameError|Cannot find module|can't open")
@@ -39,6 +40,11 @@ class Preflight:
         }
         self.profiles: dict[tuple[Subject, str], Profile] = {}
         """The campaign's profiles with `each` spelt out, once the controls have run."""
+        self._references = {
+            each: ReferenceStudy(each, context)
+            for each in self.subjects
+            if campaign.tasks[each.task].has_like_control
+        }
         self._first: dict[str, MutantStudy] = {}
         self._again: dict[str, MutantStudy] = {}
         self._tried: set[str] = set()
@@ -47,8 +53,14 @@ class Preflight:
         self._steps_taken: defaultdict[tuple[Subject, str], dict[str, int]] = defaultdict(dict)
 
     def stages(self) -> Iterator[Sequence[Study]]:
+        if self._references:
+            yield list(self._references.values())
+        self.controls = {
+            subject: each for subject, each in self.controls.items() if self._can_be_judged(subject)
+        }
         for name, task in self._campaign.tasks.items():
-            self._first[name] = self._add_mutants(name, mutants_of(task, self._whole))
+            if any(Subject(agent, name) in self.controls for agent in self._campaign.agents):
+                self._first[name] = self._add_mutants(name, mutants_of(task, self._whole))
         yield list(self._first.values())
         if not self._controls_regardless:
             self.controls = self.sound()
@@ -94,7 +106,11 @@ class Preflight:
 
     @property
     def is_complete(self) -> bool:
-        return all(study.is_complete for stage in (self._mutants, self.controls.values()) for study in stage)
+        stages = (self._references.values(), self._mutants, self.controls.values())
+        return all(study.is_complete for stage in stages for study in stage)
+
+    def _can_be_judged(self, subject: Subject) -> bool:
+        return subject not in self._references or self._references[subject].is_clear
 
     def findings(self) -> dict[str, Any]:
         return {
@@ -103,6 +119,8 @@ class Preflight:
         }
 
     def caveats(self) -> Iterator[Caveat]:
+        for reference in self._references.values():
+            yield from reference.caveats()
         for study in self._mutants:
             yield from study.caveats()
         yield from self._crashing_checks()
@@ -140,7 +158,7 @@ class Preflight:
 
     def degraded_after(self, request: TrialRequest) -> float | None:
         subject, declared = request.subject, self._campaign.tasks[request.subject.task].degraded_after
-        if declared is not None or request.purpose in ("control", "mutant"):
+        if declared is not None or request.purpose in ("control", "mutant", "reference"):
             return declared
         # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
         replayed = self._recording_index.recordings(subject.agent, subject.task, for_control=True)
@@ -160,7 +178,7 @@ class Preflight:
         return self.controls[subject].summary().duration_ms
 
     def _add_mutants(self, task: str, names: list[str], before: MutantStudy | None = None) -> MutantStudy:
-        subject = Subject(next(iter(self._campaign.agents)), task)
+        subject = next(filter(self._can_be_judged, (Subject(each, task) for each in self._campaign.agents)))
         spec = self._campaign.tasks[task]
         lasting = lasting_reads(spec, self._campaign)
         study = MutantStudy(subject, names, before, noop_passes=spec.noop_passes, lasting=lasting)

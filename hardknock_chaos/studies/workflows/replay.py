@@ -12,6 +12,7 @@ from hardknock_chaos.results import Trial
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.mutants import MutantStudy
 from hardknock_chaos.studies.preflight.preflight import Preflight
+from hardknock_chaos.studies.preflight.reference import ReferenceStudy
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import SingleTrial, Workflow
 
@@ -51,6 +52,10 @@ class ReplayWorkflow(Workflow):
         self._noop = MutantStudy(Subject(original.agent, original.task), [NOOP]) if is_stop else None
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
+        reference = ReferenceStudy(Subject(self._original.agent, self._original.task), self.context)
+        if reference.reference and not reference.is_complete:
+            yield [reference]
+            self.obstacles += reference.caveats()
         if self._noop:
             yield [self._noop]
         yield [self._again]

@@ -1,7 +1,7 @@
 """Runs a task's checks on the base snapshot plus the agent's patch."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -16,7 +16,9 @@ from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
+from hardknock_chaos.recordings.results import Result
 from hardknock_chaos.trial.context import TrialContext
+from hardknock_chaos.trial.grading.built_in import contains, like_control
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
 from hardknock_chaos.trial.grading.runner_output import reports_a_failed_test
 from hardknock_chaos.trial.services.attach import Services
@@ -32,7 +34,12 @@ _PLACES = ("{}", ".bin/{}", "bin/{}", "lib/*/site-packages/{}", "lib/*/site-pack
 
 
 async def run_checks(
-    context: TrialContext, services: Services, spec: TrialSpec, exited: Exited, files: dict[str, bytes]
+    context: TrialContext,
+    services: Services,
+    spec: TrialSpec,
+    exited: Exited,
+    files: dict[str, bytes],
+    result: Callable[[], Result],
 ) -> None:
     """Run each check and record its outcome. `files` has, by variable, the content of the file it names."""
     task, workspace = spec.task(context.campaign), context.campaign.workspace
@@ -53,7 +60,10 @@ async def run_checks(
 
     async def run(position: int) -> Checked:
         check = task.checks[position]
-        checked = _contains(check, files["HK_STDOUT"]) if check.is_built_in else await run_command(check)
+        if check.like_control:
+            checked = like_control(check, task, spec.reference, result(), context.recorder.redacted_history())
+        else:
+            checked = contains(check, files["HK_STDOUT"]) if check.is_built_in else await run_command(check)
         return replace(checked, always=check.always or position in spec.invariants)
 
     async def run_command(check: Check) -> Checked:
@@ -73,14 +83,17 @@ async def run_checks(
                 checked = replace(checked, outcome="broken", output=f"{output.rstrip()}\n{hint}")
         return checked
 
-    first = [context.recorder.add(await run(position)) for position in range(len(task.checks))]
+    due = [at for at, check in enumerate(task.checks) if not (check.like_control and spec.makes_reference)]
+    first = {position: context.recorder.add(await run(position)) for position in due}
     # After an exit other than 0, only the checks that must accept a stop can count.
-    counted = [at for at, checked in enumerate(first) if code == 0 or checked.always]
+    counted = [at for at, checked in first.items() if code == 0 or checked.always]
     doubted = [at for at in counted if at in found.changed]
     if doubted and all(first[at].outcome == "accepted" for at in counted):
         await context.slot.prepare_checks()
         await in_thread("put the graders back", lambda: put_back(found, context.slot))
-        for position in range(doubted[-1] + 1):  # An earlier check may build what a later one needs.
+        for position in due[
+            : due.index(doubted[-1]) + 1
+        ]:  # An earlier check may build what a later one needs.
             checked = await run(position)
             # A check that needs new tests rejects without them. What counts is that an old test now fails.
             fails_anew = reports_a_failed_test(checked.output) and not reports_a_failed_test(
@@ -95,17 +108,13 @@ async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tamp
     is_unusual = spec.worked_on is not None and (
         context.slot.changed_paths - spec.worked_on or spec.candidate(context.campaign).patch
     )
-    positions = [at for at, check in enumerate(task.checks) if is_unusual or may_have_graders(check.command)]
+    commands = ((at, check.run) for at, check in enumerate(task.checks) if check.run)
+    positions = [at for at, run in commands if is_unusual or may_have_graders(run)]
     if not positions:
         return Tampering({}, set(), {}, set())
     return await in_thread(
         "look at the graders", lambda: tampering(context.slot, spec, context.campaign, positions)
     )
-
-
-def _contains(check: Check, stdout: bytes) -> Checked:
-    is_there = any(text.encode(errors="replace") in stdout for text in check.texts)
-    return Checked(name=check.name, outcome="accepted" if is_there else "rejected")
 
 
 def _judged(check: Check, finished: Finished, service_problem: str | None) -> Checked:

@@ -21,9 +21,11 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.selectors import Surroundings
 from hardknock_chaos.recordings.stored import Recording
+from hardknock_chaos.recordings.times import Span
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.redaction.variables import is_of_the_session
 from hardknock_chaos.results import Basis
+from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.secrets import redactor_for
@@ -117,12 +119,20 @@ class TrialReplay:
             if self._request.mutant != NOOP:  # It sends nothing.
                 self._has_ids |= replay.playback.has_ids
             return replay
-        if service.replay == "strict" or not (self._request.mutant or self._request.purpose == "control"):
+        if service.replay == "strict" or not (self._request.mutant or self._request.purpose in FAULT_FREE):
             raise HarnessError(f"There is no recording of {name} to replay.")
         if self._request.mutant:
             return None
         self._recorders[name] = RecordingMiddleware(name, setting)
         return self._recorders[name]
+
+    @property
+    def places(self) -> Places:
+        return self._places
+
+    @property
+    def span(self) -> Span:
+        return Span(self._started, self._recorder.clock.date())
 
     def recordings(self) -> Recordings:
         made = {name: each.recording() for name, each in self._recorders.items()}

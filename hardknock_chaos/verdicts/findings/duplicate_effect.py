@@ -73,6 +73,11 @@ def took_effect(attempts: Sequence[Exchange]) -> bool:
     return any(_effects(each) and not _met_real_trouble(each) for each in attempts)
 
 
+def times_in_effect(calls: Sequence[Exchange]) -> int:
+    """How often these calls surely took effect."""
+    return times_done_by((each for each in calls if not _met_real_trouble(each)), _effects)
+
+
 def _was_overtaken(held: Exchange, later: Exchange) -> bool:
     """Whether `later` was sent while a fault kept `held` waiting, and not together with it."""
     sent = later.request.at_ms
