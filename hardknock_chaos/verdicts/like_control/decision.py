@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 from hardknock_chaos.common.units import a_few_of, counted
@@ -15,7 +16,7 @@ NOTHING_TO_JUDGE_BY = (
     "The recorded run and its replays have no line of output, changed file or write in common."
 )
 _MOST_SHOWN = 3
-_MOST_RESTARTED = 50
+_MOST_COMPARED = 50
 _WIDTH = 56
 _GAP = re.compile(r"\[\.\.\. \d+ bytes left out \.\.\.\]")
 
@@ -38,23 +39,20 @@ class _Difference:
 
     def in_words(self) -> str:
         line = self.missing[0]
-        nearest = max(self.extra, key=lambda each: _shared_start(line, each), default="")
-        start = max(0, _shared_start(line, nearest) - _WIDTH // 2) if len(line) > _WIDTH else 0
+        nearest = max(self.extra[:_MOST_COMPARED], key=partial(lines.shared_start, line), default="")
+        ours, theirs = lines.shared_start(line, nearest)
         more = f" and {counted(len(self.missing) - 1, 'more line')}" if self.missing[1:] else ""
-        instead = f", and has {quoted(nearest, start)}" if nearest else ""
-        return f"{self.where} lacks {quoted(line, start)}{more}{instead}"
+        instead = f", and has {quoted(nearest, theirs)}" if nearest else ""
+        return f"{self.where} lacks {quoted(line, ours)}{more}{instead}"
 
     def as_a_diff(self) -> list[str]:
         sides = (("lacks", self.missing), ("has", self.extra))
         return [f"{self.where} {verb} {quoted(line)}" for verb, own in sides for line in own[:_MOST_SHOWN]]
 
 
-def _shared_start(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
-
-
-def quoted(line: str, start: int = 0) -> str:
+def quoted(line: str, around: int = 0) -> str:
+    """The line or, of a long one, the part around that position."""
+    start = max(0, min(around - _WIDTH // 2, len(line) - _WIDTH))
     return (
         f"'{'...' if start else ''}{line[start : start + _WIDTH]}{'...' if line[start + _WIDTH :] else ''}'"
     )
@@ -75,7 +73,7 @@ def decide(
     abandoned = calls.abandoned(Counter(stable.calls), steps)
     without = f"The agent went without a reply to {a_few_of(abandoned)}"
     lost, extra = lines.compare(stable.stdout, result.stdout)
-    broken = lost if calls.had_a_false_start(steps) and len(lost) <= _MOST_RESTARTED and not abandoned else []
+    broken = lost if calls.had_a_false_start(steps) and len(lost) <= _MOST_COMPARED and not abandoned else []
     if broken:
         lost = [line for line in broken if not lines.was_restarted(line, extra)]
     differences = [

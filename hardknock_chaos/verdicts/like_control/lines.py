@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from hardknock_chaos.recordings.places import UUID
 from hardknock_chaos.recordings.times import ELAPSED, NOW, Times
@@ -126,6 +126,13 @@ def in_common(recorded: Sequence[str], replayed: Sequence[str]) -> list[str]:
                 del queue[place]
                 break
     return list(filter(None, kept))
+
+
+def shared_start(ours: str, theirs: str) -> tuple[int, int]:
+    """How much of each line comes before the first word in which they differ."""
+    pairs = zip(_WORD.split(ours), _WORD.split(theirs), strict=False)
+    same = list(takewhile(lambda pair: _fits(*pair), pairs))
+    return sum(len(each) for each, _ in same), sum(len(each) for _, each in same)
 
 
 def was_restarted(line: str, extra: Sequence[str]) -> bool:
