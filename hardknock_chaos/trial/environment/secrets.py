@@ -9,8 +9,13 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
 from hardknock_chaos.redaction.redactor import Redactor
-from hardknock_chaos.redaction.sensitivity import Sensitivity, credentials_within, sensitivity_of
-from hardknock_chaos.redaction.variables import is_a_url, sensitivity_in_a_file, sensitivity_when_passed
+from hardknock_chaos.redaction.sensitivity import (
+    Sensitivity,
+    credentials_within,
+    has_a_stand_in,
+    sensitivity_of,
+)
+from hardknock_chaos.redaction.variables import sensitivity_in_a_file, sensitivity_when_passed
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _MIN_URL_TOKEN = 20
@@ -34,13 +39,16 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
     owners = campaign.host_users
     for owner in owners:
         yield from ((text, sensitivity_when_passed(name, text)) for name, text in owner.passed().items())
-        for name, value in owner.host.file.values.items():
-            yield value, sensitivity_in_a_file(name, value)
-            yield from ((each.value, Sensitivity.CREDENTIAL) for each in in_text(value) if is_a_url(value))
+        yield from (
+            (text, sensitivity_in_a_file(name, text)) for name, text in owner.host.file.values.items()
+        )
     # Commands such as `setup` get the host's whole environment, and may print it.
     environments = [os.environ, *(owner.env for owner in owners)]
+    environments += [owner.host.file.values for owner in owners]
     environments += [candidate.env for candidate in campaign.candidates.values()]
     for name, value in (setting for each in environments for setting in each.items()):
+        if has_a_stand_in(value):  # It was rated above, as the real value was.
+            continue
         if _SECRET_NAME.search(name) and not names_in(value):
             yield value, sensitivity_when_passed(name, value)
         elif not names_in(value) and (is_secret(name, value, "field") or ("@" in value and "://" in value)):

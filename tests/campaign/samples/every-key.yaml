@@ -16,6 +16,7 @@ agents:
       PORT: "8080"
       DEBUG: "no"
     pass_env: [PATH]
+    env_file: /dev/null
     files: [fix.patch]
     version: agent --version
     home_files:
