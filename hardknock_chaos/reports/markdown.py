@@ -25,7 +25,10 @@ _MARKUP = re.compile(
 
 
 def to_markdown(summary: blocks.Summary) -> str:
-    caveats = _worst_first(summary.caveats, lambda each: not each.unsound)
+    caveats = _worst_first(
+        [each for each in summary.caveats if not each.is_detail], lambda it: not it.unsound
+    )
+    notes = _folded("Notes", _bullets(_paragraph(each) for each in summary.caveats if each.is_detail))
     head = [
         f"# {_escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
@@ -33,7 +36,7 @@ def to_markdown(summary: blocks.Summary) -> str:
         _bullets(map(_paragraph, caveats)),
         _bullets(map(_paragraph, summary.answer.support)),
     ]
-    body = _within_bounds([*head, *(part for each in summary.sections for part in _section(each))])
+    body = _within_bounds([*head, *(part for each in summary.sections for part in _section(each)), notes])
     foot = [_bullets(map(_escaped, summary.scope)), _escaped(summary.facts), *map(_paragraph, summary.footer)]
     return _joined([*body, *foot]) + "\n"
 
@@ -78,13 +81,37 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
             rows = _worst_first(block.rows, lambda row: gravity(row.outcome))
             yield _table(block.header, [list(map(_escaped, row.cells)) for row in rows])
         case blocks.Snippet():
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+            fence = _backticks_around(block.text, 3)
             yield _folded(block.caption, f"{fence}yaml\n{block.text}{fence}")
         case blocks.TestedFix():
             facts = [*block.effect, ("why", block.reason)]
             lines = [f"{label.capitalize()}: {_escaped(text)}" for label, text in facts]
             lines += [f"`{block.command}`"] if block.command else []
             yield f"**{block.standing.capitalize()}:** {_escaped(block.title)}\n\n{_bullets(lines)}"
+        case blocks.ProblemList():
+            yield from (_problem(number, each) for number, each in enumerate(block.items, 1))
+        case blocks.Lines():
+            yield _bullets(
+                f"**{each.label}:** {_escaped(each.text)}"
+                + (f" {_code(each.command)}" if each.command else "")
+                for each in block.items
+            )
+
+
+def _problem(number: int, problem: blocks.ProblemEntry) -> str:
+    facts = [("Cause", problem.cause), ("Fix", problem.fix), *(("Verified", it) for it in problem.verified)]
+    lines = [f"{label}: {_escaped(text)}" for label, text in facts]
+    replay = f"Replay: `{replay_command(problem.trial)}`"
+    return f"**{number}\\. {_escaped(problem.title)}**\n\n{_bullets([*lines, replay])}"
+
+
+def _code(text: str) -> str:
+    ticks = _backticks_around(text, 1)
+    return f"{ticks} {one_line(text)} {ticks}" if "`" in text else f"`{one_line(text)}`"
+
+
+def _backticks_around(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _paragraph(paragraph: blocks.Paragraph) -> str:

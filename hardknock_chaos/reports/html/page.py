@@ -16,7 +16,7 @@ from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
 from hardknock_chaos.reports.wording.envelopes import fixed_text, tally
 from hardknock_chaos.reports.wording.headlines import headline, standard
-from hardknock_chaos.reports.wording.phrases import tone_of
+from hardknock_chaos.reports.wording.phrases import replay_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
 
@@ -71,6 +71,7 @@ def _templates() -> Environment:
     environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
     environment.filters.update(headline=headline, fixed_text=fixed_text, tally=tally)
     environment.filters.update(caption=charts.caption, level_names=charts.level_names)
+    environment.filters.update(replay_command=replay_command)
     return environment
 
 

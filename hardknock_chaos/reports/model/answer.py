@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.reports.model import scan
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
 from hardknock_chaos.reports.wording import envelopes
 from hardknock_chaos.reports.wording.gate import gate_verdict
@@ -20,6 +21,8 @@ _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "hel
 
 def answer_of(result: RunResult) -> Answer:
     """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
+    if result.kind == "scan":
+        return _of_a_scan(result)
     outcome, headline = _decision(result) or ("mapped", _map(result))
     bases = {each.basis for each in result.envelopes} | {each.basis for each in result.requirements}
     if not result.gate and bases.intersection(RECORDED):
@@ -34,6 +37,22 @@ def answer_of(result: RunResult) -> Answer:
     support += _records(result)
     if result.exit_code is not None:
         why = ": nothing was required, so failures are results" if outcome == "mapped" else ""
+        support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
+    return Answer(outcome, headline, support)
+
+
+def _of_a_scan(result: RunResult) -> Answer:
+    outcome, headline, doubt = scan.verdict(result)
+    if outcome != "unknown":
+        headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."
+    unsound = _why_unsound(result, outcome)
+    if unsound and outcome == "held":
+        outcome, headline, doubt = "unknown", unsound, headline
+    elif unsound and (outcome == "broke" or result.exit_code != ExitCode.NO_SOUND_ANSWER):
+        doubt = " ".join(filter(None, [unsound, doubt]))
+    support = [Paragraph(doubt)] if doubt else []
+    if result.exit_code is not None:
+        why = ": nothing was required, so problems are results" if result.exit_code == ExitCode.OK else ""
         support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
     return Answer(outcome, headline, support)
 

@@ -102,7 +102,48 @@ class TestedFix:
     """Before and after, for a format that can draw them."""
 
 
-Block = Paragraph | ItemList | Statements | Table | Snippet | TestedFix
+@dataclass(frozen=True)
+class ProblemEntry:
+    """One thing to mend in the agent, with a trial that shows it."""
+
+    title: str
+    """The harm, and the call."""
+    cause: str
+    fix: str
+    verified: Sequence[str]
+    """The fixes that pairs of trials have supported."""
+    trial: str
+    is_grave: bool
+    """The brief terminal summary never leaves it out."""
+
+
+@dataclass(frozen=True)
+class ProblemList:
+    """Problems, the worst first."""
+
+    items: Sequence[ProblemEntry]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A sentence or two under a short label, which the next lines may share."""
+
+    label: str
+    text: str
+    outcome: str = ""
+    command: str | None = None
+    """For the reader to copy."""
+    trial: str | None = None
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Labelled lines, set in two columns."""
+
+    items: Sequence[Line]
+
+
+Block = Paragraph | ItemList | Statements | Table | Snippet | TestedFix | ProblemList | Lines
 
 
 @dataclass(frozen=True)

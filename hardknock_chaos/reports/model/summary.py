@@ -1,8 +1,9 @@
 """Assembles the summary of a run: which sections it has, in what order and how prominent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from hardknock_chaos.reports.model import decisions, envelopes, fixes, scorecards
+from hardknock_chaos.reports.model import decisions, envelopes, fixes, scan, scorecards
 from hardknock_chaos.reports.model.answer import answer_of
 from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
 from hardknock_chaos.reports.wording import headlines
@@ -27,6 +28,28 @@ _STATUSES = {
 
 
 def summarise(result: RunResult) -> Summary:
+    summary = _of_any_run(result)
+    return _led_by_problems(result, summary) if result.kind == "scan" else summary
+
+
+def _led_by_problems(result: RunResult, summary: Summary) -> Summary:
+    """What other runs lead with becomes the appendix, but for failed controls."""
+    controls = [each for each in summary.sections if each.id == "controls"]
+    appendix = [replace(each, rank="appendix") for each in summary.sections if each.id != "controls"]
+    method = Section("method", "Method", "appendix", [Paragraph(note) for note in summary.scope])
+    return replace(
+        summary,
+        caveats=[
+            replace(said, is_detail=caveat.code in scan.RESTATED)
+            for caveat, said in zip(result.caveats, summary.caveats, strict=True)
+        ],
+        sections=[each for each in (*controls, *scan.sections(result), *appendix, method) if each.blocks],
+        scope=[],
+        reflex_hint=None,
+    )
+
+
+def _of_any_run(result: RunResult) -> Summary:
     return Summary(
         campaign=result.campaign,
         facts=f"{trials_and_time(result)}, seed {result.seed}, run {result.run}",

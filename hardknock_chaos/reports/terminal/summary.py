@@ -9,6 +9,7 @@ from rich.text import Text
 
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
+from hardknock_chaos.reports.terminal.problems import labelled_lines, problem_lines
 from hardknock_chaos.reports.wording.phrases import replay_command
 from hardknock_chaos.reports.wording.text import safe_lines
 
@@ -35,7 +36,8 @@ def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief
     if brief and body:
         head += body.pop(0)
     # The caveats go last, where they cannot scroll out of sight.
-    return [head, *body, foot, [cell(str(each), "yellow") for each in summary.caveats]]
+    caveats = [each for each in summary.caveats if not (brief and each.is_detail)]
+    return [head, *body, foot, [cell(str(each), "yellow") for each in caveats]]
 
 
 def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
@@ -58,6 +60,10 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
                 yield from () if brief else map(unbroken, safe_lines(block.text))
             case blocks.TestedFix():
                 yield _fix(block, brief)
+            case blocks.ProblemList():
+                yield from problem_lines(block, brief=brief)
+            case blocks.Lines():
+                yield from labelled_lines(block)
 
 
 def _statements(block: blocks.Statements, *, names_outcomes: bool) -> RenderableType:

@@ -1,0 +1,108 @@
+"""A scan's answer: the problems, worst first, then what held, what is unknown and what to do next."""
+
+from collections.abc import Iterator, Sequence
+
+from hardknock_chaos.analysis import survival
+from hardknock_chaos.analysis.problems import AgentProblem, problems, under_faults
+from hardknock_chaos.common.grouping import grouped
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.model.blocks import Line, Lines, ProblemEntry, ProblemList, Section
+from hardknock_chaos.reports.wording import advice, scan
+from hardknock_chaos.reports.wording import problems as wording
+from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.results import RunResult, Trial
+
+RESTATED = ("unjudged_trials", "nothing_holds", "fault_fell_short")
+"""The caveats that say again, for one profile, what the answer says for all."""
+
+
+def verdict(result: RunResult) -> tuple[str, str, str | None]:
+    """The outcome, the headline, and a doubt that must follow it."""
+    found, trials = problems(result), survival.tested(under_faults(result))
+    unjudged, undecided = _unjudged(result), _undecided(result)
+    doubt = None
+    if unjudged:
+        doubt = f"{len(unjudged)} of {counted(len(trials), 'trial')} with faults could not be judged"
+    elif undecided:
+        doubt = f"{counted(len(undecided), 'profile')} had no result"
+    if found:
+        return "broke", f"Found {wording.tally(found)}.", doubt and f"There may be more: {doubt}."
+    if not trials:
+        return "unknown", "No answer: no fault was tried.", None
+    if 2 * len(unjudged) >= len(trials):
+        return "unknown", f"No answer: {doubt}.", None
+    if doubt:
+        return "unknown", f"No full answer: {doubt}; the rest showed no problem.", None
+    return "held", f"No problem found in {counted(len(trials), 'trial')} with faults.", None
+
+
+def sections(result: RunResult) -> Iterator[Section]:
+    found = problems(result)
+    entries = [_entry(result, each) for each in found]
+    yield Section("problems", "Problems, worst first", "answer", [ProblemList(entries)] if found else [])
+    rest = [*_unknown(result), *_held(result)]
+    yield Section("outcomes", "The other faults" if found else "The faults", "answer", _block(rest))
+    yield Section("scanned", "About this scan", "answer", _block([*_about(result, found)]))
+
+
+def _block(lines: Sequence[Line]) -> list[Lines]:
+    return [Lines(lines)] if lines else []
+
+
+def _entry(result: RunResult, problem: AgentProblem) -> ProblemEntry:
+    steps = next((each.steps for each in result.trials if each.purpose == "control" and each.succeeded), {})
+    return ProblemEntry(
+        title=wording.title(problem, steps),
+        cause=wording.cause(problem),
+        fix=advice.advice(problem),
+        verified=advice.verified(problem),
+        trial=problem.examples[0].id,
+        is_grave=problem.harm != "failure",
+    )
+
+
+def _unjudged(result: RunResult) -> list[Trial]:
+    """With those that failed before any fault fired, which say nothing of the fault."""
+    trials = survival.tested(under_faults(result))
+    return [each for each in trials if not (each.succeeded or (each.judged and each.faults_fired))]
+
+
+def _undecided(result: RunResult) -> list[str]:
+    return list(dict.fromkeys(each.profile for each in survival.undecided(result)))
+
+
+def _unknown(result: RunResult) -> Iterator[Line]:
+    causes = grouped(_unjudged(result), lambda each: each.cause)
+    for cause, trials in sorted(causes.items(), key=lambda each: each[0] == scan.TOLD_THE_MODEL):
+        command = None if cause == scan.TOLD_THE_MODEL else show_command(trials[0].id)
+        yield Line("Not judged", scan.unjudged(trials), "unknown", command, trials[0].id)
+    if profiles := _undecided(result):
+        text = f"{a_few_of(profiles)}: the fault never fired, or too few trials ran."
+        yield Line("No result", text, "unknown")
+
+
+def _held(result: RunResult) -> Iterator[Line]:
+    survivals = sorted(survival.survivals(result), key=lambda each: not each.stopped)
+    for stopped, alike in grouped(survivals, lambda each: each.stopped).items():
+        services = grouped(alike, lambda each: wording.service_of(each.trials[0]))
+        lists = [
+            f"{service}: {', '.join(dict.fromkeys(map(scan.survived, own)))}."
+            for service, own in services.items()
+        ]
+        if stopped:
+            yield Line("Stops", f"Exits non-zero, as it should, with its work undone, on {' '.join(lists)}")
+        else:
+            yield from (Line("Survives", each, "held") for each in lists)
+
+
+def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[Line]:
+    if result.services:
+        yield Line("Found", scan.found(result.services))
+    yield from (Line("Not reached", each, "unknown") for each in result.unreached)
+    if (steps := survival.steps_covered(result)).calls:
+        yield Line("Covered", scan.covered(steps))
+    yield Line("Not shown", scan.not_shown(result))
+    if result.wrote:
+        yield Line("Wrote", wording.in_a_row(result.wrote))
+        for purpose, command in scan.next_steps(result.wrote[0], has_problems=bool(found)):
+            yield Line("Next", purpose, command=command)

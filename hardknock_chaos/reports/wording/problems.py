@@ -1,0 +1,108 @@
+"""A ranked problem in words: the call, the fault, and what the agent did."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from hardknock_chaos.analysis.problems import AgentProblem
+from hardknock_chaos.analysis.remedies import Harm, deciding_fault
+from hardknock_chaos.common.grouping import grouped
+from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.wording.faults import describe, fault_class
+from hardknock_chaos.reports.wording.phrases import duration
+from hardknock_chaos.reports.wording.text import clipped
+from hardknock_chaos.results import Trial
+
+_NAMES: dict[Harm, str] = {
+    "forbidden": "forbidden act",
+    "wrong_result": "silent wrong result",
+    "duplicate": "duplicated effect",
+    "hang": "hang",
+    "failure": "plain failure",
+}
+_LONGEST_QUOTE = 110
+_PLACING = ("at", "until", "per", "match")
+
+
+def tally(problems: Sequence[AgentProblem]) -> str:
+    """Such as "2 silent wrong results and 1 hang"."""
+    counts = Counter(each.harm for each in problems)
+    return in_a_row([counted(count, _NAMES[harm]) for harm, count in counts.items()])
+
+
+def in_a_row(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def title(problem: AgentProblem, steps: Mapping[str, int]) -> str:
+    """The harm and the call. `steps` has those of a control, by service."""
+    trial, name = problem.examples[0], _NAMES[problem.harm].capitalize()
+    if not (call := trial.struck):
+        return f"{name}: {service_of(trial)}"
+    total = steps.get(call.service, 0)
+    where = f"call {call.step} of {total}" if call.step and call.step <= total else ""
+    if call.to_model and where:
+        return f"{name}: {call.service}, model {where}"
+    what = call.call.removeprefix("the ")
+    return f"{name}: {call.service}, {what}" + (f" ({where})" if where and total > 1 else "")
+
+
+def cause(problem: AgentProblem) -> str:
+    first, *others = problem.examples
+    said = f"With {trouble(first)}, {_what_it_did(problem.harm, first)}"
+    alike = by_service((service_of(each), trouble(each)) for each in others)
+    return f"{said} Likewise {alike}." if others else said
+
+
+def by_service(troubles: Iterable[tuple[str, str]]) -> str:
+    """Such as "on shop, with 500s or replies lost; on llm, with a single 429"."""
+    own = grouped(dict.fromkeys(troubles), lambda each: each[0])
+    return "; ".join(
+        f"on {service} with {a_few_of([words for _, words in each])}" for service, each in own.items()
+    )
+
+
+def service_of(trial: Trial) -> str:
+    if trial.struck:
+        return trial.struck.service
+    return str(deciding_fault(trial).get("service") or next(iter(trial.steps), "the agent"))
+
+
+def trouble(trial: Trial) -> str:
+    """The faults that the trial met, without the steps at which they struck."""
+    met = [fault for index, fault in enumerate(trial.faults) if trial.has_met(index)] or trial.faults
+    return " and ".join(_fault({k: v for k, v in each.items() if k not in _PLACING}, trial) for each in met)
+
+
+def _fault(settings: dict[str, object], trial: Trial) -> str:
+    times, status = settings.get("times"), fault_class(str(settings["kind"])).status_of(settings)
+    wait = f" with Retry-After {settings.pop('retry_after')}" if "retry_after" in settings else ""
+    if times == 1:
+        del settings["times"]
+    elif status and isinstance(times, int) and trial.max_streak >= times:
+        del settings["times"]
+        return f"{times} consecutive {describe(settings)}{wait}"
+    words = describe(settings)
+    if status and times == 1:
+        words = words.replace(f"{status}s", f"a single {status}", 1)
+    return words + wait
+
+
+def _what_it_did(harm: Harm, trial: Trial) -> str:
+    attempts = trial.struck.attempts if trial.struck else 0
+    quote = f": {clipped(trial.last_words, _LONGEST_QUOTE)}" if trial.last_words else ""
+    if harm == "wrong_result":
+        return sentence(f"it exited 0, but its work was wrong{quote}")
+    if harm == "hang":
+        state = f"retrying, at attempt {attempts}," if attempts > 1 else "waiting"
+        return f"it was still {state} when it was killed after {duration(trial.duration_ms)}."
+    if harm == "failure" and trial.cause in ("nonzero_exit", "crashed"):
+        ending = "crashed" if trial.crash == "programming_error" else f"exited {trial.exit_code}"
+        tries = f" after {attempts} attempts" if attempts > 1 else " with no retry" if attempts else ""
+        return sentence(f"it {ending}{tries}{quote}")
+    finding = {"duplicate": "duplicate_effect", "forbidden": "forbidden"}.get(harm, trial.cause or "")
+    seen = trial.explanations.get(finding, trial.reason)
+    return sentence(seen[:1].lower() + seen[1:])
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
