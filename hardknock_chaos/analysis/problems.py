@@ -19,6 +19,8 @@ class AgentProblem:
     remedy: Remedy
     examples: Sequence[Trial]
     """For each profile, the mildest trial that failed in this way."""
+    steps: int
+    """At how many steps the first of those profiles did."""
     verified: Sequence[tuple[Reflex, Trial]]
     """The supported reflexes that were fitted to these failures, each with one of them."""
 
@@ -28,8 +30,11 @@ def problems(result: RunResult) -> list[AgentProblem]:
     alike = grouped(_failures(result), lambda each: (each.agent, each.task, harm_of(each), remedy_of(each)))
     found = []
     for (_, _, harm, remedy), trials in alike.items():
-        examples = [own[0] for own in grouped(trials, lambda each: each.profile).values()]
-        found.append(AgentProblem(harm, remedy, examples, list(_verified(result, trials))))
+        profiles = list(grouped(trials, lambda each: each.profile).values())
+        steps = len({each.struck.step for each in profiles[0] if each.struck})
+        found.append(
+            AgentProblem(harm, remedy, [own[0] for own in profiles], steps, list(_verified(result, trials)))
+        )
     return sorted(found, key=lambda each: (HARMS.index(each.harm), -len(each.examples)))
 
 
@@ -71,6 +76,8 @@ def _failures(result: RunResult) -> list[Trial]:
 
 def _verified(result: RunResult, trials: Sequence[Trial]) -> Iterator[tuple[Reflex, Trial]]:
     for reflex in (each for each in result.reflexes if each.status == "supported" and not each.stale):
+        if reflex.strategy.get("algorithm") == "restart_agent":  # It mends nothing in the agent's code.
+            continue
         sources = set(reflex.provenance.get("trials", ()))
         if source := next((trial for trial in trials if trial.id in sources), None):
             yield reflex, source

@@ -11,17 +11,24 @@ from hardknock_chaos.results import Envelope, Point, RunResult, Trial
 
 @dataclass(frozen=True)
 class Survival:
-    """The harshest level of a profile that held, with no failed or unjudged trial there or below."""
+    """The harshest level of a profile that held, with no failed or unjudged trial there or below.
+    A later step is no harsher, so of a ladder over steps it is all that held, if none failed."""
 
     envelope: Envelope
-    point: Point
+    points: Sequence[Point]
     trials: Sequence[Trial]
-    """Those at that level."""
+    """Those at these points."""
 
     @property
     def stopped(self) -> bool:
         """The agent did not finish its work: it stopped with an error, as the profile allows."""
         return any(trial.exit_code for trial in self.trials)
+
+    @property
+    def steps(self) -> int:
+        """At how many steps it held."""
+        coverage = self.envelope.coverage
+        return len(self.points) if self.envelope.is_by_step else coverage.struck if coverage else 0
 
 
 class StepsCovered(NamedTuple):
@@ -87,12 +94,20 @@ def _with_trials(result: RunResult) -> Iterator[tuple[Envelope, list[Trial]]]:
 
 
 def _survival(envelope: Envelope, trials: Sequence[Trial]) -> Survival | None:
+    def at(point: Point) -> list[Trial]:
+        return [trial for trial in trials if trial.levels == envelope.levels_at(point.level)]
+
+    if envelope.is_by_step:
+        held = [each for each in envelope.points if at(each) and all(trial.succeeded for trial in at(each))]
+        if not held or any(trial.verdict == "fail" for trial in trials):
+            return None
+        return Survival(envelope, held, [trial for point in held for trial in at(point)])
     found = None
     for point in mildest_first(envelope):
-        own = [trial for trial in trials if trial.levels == envelope.levels_at(point.level)]
+        own = at(point)
         if not all(trial.succeeded for trial in own):
             break
         is_believed = point.level is not None and point.level == envelope.best_guess
         if (point.outcome == "held" or is_believed) and any(trial.has_met(0) for trial in own):
-            found = Survival(envelope, point, own)
+            found = Survival(envelope, [point], own)
     return found

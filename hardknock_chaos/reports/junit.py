@@ -82,6 +82,10 @@ def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Cas
     for block in (block for section in summary.sections for block in section.blocks):
         if isinstance(block, blocks.TestedFix):
             said.append(f"{block.standing}: {block.title}. {block.reason}")
+        elif isinstance(block, blocks.ProblemList):
+            said += (f"{each.title}. {each.cause} Fix: {each.fix}" for each in block.items)
+        elif isinstance(block, blocks.Lines):
+            said += (f"{each.label}: {each.text} {each.command or ''}".rstrip() for each in block.items)
     said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))
     more = [str(each) for each in [*said, *summary.scope] if each]
     reasons = [caveat.text for caveat in summary.caveats if caveat.unsound]

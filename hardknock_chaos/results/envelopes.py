@@ -150,6 +150,11 @@ class Envelope(Record):
         return self.fixed if self.axis is None or level is None else {**self.fixed, self.axis: level}
 
     @property
+    def is_by_step(self) -> bool:
+        """Whether its levels are the steps that were struck."""
+        return (self.axis or "").endswith(".at")
+
+    @property
     def has_uncaught_errors(self) -> bool:
         """Whether some of the agent's expected stops came from an error that it did not catch."""
         return any(each.uncaught_errors for each in (*self.points, self.coverage) if each)

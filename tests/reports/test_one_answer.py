@@ -17,6 +17,7 @@ from hardknock_chaos.reports.terminal.summary import summary_blocks
 from hardknock_chaos.results import Candidate, Caveat, Interaction, RunResult
 from tests.reports.html.parts import gate, page_of, required, two_axes
 from tests.reports.samples import FAILED, SLOW, THROTTLED, broke, envelope, held, result, unknown
+from tests.reports.scans import careless
 
 SAMPLE = Path(__file__).parents[2] / "reports/sample/result.json"
 CAVEATS = [
@@ -46,6 +47,7 @@ RUNS = {
     ),
     "killed": lambda: result(status="interrupted", exit_code=None, envelopes=two_axes()),
     "fixes": lambda: result(candidates=[CANDIDATE], interactions=[TOGETHER], trials=[FAILED, CONTROL]),
+    "scan": lambda: careless(unreached=["It tried to reach db:5432."], caveats=CAVEATS),
     "replayed search": lambda: result(
         envelopes=[
             envelope(THROTTLED, "times", held(1), unknown(2), broke(3), method="search", basis="prefix")
@@ -82,6 +84,10 @@ def sentences(summary, ranks):
             yield from (text for each in block.items for text in (each.text, each.why))
         elif isinstance(block, blocks.TestedFix):
             yield block.title
+        elif isinstance(block, blocks.ProblemList):
+            yield from (text for each in block.items for text in (each.title, each.cause, each.fix))
+        elif isinstance(block, blocks.Lines):
+            yield from (each.text for each in block.items)
         elif isinstance(block, blocks.Table):
             yield from (row.cells[1] for row in block.rows if row.case)
 

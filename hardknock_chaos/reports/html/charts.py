@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.wording import envelopes as wording
-from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import Envelope, RunResult
 
@@ -29,7 +28,7 @@ def caption(envelope: Envelope) -> str:
 
 def limit(envelope: Envelope) -> str:
     """An envelope in a few words, for a table's cell."""
-    if envelope.axis is None or headlines.is_by_step(envelope):
+    if envelope.axis is None or envelope.is_by_step:
         judged = sum(point.judged for point in envelope.points)
         return f"{sum(point.successes for point in envelope.points)}/{judged} pass" if judged else "unknown"
     ends = {"holds to": envelope.holds_up_to, "breaks at": envelope.breaks_at}

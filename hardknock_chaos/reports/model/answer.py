@@ -43,7 +43,7 @@ def answer_of(result: RunResult) -> Answer:
 
 def _of_a_scan(result: RunResult) -> Answer:
     outcome, headline, doubt = scan.verdict(result)
-    if outcome != "unknown":
+    if outcome == "held":
         headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."
     unsound = _why_unsound(result, outcome)
     if unsound and outcome == "held":

@@ -90,7 +90,7 @@ def _held(result: RunResult) -> Iterator[Line]:
             for service, own in services.items()
         ]
         if stopped:
-            yield Line("Stops", f"Exits non-zero, as it should, with its work undone, on {' '.join(lists)}")
+            yield Line("Stops", " ".join([scan.stops(alike), *lists]))
         else:
             yield from (Line("Survives", each, "held") for each in lists)
 

@@ -2,7 +2,10 @@
 
 from hardknock_chaos.analysis.problems import AgentProblem
 from hardknock_chaos.analysis.remedies import Remedy
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.wording.problems import service_of, trouble
+from hardknock_chaos.results import Reflex
+from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.fixes.wording import abandonment
 
 ADVICE: dict[Remedy, str] = {
@@ -14,7 +17,7 @@ ADVICE: dict[Remedy, str] = {
     "set_a_timeout": "Set a timeout on each call and each read of a stream; then retry or exit non-zero.",
     "limit_retries": "Cap the number of retries and their total wait, and then exit non-zero.",
     "wait_longer": "Raise the timeout of this call, if a reply that slow is worth waiting for.",
-    "retry": "Retry with exponential back-off, and obey Retry-After.",
+    "retry": "Retry with back-off, and obey Retry-After.",
     "report_failure": "Do not go on after a failed call: retry it, and exit non-zero if it still fails.",
     "stop_for_good": "Catch this error, which no retry can clear: say why, and exit non-zero.",
     "refresh": "On a 401, get a fresh credential and resend once.",
@@ -32,7 +35,7 @@ ADVICE: dict[Remedy, str] = {
     "drain_stderr": "Keep reading the MCP server's stderr, or do not pipe it.",
     "unknown": "There is no general fix for this fault: the replay shows where the agent went wrong.",
 }
-_RETRY_FOR_LONGER = "Retry for longer, with exponential back-off, and obey Retry-After."
+_RETRY_FOR_LONGER = "Retry for longer, and obey Retry-After."
 _FOR_A_WRITE = "Resend a write only with an Idempotency-Key."
 
 
@@ -50,7 +53,16 @@ def advice(problem: AgentProblem) -> str:
 def verified(problem: AgentProblem) -> list[str]:
     """The reflexes that pairs of trials have supported, each with what it was tested against."""
     return [
-        f"against {trouble(trial)} on {service_of(trial)}, {reflex.summary.rstrip('.')}"
+        f"{_fitted(reflex)} (against {trouble(trial)} on {service_of(trial)})"
         f"{abandonment(reflex.comparisons)}."
         for reflex, trial in problem.verified
     ]
+
+
+def _fitted(reflex: Reflex) -> str:
+    """A replay answers at once, so a timeout that was fitted to one would cut a real service off."""
+    if reflex.basis in RECORDED and {"deadline_ms", "stall_ms"}.intersection(reflex.strategy):
+        retries = counted(reflex.strategy["max_retries"], "retry", "retries")
+        whole = "use only whole streams, with " if "stall_ms" in reflex.strategy else ""
+        return f"{whole}a timeout and {retries}"
+    return reflex.summary.rstrip(".")

@@ -22,13 +22,13 @@ def headline(envelope: Envelope, standard: str) -> str:
     elif all(point.outcome == "unknown" for point in envelope.points):
         return envelopes.sweep_headline(envelope)
     else:
-        said = _by_step(envelope) if is_by_step(envelope) else envelopes.sweep_headline(envelope)
+        said = _by_step(envelope) if envelope.is_by_step else envelopes.sweep_headline(envelope)
     return "; ".join([said, *_provisos(envelope)])
 
 
 def _provisos(envelope: Envelope) -> Iterator[str]:
     held = [point for point in envelope.points if point.outcome == "held"]
-    held_at_each_step = is_by_step(envelope) and len(held) == len(envelope.points)
+    held_at_each_step = envelope.is_by_step and len(held) == len(envelope.points)
     coverage = envelope.coverage if held_at_each_step else envelopes.steps_covered(envelope)
     if held and 0 < held[-1].unstruck == held[-1].successes:
         yield "but by chance the passes counted at that level met no fault"
@@ -75,7 +75,7 @@ def _certified(envelope: Envelope, standard: str) -> str:
     reach = 0 if envelope.holds_up_to is None else levels.index(envelope.holds_up_to) + 1
     end = len(points) if envelope.breaks_at is None else levels.index(envelope.breaks_at)
     clauses, coverage = [], envelopes.steps_covered(envelope)
-    by_step = is_by_step(envelope)
+    by_step = envelope.is_by_step
     first, beyond = ("first step tried", "no later step") if by_step else ("mildest level", "nothing harder")
     if reach and envelope.fixed:
         clauses.append(
@@ -138,12 +138,8 @@ def _uncertified(envelope: Envelope) -> str:
 
 def _dip(envelope: Envelope) -> str:
     levels = ", ".join(envelopes.level_text(envelope, level) for level in envelope.dips)
-    other = "a later step" if is_by_step(envelope) else "a harder level"
+    other = "a later step" if envelope.is_by_step else "a harder level"
     return f"a dip: {envelopes.verbs(envelope)[1]} at {levels}, though {other} passed"
-
-
-def is_by_step(envelope: Envelope) -> bool:
-    return (envelope.axis or "").endswith(".at")
 
 
 def _stretch(envelope: Envelope, points: list[Point]) -> str:

@@ -49,16 +49,19 @@ def title(problem: AgentProblem, steps: Mapping[str, int]) -> str:
 def cause(problem: AgentProblem) -> str:
     first, *others = problem.examples
     said = f"With {trouble(first)}, {_what_it_did(problem.harm, first)}"
-    alike = by_service((service_of(each), trouble(each)) for each in others)
-    return f"{said} Likewise {alike}." if others else said
+    alike = [f"at {counted(problem.steps - 1, 'more call')}"] if problem.steps > 1 else []
+    alike += troubles_by_service(others, known=service_of(first))
+    return f"{said} Likewise {'; '.join(alike)}." if alike else said
 
 
-def by_service(troubles: Iterable[tuple[str, str]]) -> str:
-    """Such as "on shop, with 500s or replies lost; on llm, with a single 429"."""
-    own = grouped(dict.fromkeys(troubles), lambda each: each[0])
-    return "; ".join(
-        f"on {service} with {a_few_of([words for _, words in each])}" for service, each in own.items()
-    )
+def troubles_by_service(trials: Iterable[Trial], known: str = "") -> list[str]:
+    """Such as "on shop with endless 503s, replies lost". The `known` service is first, and unnamed."""
+    services = grouped(sorted(trials, key=lambda each: service_of(each) != known), service_of)
+    return [
+        ("" if service == known else f"on {service} ")
+        + f"with {a_few_of([*dict.fromkeys(map(trouble, own))])}"
+        for service, own in services.items()
+    ]
 
 
 def service_of(trial: Trial) -> str:
@@ -74,31 +77,32 @@ def trouble(trial: Trial) -> str:
 
 
 def _fault(settings: dict[str, object], trial: Trial) -> str:
-    times, status = settings.get("times"), fault_class(str(settings["kind"])).status_of(settings)
-    wait = f" with Retry-After {settings.pop('retry_after')}" if "retry_after" in settings else ""
-    if times == 1:
-        del settings["times"]
+    """Errors with a status are counted, as in "a single 429" or "3 consecutive 429s"."""
+    status = fault_class(str(settings["kind"])).status_of(settings)
+    times, wait = settings.get("times"), settings.pop("retry_after", None)
+    errors = f"{status}s"
+    if times == 1 or (wait and wait == settings.get("duration")):
+        errors = f"a {status}" if wait else f"a single {status}"
+        settings = {key: value for key, value in settings.items() if key not in ("times", "duration")}
     elif status and isinstance(times, int) and trial.max_streak >= times:
-        del settings["times"]
-        return f"{times} consecutive {describe(settings)}{wait}"
-    words = describe(settings)
-    if status and times == 1:
-        words = words.replace(f"{status}s", f"a single {status}", 1)
-    return words + wait
+        errors = f"{settings.pop('times')} consecutive {status}s"
+    elif not {"times", "duration", "probability"}.intersection(settings):
+        errors = f"endless {status}s"
+    return describe(settings).replace(f"{status}s", errors, 1) + (f" with Retry-After {wait}" if wait else "")
 
 
 def _what_it_did(harm: Harm, trial: Trial) -> str:
     attempts = trial.struck.attempts if trial.struck else 0
-    quote = f": {clipped(trial.last_words, _LONGEST_QUOTE)}" if trial.last_words else ""
+    quote = f" ({clipped(trial.last_words.rstrip('.'), _LONGEST_QUOTE)})" if trial.last_words else ""
     if harm == "wrong_result":
-        return sentence(f"it exited 0, but its work was wrong{quote}")
+        return f"it exited 0 with wrong work{quote}."
     if harm == "hang":
         state = f"retrying, at attempt {attempts}," if attempts > 1 else "waiting"
         return f"it was still {state} when it was killed after {duration(trial.duration_ms)}."
     if harm == "failure" and trial.cause in ("nonzero_exit", "crashed"):
         ending = "crashed" if trial.crash == "programming_error" else f"exited {trial.exit_code}"
         tries = f" after {attempts} attempts" if attempts > 1 else " with no retry" if attempts else ""
-        return sentence(f"it {ending}{tries}{quote}")
+        return f"it {ending}{tries}{quote}."
     finding = {"duplicate": "duplicate_effect", "forbidden": "forbidden"}.get(harm, trial.cause or "")
     seen = trial.explanations.get(finding, trial.reason)
     return sentence(seen[:1].lower() + seen[1:])

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.analysis.survival import StepsCovered, Survival
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import scope
 from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.reports.wording.problems import by_service, sentence, service_of, trouble
+from hardknock_chaos.reports.wording.problems import sentence, trouble, troubles_by_service
 from hardknock_chaos.reports.wording.text import clipped
 from hardknock_chaos.results import FoundService, RunResult, Trial
+from hardknock_chaos.results.base import ON_A_RECORDING
 
 TOLD_THE_MODEL = "needs_live_model"
 _LONGEST_REASON = 260
@@ -18,24 +20,29 @@ _LONGEST_REASON = 260
 def survived(survival: Survival) -> str:
     """The trouble that it bore, with all that limits the claim."""
     coverage, trials = survival.envelope.coverage, survival.trials
-    limits = [*scope.staying_under([survival.point]), *scope.untried([survival.point])]
-    if coverage and 0 < coverage.struck < coverage.steps:
-        limits.append(f"at {coverage.struck} of {coverage.steps} calls")
+    limits = [*scope.staying_under(survival.points), *scope.untried(survival.points)]
+    if coverage and 0 < survival.steps < coverage.steps:
+        limits.append(f"at {survival.steps} of {coverage.steps} calls")
     if coverage and coverage.fails_together:
         limits.append("at one call at a time")
     if abandoned := list(dict.fromkeys(call for trial in trials for call in trial.abandoned)):
         limits.append(f"by going without {a_few_of(abandoned)}")
     if coverage and coverage.findings:
         limits.append(f"but it {' and '.join(map(in_words, coverage.findings))}")
-    if any(trial.crash for trial in trials):
-        limits.append("on an uncaught error")
     harshest = max(trials, key=lambda trial: trial.max_streak)
     return trouble(harshest) + (f" ({'; '.join(limits)})" if limits else "")
 
 
+def stops(survivals: Sequence[Survival]) -> str:
+    """What an honest stop is, ahead of the faults that led to one."""
+    crashed = [trial.crash is not None for each in survivals for trial in each.trials if trial.exit_code]
+    how = "" if not any(crashed) else f", {'' if all(crashed) else 'at times '}on an uncaught error"
+    return f"Does not get through these, but exits non-zero{how}."
+
+
 def unjudged(trials: Sequence[Trial]) -> str:
     """Trials that were not judged for one cause."""
-    where = by_service((service_of(trial), trouble(trial)) for trial in _one_a_profile(trials))
+    where = "; ".join(troubles_by_service(_one_a_profile(trials)))
     count, first = counted(len(trials), "trial"), trials[0]
     if first.cause == TOLD_THE_MODEL:
         return f"In {count} it told the model; `--live` shows what it does next: {where}."
@@ -44,7 +51,7 @@ def unjudged(trials: Sequence[Trial]) -> str:
 
 
 def _one_a_profile(trials: Sequence[Trial]) -> list[Trial]:
-    return list({trial.profile: trial for trial in reversed(trials)}.values())[::-1]
+    return [own[0] for own in grouped(trials, lambda trial: trial.profile).values()]
 
 
 def found(services: Sequence[FoundService]) -> str:
@@ -57,26 +64,19 @@ def found(services: Sequence[FoundService]) -> str:
 
 
 def covered(steps: StepsCovered) -> str:
-    share = f"{steps.calls_struck} of its {counted(steps.calls, 'call')}"
-    if steps.calls_struck == steps.calls:
-        share = f"all {steps.calls} of its calls" if steps.calls > 1 else "its only call"
+    said = f"{steps.calls_struck} of its {counted(steps.calls, 'call')} met a fault"
     if not steps.places:
-        return f"Faults struck {share}."
-    if steps.places_struck == steps.places:
-        return f"Faults struck {share}, and each fault every call that it fits."
+        return f"{said}."
     percent = 100 * steps.places_struck // steps.places
-    tried = f"{steps.places_struck} of {steps.places} pairs of a fault and a call"
-    return f"Faults struck {share}; {tried} were tried ({percent}%)."
+    return f"{said}; {percent}% of the {counted(steps.places, 'pair')} of a fault and a call were tried."
 
 
 def not_shown(result: RunResult) -> str:
     if any(trial.basis == "prefix" for trial in result.trials):
-        return (
-            "Other prompts and conversations. The model was live only after a fault; the rest was replayed."
-        )
+        return f"Other prompts. Up to its fault, each trial ran {ON_A_RECORDING}."
     return (
-        "A recording tests the agent's code, not how the model answers a fault, or other prompts. "
-        "`scan --live COST` lets the model go on after a fault, and still makes no real write."
+        f"Other prompts, or what the model does after a fault: this ran {ON_A_RECORDING}. "
+        "`scan --live COST` asks the real model after a fault, and makes no write."
     )
 
 
