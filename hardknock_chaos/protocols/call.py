@@ -1,12 +1,15 @@
 """A request as faults and reflexes see it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from hardknock_chaos.protocols.dialect import Dialect, ReplyInfo, RequestInfo
-from hardknock_chaos.protocols.messages import Headers, Request
+from hardknock_chaos.protocols.messages import Headers, JsonObject, Request
 
 _MAX_REMEMBERED_BYTES = 2**16
+
+Notify = Callable[[JsonObject], Callable[[], Awaitable[None]]]
+"""Sends a message, and gives a function that waits for its answer, if it is a request."""
 
 
 @dataclass(slots=True)
@@ -44,6 +47,10 @@ class Call:
     """Whether a fault that refuses connections was asked about this request's. None if none is to be."""
     if_given_up: list[Callable[[], None]] | None = None
     """What the backend would do if it were cancelled now. Kept where an agent's giving up does not do so."""
+    notify: Notify | None = None
+    """On stdio, sends the agent a message in the server's name."""
+    on_notice: Callable[[JsonObject], None] | None = None
+    """On stdio, it is given the server's own messages, during this call and until the next."""
     _last_read: tuple[bytes, ReplyInfo | None] | None = None
 
     def read_reply(self, headers: Headers, body: bytes) -> ReplyInfo | None:

@@ -38,6 +38,7 @@ TOOL_ERROR, RPC_ERROR = "tool error", "JSON-RPC error {}"
 """The codes that a history stores as a reply's `error`."""
 
 _METHOD_FAMILIES = ("tools/", "resources/", "prompts/", "notifications/", "tasks/")
+_TRACING = ("progressToken", "traceparent", "tracestate", "baggage")
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _UNKNOWN_TOOL = re.compile(r"(MCP error -\d+: )?(unknown tool\b|tool \S+ not found)", re.IGNORECASE)
 _RELAYED_REFUSAL = re.compile(r"429 (?:.*Retry after (\d{1,9}) seconds)?")
@@ -118,6 +119,36 @@ def tools_changed(subscription: object = None) -> JsonObject:
     if subscription is not None:
         message["params"] = {"_meta": {SUBSCRIPTION_ID: subscription}}
     return message
+
+
+def without_tracing(message: JsonObject) -> JsonObject:
+    """A request without its progress token and trace ids, which a client makes anew each time."""
+    if not isinstance(meta := dig(message, "params", "_meta"), dict):
+        return message
+    kept = {key: value for key, value in meta.items() if key not in _TRACING}
+    return message | {"params": message["params"] | {"_meta": kept}}
+
+
+def names(notice: JsonObject, request: Request) -> bool:
+    """Whether a server's message reports this request's progress, or acknowledges it as a subscription."""
+    if notice.get("method") == "notifications/subscriptions/acknowledged":
+        return bool(dig(notice, "params", "_meta", SUBSCRIPTION_ID) == request.json.get("id"))
+    token = dig(notice, "params", "progressToken")
+    return token is not None and token == dig(request.json, "params", "_meta", "progressToken")
+
+
+def readdressed(notice: JsonObject, request: Request) -> JsonObject:
+    """A recorded message of a server, with the progress token and subscription id of this request."""
+    if not isinstance(params := notice.get("params"), dict):
+        return notice
+    if (
+        "progressToken" in params
+        and (token := dig(request.json, "params", "_meta", "progressToken")) is not None
+    ):
+        params = params | {"progressToken": token}
+    if request.json.get("method") == "subscriptions/listen" and isinstance(params.get("_meta"), dict):
+        params = params | {"_meta": params["_meta"] | {SUBSCRIPTION_ID: request.json.get("id")}}
+    return notice | {"params": params}
 
 
 def _is_standing_stream(request: Request) -> bool:

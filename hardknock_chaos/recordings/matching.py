@@ -7,6 +7,8 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
+from hardknock_chaos.protocols import mcp
+from hardknock_chaos.protocols.base_query import BaseQuery
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.credentials import ambiguous_parameters, pairs_without_credentials
 from hardknock_chaos.protocols.messages import JsonObject, Request, json_value, with_fixed_boundary
@@ -29,11 +31,12 @@ _MAX_SELECTOR_LENGTH = 200
 class Normaliser:
     """Turns one trial's requests to one service into the form in which they are recorded and matched."""
 
-    def __init__(self, prompt: str, base_path: str, redactor: Redactor) -> None:
-        """`base_path` is the path of the service's URL, which may hold a secret."""
+    def __init__(self, prompt: str, base_path: str, redactor: Redactor, base_query: str = "") -> None:
+        """`base_path` and `base_query` are those of the service's URL, and may hold a secret."""
         self.surroundings = selectors.Surroundings()
         self._given_ids = set(ANY_UUID.findall(prompt))
         self._base_path = base_path
+        self._base_query = BaseQuery(base_path, base_query)
         self._redactor = redactor
         self._messages = SharedMessages()
         self._bodies = Bodies(redactor, self._given_ids)
@@ -113,6 +116,8 @@ class Normaliser:
             keys = _UNSEEN_BY_THE_MODEL if call.info.generates else ("id",) if "jsonrpc" in document else ()
             ignored = {key: document[key] for key in keys if key in document}
             kept = {key: item for key, item in document.items() if key not in keys}
+            if request.method == mcp.STDIO:
+                kept = mcp.without_tracing(kept)
         if document is not None:
             body = self._split(call, document, kept)
             if not (is_too_deep(body) or nests_deeper(ignored, MAX_JSON_DEPTH)):
@@ -144,7 +149,8 @@ class Normaliser:
     def _parameters(self, call: Call, places: Places, times: Times) -> dict[str, str]:
         """A model's `key` is always its credential."""
         values: dict[str, list[str]] = {}
-        ambiguous = () if isinstance(call.dialect, ModelDialect) else ambiguous_parameters(call.request)
+        request = self._base_query.taken_from(call.request)
+        ambiguous = () if isinstance(call.dialect, ModelDialect) else ambiguous_parameters(request)
         for name, value in ambiguous:
             is_secret = self._redactor.is_surely_secret(value)
             kept = details.SECRET if is_secret else details.for_parameter(times.mark(places.mark(value)))
@@ -152,7 +158,7 @@ class Normaliser:
         return {name: "&".join(each) for name, each in values.items()}
 
     def _target(self, request: Request) -> str:
-        kept = pairs_without_credentials(request)
+        kept = pairs_without_credentials(self._base_query.taken_from(request))
         query = "&".join(sorted(kept, key=lambda pair: pair.partition("=")[0]))
         return (request.path.removeprefix(self._base_path) or "/") + (f"?{query}" if query else "")
 

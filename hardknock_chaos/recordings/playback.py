@@ -7,6 +7,8 @@ from itertools import chain
 
 from hardknock_chaos.history import Fired, History, Replied
 from hardknock_chaos.protocols.call import Call
+from hardknock_chaos.protocols.mcp import STDIO
+from hardknock_chaos.protocols.messages import dig
 from hardknock_chaos.protocols.recognise import MCP
 from hardknock_chaos.protocols.token_replies import is_a_grant
 from hardknock_chaos.recordings import details, mcp_migration, selectors
@@ -59,6 +61,7 @@ class Playback:
         self._events_read = 0
         self._struck: set[int | None] = set()
         self._arrived: dict[int | None, bool] = {}
+        self._latest_write = 0
 
     def _recorded(self, entry: _Entry) -> RecordedRequest:
         return entry.amended or self._recording.request(entry.number)
@@ -126,10 +129,14 @@ class Playback:
         # An agent may discard a late reply, and may shake hands or log in as often as it likes.
         if entry is None and (last := next(matching(reversed(played)), None)):
             is_routine = call.info.housekeeping or is_a_grant(call.request)
-            entry = last if last.request in self._struck or is_routine else None
+            # A read that follows a write may be asking whether that happened, which an old reply cannot say.
+            is_outdated = reads(call) and (last.request or 0) < self._latest_write
+            entry = last if is_routine or (last.request in self._struck and not is_outdated) else None
         if entry is None:
             return None
         entry.request = call.id
+        if may_write(call) and not reads(call):
+            self._latest_write = call.id
         return self._reply(entry)
 
     def _read(self, history: History) -> None:
@@ -161,7 +168,7 @@ class Playback:
         return {label for each in self._recording for label in details.labels_in(ascii(each.model_dump()))}
 
     def explain(self, asked: RecordedRequest) -> str:
-        what, key = f"{asked.method} {asked.target}", self._keys.of(asked)
+        what, key = _name(asked), self._keys.of(asked)
         queue = self._queues.get(key.hash, [])
         for entry in queue:
             if entry.request is None and (differs := self._conflict(asked, key, entry)):
@@ -176,15 +183,33 @@ class Playback:
         # The unused come first, in the recording's order: they are what should have come next.
         for pool in (unused, [entry for entry in self._entries if entry.request is not None]):
             recorded = map(self._recorded, pool)
-            alike = (
-                each.body for each in recorded if (each.method, each.target) == (asked.method, asked.target)
-            )
+            alike = (each.body for each in recorded if _name(each) == what)
             if differs := from_the_nearest(asked.body, alike):
                 return f"{what} {differs}"
         if not unused:
             return f"{what} is not in the recording"
         due = self._recorded(unused[0])
-        return f"{what} is not in the recording, whose next request is {due.method} {due.target}"
+        return f"{what} is not in the recording, whose next request is {_name(due)}"
+
+
+def may_write(call: Call) -> bool:
+    return not (call.safe_to_repeat or call.info.housekeeping or is_a_grant(call.request))
+
+
+def reads(call: Call) -> bool:
+    """Whether it asks for a service's state."""
+    info = call.info
+    if info.tool:
+        return call.safe_to_repeat or call.dialect.is_idempotent(call.request, info)
+    if info.generates or info.method in ("PUT", "DELETE"):
+        return False
+    return info.harmless or call.dialect.is_idempotent(call.request, info)
+
+
+def _name(request: RecordedRequest) -> str:
+    if request.method != STDIO:
+        return f"{request.method} {request.target}"
+    return f"{dig(request.body, 'method')} {dig(request.body, 'params', 'name') or ''}".strip()
 
 
 def _outline(request: RecordedRequest) -> Outline:

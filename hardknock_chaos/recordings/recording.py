@@ -59,6 +59,9 @@ class Reply(StrictRecord):
     )
     stays_open: bool = False
     """A stream that the service never ended."""
+    before: list[JsonObject] | None = None
+    after: list[JsonObject] | None = None
+    """A stdio server's own messages, such as notifications, on either side of the reply."""
 
 
 class RecordedExchange(StrictRecord):

@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from hardknock_chaos.protocols import aws_events, sse
+from hardknock_chaos.protocols import aws_events, mcp, sse
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import Headers, Request, encode_json, inflater, json_value
+from hardknock_chaos.protocols.messages import Headers, JsonObject, Request, encode_json, inflater, json_value
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.details import label_for, with_labels_fit_for_urls
 from hardknock_chaos.recordings.fragments import joined, mark_across, texts_in, threads
@@ -78,6 +78,10 @@ class Scrubber:
                 for event, text, document in zip(events, texts, documents, strict=True)
             ]
         return Reply(status=status, headers=self._headers(headers), events=texts, stays_open=stays_open)
+
+    def with_notices(self, reply: Reply, before: list[JsonObject], after: list[JsonObject]) -> Reply:
+        notices = {"before": self._scrubbed(before) or None, "after": self._scrubbed(after) or None}
+        return reply.model_copy(update=notices)
 
     def _scrubbed(self, document: Any) -> Any:
         fields = document if self._is_work else self._redactor.in_fields(document, label_for)
@@ -167,8 +171,13 @@ def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
     return [fill(reply.text or "").encode(errors="replace")]
 
 
+def notices_for(notices: list[JsonObject] | None, request: Request, places: Places) -> list[JsonObject]:
+    """A stdio server's own messages, as they go with `request`."""
+    return [mcp.readdressed(with_texts(each, partial(_filled, places)), request) for each in notices or ()]
+
+
 def texts_of(reply: Reply) -> Iterator[str]:
-    yield json.dumps([reply.headers, reply.document, reply.events, reply.text])
+    yield json.dumps([reply.headers, reply.document, reply.events, reply.text, reply.before, reply.after])
     documents = [_document(text.encode(errors="replace")) for text in reply.events or ()]
     yield from map(joined, threads(documents))
 

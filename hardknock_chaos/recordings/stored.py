@@ -16,6 +16,7 @@ from hardknock_chaos.recordings.recording import RecordedExchange, RecordedReque
 
 _OF_A_REQUEST = ("body", "details", "selectors")
 _OF_A_REPLY = ("headers", "document", "text")
+_NOTICES = ("before", "after")
 
 
 class _Shortened(StrictRecord):
@@ -72,7 +73,9 @@ def stored(exchanges: Iterable[RecordedExchange]) -> JsonObject:
         request = _fields(asked, ("method", "target")) | requests.add(
             _fields(asked, _OF_A_REQUEST), is_shared=True
         )
-        reply = _fields(said, ("status", "base64")) | replies.add(_fields(said, _OF_A_REPLY), in_order=True)
+        reply = _fields(said, ("status", "base64", *_NOTICES)) | replies.add(
+            _fields(said, _OF_A_REPLY), in_order=True
+        )
         if said.events is not None:
             reply["stream"] = events.add(said.events)
         if said.stays_open:
@@ -106,7 +109,7 @@ class Recording:
 
     def reply(self, number: int) -> Reply:
         kept = self._stored.exchanges[number].reply
-        own = _fields(kept, ("status", "events", "base64", "stays_open"))
+        own = _fields(kept, ("status", "events", "base64", "stays_open", *_NOTICES))
         if kept.stream is not None:
             own["events"] = whole_events(kept.stream, self._stored.templates)
         return Reply.model_validate(self._replies[number] | own)
@@ -115,7 +118,9 @@ class Recording:
         """Raises `ValueError` unless every exchange can be made whole and played."""
         for number, exchange in enumerate(self._stored.exchanges):
             request, reply = exchange.request, exchange.reply
-            if any(map(_nests_too_deep, [request.body, reply.document], [request.changes, reply.changes])):
+            bodies = [(request.body, request.changes), (reply.document, reply.changes)]
+            bodies += [(notice, []) for notice in (*(reply.before or ()), *(reply.after or ()))]
+            if any(_nests_too_deep(*each) for each in bodies):
                 raise ValueError(f"it holds a body that nests more than {MAX_JSON_DEPTH} deep")
             try:
                 self.request(number)

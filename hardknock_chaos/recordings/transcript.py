@@ -30,6 +30,9 @@ class HeldCall:
     """A stream's events, or a body's pieces. A text is a shortened one."""
     said: list[str] | None = None
     """The texts in a model's reply, once it has been read."""
+    before: list[JsonObject] = field(default_factory=list)
+    after: list[JsonObject] = field(default_factory=list)
+    """A stdio server's own messages."""
 
 
 class Transcript:

@@ -25,6 +25,8 @@ class Point(Counts):
     """Successes under `expect: stop` in which the agent stopped on an error that it did not catch."""
     script_went_on: int = 0
     """Trials in which the scripted model went on although a tool had failed."""
+    needs_live_model: int = 0
+    """Inconclusive trials in which the agent told its model of the fault, and the recording had no reply."""
     recovery_ms: float | None = None
     slowdown: float | None = None
     """`duration_ms` over the controls' median."""

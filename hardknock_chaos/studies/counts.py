@@ -10,6 +10,7 @@ from hardknock_chaos.results import Level, Point, Trial, Usage
 from hardknock_chaos.studies.sample import (
     id_to_show,
     may_hide_a_failure,
+    needs_live_model,
     possibly_succeeded,
     surely_succeeded,
 )
@@ -51,6 +52,7 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         untried=_untried([trial for trial in trials if trial.succeeded and trial.faults_fired]),
         uncaught_errors=sum(bool(trial.succeeded and trial.crash) for trial in trials),
         script_went_on=sum(trial.script_went_on for trial in trials),
+        needs_live_model=sum(map(needs_live_model, trials)),
         recovery_ms=median_or_none(trial.recovery_ms for trial in trials),
         slowdown=round(took / control_ms, 2) if took is not None and control_ms else None,
         max_streak=min((trial.max_streak for trial in trials if trial.judged), default=None),

@@ -65,6 +65,11 @@ def are_beyond_the_recording(trials: Iterable[Trial], campaign: Campaign) -> boo
     return is_strict and all(trial.cause in ("needs_live_model", "half_done") for trial in trials)
 
 
+def needs_live_model(trial: Trial) -> bool:
+    """The agent told its model of a fault, and the recording has no reply to that."""
+    return trial.cause == "needs_live_model"
+
+
 def id_to_show(trial: Trial | None) -> str | None:
     """The id to give the user. For a retry it is that of the first attempt, which shows the error."""
     return (trial.retry_of or trial.id) if trial else None
@@ -101,6 +106,8 @@ class Sample(Generic[T]):
         """The usable results: every trial launched before them has ended."""
         self.waiting: list[Entry[T]] = []
         self.in_flight = 0
+        self.is_dead_end = False
+        """Further trials would surely be as unjudged as these."""
         self._blank_in_a_row = 0.0
 
     @property
@@ -109,7 +116,7 @@ class Sample(Generic[T]):
 
     @property
     def is_futile(self) -> bool:
-        return self._blank_in_a_row >= _BLANKS_TO_GIVE_UP
+        return self.is_dead_end or self._blank_in_a_row >= _BLANKS_TO_GIVE_UP
 
     def launch(self, about: T) -> Entry[T]:
         self.in_flight += 1

@@ -6,7 +6,16 @@ from dataclasses import replace
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Trial
-from hardknock_chaos.studies.sample import FAILED, Entry, Result, Sample, possibly, result_of, sure_outcomes
+from hardknock_chaos.studies.sample import (
+    FAILED,
+    Entry,
+    Result,
+    Sample,
+    needs_live_model,
+    possibly,
+    result_of,
+    sure_outcomes,
+)
 from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
 
@@ -41,6 +50,10 @@ class Cell:
     def tell(self, request: TrialRequest, trial: Trial) -> None:
         self.trials.append(trial)
         self.sample.end(self._entries.pop(request.ticket), self.result_of(trial))
+        # A replay goes the same way each time, unless a fault is drawn by chance.
+        is_certain = all(each.get("probability") in (None, 0, 1) for each in trial.faults)
+        so_far = self.sample.is_dead_end or len(self.trials) == 1
+        self.sample.is_dead_end = so_far and is_certain and needs_live_model(trial)
 
     def recall(self, trial: Trial) -> None:
         """Add a stored trial, as the next in launch order."""
@@ -113,6 +126,8 @@ def fixed_series(cell: Cell, trials: int) -> Series:
     """A series that fills the cell to that size. It replaces passes that lacked a fault which can fire."""
 
     def wanted() -> int:
+        if cell.sample.is_dead_end:
+            return 0
         results = cell.sample.results
         lacked = results.count("unexercised")
         again = min(lacked, trials) if lacked < len(results) else 0

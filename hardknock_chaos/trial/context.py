@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from hardknock_chaos.clock.skipper import Skipper
 from hardknock_chaos.dojo.user_files.fingerprints import Fingerprints
 from hardknock_chaos.dojo.worktrees.pool import Dojo
 from hardknock_chaos.dojo.worktrees.slot import Slot
+from hardknock_chaos.gateway.backends.live import Spending
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.net.dialer import Address
@@ -48,6 +49,8 @@ class RunResources:
     """With `isolation: sandbox`."""
     clock_library: Path | CannotSkip | None = None
     """With `clock: skip`."""
+    spending: Spending = field(default_factory=Spending)
+    """With `scan --live`."""
     discover: Callable[[Address], str] | None = None
     """Adds to the campaign a service for an undeclared address that the agent reached. Returns its name."""
 

@@ -81,7 +81,7 @@ class _TrialRun:
         self._supervisor = resources.supervisor.tracking()
         self._skipper: Skipper | None = None
         self._task = spec.task(resources.campaign)
-        self._replay = TrialReplay(resources.campaign, spec.request, recordings, self.recorder)
+        self._replay = TrialReplay(resources, spec, recordings, self.recorder)
         self._output = AgentOutput(self.recorder)
         self._load_stats = LoadStats()
         self._patch = Patch()

@@ -7,7 +7,7 @@ from hardknock_chaos.common.endings import ending_of
 from hardknock_chaos.common.units import a_few_of, rough_duration
 from hardknock_chaos.history import Checked, Noted
 from hardknock_chaos.results import Verdict
-from hardknock_chaos.verdicts import last_words, seal, side_effects, upstream
+from hardknock_chaos.verdicts import last_words, replays, seal, side_effects, upstream
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step, duplicate_effect
 from hardknock_chaos.verdicts.findings.catalogue import FINDERS, PROVEN_FINDERS, Finder
@@ -38,7 +38,7 @@ def judge(case: Case) -> Judgement:
     checks = [check for check in case.checks if check.always or not stopped]
     # 3. fail: by a finding under `fail_on`, the exit or a check, unless real trouble may be to blame.
     if failure := _failing_finding(case, FINDERS) or _bad_exit(case, stopped) or _rejection(checks, stopped):
-        return _excuse(case, failure.reason) or failure
+        return _excuse(case, failure.reason) or _excuse_of_replay(case, failure, checks) or failure
     # 4. inconclusive, or error on a full disk: nothing failed, but a pass would prove nothing.
     if doubt := _outage(case, stopped) or _unproven_success(case, checks, stopped):
         return doubt
@@ -125,6 +125,15 @@ def _excuse(case: Case, failure: str) -> Judgement | None:
     down = case.note("service_down")
     if trouble := next(outside, down.text if down else None):
         reason = f"{failure} But that may not be its doing. {trouble}"
+        return Judgement("inconclusive", reason, "upstream_trouble")
+    return None
+
+
+def _excuse_of_replay(case: Case, failure: Judgement, checks: list[Checked]) -> Judgement | None:
+    """What a recording could not show is not held against the agent."""
+    unseen = replays.unseen_effect(case, checks) if failure.cause == "check_rejected" else None
+    if doubt := unseen or replays.misleading_read(case):
+        reason = f"{failure.reason} But that may not be its doing. {doubt}"
         return Judgement("inconclusive", reason, "upstream_trouble")
     return None
 

@@ -114,6 +114,7 @@ def test_the_openai_sdk_gets_its_own_path_from_a_stream_of_fragments(lab, monkey
     [
         ("prefix", [], [], "inconclusive", "POST /ask was only replayed, so the live service"),
         ("all", ["test -e done"], [], "inconclusive", "POST /ask was only replayed, so the checks"),
+        ("all", ["true"], [], "fail", "exited with"),
         ("all", [], [], "fail", "exited with"),
         ("prefix", ["test -e done"], [{"path": "/ask"}], "fail", "exited with"),
     ],
@@ -121,7 +122,8 @@ def test_the_openai_sdk_gets_its_own_path_from_a_stream_of_fragments(lab, monkey
 def test_a_failure_is_excused_only_where_a_replayed_write_could_be_missed(
     lab, replay, checks, safe, verdict, words
 ):
-    command = f"{ASK}ask create; ask finish && touch done || {{ ask finish; false; }}"
+    ending = "true" if "the checks" in words else "false"
+    command = f"{ASK}ask create; ask finish && touch done || {{ ask finish; {ending}; }}"
     profiles = {"p": {"faults": [{**BUSY["busy"]["faults"][0], "at": 2}]}}
     with serving(lambda request: (200, "ok")) as server:
         content = campaign(server.url, command, replay, profiles=profiles, task={"checks": checks})

@@ -18,7 +18,7 @@ from hardknock_chaos.campaign.model.fields import (
     VariableName,
 )
 from hardknock_chaos.campaign.model.host import HostUser
-from hardknock_chaos.campaign.model.prices import Price
+from hardknock_chaos.campaign.model.prices import LiveModels, Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.model.services import Service, basis_of
 from hardknock_chaos.campaign.model.tasks import Task
@@ -148,6 +148,8 @@ class Campaign(Settings):
     """The absolute path that it was read from."""
     source: Annotated[str | None, DERIVED] = None
     """The text of a campaign that was given as a mapping. Its `file` is then only a name."""
+    live: Annotated[LiveModels | None, DERIVED] = None
+    """Set by `scan --live`, for that run alone."""
     version: int = FORMAT_VERSION
     """The version of the file's format."""
     name: Annotated[str, Field(min_length=1)]
@@ -204,13 +206,18 @@ class Campaign(Settings):
         return [*self.agents.values(), *self.tasks.values(), *self.services.values()]
 
     @property
+    def may_go_live(self) -> bool:
+        """Whether a trial that begins as a replay may end with a real service."""
+        return self.live is not None or any(service.replay == "prefix" for service in self.services.values())
+
+    @property
     def basis(self) -> Basis:
         """Where the model's replies come from."""
         services = self.services.values()
         replays_a_model = any(each.replay and each.protocol in model_protocols() for each in services)
         if any(service.script for service in services) and not replays_a_model:
             return "scripted"
-        return basis_of(services)
+        return "prefix" if self.live else basis_of(services)
 
     @property
     def is_sealed(self) -> bool:

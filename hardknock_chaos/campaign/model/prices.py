@@ -54,6 +54,17 @@ class Price(Settings):
         return (cost + left * self.input) / 1e6
 
 
+class LiveModels(Settings):
+    """How far a scan lets the real models answer what its recording cannot."""
+
+    cost: Money
+    """What all their replies together may cost, in US dollars."""
+    output_tokens: int
+    """The maximum that is put into a request that has none."""
+    context_windows: dict[str, int]
+    """By model, the most tokens in a prompt, where that is known."""
+
+
 def price_of(prices: Mapping[str, Price], *names: str | None) -> Price | None:
     """The price of the first of these that has one. A name beats a glob."""
     given = [name for name in names if name]

@@ -26,7 +26,8 @@ FORMS_BY_OPTION: dict[str, tuple[Form, ...]] = {
     "ready_timeout": ("start",),
     "on_tool_error": ("script",),
     "intercept": ("url",),
-    **dict.fromkeys(("auth", "replay", "cassette"), ("url", "start")),
+    "auth": ("url", "start"),
+    **dict.fromkeys(("replay", "cassette"), ("url", "start", "stdio")),
     "fallback": ("url", "start", "script", "stdio"),
 }
 """The options that only some forms take."""
@@ -138,6 +139,15 @@ class Service(HostUser):
             )
         return self
 
+    @model_validator(mode="after")
+    def _can_go_live(self) -> Self:
+        if self.stdio and self.replay == "prefix":
+            raise ValueError(
+                "a `stdio` server cannot take over a session that was replayed\n"
+                "Write `replay: all`, or take `replay` off."
+            )
+        return self
+
     @property
     def is_fully_replayed(self) -> bool:
         """Once there is a recording, it answers all the agent's calls."""
@@ -160,10 +170,10 @@ class Service(HostUser):
             raise ValueError(
                 "this is not an HTTP or HTTPS URL\nWrite it like http://127.0.0.1:8000/v1 or ${BASE_URL}."
             )
-        if parts.query or parts.fragment or "@" in parts.netloc:
+        if parts.fragment or "@" in parts.netloc:
             raise ValueError(
-                "a service's URL takes no query, fragment or password\n"
-                "Give the scheme, host and path only; the agent sends the rest."
+                "a service's URL takes no fragment or password\n"
+                "Give the scheme, host, path and query only; the agent sends the rest."
             )
         return url
 
@@ -186,6 +196,10 @@ class Service(HostUser):
     def base_path(self) -> str:
         """The path of its `url`, with no last slash."""
         return urlsplit(self.resolved_address()).path.rstrip("/") if self.url else ""
+
+    def base_query(self) -> str:
+        """The query of its `url`. It may hold a secret."""
+        return urlsplit(self.resolved_address()).query if self.url else ""
 
     def resolved_address(self) -> str:
         """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""

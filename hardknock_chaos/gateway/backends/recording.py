@@ -3,17 +3,20 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.core.replies import ReplyReader
 from hardknock_chaos.gateway.core.sink import Backend, Head, Sink
 from hardknock_chaos.history import Noted, Replied
 from hardknock_chaos.protocols.call import Call
-from hardknock_chaos.protocols.messages import JsonObject, inflater
+from hardknock_chaos.protocols.mcp import STDIO
+from hardknock_chaos.protocols.messages import JsonObject, encode_json, inflater, json_object
+from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.recording import RecordedExchange
+from hardknock_chaos.recordings.recording import RecordedExchange, Reply
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.recordings.stored import stored
 from hardknock_chaos.recordings.times import Span
@@ -33,6 +36,8 @@ class RecordingContext:
     started: float
     data_ids: set[str]
     """The ids of the UUIDs that the agent can have read. The trial's services share the set."""
+    strayed: set[str] = field(default_factory=set)
+    """The services from whose recordings the agent has strayed. They share this set too."""
 
     def span(self) -> Span:
         return Span(self.started, self.recorder.clock.date())
@@ -94,11 +99,16 @@ class RecordingMiddleware:
             return
         entry, size = self._transcript.add(call, self._context.span())
         self._has_room(size)
+        call.on_notice = partial(self._keep_notice, entry)
         try:
             await onward(call, _Copy(sink, call, entry, self._context.recorder.clock.date, self._has_room))
         finally:
             if self._has_room(0):
                 self._size -= self._transcript.shorten(entry)
+
+    def _keep_notice(self, entry: HeldCall, notice: JsonObject) -> None:
+        if not nests_deeper(notice, MAX_JSON_DEPTH) and self._has_room(len(encode_json(notice))):
+            (entry.after if entry.status else entry.before).append(notice)
 
     def _has_room(self, size: int) -> bool:
         had_room = self._size <= MAX_RECORDED_BYTES
@@ -121,6 +131,8 @@ class RecordingMiddleware:
         redactor = self._context.recorder.redactor
         for call, entry in self._transcript:
             self._context.normaliser.notice(call)
+            if notices := [*entry.before, *entry.after]:
+                redactor.notice_within(notices)
             if entry.status:
                 pieces = self._transcript.pieces(entry)
                 entry.said = notice_in_reply(redactor, call, entry.headers, pieces, is_stream=entry.is_stream)
@@ -132,18 +144,21 @@ class RecordingMiddleware:
         }
         for call, entry in self._transcript:
             ending = endings.get(call.id)
-            if entry.status is None or ending not in ("whole", "abandoned"):
-                continue
             # A client may hang up at a stream's last event, and may listen to another for good.
-            stays_open = ending == "abandoned"
-            if stays_open and not entry.is_stream:
+            stays_open = ending == "abandoned" and entry.is_stream
+            listens = call.request.method == STDIO and call.dialect.is_subscription(call.request)
+            if not (listens or stays_open or (entry.status and ending == "whole")):
                 continue
             question, places = normaliser.normalise(call, self._context.places(), entry.span)
             scrubber = Scrubber(call, places, recorder.redactor, now=entry.answered_at, said=entry.said)
             pieces = self._transcript.pieces(entry)
-            if entry.is_stream:
+            if entry.status is None or (listens and "error" not in json_object((), b"".join(pieces))):
+                reply = Reply(status=200, stays_open=True)
+            elif entry.is_stream:
                 reply = scrubber.stream(entry.status, entry.headers, pieces, stays_open=stays_open)
             else:
                 reply = scrubber.whole(entry.status, entry.headers, b"".join(pieces))
+            if entry.before or entry.after:
+                reply = scrubber.with_notices(reply, entry.before, entry.after)
             normaliser.learn(reply, entry.said)
             yield RecordedExchange(request=question, reply=reply)

@@ -24,7 +24,7 @@ from hardknock_chaos.gateway.pipeline.tracker import Tracked, Tracker
 from hardknock_chaos.gateway.pipeline.unclassified import UnclassifiedRequests
 from hardknock_chaos.gateway.recovery.driver import ReflexDriver, Reflexes, RetryRoute, Revive
 from hardknock_chaos.history import Endpoint, Noted
-from hardknock_chaos.protocols.call import Call, Lag
+from hardknock_chaos.protocols.call import Call, Lag, Notify
 from hardknock_chaos.protocols.credentials import disclosed_in, presented_by
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.mcp_sse import may_open_a_stream
@@ -53,6 +53,7 @@ class PipelineSettings:
     links: Middleware | None = None
     oauth: Middleware | None = None
     cookies: Middleware | None = None
+    query: Middleware | None = None
     signing: Callable[[Request], Middleware | None] | None = None
 
 
@@ -92,12 +93,14 @@ class ServicePipeline:
         by_reflex: bool = False,
         endpoint: Endpoint | None = None,
         server: int | None = None,
+        notify: Notify | None = None,
     ) -> None:
         """Push a request's reply into `sink`. Raises `Severed` if the agent's connection is to break.
 
         `revive` restarts a stdio server. With `by_reflex`, a reflex made the request, and not the agent.
         With `endpoint`, the backend is the gateway's own. `server` is the number of a stdio server."""
         call = self._call_for(request, dialect)
+        call.notify = notify
         if endpoint:
             call.info = replace(call.info, endpoint=endpoint, housekeeping=True, harmless=True)
         credential = self._learn_secrets(request, call.info)
@@ -159,6 +162,7 @@ class ServicePipeline:
             settings.links,  # finds the service's real address in replies
             settings.oauth,  # shows an OAuth client and its servers the addresses that each knows
             settings.cookies,  # keeps the services' cookies apart
+            settings.query,  # adds the query of the service's `url`
             settings.signing(call.request) if settings.signing else None,  # signs a request to AWS again
         )
         return stages

@@ -1,6 +1,7 @@
 """An MCP server on stdio. Requests go through the pipeline, and every other line passes as it is."""
 
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from hardknock_chaos.history import Closed, Noted
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
-from hardknock_chaos.protocols.messages import Request, dig, encode_json
+from hardknock_chaos.protocols.messages import JsonObject, Request, dig, encode_json
 from hardknock_chaos.protocols.recognise import MCP
 
 # How long a server whose client is gone may take to save its state.
@@ -46,6 +47,7 @@ class StdioSession:
         self._run = self._new_run()
         self._in_flight: dict[trio.CancelScope, bytes] = {}
         self._unsent: set[trio.Event] = set()
+        self._asked_of_agent: dict[bytes, trio.Event] = {}
         self._initialize: Request | None = None
         self._number = next(pipeline.server_numbers)
         self._was_asked = self._is_closed = False
@@ -111,6 +113,8 @@ class StdioSession:
                 for line in splitter.feed(data):
                     await self._from_agent(line)
                 if not data:
+                    for answered in self._asked_of_agent.values():
+                        answered.set()
                     for sent in list(self._unsent):
                         await sent.wait()
                     self._end_input()
@@ -158,7 +162,17 @@ class StdioSession:
             for scope, key in self._in_flight.items():
                 if key == cancelled:
                     scope.cancel()
+        if "method" not in message and (
+            answered := self._asked_of_agent.pop(encode_json(message.get("id")), None)
+        ):
+            answered.set()
         self._run.input.put(line)
+
+    def _notify(self, message: JsonObject) -> Callable[[], Awaitable[None]]:
+        self._to_agent.put(encode_json(message))
+        if self._has_no_more_input or not mcp.is_request(message):
+            return trio.lowlevel.checkpoint
+        return self._asked_of_agent.setdefault(encode_json(message["id"]), trio.Event()).wait
 
     def _listen_if_asked(self, request: Request) -> None:
         subscribes = mcp.listens_for_tool_changes(request)
@@ -189,7 +203,13 @@ class StdioSession:
             task_status.started()
             try:
                 await self._pipeline.handle(
-                    request, MCP, ask, LineSink(self._to_agent), revive=revive, server=self._number
+                    request,
+                    MCP,
+                    ask,
+                    LineSink(self._to_agent),
+                    revive=revive,
+                    server=self._number,
+                    notify=self._notify,
                 )
             except Severed as severed:
                 if severed.source != "gateway":  # the agent must learn that no answer will come

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import trio
@@ -15,15 +16,16 @@ from hardknock_chaos.processes.client import Process
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
-from hardknock_chaos.protocols.messages import Request, Response, encode_json, json_object
+from hardknock_chaos.protocols.messages import JsonObject, Request, Response, encode_json, json_object
 from hardknock_chaos.protocols.recognise import MCP
 
 _STDERR_KEPT = 4096
 
 
-StartServer = Callable[[], AbstractAsyncContextManager[Process]]
-StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[Process]]
-"""Starts a server, given the working folder of the client that asks for it, if there is one."""
+StartServer = Callable[[], AbstractAsyncContextManager[Process | None]]
+StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[Process | None]]
+"""Starts a server, given the working folder of the client that asks for it, if there is one.
+For a server that is replayed it starts nothing, and gives None."""
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class _Awaited:
 
     id: bytes
     """Its JSON-RPC id, which a careless client repeats when it retries."""
+    call: Call
     line: bytes | None = None
     """The answer. It stays None if the server ends first."""
     settled: trio.Event = field(default_factory=trio.Event)
@@ -55,10 +58,14 @@ class ServerRun:
         self._server: Process | None = None
         self._awaited: list[_Awaited] = []
         self._stderr = b""
+        self._last_answered: Call | None = None
+        self._standing_in = trio.CancelScope()
 
     async def serve(self, start_server: StartServer) -> int:
         """Run the server until it ends, and give its exit code."""
         async with start_server() as server, trio.open_nursery() as feeding:
+            if server is None:
+                return await self._stand_in()
             self._server = server
             if self.is_gone:
                 await server.kill()
@@ -72,16 +79,24 @@ class ServerRun:
             feeding.cancel_scope.cancel()
         return exit_code
 
+    async def _stand_in(self) -> int:
+        """Take the place of a replayed server: read all, answer nothing, and end with the input."""
+        with self._standing_in:
+            await self.input.drain(lambda line: trio.lowlevel.checkpoint())
+        self._note_end(0)
+        return 0
+
     async def kill(self) -> None:
         self.told_to_end |= not self.is_gone
         self.is_gone = True
+        self._standing_in.cancel()
         if self._server:
             await self._server.kill()
 
     async def ask(self, call: Call, sink: Sink) -> None:
         if self.is_gone:
             raise Severed("service")
-        self._awaited.append(awaited := _Awaited(encode_json(call.request.json["id"])))
+        self._awaited.append(awaited := _Awaited(encode_json(call.request.json["id"]), call))
         self.input.put(call.request.body)
         sink.reached()
         try:
@@ -145,12 +160,21 @@ class ServerRun:
         answered = None if "method" in message else encode_json(message.get("id"))
         if awaited := next((each for each in self._awaited if each.id == answered), None):
             self._awaited.remove(awaited)
-            awaited.line = line
+            awaited.line, self._last_answered = line, awaited.call
             awaited.settled.set()
             # The next line must not overtake this one, which goes on at once unless a fault holds it.
             await awaited.taken.wait()
         elif self._to_client:
             self._to_client.put(line)
+            if "method" in message and (call := self._cause_of(message)) and call.on_notice:
+                call.on_notice(message)
+
+    def _cause_of(self, notice: JsonObject) -> Call | None:
+        """The call that a message of the server's own most likely belongs to."""
+        calls = [each.call for each in reversed(self._awaited)]
+        named = (call for call in calls if mcp.names(notice, call.request))
+        working = (call for call in calls if not MCP.is_subscription(call.request))
+        return next(chain(named, working), self._last_answered)
 
     async def _read_errors(self, server: Process) -> None:
         async for data in server.stderr:

@@ -78,6 +78,7 @@ def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
         if names_in(service.url or ""):
             host = urlsplit(service.resolved_address()).hostname or ""
             address = ("" if is_loopback(host) else host) + service.base_path()
+            address += f"?{query}" if (query := service.base_query()) else ""
             address = redactor_for(campaign).labelled(address, label_of) or "/"
             yield f"services.{owner}.url", label_of(address) if may_hold_a_secret(address) else address
 

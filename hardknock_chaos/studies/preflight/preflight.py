@@ -162,7 +162,7 @@ class Preflight:
             return declared
         # Live controls only overstate how long a replay may take. Replayed ones would make a live model slow.
         replayed = self._recording_index.recordings(subject.agent, subject.task, for_control=True)
-        if any(self._campaign.services[name].replay == "prefix" for name in replayed):
+        if self._campaign.live or any(self._campaign.services[name].replay == "prefix" for name in replayed):
             return None
         if (usual := (controls := self.controls[subject]).degraded_after) is None:
             return None
@@ -172,7 +172,7 @@ class Preflight:
 
     def control_ms(self, subject: Subject) -> float | None:
         """What a slowdown is measured against: controls that got their replies as the later trials did."""
-        goes_live = any(service.replay == "prefix" for service in self._campaign.services.values())
+        goes_live = self._campaign.may_go_live
         if goes_live or self._recording_index.lacking(subject.agent, subject.task, for_control=True):
             return None
         return self.controls[subject].summary().duration_ms

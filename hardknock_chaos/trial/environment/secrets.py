@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.detection import in_text, is_secret
 from hardknock_chaos.redaction.redactor import Redactor
@@ -56,10 +57,21 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
             yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
     for service in campaign.services.values():
         yield service.real_secret(), Sensitivity.CREDENTIAL
+        yield from _in_query(service)
         for name in names_in(service.url or ""):
             yield from _in_path(
                 name, service.host.variables.get(name, ""), urlsplit(service.resolved_address()).path
             )
+
+
+def _in_query(service: Service) -> Iterator[tuple[str, Sensitivity]]:
+    """The secrets in the query of a service's `url`, by the name of their parameter or their variable."""
+    query = service.base_query()
+    yield from ((each.value, Sensitivity.CREDENTIAL) for each in in_text(f"?{query}") if query)
+    variables = [(name, service.host.variables.get(name, "")) for name in names_in(service.url or "")]
+    for name, value in [*parse_qsl(query), *(each for each in variables if each[1] in query)]:
+        if (sensitivity := sensitivity_of(name, value)) >= Sensitivity.NAMED:
+            yield value, sensitivity
 
 
 def _in_path(name: str, value: str, path: str) -> Iterator[tuple[str, Sensitivity]]:

@@ -96,7 +96,12 @@ class Services:
         if service.form == "stdio":
             environment = partial(self.trusted_environment, service, {})
             return shims.attach_stdio(
-                self._context, settings, service, environment, lambda: self.attached.server_launcher
+                self._context,
+                settings,
+                service,
+                environment,
+                lambda: self.attached.server_launcher,
+                self._replay,
             )
         if service.form == "program":
             return shims.attach_program(self._context, settings, service)

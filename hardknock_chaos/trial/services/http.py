@@ -26,6 +26,8 @@ from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings, ServicePipeline
 from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.history import Billed, Noted
+from hardknock_chaos.protocols.base_query import BaseQuery
+from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attachment import Attachment
@@ -59,6 +61,7 @@ class HttpServices:
             meter=self._meter(name),
             lifetimes=partial(lifetimes.handle, name) if lifetimes else None,
             stand_ins=stand_ins,
+            query=partial(_add_query, BaseQuery(path, query)) if (query := service.base_query()) else None,
             oauth=partial(self._oauth.handle, name) if isinstance(backend, Upstream) else None,
             replay=self._replay.middleware(name) if self._replay else None,
         )
@@ -104,7 +107,9 @@ class HttpServices:
 
     def _meter(self, name: str) -> Meter:
         context, prices = self._context, self._context.campaign.prices
-        has_a_limit = context.campaign.limits.cost is not None and not context.is_guarded
+        has_a_limit = (
+            context.campaign.limits.cost or context.campaign.live
+        ) is not None and not context.is_guarded
         unheard = context.gateway.unheard if has_a_limit else None
         meter = Meter(name, self._bill, lambda model: price_of(prices, model) is not None, unheard)
         context.cleanup.callback(meter.close)  # for what a check has begun
@@ -176,6 +181,10 @@ class HttpServices:
             agent_variables={variable: stand_ins.for_agent},
             stand_ins={name: stand_ins},
         )
+
+
+async def _add_query(query: BaseQuery, onward: Backend, call: Call, sink: Sink) -> None:
+    await onward(replace(call, request=query.added_to(call.request)), sink)
 
 
 async def _timed(

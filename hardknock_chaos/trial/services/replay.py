@@ -5,12 +5,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.hashes import digest
-from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.services import basis_of
 from hardknock_chaos.campaign.model.tasks import NOOP
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.worktrees.worktree import Layout
 from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.gateway.backends.live import LiveGenerations
 from hardknock_chaos.gateway.backends.recording import RecordingContext, RecordingMiddleware
 from hardknock_chaos.gateway.backends.replay import ReplayMiddleware
 from hardknock_chaos.gateway.core.recorder import Recorder
@@ -26,26 +26,31 @@ from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.redaction.variables import is_of_the_session
 from hardknock_chaos.results import Basis
 from hardknock_chaos.results.base import FAULT_FREE
-from hardknock_chaos.studies.study import TrialRequest
 from hardknock_chaos.trial.context import RunResources
 from hardknock_chaos.trial.environment.secrets import redactor_for
 from hardknock_chaos.trial.environment.stored import StoredVariables
 from hardknock_chaos.trial.services.data_ids import ids_in_files
+from hardknock_chaos.trial.spec import TrialSpec
 
 
 class TrialReplay:
     """Answers each service with `replay` from its recording. If there is none yet, a control makes it."""
 
     def __init__(
-        self, campaign: Campaign, request: TrialRequest, recordings: Recordings, recorder: Recorder
+        self, resources: RunResources, spec: TrialSpec, recordings: Recordings, recorder: Recorder
     ) -> None:
-        self._campaign = campaign
-        self._request = request
+        self._campaign = campaign = resources.campaign
+        self._request = spec.request
+        self._follows_a_control = bool(spec.routine.controls) and not spec.request.mutant
         self._recordings = recordings
         self._recorder = recorder
         self._started = recorder.clock.date()
         self._places = Places({})
         self._data_ids: set[str] = set()
+        self._strayed: set[str] = set()
+        self._live = campaign.live and LiveGenerations(
+            campaign.live, campaign.prices, resources.spending, recorder
+        )
         self._has_ids = False
         self._environment: Mapping[str, str] = {}
         self._surroundings: dict[str, Surroundings] = {}
@@ -55,6 +60,8 @@ class TrialReplay:
     def basis(self) -> Basis:
         if self._campaign.basis == "scripted":
             return "scripted"
+        if self._live and self._live.was_used:
+            return "prefix"
         return basis_of(self._campaign.services[name] for name in self._recordings)
 
     def replaces(self, name: str) -> bool:
@@ -96,12 +103,14 @@ class TrialReplay:
         if service.replay is None:
             return None
         task = self._campaign.tasks[self._request.subject.task]
-        normaliser = Normaliser(task.prompt, service.base_path(), self._recorder.redactor)
+        normaliser = Normaliser(
+            task.prompt, service.base_path(), self._recorder.redactor, service.base_query()
+        )
         self._surroundings[name] = normaliser.surroundings
         if service.url and not is_loopback(host := urlsplit(service.resolved_address()).hostname or ""):
             normaliser.surroundings.host = host
         setting = RecordingContext(
-            self._recorder, normaliser, lambda: self._places, self._started, self._data_ids
+            self._recorder, normaliser, lambda: self._places, self._started, self._data_ids, self._strayed
         )
         if name in self._recordings:
             advice = "It must send the same requests whenever nothing goes wrong."
@@ -114,7 +123,14 @@ class TrialReplay:
             live = not self.replaces(name)
             recording = Recording(self._recordings[name])
             replay = ReplayMiddleware(
-                name, recording, setting, advice, may_go_live=live, has_checks=bool(task.checks)
+                name,
+                recording,
+                setting,
+                advice,
+                may_go_live=live,
+                has_checks=not all(check.is_built_in for check in task.checks),
+                is_proven=service.replay == "strict" and self._follows_a_control,
+                live=self._live if service.url else None,
             )
             if self._request.mutant != NOOP:  # It sends nothing.
                 self._has_ids |= replay.playback.has_ids

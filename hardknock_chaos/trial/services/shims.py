@@ -3,7 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -18,6 +19,7 @@ from hardknock_chaos.processes.client import Process
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import Variables, host_environment
 from hardknock_chaos.trial.services.attachment import Attachment
+from hardknock_chaos.trial.services.replay import TrialReplay
 
 
 def attach_stdio(
@@ -26,10 +28,16 @@ def attach_stdio(
     service: Service,
     environment: Callable[[], Variables],
     launcher: Callable[[], Sequence[str]],
+    replay: TrialReplay | None,
 ) -> Attachment:
-    """The server starts when the agent runs its shim, with the `environment` and `launcher` of that time."""
+    """The server starts when the agent runs its shim, with the `environment` and `launcher` of that time.
 
-    def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process]:
+    One that is replayed never starts, since it may act by itself."""
+    settings = replace(settings, replay=replay.middleware(settings.service) if replay else None)
+
+    def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process | None]:
+        if replay and replay.replaces(settings.service):
+            return nullcontext()
         assert service.stdio is not None
         env, cwd = environment(), service.cwd or context.server_folder(started_in)
         return context.supervisor.start(

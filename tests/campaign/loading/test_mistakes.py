@@ -86,7 +86,7 @@ def test_all_mistakes_come_at_once_each_on_its_line(problems):
         (AGENT + "services: {a: {}}", "has no form"),
         (AGENT + "services: {a: {start: x, stdio: y}}", "has start and stdio"),
         (AGENT + "services: {a: {url: 'localhost:80'}}", "not an HTTP or HTTPS URL"),
-        (AGENT + "services: {a: {url: 'http://localhost/?key=1'}}", "no query"),
+        (AGENT + "services: {a: {url: 'http://localhost/#top'}}", "no fragment"),
         (AGENT + "services: {a: {url: 'http://localhost', env: {A: b}}}", "no effect on a url service"),
         (AGENT + "services: {a: {stdio: x, protocol: openai}}", "cannot speak openai"),
         (AGENT + "services: {a: {script: []}}", "'script' is empty"),
