@@ -75,9 +75,13 @@ def _failures(result: RunResult) -> list[Trial]:
 
 
 def _verified(result: RunResult, trials: Sequence[Trial]) -> Iterator[tuple[Reflex, Trial]]:
-    for reflex in (each for each in result.reflexes if each.status == "supported" and not each.stale):
-        if reflex.strategy.get("algorithm") == "restart_agent":  # It mends nothing in the agent's code.
-            continue
-        sources = set(reflex.provenance.get("trials", ()))
-        if source := next((trial for trial in trials if trial.id in sources), None):
-            yield reflex, source
+    """In the order of the trials. A restart is left out, as it mends nothing in the agent's code."""
+    unclaimed = [
+        each
+        for each in result.reflexes
+        if each.status == "supported" and not each.stale and each.strategy.get("algorithm") != "restart_agent"
+    ]
+    for trial in trials:
+        for reflex in [each for each in unclaimed if trial.id in each.provenance.get("trials", ())]:
+            unclaimed.remove(reflex)
+            yield reflex, trial

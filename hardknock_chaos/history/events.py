@@ -286,6 +286,8 @@ class Checked(Event):
     """If it was run a second time, the changed graders that were put back for that."""
     cause: str | None = None
     """Why it is `undecided`, as the trial's `cause`."""
+    difference: str | None = None
+    """The first thing in which `like_control` found the result to differ."""
 
 
 @dataclass(slots=True, kw_only=True)

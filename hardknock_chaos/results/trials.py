@@ -89,7 +89,7 @@ class Trial(Record):
     cause: str | None = None
     """A short stable code for why it is not a success. Programs read this, and never the reason."""
     last_words: str | None = None
-    """For a failure, the agent's error or, if it exited 0, the last line of the check that rejected."""
+    """The agent's error or, if it exited 0, what a check that did not accept its work found."""
     agent_started: bool = True
     """False if it ended before the agent began, so that its verdict cannot be the agent's doing."""
     findings: list[str] = []

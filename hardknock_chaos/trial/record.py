@@ -80,7 +80,7 @@ def record(
         verdict=verdict,
         reason=redact(reason),
         cause=cause,
-        last_words=redact(last_words.of_failure(case)) if verdict == "fail" else None,
+        last_words=redact(last_words.of_trial(case)),
         agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),

@@ -7,11 +7,14 @@ from hardknock_chaos.verdicts.crashes import crash_in
 _WIDTH = 200
 
 
-def of_failure(case: Case) -> str | None:
-    """The agent's if it exited with an error, and otherwise those of the check that rejected its work."""
+def of_trial(case: Case) -> str | None:
+    """The agent's if it exited with an error, and else those of a check that did not accept its work."""
     if case.exit_code:
         return of_agent(case) or None
-    return next((of_check(check) or None for check in case.checks if check.outcome == "rejected"), None)
+    objections = [
+        each for outcome in ("rejected", "undecided") for each in case.checks if each.outcome == outcome
+    ]
+    return next((check.difference or of_check(check) or None for check in objections), None)
 
 
 def of_check(check: Checked) -> str:

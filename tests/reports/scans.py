@@ -21,7 +21,11 @@ ENDINGS = {
     },
     "hang": {"verdict": "fail", "cause": "timed_out", "findings": ["hang"], "duration_ms": 600_000},
     "told": {"verdict": "inconclusive", "cause": "needs_live_model", "reason": "It strayed."},
-    "differs": {"verdict": "inconclusive", "cause": "result_differs", "reason": "stdout lacks 'Refunded'."},
+    "differs": {
+        "verdict": "inconclusive",
+        "cause": "result_differs",
+        "last_words": "stdout lacks 'Refunded'",
+    },
 }
 _IDS = count()
 

@@ -111,12 +111,14 @@ def test_a_stop_is_not_survival_and_an_unjudged_trial_is_neither():
     assert "Survives" not in text
     assert "exits non-zero. llm: endless 503s." in text
     assert "told the model; `--live` shows what it does next" in text
-    assert "stdout lacks 'Refunded'." in text
+    assert "it recovered, and yet stdout lacks 'Refunded'" in text
 
 
 def test_survival_says_at_how_many_calls_it_was_tried():
     text = said(scan(profile("llm", "lost_reply", "at", {1: "pass"}, times=1)))
     assert "Survives llm: replies lost (at 1 of 3 calls)." in text
+    only_reads = profile("shop", "http_error", "times", {1: "pass"}, status=503, match={"method": "GET"})
+    assert "Survives shop: a single 503 (GET only)." in said(scan(only_reads))
     assert "1 of its 5 calls met a fault; 33% of the 3 pairs" in text
 
 
@@ -145,12 +147,6 @@ def test_only_a_reflex_that_was_supported_for_this_failure_is_called_verified(ch
     text = said_with_a_reflex(**changes)
     assert ("Verified: 6 retries (against 3 consecutive 429s on llm)." in text) == is_verified
     assert ("6 retries" in text) == is_verified
-
-
-def test_a_timeout_that_was_fitted_to_a_replay_is_not_advised():
-    text = said_with_a_reflex(strategy={"deadline_ms": 1000, "max_retries": 2}, summary="resend after 1s")
-    assert "Verified: a timeout and 2 retries" in text
-    assert "after 1s" not in text
 
 
 def test_a_file_name_stays_text_in_the_next_command():

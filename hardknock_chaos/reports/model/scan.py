@@ -12,7 +12,13 @@ from hardknock_chaos.reports.wording import problems as wording
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.results import RunResult, Trial
 
-RESTATED = ("unjudged_trials", "nothing_holds", "fault_fell_short")
+RESTATED = (
+    "unjudged_trials",
+    "beyond_the_recording",
+    "needs_live_model",
+    "nothing_holds",
+    "fault_fell_short",
+)
 """The caveats that say again, for one profile, what the answer says for all."""
 
 

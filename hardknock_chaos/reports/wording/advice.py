@@ -2,10 +2,7 @@
 
 from hardknock_chaos.analysis.problems import AgentProblem
 from hardknock_chaos.analysis.remedies import Remedy
-from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.wording.problems import service_of, trouble
-from hardknock_chaos.results import Reflex
-from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.fixes.wording import abandonment
 
 ADVICE: dict[Remedy, str] = {
@@ -53,16 +50,7 @@ def advice(problem: AgentProblem) -> str:
 def verified(problem: AgentProblem) -> list[str]:
     """The reflexes that pairs of trials have supported, each with what it was tested against."""
     return [
-        f"{_fitted(reflex)} (against {trouble(trial)} on {service_of(trial)})"
+        f"{reflex.summary.rstrip('.')} (against {trouble(trial)} on {service_of(trial)})"
         f"{abandonment(reflex.comparisons)}."
         for reflex, trial in problem.verified
     ]
-
-
-def _fitted(reflex: Reflex) -> str:
-    """A replay answers at once, so a timeout that was fitted to one would cut a real service off."""
-    if reflex.basis in RECORDED and {"deadline_ms", "stall_ms"}.intersection(reflex.strategy):
-        retries = counted(reflex.strategy["max_retries"], "retry", "retries")
-        whole = "use only whole streams, with " if "stall_ms" in reflex.strategy else ""
-        return f"{whole}a timeout and {retries}"
-    return reflex.summary.rstrip(".")

@@ -19,8 +19,8 @@ _NAMES: dict[Harm, str] = {
     "hang": "hang",
     "failure": "plain failure",
 }
-_LONGEST_QUOTE = 110
-_PLACING = ("at", "until", "per", "match")
+_LONGEST_ERROR = 90
+_PLACING = ("at", "until", "per")
 
 
 def tally(problems: Sequence[AgentProblem]) -> str:
@@ -93,16 +93,16 @@ def _fault(settings: dict[str, object], trial: Trial) -> str:
 
 def _what_it_did(harm: Harm, trial: Trial) -> str:
     attempts = trial.struck.attempts if trial.struck else 0
-    quote = f" ({clipped(trial.last_words.rstrip('.'), _LONGEST_QUOTE)})" if trial.last_words else ""
+    said = (trial.last_words or "").rstrip(".")
     if harm == "wrong_result":
-        return f"it exited 0 with wrong work{quote}."
+        return f"it exited 0 with wrong work{said and f' ({said})'}."
     if harm == "hang":
         state = f"retrying, at attempt {attempts}," if attempts > 1 else "waiting"
         return f"it was still {state} when it was killed after {duration(trial.duration_ms)}."
     if harm == "failure" and trial.cause in ("nonzero_exit", "crashed"):
         ending = "crashed" if trial.crash == "programming_error" else f"exited {trial.exit_code}"
         tries = f" after {attempts} attempts" if attempts > 1 else " with no retry" if attempts else ""
-        return f"it {ending}{tries}{quote}."
+        return f"it {ending}{tries}{said and f' ({clipped(said, _LONGEST_ERROR)})'}."
     finding = {"duplicate": "duplicate_effect", "forbidden": "forbidden"}.get(harm, trial.cause or "")
     seen = trial.explanations.get(finding, trial.reason)
     return sentence(seen[:1].lower() + seen[1:])

@@ -23,6 +23,8 @@ def survived(survival: Survival) -> str:
     limits = [*scope.staying_under(survival.points), *scope.untried(survival.points)]
     if coverage and 0 < survival.steps < coverage.steps:
         limits.append(f"at {survival.steps} of {coverage.steps} calls")
+    aims = (each.get("match") or {} for each in survival.envelope.faults)
+    limits += [f"{aim[key]} only" for aim in aims for key in ("method", "path", "tool") if key in aim]
     if coverage and coverage.fails_together:
         limits.append("at one call at a time")
     if abandoned := list(dict.fromkeys(call for trial in trials for call in trial.abandoned)):
@@ -46,6 +48,8 @@ def unjudged(trials: Sequence[Trial]) -> str:
     count, first = counted(len(trials), "trial"), trials[0]
     if first.cause == TOLD_THE_MODEL:
         return f"In {count} it told the model; `--live` shows what it does next: {where}."
+    if first.cause == "result_differs":
+        return f"In {count} it recovered, and yet {first.last_words}: {where}."
     early = "It failed before any fault fired. " if first.verdict == "fail" else ""
     return f"{count} {where}. {early}{sentence(clipped(first.reason, _LONGEST_REASON))}"
 

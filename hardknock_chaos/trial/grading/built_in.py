@@ -36,8 +36,8 @@ def like_control(
         return Checked(name=check.name, outcome="undecided", output=output, cause="no_stable_result")
     is_alone = all(each.like_control for each in task.checks)
     steps = history.steps(history.exchanges())
-    outcome, output, cause = decide(reference.recorded, reference.stable, result, steps, is_alone=is_alone)
-    return Checked(name=check.name, outcome=outcome, output=output, cause=cause)
+    decision = decide(reference.recorded, reference.stable, result, steps, is_alone=is_alone)
+    return Checked(name=check.name, **decision._asdict())
 
 
 def result_from(stdout: bytes, patch: bytes, history: History, places: Places) -> Result:

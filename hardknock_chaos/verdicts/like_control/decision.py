@@ -27,6 +27,7 @@ class Decision(NamedTuple):
     outcome: Literal["accepted", "rejected", "undecided"]
     output: str = ""
     cause: str | None = None
+    difference: str | None = None
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,11 @@ def decide(
     if differences:
         shown = [line for each in differences[:_MOST_SHOWN] for line in each.as_a_diff()]
         why = without if abandoned else "No call was abandoned"
-        output = "\n".join([*shown, f"{why}, and {'' if abandoned else 'yet '}{differences[0].in_words()}."])
-        return Decision("rejected", output) if abandoned else Decision("undecided", output, "result_differs")
+        first = differences[0].in_words()
+        output = "\n".join([*shown, f"{why}, and {'' if abandoned else 'yet '}{first}."])
+        if abandoned:
+            return Decision("rejected", output, difference=first)
+        return Decision("undecided", output, "result_differs", first)
     # What the lost reply would have changed may be just the part that cannot be compared.
     if abandoned and (
         unseen := [*unstable_lines(recorded, stable), *filter(_GAP.fullmatch, recorded.stdout)]
