@@ -1,6 +1,8 @@
 """Reads and rewrites .env files, as python-dotenv or Node's dotenv would read them."""
 
+import codecs
 import io
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,7 +65,7 @@ def load_env_file(path: Path, *, for_node: bool = False) -> EnvFile:
     from dotenv.parser import parse_stream
 
     try:
-        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+        text = os.fsdecode(path.read_bytes().removeprefix(codecs.BOM_UTF8)).replace("\r\n", "\n")
     except OSError as error:
         fix = "Name a file of NAME=VALUE lines. A relative path starts at the campaign's folder."
         raise UsageError(f"cannot read {path}: {error.strerror}", fix) from None

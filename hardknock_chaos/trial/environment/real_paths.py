@@ -11,6 +11,7 @@ from hardknock_chaos.dojo.redirection.pythons import virtual_environment
 from hardknock_chaos.dojo.redirection.redirection import USE_A_LAYER, Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.redaction.variables import is_of_the_session
 
 _INSTALLS = {"install", "sync", "develop"}
 _INSTALLERS = ("pip", "python", "activate")
@@ -56,7 +57,9 @@ def tools_in(workspace: Workspace) -> list[str]:
 
 
 def require_redirectable_variables(campaign: Campaign, redirection: Redirection) -> None:
-    """Refuse a variable that leads to a path which no worktree has. PATH may: those are installed tools."""
+    """Refuse a variable that leads to a path which no worktree has.
+
+    PATH may, as those are installed tools, and so may what only describes the shell, such as OLDPWD."""
     for who, owner in _owners(campaign):
         variables = owner.from_host() | owner.env
         modules = _expanded(variables.get("NODE_PATH", ""), campaign)
@@ -67,7 +70,8 @@ def require_redirectable_variables(campaign: Campaign, redirection: Redirection)
                 "Leave that folder out of NODE_PATH, and install in `workspace.setup`, as with `npm ci`.",
             )
         for name, value in variables.items():
-            if name != "PATH" and (inner := next(redirection.left_behind(value), None)):
+            is_exempt = name == "PATH" or is_of_the_session(name)
+            if not is_exempt and (inner := next(redirection.left_behind(value), None)):
                 real = os.path.relpath(redirection.checkout.root / inner, campaign.folder)
                 raise UsageError(
                     f"{campaign.file}: the variable {name} of {who} leads to {inner} in your checkout. A "

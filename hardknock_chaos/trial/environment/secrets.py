@@ -30,7 +30,7 @@ def passed_secrets(campaign: Campaign) -> Mapping[str, Sensitivity]:
     """The sensitivity of each secret. A value that has several names gets the highest of theirs."""
     secrets: dict[str, Sensitivity] = {}
     for value, sensitivity in _rated(campaign):
-        if sensitivity and not os.path.exists(value):  # noqa: PTH110 - unlike Path.exists, it takes any text
+        if sensitivity and value and not os.path.exists(value):  # noqa: PTH110 - this takes any text
             secrets[value] = max(sensitivity, secrets.get(value, sensitivity))
             secrets |= dict.fromkeys(credentials_within(value), Sensitivity.CREDENTIAL)
     return secrets

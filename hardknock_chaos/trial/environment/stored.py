@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.recorded import (
     key_in_file,
@@ -15,7 +15,13 @@ from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, label_of, may_hold_a_secret, sensitivity_of
-from hardknock_chaos.redaction.variables import hidden, is_a_url, sensitivity_when_passed, url_without_secrets
+from hardknock_chaos.redaction.variables import (
+    hidden,
+    is_a_url,
+    sensitivity_in_a_file,
+    sensitivity_when_passed,
+    url_without_secrets,
+)
 from hardknock_chaos.trial.environment.secrets import passed_secrets
 
 _MAX_PINNED = 2000
@@ -27,7 +33,7 @@ class StoredVariables:
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
         self._secrets = passed_secrets(campaign)
-        self._redact = Redactor(self._secrets).text
+        self._redactor = Redactor(self._secrets)
 
     def pins(self, owner: HostUser, env: Mapping[str, str] = {}) -> dict[str, str]:
         """What it gets from the host, and `env`. Any change shows, except that of a credential."""
@@ -36,7 +42,7 @@ class StoredVariables:
         for name, key, value in self._of_the_file(owner):
             # An agent that loads the file may let it win over what is passed.
             pins[f"env_file.{name}" if name in passed else name] = self._own_pin(owner, name, key, value)
-        return pins | {name: self._pin(name, value) for name, value in env.items()}
+        return pins | {name: self._pin(owner, name, name, value) for name, value in env.items()}
 
     def for_a_cassette(
         self, owner: HostUser, credentials: Collection[str], is_recorded: Callable[[str], bool]
@@ -51,38 +57,42 @@ class StoredVariables:
         entries = [(name, name, known[name]) for name in names if name in known]
         kept = {key_in_file(owner.env_file, self._campaign.folder): ""} if owner.env_file else {}
         for name, key, value in (*entries, *self._of_the_file(owner)):
-            sensitivity = self._secrets.get(value, Sensitivity.ORDINARY)
-            is_opaque = (
-                len(value.split()) == 1 and sensitivity_when_passed(name, value) and may_hold_a_secret(value)
-            )
-            if name in credentials or (is_opaque and not is_recorded(value)):
-                sensitivity = max(sensitivity, Sensitivity.UNSURE)
-            if is_a_url(value):
-                text = self._redact(url_without_secrets(name, value))
-            else:
-                text = hidden(value, sensitivity) if sensitivity else self._redact(value)
+            is_opaque = len(value.split()) == 1 and may_hold_a_secret(value) and not is_recorded(value)
+            is_suspect = name in credentials or (is_opaque and bool(sensitivity_when_passed(name, value)))
+            text = self._without_secrets(name, value, is_suspect=is_suspect)
             kept[key] = without_other_paths(self._without_own_folders(text))
             pin = self._own_pin(owner, name, key, value)
-            elsewhere = self._pin(
-                name, restored(name, kept[key], self._campaign.folder), of_a_file=key != name
-            )
+            elsewhere = self._pin(owner, name, key, restored(name, kept[key], self._campaign.folder))
             if pin.startswith(REDACTED[:-1]) and (pin != elsewhere or "<hk:" in kept[key]):
                 kept[key_of_pin(key)] = pin
         return kept
 
+    def _without_secrets(self, name: str, value: str, *, is_suspect: bool) -> str:
+        if is_a_url(value):
+            others = Redactor({each: rating for each, rating in self._secrets.items() if each != value})
+            return others.labelled(url_without_secrets(name, value), label_of)
+        least = Sensitivity.UNSURE if is_suspect else Sensitivity.ORDINARY
+        if sensitivity := max(least, self._secrets.get(value, sensitivity_in_a_file(name, value))):
+            return hidden(value, sensitivity)
+        return self._redactor.labelled(value, label_of)
+
     def _own_pin(self, owner: HostUser, name: str, key: str, value: str) -> str:
         """A value that a cassette has made up for is pinned as the real one was."""
-        pin = self._pin(name, value, of_a_file=key != name)
-        is_made_up = (key.removesuffix(f" {name}") if key != name else name) in owner.host.lacking
+        pin = self._pin(owner, name, key, value)
+        is_made_up = key.removesuffix(f" {name}") in owner.host.lacking
         return owner.host.recorded.get(key_of_pin(key), pin) if is_made_up else pin
 
-    def _pin(self, name: str, value: str, *, of_a_file: bool = False) -> str:
+    def _pin(self, owner: HostUser, name: str, key: str, value: str) -> str:
         sensitivity = max(sensitivity_of(name, value), self._secrets.get(value, Sensitivity.ORDINARY))
-        if sensitivity == Sensitivity.CREDENTIAL and of_a_file and is_a_url(value):
+        if key != name and sensitivity == Sensitivity.CREDENTIAL and is_a_url(value):
             return label_of(url_without_secrets(name, value))
-        if sensitivity or len(value) > _MAX_PINNED:
-            return hidden(value, sensitivity)
-        return self._without_own_folders(self._redact(value))
+        if isinstance(owner, Agent) and value not in self._secrets:  # Its paths follow it into a worktree.
+            value = self._without_own_folders(value)
+        return (
+            hidden(value, sensitivity)
+            if sensitivity or len(value) > _MAX_PINNED
+            else self._redactor.text(value)
+        )
 
     def _without_own_folders(self, text: str) -> str:
         return without_own_folders(text, self._campaign.folder, self._campaign.workspace.path)

@@ -27,6 +27,7 @@ AGENT = """
     env = dotenv_values(".env")
     assert env["BROKER"].endswith("@queue.example:6379/1") and env["TOKEN_MINUTES"] == "60"
     assert os.path.exists(os.environ["DATA"] + "/orders.txt")
+    assert os.environ["DOCS"].endswith("storefront-graphql/v2") and os.environ["EMPTY"] == ""
     said = [env["STAGE"], env["STYLE_KEY"], env["ASSISTANT"], env["MODEL"], os.environ["TENANT"]]
     headers = {"Authorization": "Bearer " + env["SHOP"], "x-api-key": env["OPENAI_API_KEY"]}
     prompt = " ".join([*said, "margarethe", "xterm-256color"])
@@ -44,12 +45,19 @@ def on_disk(secret, *folders):
 
 @pytest.mark.slow
 def test_a_recording_gates_a_clone_with_no_variable_and_no_file(lab, monkeypatch, tmp_path_factory):
-    session = {"USER": "margarethe", "TERM": "xterm-256color", "BASH_FUNC_f%%": "() { :\n}", "EMPTY": ""}
-    own = {"TENANT": "tenant-of-mine", "DATA": str(lab.folder / "data")}
+    session = {
+        "USER": "margarethe",
+        "TERM": "xterm-256color",
+        "BASH_FUNC_f%%": "() { :\n}",
+        "OLDPWD": f"{lab.folder}/gone",
+    }
+    own = {"TENANT": "tenant-of-mine", "DATA": str(lab.folder / "data"), "EMPTY": ""}
+    own |= {"DOCS": "https://docs.example/storefront-graphql/v2"}
     for name, value in (session | own).items():
         monkeypatch.setenv(name, value)
     lab.write("agent.py", AGENT)
     lab.write("data/orders.txt", "7")
+    (lab.folder / "gone").mkdir()
     with serving(lambda request: (200, "{}")) as server:
         settings = f"""
             SHOP_URL={server.url}/v1
