@@ -44,7 +44,7 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
             (text, sensitivity_in_a_file(name, text)) for name, text in owner.host.file.values.items()
         )
     # Commands such as `setup` get the host's whole environment, and may print it.
-    environments = [os.environ, *(owner.env for owner in owners)]
+    environments: list[Mapping[str, str]] = [os.environ, *(owner.env for owner in owners)]
     environments += [owner.host.file.values for owner in owners]
     environments += [candidate.env for candidate in campaign.candidates.values()]
     for name, value in (setting for each in environments for setting in each.items()):
