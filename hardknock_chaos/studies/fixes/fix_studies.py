@@ -99,7 +99,7 @@ class FixStudies:
         campaign = self._context.campaign
         if self._settled is not None:
             return sum(study.expected_trials for study in self._reflexes.values())
-        if not campaign.verify_reflexes:
+        if not (campaign.verify_reflexes and campaign.profiles):
             return 0
         return USUAL_TRIALS * (campaign.limits.reflexes or sum(map(_is_testable, self._proposals.reflexes())))
 
