@@ -9,15 +9,14 @@ from hardknock_chaos.campaign.loading.loader import load_campaign, load_mapping
 from hardknock_chaos.campaign.overrides import overridden
 from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.evidence.files.baselines import read_baseline
-from hardknock_chaos.evidence.home import chosen_home, evidence_home
+from hardknock_chaos.evidence.home import chosen_home
 from hardknock_chaos.progress import Progress, Silence
-from hardknock_chaos.reports.files import own_reports, prepare_folder, report_folder, write_reports
+from hardknock_chaos.reports.files import prepare_folder
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.scheduler.options import RunOptions
-from hardknock_chaos.scheduler.resume.unfinished import settle
-from hardknock_chaos.scheduler.run import run_workflow
+from hardknock_chaos.scheduler.reporting import run_and_write_reports
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 from hardknock_chaos.studies.workflows.gate import gate_for
 
@@ -63,17 +62,11 @@ def run_campaign(
         prepare_folder(folder)
         file = None if baseline is None else Path(baseline)
         workflow = gate_for(read_baseline(file), file, campaign, only) if file else CampaignWorkflow
-        own_output = [*own_reports(folder), *([file.absolute()] if file else [])]
-        progress = progress or Silence()
+        own_output = [file.absolute()] if file else []
         options = RunOptions(
-            workflow, progress, own_output, clock=clock, resume=resume, owes_report=True, executor=executor
+            workflow, progress or Silence(), own_output, clock=clock, resume=resume, executor=executor
         )
-        result = run_workflow(campaign, options)
-        write_reports(result, report_folder(folder, result.campaign, result.run), progress.note)
-        if deliver:
-            deliver(result)
-        settle(evidence_home(), result)
-        return result
+        return run_and_write_reports(campaign, options, folder, deliver)
     finally:
         chosen_home.reset(previous)
 

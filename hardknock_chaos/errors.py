@@ -42,6 +42,12 @@ class UsageError(HardknockError):
     exit_code = ExitCode.USAGE
 
 
+class NoSoundAnswer(HardknockError):
+    """A command that ends before it has trials from which to answer."""
+
+    exit_code = ExitCode.NO_SOUND_ANSWER
+
+
 @dataclass(frozen=True)
 class Problem:
     """One mistake in a campaign file."""

@@ -16,6 +16,7 @@ from hardknock_chaos.cli.output import prepare_streams
 from hardknock_chaos.errors import UsageError, did_you_mean
 
 COMMANDS = (
+    "scan",
     "demo",
     "init",
     "doctor",
@@ -56,7 +57,8 @@ class _LazyGroup(click.Group):
 @click.group(
     cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="New here? `hardknock-chaos demo` needs no key and no network.",
+    epilog="New here? Put the command that runs your agent after `hardknock-chaos scan --`. "
+    "Or try `hardknock-chaos demo`, which needs no key and no network.",
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def group() -> None:

@@ -1,7 +1,8 @@
 """The `run` command."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from hardknock_chaos.cli.options import clock_option, jobs_option, only_option, 
 from hardknock_chaos.cli.output import ANY_PATH, json_option, print_blocks, print_json, tell
 
 if TYPE_CHECKING:
+    from hardknock_chaos.progress import Progress
     from hardknock_chaos.results import RunResult
 
 
@@ -38,6 +40,14 @@ def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> 
 def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options: Any) -> "RunResult":
     """Run a campaign with a progress display, and print its result. `options` are `run_campaign`'s."""
     from hardknock_chaos.api import run_campaign
+
+    with showing(out, as_json=as_json) as (progress, deliver):
+        return run_campaign(campaign, out=out, progress=progress, deliver=deliver, **options)
+
+
+@contextmanager
+def showing(out: Path | None, *, as_json: bool) -> Iterator[tuple["Progress", Callable[["RunResult"], None]]]:
+    """A progress display, and the function that ends it and prints the result."""
     from hardknock_chaos.reports.terminal.progress import open_progress
 
     with ExitStack() as display:
@@ -46,8 +56,7 @@ def run_and_report(campaign: Path, *, as_json: bool, out: Path | None, **options
             display.close()
             _print_result(result, out, as_json=as_json)
 
-        progress = display.enter_context(open_progress(sys.stderr))
-        return run_campaign(campaign, out=out, progress=progress, deliver=deliver, **options)
+        yield display.enter_context(open_progress(sys.stderr)), deliver
 
 
 def _print_result(result: "RunResult", out: Path | None, *, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.doctor.clock_advice import depends_on_machine
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
-from hardknock_chaos.errors import ExitCode, HardknockError
+from hardknock_chaos.errors import ExitCode, HardknockError, NoSoundAnswer
 from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.progress import Progress
@@ -41,10 +41,6 @@ class DoctorWorkflow(Workflow):
     def own_caveats(self) -> Iterator[Caveat]:
         ended = (subject for subject, controls in self.preflight.controls.items() if controls.is_complete)
         return filter(None, map(self.preflight.unfit, ended))
-
-
-class _NoTrial(HardknockError):
-    exit_code = ExitCode.NO_SOUND_ANSWER
 
 
 class _Terminated(HardknockError):
@@ -81,4 +77,4 @@ def _why_no_trial(result: RunResult) -> BaseException:
     if result.exit_code == ExitCode.TERMINATED:
         return _Terminated("the doctor was told to end before its trial began")
     stop = next((caveat for caveat in result.caveats if caveat.unsound), Caveat(code="unclassified", text=""))
-    return _NoTrial(f"the trial never began. {stop.text}".strip(), stop.fix)
+    return NoSoundAnswer(f"the trial never began. {stop.text}".strip(), stop.fix)

@@ -36,6 +36,7 @@ def design(campaign: Campaign, history: History) -> dict[str, Any]:
     targets = [
         Target(name, calls, campaign.services[name].form == "stdio", name in listed)
         for name, calls in calls_by_service(history).items()
+        if name in campaign.services
     ]
     end = history.last_exit()
     seconds = end.at_ms / 1000 if end else 0

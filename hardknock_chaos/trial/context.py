@@ -53,6 +53,8 @@ class RunResources:
     """With `scan --live`."""
     discover: Callable[[Address], str] | None = None
     """Adds to the campaign a service for an undeclared address that the agent reached. Returns its name."""
+    watch: Callable[[Recorder], None] = lambda recorder: None
+    """Is given each trial's recorder as the trial begins, to follow its history."""
 
 
 class PrivateDirs(NamedTuple):

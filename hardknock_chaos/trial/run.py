@@ -55,6 +55,7 @@ async def run_trial(
 
     There is always an outcome: inconclusive if `scope` is cancelled, and an error if the harness breaks."""
     trial = _TrialRun(spec, resources, recordings)
+    resources.watch(trial.recorder)
     try:
         with scope:
             await trial.run()

@@ -57,6 +57,11 @@ def load_mapping(mapping: Mapping[str, object], *, runs_here: bool = True) -> Ca
     return campaign.model_copy(update={"file": file, "source": text})
 
 
+def load_text(text: str, file: Path) -> Campaign:
+    """Check a campaign that is yet to be written to `file`."""
+    return _load(text, file, Mistakes(file.name), runs_here=True)
+
+
 def _as_json(value: Any) -> object:
     return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 

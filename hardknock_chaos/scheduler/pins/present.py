@@ -22,6 +22,10 @@ def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
     They are those that the harness writes, and the .env files, which hold keys and are pinned by value."""
     cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
     written = [*more, *cassettes]
+    if campaign.is_sealed or any(task.has_like_control for task in campaign.tasks.values()):
+        written.append(
+            campaign.file
+        )  # `scan` writes it after the recorded run, which must not be told apart.
     drafts = [draft for path in written for draft in drafts_of(path)]
     env_files = dict.fromkeys(each.env_file for each in campaign.host_users if each.env_file)
     return [evidence_home(), *written, *drafts, *env_files]
