@@ -77,7 +77,7 @@ def _sandbox_escapes(campaign: Campaign, profile: str | None) -> Iterator[str]:
     if profile and any(fault.kind == "drift" for fault in campaign.profiles[profile].faults):
         yield f"The `drift` of the profile '{profile}' would run on the patched files, outside the sandbox."
     for name, service in campaign.services.items():
-        if service.stdio:
+        if service.stdio and not service.configured:
             yield f"The stdio server '{name}' runs outside the sandbox, and a patch could drive its tools."
         elif _uses_worktree(service, campaign):
             yield f"The service '{name}' runs outside the sandbox and uses {_WORKTREE}."

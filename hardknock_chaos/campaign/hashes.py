@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.services import Service
 
 _NO_EFFECT_ON_RESULTS = {"file", "source", "name", "seed", "limits", "prices", "clock"}
 
@@ -23,11 +24,20 @@ def settings_hashes(campaign: Campaign) -> dict[str, str]:
         default = Campaign.model_fields[key].get_default(call_default_factory=True)
         if key in _NO_EFFECT_ON_RESULTS or value == default:
             continue
+        if key == "services":
+            value = {name: _as_it_counts(each) for name, each in value.items()}
         if isinstance(value, dict):
             hashes |= {f"{key}.{name}": _hash(part, campaign.folder) for name, part in value.items()}
         else:
             hashes[key] = _hash(value, campaign.folder)
     return hashes
+
+
+def _as_it_counts(service: Service) -> Service:
+    """A server of an `mcp_config` that no trial can reach counts the same with the file or without."""
+    if service.configured and (service.configured.is_sealed or service.replay == "strict"):
+        return service.model_copy(update={"url": None, "stdio": None})
+    return service
 
 
 def _hash(value: object, folder: Path) -> str:

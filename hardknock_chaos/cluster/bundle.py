@@ -19,6 +19,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import NOT_INSTALLED, versions_of, within_reach_of
 from hardknock_chaos.cluster.blobs import Blob, stored
 from hardknock_chaos.cluster.env_files import with_own_secrets, without_secrets
+from hardknock_chaos.cluster.mcp_files import without_keys
 from hardknock_chaos.dojo.git import Git, create_bare
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.snapshots.own_output import IN_EVIDENCE, without_own_output
@@ -66,7 +67,7 @@ def pack(
         cause = f"{error.filename or 'a file'} cannot be packed for the workers: {error.strerror or error}"
         raise UsageError(cause, "Make it readable, or list `files` without it.") from error
     objects, files = Blob.of(scratch / "objects"), Blob.of(scratch / "files")
-    _Packer(pickled := io.BytesIO()).dump(without_secrets(campaign))
+    _Packer(pickled := io.BytesIO()).dump(without_keys(without_secrets(campaign)))
     withheld = tuple(os.path.relpath(each, campaign.folder) for each in secrets if each not in places)
     plugins = versions_of(within_reach_of(campaign))
     bundle = RunBundle(pickled.getvalue(), snapshot, objects.digest, files.digest, plugins, withheld)

@@ -33,7 +33,11 @@ def clock_advice(campaign: Campaign, trial: Trial, obstacle: CannotSkip | None) 
 
 def _how_to_skip_more(campaign: Campaign) -> str:
     programs = "Go programs, static programs and connections that go round the gateway keep time real."
-    live = [name for name, each in campaign.services.items() if each.url and not each.is_fully_replayed]
+    live = [
+        name
+        for name, each in campaign.services.items()
+        if each.url and not each.may_go_unused and not each.is_fully_replayed
+    ]
     if live:
         return (
             f"Time is real while {a_few_of(live)} works: use `script`, `start` or `replay` there. {programs}"

@@ -88,7 +88,7 @@ def diagnose(
     exchanges: dict[str, list[Exchange]] = {name: [] for name in campaign.services}
     for exchange in history.exchanges():
         exchanges[exchange.request.service].append(exchange)
-    uses = {name: _use(name, own) for name, own in exchanges.items()}
+    uses = {name: _use(name, own) for name, own in exchanges.items() if own or _is_expected(campaign, name)}
     unreached = [name for name, use in uses.items() if not use.reached]
     if trial.cause == "upstream_trouble" or (trial.cause == "service_failed" and trial.agent_started):
         text = "The trouble was with a service, so this trial says nothing about the agent."
@@ -180,12 +180,19 @@ def _about_checks(trial: Trial, history: History) -> str | None:
     return "Checks see the snapshot plus the agent's patch, without the files that git ignores."
 
 
+def _is_expected(campaign: Campaign, name: str) -> bool:
+    return not campaign.services[name].may_go_unused or _is_struck(campaign, name)
+
+
 def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: bool) -> Caveat:
     service, agent = campaign.services[name], campaign.agents[trial.agent]
     sdk_variables = tuple(base_urls(service.protocol, ""))
     own = [each for each in sdk_variables if each in agent.env]
     host = urlsplit(service.url or "").hostname
-    if service.form == "stdio":
+    if service.configured:
+        file = service.configured.file.path.name
+        fix = f"Have the agent read {file} in its working folder, or name the file in its command."
+    elif service.form == "stdio":
         fix = f"Have the agent start ${service_variable(name, 'COMMAND')} as its MCP server."
     elif service.form == "tcp":
         fix = f"Have the agent connect to ${service_variable(name, 'ADDRESS')}."

@@ -20,6 +20,7 @@ from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.guard.command import GuardedCommand
 from hardknock_chaos.guard.environment import environment, require_real_services
 from hardknock_chaos.guard.log import GuardLog
+from hardknock_chaos.guard.mcp_files import with_copies
 from hardknock_chaos.guard.rules import Enforcer, ForbiddenFiles, require_enforceable
 from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.processes.client import open_supervisor
@@ -109,6 +110,8 @@ async def guard(job: GuardedJob, argv: Sequence[str], tell: Callable[[str], None
 
         # 3. The command.
         env = environment(context, services.attached, log.warn)
+        context.agent_view.env = env
+        argv, env = with_copies(context, argv, env, {each.service for each in treatments}, task.forbid)
         command = GuardedCommand(argv, env, armed_reflexes(None, treatments), log)
         files = await trio.to_thread.run_sync(ForbiddenFiles, rulebook, campaign.workspace.path, context.cwd)
         context.gateway.start_injecting()

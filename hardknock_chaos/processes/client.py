@@ -174,7 +174,9 @@ class Process:
 class Supervisor:
     """The client of the process that starts commands. Get one from `open_supervisor`."""
 
-    def __init__(self, lifeline: trio.socket.SocketType) -> None:
+    def __init__(self, lifeline: trio.socket.SocketType, folder_in_memory: Path) -> None:
+        self.folder_in_memory = folder_in_memory
+        """For files that must be on no disk. Whoever needs it makes it, and the supervisor deletes it."""
         self.running: list[Process] = []
         """The commands that this client has asked for, until their trees are gone."""
         self._lifeline = lifeline
@@ -257,13 +259,14 @@ class Supervisor:
 @asynccontextmanager
 async def open_supervisor(remove_on_exit: Sequence[Path] = ()) -> AsyncIterator[Supervisor]:
     """A supervisor, which kills every command and deletes the folders when the block or this process ends."""
-    folders = [folder.absolute() for folder in remove_on_exit]
+    in_memory = Path(f"/dev/shm/hardknock-{os.urandom(12).hex()}")
+    folders = [*(folder.absolute() for folder in remove_on_exit), in_memory]
     try:
         lifeline, server = await _start_server(folders)
     except OSError as error:
         raise _cannot_start(error.strerror) from error
     try:
-        yield Supervisor(lifeline)
+        yield Supervisor(lifeline, in_memory)
     finally:
         with lifeline, suppress(OSError):
             lifeline.shutdown(socket.SHUT_WR)

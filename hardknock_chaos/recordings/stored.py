@@ -58,6 +58,8 @@ class StoredRecording(StrictRecord):
     templates: list[str] = Field(default_factory=list)
     secret_variables: list[str] = Field(default_factory=list)
     """The variables that its trial showed to be secrets, which a cassette must not keep."""
+    mcp_config: dict[str, JsonObject] = Field(default_factory=dict)
+    """For a server of an `mcp_config`: by path, the outline of each of the agent's files."""
 
 
 def _fields(record: StrictRecord, names: Iterable[str]) -> JsonObject:

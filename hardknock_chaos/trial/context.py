@@ -1,7 +1,9 @@
 """The read-only contexts: what a run's trials share, and what one trial or guarded job runs in."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +25,7 @@ from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.net.toxiproxy import Toxiproxy
+from hardknock_chaos.gateway.transports.stdio_server import ServerProcess
 from hardknock_chaos.history import Billed
 from hardknock_chaos.processes.client import Supervisor
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, open_sandbox
@@ -64,6 +67,14 @@ class PrivateDirs(NamedTuple):
     temporary: Path
 
 
+@dataclass
+class AgentView:
+    """The agent's variables, and the files outside the worktree that it may read. Set before it starts."""
+
+    env: Variables = field(default_factory=dict)
+    readable: Sequence[Path] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ServiceContext:
     """What is needed to put services behind a gateway, in a trial or under `guard`."""
@@ -81,6 +92,7 @@ class ServiceContext:
     charge: Callable[[Billed], None] = lambda bill: None
     toxiproxy: Toxiproxy | None = None
     skipper: Skipper | None = None
+    agent_view: AgentView = field(default_factory=AgentView)
     discover: Callable[[Address], str] | None = None
 
     @property
@@ -91,6 +103,13 @@ class ServiceContext:
     def state_folder(self) -> Path:
         """HK_TRIAL_DIR, which the agent is not told of."""
         return self.new_folder()
+
+    def new_folder_in_memory(self) -> Path:
+        """A private folder that is on no disk, for files that may hold a key."""
+        self.supervisor.folder_in_memory.mkdir(mode=0o700, exist_ok=True)
+        folder = tempfile.mkdtemp(dir=self.supervisor.folder_in_memory)
+        self.cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
 
     def new_private_dirs(self) -> PrivateDirs:
         return PrivateDirs(self.new_folder(), self.new_folder())
@@ -105,6 +124,29 @@ class ServiceContext:
     def server_folder(self, started_in: Path | None) -> Path:
         """The folder in which a stdio server runs, given the one in which the agent started its shim."""
         return started_in if started_in and started_in.is_dir() else self.cwd
+
+    def agent_folder(self, started_in: Path | None) -> Path:
+        """As `server_folder`, for a server that has the agent's own rights."""
+        return ServiceContext.server_folder(self, started_in)
+
+    def project_of(self, folder: Path) -> Path:
+        """What stands for the folder that one of the user's MCP files configures."""
+        return folder
+
+    def redirected(self, text: str) -> str:
+        """The text, with each path into the user's checkout leading to where the agent works."""
+        return text
+
+    def start_beside_agent(
+        self,
+        launcher: Sequence[str],
+        argv: Sequence[str],
+        env: Variables,
+        cwd: Path,
+        readable: Sequence[Path],
+    ) -> AbstractAsyncContextManager[ServerProcess]:
+        """Start a server with no more rights than the agent has, except to read these files."""
+        return self.supervisor.start([*launcher, *argv], env=env, cwd=cwd, stdin=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +175,42 @@ class TrialContext(ServiceContext):
             inner = redirection.checkout.inner(str(started_in))
             started_in = worktree / inner if inner else started_in
         return super().server_folder(started_in)
+
+    def agent_folder(self, started_in: Path | None) -> Path:
+        folder = Path(self.redirected(str(super().agent_folder(started_in))))
+        return folder if folder.is_relative_to(self.slot.worktree) else self.cwd
+
+    def project_of(self, folder: Path) -> Path:
+        root, folder = self.campaign.workspace.path, folder.resolve()
+        return (
+            self.slot.worktree / folder.relative_to(root)
+            if root and folder.is_relative_to(root)
+            else self.cwd
+        )
+
+    def redirected(self, text: str) -> str:
+        return self.slot.redirection.value(text) if self.slot.redirection else text
+
+    @asynccontextmanager
+    async def start_beside_agent(
+        self,
+        launcher: Sequence[str],
+        argv: Sequence[str],
+        env: Variables,
+        cwd: Path,
+        readable: Sequence[Path],
+    ) -> AsyncIterator[ServerProcess]:
+        own = self.new_private_dirs()
+        if self.sandbox_policy:
+            env = env | {"HOME": str(own.home), "TMPDIR": str(own.temporary)}
+            launcher = ()  # It has no network to watch.
+        tools = {"PATH": f"{env['PATH']}:{Path(argv[0]).parent}"}
+        open_place = await self.confine(tools, [*self.agent_view.readable, *readable], own)
+        async with (
+            open_place() as place,
+            place.start([*launcher, *argv], env=env, cwd=cwd, stdin=True) as process,
+        ):
+            yield process
 
     def place_of(self, file: Path) -> str | None:
         """The path that one of the user's files has in the worktree. None if it is outside the workspace."""

@@ -31,7 +31,9 @@ def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
 
 
 def files_of(part: _Part, campaign: Campaign) -> tuple[Path, ...]:
-    return files_named_by(commands_of(part), campaign) if part.files is None else part.files
+    files = files_named_by(commands_of(part), campaign) if part.files is None else part.files
+    given_as_copies = [each.file.path for each in campaign.mcp_files]
+    return tuple(path for path in files if path not in given_as_copies)
 
 
 def files_named_by(commands: Iterable[Command | None], campaign: Campaign) -> tuple[Path, ...]:
@@ -112,7 +114,7 @@ def commands_of(part: _Part) -> Iterable[Command | None]:
     if isinstance(part, Agent):
         return part.command, part.start, part.version
     if isinstance(part, Service):
-        return part.start, part.stdio, part.reset, part.auth.refresh
+        return part.start, None if part.configured else part.stdio, part.reset, part.auth.refresh
     return [*(check.command for check in part.checks), *part.mutants.values()]
 
 

@@ -59,7 +59,9 @@ def relative_files(command: Command | None, folder: Path) -> Iterator[str]:
 def require_server_files(campaign: Campaign, is_there: Callable[[str], bool]) -> None:
     """Refuses a stdio server that names a file by a path which `is_there` does not find where it runs."""
     for name, service in campaign.services.items():
-        for word in relative_files(None if service.cwd else service.stdio, campaign.folder):
+        for word in relative_files(
+            None if service.cwd or service.configured else service.stdio, campaign.folder
+        ):
             if not is_there(word):
                 raise UsageError(
                     f"{campaign.file}: the stdio server '{name}' names {word}, which is in the campaign's "
@@ -98,7 +100,7 @@ def _run_from_real_folders(campaign: Campaign, candidate: CandidateSpec) -> Iter
             named += agent.files or ()
         yield f"the agent '{name}'", named
     for name, service in campaign.services.items():
-        command = service.start or service.stdio
+        command = None if service.configured else service.start or service.stdio
         named = _named_by([command], campaign)
         if folder := service.cwd or (service.start and campaign.folder):
             named += [folder / word for word in relative_files(command, folder)]

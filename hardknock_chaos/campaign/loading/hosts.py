@@ -107,7 +107,7 @@ class Hosts:
         tasks = self._tasks.entries or {"task": self._tasks}
         found: dict[str, Any] = {}
         has_mutants = any(task["mutants"].entries for task in tasks.values())
-        read = cache(_read_cassette)
+        read = cache(peek_at_cassette)
         for name, service in self._root["services"].entries.items():
             if not _is_replayed(service):
                 if any(map(service.has, ("url", "tcp", "program"))):
@@ -115,10 +115,10 @@ class Hosts:
                 continue
             cassette = read(self._path(service["cassette"]))
             for agent in self._agents.entries:
-                is_whole = all(name in _within(cassette, "recordings", agent, task) for task in tasks)
+                is_whole = all(name in within(cassette, "recordings", agent, task) for task in tasks)
                 if spelled(service["replay"].text, ["all"]) and (has_mutants or not is_whole):
                     return {}
-                found |= _within(cassette, "variables", agent)
+                found |= within(cassette, "variables", agent)
         return {key: text for key, text in found.items() if isinstance(text, str) and "\0" not in text}
 
 
@@ -130,7 +130,7 @@ def _is_replayed(service: Node) -> bool:
     return service.has("cassette") and spelled(service["replay"].text, ["all", "strict"]) is not None
 
 
-def _read_cassette(path: Path) -> object:
+def peek_at_cassette(path: Path) -> object:
     """A run reads the cassette again, and explains what is wrong with it."""
     with suppress(OSError, ValueError, RecursionError):
         if path.is_file():
@@ -138,7 +138,7 @@ def _read_cassette(path: Path) -> object:
     return None
 
 
-def _within(document: object, *keys: str) -> dict[str, Any]:
+def within(document: object, *keys: str) -> dict[str, Any]:
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, dict) else {}

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder, is_misspelt
 from hardknock_chaos.campaign.loading.hosts import Hosts
+from hardknock_chaos.campaign.loading.mcp_reader import McpServers, with_forms
 from hardknock_chaos.campaign.loading.profile_reader import read_profile
 from hardknock_chaos.campaign.loading.references import References
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
@@ -82,6 +83,9 @@ def check_this_host(campaign: Campaign) -> None:
     mistakes = Mistakes(campaign.file.name)
     root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
     agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
+    root = with_forms(
+        root, {name: bool(each.url) for name, each in campaign.services.items() if each.configured}
+    )
     hosts = Hosts(root, agents, tasks, campaign.folder, mistakes)
     hosts.take_over(campaign)
     References(root["services"], hosts, mistakes, runs_here=True).check(root, agents, tasks)
@@ -103,7 +107,9 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         cause = f"its agents, tasks and candidates make more than {MAX_CONDITIONS:,} combinations"
         raise mistakes.fatal(agents.line, cause, "Split it into several campaigns.")
 
-    hosts = Hosts(root, agents, tasks, file.parent, mistakes)
+    mcp_servers = McpServers(root, agents, file.parent, mistakes)
+    root = mcp_servers.with_forms(root)
+    hosts = Hosts(mcp_servers.within_reach(root), agents, tasks, file.parent, mistakes)
     references = References(root["services"], hosts, mistakes, runs_here)
     references.check(root, agents, tasks)
     targets = references.targets
@@ -112,7 +118,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         mistakes.add(cost.line, "a cost limit needs the price of every model in use", fix)
 
     defaults = {} if root.has("name") else {"name": Node(file.stem, root.line, "name")}
-    return builder.build(
+    campaign = builder.build(
         Campaign,
         root.without("agent", "task", *unknown).with_entries(defaults),
         file=file,
@@ -125,6 +131,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
         candidates=_by_name(root["candidates"], partial(builder.build, CandidateSpec), builder),
         profiles=_by_name(root["profiles"], lambda node: read_profile(node, targets, builder), builder),
     )
+    return campaign and mcp_servers.bind(campaign)
 
 
 def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 _BRACED = r"\$\{(?:(?P<kind>env|input):(?P<id>[^{}]+)|(?P<name>\w+|/)(?::-(?P<default>[^{}]*))?)\}"
 _SYNTAX = {
     "usual": re.compile(_BRACED),
     "gemini": re.compile(rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*)"),
-    "opencode": re.compile(r"\{(?P<kind>env):(?P<id>[^{}]+)\}"),
+    "opencode": re.compile(r"\{(?P<kind>env|file):(?P<id>[^{}]+)\}"),
     "codex": re.compile(r"(?!)"),
 }
 
@@ -17,6 +17,12 @@ _SYNTAX = {
 def variable_for_input(id: str) -> str:
     """The variable that answers `${input:id}`, since no person is there to ask."""
     return re.sub(r"[^A-Za-z0-9]", "_", id).upper()
+
+
+def may_name(text: str, variable: str) -> bool:
+    """Whether the text may need this variable, in any client's syntax."""
+    inputs = map(variable_for_input, re.findall(r"\$\{input:([^{}]+)\}", text))
+    return variable in (*inputs, *re.findall(r"(?:\$\{?|env:)(\w+)", text))
 
 
 def has_placeholder(text: str) -> bool:
@@ -32,6 +38,8 @@ class Filler:
     project: PurePath
     """What `${workspaceFolder}` means."""
     input_defaults: Mapping[str, str] = field(default_factory=dict)
+    folder: Path = Path()
+    """Where `{file:PATH}` starts."""
     unset: list[str] = field(default_factory=list)
 
     def __call__(self, text: str) -> str:
@@ -45,6 +53,8 @@ class Filler:
         parts = found.groupdict()
         name = parts["id"] or parts.get("name") or parts["bare"]
         default = parts.get("default")
+        if parts["kind"] == "file":
+            return self._text_of(name)
         if parts["kind"] == "input":
             name, default = variable_for_input(name), self.input_defaults.get(name)
         elif parts["kind"] is None and name in self._built_in:
@@ -56,6 +66,13 @@ class Filler:
             return value
         self.unset.append(name)
         return "" if parts["kind"] else found[0]
+
+    def _text_of(self, name: str) -> str:
+        try:
+            return (self.folder / Path(name).expanduser()).read_text(encoding="utf-8").strip()
+        except (OSError, ValueError, RuntimeError):
+            self.unset.append(f"the file {name}")
+            return ""
 
     @property
     def _built_in(self) -> dict[str, str]:

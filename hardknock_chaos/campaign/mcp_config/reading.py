@@ -66,6 +66,12 @@ class ConfigFile:
         return self.path.suffix.lower() == ".toml"
 
     @property
+    def project(self) -> Path:
+        """The folder that it configures: the one above .vscode, say."""
+        folder = self.path.parent
+        return folder.parent if folder.name in (".vscode", ".cursor", ".gemini", ".codex") else folder
+
+    @property
     def root(self) -> tuple[str, ...]:
         """The keys that lead to the servers. A plugin's file has none."""
         for keys in _ROOTS:

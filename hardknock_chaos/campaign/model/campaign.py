@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, InstanceOf, field_validator, model_validator
 
+from hardknock_chaos.campaign.mcp_config.uses import AgentFile
 from hardknock_chaos.campaign.model.fields import (
     DERIVED,
     ExistingPath,
@@ -90,6 +91,9 @@ class Agent(HostUser):
     """Variables to pass on from the host."""
     env_file: File | None = None
     """A .env file of variables to set. The agent also finds it in its worktree."""
+    mcp_config: File | tuple[File, ...] = ()
+    """An MCP client's configuration file, or several. Each server in it becomes a service."""
+    mcp_files: Annotated[tuple[InstanceOf[AgentFile], ...], DERIVED] = Field((), exclude=True, repr=False)
     files: tuple[ExistingPath, ...] | None = None
     """What it needs; by default what its commands name as $HK_CAMPAIGN_DIR/PATH."""
     version: Command | None = None
@@ -209,6 +213,10 @@ class Campaign(Settings):
     def may_go_live(self) -> bool:
         """Whether a trial that begins as a replay may end with a real service."""
         return self.live is not None or any(service.replay == "prefix" for service in self.services.values())
+
+    @property
+    def mcp_files(self) -> list[AgentFile]:
+        return [file for agent in self.agents.values() for file in agent.mcp_files]
 
     @property
     def basis(self) -> Basis:

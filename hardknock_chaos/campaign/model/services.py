@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
-from hardknock_chaos.campaign.model.fields import ExistingPath, File, Folder, TimeLimit, VariableName
+from hardknock_chaos.campaign.mcp_config.uses import ConfiguredServer
+from hardknock_chaos.campaign.model.fields import DERIVED, ExistingPath, File, Folder, TimeLimit, VariableName
 from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.script import ScriptItem
 from hardknock_chaos.campaign.model.variables import expand, names_in
@@ -104,6 +105,10 @@ class Service(HostUser):
     nothing ever reaches the service, so the `cassette` must have the recording already."""
     cassette: File | None = None
     """The file that keeps the recording between runs."""
+    configured: Annotated[InstanceOf[ConfiguredServer] | None, DERIVED] = Field(
+        None, exclude=True, repr=False
+    )
+    """The server of an agent's `mcp_config` that it stands for."""
 
     @field_validator("program")
     @classmethod
@@ -178,6 +183,11 @@ class Service(HostUser):
         return url
 
     @property
+    def may_go_unused(self) -> bool:
+        """It is only in the campaign because an `mcp_config` has it."""
+        return self.configured is not None and not self.configured.is_listed
+
+    @property
     def form(self) -> Form:
         return next(form for form in FORMS if getattr(self, form) is not None)
 
@@ -203,6 +213,8 @@ class Service(HostUser):
 
     def resolved_address(self) -> str:
         """The `url` or `tcp` with its variables filled in. It may hold a secret, so it is not stored."""
+        if self.configured and self.url:
+            return self.configured.address(self.host.variables)
         address = self.url or self.tcp or ""
         # Loading refuses an unset name, except on a cluster's coordinator, which calls no service.
         return expand(

@@ -47,6 +47,10 @@ class Slot:
         It is in the patch only if the agent changes it, and the checks do not get it."""
         self._files.show(path, content)
 
+    def show_link(self, path: str, target: Path) -> None:
+        """As `show`, through a link to a file outside the worktree."""
+        self._files.show(path, target)
+
     def show_in_memory(self, path: str, content: bytes) -> None:
         """As `show`, through a link to this process's memory, which no sandbox can follow."""
         self._in_memory.append(descriptor := os.memfd_create("shown"))

@@ -36,10 +36,14 @@ class Address:
     scheme: str
     host: str
     port: int
+    socket: str | None = None
+    """The path of the Unix socket to dial in their place."""
 
     @classmethod
     def of(cls, url: str) -> "Address":
         parts = urlsplit(url)
+        if parts.scheme == "http+unix":
+            return cls("http", "localhost", 80, unquote(parts.netloc))
         host = (parts.hostname or "").encode("idna").decode()
         return cls(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80))
 
@@ -112,6 +116,8 @@ async def dial(address: Address, *, secured: bool = True, tunnelled: bool = True
 async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc.Stream:
     if proxy := proxy_for(address) if tunnelled and address.scheme == "https" else None:
         stream = await dial(Address.of(proxy), tunnelled=False)
+    elif address.socket:
+        stream = await trio.open_unix_socket(address.socket)
     else:
         stream = await trio.open_tcp_stream(address.host, address.port)
     try:

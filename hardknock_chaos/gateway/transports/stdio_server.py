@@ -13,6 +13,7 @@ from hardknock_chaos.gateway.pipeline.pipeline import ServicePipeline
 from hardknock_chaos.gateway.transports.outbox import Outbox
 from hardknock_chaos.history import Noted
 from hardknock_chaos.processes.client import Process
+from hardknock_chaos.processes.sandbox.bubblewrap import SandboxedProcess
 from hardknock_chaos.protocols import mcp
 from hardknock_chaos.protocols.call import Call
 from hardknock_chaos.protocols.lines import LineSplitter, LineTooLong
@@ -22,8 +23,9 @@ from hardknock_chaos.protocols.recognise import MCP
 _STDERR_KEPT = 4096
 
 
-StartServer = Callable[[], AbstractAsyncContextManager[Process | None]]
-StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[Process | None]]
+ServerProcess = Process | SandboxedProcess
+StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess | None]]
+StartServerFrom = Callable[[Path | None], AbstractAsyncContextManager[ServerProcess | None]]
 """Starts a server, given the working folder of the client that asks for it, if there is one.
 For a server that is replayed it starts nothing, and gives None."""
 
@@ -55,7 +57,7 @@ class ServerRun:
         self._pipeline = pipeline
         self._to_client = to_client
         self._on_stderr = on_stderr
-        self._server: Process | None = None
+        self._server: ServerProcess | None = None
         self._awaited: list[_Awaited] = []
         self._stderr = b""
         self._last_answered: Call | None = None
@@ -135,12 +137,12 @@ class ServerRun:
         text = f"The stdio server {self._pipeline.service} {text}"
         self._pipeline.recorder.add(Noted(text=text, spoils="error", code="service_failed"))
 
-    async def _feed(self, server: Process) -> None:
+    async def _feed(self, server: ServerProcess) -> None:
         assert server.stdin is not None
         await self.input.drain(server.stdin.send_all)
         await server.stdin.aclose()
 
-    async def _read(self, server: Process) -> None:
+    async def _read(self, server: ServerProcess) -> None:
         splitter = LineSplitter()
         try:
             while True:
@@ -176,7 +178,7 @@ class ServerRun:
         working = (call for call in calls if not MCP.is_subscription(call.request))
         return next(chain(named, working), self._last_answered)
 
-    async def _read_errors(self, server: Process) -> None:
+    async def _read_errors(self, server: ServerProcess) -> None:
         async for data in server.stderr:
             self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
             if self._on_stderr:

@@ -44,7 +44,10 @@ def _lost(detail: str = "") -> HarnessError:
 class SandboxedProcess:
     """A command in a sandbox, with the interface of a `Process`."""
 
-    def __init__(self, sandbox: "Sandbox", pid: int, stdout: FdStream, stderr: FdStream) -> None:
+    def __init__(
+        self, sandbox: "Sandbox", pid: int, stdin: FdStream | None, stdout: FdStream, stderr: FdStream
+    ) -> None:
+        self.stdin = stdin
         self.stdout = stdout
         self.stderr = stderr
         self.returncode: int | None = None
@@ -80,19 +83,20 @@ class Sandbox:
 
     @asynccontextmanager
     async def start(
-        self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path
+        self, argv: Sequence[str], *, env: Mapping[str, str], cwd: Path, stdin: bool = False
     ) -> AsyncIterator[SandboxedProcess]:
         with ExitStack() as ours:
             replies = await self._send("start", ours)
             with ExitStack() as theirs:
                 (stdout, fd1), (stderr, fd2) = open_pipe(ours, theirs), open_pipe(ours, theirs)
-                stdio = [open_null(theirs), fd1, fd2]
+                typed, fd0 = open_pipe(ours, theirs, we_write=True) if stdin else (None, open_null(theirs))
+                stdio = [fd0, fd1, fd2]
                 with suppress(HarnessError):  # the reply, or its absence, explains the failure
                     await send_descriptors(replies.channel, stdio, encode_request(argv, env, cwd))
                 word, _, detail = (await replies.next()).partition(" ")
             if word != "started":
                 raise _lost(detail)
-            sandboxed = SandboxedProcess(self, int(detail.split()[0]), stdout, stderr)
+            sandboxed = SandboxedProcess(self, int(detail.split()[0]), typed, stdout, stderr)
             trio.lowlevel.spawn_system_task(sandboxed.watch_exit, replies, context=copy_context())
             try:
                 yield sandboxed

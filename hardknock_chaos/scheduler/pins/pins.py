@@ -75,7 +75,9 @@ def _variables(campaign: Campaign) -> Iterator[tuple[str, str]]:
             for name, value in stored.pins(party).items():
                 yield f"{section}.{owner}.{name}", value
     for owner, service in campaign.services.items():
-        if names_in(service.url or ""):
+        if names_in(service.url or "") and not (
+            service.configured and (service.replay or service.may_go_unused)
+        ):
             host = urlsplit(service.resolved_address()).hostname or ""
             address = ("" if is_loopback(host) else host) + service.base_path()
             address += f"?{query}" if (query := service.base_query()) else ""

@@ -19,7 +19,7 @@ from hardknock_chaos.trial.environment.real_paths import tools_in
 def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
     """The paths that are left out of the workspace and of every hash.
 
-    They are those that the harness writes, and the .env files, which hold keys and are pinned by value."""
+    The harness writes them, or they are .env and MCP files, which hold keys and are pinned by value."""
     cassettes = dict.fromkeys(each.cassette for each in campaign.services.values() if each.cassette)
     written = [*more, *cassettes]
     if campaign.is_sealed or any(task.has_like_control for task in campaign.tasks.values()):
@@ -28,7 +28,7 @@ def own_output_of(campaign: Campaign, more: Iterable[Path]) -> list[Path]:
         )  # `scan` writes it after the recorded run, which must not be told apart.
     drafts = [draft for path in written for draft in drafts_of(path)]
     env_files = dict.fromkeys(each.env_file for each in campaign.host_users if each.env_file)
-    return [evidence_home(), *written, *drafts, *env_files]
+    return [evidence_home(), *written, *drafts, *env_files, *(each.file.path for each in campaign.mcp_files)]
 
 
 def scope_now(

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from hardknock_chaos.campaign.model.variables import argv_of
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
 from hardknock_chaos.faults.base import Fault
@@ -157,7 +156,7 @@ class AgentRunner:
         self, place: Place, setup: AgentSetup, command: Command, who: str, stdout_as: Stream
     ) -> AsyncIterator[AgentProcess]:
         context, env = self._context, setup.env
-        argv = [*setup.launcher, *argv_of(setup.addresses.in_command(command), env)]
+        argv = setup.argv_of(command)
         stdout, stderr = BoundedBytes(_MAX_SEARCHED), BoundedBytes(_MAX_SEARCHED)
         async with (
             place.start(argv, env=env, cwd=context.cwd) as process,

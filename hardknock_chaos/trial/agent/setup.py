@@ -9,13 +9,15 @@ from typing import NamedTuple
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.host import HostUser
-from hardknock_chaos.campaign.model.variables import expand, service_variable
+from hardknock_chaos.campaign.model.variables import argv_of, expand, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
+from hardknock_chaos.common.settings import Command
 from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
 from hardknock_chaos.protocols.recognise import base_urls, model_protocols
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED, Redactor
 from hardknock_chaos.trial.agent.clouds import cloud_variables
 from hardknock_chaos.trial.agent.env_file import show_env_file
+from hardknock_chaos.trial.agent.mcp_files import McpFiles
 from hardknock_chaos.trial.context import PrivateDirs, TrialContext
 from hardknock_chaos.trial.environment.real_addresses import RealAddresses
 from hardknock_chaos.trial.environment.variables import Variables
@@ -33,8 +35,14 @@ class AgentSetup(NamedTuple):
     port: int | None
     """HK_PORT, for an agent with `start`."""
     addresses: RealAddresses
+    mcp_files: McpFiles
     launcher: Sequence[str] = ()
     """What goes before each of its commands."""
+
+    def argv_of(self, command: Command) -> list[str]:
+        """One of the agent's commands, with nothing in it that leads past the gateway."""
+        argv = argv_of(self.addresses.in_command(command), self.env)
+        return [*self.launcher, *map(self.mcp_files.in_text, argv)]
 
 
 def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
@@ -51,6 +59,8 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     moved = addresses.in_variables(env, own)
     _keep_secret(moved, env, context.recorder.redactor)
     env |= moved
+    mcp_files = McpFiles(context, attached.variables, env)
+    env |= {name: mcp_files.in_text(env[name]) for name in own if name in env}
     show_env_file(context, env, {*given, *agent.env}, addresses)
     home_files = {}
     if shims := os.pathsep.join(map(str, attached.shim_folders)):
@@ -61,15 +71,12 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     for name, text in home_files.items():
         (path := private_dirs.home / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="surrogateescape")
+    mcp_files.put_in_place(context, private_dirs.home)
     env = context.on_trial_clock(env)
-    return AgentSetup(
-        env,
-        private_dirs,
-        [*files_of(agent, campaign), *attached.files_to_show],
-        port,
-        addresses,
-        attached.agent_launcher,
-    )
+    copies = [copy for _, copy in mcp_files.copies]
+    readable = [*files_of(agent, campaign), *attached.files_to_show, *copies]
+    context.agent_view.env, context.agent_view.readable = env, readable
+    return AgentSetup(env, private_dirs, readable, port, addresses, mcp_files, attached.agent_launcher)
 
 
 def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:

@@ -101,7 +101,8 @@ def _forwards(campaign: Campaign, variables: Mapping[str, str]) -> Iterator[_For
         if service.url and not service.intercept:
             real = Address.of(service.resolved_address())
             ours = urlsplit(variables[service_variable(name, "URL")]).port or 0
-            yield _Forward(real.scheme, _canonical(real.host), real.port, service.base_path(), ours)
+            if not real.socket:
+                yield _Forward(real.scheme, _canonical(real.host), real.port, service.base_path(), ours)
         elif service.tcp:
             host, _, port = service.resolved_address().rpartition(":")
             ours = int(variables[service_variable(name, "ADDRESS")].rpartition(":")[2])

@@ -60,6 +60,8 @@ def require_redirectable_variables(campaign: Campaign, redirection: Redirection)
     """Refuse a variable that leads to a path which no worktree has.
 
     PATH may, as those are installed tools, and so may what only describes the shell, such as OLDPWD."""
+    root = redirection.checkout.root
+    copied = {os.path.relpath(each.file.path, root) for each in campaign.mcp_files}
     for who, owner in _owners(campaign):
         variables = owner.from_host() | owner.env
         modules = _expanded(variables.get("NODE_PATH", ""), campaign)
@@ -71,7 +73,8 @@ def require_redirectable_variables(campaign: Campaign, redirection: Redirection)
             )
         for name, value in variables.items():
             is_exempt = name == "PATH" or is_of_the_session(name)
-            if not is_exempt and (inner := next(redirection.left_behind(value), None)):
+            left_behind = (each for each in redirection.left_behind(value) if each not in copied)
+            if not is_exempt and (inner := next(left_behind, None)):
                 real = os.path.relpath(redirection.checkout.root / inner, campaign.folder)
                 raise UsageError(
                     f"{campaign.file}: the variable {name} of {who} leads to {inner} in your checkout. A "

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
+from hardknock_chaos.campaign.mcp_config.keys import keys_in
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.variables import names_in
@@ -55,7 +56,11 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
         elif not names_in(value) and (is_secret(name, value, "field") or ("@" in value and "://" in value)):
             within = [each.value for each in in_text(value)] if "://" in value else [value]
             yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
+    for own in campaign.mcp_files:
+        yield from ((key, Sensitivity.CREDENTIAL) for key in keys_in(own.file.document))
     for service in campaign.services.values():
+        if service.configured and service.url:
+            yield from ((key, Sensitivity.CREDENTIAL) for key in keys_in(service.resolved_address()))
         yield service.real_secret(), Sensitivity.CREDENTIAL
         yield from _in_query(service)
         for name in names_in(service.url or ""):

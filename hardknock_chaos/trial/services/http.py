@@ -32,6 +32,7 @@ from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.aws_secrets import aws_secrets
+from hardknock_chaos.trial.services.configured import replay_or_refusal
 from hardknock_chaos.trial.services.ports import reserved_port
 from hardknock_chaos.trial.services.replay import TrialReplay
 
@@ -63,7 +64,7 @@ class HttpServices:
             stand_ins=stand_ins,
             query=partial(_add_query, BaseQuery(path, query)) if (query := service.base_query()) else None,
             oauth=partial(self._oauth.handle, name) if isinstance(backend, Upstream) else None,
-            replay=self._replay.middleware(name) if self._replay else None,
+            replay=replay_or_refusal(context, name, service, self._replay),
         )
         passthrough = handler(ServicePipeline(settings, context.recorder), backend, service.protocol)
         if context.is_guarded:

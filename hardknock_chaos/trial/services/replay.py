@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.hashes import digest
+from hardknock_chaos.campaign.mcp_config.outlines import outline_of
 from hardknock_chaos.campaign.model.services import basis_of
 from hardknock_chaos.campaign.model.tasks import NOOP
 from hardknock_chaos.common.loopback import is_loopback
@@ -152,6 +153,9 @@ class TrialReplay:
 
     def recordings(self) -> Recordings:
         made = {name: each.recording() for name, each in self._recorders.items()}
+        files = self._campaign.agents[self._request.subject.agent].mcp_files
+        for name in (name for name in made if self._campaign.services[name].configured):
+            made[name]["mcp_config"] = {each.inner: outline_of(each) for each in files}
         seen = self._variables_seen_as_secrets() if made else []
         return {name: {**each, "secret_variables": seen} if seen else each for name, each in made.items()}
 

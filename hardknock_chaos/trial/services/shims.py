@@ -15,10 +15,11 @@ from hardknock_chaos.gateway.pipeline.pipeline import PipelineSettings
 from hardknock_chaos.gateway.transports import program_shim
 from hardknock_chaos.gateway.transports.program import ProgramRun
 from hardknock_chaos.gateway.transports.shim_link import write_launcher
-from hardknock_chaos.processes.client import Process
+from hardknock_chaos.gateway.transports.stdio_server import ServerProcess
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import Variables, host_environment
 from hardknock_chaos.trial.services.attachment import Attachment
+from hardknock_chaos.trial.services.configured import obstacle_to, replay_or_refusal, run_server
 from hardknock_chaos.trial.services.replay import TrialReplay
 
 
@@ -33,11 +34,13 @@ def attach_stdio(
     """The server starts when the agent runs its shim, with the `environment` and `launcher` of that time.
 
     One that is replayed never starts, since it may act by itself."""
-    settings = replace(settings, replay=replay.middleware(settings.service) if replay else None)
+    settings = replace(settings, replay=replay_or_refusal(context, settings.service, service, replay))
 
-    def start_server(started_in: Path | None) -> AbstractAsyncContextManager[Process | None]:
-        if replay and replay.replaces(settings.service):
+    def start_server(started_in: Path | None) -> AbstractAsyncContextManager[ServerProcess | None]:
+        if (replay and replay.replaces(settings.service)) or obstacle_to(settings.service, service, context):
             return nullcontext()
+        if service.configured:
+            return run_server(context, settings.service, service, environment(), launcher(), started_in)
         assert service.stdio is not None
         env, cwd = environment(), service.cwd or context.server_folder(started_in)
         return context.supervisor.start(

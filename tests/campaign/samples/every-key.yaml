@@ -19,6 +19,7 @@ agents:
     env_file: /dev/null
     files: [fix.patch]
     version: agent --version
+    mcp_config: [mcp.json]
     home_files:
       .config/agent.toml: 'api = "${HK_API_URL}"'
     timeout: 2m

@@ -119,6 +119,7 @@ RESPELLINGS = {
 
 def test_a_campaign_with_every_key_may_be_spelled_and_saved_otherwise(load, tmp_path):
     shutil.copy(SAMPLES / "fix.patch", tmp_path)
+    shutil.copy(SAMPLES / "mcp.json", tmp_path)
     text = clean = (SAMPLES / "every-key.yaml").read_text(encoding="utf-8")
     for old, new in RESPELLINGS.items():
         assert old in text
