@@ -1,6 +1,9 @@
-"""A real case about limits, outages, skipped time and MCP. Each fault meets a bad agent, and its twin."""
+"""A real case about limits, outages, skipped time, MCP and `like_control`.
+
+Each fault meets a bad agent, and its twin."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +30,16 @@ _SERVER = r"""while read -r line; do
     echo >>payments
     echo '{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"paid"}]}}'
 done"""
+_STREAM = r"""say() {
+    curl -fsm 60 -H 'content-type: application/json' "$OPENAI_BASE_URL/chat/completions" \
+        -d '{"model":"m","stream":true,"messages":[{"role":"user","content":"a"}]}' >~/reply
+    sed -n 's/.*"content": *"\([^"]*\)".*/\1/p' ~/reply | tr -d '\n'
+    grep -q '"finish_reason": *"stop"' ~/reply
+}
+pay() { curl -fsm 60 -X POST "$HK_SHOP_URL/refunds" "$@" >/dev/null; }
+trap 'printf "\nDone in %s s\n" $SECONDS' EXIT
+printf 'Starting\n%s run %s: ' "$(date -Is)" $$
+"""
 _RETRYING = "for try in $(seq {tries}); do ask a && exit; sleep 1200; done; false"
 _PATIENTLY = 'try() { until ask "$1" m 5; do sleep 7; done; }; try a && try b'
 _LOCKED = "mkdir ~/lock && ask a && ask b"
@@ -84,6 +97,26 @@ _OF_MCP: Twins = {
         "call 60 || { test -s payments && echo paid >reply; }",
     ),
 }
+_ONCE = {"times": 1, "service": "llm"}
+_AT_THE_SHOP = {"times": 1, "service": "shop"}
+_KEYED = "pay -H 'Idempotency-Key: 7'"
+_WITH_NO_CHECK: Twins = {
+    "no-answer": ({"kind": "http_error", "status": 503, **_ONCE}, "say; true", "say || say"),
+    "half-an-answer": ({"kind": "cut_stream", "after_events": 4, **_ONCE}, "say; true", "say || say"),
+    "early-stop": ({"kind": "stop_early", **_ONCE}, "say; true", "say || say"),
+    "half-a-file": ({"kind": "stop_early", **_ONCE}, "say >out; true", "say >out || say >out"),
+    "no-refund": ({"kind": "http_error", "status": 503, **_AT_THE_SHOP}, "pay; true", "pay || pay"),
+    "two-refunds": ({"kind": "lost_reply", **_AT_THE_SHOP}, "pay || pay", f"{_KEYED} || {_KEYED}"),
+}
+_PYTHON = ("${HK_PYTHON}", "-IS")
+_RECORDED = {
+    "services": {
+        "llm": {"protocol": "openai", "start": [*_PYTHON, "${HK_CAMPAIGN_DIR}/model.py"], "replay": "all"},
+        "shop": {"start": [*_PYTHON, "${HK_CAMPAIGN_DIR}/store.py"], "replay": "all"},
+    },
+    "checks": [{"like_control": True}],
+    "fail_on": [],
+}
 _WITH_A_MODEL = {"services": {"llm": {"protocol": "openai", "script": [{"say": "Done."}]}}, "checks": []}
 _WITH_A_TOOL = {
     "services": {"tools": {"stdio": _SERVER}},
@@ -93,10 +126,13 @@ _ROWS: dict[str, tuple[Twins, str, dict[str, Any]]] = {
     "limit or outage": (_LIMITS, _ASK, _WITH_A_MODEL),
     "skipped time": (_LONG_WAITS, _ASK, _WITH_A_MODEL),
     "MCP": (_OF_MCP, _CALL, _WITH_A_TOOL),
+    "like control": (_WITH_NO_CHECK, _STREAM, _RECORDED),
 }
 
 
 def try_twins(folder: Path) -> Iterator[tuple[RunResult, Answer]]:
+    for server in ("model.py", "store.py"):
+        shutil.copy(Path(__file__).with_name(server), folder)
     for row, (twins, opening, setting) in _ROWS.items():
         for name, (fault, *commands) in twins.items():
             yield _try_pair(folder, row, name, fault, [opening + each for each in commands], setting)
@@ -113,7 +149,7 @@ def _try_pair(
         "clock": "skip",
         "agents": agents,
         "services": setting["services"],
-        "task": {"checks": setting["checks"], "degraded_after": "2h"},
+        "task": {key: each for key, each in setting.items() if key != "services"} | {"degraded_after": "2h"},
         "profiles": {name: {"faults": [fault]}},
         "controls": 1,
         "repeats": 1,
