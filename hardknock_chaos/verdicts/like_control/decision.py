@@ -17,7 +17,7 @@ NOTHING_TO_JUDGE_BY = (
 )
 _MOST_SHOWN = 3
 _MOST_COMPARED = 50
-_WIDTH = 56
+_WIDTH = 52
 _GAP = re.compile(r"\[\.\.\. \d+ bytes left out \.\.\.\]")
 
 
@@ -72,11 +72,10 @@ def decide(
     if repeated := calls.repeated_writes(recorded.writes, steps):
         return Decision("rejected", f"A write was made more often than recorded: {a_few_of(repeated)}.")
     abandoned = calls.abandoned(Counter(stable.calls), steps)
-    without = f"The agent went without a reply to {a_few_of(abandoned)}"
+    without = f"The agent abandoned {a_few_of(abandoned)}"
     lost, extra = lines.compare(stable.stdout, result.stdout)
-    broken = lost if calls.had_a_false_start(steps) and len(lost) <= _MOST_COMPARED and not abandoned else []
-    if broken:
-        lost = [line for line in broken if not lines.was_restarted(line, extra)]
+    if not abandoned and len(lost) <= _MOST_COMPARED and calls.had_a_false_start(steps):
+        lost = [line for line in lost if not lines.was_restarted(line, extra)]
     differences = [
         *([_Difference("stdout", lost, extra)] if lost else []),
         *_in_files(recorded, stable, result),

@@ -142,3 +142,23 @@ def test_contains_looks_at_stdout(lab, texts, verdict):
 def test_a_check_that_is_empty_or_has_two_forms_is_refused(lab, check):
     with pytest.raises(UsageError):
         run_campaign(lab.campaign({"agent": {"command": "true"}, "task": {"checks": [check]}}))
+
+
+def test_no_secret_is_in_the_kept_result(lab, shop, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "kx81-very-private")
+    content = campaign(shop, f'{ASK}; echo "with $SHOP_KEY" | tee out.txt')
+    content["agent"]["pass_env"] = ["SHOP_KEY"]
+    assert endings(lab.run(content), "control") == [("pass", None)]
+    kept = (lab.folder / "tape.json").read_text()
+    assert "+with [redacted]" in kept
+    assert "very-private" not in kept
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cassette", ["tape.json", None])
+def test_a_resumed_run_does_not_record_again(lab, shop, cassette):
+    content = campaign(shop, CAREFUL, cassette=cassette, profiles={"down": {"faults": [DOWN]}}, repeats=2)
+    lab.run(content | {"limits": {"trials": 2}}, exit_code=3)
+    result = lab.run(content, "--resume")
+    assert (len(endings(result, "reference")), endings(result, "probe")) == (3, [("pass", None)] * 2)
+    assert len(shop.seen) == 2
