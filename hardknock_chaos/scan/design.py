@@ -61,7 +61,13 @@ def design(campaign: Campaign, history: History) -> dict[str, Any]:
 def clock_probe(history: History) -> Fault:
     """A fault that shows whether the agent's time can be skipped, which a replay with no wait does not."""
     service, calls = max(calls_by_service(history).items(), key=lambda each: len(each[1]))
-    keys = {"kind": "latency", "service": service, "at": len(calls), "times": 1, "delay": f"{_PROBE_SECONDS}s"}
+    keys = {
+        "kind": "latency",
+        "service": service,
+        "at": len(calls),
+        "times": 1,
+        "delay": f"{_PROBE_SECONDS}s",
+    }
     return Latency.model_validate(keys)
 
 

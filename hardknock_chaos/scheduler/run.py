@@ -174,7 +174,7 @@ class _Run:
     def _announce(self) -> None:
         state, planned = self._state, self._state.workflow.planned
         self._finished_before = sum(trial.is_finished for trial in state.trials)
-        left = max(0, planned - self._finished_before)
+        left = max(0, planned + state.workflow.preflight.reference_trials - self._finished_before)
         self._options.progress.run_started(state.id, self._campaign.name, state.seed, left)
         if (most := state.workflow.most_trials) > planned:
             self._note(f"Depending on their results, more trials may follow, up to {most} in all.")
@@ -192,7 +192,13 @@ class _Run:
         state, progress = self._state, self._options.progress
         if isinstance(progress, Forecasts):
             progress.forecast(
-                max(0, state.workflow.expected - self._finished_before), state.budget.seconds_left()
+                max(
+                    0,
+                    state.workflow.expected
+                    + state.workflow.preflight.reference_trials
+                    - self._finished_before,
+                ),
+                state.budget.seconds_left(),
             )
 
     async def _save_so_far(self) -> None:

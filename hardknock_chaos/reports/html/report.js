@@ -4,7 +4,7 @@ const SIGNS = { good: "✓", bad: "✕", unknown: "?", plain: "•" };
 // Gravest first. The second half are the outcomes of mutants.
 const VERDICTS = {
   error: "unknown", fail: "bad", accepted: "bad", broken: "bad", idle: "bad",
-  inconclusive: "unknown", unjudged: "unknown", degraded: "good", pass: "good", rejected: "good",
+  inconclusive: "unknown", unjudged: "unknown", degraded: "good", pass: "good", rejected: "good", kept: "good",
 };
 const KINDS = {
   step: ["plain", "•"], request: ["plain", "→"], fault: ["unknown", "▲"], good: ["good", "✓"], bad: ["bad", "✕"],

@@ -63,6 +63,8 @@ def condition(trial: Trial, envelopes: Iterable[Envelope]) -> str:
 
 def verdict_word(trial: Trial) -> tuple[str, Tone]:
     """The word and its tone. A mutant is meant to fail, so its failure must not read as the agent's."""
+    if trial.purpose == "reference" and trial.succeeded:  # `like_control` has not judged it.
+        return "kept", "good"
     if not trial.mutant:
         return trial.verdict, tone_of(trial.verdict)
     outcome = "unjudged" if trial.cancelled else outcome_of(trial)

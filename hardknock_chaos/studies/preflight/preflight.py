@@ -45,6 +45,7 @@ class Preflight:
             for each in self.subjects
             if campaign.tasks[each.task].has_like_control
         }
+        self.reference_trials = sum(each.planned for each in self._references.values())
         self._first: dict[str, MutantStudy] = {}
         self._again: dict[str, MutantStudy] = {}
         self._tried: set[str] = set()

@@ -22,6 +22,7 @@ class ReferenceStudy:
         self._is_alone = all(check.like_control for check in context.campaign.tasks[subject.task].checks)
         self._asked: set[int] = set()
         self._failed: Trial | None = None
+        self.planned = 0 if self.is_complete else REPLAYS + (self.reference is None)
 
     @property
     def reference(self) -> Reference | None:

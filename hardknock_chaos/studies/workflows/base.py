@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Treatment, Trial
-from hardknock_chaos.results.base import Kind, placement_text
+from hardknock_chaos.results.base import FAULT_FREE, Kind, placement_text
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
@@ -112,7 +112,7 @@ class Workflow(ABC):
             switched_on = (str(at) for at, fault in enumerate(request.faults) if not fault.is_off)
             details.append("faults " + "+".join(switched_on))
         unnamed = " + ".join(fault.kind for fault in request.faults or ()) or "no fault"
-        where = request.profile or ("control" if request.purpose == "control" else unnamed)
+        where = request.profile or (request.purpose if request.purpose in FAULT_FREE else unnamed)
         condition = " ".join([where, *details])
         if request.comparison:
             condition += f", {_arm(request.treatment)}"

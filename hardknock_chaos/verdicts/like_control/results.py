@@ -74,6 +74,7 @@ def lacking(recorded: Result, replay: Result) -> Result:
 
 
 def unstable_lines(recorded: Result, stable: Result) -> list[str]:
-    """The recorded lines that did not come again word for word."""
+    """The recorded lines that did not come again word for word. If all came, they show which words differed."""
     ours, theirs = (Counter([*each.stdout, *file_lines(each)]) for each in (recorded, stable))
-    return [line.replace(_AFTER_A_PATH, ": ") for line in (ours - theirs).elements()]
+    unstable = ours - theirs if theirs.total() < ours.total() else theirs - ours
+    return [line.replace(_AFTER_A_PATH, ": ") for line in unstable.elements()]

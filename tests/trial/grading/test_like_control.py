@@ -112,7 +112,7 @@ def test_doctor_baseline_and_the_gate_share_one_recording(lab, shop):
     tape = json.loads((file := lab.folder / "tape.json").read_text())
     stable = tape["results"]["agent"]["task"].pop("stable")
     file.write_text(json.dumps(tape))
-    baseline = lab.json("baseline", "campaign.yaml", "--file", "baseline.json")["file"]
+    baseline = lab.json("baseline", "campaign.yaml", "--file", "baseline.json", "--trials", 8)["file"]
     assert json.loads(file.read_text())["results"]["agent"]["task"]["stable"] == stable
     lab.run(
         campaign(shop, CARELESS, profiles={"down": {"faults": [DOWN]}}), "--baseline", baseline, exit_code=1
