@@ -74,7 +74,7 @@ def lacking(recorded: Result, replay: Result) -> Result:
 
 
 def unstable_lines(recorded: Result, stable: Result) -> list[str]:
-    """The recorded lines that did not come again word for word. If all came, they show which words differed."""
+    """The recorded lines that did not come again word for word. If all came, with marks for those words."""
     ours, theirs = (Counter([*each.stdout, *file_lines(each)]) for each in (recorded, stable))
     unstable = ours - theirs if theirs.total() < ours.total() else theirs - ours
     return [line.replace(_AFTER_A_PATH, ": ") for line in unstable.elements()]
