@@ -201,7 +201,7 @@ def _unreached(campaign: Campaign, trial: Trial, name: str, *, reached_none: boo
     elif own and "${HK_" not in agent.env[own[0]]:
         fix = f"The agent's `env` sets {own[0]}, which leads around the gateway. Remove it."
     elif service.intercept:
-        fix = f"It ignores proxy variables, or calls another host. Give it ${service_variable(name, 'URL')}."
+        fix = f"It calls another host, or cannot be intercepted. Give it ${service_variable(name, 'URL')}."
     else:
         first = next(each for each, other in campaign.services.items() if other.protocol == service.protocol)
         of_sdk = sdk_variables[:1] if first == name else ()

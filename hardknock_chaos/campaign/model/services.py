@@ -97,7 +97,7 @@ class Service(HostUser):
     reset: Command | None = None
     """Puts a shared, stateful service back before each trial. Trials then run one at a time."""
     intercept: bool = False
-    """Also catch the service's real address, through proxy variables."""
+    """Also catch the service's real address."""
     auth: Auth = Field(default_factory=Auth)
     """How its credential is kept and renewed."""
     replay: Literal["all", "strict", "prefix"] | None = None

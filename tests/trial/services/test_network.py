@@ -205,6 +205,16 @@ def test_what_cannot_be_recorded_is_passed_on_and_named(lab, discover, authority
     assert all(words in unreached(outcome)[address] for address, words in expected.items())
 
 
+@pytest.mark.slow
+def test_a_client_that_refuses_the_ca_gets_through_at_its_next_try(lab, discover, authority):
+    with serving(hello, authority) as api:
+        pinned = f"{CURL} --cacert {lab.folder}/ca.pem --capath /nonexistent {api.url}"
+        outcome, found = discover(f"! {pinned} && {pinned}")
+
+    assert (found, len(api.seen)) == ({}, 1)
+    assert "does not trust" in unreached(outcome)[api.url.partition("//")[2]]
+
+
 @pytest.fixture
 def strict(lab):
     """A strict service whose server is gone, with a cassette of one GET."""
