@@ -19,7 +19,7 @@ from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.gateway.net.names import made_up_answer
 from hardknock_chaos.gateway.transports.proxy import Diverted, Proxy, Route
 from hardknock_chaos.processes.client import Supervisor
-from hardknock_chaos.processes.connect_attempt import Attempt, Destination, Endpoint
+from hardknock_chaos.processes.connect_attempt import ConnectAttempt, Destination, Endpoint
 from hardknock_chaos.processes.listeners import owner_of_path, owner_of_port
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _PATIENCE = 1.0
 """How long a process may be held to see whether an address answers. Its event loop stands still meanwhile."""
 
 
-async def refuse_for_faults(gateway: Gateway, attempt: Attempt) -> None:
+async def refuse_for_faults(gateway: Gateway, attempt: ConnectAttempt) -> None:
     """The whole decision in a trial that has only `unreachable` to watch for."""
     with suppress(PermissionError):
         if any(_is_refused_by_a_fault(gateway, each) for each in attempt.destinations()):
@@ -100,7 +100,7 @@ class Boundary:
             return owners - {"nobody"} == {"trial"}
         return False
 
-    async def decide(self, attempt: Attempt) -> None:
+    async def decide(self, attempt: ConnectAttempt) -> None:
         try:
             destinations = attempt.destinations()
         except PermissionError:
@@ -127,7 +127,7 @@ class Boundary:
             return "trial"
         return owner_of_port(self.supervisor, to)
 
-    def _decide_path(self, attempt: Attempt, path: str) -> None:
+    def _decide_path(self, attempt: ConnectAttempt, path: str) -> None:
         if not self.outside.is_sealed and not self.outside.discovers:
             return
         if (usual := path.replace("/var/run/", "/run/")) in _RESOLVERS:
@@ -141,7 +141,7 @@ class Boundary:
             else:
                 self.outside.note_unreached(path, "it is a Unix socket")
 
-    def _decide_datagram(self, attempt: Attempt, to: Endpoint) -> None:
+    def _decide_datagram(self, attempt: ConnectAttempt, to: Endpoint) -> None:
         if to.port == _DNS and not (self.makes_up_names and attempt.connects):
             return
         if to.port != _DNS and owner_of_port(self.supervisor, to, "udp") == "trial":
@@ -152,7 +152,7 @@ class Boundary:
         else:
             self._refuse(attempt, to)
 
-    async def _decide_stream(self, attempt: Attempt, to: Endpoint) -> None:
+    async def _decide_stream(self, attempt: ConnectAttempt, to: Endpoint) -> None:
         outside, owner = self.outside, self._owner(to)
         if owner == "trial" or to.port == _DNS:
             outside.found_answering(*to)
@@ -179,7 +179,7 @@ class Boundary:
         elif owner == "other":
             outside.note_untouched(str(to))
 
-    async def _divert_if_it_answers(self, attempt: Attempt, to: Endpoint) -> None:
+    async def _divert_if_it_answers(self, attempt: ConnectAttempt, to: Endpoint) -> None:
         sock = trio.socket.socket(socket.AF_INET6 if ":" in to.host else socket.AF_INET)
         try:
             with self.outside.recorder.clock.outside(), trio.move_on_after(_PATIENCE) as wait:  # noqa: TID251
@@ -196,11 +196,11 @@ class Boundary:
             self.outside.found_answering(*to)
             self._divert(attempt, to, trio.SocketStream(sock))
 
-    def _refuse(self, attempt: Attempt, to: Destination) -> None:
+    def _refuse(self, attempt: ConnectAttempt, to: Destination) -> None:
         self.outside.note_refused(str(to))
         attempt.refuse()
 
-    def _divert(self, attempt: Attempt, to: Endpoint, far_end: trio.abc.Stream | None = None) -> None:
+    def _divert(self, attempt: ConnectAttempt, to: Endpoint, far_end: trio.abc.Stream | None = None) -> None:
         meant = Diverted(*to, attempt.has_in_environment(self.ca_file), far_end)
         attempt.divert(self._port, lambda port: self._diverted.update({port: meant}))
 

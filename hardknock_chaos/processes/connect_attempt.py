@@ -42,7 +42,7 @@ Destination = Endpoint | str
 """A string is the path of a Unix socket, or @ and its abstract name."""
 
 
-class Attempt:
+class ConnectAttempt:
     """A call to `connect`, or one that sends. Each method raises `OSError` if its caller has died."""
 
     def __init__(self, listener: int) -> None:

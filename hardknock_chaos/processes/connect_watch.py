@@ -15,7 +15,7 @@ import trio
 
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.errors import HarnessError, leaves
-from hardknock_chaos.processes.connect_attempt import Attempt
+from hardknock_chaos.processes.connect_attempt import ConnectAttempt
 
 SCRIPT = Path(__file__).with_name("connect_filter.py")
 _PYTHON = (sys.executable, "-I", "-S")
@@ -38,7 +38,7 @@ class ConnectWatch:
     With `covers_all`, it also sees each call that sends to an address, and io_uring is turned off."""
 
     def __init__(
-        self, folder: Path, decide: Callable[[Attempt], Awaitable[None]], *, covers_all: bool = False
+        self, folder: Path, decide: Callable[[ConnectAttempt], Awaitable[None]], *, covers_all: bool = False
     ) -> None:
         self.launcher = [*_PYTHON, str(SCRIPT), str(folder / "socket"), "all" if covers_all else "connect"]
         self._folder = folder
@@ -70,13 +70,13 @@ class ConnectWatch:
                     events = dict(state.poll(0)).get(listener, 0)
                     if events & select.POLLIN:
                         with suppress(FileNotFoundError):  # The caller has died meanwhile.
-                            nursery.start_soon(self._answer, Attempt(listener))
+                            nursery.start_soon(self._answer, ConnectAttempt(listener))
                     elif events:
                         return
         finally:
             os.close(listener)
 
-    async def _answer(self, attempt: Attempt) -> None:
+    async def _answer(self, attempt: ConnectAttempt) -> None:
         try:
             await self._decide(attempt)
             if not attempt.is_answered:
@@ -110,7 +110,7 @@ def _why_unavailable() -> str | None:
 async def _diverts() -> bool:
     """Whether a command that connects to a closed port can be led to an open one."""
 
-    async def divert(attempt: Attempt) -> None:
+    async def divert(attempt: ConnectAttempt) -> None:
         if attempt.destinations() == [closed.getsockname()]:
             attempt.divert(listening.getsockname()[1], lambda port: None)
 
