@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import nullcontext
 
 import anyio
 from mcp import Client, StdioServerParameters
@@ -16,8 +17,11 @@ async def refund():
 
     server = StdioServerParameters(command=os.environ["HK_TILL_COMMAND"])
     async with Client(server, mode=sys.argv[1], read_timeout_seconds=60) as client:
-        await client.list_tools()
-        result = await client.call_tool("refund", {"order": 7}, progress_callback=on_progress)
+        has_a_handshake = sys.argv[1] == "legacy"
+        async with nullcontext() if has_a_handshake else client.listen(tools_list_changed=True):
+            await client.list_tools()
+            arguments = {"order": 7, "pings": has_a_handshake}
+            result = await client.call_tool("refund", arguments, progress_callback=on_progress)
         assert not result.is_error and progress == [1]
         print(result.content[0].text)
 

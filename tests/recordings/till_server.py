@@ -14,9 +14,11 @@ def note(text):
 
 
 @server.tool()
-async def refund(order: int, ctx: Context) -> str:
+async def refund(order: int, pings: bool, ctx: Context) -> str:
     note(f"refund {order}")
     await ctx.report_progress(1, 2)
+    if pings:
+        await ctx.session.send_ping()
     return f"refunded {order}"
 
 

@@ -84,14 +84,15 @@ def test_a_fault_that_a_retry_made_good_does_not_explain_another_prompt(lab):
 
 def test_only_the_model_is_asked_and_what_it_then_does_is_judged(lab):
     profiles = {"lost": profile("lost_reply", times=1)}
-    with recorded(lab, TELLS, profiles=profiles, repeats=1) as (content, history, model, shop):
+    command = TELLS.replace("&& pay;", "&& pay && ask 'paid at last';")
+    with recorded(lab, command, profiles=profiles, repeats=1) as (content, history, model, shop):
         trial = run_live(lab, content, history, 1).trials[-1]
     assert (trial.basis, trial.cause, trial.cost) == (
         "prefix",
         "duplicate_effect",
-        pytest.approx(A_REPLY_COSTS),
+        pytest.approx(2 * A_REPLY_COSTS),
     )
-    assert [json.loads(each.body)["max_completion_tokens"] for each in model] == [4096]
+    assert [json.loads(each.body)["max_completion_tokens"] for each in model] == [4096, 4096]
     assert not shop
 
 

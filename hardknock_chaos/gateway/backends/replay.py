@@ -113,7 +113,10 @@ class ReplayMiddleware:
     async def _stray(self, question: RecordedRequest, onward: Backend, call: Call, sink: Sink) -> None:
         history = self.context.recorder.history
         is_explained = follows_a_fault(call, history) and not self.may_go_live
-        needs_model = is_explained and not self.context.strayed and tells_the_model(call, history)
+        goes_on = call.info.generates and self.live is not None and self.live.was_used
+        needs_model = (
+            is_explained and not self.context.strayed and (goes_on or tells_the_model(call, history))
+        )
         if needs_model and self.live and await self.live(onward, call, sink):
             return
         advice = self.advice

@@ -162,10 +162,8 @@ class StdioSession:
             for scope, key in self._in_flight.items():
                 if key == cancelled:
                     scope.cancel()
-        if "method" not in message and (
-            answered := self._asked_of_agent.pop(encode_json(message.get("id")), None)
-        ):
-            answered.set()
+        if "method" not in message and (key := encode_json(message.get("id"))) in self._asked_of_agent:
+            self._asked_of_agent.pop(key).set()
         self._run.input.put(line)
 
     def _notify(self, message: JsonObject) -> Callable[[], Awaitable[None]]:

@@ -12,8 +12,10 @@ _AGENTS_OWN_TYPE = re.compile(
 _DECLARATIONS = {"functionDeclarations", "function_declarations"}
 _PAID_EXTRAS = ("background", "web_search_options", "search_parameters", "plugins", "audio", "prediction")
 _STANDARD_TIERS = (None, "auto", "default", "flex", "standard", "standard_only")
-_FETCHED_BY_THE_PROVIDER = re.compile(
-    rb'"(?:file_?id|file_?ur[il]|s3Location|item_reference)"|"(?:image_)?url": ?"http', re.IGNORECASE
+# What the provider fetches, and pictures and documents, which may count as more tokens than they have bytes.
+_NOT_TEXT = re.compile(
+    rb'"(?:file_?(?:id|ur[il]|data)|s3Location|item_reference|image_url|inline_?data)"|"source": ?\{',
+    re.IGNORECASE,
 )
 _PROVIDERS_OWN_TOKENS = 2000  # such as the instructions that come with tools
 _OF_OPENAI = re.compile(r"gpt-|o\d")
@@ -43,9 +45,9 @@ def _is_the_agents(tool: JsonObject) -> bool:
 
 
 def most_prompt_tokens(request: Request) -> int | None:
-    """A bound on the prompt. None if the provider would add a part that it keeps or fetches."""
+    """A bound on the prompt. None unless it is all text, and all in the request."""
     text = encode_json(request.json)
-    if most_input(request) is None or _FETCHED_BY_THE_PROVIDER.search(text):
+    if most_input(request) is None or _NOT_TEXT.search(text):
         return None
     return len(text) + _PROVIDERS_OWN_TOKENS
 

@@ -49,9 +49,9 @@ class TrialReplay:
         self._places = Places({})
         self._data_ids: set[str] = set()
         self._strayed: set[str] = set()
-        self._live = campaign.live and LiveGenerations(
-            campaign.live, campaign.prices, resources.spending, recorder
-        )
+        self._live = None
+        if campaign.live:
+            self._live = LiveGenerations(campaign.live, campaign.prices, resources.spending, recorder)
         self._has_ids = False
         self._environment: Mapping[str, str] = {}
         self._surroundings: dict[str, Surroundings] = {}
