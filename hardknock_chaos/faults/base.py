@@ -1,6 +1,7 @@
 """The interface of a fault."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -104,6 +105,11 @@ class Fault(CommonKeys, ABC):
 
     def _hint_that_no_reply(self, was: str) -> str:
         return f"no reply{'' if self.at == 1 else f' from matching step {self.at} on'} {was}"
+
+
+def never_end(faults: Iterable[Fault]) -> bool:
+    """Whether these faults go on for good, so that trying again is of no use."""
+    return not any(fault.is_bounded or fault.probability < 1 for fault in faults)
 
 
 def after_events_in_words(unsaid: Unsaid) -> str:

@@ -176,3 +176,17 @@ def test_the_long_audit_does_not_start_without_a_compiler(lab, tmp_path):
     done = lab.cli("demo", "long-audit", env={"PATH": "", "XDG_CACHE_HOME": str(tmp_path / "cold")})
     assert done.returncode == 2
     assert "needs a C compiler" in " ".join(done.stderr.split())
+
+
+@pytest.mark.slow
+def test_a_loop_with_no_pause_is_a_hang_without_the_wait_for_its_timeout(lab, monkeypatch):
+    monkeypatch.setattr("hardknock_chaos.gateway.core.recorder.ENDLESS_ATTEMPTS", 20)
+    content = {
+        "agent": {"command": f"until {ASK}; do :; done"},
+        "services": {"llm": {"protocol": "openai", "script": [{"say": "done"}]}},
+        "profiles": {"down": {"expect": "stop", "faults": [{"kind": "http_error", "at": 1}]}},
+    }
+    result = lab.run(content | {"controls": 1, "repeats": 1})
+    [trial] = probes(result)
+    assert (trial["cause"], "hang" in trial["findings"]) == ("timed_out", True)
+    assert any("attempts at one call" in caveat["text"] for caveat in result["caveats"])

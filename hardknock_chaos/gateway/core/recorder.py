@@ -28,6 +28,8 @@ from hardknock_chaos.redaction.redactor import Redactor
 
 MAX_EVENTS = 100_000
 """A trial with a longer history is inconclusive. A call to a model is four events."""
+ENDLESS_ATTEMPTS = 1000
+"""At one call. An agent that makes so many is not about to give up."""
 _MAX_HEARD = 128
 _MAX_QUESTIONS = 64
 # In the order of a conversation, for every provider.
@@ -55,6 +57,7 @@ class Recorder:
         self.usual: Callable[[str, str], int] = lambda service, digest: 0
         """How often a control made the request with this digest, at most."""
         self.questions = OpenQuestions()
+        self.retries_endlessly = trio.Event()
         self._started: float | None = None
         self._passthrough_problem: str | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
@@ -85,6 +88,8 @@ class Recorder:
             self._add_past_the_limit(event)
         if isinstance(event, Fired):
             self.last_fault_time = trio.current_time()
+        elif isinstance(event, Requested) and event.attempt > ENDLESS_ATTEMPTS:
+            self.retries_endlessly.set()
         return event
 
     def _add_past_the_limit(self, event: Event) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.faults.base import never_end
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.base import ReflexResources, Strategy
@@ -47,20 +48,15 @@ class Proposals:
         is_at_one_step = trial.purpose in ("probe", "coverage") and is_single(trial.placement)
         if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
             return
-        has_no_end = self._is_to_stop_for_good(trial, trial.profile)
+        profile = self._campaign.profiles.get(trial.profile)
+        is_to_stop = profile and profile.expect == "stop" and never_end(faults_from(trial.faults))
         for strategy in STRATEGIES.usable.values():
-            if has_no_end and issubclass(strategy, Paced | Restart):
+            if is_to_stop and issubclass(strategy, Paced | Restart):
                 continue
             for symptom in self._symptoms(strategy, history):
                 where = (trial.agent, trial.task, trial.profile, trial.basis)
                 scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
                 self._seen.setdefault(scope, []).append((trial, symptom))
-
-    def _is_to_stop_for_good(self, trial: Trial, name: str) -> bool:
-        """Whether the agent was to stop at a fault that never ends, which no further try gets past."""
-        if (profile := self._campaign.profiles.get(name)) is None or profile.expect != "stop":
-            return False
-        return not any(each.is_bounded or each.probability < 1 for each in faults_from(trial.faults))
 
     def _symptoms(self, strategy: type[Strategy], history: History) -> list[Symptom]:
         with self._plugin_errors_as_caveats(strategy):

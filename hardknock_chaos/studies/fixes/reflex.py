@@ -24,7 +24,7 @@ from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.stats.paired_test import Question
 from hardknock_chaos.studies.study import Part, Procedure, Stages, Subject, TrialRequest
 
-USUAL_TRIALS = 30
+USUAL_TRIALS = 33
 """Of a clear case, with a short envelope."""
 _OUTLASTED = " If the trouble outlasts its retries, the agent must wait longer, or use a `fallback`."
 

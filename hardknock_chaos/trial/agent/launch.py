@@ -8,7 +8,8 @@ import trio
 
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.dojo import files
-from hardknock_chaos.faults.base import Fault
+from hardknock_chaos.faults.base import Fault, never_end
+from hardknock_chaos.gateway.core.recorder import ENDLESS_ATTEMPTS
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
 from hardknock_chaos.history import Exited, Fired, Noted, Reacted, Restarted
 from hardknock_chaos.processes.bounded import BoundedBytes
@@ -30,6 +31,10 @@ _DEFAULT_RAN_OUT = (
     "The agent was ended by the default `timeout`: 10m, plus what faults made it wait. "
     "If it has longer in real use, set the agent's `timeout`."
 )
+_ENDED_IN_A_LOOP = (
+    f"The agent was ended after {ENDLESS_ATTEMPTS:,} attempts at one call, under a fault that never ends. "
+    "To let it go on, set the agent's `timeout`."
+)
 
 AgentProcess = Process | SandboxedProcess
 
@@ -47,7 +52,7 @@ class AgentRunner:
         self._clock = context.recorder.clock
         self._output = output
         self._faults = faults
-        self._ended_in_a_timeout = self._server_died = False
+        self._ended_in_a_timeout = self._server_died = self._was_in_a_loop = False
 
     async def run(self, setup: AgentSetup, reflexes: Sequence[ArmedReflex], *, expects_stop: bool) -> Exited:
         """Faults are on only during this call. When it returns, every process of the agent is dead."""
@@ -82,7 +87,7 @@ class AgentRunner:
         agent, port = self._context.agent, setup.port
         deadline = self._clock.now() + agent.timeout
         if agent.start is None or port is None:
-            return await self._run_command(place, setup, deadline)
+            return await self._run_command(place, setup, deadline, expects_stop)
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
         async with self._running(place, setup, agent.start, "The agent's server", "stderr") as server:
             with self._clock.timeout(agent.timeout):
@@ -91,7 +96,7 @@ class AgentRunner:
                 self._server_died = bool(server.returncode)
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
-            exited = await self._run_command(place, setup, deadline)
+            exited = await self._run_command(place, setup, deadline, expects_stop)
             if exited.exit_code and not self.restart_is_due.is_set():
                 # A crashing server drops its connections before it says why.
                 with trio.move_on_after(_CRASH_GRACE):
@@ -114,17 +119,32 @@ class AgentRunner:
             text = "The agent's server stopped answering."
             self._context.recorder.add(Noted(text=text, code="server_hung"))
 
-    async def _run_command(self, place: Place, setup: AgentSetup, deadline: float) -> Exited:
-        exit_code = None
+    async def _run_command(
+        self, place: Place, setup: AgentSetup, deadline: float, expects_stop: bool
+    ) -> Exited:
+        exit_code, recorder = None, self._context.recorder
         async with self._running(place, setup, self._context.agent.command, "The agent", "stdout") as process:
-            with self._clock.skipping():
-                while exit_code is None and (left := deadline + self._extension() - self._clock.now()) > 0:
-                    with self._clock.timeout(left):
-                        exit_code = await self._end_of(process)
-            exited = self._context.recorder.add(Exited(exit_code=exit_code))
+            async with trio.open_nursery() as waiting:
+                if expects_stop and not self._has_own_timeout and never_end(self._faults):
+                    waiting.start_soon(self._end_a_loop, waiting.cancel_scope)
+                with self._clock.skipping():
+                    while (
+                        exit_code is None and (left := deadline + self._extension() - self._clock.now()) > 0
+                    ):
+                        with self._clock.timeout(left):
+                            exit_code = await self._end_of(process)
+                waiting.cancel_scope.cancel()
+            exited = recorder.add(Exited(exit_code=exit_code))
         if exit_code is None and not self._has_own_timeout:
-            self._context.recorder.add(Noted(text=_DEFAULT_RAN_OUT, warns=True, code="default_timeout"))
+            text = _ENDED_IN_A_LOOP if self._was_in_a_loop else _DEFAULT_RAN_OUT
+            recorder.add(Noted(text=text, warns=True, code="default_timeout"))
         return exited
+
+    async def _end_a_loop(self, waiting: trio.CancelScope) -> None:
+        """A loop with no pause has no idle time to skip, and would fill the history before it timed out."""
+        await self._context.recorder.retries_endlessly.wait()
+        self._was_in_a_loop = True
+        waiting.cancel()
 
     async def _end_of(self, command: AgentProcess) -> int:
         """The command's exit code or, if it ends sooner, that of a server which is to be restarted."""
