@@ -63,6 +63,7 @@ class ScanWorkflow(CampaignWorkflow):
 
     kind = "scan"
     is_resumable = False
+    takes_profiles_in_order = True
 
     def __init__(self, found: dict[str, Any], context: WorkflowContext) -> None:
         super().__init__(context)
