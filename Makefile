@@ -5,7 +5,7 @@ KILLS ?= 1000
 BIN := $(VENV)/bin
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
-.PHONY: demo test test-slow lint clients bench bench-clock chaos truth real-model compiled
+.PHONY: demo test test-slow lint clients bench bench-clock bench-scan chaos truth real-model compiled
 
 demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
@@ -30,6 +30,9 @@ bench: compiled $(PEERS:%=$(VENV)/peers/%.installed)
 
 bench-clock: clients compiled
 	@$(BIN)/python -m benchmarks.clock $(ROWS)
+
+bench-scan: clients compiled
+	@$(BIN)/python -m benchmarks.scan $(ROWS)
 
 chaos: compiled
 	@$(BIN)/python -m benchmarks.self_chaos --kills $(KILLS)

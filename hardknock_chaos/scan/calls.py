@@ -45,13 +45,16 @@ def calls_by_service(history: History) -> dict[str, list[ObservedCall]]:
 
 
 def steps_to_strike(
-    calls: Sequence[ObservedCall], fits: Callable[[ObservedCall], bool], most: int
+    calls: Sequence[ObservedCall], fits: Callable[[ObservedCall], bool], most: int, shift: int
 ) -> list[int]:
-    """The numbers of at most so many calls that fit: the last, the first of each kind, and a spread."""
+    """The numbers of at most so many calls that fit: the last, the first of each kind, and an even spread.
+
+    Faults that `shift` the spread by different amounts strike more of the calls between them."""
     numbers = [number for number, call in enumerate(calls, 1) if fits(call)]
     if len(numbers) <= most:
         return numbers
     of_each_kind = (own[0] for own in grouped(numbers, lambda number: calls[number - 1].kind).values())
     picked = list(dict.fromkeys([numbers[-1], *of_each_kind]))[:most]
     rest, room = sorted({*numbers} - {*picked}), most - len(picked)
-    return sorted(picked + [rest[len(rest) * part // (room + 1)] for part in range(1, room + 1)])
+    spread = (len(rest) * part // (room + 1) + shift for part in range(1, room + 1))
+    return sorted(picked + [rest[position % len(rest)] for position in spread])

@@ -7,6 +7,7 @@ its own. They expect a stop: getting through passes too, so they fail no agent t
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from hardknock_chaos.scan.calls import ObservedCall, steps_to_strike
@@ -56,9 +57,12 @@ def _profiles_of(target: Target, most: int, skips_time: bool) -> Iterator[tuple[
     # A third of the way through the shortest stream, every stream still lacks some of its content.
     midway = max(1, min((call.events for call in target.streams), default=0) // 3)
 
+    shifts = count()
+
     def stop(fits: Callable[[ObservedCall], bool], steps: int, kind: str, **keys: Any) -> Profile | None:
-        if not (numbers := steps_to_strike(target.calls, fits, steps)):
+        if not any(map(fits, target.calls)):
             return None
+        numbers = steps_to_strike(target.calls, fits, steps, next(shifts))
         at = "each" if len(numbers) == len(target.calls) else numbers
         fault = {"kind": kind, "service": target.name, **keys, "at": {"sweep": at}}
         return {"expect": "stop", "faults": [fault]}

@@ -1,0 +1,1 @@
+"""How long `scan` takes, with the real openai SDK."""
