@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.recorded import (
@@ -42,6 +43,8 @@ class StoredVariables:
         for name, key, value in self._of_the_file(owner):
             # An agent that loads the file may let it win over what is passed.
             pins[f"env_file.{name}" if name in passed else name] = self._own_pin(owner, name, key, value)
+        if owner.env_file:  # Runs are compared only in the variables that both have.
+            pins["env_file"] = digest(sorted(owner.host.file.values))
         return pins | {name: self._pin(owner, name, name, value) for name, value in env.items()}
 
     def for_a_cassette(

@@ -14,7 +14,9 @@ from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.cluster.env_files import with_own_secrets, without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.redaction.variables import url_without_secrets
+from hardknock_chaos.results.pins import pin_changes
 from hardknock_chaos.trial.environment.secrets import redactor_for
+from hardknock_chaos.trial.environment.stored import StoredVariables
 from tests.support.lab import Lab
 from tests.support.servers import serving
 
@@ -128,6 +130,17 @@ def test_the_file_is_no_part_of_the_patch_unless_the_agent_changes_it(lab, isola
     verdicts = {(trial["agent"], trial["verdict"]) for trial in result["trials"]}
     assert verdicts == {("reads", "pass"), ("appends", "fail"), ("replaces", "fail")}
     assert on_disk(KEY, os.environ["XDG_CACHE_HOME"]) == []
+
+
+@pytest.mark.parametrize("after", ["A=2", "A=1\nB=", "", "A=1\nDB=postgres://me:pw@other/shop"])
+def test_any_edit_of_a_setting_changes_the_pins(lab, after):
+    def pins(text):
+        lab.write(".env", f"DB=postgres://me:pw@db/shop\n{text}")
+        campaign = load_campaign(lab.campaign({"agent": {"command": "x", "env_file": ".env"}}))
+        return {"variables": StoredVariables(campaign).pins(campaign.agents["agent"])}
+
+    assert pin_changes(pins("A=1"), pins(after))
+    assert not pin_changes(pins("A=1"), pins("A='1' # note\nDB=postgres://me:rotated@db/shop"))
 
 
 def test_only_the_secrets_of_a_file_are_hidden_or_kept_from_workers(lab, monkeypatch):
