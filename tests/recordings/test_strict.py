@@ -74,6 +74,7 @@ def test_a_resend_after_a_lost_reply_is_seen_for_what_it_is(lab, command, ending
     assert endings(replayed(lab, command, LOST, exit_code=3 if ending == STRAYED else 0)) == {ending}
 
 
+@pytest.mark.slow
 def test_a_reply_from_before_a_write_does_not_say_whether_it_happened(lab):
     slow = fault("latency", "/orders/7", delay="1ms")["faults"]
     profiles = {"p": {"faults": [*LOST["p"]["faults"], *slow]}}
@@ -81,12 +82,14 @@ def test_a_reply_from_before_a_write_does_not_say_whether_it_happened(lab):
     assert endings(replayed(lab, command, profiles, exit_code=3)) == {STRAYED}
 
 
+@pytest.mark.slow
 def test_a_reply_from_after_a_write_that_never_came_is_not_held_against_the_agent(lab):
     command = f"{PAY} && echo done; {LOOK}"
     result = replayed(lab, command, BUSY, task={"checks": [{"contains": "done"}]}, exit_code=3)
     assert "might have said that it had not" in probes(result)[0]["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rest", "check", "cause"),
     [
