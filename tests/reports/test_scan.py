@@ -74,7 +74,7 @@ def test_only_plain_failures_are_left_off_a_full_screen():
     kinds = ["stop_early", "cut_stream", "corrupt", "tool_error", "drop_tool", "quirk", "rate_limit"]
     text = said(scan(*(profile("llm", kind, "at", {1: "silent", 2: "fail"}) for kind in kinds)))
     assert text.count("Silent wrong result:") == len(kinds)
-    assert "And 7 more plain failures" in text
+    assert "And 7 more plain failures: hardknock-chaos show r-3f9a1c2e" in text
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,13 @@ def test_survival_says_at_how_many_calls_it_was_tried():
 def test_the_fix_of_a_duplicate_follows_from_the_keys_that_were_sent(keys, remedy):
     (problem,) = problems(scan(profile("shop", "lost_reply", "at", {2: "twice"}, keys=keys)))
     assert problem.remedy == remedy
+
+
+@pytest.mark.parametrize(("service", "has_writes"), [("llm", False), ("shop", True)])
+def test_advice_to_retry_warns_of_writes_where_there_are_any(service, has_writes):
+    text = said(scan(profile(service, "rate_limit", "times", {1: "fail"})))
+    assert ("Resend a write only with an Idempotency-Key." in text) == has_writes
+    assert "hardknock-chaos baseline" not in text  # Nothing held.
 
 
 def test_every_remedy_has_words():

@@ -122,6 +122,7 @@ class ProblemList:
     """Problems, the worst first."""
 
     items: Sequence[ProblemEntry]
+    run: str
 
 
 @dataclass(frozen=True)

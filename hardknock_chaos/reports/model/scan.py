@@ -12,14 +12,15 @@ from hardknock_chaos.reports.wording import problems as wording
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.results import RunResult, Trial
 
-RESTATED = (
+DETAILS = (
     "unjudged_trials",
     "beyond_the_recording",
     "needs_live_model",
     "nothing_holds",
     "fault_fell_short",
+    "reflexes_not_tested",
 )
-"""The caveats that say again, for one profile, what the answer says for all."""
+"""The caveats that say again, for one profile, what the answer says for all, or that limit no claim."""
 
 
 def verdict(result: RunResult) -> tuple[str, str, str | None]:
@@ -45,7 +46,9 @@ def verdict(result: RunResult) -> tuple[str, str, str | None]:
 def sections(result: RunResult) -> Iterator[Section]:
     found = problems(result)
     entries = [_entry(result, each) for each in found]
-    yield Section("problems", "Problems, worst first", "answer", [ProblemList(entries)] if found else [])
+    yield Section(
+        "problems", "Problems, worst first", "answer", [ProblemList(entries, result.run)] if found else []
+    )
     rest = [*_unknown(result), *_held(result)]
     yield Section("outcomes", "The other faults" if found else "The faults", "answer", _block(rest))
     yield Section("scanned", "About this scan", "answer", _block([*_about(result, found)]))
@@ -60,7 +63,7 @@ def _entry(result: RunResult, problem: AgentProblem) -> ProblemEntry:
     return ProblemEntry(
         title=wording.title(problem, steps),
         cause=wording.cause(problem),
-        fix=advice.advice(problem),
+        fix=advice.advice(problem, [each.name for each in result.services if each.writes]),
         verified=advice.verified(problem),
         trial=problem.examples[0].id,
         is_grave=problem.harm != "failure",
@@ -91,10 +94,7 @@ def _held(result: RunResult) -> Iterator[Line]:
     survivals = sorted(survival.survivals(result), key=lambda each: not each.stopped)
     for stopped, alike in grouped(survivals, lambda each: each.stopped).items():
         services = grouped(alike, lambda each: wording.service_of(each.trials[0]))
-        lists = [
-            f"{service}: {', '.join(dict.fromkeys(map(scan.survived, own)))}."
-            for service, own in services.items()
-        ]
+        lists = [f"{service}: {scan.survived(own)}." for service, own in services.items()]
         if stopped:
             yield Line("Stops", " ".join([scan.stops(alike), *lists]))
         else:
@@ -110,5 +110,6 @@ def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[Line]:
     yield Line("Not shown", scan.not_shown(result))
     if result.wrote:
         yield Line("Wrote", wording.in_a_row(result.wrote))
-        for purpose, command in scan.next_steps(result.wrote[0], has_problems=bool(found)):
+        has_held = bool(survival.survivals(result))
+        for purpose, command in scan.next_steps(result.wrote[0], has_problems=bool(found), has_held=has_held):
             yield Line("Next", purpose, command=command)

@@ -40,7 +40,7 @@ def _led_by_problems(result: RunResult, summary: Summary) -> Summary:
     return replace(
         summary,
         caveats=[
-            replace(said, is_detail=caveat.code in scan.RESTATED)
+            replace(said, is_detail=caveat.code in scan.DETAILS)
             for caveat, said in zip(result.caveats, summary.caveats, strict=True)
         ],
         sections=[each for each in (*controls, *scan.sections(result), *appendix, method) if each.blocks],

@@ -51,7 +51,7 @@ def problem_lines(block: ProblemList, *, brief: bool) -> Iterator[RenderableType
         for fix in each.verified[: 1 if brief else None]:
             yield _Hanging(cell(f"{indent}     "), Text.assemble(cell("Verified: ", "green"), cell(fix)))
     if rest := len(block.items) - len(shown):
-        yield _Hanging(cell(""), cell(f"And {counted(rest, 'more plain failure')}:"), show_command("last"))
+        yield _Hanging(cell(""), cell(f"And {counted(rest, 'more plain failure')}:"), show_command(block.run))
 
 
 def labelled_lines(block: Lines) -> Iterator[RenderableType]:

@@ -1,5 +1,7 @@
 """What to change in the agent's own code."""
 
+from collections.abc import Collection
+
 from hardknock_chaos.analysis.problems import AgentProblem
 from hardknock_chaos.analysis.remedies import Remedy
 from hardknock_chaos.reports.wording.problems import service_of, trouble
@@ -36,14 +38,16 @@ _RETRY_FOR_LONGER = "Retry for longer, and obey Retry-After."
 _FOR_A_WRITE = "Resend a write only with an Idempotency-Key."
 
 
-def advice(problem: AgentProblem) -> str:
-    """The general fix, which nothing has tested."""
+def advice(problem: AgentProblem, written_to: Collection[str]) -> str:
+    """The general fix, which nothing has tested. `written_to` are the services that get writes."""
     calls = [trial.struck for trial in problem.examples if trial.struck]
     if problem.remedy != "retry":
         return ADVICE[problem.remedy]
     first = _RETRY_FOR_LONGER if calls and all(call.attempts > 1 for call in calls) else ADVICE["retry"]
     # A retry that is added without this turns a plain failure into a duplicate.
-    may_write = any(not call.to_model and not call.idempotency_keys for call in calls)
+    may_write = any(
+        (call.is_write or call.service in written_to) and not call.idempotency_keys for call in calls
+    )
     return f"{first} {_FOR_A_WRITE}" if may_write else first
 
 

@@ -1,5 +1,6 @@
 """A ranked problem in words: the call, the fault, and what the agent did."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,7 +10,6 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording.faults import describe, fault_class
 from hardknock_chaos.reports.wording.phrases import duration
-from hardknock_chaos.reports.wording.text import clipped
 from hardknock_chaos.results import Trial
 
 _NAMES: dict[Harm, str] = {
@@ -19,7 +19,7 @@ _NAMES: dict[Harm, str] = {
     "hang": "hang",
     "failure": "plain failure",
 }
-_LONGEST_ERROR = 90
+_LONGEST_ERROR = 60
 _PLACING = ("at", "until", "per")
 
 
@@ -100,9 +100,10 @@ def _what_it_did(harm: Harm, trial: Trial) -> str:
         state = f"retrying, at attempt {attempts}," if attempts > 1 else "waiting"
         return f"it was still {state} when it was killed after {duration(trial.duration_ms)}."
     if harm == "failure" and trial.cause in ("nonzero_exit", "crashed"):
-        ending = "crashed" if trial.crash == "programming_error" else f"exited {trial.exit_code}"
         tries = f" after {attempts} attempts" if attempts > 1 else " with no retry" if attempts else ""
-        return f"it {ending}{tries}{said and f' ({clipped(said, _LONGEST_ERROR)})'}."
+        ending = "crashed" if trial.crash == "programming_error" else f"exited {trial.exit_code}{tries}"
+        error = textwrap.shorten(said, _LONGEST_ERROR, placeholder="...")
+        return f"it {ending}{said and f' ({error})'}."
     finding = {"duplicate": "duplicate_effect", "forbidden": "forbidden"}.get(harm, trial.cause or "")
     seen = trial.explanations.get(finding, trial.reason)
     return sentence(seen[:1].lower() + seen[1:])

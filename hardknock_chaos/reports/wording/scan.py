@@ -17,8 +17,17 @@ TOLD_THE_MODEL = "needs_live_model"
 _LONGEST_REASON = 260
 
 
-def survived(survival: Survival) -> str:
-    """The trouble that it bore, with all that limits the claim."""
+def survived(survivals: Sequence[Survival]) -> str:
+    """The troubles that it bore on one service. Those whose claims have the same limits share them."""
+    parts = []
+    for limits, alike in sorted(grouped(survivals, _limits).items()):
+        harshest = (max(each.trials, key=lambda trial: trial.max_streak) for each in alike)
+        troubles = list(dict.fromkeys(map(trouble, harshest)))
+        parts.append(", ".join(troubles) + (limits and f" ({'each ' if troubles[1:] else ''}{limits})"))
+    return "; ".join(parts)
+
+
+def _limits(survival: Survival) -> str:
     coverage, trials = survival.envelope.coverage, survival.trials
     limits = [*scope.staying_under(survival.points), *scope.untried(survival.points)]
     if coverage and 0 < survival.steps < coverage.steps:
@@ -31,8 +40,7 @@ def survived(survival: Survival) -> str:
         limits.append(f"by going without {a_few_of(abandoned)}")
     if coverage and coverage.findings:
         limits.append(f"but it {' and '.join(map(in_words, coverage.findings))}")
-    harshest = max(trials, key=lambda trial: trial.max_streak)
-    return trouble(harshest) + (f" ({'; '.join(limits)})" if limits else "")
+    return "; ".join(limits)
 
 
 def stops(survivals: Sequence[Survival]) -> str:
@@ -46,7 +54,7 @@ def unjudged(trials: Sequence[Trial]) -> str:
     """Trials that were not judged for one cause."""
     where = "; ".join(troubles_by_service(_one_a_profile(trials)))
     count, first = counted(len(trials), "trial"), trials[0]
-    if first.cause == TOLD_THE_MODEL:
+    if first.cause == TOLD_THE_MODEL and first.basis != "prefix":
         return f"In {count} it told the model; `--live` shows what it does next: {where}."
     if first.cause == "result_differs":
         return f"In {count} it recovered, and yet {first.last_words}: {where}."
@@ -68,7 +76,10 @@ def found(services: Sequence[FoundService]) -> str:
 
 
 def covered(steps: StepsCovered) -> str:
-    said = f"{steps.calls_struck} of its {counted(steps.calls, 'call')} met a fault"
+    which = f"{steps.calls_struck} of its {steps.calls} calls"
+    if steps.calls == 1:
+        which = "Its only call" if steps.calls_struck else "No call"
+    said = f"{which} met a fault"
     if not steps.places:
         return f"{said}."
     percent = 100 * steps.places_struck // steps.places
@@ -78,17 +89,20 @@ def covered(steps: StepsCovered) -> str:
 def not_shown(result: RunResult) -> str:
     if any(trial.basis == "prefix" for trial in result.trials):
         return f"Other prompts. Up to its fault, each trial ran {ON_A_RECORDING}."
+    if not any(trial.struck and trial.struck.to_model for trial in result.trials):
+        return f"Other inputs, or what a real service does after a fault: this ran {ON_A_RECORDING}."
     return (
         f"Other prompts, or what the model does after a fault: this ran {ON_A_RECORDING}. "
         "`scan --live COST` asks the real model after a fault, and makes no write."
     )
 
 
-def next_steps(campaign: str, *, has_problems: bool) -> Iterator[tuple[str, str]]:
+def next_steps(campaign: str, *, has_problems: bool, has_held: bool) -> Iterator[tuple[str, str]]:
     """Each command, after what it is for."""
     file = shlex.quote(campaign)
     yield (
         f"{'Test your fix' if has_problems else 'Run it again'}, with no key:",
         f"hardknock-chaos run {file}",
     )
-    yield "Keep what holds, for CI:", f"hardknock-chaos baseline {file} --file baseline.json"
+    if has_held:
+        yield "Keep what holds, for CI:", f"hardknock-chaos baseline {file} --file baseline.json"
