@@ -116,7 +116,7 @@ def test_a_stop_is_not_survival_and_an_unjudged_trial_is_neither():
 
 def test_survival_says_at_how_many_calls_it_was_tried():
     text = said(scan(profile("llm", "lost_reply", "at", {1: "pass"}, times=1)))
-    assert "Survives llm: replies lost (at 1 of 3 calls)." in text
+    assert "Survives llm: replies lost (once, at 1 of 3 calls)." in text
     only_reads = profile("shop", "http_error", "times", {1: "pass"}, status=503, match={"method": "GET"})
     assert "Survives shop: a single 503 (GET only)." in said(scan(only_reads))
     assert "1 of its 5 calls met a fault; 33% of the 3 pairs" in text

@@ -76,6 +76,11 @@ def trouble(trial: Trial) -> str:
     return " and ".join(_fault({k: v for k, v in each.items() if k not in _PLACING}, trial) for each in met)
 
 
+def strikes_once(settings: dict[str, object]) -> bool:
+    """Whether the fault hits one request, although `trouble` names it in the plural."""
+    return settings.get("times") == 1 and not fault_class(str(settings["kind"])).status_of(settings)
+
+
 def _fault(settings: dict[str, object], trial: Trial) -> str:
     """Errors with a status are counted, as in "a single 429" or "3 consecutive 429s"."""
     status = fault_class(str(settings["kind"])).status_of(settings)

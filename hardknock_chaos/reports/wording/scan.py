@@ -8,7 +8,7 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import scope
 from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.reports.wording.problems import sentence, trouble, troubles_by_service
+from hardknock_chaos.reports.wording.problems import sentence, strikes_once, trouble, troubles_by_service
 from hardknock_chaos.reports.wording.text import clipped
 from hardknock_chaos.results import FoundService, RunResult, Trial
 from hardknock_chaos.results.base import ON_A_RECORDING
@@ -30,6 +30,8 @@ def survived(survivals: Sequence[Survival]) -> str:
 def _limits(survival: Survival) -> str:
     coverage, trials = survival.envelope.coverage, survival.trials
     limits = [*scope.staying_under(survival.points), *scope.untried(survival.points)]
+    if any(map(strikes_once, trials[0].faults)):
+        limits.append("once")
     if coverage and 0 < survival.steps < coverage.steps:
         limits.append(f"at {survival.steps} of {coverage.steps} calls")
     aims = (each.get("match") or {} for each in survival.envelope.faults)
@@ -40,7 +42,7 @@ def _limits(survival: Survival) -> str:
         limits.append(f"by going without {a_few_of(abandoned)}")
     if coverage and coverage.findings:
         limits.append(f"but it {' and '.join(map(in_words, coverage.findings))}")
-    return "; ".join(limits)
+    return ", ".join(limits)
 
 
 def stops(survivals: Sequence[Survival]) -> str:
