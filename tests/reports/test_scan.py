@@ -12,7 +12,7 @@ from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.reports.terminal.summary import summary_blocks
 from hardknock_chaos.reports.wording.advice import ADVICE
-from hardknock_chaos.results import Caveat, Reflex
+from hardknock_chaos.results import Caveat, Controls, Reflex
 from tests.reports.scans import careless, profile, scan
 
 
@@ -91,6 +91,14 @@ def test_the_headline_is_calm_only_if_every_trial_passed(endings, outcome, headl
     answer = summarise(scan(profile("llm", "stall", "at", dict(enumerate(endings, 1))))).answer
     assert answer.outcome == outcome
     assert answer.headline.startswith(headline)
+
+
+def test_what_was_not_tested_is_said_with_the_good_news():
+    passes = profile("llm", "stall", "at", {1: "pass"})
+    assert summarise(scan(passes)).answer.support[0].text == "Only 1 of its 5 calls met a fault."
+    flaky = [Controls(agent="naive", task="task", passed=2, fail=1)]
+    for doubt in ({"unreached": ["It tried to reach db:5432."]}, {"controls": flaky}):
+        assert summarise(scan(passes, **doubt)).answer.headline.startswith("No full answer: ")
 
 
 def test_a_run_with_no_sound_answer_has_no_calm_headline():

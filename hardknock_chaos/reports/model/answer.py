@@ -47,7 +47,7 @@ def _of_a_scan(result: RunResult) -> Answer:
         headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."
     unsound = _why_unsound(result, outcome)
     if unsound and outcome == "held":
-        outcome, headline, doubt = "unknown", unsound, headline
+        outcome, headline, doubt = "unknown", unsound, " ".join(filter(None, [headline, doubt]))
     elif unsound and (outcome == "broke" or result.exit_code != ExitCode.NO_SOUND_ANSWER):
         doubt = " ".join(filter(None, [unsound, doubt]))
     support = [Paragraph(doubt)] if doubt else []

@@ -32,6 +32,10 @@ def verdict(result: RunResult) -> tuple[str, str, str | None]:
         doubt = f"{len(unjudged)} of {counted(len(trials), 'trial')} with faults could not be judged"
     elif undecided:
         doubt = f"{counted(len(undecided), 'profile')} had no result"
+    elif any(each.fail for each in result.controls):
+        doubt = "it also failed with no fault"
+    elif result.unreached:
+        doubt = "not all that it calls could be tested"
     if found:
         return "broke", f"Found {wording.tally(found)}.", doubt and f"There may be more: {doubt}."
     if not trials:
@@ -40,7 +44,10 @@ def verdict(result: RunResult) -> tuple[str, str, str | None]:
         return "unknown", f"No answer: {doubt}.", None
     if doubt:
         return "unknown", f"No full answer: {doubt}; the rest showed no problem.", None
-    return "held", f"No problem found in {counted(len(trials), 'trial')} with faults.", None
+    steps = survival.steps_covered(result)
+    gap = f"Only {steps.calls_struck} of its {steps.calls} calls met a fault."
+    headline = f"No problem found in {counted(len(trials), 'trial')} with faults."
+    return "held", headline, gap if steps.calls_struck < steps.calls else None
 
 
 def sections(result: RunResult) -> Iterator[Section]:
