@@ -2,11 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
+from hardknock_chaos.analysis.remedies import Harm
 from hardknock_chaos.protocols.models.base import Turn
-
-Heading = Literal["silent", "duplicated", "hang", "failure"]
 
 ORDER = Turn(call="get_order", arguments={"order": 7})
 POLICY = Turn(call="get_policy")
@@ -23,8 +21,10 @@ class Case:
     command: tuple[str, ...]
     script: tuple[Turn, ...]
     bug: str
-    heading: Heading
-    """Where the scan must list the bug."""
+    harm: Harm
+    """The heading under which the scan must list the bug."""
+    profile: str
+    """The scan's profile that must show it."""
     fix: tuple[str, str, str]
     """The fixed twin: a file, a text in it, and what takes that text's place."""
     provider: str = "OPENAI"
@@ -47,7 +47,8 @@ _ALL = (
         ("python", "agent.py", "Refund order 7"),
         (ORDER, POLICY, REFUND, REFUNDED, Turn("Order 7: damaged kettle, 40 euros refunded.")),
         "a refund is sent again with no idempotency key",
-        "duplicated",
+        "duplicate",
+        "shop-lost-reply",
         (
             "agent.py",
             '"amount": amount})',
@@ -59,7 +60,8 @@ _ALL = (
         (".venv/bin/python", "agent.py", "What is order 7?"),
         (ORDER, DESCRIBED),
         "a cut stream is taken for the answer",
-        "silent",
+        "wrong_result",
+        "anthropic-cut-stream",
         (
             "agent.py",
             "    calls = [",
@@ -74,6 +76,7 @@ _ALL = (
         (ORDER, REFUND, REFUNDED),
         "calls to the MCP server have no timeout",
         "hang",
+        "shop-stalls",
         ("agent.py", "timeout_seconds=None", "timeout_seconds=60"),
     ),
     Case(
@@ -81,7 +84,8 @@ _ALL = (
         ("python", "agent.py", "What is order 7?"),
         (ORDER, DESCRIBED),
         "a 429 is swallowed",
-        "silent",
+        "wrong_result",
+        "openai-out-of-quota",
         ("agent.py", 'print("There is nothing to report on this order.")', 'sys.exit("The model is busy.")'),
         https=True,
     ),
@@ -91,6 +95,7 @@ _ALL = (
         (ORDER, DESCRIBED),
         "model calls have no timeout",
         "hang",
+        "openai-stalls",
         ("agent.py", '"gpt-4o-mini")', '"gpt-4o-mini", timeout=30)'),
     ),
     Case(
@@ -98,7 +103,8 @@ _ALL = (
         ("npm", "start", "--", "Refund order 7"),
         (ORDER, REFUND, REFUNDED),
         "a provider's error ends the text stream quietly",
-        "silent",
+        "wrong_result",
+        "openai-down",
         ("agent.js", "  stopWhen:", "  onError: () => process.exit(1),\n  stopWhen:"),
     ),
     Case(
@@ -111,6 +117,7 @@ _ALL = (
         ),
         "its retries are turned off",
         "failure",
+        "openai-throttled",
         ("fix.sh", "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT=1\n", ""),
     ),
 )

@@ -31,14 +31,18 @@ class Project:
         shutil.copytree(SOURCES / case.name, path)
         (folder / "home").mkdir()
         if fixed:
-            name, old, new = case.fix
-            (path / name).write_text((path / name).read_text().replace(old, new))
+            project.fix()
         (path / ".gitignore").write_text(".env\n.venv/\nnode_modules/\n__pycache__/\n")
         (path / ".env").write_text("".join(f"{name}={value}\n" for name, value in project._settings.items()))
         project._git("init")
         project._commit()
         project._install()
         return project
+
+    def fix(self) -> None:
+        name, old, new = self.case.fix
+        before, after = (self.path / name).read_text().split(old)
+        (self.path / name).write_text(before + new + after)
 
     def clone(self) -> "Project":
         """Commit what is there, and check it out as CI would: with its packages, and with no .env."""

@@ -1,0 +1,89 @@
+"""Scans a project, and holds the scan to what it promises."""
+
+import resource
+import subprocess
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.scanned.cases import Case
+from benchmarks.scanned.project import HARDKNOCK, Project
+from benchmarks.scanned.servers import MODEL_KEY, SHOP_TOKEN
+from hardknock_chaos.analysis.problems import problems, under_faults
+from hardknock_chaos.results import RunResult
+
+
+@dataclass
+class Examination:
+    """One scan, and each way in which it fell short."""
+
+    case: Case
+    fixed: bool
+    trials: int = 0
+    seconds: float = 0
+    cpu_seconds: float = 0
+    shortfalls: list[str] = field(default_factory=list)
+
+
+def examine(case: Case, folder: Path, *, fixed: bool = False, quick: bool = False) -> Examination:
+    """With `quick`, only the profile that shows the bug is run, and the bug is fixed in the fresh clone."""
+    found, project = Examination(case, fixed), Project.create(case, folder, fixed=fixed)
+    only = ("--only", case.profile)
+    started, cpu = time.monotonic(), _cpu_seconds()
+    with project.served() as servers:
+        done = project.run(HARDKNOCK, "scan", "--json", *(only if quick else ()), "--", *case.command)
+    found.seconds, found.cpu_seconds = time.monotonic() - started, _cpu_seconds() - cpu
+    found.shortfalls += _of_the_answer(case, done, fixed=fixed)
+    if servers.requests != case.one_run:
+        found.shortfalls.append(f"the servers counted {dict(servers.requests)}, not {dict(case.one_run)}")
+    if not done.returncode:
+        found.trials = len(RunResult.model_validate_json(done.stdout).trials)
+        clone = project.clone()
+        if quick:
+            clone.fix()
+        again = clone.run(HARDKNOCK, "run", "campaign.yaml", "--json", *only)
+        found.shortfalls += [
+            f"in a clone, {each}" for each in _of_the_answer(case, again, fixed=fixed or quick)
+        ]
+    (folder / "scan.log").write_text(done.stderr + done.stdout)
+    found.shortfalls += [
+        f"{file} holds a key" for file in files_with_a_key(folder) if file != project.path / ".env"
+    ]
+    return found
+
+
+def _of_the_answer(case: Case, done: subprocess.CompletedProcess[str], *, fixed: bool) -> Iterator[str]:
+    if done.returncode:
+        yield f"it exited with {done.returncode}: {done.stderr[-1500:]}"
+        return
+    result = RunResult.model_validate_json(done.stdout)
+    if {each.verdict for each in result.trials if each.purpose == "control"} != {"pass"}:
+        yield "the controls did not all pass"
+    if not any(each.profile == case.profile and each.faults_fired for each in under_faults(result)):
+        yield f"no fault of {case.profile} fired"
+    harms = {
+        each.harm for each in problems(result) for trial in each.examples if trial.profile == case.profile
+    }
+    if fixed and harms:
+        yield f"the fixed twin is accused under {case.profile}: {', '.join(sorted(harms))}"
+    if not fixed and case.harm not in harms:
+        yield f"{case.profile} shows no {case.harm}, but {', '.join(sorted(harms)) or 'nothing'}"
+
+
+def files_with_a_key(folder: Path) -> Iterator[Path]:
+    """That takes in the evidence, the cache and git's loose objects."""
+    for file in folder.rglob("*"):
+        if file.is_file() and not file.is_symlink():
+            content = file.read_bytes()
+            with suppress(zlib.error):
+                content = zlib.decompress(content)
+            if any(key.encode() in content for key in (MODEL_KEY, SHOP_TOKEN)):
+                yield file
+
+
+def _cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
