@@ -1,11 +1,12 @@
 """Scans a project, and holds the scan to what it promises."""
 
 import resource
+import sqlite3
 import subprocess
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -73,15 +74,24 @@ def _of_the_answer(case: Case, done: subprocess.CompletedProcess[str], *, fixed:
         yield f"{case.profile} shows no {case.harm}, but {', '.join(sorted(harms)) or 'nothing'}"
 
 
-def files_with_a_key(folder: Path) -> Iterator[Path]:
-    """That takes in the evidence, the cache and git's loose objects."""
-    for file in folder.rglob("*"):
-        if file.is_file() and not file.is_symlink():
-            content = file.read_bytes()
-            with suppress(zlib.error):
-                content = zlib.decompress(content)
-            if any(key.encode() in content for key in (MODEL_KEY, SHOP_TOKEN)):
-                yield file
+def files_with_a_key(folder: Path) -> list[Path]:
+    files = (each for each in folder.rglob("*") if each.is_file() and not each.is_symlink())
+    keys = (MODEL_KEY.encode(), SHOP_TOKEN.encode())
+    return [file for file in files if any(key in part for part in _contents(file) for key in keys)]
+
+
+def _contents(file: Path) -> Iterator[bytes]:
+    """A file's bytes, and what is compressed in it: a loose object of git, or the evidence's artifacts."""
+    yield (whole := file.read_bytes())
+    parts = [whole]
+    if file.suffix == ".db":
+        with closing(sqlite3.connect(file)) as database:
+            tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            rows = (row for (name,) in tables for row in database.execute(f"SELECT * FROM {name}"))
+            parts = [value for row in rows for value in row if isinstance(value, bytes)]
+    for part in parts:
+        with suppress(zlib.error):
+            yield zlib.decompress(part)
 
 
 def _cpu_seconds() -> float:
