@@ -60,7 +60,8 @@ def test_one_live_run_is_the_standard_for_every_later_edit(lab, shop):
     assert (endings(result, "reference"), endings(result, "probe")) == ([], [("pass", None)])
     result = lab.run(campaign(shop, CAREFUL.replace("echo Done", "echo Oops")), exit_code=3)
     assert endings(result, "control") == [("inconclusive", "result_differs")]
-    assert result["trials"][-1]["last_words"] == "stdout lacks 'Done', and has 'Oops'"
+    [control] = (each for each in result["trials"] if each["purpose"] == "control")
+    assert control["last_words"] == "stdout lacks 'Done', and has 'Oops'"
     assert "lacks 'Done', and has 'Oops'" in result["caveats"][-1]["text"]
     assert (len(shop.seen), (lab.folder / "tape.json").read_text()) == (2, kept)
 
