@@ -124,7 +124,7 @@ def _fix_for_exit(outcome: Outcome, said: str, is_ignored: Callable[[str], objec
 def _tails(path: str) -> list[str]:
     """An error may give a path from the worktree's root, which the user's folder does not share."""
     parts = path.split("/")
-    return ["/".join(parts[at:]) for at in range(len(parts)) if parts[at]]
+    return ["/".join(parts[at:]) for at in range(len(parts)) if parts[at].strip(".")]
 
 
 def _last_words(outcome: Outcome) -> str:
