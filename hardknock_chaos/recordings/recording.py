@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from hardknock_chaos.protocols.messages import JsonObject
+from hardknock_chaos.recordings.layouts import LAYOUT
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.results import Record
 
@@ -52,6 +53,8 @@ class Reply(StrictRecord):
     status: int = Field(ge=200, le=999)
     headers: dict[Annotated[str, Field(pattern=f"^{HEADER_NAME}$")], str] = Field(default_factory=dict)
     document: Any = None
+    layout: str | None = Field(default=None, pattern=LAYOUT)
+    """How the `document` was written, unless that was with no spaces and in ASCII."""
     events: list[str] | None = None
     text: str | None = None
     base64: str | None = Field(

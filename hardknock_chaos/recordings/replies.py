@@ -17,6 +17,7 @@ from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.details import label_for, with_labels_fit_for_urls
 from hardknock_chaos.recordings.fragments import joined, mark_across, texts_in, threads
 from hardknock_chaos.recordings.headers import recorded, replayed, secrets_in
+from hardknock_chaos.recordings.layouts import laid_out, layout_of, to_store
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.recording import Reply
 from hardknock_chaos.recordings.selectors import has_a_prompt
@@ -54,16 +55,25 @@ class Scrubber:
             body = inflated
             del kept["content-encoding"]
         if (document := _walkable_json(body)) is not None:
-            if self._is_plain:
-                return Reply(status=status, headers=kept, document=document)
-            if isinstance(document, list) and self._call.info.generates:  # Gemini's stream without SSE
-                self._mark_fragments(document)
-            return Reply(status=status, headers=kept, document=self._scrubbed(document))
+            return Reply(status=status, headers=kept, **self._json(body, document))
         try:
             return Reply(status=status, headers=kept, text=self._text(body.decode()) or None)
         except UnicodeDecodeError:
             encoded = base64.b64encode(self._redactor.known(body)).decode()
             return Reply(status=status, headers=kept, base64=encoded)
+
+    def _json(self, body: bytes, document: Any) -> JsonObject:
+        """The document and its layout or, if no layout gives these bytes, the text."""
+        layout = layout_of(body, document)
+        if not self._is_plain:
+            if isinstance(document, list) and self._call.info.generates:  # Gemini's stream without SSE
+                self._mark_fragments(document)
+            document = self._scrubbed(document)
+        if layout is None and b"jsonrpc" not in body:  # That one gets the id of each request.
+            text = body.decode(errors="replace")
+            if document == _walkable_json(body) and self._text(text) == text:
+                return {"text": text}
+        return {"document": document, "layout": to_store(layout)}
 
     def stream(self, status: int, headers: Headers, events: Sequence[bytes], *, stays_open: bool) -> Reply:
         events = list(map(as_text, events))
@@ -163,9 +173,9 @@ def pieces_for(reply: Reply, request: Request, places: Places) -> list[bytes]:
         is_binary = reply.headers.get("content-type", "").startswith(aws_events.CONTENT_TYPE)
         return list(map(aws_events.from_text, events)) if is_binary else events
     if reply.document is not None:
-        body = encode_json(reply.document)
+        body = laid_out(reply.document, reply.layout)
         may_change = _MAY_CHANGE.search(body.decode())
-        return [encode_json(_document_for(reply.document, request, fill)) if may_change else body]
+        return [laid_out(_document_for(reply.document, request, fill), reply.layout) if may_change else body]
     if reply.base64 is not None:
         return [base64.b64decode(reply.base64)]
     return [fill(reply.text or "").encode(errors="replace")]

@@ -15,7 +15,7 @@ from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply, StrictRecord
 
 _OF_A_REQUEST = ("body", "details", "selectors")
-_OF_A_REPLY = ("headers", "document", "text")
+_OF_A_REPLY = ("headers", "document", "layout", "text")
 _NOTICES = ("before", "after")
 
 
