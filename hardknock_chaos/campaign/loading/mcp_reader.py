@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import spelled
 from hardknock_chaos.campaign.loading.hosts import peek_at_cassette, within
 from hardknock_chaos.campaign.mcp_config.keys import without_keys
@@ -19,7 +20,7 @@ from hardknock_chaos.campaign.model.host import Host
 from hardknock_chaos.campaign.model.services import FORMS, Service
 from hardknock_chaos.campaign.model.variables import service_variable
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
-from hardknock_chaos.errors import UsageError
+from hardknock_chaos.errors import UsageError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,15 @@ class McpServers:
     def with_forms(self, root: Node) -> Node:
         if not self._is_complete:  # Whatever names one of its servers would be one more mistake.
             raise self._mistakes.as_error()
+        for name, entry in self._services.entries.items() if self._files else ():
+            if (
+                name not in self._found
+                and not _has_a_form(entry)
+                and entry.entries.keys() <= keys_of(Service).keys()
+            ):
+                cause = f"the service '{name}' has no form, and is no enabled server of an `mcp_config`"
+                self._mistakes.add(entry.line, cause, did_you_mean(name, self._found))
+                root = root.with_entries({"services": root["services"].without(name)})
         return with_forms(root, {name: bool(found.server.url) for name, found in self._found.items()})
 
     def within_reach(self, root: Node) -> Node:
@@ -163,7 +173,8 @@ class McpServers:
         if other := self._found.get(name):
             return (other.server, other.settings) == (found.server, found.settings)
         others = [*self._found, *(each for each, node in self._services.entries.items() if _has_a_form(node))]
-        return service_variable(name, "") not in {service_variable(each, "") for each in (*others, "agent")}
+        others += ["agent"] if found.server.url else []  # HK_AGENT_URL is the agent's own.
+        return service_variable(name, "") not in {service_variable(each, "") for each in others}
 
 
 def with_forms(root: Node, has_a_url: Mapping[str, bool]) -> Node:

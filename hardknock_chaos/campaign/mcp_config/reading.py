@@ -5,9 +5,11 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hardknock_chaos.campaign.mcp_config.keys import keys_in
 from hardknock_chaos.errors import UsageError
 
 USUAL_FILES = (
@@ -64,6 +66,11 @@ class ConfigFile:
     @property
     def is_toml(self) -> bool:
         return self.path.suffix.lower() == ".toml"
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The keys that are written anywhere in it."""
+        return keys_in(self.document)
 
     @property
     def project(self) -> Path:

@@ -57,7 +57,7 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
             within = [each.value for each in in_text(value)] if "://" in value else [value]
             yield from ((each, Sensitivity.CREDENTIAL) for each in within if not each.isalpha())
     for own in campaign.mcp_files:
-        yield from ((key, Sensitivity.CREDENTIAL) for key in keys_in(own.file.document))
+        yield from ((key, Sensitivity.CREDENTIAL) for key in own.file.keys)
     for service in campaign.services.values():
         if service.configured and service.url:
             yield from ((key, Sensitivity.CREDENTIAL) for key in keys_in(service.resolved_address()))

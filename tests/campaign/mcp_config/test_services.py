@@ -72,6 +72,12 @@ def test_a_file_that_the_agent_cannot_be_given_is_refused(lab, monkeypatch, agen
     assert len(raised.value.problems) == 1
 
 
+def test_a_misspelt_server_is_pointed_out(lab):
+    with pytest.raises(CampaignError, match=r"is no enabled server.*\n.*Did you mean 'files'") as raised:
+        load(lab, {"files": {"command": "x"}}, services={"filez": {"safe_to_repeat": []}})
+    assert len(raised.value.problems) == 1
+
+
 def test_no_key_is_sent_to_a_cluster_or_printed(lab, tmp_path):
     servers = {"keyed": {"command": "x", "args": ["--token", KEY]}, "plain": {"command": "x"}}
     campaign = load(lab, servers, {"command": 'agent "$HK_CAMPAIGN_DIR/.mcp.json"'})

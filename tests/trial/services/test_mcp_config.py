@@ -89,6 +89,10 @@ def test_it_is_recorded_once_and_then_replayed_in_a_checkout_without_the_file(la
 
     places = [lab.folder, *(Path(os.environ[name]) for name in ("XDG_CACHE_HOME", "HARDKNOCK_CHAOS_HOME"))]
     stored = b"".join(path.read_bytes() for each in places for path in each.rglob("*") if path.is_file())
+    for objects in places[1].glob("**/objects"):
+        every_object = ["git", "--git-dir", objects.parent, "cat-file", "--batch-all-objects", "--batch"]
+        stored += subprocess.run(every_object, capture_output=True, check=False).stdout
+    assert b" blob 8\nworktree" in stored
     assert not any(key.encode() in stored for key in KEYS.values())
 
 
