@@ -45,8 +45,8 @@ def scanned(case: Case, target: float) -> Row:
     return Row(
         f"{models} model calls and {case.one_run.total() - models} tool calls",
         f"{rough_duration(beyond)} beyond its own {rough_duration(own_run)}",
-        f"{len(result.trials)} trials, {cpu:.0f} s of CPU, {tested} of {len(result.reflexes)} reflexes tested. "
-        f"{covered(steps_covered(result))}",
+        f"{len(result.trials)} trials, {cpu:.0f} s of CPU, {tested} of {len(result.reflexes)} reflexes "
+        f"tested. {covered(steps_covered(result))}",
         None,
         rough_duration(target),
         beyond <= target,
