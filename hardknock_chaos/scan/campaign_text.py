@@ -1,6 +1,7 @@
 """The text of the campaign file that a scan leaves."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,9 +10,9 @@ import yaml
 _WIDTH = 130
 _HEAD = """\
 # Written by `hardknock-chaos scan`. Commit it with its cassette, which holds one recorded run of the agent.
-#   hardknock-chaos run THIS_FILE                             tries the faults below again
-#   hardknock-chaos baseline THIS_FILE --file baseline.json   notes what holds today
-#   hardknock-chaos run THIS_FILE --baseline baseline.json    exits 1 if that no longer holds
+#   To try the faults below again:      hardknock-chaos run {file}
+#   To note what holds today:           hardknock-chaos baseline {file} --file baseline.json
+#   To exit 1 if that no longer holds:  hardknock-chaos run {file} --baseline baseline.json
 # Every trial replays the cassette, so it needs no key and reaches no service.
 # To record again, as after a change of prompt, delete both files and scan again.
 """
@@ -31,10 +32,10 @@ _BY_EXPECTATION = {
 _PLAIN = re.compile(r"[\w./][\w./ -]*(?<! )", re.ASCII)
 
 
-def campaign_text(mapping: Mapping[str, Any]) -> str:
+def campaign_text(mapping: Mapping[str, Any], file: str = "campaign.yaml") -> str:
     """A campaign as commented YAML, which reads back as `mapping`."""
     keys = sorted(mapping, key=lambda key: _ORDER.index(key) if key in _ORDER else 99 + (key == "profiles"))
-    blocks, was_section = [_HEAD], True
+    blocks, was_section = [_HEAD.format(file=shlex.quote(ascii(file)[1:-1]))], True
     for key in keys:
         value = mapping[key]
         is_section = key in _SECTIONS and isinstance(value, Mapping) and bool(value)

@@ -75,7 +75,8 @@ class Draft:
                 "services": {name: each.keys | replay for name, each in self.services.items()},
                 "task": {"checks": [{"like_control": True}, *([self.check] if self.check else [])]},
                 **experiment,
-            }
+            },
+            os.path.relpath(self.file, self.project.cwd),
         )
 
     def _workspace(self) -> dict[str, Any]:
