@@ -7,7 +7,7 @@ from typing import Self
 
 from hardknock_chaos.history import History
 from hardknock_chaos.recordings.recording import Recordings
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Artifacts:
     patch: bytes
     recordings: Recordings = field(default_factory=dict)
     """Only a trial that recorded has any, whatever its verdict."""
-    result: Result | None = None
+    result: WorkResult | None = None
     """What it produced, if it was run while `like_control` had no stable result."""
 
     def packed(self) -> list[bytes]:
@@ -36,5 +36,5 @@ class Artifacts:
         """The inverse of `packed`. The recordings may be left out."""
         history, stdout, stderr, patch, *rest = map(zlib.decompress, columns)
         recordings, *results = map(json.loads, rest[0].split(b"\n") if rest else [b"{}"])
-        result = Result.model_validate(results[0]) if results else None
+        result = WorkResult.model_validate(results[0]) if results else None
         return cls(History.from_jsonl(history.decode()), stdout, stderr, patch, recordings, result)

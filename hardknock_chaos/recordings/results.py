@@ -5,7 +5,7 @@ from pydantic import Field
 from hardknock_chaos.recordings.recording import StrictRecord
 
 
-class Result(StrictRecord):
+class WorkResult(StrictRecord):
     """What a trial produced, redacted and normalised. A line or a write is listed as often as it came."""
 
     stdout: list[str] = Field(default_factory=list)
@@ -25,6 +25,6 @@ class Result(StrictRecord):
 class Reference(StrictRecord):
     """What `like_control` compares the trials of one agent and task with."""
 
-    recorded: Result
-    stable: Result | None = None
+    recorded: WorkResult
+    stable: WorkResult | None = None
     """The part of it that two fault-free replays also had, once they have been run."""

@@ -17,7 +17,7 @@ _SUFFIX = re.compile(r"(?:_(?:API|BASE|SERVICE|SERVER|URL|URI|ENDPOINT|HOST|ADDR
 _SAYS_NOTHING = {"api", "www", "app", "com", "co", "org", "net", "io", "ai", "dev", "googleapis", "amazonaws"}
 
 
-class Suspect(NamedTuple):
+class PossibleService(NamedTuple):
     """A service that the agent may turn out to call."""
 
     name: str
@@ -26,7 +26,7 @@ class Suspect(NamedTuple):
     variable: str
 
 
-def in_variables(variables: Mapping[str, str]) -> Iterator[Suspect]:
+def in_variables(variables: Mapping[str, str]) -> Iterator[PossibleService]:
     """Model providers first. Only their variables are changed: any other address may end up in what the
     agent sends or writes, so it stays as it is, and is intercepted."""
     urls = {name: url for name, value in variables.items() if (url := _base_url(name, value))}
@@ -38,13 +38,13 @@ def in_variables(variables: Mapping[str, str]) -> Iterator[Suspect]:
         for variable, url in own[:1]:
             # Anthropic's address has no version, and OpenAI's has, so two providers can share a host.
             seen.add(url)
-            yield Suspect(protocol, {"url": url, "protocol": protocol}, variable)
+            yield PossibleService(protocol, {"url": url, "protocol": protocol}, variable)
     for variable, url in urls.items():
         if url not in seen:
             seen.add(url)
             name = _SUFFIX.sub("", variable.upper()).lower().replace("_", "-")
             is_vague = name in ("url", "api", "base", "")
-            yield Suspect(name_of(Address.of(url)) if is_vague else name, intercepted(url), variable)
+            yield PossibleService(name_of(Address.of(url)) if is_vague else name, intercepted(url), variable)
 
 
 def intercepted(url: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from hardknock_chaos.faults.latency import Latency
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Trial
 from hardknock_chaos.scan.calls import calls_by_service
-from hardknock_chaos.scan.profiles import Profile, Target, profiles_for
+from hardknock_chaos.scan.profiles import Profile, UsedService, profiles_for
 from hardknock_chaos.studies.coverage.placing import SAMPLED_STEPS
 from hardknock_chaos.studies.fixes.reflex import USUAL_TRIALS
 from hardknock_chaos.studies.workflows.baseline import TRIALS_OF_A_REPLAY
@@ -34,7 +34,7 @@ def design(campaign: Campaign, history: History) -> dict[str, Any]:
     skips_time = campaign.clock == "skip"
     listed = {each.request.service for each in history.exchanges() if each.request.method == "tools/list"}
     targets = [
-        Target(name, calls, campaign.services[name].form == "stdio", name in listed)
+        UsedService(name, calls, campaign.services[name].form == "stdio", name in listed)
         for name, calls in calls_by_service(history).items()
         if name in campaign.services
     ]
@@ -76,13 +76,13 @@ def has_skipped(probe: Trial) -> bool:
     return probe.skipped_ms > _PROBE_SECONDS * 1000 / 2
 
 
-def _time_allowed(targets: Iterable[Target]) -> float:
+def _time_allowed(targets: Iterable[UsedService]) -> float:
     """Two minutes for up to 8 calls, rising to ten for 100."""
     calls = sum(len(target.calls) for target in targets)
     return 120 + 480 * min(1, max(0, calls - 8) / 92)
 
 
-def _size(profile: Profile, targets: Sequence[Target]) -> tuple[int, int]:
+def _size(profile: Profile, targets: Sequence[UsedService]) -> tuple[int, int]:
     """A profile's levels, and the further trials that confirm one of them at the agent's later steps."""
     (fault,) = profile["faults"]
     steps = next(len(target.calls) for target in targets if target.name == fault["service"])

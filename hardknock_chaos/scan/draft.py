@@ -17,7 +17,7 @@ from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.scan import addresses, variables
 from hardknock_chaos.scan.campaign_text import campaign_text
 from hardknock_chaos.scan.command import command_line, without_keys
-from hardknock_chaos.scan.project import Project
+from hardknock_chaos.scan.project import UserProject
 
 _IS_ONLY_READ = re.compile(r"CREDENTIALS|CERT|KEY")
 
@@ -27,8 +27,8 @@ class DraftService:
     """A service of the draft, and how it was found."""
 
     keys: dict[str, Any]
+    """A server of an MCP file has none."""
     found_by: str
-    mcp_file: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +36,11 @@ class Draft:
     """A campaign of one agent and one task. Until it has a `cassette`, its services are live."""
 
     file: Path
-    project: Project
+    project: UserProject
     command: str
     check: str | None
     env_file: Path | None
+    mcp_files: Sequence[Path]
     tools: Sequence[Path]
     copies: Sequence[Path]
     """Ignored paths of which each worktree gets a copy."""
@@ -52,10 +53,11 @@ class Draft:
     experiment: dict[str, Any] = field(default_factory=dict)
     """The keys that `design` adds."""
 
-    def with_only(self, services: Collection[str]) -> Self:
-        return replace(
-            self, services={name: each for name, each in self.services.items() if name in services}
-        )
+    def with_only(self, names: Collection[str]) -> Self:
+        """The files of MCP servers go or stay together, since a server's name depends on the others."""
+        services = {name: each for name, each in self.services.items() if name in names}
+        has_a_server = any(not each.keys for each in services.values())
+        return replace(self, services=services, mcp_files=self.mcp_files if has_a_server else ())
 
     def load(self) -> Campaign:
         return load_text(self.text(), self.file)
@@ -66,6 +68,7 @@ class Draft:
             if self.cassette
             else {"replay": "all"}
         )
+        like_control = [{"like_control": True}] if self.cassette else []
         experiment = dict(self.experiment)
         return campaign_text(
             {
@@ -73,7 +76,7 @@ class Draft:
                 "clock": self.clock,
                 "agent": self._agent() | experiment.pop("agent", {}),
                 "services": {name: each.keys | replay for name, each in self.services.items()},
-                "task": {"checks": [{"like_control": True}, *([self.check] if self.check else [])]},
+                "task": {"checks": [*like_control, *([self.check] if self.check else [])]},
                 **experiment,
             },
             os.path.relpath(self.file, self.project.cwd),
@@ -95,9 +98,7 @@ class Draft:
         return f'{making}cp -RL "$HK_CAMPAIGN_DIR"/{shlex.quote(self._path(path))} {shlex.quote(str(target))}'
 
     def _agent(self) -> dict[str, Any]:
-        files = list(
-            dict.fromkeys(self._path(each.mcp_file) for each in self.services.values() if each.mcp_file)
-        )
+        files = list(map(self._path, self.mcp_files))
         return _without_blanks(
             command=self.command,
             env_file=self.env_file and self._path(self.env_file),
@@ -114,16 +115,13 @@ def survey(
     argv: Sequence[str], file: Path, check: str | None, copies: Sequence[str], note: Callable[[str], None]
 ) -> Draft:
     """The draft for the recorded run, with every variable and every service that the agent may use."""
-    project = Project.around(Path.cwd().resolve())
+    project = UserProject.around(Path.cwd().resolve())
     env_file = project.env_file(argv)
     names = variables.offered(os.environ)
     values = (read_env_file(env_file) if env_file else {}) | {name: os.environ[name] for name in names}
     copied = [_to_copy(project, each) for each in copies]
     shared = _shared_files(project, values, copied)
-    services = _mcp_servers(project.mcp_files(argv), project, note)
-    for suspect in addresses.in_variables(values):
-        services[addresses.unused_name(suspect.name, services)] = DraftService(suspect.keys, suspect.variable)
-    return Draft(
+    draft = Draft(
         file=file,
         project=project,
         command=command_line(argv, values, project.root, project.cwd),
@@ -133,11 +131,20 @@ def survey(
         copies=copied,
         shared=shared,
         pass_env=[name for name in names if name not in shared],
-        services=services,
+        mcp_files=[each for each in project.mcp_files(argv) if _lists_servers(each, note)],
+        services={},
     )
+    for name, service in draft.load().services.items():
+        if service.configured:
+            draft.services[name] = DraftService({}, os.path.relpath(service.configured.file.path))
+    for found in addresses.in_variables(values):
+        draft.services[addresses.unused_name(found.name, draft.services)] = DraftService(
+            found.keys, found.variable
+        )
+    return draft
 
 
-def _to_copy(project: Project, text: str) -> Path:
+def _to_copy(project: UserProject, text: str) -> Path:
     if (path := project.ignored(text)) is None:
         raise UsageError(
             f"--copy names {text}, which is not a path of this project that git ignores",
@@ -146,7 +153,7 @@ def _to_copy(project: Project, text: str) -> Path:
     return path
 
 
-def _shared_files(project: Project, values: dict[str, str], copies: Sequence[Path]) -> dict[str, Path]:
+def _shared_files(project: UserProject, values: dict[str, str], copies: Sequence[Path]) -> dict[str, Path]:
     """Any other ignored file could be written to, and no trial may change the user's own."""
     shared = {}
     for name, value in values.items():
@@ -164,21 +171,14 @@ def _shared_files(project: Project, values: dict[str, str], copies: Sequence[Pat
     return shared
 
 
-def _mcp_servers(
-    files: Sequence[Path], project: Project, note: Callable[[str], None]
-) -> dict[str, DraftService]:
+def _lists_servers(file: Path, note: Callable[[str], None]) -> bool:
     """A file may be an editor's and not the agent's, so one that cannot be read does not stop the scan."""
-    services: dict[str, DraftService] = {}
-    for file in files:
-        shown = os.path.relpath(file, project.cwd)
-        try:
-            names = [server.name for server in servers_in(file)]
-        except UsageError as error:
-            note(f"{shown} is left as it is, so no fault will reach its servers: {error.cause}")
-            continue
-        if services.keys().isdisjoint(names):
-            services |= {name: DraftService({}, shown, file) for name in names}
-    return services
+    try:
+        return bool(servers_in(file))
+    except UsageError as error:
+        if "mcp" in file.name.lower():
+            note(f"{os.path.relpath(file)} was left as it is, so no fault reached its servers: {error.cause}")
+        return False
 
 
 def _without_blanks(**keys: Any) -> dict[str, Any]:

@@ -22,7 +22,7 @@ _LONG_WAITS, _SHORT_WAITS = ("4s", "40s", "4m"), ("4s",)
 
 
 @dataclass(frozen=True)
-class Target:
+class UsedService:
     """A service, with the calls that the agent made to it."""
 
     name: str
@@ -39,7 +39,7 @@ class Target:
         return list(filter(_is_a_stream, self.calls))
 
 
-def profiles_for(targets: Sequence[Target], most_steps: int, *, skips_time: bool) -> dict[str, Profile]:
+def profiles_for(targets: Sequence[UsedService], most_steps: int, *, skips_time: bool) -> dict[str, Profile]:
     """The profiles by name, with those first that can show the worst failures."""
     ranked = [
         (rank, f"{target.name}-{name}", profile)
@@ -50,7 +50,7 @@ def profiles_for(targets: Sequence[Target], most_steps: int, *, skips_time: bool
     return {name: profile for _, name, profile in sorted(ranked, key=lambda each: each[0])}
 
 
-def _profiles_of(target: Target, most: int, skips_time: bool) -> Iterator[tuple[str, Profile | None]]:
+def _profiles_of(target: UsedService, most: int, skips_time: bool) -> Iterator[tuple[str, Profile | None]]:
     """The same names in the same order for every service, each with None where it does not fit."""
     is_http, is_mcp, few = not target.is_stdio, target.is_mcp, min(most, FEW_STEPS)
     waits = _LONG_WAITS if skips_time else _SHORT_WAITS

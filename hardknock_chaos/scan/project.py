@@ -17,7 +17,7 @@ _NOT_THE_PROJECTS = {"node_modules", "site-packages", "__pycache__", ".git", ".h
 
 
 @dataclass(frozen=True)
-class Project:
+class UserProject:
     """The folder in which a command is typed, and the repository around it."""
 
     cwd: Path

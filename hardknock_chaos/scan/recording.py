@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.tasks import Check
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.results import FoundService
 from hardknock_chaos.scan import addresses, explanations, variables
@@ -20,6 +21,9 @@ _WHILE_RECORDING = {"agent": {"timeout": "6h"}, "limits": {"duration": "7h"}}
 def record(draft: Draft, note: Callable[[str], None]) -> tuple[Draft, Outcome, list[FoundService]]:
     """Run the command for real, and keep whatever it recorded before anything else can go wrong."""
     campaign = replace(draft, experiment=_WHILE_RECORDING).load()
+    # Added only now, since the loader refuses it where no service is known yet.
+    task = campaign.tasks["task"]
+    campaign.tasks["task"] = task.model_copy(update={"checks": (Check(like_control=True), *task.checks)})
     services = dict(draft.services)
 
     def discover(address: Address) -> str:

@@ -81,7 +81,10 @@ def scan(request: ScanRequest, progress: Progress, deliver: Callable[[RunResult]
     history = replay.outcome.artifacts.history
     if not has_skipped(settler.unstored(draft, clock_probe(history)).trial):
         draft = replace(draft, clock="real")
-    if left_out:
+    # What only an MCP server calls is not called once that server is replayed.
+    idle = draft.services.keys() - {each.request.service for each in history.exchanges()}
+    draft = draft.with_only(draft.services.keys() - idle)
+    if left_out or idle:
         cassette.unlink()
         save_outcome(cassette, recorded, draft.services)
     write_campaign(draft, history)
@@ -91,6 +94,7 @@ def scan(request: ScanRequest, progress: Progress, deliver: Callable[[RunResult]
         f"{name} was not tested: what it is sent differs each time, and the result is the same without it."
         for name in left_out
     ]
+    remarks += [f"{name} was not tested: the agent does not call it in a replay." for name in sorted(idle)]
     fields = {"services": found, "unreached": remarks, "wrote": [str(request.file), str(cassette)]}
     campaign = overridden(load_campaign(request.file), request.jobs, request.seed, request.only)
     if request.live:

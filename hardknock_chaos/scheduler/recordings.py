@@ -16,7 +16,7 @@ from hardknock_chaos.evidence.files.cassettes import (
 )
 from hardknock_chaos.recordings.index import RecordingIndex
 from hardknock_chaos.recordings.recording import Recordings
-from hardknock_chaos.recordings.results import Reference, Result
+from hardknock_chaos.recordings.results import Reference, WorkResult
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.scheduler.variables import remember_variables
 from hardknock_chaos.studies.study import Subject, TrialRequest
@@ -32,7 +32,7 @@ class RecordingStore:
         own = {(trial.agent, trial.task, name) for trial, each in recorded for name in each.recordings}
         self.index = RecordingIndex(name for name, service in campaign.services.items() if service.replay)
         self._strict = [name for name, service in campaign.services.items() if service.replay == "strict"]
-        self._replays: dict[tuple[str, str], list[Result]] = {}
+        self._replays: dict[tuple[str, str], list[WorkResult]] = {}
         self._cassettes: dict[Path, list[str]] = {}
         """By file, the services whose recordings it holds."""
         self._campaign = campaign

@@ -20,7 +20,7 @@ from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.gateway import Gateway
 from hardknock_chaos.history import Changed, Checked, Exited, Noted
 from hardknock_chaos.recordings.recording import Recordings
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.recordings.times import Times
 from hardknock_chaos.trial.agent.actions import FaultActions
 from hardknock_chaos.trial.agent.drift_watch import DriftWatch
@@ -173,7 +173,7 @@ class _TrialRun:
         artifacts = Artifacts(history, stdout, stderr, patch, recordings, result)
         return Outcome(trial, artifacts, self._changed_file)
 
-    def _result(self) -> Result:
+    def _result(self) -> WorkResult:
         """What `like_control` compares, without any secret known by now."""
         redactor = self.recorder.redactor
         patch, _ = without_secrets(self._patch.diff, redactor)

@@ -11,7 +11,7 @@ import yaml
 
 from hardknock_chaos.common.python_source import parse_python
 from hardknock_chaos.verdicts.progress import (
-    Progress,
+    WorkSoFar,
     are_alike,
     is_a_list,
     is_bookkeeping,
@@ -59,13 +59,13 @@ def damage_to(path: str, before: str, now: str, finished: Sequence[str] = ()) ->
     return None if are_alike(finished) else _without_controls(before, now, parse)
 
 
-def progress_of(path: str, before: str, now: str, finished: Sequence[str]) -> Progress:
+def progress_of(path: str, before: str, now: str, finished: Sequence[str]) -> WorkSoFar:
     """How far a file that was there at the start has come towards `finished`, if that is known."""
     if "\0" in before + now:
         counts = not is_bookkeeping(path)
-        return Progress(counts and now != before, counts and now not in finished)
+        return WorkSoFar(counts and now != before, counts and now not in finished)
     if now == before and not finished:
-        return Progress(is_begun=False, is_unfinished=not is_bookkeeping(path))
+        return WorkSoFar(is_begun=False, is_unfinished=not is_bookkeeping(path))
     parse = _PARSERS.get(posixpath.splitext(path)[1])
     old, new, *ends = (_read(parse, text) for text in (before, now, *finished))
     return progress_of_values(path, old, new, ends)

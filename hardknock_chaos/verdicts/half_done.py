@@ -8,23 +8,23 @@ from collections.abc import Mapping, Sequence
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import Exchange
 from hardknock_chaos.verdicts.findings.duplicate_effect import took_effect
-from hardknock_chaos.verdicts.progress import Progress
+from hardknock_chaos.verdicts.progress import WorkSoFar
 from hardknock_chaos.verdicts.routine import Routine, changes_a_service, folded, kind_of
 
 
-def progress_of_writes(steps: Sequence[Sequence[Exchange]], routine: Routine) -> dict[str, Progress]:
+def progress_of_writes(steps: Sequence[Sequence[Exchange]], routine: Routine) -> dict[str, WorkSoFar]:
     """By label, how far the agent came with each kind of write. With no controls, any may be half of one."""
     writes = [each[-1] for each in steps if changes_a_service(each[-1]) and took_effect(each)]
     if not routine.controls:
-        return {folded(each.label): Progress(is_begun=True, is_unfinished=True) for each in writes}
+        return {folded(each.label): WorkSoFar(is_begun=True, is_unfinished=True) for each in writes}
     made = Counter(map(kind_of, writes))
     return {
-        label: Progress(made[kind] > 0, made[kind] < routine.least(kind))
+        label: WorkSoFar(made[kind] > 0, made[kind] < routine.least(kind))
         for kind, label in sorted(routine.writes)
     }
 
 
-def half_done(changes: Mapping[str, Progress]) -> str | None:
+def half_done(changes: Mapping[str, WorkSoFar]) -> str | None:
     """What is half done, in a few words. `changes` are by the name of a file or a call."""
     if partial := [name for name, each in changes.items() if each.is_begun and each.is_unfinished]:
         return f"part of the way through {a_few_of(partial)}"

@@ -34,7 +34,7 @@ _CLOSING = re.compile(r"\W*(end|eof|total|sum|regards|sincerely)\b", re.IGNORECA
 _OF_RECORDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".yaml", ".yml")
 
 
-class Progress(NamedTuple):
+class WorkSoFar(NamedTuple):
     """How far a change has come. Both hold for one that is half done."""
 
     is_begun: bool
@@ -100,7 +100,7 @@ def is_bookkeeping(path: str) -> bool:
     return bool(_LOG.search(path) or _BOOKKEEPING.search(posixpath.basename(path)))
 
 
-def progress_of_values(path: str, before: object, now: object, finished: Sequence[object]) -> Progress:
+def progress_of_values(path: str, before: object, now: object, finished: Sequence[object]) -> WorkSoFar:
     """How far a file has come, bookkeeping aside. With no `finished`, any change may be half of one."""
     old, new, *ends = map(_values, (before, now, *finished))
     is_begun = is_unfinished = False
@@ -113,12 +113,12 @@ def progress_of_values(path: str, before: object, now: object, finished: Sequenc
             is_unfinished |= bool(goals) and was not in goals
         elif not goals:
             if was or not all(_TELLS_OF_THE_STOP.search(f"{key} {value}") for value in has):
-                return Progress(is_begun=True, is_unfinished=True)
+                return WorkSoFar(is_begun=True, is_unfinished=True)
         elif any(each != was for each in goals) and not any("[redacted" in each for each in goals[0]):
             is_begun = True
             is_known = all(each == goals[0] for each in goals)
             is_unfinished |= has != goals[0] if is_known else has.total() < min(map(Counter.total, goals))
-    return Progress(is_begun, is_unfinished)
+    return WorkSoFar(is_begun, is_unfinished)
 
 
 def _lies_between(first: str, value: str, last: str) -> bool:

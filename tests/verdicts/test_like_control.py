@@ -4,7 +4,7 @@ import pytest
 
 from hardknock_chaos.history import History
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.recordings.times import Span, Times
 from hardknock_chaos.trial.grading.built_in import result_from
 from hardknock_chaos.verdicts.like_control.decision import decide
@@ -175,7 +175,7 @@ def test_a_files_name_may_hold_the_date():
 
 def test_what_a_replay_lacks():
     recorded, replay = run("Shop: acme\nDone", ASKED, PAID)[0], run("Shop: None\nDone", ASKED)[0]
-    assert lacking(recorded, replay) == Result(
+    assert lacking(recorded, replay) == WorkResult(
         stdout=["Shop: acme"], writes=["POST /pay on api"], calls={"POST /pay on api": 1}
     )
-    assert lacking(of_services(recorded, ["llm"]), replay) == Result(stdout=["Shop: acme"])
+    assert lacking(of_services(recorded, ["llm"]), replay) == WorkResult(stdout=["Shop: acme"])

@@ -126,7 +126,7 @@ class ProblemList:
 
 
 @dataclass(frozen=True)
-class Line:
+class LabelledLine:
     """A sentence or two under a short label, which the next lines may share."""
 
     label: str
@@ -141,7 +141,7 @@ class Line:
 class Lines:
     """Labelled lines, set in two columns."""
 
-    items: Sequence[Line]
+    items: Sequence[LabelledLine]
 
 
 Block = Paragraph | ItemList | Statements | Table | Snippet | TestedFix | ProblemList | Lines

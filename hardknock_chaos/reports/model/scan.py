@@ -6,7 +6,7 @@ from hardknock_chaos.analysis import survival
 from hardknock_chaos.analysis.problems import AgentProblem, problems, under_faults
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
-from hardknock_chaos.reports.model.blocks import Line, Lines, ProblemEntry, ProblemList, Section
+from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, ProblemEntry, ProblemList, Section
 from hardknock_chaos.reports.wording import advice, scan
 from hardknock_chaos.reports.wording import problems as wording
 from hardknock_chaos.reports.wording.phrases import show_command
@@ -61,7 +61,7 @@ def sections(result: RunResult) -> Iterator[Section]:
     yield Section("scanned", "About this scan", "answer", _block([*_about(result, found)]))
 
 
-def _block(lines: Sequence[Line]) -> list[Lines]:
+def _block(lines: Sequence[LabelledLine]) -> list[Lines]:
     return [Lines(lines)] if lines else []
 
 
@@ -87,36 +87,36 @@ def _undecided(result: RunResult) -> list[str]:
     return list(dict.fromkeys(each.profile for each in survival.undecided(result)))
 
 
-def _unknown(result: RunResult) -> Iterator[Line]:
+def _unknown(result: RunResult) -> Iterator[LabelledLine]:
     causes = grouped(_unjudged(result), lambda each: each.cause)
     for cause, trials in sorted(causes.items(), key=lambda each: each[0] == scan.TOLD_THE_MODEL):
         command = None if cause == scan.TOLD_THE_MODEL else show_command(trials[0].id)
-        yield Line("Not judged", scan.unjudged(trials), "unknown", command, trials[0].id)
+        yield LabelledLine("Not judged", scan.unjudged(trials), "unknown", command, trials[0].id)
     if profiles := _undecided(result):
         text = f"{a_few_of(profiles)}: the fault never fired, or too few trials ran."
-        yield Line("No result", text, "unknown")
+        yield LabelledLine("No result", text, "unknown")
 
 
-def _held(result: RunResult) -> Iterator[Line]:
+def _held(result: RunResult) -> Iterator[LabelledLine]:
     survivals = sorted(survival.survivals(result), key=lambda each: not each.stopped)
     for stopped, alike in grouped(survivals, lambda each: each.stopped).items():
         services = grouped(alike, lambda each: wording.service_of(each.trials[0]))
         lists = [f"{service}: {scan.survived(own)}." for service, own in services.items()]
         if stopped:
-            yield Line("Stops", " ".join([scan.stops(alike), *lists]))
+            yield LabelledLine("Stops", " ".join([scan.stops(alike), *lists]))
         else:
-            yield from (Line("Survives", each, "held") for each in lists)
+            yield from (LabelledLine("Survives", each, "held") for each in lists)
 
 
-def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[Line]:
+def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[LabelledLine]:
     if result.services:
-        yield Line("Found", scan.found(result.services))
-    yield from (Line("Not reached", each, "unknown") for each in result.unreached)
+        yield LabelledLine("Found", scan.found(result.services))
+    yield from (LabelledLine("Not reached", each, "unknown") for each in result.unreached)
     if (steps := survival.steps_covered(result)).calls:
-        yield Line("Covered", scan.covered(steps))
-    yield Line("Not shown", scan.not_shown(result))
+        yield LabelledLine("Covered", scan.covered(steps))
+    yield LabelledLine("Not shown", scan.not_shown(result))
     if result.wrote:
-        yield Line("Wrote", wording.in_a_row(result.wrote))
+        yield LabelledLine("Wrote", wording.in_a_row(result.wrote))
         has_held = bool(survival.survivals(result))
         for purpose, command in scan.next_steps(result.wrote[0], has_problems=bool(found), has_held=has_held):
-            yield Line("Next", purpose, command=command)
+            yield LabelledLine("Next", purpose, command=command)

@@ -9,7 +9,7 @@ from hardknock_chaos.dojo.worktrees.patch import printable
 from hardknock_chaos.dojo.worktrees.patch_text import BINARY, HUNK, name_in, sections_of
 from hardknock_chaos.history import Checked, History
 from hardknock_chaos.recordings.places import Places
-from hardknock_chaos.recordings.results import Reference, Result
+from hardknock_chaos.recordings.results import Reference, WorkResult
 from hardknock_chaos.verdicts.like_control.decision import decide
 from hardknock_chaos.verdicts.like_control.lines import as_shown
 from hardknock_chaos.verdicts.like_control.results import result_of
@@ -29,7 +29,7 @@ def contains(check: Check, stdout: bytes) -> Checked:
 
 
 def like_control(
-    check: Check, task: Task, reference: Reference | None, result: Result, history: History
+    check: Check, task: Task, reference: Reference | None, result: WorkResult, history: History
 ) -> Checked:
     if reference is None or reference.stable is None:
         output = "There is no stable result to compare with."
@@ -40,7 +40,7 @@ def like_control(
     return Checked(name=check.name, **decision._asdict())
 
 
-def result_from(stdout: bytes, patch: bytes, history: History, places: Places) -> Result:
+def result_from(stdout: bytes, patch: bytes, history: History, places: Places) -> WorkResult:
     """A trial's result. All that it is given must be redacted."""
     files = {
         places.mark(printable([name])[0]): _changes(section, places)

@@ -16,7 +16,7 @@ from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.built_in import contains, like_control
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
@@ -39,7 +39,7 @@ async def run_checks(
     spec: TrialSpec,
     exited: Exited,
     files: dict[str, bytes],
-    result: Callable[[], Result],
+    result: Callable[[], WorkResult],
 ) -> None:
     """Run each check and record its outcome. `files` has, by variable, the content of the file it names."""
     task, workspace = spec.task(context.campaign), context.campaign.workspace

@@ -15,7 +15,7 @@ from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts.damage import damage_to, progress_of
 from hardknock_chaos.verdicts.half_done import half_done, progress_of_writes
-from hardknock_chaos.verdicts.progress import Progress, are_alike
+from hardknock_chaos.verdicts.progress import WorkSoFar, are_alike
 
 _PROSE = (".md", ".mdx", ".rst", ".adoc", ".tex", ".html", ".css")
 
@@ -47,7 +47,7 @@ async def look_for_damage(context: TrialContext, spec: TrialSpec, prefix: str) -
 
 def _examine(
     slot: Slot, paths: Set[str], spec: TrialSpec, prefix: str
-) -> tuple[list[str], dict[str, Progress]]:
+) -> tuple[list[str], dict[str, WorkSoFar]]:
     """The damage among these paths, and the progress of those that held data at the start."""
     changed = paths & slot.changed_paths
     originals = slot.originals()
@@ -85,7 +85,7 @@ def _examine(
         ends = finished(path) if is_repeatable or not (before and CODE.search(path)) else []
         return damage_to(path, before, contents[path].decode(errors="replace"), ends)
 
-    def progress(path: str) -> Progress:
+    def progress(path: str) -> WorkSoFar:
         before = originals.text(path)
         now = contents[path].decode(errors="replace") if path in contents else before
         return progress_of(path, before, now, finished(path) or ([now] if path in done else []))

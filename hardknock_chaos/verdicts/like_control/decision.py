@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from hardknock_chaos.common.units import a_few_of, counted
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.verdicts.like_control import calls, lines
 from hardknock_chaos.verdicts.like_control.results import by_file, file_lines, unstable_lines
 
@@ -60,7 +60,7 @@ def quoted(line: str, around: int = 0) -> str:
 
 
 def decide(
-    recorded: Result, stable: Result, result: Result, steps: calls.Steps, *, is_alone: bool
+    recorded: WorkResult, stable: WorkResult, result: WorkResult, steps: calls.Steps, *, is_alone: bool
 ) -> Decision:
     """Compare a trial's `result` and `steps`. Unless it `is_alone`, the task has other checks to go by."""
     if stable.is_empty:
@@ -97,7 +97,7 @@ def decide(
     return Decision("accepted")
 
 
-def _in_files(recorded: Result, stable: Result, result: Result) -> list[_Difference]:
+def _in_files(recorded: WorkResult, stable: WorkResult, result: WorkResult) -> list[_Difference]:
     missing, extra = map(by_file, lines.compare(file_lines(stable), file_lines(result)))
     for path in stable.files.keys() & extra.keys():
         # A file's stable lines include those that it had from the start, and that the recorded run kept.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hardknock_chaos.recordings.recording import LABEL
-from hardknock_chaos.recordings.results import Result
+from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.recordings.times import Times
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.verdicts.like_control import calls, lines
@@ -14,9 +14,9 @@ REPLAYS = 2
 _AFTER_A_PATH = "\0"
 
 
-def result_of(stdout: str, files: Mapping[str, Sequence[str]], steps: calls.Steps) -> Result:
+def result_of(stdout: str, files: Mapping[str, Sequence[str]], steps: calls.Steps) -> WorkResult:
     """The texts must be redacted, and have marks for the trial's places."""
-    return Result(
+    return WorkResult(
         stdout=lines.as_shown(LABEL.sub(REDACTED, stdout)),
         files={path: [LABEL.sub(REDACTED, line) for line in own] for path, own in files.items()},
         writes=calls.writes(steps),
@@ -24,7 +24,7 @@ def result_of(stdout: str, files: Mapping[str, Sequence[str]], steps: calls.Step
     )
 
 
-def file_lines(result: Result) -> list[str]:
+def file_lines(result: WorkResult) -> list[str]:
     """Each line with its file's path in front, since a path may hold a time or an id too."""
     return [f"{path}{_AFTER_A_PATH}{line}" for path, own in result.files.items() for line in own]
 
@@ -37,7 +37,7 @@ def by_file(with_paths: Iterable[str]) -> dict[str, list[str]]:
     return files
 
 
-def as_recorded(result: Result, times: Times) -> Result:
+def as_recorded(result: WorkResult, times: Times) -> WorkResult:
     """The result with marks for times and ids. Later trials need none: a mark fits their own."""
     stdout, files = (
         [lines.marked(each, times) for each in part] for part in (result.stdout, file_lines(result))
@@ -45,16 +45,16 @@ def as_recorded(result: Result, times: Times) -> Result:
     return result.model_copy(update={"stdout": stdout, "files": by_file(files)})
 
 
-def of_services(result: Result, services: Collection[str]) -> Result:
+def of_services(result: WorkResult, services: Collection[str]) -> WorkResult:
     """The result without its calls to any other service."""
     kept = {label: result.calls[label] for label in calls.to_services(result.calls, services)}
     return result.model_copy(update={"writes": calls.to_services(result.writes, services), "calls": kept})
 
 
-def stable_part(recorded: Result, replays: Iterable[Result]) -> Result:
+def stable_part(recorded: WorkResult, replays: Iterable[WorkResult]) -> WorkResult:
     stable = recorded
     for replay in replays:
-        stable = Result(
+        stable = WorkResult(
             stdout=lines.in_common(stable.stdout, replay.stdout),
             files=by_file(lines.in_common(file_lines(stable), file_lines(replay))),
             writes=list((Counter(stable.writes) & Counter(replay.writes)).elements()),
@@ -63,9 +63,9 @@ def stable_part(recorded: Result, replays: Iterable[Result]) -> Result:
     return stable
 
 
-def lacking(recorded: Result, replay: Result) -> Result:
+def lacking(recorded: WorkResult, replay: WorkResult) -> WorkResult:
     """The lines, writes and calls of a recorded result that a fault-free replay did not have."""
-    return Result(
+    return WorkResult(
         stdout=lines.compare(recorded.stdout, replay.stdout)[0],
         files=by_file(lines.compare(file_lines(recorded), file_lines(replay))[0]),
         writes=list((Counter(recorded.writes) - Counter(replay.writes)).elements()),
@@ -73,7 +73,7 @@ def lacking(recorded: Result, replay: Result) -> Result:
     )
 
 
-def unstable_lines(recorded: Result, stable: Result) -> list[str]:
+def unstable_lines(recorded: WorkResult, stable: WorkResult) -> list[str]:
     """The recorded lines that did not come again word for word. If all came, with marks for those words."""
     ours, theirs = (Counter([*each.stdout, *file_lines(each)]) for each in (recorded, stable))
     unstable = ours - theirs if theirs.total() < ours.total() else theirs - ours

@@ -9,7 +9,13 @@ def test_defaults(load, tmp_path):
     campaign = load("agent: {command: work}")
     assert (campaign.name, campaign.seed, campaign.folder) == ("nightly", None, tmp_path.resolve())
     assert (campaign.controls, campaign.repeats, campaign.target, campaign.confidence) == (3, 3, 0.8, 0.95)
-    assert dict(campaign.limits) == {"trials": 500, "duration": 3600, "cost": None, "concurrency": 4}
+    assert dict(campaign.limits) == {
+        "trials": 500,
+        "duration": 3600,
+        "cost": None,
+        "concurrency": 4,
+        "reflexes": None,
+    }
     assert (campaign.workspace.path, campaign.workspace.cwd) == (None, ".")
     assert campaign.agents["agent"].timeout == 600
     assert (campaign.tasks["task"].prompt, campaign.tasks["task"].checks) == ("", ())
