@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,8 @@ from benchmarks.scanned.project import HARDKNOCK, Project
 from benchmarks.scanned.servers import MODEL_KEY, SHOP_TOKEN
 from hardknock_chaos.analysis.problems import problems, under_faults
 from hardknock_chaos.results import RunResult
+
+_RUNNING = "trials planned"
 
 
 @dataclass
@@ -32,11 +34,13 @@ class Examination:
 def examine(case: Case, folder: Path, *, fixed: bool = False, quick: bool = False) -> Examination:
     """With `quick`, only the profile that shows the bug is run, and the bug is fixed in the fresh clone."""
     found, project = Examination(case, fixed), Project.create(case, folder, fixed=fixed)
-    only = ("--only", case.profile)
+    scan = (HARDKNOCK, "scan", "--json", "--", *case.command)
+    rerun = (HARDKNOCK, "run", "campaign.yaml", "--json", "--only", case.profile)
     started, cpu = time.monotonic(), _cpu_seconds()
     with project.served() as servers:
-        done = project.run(HARDKNOCK, "scan", "--json", *(only if quick else ()), "--", *case.command)
+        done = _scan_in_part(project, scan, rerun) if quick else project.run(*scan)
     found.seconds, found.cpu_seconds = time.monotonic() - started, _cpu_seconds() - cpu
+    (folder / "scan.log").write_text(done.stderr + done.stdout)
     found.shortfalls += _of_the_answer(case, done, fixed=fixed)
     if servers.requests != case.one_run:
         found.shortfalls.append(f"the servers counted {dict(servers.requests)}, not {dict(case.one_run)}")
@@ -45,15 +49,22 @@ def examine(case: Case, folder: Path, *, fixed: bool = False, quick: bool = Fals
         clone = project.clone()
         if quick:
             clone.fix()
-        again = clone.run(HARDKNOCK, "run", "campaign.yaml", "--json", *only)
-        found.shortfalls += [
-            f"in a clone, {each}" for each in _of_the_answer(case, again, fixed=fixed or quick)
-        ]
-    (folder / "scan.log").write_text(done.stderr + done.stdout)
-    found.shortfalls += [
-        f"{file} holds a key" for file in files_with_a_key(folder) if file != project.path / ".env"
-    ]
+        in_a_clone = _of_the_answer(case, clone.run(*rerun), fixed=fixed or quick)
+        found.shortfalls += [f"in a clone, {each}" for each in in_a_clone]
+    leaks = set(files_with_a_key(folder)) - {project.path / ".env"}
+    found.shortfalls += [f"{file} holds a key" for file in leaks]
     return found
+
+
+def _scan_in_part(
+    project: Project, scan: Sequence[str], rerun: Sequence[str]
+) -> subprocess.CompletedProcess[str]:
+    """Stop the scan once it has written its campaign, and run that with one control and no reflexes."""
+    if _RUNNING not in (said := project.run_until(_RUNNING, *scan)):
+        return subprocess.CompletedProcess(scan, 1, "", said)
+    file = project.path / "campaign.yaml"
+    file.write_text(file.read_text().replace("verify_reflexes: true", "controls: 1"))
+    return project.run(*rerun)
 
 
 def _of_the_answer(case: Case, done: subprocess.CompletedProcess[str], *, fixed: bool) -> Iterator[str]:

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.field.measure import INSTALLED, NODE_MODULES
 from benchmarks.scanned.cases import Case
@@ -60,13 +62,26 @@ class Project:
             yield servers
 
     def run(self, *command: str, capture: bool = True) -> subprocess.CompletedProcess[str]:
-        """Run a command as from the user's shell, which has nothing of this one's but its PATH."""
+        return subprocess.run(command, capture_output=capture, **self._shell)
+
+    def run_until(self, words: str, *command: str) -> str:
+        """Press Ctrl-C once the command has said these words on stderr. Returns all that it said there."""
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        said = ""
+        with subprocess.Popen(command, **pipes, **self._shell) as process:
+            for line in process.stderr:
+                said += line
+                if words in line:
+                    process.send_signal(signal.SIGINT)
+        return said
+
+    @property
+    def _shell(self) -> dict[str, Any]:
+        """How the user's shell starts a command. It has nothing of this one's but its PATH."""
         env = {"HOME": str(self.path.with_name("home")), "LANG": "C.UTF-8", "PATH": os.environ["PATH"]}
         if (venv := self.path / ".venv").exists() and not self.case.command[0].startswith(".venv"):
             env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}{os.pathsep}{env['PATH']}"}
-        return subprocess.run(
-            command, cwd=self.path, env=env, stdin=subprocess.DEVNULL, capture_output=capture, text=True
-        )
+        return {"cwd": self.path, "env": env, "stdin": subprocess.DEVNULL, "text": True}
 
     @property
     def _authority(self) -> Path:
