@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from hardknock_chaos.gateway.net.dialer import trusted_files
+from hardknock_chaos.gateway.net.dialer import also_trusted, trusted_files
 
 _PEM = serialization.Encoding.PEM
 _SIGNS_CERTIFICATES = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
@@ -36,7 +36,8 @@ class Authority:
         files = [Path(system.cafile)] if system.cafile else []
         if system.capath and (not files or system.capath != system.openssl_capath):
             files += (each for each in Path(system.capath).glob("????????.[0-9]") if each.is_file())
-        others = (file.read_bytes() for file in dict.fromkeys([*files, *trusted_files()]))
+        files += trusted_files(*also_trusted.get())
+        others = (file.read_bytes() for file in dict.fromkeys(files))
         return b"\n".join([self._certificate.public_bytes(_PEM), *others])
 
     def server_context(self, host: str) -> ssl.SSLContext:

@@ -6,6 +6,7 @@ import os
 import ssl
 import urllib.request
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,6 +24,8 @@ TRUST_VARIABLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE"),
     *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
 )
+also_trusted: ContextVar[tuple[Path, ...]] = ContextVar("also_trusted", default=())
+"""The certificates that a campaign's .env files name, for the tasks that serve its agent."""
 
 
 class DialFailed(Exception):
@@ -69,10 +72,10 @@ class Address:
         return is_loopback(self.host)
 
 
-def trusted_files() -> list[Path]:
-    """The certificates that the user's variables have their programs trust."""
-    named = dict.fromkeys(filter(None, map(os.environ.get, TRUST_VARIABLES)))
-    return [Path(each) for each in named if os.access(each, os.R_OK) and Path(each).is_file()]
+def trusted_files(*others: Path) -> list[Path]:
+    """The certificates that the user's variables have their programs trust, and `others`."""
+    named = dict.fromkeys([*map(Path, filter(None, map(os.environ.get, TRUST_VARIABLES))), *others])
+    return [each for each in named if os.access(each, os.R_OK) and each.is_file()]
 
 
 def proxy_for(address: Address) -> str | None:
@@ -128,7 +131,7 @@ async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc
                 raise DialFailed(f"the proxy in HTTPS_PROXY answered {status}")
         if secured and address.scheme == "https":
             stream = trio.SSLStream(
-                stream, _tls_context(), server_hostname=address.host, https_compatible=True
+                stream, _tls_context(*also_trusted.get()), server_hostname=address.host, https_compatible=True
             )
             await stream.do_handshake()
     except BaseException:
@@ -138,11 +141,11 @@ async def _open(address: Address, *, secured: bool, tunnelled: bool) -> trio.abc
 
 
 @cache
-def _tls_context() -> ssl.SSLContext:
+def _tls_context(*others: Path) -> ssl.SSLContext:
     context = ssl.create_default_context()
     # Python 3.13 sets it. It refuses the CAs of many company proxies, which curl and Node accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    for file in trusted_files():
+    for file in trusted_files(*others):
         with suppress(ssl.SSLError):
             context.load_verify_locations(file)
     context.set_alpn_protocols(["http/1.1"])

@@ -36,7 +36,7 @@ from hardknock_chaos.trial.services import shims
 from hardknock_chaos.trial.services.attachment import Attachment
 from hardknock_chaos.trial.services.commands import ServiceFailed, how_it_failed, run_service
 from hardknock_chaos.trial.services.http import HttpServices
-from hardknock_chaos.trial.services.network import open_network
+from hardknock_chaos.trial.services.network import open_network, trust_as_env_files_do
 from hardknock_chaos.trial.services.replay import TrialReplay
 
 _RESET_TIMEOUT = 300.0
@@ -72,6 +72,7 @@ class Services:
     ) -> None:
         """Attach, start and reset them. All get their addresses first, since they may call each other."""
         context, replay = self._context, self._replay
+        trust_as_env_files_do(context.campaign)
         lifetimes = Lifetimes(schedules, context.recorder)
         for name, service in self._services.items():
             own = [schedule for schedule in schedules if schedule.fault.service == name]

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.boundary import Boundary, refuse_for_faults
 from hardknock_chaos.gateway.core.outside import Outside
-from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address
+from hardknock_chaos.gateway.net.dialer import TRUST_VARIABLES, Address, also_trusted
 from hardknock_chaos.gateway.net.names import resolves
 from hardknock_chaos.gateway.transports.proxy import Route
 from hardknock_chaos.processes.connect_watch import SCRIPT, ConnectWatch, why_unavailable
@@ -27,6 +28,14 @@ async def require_seal() -> None:
             f"`replay: strict` cannot seal a trial on this machine, as seccomp failed: {why}",
             "Run it on Linux 5.9 or later. With `replay: all` it runs here, but is not sealed.",
         )
+
+
+def trust_as_env_files_do(campaign: Campaign) -> None:
+    """The gateway connects in the agent's place, so from this task on it trusts the agent's private CAs."""
+    files = [(each.env_file.parent, each.host.file.values) for each in campaign.host_users if each.env_file]
+    also_trusted.set(
+        tuple(folder / values[name] for folder, values in files for name in TRUST_VARIABLES if name in values)
+    )
 
 
 async def open_network(
