@@ -7,6 +7,7 @@ from itertools import product
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Caveat
 from hardknock_chaos.results.gate import Condition
@@ -173,9 +174,15 @@ class BaselineWorkflow(Workflow):
         return self._is_laid_out and all(each.is_over for each in self._measurements)
 
     def own_caveats(self) -> Iterator[Caveat]:
-        for each in self._measurements:
-            if each.is_over and not each.holds and (caveat := self._left_out(each.cell)):
-                yield self.about(each.cell.request.subject, caveat)
+        beyond = []
+        for cell in (each.cell for each in self._measurements if each.is_over and not each.holds):
+            if cell.trials and are_beyond_the_recording(cell.trials, self.campaign):
+                beyond.append(cell.trials[0])
+            elif caveat := self._left_out(cell):
+                yield self.about(cell.request.subject, caveat)
+        if beyond:
+            what = f"The recording cannot settle {counted(len(beyond), 'condition')}, which nothing guards."
+            yield unjudged_caveat(what, beyond[0]).model_copy(update={"code": "beyond_the_recording"})
         if self.is_complete and self._measurements and not self.held():
             text = "No condition holds, so there is nothing to guard."
             yield Caveat(code="nothing_holds", text=text, unsound=True)
@@ -193,9 +200,7 @@ class BaselineWorkflow(Workflow):
             f"a condition of {cell.request.profile or 'no fault'} is left out, as its trials could not be "
             "judged.",
             example,
-            unsound=cell.sample.is_futile
-            and may_hide_a_failure(example)
-            and not are_beyond_the_recording(unjudged, self.campaign),
+            unsound=cell.sample.is_futile and may_hide_a_failure(example),
         )
 
     def _weakness(self) -> Iterator[Caveat]:

@@ -1,5 +1,6 @@
 """How a run spends its trials, and what it expects to spend, through the real dispatcher."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.state import RunState
 from hardknock_chaos.studies.fixes.ranking import ranked
+from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 from tests.scheduler.parts import ASK, REFUSAL, campaign
 from tests.studies.fixes.simulation import proposal
@@ -78,6 +80,13 @@ def test_what_a_strict_replay_cannot_settle_is_unknown_but_no_fault_of_the_run(
     assert result.exit_code == exit_code
     assert {point.outcome for each in result.envelopes for point in each.points} == {"unknown"}
     assert exit_code or {each.code for each in result.caveats} >= {"beyond_the_recording"}
+
+
+def test_a_baseline_names_in_one_note_what_the_recording_cannot_settle(lab):
+    result = simulated(lab, partial(BaselineWorkflow, 30), lambda request: "needs_live_model", STRICT)
+    [note] = [each for each in result.caveats if each.code != "no_checks"]
+    assert (note.code, "9 conditions" in note.text) == ("beyond_the_recording", True)
+    assert result.exit_code == 0
 
 
 def test_reflexes_for_the_worst_failures_come_first_and_likenesses_last():
