@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from hardknock_chaos.redaction.detection import is_secret
 from hardknock_chaos.redaction.redactor import MIN_SECRET_LENGTH, REDACTED
 from hardknock_chaos.redaction.sensitivity import (
     Sensitivity,
     has_a_secrets_name,
+    has_a_stand_in,
     is_a_settings_name,
+    is_hard_to_guess,
     label_of,
     may_hold_a_secret,
     sensitivity_of,
@@ -27,6 +30,8 @@ _EVERYDAY_VALUE = re.compile(
 _PATHS = re.compile(r"(?:[~.]{0,2}/[\w./@+-]*:?)+")
 _URL = re.compile(r"([a-z][\w+.-]*://)(?:([^\s/]*)@)?([^\s/?#@]*)([/?#]\S*)?", re.IGNORECASE)
 _PIECE = re.compile(r"(?:([^/?&#=]*)=)?([^/?&#]+)")
+_KEY_LIKE = re.compile(r"[\w+/=-]+")
+_AN_ID = re.compile(r"(?:^|_)(?:(?:UU)?IDS?|SHA|HASH|COMMIT|VERSION)$", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[a-z]+\d?|\d{1,4})(?:[_.-](?:[a-z]+\d?|\d{1,4}))*")
 
 
@@ -59,9 +64,11 @@ def sensitivity_when_passed(name: str, value: str) -> Sensitivity:
 def sensitivity_in_a_file(name: str, value: str) -> Sensitivity:
     """Of a variable of `env_file`. That is mostly settings, so only a name or a shape makes a secret."""
     sensitivity = sensitivity_when_passed(name, value)
-    if sensitivity == Sensitivity.UNSURE or (is_a_url(value) and not has_a_secrets_name(name)):
-        return Sensitivity.ORDINARY
-    return sensitivity
+    if is_a_url(value):
+        return sensitivity if has_a_secrets_name(name) else Sensitivity.ORDINARY
+    is_opaque = has_a_stand_in(value) or (_KEY_LIKE.fullmatch(value) and is_hard_to_guess(value))
+    is_like_a_key = is_opaque and not _AN_ID.search(name)
+    return Sensitivity.ORDINARY if sensitivity == Sensitivity.UNSURE and not is_like_a_key else sensitivity
 
 
 def hidden(value: str, sensitivity: Sensitivity) -> str:
@@ -79,18 +86,29 @@ def url_without_secrets(name: str, url: str) -> str:
     elif login and not _WORDS.fullmatch(login):
         login = REDACTED
 
-    def kept(piece: re.Match[str]) -> str:
+    for piece, sensitivity in reversed(list(_secret_pieces(name, found))):
+        rest = rest[: piece.start(2)] + hidden(piece[2], sensitivity) + rest[piece.end() :]
+    return f"{scheme}{login}{'@' if login else ''}{host}{rest}"
+
+
+def secrets_in_url(name: str, value: str) -> Iterator[tuple[str, Sensitivity]]:
+    """If the value is an HTTP URL, what `url_without_secrets` hides of its path and query. A request has
+    those parts without the rest."""
+    if value.startswith("http") and (found := _URL.fullmatch(value)):
+        yield from ((piece[2], sensitivity) for piece, sensitivity in _secret_pieces(name, found))
+
+
+def _secret_pieces(name: str, url: re.Match[str]) -> Iterator[tuple[re.Match[str], Sensitivity]]:
+    _, login, _, rest = url.groups("")
+    for piece in _PIECE.finditer(rest):
         parameter, text = piece.groups("")
-        start = piece[0].removesuffix(text)
-        if parameter and is_secret(parameter, text, "query"):
-            return start + REDACTED
         is_long = len(text) >= MIN_SECRET_LENGTH
         is_last = has_a_secrets_name(name) and not login and piece.end() == len(rest.rstrip("/"))
         is_odd = has_a_secrets_name(name) or (
             any(map(str.isdigit, text)) and len(text) >= 2 * MIN_SECRET_LENGTH
         )
-        if may_hold_a_secret(text) or (is_long and (is_last or (is_odd and not _WORDS.fullmatch(text)))):
-            return start + hidden(text, sensitivity_of(name, text))
-        return piece[0]
-
-    return f"{scheme}{login}{'@' if login else ''}{host}{_PIECE.sub(kept, rest)}"
+        is_opaque = may_hold_a_secret(text) or has_a_stand_in(text)
+        if parameter and is_secret(parameter, text, "query"):
+            yield piece, Sensitivity.CREDENTIAL
+        elif is_opaque or (is_long and (is_last or (is_odd and not _WORDS.fullmatch(text)))):
+            yield piece, sensitivity_of(name, text)

@@ -17,7 +17,7 @@ from hardknock_chaos.redaction.sensitivity import (
     has_a_stand_in,
     sensitivity_of,
 )
-from hardknock_chaos.redaction.variables import sensitivity_in_a_file, sensitivity_when_passed
+from hardknock_chaos.redaction.variables import secrets_in_url, sensitivity_in_a_file, sensitivity_when_passed
 
 _SECRET_NAME = re.compile(r"(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _MIN_URL_TOKEN = 20
@@ -44,6 +44,8 @@ def _rated(campaign: Campaign) -> Iterator[tuple[str, Sensitivity]]:
         yield from (
             (text, sensitivity_in_a_file(name, text)) for name, text in owner.host.file.values.items()
         )
+        for name, text in (*owner.passed().items(), *owner.host.file.values.items()):
+            yield from secrets_in_url(name, text)
     # Commands such as `setup` get the host's whole environment, and may print it.
     environments: list[Mapping[str, str]] = [os.environ, *(owner.env for owner in owners)]
     environments += [owner.host.file.values for owner in owners]

@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.campaign.model.recorded import restored
 from hardknock_chaos.cluster.env_files import with_own_secrets, without_secrets
 from hardknock_chaos.errors import CampaignError, UsageError
+from hardknock_chaos.redaction.sensitivity import label_of
 from hardknock_chaos.redaction.variables import url_without_secrets
 from hardknock_chaos.results.pins import pin_changes
 from hardknock_chaos.trial.environment.secrets import redactor_for
@@ -176,3 +178,26 @@ def test_a_url_loses_only_its_secret(name, url, secret):
     kept = url_without_secrets(name, url.format(secret))
     assert kept.removeprefix(start).removesuffix(end).startswith("[redacted")
     assert (kept.endswith(end), secret in kept) == (True, False)
+
+
+@pytest.mark.parametrize("source", ["env_file", "pass_env"])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("NOTIFY", "https://hooks.example/T1/{}"),
+        ("WEBHOOK_URL", "http://hooks.example/{}"),
+        ("WEATHER", "{}"),
+    ],
+)
+def test_a_key_is_hidden_in_a_request_as_its_stand_in_is(lab, monkeypatch, source, name, value):
+    def in_a_request(key):
+        lab.write(".env", f"{name}={value.format(key)}" if source == "env_file" else "")
+        if source == "pass_env":
+            monkeypatch.setenv(name, value.format(key))
+        agent = {"command": "x", source: ".env" if source == "env_file" else [name]}
+        campaign = load_campaign(lab.campaign({"agent": agent}))
+        return redactor_for(campaign).labelled(f"POST /send/{key}", label_of)
+
+    recorded = in_a_request(RANDOM)
+    assert RANDOM not in recorded
+    assert in_a_request(restored(name, recorded.removeprefix("POST /send/"), lab.folder)) == recorded
