@@ -109,6 +109,12 @@ def test_boilerplate_alone_does_not_pass_an_agent_that_went_without_a_reply():
     assert judged(run("x", ASKED), *(run(answer, ASKED) for answer in "abc")) == "no_stable_result"
 
 
+def test_half_an_answer_that_goes_where_nothing_is_compared_does_not_pass():
+    control = run("Wrote out/report.md", ASKED)
+    assert judged(run("Wrote out/report.md", STOPPED_EARLY), control) == "no_stable_result"
+    assert judged(run("Wrote out/report.md", STOPPED_EARLY, ASKED_ANEW), control) == "accepted"
+
+
 def test_lines_are_counted():
     assert judged(run("ok\n", ASKED), run("ok\nok\n", ASKED, ASKED_ANEW)) == "rejected"
 

@@ -80,6 +80,12 @@ def abandoned(recorded: Counter[str], steps: Steps) -> list[str]:
     ]
 
 
+def seeming_whole(labels: Sequence[str], steps: Steps) -> list[str]:
+    """Those of these calls whose last reply was spoiled and yet well formed, as one that stops early is."""
+    last = {label_of(each[0]): each[-1] for each in _work(steps) if not any(map(_is_answered, each))}
+    return [label for label in labels if label in last and last[label].ok]
+
+
 def _is_live(exchange: Exchange) -> bool:
     return _is_answered(exchange) and exchange.reply is not None and exchange.reply.source == "service"
 

@@ -94,6 +94,13 @@ def decide(
     ):
         text = f"{without}, and part of its result is not stable enough to compare: {quoted(unseen[0])}."
         return Decision("undecided", text, "no_stable_result")
+    # The agent may have put such a reply where nothing is compared, and no finding would say so.
+    if is_alone and (trusted := calls.seeming_whole(abandoned, steps)):
+        text = (
+            f"The agent exited 0 after a spoiled reply to {a_few_of(trusted)}, and its result does not show "
+            "what became of that. If it goes to stderr or to a file that git ignores, add a check for it."
+        )
+        return Decision("undecided", text, "no_stable_result")
     return Decision("accepted")
 
 
