@@ -7,11 +7,11 @@ import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
-from benchmarks.truth.scenarios import scenario_of
 from benchmarks.truth.tally import Tally
 from benchmarks.truth.without import RULES
 from hardknock_chaos.reports.files import write_reports
@@ -22,22 +22,29 @@ _LONGER_THAN_A_CYCLE = 1000
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
-    if min(options.simulated, options.real, options.seed) < 0 or options.jobs < 1:
-        parser.error("--simulated, --real and --seed must be at least 0, and --jobs at least 1")
-    if options.without and options.real_case is not None:
+    if min(options.simulated, options.real, options.scans, options.seed) < 0 or options.jobs < 1:
+        parser.error("--simulated, --real, --scans and --seed must be at least 0, and --jobs at least 1")
+    if options.without and (options.real_case, options.scan_case) != (None, None):
         parser.error("--without works on simulated cases only; use --case")
     if options.case is not None:
         return _show(Ticket(options.case, without=options.without))
     if options.real_case is not None:
         return _show(Ticket(options.real_case, is_real=True))
-    simulated = _tickets(options, options.simulated, is_real=False)
-    real = [] if options.without else _tickets(options, options.real, is_real=True)
-    if not (simulated or real):
+    if options.scan_case is not None:
+        return _show(Ticket(options.scan_case, is_scan=True))
+    simulated = _tickets(options, options.simulated, Ticket(0, without=options.without))
+    real = [] if options.without else _tickets(options, options.real, Ticket(0, is_real=True))
+    scans = [] if options.without else _tickets(options, options.scans, Ticket(0, is_scan=True))
+    if not (simulated or real or scans):
         parser.error(
             "that leaves no case to run; --only takes part of a name in benchmarks/truth/scenarios.py"
         )
     # A real case spends much of its time waiting for processes to start and checks to time out.
-    parts = ("Simulated", simulated, options.jobs), ("Real", real, options.jobs + 1)
+    parts = (
+        ("Simulated", simulated, options.jobs),
+        ("Real", real, options.jobs + 1),
+        ("Scanned", scans, options.jobs),
+    )
     holds = [_holds(*part) for part in parts if part[1]]
     return 0 if all(holds) else 1
 
@@ -47,23 +54,25 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--simulated", type=int, default=2000, metavar="N", help="cases with simulated trials")
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
+    add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")
     add("--without", choices=RULES, help="take this rule out of the product, and run no real case")
     add("--jobs", type=int, default=os.cpu_count(), metavar="N")
     add("--case", type=int, metavar="SEED", help="run one simulated case, and keep its files")
     add("--real-case", type=int, metavar="SEED", help="run one real case, and keep its files")
+    add("--scan-case", type=int, metavar="SEED", help="scan one agent, and keep its files")
     return parser
 
 
-def _tickets(options: argparse.Namespace, wanted: int, *, is_real: bool) -> list[Ticket]:
+def _tickets(options: argparse.Namespace, wanted: int, like: Ticket) -> list[Ticket]:
     def is_chosen(seed: int) -> bool:
-        return any(text in scenario_of(seed, is_real=is_real) for text in options.only or [""])
+        return any(text in replace(like, seed=seed).scenario for text in options.only or [""])
 
     if not any(map(is_chosen, range(_LONGER_THAN_A_CYCLE))):
         return []
     seeds = islice(filter(is_chosen, count(options.seed)), wanted)
-    return [Ticket(seed, is_real, options.without) for seed in seeds]
+    return [replace(like, seed=seed) for seed in seeds]
 
 
 def _holds(title: str, tickets: Sequence[Ticket], jobs: int) -> bool:

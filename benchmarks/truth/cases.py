@@ -11,6 +11,8 @@ from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
 from benchmarks.truth.real import Real
 from benchmarks.truth.runner import Ran, Runner
+from benchmarks.truth.scans import run as scans
+from benchmarks.truth.scans.oracle import agent_of
 from benchmarks.truth.scenarios import case_of, scenario_of
 from benchmarks.truth.simulation import Simulation
 from benchmarks.truth.without import taken_out
@@ -26,14 +28,17 @@ class Ticket:
     seed: int
     is_real: bool = False
     without: str | None = None
+    is_scan: bool = False
+    """Scans have seeds of their own."""
 
     @property
     def scenario(self) -> str:
-        return scenario_of(self.seed, is_real=self.is_real)
+        return scans.SCENARIO if self.is_scan else scenario_of(self.seed, is_real=self.is_real)
 
     @property
     def command(self) -> str:
-        words = ["python -m benchmarks.truth", "--real-case" if self.is_real else "--case", str(self.seed)]
+        option = "--scan-case" if self.is_scan else "--real-case" if self.is_real else "--case"
+        words = ["python -m benchmarks.truth", option, str(self.seed)]
         return " ".join([*words, "--without", self.without] if self.without else words)
 
 
@@ -62,6 +67,9 @@ def try_case(ticket: Ticket) -> Outcome:
 
 
 def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]:
+    if ticket.is_scan:
+        result, answers = scans.try_scan(agent_of(ticket.seed), folder)
+        return Outcome(ticket, answers, len(result.trials), None), [result]
     if ticket.scenario in workspaces.SCENARIOS:
         results, of_each = zip(*workspaces.try_contests(ticket.scenario, folder), strict=True)
         trials = sum(len(each.trials) for each in results)

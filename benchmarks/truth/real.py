@@ -66,10 +66,10 @@ def _serving(outage_from: int | None) -> Iterator[_Api]:
             api.shutdown()
 
 
-def run_command(arguments: list[str], folder: Path) -> RunResult:
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8"}
-    argv = [str(_COMMAND), *arguments, "--json"]
-    ended = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
+def run_command(arguments: list[str], folder: Path, variables: dict[str, str] | None = None) -> RunResult:
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "LANG": "C.UTF-8", **(variables or {})}
+    argv = [str(_COMMAND), arguments[0], "--json", *arguments[1:]]
+    ended = subprocess.run(argv, cwd=folder, env=env, input="", capture_output=True, text=True)
     if not ended.stdout:
         raise RuntimeError(f"`{arguments[0]}` exited {ended.returncode} with no result:\n{ended.stderr}")
     return RunResult.model_validate_json(ended.stdout).model_copy(update={"exit_code": ended.returncode})
