@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Collection
 
 from hardknock_chaos.common.units import rough_duration
+from hardknock_chaos.gateway.backends.replay import ASKED_BY_ANOTHER
 from hardknock_chaos.history import Checked, History, Noted
 from hardknock_chaos.scan.one_trial import QUIET_LIMIT
 from hardknock_chaos.trial.spec import Outcome
@@ -74,6 +75,12 @@ def why_not_recorded(
 def why_not_repeatable(replay: Outcome) -> Explanation:
     """What is wrong with a replay that had no fault."""
     if stray := next((each for each in replay.artifacts.history.of(Noted) if each.code == "strayed"), None):
+        if stray.text.startswith(ASKED_BY_ANOTHER):
+            return (
+                "your --check calls a service, which after the recorded run sees nothing of any trial.",
+                "Take it out of `checks`, or let it read only files and $HK_STDOUT. `like_control` already "
+                "checks that each write is made exactly once.",
+            )
         return (
             "the command does not repeat itself: given the same replies, it sent something else.\n"
             f"  {stray.text}",

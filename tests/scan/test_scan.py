@@ -142,6 +142,13 @@ def test_each_trial_gets_its_own_copy_of_an_ignored_file_and_the_users_check_jud
     assert (lab.folder / "orders.db").read_text() == "7\n"
 
 
+def test_a_check_that_calls_a_service_is_blamed_and_reaches_it_only_once(lab, shop):
+    done = scan(lab, "--check", f"curl -s {shop.url}/audit; true")
+
+    assert (done.returncode, "your --check calls a service" in done.stderr) == (3, True), done.stderr
+    assert len(shop.seen) == len(ONE_RUN) + 1
+
+
 def test_a_check_that_rejects_the_recorded_run_is_named(lab, shop):
     done = scan(lab, "--check", "test -f ticket.txt")
     assert done.returncode == 3

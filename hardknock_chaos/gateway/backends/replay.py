@@ -22,6 +22,7 @@ from hardknock_chaos.recordings.stored import Recording
 from hardknock_chaos.recordings.strays import follows_a_fault, tells_the_model
 from hardknock_chaos.redaction.redactor import REDACTED
 
+ASKED_BY_ANOTHER = "A check or another service asked"
 _PONG = {"jsonrpc": "2.0", "result": {}}
 _ANY_REDACTION = re.compile(rb"(?:\[|%5B)redacted")
 _ONLY_SENT_BACK = re.compile(
@@ -68,7 +69,7 @@ class ReplayMiddleware:
         else:
             # The control's answer would vouch for work that this trial may not have done.
             text = (
-                f"A check or another service asked {self.service} for {call.request.method} "
+                f"{ASKED_BY_ANOTHER} {self.service} for {call.request.method} "
                 f"{call.request.path}, but it is replayed and has seen nothing of this trial. "
                 "Take `replay` off it, or give them a service of their own."
             )
