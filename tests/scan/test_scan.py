@@ -61,6 +61,7 @@ def test_one_real_run_finds_a_double_refund_and_leaves_a_campaign_that_needs_no_
     (lab.folder / ".env").unlink()
     again = lab.json("run", "campaign.yaml", "--only", "shop-lost-reply")
     assert again["controls"][0]["pass"] == 3
+    assert "Found 1 duplicated effect." in lab.cli("show", "last").stdout
     assert requests_to(shop) == [*ONE_RUN, "GET /files?are=agent.sh"]
     state = os.environ["HARDKNOCK_CHAOS_HOME"] + "/.."
     assert subprocess.run(["grep", "-r", KEY, lab.folder, state], check=False).returncode == 1
@@ -181,3 +182,17 @@ def test_input_that_would_be_dropped_is_refused_before_the_real_run(lab, shop):
         _, stderr = process.communicate()
     assert (process.returncode, shop.seen) == (2, [])
     assert "sh -c" in stderr
+
+
+def test_a_providers_variable_keeps_the_path_that_the_user_gave_it(lab):
+    with serving(lambda request: (200, "")) as model:
+        campaign = {
+            "agent": {
+                "command": 'curl -fsS "$ANTHROPIC_BASE_URL/models"',
+                "pass_env": ["ANTHROPIC_BASE_URL"],
+            },
+            "services": {"llm": {"url": f"{model.url}/v1", "protocol": "anthropic"}},
+            "controls": 1,
+        }
+        result = lab.run(campaign, env={"ANTHROPIC_BASE_URL": f"{model.url}/v1"})
+    assert (requests_to(model), result["trials"][0]["steps"]) == (["GET /v1/models"], {"llm": 1})

@@ -21,7 +21,7 @@ _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "hel
 
 def answer_of(result: RunResult) -> Answer:
     """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
-    if result.kind == "scan":
+    if scan.leads_with_problems(result):
         return _of_a_scan(result)
     outcome, headline = _decision(result) or ("mapped", _map(result))
     bases = {each.basis for each in result.envelopes} | {each.basis for each in result.requirements}

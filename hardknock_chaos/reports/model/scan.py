@@ -23,6 +23,14 @@ DETAILS = (
 """The caveats that say again, for one profile, what the answer says for all, or that limit no claim."""
 
 
+def leads_with_problems(result: RunResult) -> bool:
+    """True of a scan, and of a later run of the campaign that it left, so that the two read alike."""
+    is_scanned = len(result.controls) == 1 and any("like_control" in each.checks for each in result.contracts)
+    only_sweeps = {each.method for each in result.envelopes} == {"sweep"}
+    only_maps = result.kind == "run" and only_sweeps and not (result.requirements or result.candidates)
+    return result.kind == "scan" or (is_scanned and only_maps)
+
+
 def verdict(result: RunResult) -> tuple[str, str, str | None]:
     """The outcome, the headline, and a doubt that must follow it."""
     found, trials = problems(result), survival.tested(under_faults(result))

@@ -29,7 +29,7 @@ _STATUSES = {
 
 def summarise(result: RunResult) -> Summary:
     summary = _of_any_run(result)
-    return _led_by_problems(result, summary) if result.kind == "scan" else summary
+    return _led_by_problems(result, summary) if scan.leads_with_problems(result) else summary
 
 
 def _led_by_problems(result: RunResult, summary: Summary) -> Summary:

@@ -48,14 +48,16 @@ class AgentSetup(NamedTuple):
 def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
     given = {**attached.variables, **attached.agent_variables}
-    given |= sdk_variables(campaign, agent, attached.variables)
-    own = agent.from_host() | agent.env
+    own, addresses = agent.from_host() | agent.env, RealAddresses(campaign, attached.variables)
+    # One that holds the real address keeps its path, as SDKs disagree on whether that has the API's version.
+    its_own = addresses.in_variables(own, own)
+    for_sdks = sdk_variables(campaign, agent, attached.variables)
+    given |= {name: value for name, value in for_sdks.items() if name not in its_own}
     given |= cloud_variables(campaign, own, attached.variables, is_guarded=False)
     given |= _placeholders(campaign, agent, given)
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = context.environment(agent, given, private_dirs)
-    addresses = RealAddresses(campaign, attached.variables)
     moved = addresses.in_variables(env, own)
     _keep_secret(moved, env, context.recorder.redactor)
     env |= moved
