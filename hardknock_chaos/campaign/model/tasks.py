@@ -3,7 +3,7 @@
 import shlex
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticKnownError
 
 from hardknock_chaos.campaign.model.fields import (
@@ -112,6 +112,8 @@ class Task(HostUser):
 
     prompt: Prompt = ""
     """What the agent is asked, given to it as HK_PROMPT. It is not expanded."""
+    turns: tuple[Prompt, ...] = ()
+    """A conversation, in place of `prompt`: the command runs once for each text, as HK_PROMPT."""
     decision: str | None = None
     """The product decision under test. It is recorded and reported."""
     cohort: str | None = None
@@ -146,11 +148,30 @@ class Task(HostUser):
     """A success that takes longer is `degraded`; by default twice the controls' median, 1s and outages."""
 
     @property
+    def prompts(self) -> tuple[str, ...]:
+        """HK_PROMPT in each turn. A task with a `prompt` has one turn."""
+        return self.turns or (self.prompt,)
+
+    @property
+    def whole_prompt(self) -> str:
+        """All that the agent is asked, in one text."""
+        return "\n".join(self.prompts)
+
+    @property
     def has_like_control(self) -> bool:
         return any(check.like_control for check in self.checks)
 
     def mutant_command(self, name: str) -> Command:
         return ":" if name == NOOP else self.mutants[name]
+
+    @field_validator("turns")
+    @classmethod
+    def _stand_for_the_prompt(cls, turns: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if not turns:
+            raise ValueError("a conversation needs at least one turn\nList what the agent is told, in order.")
+        if info.data.get("prompt"):
+            raise ValueError("this task has both `prompt` and `turns`\nMake the prompt the first turn.")
+        return turns
 
     @field_validator("mutants")
     @classmethod

@@ -22,7 +22,7 @@ MAX_DEPTH = 40
 MAX_NODES = 100_000
 MAX_CHARACTERS = 10_000_000
 
-_PROSE_KEYS = ("prompt", "say")
+_PROSE_KEYS = ("prompt", "turns", "say")
 _CLIPPED = re.compile(r" #\w")
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{n}" for n in ("str", "int", "float", "bool", "null", "seq", "map")}
