@@ -66,7 +66,7 @@ class Comparability:
         if len(hashes) > 1 and f"graders.{task}" not in self._changed:
             return ["workspace, which holds its hidden tests"]
         excused = (
-            trial.task == task and trial.succeeded and "duplicate_effect" in trial.findings
+            trial.subject_task == task and trial.succeeded and "duplicate_effect" in trial.findings
             for run in self._runs
             if is_of_first_release(run)
             for trial in run.trials

@@ -27,7 +27,9 @@ class AgentProblem:
 
 def problems(result: RunResult) -> list[AgentProblem]:
     """The worst first and, among equals, the one that the most profiles show."""
-    alike = grouped(_failures(result), lambda each: (each.agent, each.task, harm_of(each), remedy_of(each)))
+    alike = grouped(
+        _failures(result), lambda each: (each.agent, each.subject_task, harm_of(each), remedy_of(each))
+    )
     found = []
     for (_, _, harm, remedy), trials in alike.items():
         profiles = list(grouped(trials, lambda each: each.profile).values())

@@ -38,7 +38,7 @@ def samples_of(
     campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]
 ) -> list[PlannedSample]:
     planned = (each for each in trials if each.purpose in ("control", "probe") and not each.adaptive)
-    groups = grouped(planned, lambda each: (each.task, each.purpose == "probe", each.agent))
+    groups = grouped(planned, lambda each: (each.subject_task, each.purpose == "probe", each.agent))
     swept = {
         name: each.repeats or campaign.repeats
         for name, each in campaign.profiles.items()

@@ -64,7 +64,7 @@ def tested(trials: Iterable[Trial]) -> list[Trial]:
 def steps_covered(result: RunResult) -> StepsCovered:
     controls = [trial for trial in result.trials if trial.purpose == "control" and trial.succeeded]
     usual = {
-        (trial.agent, trial.task, service, step)
+        (trial.agent, trial.subject_task, service, step)
         for trial in controls
         for service, steps in trial.steps.items()
         for step in range(1, steps + 1)
@@ -79,7 +79,7 @@ def steps_covered(result: RunResult) -> StepsCovered:
 
 def _struck(trials: Iterable[Trial]) -> set[tuple[str, str, str, int]]:
     return {
-        (trial.agent, trial.task, service, step)
+        (trial.agent, trial.subject_task, service, step)
         for trial in trials
         for service, steps in trial.steps_struck.items()
         for step in steps
@@ -87,7 +87,7 @@ def _struck(trials: Iterable[Trial]) -> set[tuple[str, str, str, int]]:
 
 
 def _with_trials(result: RunResult) -> Iterator[tuple[Envelope, list[Trial]]]:
-    trials = grouped(tested(under_faults(result)), lambda each: (each.agent, each.task, each.profile))
+    trials = grouped(tested(under_faults(result)), lambda each: (each.agent, each.subject_task, each.profile))
     for envelope in result.envelopes:
         own = trials.get((envelope.agent, envelope.task, envelope.profile), [])
         yield envelope, [trial for trial in own if envelope.fixed.items() <= trial.levels.items()]

@@ -29,6 +29,7 @@ from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
 from hardknock_chaos.results.services import FoundService
+from hardknock_chaos.results.task_sets import BrokenTask, SetAside, TaskCounts, TaskSample
 from hardknock_chaos.results.trials import (
     Contract,
     Controls,
@@ -43,6 +44,7 @@ from hardknock_chaos.results.trials import (
 __all__ = [
     "Axis",
     "Basis",
+    "BrokenTask",
     "Candidate",
     "Caveat",
     "Comparison",
@@ -73,8 +75,11 @@ __all__ = [
     "RunResult",
     "Scope",
     "Scorecard",
+    "SetAside",
     "Status",
     "StruckCall",
+    "TaskCounts",
+    "TaskSample",
     "Treatment",
     "Trial",
     "Usage",

@@ -14,6 +14,8 @@ Basis = Literal["live", "prefix", "replayed", "scripted"]
 RECORDED: tuple[Basis, ...] = ("replayed", "prefix")
 """The bases on which every trial starts from one recorded conversation."""
 ON_A_RECORDING = "on 1 recorded conversation"
+WHOLE_SET = "*"
+"""The `task` of a claim about a task set."""
 Status = Literal["running", "complete", "stopped", "interrupted"]
 Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment", "scan"]
 ClockKind = Literal["real", "skip"]

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from hardknock_chaos.common.units import exact_size, readable_duration
 from hardknock_chaos.results.base import Basis, Level, Levels, Record, percentage
+from hardknock_chaos.results.task_sets import BrokenTask, TaskCounts
 from hardknock_chaos.results.trials import Counts
 
 
@@ -146,6 +147,9 @@ class Envelope(Record):
     """How many more clean passes would certify that guess."""
     coverage: Coverage | None = None
     """None if no fault matches a step, or the run was stored before steps were counted."""
+    tasks: TaskCounts | None = None
+    broken_tasks: list[BrokenTask] = []
+    """Of a task set: the tasks that failed, mildest level first."""
 
     def levels_at(self, level: Level | None) -> Levels:
         """The levels of all its ladders, with `axis` at this one."""
@@ -188,6 +192,7 @@ class Requirement(Record):
     """If it is met: the required levels that were only spot-checked, under the one that was certified."""
     by_harder_level: bool = False
     """It is met because a search certified a harder level, so `level` itself is among `milder`."""
+    tasks: TaskCounts | None = None
 
 
 class Interaction(Record):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
 from hardknock_chaos.results.envelopes import Coverage
+from hardknock_chaos.results.task_sets import TaskCounts
 
 StepChange = Literal["new", "gone", "shifted"]
 
@@ -85,6 +86,7 @@ class Screened(Record):
     """Under `at: {sweep: each}`, the agent did not take its step when the baseline was recorded, or does not
     take it now. A new one is held to the counts of the step before it. `shifted` is a step to which the
     call under a typed `at` may have moved."""
+    tasks: TaskCounts | None = None
 
     @property
     def spared(self) -> list[str]:

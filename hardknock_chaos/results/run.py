@@ -9,6 +9,7 @@ from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.lessons import Lesson
 from hardknock_chaos.results.scorecards import Difference, Scorecard
 from hardknock_chaos.results.services import FoundService
+from hardknock_chaos.results.task_sets import TaskSample
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 
 
@@ -34,6 +35,9 @@ class RunResult(Record):
     surroundings: dict[str, str] | None = None
     """Where the workspace lay in its repository, and the ignore rules from above it."""
     contracts: list[Contract] = []
+    task_set: TaskSample | None = None
+    picked_tasks: list[str] = []
+    """The tasks that `--task` chose. Every claim is about these alone."""
     mutants: list[Mutant] = []
     trials: list[Trial] = []
     controls: list[Controls] = []

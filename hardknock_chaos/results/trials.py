@@ -5,7 +5,16 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from hardknock_chaos.results.base import Basis, ClockKind, Levels, Placement, Purpose, Record, Verdict
+from hardknock_chaos.results.base import (
+    WHOLE_SET,
+    Basis,
+    ClockKind,
+    Levels,
+    Placement,
+    Purpose,
+    Record,
+    Verdict,
+)
 
 
 class Treatment(Record):
@@ -60,6 +69,12 @@ class Trial(Record):
     purpose: Purpose
     agent: str
     task: str
+    of_set: bool = False
+    """`task` is the id of a task that was drawn from a task set."""
+    passed_over: list[str] = []
+    """The tasks that were drawn for it first, and are set aside."""
+    control_unjudged: bool = False
+    """Its task's control could not be judged, so a failure may not be the fault's doing."""
     profile: str | None = None
     levels: Levels = {}
     repeat: int = 0
@@ -160,6 +175,11 @@ class Trial(Record):
     def model_post_init(self, context: Any, /) -> None:
         # Pydantic's set of the given fields takes half of a trial's memory, so equal sets are shared.
         object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.model_fields_set)))
+
+    @property
+    def subject_task(self) -> str:
+        """The `task` of the claims that it bears on. Trials are grouped by this."""
+        return WHOLE_SET if self.of_set else self.task
 
     @property
     def succeeded(self) -> bool:

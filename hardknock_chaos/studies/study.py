@@ -49,6 +49,13 @@ class TrialRequest:
     cancelled_after_ms: float | None = None
     """In a resumed run, how long an earlier try had run when it was cancelled."""
     cancelled_after_wall_ms: float | None = None
+    drawn: str | None = None
+    """The id of its task in a task set. A study leaves it out, and the dispatcher has one drawn."""
+    of_any_task: bool = False
+    """A task whose control failed may be drawn too."""
+    passed_over: tuple[str, ...] = ()
+    control_unjudged: bool = False
+    """`Trial` explains these two, which come with the draw."""
     ticket: int = field(default_factory=new_ticket, compare=False)
     """The request's unique number. A changed copy keeps it."""
 

@@ -21,7 +21,7 @@ _POSSIBLE_CAUSES = ("script_refused", "split_character")
 """The notes that a failure's reason repeats."""
 _AS_REQUESTED = (
     *("purpose", "profile", "levels", "repeat", "adaptive", "placement", "series", "retry_of"),
-    *("mutant", "comparison", "treatment"),
+    *("mutant", "comparison", "treatment", "passed_over", "control_unjudged"),
 )
 """The fields that a record copies from its request."""
 
@@ -147,7 +147,8 @@ def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) 
     return {
         "id": spec.id,
         "agent": request.subject.agent,
-        "task": request.subject.task,
+        "task": request.drawn or request.subject.task,
+        "of_set": request.drawn is not None,
         **{name: getattr(request, name) for name in _AS_REQUESTED},
         "launch": spec.launch,
         "contract": spec.contract,

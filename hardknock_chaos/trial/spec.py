@@ -75,7 +75,11 @@ class TrialSpec:
         """The seed leaves out the agent, so that every agent meets the same schedules."""
         request = self.request
         seed = seeds.derive(
-            self.run_seed, request.subject.task, request.profile, request.levels, request.repeat
+            self.run_seed,
+            request.drawn or request.subject.task,
+            request.profile,
+            request.levels,
+            request.repeat,
         )
         return seeds.derive(seed, request.placement) if request.placement else seed
 

@@ -77,7 +77,9 @@ def _is_evidence(trial: Trial) -> bool:
 
 
 def topics_of(result: RunResult) -> Iterator[Topic]:
-    probes = grouped(filter(_is_evidence, result.trials), lambda each: (each.agent, each.task, each.profile))
+    probes = grouped(
+        filter(_is_evidence, result.trials), lambda each: (each.agent, each.subject_task, each.profile)
+    )
     groups = result.envelopes, result.interactions, result.candidates
     agents = {each.agent for group in groups for each in group}
     scopes = {agent: scope_of(agent, result.pins, result.trials) for agent in agents}

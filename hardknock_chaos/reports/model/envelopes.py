@@ -72,7 +72,7 @@ def failed_controls(result: RunResult, *, has_scorecards: bool) -> Section:
     ]
     items = []
     for each in result.controls:
-        own = [trial for trial in troubled if (trial.agent, trial.task) == (each.agent, each.task)]
+        own = [trial for trial in troubled if (trial.agent, trial.subject_task) == (each.agent, each.task)]
         if own and (each.agent, each.task) not in explained:
             trial = min(own, key=lambda trial: not trial.judged)  # A failure says more than an unjudged one.
             items.append(

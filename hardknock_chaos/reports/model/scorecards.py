@@ -100,7 +100,7 @@ def _effort(card: Scorecard) -> list[str]:
 
 
 def _uncounted_controls(result: RunResult, task: str) -> Iterator[str]:
-    controls = (each for each in result.trials if each.purpose == "control" and each.task == task)
+    controls = (each for each in result.trials if each.purpose == "control" and each.subject_task == task)
     if again := sum(each.adaptive for each in controls):
         yield f"Not counted here: {counted(again, 'more control')} that ran because of earlier results."
 

@@ -57,7 +57,7 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
     if trial.models:
         facts.append(("Used", spending(trial.input_tokens, trial.output_tokens, trial.cost)))
     for contract in result.contracts:
-        if contract.task == trial.task:
+        if contract.task == trial.subject_task:
             facts += _contract(contract, full)
     rows = timeline(artifacts.history, full=full)
     end_ms = max((line.at_ms or 0 for line in rows), default=0)

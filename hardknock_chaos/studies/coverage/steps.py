@@ -262,7 +262,7 @@ class StepLog:
                 self._unclaimed_steps -= len(self._unclaimed.pop(next(iter(self._unclaimed))))
         if trial.succeeded and not trial.exit_code:
             fix = trial.treatment
-            whose = Subject(trial.agent, trial.task), fix.id if fix and not fix.strategy else None
+            whose = Subject(trial.agent, trial.subject_task), fix.id if fix and not fix.strategy else None
             traces = (self._recovered if trial.faults_fired else self._fault_free).setdefault(whose, [])
             if len(traces) < _TRACES_KEPT:
                 traces.append(trace)

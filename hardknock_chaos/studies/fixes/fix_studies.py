@@ -49,7 +49,7 @@ class FixStudies:
 
     def observe(self, trial: Trial, history: History) -> None:
         if trial.purpose in ("control", "probe", "coverage") and is_single(trial.placement):
-            self._trials[Subject(trial.agent, trial.task), trial.profile].append(trial)
+            self._trials[Subject(trial.agent, trial.subject_task), trial.profile].append(trial)
             self._proposals.consider(trial, history)
 
     def studies(

@@ -54,7 +54,7 @@ class Proposals:
             if is_to_stop and issubclass(strategy, Paced | Restart):
                 continue
             for symptom in self._symptoms(strategy, history):
-                where = (trial.agent, trial.task, trial.profile, trial.basis)
+                where = (trial.agent, trial.subject_task, trial.profile, trial.basis)
                 scope = _Scope(*where, symptom.service, symptom.trigger, strategy)
                 self._seen.setdefault(scope, []).append((trial, symptom))
 

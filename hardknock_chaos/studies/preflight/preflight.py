@@ -85,13 +85,13 @@ class Preflight:
     def observe(self, trial: Trial, history: History) -> None:
         self._steps.observe(trial, history)
         if not trial.mutant:
-            self._tried.add(trial.task)
-        elif study := self._again.get(trial.task) or self._first.get(trial.task):
+            self._tried.add(trial.subject_task)
+        elif study := self._again.get(trial.subject_task) or self._first.get(trial.subject_task):
             study.observe(trial, history)
         self._warnings |= {note.text: None for note in history.of(Noted) if note.warns}
         if trial.purpose == "control" and trial.succeeded:
             for name, profile in self._campaign.profiles.items():
-                most = self._steps_taken[Subject(trial.agent, trial.task), name]
+                most = self._steps_taken[Subject(trial.agent, trial.subject_task), name]
                 for ladder, fault in profile.counted_in_steps.items():
                     most[ladder] = max(most.get(ladder, 0), fault.steps_in(history))
 
