@@ -1,5 +1,6 @@
 """Scans a project, and holds the scan to what it promises."""
 
+import re
 import resource
 import sqlite3
 import subprocess
@@ -59,11 +60,15 @@ def examine(case: Case, folder: Path, *, fixed: bool = False, quick: bool = Fals
 def _scan_in_part(
     project: Project, scan: Sequence[str], rerun: Sequence[str]
 ) -> subprocess.CompletedProcess[str]:
-    """Stop the scan once it has written its campaign, and run that with one control and no reflexes."""
+    """Stop the scan once it has written its campaign, and run the least of it that shows the bug: one control,
+    no reflexes, and the second step or the last level of a sweep."""
     if _RUNNING not in (said := project.run_until(_RUNNING, *scan)):
         return subprocess.CompletedProcess(scan, 1, "", said)
     file = project.path / "campaign.yaml"
-    file.write_text(file.read_text().replace("verify_reflexes: true", "controls: 1"))
+    text = (
+        file.read_text().replace("verify_reflexes: true", "controls: 1").replace("sweep: each", "sweep: [2]")
+    )
+    file.write_text(re.sub(r"sweep: \[[^]]*, ", "sweep: [", text))
     return project.run(*rerun)
 
 
