@@ -185,3 +185,10 @@ def test_what_a_replay_lacks():
         stdout=["Shop: acme"], writes=["POST /pay on api"], calls={"POST /pay on api": 1}
     )
     assert lacking(of_services(recorded, ["llm"]), replay) == WorkResult(stdout=["Shop: acme"])
+
+
+def test_where_packages_are_installed_is_no_part_of_the_result():
+    recorded = run("Using ['<hk:workspace>/.venv/lib/python3.11/site-packages/mini/a.yaml']", ASKED)
+    elsewhere = "Using ['/opt/python/3.12.1/lib/python3.12/site-packages/mini/{}.yaml']"
+    assert judged(run(elsewhere.format("a"), ASKED), recorded) == "accepted"
+    assert judged(run(elsewhere.format("b"), ASKED), recorded) == "result_differs"

@@ -58,6 +58,8 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     if port := context.cleanup.enter_context(reserved_port()) if agent.start else None:
         given |= {"HK_PORT": str(port), "HK_AGENT_URL": f"http://{LOOPBACK}:{port}"}
     env = context.environment(agent, given, private_dirs)
+    if any(task.has_like_control for task in campaign.tasks.values()):
+        env.setdefault("COLUMNS", "500")  # Where a line wraps would depend on the length of a path in it.
     moved = addresses.in_variables(env, own)
     _keep_secret(moved, env, context.recorder.redactor)
     env |= moved

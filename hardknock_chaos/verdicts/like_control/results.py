@@ -1,5 +1,6 @@
 """The making of results: a trial's, the recorded one, and the part of that which is stable."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
@@ -12,12 +13,16 @@ from hardknock_chaos.verdicts.like_control import calls, lines
 REPLAYS = 2
 """How many fault-free replays decide what is stable."""
 _AFTER_A_PATH = "\0"
+# Each machine installs packages in a place of its own.
+_PACKAGES = re.compile(
+    r"(?<![\w/.-])(?:<hk:\w+>)?/[\w/.+@~-]{0,400}?(?:(?:site|dist)-packages|node_modules)\b"
+)
 
 
 def result_of(stdout: str, files: Mapping[str, Sequence[str]], steps: calls.Steps) -> WorkResult:
     """The texts must be redacted, and have marks for the trial's places."""
     return WorkResult(
-        stdout=lines.as_shown(LABEL.sub(REDACTED, stdout)),
+        stdout=lines.as_shown(_PACKAGES.sub("<hk:packages>", LABEL.sub(REDACTED, stdout))),
         files={path: [LABEL.sub(REDACTED, line) for line in own] for path, own in files.items()},
         writes=calls.writes(steps),
         calls=dict(calls.answered(steps)),
