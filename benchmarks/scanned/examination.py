@@ -60,8 +60,9 @@ def examine(case: Case, folder: Path, *, fixed: bool = False, quick: bool = Fals
 def _scan_in_part(
     project: Project, scan: Sequence[str], rerun: Sequence[str]
 ) -> subprocess.CompletedProcess[str]:
-    """Stop the scan once it has written its campaign, and run the least of it that shows the bug: one control,
-    no reflexes, and the second step or the last level of a sweep."""
+    """Stop the scan once it has written its campaign, and run the least of it that shows the bug.
+
+    That is one control, no reflexes, and the second step or the last level of a sweep."""
     if _RUNNING not in (said := project.run_until(_RUNNING, *scan)):
         return subprocess.CompletedProcess(scan, 1, "", said)
     file = project.path / "campaign.yaml"
