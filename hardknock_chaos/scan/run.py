@@ -120,7 +120,7 @@ def _refuse_early(request: ScanRequest) -> None:
 def _what_it_is_given(draft: Draft) -> str:
     paths = [*([draft.env_file] if draft.env_file else []), *draft.tools, *draft.copies]
     given = ", ".join(["your variables", *map(os.path.relpath, paths)])
-    return f"  It runs in a copy of the project, with {given}."
+    return f"  It runs in a copy of the project, with {given}. Files outside that copy are not protected."
 
 
 def _calls_to(found: Sequence[FoundService]) -> str:

@@ -156,6 +156,11 @@ def test_a_check_that_rejects_the_recorded_run_is_named(lab, shop):
     assert "your --check rejects the recorded run" in done.stderr
 
 
+def test_a_check_reaches_the_real_service_only_in_the_recorded_run(lab, shop):
+    scan(lab, "--check", f"curl -s --noproxy '*' {shop.url}/audit || true")
+    assert requests_to(shop) == [*ONE_RUN, "GET /audit"]
+
+
 def test_ctrl_c_during_the_real_run_keeps_what_was_paid_for(lab):
     reached = threading.Event()
 

@@ -57,6 +57,8 @@ async def run_checks(
         path.write_bytes(content)
         variables[variable] = str(path)
     found = await _tampering(context, task, spec)
+    # At a real service, a check would find the work of the recorded run, or repeat it.
+    launcher = services.attached.agent_launcher if context.campaign.is_sealed else ()
 
     async def run(position: int) -> Checked:
         check = task.checks[position]
@@ -73,7 +75,7 @@ async def run_checks(
         context.recorder.take_passthrough_problem()  # An earlier one is not this check's.
         open_place = await context.confine(env, readable, [*private_dirs, context.state_folder])
         async with open_place() as place:
-            argv = argv_of_check(check.command, env)
+            argv = [*launcher, *argv_of_check(check.command, env)]
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
         await context.gateway.error_bodies.wait()
         checked = _judged(check, finished, context.recorder.take_passthrough_problem())
