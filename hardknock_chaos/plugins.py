@@ -1,6 +1,9 @@
-"""The public interface of plugins: everything that a fault, a reflex or a protocol needs."""
+"""The public interface of plugins: everything that a fault, a reflex, a protocol or a task source needs."""
 
+from hardknock_chaos.campaign.model.fields import ExistingPath
+from hardknock_chaos.campaign.model.task_source import SourceRow, TaskSource
 from hardknock_chaos.common.settings import Count, Duration, Positive, Share
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.faults.base import HTTP_FORMS, Fault, FaultContext
 from hardknock_chaos.faults.common_keys import Harsher
 from hardknock_chaos.faults.effects import (
@@ -29,4 +32,6 @@ __all__ = [  # noqa: RUF022
     "Strategy", "History", "Symptom", "unresolved_steps", "symptom_of", "AttemptOutcome", "ReflexAction",
     # Protocols.
     "Dialect", "Request", "Response", "ErrorSpec", "RequestInfo", "ReplyInfo", "header", "json_response",
+    # Task sources.
+    "TaskSource", "SourceRow", "ExistingPath", "UsageError",
 ]  # fmt: skip

@@ -24,6 +24,8 @@ def settings_hashes(campaign: Campaign) -> dict[str, str]:
         default = Campaign.model_fields[key].get_default(call_default_factory=True)
         if key in _NO_EFFECT_ON_RESULTS or value == default:
             continue
+        if key == "task_set":
+            value = value.digest
         if key == "services":
             value = {name: _as_it_counts(each) for name, each in value.items()}
         if isinstance(value, dict):

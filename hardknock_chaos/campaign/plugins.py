@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.model.task_source import TASK_SOURCES
 from hardknock_chaos.common.registry import Registry
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.faults.registry import FAULTS
@@ -13,13 +14,17 @@ from hardknock_chaos.reflexes.registry import STRATEGIES
 from hardknock_chaos.results import Treatment, Trial
 from hardknock_chaos.results.pins import Pins
 
-_GROUPS: dict[str, Registry[Any]] = {each.group: each for each in (FAULTS, STRATEGIES, PROTOCOLS)}
+_GROUPS: dict[str, Registry[Any]] = {
+    each.group: each for each in (FAULTS, STRATEGIES, PROTOCOLS, TASK_SOURCES)
+}
 NOT_INSTALLED = "not installed"
 
 
 def named_by(campaign: Campaign) -> Iterator[str]:
     yield from (f"faults.{fault.kind}" for each in campaign.profiles.values() for fault in each.faults)
     yield from (f"protocols.{each.protocol}" for each in campaign.services.values() if each.protocol)
+    if campaign.task_set:
+        yield f"task_sets.{campaign.task_set.source.key}"
 
 
 def within_reach_of(campaign: Campaign) -> Iterator[str]:

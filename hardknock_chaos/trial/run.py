@@ -106,6 +106,7 @@ class _TrialRun:
 
                 # 2. The services, behind the gateway.
                 variables = job_variables(campaign, slot.worktree, task.prompt, spec.id)
+                variables |= task.row.variables if task.row else {}
                 services = Services(context, variables, self._replay)
                 agent = AgentRunner(context, self._output, [schedule.fault for schedule in schedules])
                 drift_watch = self._drift_watch(slot, schedules)
@@ -263,4 +264,5 @@ class _TrialRun:
             "HK_STDERR": self._output.stderr.value(),
             "HK_PATCH": self._patch.diff,
             "HK_HISTORY": self._output.merged_into(self.recorder.history).to_jsonl().encode(),
+            **({"HK_TASK": self._task.row.content} if self._task.row else {}),
         }

@@ -32,6 +32,8 @@ def hidden_from(task: Task, campaign: Campaign) -> tuple[str, ...]:
 
 def files_of(part: _Part, campaign: Campaign) -> tuple[Path, ...]:
     files = files_named_by(commands_of(part), campaign) if part.files is None else part.files
+    if isinstance(part, Task):
+        files = tuple(dict.fromkeys((*files, *part.answer_files)))
     given_as_copies = [each.file.path for each in campaign.mcp_files]
     return tuple(path for path in files if path not in given_as_copies)
 

@@ -17,9 +17,11 @@ from hardknock_chaos.campaign.loading.hosts import Hosts
 from hardknock_chaos.campaign.loading.mcp_reader import McpServers, with_forms
 from hardknock_chaos.campaign.loading.profile_reader import read_profile
 from hardknock_chaos.campaign.loading.references import References
+from hardknock_chaos.campaign.loading.task_set_reader import read_source, with_rows, with_template
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.task_source import TaskSource
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.yaml.document import compose, read_text
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
@@ -70,9 +72,15 @@ def _as_json(value: Any) -> object:
 def _load(text: str, file: Path, mistakes: Mistakes, runs_here: bool) -> Campaign:
     root = compose(text, mistakes)
     builder = Builder(mistakes, file.parent)
-    campaign = _read_campaign(root, file, builder, runs_here) if builder.is_mapping(root) else None
+    if not builder.is_mapping(root):
+        raise mistakes.as_error()
+    source, task_set = read_source(root, builder), root["task_set"]
+    root = with_template(root, source, file.parent, mistakes)
+    campaign = _read_campaign(root, file, builder, runs_here, source)
     if campaign is not None:
         _check_the_whole(root, campaign, mistakes)
+    if campaign is not None and source and not mistakes:
+        campaign = with_rows(campaign, source, task_set, mistakes)
     if campaign is None or mistakes:
         raise mistakes.as_error()
     return campaign
@@ -82,21 +90,25 @@ def check_this_host(campaign: Campaign) -> None:
     """Refuse a campaign, loaded elsewhere, that needs a variable which is not set here."""
     mistakes = Mistakes(campaign.file.name)
     root = compose(campaign.source or read_text(campaign.file, mistakes), mistakes)
+    source = campaign.task_set.source if campaign.task_set else None
+    root = with_template(root, source, campaign.folder, mistakes)
     agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
     root = with_forms(
         root, {name: bool(each.url) for name, each in campaign.services.items() if each.configured}
     )
     hosts = Hosts(root, agents, tasks, campaign.folder, mistakes)
     hosts.take_over(campaign)
-    References(root["services"], hosts, mistakes, runs_here=True).check(root, agents, tasks)
+    References(root["services"], hosts, mistakes, runs_here=True, source=source).check(root, agents, tasks)
     if mistakes:
         raise mistakes.as_error()
 
 
-def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) -> Campaign | None:
+def _read_campaign(
+    root: Node, file: Path, builder: Builder, runs_here: bool, source: TaskSource | None
+) -> Campaign | None:
     mistakes = builder.mistakes
     keys = keys_of(Campaign).keys()
-    builder.check_keys(root, {*keys, "agent", "task"})
+    builder.check_keys(root, {*keys, "agent", "task", "task_set"})
     unknown = root.entries.keys() - keys - {"agent", "task"}
 
     agents, tasks = (_one_or_many(root, noun, mistakes) for noun in ("agent", "task"))
@@ -110,7 +122,7 @@ def _read_campaign(root: Node, file: Path, builder: Builder, runs_here: bool) ->
     mcp_servers = McpServers(root, agents, file.parent, mistakes)
     root = mcp_servers.with_forms(root)
     hosts = Hosts(mcp_servers.within_reach(root), agents, tasks, file.parent, mistakes)
-    references = References(root["services"], hosts, mistakes, runs_here)
+    references = References(root["services"], hosts, mistakes, runs_here, source)
     references.check(root, agents, tasks)
     targets = references.targets
     if (cost := root["limits"]["cost"]).text and not cost.is_null and not root["prices"].entries:

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from hardknock_chaos.campaign.loading.hosts import Hosts
 from hardknock_chaos.campaign.loading.service_reader import check_fallback, read_target
 from hardknock_chaos.campaign.model.host import Host
+from hardknock_chaos.campaign.model.task_source import TaskSource
 from hardknock_chaos.campaign.model.variables import is_variable_name, names_in, service_variable
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.campaign.yaml.syntax import QUOTE_IT
@@ -36,7 +37,9 @@ _IN_SHELL_TEXT = re.compile(r"(?<![\\$])\$(?:(HK_\w+)|\{(HK_\w+)\})", re.ASCII)
 class References:
     """The checks of the variables, commands and services that a campaign's parts name."""
 
-    def __init__(self, services: Node, hosts: Hosts, mistakes: Mistakes, runs_here: bool) -> None:
+    def __init__(
+        self, services: Node, hosts: Hosts, mistakes: Mistakes, runs_here: bool, source: TaskSource | None
+    ) -> None:
         """Unless the campaign `runs_here`, nothing is asked of this machine's environment."""
         self._runs_here = runs_here
         self._hosts = hosts
@@ -45,7 +48,8 @@ class References:
             name: read_target(each, mistakes) for name, each in services.entries.items()
         }
         self._programs = {name: services[name]["program"].text for name in targets}
-        self._in_a_trial = set(_IN_A_TRIAL)
+        self._in_a_trial = _IN_A_TRIAL | set(source.variable_names if source else ())
+        self._of_checks = {"HK_TASK"} if source else set()
         owners = {"HK_AGENT_URL": "the agent's own address"}
         for name, target in targets.items():
             secret = services[name]["auth"]["secret_env"].text
@@ -141,7 +145,7 @@ class References:
 
     def _check_environment(self, owner: Node, host: Host, party: str) -> set[str]:
         """Check `pass_env` and `env`, and return every name that the party's commands can use."""
-        known = self._in_a_trial | _ONLY_FOR[party]
+        known = self._in_a_trial | _ONLY_FOR[party] | (self._of_checks if party == "a check" else set())
         for name, value in owner["env"].entries.items():
             if name.startswith("HK_") and name in known:
                 self._mistakes.add(value.line, f"{name} is set by hardknock-chaos", "Use another name.")
@@ -187,6 +191,8 @@ class References:
                 cause, fix = "${ is not followed by a name and }", "Write ${NAME}, or $${ for a literal ${."
             elif others := [other for other, own in _ONLY_FOR.items() if name in own]:
                 fix = f"It is only for {' or '.join(others)}."
+            elif name == "HK_TASK":
+                fix = "It is only for the checks of a `task_set`, since it holds the expected answer."
             elif name.startswith("HK_"):
                 fix = did_you_mean(name, [each for each in known if each.startswith("HK_")])
             elif name not in os.environ and get_close_matches(name, known, 1, 0.8):

@@ -1,5 +1,6 @@
 """The top level of a campaign, with its workspace, agents, candidates, prices and limits."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -18,10 +19,12 @@ from hardknock_chaos.campaign.model.fields import (
     TimeLimit,
     VariableName,
 )
+from hardknock_chaos.campaign.model.filling import filled_prompt, filled_script, filled_task
 from hardknock_chaos.campaign.model.host import HostUser
 from hardknock_chaos.campaign.model.prices import LiveModels, Price
 from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeats
 from hardknock_chaos.campaign.model.services import Service, basis_of
+from hardknock_chaos.campaign.model.task_set import WHOLE_SET, TaskSet
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
 from hardknock_chaos.protocols.recognise import model_protocols
@@ -166,6 +169,8 @@ class Campaign(Settings):
     """The programs under test, by name. `agent` is short for one of that name."""
     tasks: dict[str, Task]
     """What they are asked to do, by name. `task` is short for one of that name."""
+    task_set: Annotated[InstanceOf[TaskSet] | None, DERIVED] = Field(None, exclude=True, repr=False)
+    """The rows of a `task_set`. `tasks` then has only their template, named `*`."""
     services: dict[str, Service] = Field(default_factory=dict)
     """What the agents depend on, by name."""
     profiles: dict[str, Profile] = Field(default_factory=dict)
@@ -231,6 +236,26 @@ class Campaign(Settings):
     def is_sealed(self) -> bool:
         """Whether the agent is kept from everything outside its trial."""
         return any(service.replay == "strict" for service in self.services.values())
+
+    def for_task(self, id: str) -> Self:
+        """The campaign that a trial of this row of the task set runs. Its one task is still named `*`."""
+        assert self.task_set is not None
+        if done := self.tasks[WHOLE_SET].row:  # A row's text is never filled in again.
+            assert done.id == id
+            return self
+        row = self.task_set.row(id)
+        fields = json.loads(row.content)
+        task = filled_task(self.tasks[WHOLE_SET], fields).model_copy(update={"row": row})
+        services = {
+            name: each.model_copy(update={"script": filled_script(each.script, fields)})
+            for name, each in self.services.items()
+        }
+        candidates = {
+            name: each.model_copy(update={"prompt": each.prompt and filled_prompt(each.prompt, fields)})
+            for name, each in self.candidates.items()
+        }
+        changes = {"tasks": {WHOLE_SET: task}, "services": services, "candidates": candidates}
+        return self.model_copy(update=changes)
 
     def first_lacking(
         self, agent: str, task: str, faults: Iterable[Mapping[str, Any]], profile: str | None = None

@@ -1,12 +1,15 @@
 """What an agent is asked, and how its work is judged."""
 
 import shlex
-from typing import ClassVar, Literal, Self
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, InstanceOf, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticKnownError
 
 from hardknock_chaos.campaign.model.fields import (
+    DERIVED,
     ExistingPath,
     File,
     InnerPath,
@@ -107,6 +110,17 @@ class Check(Settings):
         return self
 
 
+@dataclass(frozen=True, repr=False)
+class TaskRow:
+    """The row of a task set from which a task was made."""
+
+    id: str
+    content: bytes
+    """Its fields as JSON, which checks get as HK_TASK."""
+    variables: dict[str, str]
+    """What its source sets for the agent and the checks."""
+
+
 class Task(HostUser):
     """One piece of work."""
 
@@ -146,6 +160,9 @@ class Task(HostUser):
     """A regular expression: in the agent's output, it means that the agent wants a person."""
     degraded_after: Duration | None = None
     """A success that takes longer is `degraded`; by default twice the controls' median, 1s and outages."""
+    row: Annotated[InstanceOf[TaskRow] | None, DERIVED] = Field(None, exclude=True, repr=False)
+    answer_files: Annotated[tuple[Path, ...], DERIVED] = Field((), exclude=True, repr=False)
+    """The files of a task set that hold the expected answers."""
 
     @property
     def prompts(self) -> tuple[str, ...]:
