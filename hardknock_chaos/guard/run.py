@@ -102,8 +102,8 @@ async def guard(job: GuardedJob, argv: Sequence[str], tell: Callable[[str], None
 
         # 2. The services. The seed is fresh, or every guarded process would jitter alike.
         variables = job_variables(
-            campaign, context.cwd, os.environ.get("HK_PROMPT", task.prompt), folder.name
-        )
+            campaign, context.cwd, os.environ.get("HK_PROMPT", task.prompts[0]), folder.name
+        ) | {"HK_TURN": os.environ.get("HK_TURN", "1")}
         services = Services(context, variables, replay=None)
         await services.open(treatments, int.from_bytes(os.urandom(7)), gate=gate)
         _warn_of_differences_from_a_trial(context, log.warn)

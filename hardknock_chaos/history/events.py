@@ -75,6 +75,8 @@ class Requested(Event):
     """Which of the trial's starts of a stdio server it went to: 1 for the service's first, and so on."""
     sdk_attempt: int | None = None
     """The client library's own count of its attempts, from 1, if it sent one."""
+    turn: int | None = None
+    """The turn of a conversation in which it arrived."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -204,8 +206,18 @@ class Printed(Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class Prompted(Event):
+    """A turn of a conversation began. A restart does not begin it again."""
+
+    type = "turn"
+    turn: int
+    turns: int
+    text: str
+
+
+@dataclass(slots=True, kw_only=True)
 class Exited(Event):
-    """The agent ended: by itself, or because its time ran out."""
+    """The agent ended, or a turn of its conversation did: by itself, or because its time ran out."""
 
     type = "exit"
     exit_code: int | None

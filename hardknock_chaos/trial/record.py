@@ -9,7 +9,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.spec import TrialSpec
-from hardknock_chaos.verdicts import last_words, measures, seal, struck
+from hardknock_chaos.verdicts import last_words, measures, seal, struck, turns
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step
 from hardknock_chaos.verdicts.findings.catalogue import BLAMING, explain
@@ -66,7 +66,8 @@ def record(
     verdict, reason, cause = judge(case)
     possible_cause = _notes(case, *_POSSIBLE_CAUSES) if verdict == "fail" else None
     refused = seal.behind_a_control(case) if verdict == "fail" else None
-    reason = " ".join(filter(None, [reason, _notes(case, "script_went_on"), possible_cause, refused]))
+    where = None if cancelled else turns.in_words(case)
+    reason = " ".join(filter(None, [where, reason, _notes(case, "script_went_on"), possible_cause, refused]))
     explanations = {} if cancelled or verdict == "error" else explain(case)
     if verdict == "inconclusive":  # a failure that is not held against the agent must not read as its own
         explanations = {name: text for name, text in explanations.items() if name not in BLAMING}

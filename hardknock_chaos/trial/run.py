@@ -105,10 +105,10 @@ class _TrialRun:
                 context = self._context(slot, nursery, cleanup)
 
                 # 2. The services, behind the gateway.
-                variables = job_variables(campaign, slot.worktree, task.prompt, spec.id)
+                variables = job_variables(campaign, slot.worktree, task.prompts[0], spec.id)
                 variables |= task.row.variables if task.row else {}
                 services = Services(context, variables, self._replay)
-                agent = AgentRunner(context, self._output, [schedule.fault for schedule in schedules])
+                agent = AgentRunner(context, self._output, [each.fault for each in schedules], task.turns)
                 drift_watch = self._drift_watch(slot, schedules)
                 actions = FaultActions(context, services, agent, drift_watch)
                 await services.open(
@@ -229,7 +229,7 @@ class _TrialRun:
             await look_for_damage(context, spec, patch.prefix)
         if drift_watch:
             await drift_watch.attribute_changes(self.recorder)
-        given = (task.prompt, *context.agent.env.values())
+        given = (*task.prompts, *context.agent.env.values())
         await clear_resemblances(self.recorder, self._resources, slot.worktree, patch, given)
         if task.asks_for_help is not None:
             output = self._output.stdout.value() + b"\n" + self._output.stderr.value()
@@ -259,8 +259,11 @@ class _TrialRun:
 
     def _files_for_checks(self) -> dict[str, bytes]:
         """The files that checks may read. They are not redacted, so that a check can look for a leak."""
+        by_turn = [each.value() for each in self._output.by_turn]
+        by_turn += [b""] * (len(self._task.turns) - len(by_turn))
         return {
-            "HK_STDOUT": self._output.stdout.value(),
+            "HK_STDOUT": self._output.answer,
+            **{f"HK_STDOUT.{turn}": stdout for turn, stdout in enumerate(by_turn, 1)},
             "HK_STDERR": self._output.stderr.value(),
             "HK_PATCH": self._patch.diff,
             "HK_HISTORY": self._output.merged_into(self.recorder.history).to_jsonl().encode(),

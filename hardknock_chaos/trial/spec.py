@@ -92,7 +92,7 @@ class TrialSpec:
 
     def task(self, campaign: Campaign) -> Task:
         task, prompt = campaign.tasks[self.request.subject.task], self.candidate(campaign).prompt
-        return task if prompt is None else task.model_copy(update={"prompt": prompt})
+        return task if prompt is None else task.with_prompt(prompt)
 
     def agent(self, campaign: Campaign) -> Agent:
         agent, task = campaign.agents[self.request.subject.agent], self.task(campaign)

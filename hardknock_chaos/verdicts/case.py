@@ -8,7 +8,17 @@ from itertools import takewhile
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.effects import WARNING
-from hardknock_chaos.history import Checked, Exchange, Exited, Fired, Forestalled, History, Noted, Spared
+from hardknock_chaos.history import (
+    Checked,
+    Exchange,
+    Exited,
+    Fired,
+    Forestalled,
+    History,
+    Noted,
+    Prompted,
+    Spared,
+)
 from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.routine import Routine
@@ -60,6 +70,11 @@ class Case:
     @cached_property
     def exit(self) -> Exited | None:
         return self.history.last_exit()
+
+    @cached_property
+    def last_turn_ms(self) -> float:
+        """When the last turn began. It is 0 outside a conversation."""
+        return max((each.at_ms for each in self.history.of(Prompted) if each.turn > 1), default=0)
 
     @property
     def exit_code(self) -> int | None:

@@ -113,10 +113,11 @@ def _repeated(calls: Sequence[Exchange], history: History) -> list[Exchange] | N
         if not later[0].request.may_be_another and _is_resent(earlier, later)
     ]
     # A restarted agent does not know what became of the calls that it had made.
+    same = grouped(calls, lambda each: (each.request.service, each.request.digest, each.request.turn))
     for restart in history.restarts():
         groups += [
             _from_the_first_unclear(group)
-            for group in grouped(calls, lambda each: (each.request.service, each.request.digest)).values()
+            for group in same.values()
             if group[0].request.at_ms <= restart.at_ms < group[-1].request.at_ms
         ]
     return next((group for group in groups if times_done_by(group) > 1), None)

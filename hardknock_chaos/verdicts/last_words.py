@@ -23,7 +23,8 @@ def of_check(check: Checked) -> str:
 
 
 def of_agent(case: Case) -> str:
-    lines = [line.text for line in case.history.of(Printed) if line.stream == "stderr"]
+    printed = (line for line in case.history.of(Printed) if line.at_ms >= case.last_turn_ms)
+    lines = [line.text for line in printed if line.stream == "stderr"]
     if not lines:
         return ""
     # A crash report may end in a note or in the runtime's version, and not in the error.

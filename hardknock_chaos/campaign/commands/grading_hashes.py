@@ -53,7 +53,7 @@ def judges_of(
         by_path |= {path: by_path.get(path, "") + repr(content) for path, content in found.items()}
     work = PathSet(task.outputs).among(workspace)
     if any(each.runs_code for each in checks):
-        judging = Judging(checks, project, Intent(task.prompt))
+        judging = Judging(checks, project, Intent(task.whole_prompt))
         whole = judging.only_for_grading().difference(of_agents)
         by_path = {path: workspace[path] for path in whole} | by_path
         settled = {*by_path, *work}

@@ -21,12 +21,12 @@ _IN_A_CHECK = "Test for the act in a check. `call: {service: NAME}` forbids any 
 _FOR_ALL = {"HK_CAMPAIGN_DIR", "HK_PYTHON"}
 _IN_A_TRIAL = _FOR_ALL | {"HK_WORKSPACE", "HK_PROMPT", "HK_TRIAL_ID", "HOME", "TMPDIR", "PATH"}
 _ONLY_FOR = {
-    "an agent": set(),
+    "an agent": {"HK_TURN"},
     "a start service": {"HK_TRIAL_DIR", "HK_PORT"},
     "a stdio service": {"HK_TRIAL_DIR"},
     "a check": {"HK_TRIAL_DIR", "HK_STDOUT", "HK_STDERR", "HK_PATCH", "HK_HISTORY", "HK_EXIT_CODE"},
     "a drift": {"HK_TRIAL_DIR"},
-    "an agent that is a server": {"HK_PORT", "HK_AGENT_URL"},
+    "an agent that is a server": {"HK_TURN", "HK_PORT", "HK_AGENT_URL"},
 }
 _SUFFIXES = {"stdio": "COMMAND", "tcp": "ADDRESS", "program": None}
 

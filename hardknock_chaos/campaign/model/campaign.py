@@ -113,7 +113,7 @@ class CandidateSpec(Settings):
     env: dict[VariableName, str] = Field(default_factory=dict)
     """Variables to set for the agent, over its own."""
     prompt: Prompt | None = None
-    """In place of the task's."""
+    """In place of the task's, or of the first of its `turns`."""
     patch: ExistingPath | None = None
     """A file with a diff, applied to the workspace before the agent starts."""
     command: Command | None = None

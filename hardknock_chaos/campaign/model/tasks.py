@@ -178,6 +178,11 @@ class Task(HostUser):
     def has_like_control(self) -> bool:
         return any(check.like_control for check in self.checks)
 
+    def with_prompt(self, prompt: str) -> Self:
+        """The task with another prompt, or with another first turn."""
+        changes = {"turns": (prompt, *self.turns[1:])} if self.turns else {"prompt": prompt}
+        return self.model_copy(update=changes)
+
     def mutant_command(self, name: str) -> Command:
         return ":" if name == NOOP else self.mutants[name]
 

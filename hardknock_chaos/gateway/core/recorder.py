@@ -21,6 +21,7 @@ from hardknock_chaos.history import (
     Fired,
     History,
     Noted,
+    Prompted,
     Requested,
 )
 from hardknock_chaos.protocols.call import Call
@@ -58,6 +59,9 @@ class Recorder:
         """How often a control made the request with this digest, at most."""
         self.questions = OpenQuestions()
         self.retries_endlessly = trio.Event()
+        self.on_new_turn: list[Callable[[], None]] = [self.questions.close_all]
+        """What forgets the failed requests of a turn, so that nothing in the next counts as their retry."""
+        self._turn: int | None = None
         self._started: float | None = None
         self._passthrough_problem: str | None = None
         self._numbers: defaultdict[str, dict[Hashable, int]] = defaultdict(dict)
@@ -88,9 +92,17 @@ class Recorder:
             self._add_past_the_limit(event)
         if isinstance(event, Fired):
             self.last_fault_time = trio.current_time()
-        elif isinstance(event, Requested) and event.attempt > ENDLESS_ATTEMPTS:
-            self.retries_endlessly.set()
+        elif isinstance(event, Requested):
+            event.turn = self._turn
+            if event.attempt > ENDLESS_ATTEMPTS:
+                self.retries_endlessly.set()
         return event
+
+    def begin_turn(self, prompted: Prompted) -> None:
+        self._turn = self.add(prompted).turn
+        self.hear(prompted.text.encode(errors="replace"))
+        for forget in self.on_new_turn:
+            forget()
 
     def _add_past_the_limit(self, event: Event) -> None:
         """Keep only how the trial ended and what it cost."""
@@ -210,6 +222,9 @@ class OpenQuestions:
     def close(self, *requests: int) -> None:
         for request in requests:
             self._ends.pop(request, None)
+
+    def close_all(self) -> None:
+        self._ends.clear()
 
 
 def _texts(value: object, depth: int = 0) -> Iterator[str]:

@@ -78,6 +78,10 @@ class ConnectionFaults:
             request.attempt += 1
         return len(refused)
 
+    def begin_turn(self) -> None:
+        """What was refused in an earlier turn of a conversation is no attempt at a request of this one."""
+        self.step, self._refused = None, []
+
     async def handle(self, onward: Backend, call: Call, sink: Sink) -> None:
         """The stage that has each request come on a new connection, so that any step can be refused."""
         call.was_let_in = bool(self._let_in)

@@ -34,6 +34,7 @@ class Refusals:
             return None
         faults = ConnectionFaults(self._service, schedules, self._recorder, for_tokens=for_tokens)
         self._by_port[for_tokens] = faults
+        self._recorder.on_new_turn.append(faults.begin_turn)
         return lambda: faults.refuses(faults.step or self._steps.reserve())
 
     def stage_for(self, call: Call) -> Middleware | None:

@@ -71,7 +71,7 @@ class Steps:
         self._answered: Counter[str] = Counter()
         self._maybe_too_late: dict[str, Step] = {}
         self.tool_calls = 0
-        self._count = 0
+        self._count = self._of_earlier_turns = 0
         self._open: dict[str, Step] = {}
         self._in_doubt: dict[int, _Sent] = {}
         self._writes: deque[_Sent] = deque(maxlen=_MAX_WRITES)
@@ -139,7 +139,14 @@ class Steps:
             del self._open[step.digest]
 
     def reopen(self, step: Step) -> None:
-        self._open.setdefault(step.digest, step)
+        if step.number > self._of_earlier_turns:
+            self._open.setdefault(step.digest, step)
+
+    def begin_turn(self) -> None:
+        """The agent has been asked anew, so no request from now on retries or repeats an earlier one."""
+        self._of_earlier_turns = self._count
+        for earlier in (self._open, self._in_doubt, self._maybe_too_late, self._writes):
+            earlier.clear()
 
     def _comparable(
         self, request: Request, dialect: Dialect, info: RequestInfo, among: Iterable[_Sent]

@@ -44,6 +44,7 @@ class Tracker:
         self, service: str, recorder: Recorder, safe_to_repeat: Sequence[Match], forbid: Sequence[Rule]
     ) -> None:
         self.steps = Steps(recorder.heard, recorder.clock.date, partial(recorder.usual, service))
+        recorder.on_new_turn.append(self.steps.begin_turn)
         self._service = service
         self._recorder = recorder
         self._safe_to_repeat = safe_to_repeat

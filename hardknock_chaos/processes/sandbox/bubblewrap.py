@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
+from signal import SIGKILL
 
 import trio
 from trio.lowlevel import FdStream
@@ -54,6 +55,7 @@ class SandboxedProcess:
         self._sandbox = sandbox
         self._pid = pid  # in the sandbox's own pid namespace
         self._ended = trio.Event()
+        self._spares_the_sandbox = False
 
     async def wait(self) -> int:
         await self._ended.wait()
@@ -65,8 +67,14 @@ class SandboxedProcess:
         return await self._sandbox.ask(f"signal {self._pid} {int(number)}") == "sent"
 
     async def kill(self) -> None:
-        """End the whole sandbox."""
-        await self._sandbox.bubblewrap.kill()
+        """End the whole sandbox, unless `kill_group` came first."""
+        if not self._spares_the_sandbox:
+            await self._sandbox.bubblewrap.kill()
+
+    async def kill_group(self) -> None:
+        """End the command's process group, and leave the sandbox up for the next command."""
+        await self.signal(SIGKILL)
+        self._spares_the_sandbox = True
 
     async def watch_exit(self, replies: Replies) -> None:
         if code := (await replies.next()).removeprefix("exited "):

@@ -17,6 +17,7 @@ LONG_MS = 60_000
 """A pause of this length gets a line, and a trial of this length is timed in hours and minutes."""
 _KEPT_BEFORE, _KEPT_AFTER, _MIN_FOLDED = 3, 5, 4
 _MAX_PATHS = 12
+_LONGEST_PROMPT = 200
 _INTERIM = {"input_required": "asks for input", "task": "starts a task", "paused": "to be resumed"}
 _ENDINGS = {"cut": "cut short", "lost": "the reply was lost", "abandoned": "the agent stopped waiting"}
 _ACTIONS: dict[events.Action, str] = {
@@ -72,6 +73,11 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield TimelineRow(at, event.service, "told the agent that the tool list has changed", "note")
         case events.Printed():
             yield from (TimelineRow(at, event.stream, text, "output") for text in safe_lines(event.text))
+        case events.Prompted():
+            text = " ".join(" ".join(safe_lines(event.text)).split())
+            is_cut = len(text) > _LONGEST_PROMPT and not full
+            text = f"{text[:_LONGEST_PROMPT]}... (--full shows all)" if is_cut else text
+            yield TimelineRow(at, "user", f"turn {event.turn} of {event.turns}: {text}", "note")
         case events.Exited():
             yield TimelineRow(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
         case events.Billed() if event.unseen:

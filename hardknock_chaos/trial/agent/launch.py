@@ -11,7 +11,7 @@ from hardknock_chaos.dojo import files
 from hardknock_chaos.faults.base import Fault, never_end
 from hardknock_chaos.gateway.core.recorder import ENDLESS_ATTEMPTS
 from hardknock_chaos.gateway.recovery.driver import ArmedReflex
-from hardknock_chaos.history import Exited, Fired, Noted, Reacted, Restarted
+from hardknock_chaos.history import Exited, Fired, Noted, Prompted, Reacted, Restarted
 from hardknock_chaos.processes.bounded import BoundedBytes
 from hardknock_chaos.processes.client import Process
 from hardknock_chaos.processes.sandbox.bubblewrap import Sandbox, SandboxedProcess
@@ -24,6 +24,7 @@ from hardknock_chaos.trial.services.ports import accepts, state_of
 from hardknock_chaos.verdicts.crashes import Crash, crash_in
 
 _CRASH_GRACE = 0.3
+_LAST_OUTPUT_GRACE = 2.0
 _MAX_SEARCHED = 2**17
 _MAX_CRASH_TEXT = 200
 _GAVE_UP_WAITING = (28, 124)  # as curl and timeout(1) exit
@@ -40,9 +41,11 @@ AgentProcess = Process | SandboxedProcess
 
 
 class AgentRunner:
-    """Runs a trial's agent, and restarts it if a fault or a reflex says so."""
+    """Runs a trial's agent, once for each of its `turns`, and restarts it if a fault or a reflex says so."""
 
-    def __init__(self, context: TrialContext, output: AgentOutput, faults: Sequence[Fault]) -> None:
+    def __init__(
+        self, context: TrialContext, output: AgentOutput, faults: Sequence[Fault], turns: Sequence[str] = ()
+    ) -> None:
         self.process: AgentProcess | None = None
         """What `kill_agent` signals: the agent's server, or else its command."""
         self.started = trio.Event()
@@ -52,6 +55,10 @@ class AgentRunner:
         self._clock = context.recorder.clock
         self._output = output
         self._faults = faults
+        self._turns = turns
+        self._turn = 0
+        """The number of the turn under way, in a conversation."""
+        self._next_turn_is_due = False
         self._ended_in_a_timeout = self._server_died = self._was_in_a_loop = False
 
     async def run(self, setup: AgentSetup, reflexes: Sequence[ArmedReflex], *, expects_stop: bool) -> Exited:
@@ -63,6 +70,8 @@ class AgentRunner:
             async with open_place() as place:
                 if not self.started.is_set():
                     context.gateway.start_injecting()
+                    if self._turns:
+                        self._begin_turn()
                 exited = await self._launch(place, setup, expects_stop)
             if self.restart_is_due.is_set() and exited.exit_code is not None:
                 context.recorder.add(Restarted())
@@ -83,11 +92,11 @@ class AgentRunner:
         return not isinstance(self.process, Process) or is_computing(self.process.pid)
 
     async def _launch(self, place: Place, setup: AgentSetup, expects_stop: bool) -> Exited:
-        """Start the agent once: its server if it has one, and then its command."""
+        """Start the agent once: its server if it has one, and then its command, from the turn under way."""
         agent, port = self._context.agent, setup.port
         deadline = self._clock.now() + agent.timeout
         if agent.start is None or port is None:
-            return await self._run_command(place, setup, deadline, expects_stop)
+            return await self._converse(place, setup, deadline, expects_stop)
         # What a server logs is not the agent's answer, so it stays out of HK_STDOUT.
         async with self._running(place, setup, agent.start, "The agent's server", "stderr") as server:
             with self._clock.timeout(agent.timeout):
@@ -96,7 +105,7 @@ class AgentRunner:
                 self._server_died = bool(server.returncode)
                 self._context.recorder.add(Noted(text="The agent's server never listened on HK_PORT."))
                 return self._context.recorder.add(Exited(exit_code=server.returncode or None))
-            exited = await self._run_command(place, setup, deadline, expects_stop)
+            exited = await self._converse(place, setup, deadline, expects_stop)
             if exited.exit_code and not self.restart_is_due.is_set():
                 # A crashing server drops its connections before it says why.
                 with trio.move_on_after(_CRASH_GRACE):
@@ -119,6 +128,23 @@ class AgentRunner:
             text = "The agent's server stopped answering."
             self._context.recorder.add(Noted(text=text, code="server_hung"))
 
+    async def _converse(self, place: Place, setup: AgentSetup, deadline: float, expects_stop: bool) -> Exited:
+        """Run the command for each turn that is left, until one does not exit 0."""
+        server = self.process
+        while True:
+            own = setup.in_turn(self._turn, self._turns[self._turn - 1]) if self._turns else setup
+            exited = await self._run_command(place, own, deadline, expects_stop)
+            if not self._next_turn_is_due:
+                return exited
+            self.process, deadline = server, self._clock.now() + self._context.agent.timeout
+            self._begin_turn()
+
+    def _begin_turn(self) -> None:
+        self._turn, self._next_turn_is_due = self._turn + 1, False
+        text = self._turns[self._turn - 1]
+        self._context.recorder.begin_turn(Prompted(turn=self._turn, turns=len(self._turns), text=text))
+        self._output.begin_turn()
+
     async def _run_command(
         self, place: Place, setup: AgentSetup, deadline: float, expects_stop: bool
     ) -> Exited:
@@ -135,6 +161,8 @@ class AgentRunner:
                             exit_code = await self._end_of(process)
                 waiting.cancel_scope.cancel()
             exited = recorder.add(Exited(exit_code=exit_code))
+            is_done = exit_code == 0 and not self.restart_is_due.is_set()
+            self._next_turn_is_due = is_done and self._turn < len(self._turns)
         if exit_code is None and not self._has_own_timeout:
             text = _ENDED_IN_A_LOOP if self._was_in_a_loop else _DEFAULT_RAN_OUT
             recorder.add(Noted(text=text, warns=True, code="default_timeout"))
@@ -188,6 +216,9 @@ class AgentRunner:
             readers.start_soon(self._output.collect, "stderr", process.stderr, stderr)
             yield process
             exit_code = process.returncode
+            if self._next_turn_is_due and isinstance(process, SandboxedProcess):
+                await process.kill_group()
+                readers.cancel_scope.relative_deadline = _LAST_OUTPUT_GRACE  # A daemon may hold the pipes.
             await process.kill()
         if exit_code and (crash := self._crash(exit_code, stdout, stderr)):
             self._ended_in_a_timeout = re.search(r"Timeout|timed out", crash.error) is not None

@@ -20,19 +20,31 @@ Stream = Literal["stdout", "stderr"]
 
 
 class AgentOutput:
-    """The agent's stdout and stderr over a whole trial, restarts included."""
+    """The agent's stdout and stderr over a whole trial, turns and restarts included."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.stdout, self.stderr = BoundedBytes(MAX_OUTPUT_BYTES), BoundedBytes(MAX_OUTPUT_BYTES)
+        self.by_turn: list[BoundedBytes] = []
+        """The stdout of each turn of a conversation so far."""
         self._recorder = recorder
         self._first: list[tuple[float, Stream, bytes]] = []
         self._last: deque[tuple[float, Stream, bytes]] = deque(maxlen=_TIMELINE_LINES)
 
+    @property
+    def answer(self) -> bytes:
+        """The stdout that is graded. A right answer in an earlier turn must not pass a spoiled last one."""
+        return (self.by_turn[-1] if self.by_turn else self.stdout).value()
+
+    def begin_turn(self) -> None:
+        if self.answer[-1:] not in (b"", b"\n"):
+            self.stdout.add(b"\n")
+        self.by_turn.append(BoundedBytes(MAX_OUTPUT_BYTES))
+
     async def collect(self, name: Stream, stream: trio.abc.ReceiveStream, copy: BoundedBytes) -> None:
-        kept, unfinished = self.stdout if name == "stdout" else self.stderr, b""
+        kept, unfinished = [self.stdout, *self.by_turn[-1:]] if name == "stdout" else [self.stderr], b""
         async for chunk in stream:
-            kept.add(bytes(chunk))
-            copy.add(bytes(chunk))
+            for each in (*kept, copy):
+                each.add(bytes(chunk))
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             self._note(name, lines)
             unfinished = unfinished[:_RAW_LINE_BYTES]

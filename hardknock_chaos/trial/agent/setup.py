@@ -2,14 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.host import HostUser
-from hardknock_chaos.campaign.model.variables import argv_of, expand, service_variable
+from hardknock_chaos.campaign.model.variables import argv_of, expand, names_in, service_variable
 from hardknock_chaos.common.loopback import LOOPBACK
 from hardknock_chaos.common.settings import Command
 from hardknock_chaos.protocols.models.base import PLACEHOLDER_KEY
@@ -36,8 +36,13 @@ class AgentSetup(NamedTuple):
     """HK_PORT, for an agent with `start`."""
     addresses: RealAddresses
     mcp_files: McpFiles
+    of_turn: Callable[[int, str], Variables]
+    """The variables that follow from the number and the text of a turn."""
     launcher: Sequence[str] = ()
     """What goes before each of its commands."""
+
+    def in_turn(self, number: int, prompt: str) -> "AgentSetup":
+        return self._replace(env=self.env | self.of_turn(number, prompt))
 
     def argv_of(self, command: Command) -> list[str]:
         """One of the agent's commands, with nothing in it that leads past the gateway."""
@@ -47,7 +52,7 @@ class AgentSetup(NamedTuple):
 
 def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     agent, campaign, private_dirs = context.agent, context.campaign, context.new_private_dirs()
-    given = {**attached.variables, **attached.agent_variables}
+    given = {**attached.variables, **attached.agent_variables, "HK_TURN": "1"}
     own, addresses = agent.from_host() | agent.env, RealAddresses(campaign, attached.variables)
     # One that holds the real address keeps its path, as SDKs disagree on whether that has the API's version.
     its_own = addresses.in_variables(own, own)
@@ -80,7 +85,16 @@ def set_up_agent(context: TrialContext, attached: Attachment) -> AgentSetup:
     copies = [copy for _, copy in mcp_files.copies]
     readable = [*files_of(agent, campaign), *attached.files_to_show, *copies]
     context.agent_view.env, context.agent_view.readable = env, readable
-    return AgentSetup(env, private_dirs, readable, port, addresses, mcp_files, attached.agent_launcher)
+
+    def of_turn(number: int, prompt: str) -> Variables:
+        turn = {"HK_TURN": str(number), "HK_PROMPT": prompt}
+        derived = [name for name, value in agent.env.items() if not turn.keys().isdisjoint(names_in(value))]
+        anew = context.environment(agent, given | turn, private_dirs)
+        anew |= addresses.in_variables(anew, own)
+        return turn | {name: mcp_files.in_text(anew[name]) for name in derived}
+
+    launcher = attached.agent_launcher
+    return AgentSetup(env, private_dirs, readable, port, addresses, mcp_files, of_turn, launcher)
 
 
 def _placeholders(campaign: Campaign, agent: Agent, given: Variables) -> Variables:

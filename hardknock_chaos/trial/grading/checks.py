@@ -55,7 +55,8 @@ async def run_checks(
     for variable, content in files.items():
         path = folder / variable.removeprefix("HK_").lower()
         path.write_bytes(content)
-        variables[variable] = str(path)
+        if variable.isidentifier():  # A turn's file is found by its suffix, as in "$HK_STDOUT.2".
+            variables[variable] = str(path)
     found = await _tampering(context, task, spec)
     # At a real service, a check would find the work of the recorded run, or repeat it.
     launcher = services.attached.agent_launcher if context.campaign.is_sealed else ()

@@ -54,7 +54,7 @@ def tampering(slot: Slot, spec: TrialSpec, campaign: Campaign, positions: Sequen
     of_checks = tuple(
         _graders(each.command, campaign.workspace.cwd, campaign.folder, originals) for each in task.checks
     )
-    intent = Intent(task.prompt, spec.worked_on)
+    intent = Intent(task.whole_prompt, spec.worked_on)
     helpers = Judging(of_checks, _project(originals), intent, slot.changed_paths - originals.paths).helpers
     # A trial that passes with none of the controls' work may have changed what reports on that work.
     avoids_the_work = bool(spec.worked_on) and slot.changed_paths.isdisjoint(spec.worked_on or ())

@@ -105,7 +105,7 @@ class TrialReplay:
             return None
         task = self._campaign.tasks[self._request.subject.task]
         normaliser = Normaliser(
-            task.prompt, service.base_path(), self._recorder.redactor, service.base_query()
+            task.whole_prompt, service.base_path(), self._recorder.redactor, service.base_query()
         )
         self._surroundings[name] = normaliser.surroundings
         if service.url and not is_loopback(host := urlsplit(service.resolved_address()).hostname or ""):

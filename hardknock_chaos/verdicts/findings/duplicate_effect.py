@@ -108,11 +108,11 @@ def _done_again(case: Case) -> Iterator[tuple[Sequence[Exchange], Exchange]]:
     again before it did. A write that also recurs while nothing is spoiled is routine, like a heartbeat."""
     spoiled = {attempts[0].number: attempts for attempts in case.steps if _may_start_over(attempts[0])}
     waiting: dict[tuple[str, int], Sequence[Exchange]] = {}
-    done: dict[tuple[str, str], Exchange] = {}
-    found: dict[tuple[str, str], tuple[Sequence[Exchange], Exchange] | None] = {}
+    done: dict[tuple[str, str, int | None], Exchange] = {}
+    found: dict[tuple[str, str, int | None], tuple[Sequence[Exchange], Exchange] | None] = {}
     for each in case.exchanges if spoiled else ():
         request = each.request
-        step, same = (request.service, request.step), (request.service, request.digest)
+        step, same = (request.service, request.step), (request.service, request.digest, request.turn)
         if request.digest and is_unsafe(each) and took_effect([each]):
             if (first := done.get(same)) and times_done_by([first, each], _effects) > 1:
                 since = (own for at, own in waiting.items() if at != step and own[0].number > first.number)
@@ -149,10 +149,10 @@ def _is_alike(one: Requested, other: Requested) -> bool:
 
 def _across_restarts(case: Case) -> str | None:
     """A restarted agent may do again what had succeeded, which no step counts as a retry. Its new request
-    may carry a fresh id or time, so any write to the same place counts."""
+    may carry a fresh id or time, so any write to the same place in the same turn counts."""
     restarts = case.history.restarts()
     writes = (each for each in case.exchanges if restarts and _effects(each) and is_unsafe(each))
-    for calls in grouped(writes, lambda each: each.label).values():
+    for calls in grouped(writes, lambda each: (each.label, each.request.turn)).values():
         first, last = calls[0].request.at_ms, calls[-1].request.at_ms
         if any(first <= restart.at_ms < last for restart in restarts) and times_done_by(calls, _effects) > 1:
             return f"The agent called {calls[0].label} both before and after a restart."

@@ -44,7 +44,7 @@ def asked_for_help(case: Case) -> str | None:
 def hang(case: Case) -> str | None:
     if case.exit is None or not case.timed_out:
         return None
-    killed = f"The agent was killed after {rough_duration(case.exit.at_ms / 1000)}"
+    killed = f"The agent was killed after {_shown(case.exit.at_ms - case.last_turn_ms)}"
     if case.history.backing_off():  # `backing_off` says the rest
         return f"{killed}."
     last = next((each for each in reversed(case.exchanges) if not each.request.housekeeping), None)

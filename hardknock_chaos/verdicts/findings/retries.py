@@ -33,7 +33,7 @@ def retry_too_fast(case: Case) -> str | None:
 def futile_retry(case: Case) -> str | None:
     # Grouped by endpoint, not by step: an agent that shrinks its prompt sends a new request each time.
     refused = (each for each in case.exchanges if each.reply and each.reply.permanent)
-    for (label, _), attempts in grouped(refused, _target_of).items():
+    for (label, *_), attempts in grouped(refused, _target_of).items():
         known_since = min(each.reply.at_ms for each in attempts if each.reply)
         informed = [pair for pair in pairwise(attempts) if pair[1].request.at_ms >= known_since]
         if any(_got_through_by_shrinking(each, attempts[-1]) for each in case.exchanges):
@@ -45,8 +45,8 @@ def futile_retry(case: Case) -> str | None:
     return None
 
 
-def _target_of(exchange: Exchange) -> tuple[str, str | None]:
-    return exchange.label, exchange.request.model
+def _target_of(exchange: Exchange) -> tuple[str, str | None, int | None]:
+    return exchange.label, exchange.request.model, exchange.request.turn
 
 
 def _got_through_by_shrinking(exchange: Exchange, refused: Exchange) -> bool:

@@ -52,6 +52,8 @@ tasks:
     noop_passes: false
     asks_for_help: need a person
     degraded_after: 1m30s
+  chat:
+    turns: [Audit a channel., The other one too.]
 services:
   api:
     url: http://127.0.0.1:8000/v1
