@@ -82,7 +82,9 @@ class _Run:
 
     async def _run_stages(self) -> None:
         state = self._state
-        dispatcher = Dispatcher(self, state.budget, state.errors, self._campaign.concurrency)
+        dispatcher = Dispatcher(
+            self, state.budget, state.errors, self._campaign.concurrency, state.workflow.preflight.pool
+        )
         for studies in state.workflow.stages():
             await dispatcher.run(studies)
 

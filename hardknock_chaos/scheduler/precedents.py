@@ -65,7 +65,8 @@ class Precedents:
         self._known[subject] = known.followed_by(own) if known else own
 
     def added_to(self, spec: TrialSpec) -> TrialSpec:
-        known = self._known.get(spec.request.subject)
+        subject = spec.request.subject
+        known = self._known.get(Subject(subject.agent, spec.request.drawn or subject.task))
         if known is None or spec.request.purpose in ("control", "mutant", "reference"):
             return spec
         return replace(

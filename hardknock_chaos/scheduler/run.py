@@ -160,7 +160,9 @@ class _Run:
         if workflow.is_resumable:
             self._until_the_end.enter_context(_advising_to_resume())
         self._announce()
-        dispatcher = Dispatcher(runner, state.budget, state.errors, self._campaign.concurrency)
+        dispatcher = Dispatcher(
+            runner, state.budget, state.errors, self._campaign.concurrency, workflow.preflight.pool
+        )
         async with trio.open_nursery() as background:
             background.start_soon(self._keep_saving)
             if workflow.is_resumable:

@@ -50,7 +50,7 @@ class TrialRunner:
             state.contracts[task].hash,
             self._options.keep_worktrees,
             next(self._launches),
-            state.workflow.invariants(task),
+            state.workflow.invariants(request.drawn or task),
             reference=state.recording_store.reference(request.subject),
         )
         return state.precedents.added_to(spec)

@@ -31,6 +31,8 @@ def result_of(trial: Trial, *, has_faults: bool = False) -> Result:
         return "unexercised" if trial.cause == "not_exercised" else "unjudged"
     if trial.succeeded:
         return "success"
+    if trial.control_unjudged and trial.cause != "forbidden":
+        return "unjudged"
     return "unprovoked" if has_faults and not trial.faults_fired else "failure"
 
 
@@ -77,6 +79,8 @@ def id_to_show(trial: Trial | None) -> str | None:
 
 def unjudged_caveat(consequence: str, example: Trial, *, unsound: bool = False) -> Caveat:
     why = "It broke, and had to be run again." if example.retry_of else example.reason
+    if example.control_unjudged and example.judged:
+        why = f"It failed on the task {example.task}, whose control could not be judged."
     return Caveat(
         code="unjudged_trials",
         text=f"{consequence} {why}",

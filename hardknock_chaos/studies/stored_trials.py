@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Trial
 from hardknock_chaos.results.base import FREE_OF_THE_LIMIT
+from hardknock_chaos.studies.seed_spaces import SCREENING_OF_A_TASK
 from hardknock_chaos.studies.study import TrialRequest
 
 _SAME_SEARCH = {"agent", "task", "profile", "comparison", "series"}
@@ -28,6 +29,15 @@ class StoredTrials:
         """How many trials count against `limits.trials` and have yet to be asked for."""
         searched = (key for key, trial in self._trials.items() if trial.series)
         self._searches = grouped(searched, lambda key: _key(self._trials[key], _SAME_SEARCH))
+        finished = (key for key, trial in self._trials.items() if trial.is_finished)
+        self._screenings = [key for key in finished if self._trials[key].repeat == SCREENING_OF_A_TASK]
+
+    def screenings_before(self, trial: Trial) -> list[Trial]:
+        """The screenings of a set's tasks that were launched before a trial. No study asks for them."""
+        left = ((key, self._trials[key]) for key in self._screenings if key in self._trials)
+        taken = [self._trials.pop(key) for key, each in left if (each.launch or 0) < (trial.launch or 0)]
+        self.unclaimed -= sum(map(_is_paid_for, taken))
+        return taken
 
     def take(self, request: TrialRequest) -> list[Trial]:
         """The trial that answers a request. A search's request gets all its trials, in launch order."""
@@ -50,7 +60,9 @@ class StoredTrials:
 
 
 def _key(trial: Trial, fields: set[str]) -> str:
-    return json.dumps(trial.model_dump(include=fields), sort_keys=True, default=str)
+    """A study asks for a set's trial before its task is drawn, so only a screening goes by its own task."""
+    task = trial.task if trial.repeat == SCREENING_OF_A_TASK else trial.subject_task
+    return json.dumps(trial.model_dump(include=fields) | {"task": task}, sort_keys=True, default=str)
 
 
 def _is_paid_for(trial: Trial) -> bool:

@@ -7,6 +7,7 @@ from itertools import chain
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Level, Placement
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.studies.coverage.steps import ObservedStep, StepLog, StepMap, Trace, matching
 from hardknock_chaos.studies.study import TrialRequest
 
@@ -97,9 +98,18 @@ class FaultSites:
         """Take the agent's steps from the log once it has them, and return whether they are known."""
         if not self._is_known and (usual := self.usual):
             self._is_known = True
-            self.maps = [StepMap([matching(trace, fault) for trace in usual]) for fault in self.declared]
+            of_set = self._subject.task == WHOLE_SET
+            self.maps = [
+                StepMap([matching(it, fault) for it in usual], of_set=of_set) for fault in self.declared
+            ]
             self.only_in_recovery = {index for index, known in enumerate(self.maps) if not known.steps}
         return self._is_known
+
+    def learn_task(self, task: str) -> None:
+        """Add the steps of a task that was drawn from a set. They are not those of a candidate."""
+        if self.learn_steps() and not self.conditions.candidate:
+            for known, fault in zip(self.maps, self.declared, strict=True):
+                known.learn_task(matching(self.log.of_task(self._subject.agent, task) or (), fault))
 
     def movable(self, rung: Rung) -> list[int]:
         return movable(self.conditions.faults_at(rung), self.conditions.expects_stop)
@@ -170,8 +180,8 @@ class FaultSites:
         for index in self.movable(rung):
             steps = self.maps[index]
             of_each_kind = [number for number in steps.range if steps.occurrence(number) == 1]
-            own = {*of_each_kind[: 2 * size], max(steps.always, default=1)}
-            rest = sorted(steps.always - own)
+            own = {*of_each_kind[: 2 * size], max(steps.reachable, default=1)}
+            rest = sorted(steps.reachable - own)
             own.update(random.Random(self._seed).sample(rest, min(len(rest), max(0, size - len(own)))))
             if rare:
                 room = max(0, min(size, SAMPLED_STEPS) - len(own))

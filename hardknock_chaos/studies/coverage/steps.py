@@ -127,7 +127,7 @@ class StepMap:
     """The steps that one fault matches, numbered from 1. A step is known by its kind of call and by how many
     of that kind came before, so it keeps its number when other calls come and go."""
 
-    def __init__(self, usual: Sequence[Trace] = ()) -> None:
+    def __init__(self, usual: Sequence[Trace] = (), *, of_set: bool = False) -> None:
         self.steps: list[ObservedStep] = []
         self.varies = False
         """The agent does not always take the same steps in the same order."""
@@ -145,6 +145,8 @@ class StepMap:
         taken = [set(self.numbers(trace)) for trace in usual]
         self.always = {number for number in self.range if all(number in each for each in taken)}
         self.varies |= len(self.always) < len(self.steps)
+        self.reachable = set(self.range if of_set else self.always)
+        """The steps that a trial can be made to take. In a task set, it draws a task that has the step."""
 
     @property
     def range(self) -> range:
@@ -170,6 +172,15 @@ class StepMap:
             self.first_varies |= numbers[0] != 1
         for step, name in zip(trace, _names(trace), strict=True):
             self._add(step, name)
+
+    def learn_task(self, trace: Trace) -> None:
+        """Take in the steps that one more task of a set takes with no fault."""
+        if trace:
+            self.learn(trace)
+            numbers = set(filter(None, self.numbers(trace)))
+            self.reachable |= numbers
+            self.always &= numbers
+            self.varies |= len(self.always) < len(self.steps)
 
     def learn_overlaps(self, trace: Trace) -> None:
         """Take in a trial with faults, in which a usual step may have begun between the attempts of another.
@@ -250,6 +261,7 @@ class StepLog:
         self._recovered: dict[tuple[Subject, str | None], list[Trace]] = {}
         self._unclaimed: dict[str, Trace] = {}
         self._unclaimed_steps = 0
+        self._of_tasks: dict[tuple[str, str], Trace] = {}
 
     def observe(self, trial: Trial, history: History) -> None:
         if trial.mutant:
@@ -262,6 +274,8 @@ class StepLog:
                 self._unclaimed_steps -= len(self._unclaimed.pop(next(iter(self._unclaimed))))
         if trial.succeeded and not trial.exit_code:
             fix = trial.treatment
+            if trial.of_set and not (fix or trial.faults):
+                self._of_tasks.setdefault((trial.agent, trial.task), trace)
             whose = Subject(trial.agent, trial.subject_task), fix.id if fix and not fix.strategy else None
             traces = (self._recovered if trial.faults_fired else self._fault_free).setdefault(whose, [])
             if len(traces) < _TRACES_KEPT:
@@ -273,6 +287,10 @@ class StepLog:
         """The steps of trials that did the work with no fault or, failing any, in spite of one."""
         whose = subject, candidate
         return list(self._fault_free.get(whose) or self._recovered.get(whose, []))
+
+    def of_task(self, agent: str, task: str) -> Trace | None:
+        """The steps of a control that passed on this task of a set."""
+        return self._of_tasks.get((agent, task))
 
     def take(self, trial: Trial) -> Trace:
         """The steps of a trial with faults. They are given out once, and then forgotten."""

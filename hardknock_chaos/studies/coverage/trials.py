@@ -41,6 +41,8 @@ class StepCell(Cell):
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
         super().tell(request, trial)
+        if trial.of_set:
+            self._sites.learn_task(trial.task)
         trace, is_known = self._sites.log.take(trial), self._sites.learn_steps()
         result = self.result_of(trial)
         did_the_work = result in ("success", "unexercised") and not trial.exit_code
@@ -263,7 +265,7 @@ class StepTrials(placing.FaultSites):
         if not site or not cell.sure or placing.fault_step(site) in cell.reached:
             return True
         fault, step = placing.fault_step(site)
-        return step not in self.maps[fault].always and self.maps[fault].occurrence(step) > 1
+        return step not in self.maps[fault].reachable and self.maps[fault].occurrence(step) > 1
 
     def _first_failing(self, rung: Rung, sites: Sequence[Site], trials: int) -> Stages[Site | None]:
         return next(iter((yield from self._failing(rung, sites, trials))), None)

@@ -8,10 +8,11 @@ from typing import Any
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common import seeds
-from hardknock_chaos.results import Basis, Envelope, Levels, MilderLevels, Trial
+from hardknock_chaos.results import Basis, BrokenTask, Envelope, Levels, MilderLevels, Trial
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.coverage.placing import Conditions, Rung, Site
+from hardknock_chaos.studies.coverage.placing import Conditions, Rung, Site, is_single
 from hardknock_chaos.studies.coverage.trials import StepTrials
+from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
 
 
@@ -95,6 +96,16 @@ class LineStudy(Procedure, ABC):
     @property
     def trials(self) -> list[Trial]:
         return [trial for rung in self.line.rungs for trial in self.trials_at(rung)]
+
+    def broken_tasks(self) -> list[BrokenTask]:
+        """The tasks of a set that failed under a fault."""
+        found: dict[str, BrokenTask] = {}
+        for rung in self.line.rungs:
+            # A trial that struck one step shows more than one that struck them all.
+            for trial in sorted(self.trials_at(rung), key=lambda each: not is_single(each.placement)):
+                if trial.of_set and result_of(trial, has_faults=True) == "failure":
+                    found.setdefault(trial.task, BrokenTask(task=trial.task, level=rung, trial=trial.id))
+        return list(found.values())
 
     def milder_than(self, level: int) -> MilderLevels | None:
         """How often the levels under this position were tried. None if there is none with a fault on."""

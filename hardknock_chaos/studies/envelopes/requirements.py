@@ -100,6 +100,15 @@ class RequirementStudy:
         return [self._test(study, rung) for study, rung in list(self._in_doubt()) if study.trials_at(rung)]
 
     @property
+    def trials(self) -> list[Trial]:
+        """Those of the required levels or, with no profile, the controls."""
+        if self.profile is None:
+            return self._controls.trials
+        places = ((study, rung) for study, top in self._tops.items() for rung in study.line.rungs[: top + 1])
+        own = (trial for study, rung in places for trial in study.trials_at(rung))
+        return [*own, *(trial for level in self._from_searches for trial in level.trials)]
+
+    @property
     def is_missed(self) -> bool:
         outcomes = [each.outcome for each in self._from_searches]
         return "missed" in outcomes or any(each.outcome == "missed" for each in self._tests.values())

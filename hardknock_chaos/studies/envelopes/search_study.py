@@ -271,6 +271,7 @@ class SearchStudy(LineStudy):
             breaks_at=rung(claim.breaks_at),
             certified=claim.certified and (held is not None or claim.breaks_at is not None),
             exercised=exercised,
+            broken_tasks=self.broken_tasks(),
             dips=[level for index in claim.dips if (level := rungs[index]) is not None],
             milder=None if held is None else self.milder_than(held),
             best_guess=rung(claim.best_guess) if exercised else None,

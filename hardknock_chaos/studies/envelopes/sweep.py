@@ -92,6 +92,7 @@ class Sweep(LineStudy):
             holds_up_to=run[-1].level if run else None,
             breaks_at=broken[0] if broken else None,
             exercised=exercised,
+            broken_tasks=self.broken_tasks(),
             dips=[level for level in dips if level is not None],
             points=points,
             coverage=coverage_of(self.steps, held, broken),

@@ -66,7 +66,8 @@ class PairTest:
     ) -> None:
         self.key = f"{rules.treatment.id} {record.check} {record.profile or ''}".strip()
         self._before = record
-        self._request = replace(request, comparison=self.key)
+        # A fix may harm the very tasks that are set aside, or mend them, and a pair has its own control.
+        self._request = replace(request, comparison=self.key, of_any_task=question != "gain")
         self._rules = rules
         self._question: paired_test.Question = question
         earlier = filter(None, (_gain_in(pair) for pair in record.pairs if pair.untreated))

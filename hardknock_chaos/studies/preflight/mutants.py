@@ -8,6 +8,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import NOOP, Task
 from hardknock_chaos.history import Checked, History
 from hardknock_chaos.results import Caveat, Mutant, Trial
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
 MutantOutcome = Literal["rejected", "accepted", "idle", "broken"]
@@ -16,7 +17,8 @@ MutantOutcome = Literal["rejected", "accepted", "idle", "broken"]
 class MutantStudy:
     """One trial of each named mutant of a task.
 
-    For the study after the controls, `before` is the one before them. `lasting` is from `lasting_reads`."""
+    For the study after the controls, `before` is the one before them. `lasting` is from `lasting_reads`.
+    `drawn` is the task, if it is a certain one of a set."""
 
     def __init__(
         self,
@@ -26,7 +28,9 @@ class MutantStudy:
         *,
         noop_passes: bool = False,
         lasting: Mapping[int, str] | None = None,
+        drawn: str | None = None,
     ) -> None:
+        self.drawn = drawn
         self._lasting = lasting or {}
         self.task = subject.task
         self.has_noop = NOOP in names
@@ -35,7 +39,9 @@ class MutantStudy:
         self._noop_checks: list[Checked] = []
         self._wanted = len(names)
         repeat = 1 if before else 0
-        self._requests = (TrialRequest("mutant", subject, repeat=repeat, mutant=name) for name in names)
+        self._requests = (
+            TrialRequest("mutant", subject, repeat=repeat, mutant=name, drawn=drawn) for name in names
+        )
         self.trials: list[Trial] = []
 
     def ask(self) -> TrialRequest | None:
@@ -46,7 +52,7 @@ class MutantStudy:
             self.trials.append(trial)
 
     def observe(self, trial: Trial, history: History) -> None:
-        if (trial.task, trial.mutant) == (self.task, NOOP):
+        if (trial.task, trial.mutant) == (self.drawn or self.task, NOOP):
             self._noop_checks = [check for check in history.of(Checked) if not check.originals]
 
     @property
@@ -90,10 +96,11 @@ class MutantStudy:
     def caveats(self) -> Iterator[Caveat]:
         for trial, outcome in self._outcomes():
             if outcome != "rejected":
+                name = {"task": "", WHOLE_SET: "set "}.get(self.task, f"{self.task} ")
                 text, fix = self._text_and_fix(trial, outcome)
                 yield Caveat(
                     code=f"mutant_{outcome}",
-                    text=f"The task {'' if self.task == 'task' else f'{self.task} '}was stopped: {text}",
+                    text=f"The task {name}was stopped: {text}",
                     fix=f"{fix} See: hardknock-chaos show {trial.id}",
                     unsound=True,
                 )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS, is_too_large
 from hardknock_chaos.campaign.model.profiles import Profile
@@ -23,6 +23,8 @@ from hardknock_chaos.studies.preflight import reach
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.study import Procedure, Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
+
+_Claim = TypeVar("_Claim", Envelope, Requirement)
 
 
 class CampaignWorkflow(Workflow):
@@ -53,7 +55,9 @@ class CampaignWorkflow(Workflow):
             if controls.is_complete:
                 self._profiles |= {(subject, each.name): each for each in self._profiles_for(subject)}
         lines = [line for profile in self._profiles.values() for line in profile.lines]
-        left = self.context.trials_left() - sum(line.size for line in lines if isinstance(line, Sweep))
+        left = self._affordable(self.context.trials_left()) - sum(
+            line.size for line in lines if isinstance(line, Sweep)
+        )
         self._fund_searches(trials_for_searches(self.campaign, self._largest_profiles(), max(0, left)))
         yield [Procedure(stage for stage in [lines])] if self.takes_profiles_in_order else lines
         self._lay_out_requirements()
@@ -65,7 +69,7 @@ class CampaignWorkflow(Workflow):
         yield self._fix_studies.studies(self.envelopes(), self._profiles)
         left = 0  # The trials that remain go to the searches, until a round uses none.
         while left != self.context.trials_left():
-            yield self._fund_searches(left := self.context.trials_left())
+            yield self._fund_searches(self._affordable(left := self.context.trials_left()))
             if levels := self._follow_ups():
                 yield levels
 
@@ -116,13 +120,21 @@ class CampaignWorkflow(Workflow):
 
     def envelopes(self) -> list[Envelope]:
         return [
-            envelope
+            self._with_tasks(envelope, line.trials)
             for profile in self._profiles.values()
-            for envelope in profile.envelopes(self.preflight.control_ms(profile.subject))
+            for line, envelope in zip(
+                profile.lines, profile.envelopes(self.preflight.control_ms(profile.subject)), strict=True
+            )
         ]
 
     def requirements(self) -> list[Requirement]:
-        return [study.requirement(exercised=self._is_exercised(study)) for study in self._requirements]
+        return [
+            self._with_tasks(study.requirement(exercised=self._is_exercised(study)), study.trials)
+            for study in self._requirements
+        ]
+
+    def _with_tasks(self, claim: _Claim, trials: Sequence[Trial]) -> _Claim:
+        return claim.model_copy(update={"tasks": self.preflight.task_counts(claim.agent, trials)})
 
     def _is_exercised(self, study: RequirementStudy) -> bool:
         profile = self._profiles.get((study.subject, study.profile))
@@ -165,6 +177,9 @@ class CampaignWorkflow(Workflow):
     def _unsettled(self) -> list[SearchStudy]:
         lines = (line for profile in self._profiles.values() for line in profile.lines)
         return [line for line in lines if isinstance(line, SearchStudy) and not line.is_settled]
+
+    def _affordable(self, trials: int) -> int:
+        return self.preflight.pool.affordable(trials) if self.preflight.pool else trials
 
     def _fund_searches(self, trials: int) -> list[SearchStudy]:
         budget = SharedBudget(max(0, trials), searches := self._unsettled())
