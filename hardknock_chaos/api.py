@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from hardknock_chaos.campaign.loading.loader import load_campaign, load_mapping
-from hardknock_chaos.campaign.overrides import overridden
+from hardknock_chaos.campaign.overrides import overridden, with_tasks
 from hardknock_chaos.cluster.address import checked_address, require_dask
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import read_baseline
 from hardknock_chaos.evidence.home import chosen_home
 from hardknock_chaos.progress import Progress, Silence
@@ -29,6 +30,7 @@ def run_campaign(
     jobs: int | None = None,
     seed: int | None = None,
     only: Sequence[str] = (),
+    tasks: Sequence[str] = (),
     resume: bool = False,
     baseline: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
@@ -39,7 +41,7 @@ def run_campaign(
     """Run a campaign as `hardknock-chaos run` does, store its evidence, write its reports and return it.
 
     `path` is a campaign file, or a mapping of its keys. `home` is the folder for the evidence.
-    `clock` is `real` or `skip`, in place of the campaign's.
+    `clock` is `real` or `skip`, in place of the campaign's. `tasks` picks tasks, as `--task` does.
 
     It blocks; from async code, call it in a thread. A campaign with mistakes raises `CampaignError` before
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
@@ -48,12 +50,15 @@ def run_campaign(
     reports the same run again and runs no trial.
     """
     only = [only] if isinstance(only, str) else only
+    tasks = [tasks] if isinstance(tasks, str) else tasks
+    if tasks and baseline is not None:
+        raise UsageError("a gate runs all the tasks of its baseline", "Leave out --task, or --baseline.")
     executor = open_local if cluster is None else _on_cluster(cluster)
     if isinstance(path, Mapping):
         campaign = load_mapping(path, runs_here=cluster is None)
     else:
         campaign = load_campaign(Path(path), runs_here=cluster is None)
-    campaign = overridden(campaign, jobs, seed, only)
+    campaign = with_tasks(overridden(campaign, jobs, seed, only), tasks)
     if baseline is not None:  # With the campaign's seed, every night would draw the same faults.
         campaign = campaign.model_copy(update={"seed": seed})
     previous = chosen_home.set(home)

@@ -1,8 +1,10 @@
 """A campaign as the command line changes it."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import get_args
 
+from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError, did_you_mean
 from hardknock_chaos.results.base import ClockKind
@@ -25,6 +27,20 @@ def narrowed(campaign: Campaign, agent: str, task: str, profile: str | None, **c
         "profiles": {profile: campaign.profiles[profile]} if profile else {},
     }
     return campaign.model_copy(update={**part, "candidates": {}, **changes})
+
+
+def with_tasks(campaign: Campaign, ids: Sequence[str]) -> Campaign:
+    """The campaign with only these of its tasks, or of its set's. With none, it keeps them all."""
+    if not ids:
+        return campaign
+    if task_set := campaign.task_set:
+        wanted = {task_set.row(id).id for id in ids}
+        rows = {id: row for id, row in task_set.rows.items() if id in wanted}
+        part = replace(task_set, rows=rows, digest=digest([task_set.digest, sorted(rows)]))
+        return campaign.model_copy(update={"task_set": part, "picked_tasks": part.ids})
+    wanted = {chosen("task", id, campaign.tasks) for id in ids}
+    tasks = {name: task for name, task in campaign.tasks.items() if name in wanted}
+    return campaign.model_copy(update={"tasks": tasks, "picked_tasks": tuple(tasks)})
 
 
 def on_clock(campaign: Campaign, clock: ClockKind | None) -> Campaign:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @jobs_option
 @seed_option
 @only_option
+@click.option("--task", "tasks", multiple=True, metavar="ID", help="Run just this task. May be repeated.")
 @clock_option()
 @click.option("--resume", is_flag=True, help="Continue the newest unfinished run, if there is one.")
 @click.option(

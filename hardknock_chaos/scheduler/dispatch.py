@@ -123,8 +123,8 @@ class Dispatcher:
         while step := pool.next_for(request):
             if (screening := pool.screened_by(step)) is None:
                 return await self._run_with_retries(step)
-            if under_way := self._screenings.get(screening):
-                await under_way.wait()
+            if screening in self._screenings:
+                await self._screenings[screening].wait()
                 continue
             self._screenings[screening] = trio.Event()
             try:

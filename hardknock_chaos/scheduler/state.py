@@ -154,6 +154,7 @@ class RunState:
             confidence=campaign.confidence,
             pins=self.pins and self.pins | self._of_workers,
             surroundings=self._surroundings,
+            picked_tasks=list(campaign.picked_tasks),
             contracts=list(self.contracts.values()),
             caveats=[
                 *error_caveats(self.errors),

@@ -171,6 +171,8 @@ class Campaign(Settings):
     """What they are asked to do, by name. `task` is short for one of that name."""
     task_set: Annotated[InstanceOf[TaskSet] | None, DERIVED] = Field(None, exclude=True, repr=False)
     """The rows of a `task_set`. `tasks` then has only their template, named `*`."""
+    picked_tasks: Annotated[tuple[str, ...], DERIVED] = Field((), exclude=True)
+    """The tasks that `--task` chose. The others are gone from `tasks` or `task_set`."""
     services: dict[str, Service] = Field(default_factory=dict)
     """What the agents depend on, by name."""
     profiles: dict[str, Profile] = Field(default_factory=dict)
