@@ -1,6 +1,7 @@
 """One trial from start to end: worktree, services, agent, checks, verdict."""
 
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
@@ -54,6 +55,8 @@ async def run_trial(
     """Run a trial and judge it. `recordings` answer for the services that are replayed.
 
     There is always an outcome: inconclusive if `scope` is cancelled, and an error if the harness breaks."""
+    if spec.request.drawn is not None:
+        resources = replace(resources, campaign=resources.campaign.for_task(spec.request.drawn))
     trial = _TrialRun(spec, resources, recordings)
     resources.watch(trial.recorder)
     try:
