@@ -20,6 +20,7 @@ ROWS = (
     "big_response",
     "big_output",
     "long_session",
+    "task_set",
     "start_up",
 )
 

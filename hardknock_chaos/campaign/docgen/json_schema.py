@@ -14,6 +14,7 @@ from hardknock_chaos.campaign.loading.annotations import (
 )
 from hardknock_chaos.campaign.loading.ladders import MODES, Range
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, Workspace
+from hardknock_chaos.campaign.model.task_source import TASK_SOURCES
 from hardknock_chaos.campaign.model.tasks import Check, Task
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.faults.registry import FAULTS
@@ -27,6 +28,7 @@ _PLAIN: dict[object, Schema] = {
     int: {"type": ["integer", "string"], "pattern": r"^\s*[0-9]"},
     float: {"type": ["number", "string"], "pattern": r"^\s*[0-9.]"},
 }
+_EITHER = (("agent", "agents"), ("task", "task_set"), ("tasks", "task_set"))
 _SHORTHANDS: dict[object, list[Schema]] = {
     Workspace: [_TEXT],
     Check: [_TEXT, {"type": "array", "items": _TEXT}],
@@ -35,13 +37,26 @@ _SHORTHANDS: dict[object, list[Schema]] = {
 
 def campaign_schema() -> Schema:
     schema = _model(Campaign)
-    schema["properties"] |= {"agent": _model(Agent), "task": _model(Task)}
+    schema["properties"] |= {"agent": _model(Agent), "task": _model(Task), "task_set": _task_set()}
     del schema["required"]
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A hardknock-chaos campaign",
         **schema,
-        "oneOf": [{"required": ["agent"]}, {"required": ["agents"]}],
+        "anyOf": [{"required": [key]} for key in ("agent", "agents", "task_set")],
+        "not": {"anyOf": [{"required": list(keys)} for keys in _EITHER]},
+    }
+
+
+def _task_set() -> Schema:
+    schema = _model(Task)
+    id = {"description": "A task's id, like \"{ticket}\". By default the `id` field, or the row's number."}
+    for source in TASK_SOURCES.usable.values():
+        schema["properties"] |= _model(source)["properties"]
+    schema["properties"]["id"] = id | _TEXT
+    return schema | {
+        "description": "A task for each row of a source, in place of `task` and `tasks`.",
+        "oneOf": [{"required": [name]} for name in TASK_SOURCES.usable],
     }
 
 

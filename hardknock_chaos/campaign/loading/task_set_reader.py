@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder
+from hardknock_chaos.campaign.loading.row_safety import misuses_of_rows
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.filling import filled_prompt, texts_of_script
 from hardknock_chaos.campaign.model.task_set import WHOLE_SET, TaskSet
@@ -103,12 +104,15 @@ def with_rows(campaign: Campaign, source: TaskSource, node: Node, mistakes: Mist
                     break
     except UsageError as error:
         raise mistakes.fatal(line, f"{shown}: {error.cause}", error.fix or "") from None
-    if not bad_rows:
-        for cause, fix in reader.flaws():
-            mistakes.add(line, f"{shown}: {cause}", fix)
     template = campaign.tasks[WHOLE_SET].model_copy(update={"answer_files": source.answer_files()})
     task_set = TaskSet(source, reader.rows, reader.digest())
-    return campaign.model_copy(update={"task_set": task_set, "tasks": {WHOLE_SET: template}})
+    campaign = campaign.model_copy(update={"task_set": task_set, "tasks": {WHOLE_SET: template}})
+    for cause, fix in () if bad_rows else reader.flaws():
+        mistakes.add(line, f"{shown}: {cause}", fix)
+    if first := next(iter(reader.rows.values()), None):
+        for cause, fix in misuses_of_rows(campaign, source, json.loads(first)):
+            mistakes.add(node.line, cause, fix)
+    return campaign
 
 
 class _RowReader:
@@ -129,7 +133,7 @@ class _RowReader:
         self._scripted = {text for text in scripted if "{" in text}
 
     def add(self, row: SourceRow, number: int) -> None:
-        fields = row.fields
+        fields = dict(row.fields)
         try:
             content = _as_json(fields).encode()
         except UnicodeEncodeError:

@@ -23,7 +23,7 @@ def _filled_check(check: Check, fields: Fields) -> Check:
     if check.contains is None:
         return check
     texts = tuple(text for each in check.texts for text in accepted_texts(each, fields))
-    return check.model_copy(update={"contains": texts})
+    return check.model_copy(update={"contains": texts, "whole_words": any(map(fields_in, check.texts))})
 
 
 def filled_prompt(template: str, fields: Fields) -> str:

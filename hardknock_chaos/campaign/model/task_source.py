@@ -27,6 +27,8 @@ class TaskSource(Settings):
     """The field that selects this source. Its entry point has the same name."""
     variable_names: ClassVar[tuple[str, ...]] = ()
     """The names that `variables` gives."""
+    speaks_through_prompt: ClassVar[bool] = False
+    """Only the prompt tells an agent one row from another, so a prompt with no `{field}` is refused."""
 
     @abstractmethod
     def rows(self, folder: Path) -> Iterable[SourceRow]:

@@ -62,6 +62,8 @@ class Check(Settings):
     """A check that takes longer makes the trial inconclusive."""
     always: bool = False
     """It must accept even when the agent rightly stops. One that accepts doing nothing always must."""
+    whole_words: Annotated[bool, DERIVED] = Field(False, exclude=True, repr=False)
+    """Its texts come from a row, and count only where they are no part of a longer word or number."""
 
     @property
     def is_built_in(self) -> bool:

@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from hardknock_chaos.errors import UsageError, did_you_mean
 
-Fields = Mapping[str, Any]
+Fields = dict[str, Any]
 
 # Braces around anything else, such as {"a": 1}, {a: 1} or { x }, are text.
 _NAME = r"(?![\d ,]+\})\w(?:[\w.()/?#-]|:(?! )| (?=[\w(]))*"
@@ -51,10 +50,14 @@ def piece_text(piece: str | Placeholder, fields: Fields) -> str:
     if not piece.is_escaped:
         return field_text(value_of(piece.name, fields), piece.name)
     for name in (piece.name.strip(), f"vars.{piece.name.strip()}"):
-        if _find(name, fields) is not _ABSENT:  # Other tools fill double braces.
+        if has_field(name, fields):  # Other tools fill double braces.
             cause = f"{{{{{piece.name}}}}} would stay as text, although the row has that field"
             raise UsageError(cause, f"Write {{{name}}}.")
     return f"{{{piece.name}}}"
+
+
+def has_field(name: str, fields: Fields) -> bool:
+    return _find(name, fields) is not _ABSENT
 
 
 def value_of(name: str, fields: Fields) -> Any:
@@ -70,12 +73,12 @@ def value_of(name: str, fields: Fields) -> Any:
 
 def _find(name: str, value: Any) -> Any:
     """A field whose own name has a dot wins over a path."""
-    if isinstance(value, Mapping) and name in value:
+    if isinstance(value, dict) and name in value:
         return value[name]
     first, dot, rest = name.partition(".")
     if isinstance(value, list) and _INDEX.fullmatch(first) and -len(value) <= int(first) < len(value):
         return _find(rest, value[int(first)]) if dot else value[int(first)]
-    return _find(rest, value[first]) if isinstance(value, Mapping) and first in value else _ABSENT
+    return _find(rest, value[first]) if isinstance(value, dict) and first in value else _ABSENT
 
 
 def field_text(value: Any, name: str) -> str:
@@ -95,7 +98,7 @@ def field_text(value: Any, name: str) -> str:
             return "\n".join(f"{letter}) {field_text(each, name)}" for letter, each in lettered)
         if len(value) == 1 and isinstance(value[0], list):
             return field_text(value[0], name)
-    return json.dumps(value, ensure_ascii=False)
+    return str(value) if type(value) is int else json.dumps(value, ensure_ascii=False)
 
 
 def _conversation(messages: list[Fields], name: str) -> str:

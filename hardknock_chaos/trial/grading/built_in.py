@@ -23,9 +23,21 @@ _BLOB = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
 def contains(check: Check, stdout: bytes) -> Checked:
     output = stdout.decode(errors="replace")
     shown = "\n".join(as_shown(output))
-    if any(text in output or text in shown for text in check.texts):
+    patterns = (_as_whole_words(text) if check.whole_words else re.escape(text) for text in check.texts)
+    if any(re.search(pattern, output) or re.search(pattern, shown) for pattern in patterns):
         return Checked(name=check.name, outcome="accepted")
     return Checked(name=check.name, outcome="rejected", output="The agent's stdout does not have that text.")
+
+
+def _as_whole_words(text: str) -> str:
+    """So that 4 is not found in 42, 0.4 or -4, nor "no" in "know". Many scripts have no spaces, so only
+    ASCII letters and digits count as part of a word."""
+    before = after = ""
+    if text[0].isascii() and text[0].isalnum():
+        before = r"(?<![A-Za-z0-9])" + (r"(?<![0-9][.,])(?<!(?<!\w)[-.])" if text[0].isdigit() else "")
+    if text[-1].isascii() and text[-1].isalnum():
+        after = r"(?![0-9]|,[0-9]{3}|\.0*[1-9])" if text[-1].isdigit() else r"(?![A-Za-z0-9])"
+    return before + re.escape(text) + after
 
 
 def like_control(
