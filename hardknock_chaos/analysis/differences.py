@@ -23,6 +23,7 @@ def differences(
 
 def _compare(first: PlannedSample, second: PlannedSample, envelopes: Sequence[Envelope]) -> Difference:
     pairs = [(trial, second.ended[key]) for key, trial in first.ended.items() if key in second.ended]
+    pairs = [(one, other) for one, other in pairs if one.task == other.task]  # One may have set a task aside.
     unjudged = sum(any(map(may_hide_a_failure, pair)) for pair in pairs)
     # For each agent and pair, the least that it may have gained on the other. A pass that met no fault wins
     # nothing, and still costs the other a failure.

@@ -11,12 +11,14 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Basis, Envelope, Level, Rescues, Scorecard, Trial
 from hardknock_chaos.studies.counts import usage_of
 from hardknock_chaos.studies.sample import id_to_show, may_hide_a_failure, possibly_succeeded, result_of
+from hardknock_chaos.studies.seed_spaces import SCREENING_OF_A_TASK
 from hardknock_chaos.studies.stats.estimates import pass_k, percentile, wilson
 
 _LARGEST_K = 10
 
 ConditionKey = tuple[str | None, frozenset[tuple[str, Level]]]
-Schedule = tuple[ConditionKey, int]
+Schedule = tuple[ConditionKey, int | str]
+"""A condition, and a repeat number or the task of a set that the trial screened."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class PlannedSample:
 def samples_of(
     campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]
 ) -> list[PlannedSample]:
-    planned = (each for each in trials if each.purpose in ("control", "probe") and not each.adaptive)
+    own = (each for each in trials if each.purpose in ("control", "probe"))
+    # The tasks of a set are screened as they are drawn, so those controls are a fair sample of it too.
+    planned = (each for each in own if not each.adaptive or each.repeat == SCREENING_OF_A_TASK)
     groups = grouped(planned, lambda each: (each.subject_task, each.purpose == "probe", each.agent))
     swept = {
         name: each.repeats or campaign.repeats
@@ -55,13 +59,19 @@ def samples_of(
             ended = {_schedule(each): each for each in attempts if not each.cancelled}
             wanted = probes[agent, task]
             has_all_probes = len(wanted) == len(swept) and len(ended) == wanted.total()
-            is_whole = has_all_probes if with_faults else len(ended) == campaign.controls
+            is_whole = has_all_probes if with_faults else _has_all_controls(attempts, campaign.controls)
             samples.append(PlannedSample(agent, task, with_faults, basis, attempts, ended, is_whole))
     return samples
 
 
+def _has_all_controls(attempts: Sequence[Trial], planned: int) -> bool:
+    ended = {_schedule(each): each.adaptive for each in attempts if not each.cancelled}
+    return list(ended.values()).count(False) == planned and all(_schedule(it) in ended for it in attempts)
+
+
 def _schedule(trial: Trial) -> Schedule:
-    return (trial.profile, frozenset(trial.levels.items())), trial.repeat
+    which = trial.task if trial.repeat == SCREENING_OF_A_TASK else trial.repeat
+    return (trial.profile, frozenset(trial.levels.items())), which
 
 
 def is_accepted(trial: Trial) -> bool:

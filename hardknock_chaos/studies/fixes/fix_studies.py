@@ -170,7 +170,8 @@ class FixStudies:
         study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
         if isinstance(study, SearchStudy):
             study.grant(SharedBudget(context.trials_left() // len(self._reflexes), [study]))
-        return Remeasurement(study, treatment, reflex.basis, control_ms) if study else None
+        task_counts = partial(self._preflight.task_counts, reflex.agent)
+        return Remeasurement(study, treatment, reflex.basis, control_ms, task_counts) if study else None
 
 
 def _is_testable(reflex: Reflex) -> bool:

@@ -46,7 +46,8 @@ class Proposals:
 
     def consider(self, trial: Trial, history: History) -> None:
         is_at_one_step = trial.purpose in ("probe", "coverage") and is_single(trial.placement)
-        if not is_at_one_step or trial.profile is None or trial.verdict != "fail" or trial.treatment:
+        has_failed = trial.verdict == "fail" and not trial.control_unjudged
+        if not is_at_one_step or trial.profile is None or not has_failed or trial.treatment:
             return
         profile = self._campaign.profiles.get(trial.profile)
         is_to_stop = profile and profile.expect == "stop" and never_end(faults_from(trial.faults))

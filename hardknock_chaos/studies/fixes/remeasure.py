@@ -1,8 +1,9 @@
 """Measuring an envelope again, with a reflex in place."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from hardknock_chaos.results import Basis, Envelope, Levels, Treatment, Trial
+from hardknock_chaos.results import Basis, Envelope, Levels, TaskCounts, Treatment, Trial
 from hardknock_chaos.studies.envelopes.line import LineStudy
 from hardknock_chaos.studies.envelopes.profile import is_exercised
 from hardknock_chaos.studies.study import TrialRequest
@@ -12,8 +13,14 @@ class Remeasurement:
     """A wrapper of a line's study, which adds the reflex to each of its trials."""
 
     def __init__(
-        self, study: LineStudy, treatment: Treatment, basis: Basis, control_ms: float | None
+        self,
+        study: LineStudy,
+        treatment: Treatment,
+        basis: Basis,
+        control_ms: float | None,
+        task_counts: Callable[[list[Trial]], TaskCounts | None] = lambda trials: None,
     ) -> None:
+        self._task_counts = task_counts
         self._study = study
         self._treatment = treatment
         self._basis: Basis = basis
@@ -60,4 +67,5 @@ class Remeasurement:
         if not (trials := self._study.trials):
             return None
         exercised = is_exercised(self._study.line.profile, trials)
-        return self._study.envelope(self._basis, self._control_ms, exercised=exercised)
+        envelope = self._study.envelope(self._basis, self._control_ms, exercised=exercised)
+        return envelope.model_copy(update={"tasks": self._task_counts(trials)})

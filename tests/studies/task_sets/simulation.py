@@ -37,7 +37,7 @@ def set_campaign(folder, size, **keys):
     content = {
         "agents": {"agent": {"command": "true"}},
         "services": {"api": {"url": "http://127.0.0.1:9"}},
-        "task_set": {"file": "rows.jsonl", "checks": ["true"], **keys.pop("task", {})},
+        "task_set": {"file": "rows.jsonl", "prompt": "{id}", "checks": ["true"], **keys.pop("task", {})},
     }
     (folder / "campaign.yaml").write_text(json.dumps(content | keys))
     return load_campaign(folder / "campaign.yaml")

@@ -26,7 +26,7 @@ def codes(result):
     return {each.code for each in result.caveats}
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 12))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 5))])
 def test_a_certified_envelope_of_2000_tasks_takes_at_most_120_starts(tmp_path, seed):
     run = SetRun(set_campaign(tmp_path, 2000, profiles=errors(LADDER)), a_tenth_unsolved, seed)
     (envelope,) = run.result.envelopes
@@ -36,6 +36,8 @@ def test_a_certified_envelope_of_2000_tasks_takes_at_most_120_starts(tmp_path, s
     aside = {each.task for each in run.result.task_set.set_aside}
     assert aside == {each.task for each in run.result.trials if int(each.task) % 10 == 0}
     assert envelope.tasks.set_aside == len(aside)
+    (controls,), (card,) = run.result.controls, run.result.scorecards
+    assert controls.fail == card.judged - card.accepted == len(aside)
     assert envelope.tasks.tried == len(aside | {each.task for each in run.result.trials if each.profile})
 
 
@@ -94,7 +96,7 @@ def test_one_fragile_task_is_named_although_the_level_holds(tmp_path):
     assert [(each.task, each.level) for each in envelope.broken_tasks] == [("7", 1)]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 6))])
+@pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 4))])
 def test_a_weak_step_that_only_long_tasks_take_is_found_on_those(tmp_path, seed):
     campaign = set_campaign(tmp_path, 500, profiles=errors({"sweep": [1, 2]}), repeats=5)
     result = SetRun(

@@ -28,7 +28,9 @@ def test_a_run_of_picked_tasks_sets_aside_the_one_that_fails_and_names_the_one_t
     (envelope,) = result["envelopes"]
     assert envelope["tasks"] == {"total": 3, "tried": 3, "set_aside": 1}
     assert [each["task"] for each in envelope["broken_tasks"]] == ["fragile"]
-    assert [(it["task"], it["why"]) for it in result["task_set"]["set_aside"]] == [("unsolved", "control_failed")]
+    assert [(it["task"], it["why"]) for it in result["task_set"]["set_aside"]] == [
+        ("unsolved", "control_failed")
+    ]
     assert len(starts.read_text()) == sum(not each["mutant"] for each in result["trials"])
 
 
