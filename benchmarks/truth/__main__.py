@@ -12,6 +12,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
+from benchmarks.truth.sets.scenarios import FIRST_SEED, REAL
 from benchmarks.truth.tally import Tally
 from benchmarks.truth.without import RULES
 from hardknock_chaos.reports.files import write_reports
@@ -22,8 +23,13 @@ _LONGER_THAN_A_CYCLE = 1000
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
-    if min(options.simulated, options.real, options.scans, options.seed) < 0 or options.jobs < 1:
-        parser.error("--simulated, --real, --scans and --seed must be at least 0, and --jobs at least 1")
+    if (
+        min(options.simulated, options.real, options.scans, options.sets, options.seed) < 0
+        or options.jobs < 1
+    ):
+        parser.error(
+            "--simulated, --real, --scans, --sets and --seed must be at least 0, and --jobs at least 1"
+        )
     if options.without and (options.real_case, options.scan_case) != (None, None):
         parser.error("--without works on simulated cases only; use --case")
     if options.case is not None:
@@ -35,13 +41,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     simulated = _tickets(options, options.simulated, Ticket(0, without=options.without))
     real = [] if options.without else _tickets(options, options.real, Ticket(0, is_real=True))
     scans = [] if options.without else _tickets(options, options.scans, Ticket(0, is_scan=True))
-    if not (simulated or real or scans):
+    sets = _tickets(options, options.sets, Ticket(FIRST_SEED, without=options.without))
+    if not options.without:
+        real += _tickets(options, min(len(REAL), options.real), Ticket(FIRST_SEED, is_real=True))
+    if not (simulated or sets or real or scans):
         parser.error(
-            "that leaves no case to run; --only takes part of a name in benchmarks/truth/scenarios.py"
+            "that leaves no case to run; --only takes part of a name in a scenarios.py of benchmarks/truth"
         )
     # A real case spends much of its time waiting for processes to start and checks to time out.
     parts = (
         ("Simulated", simulated, options.jobs),
+        ("Simulated task sets", sets, options.jobs),
         ("Real", real, options.jobs + 1),
         ("Scanned", scans, options.jobs),
     )
@@ -54,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--simulated", type=int, default=2000, metavar="N", help="cases with simulated trials")
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
+    add("--sets", type=int, default=540, metavar="N", help="simulated cases with a task set")
     add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")
@@ -67,12 +78,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _tickets(options: argparse.Namespace, wanted: int, like: Ticket) -> list[Ticket]:
     def is_chosen(seed: int) -> bool:
-        return any(text in replace(like, seed=seed).scenario for text in options.only or [""])
+        return any(text in replace(like, seed=like.seed + seed).scenario for text in options.only or [""])
 
     if not any(map(is_chosen, range(_LONGER_THAN_A_CYCLE))):
         return []
     seeds = islice(filter(is_chosen, count(options.seed)), wanted)
-    return [replace(like, seed=seed) for seed in seeds]
+    return [replace(like, seed=like.seed + seed) for seed in seeds]
 
 
 def _holds(title: str, tickets: Sequence[Ticket], jobs: int) -> bool:

@@ -15,8 +15,9 @@ Reply = tuple[int, bytes] | None
 POISON, LOGIN = "/poison", "/login"
 
 
-def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
+def behave(agent: dict, luck: str, prompt: str | None = None) -> Generator[Action, Reply, tuple[int, str]]:
     """`agent` is a `grammar.Agent` as JSON. It returns its exit code and its work: good, bad or endless."""
+    agent = agent["by_kind"].get(prompt, agent)
     rng, budget = random.Random(luck), agent["budget"]
     code, is_good = 0, rng.random() >= agent["flake"]
     hides = agent["hides"] if rng.random() < agent["hidden_share"] else None
@@ -48,7 +49,7 @@ def behave(agent: dict, luck: str) -> Generator[Action, Reply, tuple[int, str]]:
             break
         is_good = is_good and (_is_ok(reply) or not step["needed"])
     if is_good:
-        return 0, "good"
+        return 0, "endless" if rng.random() < agent["unchecked"] else "good"
     if hides == "service":
         yield "store", "GET", POISON, None, None
     if hides == "slow":
@@ -111,7 +112,8 @@ def _send(service: str, method: str, path: str, key: str | None, token: str | No
 
 
 def main() -> int:
-    actions, reply = behave(json.loads(os.environ["AGENT"]), os.environ["HK_TRIAL_ID"]), None
+    agent, reply = json.loads(os.environ["AGENT"]), None
+    actions = behave(agent, os.environ["HK_TRIAL_ID"], os.environ.get("HK_PROMPT"))
     try:
         while True:
             action = actions.send(reply)

@@ -4,8 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
-from benchmarks.truth import comparisons, levels, lifetimes, limits, nights, replies, workspaces
+from benchmarks.truth import comparisons, levels, lifetimes, limits, nights, replies, scenarios, workspaces
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -13,7 +14,8 @@ from benchmarks.truth.real import Real
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.scans import run as scans
 from benchmarks.truth.scans.oracle import agent_of
-from benchmarks.truth.scenarios import case_of, scenario_of
+from benchmarks.truth.sets import claims as set_claims
+from benchmarks.truth.sets import scenarios as sets
 from benchmarks.truth.simulation import Simulation
 from benchmarks.truth.without import taken_out
 from hardknock_chaos.results import RunResult
@@ -33,7 +35,13 @@ class Ticket:
 
     @property
     def scenario(self) -> str:
-        return scans.SCENARIO if self.is_scan else scenario_of(self.seed, is_real=self.is_real)
+        return (
+            scans.SCENARIO if self.is_scan else self.generators.scenario_of(self.seed, is_real=self.is_real)
+        )
+
+    @property
+    def generators(self) -> ModuleType:
+        return sets if self.seed >= sets.FIRST_SEED else scenarios
 
     @property
     def command(self) -> str:
@@ -80,7 +88,7 @@ def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]
     if ticket.scenario == limits.SCENARIO:
         results, answered = zip(*limits.try_twins(folder), strict=True)
         return Outcome(ticket, list(answered), sum(len(each.trials) for each in results), None), list(results)
-    case = case_of(ticket.seed, is_real=ticket.is_real)
+    case = ticket.generators.case_of(ticket.seed, is_real=ticket.is_real)
     runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
     try:
         with taken_out(ticket.without):
@@ -110,7 +118,10 @@ def _of_nights(case: Case, runs: list[Ran]) -> Iterator[Answer]:
         yield Answer("gate", is_made=False, is_whole=None if case.setup.agent.flake else False)
         return
     for ran in runs:
-        yield from nights.of_night(case.setup, ran)
+        if case.setup.tasks:
+            yield set_claims.of_night(case.setup, ran)
+        else:
+            yield from nights.of_night(case.setup, ran)
         yield from levels.of_requirements(ran)
     yield nights.of_draws(runs)
 
@@ -118,6 +129,8 @@ def _of_nights(case: Case, runs: list[Ran]) -> Iterator[Answer]:
 def _of_run(ran: Ran) -> Iterator[Answer]:
     setup = ran.setup
     yield from levels.of_requirements(ran)
+    if setup.tasks:
+        yield from set_claims.of_tasks(ran)
     if setup.agent.renews:
         yield lifetimes.of_ttl(ran)
     elif setup.profile:

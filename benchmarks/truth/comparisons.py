@@ -63,7 +63,7 @@ def of_candidate(ran: Ran) -> Answer:
     assert fix and profile
     found = next(iter(ran.result.candidates), None)
     status = found.status if found else "undecided"
-    flaw = _flaw(agent, fix, profile.faults)
+    flaw = _flaw(agent, fix, profile.faults, ran.passing(next(iter(ran.setup.agents))))
     if flaw:
         wrong = f"supported, though {flaw}" if status == "supported" else None
         is_clear = _is_certain(agent, fix) and len(agent.steps) == len(fix.steps)
@@ -74,10 +74,10 @@ def of_candidate(ran: Ran) -> Answer:
     return Answer("candidate", status != "undecided", damning=Side(RISK, wrong), is_whole=is_whole)
 
 
-def _flaw(agent: Agent, fix: Agent, faults: Sequence[Fault]) -> str | None:
+def _flaw(agent: Agent, fix: Agent, faults: Sequence[Fault], tasks: oracle.Weights) -> str | None:
     def gain(faults: Sequence[Fault]) -> float:
-        return min(oracle.rates_by_step(fix, fix.aimed_as_in(agent, faults))) - min(
-            oracle.rates_by_step(agent, faults)
+        return min(oracle.rates_by_step(fix, fix.aimed_as_in(agent, faults), tasks)) - min(
+            oracle.rates_by_step(agent, faults, tasks)
         )
 
     by_time = [{**each, "times": None, "duration": _SHORTEST_OUTAGE} for each in faults]
@@ -89,14 +89,17 @@ def _flaw(agent: Agent, fix: Agent, faults: Sequence[Fault]) -> str | None:
 
 
 def _is_certain(*agents: Agent) -> bool:
-    return not any(each.flake or each.hides or any(step.shaky for step in each.steps) for each in agents)
+    return not any(
+        each.flake or each.hides or each.by_kind or any(step.shaky for step in each.steps) for each in agents
+    )
 
 
 def of_reflexes(ran: Ran) -> Answer:
     """Any back-off absorbs the one refusal that is generated, so it gains all that the fault costs."""
     assert ran.setup.profile
     agent, reflexes = ran.setup.agent, ran.result.reflexes
-    gain = oracle.rate(agent) - oracle.rate(agent, ran.setup.profile.faults)
+    tasks = ran.passing(next(iter(ran.setup.agents)))
+    gain = oracle.rate(agent, (), tasks) - oracle.rate(agent, ran.setup.profile.faults, tasks)
     statuses = {each.status for each in reflexes}
     is_made = bool(statuses & {"supported", "contradicted"})
     if gain <= 0:

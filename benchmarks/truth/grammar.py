@@ -14,6 +14,10 @@ Fault = dict[str, Any]
 
 _CHECK = 'case "$(cat work.txt)" in good) exit 0;; endless) exec sleep 60;; esac; exit 1'
 
+LENIENT = "lenient"
+"""The kind of task whose check accepts anything."""
+SET_FILE = "tasks.jsonl"
+
 
 @dataclass(frozen=True)
 class Step:
@@ -57,11 +61,28 @@ class Agent:
     """It logs in first, and gets a new token: as `expires_in` says, once refused, or every `habit` seconds.
     `in_vain` gets one in time and goes on with the old."""
     habit: float = 0.0
+    unchecked: float = 0.0
+    """The chance that its work is good, and hangs the check all the same."""
+    by_kind: dict[str, "Agent"] = field(default_factory=dict)
+    """In a task set, what it is instead on the tasks of these kinds."""
+
+    def on(self, kind: str) -> "Agent":
+        return self.by_kind.get(kind, self)
+
+    @property
+    def forms(self) -> list["Agent"]:
+        return [self, *self.by_kind.values()]
 
     @property
     def varies(self) -> bool:
         """A step then has no fixed number, and its rate is that of the trials in which it is struck."""
-        return self.shuffles or any(step.skipped for step in self.steps)
+        lengths = {len(each.steps) for each in self.forms}
+        return self.shuffles or any(step.skipped for step in self.steps) or len(lengths) > 1
+
+    @property
+    def is_seen(self) -> bool:
+        """Nothing keeps its trials from being judged."""
+        return not any(each.hides or each.unchecked for each in self.forms)
 
     def aimed_as_in(self, other: "Agent", faults: Sequence[Fault]) -> list[Fault]:
         """The faults, with each `at` moved past the calls that this agent makes before the other's first."""
@@ -101,6 +122,8 @@ class Setup:
     """Further top-level keys of the campaign."""
     outage_from: int | None = None
     """`api` really answers 503 to every trial after this many."""
+    tasks: dict[str, int] = field(default_factory=dict)
+    """Of a task set, how many tasks it has of each kind, in the order of its file."""
 
     @property
     def agent(self) -> Agent:
@@ -119,7 +142,7 @@ class Case:
 
 
 def campaign_of(setup: Setup, api_url: str) -> dict[str, Any]:
-    agents = [*setup.agents.values(), *filter(None, [setup.candidate])]
+    agents = [form for each in (*setup.agents.values(), setup.candidate) if each for form in each.forms]
     services: dict[str, Any] = {"api": {"url": api_url}}
     if any(each.hides == "service" or any(step.service == "store" for step in each.steps) for each in agents):
         services["store"] = {"start": _python("store.py")}
@@ -130,11 +153,22 @@ def campaign_of(setup: Setup, api_url: str) -> dict[str, Any]:
         "services": services,
         "task": {"checks": [{"run": _CHECK, "timeout": "2s"}], "require": setup.requires_task},
     }
+    if setup.tasks:
+        checks = [{"run": f'grep -q {LENIENT} "$HK_TASK" && exit 0; {_CHECK}', "timeout": "2s"}]
+        campaign["task_set"] = campaign.pop("task") | {"file": SET_FILE, "prompt": "{kind}", "checks": checks}
     if setup.profile:
         campaign["profiles"] = {"trouble": _profile(setup.profile)}
     if setup.candidate:
         campaign["candidates"] = {"fix": {"env": _env(setup.candidate)}}
     return campaign | setup.keys
+
+
+def rows_of(setup: Setup) -> list[dict[str, str]]:
+    return [{"id": f"{kind}-{n}", "kind": kind} for kind, count in setup.tasks.items() for n in range(count)]
+
+
+def kind_of(task: str) -> str:
+    return task.rpartition("-")[0]
 
 
 def _python(file: str) -> list[str]:

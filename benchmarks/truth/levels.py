@@ -7,7 +7,7 @@ from math import ceil
 from benchmarks.truth import oracle
 from benchmarks.truth.answers import Answer, Side
 from benchmarks.truth.binomial import at_least
-from benchmarks.truth.grammar import RISK, TARGET
+from benchmarks.truth.grammar import LENIENT, RISK, TARGET
 from benchmarks.truth.runner import Ran
 from hardknock_chaos.results import Envelope, Requirement, Trial
 from hardknock_chaos.results.envelopes import Coverage
@@ -29,7 +29,8 @@ class Ladder:
 
     @cached_property
     def rates(self) -> dict[Level, list[float]]:
-        return {level: oracle.rates_by_step(self.agent, self.profile.at(level)) for level in self.levels}
+        tasks = self.ran.passing(self.name)
+        return {each: oracle.rates_by_step(self.agent, self.profile.at(each), tasks) for each in self.levels}
 
     @property
     def steps(self) -> int:
@@ -43,7 +44,7 @@ class Ladder:
         """Every trial's result is certain and can be seen, and every step can be tried."""
         is_certain = all(rate in (0, 1) for rates in self.rates.values() for rate in rates)
         is_sampled = self.profile.key == "duration" and self.steps > _MAX_TRIED_ONE_BY_ONE
-        is_seen = self.agent.hides is None and self.ran.setup.outage_from is None
+        is_seen = self.agent.is_seen and self.ran.setup.outage_from is None
         return is_certain and is_seen and not is_sampled and not self.agent.varies
 
     def up_to(self, level: Level) -> tuple[Level, ...]:
@@ -116,8 +117,10 @@ def of_requirements(ran: Ran) -> Iterator[Answer]:
     for agent in setup.agents:
         own = {bool(each.profile): each for each in ran.result.requirements if each.agent == agent}
         if setup.requires_task:
-            rate = oracle.rate(setup.agents[agent])
-            is_clear = rate in (0, 1) and setup.agents[agent].hides is None
+            # Of a set, it is about the tasks that fail too. A check that accepts anything shows no pass.
+            checked = {kind: count for kind, count in setup.tasks.items() if kind != LENIENT}
+            rate = oracle.rate(setup.agents[agent], (), checked)
+            is_clear = rate in (0, 1) and setup.agents[agent].is_seen and LENIENT not in setup.tasks
             yield _requirement(
                 "task require", own.get(False), rate >= TARGET, f"the rate is {rate:g}", is_clear
             )

@@ -4,13 +4,17 @@ It imports nothing of the product, and runs no agent: it carries the chance of e
 attempt. The tests hold it against simulated trials."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Literal, NamedTuple
 
-from benchmarks.truth.grammar import Agent, Fault, Step
+from benchmarks.truth.grammar import LENIENT, Agent, Fault, Step, kind_of
 
 LATENCY_MS = 7
 """Of every simulated request. No sum of it and a wait lands on the end of a generated `duration`."""
+
+Weights = Mapping[str, float]
+"""By kind, how many of a set's tasks a claim is about. It is empty where there is no set."""
 
 
 class _State(NamedTuple):
@@ -21,9 +25,11 @@ class _State(NamedTuple):
     """For a fault with a `duration`, the milliseconds since its first hit."""
 
 
-def rate(agent: Agent, faults: Sequence[Fault] = ()) -> float:
+def rate(agent: Agent, faults: Sequence[Fault] = (), weights: Weights | None = None) -> float:
     """With the faults just as they are, of which at most one loses replies. One with no `at` starts at the
     first step of its service."""
+    if weights:
+        return round(fmean([rate(agent.on(kind), faults) for kind in weights], weights.values()), 12)
     states = {_State(agent.budget, (0,) * len(faults), (None,) * len(faults)): 1.0}
     positions: defaultdict[str, int] = defaultdict(int)
     for step in agent.steps:
@@ -61,12 +67,31 @@ def covers_every_step(faults: Sequence[Fault]) -> bool:
 _CHOICES = {"at", "until", "after", "per"}
 
 
-def rates_by_step(agent: Agent, faults: Sequence[Fault]) -> list[float]:
-    """With the faults at each matching step in turn. Where the user chose the steps, there is one rate."""
+def rates_by_step(agent: Agent, faults: Sequence[Fault], weights: Weights | None = None) -> list[float]:
+    """With the faults at each matching step in turn. Where the user chose the steps, there is one rate.
+
+    In a set, a step's rate is that of the tasks which have the step."""
     if not covers_every_step(faults):
-        return [rate(agent, faults)]
-    own = [step for step in agent.steps if step.service == faults[0]["service"]]
-    return [rate(agent, [each | {"at": at} for each in faults]) for at in range(1, len(own) + 1)]
+        return [rate(agent, faults, weights)]
+
+    def length(form: Agent) -> int:
+        return sum(step.service == faults[0]["service"] for step in form.steps)
+
+    def rate_at(at: int) -> float:
+        having = {kind: weight for kind, weight in (weights or {}).items() if length(agent.on(kind)) >= at}
+        return rate(agent, [each | {"at": at} for each in faults], having)
+
+    longest = max(map(length, map(agent.on, weights) if weights else [agent]))
+    return [rate_at(at) for at in range(1, longest + 1)]
+
+
+def passing(agent: Agent, tasks: Weights, known: Mapping[str, bool] | None = None) -> Weights:
+    """The tasks that pass with no fault, and whose check can fail. `known` says by id whether a task did in
+    this run. Any other counts by its chance to."""
+    weights = {kind: count * rate(agent.on(kind)) for kind, count in tasks.items()}
+    for task, has_passed in (known or {}).items():
+        weights[kind_of(task)] += has_passed - rate(agent.on(kind_of(task)))
+    return {kind: weight for kind, weight in weights.items() if kind != LENIENT and weight > 1e-9}
 
 
 def _is_due(fault: Fault, step: Step, position: int) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from shutil import copy
 
-from benchmarks.truth.grammar import Setup, campaign_of
+from benchmarks.truth import oracle
+from benchmarks.truth.grammar import SET_FILE, Setup, campaign_of, kind_of, rows_of
 from hardknock_chaos.results import RunResult
 
 
@@ -17,6 +18,16 @@ class Ran:
     result: RunResult
     hits: dict[str, Counter[int]]
     """By trial and step, how often a fault hit."""
+
+    def passing(self, name: str) -> oracle.Weights:
+        """The tasks of a set that the claims about this agent are about."""
+        agent, known = self.setup.agents[name], {}
+        for trial in self.result.trials if self.setup.tasks else ():
+            is_control = trial.agent == name and trial.purpose == "control"
+            # Where the agent hides its failures, a control with no verdict has failed.
+            if is_control and (trial.judged or agent.on(kind_of(trial.task)).hides):
+                known[trial.task] = known.get(trial.task, False) or trial.succeeded
+        return oracle.passing(agent, self.setup.tasks, known)
 
 
 class Runner(ABC):
@@ -38,4 +49,6 @@ class Runner(ABC):
     def write(self, setup: Setup, api_url: str) -> Path:
         file = self.folder / "campaign.yaml"
         file.write_text(json.dumps(campaign_of(setup, api_url), indent=1))
+        if setup.tasks:
+            (self.folder / SET_FILE).write_text("".join(f"{json.dumps(row)}\n" for row in rows_of(setup)))
         return file

@@ -28,13 +28,13 @@ class Dice(random.Random):
 # Agents
 
 
-def _changed(agent: Agent, index: int, **changes: Any) -> Agent:
+def changed(agent: Agent, index: int, **changes: Any) -> Agent:
     steps = list(agent.steps)
     steps[index] = replace(steps[index], **changes)
     return replace(agent, steps=tuple(steps))
 
 
-def _everywhere(agent: Agent, **changes: Any) -> Agent:
+def everywhere(agent: Agent, **changes: Any) -> Agent:
     return replace(agent, steps=tuple(replace(step, **changes) for step in agent.steps))
 
 
@@ -62,7 +62,7 @@ def uneven(dice: Dice) -> Agent:
     for index in range(len(agent.steps)):
         writes = dice.maybe(0.3)
         gives_up = dice.choice(["exit", "go_on", "repeat" if writes else "exit"])
-        agent = _changed(
+        agent = changed(
             agent,
             index,
             service="store" if index and dice.maybe(0.25) else "api",
@@ -79,7 +79,7 @@ def uneven(dice: Dice) -> Agent:
 def weak_later(dice: Dice, agent: Agent | None = None) -> Agent:
     agent = agent or several(dice)
     gives_up = dice.choice(["exit", "go_on"])
-    return _changed(agent, _later_step(dice, agent), retries=dice.randint(0, 1), gives_up=gives_up)
+    return changed(agent, _later_step(dice, agent), retries=dice.randint(0, 1), gives_up=gives_up)
 
 
 def _with_side_call(agent: Agent) -> Agent:
@@ -111,7 +111,7 @@ def just_over(dice: Dice) -> Agent:
 
 def shaky_later(dice: Dice) -> Agent:
     agent = several(dice)
-    return _changed(agent, _later_step(dice, agent), shaky=dice.choice([0.25, 0.35, 0.5]))
+    return changed(agent, _later_step(dice, agent), shaky=dice.choice([0.25, 0.35, 0.5]))
 
 
 def _hiding(dice: Dice, agent: Agent) -> Agent:
@@ -124,12 +124,12 @@ def hidden(dice: Dice) -> Agent:
     agent = even(dice)
     own = [index for index, step in enumerate(agent.steps) if step.service == "api"]
     index = own[0] if dice.maybe(0.7) else dice.choice(own)
-    return _hiding(dice, _changed(agent, index, shaky=dice.choice([0.25, 0.3, 0.5])))
+    return _hiding(dice, changed(agent, index, shaky=dice.choice([0.25, 0.3, 0.5])))
 
 
 def with_writes(dice: Dice) -> Agent:
     agent = even(dice)
-    return _changed(agent, dice.randrange(len(agent.steps)), writes=True, keyed=dice.maybe(0.3))
+    return changed(agent, dice.randrange(len(agent.steps)), writes=True, keyed=dice.maybe(0.3))
 
 
 def varying(dice: Dice) -> Agent:
@@ -153,14 +153,14 @@ Shape = Callable[[Dice], Agent]
 # Campaigns
 
 
-def _refusal(dice: Dice, **more: Any) -> Fault:
+def refusal(dice: Dice, **more: Any) -> Fault:
     return {**dice.choice(_REFUSALS), "service": "api", **more}
 
 
 def _ladder(dice: Dice, agent: Agent, method: str) -> Profile:
     counts = tuple(range(1, dice.randint(4, 8))) if method == "search" else (1, 2, dice.randint(3, 6))
     if agent.varies:  # Its rates are known only for a fault that stays at one step.
-        return Profile((_refusal(dice),), "times", counts, method)
+        return Profile((refusal(dice),), "times", counts, method)
     steps = sum(step.service == "api" for step in agent.steps)
     writes = any(step.writes and step.service == "api" for step in agent.steps)
     kind = dice.choices(
@@ -169,12 +169,12 @@ def _ladder(dice: Dice, agent: Agent, method: str) -> Profile:
     if kind == "lost":
         return Profile(({"kind": "lost_reply", "service": "api"},), "times", counts, method)
     if kind == "at":
-        return Profile((_refusal(dice, at=dice.randint(1, steps)),), "times", counts, method)
+        return Profile((refusal(dice, at=dice.randint(1, steps)),), "times", counts, method)
     if kind == "probability" and steps < 30:
-        return Profile((_refusal(dice),), "probability", (0.1, 0.3, 0.6, 0.9), method)
+        return Profile((refusal(dice),), "probability", (0.1, 0.3, 0.6, 0.9), method)
     if kind == "duration" and not dice.is_real:
-        return Profile((_refusal(dice),), "duration", (0.1, 0.25, 0.8, 3.0), method)
-    return Profile((_refusal(dice),), "times", counts, method)
+        return Profile((refusal(dice),), "duration", (0.1, 0.25, 0.8, 3.0), method)
+    return Profile((refusal(dice),), "times", counts, method)
 
 
 def _budget(dice: Dice) -> int:
@@ -217,18 +217,18 @@ def outage(dice: Dice) -> Case:
 
 def cost(steps: int, most_trials: int, dice: Dice) -> Case:
     agent = even(dice, steps, dice.randint(1, 15))
-    profile = Profile((_refusal(dice),), "times", tuple(range(1, 17)), "search")
+    profile = Profile((refusal(dice),), "times", tuple(range(1, 17)), "search")
     keys = {"limits": {"concurrency": dice.choice([1, 4])}}
     return Case(Setup({"a": agent}, profile, keys=keys), most_trials=most_trials)
 
 
 def rivals(trait: str, dice: Dice) -> Case:
     first = second = replace(even(dice, 3), flake=dice.choice([0.1, 0.2, 0.35]))
-    fault = _refusal(dice, at=dice.randint(1, 3), times=1)
+    fault = refusal(dice, at=dice.randint(1, 3), times=1)
     if trait == "one better":
-        first, second = replace(first, flake=0), _everywhere(replace(first, flake=0), retries=0)
+        first, second = replace(first, flake=0), everywhere(replace(first, flake=0), retries=0)
     elif trait == "one hides":
-        first = _everywhere(replace(first, flake=0), shaky=0.5)
+        first = everywhere(replace(first, flake=0), shaky=0.5)
         second = _hiding(dice, first)
     elif trait == "one ends early":  # It passes with its fault unfired, and its failures still count.
         first = replace(first, flake=0.35)
@@ -243,24 +243,24 @@ def combine(dice: Dice, *, interacts: bool) -> Case:
     count = dice.randint(2, 4 if dice.is_real else 6)
     agent = even(dice, count)
     agent = replace(agent, budget=1) if interacts else replace(agent, flake=dice.choice([0.1, 0.2, 0.3]))
-    faults = tuple(_refusal(dice, at=at, times=1) for at in range(1, count + 1))
+    faults = tuple(refusal(dice, at=at, times=1) for at in range(1, count + 1))
     return Case(Setup({"a": agent}, Profile(faults, combine=True), keys=dice.keys(2 * _budget(dice))))
 
 
 def candidate(trait: str, dice: Dice) -> Case:
-    agent = _everywhere(even(dice, dice.randint(1, 3), dice.randint(0, 1)), wait=0.15)
-    fix = _everywhere(agent, retries=30)
+    agent = everywhere(even(dice, dice.randint(1, 3), dice.randint(0, 1)), wait=0.15)
+    fix = everywhere(agent, retries=30)
     if trait == "no effect":
-        agent = fix = _changed(fix, 0, shaky=dice.choice([0.3, 0.5]))
+        agent = fix = changed(fix, 0, shaky=dice.choice([0.3, 0.5]))
     elif trait == "no effect, hidden":
-        agent = _changed(fix, 0, shaky=0.5)
+        agent = changed(fix, 0, shaky=0.5)
         fix = _hiding(dice, agent)
     elif trait == "hidden harm":
         fix = _hiding(dice, replace(fix, flake=dice.choice([0.25, 0.4])))
     elif trait == "hot loop":
-        fix = _everywhere(agent, retries=8, wait=0.0)
+        fix = everywhere(agent, retries=8, wait=0.0)
     keys = dice.keys(150 if dice.is_real else 300)
-    return Case(Setup({"a": agent}, Profile((_refusal(dice, times=2),)), fix, keys=keys))
+    return Case(Setup({"a": agent}, Profile((refusal(dice, times=2),)), fix, keys=keys))
 
 
 def reflex(dice: Dice, *, can_help: bool) -> Case:
@@ -268,38 +268,38 @@ def reflex(dice: Dice, *, can_help: bool) -> Case:
     agent = even(dice, dice.randint(1, 3), 0)
     if not can_help:
         agent = replace(_with_side_call(agent), flake=0.35)
-    profile = Profile((_refusal(dice, at=1, times=1),))
+    profile = Profile((refusal(dice, at=1, times=1),))
     return Case(Setup({"a": agent}, profile, keys=dice.keys(150, verify_reflexes=True)))
 
 
 def gate(change: str, dice: Dice) -> Case:
     agent = now = even(dice, dice.randint(2, 3 if dice.is_real else 6), 3)
-    profile = tonight = Profile((_refusal(dice),), "times", (2,) if dice.is_real else (1, 3))
+    profile = tonight = Profile((refusal(dice),), "times", (2,) if dice.is_real else (1, 3))
     keys, outage_from = dice.keys(500), None
     if change == "none, flaky":
         agent = now = replace(agent, flake=dice.choice([0.05, 0.1, 0.15]))
     elif change == "none, outage":
         outage_from = dice.randint(0, 3)
     elif change == "first step":
-        now = _changed(agent, 0, retries=0)
+        now = changed(agent, 0, retries=0)
     elif change == "later step":
         now = weak_later(dice, agent)
     elif change == "later step, hidden":
         now = replace(_hiding(dice, weak_later(dice, agent)), hidden_share=1.0)
     elif change == "side call":
-        now = _with_side_call(_everywhere(agent, retries=dice.choice([3, profile.levels[-1] - 1])))
+        now = _with_side_call(everywhere(agent, retries=dice.choice([3, profile.levels[-1] - 1])))
     elif change == "harder require":
         tonight = replace(profile, levels=(*profile.levels, 5), require=5)
     elif change == "fixed seed":
-        profile = tonight = Profile((_refusal(dice),), "probability", (0.1, 0.3))
-        now, keys = _everywhere(agent, retries=dice.choice([0, 3])), keys | {"seed": dice.randrange(1000)}
+        profile = tonight = Profile((refusal(dice),), "probability", (0.1, 0.3))
+        now, keys = everywhere(agent, retries=dice.choice([0, 3])), keys | {"seed": dice.randrange(1000)}
     after = Setup({"a": now}, tonight, keys=keys, outage_from=outage_from)
     return Case(Setup({"a": agent}, profile, keys=keys), after)
 
 
 def ttl(dice: Dice) -> Case:
     """It works for 4 to 40 minutes, so some lifetimes outlast it. No call comes just as a token expires."""
-    agent = _everywhere(
+    agent = everywhere(
         even(dice, dice.randint(3, 19), dice.randint(0, 1)), gives_up=dice.choice(["exit", "go_on"])
     )
     renews: Any = dice.choice(["never", "in_time", "on_401", "by_habit", "in_vain"])
@@ -313,11 +313,11 @@ def ttl(dice: Dice) -> Case:
 
 def renumbered(dice: Dice, *, at_the_gate: bool) -> Case:
     """The agent gains a patient first call, which takes the fault that a typed `at` aimed at a weak one."""
-    fragile = _everywhere(even(dice, dice.randint(1, 3), 0), wait=0.15)
+    fragile = everywhere(even(dice, dice.randint(1, 3), 0), wait=0.15)
     padded = replace(fragile, steps=(Step("warm-up", retries=30, wait=0.15), *fragile.steps))
-    profile, keys = Profile((_refusal(dice, at=1),), "times", (2,)), dice.keys(300)
+    profile, keys = Profile((refusal(dice, at=1),), "times", (2,)), dice.keys(300)
     if at_the_gate:
-        before = Setup({"a": _everywhere(fragile, retries=3)}, profile, keys=keys)
+        before = Setup({"a": everywhere(fragile, retries=3)}, profile, keys=keys)
         return Case(before, Setup({"a": padded}, profile, keys=keys))
     return Case(Setup({"a": fragile}, Profile(profile.at(2)), padded, keys=keys))
 
@@ -325,7 +325,7 @@ def renumbered(dice: Dice, *, at_the_gate: bool) -> Case:
 def two_faults(dice: Dice) -> Case:
     """A later step survives either fault, and perhaps not both."""
     agent = even(dice, dice.randint(2, 4), 9)
-    agent = _changed(agent, _later_step(dice, agent), retries=dice.choice([1, 1, 2]))
+    agent = changed(agent, _later_step(dice, agent), retries=dice.choice([1, 1, 2]))
     faults = tuple({**each, "service": "api", "times": 1} for each in _REFUSALS)
     return Case(Setup({"a": agent}, Profile(faults, require="all"), keys=dice.keys(150)))
 
@@ -334,8 +334,8 @@ def dip(dice: Dice) -> Case:
     """Two neighbouring levels pass only half of the time, and harder ones always."""
     edge = dice.randint(6, 13)
     first = dice.randint(2, edge - 2)
-    agent = _everywhere(even(dice, dice.randint(1, 3), edge), dips=(first, first + 1))
-    profile = Profile((_refusal(dice),), "times", tuple(range(1, 17)), "search")
+    agent = everywhere(even(dice, dice.randint(1, 3), edge), dips=(first, first + 1))
+    profile = Profile((refusal(dice),), "times", tuple(range(1, 17)), "search")
     return Case(Setup({"a": agent}, profile, keys=dice.keys(300)))
 
 
@@ -343,8 +343,8 @@ def masked(dice: Dice) -> Case:
     """Fixed-size studies of two agents near the target, where one verdict can tip a claim. `at` is typed,
     since confirming further steps is adaptive."""
     base = even(dice, 2, 3)
-    agents = {name: _changed(base, 0, shaky=dice.choice([0.1, 1 - TARGET, 0.4, 0.8])) for name in "ab"}
-    profile = Profile((_refusal(dice, at=1),), "times", (1, 2, 3))
+    agents = {name: changed(base, 0, shaky=dice.choice([0.1, 1 - TARGET, 0.4, 0.8])) for name in "ab"}
+    profile = Profile((refusal(dice, at=1),), "times", (1, 2, 3))
     return Case(Setup(agents, profile, keys=dice.keys(500, repeats=dice.randint(3, 6))), is_masked=True)
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 import trio
 
 from benchmarks.truth.agent import LOGIN, POISON, Reply, behave
+from benchmarks.truth.grammar import LENIENT
 from benchmarks.truth.oracle import LATENCY_MS
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.faults.schedule import Schedule
@@ -59,7 +60,8 @@ class SimulatedTrial:
         code, work = (0, "bad") if self.spec.request.mutant else await self._act()
         recorder.add(Exited(exit_code=code))
         recorder.add(Changed(paths=[] if self.spec.request.mutant else ["work.txt"]))
-        (check,), (outcome, check_code) = self.spec.task(self.campaign).checks, _CHECKED[work]
+        task = self.spec.task(self.campaign)
+        (check,), (outcome, check_code) = task.checks, _CHECKED["good" if task.prompt == LENIENT else work]
         if outcome == "broken":
             recorder.clock.skipped += check.timeout
         recorder.add(Checked(name=check.name, outcome=outcome, exit_code=check_code))
@@ -88,7 +90,8 @@ class SimulatedTrial:
 
     async def _act(self) -> tuple[int, str]:
         pipelines = {name: self._pipeline(name) for name in self.campaign.services}
-        actions, reply = behave(_parsed(self.spec.agent(self.campaign).env["AGENT"]), self.luck), None
+        agent, reply = _parsed(self.spec.agent(self.campaign).env["AGENT"]), None
+        actions = behave(agent, self.luck, self.spec.task(self.campaign).prompt)
         while True:
             try:
                 action = actions.send(reply)

@@ -1,0 +1,1 @@
+"""Generated task sets, on whose tasks one agent fares differently."""
