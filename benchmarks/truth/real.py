@@ -106,13 +106,14 @@ class Real(Runner):
 def _spec_of(trial: Trial, run_seed: int) -> TrialSpec:
     request = TrialRequest(
         trial.purpose,
-        Subject(trial.agent, trial.task),
+        Subject(trial.agent, trial.subject_task),
         trial.profile,
         trial.levels,
         trial.repeat,
         mutant=trial.mutant,
         faults=faults_from(trial.faults),
         treatment=trial.treatment,
+        drawn=trial.task if trial.of_set else None,
     )
     return TrialSpec(trial.id, request, run_seed)
 

@@ -53,6 +53,10 @@ class SimulatedTrial:
     """The seed of the agent's own draws."""
     api_is_down: bool = False
 
+    def __post_init__(self) -> None:
+        if self.spec.request.drawn:
+            self.campaign = self.campaign.for_task(self.spec.request.drawn)
+
     async def run(self) -> tuple[Trial, History]:
         self._recorder = recorder = Recorder(Redactor(()))
         recorder.start_clock()

@@ -30,7 +30,6 @@ Mask = Callable[[Trial, str], Verdict | None]
 """From a trial and its luck, the verdict that it gets in place of its own."""
 
 _BASELINE_TRIALS = 30
-_FILE_WORK = ("prepare_folder", "write_reports", "settle")
 
 
 class Simulation(Runner):
@@ -41,7 +40,7 @@ class Simulation(Runner):
 
     def run(self, setup: Setup, *, against_baseline: bool = False) -> Ran:
         file, run = self._prepare(setup)
-        with patch.multiple(api, run_workflow=run.run_workflow, **dict.fromkeys(_FILE_WORK, lambda *_: None)):
+        with patch.multiple(api, run_and_write_reports=run.run_workflow, prepare_folder=lambda _: None):
             result = api.run_campaign(file, baseline=self.baseline if against_baseline else None)
         self.trials += len(result.trials)
         return Ran(setup, result, run.hits)
@@ -67,7 +66,7 @@ class _Run:
         self._tries: Counter[str] = Counter()
         self._launches = self._starts = 0
 
-    def run_workflow(self, campaign: Campaign, options: RunOptions) -> RunResult:
+    def run_workflow(self, campaign: Campaign, options: RunOptions, *_: object) -> RunResult:
         self._campaign = campaign
         with (
             patch("secrets.randbelow", lambda _: self._seed),
