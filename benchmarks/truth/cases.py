@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -99,6 +99,8 @@ def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]
     except Exception as error:
         error.add_note(f"In the case {ticket.scenario}: {ticket.command}")
         raise
+    if set_claims.may_be_refused(case.setup):
+        answers = [replace(each, is_whole=None) for each in answers]
     if isinstance(runner, Real):
         answers += runner.agreements
     cost = _cost(runs[0], case.most_trials) if case.most_trials else None

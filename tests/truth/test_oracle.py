@@ -93,3 +93,16 @@ def test_the_binomial_tail():
     assert at_least(2, 3, 0.5) == pytest.approx(0.5)
     assert at_least(16, 16, 0.8) == pytest.approx(0.8**16)
     assert (at_least(0, 5, 0), at_least(1, 5, 0), at_least(5, 5, 1)) == (1, 0, 1)
+
+
+def test_the_rates_of_a_set_are_of_the_tasks_that_pass_and_have_the_step():
+    forms = {
+        "hard": Agent(calls(1), flake=1),
+        "flaky": Agent(calls(1), flake=0.5),
+        "long": Agent(calls(1, 0)),
+    }
+    agent = Agent(calls(1), by_kind=forms)
+    tasks = {"plain": 4, "hard": 9, "flaky": 3, "long": 2, "lenient": 7}
+    passing = oracle.passing(agent, tasks, {"flaky-0": True, "flaky-1": True})
+    assert passing == {"plain": 4, "flaky": 2.5, "long": 2}
+    assert oracle.rates_by_step(agent, [refusal(times=1)], passing) == pytest.approx([7.25 / 8.5, 0])

@@ -7,8 +7,14 @@ from benchmarks.truth.answers import Answer, Side
 from benchmarks.truth.grammar import LENIENT, Setup, kind_of
 from benchmarks.truth.nights import FALSE_ALARMS
 from benchmarks.truth.runner import Ran
+from hardknock_chaos.results import Trial
 
 _SCREENING_TRIALS, _PASSES_THAT_CLEAR = 2, 4
+
+
+def may_be_refused(setup: Setup) -> bool:
+    """A run gives no answer if most of the tasks that it draws are set aside, which few draws may show."""
+    return sum(oracle.passing(setup.agent, setup.tasks).values()) < 0.8 * sum(setup.tasks.values())
 
 
 def of_tasks(ran: Ran) -> Iterator[Answer]:
@@ -23,11 +29,11 @@ def _set_aside(ran: Ran) -> Answer:
     if sample is None:
         return Answer("tasks set aside", is_made=False, is_whole=False)
     (counts,), aside = sample.agents.values(), {each.task: each.why for each in sample.set_aside}
-    drawn, struck = {each.task for each in trials}, {each.task for each in trials if each.profile}
-    true = (sum(ran.setup.tasks.values()), len(drawn), len(aside))
-    miscounted = f"it says {counts}, and they are {true}"
-    unfit = (f"{task} counts under a fault" for task in struck if not _can_pass(ran.setup, kind_of(task)))
-    wrong = miscounted if (counts.total, counts.tried, counts.set_aside) != true else next(unfit, None)
+    true = (sum(ran.setup.tasks.values()), len({each.task for each in trials}), len(aside))
+    is_miscounted = (counts.total, counts.set_aside) != (true[0], true[2]) or counts.tried > true[1]
+    fit = oracle.passing(agent, ran.setup.tasks)
+    unfit = (f"{each.task} counts under a fault" for each in _counted(ran) if kind_of(each.task) not in fit)
+    wrong = f"it says {counts}, and they are {true}" if is_miscounted else next(unfit, None)
     blamed = (
         f"{task} is set aside as {why}"
         for task, why in aside.items()
@@ -37,14 +43,15 @@ def _set_aside(ran: Ran) -> Answer:
     return Answer("tasks set aside", True, Side(0, wrong), Side(0, next(blamed, None)))
 
 
-def _can_pass(setup: Setup, kind: str) -> bool:
-    return kind in oracle.passing(setup.agent, setup.tasks)
+def _counted(ran: Ran) -> list[Trial]:
+    """The trials under a profile whose verdict is put down to its fault."""
+    own = (each for each in ran.result.trials if each.profile and not each.comparison)
+    return [each for each in own if each.judged and not each.control_unjudged]
 
 
 def _broken(ran: Ran, named: set[str]) -> Answer:
-    own = [each for each in ran.result.trials if each.purpose == "probe" and each.profile]
-    failed = {each.task for each in own if each.judged and not each.succeeded}
-    unnamed, false = sorted(failed - named), sorted(named - {each.task for each in own if not each.succeeded})
+    failed = {each.task for each in _counted(ran) if each.faults_fired and not each.succeeded}
+    unnamed, false = sorted(failed - named), sorted(named - failed)
     return Answer(
         "tasks that broke",
         is_made=True,

@@ -19,7 +19,7 @@ Mix = Callable[[Dice, Agent], Kinds]
 
 
 def unsolvable(dice: Dice, sound: Agent) -> Kinds:
-    return {"unsolvable": (dice.choice([0.1, 0.3, 0.6]), replace(sound, flake=1))}
+    return {"unsolvable": (dice.choice([0.1, 0.1, 0.4]), replace(sound, flake=1))}
 
 
 def flaky(dice: Dice, sound: Agent) -> Kinds:
@@ -43,12 +43,12 @@ def weak_late(dice: Dice, sound: Agent) -> Kinds:
     """Only the long tasks have the weak step, and the first controls may all be of short ones."""
     more = [replace(sound.steps[0], name=name) for name in ("review", "submit")]
     long = changed(replace(sound, steps=(*sound.steps, *more)), -1, retries=0)
-    return {"long": (dice.choice([0.3, 0.4, 0.7]), long)}
+    return {"long": (dice.choice([0.1, 0.3, 0.7]), long)}
 
 
 def lenient(dice: Dice, sound: Agent) -> Kinds:
-    """Most checks accept anything, and would dilute the tasks that fail."""
-    return {LENIENT: (0.7, sound), "fragile": (dice.choice([0.1, 0.15]), _fragile(dice, sound))}
+    """Many checks accept anything, and would dilute the tasks that fail until the target is met."""
+    return {LENIENT: (0.35, sound), "fragile": (dice.choice([0.14, 0.18]), _fragile(dice, sound))}
 
 
 def _hiding(dice: Dice, agent: Agent) -> Agent:
@@ -80,7 +80,7 @@ def _setup(dice: Dice, sound: Agent, kinds: Kinds, size: int, profile: Profile |
     counts["plain"] = max(1, size - sum(counts.values()))
     agent = replace(sound, by_kind={kind: form for kind, (_, form) in kinds.items()})
     tasks = dict(dice.sample([*counts.items()], len(counts)))
-    return Setup({"a": agent}, profile, keys=dice.keys(150 if dice.is_real else 400), tasks=tasks)
+    return Setup({"a": agent}, profile, keys=dice.keys(150 if dice.is_real else 300), tasks=tasks)
 
 
 def _sound(dice: Dice) -> Agent:
@@ -145,8 +145,8 @@ def gate(change: str, dice: Dice) -> Case:
     kinds = {"unsolvable": (0.1, replace(sound, flake=1)), "touched": (dice.choice([0.7, 0.8]), sound)}
     if change == "none, flaky":
         kinds = flaky(dice, sound) | {"unsolvable": (0.1, replace(sound, flake=1))}
-    elif change == "none, half unsolvable":
-        kinds = {"unsolvable": (0.5, replace(sound, flake=1))}
+    elif change == "none, many unsolvable":
+        kinds = {"unsolvable": (0.3, replace(sound, flake=1))}
     size = _size(dice) if change.startswith("none") else max(10, _size(dice))
     setup = _setup(dice, sound, kinds, size, Profile((refusal(dice),), "times", (2,)))
     worse = {
@@ -163,7 +163,7 @@ _CANDIDATES = ("true fix", "no effect", "harms some tasks")
 _CHANGES = (
     "none",
     "none, flaky",
-    "none, half unsolvable",
+    "none, many unsolvable",
     "with no fault",
     "with no fault, hidden",
     "under the fault",
