@@ -14,6 +14,7 @@ from hardknock_chaos.results import RunResult
 Mark = Literal["failure", "error", "skipped"]
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _DECISIVE_MARKS: dict[str, Mark] = {"bad": "failure", "unknown": "error"}
+_MAX_TASKS = 50
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -69,10 +70,18 @@ def _cases(section: blocks.Section) -> Iterator[_Case]:
                     )
                 else:
                     mark, text = "skipped" if each.outcome == "unknown" else None, each.text
-                yield _Case(each.case, text, mark, each.trial, [each.why] if each.why else [])
+                yield _Case(
+                    each.case, text, mark, each.trial, [*filter(None, [each.why]), *_task_lines(each)]
+                )
         elif isinstance(block, blocks.Table):
             for row in (row for row in block.rows if row.case):
                 yield _Case(row.case, f"{block.header[1].lower()} {row.cells[1]}", trial=row.trial)
+
+
+def _task_lines(statement: blocks.Statement) -> Iterator[str]:
+    yield from (f"{each} -> {replay_command(each.trial)}" for each in statement.tasks[:_MAX_TASKS])
+    if rest := statement.tasks[_MAX_TASKS:]:
+        yield f"And {len(rest):,} more: see report.html."
 
 
 def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Case:
@@ -87,6 +96,8 @@ def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Cas
         elif isinstance(block, blocks.Lines):
             said += (f"{each.label}: {each.text} {each.command or ''}".rstrip() for each in block.items)
     said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))
+    for aside in summary.statements("tasks"):
+        said += [f"{aside.agent}: {aside.text}", *_task_lines(aside)]
     more = [str(each) for each in [*said, *summary.scope] if each]
     reasons = [caveat.text for caveat in summary.caveats if caveat.unsound]
     is_explained = result.exit_code in (1, 3) and is_red and not reasons

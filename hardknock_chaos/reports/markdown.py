@@ -126,12 +126,18 @@ def _statements(block: blocks.Statements) -> tuple[str, str]:
         names = [_escaped(name) for name in (each.subject, each.agent)[: len(header)]]
         if each.heading:
             rows.append(["", *names, _escaped(each.heading)])
-        rows.append([f"**{each.outcome}**", *names, _escaped(each.text)])
+        rows.append([f"**{each.outcome}**", *names, "<br>".join([_escaped(each.text), *_task_lines(each)])])
         if each.trial:
             commands = (f"`{command(each.trial)}`" for command in (show_command, replay_command))
             trials.append([*names, _escaped(each.why), *commands])
     outcomes = _table(["Outcome", *header, "Evidence"], rows)
     return outcomes, _table([*header, "What happened", "Timeline", "Run again"], trials)
+
+
+def _task_lines(statement: blocks.Statement) -> Iterator[str]:
+    yield from (f"{_escaped(str(each))}: `{replay_command(each.trial)}`" for each in statement.first_tasks)
+    if statement.other_tasks:
+        yield f"And {len(statement.other_tasks):,} more tasks: see report.html."
 
 
 def _worst_first(items: Sequence[T], rank: Callable[[T], int]) -> Sequence[T]:

@@ -15,6 +15,8 @@ class TaskCounts(Record):
     tried: int
     """How many different ones were drawn for the claim, including those set aside."""
     set_aside: int
+    unchecked: int = 0
+    """How many of those were set aside for their checks, and not for failing with no fault."""
 
 
 class BrokenTask(Record):

@@ -42,16 +42,18 @@ const index = await unpack(byId("index"));
 const order = Object.keys(VERDICTS);
 const trials = index.rows.map(([id, ...fields]) => {
   const finding = fields.pop().map((at) => index.texts[at]);
-  const [verdict, agent, profile, condition, took, what] = fields.map((at) => index.texts[at]);
-  return { id, verdict, agent, profile, condition, took, what, finding, rank: order.indexOf(verdict) };
+  const [verdict, agent, profile, condition, took, what, task] = fields.map((at) => index.texts[at]);
+  return { id, verdict, agent, profile, condition, took, what, task, finding, rank: order.indexOf(verdict) };
 }).sort((one, other) => one.rank - other.rank);
 const selects = [...document.querySelectorAll("#filters select")];
 let matching = trials;
 
+const who = ({ agent, task }) => task ? `${agent}, ${task}` : agent;
+
 function row(trial) {
   return make("li", {}, make("a", { class: "claim", href: `#${trial.id}` },
     badge(trial.verdict),
-    make("span", {}, make("b", {}, trial.condition), " ", make("span", { class: "dim" }, trial.agent)),
+    make("span", {}, make("b", {}, trial.condition), " ", make("span", { class: "dim" }, who(trial))),
     make("span", { class: "words" }, make("span", {}, trial.what), make("span", { class: "note dim" }, `${trial.took}, ${trial.id}`))));
 }
 
@@ -70,7 +72,7 @@ function filter() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   matching = trials.filter((trial) => {
     if (!chosen.every(([name, value]) => [trial[name]].flat().includes(value))) return false;
-    const text = words.length ? [trial.id, trial.verdict, trial.agent, trial.condition, trial.what].join(" ").toLowerCase() : "";
+    const text = words.length ? [trial.id, trial.verdict, trial.agent, trial.task, trial.condition, trial.what].join(" ").toLowerCase() : "";
     return words.every((word) => text.includes(word));
   });
   byId("rows").replaceChildren();
@@ -165,7 +167,7 @@ async function open() {
   const detail = trial && batch && (await unpack(batch))[id];
   if (location.hash !== `#${id}`) return;
   const isMutant = trial?.profile === "mutant";
-  byId("trial-title").replaceChildren(...(trial ? [badge(trial.verdict), ` ${trial.agent}: ${trial.condition}`] : [id]));
+  byId("trial-title").replaceChildren(...(trial ? [badge(trial.verdict), ` ${who(trial)}: ${trial.condition}`] : [id]));
   byId("trial-body").replaceChildren(...[
     trial ? make("p", { class: "dim" }, `${id}, took ${trial.took}`) : [],
     (detail?.why ?? []).map((text, at) => make("p", {}, at ? text : make("b", {}, text))),

@@ -7,7 +7,7 @@ import zlib
 from hardknock_chaos.reports.wording.findings import in_words
 from hardknock_chaos.reports.wording.phrases import replay_command, show_command
 from hardknock_chaos.reports.wording.text import one_line
-from hardknock_chaos.reports.wording.trials import trial_rows, verdict_word
+from hardknock_chaos.reports.wording.trials import actor, trial_rows, verdict_word
 from hardknock_chaos.results import RunResult
 
 _LONGEST_FIELD = 120
@@ -23,7 +23,9 @@ def index(result: RunResult) -> str:
     texts: dict[str, int] = {}
     rows = []
     for trial, agent, *rest in trial_rows(result):
-        fields = (verdict_word(trial)[0], agent, trial.profile or trial.purpose, *rest)
+        # A set has too many tasks for the filter of agents, so they are searched for.
+        who, task = (actor(trial), f"task {trial.task}") if trial.of_set else (agent, "")
+        fields = (verdict_word(trial)[0], who, trial.profile or trial.purpose, *rest, task)
         findings = [
             texts.setdefault(in_words(each), len(texts)) for each in trial.findings if not trial.mutant
         ]

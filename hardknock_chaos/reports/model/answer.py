@@ -8,7 +8,7 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.reports.model import scan
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
-from hardknock_chaos.reports.wording import envelopes
+from hardknock_chaos.reports.wording import envelopes, task_sets
 from hardknock_chaos.reports.wording.gate import gate_verdict
 from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import share_of
@@ -38,7 +38,7 @@ def answer_of(result: RunResult) -> Answer:
     if result.exit_code is not None:
         why = ": nothing was required, so failures are results" if outcome == "mapped" else ""
         support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
-    return Answer(outcome, headline, support)
+    return Answer(outcome, " ".join([headline, *task_sets.of_run(result)]), support)
 
 
 def _of_a_scan(result: RunResult) -> Answer:

@@ -8,6 +8,7 @@ from hardknock_chaos.results import Envelope
 
 Rank = Literal["answer", "evidence", "appendix"]
 """How prominent a section is. Markdown folds all but the answer, and the brief terminal omits appendices."""
+_FIRST_TASKS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class ItemList:
 
 
 @dataclass(frozen=True)
+class TaskLine:
+    """One task of a set, with what became of it and the trial that shows it."""
+
+    task: str
+    text: str
+    trial: str
+
+    def __str__(self) -> str:
+        return f"task {self.task}: {self.text}" if self.text else f"task {self.task}"
+
+
+@dataclass(frozen=True)
 class Statement:
     """One outcome in words, with a trial that shows it."""
 
@@ -49,6 +62,17 @@ class Statement:
     """Introduces this statement and the next ones about the same subject and agent."""
     case: str = ""
     """Its name as a test case, which is the same from run to run so that CI can follow it."""
+    tasks: Sequence[TaskLine] = ()
+    """Of a task set, the tasks to list beneath it."""
+
+    @property
+    def first_tasks(self) -> Sequence[TaskLine]:
+        """Those that a short report shows. A last one takes no more room than saying that it is left out."""
+        return self.tasks if len(self.tasks) <= _FIRST_TASKS + 1 else self.tasks[:_FIRST_TASKS]
+
+    @property
+    def other_tasks(self) -> Sequence[TaskLine]:
+        return self.tasks[len(self.first_tasks) :]
 
 
 @dataclass(frozen=True)

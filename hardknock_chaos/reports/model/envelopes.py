@@ -1,9 +1,10 @@
 """The sections on what each agent can take: envelopes, their counts, interactions and failed controls."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from hardknock_chaos.common.grouping import grouped
-from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.model import blocks, task_sets
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Statements, TableRow
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
@@ -28,7 +29,9 @@ def in_words(result: RunResult, rank: Rank) -> Section:
         heading = "" if (each.profile, agent) in seen else headlines.frontier(each)
         seen.add((each.profile, agent))
         text, case = headlines.headline(each, standard), f"envelope: {agent}: {wording.place(each)}"
-        items.append(Statement(wording.outcome(each), each.profile, agent, text, trial, why, heading, case))
+        tasks = task_sets.broken(each.broken_tasks, trials, partial(wording.level_text, each))
+        outcome = wording.outcome(each)
+        items.append(Statement(outcome, each.profile, agent, text, trial, why, heading, case, tasks))
     return Section("envelopes", "Envelopes", rank, [Statements("Profile", items)] if items else [])
 
 
@@ -65,10 +68,11 @@ def failed_controls(result: RunResult, *, has_scorecards: bool) -> Section:
     """With `has_scorecards`, it leaves out the agents whose failure a scorecard has already explained."""
     cards = result.scorecards if has_scorecards else []
     explained = {(card.agent, card.task) for card in cards if card.example and not card.with_faults}
+    listed = {each.trial for each in result.task_set.set_aside} if result.task_set else set()
     troubled = [
         trial
         for trial in result.trials
-        if trial.purpose == "control" and not (trial.succeeded or trial.cancelled)
+        if trial.purpose == "control" and not (trial.succeeded or trial.cancelled or trial.id in listed)
     ]
     items = []
     for each in result.controls:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model.blocks import Section, Table, TableRow, TestedFix
 from hardknock_chaos.reports.wording import fixes as wording
+from hardknock_chaos.reports.wording import task_sets
 from hardknock_chaos.reports.wording.headlines import standard
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.reports.wording.trials import who
@@ -53,7 +54,7 @@ def _reflex(result: RunResult, reflex: Reflex) -> TestedFix:
     return TestedFix(
         outcome=reflex.status,
         standing=wording.standing(reflex),
-        title=f"{where}: {wording.proposal(reflex)}",
+        title=f"{where}: {wording.proposal(reflex)}{task_sets.of_fix(result, reflex)}",
         reason=reflex.reason or "",
         pairs=_pairs(reflex.comparisons),
         command=f"hardknock-chaos reflex show {reflex.reflex_id}",
@@ -68,6 +69,7 @@ def _candidate(result: RunResult, candidate: Candidate) -> TestedFix:
     title = f"{who(result, candidate)}: the candidate {candidate.name}{on_a_recording(candidate.basis)}"
     if status == "supported" and (how := abandonment(comparisons)):
         title += f", which helps{how}"
+    title += task_sets.of_fix(result, candidate)
     trial = wording.example(status, comparisons)
     return TestedFix(
         status, status, title, candidate.reason, _pairs(comparisons), trial and show_command(trial)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardknock_chaos.reports.model import decisions, envelopes, fixes, scan, scorecards
+from hardknock_chaos.reports.model import decisions, envelopes, fixes, scan, scorecards, task_sets
 from hardknock_chaos.reports.model.answer import answer_of
 from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
 from hardknock_chaos.reports.wording import headlines
@@ -80,6 +80,7 @@ def _sections(result: RunResult) -> Iterator[Section]:
     yield envelopes.interactions(result)
     yield envelopes.counts(result, "appendix" if result.gate else "evidence", controls=not scorecards_lead)
     yield fixes.tested(result)
+    yield task_sets.set_aside(result)
     yield decisions.steady_conditions(result)
     if not scorecards_lead:
         yield from scorecards.sections(result, "appendix")
@@ -100,6 +101,8 @@ def _scope(result: RunResult) -> Iterator[str]:
     if "search" in methods:
         yield "A search picks levels as it goes, so these counts are not success rates."
         yield "A search assumes that an agent that holds at one level also holds at the milder ones."
+    if result.task_set:
+        yield "Each trial draws its task at random: a claim is about the set as a whole, not about each task."
     if result.requirements:
         yield f"A requirement is met by {headlines.standard(result.target, result.confidence)}."
     if result.gate:

@@ -19,6 +19,7 @@ from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.reports.wording.gate import change_text, gate_verdict
 from hardknock_chaos.reports.wording.scope import abandoned_in
+from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
 from hardknock_chaos.results.base import RECORDED
 
@@ -154,7 +155,7 @@ def _named(run: RunResult) -> str:
 
 
 def _who(of: Envelope | Requirement | ConditionChange) -> str:
-    return f"{of.agent if of.task == 'task' else f'{of.agent} / {of.task}'}, {of.profile or 'no fault'}"
+    return f"{f'{of.agent} / {of.task}' if has_a_name(of.task) else of.agent}, {of.profile or 'no fault'}"
 
 
 def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:

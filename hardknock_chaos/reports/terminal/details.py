@@ -7,10 +7,12 @@ from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
 from hardknock_chaos.reports.wording import phrases
 from hardknock_chaos.reports.wording.phrases import duration, replay_command, show_command, spending
+from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.reports.wording.timeline import LONG_MS, timeline
 from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.reports.wording.trials import actor, arm, condition, trial_rows, verdict_word
 from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
+from hardknock_chaos.results.base import WHOLE_SET
 
 _LINE_STYLES = COLOURS | {"fault": "bold yellow", "reflex": "bold cyan", "note": "dim", "usage": "dim"}
 _LONGEST_PROMPT = 240
@@ -41,9 +43,10 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         verdict.append(
             columns([(name, trial.explanations.get(name, "")) for name in trial.findings], keep=[0])
         )
+    is_named = trial.of_set or has_a_name(trial.task)
     facts = [
         ("Trial", f"{trial.id} of run {stored.run} ({result.campaign})"),
-        ("Agent", actor(trial) + ("" if trial.task == "task" else f", on the task {trial.task}")),
+        ("Agent", actor(trial) + (f", on the task {trial.task}" if is_named else "")),
         ("Faults", _faults(trial, result)),
         ("Took", _took(trial)),
     ]
@@ -99,7 +102,7 @@ def _contract(contract: Contract, full: bool) -> list[tuple[str, str]]:
     ]
     facts = [
         ("Contract", contract.hash[: phrases.SHORT_HASH]),
-        ("Prompt", prompt),
+        ("Template" if contract.task == WHOLE_SET else "Prompt", prompt),
         *terms(contract),
         ("Forbids", "; ".join(rules)),
     ]

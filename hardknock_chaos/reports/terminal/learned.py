@@ -9,6 +9,7 @@ from hardknock_chaos.evidence.firings import Firings
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording import fixes
 from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.reports.wording.task_sets import name_of
 from hardknock_chaos.results import Comparison, Lesson, Reflex, Scope
 from hardknock_chaos.studies.fixes.wording import described
 
@@ -77,7 +78,7 @@ def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
         (
             cell(each.lesson_id, "cyan"),
             each.scope.agent,
-            each.task or "-",
+            name_of(each.task),
             each.condition,
             cell(_claim(each), "dim" if each.stale else ""),
             str(each.trials_for),
@@ -99,7 +100,7 @@ def lesson_blocks(lesson: Lesson) -> Blocks:
     facts = [
         *([("Stale", _STALE)] if lesson.stale else []),
         ("About", f"{_scope(lesson.scope)} ({lesson.basis})"),
-        ("Task", lesson.task or "-"),
+        ("Task", name_of(lesson.task)),
         ("Under", lesson.condition),
         ("For", _sample(lesson.evidence_for, lesson.trials_for)),
         ("Against", _sample(lesson.evidence_against, lesson.trials_against)),

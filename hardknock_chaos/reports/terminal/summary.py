@@ -52,7 +52,7 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
             case blocks.ItemList():
                 yield cell(str(block))
             case blocks.Statements():
-                yield _statements(block, names_outcomes=section.decides)
+                yield _statements(block, brief, names_outcomes=section.decides)
             case blocks.Table():
                 yield _table(block)
             case blocks.Snippet():
@@ -66,7 +66,7 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
                 yield from labelled_lines(block)
 
 
-def _statements(block: blocks.Statements, *, names_outcomes: bool) -> RenderableType:
+def _statements(block: blocks.Statements, brief: bool, *, names_outcomes: bool) -> RenderableType:
     rows: Rows = []
     for subject, own in groupby(block.items, lambda each: each.subject):
         for position, each in enumerate(own):
@@ -76,6 +76,7 @@ def _statements(block: blocks.Statements, *, names_outcomes: bool) -> Renderable
             if each.trial:
                 why = cell(f"{each.why} -> " if each.why else "", "dim")
                 lines.append(Text.assemble(why, cell(replay_command(each.trial), "cyan")))
+            lines += _task_lines(each, brief)
             outcome = cell(each.outcome.upper(), f"bold {style}")
             if not names_outcomes:
                 labels = [name, cell(each.agent)] if each.agent else [name]
@@ -87,6 +88,13 @@ def _statements(block: blocks.Statements, *, names_outcomes: bool) -> Renderable
                 rows.append([*labels, line])
                 labels = [cell("") for _ in labels]
     return columns(rows, keep=[0] if names_outcomes else [])
+
+
+def _task_lines(statement: blocks.Statement, brief: bool) -> Iterator[Text]:
+    for each in statement.first_tasks if brief else statement.tasks:
+        yield Text.assemble(cell(f"{each} -> ", "dim"), cell(replay_command(each.trial), "cyan"))
+    if brief and statement.other_tasks:
+        yield cell(f"and {len(statement.other_tasks):,} more tasks, which `show` lists", "dim")
 
 
 def _table(table: blocks.Table) -> RenderableType:

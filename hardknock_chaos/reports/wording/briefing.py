@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Lesson, Reflex
 
 MAX_LESSONS = 20
@@ -45,7 +46,7 @@ def _line(lesson: Lesson, about: str) -> str:
     condition = " and ".join(map(_fault, lesson.faults)) or "no fault"
     tally = f"{lesson.trials_for} for, {lesson.trials_against} against"
     claim = _CLAIMS[lesson.kind].format(_name(about))
-    task = f" on {_name(lesson.task)}" if lesson.task not in (None, "task") else ""
+    task = f" on {_name(lesson.task)}" if lesson.task and has_a_name(lesson.task) else ""
     who = _name(lesson.scope.agent) + task
     return f"- {who} under {condition}: {claim} ({tally}; {_name(lesson.lesson_id)})."
 

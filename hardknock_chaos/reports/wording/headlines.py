@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.wording import envelopes, scope
+from hardknock_chaos.reports.wording import envelopes, scope, task_sets
 from hardknock_chaos.results import Envelope, Point, percentage
 
 _USUAL_ATTEMPTS = 3  # by the default of the providers' SDKs
@@ -20,10 +20,10 @@ def headline(envelope: Envelope, standard: str) -> str:
         place = f"{envelopes.fixed_text(envelope)}: " if envelope.fixed else ""
         said = place + (_certified(envelope, standard) if envelope.certified else _uncertified(envelope))
     elif all(point.outcome == "unknown" for point in envelope.points):
-        return envelopes.sweep_headline(envelope)
+        return "; ".join([envelopes.sweep_headline(envelope), *task_sets.tried(envelope.tasks)])
     else:
         said = _by_step(envelope) if envelope.is_by_step else envelopes.sweep_headline(envelope)
-    return "; ".join([said, *_provisos(envelope)])
+    return "; ".join([said, *_provisos(envelope), *task_sets.tried(envelope.tasks)])
 
 
 def _provisos(envelope: Envelope) -> Iterator[str]:

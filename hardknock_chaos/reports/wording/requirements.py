@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import yaml
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.wording import envelopes, scope
+from hardknock_chaos.reports.wording import envelopes, scope, task_sets
 from hardknock_chaos.reports.wording.faults import describe
 from hardknock_chaos.results import Envelope, Interaction, Requirement
 from hardknock_chaos.results.base import RECORDED
@@ -59,6 +59,7 @@ def requirement_text(requirement: Requirement, envelope: Envelope | None) -> str
         *scope.limits_of_holding(coverage if is_met else None),
         *scope.script_went_on(coverage, *points),
         *scope.recording(requirement.basis, holds=is_met),
+        *task_sets.tried(requirement.tasks),
     ]
     return "; ".join([f"{what}: {counts}", *provisos])
 

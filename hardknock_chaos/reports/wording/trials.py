@@ -87,7 +87,7 @@ def trial_rows(result: RunResult) -> Iterator[TrialRow]:
     for trial in result.trials:
         yield TrialRow(
             trial,
-            actor(trial) + (f" / {trial.task}" if several_tasks else ""),
+            actor(trial) + (f" / {trial.task}" if several_tasks or trial.of_set else ""),
             condition(trial, of_profile.get(trial.profile or "", ()))
             + (f", {arm(trial)}" if trial.purpose == "pair" else ""),
             took(trial),
