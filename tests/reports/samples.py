@@ -1,9 +1,21 @@
 """Results to render."""
 
-from hardknock_chaos.results import Axis, Controls, Envelope, Point, Reflex, RunResult, Trial
+from hardknock_chaos.results import (
+    Axis,
+    BrokenTask,
+    Controls,
+    Envelope,
+    Point,
+    Reflex,
+    RunResult,
+    TaskCounts,
+    TaskSample,
+    Trial,
+)
 
 THROTTLED = {"kind": "rate_limit", "service": "llm"}
 SLOW = {"kind": "latency", "service": "llm"}
+SET_COUNTS = TaskCounts(total=2000, tried=40, set_aside=4)
 FAILED = Trial(
     id="t-8b04d7a91c3e",
     purpose="probe",
@@ -85,3 +97,15 @@ def result(agent="naive", **fields):
         ],
     }
     return RunResult(**defaults | fields)
+
+
+def of_a_set(failures, name="row"):
+    """One envelope over a task set, in which so many different tasks broke."""
+    trials = [
+        FAILED.model_copy(update={"id": f"t-{at:012}", "task": f"{name}{at}", "of_set": True})
+        for at in range(failures)
+    ]
+    broken = [BrokenTask(task=each.task, level=3, trial=each.id) for each in trials]
+    found = envelope(THROTTLED, "times", held(1), broke(3), task="*", tasks=SET_COUNTS, broken_tasks=broken)
+    sample = TaskSample(agents={"naive": SET_COUNTS})
+    return result(trials=trials, envelopes=[found], controls=[], reflexes=[], task_set=sample)

@@ -6,6 +6,7 @@ from hardknock_chaos.reports.model.blocks import Block, ItemList, Paragraph, Sec
 from hardknock_chaos.reports.wording import gate
 from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import requirement_text
+from hardknock_chaos.reports.wording.task_sets import tried
 from hardknock_chaos.reports.wording.trials import what_happened, who
 from hardknock_chaos.results import Requirement, RunResult
 from hardknock_chaos.results.gate import Screened
@@ -39,7 +40,8 @@ def _conditions(result: RunResult, conditions: Sequence[Screened]) -> list[State
     why = {trial.id: what_happened(trial) for trial in result.trials if trial.id in examples}
     items = []
     for each in sorted(conditions, key=lambda each: gravity(each.outcome)):
-        name, text = gate.condition_text(each.condition), gate.screened_text(each)
+        name = gate.condition_text(each.condition)
+        text = "; ".join([gate.screened_text(each), *tried(each.tasks)])
         reason = why.get(each.example or "", "")
         items.append(Statement(each.outcome, name, "", text, each.example, reason, case=name))
     return [Statements("Condition", items)] if items else []

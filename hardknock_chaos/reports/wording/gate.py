@@ -6,6 +6,7 @@ from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import findings, scope
 from hardknock_chaos.reports.wording.faults import describe
 from hardknock_chaos.reports.wording.requirements import share_of
+from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
@@ -62,7 +63,7 @@ def _limits(screened: Screened) -> list[str]:
 
 
 def condition_text(condition: Condition) -> str:
-    who = condition.agent if condition.task == "task" else f"{condition.agent} / {condition.task}"
+    who = f"{condition.agent} / {condition.task}" if has_a_name(condition.task) else condition.agent
     faults = " and ".join(describe(dict(fault)) for fault in condition.faults)
     return f"{who}, {condition.profile}: {faults}" if condition.profile else f"{who}, no fault"
 

@@ -6,7 +6,7 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
 from tests.reports.html.browser import chromium, obstacle, visit
 from tests.reports.html.parts import MARKUP, gate, page_of, two_axes
-from tests.reports.samples import FAILED, result
+from tests.reports.samples import FAILED, of_a_set, result
 
 
 @pytest.fixture
@@ -113,3 +113,13 @@ def test_calls_of_milliseconds_stay_apart_in_a_trial_of_hours(lab, browser):
     marks = [each.bounding_box()["x"] for each in page.locator(".lanes text.plain").all()]
     assert len(marks) == 4
     assert (min(after - before for before, after in pairwise(marks)) > 10, trouble) == (True, [])
+
+
+@pytest.mark.slow
+def test_thousands_of_tasks_are_searched_for_and_do_not_crowd_the_filters(browser, tmp_path):
+    (report := tmp_path / "report.html").write_text(page_of(of_a_set(3000, name="<b>")), encoding="utf-8")
+    page, trouble = visit(browser, report, viewport={"width": 360, "height": 740})
+    assert page.locator("#by-agent option").all_inner_texts() == ["All", "naive (3,000)"]
+    page.fill("#search", "<b>2999")
+    assert "naive, task <b>2999" in page.inner_text("#rows")
+    assert (page.evaluate("document.documentElement.scrollWidth"), trouble) == (360, [])
