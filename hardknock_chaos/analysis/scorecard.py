@@ -36,12 +36,15 @@ class PlannedSample:
     """No trial is missing. A sample that was cut short looks too good, as failures tend to end last."""
 
 
+def is_planned(trial: Trial) -> bool:
+    """The tasks of a set are screened as they are drawn, so those controls are a fair sample of it too."""
+    return not trial.adaptive or trial.repeat == SCREENING_OF_A_TASK
+
+
 def samples_of(
     campaign: Campaign, trials: Iterable[Trial], envelopes: Iterable[Envelope]
 ) -> list[PlannedSample]:
-    own = (each for each in trials if each.purpose in ("control", "probe"))
-    # The tasks of a set are screened as they are drawn, so those controls are a fair sample of it too.
-    planned = (each for each in own if not each.adaptive or each.repeat == SCREENING_OF_A_TASK)
+    planned = (each for each in trials if each.purpose in ("control", "probe") and is_planned(each))
     groups = grouped(planned, lambda each: (each.subject_task, each.purpose == "probe", each.agent))
     swept = {
         name: each.repeats or campaign.repeats

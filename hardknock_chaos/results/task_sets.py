@@ -1,6 +1,7 @@
 """Which tasks of a task set a claim is about."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
 from hardknock_chaos.results.base import Level, Record
 
@@ -17,6 +18,11 @@ class TaskCounts(Record):
     set_aside: int
     unchecked: int = 0
     """How many of those were set aside for their checks, and not for failing with no fault."""
+
+    @classmethod
+    def of(cls, total: int, ran: set[str], aside: set[str], reasons: Iterable["SetAside"]) -> Self:
+        unchecked = aside.intersection(each.task for each in reasons if each.agent is None)
+        return cls(total=total, tried=len(ran | aside), set_aside=len(aside), unchecked=len(unchecked))
 
 
 class BrokenTask(Record):

@@ -1,6 +1,7 @@
 """The sections on what each agent can take: envelopes, their counts, interactions and failed controls."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from hardknock_chaos.common.grouping import grouped
@@ -8,15 +9,12 @@ from hardknock_chaos.reports.model import blocks, task_sets
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Statements, TableRow
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording import headlines
-from hardknock_chaos.reports.wording.findings import gravest
 from hardknock_chaos.reports.wording.phrases import duration, gravity
 from hardknock_chaos.reports.wording.requirements import interaction_text, interactions_yaml
-from hardknock_chaos.reports.wording.trials import what_happened, who
+from hardknock_chaos.reports.wording.trials import what_and_why, what_happened, who
 from hardknock_chaos.results import Envelope, Point, RunResult, Trial
 
 _LEGEND = "Recovery, and duration against the controls, are at the hardest level that held."
-_CAUSES = ("forbidden", "refresh_reused", "late_reply", "duplicate_effect", "crashed")
-"""The findings whose explanation says why a trial failed, where the others say only how."""
 
 
 def in_words(result: RunResult, rank: Rank) -> Section:
@@ -30,8 +28,9 @@ def in_words(result: RunResult, rank: Rank) -> Section:
         seen.add((each.profile, agent))
         text, case = headlines.headline(each, standard), f"envelope: {agent}: {wording.place(each)}"
         tasks = task_sets.broken(each.broken_tasks, trials, partial(wording.level_text, each))
-        outcome = wording.outcome(each)
-        items.append(Statement(outcome, each.profile, agent, text, trial, why, heading, case, tasks))
+        said = Statement(wording.outcome(each), each.profile, agent, text, trial, why, heading, case, tasks)
+        is_listed = any(task.trial == trial for task in said.first_tasks)
+        items.append(replace(said, trial=None, why="") if is_listed else said)
     return Section("envelopes", "Envelopes", rank, [Statements("Profile", items)] if items else [])
 
 
@@ -110,19 +109,5 @@ def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | Non
     for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
-            what = what_happened(trial)
-            if gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
-                what = _as_a_clause(how)  # How the waits grew is the cause.
-            elif trial.judged and (cause := _cause_of(trial)):
-                what += f": {_as_a_clause(cause)}"
-            return trial.id, where + what
+            return trial.id, where + what_and_why(trial)
     return None, ""
-
-
-def _cause_of(trial: Trial) -> str | None:
-    possible = trial.possible_cause if trial.findings else None  # With none, the reason has said it.
-    return next(filter(None, map(trial.explanations.get, _CAUSES)), possible)
-
-
-def _as_a_clause(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:].rstrip(".")

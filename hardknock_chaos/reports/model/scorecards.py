@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hardknock_chaos.analysis.scorecard import is_planned
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Table, TableRow
@@ -101,7 +102,7 @@ def _effort(card: Scorecard) -> list[str]:
 
 def _uncounted_controls(result: RunResult, task: str) -> Iterator[str]:
     controls = (each for each in result.trials if each.purpose == "control" and each.subject_task == task)
-    if again := sum(each.adaptive for each in controls):
+    if again := sum(not is_planned(each) for each in controls):
         yield f"Not counted here: {counted(again, 'more control')} that ran because of earlier results."
 
 

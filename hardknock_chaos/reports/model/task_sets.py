@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model.blocks import Section, Statement, Statements, TaskLine
-from hardknock_chaos.reports.wording.trials import what_happened
+from hardknock_chaos.reports.wording.task_sets import tries_faults
+from hardknock_chaos.reports.wording.trials import what_and_why, what_happened
 from hardknock_chaos.results import BrokenTask, Level, RunResult, Trial
 
 _REASONS = {
@@ -21,7 +22,7 @@ def broken(
     lines = []
     for each in tasks:
         at = f" at {level_text(each.level)}" if level_text and each.level is not None else ""
-        why = f": {what_happened(trials[each.trial])}" if each.trial in trials else ""
+        why = f": {what_and_why(trials[each.trial])}" if each.trial in trials else ""
         lines.append(TaskLine(each.task, f"failed{at}{why}", each.trial))
     return lines
 
@@ -39,6 +40,6 @@ def set_aside(result: RunResult) -> Section:
         text = f"{counted(len(own), 'task')} {what}"
         items.append(Statement(outcome, subject, agent or "any agent", text, tasks=lines))
     blocks = [Statements("Profile", items)] if items else []
-    if result.envelopes or result.gate:
+    if tries_faults(result):
         return Section("tasks", "Tasks set aside", "appendix", blocks)
     return Section("tasks", "Tasks that did not pass", "answer", blocks)

@@ -45,10 +45,17 @@ def of_fix(result: RunResult, fix: Reflex | Candidate) -> str:
     return "".join(f" ({said})" for said in tried(counts))
 
 
+def tries_faults(result: RunResult) -> bool:
+    return bool(result.envelopes or result.gate) or any(trial.faults for trial in result.trials)
+
+
 def _by_agent(result: RunResult) -> dict[str, TaskCounts]:
-    """A gate draws from its baseline, and a replay draws nothing, so only their trials can tell."""
-    if result.task_set:
+    if result.task_set and tries_faults(result):
         return result.task_set.agents
+    if result.task_set:  # A task that fails is then a result, and counts.
+        agents = result.task_set.agents.items()
+        return {agent: each.model_copy(update={"set_aside": each.unchecked}) for agent, each in agents}
+    # A gate draws from its baseline, and keeps no sample.
     trials = grouped((each for each in result.trials if not each.mutant), lambda each: each.agent)
     return {agent: counts for agent, own in trials.items() if (counts := _behind(result, own))}
 
@@ -63,9 +70,4 @@ def _behind(result: RunResult, trials: Iterable[Trial]) -> TaskCounts | None:
         return None
     ran = {trial.task for trial in own}
     aside = {task for trial in own for task in trial.passed_over} - ran
-    unchecked = (
-        {it.task for it in result.task_set.set_aside if it.agent is None} if result.task_set else set()
-    )
-    return TaskCounts(
-        total=known[0].total, tried=len(ran | aside), set_aside=len(aside), unchecked=len(aside & unchecked)
-    )
+    return TaskCounts.of(known[0].total, ran, aside, result.task_set.set_aside if result.task_set else ())

@@ -20,11 +20,27 @@ from hardknock_chaos.results import (
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.studies.preflight.mutants import outcome_of
 
+_CAUSES = ("forbidden", "refresh_reused", "late_reply", "duplicate_effect", "crashed")
+"""The findings whose explanation says why a trial failed, where the others say only how."""
+
 
 def what_happened(trial: Trial) -> str:
     """The trial's gravest finding, or else its reason. An unjudged trial always gives its reason."""
     finding = findings.gravest(trial.findings) if trial.judged and trial.purpose != "mutant" else None
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
+
+
+def what_and_why(trial: Trial) -> str:
+    """What happened, with its cause if the trial shows one."""
+    if findings.gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
+        return _as_a_clause(how)  # How the waits grew is the cause.
+    possible = trial.possible_cause if trial.findings else None  # With none, the reason has said it.
+    cause = next(filter(None, map(trial.explanations.get, _CAUSES)), possible)
+    return what_happened(trial) + (f": {_as_a_clause(cause)}" if cause and trial.judged else "")
+
+
+def _as_a_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].rstrip(".")
 
 
 def who(

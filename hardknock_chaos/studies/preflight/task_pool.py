@@ -146,13 +146,13 @@ class TaskPool:
         aside = {task for whose, task in self._in_preflight or () if whose in (None, agent)}
         aside.update(task for trial in ended for task in trial.passed_over)
         ran = {trial.task for trial in ended}
-        return TaskCounts(total=self.total, tried=len(ran | aside), set_aside=len(aside - ran))
+        return TaskCounts.of(self.total, ran, aside - ran, self.set_aside())
 
     def sample(self) -> TaskSample:
         aside, agents = list(self.set_aside()), {}
         for agent, controls in self._controls.items():
             own = {each.task for each in aside if each.agent in (None, agent)}
-            agents[agent] = TaskCounts(total=self.total, tried=len(own | set(controls)), set_aside=len(own))
+            agents[agent] = TaskCounts.of(self.total, set(controls), own, aside)
         return TaskSample(agents=agents, set_aside=aside)
 
     def _draws(self, request: TrialRequest) -> Iterator[str]:
