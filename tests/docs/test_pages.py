@@ -75,6 +75,7 @@ def test_every_campaign_loads(text, lab, monkeypatch):
         monkeypatch.setenv(name, "dummy")
     for name in ("agent.py", "prompts/system.txt", "upgrade.patch"):
         lab.write(name, "")
+    lab.write("tickets.jsonl", '{"ticket": 7, "question": "Who?", "answer": "Me"}')
     lab.write(".mcp.json", '{"mcpServers": {"github": {"command": "server"}}}')
     assert load_campaign(lab.campaign(text)).agents
 

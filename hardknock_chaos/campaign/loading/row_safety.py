@@ -12,6 +12,7 @@ from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.model.variables import names_in
 from hardknock_chaos.campaign.templates.text import Fields, fields_in, has_field
 from hardknock_chaos.common.settings import Command, text_of
+from hardknock_chaos.faults.drift import Drift
 
 _SHELL = re.compile(r"(.*/)?(ba|da|z|k|a|fi)?sh")
 _INTERPRETER = re.compile(r"(.*/)?(python[\d.]*|node|perl|ruby)|\$\{HK_PYTHON\}")
@@ -35,6 +36,8 @@ def misuses_of_rows(campaign: Campaign, source: TaskSource, fields: Fields) -> I
 
     parts: list[Agent | Service | Task] = [*agents, task, *campaign.services.values()]
     commands = [command for part in parts for command in commands_of(part) if command]
+    faults = (fault for profile in campaign.profiles.values() for fault in profile.faults)
+    commands += [fault.run for fault in faults if isinstance(fault, Drift)]
     variables = [
         pair for env in (*(p.env for p in parts), *(c.env for c in candidates)) for pair in env.items()
     ]

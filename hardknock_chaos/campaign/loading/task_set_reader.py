@@ -16,7 +16,7 @@ from hardknock_chaos.campaign.model.task_set import WHOLE_SET, TaskSet
 from hardknock_chaos.campaign.model.task_source import TASK_SOURCES, SourceRow, TaskSource
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.templates.answers import accepted_texts
-from hardknock_chaos.campaign.templates.text import Fields, filled
+from hardknock_chaos.campaign.templates.text import Fields, filled, has_field
 from hardknock_chaos.campaign.yaml.nodes import Mistakes, Node
 from hardknock_chaos.errors import UsageError
 
@@ -152,7 +152,7 @@ class _RowReader:
         self.rows[id], self._places[id] = content, row.place or f"row {number}"
 
     def _id_of(self, fields: Fields, number: int) -> str:
-        if self._id_template is None and fields.get("id") in (None, ""):
+        if self._id_template is None and not has_field("id", fields):
             return str(number)
         id = filled(self._id_template or "{id}", fields).strip()
         if id in ("", WHOLE_SET) or _INVISIBLE.search(id):

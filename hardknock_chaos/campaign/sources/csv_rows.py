@@ -25,6 +25,7 @@ def csv_rows(file: TextIO) -> Iterator[SourceRow]:
             f"line {header_line} names two columns '{repeated}'", f"{_HEADER_FIRST}, or rename one."
         )
     width = len(names) - names[::-1].index(named[-1]) if named else 0
+    hint = f" (line {header_line} is read as the header: remove it if it is a title)" if width == 1 else ""
     for line, cells in records:
         if len(cells) < width or any(map(str.strip, cells[width:])):
             cause = f"line {line} has {len(cells)} cells, and the header on line {header_line} names {width}"
@@ -33,7 +34,7 @@ def csv_rows(file: TextIO) -> Iterator[SourceRow]:
         if cells == header:
             raise UsageError(f"line {line} repeats the header", "Remove it.")
         fields = {name: _value(cell) for name, cell in zip(names, cells, strict=False) if name}
-        yield SourceRow(fields, f"line {line} (the header is line {header_line})")
+        yield SourceRow(fields, f"line {line}{hint}")
 
 
 def _separator(file: TextIO) -> str:

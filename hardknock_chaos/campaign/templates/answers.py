@@ -35,9 +35,9 @@ def accepted_texts(template: str, fields: Fields) -> list[str]:
 
 def _answers(name: str, fields: Fields, *, stands_alone: bool) -> list[str]:
     value = value_of(name, fields)
-    if name.startswith("assert"):
+    if name.lower().startswith("assert"):
         value = _of_assertions(name, value, fields)
-    elif name.startswith("__expected") and (found := _PROMPTFOO_PREFIX.fullmatch(str(value).strip())):
+    elif name.lower().startswith("__expected") and (found := _PROMPTFOO_PREFIX.fullmatch(str(value).strip())):
         value = _of_assertion(name, found[1] or found[3], found[2])
     texts = []
     for item in value if isinstance(value, list) else [value]:

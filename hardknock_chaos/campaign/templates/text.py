@@ -72,13 +72,18 @@ def value_of(name: str, fields: Fields) -> Any:
 
 
 def _find(name: str, value: Any) -> Any:
-    """A field whose own name has a dot wins over a path."""
+    """A field whose own name has a dot wins over a path. Case counts only between two fields."""
     if isinstance(value, dict) and name in value:
         return value[name]
     first, dot, rest = name.partition(".")
     if isinstance(value, list) and _INDEX.fullmatch(first) and -len(value) <= int(first) < len(value):
         return _find(rest, value[int(first)]) if dot else value[int(first)]
-    return _find(rest, value[first]) if isinstance(value, dict) and first in value else _ABSENT
+    if not isinstance(value, dict):
+        return _ABSENT
+    if first in value:
+        return _find(rest, value[first])
+    alike = [each for key, each in value.items() if key.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else _ABSENT
 
 
 def field_text(value: Any, name: str) -> str:
