@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hardknock_chaos.campaign.loading.annotations import keys_of
 from hardknock_chaos.campaign.loading.builder import Builder
+from hardknock_chaos.campaign.loading.project import project_of
 from hardknock_chaos.campaign.loading.row_safety import misuses_of_rows
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.filling import filled_prompt, texts_of_script
@@ -61,6 +62,8 @@ def with_template(root: Node, source: TaskSource | None, folder: Path, mistakes:
         raise mistakes.fatal(node[source.key].line, error.cause, error.fix or "") from None
     template = _over(_as_node(of_task, node.line), node.without("id", *keys_of(type(source))))
     entries = {"tasks": Node({WHOLE_SET: template}, node.line, "tasks")}
+    if source.default_workspace and root["workspace"].is_null:
+        entries["workspace"] = _as_node(source.default_workspace, node.line, "workspace")
     if of_agent:
         given = _as_node(of_agent, node.line)
         if agents := root["agents"].entries:
@@ -94,8 +97,9 @@ def with_rows(campaign: Campaign, source: TaskSource, node: Node, mistakes: Mist
     """The campaign with its `task_set`. Each row that could not be run is a mistake."""
     line, shown = node[source.key].line, node[source.key].text or source.key
     reader, bad_rows = _RowReader(campaign, node["id"].text if node.has("id") else None), 0
+    in_project = source.model_copy(update={"project": project_of(campaign)})
     try:
-        for number, row in enumerate(source.rows(campaign.folder), 1):
+        for number, row in enumerate(in_project.rows(campaign.folder), 1):
             try:
                 reader.add(row, number)
             except UsageError as error:

@@ -2,9 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
+from pydantic import Field, InstanceOf
+
+from hardknock_chaos.campaign.model.fields import DERIVED
 from hardknock_chaos.common.registry import Registry
 from hardknock_chaos.common.settings import Settings
 
@@ -18,6 +22,17 @@ class SourceRow(NamedTuple):
     """Where a person finds it, such as `line 12`. By default, its number."""
 
 
+@dataclass(frozen=True, repr=False)
+class SourceProject:
+    """Where and how a source can run the user's code to list its rows."""
+
+    workspace: Path | None = None
+    cwd: Path = Path()
+    """The folder of the user's checkout that a trial's working folder is a copy of."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The agent's environment, with dummy keys, and addresses that lead nowhere."""
+
+
 class TaskSource(Settings):
     """Where a task set's rows come from. Its fields are keys under `task_set`, beside those of a task.
 
@@ -29,6 +44,13 @@ class TaskSource(Settings):
     """The names that `variables` gives."""
     speaks_through_prompt: ClassVar[bool] = False
     """Only the prompt tells an agent one row from another, so a prompt with no `{field}` is refused."""
+    default_workspace: ClassVar[str | None] = None
+    """The `workspace` of a campaign that names none."""
+
+    project: Annotated[InstanceOf[SourceProject], DERIVED] = Field(
+        default_factory=SourceProject, exclude=True
+    )
+    """It is set only while `rows` runs."""
 
     @abstractmethod
     def rows(self, folder: Path) -> Iterable[SourceRow]:

@@ -10,6 +10,7 @@ import trio
 
 from hardknock_chaos.campaign.commands.needs import files_of
 from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.campaign.sources.suites.suite import SUITE_SCRIPTS
 from hardknock_chaos.dojo.redirection.redirection import Checkout
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.errors import HarnessError, UsageError
@@ -64,7 +65,7 @@ class SandboxPolicy:
             and not any(self._cache in each.parents for each in (folder, real(folder)))
         ]
         tools = {need for place in (Path(sys.executable), *trusted) for need in self._tools.needed_by(place)}
-        scripts = [*OWN_SCRIPTS, Path(program_shim.__file__), Path(stdio_shim.__file__)]
+        scripts = [*OWN_SCRIPTS, Path(program_shim.__file__), Path(stdio_shim.__file__), SUITE_SCRIPTS]
         return View(
             [*tools, *self._generated], self._masked, [*scripts, *readable], writable, self._passable
         ).mounts()

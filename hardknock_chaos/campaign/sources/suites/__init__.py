@@ -1,0 +1,1 @@
+"""The sources whose tasks another tool runs and grades: Inspect and pytest."""
