@@ -57,7 +57,10 @@ class UserProject:
         usual = [folder / name for folder in self._folders for name in (".venv", "venv", "env")]
         pythons = (each for each in (active, *usual) if each.is_relative_to(self.root))
         python = next((each for each in pythons if (each / "pyvenv.cfg").is_file()), None)
-        modules = [each for folder in self._folders if (each := folder / "node_modules").is_dir()]
+        # In a monorepo, each package may have its own.
+        packages = [each.parent for depth in ("*", "*/*") for each in self.cwd.glob(f"{depth}/package.json")]
+        folders = [*self._folders, *sorted(each for each in packages if not self._is_installed(each))]
+        modules = [each for folder in folders if (each := folder / "node_modules").is_dir()]
         return [python, *modules] if python else modules
 
     def ignored(self, text: str) -> Path | None:

@@ -78,6 +78,8 @@ def scan(request: ScanRequest, progress: Progress, deliver: Callable[[RunResult]
     draft, replay, left_out = settler.settle(draft)
     if replay.lacks is None:
         raise ended(draft, *explanations.why_not_repeatable(replay.outcome))
+    if "HOME" in draft.pass_env:
+        note("It needs something in your home folder, so every trial uses your real one.")
     history = replay.outcome.artifacts.history
     if not has_skipped(settler.unstored(draft, clock_probe(history)).trial):
         draft = replace(draft, clock="real")

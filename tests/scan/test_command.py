@@ -8,6 +8,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.scan import addresses, variables
 from hardknock_chaos.scan.command import command_line
+from hardknock_chaos.scan.project import UserProject
 
 KEY = "sk-" + "a1B2" * 8
 
@@ -72,3 +73,17 @@ def test_halving_finds_just_the_variables_that_are_needed(wanted):
     others = [f"V{number}" for number in range(40)]
     needed = {others[number] for number in wanted}
     assert set(variables.needed(["A"], others, lambda names: needed | {"A"} <= set(names))) == needed
+
+
+def test_the_projects_own_environment_and_each_packages_modules_are_found(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", "/another/project/.venv")
+    packages = ("packages/bot", "node_modules/left-pad")
+    files = [
+        "venv/pyvenv.cfg",
+        *(f"{each}/{name}" for each in packages for name in ("package.json", "node_modules/a")),
+    ]
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    tools = UserProject(tmp_path, None).tools()
+    assert tools == [tmp_path / each for each in ("venv", "node_modules", "packages/bot/node_modules")]
