@@ -142,6 +142,8 @@ class _RowReader:
             content = _as_json(fields).encode()
         except UnicodeEncodeError:
             raise UsageError("a \\u escape is half a character", "Correct it, or remove it.") from None
+        except TypeError as error:
+            raise UsageError(f"the row is not JSON data: {error}", "Repair the source's plugin.") from None
         id = self._id_of(fields, number)
         if id in self.rows:
             cause = f"the id '{id}' is repeated: {self._places[id]} has it too"
@@ -156,7 +158,8 @@ class _RowReader:
         self.rows[id], self._places[id] = content, row.place or f"row {number}"
 
     def _id_of(self, fields: Fields, number: int) -> str:
-        if self._id_template is None and not has_field("id", fields):
+        lacks_an_id = not has_field("id", fields) or ("id" in fields and fields["id"] in (None, ""))
+        if self._id_template is None and lacks_an_id:
             return str(number)
         id = filled(self._id_template or "{id}", fields).strip()
         if id in ("", WHOLE_SET) or _INVISIBLE.search(id):

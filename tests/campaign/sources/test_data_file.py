@@ -32,7 +32,7 @@ ROWS = [{"q": "Café, or\ntea?", "a": "no"}, {"q": "Bond?", "a": "007"}]
 CSV = 'q,a\n"Café, or\ntea?",no\nBond?,007\n'
 SAME = {
     "lines.jsonl": ROWS,
-    "lines.json": ROWS,
+    "lines.json": [row | {"id": None} for row in ROWS],
     "list.json": json.dumps(ROWS, indent=2),
     "list.txt": json.dumps(ROWS).encode("utf-16"),
     "wrapped.json": json.dumps({"tests": ROWS}),
