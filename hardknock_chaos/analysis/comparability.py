@@ -1,10 +1,11 @@
 """Whether two runs measured the same thing. The agent and the workspace are what may differ."""
 
 from hardknock_chaos.results import Envelope, RunResult
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.results.pins import pin_changes
 
 _CHOOSE_THE_STEP = {"at", "after", "per"}
-_FOR_THE_GATE = ("by_path", "safe_to_repeat", "setup")
+_FOR_THE_GATE = ("by_path", "safe_to_repeat", "setup", "files_but_rows")
 _IN_WORDS = {
     "code": "checks' files",
     "workspace": "tests or graders in the workspace",
@@ -30,8 +31,10 @@ class Comparability:
     def obstacle(self, agent: str, task: str, profile: str | None) -> str | None:
         """Why the results for this agent, task and profile cannot be compared, as a clause."""
         if judges := self._changed_judges(task):
-            whose = "the task's" if task == "task" else f"{task}'s"
+            whose = {"task": "the task's", WHOLE_SET: "the task set's"}.get(task, f"{task}'s")
             return f"the runs differ in {whose} {', '.join(judges)}"
+        if task == WHOLE_SET and len({frozenset(run.picked_tasks) for run in self._runs}) > 1:
+            return "the runs picked different tasks with --task"
         if service := self._changed_service():
             return f"the service {service} was changed"
         if f"settings.profiles.{profile}" in self._changed:
@@ -52,7 +55,7 @@ class Comparability:
             names = self._changed_contract(task)
         if old and new and old.get("by_path", new.get("by_path")) != new.get("by_path", old.get("by_path")):
             names.append(_IN_WORDS["workspace"])
-        if f"graders.{task}" in self._changed:
+        if f"graders.{task}" in self._changed and "rows" not in names:
             names.append("checks' files")
         if any(pin.startswith(f"variables.tasks.{task}.") for pin in self._changed):
             names.append("variables")

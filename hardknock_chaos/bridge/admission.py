@@ -36,6 +36,8 @@ class RefusalError(UsageError):
 def question_of(
     campaign: Campaign, agent: str | None, task: str | None, profile: str | None, levels: Levels
 ) -> ExperimentRequest:
+    if campaign.task_set and task not in (None, *campaign.tasks):
+        raise RefusalError("Each trial draws its own task from the campaign's task set.", "Leave out `task`.")
     subject = Subject(_one_of("agent", agent, campaign.agents), _one_of("task", task, campaign.tasks))
     ladders = {}
     if profile is not None:

@@ -44,6 +44,8 @@ def command(trial: str, keep: bool, clock: "ClockKind | None", as_json: bool) ->
         for each in (pin_changes(original.pins, result.pins) if after else [])
         if not each.pin.startswith(("models.", "commit", "dirty"))
     ]
+    if after and after.trial.task_hash != before.trial.task_hash:
+        changed.append("task_row")
     worktree = path if keep and after and (path := kept_worktree(after.trial.id)).is_dir() else None
     if as_json:
         extras = {
@@ -63,6 +65,8 @@ def command(trial: str, keep: bool, clock: "ClockKind | None", as_json: bool) ->
             tell(f"The same verdict as {before.trial.id}.")
         else:
             tell(f"The verdict was {was}, and is now {now}.")
+        if "task_row" in changed:
+            tell(f"The row of the task {before.trial.task} has been edited, and ran as it is now.")
         if changed:
             tell(f"Changed since then: {', '.join(changed)}.")
         if worktree:

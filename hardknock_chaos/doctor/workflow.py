@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import trio
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.campaign.overrides import chosen, narrowed
+from hardknock_chaos.campaign.overrides import chosen, narrowed, with_tasks
 from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.doctor.clock_advice import depends_on_machine
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
@@ -49,6 +49,8 @@ class _Terminated(HardknockError):
 
 def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
     agent = chosen("agent", agent, campaign.agents, first_will_do=True)
+    if campaign.task_set:
+        campaign, task = with_tasks(campaign, [task or campaign.task_set.ids[0]]), None
     task = chosen("task", task, campaign.tasks, first_will_do=True)
     limits = campaign.limits.model_copy(update={"trials": 1})
     options = RunOptions(DoctorWorkflow, progress=progress, own_output=own_reports(None))
@@ -58,6 +60,7 @@ def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
     trial, history = stored.trial, stored.artifacts.history
+    campaign = campaign.for_task(trial.task) if trial.of_set else campaign
     cannot_skip = trio.run(why_cannot_skip) if depends_on_machine(campaign, trial) else None
     diagnosis = diagnose(campaign, trial, history, observed[trial.id], result.caveats, cannot_skip)
     if result.exit_code in (ExitCode.INTERRUPTED, ExitCode.TERMINATED):

@@ -14,6 +14,7 @@ from hardknock_chaos.campaign.commands.outside import require_server_files
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.overrides import chosen
 from hardknock_chaos.common.units import a_few_of
+from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.exports import read_export
 from hardknock_chaos.evidence.store import Evidence, read_evidence
 from hardknock_chaos.gateway.gateway import Gateway
@@ -26,6 +27,7 @@ from hardknock_chaos.guard.scope import in_scope
 from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.reflexes.export import ExportedReflex, exported
 from hardknock_chaos.results import Treatment
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.trial.context import ServiceContext
 from hardknock_chaos.trial.environment.variables import job_variables
 from hardknock_chaos.trial.services.attach import Services, armed_reflexes
@@ -53,6 +55,10 @@ class GuardedJob:
         *,
         scripted: bool = False,
     ) -> Self:
+        if campaign.task_set and task not in (None, WHOLE_SET):
+            campaign, task = campaign.for_task(task or ""), None
+        elif campaign.task_set and scripted:
+            raise UsageError("the script's text is filled in from a row of the task set", "Add --task ID.")
         agent, task = chosen("agent", agent, campaign.agents), chosen("task", task, campaign.tasks)
         require_enforceable(campaign.tasks[task].forbid, campaign)
         require_real_services(campaign, campaign.agents[agent], scripted=scripted)

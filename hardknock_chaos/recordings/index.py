@@ -7,7 +7,9 @@ from hardknock_chaos.recordings.results import Reference
 
 
 class RecordingIndex:
-    """A run's recordings. Controls get only those from cassettes, so that they all have one basis."""
+    """A run's recordings. Controls get only those from cassettes, so that they all have one basis.
+
+    A task set has a recording for each task. Under `*` are the services that any of its tasks has."""
 
     def __init__(self, services: Iterable[str] = ()) -> None:
         self._services = list(services)
@@ -15,6 +17,8 @@ class RecordingIndex:
         self._from_controls: dict[tuple[str, str], Recordings] = {}
         self.references: dict[tuple[str, str], Reference] = {}
         """What `like_control` compares with."""
+        self.only_tasks: dict[str, tuple[str, ...]] = {}
+        """By agent, the only tasks of a set that can run, as `replay: strict` records no others."""
 
     def add_from_cassette(self, agent: str, task: str, recordings: Recordings) -> None:
         """Add what a cassette holds."""
@@ -30,4 +34,5 @@ class RecordingIndex:
 
     def lacking(self, agent: str, task: str, *, for_control: bool) -> list[str]:
         recordings = self.recordings(agent, task, for_control=for_control)
-        return [service for service in self._services if service not in recordings]
+        ran_live = self._from_controls.get((agent, task), {}) if for_control else {}
+        return [service for service in self._services if service not in recordings or service in ran_live]

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
+from hardknock_chaos.results.base import AS_LIST, WHOLE_SET, Basis, Levels, Placement, Record
 from hardknock_chaos.results.envelopes import Coverage
-from hardknock_chaos.results.task_sets import TaskCounts
+from hardknock_chaos.results.task_sets import BrokenTask, TaskCounts
 
 StepChange = Literal["new", "gone", "shifted"]
 
@@ -46,6 +46,12 @@ class Condition(Record):
     steps: int | None = None
     hit: list[str] = []
     """If the profile chooses its steps: how many the agent took, and the kinds of call that were struck."""
+    tasks: TaskCounts | None = None
+
+    @property
+    def is_rate_of_a_set(self) -> bool:
+        """Whether it is a task set's success rate with no fault, which is guarded even under the target."""
+        return self.task == WHOLE_SET and not self.faults
 
     def counts_at(self, placement: Placement) -> tuple[int, int]:
         """The successes and trials that a fault at these steps is compared with."""
@@ -60,6 +66,8 @@ class Baseline(Record):
     """The campaign's name."""
     target: float = Field(gt=0, le=1)
     pins: dict[str, Any]
+    passed_tasks: dict[str, dict[str, str]] = {}
+    """Of a task set, by agent and id: the hash of each task that passed with no fault."""
     conditions: list[Condition]
 
 
@@ -87,6 +95,8 @@ class Screened(Record):
     take it now. A new one is held to the counts of the step before it. `shifted` is a step to which the
     call under a typed `at` may have moved."""
     tasks: TaskCounts | None = None
+    broken_tasks: list[BrokenTask] = []
+    """Of a task set: the tasks that failed in this run."""
 
     @property
     def spared(self) -> list[str]:
@@ -105,6 +115,8 @@ class Gate(Record):
     """The tasks whose checks, `forbid` or `fail_on` are not the baseline's, so that a pass proves less."""
     changed_tests: list[str] = []
     """The workspace's tests and graders that were changed or removed, and its tools' new settings."""
+    changed_tasks: list[str] = []
+    """The tasks of a set that the baseline saw pass, and that have been edited or removed."""
 
     @property
     def regressions(self) -> list[Screened]:

@@ -18,14 +18,17 @@ def models_of(trials: Iterable[Trial]) -> dict[str, list[str]]:
     return {asked: list(answered) for asked, answered in models.items()}
 
 
-def checks_of(pins: Pins, task: str | None) -> str | None:
+def checks_of(pins: Pins, task: str | None, *, with_rows: bool = True) -> str | None:
     """A hash of what the campaign accepts as a success, whatever the prompt and the workspace.
 
     None if that is not known: version 0.1.0 did not pin it."""
     if (judges := pins.get("judges", {}).get(task)) is None:
         return None
     own = [judges.get(key) for key in ("checks", "forbid", "fail_on", "env", "code")]
-    return f"{seeds.derive(own, pins.get('graders', {}).get(task)):016x}"
+    files = pins.get("graders", {}).get(task)
+    if "rows" in judges:  # A task set's rows hold what is expected.
+        files = [files, judges["rows"]] if with_rows else judges["files_but_rows"]
+    return f"{seeds.derive(own, files):016x}"
 
 
 def pin_changes(before: Pins, after: Pins) -> list[PinChange]:

@@ -71,6 +71,8 @@ class Trial(Record):
     task: str
     of_set: bool = False
     """`task` is the id of a task that was drawn from a task set."""
+    task_hash: str | None = None
+    """The hash of that task's row."""
     passed_over: list[str] = []
     """The tasks that were drawn for it first, and are set aside."""
     control_unjudged: bool = False

@@ -22,9 +22,10 @@ from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.regression.guarded_tasks import passed_tasks
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
-from hardknock_chaos.studies.workflows.replay import ReplayWorkflow, require_replayable
+from hardknock_chaos.studies.workflows.replay import ReplayWorkflow, on_its_task, require_replayable
 from hardknock_chaos.studies.workflows.verify import VerifyWorkflow, require_testable
 from hardknock_chaos.trial.environment.secrets import redactor_for
 
@@ -58,7 +59,13 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOpt
     )
     if result.exit_code != ExitCode.OK:
         return RecordedBaseline(result=result, file=None, held=held, dropped=dropped, lost=[])
-    baseline = Baseline(baseline=campaign.name, target=campaign.target, pins=result.pins, conditions=held)
+    baseline = Baseline(
+        baseline=campaign.name,
+        target=campaign.target,
+        pins=result.pins,
+        passed_tasks=passed_tasks(result.trials, held),
+        conditions=held,
+    )
     write_baseline(file, baseline)
     kept = set(map(_identity, held))
     lost = [each for each in earlier.conditions if _identity(each) not in kept] if earlier else []
@@ -86,7 +93,7 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     require_replayable(stored.trial, campaign)
     snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
-    workflow = partial(ReplayWorkflow, stored.trial)
+    workflow = partial(ReplayWorkflow, on_its_task(stored.trial, campaign))
     clock = options.clock or stored.trial.clock
     options = replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original, clock=clock)
     return run_workflow(campaign, options)

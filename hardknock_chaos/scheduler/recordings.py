@@ -1,15 +1,18 @@
 """A run's recordings: read from cassettes, lent to trials, and added to by controls."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import NOOP
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.files.cassettes import (
     add_stable_result,
+    add_tasks_to_cassette,
     add_to_cassette,
     check_writable,
     read_cassette,
@@ -18,6 +21,7 @@ from hardknock_chaos.recordings.index import RecordingIndex
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.results import Reference, WorkResult
 from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.scheduler.variables import remember_variables
 from hardknock_chaos.studies.study import Subject, TrialRequest
 from hardknock_chaos.trial.spec import Outcome
@@ -37,9 +41,18 @@ class RecordingStore:
         """By file, the services whose recordings it holds."""
         self._campaign = campaign
         self.caveats: list[Caveat] = []
+        self._of_tasks: dict[Path, dict[tuple[str, str], Recordings]] = {}
+        """By cassette, what the controls of a task set have recorded for it."""
         for name, service in campaign.services.items():
             if service.cassette:
                 self._cassettes.setdefault(service.cassette, []).append(name)
+        if campaign.task_set:
+            self._read_set(campaign.task_set.rows, own)
+        else:
+            self._read(own)
+
+    def _read(self, own: Collection[tuple[str, str, str]]) -> None:
+        campaign = self._campaign
         subjects = list(product(campaign.agents, campaign.tasks))
         for path, services in self._cassettes.items():
             cassette = read_cassette(path)
@@ -62,6 +75,33 @@ class RecordingStore:
                     "Delete the cassette, and record again with `replay: all` or `scan`.",
                 )
 
+    def _read_set(self, ids: Collection[str], own: Collection[tuple[str, str, str]]) -> None:
+        campaign, index = self._campaign, self.index
+        recorded: dict[str, set[str]] = {agent: set() for agent in campaign.agents}
+        for path, services in self._cassettes.items():
+            cassette = read_cassette(path)
+            for agent in campaign.agents:
+                for task, held in cassette.recordings.get(agent, {}).items():
+                    if task in ids:
+                        given = _only([name for name in services if (agent, task, name) not in own], held)
+                        index.add_from_cassette(agent, task, given)
+                        index.add_from_cassette(agent, WHOLE_SET, given)
+                        recorded[agent].add(task)
+        for agent, tasks in recorded.items():
+            lacking = {task: index.lacking(agent, task, for_control=True) for task in sorted(tasks)}
+            whole = tuple(task for task in lacking if set(lacking[task]).isdisjoint(self._strict))
+            if not (whole and self._strict):
+                unrecorded = (task for task in ids if index.lacking(agent, task, for_control=True))
+                self._check_recordable(campaign, agent, next(unrecorded, WHOLE_SET))
+            elif len(whole) < len(ids):
+                index.only_tasks[agent] = whole
+                text = (
+                    f"Only {len(whole):,} of the set's {len(ids):,} tasks are recorded for '{agent}', and "
+                    "`replay: strict` records no more. So the results are about those tasks alone."
+                )
+                fix = "To record more, run with `replay: all` and another seed."
+                self.caveats.append(Caveat(code="set_partly_recorded", text=text, fix=fix))
+
     def _check_recordable(self, campaign: Campaign, agent: str, task: str) -> None:
         for name in self.index.lacking(agent, task, for_control=True):
             if name in self._strict:
@@ -71,7 +111,7 @@ class RecordingStore:
                     "To record it, give it a `cassette` and `replay: all` for one run, which reaches "
                     "the real service. Or run `hardknock-chaos scan` again.",
                 )
-            if not campaign.controls:
+            if not (campaign.controls or campaign.task_set):
                 raise UsageError(
                     f"{campaign.file}: there is no recording of the service '{name}' for the agent "
                     f"'{agent}' on the task '{task}', and `controls: 0` makes none.",
@@ -81,7 +121,7 @@ class RecordingStore:
                 check_writable(file)
 
     def recordings(self, request: TrialRequest) -> Recordings:
-        agent, task = request.subject.agent, request.subject.task
+        agent, task = request.subject.agent, request.drawn or request.subject.task
         recordings = self.index.recordings(agent, task, for_control=request.purpose == "control")
         # A mutant's requests are in no recording, so it gets the real service wherever that is allowed.
         return recordings if request.mutant in (None, NOOP) else _only(self._strict, recordings)
@@ -109,9 +149,27 @@ class RecordingStore:
         elif self._take_replay(trial, artifacts):
             self._write_stable_result(trial.agent, trial.task)
 
+    def finish(self) -> None:
+        """Write all that a task set's controls have recorded."""
+        for path, made in self._of_tasks.items():
+            try:
+                self._write_tasks(path)
+            except UsageError as error:
+                text = f"{error.cause} The next run records again."
+                self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=error.fix))
+            else:
+                text = f"{path} has gained the recordings of {counted(len(made), 'control')} that ran live."
+                fix = "Later runs replay them, and record any other task that they draw."
+                self.caveats.append(Caveat(code="cassette_recorded", text=text, fix=fix))
+
+    def _write_tasks(self, path: Path) -> None:
+        add_tasks_to_cassette(path, self._of_tasks[path])
+        remember_variables(self._campaign)
+
     def _take_recordings(self, trial: Trial, artifacts: Artifacts) -> bool:
         if not self.index.add_from_control(trial.agent, trial.task, artifacts.recordings):
             return False
+        self.index.add_from_control(trial.agent, trial.subject_task, artifacts.recordings)
         if artifacts.result:  # `like_control` can only judge a replay, so the controls replay too.
             self.index.add_from_cassette(trial.agent, trial.task, artifacts.recordings)
             self.index.references[trial.agent, trial.task] = Reference(recorded=artifacts.result)
@@ -153,6 +211,12 @@ class RecordingStore:
                 )
                 fix = f"See what the service answered: hardknock-chaos show {trial.id}"
                 self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=fix))
+                continue
+            if trial.of_set:
+                (made := self._of_tasks.setdefault(path, {}))[trial.agent, trial.task] = own
+                if len(made).bit_count() == 1:  # Each write is of the whole file, so they get rarer.
+                    with suppress(UsageError):  # `finish` tries again, and reports it.
+                        self._write_tasks(path)
                 continue
             try:
                 add_to_cassette(path, trial.agent, trial.task, own, reference)

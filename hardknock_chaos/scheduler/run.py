@@ -222,6 +222,7 @@ class _Run:
             status = "interrupted" if signal else "stopped"
             ending = {"status": status, "exit_code": signal or ExitCode.NO_SOUND_ANSWER}
             return state.resumed.result.model_copy(update=ending)
+        state.recording_store.finish()
         result = state.result()
         caveats = [*result.caveats, *([] if signal else await self._inputs.caveats())]
         lessons = lessons_of(result, await self._evidence.lessons())

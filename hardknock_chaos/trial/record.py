@@ -150,6 +150,7 @@ def _heading(spec: TrialSpec, campaign: Campaign, redact: Callable[[Any], Any]) 
         "agent": request.subject.agent,
         "task": request.drawn or request.subject.task,
         "of_set": request.drawn is not None,
+        "task_hash": request.drawn and campaign.task_set and campaign.task_set.hash_of(request.drawn),
         **{name: getattr(request, name) for name in _AS_REQUESTED},
         "launch": spec.launch,
         "contract": spec.contract,

@@ -1,6 +1,8 @@
 """A set of tasks: the rows of a source, each of which fills in one template."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +29,19 @@ class TaskSet:
     @cached_property
     def ids(self) -> tuple[str, ...]:
         return tuple(self.rows)
+
+    def hash_of(self, id: str) -> str:
+        """A hash of the row's fields, whatever their order."""
+        fields = json.dumps(json.loads(self.rows[id]), sort_keys=True)
+        return hashlib.sha256(fields.encode()).hexdigest()[:16]
+
+    def find_again(self, hashes: Mapping[str, str]) -> dict[str, str]:
+        """By the id that it once had, the id of each row that is still here unchanged.
+
+        They differ if rows are named by their number, and one was put in or taken out above it."""
+        found = {id: id for id, then in hashes.items() if id in self.rows and self.hash_of(id) == then}
+        now = {self.hash_of(id): id for id in self.rows} if len(found) < len(hashes) else {}
+        return {id: found.get(id) or now[then] for id, then in hashes.items() if id in found or then in now}
 
     def row(self, id: str) -> TaskRow:
         if id not in self.rows:

@@ -73,6 +73,10 @@ class TaskSource(Settings):
         """The files that hold expected answers. They count as files of the checks, so no agent gets them."""
         return ()
 
+    def row_files(self) -> tuple[Path, ...]:
+        """Those of `answer_files` that hold nothing but the rows. A gate lets them gain rows."""
+        return ()
+
 
 TASK_SOURCES = Registry[TaskSource](
     "task_sets", "task source", TaskSource, lambda source: getattr(source, "key", None)

@@ -55,6 +55,9 @@ class DataFile(TaskSource):
     def answer_files(self) -> tuple[Path, ...]:
         return (self.file,)
 
+    def row_files(self) -> tuple[Path, ...]:
+        return (self.file,)
+
 
 def _reader_of(start: str, suffix: str) -> Callable[[TextIO], Iterator[SourceRow]]:
     """The content decides the format. The name counts only where the content leaves it open."""

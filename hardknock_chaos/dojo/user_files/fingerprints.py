@@ -63,12 +63,11 @@ class Fingerprints:
     def paths(self) -> set[str]:
         return {file for held in self._first.values() for file in held}
 
-    def hash_of(self, label: str) -> str | None:
+    def hash_of(self, label: str, but: Collection[Path] = ()) -> str | None:
         if label not in self._first:
             return None
-        named = sorted(
-            (os.path.relpath(path, self._folder), held) for path, held in self._first[label].items()
-        )
+        files = (each for each in self._first[label].items() if not but or Path(each[0]) not in but)
+        named = sorted((os.path.relpath(path, self._folder), held) for path, held in files)
         return hashlib.sha256(ascii(named).encode()).hexdigest()[:16]
 
     def first_change(self) -> tuple[str, str] | None:

@@ -30,6 +30,8 @@ def _build(document: dict[str, Any]) -> Baseline:
             raise ValueError("a condition has impossible counts")
         if bool(condition.profile) != bool(condition.faults):
             raise ValueError("a condition has lost its profile or its faults")
+        if condition.tasks and not baseline.passed_tasks.get(condition.agent):
+            raise ValueError("a task set's condition has lost the tasks that passed")
     return baseline
 
 
@@ -70,6 +72,7 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
 
 def _to_text(baseline: Baseline) -> str:
     """The JSON with one condition on each line, so that a diff shows which one changed."""
-    head = json.dumps(baseline.model_dump(exclude={"conditions"}), indent=2)
-    rows = ",\n".join(f"    {json.dumps(condition.model_dump())}" for condition in baseline.conditions)
+    of_a_set = set() if baseline.passed_tasks else {"passed_tasks", "tasks"}
+    head = json.dumps(baseline.model_dump(exclude={"conditions", *of_a_set}), indent=2)
+    rows = ",\n".join(f"    {json.dumps(each.model_dump(exclude=of_a_set))}" for each in baseline.conditions)
     return f'{head[:-2]},\n  "conditions": [\n{rows}\n  ]\n}}\n'

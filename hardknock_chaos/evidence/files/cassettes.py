@@ -140,6 +140,14 @@ def add_to_cassette(
     write_cassette(path, cassette)
 
 
+def add_tasks_to_cassette(path: Path, by_agent_and_task: Mapping[tuple[str, str], Recordings]) -> None:
+    """Adds the recordings of many tasks of a set, in one write."""
+    cassette = read_cassette(path)
+    for (agent, task), recordings in by_agent_and_task.items():
+        cassette.recordings.setdefault(agent, {}).setdefault(task, {}).update(recordings)
+    write_cassette(path, cassette)
+
+
 def add_stable_result(path: Path, agent: str, task: str, reference: Reference) -> None:
     """Completes the file's reference, if that is of the same recorded run."""
     cassette = read_cassette(path)

@@ -64,6 +64,9 @@ def _scope_of(condition: Condition) -> str:
     steps = f", {placement_text(condition.placement)}" if condition.placement else ""
     if condition.later:
         steps = ", and at later steps {}/{} or better".format(*condition.later)
+    if tasks := condition.tasks:
+        steps += f"; on {tasks.tried - tasks.set_aside} of {tasks.total:,} tasks"
+        steps += f", with {tasks.set_aside} more set aside" * bool(tasks.set_aside)
     return steps + (
         f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
     )

@@ -13,6 +13,11 @@ def plan_blocks(plan: Plan) -> Blocks:
         (row.what, str(row.conditions), _span(row.trials, row.up_to), row.note or "") for row in plan.rows
     ]
     agents = f"{counted(len(plan.agents), 'agent')} ({', '.join(plan.agents)})"
+    tasks = (
+        f"a set of {counted(plan.tasks_in_set, 'task')}"
+        if plan.tasks_in_set
+        else counted(len(plan.tasks), "task")
+    )
     trials = _span(plan.trials, plan.up_to)
     lines = [f"Trials: {trials}, {plan.concurrency} at a time; the limit is {plan.limit}."]
     if plan.mutants:
@@ -24,7 +29,7 @@ def plan_blocks(plan: Plan) -> Blocks:
     lines.append(f"Time: at worst about {duration(plan.longest_ms)}{unskipped}. Nothing was run.")
     notes = [cell(f"Note: {with_fix(caveat.text, caveat.fix)}", "yellow") for caveat in plan.caveats]
     return [
-        [cell(f"{plan.campaign} is valid: {agents}, {counted(len(plan.tasks), 'task')}.", "bold")],
+        [cell(f"{plan.campaign} is valid: {agents}, {tasks}.", "bold")],
         [columns(rows, ("What", "Conditions", "Trials", ""), keep=[1, 2])],
         [*map(cell, lines), *notes],
     ]

@@ -17,6 +17,9 @@ _NOTABLE_DROP = 0.25
 _WHAT_A_NIGHT_SEES = (
     f"At {SCREENING_TRIALS} trials each, one night catches breakage, and often misses a fall to 50% success."
 )
+_WHAT_A_NIGHT_SEES_OF_A_SET = (
+    "One night samples the tasks that the baseline saw pass, and often misses a fall in only some of them."
+)
 
 
 def gate_verdict(gate: Gate, requirements: Sequence[Requirement] = ()) -> tuple[str, str]:
@@ -41,11 +44,16 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
     if gate.changed_checks or gate.changed_tests:
         return "unknown", f"No regression was shown in {conditions}, but the checks are not the baseline's."
+    if gate.changed_tasks:
+        return "unknown", f"No regression was shown in {conditions}, but the tasks are not the baseline's."
     if gate.first_step_only:
         conditions += ", at the first step only (record the baseline again to guard every step)"
     if lower := sum(map(_looks_lower, gate.conditions)):
         conditions += f", but {lower} did worse than before"
-    return "held", f"No regression was shown in {conditions}. {_WHAT_A_NIGHT_SEES}"
+    if failed := {task.task for each in gate.conditions for task in each.broken_tasks}:
+        conditions += f", though {counted(len(failed), 'task')} failed"
+    sees = _WHAT_A_NIGHT_SEES_OF_A_SET if any(each.tasks for each in gate.conditions) else _WHAT_A_NIGHT_SEES
+    return "held", f"No regression was shown in {conditions}. {sees}"
 
 
 def is_remarkable(screened: Screened) -> bool:
@@ -93,6 +101,8 @@ def screened_text(screened: Screened) -> str:
     if screened.outcome == "steady":
         clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
         clauses += _limits(screened)
+    if screened.broken_tasks:
+        clauses.append(f"failed: {a_few_of([each.task for each in screened.broken_tasks])}")
     if screened.new_findings:
         clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
     return "; ".join(clauses)

@@ -20,6 +20,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.processes.client import Supervisor
 from hardknock_chaos.redaction.sensitivity import label_of, may_hold_a_secret
 from hardknock_chaos.results import Caveat, Contract
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.pins.code import code_hashes, judge_hashes
 from hardknock_chaos.trial.context import RunResources
@@ -39,6 +40,11 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
         ["git", "--version"], env=host_environment(campaign), cwd=Path("/"), timeout=_VERSION_TIMEOUT
     )
     versions = {name: await version_of(campaign, resources.supervisor, name) for name in campaign.agents}
+    judges = await in_thread("list the workspace's files", lambda: judge_hashes(campaign, snapshot))
+    if campaign.task_set:  # The gate compares rows one by one, so that a set may grow.
+        judges[WHOLE_SET]["files_but_rows"] = hash_of(
+            f"task {WHOLE_SET}", campaign.task_set.source.row_files()
+        )
     pins = {
         "commit": snapshot.commit,
         "tree": snapshot.tree,
@@ -46,7 +52,7 @@ async def pins_of(resources: RunResources, snapshot: Snapshot) -> Pins:
         "campaign": digest(settings),
         "settings": settings,
         "graders": {name: hash_of(f"task {name}") for name in campaign.tasks},
-        "judges": await in_thread("list the workspace's files", lambda: judge_hashes(campaign, snapshot)),
+        "judges": judges,
         "agents": {name: {"version": versions[name], "files": hash_of(f"agent {name}")} for name in versions},
         "code": await in_thread("read the agents' code", lambda: code_hashes(campaign, snapshot)),
         "services": {name: hash_of(f"service {name}") for name in campaign.services},
@@ -93,6 +99,7 @@ def contracts_of(resources: RunResources, pins: Pins) -> list[Contract]:
             task=name,
             hash=digest(
                 [pins["settings"][f"tasks.{name}"], pins["graders"][name], task.hidden and pins["tree"]]
+                + ([pins["settings"]["task_set"]] if name == WHOLE_SET else [])
             ),
             forbid=redact([rule.model_dump(exclude_none=True) for rule in task.forbid]),
             checks=redact([check.name for check in task.checks]),

@@ -11,7 +11,7 @@ from hardknock_chaos.evidence.running.run_files import InventoryFile, PendingRep
 from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.history import Billed, History, Noted
 from hardknock_chaos.results import RunResult, Trial
-from hardknock_chaos.results.base import FAULT_FREE
+from hardknock_chaos.results.base import FAULT_FREE, WHOLE_SET
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.scheduler.resume.inputs import RunInputs
@@ -99,6 +99,8 @@ def refuse_changes(before: RunResult, campaign: Campaign, pins: Pins, inputs: Ru
     others, files = inputs.others, f" ({a_few_of(inputs.in_workspace)})" if inputs.in_workspace else ""
     in_words = {
         "tree": f"the workspace's files{files}",
+        "settings.task_set": "the task set's rows",
+        f"graders.{WHOLE_SET}": "the task set's files",
         "versions.hardknock_chaos": "the version of hardknock-chaos",
     }
     changed = [

@@ -9,7 +9,7 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.waits import profiles_with_long_waits
 from hardknock_chaos.common.units import counted, exact_duration
 from hardknock_chaos.results import Caveat, Record, RunResult
-from hardknock_chaos.results.base import ClockKind
+from hardknock_chaos.results.base import WHOLE_SET, ClockKind
 from hardknock_chaos.results.pins import Pins, pin_changes
 from hardknock_chaos.studies.counts import usage_of
 from hardknock_chaos.studies.planning.rows import (
@@ -20,6 +20,7 @@ from hardknock_chaos.studies.planning.rows import (
     passes_per_condition,
     profile_row,
     requirement_rows,
+    task_controls_rows,
     trials_for_searches,
 )
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
@@ -88,7 +89,9 @@ def _what_changed(earlier: RunResult, now: Pins) -> list[str]:
             if not name.endswith(".files"):  # Only a command can tell its version.
                 continue
             name = name.removesuffix(".files")
-        if section in _WHAT_TAKES_TIME:
+        if section == "task_set" or name == WHOLE_SET:
+            names.append("the task set")
+        elif section in _WHAT_TAKES_TIME:
             names.append(f"the {_WHAT_TAKES_TIME[section]} '{name}'")
     return list(dict.fromkeys(names))
 
@@ -99,6 +102,7 @@ class Plan(Record):
     campaign: str
     agents: list[str]
     tasks: list[str]
+    tasks_in_set: int | None = None
     rows: list[PlanRow]
     trials: int
     """If all goes as it should."""
@@ -131,6 +135,7 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
     searches = [row for name, row in mapping.items() if profiles[name].is_searched]
     required = list(requirement_rows(campaign, profiles))
     rows = [controls_row(campaign), *mapping.values(), *required, *combine_and_fix_rows(campaign)]
+    rows += (of_tasks := list(task_controls_rows(campaign, rows[1:])))
     trials = sum(row.trials for row in rows)
     up_to = min(sum(row.up_to for row in rows), max(trials, limits.trials))
     waves = -(-min(up_to, limits.trials) // campaign.concurrency)
@@ -139,6 +144,8 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         timeout = max(timeout, limits.duration)  # Faults may extend the default.
     longest = limits.duration if waves > limits.duration / timeout else waves * timeout  # No overflow.
     left = limits.trials - rows[0].trials - sum(row.trials for row in mapping.values() if row not in searches)
+    if campaign.task_set and of_tasks:  # At worst, each trial draws a new task.
+        left = max(left - len(campaign.agents) * len(campaign.task_set.rows), left - limits.trials // 2)
     prospects = list(_prospects(campaign, profiles, max(0, left), searches, required))
     caveats = [each for each in prospects if isinstance(each, Caveat)]
     if trials > limits.trials:
@@ -151,11 +158,12 @@ def plan_campaign(campaign: Campaign, earlier: RunResult | None = None, pins: Pi
         campaign=campaign.name,
         agents=list(campaign.agents),
         tasks=list(campaign.tasks),
+        tasks_in_set=len(campaign.task_set.rows) if campaign.task_set else None,
         rows=rows,
         trials=trials,
         up_to=up_to,
         limit=limits.trials,
-        mutants=mutant_trials(campaign),
+        mutants=mutant_trials(campaign) + sum(row.trials // row.conditions for row in of_tasks),
         concurrency=campaign.concurrency,
         longest_ms=longest * 1000,
         clock=campaign.clock,

@@ -1,7 +1,7 @@
 """The trials that each part of a campaign takes."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -68,6 +68,21 @@ def controls_row(campaign: Campaign) -> PlanRow:
     trials = _subjects(campaign) * campaign.controls
     up_to, note = (2 * trials, "run again if most fail") if campaign.profiles and trials else (trials, None)
     return PlanRow(what="controls", conditions=_subjects(campaign), trials=trials, up_to=up_to, note=note)
+
+
+def task_controls_rows(campaign: Campaign, others: Sequence[PlanRow]) -> Iterator[PlanRow]:
+    """In a task set, the control of each task that a trial of the `others` is the first to draw."""
+    if campaign.task_set and campaign.profiles:
+        total, agents = len(campaign.task_set.rows), len(campaign.agents)
+        draws = sum(row.trials for row in others) / agents
+        new = round(total * (1 - 1 / total) ** campaign.controls * (1 - (1 - 1 / total) ** draws))
+        yield PlanRow(
+            what="tasks' controls",
+            conditions=agents,
+            trials=agents * new,
+            up_to=max(agents * new, min(agents * total, campaign.limits.trials)),
+            note="about; one for each task drawn, and more if some fail",
+        )
 
 
 def profile_row(campaign: Campaign, name: str, profile: Profile) -> PlanRow:

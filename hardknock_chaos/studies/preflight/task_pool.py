@@ -3,7 +3,7 @@
 A task is screened the first time that it is drawn: by the agent that does nothing, and then by a control.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -36,12 +36,13 @@ class TaskPool:
 
     def __init__(self, context: WorkflowContext, campaign: Campaign, ids: Sequence[str]) -> None:
         self.total = len(ids)
-        self.is_protected: Callable[[str, str], bool] = lambda agent, task: False
-        """Whether an agent's task stays in even if its control fails. A gate says so of its baseline's."""
+        self.guarded: Mapping[str, Sequence[str]] = {}
+        """In a gate, by agent: the tasks that its conditions draw from, which stay in if a control fails."""
         self.noops: dict[str, MutantStudy] = {}
         self.screening_controls: dict[str, list[Trial]] = {agent: [] for agent in campaign.agents}
         """By agent, the controls that no study asked for."""
         self._ids = ids
+        self._recordings = context.recording_index
         self._campaign = campaign
         self._seed = context.seed
         self._steps = context.steps
@@ -52,10 +53,11 @@ class TaskPool:
 
     def next_for(self, request: TrialRequest) -> TrialRequest | None:
         """The request with its task, or else a screening that must run first. None if no task will do."""
-        agent, may_fail = request.subject.agent, request.of_any_task or _is_a_control(request)
+        agent, among = request.subject.agent, self._among(request)
+        may_fail = request.of_any_task or (_is_a_control(request) and not self._is_for_a_baseline(request))
         passed_over: dict[str, None] = {}
         misses = 0
-        for task in self._draws(request):
+        for task in (among[self._number(request, attempt) % len(among)] for attempt in count()):
             if not (noop := self._noop(agent, task)).is_complete:
                 return _screening(request.subject, task, NOOP)
             has_faults = bool(request.profile or request.faults)
@@ -63,7 +65,7 @@ class TaskPool:
                 return _screening(request.subject, task)
             if not noop.is_clear or (not may_fail and self._has_failed(agent, task)):
                 passed_over[task] = None
-                if len(passed_over) >= min(self.total, _SET_ASIDE_IN_ONE_DRAW):
+                if len(passed_over) >= min(len(among), _SET_ASIDE_IN_ONE_DRAW):
                     break
                 if self._is_hopeless(agent, may_fail):
                     break
@@ -155,13 +157,25 @@ class TaskPool:
             agents[agent] = TaskCounts.of(self.total, set(controls), own, aside)
         return TaskSample(agents=agents, set_aside=aside)
 
-    def _draws(self, request: TrialRequest) -> Iterator[str]:
-        return (self._ids[self._number(request, attempt) % self.total] for attempt in count())
+    def _among(self, request: TrialRequest) -> Sequence[str]:
+        agent = request.subject.agent
+        if request.purpose == "gate" and self.guarded:
+            return self.guarded[agent]
+        return self._recordings.only_tasks.get(agent, self._ids)
+
+    def _is_for_a_baseline(self, request: TrialRequest) -> bool:
+        """Its conditions share their tasks, which must pass a control even for the one with no fault."""
+        return request.purpose == "gate" and not self.guarded
+
+    def _is_guarded(self, agent: str, task: str) -> bool:
+        return task in self.guarded.get(agent, ())
 
     def _number(self, request: TrialRequest, attempt: int | str) -> int:
         """It leaves out the agent and the fix, so that they all meet the same tasks."""
         where = request.profile, request.levels, request.placement, request.repeat
-        return seeds.derive(self._seed, "task", where, attempt)
+        return seeds.derive(
+            self._seed, "task", request.repeat if self._is_for_a_baseline(request) else where, attempt
+        )
 
     def _noop(self, agent: str, task: str) -> MutantStudy:
         if task not in self.noops:
@@ -176,11 +190,11 @@ class TaskPool:
         return self.noops[task]
 
     def _has_failed(self, agent: str, task: str) -> bool:
-        return result_of(self._controls[agent][task]) == "failure" and not self.is_protected(agent, task)
+        return result_of(self._controls[agent][task]) == "failure" and not self._is_guarded(agent, task)
 
     def _is_unjudged(self, agent: str, task: str) -> bool:
         is_judged = result_of(self._controls[agent][task]) in ("success", "failure")
-        return not (is_judged or self.is_protected(agent, task))
+        return not (is_judged or self._is_guarded(agent, task))
 
     def _is_hopeless(self, agent: str, may_fail: bool) -> bool:
         by_checks = [noop.is_clear for noop in self.noops.values() if noop.is_complete]
@@ -206,6 +220,8 @@ class TaskPool:
 
     def _with_the_step(self, request: TrialRequest) -> list[str]:
         passed = (each.task for each in self.controls(request.subject.agent) if each.succeeded)
+        if request.purpose == "gate" and self.guarded:
+            passed = (task for task in list(passed) if self._is_guarded(request.subject.agent, task))
         return sorted(task for task in passed if not self._lacks_the_step(request, task))
 
 

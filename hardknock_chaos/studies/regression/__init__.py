@@ -2,5 +2,6 @@
 
 check         screens each of a baseline's conditions, and gives fresh trials to those that fail
 confirmation  tests those trials against the baseline, so that one unlucky trial raises no alarm
+guarded_tasks the tasks of a set that the gate draws from
 conditions    what the gate shares with `workflows/baseline.py`
 """

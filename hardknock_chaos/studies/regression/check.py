@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from hardknock_chaos.results import Placement
+from hardknock_chaos.results import Placement, TaskCounts, Trial
 from hardknock_chaos.results.gate import Condition, Screened, StepChange
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
@@ -14,9 +14,11 @@ from hardknock_chaos.studies.regression.conditions import all_trials, findings_i
 from hardknock_chaos.studies.regression.confirmation import (
     MAX_TRIALS,
     SCREENING_TRIALS,
+    SCREENING_TRIALS_OF_A_RATE,
     TRIALS_TO_AWAIT_A_FAULT,
     Confirmation,
 )
+from hardknock_chaos.studies.regression.guarded_tasks import failed_tasks
 from hardknock_chaos.studies.sample import FAILED, id_to_show, result_of
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.study import Procedure, Stages, Study
@@ -67,6 +69,7 @@ class RegressionCheck:
         self.condition = condition
         self.step_change = step_change
         self._context = context
+        self.screening_trials = SCREENING_TRIALS_OF_A_RATE if condition.is_rate_of_a_set else SCREENING_TRIALS
         self.steps = trials_of(condition, context, seed_spaces.GATE_SCREENING, target=1)
         self.failed_at: Placement | None = None
         """The step that failed its screening, until `confirm` gives it fresh trials."""
@@ -124,7 +127,7 @@ class RegressionCheck:
         if condition.placement and not self._suspects and steps.learn_steps() and steps.can_strike_all(None):
             self._main = steps.everywhere(None)
         cell = steps.cell(None, self._main)
-        yield [Series(cell, lambda: _to_screen(cell))]
+        yield [Series(cell, lambda: _to_screen(cell, self.screening_trials))]
         has_failed = False in cell.sure and self._main not in self._suspects
         if has_failed and self._main == FIRST:
             self.failed_at = FIRST
@@ -139,7 +142,8 @@ class RegressionCheck:
         placement = self.failed_at
         assert placement is not None
         before = self.condition.counts_at(placement)
-        suspect = Suspect(self._fresh.cell(None, placement), Confirmation(*before, suspects))
+        test = Confirmation(*before, suspects, is_rate=self.condition.is_rate_of_a_set)
+        suspect = Suspect(self._fresh.cell(None, placement), test)
         self._suspects[placement], self.failed_at = suspect, None
         return suspect
 
@@ -151,7 +155,7 @@ class RegressionCheck:
         screening = len(all_trials(steps))
         if not (self.is_screened or suspects or self.step_change == "gone"):
             later = 0 if steps.can_strike_all(None) else len(steps.sample(None)) - 1
-            screening = max(screening, SCREENING_TRIALS + later)
+            screening = max(screening, self.screening_trials + later)
         return screening + fresh
 
     @property
@@ -166,7 +170,7 @@ class RegressionCheck:
     def screened(self) -> Screened:
         cell: Cell = self.steps.cell(None, self._main)
         screening, trials = all_trials(self.steps), all_trials(self.steps, self._fresh)
-        is_steady = self.is_screened and len(cell.sure) >= SCREENING_TRIALS and cell.is_exercised
+        is_steady = self.is_screened and len(cell.sure) >= self.screening_trials and cell.is_exercised
         outcome = "steady" if is_steady or self.step_change == "gone" else "unknown"
         fields: dict[str, Any] = {"outcome": outcome}
         if self._suspects:
@@ -186,17 +190,25 @@ class RegressionCheck:
             new_findings=[each for each in findings_in(trials) if before is not None and each not in before],
             coverage=coverage_of(self.steps, [None]) if cell.trials else None,
             step_change=self.step_change,
+            tasks=self._task_counts(trials),
+            broken_tasks=failed_tasks(trials),
             **fields,
         )
         # A failure at a shifted step may be of a call that the baseline never guarded.
         is_open = self.step_change == "shifted" if found.outcome == "regressed" else found.spared
         return found.model_copy(update={"outcome": "unknown", "p_value": None}) if is_open else found
 
+    def _task_counts(self, trials: Sequence[Trial]) -> TaskCounts | None:
+        if not (task_set := self._context.campaign.task_set):
+            return None
+        ran, aside = {each.task for each in trials}, {task for each in trials for task in each.passed_over}
+        return TaskCounts(total=len(task_set.rows), tried=len(ran | aside), set_aside=len(aside))
 
-def _to_screen(cell: Cell) -> int:
+
+def _to_screen(cell: Cell, trials: int) -> int:
     sure = cell.sure
     awaits_a_fault = all(sure) and not cell.is_exercised and len(sure) < TRIALS_TO_AWAIT_A_FAULT
-    return 0 if cell.sample.is_futile else max(int(awaits_a_fault), SCREENING_TRIALS - len(sure))
+    return 0 if cell.sample.is_futile else max(int(awaits_a_fault), trials - len(sure))
 
 
 def _add(checks: list[RegressionCheck], more: Sequence[RegressionCheck]) -> list[RegressionCheck]:

@@ -7,6 +7,8 @@ from typing import Literal
 from hardknock_chaos.studies.stats.estimates import fisher
 
 SCREENING_TRIALS = 2
+SCREENING_TRIALS_OF_A_RATE = 10
+"""For a task set with no fault, where a change for the worse often breaks only some of the tasks."""
 MAX_TRIALS = 40
 TRIALS_TO_AWAIT_A_FAULT = 20
 FALSE_ALARMS = 0.01
@@ -16,9 +18,14 @@ _LEAD_THAT_CLEARS, _COST_OF_A_FAILURE = 4, 3
 
 
 class Confirmation:
-    """The test of one suspect. It alarms early only if the trials that are left could not change that."""
+    """The test of one suspect. It alarms early only if the trials that are left could not change that.
 
-    def __init__(self, successes_before: int, trials_before: int, suspects: int) -> None:
+    A task set's rate may be low to begin with, and may fall by a part, so only the whole test clears it."""
+
+    def __init__(
+        self, successes_before: int, trials_before: int, suspects: int, *, is_rate: bool = False
+    ) -> None:
+        self._is_rate = is_rate
         self._before = successes_before, trials_before
         self._bar = FALSE_ALARMS / suspects
 
@@ -27,8 +34,10 @@ class Confirmation:
         successes, left = sum(passed), MAX_TRIALS - len(passed)
         if not self.alarms(0):
             return "unknown"
+        if self._is_rate and not self.alarms(successes):
+            return "cleared"
         leads = accumulate(1 if each else -_COST_OF_A_FAILURE for each in passed)
-        if _LEAD_THAT_CLEARS in leads or not self.alarms(successes):
+        if (_LEAD_THAT_CLEARS in leads and not self._is_rate) or not self.alarms(successes):
             return "cleared" if 2 * successes >= len(passed) else "unknown"
         return "regressed" if self.alarms(successes + left) else None
 

@@ -34,7 +34,8 @@ _TRIALS_AT_A_LATER_STEP = 5
 def default_trials(campaign: Campaign) -> int:
     """The trials of each condition, unless `--trials` says otherwise."""
     services = campaign.services.values()
-    return TRIALS_OF_A_REPLAY if services and all(each.replay == "strict" for each in services) else 30
+    is_replay = services and all(each.replay == "strict" for each in services)
+    return TRIALS_OF_A_REPLAY if is_replay and not campaign.task_set else 30
 
 
 class Measurement(Procedure):
@@ -43,7 +44,11 @@ class Measurement(Procedure):
     def __init__(self, condition: Condition, trials: int, context: WorkflowContext) -> None:
         super().__init__(self._measure())
         self.holds = False
-        self.steps = trials_of(condition, context, seed_spaces.BASELINE, context.campaign.target)
+        self._target = context.campaign.target
+        if condition.is_rate_of_a_set:  # It is guarded at any rate from which a fall could be shown.
+            enough = (each for each in range(1, trials) if Confirmation(each, trials, 1).alarms(0))
+            self._target = min(self._target, next(enough, trials) / trials)
+        self.steps = trials_of(condition, context, seed_spaces.BASELINE, self._target)
         self.steps.learn_steps()
         self._condition = condition
         self._trials = trials
@@ -90,7 +95,7 @@ class Measurement(Procedure):
 
     def _test(self, cell: StepCell, _: bool) -> Stages[bool]:
         self._tested.append(cell)
-        placement, target = cell.request.placement, self._campaign.target
+        placement, target = cell.request.placement, self._target
 
         def size() -> int:
             is_quiet_later_step = placement != FIRST and is_single(placement) and all(cell.sure)
@@ -117,6 +122,13 @@ class BaselineWorkflow(Workflow):
                 f"a baseline takes at most {MAX_BASELINE_TRIALS:,} trials of each condition",
                 "Lower --trials.",
             )
+        services = self.campaign.services.items() if self.campaign.task_set else ()
+        if unkept := [name for name, each in services if each.replay and not each.cassette]:
+            raise UsageError(
+                f"{self.campaign.file}: the service '{unkept[0]}' has `replay` and no `cassette`, so a gate "
+                "would have no recording of a task that has begun to fail",
+                "Give it a `cassette`, or remove `replay`.",
+            )
         self._trials = trials
         self._needed = math.ceil(round(trials * self.campaign.target, 9))
         if not Confirmation(self._needed, trials, 1).alarms(0):
@@ -128,13 +140,17 @@ class BaselineWorkflow(Workflow):
         self._is_laid_out = False
         subjects = self.preflight.subjects
         known = len(subjects) * _count(self.campaign.profiles)
-        self._planned = self._require_room(known, known * trials + len(subjects) * self.campaign.controls)
+        pool = self.preflight.pool
+        # A set's conditions share their tasks, each of which takes a control. Half may have to be set aside.
+        self._task_controls = len(subjects) * min(pool.total, 2 * trials) if pool else 0
+        controls = len(subjects) * self.campaign.controls + self._task_controls
+        self._planned = self._require_room(known, known * trials + controls)
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
         spelt_out = self.preflight.profiles
         fit: dict[Subject, dict[str, Profile]] = {}
         for subject, controls in self.preflight.sound().items():
-            if unfit := self.preflight.unfit(subject):
+            if not self.preflight.pool and (unfit := self.preflight.unfit(subject)):
                 self.obstacles.append(self.about(subject, unfit, "nothing was recorded, because "))
             elif controls.is_complete:
                 fit[subject] = {name: spelt_out[subject, name] for name in self.campaign.profiles}
@@ -153,10 +169,21 @@ class BaselineWorkflow(Workflow):
         yield from self.preflight.look_for_shared_state()
 
     def held(self) -> list[Condition]:
-        return [each.as_recorded() for each in self._measurements if each.holds]
+        return [self._recorded(each) for each in self._measurements if each.holds]
 
     def dropped(self) -> list[Condition]:
-        return [each.as_recorded() for each in self._measurements if not each.holds]
+        return [self._recorded(each) for each in self._measurements if not each.holds]
+
+    def _recorded(self, measurement: Measurement) -> Condition:
+        condition = measurement.as_recorded()
+        tasks = self.preflight.task_counts(condition.agent, all_trials(measurement.steps))
+        return condition.model_copy(update={"tasks": tasks})
+
+    def caveats(self) -> list[Caveat]:
+        """A baseline speaks only for the tasks that pass, however few of the set they are."""
+        pool = self.preflight.pool
+        has_tasks = pool and not any(map(pool.has_given_up, self.campaign.agents))
+        return [each for each in super().caveats() if not (has_tasks and each.code == "most_tasks_set_aside")]
 
     @property
     def planned(self) -> int:
@@ -167,6 +194,7 @@ class BaselineWorkflow(Workflow):
         if not self._is_laid_out:
             return self.planned
         before = len(self.preflight.subjects) * self.campaign.controls + mutant_trials(self.campaign)
+        before += self._task_controls
         return before + sum(each.expected_if(each.size) for each in self._measurements)
 
     @property

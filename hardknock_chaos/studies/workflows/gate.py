@@ -21,7 +21,7 @@ from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.regression.check import RegressionCheck, gate_stages
 from hardknock_chaos.studies.regression.conditions import unjudged_caveats
-from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS
+from hardknock_chaos.studies.regression.guarded_tasks import GuardedTasks
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
@@ -37,9 +37,10 @@ class GateWorkflow(Workflow):
 
     def __init__(self, baseline: Baseline, context: WorkflowContext) -> None:
         campaign = context.campaign
+        self._guarded = GuardedTasks(baseline, campaign.task_set)
         required = {name: each for name, each in campaign.profiles.items() if each.require is not None}
         has_require = bool(required) or any(task.require for task in campaign.tasks.values())
-        must_record = any(
+        must_record = not campaign.task_set and any(
             context.recording_index.lacking(each.agent, each.task, for_control=False)
             for each in baseline.conditions
         )
@@ -52,6 +53,10 @@ class GateWorkflow(Workflow):
         }
         lean_context = replace(context, campaign=campaign.model_copy(update=lean))
         super().__init__(context, Preflight(lean_context, whole=campaign))
+        if self.preflight.pool:
+            self.preflight.pool.guarded = self._guarded.by_agent
+            if any(service.replay for service in campaign.services.values()):
+                self._guarded.require_recordings(context.recording_index)
         self._baseline = baseline
         self._required = CampaignWorkflow(lean_context, self.preflight)
         self._checks = [RegressionCheck(condition, context) for condition in baseline.conditions]
@@ -76,7 +81,7 @@ class GateWorkflow(Workflow):
 
     @property
     def planned(self) -> int:
-        return self._required.planned + SCREENING_TRIALS * len(self._checks)
+        return self._required.planned + sum(check.screening_trials for check in self._checks)
 
     @property
     def expected(self) -> int:
@@ -103,10 +108,12 @@ class GateWorkflow(Workflow):
             ),
             changed_checks=self._changed_checks(),
             changed_tests=self._changed_tests(),
+            changed_tasks=self._guarded.changed,
         )
         return {
             "mutants": self.preflight.findings()["mutants"],
             "gate": gate,
+            "task_set": self.preflight.findings()["task_set"],
             "requirements": self._required.requirements(),
             "envelopes": self._required.envelopes(),
         }
@@ -135,6 +142,7 @@ class GateWorkflow(Workflow):
                     " If a file is the work itself, and no grader, first list it under the task's `outputs`."
                 )
             yield Caveat(code="checks_changed", text=text, fix=fix, unsound=True)
+        yield from self._guarded.caveats(self._trials)
         yield from unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
         for noun, names in self._unguarded():
             which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
@@ -161,7 +169,10 @@ class GateWorkflow(Workflow):
         return [
             task
             for task, then, now in self._judges()
-            if checks_of(self._baseline.pins, task) != checks_of(self.context.pins, task)
+            if len(
+                {checks_of(pins, task, with_rows=False) for pins in (self._baseline.pins, self.context.pins)}
+            )
+            > 1
             or any(pin.startswith(f"variables.tasks.{task}.") for pin in changed)
             or then.get("setup", now["setup"]) != now["setup"]  # It may write what grades.
             or _allows_more_repeats(then, now)
@@ -181,7 +192,8 @@ class GateWorkflow(Workflow):
     def _can_run(self, check: RegressionCheck) -> bool:
         agent, task = check.condition.agent, check.condition.task
         has_recordings = not self.context.recording_index.lacking(agent, task, for_control=False)
-        return Subject(agent, task) in self.preflight.sound() and has_recordings
+        has_tasks = not self.campaign.task_set or bool(self._guarded.by_agent.get(agent))
+        return Subject(agent, task) in self.preflight.sound() and has_recordings and has_tasks
 
 
 def gate_for(

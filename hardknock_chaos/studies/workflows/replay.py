@@ -19,8 +19,8 @@ from hardknock_chaos.studies.workflows.base import SingleTrial, Workflow
 
 def require_replayable(trial: Trial, campaign: Campaign) -> None:
     """Refuse a trial whose agent, task, services, mutant or candidate the campaign no longer has."""
-    lacking = campaign.first_lacking(trial.agent, trial.task, trial.faults)
-    if not lacking and trial.mutant not in (None, NOOP, *campaign.tasks[trial.task].mutants):
+    lacking = campaign.first_lacking(trial.agent, trial.subject_task, trial.faults)
+    if not lacking and trial.mutant not in (None, NOOP, *campaign.tasks[trial.subject_task].mutants):
         lacking = f"the mutant '{trial.mutant}'"
     if (fix := trial.treatment) and not fix.strategy and fix.id not in campaign.candidates:
         lacking = f"the candidate '{fix.id}'"
@@ -28,11 +28,22 @@ def require_replayable(trial: Trial, campaign: Campaign) -> None:
         raise UsageError(f"{campaign.file} no longer has {lacking} of {trial.id}", "Put it back.")
 
 
+def on_its_task(trial: Trial, campaign: Campaign) -> Trial:
+    """The trial with the id that its task has by now, which differs if rows are named by their number."""
+    if not (campaign.task_set and trial.task_hash):
+        return trial
+    id = campaign.task_set.find_again({trial.task: trial.task_hash}).get(trial.task, trial.task)
+    if id not in campaign.task_set.rows:
+        raise UsageError(f"the task set no longer has the task '{id}' of {trial.id}", "Put its row back.")
+    return trial.model_copy(update={"task": id})
+
+
 def request_of(trial: Trial) -> TrialRequest:
     """The request for the same trial, with the faults that it had, whatever its profile says by now."""
     names = ("purpose", "profile", "levels", "repeat", "mutant", "comparison", "treatment", "placement")
     same = {name: getattr(trial, name) for name in names}
-    subject = Subject(trial.agent, trial.task)
+    same["drawn"] = trial.task if trial.of_set else None
+    subject = Subject(trial.agent, trial.subject_task)
     return TrialRequest(subject=subject, adaptive=True, faults=faults_from(trial.faults), **same)
 
 
@@ -45,14 +56,17 @@ class ReplayWorkflow(Workflow):
         no_tasks = context.campaign.model_copy(update={"tasks": {}})
         super().__init__(context, Preflight(replace(context, campaign=no_tasks)))
         self._original = original
-        self._again = SingleTrial(request_of(original))
+        self._again = SingleTrial(request := request_of(original))
         # `expect: stop` is graded by the checks that accept doing nothing, which may have changed since.
-        task, profile = self.campaign.tasks[original.task], self.campaign.profiles.get(original.profile or "")
+        task, profile = (
+            self.campaign.tasks[original.subject_task],
+            self.campaign.profiles.get(original.profile or ""),
+        )
         is_stop = task.checks and profile and profile.expect == "stop"
-        self._noop = MutantStudy(Subject(original.agent, original.task), [NOOP]) if is_stop else None
+        self._noop = MutantStudy(request.subject, [NOOP], drawn=request.drawn) if is_stop else None
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
-        reference = ReferenceStudy(Subject(self._original.agent, self._original.task), self.context)
+        reference = ReferenceStudy(Subject(self._original.agent, self._original.subject_task), self.context)
         if reference.reference and not reference.is_complete:
             yield [reference]
             self.obstacles += reference.caveats()

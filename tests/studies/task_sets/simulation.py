@@ -46,10 +46,20 @@ def set_campaign(folder, size, **keys):
 class SetRun:
     """`behaviour` gives the agent for a task's number and a request. `vacuous` tasks accept anything."""
 
-    def __init__(self, campaign, behaviour, seed=1, *, vacuous=(), resumes=None, protects=None):
+    def __init__(
+        self,
+        campaign,
+        behaviour,
+        seed=1,
+        *,
+        vacuous=(),
+        resumes=None,
+        protects=None,
+        workflow=CampaignWorkflow,
+    ):
         self._behaviour, self._vacuous = behaviour, vacuous
         self.state = state = RunState(
-            campaign.model_copy(update={"seed": seed}), CampaignWorkflow, RunBudget(campaign.limits)
+            campaign.model_copy(update={"seed": seed}), workflow, RunBudget(campaign.limits)
         )
         state.start(_pins_of(campaign))
         self.histories = dict(resumes.histories) if resumes else {}
@@ -59,7 +69,7 @@ class SetRun:
             answers = StoredTrials(stored, lambda each: state.blank_record(TrialSpec("", each, seed)))
             state.budget.resume(answers, sum(map(counts_against_limit, stored)), 0)
         if protects:
-            state.workflow.preflight.pool.is_protected = protects
+            state.workflow.preflight.pool.guarded = {"agent": protects}
         self._before = len(state.trials)
         trio.run(self._run_stages, clock=MockClock(autojump_threshold=0))
         self.result = state.result()

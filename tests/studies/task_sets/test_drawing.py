@@ -84,7 +84,7 @@ def test_a_task_whose_control_is_not_judged_stays_in_and_proves_no_break(tmp_pat
 
 def test_a_protected_task_is_never_set_aside(tmp_path):
     campaign = set_campaign(tmp_path, 10, profiles=errors(1), repeats=30)
-    result = SetRun(campaign, a_tenth_unsolved, protects=lambda agent, task: task == "0").result
+    result = SetRun(campaign, a_tenth_unsolved, protects=["0"]).result
     assert not result.task_set.set_aside
     assert [each.task for each in result.envelopes[0].broken_tasks] == ["0"]
 
