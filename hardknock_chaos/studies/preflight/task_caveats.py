@@ -19,8 +19,8 @@ def task_caveats(pool: TaskPool, *, tries_faults: bool) -> Iterator[Caveat]:
     sample = pool.sample()
     for agent, counts in sample.agents.items():
         whose = f" for {agent}" if len(sample.agents) > 1 else ""
-        aside = [it for it in sample.set_aside if it.agent is None or (tries_faults and it.agent == agent)]
-        if aside and (2 * len(aside) > counts.tried or pool.has_given_up(agent)):
+        if pool.is_mostly_left_out(agent, under_faults=tries_faults):
+            aside = pool.left_out(agent, under_faults=tries_faults)
             yield Caveat(
                 code="most_tasks_set_aside",
                 text=f"{len(aside)} of the {counted(counts.tried, 'task')} drawn{whose} had to be set aside, "

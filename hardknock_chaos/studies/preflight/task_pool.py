@@ -126,6 +126,15 @@ class TaskPool:
         """Whether some trial found no task to run."""
         return agent in self._given_up
 
+    def left_out(self, agent: str, *, under_faults: bool) -> list[SetAside]:
+        """The tasks that the agent's claims leave out. With no fault, a failed control is a result."""
+        return [it for it in self.set_aside() if it.agent is None or (under_faults and it.agent == agent)]
+
+    def is_mostly_left_out(self, agent: str, *, under_faults: bool) -> bool:
+        """Whether the tasks that remain cannot speak for the set."""
+        aside, tried = len(self.left_out(agent, under_faults=under_faults)), self.sample().agents[agent].tried
+        return 2 * aside > tried or (aside > 0 and self.has_given_up(agent))
+
     def affordable(self, trials: int) -> int:
         """How many trials with faults fit in so many, if each task that is new also takes a control."""
         unscreened = sum(self.total - len(controls) for controls in self._controls.values())

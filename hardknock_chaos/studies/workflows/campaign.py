@@ -128,10 +128,18 @@ class CampaignWorkflow(Workflow):
         ]
 
     def requirements(self) -> list[Requirement]:
-        return [
-            self._with_tasks(study.requirement(exercised=self._is_exercised(study)), study.trials)
-            for study in self._requirements
-        ]
+        return list(map(self._requirement, self._requirements))
+
+    def _requirement(self, study: RequirementStudy) -> Requirement:
+        found = self._with_tasks(study.requirement(exercised=self._is_exercised(study)), study.trials)
+        pool, under_faults = self.preflight.pool, study.profile is not None
+        if (
+            pool
+            and found.outcome == "met"
+            and pool.is_mostly_left_out(found.agent, under_faults=under_faults)
+        ):
+            return found.model_copy(update={"outcome": "undecided"})
+        return found
 
     def _with_tasks(self, claim: _Claim, trials: Sequence[Trial]) -> _Claim:
         return claim.model_copy(update={"tasks": self.preflight.task_counts(claim.agent, trials)})

@@ -19,9 +19,9 @@ from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 from hardknock_chaos.trial.spec import TrialSpec
 
 
-def retrying(*retries, **keys):
+def retrying(*retries, wait=0, **keys):
     """An agent with a step for each number of retries."""
-    return Agent(tuple(Step("call", retries=each) for each in retries), **keys)
+    return Agent(tuple(Step("call", retries=each, wait=wait) for each in retries), **keys)
 
 
 UNSOLVED = retrying(2, flake=1)

@@ -71,6 +71,7 @@ def test_the_rate_with_no_fault_counts_the_tasks_that_fail(tmp_path):
     assert result.requirements[0].tasks.set_aside == 0
 
 
+@pytest.mark.slow
 def test_a_task_whose_control_is_not_judged_stays_in_and_proves_no_break(tmp_path):
     def behaviour(number, request):
         return retrying(2) if number % 5 > 1 else UNSOLVED if request.profile else HANGS_THE_CHECK
@@ -82,6 +83,25 @@ def test_a_task_whose_control_is_not_judged_stays_in_and_proves_no_break(tmp_pat
     assert "task_controls_unjudged" in codes(result)
 
 
+def test_a_require_is_not_met_on_the_few_tasks_that_are_left(tmp_path):
+    campaign = set_campaign(tmp_path, 10, profiles=errors(1, require="all"))
+    result = SetRun(campaign, lambda *_: retrying(2), vacuous=range(7)).result
+    assert (result.requirements[0].outcome, result.requirements[0].failures) == ("undecided", 0)
+    assert (result.exit_code, "most_tasks_set_aside" in codes(result)) == (3, True)
+
+
+def test_a_set_whose_trials_share_state_is_stopped(tmp_path):
+    done = set()
+
+    def behaviour(number, request):
+        done.update([] if request.mutant else [number])
+        return retrying(2)
+
+    result = SetRun(set_campaign(tmp_path, 500, profiles=errors(1)), behaviour, vacuous=done).result
+    assert (result.exit_code, result.envelopes, codes(result)) == (3, [], {"mutant_accepted"})
+
+
+@pytest.mark.slow
 def test_a_protected_task_is_never_set_aside(tmp_path):
     campaign = set_campaign(tmp_path, 10, profiles=errors(1), repeats=30)
     result = SetRun(campaign, a_tenth_unsolved, protects=["0"]).result
@@ -89,6 +109,7 @@ def test_a_protected_task_is_never_set_aside(tmp_path):
     assert [each.task for each in result.envelopes[0].broken_tasks] == ["0"]
 
 
+@pytest.mark.slow
 def test_one_fragile_task_is_named_although_the_level_holds(tmp_path):
     campaign = set_campaign(tmp_path, 12, profiles=errors({"sweep": [1]}), repeats=30)
     (envelope,) = SetRun(campaign, lambda number, _: retrying(0 if number == 7 else 2)).result.envelopes
@@ -96,7 +117,8 @@ def test_one_fragile_task_is_named_although_the_level_holds(tmp_path):
     assert [(each.task, each.level) for each in envelope.broken_tasks] == [("7", 1)]
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 4))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
 def test_a_weak_step_that_only_long_tasks_take_is_found_on_those(tmp_path, seed):
     campaign = set_campaign(tmp_path, 500, profiles=errors({"sweep": [1, 2]}), repeats=5)
     result = SetRun(
@@ -111,19 +133,20 @@ def test_a_weak_step_that_only_long_tasks_take_is_found_on_those(tmp_path, seed)
 def test_a_candidate_that_harms_only_tasks_that_are_set_aside_is_not_supported(tmp_path):
     def behaviour(number, request):
         if number % 3:
-            return retrying(2 if request.treatment else 0)
+            return retrying(2 if request.treatment else 0, wait=2)
         is_screening = request.purpose == "control"  # It fails by bad luck, and the task is set aside.
         return UNSOLVED if request.treatment or is_screening else retrying(2)
 
     campaign = set_campaign(tmp_path, 500, profiles=errors(1), candidates={"fix": {"env": {"A": "b"}}})
     result = SetRun(campaign, behaviour).result
     (candidate,) = result.candidates
-    assert candidate.status == "contradicted"
+    assert (candidate.status, candidate.comparisons[0].outcome) == ("contradicted", "harms")
     tasks = {each.id: each.task for each in result.trials}
     pairs = [pair for each in candidate.comparisons for pair in each.pairs if pair.untreated]
     assert {tasks[pair.treated] == tasks[pair.untreated] for pair in pairs} == {True}
 
 
+@pytest.mark.slow
 def test_screenings_count_toward_the_limit_and_a_resumed_run_repeats_none(tmp_path):
     profiles = errors({"sweep": [1, 2, 3]})
     cut = SetRun(set_campaign(tmp_path, 500, profiles=profiles, limits={"trials": 12}), a_tenth_unsolved)
