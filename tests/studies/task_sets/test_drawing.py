@@ -48,7 +48,12 @@ def test_each_task_of_a_small_set_is_screened_once_by_trials_that_draw_it_at_onc
     run = SetRun(campaign, lambda number, request: retrying(2))
     first = Counter((each.task, each.purpose) for each in run.result.trials if not each.profile)
     assert sorted(first.values()) == [1, 1, 1, 1, 1, 2]  # One task gets the test for shared state.
-    assert run.result.envelopes[0].tasks.model_dump() == {"total": 3, "tried": 3, "set_aside": 0}
+    assert run.result.envelopes[0].tasks.model_dump() == {
+        "total": 3,
+        "tried": 3,
+        "set_aside": 0,
+        "unchecked": 0,
+    }
 
 
 @pytest.mark.parametrize(

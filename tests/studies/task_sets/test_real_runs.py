@@ -26,7 +26,7 @@ def test_a_run_of_picked_tasks_sets_aside_the_one_that_fails_and_names_the_one_t
     }
     result = lab.run(campaign, "--seed", "1", "--task", "sound", "--task", "fragile", "--task", "unsolved")
     (envelope,) = result["envelopes"]
-    assert envelope["tasks"] == {"total": 3, "tried": 3, "set_aside": 1}
+    assert envelope["tasks"] == {"total": 3, "tried": 3, "set_aside": 1, "unchecked": 0}
     assert [each["task"] for each in envelope["broken_tasks"]] == ["fragile"]
     assert [(it["task"], it["why"]) for it in result["task_set"]["set_aside"]] == [
         ("unsolved", "control_failed")
