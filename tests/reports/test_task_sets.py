@@ -35,7 +35,7 @@ def terminal(run, *, brief):
 def test_each_format_lists_the_tasks_that_broke(form, listed, rest):
     text = form(of_a_set(60))
     lines = re.findall(
-        r"task row(\d+): failed at 3: gave up\W+(?:code\W|gt; )?hardknock-chaos replay t-(\d+)", text
+        r"task row(\d+): failed at 3: gave up\W+(?:a> <code>|gt; )?hardknock-chaos replay t-(\d+)", text
     )
     assert [(int(row), int(trial)) for row, trial in lines] == [(at, at) for at in range(listed)]
     assert (TRIED in text, rest in text, "/ *" in text) == (True, True, False)
