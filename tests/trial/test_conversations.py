@@ -41,6 +41,17 @@ def test_only_the_last_turn_answers_and_a_failed_turn_ends_the_conversation(lab)
     assert (third["cause"], "A fault struck in turn 3 of 3." in third["reason"]) == ("check_rejected", True)
 
 
+@pytest.mark.slow
+def test_a_mutant_runs_once_a_turn(lab):
+    mutants = {"early": '[ "$HK_TURN" = 3 ] || echo right', "late": '[ "$HK_TURN" != 3 ] || echo right'}
+    task = {"turns": TURNS, "checks": [{"contains": "right"}], "mutants": mutants}
+    result = lab.run({"agent": {"command": "echo right"}, "task": task, "controls": 1}, exit_code=3)
+    assert {each["name"]: each["outcome"] for each in result["mutants"]} == {
+        "early": "rejected",
+        "late": "accepted",
+    }
+
+
 def test_a_candidates_prompt_replaces_the_first_turn():
     assert Task(turns=("a", "b")).with_prompt("c").prompts == ("c", "b")
     assert Task(prompt="a").with_prompt("c").prompts == ("c",)

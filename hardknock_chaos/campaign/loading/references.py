@@ -117,7 +117,7 @@ class References:
         for check in task["checks"].items:
             self._check_command(check["run"] if check.entries else check, known, "a check")
         for mutant in task["mutants"].entries.values():
-            self._check_command(mutant, self._in_a_trial, "a mutant")
+            self._check_command(mutant, self._in_a_trial | _ONLY_FOR["an agent"], "a mutant")
         for rule in task["forbid"].items:
             for kind, call in (("call", rule["call"]), ("twice", rule["twice"])):
                 if (named := call["service"]).text and not named.is_null and named.text not in self.targets:
