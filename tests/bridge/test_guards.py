@@ -168,3 +168,13 @@ def test_a_request_is_refused_once_the_snapshot_is_pruned(lab):
     (ground.snapshot.store / "taken" / ground.snapshot.tree).unlink()
     answer = ask(server_for(ground, RequestQueue(ground)), "request_trial", how=outcome)
     assert answer["state"] == "refused" and "start the bridge again" in answer["summary"]
+
+
+@pytest.mark.slow
+def test_a_trial_of_a_task_set_draws_its_task_and_tells_no_answer(lab):
+    lab.write("rows.csv", f"n,answer\n1,{CANARY}\n")
+    task_set = {"file": "rows.csv", "prompt": "{n}", "checks": [{"contains": "{answer}"}]}
+    server = serve(lab.campaign({"agent": {"command": "echo $HK_PROMPT"}, "task_set": task_set}))
+    assert "draws its own task" in ask(server, "request_trial", task="1")
+    answer = ask(server, "request_trial", outcome)
+    assert answer["trial"]["verdict"] == "fail" and CANARY not in str(answer)

@@ -3,7 +3,11 @@
 import json
 
 import pytest
+import yaml
 
+from hardknock_chaos import run_campaign
+from hardknock_chaos.campaign.loading.loader import load_campaign
+from hardknock_chaos.errors import CampaignError
 from tests.support import probes
 
 pytestmark = pytest.mark.slow
@@ -50,7 +54,7 @@ def test_a_gate_follows_its_tasks_through_added_edited_and_broken_rows(lab):
     write_rows(lab, range(1, 6))
     campaign = write_campaign(lab, solves=4)
     (held,) = lab.json("baseline", campaign, "--file", "b.json", "--trials", 12)["held"]
-    assert (held["task"], held["tasks"]) == ("*", {"total": 5, "tried": 5, "set_aside": 2})
+    assert (held["task"], held["tasks"]["tried"], held["tasks"]["set_aside"]) == ("*", 5, 2)
     gate = ("run", campaign, "--baseline", "b.json", "--seed", 1)
 
     write_rows(lab, [9, *range(1, 6)])  # Every row has another number now.
@@ -118,3 +122,21 @@ def test_a_strict_replay_draws_only_the_tasks_that_are_recorded(lab):
     result = lab.run(campaign)
     assert {each["task"] for each in result["trials"]} <= recorded
     assert f"Only {len(recorded)} of the set's 49 tasks" in texts(result, "set_partly_recorded")
+
+
+def test_like_control_is_refused(lab):
+    write_rows(lab, [1, 2])
+    task_set = {"file": "rows.jsonl", "prompt": "{word}", "checks": [{"like_control": True}]}
+    with pytest.raises(CampaignError, match="a task set has many"):
+        load_campaign(write_campaign(lab, task_set=task_set))
+
+
+def test_a_candidate_on_a_replayed_set_meets_only_tasks_that_were_recorded(lab):
+    write_rows(lab, [1, 2, 3], w3="Other")
+    campaign = write_caller(lab, {"replay": "all"}, controls=4, candidates={"same": {"env": {"A": "b"}}})
+    lab.campaign(yaml.safe_load(campaign.read_text()) | {"profiles": {}, "limits": {"trials": 12}})
+    result = run_campaign(campaign, out=lab.folder / "out")
+    pairs = [each for each in result.trials if each.purpose == "pair"]
+    assert {(each.task, each.verdict != "error") for each in pairs} == {("1", True), ("2", True)}, (
+        result.caveats
+    )

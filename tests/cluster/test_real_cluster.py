@@ -199,3 +199,19 @@ def test_the_clock_reaches_the_workers_and_those_that_cannot_skip_say_so_once(la
     assert stderr.index("Waits will take") < stderr.index("Running campaign")
     seen = {(each["clock"], each["skipped_ms"] > 3_500_000) for each in json.loads(stdout)["trials"]}
     assert seen == {("skip", True), ("real", False)}
+
+
+def test_a_task_set_gives_the_results_of_a_local_run(lab, start):
+    cluster = start()
+    cluster.add_workers("one")
+    lab.write("rows.csv", "n,answer\n" + "".join(f"{n},is {n if n % 3 else 0}\n" for n in range(1, 100)))
+    task_set = {"file": "rows.csv", "prompt": "{n}", "checks": [{"contains": "{answer}"}]}
+    file = lab.campaign({"seed": 1, "agent": {"command": 'echo "is $HK_PROMPT"'}, "task_set": task_set})
+    local = lab.json("run", file)
+    remote = finish(cluster.popen(file))
+
+    def told(result):
+        return sorted((each["task"], each["task_hash"], each["verdict"]) for each in result["trials"])
+
+    assert told(remote) == told(local)
+    assert (remote["pins"], remote["contracts"]) == (local["pins"], local["contracts"])

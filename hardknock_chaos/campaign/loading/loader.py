@@ -21,6 +21,7 @@ from hardknock_chaos.campaign.loading.task_set_reader import read_source, with_r
 from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSpec
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.campaign.model.services import Service
+from hardknock_chaos.campaign.model.task_set import WHOLE_SET
 from hardknock_chaos.campaign.model.task_source import TaskSource
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.yaml.document import compose, read_text
@@ -152,7 +153,14 @@ def _check_the_whole(root: Node, campaign: Campaign, mistakes: Mistakes) -> None
     if campaign.target == 1 and (certifies or any(task.require for task in campaign.tasks.values())):
         cause = "no number of trials can certify a target of 100%"
         mistakes.add(root["target"].line, cause, "Write one below it, such as 95%.")
-    if not any(service.replay for service in campaign.services.values()):
+    if WHOLE_SET in campaign.tasks and campaign.tasks[WHOLE_SET].has_like_control:
+        cause = "`like_control` compares with the recorded run of one task, and a task set has many"
+        mistakes.add(
+            root["tasks"][WHOLE_SET]["checks"].line,
+            cause,
+            'Check each row\'s answer, as with `contains: "{answer}"`.',
+        )
+    elif not any(service.replay for service in campaign.services.values()):
         for name in (name for name, task in campaign.tasks.items() if task.has_like_control):
             task = root["tasks"][name] if name in root["tasks"].entries else root["task"]
             cause = "`like_control` compares a trial with a recording, and no service is recorded"

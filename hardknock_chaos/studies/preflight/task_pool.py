@@ -43,6 +43,8 @@ class TaskPool:
         """By agent, the controls that no study asked for."""
         self._ids = ids
         self._recordings = context.recording_index
+        self._is_replayed = any(service.replay for service in campaign.services.values())
+        """Then a task whose control failed has no recording, and cannot be run again."""
         self._campaign = campaign
         self._seed = context.seed
         self._steps = context.steps
@@ -54,7 +56,9 @@ class TaskPool:
     def next_for(self, request: TrialRequest) -> TrialRequest | None:
         """The request with its task, or else a screening that must run first. None if no task will do."""
         agent, among = request.subject.agent, self._among(request)
-        may_fail = request.of_any_task or (_is_a_control(request) and not self._is_for_a_baseline(request))
+        may_fail = (request.of_any_task and not self._is_replayed) or (
+            _is_a_control(request) and not self._is_for_a_baseline(request)
+        )
         passed_over: dict[str, None] = {}
         misses = 0
         for task in (among[self._number(request, attempt) % len(among)] for attempt in count()):
