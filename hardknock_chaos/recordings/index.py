@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.results import Reference
+from hardknock_chaos.results.base import WHOLE_SET
 
 
 class RecordingIndex:
@@ -34,5 +35,5 @@ class RecordingIndex:
 
     def lacking(self, agent: str, task: str, *, for_control: bool) -> list[str]:
         recordings = self.recordings(agent, task, for_control=for_control)
-        ran_live = self._from_controls.get((agent, task), {}) if for_control else {}
+        ran_live = self._from_controls.get((agent, task), {}) if for_control and task == WHOLE_SET else {}
         return [service for service in self._services if service not in recordings or service in ran_live]
