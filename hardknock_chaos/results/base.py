@@ -61,3 +61,7 @@ class Caveat(Record):
     text: str
     fix: str | None = None
     unsound: bool = False
+
+
+def task_in_words(task: str) -> str:
+    return "the task set" if task == WHOLE_SET else f"'{task}'"

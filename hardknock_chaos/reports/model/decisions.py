@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hardknock_chaos.reports.model import task_sets
 from hardknock_chaos.reports.model.blocks import Block, ItemList, Paragraph, Section, Statement, Statements
 from hardknock_chaos.reports.wording import gate
 from hardknock_chaos.reports.wording.phrases import gravity
@@ -36,14 +37,14 @@ def requirements(result: RunResult) -> Section:
 
 
 def _conditions(result: RunResult, conditions: Sequence[Screened]) -> list[Statements]:
-    examples = {each.example for each in conditions}
-    why = {trial.id: what_happened(trial) for trial in result.trials if trial.id in examples}
+    trials = {trial.id: trial for trial in result.trials}
     items = []
     for each in sorted(conditions, key=lambda each: gravity(each.outcome)):
         name = gate.condition_text(each.condition)
         text = "; ".join([gate.screened_text(each), *tried(each.tasks)])
-        reason = why.get(each.example or "", "")
-        items.append(Statement(each.outcome, name, "", text, each.example, reason, case=name))
+        reason = what_happened(trials[each.example]) if each.example in trials else ""
+        tasks = task_sets.broken(each.broken_tasks, trials)
+        items.append(Statement(each.outcome, name, "", text, each.example, reason, case=name, tasks=tasks))
     return [Statements("Condition", items)] if items else []
 
 

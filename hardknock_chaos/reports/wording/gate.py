@@ -8,7 +8,7 @@ from hardknock_chaos.reports.wording.faults import describe
 from hardknock_chaos.reports.wording.requirements import share_of
 from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Requirement
-from hardknock_chaos.results.base import on_a_recording, placement_text
+from hardknock_chaos.results.base import WHOLE_SET, on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
 from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
 
@@ -101,8 +101,6 @@ def screened_text(screened: Screened) -> str:
     if screened.outcome == "steady":
         clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
         clauses += _limits(screened)
-    if screened.broken_tasks:
-        clauses.append(f"failed: {a_few_of([each.task for each in screened.broken_tasks])}")
     if screened.new_findings:
         clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
     return "; ".join(clauses)
@@ -152,6 +150,7 @@ def gate_change_text(change: PinChange) -> str:
 def change_text(change: PinChange) -> str:
     """A changed pin with its two values, or only its name if they are hashes."""
     name = change.pin.removeprefix("settings.")
+    name = name.replace(f"tasks.{WHOLE_SET}", "task_set").replace(f".{WHOLE_SET}", ".task_set")
     if change.before is None or change.after is None:
         return f"{name} ({'new' if change.before is None else 'gone'})"
     if change.pin.startswith(

@@ -15,6 +15,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
+from hardknock_chaos.results.base import task_in_words
 from hardknock_chaos.results.gate import Baseline, Gate
 from hardknock_chaos.results.pins import Pins, checks_of, models_of, pin_changes
 from hardknock_chaos.studies.context import WorkflowContext
@@ -130,7 +131,9 @@ class GateWorkflow(Workflow):
                 fix=f"See: hardknock-chaos show {example}" if example else None,
                 unsound=True,
             )
-        changed = [f"the checks of '{task}' or their settings" for task in self._changed_checks()]
+        changed = [
+            f"the checks of {task_in_words(task)} or their settings" for task in self._changed_checks()
+        ]
         if changed := changed + self._changed_tests():
             text = (
                 f"What judges the agent has changed since the baseline: {a_few_of(changed)}. "

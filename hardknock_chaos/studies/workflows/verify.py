@@ -9,6 +9,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.reflexes.registry import strategy_of
 from hardknock_chaos.reflexes.symptoms import Symptom
 from hardknock_chaos.results import Caveat, Reflex, Trial
+from hardknock_chaos.results.base import task_in_words
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.fixes.fix_studies import FixStudies
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks, is_another_agent, scope_of
@@ -66,7 +67,7 @@ class VerifyWorkflow(Workflow):
             self._skip("agent_changed", f"the agent '{subject.agent}' has changed")
         elif scope and has_other_checks(scope, for_task(scope, pins, subject.task)):
             fix = "Run the campaign again: it proposes a reflex to test against the checks as they are now."
-            self._skip("checks_changed", f"the checks of '{subject.task}' have changed", fix)
+            self._skip("checks_changed", f"the checks of {task_in_words(subject.task)} have changed", fix)
         else:
             yield from super().stages()
 
