@@ -52,7 +52,8 @@ class ReferenceStudy:
     def caveats(self) -> Iterator[Caveat]:
         campaign, check = self._context.campaign, "`like_control`"
         if len(campaign.agents) * len(campaign.tasks) > 1:
-            check += f" for the agent '{self._subject.agent}' on the task '{self._subject.task}'"
+            check += f" for the agent '{self._subject.agent}'"
+            check += "" if campaign.task_set else f" on the task '{self._subject.task}'"
         if failed := self._failed:
             what = "a replay with no fault" if failed.repeat else "the run that was to be recorded"
             text = f"{check} has nothing to compare with, as {what} did not succeed. {failed.reason}"
