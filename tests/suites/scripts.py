@@ -1,14 +1,26 @@
 """Runs one listed task's command and check as a trial does, for tests that need no gateway."""
 
 import os
+import shlex
 import subprocess
+
+import pytest
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.variables import argv_of
+from tests.support import offline
 
 
-def load(lab, task_set, **more):
-    return load_campaign(lab.campaign({"task_set": task_set, **more}))
+def written(lab, task_set):
+    """A campaign whose interpreter has only loopback to reach."""
+    if obstacle := offline.obstacle():
+        pytest.skip(f"needs a network namespace: {obstacle}")
+    lab.write("bin/python", f'#!/bin/sh\nexec {shlex.join(offline.PREFIX)} python3 "$@"').chmod(0o755)
+    return lab.campaign({"task_set": {"python": str(lab.folder / "bin" / "python"), **task_set}})
+
+
+def load(lab, task_set):
+    return load_campaign(written(lab, task_set))
 
 
 def files_in(folder):
@@ -19,7 +31,7 @@ def graded(lab, campaign, id):
     """The agent's exit code, the check's, and the last line of whichever objected."""
     task_set, stdout = campaign.task_set, lab.folder / "stdout"
     env = {"PATH": os.environ["PATH"], "HOME": str(lab.folder), "TMPDIR": str(lab.folder)}
-    env |= {"HK_STDOUT": str(stdout), **task_set.row(id).variables}
+    env |= {"OPENAI_API_KEY": "dummy", "HK_STDOUT": str(stdout), **task_set.row(id).variables}
 
     def run(command):
         return subprocess.run(argv_of(command, env), env=env, cwd=lab.folder, capture_output=True, text=True)

@@ -3,7 +3,7 @@
 import pytest
 
 from hardknock_chaos.errors import CampaignError
-from tests.suites.scripts import files_in, graded, load
+from tests.suites.scripts import files_in, graded, load, written
 from tests.support import ROOT, probes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("installed"), pytest.mark.timeout(600)]
@@ -45,7 +45,7 @@ TASKS = """
 def test_a_sample_runs_once_and_alone_and_a_scorers_error_is_not_the_agents(lab):
     lab.write("evals/tasks.py", TASKS)
     keys = {"inspect": "evals/tasks.py", "args": ["-T", "answer=x"]}
-    lab.campaign({"task_set": keys})
+    written(lab, keys)
     before = files_in(lab.folder)
     campaign = load(lab, keys)
     assert files_in(lab.folder) == before

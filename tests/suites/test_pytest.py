@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hardknock_chaos.errors import CampaignError
-from tests.suites.scripts import files_in, graded, load
+from tests.suites.scripts import files_in, graded, load, written
 from tests.support import ROOT, envelope, probes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("installed")]
@@ -51,7 +51,7 @@ def test_each_test_is_run_once_and_alone_and_only_a_real_pass_is_accepted(lab, m
     lab.write("tests/pytest.ini", f"[pytest]\naddopts = {options}\nlog_file = run.log\n")
     lab.write("tests/test_a.py", SUITE)
     lab.write(".coverage", "the user's")
-    lab.campaign({"task_set": {"pytest": "tests"}})
+    written(lab, {"pytest": "tests"})
     before = files_in(lab.folder)
     campaign = load(lab, {"pytest": "tests"})
     assert files_in(lab.folder) == before

@@ -44,6 +44,8 @@ class TaskSource(Settings):
     """The names that `variables` gives."""
     speaks_through_prompt: ClassVar[bool] = False
     """Only the prompt tells an agent one row from another, so a prompt with no `{field}` is refused."""
+    checks_ask_models: ClassVar[bool] = False
+    """The checks get the variables that send each provider's SDK to the gateway, as the agent does."""
     default_workspace: ClassVar[str | None] = None
     """The `workspace` of a campaign that names none."""
 

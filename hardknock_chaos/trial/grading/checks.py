@@ -17,6 +17,7 @@ from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.recordings.results import WorkResult
+from hardknock_chaos.trial.agent.setup import sdk_variables
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.built_in import contains, like_control
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
@@ -51,6 +52,7 @@ async def run_checks(
         )
     code = _TIMED_OUT if exited.exit_code is None else exited.exit_code
     variables = {"HK_EXIT_CODE": str(as_a_shell_reports(code))}
+    variables |= _ways_to_models(context, services, task)
     folder = context.new_folder()
     for variable, content in files.items():
         path = folder / variable.removeprefix("HK_").lower()
@@ -104,6 +106,12 @@ async def run_checks(
             )
             if position in doubted and (fails_anew or position not in found.lacking_new_tests):
                 context.recorder.add(replace(checked, originals=found.changed[position]))
+
+
+def _ways_to_models(context: TrialContext, services: Services, task: Task) -> dict[str, str]:
+    if (task_set := context.campaign.task_set) and task_set.source.checks_ask_models:
+        return sdk_variables(context.campaign, task, services.attached.variables)
+    return {}
 
 
 async def _tampering(context: TrialContext, task: Task, spec: TrialSpec) -> Tampering:

@@ -14,6 +14,7 @@ class InspectSuite(SuiteSource):
     key: ClassVar = "inspect"
     sort_order: ClassVar = 1
     check_name: ClassVar = "the task's scorers"
+    checks_ask_models: ClassVar = True
     fields_to_run: ClassVar = ("task", "sample", "input_hash", "grader")
     if_empty: ClassVar = (
         "Inspect finds no sample to run there",

@@ -5,7 +5,6 @@ pick one exactly, so two of its private functions are wrapped."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import sys
@@ -35,13 +34,17 @@ def _evaluate(arguments: list[str], on_load: Callable[[list[Any], dict[str, Any]
         os.environ["INSPECT_CACHE_DIR"] = folder
         ours = dict.fromkeys(_SELECTING, None) | {"epochs": 1, "log_dir": folder, "log_header_only": False}
         ours |= {"score": True, "log_samples": True, "fail_on_error": True, "score_on_error": False}
-        logs.extend(evaluate(**options | ours | {"debug_errors": True, "continue_on_fail": False}))
+        ours |= {"debug_errors": True, "continue_on_fail": False, "ctl_server": False}
+        logs.extend(evaluate(**options | {key: value for key, value in ours.items() if key in options}))
 
     vars(cli)["eval"] = once
     import_module("inspect_ai._util.dotenv").init_dotenv()
-    import_module("inspect_ai._cli.main").inspect(
-        ["eval", "--display", "plain", *arguments], auto_envvar_prefix="INSPECT", standalone_mode=False
-    )
+    try:
+        import_module("inspect_ai._cli.main").inspect(
+            ["eval", "--display", "plain", *arguments], auto_envvar_prefix="INSPECT", standalone_mode=False
+        )
+    finally:
+        sys.excepthook = sys.__excepthook__  # Inspect's own prints some errors on stdout.
     return logs
 
 
@@ -110,7 +113,7 @@ def _keep_sample(task: Any, wanted: Any) -> None:
         hk_suite.report(
             "not judged", "The sample or its scorer is not as in your checkout, where it was listed."
         )
-        sys.exit()
+        os._exit(0)  # Inspect would turn SystemExit into an error.
     task.dataset = task.dataset.filter(lambda each: each is sample)
 
 
@@ -188,10 +191,6 @@ def _run(*args: str) -> None:
         hk_suite.report(outcome, said)
 
 
-class _Loaded(BaseException):
-    """Ends an evaluation once its task is loaded."""
-
-
 def _finish(result: Any) -> tuple[str, str]:
     """Run the scorers that ask a model, on the sample's log."""
     hk_suite.start("inspect_ai", "inspect-ai")
@@ -199,16 +198,16 @@ def _finish(result: Any) -> tuple[str, str]:
 
     def keep(tasks: list[Any], options: dict[str, Any]) -> Any:
         loaded.extend(tasks)
-        raise _Loaded
+        raise RuntimeError("The task is loaded, and is not to be run.")
 
     try:
-        with contextlib.suppress(_Loaded):
-            _evaluate([hk_suite.task()["task"], *sys.argv[2:]], keep)
-        scoring = _Scoring(loaded[0], only=result["scorers"])
-        log = import_module("inspect_ai.log").EvalLog.model_validate(result["log"])
-        import_module("inspect_ai").score(log, scoring.scorers, action="overwrite", display="none")
-    except Exception as error:
-        return "not judged", f"Inspect could not score the sample: {error!r}"
+        _evaluate([hk_suite.task()["task"], *sys.argv[2:]], keep)
+    except Exception:
+        if not loaded:
+            raise
+    scoring = _Scoring(loaded[0], only=result["scorers"])
+    log = import_module("inspect_ai.log").EvalLog.model_validate(result["log"])
+    import_module("inspect_ai").score(log, scoring.scorers, action="overwrite", display="none")
     if len(scoring.scores) < len(result["scorers"]):
         return "not judged", "Inspect did not run every scorer."
     outcome, said = hk_scores.verdict(result["scores"] | scoring.scores)

@@ -73,9 +73,12 @@ def check(finish: Callable[[Any], tuple[str, str]] | None = None) -> NoReturn:
     _, mark, rest = Path(os.environ["HK_STDOUT"]).read_bytes().rpartition(f"\n{_MARK}".encode())
     outcome, said = "rejected", "The suite gave no result for this task."
     if mark:
-        result = json.loads(rest.partition(b"\n")[0])
-        outcome, said = result["outcome"], result["said"]
-        if finish and outcome == "unfinished":
-            outcome, said = finish(result)
+        try:
+            result = json.loads(rest.partition(b"\n")[0])
+            outcome, said = result["outcome"], result["said"]
+            if finish and outcome == "unfinished":
+                outcome, said = finish(result)
+        except BaseException as error:  # Python's own exit code would read as a rejection.
+            outcome, said = "not judged", f"The task could not be graded: {error!r}"
     print(" ".join(said.split()), file=sys.stderr)
     sys.exit(_EXIT_CODES[outcome])
