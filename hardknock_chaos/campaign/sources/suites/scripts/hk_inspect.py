@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from contextvars import ContextVar
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import hk_scores
@@ -26,16 +27,17 @@ def _evaluate(arguments: list[str], on_load: Callable[[list[Any], dict[str, Any]
     cli, loader = import_module("inspect_ai._cli.eval"), import_module("inspect_ai._eval.loader")
     evaluate, load, logs = cli.eval, loader.load_tasks, []
     folder = tempfile.mkdtemp()  # It goes with the trial's TMPDIR.
+    known = signature(evaluate).parameters
 
     def once(**options: Any) -> None:
-        if "," in str(options["model"]) or isinstance(options["model"], list):
+        if "," in str(options.get("model")) or isinstance(options.get("model"), list):
             hk_suite.refuse("`args` names more than one model", "Name one, and use a campaign for each.")
         vars(loader)["load_tasks"] = lambda *args, **more: on_load(load(*args, **more), options)
         os.environ["INSPECT_CACHE_DIR"] = folder
         ours = dict.fromkeys(_SELECTING, None) | {"epochs": 1, "log_dir": folder, "log_header_only": False}
         ours |= {"score": True, "log_samples": True, "fail_on_error": True, "score_on_error": False}
         ours |= {"debug_errors": True, "continue_on_fail": False, "ctl_server": False}
-        logs.extend(evaluate(**options | {key: value for key, value in ours.items() if key in options}))
+        logs.extend(evaluate(**options | {key: value for key, value in ours.items() if key in known}))
 
     vars(cli)["eval"] = once
     import_module("inspect_ai._util.dotenv").init_dotenv()
@@ -77,7 +79,7 @@ def _rows(task: Any, options: dict[str, Any], target: str, is_alone: bool) -> li
             f"the task {task.name} has no scorer, so nothing would grade it",
             "Give it one, or name another task as `file.py@task`.",
         )
-    if not (options["model"] or task.model or os.environ.get("INSPECT_EVAL_MODEL")):
+    if not (options.get("model") or task.model or os.environ.get("INSPECT_EVAL_MODEL")):
         hk_suite.refuse(f"the task {task.name} has no model", "Add `args: [--model, openai/MODEL]`.")
     if file := getattr(task, "__task_file__", None):
         name = import_module("inspect_ai._util.registry").registry_unqualified_name(task)
@@ -96,7 +98,7 @@ def _rows(task: Any, options: dict[str, Any], target: str, is_alone: bool) -> li
             "metadata": sample.metadata or {},
             **common,
         }
-        for sample in select(task.dataset, options["limit"], options["sample_id"])
+        for sample in select(task.dataset, options.get("limit"), options.get("sample_id"))
     ]
 
 
