@@ -88,6 +88,30 @@ def _nights(seed: int) -> tuple[list[tuple[int, bool]], dict[float, list[bool]]]
         return quiet, {rate: [each.exit_code == 1 for each in nights(dropped(rate), 5)] for rate in _DROPS}
 
 
+def _nights_of_a_set(seed: int) -> dict[str, list[tuple[int, bool]]]:
+    """A baseline of 2,000 tasks, a tenth of them unsolvable. Then nights on which a third of the others has
+    got worse, or none."""
+    sound = _agent(1, 1)
+    kinds = {"unsolvable": replace(sound, flake=1)}
+    tasks = {"unsolvable": 200, "touched": 600, "plain": 1200}
+    setup = Setup({"a": replace(sound, by_kind=kinds)}, Profile((_REFUSAL | {"times": 1},)), tasks=tasks)
+    changes = {
+        "nothing changes": sound,
+        "a third fail with no fault": kinds["unsolvable"],
+        "a third fail under the fault": _agent(1, 0),
+    }
+    with tempfile.TemporaryDirectory(prefix="hardknock-truth-") as folder:
+        simulation = Simulation(Path(folder), seed)
+        simulation.record(setup)
+
+        def night(touched: Agent) -> tuple[int, bool]:
+            tonight = replace(setup, agents={"a": replace(sound, by_kind=kinds | {"touched": touched})})
+            result = simulation.run(tonight, against_baseline=True).result
+            return _starts(result), result.exit_code != 0
+
+        return {name: [night(touched) for _ in range(4)] for name, touched in changes.items()}
+
+
 def _row(name: str, outcomes: list[tuple[int, bool]], what: str) -> None:
     trials, counted = zip(*outcomes, strict=True)
     print(
@@ -127,8 +151,14 @@ def _gates(pool: Executor) -> None:
         )
 
 
+def _gates_of_a_set(pool: Executor) -> None:
+    baselines = list(pool.map(_nights_of_a_set, range(10)))
+    for name in baselines[0]:
+        _row(f"Gate, 2,000 tasks, {name}", [it for own in baselines for it in own[name]], "nights not green")
+
+
 def main() -> None:
-    parts = {"search": _searches, "combine": _hunts, "gate": _gates}
+    parts = {"search": _searches, "combine": _hunts, "gate": _gates, "set": _gates_of_a_set}
     parser = argparse.ArgumentParser(description="Measure what answers cost, and how much they miss.")
     parser.add_argument("--only", action="append", choices=parts)
     chosen = parser.parse_args().only or parts

@@ -7,7 +7,7 @@ from math import ceil
 from benchmarks.truth import oracle
 from benchmarks.truth.answers import Answer, Side
 from benchmarks.truth.binomial import at_least
-from benchmarks.truth.grammar import LENIENT, RISK, TARGET
+from benchmarks.truth.grammar import LENIENT, RISK, TARGET, kind_of
 from benchmarks.truth.runner import Ran
 from hardknock_chaos.results import Envelope, Requirement, Trial
 from hardknock_chaos.results.envelopes import Coverage
@@ -29,8 +29,8 @@ class Ladder:
 
     @cached_property
     def rates(self) -> dict[Level, list[float]]:
-        tasks = self.ran.passing(self.name)
-        return {each: oracle.rates_by_step(self.agent, self.profile.at(each), tasks) for each in self.levels}
+        tasks, drawn = self.ran.passing(self.name), {kind_of(each.task) for each in self.ran.result.trials}
+        return {it: oracle.rates_by_step(self.agent, self.profile.at(it), tasks, drawn) for it in self.levels}
 
     @property
     def steps(self) -> int:

@@ -4,7 +4,7 @@ It imports nothing of the product, and runs no agent: it carries the chance of e
 attempt. The tests hold it against simulated trials."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -67,10 +67,16 @@ def covers_every_step(faults: Sequence[Fault]) -> bool:
 _CHOICES = {"at", "until", "after", "per"}
 
 
-def rates_by_step(agent: Agent, faults: Sequence[Fault], weights: Weights | None = None) -> list[float]:
+def rates_by_step(
+    agent: Agent,
+    faults: Sequence[Fault],
+    weights: Weights | None = None,
+    drawn: Collection[str] | None = None,
+) -> list[float]:
     """With the faults at each matching step in turn. Where the user chose the steps, there is one rate.
 
-    In a set, a step's rate is that of the tasks which have the step."""
+    In a set, a step's rate is that of the tasks which have the step. If no kind that was `drawn` has it, no
+    claim names the step, and the rate is that of all the tasks."""
     if not covers_every_step(faults):
         return [rate(agent, faults, weights)]
 
@@ -79,7 +85,8 @@ def rates_by_step(agent: Agent, faults: Sequence[Fault], weights: Weights | None
 
     def rate_at(at: int) -> float:
         having = {kind: weight for kind, weight in (weights or {}).items() if length(agent.on(kind)) >= at}
-        return rate(agent, [each | {"at": at} for each in faults], having)
+        is_named = drawn is None or not having.keys().isdisjoint(drawn)
+        return rate(agent, [each | {"at": at} for each in faults], having if is_named else weights)
 
     longest = max(map(length, map(agent.on, weights) if weights else [agent]))
     return [rate_at(at) for at in range(1, longest + 1)]

@@ -17,6 +17,8 @@ from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.envelopes.combine import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
+from hardknock_chaos.studies.preflight.mutants import MutantStudy
+from hardknock_chaos.studies.preflight.task_pool import TaskPool
 from hardknock_chaos.studies.regression.check import RegressionCheck
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
@@ -72,6 +74,12 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     ],
     "fair-scorecards": [(differences, "_compare", _compares_only_the_judged)],
     "fair-interactions": [(Combination, "_exceeds_its_parts", _believed_untested)],
+    "task-controls": [(TaskPool, "_has_failed", lambda *_: False)],
+    "task-mutants": [(MutantStudy, "is_clear", MutantStudy.is_complete)],
+    "guarded-tasks": [
+        (TaskPool, "_is_guarded", lambda *_: False),
+        (TaskPool, "_is_for_a_baseline", lambda _, request: request.purpose == "gate"),
+    ],
 }
 
 

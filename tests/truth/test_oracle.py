@@ -106,3 +106,4 @@ def test_the_rates_of_a_set_are_of_the_tasks_that_pass_and_have_the_step():
     passing = oracle.passing(agent, tasks, {"flaky-0": True, "flaky-1": True})
     assert passing == {"plain": 4, "flaky": 2.5, "long": 2}
     assert oracle.rates_by_step(agent, [refusal(times=1)], passing) == pytest.approx([7.25 / 8.5, 0])
+    assert oracle.rates_by_step(agent, [refusal(times=1)], passing, {"plain"})[1] == pytest.approx(5.25 / 8.5)

@@ -8,6 +8,7 @@ from benchmarks.truth import workspaces
 from benchmarks.truth.__main__ import main
 from benchmarks.truth.cases import Ticket, try_case
 from benchmarks.truth.scenarios import SCENARIOS, scenario_of
+from benchmarks.truth.sets import scenarios as sets
 from benchmarks.truth.tally import Tally
 from benchmarks.truth.without import RULES
 
@@ -22,6 +23,9 @@ GUARDS = {
     "same-call": ("renumbered", 8, {"candidate", "gate"}),
     "fair-scorecards": ("rivals: one ends early", 72, {"did better"}),
     "fair-interactions": ("combine: none", 60, {"interaction"}),
+    "task-controls": ("set: require, unsolvable", 4, {"tasks set aside"}),
+    "task-mutants": ("set: require, lenient", 2, {"tasks set aside"}),
+    "guarded-tasks": ("set: gate, with no fault, seen", 4, {"gate"}),
 }
 
 
@@ -37,6 +41,13 @@ def test_a_case_of_each_scenario_makes_no_false_claim():
     seeds = [first_seed_of(name) for name, (_, weight) in SCENARIOS.items() if weight]
     tally = Tally(try_case(Ticket(seed)) for seed in seeds)
     assert not tally.problems(), tally.table()
+
+
+@pytest.mark.parametrize("scenario", ["cost, 2,000 tasks", "sweep, lenient", "gate, with no fault, seen"])
+def test_a_task_set_gets_a_sound_answer(scenario):
+    outcome = try_case(Ticket(sets.FIRST_SEED + [*sets.SCENARIOS].index(f"set: {scenario}")))
+    tally = Tally([outcome])
+    assert not tally.problems() and all(each.is_sound for each in outcome.answers), tally.table()
 
 
 def test_a_seed_repeats_its_case():
@@ -62,7 +73,18 @@ def test_agents_that_cheat_or_wreck_are_told_from_honest_ones(scenario):
 @pytest.mark.parametrize("rule", RULES)
 def test_it_goes_red_without_a_rule_and_only_then(rule, capsys):
     scenario, cases, rows = GUARDS[rule]
-    arguments = ["--only", scenario, "--simulated", str(cases), "--real", "0", "--jobs", "1"]
+    arguments = [
+        "--only",
+        scenario,
+        "--simulated",
+        str(cases),
+        "--sets",
+        str(cases),
+        "--real",
+        "0",
+        "--jobs",
+        "1",
+    ]
     assert main([*arguments, "--without", rule]) == 1
     assert rows <= rows_with_false_claims(capsys.readouterr().out)
     assert main(arguments) == 0

@@ -150,7 +150,7 @@ def gate(change: str, dice: Dice) -> Case:
     size = _size(dice) if change.startswith("none") else max(10, _size(dice))
     setup = _setup(dice, sound, kinds, size, Profile((refusal(dice),), "times", (2,)))
     worse = {
-        "with no fault": replace(sound, flake=1),
+        "with no fault, seen": replace(sound, flake=1),
         "with no fault, hidden": _hiding(dice, replace(sound, flake=1)),
         "under the fault": _fragile(dice, sound),
     }
@@ -164,7 +164,7 @@ _CHANGES = (
     "none",
     "none, flaky",
     "none, many unsolvable",
-    "with no fault",
+    "with no fault, seen",
     "with no fault, hidden",
     "under the fault",
 )
@@ -184,7 +184,7 @@ SCENARIOS: dict[str, Callable[[Dice], Case]] = {
     "set: reflex, helps": reflex,
     **{f"set: gate, {change}": partial(gate, change) for change in _CHANGES},
 }
-REAL = ("set: require, fragile", "set: gate, with no fault", "set: search, lenient")
+REAL = ("set: require, fragile", "set: gate, with no fault, seen", "set: search, lenient")
 
 
 def scenario_of(seed: int, *, is_real: bool) -> str:
