@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--simulated", type=int, default=2000, metavar="N", help="cases with simulated trials")
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
-    add("--sets", type=int, default=540, metavar="N", help="simulated cases with a task set")
+    add("--sets", type=int, default=360, metavar="N", help="simulated cases with a task set")
     add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")

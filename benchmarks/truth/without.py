@@ -18,8 +18,10 @@ from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.envelopes.combine import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
 from hardknock_chaos.studies.preflight.mutants import MutantStudy
+from hardknock_chaos.studies.preflight.task_caveats import task_caveats
 from hardknock_chaos.studies.preflight.task_pool import TaskPool
 from hardknock_chaos.studies.regression.check import RegressionCheck
+from hardknock_chaos.studies.regression.guarded_tasks import GuardedTasks
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
 _compare, _start_screening = differences._compare, GateWorkflow.__init__
@@ -79,6 +81,8 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     "guarded-tasks": [
         (TaskPool, "_is_guarded", lambda *_: False),
         (TaskPool, "_is_for_a_baseline", lambda _, request: request.purpose == "gate"),
+        (task_caveats, "__code__", (lambda *_, **__: ()).__code__),
+        (GuardedTasks, "caveats", lambda *_: ()),
     ],
 }
 

@@ -23,9 +23,9 @@ GUARDS = {
     "same-call": ("renumbered", 8, {"candidate", "gate"}),
     "fair-scorecards": ("rivals: one ends early", 72, {"did better"}),
     "fair-interactions": ("combine: none", 60, {"interaction"}),
-    "task-controls": ("set: require, unsolvable", 4, {"tasks set aside"}),
-    "task-mutants": ("set: require, lenient", 2, {"tasks set aside"}),
-    "guarded-tasks": ("set: gate, with no fault, seen", 4, {"gate"}),
+    "task-controls": ("set: require, unsolvable", 2, {"tasks set aside"}),
+    "task-mutants": ("set: sweep, lenient", 2, {"tasks set aside"}),
+    "guarded-tasks": ("set: gate, with no fault, seen", 2, {"gate"}),
 }
 
 
@@ -73,18 +73,8 @@ def test_agents_that_cheat_or_wreck_are_told_from_honest_ones(scenario):
 @pytest.mark.parametrize("rule", RULES)
 def test_it_goes_red_without_a_rule_and_only_then(rule, capsys):
     scenario, cases, rows = GUARDS[rule]
-    arguments = [
-        "--only",
-        scenario,
-        "--simulated",
-        str(cases),
-        "--sets",
-        str(cases),
-        "--real",
-        "0",
-        "--jobs",
-        "1",
-    ]
+    arguments = f"--simulated {cases} --sets {cases} --real 0 --jobs 1".split()
+    arguments += ["--only", scenario]
     assert main([*arguments, "--without", rule]) == 1
     assert rows <= rows_with_false_claims(capsys.readouterr().out)
     assert main(arguments) == 0

@@ -5,6 +5,7 @@ A task is screened the first time that it is drawn: by the agent that does nothi
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -23,9 +24,9 @@ from hardknock_chaos.studies.study import Subject, TrialRequest
 TASKS_TO_GIVE_UP = 10
 """If this many have been screened and none is of use, no more are drawn."""
 _SET_ASIDE_IN_ONE_DRAW = 30
-# How many tasks that lack a fault's step are drawn, each at the cost of a control, before a known one is
-# taken. That is no longer uniform, so a trial that a statistical test reads looks for longer.
-_MISSES_FOR_A_TEST, _MISSES_FOR_A_LOOK = 20, 4
+_MISSES_FOR_A_LOOK = 4
+"""How many tasks that lack its step a spot check draws, each at the cost of a control, before it takes one
+that is known to have it. Any other trial draws on, or a claim would rest on the few tasks found first."""
 
 Screening = tuple[str | None, str]
 """An agent and a task for a control. The agent is None for the trial that does nothing."""
@@ -60,7 +61,7 @@ class TaskPool:
             _is_a_control(request) and not self._is_for_a_baseline(request)
         )
         passed_over: dict[str, None] = {}
-        misses = 0
+        misses, known = 0, cache(lambda: self._with_the_step(request))
         for task in (among[self._number(request, attempt) % len(among)] for attempt in count()):
             if not (noop := self._noop(agent, task)).is_complete:
                 return _screening(request.subject, task, NOOP)
@@ -69,15 +70,15 @@ class TaskPool:
                 return _screening(request.subject, task)
             if not noop.is_clear or (not may_fail and self._has_failed(agent, task)):
                 passed_over[task] = None
-                if len(passed_over) >= min(len(among), _SET_ASIDE_IN_ONE_DRAW):
+                if len(passed_over) >= min(len(among), _SET_ASIDE_IN_ONE_DRAW + misses):
                     break
                 if self._is_hopeless(agent, may_fail):
                     break
                 continue
-            if self._lacks_the_step(request, task) and (known := self._with_the_step(request)):
-                if (misses := misses + 1) < _misses_allowed(request):
+            if self._lacks_the_step(request, task) and known():
+                if (misses := misses + 1) < _MISSES_FOR_A_LOOK or not _is_a_look(request):
                     continue
-                task = known[self._number(request, "known") % len(known)]
+                task = known()[self._number(request, "known") % len(known())]
             if request.purpose == "pair":
                 task = self._of_pairs.setdefault(_pair(agent, request), task)
             is_in_doubt = not may_fail and self._is_unjudged(agent, task)
@@ -248,9 +249,9 @@ def _screening(subject: Subject, task: str, mutant: str | None = None) -> TrialR
     return replace(request, purpose="mutant", mutant=mutant) if mutant else request
 
 
-def _misses_allowed(request: TrialRequest) -> int:
+def _is_a_look(request: TrialRequest) -> bool:
     is_for_a_test = request.series or request.is_sequential or request.purpose == "pair"
-    return _MISSES_FOR_A_LOOK if request.placement and not is_for_a_test else _MISSES_FOR_A_TEST
+    return bool(request.placement) and not is_for_a_test
 
 
 def _pair(agent: str, arm: Trial | TrialRequest) -> str:

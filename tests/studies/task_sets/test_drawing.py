@@ -171,3 +171,13 @@ def test_only_picked_tasks_are_drawn(tmp_path):
     with pytest.raises(UsageError, match="no task '411x'") as refusal:
         with_tasks(campaign, ["411x"])
     assert "'411'" in refusal.value.fix
+
+
+@pytest.mark.slow
+def test_a_claim_about_a_service_that_few_tasks_call_rests_on_fresh_draws(tmp_path):
+    def behaviour(number, _):
+        return retrying(2) if number % 40 == 0 else retrying()
+
+    campaign = set_campaign(tmp_path, 20_000, profiles=errors(1), repeats=4, limits={"trials": 900})
+    struck = [each.task for each in SetRun(campaign, behaviour, seed=5).result.trials if each.profile]
+    assert len(set(struck)) == len(struck) == 4
