@@ -184,7 +184,7 @@ SCENARIOS: dict[str, Callable[[Dice], Case]] = {
     "set: reflex, helps": reflex,
     **{f"set: gate, {change}": partial(gate, change) for change in _CHANGES},
 }
-REAL = ("set: require, fragile", "set: gate, with no fault, seen", "set: search, lenient")
+REAL = ("set: sweep, lenient", "set: gate, with no fault, seen")
 
 
 def scenario_of(seed: int, *, is_real: bool) -> str:
