@@ -85,9 +85,8 @@ def cassettes(random: Random, folder: Path) -> None:
     except UsageError:
         return
     format_cassette(cassette)
-    for tape in (
-        tape for tasks in cassette.values() for recordings in tasks.values() for tape in recordings.values()
-    ):
+    by_task = (recordings for tasks in cassette.recordings.values() for recordings in tasks.values())
+    for tape in (tape for recordings in by_task for tape in recordings.values()):
         recording = Recording(tape)
         Playback(recording).explain(RecordedRequest(method="POST", target="/notes", body={"text": "tea"}))
         for entry in recording:

@@ -181,3 +181,14 @@ def test_a_claim_about_a_service_that_few_tasks_call_rests_on_fresh_draws(tmp_pa
     campaign = set_campaign(tmp_path, 20_000, profiles=errors(1), repeats=4, limits={"trials": 900})
     struck = [each.task for each in SetRun(campaign, behaviour, seed=5).result.trials if each.profile]
     assert len(set(struck)) == len(struck) == 4
+
+
+def test_a_few_unlucky_draws_do_not_end_a_run_on_a_set_that_is_mostly_solved(tmp_path):
+    campaign = set_campaign(tmp_path, 500, profiles=errors(1))
+    results = [
+        SetRun(campaign, lambda number, _: retrying(2) if number % 5 < 3 else UNSOLVED, seed).result
+        for seed in range(8)
+    ]
+    counts = [each.task_set.agents["agent"] for each in results]
+    assert any(2 * each.set_aside > each.tried for each in counts)
+    assert [each.exit_code for each in results] == [0] * 8
