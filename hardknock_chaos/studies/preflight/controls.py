@@ -6,9 +6,11 @@ from statistics import median
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Controls, Trial
+from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.studies.counts import count
 from hardknock_chaos.studies.preflight.task_pool import TASKS_TO_GIVE_UP, TaskPool
 from hardknock_chaos.studies.series import Cell
+from hardknock_chaos.studies.stats.estimates import is_clearly_most
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
 _CONTROLS_TO_LEARN_STEPS = 20
@@ -76,6 +78,10 @@ class ControlStudy:
     def unfit(self) -> Caveat | None:
         """Why no profile can be judged against these controls."""
         if not self.trials or not _mostly_failed(self.trials):
+            return None
+        passed = sum(trial.succeeded for trial in self.trials)
+        is_of_a_set = self.subject.task == WHOLE_SET  # There, a task that fails is set aside.
+        if is_of_a_set and passed and not is_clearly_most(len(self.trials) - passed, len(self.trials)):
             return None
         judged = [trial for trial in self.trials if trial.judged]
         failed = [trial for trial in judged if not trial.succeeded]

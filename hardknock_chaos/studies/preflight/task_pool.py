@@ -19,13 +19,12 @@ from hardknock_chaos.studies.coverage.steps import matching
 from hardknock_chaos.studies.preflight.mutants import MutantStudy, lasting_reads, mutants_of
 from hardknock_chaos.studies.sample import result_of
 from hardknock_chaos.studies.seed_spaces import SCREENING_OF_A_TASK
-from hardknock_chaos.studies.stats.estimates import sign_test
+from hardknock_chaos.studies.stats.estimates import is_clearly_most
 from hardknock_chaos.studies.study import Subject, TrialRequest
 
 TASKS_TO_GIVE_UP = 10
 """If this many have been screened and none is of use, no more are drawn."""
 _SET_ASIDE_IN_ONE_DRAW = 30
-_CHANCE = 0.1  # two-sided
 _MISSES_FOR_A_LOOK = 4
 """How many tasks that lack its step a spot check draws, each at the cost of a control, before it takes one
 that is known to have it. Any other trial draws on, or a claim would rest on the few tasks found first."""
@@ -141,8 +140,8 @@ class TaskPool:
         """Whether the tasks that remain cannot speak for the set."""
         aside, tried = len(self.left_out(agent, under_faults=under_faults)), self.sample().agents[agent].tried
         # A few unlucky draws must not end a run on a set that the agent mostly solves.
-        is_no_chance = tried == self.total or sign_test(aside, tried - aside) < _CHANCE
-        return (2 * aside > tried and is_no_chance) or (aside > 0 and self.has_given_up(agent))
+        is_most = 2 * aside > tried if tried == self.total else is_clearly_most(aside, tried)
+        return is_most or (aside > 0 and self.has_given_up(agent))
 
     def affordable(self, trials: int) -> int:
         """How many trials with faults fit in so many, if each task that is new also takes a control."""

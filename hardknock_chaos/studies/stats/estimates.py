@@ -34,6 +34,11 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 @cache
+def is_clearly_most(part: int, whole: int) -> bool:
+    """Whether a sample shows, at a risk of 5%, that more than half of all are like its `part`."""
+    return 2 * part > whole and sign_test(part, whole - part) < 0.1
+
+
 def fisher(successes_before: int, trials_before: int, successes: int, trials: int) -> float:
     """Fisher's one-sided p-value: the chance of so few successes now, or fewer, if nothing has changed."""
     passes, total = successes_before + successes, trials_before + trials
