@@ -28,6 +28,7 @@ def test_the_openai_sdk_finishes_under_guard_where_it_failed_without(lab):
         "services": {"llm": {"protocol": "openai", "script": [{"say": "hi"}]}},
         "task": {"checks": ['grep -q hi "$HK_STDOUT"'], "degraded_after": "5m"},
         "profiles": {"throttled": {"faults": [{"kind": "rate_limit", "service": "llm", "times": 5}]}},
+        "clock": "skip",
         "controls": 1,
         "repeats": 1,
     }
