@@ -43,8 +43,9 @@ class Corrupt(Fault):
     The next three change a model's last tool call, and `at` counts only the replies that have one: the call
     comes twice with one id; its arguments are broken JSON or, where the protocol has only objects, of the
     wrong types; or it names a tool that was not offered. `oversize` adds prose after the text of an
-    MCP result or a model's reply. Other JSON, and a text that is JSON, gets it in a new field,
-    `additional_log`. A model's reply with no text, or with a JSON list, is left alone. MCP's
+    MCP result, which then ends as it did before, or of a model's reply. Other JSON, and a text that is
+    JSON, gets it in a new field, `additional_log`.
+    A model's reply with no text, or with a JSON list, is left alone. MCP's
     `structuredContent` grows only where it repeats the text."""
     field: str | None = None
     """For `drop_field`: a dotted path such as `choices.0.message`. A list with no index means every item."""

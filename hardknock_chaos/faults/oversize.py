@@ -10,6 +10,8 @@ from hardknock_chaos.protocols.models.parts import last_of, slots
 # It takes tokens as real text does, asks nothing of a model, and needs no escaping in JSON.
 _PROSE = "".join(f"Entry {number} was checked and has not changed. " for number in range(1, 1000))
 _FIELD = "additional_log"
+_ENDING = 200
+"""So much of a tool's text is said again after the prose, since a sound agent may keep only its end."""
 _END_OF_THE_LAST_OBJECT = re.compile(r"\}[\s\]]*\Z")
 
 
@@ -29,7 +31,7 @@ def enlarged(size: int, document: Any) -> bytes | None:
     blocks = objects(dig(holder, "content")) + objects(dig(holder, "contents")) if is_rpc else []
     if texts := [slot for block in blocks for slot in slots(block, "text")]:
         before = texts[-1].value
-        texts[-1].put(_lengthened(before, size))
+        texts[-1].put(_lengthened(before, size, ending="\n\n" + before[-_ENDING:]))
         for structured in objects([holder.get("structuredContent")]):  # some clients read only this copy
             structured.update({key: texts[-1].value for key, value in structured.items() if value == before})
     elif is_rpc and isinstance(dig(holder, "content"), list):
@@ -41,10 +43,10 @@ def enlarged(size: int, document: Any) -> bytes | None:
     return encode_as_utf8(document)
 
 
-def _lengthened(text: str, size: int) -> str:
+def _lengthened(text: str, size: int, ending: str = "") -> str:
     """The text, and prose after it. JSON that ends in an object stays JSON, with the prose in a new field."""
     if not (parse_json(text) is not None and (end := _END_OF_THE_LAST_OBJECT.search(text))):
-        return f"{text}\n\n{_prose(size)}"
+        return f"{text}\n\n{_prose(size)}{ending}"
     opening = text[: end.start()]
     comma = "" if opening.rstrip().endswith("{") else ", "
     return f'{opening}{comma}"{_FIELD}": "{_prose(size)}"{end[0]}'

@@ -29,15 +29,15 @@ def said(text, **more):
     [
         (REST, {"b": [2]}, {"b": [2], **MORE}),
         (REST, [{"b": 1}, {"b": 2}], [{"b": 1}, {"b": 2, **MORE}]),
-        (TOOL, result("42"), result("42\n\nPROSE")),
+        (TOOL, result("42"), result("42\n\nPROSE\n\n42")),
         (TOOL, result(), result("PROSE")),
         (TOOL, result("{}"), result(json.dumps(MORE))),
         (TOOL, result('[{"b": 1}]'), result(json.dumps([{"b": 1, **MORE}]))),
-        (TOOL, result("f() {}"), result("f() {}\n\nPROSE")),
+        (TOOL, result("f() {}"), result("f() {}\n\nPROSE\n\nf() {}")),
         (
             TOOL,
             result("a", structuredContent={"result": "a", "lines": 1}),
-            result("a\n\nPROSE", structuredContent={"result": "a\n\nPROSE", "lines": 1}),
+            result("a\n\nPROSE\n\na", structuredContent={"result": "a\n\nPROSE\n\na", "lines": 1}),
         ),
         (CHAT, said("Hi"), said("Hi\n\nPROSE")),
         (CHAT, said('{"b": 1}'), said(json.dumps({"b": 1, **MORE}))),
