@@ -95,6 +95,7 @@ REPORTS = {
 
 
 @pytest.mark.parametrize("report", REPORTS)
+@pytest.mark.slow
 def test_a_reported_failure_gets_its_finding(lab, report):
     finding, script, fault, options = REPORTS[report]
     probe = trial(lab, script, fault, **options)

@@ -60,6 +60,7 @@ def counting_lines():
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_no_line_runs_once_for_every_pair_of_conditions(lab, monkeypatch, shape):
     def work(size):
         monkeypatch.setenv("HARDKNOCK_CHAOS_HOME", str(lab.folder / f"evidence-{size}"))

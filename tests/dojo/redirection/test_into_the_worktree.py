@@ -30,6 +30,7 @@ def commit(folder):
 
 
 @pytest.mark.parametrize("ref", [None, "HEAD"])
+@pytest.mark.slow
 def test_links_back_into_the_checkout_stay_in_the_worktree(lab, ref):
     build = lab.write("ws/build/kept", "").parent
     (lab.folder / "alias").symlink_to("ws")
