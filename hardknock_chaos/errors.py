@@ -48,6 +48,18 @@ class NoSoundAnswer(HardknockError):
     exit_code = ExitCode.NO_SOUND_ANSWER
 
 
+class _Terminated(HardknockError):
+    exit_code = ExitCode.TERMINATED
+
+
+def raise_if_interrupted(exit_code: int | None, if_terminated: str) -> None:
+    """End a command whose run was stopped by a signal. `if_terminated` is the message for SIGTERM."""
+    if exit_code == ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    if exit_code == ExitCode.TERMINATED:
+        raise _Terminated(if_terminated)
+
+
 @dataclass(frozen=True)
 class Problem:
     """One mistake in a campaign file."""

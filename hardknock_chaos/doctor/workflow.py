@@ -10,7 +10,7 @@ from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.doctor.clock_advice import depends_on_machine
 from hardknock_chaos.doctor.diagnosis import Diagnosis, diagnose
 from hardknock_chaos.doctor.observer import watching
-from hardknock_chaos.errors import ExitCode, HardknockError, NoSoundAnswer
+from hardknock_chaos.errors import ExitCode, NoSoundAnswer, raise_if_interrupted
 from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.processes.client import open_supervisor
 from hardknock_chaos.progress import Progress
@@ -43,10 +43,6 @@ class DoctorWorkflow(Workflow):
         return filter(None, map(self.preflight.unfit, ended))
 
 
-class _Terminated(HardknockError):
-    exit_code = ExitCode.TERMINATED
-
-
 def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress: Progress) -> Diagnosis:
     agent = chosen("agent", agent, campaign.agents, first_will_do=True)
     if campaign.task_set:
@@ -57,6 +53,7 @@ def run_doctor(campaign: Campaign, agent: str | None, task: str | None, progress
     with watching() as observed:
         result = run_workflow(narrowed(campaign, agent, task, None, controls=1, limits=limits), options)
     if not (tries := [trial.id for trial in result.trials if trial.purpose in FAULT_FREE]):
+        raise_if_interrupted(result.exit_code, "the doctor was told to end before its trial began")
         raise _why_no_trial(result)
     stored = read_evidence(lambda evidence: evidence.load_trial(tries[-1]))
     trial, history = stored.trial, stored.artifacts.history
@@ -74,10 +71,6 @@ async def why_cannot_skip() -> CannotSkip | None:
     return library if isinstance(library, CannotSkip) else None
 
 
-def _why_no_trial(result: RunResult) -> BaseException:
-    if result.exit_code == ExitCode.INTERRUPTED:
-        return KeyboardInterrupt()
-    if result.exit_code == ExitCode.TERMINATED:
-        return _Terminated("the doctor was told to end before its trial began")
+def _why_no_trial(result: RunResult) -> NoSoundAnswer:
     stop = next((caveat for caveat in result.caveats if caveat.unsound), Caveat(code="unclassified", text=""))
     return NoSoundAnswer(f"the trial never began. {stop.text}".strip(), stop.fix)

@@ -8,7 +8,7 @@ from functools import partial
 import trio
 
 from hardknock_chaos.campaign.model.campaign import Campaign
-from hardknock_chaos.errors import ExitCode, HardknockError, NoSoundAnswer
+from hardknock_chaos.errors import NoSoundAnswer, raise_if_interrupted
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.core.recorder import Recorder
 from hardknock_chaos.gateway.net.dialer import Address
@@ -71,7 +71,7 @@ class OneTrial:
         )
         result = run_workflow(self.campaign.model_copy(update={"limits": limits}), options)
         if self._outcome is None:
-            raise_if_interrupted(result)
+            end_if_interrupted(result)
             raise NoSoundAnswer("the command was never started")
         return self._outcome, result
 
@@ -113,12 +113,5 @@ class OneTrial:
                 trial.cancel()
 
 
-class _Terminated(HardknockError):
-    exit_code = ExitCode.TERMINATED
-
-
-def raise_if_interrupted(result: RunResult) -> None:
-    if result.exit_code == ExitCode.INTERRUPTED:
-        raise KeyboardInterrupt
-    if result.exit_code == ExitCode.TERMINATED:
-        raise _Terminated("the scan was told to end")
+def end_if_interrupted(result: RunResult) -> None:
+    raise_if_interrupted(result.exit_code, "the scan was told to end")

@@ -11,7 +11,7 @@ from hardknock_chaos.scan import addresses, explanations, variables
 from hardknock_chaos.scan.draft import Draft, DraftService
 from hardknock_chaos.scan.files import cassette_beside, ended, where_kept, write_campaign
 from hardknock_chaos.scan.found import found_services
-from hardknock_chaos.scan.one_trial import OneTrial, raise_if_interrupted
+from hardknock_chaos.scan.one_trial import OneTrial, end_if_interrupted
 from hardknock_chaos.scheduler.recordings import save_outcome
 from hardknock_chaos.trial.spec import Outcome
 
@@ -43,7 +43,7 @@ def record(draft: Draft, note: Callable[[str], None]) -> tuple[Draft, Outcome, l
         write_campaign(draft, history)
     if draft.cassette and result.status == "interrupted":
         note(where_kept(draft))
-    raise_if_interrupted(result)
+    end_if_interrupted(result)
     if explanation := explanations.why_not_recorded(recorded, used, draft.project.ignored):
         raise ended(draft, *explanation)
     return draft, recorded, list(found_services(draft, campaign, history))

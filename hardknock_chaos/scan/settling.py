@@ -9,7 +9,7 @@ from hardknock_chaos.evidence.home import chosen_home
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.scan import variables
 from hardknock_chaos.scan.draft import Draft
-from hardknock_chaos.scan.one_trial import OneTrial, raise_if_interrupted
+from hardknock_chaos.scan.one_trial import OneTrial, end_if_interrupted
 from hardknock_chaos.trial.spec import Outcome
 from hardknock_chaos.verdicts.like_control.results import file_lines, lacking, of_services
 
@@ -91,7 +91,7 @@ class Settler:
                 outcome, result = OneTrial(campaign, faults=faults)()
             finally:
                 chosen_home.reset(previous)
-        raise_if_interrupted(result)
+        end_if_interrupted(result)
         return outcome
 
     def _lacks(self, replay: Outcome, draft: Draft) -> int | None:

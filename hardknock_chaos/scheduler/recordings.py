@@ -1,7 +1,7 @@
 """A run's recordings: read from cassettes, lent to trials, and added to by controls."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
@@ -152,15 +152,21 @@ class RecordingStore:
     def finish(self) -> None:
         """Write all that a task set's controls have recorded."""
         for path, made in self._of_tasks.items():
-            try:
+            text = f"{path} has gained the recordings of {counted(len(made), 'control')} that ran live."
+            fix = "Later runs replay them, and record any other task that they draw."
+            with self._noting_write(text, fix):
                 self._write_tasks(path)
-            except UsageError as error:
-                text = f"{error.cause} The next run records again."
-                self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=error.fix))
-            else:
-                text = f"{path} has gained the recordings of {counted(len(made), 'control')} that ran live."
-                fix = "Later runs replay them, and record any other task that they draw."
-                self.caveats.append(Caveat(code="cassette_recorded", text=text, fix=fix))
+
+    @contextmanager
+    def _noting_write(self, text: str, fix: str) -> Iterator[None]:
+        """Add this caveat once the block has written its cassette, or else one that says why it could not."""
+        try:
+            yield
+        except UsageError as error:
+            why = f"{error.cause} The next run records again."
+            self.caveats.append(Caveat(code="cassette_not_written", text=why, fix=error.fix))
+        else:
+            self.caveats.append(Caveat(code="cassette_recorded", text=text, fix=fix))
 
     def _write_tasks(self, path: Path) -> None:
         add_tasks_to_cassette(path, self._of_tasks[path])
@@ -218,16 +224,10 @@ class RecordingStore:
                     with suppress(UsageError):  # `finish` tries again, and reports it.
                         self._write_tasks(path)
                 continue
-            try:
+            text = f"The control {trial.id} ran live and was recorded in {path}."
+            with self._noting_write(text, "Later runs replay it. Delete it to record again."):
                 add_to_cassette(path, trial.agent, trial.task, own, reference)
                 remember_variables(self._campaign)
-            except UsageError as error:
-                text = f"{error.cause} The next run records again."
-                self.caveats.append(Caveat(code="cassette_not_written", text=text, fix=error.fix))
-            else:
-                text = f"The control {trial.id} ran live and was recorded in {path}."
-                fix = "Later runs replay it. Delete it to record again."
-                self.caveats.append(Caveat(code="cassette_recorded", text=text, fix=fix))
 
 
 def save_outcome(path: Path, outcome: Outcome, services: Collection[str]) -> None:
