@@ -87,7 +87,6 @@ def scan(request: ScanRequest, progress: Progress, deliver: Callable[[RunResult]
     idle = draft.services.keys() - {each.request.service for each in history.exchanges()}
     draft = draft.with_only(draft.services.keys() - idle)
     if left_out or idle:
-        cassette.unlink()
         save_outcome(cassette, recorded, draft.services)
     write_campaign(draft, history)
 

@@ -11,11 +11,13 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.files.cassettes import (
+    Cassette,
     add_stable_result,
     add_tasks_to_cassette,
     add_to_cassette,
     check_writable,
     read_cassette,
+    write_cassette,
 )
 from hardknock_chaos.recordings.index import RecordingIndex
 from hardknock_chaos.recordings.recording import Recordings
@@ -231,10 +233,12 @@ class RecordingStore:
 
 
 def save_outcome(path: Path, outcome: Outcome, services: Collection[str]) -> None:
-    """Writes what a trial recorded of these services, and its result, to a cassette, whatever its verdict."""
+    """Replaces a cassette with a trial's result and its recordings of these services, even if it failed."""
     trial, result = outcome.trial, outcome.artifacts.result
-    reference = Reference(recorded=of_services(result, services)) if result else None
-    add_to_cassette(path, trial.agent, trial.task, _only(services, outcome.artifacts.recordings), reference)
+    cassette = Cassette({trial.agent: {trial.task: _only(services, outcome.artifacts.recordings)}})
+    if result:
+        cassette.results[trial.agent] = {trial.task: Reference(recorded=of_services(result, services))}
+    write_cassette(path, cassette)
 
 
 def _only(services: Collection[str], recordings: Recordings) -> Recordings:
