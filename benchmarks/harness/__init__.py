@@ -1,1 +1,1 @@
-"""What the harness itself costs, beside its peers. The method is in docs/performance.md."""
+"""What the harness itself costs, beside its peers. The method is in docs/internals/performance.md."""

@@ -1,4 +1,4 @@
-"""python -m benchmarks.truth: see docs/truth.md."""
+"""python -m benchmarks.truth: see docs/internals/truth.md."""
 
 import argparse
 import os

@@ -20,7 +20,7 @@ def test_each_public_class_name_is_used_once():
 
 
 def test_the_page_names_every_package_and_only_paths_that_exist():
-    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`(\w+/[\w/.]*)`", page)) - {"hardknock_chaos/", "tests/"}
     assert [path for path in named if not (PACKAGE / path).exists()] == []
     assert {f"{file.parent.name}/" for file in PACKAGE.glob("*/__init__.py")} <= named

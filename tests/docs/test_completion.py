@@ -32,7 +32,9 @@ ASK = {
 def test_a_shell_completes_an_option(shell, tmp_path):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")
-    setup = re.search(rf"^(.*completion {shell}.*?) +#", (ROOT / "docs/commands.md").read_text(), re.M)[1]
+    setup = re.search(
+        rf"^(.*completion {shell}.*?) +#", (ROOT / "docs/reference/commands.md").read_text(), re.M
+    )[1]
     environment = {"PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}", "HOME": str(tmp_path)}
     script = ASK[shell].format(setup=setup)
     done = subprocess.run([shell, "-c", script], env=environment, capture_output=True, text=True)

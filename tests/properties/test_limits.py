@@ -1,4 +1,4 @@
-"""docs/limits.md is true, and overstepping a limit costs little memory and time."""
+"""docs/reference/limits.md is true, and overstepping a limit costs little memory and time."""
 
 import importlib
 import json
@@ -16,7 +16,7 @@ from tests.support.lab import ROOT
 
 ROWS = re.findall(
     r"^\|[^|]+\| ([\d,]+) ?(\w*) \|[^|]+\| `([\w.]+)` \|$",
-    (ROOT / "docs/limits.md").read_text(),
+    (ROOT / "docs/reference/limits.md").read_text(),
     re.MULTILINE,
 )
 
@@ -38,7 +38,9 @@ def test_the_page_lacks_no_limit_on_size():
             r"^(MAX_\w*(?:BYTES|DEPTH|EVENTS|FILES)) =", file.read_text(encoding="utf-8"), re.MULTILINE
         )
     }
-    assert constants - {constant for _, _, constant in ROWS} == set(), "Add a row to docs/limits.md."
+    assert constants - {constant for _, _, constant in ROWS} == set(), (
+        "Add a row to docs/reference/limits.md."
+    )
 
 
 def cap():

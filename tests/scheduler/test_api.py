@@ -13,7 +13,7 @@ from hardknock_chaos.evidence.home import evidence_home
 from tests.scheduler.parts import ASK, REFUSAL, SLIGHT, campaign
 from tests.support.lab import ROOT
 
-PAGE = (ROOT / "docs/python-api.md").read_text()
+PAGE = (ROOT / "docs/reference/python-api.md").read_text()
 
 
 @pytest.fixture(autouse=True)

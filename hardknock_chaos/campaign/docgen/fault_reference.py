@@ -1,4 +1,4 @@
-"""Writes docs/faults.md from the registry: python -m hardknock_chaos.campaign.docgen.fault_reference"""
+"""Writes docs/reference/faults.md from the registry, when run as a module."""
 
 import inspect
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from hardknock_chaos.faults.common_keys import FaultMatch
 from hardknock_chaos.faults.registry import FAULTS
 
 _OPENING = """\
-<!-- Generated: python -m hardknock_chaos.campaign.docgen.fault_reference > docs/faults.md -->
+<!-- Generated: python -m hardknock_chaos.campaign.docgen.fault_reference > docs/reference/faults.md -->
 
 # Faults
 

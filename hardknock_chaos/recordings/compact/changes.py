@@ -1,4 +1,4 @@
-"""The changes that turn one JSON value into another. docs/replay.md describes their form."""
+"""The changes that turn one JSON value into another. docs/reference/replay.md describes their form."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence

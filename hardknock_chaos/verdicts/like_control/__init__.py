@@ -1,1 +1,1 @@
-"""The check `like_control`, which compares a trial with its recording. docs/grading.md has the rules."""
+"""The check `like_control`, which compares a trial with its recording. See docs/reference/grading.md."""

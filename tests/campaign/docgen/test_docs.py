@@ -12,7 +12,7 @@ from hardknock_chaos.campaign.model.script import ScriptItem
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Check, Task
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[3] / "docs/reference"
 REFERENCE = (DOCS / "campaign.md").read_text()
 SAMPLE = (Path(__file__).parents[1] / "samples" / "every-key.yaml").read_text()
 
@@ -33,5 +33,5 @@ def test_the_reference_and_the_sample_name_every_key(model):
 
 
 def test_the_fault_page_is_current():
-    mend = "python -m hardknock_chaos.campaign.docgen.fault_reference > docs/faults.md"
+    mend = "python -m hardknock_chaos.campaign.docgen.fault_reference > docs/reference/faults.md"
     assert (DOCS / "faults.md").read_text() == fault_reference.render(), mend

@@ -308,7 +308,7 @@ def test_the_example_passes_its_own_baseline(lab):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
 def test_the_workflow_passes_actionlint():
-    command = ["actionlint", str(ROOT / "docs/nightly-workflow.yml")]
+    command = ["actionlint", str(ROOT / "docs/guides/nightly-workflow.yml")]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -345,7 +345,7 @@ def test_findings_that_the_baseline_never_showed_are_named(lab):
 
 @pytest.mark.slow
 def test_the_workflows_evidence_lets_another_checkout_replay_a_trial(lab, tmp_path):
-    job = yaml.safe_load((ROOT / "docs/nightly-workflow.yml").read_text())["jobs"]["gate"]
+    job = yaml.safe_load((ROOT / "docs/guides/nightly-workflow.yml").read_text())["jobs"]["gate"]
     home = job["env"]["HARDKNOCK_CHAOS_HOME"]
     assert home in [step.get("with", {}).get("path") for step in job["steps"]]
     lab.campaign({"agent": {"command": "true"}, "workspace": ".", "controls": 1})
