@@ -74,6 +74,8 @@ class Candidate(Record):
     """One of the user's own fixes, for one agent and task."""
 
     name: str
+    hypothesis: str | None = None
+    """Why its author expected it to help."""
     agent: str
     task: str
     basis: Basis

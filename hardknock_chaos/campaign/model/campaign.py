@@ -110,6 +110,8 @@ class Agent(HostUser):
 class CandidateSpec(Settings):
     """A fix of your own: what differs from the campaign as it is. It is tested for every agent and task."""
 
+    hypothesis: str | None = None
+    """Why you expect it to help. It is recorded and reported."""
     env: dict[VariableName, str] = Field(default_factory=dict)
     """Variables to set for the agent, over its own."""
     prompt: Prompt | None = None

@@ -103,6 +103,7 @@ class CandidateStudy(Procedure):
             said.append(f"But only with it: {' '.join(new)}")
         return Candidate(
             name=self._name,
+            hypothesis=self._context.campaign.candidates[self._name].hypothesis,
             agent=self._subject.agent,
             task=self._subject.task,
             basis=self._context.campaign.basis,
