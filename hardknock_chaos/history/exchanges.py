@@ -48,6 +48,20 @@ class Exchange:
         return self.reply.status if self.reply else None
 
     @property
+    def asks_a_model(self) -> bool:
+        """Whether it asks for a generation."""
+        return self.request.tools_offered is not None
+
+    @property
+    def sendings(self) -> list[Try]:
+        """The request itself and a reflex's resends. What goes to a fallback is an exchange of its own."""
+        first, later = self.tries[0], pairwise(self.tries)
+        return [
+            first,
+            *(now for then, now in later if then.replaced_by and then.replaced_by.action != "fall_back"),
+        ]
+
+    @property
     def calls_tools(self) -> bool:
         return bool(self.reply and self.reply.tool_calls)
 

@@ -170,6 +170,11 @@ class Trial(Record):
     """It changed a file or called a service. A trial stored by 0.1.0 does not say."""
     models: dict[str, list[str]] = {}
     """By the model asked for, those that answered."""
+    model_calls: int | None = None
+    """The requests for a generation, with every retry and a reflex's resends, whatever answered them. None
+    if the trial was stored before they were counted."""
+    model_calls_hit: int = 0
+    """How many of those a fault hit."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None

@@ -126,6 +126,8 @@ def usage(case: Case) -> dict[str, Any]:
     for bill in (each for each in bills if each.asked or each.answered or each.input_tokens):
         models.setdefault(bill.asked or "", set()).update(filter(None, [bill.answered]))
     fields: dict[str, Any] = {"models": {asked: sorted(answered) for asked, answered in models.items()}}
+    calls = [sent for each in case.exchanges if each.asks_a_model for sent in each.sendings]
+    fields |= {"model_calls": len(calls), "model_calls_hit": sum(each.was_hit for each in calls)}
     if bills and not any(bill.estimated or bill.unseen for bill in bills):
         fields["input_tokens"] = sum(bill.input_tokens for bill in bills)
         fields["output_tokens"] = sum(bill.output_tokens for bill in bills)

@@ -34,7 +34,7 @@ def deciding_call(case: Case) -> StruckCall | None:
         step=position,
         fault=next(fired.fault for each in reversed(attempts) for fired in each.faults),
         attempts=len(attempts),
-        to_model=last.request.tools_offered is not None,
+        to_model=last.asks_a_model,
         to_tool=last.request.tool is not None,
         is_write=is_unsafe(last),
         idempotency_keys=len({each.request.idempotency_key for each in attempts} - {None}),
