@@ -77,6 +77,11 @@ class Requested(Event):
     """The client library's own count of its attempts, from 1, if it sent one."""
     turn: int | None = None
     """The turn of a conversation in which it arrived."""
+    streams: bool = False
+    """It asks a model for a stream."""
+    client: str | None = None
+    """The known client library that sent it."""
+    client_version: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

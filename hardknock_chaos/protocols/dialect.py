@@ -60,6 +60,8 @@ class RequestInfo:
     tools_offered: list[str] | None = None
     generates: bool = False
     """The request asks a model for a reply."""
+    streams: bool = False
+    """It asks for that reply as a stream."""
     housekeeping: bool = False
     """The request belongs to the protocol, not to the work. Only a fault that names its method strikes."""
     signs_in: bool = False

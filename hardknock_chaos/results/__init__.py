@@ -26,6 +26,7 @@ from hardknock_chaos.results.envelopes import (
 )
 from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
 from hardknock_chaos.results.lessons import Lesson, LessonKind
+from hardknock_chaos.results.recipes import Client, Recipe
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
 from hardknock_chaos.results.services import FoundService
@@ -47,6 +48,7 @@ __all__ = [
     "BrokenTask",
     "Candidate",
     "Caveat",
+    "Client",
     "Comparison",
     "Contract",
     "Controls",
@@ -67,6 +69,7 @@ __all__ = [
     "Placement",
     "Point",
     "Purpose",
+    "Recipe",
     "Record",
     "Reflex",
     "ReflexUse",

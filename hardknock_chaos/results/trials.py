@@ -15,6 +15,7 @@ from hardknock_chaos.results.base import (
     Record,
     Verdict,
 )
+from hardknock_chaos.results.recipes import Client
 
 
 class Treatment(Record):
@@ -55,6 +56,9 @@ class StruckCall(Record):
     """It is not known to be safe to repeat."""
     idempotency_keys: int = 0
     """How many different ones its attempts had."""
+    streams: bool = False
+    """It asks a model for a stream."""
+    client: Client | None = None
 
 
 @cache
@@ -144,6 +148,10 @@ class Trial(Record):
     """By service, how many steps the agent took."""
     steps_struck: dict[str, list[int]] = {}
     """By service, the positions of those that a fault hit."""
+    clients: dict[str, Client] = {}
+    """By service, the known client library that sent it the most requests."""
+    slowest_reply_ms: dict[str, float] = {}
+    """By service, the longest that a good reply took."""
     struck: StruckCall | None = None
     """Of the calls that a fault hit, the one that best explains how the trial ended."""
     exit_code: int | None = None

@@ -106,6 +106,8 @@ def record(
         retry_rounds=measures.retry_rounds(attempts),
         steps=measures.steps_by_service(case),
         steps_struck=struck.steps(case),
+        clients=measures.clients(case),
+        slowest_reply_ms=measures.slowest_reply_ms(case),
         struck=struck.deciding_call(case),
         exit_code=case.exit_code,
         crash=case.crash.code if case.crash and case.exit_code else None,

@@ -1,6 +1,7 @@
 """The numbers that describe a trial."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -9,7 +10,7 @@ from typing import Any
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.history import SLACK_MS, Billed, Changed, Event, Exchange, Fired, Printed, Reacted
 from hardknock_chaos.history.exchanges import waits_between
-from hardknock_chaos.results import ReflexUse
+from hardknock_chaos.results import Client, ReflexUse
 from hardknock_chaos.verdicts.case import Case
 
 _BY_NUMBER = attrgetter("number")
@@ -66,6 +67,27 @@ def steps_by_service(case: Case) -> dict[str, int]:
     for request in (attempts[0].request for attempts in case.steps):
         steps[request.service] = steps.get(request.service, 0) + (not request.housekeeping)
     return steps
+
+
+def clients(case: Case) -> dict[str, Client]:
+    by_service = grouped(case.exchanges, lambda each: each.request.service)
+    return {service: client for service, own in by_service.items() if (client := client_of(own))}
+
+
+def client_of(exchanges: Iterable[Exchange]) -> Client | None:
+    """The known client library that sent the most of these."""
+    requests = (each.request for each in exchanges)
+    seen = Counter((each.client, each.client_version) for each in requests if each.client)
+    return next((Client(name=name, version=version) for (name, version), _ in seen.most_common(1)), None)
+
+
+def slowest_reply_ms(case: Case) -> dict[str, float]:
+    slowest: dict[str, float] = {}
+    for each in case.exchanges:
+        if each.reply and each.reply.ok:
+            took = round(each.reply.at_ms - each.request.at_ms, 1)
+            slowest[each.request.service] = max(took, slowest.get(each.request.service, 0))
+    return slowest
 
 
 def recovery_ms(case: Case) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from hardknock_chaos.history import Exchange
 from hardknock_chaos.results import StruckCall
 from hardknock_chaos.verdicts.case import Case
+from hardknock_chaos.verdicts.measures import client_of
 from hardknock_chaos.verdicts.routine import folded, is_unsafe
 
 
@@ -38,6 +39,8 @@ def deciding_call(case: Case) -> StruckCall | None:
         to_tool=last.request.tool is not None,
         is_write=is_unsafe(last),
         idempotency_keys=len({each.request.idempotency_key for each in attempts} - {None}),
+        streams=last.request.streams,
+        client=client_of(attempts),
     )
 
 

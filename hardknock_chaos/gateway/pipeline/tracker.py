@@ -27,6 +27,7 @@ from hardknock_chaos.protocols.mcp_sse import endpoint_of
 from hardknock_chaos.protocols.messages import header
 from hardknock_chaos.protocols.method_override import overriding_methods
 from hardknock_chaos.protocols.recognise import MCP
+from hardknock_chaos.recipes.recognition import recognise
 
 
 @dataclass(slots=True)
@@ -100,6 +101,8 @@ class Tracker:
     def _record_request(self, call: Call, step: Step) -> Requested:
         info, number = call.info, self._recorder.number
         other_methods = (*info.subcommands, *overriding_methods(call.request)) if self._forbid else ()
+        # An MCP client sends through a library of its own, which no recipe for that library would reach.
+        client, client_version = (None, None) if call.dialect is MCP else recognise(call.request.headers)
         return self._recorder.add(
             Requested(
                 request=call.id,
@@ -130,6 +133,9 @@ class Tracker:
                 size=info.size,
                 endpoint=info.endpoint,
                 sdk_attempt=sdk_attempt(call.request),
+                streams=info.streams,
+                client=client,
+                client_version=client_version,
             )
         )
 

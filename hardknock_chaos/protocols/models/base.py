@@ -188,6 +188,7 @@ class ModelDialect(Dialect, ABC):
             model=self.model(request),
             tools_offered=self.tools_offered(request),
             generates=True,
+            streams=self.wants_stream(request),
             harmless=not acts_at_the_provider(request.json),
         )
 
