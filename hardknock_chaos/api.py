@@ -10,7 +10,7 @@ from hardknock_chaos.campaign.overrides import overridden, with_tasks
 from hardknock_chaos.cluster.address import checked_address, require_dask
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import read_baseline
-from hardknock_chaos.evidence.home import chosen_home
+from hardknock_chaos.evidence.home import using_home
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.reports.files import prepare_folder
 from hardknock_chaos.results import RunResult
@@ -61,8 +61,7 @@ def run_campaign(
     campaign = with_tasks(overridden(campaign, jobs, seed, only), tasks)
     if baseline is not None:  # With the campaign's seed, every night would draw the same faults.
         campaign = campaign.model_copy(update={"seed": seed})
-    previous = chosen_home.set(home)
-    try:
+    with using_home(home):
         folder = None if out is None else Path(out)
         prepare_folder(folder)
         file = None if baseline is None else Path(baseline)
@@ -72,8 +71,6 @@ def run_campaign(
             workflow, progress or Silence(), own_output, clock=clock, resume=resume, executor=executor
         )
         return run_and_write_reports(campaign, options, folder, deliver)
-    finally:
-        chosen_home.reset(previous)
 
 
 def _on_cluster(typed: str) -> OpenExecutor:

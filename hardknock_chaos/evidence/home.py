@@ -1,6 +1,8 @@
 """Finds and makes the evidence's folder. This module imports little, so that commands start quickly."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -8,12 +10,21 @@ _FORMAT_1_RULES = "/.gitignore\n/evidence.db*\n/running/\n"
 _RULES = _FORMAT_1_RULES + "/bridge-token\n"
 
 
-chosen_home: ContextVar[str | os.PathLike[str] | None] = ContextVar("chosen_home", default=None)
-"""The `home` of the `run_campaign` call that is under way in this context."""
+_chosen: ContextVar[str | os.PathLike[str] | None] = ContextVar("chosen_home", default=None)
+
+
+@contextmanager
+def using_home(home: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Keep the evidence of this block, in this context, in `home`. None is the usual folder."""
+    previous = _chosen.set(home)
+    try:
+        yield
+    finally:
+        _chosen.reset(previous)
 
 
 def evidence_home() -> Path:
-    home = chosen_home.get() or os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos"
+    home = _chosen.get() or os.environ.get("HARDKNOCK_CHAOS_HOME") or ".hardknock-chaos"
     return Path(home).expanduser().absolute()
 
 

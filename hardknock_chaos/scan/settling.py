@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from hardknock_chaos.evidence.home import chosen_home
+from hardknock_chaos.evidence.home import using_home
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.scan import variables
 from hardknock_chaos.scan.draft import Draft
@@ -85,12 +85,8 @@ class Settler:
         """A trial that shows nothing about the agent, and so is kept out of the user's evidence."""
         seconds = round(3 * (self.recorded.trial.duration_ms or 0) / 1000) + _SPARE_SECONDS
         campaign = replace(draft, experiment={"agent": {"timeout": f"{seconds}s"}}).load()
-        with tempfile.TemporaryDirectory() as home:
-            previous = chosen_home.set(home)
-            try:
-                outcome, result = OneTrial(campaign, faults=faults)()
-            finally:
-                chosen_home.reset(previous)
+        with tempfile.TemporaryDirectory() as home, using_home(home):
+            outcome, result = OneTrial(campaign, faults=faults)()
         end_if_interrupted(result)
         return outcome
 
