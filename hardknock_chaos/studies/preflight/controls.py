@@ -6,7 +6,6 @@ from statistics import median
 
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Caveat, Controls, Trial
-from hardknock_chaos.results.base import WHOLE_SET
 from hardknock_chaos.studies.counts import count
 from hardknock_chaos.studies.preflight.task_pool import TASKS_TO_GIVE_UP, TaskPool
 from hardknock_chaos.studies.series import Cell
@@ -79,10 +78,6 @@ class ControlStudy:
         """Why no profile can be judged against these controls."""
         if not self.trials or not _mostly_failed(self.trials):
             return None
-        passed = sum(trial.succeeded for trial in self.trials)
-        is_of_a_set = self.subject.task == WHOLE_SET  # There, a task that fails is set aside.
-        if is_of_a_set and passed and not is_clearly_most(len(self.trials) - passed, len(self.trials)):
-            return None
         judged = [trial for trial in self.trials if trial.judged]
         failed = [trial for trial in judged if not trial.succeeded]
         example = (failed or [trial for trial in self.trials if not trial.judged])[0]
@@ -139,3 +134,8 @@ class SetControlStudy(ControlStudy):
         most = _CONTROLS_TO_LEARN_STEPS if wants_tasks and not is_failing else TASKS_TO_GIVE_UP
         if is_failing or wants_tasks:
             self._wanted = max(done, min(done + self._batch, most))
+
+    def unfit(self) -> Caveat | None:
+        """A task that fails is set aside, so the set is unfit only if none passed, or clearly most failed."""
+        failed, tried = sum(not trial.succeeded for trial in self.trials), len(self.trials)
+        return super().unfit() if failed == tried or is_clearly_most(failed, tried) else None
