@@ -11,7 +11,6 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import NoSoundAnswer, raise_if_interrupted
 from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.net.dialer import Address
 from hardknock_chaos.history import Requested
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.reports.files import own_reports
@@ -22,6 +21,7 @@ from hardknock_chaos.scheduler.run import run_workflow
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.study import Study, TrialRequest
 from hardknock_chaos.studies.workflows.base import SingleTrial, Workflow
+from hardknock_chaos.trial.context import Discover
 from hardknock_chaos.trial.spec import Outcome, TrialSpec
 
 _QUIET_NOTED = 15.0
@@ -59,7 +59,7 @@ class OneTrial:
 
     campaign: Campaign
     note: Callable[[str], None] = lambda text: None
-    discover: Callable[[Address], str] | None = None
+    discover: Discover | None = None
     faults: tuple[Fault, ...] = ()
     _local: LocalExecutor = field(init=False)
     _outcome: Outcome | None = field(init=False, default=None)

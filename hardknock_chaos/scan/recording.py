@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Check
 from hardknock_chaos.gateway.net.dialer import Address
@@ -20,17 +21,15 @@ _WHILE_RECORDING = {"agent": {"timeout": "6h"}, "limits": {"duration": "7h"}}
 
 def record(draft: Draft, note: Callable[[str], None]) -> tuple[Draft, Outcome, list[FoundService]]:
     """Run the command for real, and keep whatever it recorded before anything else can go wrong."""
-    campaign = replace(draft, experiment=_WHILE_RECORDING).load()
-    # Added only now, since the loader refuses it where no service is known yet.
-    task = campaign.tasks["task"]
-    campaign.tasks["task"] = task.model_copy(update={"checks": (Check(like_control=True), *task.checks)})
+    campaign = _for_recording(draft)
     services = dict(draft.services)
+    discovered: dict[str, Service] = {}
 
-    def discover(address: Address) -> str:
-        name = addresses.unused_name(addresses.name_of(address), campaign.services)
+    def discover(address: Address) -> tuple[str, Service]:
+        name = addresses.unused_name(addresses.name_of(address), campaign.services | discovered)
         services[name] = DraftService(addresses.intercepted(address.url), "hard-coded")
-        campaign.services[name] = Service(**services[name].keys, replay="all")
-        return name
+        discovered[name] = Service(**services[name].keys, replay="all")
+        return name, discovered[name]
 
     recorded, result = OneTrial(campaign, note, discover)()
     history = recorded.artifacts.history
@@ -46,4 +45,13 @@ def record(draft: Draft, note: Callable[[str], None]) -> tuple[Draft, Outcome, l
     end_if_interrupted(result)
     if explanation := explanations.why_not_recorded(recorded, used, draft.project.ignored):
         raise ended(draft, *explanation)
-    return draft, recorded, list(found_services(draft, campaign, history))
+    whole = campaign.model_copy(update={"services": campaign.services | discovered})
+    return draft, recorded, list(found_services(draft, whole, history))
+
+
+def _for_recording(draft: Draft) -> Campaign:
+    campaign = replace(draft, experiment=_WHILE_RECORDING).load()
+    # Added only now, since the loader refuses it where no service is known yet.
+    task = campaign.tasks["task"]
+    task = task.model_copy(update={"checks": (Check(like_control=True), *task.checks)})
+    return campaign.model_copy(update={"tasks": {"task": task}})

@@ -36,6 +36,9 @@ from hardknock_chaos.trial.environment.variables import Variables, private_envir
 Place = Supervisor | Sandbox
 OpenPlace = Callable[[], AbstractAsyncContextManager[Place]]
 
+Discover = Callable[[Address], tuple[str, Service]]
+"""Gives a name and a service for an undeclared address that the agent reached."""
+
 
 @dataclass(frozen=True)
 class RunResources:
@@ -54,8 +57,8 @@ class RunResources:
     """With `clock: skip`."""
     spending: Spending = field(default_factory=Spending)
     """With `scan --live`."""
-    discover: Callable[[Address], str] | None = None
-    """Adds to the campaign a service for an undeclared address that the agent reached. Returns its name."""
+    discover: Discover | None = None
+    """With `scan`."""
     watch: Callable[[Recorder], None] = lambda recorder: None
     """Is given each trial's recorder as the trial begins, to follow its history."""
 
@@ -93,7 +96,7 @@ class ServiceContext:
     toxiproxy: Toxiproxy | None = None
     skipper: Skipper | None = None
     agent_view: AgentView = field(default_factory=AgentView)
-    discover: Callable[[Address], str] | None = None
+    discover: Discover | None = None
 
     @property
     def recorder(self) -> Recorder:

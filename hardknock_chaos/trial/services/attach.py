@@ -111,11 +111,11 @@ class Services:
         return self._http.attach(settings, service, lifetimes)
 
     def _discover(self, lifetimes: Lifetimes, address: Address) -> Route:
-        """Have the campaign declare an address that the agent has just reached, and attach it."""
+        """Attach a service for an undeclared address that the agent has just reached."""
         assert self._context.discover is not None
         assert self._replay is not None
-        name = self._context.discover(address)
-        attachment = self._http.attach(PipelineSettings(name), self._services[name], lifetimes)
+        name, service = self._context.discover(address)
+        attachment = self._http.attach(PipelineSettings(name), service, lifetimes)
         self._replay.note_late_service()
         return attachment.intercepted[0]
 

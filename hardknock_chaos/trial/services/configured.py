@@ -24,7 +24,7 @@ def replay_or_refusal(
     context: ServiceContext, name: str, service: Service, replay: TrialReplay | None
 ) -> Middleware | None:
     """What answers in place of the service. An obstacle is told only if the agent turns to the server."""
-    middleware = replay.middleware(name) if replay else None
+    middleware = replay.middleware(name, service) if replay else None
     if (replay and replay.replaces(name)) or not (obstacle := obstacle_to(name, service, context)):
         return middleware
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.mcp_config.outlines import outline_of
-from hardknock_chaos.campaign.model.services import basis_of
+from hardknock_chaos.campaign.model.services import Service, basis_of
 from hardknock_chaos.campaign.model.tasks import NOOP
 from hardknock_chaos.common.loopback import is_loopback
 from hardknock_chaos.dojo.worktrees.worktree import Layout
@@ -99,8 +99,7 @@ class TrialReplay:
         """Tell the same to a service that was discovered while the agent ran."""
         self.note_environment(self._environment)
 
-    def middleware(self, name: str) -> Middleware | None:
-        service = self._campaign.services[name]
+    def middleware(self, name: str, service: Service) -> Middleware | None:
         if service.replay is None:
             return None
         task = self._campaign.tasks[self._request.subject.task]
@@ -154,7 +153,7 @@ class TrialReplay:
     def recordings(self) -> Recordings:
         made = {name: each.recording() for name, each in self._recorders.items()}
         files = self._campaign.agents[self._request.subject.agent].mcp_files
-        for name in (name for name in made if self._campaign.services[name].configured):
+        for name in made.keys() & {name for name, each in self._campaign.services.items() if each.configured}:
             made[name]["mcp_config"] = {each.inner: outline_of(each) for each in files}
         seen = self._variables_seen_as_secrets() if made else []
         return {name: {**each, "secret_variables": seen} if seen else each for name, each in made.items()}

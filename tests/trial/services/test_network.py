@@ -128,12 +128,9 @@ def discover(lab, monkeypatch):
         async def with_the_hook(spec, resources, *rest):
             def declare(address):
                 found[name := f"found{len(found)}"] = address.url
-                resources.campaign.services[name] = Service(url=address.url, intercept=True, replay="all")
-                return name
+                return name, Service(url=address.url, intercept=True, replay="all")
 
             outcomes.append(await run_trial(spec, replace(resources, discover=declare), *rest))
-            for name in found:
-                del resources.campaign.services[name]
             return replace(outcomes[0], artifacts=replace(outcomes[0].artifacts, recordings={}))
 
         monkeypatch.setattr(executor, "run_trial", with_the_hook)
