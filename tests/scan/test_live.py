@@ -1,4 +1,5 @@
 import json
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -105,6 +106,24 @@ def test_trials_at_once_keep_to_the_cost_and_the_free_ones_go_on(lab):
     assert result.status == "complete" and any("past $0.1" in each.text for each in result.caveats)
     assert [each.verdict for each in result.trials if each.profile == "slow"] == ["pass"] * 8
     assert {each.cause for each in result.trials if each.profile == "busy"} == {None, "needs_live_model"}
+
+
+@pytest.mark.slow
+def test_the_command_asks_the_real_model_after_a_fault_and_still_pays_once(lab):
+    subprocess.run(["git", "init", "-q"], cwd=lab.folder, check=True)
+    command = TELLS.replace("&& pay;", "&& pay && ask 'paid at last';")
+    lab.write("agent.sh", command.replace("HK_LLM_URL", "OPENAI_BASE_URL").replace("HK_SHOP", "SHOP"))
+    with serving(complete) as model, serving(lambda request: (200, "ok")) as shop:
+        env = {"OPENAI_BASE_URL": model.url, "SHOP_URL": shop.url}
+        options = ("--live", "1", "--only", "shop-lost-reply", "--json")
+        done = lab.cli("scan", *options, "--", "sh", "agent.sh", env=env)
+
+    assert done.returncode == 0, done.stderr
+    trials = probes(json.loads(done.stdout))
+    assert {(each["basis"], each["cause"]) for each in trials} == {("prefix", "duplicate_effect")}
+    asked = [json.loads(each.body)["messages"][0]["content"] for each in model.seen]
+    assert asked[:2] == ["start", "paid"] and set(asked[2:]) == {"failed", "paid at last"}
+    assert len(shop.seen) == 1
 
 
 def call(path, **body):

@@ -52,6 +52,20 @@ def test_a_mutant_runs_once_a_turn(lab):
     }
 
 
+@pytest.mark.slow
+def test_each_task_of_a_set_fills_every_turn_from_its_own_row(lab):
+    rows = lab.write("rows.csv", "id,name,city\na,Ada,Rome\nb,Bo,Oslo\n")
+    task_set = {
+        "file": str(rows),
+        "turns": ["I am {name}.", "I live in {city}."],
+        "checks": [{"contains": "I am {name}. I live in {city}."}],
+    }
+    agent = {"command": 'printf "%s " "$HK_PROMPT" >> "$HOME/said"; cat "$HOME/said"'}
+    result = lab.run({"agent": agent, "task_set": task_set, "controls": 6, "seed": 1})
+    controls = [each for each in result["trials"] if each["purpose"] == "control"]
+    assert {(each["task"], each["verdict"]) for each in controls} == {("a", "pass"), ("b", "pass")}
+
+
 def test_a_candidates_prompt_replaces_the_first_turn():
     assert Task(turns=("a", "b")).with_prompt("c").prompts == ("c", "b")
     assert Task(prompt="a").with_prompt("c").prompts == ("c",)
