@@ -1,9 +1,6 @@
 """What a caller may read of the campaign and of its evidence. As in `answers`, fields are picked by name."""
 
-import json
-import re
 from collections.abc import Sequence
-from math import log
 from typing import Any
 
 from hardknock_chaos.bridge.admission import why_no_patch
@@ -12,6 +9,7 @@ from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import ExitCode
+from hardknock_chaos.evidence.search import search
 from hardknock_chaos.evidence.store import Evidence, RunListing
 from hardknock_chaos.reports.wording.headlines import headline, standard
 from hardknock_chaos.results import Envelope, Lesson, Reflex, RunResult
@@ -21,15 +19,6 @@ _OF_AN_ENVELOPE = {"agent", "task", "profile", "axis", "fixed", "basis", "faults
 _OF_ITS_EDGES = {"holds_up_to", "breaks_at", "certified", "exercised", "dips"}
 _OF_A_POINT = {"level", "outcome", "passed", "degraded", "fail", "inconclusive", "error", "findings"}
 _OF_A_REFLEX = {"agent", "task", "profile", "service", "basis", "status", "armed", "strategy", "summary"}
-_STOP_WORDS = {"a", "an", "and", "at", "for", "i", "in", "is", "it", "of", "on", "the", "to", "with"}
-_SYNONYMS = (
-    {"429", "rate", "ratelimiterror", "throttled", "throttling", "quota"},
-    {"401", "403", "unauthorized", "credentials", "expired", "authenticationerror"},
-    {"500", "502", "503", "529", "unavailable", "overloaded", "internalservererror"},
-    {"timeout", "timed", "stall", "latency", "slow", "hangs", "apitimeouterror"},
-    {"reset", "connection", "disconnect", "cut", "lost", "apiconnectionerror"},
-    {"corrupt", "malformed", "truncated", "jsondecodeerror"},
-)
 
 
 def outline(campaign: Campaign) -> Answer:
@@ -80,13 +69,14 @@ def _of_envelope(envelope: Envelope, run: RunResult, frozen: FrozenCampaign) -> 
 
 async def learned(frozen: FrozenCampaign, query: str, most: int, evidence: Evidence) -> Answer:
     runs = {listing.run for listing in await _own_runs(frozen, evidence)}
-    lessons = [_of_lesson(each, frozen) for each in await evidence.lessons() if runs.intersection(each.runs)]
+    known = await evidence.known_lessons()
+    lessons = [_of_lesson(each, frozen) for each in known if each.imported or runs.intersection(each.runs)]
     reflexes = [
         _of_reflex(each, frozen)
         for each in await evidence.reflexes()
         if await evidence.reflex_campaign(each.reflex_id) == frozen.campaign.file
     ]
-    return {"lessons": ranked(lessons, query)[:most], "reflexes": ranked(reflexes, query)[:most]}
+    return {"lessons": search(lessons, query)[:most], "reflexes": search(reflexes, query)[:most]}
 
 
 async def _own_runs(frozen: FrozenCampaign, evidence: Evidence) -> list[RunListing]:
@@ -96,7 +86,7 @@ async def _own_runs(frozen: FrozenCampaign, evidence: Evidence) -> list[RunListi
 def _of_lesson(lesson: Lesson, frozen: FrozenCampaign) -> Answer:
     faults = _without_commands(lesson.faults)
     kinds = " and ".join(fault["kind"] for fault in faults)
-    return lesson.model_dump(include={"kind", "task", "claim", "basis", "contradicted"}) | {
+    return lesson.model_dump(include={"kind", "task", "claim", "basis", "contradicted", "imported"}) | {
         "id": lesson.lesson_id,
         "agent": lesson.scope.agent,
         "condition": lesson.condition if faults == lesson.faults else kinds,
@@ -117,31 +107,3 @@ def _of_reflex(reflex: Reflex, frozen: FrozenCampaign) -> Answer:
 
 def _without_commands(faults: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{key: value for key, value in fault.items() if key != "run"} for fault in faults]
-
-
-def ranked(entries: Sequence[Answer], query: str) -> list[Answer]:
-    """The entries that match, best first, with stale and contradicted ones last. Rare words count most."""
-    typed = _words(query)
-    wanted = typed.union(*(group for group in _SYNONYMS if group & typed))
-    texts = ([value for value in each.values() if isinstance(value, str)] for each in entries)
-    matches = [wanted & _words(json.dumps(text, ensure_ascii=False)) for text in texts]
-    weights = {
-        word: log(1 + len(entries) / sum(word in each for each in matches)) * (1 if word in typed else 0.5)
-        for word in set().union(*matches)
-    }
-    found = [
-        (entry, sum(weights[word] for word in words))
-        for entry, words in zip(entries, matches, strict=True)
-        if words or not typed
-    ]
-
-    def rank(scored: tuple[Answer, float]) -> tuple[object, ...]:
-        entry, score = scored
-        is_out = entry["stale"] or entry["contradicted"]
-        return is_out, -score, entry.get("status") != "supported", -entry.get("trials_for", 0)
-
-    return [entry for entry, _ in sorted(found, key=rank)]
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.lower())) - _STOP_WORDS

@@ -137,7 +137,12 @@ class Evidence:
         return await self._all(Reflex)
 
     async def lessons(self) -> list[Lesson]:
+        """What the runs here have taught."""
         return await self._all(Lesson)
+
+    async def known_lessons(self) -> list[Lesson]:
+        """The lessons to show: those of the runs here, with what was imported."""
+        return await self.lessons()
 
     async def set_armed(self, id: str, armed: bool) -> None:
         """Only a supported reflex that is not stale can be armed. A contradiction disarms it."""

@@ -8,6 +8,15 @@ from hardknock_chaos.results.fixes import Scope
 LessonKind = Literal["holds", "breaks", "finding", "interaction", "helps", "harms", "no_gain"]
 
 
+class SeenError(Record):
+    """An error in a failing trial."""
+
+    source: Literal["agent", "check", "service", "verdict"]
+    name: str = ""
+    """The check's or the service's."""
+    text: str
+
+
 class Lesson(Record):
     """One claim about one agent on one task under one condition, with the trials that bear on it."""
 
@@ -33,6 +42,24 @@ class Lesson(Record):
     """Some run concluded otherwise."""
     stale: bool = False
     """The agent, its model or the task's checks have changed since."""
+    hypothesis: str | None = None
+    """What its candidate was meant to put right, in the words of whoever proposed it."""
+    errors: list[SeenError] = []
+    """The errors that it answers: those of its failing trials that had no fix."""
+    errors_with_fix: list[SeenError] = []
+    """Those of the trials that failed with its fix."""
+    reason: str | None = None
+    """For a fix, what the pairs showed in the run that last claimed it."""
+    patch: str | None = None
+    """Its candidate's diff, less any secret. Bytes that are not UTF-8 are lone surrogates."""
+    patch_notes: list[str] = []
+    """How `patch` differs from the one that was tested, or why it was not kept."""
+    settings: list[str] = []
+    """Its candidate's `env`, `prompt` and `command`, less any secret."""
+    imported: bool = False
+    """It came from a file, and no run here has learned it."""
+    trials_elsewhere: int = 0
+    """How many of its trials are known only from imported files."""
 
     @property
     def trials_for(self) -> int:

@@ -10,7 +10,6 @@ from mcp import Client
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.auth import token_in
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.bridge.knowledge import ranked
 from hardknock_chaos.bridge.request_queue import RequestQueue
 from hardknock_chaos.bridge.tools import server_for
 from hardknock_chaos.campaign.loading.loader import load_campaign
@@ -135,14 +134,6 @@ def test_time_and_money_are_shared_too(lab, limits, words):
     server = serve(campaign(lab, limits=limits, prices={"*": {"input": 1, "output": 1}}))
     assert not ask(server, "request_trial", outcome, profile="throttled", levels={"0.times": 1})["sound"]
     assert words in ask(server, "request_trial")
-
-
-def test_what_still_stands_ranks_first():
-    def entry(text, stale=False):
-        return {"claim": text, "stale": stale, "contradicted": False}
-
-    entries = [entry("llm 429", True), entry("llm 503"), entry("llm 429"), entry("tools stall")]
-    assert ranked(entries, "429 from the LLM") == [entries[2], entries[1], entries[0]]
 
 
 def test_the_token_is_for_its_owner_alone(tmp_path):
