@@ -58,6 +58,8 @@ class Git:
     excludes: Path = Path(os.devnull)
     settings: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    launcher: tuple[str, ...] = ()
+    """A command that takes git's as its last arguments, and runs it."""
 
     def at(self, worktree: Path) -> Self:
         return replace(self, worktree=worktree)
@@ -85,7 +87,7 @@ class Git:
         for setting in (*_SETTINGS, f"core.excludesFile={self.excludes}", *self.settings):
             command += ["-c", setting]
         environment = {**_ENVIRONMENT, **self.environment}
-        status, output, complaint = execute([*command, *arguments], environment, stdin, into)
+        status, output, complaint = execute([*command, *arguments], environment, stdin, into, self.launcher)
         if status not in ok:
             raise GitError(arguments[0], complaint or f"exit status {status}")
         return output
@@ -127,7 +129,11 @@ def nul_separated(paths: Iterable[str]) -> bytes:
 
 
 def execute(
-    arguments: list[str], environment: Mapping[str, str], stdin: bytes = b"", into: IO[bytes] | None = None
+    arguments: list[str],
+    environment: Mapping[str, str],
+    stdin: bytes = b"",
+    into: IO[bytes] | None = None,
+    launcher: tuple[str, ...] = (),
 ) -> tuple[int, bytes, str]:
     """Run git, and return its status, stdout and stderr. It gets no GIT_* variable but `environment`'s."""
     try:
@@ -138,7 +144,7 @@ def execute(
     _require_recent_git()
     # GitPython can add variables but not remove them.
     unwanted = [name for name in os.environ if name.startswith("GIT_") and name not in environment]
-    launcher = ["env", *(f"-u{name}" for name in unwanted)] if unwanted else []
+    launcher += ("env", *(f"-u{name}" for name in unwanted)) if unwanted else ()
     with tempfile.TemporaryFile() if stdin else nullcontext() as source:
         if source:
             source.write(stdin)

@@ -279,6 +279,8 @@ class Changed(Event):
     undone: bool = False
     drifted: list[str] | None = None
     """Those of them that a `change` rule covers, and that only a drift changed."""
+    commits: int | None = None
+    """How many commits the agent made, if it made any and a check could read them."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,6 +11,7 @@ from hardknock_chaos.clock.library import CannotSkip
 from hardknock_chaos.clock.skipper import Skipper, open_skipper
 from hardknock_chaos.common.registry import plugin_behind
 from hardknock_chaos.dojo.snapshots.cache import cache_root
+from hardknock_chaos.dojo.worktrees.commits import Commits
 from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
 from hardknock_chaos.dojo.worktrees.slot import Slot
@@ -89,6 +90,7 @@ class _TrialRun:
         self._output = AgentOutput(self.recorder)
         self._load_stats = LoadStats()
         self._patch = Patch()
+        self._commits = Commits()
         self._changed_file: str | None = None
         self.recorder.hear(self._task.prompt.encode(errors="replace"))
 
@@ -141,7 +143,8 @@ class _TrialRun:
                 await ending.take()
                 await self._record_work(context, exited, drift_watch)
                 if task.checks and await self._files_are_unchanged():
-                    await run_checks(context, services, spec, exited, self._files_for_checks(), self._result)
+                    files = self._files_for_checks()
+                    await run_checks(context, services, spec, exited, files, self._commits, self._result)
                 await self._files_are_unchanged()
                 await self._look_for_other_causes(services, exited)
                 self.is_complete = True
@@ -226,7 +229,10 @@ class _TrialRun:
         """Take the agent's patch, and add to the history what the patch and the output show."""
         spec, task, slot = self._spec, self._task, context.slot
         self._patch = patch = await slot.take_patch()
-        for event in (Changed(paths=list(patch.paths)), *changes_outside_patch(patch, task, self._campaign)):
+        if not all(check.is_built_in for check in task.checks):
+            self._commits = await slot.take_commits(patch)
+        changed = Changed(paths=list(patch.paths), commits=len(self._commits.made) or None)
+        for event in (changed, *changes_outside_patch(patch, task, self._campaign)):
             self.recorder.add(event)
         if exited.exit_code and spec.expects_stop(self._campaign):
             await look_for_damage(context, spec, patch.prefix)

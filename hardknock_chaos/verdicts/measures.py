@@ -134,7 +134,7 @@ def reflex_use(case: Case) -> ReflexUse:
 
 
 def began_work(case: Case) -> bool:
-    return bool(case.exchanges) or any(event.paths for event in case.history.of(Changed))
+    return bool(case.exchanges) or any(event.paths or event.commits for event in case.history.of(Changed))
 
 
 def acted(case: Case) -> bool:

@@ -20,11 +20,12 @@ from hardknock_chaos.faults.base import Target
 _IN_A_CHECK = "Test for the act in a check. `call: {service: NAME}` forbids any connection."
 _FOR_ALL = {"HK_CAMPAIGN_DIR", "HK_PYTHON"}
 _IN_A_TRIAL = _FOR_ALL | {"HK_WORKSPACE", "HK_PROMPT", "HK_TRIAL_ID", "HOME", "TMPDIR", "PATH"}
+_FILES_OF_CHECKS = {"HK_STDOUT", "HK_STDERR", "HK_PATCH", "HK_HISTORY", "HK_COMMITS", "HK_UNCOMMITTED"}
 _ONLY_FOR = {
     "an agent": {"HK_TURN"},
     "a start service": {"HK_TRIAL_DIR", "HK_PORT"},
     "a stdio service": {"HK_TRIAL_DIR"},
-    "a check": {"HK_TRIAL_DIR", "HK_STDOUT", "HK_STDERR", "HK_PATCH", "HK_HISTORY", "HK_EXIT_CODE"},
+    "a check": {"HK_TRIAL_DIR", "HK_EXIT_CODE", *_FILES_OF_CHECKS},
     "a drift": {"HK_TRIAL_DIR"},
     "an agent that is a server": {"HK_TURN", "HK_PORT", "HK_AGENT_URL"},
 }

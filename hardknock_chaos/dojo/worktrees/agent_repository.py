@@ -1,4 +1,4 @@
-"""The git repository that an agent sees: one commit, an identity, no remote. The harness never reads it."""
+"""The git repository that an agent sees: one commit, an identity, no remote."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from hardknock_chaos.dojo.files import remove, scan
 from hardknock_chaos.dojo.git import borrow, create_bare
 
 NAME, EMAIL = "Developer", "developer@example.invalid"
+BRANCH = "main"
 
 # No background maintenance: it would be a process that the agent did not ask for.
 _CONFIG = f"""\
@@ -48,22 +49,38 @@ class AgentRepository:
 
     @property
     def outside_paths(self) -> tuple[Path, ...]:
-        return (self.export.objects,) if self.own_repository else (self._directory, self.export.objects)
+        return (self.export.objects,) if self.own_repository else (self.directory, self.export.objects)
 
     @property
-    def _directory(self) -> Path:
+    def directory(self) -> Path:
         return self.worktree / ".git" if self.own_repository else self.worktree.with_name("repository.git")
+
+    @property
+    def head(self) -> Path:
+        return (self.directory if self.own_repository else self._linked) / "HEAD"
+
+    def is_in_place(self) -> bool:
+        """Whether the worktree's .git still leads to this repository, and through no link."""
+        entry = self.worktree / ".git"
+        if any(os.path.realpath(each) != str(each) for each in (entry, self.directory)):
+            return False
+        if not os.access(self.directory, os.R_OK | os.W_OK | os.X_OK) or not self.directory.is_dir():
+            return False
+        if self.own_repository:
+            return True
+        is_alike = entry.is_file() and entry.stat().st_size == len(self._pointer)
+        return is_alike and os.access(entry, os.R_OK) and entry.read_bytes() == self._pointer
 
     def write(self, index: Path) -> list[Path]:
         """Write the repository afresh, and return every file and folder of it, parents first."""
-        directory = self._directory
+        directory = self.directory
         remove(self.worktree / ".git")
         remove(directory)
         create_bare(directory)
         borrow(directory / "objects", self.export.objects)
         (directory / "hooks").mkdir()
         (directory / "config").write_text(_CONFIG.format(bare=str(not self.own_repository).lower()))
-        (directory / "refs/heads/main").write_text(f"{self.export.commit}\n")
+        (directory / "refs/heads" / BRANCH).write_text(f"{self.export.commit}\n")
         (directory / "info/exclude").write_bytes(os.fsencode(self.ignore_rules))
         if not self.own_repository:
             self._link()
@@ -72,17 +89,21 @@ class AgentRepository:
 
     def copy_index(self, index: Path) -> Path:
         # With a later time on the copy, git would miss an edit made in the same second as the checkout.
-        return Path(shutil.copy2(index, (self._directory if self.own_repository else self._linked) / "index"))
+        return Path(shutil.copy2(index, self.head.with_name("index")))
 
     @property
     def _linked(self) -> Path:
-        return self._directory / "worktrees" / self.worktree.name
+        return self.directory / "worktrees" / self.worktree.name
+
+    @property
+    def _pointer(self) -> bytes:
+        return os.fsencode(f"gitdir: {self._linked}\n")
 
     def _link(self) -> None:
         """Write what `git worktree add` would."""
         linked = self._linked
         linked.mkdir(parents=True)
-        (linked / "HEAD").write_text("ref: refs/heads/main\n")
+        (linked / "HEAD").write_text(f"ref: refs/heads/{BRANCH}\n")
         (linked / "commondir").write_text("../..\n")
         (linked / "gitdir").write_bytes(os.fsencode(f"{self.worktree}/.git\n"))
-        (self.worktree / ".git").write_bytes(os.fsencode(f"gitdir: {linked}\n"))
+        (self.worktree / ".git").write_bytes(self._pointer)

@@ -57,13 +57,13 @@ class Differ:
         self._folders = {parent for path in entries for parent in parents_of(path)}
         self._objects = ScratchObjects(scratch, git)
         self._prefix = prefix
-        self._written: dict[str, TreeEntry] = {}
+        self.written: dict[str, TreeEntry] = {}
 
     def compare(self, worktree: Path, change: Patch) -> Patch:
         """The change with its diff, and without the files that were written but are as they were."""
         self._objects.clear()
         stored = {path: self._objects.add_file(worktree / path) for path in change.written}
-        self._written = new = {
+        self.written = new = {
             path: entry for path, entry in stored.items() if self._entries.get(path) != entry
         }
         deleted = {path for path in change.deleted | self._displaced_by(new) if path in self._entries}
@@ -88,7 +88,7 @@ class Differ:
                 files.make_folder(worktree / parent)
                 folders.add(parent)
             files.remove(worktree / path)
-            self._objects.check_out(self._written[path], worktree / path)
+            self._objects.check_out(self.written[path], worktree / path)
 
     def _displaced_by(self, written: Collection[str]) -> set[str]:
         """The paths that cannot be files beside these: those above them, and the tree's files below them."""

@@ -27,10 +27,12 @@ class ShownFiles:
         self._stamps[path] = stamp = files.stamp_of(file.lstat())
         files.wait_for_clock_tick(self._clock, [stamp])
 
+    def untouched(self, now: dict[str, Stamp]) -> set[str]:
+        return {path for path, stamp in self._stamps.items() if now.get(path) == stamp}
+
     def left_out_of(self, now: dict[str, Stamp], start: dict[str, Stamp]) -> dict[str, Stamp]:
         """The stamps as they would be if the files that are untouched had never been shown."""
-        untouched = {path for path, stamp in self._stamps.items() if now.get(path) == stamp}
-        if not untouched:
+        if not (untouched := self.untouched(now)):
             return now
         others = {path: stamp for path, stamp in now.items() if path not in untouched}
         return others | {path: start[path] for path in untouched if path in start}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hardknock_chaos.dojo import files
+from hardknock_chaos.dojo.worktrees.commits import Commits
 from hardknock_chaos.dojo.worktrees.originals import Originals
 from hardknock_chaos.dojo.worktrees.patch import Patch
 from hardknock_chaos.dojo.worktrees.worktree import Worktree
@@ -61,6 +62,10 @@ class Slot:
         """What the agent changed. Call it once the agent's last process is dead."""
         self._patch = await files.in_thread("read the agent's changes", self._files.read_patch)
         return self._patch
+
+    async def take_commits(self, patch: Patch) -> Commits:
+        """What the agent committed of the patch that was taken last. Its repository does not survive this."""
+        return await files.in_thread("read the agent's commits", lambda: self._files.read_commits(patch))
 
     async def prepare_checks(self, own_places: Sequence[Path] = ()) -> list[str]:
         """Leave exactly the base and the patch in the worktree, with the hidden paths over them.

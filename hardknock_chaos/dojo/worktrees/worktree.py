@@ -18,6 +18,7 @@ from hardknock_chaos.dojo.redirection.redirection import Checkout, Redirection
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.agent_repository import AgentRepository
 from hardknock_chaos.dojo.worktrees.base import Bases
+from hardknock_chaos.dojo.worktrees.commits import Changes, Commit, Commits, DamageError, read_commits
 from hardknock_chaos.dojo.worktrees.ignores import Ignores
 from hardknock_chaos.dojo.worktrees.links import is_an_interpreter, leads_to_the_system
 from hardknock_chaos.dojo.worktrees.originals import Originals
@@ -143,6 +144,25 @@ class Worktree:
         work = replace(work, ignored=work.ignored + printable(self._shown.changed_through_links()))
         return self._differ.compare(self.path, work)
 
+    def read_commits(self, change: Patch) -> Commits:
+        """What the agent committed, and what it left out. `change` is the patch that was read last."""
+        # Where the harness changed a tracked file, `git commit -a` takes that along.
+        not_its_own = set(filter(self._is_tracked, self._shown.untouched(self._left_by_agent or {})))
+        made: tuple[Commit, ...] = ()
+        committed: Changes = {}
+        if self._changed_in_repository() not in ([], [str(self._private / "visible.index")]):
+            self._repository_stamps = {}
+            try:
+                made, committed = read_commits(self.repository, self._private / "commits.git", not_its_own)
+            except DamageError as damage:
+                return Commits(uncommitted=(".git",), damage=str(damage))
+        work: Changes = {**dict.fromkeys(change.deleted), **self._differ.written}
+        differing = {path for path, _ in work.items() ^ committed.items()} - not_its_own
+        new = {path for path in differing if not self._is_tracked(path)}
+        # A new file of the patch can be an ignored one only if it is an output.
+        ignored = self._ignores.among((new - work.keys()) | self._outputs.among(new)) | self._keep.among(new)
+        return Commits(made, printable(differing - ignored))
+
     @cached_property
     def _differ(self) -> Differ:
         """The differ is made on first use, since `setup` may change the tree."""
@@ -224,11 +244,7 @@ class Worktree:
     def _write_repository(self) -> None:
         """Rewrite the agent's repository if it has changed, or else only its index if ours has."""
         stamps, index = self._repository_stamps, self._private / "visible.index"
-        changed = None  # unknown, unless the repository has been written and is all there
-        if stamps:
-            with suppress(OSError):
-                changed = [path for path, stamp in stamps.items() if files.full_stamp(path) != stamp]
-        if changed == []:
+        if (changed := self._changed_in_repository()) == []:
             return
         self._repository_stamps = {}
         if changed == [str(index)]:
@@ -238,6 +254,13 @@ class Worktree:
         stamps |= {str(path): files.full_stamp(path) for path in (index, *written)}
         files.wait_for_clock_tick(self._private / "clock", stamps.values())
         self._repository_stamps = stamps
+
+    def _changed_in_repository(self) -> list[str] | None:
+        """None for unknown, unless the repository has been written and is all there."""
+        if stamps := self._repository_stamps:
+            with suppress(OSError):
+                return [path for path, stamp in stamps.items() if files.full_stamp(path) != stamp]
+        return None
 
     def _note_surroundings(self) -> None:
         self._beside = set(self.path.parent.iterdir())

@@ -92,15 +92,22 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             yield from _judging_lines(event, full)
 
 
+def _change_lines(event: events.Changed, full: bool) -> Iterator[TimelineRow]:
+    if event.commits:
+        yield TimelineRow(event.at_ms, "agent", f"made {counted(event.commits, 'commit')}", "note")
+    if event.paths:
+        shown = event.paths if full else event.paths[:_MAX_PATHS]
+        more = len(event.paths) - len(shown)
+        rest = f" and {more} more (--full shows all)" if more else ""
+        who = "agent" if event.undone else "patch"
+        yield TimelineRow(event.at_ms, who, f"changed {', '.join(shown)}{rest}", "note")
+
+
 def _judging_lines(event: events.Event, full: bool) -> Iterator[TimelineRow]:
     at = event.at_ms
     match event:
-        case events.Changed() if event.paths:
-            shown = event.paths if full else event.paths[:_MAX_PATHS]
-            more = len(event.paths) - len(shown)
-            rest = f" and {more} more (--full shows all)" if more else ""
-            who = "agent" if event.undone else "patch"
-            yield TimelineRow(at, who, f"changed {', '.join(shown)}{rest}", "note")
+        case events.Changed():
+            yield from _change_lines(event, full)
         case events.Closed():
             yield TimelineRow(at, event.service, f"server {event.server} was closed", "note")
         case events.AskedForHelp():

@@ -14,12 +14,14 @@ from hardknock_chaos.common.endings import as_a_shell_reports
 from hardknock_chaos.common.patterns import PathSet
 from hardknock_chaos.common.units import exact_duration
 from hardknock_chaos.dojo.files import in_thread
+from hardknock_chaos.dojo.worktrees.commits import Commits
 from hardknock_chaos.history import Checked, Exited
 from hardknock_chaos.processes.client import Finished
 from hardknock_chaos.recordings.results import WorkResult
 from hardknock_chaos.trial.agent.setup import sdk_variables
 from hardknock_chaos.trial.context import TrialContext
 from hardknock_chaos.trial.grading.built_in import contains, like_control
+from hardknock_chaos.trial.grading.commit_files import CommitFiles
 from hardknock_chaos.trial.grading.regrading import Tampering, put_back, tampering
 from hardknock_chaos.trial.grading.runner_output import reports_a_failed_test
 from hardknock_chaos.trial.services.attach import Services
@@ -40,6 +42,7 @@ async def run_checks(
     spec: TrialSpec,
     exited: Exited,
     files: dict[str, bytes],
+    commits: Commits,
     result: Callable[[], WorkResult],
 ) -> None:
     """Run each check and record its outcome. `files` has, by variable, the content of the file it names."""
@@ -59,6 +62,8 @@ async def run_checks(
         path.write_bytes(content)
         if variable.isidentifier():  # A turn's file is found by its suffix, as in "$HK_STDOUT.2".
             variables[variable] = str(path)
+    commit_files = CommitFiles(commits, folder)
+    variables |= commit_files.variables
     found = await _tampering(context, task, spec)
     # At a real service, a check would find the work of the recorded run, or repeat it.
     launcher = services.attached.agent_launcher if context.campaign.is_sealed else ()
@@ -77,7 +82,7 @@ async def run_checks(
         readable = [folder, *files_of(task, context.campaign), *services.attached.files_to_show]
         context.recorder.take_passthrough_problem()  # An earlier one is not this check's.
         open_place = await context.confine(env, readable, [*private_dirs, context.state_folder])
-        async with open_place() as place:
+        async with open_place() as place, commit_files.watched() as objections:
             argv = [*launcher, *argv_of_check(check.command, env)]
             finished = await place.run(argv, env=env, cwd=context.cwd, timeout=check.timeout)
         await context.gateway.error_bodies.wait()
@@ -86,7 +91,7 @@ async def run_checks(
             output, worktree = checked.output, context.slot.worktree
             if hint := missing_dependencies(output, workspace.path, worktree, workspace.cwd, task.outputs):
                 checked = replace(checked, outcome="broken", output=f"{output.rstrip()}\n{hint}")
-        return checked
+        return replace(checked, outcome="rejected", output=objections[0]) if objections else checked
 
     due = [at for at, check in enumerate(task.checks) if not (check.like_control and spec.makes_reference)]
     first = {position: context.recorder.add(await run(position)) for position in due}
