@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from hardknock_chaos.analysis.remedies import Remedy
+from hardknock_chaos.analysis.remedies import Harm, Remedy
 from hardknock_chaos.results import StruckCall
 
 Layer = Literal["framework", "sdk", "http"]
@@ -37,15 +37,18 @@ class Condition(_Data):
     """A glob, such as "POST */chat/completions"."""
     faults: list[str] | None = None
     """Kinds of fault."""
+    harms: list[Harm] | None = None
+    """A recipe that only makes the agent stop is no use to one that stops already."""
     to_model: bool | None = None
     streams: bool | None = None
     is_write: bool | None = None
 
-    def fits(self, call: StruckCall, fault: str) -> bool:
-        flags = self.model_dump(exclude={"call", "faults"}, exclude_none=True)
+    def fits(self, call: StruckCall, fault: str, harm: Harm) -> bool:
+        flags = self.model_dump(exclude={"call", "faults", "harms"}, exclude_none=True)
         return (
             fnmatchcase(call.call, self.call)
             and (self.faults is None or fault in self.faults)
+            and (self.harms is None or harm in self.harms)
             and all(getattr(call, name) == wanted for name, wanted in flags.items())
         )
 
@@ -74,12 +77,14 @@ class KnownClient(_Data):
     package: str
     tested_with: str
     recognise: list[dict[str, re.Pattern[str]]]
-    """Any one of these fits a request of the client's: by header, what must be found in its value. A group
-    named `version` gives the client's version."""
+    """Any one of these fits a request of the client's: by header, what must be found in its value. A header
+    that is not sent is empty, `body` is the body, and a group named `version` gives the client's version."""
     recipes: list[Template] = []
 
-    def template_for(self, remedy: Remedy, call: StruckCall, fault: str) -> Template | None:
-        fitting = (each for each in self.recipes if remedy in each.remedies and each.when.fits(call, fault))
+    def template_for(self, remedy: Remedy, call: StruckCall, fault: str, harm: Harm) -> Template | None:
+        fitting = (
+            each for each in self.recipes if remedy in each.remedies and each.when.fits(call, fault, harm)
+        )
         return next(fitting, None)
 
 

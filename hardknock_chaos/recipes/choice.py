@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hardknock_chaos.analysis.remedies import Remedy, deciding_fault
+from hardknock_chaos.analysis.remedies import Remedy, deciding_fault, harm_of
 from hardknock_chaos.recipes.catalogue import known_clients
 from hardknock_chaos.recipes.fitting import demand_of, filled
 from hardknock_chaos.results import Recipe, Trial
@@ -13,7 +13,7 @@ def recipe_for(remedy: Remedy, failed: Sequence[Trial], trials: Sequence[Trial])
     first, call = failed[0], failed[0].struck
     if call is None or call.client is None or (client := known_clients().get(call.client.name)) is None:
         return None
-    template = client.template_for(remedy, call, deciding_fault(first).get("kind", ""))
+    template = client.template_for(remedy, call, deciding_fault(first).get("kind", ""), harm_of(first))
     if template is None:
         return None
     demand = demand_of(call, failed, (each for each in trials if each.agent == first.agent))

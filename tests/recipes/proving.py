@@ -51,7 +51,7 @@ def pasted(source, place, change):
 
 def _prove_case(client, campaign, case, folder):
     workspace = shutil.copytree(PROOFS / client, folder / "workspace")
-    (folder / "node_modules").symlink_to(NODE_MODULES)
+    (workspace / "node_modules").symlink_to(NODE_MODULES)
     campaign = {"clock": "skip", "controls": 0, "repeats": 1, "workspace": "workspace", **campaign}
     for key, own in case.get("campaign", {}).items():
         campaign[key] = {**campaign.get(key, {}), **own} if isinstance(own, dict) else own

@@ -1,0 +1,35 @@
+campaign:
+  agent: {command: python3 agent.py, timeout: 8m, env: {PYDANTIC_AI_NO_VERSION_CHECK: "1"}}
+  services:
+    llm: {protocol: openai, script: [{call: take_note}, {say: This is the whole of the answer. FINISHED}]}
+  task:
+    checks:
+      - {name: the answer is whole, run: grep -q FINISHED "$HK_STDOUT"}
+      - {name: the tool ran once, run: test "$(grep -c NOTED "$HK_STDOUT")" = 1}
+
+cases:
+  - recipe: retry
+    place: before
+    profile: {faults: [{kind: http_error, status: 503, at: 2, duration: 4m}]}
+    campaign: {agent: {timeout: 30m}}
+  - recipe: retry
+    place: before
+    profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
+    campaign: {agent: {command: env RETRIES=1000 python3 agent.py, timeout: 3m}}
+  - recipe: timeout
+    place: after
+    profile: {faults: [{kind: stall, at: 2, times: 1}]}
+  - recipe: whole-reply
+    place: before
+    profile: {faults: [{kind: stop_early, at: 2, times: 1}]}
+  - recipe: whole-reply
+    place: before
+    profile: {expect: stop, faults: [{kind: cut_stream, at: 2, after_events: 6, times: 1}]}
+    campaign: {agent: {command: python3 agent.py --stream}}
+  - recipe: report-failure
+    place: handler
+    profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
+    campaign: {agent: {command: python3 agent.py --carry-on}}
+  - recipe: token-provider
+    place: before
+    profile: {faults: [{kind: stale_credentials, at: 2}]}
