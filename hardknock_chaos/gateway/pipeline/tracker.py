@@ -102,7 +102,7 @@ class Tracker:
         info, number = call.info, self._recorder.number
         other_methods = (*info.subcommands, *overriding_methods(call.request)) if self._forbid else ()
         # An MCP client sends through a library of its own, which no recipe for that library would reach.
-        client, client_version = (None, None) if call.dialect is MCP else recognise(call.request.headers)
+        client, client_version = (None, None) if call.dialect is MCP else recognise(call.request)
         return self._recorder.add(
             Requested(
                 request=call.id,
