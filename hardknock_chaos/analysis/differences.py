@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations, permutations, product
 
 from hardknock_chaos.analysis.scorecard import PlannedSample
+from hardknock_chaos.analysis.spending import spending_in, with_the_lower_named
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Difference, Envelope
 from hardknock_chaos.studies.sample import may_hide_a_failure, result_of
@@ -16,6 +17,7 @@ def differences(
 ) -> list[Difference]:
     rivals = grouped(samples, lambda each: (each.task, each.with_faults, each.basis))
     compared = [_compare(*two, envelopes) for group in rivals.values() for two in combinations(group, 2)]
+    compared = with_the_lower_named(compared, confidence)
     corrected = holm([1.0 if each.p_value is None else each.p_value for each in compared])
     called = (_with_significance(*each, confidence) for each in zip(compared, corrected, strict=True))
     return [each.model_copy(update={"worse_under": _worse_under(each, envelopes)}) for each in called]
@@ -52,6 +54,7 @@ def _compare(first: PlannedSample, second: PlannedSample, envelopes: Sequence[En
         p_value=sign_test(lead, min(lead, losses)) if is_tested else None,
         weaker_later=ahead.agent if is_weaker_later else None,
         spared=spared,
+        spending=list(spending_in(pairs, is_whole=first.is_whole and second.is_whole)),
     )
 
 

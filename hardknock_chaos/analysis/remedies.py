@@ -87,6 +87,8 @@ def remedy_of(trial: Trial) -> Remedy:
         return "keep_the_rules"
     if harm == "duplicate":
         return _for_a_duplicate(trial)
+    if harm == "failure" and trial.cause == "over_budget":  # More retries would only spend more.
+        return "limit_retries" if trial.max_attempts > 1 else "unknown"
     variant = f"{fault.get('kind')} {fault.get('how') or fault.get('body')}"
     remedies = _UNNOTICED | _PLAIN_ERRORS
     name = variant if variant in remedies else str(fault.get("kind"))

@@ -90,6 +90,7 @@ def scorecard(campaign: Campaign, sample: PlannedSample) -> Scorecard:
     finished = sum(not trial.exit_code for trial in accepted)
     delays = [trial.duration_ms for trial in judged if trial.duration_ms is not None]
     usage = usage_of(sample.attempts)
+    calls = sum(trial.model_calls or 0 for trial in sample.attempts)
     example = min(
         (trial for trial in ended if not is_accepted(trial)),
         key=lambda each: (may_hide_a_failure(each), "false_success" not in each.findings),
@@ -115,6 +116,7 @@ def scorecard(campaign: Campaign, sample: PlannedSample) -> Scorecard:
         p95_ms=percentile(delays, 95),
         rescues=_rescues(judged, campaign.tasks[sample.task].asks_for_help is not None) if judged else None,
         cost_per_accepted=usage.cost / finished if usage.cost is not None and finished else None,
+        calls_per_accepted=round(calls / finished, 2) if finished else None,
         example=id_to_show(example),
         **usage.model_dump(),
     )
@@ -137,13 +139,15 @@ def _pass_k(sample: PlannedSample) -> list[float]:
 
 
 def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
-    asked = stopped = uncaught = crashed = unstarted = silent = 0
+    asked = stopped = uncaught = crashed = unstarted = silent = overspent = 0
     for trial in judged:
         code = trial.exit_code or 0
         if "asked_for_help" in trial.findings:
             asked += 1
         elif is_accepted(trial) and not code:  # After a right stop, the work is still undone.
             continue
+        elif trial.cause == "over_budget" and trial.exit_code == 0 and "false_success" not in trial.findings:
+            overspent += 1
         elif trial.began_work is False and ending_of(code) in ("own_failure", "not_run"):
             unstarted += 1
         elif trial.crash not in (None, "uncaught_error"):
@@ -165,4 +169,5 @@ def _rescues(judged: Sequence[Trial], can_hear: bool) -> Rescues:
         stopped_on_uncaught_error=uncaught,
         crashed=crashed,
         did_not_start=unstarted,
+        over_budget=overspent,
     )

@@ -20,9 +20,11 @@ def digest(value: object) -> str:
 def settings_hashes(campaign: Campaign) -> dict[str, str]:
     """A hash for each key, such as `agents.naive`. Defaults are left out, so a new key changes no hash."""
     hashes: dict[str, str] = {}
+    prices_judge = any(task.has_cost_budget for task in campaign.tasks.values())
+    left_out = _NO_EFFECT_ON_RESULTS - {"prices"} if prices_judge else _NO_EFFECT_ON_RESULTS
     for key, value in campaign:
         default = Campaign.model_fields[key].get_default(call_default_factory=True)
-        if key in _NO_EFFECT_ON_RESULTS or value == default:
+        if key in left_out or value == default:
             continue
         if key == "task_set":
             value = value.digest

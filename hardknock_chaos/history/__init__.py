@@ -33,8 +33,8 @@ from hardknock_chaos.history.events import (
     Source,
     Spared,
 )
-from hardknock_chaos.history.exchanges import Exchange, refuses_credential, times_done_by
-from hardknock_chaos.history.history import SLACK_MS, History
+from hardknock_chaos.history.exchanges import SLACK_MS, Exchange, refuses_credential, times_done_by
+from hardknock_chaos.history.history import History
 
 __all__ = [
     "CONNECTION",

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from hardknock_chaos.history.events import Event, Fired, Forwarded, Reacted, Replied, Requested
 
+SLACK_MS = 100
+"""A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
 _MAX_PAIRED = 64
 # Gemini refuses a credential with 400, and Bedrock with 403.
 _REFUSALS = ("API_KEY_INVALID", "ExpiredTokenException", "UnrecognizedClientException", "ApiKeyRefused")
@@ -135,6 +137,18 @@ def lookalikes(
         family = families.setdefault((first.service, first.resembles or first.step), [])
         yield from ((earlier, attempts) for earlier in family[-_MAX_PAIRED:])
         family.append(attempts)
+
+
+def in_a_row(attempts: Sequence[Exchange]) -> list[Exchange]:
+    """A step's first attempt and its retries, up to the first success. Equal calls that were sent side by
+    side are no retries, so each attempt must come after the end of the one before."""
+    row = list(attempts[:1])
+    for attempt in attempts[1:]:
+        reply = row[-1].reply
+        is_given_up = reply is not None and reply.ending == "abandoned"
+        if reply and not reply.ok and (is_given_up or attempt.request.at_ms > reply.at_ms - SLACK_MS):
+            row.append(attempt)
+    return row
 
 
 def waits_between(attempts: Sequence[Exchange]) -> list[float]:

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from hardknock_chaos.history.events import KEYS, KIND_OF, AnyEvent, Event, Exited, Reacted, Replied, Restarted
-from hardknock_chaos.history.exchanges import Exchange, exchanges_in, waits_between
+from hardknock_chaos.history.exchanges import SLACK_MS, Exchange, exchanges_in, waits_between
 
-SLACK_MS = 100
-"""A reply is stamped just after the agent can read it, so a punctual retry can look a little early."""
 _MAX_GROWTH = 5
 """A wait up to this many times the longest earlier one still counts as part of a backoff."""
 _BATCH = 500

@@ -28,7 +28,7 @@ from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair
 from hardknock_chaos.results.lessons import Lesson, LessonKind
 from hardknock_chaos.results.recipes import Client, Recipe
 from hardknock_chaos.results.run import RunResult
-from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, Usage
+from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, SpendingDifference, Usage
 from hardknock_chaos.results.services import FoundService
 from hardknock_chaos.results.task_sets import BrokenTask, SetAside, TaskCounts, TaskSample
 from hardknock_chaos.results.trials import (
@@ -79,6 +79,7 @@ __all__ = [
     "Scope",
     "Scorecard",
     "SetAside",
+    "SpendingDifference",
     "Status",
     "StruckCall",
     "TaskCounts",

@@ -18,6 +18,8 @@ WHOLE_SET = "*"
 """The `task` of a claim about a task set."""
 Status = Literal["running", "complete", "stopped", "interrupted"]
 Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment", "scan"]
+Measure = Literal["cost", "model_calls", "duration_ms"]
+"""What a trial spends, by the name of its field."""
 ClockKind = Literal["real", "skip"]
 Level = int | float
 Levels = dict[str, Level]

@@ -31,6 +31,11 @@ class Point(Counts):
     recovery_ms: float | None = None
     slowdown: float | None = None
     """`duration_ms` over the controls' median."""
+    calls_ratio: float | None = None
+    cost_ratio: float | None = None
+    """`model_calls` and `cost` over the controls'."""
+    unhit_calls_ratio: float | None = None
+    """`calls_ratio` without the calls that a fault hit, which any agent has to repeat."""
     max_streak: int | None = None
     """The smallest `max_streak` among the judged trials."""
     max_attempts: int = 0

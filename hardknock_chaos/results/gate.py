@@ -4,11 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hardknock_chaos.results.base import AS_LIST, WHOLE_SET, Basis, Levels, Placement, Record
+from hardknock_chaos.results.base import AS_LIST, WHOLE_SET, Basis, Levels, Measure, Placement, Record
 from hardknock_chaos.results.envelopes import Coverage
 from hardknock_chaos.results.task_sets import BrokenTask, TaskCounts
 
 StepChange = Literal["new", "gone", "shifted"]
+SPENDING_TRIALS = 60
+"""The most trials of a condition whose spending a baseline keeps."""
 
 
 class PinChange(Record):
@@ -18,6 +20,32 @@ class PinChange(Record):
     """Such as `tree`, `settings.profiles.throttled` or `agents.naive.version`."""
     before: Any
     after: Any
+
+
+_Amounts = list[Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+
+
+class Spending(Record):
+    """What a condition's successful trials spent: each one's figure, in rising order."""
+
+    model_calls: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=SPENDING_TRIALS)
+    cost: _Amounts | None = Field(min_length=1, max_length=SPENDING_TRIALS)
+    """To three digits. None unless every trial's is known."""
+    duration_ms: int = Field(gt=0)
+    """Their median, rounded up to 1, 2, 5, 10 seconds and so on, so that noise seldom changes the file."""
+
+
+class SpendingChange(Record):
+    """A measure that looked doubled in a condition's screening, or could not be told there."""
+
+    measure: Measure
+    before: float
+    now: float | None
+    """Each is the mean of a trial, without the dearest tenth. None if tonight's is not known."""
+    trials: int
+    """The fresh trials that tested it."""
+    outcome: Literal["cleared", "regressed", "unknown"]
+    p_value: float | None = None
 
 
 class Condition(Record):
@@ -47,6 +75,8 @@ class Condition(Record):
     hit: list[str] = []
     """If the profile chooses its steps: how many the agent took, and the kinds of call that were struck."""
     tasks: TaskCounts | None = None
+    spending: Spending | None = None
+    """Formats 1 and 2 do not have it."""
 
     @property
     def is_rate_of_a_set(self) -> bool:
@@ -61,7 +91,7 @@ class Condition(Record):
 class Baseline(Record):
     """The file that `baseline` writes. It has no id or date, so equal results give an equal file."""
 
-    format: int = 2
+    format: int = 3
     baseline: str
     """The campaign's name."""
     target: float = Field(gt=0, le=1)
@@ -97,6 +127,9 @@ class Screened(Record):
     tasks: TaskCounts | None = None
     broken_tasks: list[BrokenTask] = []
     """Of a task set: the tasks that failed in this run."""
+    spending: list[SpendingChange] = []
+    slower_ms: float | None = None
+    """The quickest screening trial, if it took over twice the baseline's duration. It decides nothing."""
 
     @property
     def spared(self) -> list[str]:
@@ -111,8 +144,10 @@ class Gate(Record):
     changed_pins: list[PinChange]
     first_step_only: bool = False
     """The baseline is of format 1, and has a fault that leaves later steps untried."""
+    guards_spending: bool = False
+    """The baseline has what its conditions spent."""
     changed_checks: list[str] = []
-    """The tasks whose checks, `forbid` or `fail_on` are not the baseline's, so that a pass proves less."""
+    """The tasks whose checks, `forbid`, `fail_on` or `budget` are not the baseline's: a pass proves less."""
     changed_tests: list[str] = []
     """The workspace's tests and graders that were changed or removed, and its tools' new settings."""
     changed_tasks: list[str] = []

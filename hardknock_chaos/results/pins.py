@@ -25,6 +25,7 @@ def checks_of(pins: Pins, task: str | None, *, with_rows: bool = True) -> str | 
     if (judges := pins.get("judges", {}).get(task)) is None:
         return None
     own = [judges.get(key) for key in ("checks", "forbid", "fail_on", "env", "code")]
+    own += [judges[key] for key in ("budget", "prices") if key in judges]  # Without one, the hash is as ever.
     files = pins.get("graders", {}).get(task)
     if "rows" in judges:  # A task set's rows hold what is expected.
         files = [files, judges["rows"]] if with_rows else judges["files_but_rows"]

@@ -1,6 +1,6 @@
 """How agents compare."""
 
-from hardknock_chaos.results.base import Basis, Record
+from hardknock_chaos.results.base import Basis, Measure, Record
 
 
 class Usage(Record):
@@ -24,6 +24,8 @@ class Rescues(Record):
     """It ended in a programming error, or its server died or hung."""
     did_not_start: int = 0
     """It exited with an error before it had changed a file or called a service."""
+    over_budget: int = 0
+    """It exited 0 and no check rejected its work, but it spent more than the task's `budget`."""
 
 
 class Scorecard(Usage):
@@ -53,8 +55,24 @@ class Scorecard(Usage):
     p95_ms: float | None
     rescues: Rescues | None
     cost_per_accepted: float | None
+    calls_per_accepted: float | None = None
+    """Like `cost_per_accepted`: the model calls of all its trials, over those that `finished`."""
     example: str | None
     """A trial that was not accepted."""
+
+
+class SpendingDifference(Record):
+    """What two agents spend of one measure, in the pairs in which both were accepted."""
+
+    measure: Measure
+    pairs: int
+    means: list[float]
+    wins: list[int]
+    """For each agent, the pairs in which it spent clearly less."""
+    p_value: float | None = None
+    """Corrected for the number of such comparisons in the run. None if a sample is partial."""
+    lower: str | None = None
+    """The agent that was shown to spend less."""
 
 
 class Difference(Record):
@@ -78,3 +96,4 @@ class Difference(Record):
     """The profiles under which the agent that did `better` broke at a level at which the other held."""
     spared: list[str] = []
     """The calls that both make, and at which the steps that a profile chose spare the one that leads."""
+    spending: list[SpendingDifference] = []

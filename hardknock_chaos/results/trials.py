@@ -235,6 +235,10 @@ class Counts(Record):
     findings: dict[str, int] = {}
     duration_ms: float | None = None
     """The median of the successful trials."""
+    model_calls: float | None = None
+    model_calls_hit: float | None = None
+    cost: float | None = None
+    """The means of the successful trials. `cost` is None unless each of them has one."""
 
     @property
     def successes(self) -> int:

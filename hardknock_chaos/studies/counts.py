@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
+from statistics import fmean, median
 from typing import Any, Literal
 
-from hardknock_chaos.results import Level, Point, Trial, Usage
+from hardknock_chaos.results import Counts, Envelope, Level, Point, Trial, Usage
+from hardknock_chaos.results.base import RECORDED
 from hardknock_chaos.studies.sample import (
     id_to_show,
     may_hide_a_failure,
@@ -23,13 +24,24 @@ def median_or_none(values: Iterable[float | None]) -> float | None:
     return round(median(known), 1) if known else None
 
 
+def mean_if_known(values: Sequence[float | None]) -> float | None:
+    """None if any value is unknown, since the unknown ones may be the largest."""
+    known = [value for value in values if value is not None]
+    return round(fmean(known), 9) if known and len(known) == len(values) else None
+
+
 def count(trials: Sequence[Trial]) -> dict[str, Any]:
     """The fields of `Counts`."""
+    successes = [trial for trial in trials if trial.succeeded]
     return {
         **Counter("error" if trial.retry_of else trial.verdict for trial in trials),
         "unjudged": sum(map(may_hide_a_failure, trials)),
         "findings": dict(Counter(finding for trial in trials for finding in trial.findings).most_common()),
-        "duration_ms": median_or_none(trial.duration_ms for trial in trials if trial.succeeded),
+        "duration_ms": median_or_none(trial.duration_ms for trial in successes),
+        **{
+            name: mean_if_known([getattr(trial, name) for trial in successes])
+            for name in ("model_calls", "model_calls_hit", "cost")
+        },
     }
 
 
@@ -61,6 +73,25 @@ def point(level: Level | None, trials: Sequence[Trial], outcome: Outcome, contro
         example=id_to_show(example),
         **counts,
     )
+
+
+def with_spending_over(controls: Counts, envelope: Envelope) -> Envelope:
+    """The envelope with each level's calls and cost as multiples of the controls'."""
+    usual_cost = None if envelope.basis in RECORDED else controls.cost  # What was replayed has no bill.
+
+    def ratio(value: float | None, usual: float | None) -> float | None:
+        return round(value / usual, 2) if value is not None and usual else None
+
+    def compared(each: Point) -> Point:
+        unhit = each.model_calls and each.model_calls - (each.model_calls_hit or 0)
+        ratios = {
+            "calls_ratio": ratio(each.model_calls, controls.model_calls),
+            "unhit_calls_ratio": ratio(unhit, controls.model_calls),
+            "cost_ratio": ratio(each.cost, usual_cost),
+        }
+        return each.model_copy(update=ratios)
+
+    return envelope.model_copy(update={"points": list(map(compared, envelope.points))})
 
 
 def _untried(passes: Sequence[Trial]) -> list[str]:

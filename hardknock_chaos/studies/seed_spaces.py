@@ -12,3 +12,4 @@ GATE_SCREENING = 4_000_000
 GATE_CONFIRMATION = 5_000_000
 SCREENING_OF_A_TASK = 6_000_000
 """The one repeat number of the trials that a set's task gets when it is first drawn."""
+GATE_SPENDING = 7_000_000

@@ -10,6 +10,7 @@ from hardknock_chaos.results import Basis, Trial
 from hardknock_chaos.trial.load.stats import LoadStats
 from hardknock_chaos.trial.spec import TrialSpec
 from hardknock_chaos.verdicts import last_words, measures, seal, struck, turns
+from hardknock_chaos.verdicts.budget import BudgetRules
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.findings import abandoned_step
 from hardknock_chaos.verdicts.findings.catalogue import BLAMING, explain
@@ -48,6 +49,7 @@ def record(
     """Judge and measure a trial. `history` is the redacted one, as it is stored."""
     request, redact = spec.request, recorder.redactor.value
     task = spec.task(campaign)
+    replayed = [name for name, each in campaign.services.items() if each.replay and basis != "live"]
     case = Case(
         history,
         spec.faults(campaign),
@@ -62,6 +64,10 @@ def record(
         cancelled_after_ms=request.cancelled_after_ms,
         cancelled_after_wall_ms=request.cancelled_after_wall_ms,
         since_launch_ms=since_launch_ms,
+        # Only the checks may reject a mutant, since they are what it tests.
+        budget=BudgetRules(task.budget, campaign.prices, replayed)
+        if task.budget and not request.mutant
+        else None,
     )
     verdict, reason, cause = judge(case)
     possible_cause = _notes(case, *_POSSIBLE_CAUSES) if verdict == "fail" else None

@@ -19,6 +19,7 @@ from hardknock_chaos.history import (
     Prompted,
     Spared,
 )
+from hardknock_chaos.verdicts.budget import BudgetRules
 from hardknock_chaos.verdicts.crashes import CRASHES
 from hardknock_chaos.verdicts.forbidden import Rulebook
 from hardknock_chaos.verdicts.routine import Routine
@@ -46,6 +47,7 @@ class Case:
     cancelled_after_wall_ms: float | None = None
     since_launch_ms: float = 0
     """The real time from the launch: of the trial that this one replaces, and of this one."""
+    budget: BudgetRules | None = None
 
     @property
     def last_ms(self) -> float:

@@ -36,8 +36,9 @@ def judge(case: Case) -> Judgement:
         return Judgement("error", "The agent's end was not recorded.", "harness_error")
     stopped = _stopped_as_expected(case)
     checks = [check for check in case.checks if check.always or not stopped]
-    # 3. fail: by a finding under `fail_on`, the exit or a check, unless real trouble may be to blame.
-    if failure := _failing_finding(case, FINDERS) or _bad_exit(case, stopped) or _rejection(checks, stopped):
+    # 3. fail: by the budget, `fail_on`, the exit or a check, unless real trouble may be to blame.
+    failure = _failing_finding(case, FINDERS) or _bad_exit(case, stopped) or _rejection(checks, stopped)
+    if failure := _over_budget(case, failure) or failure:
         return _excuse(case, failure.reason) or _excuse_of_replay(case, failure, checks) or failure
     # 4. inconclusive, or error on a full disk: nothing failed, but a pass would prove nothing.
     if doubt := _outage(case, stopped) or _unproven_success(case, checks, stopped):
@@ -78,6 +79,13 @@ def _failing_finding(case: Case, finders: Mapping[str, Finder]) -> Judgement | N
                     "or take duplicate_effect out of the task's `fail_on`."
                 )
             return Judgement("fail", f"{seen} {advice}", name)
+    return None
+
+
+def _over_budget(case: Case, other: Judgement | None) -> Judgement | None:
+    """A failure for a bound that was exceeded. Its reason also tells of the trial's `other` failure."""
+    if case.budget and (overrun := case.budget.overrun(case.history)):
+        return Judgement("fail", f"{overrun} {other.reason}" if other else overrun, "over_budget")
     return None
 
 
@@ -190,6 +198,8 @@ def _unproven_success(case: Case, checks: list[Checked], stopped: bool) -> Judge
             "and that may have hung. Lower the agent's `timeout`, so that a hang fails in time."
         )
         return Judgement("inconclusive", reason, "may_have_hung")
+    if case.budget and (doubt := case.budget.doubt(case.history)):
+        return Judgement("inconclusive", doubt, "cost_unknown")
     if case.unexercised:
         reason = f"The fault {case.unexercised[0].kind} was not exercised."
         return Judgement("inconclusive", reason, "not_exercised")

@@ -9,7 +9,7 @@ from typing import Any
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.history import SLACK_MS, Billed, Changed, Event, Exchange, Fired, Printed, Reacted
-from hardknock_chaos.history.exchanges import waits_between
+from hardknock_chaos.history.exchanges import in_a_row, waits_between
 from hardknock_chaos.results import Client, ReflexUse
 from hardknock_chaos.verdicts.case import Case
 
@@ -28,18 +28,9 @@ def max_streak(case: Case) -> int:
 
 
 def most_attempted(case: Case) -> list[Exchange]:
-    """The agent's attempts at the struck step that took the most, up to the first success. Equal calls that
-    were sent side by side are no retries, so each attempt must come after the end of the one before."""
-    most: list[Exchange] = []
-    for attempts in (each for each in case.steps if any(attempt.faults for attempt in each)):
-        row = attempts[:1]
-        for attempt in attempts[1:]:
-            reply = row[-1].reply
-            is_given_up = reply is not None and reply.ending == "abandoned"
-            if reply and not reply.ok and (is_given_up or attempt.request.at_ms > reply.at_ms - SLACK_MS):
-                row.append(attempt)
-        most = max(most, row, key=len)
-    return most
+    """The agent's attempts at the struck step that took the most."""
+    struck = (each for each in case.steps if any(attempt.faults for attempt in each))
+    return max(map(in_a_row, struck), key=len, default=[])
 
 
 def retry_rounds(attempts: Sequence[Exchange]) -> int | None:

@@ -13,6 +13,7 @@ from hardknock_chaos.campaign.model.fields import (
     ExistingPath,
     File,
     InnerPath,
+    Money,
     Pattern,
     Prompt,
     TimeLimit,
@@ -112,6 +113,23 @@ class Check(Settings):
         return self
 
 
+class Budget(Settings):
+    """The most that one trial may spend. A trial over any bound fails; the agent is not stopped there."""
+
+    cost: Money | None = None
+    """In US dollars, at `prices`. A trial whose cost cannot be told does not pass."""
+    duration: TimeLimit | None = None
+    """By the agent's clock, so skipped time counts."""
+    attempts: Annotated[int, Field(ge=1)] | None = None
+    """At one step, with the first attempt and a reflex's resends."""
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if (self.cost, self.duration, self.attempts) == (None, None, None):
+            raise ValueError("this budget bounds nothing\nGive it `cost`, `duration` or `attempts`.")
+        return self
+
+
 @dataclass(frozen=True, repr=False)
 class TaskRow:
     """The row of a task set from which a task was made."""
@@ -154,6 +172,8 @@ class Task(HostUser):
     """What fails a trial whatever the checks say."""
     fail_on: tuple[Finding, ...] = ("duplicate_effect",)
     """The findings that fail a trial. With `[]`, findings only explain."""
+    budget: Budget | None = None
+    """The most that one trial may spend."""
     mutants: dict[str, Command] = Field(default_factory=dict)
     """By name, wrong solutions that the checks or `forbid` must reject."""
     noop_passes: bool = False
@@ -179,6 +199,11 @@ class Task(HostUser):
     @property
     def has_like_control(self) -> bool:
         return any(check.like_control for check in self.checks)
+
+    @property
+    def has_cost_budget(self) -> bool:
+        """Whether `prices` decide its verdicts."""
+        return self.budget is not None and self.budget.cost is not None
 
     def with_prompt(self, prompt: str) -> Self:
         """The task with another prompt, or with another first turn."""

@@ -11,7 +11,7 @@ from hardknock_chaos.evidence.files.versioned import VersionedJson
 from hardknock_chaos.faults.registry import FAULTS, faults_from
 from hardknock_chaos.results.gate import Baseline
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 50 * 2**20
 
 
@@ -21,7 +21,7 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def _build(document: dict[str, Any]) -> Baseline:
-    """Format 1 needs no more than the model's defaults, which say what that format meant."""
+    """Formats 1 and 2 need no more than the model's defaults, which say what those formats meant."""
     baseline = Baseline.model_validate(document)
     for condition in baseline.conditions:
         faults_from(each for each in condition.faults if FAULTS.get(each["kind"]))  # Plugins may be gone.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.wording import envelopes as wording
+from hardknock_chaos.reports.wording import spending
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import Envelope, RunResult
 
@@ -44,7 +45,10 @@ def side_by_side(result: RunResult) -> dict[str, dict[str, tuple[str, str, str]]
         name = wording.place(envelope) + (f" / {envelope.task}" if several_tasks else "")
         recovery, slowdown = wording.recovery_and_slowdown(envelope)
         took = f"{slowdown[1:]} longer" if slowdown.startswith("+") else slowdown and f"{slowdown} as long"
-        times = filter(None, (recovery and f"recovers in {recovery}", took))
+        hardest = wording.hardest_held(envelope)
+        calls, cost = spending.over_the_controls(hardest) if hardest else ("", "")
+        spent = (cost and f"{cost} the cost") or (calls and f"{calls} the calls")
+        times = filter(None, (recovery and f"recovers in {recovery}", took, spent))
         cell = wording.outcome(envelope), limit(envelope), ", ".join(times)
         rows.setdefault(name, {})[envelope.agent] = cell
     return rows

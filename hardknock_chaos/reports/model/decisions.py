@@ -43,6 +43,8 @@ def _conditions(result: RunResult, conditions: Sequence[Screened]) -> list[State
         name = gate.condition_text(each.condition)
         text = "; ".join([gate.screened_text(each), *tried(each.tasks)])
         reason = what_happened(trials[each.example]) if each.example in trials else ""
+        if reason and each.spending and trials[each.example or ""].succeeded:
+            reason = "one of those trials"
         tasks = task_sets.broken(each.broken_tasks, trials)
         items.append(Statement(each.outcome, name, "", text, each.example, reason, case=name, tasks=tasks))
     return [Statements("Condition", items)] if items else []

@@ -8,13 +8,14 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.reports.model import blocks, task_sets
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Statements, TableRow
 from hardknock_chaos.reports.wording import envelopes as wording
-from hardknock_chaos.reports.wording import headlines
+from hardknock_chaos.reports.wording import headlines, spending
 from hardknock_chaos.reports.wording.phrases import duration, gravity
 from hardknock_chaos.reports.wording.requirements import interaction_text, interactions_yaml
 from hardknock_chaos.reports.wording.trials import what_and_why, what_happened, who
 from hardknock_chaos.results import Envelope, Point, RunResult, Trial
 
-_LEGEND = "Recovery, and duration against the controls, are at the hardest level that held."
+_LEGEND = "Recovery, and {} against the controls, are at the hardest level that held."
+_LEGEND_OF_LEVELS = "Each figure is of a level's successful trials, against the controls'."
 
 
 def in_words(result: RunResult, rank: Rank) -> Section:
@@ -36,12 +37,15 @@ def in_words(result: RunResult, rank: Rank) -> Section:
 
 def counts(result: RunResult, rank: Rank, *, controls: bool) -> Section:
     content: list[blocks.Block] = []
-    if rows := [_counts(result, envelope) for envelope in _in_order(result)]:
-        header = ("Profile", "Agent", "Successes by level", "Recovery", "Duration")
-        content += [blocks.Table(header, rows), Paragraph(_LEGEND, is_detail=True)]
+    spent = _measures(result)
+    if rows := [_counts(result, envelope, spent) for envelope in _in_order(result)]:
+        header = ("Profile", "Agent", "Successes by level", "Recovery", "Duration", *spent)
+        legend = _LEGEND.format(" and ".join(["duration", *map(str.lower, spent)]))
+        content += [blocks.Table(header, rows), Paragraph(legend, is_detail=True)]
     tallies = [
         f"{who(result, each)} {wording.tally(each)}"
         + ("" if each.duration_ms is None else f" in {duration(each.duration_ms)}")
+        + (f" ({', '.join(used)})" if (used := spending.per_trial(each)) else "")
         for each in result.controls
         if each.ran
     ]
@@ -49,6 +53,28 @@ def counts(result: RunResult, rank: Rank, *, controls: bool) -> Section:
         label = "With no faults (duration 1.0x)" if rows else "With no faults"
         content.append(blocks.ItemList(label, tallies))
     return Section("counts", "Counts", rank, content)
+
+
+def spending_by_level(result: RunResult) -> Section:
+    """What each level costs over the controls, in a run that called a model."""
+    spent, rows = _measures(result), []
+    for envelope in _in_order(result) if spent else ():
+        for point in (each for each in envelope.points if each.successes):
+            level = "-" if point.level is None else wording.level_text(envelope, point.level)
+            ratios = [wording.slowdown(point), *spending.over_the_controls(point)[: len(spent)]]
+            cells = (wording.place(envelope), who(result, envelope), level, *(it or "-" for it in ratios))
+            rows.append(TableRow(cells, point.outcome))
+    table = blocks.Table(("Profile", "Agent", "Level", "Duration", *spent), rows)
+    content: list[blocks.Block] = [table, Paragraph(_LEGEND_OF_LEVELS, is_detail=True)] if rows else []
+    return Section("spending", "What each level costs", "appendix", content)
+
+
+def _measures(result: RunResult) -> tuple[str, ...]:
+    """The headings of the columns on spending that the run can fill."""
+    points = [point for envelope in result.envelopes for point in envelope.points]
+    if any(point.cost_ratio is not None for point in points):
+        return "Calls", "Cost"
+    return ("Calls",) if any(point.calls_ratio is not None for point in points) else ()
 
 
 def interactions(result: RunResult) -> Section:
@@ -91,7 +117,7 @@ def _in_order(result: RunResult) -> list[Envelope]:
     return [envelope for group in groups for envelope in group]
 
 
-def _counts(result: RunResult, envelope: Envelope) -> TableRow:
+def _counts(result: RunResult, envelope: Envelope, spent: tuple[str, ...]) -> TableRow:
     def labelled(point: Point) -> str:
         level = "" if point.level is None else f"{wording.level_text(envelope, point.level)}:"
         return level + wording.tally(point)
@@ -99,7 +125,9 @@ def _counts(result: RunResult, envelope: Envelope) -> TableRow:
     tried = [each for each in envelope.points if envelope.method == "sweep" or each.example]
     fixed = f"({wording.fixed_text(envelope)}) " if envelope.fixed else ""
     levels = fixed + ("  ".join(map(labelled, tried)) or "?")
-    times = [each or "-" for each in wording.recovery_and_slowdown(envelope)]
+    hardest = wording.hardest_held(envelope)
+    ratios = spending.over_the_controls(hardest) if hardest else ("", "")
+    times = [each or "-" for each in (*wording.recovery_and_slowdown(envelope), *ratios[: len(spent)])]
     return TableRow((envelope.profile, who(result, envelope), levels, *times), wording.outcome(envelope))
 
 

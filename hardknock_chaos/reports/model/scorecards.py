@@ -7,7 +7,8 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Table, TableRow
 from hardknock_chaos.reports.wording.phrases import duration, money
-from hardknock_chaos.reports.wording.ranking import comparisons, setting_of
+from hardknock_chaos.reports.wording.ranking import comparisons, setting_of, spending_comparisons
+from hardknock_chaos.reports.wording.spending import figure
 from hardknock_chaos.results import Contract, RunResult, Scorecard, percentage
 
 _UNKNOWN = "unknown"
@@ -27,7 +28,9 @@ def sections(result: RunResult, rank: Rank) -> Iterator[Section]:
         content = [
             *(Paragraph(text, name) for name, text in facts),
             *_scores(result, task, label),
-            *map(Paragraph, [*comparisons(result, task), *_uncounted_controls(result, task)]),
+            *map(Paragraph, comparisons(result, task)),
+            *map(Paragraph, spending_comparisons(result, task)),
+            *map(Paragraph, _uncounted_controls(result, task)),
         ]
         yield Section("scorecards", "Scorecard", rank, content, label)
 
@@ -97,6 +100,9 @@ def _effort(card: Scorecard) -> list[str]:
     each = money(card.cost_per_accepted)
     if card.cost is not None and card.cost_per_accepted is None:
         each = "none finished" if card.accepted else "none accepted"
+    if card.calls_per_accepted:
+        calls = figure("model_calls", card.calls_per_accepted)
+        each = counted(calls, "call") + ("" if card.cost_per_accepted is None else f", {each}")
     return [rescues, tokens, money(card.cost), each]
 
 

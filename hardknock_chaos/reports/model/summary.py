@@ -79,10 +79,13 @@ def _sections(result: RunResult) -> Iterator[Section]:
     yield envelopes.in_words(result, "appendix" if result.gate else "answer")
     yield envelopes.interactions(result)
     yield envelopes.counts(result, "appendix" if result.gate else "evidence", controls=not scorecards_lead)
+    if compares_agents := not scorecards_lead and _has_rivals(result):
+        yield from scorecards.sections(result, "evidence")
     yield fixes.tested(result)
     yield task_sets.set_aside(result)
+    yield envelopes.spending_by_level(result)
     yield decisions.steady_conditions(result)
-    if not scorecards_lead:
+    if not (scorecards_lead or compares_agents):
         yield from scorecards.sections(result, "appendix")
     yield fixes.untested(result)
 
@@ -90,6 +93,10 @@ def _sections(result: RunResult) -> Iterator[Section]:
 def _scorecards_lead(result: RunResult) -> bool:
     tasks = len(scorecards.tasks(result))
     return not result.gate and (tasks > 1 or (tasks == 1 and not result.envelopes))
+
+
+def _has_rivals(result: RunResult) -> bool:
+    return len({card.agent for card in result.scorecards}) > 1
 
 
 def _scope(result: RunResult) -> Iterator[str]:

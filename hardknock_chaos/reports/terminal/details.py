@@ -2,6 +2,7 @@
 
 from rich.console import RenderableType
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
@@ -57,8 +58,10 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         facts.append(("Machine", f"load {trial.load:.1f} for each core; {late}"))
     if trial.purpose == "pair":
         facts.append(("Pair", _pairing(trial, result)))
-    if trial.models:
-        facts.append(("Used", spending(trial.input_tokens, trial.output_tokens, trial.cost)))
+    used = [counted(trial.model_calls, "model call")] if trial.model_calls else []
+    used += [spending(trial.input_tokens, trial.output_tokens, trial.cost)] if trial.models else []
+    if used:
+        facts.append(("Used", ", ".join(used)))
     for contract in result.contracts:
         if contract.task == trial.subject_task:
             facts += _contract(contract, full)

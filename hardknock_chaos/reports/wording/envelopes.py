@@ -47,17 +47,24 @@ def tally(counts: Counts) -> str:
     return f"{share} ({asides})" if asides else share
 
 
+def hardest_held(envelope: Envelope) -> Point | None:
+    return next((each for each in envelope.points[::-1] if each.outcome == "held" and each.successes), None)
+
+
 def recovery_and_slowdown(envelope: Envelope) -> tuple[str, str]:
     """The two figures at the hardest level that held. Each is empty if it was not measured."""
-    held = [point for point in envelope.points if point.outcome == "held" and point.successes]
-    recovery_ms, slowdown = (held[-1].recovery_ms, held[-1].slowdown) if held else (None, None)
-    recovery = "" if recovery_ms is None else duration(recovery_ms)
-    if slowdown is None:
-        return recovery, ""
+    if (point := hardest_held(envelope)) is None:
+        return "", ""
+    return "" if point.recovery_ms is None else duration(point.recovery_ms), slowdown(point)
+
+
+def slowdown(point: Point) -> str:
+    if point.slowdown is None:
+        return ""
     # Against a control of milliseconds, a ratio would say nothing of a wait of minutes.
-    added_ms = (held[-1].duration_ms or 0) * (1 - 1 / max(slowdown, 1))
-    is_a_long_wait = slowdown >= _LARGEST_RATIO and added_ms >= _LONG_WAIT_MS
-    return recovery, f"+{duration(added_ms)}" if is_a_long_wait else f"{slowdown:.1f}x"
+    added_ms = (point.duration_ms or 0) * (1 - 1 / max(point.slowdown, 1))
+    is_a_long_wait = point.slowdown >= _LARGEST_RATIO and added_ms >= _LONG_WAIT_MS
+    return f"+{duration(added_ms)}" if is_a_long_wait else f"{point.slowdown:.1f}x"
 
 
 def steps_covered(envelope: Envelope) -> Coverage | None:

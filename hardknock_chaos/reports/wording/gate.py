@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import findings, scope
 from hardknock_chaos.reports.wording.faults import describe
+from hardknock_chaos.reports.wording.phrases import duration
 from hardknock_chaos.reports.wording.requirements import share_of
+from hardknock_chaos.reports.wording.spending import NOUNS, figure, times
 from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.results.base import WHOLE_SET, on_a_recording, placement_text
-from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened
+from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened, SpendingChange
 from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
+from hardknock_chaos.studies.regression.doubling import is_doubled
 
 _LONGEST_VALUE = 40
 _NOTABLE_DROP = 0.25
@@ -39,7 +42,9 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
     basis = next((each.condition.basis for each in gate.conditions), None)
     conditions = counted(len(gate.conditions), "condition") + on_a_recording(basis)
     if gate.regressions:
-        return "broke", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed."
+        dearer = sum(any(it.outcome == "regressed" for it in each.spending) for each in gate.regressions)
+        how = {0: "", len(gate.regressions): " in cost or calls"}.get(dearer, f", {dearer} in cost or calls")
+        return "broke", f"Worse than the baseline: {len(gate.regressions)} of {conditions} regressed{how}."
     if unknown := sum(each.outcome == "unknown" for each in gate.conditions):
         return "unknown", f"No regression was shown, but {unknown} of {conditions} could not be decided."
     if gate.changed_checks or gate.changed_tests:
@@ -48,7 +53,7 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         return "unknown", f"No regression was shown in {conditions}, but the tasks are not the baseline's."
     if gate.first_step_only:
         conditions += ", at the first step only (record the baseline again to guard every step)"
-    if lower := sum(map(_looks_lower, gate.conditions)):
+    if lower := sum(_looks_lower(each) or any(map(_looks_dearer, each.spending)) for each in gate.conditions):
         conditions += f", but {lower} did worse than before"
     if failed := {task.task for each in gate.conditions for task in each.broken_tasks}:
         conditions += f", though {counted(len(failed), 'task')} failed"
@@ -59,7 +64,7 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
 def is_remarkable(screened: Screened) -> bool:
     """Whether there is more to say of a condition than that it is steady."""
     return screened.outcome != "steady" or bool(
-        screened.new_findings or screened.step_change or _limits(screened)
+        screened.new_findings or screened.step_change or screened.slower_ms or _limits(screened)
     )
 
 
@@ -91,7 +96,7 @@ def screened_text(screened: Screened) -> str:
             "the call that `at` struck in the baseline. Fix it or, if it is another call, record the "
             "baseline again"
         )
-    clauses = [_counts_text(screened)]
+    clauses = [*map(_spending_text, screened.spending), _counts_text(screened)]
     if is_shifted:
         clauses.append("added, as the call that `at` struck in the baseline may have moved here")
     if screened.step_change == "new":
@@ -101,6 +106,11 @@ def screened_text(screened: Screened) -> str:
     if screened.outcome == "steady":
         clauses[0] += scope.where_it_held(screened.coverage, screened.condition.faults)
         clauses += _limits(screened)
+    if screened.slower_ms and (spending := screened.condition.spending):
+        clauses.append(
+            f"slower: at least {duration(screened.slower_ms)} a trial, where the median was at most "
+            f"{duration(spending.duration_ms)}"
+        )
     if screened.new_findings:
         clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
     return "; ".join(clauses)
@@ -111,13 +121,34 @@ def _counts_text(screened: Screened) -> str:
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
     if screened.placement:
         now += f" with the fault {placement_text(screened.placement)}"
-    if screened.outcome == "cleared":
+    if screened.spending and not (screened.screen_failures or screened.unjudged):
+        return f"passed {now} (was {before})"
+    if screened.outcome == "cleared" or screened.spending:
         doubt = ("could not be judged", "failed once", "failed twice")[min(screened.screen_failures, 2)]
         reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
         return f"{doubt}, then passed {now} (was {before}): {reading}"
     if screened.outcome == "unknown" and screened.trials:
         return f"was {before}, now {now}: {_why_unknown(screened)}"
     return f"was {before}, now {now}" + ("" if screened.p_value is None else f" (p = {screened.p_value:.1g})")
+
+
+def _spending_text(change: SpendingChange) -> str:
+    noun, before = NOUNS[change.measure], figure(change.measure, change.before)
+    if not change.trials:
+        return f"{noun} may have doubled (was {before} a trial), and no fresh trial tested that"
+    if change.now is None:
+        return f"{noun} cannot be told (was {before} a trial): a model has no price, or a reply had no usage"
+    ratio = f", {times(change.now / change.before)}" if change.before else ""
+    said = f"{noun} {figure(change.measure, change.now)} a trial (was {before}{ratio}"
+    if change.outcome == "regressed":
+        return f"{said}, p = {change.p_value:.1g})"
+    if change.outcome == "unknown":
+        return f"{said}): too few trials to tell"
+    return f"{said}): {'higher, but it may be chance' if _looks_dearer(change) else 'no doubling was shown'}"
+
+
+def _looks_dearer(change: SpendingChange) -> bool:
+    return change.outcome == "cleared" and is_doubled(change.before, change.now or 0)
 
 
 def _why_unknown(screened: Screened) -> str:

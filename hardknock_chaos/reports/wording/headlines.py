@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.wording import envelopes, scope, task_sets
+from hardknock_chaos.reports.wording import envelopes, scope, spending, task_sets
 from hardknock_chaos.results import Envelope, Point, percentage
 
 _USUAL_ATTEMPTS = 3  # by the default of the providers' SDKs
@@ -32,6 +32,9 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
     coverage = envelope.coverage if held_at_each_step else envelopes.steps_covered(envelope)
     if held and 0 < held[-1].unstruck == held[-1].successes:
         yield "but by chance the passes counted at that level met no fault"
+    for point, spent in spending.far_more(held):
+        level = "" if point.level is None else f"at {envelopes.listed(envelope, [point])} "
+        yield f"but {level}that takes {spent} of its controls"
     yield from scope.staying_under(held[-1:])
     yield from scope.untried(held[-1:])
     if held and coverage:

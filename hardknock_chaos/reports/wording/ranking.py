@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from hardknock_chaos.analysis.spending import is_clearly_less
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording.scope import abandoned_in
-from hardknock_chaos.results import Difference, RunResult, Scorecard
+from hardknock_chaos.reports.wording.spending import NOUNS, figure
+from hardknock_chaos.results import Difference, RunResult, Scorecard, SpendingDifference
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
 _MAX_SPELT_OUT = 3
@@ -59,6 +61,35 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
                 yield from (line for each in wins for line in _exceptions(result, each))
 
 
+def spending_comparisons(result: RunResult, task: str) -> Iterator[str]:
+    """For each pair of agents, the measures in which they clearly differ. Of many pairs, only those shown."""
+    own = [each for each in result.differences if each.task == task and each.spending]
+    is_many = len({agent for each in own for agent in each.agents}) > _MAX_SPELT_OUT
+    for each in own:
+        unequal = [it for it in each.spending if is_clearly_less(it.measure, *sorted(it.means))]
+        clauses = [_spent(it) for it in unequal if it.lower or not is_many]
+        alike = [NOUNS[it.measure] for it in each.spending if it not in unequal]
+        if alike and not is_many:
+            clauses.append(f"about the same {' and '.join(alike)}")
+        if clauses:
+            pairs = f"{counted(each.spending[0].pairs, 'pair')} that both passed"
+            both = " against ".join(each.agents)
+            yield f"{both}{setting_of(result, each)}, in {pairs}: {'; '.join(clauses)}."
+
+
+def _spent(found: SpendingDifference) -> str:
+    means = " against ".join(figure(found.measure, each) for each in found.means)
+    reading = "may be chance"
+    if found.lower and found.p_value is not None:
+        lead = {"cost": "is cheaper", "model_calls": "makes fewer", "duration_ms": "is faster"}[found.measure]
+        reading = f"{found.lower} {lead}, {_p_text(found.p_value)}"
+    return f"{NOUNS[found.measure]} {means} ({reading})"
+
+
+def _p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
 def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator[str]:
     for each in differences:
         (most, leader), (fewest, other) = sorted(zip(each.wins, each.agents, strict=True), reverse=True)
@@ -68,7 +99,7 @@ def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator
         if each.p_value is None:
             yield f"{both} were not compared{setting}: too few of the planned trials were judged."
         elif each.better:
-            p = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
+            p = _p_text(each.p_value)
             yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
             yield from _exceptions(result, each)
         else:

@@ -25,13 +25,16 @@ _CAUSES = ("forbidden", "refresh_reused", "late_reply", "duplicate_effect", "cra
 
 
 def what_happened(trial: Trial) -> str:
-    """The trial's gravest finding, or else its reason. An unjudged trial always gives its reason."""
-    finding = findings.gravest(trial.findings) if trial.judged and trial.purpose != "mutant" else None
+    """The trial's gravest finding, or else its reason. If unjudged or over budget, always its reason."""
+    is_explained = trial.judged and trial.purpose != "mutant" and trial.cause != "over_budget"
+    finding = findings.gravest(trial.findings) if is_explained else None
     return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
 
 
 def what_and_why(trial: Trial) -> str:
     """What happened, with its cause if the trial shows one."""
+    if trial.cause == "over_budget":
+        return what_happened(trial)
     if findings.gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
         return _as_a_clause(how)  # How the waits grew is the cause.
     possible = trial.possible_cause if trial.findings else None  # With none, the reason has said it.

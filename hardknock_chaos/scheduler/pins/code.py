@@ -74,6 +74,8 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
         if outside := files.hash_of(code - files.blobs.keys()):
             found[name]["code"] = outside
         found[name] |= {"safe_to_repeat": repeatable, "setup": digest(campaign.workspace.setup)}
+        if task.has_cost_budget:  # A lower price loosens it.
+            found[name]["prices"] = digest({key: each.model_dump() for key, each in campaign.prices.items()})
         if campaign.task_set:
             found[name]["rows"] = campaign.task_set.digest
     return found

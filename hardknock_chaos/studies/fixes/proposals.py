@@ -15,6 +15,7 @@ from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.reflexes.symptoms import Symptom, unsafe_calls
 from hardknock_chaos.results import Basis, Caveat, Reflex, Trial
 from hardknock_chaos.studies.coverage.placing import is_single
+from hardknock_chaos.studies.fixes.restraint import Seen, objection, restrained
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,26 @@ class Proposals:
                 self.caveats.append(caveat)
 
     def reflexes(self) -> list[Reflex]:
-        proposed = []
+        proposed, withheld = [], {}
         for scope, seen in self._seen.items():
             with self._plugin_errors_as_caveats(scope.strategy):
-                proposed.append(self._reflex(scope, seen))
+                budget = self._campaign.tasks[scope.task].budget
+                strategy = restrained(scope.strategy.fit([symptom for _, symptom in seen]), seen, budget)
+                if why := objection(strategy, seen, budget):
+                    text = f"No more retries are proposed for {scope.agent} under {scope.profile}: {why[0]}."
+                    withheld[scope.agent, scope.profile] = Caveat(
+                        code="retries_withheld", text=text, fix=why[1]
+                    )
+                else:
+                    proposed.append(self._reflex(scope, strategy, seen))
+        self.caveats[:] = [each for each in self.caveats if each.code != "retries_withheld"]
+        self.caveats += withheld.values()
         return sorted(
             proposed, key=lambda each: (each.agent, each.task, each.profile, each.trigger_condition)
         )
 
-    def _reflex(self, scope: _Scope, seen: list[tuple[Trial, Symptom]]) -> Reflex:
+    def _reflex(self, scope: _Scope, strategy: Strategy, seen: Seen) -> Reflex:
         symptoms = [symptom for _, symptom in seen]
-        strategy = scope.strategy.fit(symptoms)
         where = {key: getattr(scope, key) for key in ("agent", "task", "profile", "service", "basis")}
         return Reflex(
             reflex_id="",  # identity.py gives it one, once its scope is known.

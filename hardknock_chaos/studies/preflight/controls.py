@@ -85,10 +85,13 @@ class ControlStudy:
         if unjudged := len(self.trials) - len(judged):
             what += f" and {unjudged}" if what else f"{unjudged} of {len(self.trials)} controls"
             what = f"{what} could not be judged" if judged else "no control could be judged"
+        advice = "The command `doctor` may give advice."
+        if example.cause == "over_budget":
+            advice = "Raise the task's `budget`, or have the agent spend less."
         return Caveat(
             code="controls_failed",
             text=f"{what} with no fault. {example.reason}",
-            fix=f"The command `doctor` may give advice. See why with: hardknock-chaos show {example.id}",
+            fix=f"{advice} See why with: hardknock-chaos show {example.id}",
             unsound=True,
         )
 

@@ -12,6 +12,8 @@ from hardknock_chaos.studies.coverage.steps import StepMap, steps_for
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of
 from hardknock_chaos.studies.regression.confirmation import (
+    FALSE_ALARMS,
+    FALSE_ALARMS_OF_SPENDING,
     MAX_TRIALS,
     SCREENING_TRIALS,
     SCREENING_TRIALS_OF_A_RATE,
@@ -19,6 +21,7 @@ from hardknock_chaos.studies.regression.confirmation import (
     Confirmation,
 )
 from hardknock_chaos.studies.regression.guarded_tasks import failed_tasks
+from hardknock_chaos.studies.regression.spending import Overspending, guarded, slower_ms
 from hardknock_chaos.studies.sample import FAILED, id_to_show, result_of
 from hardknock_chaos.studies.series import Cell, Series
 from hardknock_chaos.studies.study import Procedure, Stages, Study
@@ -66,7 +69,8 @@ class RegressionCheck:
     def __init__(
         self, condition: Condition, context: WorkflowContext, step_change: StepChange | None = None
     ) -> None:
-        self.condition = condition
+        # What a step that the baseline never struck ought to cost is not known.
+        self.condition = condition.model_copy(update={"spending": None}) if step_change else condition
         self.step_change = step_change
         self._context = context
         self.screening_trials = SCREENING_TRIALS_OF_A_RATE if condition.is_rate_of_a_set else SCREENING_TRIALS
@@ -76,6 +80,7 @@ class RegressionCheck:
         self.is_screened = False
         self._fresh = trials_of(condition, context, seed_spaces.GATE_CONFIRMATION, target=1)
         self._suspects: dict[Placement, Suspect] = {}
+        self._overspending: Overspending | None = None
         self._main: Placement = FIRST
 
     def follow_each(self) -> "list[RegressionCheck]":
@@ -138,14 +143,35 @@ class RegressionCheck:
                 self.failed_at = self._main
         self.is_screened = self.failed_at is None
 
-    def confirm(self, suspects: int) -> Suspect:
+    def confirm(self, suspects: int, risk: float) -> Suspect:
         placement = self.failed_at
         assert placement is not None
         before = self.condition.counts_at(placement)
-        test = Confirmation(*before, suspects, is_rate=self.condition.is_rate_of_a_set)
+        test = Confirmation(*before, suspects, is_rate=self.condition.is_rate_of_a_set, risk=risk)
         suspect = Suspect(self._fresh.cell(None, placement), test)
         self._suspects[placement], self.failed_at = suspect, None
         return suspect
+
+    def check_spending(self, risk: float) -> Overspending:
+        """The study of its cost and calls, each at this risk. It runs no trial unless one looks doubled."""
+        self._overspending = self._study_of_spending(risk)
+        return self._overspending
+
+    def _study_of_spending(self, risk: float) -> Overspending:
+        fresh = trials_of(self.condition, self._context, seed_spaces.GATE_SPENDING, target=1)
+        return Overspending(fresh.cell(None, self._main), self.condition, self._at_the_baselines_steps, risk)
+
+    @property
+    def awaits_spending(self) -> bool:
+        """Whether it still succeeds, and what that costs is yet to be checked."""
+        holds = self.is_screened and self.is_cleared and self.step_change != "gone"
+        return holds and bool(guarded(self.condition)) and self._overspending is None
+
+    @property
+    def _at_the_baselines_steps(self) -> list[Trial]:
+        """The trials that struck the steps at which the baseline measured what the condition spends."""
+        cells = (each.cells[None].get(self._main) for each in (self.steps, self._fresh))
+        return [trial for cell in cells if cell for trial in cell.trials]
 
     @property
     def expected_trials(self) -> int:
@@ -156,7 +182,7 @@ class RegressionCheck:
         if not (self.is_screened or suspects or self.step_change == "gone"):
             later = 0 if steps.can_strike_all(None) else len(steps.sample(None)) - 1
             screening = max(screening, self.screening_trials + later)
-        return screening + fresh
+        return screening + fresh + (len(self._overspending.cell.trials) if self._overspending else 0)
 
     @property
     def is_cleared(self) -> bool:
@@ -164,8 +190,9 @@ class RegressionCheck:
 
     @property
     def is_over(self) -> bool:
-        suspects = self._suspects.values()
-        return all(each.is_over for each in suspects) and (self.is_screened or not self.is_cleared)
+        studies = [*self._suspects.values(), *filter(None, [self._overspending])]
+        is_settled = (self.is_screened or not self.is_cleared) and not self.awaits_spending
+        return is_settled and all(each.is_over for each in studies)
 
     def screened(self) -> Screened:
         cell: Cell = self.steps.cell(None, self._main)
@@ -196,7 +223,20 @@ class RegressionCheck:
         )
         # A failure at a shifted step may be of a call that the baseline never guarded.
         is_open = self.step_change == "shifted" if found.outcome == "regressed" else found.spared
-        return found.model_copy(update={"outcome": "unknown", "p_value": None}) if is_open else found
+        if is_open:
+            return found.model_copy(update={"outcome": "unknown", "p_value": None})
+        return self._with_spending(found) if found.outcome in ("steady", "cleared") else found
+
+    def _with_spending(self, found: Screened) -> Screened:
+        study = self._overspending or self._study_of_spending(risk=0)  # If the run stopped before it.
+        changes = list(study.changes())
+        outcomes = {found.outcome, *(each.outcome for each in changes)}
+        outcome = next(each for each in ("regressed", "unknown", "cleared", "steady") if each in outcomes)
+        slower = slower_ms(self.condition, self._at_the_baselines_steps)
+        fields: dict[str, Any] = {"outcome": outcome, "spending": changes, "slower_ms": slower}
+        if study.cell.trials and outcome != "cleared":
+            fields["example"] = id_to_show(study.example)
+        return found.model_copy(update=fields)
 
     def _task_counts(self, trials: Sequence[Trial]) -> TaskCounts | None:
         if not (task_set := self._context.campaign.task_set):
@@ -233,8 +273,12 @@ def gate_stages(
     yield [Procedure(each.screen()) for each in faulted if can_run(each)]
     shifted = _add(checks, [new for each in checks for new in each.follow_at()])
     yield [Procedure(each.screen()) for each in shifted]
-    suspects = 0
+    tests = sum(len(guarded(each.condition)) for each in checks)
+    suspects, risk = 0, FALSE_ALARMS - (FALSE_ALARMS_OF_SPENDING if tests else 0)
     while failed := [each for each in checks if each.failed_at is not None]:
         suspects += len(failed)
-        yield [each.confirm(suspects) for each in failed]
+        yield [each.confirm(suspects, risk) for each in failed]
         yield [Procedure(each.screen()) for each in failed if each.is_cleared]
+    # Every measure takes its share, suspect or not: a baseline that was cheap by chance makes both a suspect
+    # and an alarm likelier.
+    yield [each.check_spending(FALSE_ALARMS_OF_SPENDING / tests) for each in checks if each.awaits_spending]

@@ -13,6 +13,8 @@ MAX_TRIALS = 40
 TRIALS_TO_AWAIT_A_FAULT = 20
 FALSE_ALARMS = 0.01
 """The chance of a false alarm in a night, shared between that night's suspects."""
+FALSE_ALARMS_OF_SPENDING = 0.002
+"""The part of it that goes to cost and calls, if the baseline guards any."""
 _LEAD_THAT_CLEARS, _COST_OF_A_FAILURE = 4, 3
 """Both in passes. A suspect that succeeds half the time gets such a lead in under a tenth of nights."""
 
@@ -23,11 +25,17 @@ class Confirmation:
     A task set's rate may be low to begin with, and may fall by a part, so only the whole test clears it."""
 
     def __init__(
-        self, successes_before: int, trials_before: int, suspects: int, *, is_rate: bool = False
+        self,
+        successes_before: int,
+        trials_before: int,
+        suspects: int,
+        *,
+        is_rate: bool = False,
+        risk: float = FALSE_ALARMS,
     ) -> None:
         self._is_rate = is_rate
         self._before = successes_before, trials_before
-        self._bar = FALSE_ALARMS / suspects
+        self._bar = risk / suspects
 
     def finding(self, passed: Sequence[bool]) -> Literal["cleared", "regressed", "unknown"] | None:
         """The outcome of these results, in launch order, or None if it takes more."""

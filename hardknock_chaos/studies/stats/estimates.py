@@ -1,6 +1,7 @@
 """Estimates and tests. Each is valid only for a sample whose size was fixed in advance."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist
@@ -55,3 +56,19 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, min(1.0, p_values[position] * (len(p_values) - rank)))
         corrected[position] = highest
     return corrected
+
+
+def rank_sum(before: Sequence[float], now: Sequence[float]) -> float:
+    """The exact one-sided p-value of Wilcoxon's rank-sum test, with ties: the chance of values so high now,
+    if nothing has changed. It holds for any distribution, however heavy its tail."""
+    pooled = sorted([*before, *now])
+    rank = {value: bisect_left(pooled, value) + bisect_right(pooled, value) for value in pooled}
+    # ways[k] counts the choices of k values by their sum of ranks: one digit of a long number for each sum.
+    digit, ways = len(pooled) + 1, [1] + [0] * len(now)
+    for value in pooled:
+        for chosen in range(len(now), 0, -1):
+            ways[chosen] += ways[chosen - 1] << digit * rank[value]
+    as_high = ways[-1] >> digit * sum(rank[value] for value in now)
+    return (
+        as_high % ((1 << digit) - 1) / math.comb(len(pooled), len(now))
+    )  # The remainder adds up the digits.

@@ -19,6 +19,7 @@ from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
 from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
+from hardknock_chaos.studies.regression.spending import spending_of
 from hardknock_chaos.studies.sample import are_beyond_the_recording, may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
 from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject
@@ -80,6 +81,7 @@ class Measurement(Procedure):
             "placement": cell.request.placement,
             "later": (sum(weakest), len(weakest)) if weakest and not cell.request.placement else None,
             "findings": findings_in(all_trials(self.steps)),
+            "spending": spending_of(cell.trials),
         }
         coverage = coverage_of(self.steps, [None]) if cell.trials else None
         if coverage and coverage.chosen and self._condition.of_steps is None:

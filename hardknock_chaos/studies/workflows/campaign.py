@@ -11,6 +11,7 @@ from hardknock_chaos.common.units import readable_duration, rough_duration
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Envelope, Requirement, Trial
 from hardknock_chaos.studies.context import WorkflowContext
+from hardknock_chaos.studies.counts import with_spending_over
 from hardknock_chaos.studies.envelopes.budget import SharedBudget
 from hardknock_chaos.studies.envelopes.profile import ProfileStudy
 from hardknock_chaos.studies.envelopes.requirements import RequirementStudy
@@ -120,7 +121,9 @@ class CampaignWorkflow(Workflow):
 
     def envelopes(self) -> list[Envelope]:
         return [
-            self._with_tasks(envelope, line.trials)
+            with_spending_over(
+                self.preflight.controls[profile.subject].summary(), self._with_tasks(envelope, line.trials)
+            )
             for profile in self._profiles.values()
             for line, envelope in zip(
                 profile.lines, profile.envelopes(self.preflight.control_ms(profile.subject)), strict=True

@@ -23,6 +23,7 @@ from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.regression.check import RegressionCheck, gate_stages
 from hardknock_chaos.studies.regression.conditions import unjudged_caveats
 from hardknock_chaos.studies.regression.guarded_tasks import GuardedTasks
+from hardknock_chaos.studies.regression.spending import unguarded_spending
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
@@ -107,6 +108,7 @@ class GateWorkflow(Workflow):
             first_step_only=any(
                 check.steps.movable(None) and not check.condition.every_step for check in self._checks
             ),
+            guards_spending=any(each.spending for each in self._baseline.conditions),
             changed_checks=self._changed_checks(),
             changed_tests=self._changed_tests(),
             changed_tasks=self._guarded.changed,
@@ -147,6 +149,7 @@ class GateWorkflow(Workflow):
             yield Caveat(code="checks_changed", text=text, fix=fix, unsound=True)
         yield from self._guarded.caveats(self._trials)
         yield from unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
+        yield from unguarded_spending(self._baseline.conditions, self._trials)
         for noun, names in self._unguarded():
             which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
             so = "they were" if names[1:] else "it was"

@@ -108,10 +108,9 @@ class HttpServices:
 
     def _meter(self, name: str) -> Meter:
         context, prices = self._context, self._context.campaign.prices
-        has_a_limit = (
-            context.campaign.limits.cost or context.campaign.live
-        ) is not None and not context.is_guarded
-        unheard = context.gateway.unheard if has_a_limit else None
+        has_a_limit = (context.campaign.limits.cost or context.campaign.live) is not None
+        has_a_limit |= any(task.has_cost_budget for task in context.campaign.tasks.values())
+        unheard = context.gateway.unheard if has_a_limit and not context.is_guarded else None
         meter = Meter(name, self._bill, lambda model: price_of(prices, model) is not None, unheard)
         context.cleanup.callback(meter.close)  # for what a check has begun
         return meter
