@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import aiosqlite
 
 from hardknock_chaos.analysis.lessons import merging as book
+from hardknock_chaos.analysis.lessons.sharing import joined
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.database import Database
 from hardknock_chaos.evidence.schema import to_json
@@ -59,6 +60,13 @@ async def learn(connection: aiosqlite.Connection, result: RunResult, campaign_fi
     for lesson in result.lessons:
         await _merge_in(connection, lesson.lesson_id, lesson, book.merged, origin)
     await _mark_stale(connection, result, campaign_file)
+
+
+async def import_lessons(connection: aiosqlite.Connection, lessons: Iterable[Lesson]) -> None:
+    rows = await connection.execute_fetchall("SELECT record FROM imported_lessons")
+    whole = joined([*(Lesson.model_validate(json.loads(text)) for (text,) in rows), *lessons])
+    records = [(each.lesson_id, to_json(each)) for each in whole]
+    await connection.executemany("INSERT OR REPLACE INTO imported_lessons VALUES (?, ?)", records)
 
 
 async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> None:

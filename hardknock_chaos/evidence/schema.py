@@ -9,6 +9,7 @@ import aiosqlite
 from hardknock_chaos.errors import HarnessError
 from hardknock_chaos.evidence.migrations.format_1_codes import ADD_CODES, ADD_UNSAFE_CALLS
 from hardknock_chaos.evidence.migrations.format_1_lessons import add_tasks
+from hardknock_chaos.evidence.migrations.lesson_errors import add_errors
 from hardknock_chaos.results import Record
 
 Migration = Sequence[str | Callable[[aiosqlite.Connection], Awaitable[None]]]
@@ -71,6 +72,8 @@ MIGRATIONS: Sequence[Migration] = (
     # `home` has one row: where the evidence folder last lay.
     (add_tasks, "CREATE TABLE home (path BLOB NOT NULL)"),
     ADD_UNSAFE_CALLS,
+    # Imported lessons lie apart, where no run reads or changes them.
+    (add_errors, "CREATE TABLE imported_lessons (id TEXT PRIMARY KEY, record TEXT NOT NULL)"),
 )
 
 

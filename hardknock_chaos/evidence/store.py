@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import aiosqlite
 import trio
 
+from hardknock_chaos.analysis.lessons.sharing import with_imported
 from hardknock_chaos.evidence import learning
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.database import IN_MEMORY, Database, open_database
@@ -26,7 +27,8 @@ from hardknock_chaos.evidence.trial_writer import TrialWriter
 from hardknock_chaos.results import Lesson, Record, Reflex, RunResult, Status, Trial
 from hardknock_chaos.results.base import Kind
 
-_TABLES = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: "lessons"}
+_EVERY_LESSON = "(SELECT id FROM lessons UNION SELECT id FROM imported_lessons)"
+_TABLES = {RUN: "runs", TRIAL: "trials", REFLEX: "reflexes", LESSON: _EVERY_LESSON}
 T = TypeVar("T")
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
@@ -131,7 +133,8 @@ class Evidence:
         return Path(os.fsdecode(await self._column(REFLEX, id, "campaign_file")))
 
     async def load_lesson(self, id: str) -> Lesson:
-        return self._parse(Lesson, await self._column(LESSON, id, "record"))
+        id = await self.resolve(id, [LESSON])
+        return next(each for each in await self.known_lessons() if each.lesson_id == id)
 
     async def reflexes(self) -> list[Reflex]:
         return await self._all(Reflex)
@@ -142,7 +145,12 @@ class Evidence:
 
     async def known_lessons(self) -> list[Lesson]:
         """The lessons to show: those of the runs here, with what was imported."""
-        return await self.lessons()
+        rows = await self.database.query("SELECT record FROM imported_lessons")
+        return with_imported(await self.lessons(), [self._parse(Lesson, record) for (record,) in rows])
+
+    async def import_lessons(self, lessons: Sequence[Lesson]) -> None:
+        with decoding(self.database.path):
+            await self.database.write(lambda connection: learning.import_lessons(connection, lessons))
 
     async def set_armed(self, id: str, armed: bool) -> None:
         """Only a supported reflex that is not stale can be armed. A contradiction disarms it."""

@@ -6,6 +6,10 @@ from hardknock_chaos.results.base import Basis, Record
 from hardknock_chaos.results.fixes import Scope
 
 LessonKind = Literal["holds", "breaks", "finding", "interaction", "helps", "harms", "no_gain"]
+MAX_PATCH, MAX_TEXT, MAX_ERROR = 100_000, 2000, 1500
+"""The most that a lesson keeps of a patch, of a hypothesis or a setting, and of an error."""
+MAX_ERRORS = 6
+"""The most errors of one source that a merge keeps."""
 
 
 class SeenError(Record):
@@ -54,12 +58,16 @@ class Lesson(Record):
     """Its candidate's diff, less any secret. Bytes that are not UTF-8 are lone surrogates."""
     patch_notes: list[str] = []
     """How `patch` differs from the one that was tested, or why it was not kept."""
+    patch_folder: str = ""
+    """The folder of the repository at which the patch's paths start."""
     settings: list[str] = []
     """Its candidate's `env`, `prompt` and `command`, less any secret."""
     imported: bool = False
     """It came from a file, and no run here has learned it."""
     trials_elsewhere: int = 0
     """How many of its trials are known only from imported files."""
+    cited_elsewhere: list[str] = []
+    """Those of them that it cites."""
 
     @property
     def trials_for(self) -> int:

@@ -6,7 +6,6 @@ from time import process_time
 
 import trio
 
-from hardknock_chaos.analysis.lessons.merging import lessons_of
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import passed_over, pin_plugins
 from hardknock_chaos.common.units import a_few_of, counted
@@ -21,6 +20,7 @@ from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.executor import Executor, Job, Prepared
+from hardknock_chaos.scheduler.lessons import RunLessons
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.adopting import adopt_unpinned
 from hardknock_chaos.scheduler.pins.present import own_output_of, snapshot_of
@@ -82,6 +82,7 @@ class _Run:
         self._until_the_end = until_the_end
         self._own_output = own_output_of(state.campaign, options.own_output)
         self._inputs = RunInputs(state.campaign, self._own_output, evidence.home, state.id)
+        self._lessons = RunLessons(state.campaign)
         self._seconds_to_summarise = 0.0
         self._finished_before = 0
 
@@ -106,6 +107,7 @@ class _Run:
             if state.workflow.is_resumable:
                 await self._inputs.record()
             if pins:
+                self._lessons.read_candidates(snapshot.prefix)
                 await adopt_unpinned(self._evidence, self._campaign, pins)
             state.start(pins, contracts, snapshot.surroundings, await self._evidence.reflexes(), stored)
             yield TrialRunner(state, executor, self._evidence, self._options)
@@ -225,7 +227,7 @@ class _Run:
         state.recording_store.finish()
         result = state.result()
         caveats = [*result.caveats, *([] if signal else await self._inputs.caveats())]
-        lessons = lessons_of(result, await self._evidence.lessons())
+        lessons = await self._lessons.of(result, self._evidence)
         result = result.model_copy(update={"lessons": lessons, "caveats": caveats})
         if lacks_trials(result):
             await self._inputs.note_outputs()

@@ -106,6 +106,12 @@ def test_its_reflex_and_lessons_open(evidence):
         assert lesson["evidence_for"][0] in printed("lessons", lesson["lesson_id"])
 
 
+def test_its_lessons_get_the_errors_of_their_trials(evidence):
+    found = data("lessons", "--search", "curl: (22) The requested URL returned error: 429")
+    assert {each["kind"] for each in found if each["errors"]} == {"breaks", "helps"}
+    assert data("lessons", "--search", "KeyError: 'customer'") == []
+
+
 def test_a_new_run_adds_to_its_lessons(evidence):
     new = data("run", "campaign.yaml", "--only", "slow")["run"]
     lessons = data("lessons")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from hardknock_chaos.analysis.lessons.topics import LessonClaim, Topic, topics_of
+from hardknock_chaos.analysis.lessons.topics import Change, LessonClaim, Topic, topics_of
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Lesson, LessonKind, RunResult
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks
@@ -15,12 +15,17 @@ MAX_CITED = 20
 """The most trials cited for a lesson, and the most against. `prune` keeps what is cited."""
 
 
-def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
+def lessons_of(
+    result: RunResult, known: Iterable[Lesson] = (), changes: Mapping[str, Change] = {}
+) -> list[Lesson]:
     """What this run claims, and every known lesson that its trials bear on, for or against."""
     book: defaultdict[str, dict[str, Lesson]] = defaultdict(dict)
     for lesson in known:
         book[lesson.topic][lesson.lesson_id] = lesson
-    scoped = (replace(each, scope=for_task(each.scope, result.pins, each.task)) for each in topics_of(result))
+    scoped = (
+        replace(each, scope=for_task(each.scope, result.pins, each.task))
+        for each in topics_of(result, changes)
+    )
     topics = [(_topic_id(topic, book), topic) for topic in scoped]
     for id, topic in topics:
         for claim in topic.claims:
@@ -42,6 +47,7 @@ def lessons_of(result: RunResult, known: Iterable[Lesson] = ()) -> list[Lesson]:
                 "stale": False,
                 "scope": topic.scope,
                 "claim": worded.get((lesson.kind, lesson.about), lesson.claim),
+                **topic.details(lesson.kind),
             }
             so_far = touched.get(lesson.lesson_id, lesson)
             touched[lesson.lesson_id] = merged(so_far, lesson.model_copy(update=seen))

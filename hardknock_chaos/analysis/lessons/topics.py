@@ -1,7 +1,7 @@
 """The topics of a run's result: each question that its trials bear on, with the run's claims about it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hardknock_chaos.common.grouping import grouped
@@ -19,7 +19,7 @@ from hardknock_chaos.results import (
 )
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.identity import scope_of
-from hardknock_chaos.studies.fixes.wording import abandonment
+from hardknock_chaos.studies.fixes.wording import abandonment, described
 from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
 
 _PLACING = ("at", "until", "per", "match")
@@ -38,6 +38,19 @@ class LessonClaim:
 
 
 @dataclass(frozen=True)
+class Change:
+    """What a candidate changes. But for `identity`, these are fields of its lessons."""
+
+    identity: str | None
+    """A hash of it, where the run's pins do not say what it is."""
+    hypothesis: str | None
+    settings: list[str]
+    patch: str | None
+    patch_notes: list[str]
+    patch_folder: str
+
+
+@dataclass(frozen=True)
 class Topic:
     """What a lesson is about: one condition with its `trials`, or one `comparison` of a fix."""
 
@@ -50,6 +63,18 @@ class Topic:
     ruled_out: tuple[LessonKind, ...] = ()
     trials: Sequence[Trial] = ()
     comparison: Comparison | None = None
+    change: Change | None = None
+
+    def details(self, kind: LessonKind) -> dict[str, Any]:
+        """What this run knows of such a lesson besides its trials."""
+        fields = (
+            {key: value for key, value in vars(self.change).items() if key != "identity"}
+            if self.change
+            else {}
+        )
+        if self.comparison and self.comparison.outcome == kind:
+            fields["reason"] = described(self.comparison)
+        return fields
 
     def evidence(self, kind: LessonKind, about: str | None) -> tuple[list[str], list[str]]:
         """The trials for such a claim, and those against it. A pair is cited by its treated trial."""
@@ -76,7 +101,7 @@ def _is_evidence(trial: Trial) -> bool:
     )
 
 
-def topics_of(result: RunResult) -> Iterator[Topic]:
+def topics_of(result: RunResult, changes: Mapping[str, Change]) -> Iterator[Topic]:
     probes = grouped(
         filter(_is_evidence, result.trials), lambda each: (each.agent, each.subject_task, each.profile)
     )
@@ -104,9 +129,12 @@ def topics_of(result: RunResult) -> Iterator[Topic]:
         pins, settings = result.pins, result.pins.get("settings", {})
         version = [settings.get(f"candidates.{candidate.name}"), settings.get(f"tasks.{candidate.task}")]
         version += [pins.get("candidates", {}).get(candidate.name), pins.get("tree")]
+        if (change := changes.get(candidate.name)) and change.identity:
+            version = [change.identity, settings.get(f"tasks.{candidate.task}"), pins.get("tree")]
         for record in candidate.comparisons:
             scope = _at_service(scopes[candidate.agent], record.faults)
-            yield _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
+            topic = _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
+            yield replace(topic, change=change)
 
 
 def _levels(envelope: Envelope, scope: Scope, probes: Sequence[Trial]) -> Iterator[Topic]:

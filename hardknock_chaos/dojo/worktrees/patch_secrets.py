@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from hardknock_chaos.dojo.worktrees.patch_text import BINARY, HUNK, binary_contents, name_in, sections_of
+from hardknock_chaos.dojo.worktrees.patch_text import BINARY, HUNK, binary_contents, files_in, name_in
 from hardknock_chaos.redaction import detection
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor
 
@@ -20,11 +20,11 @@ _HEADING_WIDTH = 80
 _NOTE = "The stored patch "
 
 
-def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
-    """The redacted patch, and a note on each way in which it now differs from the agent's work.
+def without_secrets(diff: bytes, redactor: Redactor, author: str = "the agent") -> tuple[bytes, list[str]]:
+    """The redacted patch, and a note on each way in which it now differs from its author's work.
 
     The notes also head the patch, where `git apply` passes over them. `redactor` learns what is found."""
-    sections = sections_of(diff)
+    sections = files_in(diff)
     have_some = [_notice(section, redactor) for section in sections]
     kept: list[bytes] = []
     notes: list[str] = []
@@ -40,7 +40,7 @@ def without_secrets(diff: bytes, redactor: Redactor) -> tuple[bytes, list[str]]:
         if signs & {b" ", b"-"}:
             notes.append(f"{_NOTE}will not apply to {name}: it quotes a secret that the workspace holds.")
         if b"+" in signs:
-            notes.append(f"{_NOTE}has {REDACTED} where the agent wrote a secret in {name}.")
+            notes.append(f"{_NOTE}has {REDACTED} where {author} wrote a secret in {name}.")
         kept.append(cleaned + marker + hunks)
     notes = [redactor.text(each) for each in notes]
     return "".join(f"# {each}\n" for each in notes).encode() + b"".join(kept), notes

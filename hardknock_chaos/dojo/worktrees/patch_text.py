@@ -6,11 +6,13 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import pairwise
 
 BINARY = b"\nGIT binary patch\n"
 HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,\d+)? @@.*\n?((?:[-+ \\].*\n?)*)", re.MULTILINE)
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _NEW_NAME = re.compile(rb'diff --git .*? ("?)b/(.*)\1\n')
+_NAMES = re.compile(rb'^--- "?([^\t\r\n"]*).*\n\+\+\+ "?([^\t\r\n"]*).*\n(?=@@ )', re.MULTILINE)
 _MAX_KEPT_FILE, _MAX_KEPT = 2**17, 2**19
 
 
@@ -19,10 +21,23 @@ def sections_of(patch: bytes) -> list[bytes]:
     return list(filter(None, _FILE_START.split(patch)))
 
 
+def files_in(patch: bytes) -> list[bytes]:
+    """The part of each file, also in a plain unified diff. Text before the first is left out."""
+    files = []
+    for section in sections_of(patch):
+        starts = [found.start() for found in _NAMES.finditer(section)]
+        if _FILE_START.match(section):
+            starts[:1] = [0]
+        files += [section[start:end] for start, end in pairwise([*starts, len(section)])]
+    return files
+
+
 def name_in(section: bytes) -> str:
     """The file's path after the patch."""
     if not (found := _NEW_NAME.match(section)):
-        return ""
+        names = _NAMES.search(section)
+        path = names[1 if names[2] == b"/dev/null" else 2] if names else b""
+        return os.fsdecode(path.split(b"/", 1)[-1])
     return os.fsdecode(codecs.escape_decode(found[2])[0] if found[1] else found[2])
 
 

@@ -1,4 +1,4 @@
-"""The stored reflexes and lessons, laid out for the terminal."""
+"""The stored reflexes, laid out for the terminal."""
 
 import json
 from collections.abc import Sequence
@@ -9,14 +9,13 @@ from hardknock_chaos.evidence.firings import Firings
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
 from hardknock_chaos.reports.wording import fixes
 from hardknock_chaos.reports.wording.phrases import show_command
-from hardknock_chaos.reports.wording.task_sets import name_of
-from hardknock_chaos.results import Comparison, Lesson, Reflex, Scope
+from hardknock_chaos.results import Comparison, Reflex, Scope
 from hardknock_chaos.studies.fixes.wording import described
 
 _GAINS = {1: "won", 0: "tied", -1: "lost", None: "not judged"}
 _ALONE = {0: "clean", -1: "failed", None: "not judged"}
-_STALE = "The agent, its model or the task's checks have changed since. Run the campaign again."
-_TIMELINE = f"A trial's timeline: {show_command('TRIAL')}"
+STALE = "The agent, its model or the task's checks have changed since. Run the campaign again."
+TIMELINE = f"A trial's timeline: {show_command('TRIAL')}"
 
 
 def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
@@ -42,15 +41,15 @@ def reflex_blocks(reflex: Reflex, firings: Firings | None = None) -> Blocks:
     scope = reflex.scope or Scope(agent=reflex.agent, service=reflex.service)
     facts: Rows = [
         ("Status", cell(fixes.standing(reflex), f"bold {colour(reflex.status)}")),
-        *([("Stale", _STALE)] if reflex.stale else []),
+        *([("Stale", STALE)] if reflex.stale else []),
         *([("Why", reflex.reason)] if reflex.reason else []),
         *([("Needs", reflex.needs)] if reflex.needs else []),
         *((label.capitalize(), text) for label, text in fixes.effect(reflex, "at its run's target")),
-        ("For", f"{_scope(scope)}, profile {reflex.profile}"),
+        ("For", f"{scope_in_words(scope)}, profile {reflex.profile}"),
         ("Trigger", reflex.trigger_condition),
         ("Seen in", f"{' '.join(reflex.provenance.get('trials', ()))} of {reflex.provenance.get('run')}"),
     ]
-    hints = [_TIMELINE]
+    hints = [TIMELINE]
     if reflex.status in ("candidate", "undecided") and not reflex.needs and not reflex.stale:
         hints.append(f"Test it: hardknock-chaos reflex verify {reflex.reflex_id}")
     if reflex.status == "supported" and not reflex.armed and not reflex.stale:
@@ -71,54 +70,7 @@ def _firings(firings: Firings) -> list[RenderableType]:
     return [cell(f"Under guard: {counts}. The latest:", "bold"), columns(latest)]
 
 
-def lessons_blocks(lessons: Sequence[Lesson]) -> Blocks:
-    if not lessons:
-        return [[cell("No lessons yet. Every run with faults or candidates leaves some.")]]
-    rows: Rows = [
-        (
-            cell(each.lesson_id, "cyan"),
-            each.scope.agent,
-            name_of(each.task),
-            each.condition,
-            cell(_claim(each), "dim" if each.stale else ""),
-            str(each.trials_for),
-            str(each.trials_against),
-        )
-        for each in sorted(lessons, key=lambda each: (each.stale, each.scope.agent, each.task or ""))
-    ]
-    return [
-        [columns(rows, ("Lesson", "Agent", "Task", "Under", "Claim", "For", "Against"), keep=[0, 5, 6])],
-        [unbroken("For a lesson's trials: hardknock-chaos lessons ID", "dim")],
-    ]
-
-
-def _sample(cited: list[str], total: int) -> str:
-    return (" ".join(cited) or "-") + (f" and {total - len(cited)} more" if total > len(cited) else "")
-
-
-def lesson_blocks(lesson: Lesson) -> Blocks:
-    facts = [
-        *([("Stale", _STALE)] if lesson.stale else []),
-        ("About", f"{_scope(lesson.scope)} ({lesson.basis})"),
-        ("Task", name_of(lesson.task)),
-        ("Under", lesson.condition),
-        ("For", _sample(lesson.evidence_for, lesson.trials_for)),
-        ("Against", _sample(lesson.evidence_against, lesson.trials_against)),
-        ("Runs", " ".join(lesson.runs) or "-"),
-    ]
-    return [
-        [cell(f"{lesson.lesson_id}: {_claim(lesson)}", "bold")],
-        [columns(facts, keep=[0])],
-        [unbroken(_TIMELINE, "dim")],
-    ]
-
-
-def _claim(lesson: Lesson) -> str:
-    marks = ", ".join(mark for mark in ("contradicted", "stale") if getattr(lesson, mark))
-    return f"{lesson.claim} ({marks})" if marks else lesson.claim
-
-
-def _scope(scope: Scope) -> str:
+def scope_in_words(scope: Scope) -> str:
     models = " and ".join(scope.models)
     parts = {"agent": scope.agent, "version": scope.version, "model": models, "service": scope.service}
     return ", ".join(f"{name} {value}" for name, value in parts.items() if value)

@@ -11,7 +11,7 @@ def test_a_lesson_cites_a_sample_and_counts_every_trial_once(monkeypatch):
         ]
         scope = Scope.model_construct(agent="a")
         topic = Topic("key", scope, "task", "live", [], [LessonClaim("holds", "It copes.")], trials=trials)
-        monkeypatch.setattr(book, "topics_of", lambda result: [topic])
+        monkeypatch.setattr(book, "topics_of", lambda *_: [topic])
         [lesson] = book.lessons_of(RunResult.model_construct(run=run), known)
         return book.merged(known[0], lesson) if known else lesson
 
