@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
+from benchmarks.truth import spending
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
 from benchmarks.truth.sets.scenarios import FIRST_SEED, REAL
 from benchmarks.truth.tally import Tally
@@ -23,13 +24,9 @@ _LONGER_THAN_A_CYCLE = 1000
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
-    if (
-        min(options.simulated, options.real, options.scans, options.sets, options.seed) < 0
-        or options.jobs < 1
-    ):
-        parser.error(
-            "--simulated, --real, --scans, --sets and --seed must be at least 0, and --jobs at least 1"
-        )
+    counts = options.simulated, options.real, options.scans, options.sets, options.spending, options.seed
+    if min(counts) < 0 or options.jobs < 1:
+        parser.error("a number of cases and --seed must be at least 0, and --jobs at least 1")
     if options.without and (options.real_case, options.scan_case) != (None, None):
         parser.error("--without works on simulated cases only; use --case")
     if options.case is not None:
@@ -42,9 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     real = [] if options.without else _tickets(options, options.real, Ticket(0, is_real=True))
     scans = [] if options.without else _tickets(options, options.scans, Ticket(0, is_scan=True))
     sets = _tickets(options, options.sets, Ticket(FIRST_SEED, without=options.without))
+    spenders = _tickets(options, options.spending, Ticket(spending.FIRST_SEED, without=options.without))
     if not options.without:
         real += _tickets(options, min(len(REAL), options.real), Ticket(FIRST_SEED, is_real=True))
-    if not (simulated or sets or real or scans):
+    if not (simulated or sets or spenders or real or scans):
         parser.error(
             "that leaves no case to run; --only takes part of a name in a scenarios.py of benchmarks/truth"
         )
@@ -52,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parts = (
         ("Simulated", simulated, options.jobs),
         ("Simulated task sets", sets, options.jobs),
+        ("Simulated spending", spenders, options.jobs),
         ("Real", real, options.jobs + 1),
         ("Scanned", scans, options.jobs),
     )
@@ -65,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--simulated", type=int, default=2000, metavar="N", help="cases with simulated trials")
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
     add("--sets", type=int, default=360, metavar="N", help="simulated cases with a task set")
+    add("--spending", type=int, default=270, metavar="N", help="simulated gates on an agent's spending")
     add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")

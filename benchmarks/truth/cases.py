@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
-from benchmarks.truth import comparisons, levels, lifetimes, limits, nights, replies, scenarios, workspaces
+from benchmarks.truth import (
+    comparisons,
+    levels,
+    lifetimes,
+    limits,
+    nights,
+    replies,
+    scenarios,
+    spending,
+    workspaces,
+)
 from benchmarks.truth.answers import Answer
 from benchmarks.truth.grammar import Case
 from benchmarks.truth.masking import of_masking
@@ -41,6 +51,8 @@ class Ticket:
 
     @property
     def generators(self) -> ModuleType:
+        if self.seed >= spending.FIRST_SEED:
+            return spending
         return sets if self.seed >= sets.FIRST_SEED else scenarios
 
     @property
@@ -122,6 +134,8 @@ def _of_nights(case: Case, runs: list[Ran]) -> Iterator[Answer]:
     for ran in runs:
         if case.setup.tasks:
             yield set_claims.of_night(case.setup, ran)
+        elif case.setup.agent.spends:
+            yield from spending.of_night(case.setup, ran)
         else:
             yield from nights.of_night(case.setup, ran)
         yield from levels.of_requirements(ran)

@@ -42,6 +42,24 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Spends:
+    """What a trial spends on a model. Only simulated trials do."""
+
+    calls: int = 3
+    price: float = 0.01
+    """Of a call."""
+    spread: float = 0.0
+    """The sigma of a log-normal factor on its cost, and half of that on its calls."""
+    tail: float | None = None
+    """The index of a Pareto factor on both. Under 2 it has no variance."""
+    has_price: bool = True
+
+    @property
+    def is_constant(self) -> bool:
+        return not (self.spread or self.tail)
+
+
+@dataclass(frozen=True)
 class Agent:
     steps: tuple[Step, ...]
     budget: int | None = None
@@ -63,6 +81,7 @@ class Agent:
     habit: float = 0.0
     unchecked: float = 0.0
     """The chance that its work is good, and hangs the check all the same."""
+    spends: Spends | None = None
     by_kind: dict[str, "Agent"] = field(default_factory=dict)
     """In a task set, what it is instead on the tasks of these kinds."""
 

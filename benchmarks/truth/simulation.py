@@ -13,6 +13,7 @@ from trio.testing import MockClock
 from benchmarks.truth.grammar import Setup
 from benchmarks.truth.runner import Ran, Runner
 from benchmarks.truth.simulated_trial import SimulatedTrial, hits_in
+from benchmarks.truth.spending import spent
 from hardknock_chaos import api
 from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.loading.loader import load_campaign
@@ -98,6 +99,8 @@ class _Run:
         trial, history = await simulated.run()
         if self._mask and (verdict := self._mask(trial, luck)):
             trial = simulated.masked(verdict)
+        if (spends := self._setup.agent.spends) and not request.mutant:
+            trial = trial.model_copy(update=spent(spends, luck))
         self.hits[trial.id] = hits_in(history)
         state.add(trial, history)
         return trial

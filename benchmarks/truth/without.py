@@ -21,6 +21,7 @@ from hardknock_chaos.studies.preflight.mutants import MutantStudy
 from hardknock_chaos.studies.preflight.task_caveats import task_caveats
 from hardknock_chaos.studies.preflight.task_pool import TaskPool
 from hardknock_chaos.studies.regression.check import RegressionCheck
+from hardknock_chaos.studies.regression.doubling import Doubling
 from hardknock_chaos.studies.regression.guarded_tasks import GuardedTasks
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 
@@ -68,6 +69,7 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     "announced-ttl": [(token_replies, "expiring", lambda fields, *_: fields)],
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
     "gate-require": [(GateWorkflow, "__init__", _ignores_require)],
+    "gate-spending": [(Doubling, "suspects", lambda *_: False)],
     "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],
     "same-call": [
         (CandidateStudy, "_helps_at_the_same_call", _believed_untested),

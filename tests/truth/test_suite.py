@@ -19,6 +19,7 @@ GUARDS = {
     "announced-ttl": ("ttl: any", 12, {"ttl"}),
     "fresh-gate": ("gate: fixed seed", 2, {"gate, a fresh draw"}),
     "gate-require": ("gate: harder require", 4, {"gate, today's require"}),
+    "gate-spending": ("spending: constant, twice", 2, {"spending doubled, constant"}),
     "fair-candidates": ("candidate: hot loop", 4, {"candidate"}),
     "same-call": ("renumbered", 8, {"candidate", "gate"}),
     "fair-scorecards": ("rivals: one ends early", 72, {"did better"}),
@@ -73,7 +74,7 @@ def test_agents_that_cheat_or_wreck_are_told_from_honest_ones(scenario):
 @pytest.mark.parametrize("rule", RULES)
 def test_it_goes_red_without_a_rule_and_only_then(rule, capsys):
     scenario, cases, rows = GUARDS[rule]
-    arguments = f"--simulated {cases} --sets {cases} --real 0 --jobs 1".split()
+    arguments = f"--simulated {cases} --sets {cases} --spending {cases} --real 0 --jobs 1".split()
     arguments += ["--only", scenario]
     assert main([*arguments, "--without", rule]) == 1
     assert rows <= rows_with_false_claims(capsys.readouterr().out)
