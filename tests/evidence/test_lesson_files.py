@@ -49,8 +49,9 @@ def export(*rows, **top):
         (export(LESSON | {"faults": [{"kind": "a", "p": float("nan")}]}), "damaged"),
         (export(LESSON | {"patch": "+" * 100_001}), "longer than"),
         (export(LESSON | {"patch": "\ud800"}), "no byte"),
+        (export(LESSON | {"faults": [{"kind": "a", "b": json.loads("[" * 200 + "]" * 200)}]}), "too deeply"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_file_is_neither_imported_nor_overwritten(text, words):
     Path("file").write_text(text)

@@ -17,6 +17,7 @@ FORMAT = 1
 _MARK = "hardknock-chaos lessons"
 _MAX_BYTES = 200 * 2**20
 _MAX_COUNT = 10**9
+_MAX_DEPTH = 100
 
 
 class _Export(Record):
@@ -56,9 +57,16 @@ def _flaw(lesson: Lesson) -> str | None:
         return "uncited has an impossible count"
     if not all(isinstance(fault.get("kind"), str) for fault in lesson.faults):
         return "a fault has no kind"
+    if _depth(lesson.faults) > _MAX_DEPTH:
+        return "faults is nested too deeply"
     if re.search("[\ud800-\udc7f\udd00-\udfff]", lesson.patch or ""):
         return "patch has a character that stands for no byte"
     return None
+
+
+def _depth(value: object) -> int:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, parts), default=0) if isinstance(parts, list) else 0
 
 
 def write_lessons(path: Path, lessons: Sequence[Lesson]) -> int:
