@@ -42,15 +42,16 @@ class BudgetRules:
         budget = self.budget
         if budget.cost is not None and (cost := self._cost(history)).at_least > budget.cost:
             figure = ("at least " if cost.doubt else "") + _dollars(cost.at_least)
-            yield f"it cost {figure}, and may cost {_dollars(budget.cost)}"
+            yield f"it cost {figure}, and the budget is {_dollars(budget.cost)}"
         if budget.duration and (end := history.last_exit()) and round(end.at_ms) > budget.duration * 1000:
             took = exact_duration(round(end.at_ms) / 1000)
-            yield f"it took {took}, and may take {exact_duration(budget.duration)}"
+            yield f"it took {took}, and the budget is {exact_duration(budget.duration)}"
         if budget.attempts and (rows := [in_a_row(step) for step in history.steps()]):
             row = max(rows, key=_sendings)
             if (made := _sendings(row)) > budget.attempts:
                 resent = f" ({made - len(row)} by a reflex)" if made > len(row) else ""
-                yield f"it made {made} attempts{resent} at {row[0].label}, and may make {budget.attempts}"
+                attempts = f"{made} attempts{resent} at {row[0].label}"
+                yield f"it made {attempts}, and the budget is {budget.attempts}"
 
     def _cost(self, history: History) -> _Cost:
         end = history.last_exit()

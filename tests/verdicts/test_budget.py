@@ -30,7 +30,7 @@ def judged(events, budget, *, after=(), exit_code=0, **rules):
     ("bill", "verdict", "cause", "words"),
     [
         ({"cost": 0.1}, "pass", None, ""),
-        ({"cost": 0.10001}, "fail", "over_budget", "it cost $0.10001, and may cost $0.10."),
+        ({"cost": 0.10001}, "fail", "over_budget", "it cost $0.10001, and the budget is $0.10."),
         ({"cost": 2, "unseen": "tools ran"}, "fail", "over_budget", "at least $2.00"),
         ({}, "inconclusive", "cost_unknown", "m has no price"),
         ({"cost": 0.01, "unseen": "tools ran"}, "inconclusive", "cost_unknown", "tools ran"),
@@ -66,7 +66,7 @@ def test_the_reason_gives_each_overrun_and_any_other_failure():
     assert judged(events, {"attempts": 3, "duration": "1.5s"}).verdict == "pass"
     assert judged(events, {"attempts": 2, "duration": "1s"}, exit_code=1) == (
         "fail",
-        "Over budget: it took 1.5s, and may take 1s; it made 3 attempts (1 by a reflex) at POST /chat on "
-        "llm, and may make 2. The agent exited with 1.",
+        "Over budget: it took 1.5s, and the budget is 1s; it made 3 attempts (1 by a reflex) at "
+        "POST /chat on llm, and the budget is 2. The agent exited with 1.",
         "over_budget",
     )

@@ -74,7 +74,7 @@ def spending_comparisons(result: RunResult, task: str) -> Iterator[str]:
         if clauses:
             pairs = f"{counted(each.spending[0].pairs, 'pair')} that both passed"
             both = " against ".join(each.agents)
-            yield f"{both}{setting_of(result, each)}, in {pairs}: {'; '.join(clauses)}."
+            yield f"Spending of {both}{setting_of(result, each)}, in {pairs}: {'; '.join(clauses)}."
 
 
 def _spent(found: SpendingDifference) -> str:

@@ -42,7 +42,9 @@ def far_more(held: Sequence[Point]) -> Iterator[tuple[Point, str]]:
     def excess(point: Point) -> float:
         return max(point.cost_ratio or 0, point.unhit_calls_ratio or 0)
 
-    if (point := max(reversed(held), key=excess, default=None)) is None or excess(point) < _FAR_MORE:
+    # One dear trial among a search's many spot checks would be noise.
+    measured = [each for each in reversed(held) if each.successes > 1 or each is held[-1]]
+    if (point := max(measured, key=excess, default=None)) is None or excess(point) < _FAR_MORE:
         return
     calls, cost = over_the_controls(point)
     said = [f"{cost} the cost"] if (point.cost_ratio or 0) >= _FAR_MORE else []
